@@ -1,0 +1,80 @@
+// Everything that Ulna throws. The names are Arm NN's, so that its users' handlers keep working.
+#pragma once
+
+#include <exception>
+#include <string>
+#include <utility>
+
+namespace ulna
+{
+
+class Exception : public std::exception
+{
+public:
+    explicit Exception(std::string message) : m_Message(std::move(message)) {}
+    const char* what() const noexcept override { return m_Message.c_str(); }
+
+    /// Puts "context: " before the message. Catch by reference, add, and rethrow with `throw;` to keep the type.
+    void AddContext(const std::string& context) { m_Message = context + ": " + m_Message; }
+
+private:
+    std::string m_Message;
+};
+
+/// The caller passed something that cannot be right.
+class InvalidArgumentException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// A file cannot be opened or read.
+class FileNotFoundException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// A file is not a model, or is damaged.
+class ParseException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// A layer's inputs or parameters break its rule, so no backend could run it.
+class LayerValidationException : public InvalidArgumentException
+{
+public:
+    using InvalidArgumentException::InvalidArgumentException;
+};
+
+/// The request is valid, but Ulna or the chosen backends cannot do it.
+class UnimplementedException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// Something failed while running, or a backend broke its contract.
+class RuntimeException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// An input buffer cannot be used in place.
+class MemoryImportException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+/// An output buffer cannot be used in place.
+class MemoryExportException : public Exception
+{
+public:
+    using Exception::Exception;
+};
+
+} // namespace ulna
