@@ -1,0 +1,35 @@
+// What this build can run on, on this machine.
+#pragma once
+
+#include <ulna/Types.hpp>
+
+#include <string>
+#include <vector>
+
+namespace ulna
+{
+
+struct BackendStatus
+{
+    BackendId id;
+    std::string description;
+    std::string unavailableReason; ///< Empty if the backend can be used.
+    std::string file;              ///< The plug-in. Empty if the backend is built in.
+};
+
+struct BackendList
+{
+    std::vector<BackendStatus> backends;
+    std::vector<std::string> warnings; ///< One for each plug-in that did not load, with the reason.
+};
+
+/// The built-in backends, then the plug-ins in `backendPath`, then those beside the library.
+BackendList ListBackends(const std::string& backendPath = {});
+
+/// The instruction-set level of CpuAcc's kernels: the CPU's best, unless the variable ULNA_ISA names a lower one.
+std::string GetCpuLevel();
+
+/// The library's version: "0.1.0".
+const char* GetLibraryVersion();
+
+} // namespace ulna

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <ulna/TensorInfo.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ulna
+{
+
+struct ModelState;
+
+/// An input or output as the file declares it. A run may use other sizes.
+struct TensorSpec
+{
+    std::string name;
+    TensorInfo info;
+};
+
+struct UnsupportedOperator
+{
+    std::string name;                ///< As the format spells it, with the types if they are the obstacle.
+    std::vector<std::string> layers; ///< Where the model uses it.
+};
+
+/// A parsed model file. It never changes; copies share the file and the packed weights, and any thread may use one.
+class Model
+{
+public:
+    /// Maps the file, which must not change while the model lives. Its format is known from its content.
+    /// Throws FileNotFoundException or ParseException.
+    static Model Load(const std::string& path);
+    /// Copies the bytes. `name` stands for the file's in messages.
+    static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model");
+
+    const std::string& GetName() const;
+    const std::vector<TensorSpec>& GetInputs() const;
+    const std::vector<TensorSpec>& GetOutputs() const;
+    /// If this is not empty, Engine refuses the model.
+    const std::vector<UnsupportedOperator>& GetUnsupportedOperators() const;
+
+    /// For Ulna's own front ends: ModelState is not public.
+    explicit Model(std::shared_ptr<const ModelState> state);
+    const ModelState& GetState() const { return *m_State; }
+
+private:
+    std::shared_ptr<const ModelState> m_State;
+};
+
+} // namespace ulna

@@ -1,0 +1,106 @@
+// The small value types that programs and backends share. Their names and numbers are Arm NN's.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace ulna
+{
+
+constexpr unsigned MaxNumOfTensorDimensions = 8;
+
+/// Append-only. A `Q` type stands for `scale * (stored - offset)`; the other integers stand for themselves.
+enum class DataType
+{
+    Float16,
+    Float32,
+    QAsymmU8,
+    Signed32,
+    Boolean,
+    QSymmS16,
+    QSymmS8,
+    QAsymmS8,
+    BFloat16,
+    Signed64,
+    Signed8,
+    Unsigned8,
+    Signed16,
+    Unsigned16,
+    Unsigned32,
+    Unsigned64,
+    Float64,
+    Complex64,
+    QSymmS4, ///< Weights only: two to a byte, the first in the low half.
+};
+
+/// Bytes per element, rounded up for QSymmS4.
+unsigned GetDataTypeSize(DataType type);
+/// The enumerator's name: "QAsymmU8".
+const char* GetDataTypeName(DataType type);
+/// How the elements are stored, in NumPy's words: "uint8".
+const char* GetStorageName(DataType type);
+bool IsQuantizedType(DataType type);
+bool IsFloatType(DataType type);
+
+enum class DataLayout
+{
+    NCHW = 1,
+    NHWC = 2,
+    NDHWC = 3,
+    NCDHW = 4,
+};
+
+/// Where a caller's buffer comes from. For DmaBuf, the "memory" of any call is a pointer to the `int` descriptor.
+enum class MemorySource : std::uint32_t
+{
+    Undefined = 0,
+    Malloc = 1,
+    DmaBuf = 2,
+    DmaBufProtected = 4,
+    Gralloc = 8,
+};
+
+using MemorySourceFlags = unsigned;
+
+template <typename... Sources>
+constexpr MemorySourceFlags Combine(Sources... sources)
+{
+    return (0U | ... | static_cast<MemorySourceFlags>(sources));
+}
+
+constexpr bool CheckFlag(MemorySourceFlags flags, MemorySource source) { return (flags & Combine(source)) != 0; }
+
+enum class Compute
+{
+    Undefined,
+    CpuRef,
+    CpuAcc,
+    GpuAcc,
+};
+
+const char* GetComputeDeviceAsCString(Compute compute);
+
+class BackendId
+{
+public:
+    BackendId() : BackendId(Compute::Undefined) {}
+    BackendId(std::string id) : m_Id(std::move(id)) {}
+    BackendId(const char* id) : m_Id(id) {}
+    BackendId(Compute compute) : m_Id(GetComputeDeviceAsCString(compute)) {}
+
+    const std::string& Get() const { return m_Id; }
+    operator std::string() const { return m_Id; }
+
+    friend bool operator==(const BackendId& a, const BackendId& b) { return a.m_Id == b.m_Id; }
+    friend bool operator!=(const BackendId& a, const BackendId& b) { return a.m_Id != b.m_Id; }
+    friend bool operator<(const BackendId& a, const BackendId& b) { return a.m_Id < b.m_Id; }
+
+private:
+    std::string m_Id;
+};
+
+/// Identifies one workload, uniquely within the process.
+using LayerGuid = std::uint64_t;
+
+} // namespace ulna

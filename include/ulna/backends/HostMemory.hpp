@@ -1,0 +1,142 @@
+// Handles, their factory and their arena in ordinary memory: all that a backend that runs on the CPU needs.
+#pragma once
+
+#include <ulna/backends/IMemoryManager.hpp>
+#include <ulna/backends/ITensorHandleFactory.hpp>
+#include <ulna/compute/ITensorInfo.hpp>
+
+#include <cstddef>
+#include <memory>
+
+namespace ulna
+{
+
+/// The memory space "host". It takes HostTensorHandles only.
+class HostMemoryManager : public IMemoryManager
+{
+public:
+    std::string GetMemorySpace() const override { return "host"; }
+    MemoryRequirements GetRequirements(const ITensorHandle& handle) const override;
+    void Reserve(std::uint64_t bytes) override;
+    void Acquire() override;
+    void Release() override;
+    void Bind(ITensorHandle& handle, std::uint64_t offset) override;
+    void BindScratch(IWorkload& workload, std::uint64_t offset) override;
+
+    /// Null unless acquired.
+    std::byte* GetArena() const { return static_cast<std::byte*>(m_Arena.get()); }
+    std::uint64_t GetArenaBytes() const { return m_Acquired; }
+
+private:
+    std::byte* GetRange(std::uint64_t offset, std::uint64_t bytes) const;
+
+    std::shared_ptr<void> m_Arena;
+    std::uint64_t m_Reserved = 0;
+    std::uint64_t m_Acquired = 0;
+};
+
+class HostTensorHandle : public ITensorHandle
+{
+public:
+    /// Dense. Without a manager it cannot be managed.
+    HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
+                     MemorySourceFlags importFlags);
+    /// With these strides and its padding locked; a view that starts at `parent`'s first element, if there is one.
+    HostTensorHandle(HostTensorHandle* parent, const TensorInfo& info, const ByteStrides& strides,
+                     MemorySourceFlags importFlags);
+    /// A box that fits within `parent`.
+    HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin);
+
+    /// Its padding may be extended until the handle has memory.
+    compute::ITensorInfo& GetLayout() { return *m_Layout; }
+    const compute::ITensorInfo& GetLayout() const { return *m_Layout; }
+    /// The layout's strides, outermost first.
+    ByteStrides GetByteStrides() const;
+
+    void Manage() override;
+    void Allocate() override;
+    ITensorHandle* GetParent() const override { return m_Parent; }
+
+    using ITensorHandle::Map;
+    /// Throws RuntimeException if the handle has no memory.
+    const void* Map(bool blocking = true) const override;
+    void Unmap() const override {}
+
+    TensorShape GetShape() const override { return m_Info.GetShape(); }
+    TensorShape GetStrides() const override;
+    void CopyInFrom(const void* memory) override;
+    void CopyOutTo(void* memory) const override;
+
+    MemorySourceFlags GetImportFlags() const override { return m_ImportFlags; }
+    /// Memory must be aligned to the size of an element, and a DmaBuf must be a mappable file that is large enough.
+    bool CanBeImported(void* memory, MemorySource source) override;
+    bool Import(void* memory, MemorySource source) override;
+    void Unimport() override;
+
+    ~HostTensorHandle() override;
+
+private:
+    friend class HostMemoryManager;
+    const char* FindImportObstacle(const void* memory, MemorySource source) const;
+
+    TensorInfo m_Info;
+    std::unique_ptr<compute::ITensorInfo> m_Layout;
+    HostTensorHandle* m_Parent = nullptr;
+    HostTensorHandle* m_Root = this; ///< Holds the memory, from whose start the layout counts.
+    MemorySourceFlags m_ImportFlags = 0;
+
+    // The sources of memory, in the order in which they count.
+    std::byte* m_Imported = nullptr;
+    std::uint64_t m_MappedBytes = 0; ///< Not 0 if m_Imported is a mapping of a DmaBuf.
+    std::shared_ptr<const HostMemoryManager> m_BoundTo;
+    std::uint64_t m_ArenaOffset = 0;
+    std::shared_ptr<void> m_Own;
+
+    std::weak_ptr<HostMemoryManager> m_Manager;
+};
+
+/// Supports sub-tensors and strided handles, and imports and exports Malloc and DmaBuf memory.
+class HostTensorHandleFactory : public ITensorHandleFactory
+{
+public:
+    HostTensorHandleFactory(FactoryId id, std::weak_ptr<HostMemoryManager> manager);
+
+    const FactoryId& GetId() const override { return m_Id; }
+
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info) const override;
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout) const override;
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, bool isMemoryManaged) const override;
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout,
+                                                      bool isMemoryManaged) const override;
+
+    bool SupportsSubTensors() const override { return true; }
+    std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle& parent, const TensorShape& shape,
+                                                         const unsigned* origin) const override;
+    bool SupportsStridedHandles() const override { return true; }
+    std::unique_ptr<ITensorHandle> CreateStridedHandle(ITensorHandle* parent, const TensorInfo& info,
+                                                       const ByteStrides& strides) const override;
+
+    MemorySourceFlags GetImportFlags() const override { return Combine(MemorySource::Malloc, MemorySource::DmaBuf); }
+    MemorySourceFlags GetExportFlags() const override { return GetImportFlags(); }
+
+private:
+    FactoryId m_Id;
+    std::weak_ptr<HostMemoryManager> m_Manager;
+};
+
+class RefTensorHandleFactory : public HostTensorHandleFactory
+{
+public:
+    explicit RefTensorHandleFactory(std::weak_ptr<HostMemoryManager> manager);
+    static const FactoryId& GetIdStatic();
+};
+
+class CpuAccTensorHandleFactory : public HostTensorHandleFactory
+{
+public:
+    explicit CpuAccTensorHandleFactory(std::weak_ptr<HostMemoryManager> manager);
+    static const FactoryId& GetIdStatic();
+    bool SupportsInPlaceComputation() const override { return true; }
+};
+
+} // namespace ulna

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <ulna/TensorInfo.hpp>
+
+namespace ulna
+{
+
+/// A tensor's memory, wherever a backend keeps it. A handle gets memory in one of four ways: from the arena
+/// (Manage, then IMemoryManager::Bind), its own (Allocate), someone else's (Import), or its parent's.
+class ITensorHandle
+{
+public:
+    virtual ~ITensorHandle() = default;
+
+    /// Says that the memory manager will bind this handle to a place in its arena.
+    virtual void Manage() = 0;
+    /// Gives the handle memory of its own, unless it has some already.
+    virtual void Allocate() = 0;
+
+    /// The handle that this one is a view of, or null.
+    virtual ITensorHandle* GetParent() const = 0;
+
+    /// The first element, in the CPU's address space, until Unmap().
+    virtual const void* Map(bool blocking = true) const = 0;
+    void* Map(bool blocking = true)
+    {
+        return const_cast<void*>(static_cast<const ITensorHandle*>(this)->Map(blocking));
+    }
+    virtual void Unmap() const = 0;
+
+    virtual TensorShape GetShape() const = 0;
+    /// The bytes between elements along each axis of the mapped memory, outermost first.
+    virtual TensorShape GetStrides() const = 0;
+
+    /// `memory` is dense, whatever the handle's own layout.
+    virtual void CopyInFrom(const void* memory) = 0;
+    virtual void CopyOutTo(void* memory) const = 0;
+
+    virtual MemorySourceFlags GetImportFlags() const { return 0; }
+    virtual bool CanBeImported(void* /*memory*/, MemorySource /*source*/) { return false; }
+    /// Uses `memory`, which has the handle's layout, in place of any other until Unimport() or the next Import().
+    /// Refuses by returning false or by throwing MemoryImportException with the reason.
+    virtual bool Import(void* /*memory*/, MemorySource /*source*/) { return false; }
+    virtual void Unimport() {}
+};
+
+} // namespace ulna

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <ulna/backends/IMemoryManager.hpp>
+#include <ulna/backends/Layer.hpp>
+#include <ulna/backends/ThreadPool.hpp>
+#include <ulna/backends/WeightStore.hpp>
+#include <ulna/backends/Workload.hpp>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace ulna
+{
+
+/// What an engine lends to a backend. The defaults suit a program that uses a factory directly.
+struct WorkloadContext
+{
+    std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
+    std::shared_ptr<ThreadPool> threads = std::make_shared<ThreadPool>(1);
+    std::shared_ptr<IMemoryManager> memory = {};
+    /// The user's settings for this backend, without the "BackendId." before each key.
+    std::map<std::string, std::string> options = {};
+};
+
+enum class PortSide
+{
+    Input,
+    Output,
+};
+
+class IWorkloadFactory
+{
+public:
+    using Maker = std::function<std::unique_ptr<IWorkload>(const QueueDescriptor&, const WorkloadInfo&)>;
+
+    /// The answer about one layer: a way to make its workload, or else the reason why there is none.
+    struct Selection
+    {
+        Maker make;
+        std::string reason;
+
+        static Selection Refuse(std::string why) { return {nullptr, std::move(why)}; }
+    };
+
+    virtual ~IWorkloadFactory() = default;
+
+    virtual const BackendId& GetBackendId() const = 0;
+
+    /// `dataType`, if given, stands in for the type of every float tensor of the layer.
+    bool IsLayerSupported(const Layer& layer, std::optional<DataType> dataType, std::string& reasonIfUnsupported) const;
+    /// Throws UnimplementedException, with the reason, for a layer that is not supported.
+    std::unique_ptr<IWorkload> CreateWorkload(const Layer& layer, const QueueDescriptor& descriptor,
+                                              const WorkloadInfo& info) const;
+
+    /// Whether the layer's workload can take a tensor that is not dense at that port.
+    virtual bool SupportsStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned /*slot*/,
+                                 const ByteStrides& /*strides*/) const
+    {
+        return false;
+    }
+    /// Whether the layer's only output may overwrite that input, which has its shape and size.
+    virtual bool SupportsInPlace(const Layer& layer, unsigned /*slot*/) const
+    {
+        return layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary;
+    }
+
+    // The engine uses these only for a backend that has no handle factory. The defaults give plain host memory.
+    virtual bool SupportsSubTensors() const { return false; }
+    virtual std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle& parent, const TensorShape& shape,
+                                                                 const unsigned* origin) const;
+    virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout,
+                                                              bool isMemoryManaged = true) const;
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, bool isMemoryManaged = true) const
+    {
+        return CreateTensorHandle(info, DataLayout::NHWC, isMemoryManaged);
+    }
+
+protected:
+    /// The one place where a backend decides, so that support and creation cannot disagree. The maker is called, if
+    /// at all, while `layer` is alive.
+    virtual Selection Select(const Layer& layer) const = 0;
+};
+
+} // namespace ulna

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ulna
+{
+
+/// One engine's threads. They start at the first call that needs them, spin briefly between calls, then sleep.
+class ThreadPool
+{
+public:
+    /// The caller counts as one thread. 0 means one for each CPU that the process may use.
+    explicit ThreadPool(unsigned threads);
+    ~ThreadPool();
+    ThreadPool(const ThreadPool&) = delete;
+    ThreadPool& operator=(const ThreadPool&) = delete;
+
+    unsigned GetNumThreads() const;
+
+    /// Calls body(task, thread) for each task below `tasks`, with denormals flushed to zero, and returns when all
+    /// are done. Each thread starts on its own share of neighbouring tasks, which keeps a tensor's rows in one core's
+    /// cache from layer to layer, and then helps the others. `body` must not throw or call the pool.
+    template <typename Body>
+    void ParallelFor(std::size_t tasks, const Body& body)
+    {
+        const Function call = [](const void* context, std::size_t task, unsigned thread)
+        { (*static_cast<const Body*>(context))(task, thread); };
+        Run(tasks, call, &body);
+    }
+
+private:
+    using Function = void (*)(const void* context, std::size_t task, unsigned thread);
+    void Run(std::size_t tasks, Function function, const void* context);
+
+    class Impl;
+    std::unique_ptr<Impl> m_Impl;
+};
+
+} // namespace ulna
