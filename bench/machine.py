@@ -1,0 +1,36 @@
+"""The CPU's name, and the choice of CPUs to pin to. Linux only."""
+
+import os
+import platform
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+
+def cpu_name() -> str:
+    """From lscpu, which also names Arm cores. A virtual x86 CPU often tells its generation only by number."""
+    listing = subprocess.run(["lscpu"], env={**os.environ, "LC_ALL": "C"}, capture_output=True, text=True).stdout
+
+    def field(name: str) -> str:
+        return " + ".join(re.findall(rf"^\s*{name}:\s*(.+)$", listing, re.MULTILINE))
+
+    name = field("Model name") or platform.machine()
+    return f"{name} (family {field('CPU family')}, model {field('Model')})" if field("CPU family") else name
+
+
+def ranked_cpus() -> list[int]:
+    """The CPUs allowed to this process, best first: whole cores before their siblings, and big before little."""
+
+    def read(cpu: int, name: str, default: str) -> str:
+        path = Path(f"/sys/devices/system/cpu/cpu{cpu}/{name}")
+        return path.read_text() if path.exists() else default
+
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        core = read(cpu, "topology/thread_siblings_list", str(cpu))
+        seen[core] += 1
+        speed = int(read(cpu, "cpu_capacity", "0")), int(read(cpu, "cpufreq/cpuinfo_max_freq", "0"))
+        ranks[cpu] = (-seen[core], speed, cpu)  # CPU 0 comes last among equals: it tends to take the interrupts.
+    return sorted(ranks, key=ranks.__getitem__, reverse=True)

@@ -1,0 +1,1 @@
+"""The benchmark networks. Their weights are seeded noise, so they measure speed and agreement, not accuracy."""

@@ -1,0 +1,117 @@
+"""Gives a peer the command line of `ulna run` and `ulna bench`, whose timed calls include inputs and outputs.
+
+Each peer is imported only in its own process, so that it meets no other's threads or allocator.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Inference = Callable[[], Sequence[Any]]
+MIN_CALLS = 3
+
+
+def load_litert(model: str, inputs: list[np.ndarray], threads: int) -> Inference:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model, num_threads=threads)  # XNNPACK is on by default.
+    feeds = [(d["index"], x) for d, x in zip(interpreter.get_input_details(), inputs, strict=True)]
+    results = [d["index"] for d in interpreter.get_output_details()]
+    for index, values in feeds:
+        interpreter.resize_tensor_input(index, values.shape)
+    interpreter.allocate_tensors()
+
+    def infer() -> list[Any]:
+        for index, values in feeds:
+            interpreter.set_tensor(index, values)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in results]
+
+    return infer
+
+
+def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int) -> Inference:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    results = [port.name for port in session.get_outputs()]
+    return lambda: list(session.run(results, feeds))
+
+
+def load_openvino(model: str, inputs: list[np.ndarray], threads: int) -> Inference:
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    if network.is_dynamic():  # Static shapes get its faster kernels.
+        network.reshape({k: openvino.PartialShape(list(x.shape)) for k, x in enumerate(inputs)})
+    options = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",  # The default is a 16-bit type where the CPU has one.
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # Or it would use fewer threads than asked for on sibling CPUs.
+    }
+    request = core.compile_model(network, "CPU", options).create_infer_request()
+    return lambda: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
+
+
+class Peer(NamedTuple):
+    package: str
+    formats: tuple[str, ...]
+    load: Callable[[str, list[np.ndarray], int], Inference]
+
+
+# The first peer that reads a model's first format gives the expected outputs.
+PEERS = {
+    "LiteRT": Peer("ai-edge-litert", ("TFLite",), load_litert),
+    "ONNX Runtime": Peer("onnxruntime", ("ONNX",), load_onnxruntime),
+    "OpenVINO": Peer("openvino", ("TFLite", "ONNX"), load_openvino),
+}
+
+
+def median_ms(infer: Inference, seconds: float) -> float:
+    infer()  # The first call allocates, packs weights and starts threads.
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline or len(times) < MIN_CALLS:
+        infer()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("verb", choices=("run", "bench"))
+    parser.add_argument("model")
+    parser.add_argument("-i", dest="inputs", action="append", default=[])
+    parser.add_argument("-o", dest="folder", type=Path, default=Path())
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--json", action="store_true", help="the only form")
+    args = parser.parse_args()
+
+    with os.fdopen(os.dup(1), "w") as report:
+        os.dup2(2, 1)  # Whatever a peer prints must stay out of the JSON.
+        infer = PEERS[args.peer].load(args.model, [np.load(path) for path in args.inputs], args.threads)
+        if args.verb == "bench":
+            json.dump({"median_ms": median_ms(infer, args.seconds)}, report)
+        else:
+            for k, values in enumerate(infer()):
+                np.save(args.folder / f"output_{k}.npy", values)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Measurements, and the figures that the method derives from them."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+ULNA = "Ulna"
+# Reordered float32 sums and Winograd transforms cost some 1e-6; a wrong weight or border costs far more than this.
+FLOAT32_TOLERANCE = 1e-4
+
+
+@dataclass
+class Measurement:
+    """One engine on one format of a model, at one thread count."""
+
+    engine: str
+    format: str
+    threads: int
+    refusal: str | None = None
+    error: float = 0.0
+    rounds: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def ms(self) -> float:
+        """The median of the best round: noise from other work only ever adds time."""
+        return float(min(r["median_ms"] for r in self.rounds))
+
+
+@dataclass
+class Result:
+    model: str
+    quantized: bool
+    reference: str  # the peer that errors are measured from
+    measurements: list[Measurement]
+
+    def timed(self, threads: int, *engines: str) -> list[Measurement]:
+        return [m for m in self.measurements if m.threads == threads and m.engine in engines and m.rounds]
+
+    def ms(self, engine: str, threads: int) -> float | None:
+        """Ulna's slower format, but a peer's faster one."""
+        times = [m.ms for m in self.timed(threads, engine)]
+        return (max if engine == ULNA else min)(times) if times else None
+
+    def speed(self, threads: int) -> float | None:
+        """The fastest peer's time over Ulna's."""
+        ulna = self.ms(ULNA, threads)
+        peers = {m.engine for m in self.measurements} - {ULNA}
+        return min(m.ms for m in self.timed(threads, *peers)) / ulna if ulna else None
+
+    def scaling(self, engine: str, threads: int) -> float | None:
+        one, many = self.ms(engine, 1), self.ms(engine, threads)
+        return one / many if one and many else None
+
+    def failures(self) -> list[str]:
+        """Quantized models have no bound here: their engines differ by whole rounding steps."""
+        if self.quantized:
+            return []
+        accepted = [m for m in self.measurements if m.engine == ULNA and m.refusal is None]
+        if not accepted:
+            return [f"{self.model}: Ulna ran it in no format"]
+        return [
+            f"{self.model} ({m.format}, --threads {m.threads}): Ulna's outputs are {m.error:.1e} from "
+            f"{self.reference}'s, and the limit is {FLOAT32_TOLERANCE:.0e}"
+            for m in accepted
+            if m.error > FLOAT32_TOLERANCE
+        ]
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.geometric_mean(known) if known else None
