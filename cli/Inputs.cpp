@@ -1,0 +1,221 @@
+#include "Inputs.hpp"
+
+#include "Elements.hpp"
+#include "Files.hpp"
+#include "Npy.hpp"
+#include "Text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+namespace ulna::cli
+{
+namespace
+{
+
+std::string ListInputs(const Model& model)
+{
+    std::vector<std::string> items;
+    for (const TensorSpec& spec : model.GetInputs())
+        items.push_back(Format("'{}' ({})", Escape(spec.name), ToString(spec.info)));
+    return Format("it has {}{}{}", Count(items.size(), "input"), items.empty() ? "" : ": ", Join(items));
+}
+
+/// The input whose name and an equals sign start `word`. Names may hold that sign too, so the longest wins.
+std::optional<std::size_t> FindNamed(const std::vector<TensorSpec>& specs, const std::string& word)
+{
+    std::optional<std::size_t> best;
+    for (std::size_t k = 0; k < specs.size(); ++k)
+    {
+        if (word.starts_with(specs[k].name + '=') && (!best || specs[k].name.size() > specs[*best].name.size()))
+            best = k;
+    }
+    return best;
+}
+
+/// Gives each [NAME=]VALUE to an input: the named ones first, then the rest in the model's order.
+std::vector<std::optional<std::string>> Assign(const Model& model, const char* flag,
+                                               const std::vector<std::string>& words, bool areFiles)
+{
+    const std::vector<TensorSpec>& specs = model.GetInputs();
+    std::vector<std::optional<std::string>> values(specs.size());
+    std::vector<std::string> unnamed;
+    for (const std::string& word : words)
+    {
+        if (const std::optional<std::size_t> index = FindNamed(specs, word))
+        {
+            if (values[*index])
+                Fail("{}: {} names input '{}' twice", model.GetName(), flag, Escape(specs[*index].name));
+            values[*index] = word.substr(specs[*index].name.size() + 1);
+        }
+        else if (const std::size_t sign = word.find('='); sign != word.npos && !(areFiles && Exists(word)))
+            Fail("{}: there is no input '{}'{}; {}", model.GetName(), word.substr(0, sign),
+                 areFiles ? Format(" and no file '{}'", word) : "", ListInputs(model));
+        else
+            unnamed.push_back(word);
+    }
+    if (words.size() > specs.size())
+        Fail("{}: {} is given {}, but {}", model.GetName(), flag, Count(words.size(), "time"), ListInputs(model));
+    auto next = unnamed.begin();
+    for (std::optional<std::string>& value : values)
+    {
+        if (!value && next != unnamed.end())
+            value = *next++;
+    }
+    return values;
+}
+
+/// The innermost sizes must agree, or [1,28,28] would pass for one item of [1,28,28,1].
+bool LacksBatch(const TensorShape& given, const TensorShape& declared)
+{
+    const unsigned rank = given.GetNumDimensions();
+    return rank + 1 == declared.GetNumDimensions() && (rank == 0 || given[rank - 1] == declared[rank]);
+}
+
+TensorShape AddBatch(const TensorShape& shape)
+{
+    TensorShape batched = {1};
+    for (const unsigned size : shape)
+        batched.Append(size);
+    return batched;
+}
+
+} // namespace
+
+std::optional<TensorShape> ParseSizes(std::string_view text)
+{
+    TensorShape shape;
+    const char* const end = text.data() + text.size();
+    for (const char* next = text.data(); shape.GetNumDimensions() < MaxNumOfTensorDimensions;)
+    {
+        unsigned size = 0;
+        const auto [stop, error] = std::from_chars(next, end, size);
+        if (error != std::errc() || (stop != end && *stop != 'x'))
+            break;
+        shape.Append(size);
+        if (stop == end)
+            return shape;
+        next = stop + 1;
+    }
+    return std::nullopt;
+}
+
+Inputs::Inputs(const Model& model, const Options& options) : m_Model(model)
+{
+    const auto files = Assign(model, "-i", options.inputs, true);
+    const auto shapes = Assign(model, "--shape", options.shapes, false);
+    for (std::size_t k = 0; k < files.size(); ++k)
+    {
+        const TensorSpec& spec = model.GetInputs()[k];
+        m_Inputs.push_back(files[k] ? Load(spec, *files[k]) : Input{spec.info});
+        if (shapes[k])
+            Resize(spec, *shapes[k], m_Inputs.back());
+    }
+}
+
+Inputs::Input Inputs::Load(const TensorSpec& spec, const std::string& path) const
+{
+    OwnedTensor tensor = ReadNpy(path);
+    const std::string source = Format("{} holds {}", path, ToString(tensor.GetInfo()));
+    const std::string name = Escape(spec.name);
+    const auto refuse = [&](const char* detail) {
+        Fail("{}: input '{}' expects {}, but {}{}", m_Model.GetName(), name, ToString(spec.info), source, detail);
+    };
+
+    std::vector<std::string> changes;
+    if (LacksBatch(tensor.GetShape(), spec.info.GetShape()))
+    {
+        tensor.GetInfo().SetShape(AddBatch(tensor.GetShape()));
+        changes.emplace_back("added a batch dimension");
+    }
+    if (tensor.GetNumDimensions() != spec.info.GetNumDimensions())
+        refuse("");
+
+    TensorInfo info = spec.info;
+    info.SetShape(tensor.GetShape());
+    if (tensor.GetDataType() == DataType::Float64 && info.GetDataType() == DataType::Float32)
+    {
+        tensor = ToFloat32(tensor);
+        changes.emplace_back("converted float64 to float32");
+    }
+    else if (IsFloatType(tensor.GetDataType()) && info.IsQuantized())
+    {
+        const auto [quantized, clipped, hasNan] = Quantize(tensor, info);
+        if (hasNan)
+            refuse(" with a NaN, which cannot be quantized");
+        tensor = quantized;
+        changes.push_back(Format("quantized it to {}", DescribeTensor(info)));
+        if (clipped > 0)
+            changes.push_back(Format("clipped {} of {}", clipped, Count(info.GetNumElements(), "value")));
+    }
+    else if (std::strcmp(GetStorageName(tensor.GetDataType()), GetStorageName(info.GetDataType())) != 0)
+        refuse("");
+
+    if (!changes.empty())
+        Tell("note", Format("{}; for input '{}', {}", source, name, Join(changes, "; ")));
+    return {info, tensor, source};
+}
+
+void Inputs::Resize(const TensorSpec& spec, const std::string& sizes, Input& input) const
+{
+    const std::optional<TensorShape> shape = ParseSizes(sizes);
+    if (!shape || shape->GetNumDimensions() != spec.info.GetNumDimensions())
+        Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name),
+             ToString(spec.info), sizes);
+    if (input.tensor && *shape != input.info.GetShape())
+        Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), sizes, Escape(spec.name), input.source);
+    input.info.SetShape(*shape);
+}
+
+void Inputs::RequireFiles() const
+{
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Model.GetInputs()[k];
+        if (!m_Inputs[k].tensor)
+            Fail("{}: input '{}' expects {}, but has no file: give one with -i", m_Model.GetName(), Escape(spec.name),
+                 ToString(spec.info));
+    }
+}
+
+std::vector<TensorInfo> Inputs::GetInfos() const
+{
+    std::vector<TensorInfo> infos(m_Inputs.size());
+    std::ranges::transform(m_Inputs, infos.begin(), &Input::info);
+    return infos;
+}
+
+std::vector<TensorInfo> Inputs::Compile(Engine& engine) const
+{
+    try
+    {
+        return engine.GetOutputInfos(GetInfos());
+    }
+    catch (const Exception& error)
+    {
+        std::string message = error.what();
+        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+        {
+            const TensorSpec& spec = m_Model.GetInputs()[k];
+            if (m_Inputs[k].tensor && m_Inputs[k].info.GetShape() != spec.info.GetShape())
+                message += Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec.info),
+                                  m_Inputs[k].source);
+        }
+        throw Exception(message);
+    }
+}
+
+std::vector<ConstTensor> Inputs::GetTensors()
+{
+    std::vector<ConstTensor> tensors;
+    for (Input& input : m_Inputs)
+    {
+        if (!input.tensor)
+            input.tensor = MakeSeeded(input.info, static_cast<unsigned>(tensors.size()));
+        tensors.emplace_back(input.info, input.tensor->GetMemoryArea());
+    }
+    return tensors;
+}
+
+} // namespace ulna::cli

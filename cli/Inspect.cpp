@@ -1,0 +1,134 @@
+#include "Commands.hpp"
+#include "Files.hpp"
+#include "Inputs.hpp"
+#include "Results.hpp"
+#include "Text.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ulna::cli
+{
+namespace
+{
+
+using Rows = std::vector<std::vector<std::string>>;
+
+void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& infos)
+{
+    for (std::size_t k = 0; k < specs.size(); ++k)
+        specs[k].info = infos[k];
+}
+
+Inspection Examine(const Options& options)
+{
+    const Model model = Model::Load(options.model);
+    const Inputs inputs(model, options);
+    Inspection inspection = {model.GetInputs(), model.GetOutputs(), model.GetUnsupportedOperators(), {}};
+    if (!inspection.unsupported.empty())
+        return inspection;
+    Engine engine(model, options.engine);
+    Warn(engine.GetWarnings());
+    SetInfos(inspection.inputs, inputs.GetInfos());
+    SetInfos(inspection.outputs, inputs.Compile(engine));
+    inspection.plan = engine.Inspect(inputs.GetInfos());
+    return inspection;
+}
+
+void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs)
+{
+    Rows rows;
+    for (const TensorSpec& spec : specs)
+        rows.push_back({std::to_string(rows.size()), spec.name, DescribeTensor(spec.info)});
+    PrintLine("{}:", title);
+    PrintTable(rows);
+}
+
+void PrintUnsupported(const std::vector<UnsupportedOperator>& unsupported)
+{
+    PrintLine("The model cannot run. Unsupported operators:");
+    for (const auto& [name, layers] : unsupported)
+        PrintLine("  {}, at '{}'", name, Join(layers, "', '"));
+}
+
+void PrintLayers(const PlanReport& plan)
+{
+    std::map<std::string, std::size_t> perBackend;
+    Rows rows = {{"#", "type", "backend", "kernel", "gives", "stands for"}};
+    Rows fallbacks;
+    for (std::size_t k = 0; k < plan.layers.size(); ++k)
+    {
+        const PlanReport::Layer& layer = plan.layers[k];
+        ++perBackend[layer.backend];
+        std::vector<std::string> results;
+        for (const std::size_t output : layer.outputs)
+            results.push_back(ToString(plan.values[output].info));
+        rows.push_back({std::to_string(k), layer.type, layer.backend, layer.kernel, Join(results),
+                        layer.origins.empty() ? layer.name : Join(layer.origins)});
+        if (!layer.reason.empty())
+            fallbacks.push_back(
+                {std::to_string(k), Format("'{}' runs on {}, refused by {}", layer.name, layer.backend, layer.reason)});
+    }
+    std::vector<std::string> counts;
+    for (const auto& [backend, count] : perBackend)
+        counts.push_back(Format("{} on {}", count, backend));
+    const auto views = static_cast<std::uint64_t>(std::ranges::count_if(plan.layers, IsView));
+    PrintLine("Layers: {}{}", counts.empty() ? "none" : Join(counts),
+              views > 0 ? Format("; {} among them, at no cost", Count(views, "view")) : "");
+    if (!plan.layers.empty())
+        PrintTable(rows);
+    PrintLine("Fallbacks:{}", fallbacks.empty() ? " none, so every layer is on the first backend of the list" : "");
+    PrintTable(fallbacks);
+}
+
+void PrintCopies(const std::vector<PlanReport::Copy>& copies)
+{
+    Rows rows;
+    std::uint64_t total = 0;
+    for (const PlanReport::Copy& copy : copies)
+    {
+        rows.push_back({copy.value, DescribeBytes(copy.bytes), copy.reason});
+        total += copy.bytes;
+    }
+    PrintLine("Copies: {}", copies.empty() ? "none" : Format("{}, of {} in all", copies.size(), DescribeBytes(total)));
+    PrintTable(rows);
+}
+
+void PrintMemory(const PlanReport& plan)
+{
+    PrintLine("Memory:");
+    PrintTable({
+        {"weights", DescribeBytes(plan.weightBytes), "before any backend packs them"},
+        {"arena", DescribeBytes(plan.arenaBytes), "activations and scratch, without the inputs and outputs"},
+        {"peak live", DescribeBytes(plan.peakLiveBytes), "the most in use at one step: no arena could be smaller"},
+    });
+}
+
+void PrintWords(const Inspection& inspection)
+{
+    PrintSpecs("Inputs", inspection.inputs);
+    PrintSpecs("Outputs", inspection.outputs);
+    if (!inspection.unsupported.empty())
+    {
+        PrintUnsupported(inspection.unsupported);
+        return;
+    }
+    PrintLayers(inspection.plan);
+    PrintCopies(inspection.plan.copies);
+    PrintMemory(inspection.plan);
+}
+
+} // namespace
+
+void Inspect(const Options& options)
+{
+    const Inspection inspection = Examine(options);
+    if (!options.dot.empty())
+        WriteFile(options.dot, {ToDot(inspection)});
+    if (options.json)
+        std::puts(ToJson(inspection).c_str());
+    else
+        PrintWords(inspection);
+}
+
+} // namespace ulna::cli

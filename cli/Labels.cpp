@@ -1,0 +1,129 @@
+#include "Labels.hpp"
+
+#include "Elements.hpp"
+#include "Files.hpp"
+#include "Text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace ulna::cli
+{
+namespace
+{
+
+std::string Trim(std::string_view text)
+{
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    return std::string(text.substr(0, text.find_last_not_of(" \t") + 1));
+}
+
+/// A blank line before the last name stays, since dropping it would shift the classes after it.
+std::vector<std::string> SplitLines(std::string_view text)
+{
+    if (constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF"; text.starts_with(byteOrderMark))
+        text.remove_prefix(byteOrderMark.size());
+    std::vector<std::string> lines;
+    while (!text.empty())
+    {
+        const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+        lines.push_back(Trim(line));
+        text.remove_prefix(line.size());
+        text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+    }
+    while (!lines.empty() && lines.back().empty())
+        lines.pop_back();
+    return lines;
+}
+
+/// Numbers are indices only if they count the lines: "10 mph" and "20 mph" are names.
+std::vector<std::string> RemoveIndices(const std::vector<std::string>& lines)
+{
+    std::vector<std::pair<std::size_t, std::string>> numbered;
+    for (const std::string& line : lines)
+    {
+        std::size_t index = 0;
+        const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), index);
+        const auto digits = static_cast<std::size_t>(end - line.data());
+        if (error != std::errc() || line.find_first_of(" \t:,;.)", digits) != digits)
+            return lines;
+        const std::size_t mark = line.find_first_not_of(" \t", digits);
+        numbered.emplace_back(index, Trim(line.substr(line.find_first_of(":,;.)", mark) == mark ? mark + 1 : mark)));
+    }
+    std::ranges::sort(numbered);
+    std::vector<std::string> names;
+    for (const auto& [index, name] : numbered)
+    {
+        if (name.empty() || index != names.size() + (numbered[0].first == 1 ? 1 : 0))
+            return lines;
+        names.push_back(name);
+    }
+    return names;
+}
+
+} // namespace
+
+Labels::Labels(std::string path) : m_Path(std::move(path))
+{
+    const std::string text = ReadFile(m_Path);
+    if (text.find('\0') != text.npos)
+        Fail("{}: this is UTF-16 or not text: save the labels as UTF-8, one to a line", m_Path);
+    m_Names = RemoveIndices(SplitLines(text));
+    if (m_Names.empty())
+        Fail("{}: the file has no labels", m_Path);
+}
+
+bool Labels::Fits(const TensorInfo& output) const
+{
+    const std::uint64_t count = output.GetNumElements();
+    const std::uint64_t batch = output.GetNumDimensions() > 1 ? output.GetShape()[0] : 1;
+    return count == m_Names.size() || count == batch * m_Names.size();
+}
+
+void Labels::RequireFit(const std::string& modelName, const std::vector<TensorInfo>& outputs) const
+{
+    std::vector<std::string> found;
+    std::string hint;
+    for (const TensorInfo& output : outputs)
+    {
+        if (Fits(output))
+            return;
+        found.push_back(ToString(output));
+        if (output.GetNumElements() == m_Names.size() + 1)
+            hint = "; if class 0 is the background, add a first line for it";
+    }
+    if (const auto blank = std::ranges::find(m_Names, ""); blank != m_Names.end())
+        hint = Format("; line {} is blank, and counts as a label", blank - m_Names.begin() + 1);
+    Fail("{} has {}, one to a line, but no output of {} has that many classes: it gives {}{}", m_Path,
+         Count(m_Names.size(), "label"), modelName, Join(found), hint);
+}
+
+void Labels::PrintBest(const Tensor& output) const
+{
+    if (!Fits(output.GetInfo()))
+        return;
+    const std::size_t classes = m_Names.size();
+    const std::uint64_t items = output.GetNumElements() / classes;
+    const std::size_t shown = std::min<std::size_t>(classes, 5);
+    for (std::uint64_t item = 0; item < items; ++item)
+    {
+        const auto score = [&](std::size_t k) { return GetReal(output, item * classes + k); };
+        // NaN ranks last, and a tie goes to the lower class.
+        const auto rank = [&](std::size_t k) {
+            return std::pair(std::isnan(score(k)) ? std::numeric_limits<double>::infinity() : -score(k), k);
+        };
+        std::vector<std::size_t> order(classes);
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::partial_sort(order, order.begin() + static_cast<std::ptrdiff_t>(shown), {}, rank);
+        if (items > 1)
+            PrintLine("  batch item {}:", item);
+        for (std::size_t place = 0; place < shown; ++place)
+            PrintLine("  {}. {} (class {})  {:.4f}", place + 1, m_Names[order[place]], order[place],
+                      score(order[place]));
+    }
+}
+
+} // namespace ulna::cli

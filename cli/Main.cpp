@@ -1,0 +1,30 @@
+#include "Options.hpp"
+#include "Text.hpp"
+
+#include <cstdio>
+#include <new>
+
+int main(int argc, char** argv)
+{
+    using namespace ulna::cli;
+    try
+    {
+        const std::variant<Options, int> parsed = ParseOptions(argc, argv);
+        if (const int* status = std::get_if<int>(&parsed))
+            return *status;
+        const auto& options = std::get<Options>(parsed);
+        options.command(options);
+        if (std::fflush(stdout) != 0 || std::ferror(stdout))
+            Fail("cannot write to standard output");
+        return 0;
+    }
+    catch (const std::bad_alloc&)
+    {
+        Tell("error", "out of memory");
+    }
+    catch (const std::exception& error)
+    {
+        Tell("error", error.what());
+    }
+    return ExitError;
+}

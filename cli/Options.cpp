@@ -1,0 +1,125 @@
+// The only file that compiles CLI11.
+#include "Options.hpp"
+
+#include "Commands.hpp"
+#include "Inputs.hpp"
+#include "Text.hpp"
+
+#include <ulna/Backends.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <cmath>
+
+namespace ulna::cli
+{
+namespace
+{
+
+constexpr unsigned MaxThreads = 1024;
+
+std::string CheckShape(const std::string& word)
+{
+    return ParseSizes(word.substr(word.rfind('=') + 1)) ? "" : Format("'{}' is not a shape such as 1x224x224x3", word);
+}
+
+std::string CheckPositive(const std::string& word)
+{
+    const double value = std::strtod(word.c_str(), nullptr);
+    return std::isfinite(value) && value > 0 ? "" : Format("'{}' is not a number above 0", word);
+}
+
+std::string CheckNotEmpty(const std::string& word) { return word.empty() ? "the path is empty" : ""; }
+
+/// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it.
+CLI::Option* AddList(CLI::App& command, const char* flags, std::vector<std::string>& words, const char* help)
+{
+    return command.add_option(flags, words, help)->allow_extra_args(false);
+}
+
+void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::string>& backends)
+{
+    AddList(command, "-i,--input", options.inputs, "A .npy file, in the model's input order unless named")
+        ->type_name("[NAME=]FILE");
+    AddList(command, "--shape", options.shapes, "Sizes for an input, such as 1x224x224x3")
+        ->type_name("[NAME=]SIZES")
+        ->check(CheckShape);
+    command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
+        ->type_name("N")
+        ->check(CLI::Range(0U, MaxThreads).description(""));
+    AddList(command, "--backends", backends, "The whole list, in order of preference (default: CpuAcc,CpuRef)")
+        ->type_name("A,B")
+        ->delimiter(',');
+    command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");
+}
+
+void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& backends)
+{
+    const auto add = [&](const char* name, void (*action)(const Options&), const char* help) {
+        CLI::App* command = app.add_subcommand(name, help);
+        command->callback([&options, action] { options.command = action; });
+        if (action != Backends)
+            command->add_option("MODEL", options.model, "A TFLite file")->type_name("")->required();
+        AddSharedOptions(*command, options, backends);
+        return command;
+    };
+
+    CLI::App* run = add("run", Run, "Run a model once and summarise its outputs");
+    run->add_option("-o,--output", options.outputFolder, "Write output_K.npy into this folder")
+        ->type_name("DIR")
+        ->check(CheckNotEmpty);
+    run->add_option("--labels", options.labels, "Name the best five classes from this file, one name to a line")
+        ->type_name("FILE")
+        ->check(CheckNotEmpty);
+
+    CLI::App* bench = add("bench", Bench, "Time a model");
+    CLI::Option* seconds = bench->add_option("--seconds", options.seconds, "Time runs for this long (default: 2)")
+                               ->type_name("S")
+                               ->check(CheckPositive);
+    bench->add_option("--iterations", options.iterations, "Time this many runs")
+        ->type_name("N")
+        ->check(CheckPositive)
+        ->excludes(seconds);
+    bench->add_flag("--json", options.json, "Print JSON");
+
+    CLI::App* inspect =
+        add("inspect", Inspect, "Tell where each layer would run, what is copied, and the memory needed");
+    inspect->add_flag("--json", options.json, "Print JSON");
+    inspect->add_option("--dot", options.dot, "Draw the plan, for Graphviz")->type_name("FILE")->check(CheckNotEmpty);
+
+    add("backends", Backends, "List the backends on this machine");
+}
+
+} // namespace
+
+std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
+{
+    Options options;
+    std::vector<std::string> backends;
+    CLI::App app("Ulna runs neural networks.", "ulna");
+    app.set_version_flag("--version", Format("ulna {}", GetLibraryVersion()));
+    // A missing command is looked for afterwards, so that a misspelt one is named in the error.
+    app.require_subcommand(0, 1);
+    AddCommands(app, options, backends);
+    try
+    {
+        app.parse(argc, argv);
+        if (!options.command)
+            throw CLI::RequiredError("A command (run, bench, inspect or backends)");
+    }
+    catch (const CLI::Success& request)
+    {
+        return app.exit(request);
+    }
+    catch (const CLI::ParseError& error)
+    {
+        const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+        Tell("error", Format("{}\n  see 'ulna {}--help'", error.what(), command));
+        return ExitUsage;
+    }
+    if (!backends.empty())
+        options.engine.backends.assign(backends.begin(), backends.end());
+    return options;
+}
+
+} // namespace ulna::cli

@@ -1,0 +1,36 @@
+// What the user asked for.
+#pragma once
+
+#include <ulna/Engine.hpp>
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ulna::cli
+{
+
+constexpr int ExitError = 1;
+constexpr int ExitUsage = 2;
+
+struct Options
+{
+    void (*command)(const Options&) = nullptr;
+    std::string model;
+    std::vector<std::string> inputs; ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
+    std::vector<std::string> shapes; ///< Each is [NAME=]SIZES.
+    EngineOptions engine;
+
+    std::string outputFolder;
+    std::string labels;
+    std::string dot;
+    double seconds = 2;
+    std::uint64_t iterations = 0; ///< 0 if `seconds` decides.
+    bool json = false;
+};
+
+/// Gives an exit status in place of options once it has printed the help, the version or a usage error.
+std::variant<Options, int> ParseOptions(int argc, const char* const* argv);
+
+} // namespace ulna::cli

@@ -1,0 +1,57 @@
+// Words for the terminal. Only Text.cpp compiles fmt's implementation.
+#pragma once
+
+#include <ulna/Exceptions.hpp>
+#include <ulna/TensorInfo.hpp>
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ulna::cli
+{
+
+std::string FormatArguments(std::string_view pattern, fmt::format_args arguments);
+
+template <typename... Args>
+std::string Format(std::string_view pattern, const Args&... args)
+{
+    return FormatArguments(pattern, fmt::make_format_args(args...));
+}
+
+template <typename... Args>
+[[noreturn]] void Fail(std::string_view pattern, const Args&... args)
+{
+    throw Exception(Format(pattern, args...));
+}
+
+/// Makes any bytes one line of UTF-8: control characters and invalid bytes become \xNN. Doing it twice changes nothing.
+std::string Escape(std::string_view bytes);
+
+/// Prints one line. All of it is escaped, so no caller can forget to escape a name.
+template <typename... Args>
+void PrintLine(std::string_view pattern, const Args&... args)
+{
+    std::puts(Escape(Format(pattern, args...)).c_str());
+}
+
+/// Prints indented rows with their columns aligned.
+void PrintTable(std::vector<std::vector<std::string>> rows);
+
+/// Writes "ulna: KIND: message" to standard error, escaped but for the line breaks that an indent follows.
+void Tell(std::string_view kind, std::string_view message);
+void Warn(const std::vector<std::string>& warnings);
+
+std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
+/// "1 layer", "2 layers"
+std::string Count(std::uint64_t count, std::string_view noun);
+/// "12 bytes", "3.4 MiB"
+std::string DescribeBytes(std::uint64_t bytes);
+/// "uint8 [1,10], scale 0.5, zero point 128"
+std::string DescribeTensor(const TensorInfo& info);
+
+} // namespace ulna::cli
