@@ -141,7 +141,7 @@ struct ResizeDescriptor
 
 enum class UnaryFunction
 {
-    Clamp, ///< To [alpha, beta]. NaN stays NaN.
+    Clamp,     ///< To [alpha, beta]. NaN stays NaN.
     LeakyRelu, ///< alpha * x below zero.
     HardSwish,
     Sigmoid,

@@ -24,8 +24,9 @@ public:
     template <typename Body>
     void ParallelFor(std::size_t tasks, const Body& body)
     {
-        const Function call = [](const void* context, std::size_t task, unsigned thread)
-        { (*static_cast<const Body*>(context))(task, thread); };
+        const Function call = [](const void* context, std::size_t task, unsigned thread) {
+            (*static_cast<const Body*>(context))(task, thread);
+        };
         Run(tasks, call, &body);
     }
 

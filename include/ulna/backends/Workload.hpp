@@ -40,6 +40,14 @@ struct QueueDescriptorWithParameters : QueueDescriptor
     void Validate(const WorkloadInfo& info) const { QueueDescriptor::Validate(info, m_Parameters); }
 };
 
+/// The same, for a workload class that serves several kinds of layer.
+struct OperationQueueDescriptor : QueueDescriptor
+{
+    Operation m_Operation;
+
+    void Validate(const WorkloadInfo& info) const { QueueDescriptor::Validate(info, m_Operation); }
+};
+
 LayerGuid NewLayerGuid();
 
 template <typename Queue>

@@ -1,6 +1,8 @@
 #include "ulna/compute/Dimensions.hpp"
 
-#include <fmt/format.h>
+#include "tensor/Format.hpp"
+
+#include <span>
 
 #include <algorithm>
 
@@ -12,7 +14,7 @@ namespace
 template <typename T>
 std::string List(const Dimensions<T>& values)
 {
-    return fmt::format("[{}]", fmt::join(values.begin(), values.begin() + values.num_dimensions(), ","));
+    return ulna::Format("[{}]", Join(std::span(values.begin(), values.num_dimensions()), ","));
 }
 
 template <typename Result, typename T>
@@ -28,8 +30,8 @@ Result Product(const Dimensions<T>& values, std::size_t first, std::size_t last)
     {
         if (__builtin_mul_overflow(product, values[d], &product))
         {
-            throw InvalidArgumentException(fmt::format("expected dimensions whose product is at most {}, but found {}",
-                                                       std::numeric_limits<Result>::max(), List(values)));
+            throw InvalidArgumentException(ulna::Format("expected dimensions whose product is at most {}, but found {}",
+                                                        std::numeric_limits<Result>::max(), List(values)));
         }
     }
     return product;
@@ -39,12 +41,13 @@ Result Product(const Dimensions<T>& values, std::size_t first, std::size_t last)
 
 void detail::ThrowBadDimension(std::size_t found, std::size_t limit)
 {
-    throw InvalidArgumentException(fmt::format("expected a dimension below {}, but found {}", limit, found));
+    throw InvalidArgumentException(ulna::Format("expected a dimension below {}, but found {}", limit, found));
 }
 
 void detail::ThrowBadValue(const std::string& found, std::int64_t lowest, std::uint64_t highest)
 {
-    throw InvalidArgumentException(fmt::format("expected a value from {} to {}, but found {}", lowest, highest, found));
+    throw InvalidArgumentException(
+        ulna::Format("expected a value from {} to {}, but found {}", lowest, highest, found));
 }
 
 std::string detail::Describe(const TensorShape& shape) { return List(shape); }
@@ -58,7 +61,7 @@ void Dimensions<T>::increment(std::size_t dimension, T step)
     T sum = 0;
     if (__builtin_add_overflow(entry, step, &sum))
     {
-        detail::ThrowBadValue(fmt::format("{} + {}", entry, step), std::numeric_limits<T>::min(),
+        detail::ThrowBadValue(ulna::Format("{} + {}", entry, step), std::numeric_limits<T>::min(),
                               std::numeric_limits<T>::max());
     }
     entry = sum;
@@ -69,7 +72,7 @@ void Dimensions<T>::collapse(std::size_t count, std::size_t first)
 {
     if (first > MAX_DIMS || count > MAX_DIMS - first)
     {
-        throw InvalidArgumentException(fmt::format(
+        throw InvalidArgumentException(ulna::Format(
             "expected to collapse within {} dimensions, but found {} from dimension {}", MAX_DIMS, count, first));
     }
     const std::size_t last = std::min(first + count, m_Count);
@@ -142,7 +145,7 @@ void TensorShape::shift_right(std::size_t step)
     if (step > MAX_DIMS - m_Count)
     {
         throw InvalidArgumentException(
-            fmt::format("expected at most {} dimensions, but found {} shifted by {}", MAX_DIMS, List(*this), step));
+            ulna::Format("expected at most {} dimensions, but found {} shifted by {}", MAX_DIMS, List(*this), step));
     }
     if (is_set())
     {

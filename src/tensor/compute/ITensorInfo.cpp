@@ -1,6 +1,6 @@
 #include "ulna/compute/ITensorInfo.hpp"
 
-#include <fmt/format.h>
+#include "tensor/Format.hpp"
 
 #include <algorithm>
 
@@ -22,8 +22,8 @@ std::int64_t ITensorInfo::OffsetOfElement(const Coordinates& position) const
 {
     if (std::any_of(position.begin() + num_dimensions(), position.end(), [](int entry) { return entry != 0; }))
     {
-        throw InvalidArgumentException(fmt::format("expected a position in the dimensions of shape {}, but found {}",
-                                                   detail::Describe(tensor_shape()), detail::Describe(position)));
+        throw InvalidArgumentException(ulna::Format("expected a position in the dimensions of shape {}, but found {}",
+                                                    detail::Describe(tensor_shape()), detail::Describe(position)));
     }
     return OffsetIn(*this, position);
 }
@@ -38,8 +38,8 @@ std::int64_t ITensorInfo::OffsetIn(const ITensorInfo& info, const Coordinates& p
         if (__builtin_mul_overflow(position[d], strides[d], &step) || __builtin_add_overflow(offset, step, &offset))
         {
             throw InvalidArgumentException(
-                fmt::format("expected an offset that fits in 64 bits, but found position {} with strides {}",
-                            detail::Describe(position), detail::Describe(strides)));
+                ulna::Format("expected an offset that fits in 64 bits, but found position {} with strides {}",
+                             detail::Describe(position), detail::Describe(strides)));
         }
     }
     return offset;
@@ -53,8 +53,8 @@ void ITensorInfo::CheckDimsState(const TensorDimsState& state)
     if (state.size() > MAX_DIMS || !std::all_of(state.begin(), state.end(), isState))
     {
         throw InvalidArgumentException(
-            fmt::format("expected at most {} dimension states, each 0 (static) or -1 (dynamic), but found [{}]",
-                        MAX_DIMS, fmt::join(state, ",")));
+            ulna::Format("expected at most {} dimension states, each 0 (static) or -1 (dynamic), but found [{}]",
+                         MAX_DIMS, Join(state, ",")));
     }
 }
 

@@ -1,6 +1,6 @@
 #include "ulna/compute/SubTensorInfo.hpp"
 
-#include <fmt/format.h>
+#include "tensor/Format.hpp"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ SubTensorInfo::SubTensorInfo(ITensorInfo* parent, const TensorShape& shape, cons
     if (std::any_of(coords.begin(), coords.end(), [](int entry) { return entry < 0; }))
     {
         throw InvalidArgumentException(
-            fmt::format("expected a sub-tensor's origin to be 0 or more, but found {}", Describe(coords)));
+            ulna::Format("expected a sub-tensor's origin to be 0 or more, but found {}", Describe(coords)));
     }
     CheckFits(shape);
 }
@@ -45,8 +45,8 @@ ITensorInfo& SubTensorInfo::set_tensor_shape(const TensorShape& shape)
     if (!is_resizable() && shape != m_Shape)
     {
         throw InvalidArgumentException(
-            fmt::format("the sub-tensor is not resizable: expected it to keep shape {}, but found a change to {}",
-                        Describe(m_Shape), Describe(shape)));
+            ulna::Format("the sub-tensor is not resizable: expected it to keep shape {}, but found a change to {}",
+                         Describe(m_Shape), Describe(shape)));
     }
     CheckFits(shape);
     if (m_ExtendParent && shape.is_set())
@@ -99,7 +99,7 @@ void SubTensorInfo::set_valid_region(const ValidRegion& region)
     {
         if (!Within(std::int64_t{m_Coords[d]} + region.anchor[d] - outer.anchor[d], region.shape[d], outer.shape[d]))
         {
-            throw InvalidArgumentException(fmt::format(
+            throw InvalidArgumentException(ulna::Format(
                 "expected a valid region inside the parent's, {} at {}, but found {} at {} of the sub-tensor at {}",
                 Describe(outer.shape), Describe(outer.anchor), Describe(region.shape), Describe(region.anchor),
                 Describe(m_Coords)));
@@ -188,8 +188,8 @@ void SubTensorInfo::CheckFits(const TensorShape& shape) const
     {
         if (!Within(m_Coords[d], shape[d], outer[d]))
         {
-            throw InvalidArgumentException(fmt::format("expected a sub-tensor inside shape {}, but found {} at {}",
-                                                       Describe(outer), Describe(shape), Describe(m_Coords)));
+            throw InvalidArgumentException(ulna::Format("expected a sub-tensor inside shape {}, but found {} at {}",
+                                                        Describe(outer), Describe(shape), Describe(m_Coords)));
         }
     }
 }
@@ -208,8 +208,8 @@ void SubTensorInfo::GrowParent(const TensorShape& shape)
         if (__builtin_add_overflow(m_Coords[d], shape[d], &end))
         {
             throw InvalidArgumentException(
-                fmt::format("expected a sub-tensor whose end is a valid size, but found {} at {}", Describe(shape),
-                            Describe(m_Coords)));
+                ulna::Format("expected a sub-tensor whose end is a valid size, but found {} at {}", Describe(shape),
+                             Describe(m_Coords)));
         }
         if (end > outer[d] || !outer.is_set())
         {

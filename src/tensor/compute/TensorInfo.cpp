@@ -1,6 +1,6 @@
 #include "ulna/compute/TensorInfo.hpp"
 
-#include <fmt/format.h>
+#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <array>
@@ -27,8 +27,8 @@ std::uint64_t MultiplyAdd(std::uint64_t a, std::uint64_t b, std::uint64_t c = 0)
 
 std::string Describe(const PaddingSize& padding)
 {
-    return fmt::format("(top {}, right {}, bottom {}, left {})", padding.top, padding.right, padding.bottom,
-                       padding.left);
+    return ulna::Format("(top {}, right {}, bottom {}, left {})", padding.top, padding.right, padding.bottom,
+                        padding.left);
 }
 
 void CheckChannels(auto numChannels)
@@ -38,7 +38,7 @@ void CheckChannels(auto numChannels)
     if (std::cmp_less(numChannels, 1) || std::cmp_greater(numChannels, maxChannels))
     {
         throw InvalidArgumentException(
-            fmt::format("expected 1 to {} channels, but found {}", maxChannels, numChannels));
+            ulna::Format("expected 1 to {} channels, but found {}", maxChannels, numChannels));
     }
 }
 
@@ -76,15 +76,15 @@ Strides CompleteStrides(const TensorShape& shape, std::size_t elementSize, const
         {
             if (shape[d] > 1)
             {
-                throw InvalidArgumentException(fmt::format("expected a stride for each dimension of {}, but found {}",
-                                                           Describe(shape), Describe(given)));
+                throw InvalidArgumentException(ulna::Format("expected a stride for each dimension of {}, but found {}",
+                                                            Describe(shape), Describe(given)));
             }
             strides[d] = std::min(span, maxBytes);
         }
         if (strides[d] > maxBytes)
         {
             throw InvalidArgumentException(
-                fmt::format("expected strides of at most {} bytes, but found {}", maxBytes, strides[d]));
+                ulna::Format("expected strides of at most {} bytes, but found {}", maxBytes, strides[d]));
         }
         span = std::max(span, MultiplyAdd(strides[d], shape[d]));
     }
@@ -172,14 +172,14 @@ void TensorInfo::init(const TensorShape& shape, std::size_t numChannels, DataTyp
     if (totalSize > maxBytes)
     {
         throw InvalidArgumentException(
-            fmt::format("expected a total size of at most {} bytes, but found {}", maxBytes, totalSize));
+            ulna::Format("expected a total size of at most {} bytes, but found {}", maxBytes, totalSize));
     }
     if (const std::uint64_t end = EndOfElements(shape, elementSize, complete, offsetFirstElement); end > totalSize)
     {
         throw InvalidArgumentException(
-            fmt::format("expected a total size of at least {} bytes for shape {} with strides {} at offset {}, but "
-                        "found {}",
-                        end, Describe(shape), Describe(strides), offsetFirstElement, totalSize));
+            ulna::Format("expected a total size of at least {} bytes for shape {} with strides {} at offset {}, but "
+                         "found {}",
+                         end, Describe(shape), Describe(strides), offsetFirstElement, totalSize));
     }
     Init({shape, PaddingSize(), complete, offsetFirstElement, totalSize}, numChannels, type);
 }
@@ -220,10 +220,10 @@ ITensorInfo& TensorInfo::set_format(Format format)
         const std::size_t numChannels = num_channels_from_format(format);
         if (m_DataType != DataType::UNKNOWN && (type != m_DataType || numChannels != m_NumChannels))
         {
-            throw InvalidArgumentException(fmt::format("expected a format of {} x {}, but found {}, which is {} x {}",
-                                                       m_NumChannels, string_from_data_type(m_DataType),
-                                                       string_from_format(format), numChannels,
-                                                       string_from_data_type(type)));
+            throw InvalidArgumentException(ulna::Format("expected a format of {} x {}, but found {}, which is {} x {}",
+                                                        m_NumChannels, string_from_data_type(m_DataType),
+                                                        string_from_format(format), numChannels,
+                                                        string_from_data_type(type)));
         }
         SetElement(numChannels, type);
     }
@@ -361,8 +361,8 @@ TensorInfo::Layout TensorInfo::Pack(const TensorShape& shape, std::size_t elemen
         return *layout;
     }
     throw InvalidArgumentException(
-        fmt::format("expected a tensor of at most {} bytes, but found shape {} of {}-byte elements with padding {}",
-                    maxBytes, Describe(shape), elementSize, Describe(padding)));
+        ulna::Format("expected a tensor of at most {} bytes, but found shape {} of {}-byte elements with padding {}",
+                     maxBytes, Describe(shape), elementSize, Describe(padding)));
 }
 
 bool TensorInfo::Same(const Layout& left, const Layout& right)
@@ -375,11 +375,11 @@ void TensorInfo::Adopt(const Layout& layout)
 {
     const auto refuse = [&](const char* reason) {
         const auto describe = [](const Layout& it) {
-            return fmt::format("shape {} with strides {} and padding {}", Describe(it.shape), Describe(it.strides),
-                               Describe(it.padding));
+            return ulna::Format("shape {} with strides {} and padding {}", Describe(it.shape), Describe(it.strides),
+                                Describe(it.padding));
         };
-        throw InvalidArgumentException(fmt::format("{}: expected it to keep {}, but found a change to {}", reason,
-                                                   describe(m_Layout), describe(layout)));
+        throw InvalidArgumentException(ulna::Format("{}: expected it to keep {}, but found a change to {}", reason,
+                                                    describe(m_Layout), describe(layout)));
     };
     if (!m_IsResizable && !Same(layout, m_Layout))
     {

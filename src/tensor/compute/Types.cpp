@@ -1,6 +1,6 @@
 #include "ulna/compute/Types.hpp"
 
-#include <fmt/format.h>
+#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <array>
@@ -108,8 +108,8 @@ const Facts& Find(const std::array<Facts, count>& table, decltype(Facts::key) ke
     const auto found = std::find_if(table.begin(), table.end(), [key](const Facts& row) { return row.key == key; });
     if (found == table.end())
     {
-        throw InvalidArgumentException(fmt::format("expected an enumerator from {} to {}, but found the number {}",
-                                                   table.front().name, table.back().name, static_cast<int>(key)));
+        throw InvalidArgumentException(ulna::Format("expected an enumerator from {} to {}, but found the number {}",
+                                                    table.front().name, table.back().name, static_cast<int>(key)));
     }
     return *found;
 }
@@ -123,7 +123,7 @@ DataType data_type_from_format(Format format)
     const FormatFacts& facts = Find(formatFacts, format);
     if (facts.type == DataType::UNKNOWN)
     {
-        throw InvalidArgumentException(fmt::format("expected a format with one plane, but found {}", facts.name));
+        throw InvalidArgumentException(ulna::Format("expected a format with one plane, but found {}", facts.name));
     }
     return facts.type;
 }
@@ -138,7 +138,7 @@ std::size_t get_data_layout_dimension_index(DataLayout layout, DataLayoutDimensi
     if (index == std::string_view::npos)
     {
         throw InvalidArgumentException(
-            fmt::format("expected a data layout with a {} dimension, but found {}", wanted.name, facts.name));
+            ulna::Format("expected a data layout with a {} dimension, but found {}", wanted.name, facts.name));
     }
     return index;
 }
@@ -173,8 +173,8 @@ ValidRegion::ValidRegion(const Coordinates& itsAnchor, const TensorShape& itsSha
 {
     if (numDimensions < anchor.num_dimensions() || numDimensions < shape.num_dimensions())
     {
-        throw InvalidArgumentException(fmt::format("expected a region of at most {} dimensions, but found {} at {}",
-                                                   numDimensions, detail::Describe(shape), detail::Describe(anchor)));
+        throw InvalidArgumentException(ulna::Format("expected a region of at most {} dimensions, but found {} at {}",
+                                                    numDimensions, detail::Describe(shape), detail::Describe(anchor)));
     }
     anchor.set_num_dimensions(numDimensions);
 }
@@ -184,8 +184,8 @@ int ValidRegion::end(unsigned dimension) const
     int result = 0;
     if (__builtin_add_overflow(anchor[dimension], shape[dimension], &result))
     {
-        throw InvalidArgumentException(fmt::format("expected a region whose end fits in an int, but found {} at {}",
-                                                   detail::Describe(shape), detail::Describe(anchor)));
+        throw InvalidArgumentException(ulna::Format("expected a region whose end fits in an int, but found {} at {}",
+                                                    detail::Describe(shape), detail::Describe(anchor)));
     }
     return result;
 }

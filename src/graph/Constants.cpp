@@ -1,0 +1,165 @@
+#include "graph/Constants.hpp"
+
+#include "graph/Fingerprint.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulna
+{
+namespace
+{
+
+/// Shape arithmetic is below this, and is read many times over.
+constexpr std::uint64_t EagerBytes = 256;
+/// Reading a recipe recurses, and reads a shared operand once for each use: this bounds both.
+constexpr std::uint64_t MaxRecipeSteps = 32;
+
+std::shared_ptr<const void> CopyOf(const void* bytes, std::uint64_t size)
+{
+    std::shared_ptr<void> copy = platform::Allocate(size);
+    if (size > 0)
+        std::memcpy(copy.get(), bytes, size);
+    return copy;
+}
+
+class BasicConstant : public Constant
+{
+public:
+    BasicConstant(TensorInfo info, const ConstantId& identity) : m_Info(std::move(info)), m_Identity(identity)
+    {
+        m_Info.SetConstant();
+    }
+    const TensorInfo& GetInfo() const final { return m_Info; }
+    ConstantId GetIdentity() const final { return m_Identity; }
+
+private:
+    TensorInfo m_Info;
+    ConstantId m_Identity;
+};
+
+class StoredConstant final : public BasicConstant
+{
+public:
+    StoredConstant(const TensorInfo& info, const ConstantId& identity, std::shared_ptr<const void> bytes)
+        : BasicConstant(info, identity), m_Bytes(std::move(bytes))
+    {}
+    std::shared_ptr<const void> Read() const override { return m_Bytes; }
+
+private:
+    std::shared_ptr<const void> m_Bytes;
+};
+
+class ModelConstant final : public BasicConstant
+{
+public:
+    ModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+        : BasicConstant(info,
+                        Fingerprint().Add(reinterpret_cast<std::uintptr_t>(model.data.get() + offset)).Add(info).Get()),
+          m_Bytes(model.data, model.data.get() + offset), m_IsMapped(model.isMapped)
+    {}
+
+    std::shared_ptr<const void> Read() const override
+    {
+        const std::uint64_t size = GetInfo().GetNumBytes();
+        std::shared_ptr<const void> bytes = m_Bytes;
+        if (m_IsMapped && size > EagerBytes)
+            bytes = {m_Bytes.get(), [file = m_Bytes, size](const void* begin) { platform::DropPages(begin, size); }};
+        const bool aligned =
+            reinterpret_cast<std::uintptr_t>(bytes.get()) % GetDataTypeSize(GetInfo().GetDataType()) == 0;
+        return aligned ? bytes : CopyOf(bytes.get(), size);
+    }
+
+private:
+    std::shared_ptr<const void> m_Bytes;
+    bool m_IsMapped;
+};
+
+std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
+{
+    std::vector<std::shared_ptr<const void>> operands;
+    std::vector<ConstTensor> inputs;
+    for (const ConstantPtr& operand : recipe.operands)
+        inputs.emplace_back(operand->GetInfo(), operands.emplace_back(operand->Read()).get());
+    std::vector<std::shared_ptr<const void>> results;
+    std::vector<Tensor> outputs;
+    for (const TensorInfo& info : recipe.outputs)
+    {
+        std::shared_ptr<void> memory = platform::Allocate(info.GetNumBytes());
+        outputs.emplace_back(info, memory.get());
+        results.push_back(std::move(memory));
+    }
+    recipe.folder(recipe.operation, inputs, outputs);
+    return results;
+}
+
+class RecipeConstant final : public BasicConstant
+{
+public:
+    RecipeConstant(std::shared_ptr<const Recipe> recipe, std::size_t output, const ConstantId& identity,
+                   std::uint64_t steps)
+        : BasicConstant(recipe->outputs[output], identity), m_Recipe(std::move(recipe)), m_Output(output),
+          m_Steps(steps)
+    {}
+
+    std::shared_ptr<const void> Read() const override { return Follow(*m_Recipe)[m_Output]; }
+    const Recipe& GetRecipe() const { return *m_Recipe; }
+    std::uint64_t GetSteps() const { return m_Steps; }
+
+private:
+    std::shared_ptr<const Recipe> m_Recipe;
+    std::size_t m_Output;
+    std::uint64_t m_Steps;
+};
+
+} // namespace
+
+ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+{
+    return std::make_shared<ModelConstant>(info, model, offset);
+}
+
+ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes)
+{
+    const std::uint64_t size = info.GetNumBytes();
+    return std::make_shared<StoredConstant>(info, Fingerprint().Add(info).AddBytes(bytes, size).Get(),
+                                            CopyOf(bytes, size));
+}
+
+std::vector<ConstantPtr> MakeRecipeConstants(Recipe recipe)
+{
+    Fingerprint print;
+    print.Add(recipe.operation);
+    std::uint64_t steps = 1;
+    for (const ConstantPtr& operand : recipe.operands)
+    {
+        print.Add(operand->GetIdentity());
+        if (const auto* inner = dynamic_cast<const RecipeConstant*>(operand.get()))
+            steps += inner->GetSteps();
+    }
+    const bool small =
+        std::ranges::all_of(recipe.outputs, [](const TensorInfo& info) { return info.GetNumBytes() <= EagerBytes; });
+    const auto shared = std::make_shared<const Recipe>(std::move(recipe));
+    std::vector<std::shared_ptr<const void>> results;
+    if (small || steps > MaxRecipeSteps)
+        results = Follow(*shared);
+
+    std::vector<ConstantPtr> constants;
+    for (std::size_t k = 0; k < shared->outputs.size(); ++k)
+    {
+        const ConstantId identity = Fingerprint(print).Add(k).Add(shared->outputs[k]).Get();
+        if (results.empty())
+            constants.push_back(std::make_shared<RecipeConstant>(shared, k, identity, steps));
+        else
+            constants.push_back(std::make_shared<StoredConstant>(shared->outputs[k], identity, results[k]));
+    }
+    return constants;
+}
+
+const Recipe* GetRecipe(const Constant& constant)
+{
+    const auto* recipe = dynamic_cast<const RecipeConstant*>(&constant);
+    return recipe ? &recipe->GetRecipe() : nullptr;
+}
+
+} // namespace ulna

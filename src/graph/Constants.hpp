@@ -1,0 +1,39 @@
+// The three kinds of constant: a stretch of a model, bytes of its own, and a recipe.
+#pragma once
+
+#include "tensor/Platform.hpp"
+
+#include <ulna/Span.hpp>
+#include <ulna/Tensor.hpp>
+#include <ulna/backends/Constant.hpp>
+#include <ulna/backends/Operation.hpp>
+
+#include <vector>
+
+namespace ulna
+{
+
+/// Computes a primitive on dense tensors. It is handed in, so that this folder includes no backend.
+using ConstantFolder = void (*)(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs);
+
+/// The tensor at `offset`, which the caller has checked to lie within the bytes. It need not be aligned.
+ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset);
+
+/// Copies the bytes. Its identity comes from them.
+ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
+
+struct Recipe
+{
+    Operation operation;
+    std::vector<ConstantPtr> operands;
+    std::vector<TensorInfo> outputs;
+    ConstantFolder folder;
+};
+
+/// One constant for each output. Small results are computed at once, as is the end of a long chain of recipes.
+std::vector<ConstantPtr> MakeRecipeConstants(Recipe recipe);
+
+/// Null for a constant that is not, or is no longer, a recipe.
+const Recipe* GetRecipe(const Constant& constant);
+
+} // namespace ulna

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <ulna/backends/Constant.hpp>
+#include <ulna/backends/Operation.hpp>
+
+#include <cstddef>
+
+namespace ulna
+{
+
+/// Builds a 128-bit identity. It is not cryptographic: it tells apart the constants of one model.
+class Fingerprint
+{
+public:
+    Fingerprint& Add(std::uint64_t word);
+    Fingerprint& AddBytes(const void* bytes, std::size_t size);
+    Fingerprint& Add(const ConstantId& id) { return Add(id[0]).Add(id[1]); }
+    Fingerprint& Add(const TensorShape& shape);
+    Fingerprint& Add(const TensorInfo& info);
+    /// Every field of a primitive's descriptor, found by reflection, so that a new one needs no code here.
+    Fingerprint& Add(const Operation& operation);
+
+    ConstantId Get() const { return m_State; }
+
+private:
+    ConstantId m_State = {1, 2};
+};
+
+} // namespace ulna

@@ -1,0 +1,92 @@
+// The primitives that move bytes, of any type.
+#include "graph/layers/Rules.hpp"
+
+namespace ulna::rules
+{
+namespace
+{
+
+const TensorInfo& Movable(const TensorInfo& info)
+{
+    if (info.GetDataType() == DataType::QSymmS4 || info.HasPerAxisQuantization())
+        Throw<UnimplementedException>("cannot rearrange a tensor that is int4, or quantized per channel");
+    return info;
+}
+
+} // namespace
+
+Outputs Infer(const ReshapeDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    Require(layer.shape.GetNumElements() == inputs[0].GetNumElements(), "cannot reshape {} to {}", inputs[0].GetShape(),
+            layer.shape);
+    return {WithShape(Movable(inputs[0]), layer.shape)};
+}
+
+Outputs Infer(const TransposeDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    const unsigned rank = inputs[0].GetNumDimensions();
+    TensorShape shape;
+    PerAxis<bool> used = {};
+    for (unsigned axis = 0; axis < rank; ++axis)
+    {
+        const unsigned from = layer.from[axis];
+        Require(from < rank && !used[from], "a permutation must name each of the {} axes once", rank);
+        used[from] = true;
+        shape.Append(inputs[0].GetShape()[from]);
+    }
+    return {WithShape(Movable(inputs[0]), shape)};
+}
+
+Outputs Infer(const SliceDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    const TensorShape& shape = inputs[0].GetShape();
+    Require(layer.shape.GetNumDimensions() == shape.GetNumDimensions(), "{} has no slice {}", shape, layer.shape);
+    for (unsigned axis = 0; axis < shape.GetNumDimensions() && layer.shape.GetNumElements() > 0; ++axis)
+    {
+        const std::int64_t extent = shape[axis];
+        std::int64_t travel = 0;
+        const bool fits = layer.begin[axis] < extent &&
+                          !__builtin_mul_overflow(layer.step[axis], layer.shape[axis] - 1, &travel) &&
+                          travel >= -std::int64_t{layer.begin[axis]} && travel < extent - layer.begin[axis];
+        Require(fits, "axis {} of {} has no {} elements from index {} in steps of {}", axis, shape, layer.shape[axis],
+                layer.begin[axis], layer.step[axis]);
+    }
+    return {WithShape(Movable(inputs[0]), layer.shape)};
+}
+
+Outputs Infer(const ConcatDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, inputs.size());
+    const TensorShape& first = inputs[0].GetShape();
+    Require(layer.axis < first.GetNumDimensions(), "{} has no axis {}", first, layer.axis);
+    std::int64_t total = 0;
+    for (const TensorInfo& part : inputs)
+    {
+        TensorShape aligned = part.GetShape();
+        if (layer.axis < aligned.GetNumDimensions())
+            aligned[layer.axis] = first[layer.axis];
+        Require(aligned == first && part.IsTypeSpaceMatch(inputs[0]), "cannot join {} and {} along axis {}", inputs[0],
+                part, layer.axis);
+        total += part.GetShape()[layer.axis];
+    }
+    TensorShape shape;
+    for (unsigned axis = 0; axis < first.GetNumDimensions(); ++axis)
+        shape.Append(axis == layer.axis ? total : first[axis]);
+    return {WithShape(Movable(inputs[0]), shape)};
+}
+
+Outputs Infer(const PadDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 2, 2);
+    Require(inputs[1].GetNumElements() == 1 && inputs[1].IsTypeSpaceMatch(inputs[0]), "cannot pad {} with {}",
+            inputs[0], inputs[1]);
+    TensorShape shape;
+    for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
+        shape.Append(std::int64_t{inputs[0].GetShape()[axis]} + layer.before[axis] + layer.after[axis]);
+    return {WithShape(Movable(inputs[0]), shape)};
+}
+
+} // namespace ulna::rules

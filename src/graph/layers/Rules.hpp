@@ -1,0 +1,50 @@
+// Each primitive's one rule: which inputs it takes, and which outputs it then gives. CpuRef computes whatever a rule
+// accepts. A rule throws LayerValidationException for what is wrong, and UnimplementedException for what is only
+// beyond Ulna.
+#pragma once
+
+#include "tensor/Format.hpp"
+
+#include <ulna/backends/Operation.hpp>
+
+#include <vector>
+
+namespace ulna::rules
+{
+
+using Inputs = Span<TensorInfo>;
+using Outputs = std::vector<TensorInfo>;
+
+#define ULNA_DECLARE_RULE(Name) Outputs Infer(const Name##Descriptor& layer, Inputs inputs);
+ULNA_PRIMITIVES(ULNA_DECLARE_RULE)
+#undef ULNA_DECLARE_RULE
+
+template <typename... Args>
+void Require(bool condition, std::string_view pattern, const Args&... args)
+{
+    if (!condition)
+        Throw<LayerValidationException>(pattern, args...);
+}
+
+inline void RequireInputs(Inputs inputs, std::size_t least, std::size_t most)
+{
+    Require(inputs.size() >= least, "expects at least {} inputs, but has {}", least, inputs.size());
+    Require(inputs.size() <= most, "expects at most {} inputs, but has {}", most, inputs.size());
+}
+
+inline void RequireFloat32(Inputs inputs)
+{
+    for (const TensorInfo& input : inputs)
+    {
+        if (input.GetDataType() != DataType::Float32)
+            Throw<UnimplementedException>("it is supported on float32, not on {}", input.GetDataType());
+    }
+}
+
+inline TensorInfo WithShape(TensorInfo info, const TensorShape& shape)
+{
+    info.SetShape(shape);
+    return info;
+}
+
+} // namespace ulna::rules

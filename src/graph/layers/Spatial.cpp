@@ -1,0 +1,83 @@
+#include "graph/layers/Rules.hpp"
+
+#include <cmath>
+
+namespace ulna::rules
+{
+namespace
+{
+
+unsigned SpatialRank(const TensorInfo& image)
+{
+    const unsigned rank = image.GetNumDimensions();
+    Require(rank >= 3 && rank <= 5, "expects an image of rank 3 to 5, with its channels last, but got {}", image);
+    return rank - 2;
+}
+
+/// The image's shape, with the number of window positions along each spatial axis.
+TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatialAxis& size, unsigned channels)
+{
+    const TensorShape& shape = image.GetShape();
+    TensorShape result = {shape[0]};
+    for (unsigned axis = 0; axis < SpatialRank(image); ++axis)
+    {
+        Require(size[axis] > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0,
+                "a window's size, stride and dilation must be positive, but are {}, {} and {}", size[axis],
+                window.stride[axis], window.dilation[axis]);
+        const std::uint64_t extent = std::uint64_t{size[axis] - 1} * window.dilation[axis] + 1;
+        const std::uint64_t padded = std::uint64_t{shape[axis + 1]} + window.padBefore[axis] + window.padAfter[axis];
+        Require(shape[axis + 1] == 0 || extent <= padded, "a window of {} does not fit along axis {} of {}", extent,
+                axis + 1, image);
+        result.Append(shape[axis + 1] == 0 ? 0
+                                           : static_cast<std::int64_t>((padded - extent) / window.stride[axis] + 1));
+    }
+    result.Append(channels);
+    return result;
+}
+
+} // namespace
+
+Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 2, 3);
+    RequireFloat32(inputs);
+    const unsigned spatial = SpatialRank(inputs[0]);
+    const TensorShape& weights = inputs[1].GetShape();
+    Require(weights.GetNumDimensions() == spatial + 2, "weights {} do not suit the image {}", weights, inputs[0]);
+    const std::uint64_t channels = std::uint64_t{weights[spatial + 1]} * layer.groups;
+    Require(channels == inputs[0].GetShape()[spatial + 1], "the weights expect {} input channels, but the image is {}",
+            channels, inputs[0]);
+    Require(layer.groups > 0 && weights[0] % layer.groups == 0, "{} output channels do not divide into {} groups",
+            weights[0], layer.groups);
+    if (inputs.size() == 3)
+        Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
+    PerSpatialAxis size = {};
+    for (unsigned axis = 0; axis < spatial; ++axis)
+        size[axis] = weights[axis + 1];
+    return {WithShape(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
+}
+
+Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    RequireFloat32(inputs);
+    const unsigned channels = inputs[0].GetShape()[SpatialRank(inputs[0]) + 1];
+    return {WithShape(inputs[0], Slide(inputs[0], layer.window, layer.size, channels))};
+}
+
+Outputs Infer(const ResizeDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    RequireFloat32(inputs);
+    TensorShape shape = inputs[0].GetShape();
+    for (unsigned axis = 0; axis < SpatialRank(inputs[0]); ++axis)
+    {
+        Require(shape[axis + 1] > 0 || layer.size[axis] == 0, "cannot enlarge the empty image {}", inputs[0]);
+        Require(layer.size[axis] == 0 || std::isfinite(layer.shift[axis] + layer.scale[axis] + layer.offset[axis]),
+                "the scale of a resize must be finite");
+        shape[axis + 1] = layer.size[axis];
+    }
+    return {WithShape(inputs[0], shape)};
+}
+
+} // namespace ulna::rules

@@ -1,0 +1,77 @@
+// Messages. Only Format.cpp compiles fmt's implementation, which keeps every other file quick to build.
+#pragma once
+
+#include <ulna/Exceptions.hpp>
+#include <ulna/TensorInfo.hpp>
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+namespace ulna
+{
+
+namespace detail
+{
+std::string FormatArguments(std::string_view pattern, fmt::format_args arguments);
+
+template <typename T>
+const T& Printable(const T& value)
+{
+    return value;
+}
+inline std::string Printable(const TensorShape& shape) { return ToString(shape); }
+inline std::string Printable(const TensorInfo& info) { return ToString(info); }
+inline const char* Printable(DataType type) { return GetStorageName(type); }
+inline const std::string& Printable(const BackendId& id) { return id.Get(); }
+
+template <typename... Args>
+std::string FormatPrintable(std::string_view pattern, const Args&... args)
+{
+    return FormatArguments(pattern, fmt::make_format_args(args...));
+}
+} // namespace detail
+
+/// fmt's syntax. Shapes, infos, types and backend ids print as themselves.
+template <typename... Args>
+std::string Format(std::string_view pattern, const Args&... args)
+{
+    return detail::FormatPrintable(pattern, detail::Printable(args)...);
+}
+
+template <typename Error, typename... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void Throw(std::string_view pattern, const Args&... args)
+{
+    throw Error(Format(pattern, args...));
+}
+
+/// Runs `action`, and puts `context()` before the message of any error.
+template <typename Context, typename Action>
+decltype(auto) WithContext(const Context& context, const Action& action)
+{
+    try
+    {
+        return action();
+    }
+    catch (Exception& error)
+    {
+        error.AddContext(context());
+        throw;
+    }
+}
+
+template <typename Range>
+std::string Join(const Range& items, std::string_view separator = ", ")
+{
+    std::string text;
+    std::string_view before;
+    for (const auto& item : items)
+    {
+        text += Format("{}{}", before, item);
+        before = separator;
+    }
+    return text;
+}
+
+} // namespace ulna

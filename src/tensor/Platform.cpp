@@ -1,0 +1,119 @@
+#include "tensor/Platform.hpp"
+
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+#include <system_error>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace ulna::platform
+{
+namespace
+{
+
+constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
+
+[[noreturn]] void ThrowSystemError(int code)
+{
+    Throw<FileNotFoundException>("cannot open it: {}", std::generic_category().message(code));
+}
+
+} // namespace
+
+std::shared_ptr<void> Allocate(std::uint64_t bytes)
+{
+    // Huge pages spare a large tensor most of its page faults and TLB misses.
+    const bool huge = bytes >= HugePage;
+    const std::align_val_t alignment{huge ? HugePage : MemoryAlignment};
+    void* memory = ::operator new(std::max<std::uint64_t>(bytes, 1), alignment, std::nothrow);
+    if (!memory)
+        Throw<RuntimeException>("out of memory: cannot allocate {} bytes", bytes);
+    if (huge)
+        madvise(memory, bytes / HugePage * HugePage, MADV_HUGEPAGE);
+    return {memory, [alignment](void* block) { ::operator delete(block, alignment); }};
+}
+
+Bytes MapFile(const std::string& path)
+{
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        ThrowSystemError(errno);
+    struct stat status = {};
+    const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    const std::uint64_t size = regular ? static_cast<std::uint64_t>(status.st_size) : 0;
+    void* memory = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+    const int code = errno;
+    close(descriptor);
+    if (!regular)
+        Throw<FileNotFoundException>("it is {}, not a file", S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
+    if (memory == MAP_FAILED)
+        ThrowSystemError(code);
+    if (!memory)
+        return {};
+    return {{static_cast<std::byte*>(memory), [size](std::byte* begin) { munmap(begin, size); }}, size, true};
+}
+
+void DropPages(const void* begin, std::uint64_t bytes)
+{
+    static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(begin) % page;
+    if (bytes >= skip + page)
+        madvise(static_cast<std::byte*>(const_cast<void*>(begin)) + skip, (bytes - skip) / page * page, MADV_DONTNEED);
+}
+
+std::uint64_t GetDescriptorSize(int descriptor)
+{
+    struct stat status = {};
+    return fstat(descriptor, &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
+}
+
+std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite)
+{
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory == MAP_FAILED && !mustWrite)
+        memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+    return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
+}
+
+void Unmap(void* memory, std::uint64_t bytes) { munmap(memory, bytes); }
+
+unsigned CountCpus()
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<unsigned>(CPU_COUNT(&cpus)) : 1;
+}
+
+void* OpenLibrary(const std::string& path, std::string& error)
+{
+    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        error = dlerror();
+    return library;
+}
+
+void* FindSymbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::string GetLibraryFolder()
+{
+#ifdef ULNA_SHARED
+    Dl_info library = {};
+    if (dladdr(&HugePage, &library) != 0)
+    {
+        const std::string path = library.dli_fname;
+        if (const std::size_t slash = path.rfind('/'); slash != std::string::npos)
+            return path.substr(0, slash);
+    }
+#endif
+    return {};
+}
+
+} // namespace ulna::platform

@@ -1,0 +1,31 @@
+if(CMAKE_CROSSCOMPILING)
+  # Debian's googletest package holds the sources.
+  set(ULNA_GOOGLETEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's sources, for a cross build")
+  set(INSTALL_GTEST OFF)
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  add_subdirectory(${ULNA_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+# Tests spend their time in the library, and compile much faster unoptimised.
+add_compile_options(-O0)
+
+function(ulna_add_tests name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  ulna_use_headers(${name} fmt/core.h)
+  target_link_libraries(${name} PRIVATE ulna GTest::gtest GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+# The kernel tests stand apart, since they also run under emulation.
+file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
+if(kernel_tests)
+  ulna_add_tests(ulna_kernel_tests ${kernel_tests})
+  ulna_add_level(ulna_kernel_tests wide -DULNA_VECTOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/kernels/WideVector.hpp" -O1)
+endif()
+
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
+  support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
+ulna_add_tests(ulna_tests ${unit_tests})
