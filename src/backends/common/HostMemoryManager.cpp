@@ -1,0 +1,72 @@
+#include <ulna/backends/HostMemory.hpp>
+
+#include "tensor/Format.hpp"
+#include "tensor/Platform.hpp"
+
+#include <algorithm>
+
+namespace ulna
+{
+namespace
+{
+
+template <typename Host, typename Handle>
+Host& AsHost(Handle& handle)
+{
+    auto* host = dynamic_cast<Host*>(&handle);
+    if (!host || handle.GetParent())
+        throw InvalidArgumentException("the host memory manager takes only HostTensorHandles that are not views");
+    return *host;
+}
+
+} // namespace
+
+MemoryRequirements HostMemoryManager::GetRequirements(const ITensorHandle& handle) const
+{
+    return {AsHost<const HostTensorHandle>(handle).GetLayout().total_size(), platform::MemoryAlignment};
+}
+
+void HostMemoryManager::Reserve(std::uint64_t bytes) { m_Reserved = std::max(m_Reserved, bytes); }
+
+void HostMemoryManager::Acquire()
+{
+    if (m_Arena && m_Acquired >= m_Reserved)
+        return;
+    // The old arena goes first, so that the two are never resident together. A request that fails is forgotten.
+    const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
+    Release();
+    m_Arena = platform::Allocate(wanted);
+    m_Acquired = m_Reserved = wanted;
+}
+
+void HostMemoryManager::Release()
+{
+    m_Arena = nullptr;
+    m_Acquired = 0;
+}
+
+std::byte* HostMemoryManager::GetRange(std::uint64_t offset, std::uint64_t bytes) const
+{
+    if (!m_Arena || offset > m_Acquired || bytes > m_Acquired - offset)
+        Throw<InvalidArgumentException>("{} bytes at offset {} lie outside the {} acquired", bytes, offset, m_Acquired);
+    return GetArena() + offset;
+}
+
+void HostMemoryManager::Bind(ITensorHandle& handle, std::uint64_t offset)
+{
+    auto& host = AsHost<HostTensorHandle>(handle);
+    std::shared_ptr<const HostMemoryManager> self = host.m_Manager.lock();
+    if (self.get() != this)
+        throw InvalidArgumentException("this tensor handle is not managed by this memory manager");
+    GetRange(offset, host.GetLayout().total_size());
+    host.GetLayout().set_is_resizable(false);
+    host.m_BoundTo = std::move(self);
+    host.m_ArenaOffset = offset;
+}
+
+void HostMemoryManager::BindScratch(IWorkload& workload, std::uint64_t offset)
+{
+    workload.SetScratch(GetRange(offset, workload.GetMemoryRequirements().value_or(MemoryRequirements{}).size));
+}
+
+} // namespace ulna

@@ -1,0 +1,146 @@
+#include <ulna/backends/HostMemory.hpp>
+
+#include "tensor/Format.hpp"
+#include "tensor/Layout.hpp"
+#include "tensor/Platform.hpp"
+#include "tensor/Strides.hpp"
+
+#include <ulna/compute/SubTensorInfo.hpp>
+
+#include <limits>
+
+namespace ulna
+{
+
+HostTensorHandle::HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
+                                   MemorySourceFlags importFlags)
+    : m_Info(info), m_Layout(std::make_unique<compute::TensorInfo>(MakeDenseLayout(info, layout))),
+      m_ImportFlags(importFlags), m_Manager(std::move(manager))
+{}
+
+HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& info, const ByteStrides& strides,
+                                   MemorySourceFlags importFlags)
+    : m_Info(info), m_Parent(parent), m_Root(parent ? parent->m_Root : this), m_ImportFlags(parent ? 0 : importFlags)
+{
+    const std::uint64_t offset = parent ? parent->m_Layout->offset_first_element_in_bytes() : 0;
+    const std::uint64_t size = parent ? parent->m_Layout->total_size() : SpanBytes(info, strides);
+    m_Layout = std::make_unique<compute::TensorInfo>(MakeStridedLayout(info, strides, offset, size));
+    // The offset above would not follow a change in the parent's padding.
+    if (parent)
+        parent->m_Layout->set_lock_paddings(true);
+}
+
+HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin)
+    : m_Info(parent.m_Info), m_Layout(std::make_unique<compute::SubTensorInfo>(
+                                 parent.m_Layout.get(), ToLayoutShape(shape), ToCoordinates(shape, origin))),
+      m_Parent(&parent), m_Root(parent.m_Root)
+{
+    m_Info.SetShape(shape);
+}
+
+HostTensorHandle::~HostTensorHandle() { HostTensorHandle::Unimport(); }
+
+ByteStrides HostTensorHandle::GetByteStrides() const
+{
+    ByteStrides strides = {};
+    const unsigned rank = m_Info.GetNumDimensions();
+    for (unsigned axis = 0; axis < rank; ++axis)
+        strides[axis] = static_cast<std::int64_t>(m_Layout->strides_in_bytes()[rank - 1 - axis]);
+    return strides;
+}
+
+TensorShape HostTensorHandle::GetStrides() const
+{
+    const ByteStrides strides = GetByteStrides();
+    TensorShape narrow;
+    for (unsigned axis = 0; axis < m_Info.GetNumDimensions(); ++axis)
+    {
+        const bool unused = m_Info.GetShape()[axis] <= 1;
+        narrow.Append(unused && strides[axis] > std::numeric_limits<unsigned>::max() ? 0 : strides[axis]);
+    }
+    return narrow;
+}
+
+void HostTensorHandle::Manage()
+{
+    if (m_Parent)
+        return;
+    if (m_Manager.expired())
+        throw RuntimeException("this tensor handle is not memory-managed, or its memory manager is gone");
+    m_Layout->set_is_resizable(false);
+}
+
+void HostTensorHandle::Allocate()
+{
+    if (m_Parent || m_Own || m_BoundTo)
+        return;
+    m_Own = platform::Allocate(m_Layout->total_size());
+    m_Layout->set_is_resizable(false);
+}
+
+const void* HostTensorHandle::Map(bool /*blocking*/) const
+{
+    const HostTensorHandle& root = *m_Root;
+    const std::byte* base = root.m_Imported;
+    if (!base && root.m_BoundTo && root.m_BoundTo->GetArena())
+        base = root.m_BoundTo->GetArena() + root.m_ArenaOffset;
+    if (!base)
+        base = static_cast<const std::byte*>(root.m_Own.get());
+    if (!base)
+        Throw<RuntimeException>("a handle for {} has no memory: allocate, bind or import some first", m_Info);
+    return base + m_Layout->offset_first_element_in_bytes();
+}
+
+void HostTensorHandle::CopyInFrom(const void* memory)
+{
+    CopyStrided(m_Info, Map(), GetByteStrides(), memory, DenseStrides(m_Info));
+}
+
+void HostTensorHandle::CopyOutTo(void* memory) const
+{
+    CopyStrided(m_Info, memory, DenseStrides(m_Info), Map(), GetByteStrides());
+}
+
+const char* HostTensorHandle::FindImportObstacle(const void* memory, MemorySource source) const
+{
+    if (!CheckFlag(m_ImportFlags & Combine(MemorySource::Malloc, MemorySource::DmaBuf), source))
+        return "the handle does not take memory from that source";
+    if (!memory)
+        return "the pointer is null";
+    if (source == MemorySource::DmaBuf)
+    {
+        const bool fits = platform::GetDescriptorSize(*static_cast<const int*>(memory)) >= m_Layout->total_size();
+        return fits ? nullptr : "the descriptor is not open, or its buffer is too small";
+    }
+    const bool aligned = reinterpret_cast<std::uintptr_t>(memory) % GetDataTypeSize(m_Info.GetDataType()) == 0;
+    return aligned ? nullptr : "the address is not a multiple of the element size";
+}
+
+bool HostTensorHandle::CanBeImported(void* memory, MemorySource source) { return !FindImportObstacle(memory, source); }
+
+bool HostTensorHandle::Import(void* memory, MemorySource source)
+{
+    if (const char* obstacle = FindImportObstacle(memory, source))
+        Throw<MemoryImportException>("cannot import memory for {}: {}", m_Info, obstacle);
+    auto* base = static_cast<std::byte*>(memory);
+    const std::uint64_t mapped = source == MemorySource::DmaBuf ? m_Layout->total_size() : 0;
+    if (mapped > 0)
+        base = platform::MapDescriptor(*static_cast<const int*>(memory), mapped, false);
+    if (!base)
+        Throw<MemoryImportException>("cannot import memory for {}: the descriptor cannot be mapped", m_Info);
+    Unimport();
+    m_Imported = base;
+    m_MappedBytes = mapped;
+    m_Layout->set_is_resizable(false);
+    return true;
+}
+
+void HostTensorHandle::Unimport()
+{
+    if (m_MappedBytes > 0)
+        platform::Unmap(m_Imported, m_MappedBytes);
+    m_Imported = nullptr;
+    m_MappedBytes = 0;
+}
+
+} // namespace ulna

@@ -1,0 +1,154 @@
+#include "backends/reference/RefBackend.hpp"
+
+#include "backends/common/HostBackend.hpp"
+#include "backends/reference/Kernels.hpp"
+#include "graph/Visit.hpp"
+#include "tensor/Strides.hpp"
+
+namespace ulna::reference
+{
+namespace
+{
+
+const BackendId& Id()
+{
+    static const BackendId id = ulna::Compute::CpuRef;
+    return id;
+}
+
+/// The engine gives CpuRef dense tensors only. A program that uses the factory directly may give it views, which go
+/// through a dense copy.
+class DenseAccess
+{
+public:
+    DenseAccess(const TensorInfo& info, const ITensorHandle& handle) : m_Info(info)
+    {
+        ByteStrides strides = {};
+        std::ranges::copy(handle.GetStrides(), strides.begin());
+        if (!IsDense(info, strides))
+            m_Copy = OwnedTensor(info);
+    }
+
+    Tensor Open(ITensorHandle& handle, bool forReading) const
+    {
+        if (m_Copy.GetMemoryArea() && forReading)
+            handle.CopyOutTo(m_Copy.GetMemoryArea());
+        return {m_Info, m_Copy.GetMemoryArea() ? m_Copy.GetMemoryArea() : handle.Map()};
+    }
+
+    void Close(ITensorHandle& handle, bool wasWritten) const
+    {
+        if (!m_Copy.GetMemoryArea())
+            handle.Unmap();
+        else if (wasWritten)
+            handle.CopyInFrom(m_Copy.GetMemoryArea());
+    }
+
+private:
+    TensorInfo m_Info;
+    OwnedTensor m_Copy;
+};
+
+class RefWorkload final : public ReplaceableWorkload<OperationQueueDescriptor>
+{
+public:
+    RefWorkload(const OperationQueueDescriptor& queue, const WorkloadInfo& info)
+        : ReplaceableWorkload(queue, info), m_Info(info), m_Inputs(queue.m_Inputs.size()),
+          m_Outputs(queue.m_Outputs.size())
+    {}
+
+    std::string GetKernelName() const override { return "reference"; }
+
+    void PostAllocationConfigure() override
+    {
+        m_InputAccess.clear();
+        m_OutputAccess.clear();
+        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+            m_InputAccess.emplace_back(m_Info.m_InputTensorInfos[k], *m_Data.m_Inputs[k]);
+        for (std::size_t k = 0; k < m_Outputs.size(); ++k)
+            m_OutputAccess.emplace_back(m_Info.m_OutputTensorInfos[k], *m_Data.m_Outputs[k]);
+    }
+
+    void Execute() const override
+    {
+        if (m_OutputAccess.empty())
+            Throw<RuntimeException>("workload '{}' needs PostAllocationConfigure() before it runs", m_Name);
+        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+            m_Inputs[k] = m_InputAccess[k].Open(*m_Data.m_Inputs[k], true);
+        for (std::size_t k = 0; k < m_Outputs.size(); ++k)
+            m_Outputs[k] = m_OutputAccess[k].Open(*m_Data.m_Outputs[k], false);
+        Evaluate(m_Data.m_Operation, m_Inputs, m_Outputs);
+        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+            m_InputAccess[k].Close(*m_Data.m_Inputs[k], false);
+        for (std::size_t k = 0; k < m_Outputs.size(); ++k)
+            m_OutputAccess[k].Close(*m_Data.m_Outputs[k], true);
+    }
+
+private:
+    WorkloadInfo m_Info;
+    std::vector<DenseAccess> m_InputAccess;
+    std::vector<DenseAccess> m_OutputAccess;
+    // Members, so that Execute() allocates nothing.
+    mutable std::vector<ConstTensor> m_Inputs;
+    mutable std::vector<Tensor> m_Outputs;
+};
+
+class RefWorkloadFactory final : public HostWorkloadFactory<RefTensorHandleFactory>
+{
+public:
+    using HostWorkloadFactory::HostWorkloadFactory;
+    const BackendId& GetBackendId() const override { return Id(); }
+
+protected:
+    Selection Select(const Layer& layer) const override
+    {
+        if (layer.GetKind() <= LayerKind::PreCompiled)
+            return Selection::Refuse(Format("{} is not a primitive", GetLayerKindName(layer.GetKind())));
+        std::vector<TensorInfo> inputs;
+        inputs.reserve(layer.GetInputs().size());
+        for (const Port& port : layer.GetInputs())
+            inputs.push_back(port.info);
+        try
+        {
+            layer.GetOperation().InferOutputs(inputs);
+        }
+        catch (const Exception& error)
+        {
+            return Selection::Refuse(error.what());
+        }
+        const auto make = [&layer](const QueueDescriptor& queue, const WorkloadInfo& info) {
+            return std::make_unique<RefWorkload>(OperationQueueDescriptor{queue, layer.GetOperation()}, info);
+        };
+        return {make, {}};
+    }
+};
+
+class RefBackend final : public HostBackend<RefTensorHandleFactory>
+{
+public:
+    const BackendId& GetId() const override { return Id(); }
+    std::string GetDescription() const override { return "plain reference kernels, for every layer and type"; }
+
+    /// With CpuAcc's handles first, a layer that falls back costs no copy.
+    std::vector<ITensorHandleFactory::FactoryId> GetHandleFactoryPreferences() const override
+    {
+        return {CpuAccTensorHandleFactory::GetIdStatic(), RefTensorHandleFactory::GetIdStatic()};
+    }
+
+    std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
+    {
+        return std::make_unique<RefWorkloadFactory>(context);
+    }
+};
+
+} // namespace
+
+std::shared_ptr<IBackend> CreateBackend() { return std::make_shared<RefBackend>(); }
+
+void Evaluate(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs)
+{
+    if (std::ranges::any_of(outputs, [](const Tensor& output) { return output.GetNumElements() > 0; }))
+        VisitPrimitive(operation, [&](const auto& layer) { Compute(layer, inputs, outputs); });
+}
+
+} // namespace ulna::reference
