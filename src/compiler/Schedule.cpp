@@ -1,0 +1,33 @@
+#include "compiler/Schedule.hpp"
+
+#include "compiler/Rewrites.hpp"
+#include "tensor/Strides.hpp"
+
+namespace ulna
+{
+
+ValueId Schedule::AddValueLike(ValueId original, const HandleSource* source, bool isPadded)
+{
+    const ValueId value = graph.AddValue(graph.values[original]);
+    storage.push_back({.source = source, .isPadded = isPadded, .strides = DenseStrides(graph.values[value].info)});
+    return value;
+}
+
+void Schedule::RecordCopy(ValueId value, std::string reason)
+{
+    copies.push_back({graph.values[value].name, graph.values[value].info.GetNumBytes(), std::move(reason)});
+}
+
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, bool keepIntermediates)
+{
+    if (!keepIntermediates)
+        Rewrite(graph);
+    Place(graph, targets);
+    if (!keepIntermediates)
+        Substitute(graph, targets);
+    Schedule schedule = ResolveEdges(std::move(graph), targets);
+    ChooseViews(schedule, targets, buffers);
+    return schedule;
+}
+
+} // namespace ulna

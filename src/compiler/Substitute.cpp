@@ -1,0 +1,175 @@
+// Offers each backend its subgraphs, and puts in the fused or precompiled layers that it asks for.
+#include "compiler/Schedule.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+#include <unordered_set>
+
+namespace ulna
+{
+namespace
+{
+
+using Group = std::vector<NodeId>; ///< In running order.
+
+/// A node's phase is the most changes of backend on any path to it. Connected nodes of one phase and backend form a
+/// subgraph: a path that leaves it can only reach later phases, so it never comes back.
+std::vector<Group> FindSubgraphs(const Graph& graph, const Uses& uses)
+{
+    std::vector<std::size_t> phases(graph.nodes.size());
+    std::vector<NodeId> leaders(graph.nodes.size());
+    std::iota(leaders.begin(), leaders.end(), 0);
+    const auto leaderOf = [&](NodeId id) {
+        while (leaders[id] != id)
+            id = leaders[id] = leaders[leaders[id]];
+        return id;
+    };
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        const Node& node = graph.nodes[id];
+        for (const ValueId input : node.inputs)
+        {
+            if (const NodeId from = uses.Producer(input); from != NoNode)
+                phases[id] = std::max(phases[id],
+                                      phases[from] + (graph.nodes[from].placement.backend != node.placement.backend));
+        }
+        for (const ValueId input : node.inputs)
+        {
+            if (const NodeId from = uses.Producer(input); from != NoNode && phases[from] == phases[id])
+                leaders[leaderOf(id)] = leaderOf(from);
+        }
+    }
+    std::vector<Group> groups(graph.nodes.size());
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+        groups[leaderOf(id)].push_back(id);
+    std::erase_if(groups, [](const Group& group) { return group.empty(); });
+    return groups;
+}
+
+std::vector<ValueId> OutputsOf(const Graph& graph, const Uses& uses, const Group& group)
+{
+    const auto isOutside = [&](NodeId id) { return !std::ranges::binary_search(group, id); };
+    std::vector<ValueId> outputs;
+    for (const NodeId id : group)
+    {
+        for (const ValueId output : graph.nodes[id].outputs)
+        {
+            if (uses.IsOutput(output) || std::ranges::any_of(uses.Consumers(output), isOutside))
+                outputs.push_back(output);
+        }
+    }
+    return outputs;
+}
+
+Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Substitution& substitution)
+{
+    Node merged = graph.nodes[group.front()];
+    merged.inputs.clear();
+    merged.outputs = OutputsOf(graph, uses, group);
+    std::unordered_set<ValueId> known;
+    for (const NodeId id : group)
+    {
+        const Node& node = graph.nodes[id];
+        for (const ValueId input : node.inputs)
+        {
+            if (known.insert(input).second)
+                merged.inputs.push_back(input);
+        }
+        known.insert(node.outputs.begin(), node.outputs.end());
+        merged.parts.push_back(graph.MakeLayer(node));
+        if (id != group.front())
+            merged.AbsorbOrigins(node);
+    }
+    std::vector<TensorInfo> infos;
+    infos.reserve(merged.outputs.size());
+    for (const ValueId output : merged.outputs)
+        infos.push_back(graph.values[output].info);
+    if (substitution.object)
+        merged.operation = PreCompiledDescriptor{std::move(infos), substitution.object};
+    else
+        merged.operation = FusedDescriptor{std::move(infos)};
+    return merged;
+}
+
+/// Keeps the present order wherever it can, since the model's own order usually keeps few tensors alive.
+void SortNodes(Graph& graph)
+{
+    const Uses uses(graph);
+    std::vector<std::size_t> waiting(graph.nodes.size());
+    const auto forEachReader = [&](const Node& node, const auto& visit) {
+        for (const ValueId output : node.outputs)
+            std::ranges::for_each(uses.Consumers(output), visit);
+    };
+    for (const Node& node : graph.nodes)
+        forEachReader(node, [&](NodeId reader) { ++waiting[reader]; });
+    std::priority_queue<NodeId, std::vector<NodeId>, std::greater<>> ready;
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        if (waiting[id] == 0)
+            ready.push(id);
+    }
+    std::vector<Node> sorted;
+    sorted.reserve(graph.nodes.size());
+    const auto release = [&](NodeId reader) {
+        if (--waiting[reader] == 0)
+            ready.push(reader);
+    };
+    while (!ready.empty())
+    {
+        sorted.push_back(std::move(graph.nodes[ready.top()]));
+        ready.pop();
+        forEachReader(sorted.back(), release);
+    }
+    if (sorted.size() != graph.nodes.size())
+        throw RuntimeException("a backend merged layers that a path leaves and comes back to");
+    graph.nodes = std::move(sorted);
+}
+
+} // namespace
+
+void Substitute(Graph& graph, const Targets& targets)
+{
+    const Uses uses(graph);
+    std::vector<bool> replaced(graph.nodes.size());
+    std::vector<std::pair<NodeId, Node>> merged;
+    for (const Group& members : FindSubgraphs(graph, uses))
+    {
+        const Target& target = targets[graph.nodes[members.front()].placement.backend.value()];
+        Subgraph subgraph = {{}, OutputsOf(graph, uses, members)};
+        for (const NodeId id : members)
+            subgraph.layers.push_back(graph.MakeLayer(graph.nodes[id]));
+        for (const Substitution& substitution : target.backend->OptimizeSubgraph(subgraph, target.context))
+        {
+            Group group;
+            for (const std::size_t index : substitution.layers)
+            {
+                if (index >= members.size() || replaced[members[index]])
+                    Throw<RuntimeException>("backend {} substituted its layer {} twice, or has none", target.Name(),
+                                            index);
+                replaced[group.emplace_back(members[index])] = true;
+            }
+            std::ranges::sort(group);
+            if (!group.empty())
+                merged.emplace_back(group.back(), Merge(graph, uses, group, substitution));
+        }
+    }
+    if (merged.empty())
+        return;
+    for (auto& [place, node] : merged)
+    {
+        graph.nodes[place] = std::move(node);
+        replaced[place] = false;
+    }
+    std::vector<Node> kept;
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        if (!replaced[id])
+            kept.push_back(std::move(graph.nodes[id]));
+    }
+    graph.nodes = std::move(kept);
+    SortNodes(graph);
+}
+
+} // namespace ulna

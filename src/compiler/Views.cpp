@@ -1,0 +1,328 @@
+// Turns concat, slice and reshape into views, and runs layers in place, wherever the kernels on both sides allow.
+//
+// A backward pass places values inside their destinations: the parts of a concat, and the input of a reshape whose
+// output is already placed. A forward pass then places values inside their sources. In that order a value gets its
+// parent before it has any children, so strides are settled once, and each choice looks at one value's users only.
+#include "compiler/Schedule.hpp"
+#include "tensor/Format.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ulna
+{
+namespace
+{
+
+/// Empty if there is none.
+using Obstacle = std::string;
+
+class ViewChooser
+{
+public:
+    ViewChooser(Schedule& schedule, const Targets& targets)
+        : m_Schedule(schedule), m_Graph(schedule.graph), m_Storage(schedule.storage), m_Targets(targets),
+          m_Uses(m_Graph), m_Layers(m_Graph.nodes.size())
+    {}
+
+    void Run(const BufferStrides& buffers)
+    {
+        AdoptStrides(m_Graph.inputs, buffers.inputs);
+        AdoptStrides(m_Graph.outputs, buffers.outputs);
+        for (NodeId id = m_Graph.nodes.size(); id-- > 0;)
+        {
+            if (const auto* concat = m_Graph.nodes[id].operation.As<ConcatDescriptor>())
+                PlaceParts(id, concat->axis);
+            else if (m_Graph.nodes[id].Kind() == LayerKind::Reshape)
+                PlaceReshapeInput(id);
+        }
+        FindRoots();
+        for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
+            PlaceOutput(id);
+        CopyRemainingParts();
+    }
+
+private:
+    const TensorInfo& Info(ValueId value) const { return m_Graph.values[value].info; }
+    const ITensorHandleFactory& Factory(ValueId value) const { return *m_Storage[value].source->factory; }
+    const Target& TargetOf(NodeId id) const { return m_Targets[m_Graph.nodes[id].placement.backend.value()]; }
+
+    const Layer& LayerOf(NodeId id)
+    {
+        if (!m_Layers[id])
+            m_Layers[id] = std::make_unique<Layer>(m_Graph.MakeLayer(m_Graph.nodes[id]));
+        return *m_Layers[id];
+    }
+
+    bool Takes(NodeId id, PortSide side, ValueId value, const ByteStrides& strides)
+    {
+        const Node& node = m_Graph.nodes[id];
+        if (!node.placement.backend)
+            return node.Kind() == LayerKind::MemCopy;
+        const std::vector<ValueId>& ports = side == PortSide::Input ? node.inputs : node.outputs;
+        for (unsigned slot = 0; slot < ports.size(); ++slot)
+        {
+            if (ports[slot] == value && !TargetOf(id).workloads->SupportsStrides(LayerOf(id), side, slot, strides))
+                return false;
+        }
+        return true;
+    }
+
+    /// Asks every node that touches the value, but for the one that would become a view.
+    Obstacle CheckStrides(ValueId value, const ByteStrides& strides, NodeId view)
+    {
+        if (IsDense(Info(value), strides))
+            return {};
+        const auto refusal = [&](NodeId id, const char* verb) {
+            return Format("{} cannot {} it with gaps", m_Graph.nodes[id].Describe(), verb);
+        };
+        const NodeId producer = m_Uses.Producer(value);
+        if (producer != NoNode && producer != view && !Takes(producer, PortSide::Output, value, strides))
+            return refusal(producer, "write");
+        for (const NodeId reader : m_Uses.Consumers(value))
+        {
+            if (reader != view && !Takes(reader, PortSide::Input, value, strides))
+                return refusal(reader, "read");
+        }
+        return {};
+    }
+
+    const char* WhyFixed(ValueId value) const
+    {
+        if (m_Graph.values[value].constant)
+            return "it is a constant";
+        if (m_Uses.Producer(value) == NoNode)
+            return "it is an input, and lies in the caller's buffer";
+        if (m_Uses.IsOutput(value))
+            return "it is an output, and lies in the caller's buffer";
+        if (m_Storage[value].alias == Alias::Import)
+            return "it lies in another backend's memory";
+        if (m_Storage[value].alias != Alias::None)
+            return "it already lies within another tensor";
+        return nullptr;
+    }
+
+    Obstacle Attach(ValueId child, const Storage& wanted, NodeId view)
+    {
+        const Storage& parent = m_Storage[wanted.parent];
+        Storage& storage = m_Storage[child];
+        if (const char* reason = WhyFixed(child))
+            return reason;
+        if (m_Graph.values[wanted.parent].constant)
+            return "it comes from a constant";
+        if (storage.source != parent.source)
+            return "the two tensors come from different handle factories";
+        if (storage.isPadded || parent.isPadded)
+            return "the backend pads its tensors";
+        if (!(wanted.alias == Alias::SubTensor ? Factory(child).SupportsSubTensors()
+                                               : Factory(child).SupportsStridedHandles()))
+            return Format("the handle factory {} has no such views", Factory(child).GetId());
+        if (Obstacle obstacle = CheckStrides(child, wanted.strides, view); !obstacle.empty())
+            return obstacle;
+        storage = wanted;
+        storage.source = parent.source;
+        return {};
+    }
+
+    Storage BoxIn(ValueId parent, const PerAxis<unsigned>& origin) const
+    {
+        return {m_Storage[parent].source, false, Alias::SubTensor, parent, origin, m_Storage[parent].strides};
+    }
+
+    Obstacle AttachReshaped(ValueId child, ValueId parent, NodeId view)
+    {
+        const auto strides = ReshapeStrides(Info(parent), m_Storage[parent].strides, Info(child).GetShape());
+        if (!strides)
+            return "the tensor has gaps that its new shape cannot step over";
+        return Attach(child, {.alias = Alias::Strided, .parent = parent, .strides = *strides}, view);
+    }
+
+    void AdoptStrides(const std::vector<ValueId>& values, const std::vector<std::optional<ByteStrides>>& buffers)
+    {
+        for (std::size_t k = 0; k < std::min(values.size(), buffers.size()); ++k)
+        {
+            Storage& storage = m_Storage[values[k]];
+            const std::optional<ByteStrides>& strides = buffers[k];
+            if (strides && storage.source && !storage.isPadded && Factory(values[k]).SupportsStridedHandles() &&
+                CheckStrides(values[k], *strides, NoNode).empty())
+                storage.strides = *strides;
+        }
+    }
+
+    void PlaceParts(NodeId id, unsigned axis)
+    {
+        Node& node = m_Graph.nodes[id];
+        std::vector<std::pair<std::size_t, Storage>> copied;
+        PerAxis<unsigned> origin = {};
+        for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
+        {
+            const ValueId part = node.inputs[slot];
+            if (Info(part).GetNumElements() == 0)
+                continue;
+            const Storage box = BoxIn(node.outputs[0], origin);
+            if (const Obstacle obstacle = Attach(part, box, id); obstacle.empty())
+                node.placement.isView = true;
+            else
+            {
+                m_Schedule.RecordCopy(part, Format("it is a part of '{}', but {}", node.Name(), obstacle));
+                copied.emplace_back(slot, box);
+            }
+            origin[axis] += Info(part).GetShape()[axis];
+        }
+        // With no part in place, the backend's own concat copies them all.
+        if (node.placement.isView && !copied.empty())
+            m_CopiedParts[id] = std::move(copied);
+    }
+
+    void PlaceReshapeInput(NodeId id)
+    {
+        Node& node = m_Graph.nodes[id];
+        if (WhyFixed(node.outputs[0]) && AttachReshaped(node.inputs[0], node.outputs[0], id).empty())
+            node.placement.isView = true;
+    }
+
+    NodeId LastUse(ValueId value) const
+    {
+        if (m_Uses.Producer(value) == NoNode || m_Uses.IsOutput(value))
+            return NoNode; // Never free: the memory is the caller's, or a constant's.
+        return m_Uses.Consumers(value).empty() ? 0 : m_Uses.Consumers(value).back();
+    }
+
+    void JoinRoot(ValueId value)
+    {
+        m_Roots[value] = m_Roots[m_Storage[value].parent];
+        m_LastUse[m_Roots[value]] = std::max(m_LastUse[m_Roots[value]], LastUse(value));
+    }
+
+    /// For the trees of the backward pass, in which a parent is made after its children.
+    void FindRoots()
+    {
+        for (ValueId value = 0; value < m_Graph.values.size(); ++value)
+        {
+            m_Roots.push_back(value);
+            m_LastUse.push_back(LastUse(value));
+        }
+        for (auto node = m_Graph.nodes.rbegin(); node != m_Graph.nodes.rend(); ++node)
+        {
+            for (const ValueId output : node->outputs)
+            {
+                if (m_Storage[output].alias != Alias::None && m_Storage[output].alias != Alias::Import)
+                    JoinRoot(output);
+            }
+        }
+    }
+
+    Obstacle AttachSlice(NodeId id, const SliceDescriptor& slice)
+    {
+        for (unsigned axis = 0; axis < slice.shape.GetNumDimensions(); ++axis)
+        {
+            if (slice.step[axis] != 1 && slice.shape[axis] > 1)
+                return "it steps over, repeats or reverses elements";
+        }
+        const Node& node = m_Graph.nodes[id];
+        return Attach(node.outputs[0], BoxIn(node.inputs[0], slice.begin), id);
+    }
+
+    bool AttachInPlace(NodeId id)
+    {
+        const Node& node = m_Graph.nodes[id];
+        if (!node.placement.backend || node.outputs.size() != 1 ||
+            !Factory(node.outputs[0]).SupportsInPlaceComputation())
+            return false;
+        const TensorInfo& output = Info(node.outputs[0]);
+        for (unsigned slot = 0; slot < node.inputs.size(); ++slot)
+        {
+            const ValueId input = node.inputs[slot];
+            const ValueId root = m_Roots[input];
+            const auto otherView = [&](ValueId other) { return other != input && m_Roots[other] == root; };
+            // Overwriting a part of a larger tensor would keep all of that alive.
+            if (m_LastUse[root] == id && Info(input).GetShape() == output.GetShape() &&
+                Info(input).GetNumBytes() == output.GetNumBytes() && Info(root).GetNumBytes() == output.GetNumBytes() &&
+                std::ranges::none_of(node.inputs, otherView) &&
+                TargetOf(id).workloads->SupportsInPlace(LayerOf(id), slot) &&
+                AttachReshaped(node.outputs[0], input, NoNode).empty())
+                return true;
+        }
+        return false;
+    }
+
+    void PlaceOutput(NodeId id)
+    {
+        Node& node = m_Graph.nodes[id];
+        if (node.placement.isView || node.Kind() == LayerKind::Concat)
+            return;
+        const auto* slice = node.operation.As<SliceDescriptor>();
+        if (slice || node.Kind() == LayerKind::Reshape)
+        {
+            const Obstacle obstacle =
+                slice ? AttachSlice(id, *slice) : AttachReshaped(node.outputs[0], node.inputs[0], id);
+            node.placement.isView = obstacle.empty();
+            if (!node.placement.isView)
+                m_Schedule.RecordCopy(node.outputs[0], Format("it is a {} of '{}', but {}", slice ? "slice" : "reshape",
+                                                              m_Graph.values[node.inputs[0]].name, obstacle));
+        }
+        if (node.placement.isView || node.Kind() == LayerKind::MemImport || AttachInPlace(id))
+            JoinRoot(node.outputs[0]);
+    }
+
+    /// The concat's backend makes the copy if it can, and otherwise the engine does, through Map().
+    Node CopyPart(Node& concat, std::size_t slot, const Storage& box)
+    {
+        const ValueId part = concat.inputs[slot];
+        const ValueId placed = m_Schedule.AddValueLike(part, box.source, false);
+        m_Graph.values[placed].constant = nullptr;
+        m_Graph.values[placed].info.SetConstant(false);
+        m_Storage[placed] = box;
+        concat.inputs[slot] = placed;
+
+        Node copy = {MemCopyDescriptor{}, {part}, {placed}, {concat.origins.front()}};
+        const Layer layer = m_Graph.MakeLayer(copy);
+        const IWorkloadFactory& workloads = *m_Targets[concat.placement.backend.value()].workloads;
+        const auto takes = [&](PortSide side, ValueId value) {
+            const ByteStrides& strides = m_Storage[value].strides;
+            return IsDense(Info(value), strides) || workloads.SupportsStrides(layer, side, 0, strides);
+        };
+        std::string reason;
+        if (workloads.IsLayerSupported(layer, std::nullopt, reason) && takes(PortSide::Input, part) &&
+            takes(PortSide::Output, placed))
+            copy.placement.backend = concat.placement.backend;
+        return copy;
+    }
+
+    void CopyRemainingParts()
+    {
+        if (m_CopiedParts.empty())
+            return;
+        std::vector<Node> nodes;
+        for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
+        {
+            if (const auto parts = m_CopiedParts.find(id); parts != m_CopiedParts.end())
+            {
+                for (const auto& [slot, box] : parts->second)
+                    nodes.push_back(CopyPart(m_Graph.nodes[id], slot, box));
+            }
+            nodes.push_back(std::move(m_Graph.nodes[id]));
+        }
+        m_Graph.nodes = std::move(nodes);
+    }
+
+    Schedule& m_Schedule;
+    Graph& m_Graph;
+    std::vector<Storage>& m_Storage;
+    const Targets& m_Targets;
+    const Uses m_Uses;
+    std::vector<std::unique_ptr<Layer>> m_Layers; ///< Made when first asked for.
+    std::map<NodeId, std::vector<std::pair<std::size_t, Storage>>> m_CopiedParts;
+    std::vector<ValueId> m_Roots;
+    std::vector<NodeId> m_LastUse; ///< For each root, over the values that are in its memory so far.
+};
+
+} // namespace
+
+void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers)
+{
+    ViewChooser(schedule, targets).Run(buffers);
+}
+
+} // namespace ulna

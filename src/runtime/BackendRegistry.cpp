@@ -1,0 +1,88 @@
+#include "runtime/BackendRegistry.hpp"
+
+#include "backends/cpu/CpuBackend.hpp"
+#include "backends/reference/RefBackend.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+
+namespace ulna
+{
+
+BackendRegistry::BackendRegistry()
+{
+    Register(cpu::CreateBackend());
+    Register(reference::CreateBackend());
+}
+
+void BackendRegistry::RequireFree(const BackendId& id) const
+{
+    for (const Entry& entry : m_Entries)
+    {
+        if (entry.backend->GetId() == id)
+            Throw<InvalidArgumentException>("duplicate id: there is already a backend {}{}", id,
+                                            entry.file.empty() ? "" : ", from " + entry.file);
+    }
+}
+
+void BackendRegistry::Register(std::shared_ptr<IBackend> backend, std::string file)
+{
+    if (!backend)
+        throw InvalidArgumentException("a backend cannot be null");
+    RequireFree(backend->GetId());
+    m_Entries.push_back({std::move(backend), std::move(file)});
+}
+
+std::shared_ptr<IBackend> BackendRegistry::Find(const BackendId& id) const
+{
+    const auto found =
+        std::ranges::find_if(m_Entries, [&](const Entry& entry) { return entry.backend->GetId() == id; });
+    return found == m_Entries.end() ? nullptr : found->backend;
+}
+
+std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector<BackendId>& ids)
+{
+    std::vector<std::shared_ptr<IBackend>> chosen;
+    const auto refuse = [this](const std::string& message) {
+        Throw<InvalidArgumentException>("{}{}{}", message, m_Warnings.empty() ? "" : "\n  ", Join(m_Warnings, "\n  "));
+    };
+    for (const BackendId& id : ids)
+    {
+        const std::shared_ptr<IBackend> backend = Find(id);
+        if (!backend)
+        {
+            std::vector<BackendId> known;
+            for (const Entry& entry : m_Entries)
+                known.push_back(entry.backend->GetId());
+            refuse(Format("there is no backend '{}'; there are {}", id, Join(known)));
+        }
+        else if (const std::string reason = backend->GetUnavailableReason(); !reason.empty())
+            m_Warnings.push_back(Format("backend {} is unavailable: {}", id, reason));
+        else if (std::ranges::find(chosen, backend) == chosen.end())
+            chosen.push_back(backend);
+    }
+    if (chosen.empty())
+        refuse("none of the chosen backends is available");
+    return chosen;
+}
+
+BackendList BackendRegistry::List() const
+{
+    BackendList list = {{}, m_Warnings};
+    for (const auto& [backend, file] : m_Entries)
+        list.backends.push_back({backend->GetId(), backend->GetDescription(), backend->GetUnavailableReason(), file});
+    return list;
+}
+
+BackendList ListBackends(const std::string& backendPath)
+{
+    BackendRegistry registry;
+    registry.LoadPlugins(backendPath);
+    return registry.List();
+}
+
+std::string GetCpuLevel() { return cpu::GetLevelName(); }
+
+const char* GetLibraryVersion() { return ULNA_VERSION; }
+
+} // namespace ulna

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <ulna/Backends.hpp>
+#include <ulna/backends/IBackend.hpp>
+
+namespace ulna
+{
+
+/// The backends that one engine can choose from. There is no global one, so engines cannot disturb each other.
+class BackendRegistry
+{
+public:
+    /// Starts with the built-in backends.
+    BackendRegistry();
+
+    /// Throws InvalidArgumentException if the id is taken.
+    void Register(std::shared_ptr<IBackend> backend, std::string file = {});
+    /// Loads the plug-ins of `folder`, if there is one, then those beside the library. A bad one gives a warning.
+    void LoadPlugins(const std::string& folder);
+
+    /// Null if there is none.
+    std::shared_ptr<IBackend> Find(const BackendId& id) const;
+    /// The available ones among `ids`, with a warning for each that is not. Throws InvalidArgumentException for an
+    /// unknown id, or if none is left.
+    std::vector<std::shared_ptr<IBackend>> Choose(const std::vector<BackendId>& ids);
+
+    BackendList List() const;
+    const std::vector<std::string>& GetWarnings() const { return m_Warnings; }
+
+private:
+    void LoadFolder(const std::string& folder);
+    void LoadPlugin(const std::string& file);
+    void RequireFree(const BackendId& id) const;
+
+    struct Entry
+    {
+        std::shared_ptr<IBackend> backend;
+        std::string file;
+    };
+    std::vector<Entry> m_Entries;
+    std::vector<std::string> m_Warnings;
+    std::vector<std::string> m_SeenFiles; ///< With links resolved, so that `.so`, `.so.1` and `.so.1.0` count once.
+};
+
+} // namespace ulna

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/Schedule.hpp"
+
+#include <unordered_map>
+
+namespace ulna
+{
+
+/// The tensor handles of a schedule's values, made when first asked for, each after its parent.
+class HandleTable
+{
+public:
+    /// With `forImport`, a value that has no parent gets a handle that is not memory-managed.
+    HandleTable(const Schedule& schedule, bool forImport) : m_Schedule(schedule), m_ForImport(forImport) {}
+    HandleTable(const HandleTable&) = delete;
+    HandleTable& operator=(const HandleTable&) = delete;
+    ~HandleTable();
+
+    ITensorHandle& operator[](ValueId value);
+
+private:
+    std::unique_ptr<ITensorHandle> Create(ValueId value) const;
+
+    const Schedule& m_Schedule;
+    bool m_ForImport;
+    std::unordered_map<ValueId, ITensorHandle*> m_Index;
+    std::vector<std::unique_ptr<ITensorHandle>> m_Handles;
+};
+
+/// For each value, the ancestor that has no parent. Past an import only if `throughImports`.
+std::vector<ValueId> FindRoots(const Schedule& schedule, bool throughImports);
+
+} // namespace ulna

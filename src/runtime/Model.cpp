@@ -1,0 +1,65 @@
+#include <ulna/Model.hpp>
+
+#include "readers/tflite/Reader.hpp"
+#include "runtime/ModelState.hpp"
+#include "tensor/Format.hpp"
+
+#include <cstring>
+
+namespace ulna
+{
+namespace
+{
+
+std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file)
+{
+    if (file.size == 0)
+        throw ParseException("the file is empty");
+    if (tflite::Recognise(file))
+        return tflite::Read(file);
+    const std::string_view text(reinterpret_cast<const char*>(file.data.get()), file.size);
+    if (text.starts_with("version https://git-lfs"))
+        throw ParseException("this is a Git LFS pointer, not a model: run 'git lfs pull'");
+    if (file.size < 8)
+        Throw<ParseException>("the file has only {} bytes: it is truncated, or not a model", file.size);
+    throw ParseException("this is not a TFLite model: it lacks the identifier TFL3 at byte 4");
+}
+
+template <typename GetBytes>
+Model Make(const std::string& name, const GetBytes& getBytes)
+{
+    auto frontEnd = WithContext([&] { return name; }, [&] { return Parse(getBytes()); });
+    return Model(std::make_shared<const ModelState>(ModelState{name, std::move(frontEnd)}));
+}
+
+} // namespace
+
+Model Model::Load(const std::string& path)
+{
+    return Make(path, [&] { return platform::MapFile(path); });
+}
+
+Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name)
+{
+    const auto copy = [&] {
+        if (!bytes && size > 0)
+            throw InvalidArgumentException("the pointer to its bytes is null");
+        const auto memory = std::static_pointer_cast<std::byte>(platform::Allocate(size));
+        if (size > 0)
+            std::memcpy(memory.get(), bytes, size);
+        return platform::Bytes{memory, size};
+    };
+    return Make(name, copy);
+}
+
+Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}
+
+const std::string& Model::GetName() const { return m_State->name; }
+const std::vector<TensorSpec>& Model::GetInputs() const { return m_State->frontEnd->GetInputs(); }
+const std::vector<TensorSpec>& Model::GetOutputs() const { return m_State->frontEnd->GetOutputs(); }
+const std::vector<UnsupportedOperator>& Model::GetUnsupportedOperators() const
+{
+    return m_State->frontEnd->GetUnsupported();
+}
+
+} // namespace ulna

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/FrontEnd.hpp"
+
+#include <ulna/backends/WeightStore.hpp>
+
+namespace ulna
+{
+
+struct ModelState
+{
+    std::string name;
+    std::unique_ptr<const FrontEnd> frontEnd;
+    std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
+};
+
+} // namespace ulna

@@ -1,0 +1,246 @@
+#include "runtime/Plan.hpp"
+
+#include "runtime/Transfers.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+
+namespace ulna
+{
+
+Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers)
+    : m_Schedule(std::move(schedule)), m_Targets(targets), m_HandleRoots(FindRoots(m_Schedule, false)),
+      m_Handles(m_Schedule, false)
+{
+    CreateWorkloads();
+    CreateTerminals(buffers);
+    // Last, since a workload may extend its handles' padding when it is made.
+    PlanMemory();
+}
+
+const TensorInfo& Plan::GetOutputInfo(std::size_t index) const
+{
+    return m_Schedule.graph.values[m_Schedule.graph.outputs[index]].info;
+}
+
+void Plan::CreateWorkloads()
+{
+    const Graph& graph = m_Schedule.graph;
+    std::vector<bool> noted(graph.values.size());
+    for (const Node& node : graph.nodes)
+    {
+        std::unique_ptr<IWorkload>& workload = m_Workloads.emplace_back();
+        if (node.placement.isView)
+            continue;
+        QueueDescriptor queue;
+        WorkloadInfo info = {{}, {}, node.Name()};
+        for (const ValueId input : node.inputs)
+        {
+            queue.m_Inputs.push_back(&m_Handles[input]);
+            info.m_InputTensorInfos.push_back(graph.values[input].info);
+        }
+        for (const ValueId output : node.outputs)
+        {
+            queue.m_Outputs.push_back(&m_Handles[output]);
+            info.m_OutputTensorInfos.push_back(graph.values[output].info);
+        }
+        const auto create = [&] {
+            if (const std::optional<std::size_t> backend = node.placement.backend)
+                return m_Targets[*backend].workloads->CreateWorkload(graph.MakeLayer(node), queue, info);
+            return CreateTransfer(node.Kind(), queue, info);
+        };
+        workload = WithContext([&] { return node.Describe(); }, create);
+        if (!workload)
+            Throw<RuntimeException>("{}: its backend made no workload", node.Describe());
+        for (unsigned slot = 0; slot < node.inputs.size(); ++slot)
+        {
+            const ValueId input = node.inputs[slot];
+            if (graph.values[input].constant && !noted[input] && workload->ReadsInputHandle(slot))
+                noted[m_UnfilledConstants.emplace_back(input)] = true;
+        }
+    }
+}
+
+void Plan::CreateTerminals(const BufferStrides& buffers)
+{
+    const Graph& graph = m_Schedule.graph;
+    const auto create = [&](const std::vector<ValueId>& values, PortSide side, const auto& strides) {
+        std::vector<Terminal*> terminals(values.size());
+        for (std::size_t k = 0; k < values.size(); ++k)
+        {
+            if (m_Schedule.storage[values[k]].source)
+                m_TerminalOf[values[k]] = terminals[k] = &m_Terminals.emplace_back(
+                    m_Schedule, values[k], side, k < strides.size() ? strides[k] : std::nullopt, m_Handles);
+        }
+        return terminals;
+    };
+    m_Inputs = create(graph.inputs, PortSide::Input, buffers.inputs);
+    m_Outputs = create(graph.outputs, PortSide::Output, buffers.outputs);
+
+    const auto addUses = [&](IWorkload& workload, PortSide side, const std::vector<ValueId>& values) {
+        for (unsigned slot = 0; slot < values.size(); ++slot)
+        {
+            if (const auto terminal = m_TerminalOf.find(m_HandleRoots[values[slot]]); terminal != m_TerminalOf.end())
+                terminal->second->AddUse(workload, side, slot, values[slot]);
+        }
+    };
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        if (!m_Workloads[id])
+            continue;
+        addUses(*m_Workloads[id], PortSide::Input, graph.nodes[id].inputs);
+        addUses(*m_Workloads[id], PortSide::Output, graph.nodes[id].outputs);
+    }
+    for (const Terminal& terminal : m_Terminals)
+    {
+        if (!terminal.GetObstacle().empty())
+            m_Schedule.RecordCopy(terminal.GetValue(),
+                                  "the caller's buffer cannot be used in place: " + terminal.GetObstacle());
+    }
+}
+
+Plan::Arena& Plan::ArenaOf(MemorySpace* space)
+{
+    const auto found = std::ranges::find(m_Arenas, space, &Arena::space);
+    return found != m_Arenas.end() ? *found : m_Arenas.emplace_back(Arena{space});
+}
+
+void Plan::PlanMemory()
+{
+    const Graph& graph = m_Schedule.graph;
+    const std::vector<ValueId> roots = FindRoots(m_Schedule, true);
+    std::vector<Lifetime> lives(graph.values.size(), {.first = NoNode});
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        const Node& node = graph.nodes[id];
+        for (const std::vector<ValueId>* ports : {&node.inputs, &node.outputs})
+        {
+            for (const ValueId value : *ports)
+            {
+                lives[roots[value]].first = std::min(lives[roots[value]].first, id);
+                lives[roots[value]].last = id;
+            }
+        }
+        const auto scratch = m_Workloads[id] ? m_Workloads[id]->GetMemoryRequirements() : std::nullopt;
+        MemorySpace* space = node.placement.backend ? m_Targets[*node.placement.backend].space : nullptr;
+        if (scratch && scratch->size > 0 && space)
+        {
+            ArenaOf(space).blocks.push_back({0, m_Workloads[id].get()});
+            ArenaOf(space).lifetimes.push_back({scratch->size, scratch->alignment, id, id});
+        }
+    }
+    for (ValueId value = 0; value < graph.values.size(); ++value)
+    {
+        if (lives[value].first == NoNode || graph.values[value].constant || m_TerminalOf.contains(value))
+            continue;
+        MemorySpace* space = m_Schedule.storage[value].source->space;
+        if (!space)
+        {
+            m_Unallocated.push_back(value);
+            continue;
+        }
+        m_Handles[value].Manage();
+        const MemoryRequirements needs = space->manager->GetRequirements(m_Handles[value]);
+        ArenaOf(space).blocks.push_back({value, nullptr});
+        ArenaOf(space).lifetimes.push_back({needs.size, needs.alignment, lives[value].first, lives[value].last});
+    }
+    for (Arena& arena : m_Arenas)
+        arena.plan = PlanArena(arena.lifetimes);
+}
+
+void Plan::FillConstants()
+{
+    for (; !m_UnfilledConstants.empty(); m_UnfilledConstants.pop_back())
+    {
+        const ValueId value = m_UnfilledConstants.back();
+        const ConstantPtr& constant = m_Schedule.graph.values[value].constant;
+        auto memory = m_Targets.GetWeights().Get({constant}, {}, "dense", [&] { return constant->Read(); });
+        ITensorHandle& handle = m_Handles[value];
+        if (!m_Schedule.storage[value].isPadded && TryImport(handle, memory.get(), MemorySource::Malloc))
+            m_ConstantMemory.push_back(std::move(memory));
+        else
+        {
+            handle.Allocate();
+            handle.CopyInFrom(memory.get());
+        }
+    }
+}
+
+/// Each step can be taken again after a failure.
+void Plan::Prepare()
+{
+    for (Arena& arena : m_Arenas)
+    {
+        arena.space->Grow(arena.plan.bytes);
+        if (arena.boundGeneration == arena.space->generation)
+            continue;
+        m_Configured = false;
+        for (std::size_t k = 0; k < arena.blocks.size(); ++k)
+        {
+            if (const Block& block = arena.blocks[k]; block.scratchOf)
+                arena.space->manager->BindScratch(*block.scratchOf, arena.plan.offsets[k]);
+            else
+                arena.space->manager->Bind(m_Handles[block.value], arena.plan.offsets[k]);
+        }
+        arena.boundGeneration = arena.space->generation;
+    }
+    if (m_Configured)
+        return;
+    for (; !m_Unallocated.empty(); m_Unallocated.pop_back())
+        m_Handles[m_Unallocated.back()].Allocate();
+    FillConstants();
+    for (Terminal& terminal : m_Terminals)
+        terminal.Prepare();
+    for (NodeId id = 0; id < m_Workloads.size(); ++id)
+    {
+        if (m_Workloads[id])
+            WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); },
+                        [&] { m_Workloads[id]->PostAllocationConfigure(); });
+    }
+    m_Configured = true;
+}
+
+void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const DebugCallback& callback)
+{
+    Prepare();
+    const auto endAll = [](std::deque<Terminal>* terminals) { std::ranges::for_each(*terminals, &Terminal::End); };
+    const std::unique_ptr<std::deque<Terminal>, decltype(endAll)> guard(&m_Terminals, endAll);
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+    {
+        if (m_Inputs[k])
+            m_Inputs[k]->Begin(inputs[k], strict, false);
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+    {
+        const auto overlaps = [&](const Buffer& input) { return input.MayOverlap(outputs[k]); };
+        m_Outputs[k]->Begin(outputs[k], strict, std::ranges::any_of(inputs, overlaps));
+    }
+    for (NodeId id = 0; id < m_Workloads.size(); ++id)
+    {
+        if (const IWorkload* workload = m_Workloads[id].get())
+            WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); }, [&] { workload->Execute(); });
+        if (callback)
+            ReportOutputs(id, callback);
+    }
+    for (Terminal* terminal : m_Outputs)
+        terminal->Finish();
+}
+
+void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)
+{
+    const Node& node = m_Schedule.graph.nodes[id];
+    if (node.Kind() == LayerKind::MemCopy || node.Kind() == LayerKind::MemImport)
+        return;
+    for (unsigned slot = 0; slot < node.outputs.size(); ++slot)
+    {
+        const ValueId output = node.outputs[slot];
+        const Value& value = m_Schedule.graph.values[output];
+        const auto terminal = m_TerminalOf.find(m_HandleRoots[output]);
+        const OwnedTensor copy(value.info);
+        (terminal == m_TerminalOf.end() ? m_Handles[output] : terminal->second->GetHandle(output))
+            .CopyOutTo(copy.GetMemoryArea());
+        callback({node.Name(), value.name, m_Workloads[id] ? m_Workloads[id]->GetGuid() : 0, slot, copy});
+    }
+}
+
+} // namespace ulna

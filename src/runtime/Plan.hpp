@@ -1,0 +1,71 @@
+#pragma once
+
+#include "compiler/MemoryPlanner.hpp"
+#include "runtime/Terminal.hpp"
+
+#include <ulna/Engine.hpp>
+
+namespace ulna
+{
+
+using DebugCallback = std::function<void(const DebugEvent&)>;
+
+/// A schedule made runnable: its handles, its workloads, and their offsets in the engine's arenas. Making one
+/// allocates no tensor and packs no weight; its first run does.
+class Plan
+{
+public:
+    Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers);
+
+    /// The buffers have the shapes and strides that the plan was compiled for.
+    void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const DebugCallback& callback);
+
+    std::size_t GetNumOutputs() const { return m_Schedule.graph.outputs.size(); }
+    const TensorInfo& GetOutputInfo(std::size_t index) const;
+    PlanReport Report() const;
+
+private:
+    /// A tensor's memory with all its views, or a workload's scratch.
+    struct Block
+    {
+        ValueId value;
+        IWorkload* scratchOf; ///< Null for a tensor.
+    };
+
+    struct Arena
+    {
+        MemorySpace* space;
+        std::vector<Block> blocks = {};
+        std::vector<Lifetime> lifetimes = {};
+        ArenaPlan plan = {};
+        std::uint64_t boundGeneration = 0;
+    };
+
+    void CreateWorkloads();
+    void CreateTerminals(const BufferStrides& buffers);
+    void PlanMemory();
+    Arena& ArenaOf(MemorySpace* space);
+    void FillConstants();
+    void Prepare();
+    void ReportOutputs(NodeId id, const DebugCallback& callback);
+
+    Schedule m_Schedule;
+    const Targets& m_Targets;
+    std::vector<ValueId> m_HandleRoots;
+
+    // Destroyed from the last: workloads before the handles that they point to, and those before their memory.
+    std::vector<std::shared_ptr<const void>> m_ConstantMemory;
+    HandleTable m_Handles;
+    std::deque<Terminal> m_Terminals;
+    std::vector<std::unique_ptr<IWorkload>> m_Workloads; ///< For each node. Null for a view.
+
+    std::vector<Terminal*> m_Inputs; ///< Null for an input that nothing reads.
+    std::vector<Terminal*> m_Outputs;
+    std::unordered_map<ValueId, Terminal*> m_TerminalOf;
+    std::vector<Arena> m_Arenas;
+    std::vector<ValueId> m_UnfilledConstants;
+    std::vector<ValueId> m_Unallocated; ///< Of factories that have no memory manager.
+    bool m_Configured = false;
+};
+
+} // namespace ulna

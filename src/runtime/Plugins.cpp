@@ -1,0 +1,112 @@
+// The half of BackendRegistry that finds and loads plug-ins.
+#include "runtime/BackendRegistry.hpp"
+#include "tensor/Format.hpp"
+#include "tensor/Platform.hpp"
+
+#include <ulna/backends/Plugin.hpp>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace ulna
+{
+namespace
+{
+
+namespace fs = std::filesystem;
+
+/// Vendor_Name_backend.so, with any numbers after it.
+bool IsPluginName(std::string_view name)
+{
+    constexpr std::string_view marker = "_backend.so";
+    const std::size_t end = name.find(marker);
+    const std::size_t split = name.find('_');
+    if (end == std::string_view::npos || split == 0 || split + 1 >= end)
+        return false;
+    const std::string_view version = name.substr(end + marker.size());
+    return version.empty() || (version.front() == '.' && version.back() != '.' &&
+                               version.find_first_not_of(".0123456789") == std::string_view::npos);
+}
+
+template <typename Function>
+Function* Lookup(void* library, const char* name)
+{
+    void* symbol = platform::FindSymbol(library, name);
+    if (!symbol)
+        Throw<RuntimeException>("it does not export {}", name);
+    return reinterpret_cast<Function*>(symbol);
+}
+
+} // namespace
+
+void BackendRegistry::LoadPlugins(const std::string& folder)
+{
+    const std::string own = platform::GetLibraryFolder();
+    if (own.empty())
+    {
+        if (!folder.empty())
+            m_Warnings.emplace_back("plug-ins link to the shared libulna, so this static build cannot load them");
+        return;
+    }
+    if (!folder.empty())
+        LoadFolder(folder);
+    LoadFolder(own);
+}
+
+void BackendRegistry::LoadFolder(const std::string& folder)
+{
+    std::error_code error;
+    std::vector<fs::path> files;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry); entry.increment(error))
+    {
+        if (IsPluginName(entry->path().filename().native()))
+            files.push_back(entry->path());
+    }
+    if (error)
+        m_Warnings.push_back(Format("cannot search {} for plug-ins: {}", folder, error.message()));
+    std::ranges::sort(files);
+    for (const fs::path& file : files)
+    {
+        try
+        {
+            const std::string real = fs::canonical(file).native();
+            if (std::ranges::find(m_SeenFiles, real) == m_SeenFiles.end())
+                LoadPlugin(m_SeenFiles.emplace_back(real));
+        }
+        catch (const std::exception& failure)
+        {
+            m_Warnings.push_back(Format("plug-in {} was not loaded: {}", file.native(), failure.what()));
+        }
+    }
+}
+
+void BackendRegistry::LoadPlugin(const std::string& file)
+{
+    std::string error;
+    void* library = platform::OpenLibrary(file, error);
+    if (!library)
+        Throw<RuntimeException>("it is not a library that this system can load ({})", error);
+
+    // The version comes first: in another one, the other functions may mean something else.
+    std::uint32_t major = 0;
+    std::uint32_t minor = 0;
+    Lookup<decltype(::GetVersion)>(library, "GetVersion")(&major, &minor);
+    if (major != BackendApiMajor || minor > BackendApiMinor)
+        Throw<RuntimeException>(
+            "it was built for version {}.{} of the backend interface, and this Ulna has {}.{}: rebuild it", major,
+            minor, BackendApiMajor, BackendApiMinor);
+
+    const char* id = Lookup<decltype(::GetBackendId)>(library, "GetBackendId")();
+    if (!id || *id == '\0')
+        throw RuntimeException("its GetBackendId gives no id");
+    RequireFree(id);
+    std::shared_ptr<IBackend> backend(
+        static_cast<IBackend*>(Lookup<decltype(::BackendFactory)>(library, "BackendFactory")()));
+    if (!backend)
+        throw RuntimeException("its BackendFactory gives null");
+    if (backend->GetId() != BackendId(id))
+        Throw<RuntimeException>("its id is {}, but its backend's is {}", id, backend->GetId());
+    Register(std::move(backend), file);
+}
+
+} // namespace ulna

@@ -1,0 +1,84 @@
+// The half of Plan that explains it.
+#include "runtime/Plan.hpp"
+#include "tensor/Format.hpp"
+
+#include <set>
+
+namespace ulna
+{
+namespace
+{
+
+std::string TypeOf(const Node& node)
+{
+    if (node.Kind() != LayerKind::Fused)
+        return GetLayerKindName(node.Kind());
+    std::vector<const char*> parts;
+    parts.reserve(node.parts.size());
+    for (const Layer& part : node.parts)
+        parts.push_back(GetLayerKindName(part.GetKind()));
+    return Join(parts, "+");
+}
+
+} // namespace
+
+PlanReport Plan::Report() const
+{
+    const Graph& graph = m_Schedule.graph;
+    PlanReport report;
+    std::unordered_map<ValueId, std::size_t> indices;
+    std::set<ConstantId> counted;
+    const auto indicesOf = [&](const std::vector<ValueId>& values) {
+        std::vector<std::size_t> result;
+        for (const ValueId id : values)
+        {
+            const auto [entry, isNew] = indices.try_emplace(id, report.values.size());
+            result.push_back(entry->second);
+            if (!isNew)
+                continue;
+            const Value& value = graph.values[id];
+            const HandleSource* source = m_Schedule.storage[id].source;
+            report.values.push_back(
+                {value.name, value.info, source ? source->factory->GetId() : "", value.constant != nullptr});
+            if (value.constant && counted.insert(value.constant->GetIdentity()).second)
+                report.weightBytes += value.info.GetNumBytes();
+        }
+        return result;
+    };
+    report.inputs = indicesOf(graph.inputs);
+    report.outputs = indicesOf(graph.outputs);
+    for (const std::size_t output : report.outputs)
+        report.values[output].factory = ITensorHandleFactory::DeferredFactoryId;
+
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        const Node& node = graph.nodes[id];
+        PlanReport::Layer& layer = report.layers.emplace_back();
+        layer.name = node.Name();
+        layer.type = TypeOf(node);
+        layer.backend = node.placement.backend ? m_Targets[*node.placement.backend].Name() : "engine";
+        layer.kernel = m_Workloads[id] ? m_Workloads[id]->GetKernelName() : "view";
+        layer.reason = node.placement.reason;
+        for (const OriginPtr& origin : node.origins)
+            layer.origins.push_back(origin->name);
+        layer.inputs = indicesOf(node.inputs);
+        layer.outputs = indicesOf(node.outputs);
+    }
+    report.copies = m_Schedule.copies;
+    for (const Arena& arena : m_Arenas)
+    {
+        report.arenaBytes += arena.plan.bytes;
+        report.peakLiveBytes += arena.plan.peakLiveBytes;
+        for (std::size_t k = 0; k < arena.blocks.size(); ++k)
+        {
+            const Block& block = arena.blocks[k];
+            const Lifetime& life = arena.lifetimes[k];
+            report.blocks.push_back({block.scratchOf ? block.scratchOf->GetName() : graph.values[block.value].name,
+                                     arena.space->manager->GetMemorySpace(), arena.plan.offsets[k], life.bytes,
+                                     life.first, life.last, block.scratchOf != nullptr});
+        }
+    }
+    return report;
+}
+
+} // namespace ulna

@@ -1,0 +1,19 @@
+// The workloads that the engine runs by itself, between backends. They reach memory through Map() alone.
+#pragma once
+
+#include <ulna/backends/Workload.hpp>
+
+#include <memory>
+
+namespace ulna
+{
+
+/// `kind` is MemCopy or MemImport.
+std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info);
+
+ByteStrides StridesOf(const ITensorHandle& handle);
+
+/// False, whichever way the handle refuses.
+bool TryImport(ITensorHandle& handle, const void* memory, MemorySource source);
+
+} // namespace ulna
