@@ -1,0 +1,220 @@
+#include "readers/tflite/ModelFile.hpp"
+
+#include "graph/Constants.hpp"
+#include "readers/tflite/Builtins.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::tflite
+{
+namespace
+{
+
+// Field numbers in the schema.
+// clang-format off
+namespace model { enum { Version, OperatorCodes, Subgraphs, Description, Buffers }; }
+namespace subgraph { enum { Tensors, Inputs, Outputs, Operators }; }
+namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, ExternalBuffer = 10 }; }
+namespace buffer { enum { Data, Offset, Size }; }
+namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
+namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
+namespace op { enum { Code, Inputs, Outputs, OptionsType, Options }; }
+// clang-format on
+
+/// In the order of the schema's TensorType.
+struct TypeEntry
+{
+    const char* name;
+    std::optional<DataType> plain = {};
+    std::optional<DataType> quantized = {};
+};
+
+constexpr auto Types = std::to_array<TypeEntry>({
+    {"float32", DataType::Float32},
+    {"float16", DataType::Float16},
+    {"int32", DataType::Signed32},
+    {"uint8", DataType::Unsigned8, DataType::QAsymmU8},
+    {"int64", DataType::Signed64},
+    {"string"},
+    {"bool", DataType::Boolean},
+    {"int16", DataType::Signed16, DataType::QSymmS16},
+    {"complex64", DataType::Complex64},
+    {"int8", DataType::Signed8, DataType::QAsymmS8},
+    {"float64", DataType::Float64},
+    {"complex128"},
+    {"uint64", DataType::Unsigned64},
+    {"resource"},
+    {"variant"},
+    {"uint32", DataType::Unsigned32},
+    {"uint16", DataType::Unsigned16},
+    {"int4", DataType::QSymmS4, DataType::QSymmS4},
+    {"bfloat16", DataType::BFloat16},
+});
+
+template <typename... Args>
+void Require(bool condition, std::string_view pattern, const Args&... args)
+{
+    if (!condition)
+        throw ParseException("the file is damaged: " + Format(pattern, args...));
+}
+
+class Parser
+{
+public:
+    explicit Parser(const platform::Bytes& bytes)
+        : m_Bytes(bytes), m_Model(Table::Root(bytes.data.get(), bytes.size)),
+          m_Buffers(m_Model.Children(model::Buffers)), m_Codes(m_Model.Children(model::OperatorCodes))
+    {}
+
+    ModelFile Parse() const
+    {
+        if (const std::int32_t version = m_Model.Int(model::Version); version != 3)
+            Throw<ParseException>("the file has version {} of TFLite's schema, and Ulna reads version 3", version);
+        ModelFile file = {m_Bytes, {}};
+        for (const Table& table : m_Model.Children(model::Subgraphs))
+            file.subgraphs.push_back(ParseSubgraph(table));
+        Require(!file.subgraphs.empty(), "it has no subgraph");
+        return file;
+    }
+
+private:
+    FileSubgraph ParseSubgraph(const Table& table) const
+    {
+        FileSubgraph graph;
+        for (const Table& entry : table.Children(subgraph::Tensors))
+            graph.tensors.push_back(ParseTensor(entry, graph.tensors.size()));
+        graph.inputs = Indices(table, subgraph::Inputs, graph, 0);
+        graph.outputs = Indices(table, subgraph::Outputs, graph, 0);
+        for (const Table& entry : table.Children(subgraph::Operators))
+            graph.operators.push_back(ParseOperator(entry, graph));
+        return graph;
+    }
+
+    static std::vector<std::int32_t> Indices(const Table& table, int field, const FileSubgraph& graph, int least)
+    {
+        std::vector<std::int32_t> indices = table.Vector<std::int32_t>(field);
+        for (const std::int32_t index : indices)
+            Require(index >= least && index < std::ssize(graph.tensors), "there is no tensor {}", index);
+        return indices;
+    }
+
+    FileOperator ParseOperator(const Table& table, const FileSubgraph& graph) const
+    {
+        const auto index = table.Scalar<std::uint32_t>(op::Code);
+        Require(index < m_Codes.size(), "there is no operator code {}", index);
+        // Old files have only the one-byte code. New ones have both, with the old one capped at 127.
+        const Table& entry = m_Codes[index];
+        FileOperator result;
+        result.type = GetBuiltinName(std::max(entry.Enum(code::DeprecatedBuiltin), entry.Int(code::Builtin)));
+        result.isCustom = result.type == "CUSTOM";
+        if (result.isCustom)
+            result.type = entry.String(code::Custom);
+        result.inputs = Indices(table, op::Inputs, graph, NoTensor);
+        result.outputs = Indices(table, op::Outputs, graph, 0);
+        result.optionsType = table.Enum(op::OptionsType);
+        result.options = table.Child(op::Options);
+        const std::string name = result.outputs.empty()
+                                     ? Format("operator {}", graph.operators.size())
+                                     : graph.tensors[static_cast<std::size_t>(result.outputs[0])].name;
+        result.origin = std::make_shared<Origin>(Origin{name, result.type});
+        return result;
+    }
+
+    FileTensor ParseTensor(const Table& table, std::size_t index) const
+    {
+        FileTensor result;
+        result.name = table.String(tensor::Name);
+        if (result.name.empty())
+            result.name = Format("tensor {}", index);
+        const std::vector<std::int32_t> sizes = table.Vector<std::int32_t>(tensor::Shape);
+        const auto type = static_cast<std::size_t>(table.Enum(tensor::Type));
+        const std::optional<DataType> plain = type < Types.size() ? Types[type].plain : std::nullopt;
+        if (!plain)
+            result.obstacle = type < Types.size() ? Types[type].name : Format("type {}", type);
+        else if (sizes.size() > MaxNumOfTensorDimensions)
+            result.obstacle = Format("rank {}", sizes.size());
+        else if (table.Has(tensor::Sparsity))
+            result.obstacle = "sparse";
+        else if (table.Int(tensor::ExternalBuffer) != 0)
+            result.obstacle = "externally stored";
+        else if (table.Flag(tensor::IsVariable))
+            result.obstacle = "variable";
+        else
+        {
+            result.info.SetDataType(*plain);
+            // Some converters write -1 here, and not only in the shape's signature.
+            for (const std::int32_t size : sizes)
+                result.info.GetShape().Append(size < 0 ? 1 : size);
+            if (const std::optional<DataType> quantized = Types[type].quantized)
+                ReadQuantization(table.Child(tensor::Quantization), *quantized, result);
+            ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), result);
+        }
+        return result;
+    }
+
+    /// A tensor with a range but no scale is not quantized.
+    static void ReadQuantization(const Table& table, DataType type, FileTensor& result)
+    {
+        const std::vector<float> scales = table.Vector<float>(quantization::Scale);
+        const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
+        if (scales.empty() || (scales.size() == 1 && scales[0] == 0))
+            return;
+        Require(std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale) && scale >= 0; }),
+                "'{}' has a scale that is negative or not finite", result.name);
+        TensorInfo& info = result.info;
+        info.SetDataType(type);
+        info.SetQuantizationScales(scales);
+        if (!zeros.empty())
+        {
+            Require(zeros[0] >= -32768 && zeros[0] < 32768, "'{}' has the zero point {}", result.name, zeros[0]);
+            info.SetQuantizationOffset(static_cast<std::int32_t>(zeros[0]));
+        }
+        if (scales.size() > 1)
+        {
+            const unsigned axis =
+                info.GetNumDimensions() == 1 ? 0 : table.Scalar<std::uint32_t>(quantization::Dimension);
+            Require(axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size(),
+                    "'{}' is {}, but has {} scales along axis {}", result.name, info, scales.size(), axis);
+            info.SetQuantizationDim(axis);
+            if (std::ranges::count(zeros, info.GetQuantizationOffset()) != std::ssize(zeros))
+                result.obstacle = "per-channel zero point";
+        }
+    }
+
+    void ReadData(std::uint32_t index, FileTensor& result) const
+    {
+        if (index == 0)
+            return;
+        Require(index < m_Buffers.size(), "'{}' is in buffer {}, and there is none", result.name, index);
+        const std::string_view inside = m_Buffers[index].Bytes(buffer::Data);
+        auto offset = m_Buffers[index].Scalar<std::uint64_t>(buffer::Offset);
+        auto size = m_Buffers[index].Scalar<std::uint64_t>(buffer::Size);
+        // The writer puts 1 as the offset of a buffer that it has not placed after the flatbuffer.
+        if (offset <= 1)
+        {
+            size = inside.size();
+            offset = size == 0 ? 0
+                               : static_cast<std::uint64_t>(reinterpret_cast<const std::byte*>(inside.data()) -
+                                                            m_Bytes.data.get());
+        }
+        if (offset > m_Bytes.size || size > m_Bytes.size - offset)
+            Throw<ParseException>("the file is truncated: '{}' lies past its {} bytes", result.name, m_Bytes.size);
+        if (size == 0)
+            return;
+        Require(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info, size);
+        result.constant = MakeModelConstant(result.info, m_Bytes, offset);
+    }
+
+    const platform::Bytes& m_Bytes;
+    Table m_Model;
+    std::vector<Table> m_Buffers;
+    std::vector<Table> m_Codes;
+};
+
+} // namespace
+
+ModelFile ParseFile(const platform::Bytes& bytes) { return Parser(bytes).Parse(); }
+
+} // namespace ulna::tflite

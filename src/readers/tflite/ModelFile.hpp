@@ -1,0 +1,52 @@
+// A TFLite file as plain data, with every index and every buffer checked.
+#pragma once
+
+#include "graph/Graph.hpp"
+#include "readers/tflite/Table.hpp"
+#include "tensor/Platform.hpp"
+
+namespace ulna::tflite
+{
+
+/// Stands for an optional input that is left out.
+constexpr std::int32_t NoTensor = -1;
+
+struct FileTensor
+{
+    std::string name;
+    /// The shape of anything but a constant or an input may be stale, and is never used.
+    TensorInfo info;
+    ConstantPtr constant;
+    /// What keeps Ulna from holding the tensor, such as "string". If it is not empty, `info` has no real type.
+    std::string obstacle;
+};
+
+struct FileOperator
+{
+    std::string type; ///< A builtin's name in the schema, or a custom operator's own.
+    bool isCustom = false;
+    std::vector<std::int32_t> inputs;
+    std::vector<std::int32_t> outputs;
+    int optionsType = 0;
+    Table options;
+    OriginPtr origin; ///< Operators have no names, so it has that of the first output.
+};
+
+struct FileSubgraph
+{
+    std::vector<FileTensor> tensors;
+    std::vector<FileOperator> operators;
+    std::vector<std::int32_t> inputs;
+    std::vector<std::int32_t> outputs;
+};
+
+struct ModelFile
+{
+    platform::Bytes bytes;
+    std::vector<FileSubgraph> subgraphs; ///< Never empty. The first is the model's main one.
+};
+
+/// Throws ParseException.
+ModelFile ParseFile(const platform::Bytes& bytes);
+
+} // namespace ulna::tflite

@@ -1,0 +1,66 @@
+#include "readers/tflite/Operators.hpp"
+
+#include "tensor/Format.hpp"
+
+#include <limits>
+#include <unordered_map>
+
+namespace ulna::tflite
+{
+
+ValueId Call::Input(std::size_t index) const
+{
+    const std::optional<ValueId> value = index < inputs.size() ? inputs[index] : std::nullopt;
+    if (!value)
+        Throw<LayerValidationException>("input {} is missing", index);
+    return *value;
+}
+
+std::vector<ValueId> Call::AllInputs() const
+{
+    std::vector<ValueId> values(inputs.size());
+    for (std::size_t k = 0; k < values.size(); ++k)
+        values[k] = Input(k);
+    return values;
+}
+
+std::int64_t Call::Integer(std::size_t index) const
+{
+    const std::vector<std::int64_t> values = Integers(index);
+    if (values.size() != 1)
+        Throw<LayerValidationException>("input {} must have one element, but has {}", index, values.size());
+    return values[0];
+}
+
+ValueId Call::Activate(ValueId value, int field) const
+{
+    const auto clamp = [&](float low, float high) {
+        return Add(UnaryDescriptor{UnaryFunction::Clamp, low, high}, {value});
+    };
+    switch (const int function = options.Enum(field))
+    {
+        case 0: return value;
+        case 1: return clamp(0, std::numeric_limits<float>::infinity());
+        case 2: return clamp(-1, 1);
+        case 3: return clamp(0, 6);
+        case 4: return Add(UnaryDescriptor{UnaryFunction::Tanh}, {value});
+        default: Throw<UnimplementedException>("its fused activation, number {}, is not supported", function);
+    }
+}
+
+const OperatorEntry* FindOperator(const FileOperator& op)
+{
+    static const auto index = [] {
+        std::unordered_map<std::string_view, const OperatorEntry*> entries;
+        for (const Span<OperatorEntry> family : {SpatialOperators(), ArithmeticOperators(), ShapeOperators()})
+        {
+            for (const OperatorEntry& entry : family)
+                entries[entry.name] = &entry;
+        }
+        return entries;
+    }();
+    const auto found = index.find(op.type);
+    return found == index.end() || op.isCustom ? nullptr : found->second;
+}
+
+} // namespace ulna::tflite

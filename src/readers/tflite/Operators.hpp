@@ -1,0 +1,65 @@
+// The table of the TFLite operators that Ulna lowers, and what each lowering works with.
+#pragma once
+
+#include "graph/Compose.hpp"
+#include "readers/tflite/ModelFile.hpp"
+
+namespace ulna::tflite
+{
+
+/// One operator of the file, with its inputs as values of the graph.
+struct Call
+{
+    GraphBuilder& builder;
+    const Table& options;
+    std::vector<std::optional<ValueId>> inputs;
+    /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
+    std::vector<TensorInfo> declared;
+
+    bool Has(std::size_t index) const { return index < inputs.size() && inputs[index]; }
+    /// Throws LayerValidationException if it is left out.
+    ValueId Input(std::size_t index) const;
+    std::vector<ValueId> AllInputs() const;
+    std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
+    /// An input of one element.
+    std::int64_t Integer(std::size_t index) const;
+
+    /// A primitive whose result is quantized as the operator's first output is.
+    ValueId Add(const Operation& operation, Span<ValueId> values) const
+    {
+        return builder.Add(operation, values, declared);
+    }
+    /// Applies the fused activation that the options name in `field`.
+    ValueId Activate(ValueId value, int field) const;
+};
+
+using Results = std::vector<ValueId>;
+
+/// Which types an operator's data may have.
+enum class Takes
+{
+    Float32,
+    Float16ToFloat32,
+    AnyType,
+};
+
+struct OperatorEntry
+{
+    const char* name;
+    Results (*lower)(const Call& call);
+    /// The member of the schema's BuiltinOptions that it reads. Options of any other are ignored, as in TFLite.
+    int optionsType = 0;
+    Takes takes = Takes::Float32;
+    /// So many inputs are data. Any after them are integer parameters, such as axes.
+    std::size_t dataInputs = static_cast<std::size_t>(-1);
+};
+
+/// One list for each family's file.
+Span<OperatorEntry> SpatialOperators();
+Span<OperatorEntry> ArithmeticOperators();
+Span<OperatorEntry> ShapeOperators();
+
+/// Null if Ulna does not know it.
+const OperatorEntry* FindOperator(const FileOperator& op);
+
+} // namespace ulna::tflite
