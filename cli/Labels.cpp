@@ -48,7 +48,8 @@ std::vector<std::string> RemoveIndices(const std::vector<std::string>& lines)
         std::size_t index = 0;
         const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), index);
         const auto digits = static_cast<std::size_t>(end - line.data());
-        if (error != std::errc() || line.find_first_of(" \t:,;.)", digits) != digits)
+        const bool isFraction = *end == '.' && end[1] >= '0' && end[1] <= '9';
+        if (error != std::errc() || isFraction || line.find_first_of(" \t:,;.)", digits) != digits)
             return lines;
         const std::size_t mark = line.find_first_not_of(" \t", digits);
         numbered.emplace_back(index, Trim(line.substr(line.find_first_of(":,;.)", mark) == mark ? mark + 1 : mark)));
