@@ -1,0 +1,141 @@
+#include "backends/cpu/CpuBackend.hpp"
+
+#include "backends/common/HostBackend.hpp"
+#include "backends/cpu/Levels.hpp"
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "tensor/Format.hpp"
+
+#include <cstdlib>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+const BackendId& Id()
+{
+    static const BackendId id = Compute::CpuAcc;
+    return id;
+}
+
+bool MovesBytes(LayerKind kind)
+{
+    using enum LayerKind;
+    return kind == MemCopy || kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad;
+}
+
+Offer FindOffer(const Chain& chain)
+{
+    if (MovesBytes(chain.head.GetKind()))
+        return OfferMovement(chain);
+    const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
+    if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
+        !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
+        return {.refusal = "it computes in float32 only"};
+    switch (chain.head.GetKind())
+    {
+        case LayerKind::Convolution: return OfferConvolution(chain);
+        case LayerKind::MatMul: return OfferMatMul(chain);
+        case LayerKind::Pooling: return OfferPooling(chain);
+        case LayerKind::Resize: return OfferResize(chain);
+        case LayerKind::Unary:
+        case LayerKind::Binary: return OfferElementwise(chain);
+        case LayerKind::Softmax:
+        case LayerKind::Reduce: return OfferReduction(chain);
+        default: return {.refusal = "it has no kernel for this kind of layer"};
+    }
+}
+
+class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
+{
+public:
+    CpuWorkloadFactory(const Kernels& kernels, const WorkloadContext& context)
+        : HostWorkloadFactory(context), m_Kernels(kernels), m_Context(context)
+    {}
+
+    const BackendId& GetBackendId() const override { return Id(); }
+
+    bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
+    {
+        if (MovesBytes(layer.GetKind()))
+            return true;
+        const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
+        const unsigned last = info.GetNumDimensions() - 1;
+        return (info.GetShape()[last] == 1 || strides[last] == FloatSize) &&
+               std::ranges::all_of(BroadcastStrides(info.GetShape(), strides),
+                                   [](Size s) { return s % FloatSize == 0; });
+    }
+
+    bool SupportsInPlace(const Layer& layer, unsigned slot) const override
+    {
+        const Chain chain(layer);
+        const LayerKind kind = chain.head.GetKind();
+        if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax)
+            return true;
+        // A tile reads its residuals just before it writes the same places.
+        return chain.residualSlot == slot && std::ranges::find(chain.slots, slot) == chain.slots.end();
+    }
+
+protected:
+    Selection Select(const Layer& layer) const override
+    {
+        const Offer offer = layer.GetKind() == LayerKind::PreCompiled ? Offer{.refusal = "it compiles no layers"}
+                                                                      : FindOffer(Chain(layer));
+        if (!offer.make)
+            return Selection::Refuse(offer.refusal);
+        const auto make = [this, &layer, offer](const QueueDescriptor& queue, const WorkloadInfo& info) {
+            return offer.make({Chain(layer), m_Kernels, m_Context, queue, info});
+        };
+        return {make, {}};
+    }
+
+private:
+    const Kernels& m_Kernels;
+    WorkloadContext m_Context;
+};
+
+class CpuBackend final : public HostBackend<CpuAccTensorHandleFactory>
+{
+public:
+    CpuBackend(const Kernels& kernels, const char* level) : m_Kernels(kernels), m_Level(level) {}
+
+    const BackendId& GetId() const override { return Id(); }
+    std::string GetDescription() const override { return Format("vector kernels and threads, at level {}", m_Level); }
+
+    std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
+    {
+        return std::make_unique<CpuWorkloadFactory>(m_Kernels, context);
+    }
+
+    std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph,
+                                               const WorkloadContext& /*context*/) const override
+    {
+        return FindChains(subgraph);
+    }
+
+private:
+    const Kernels& m_Kernels;
+    const char* m_Level;
+};
+
+const Level& DefaultLevel()
+{
+    static const Level& level = ChooseLevel(std::getenv("ULNA_ISA"));
+    return level;
+}
+
+} // namespace
+
+std::shared_ptr<IBackend> CreateBackend()
+{
+    return std::make_shared<CpuBackend>(*DefaultLevel().kernels, GetLevelName());
+}
+
+std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels)
+{
+    return std::make_shared<CpuBackend>(kernels, "custom");
+}
+
+const char* GetLevelName() { return DefaultLevel().name; }
+
+} // namespace ulna::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ulna/backends/IBackend.hpp>
+
+namespace ulna::cpu
+{
+
+struct Kernels;
+
+/// With the best kernels that the CPU and ULNA_ISA allow.
+std::shared_ptr<IBackend> CreateBackend();
+/// With the kernels of one level, which must outlive it.
+std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels);
+
+const char* GetLevelName();
+
+} // namespace ulna::cpu

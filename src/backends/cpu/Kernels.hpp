@@ -1,0 +1,170 @@
+// CpuAcc's lower floor. Kernels know pointers, strides and sizes, and nothing of graphs or threads.
+//
+// They are compiled once for each instruction-set level, so this header must have no code that the linker could
+// share between levels: no inline functions and no standard templates. Strides count floats, channels are
+// contiguous, and no kernel touches a byte outside the elements that it is given.
+#pragma once
+
+#include <cstddef>
+
+namespace ulna::cpu
+{
+
+using Size = std::ptrdiff_t;
+
+constexpr Size MaxTileRows = 8;
+constexpr Size MaxTileVectors = 4;
+
+/// What a kernel does to each result before it stores it.
+struct Epilogue
+{
+    float low;
+    float high;
+    bool hardSwish; ///< In place of the clamp.
+};
+
+/// A few rows of a product, by one or more panels of columns. A panel is its bias, then one row for each step of the
+/// depth, each as many vectors wide as the kernel. The depth comes in segments, each with its own row pointers: that
+/// is how a convolution reads its windows where they lie.
+struct GemmTile
+{
+    const float* const* rows; ///< MaxTileRows for each segment.
+    Size segments;
+    Size segmentDepth;
+    const float* panels;
+    Size firstColumn;
+    Size columns; ///< Only the last vector may be partial.
+    float* const* outputs;
+    const float* const* residuals; ///< Added before the epilogue. Null if there are none. They may be the outputs.
+    Epilogue epilogue;
+    /// An address to bring into the cache, which advances so many bytes for each four steps of the depth.
+    std::size_t prefetch;
+    Size prefetchStep;
+};
+
+/// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
+struct WindowRow
+{
+    const float* input; ///< Column 0 of the first of those rows.
+    Size rows;
+    Size rowStride;
+    Size pixelStride;
+    Size inputWidth;
+    Size width; ///< Of the window.
+    Size stride;
+    Size dilation;
+    Size padLeft;
+    float* output;
+    Size outputStride;
+    Size outputWidth;
+    Size channels;
+};
+
+/// For each vector of channels: the bias, then each tap. If the channels fill more than one vector, the last vector
+/// ends with them and overlaps the one before.
+struct DepthwiseWeights
+{
+    const float* blocks;
+    Size blockStride;
+    Size firstTap; ///< Of the window's first row inside the image.
+    Epilogue epilogue;
+};
+
+enum class Reduction
+{
+    Sum,
+    Max,
+    Min,
+};
+
+/// Reduces a grid of pixels to one, channel by channel.
+struct PixelGrid
+{
+    const float* input;
+    Size rows;
+    Size rowStride;
+    Size columns;
+    Size columnStride;
+    float* output;
+    Size channels;
+    bool resume; ///< Starts from what the output holds.
+    float scale; ///< For the result.
+};
+
+/// An output pixel of a resize lies `weight` of the way between two input pixels, given as offsets.
+struct ResizeTap
+{
+    Size low;
+    Size high;
+    float weight;
+};
+
+struct ResizeRow
+{
+    const float* top;
+    const float* bottom;
+    float weight; ///< Of the bottom.
+    const ResizeTap* taps;
+    float* output;
+    Size outputStride;
+    Size outputWidth;
+    Size channels;
+};
+
+/// Evenly spaced rows, for elementwise kernels. The output may be an input.
+struct RowBlock
+{
+    Size rows;
+    Size length;
+    float* output;
+    Size outputStride;
+    const float* a;
+    Size aStride;
+    const float* b;
+    Size bStride;
+    bool aIsScalar; ///< Its row is one element, repeated.
+    bool bIsScalar;
+    float alpha; ///< As in UnaryDescriptor. A binary kernel clamps its result to [alpha, beta].
+    float beta;
+};
+
+using GemmKernel = void (*)(const GemmTile&);
+using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
+using RowKernel = void (*)(const RowBlock&);
+
+struct UnaryKernels
+{
+    RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
+};
+
+struct BinaryKernels
+{
+    RowKernel add, sub, mul, div, max, min, squaredDifference, prelu;
+};
+
+/// All the kernels of one level.
+struct Kernels
+{
+    Size lanes;
+    /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
+    GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
+
+    DepthwiseKernel depthwise;
+    /// For widths 3 and 5, then strides 1 and 2. They need a full vector of channels, no dilation, and padding of at
+    /// most half the width.
+    DepthwiseKernel depthwiseSliding[2][2];
+    void (*maxPool)(const WindowRow&);
+    void (*averagePool)(const WindowRow&);
+    void (*resizeNearest)(const ResizeRow&);
+    void (*resizeLinear)(const ResizeRow&);
+
+    // By Reduction.
+    void (*reducePixels[3])(const PixelGrid&);
+    float (*reduceRow[3])(const float* row, Size length, float start);
+
+    UnaryKernels unary;
+    BinaryKernels binary;
+    RowKernel softmax; ///< Of alpha times each row.
+};
+
+} // namespace ulna::cpu

@@ -1,0 +1,145 @@
+#pragma once
+
+#include "backends/cpu/kernels/Math.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// The taps [begin, end) of a window's row lie inside the image, where tap 0 is at column `first`.
+struct TapRange
+{
+    Size first;
+    Size begin;
+    Size end;
+};
+
+ULNA_INLINE TapRange TapsAt(const WindowRow& row, Size x)
+{
+    const Size first = x * row.stride - row.padLeft;
+    const Size room = row.inputWidth - first;
+    const Size begin = first < 0 ? (row.dilation - 1 - first) / row.dilation : 0;
+    const bool fits = (row.width - 1) * row.dilation < room;
+    return {first, begin, fits ? row.width : Most(room + row.dilation - 1, 0) / row.dilation};
+}
+
+/// `Vectors` vectors of one pixel at once, which keeps that many sums in flight.
+template <Size Vectors>
+ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& weights, const TapRange& taps, Size x,
+                                Size block)
+{
+    const float* packed = weights.blocks + block * weights.blockStride;
+    const Size count = Vectors > 1 ? Lanes : row.channels;
+    Size starts[Vectors];
+    Vec sums[Vectors];
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+    {
+        starts[v] = VectorStart((block + v) * Lanes, row.channels);
+        sums[v] = Load(packed + v * weights.blockStride);
+    }
+    for (Size y = 0; y < row.rows; ++y)
+    {
+        for (Size tap = taps.begin; tap < taps.end; ++tap)
+        {
+            const float* pixel = row.input + y * row.rowStride + (taps.first + tap * row.dilation) * row.pixelStride;
+            const float* weight = packed + (1 + weights.firstTap + y * row.width + tap) * Lanes;
+            ULNA_UNROLL
+            for (Size v = 0; v < Vectors; ++v)
+                sums[v] = Fma(LoadUpTo(pixel + starts[v], count), Load(weight + v * weights.blockStride), sums[v]);
+        }
+    }
+    Finish(sums, weights.epilogue);
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+        StoreUpTo(row.output + x * row.outputStride + starts[v], sums[v], count);
+}
+
+inline void Depthwise(const WindowRow& row, const DepthwiseWeights& weights)
+{
+    const Size blocks = (row.channels + Lanes - 1) / Lanes;
+    for (Size x = 0; x < row.outputWidth; ++x)
+    {
+        const TapRange taps = TapsAt(row, x);
+        Size block = 0;
+        for (; block + 4 <= blocks; block += 4)
+            DepthwisePixel<4>(row, weights, taps, x, block);
+        for (; block < blocks; ++block)
+            DepthwisePixel<1>(row, weights, taps, x, block);
+    }
+}
+
+constexpr Size MaxSlidingPixels = 8;
+
+/// Neighbouring windows share columns, so each input vector is loaded once and goes to every sum that it is in.
+template <Size Width, Size Stride, Size Pixels>
+void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
+{
+    constexpr Size columns = (Pixels - 1) * Stride + Width;
+    // Locals, since the compiler must take it that each store changes the arguments.
+    const Size first = x * Stride - row.padLeft;
+    const Size begin = -first;
+    const Size end = row.inputWidth - first;
+    const Size pixelStride = row.pixelStride;
+    const Size outputStride = row.outputStride;
+    const Size channels = row.channels;
+    const float* packed = weights.blocks;
+    for (Size next = 0; next < channels; next += Lanes, packed += weights.blockStride)
+    {
+        const Size c = Least(next, channels - Lanes);
+        Vec sums[Pixels];
+        ULNA_UNROLL
+        for (Size p = 0; p < Pixels; ++p)
+            sums[p] = Load(packed);
+        const float* weight = packed + (1 + weights.firstTap) * Lanes;
+        for (Size y = 0; y < row.rows; ++y, weight += Width * Lanes)
+        {
+            Vec taps[Width];
+            ULNA_UNROLL
+            for (Size tap = 0; tap < Width; ++tap)
+                taps[tap] = Load(weight + tap * Lanes);
+            const float* input = row.input + y * row.rowStride + c;
+            Size offset = first * pixelStride;
+            ULNA_UNROLL
+            for (Size j = 0; j < columns; ++j, offset += pixelStride)
+            {
+                // Hides that the offsets do not depend on the row: hoisted, they would spill to the stack.
+                asm("" : "+r"(offset));
+                if ((j < Width / 2 && j < begin) || (j >= columns - Width / 2 && j >= end))
+                    continue;
+                const Vec value = Load(input + offset);
+                ULNA_UNROLL
+                for (Size p = 0; p < Pixels; ++p)
+                {
+                    if (j >= p * Stride && j < p * Stride + Width)
+                        sums[p] = Fma(value, taps[j - p * Stride], sums[p]);
+                }
+            }
+        }
+        Finish(sums, weights.epilogue);
+        float* output = row.output + x * outputStride + c;
+        ULNA_UNROLL
+        for (Size p = 0; p < Pixels; ++p)
+            Store(output + p * outputStride, sums[p]);
+    }
+}
+
+template <Size Width, Size Stride, Size Pixels = MaxSlidingPixels>
+ULNA_INLINE void SlidingTileOf(Size pixels, const WindowRow& row, const DepthwiseWeights& weights, Size x)
+{
+    if (pixels == Pixels)
+        SlidingTile<Width, Stride, Pixels>(row, weights, x);
+    else if constexpr (Pixels > 1)
+        SlidingTileOf<Width, Stride, Pixels - 1>(pixels, row, weights, x);
+}
+
+/// The tiles are as even as they can be, since a narrow one has too few sums to hide the latency.
+template <Size Width, Size Stride>
+void DepthwiseSliding(const WindowRow& row, const DepthwiseWeights& weights)
+{
+    const Size tiles = (row.outputWidth + MaxSlidingPixels - 1) / MaxSlidingPixels;
+    const Size narrow = row.outputWidth / tiles;
+    const Size wide = row.outputWidth % tiles;
+    for (Size tile = 0; tile < tiles; ++tile)
+        SlidingTileOf<Width, Stride>(narrow + (tile < wide), row, weights, tile * narrow + Least(tile, wide));
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,55 @@
+// The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
+#include "backends/cpu/kernels/Depthwise.hpp"
+#include "backends/cpu/kernels/Elementwise.hpp"
+#include "backends/cpu/kernels/Gemm.hpp"
+#include "backends/cpu/kernels/Reduce.hpp"
+#include "backends/cpu/kernels/Resize.hpp"
+
+ULNA_BEGIN_KERNELS
+
+constexpr Kernels ListKernels()
+{
+    using namespace function;
+    using enum Reduction;
+    Kernels list = {
+        .lanes = Lanes,
+        .gemm = {},
+        .depthwise = Depthwise,
+        .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},
+                             {DepthwiseSliding<5, 1>, DepthwiseSliding<5, 2>}},
+        .maxPool = Pool<Max>,
+        .averagePool = Pool<Sum>,
+        .resizeNearest = Resize<false>,
+        .resizeLinear = Resize<true>,
+        .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},
+        .reduceRow = {ReduceRow<Sum>, ReduceRow<Max>, ReduceRow<Min>},
+        .unary = {.clamp = Unary<ClampTo>,
+                  .leakyRelu = Unary<Leaky>,
+                  .hardSwish = Unary<Plain<HardSwish>>,
+                  .sigmoid = Unary<Plain<Sigmoid>>,
+                  .tanh = Unary<Plain<Tanh>>,
+                  .abs = Unary<Plain<Magnitude>>,
+                  .neg = Unary<Plain<Negative>>,
+                  .exp = Unary<Plain<Exp>>,
+                  .log = Unary<Plain<Logarithm>>,
+                  .sqrt = Unary<Plain<SquareRoot>>,
+                  .rsqrt = Unary<Plain<InverseRoot>>},
+        .binary = {.add = Binary<Total>,
+                   .sub = Binary<Difference>,
+                   .mul = Binary<Product>,
+                   .div = Binary<Quotient>,
+                   .max = Binary<Larger>,
+                   .min = Binary<Smaller>,
+                   .squaredDifference = Binary<SquaredDifference>,
+                   .prelu = Binary<Prelu>},
+        .softmax = Softmax,
+    };
+    ListGemms(list);
+    return list;
+}
+
+/// A constant, so that no code of a level runs, not even an initialiser, unless that level is chosen.
+extern const Kernels kernels;
+constinit const Kernels kernels = ListKernels();
+
+ULNA_END_KERNELS

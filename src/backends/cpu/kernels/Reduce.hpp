@@ -1,0 +1,127 @@
+// Reductions, and the poolings and the softmax that are made of them.
+#pragma once
+
+#include "backends/cpu/kernels/Depthwise.hpp"
+
+ULNA_BEGIN_KERNELS
+
+template <Reduction R>
+constexpr float Identity = R == Reduction::Sum   ? 0
+                           : R == Reduction::Max ? -Infinity
+                                                 : Infinity;
+
+template <Reduction R>
+ULNA_INLINE Vec Merge(Vec total, Vec x)
+{
+    return R == Reduction::Sum ? total + x : R == Reduction::Max ? Larger(total, x) : Smaller(total, x);
+}
+
+template <Reduction R, Size Vectors>
+ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
+{
+    Vec totals[Vectors];
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+        totals[v] = grid.resume ? LoadUpTo(grid.output + c + v * Lanes, count) : Splat(Identity<R>);
+    for (Size y = 0; y < grid.rows; ++y)
+    {
+        for (Size x = 0; x < grid.columns; ++x)
+        {
+            const float* pixel = grid.input + y * grid.rowStride + x * grid.columnStride + c;
+            ULNA_UNROLL
+            for (Size v = 0; v < Vectors; ++v)
+                totals[v] = Merge<R>(totals[v], LoadUpTo(pixel + v * Lanes, count));
+        }
+    }
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+        StoreUpTo(grid.output + c + v * Lanes, R == Reduction::Sum ? totals[v] * Splat(grid.scale) : totals[v], count);
+}
+
+template <Reduction R>
+ULNA_INLINE void ReduceGrid(const PixelGrid& grid)
+{
+    Size c = 0;
+    for (; c + 8 * Lanes <= grid.channels; c += 8 * Lanes)
+        ReduceVectors<R, 8>(grid, c, Lanes);
+    for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
+        ReduceVectors<R, 2>(grid, c, Lanes);
+    for (; c < grid.channels; c += Lanes)
+        ReduceVectors<R, 1>(grid, c, grid.channels - c);
+}
+
+template <Reduction R>
+void ReducePixels(const PixelGrid& grid)
+{
+    const PixelGrid local = grid;
+    ReduceGrid<R>(local);
+}
+
+template <Reduction R>
+void Pool(const WindowRow& argument)
+{
+    const WindowRow row = argument;
+    for (Size x = 0; x < row.outputWidth; ++x)
+    {
+        const TapRange taps = TapsAt(row, x);
+        const Size columns = Most(taps.end - taps.begin, 0);
+        const Size first = columns > 0 ? taps.first + taps.begin * row.dilation : 0;
+        ReduceGrid<R>({row.input + first * row.pixelStride, row.rows, row.rowStride, columns,
+                       row.dilation * row.pixelStride, row.output + x * row.outputStride, row.channels, false,
+                       1 / static_cast<float>(Most(row.rows * columns, 1))});
+    }
+}
+
+template <Reduction R>
+ULNA_INLINE float MergeEach(float start, const float* items, Size count)
+{
+    for (Size i = 0; i < count; ++i)
+    {
+        const float x = items[i];
+        if constexpr (R == Reduction::Sum)
+            start += x;
+        else if (x != x || (R == Reduction::Max ? x > start : x < start))
+            start = x;
+    }
+    return start;
+}
+
+template <Reduction R>
+float ReduceRow(const float* row, Size length, float start)
+{
+    if (length < Lanes)
+        return MergeEach<R>(start, row, length);
+    Vec totals[4] = {Splat(Identity<R>), Splat(Identity<R>), Splat(Identity<R>), Splat(Identity<R>)};
+    Size i = 0;
+    for (; i + 4 * Lanes <= length; i += 4 * Lanes)
+    {
+        ULNA_UNROLL
+        for (Size v = 0; v < 4; ++v)
+            totals[v] = Merge<R>(totals[v], Load(row + i + v * Lanes));
+    }
+    for (; i + Lanes <= length; i += Lanes)
+        totals[0] = Merge<R>(totals[0], Load(row + i));
+    float lanes[Lanes];
+    Store(lanes, Merge<R>(Merge<R>(totals[0], totals[1]), Merge<R>(totals[2], totals[3])));
+    return MergeEach<R>(MergeEach<R>(start, lanes, Lanes), row + i, length - i);
+}
+
+inline void Softmax(const RowBlock& block)
+{
+    const Size length = block.length;
+    const Vec beta = Splat(block.alpha);
+    for (Size r = 0; r < block.rows; ++r)
+    {
+        const float* input = block.a + r * block.aStride;
+        float* output = block.output + r * block.outputStride;
+        const Vec peak = Splat(block.alpha < 0 ? ReduceRow<Reduction::Min>(input, length, Infinity)
+                                               : ReduceRow<Reduction::Max>(input, length, -Infinity));
+        for (Size i = 0; i < length; i += Lanes)
+            StoreUpTo(output + i, Exp((LoadUpTo(input + i, length - i) - peak) * beta), length - i);
+        const Vec scale = Splat(1 / ReduceRow<Reduction::Sum>(output, length, 0));
+        for (Size i = 0; i < length; i += Lanes)
+            StoreUpTo(output + i, LoadUpTo(output + i, length - i) * scale, length - i);
+    }
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,103 @@
+// The vector operations that the kernels are written in, on Highway. The tests put another header in this one's
+// place, to run the widest level's tile shapes on any CPU.
+#pragma once
+
+#include "backends/cpu/Kernels.hpp"
+
+#include <hwy/highway.h>
+
+// clang-format off
+#define ULNA_BEGIN_KERNELS HWY_BEFORE_NAMESPACE(); namespace ulna::cpu::ULNA_LEVEL {
+#define ULNA_END_KERNELS } HWY_AFTER_NAMESPACE();
+// clang-format on
+
+ULNA_BEGIN_KERNELS
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using Vec = hn::Vec<Tag>;
+
+constexpr Size Lanes = static_cast<Size>(hn::MaxLanes(Tag()));
+#ifdef ULNA_LANES
+static_assert(Lanes == ULNA_LANES, "Highway chose another target than this level's");
+#endif
+constexpr Size Registers = HWY_ARCH_ARM_A64 || Lanes == 16 ? 32 : 16;
+constexpr bool HasFma = HWY_NATIVE_FMA;
+
+HWY_INLINE Vec Splat(float x) { return hn::Set(Tag(), x); }
+HWY_INLINE Vec Load(const float* from) { return hn::LoadU(Tag(), from); }
+HWY_INLINE void Store(float* to, Vec x) { hn::StoreU(x, Tag(), to); }
+
+HWY_INLINE Vec Fma(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
+HWY_INLINE Vec Magnitude(Vec x) { return hn::Abs(x); }
+HWY_INLINE Vec SquareRoot(Vec x) { return hn::Sqrt(x); }
+HWY_INLINE Vec IfLess(Vec a, Vec b, Vec yes, Vec no) { return hn::IfThenElse(hn::Lt(a, b), yes, no); }
+
+/// Moves the low nine bits of the representation into the sign and the exponent.
+HWY_INLINE Vec ShiftIntoExponent(Vec x)
+{
+    return hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), x)));
+}
+
+// AtLeast and AtMost keep a NaN in `x`. Larger and Smaller keep one on either side. Highway promises neither.
+#if HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
+HWY_INLINE Vec AtLeast(Vec x, Vec bound) { return Vec(vmaxq_f32(x.raw, bound.raw)); }
+HWY_INLINE Vec AtMost(Vec x, Vec bound) { return Vec(vminq_f32(x.raw, bound.raw)); }
+HWY_INLINE Vec Larger(Vec a, Vec b) { return AtLeast(a, b); }
+HWY_INLINE Vec Smaller(Vec a, Vec b) { return AtMost(a, b); }
+#else
+#if HWY_ARCH_X86 && defined(ULNA_LANES)
+// These instructions give their second operand if either is NaN.
+HWY_INLINE Vec AtLeast(Vec x, Vec bound) { return hn::Max(bound, x); }
+HWY_INLINE Vec AtMost(Vec x, Vec bound) { return hn::Min(bound, x); }
+#else
+HWY_INLINE Vec AtLeast(Vec x, Vec bound) { return IfLess(x, bound, bound, x); }
+HWY_INLINE Vec AtMost(Vec x, Vec bound) { return IfLess(bound, x, bound, x); }
+#endif
+HWY_INLINE Vec AllOnesIfNan(Vec x) { return hn::VecFromMask(Tag(), hn::Ne(x, x)); }
+HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::Or(AtLeast(a, b), AllOnesIfNan(b)); }
+HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::Or(AtMost(a, b), AllOnesIfNan(b)); }
+#endif
+
+/// The first `count` lanes, from 1 to fewer than all; the rest are 0. Below AVX-512 it goes by halves, since masked
+/// accesses there may fault, and are slow on AMD's cores.
+template <typename D = Tag>
+HWY_INLINE hn::Vec<D> LoadPart(const float* from, Size count, D d = D())
+{
+    constexpr auto half = static_cast<Size>(hn::MaxLanes(D()) / 2);
+    if constexpr (half == 0)
+        return hn::Zero(d);
+    else if constexpr (Lanes == 16)
+        return hn::MaskedLoad(hn::FirstN(d, static_cast<std::size_t>(count)), d, from);
+    else
+    {
+        const hn::Half<D> halved;
+        if (count < half)
+            return ZeroExtendVector(d, LoadPart(from, count, halved));
+        return Combine(d, LoadPart(from + half, count - half, halved), hn::LoadU(halved, from));
+    }
+}
+
+template <typename V>
+HWY_INLINE void StorePart(float* to, V x, Size count)
+{
+    using D = hn::DFromV<V>;
+    constexpr auto half = static_cast<Size>(hn::MaxLanes(D()) / 2);
+    if constexpr (Lanes == 16)
+        hn::BlendedStore(x, hn::FirstN(D(), static_cast<std::size_t>(count)), D(), to);
+    else if constexpr (half > 0)
+    {
+        const hn::Half<D> halved;
+        auto rest = LowerHalf(halved, x);
+        if (count >= half)
+        {
+            hn::StoreU(rest, halved, to);
+            rest = UpperHalf(halved, x);
+            to += half;
+            count -= half;
+        }
+        StorePart(to, rest, count);
+    }
+}
+
+ULNA_END_KERNELS

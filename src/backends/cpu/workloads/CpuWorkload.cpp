@@ -1,0 +1,90 @@
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+#include "tensor/Format.hpp"
+#include "tensor/Platform.hpp"
+
+#include <ulna/backends/HostMemory.hpp>
+
+namespace ulna::cpu
+{
+
+CpuWorkload::CpuWorkload(const Setup& setup)
+    : ReplaceableWorkload({setup.queue, setup.chain.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
+      m_Threads(setup.context.threads), m_Weights(setup.context.weights),
+      m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+{}
+
+std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
+{
+    if (m_ScratchBytes == 0)
+        return std::nullopt;
+    return MemoryRequirements{static_cast<std::uint64_t>(m_ScratchBytes), platform::MemoryAlignment};
+}
+
+void CpuWorkload::PostAllocationConfigure()
+{
+    if (m_ScratchBytes > 0 && !m_Scratch)
+    {
+        m_OwnScratch = platform::Allocate(static_cast<std::uint64_t>(m_ScratchBytes));
+        SetScratch(m_OwnScratch.get());
+    }
+    if (!m_Configured)
+        Configure();
+    m_Configured = true;
+}
+
+void CpuWorkload::Execute() const
+{
+    if (!m_Configured)
+        Throw<RuntimeException>("workload '{}' needs PostAllocationConfigure() before it runs", m_Name);
+    Run();
+}
+
+ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
+{
+    const auto* host = dynamic_cast<const HostTensorHandle*>(handle);
+    if (!host)
+        Throw<InvalidArgumentException>("workload '{}' takes only CpuAcc's tensor handles", m_Name);
+    ByteStrides strides = BroadcastStrides(host->GetShape(), host->GetByteStrides());
+    for (std::int64_t& stride : strides)
+        stride /= unit;
+    return strides;
+}
+
+void CpuWorkload::PackInputsFrom(const Chain& chain, std::size_t first)
+{
+    // In a fused layer, one slot may serve as a weight and as something else.
+    for (std::size_t index = chain.slots.size(); index-- > 0;)
+        m_ReadsHandle[chain.Slot(index)] = index < first;
+    if (chain.residualSlot)
+        m_ReadsHandle[*chain.residualSlot] = true;
+}
+
+std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
+                                              const std::function<void(float*)>& fill) const
+{
+    const auto pack = [&] {
+        std::shared_ptr<void> memory = platform::Allocate(static_cast<std::uint64_t>(floats * FloatSize));
+        fill(static_cast<float*>(memory.get()));
+        return memory;
+    };
+    return m_Weights->Get(sources, Compute::CpuAcc, Format("{} lanes {} size {}", packing, m_Kernels.lanes, floats),
+                          pack);
+}
+
+Size CpuWorkload::CountTasks(Size count, double cyclesEach) const
+{
+    // Waking the other threads, and moving a layer's data between their caches, takes about this long.
+    constexpr double worthSharing = 8000;
+    // Enough tasks for quick threads to help slow ones, while taking one costs next to nothing.
+    constexpr double leastTask = 4000;
+    constexpr double mostPerThread = 16;
+    const double cycles = static_cast<double>(count) * cyclesEach;
+    if (Threads() == 1 || cycles < worthSharing)
+        return std::min<Size>(count, 1);
+    const double perThread = std::min(cycles / leastTask / static_cast<double>(Threads()), mostPerThread);
+    return std::min(count,
+                    perThread < 1 ? static_cast<Size>(cycles / leastTask) : static_cast<Size>(perThread) * Threads());
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,132 @@
+// CpuAcc's upper floor. A workload picks a kernel, packs weights, and splits the work between threads.
+#pragma once
+
+#include "backends/cpu/Fusion.hpp"
+#include "tensor/Strides.hpp"
+
+namespace ulna::cpu
+{
+
+constexpr Size FloatSize = sizeof(float);
+
+/// All that a workload is made from.
+struct Setup
+{
+    const Chain& chain;
+    const Kernels& kernels;
+    const WorkloadContext& context;
+    const QueueDescriptor& queue;
+    const WorkloadInfo& info;
+};
+
+class CpuWorkload : public ReplaceableWorkload<OperationQueueDescriptor>
+{
+public:
+    explicit CpuWorkload(const Setup& setup);
+
+    void PostAllocationConfigure() final;
+    void Execute() const final;
+
+    std::string GetKernelName() const final { return m_KernelName; }
+    bool ReadsInputHandle(unsigned slot) const final { return m_ReadsHandle[slot]; }
+    std::optional<MemoryRequirements> GetMemoryRequirements() final;
+    void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
+
+protected:
+    /// Reads the handles' layouts and packs the weights. It is called once, since a layout is final by then.
+    virtual void Configure() = 0;
+    virtual void Run() const = 0;
+
+    template <typename T = float>
+    const T* Input(unsigned slot) const
+    {
+        return static_cast<const T*>(m_Data.m_Inputs[slot]->Map());
+    }
+    template <typename T = float>
+    T* Output() const
+    {
+        return static_cast<T*>(m_Data.m_Outputs[0]->Map());
+    }
+    /// In bytes, or in units of `unit` bytes.
+    ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
+    ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
+
+    /// Says that the head's inputs from `first` on are packed from their constants.
+    void PackInputsFrom(const Chain& chain, std::size_t first);
+    /// Packs at most once for each model. `fill` gets uninitialised floats.
+    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
+                                     const std::function<void(float*)>& fill) const;
+
+    Size Threads() const { return m_Threads->GetNumThreads(); }
+    /// How many tasks to cut `count` items into, where each takes about so many cycles.
+    Size CountTasks(Size count, double cyclesEach) const;
+
+    /// Calls body(begin, end, thread) on ranges that cover [0, count).
+    template <typename Body>
+    void Split(Size count, double cyclesEach, const Body& body) const
+    {
+        const Size tasks = CountTasks(count, cyclesEach);
+        ForEachTask(
+            tasks, [&](Size task, unsigned thread) { body(count * task / tasks, count * (task + 1) / tasks, thread); });
+    }
+
+    template <typename Body>
+    void ForEachTask(Size tasks, const Body& body) const
+    {
+        m_Threads->ParallelFor(static_cast<std::size_t>(tasks),
+                               [&](std::size_t task, unsigned thread) { body(static_cast<Size>(task), thread); });
+    }
+
+    /// Calls body(beginRow, endRow, first, count) on parts of `loops`: whole rows, or pieces of long ones.
+    template <typename Body>
+    void SplitLoops(const LoopNest& loops, double cyclesPerElement, const Body& body) const
+    {
+        constexpr Size piece = 2048;
+        const Size length = loops.RowLength();
+        const Size pieces = loops.Rows() < 4 * Threads() ? DivideUp(length, piece) : 1;
+        if (pieces <= 1)
+            return Split(loops.Rows(), cyclesPerElement * static_cast<double>(length + 8),
+                         [&](Size begin, Size end, unsigned) { body(begin, end, 0, length); });
+        Split(pieces, cyclesPerElement * static_cast<double>(piece * loops.Rows()),
+              [&](Size begin, Size end, unsigned) {
+                  body(0, loops.Rows(), begin * piece, std::min(end * piece, length) - begin * piece);
+              });
+    }
+
+    const Kernels& m_Kernels;
+    std::string m_KernelName;
+    Size m_ScratchBytes = 0;
+    std::byte* m_Scratch = nullptr;
+
+private:
+    ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
+
+    std::shared_ptr<ThreadPool> m_Threads;
+    std::shared_ptr<WeightStore> m_Weights;
+    std::vector<bool> m_ReadsHandle;
+    std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
+    bool m_Configured = false;
+};
+
+using WorkloadPtr = std::unique_ptr<IWorkload>;
+
+/// What CpuAcc has for a layer: a way to make its workload, or the reason why it has none.
+struct Offer
+{
+    WorkloadPtr (*make)(const Setup&) = nullptr;
+    const char* refusal = nullptr;
+};
+
+template <typename Workload>
+constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
+
+Offer OfferConvolution(const Chain& chain);
+Offer OfferDepthwise(const Chain& chain);
+Offer OfferMatMul(const Chain& chain);
+Offer OfferPooling(const Chain& chain);
+Offer OfferResize(const Chain& chain);
+Offer OfferElementwise(const Chain& chain);
+Offer OfferReduction(const Chain& chain);
+Offer OfferMovement(const Chain& chain);
+
+} // namespace ulna::cpu

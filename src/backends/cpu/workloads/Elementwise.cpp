@@ -1,0 +1,114 @@
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+struct Function
+{
+    const char* name = nullptr;
+    RowKernel UnaryKernels::* unary = nullptr;
+    RowKernel BinaryKernels::* binary = nullptr;
+    double cyclesPerVector = 2;
+};
+
+/// Without a name if CpuAcc has no kernel for it.
+Function FunctionOf(const Layer& layer)
+{
+    if (const auto* unary = layer.As<UnaryDescriptor>())
+    {
+        switch (unary->function)
+        {
+            case UnaryFunction::Clamp: return {"clamp", &UnaryKernels::clamp};
+            case UnaryFunction::LeakyRelu: return {"leaky relu", &UnaryKernels::leakyRelu};
+            case UnaryFunction::HardSwish: return {"hard swish", &UnaryKernels::hardSwish};
+            case UnaryFunction::Sigmoid: return {"sigmoid", &UnaryKernels::sigmoid, nullptr, 10};
+            case UnaryFunction::Tanh: return {"tanh", &UnaryKernels::tanh, nullptr, 10};
+            case UnaryFunction::Abs: return {"abs", &UnaryKernels::abs};
+            case UnaryFunction::Neg: return {"neg", &UnaryKernels::neg};
+            case UnaryFunction::Exp: return {"exp", &UnaryKernels::exp, nullptr, 8};
+            case UnaryFunction::Log: return {"log", &UnaryKernels::log, nullptr, 80};
+            case UnaryFunction::Sqrt: return {"sqrt", &UnaryKernels::sqrt, nullptr, 6};
+            case UnaryFunction::Rsqrt: return {"rsqrt", &UnaryKernels::rsqrt, nullptr, 10};
+            default: return {};
+        }
+    }
+    switch (layer.As<BinaryDescriptor>()->function)
+    {
+        case BinaryFunction::Add: return {"add", nullptr, &BinaryKernels::add};
+        case BinaryFunction::Sub: return {"sub", nullptr, &BinaryKernels::sub};
+        case BinaryFunction::Mul: return {"mul", nullptr, &BinaryKernels::mul};
+        case BinaryFunction::Div: return {"div", nullptr, &BinaryKernels::div, 4};
+        case BinaryFunction::Max: return {"max", nullptr, &BinaryKernels::max};
+        case BinaryFunction::Min: return {"min", nullptr, &BinaryKernels::min};
+        case BinaryFunction::SquaredDifference:
+            return {"squared difference", nullptr, &BinaryKernels::squaredDifference};
+        case BinaryFunction::Prelu: return {"prelu", nullptr, &BinaryKernels::prelu};
+        default: return {};
+    }
+}
+
+class ElementwiseWorkload final : public CpuWorkload
+{
+public:
+    explicit ElementwiseWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Function(FunctionOf(setup.chain.head)), m_Shape(setup.chain.OutputShape()),
+          m_SlotA(setup.chain.slots.front()), m_SlotB(setup.chain.slots.back()), m_Alpha(setup.chain.epilogue.low),
+          m_Beta(setup.chain.epilogue.high)
+    {
+        m_KernelName = m_Function.name;
+        if (const auto* unary = setup.chain.head.As<UnaryDescriptor>())
+        {
+            m_Alpha = unary->alpha;
+            m_Beta = unary->beta;
+        }
+    }
+
+private:
+    void Configure() override
+    {
+        m_Loops = LoopNest(
+            m_Shape, {OutputStrides(FloatSize), InputStrides(m_SlotA, FloatSize), InputStrides(m_SlotB, FloatSize)});
+        // Kernels need the output and one input contiguous, which a view of one channel is not.
+        if (m_Loops.ElementStride(0) != 1 || std::max(m_Loops.ElementStride(1), m_Loops.ElementStride(2)) != 1)
+            m_Loops.SplitRows();
+    }
+
+    void Run() const override
+    {
+        const RowKernel kernel =
+            m_Function.unary ? m_Kernels.unary.*m_Function.unary : m_Kernels.binary.*m_Function.binary;
+        float* output = Output();
+        const float* a = Input(m_SlotA);
+        const float* b = Input(m_SlotB);
+        const Size stepA = m_Loops.ElementStride(1);
+        const Size stepB = m_Loops.ElementStride(2);
+        const auto runPart = [&](Size begin, Size end, Size first, Size count) {
+            m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
+                kernel({rows, count, output + at[0] + first, m_Loops.RowStride(0), a + at[1] + first * stepA,
+                        m_Loops.RowStride(1), b + at[2] + first * stepB, m_Loops.RowStride(2), stepA == 0, stepB == 0,
+                        m_Alpha, m_Beta});
+            });
+        };
+        SplitLoops(m_Loops, m_Function.cyclesPerVector / static_cast<double>(m_Kernels.lanes), runPart);
+    }
+
+    const Function m_Function;
+    const TensorShape m_Shape;
+    const unsigned m_SlotA;
+    const unsigned m_SlotB; ///< For a unary function, the same.
+    float m_Alpha;
+    float m_Beta;
+    LoopNest m_Loops;
+};
+
+} // namespace
+
+Offer OfferElementwise(const Chain& chain)
+{
+    return FunctionOf(chain.head).name ? OfferOf<ElementwiseWorkload>
+                                       : Offer{.refusal = "it has no kernel for that function"};
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "backends/cpu/Kernels.hpp"
+
+#include <ulna/backends/Descriptors.hpp>
+
+namespace ulna::cpu
+{
+
+/// A tensor [batch, height, width, channels], with its strides in floats.
+struct Image
+{
+    Image() = default;
+    Image(const TensorShape& shape, const ByteStrides& strides)
+        : batch(shape[0]), height(shape[1]), width(shape[2]), channels(shape[3]), batchStride(strides[0]),
+          rowStride(strides[1]), pixelStride(strides[2])
+    {}
+
+    Size batch = 0;
+    Size height = 0;
+    Size width = 0;
+    Size channels = 0;
+    Size batchStride = 0;
+    Size rowStride = 0;
+    Size pixelStride = 0;
+};
+
+/// One axis of a window.
+struct WindowAxis
+{
+    WindowAxis(const Window& window, unsigned axis, Size taps)
+        : size(taps), stride(window.stride[axis]), dilation(window.dilation[axis]), padBefore(window.padBefore[axis]),
+          padAfter(window.padAfter[axis])
+    {}
+
+    /// Where tap 0 lies for an output index.
+    Size First(Size index) const { return index * stride - padBefore; }
+    Size Extent() const { return (size - 1) * dilation + 1; }
+    bool IsPointwise() const { return size == 1 && padBefore == 0 && padAfter == 0; }
+
+    Size size;
+    Size stride;
+    Size dilation;
+    Size padBefore;
+    Size padAfter;
+};
+
+} // namespace ulna::cpu

@@ -1,0 +1,76 @@
+#include "backends/cpu/workloads/Panels.hpp"
+
+#include "tensor/Strides.hpp"
+
+#include <limits>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// For one step of the depth, on a core that starts two multiply-adds and two loads in a cycle, and takes four
+/// cycles to finish one. Loads count a little even where they are hidden, which settles ties.
+double Cycles(Size rows, Size vectors)
+{
+    const auto loads = static_cast<double>(rows + vectors);
+    return vectors == 0
+               ? 0
+               : std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + static_cast<double>(vectors) / 8;
+}
+
+} // namespace
+
+Panels::Panels(const Kernels& kernels, Size columns, Size depth)
+    : m_Kernels(kernels), m_Columns(columns), m_Depth(depth)
+{
+    const Size total = DivideUp(columns, kernels.lanes);
+    double best = std::numeric_limits<double>::infinity();
+    for (Size vectors = 1; vectors <= std::min(total, MaxTileVectors); ++vectors)
+    {
+        const auto rows =
+            std::ranges::count_if(kernels.gemm[vectors], [](GemmKernel kernel) { return kernel != nullptr; });
+        if (rows == 0)
+            break;
+        const Size whole = total / vectors;
+        const double cost = (static_cast<double>(whole) * Cycles(rows, vectors) + Cycles(rows, total % vectors)) /
+                            static_cast<double>(rows);
+        if (cost < best)
+        {
+            best = cost;
+            m_Vectors = vectors;
+            m_TileRows = rows;
+        }
+    }
+    m_Count = DivideUp(total, m_Vectors);
+    m_LastVectors = total - (m_Count - 1) * m_Vectors;
+}
+
+Size Panels::TotalSize() const { return (m_Depth + 1) * RoundUp(m_Columns, m_Kernels.lanes); }
+
+void Panels::Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
+                  const float* bias) const
+{
+    const Size first = panel * Width();
+    const Size columns = std::min(Width(), m_Columns - first);
+    const Size width = RoundUp(columns, m_Kernels.lanes);
+    packed += panel * PanelSize();
+    if (columns < width)
+        std::fill_n(packed, (m_Depth + 1) * width, 0.0F);
+    for (Size column = 0; column < columns; ++column)
+        packed[column] = bias ? bias[first + column] : 0;
+    packed += width;
+    // A cache line of the depth at a time: columns that lie a power of two apart would otherwise evict each other.
+    constexpr Size run = 16;
+    for (Size start = 0; start < m_Depth; start += run)
+    {
+        const Size end = std::min(start + run, m_Depth);
+        for (Size column = 0; column < columns; ++column)
+        {
+            for (Size k = start; k < end; ++k)
+                packed[k * width + column] = weights[(first + column) * columnStride + k * depthStride];
+        }
+    }
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "backends/cpu/Kernels.hpp"
+
+namespace ulna::cpu
+{
+
+/// How the right side of a product is cut into the panels of GemmTile. The last may be narrower than the rest.
+/// It depends on the weights' shape alone, so that inputs of every size share one packing.
+class Panels
+{
+public:
+    Panels(const Kernels& kernels, Size columns, Size depth);
+
+    Size Columns() const { return m_Columns; }
+    Size Depth() const { return m_Depth; }
+    Size Width() const { return m_Vectors * m_Kernels.lanes; }
+    Size Count() const { return m_Count; }
+    Size TileRows() const { return m_TileRows; }
+    /// In floats.
+    Size PanelSize() const { return (m_Depth + 1) * Width(); }
+    Size TotalSize() const;
+
+    /// Packs one panel to its place in `packed`. `bias` may be null.
+    void Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
+              const float* bias) const;
+
+    /// Computes `rows` rows for the panels [begin, end). Sets the tile's own fields about panels and columns.
+    void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end) const
+    {
+        const Size whole = end == m_Count && m_LastVectors < m_Vectors ? end - 1 : end;
+        const auto run = [&](Size vectors, Size first, Size last) {
+            tile.panels = packed + first * PanelSize();
+            tile.firstColumn = first * Width();
+            tile.columns = (last == m_Count ? m_Columns : last * Width()) - tile.firstColumn;
+            m_Kernels.gemm[vectors][rows](tile);
+        };
+        if (begin < whole)
+            run(m_Vectors, begin, whole);
+        if (whole < end)
+            run(m_LastVectors, whole, end);
+    }
+
+private:
+    const Kernels& m_Kernels;
+    Size m_Columns;
+    Size m_Depth;
+    Size m_Vectors = 1;
+    Size m_LastVectors = 1;
+    Size m_TileRows = 1;
+    Size m_Count = 0;
+};
+
+} // namespace ulna::cpu

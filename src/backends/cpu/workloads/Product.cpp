@@ -1,0 +1,120 @@
+#include "backends/cpu/workloads/Product.hpp"
+
+#include "tensor/Format.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// One block of panels, and the next on its way in, leave room for the rows in a second-level cache of 512 KiB.
+constexpr Size BlockBytes = Size{128} * 1024;
+constexpr Size CacheLine = 64;
+
+} // namespace
+
+ProductWorkload::ProductWorkload(const Setup& setup, Size columns, Size depth)
+    : CpuWorkload(setup), m_Panels(setup.kernels, columns, depth), m_SourceSlot(setup.chain.Slot(0)),
+      m_ResidualSlot(setup.chain.residualSlot), m_Epilogue(setup.chain.epilogue)
+{
+    m_KernelName = Format("gemm {}x{}", m_Panels.TileRows(), m_Panels.Width());
+}
+
+void ProductWorkload::SetRows(const TensorShape& rows, const ByteStrides& source)
+{
+    m_Rows = LoopNest(rows, {source, OutputStrides(FloatSize), ResidualStrides()});
+    m_RowCount = static_cast<Size>(rows.GetNumElements());
+    m_Tiles = DivideUp(m_RowCount, m_Panels.TileRows());
+    if (m_Tiles == 0 || m_Panels.Count() == 0)
+        return;
+
+    // Blocks are outermost, so each thread reads its own weights, once. With one block, each has its own rows.
+    const auto groups = std::ssize(m_Groups);
+    // A tile of few rows is bound by its loads.
+    const double cycles = static_cast<double>(groups * m_Panels.TotalSize()) * static_cast<double>(m_RowCount + 4) /
+                          static_cast<double>(2 * m_Kernels.lanes);
+    const Size tasks = DivideUp(CountTasks(groups * m_Tiles * m_Panels.Count(),
+                                           cycles / static_cast<double>(groups * m_Tiles * m_Panels.Count())),
+                                groups);
+    m_Blocks = DivideUp(m_Panels.TotalSize() * FloatSize, BlockBytes);
+    if (m_Tiles < 2 * Threads() && tasks > 1)
+        m_Blocks = std::max(m_Blocks, Threads());
+    m_Blocks = std::min(m_Blocks > 1 ? RoundUp(m_Blocks, Threads()) : 1, m_Panels.Count());
+    m_Chunks = std::min(DivideUp(tasks, m_Blocks), m_Tiles);
+    m_CyclesPerTask = cycles / static_cast<double>(groups * m_Blocks * m_Chunks);
+}
+
+void ProductWorkload::Multiply(const float* packed) const
+{
+    const Addresses addresses = {Input(m_SourceSlot), Output(), m_ResidualSlot ? Input(*m_ResidualSlot) : nullptr,
+                                 packed};
+    Split(std::ssize(m_Groups) * m_Blocks * m_Chunks, m_CyclesPerTask, [&](Size begin, Size end, unsigned thread) {
+        for (Size task = begin; task < end; ++task)
+            RunTask(addresses, task, thread);
+    });
+}
+
+void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned thread) const
+{
+    const Size chunk = task % m_Chunks;
+    const Size block = task / m_Chunks % m_Blocks;
+    const Group& group = m_Groups[static_cast<std::size_t>(task / m_Chunks / m_Blocks)];
+    const Size beginPanel = m_Panels.Count() * block / m_Blocks;
+    const Size endPanel = m_Panels.Count() * (block + 1) / m_Blocks;
+    const float* packed = addresses.packed + group.weights * m_Panels.TotalSize();
+    const float* source = addresses.source + group.offsets[Source];
+
+    std::array<const float*, MaxTileRows> rows = {};
+    std::array<float*, MaxTileRows> results = {};
+    std::array<const float*, MaxTileRows> residuals = {};
+    GemmTile tile = {};
+    tile.outputs = results.data();
+    tile.residuals = addresses.residual ? residuals.data() : nullptr;
+    tile.epilogue = m_Epilogue;
+
+    // While the tiles work on this block, they bring in the next from memory, each its share. With few tiles the
+    // weights are all there is to wait for, and the CPU's own prefetcher does better.
+    const Size bytesPerStep = 4 * m_Panels.Width() * FloatSize;
+    const bool prefetches = endPanel < m_Panels.Count() && m_Tiles * CacheLine >= bytesPerStep;
+    tile.prefetchStep = prefetches ? DivideUp(bytesPerStep, m_Tiles) : 0;
+    const Size bytesPerTile = tile.prefetchStep * (endPanel - beginPanel) * (m_Panels.Depth() / 4);
+    const auto nextBlock =
+        reinterpret_cast<std::uintptr_t>(prefetches ? packed + endPanel * m_Panels.PanelSize() : packed);
+
+    // The tiles are as even as they can be, since a short one has too few sums to hide the latency.
+    const Size shortTile = m_RowCount / m_Tiles;
+    const Size tallTiles = m_RowCount % m_Tiles;
+    const Size beginTile = m_Tiles * chunk / m_Chunks;
+    const Size endTile = m_Tiles * (chunk + 1) / m_Chunks;
+    Size first = beginTile * shortTile + std::min(beginTile, tallTiles);
+    Size run = first / m_Rows.RowLength();
+    Size within = first % m_Rows.RowLength();
+    LoopNest::Offsets offsets = m_Rows.OffsetsOfRow(run);
+    for (Size index = beginTile; index < endTile; ++index)
+    {
+        const Size count = shortTile + (index < tallTiles ? 1 : 0);
+        for (std::size_t r = 0; r < static_cast<std::size_t>(count); ++r, ++within)
+        {
+            if (within == m_Rows.RowLength())
+            {
+                offsets = m_Rows.OffsetsOfRow(++run);
+                within = 0;
+            }
+            rows[r] = source + offsets[Source] + within * m_Rows.ElementStride(Source);
+            results[r] =
+                addresses.result + group.offsets[Result] + offsets[Result] + within * m_Rows.ElementStride(Result);
+            if (addresses.residual)
+                residuals[r] = addresses.residual + group.offsets[Residual] + offsets[Residual] +
+                               within * m_Rows.ElementStride(Residual);
+        }
+        tile.rows = rows.data();
+        tile.segments = 1;
+        tile.segmentDepth = m_Panels.Depth();
+        Gather(tile, source, first, count, thread);
+        tile.prefetch = nextBlock + static_cast<std::uintptr_t>(index * bytesPerTile);
+        m_Panels.Multiply(tile, count, packed, beginPanel, endPanel);
+        first += count;
+    }
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,137 @@
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+#include <limits>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+class SoftmaxWorkload final : public CpuWorkload
+{
+public:
+    explicit SoftmaxWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Beta(setup.chain.head.As<SoftmaxDescriptor>()->beta), m_Shape(setup.chain.OutputShape())
+    {
+        m_KernelName = "softmax";
+    }
+
+private:
+    void Configure() override
+    {
+        m_Loops = LoopNest(TensorShape(m_Shape.GetNumDimensions() - 1, m_Shape.begin()),
+                           {OutputStrides(FloatSize), InputStrides(0, FloatSize)});
+        m_Loops.SplitRows();
+    }
+
+    void Run() const override
+    {
+        const Size length = m_Shape[m_Shape.GetNumDimensions() - 1];
+        float* output = Output();
+        const float* input = Input(0);
+        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
+            m_Kernels.softmax({rows, length, output + at[0], m_Loops.RowStride(0), input + at[1], m_Loops.RowStride(1),
+                               nullptr, 0, false, false, m_Beta, 0});
+        };
+        Split(m_Loops.Rows(), static_cast<double>(80 + 12 * DivideUp(length, m_Kernels.lanes)),
+              [&](Size begin, Size end, unsigned) { m_Loops.ForEachBlock(begin, end, runBlock); });
+    }
+
+    const float m_Beta;
+    const TensorShape m_Shape;
+    LoopNest m_Loops;
+};
+
+/// Vectors run along the innermost axis: across the results if it is kept, and within one if it is reduced.
+class ReduceWorkload final : public CpuWorkload
+{
+public:
+    explicit ReduceWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Function(setup.chain.head.As<ReduceDescriptor>()->function),
+          m_OutputShape(setup.chain.OutputShape()), m_ReducedShape(setup.chain.InputShape(0))
+    {
+        m_KernelName = "reduce";
+        for (unsigned axis = 0; axis < m_OutputShape.GetNumDimensions(); ++axis)
+        {
+            if (m_ReducedShape[axis] == m_OutputShape[axis])
+                m_ReducedShape[axis] = 1;
+        }
+    }
+
+private:
+    void Configure() override
+    {
+        const ByteStrides input = InputStrides(0, FloatSize);
+        m_Kept = LoopNest(m_OutputShape, {OutputStrides(FloatSize), input});
+        m_Reduced = LoopNest(m_ReducedShape, {input});
+        if (m_Kept.ElementStride(0) != 1 || m_Kept.ElementStride(1) != 1)
+            m_Kept.SplitRows();
+    }
+
+    void ReduceInto(float* output, const float* input, Size count) const
+    {
+        const bool isMax = m_Function == ReduceFunction::Max;
+        const bool isMin = m_Function == ReduceFunction::Min;
+        const auto kind = static_cast<std::size_t>(isMax ? Reduction::Max : isMin ? Reduction::Min : Reduction::Sum);
+        const float scale =
+            m_Function == ReduceFunction::Mean ? 1 / static_cast<float>(m_Reduced.Rows() * m_Reduced.RowLength()) : 1;
+        if (count == 1 && m_Reduced.ElementStride(0) == 1)
+        {
+            constexpr float infinity = std::numeric_limits<float>::infinity();
+            float total = isMax ? -infinity : isMin ? infinity : 0;
+            for (Size row = 0; row < m_Reduced.Rows(); ++row)
+                total = m_Kernels.reduceRow[kind](input + m_Reduced.OffsetsOfRow(row)[0], m_Reduced.RowLength(), total);
+            *output = total * scale;
+            return;
+        }
+        Size done = 0;
+        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
+            m_Kernels.reducePixels[kind]({input + at[0], rows, m_Reduced.RowStride(0), m_Reduced.RowLength(),
+                                          m_Reduced.ElementStride(0), output, count, done > 0,
+                                          done + rows == m_Reduced.Rows() ? scale : 1});
+            done += rows;
+        };
+        m_Reduced.ForEachBlock(0, m_Reduced.Rows(), runBlock);
+    }
+
+    void Run() const override
+    {
+        float* output = Output();
+        const float* input = Input(0);
+        // Which results are computed together must not depend on the threads: it decides the order of their sums.
+        const Size piece = 8 * m_Kernels.lanes;
+        const Size pieces = DivideUp(m_Kept.RowLength(), piece);
+        const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const LoopNest::Offsets at = m_Kept.OffsetsOfRow(index / pieces);
+                const Size first = index % pieces * piece;
+                ReduceInto(output + at[0] + first, input + at[1] + first, std::min(piece, m_Kept.RowLength() - first));
+            }
+        };
+        const Size terms = m_Reduced.Rows() * m_Reduced.RowLength() * std::min(piece, m_Kept.RowLength());
+        Split(m_Kept.Rows() * pieces, static_cast<double>(40 + DivideUp(terms, m_Kernels.lanes)), runPieces);
+    }
+
+    const ReduceFunction m_Function;
+    const TensorShape m_OutputShape;
+    TensorShape m_ReducedShape;
+    LoopNest m_Kept;
+    LoopNest m_Reduced;
+};
+
+} // namespace
+
+Offer OfferReduction(const Chain& chain)
+{
+    const auto* reduce = chain.head.As<ReduceDescriptor>();
+    if (!reduce)
+        return OfferOf<SoftmaxWorkload>;
+    if (reduce->function > ReduceFunction::Min)
+        return {.refusal = "it has no kernel for that function"};
+    if (chain.Input(0).info.GetNumElements() == 0)
+        return {.refusal = "its input is empty"};
+    return OfferOf<ReduceWorkload>;
+}
+
+} // namespace ulna::cpu
