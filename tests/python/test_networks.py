@@ -1,0 +1,39 @@
+"""The six float32 benchmark networks, whole, on CpuAcc alone."""
+
+import sys
+
+import numpy as np
+import pytest
+from oracle import relative_error, run_litert
+from tool import ROOT
+
+sys.path.append(str(ROOT / "bench"))
+from networks.architectures import NETWORKS
+from networks.to_tflite import to_tflite
+
+
+@pytest.fixture(scope="module", params=sorted(NETWORKS))
+def network(request, tmp_path_factory):
+    graph = NETWORKS[request.param]()
+    path = tmp_path_factory.mktemp("networks") / f"{request.param}.tflite"
+    path.write_bytes(to_tflite(graph, int8=False))
+    yield path, graph
+    path.unlink()  # pytest keeps its last few folders, and these files come to 160 MB.
+
+
+def test_agrees_with_litert_whatever_the_threads(ulna, network):
+    path, graph = network
+    (expected,) = run_litert(path.read_bytes(), [graph.input.value], reference=False)
+    one, three = (ulna.run(path, [graph.input.value], "--backends", "CpuAcc", "--threads", n)[0] for n in (1, 3))
+    # Some fifty layers, each of which sums in another order than LiteRT's and differs by about 1e-6.
+    assert relative_error(one, expected) <= 1e-4
+    np.testing.assert_array_equal(one, three)
+
+
+def test_plan_moves_no_data_and_wastes_little_memory(ulna, network):
+    path, graph = network
+    plan = ulna.json("inspect", path, "--backends", "CpuAcc")
+    assert plan["copies"] == []
+    concats = [layer["kernel"] for layer in plan["layers"] if layer["type"] == "Concat"]
+    assert concats == ["view" for node in graph.nodes if node.kind == "concat"]
+    assert 0 < plan["peak_live_bytes"] <= plan["arena_bytes"] <= 1.1 * plan["peak_live_bytes"]

@@ -1,0 +1,69 @@
+"""Each operator that the TFLite reader lowers, against LiteRT's reference kernels, on each CPU backend alone."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+from operator_cases import CASES, Case, integers
+from oracle import relative_error, run_litert
+from tflite_builder import Model, schema, table
+from tool import ROOT
+
+SEEDS = int(os.environ.get("ULNA_TEST_SEEDS", "20"))
+NO_CPUACC_KERNEL = {"POW"}
+
+each_backend = pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
+
+
+def test_every_operator_of_the_reader_has_cases():
+    sources = "".join(path.read_text() for path in (ROOT / "src/readers/tflite").glob("*Operators.cpp"))
+    assert set(re.findall(r'\{"([A-Z][A-Z0-9_]+)", ', sources)) == set(CASES)
+
+
+@each_backend
+@pytest.mark.parametrize("operator", sorted(CASES))
+def test_operator_agrees_with_litert(ulna, tmp_path, operator, backend):
+    if backend == "CpuAcc" and operator in NO_CPUACC_KERNEL:
+        backend = "CpuAcc,CpuRef"
+    for seed in range(SEEDS):
+        case = Case(operator, seed)
+        tolerance = CASES[operator](case)
+        path = case.model.save(tmp_path / f"seed_{seed}.tflite")
+        outputs = ulna.run(path, case.inputs, "--backends", backend, "--threads", 1 + seed % 2)
+        for got, expected in zip(outputs, run_litert(path.read_bytes(), case.inputs), strict=True):
+            assert (got.dtype, got.shape) == (expected.dtype, expected.shape), path
+            np.testing.assert_allclose(got, expected, tolerance.relative, tolerance.absolute, err_msg=str(path))
+
+
+def classifier() -> Model:
+    """Declared for one 16 x 16 image. As in a converted model, the last reshape computes its sizes from the input's."""
+    case = Case("classifier", 0)
+    g = case.graph
+    x = g.input([1, 16, 16, 3], shapeSignature=[-1, -1, -1, 3])
+    conv = table("Conv2DOptions", strideH=2, strideW=2, fusedActivationFunction=3)
+    x = g.op("CONV_2D", [x, case.weights([12, 3, 3, 3], 27), case.weights([12])], conv)
+    depthwise = table("DepthwiseConv2DOptions", strideH=1, strideW=1, depthMultiplier=1)
+    y = g.op("DEPTHWISE_CONV_2D", [x, case.weights([1, 3, 3, 12], 9), case.weights([12])], depthwise)
+    x = g.op("CONCATENATION", [x, g.op("ADD", [x, y], table("AddOptions"))], table("ConcatenationOptions", axis=3))
+    features = g.op("MAX_POOL_2D", [x], table("Pool2DOptions", strideH=2, strideW=2, filterHeight=3, filterWidth=3))
+    x = g.op("MEAN", [features, integers([1, 2])], table("ReducerOptions"))
+    scores = g.op("FULLY_CONNECTED", [x, case.weights([5, 24], 24), None], table("FullyConnectedOptions"))
+
+    shape = g.op("SHAPE", [features], table("ShapeOptions", outType=schema.TensorType.INT32), g.tensor([4], "int32"))
+    first = [shape, integers([0]), integers([1]), integers([1])]
+    batch = g.op("STRIDED_SLICE", first, table("StridedSliceOptions", shrinkAxisMask=1), g.tensor([], "int32"))
+    sizes = g.op("PACK", [batch, integers(-1)], table("PackOptions", valuesCount=2), g.tensor([2], "int32"))
+    g.output(g.op("SOFTMAX", [scores], table("SoftmaxOptions", beta=1)), g.op("RESHAPE", [features, sizes]))
+    return case.model
+
+
+@each_backend
+@pytest.mark.parametrize("sizes", [(1, 16, 16), (3, 16, 16), (1, 37, 22), (2, 1, 1)], ids=str)
+def test_sizes_other_than_the_files(ulna, tmp_path, sizes, backend):
+    path = classifier().save(tmp_path / "classifier.tflite")
+    image = np.random.default_rng(0).uniform(-4, 4, (*sizes, 3)).astype(np.float32)
+    outputs = ulna.run(path, [image], "--backends", backend)
+    for got, expected in zip(outputs, run_litert(path.read_bytes(), [image]), strict=True):
+        # Five layers of short sums, each good to a few times 1e-7.
+        assert relative_error(got, expected) < 1e-5
