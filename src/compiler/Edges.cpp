@@ -200,6 +200,7 @@ private:
 
     void Redirect(ValueId from, ValueId to, Span<NodeId> readers)
     {
+        m_Schedule.standsFor[to] = from;
         for (const NodeId reader : readers)
             std::ranges::replace(m_Graph.nodes[reader].inputs, from, to);
     }

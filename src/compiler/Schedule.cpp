@@ -6,6 +6,18 @@
 namespace ulna
 {
 
+Layer Schedule::MakeLayer(const Node& node) const
+{
+    const Layer layer = graph.MakeLayer(node);
+    std::vector<Port> inputs = layer.GetInputs();
+    for (Port& port : inputs)
+    {
+        if (const auto original = standsFor.find(port.value); original != standsFor.end())
+            port.value = original->second;
+    }
+    return {node.operation, node.Name(), std::move(inputs), layer.GetOutputs(), node.parts};
+}
+
 ValueId Schedule::AddValueLike(ValueId original, const HandleSource* source, bool isPadded)
 {
     const ValueId value = graph.AddValue(graph.values[original]);

@@ -6,6 +6,8 @@
 
 #include <ulna/PlanReport.hpp>
 
+#include <unordered_map>
+
 namespace ulna
 {
 
@@ -42,6 +44,11 @@ struct Schedule
     Graph graph;
     std::vector<Storage> storage; ///< For each value.
     std::vector<PlanReport::Copy> copies;
+    /// For each copy, import or second instance of a value, the value that its readers were placed with.
+    std::unordered_map<ValueId, ValueId> standsFor = {};
+
+    /// The node as its backend sees it, with the value ids that its parts and its subgraph have.
+    Layer MakeLayer(const Node& node) const;
 
     /// A new value like `original`, which is neither a view nor dense by any choice made for the original.
     ValueId AddValueLike(ValueId original, const HandleSource* source, bool isPadded);

@@ -51,7 +51,7 @@ private:
     const Layer& LayerOf(NodeId id)
     {
         if (!m_Layers[id])
-            m_Layers[id] = std::make_unique<Layer>(m_Graph.MakeLayer(m_Graph.nodes[id]));
+            m_Layers[id] = std::make_unique<Layer>(m_Schedule.MakeLayer(m_Graph.nodes[id]));
         return *m_Layers[id];
     }
 
@@ -277,7 +277,7 @@ private:
         concat.inputs[slot] = placed;
 
         Node copy = {MemCopyDescriptor{}, {part}, {placed}, {concat.origins.front()}};
-        const Layer layer = m_Graph.MakeLayer(copy);
+        const Layer layer = m_Schedule.MakeLayer(copy);
         const IWorkloadFactory& workloads = *m_Targets[concat.placement.backend.value()].workloads;
         const auto takes = [&](PortSide side, ValueId value) {
             const ByteStrides& strides = m_Storage[value].strides;

@@ -46,7 +46,7 @@ void Plan::CreateWorkloads()
         }
         const auto create = [&] {
             if (const std::optional<std::size_t> backend = node.placement.backend)
-                return m_Targets[*backend].workloads->CreateWorkload(graph.MakeLayer(node), queue, info);
+                return m_Targets[*backend].workloads->CreateWorkload(m_Schedule.MakeLayer(node), queue, info);
             return CreateTransfer(node.Kind(), queue, info);
         };
         workload = WithContext([&] { return node.Describe(); }, create);
