@@ -47,7 +47,10 @@ void Plan::CreateWorkloads()
         const auto create = [&] {
             if (const std::optional<std::size_t> backend = node.placement.backend)
                 return m_Targets[*backend].workloads->CreateWorkload(m_Schedule.MakeLayer(node), queue, info);
-            return CreateTransfer(node.Kind(), queue, info);
+            const auto maps = [&](ValueId value) {
+                return m_Schedule.storage[value].source->factory->SupportsMapUnmap();
+            };
+            return CreateTransfer(node.Kind(), queue, info, maps(node.inputs[0]) && maps(node.outputs[0]));
         };
         workload = WithContext([&] { return node.Describe(); }, create);
         if (!workload)

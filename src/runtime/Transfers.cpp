@@ -2,61 +2,82 @@
 
 #include "tensor/Strides.hpp"
 
+#include <ulna/Tensor.hpp>
+
 namespace ulna
 {
 namespace
 {
 
-void CopyMapped(const TensorInfo& info, ITensorHandle& to, const ITensorHandle& from)
+class Copy final : public ReplaceableWorkload<QueueDescriptorWithParameters<MemCopyDescriptor>>
 {
-    CopyStrided(info, to.Map(), StridesOf(to), from.Map(), StridesOf(from));
-    to.Unmap();
-    from.Unmap();
-}
-
-template <typename Descriptor>
-class Transfer final : public ReplaceableWorkload<QueueDescriptorWithParameters<Descriptor>>
-{
-    static constexpr bool imports = Descriptor::kind == LayerKind::MemImport;
-
 public:
-    Transfer(const QueueDescriptor& queue, const WorkloadInfo& info)
-        : Transfer::ReplaceableWorkload({queue, {}}, info), m_Info(info.m_InputTensorInfos[0])
+    Copy(const QueueDescriptor& queue, const WorkloadInfo& info, bool canMap)
+        : ReplaceableWorkload({queue, {}}, info), m_Info(info.m_InputTensorInfos[0]), m_CanMap(canMap)
     {}
 
-    std::string GetKernelName() const override { return imports ? "import" : "copy"; }
+    std::string GetKernelName() const override { return "copy"; }
+
+    void PostAllocationConfigure() override
+    {
+        if (!m_CanMap && !m_Bounce.GetMemoryArea())
+            m_Bounce = OwnedTensor(m_Info);
+    }
 
     void Execute() const override
     {
-        const ITensorHandle& from = *this->m_Data.m_Inputs[0];
-        ITensorHandle& to = *this->m_Data.m_Outputs[0];
-        if constexpr (imports)
+        const ITensorHandle& from = *m_Data.m_Inputs[0];
+        ITensorHandle& to = *m_Data.m_Outputs[0];
+        if (!m_CanMap)
         {
-            // The address changes with the arena and with the caller's buffers, so it is imported on each run.
-            const bool imported = TryImport(to, from.Map(), MemorySource::Malloc);
-            from.Unmap();
-            if (imported)
-                return;
-            // The flags allowed it, but this address does not suit: it may be too loosely aligned.
-            to.Unimport();
-            if (!std::exchange(m_Allocated, true))
-                to.Allocate();
+            from.CopyOutTo(m_Bounce.GetMemoryArea());
+            to.CopyInFrom(m_Bounce.GetMemoryArea());
+            return;
         }
-        CopyMapped(m_Info, to, from);
+        CopyStrided(m_Info, to.Map(), StridesOf(to), from.Map(), StridesOf(from));
+        to.Unmap();
+        from.Unmap();
     }
 
 private:
     TensorInfo m_Info;
-    mutable bool m_Allocated = false;
+    bool m_CanMap;
+    OwnedTensor m_Bounce;
+};
+
+/// Its input is dense and can be mapped. Its output need not be mappable.
+class Import final : public ReplaceableWorkload<QueueDescriptorWithParameters<MemImportDescriptor>>
+{
+public:
+    Import(const QueueDescriptor& queue, const WorkloadInfo& info) : ReplaceableWorkload({queue, {}}, info) {}
+
+    std::string GetKernelName() const override { return "import"; }
+
+    void Execute() const override
+    {
+        const ITensorHandle& from = *m_Data.m_Inputs[0];
+        ITensorHandle& to = *m_Data.m_Outputs[0];
+        // The address changes with the arena and with the caller's buffers, so it is imported on each run.
+        const void* address = from.Map();
+        if (!TryImport(to, address, MemorySource::Malloc))
+        {
+            // The flags allowed it, but this address does not suit: it may be too loosely aligned.
+            to.Unimport();
+            to.Allocate();
+            to.CopyInFrom(address);
+        }
+        from.Unmap();
+    }
 };
 
 } // namespace
 
-std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info)
+std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info,
+                                          bool canMap)
 {
     if (kind == LayerKind::MemImport)
-        return std::make_unique<Transfer<MemImportDescriptor>>(queue, info);
-    return std::make_unique<Transfer<MemCopyDescriptor>>(queue, info);
+        return std::make_unique<Import>(queue, info);
+    return std::make_unique<Copy>(queue, info, canMap);
 }
 
 ByteStrides StridesOf(const ITensorHandle& handle)

@@ -1,4 +1,4 @@
-// The workloads that the engine runs by itself, between backends. They reach memory through Map() alone.
+// The workloads that the engine runs by itself, between backends.
 #pragma once
 
 #include <ulna/backends/Workload.hpp>
@@ -8,8 +8,9 @@
 namespace ulna
 {
 
-/// `kind` is MemCopy or MemImport.
-std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info);
+/// `kind` is MemCopy or MemImport. Unless `canMap`, a copy goes through memory of its own.
+std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info,
+                                          bool canMap);
 
 ByteStrides StridesOf(const ITensorHandle& handle);
 
