@@ -82,7 +82,8 @@ private:
     TensorInfo m_Info;
     std::unique_ptr<compute::ITensorInfo> m_Layout;
     HostTensorHandle* m_Parent = nullptr;
-    HostTensorHandle* m_Root = this; ///< Holds the memory, from whose start the layout counts.
+    HostTensorHandle* m_Root = this;  ///< Holds the memory, from whose start the layout counts.
+    HostTensorHandle* m_Frame = this; ///< The nearest ancestor, or this, that is not a box within another.
     MemorySourceFlags m_ImportFlags = 0;
 
     // The sources of memory, in the order in which they count.

@@ -31,10 +31,16 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& i
 }
 
 HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin)
-    : m_Info(parent.m_Info), m_Layout(std::make_unique<compute::SubTensorInfo>(
-                                 parent.m_Layout.get(), ToLayoutShape(shape), ToCoordinates(shape, origin))),
-      m_Parent(&parent), m_Root(parent.m_Root)
+    : m_Info(parent.m_Info), m_Parent(&parent), m_Root(parent.m_Root), m_Frame(parent.m_Frame)
 {
+    // A SubTensorInfo asks its parent on every call, so a chain of them would slow each Map() with its depth.
+    compute::Coordinates position = ToCoordinates(shape, origin);
+    if (const auto* box = dynamic_cast<const compute::SubTensorInfo*>(parent.m_Layout.get()))
+    {
+        for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+            position.set(axis, position[axis] + box->coords()[axis]);
+    }
+    m_Layout = std::make_unique<compute::SubTensorInfo>(m_Frame->m_Layout.get(), ToLayoutShape(shape), position);
     m_Info.SetShape(shape);
 }
 
