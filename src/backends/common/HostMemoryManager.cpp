@@ -10,6 +10,9 @@ namespace ulna
 namespace
 {
 
+/// The most that scratch may ask for.
+constexpr std::uint64_t ArenaAlignment = 4096;
+
 template <typename Host, typename Handle>
 Host& AsHost(Handle& handle)
 {
@@ -35,7 +38,9 @@ void HostMemoryManager::Acquire()
     // The old arena goes first, so that the two are never resident together. A request that fails is forgotten.
     const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
     Release();
-    m_Arena = platform::Allocate(wanted);
+    const std::shared_ptr<void> memory = platform::Allocate(std::max(wanted, wanted + ArenaAlignment));
+    const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(memory.get()) % ArenaAlignment;
+    m_Arena = {memory, static_cast<std::byte*>(memory.get()) + skip};
     m_Acquired = m_Reserved = wanted;
 }
 
@@ -66,7 +71,11 @@ void HostMemoryManager::Bind(ITensorHandle& handle, std::uint64_t offset)
 
 void HostMemoryManager::BindScratch(IWorkload& workload, std::uint64_t offset)
 {
-    workload.SetScratch(GetRange(offset, workload.GetMemoryRequirements().value_or(MemoryRequirements{}).size));
+    const MemoryRequirements needs = workload.GetMemoryRequirements().value_or(MemoryRequirements{});
+    if (needs.alignment > ArenaAlignment)
+        Throw<InvalidArgumentException>("workload '{}' asks for scratch with an alignment of {}, but the limit is {}",
+                                        workload.GetName(), needs.alignment, ArenaAlignment);
+    workload.SetScratch(GetRange(offset, needs.size));
 }
 
 } // namespace ulna
