@@ -9,7 +9,8 @@ namespace ulna
 namespace
 {
 
-/// Stands in for a backend that has no handle factory. Its tensors cross to other backends only by copy.
+/// Stands in for a backend that has no handle factory. Its tensors cross to other backends only by copy. They
+/// have memory of their own, since a workload factory's handles need not know any memory manager.
 class LegacyHandleFactory final : public ITensorHandleFactory
 {
 public:
@@ -19,11 +20,11 @@ public:
     using ITensorHandleFactory::CreateTensorHandle;
     std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info) const override
     {
-        return m_Workloads.CreateTensorHandle(info);
+        return m_Workloads.CreateTensorHandle(info, false);
     }
     std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout) const override
     {
-        return m_Workloads.CreateTensorHandle(info, layout);
+        return m_Workloads.CreateTensorHandle(info, layout, false);
     }
     bool SupportsSubTensors() const override { return m_Workloads.SupportsSubTensors(); }
     std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle& parent, const TensorShape& shape,
@@ -76,10 +77,11 @@ Targets::Targets(Span<std::shared_ptr<IBackend>> backends, const WorkloadContext
         if (!target.workloads)
             Throw<RuntimeException>("backend {} made no workload factory", target.Name());
         auto factories = backend->CreateTensorHandleFactories(context.memory);
+        MemorySpace* tensorSpace = factories.empty() ? nullptr : space;
         if (factories.empty())
             factories.push_back(std::make_unique<LegacyHandleFactory>(*target.workloads));
         for (auto& factory : factories)
-            target.accepted.push_back(&m_Sources.emplace_back(HandleSource{std::move(factory), space}));
+            target.accepted.push_back(&m_Sources.emplace_back(HandleSource{std::move(factory), tensorSpace}));
     }
     for (Target& target : m_Targets)
     {
