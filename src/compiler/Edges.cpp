@@ -12,6 +12,8 @@ namespace ulna
 namespace
 {
 
+using Readers = std::map<std::size_t, std::vector<NodeId>>; ///< By backend.
+
 /// The readers of one value that share a handle.
 struct Route
 {
@@ -78,9 +80,9 @@ private:
         return std::ranges::any_of(readers, [&](NodeId reader) { return Has(source, kind, reader, producer); });
     }
 
-    std::map<std::size_t, std::vector<NodeId>> ReadersByBackend(ValueId value) const
+    Readers ReadersByBackend(ValueId value) const
     {
-        std::map<std::size_t, std::vector<NodeId>> readers;
+        Readers readers;
         for (const NodeId reader : m_Uses.Consumers(value))
             readers[m_Graph.nodes[reader].placement.backend.value()].push_back(reader);
         return readers;
@@ -110,10 +112,19 @@ private:
     }
 
     /// Adds a route for the readers on one backend: an import, or else a share in an existing copy, or else a copy.
-    void Reach(Choice& choice, NodeId producer, const Target& target, const std::vector<NodeId>& readers) const
+    void Reach(Choice& choice, NodeId producer, const Readers& all, std::size_t backend) const
     {
+        const std::vector<NodeId>& readers = all.at(backend);
+        // Among equals, the handle that the most backends could share is best.
+        const auto cost = [&](const Route& route) {
+            const auto lacks = [&](const auto& entry) {
+                return !m_Targets[entry.first].Accepts(route.source) &&
+                       !m_Targets[entry.first].Accepts(choice.routes.front().source);
+            };
+            return std::pair(route.strategy, std::ranges::count_if(all, lacks));
+        };
         std::optional<Route> best;
-        for (const HandleSource* to : target.accepted)
+        for (const HandleSource* to : m_Targets[backend].accepted)
         {
             Route route = Bridge(choice.routes.front(), producer, to, readers);
             const auto same = std::ranges::find_if(choice.routes, [&](const Route& other) {
@@ -125,7 +136,7 @@ private:
                 same->readers.insert(same->readers.end(), readers.begin(), readers.end());
                 return;
             }
-            if (route.strategy != EdgeStrategy::Undefined && (!best || route.strategy < best->strategy))
+            if (route.strategy != EdgeStrategy::Undefined && (!best || cost(route) < cost(*best)))
                 best = std::move(route);
         }
         if (!best)
@@ -165,7 +176,7 @@ private:
         for (const auto& [backend, group] : readers)
         {
             if (!m_Targets[backend].Accepts(source))
-                Reach(choice, producer, m_Targets[backend], group);
+                Reach(choice, producer, readers, backend);
         }
         return choice;
     }
