@@ -27,7 +27,8 @@ ValueId Schedule::AddValueLike(ValueId original, const HandleSource* source, boo
 
 void Schedule::RecordCopy(ValueId value, std::string reason)
 {
-    copies.push_back({graph.values[value].name, graph.values[value].info.GetNumBytes(), std::move(reason)});
+    if (const std::uint64_t bytes = graph.values[value].info.GetNumBytes(); bytes > 0)
+        copies.push_back({graph.values[value].name, bytes, std::move(reason)});
 }
 
 Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, bool keepIntermediates)
