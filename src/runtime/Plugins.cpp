@@ -6,7 +6,10 @@
 #include <ulna/backends/Plugin.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
+
+#include <elf.h>
 
 namespace ulna
 {
@@ -26,6 +29,28 @@ bool IsPluginName(std::string_view name)
     const std::string_view version = name.substr(end + marker.size());
     return version.empty() || (version.front() == '.' && version.back() != '.' &&
                                version.find_first_not_of(".0123456789") == std::string_view::npos);
+}
+
+/// The system's loader maps a library's segments unchecked, and crashes on one that the file does not hold. Whatever
+/// else is wrong with a file, it finds by itself.
+void RequireWholeSegments(const platform::Bytes& file)
+{
+    const auto holds = [&](std::uint64_t offset, std::uint64_t bytes) {
+        return offset <= file.size && bytes <= file.size - offset;
+    };
+    Elf64_Ehdr header = {};
+    if (holds(0, sizeof header))
+        std::memcpy(&header, file.data.get(), sizeof header);
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        !holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))
+        return;
+    for (unsigned k = 0; k < header.e_phnum; ++k)
+    {
+        Elf64_Phdr segment = {};
+        std::memcpy(&segment, file.data.get() + header.e_phoff + k * sizeof segment, sizeof segment);
+        if (segment.p_type == PT_LOAD && !holds(segment.p_offset, segment.p_filesz))
+            Throw<RuntimeException>("it is truncated: a segment reaches past its {} bytes", file.size);
+    }
 }
 
 template <typename Function>
@@ -77,11 +102,17 @@ void BackendRegistry::LoadFolder(const std::string& folder)
         {
             m_Warnings.push_back(Format("plug-in {} was not loaded: {}", file.native(), failure.what()));
         }
+        catch (...)
+        {
+            m_Warnings.push_back(
+                Format("plug-in {} was not loaded: it threw something that is no std::exception", file.native()));
+        }
     }
 }
 
 void BackendRegistry::LoadPlugin(const std::string& file)
 {
+    RequireWholeSegments(platform::MapFile(file));
     std::string error;
     void* library = platform::OpenLibrary(file, error);
     if (!library)
