@@ -21,10 +21,8 @@ endfunction()
 
 # The kernel tests stand apart, since they also run under emulation.
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
-if(kernel_tests)
-  ulna_add_tests(ulna_kernel_tests ${kernel_tests})
-  ulna_add_level(ulna_kernel_tests wide -DULNA_VECTOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/kernels/WideVector.hpp" -O1)
-endif()
+ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp)
+ulna_add_level(ulna_kernel_tests wide -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" -Og)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace ulna::cpu
 {
@@ -55,6 +56,7 @@ std::array<TestRow, 4> Exercise(const Kernels& kernels)
     TestRow input = {};
     for (std::size_t i = 0; i < input.size(); ++i)
         input[i] = static_cast<float>(i * 7 % 11) * 0.5F - 2;
+    input.back() = std::numeric_limits<float>::quiet_NaN(); // Only the maximum reads it, and must pass it on.
     std::array<TestRow, 4> results = {};
     RowBlock block = {1, TestLength, nullptr, 0, input.data(), 0, input.data() + 1, 0, false, false, 0.25F, 2};
     std::size_t next = 0;
@@ -68,7 +70,7 @@ std::array<TestRow, 4> Exercise(const Kernels& kernels)
     panels.fill(3);
     const float* row = input.data();
     float* output = results[next].data();
-    kernels.gemm[1][1]({&row, 1, 1, panels.data(), 0, TestLength, &output, &row, {-4, -1, false}, 0, 0});
+    kernels.gemm[1][1]({&row, 1, 1, panels.data(), 0, TestLength, &output, &row, {-9, 9, false}, 0, 0});
     return results;
 }
 
@@ -79,7 +81,7 @@ Span<Level> GetLevels() { return {Levels.data(), Levels.size()}; }
 bool SelfTest(const Kernels& tested, const Kernels& trusted)
 {
     // Levels differ in their order of summing and in whether they have FMA, which is far less than this.
-    const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-5F; };
+    const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-5F || (std::isnan(a) && std::isnan(b)); };
     return std::ranges::equal(Exercise(tested), Exercise(trusted),
                               [&](const TestRow& a, const TestRow& b) { return std::ranges::equal(a, b, close); });
 }

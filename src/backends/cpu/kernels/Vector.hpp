@@ -54,7 +54,7 @@ HWY_INLINE Vec AtMost(Vec x, Vec bound) { return hn::Min(bound, x); }
 HWY_INLINE Vec AtLeast(Vec x, Vec bound) { return IfLess(x, bound, bound, x); }
 HWY_INLINE Vec AtMost(Vec x, Vec bound) { return IfLess(bound, x, bound, x); }
 #endif
-HWY_INLINE Vec AllOnesIfNan(Vec x) { return hn::VecFromMask(Tag(), hn::Ne(x, x)); }
+HWY_INLINE Vec AllOnesIfNan(Vec x) { return hn::VecFromMask(Tag(), hn::IsNaN(x)); }
 HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::Or(AtLeast(a, b), AllOnesIfNan(b)); }
 HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::Or(AtMost(a, b), AllOnesIfNan(b)); }
 #endif

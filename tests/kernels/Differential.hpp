@@ -1,0 +1,65 @@
+// Holds a backend to CpuRef on seeded random layers. It reaches the backend through an Engine alone, so it serves
+// for any: add one to Subjects().
+#pragma once
+
+#include "support/Models.hpp"
+
+#include <ulna/backends/IBackend.hpp>
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace ulna::test
+{
+
+struct Subject
+{
+    std::string name;
+    std::shared_ptr<IBackend> backend;
+
+    friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
+};
+
+/// CpuAcc at each level that this CPU has, and with the widest level's shapes.
+std::vector<Subject> Subjects();
+
+/// Its numbers are the same with every standard library.
+class Random
+{
+public:
+    explicit Random(unsigned seed) : m_Engine(seed) {}
+
+    /// Both ends included.
+    unsigned Between(unsigned low, unsigned high) { return low + static_cast<unsigned>(m_Engine() % (high - low + 1)); }
+    bool OneIn(unsigned n) { return Between(1, n) == 1; }
+    float Uniform(float low, float high);
+    Floats Uniform(const TensorShape& shape, float low, float high);
+    /// Often below one vector, and often a few vectors with any remainder.
+    unsigned Channels() { return Between(1, OneIn(3) ? 8 : 80); }
+    TensorShape Shape(unsigned rank);
+
+private:
+    std::mt19937 m_Engine;
+};
+
+struct Case
+{
+    Shapes inputs;
+    Build build;
+    /// How many float32 roundings may add up in one result. 0 asks for the same numbers.
+    double roundings = 0;
+    float low = -1; ///< The inputs' range.
+    float high = 1;
+    bool withSpecials = false; ///< Puts NaNs and infinities among the inputs.
+};
+
+class Differential : public testing::TestWithParam<Subject>
+{
+protected:
+    /// Runs each case on buffers with gaps and guard bytes, then on dense ones that touch unmapped pages, where one
+    /// thread and three must agree to the bit. ULNA_TEST_SEED moves the seeds, and a failure prints its own.
+    static void Check(unsigned cases, const std::function<Case(Random&)>& make);
+};
+
+} // namespace ulna::test

@@ -1,0 +1,284 @@
+#include "kernels/Differential.hpp"
+
+namespace ulna::test
+{
+namespace
+{
+
+/// A build runs once for each lowering, so it draws its weights from a seed of its own.
+ValueId Weights(Net& net, const TensorShape& shape, unsigned seed)
+{
+    return net.builder.AddConstant(F32(shape), Random(seed).Uniform(shape, -1, 1).data());
+}
+
+/// What may follow a layer, and be fused into it.
+struct Tail
+{
+    explicit Tail(Random& random) : residual(random.Between(0, 3)), activation(random.Between(0, 3)) {}
+
+    ValueId Apply(Net& net, ValueId x, ValueId other) const
+    {
+        // Through a layer of its own, the residual is in the arena, where the result may overwrite it.
+        if (residual > 0)
+            x = residual == 1 ? net.Add(x, other) : net.Add(residual == 2 ? net.Neg(other) : other, x);
+        if (activation == 1)
+            x = net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -0.5F, 2}, {x});
+        if (activation == 2)
+            x = net.Layer(UnaryDescriptor{UnaryFunction::HardSwish}, {x});
+        return residual == 2 ? net.Neg(x) : x;
+    }
+
+    unsigned residual;
+    unsigned activation;
+};
+
+/// Adds the tail, with one more input for its residual.
+Case WithTail(Case test, Random& random)
+{
+    const Graph graph = MakeGraph(test.inputs, test.build);
+    test.inputs.push_back(graph.values[graph.outputs[0]].info.GetShape());
+    test.build = [head = test.build, tail = Tail(random)](Net& net, const Values& in) {
+        return Values{tail.Apply(net, head(net, in)[0], in.back())};
+    };
+    test.roundings += 8;
+    return test;
+}
+
+Case OneLayer(const Shapes& inputs, const Operation& operation, double roundings)
+{
+    return {inputs, [=](Net& net, const Values& in) { return Values{net.Layer(operation, in)}; }, roundings};
+}
+
+struct Geometry
+{
+    /// The padding is mostly what SAME or VALID give, and sometimes so wide that a window sees nothing else.
+    Geometry(Random& random, unsigned channels, bool usual) : image{random.Between(1, 2), 0, 0, channels}
+    {
+        for (unsigned axis = 0; axis < 2; ++axis)
+        {
+            size[axis] = usual ? 1 + 2 * random.Between(0, 2) : random.Between(1, 4);
+            window.stride[axis] = random.Between(1, usual ? 2 : 3);
+            window.dilation[axis] = usual ? 1 : random.Between(1, 3);
+            const unsigned extent = (size[axis] - 1) * window.dilation[axis] + 1;
+            window.padBefore[axis] = random.Between(0, usual ? extent / 2 : extent + 1);
+            window.padAfter[axis] = random.Between(0, usual ? extent / 2 : extent + 1);
+            const unsigned padding = window.padBefore[axis] + window.padAfter[axis];
+            image[axis + 1] = (extent > padding ? extent - padding : 1) + random.Between(0, axis == 0 ? 5 : 20);
+        }
+    }
+
+    TensorShape image;
+    PerSpatialAxis size = {1, 1, 1};
+    Window window;
+};
+
+Case Convolution(Random& random, const Geometry& geometry, unsigned groups, unsigned outChannels)
+{
+    const TensorShape kernel = {outChannels, geometry.size[0], geometry.size[1], geometry.image[3] / groups};
+    const auto build = [=, biased = !random.OneIn(4)](Net& net, const Values& in) {
+        Values inputs = {in[0], Weights(net, kernel, 1)};
+        if (biased)
+            inputs.push_back(Weights(net, {outChannels}, 2));
+        return Values{net.Layer(ConvolutionDescriptor{geometry.window, groups}, inputs)};
+    };
+    return WithTail({{geometry.image}, build, static_cast<double>(kernel[1] * kernel[2] * kernel[3])}, random);
+}
+
+} // namespace
+
+TEST_P(Differential, Convolution)
+{
+    Check(40, [](Random& random) {
+        const unsigned groups = random.OneIn(4) ? random.Between(2, 3) : 1;
+        const Geometry geometry(random, groups * random.Between(1, 9), !random.OneIn(3));
+        return Convolution(random, geometry, groups, groups * random.Between(1, groups > 1 ? 12 : 70));
+    });
+}
+
+TEST_P(Differential, PointwiseConvolution)
+{
+    Check(30, [](Random& random) {
+        Geometry geometry(random, random.Channels(), true);
+        geometry.size = {1, 1, 1};
+        geometry.window.padBefore = geometry.window.padAfter = {};
+        return Convolution(random, geometry, 1, random.Between(1, 140));
+    });
+}
+
+TEST_P(Differential, DepthwiseConvolution)
+{
+    Check(60, [](Random& random) {
+        const unsigned channels = random.Channels();
+        const Geometry geometry(random, channels, !random.OneIn(4));
+        return Convolution(random, geometry, channels, channels * (random.OneIn(10) ? 2 : 1));
+    });
+}
+
+TEST_P(Differential, MatMul)
+{
+    Check(60, [](Random& random) {
+        TensorShape a = random.Shape(random.Between(2, 4));
+        const unsigned rank = a.GetNumDimensions();
+        const unsigned depth = a[rank - 1];
+        const unsigned columns = random.Channels();
+        const MatMulDescriptor layer = {random.OneIn(2)};
+        TensorShape b;
+        for (unsigned axis = random.OneIn(2) ? rank : 0; axis + 2 < rank; ++axis)
+            b.Append(a[axis] == 1 ? random.Between(1, 3) : random.OneIn(3) ? 1 : a[axis]);
+        b.Append(layer.transposeB ? columns : depth);
+        b.Append(layer.transposeB ? depth : columns);
+        const auto build = [=, constant = random.OneIn(2), bias = random.Between(0, 2)](Net& net, const Values& in) {
+            Values inputs = {in[0], constant ? Weights(net, b, 1) : in[1]};
+            if (bias > 0)
+                inputs.push_back(bias == 1 ? Weights(net, {columns}, 2) : in[2]);
+            return Values{net.Layer(layer, inputs)};
+        };
+        return WithTail({{a, b, {columns}}, build, static_cast<double>(depth)}, random);
+    });
+}
+
+TEST_P(Differential, WeightsOfSeveralCacheBlocks)
+{
+    Check(3, [](Random& random) {
+        const TensorShape a = {random.OneIn(3) ? 1 : random.Between(20, 40), random.Between(300, 400)};
+        const TensorShape b = {random.Between(200, 300), a[1]};
+        const auto build = [=](Net& net, const Values& in) {
+            return Values{net.Layer(MatMulDescriptor{true}, {in[0], Weights(net, b, 1)})};
+        };
+        return WithTail({{a}, build, static_cast<double>(a[1])}, random);
+    });
+}
+
+TEST_P(Differential, Pooling)
+{
+    Check(40, [](Random& random) {
+        const Geometry geometry(random, random.OneIn(8) ? 150 : random.Channels(), random.OneIn(2));
+        const auto function = static_cast<PoolingFunction>(random.Between(0, 1));
+        Case test = OneLayer({geometry.image}, PoolingDescriptor{function, geometry.size, geometry.window},
+                             function == PoolingFunction::Max ? 0 : 4);
+        test.withSpecials = random.OneIn(2);
+        return test;
+    });
+}
+
+TEST_P(Differential, Resize)
+{
+    Check(30, [](Random& random) {
+        const TensorShape image = random.Shape(4);
+        ResizeDescriptor layer = {static_cast<ResizeMethod>(random.Between(0, 1))};
+        for (unsigned axis = 0; axis < 2; ++axis)
+        {
+            layer.size[axis] = random.Between(1, 11);
+            layer.scale[axis] = static_cast<float>(image[axis + 1]) / static_cast<float>(layer.size[axis]);
+            layer.shift[axis] = random.OneIn(2) ? 0.5F : 0;
+            layer.offset[axis] = random.OneIn(2) ? -layer.shift[axis] : 0;
+        }
+        Case test = OneLayer({image}, layer, layer.method == ResizeMethod::Nearest ? 0 : 4);
+        test.withSpecials = random.OneIn(2);
+        return test;
+    });
+}
+
+TEST_P(Differential, Unary)
+{
+    Check(80, [](Random& random) {
+        const auto function =
+            static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::Rsqrt)));
+        const TensorShape shape =
+            random.OneIn(10) ? TensorShape{random.Between(20000, 30000)} : random.Shape(random.Between(0, 5));
+        // The series for exp errs by 1.5 ulp, and the steps around it round.
+        Case test = OneLayer({shape}, UnaryDescriptor{function, 0.25F, 3}, 4);
+        test.high = random.OneIn(3) ? 120 : 5;
+        test.low = -test.high;
+        test.withSpecials = true;
+        return test;
+    });
+}
+
+TEST_P(Differential, Binary)
+{
+    Check(120, [](Random& random) {
+        const auto function =
+            static_cast<BinaryFunction>(random.Between(0, static_cast<unsigned>(BinaryFunction::Prelu)));
+        TensorShape a =
+            random.OneIn(10) ? TensorShape{2, random.Between(10000, 20000)} : random.Shape(random.Between(0, 5));
+        TensorShape b = a;
+        for (unsigned axis = 0; axis < a.GetNumDimensions(); ++axis)
+        {
+            if (random.OneIn(3))
+                (random.OneIn(2) ? a : b)[axis] = 1;
+        }
+        const auto build = [function, clamped = random.OneIn(3)](Net& net, const Values& in) {
+            const ValueId result = net.Layer(BinaryDescriptor{function}, in);
+            return Values{clamped ? net.Relu(result) : result};
+        };
+        return Case{.inputs = {a, b}, .build = build, .roundings = 2, .withSpecials = true};
+    });
+}
+
+TEST_P(Differential, Softmax)
+{
+    Check(30, [](Random& random) {
+        Case test = OneLayer({random.Shape(random.Between(1, 4))}, SoftmaxDescriptor{random.Uniform(-2, 2)}, 8);
+        // Far from 0, exp overflows unless the largest is taken off first.
+        test.low = random.OneIn(3) ? 500 : -5;
+        test.high = test.low + 10;
+        return test;
+    });
+}
+
+TEST_P(Differential, Reduce)
+{
+    Check(100, [](Random& random) {
+        const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 6));
+        ReduceDescriptor layer = {static_cast<ReduceFunction>(random.Between(0, 3))};
+        double terms = 1;
+        for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        {
+            layer.axes[axis] = random.OneIn(2);
+            terms *= layer.axes[axis] ? shape[axis] : 1;
+        }
+        const bool sums = layer.function <= ReduceFunction::Mean;
+        Case test = OneLayer({shape}, layer, !sums ? 0 : layer.function == ReduceFunction::Sum ? terms : 4);
+        test.withSpecials = random.OneIn(3);
+        return test;
+    });
+}
+
+TEST_P(Differential, DataMovement)
+{
+    Check(100, [](Random& random) {
+        const TensorShape shape = random.Shape(random.Between(1, 6));
+        const unsigned rank = shape.GetNumDimensions();
+        TransposeDescriptor transpose;
+        SliceDescriptor slice = {shape};
+        PadDescriptor pad;
+        for (unsigned axis = 0; axis < rank; ++axis)
+        {
+            transpose.from[axis] = axis;
+            std::swap(transpose.from[axis], transpose.from[random.Between(0, axis)]);
+            const int step = static_cast<int>(random.Between(0, 4)) - 2;
+            slice.step[axis] = step;
+            slice.begin[axis] = random.Between(0, shape[axis] - 1);
+            const unsigned room = step > 0 ? shape[axis] - 1 - slice.begin[axis] : slice.begin[axis];
+            slice.shape[axis] = random.Between(1, step == 0 ? 3 : 1 + room / static_cast<unsigned>(std::abs(step)));
+            pad.before[axis] = random.Between(0, 1);
+            pad.after[axis] = random.Between(0, 2);
+        }
+        TensorShape other = shape;
+        const unsigned axis = random.Between(0, rank - 1);
+        other[axis] = random.Between(1, 9);
+        TensorShape reversed = shape;
+        std::swap(reversed[0], reversed[rank - 1]);
+        switch (random.Between(0, 4))
+        {
+            case 0: return OneLayer({shape}, transpose, 0);
+            case 1: return OneLayer({shape}, slice, 0);
+            case 2: return OneLayer({shape, {}}, pad, 0);
+            case 3: return OneLayer({shape, other, shape}, ConcatDescriptor{axis}, 0);
+            default: return OneLayer({shape}, ReshapeDescriptor{reversed}, 0);
+        }
+    });
+}
+
+} // namespace ulna::test

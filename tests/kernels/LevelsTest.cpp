@@ -1,0 +1,68 @@
+#include "backends/cpu/Levels.hpp"
+
+#include <ulna/Ulna.hpp>
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+namespace wide
+{
+extern const Kernels kernels;
+}
+
+TEST(Levels, TheBestThatTheCpuHasIsChosen)
+{
+    const Level* best = nullptr;
+    for (const Level& level : GetLevels())
+        best = level.isOnThisCpu() ? &level : best;
+    EXPECT_EQ(&ChooseLevel(nullptr), best);
+    EXPECT_EQ(&ChooseLevel(""), best);
+    // Runs under emulation say which level their CPU should get.
+    if (const char* expected = std::getenv("ULNA_EXPECTED_LEVEL"))
+    {
+        EXPECT_EQ(GetCpuLevel(), expected);
+    }
+}
+
+TEST(Levels, ACapLowersTheLevelAndNeverRaisesIt)
+{
+    for (const Level& level : GetLevels())
+        EXPECT_EQ(&ChooseLevel(level.name), level.isOnThisCpu() ? &level : &ChooseLevel(nullptr));
+    EXPECT_THROW(ChooseLevel("avx3"), InvalidArgumentException);
+}
+
+TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
+{
+    const Kernels& trusted = *GetLevels()[0].kernels;
+    EXPECT_TRUE(SelfTest(wide::kernels, trusted));
+    EXPECT_TRUE(SelfTest(*ChooseLevel(nullptr).kernels, trusted));
+    Kernels wrong = wide::kernels;
+    wrong.binary.max = wrong.binary.min;
+    EXPECT_FALSE(SelfTest(wrong, trusted));
+}
+
+/// The differential suite's tolerance is absolute below 1, which would hide a tanh that is useless near 0.
+TEST(Levels, SmallResultsKeepTheirRelativeAccuracy)
+{
+    const UnaryKernels& unary = ChooseLevel(nullptr).kernels->unary;
+    const auto apply = [](RowKernel kernel, float x) {
+        float result = 0;
+        kernel({1, 1, &result, 0, &x, 0, nullptr, 0, false, false, 0, 0});
+        return static_cast<double>(result);
+    };
+    // Four ulp: the series errs by 1.5, and the steps around it round.
+    constexpr double tolerance = 4 * 0x1p-23;
+    for (int step = 0; step < 200; ++step)
+    {
+        const float x = 80 * std::pow(0.9F, static_cast<float>(step));
+        const double exact = x;
+        EXPECT_NEAR(apply(unary.tanh, x) / std::tanh(exact), 1, tolerance) << x;
+        EXPECT_NEAR(apply(unary.exp, -x) / std::exp(-exact), 1, tolerance) << x;
+        EXPECT_NEAR(apply(unary.sigmoid, -x) * (1 + std::exp(exact)), 1, tolerance) << x;
+    }
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,93 @@
+// Stands in for kernels/Vector.hpp with AVX-512's 16 lanes and 32 registers, on the compiler's generic vectors, so
+// that the widest tiles, panels and remainders are tested on any CPU.
+#pragma once
+
+#include "backends/cpu/Kernels.hpp"
+
+// clang-format off
+#define ULNA_BEGIN_KERNELS namespace ulna::cpu::ULNA_LEVEL {
+#define ULNA_END_KERNELS }
+// clang-format on
+
+ULNA_BEGIN_KERNELS
+
+constexpr Size Lanes = 16;
+constexpr Size Registers = 32;
+constexpr bool HasFma = true;
+
+/// Out of line and a lane at a time: it is for compiling quickly, not for running quickly.
+struct Vec
+{
+    float lanes[Lanes];
+};
+
+template <typename Function>
+[[gnu::noinline]] Vec Each(const Function& function)
+{
+    Vec result;
+    for (Size i = 0; i < Lanes; ++i)
+        result.lanes[i] = function(i);
+    return result;
+}
+
+inline Vec Splat(float x)
+{
+    return Each([&](Size) { return x; });
+}
+
+inline Vec LoadPart(const float* from, Size count)
+{
+    return Each([&](Size i) { return i < count ? from[i] : 0; });
+}
+
+[[gnu::noinline]] inline void StorePart(float* to, Vec x, Size count)
+{
+    for (Size i = 0; i < count; ++i)
+        to[i] = x.lanes[i];
+}
+
+inline Vec Load(const float* from) { return LoadPart(from, Lanes); }
+inline void Store(float* to, const Vec& x) { StorePart(to, x, Lanes); }
+
+#define ULNA_LANEWISE(name, result)                                                                                    \
+    inline Vec name(Vec left, Vec right)                                                                               \
+    {                                                                                                                  \
+        const auto function = [](float a, float b) { return result; };                                                 \
+        return Each([&](Size i) { return function(left.lanes[i], right.lanes[i]); });                                  \
+    }
+ULNA_LANEWISE(operator+, a + b)
+ULNA_LANEWISE(operator-, a - b)
+ULNA_LANEWISE(operator*, (a * b))
+ULNA_LANEWISE(operator/, a / b)
+ULNA_LANEWISE(AtLeast, a < b ? b : a)
+ULNA_LANEWISE(AtMost, a > b ? b : a)
+ULNA_LANEWISE(Larger, a < b || b != b ? b : a)
+ULNA_LANEWISE(Smaller, a > b || b != b ? b : a)
+#undef ULNA_LANEWISE
+
+inline Vec Fma(Vec a, Vec b, Vec c)
+{
+    return Each([&](Size i) { return a.lanes[i] * b.lanes[i] + c.lanes[i]; });
+}
+
+inline Vec IfLess(Vec a, Vec b, Vec yes, Vec no)
+{
+    return Each([&](Size i) { return a.lanes[i] < b.lanes[i] ? yes.lanes[i] : no.lanes[i]; });
+}
+
+inline Vec Magnitude(Vec x)
+{
+    return Each([&](Size i) { return __builtin_fabsf(x.lanes[i]); });
+}
+
+inline Vec SquareRoot(Vec x)
+{
+    return Each([&](Size i) { return __builtin_sqrtf(x.lanes[i]); });
+}
+
+inline Vec ShiftIntoExponent(Vec x)
+{
+    return Each([&](Size i) { return __builtin_bit_cast(float, __builtin_bit_cast(unsigned, x.lanes[i]) << 23); });
+}
+
+ULNA_END_KERNELS
