@@ -20,7 +20,7 @@ Outputs Infer(const ReshapeDescriptor& layer, Inputs inputs)
     RequireInputs(inputs, 1, 1);
     Require(layer.shape.GetNumElements() == inputs[0].GetNumElements(), "cannot reshape {} to {}", inputs[0].GetShape(),
             layer.shape);
-    return {WithShape(Movable(inputs[0]), layer.shape)};
+    return {layer.shape == inputs[0].GetShape() ? inputs[0] : WithShape(Movable(inputs[0]), layer.shape)};
 }
 
 Outputs Infer(const TransposeDescriptor& layer, Inputs inputs)
