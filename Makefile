@@ -1,0 +1,47 @@
+# Short commands over CMake. `demo`, `test`, `lint` and `bench` first install what they need, on Debian or Ubuntu.
+
+BUILD ?= build
+VENV ?= .venv
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+# In the recipe, so that it sees what the set-up has just installed. Both count only for a new build folder.
+CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
+	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
+	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+
+.PHONY: all setup demo test lint bench clean
+.NOTPARALLEL:
+
+all:
+	@$(CONFIGURE)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli
+
+setup:
+	@scripts/setup build
+
+demo: setup all
+	@examples/demo/run.sh $(BUILD)/ulna
+
+test:
+	@scripts/setup build test
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
+	@cmake --build $(BUILD) --parallel $(JOBS)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	ULNA=$(abspath $(BUILD))/ulna $(VENV)/bin/python -m pytest -q
+
+lint:
+	@scripts/setup build test lint
+	@scripts/python-env $(VENV) tests/python/requirements.txt scripts/lint-requirements.txt
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
+	@scripts/lint $(BUILD) $(VENV)
+
+bench: setup all
+	@scripts/setup python
+	bench/run --ulna $(BUILD)/ulna $(ARGS)
+
+clean:
+	rm -rf $(BUILD)
