@@ -58,6 +58,11 @@ public:
         std::vector<Node> nodes;
         for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
         {
+            for (ValueId& input : m_Graph.nodes[id].inputs)
+            {
+                if (const auto redirect = m_Redirects.find({id, input}); redirect != m_Redirects.end())
+                    input = redirect->second;
+            }
             std::ranges::move(m_Transfers[id], std::back_inserter(nodes));
             nodes.push_back(std::move(m_Graph.nodes[id]));
         }
@@ -213,7 +218,7 @@ private:
     {
         m_Schedule.standsFor[to] = from;
         for (const NodeId reader : readers)
-            std::ranges::replace(m_Graph.nodes[reader].inputs, from, to);
+            m_Redirects[{reader, from}] = to;
     }
 
     void Apply(ValueId value, const Choice& choice)
@@ -266,6 +271,8 @@ private:
     Graph& m_Graph;
     std::vector<Layer> m_Layers;
     std::vector<std::vector<Node>> m_Transfers; ///< Those that run just before each node.
+    /// What a node will read in place of a value. They are applied together, since a node may have thousands of inputs.
+    std::map<std::pair<NodeId, ValueId>, ValueId> m_Redirects;
 };
 
 } // namespace

@@ -18,13 +18,30 @@ namespace
 /// Empty if there is none.
 using Obstacle = std::string;
 
+/// A port at which a node reads or writes some value.
+struct Touch
+{
+    NodeId node;
+    PortSide side;
+    unsigned slot;
+};
+
 class ViewChooser
 {
 public:
     ViewChooser(Schedule& schedule, const Targets& targets)
         : m_Schedule(schedule), m_Graph(schedule.graph), m_Storage(schedule.storage), m_Targets(targets),
-          m_Uses(m_Graph), m_Layers(m_Graph.nodes.size())
-    {}
+          m_Uses(m_Graph), m_Layers(m_Graph.nodes.size()), m_Touches(m_Graph.values.size())
+    {
+        for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
+        {
+            const Node& node = m_Graph.nodes[id];
+            for (unsigned slot = 0; slot < node.inputs.size(); ++slot)
+                m_Touches[node.inputs[slot]].push_back({id, PortSide::Input, slot});
+            for (unsigned slot = 0; slot < node.outputs.size(); ++slot)
+                m_Touches[node.outputs[slot]].push_back({id, PortSide::Output, slot});
+        }
+    }
 
     void Run(const BufferStrides& buffers)
     {
@@ -55,35 +72,20 @@ private:
         return *m_Layers[id];
     }
 
-    bool Takes(NodeId id, PortSide side, ValueId value, const ByteStrides& strides)
-    {
-        const Node& node = m_Graph.nodes[id];
-        if (!node.placement.backend)
-            return node.Kind() == LayerKind::MemCopy;
-        const std::vector<ValueId>& ports = side == PortSide::Input ? node.inputs : node.outputs;
-        for (unsigned slot = 0; slot < ports.size(); ++slot)
-        {
-            if (ports[slot] == value && !TargetOf(id).workloads->SupportsStrides(LayerOf(id), side, slot, strides))
-                return false;
-        }
-        return true;
-    }
-
     /// Asks every node that touches the value, but for the one that would become a view.
     Obstacle CheckStrides(ValueId value, const ByteStrides& strides, NodeId view)
     {
         if (IsDense(Info(value), strides))
             return {};
-        const auto refusal = [&](NodeId id, const char* verb) {
-            return Format("{} cannot {} it with gaps", m_Graph.nodes[id].Describe(), verb);
-        };
-        const NodeId producer = m_Uses.Producer(value);
-        if (producer != NoNode && producer != view && !Takes(producer, PortSide::Output, value, strides))
-            return refusal(producer, "write");
-        for (const NodeId reader : m_Uses.Consumers(value))
+        for (const auto& [id, side, slot] : m_Touches[value])
         {
-            if (reader != view && !Takes(reader, PortSide::Input, value, strides))
-                return refusal(reader, "read");
+            const Node& node = m_Graph.nodes[id];
+            const bool takes =
+                id == view ||
+                (node.placement.backend ? TargetOf(id).workloads->SupportsStrides(LayerOf(id), side, slot, strides)
+                                        : node.Kind() == LayerKind::MemCopy);
+            if (!takes)
+                return Format("{} cannot {} it with gaps", node.Describe(), side == PortSide::Input ? "read" : "write");
         }
         return {};
     }
@@ -239,9 +241,8 @@ private:
             // Overwriting a part of a larger tensor would keep all of that alive.
             if (m_LastUse[root] == id && Info(input).GetShape() == output.GetShape() &&
                 Info(input).GetNumBytes() == output.GetNumBytes() && Info(root).GetNumBytes() == output.GetNumBytes() &&
-                std::ranges::none_of(node.inputs, otherView) &&
                 TargetOf(id).workloads->SupportsInPlace(LayerOf(id), slot) &&
-                AttachReshaped(node.outputs[0], input, NoNode).empty())
+                std::ranges::none_of(node.inputs, otherView) && AttachReshaped(node.outputs[0], input, NoNode).empty())
                 return true;
         }
         return false;
@@ -313,6 +314,7 @@ private:
     const Targets& m_Targets;
     const Uses m_Uses;
     std::vector<std::unique_ptr<Layer>> m_Layers; ///< Made when first asked for.
+    std::vector<std::vector<Touch>> m_Touches;    ///< For each value, in running order.
     std::map<NodeId, std::vector<std::pair<std::size_t, Storage>>> m_CopiedParts;
     std::vector<ValueId> m_Roots;
     std::vector<NodeId> m_LastUse; ///< For each root, over the values that are in its memory so far.
