@@ -19,7 +19,7 @@ std::string FormatArguments(std::string_view pattern, fmt::format_args arguments
 template <typename T>
 const T& Printable(const T& value)
 {
-    return value;
+    return value; // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's statement.
 }
 inline std::string Printable(const TensorShape& shape) { return ToString(shape); }
 inline std::string Printable(const TensorInfo& info) { return ToString(info); }

@@ -61,8 +61,8 @@ ULNA_LANEWISE(operator*, (a * b))
 ULNA_LANEWISE(operator/, a / b)
 ULNA_LANEWISE(AtLeast, a < b ? b : a)
 ULNA_LANEWISE(AtMost, a > b ? b : a)
-ULNA_LANEWISE(Larger, a < b || b != b ? b : a)
-ULNA_LANEWISE(Smaller, a > b || b != b ? b : a)
+ULNA_LANEWISE(Larger, a < b || __builtin_isnan(b) ? b : a)
+ULNA_LANEWISE(Smaller, a > b || __builtin_isnan(b) ? b : a)
 #undef ULNA_LANEWISE
 
 inline Vec Fma(Vec a, Vec b, Vec c)

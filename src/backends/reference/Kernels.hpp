@@ -6,6 +6,8 @@
 #include <ulna/Tensor.hpp>
 #include <ulna/backends/Operation.hpp>
 
+#include <cmath>
+
 namespace ulna::reference
 {
 
@@ -38,8 +40,12 @@ void ForEachIndex(const TensorShape& shape, const Visit& visit)
     for (std::uint64_t left = shape.GetNumElements(); left > 0; --left)
     {
         visit(static_cast<const Index&>(index));
-        for (unsigned axis = shape.GetNumDimensions(); axis-- > 0 && ++index[axis] == shape[axis];)
+        for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
+        {
+            if (++index[axis] < shape[axis])
+                break;
             index[axis] = 0;
+        }
     }
 }
 
@@ -56,13 +62,13 @@ inline std::int64_t OffsetOf(const TensorShape& shape, const Index& index)
 template <typename T>
 T Maximum(T a, T b)
 {
-    return a > b || a != a ? a : b;
+    return a > b || std::isnan(a) ? a : b;
 }
 
 template <typename T>
 T Minimum(T a, T b)
 {
-    return a < b || a != a ? a : b;
+    return a < b || std::isnan(a) ? a : b;
 }
 
 } // namespace ulna::reference

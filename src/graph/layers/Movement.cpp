@@ -6,7 +6,7 @@ namespace ulna::rules
 namespace
 {
 
-const TensorInfo& Movable(const TensorInfo& info)
+TensorInfo Movable(const TensorInfo& info)
 {
     if (info.GetDataType() == DataType::QSymmS4 || info.HasPerAxisQuantization())
         Throw<UnimplementedException>("cannot rearrange a tensor that is int4, or quantized per channel");

@@ -80,7 +80,7 @@ ULNA_INLINE float MergeEach(float start, const float* items, Size count)
         const float x = items[i];
         if constexpr (R == Reduction::Sum)
             start += x;
-        else if (x != x || (R == Reduction::Max ? x > start : x < start))
+        else if (__builtin_isnan(x) || (R == Reduction::Max ? x > start : x < start))
             start = x;
     }
     return start;
