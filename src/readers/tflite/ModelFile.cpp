@@ -139,8 +139,6 @@ private:
             result.obstacle = "sparse";
         else if (table.Int(tensor::ExternalBuffer) != 0)
             result.obstacle = "externally stored";
-        else if (table.Flag(tensor::IsVariable))
-            result.obstacle = "variable";
         else
         {
             result.info.SetDataType(*plain);
@@ -149,7 +147,9 @@ private:
                 result.info.GetShape().Append(size < 0 ? 1 : size);
             if (const std::optional<DataType> quantized = Types[type].quantized)
                 ReadQuantization(table.Child(tensor::Quantization), *quantized, result);
-            ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), result);
+            result.isVariable = table.Flag(tensor::IsVariable);
+            if (!result.isVariable)
+                ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), result);
         }
         return result;
     }

@@ -19,6 +19,8 @@ struct FileTensor
     ConstantPtr constant;
     /// What keeps Ulna from holding the tensor, such as "string". If it is not empty, `info` has no real type.
     std::string obstacle;
+    /// It keeps its value from one run to the next. Its shape is real, and it has no constant.
+    bool isVariable = false;
 };
 
 struct FileOperator

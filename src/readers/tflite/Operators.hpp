@@ -15,6 +15,8 @@ struct Call
     std::vector<std::optional<ValueId>> inputs;
     /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
     std::vector<TensorInfo> declared;
+    /// What Update() was given: an index into `inputs`, and the value.
+    mutable std::vector<std::pair<std::size_t, ValueId>> updates = {};
 
     bool Has(std::size_t index) const { return index < inputs.size() && inputs[index]; }
     /// Throws LayerValidationException if it is left out.
@@ -31,6 +33,10 @@ struct Call
     }
     /// Applies the fused activation that the options name in `field`.
     ValueId Activate(ValueId value, int field) const;
+
+    /// Gives an input that is a variable tensor its value for later operators and the next run. The value has the
+    /// input's type and quantization. A variable tensor is read as any other input, and stands for 0 at first.
+    void Update(std::size_t index, ValueId value) const { updates.emplace_back(index, value); }
 };
 
 using Results = std::vector<ValueId>;

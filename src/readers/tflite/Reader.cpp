@@ -61,6 +61,12 @@ public:
             return *value;
         if (tensor.constant)
             return value.emplace(m_Builder.AddConstant(tensor.constant, tensor.name));
+        if (tensor.isVariable)
+        {
+            const std::vector<char> zeros(tensor.info.GetNumBytes(),
+                                          static_cast<char>(tensor.info.GetQuantizationOffset()));
+            return value.emplace(m_Builder.AddConstant(tensor.info, zeros.data()));
+        }
         // An empty constant has no buffer.
         if (tensor.info.GetNumElements() > 0)
             Throw<ParseException>("'{}' is read before anything has made it", tensor.name);
@@ -81,6 +87,8 @@ public:
             throw LayerValidationException("it has no output");
         m_Builder.SetOrigin(op.origin);
         const Results results = entry.lower(call);
+        for (const auto& [index, value] : call.updates)
+            Set(op.inputs[index], value);
         if (results.size() != op.outputs.size())
             Throw<LayerValidationException>("it gives {} outputs, but the file lists {}", results.size(),
                                             op.outputs.size());
