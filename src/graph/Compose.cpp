@@ -131,6 +131,42 @@ ValueId Zero(GraphBuilder& builder, const TensorInfo& like)
     return builder.AddConstant(rules::WithShape(like, {}), &stored);
 }
 
+ValueId Scalar(GraphBuilder& builder, const TensorInfo& like, double value)
+{
+    return Convert(builder, builder.AddConstant(TensorInfo({}, DataType::Float64), &value), like);
+}
+
+ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+{
+    if (builder.Info(value).IsTypeSpaceMatch(like))
+        return value;
+    return builder.Add(ConvertDescriptor{like.GetDataType()}, {value}, {like});
+}
+
+ValueId Convert(GraphBuilder& builder, ValueId value, DataType type)
+{
+    return Convert(builder, value, TensorInfo({}, type));
+}
+
+ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+{
+    if (builder.Info(value).IsTypeSpaceMatch(like))
+        return value;
+    return builder.Add(BitcastDescriptor{like.GetDataType()}, {value}, {like});
+}
+
+ValueId Stored(GraphBuilder& builder, ValueId value)
+{
+    switch (builder.Type(value))
+    {
+        case DataType::QAsymmU8: return builder.Add(BitcastDescriptor{DataType::Unsigned8}, {value});
+        case DataType::QAsymmS8:
+        case DataType::QSymmS8: return builder.Add(BitcastDescriptor{DataType::Signed8}, {value});
+        case DataType::QSymmS16: return builder.Add(BitcastDescriptor{DataType::Signed16}, {value});
+        default: return value;
+    }
+}
+
 void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel)
 {
     const std::uint64_t stride = std::max(window.stride[axis], 1U);

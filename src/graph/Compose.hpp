@@ -33,6 +33,17 @@ ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueI
 /// A scalar of `like`'s type that stands for 0.
 ValueId Zero(GraphBuilder& builder, const TensorInfo& like);
 
+/// A scalar of `like`'s type and quantization, as near to `value` as Convert gets.
+ValueId Scalar(GraphBuilder& builder, const TensorInfo& like, double value);
+
+/// The same numbers in `like`'s type and quantization. Neither this nor Bitcast adds a layer if those match already.
+ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+ValueId Convert(GraphBuilder& builder, ValueId value, DataType type);
+/// The same bytes in `like`'s type and quantization.
+ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+/// A quantized tensor's stored numbers, as plain integers. Any other tensor stays as it is.
+ValueId Stored(GraphBuilder& builder, ValueId value);
+
 /// Sets the padding of one spatial axis so that the output has ceil(size / stride) elements. An odd one goes after.
 void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel);
 

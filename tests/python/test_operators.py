@@ -1,39 +1,55 @@
-"""Each operator that the TFLite reader lowers, against LiteRT's reference kernels, on each CPU backend alone."""
+"""Each operator that the TFLite reader lowers, in each of its forms, against LiteRT, on each CPU backend."""
 
+import importlib
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
-from operator_cases import CASES, Case, integers
+from operator_cases import CASES, Case, Tolerance, integers
 from oracle import relative_error, run_litert
 from tflite_builder import Model, schema, table
 from tool import ROOT
 
+for module in sorted(Path(__file__).parent.glob("cases_*.py")):
+    importlib.import_module(module.stem)
+
 SEEDS = int(os.environ.get("ULNA_TEST_SEEDS", "20"))
-NO_CPUACC_KERNEL = {"POW"}
 
 each_backend = pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
 
 
 def test_every_operator_of_the_reader_has_cases():
     sources = "".join(path.read_text() for path in (ROOT / "src/readers/tflite").glob("*Operators.cpp"))
-    assert set(re.findall(r'\{"([A-Z][A-Z0-9_]+)", ', sources)) == set(CASES)
+    assert set(re.findall(r'\{"([A-Z]\w+)", ', sources)) == {operator for operator, _ in CASES}
 
 
-@each_backend
-@pytest.mark.parametrize("operator", sorted(CASES))
-def test_operator_agrees_with_litert(ulna, tmp_path, operator, backend):
-    if backend == "CpuAcc" and operator in NO_CPUACC_KERNEL:
-        backend = "CpuAcc,CpuRef"
-    for seed in range(SEEDS):
-        case = Case(operator, seed)
-        tolerance = CASES[operator](case)
+def compare(got: np.ndarray, expected: np.ndarray, quantized: bool, tolerance: Tolerance, where: str) -> None:
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape), where
+    if got.dtype.kind in "fc":
+        np.testing.assert_allclose(got, expected, tolerance.relative, tolerance.absolute, err_msg=where)
+    elif quantized:
+        np.testing.assert_allclose(got.astype(np.int64), expected, 0, tolerance.steps, err_msg=where)
+    else:
+        np.testing.assert_array_equal(got, expected, err_msg=where)
+
+
+@pytest.mark.parametrize(("operator", "form"), sorted(CASES))
+def test_operator_agrees_with_litert(ulna, tmp_path, operator, form):
+    drawing = CASES[operator, form]
+    # The other forms share float32's handling of shapes and options, and so need fewer draws.
+    for seed in range(SEEDS if form == "float32" else max(SEEDS * 2 // 5, 1)):
+        case = Case(operator, seed, form)
+        tolerance = drawing.draw(case)
         path = case.model.save(tmp_path / f"seed_{seed}.tflite")
-        outputs = ulna.run(path, case.inputs, "--backends", backend, "--threads", 1 + seed % 2)
-        for got, expected in zip(outputs, run_litert(path.read_bytes(), case.inputs), strict=True):
-            assert (got.dtype, got.shape) == (expected.dtype, expected.shape), path
-            np.testing.assert_allclose(got, expected, tolerance.relative, tolerance.absolute, err_msg=str(path))
+        results = case.expected or run_litert(path.read_bytes(), case.inputs, reference=case.reference)
+        tensors = [case.graph.table.tensors[index] for index in case.graph.table.outputs]
+        # Where CpuAcc need not have a kernel, the draws take turns.
+        for backends in ["CpuAcc", "CpuRef"] if drawing.accelerated else [["CpuAcc,CpuRef", "CpuRef"][seed % 2]]:
+            outputs = ulna.run(path, case.inputs, "--backends", backends, "--threads", 1 + seed % 2)
+            for got, expected, tensor in zip(outputs, results, tensors, strict=True):
+                compare(got, expected, tensor.quantization is not None, tolerance, f"{path} on {backends}")
 
 
 def classifier() -> Model:

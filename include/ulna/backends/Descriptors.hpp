@@ -19,12 +19,14 @@ namespace ulna
 // clang-format off
 #define ULNA_PRIMITIVES(X) \
     X(Convolution)         \
+    X(TransposedConvolution) \
     X(MatMul)              \
     X(Pooling)             \
     X(Resize)              \
     X(Unary)               \
     X(Binary)              \
     X(Convert)             \
+    X(Bitcast)             \
     X(Softmax)             \
     X(Reduce)              \
     X(Reshape)             \
@@ -91,11 +93,28 @@ struct PreCompiledDescriptor
 
 /// Inputs: the image, weights [outChannels, spatial..., inChannels / groups], and optionally a bias [outChannels].
 /// It is depthwise when `groups` equals the input's channels.
+///
+/// This, TransposedConvolution and MatMul are the *products*. Each has three forms:
+/// - All inputs have one float type.
+/// - Dynamic range: the weights alone are quantized, and the rest is float32. It stands for the float product.
+/// - Quantized: the weights have one scale or one for each output channel, and the bias is int32 or int64 in units of
+///   inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The result is
+///   roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
 struct ConvolutionDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Convolution;
     Window window = {};
     unsigned groups = 1;
+};
+
+/// Inputs as for Convolution. Input index i and tap k add to output index i * stride + k * dilation - padBefore.
+/// The window's padAfter is unused.
+struct TransposedConvolutionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::TransposedConvolution;
+    Window window = {};
+    unsigned groups = 1;
+    PerSpatialAxis size = {}; ///< The output's.
 };
 
 /// Inputs: a [batch..., M, K], b [batch..., K, N], and optionally a bias [N]. Either b has rank 2, or it has a's rank
@@ -113,6 +132,8 @@ enum class PoolingFunction
 };
 
 /// Padding is left out: it is never the maximum, and the average is over the elements inside the image.
+/// A quantized average is roundToEven(float(sum) * (inputScale / outputScale / count)) + outputOffset, in float32, of
+/// the exact sum with the offset taken off. A quantized maximum is requantized as a sum of one element.
 struct PoolingDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Pooling;
@@ -129,6 +150,7 @@ enum class ResizeMethod
 
 /// Output index i samples the input at position (i + shift) * scale + offset, computed in float32 in that order and
 /// clamped to the image. Every format's corner and half-pixel modes reduce to that.
+/// A quantized result has the input's quantization. Nearest moves elements of any type.
 struct ResizeDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Resize;
@@ -182,14 +204,25 @@ struct BinaryDescriptor
     BinaryFunction function = BinaryFunction::Add;
 };
 
-/// The same numbers in another type.
+/// The same numbers in another type, or in another quantization.
+/// - To a quantized type: roundToEven(x / scale) + offset, or from another such type roundToEven((stored - offset) *
+///   (scale / newScale)) + newOffset. Both are in float32, and saturate.
+/// - To a plain integer: another one keeps its low bits. Anything else is truncated and saturates, and NaN gives 0.
+/// - To Boolean: whether it is not 0. From Complex64 to a real type: the real part.
 struct ConvertDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Convert;
     DataType type = DataType::Float32;
 };
 
-/// exp(beta * x), normalised along the innermost axis.
+/// The same bytes as another type. A narrower type adds an innermost axis, and a wider one takes it away.
+struct BitcastDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Bitcast;
+    DataType type = DataType::Float32;
+};
+
+/// exp(beta * x), normalised along the innermost axis. backends/common/QuantizedSoftmax.hpp has the integer formula.
 struct SoftmaxDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Softmax;

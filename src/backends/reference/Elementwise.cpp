@@ -1,5 +1,4 @@
 #include "backends/reference/Kernels.hpp"
-#include "tensor/Half.hpp"
 
 #include <ulna/Exceptions.hpp>
 
@@ -64,12 +63,6 @@ void Compute(const BinaryDescriptor& layer, Inputs inputs, Outputs outputs)
         *output++ = static_cast<float>(Apply(layer, a, b));
     };
     ForEachIndex(outputs[0].GetShape(), combine);
-}
-
-void Compute(const ConvertDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
-{
-    const auto* halves = Data<std::uint16_t>(inputs[0]);
-    std::transform(halves, halves + inputs[0].GetNumElements(), Data<float>(outputs[0]), HalfToFloat);
 }
 
 } // namespace ulna::reference

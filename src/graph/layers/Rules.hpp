@@ -41,6 +41,21 @@ inline void RequireFloat32(Inputs inputs)
     }
 }
 
+/// Broadcasts the first `axes` axes of `shape` with those of `other`.
+inline TensorShape Broadcast(TensorShape shape, const TensorShape& other, unsigned axes)
+{
+    const TensorShape original = shape;
+    Require(shape.GetNumDimensions() == other.GetNumDimensions(), "shapes {} and {} differ in rank", shape, other);
+    for (unsigned axis = 0; axis < axes; ++axis)
+    {
+        Require(shape[axis] == other[axis] || shape[axis] == 1 || other[axis] == 1, "shapes {} and {} do not broadcast",
+                original, other);
+        if (shape[axis] == 1)
+            shape[axis] = other[axis];
+    }
+    return shape;
+}
+
 inline TensorInfo WithShape(TensorInfo info, const TensorShape& shape)
 {
     info.SetShape(shape);

@@ -14,6 +14,29 @@ unsigned SpatialRank(const TensorInfo& image)
     return rank - 2;
 }
 
+void CheckWindow(const Window& window, unsigned axis, unsigned size)
+{
+    Require(size > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0,
+            "a window's size, stride and dilation must be positive, but are {}, {} and {}", size, window.stride[axis],
+            window.dilation[axis]);
+}
+
+/// Checks a convolution's weights and bias against its image. Returns the number of spatial axes.
+unsigned CheckFilters(Inputs inputs, unsigned groups)
+{
+    const unsigned spatial = SpatialRank(inputs[0]);
+    const TensorShape& weights = inputs[1].GetShape();
+    Require(weights.GetNumDimensions() == spatial + 2, "weights {} do not suit the image {}", weights, inputs[0]);
+    const std::uint64_t channels = std::uint64_t{weights[spatial + 1]} * groups;
+    Require(channels == inputs[0].GetShape()[spatial + 1], "the weights expect {} input channels, but the image is {}",
+            channels, inputs[0]);
+    Require(groups > 0 && weights[0] % groups == 0, "{} output channels do not divide into {} groups", weights[0],
+            groups);
+    if (inputs.size() == 3)
+        Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
+    return spatial;
+}
+
 /// The image's shape, with the number of window positions along each spatial axis.
 TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatialAxis& size, unsigned channels)
 {
@@ -21,9 +44,7 @@ TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatia
     TensorShape result = {shape[0]};
     for (unsigned axis = 0; axis < SpatialRank(image); ++axis)
     {
-        Require(size[axis] > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0,
-                "a window's size, stride and dilation must be positive, but are {}, {} and {}", size[axis],
-                window.stride[axis], window.dilation[axis]);
+        CheckWindow(window, axis, size[axis]);
         const std::uint64_t extent = std::uint64_t{size[axis] - 1} * window.dilation[axis] + 1;
         const std::uint64_t padded = std::uint64_t{shape[axis + 1]} + window.padBefore[axis] + window.padAfter[axis];
         Require(shape[axis + 1] == 0 || extent <= padded, "a window of {} does not fit along axis {} of {}", extent,
@@ -41,20 +62,27 @@ Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 3);
     RequireFloat32(inputs);
-    const unsigned spatial = SpatialRank(inputs[0]);
+    const unsigned spatial = CheckFilters(inputs, layer.groups);
     const TensorShape& weights = inputs[1].GetShape();
-    Require(weights.GetNumDimensions() == spatial + 2, "weights {} do not suit the image {}", weights, inputs[0]);
-    const std::uint64_t channels = std::uint64_t{weights[spatial + 1]} * layer.groups;
-    Require(channels == inputs[0].GetShape()[spatial + 1], "the weights expect {} input channels, but the image is {}",
-            channels, inputs[0]);
-    Require(layer.groups > 0 && weights[0] % layer.groups == 0, "{} output channels do not divide into {} groups",
-            weights[0], layer.groups);
-    if (inputs.size() == 3)
-        Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
     PerSpatialAxis size = {};
     for (unsigned axis = 0; axis < spatial; ++axis)
         size[axis] = weights[axis + 1];
     return {WithShape(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
+}
+
+Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
+{
+    RequireInputs(inputs, 2, 3);
+    RequireFloat32(inputs);
+    const unsigned spatial = CheckFilters(inputs, layer.groups);
+    TensorShape shape = inputs[0].GetShape();
+    for (unsigned axis = 0; axis < spatial; ++axis)
+    {
+        CheckWindow(layer.window, axis, inputs[1].GetShape()[axis + 1]);
+        shape[axis + 1] = layer.size[axis];
+    }
+    shape[spatial + 1] = inputs[1].GetShape()[0];
+    return {WithShape(inputs[0], shape)};
 }
 
 Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)

@@ -52,7 +52,16 @@ const OperatorEntry* FindOperator(const FileOperator& op)
 {
     static const auto index = [] {
         std::unordered_map<std::string_view, const OperatorEntry*> entries;
-        for (const Span<OperatorEntry> family : {SpatialOperators(), ArithmeticOperators(), ShapeOperators()})
+        // clang-format off
+        const std::array families = {
+            SpatialOperators(),
+            MatrixOperators(),
+            ConvertOperators(),
+            ArithmeticOperators(),
+            ShapeOperators(),
+        };
+        // clang-format on
+        for (const Span<OperatorEntry> family : families)
         {
             for (const OperatorEntry& entry : family)
                 entries[entry.name] = &entry;

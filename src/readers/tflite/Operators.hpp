@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/Compose.hpp"
+#include "readers/tflite/Forms.hpp"
 #include "readers/tflite/ModelFile.hpp"
 
 namespace ulna::tflite
@@ -41,14 +42,6 @@ struct Call
 
 using Results = std::vector<ValueId>;
 
-/// Which types an operator's data may have.
-enum class Takes
-{
-    Float32,
-    Float16ToFloat32,
-    AnyType,
-};
-
 struct OperatorEntry
 {
     const char* name;
@@ -56,12 +49,13 @@ struct OperatorEntry
     /// The member of the schema's BuiltinOptions that it reads. Options of any other are ignored, as in TFLite.
     int optionsType = 0;
     Takes takes = Takes::Float32;
-    /// So many inputs are data. Any after them are integer parameters, such as axes.
-    std::size_t dataInputs = static_cast<std::size_t>(-1);
+    MainInput main = {};
 };
 
 /// One list for each family's file.
 Span<OperatorEntry> SpatialOperators();
+Span<OperatorEntry> MatrixOperators();
+Span<OperatorEntry> ConvertOperators();
 Span<OperatorEntry> ArithmeticOperators();
 Span<OperatorEntry> ShapeOperators();
 

@@ -21,9 +21,6 @@ std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
         return op.isCustom ? Format("{} (custom)", op.type) : op.type;
     for (const std::vector<std::int32_t>* side : {&op.inputs, &op.outputs})
     {
-        const bool isInput = side == &op.inputs;
-        const DataType wanted =
-            isInput && entry->takes == Takes::Float16ToFloat32 ? DataType::Float16 : DataType::Float32;
         for (std::size_t k = 0; k < side->size(); ++k)
         {
             if ((*side)[k] == NoTensor)
@@ -31,12 +28,10 @@ std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
             const FileTensor& tensor = TensorAt(graph, (*side)[k]);
             if (!tensor.obstacle.empty())
                 return Format("{} on {} tensors", op.type, tensor.obstacle);
-            const bool isData = entry->takes != Takes::AnyType && (!isInput || k < entry->dataInputs);
-            if (isData && tensor.info.GetDataType() != wanted)
-                return Format("{} on {} tensors", op.type, tensor.info.GetDataType());
         }
     }
-    return {};
+    const Takes form = FindForm(graph, op, entry->main);
+    return Includes(entry->takes, form) ? "" : Format("{} on {} tensors", op.type, GetFormName(form));
 }
 
 /// The values of one subgraph's tensors, as it is lowered.

@@ -237,7 +237,7 @@ Span<OperatorEntry> ShapeOperators()
         {"CONCATENATION", Concatenation, 10, Takes::AnyType},
         {"PACK", Pack, 59, Takes::AnyType},
         {"UNPACK", Unpack, 64, Takes::AnyType},
-        {"SPLIT", Split, 0, Takes::AnyType},
+        {"SPLIT", Split, 0, Takes::AnyType, MainInput{1}},
         {"SPLIT_V", SplitV, 0, Takes::AnyType},
         {"SLICE", Slice, 0, Takes::AnyType},
         {"STRIDED_SLICE", StridedSlice, 32, Takes::AnyType},

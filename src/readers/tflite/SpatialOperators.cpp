@@ -106,8 +106,8 @@ Span<OperatorEntry> SpatialOperators()
         {"DEPTHWISE_CONV_2D", DepthwiseConv2d, 2},
         {"AVERAGE_POOL_2D", Pool<PoolingFunction::Average>, 5},
         {"MAX_POOL_2D", Pool<PoolingFunction::Max>, 5},
-        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15, Takes::Float32, 1},
-        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74, Takes::Float32, 1},
+        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15},
+        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74},
     };
     return entries;
 }

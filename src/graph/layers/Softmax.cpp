@@ -1,0 +1,14 @@
+#include "graph/layers/Rules.hpp"
+
+namespace ulna::rules
+{
+
+Outputs Infer(const SoftmaxDescriptor& /*layer*/, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    RequireFloat32(inputs);
+    Require(inputs[0].GetNumDimensions() > 0, "a scalar has no axis to normalise");
+    return {inputs[0]};
+}
+
+} // namespace ulna::rules
