@@ -20,7 +20,7 @@ namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, S
 namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
-namespace op { enum { Code, Inputs, Outputs, OptionsType, Options }; }
+namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions }; }
 // clang-format on
 
 /// In the order of the schema's TensorType.
@@ -115,6 +115,7 @@ private:
         result.outputs = Indices(table, op::Outputs, graph, 0);
         result.optionsType = table.Enum(op::OptionsType);
         result.options = table.Child(op::Options);
+        result.customOptions = table.Bytes(op::CustomOptions);
         const std::string name = result.outputs.empty()
                                      ? Format("operator {}", graph.operators.size())
                                      : graph.tensors[static_cast<std::size_t>(result.outputs[0])].name;

@@ -31,6 +31,7 @@ struct FileOperator
     std::vector<std::int32_t> outputs;
     int optionsType = 0;
     Table options;
+    std::string_view customOptions;
     OriginPtr origin; ///< Operators have no names, so it has that of the first output.
 };
 

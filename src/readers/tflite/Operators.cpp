@@ -69,7 +69,8 @@ const OperatorEntry* FindOperator(const FileOperator& op)
         return entries;
     }();
     const auto found = index.find(op.type);
-    return found == index.end() || op.isCustom ? nullptr : found->second;
+    const bool known = found != index.end() && op.isCustom == (found->second->optionsType == CustomOperator);
+    return known ? found->second : nullptr;
 }
 
 } // namespace ulna::tflite

@@ -16,6 +16,8 @@ struct Call
     std::vector<std::optional<ValueId>> inputs;
     /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
     std::vector<TensorInfo> declared;
+    /// A custom operator's options, in a format of its own and not verified.
+    std::string_view customOptions = {};
     /// What Update() was given: an index into `inputs`, and the value.
     mutable std::vector<std::pair<std::size_t, ValueId>> updates = {};
 
@@ -41,6 +43,9 @@ struct Call
 };
 
 using Results = std::vector<ValueId>;
+
+/// In place of an `optionsType`, it says that the entry is a custom operator's.
+constexpr int CustomOperator = -1;
 
 struct OperatorEntry
 {

@@ -74,6 +74,7 @@ public:
         const Table none;
         Call call = {
             m_Builder, entry.optionsType != 0 && op.optionsType == entry.optionsType ? op.options : none, {}, {}};
+        call.customOptions = op.customOptions;
         for (const std::int32_t input : op.inputs)
             call.inputs.push_back(input == NoTensor ? std::nullopt : std::optional(Get(input)));
         for (const std::int32_t output : op.outputs)
