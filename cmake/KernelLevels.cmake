@@ -8,6 +8,8 @@ function(ulna_add_level target level)
   # Without the last, Highway takes a level only if the CPU also has AES, and otherwise silently uses a lower one.
   target_compile_definitions(ulna_level_${level} PRIVATE ULNA_LEVEL=${level} HWY_DISABLE_PCLMUL_AES)
   target_compile_options(ulna_level_${level} PRIVATE -ffp-contract=off ${ARGN})
+  # With its defaults, GCC keeps some of a register tile's sums on the stack.
+  target_compile_options(ulna_level_${level} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:ulna_level_${level}>)
 endfunction()
 

@@ -17,6 +17,7 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "tidy")
+GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns"}
 # For sources that projects of their own build, such as the example plug-in.
 PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}"]
 
@@ -35,7 +36,7 @@ def list_jobs(build: Path) -> list[tuple[str, list[str]]]:
     jobs = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        jobs.append((entry["file"], words[1 : words.index("-o")]))
+        jobs.append((entry["file"], [word for word in words[1 : words.index("-o")] if word not in GCC_ONLY]))
     built = {source for source, _ in jobs}
     tracked = (str(ROOT / name) for name in output_of("git", "ls-files", "*.cpp").splitlines())
     return jobs + [(source, PLAIN_FLAGS) for source in tracked if source not in built]

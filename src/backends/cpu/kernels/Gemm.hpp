@@ -12,6 +12,19 @@ constexpr Size TileRows(Size vectors)
     return fit < MaxTileRows ? fit : MaxTileRows;
 }
 
+/// On x86 the result may replace any operand. Given that choice, GCC shuffles the sums of an unrolled tile between
+/// registers and the stack, which costs a quarter of the speed.
+ULNA_INLINE void AddProduct(Vec& sum, Vec a, Vec b)
+{
+#if defined(ULNA_LANES) && defined(__FMA__)
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif defined(ULNA_LANES) && defined(__x86_64__)
+    asm volatile("addps %1, %0" : "+x"(sum.raw) : "x"((a * b).raw));
+#else
+    sum = Fma(a, b, sum);
+#endif
+}
+
 template <Size Rows, Size Vectors>
 ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&rows)[Rows], Size k, const float* panel)
 {
@@ -25,22 +38,18 @@ ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&ro
         const Vec input = Splat(rows[r][k]);
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
-            sums[r * Vectors + v] = Fma(input, weights[v], sums[r * Vectors + v]);
+            AddProduct(sums[r * Vectors + v], input, weights[v]);
     }
 }
 
-template <Size Rows, Size Vectors, bool Partial>
-ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, Size column, Size lastLanes)
+template <Size Rows, Size Vectors>
+ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, Size column)
 {
     if (tile.residuals)
     {
         ULNA_UNROLL
         for (Size i = 0; i < Rows * Vectors; ++i)
-        {
-            const float* residual = tile.residuals[i / Vectors] + column + i % Vectors * Lanes;
-            sums[i] =
-                sums[i] + (Partial && i % Vectors == Vectors - 1 ? LoadPart(residual, lastLanes) : Load(residual));
-        }
+            sums[i] = sums[i] + Load(tile.residuals[i / Vectors] + column + i % Vectors * Lanes);
     }
     Finish(sums, tile.epilogue);
     float* const* outputs = tile.outputs;
@@ -50,11 +59,23 @@ ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, Si
         float* output = outputs[r] + column;
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
+            Store(output + v * Lanes, sums[r * Vectors + v]);
+    }
+}
+
+/// The same for a panel that ends within a vector. It is apart so that it takes no registers from the tiles.
+[[gnu::noinline]] inline void StorePartialTile(const float* sums, Size rows, const GemmTile& tile, Size column,
+                                               Size count)
+{
+    for (Size r = 0; r < rows; ++r)
+    {
+        for (Size i = 0; i < count; i += Lanes, sums += Lanes)
         {
-            if (Partial && v == Vectors - 1)
-                StorePart(output + v * Lanes, sums[r * Vectors + v], lastLanes);
-            else
-                Store(output + v * Lanes, sums[r * Vectors + v]);
+            Vec result[1] = {Load(sums)};
+            if (tile.residuals)
+                result[0] = result[0] + LoadUpTo(tile.residuals[r] + column + i, count - i);
+            Finish(result, tile.epilogue);
+            StoreUpTo(tile.outputs[r] + column + i, result[0], count - i);
         }
     }
 }
@@ -92,10 +113,15 @@ void Gemm(const GemmTile& tile)
             for (; k < depth; ++k, panel += width)
                 Accumulate<Rows, Vectors>(sums, rows, k, panel);
         }
-        if (tile.columns - done >= width)
-            StoreTile<Rows, Vectors, false>(sums, tile, tile.firstColumn + done, Lanes);
-        else
-            StoreTile<Rows, Vectors, true>(sums, tile, tile.firstColumn + done, tile.columns % Lanes);
+        if (tile.columns - done < width)
+        {
+            float spilled[Rows * width];
+            ULNA_UNROLL
+            for (Size i = 0; i < Rows * Vectors; ++i)
+                Store(spilled + i * Lanes, sums[i]);
+            return StorePartialTile(spilled, Rows, tile, tile.firstColumn + done, tile.columns - done);
+        }
+        StoreTile<Rows, Vectors>(sums, tile, tile.firstColumn + done);
     }
 }
 

@@ -10,6 +10,7 @@ namespace
 /// One block of panels, and the next on its way in, leave room for the rows in a second-level cache of 512 KiB.
 constexpr Size BlockBytes = Size{128} * 1024;
 constexpr Size CacheLine = 64;
+constexpr Size RowsWorthOwning = 64;
 
 } // namespace
 
@@ -28,37 +29,41 @@ void ProductWorkload::SetRows(const TensorShape& rows, const ByteStrides& source
     if (m_Tiles == 0 || m_Panels.Count() == 0)
         return;
 
-    // Blocks are outermost, so each thread reads its own weights, once. With one block, each has its own rows.
     const auto groups = std::ssize(m_Groups);
     // A tile of few rows is bound by its loads.
     const double cycles = static_cast<double>(groups * m_Panels.TotalSize()) * static_cast<double>(m_RowCount + 4) /
                           static_cast<double>(2 * m_Kernels.lanes);
-    const Size tasks = DivideUp(CountTasks(groups * m_Tiles * m_Panels.Count(),
-                                           cycles / static_cast<double>(groups * m_Tiles * m_Panels.Count())),
-                                groups);
+    const Size units = groups * m_Tiles * m_Panels.Count();
+    const Size tasks = DivideUp(CountTasks(units, cycles / static_cast<double>(units)), groups);
     m_Blocks = DivideUp(m_Panels.TotalSize() * FloatSize, BlockBytes);
-    if (m_Tiles < 2 * Threads() && tasks > 1)
-        m_Blocks = std::max(m_Blocks, Threads());
-    m_Blocks = std::min(m_Blocks > 1 ? RoundUp(m_Blocks, Threads()) : 1, m_Panels.Count());
-    m_Chunks = std::min(DivideUp(tasks, m_Blocks), m_Tiles);
-    m_CyclesPerTask = cycles / static_cast<double>(groups * m_Blocks * m_Chunks);
+
+    // A thread that keeps to its own band of rows finds them in its cache, where the layer before left them. With
+    // few rows it is the weights that cost, so each thread keeps to its own blocks of those.
+    const bool byWeights = tasks > 1 && m_RowCount < RowsWorthOwning * Threads() &&
+                           (m_Blocks > 1 || m_Tiles < 2 * Threads()) && m_Panels.Count() >= Threads();
+    m_Bands = byWeights ? 1 : std::min({Threads(), m_Tiles, tasks});
+    m_Blocks = std::min(byWeights ? RoundUp(m_Blocks, Threads()) : m_Blocks, m_Panels.Count());
+    m_Chunks = std::min(DivideUp(tasks, m_Bands * m_Blocks), m_Tiles / m_Bands);
+    m_CyclesPerTask = cycles / static_cast<double>(groups * m_Bands * m_Blocks * m_Chunks);
 }
 
 void ProductWorkload::Multiply(const float* packed) const
 {
     const Addresses addresses = {Input(m_SourceSlot), Output(), m_ResidualSlot ? Input(*m_ResidualSlot) : nullptr,
                                  packed};
-    Split(std::ssize(m_Groups) * m_Blocks * m_Chunks, m_CyclesPerTask, [&](Size begin, Size end, unsigned thread) {
-        for (Size task = begin; task < end; ++task)
-            RunTask(addresses, task, thread);
-    });
+    Split(std::ssize(m_Groups) * m_Bands * m_Blocks * m_Chunks, m_CyclesPerTask,
+          [&](Size begin, Size end, unsigned thread) {
+              for (Size task = begin; task < end; ++task)
+                  RunTask(addresses, task, thread);
+          });
 }
 
 void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned thread) const
 {
-    const Size chunk = task % m_Chunks;
+    const Size band = task / m_Chunks / m_Blocks % m_Bands;
+    const Size chunk = band * m_Chunks + task % m_Chunks;
     const Size block = task / m_Chunks % m_Blocks;
-    const Group& group = m_Groups[static_cast<std::size_t>(task / m_Chunks / m_Blocks)];
+    const Group& group = m_Groups[static_cast<std::size_t>(task / m_Chunks / m_Blocks / m_Bands)];
     const Size beginPanel = m_Panels.Count() * block / m_Blocks;
     const Size endPanel = m_Panels.Count() * (block + 1) / m_Blocks;
     const float* packed = addresses.packed + group.weights * m_Panels.TotalSize();
@@ -74,9 +79,10 @@ void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned th
 
     // While the tiles work on this block, they bring in the next from memory, each its share. With few tiles the
     // weights are all there is to wait for, and the CPU's own prefetcher does better.
+    const Size bandTiles = m_Tiles / m_Bands;
     const Size bytesPerStep = 4 * m_Panels.Width() * FloatSize;
-    const bool prefetches = endPanel < m_Panels.Count() && m_Tiles * CacheLine >= bytesPerStep;
-    tile.prefetchStep = prefetches ? DivideUp(bytesPerStep, m_Tiles) : 0;
+    const bool prefetches = endPanel < m_Panels.Count() && bandTiles * CacheLine >= bytesPerStep;
+    tile.prefetchStep = prefetches ? DivideUp(bytesPerStep, bandTiles) : 0;
     const Size bytesPerTile = tile.prefetchStep * (endPanel - beginPanel) * (m_Panels.Depth() / 4);
     const auto nextBlock =
         reinterpret_cast<std::uintptr_t>(prefetches ? packed + endPanel * m_Panels.PanelSize() : packed);
@@ -84,8 +90,8 @@ void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned th
     // The tiles are as even as they can be, since a short one has too few sums to hide the latency.
     const Size shortTile = m_RowCount / m_Tiles;
     const Size tallTiles = m_RowCount % m_Tiles;
-    const Size beginTile = m_Tiles * chunk / m_Chunks;
-    const Size endTile = m_Tiles * (chunk + 1) / m_Chunks;
+    const Size beginTile = m_Tiles * chunk / (m_Bands * m_Chunks);
+    const Size endTile = m_Tiles * (chunk + 1) / (m_Bands * m_Chunks);
     Size first = beginTile * shortTile + std::min(beginTile, tallTiles);
     Size run = first / m_Rows.RowLength();
     Size within = first % m_Rows.RowLength();
@@ -111,7 +117,7 @@ void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned th
         tile.segments = 1;
         tile.segmentDepth = m_Panels.Depth();
         Gather(tile, source, first, count, thread);
-        tile.prefetch = nextBlock + static_cast<std::uintptr_t>(index * bytesPerTile);
+        tile.prefetch = nextBlock + static_cast<std::uintptr_t>((index - band * bandTiles) * bytesPerTile);
         m_Panels.Multiply(tile, count, packed, beginPanel, endPanel);
         first += count;
     }

@@ -58,8 +58,10 @@ private:
     LoopNest m_Rows; ///< Each of its elements is a row of the product.
     Size m_RowCount = 0;
     Size m_Tiles = 0;
-    Size m_Blocks = 0; ///< Of panels, in each group.
-    Size m_Chunks = 0; ///< Of tiles, for each block.
+    // The tasks of a group, from the outermost loop in.
+    Size m_Bands = 0;  ///< Of tiles.
+    Size m_Blocks = 0; ///< Of panels.
+    Size m_Chunks = 0; ///< Of a band's tiles.
     double m_CyclesPerTask = 0;
 };
 
