@@ -1,6 +1,7 @@
 #include "runtime/Buffer.hpp"
 
 #include "tensor/Layout.hpp"
+#include "tensor/Platform.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/Exceptions.hpp>
@@ -28,7 +29,8 @@ bool Buffer::MayOverlap(const Buffer& other) const
 {
     if (source != other.source || span == 0 || other.span == 0)
         return false;
-    if (source == MemorySource::DmaBuf && *static_cast<const int*>(memory) != *static_cast<const int*>(other.memory))
+    if (source == MemorySource::DmaBuf &&
+        !platform::AreSameFile(*static_cast<const int*>(memory), *static_cast<const int*>(other.memory)))
         return false;
     const auto start = [](const Buffer& buffer) {
         return (buffer.source == MemorySource::DmaBuf ? 0 : reinterpret_cast<std::uintptr_t>(buffer.memory)) +

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 #include <new>
 #include <system_error>
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -25,6 +28,18 @@ constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
 {
     Throw<FileNotFoundException>("cannot open it: {}", std::generic_category().message(code));
 }
+
+/// Found as the library loads: the loader's path may be relative, and the program may change its directory later.
+const std::string LibraryFolder = [] {
+    std::string folder;
+#ifdef ULNA_SHARED
+    Dl_info library = {};
+    std::array<char, PATH_MAX> path = {};
+    if (dladdr(&HugePage, &library) != 0 && realpath(library.dli_fname, path.data()))
+        folder = dirname(path.data());
+#endif
+    return folder;
+}();
 
 } // namespace
 
@@ -76,6 +91,14 @@ std::uint64_t GetDescriptorSize(int descriptor)
     return fstat(descriptor, &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
 
+bool AreSameFile(int descriptor, int other)
+{
+    struct stat first = {};
+    struct stat second = {};
+    return fstat(descriptor, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite)
 {
     void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -102,18 +125,6 @@ void* OpenLibrary(const std::string& path, std::string& error)
 
 void* FindSymbol(void* library, const char* name) { return dlsym(library, name); }
 
-std::string GetLibraryFolder()
-{
-#ifdef ULNA_SHARED
-    Dl_info library = {};
-    if (dladdr(&HugePage, &library) != 0)
-    {
-        const std::string path = library.dli_fname;
-        if (const std::size_t slash = path.rfind('/'); slash != std::string::npos)
-            return path.substr(0, slash);
-    }
-#endif
-    return {};
-}
+std::string GetLibraryFolder() { return LibraryFolder; }
 
 } // namespace ulna::platform

@@ -30,6 +30,8 @@ void DropPages(const void* begin, std::uint64_t bytes);
 
 /// The size of what a descriptor refers to, or 0.
 std::uint64_t GetDescriptorSize(int descriptor);
+/// Also true for duplicates, and for one file opened twice.
+bool AreSameFile(int descriptor, int other);
 /// A shared mapping, writable if the descriptor is. Null on failure, as when `mustWrite` and it is not.
 std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite);
 void Unmap(void* memory, std::uint64_t bytes);

@@ -1,6 +1,7 @@
 // Import and export of the caller's buffers.
 #include "support/CallerBuffer.hpp"
 #include "support/Expect.hpp"
+#include "support/FencedMemory.hpp"
 #include "support/MemoryFile.hpp"
 #include "support/MockBackend.hpp"
 
@@ -154,6 +155,12 @@ TEST_F(Buffers, TheOutputMayBeTheInput)
     engine.Run({file.As(Image)}, {file.As(Image)});
     EXPECT_EQ(file.Read(), expected);
 
+    MemoryFile original(input);
+    MemoryFile duplicate(input);
+    dup2(original.descriptor, duplicate.descriptor);
+    engine.Run({original.As(Image)}, {duplicate.As(Image)});
+    EXPECT_EQ(original.Read(), expected);
+
     const Tensor both(F32(Image), input.data());
     EXPECT_REFUSAL(MemoryExportException, "overlaps", Engine(model, Strict(OnCpuAcc())).Run({both}, {both}));
     engine.Run({both}, {both});
@@ -162,10 +169,6 @@ TEST_F(Buffers, TheOutputMayBeTheInput)
 
 TEST_F(Buffers, NoKernelTouchesThePagesAroundThem)
 {
-    // Pages 1 and 3 are the input's and the output's.
-    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    auto* pages = static_cast<char*>(mmap(nullptr, 5 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    ASSERT_EQ(mprotect(pages + 3 * page, page, PROT_READ | PROT_WRITE), 0);
     const Build builds[] = {
         Filter,
         [](Net& net, const Values& in) { return Values{net.Convolve(in[0], 5, 1)}; },
@@ -182,16 +185,16 @@ TEST_F(Buffers, NoKernelTouchesThePagesAroundThem)
         const TensorInfo made = engine.GetOutputInfos({F32(Image)})[0];
         for (const bool atEnd : {false, true})
         {
-            const Tensor in(F32(Image), pages + page + (atEnd ? page - 4 * Elements : 0));
-            const Tensor out(made, pages + 3 * page + (atEnd ? page - made.GetNumBytes() : 0));
-            mprotect(pages + page, page, PROT_READ | PROT_WRITE);
+            const FencedMemory source(F32(Image).GetNumBytes(), atEnd);
+            const FencedMemory result(made.GetNumBytes(), atEnd);
+            const Tensor in(F32(Image), source.Get());
+            const Tensor out(made, result.Get());
             std::ranges::copy(input, static_cast<float*>(in.GetMemoryArea()));
-            mprotect(pages + page, page, PROT_READ);
+            source.MakeReadOnly();
             engine.Run({in}, {out});
             EXPECT_EQ(ToFloats(out), Interpret(MakeGraph({Image}, build), {input})[0]);
         }
     }
-    munmap(pages, 5 * page);
 }
 
 } // namespace
