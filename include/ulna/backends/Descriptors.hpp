@@ -25,10 +25,14 @@ namespace ulna
     X(Resize)              \
     X(Unary)               \
     X(Binary)              \
+    X(Compare)             \
+    X(Select)              \
     X(Convert)             \
     X(Bitcast)             \
     X(Softmax)             \
     X(Reduce)              \
+    X(ArgReduce)           \
+    X(CumSum)              \
     X(Reshape)             \
     X(Transpose)           \
     X(Slice)               \
@@ -174,8 +178,22 @@ enum class UnaryFunction
     Log,
     Sqrt,
     Rsqrt,
+    Gelu,     ///< x * (1 + erf(x / sqrt(2))) / 2
+    GeluTanh, ///< Its usual approximation, with tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)) for the erf.
+    Elu,      ///< alpha * (exp(x) - 1) below zero.
+    Softplus,
+    Erf,
+    Floor,
+    Ceil,
+    Round, ///< Ties to even.
+    Sign,  ///< NaN stays NaN.
+    Sin,
+    Cos,
+    Not, ///< Of a bool, or of each bit of an integer.
 };
 
+/// Floats take all but Not, and quantized types all but Not, Sin and Cos. Plain integers take Clamp, Abs, Neg, Sign and
+/// Not, and wrap around. A quantized result is the function of the real number, in double, rounded to the nearest step.
 struct UnaryDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Unary;
@@ -194,14 +212,52 @@ enum class BinaryFunction
     Min,
     SquaredDifference,
     Prelu, ///< a * b where a is below zero, otherwise a.
-    Pow,
+    Pow,   ///< On integers, a negative exponent is an error.
+    Atan2,
+    FloorDiv,
+    FloorMod, ///< Has b's sign.
+    And,      ///< Of bools, or of each bit of integers, and so for Or and Xor.
+    Or,
+    Xor,
+    ShiftRight, ///< Keeps the sign. A count that is negative or past the width shifts every bit out.
 };
 
-/// The inputs have one rank, and along each axis their sizes are equal or one of them is 1.
+/// The inputs have one type, unless both are quantized, and one rank, and along each axis their sizes are equal or one
+/// of them is 1.
+///
+/// Plain integers wrap around, their Div truncates, and dividing them by zero is an error. Quantized types take the
+/// functions up to Prelu. With a and b less their offsets, and each operation in float32, the result less its offset is
+///     Add, Sub:  round(a * (scaleA / scale) +- b * (scaleB / scale))
+///     Mul:       round(float(a * b) * (scaleA * scaleB / scale))
+/// with ties to even, and saturated. The others are computed on the real numbers, in double.
 struct BinaryDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Binary;
     BinaryFunction function = BinaryFunction::Add;
+};
+
+enum class CompareFunction
+{
+    Equal,
+    NotEqual, ///< The only one that holds if either side is NaN.
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+};
+
+/// Gives bools. The inputs broadcast as Binary's do, and quantized ones are compared as real numbers.
+struct CompareDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Compare;
+    CompareFunction function = CompareFunction::Equal;
+};
+
+/// Inputs: bools, the elements to take where they are true, and those to take where they are false. The last two have
+/// one type and quantization. All three broadcast as Binary's do.
+struct SelectDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Select;
 };
 
 /// The same numbers in another type, or in another quantization.
@@ -233,16 +289,38 @@ enum class ReduceFunction
 {
     Sum,
     Mean,
-    Max,
-    Min,
+    Max, ///< Of bools, whether any is true.
+    Min, ///< Of bools, whether all are true.
+    Product,
 };
 
-/// Reduced axes stay, with size 1.
+/// Reduced axes stay, with size 1. Plain integers wrap around, and their mean is truncated.
+///
+/// A quantized Sum or Mean adds the elements less their offset exactly. With each operation in float32, and a count of
+/// 1 for Sum, the result less its offset is round(float(sum) * (inputScale / (scale * float(count)))), ties to even.
 struct ReduceDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Reduce;
     ReduceFunction function = ReduceFunction::Sum;
     PerAxis<bool> axes = {};
+};
+
+/// The index of the first largest or smallest element, or of the first NaN. The axis stays, with size 1.
+struct ArgReduceDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::ArgReduce;
+    ReduceFunction function = ReduceFunction::Max; ///< Max or Min.
+    unsigned axis = 0;
+    DataType type = DataType::Signed32; ///< Or Signed64.
+};
+
+/// Running sums of floats or plain integers.
+struct CumSumDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::CumSum;
+    unsigned axis = 0;
+    bool exclusive = false; ///< Each sum leaves out its own element.
+    bool reverse = false;   ///< From the end of the axis.
 };
 
 struct ReshapeDescriptor

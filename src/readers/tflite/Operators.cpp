@@ -57,7 +57,8 @@ const OperatorEntry* FindOperator(const FileOperator& op)
             SpatialOperators(),
             MatrixOperators(),
             ConvertOperators(),
-            ArithmeticOperators(),
+            ElementwiseOperators(),
+            ReductionOperators(),
             ShapeOperators(),
         };
         // clang-format on

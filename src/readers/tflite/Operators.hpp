@@ -61,7 +61,8 @@ struct OperatorEntry
 Span<OperatorEntry> SpatialOperators();
 Span<OperatorEntry> MatrixOperators();
 Span<OperatorEntry> ConvertOperators();
-Span<OperatorEntry> ArithmeticOperators();
+Span<OperatorEntry> ElementwiseOperators();
+Span<OperatorEntry> ReductionOperators();
 Span<OperatorEntry> ShapeOperators();
 
 /// Null if Ulna does not know it.
