@@ -95,6 +95,36 @@ TEST_P(Differential, Convolution)
     });
 }
 
+TEST_P(Differential, ConvolutionOfAnyRankPlainOrTransposed)
+{
+    Check(80, [](Random& random) {
+        const bool transposed = !random.OneIn(3);
+        const unsigned groups = random.OneIn(4) ? random.Between(2, 3) : 1;
+        const unsigned depth = random.Between(1, 6);
+        TensorShape image = {random.Between(1, 2)};
+        TensorShape kernel = {groups * random.Between(1, 20)};
+        TransposedConvolutionDescriptor layer = {.groups = groups};
+        for (unsigned axis = 0, spatial = random.Between(1, 3); axis < spatial; ++axis)
+        {
+            kernel.Append(random.Between(1, spatial == 3 ? 3 : 5));
+            layer.window.stride[axis] = random.Between(1, 3);
+            layer.window.dilation[axis] = random.OneIn(3) ? random.Between(2, 3) : 1;
+            const unsigned extent = (kernel[axis + 1] - 1) * layer.window.dilation[axis] + 1;
+            layer.window.padBefore[axis] = random.Between(0, extent - 1);
+            layer.window.padAfter[axis] = extent - 1 - layer.window.padBefore[axis];
+            image.Append(random.Between(1, axis + 1 == spatial ? 14 : 4));
+            layer.size[axis] = random.Between(1, image[axis + 1] * layer.window.stride[axis] + extent);
+        }
+        image.Append(std::int64_t{groups} * depth);
+        kernel.Append(depth);
+        const Operation operation = transposed ? Operation(layer) : ConvolutionDescriptor{layer.window, groups};
+        const auto build = [=](Net& net, const Values& in) {
+            return Values{net.Layer(operation, {in[0], Weights(net, kernel, 1), Weights(net, {kernel[0]}, 2)})};
+        };
+        return WithTail({{image}, build, static_cast<double>(kernel.GetNumElements()) / kernel[0]}, random);
+    });
+}
+
 TEST_P(Differential, PointwiseConvolution)
 {
     Check(30, [](Random& random) {

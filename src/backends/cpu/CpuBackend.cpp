@@ -34,7 +34,8 @@ Offer FindOffer(const Chain& chain)
         return {.refusal = "it computes in float32 only"};
     switch (chain.head.GetKind())
     {
-        case LayerKind::Convolution: return OfferConvolution(chain);
+        case LayerKind::Convolution:
+        case LayerKind::TransposedConvolution: return OfferConvolution(chain);
         case LayerKind::MatMul: return OfferMatMul(chain);
         case LayerKind::Pooling: return OfferPooling(chain);
         case LayerKind::Resize: return OfferResize(chain);

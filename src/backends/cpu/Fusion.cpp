@@ -11,7 +11,8 @@ namespace
 
 bool IsProduct(const Layer& layer)
 {
-    return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::MatMul;
+    return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
+           layer.GetKind() == LayerKind::MatMul;
 }
 
 bool IsResidualAdd(const Layer& layer)
@@ -41,7 +42,7 @@ bool IsDepthwise(const Layer& layer)
     if (!convolution)
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
-    return convolution->groups == weights[0] && weights[weights.GetNumDimensions() - 1] == 1;
+    return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;
 }
 
 std::vector<Substitution> FindChains(const Subgraph& subgraph)

@@ -30,7 +30,7 @@ struct Chain
     Epilogue epilogue;
 };
 
-/// One filter for each channel.
+/// A convolution in two dimensions with one filter for each channel.
 bool IsDepthwise(const Layer& layer);
 
 } // namespace ulna::cpu

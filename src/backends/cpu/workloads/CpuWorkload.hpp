@@ -32,31 +32,6 @@ public:
     std::optional<MemoryRequirements> GetMemoryRequirements() final;
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
 
-protected:
-    /// Reads the handles' layouts and packs the weights. It is called once, since a layout is final by then.
-    virtual void Configure() = 0;
-    virtual void Run() const = 0;
-
-    template <typename T = float>
-    const T* Input(unsigned slot) const
-    {
-        return static_cast<const T*>(m_Data.m_Inputs[slot]->Map());
-    }
-    template <typename T = float>
-    T* Output() const
-    {
-        return static_cast<T*>(m_Data.m_Outputs[0]->Map());
-    }
-    /// In bytes, or in units of `unit` bytes.
-    ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
-    ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
-
-    /// Says that the head's inputs from `first` on are packed from their constants.
-    void PackInputsFrom(const Chain& chain, std::size_t first);
-    /// Packs at most once for each model. `fill` gets uninitialised floats.
-    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
-                                     const std::function<void(float*)>& fill) const;
-
     Size Threads() const { return m_Threads->GetNumThreads(); }
     /// How many tasks to cut `count` items into, where each takes about so many cycles.
     Size CountTasks(Size count, double cyclesEach) const;
@@ -92,6 +67,31 @@ protected:
                   body(0, loops.Rows(), begin * piece, std::min(end * piece, length) - begin * piece);
               });
     }
+
+protected:
+    /// Reads the handles' layouts and packs the weights. It is called once, since a layout is final by then.
+    virtual void Configure() = 0;
+    virtual void Run() const = 0;
+
+    template <typename T = float>
+    const T* Input(unsigned slot) const
+    {
+        return static_cast<const T*>(m_Data.m_Inputs[slot]->Map());
+    }
+    template <typename T = float>
+    T* Output() const
+    {
+        return static_cast<T*>(m_Data.m_Outputs[0]->Map());
+    }
+    /// In bytes, or in units of `unit` bytes.
+    ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
+    ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
+
+    /// Says that the head's inputs from `first` on are packed from their constants.
+    void PackInputsFrom(const Chain& chain, std::size_t first);
+    /// Packs at most once for each model. `fill` gets uninitialised floats.
+    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
+                                     const std::function<void(float*)>& fill) const;
 
     const Kernels& m_Kernels;
     std::string m_KernelName;

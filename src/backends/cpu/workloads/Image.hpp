@@ -28,6 +28,7 @@ struct Image
 /// One axis of a window.
 struct WindowAxis
 {
+    WindowAxis() = default;
     WindowAxis(const Window& window, unsigned axis, Size taps)
         : size(taps), stride(window.stride[axis]), dilation(window.dilation[axis]), padBefore(window.padBefore[axis]),
           padAfter(window.padAfter[axis])
@@ -36,13 +37,12 @@ struct WindowAxis
     /// Where tap 0 lies for an output index.
     Size First(Size index) const { return index * stride - padBefore; }
     Size Extent() const { return (size - 1) * dilation + 1; }
-    bool IsPointwise() const { return size == 1 && padBefore == 0 && padAfter == 0; }
 
-    Size size;
-    Size stride;
-    Size dilation;
-    Size padBefore;
-    Size padAfter;
+    Size size = 1;
+    Size stride = 1;
+    Size dilation = 1;
+    Size padBefore = 0;
+    Size padAfter = 0;
 };
 
 } // namespace ulna::cpu

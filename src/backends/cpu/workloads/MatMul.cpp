@@ -9,11 +9,13 @@ namespace
 Size FromEnd(const TensorShape& shape, unsigned place) { return shape[shape.GetNumDimensions() - place]; }
 
 /// Constant weights are packed once. Others, as in attention, are packed into scratch on each run.
-class MatMulWorkload final : public ProductWorkload
+class MatMulWorkload final : public CpuWorkload
 {
 public:
     explicit MatMulWorkload(const Setup& setup)
-        : ProductWorkload(setup, FromEnd(setup.chain.OutputShape(), 1), FromEnd(setup.chain.InputShape(0), 1)),
+        : CpuWorkload(setup),
+          m_Product(*this, setup, FromEnd(setup.chain.OutputShape(), 1), FromEnd(setup.chain.InputShape(0), 1)),
+          m_Panels(m_Product.GetPanels()), m_ResidualSlot(setup.chain.residualSlot),
           m_Transposed(setup.chain.head.As<MatMulDescriptor>()->transposeB), m_Slots(setup.chain.slots),
           m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_WeightShape(setup.chain.InputShape(1)),
           m_OutputShape(setup.chain.OutputShape()),
@@ -21,6 +23,7 @@ public:
           m_Matrices(static_cast<Size>(m_WeightBatch.GetNumElements())),
           m_IsConstant(m_Weights && (m_Slots.size() == 2 || m_Bias))
     {
+        m_KernelName = m_Product.GetName();
         if (m_IsConstant)
             PackInputsFrom(setup.chain, 1);
         else
@@ -73,14 +76,14 @@ private:
             if (groups[axis] != 1)
                 rows[axis] = 1;
         }
-        const ByteStrides source = InputStrides(m_SourceSlot, FloatSize);
+        const ByteStrides source = InputStrides(m_Slots[0], FloatSize);
         const ByteStrides result = OutputStrides(FloatSize);
-        const ByteStrides residual = ResidualStrides();
-        m_Groups.clear();
+        const ByteStrides residual = m_ResidualSlot ? InputStrides(*m_ResidualSlot, FloatSize) : ByteStrides{};
+        std::vector<Product::Group> matrices;
         for (Size k = 0; k < m_Matrices; ++k)
-            m_Groups.push_back(
+            matrices.push_back(
                 {{OffsetOf(k, groups, source), OffsetOf(k, groups, result), OffsetOf(k, groups, residual)}, k});
-        SetRows(rows, source);
+        m_Product.Schedule(LoopNest(rows, {source, result, residual}), std::move(matrices));
     }
 
     void Run() const override
@@ -88,9 +91,13 @@ private:
         auto* scratch = reinterpret_cast<float*>(m_Scratch);
         if (!m_IsConstant)
             PackAll(scratch, Input(m_Slots[1]), m_Slots.size() > 2 ? Input(m_Slots[2]) : nullptr);
-        Multiply(m_IsConstant ? static_cast<const float*>(m_Packed.get()) : scratch);
+        m_Product.Run({Input(m_Slots[0]), Output(), m_ResidualSlot ? Input(*m_ResidualSlot) : nullptr,
+                       m_IsConstant ? static_cast<const float*>(m_Packed.get()) : scratch});
     }
 
+    Product m_Product;
+    const Panels& m_Panels;
+    const std::optional<unsigned> m_ResidualSlot;
     const bool m_Transposed;
     const std::vector<unsigned> m_Slots;
     const ConstantPtr m_Weights;

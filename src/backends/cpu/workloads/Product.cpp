@@ -14,51 +14,51 @@ constexpr Size RowsWorthOwning = 64;
 
 } // namespace
 
-ProductWorkload::ProductWorkload(const Setup& setup, Size columns, Size depth)
-    : CpuWorkload(setup), m_Panels(setup.kernels, columns, depth), m_SourceSlot(setup.chain.Slot(0)),
-      m_ResidualSlot(setup.chain.residualSlot), m_Epilogue(setup.chain.epilogue)
-{
-    m_KernelName = Format("gemm {}x{}", m_Panels.TileRows(), m_Panels.Width());
-}
+Product::Product(const CpuWorkload& owner, const Setup& setup, Size columns, Size depth)
+    : m_Owner(owner), m_Panels(setup.kernels, columns, depth), m_Lanes(setup.kernels.lanes),
+      m_Epilogue(setup.chain.epilogue)
+{}
 
-void ProductWorkload::SetRows(const TensorShape& rows, const ByteStrides& source)
+std::string Product::GetName() const { return Format("gemm {}x{}", m_Panels.TileRows(), m_Panels.Width()); }
+
+void Product::Schedule(const LoopNest& rows, std::vector<Group> all)
 {
-    m_Rows = LoopNest(rows, {source, OutputStrides(FloatSize), ResidualStrides()});
-    m_RowCount = static_cast<Size>(rows.GetNumElements());
+    m_Rows = rows;
+    m_Groups = std::move(all);
+    m_RowCount = rows.Rows() * rows.RowLength();
     m_Tiles = DivideUp(m_RowCount, m_Panels.TileRows());
     if (m_Tiles == 0 || m_Panels.Count() == 0)
         return;
 
+    const Size threads = m_Owner.Threads();
     const auto groups = std::ssize(m_Groups);
     // A tile of few rows is bound by its loads.
     const double cycles = static_cast<double>(groups * m_Panels.TotalSize()) * static_cast<double>(m_RowCount + 4) /
-                          static_cast<double>(2 * m_Kernels.lanes);
+                          static_cast<double>(2 * m_Lanes);
     const Size units = groups * m_Tiles * m_Panels.Count();
-    const Size tasks = DivideUp(CountTasks(units, cycles / static_cast<double>(units)), groups);
+    const Size tasks = DivideUp(m_Owner.CountTasks(units, cycles / static_cast<double>(units)), groups);
     m_Blocks = DivideUp(m_Panels.TotalSize() * FloatSize, BlockBytes);
 
     // A thread that keeps to its own band of rows finds them in its cache, where the layer before left them. With
     // few rows it is the weights that cost, so each thread keeps to its own blocks of those.
-    const bool byWeights = tasks > 1 && m_RowCount < RowsWorthOwning * Threads() &&
-                           (m_Blocks > 1 || m_Tiles < 2 * Threads()) && m_Panels.Count() >= Threads();
-    m_Bands = byWeights ? 1 : std::min({Threads(), m_Tiles, tasks});
-    m_Blocks = std::min(byWeights ? RoundUp(m_Blocks, Threads()) : m_Blocks, m_Panels.Count());
+    const bool byWeights = tasks > 1 && m_RowCount < RowsWorthOwning * threads &&
+                           (m_Blocks > 1 || m_Tiles < 2 * threads) && m_Panels.Count() >= threads;
+    m_Bands = byWeights ? 1 : std::min({threads, m_Tiles, tasks});
+    m_Blocks = std::min(byWeights ? RoundUp(m_Blocks, threads) : m_Blocks, m_Panels.Count());
     m_Chunks = std::min(DivideUp(tasks, m_Bands * m_Blocks), m_Tiles / m_Bands);
     m_CyclesPerTask = cycles / static_cast<double>(groups * m_Bands * m_Blocks * m_Chunks);
 }
 
-void ProductWorkload::Multiply(const float* packed) const
+void Product::Run(const Addresses& addresses) const
 {
-    const Addresses addresses = {Input(m_SourceSlot), Output(), m_ResidualSlot ? Input(*m_ResidualSlot) : nullptr,
-                                 packed};
-    Split(std::ssize(m_Groups) * m_Bands * m_Blocks * m_Chunks, m_CyclesPerTask,
-          [&](Size begin, Size end, unsigned thread) {
-              for (Size task = begin; task < end; ++task)
-                  RunTask(addresses, task, thread);
-          });
+    const auto runTasks = [&](Size begin, Size end, unsigned thread) {
+        for (Size task = begin; task < end; ++task)
+            RunTask(addresses, task, thread);
+    };
+    m_Owner.Split(std::ssize(m_Groups) * m_Bands * m_Blocks * m_Chunks, m_CyclesPerTask, runTasks);
 }
 
-void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned thread) const
+void Product::RunTask(const Addresses& addresses, Size task, unsigned thread) const
 {
     const Size band = task / m_Chunks / m_Blocks % m_Bands;
     const Size chunk = band * m_Chunks + task % m_Chunks;
@@ -116,7 +116,8 @@ void ProductWorkload::RunTask(const Addresses& addresses, Size task, unsigned th
         tile.rows = rows.data();
         tile.segments = 1;
         tile.segmentDepth = m_Panels.Depth();
-        Gather(tile, source, first, count, thread);
+        if (addresses.windows)
+            addresses.windows->Gather(tile, source, first, count, addresses.scratch, thread);
         tile.prefetch = nextBlock + static_cast<std::uintptr_t>((index - band * bandTiles) * bytesPerTile);
         m_Panels.Multiply(tile, count, packed, beginPanel, endPanel);
         first += count;

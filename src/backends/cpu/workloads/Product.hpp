@@ -1,16 +1,17 @@
-// What convolution and matrix multiplication share: rows times packed panels, cut into tiles, blocks and tasks.
 #pragma once
 
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Panels.hpp"
+#include "backends/cpu/workloads/WindowRows.hpp"
 
 namespace ulna::cpu
 {
 
-class ProductWorkload : public CpuWorkload
+/// What convolution and matrix multiplication share: rows times packed panels, cut into tiles, blocks and tasks.
+class Product
 {
-protected:
-    // The operands of m_Rows.
+public:
+    // The operands of the rows' loops.
     static constexpr std::size_t Source = 0;
     static constexpr std::size_t Result = 1;
     static constexpr std::size_t Residual = 2;
@@ -22,40 +23,36 @@ protected:
         Size weights; ///< Which set of panels it uses.
     };
 
-    ProductWorkload(const Setup& setup, Size columns, Size depth);
-
-    /// `rows` is the shape of one group's rows, and `source` their strides in the input, in floats.
-    void SetRows(const TensorShape& rows, const ByteStrides& source);
-    /// Runs every group with `packed`.
-    void Multiply(const float* packed) const;
-
-    /// Gives the tile its segments, for `count` rows from `first` on. By default there is one, of `rows` themselves.
-    virtual void Gather(GemmTile& /*tile*/, const float* /*source*/, Size /*first*/, Size /*count*/,
-                        unsigned /*thread*/) const
-    {}
-
-    ByteStrides ResidualStrides() const
-    {
-        return m_ResidualSlot ? InputStrides(*m_ResidualSlot, FloatSize) : ByteStrides{};
-    }
-
-    const Panels m_Panels;
-    const unsigned m_SourceSlot;
-    std::vector<Group> m_Groups;
-
-private:
     struct Addresses
     {
         const float* source;
         float* result;
         const float* residual;
         const float* packed;
+        /// Finds each row's segments in the source, with the scratch. Without it, a row is one segment.
+        const WindowRows* windows = nullptr;
+        std::byte* scratch = nullptr;
     };
+
+    /// It runs on `owner`'s threads.
+    Product(const CpuWorkload& owner, const Setup& setup, Size columns, Size depth);
+
+    const Panels& GetPanels() const { return m_Panels; }
+    std::string GetName() const;
+
+    /// Each element of `rows` is a row of one group's product. Strides count floats.
+    void Schedule(const LoopNest& rows, std::vector<Group> all);
+    void Run(const Addresses& addresses) const;
+
+private:
     void RunTask(const Addresses& addresses, Size task, unsigned thread) const;
 
-    const std::optional<unsigned> m_ResidualSlot;
+    const CpuWorkload& m_Owner;
+    const Panels m_Panels;
+    const Size m_Lanes;
     const Epilogue m_Epilogue;
-    LoopNest m_Rows; ///< Each of its elements is a row of the product.
+    LoopNest m_Rows;
+    std::vector<Group> m_Groups;
     Size m_RowCount = 0;
     Size m_Tiles = 0;
     // The tasks of a group, from the outermost loop in.

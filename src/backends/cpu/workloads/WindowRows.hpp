@@ -1,0 +1,48 @@
+#pragma once
+
+#include "backends/cpu/workloads/Image.hpp"
+
+#include <cstddef>
+#include <vector>
+
+namespace ulna::cpu
+{
+
+/// The windows of a convolution as the rows of a product. They are read where they lie, with no im2col buffer.
+class WindowRows
+{
+public:
+    struct Axis
+    {
+        WindowAxis window;
+        Size inputSize = 1;
+        Size inputStride = 0; ///< In floats.
+        Size outputSize = 1;
+
+        bool IsInside(Size position) const { return position >= 0 && position < inputSize; }
+    };
+    /// Depth, height and width. An image of fewer dimensions leaves the first as they are.
+    using Axes = std::array<Axis, 3>;
+
+    WindowRows(const Axes& axes, Size batchStride, Size channels);
+
+    /// The scratch that each thread needs for so many taps.
+    static Size TableBytes(Size taps);
+
+    /// Gives the tile its segments, for `count` output pixels from `first` on.
+    void Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch, unsigned thread) const;
+
+private:
+    using Position = std::array<Size, 3>;
+
+    /// Fills the table for one pixel, or for `count` neighbours whose windows are clear of the sides.
+    void GatherRun(const float** table, const float* image, const Position& at, Size count, Size across) const;
+
+    Axes m_Axes;
+    Size m_BatchStride;
+    Size m_Channels;
+    Size m_TableBytes;
+    std::vector<float> m_Zeros; ///< What a tap in the padding reads.
+};
+
+} // namespace ulna::cpu
