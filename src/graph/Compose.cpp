@@ -11,6 +11,22 @@ namespace ulna::compose
 
 using rules::Require;
 
+namespace
+{
+
+/// A file's scales for each channel suit the shape that it declares, which need not be the real one.
+void RequireScalesFit(const TensorInfo& like, const TensorShape& shape)
+{
+    if (!like.HasMultipleQuantizationScales())
+        return;
+    const unsigned axis = like.GetQuantizationDim().value_or(0);
+    const std::size_t count = like.GetQuantizationScales().size();
+    Require(axis < shape.GetNumDimensions() && shape[axis] == count, "{} cannot have {} scales along axis {}", shape,
+            count, axis);
+}
+
+} // namespace
+
 unsigned NormalizeAxis(std::int64_t axis, unsigned rank)
 {
     const std::int64_t count = rank;
@@ -56,7 +72,7 @@ ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from)
     // Moving only axes of size 1 moves no data.
     std::vector<unsigned> moved(from.begin(), from.end());
     std::erase_if(moved, [&](unsigned axis) { return info.GetShape()[axis] == 1; });
-    if (std::ranges::is_sorted(moved) && !info.HasPerAxisQuantization())
+    if (std::ranges::is_sorted(moved))
         return Reshape(builder, value, result);
     return builder.Add(transpose, {value});
 }
@@ -140,6 +156,7 @@ ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
+    RequireScalesFit(like, builder.Shape(value));
     return builder.Add(ConvertDescriptor{like.GetDataType()}, {value}, {like});
 }
 
@@ -152,19 +169,35 @@ ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
-    return builder.Add(BitcastDescriptor{like.GetDataType()}, {value}, {like});
+    const ValueId result = builder.Add(BitcastDescriptor{like.GetDataType()}, {value}, {like});
+    RequireScalesFit(like, builder.Shape(result));
+    return result;
+}
+
+ValueId UnpackInt4(GraphBuilder& builder, ValueId value)
+{
+    TensorInfo like = builder.Info(value);
+    if (like.GetDataType() == DataType::QSymmS4)
+        like.SetDataType(DataType::QAsymmS8);
+    return Convert(builder, value, like);
+}
+
+DataType StoredType(DataType type)
+{
+    switch (type)
+    {
+        case DataType::QAsymmU8: return DataType::Unsigned8;
+        case DataType::QAsymmS8:
+        case DataType::QSymmS8: return DataType::Signed8;
+        case DataType::QSymmS16: return DataType::Signed16;
+        default: return type;
+    }
 }
 
 ValueId Stored(GraphBuilder& builder, ValueId value)
 {
-    switch (builder.Type(value))
-    {
-        case DataType::QAsymmU8: return builder.Add(BitcastDescriptor{DataType::Unsigned8}, {value});
-        case DataType::QAsymmS8:
-        case DataType::QSymmS8: return builder.Add(BitcastDescriptor{DataType::Signed8}, {value});
-        case DataType::QSymmS16: return builder.Add(BitcastDescriptor{DataType::Signed16}, {value});
-        default: return value;
-    }
+    value = UnpackInt4(builder, value);
+    return Bitcast(builder, value, TensorInfo({}, StoredType(builder.Type(value))));
 }
 
 void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel)

@@ -41,6 +41,10 @@ ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like);
 ValueId Convert(GraphBuilder& builder, ValueId value, DataType type);
 /// The same bytes in `like`'s type and quantization.
 ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+/// Int4 as int8, with the same stored numbers and scales. Any other tensor stays as it is.
+ValueId UnpackInt4(GraphBuilder& builder, ValueId value);
+/// The plain integer in which a quantized type of whole bytes is stored. Any other type stays as it is.
+DataType StoredType(DataType type);
 /// A quantized tensor's stored numbers, as plain integers. Any other tensor stays as it is.
 ValueId Stored(GraphBuilder& builder, ValueId value);
 

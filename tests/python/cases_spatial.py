@@ -1,10 +1,28 @@
 """Convolutions, poolings and resizes."""
 
-from operator_cases import EXACT, INTERPOLATED, SAME, VALID, Case, Tolerance, draws, integers, summed
-from tflite_builder import table
+import math
+import struct
+
+import numpy as np
+import products
+from operator_cases import (
+    IDENTICAL,
+    INTERPOLATED,
+    QUANTIZED,
+    SAME,
+    VALID,
+    Case,
+    Tolerance,
+    draws,
+    integers,
+    summed,
+)
+from oracle import run_litert
+from products import FLOAT_FORMS, FORMS, weights_and_bias
+from tflite_builder import Model, table
 
 
-@draws("CONV_2D", "DEPTHWISE_CONV_2D")
+@draws("CONV_2D", "DEPTHWISE_CONV_2D", forms=FORMS, accelerated=FLOAT_FORMS)
 def convolution(c: Case) -> Tolerance:
     height, width = c.choice([(1, 1), (3, 3), (3, 3), (5, 5), (c.randint(1, 4), c.randint(1, 4))])
     fields = {"padding": c.choice([SAME, VALID]), "fusedActivationFunction": c.activation()}
@@ -20,25 +38,84 @@ def convolution(c: Case) -> Tolerance:
         shape = [1, height, width, results]
         options = table("DepthwiseConv2DOptions", depthMultiplier=multiplier, **fields)
     x = c.input(c.image(groups * depth, 2 * max(height, width) - 1 if fields["padding"] == VALID else 1))
-    c.finish([x, c.weights(shape, height * width * depth), c.weights([results])], options)
-    return summed(height * width * depth)
+    weights, bias = weights_and_bias(c, shape, height * width * depth, 0 if c.operator == "CONV_2D" else 3)
+    return products.finish(c, [x, weights, bias], options, height * width * depth)
 
 
-@draws("AVERAGE_POOL_2D", "MAX_POOL_2D")
+def slid(size: int, kernel: int, stride: int, dilation: int, padding: int) -> int:
+    return math.ceil((size - (0 if padding == SAME else (kernel - 1) * dilation)) / stride)
+
+
+@draws("CONV_3D", "CONV_3D_TRANSPOSE")
+def convolution_3d(c: Case) -> Tolerance:
+    kernel, strides, dilations = ([c.randint(1, most) for _ in range(3)] for most in (3, 3, 2))
+    options = table("Conv3DOptions", padding=c.choice([SAME, VALID]), fusedActivationFunction=c.activation())
+    options.strideD, options.strideH, options.strideW = strides
+    options.dilationDFactor, options.dilationHFactor, options.dilationWFactor = dilations
+    batch, sizes, depth, results = c.randint(1, 2), [c.randint(5, 8) for _ in range(3)], c.channels(), c.channels()
+    terms = math.prod(kernel) * depth
+    if c.operator == "CONV_3D":
+        inputs = [c.input([batch, *sizes, depth]), c.weights([*kernel, depth, results], terms)]
+    else:
+        small = [slid(*axis, options.padding) for axis in zip(sizes, kernel, strides, dilations, strict=True)]
+        x = c.input([batch, *small, depth])
+        inputs = [integers([batch, *sizes, results]), c.weights([*kernel, results, depth], terms), x]
+    c.finish(inputs + ([c.weights([results])] if c.flag() else []), options)
+    return summed(terms)
+
+
+@draws("TRANSPOSE_CONV", forms=("float32", *QUANTIZED, "dynamic"), accelerated=FLOAT_FORMS)
+def transposed_convolution(c: Case) -> Tolerance:
+    kernel, strides = ([c.randint(1, most) for _ in range(2)] for most in (4, 3))
+    options = table("TransposeConvOptions", padding=c.choice([SAME, VALID]), fusedActivationFunction=c.activation())
+    options.strideH, options.strideW = strides
+    shape, depth = c.image(c.channels(), 4), c.channels()
+    small = [slid(*axis, 1, options.padding) for axis in zip(shape[1:3], kernel, strides, strict=True)]
+    x = c.input([shape[0], *small, depth])
+    terms = math.prod(kernel) * depth
+    weights, bias = weights_and_bias(c, [shape[3], *kernel, depth], terms)
+    return products.finish(c, [integers(shape), weights, x, bias], options, terms)
+
+
+@draws("Convolution2DTransposeBias")
+def mediapipe_transposed_convolution(c: Case) -> Tolerance:
+    """Only LiteRT's default kernels have it, and they take the size of the output from the file."""
+    strides, same = [c.randint(1, 3), c.randint(1, 3)], c.flag()
+    kernel = [c.randint(stride, 4) for stride in strides]
+    shape, results = c.image(c.channels()), c.channels()
+    axes = zip(shape[1:3], kernel, strides, strict=True)
+    sizes = [(size - 1) * stride + ((size - 1) % stride + 1 if same else taps) for size, taps, stride in axes]
+    terms = math.prod(kernel) * shape[3]
+    inputs = [c.input(shape), c.weights([results, *kernel, shape[3]], terms), c.weights([results])]
+    options = np.frombuffer(struct.pack("<3i", 1 if same else 2, *reversed(strides)), np.uint8)
+    result = c.graph.tensor([shape[0], *sizes, results])
+    c.graph.output(c.graph.op(c.operator, inputs, out=result, custom=True, customOptions=options))
+    c.reference = False
+    return summed(terms)
+
+
+@draws("AVERAGE_POOL_2D", "MAX_POOL_2D", forms=("float32", *QUANTIZED))
+@draws("L2_POOL_2D")
 def pooling(c: Case) -> Tolerance:
     height, width, padding = c.randint(1, 5), c.randint(1, 5), c.choice([SAME, VALID])
     options = table("Pool2DOptions", padding=padding, filterHeight=height, filterWidth=width)
     options.strideH, options.strideW, options.fusedActivationFunction = c.randint(1, 3), c.randint(1, 3), c.activation()
     c.finish([c.input(c.image(c.channels(), max(height, width) if padding == VALID else 1))], options)
-    return EXACT if c.operator == "MAX_POOL_2D" else summed(height * width, 4)
+    return IDENTICAL if c.operator == "MAX_POOL_2D" else summed(height * width, 4)
 
 
-@draws("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+@draws("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", forms=("float32", *QUANTIZED))
 def resize(c: Case) -> Tolerance:
     linear = c.operator == "RESIZE_BILINEAR"
     corners, centres = c.choice([(False, False), (True, False), (False, True)] + ([] if linear else [(True, True)]))
     kind = "ResizeBilinearOptions" if linear else "ResizeNearestNeighborOptions"
     shape = c.image(c.channels())
     size = [c.choice([2 * old, c.randint(1, 20)]) for old in shape[1:3]]
-    c.finish([c.input(shape), integers(size)], table(kind, alignCorners=corners, halfPixelCenters=centres))
-    return INTERPOLATED if linear else EXACT
+    options = table(kind, alignCorners=corners, halfPixelCenters=centres)
+    c.finish([c.input(shape), integers(size)], options)
+    if linear and c.form in ("qint8", "qint16"):
+        # In these forms LiteRT keeps only ten bits of the scale. Its float kernel on the stored numbers is the judge.
+        twin = Model()
+        twin.main.output(twin.main.op(c.operator, [twin.main.input(shape), integers(size)], options))
+        c.expected = [np.rint(run_litert(twin.to_bytes(), [c.inputs[0].astype(np.float32)])[0]).astype(c.dtype)]
+    return INTERPOLATED if linear else IDENTICAL

@@ -1,4 +1,4 @@
-"""The six float32 benchmark networks, whole, on CpuAcc alone."""
+"""The six benchmark networks, whole: in float32 on CpuAcc alone, and in int8."""
 
 import sys
 
@@ -37,3 +37,21 @@ def test_plan_moves_no_data_and_wastes_little_memory(ulna, network):
     concats = [layer["kernel"] for layer in plan["layers"] if layer["type"] == "Concat"]
     assert concats == ["view" for node in graph.nodes if node.kind == "concat"]
     assert 0 < plan["peak_live_bytes"] <= plan["arena_bytes"] <= 1.1 * plan["peak_live_bytes"]
+
+
+@pytest.mark.parametrize("name", sorted(NETWORKS))
+def test_int8_agrees_with_litert(ulna, tmp_path, record_property, name):
+    graph = NETWORKS[name]()
+    path = tmp_path / f"{name}.tflite"
+    path.write_bytes(to_tflite(graph, int8=True))
+    scale, zero = graph.input.quantization()
+    image = np.clip(np.rint(graph.input.value / scale) + zero, -128, 127).astype(np.int8)
+    (expected,) = run_litert(path.read_bytes(), [image], reference=False)
+    (got,) = ulna.run(path, [image])
+    path.unlink()
+    _, zero = graph.nodes[-1].quantization()
+    error = relative_error(got.astype(np.int32) - zero, expected.astype(np.int32) - zero)
+    record_property("relative_error", error)
+    # Each layer passes on the steps by which the last one differed. On mobilenet_v3, LiteRT's own kernel sets are 9%
+    # apart.
+    assert error <= (0.12 if name == "mobilenet_v3" else 0.04)

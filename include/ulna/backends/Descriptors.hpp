@@ -98,12 +98,10 @@ struct PreCompiledDescriptor
 /// Inputs: the image, weights [outChannels, spatial..., inChannels / groups], and optionally a bias [outChannels].
 /// It is depthwise when `groups` equals the input's channels.
 ///
-/// This, TransposedConvolution and MatMul are the *products*. Each has three forms:
-/// - All inputs have one float type.
-/// - Dynamic range: the weights alone are quantized, and the rest is float32. It stands for the float product.
-/// - Quantized: the weights have one scale or one for each output channel, and the bias is int32 or int64 in units of
-///   inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The result is
-///   roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
+/// This, TransposedConvolution and MatMul are the *products*. Their inputs are all float32, or else the data and the
+/// weights are quantized. Then the weights have one scale or one for each output channel, and the bias is int32 or
+/// int64 in units of inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The
+/// result is roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
 struct ConvolutionDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Convolution;
@@ -154,7 +152,8 @@ enum class ResizeMethod
 
 /// Output index i samples the input at position (i + shift) * scale + offset, computed in float32 in that order and
 /// clamped to the image. Every format's corner and half-pixel modes reduce to that.
-/// A quantized result has the input's quantization. Nearest moves elements of any type.
+/// It works on stored numbers, and Nearest on those of any type. Linear blends integers in float32 as
+/// low + weight * (high - low), along the innermost spatial axis first, and rounds once, to nearest even.
 struct ResizeDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Resize;
@@ -278,7 +277,10 @@ struct BitcastDescriptor
     DataType type = DataType::Float32;
 };
 
-/// exp(beta * x), normalised along the innermost axis. backends/common/QuantizedSoftmax.hpp has the integer formula.
+/// exp(beta * x), normalised along the innermost axis.
+/// On quantized data each element has the integer term roundToEven(2^30 * exp(beta * inputScale * (stored - peak))),
+/// where the row's peak is the element with the largest term. Their sum is exact, and the result is
+/// roundToEven(float(term) * (1 / (float(sum) * outputScale))) + outputOffset, in float32, saturated.
 struct SoftmaxDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Softmax;

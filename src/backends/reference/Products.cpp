@@ -1,9 +1,45 @@
-#include "backends/reference/Kernels.hpp"
-
-#include <utility>
+// The primitives that sum products. They differ only in which inputs meet which weights.
+#include "backends/reference/RowSums.hpp"
+#include "backends/reference/Taps.hpp"
 
 namespace ulna::reference
 {
+namespace
+{
+
+/// locatorAt(at) gives ForEachTap's `locate` for an output pixel.
+template <typename LocatorAt>
+void Convolve(Inputs inputs, const Tensor& output, unsigned groups, const LocatorAt& locatorAt)
+{
+    const TensorShape& kernel = inputs[1].GetShape();
+    const TensorShape window(kernel.GetNumDimensions() - 2, kernel.begin() + 1);
+    const std::int64_t depth = kernel[kernel.GetNumDimensions() - 1];
+    RowSums sums(inputs, output, {depth, 1, depth * static_cast<std::int64_t>(window.GetNumElements()), groups});
+    const auto addTap = [&](std::int64_t tap, std::int64_t pixel) { sums.Add(pixel, tap * depth); };
+    const auto writePixel = [&](const Index& at) {
+        sums.WriteNextRow([&] { ForEachTap(inputs[0].GetShape(), at[0], window, locatorAt(at), addTap); });
+    };
+    ForEachRow(output.GetShape(), writePixel);
+}
+
+} // namespace
+
+void Compute(const ConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    Convolve(inputs, outputs[0], layer.groups, [&](const Index& at) { return SlidTo(layer.window, at); });
+}
+
+void Compute(const TransposedConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    // Each output gathers from the inputs that would scatter to it. Most taps fall between two inputs.
+    const auto locatorAt = [&window = layer.window](const Index& at) {
+        return [&window, &at](unsigned axis, std::int64_t k) {
+            const std::int64_t spread = at[axis + 1] + window.padBefore[axis] - k * window.dilation[axis];
+            return spread % window.stride[axis] == 0 ? spread / window.stride[axis] : -1;
+        };
+    };
+    Convolve(inputs, outputs[0], layer.groups, locatorAt);
+}
 
 void Compute(const MatMulDescriptor& layer, Inputs inputs, Outputs outputs)
 {
@@ -12,50 +48,13 @@ void Compute(const MatMulDescriptor& layer, Inputs inputs, Outputs outputs)
     const unsigned last = shapeA.GetNumDimensions() - 1;
     const std::int64_t depth = shapeA[last];
     const std::int64_t columns = outputs[0].GetShape()[last];
-    auto* output = Data<float>(outputs[0]);
-    const auto dot = [&](Index at) {
-        const std::int64_t column = std::exchange(at[last], 0);
-        const float* a = Data<float>(inputs[0]) + OffsetOf(shapeA, at);
+    RowSums sums(inputs, outputs[0], {depth, layer.transposeB ? 1 : columns, layer.transposeB ? depth : 1, 1});
+    const auto writeRow = [&](Index at) {
+        const std::int64_t row = OffsetOf(shapeA, at);
         at[last - 1] = 0;
-        const float* b = Data<float>(inputs[1]) + (shapeB.GetNumDimensions() == 2 ? 0 : OffsetOf(shapeB, at));
-        double sum = inputs.size() > 2 ? Data<float>(inputs[2])[column] : 0;
-        for (std::int64_t k = 0; k < depth; ++k)
-            sum += static_cast<double>(a[k]) * b[layer.transposeB ? column * depth + k : k * columns + column];
-        *output++ = static_cast<float>(sum);
+        sums.WriteNextRow([&] { sums.Add(row, shapeB.GetNumDimensions() == 2 ? 0 : OffsetOf(shapeB, at)); });
     };
-    ForEachIndex(outputs[0].GetShape(), dot);
-}
-
-void Compute(const TransposedConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
-{
-    const TensorShape& image = inputs[0].GetShape();
-    const TensorShape& kernel = inputs[1].GetShape();
-    const unsigned last = kernel.GetNumDimensions() - 1;
-    const std::int64_t depth = kernel[last];
-    const Window& window = layer.window;
-    auto* output = Data<float>(outputs[0]);
-    const auto gather = [&](const Index& at) {
-        const std::int64_t group = at[last] / (kernel[0] / layer.groups);
-        const float* next = Data<float>(inputs[1]) + OffsetOf(kernel, {at[last]});
-        double sum = inputs.size() > 2 ? Data<float>(inputs[2])[at[last]] : 0;
-        const auto addTap = [&](const Index& tap) {
-            const float* filter = std::exchange(next, next + depth);
-            Index pixel = {at[0]};
-            for (unsigned axis = 0; axis + 1 < last; ++axis)
-            {
-                const std::int64_t spread = at[axis + 1] + window.padBefore[axis] - tap[axis] * window.dilation[axis];
-                pixel[axis + 1] = spread / window.stride[axis];
-                if (spread < 0 || spread % window.stride[axis] != 0 || pixel[axis + 1] >= image[axis + 1])
-                    return;
-            }
-            const float* x = Data<float>(inputs[0]) + OffsetOf(image, pixel) + group * depth;
-            for (std::int64_t c = 0; c < depth; ++c)
-                sum += static_cast<double>(x[c]) * filter[c];
-        };
-        ForEachIndex(TensorShape(last - 1, kernel.begin() + 1), addTap);
-        *output++ = static_cast<float>(sum);
-    };
-    ForEachIndex(outputs[0].GetShape(), gather);
+    ForEachRow(outputs[0].GetShape(), writeRow);
 }
 
 } // namespace ulna::reference

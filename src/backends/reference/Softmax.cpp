@@ -1,25 +1,54 @@
+#include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
-
-#include <limits>
+#include "backends/reference/PortableMath.hpp"
 
 namespace ulna::reference
 {
+namespace
+{
+
+void FloatRow(double beta, const float* x, float* y, std::uint64_t length)
+{
+    double largest = -std::numeric_limits<double>::infinity();
+    for (std::uint64_t i = 0; i < length; ++i)
+        largest = Maximum(largest, beta * x[i]);
+    double sum = 0;
+    for (std::uint64_t i = 0; i < length; ++i)
+        sum += std::exp(beta * x[i] - largest);
+    for (std::uint64_t i = 0; i < length; ++i)
+        y[i] = static_cast<float>(std::exp(beta * x[i] - largest) / sum);
+}
+
+/// The terms are integers so that their sum does not depend on its order.
+void QuantizedRow(double beta, const ConstTensor& x, const Tensor& y, std::uint64_t first, std::uint64_t end)
+{
+    const double rate = beta * x.GetInfo().GetQuantizationScale();
+    std::int64_t peak = LoadInteger(x, first);
+    for (std::uint64_t i = first; i < end; ++i)
+        peak = rate < 0 ? std::min(peak, LoadInteger(x, i)) : std::max(peak, LoadInteger(x, i));
+    const auto term = [&](std::uint64_t i) {
+        return Saturate<std::int32_t>(
+            std::rint(0x1p30 * portable::Exp(rate * static_cast<double>(LoadInteger(x, i) - peak))));
+    };
+    std::int64_t sum = 0;
+    for (std::uint64_t i = first; i < end; ++i)
+        sum += term(i);
+    const float factor = 1 / (static_cast<float>(sum) * y.GetInfo().GetQuantizationScale());
+    for (std::uint64_t i = first; i < end; ++i)
+        StoreSteps(y, i, static_cast<float>(term(i)) * factor);
+}
+
+} // namespace
 
 void Compute(const SoftmaxDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const std::uint64_t length = inputs[0].GetShape()[inputs[0].GetNumDimensions() - 1];
-    const double beta = layer.beta;
     for (std::uint64_t row = 0; row < inputs[0].GetNumElements(); row += length)
     {
-        const float* x = Data<float>(inputs[0]) + row;
-        double largest = -std::numeric_limits<double>::infinity();
-        for (std::uint64_t i = 0; i < length; ++i)
-            largest = Maximum(largest, beta * x[i]);
-        double sum = 0;
-        for (std::uint64_t i = 0; i < length; ++i)
-            sum += std::exp(beta * x[i] - largest);
-        for (std::uint64_t i = 0; i < length; ++i)
-            Data<float>(outputs[0])[row + i] = static_cast<float>(std::exp(beta * x[i] - largest) / sum);
+        if (inputs[0].GetInfo().IsQuantized())
+            QuantizedRow(layer.beta, inputs[0], outputs[0], row, row + length);
+        else
+            FloatRow(layer.beta, Data<float>(inputs[0]) + row, Data<float>(outputs[0]) + row, length);
     }
 }
 

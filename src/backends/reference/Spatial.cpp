@@ -1,106 +1,121 @@
+// Pooling and resizing.
 #include "backends/common/Sampling.hpp"
-#include "backends/reference/Kernels.hpp"
-
-#include <limits>
+#include "backends/reference/Elements.hpp"
+#include "backends/reference/Taps.hpp"
 
 namespace ulna::reference
 {
 namespace
 {
 
-/// For the output element at `at`, calls visit(tap, pixel) for each tap of the window that falls inside the image.
-/// `tap` counts through the window in memory order, and `pixel` is the offset of the input's channel 0.
+/// Calls visit(T{}) for float32, or for an integer of 8 or 16 bits.
 template <typename Visit>
-void ForEachTap(const TensorShape& image, const Window& window, const unsigned* size, const Index& at,
-                const Visit& visit)
+void VisitPixelType(DataType type, const Visit& visit)
 {
-    const unsigned spatial = image.GetNumDimensions() - 2;
-    std::int64_t tap = 0;
-    const auto visitIfInside = [&](const Index& within) {
-        Index pixel = {at[0]};
-        bool inside = true;
-        for (unsigned axis = 0; axis < spatial; ++axis)
-        {
-            const std::int64_t position =
-                at[axis + 1] * window.stride[axis] + within[axis] * window.dilation[axis] - window.padBefore[axis];
-            inside = inside && position >= 0 && position < image[axis + 1];
-            pixel[axis + 1] = position;
-        }
-        if (inside)
-            visit(tap, OffsetOf(image, pixel));
-        ++tap;
+    const auto narrow = [&]<typename T>(T) {
+        if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2)
+            visit(T{});
     };
-    ForEachIndex(TensorShape(spatial, size), visitIfInside);
+    VisitStorage(type, narrow);
 }
+
+template <typename T>
+void Pool(const PoolingDescriptor& layer, const ConstTensor& input, const Tensor& output)
+{
+    const TensorShape window(input.GetNumDimensions() - 2, layer.size.data());
+    const bool isMax = layer.function == PoolingFunction::Max;
+    const bool quantized = input.GetInfo().IsQuantized();
+    const double zero = quantized ? input.GetInfo().GetQuantizationOffset() : 0;
+    const float ratio = input.GetInfo().GetQuantizationScale() / output.GetInfo().GetQuantizationScale();
+    std::uint64_t written = 0;
+    const auto pool = [&](const Index& at) {
+        const T* image = Data<T>(input) + at[input.GetNumDimensions() - 1];
+        // A double holds any sum of 16-bit integers exactly.
+        double result = isMax ? -std::numeric_limits<double>::infinity() : 0;
+        double count = 0;
+        const auto addTap = [&](std::int64_t /*tap*/, std::int64_t pixel) {
+            result = isMax ? Maximum(result, image[pixel] - zero) : result + (image[pixel] - zero);
+            ++count;
+        };
+        ForEachTap(input.GetShape(), at[0], window, SlidTo(layer.window, at), addTap);
+        count = isMax ? 1 : std::max(count, 1.0);
+        if (quantized)
+            StoreSteps(output, written++, static_cast<float>(result) * (ratio / static_cast<float>(count)));
+        else
+            StoreReal(output, written++, result / count);
+    };
+    ForEachIndex(output.GetShape(), pool);
+}
+
+/// The neighbours of one output pixel along each spatial axis.
+struct Neighbours
+{
+    Neighbours(const ResizeDescriptor& layer, const TensorShape& image, const Index& at)
+        : axes(image.GetNumDimensions() - 2)
+    {
+        std::int64_t stride = image[axes + 1];
+        for (unsigned axis = axes; axis-- > 0;)
+        {
+            const Sample sample = FindSample(layer, axis, static_cast<unsigned>(at[axis + 1]), image[axis + 1]);
+            lowest += sample.low * stride;
+            toHigh[axis] = (sample.high - sample.low) * stride;
+            weight[axis] = sample.weight;
+            stride *= image[axis + 1];
+        }
+        lowest += at[0] * stride;
+    }
+
+    /// Integers are blended in float32, for other backends to match. Floats are blended in double, and in the form
+    /// that keeps an infinity.
+    template <typename T, typename Real = std::conditional_t<std::is_integral_v<T>, float, double>>
+    Real Blend(const T* corner, unsigned axis = 0) const
+    {
+        if (axis == axes)
+            return static_cast<Real>(*corner);
+        const Real low = Blend(corner, axis + 1);
+        if (weight[axis] == 0)
+            return low;
+        const Real high = Blend(corner + toHigh[axis], axis + 1);
+        const Real share = weight[axis];
+        return std::is_integral_v<T> ? low + share * (high - low) : (1 - share) * low + share * high;
+    }
+
+    unsigned axes;
+    std::int64_t lowest = 0; ///< The offset of the pixel that is low along every axis.
+    std::array<std::int64_t, 3> toHigh = {};
+    std::array<float, 3> weight = {};
+};
 
 } // namespace
 
-void Compute(const ConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
-{
-    const TensorShape& kernel = inputs[1].GetShape();
-    const unsigned last = kernel.GetNumDimensions() - 1;
-    const std::int64_t depth = kernel[last];
-    const auto filterSize = static_cast<std::int64_t>(inputs[1].GetNumElements() / kernel[0]);
-    auto* output = Data<float>(outputs[0]);
-    const auto convolve = [&](const Index& at) {
-        const std::int64_t channel = at[last];
-        const std::int64_t group = channel / (kernel[0] / layer.groups);
-        const float* image = Data<float>(inputs[0]) + group * depth;
-        const float* filter = Data<float>(inputs[1]) + channel * filterSize;
-        double sum = inputs.size() > 2 ? Data<float>(inputs[2])[channel] : 0;
-        const auto addTap = [&](std::int64_t tap, std::int64_t pixel) {
-            for (std::int64_t c = 0; c < depth; ++c)
-                sum += static_cast<double>(image[pixel + c]) * filter[tap * depth + c];
-        };
-        ForEachTap(inputs[0].GetShape(), layer.window, kernel.begin() + 1, at, addTap);
-        *output++ = static_cast<float>(sum);
-    };
-    ForEachIndex(outputs[0].GetShape(), convolve);
-}
-
 void Compute(const PoolingDescriptor& layer, Inputs inputs, Outputs outputs)
 {
-    auto* output = Data<float>(outputs[0]);
-    const auto pool = [&](const Index& at) {
-        const float* image = Data<float>(inputs[0]) + at[inputs[0].GetNumDimensions() - 1];
-        float largest = -std::numeric_limits<float>::infinity();
-        double sum = 0;
-        double count = 0;
-        const auto addTap = [&](std::int64_t /*tap*/, std::int64_t pixel) {
-            largest = Maximum(largest, image[pixel]);
-            sum += image[pixel];
-            ++count;
-        };
-        ForEachTap(inputs[0].GetShape(), layer.window, layer.size.data(), at, addTap);
-        *output++ = layer.function == PoolingFunction::Max ? largest : static_cast<float>(sum / std::max(count, 1.0));
-    };
-    ForEachIndex(outputs[0].GetShape(), pool);
+    VisitPixelType(inputs[0].GetDataType(), [&]<typename T>(T) { Pool<T>(layer, inputs[0], outputs[0]); });
 }
 
 void Compute(const ResizeDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const TensorShape& image = inputs[0].GetShape();
-    const unsigned spatial = image.GetNumDimensions() - 2;
-    auto* output = Data<float>(outputs[0]);
-    const auto interpolate = [&](const Index& at) {
-        double sum = -0.0; // Adding it changes nothing, not even the sign of a zero.
-        for (unsigned corner = 0; corner < 1U << spatial; ++corner)
-        {
-            Index source = at;
-            double weight = 1;
-            for (unsigned axis = 0; axis < spatial; ++axis)
+    const std::int64_t channels = image[image.GetNumDimensions() - 1];
+    const std::int64_t size = GetDataTypeSize(inputs[0].GetDataType());
+    std::int64_t written = 0;
+    const auto writePixel = [&](const Index& at) {
+        const Neighbours neighbours(layer, image, at);
+        const auto blend = [&]<typename T>(T) {
+            for (std::int64_t c = 0; c < channels; ++c)
             {
-                const Sample sample = FindSample(layer, axis, static_cast<unsigned>(at[axis + 1]), image[axis + 1]);
-                const bool high = (corner >> axis & 1) != 0;
-                source[axis + 1] = high ? sample.high : sample.low;
-                weight *= high ? sample.weight : 1.0 - sample.weight;
+                const auto value = neighbours.Blend(Data<T>(inputs[0]) + neighbours.lowest + c);
+                Data<T>(outputs[0])[written + c] = static_cast<T>(std::is_integral_v<T> ? std::rint(value) : value);
             }
-            if (weight != 0)
-                sum += weight * Data<float>(inputs[0])[OffsetOf(image, source)];
-        }
-        *output++ = static_cast<float>(sum);
+        };
+        if (layer.method == ResizeMethod::Nearest)
+            std::copy_n(Data<std::byte>(inputs[0]) + neighbours.lowest * size, channels * size,
+                        Data<std::byte>(outputs[0]) + written * size);
+        else
+            VisitPixelType(inputs[0].GetDataType(), blend);
+        written += channels;
     };
-    ForEachIndex(outputs[0].GetShape(), interpolate);
+    ForEachRow(outputs[0].GetShape(), writePixel);
 }
 
 } // namespace ulna::reference

@@ -13,6 +13,31 @@ TensorInfo Movable(const TensorInfo& info)
     return info;
 }
 
+/// With its scales, if it has one for each channel, along `axis` of the new shape.
+TensorInfo MoveScales(TensorInfo info, const TensorShape& shape, unsigned axis)
+{
+    if (info.GetDataType() == DataType::QSymmS4)
+        throw UnimplementedException("cannot rearrange a tensor that is int4");
+    if (info.HasPerAxisQuantization())
+        info.SetQuantizationDim(axis);
+    return WithShape(info, shape);
+}
+
+/// The axis of `shape` that the quantized one becomes: it has the same size, and as many elements outside it.
+unsigned FindQuantizedAxis(const TensorInfo& info, const TensorShape& shape)
+{
+    if (!info.HasMultipleQuantizationScales())
+        return 0;
+    const unsigned along = info.GetQuantizationDim().value_or(0);
+    const std::uint64_t outside = TensorShape(along, info.GetShape().begin()).GetNumElements();
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+    {
+        if (shape[axis] == info.GetShape()[along] && TensorShape(axis, shape.begin()).GetNumElements() == outside)
+            return axis;
+    }
+    Throw<UnimplementedException>("cannot reshape {} to {}, which loses the axis of its scales", info, shape);
+}
+
 } // namespace
 
 Outputs Infer(const ReshapeDescriptor& layer, Inputs inputs)
@@ -20,7 +45,9 @@ Outputs Infer(const ReshapeDescriptor& layer, Inputs inputs)
     RequireInputs(inputs, 1, 1);
     Require(layer.shape.GetNumElements() == inputs[0].GetNumElements(), "cannot reshape {} to {}", inputs[0].GetShape(),
             layer.shape);
-    return {layer.shape == inputs[0].GetShape() ? inputs[0] : WithShape(Movable(inputs[0]), layer.shape)};
+    if (layer.shape == inputs[0].GetShape())
+        return {inputs[0]};
+    return {MoveScales(inputs[0], layer.shape, FindQuantizedAxis(inputs[0], layer.shape))};
 }
 
 Outputs Infer(const TransposeDescriptor& layer, Inputs inputs)
@@ -29,14 +56,17 @@ Outputs Infer(const TransposeDescriptor& layer, Inputs inputs)
     const unsigned rank = inputs[0].GetNumDimensions();
     TensorShape shape;
     PerAxis<bool> used = {};
+    unsigned quantized = 0;
     for (unsigned axis = 0; axis < rank; ++axis)
     {
         const unsigned from = layer.from[axis];
         Require(from < rank && !used[from], "a permutation must name each of the {} axes once", rank);
         used[from] = true;
         shape.Append(inputs[0].GetShape()[from]);
+        if (from == inputs[0].GetQuantizationDim().value_or(0))
+            quantized = axis;
     }
-    return {WithShape(Movable(inputs[0]), shape)};
+    return {MoveScales(inputs[0], shape, quantized)};
 }
 
 Outputs Infer(const SliceDescriptor& layer, Inputs inputs)

@@ -1,17 +1,64 @@
-#include "graph/layers/Rules.hpp"
+#include "graph/layers/Products.hpp"
 
 namespace ulna::rules
 {
+namespace
+{
+
+bool IsQuantizedBytes(const TensorInfo& info) { return info.IsQuantized() && info.GetDataType() != DataType::QSymmS4; }
+
+/// Kernels size their sums by the width of the type, which bounds an element less its offset only if this holds.
+void RequireStorableOffset(const TensorInfo& info)
+{
+    const std::int32_t count = 1 << (8 * GetDataTypeSize(info.GetDataType()));
+    const std::int32_t least = info.GetDataType() == DataType::QAsymmU8 ? 0 : -count / 2;
+    const std::int32_t offset = info.GetQuantizationOffset();
+    Require(offset >= least && offset < least + count, "{} cannot have the zero point {}", info, offset);
+}
+
+} // namespace
+
+void RequireFloatOrQuantized(const TensorInfo& data)
+{
+    if (data.GetDataType() == DataType::Float32)
+        return;
+    if (!IsQuantizedBytes(data))
+        Throw<UnimplementedException>("it is supported on float32 and quantized data, not on {}", data.GetDataType());
+    if (data.HasMultipleQuantizationScales())
+        throw UnimplementedException("only its weights can be quantized per channel");
+    RequireStorableOffset(data);
+}
+
+void RequireProductTypes(Inputs inputs, unsigned axis)
+{
+    RequireFloatOrQuantized(inputs[0]);
+    if (!inputs[0].IsQuantized())
+        return RequireFloat32(inputs);
+    const TensorInfo& weights = inputs[1];
+    if (!IsQuantizedBytes(weights))
+        Throw<UnimplementedException>("quantized data needs weights with a scale and 8 or 16 bits, not {}", weights);
+    RequireStorableOffset(weights);
+    if (weights.HasMultipleQuantizationScales())
+    {
+        if (weights.GetQuantizationDim().value_or(0) != axis)
+            throw UnimplementedException("its weights have scales along another axis than their output channels");
+        Require(weights.GetQuantizationScales().size() == weights.GetShape()[axis], "weights {} cannot have {} scales",
+                weights, weights.GetQuantizationScales().size());
+    }
+    const DataType bias = inputs.size() > 2 ? inputs[2].GetDataType() : DataType::Signed32;
+    Require(bias == DataType::Signed32 || bias == DataType::Signed64,
+            "quantized data needs an int32 or int64 bias, not {}", bias);
+}
 
 Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 3);
-    RequireFloat32(inputs);
     const TensorShape& a = inputs[0].GetShape();
     const TensorShape& b = inputs[1].GetShape();
     const unsigned rank = a.GetNumDimensions();
     const unsigned rankB = b.GetNumDimensions();
     Require(rank >= 2 && rankB >= 2, "cannot multiply {} by {}: both need two dimensions", a, b);
+    RequireProductTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
     const unsigned depth = b[rankB - (layer.transposeB ? 1 : 2)];
     const unsigned columns = b[rankB - (layer.transposeB ? 2 : 1)];
     Require(a[rank - 1] == depth, "expects rows of {} elements, but got {}", depth, inputs[0]);

@@ -1,4 +1,4 @@
-#include "graph/layers/Rules.hpp"
+#include "graph/layers/Products.hpp"
 
 namespace ulna::rules
 {
@@ -6,7 +6,7 @@ namespace ulna::rules
 Outputs Infer(const SoftmaxDescriptor& /*layer*/, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
-    RequireFloat32(inputs);
+    RequireFloatOrQuantized(inputs[0]);
     Require(inputs[0].GetNumDimensions() > 0, "a scalar has no axis to normalise");
     return {inputs[0]};
 }

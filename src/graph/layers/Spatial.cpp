@@ -1,4 +1,4 @@
-#include "graph/layers/Rules.hpp"
+#include "graph/layers/Products.hpp"
 
 #include <cmath>
 
@@ -34,6 +34,7 @@ unsigned CheckFilters(Inputs inputs, unsigned groups)
             groups);
     if (inputs.size() == 3)
         Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
+    RequireProductTypes(inputs, 0);
     return spatial;
 }
 
@@ -61,7 +62,6 @@ TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatia
 Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 3);
-    RequireFloat32(inputs);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
     const TensorShape& weights = inputs[1].GetShape();
     PerSpatialAxis size = {};
@@ -73,7 +73,6 @@ Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
 Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 3);
-    RequireFloat32(inputs);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
     TensorShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < spatial; ++axis)
@@ -88,7 +87,7 @@ Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
 Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
-    RequireFloat32(inputs);
+    RequireFloatOrQuantized(inputs[0]);
     const unsigned channels = inputs[0].GetShape()[SpatialRank(inputs[0]) + 1];
     return {WithShape(inputs[0], Slide(inputs[0], layer.window, layer.size, channels))};
 }
@@ -96,7 +95,12 @@ Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
 Outputs Infer(const ResizeDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
-    RequireFloat32(inputs);
+    const DataType type = inputs[0].GetDataType();
+    const bool blends =
+        type == DataType::Float32 || (GetDataTypeSize(type) <= 2 && !IsFloatType(type) && type != DataType::Boolean);
+    if (type == DataType::QSymmS4 || inputs[0].HasMultipleQuantizationScales() ||
+        (layer.method != ResizeMethod::Nearest && !blends))
+        Throw<UnimplementedException>("it cannot resize {} by that method", inputs[0]);
     TensorShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < SpatialRank(inputs[0]); ++axis)
     {

@@ -1,3 +1,5 @@
+// Matrix products, and softmax.
+#include "graph/ComposeSpatial.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
 
@@ -23,12 +25,11 @@ Results FullyConnected(const Call& call)
 
     const bool keepDimensions = call.options.Flag(2);
     const TensorShape rows = compose::ResolveShape({-1, weights[1]}, elements);
-    std::vector<ValueId> inputs = {keepDimensions ? compose::RaiseRank(builder, call.Input(0), 2)
-                                                  : compose::Reshape(builder, call.Input(0), rows),
-                                   call.Input(1)};
-    if (call.Has(2))
-        inputs.push_back(compose::Flatten(builder, call.Input(2)));
-    const ValueId result = call.Activate(call.Add(MatMulDescriptor{.transposeB = true}, inputs), 0);
+    const ValueId data =
+        keepDimensions ? compose::RaiseRank(builder, call.Input(0), 2) : compose::Reshape(builder, call.Input(0), rows);
+    const ValueId result = call.Activate(compose::Product(builder, MatMulDescriptor{.transposeB = true}, data,
+                                                          call.Input(1), call.Optional(2), call.declared[0]),
+                                         0);
     return {keepDimensions && shape.GetNumDimensions() < 2 ? compose::Flatten(builder, result) : result};
 }
 
@@ -36,7 +37,7 @@ Results BatchMatMul(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     ValueId a = call.Input(0);
-    ValueId b = call.Input(1);
+    ValueId b = compose::UnpackInt4(builder, call.Input(1));
     Require(builder.Rank(a) >= 2 && builder.Rank(b) >= 2, "cannot multiply {} by {}", builder.Shape(a),
             builder.Shape(b));
     const unsigned rank = std::max(builder.Rank(a), builder.Rank(b));
@@ -50,7 +51,8 @@ Results BatchMatMul(const Call& call)
         std::swap(from[rank - 2], from[rank - 1]);
         a = compose::Transpose(builder, a, from);
     }
-    return {call.Add(MatMulDescriptor{.transposeB = call.options.Flag(1)}, {a, b})};
+    return {
+        compose::Product(builder, MatMulDescriptor{.transposeB = call.options.Flag(1)}, a, b, {}, call.declared[0])};
 }
 
 Results Softmax(const Call& call)
@@ -62,10 +64,11 @@ Results Softmax(const Call& call)
 
 Span<OperatorEntry> MatrixOperators()
 {
+    using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"FULLY_CONNECTED", FullyConnected, 8},
-        {"BATCH_MATMUL", BatchMatMul, 101},
-        {"SOFTMAX", Softmax, 9},
+        {"FULLY_CONNECTED", FullyConnected, 8, Float32 | Quantized | DynamicRange | Int4Weights},
+        {"BATCH_MATMUL", BatchMatMul, 101, Float32 | QInt8 | QInt16 | DynamicRange},
+        {"SOFTMAX", Softmax, 9, Float32 | Quantized},
     };
     return entries;
 }

@@ -24,6 +24,7 @@ struct Call
     bool Has(std::size_t index) const { return index < inputs.size() && inputs[index]; }
     /// Throws LayerValidationException if it is left out.
     ValueId Input(std::size_t index) const;
+    std::optional<ValueId> Optional(std::size_t index) const { return Has(index) ? inputs[index] : std::nullopt; }
     std::vector<ValueId> AllInputs() const;
     std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
     /// An input of one element.

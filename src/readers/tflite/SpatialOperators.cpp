@@ -1,5 +1,9 @@
+// Convolutions, poolings and resizes.
+#include "graph/ComposeSpatial.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
+
+#include <algorithm>
 
 namespace ulna::tflite
 {
@@ -8,43 +12,69 @@ namespace
 
 using rules::Require;
 
-TensorShape ImageShape(const Call& call, std::size_t input)
+TensorShape ImageShape(const Call& call, std::size_t input, unsigned spatial = 2)
 {
     const TensorShape shape = call.builder.Shape(call.Input(input));
-    Require(shape.GetNumDimensions() == 4, "input {} must have four dimensions, but is {}", input, shape);
+    Require(shape.GetNumDimensions() == spatial + 2, "input {} must have {} dimensions, but is {}", input, spatial + 2,
+            shape);
     return shape;
 }
 
-/// The options give each pair as width, then height.
-PerSpatialAxis ReadPair(const Table& options, int field, int otherwise)
+PerSpatialAxis Positive(Span<std::int32_t> sizes)
 {
-    const std::int32_t width = options.Int(field, otherwise);
-    const std::int32_t height = options.Int(field + 1, otherwise);
-    Require(width > 0 && height > 0, "sizes, strides and dilations must be positive, but one is {} x {}", height,
-            width);
-    return {static_cast<unsigned>(height), static_cast<unsigned>(width), 1};
+    PerSpatialAxis result = {1, 1, 1};
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis)
+    {
+        if (sizes[axis] <= 0)
+            Throw<LayerValidationException>("sizes, strides and dilations must be positive, but one is {}",
+                                            Join(sizes, " x "));
+        result[axis] = static_cast<unsigned>(sizes[axis]);
+    }
+    return result;
+}
+
+/// The options give the depth if there is one, then the width, then the height.
+PerSpatialAxis ReadSizes(const Table& options, int field, int otherwise, unsigned spatial = 2)
+{
+    const auto read = [&](int k) { return options.Int(field + k, otherwise); };
+    return spatial == 2 ? Positive({read(1), read(0)}) : Positive({read(0), read(2), read(1)});
+}
+
+PerSpatialAxis SpatialSizes(const TensorShape& shape)
+{
+    PerSpatialAxis sizes = {1, 1, 1};
+    std::copy(shape.begin() + 1, shape.end() - 1, sizes.begin());
+    return sizes;
 }
 
 /// Convolutions and poolings all begin their options with the padding and the strides.
-Window ReadWindow(const Call& call, const PerSpatialAxis& size, const PerSpatialAxis& dilation)
+Window ReadWindow(const Table& options, const TensorShape& image, const PerSpatialAxis& size,
+                  const PerSpatialAxis& dilation)
 {
-    Window window = {ReadPair(call.options, 1, 0), dilation};
-    const TensorShape image = ImageShape(call, 0);
-    const bool same = call.options.Enum(0) == 0;
-    for (unsigned axis = 0; same && axis < 2; ++axis)
+    const unsigned spatial = image.GetNumDimensions() - 2;
+    Window window = {ReadSizes(options, 1, 0, spatial), dilation};
+    const bool same = options.Enum(0) == 0;
+    for (unsigned axis = 0; same && axis < spatial; ++axis)
         compose::PadSame(window, axis, image[axis + 1], size[axis]);
     return window;
+}
+
+/// From the file's order of axes to Ulna's.
+ValueId Reorder(const Call& call, Span<unsigned> from)
+{
+    return compose::Transpose(call.builder, compose::UnpackInt4(call.builder, call.Input(1)), from);
 }
 
 /// `field` is that of the activation, which the dilations follow.
 Results Convolve(const Call& call, ValueId weights, unsigned groups, int field)
 {
-    const TensorShape kernel = call.builder.Shape(weights);
-    const Window window = ReadWindow(call, {kernel[1], kernel[2], 1}, ReadPair(call.options, field + 1, 1));
-    std::vector<ValueId> inputs = {call.Input(0), weights};
-    if (call.Has(2))
-        inputs.push_back(compose::Flatten(call.builder, call.Input(2)));
-    return {call.Activate(call.Add(ConvolutionDescriptor{window, groups}, inputs), field)};
+    const unsigned spatial = call.builder.Rank(weights) - 2;
+    const Window window =
+        ReadWindow(call.options, ImageShape(call, 0, spatial), SpatialSizes(call.builder.Shape(weights)),
+                   ReadSizes(call.options, field + 1, 1, spatial));
+    const ValueId result = compose::Product(call.builder, ConvolutionDescriptor{window, groups}, call.Input(0), weights,
+                                            call.Optional(2), call.declared[0]);
+    return {call.Activate(result, field)};
 }
 
 Results Conv2d(const Call& call)
@@ -62,17 +92,83 @@ Results DepthwiseConv2d(const Call& call)
     const TensorShape kernel = ImageShape(call, 1);
     Require(kernel[0] == 1 && channels > 0 && kernel[3] % channels == 0,
             "weights {} do not suit an image of {} channels", kernel, channels);
-    return Convolve(call, compose::Transpose(call.builder, call.Input(1), {3, 1, 2, 0}), channels, 4);
+    return Convolve(call, Reorder(call, {3, 1, 2, 0}), channels, 4);
+}
+
+/// The weights are [depth, height, width, inChannels, outChannels].
+Results Conv3d(const Call& call) { return Convolve(call, Reorder(call, {4, 0, 1, 2, 3}), 1, 4); }
+
+/// The inputs are the output's shape, the weights, the image and any bias. The padding is that of the convolution
+/// that would lead back from the output.
+Results ConvolveTransposed(const Call& call, ValueId weights, const PerSpatialAxis& dilation, int activation)
+{
+    const TensorShape kernel = call.builder.Shape(weights);
+    const TensorShape output = compose::MakeShape(call.Integers(0));
+    const unsigned last = kernel.GetNumDimensions() - 1;
+    Require(output.GetNumDimensions() == last + 1 && output[last] == kernel[0], "weights {} cannot give an image {}",
+            kernel, output);
+    const TransposedConvolutionDescriptor layer = {ReadWindow(call.options, output, SpatialSizes(kernel), dilation), 1,
+                                                   SpatialSizes(output)};
+    const ValueId result =
+        compose::Product(call.builder, layer, call.Input(2), weights, call.Optional(3), call.declared[0]);
+    return {call.Activate(result, activation)};
+}
+
+Results TransposeConv(const Call& call)
+{
+    ImageShape(call, 1);
+    return ConvolveTransposed(call, call.Input(1), {1, 1, 1}, 3);
+}
+
+/// The weights are [depth, height, width, outChannels, inChannels].
+Results Conv3dTranspose(const Call& call)
+{
+    return ConvolveTransposed(call, Reorder(call, {3, 0, 1, 2, 4}), ReadSizes(call.options, 5, 1, 3), 4);
+}
+
+/// MediaPipe's. Its options are the bytes of a C struct, and its SAME padding depends on the size of the input.
+Results Convolution2dTransposeBias(const Call& call)
+{
+    struct
+    {
+        std::int32_t padding, strideWidth, strideHeight;
+    } options = {};
+    Require(call.customOptions.size() >= sizeof options, "its options have {} bytes, but need {}",
+            call.customOptions.size(), sizeof options);
+    std::memcpy(&options, call.customOptions.data(), sizeof options);
+    const bool same = options.padding == 1;
+    const TensorShape image = ImageShape(call, 0);
+    const TensorShape kernel = ImageShape(call, 1);
+    TransposedConvolutionDescriptor layer = {{Positive({options.strideHeight, options.strideWidth})}};
+    for (unsigned axis = 0; axis < 2; ++axis)
+    {
+        const std::int64_t stride = layer.window.stride[axis];
+        const std::int64_t last = std::int64_t{image[axis + 1]} - 1;
+        const std::int64_t cropped = same ? std::max<std::int64_t>(kernel[axis + 1] - 1 - last % stride, 0) : 0;
+        layer.window.padBefore[axis] = static_cast<unsigned>(cropped / 2);
+        layer.size[axis] = compose::MakeShape({last * stride + kernel[axis + 1] - cropped})[0];
+    }
+    return {compose::Product(call.builder, layer, call.Input(0), call.Input(1), call.Optional(2), call.declared[0])};
+}
+
+PoolingDescriptor ReadPooling(const Call& call, PoolingFunction function)
+{
+    const PerSpatialAxis size = ReadSizes(call.options, 3, 0);
+    return {function, size, ReadWindow(call.options, ImageShape(call, 0), size, {1, 1, 1})};
 }
 
 template <PoolingFunction Function>
 Results Pool(const Call& call)
 {
-    const PerSpatialAxis size = ReadPair(call.options, 3, 0);
-    const PoolingDescriptor pooling = {Function, size, ReadWindow(call, size, {1, 1, 1})};
-    return {call.Activate(call.Add(pooling, {call.Input(0)}), 5)};
+    return {call.Activate(call.Add(ReadPooling(call, Function), {call.Input(0)}), 5)};
 }
 
+Results L2Pool(const Call& call)
+{
+    return {call.Activate(compose::L2Pool(call.builder, call.Input(0), ReadPooling(call, {}), call.declared[0]), 5)};
+}
+
+/// It works on stored numbers, whatever quantization the file gives to either side.
 template <ResizeMethod Method>
 Results Resize(const Call& call)
 {
@@ -94,20 +190,26 @@ Results Resize(const Call& call)
         if (!nearest && halfPixel)
             resize.offset[axis] = -0.5F;
     }
-    return {call.Add(resize, {call.Input(0)})};
+    return {compose::Bitcast(call.builder, call.builder.Add(resize, {call.Input(0)}), call.declared[0])};
 }
 
 } // namespace
 
 Span<OperatorEntry> SpatialOperators()
 {
+    using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"CONV_2D", Conv2d, 1},
-        {"DEPTHWISE_CONV_2D", DepthwiseConv2d, 2},
-        {"AVERAGE_POOL_2D", Pool<PoolingFunction::Average>, 5},
-        {"MAX_POOL_2D", Pool<PoolingFunction::Max>, 5},
-        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15},
-        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74},
+        {"CONV_2D", Conv2d, 1, Float32 | Quantized | DynamicRange | Int4Weights},
+        {"DEPTHWISE_CONV_2D", DepthwiseConv2d, 2, Float32 | Quantized | DynamicRange | Int4Weights},
+        {"CONV_3D", Conv3d, 106},
+        {"TRANSPOSE_CONV", TransposeConv, 49, Float32 | Quantized | DynamicRange, MainInput{2}},
+        {"CONV_3D_TRANSPOSE", Conv3dTranspose, 106, Float32, MainInput{2}},
+        {"Convolution2DTransposeBias", Convolution2dTransposeBias, CustomOperator},
+        {"AVERAGE_POOL_2D", Pool<PoolingFunction::Average>, 5, Float32 | Quantized},
+        {"MAX_POOL_2D", Pool<PoolingFunction::Max>, 5, Float32 | Quantized},
+        {"L2_POOL_2D", L2Pool, 5},
+        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15, Float32 | Quantized},
+        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74, Float32 | Quantized},
     };
     return entries;
 }

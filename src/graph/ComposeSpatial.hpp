@@ -1,0 +1,27 @@
+// Products, poolings and changes of precision that several formats have, spelled in primitives.
+#pragma once
+
+#include "graph/Compose.hpp"
+
+#include <optional>
+
+namespace ulna::compose
+{
+
+/// A Convolution, TransposedConvolution or MatMul in any form that a model may have it. Float data is computed in
+/// float32 whatever its weights are stored as, and int4 weights are unpacked. The bias may have any shape. The result
+/// has the type and quantization of `like`.
+ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, ValueId weights,
+                std::optional<ValueId> bias, const TensorInfo& like);
+
+/// The root of the mean of the squares. The descriptor's function is ignored.
+ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like);
+
+/// Makes the window's padding real zeros and takes it out of the window, for poolings that count it.
+ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window);
+
+/// Rounds float32 to one of 2^bits evenly spaced values, over [low, high] shifted so that 0 is among them. A narrow
+/// range has one value fewer.
+ValueId FakeQuantize(GraphBuilder& builder, ValueId value, float low, float high, int bits, bool narrowRange);
+
+} // namespace ulna::compose
