@@ -75,6 +75,24 @@ private:
     bool m_IsMapped;
 };
 
+class GeneratedConstant final : public BasicConstant
+{
+public:
+    GeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill)
+        : BasicConstant(info, identity), m_Fill(std::move(fill))
+    {}
+
+    std::shared_ptr<const void> Read() const override
+    {
+        std::shared_ptr<void> memory = platform::Allocate(GetInfo().GetNumBytes());
+        m_Fill(memory.get());
+        return memory;
+    }
+
+private:
+    std::function<void(void*)> m_Fill;
+};
+
 std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
 {
     std::vector<std::shared_ptr<const void>> operands;
@@ -124,6 +142,11 @@ ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes)
     const std::uint64_t size = info.GetNumBytes();
     return std::make_shared<StoredConstant>(info, Fingerprint().Add(info).AddBytes(bytes, size).Get(),
                                             CopyOf(bytes, size));
+}
+
+ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill)
+{
+    return std::make_shared<GeneratedConstant>(info, identity, std::move(fill));
 }
 
 std::vector<ConstantPtr> MakeRecipeConstants(Recipe recipe)

@@ -1,4 +1,4 @@
-// The three kinds of constant: a stretch of a model, bytes of its own, and a recipe.
+// The kinds of constant: a stretch of a model, bytes of its own, a function's work, and a recipe.
 #pragma once
 
 #include "tensor/Platform.hpp"
@@ -8,6 +8,7 @@
 #include <ulna/backends/Constant.hpp>
 #include <ulna/backends/Operation.hpp>
 
+#include <functional>
 #include <vector>
 
 namespace ulna
@@ -21,6 +22,9 @@ ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& mod
 
 /// Copies the bytes. Its identity comes from them.
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
+
+/// Each reading calls `fill` on uninitialised memory. `identity` must tell what it writes from all other constants.
+ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill);
 
 struct Recipe
 {

@@ -1,108 +1,99 @@
 """The operators that rearrange elements."""
 
-from operator_cases import IDENTICAL, Case, Tolerance, draws, integers
+from moving import moves, resized
+from operator_cases import Case, integers
 from tflite_builder import schema, table
 
 
-@draws("RESHAPE")
-def reshape(c: Case) -> Tolerance:
+@moves("RESHAPE")
+def reshape(c: Case) -> None:
     shape = c.shape()
     sizes = [*c.sample(shape, len(shape)), 1]
     if c.flag():
         sizes[c.randrange(len(sizes))] = -1
     x = c.input(shape)
     c.finish(*c.choice([([x, integers(sizes)], None), ([x], table("ReshapeOptions", newShape=sizes))]))
-    return IDENTICAL
 
 
-@draws("SQUEEZE")
-def squeeze(c: Case) -> Tolerance:
+@moves("SQUEEZE")
+def squeeze(c: Case) -> None:
     shape = [c.choice([1, size]) for size in c.shape(2, 5)]
     axes = [axis - c.choice([0, len(shape)]) for axis, size in enumerate(shape) if size == 1 and c.flag()]
     c.finish([c.input(shape)], table("SqueezeOptions", squeezeDims=axes))
-    return IDENTICAL
 
 
-@draws("EXPAND_DIMS")
-def expand_dims(c: Case) -> Tolerance:
+@moves("EXPAND_DIMS")
+def expand_dims(c: Case) -> None:
     shape = c.shape()
     c.finish([c.input(shape), integers(c.axis(len(shape) + 1))])
-    return IDENTICAL
 
 
-@draws("SHAPE")
-def shape_of(c: Case) -> Tolerance:
+@moves("SHAPE")
+def shape_of(c: Case) -> None:
     c.finish([c.input(c.shape())], table("ShapeOptions", outType=schema.TensorType.INT32), dtype="int32")
-    return IDENTICAL
 
 
-@draws("TRANSPOSE")
-def transpose(c: Case) -> Tolerance:
+@moves("RANK")
+def rank(c: Case) -> None:
+    c.finish([c.input(c.shape(1, 6))], dtype="int32")
+
+
+@moves("TRANSPOSE")
+def transpose(c: Case) -> None:
     shape = c.shape(1, 5)
     c.finish([c.input(shape), integers(c.sample(range(len(shape)), len(shape)))])
-    return IDENTICAL
 
 
-def resized(shape: list[int], axis: int, size: int) -> list[int]:
-    return [size if k == axis % len(shape) else old for k, old in enumerate(shape)]
-
-
-@draws("CONCATENATION")
-def concatenation(c: Case) -> Tolerance:
+@moves("CONCATENATION")
+def concatenation(c: Case) -> None:
     shape = c.shape()
     axis = c.axis(len(shape))
     parts = [c.input(shape), *(c.operand(resized(shape, axis, c.randint(1, 9))) for _ in range(c.randint(0, 3)))]
     c.finish(parts + parts[:1] * c.flag(), table("ConcatenationOptions", axis=axis))
-    return IDENTICAL
 
 
-@draws("PACK")
-def pack(c: Case) -> Tolerance:
+@moves("PACK")
+def pack(c: Case) -> None:
     shape = c.shape(1, 3)
     parts = [c.input(shape), *(c.operand(shape) for _ in range(c.randint(0, 3)))]
     c.finish(parts, table("PackOptions", valuesCount=len(parts), axis=c.axis(len(shape) + 1)))
-    return IDENTICAL
 
 
-@draws("UNPACK")
-def unpack(c: Case) -> Tolerance:
+@moves("UNPACK")
+def unpack(c: Case) -> None:
     shape, count = c.shape(), c.randint(1, 4)
     axis = c.axis(len(shape))
     c.finish([c.input(resized(shape, axis, count))], table("UnpackOptions", num=count, axis=axis), count)
-    return IDENTICAL
 
 
-@draws("SPLIT")
-def split(c: Case) -> Tolerance:
+@moves("SPLIT")
+def split(c: Case) -> None:
     shape, count = c.shape(), c.randint(1, 4)
     axis = c.axis(len(shape))
     x = c.input(resized(shape, axis, count * shape[axis]))
     c.finish([integers(axis), x], table("SplitOptions", numSplits=count), count)
-    return IDENTICAL
 
 
-@draws("SPLIT_V")
-def split_v(c: Case) -> Tolerance:
+@moves("SPLIT_V")
+def split_v(c: Case) -> None:
     shape, sizes = c.shape(), [c.randint(1, 9) for _ in range(c.randint(1, 4))]
     axis = c.axis(len(shape))
     x = c.input(resized(shape, axis, sum(sizes)))
     if c.flag():
         sizes[c.randrange(len(sizes))] = -1
     c.finish([x, integers(sizes), integers(axis)], table("SplitVOptions", numSplits=len(sizes)), len(sizes))
-    return IDENTICAL
 
 
-@draws("SLICE")
-def slice_(c: Case) -> Tolerance:
+@moves("SLICE")
+def slice_(c: Case) -> None:
     shape = c.shape(1, 5)
     starts = [c.randrange(size) for size in shape]
     sizes = [c.choice([-1, c.randint(1, size - start)]) for size, start in zip(shape, starts, strict=True)]
     c.finish([c.input(shape), integers(starts), integers(sizes)])
-    return IDENTICAL
 
 
-@draws("STRIDED_SLICE")
-def strided_slice(c: Case) -> Tolerance:
+@moves("STRIDED_SLICE")
+def strided_slice(c: Case) -> None:
     shape = c.shape()
     options = table("StridedSliceOptions")
     entries = []
@@ -123,12 +114,3 @@ def strided_slice(c: Case) -> Tolerance:
             options.endMask |= bit * (c.random() < 0.3)
         entries.append((first - c.choice([0, size]), end, step))
     c.finish([c.input(shape), *(integers(column) for column in zip(*entries, strict=True))], options)
-    return IDENTICAL
-
-
-@draws("PAD", "PADV2")
-def pad(c: Case) -> Tolerance:
-    shape = c.shape()
-    amounts = integers([[c.choice([0, 0, 1, 3]), c.choice([0, 1, 2])] for _ in shape])
-    c.finish([c.input(shape), amounts, *([c.operand([])] if c.operator == "PADV2" else [])])
-    return IDENTICAL

@@ -164,16 +164,24 @@ def dequantize(stored: np.ndarray, q) -> np.ndarray:
 class Drawing:
     draw: Callable[[Case], Tolerance]
     accelerated: bool  # CpuAcc must run it with no fallback.
+    seeds: int | None  # Of every 20, if the forms other than float32 need fewer than usual.
 
 
 CASES: dict[tuple[str, str], Drawing] = {}
 
 
-def draws(*operators: str, forms: Sequence[str] = ("float32",), accelerated: Sequence[str] = ("float32",)):
+def draws(
+    *operators: str,
+    forms: Sequence[str] = ("float32",),
+    accelerated: Sequence[str] = ("float32",),
+    seeds: int | None = None,
+):
     """Registers a function for each operator in each form. `accelerated` has the forms that CpuAcc has kernels for."""
 
     def register(function):
-        CASES.update({(name, form): Drawing(function, form in accelerated) for name in operators for form in forms})
+        CASES.update(
+            {(name, form): Drawing(function, form in accelerated, seeds) for name in operators for form in forms}
+        )
         return function
 
     return register

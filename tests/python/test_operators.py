@@ -39,7 +39,7 @@ def compare(got: np.ndarray, expected: np.ndarray, quantized: bool, tolerance: T
 def test_operator_agrees_with_litert(ulna, tmp_path, operator, form):
     drawing = CASES[operator, form]
     # The other forms share float32's handling of shapes and options, and so need fewer draws.
-    for seed in range(SEEDS if form == "float32" else max(SEEDS * 2 // 5, 1)):
+    for seed in range(SEEDS if form == "float32" else max(SEEDS * (drawing.seeds or 8) // 20, 1)):
         case = Case(operator, seed, form)
         tolerance = drawing.draw(case)
         path = case.model.save(tmp_path / f"seed_{seed}.tflite")

@@ -37,7 +37,14 @@ namespace ulna
     X(Transpose)           \
     X(Slice)               \
     X(Concat)              \
-    X(Pad)
+    X(Pad)                 \
+    X(Gather)              \
+    X(Scatter)             \
+    X(NonZero)             \
+    X(TopK)                \
+    X(Unique)              \
+    X(NonMaxSuppression)   \
+    X(Fourier)
 
 enum class LayerKind : std::uint32_t
 {
@@ -358,6 +365,95 @@ struct PadDescriptor
     static constexpr LayerKind kind = LayerKind::Pad;
     PerAxis<unsigned> before = {};
     PerAxis<unsigned> after = {};
+};
+
+enum class NegativeIndex
+{
+    Refuse,
+    FromEnd,
+    Skip, ///< It names nothing: a Gather gives zero bytes for it, and a Scatter drops its update.
+};
+
+/// How int32 or int64 indices [batch..., positions..., depth] pick slices from data
+/// [batch..., outer..., `depth` indexed axes, inner...]. The picked slices are [batch..., outer..., positions...,
+/// inner...]. An index that is out of range is a RuntimeException.
+struct Addressing
+{
+    unsigned axis = 0;      ///< The first indexed axis.
+    unsigned batchAxes = 0; ///< How many leading axes the data and the indices share.
+    NegativeIndex negative = NegativeIndex::Refuse;
+};
+
+/// Inputs: the data and the indices. The output is the picked slices.
+struct GatherDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Gather;
+    Addressing addressing = {};
+    /// The output is float32. So a quantized table, which may then be int4 or per-channel, is never expanded whole.
+    bool dequantize = false;
+};
+
+enum class ScatterFunction
+{
+    Replace,
+    Add, ///< On integers, quantized or not, this and Mul act on what is stored, and wrap. On booleans it is "or".
+    Mul,
+    Max,
+    Min,
+};
+
+/// Inputs: the data, the indices, and updates in the shape of the picked slices. The output is the data with each
+/// update applied, in the order of the indices.
+struct ScatterDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Scatter;
+    Addressing addressing = {};
+    ScatterFunction function = ScatterFunction::Replace;
+};
+
+/// Outputs: int64 [elements, rank], whose first rows are the coordinates of the elements that are not zero and whose
+/// others are 0, and how many there are, as an int64 scalar.
+struct NonZeroDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::NonZero;
+};
+
+/// Outputs: the k largest elements along the innermost axis, largest first, and their int32 indices. Of equal elements
+/// the earlier comes first, and NaN is above every number.
+struct TopKDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::TopK;
+    unsigned k = 1;
+};
+
+/// Input: a vector. Outputs: one of its size, with the distinct elements in order of first appearance and then zero
+/// bytes; the int32 place in that of each input element; and how many are distinct, as an int64 scalar.
+struct UniqueDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Unique;
+};
+
+/// For each class, takes boxes greedily by score, the earlier of equals first. It leaves out those whose score is not
+/// above a threshold, and those whose intersection over union (IoU) with a taken box is above another.
+///
+/// Inputs, all float32: boxes [N, 4] as two opposite corners, scores [classes, N], the IoU threshold, the score
+/// threshold, and sigma. If sigma is positive, each taken box also multiplies the other scores by
+/// exp(-IoU^2 / (2 * sigma)). Outputs: int32 indices [classes, limit] padded with -1, their scores padded with 0, and
+/// int32 counts [classes].
+struct NonMaxSuppressionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::NonMaxSuppression;
+    unsigned limit = 0;
+    bool keepsEqualScore = false; ///< Whether a score that equals its threshold stays.
+    bool keepsEqualOverlap = true;
+};
+
+/// The discrete Fourier transform along one axis, unscaled, from float32 or complex64 to complex64.
+struct FourierDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Fourier;
+    unsigned axis = 0;
+    bool oneSided = false; ///< Only the first size / 2 + 1 frequencies, which determine the rest for a real input.
 };
 
 } // namespace ulna

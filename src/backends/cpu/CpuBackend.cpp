@@ -28,6 +28,8 @@ Offer FindOffer(const Chain& chain)
 {
     if (MovesBytes(chain.head.GetKind()))
         return OfferMovement(chain);
+    if (chain.head.GetKind() == LayerKind::Gather)
+        return OfferGather(chain);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
     if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
         !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
@@ -58,7 +60,7 @@ public:
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
-        if (MovesBytes(layer.GetKind()))
+        if (MovesBytes(layer.GetKind()) || layer.GetKind() == LayerKind::Gather)
             return true;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;

@@ -2,6 +2,7 @@
 
 #include "graph/Constants.hpp"
 #include "readers/tflite/Builtins.hpp"
+#include "readers/tflite/Sparsity.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -136,8 +137,8 @@ private:
             result.obstacle = type < Types.size() ? Types[type].name : Format("type {}", type);
         else if (sizes.size() > MaxNumOfTensorDimensions)
             result.obstacle = Format("rank {}", sizes.size());
-        else if (table.Has(tensor::Sparsity))
-            result.obstacle = "sparse";
+        else if (table.Has(tensor::Sparsity) && *plain == DataType::QSymmS4)
+            result.obstacle = "sparse int4";
         else if (table.Int(tensor::ExternalBuffer) != 0)
             result.obstacle = "externally stored";
         else
@@ -150,7 +151,7 @@ private:
                 ReadQuantization(table.Child(tensor::Quantization), *quantized, result);
             result.isVariable = table.Flag(tensor::IsVariable);
             if (!result.isVariable)
-                ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), result);
+                ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), table.Child(tensor::Sparsity), result);
         }
         return result;
     }
@@ -184,9 +185,9 @@ private:
         }
     }
 
-    void ReadData(std::uint32_t index, FileTensor& result) const
+    void ReadData(std::uint32_t index, const Table& sparsity, FileTensor& result) const
     {
-        if (index == 0)
+        if (index == 0 && !sparsity)
             return;
         Require(index < m_Buffers.size(), "'{}' is in buffer {}, and there is none", result.name, index);
         const std::string_view inside = m_Buffers[index].Bytes(buffer::Data);
@@ -202,7 +203,11 @@ private:
         }
         if (offset > m_Bytes.size || size > m_Bytes.size - offset)
             Throw<ParseException>("the file is truncated: '{}' lies past its {} bytes", result.name, m_Bytes.size);
-        if (size == 0)
+        if (sparsity)
+            result.constant =
+                WithContext([&] { return Format("tensor '{}'", result.name); },
+                            [&] { return MakeSparseConstant(result.info, sparsity, m_Bytes, offset, size); });
+        if (sparsity || size == 0)
             return;
         Require(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info, size);
         result.constant = MakeModelConstant(result.info, m_Bytes, offset);

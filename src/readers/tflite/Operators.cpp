@@ -32,6 +32,12 @@ std::int64_t Call::Integer(std::size_t index) const
     return values[0];
 }
 
+ValueId Call::AsResult(ValueId value) const
+{
+    const bool isPart = builder.Type(value) == declared[0].GetDataType();
+    return isPart ? compose::Convert(builder, value, declared[0]) : value;
+}
+
 ValueId Call::Activate(ValueId value, int field) const
 {
     const auto clamp = [&](float low, float high) {
@@ -48,6 +54,12 @@ ValueId Call::Activate(ValueId value, int field) const
     }
 }
 
+ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+{
+    const bool suits = builder.Type(value) == like.GetDataType() && !like.HasPerAxisQuantization();
+    return suits ? compose::Bitcast(builder, value, like) : value;
+}
+
 const OperatorEntry* FindOperator(const FileOperator& op)
 {
     static const auto index = [] {
@@ -60,6 +72,10 @@ const OperatorEntry* FindOperator(const FileOperator& op)
             ElementwiseOperators(),
             ReductionOperators(),
             ShapeOperators(),
+            RearrangeOperators(),
+            IndexingOperators(),
+            DetectionOperators(),
+            SpectralOperators(),
         };
         // clang-format on
         for (const Span<OperatorEntry> family : families)

@@ -35,6 +35,8 @@ struct Call
     {
         return builder.Add(operation, values, declared);
     }
+    /// Requantizes a part of the first output to that one's parameters. Any other value stays as it is.
+    ValueId AsResult(ValueId value) const;
     /// Applies the fused activation that the options name in `field`.
     ValueId Activate(ValueId value, int field) const;
 
@@ -44,6 +46,10 @@ struct Call
 };
 
 using Results = std::vector<ValueId>;
+
+/// Gives a quantized value the parameters of `like`, if that has its type, and keeps its bytes. TFLite's operators
+/// that only move elements never look at those parameters, and not every converter has kept them equal.
+ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like);
 
 /// In place of an `optionsType`, it says that the entry is a custom operator's.
 constexpr int CustomOperator = -1;
@@ -65,6 +71,10 @@ Span<OperatorEntry> ConvertOperators();
 Span<OperatorEntry> ElementwiseOperators();
 Span<OperatorEntry> ReductionOperators();
 Span<OperatorEntry> ShapeOperators();
+Span<OperatorEntry> RearrangeOperators();
+Span<OperatorEntry> IndexingOperators();
+Span<OperatorEntry> DetectionOperators();
+Span<OperatorEntry> SpectralOperators();
 
 /// Null if Ulna does not know it.
 const OperatorEntry* FindOperator(const FileOperator& op);

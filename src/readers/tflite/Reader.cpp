@@ -93,7 +93,7 @@ public:
             if (m_Builder.Type(results[k]) != call.declared[k].GetDataType())
                 Throw<LayerValidationException>("it gives {}, but the file declares {}", m_Builder.Type(results[k]),
                                                 call.declared[k].GetDataType());
-            Set(op.outputs[k], results[k]);
+            Set(op.outputs[k], Relabel(m_Builder, results[k], call.declared[k]));
         }
     }
 

@@ -1,4 +1,5 @@
 // The operators that rearrange elements, and compute none.
+#include "graph/Indexing.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
 
@@ -58,6 +59,11 @@ Results Shape(const Call& call)
     return {call.builder.AddConstant(info, isWide ? static_cast<const void*>(wide.data()) : shape.begin())};
 }
 
+Results Rank(const Call& call)
+{
+    return {compose::Integers(call.builder, {call.builder.Rank(call.Input(0))}, {}, DataType::Signed32)};
+}
+
 Results Transpose(const Call& call)
 {
     std::vector<unsigned> from;
@@ -69,7 +75,10 @@ Results Transpose(const Call& call)
 Results Concatenation(const Call& call)
 {
     const unsigned axis = NormalizeAxis(call.options.Int(0), call.builder.Rank(call.Input(0)));
-    return {call.Activate(call.builder.Add(ConcatDescriptor{axis}, call.AllInputs()), 1)};
+    std::vector<ValueId> parts = call.AllInputs();
+    for (ValueId& part : parts)
+        part = call.AsResult(part);
+    return {call.Activate(call.builder.Add(ConcatDescriptor{axis}, parts), 1)};
 }
 
 Results Pack(const Call& call)
@@ -77,7 +86,7 @@ Results Pack(const Call& call)
     const unsigned axis = NormalizeAxis(call.options.Int(1), call.builder.Rank(call.Input(0)) + 1);
     std::vector<ValueId> parts = call.AllInputs();
     for (ValueId& part : parts)
-        part = compose::InsertAxis(call.builder, part, axis);
+        part = compose::InsertAxis(call.builder, call.AsResult(part), axis);
     return {call.builder.Add(ConcatDescriptor{axis}, parts)};
 }
 
@@ -208,22 +217,6 @@ Results StridedSlice(const Call& call)
     return {compose::Reshape(call.builder, compose::Slice(call.builder, call.Input(0), slice), result)};
 }
 
-Results Pad(const Call& call)
-{
-    const TensorInfo info = call.builder.Info(call.Input(0));
-    const std::vector<std::int64_t> amounts = call.Integers(1);
-    Require(amounts.size() == std::size_t{2} * info.GetNumDimensions(), "{} cannot be padded by {} amounts", info,
-            amounts.size());
-    PadDescriptor pad;
-    for (std::size_t axis = 0; axis < info.GetNumDimensions(); ++axis)
-    {
-        const TensorShape pair = compose::MakeShape({amounts[2 * axis], amounts[2 * axis + 1]});
-        pad.before[axis] = pair[0];
-        pad.after[axis] = pair[1];
-    }
-    return {call.builder.Add(pad, {call.Input(0), call.Has(2) ? call.Input(2) : compose::Zero(call.builder, info)})};
-}
-
 } // namespace
 
 Span<OperatorEntry> ShapeOperators()
@@ -233,6 +226,7 @@ Span<OperatorEntry> ShapeOperators()
         {"SQUEEZE", Squeeze, 30, Takes::AnyType},
         {"EXPAND_DIMS", ExpandDims, 0, Takes::AnyType},
         {"SHAPE", Shape, 0, Takes::AnyType},
+        {"RANK", Rank, 0, Takes::AnyType},
         {"TRANSPOSE", Transpose, 0, Takes::AnyType},
         {"CONCATENATION", Concatenation, 10, Takes::AnyType},
         {"PACK", Pack, 59, Takes::AnyType},
@@ -241,8 +235,6 @@ Span<OperatorEntry> ShapeOperators()
         {"SPLIT_V", SplitV, 0, Takes::AnyType},
         {"SLICE", Slice, 0, Takes::AnyType},
         {"STRIDED_SLICE", StridedSlice, 32, Takes::AnyType},
-        {"PAD", Pad, 0, Takes::AnyType},
-        {"PADV2", Pad, 0, Takes::AnyType},
     };
     return entries;
 }

@@ -128,5 +128,6 @@ Offer OfferResize(const Chain& chain);
 Offer OfferElementwise(const Chain& chain);
 Offer OfferReduction(const Chain& chain);
 Offer OfferMovement(const Chain& chain);
+Offer OfferGather(const Chain& chain);
 
 } // namespace ulna::cpu

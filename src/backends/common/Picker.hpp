@@ -1,0 +1,79 @@
+#pragma once
+
+#include "tensor/Format.hpp"
+
+#include <ulna/backends/Descriptors.hpp>
+
+#include <cstring>
+
+namespace ulna
+{
+
+/// An Addressing, applied to tensors that have passed their rule: the sizes of its four groups of axes, and the one
+/// place where indices from a tensor's data are checked.
+class Picker
+{
+public:
+    static constexpr std::int64_t Skipped = -1;
+
+    Picker(const Addressing& addressing, const TensorShape& data, const TensorInfo& indices)
+        : m_Addressing(addressing), m_Data(data), m_IsWide(indices.GetDataType() == DataType::Signed64),
+          m_Depth(indices.GetShape()[indices.GetNumDimensions() - 1]),
+          m_Batches(Product(data, 0, addressing.batchAxes)),
+          m_Outer(Product(data, addressing.batchAxes, addressing.axis)),
+          m_Positions(Product(indices.GetShape(), addressing.batchAxes, indices.GetNumDimensions() - 1)),
+          m_Inner(Product(data, addressing.axis + m_Depth, data.GetNumDimensions()))
+    {}
+
+    unsigned Depth() const { return m_Depth; }
+    std::int64_t Batches() const { return m_Batches; }
+    std::int64_t Outer() const { return m_Outer; }
+    std::int64_t Positions() const { return m_Positions; }
+    std::int64_t Inner() const { return m_Inner; }
+
+    /// The offset, under the data's `strides`, that a tuple of indices `step` bytes apart adds. It may be Skipped.
+    std::int64_t Locate(const std::byte* tuple, std::int64_t step, const ByteStrides& strides) const
+    {
+        std::int64_t offset = 0;
+        for (unsigned k = 0; k < m_Depth; ++k)
+        {
+            const unsigned axis = m_Addressing.axis + k;
+            const std::int64_t size = m_Data[axis];
+            const std::byte* stored = tuple + k * step;
+            const std::int64_t given = m_IsWide ? Load<std::int64_t>(stored) : Load<std::int32_t>(stored);
+            if (given < 0 && m_Addressing.negative == NegativeIndex::Skip)
+                return Skipped;
+            const bool fromEnd = given < 0 && m_Addressing.negative == NegativeIndex::FromEnd;
+            const std::int64_t index = fromEnd ? given + size : given;
+            if (index < 0 || index >= size)
+                Throw<RuntimeException>("index {} is out of range for axis {} of {}", given, axis, m_Data);
+            offset += index * strides[axis];
+        }
+        return offset;
+    }
+
+private:
+    static std::int64_t Product(const TensorShape& shape, unsigned begin, unsigned end)
+    {
+        return static_cast<std::int64_t>(TensorShape(end - begin, shape.begin() + begin).GetNumElements());
+    }
+
+    template <typename T>
+    static T Load(const std::byte* from)
+    {
+        T value;
+        std::memcpy(&value, from, sizeof value);
+        return value;
+    }
+
+    Addressing m_Addressing;
+    TensorShape m_Data;
+    bool m_IsWide;
+    unsigned m_Depth;
+    std::int64_t m_Batches;
+    std::int64_t m_Outer;
+    std::int64_t m_Positions;
+    std::int64_t m_Inner;
+};
+
+} // namespace ulna

@@ -1,0 +1,71 @@
+#include "backends/reference/Kernels.hpp"
+#include "tensor/Strides.hpp"
+
+#include <complex>
+#include <numbers>
+
+namespace ulna::reference
+{
+namespace
+{
+
+using Complex = std::complex<double>;
+
+/// Transforms the `size` elements that lie `step` apart. `roots` are those of unity for a size of `size * step`.
+/// It halves the problem while the size is even, and sums what is left directly.
+void Transform(const Complex* input, Complex* output, std::size_t size, std::size_t step, const Complex* roots)
+{
+    if (size % 2 != 0)
+    {
+        for (std::size_t k = 0; k < size; ++k)
+        {
+            output[k] = input[0];
+            for (std::size_t n = 1; n < size; ++n)
+                output[k] += input[n * step] * roots[k * n % size * step];
+        }
+        return;
+    }
+    const std::size_t half = size / 2;
+    Transform(input, output, half, 2 * step, roots);
+    Transform(input + step, output + half, half, 2 * step, roots);
+    for (std::size_t k = 0; k < half; ++k)
+    {
+        const Complex odd = output[half + k] * roots[k * step];
+        output[half + k] = output[k] - odd;
+        output[k] += odd;
+    }
+}
+
+} // namespace
+
+void Compute(const FourierDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    const std::size_t size = inputs[0].GetShape()[layer.axis];
+    const std::size_t kept = outputs[0].GetShape()[layer.axis];
+    const auto inner = static_cast<std::size_t>(DenseStrides(inputs[0].GetShape(), 1)[layer.axis]);
+    const bool isReal = inputs[0].GetDataType() == DataType::Float32;
+
+    // Kept, so that a steady run allocates nothing.
+    thread_local std::vector<Complex> memory;
+    memory.resize(3 * size);
+    Complex* roots = memory.data();
+    Complex* signal = roots + size;
+    Complex* spectrum = signal + size;
+    for (std::size_t k = 0; k < size; ++k)
+        roots[k] = std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(size));
+
+    const std::size_t lines = inputs[0].GetNumElements() / size;
+    for (std::size_t line = 0; line < lines; ++line)
+    {
+        for (std::size_t k = 0; k < size; ++k)
+        {
+            const std::size_t at = (line / inner * size + k) * inner + line % inner;
+            signal[k] = isReal ? Data<float>(inputs[0])[at] : Data<std::complex<float>>(inputs[0])[at];
+        }
+        Transform(signal, spectrum, size, 1, roots);
+        for (std::size_t k = 0; k < kept; ++k)
+            Data<std::complex<float>>(outputs[0])[(line / inner * kept + k) * inner + line % inner] = spectrum[k];
+    }
+}
+
+} // namespace ulna::reference

@@ -1,0 +1,197 @@
+// The primitives that put elements in order. Each thread keeps its lists, so that a steady run allocates nothing.
+#include "backends/reference/Elements.hpp"
+#include "backends/reference/Kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <type_traits>
+
+namespace ulna::reference
+{
+namespace
+{
+
+/// Keys of any type compare as their elements do.
+struct Keyed
+{
+    std::int64_t key;
+    std::int32_t index;
+};
+
+/// Larger keys first, and of equals the earlier.
+bool Precedes(const Keyed& a, const Keyed& b) { return a.key != b.key ? a.key > b.key : a.index < b.index; }
+
+std::int64_t KeyOf(double value)
+{
+    if (std::isnan(value))
+        return std::numeric_limits<std::int64_t>::max();
+    const auto magnitude = std::bit_cast<std::int64_t>(std::abs(value));
+    return value < 0 ? -magnitude : magnitude;
+}
+
+/// The list is good until the next call.
+std::vector<Keyed>& LoadKeys(const ConstTensor& tensor, std::int64_t first, unsigned count)
+{
+    thread_local std::vector<Keyed> kept;
+    std::vector<Keyed>& keys = kept;
+    keys.resize(count);
+    const auto fill = [&](const auto& keyAt) {
+        for (unsigned k = 0; k < count; ++k)
+            keys[k] = {keyAt(first + k), static_cast<std::int32_t>(k)};
+    };
+    if (IsFloatType(tensor.GetDataType()))
+    {
+        fill([&](std::int64_t at) { return KeyOf(LoadReal(tensor, at)); });
+        return keys;
+    }
+    VisitStorage(tensor.GetDataType(), [&]<typename T>(T) {
+        if constexpr (std::is_integral_v<T>)
+        {
+            constexpr std::int64_t flip = std::is_same_v<T, std::uint64_t> ? INT64_MIN : 0;
+            fill([&](std::int64_t at) { return static_cast<std::int64_t>(Data<T>(tensor)[at]) ^ flip; });
+        }
+    });
+    return keys;
+}
+
+void CopyElement(const ConstTensor& input, std::int64_t from, const Tensor& output, std::int64_t to)
+{
+    const std::int64_t size = GetDataTypeSize(input.GetDataType());
+    std::copy_n(Data<std::byte>(input) + from * size, size, Data<std::byte>(output) + to * size);
+}
+
+/// In float32, as every format computes it: an overlap that is near its threshold must fall on the same side.
+float IntersectionOverUnion(const float* a, const float* b)
+{
+    float areaA = 1;
+    float areaB = 1;
+    float intersection = 1;
+    for (int axis = 0; axis < 2; ++axis)
+    {
+        const auto [lowA, highA] = std::minmax(a[axis], a[axis + 2]);
+        const auto [lowB, highB] = std::minmax(b[axis], b[axis + 2]);
+        areaA *= highA - lowA;
+        areaB *= highB - lowB;
+        intersection *= std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
+    }
+    return areaA > 0 && areaB > 0 ? intersection / (areaA + areaB - intersection) : 0;
+}
+
+struct Candidate
+{
+    float score;
+    std::int32_t index;
+    unsigned compared; ///< How many of the taken boxes its score accounts for.
+
+    bool operator<(const Candidate& other) const
+    {
+        return score != other.score ? score < other.score : index > other.index;
+    }
+};
+
+/// Takes the boxes of one class, and returns how many.
+unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const float* scores, std::int32_t* taken,
+                  float* takenScores)
+{
+    const auto box = [&](std::int64_t index) { return Data<float>(inputs[0]) + 4 * index; };
+    const float mostOverlap = *Data<float>(inputs[2]);
+    const float leastScore = *Data<float>(inputs[3]);
+    const float sigma = *Data<float>(inputs[4]);
+    const auto passes = [&](float score) { return layer.keepsEqualScore ? score >= leastScore : score > leastScore; };
+
+    const unsigned boxes = inputs[0].GetShape()[0];
+    thread_local std::vector<Candidate> heap;
+    heap.clear();
+    heap.reserve(boxes);
+    for (unsigned k = 0; k < boxes; ++k)
+    {
+        if (passes(scores[k]))
+            heap.push_back({scores[k], static_cast<std::int32_t>(k), 0});
+    }
+    std::make_heap(heap.begin(), heap.end());
+
+    // Scores are lowered only when they reach the top. One that falls goes back to wait for its new turn.
+    unsigned count = 0;
+    while (count < layer.limit && !heap.empty())
+    {
+        std::pop_heap(heap.begin(), heap.end());
+        Candidate best = heap.back();
+        heap.pop_back();
+        const float before = best.score;
+        bool stays = true;
+        for (; stays && best.compared < count; ++best.compared)
+        {
+            const float overlap = IntersectionOverUnion(box(best.index), box(taken[best.compared]));
+            if (sigma > 0)
+                best.score *= std::exp(-0.5F / sigma * overlap * overlap);
+            stays = passes(best.score) && !(layer.keepsEqualOverlap ? overlap > mostOverlap : overlap >= mostOverlap);
+        }
+        if (stays && best.score == before)
+        {
+            taken[count] = best.index;
+            takenScores[count++] = best.score;
+        }
+        else if (stays)
+        {
+            heap.push_back(best);
+            std::push_heap(heap.begin(), heap.end());
+        }
+    }
+    return count;
+}
+
+} // namespace
+
+void Compute(const TopKDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    const unsigned length = inputs[0].GetShape()[inputs[0].GetNumDimensions() - 1];
+    const auto rows = static_cast<std::int64_t>(inputs[0].GetNumElements() / length);
+    for (std::int64_t row = 0; row < rows; ++row)
+    {
+        std::vector<Keyed>& keys = LoadKeys(inputs[0], row * length, length);
+        std::partial_sort(keys.begin(), keys.begin() + layer.k, keys.end(), Precedes);
+        for (unsigned k = 0; k < layer.k; ++k)
+        {
+            CopyElement(inputs[0], row * length + keys[k].index, outputs[0], row * layer.k + k);
+            Data<std::int32_t>(outputs[1])[row * layer.k + k] = keys[k].index;
+        }
+    }
+}
+
+void Compute(const UniqueDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
+{
+    const unsigned length = inputs[0].GetShape()[0];
+    std::vector<Keyed>& keys = LoadKeys(inputs[0], 0, length);
+    std::sort(keys.begin(), keys.end(), Precedes);
+
+    // Each element first gets the index of the earliest of its equals, and then that one's place.
+    auto* places = Data<std::int32_t>(outputs[1]);
+    for (unsigned k = 0; k < length; ++k)
+        places[keys[k].index] = k > 0 && keys[k].key == keys[k - 1].key ? places[keys[k - 1].index] : keys[k].index;
+    std::fill_n(Data<std::byte>(outputs[0]), outputs[0].GetNumBytes(), std::byte{0});
+    std::int32_t count = 0;
+    for (std::int64_t k = 0; k < length; ++k)
+    {
+        if (places[k] == k)
+            CopyElement(inputs[0], k, outputs[0], count);
+        places[k] = places[k] == k ? count++ : places[places[k]];
+    }
+    *Data<std::int64_t>(outputs[2]) = count;
+}
+
+void Compute(const NonMaxSuppressionDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    std::fill_n(Data<std::int32_t>(outputs[0]), outputs[0].GetNumElements(), -1);
+    std::fill_n(Data<float>(outputs[1]), outputs[1].GetNumElements(), 0.0F);
+    const TensorShape& shape = inputs[1].GetShape();
+    for (std::int64_t k = 0; k < shape[0]; ++k)
+    {
+        const unsigned count =
+            Suppress(layer, inputs, Data<float>(inputs[1]) + k * shape[1],
+                     Data<std::int32_t>(outputs[0]) + k * layer.limit, Data<float>(outputs[1]) + k * layer.limit);
+        Data<std::int32_t>(outputs[2])[k] = static_cast<std::int32_t>(count);
+    }
+}
+
+} // namespace ulna::reference
