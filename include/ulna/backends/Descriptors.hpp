@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,7 @@ namespace ulna
     X(Convert)             \
     X(Bitcast)             \
     X(Softmax)             \
+    X(Recurrent)           \
     X(Reduce)              \
     X(ArgReduce)           \
     X(CumSum)              \
@@ -292,6 +294,67 @@ struct SoftmaxDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Softmax;
     float beta = 1;
+};
+
+/// Which gates a recurrent layer has, in the order that their weights are stacked.
+enum class RecurrentCell
+{
+    Simple,      ///< Only the candidate, which is the next state.
+    Lstm,        ///< Input, forget, output, candidate.
+    CoupledLstm, ///< Forget, output, candidate. The input gate is 1 - forget.
+};
+
+/// A recurrence over time. With G gates, C cells, and a state of S elements, which is C without a projection:
+///
+///     sums = drive[t] + state * weights' + peepholes * cell     (the output gate sees the new cell)
+///     cell = forget * cell + input * candidate
+///     state = projection(output * cellFunction(cell))
+///
+/// Inputs: the drive [steps, batch, G * C], which is the product of the sequence with its own weights; the weights
+/// [G * C, S]; the state [batch, S]; for an LSTM the cell [batch, C]; then those of the `parts` that it has.
+/// Outputs: the state at each step [steps, batch, S]; the last state; for an LSTM the last cell.
+///
+/// An integer LSTM has 8-bit weights and state, int32 biases, and int16 for the rest. Its sums have the drive's scale,
+/// its gates 2^-15, and each term of a sum is rounded and saturated as it is added.
+struct RecurrentDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Recurrent;
+
+    struct Parts
+    {
+        bool peepholes = false; ///< Weights [(G - 1) * C].
+        /// Each gate's sums get mean 0 and variance 1, then a gain [G * C] and a bias [G * C]. An int32 bias has
+        /// 2^-10 times the gain's scale.
+        bool normalization = false;
+        bool projection = false; ///< Weights [S, C] and a bias [S].
+        bool lengths = false;    ///< int32 [batch]. From that step on, a row keeps its state and puts out 0.
+    };
+    struct Functions
+    {
+        UnaryDescriptor gate = {UnaryFunction::Sigmoid};
+        UnaryDescriptor candidate = {UnaryFunction::Tanh};
+        UnaryDescriptor cell = {UnaryFunction::Tanh};
+    };
+    struct Bounds
+    {
+        float low = -std::numeric_limits<float>::infinity();
+        float high = std::numeric_limits<float>::infinity();
+    };
+    struct Clips
+    {
+        Bounds sums = {}; ///< Just before each gate's function.
+        Bounds cell = {};
+        Bounds projection = {};
+    };
+
+    RecurrentCell cell = RecurrentCell::Lstm;
+    bool reverse = false; ///< Takes the steps from last to first. Each result still has its step's place.
+    Parts parts = {};
+    Functions functions = {};
+    Clips clips = {};
+    /// How an integer LSTM quantizes what it projects. Without a projection, those bytes are the state.
+    float hiddenScale = 1;
+    std::int32_t hiddenOffset = 0;
 };
 
 enum class ReduceFunction

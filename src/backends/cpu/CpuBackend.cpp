@@ -39,6 +39,7 @@ Offer FindOffer(const Chain& chain)
         case LayerKind::Convolution:
         case LayerKind::TransposedConvolution: return OfferConvolution(chain);
         case LayerKind::MatMul: return OfferMatMul(chain);
+        case LayerKind::Recurrent: return OfferRecurrent(chain);
         case LayerKind::Pooling: return OfferPooling(chain);
         case LayerKind::Resize: return OfferResize(chain);
         case LayerKind::Unary:

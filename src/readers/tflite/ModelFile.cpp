@@ -21,7 +21,7 @@ namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, S
 namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
-namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions }; }
+namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions, Intermediates = 8 }; }
 // clang-format on
 
 /// In the order of the schema's TensorType.
@@ -114,6 +114,7 @@ private:
             result.type = entry.String(code::Custom);
         result.inputs = Indices(table, op::Inputs, graph, NoTensor);
         result.outputs = Indices(table, op::Outputs, graph, 0);
+        result.intermediates = Indices(table, op::Intermediates, graph, 0);
         result.optionsType = table.Enum(op::OptionsType);
         result.options = table.Child(op::Options);
         result.customOptions = table.Bytes(op::CustomOptions);

@@ -29,6 +29,7 @@ struct FileOperator
     bool isCustom = false;
     std::vector<std::int32_t> inputs;
     std::vector<std::int32_t> outputs;
+    std::vector<std::int32_t> intermediates;
     int optionsType = 0;
     Table options;
     std::string_view customOptions;

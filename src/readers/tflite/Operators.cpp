@@ -71,6 +71,7 @@ const OperatorEntry* FindOperator(const FileOperator& op)
             ConvertOperators(),
             ElementwiseOperators(),
             ReductionOperators(),
+            RecurrentOperators(),
             ShapeOperators(),
             RearrangeOperators(),
             IndexingOperators(),

@@ -20,6 +20,8 @@ struct Call
     std::string_view customOptions = {};
     /// What Update() was given: an index into `inputs`, and the value.
     mutable std::vector<std::pair<std::size_t, ValueId>> updates = {};
+    /// Tensors that hold nothing, and only tell how an integer LSTM quantizes its inner values.
+    std::vector<TensorInfo> intermediates = {};
 
     bool Has(std::size_t index) const { return index < inputs.size() && inputs[index]; }
     /// Throws LayerValidationException if it is left out.
@@ -70,6 +72,7 @@ Span<OperatorEntry> MatrixOperators();
 Span<OperatorEntry> ConvertOperators();
 Span<OperatorEntry> ElementwiseOperators();
 Span<OperatorEntry> ReductionOperators();
+Span<OperatorEntry> RecurrentOperators();
 Span<OperatorEntry> ShapeOperators();
 Span<OperatorEntry> RearrangeOperators();
 Span<OperatorEntry> IndexingOperators();

@@ -79,6 +79,8 @@ public:
             call.inputs.push_back(input == NoTensor ? std::nullopt : std::optional(Get(input)));
         for (const std::int32_t output : op.outputs)
             call.declared.push_back(TensorAt(m_Graph, output).info);
+        for (const std::int32_t intermediate : op.intermediates)
+            call.intermediates.push_back(TensorAt(m_Graph, intermediate).info);
         if (op.outputs.empty())
             throw LayerValidationException("it has no output");
         m_Builder.SetOrigin(op.origin);

@@ -86,9 +86,12 @@ protected:
     /// In bytes, or in units of `unit` bytes.
     ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
     ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
+    ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
 
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const Chain& chain, std::size_t first);
+    /// The same for one input of a layer that is not fused.
+    void PackInput(unsigned slot) { m_ReadsHandle[slot] = false; }
     /// Packs at most once for each model. `fill` gets uninitialised floats.
     std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
                                      const std::function<void(float*)>& fill) const;
@@ -99,8 +102,6 @@ protected:
     std::byte* m_Scratch = nullptr;
 
 private:
-    ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
-
     std::shared_ptr<ThreadPool> m_Threads;
     std::shared_ptr<WeightStore> m_Weights;
     std::vector<bool> m_ReadsHandle;
@@ -123,6 +124,7 @@ constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::m
 Offer OfferConvolution(const Chain& chain);
 Offer OfferDepthwise(const Chain& chain);
 Offer OfferMatMul(const Chain& chain);
+Offer OfferRecurrent(const Chain& chain);
 Offer OfferPooling(const Chain& chain);
 Offer OfferResize(const Chain& chain);
 Offer OfferElementwise(const Chain& chain);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ulna/backends/Descriptors.hpp>
+
+namespace ulna
+{
+
+/// Where a Recurrent layer has each input and each gate. The place of one that it lacks means nothing.
+struct RecurrentLayout
+{
+    explicit RecurrentLayout(const RecurrentDescriptor& layer);
+
+    static constexpr unsigned drive = 0;
+    static constexpr unsigned weights = 1;
+    static constexpr unsigned state = 2;
+    static constexpr unsigned cell = 3;
+    unsigned peepholes;
+    unsigned gain;
+    unsigned gainBias;
+    unsigned projection;
+    unsigned projectionBias;
+    unsigned lengths;
+    unsigned inputs;
+
+    unsigned gates;
+    static constexpr unsigned inputGate = 0;
+    unsigned forgetGate;
+    unsigned outputGate;
+    unsigned candidate;
+
+    /// What a float normalization adds to the variance, as TFLite and Arm NN do.
+    static constexpr float varianceEpsilon = 1e-8F;
+};
+
+} // namespace ulna
