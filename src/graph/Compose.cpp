@@ -11,22 +11,6 @@ namespace ulna::compose
 
 using rules::Require;
 
-namespace
-{
-
-/// A file's scales for each channel suit the shape that it declares, which need not be the real one.
-void RequireScalesFit(const TensorInfo& like, const TensorShape& shape)
-{
-    if (!like.HasMultipleQuantizationScales())
-        return;
-    const unsigned axis = like.GetQuantizationDim().value_or(0);
-    const std::size_t count = like.GetQuantizationScales().size();
-    Require(axis < shape.GetNumDimensions() && shape[axis] == count, "{} cannot have {} scales along axis {}", shape,
-            count, axis);
-}
-
-} // namespace
-
 unsigned NormalizeAxis(std::int64_t axis, unsigned rank)
 {
     const std::int64_t count = rank;
@@ -156,7 +140,6 @@ ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
-    RequireScalesFit(like, builder.Shape(value));
     return builder.Add(ConvertDescriptor{like.GetDataType()}, {value}, {like});
 }
 
@@ -169,9 +152,7 @@ ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
-    const ValueId result = builder.Add(BitcastDescriptor{like.GetDataType()}, {value}, {like});
-    RequireScalesFit(like, builder.Shape(result));
-    return result;
+    return builder.Add(BitcastDescriptor{like.GetDataType()}, {value}, {like});
 }
 
 ValueId UnpackInt4(GraphBuilder& builder, ValueId value)

@@ -32,6 +32,13 @@ ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, V
     return Convert(builder, builder.Add(product, inputs, {like}), like);
 }
 
+ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like)
+{
+    if (builder.Type(data) != DataType::Float16)
+        return builder.Add(operation, {data}, {like});
+    return Convert(builder, builder.Add(operation, {Convert(builder, data, DataType::Float32)}), DataType::Float16);
+}
+
 ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like)
 {
     pooling.function = PoolingFunction::Average;

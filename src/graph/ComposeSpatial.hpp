@@ -14,6 +14,9 @@ namespace ulna::compose
 ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, ValueId weights,
                 std::optional<ValueId> bias, const TensorInfo& like);
 
+/// A primitive of one input that has no float16 form, through float32 if need be.
+ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like);
+
 /// The root of the mean of the squares. The descriptor's function is ignored.
 ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like);
 

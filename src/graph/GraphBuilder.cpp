@@ -6,6 +6,21 @@
 
 namespace ulna
 {
+namespace
+{
+
+/// A model's scales for each channel suit the shape that it declares, which need not be the real one.
+void RequireScalesFit(const TensorInfo& info)
+{
+    if (!info.HasMultipleQuantizationScales())
+        return;
+    const unsigned axis = info.GetQuantizationDim().value_or(0);
+    const std::size_t count = info.GetQuantizationScales().size();
+    if (axis >= info.GetNumDimensions() || info.GetShape()[axis] != count)
+        Throw<LayerValidationException>("{} cannot have {} scales along axis {}", info, count, axis);
+}
+
+} // namespace
 
 ValueId GraphBuilder::AddInput(const TensorInfo& info, std::string name)
 {
@@ -41,6 +56,7 @@ std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<Val
             infos[k] = like[k];
             infos[k].SetShape(shape);
             infos[k].SetConstant(false);
+            RequireScalesFit(infos[k]);
         }
     }
 

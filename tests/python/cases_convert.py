@@ -43,7 +43,7 @@ def quantize(c: Case) -> Tolerance:
     return Tolerance()
 
 
-CAST_TYPES = ("float32", "float16", "float64", "complex64", "bool", *(name for name in INTEGERS if name != "uint64"))
+CAST_TYPES = ("float32", "float16", "float64", "complex64", "bool", *INTEGERS)
 
 
 @draws("CAST", forms=(*CAST_TYPES, *QUANTIZED), accelerated=())
@@ -56,6 +56,9 @@ def cast(c: Case) -> Tolerance:
     else:
         x = c.input(c.shape(), 0 if dtype.startswith("uint") else -100, 100)
     c.finish([x], dtype=dtype)
+    if "uint64" in (c.form, dtype):
+        # LiteRT cannot cast this type.
+        c.expected = [(c.inputs[0].real if dtype != "complex64" else c.inputs[0]).astype(dtype)]
     return IDENTICAL
 
 

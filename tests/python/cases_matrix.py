@@ -18,7 +18,7 @@ from products import FLOAT_FORMS, FORMS, weights_and_bias
 from tflite_builder import quantization, table
 
 
-@draws("FULLY_CONNECTED", forms=FORMS, accelerated=FLOAT_FORMS)
+@draws("FULLY_CONNECTED", forms=(*FORMS, "float16"), accelerated=FLOAT_FORMS)
 def fully_connected(c: Case) -> Tolerance:
     shape, results, keep = c.shape(2), c.channels(), c.flag()
     depth = shape[-1] if keep or c.flag() else math.prod(shape[1:])
@@ -27,7 +27,7 @@ def fully_connected(c: Case) -> Tolerance:
     return products.finish(c, [c.input(shape), weights, bias if c.flag() else None], options, depth)
 
 
-@draws("BATCH_MATMUL", forms=("float32", "qint8", "qint16", "dynamic"), accelerated=FLOAT_FORMS)
+@draws("BATCH_MATMUL", forms=("float32", "float16", "qint8", "qint16", "dynamic"), accelerated=FLOAT_FORMS)
 def batch_matmul(c: Case) -> Tolerance:
     rows, depth, columns, flip_a, flip_b = c.channels(), c.channels(), c.channels(), c.flag(), c.flag()
     batch = [c.randint(1, 3) for _ in range(c.randint(0, 2))]
@@ -58,3 +58,13 @@ def softmax(c: Case) -> Tolerance:
     offset = c.choice([0, 1000])
     c.finish([c.input(c.shape(), offset - 4, offset + 4)], table("SoftmaxOptions", beta=c.choice([1, 1, 0.5, 1.7])))
     return APPROXIMATED
+
+
+@draws("SOFTMAX", forms=("float16",))
+def half_softmax(c: Case) -> Tolerance:
+    """Against NumPy in double, so that the only difference is one rounding of the result."""
+    beta = c.choice([1, 0.5])
+    c.finish([c.input(c.shape())], table("SoftmaxOptions", beta=beta))
+    terms = np.exp(beta * c.inputs[0].astype(np.float64))
+    c.expected = [(terms / terms.sum(-1, keepdims=True)).astype(np.float16)]
+    return Tolerance(2**-10, 2**-24)

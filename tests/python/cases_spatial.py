@@ -42,6 +42,13 @@ def convolution(c: Case) -> Tolerance:
     return products.finish(c, [x, weights, bias], options, height * width * depth)
 
 
+def in_float32(c: Case, options, *parameters: np.ndarray) -> np.ndarray:
+    """What LiteRT's float32 kernel makes of the stored numbers of the case's one input."""
+    twin = Model()
+    twin.main.output(twin.main.op(c.operator, [twin.main.input(c.inputs[0].shape), *parameters], options))
+    return run_litert(twin.to_bytes(), [c.inputs[0].astype(np.float32)])[0]
+
+
 def slid(size: int, kernel: int, stride: int, dilation: int, padding: int) -> int:
     return math.ceil((size - (0 if padding == SAME else (kernel - 1) * dilation)) / stride)
 
@@ -95,16 +102,22 @@ def mediapipe_transposed_convolution(c: Case) -> Tolerance:
 
 
 @draws("AVERAGE_POOL_2D", "MAX_POOL_2D", forms=("float32", *QUANTIZED))
+@draws("AVERAGE_POOL_2D", forms=("float16",))
 @draws("L2_POOL_2D")
 def pooling(c: Case) -> Tolerance:
     height, width, padding = c.randint(1, 5), c.randint(1, 5), c.choice([SAME, VALID])
     options = table("Pool2DOptions", padding=padding, filterHeight=height, filterWidth=width)
     options.strideH, options.strideW, options.fusedActivationFunction = c.randint(1, 3), c.randint(1, 3), c.activation()
     c.finish([c.input(c.image(c.channels(), max(height, width) if padding == VALID else 1))], options)
+    if c.form == "float16":
+        # LiteRT has this form for some windows only. Its float32 result, below 4, is good to one rounding.
+        c.expected = [in_float32(c, options).astype(np.float16)]
+        return Tolerance(2**-10, summed(height * width, 4).absolute)
     return IDENTICAL if c.operator == "MAX_POOL_2D" else summed(height * width, 4)
 
 
-@draws("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", forms=("float32", *QUANTIZED))
+@draws("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", forms=("float32", *QUANTIZED, "uint8"))
+@draws("RESIZE_NEAREST_NEIGHBOR", forms=("float16", "int8"))
 def resize(c: Case) -> Tolerance:
     linear = c.operator == "RESIZE_BILINEAR"
     corners, centres = c.choice([(False, False), (True, False), (False, True)] + ([] if linear else [(True, True)]))
@@ -113,9 +126,10 @@ def resize(c: Case) -> Tolerance:
     size = [c.choice([2 * old, c.randint(1, 20)]) for old in shape[1:3]]
     options = table(kind, alignCorners=corners, halfPixelCenters=centres)
     c.finish([c.input(shape), integers(size)], options)
+    if c.form == "uint8":
+        # The result is rounded as a quantized one is. An empty table makes the harness allow for that.
+        c.graph.table.tensors[c.graph.table.outputs[0]].quantization = table("QuantizationParameters")
     if linear and c.form in ("qint8", "qint16"):
         # In these forms LiteRT keeps only ten bits of the scale. Its float kernel on the stored numbers is the judge.
-        twin = Model()
-        twin.main.output(twin.main.op(c.operator, [twin.main.input(shape), integers(size)], options))
-        c.expected = [np.rint(run_litert(twin.to_bytes(), [c.inputs[0].astype(np.float32)])[0]).astype(c.dtype)]
+        c.expected = [np.rint(in_float32(c, options, integers(size))).astype(c.dtype)]
     return INTERPOLATED if linear else IDENTICAL

@@ -12,6 +12,12 @@ FLOAT_FORMS = ("float32", "dynamic")
 DYNAMIC = Tolerance(0, 4 / 127)
 
 
+def summed_in_halves(c: Case, depth: int) -> Tolerance:
+    """Only LiteRT's default kernels have these sums. They may round each partial one, below 4, by half of 2^-9."""
+    c.reference = False
+    return Tolerance(0, 2 * (depth + 1) ** 0.5 * 2**-10)
+
+
 def int4(c: Case, values: np.ndarray, q) -> Tensor:
     nibbles = np.append(values.ravel(), [0] * (values.size % 2)).astype(np.uint8) & 15
     packed = nibbles[::2] | nibbles[1::2] << 4
@@ -23,6 +29,8 @@ def weights_and_bias(c: Case, shape: list[int], depth: int, axis: int = 0, per_c
     channels = shape[axis]
     if c.form == "float32":
         return c.weights(shape, depth), c.weights([channels])
+    if c.form == "float16":
+        return c.constant(shape, -(depth**-0.5), depth**-0.5), c.constant([channels], -1, 1)
     most = 7 if c.form == "int4" else 127
     if per_channel is None:
         # LiteRT's dynamic-range convolutions insist on a scale for each channel.
@@ -49,4 +57,6 @@ def finish(c: Case, inputs, options, depth: int) -> Tolerance:
     if hasattr(options, "quantizedBiasType") and c.form == "qint16" and inputs[-1] is not None:
         options.quantizedBiasType = c.graph.table.tensors[inputs[-1].index].type
     c.finish(inputs, options, q=c.quantization(-3, 3) if c.quantized else None)
+    if c.form == "float16":
+        return summed_in_halves(c, depth)
     return DYNAMIC if c.form == "dynamic" else summed(depth)

@@ -57,7 +57,8 @@ Results BatchMatMul(const Call& call)
 
 Results Softmax(const Call& call)
 {
-    return {call.Add(SoftmaxDescriptor{call.options.Scalar<float>(0)}, {call.Input(0)})};
+    return {compose::Widened(call.builder, SoftmaxDescriptor{call.options.Scalar<float>(0)}, call.Input(0),
+                             call.declared[0])};
 }
 
 } // namespace
@@ -66,9 +67,9 @@ Span<OperatorEntry> MatrixOperators()
 {
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"FULLY_CONNECTED", FullyConnected, 8, Float32 | Quantized | DynamicRange | Int4Weights},
-        {"BATCH_MATMUL", BatchMatMul, 101, Float32 | QInt8 | QInt16 | DynamicRange},
-        {"SOFTMAX", Softmax, 9, Float32 | Quantized},
+        {"FULLY_CONNECTED", FullyConnected, 8, Float32 | Float16 | Quantized | DynamicRange | Int4Weights},
+        {"BATCH_MATMUL", BatchMatMul, 101, Float32 | Float16 | QInt8 | QInt16 | DynamicRange},
+        {"SOFTMAX", Softmax, 9, Float32 | Float16 | Quantized},
     };
     return entries;
 }

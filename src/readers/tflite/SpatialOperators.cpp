@@ -160,7 +160,8 @@ PoolingDescriptor ReadPooling(const Call& call, PoolingFunction function)
 template <PoolingFunction Function>
 Results Pool(const Call& call)
 {
-    return {call.Activate(call.Add(ReadPooling(call, Function), {call.Input(0)}), 5)};
+    const ValueId result = compose::Widened(call.builder, ReadPooling(call, Function), call.Input(0), call.declared[0]);
+    return {call.Activate(result, 5)};
 }
 
 Results L2Pool(const Call& call)
@@ -205,11 +206,11 @@ Span<OperatorEntry> SpatialOperators()
         {"TRANSPOSE_CONV", TransposeConv, 49, Float32 | Quantized | DynamicRange, MainInput{2}},
         {"CONV_3D_TRANSPOSE", Conv3dTranspose, 106, Float32, MainInput{2}},
         {"Convolution2DTransposeBias", Convolution2dTransposeBias, CustomOperator},
-        {"AVERAGE_POOL_2D", Pool<PoolingFunction::Average>, 5, Float32 | Quantized},
+        {"AVERAGE_POOL_2D", Pool<PoolingFunction::Average>, 5, Float32 | Float16 | Quantized},
         {"MAX_POOL_2D", Pool<PoolingFunction::Max>, 5, Float32 | Quantized},
         {"L2_POOL_2D", L2Pool, 5},
-        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15, Float32 | Quantized},
-        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74, Float32 | Quantized},
+        {"RESIZE_BILINEAR", Resize<ResizeMethod::Linear>, 15, Float32 | Quantized | UInt8},
+        {"RESIZE_NEAREST_NEIGHBOR", Resize<ResizeMethod::Nearest>, 74, Float32 | Float16 | Quantized | UInt8 | Int8},
     };
     return entries;
 }
