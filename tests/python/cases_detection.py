@@ -4,7 +4,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 from operator_cases import APPROXIMATED, EPSILON, Case, Tolerance, dequantize, draws, integers, quantize
 from oracle import run_litert
-from tflite_builder import Model
+from tflite_builder import Model, quantization
 
 
 @draws("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", accelerated=())
@@ -45,7 +45,8 @@ def detection(c: Case) -> Tolerance:
     shape = [1, count, classes + c.flag()]
     # Boxes may tie. The classes of one box do not, since LiteRT leaves their order to the C++ library.
     scores = np.float32([c.sample(range(-10, 50), shape[2]) for _ in range(count)]).reshape(shape) / 50
-    q = c.quantization(-0.2, 1) if c.quantized else None
+    # At other scales than a power of two, LiteRT's vector loop and its remainder round equal scores differently.
+    q = quantization(2**-7, np.iinfo(c.dtype).min + c.randint(30, 100)) if c.quantized else None
     tensors = [c.stored([1, count, c.choice([4, 4, 6])], -4, 4), (quantize(scores, q, c.dtype) if q else scores, q)]
     tensors.append(c.stored([count, 4], 0.2, 0.8))
     stored = bytes(flexbuffers.Dumps(options))
