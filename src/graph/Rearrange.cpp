@@ -111,6 +111,70 @@ ValueId Reverse(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes)
     return Slice(builder, value, slice);
 }
 
+ValueId StridedSlice(GraphBuilder& builder, ValueId value, const Subscript& index)
+{
+    const TensorShape shape = builder.Shape(value);
+    Require(index.begins.size() < 32 && index.ends.size() == index.begins.size() &&
+                index.steps.size() == index.begins.size(),
+            "it has {} starts, {} ends and {} strides", index.begins.size(), index.ends.size(), index.steps.size());
+    const auto has = [](std::uint32_t mask, std::size_t k) { return (mask >> k & 1) != 0; };
+
+    SliceDescriptor slice = {shape};
+    TensorShape result;
+    unsigned axis = 0;
+    const auto keepUntil = [&](std::int64_t end) {
+        for (; axis < end; ++axis)
+            result.Append(shape[axis]);
+    };
+    for (std::size_t k = 0; k < index.begins.size(); ++k)
+    {
+        if (has(index.ellipsis, k))
+        {
+            std::int64_t end = shape.GetNumDimensions();
+            for (std::size_t later = k + 1; later < index.begins.size(); ++later)
+                end -= has(index.newAxis, later) ? 0 : 1;
+            keepUntil(end);
+            continue;
+        }
+        if (has(index.newAxis, k))
+        {
+            result.Append(1);
+            continue;
+        }
+        const std::int64_t size = shape[axis];
+        Require(index.steps[k] != 0, "a stride cannot be 0");
+        const std::int64_t step = has(index.single, k) ? 1 : std::clamp(index.steps[k], -size - 1, size + 1);
+        const std::int64_t least = step > 0 ? 0 : -1;
+        const auto resolve = [&](std::int64_t given) {
+            return std::clamp(given < 0 ? given + size : given, least, size + least);
+        };
+        const std::int64_t first = has(index.fromStart, k) ? (step > 0 ? 0 : size - 1) : resolve(index.begins[k]);
+        std::int64_t end = index.endsAreOffsets
+                               ? std::clamp(first + std::clamp(index.ends[k], -size, size), least, size + least)
+                               : resolve(index.ends[k]);
+        if (has(index.single, k))
+            end = first + 1;
+        else if (has(index.toEnd, k))
+            end = step > 0 ? size : -1;
+        const std::int64_t count = std::max<std::int64_t>((end - first + step + (step > 0 ? -1 : 1)) / step, 0);
+        slice.begin[axis] = static_cast<unsigned>(std::max<std::int64_t>(first, 0));
+        slice.step[axis] = step;
+        slice.shape[axis++] = static_cast<unsigned>(count);
+        if (!has(index.single, k))
+            result.Append(count);
+    }
+    keepUntil(shape.GetNumDimensions());
+    return Reshape(builder, Slice(builder, value, slice), result);
+}
+
+ValueId Stack(GraphBuilder& builder, Span<ValueId> parts, unsigned axis)
+{
+    std::vector<ValueId> raised;
+    for (const ValueId part : parts)
+        raised.push_back(InsertAxis(builder, part, axis));
+    return builder.Add(ConcatDescriptor{axis}, raised);
+}
+
 ValueId MirrorPad(GraphBuilder& builder, ValueId value, const PadDescriptor& amounts, bool repeatsEdge)
 {
     const std::int64_t skip = repeatsEdge ? 0 : 1;

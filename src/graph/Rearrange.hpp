@@ -1,5 +1,5 @@
-// Operators that repeat, reverse or interleave elements, spelled in the primitives that move bytes. Of a constant,
-// each gives a recipe, so a large result costs nothing until it is read.
+// Operators that select, repeat, reverse or interleave elements, spelled in the primitives that move bytes. Of a
+// constant, each gives a recipe, so a large result costs nothing until it is read.
 #pragma once
 
 #include "graph/Compose.hpp"
@@ -14,6 +14,24 @@ TensorShape BroadcastShapes(const TensorShape& a, const TensorShape& b);
 /// One count of copies for each axis.
 ValueId Tile(GraphBuilder& builder, ValueId value, const TensorShape& copies);
 ValueId Reverse(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes);
+
+/// NumPy's basic indexing, such as x[1:, ..., None, ::-2, 3]. Each entry has one bit of each mask.
+struct Subscript
+{
+    std::vector<std::int64_t> begins;
+    std::vector<std::int64_t> ends;
+    std::vector<std::int64_t> steps;
+    std::uint32_t fromStart = 0; ///< Its begin is left out.
+    std::uint32_t toEnd = 0;
+    std::uint32_t ellipsis = 0;
+    std::uint32_t newAxis = 0;
+    std::uint32_t single = 0;    ///< It is one index, and removes its axis.
+    bool endsAreOffsets = false; ///< Each end counts from its begin.
+};
+
+ValueId StridedSlice(GraphBuilder& builder, ValueId value, const Subscript& index);
+/// Joins equal shapes along a new axis.
+ValueId Stack(GraphBuilder& builder, Span<ValueId> parts, unsigned axis);
 
 /// Pads with the mirror image, which starts with the edge's own element only if `repeatsEdge`.
 ValueId MirrorPad(GraphBuilder& builder, ValueId value, const PadDescriptor& amounts, bool repeatsEdge);

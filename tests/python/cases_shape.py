@@ -30,7 +30,9 @@ def expand_dims(c: Case) -> None:
 
 @moves("SHAPE")
 def shape_of(c: Case) -> None:
-    c.finish([c.input(c.shape())], table("ShapeOptions", outType=schema.TensorType.INT32), dtype="int32")
+    kind = c.choice(["int32", "int64"])
+    options = table("ShapeOptions", outType=getattr(schema.TensorType, kind.upper()))
+    c.finish([c.input(c.shape())], options, dtype=kind)
 
 
 @moves("RANK")

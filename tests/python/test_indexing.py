@@ -7,7 +7,7 @@ from flatbuffers import flexbuffers
 from operator_cases import EPSILON, Case, dequantize, integers
 from oracle import relative_error, run_litert
 from sparse import sparse_constant
-from tflite_builder import quantization, table
+from tflite_builder import quantization, schema, table
 
 each_backend = pytest.mark.parametrize("backends", ["CpuAcc,CpuRef", "CpuRef"])
 
@@ -91,6 +91,14 @@ def test_fourier_lengths_need_not_be_powers_of_two(ulna, lengths):
     expected = np.fft.rfft2(c.inputs[0].astype(np.float64))
     # One rounding for each axis.
     assert np.linalg.norm(run(ulna, c)[0] - expected) < 2 * EPSILON * np.linalg.norm(expected)
+
+
+def test_a_table_quantized_in_blocks_is_refused(ulna):
+    c = Case("EMBEDDING_LOOKUP", 0)
+    details = table("BlockwiseQuantization", scales=c.graph.constant(np.ones((2, 1), "f2")).index, blockSize=32)
+    q = table("QuantizationParameters", detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details)
+    c.finish([c.feed(integers([1])), c.graph.tensor([2, 32], "int4", buffer=c.model.buffer(bytes(32)), quantization=q)])
+    assert "EMBEDDING_LOOKUP on block-quantized tensors" in failure(ulna, c)
 
 
 def pruned_layer(block: int) -> Case:

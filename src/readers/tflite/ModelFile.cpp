@@ -160,6 +160,9 @@ private:
     /// A tensor with a range but no scale is not quantized.
     static void ReadQuantization(const Table& table, DataType type, FileTensor& result)
     {
+        // The first kind of details is a vendor's own, which TFLite ignores. Later kinds replace the scales.
+        if (const int details = table.Enum(quantization::DetailsType); details > 1)
+            result.obstacle = details == 2 ? "block-quantized" : "multi-axis quantized";
         const std::vector<float> scales = table.Vector<float>(quantization::Scale);
         const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
         if (scales.empty() || (scales.size() == 1 && scales[0] == 0))

@@ -1,5 +1,6 @@
 // The operators that rearrange elements, and compute none.
 #include "graph/Indexing.hpp"
+#include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
 
@@ -86,8 +87,8 @@ Results Pack(const Call& call)
     const unsigned axis = NormalizeAxis(call.options.Int(1), call.builder.Rank(call.Input(0)) + 1);
     std::vector<ValueId> parts = call.AllInputs();
     for (ValueId& part : parts)
-        part = compose::InsertAxis(call.builder, call.AsResult(part), axis);
-    return {call.builder.Add(ConcatDescriptor{axis}, parts)};
+        part = call.AsResult(part);
+    return {compose::Stack(call.builder, parts, axis)};
 }
 
 Results Cut(const Call& call, ValueId whole, unsigned axis, const std::vector<std::int64_t>& sizes)
@@ -155,66 +156,24 @@ Results Slice(const Call& call)
     return {compose::Slice(call.builder, call.Input(0), slice)};
 }
 
-/// NumPy's basic indexing, with a bit of each mask for each entry of begin, end and strides.
 Results StridedSlice(const Call& call)
 {
     // clang-format off
     enum { BeginMask, EndMask, EllipsisMask, NewAxisMask, ShrinkMask, EndIsOffset };
     // clang-format on
-    const TensorShape shape = call.builder.Shape(call.Input(0));
-    const std::vector<std::int64_t> begins = call.Integers(1);
-    const std::vector<std::int64_t> ends = call.Integers(2);
-    const std::vector<std::int64_t> steps = call.Integers(3);
-    Require(begins.size() < 32 && ends.size() == begins.size() && steps.size() == begins.size(),
-            "it has {} starts, {} ends and {} strides", begins.size(), ends.size(), steps.size());
-    const auto has = [&](int mask, std::size_t k) { return (call.options.Scalar<std::uint32_t>(mask) >> k & 1) != 0; };
-
-    SliceDescriptor slice = {shape};
-    TensorShape result;
-    unsigned axis = 0;
-    const auto keepUntil = [&](std::int64_t end) {
-        for (; axis < end; ++axis)
-            result.Append(shape[axis]);
+    const auto mask = [&](int field) { return call.options.Scalar<std::uint32_t>(field); };
+    const compose::Subscript subscript = {
+        .begins = call.Integers(1),
+        .ends = call.Integers(2),
+        .steps = call.Integers(3),
+        .fromStart = mask(BeginMask),
+        .toEnd = mask(EndMask),
+        .ellipsis = mask(EllipsisMask),
+        .newAxis = mask(NewAxisMask),
+        .single = mask(ShrinkMask),
+        .endsAreOffsets = call.options.Flag(EndIsOffset),
     };
-    for (std::size_t k = 0; k < begins.size(); ++k)
-    {
-        if (has(EllipsisMask, k))
-        {
-            std::int64_t end = shape.GetNumDimensions();
-            for (std::size_t later = k + 1; later < begins.size(); ++later)
-                end -= has(NewAxisMask, later) ? 0 : 1;
-            keepUntil(end);
-            continue;
-        }
-        if (has(NewAxisMask, k))
-        {
-            result.Append(1);
-            continue;
-        }
-        const std::int64_t size = shape[axis];
-        Require(steps[k] != 0, "a stride cannot be 0");
-        const std::int64_t step = has(ShrinkMask, k) ? 1 : std::clamp(steps[k], -size - 1, size + 1);
-        const std::int64_t least = step > 0 ? 0 : -1;
-        const auto resolve = [&](std::int64_t index) {
-            return std::clamp(index < 0 ? index + size : index, least, size + least);
-        };
-        const std::int64_t first = has(BeginMask, k) ? (step > 0 ? 0 : size - 1) : resolve(begins[k]);
-        std::int64_t end = call.options.Flag(EndIsOffset)
-                               ? std::clamp(first + std::clamp(ends[k], -size, size), least, size + least)
-                               : resolve(ends[k]);
-        if (has(ShrinkMask, k))
-            end = first + 1;
-        else if (has(EndMask, k))
-            end = step > 0 ? size : -1;
-        const std::int64_t count = std::max<std::int64_t>((end - first + step + (step > 0 ? -1 : 1)) / step, 0);
-        slice.begin[axis] = static_cast<unsigned>(std::max<std::int64_t>(first, 0));
-        slice.step[axis] = step;
-        slice.shape[axis++] = static_cast<unsigned>(count);
-        if (!has(ShrinkMask, k))
-            result.Append(count);
-    }
-    keepUntil(shape.GetNumDimensions());
-    return {compose::Reshape(call.builder, compose::Slice(call.builder, call.Input(0), slice), result)};
+    return {compose::StridedSlice(call.builder, call.Input(0), subscript)};
 }
 
 } // namespace
