@@ -150,6 +150,8 @@ def with_repeats(c: Case, shape: list[int]):
 @draws("WHERE", forms=("float32", "bool", "int32", "int64", "uint32", *BYTES), accelerated=(), seeds=4)
 def where(c: Case) -> Tolerance:
     c.finish([with_repeats(c, c.shape())], dtype="int64")
+    # LiteRT's Python interface cannot return an empty result.
+    c.inputs[0].flat[c.randrange(c.inputs[0].size)] = 1
     return IDENTICAL
 
 
