@@ -49,7 +49,8 @@ Floats SmallIntegers(std::uint64_t count, unsigned seed, int range)
 Floats ToFloats(const ConstTensor& tensor)
 {
     const auto* first = static_cast<const float*>(tensor.GetMemoryArea());
-    return {first, first + tensor.GetNumElements()};
+    // By bytes, so that Interpret() can also hold int64 indices.
+    return {first, first + tensor.GetNumBytes() / sizeof(float)};
 }
 
 Net& Net::As(std::string name)
