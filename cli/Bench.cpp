@@ -77,17 +77,25 @@ Timing Measure(const Options& options)
     Inputs given(model, options);
 
     const Stopwatch compiling;
-    const std::vector<TensorInfo> infos = given.Compile(engine);
+    const std::optional<std::vector<TensorInfo>> infos = given.Compile(engine);
     loadMs += compiling.GetMs();
     const std::vector<ConstTensor> inputs = given.GetTensors();
 
     const Stopwatch firstRun;
-    const std::vector<OwnedTensor> buffers(infos.begin(), infos.end());
+    std::vector<OwnedTensor> buffers;
+    if (infos)
+        buffers = std::vector<OwnedTensor>(infos->begin(), infos->end());
     const std::vector<Tensor> outputs(buffers.begin(), buffers.end());
-    engine.Run(inputs, outputs);
+    const auto run = [&] {
+        if (infos)
+            engine.RunSignature(options.signature, inputs, outputs);
+        else
+            engine.RunSignature(options.signature, inputs);
+    };
+    run();
     loadMs += firstRun.GetMs();
 
-    const std::vector<float> samples = Sample(options, [&] { engine.Run(inputs, outputs); });
+    const std::vector<float> samples = Sample(options, run);
     return {.medianMs = Quantile(samples, 0.5),
             .minMs = samples.front(),
             .p90Ms = Quantile(samples, 0.9),

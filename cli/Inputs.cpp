@@ -14,49 +14,62 @@ namespace ulna::cli
 namespace
 {
 
-std::string ListInputs(const Model& model)
+std::string ListInputs(const std::vector<TensorSpec>& specs)
 {
     std::vector<std::string> items;
-    for (const TensorSpec& spec : model.GetInputs())
-        items.push_back(Format("'{}' ({})", Escape(spec.name), ToString(spec.info)));
+    for (const TensorSpec& spec : specs)
+    {
+        const std::string alias = spec.signatureName.empty() ? "" : Format(" or '{}'", Escape(spec.signatureName));
+        items.push_back(Format("'{}'{} ({})", Escape(spec.name), alias, ToString(spec.info)));
+    }
     return Format("it has {}{}{}", Count(items.size(), "input"), items.empty() ? "" : ": ", Join(items));
 }
 
-/// The input whose name and an equals sign start `word`. Names may hold that sign too, so the longest wins.
-std::optional<std::size_t> FindNamed(const std::vector<TensorSpec>& specs, const std::string& word)
+struct Match
 {
-    std::optional<std::size_t> best;
-    for (std::size_t k = 0; k < specs.size(); ++k)
+    std::size_t input;
+    std::size_t nameLength;
+};
+
+/// The input whose name, or name in the signature, and an equals sign start `word`. Names may hold that sign too, so
+/// the longest wins. Of equals, a signature's does.
+std::optional<Match> FindNamed(const std::vector<TensorSpec>& specs, const std::string& word)
+{
+    std::optional<Match> best;
+    for (const auto field : {&TensorSpec::signatureName, &TensorSpec::name})
     {
-        if (word.starts_with(specs[k].name + '=') && (!best || specs[k].name.size() > specs[*best].name.size()))
-            best = k;
+        for (std::size_t k = 0; k < specs.size(); ++k)
+        {
+            const std::string& name = specs[k].*field;
+            if (word.starts_with(name + '=') && name.size() > (best ? best->nameLength : 0))
+                best = {k, name.size()};
+        }
     }
     return best;
 }
 
 /// Gives each [NAME=]VALUE to an input: the named ones first, then the rest in the model's order.
-std::vector<std::optional<std::string>> Assign(const Model& model, const char* flag,
-                                               const std::vector<std::string>& words, bool areFiles)
+std::vector<std::optional<std::string>> Assign(const Model& model, const std::vector<TensorSpec>& specs,
+                                               const char* flag, const std::vector<std::string>& words, bool areFiles)
 {
-    const std::vector<TensorSpec>& specs = model.GetInputs();
     std::vector<std::optional<std::string>> values(specs.size());
     std::vector<std::string> unnamed;
     for (const std::string& word : words)
     {
-        if (const std::optional<std::size_t> index = FindNamed(specs, word))
+        if (const std::optional<Match> match = FindNamed(specs, word))
         {
-            if (values[*index])
-                Fail("{}: {} names input '{}' twice", model.GetName(), flag, Escape(specs[*index].name));
-            values[*index] = word.substr(specs[*index].name.size() + 1);
+            if (values[match->input])
+                Fail("{}: {} names input '{}' twice", model.GetName(), flag, Escape(specs[match->input].name));
+            values[match->input] = word.substr(match->nameLength + 1);
         }
         else if (const std::size_t sign = word.find('='); sign != word.npos && !(areFiles && Exists(word)))
             Fail("{}: there is no input '{}'{}; {}", model.GetName(), word.substr(0, sign),
-                 areFiles ? Format(" and no file '{}'", word) : "", ListInputs(model));
+                 areFiles ? Format(" and no file '{}'", word) : "", ListInputs(specs));
         else
             unnamed.push_back(word);
     }
     if (words.size() > specs.size())
-        Fail("{}: {} is given {}, but {}", model.GetName(), flag, Count(words.size(), "time"), ListInputs(model));
+        Fail("{}: {} is given {}, but {}", model.GetName(), flag, Count(words.size(), "time"), ListInputs(specs));
     auto next = unnamed.begin();
     for (std::optional<std::string>& value : values)
     {
@@ -101,13 +114,14 @@ std::optional<TensorShape> ParseSizes(std::string_view text)
     return std::nullopt;
 }
 
-Inputs::Inputs(const Model& model, const Options& options) : m_Model(model)
+Inputs::Inputs(const Model& model, const Options& options)
+    : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature))
 {
-    const auto files = Assign(model, "-i", options.inputs, true);
-    const auto shapes = Assign(model, "--shape", options.shapes, false);
+    const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
+    const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
     for (std::size_t k = 0; k < files.size(); ++k)
     {
-        const TensorSpec& spec = model.GetInputs()[k];
+        const TensorSpec& spec = m_Specs[k];
         m_Inputs.push_back(files[k] ? Load(spec, *files[k]) : Input{spec.info});
         if (shapes[k])
             Resize(spec, *shapes[k], m_Inputs.back());
@@ -172,7 +186,7 @@ void Inputs::RequireFiles() const
 {
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
-        const TensorSpec& spec = m_Model.GetInputs()[k];
+        const TensorSpec& spec = m_Specs[k];
         if (!m_Inputs[k].tensor)
             Fail("{}: input '{}' expects {}, but has no file: give one with -i", m_Model.GetName(), Escape(spec.name),
                  ToString(spec.info));
@@ -186,18 +200,20 @@ std::vector<TensorInfo> Inputs::GetInfos() const
     return infos;
 }
 
-std::vector<TensorInfo> Inputs::Compile(Engine& engine) const
+std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
 {
     try
     {
-        return engine.GetOutputInfos(GetInfos());
+        if (!engine.KnowsOutputInfos(GetInfos(), m_Signature))
+            return std::nullopt;
+        return engine.GetOutputInfos(GetInfos(), m_Signature);
     }
     catch (const Exception& error)
     {
         std::string message = error.what();
         for (std::size_t k = 0; k < m_Inputs.size(); ++k)
         {
-            const TensorSpec& spec = m_Model.GetInputs()[k];
+            const TensorSpec& spec = m_Specs[k];
             if (m_Inputs[k].tensor && m_Inputs[k].info.GetShape() != spec.info.GetShape())
                 message += Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec.info),
                                   m_Inputs[k].source);

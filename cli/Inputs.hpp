@@ -25,8 +25,9 @@ public:
 
     std::vector<TensorInfo> GetInfos() const;
 
-    /// Has the engine compile for these sizes, and gives its outputs. If it refuses, the error names the files too.
-    std::vector<TensorInfo> Compile(Engine& engine) const;
+    /// Has the engine compile for these sizes, and gives its outputs unless only a run can tell them. If it refuses,
+    /// the error names the files too.
+    std::optional<std::vector<TensorInfo>> Compile(Engine& engine) const;
 
     /// An input with no file gets seeded values. The tensors live as long as this object.
     std::vector<ConstTensor> GetTensors();
@@ -43,6 +44,8 @@ private:
     void Resize(const TensorSpec& spec, const std::string& sizes, Input& input) const;
 
     Model m_Model;
+    std::string m_Signature;
+    std::vector<TensorSpec> m_Specs;
     std::vector<Input> m_Inputs;
 };
 

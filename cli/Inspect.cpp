@@ -24,14 +24,19 @@ Inspection Examine(const Options& options)
 {
     const Model model = Model::Load(options.model);
     const Inputs inputs(model, options);
-    Inspection inspection = {model.GetInputs(), model.GetOutputs(), model.GetUnsupportedOperators(), {}};
+    Inspection inspection = {model.GetInputs(options.signature),
+                             model.GetOutputs(options.signature),
+                             model.GetUnsupportedOperators(),
+                             model.GetSignatures(),
+                             {}};
     if (!inspection.unsupported.empty())
         return inspection;
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
     SetInfos(inspection.inputs, inputs.GetInfos());
-    SetInfos(inspection.outputs, inputs.Compile(engine));
-    inspection.plan = engine.Inspect(inputs.GetInfos());
+    if (const std::optional<std::vector<TensorInfo>> outputs = inputs.Compile(engine))
+        SetInfos(inspection.outputs, *outputs);
+    inspection.plan = engine.Inspect(inputs.GetInfos(), options.signature);
     return inspection;
 }
 
@@ -39,7 +44,10 @@ void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs)
 {
     Rows rows;
     for (const TensorSpec& spec : specs)
-        rows.push_back({std::to_string(rows.size()), spec.name, DescribeTensor(spec.info)});
+    {
+        const std::string alias = spec.signatureName.empty() ? "" : Format(" (or {})", spec.signatureName);
+        rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeTensor(spec.info)});
+    }
     PrintLine("{}:", title);
     PrintTable(rows);
 }
@@ -97,21 +105,33 @@ void PrintCopies(const std::vector<PlanReport::Copy>& copies)
 void PrintMemory(const PlanReport& plan)
 {
     PrintLine("Memory:");
-    PrintTable({
+    Rows rows = {
         {"weights", DescribeBytes(plan.weightBytes), "before any backend packs them"},
         {"arena", DescribeBytes(plan.arenaBytes), "activations and scratch, without the inputs and outputs"},
         {"peak live", DescribeBytes(plan.peakLiveBytes), "the most in use at one step: no arena could be smaller"},
-    });
+    };
+    if (plan.stateBytes > 0)
+        rows.push_back(
+            {"state", DescribeBytes(plan.stateBytes), "kept between runs, and held twice if they change it"});
+    PrintTable(rows);
 }
 
 void PrintWords(const Inspection& inspection)
 {
+    if (!inspection.signatures.empty())
+        PrintLine("Signatures: {}", Join(inspection.signatures));
     PrintSpecs("Inputs", inspection.inputs);
     PrintSpecs("Outputs", inspection.outputs);
     if (!inspection.unsupported.empty())
     {
         PrintUnsupported(inspection.unsupported);
         return;
+    }
+    if (!inspection.plan.cut.empty())
+    {
+        PrintLine("The plan is partial, since {}.", inspection.plan.cut);
+        PrintLine(
+            "What follows is only for the layers before that one, and the outputs are as the file declares them.");
     }
     PrintLayers(inspection.plan);
     PrintCopies(inspection.plan.copies);

@@ -27,6 +27,8 @@ Json FromSpec(const TensorSpec& spec)
     Json json = {{"name", spec.name},
                  {"type", GetStorageName(info.GetDataType())},
                  {"shape", std::vector<unsigned>(info.GetShape().begin(), info.GetShape().end())}};
+    if (!spec.signatureName.empty())
+        json["signature_name"] = spec.signatureName;
     if (info.IsQuantized())
     {
         json["scale"] = info.HasMultipleQuantizationScales() ? Json(info.GetQuantizationScales())
@@ -82,6 +84,9 @@ std::string ToJson(const Inspection& inspection)
         {"weight_bytes", plan.weightBytes},
         {"arena_bytes", plan.arenaBytes},
         {"peak_live_bytes", plan.peakLiveBytes},
+        {"state_bytes", plan.stateBytes},
+        {"signatures", inspection.signatures},
+        {"cut", plan.cut.empty() ? Json() : Json(plan.cut)},
     });
 }
 

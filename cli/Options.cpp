@@ -44,6 +44,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     AddList(command, "--shape", options.shapes, "Sizes for an input, such as 1x224x224x3")
         ->type_name("[NAME=]SIZES")
         ->check(CheckShape);
+    command.add_option("--signature", options.signature, "Which of the model's functions (default: its main graph)")
+        ->type_name("KEY");
     command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
         ->type_name("N")
         ->check(CLI::Range(0U, MaxThreads).description(""));

@@ -18,6 +18,7 @@ struct Options
 {
     void (*command)(const Options&) = nullptr;
     std::string model;
+    std::string signature;           ///< Empty for the main graph.
     std::vector<std::string> inputs; ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
     std::vector<std::string> shapes; ///< Each is [NAME=]SIZES.
     EngineOptions engine;

@@ -28,6 +28,7 @@ struct Inspection
     std::vector<TensorSpec> inputs;
     std::vector<TensorSpec> outputs;
     std::vector<UnsupportedOperator> unsupported;
+    std::vector<std::string> signatures;
     PlanReport plan; ///< Empty if any operator is unsupported.
 };
 

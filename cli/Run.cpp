@@ -72,22 +72,30 @@ void Run(const Options& options)
     Warn(engine.GetWarnings());
     Inputs inputs(model, options);
     inputs.RequireFiles();
-    const std::vector<TensorInfo> infos = inputs.Compile(engine);
+    const std::optional<std::vector<TensorInfo>> infos = inputs.Compile(engine);
 
     // Whatever can be refused is refused before the run, which may be long.
     std::optional<Labels> labels;
     if (!options.labels.empty())
-        labels.emplace(options.labels).RequireFit(model.GetName(), infos);
+        labels.emplace(options.labels);
+    if (labels && infos)
+        labels->RequireFit(model.GetName(), *infos);
     if (!options.outputFolder.empty())
         CreateFolder(options.outputFolder);
 
-    const std::vector<OwnedTensor> outputs = engine.Run(inputs.GetTensors());
+    const std::vector<OwnedTensor> outputs = engine.RunSignature(options.signature, inputs.GetTensors());
+    if (labels && !infos)
+    {
+        std::vector<TensorInfo> found(outputs.size());
+        std::ranges::transform(outputs, found.begin(), [](const Tensor& output) { return output.GetInfo(); });
+        labels->RequireFit(model.GetName(), found);
+    }
     // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
     for (std::size_t k = 0; k < outputs.size() && !options.outputFolder.empty(); ++k)
         WriteNpy(Format("{}/output_{}.npy", options.outputFolder, k), outputs[k]);
     for (std::size_t k = 0; k < outputs.size(); ++k)
     {
-        PrintSummary(k, model.GetOutputs()[k].name, outputs[k]);
+        PrintSummary(k, model.GetOutputs(options.signature)[k].name, outputs[k]);
         if (labels)
             labels->PrintBest(outputs[k]);
     }

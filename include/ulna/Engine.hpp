@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ulna
@@ -32,7 +33,8 @@ struct EngineOptions
     bool strictImport = false;
     /// Turns off rewriting and fusion, so that a debug callback sees every tensor of the model.
     bool keepIntermediates = false;
-    /// How many sets of input shapes stay compiled. The one unused for longest goes first.
+    /// How many sets of input shapes stay compiled. The one unused for longest goes first. A model whose plan
+    /// depends on values keeps, besides, 16 times as many of the stages that follow a cut.
     unsigned planCacheSize = 16;
 };
 
@@ -46,7 +48,8 @@ struct DebugEvent
     ConstTensor tensor;
 };
 
-/// One stream of inference. Calls from several threads are safe, and take turns.
+/// One stream of inference, which owns the state of a model that has any. A run that fails leaves the state as it was.
+/// Calls from several threads are safe, and take turns.
 class Engine
 {
 public:
@@ -60,15 +63,24 @@ public:
     /// The first run with new sizes compiles a plan for them.
     std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
     /// Writes into the caller's buffers, with no copy where the backend can use them in place. With sizes that it
-    /// has seen before, it allocates nothing.
+    /// has seen before, it allocates nothing. It throws, and writes nothing, unless each buffer has the shape that its
+    /// output turns out to have.
     void Run(Span<ConstTensor> inputs, Span<Tensor> outputs);
+    /// The same, for one of Model::GetSignatures(). They all share the engine's state.
+    std::vector<OwnedTensor> RunSignature(std::string_view signature, Span<ConstTensor> inputs);
+    void RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
-    /// The outputs that a run on such inputs gives.
-    std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs);
-    /// Compiles for such inputs, without packing weights or allocating the arena.
-    PlanReport Inspect(Span<TensorInfo> inputs);
+    /// Gives the model's variables the values that they have in a new engine.
+    void ResetState();
 
-    /// A parallel stream with its own threads and arena, which shares this one's packed weights.
+    /// False if the plan for such inputs depends on their values, so that only a run can tell the outputs' shapes.
+    bool KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
+    /// The outputs that the next run on such inputs gives. Throws InvalidArgumentException unless KnowsOutputInfos().
+    std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
+    /// Compiles for the next run on such inputs, without packing weights or allocating the arena.
+    PlanReport Inspect(Span<TensorInfo> inputs, std::string_view signature = {});
+
+    /// A parallel stream with its own threads, arena and fresh state, which shares this one's packed weights.
     Engine Clone() const;
 
     /// Called on the running thread, which must not call back into this engine. An empty function removes it.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ulna
@@ -17,6 +18,7 @@ struct TensorSpec
 {
     std::string name;
     TensorInfo info;
+    std::string signatureName = {}; ///< What the model's signature calls it. Empty if there is none.
 };
 
 struct UnsupportedOperator
@@ -36,8 +38,11 @@ public:
     static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model");
 
     const std::string& GetName() const;
-    const std::vector<TensorSpec>& GetInputs() const;
-    const std::vector<TensorSpec>& GetOutputs() const;
+    /// The keys of the functions that the model offers. Wherever a key is taken, an empty one means its main graph,
+    /// and an unknown one throws InvalidArgumentException.
+    std::vector<std::string> GetSignatures() const;
+    const std::vector<TensorSpec>& GetInputs(std::string_view signature = {}) const;
+    const std::vector<TensorSpec>& GetOutputs(std::string_view signature = {}) const;
     /// If this is not empty, Engine refuses the model.
     const std::vector<UnsupportedOperator>& GetUnsupportedOperators() const;
 

@@ -62,6 +62,11 @@ struct PlanReport
     std::uint64_t arenaBytes = 0;  ///< Over all memory spaces. The caller's buffers are not part of it.
     /// The most that is alive at one step, scratch included: no arena could be smaller.
     std::uint64_t peakLiveBytes = 0;
+    /// The model's variables after the run, outside the arena. One that a run changes is held twice.
+    std::uint64_t stateBytes = 0;
+    /// If not empty, it names the layer from which the plan depends on the inputs' values. The report then covers
+    /// only what comes before that layer, and `outputs` is empty.
+    std::string cut;
 };
 
 } // namespace ulna

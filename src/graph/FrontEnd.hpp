@@ -1,8 +1,6 @@
 #pragma once
 
-#include "graph/GraphBuilder.hpp"
-
-#include <ulna/Model.hpp>
+#include "graph/Program.hpp"
 
 namespace ulna
 {
@@ -13,11 +11,8 @@ class FrontEnd
 public:
     virtual ~FrontEnd() = default;
 
-    /// Adds the model's layers for inputs of the shapes that `inputs` have, and returns its outputs.
-    virtual std::vector<ValueId> Lower(GraphBuilder& builder, Span<ValueId> inputs) const = 0;
-
-    const std::vector<TensorSpec>& GetInputs() const { return m_Inputs; }
-    const std::vector<TensorSpec>& GetOutputs() const { return m_Outputs; }
+    /// It may be lowered only if nothing is unsupported.
+    const Program& GetProgram() const { return m_Program; }
     const std::vector<UnsupportedOperator>& GetUnsupported() const { return m_Unsupported; }
 
 protected:
@@ -31,8 +26,7 @@ protected:
         m_Unsupported.push_back({name, {layer}});
     }
 
-    std::vector<TensorSpec> m_Inputs;
-    std::vector<TensorSpec> m_Outputs;
+    Program m_Program;
 
 private:
     std::vector<UnsupportedOperator> m_Unsupported;

@@ -87,15 +87,32 @@ void GraphBuilder::Name(ValueId value, const std::string& name)
         m_Graph.values[value].name = name;
 }
 
+void GraphBuilder::SetAnswers(std::vector<ConstantPtr> answers)
+{
+    m_Answers = std::move(answers);
+    m_NextAnswer = 0;
+}
+
+ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
+{
+    const Value& wanted = m_Graph.values[value];
+    if (wanted.constant)
+        return wanted.constant;
+    if (m_NextAnswer < m_Answers.size())
+        return m_Answers[m_NextAnswer++];
+    throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),
+                                value);
+}
+
 std::vector<std::int64_t> GraphBuilder::ReadIntegers(ValueId value) const
 {
     const Value& known = m_Graph.values[value];
     const DataType type = known.info.GetDataType();
     if (type != DataType::Signed32 && type != DataType::Signed64)
         Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", known.name, type);
-    if (!known.constant)
-        Throw<UnimplementedException>("a shape depends on '{}', whose values are known only at run time", known.name);
-    const std::shared_ptr<const void> bytes = known.constant->Read();
+    if (known.info.GetNumElements() == 0)
+        return {};
+    const std::shared_ptr<const void> bytes = ReadConstant(value)->Read();
     const auto widen = [&](const auto* first) {
         return std::vector<std::int64_t>(first, first + known.info.GetNumElements());
     };

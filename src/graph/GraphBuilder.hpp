@@ -3,8 +3,23 @@
 #include "graph/Constants.hpp"
 #include "graph/Graph.hpp"
 
+#include <ulna/Exceptions.hpp>
+
 namespace ulna
 {
+
+/// Lowering needs the elements of a value that is not constant. LowerStage() answers by cutting the graph there.
+class UnknownValueException : public UnimplementedException
+{
+public:
+    UnknownValueException(std::string message, ValueId value)
+        : UnimplementedException(std::move(message)), m_Value(value)
+    {}
+    ValueId GetValue() const { return m_Value; }
+
+private:
+    ValueId m_Value;
+};
 
 /// The one way from a front end to a Graph. It validates each layer, infers its outputs, and folds it if its inputs
 /// are constant.
@@ -38,14 +53,23 @@ public:
     DataType Type(ValueId value) const { return m_Graph.values[value].info.GetDataType(); }
     ConstantPtr GetConstant(ValueId value) const { return m_Graph.values[value].constant; }
 
-    /// The elements of an int32 or int64 tensor on which a shape depends.
+    const std::string& GetName(ValueId value) const { return m_Graph.values[value].name; }
+
+    /// A value on which a shape or the choice of layers depends. If it is not constant, the model runs as far as
+    /// here, and is lowered on for each content that the value turns out to have: keep such values few and small.
+    ConstantPtr ReadConstant(ValueId value) const;
+    /// The same, for the elements of an int32 or int64 tensor.
     std::vector<std::int64_t> ReadIntegers(ValueId value) const;
+    /// What the next reads of values that are not constant give, in order. One more throws UnknownValueException.
+    void SetAnswers(std::vector<ConstantPtr> answers);
 
     Graph Finish(Span<ValueId> outputs) &&;
 
 private:
     Graph m_Graph;
     ConstantFolder m_Folder;
+    std::vector<ConstantPtr> m_Answers;
+    mutable std::size_t m_NextAnswer = 0;
     OriginPtr m_Origin = std::make_shared<Origin>(Origin{"unnamed", "primitive"});
 };
 

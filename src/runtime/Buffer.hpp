@@ -22,6 +22,7 @@ struct Buffer
     std::uint64_t offset = 0;           ///< Of the first element.
     std::uint64_t span = 0;             ///< From there to the end of the last.
     std::optional<ByteStrides> strides; ///< None if dense.
+    bool isEngines = false;             ///< State, or a tensor between two stages: `strictImport` is not about these.
 };
 
 } // namespace ulna

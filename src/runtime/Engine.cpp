@@ -1,12 +1,10 @@
 #include <ulna/Engine.hpp>
 
-#include "backends/reference/RefBackend.hpp"
 #include "runtime/BackendRegistry.hpp"
 #include "runtime/ModelState.hpp"
-#include "runtime/PlanCache.hpp"
+#include "runtime/Runner.hpp"
 #include "tensor/Format.hpp"
 
-#include <cstring>
 #include <mutex>
 
 namespace ulna
@@ -44,19 +42,6 @@ std::vector<std::shared_ptr<IBackend>> ChooseBackends(const EngineOptions& optio
     return chosen;
 }
 
-/// The model says what the bytes mean: a caller need not repeat its quantization.
-bool SameStorage(const TensorInfo& a, const TensorInfo& b)
-{
-    return a.GetDataType() == b.GetDataType() ||
-           std::strcmp(GetStorageName(a.GetDataType()), GetStorageName(b.GetDataType())) == 0;
-}
-
-void RequireCount(const char* side, std::size_t expected, std::size_t given)
-{
-    if (given != expected)
-        Throw<InvalidArgumentException>("it has {} {}{}, but got {}", expected, side, expected == 1 ? "" : "s", given);
-}
-
 } // namespace
 
 class Engine::Impl
@@ -67,113 +52,23 @@ public:
           m_Threads(std::make_shared<ThreadPool>(m_Options.threads)),
           m_Targets(ChooseBackends(m_Options, m_Warnings),
                     {m_Model.GetState().weights, m_Threads, nullptr, m_Options.backendOptions}),
-          m_Plans(m_Options.planCacheSize), m_Inputs(m_Model.GetInputs().size()), m_Outputs(m_Model.GetOutputs().size())
-    {
-        m_Key.shapes.resize(m_Inputs.size());
-        m_Key.strides.inputs.resize(m_Inputs.size());
-        m_Key.strides.outputs.resize(m_Outputs.size());
-    }
+          m_Runner(m_Model.GetState().frontEnd->GetProgram(), m_Targets, m_Options)
+    {}
 
     /// Every call goes through here: it waits for its turn, and errors name the model.
     template <typename Action>
-    auto Call(const Action& action)
+    auto Call(std::string_view signature, const Action& action)
     {
+        const Entry& entry = FindEntry(m_Model, signature);
         const std::scoped_lock lock(m_Mutex);
-        const auto trim = [](PlanCache* plans) { plans->Trim(); };
-        const std::unique_ptr<PlanCache, decltype(trim)> guard(&m_Plans, trim);
-        std::ranges::fill(m_Key.strides.inputs, std::nullopt);
-        std::ranges::fill(m_Key.strides.outputs, std::nullopt);
-        return WithContext([this] { return m_Model.GetName(); }, action);
-    }
-
-    void SetInfos(Span<TensorInfo> inputs)
-    {
-        RequireCount("input", m_Inputs.size(), inputs.size());
-        for (std::size_t k = 0; k < inputs.size(); ++k)
-            SetInfo(k, inputs[k]);
-    }
-
-    void SetInputs(Span<ConstTensor> inputs)
-    {
-        RequireCount("input", m_Inputs.size(), inputs.size());
-        for (std::size_t k = 0; k < inputs.size(); ++k)
-        {
-            SetInfo(k, inputs[k].GetInfo());
-            m_Inputs[k] = WithContext([&] { return Format("input '{}'", m_Model.GetInputs()[k].name); },
-                                      [&] { return Buffer(inputs[k]); });
-            m_Key.strides.inputs[k] = m_Inputs[k].strides;
-        }
-    }
-
-    void Run(Span<Tensor> outputs)
-    {
-        RequireCount("output", m_Outputs.size(), outputs.size());
-        for (std::size_t k = 0; k < outputs.size(); ++k)
-        {
-            m_Outputs[k] = WithContext([&] { return Format("output '{}'", m_Model.GetOutputs()[k].name); },
-                                       [&] { return Buffer(outputs[k]); });
-            m_Key.strides.outputs[k] = m_Outputs[k].strides;
-        }
-        Plan& plan = GetPlan();
-        for (std::size_t k = 0; k < outputs.size(); ++k)
-        {
-            const TensorInfo& made = plan.GetOutputInfo(k);
-            if (!SameStorage(made, outputs[k].GetInfo()) || made.GetShape() != outputs[k].GetShape())
-                Throw<InvalidArgumentException>("output '{}' is {}, but its buffer is {}", m_Model.GetOutputs()[k].name,
-                                                made, outputs[k].GetInfo());
-        }
-        plan.Run(m_Inputs, m_Outputs, m_Options.strictImport, m_Callback);
-    }
-
-    std::vector<TensorInfo> GetOutputInfos()
-    {
-        const Plan& plan = GetPlan();
-        std::vector<TensorInfo> infos;
-        infos.reserve(plan.GetNumOutputs());
-        for (std::size_t k = 0; k < plan.GetNumOutputs(); ++k)
-            infos.push_back(plan.GetOutputInfo(k));
-        return infos;
-    }
-
-    Plan& GetPlan()
-    {
-        if (Plan* plan = m_Plans.Find(m_Key))
-            return *plan;
-        Schedule schedule = Compile(Lower(), m_Targets, m_Key.strides, m_Options.keepIntermediates);
-        return m_Plans.Add(m_Key, std::make_unique<Plan>(std::move(schedule), m_Targets, m_Key.strides));
+        const auto end = [](Runner* runner) { runner->End(); };
+        const std::unique_ptr<Runner, decltype(end)> guard(&m_Runner, end);
+        m_Runner.Begin(entry);
+        return WithContext([this] { return m_Model.GetName(); }, [&] { return action(m_Runner); });
     }
 
 private:
     friend class Engine;
-
-    void SetInfo(std::size_t index, const TensorInfo& given)
-    {
-        const TensorSpec& spec = m_Model.GetInputs()[index];
-        if (!SameStorage(spec.info, given) || spec.info.GetNumDimensions() != given.GetNumDimensions())
-            Throw<InvalidArgumentException>("input '{}' expects {}, but got {}", spec.name, spec.info, given);
-        m_Key.shapes[index] = given.GetShape();
-    }
-
-    Graph Lower() const
-    {
-        GraphBuilder builder(reference::Evaluate);
-        std::vector<ValueId> inputs;
-        std::vector<std::string> resized;
-        for (std::size_t k = 0; k < m_Key.shapes.size(); ++k)
-        {
-            const TensorSpec& spec = m_Model.GetInputs()[k];
-            TensorInfo info = spec.info;
-            info.SetShape(m_Key.shapes[k]);
-            inputs.push_back(builder.AddInput(info, spec.name));
-            if (info.GetShape() != spec.info.GetShape())
-                resized.push_back(
-                    Format("input '{}' is declared as {} and cannot take {}", spec.name, spec.info, info));
-        }
-        const auto lower = [&] { return m_Model.GetState().frontEnd->Lower(builder, inputs); };
-        const std::vector<ValueId> outputs =
-            resized.empty() ? lower() : WithContext([&] { return Join(resized, "; "); }, lower);
-        return std::move(builder).Finish(outputs);
-    }
 
     const Model m_Model;
     const EngineOptions m_Options;
@@ -182,12 +77,7 @@ private:
     Targets m_Targets;
 
     std::mutex m_Mutex;
-    PlanCache m_Plans;
-    DebugCallback m_Callback;
-    // Of the present call. They are members so that it allocates nothing.
-    PlanKey m_Key;
-    std::vector<Buffer> m_Inputs;
-    std::vector<Buffer> m_Outputs;
+    Runner m_Runner;
 };
 
 Engine::Engine(Model model, EngineOptions options)
@@ -200,46 +90,44 @@ Engine::Engine(Engine&&) noexcept = default;
 Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
-std::vector<OwnedTensor> Engine::Run(Span<ConstTensor> inputs)
+std::vector<OwnedTensor> Engine::Run(Span<ConstTensor> inputs) { return RunSignature({}, inputs); }
+void Engine::Run(Span<ConstTensor> inputs, Span<Tensor> outputs) { RunSignature({}, inputs, outputs); }
+
+std::vector<OwnedTensor> Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs)
 {
-    return m_Impl->Call([&] {
-        m_Impl->SetInputs(inputs);
-        const std::vector<TensorInfo> infos = m_Impl->GetOutputInfos();
-        std::vector<OwnedTensor> outputs(infos.begin(), infos.end());
-        m_Impl->Run(std::vector<Tensor>(outputs.begin(), outputs.end()));
-        return outputs;
-    });
+    return m_Impl->Call(signature, [&](Runner& runner) { return runner.Run(inputs); });
 }
 
-void Engine::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
+void Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
-    m_Impl->Call([&] {
-        m_Impl->SetInputs(inputs);
-        m_Impl->Run(outputs);
-    });
+    m_Impl->Call(signature, [&](Runner& runner) { runner.Run(inputs, outputs); });
 }
 
-std::vector<TensorInfo> Engine::GetOutputInfos(Span<TensorInfo> inputs)
+void Engine::ResetState()
 {
-    return m_Impl->Call([&] {
-        m_Impl->SetInfos(inputs);
-        return m_Impl->GetOutputInfos();
-    });
+    m_Impl->Call({}, [](Runner& runner) { runner.ResetState(); });
 }
 
-PlanReport Engine::Inspect(Span<TensorInfo> inputs)
+bool Engine::KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature)
 {
-    return m_Impl->Call([&] {
-        m_Impl->SetInfos(inputs);
-        return m_Impl->GetPlan().Report();
-    });
+    return m_Impl->Call(signature, [&](Runner& runner) { return runner.KnowsOutputInfos(inputs); });
+}
+
+std::vector<TensorInfo> Engine::GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature)
+{
+    return m_Impl->Call(signature, [&](Runner& runner) { return runner.GetOutputInfos(inputs); });
+}
+
+PlanReport Engine::Inspect(Span<TensorInfo> inputs, std::string_view signature)
+{
+    return m_Impl->Call(signature, [&](Runner& runner) { return runner.Inspect(inputs); });
 }
 
 Engine Engine::Clone() const { return Engine(m_Impl->m_Model, m_Impl->m_Options); }
 
 void Engine::SetDebugCallback(std::function<void(const DebugEvent&)> callback)
 {
-    m_Impl->Call([&] { m_Impl->m_Callback = std::move(callback); });
+    m_Impl->Call({}, [&](Runner& runner) { runner.SetDebugCallback(std::move(callback)); });
 }
 
 const Model& Engine::GetModel() const { return m_Impl->m_Model; }

@@ -55,8 +55,38 @@ Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& n
 Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}
 
 const std::string& Model::GetName() const { return m_State->name; }
-const std::vector<TensorSpec>& Model::GetInputs() const { return m_State->frontEnd->GetInputs(); }
-const std::vector<TensorSpec>& Model::GetOutputs() const { return m_State->frontEnd->GetOutputs(); }
+
+std::vector<std::string> Model::GetSignatures() const
+{
+    const std::vector<Entry>& entries = m_State->frontEnd->GetProgram().entries;
+    std::vector<std::string> keys;
+    for (std::size_t k = 1; k < entries.size(); ++k)
+        keys.push_back(entries[k].signature);
+    return keys;
+}
+
+const Entry& FindEntry(const Model& model, std::string_view signature)
+{
+    for (const Entry& entry : model.GetState().frontEnd->GetProgram().entries)
+    {
+        if (entry.signature == signature)
+            return entry;
+    }
+    const std::vector<std::string> keys = model.GetSignatures();
+    Throw<InvalidArgumentException>("{}: there is no signature '{}'; it has {}", model.GetName(), signature,
+                                    keys.empty() ? "none" : Format("'{}'", Join(keys, "', '")));
+}
+
+const std::vector<TensorSpec>& Model::GetInputs(std::string_view signature) const
+{
+    return FindEntry(*this, signature).inputs;
+}
+
+const std::vector<TensorSpec>& Model::GetOutputs(std::string_view signature) const
+{
+    return FindEntry(*this, signature).outputs;
+}
+
 const std::vector<UnsupportedOperator>& Model::GetUnsupportedOperators() const
 {
     return m_State->frontEnd->GetUnsupported();

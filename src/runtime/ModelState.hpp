@@ -14,4 +14,7 @@ struct ModelState
     std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
 };
 
+/// Throws InvalidArgumentException, with the keys that there are.
+const Entry& FindEntry(const Model& model, std::string_view signature);
+
 } // namespace ulna

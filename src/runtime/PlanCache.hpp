@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/Stage.hpp"
 #include "runtime/Plan.hpp"
 
 #include <algorithm>
@@ -8,51 +9,70 @@
 namespace ulna
 {
 
-/// All that a plan depends on, besides the model and the engine's options.
-struct PlanKey
+/// All that a run's first stage depends on, besides the model and the engine's options.
+struct StartKey
 {
+    const Entry* entry = nullptr;
     std::vector<TensorShape> shapes;
+    StateInfos state;
     BufferStrides strides;
 
-    bool operator==(const PlanKey&) const = default;
+    bool operator==(const StartKey&) const = default;
+};
+
+/// The same for a stage that follows a cut.
+struct ResumeKey
+{
+    ConstantId cursor = {};
+    std::vector<std::byte> answer;
+    BufferStrides strides;
+
+    bool operator==(const ResumeKey&) const = default;
+};
+
+struct PlannedStage
+{
+    std::unique_ptr<Plan> plan;
+    Handover handover;
 };
 
 /// The plans used last. A hit allocates nothing.
+template <typename Key>
 class PlanCache
 {
 public:
     explicit PlanCache(std::size_t capacity) : m_Capacity(std::max<std::size_t>(capacity, 1)) {}
 
-    Plan* Find(const PlanKey& key)
+    PlannedStage* Find(const Key& key)
     {
-        const auto found = std::ranges::find(m_Entries, key, &Entry::key);
-        if (found == m_Entries.end())
+        const auto found = std::ranges::find(m_Items, key, &Item::key);
+        if (found == m_Items.end())
             return nullptr;
-        m_Entries.splice(m_Entries.begin(), m_Entries, found);
-        return found->plan.get();
+        m_Items.splice(m_Items.begin(), m_Items, found);
+        return &found->stage;
     }
 
-    Plan& Add(const PlanKey& key, std::unique_ptr<Plan> plan)
+    PlannedStage& Add(const Key& key, PlannedStage stage)
     {
-        return *m_Entries.emplace_front(Entry{key, std::move(plan)}).plan;
+        return m_Items.emplace_front(Item{key, std::move(stage)}).stage;
     }
 
     /// Apart from Add(), so that a new plan can take over the packed weights of an old one before that goes.
     void Trim()
     {
-        while (m_Entries.size() > m_Capacity)
-            m_Entries.pop_back();
+        while (m_Items.size() > m_Capacity)
+            m_Items.pop_back();
     }
 
 private:
-    struct Entry
+    struct Item
     {
-        PlanKey key;
-        std::unique_ptr<Plan> plan;
+        Key key;
+        PlannedStage stage;
     };
 
     std::size_t m_Capacity;
-    std::list<Entry> m_Entries; ///< The most recently used first.
+    std::list<Item> m_Items; ///< The most recently used first.
 };
 
 } // namespace ulna

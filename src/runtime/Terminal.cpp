@@ -119,7 +119,7 @@ void Terminal::Begin(const Buffer& buffer, bool strict, bool overlapsInput)
         return;
     }
     const char* obstacle = overlapsInput ? "it overlaps an input's" : Import(buffer);
-    if (obstacle && strict)
+    if (obstacle && strict && !buffer.isEngines)
         Refuse(obstacle);
     if (obstacle)
     {

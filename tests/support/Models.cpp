@@ -18,16 +18,17 @@ public:
     LambdaFrontEnd(const Shapes& inputs, Build itsBuild) : build(std::move(itsBuild))
     {
         const Graph graph = MakeGraph(inputs, build);
-        for (const ValueId input : graph.inputs)
-            m_Inputs.push_back({graph.values[input].name, graph.values[input].info});
-        for (const ValueId output : graph.outputs)
-            m_Outputs.push_back({graph.values[output].name, graph.values[output].info});
-    }
-
-    Values Lower(GraphBuilder& builder, Span<ValueId> inputs) const override
-    {
-        Net net(builder);
-        return build(net, {inputs.begin(), inputs.end()});
+        const auto describe = [&](const Values& values) {
+            std::vector<TensorSpec> specs;
+            for (const ValueId value : values)
+                specs.push_back({graph.values[value].name, graph.values[value].info});
+            return specs;
+        };
+        const auto lower = [this](GraphBuilder& builder, Span<ValueId> values) {
+            Net net(builder);
+            return build(net, {values.begin(), values.end()});
+        };
+        m_Program = MakeSimpleProgram(describe(graph.inputs), describe(graph.outputs), lower);
     }
 
     const Build build;
@@ -145,8 +146,8 @@ std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inp
 PlanReport Verify(Engine& engine, Shapes shapes)
 {
     const auto& frontEnd = dynamic_cast<const LambdaFrontEnd&>(*engine.GetModel().GetState().frontEnd);
-    for (std::size_t k = shapes.size(); k < frontEnd.GetInputs().size(); ++k)
-        shapes.push_back(frontEnd.GetInputs()[k].info.GetShape());
+    for (std::size_t k = shapes.size(); k < engine.GetModel().GetInputs().size(); ++k)
+        shapes.push_back(engine.GetModel().GetInputs()[k].info.GetShape());
     std::vector<Floats> data(shapes.size());
     std::vector<TensorInfo> infos;
     std::vector<ConstTensor> inputs;

@@ -15,7 +15,9 @@ namespace
 
 // Field numbers in the schema.
 // clang-format off
-namespace model { enum { Version, OperatorCodes, Subgraphs, Description, Buffers }; }
+namespace model { enum { Version, OperatorCodes, Subgraphs, Description, Buffers, Signatures = 7 }; }
+namespace signature { enum { Inputs, Outputs, Key, Subgraph = 4 }; }
+namespace tensor_map { enum { Name, Tensor }; }
 namespace subgraph { enum { Tensors, Inputs, Outputs, Operators }; }
 namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, ExternalBuffer = 10 }; }
 namespace buffer { enum { Data, Offset, Size }; }
@@ -54,6 +56,8 @@ constexpr auto Types = std::to_array<TypeEntry>({
     {"bfloat16", DataType::BFloat16},
 });
 
+constexpr std::size_t ResourceType = 13;
+
 template <typename... Args>
 void Require(bool condition, std::string_view pattern, const Args&... args)
 {
@@ -77,10 +81,25 @@ public:
         for (const Table& table : m_Model.Children(model::Subgraphs))
             file.subgraphs.push_back(ParseSubgraph(table));
         Require(!file.subgraphs.empty(), "it has no subgraph");
+        for (const Table& table : m_Model.Children(model::Signatures))
+            file.signatures.push_back(ParseSignature(table, file.subgraphs.size()));
         return file;
     }
 
 private:
+    static FileSignature ParseSignature(const Table& table, std::size_t subgraphs)
+    {
+        const auto parseNames = [&](int field) {
+            FileSignature::Names names;
+            for (const Table& entry : table.Children(field))
+                names.try_emplace(entry.Int(tensor_map::Tensor), entry.String(tensor_map::Name));
+            return names;
+        };
+        const auto index = table.Scalar<std::uint32_t>(signature::Subgraph);
+        Require(index < subgraphs, "there is no subgraph {}", index);
+        return {table.String(signature::Key), index, parseNames(signature::Inputs), parseNames(signature::Outputs)};
+    }
+
     FileSubgraph ParseSubgraph(const Table& table) const
     {
         FileSubgraph graph;
@@ -134,7 +153,10 @@ private:
         const std::vector<std::int32_t> sizes = table.Vector<std::int32_t>(tensor::Shape);
         const auto type = static_cast<std::size_t>(table.Enum(tensor::Type));
         const std::optional<DataType> plain = type < Types.size() ? Types[type].plain : std::nullopt;
-        if (!plain)
+        result.isResource = type == ResourceType;
+        if (result.isResource)
+            result.info.SetDataType(DataType::Signed32);
+        else if (!plain)
             result.obstacle = type < Types.size() ? Types[type].name : Format("type {}", type);
         else if (sizes.size() > MaxNumOfTensorDimensions)
             result.obstacle = Format("rank {}", sizes.size());

@@ -5,6 +5,8 @@
 #include "readers/tflite/Table.hpp"
 #include "tensor/Platform.hpp"
 
+#include <map>
+
 namespace ulna::tflite
 {
 
@@ -21,6 +23,8 @@ struct FileTensor
     std::string obstacle;
     /// It keeps its value from one run to the next. Its shape is real, and it has no constant.
     bool isVariable = false;
+    /// It names a resource variable, by an int32 scalar.
+    bool isResource = false;
 };
 
 struct FileOperator
@@ -42,12 +46,25 @@ struct FileSubgraph
     std::vector<FileOperator> operators;
     std::vector<std::int32_t> inputs;
     std::vector<std::int32_t> outputs;
+
+    const FileTensor& TensorAt(std::int32_t index) const { return tensors[static_cast<std::size_t>(index)]; }
+};
+
+struct FileSignature
+{
+    using Names = std::map<std::int32_t, std::string>; ///< By the index of the tensor, which is not checked.
+
+    std::string key;
+    std::size_t subgraph = 0;
+    Names inputs;
+    Names outputs;
 };
 
 struct ModelFile
 {
     platform::Bytes bytes;
     std::vector<FileSubgraph> subgraphs; ///< Never empty. The first is the model's main one.
+    std::vector<FileSignature> signatures = {};
 };
 
 /// Throws ParseException.

@@ -66,6 +66,7 @@ const OperatorEntry* FindOperator(const FileOperator& op)
         std::unordered_map<std::string_view, const OperatorEntry*> entries;
         // clang-format off
         const std::array families = {
+            ControlOperators(),
             SpatialOperators(),
             MatrixOperators(),
             ConvertOperators(),

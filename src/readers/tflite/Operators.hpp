@@ -59,7 +59,7 @@ constexpr int CustomOperator = -1;
 struct OperatorEntry
 {
     const char* name;
-    Results (*lower)(const Call& call);
+    Results (*lower)(const Call& call); ///< Null for the ControlOperators().
     /// The member of the schema's BuiltinOptions that it reads. Options of any other are ignored, as in TFLite.
     int optionsType = 0;
     Takes takes = Takes::Float32;
@@ -67,6 +67,7 @@ struct OperatorEntry
 };
 
 /// One list for each family's file.
+Span<OperatorEntry> ControlOperators();
 Span<OperatorEntry> SpatialOperators();
 Span<OperatorEntry> MatrixOperators();
 Span<OperatorEntry> ConvertOperators();

@@ -1,155 +1,126 @@
 #include "readers/tflite/Reader.hpp"
 
+#include "readers/tflite/ControlOperators.hpp"
+#include "readers/tflite/Obstacles.hpp"
 #include "readers/tflite/Operators.hpp"
 #include "tensor/Format.hpp"
+
+#include <algorithm>
 
 namespace ulna::tflite
 {
 namespace
 {
 
-const FileTensor& TensorAt(const FileSubgraph& graph, std::int32_t index)
+static_assert(NoTensor == NoLocal, "a routine's locals have the indices of its subgraph's tensors");
+
+Table GetOptions(const FileOperator& op, const OperatorEntry& entry)
 {
-    return graph.tensors[static_cast<std::size_t>(index)];
+    return entry.optionsType != 0 && op.optionsType == entry.optionsType ? op.options : Table();
 }
 
-/// The operator's name, with the kind of tensor if that is what stands in the way. Empty if it can be lowered.
-std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
+action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op, GraphBuilder& builder,
+                               std::vector<std::optional<ValueId>> inputs)
 {
-    const OperatorEntry* entry = FindOperator(op);
-    if (!entry)
-        return op.isCustom ? Format("{} (custom)", op.type) : op.type;
-    for (const std::vector<std::int32_t>* side : {&op.inputs, &op.outputs})
+    if (op.outputs.empty())
+        throw LayerValidationException("it has no output");
+    const OperatorEntry& entry = *FindOperator(op);
+    const Table options = GetOptions(op, entry);
+    Call call = {builder, options, std::move(inputs), {}, op.customOptions};
+    for (const std::int32_t output : op.outputs)
+        call.declared.push_back(graph.TensorAt(output).info);
+    for (const std::int32_t intermediate : op.intermediates)
+        call.intermediates.push_back(graph.TensorAt(intermediate).info);
+    Results results = entry.lower(call);
+    for (std::size_t k = 0; k < std::min(results.size(), call.declared.size()); ++k)
     {
-        for (std::size_t k = 0; k < side->size(); ++k)
-        {
-            if ((*side)[k] == NoTensor)
-                continue;
-            const FileTensor& tensor = TensorAt(graph, (*side)[k]);
-            if (!tensor.obstacle.empty())
-                return Format("{} on {} tensors", op.type, tensor.obstacle);
-        }
+        if (builder.Type(results[k]) != call.declared[k].GetDataType())
+            Throw<LayerValidationException>("it gives {}, but the file declares {}", builder.Type(results[k]),
+                                            call.declared[k].GetDataType());
+        results[k] = Relabel(builder, results[k], call.declared[k]);
     }
-    const Takes form = FindForm(graph, op, entry->main);
-    return Includes(entry->takes, form) ? "" : Format("{} on {} tensors", op.type, GetFormName(form));
+    return {std::move(results), std::move(call.updates)};
 }
-
-/// The values of one subgraph's tensors, as it is lowered.
-class Scope
-{
-public:
-    Scope(GraphBuilder& builder, const FileSubgraph& graph)
-        : m_Builder(builder), m_Graph(graph), m_Values(graph.tensors.size())
-    {}
-
-    void Set(std::int32_t index, ValueId value)
-    {
-        m_Values[static_cast<std::size_t>(index)] = value;
-        m_Builder.Name(value, TensorAt(m_Graph, index).name);
-    }
-
-    ValueId Get(std::int32_t index)
-    {
-        std::optional<ValueId>& value = m_Values[static_cast<std::size_t>(index)];
-        const FileTensor& tensor = TensorAt(m_Graph, index);
-        if (value)
-            return *value;
-        if (tensor.constant)
-            return value.emplace(m_Builder.AddConstant(tensor.constant, tensor.name));
-        if (tensor.isVariable)
-        {
-            const std::vector<char> zeros(tensor.info.GetNumBytes(),
-                                          static_cast<char>(tensor.info.GetQuantizationOffset()));
-            return value.emplace(m_Builder.AddConstant(tensor.info, zeros.data()));
-        }
-        // An empty constant has no buffer.
-        if (tensor.info.GetNumElements() > 0)
-            Throw<ParseException>("'{}' is read before anything has made it", tensor.name);
-        return value.emplace(m_Builder.AddConstant(tensor.info, nullptr));
-    }
-
-    void Lower(const FileOperator& op)
-    {
-        const OperatorEntry& entry = *FindOperator(op);
-        const Table none;
-        Call call = {
-            m_Builder, entry.optionsType != 0 && op.optionsType == entry.optionsType ? op.options : none, {}, {}};
-        call.customOptions = op.customOptions;
-        for (const std::int32_t input : op.inputs)
-            call.inputs.push_back(input == NoTensor ? std::nullopt : std::optional(Get(input)));
-        for (const std::int32_t output : op.outputs)
-            call.declared.push_back(TensorAt(m_Graph, output).info);
-        for (const std::int32_t intermediate : op.intermediates)
-            call.intermediates.push_back(TensorAt(m_Graph, intermediate).info);
-        if (op.outputs.empty())
-            throw LayerValidationException("it has no output");
-        m_Builder.SetOrigin(op.origin);
-        const Results results = entry.lower(call);
-        for (const auto& [index, value] : call.updates)
-            Set(op.inputs[index], value);
-        if (results.size() != op.outputs.size())
-            Throw<LayerValidationException>("it gives {} outputs, but the file lists {}", results.size(),
-                                            op.outputs.size());
-        for (std::size_t k = 0; k < results.size(); ++k)
-        {
-            if (m_Builder.Type(results[k]) != call.declared[k].GetDataType())
-                Throw<LayerValidationException>("it gives {}, but the file declares {}", m_Builder.Type(results[k]),
-                                                call.declared[k].GetDataType());
-            Set(op.outputs[k], Relabel(m_Builder, results[k], call.declared[k]));
-        }
-    }
-
-private:
-    GraphBuilder& m_Builder;
-    const FileSubgraph& m_Graph;
-    std::vector<std::optional<ValueId>> m_Values;
-};
 
 class TfLiteFrontEnd final : public FrontEnd
 {
 public:
     explicit TfLiteFrontEnd(const platform::Bytes& bytes) : m_File(ParseFile(bytes))
     {
-        const FileSubgraph& main = m_File.subgraphs.front();
-        m_Inputs = Describe(main.inputs);
-        m_Outputs = Describe(main.outputs);
-        for (const FileOperator& op : main.operators)
+        // The main graph goes by the names of its signature, if it has one.
+        const auto own = std::ranges::find(m_File.signatures, 0U, &FileSignature::subgraph);
+        AddEntry(own == m_File.signatures.end() ? FileSignature() : FileSignature{"", 0, own->inputs, own->outputs});
+        for (const FileSignature& signature : m_File.signatures)
         {
-            if (const std::string obstacle = FindObstacle(main, op); !obstacle.empty())
-                NoteUnsupported(obstacle, op.origin->name);
+            if (!signature.key.empty())
+                AddEntry(signature);
         }
-    }
 
-    std::vector<ValueId> Lower(GraphBuilder& builder, Span<ValueId> inputs) const override
-    {
-        const FileSubgraph& main = m_File.subgraphs.front();
-        Scope scope(builder, main);
-        for (std::size_t k = 0; k < inputs.size(); ++k)
-            scope.Set(main.inputs[k], inputs[k]);
-        for (const FileOperator& op : main.operators)
-            WithContext([&] { return Format("layer '{}' ({})", op.origin->name, op.type); }, [&] { scope.Lower(op); });
-        std::vector<ValueId> outputs;
-        outputs.reserve(main.outputs.size());
-        for (const std::int32_t output : main.outputs)
-            outputs.push_back(scope.Get(output));
-        return outputs;
+        // A subgraph that nothing calls stays an empty routine, and may hold anything.
+        m_Program.routines.resize(m_File.subgraphs.size());
+        std::vector<bool> reached(m_File.subgraphs.size());
+        ControlTranslator control(m_File, m_Program.variables);
+        const auto reach = [&](std::size_t subgraph) {
+            if (!reached[subgraph])
+                m_Program.routines[subgraph] = Translate(m_File.subgraphs[subgraph], control);
+            reached[subgraph] = true;
+        };
+        for (const Entry& entry : m_Program.entries)
+            reach(entry.routine);
+        for (std::size_t next = 0; next < control.GetCalled().size();)
+            reach(control.GetCalled()[next++]);
     }
 
 private:
-    std::vector<TensorSpec> Describe(const std::vector<std::int32_t>& indices)
+    void AddEntry(const FileSignature& signature)
     {
-        std::vector<TensorSpec> specs;
-        for (const std::int32_t index : indices)
-        {
-            const FileTensor& tensor = TensorAt(m_File.subgraphs.front(), index);
-            if (!tensor.obstacle.empty())
-                NoteUnsupported(Format("{} inputs and outputs", tensor.obstacle), tensor.name);
-            specs.push_back({tensor.name, tensor.info});
-        }
-        return specs;
+        const FileSubgraph& graph = m_File.subgraphs[signature.subgraph];
+        const bool isNew = std::ranges::count(m_Program.entries, signature.subgraph, &Entry::routine) == 0;
+        const auto describe = [&](const std::vector<std::int32_t>& indices, const FileSignature::Names& names) {
+            std::vector<TensorSpec> specs;
+            for (const std::int32_t index : indices)
+            {
+                const FileTensor& tensor = graph.TensorAt(index);
+                if (const std::string obstacle = FindObstacle(tensor); isNew && !obstacle.empty())
+                    NoteUnsupported(obstacle, tensor.name);
+                const auto name = names.find(index);
+                specs.push_back({tensor.name, tensor.info, name == names.end() ? "" : name->second});
+            }
+            return specs;
+        };
+        m_Program.entries.push_back({signature.key, signature.subgraph, describe(graph.inputs, signature.inputs),
+                                     describe(graph.outputs, signature.outputs)});
     }
 
-    ModelFile m_File;
+    Routine Translate(const FileSubgraph& graph, ControlTranslator& control)
+    {
+        Routine routine = {{}, {}, graph.inputs, graph.outputs};
+        for (const FileTensor& tensor : graph.tensors)
+        {
+            Local& local = routine.locals.emplace_back(Local{tensor.name, tensor.info, tensor.constant});
+            if (tensor.isVariable)
+            {
+                local.variable = m_Program.variables.size();
+                m_Program.variables.push_back({tensor.name, tensor.info});
+            }
+        }
+        for (const FileOperator& op : graph.operators)
+        {
+            if (const std::string obstacle = FindObstacle(graph, op); !obstacle.empty())
+                NoteUnsupported(obstacle, op.origin->name);
+            // A branch or loop that is an obstacle is followed too, so that the list is complete.
+            const OperatorEntry* entry = FindOperator(op);
+            Instruction::Action action = action::Compute{[&graph, &op](GraphBuilder& builder, auto inputs) {
+                return Lower(graph, op, builder, std::move(inputs));
+            }};
+            if (entry && !entry->lower)
+                action = control.Translate(op, GetOptions(op, *entry));
+            routine.instructions.push_back({std::move(action), op.inputs, op.outputs, op.origin});
+        }
+        return routine;
+    }
+
+    const ModelFile m_File;
 };
 
 } // namespace

@@ -1,0 +1,231 @@
+#include "runtime/Runner.hpp"
+
+#include "backends/reference/RefBackend.hpp"
+#include "tensor/Format.hpp"
+
+#include <cstring>
+
+namespace ulna
+{
+namespace
+{
+
+/// One run may go through many stages, and a cache too small for them all would never hit.
+constexpr std::size_t LaterStagesPerPlan = 16;
+
+/// The model says what the bytes mean: a caller need not repeat its quantization.
+bool SameStorage(const TensorInfo& a, const TensorInfo& b)
+{
+    return a.GetDataType() == b.GetDataType() ||
+           std::strcmp(GetStorageName(a.GetDataType()), GetStorageName(b.GetDataType())) == 0;
+}
+
+void RequireCount(const char* side, std::size_t expected, std::size_t given)
+{
+    if (given != expected)
+        Throw<InvalidArgumentException>("it has {} {}{}, but got {}", expected, side, expected == 1 ? "" : "s", given);
+}
+
+} // namespace
+
+Runner::Runner(const Program& program, const Targets& targets, const EngineOptions& options)
+    : m_Program(program), m_Targets(targets), m_Options(options), m_FirstStages(options.planCacheSize),
+      m_LaterStages(options.planCacheSize * LaterStagesPerPlan), m_State(program.variables)
+{}
+
+void Runner::Begin(const Entry& entry)
+{
+    m_Start.entry = &entry;
+    m_Start.shapes.resize(entry.inputs.size());
+    m_Start.state = m_State.GetInfos();
+    m_Start.strides.inputs.assign(entry.inputs.size(), std::nullopt);
+    m_Start.strides.outputs.assign(entry.outputs.size(), std::nullopt);
+}
+
+void Runner::End() noexcept
+{
+    m_Ports.clear();
+    m_Kept.clear();
+    m_Outputs.clear();
+    m_FirstStages.Trim();
+    m_LaterStages.Trim();
+}
+
+void Runner::SetInfo(std::size_t index, const TensorInfo& given)
+{
+    const TensorSpec& spec = m_Start.entry->inputs[index];
+    if (!SameStorage(spec.info, given) || spec.info.GetNumDimensions() != given.GetNumDimensions())
+        Throw<InvalidArgumentException>("input '{}' expects {}, but got {}", spec.name, spec.info, given);
+    m_Start.shapes[index] = given.GetShape();
+}
+
+void Runner::SetInputs(Span<ConstTensor> inputs)
+{
+    const std::vector<TensorSpec>& specs = m_Start.entry->inputs;
+    RequireCount("input", specs.size(), inputs.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+    {
+        SetInfo(k, inputs[k].GetInfo());
+        m_Ports.push_back(
+            {WithContext([&] { return Format("input '{}'", specs[k].name); }, [&] { return Buffer(inputs[k]); })});
+        m_Start.strides.inputs[k] = m_Ports[k].buffer.strides;
+    }
+}
+
+PlannedStage& Runner::GetFirstStage(Span<TensorInfo> inputs)
+{
+    RequireCount("input", m_Start.shapes.size(), inputs.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+        SetInfo(k, inputs[k]);
+    return GetFirstStage();
+}
+
+PlannedStage& Runner::GetFirstStage()
+{
+    if (PlannedStage* stage = m_FirstStages.Find(m_Start))
+        return *stage;
+    return m_FirstStages.Add(
+        m_Start, Compile(Cursor::AtStart(m_Program, *m_Start.entry, m_Start.shapes, m_Start.state), nullptr));
+}
+
+PlannedStage& Runner::GetNextStage(const Cut& cut)
+{
+    m_Resume.cursor = cut.identity;
+    m_Resume.strides = m_Start.strides;
+    if (PlannedStage* stage = m_LaterStages.Find(m_Resume))
+        return *stage;
+    return m_LaterStages.Add(m_Resume, Compile(cut.cursor, MakeConstant(cut.neededInfo, m_Resume.answer.data())));
+}
+
+PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
+{
+    std::vector<std::string> resized;
+    for (std::size_t k = 0; k < m_Start.shapes.size(); ++k)
+    {
+        const TensorSpec& spec = m_Start.entry->inputs[k];
+        TensorInfo info = spec.info;
+        info.SetShape(m_Start.shapes[k]);
+        if (info.GetShape() != spec.info.GetShape())
+            resized.push_back(Format("input '{}' is declared as {} and cannot take {}", spec.name, spec.info, info));
+    }
+    // After a cut, the values are as likely to be at fault as the shapes.
+    const bool blameShapes = !resized.empty() && !answer;
+    const auto lower = [&] { return LowerStage(m_Program, std::move(cursor), std::move(answer), reference::Evaluate); };
+    Stage stage = blameShapes ? WithContext([&] { return Join(resized, "; "); }, lower) : lower();
+
+    BufferStrides strides;
+    for (const std::optional<std::size_t>& input : stage.callersInputs)
+        strides.inputs.push_back(input ? m_Start.strides.inputs[*input] : std::nullopt);
+    if (!stage.handover.cut)
+        strides.outputs = m_Start.strides.outputs;
+    Schedule schedule = ulna::Compile(std::move(stage.graph), m_Targets, strides, m_Options.keepIntermediates);
+    return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover)};
+}
+
+/// Leaves in m_Ports what the stage hands over.
+void Runner::RunStage(PlannedStage& stage)
+{
+    const std::optional<Cut>& cut = stage.handover.cut;
+    const std::size_t inputs = m_Ports.size();
+    const std::size_t callers = cut ? 0 : m_Outputs.size();
+    for (std::size_t k = 0; k < stage.plan->GetNumOutputs(); ++k)
+        m_Ports.push_back(k < callers ? HeldBuffer{m_Outputs[k]} : m_Pool.Take(stage.plan->GetOutputInfo(k)));
+    m_Buffers.clear();
+    for (const HeldBuffer& port : m_Ports)
+        m_Buffers.push_back(port.buffer);
+    stage.plan->Run({m_Buffers.data(), inputs}, {m_Buffers.data() + inputs, m_Buffers.size() - inputs},
+                    m_Options.strictImport, m_Callback);
+
+    if (cut)
+    {
+        const auto* answer = static_cast<const std::byte*>(m_Buffers[cut->needed].memory);
+        m_Resume.answer.assign(answer, answer + m_Buffers[cut->needed].span);
+    }
+    for (const std::size_t port : stage.handover.kept)
+        m_Kept.push_back(m_Ports[port]);
+    m_Ports = m_Kept;
+    m_Kept.clear();
+}
+
+PlannedStage& Runner::RunUntilLastStage()
+{
+    PlannedStage* stage = &GetFirstStage();
+    const std::vector<HeldBuffer>& state = m_State.GetBuffers(m_Pool);
+    m_Ports.insert(m_Ports.end(), state.begin(), state.end());
+    while (const std::optional<Cut>& cut = stage->handover.cut)
+    {
+        RunStage(*stage);
+        // A long loop may compile a stage for each trip. The one in use is the newest, so it stays.
+        m_LaterStages.Trim();
+        stage = &GetNextStage(*cut);
+    }
+    return *stage;
+}
+
+void Runner::RunLastStage(PlannedStage& stage)
+{
+    RunStage(stage);
+    m_State.Commit(stage.handover.state, m_Ports);
+}
+
+std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
+{
+    SetInputs(inputs);
+    PlannedStage& stage = RunUntilLastStage();
+    std::vector<OwnedTensor> outputs;
+    for (std::size_t k = 0; k < m_Start.entry->outputs.size(); ++k)
+        m_Outputs.emplace_back(outputs.emplace_back(stage.plan->GetOutputInfo(k)));
+    RunLastStage(stage);
+    return outputs;
+}
+
+void Runner::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
+{
+    SetInputs(inputs);
+    const std::vector<TensorSpec>& specs = m_Start.entry->outputs;
+    RequireCount("output", specs.size(), outputs.size());
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+    {
+        m_Outputs.push_back(
+            WithContext([&] { return Format("output '{}'", specs[k].name); }, [&] { return Buffer(outputs[k]); }));
+        m_Start.strides.outputs[k] = m_Outputs[k].strides;
+    }
+    PlannedStage& stage = RunUntilLastStage();
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+    {
+        const TensorInfo& made = stage.plan->GetOutputInfo(k);
+        if (!SameStorage(made, outputs[k].GetInfo()) || made.GetShape() != outputs[k].GetShape())
+            Throw<InvalidArgumentException>("output '{}' is {}, but its buffer is {}", specs[k].name, made,
+                                            outputs[k].GetInfo());
+    }
+    RunLastStage(stage);
+}
+
+bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs) { return !GetFirstStage(inputs).handover.cut; }
+
+std::vector<TensorInfo> Runner::GetOutputInfos(Span<TensorInfo> inputs)
+{
+    const PlannedStage& stage = GetFirstStage(inputs);
+    if (const std::optional<Cut>& cut = stage.handover.cut)
+        Throw<InvalidArgumentException>("only a run can tell the shapes of its outputs, since {}", cut->reason);
+    std::vector<TensorInfo> infos(m_Start.entry->outputs.size());
+    for (std::size_t k = 0; k < infos.size(); ++k)
+        infos[k] = stage.plan->GetOutputInfo(k);
+    return infos;
+}
+
+PlanReport Runner::Inspect(Span<TensorInfo> inputs)
+{
+    const PlannedStage& stage = GetFirstStage(inputs);
+    const std::optional<Cut>& cut = stage.handover.cut;
+    PlanReport report = stage.plan->Report();
+    report.inputs.resize(inputs.size());
+    report.outputs.resize(cut ? 0 : m_Start.entry->outputs.size());
+    if (cut)
+        report.cut = cut->reason;
+    for (const std::optional<TensorInfo>& info : cut ? m_Start.state : stage.handover.state)
+        report.stateBytes += info ? info->GetNumBytes() : 0;
+    return report;
+}
+
+} // namespace ulna

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "runtime/PlanCache.hpp"
+#include "runtime/State.hpp"
+
+namespace ulna
+{
+
+/// The work of an Engine: it takes a call from stage to stage, compiling those that it lacks, and keeps the state.
+/// It serves one call at a time, between Begin() and End().
+class Runner
+{
+public:
+    Runner(const Program& program, const Targets& targets, const EngineOptions& options);
+
+    void Begin(const Entry& entry);
+    /// Also after a failure.
+    void End() noexcept;
+
+    // As Engine's.
+    std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
+    void Run(Span<ConstTensor> inputs, Span<Tensor> outputs);
+    bool KnowsOutputInfos(Span<TensorInfo> inputs);
+    std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs);
+    PlanReport Inspect(Span<TensorInfo> inputs);
+    void ResetState() { m_State.Reset(); }
+    void SetDebugCallback(DebugCallback callback) { m_Callback = std::move(callback); }
+
+private:
+    void SetInfo(std::size_t index, const TensorInfo& given);
+    void SetInputs(Span<ConstTensor> inputs);
+
+    PlannedStage& GetFirstStage(Span<TensorInfo> inputs);
+    PlannedStage& GetFirstStage();
+    PlannedStage& GetNextStage(const Cut& cut);
+    PlannedStage Compile(Cursor cursor, ConstantPtr answer) const;
+
+    PlannedStage& RunUntilLastStage();
+    void RunStage(PlannedStage& stage);
+    void RunLastStage(PlannedStage& stage);
+
+    const Program& m_Program;
+    const Targets& m_Targets;
+    const EngineOptions& m_Options;
+    PlanCache<StartKey> m_FirstStages;
+    PlanCache<ResumeKey> m_LaterStages;
+    TensorPool m_Pool;
+    State m_State;
+    DebugCallback m_Callback;
+
+    // Of the present call. They are members so that it allocates nothing.
+    StartKey m_Start;
+    ResumeKey m_Resume;
+    std::vector<HeldBuffer> m_Ports; ///< The inputs of the stage that comes next and, while it runs, its outputs.
+    std::vector<HeldBuffer> m_Kept;
+    std::vector<Buffer> m_Buffers; ///< The ports, as a plan takes them.
+    std::vector<Buffer> m_Outputs; ///< The caller's.
+};
+
+} // namespace ulna

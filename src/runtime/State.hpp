@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/Cursor.hpp"
+#include "runtime/TensorPool.hpp"
+
+namespace ulna
+{
+
+/// The values of a program's variables between runs. A run only reads them, and hands over new ones if it succeeds.
+class State
+{
+public:
+    explicit State(const std::vector<Variable>& variables) : m_Variables(variables) { Reset(); }
+
+    void Reset();
+    const StateInfos& GetInfos() const { return m_Infos; }
+    /// One for each variable that has a value. After a reset, this is what makes their zeros.
+    const std::vector<HeldBuffer>& GetBuffers(TensorPool& pool);
+    void Commit(const StateInfos& infos, const std::vector<HeldBuffer>& buffers);
+
+private:
+    const std::vector<Variable>& m_Variables;
+    StateInfos m_Infos;
+    std::vector<HeldBuffer> m_Buffers;
+    bool m_IsFilled = false;
+};
+
+} // namespace ulna
