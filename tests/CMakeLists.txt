@@ -27,3 +27,7 @@ ulna_add_level(ulna_kernel_tests wide -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTO
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
+
+# The Python tests of state need several calls on one engine, which the tool does not make.
+add_executable(ulna_calls programs/Calls.cpp)
+target_link_libraries(ulna_calls PRIVATE ulna)
