@@ -93,13 +93,13 @@ TEST(Placement, ListsEveryLayerThatNoBackendTakes)
 TEST(Placement, AFallbackFromCpuAccToCpuRefMovesNothing)
 {
     const auto build = [](Net& net, const Values& in) {
-        const ValueId base = net.Abs(in[0]);
-        const ValueId exponent = net.Abs(net.Constant(Image));
-        return Values{net.Neg(net.As("pow").Layer(BinaryDescriptor{BinaryFunction::Pow}, {base, exponent}))};
+        const ValueId y = net.Abs(in[0]);
+        const ValueId x = net.Abs(net.Constant(Image));
+        return Values{net.Neg(net.As("angle").Layer(BinaryDescriptor{BinaryFunction::Atan2}, {y, x}))};
     };
     const PlanReport report = Verify({Image}, build, {.threads = 1});
-    EXPECT_EQ(FindLayer(report, "pow").backend, "CpuRef");
-    EXPECT_CONTAINS(FindLayer(report, "pow").reason, "CpuAcc: ");
+    EXPECT_EQ(FindLayer(report, "angle").backend, "CpuRef");
+    EXPECT_CONTAINS(FindLayer(report, "angle").reason, "CpuAcc: ");
     EXPECT_EQ(report.layers.size(), 3U);
     EXPECT_EQ(ListCopies(report), "");
 }

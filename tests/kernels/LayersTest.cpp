@@ -1,5 +1,8 @@
 #include "kernels/Differential.hpp"
 
+#include <array>
+#include <cmath>
+
 namespace ulna::test
 {
 namespace
@@ -211,9 +214,8 @@ TEST_P(Differential, Resize)
 
 TEST_P(Differential, Unary)
 {
-    Check(80, [](Random& random) {
-        const auto function =
-            static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::Rsqrt)));
+    Check(140, [](Random& random) {
+        const auto function = static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::Sign)));
         const TensorShape shape =
             random.OneIn(10) ? TensorShape{random.Between(20000, 30000)} : random.Shape(random.Between(0, 5));
         // The series for exp errs by 1.5 ulp, and the steps around it round.
@@ -225,11 +227,61 @@ TEST_P(Differential, Unary)
     });
 }
 
+TEST_P(Differential, RoundingAtTiesAndPastTheLastFraction)
+{
+    Check(20, [](Random& random) {
+        const auto function =
+            std::array{UnaryFunction::Floor, UnaryFunction::Ceil, UnaryFunction::Round}[random.Between(0, 2)];
+        Case test = OneLayer({{100}}, UnaryDescriptor{function}, 0);
+        // From 2^22 to 2^23, every other float is a tie.
+        test.high = std::array{1.0F, 0x1p23F, 0x1p25F, 0x1p33F}[random.Between(0, 3)];
+        test.low = -test.high;
+        return test;
+    });
+}
+
+TEST_P(Differential, LogarithmsOfEveryMagnitude)
+{
+    Check(20, [](Random& random) {
+        Case test = OneLayer({{100}}, UnaryDescriptor{UnaryFunction::Log}, 2);
+        test.low = std::ldexp(1.0F, static_cast<int>(random.Between(0, 250)) - 126);
+        test.high = 4 * test.low;
+        return test;
+    });
+}
+
+TEST_P(Differential, PowersWithOneExponentInEachRow)
+{
+    Check(10, [](Random& random) {
+        const auto build = [](Net& net, const Values& in) {
+            const Floats exponents = {2, 3, 4, 1, 0.5F, -0.5F, -0.75F, -1, -2, 0, 5, 1.5F};
+            const ValueId column = net.builder.AddConstant(F32({12, 1}), exponents.data());
+            return Values{net.Layer(BinaryDescriptor{BinaryFunction::Pow}, {in[0], column})};
+        };
+        return Case{{{12, random.Channels()}}, build, 2, -3, 3, true};
+    });
+}
+
+TEST_P(Differential, ArgReduce)
+{
+    Check(60, [](Random& random) {
+        const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 5));
+        const ArgReduceDescriptor layer = {random.OneIn(2) ? ReduceFunction::Max : ReduceFunction::Min,
+                                           random.Between(0, shape.GetNumDimensions() - 1),
+                                           random.OneIn(2) ? DataType::Signed32 : DataType::Signed64};
+        const auto build = [layer, withTies = random.OneIn(2)](Net& net, const Values& in) {
+            const ValueId x = withTies ? net.Layer(UnaryDescriptor{UnaryFunction::Round}, in) : in[0];
+            return Values{net.Layer(ConvertDescriptor{DataType::Float32}, {net.Layer(layer, {x})})};
+        };
+        return Case{.inputs = {shape}, .build = build, .withSpecials = random.OneIn(2), .needsCpuRef = true};
+    });
+}
+
 TEST_P(Differential, Binary)
 {
     Check(120, [](Random& random) {
         const auto function =
-            static_cast<BinaryFunction>(random.Between(0, static_cast<unsigned>(BinaryFunction::Prelu)));
+            static_cast<BinaryFunction>(random.Between(0, static_cast<unsigned>(BinaryFunction::Pow)));
         TensorShape a =
             random.OneIn(10) ? TensorShape{2, random.Between(10000, 20000)} : random.Shape(random.Between(0, 5));
         TensorShape b = a;

@@ -75,14 +75,26 @@ inline Vec IfLess(Vec a, Vec b, Vec yes, Vec no)
     return Each([&](Size i) { return a.lanes[i] < b.lanes[i] ? yes.lanes[i] : no.lanes[i]; });
 }
 
-inline Vec Magnitude(Vec x)
-{
-    return Each([&](Size i) { return __builtin_fabsf(x.lanes[i]); });
-}
+#define ULNA_LANEWISE(name, function)                                                                                  \
+    inline Vec name(Vec x)                                                                                             \
+    {                                                                                                                  \
+        return Each([&](Size i) { return function(x.lanes[i]); });                                                     \
+    }
+ULNA_LANEWISE(Magnitude, __builtin_fabsf)
+ULNA_LANEWISE(SquareRoot, __builtin_sqrtf)
+ULNA_LANEWISE(Floor, __builtin_floorf)
+ULNA_LANEWISE(Ceiling, __builtin_ceilf)
+ULNA_LANEWISE(RoundToEven, __builtin_rintf)
+#undef ULNA_LANEWISE
 
-inline Vec SquareRoot(Vec x)
+inline Vec TakeExponent(Vec& x)
 {
-    return Each([&](Size i) { return __builtin_sqrtf(x.lanes[i]); });
+    return Each([&](Size i) {
+        const auto bits = __builtin_bit_cast(unsigned, x.lanes[i]);
+        const int n = static_cast<int>(bits - 0x3F3504F3U) >> 23;
+        x.lanes[i] = __builtin_bit_cast(float, bits - (static_cast<unsigned>(n) << 23));
+        return static_cast<float>(n);
+    });
 }
 
 inline Vec ShiftIntoExponent(Vec x)

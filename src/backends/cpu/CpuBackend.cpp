@@ -30,6 +30,8 @@ Offer FindOffer(const Chain& chain)
         return OfferMovement(chain);
     if (chain.head.GetKind() == LayerKind::Gather)
         return OfferGather(chain);
+    if (chain.head.GetKind() == LayerKind::ArgReduce)
+        return OfferArgReduce(chain);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
     if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
         !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))

@@ -91,6 +91,17 @@ struct PixelGrid
     float scale; ///< For the result.
 };
 
+/// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
+struct PeakSearch
+{
+    const float* input;
+    Size length; ///< From 1 to 2^24, since indices are counted in floats.
+    Size step;
+    Size lines;
+    Size lineStride;
+    int* indices;
+};
+
 /// An output pixel of a resize lies `weight` of the way between two input pixels, given as offsets.
 struct ResizeTap
 {
@@ -135,11 +146,12 @@ using RowKernel = void (*)(const RowBlock&);
 struct UnaryKernels
 {
     RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
+    RowKernel gelu, geluTanh, elu, softplus, erf, floor, ceil, round, sign;
 };
 
 struct BinaryKernels
 {
-    RowKernel add, sub, mul, div, max, min, squaredDifference, prelu;
+    RowKernel add, sub, mul, div, max, min, squaredDifference, prelu, pow;
 };
 
 /// All the kernels of one level.
@@ -161,6 +173,8 @@ struct Kernels
     // By Reduction.
     void (*reducePixels[3])(const PixelGrid&);
     float (*reduceRow[3])(const float* row, Size length, float start);
+    void (*argMax)(const PeakSearch&);
+    void (*argMin)(const PeakSearch&);
 
     UnaryKernels unary;
     BinaryKernels binary;

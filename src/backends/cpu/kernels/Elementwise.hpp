@@ -18,14 +18,37 @@ ULNA_INLINE Vec Plain(Vec x, Vec /*alpha*/, Vec /*beta*/)
 ULNA_INLINE Vec Negative(Vec x) { return x * Splat(-1); }
 ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
 
-/// By the C library: models take the logarithm of few elements.
-ULNA_INLINE Vec Logarithm(Vec x)
+ULNA_INLINE Vec Sign(Vec x) { return IfLess(Splat(0), x, Splat(1), IfLess(x, Splat(0), Splat(-1), x)); }
+ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), alpha * ExpLessOne(x), x); }
+
+ULNA_INLINE Vec Gelu(Vec x)
 {
-    float lanes[Lanes];
-    Store(lanes, x);
-    for (float& lane : lanes)
-        lane = __builtin_logf(lane);
-    return Load(lanes);
+    const Vec tail = NormalTail(x);
+    return x * IfLess(x, Splat(0), tail, Splat(1) - tail);
+}
+
+/// (1 + tanh(y)) / 2 is the sigmoid of 2y, which does not cancel below 0.
+ULNA_INLINE Vec GeluTanh(Vec x)
+{
+    constexpr float slope = -1.59576912F; // -2 * sqrt(2 / pi)
+    return x / (Splat(1) + Exp(x * Polynomial(x * x, slope, slope * 0.044715F)));
+}
+
+ULNA_INLINE Vec Erf(Vec x)
+{
+    // Near 0, where taking the tails from 1 would cancel, Taylor's series errs by 3e-8.
+    const Vec series = Polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+    const Vec magnitude = Fma(NormalTail(x * Splat(1.41421356F)), Splat(-2), Splat(1));
+    return IfLess(Magnitude(x), Splat(0.5F), x * Splat(1.12837917F) * series, Sign(x) * magnitude);
+}
+
+ULNA_INLINE Vec Softplus(Vec x)
+{
+    // log(1 + u) = 2 * atanh(s), whose series errs by 2e-8 for s <= 1/3.
+    const Vec u = Exp(Negative(Magnitude(x)));
+    const Vec s = u / (u + Splat(2));
+    const Vec series = Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13);
+    return Fma(s, series, AtLeast(x, Splat(0)));
 }
 
 ULNA_INLINE Vec Total(Vec a, Vec b) { return a + b; }
@@ -34,6 +57,37 @@ ULNA_INLINE Vec Product(Vec a, Vec b) { return a * b; }
 ULNA_INLINE Vec Quotient(Vec a, Vec b) { return a / b; }
 ULNA_INLINE Vec SquaredDifference(Vec a, Vec b) { return (a - b) * (a - b); }
 ULNA_INLINE Vec Prelu(Vec a, Vec b) { return Leaky(a, b, b); }
+
+/// By the C library, which knows the many special cases. Models seldom have any but the exponents that Power() picks.
+ULNA_INLINE Vec AnyPower(Vec a, Vec b)
+{
+    float bases[Lanes];
+    float exponents[Lanes];
+    Store(bases, a);
+    Store(exponents, b);
+    for (Size i = 0; i < Lanes; ++i)
+        bases[i] = __builtin_powf(bases[i], exponents[i]);
+    return Load(bases);
+}
+
+/// To the power of so many quarters.
+template <int Quarters>
+ULNA_INLINE Vec FixedPower(Vec a, Vec b)
+{
+    if constexpr (Quarters < 0)
+        return Splat(1) / FixedPower<-Quarters>(a, b);
+    else if constexpr (Quarters == 4)
+        return a;
+    else if constexpr (Quarters > 4)
+        return a * FixedPower<Quarters - 4>(a, b);
+    else
+    {
+        // Unlike a square root, a power of -0 or of -infinity is positive.
+        const Vec root = IfLess(a, Splat(-__FLT_MAX__), Splat(Infinity), Magnitude(SquareRoot(a)));
+        static_assert(Quarters == 2 || Quarters == 3);
+        return Quarters == 2 ? root : root * SquareRoot(root);
+    }
+}
 } // namespace function
 
 template <Vec (*Function)(Vec, Vec, Vec)>
@@ -89,6 +143,29 @@ void Binary(const RowBlock& argument)
         BinaryRows<Function, true, false>(block);
     else
         BinaryRows<Function, false, false>(block);
+}
+
+/// False, with nothing done, if the row's exponent is none of those.
+template <int... Quarters>
+ULNA_INLINE bool TryFixedPowers(const RowBlock& row)
+{
+    const float quarters = *row.b * 4;
+    return ((quarters == Quarters && (BinaryRows<function::FixedPower<Quarters>, false, true>(row), true)) || ...);
+}
+
+/// Squares and cubes come from variances and from GELU written out, and -3/4 from local response normalization.
+inline void Power(const RowBlock& block)
+{
+    RowBlock row = block;
+    row.rows = 1;
+    for (Size r = 0; r < block.rows; ++r)
+    {
+        row.output = block.output + r * block.outputStride;
+        row.a = block.a + r * block.aStride;
+        row.b = block.b + r * block.bStride;
+        if (!row.bIsScalar || !TryFixedPowers<8, 12, 16, 4, 2, -2, -3, -4, -8>(row))
+            Binary<function::AnyPower>(row);
+    }
 }
 
 ULNA_END_KERNELS

@@ -88,13 +88,51 @@ ULNA_INLINE Vec Exp(Vec x)
 
 ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
 
-/// By way of exp(2x) - 1, which keeps the relative error small near 0. Past 10 the result is 1 to the last bit.
+/// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
+ULNA_INLINE Vec ExpLessOne(Vec x)
+{
+    const Exponential e = SplitExp(ClampTo(x, Splat(-20), Splat(20)));
+    const Vec scale = e.halfScale + e.halfScale;
+    return Fma(scale, e.excess, scale - Splat(1));
+}
+
+/// Past 10 the result is 1 to the last bit.
 ULNA_INLINE Vec Tanh(Vec x)
 {
-    const Exponential e = SplitExp(ClampTo(x + x, Splat(-20), Splat(20)));
-    const Vec scale = e.halfScale + e.halfScale;
-    const Vec lessOne = Fma(scale, e.excess, scale - Splat(1));
+    const Vec lessOne = ExpLessOne(x + x);
     return lessOne / (lessOne + Splat(2));
+}
+
+/// The constant coefficient comes first.
+template <typename... Higher>
+ULNA_INLINE Vec Polynomial(Vec x, float constant, Higher... higher)
+{
+    if constexpr (sizeof...(Higher) == 0)
+        return Splat(constant);
+    else
+        return Fma(x, Polynomial(x, higher...), Splat(constant));
+}
+
+/// Denormals count as 0.
+ULNA_INLINE Vec Log(Vec x)
+{
+    // log(m) = 2 * atanh(s), whose series errs by 2e-9 for |s| <= 0.172.
+    Vec m = x;
+    const Vec n = TakeExponent(m);
+    const Vec s = (m - Splat(1)) / (m + Splat(1));
+    const Vec result = Fma(n, Splat(0.693147181F), s * Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9));
+    const Vec ofNonPositive = IfLess(x, Splat(0), Splat(__builtin_nanf("")), Splat(-Infinity));
+    return IfLess(x, Splat(0x1p-126F), ofNonPositive, IfLess(x, Splat(Infinity), result, x));
+}
+
+/// The share of a standard normal distribution that lies above |x|.
+ULNA_INLINE Vec NormalTail(Vec x)
+{
+    // A minimax fit, with a relative error of 5e-8 up to 13.3, where the exponential becomes 0.
+    const Vec t = Splat(1) / Fma(Magnitude(x), Splat(0.25F), Splat(1));
+    const Vec ratio = Polynomial(t, 0.0998049177F, 0.098396427F, 0.104568794F, 0.0298337389F, 0.208791118F,
+                                 -0.215687111F, 0.304577712F, -0.156819683F, 0.026534061F);
+    return Exp(x * x * Splat(-0.5F)) * (t * ratio);
 }
 
 ULNA_END_KERNELS

@@ -106,6 +106,53 @@ float ReduceRow(const float* row, Size length, float start)
     return MergeEach<R>(MergeEach<R>(start, lanes, Lanes), row + i, length - i);
 }
 
+/// The index of the first element that equals `peak`, or is NaN if that is. There must be one.
+ULNA_INLINE int FindPeak(const float* line, Size step, float peak)
+{
+    int index = 0;
+    while (line[index * step] != peak && !__builtin_isnan(line[index * step]))
+        ++index;
+    return index;
+}
+
+/// One vector of lines that lie side by side.
+template <Reduction R>
+ULNA_INLINE void FindPeaksAcross(const PeakSearch& search, Size first, Size count)
+{
+    const float* input = search.input + first * search.lineStride;
+    Vec best = Splat(Identity<R>);
+    Vec where = Splat(0);
+    Vec here = Splat(0);
+    for (Size i = 0; i < search.length; ++i, here = here + Splat(1))
+    {
+        const Vec x = LoadUpTo(input + i * search.step, count);
+        where = R == Reduction::Max ? IfLess(best, x, here, where) : IfLess(x, best, here, where);
+        best = Merge<R>(best, x);
+    }
+    float peaks[Lanes];
+    float indices[Lanes];
+    Store(peaks, best);
+    Store(indices, where);
+    for (Size k = 0; k < count; ++k)
+        search.indices[first + k] =
+            __builtin_isnan(peaks[k]) ? FindPeak(input + k, search.step, peaks[k]) : static_cast<int>(indices[k]);
+}
+
+template <Reduction R>
+void FindPeaks(const PeakSearch& argument)
+{
+    const PeakSearch search = argument;
+    const bool across = search.lineStride == 1;
+    for (Size k = 0; k < search.lines; k += across ? Lanes : 1)
+    {
+        const float* line = search.input + k * search.lineStride;
+        if (across || search.step != 1)
+            FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
+        else
+            search.indices[k] = FindPeak(line, 1, ReduceRow<R>(line, search.length, Identity<R>));
+    }
+}
+
 inline void Softmax(const RowBlock& block)
 {
     const Size length = block.length;

@@ -31,12 +31,25 @@ HWY_INLINE void Store(float* to, Vec x) { hn::StoreU(x, Tag(), to); }
 HWY_INLINE Vec Fma(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vec Magnitude(Vec x) { return hn::Abs(x); }
 HWY_INLINE Vec SquareRoot(Vec x) { return hn::Sqrt(x); }
+HWY_INLINE Vec Floor(Vec x) { return hn::Floor(x); }
+HWY_INLINE Vec Ceiling(Vec x) { return hn::Ceil(x); }
+HWY_INLINE Vec RoundToEven(Vec x) { return hn::Round(x); }
 HWY_INLINE Vec IfLess(Vec a, Vec b, Vec yes, Vec no) { return hn::IfThenElse(hn::Lt(a, b), yes, no); }
 
 /// Moves the low nine bits of the representation into the sign and the exponent.
 HWY_INLINE Vec ShiftIntoExponent(Vec x)
 {
     return hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), x)));
+}
+
+/// For a positive, normal `x`: gives n, and leaves x / 2^n in `x`, which is then in [sqrt(1/2), sqrt(2)).
+HWY_INLINE Vec TakeExponent(Vec& x)
+{
+    const hn::RebindToSigned<Tag> integers;
+    const auto bits = hn::BitCast(integers, x);
+    const auto n = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(integers, 0x3F3504F3)));
+    x = hn::BitCast(Tag(), hn::Sub(bits, hn::ShiftLeft<23>(n)));
+    return hn::ConvertTo(Tag(), n);
 }
 
 // AtLeast and AtMost keep a NaN in `x`. Larger and Smaller keep one on either side. Highway promises neither.

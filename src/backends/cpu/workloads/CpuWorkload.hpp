@@ -129,6 +129,7 @@ Offer OfferPooling(const Chain& chain);
 Offer OfferResize(const Chain& chain);
 Offer OfferElementwise(const Chain& chain);
 Offer OfferReduction(const Chain& chain);
+Offer OfferArgReduce(const Chain& chain);
 Offer OfferMovement(const Chain& chain);
 Offer OfferGather(const Chain& chain);
 

@@ -28,9 +28,18 @@ Function FunctionOf(const Layer& layer)
             case UnaryFunction::Abs: return {"abs", &UnaryKernels::abs};
             case UnaryFunction::Neg: return {"neg", &UnaryKernels::neg};
             case UnaryFunction::Exp: return {"exp", &UnaryKernels::exp, nullptr, 8};
-            case UnaryFunction::Log: return {"log", &UnaryKernels::log, nullptr, 80};
+            case UnaryFunction::Log: return {"log", &UnaryKernels::log, nullptr, 10};
             case UnaryFunction::Sqrt: return {"sqrt", &UnaryKernels::sqrt, nullptr, 6};
             case UnaryFunction::Rsqrt: return {"rsqrt", &UnaryKernels::rsqrt, nullptr, 10};
+            case UnaryFunction::Gelu: return {"gelu", &UnaryKernels::gelu, nullptr, 16};
+            case UnaryFunction::GeluTanh: return {"gelu by tanh", &UnaryKernels::geluTanh, nullptr, 12};
+            case UnaryFunction::Elu: return {"elu", &UnaryKernels::elu, nullptr, 9};
+            case UnaryFunction::Softplus: return {"softplus", &UnaryKernels::softplus, nullptr, 15};
+            case UnaryFunction::Erf: return {"erf", &UnaryKernels::erf, nullptr, 20};
+            case UnaryFunction::Floor: return {"floor", &UnaryKernels::floor};
+            case UnaryFunction::Ceil: return {"ceil", &UnaryKernels::ceil};
+            case UnaryFunction::Round: return {"round", &UnaryKernels::round};
+            case UnaryFunction::Sign: return {"sign", &UnaryKernels::sign};
             default: return {};
         }
     }
@@ -45,6 +54,7 @@ Function FunctionOf(const Layer& layer)
         case BinaryFunction::SquaredDifference:
             return {"squared difference", nullptr, &BinaryKernels::squaredDifference};
         case BinaryFunction::Prelu: return {"prelu", nullptr, &BinaryKernels::prelu};
+        case BinaryFunction::Pow: return {"pow", nullptr, &BinaryKernels::pow, 10};
         default: return {};
     }
 }

@@ -1,5 +1,6 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
+#include <cstring>
 #include <limits>
 
 namespace ulna::cpu
@@ -120,7 +121,74 @@ private:
     LoopNest m_Reduced;
 };
 
+class ArgReduceWorkload final : public CpuWorkload
+{
+public:
+    explicit ArgReduceWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Layer(*setup.chain.head.As<ArgReduceDescriptor>()),
+          m_OutputShape(setup.chain.OutputShape()), m_Length(setup.chain.InputShape(0)[m_Layer.axis])
+    {
+        m_KernelName = m_Layer.function == ReduceFunction::Max ? "arg max" : "arg min";
+    }
+
+private:
+    void Configure() override
+    {
+        const ByteStrides input = InputStrides(0, FloatSize);
+        m_Lines = LoopNest(m_OutputShape, {OutputStrides(), input});
+        m_Step = input[m_Layer.axis];
+    }
+
+    void Run() const override
+    {
+        const auto kernel = m_Layer.function == ReduceFunction::Max ? m_Kernels.argMax : m_Kernels.argMin;
+        auto* output = Output<std::byte>();
+        const float* input = Input(0);
+        constexpr Size piece = 64;
+        const Size pieces = DivideUp(m_Lines.RowLength(), piece);
+        const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
+            std::array<int, piece> indices = {};
+            for (Size index = begin; index < end; ++index)
+            {
+                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / pieces);
+                const Size first = index % pieces * piece;
+                const Size count = std::min(piece, m_Lines.RowLength() - first);
+                const Size stride = m_Lines.ElementStride(1);
+                kernel({input + at[1] + first * stride, m_Length, m_Step, count, stride, indices.data()});
+                for (Size k = 0; k < count; ++k)
+                    StoreIndex(output + at[0] + (first + k) * m_Lines.ElementStride(0), indices[k]);
+            }
+        };
+        Split(m_Lines.Rows() * pieces, static_cast<double>(std::min(piece, m_Lines.RowLength()) * (10 + m_Length)),
+              runPieces);
+    }
+
+    void StoreIndex(std::byte* to, std::int32_t index) const
+    {
+        const std::int64_t wide = index;
+        if (m_Layer.type == DataType::Signed64)
+            std::memcpy(to, &wide, sizeof wide);
+        else
+            std::memcpy(to, &index, sizeof index);
+    }
+
+    const ArgReduceDescriptor m_Layer;
+    const TensorShape m_OutputShape;
+    const Size m_Length;
+    Size m_Step = 0;
+    LoopNest m_Lines;
+};
+
 } // namespace
+
+Offer OfferArgReduce(const Chain& chain)
+{
+    if (chain.Input(0).info.GetDataType() != DataType::Float32)
+        return {.refusal = "it computes in float32 only"};
+    if (chain.InputShape(0)[chain.head.As<ArgReduceDescriptor>()->axis] > 1U << std::numeric_limits<float>::digits)
+        return {.refusal = "its axis is too long"};
+    return OfferOf<ArgReduceWorkload>;
+}
 
 Offer OfferReduction(const Chain& chain)
 {
