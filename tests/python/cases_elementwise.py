@@ -1,6 +1,10 @@
 """Unary and binary operators, comparisons and selections."""
 
+import functools
+import math
+
 import numpy as np
+import operator_cases
 from operator_cases import (
     APPROXIMATED,
     EPSILON,
@@ -11,10 +15,14 @@ from operator_cases import (
     Case,
     Tolerance,
     broadcastable,
-    draws,
+    dequantize,
+    quantize,
     summed,
 )
 from tflite_builder import quantization, table
+
+# These operators have few options and many forms, and the forms share their handling of shapes.
+draws = functools.partial(operator_cases.draws, seeds=3)
 
 F32 = ("float32",)
 FLOATS = ("float32", "float16")
@@ -50,6 +58,26 @@ def pair(c: Case, first: tuple, second: tuple) -> list:
     return [make(broadcastable(c, shape), *ends) for make, ends in zip(makers, (first, second), strict=True)]
 
 
+def judge_by_numpy(c: Case, function) -> None:
+    """Expects the function of the real numbers that the inputs stand for, where LiteRT is no judge."""
+    *given, result = (
+        c.graph.table.tensors[index].quantization for index in c.graph.table.inputs + c.graph.table.outputs
+    )
+    reals = function(*(dequantize(x, q) if q else x.astype(np.float64) for x, q in zip(c.inputs, given, strict=True)))
+    if result:
+        c.expected = [quantize(reals, result, c.dtype)]
+    else:
+        c.expected = [np.asarray(reals, bool if reals.dtype == bool else c.dtype)]
+
+
+def judge_int16_curve(c: Case) -> None:
+    """LiteRT interpolates these in a table of a few hundred entries, and is off by up to a dozen steps."""
+    curves = {"TANH": np.tanh, "EXP": np.exp, "LOG": np.log, "RSQRT": lambda x: x**-0.5}
+    curves["LOGISTIC"] = lambda x: 1 / (1 + np.exp(-x))
+    if c.form == "qint16" and c.operator in curves:
+        judge_by_numpy(c, curves[c.operator])
+
+
 def fused(c: Case):
     # LiteRT's kernels for these forms ignore the activation.
     function = 0 if c.form in ("complex64", "float16", "uint32", "int16") else c.activation()
@@ -75,7 +103,9 @@ def multiply(c: Case) -> Tolerance:
 @draws("DIV", forms=(*F32, "int32", *QUANTIZED))
 def divide(c: Case) -> Tolerance:
     reach = reach_of(c)
-    c.finish(pair(c, (-reach, reach), c.choice([(1, 9), (-9, -1)])), fused(c), q=spanning(c, -3, 4))
+    # LiteRT's fixed point overflows on a dividend of a step or two.
+    dividends = c.choice([(0.25, 4), (-4, -0.25)]) if c.quantized else (-reach, reach)
+    c.finish(pair(c, dividends, c.choice([(1, 9), (-9, -1)])), fused(c), q=spanning(c, -3, 4))
     return ROUNDED
 
 
@@ -123,7 +153,11 @@ def atan2(c: Case) -> Tolerance:
 @draws("PRELU", forms=(*F32, *QUANTIZED))
 def prelu(c: Case) -> Tolerance:
     shape = c.shape(2)
-    c.finish([c.input(shape), c.constant(broadcastable(c, shape[1:]), -2, 2)], q=spanning(c, -6, 5))
+    slopes = c.input if c.form == "qint16" else c.constant
+    c.finish([c.input(shape), slopes(broadcastable(c, shape[1:]), -2, 2)], q=spanning(c, -6, 5))
+    if c.form == "qint16":
+        # LiteRT runs this form, but its results have nothing to do with the function.
+        judge_by_numpy(c, lambda x, slope: np.where(x < 0, x * slope, x))
     return EXACT
 
 
@@ -157,13 +191,17 @@ def comparison(c: Case) -> Tolerance:
     for _ in range(2):
         values = c.numbers.integers(-2, 3, broadcastable(c, shape))
         if c.quantized:
-            steps, zero = c.choice([1, 2, 4]), 0 if c.dtype == "int16" else c.randint(20, 100)
+            # LiteRT takes two int16 tensors to have one scale.
+            steps, zero = (1, 0) if c.dtype == "int16" else (c.choice([1, 2, 4]), c.randint(20, 100))
             operands.append(c.feed(np.asarray(values * steps + zero, c.dtype), quantization(0.25 / steps, zero)))
         elif c.dtype.startswith("float"):
             operands.append(c.feed(np.where(values == 2, np.nan, values).astype(c.dtype)))
         else:
             operands.append(c.feed(np.asarray(values > 0 if c.form == "bool" else values + base, c.dtype)))
     c.finish(operands, dtype="bool")
+    if (c.operator, c.form) == ("NOT_EQUAL", "int16"):
+        # LiteRT's two kernel sets disagree on this form.
+        judge_by_numpy(c, np.not_equal)
     return EXACT
 
 
@@ -180,6 +218,8 @@ def select(c: Case) -> Tolerance:
     else:
         shapes = [broadcastable(c, shape) for _ in range(3)]
     c.finish([c.input(shapes[0], dtype="bool"), *(c.operand(sizes, -reach, reach) for sizes in shapes[1:])])
+    # LiteRT gives a result of one element the shape that the file declares.
+    c.graph.table.tensors[-1].shape = np.broadcast_shapes(*shapes) if c.operator == "SELECT_V2" else shape
     return IDENTICAL
 
 
@@ -229,6 +269,7 @@ def squashing(c: Case) -> Tolerance:
         else:
             q = quantization(2.0 ** (1 - limits.bits), (limits.min + limits.max + 1) // 2)
     c.finish([c.input(c.shape(), -reach, reach)], q=q)
+    judge_int16_curve(c)
     return inexact(c, APPROXIMATED)
 
 
@@ -245,15 +286,21 @@ def gelu(c: Case) -> Tolerance:
     reach = c.choice([0.1, 4, 8])
     options = table("GeluOptions", approximate=c.flag())
     c.finish([c.input(c.shape(), -reach, reach)], options, q=spanning(c, -0.2, reach))
+    if c.form in ("float16", "qint16"):
+        # LiteRT rounds each step of the formula to float16, and interpolates int16 in a table.
+        if options.approximate:
+            judge_by_numpy(c, lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2)
+        else:
+            judge_by_numpy(c, lambda x: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2)
     # Below 0, LiteRT's 1 + tanh cancels: the few epsilon that it is off by are multiplied by x / 2.
-    tolerance = Tolerance(APPROXIMATED.relative, 2 * reach * EPSILON)
-    return Tolerance(HALF.relative, HALF.absolute + tolerance.absolute) if c.form == "float16" else tolerance
+    return inexact(c, Tolerance(APPROXIMATED.relative, 2 * reach * EPSILON))
 
 
 @draws("EXP", forms=(*F32, *SIGNED))
 def exponential(c: Case) -> Tolerance:
     reach = c.choice([0.1, 2] if c.quantized else [0.1, 4, 30])
     c.finish([c.input(c.shape(), -reach, reach)], q=spanning(c, 0, np.exp(reach)))
+    judge_int16_curve(c)
     return APPROXIMATED
 
 
@@ -268,4 +315,5 @@ def wave(c: Case) -> Tolerance:
 def curve_of_positives(c: Case) -> Tolerance:
     low, high = (0.25, 4) if c.quantized else (1e-3, c.choice([2, 1e6]))
     c.finish([c.input(c.shape(), low, high)], q=spanning(c, -1.5 if c.operator == "LOG" else 0, 2))
+    judge_int16_curve(c)
     return APPROXIMATED if c.operator == "LOG" else ROUNDED

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from cases_elementwise import BYTES, F32, SIGNED, WIDE, reach_of, spanning
-from operator_cases import EPSILON, EXACT, IDENTICAL, QUANTIZED, Case, Tolerance, draws, integers, summed
+from cases_elementwise import BYTES, F32, SIGNED, WIDE, draws, reach_of, spanning
+from operator_cases import EPSILON, EXACT, IDENTICAL, QUANTIZED, Case, Tolerance, integers, summed
 from tflite_builder import quantization, schema, table
 
 
@@ -93,5 +93,7 @@ def local_response_normalization(c: Case) -> Tolerance:
     options.bias, options.alpha, options.beta = c.uniform(0.5, 2), c.uniform(0, 1), c.choice([0.5, 0.75, 1, 1.3])
     shape = c.image(c.channels())
     c.finish([c.input(shape)], options)
+    # LiteRT's reference kernel ends each window one channel early. Its default one agrees with TensorFlow's formula.
+    c.reference = False
     # The sum's error, and as much again for the power.
     return Tolerance(2 * summed(shape[-1], 4).absolute)
