@@ -3,6 +3,7 @@
 #include "backends/reference/RefBackend.hpp"
 #include "runtime/ModelState.hpp"
 #include "support/Expect.hpp"
+#include "tensor/Strides.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -131,10 +132,10 @@ std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inp
             const Value& value = graph.values[input];
             if (value.constant && memory[input].empty())
                 memory[input] = ToFloats({value.info, value.constant->Read().get()});
-            operands.emplace_back(value.info, memory[input]);
+            operands.emplace_back(value.info, memory[input].data());
         }
         const TensorInfo& info = graph.values[node.outputs[0]].info;
-        memory[node.outputs[0]].resize(info.GetNumElements());
+        memory[node.outputs[0]].resize(DivideUp<std::uint64_t>(info.GetNumBytes(), sizeof(float)));
         reference::Evaluate(node.operation, operands, {Tensor(info, memory[node.outputs[0]].data())});
     }
     std::vector<Floats> outputs;
