@@ -134,9 +134,14 @@ std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inp
                 memory[input] = ToFloats({value.info, value.constant->Read().get()});
             operands.emplace_back(value.info, memory[input].data());
         }
-        const TensorInfo& info = graph.values[node.outputs[0]].info;
-        memory[node.outputs[0]].resize(DivideUp<std::uint64_t>(info.GetNumBytes(), sizeof(float)));
-        reference::Evaluate(node.operation, operands, {Tensor(info, memory[node.outputs[0]].data())});
+        std::vector<Tensor> results;
+        for (const ValueId output : node.outputs)
+        {
+            const TensorInfo& info = graph.values[output].info;
+            memory[output].resize(DivideUp<std::uint64_t>(info.GetNumBytes(), sizeof(float)));
+            results.emplace_back(info, memory[output].data());
+        }
+        reference::Evaluate(node.operation, operands, results);
     }
     std::vector<Floats> outputs;
     for (const ValueId output : graph.outputs)

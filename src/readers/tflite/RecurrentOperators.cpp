@@ -190,13 +190,6 @@ ValueId AdvanceOnce(const Call& call, const Recurrence& recurrence, const Direct
     return compose::RemoveAxes(builder, result, {true});
 }
 
-/// An integer LSTM's output has the bytes of its state, even if the file gives the two different scales.
-ValueId AsDeclared(const Call& call, ValueId value)
-{
-    const bool isQuantized = call.builder.Info(value).IsQuantized() && call.declared[0].IsQuantized();
-    return isQuantized ? compose::Bitcast(call.builder, value, call.declared[0]) : value;
-}
-
 Results BasicLstm(const Call& call)
 {
     const auto [state, cell, joined, sums] =
@@ -213,13 +206,13 @@ Results Lstm(const Call& call)
 {
     if (call.options.Enum(3) == 1)
         return BasicLstm(call);
-    return {AsDeclared(call, AdvanceOnce(call, ReadLstm(call, OnlyLstm, true), OnlyLstm))};
+    return {AdvanceOnce(call, ReadLstm(call, OnlyLstm, true), OnlyLstm)};
 }
 
 Results SequenceLstm(const Call& call)
 {
     const Recurrence lstm = ReadLstm(call, OnlyLstm, true);
-    return {AsDeclared(call, Advance(call, lstm, OnlyLstm, call.Input(0), call.options.Flag(3)))};
+    return {Advance(call, lstm, OnlyLstm, call.Input(0), call.options.Flag(3))};
 }
 
 Results Rnn(const Call& call) { return {AdvanceOnce(call, ReadRnn(call, OnlyRnn, 0), OnlyRnn)}; }
