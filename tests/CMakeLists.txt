@@ -31,3 +31,7 @@ ulna_add_tests(ulna_tests ${unit_tests})
 # The Python tests of state need several calls on one engine, which the tool does not make.
 add_executable(ulna_calls programs/Calls.cpp)
 target_link_libraries(ulna_calls PRIVATE ulna)
+
+add_executable(ulna_operators programs/Operators.cpp)
+target_include_directories(ulna_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(ulna_operators PRIVATE ulna)

@@ -4,10 +4,12 @@ A form is NumPy's name for a plain type, or one of those in QUANTIZED, or "dynam
 "int4" (int8 data, int4 weights).
 """
 
+import importlib
 import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from tflite_builder import Model, Tensor, quantization
@@ -185,6 +187,12 @@ def draws(
         return function
 
     return register
+
+
+def load_cases() -> None:
+    """Fills CASES."""
+    for module in sorted(Path(__file__).parent.glob("cases_*.py")):
+        importlib.import_module(module.stem)
 
 
 def broadcastable(c: Case, shape: list[int]) -> list[int]:

@@ -1,28 +1,18 @@
 """Each operator that the TFLite reader lowers, in each of its forms, against LiteRT, on each CPU backend."""
 
-import importlib
 import os
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-from operator_cases import CASES, Case, Tolerance, integers
+from operator_cases import CASES, Case, Tolerance, integers, load_cases
 from oracle import relative_error, run_litert
 from tflite_builder import Model, schema, table
-from tool import ROOT
 
-for module in sorted(Path(__file__).parent.glob("cases_*.py")):
-    importlib.import_module(module.stem)
+load_cases()
 
 SEEDS = int(os.environ.get("ULNA_TEST_SEEDS", "20"))
 
 each_backend = pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
-
-
-def test_every_operator_of_the_reader_has_cases():
-    sources = "".join(path.read_text() for path in (ROOT / "src/readers/tflite").glob("*Operators.cpp"))
-    assert set(re.findall(r'\{"([A-Z]\w+)", ', sources)) == {operator for operator, _ in CASES}
 
 
 def compare(got: np.ndarray, expected: np.ndarray, quantized: bool, tolerance: Tolerance, where: str) -> None:

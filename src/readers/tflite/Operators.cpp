@@ -60,27 +60,18 @@ ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like)
     return suits ? compose::Bitcast(builder, value, like) : value;
 }
 
+std::vector<Span<OperatorEntry>> ListFamilies()
+{
+    return {ControlOperators(),     SpatialOperators(),   MatrixOperators(),    ConvertOperators(),
+            ElementwiseOperators(), ReductionOperators(), RecurrentOperators(), ShapeOperators(),
+            RearrangeOperators(),   IndexingOperators(),  DetectionOperators(), SpectralOperators()};
+}
+
 const OperatorEntry* FindOperator(const FileOperator& op)
 {
     static const auto index = [] {
         std::unordered_map<std::string_view, const OperatorEntry*> entries;
-        // clang-format off
-        const std::array families = {
-            ControlOperators(),
-            SpatialOperators(),
-            MatrixOperators(),
-            ConvertOperators(),
-            ElementwiseOperators(),
-            ReductionOperators(),
-            RecurrentOperators(),
-            ShapeOperators(),
-            RearrangeOperators(),
-            IndexingOperators(),
-            DetectionOperators(),
-            SpectralOperators(),
-        };
-        // clang-format on
-        for (const Span<OperatorEntry> family : families)
+        for (const Span<OperatorEntry> family : ListFamilies())
         {
             for (const OperatorEntry& entry : family)
                 entries[entry.name] = &entry;

@@ -80,6 +80,8 @@ Span<OperatorEntry> IndexingOperators();
 Span<OperatorEntry> DetectionOperators();
 Span<OperatorEntry> SpectralOperators();
 
+std::vector<Span<OperatorEntry>> ListFamilies();
+
 /// Null if Ulna does not know it.
 const OperatorEntry* FindOperator(const FileOperator& op);
 
