@@ -32,8 +32,9 @@ struct Local
 struct Variable
 {
     std::string name;
-    /// If it has this, it starts as zeros. Otherwise it must be assigned before it is read.
+    /// If it has this, it starts with `initialByte` in every byte. Otherwise it must be assigned before it is read.
     std::optional<TensorInfo> initial = {};
+    int initialByte = 0;
 };
 
 /// What an instruction can do. Routines and variables are indices into the program's.

@@ -20,15 +20,13 @@ const std::vector<HeldBuffer>& State::GetBuffers(TensorPool& pool)
     if (m_IsFilled)
         return m_Buffers;
     m_Buffers.clear();
-    for (const std::optional<TensorInfo>& info : m_Infos)
+    for (const Variable& variable : m_Variables)
     {
-        if (!info)
+        if (!variable.initial)
             continue;
-        const HeldBuffer& held = m_Buffers.emplace_back(pool.Take(*info));
-        // Wider quantized types are symmetric.
-        const bool hasOffset = info->IsQuantized() && GetDataTypeSize(info->GetDataType()) == 1;
+        const HeldBuffer& held = m_Buffers.emplace_back(pool.Take(*variable.initial));
         if (held.owner)
-            std::memset(held.owner.get(), hasOffset ? info->GetQuantizationOffset() : 0, held.buffer.span);
+            std::memset(held.owner.get(), variable.initialByte, held.buffer.span);
     }
     m_IsFilled = true;
     return m_Buffers;

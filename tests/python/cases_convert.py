@@ -1,18 +1,18 @@
 """Changes of type."""
 
+import ml_dtypes  # noqa: F401 (it gives NumPy the name "bfloat16")
 import numpy as np
 from operator_cases import EPSILON, EXACT, IDENTICAL, INTEGERS, QUANTIZED, Case, Tolerance, draws
 from products import int4
 from tflite_builder import quantization, table
 
 
-@draws("DEQUANTIZE")
 def dequantize_weights(c: Case) -> Tolerance:
     """Over float16's whole range, subnormals included, and added to zeros so that the constant has a consumer."""
     shape = c.shape()
     halves = (c.values(shape, -1, 1) * 2 ** c.values(shape, -24, 15)).astype(np.float16)
     weights = c.graph.op("DEQUANTIZE", [halves], out=c.graph.tensor(shape), version=3)
-    c.graph.output(c.graph.op("ADD", [c.input(shape, 0, 0), weights], table("AddOptions")))
+    c.graph.output(c.graph.op("ADD", [c.input(shape, 0, 0, "float32"), weights], table("AddOptions")))
     return EXACT
 
 
@@ -23,6 +23,8 @@ def channel_scales(c: Case, shape: list[int]):
 
 @draws("DEQUANTIZE", forms=("float16", *QUANTIZED, "int4"))
 def dequantize(c: Case) -> Tolerance:
+    if c.form == "float16" and c.flag():
+        return dequantize_weights(c)
     shape = c.shape()
     if c.form == "int4":
         x = int4(c, c.numbers.integers(-8, 8, shape), channel_scales(c, shape) if c.flag() else quantization(0.3))
@@ -59,6 +61,14 @@ def cast(c: Case) -> Tolerance:
     if "uint64" in (c.form, dtype):
         # LiteRT cannot cast this type.
         c.expected = [(c.inputs[0].real if dtype != "complex64" else c.inputs[0]).astype(dtype)]
+    return IDENTICAL
+
+
+@draws("CAST", forms=("bfloat16",), accelerated=())
+def cast_bfloat16(c: Case) -> Tolerance:
+    """LiteRT's interpreter cannot be fed this type, so NumPy judges."""
+    c.finish([c.input(c.shape(), -100, 100)], dtype=(dtype := c.choice(["float32", "float64", "int32"])))
+    c.expected = [c.inputs[0].astype(np.float32).astype(dtype)]
     return IDENTICAL
 
 

@@ -175,8 +175,7 @@ def basic_lstm(c: Case) -> Tolerance:
     weights = c.constant([4 * cells, depth], -(depth**-0.5), depth**-0.5, q=weights_q)
     bias_q = quantization(weights_q.scale[0] * 2**-7) if c.quantized else None
     bias = c.constant([4 * cells], -1, 1, "int32" if c.quantized else None, bias_q)
-    # LiteRT starts a uint8 variable at 0 and not at its zero point, so that state is an input of the model.
-    state = c.input([batch, cells], -1, 1, q=unit) if c.quantized else c.graph.tensor([batch, cells], isVariable=True)
+    state = c.graph.tensor([batch, cells], c.dtype, isVariable=True, quantization=unit)
     cell = c.graph.tensor([batch, cells], wide, isVariable=True, quantization=cell_q)
     options = table("LSTMOptions", fusedActivationFunction=TANH, kernelType=schema.LSTMKernelType.BASIC)
     for _ in range(REPEATS):

@@ -30,9 +30,9 @@ def operators() -> dict[tuple[str, str], list[str]]:
 
 
 def test_every_form_of_every_operator_has_cases(operators):
-    """Control flow has tests of its own. NumPy and LiteRT's interpreter have no bfloat16 to feed a model with."""
+    """Control flow has tests of its own."""
     declared = {(name, form) for (name, kind), forms in operators.items() if kind != "control" for form in forms}
-    assert sorted({pair for pair in declared if pair[1] != "bfloat16"} ^ set(CASES)) == []
+    assert sorted(declared ^ set(CASES)) == []
 
 
 def summarise(forms: list[str]) -> str:
@@ -43,16 +43,19 @@ def summarise(forms: list[str]) -> str:
 
 
 def runs_on_cpuacc(ulna, name: str, form: str) -> bool:
-    """By the backends' own answers, on the first few of the operator's test models."""
-    # The types that only move are all alike to a backend, so the one without cases goes as its sibling does.
-    form = form if (name, form) in CASES else "float16"
-    for seed in range(3):
+    """The cases that are marked so run on CpuAcc alone. For the rest, the backends answer for themselves."""
+    if CASES[name, form].accelerated:
+        return True
+    computes = False
+    for seed in range(10):
         case = Case(name, seed, form)
         CASES[name, form].draw(case)
-        plan = ulna.json("inspect", case.model.save(ulna.folder / "model.tflite"))
-        if any(layer["backend"] == "CpuRef" for layer in plan["layers"]):
+        layers = ulna.json("inspect", case.model.save(ulna.folder / "model.tflite"))["layers"]
+        if any(layer["backend"] == "CpuRef" for layer in layers):
             return False
-    return True
+        # A result that CpuRef has folded to a constant reaches the caller through a reshape.
+        computes |= any(layer["type"] != "Reshape" for layer in layers)
+    return computes
 
 
 def test_the_page_of_operators_is_current(ulna, operators):

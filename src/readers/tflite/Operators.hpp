@@ -43,7 +43,7 @@ struct Call
     ValueId Activate(ValueId value, int field) const;
 
     /// Gives an input that is a variable tensor its value for later operators and the next run. The value has the
-    /// input's type and quantization. A variable tensor is read as any other input, and stands for 0 at first.
+    /// input's type and quantization. A variable tensor is read as any other input.
     void Update(std::size_t index, ValueId value) const { updates.emplace_back(index, value); }
 };
 

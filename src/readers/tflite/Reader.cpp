@@ -101,7 +101,10 @@ private:
             if (tensor.isVariable)
             {
                 local.variable = m_Program.variables.size();
-                m_Program.variables.push_back({tensor.name, tensor.info});
+                // TFLite starts an int8 variable at its zero point, and any other at stored zeros.
+                const bool isInt8 = tensor.info.GetDataType() == DataType::QAsymmS8;
+                m_Program.variables.push_back(
+                    {tensor.name, tensor.info, isInt8 ? tensor.info.GetQuantizationOffset() : 0});
             }
         }
         for (const FileOperator& op : graph.operators)
