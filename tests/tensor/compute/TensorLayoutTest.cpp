@@ -25,6 +25,7 @@ TensorInfo Frame()
 /// The message of a refusal, which must leave the tensor as it was.
 std::string Refusal(TensorInfo& info, const std::function<void()>& action)
 {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the call may change it.
     const TensorInfo before = info;
     try
     {
