@@ -73,3 +73,12 @@ def test_sizes_other_than_the_files(ulna, tmp_path, sizes, backend):
     for got, expected in zip(outputs, run_litert(path.read_bytes(), [image]), strict=True):
         # Five layers of short sums, each good to a few times 1e-7.
         assert relative_error(got, expected) < 1e-5
+
+
+@each_backend
+def test_a_pooling_window_that_dwarfs_the_image_takes_all_of_it(ulna, tmp_path, backend):
+    case = Case("MAX_POOL_2D", 0)
+    options = table("Pool2DOptions", strideH=1, strideW=1, filterHeight=2**30, filterWidth=2**30)
+    case.finish([case.input([1, 5, 4, 3])], options)
+    (got,) = ulna.run(case.model.save(tmp_path / "pool.tflite"), case.inputs, "--backends", backend)
+    np.testing.assert_array_equal(got, np.broadcast_to(case.inputs[0].max(axis=(1, 2)), (1, 5, 4, 3)))

@@ -22,7 +22,6 @@ void VisitPixelType(DataType type, const Visit& visit)
 template <typename T>
 void Pool(const PoolingDescriptor& layer, const ConstTensor& input, const Tensor& output)
 {
-    const TensorShape window(input.GetNumDimensions() - 2, layer.size.data());
     const bool isMax = layer.function == PoolingFunction::Max;
     const bool quantized = input.GetInfo().IsQuantized();
     const double zero = quantized ? input.GetInfo().GetQuantizationOffset() : 0;
@@ -37,7 +36,18 @@ void Pool(const PoolingDescriptor& layer, const ConstTensor& input, const Tensor
             result = isMax ? Maximum(result, image[pixel] - zero) : result + (image[pixel] - zero);
             ++count;
         };
-        ForEachTap(input.GetShape(), at[0], window, SlidTo(layer.window, at), addTap);
+        // No weights bound a pooling's window, which may dwarf the image: only the taps that can fall inside are tried.
+        const auto slid = SlidTo(layer.window, at);
+        Index skipped = {};
+        TensorShape window;
+        for (unsigned axis = 0; axis + 2 < input.GetNumDimensions(); ++axis)
+        {
+            skipped[axis] = std::max<std::int64_t>(-slid(axis, 0), 0) / layer.window.dilation[axis];
+            window.Append(
+                std::clamp<std::int64_t>(layer.size[axis] - skipped[axis], 0, input.GetShape()[axis + 1] + 1));
+        }
+        const auto locate = [&](unsigned axis, std::int64_t k) { return slid(axis, skipped[axis] + k); };
+        ForEachTap(input.GetShape(), at[0], window, locate, addTap);
         count = isMax ? 1 : std::max(count, 1.0);
         if (quantized)
             StoreSteps(output, written++, static_cast<float>(result) * (ratio / static_cast<float>(count)));
