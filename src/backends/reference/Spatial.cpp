@@ -80,7 +80,7 @@ struct Neighbours
     template <typename T, typename Real = std::conditional_t<std::is_integral_v<T>, float, double>>
     Real Blend(const T* corner, unsigned axis = 0) const
     {
-        if (axis == axes)
+        if (axis == axes || axis == toHigh.size())
             return static_cast<Real>(*corner);
         const Real low = Blend(corner, axis + 1);
         if (weight[axis] == 0)
