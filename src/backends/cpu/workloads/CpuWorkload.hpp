@@ -41,15 +41,10 @@ public:
     void Split(Size count, double cyclesEach, const Body& body) const
     {
         const Size tasks = CountTasks(count, cyclesEach);
-        ForEachTask(
-            tasks, [&](Size task, unsigned thread) { body(count * task / tasks, count * (task + 1) / tasks, thread); });
-    }
-
-    template <typename Body>
-    void ForEachTask(Size tasks, const Body& body) const
-    {
-        m_Threads->ParallelFor(static_cast<std::size_t>(tasks),
-                               [&](std::size_t task, unsigned thread) { body(static_cast<Size>(task), thread); });
+        m_Threads->ParallelFor(static_cast<std::size_t>(tasks), [&](std::size_t index, unsigned thread) {
+            const auto task = static_cast<Size>(index);
+            body(count * task / tasks, count * (task + 1) / tasks, thread);
+        });
     }
 
     /// Calls body(beginRow, endRow, first, count) on parts of `loops`: whole rows, or pieces of long ones.
