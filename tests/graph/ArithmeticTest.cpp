@@ -2,8 +2,8 @@
 #include "graph/Arithmetic.hpp"
 
 #include "backends/reference/PortableMath.hpp"
-#include "backends/reference/RefBackend.hpp"
 #include "support/Expect.hpp"
+#include "support/Folding.hpp"
 #include "support/Models.hpp"
 
 #include <cmath>
@@ -16,24 +16,10 @@ namespace
 
 using Longs = std::vector<std::int64_t>;
 
-/// Every operand is a constant, so the builder's folding computes the result.
-class Arithmetic : public testing::Test
+class Arithmetic : public Folding
 {
 protected:
-    template <typename T>
-    ValueId Constant(const TensorInfo& info, const std::vector<T>& values)
-    {
-        return builder.AddConstant(info, values.data());
-    }
     ValueId Vector(const Floats& values) { return Constant(F32({static_cast<unsigned>(values.size())}), values); }
-
-    template <typename T>
-    std::vector<T> Read(ValueId value) const
-    {
-        const auto bytes = builder.GetConstant(value)->Read();
-        return {static_cast<const T*>(bytes.get()),
-                static_cast<const T*>(bytes.get()) + builder.Info(value).GetNumElements()};
-    }
 
     Longs Combine(BinaryFunction function, const Longs& a, const Longs& b, DataType type = DataType::Signed64)
     {
@@ -50,7 +36,6 @@ protected:
             EXPECT_NEAR(got[i], expected[i], 4e-6) << "element " << i;
     }
 
-    GraphBuilder builder{reference::Evaluate};
     const TensorInfo real = F32({});
 };
 

@@ -1,6 +1,6 @@
 #include "graph/ComposeSpatial.hpp"
-#include "backends/reference/RefBackend.hpp"
 #include "support/Expect.hpp"
+#include "support/Folding.hpp"
 
 #include <limits>
 
@@ -12,26 +12,10 @@ namespace
 using Floats = std::vector<float>;
 using Bytes = std::vector<std::int8_t>;
 
-class Typed : public testing::Test
+class Typed : public Folding
 {
 protected:
-    template <typename T>
-    ValueId Constant(const TensorInfo& info, const std::vector<T>& elements)
-    {
-        return builder.AddConstant(info, elements.data());
-    }
-
-    template <typename T>
-    std::vector<T> Read(ValueId value) const
-    {
-        const std::shared_ptr<const void> bytes = builder.GetConstant(value)->Read();
-        const auto* first = static_cast<const T*>(bytes.get());
-        return {first, first + builder.Info(value).GetNumElements()};
-    }
-
     Floats Reals(ValueId value) { return Read<float>(compose::Convert(builder, value, DataType::Float32)); }
-
-    GraphBuilder builder{reference::Evaluate};
 };
 
 TEST_F(Typed, ScalesFollowTheirAxis)
