@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "tidy")
-GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns"}
+GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess"}
 # For sources that projects of their own build, such as the example plug-in.
 PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}"]
 
@@ -35,7 +36,9 @@ def list_jobs(build: Path) -> list[tuple[str, list[str]]]:
     """Each source with its flags. The kernels' source comes once for each level."""
     jobs = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        if "cmake_pch" in entry["file"]:
+            continue
+        words = shlex.split(re.sub(r" -Winvalid-pch -include \S+", "", entry["command"]))
         jobs.append((entry["file"], [word for word in words[1 : words.index("-o")] if word not in GCC_ONLY]))
     built = {source for source, _ in jobs}
     tracked = (str(ROOT / name) for name in output_of("git", "ls-files", "*.cpp").splitlines())
