@@ -197,11 +197,23 @@ enum class UnaryFunction
     Sign,  ///< NaN stays NaN.
     Sin,
     Cos,
-    Not, ///< Of a bool, or of each bit of an integer.
+    Not,         ///< Of a bool, or of each bit of an integer.
+    Silu,        ///< x * sigmoid(x)
+    HardSigmoid, ///< alpha * x + beta, clamped to [0, 1].
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Asinh,
+    Acosh,
+    Atanh,
 };
 
-/// Floats take all but Not, and quantized types all but Not, Sin and Cos. Plain integers take Clamp, Abs, Neg, Sign and
-/// Not, and wrap around. A quantized result is the function of the real number, in double, rounded to the nearest step.
+/// Floats take all but Not. So do quantized types, but for Sin, Cos, and Tan to Atanh. Plain integers take Clamp, Abs,
+/// Neg, Sign and Not, and wrap around. A quantized result is the function of the real number, in double, rounded to the
+/// nearest step.
 struct UnaryDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Unary;
@@ -227,7 +239,9 @@ enum class BinaryFunction
     And,      ///< Of bools, or of each bit of integers, and so for Or and Xor.
     Or,
     Xor,
-    ShiftRight, ///< Keeps the sign. A count that is negative or past the width shifts every bit out.
+    ShiftRight,   ///< Keeps the sign. A count that is negative or past the width shifts every bit out.
+    ShiftLeft,    ///< Likewise for such a count.
+    TruncatedMod, ///< Has a's sign.
 };
 
 /// The inputs have one type, unless both are quantized, and one rank, and along each axis their sizes are equal or one
@@ -386,13 +400,14 @@ struct ArgReduceDescriptor
     DataType type = DataType::Signed32; ///< Or Signed64.
 };
 
-/// Running sums of floats or plain integers.
+/// Running sums of floats or plain integers, or their running products.
 struct CumSumDescriptor
 {
     static constexpr LayerKind kind = LayerKind::CumSum;
     unsigned axis = 0;
     bool exclusive = false; ///< Each sum leaves out its own element.
     bool reverse = false;   ///< From the end of the axis.
+    bool multiplies = false;
 };
 
 struct ReshapeDescriptor

@@ -50,6 +50,7 @@ double OfReals(BinaryFunction function, double a, double b)
         case Pow: return std::pow(a, b);
         case Atan2: return std::atan2(a, b);
         case FloorDiv: return std::floor(a / b);
+        case TruncatedMod: return std::fmod(a, b);
         case FloorMod:
         {
             const double rest = std::fmod(a, b);
@@ -91,9 +92,11 @@ std::uint64_t OfIntegers(BinaryFunction function, const IntegerRange& range, std
         case Pow: return Power(range, a, b);
         case FloorDiv: return DivideDown(range, a, b);
         case FloorMod: return a - DivideDown(range, a, b) * b;
+        case TruncatedMod: return a - range.Divide(a, b) * b;
         case And: return a & b;
         case Or: return a | b;
         case Xor: return a ^ b;
+        case ShiftLeft: return b < 64 ? a << b : 0;
         case ShiftRight:
         {
             const std::uint64_t sign = range.IsNegative(a) ? ~std::uint64_t{0} : 0;

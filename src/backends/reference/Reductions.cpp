@@ -142,14 +142,15 @@ void Compute(const CumSumDescriptor& layer, Inputs inputs, Outputs outputs)
             for (std::int64_t i = 0; i < length; ++i)
             {
                 const std::int64_t at = first + (layer.reverse ? length - 1 - i : i) * step;
-                const auto before = std::exchange(sum, sum + load(inputs[0], at));
+                const auto term = load(inputs[0], at);
+                const auto before = std::exchange(sum, layer.multiplies ? sum * term : sum + term);
                 store(outputs[0], at, layer.exclusive ? before : sum);
             }
         };
         if (IsFloatType(inputs[0].GetDataType()))
-            accumulate(0.0, LoadReal<ConstTensor>, StoreReal);
+            accumulate(layer.multiplies ? 1.0 : 0.0, LoadReal<ConstTensor>, StoreReal);
         else
-            accumulate(std::uint64_t{0}, LoadBits, StoreBits);
+            accumulate(std::uint64_t{layer.multiplies}, LoadBits, StoreBits);
     });
 }
 

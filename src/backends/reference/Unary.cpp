@@ -40,6 +40,17 @@ double OfReal(const UnaryDescriptor& layer, double x)
         case Sign: return x > 0 ? 1 : x < 0 ? -1 : x;
         case Sin: return std::sin(x);
         case Cos: return std::cos(x);
+        case Silu: return x * portable::Sigmoid(x);
+        case HardSigmoid: return std::clamp(layer.alpha * x + layer.beta, 0.0, 1.0);
+        case Tan: return std::tan(x);
+        case Asin: return std::asin(x);
+        case Acos: return std::acos(x);
+        case Atan: return std::atan(x);
+        case Sinh: return std::sinh(x);
+        case Cosh: return std::cosh(x);
+        case Asinh: return std::asinh(x);
+        case Acosh: return std::acosh(x);
+        case Atanh: return std::atanh(x);
         default: throw InvalidArgumentException("unknown UnaryFunction");
     }
 }

@@ -48,7 +48,16 @@ unsigned DomainOf(UnaryFunction function)
         case Neg:
         case Sign: return Numbers;
         case Sin:
-        case Cos: return Floats;
+        case Cos:
+        case Tan:
+        case Asin:
+        case Acos:
+        case Atan:
+        case Sinh:
+        case Cosh:
+        case Asinh:
+        case Acosh:
+        case Atanh: return Floats;
         case Not: return Integers | Bools;
         default: return Floats | Quantized;
     }
@@ -64,11 +73,13 @@ unsigned DomainOf(BinaryFunction function)
         case Mul: return Numbers | Complex;
         case Pow:
         case FloorDiv:
-        case FloorMod: return Floats | Integers;
+        case FloorMod:
+        case TruncatedMod: return Floats | Integers;
         case Atan2: return Floats;
         case And:
         case Or:
         case Xor: return Integers | Bools;
+        case ShiftLeft:
         case ShiftRight: return Integers;
         default: return Numbers;
     }
