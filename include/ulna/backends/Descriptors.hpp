@@ -313,9 +313,11 @@ struct SoftmaxDescriptor
 /// Which gates a recurrent layer has, in the order that their weights are stacked.
 enum class RecurrentCell
 {
-    Simple,      ///< Only the candidate, which is the next state.
-    Lstm,        ///< Input, forget, output, candidate.
-    CoupledLstm, ///< Forget, output, candidate. The input gate is 1 - forget.
+    Simple,       ///< Only the candidate, which is the next state.
+    Lstm,         ///< Input, forget, output, candidate.
+    CoupledLstm,  ///< Forget, output, candidate. The input gate is 1 - forget.
+    Gru,          ///< Update, reset, candidate. The reset gate scales the state before the candidate's weights meet it.
+    LateResetGru, ///< The same gates, but it scales their product and a bias, as in PyTorch and cuDNN.
 };
 
 /// A recurrence over time. With G gates, C cells, and a state of S elements, which is C without a projection:
@@ -324,8 +326,15 @@ enum class RecurrentCell
 ///     cell = forget * cell + input * candidate
 ///     state = projection(output * cellFunction(cell))
 ///
+/// A GRU has no cell and no parts but lengths. Its candidate's sums, and its next state, are
+///
+///     Gru:           drive[t] + (reset * state) * weights'
+///     LateResetGru:  drive[t] + reset * (state * weights' + bias)
+///     state = update * state + (1 - update) * candidate
+///
 /// Inputs: the drive [steps, batch, G * C], which is the product of the sequence with its own weights; the weights
-/// [G * C, S]; the state [batch, S]; for an LSTM the cell [batch, C]; then those of the `parts` that it has.
+/// [G * C, S]; the state [batch, S]; for an LSTM the cell [batch, C], and for a LateResetGru the bias [C]; then those
+/// of the `parts` that it has.
 /// Outputs: the state at each step [steps, batch, S]; the last state; for an LSTM the last cell.
 ///
 /// An integer LSTM has 8-bit weights and state, int32 biases, and int16 for the rest. Its sums have the drive's scale,

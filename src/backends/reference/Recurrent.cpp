@@ -74,6 +74,8 @@ public:
             std::copy_n(Gate(m_At.candidate, drive, state, nullptr), m_Cells, state);
             return;
         }
+        if (m_At.isGru)
+            return StepGru(drive, state);
         float* cell = Data<float>(m_Outputs[2]) + row * m_Cells;
         const float* input = IsCoupled() ? nullptr : Gate(At::inputGate, drive, state, cell);
         const float* forget = Gate(m_At.forgetGate, drive, state, cell);
@@ -138,11 +140,43 @@ private:
         }
         if (m_Layer.parts.normalization)
             Normalize(first);
+        return Activate(gate);
+    }
+
+    const float* Activate(unsigned gate) const
+    {
         for (Size c = 0; c < m_Cells; ++c)
             m_Sums[c] = Clip(m_Sums[c], m_Layer.clips.sums);
-        float* result = m_Hidden + m_Cells + first;
+        float* result = m_Hidden + m_Cells + gate * m_Cells;
         Apply(FunctionOf(gate), DataType::Float32, m_Sums, result);
         return result;
+    }
+
+    const float* GruCandidate(const float* drive, const float* state, const float* reset) const
+    {
+        if (m_Layer.cell == RecurrentCell::Gru)
+        {
+            for (Size c = 0; c < m_Cells; ++c)
+                m_Hidden[c] = reset[c] * state[c];
+            return Gate(m_At.candidate, drive, m_Hidden, nullptr);
+        }
+        const Size first = m_At.candidate * m_Cells;
+        const float* bias = Data<float>(m_Inputs[At::resetBias]);
+        for (Size c = 0; c < m_Cells; ++c)
+            m_Sums[c] = static_cast<float>(drive[first + c] +
+                                           reset[c] * (Dot(At::weights, first + c, state, m_Size) + bias[c]));
+        return Activate(m_At.candidate);
+    }
+
+    void StepGru(const float* drive, float* state) const
+    {
+        const float* update = Gate(At::updateGate, drive, state, nullptr);
+        const float* candidate = GruCandidate(drive, state, Gate(At::resetGate, drive, state, nullptr));
+        for (Size c = 0; c < m_Cells; ++c)
+        {
+            const double keep = update[c];
+            state[c] = static_cast<float>(keep * state[c] + (1 - keep) * candidate[c]);
+        }
     }
 
     // In one block, with the gates after them.

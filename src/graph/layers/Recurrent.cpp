@@ -6,7 +6,9 @@ namespace ulna
 {
 
 RecurrentLayout::RecurrentLayout(const RecurrentDescriptor& layer)
-    : peepholes(layer.cell == RecurrentCell::Simple ? cell : cell + 1),
+    : isLstm(layer.cell == RecurrentCell::Lstm || layer.cell == RecurrentCell::CoupledLstm),
+      isGru(layer.cell == RecurrentCell::Gru || layer.cell == RecurrentCell::LateResetGru),
+      peepholes(state + (isLstm || layer.cell == RecurrentCell::LateResetGru ? 2 : 1)),
       gain(peepholes + (layer.parts.peepholes ? 1 : 0)), gainBias(gain + 1),
       projection(gain + (layer.parts.normalization ? 2 : 0)), projectionBias(projection + 1),
       lengths(projection + (layer.parts.projection ? 2 : 0)), inputs(lengths + (layer.parts.lengths ? 1 : 0)),
@@ -42,7 +44,7 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
 {
     using At = RecurrentLayout;
     const RecurrentLayout at(layer);
-    const bool isLstm = layer.cell != RecurrentCell::Simple;
+    const bool isLstm = at.isLstm;
     Require(isLstm || !(layer.parts.peepholes || layer.parts.normalization || layer.parts.projection),
             "only an LSTM has peepholes, normalization or a projection");
     RequireInputs(inputs, at.inputs, at.inputs);
@@ -65,6 +67,8 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     RequireTensor("state", inputs[At::state], {batch, size}, narrow, false);
     if (isLstm)
         RequireTensor("cell state", inputs[At::cell], {batch, cells}, wide, false);
+    if (layer.cell == RecurrentCell::LateResetGru)
+        RequireTensor("reset biases", inputs[At::resetBias], {cells}, bias, true);
     if (layer.parts.peepholes)
         RequireTensor("peephole weights", inputs[at.peepholes], {sums - cells}, wide, true);
     if (layer.parts.normalization)

@@ -10,10 +10,14 @@ struct RecurrentLayout
 {
     explicit RecurrentLayout(const RecurrentDescriptor& layer);
 
+    bool isLstm;
+    bool isGru;
+
     static constexpr unsigned drive = 0;
     static constexpr unsigned weights = 1;
     static constexpr unsigned state = 2;
     static constexpr unsigned cell = 3;
+    static constexpr unsigned resetBias = 3;
     unsigned peepholes;
     unsigned gain;
     unsigned gainBias;
@@ -24,6 +28,8 @@ struct RecurrentLayout
 
     unsigned gates;
     static constexpr unsigned inputGate = 0;
+    static constexpr unsigned updateGate = 0;
+    static constexpr unsigned resetGate = 1;
     unsigned forgetGate;
     unsigned outputGate;
     unsigned candidate;

@@ -325,6 +325,8 @@ Offer OfferRecurrent(const Chain& chain)
     const RecurrentDescriptor& layer = *chain.head.As<RecurrentDescriptor>();
     if (layer.parts.lengths || chain.OutputShape().GetNumElements() == 0)
         return {.refusal = "it takes only sequences of one length, above 0"};
+    if (layer.cell > RecurrentCell::CoupledLstm)
+        return {.refusal = "it has no kernel for that cell"};
     if (!FindKernel(layer.functions.gate) || !FindKernel(layer.functions.candidate) ||
         !FindKernel(layer.functions.cell))
         return {.refusal = "it has no recurrence with this activation"};
