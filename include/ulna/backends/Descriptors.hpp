@@ -129,7 +129,8 @@ struct TransposedConvolutionDescriptor
 };
 
 /// Inputs: a [batch..., M, K], b [batch..., K, N], and optionally a bias [N]. Either b has rank 2, or it has a's rank
-/// and the batch dimensions broadcast.
+/// and the batch dimensions broadcast. Unlike the other products, it also takes inputs that are all float64, or all of
+/// one plain integer type of 32 or 64 bits, whose sums wrap around.
 struct MatMulDescriptor
 {
     static constexpr LayerKind kind = LayerKind::MatMul;
@@ -209,9 +210,11 @@ enum class UnaryFunction
     Asinh,
     Acosh,
     Atanh,
+    ExpM1, ///< exp(x) - 1
+    Log1P, ///< log(1 + x)
 };
 
-/// Floats take all but Not. So do quantized types, but for Sin, Cos, and Tan to Atanh. Plain integers take Clamp, Abs,
+/// Floats take all but Not. So do quantized types, but for Sin, Cos, and Tan to Log1P. Plain integers take Clamp, Abs,
 /// Neg, Sign and Not, and wrap around. A quantized result is the function of the real number, in double, rounded to the
 /// nearest step.
 struct UnaryDescriptor

@@ -22,6 +22,30 @@ void Convolve(Inputs inputs, const Tensor& output, unsigned groups, const Locato
     ForEachRow(output.GetShape(), writePixel);
 }
 
+/// MatMul in a type whose sums are kept in that type.
+template <typename T>
+void MultiplyWide(const MatMulDescriptor& layer, Inputs inputs, const Tensor& output)
+{
+    const TensorShape& shapeA = inputs[0].GetShape();
+    const TensorShape& shapeB = inputs[1].GetShape();
+    const unsigned last = shapeA.GetNumDimensions() - 1;
+    const std::int64_t depth = shapeA[last];
+    const std::int64_t columns = output.GetShape()[last];
+    T* result = Data<T>(output);
+    ForEachRow(output.GetShape(), [&](Index at) {
+        const T* a = Data<T>(inputs[0]) + OffsetOf(shapeA, at);
+        at[last - 1] = 0;
+        const T* b = Data<T>(inputs[1]) + (shapeB.GetNumDimensions() == 2 ? 0 : OffsetOf(shapeB, at));
+        for (std::int64_t column = 0; column < columns; ++column)
+        {
+            T sum = inputs.size() > 2 ? Data<T>(inputs[2])[column] : 0;
+            for (std::int64_t k = 0; k < depth; ++k)
+                sum += a[k] * b[layer.transposeB ? column * depth + k : k * columns + column];
+            *result++ = sum;
+        }
+    });
+}
+
 } // namespace
 
 void Compute(const ConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
@@ -43,6 +67,16 @@ void Compute(const TransposedConvolutionDescriptor& layer, Inputs inputs, Output
 
 void Compute(const MatMulDescriptor& layer, Inputs inputs, Outputs outputs)
 {
+    // Signed sums that wrap around have the bits of unsigned ones.
+    switch (inputs[0].GetDataType())
+    {
+        case DataType::Float64: return MultiplyWide<double>(layer, inputs, outputs[0]);
+        case DataType::Signed32:
+        case DataType::Unsigned32: return MultiplyWide<std::uint32_t>(layer, inputs, outputs[0]);
+        case DataType::Signed64:
+        case DataType::Unsigned64: return MultiplyWide<std::uint64_t>(layer, inputs, outputs[0]);
+        default: break;
+    }
     const TensorShape& shapeA = inputs[0].GetShape();
     const TensorShape& shapeB = inputs[1].GetShape();
     const unsigned last = shapeA.GetNumDimensions() - 1;

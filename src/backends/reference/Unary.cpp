@@ -51,6 +51,8 @@ double OfReal(const UnaryDescriptor& layer, double x)
         case Asinh: return std::asinh(x);
         case Acosh: return std::acosh(x);
         case Atanh: return std::atanh(x);
+        case ExpM1: return std::expm1(x);
+        case Log1P: return std::log1p(x);
         default: throw InvalidArgumentException("unknown UnaryFunction");
     }
 }

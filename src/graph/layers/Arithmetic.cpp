@@ -57,7 +57,9 @@ unsigned DomainOf(UnaryFunction function)
         case Cosh:
         case Asinh:
         case Acosh:
-        case Atanh: return Floats;
+        case Atanh:
+        case ExpM1:
+        case Log1P: return Floats;
         case Not: return Integers | Bools;
         default: return Floats | Quantized;
     }

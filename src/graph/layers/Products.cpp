@@ -1,5 +1,7 @@
 #include "graph/layers/Products.hpp"
 
+#include <algorithm>
+
 namespace ulna::rules
 {
 namespace
@@ -14,6 +16,14 @@ void RequireStorableOffset(const TensorInfo& info)
     const std::int32_t least = info.GetDataType() == DataType::QAsymmU8 ? 0 : -count / 2;
     const std::int32_t offset = info.GetQuantizationOffset();
     Require(offset >= least && offset < least + count, "{} cannot have the zero point {}", info, offset);
+}
+
+bool AreOfOneWideType(Inputs inputs)
+{
+    using enum DataType;
+    const DataType type = inputs[0].GetDataType();
+    return (type == Float64 || type == Signed32 || type == Unsigned32 || type == Signed64 || type == Unsigned64) &&
+           std::ranges::all_of(inputs, [&](const TensorInfo& input) { return input.GetDataType() == type; });
 }
 
 } // namespace
@@ -58,7 +68,8 @@ Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
     const unsigned rank = a.GetNumDimensions();
     const unsigned rankB = b.GetNumDimensions();
     Require(rank >= 2 && rankB >= 2, "cannot multiply {} by {}: both need two dimensions", a, b);
-    RequireProductTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
+    if (!AreOfOneWideType(inputs))
+        RequireProductTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
     const unsigned depth = b[rankB - (layer.transposeB ? 1 : 2)];
     const unsigned columns = b[rankB - (layer.transposeB ? 2 : 1)];
     Require(a[rank - 1] == depth, "expects rows of {} elements, but got {}", depth, inputs[0]);
