@@ -31,6 +31,8 @@ namespace ulna
     X(Convert)             \
     X(Bitcast)             \
     X(Softmax)             \
+    X(Normalization)       \
+    X(Attention)           \
     X(Recurrent)           \
     X(Reduce)              \
     X(ArgReduce)           \
@@ -311,6 +313,34 @@ struct SoftmaxDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Softmax;
     float beta = 1;
+};
+
+/// (x - mean) / sqrt(variance + epsilon) * gain + bias, along the innermost axis, in float32.
+/// Inputs: x [..., C], optionally a gain [C], and after that optionally a bias [C].
+struct NormalizationDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Normalization;
+    float epsilon = 0;
+    bool centred = true; ///< If not, the mean is taken to be 0, which gives RMS normalization.
+};
+
+/// softmax(scale * queries * keys') * values for each head, in float32. The heads lie side by side, as a projection
+/// leaves them, so neither splitting nor joining them moves data.
+///
+/// Inputs: queries [batch, M, heads, depth], keys [batch, N, keyHeads, depth], values [batch, N, keyHeads, width], and
+/// up to `maxMasks` masks. The output is [batch, M, heads, width]. Each run of heads / keyHeads heads shares its keys
+/// and values.
+///
+/// The masks broadcast to the scores, [batch, heads, M, N], and apply in order. A float32 one is added, with the sum
+/// rounded to float32. A Boolean one puts `fill` where it is false. So a row that is wholly masked with the lowest
+/// finite number has equal weights, and one that is masked with minus infinity has NaN.
+struct AttentionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Attention;
+    static constexpr unsigned maxMasks = 2;
+    float scale = 1;
+    float fill = -std::numeric_limits<float>::infinity();
+    bool zeroesNaN = false; ///< Weights that would be NaN are 0.
 };
 
 /// Which gates a recurrent layer has, in the order that their weights are stacked.
