@@ -30,6 +30,7 @@ namespace ulna
     X(Select)              \
     X(Convert)             \
     X(Bitcast)             \
+    X(DynamicQuantize)     \
     X(Softmax)             \
     X(Normalization)       \
     X(Attention)           \
@@ -113,6 +114,10 @@ struct PreCompiledDescriptor
 /// weights are quantized. Then the weights have one scale or one for each output channel, and the bias is int32 or
 /// int64 in units of inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The
 /// result is roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
+///
+/// A third form takes its offsets at run time. The data and the weights are plain int8 or uint8, and in place of a bias
+/// come two inputs, each in the type that it belongs to: the data's offset, a scalar, and the weights' offsets, a
+/// scalar or one for each output channel. The result is the sum itself, as int32. Padding adds nothing to it.
 struct ConvolutionDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Convolution;
@@ -303,6 +308,16 @@ struct BitcastDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Bitcast;
     DataType type = DataType::Float32;
+};
+
+/// Quantizes float32 over its own range, [low, high], which is widened to hold 0 and leaves NaN out. In float32,
+///     scale = (high - low) / 255, or 1 if that is 0
+///     offset = roundToEven(-low / scale)
+/// Outputs: the plain uint8 that Convert would store for these, the scale as a scalar, and the offset as a uint8
+/// scalar.
+struct DynamicQuantizeDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::DynamicQuantize;
 };
 
 /// exp(beta * x), normalised along the innermost axis.

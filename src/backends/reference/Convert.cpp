@@ -87,4 +87,24 @@ void Compute(const BitcastDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
     std::copy_n(Data<std::byte>(inputs[0]), inputs[0].GetNumBytes(), Data<std::byte>(outputs[0]));
 }
 
+void Compute(const DynamicQuantizeDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
+{
+    const float* reals = Data<float>(inputs[0]);
+    const std::uint64_t count = inputs[0].GetNumElements();
+    float low = 0;
+    float high = 0;
+    for (std::uint64_t k = 0; k < count; ++k)
+    {
+        low = reals[k] < low ? reals[k] : low;
+        high = reals[k] > high ? reals[k] : high;
+    }
+    const float step = (high - low) / 255;
+    const float scale = step == 0 ? 1 : step;
+    const auto offset = Saturate<std::uint8_t>(std::rint(-low / scale));
+    *Data<float>(outputs[1]) = scale;
+    *Data<std::uint8_t>(outputs[2]) = offset;
+    const Tensor quantized({inputs[0].GetShape(), DataType::QAsymmU8, scale, offset}, outputs[0].GetMemoryArea());
+    Compute(ConvertDescriptor{DataType::QAsymmU8}, inputs, {quantized});
+}
+
 } // namespace ulna::reference

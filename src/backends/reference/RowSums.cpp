@@ -49,8 +49,6 @@ template <typename Input, typename Weight>
 void RowSums::AddAs(std::int64_t input, std::int64_t weights)
 {
     const auto [depth, depthStride, channelStride, groups] = m_Layout;
-    const std::int32_t zeroX = m_Inputs[0].GetInfo().GetQuantizationOffset();
-    const std::int32_t zeroW = m_Inputs[1].GetInfo().GetQuantizationOffset();
     const std::int64_t perGroup = m_Channels / groups;
     const Input* x = Data<Input>(m_Inputs[0]) + input + m_First / perGroup * depth;
     const Weight* w = Data<Weight>(m_Inputs[1]) + weights + m_First * channelStride;
@@ -60,7 +58,7 @@ void RowSums::AddAs(std::int64_t input, std::int64_t weights)
         if constexpr (std::is_same_v<Input, float>)
             m_Reals[k] += Dot(x, w + k * channelStride, depth, depthStride);
         else
-            m_Integers[k] += Dot(x, zeroX, w + k * channelStride, zeroW, depth, depthStride);
+            m_Integers[k] += Dot(x, m_DataOffset, w + k * channelStride, m_WeightOffsets[k], depth, depthStride);
         if (--leftInGroup == 0)
         {
             leftInGroup = perGroup;
@@ -74,6 +72,7 @@ RowSums::Adder RowSums::ChooseAdder(DataType weights)
 {
     switch (weights)
     {
+        case DataType::Unsigned8:
         case DataType::QAsymmU8: return &RowSums::AddAs<Input, std::uint8_t>;
         case DataType::QSymmS16: return &RowSums::AddAs<Input, std::int16_t>;
         default: return &RowSums::AddAs<Input, std::int8_t>;
@@ -87,15 +86,24 @@ RowSums::RowSums(Inputs inputs, const Tensor& output, const WeightLayout& layout
     switch (inputs[0].GetDataType())
     {
         case DataType::Float32: m_Add = &RowSums::AddAs<float, float>; break;
+        case DataType::Unsigned8:
         case DataType::QAsymmU8: m_Add = ChooseAdder<std::uint8_t>(weights); break;
         case DataType::QSymmS16: m_Add = ChooseAdder<std::int16_t>(weights); break;
         default: m_Add = ChooseAdder<std::int8_t>(weights);
     }
+    m_DataOffset = inputs.size() == 4 ? static_cast<std::int32_t>(LoadInteger(inputs[2], 0))
+                                      : inputs[0].GetInfo().GetQuantizationOffset();
+    m_WeightOffsets.fill(inputs[1].GetInfo().GetQuantizationOffset());
 }
 
-void RowSums::LoadBias()
+void RowSums::StartBlock()
 {
-    if (m_Inputs.size() < 3)
+    for (std::int64_t k = 0; m_Inputs.size() == 4 && k < m_Count; ++k)
+    {
+        const std::int64_t channel = m_Inputs[3].GetNumDimensions() == 0 ? 0 : m_First + k;
+        m_WeightOffsets[k] = static_cast<std::int32_t>(LoadInteger(m_Inputs[3], channel));
+    }
+    if (m_Inputs.size() != 3)
     {
         std::fill_n(m_Reals.begin(), m_Count, 0);
         std::fill_n(m_Integers.begin(), m_Count, 0);
@@ -118,6 +126,12 @@ void RowSums::Store()
     const std::int64_t offset = m_Written;
     m_Written += m_Count;
     const TensorInfo& info = m_Output.GetInfo();
+    if (info.GetDataType() == DataType::Signed32)
+    {
+        for (std::int64_t k = 0; k < m_Count; ++k)
+            Data<std::int32_t>(m_Output)[offset + k] = static_cast<std::int32_t>(m_Integers[k]);
+        return;
+    }
     if (!info.IsQuantized())
     {
         for (std::int64_t k = 0; k < m_Count; ++k)

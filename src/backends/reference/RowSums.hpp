@@ -30,7 +30,7 @@ public:
         for (m_First = 0; m_First < m_Channels; m_First += Block)
         {
             m_Count = std::min(Block, m_Channels - m_First);
-            LoadBias();
+            StartBlock();
             addRuns();
             Store();
         }
@@ -47,7 +47,7 @@ private:
     static Adder ChooseAdder(DataType weights);
     template <typename Input, typename Weight>
     void AddAs(std::int64_t input, std::int64_t weights);
-    void LoadBias();
+    void StartBlock();
     void Store();
 
     Inputs m_Inputs;
@@ -55,10 +55,12 @@ private:
     WeightLayout m_Layout;
     std::int64_t m_Channels;
     Adder m_Add = nullptr;
+    std::int32_t m_DataOffset = 0;
     std::int64_t m_Written = 0;
     // The block of channels in hand, and its sums in one of the two arrays.
     std::int64_t m_First = 0;
     std::int64_t m_Count = 0;
+    std::array<std::int32_t, Block> m_WeightOffsets = {};
     std::array<double, Block> m_Reals = {};
     std::array<std::int64_t, Block> m_Integers = {};
 };

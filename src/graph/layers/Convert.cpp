@@ -31,4 +31,12 @@ Outputs Infer(const BitcastDescriptor& layer, Inputs inputs)
     return {TensorInfo(shape, layer.type)};
 }
 
+Outputs Infer(const DynamicQuantizeDescriptor& /*layer*/, Inputs inputs)
+{
+    RequireInputs(inputs, 1, 1);
+    RequireFloat32(inputs);
+    return {TensorInfo(inputs[0].GetShape(), DataType::Unsigned8), TensorInfo({}, DataType::Float32),
+            TensorInfo({}, DataType::Unsigned8)};
+}
+
 } // namespace ulna::rules

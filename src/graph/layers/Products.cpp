@@ -26,6 +26,22 @@ bool AreOfOneWideType(Inputs inputs)
            std::ranges::all_of(inputs, [&](const TensorInfo& input) { return input.GetDataType() == type; });
 }
 
+bool IsPlainByte(const TensorInfo& info)
+{
+    return info.GetDataType() == DataType::Signed8 || info.GetDataType() == DataType::Unsigned8;
+}
+
+void RequirePlainForm(Inputs inputs, unsigned channels)
+{
+    for (const std::size_t k : {0U, 1U})
+    {
+        const TensorInfo& offset = inputs[k + 2];
+        Require(IsPlainByte(inputs[k]), "offsets go with plain int8 or uint8, not with {}", inputs[k]);
+        const bool fits = offset.GetNumDimensions() == 0 || (k == 1 && offset.GetShape() == TensorShape{channels});
+        Require(fits && offset.IsTypeSpaceMatch(inputs[k]), "{} cannot have the offsets {}", inputs[k], offset);
+    }
+}
+
 } // namespace
 
 void RequireFloatOrQuantized(const TensorInfo& data)
@@ -41,6 +57,8 @@ void RequireFloatOrQuantized(const TensorInfo& data)
 
 void RequireProductTypes(Inputs inputs, unsigned axis)
 {
+    if (inputs.size() == 4)
+        return RequirePlainForm(inputs, inputs[1].GetShape()[axis]);
     RequireFloatOrQuantized(inputs[0]);
     if (!inputs[0].IsQuantized())
         return RequireFloat32(inputs);
@@ -60,9 +78,14 @@ void RequireProductTypes(Inputs inputs, unsigned axis)
             "quantized data needs an int32 or int64 bias, not {}", bias);
 }
 
+TensorInfo ProductResult(const TensorInfo& data, const TensorShape& shape)
+{
+    return IsPlainByte(data) ? TensorInfo(shape, DataType::Signed32) : WithShape(data, shape);
+}
+
 Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
 {
-    RequireInputs(inputs, 2, 3);
+    RequireInputs(inputs, 2, 4);
     const TensorShape& a = inputs[0].GetShape();
     const TensorShape& b = inputs[1].GetShape();
     const unsigned rank = a.GetNumDimensions();
@@ -77,7 +100,7 @@ Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
         Require(inputs[2].GetShape() == TensorShape{columns}, "expects a bias [{}], not {}", columns, inputs[2]);
     TensorShape shape = rankB == 2 ? a : Broadcast(a, b, rank - 2);
     shape[rank - 1] = columns;
-    return {WithShape(inputs[0], shape)};
+    return {ProductResult(inputs[0], shape)};
 }
 
 } // namespace ulna::rules

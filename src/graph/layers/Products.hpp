@@ -9,7 +9,9 @@ namespace ulna::rules
 /// Float32, or 8 or 16 bits with one scale.
 void RequireFloatOrQuantized(const TensorInfo& data);
 
-/// Data, weights and any bias must be in one of the products' forms. The weights' output channels are along `axis`.
+/// The inputs must be in one of the products' forms. The weights' output channels are along `axis`.
 void RequireProductTypes(Inputs inputs, unsigned axis);
+
+TensorInfo ProductResult(const TensorInfo& data, const TensorShape& shape);
 
 } // namespace ulna::rules

@@ -61,18 +61,18 @@ TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatia
 
 Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
 {
-    RequireInputs(inputs, 2, 3);
+    RequireInputs(inputs, 2, 4);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
     const TensorShape& weights = inputs[1].GetShape();
     PerSpatialAxis size = {};
     for (unsigned axis = 0; axis < spatial; ++axis)
         size[axis] = weights[axis + 1];
-    return {WithShape(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
+    return {ProductResult(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
 }
 
 Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
 {
-    RequireInputs(inputs, 2, 3);
+    RequireInputs(inputs, 2, 4);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
     TensorShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < spatial; ++axis)
@@ -81,7 +81,7 @@ Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
         shape[axis + 1] = layer.size[axis];
     }
     shape[spatial + 1] = inputs[1].GetShape()[0];
-    return {WithShape(inputs[0], shape)};
+    return {ProductResult(inputs[0], shape)};
 }
 
 Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
