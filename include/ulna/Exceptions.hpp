@@ -12,6 +12,8 @@ class Exception : public std::exception
 {
 public:
     explicit Exception(std::string message) : m_Message(std::move(message)) {}
+    /// `location` follows the message as it is.
+    Exception(const std::string& message, const std::string& location) : m_Message(message + location) {}
     const char* what() const noexcept override { return m_Message.c_str(); }
 
     /// Puts "context: " before the message. Catch by reference, add, and rethrow with `throw;` to keep the type.
@@ -54,6 +56,7 @@ class UnimplementedException : public Exception
 {
 public:
     using Exception::Exception;
+    UnimplementedException() : Exception("not implemented") {}
 };
 
 /// Something failed while running, or a backend broke its contract.

@@ -25,6 +25,7 @@ public:
     const TensorInfo& GetInfo() const { return m_Info; }
     TensorInfo& GetInfo() { return m_Info; }
     const TensorShape& GetShape() const { return m_Info.GetShape(); }
+    TensorShape& GetShape() { return m_Info.GetShape(); }
     DataType GetDataType() const { return m_Info.GetDataType(); }
     unsigned GetNumDimensions() const { return m_Info.GetNumDimensions(); }
     std::uint64_t GetNumElements() const { return m_Info.GetNumElements(); }

@@ -14,6 +14,13 @@
 namespace ulna
 {
 
+enum class Dimensionality
+{
+    NotSpecified, ///< Not even the rank is known.
+    Specified,
+    Scalar,
+};
+
 /// Sizes, outermost first. Rank 0 is a scalar, and a size may be 0.
 class TensorShape
 {
@@ -21,6 +28,19 @@ public:
     TensorShape() = default;
     TensorShape(std::initializer_list<unsigned> sizes);
     TensorShape(unsigned numDimensions, const unsigned* sizes);
+
+    // A declaration may leave sizes, or the rank, to be inferred. Such a size reads as 0. No backend meets one.
+    explicit TensorShape(Dimensionality dimensionality);
+    /// Every size is 0 until it is set.
+    explicit TensorShape(unsigned numDimensions, bool specified = true);
+    TensorShape(unsigned numDimensions, const unsigned* sizes, const bool* specified);
+    TensorShape(std::initializer_list<unsigned> sizes, std::initializer_list<bool> specified);
+    Dimensionality GetDimensionality() const;
+    bool GetDimensionSpecificity(unsigned axis) const { return !(m_OpenAxes >> Checked(axis) & 1U); }
+    bool AreAllDimensionsSpecified() const { return !m_IsRankOpen && m_OpenAxes == 0; }
+    bool IsAtLeastOneDimensionSpecified() const { return m_OpenAxes != (1U << m_Rank) - 1; }
+    void SetNumDimensions(unsigned rank, bool specified = false) { *this = TensorShape(rank, specified); }
+    void SetDimensionSize(unsigned axis, unsigned size);
 
     unsigned GetNumDimensions() const { return m_Rank; }
     /// Throws InvalidArgumentException past 2^56, which leaves room to count bytes and offsets in 64 bits.
@@ -48,6 +68,8 @@ private:
 
     std::array<unsigned, MaxNumOfTensorDimensions> m_Sizes{};
     unsigned m_Rank = 0;
+    std::uint8_t m_OpenAxes = 0; ///< One bit for each.
+    bool m_IsRankOpen = false;
 };
 
 /// The bytes from one element to the next along each axis, outermost first. Entries past the rank are 0.
@@ -64,6 +86,10 @@ public:
     /// One scale for each index along `quantizationDim`.
     TensorInfo(const TensorShape& shape, DataType type, const std::vector<float>& scales, unsigned quantizationDim,
                bool isConstant = false);
+    TensorInfo(unsigned numDimensions, const unsigned* sizes, DataType type, const std::vector<float>& scales,
+               unsigned quantizationDim, bool isConstant = false)
+        : TensorInfo(TensorShape(numDimensions, sizes), type, scales, quantizationDim, isConstant)
+    {}
 
     const TensorShape& GetShape() const { return m_Shape; }
     TensorShape& GetShape() { return m_Shape; }

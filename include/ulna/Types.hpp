@@ -32,6 +32,11 @@ enum class DataType
     Float64,
     Complex64,
     QSymmS4, ///< Weights only: two to a byte, the first in the low half.
+
+    // Older spellings.
+    QuantisedAsymm8 = QAsymmU8,
+    QuantisedSymm16 = QSymmS16,
+    QuantizedSymm8PerAxis = QSymmS8,
 };
 
 /// Bytes per element, rounded up for QSymmS4.
@@ -91,6 +96,12 @@ public:
 
     const std::string& Get() const { return m_Id; }
     operator std::string() const { return m_Id; }
+
+    bool IsCpuRef() const { return *this == Compute::CpuRef; }
+    bool IsCpuAcc() const { return *this == Compute::CpuAcc; }
+    bool IsGpuAcc() const { return *this == Compute::GpuAcc; }
+    bool IsUndefined() const { return *this == Compute::Undefined; }
+    bool IsEmpty() const { return m_Id.empty(); }
 
     friend bool operator==(const BackendId& a, const BackendId& b) { return a.m_Id == b.m_Id; }
     friend bool operator!=(const BackendId& a, const BackendId& b) { return a.m_Id != b.m_Id; }

@@ -20,6 +20,46 @@ TensorShape::TensorShape(unsigned numDimensions, const unsigned* sizes)
         Append(sizes[axis]);
 }
 
+TensorShape::TensorShape(Dimensionality dimensionality) : m_IsRankOpen(dimensionality == Dimensionality::NotSpecified)
+{}
+
+TensorShape::TensorShape(unsigned numDimensions, bool specified)
+{
+    for (unsigned axis = 0; axis < numDimensions; ++axis)
+        Append(0);
+    m_OpenAxes = specified ? 0 : static_cast<std::uint8_t>((1U << m_Rank) - 1);
+}
+
+TensorShape::TensorShape(unsigned numDimensions, const unsigned* sizes, const bool* specified)
+    : TensorShape(numDimensions, false)
+{
+    if (numDimensions > 0 && (!sizes || !specified))
+        Throw<InvalidArgumentException>("a shape of rank {} needs as many sizes and flags", numDimensions);
+    for (unsigned axis = 0; axis < numDimensions; ++axis)
+    {
+        if (specified[axis])
+            SetDimensionSize(axis, sizes[axis]);
+    }
+}
+
+TensorShape::TensorShape(std::initializer_list<unsigned> sizes, std::initializer_list<bool> specified)
+    : TensorShape(static_cast<unsigned>(sizes.size()), sizes.begin(),
+                  sizes.size() == specified.size() ? specified.begin() : nullptr)
+{}
+
+Dimensionality TensorShape::GetDimensionality() const
+{
+    if (m_Rank > 0)
+        return Dimensionality::Specified;
+    return m_IsRankOpen ? Dimensionality::NotSpecified : Dimensionality::Scalar;
+}
+
+void TensorShape::SetDimensionSize(unsigned axis, unsigned size)
+{
+    (*this)[axis] = size;
+    m_OpenAxes &= static_cast<std::uint8_t>(~(1U << axis));
+}
+
 void TensorShape::Append(std::int64_t size)
 {
     if (m_Rank == MaxNumOfTensorDimensions)
