@@ -19,6 +19,10 @@ struct TensorSpec
     std::string name;
     TensorInfo info;
     std::string signatureName = {}; ///< What the model's signature calls it. Empty if there is none.
+    /// For each axis, the name of its size if the file leaves that open, "?" if it has none, and otherwise nothing.
+    /// `info` has 1 for an open size. The list is empty if no size is open.
+    std::vector<std::string> dimensionNames = {};
+    bool hasRank = true; ///< If not, the file declares no shape at all, and a run may use any.
 };
 
 struct UnsupportedOperator
@@ -34,7 +38,7 @@ public:
     /// Maps the file, which must not change while the model lives. Its format is known from its content.
     /// Throws FileNotFoundException or ParseException.
     static Model Load(const std::string& path);
-    /// Copies the bytes. `name` stands for the file's in messages.
+    /// Copies the bytes. `name` stands for the file's in messages. An ONNX model with external data needs Load().
     static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model");
 
     const std::string& GetName() const;

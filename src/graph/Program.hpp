@@ -26,6 +26,8 @@ struct Local
     ConstantPtr constant = {};
     /// It is another name for this variable of the program.
     std::optional<std::size_t> variable = {};
+    /// If not, `info` means nothing: it takes any value as it is, and must be set before it is read.
+    bool isDeclared = true;
 };
 
 /// A tensor that outlasts a run. An assignment may change its shape.

@@ -77,7 +77,7 @@ ValueId Walker::Get(LocalId id)
         return *state;
     if (local.constant)
         return value.emplace(m_Builder.AddConstant(local.constant, local.name));
-    if (local.info.GetNumElements() > 0)
+    if (!local.isDeclared || local.info.GetNumElements() > 0)
         Throw<ParseException>("'{}' is read before anything has made it", local.name);
     return value.emplace(m_Builder.AddConstant(local.info, nullptr));
 }
@@ -107,6 +107,8 @@ void Walker::Set(LocalId id, ValueId value)
 ValueId Walker::Adopt(LocalId id, ValueId value)
 {
     const Local& local = GetRoutine().locals[static_cast<std::size_t>(id)];
+    if (!local.isDeclared)
+        return value;
     const TensorInfo info = m_Builder.Info(value);
     if (info.GetDataType() != local.info.GetDataType())
         Throw<LayerValidationException>("'{}' is declared as {}, but gets {}", local.name, local.info.GetDataType(),

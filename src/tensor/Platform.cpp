@@ -77,6 +77,14 @@ Bytes MapFile(const std::string& path)
     return {{static_cast<std::byte*>(memory), [size](std::byte* begin) { munmap(begin, size); }}, size, true};
 }
 
+std::string ResolvePath(const std::string& path)
+{
+    std::array<char, PATH_MAX> resolved = {};
+    if (!realpath(path.c_str(), resolved.data()))
+        ThrowSystemError(errno);
+    return resolved.data();
+}
+
 void DropPages(const void* begin, std::uint64_t bytes)
 {
     static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));

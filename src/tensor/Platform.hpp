@@ -25,6 +25,8 @@ struct Bytes
 
 /// Throws FileNotFoundException with the system's reason, and without the path.
 Bytes MapFile(const std::string& path);
+/// The absolute path, with no link, `.` or `..` left in it. Throws as MapFile() does.
+std::string ResolvePath(const std::string& path);
 /// Gives back the resident pages that lie wholly within a stretch of a mapped file. They stay readable.
 void DropPages(const void* begin, std::uint64_t bytes);
 

@@ -1,0 +1,8 @@
+#include "readers/onnx/Operators.hpp"
+
+namespace ulna::onnx
+{
+
+Span<OperatorEntry> ReductionOperators() { return {}; }
+
+} // namespace ulna::onnx
