@@ -1,6 +1,6 @@
 #include "compiler/Schedule.hpp"
 
-#include "compiler/Rewrites.hpp"
+#include "compiler/rewrites/Rewrites.hpp"
 #include "tensor/Strides.hpp"
 
 namespace ulna
@@ -31,10 +31,11 @@ void Schedule::RecordCopy(ValueId value, std::string reason)
         copies.push_back({graph.values[value].name, bytes, std::move(reason)});
 }
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, bool keepIntermediates)
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
+                 bool keepIntermediates)
 {
     if (!keepIntermediates)
-        Rewrite(graph);
+        Rewrite(graph, folder);
     Place(graph, targets);
     if (!keepIntermediates)
         Substitute(graph, targets);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Targets.hpp"
+#include "graph/Constants.hpp"
 #include "graph/Graph.hpp"
 
 #include <ulna/PlanReport.hpp>
@@ -61,6 +62,7 @@ void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);
 void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers);
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, bool keepIntermediates);
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
+                 bool keepIntermediates);
 
 } // namespace ulna

@@ -65,9 +65,11 @@ public:
 
     Graph Finish(Span<ValueId> outputs) &&;
 
-private:
+protected:
     Graph m_Graph;
     ConstantFolder m_Folder;
+
+private:
     std::vector<ConstantPtr> m_Answers;
     mutable std::size_t m_NextAnswer = 0;
     OriginPtr m_Origin = std::make_shared<Origin>(Origin{"unnamed", "primitive"});

@@ -118,7 +118,8 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
         strides.inputs.push_back(input ? m_Start.strides.inputs[*input] : std::nullopt);
     if (!stage.handover.cut)
         strides.outputs = m_Start.strides.outputs;
-    Schedule schedule = ulna::Compile(std::move(stage.graph), m_Targets, strides, m_Options.keepIntermediates);
+    Schedule schedule =
+        ulna::Compile(std::move(stage.graph), m_Targets, strides, reference::Evaluate, m_Options.keepIntermediates);
     return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover)};
 }
 

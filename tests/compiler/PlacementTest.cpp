@@ -1,5 +1,6 @@
 // Rewrites, the choice of backend, and substitutions.
-#include "compiler/Rewrites.hpp"
+#include "backends/reference/RefBackend.hpp"
+#include "compiler/rewrites/Rewrites.hpp"
 #include "support/Expect.hpp"
 #include "support/MockBackend.hpp"
 #include "support/Models.hpp"
@@ -18,7 +19,7 @@ std::size_t Rewritten(const Build& build)
     Graph graph = MakeGraph({Image}, build);
     const std::vector<Floats> inputs = {SmallIntegers(Image.GetNumElements(), 1)};
     const std::vector<Floats> before = Interpret(graph, inputs);
-    Rewrite(graph);
+    Rewrite(graph, reference::Evaluate);
     EXPECT_EQ(Interpret(graph, inputs), before);
     return graph.nodes.size();
 }

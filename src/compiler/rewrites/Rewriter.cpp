@@ -1,0 +1,284 @@
+#include "compiler/rewrites/Rewriter.hpp"
+
+#include "graph/Fingerprint.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// A node carries the origins of all that it absorbed: along a long chain, that must not grow without bound.
+constexpr std::size_t MaxOrigins = 16;
+/// For one node and those of its patches. It keeps a sweep linear, and ends it even if two rules undo each other.
+constexpr unsigned MaxPatches = 32;
+
+void Inherit(Node& heir, const Node& dead)
+{
+    heir.AbsorbOrigins(dead);
+    if (heir.origins.size() > MaxOrigins)
+        heir.origins.resize(MaxOrigins);
+}
+
+struct HashIdentity
+{
+    std::size_t operator()(const ConstantId& identity) const { return identity[0]; }
+};
+
+} // namespace
+
+Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m_Links(graph.values.size())
+{
+    for (Node& node : graph.nodes)
+        m_Order.push_back(Adopt(std::move(node)));
+    graph.nodes.clear();
+    m_Graph = std::move(graph);
+    for (std::size_t place = 0; place < m_Graph.outputs.size(); ++place)
+    {
+        const ValueId output = m_Graph.outputs[place];
+        m_Links[output].outputs.push_back(place);
+        ++m_Links[output].reads;
+        m_OutputNames.push_back(GetName(output));
+        m_OutputOrigins.push_back(Producer(output)->origins.front());
+    }
+    for (const NodeId id : m_Order)
+        Drop(id);
+}
+
+const Node* Rewriter::Producer(ValueId value) const
+{
+    return value < m_Links.size() && m_Links[value].producer != NoNode ? &m_Nodes[m_Links[value].producer] : nullptr;
+}
+
+std::vector<const Node*> Rewriter::Readers(ValueId value) const
+{
+    std::vector<const Node*> nodes;
+    if (value >= m_Links.size())
+        return nodes;
+    std::erase_if(m_Links[value].readers, [&](const Read& read) { return m_IsDead[read.node]; });
+    for (const Read& read : m_Links[value].readers)
+        nodes.push_back(&m_Nodes[read.node]);
+    return nodes;
+}
+
+const Node* Rewriter::SoleReader(ValueId value) const
+{
+    return CountReads(value) == 1 && !IsOutput(value) ? Readers(value).front() : nullptr;
+}
+
+std::optional<double> Rewriter::ScalarOf(ValueId value) const
+{
+    const Value& scalar = m_Graph.values[value];
+    if (!scalar.constant || scalar.info.GetNumElements() != 1 || scalar.info.GetDataType() == DataType::Complex64)
+        return std::nullopt;
+    const std::shared_ptr<const void> bytes = scalar.constant->Read();
+    if (scalar.info.GetDataType() == DataType::Float32)
+        return *static_cast<const float*>(bytes.get());
+    double number = 0;
+    m_Folder(ConvertDescriptor{DataType::Float64}, {ConstTensor(scalar.constant->GetInfo(), bytes.get())},
+             {Tensor(TensorInfo(scalar.info.GetShape(), DataType::Float64), &number)});
+    return number;
+}
+
+NodeId Rewriter::Adopt(Node node)
+{
+    const NodeId id = m_Nodes.size();
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
+    {
+        Links& links = m_Links[node.inputs[slot]];
+        links.readers.push_back({id, slot});
+        ++links.reads;
+    }
+    for (const ValueId output : node.outputs)
+        m_Links[output].producer = id;
+    m_Nodes.push_back(std::move(node));
+    m_IsDead.push_back(false);
+    return id;
+}
+
+bool Rewriter::IsUnread(NodeId id) const
+{
+    return id != NoNode && !m_IsDead[id] &&
+           std::ranges::all_of(m_Nodes[id].outputs, [&](ValueId output) { return m_Links[output].reads == 0; });
+}
+
+/// Drops the node if nothing reads it, and then those that only it read. Returns them, nearest first.
+std::vector<NodeId> Rewriter::Drop(NodeId id)
+{
+    std::vector<NodeId> dropped;
+    const auto consider = [&](NodeId candidate) {
+        if (IsUnread(candidate))
+            m_IsDead[dropped.emplace_back(candidate)] = true;
+    };
+    consider(id);
+    for (std::size_t next = 0; next < dropped.size(); ++next)
+    {
+        for (const ValueId input : m_Nodes[dropped[next]].inputs)
+        {
+            if (--m_Links[input].reads == 0)
+                consider(m_Links[input].producer);
+        }
+    }
+    return dropped;
+}
+
+void Rewriter::Redirect(ValueId from, ValueId to)
+{
+    Links& source = m_Links[from];
+    Links& target = m_Links[to];
+    for (const Read& read : std::exchange(source.readers, {}))
+    {
+        m_Nodes[read.node].inputs[read.slot] = to;
+        target.readers.push_back(read);
+    }
+    for (const std::size_t place : std::exchange(source.outputs, {}))
+    {
+        m_Graph.outputs[place] = to;
+        target.outputs.push_back(place);
+    }
+    target.reads += std::exchange(source.reads, 0);
+    Name(to, GetName(from));
+}
+
+Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables)
+{
+    for (const Span<Rule> table : tables)
+    {
+        for (const Rule& rule : table)
+        {
+            if (rule.kind != node.Kind())
+                continue;
+            try
+            {
+                if (const Patch patch = rule.apply(*this, node); patch && *patch != node.outputs[0])
+                    return patch;
+            }
+            catch (const UnimplementedException&)
+            {
+                // The primitives lack the rewritten form, so the present one stays.
+            }
+            m_Graph.nodes.clear();
+            m_Graph.values.resize(m_Links.size());
+        }
+    }
+    return std::nullopt;
+}
+
+/// Returns the new nodes, in running order.
+std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
+{
+    const ValueId output = m_Nodes[id].outputs[0];
+    if (Shape(result) != Shape(output) || !Info(result).IsTypeSpaceMatch(Info(output)))
+        Throw<RuntimeException>("a rewrite of {} gives {} for {}", m_Nodes[id].Describe(), Info(result), Info(output));
+    m_Links.resize(m_Graph.values.size());
+    std::vector<NodeId> added;
+    for (Node& node : m_Graph.nodes)
+        added.push_back(Adopt(std::move(node)));
+    m_Graph.nodes.clear();
+    Redirect(output, result);
+    for (const NodeId fresh : added)
+        Drop(fresh);
+    std::erase_if(added, [&](NodeId fresh) { return m_IsDead[fresh]; });
+    PassOnOrigins(Drop(id), added, result);
+    return added;
+}
+
+/// A new node is named after a dropped one of its kind, so a convolution keeps its name whatever it absorbs. The other
+/// origins go to the first node that is so named, or else to the result's producer.
+void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result)
+{
+    NodeId heir = m_Links[result].producer;
+    std::unordered_map<LayerKind, NodeId> firstOfKind;
+    for (const NodeId id : dropped)
+        firstOfKind.try_emplace(m_Nodes[id].Kind(), id);
+    bool isChosen = false;
+    for (const NodeId id : added)
+    {
+        const LayerKind kind = m_Nodes[id].Kind();
+        const auto namesake = firstOfKind.find(kind);
+        m_Nodes[id].origins = m_Nodes[namesake == firstOfKind.end() ? dropped[0] : namesake->second].origins;
+        if (!isChosen && kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Convert)
+        {
+            heir = id;
+            isChosen = namesake != firstOfKind.end();
+        }
+    }
+    for (const NodeId id : heir == NoNode ? Span<NodeId>() : dropped)
+        Inherit(m_Nodes[heir], m_Nodes[id]);
+}
+
+ConstantId Rewriter::Identify(const Node& node) const
+{
+    Fingerprint print;
+    print.Add(node.operation);
+    for (const ValueId input : node.inputs)
+    {
+        const ConstantPtr& constant = m_Graph.values[input].constant;
+        print.Add(constant ? constant->GetIdentity() : ConstantId{input, 0});
+    }
+    for (const ValueId output : node.outputs)
+        print.Add(m_Graph.values[output].info);
+    return print.Get();
+}
+
+void Rewriter::Sweep(Span<Span<Rule>> tables)
+{
+    std::unordered_map<ConstantId, NodeId, HashIdentity> seen(m_Order.size());
+    std::vector<NodeId> pending;
+    for (const NodeId original : std::exchange(m_Order, {}))
+    {
+        unsigned patches = 0;
+        for (pending = {original}; !pending.empty();)
+        {
+            const NodeId id = pending.back();
+            pending.pop_back();
+            if (m_IsDead[id])
+                continue;
+            const Node& node = m_Nodes[id];
+            if (const Patch patch =
+                    node.outputs.size() == 1 && patches < MaxPatches ? FindPatch(node, tables) : Patch())
+            {
+                ++patches;
+                const std::vector<NodeId> added = ApplyPatch(id, *patch);
+                pending.insert(pending.end(), added.rbegin(), added.rend());
+                continue;
+            }
+            NodeId& twin = seen.try_emplace(Identify(node), id).first->second;
+            if (twin == id || m_IsDead[twin])
+            {
+                m_Order.push_back(twin = id);
+                continue;
+            }
+            for (std::size_t k = 0; k < node.outputs.size(); ++k)
+                Redirect(node.outputs[k], m_Nodes[twin].outputs[k]);
+            Inherit(m_Nodes[twin], node);
+            Drop(id);
+        }
+    }
+}
+
+Graph Rewriter::Finish() &&
+{
+    for (const NodeId id : m_Order)
+    {
+        if (!m_IsDead[id])
+            m_Graph.nodes.push_back(std::move(m_Nodes[id]));
+    }
+    // An output that has become an input, a constant or another output gets a copy here.
+    const std::size_t made = m_Graph.nodes.size();
+    const std::vector<ValueId> outputs = std::exchange(m_Graph.outputs, {});
+    Graph graph = static_cast<GraphBuilder&&>(*this).Finish(outputs);
+    for (std::size_t place = 0, copy = made; place < outputs.size(); ++place)
+    {
+        graph.values[graph.outputs[place]].name = std::move(m_OutputNames[place]);
+        if (graph.outputs[place] != outputs[place])
+            graph.nodes[copy++].origins = {m_OutputOrigins[place]};
+    }
+    return graph;
+}
+
+} // namespace ulna::rewrites

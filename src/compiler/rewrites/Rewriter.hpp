@@ -1,0 +1,123 @@
+// The driver of the rewrites, and what a rule may ask of the graph.
+#pragma once
+
+#include "graph/GraphBuilder.hpp"
+
+#include <deque>
+
+namespace ulna::rewrites
+{
+
+class Rewriter;
+
+/// The value that takes the place of a node's output, with the same shape, type and quantization. It may be an old
+/// one. Empty if the rule does not apply, and then whatever the rule added is dropped.
+using Patch = std::optional<ValueId>;
+
+/// A rule sees a node with one output, the last of its pattern, and looks back through the producers, which have had
+/// their turn. It changes nothing: it adds layers as a front end does, so those of constants are lazy recipes.
+///
+/// The driver redirects the readers, drops every node that has lost its last one, hands their origins to the new
+/// nodes, and offers those to the rules in turn. A rule that runs into an UnimplementedException does not apply.
+struct Rule
+{
+    LayerKind kind;
+    Patch (*apply)(Rewriter& graph, const Node& node);
+};
+
+/// A node with its descriptor, or nothing: `if (const auto pad = graph.Producer<PadDescriptor>(x)) pad->before...`
+template <typename Descriptor>
+struct Match
+{
+    const Node* node = nullptr;
+    const Descriptor* descriptor = nullptr;
+
+    Match() = default;
+    explicit Match(const Node* candidate)
+        : descriptor(candidate ? candidate->operation.template As<Descriptor>() : nullptr)
+    {
+        node = descriptor ? candidate : nullptr;
+    }
+    explicit operator bool() const { return descriptor != nullptr; }
+    const Descriptor* operator->() const { return descriptor; }
+    const Descriptor& operator*() const { return *descriptor; }
+    ValueId Input(std::size_t slot = 0) const { return node->inputs[slot]; }
+    ValueId Output() const { return node->outputs[0]; }
+};
+
+/// A graph that is being rewritten. Pointers to its nodes stay valid while layers are added, but the layers of a patch
+/// are neither producers nor readers until it is applied.
+class Rewriter : public GraphBuilder
+{
+public:
+    Rewriter(Graph graph, ConstantFolder folder);
+
+    /// Null for an input or a constant.
+    const Node* Producer(ValueId value) const;
+    template <typename Descriptor>
+    Match<Descriptor> Producer(ValueId value) const
+    {
+        return Match<Descriptor>(Producer(value));
+    }
+    /// The producer, if the value is read only once: a patch of that reader then does away with it.
+    template <typename Descriptor>
+    Match<Descriptor> SoleProducer(ValueId value) const
+    {
+        return Match<Descriptor>(CountReads(value) == 1 ? Producer(value) : nullptr);
+    }
+
+    /// How many ports read the value. Each place among the graph's outputs counts as one.
+    std::size_t CountReads(ValueId value) const { return value < m_Links.size() ? m_Links[value].reads : 0; }
+    bool IsOutput(ValueId value) const { return value < m_Links.size() && !m_Links[value].outputs.empty(); }
+    /// One entry for each port, in no order.
+    std::vector<const Node*> Readers(ValueId value) const;
+    /// Null unless one port of a node is all that reads the value.
+    const Node* SoleReader(ValueId value) const;
+
+    /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
+    std::optional<double> ScalarOf(ValueId value) const;
+
+    /// Offers each node, in running order, to the rules of the tables, in their order. Nodes that repeat an earlier
+    /// one are merged with it.
+    void Sweep(Span<Span<Rule>> tables);
+
+    Graph Finish() &&;
+
+private:
+    struct Read
+    {
+        NodeId node;
+        std::size_t slot;
+    };
+    struct Links
+    {
+        NodeId producer = NoNode;
+        std::size_t reads = 0;
+        mutable std::vector<Read> readers; ///< Those of dead nodes stay until someone looks.
+        std::vector<std::size_t> outputs;  ///< Its places among the graph's.
+    };
+
+    NodeId Adopt(Node node);
+    bool IsUnread(NodeId id) const;
+    std::vector<NodeId> Drop(NodeId id);
+    void Redirect(ValueId from, ValueId to);
+    Patch FindPatch(const Node& node, Span<Span<Rule>> tables);
+    std::vector<NodeId> ApplyPatch(NodeId id, ValueId result);
+    void PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result);
+    ConstantId Identify(const Node& node) const;
+
+    std::deque<Node> m_Nodes; ///< Every node that there has been. The builder's own are the patch under way.
+    std::vector<bool> m_IsDead;
+    std::vector<NodeId> m_Order;
+    std::vector<Links> m_Links; ///< For each value.
+    std::vector<std::string> m_OutputNames;
+    std::vector<OriginPtr> m_OutputOrigins;
+};
+
+/// The tables. Rewrites.cpp has the order in which they run.
+Span<Rule> SimplifyingRules();
+Span<Rule> RecognizingRules();
+Span<Rule> QuantizingRules();
+Span<Rule> FoldingRules();
+
+} // namespace ulna::rewrites
