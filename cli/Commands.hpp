@@ -9,6 +9,7 @@ namespace ulna::cli
 void Run(const Options& options);
 void Bench(const Options& options);
 void Inspect(const Options& options);
+void Profile(const Options& options);
 void Backends(const Options& options);
 
 } // namespace ulna::cli

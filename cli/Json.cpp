@@ -10,7 +10,10 @@ namespace
 
 using Json = nlohmann::ordered_json;
 
-std::string Dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace); }
+std::string Dump(const Json& json, int indent = 2)
+{
+    return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
 
 template <typename Item, typename Convert>
 Json ListOf(const std::vector<Item>& items, const Convert& convert)
@@ -21,12 +24,17 @@ Json ListOf(const std::vector<Item>& items, const Convert& convert)
     return list;
 }
 
+Json FromInfo(const TensorInfo& info)
+{
+    return {{"type", GetStorageName(info.GetDataType())},
+            {"shape", std::vector<unsigned>(info.GetShape().begin(), info.GetShape().end())}};
+}
+
 Json FromSpec(const TensorSpec& spec)
 {
     const TensorInfo& info = spec.info;
-    Json json = {{"name", spec.name},
-                 {"type", GetStorageName(info.GetDataType())},
-                 {"shape", std::vector<unsigned>(info.GetShape().begin(), info.GetShape().end())}};
+    Json json = {{"name", spec.name}};
+    json.update(FromInfo(info));
     if (!spec.signatureName.empty())
         json["signature_name"] = spec.signatureName;
     if (info.IsQuantized())
@@ -53,6 +61,35 @@ Json FromLayer(const PlanReport::Layer& layer)
 Json FromCopy(const PlanReport::Copy& copy)
 {
     return {{"tensor", copy.value}, {"bytes", copy.bytes}, {"reason", copy.reason}};
+}
+
+Json FromWorkload(const WorkloadReport& workload)
+{
+    return {{"guid", workload.guid},
+            {"name", workload.name},
+            {"type", workload.type},
+            {"backend", workload.backend},
+            {"kernel", workload.kernel},
+            {"origins", workload.origins},
+            {"inputs", ListOf(workload.inputs, FromInfo)},
+            {"outputs", ListOf(workload.outputs, FromInfo)}};
+}
+
+Json FromLayerProfile(const LayerProfile& layer)
+{
+    Json json = FromWorkload(layer.workload);
+    json.update(Json{{"calls", layer.calls},
+                     {"median_ms", layer.medianMs},
+                     {"min_ms", layer.minMs},
+                     {"share", layer.share},
+                     {"multiply_adds", layer.multiplyAdds},
+                     {"multiply_adds_per_second", layer.PerMs(layer.multiplyAdds) * 1000},
+                     {"bytes", layer.bytes},
+                     {"bytes_per_second", layer.PerMs(layer.bytes) * 1000},
+                     {"bound", layer.GetBound()},
+                     {"limit_ms", layer.GetLimitMs()},
+                     {"efficiency", layer.PerMs(layer.GetLimitMs())}});
+    return json;
 }
 
 } // namespace
@@ -88,6 +125,35 @@ std::string ToJson(const Inspection& inspection)
         {"signatures", inspection.signatures},
         {"cut", plan.cut.empty() ? Json() : Json(plan.cut)},
     });
+}
+
+std::string ToJson(const ModelProfile& profile)
+{
+    return Dump({
+        {"median_ms", profile.medianMs},
+        {"min_ms", profile.minMs},
+        {"iterations", profile.iterations},
+        {"isa", profile.isa},
+        {"threads", profile.threads},
+        {"peak_multiply_adds_per_second", profile.multiplyAddRate},
+        {"layers", ListOf(profile.layers, FromLayerProfile)},
+    });
+}
+
+std::string ToTrace(const ModelProfile& profile)
+{
+    const auto fromEvent = [&](const TraceEvent& event) {
+        const WorkloadReport* workload = event.layer ? &profile.layers[*event.layer].workload : nullptr;
+        return Json{{"name", workload ? workload->name : "run"},
+                    {"cat", workload ? workload->type : "run"},
+                    {"ph", "X"},
+                    {"ts", static_cast<double>(event.startNs - profile.trace.front().startNs) / 1000},
+                    {"dur", static_cast<double>(event.durationNs) / 1000},
+                    {"pid", 1},
+                    {"tid", 1},
+                    {"args", workload ? FromWorkload(*workload) : Json::object()}};
+    };
+    return Dump({{"displayTimeUnit", "ns"}, {"traceEvents", ListOf(profile.trace, fromEvent)}}, -1);
 }
 
 } // namespace ulna::cli

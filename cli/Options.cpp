@@ -55,6 +55,18 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");
 }
 
+void AddTimingOptions(CLI::App& command, Options& options)
+{
+    CLI::Option* seconds = command.add_option("--seconds", options.seconds, "Time runs for this long (default: 2)")
+                               ->type_name("S")
+                               ->check(CheckPositive);
+    command.add_option("--iterations", options.iterations, "Time this many runs")
+        ->type_name("N")
+        ->check(CheckPositive)
+        ->excludes(seconds);
+    command.add_flag("--json", options.json, "Print JSON");
+}
+
 void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& backends)
 {
     const auto add = [&](const char* name, void (*action)(const Options&), const char* help) {
@@ -74,20 +86,18 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         ->type_name("FILE")
         ->check(CheckNotEmpty);
 
-    CLI::App* bench = add("bench", Bench, "Time a model");
-    CLI::Option* seconds = bench->add_option("--seconds", options.seconds, "Time runs for this long (default: 2)")
-                               ->type_name("S")
-                               ->check(CheckPositive);
-    bench->add_option("--iterations", options.iterations, "Time this many runs")
-        ->type_name("N")
-        ->check(CheckPositive)
-        ->excludes(seconds);
-    bench->add_flag("--json", options.json, "Print JSON");
+    AddTimingOptions(*add("bench", Bench, "Time a model"), options);
 
     CLI::App* inspect =
         add("inspect", Inspect, "Tell where each layer would run, what is copied, and the memory needed");
     inspect->add_flag("--json", options.json, "Print JSON");
     inspect->add_option("--dot", options.dot, "Draw the plan, for Graphviz")->type_name("FILE")->check(CheckNotEmpty);
+
+    CLI::App* profile = add("profile", Profile, "Time each layer, and tell how far it is from the machine's limits");
+    AddTimingOptions(*profile, options);
+    profile->add_option("--trace", options.trace, "Write the first runs as Chrome trace events, for Perfetto")
+        ->type_name("FILE")
+        ->check(CheckNotEmpty);
 
     add("backends", Backends, "List the backends on this machine");
 }
@@ -107,7 +117,7 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     {
         app.parse(argc, argv);
         if (!options.command)
-            throw CLI::RequiredError("A command (run, bench, inspect or backends)");
+            throw CLI::RequiredError("A command (run, bench, inspect, profile or backends)");
     }
     catch (const CLI::Success& request)
     {

@@ -26,6 +26,7 @@ struct Options
     std::string outputFolder;
     std::string labels;
     std::string dot;
+    std::string trace;
     double seconds = 2;
     std::uint64_t iterations = 0; ///< 0 if `seconds` decides.
     bool json = false;

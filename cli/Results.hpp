@@ -1,10 +1,12 @@
-// What `bench` and `inspect` find out, before it is put into words, JSON or a drawing.
+// What `bench`, `inspect` and `profile` find out, before it is put into words, JSON or a drawing.
 #pragma once
 
 #include <ulna/Model.hpp>
 #include <ulna/PlanReport.hpp>
+#include <ulna/Profile.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,11 +34,53 @@ struct Inspection
     PlanReport plan; ///< Empty if any operator is unsupported.
 };
 
+/// One workload's part in a run. The figures are sums over its calls, of which a loop makes several.
+struct LayerProfile
+{
+    WorkloadReport workload;
+    double calls = 0;
+    double medianMs = 0;
+    double minMs = 0;
+    double share = 0; ///< Of the time in all workloads.
+    double multiplyAdds = 0;
+    double bytes = 0;
+    double computeMs = 0; ///< What its multiply-adds would take at the machine's best rate.
+    double memoryMs = 0;  ///< The same for its bytes.
+
+    double GetLimitMs() const { return computeMs > memoryMs ? computeMs : memoryMs; }
+    const char* GetBound() const { return computeMs > memoryMs ? "compute" : "memory"; }
+    /// A clock may be too coarse to see a workload, so this gives 0 for one that took no time.
+    double PerMs(double amount) const { return medianMs > 0 ? amount / medianMs : 0; }
+};
+
+/// One call of a workload or, with no layer, one whole run.
+struct TraceEvent
+{
+    std::optional<std::size_t> layer;
+    std::int64_t startNs = 0;
+    std::int64_t durationNs = 0;
+};
+
+struct ModelProfile
+{
+    std::vector<LayerProfile> layers; ///< In the order in which they first ran.
+    std::vector<TraceEvent> trace;    ///< Each run comes before its calls.
+    double medianMs = 0;
+    double minMs = 0;
+    double multiplyAddRate = 0;
+    std::uint64_t iterations = 0;
+    std::string isa;
+    unsigned threads = 0;
+};
+
 inline bool IsView(const PlanReport::Layer& layer) { return layer.kernel == "view"; }
 
 /// ASCII text, in which bytes that are not UTF-8 have become U+FFFD.
 std::string ToJson(const Timing& timing);
 std::string ToJson(const Inspection& inspection);
+std::string ToJson(const ModelProfile& profile);
+/// Chrome's trace events, which Perfetto reads.
+std::string ToTrace(const ModelProfile& profile);
 
 /// A graph in Graphviz's language.
 std::string ToDot(const Inspection& inspection);

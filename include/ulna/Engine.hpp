@@ -2,6 +2,7 @@
 
 #include <ulna/Model.hpp>
 #include <ulna/PlanReport.hpp>
+#include <ulna/Profile.hpp>
 #include <ulna/Span.hpp>
 #include <ulna/Tensor.hpp>
 
@@ -36,6 +37,9 @@ struct EngineOptions
     /// How many sets of input shapes stay compiled. The one unused for longest goes first. A model whose plan
     /// depends on values keeps, besides, 16 times as many of the stages that follow a cut.
     unsigned planCacheSize = 16;
+    /// Where the arena of the backends that run on the CPU comes from, if not from the heap. It gives so many
+    /// bytes at any address, with a deleter that takes them back, or null if there are not enough.
+    std::function<std::shared_ptr<void>(std::uint64_t bytes)> hostAllocator = {};
 };
 
 /// One output of one layer, just computed. All of it is valid only during the callback.
@@ -85,6 +89,8 @@ public:
 
     /// Called on the running thread, which must not call back into this engine. An empty function removes it.
     void SetDebugCallback(std::function<void(const DebugEvent&)> callback);
+    /// The same, after each workload. Its own time is not counted, and without one a run reads no clock.
+    void SetProfileCallback(std::function<void(const ProfileEvent&)> callback);
 
     const Model& GetModel() const;
     unsigned GetNumThreads() const;

@@ -5,6 +5,8 @@
 #include "runtime/Runner.hpp"
 #include "tensor/Format.hpp"
 
+#include <ulna/backends/HostMemory.hpp>
+
 #include <mutex>
 
 namespace ulna
@@ -53,7 +55,14 @@ public:
           m_Targets(ChooseBackends(m_Options, m_Warnings),
                     {m_Model.GetState().weights, m_Threads, nullptr, m_Options.backendOptions}),
           m_Runner(m_Model.GetState().frontEnd->GetProgram(), m_Targets, m_Options)
-    {}
+    {
+        for (std::size_t k = 0; k < m_Targets.Count(); ++k)
+        {
+            if (auto* host = dynamic_cast<HostMemoryManager*>(m_Targets[k].context.memory.get());
+                host && m_Options.hostAllocator)
+                host->SetAllocator(m_Options.hostAllocator);
+        }
+    }
 
     /// Every call goes through here: it waits for its turn, and errors name the model.
     template <typename Action>
@@ -127,7 +136,12 @@ Engine Engine::Clone() const { return Engine(m_Impl->m_Model, m_Impl->m_Options)
 
 void Engine::SetDebugCallback(std::function<void(const DebugEvent&)> callback)
 {
-    m_Impl->Call({}, [&](Runner& runner) { runner.SetDebugCallback(std::move(callback)); });
+    m_Impl->Call({}, [&](Runner& runner) { runner.GetObservers().debug = std::move(callback); });
+}
+
+void Engine::SetProfileCallback(std::function<void(const ProfileEvent&)> callback)
+{
+    m_Impl->Call({}, [&](Runner& runner) { runner.GetObservers().profile = std::move(callback); });
 }
 
 const Model& Engine::GetModel() const { return m_Impl->m_Model; }

@@ -4,6 +4,7 @@
 #include "tensor/Format.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 namespace ulna
 {
@@ -203,7 +204,7 @@ void Plan::Prepare()
     m_Configured = true;
 }
 
-void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const DebugCallback& callback)
+void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers)
 {
     Prepare();
     const auto endAll = [](std::deque<Terminal>* terminals) { std::ranges::for_each(*terminals, &Terminal::End); };
@@ -220,13 +221,30 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Deb
     }
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
-        if (const IWorkload* workload = m_Workloads[id].get())
-            WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); }, [&] { workload->Execute(); });
-        if (callback)
-            ReportOutputs(id, callback);
+        if (m_Workloads[id])
+            observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
+        if (observers.debug)
+            ReportOutputs(id, observers.debug);
     }
     for (Terminal* terminal : m_Outputs)
         terminal->Finish();
+}
+
+void Plan::Execute(NodeId id)
+{
+    WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); }, [&] { m_Workloads[id]->Execute(); });
+}
+
+void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
+{
+    while (m_Reports.size() < m_Workloads.size())
+        m_Reports.push_back(ReportWorkload(m_Reports.size()));
+    const auto now = [] {
+        return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    };
+    const std::int64_t start = now();
+    Execute(id);
+    callback({m_Reports[id], start, now() - start});
 }
 
 void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)

@@ -9,6 +9,14 @@ namespace ulna
 {
 
 using DebugCallback = std::function<void(const DebugEvent&)>;
+using ProfileCallback = std::function<void(const ProfileEvent&)>;
+
+/// Who watches a run. Either may be empty.
+struct Observers
+{
+    DebugCallback debug;
+    ProfileCallback profile;
+};
 
 /// A schedule made runnable: its handles, its workloads, and their offsets in the engine's arenas. Making one
 /// allocates no tensor and packs no weight; its first run does.
@@ -18,7 +26,7 @@ public:
     Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers);
 
     /// The buffers have the shapes and strides that the plan was compiled for.
-    void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const DebugCallback& callback);
+    void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers);
 
     std::size_t GetNumOutputs() const { return m_Schedule.graph.outputs.size(); }
     const TensorInfo& GetOutputInfo(std::size_t index) const;
@@ -47,6 +55,10 @@ private:
     Arena& ArenaOf(MemorySpace* space);
     void FillConstants();
     void Prepare();
+    void Execute(NodeId id);
+    void ExecuteTimed(NodeId id, const ProfileCallback& callback);
+    PlanReport::Layer ReportLayer(NodeId id) const;
+    WorkloadReport ReportWorkload(NodeId id) const;
     void ReportOutputs(NodeId id, const DebugCallback& callback);
 
     Schedule m_Schedule;
@@ -64,7 +76,8 @@ private:
     std::unordered_map<ValueId, Terminal*> m_TerminalOf;
     std::vector<Arena> m_Arenas;
     std::vector<ValueId> m_UnfilledConstants;
-    std::vector<ValueId> m_Unallocated; ///< Of factories that have no memory manager.
+    std::vector<ValueId> m_Unallocated;    ///< Of factories that have no memory manager.
+    std::vector<WorkloadReport> m_Reports; ///< For each node, from the first run that is profiled.
     bool m_Configured = false;
 };
 

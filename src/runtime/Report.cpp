@@ -1,4 +1,5 @@
 // The half of Plan that explains it.
+#include "graph/Work.hpp"
 #include "runtime/Plan.hpp"
 #include "tensor/Format.hpp"
 
@@ -21,6 +22,49 @@ std::string TypeOf(const Node& node)
 }
 
 } // namespace
+
+/// Without its inputs and outputs.
+PlanReport::Layer Plan::ReportLayer(NodeId id) const
+{
+    const Node& node = m_Schedule.graph.nodes[id];
+    PlanReport::Layer layer;
+    layer.name = node.Name();
+    layer.type = TypeOf(node);
+    layer.backend = node.placement.backend ? m_Targets[*node.placement.backend].Name() : "engine";
+    layer.kernel = m_Workloads[id] ? m_Workloads[id]->GetKernelName() : "view";
+    layer.reason = node.placement.reason;
+    for (const OriginPtr& origin : node.origins)
+        layer.origins.push_back(origin->name);
+    return layer;
+}
+
+WorkloadReport Plan::ReportWorkload(NodeId id) const
+{
+    WorkloadReport report;
+    if (!m_Workloads[id])
+        return report;
+    PlanReport::Layer names = ReportLayer(id);
+    report.guid = m_Workloads[id]->GetGuid();
+    report.name = std::move(names.name);
+    report.type = std::move(names.type);
+    report.backend = std::move(names.backend);
+    report.kernel = std::move(names.kernel);
+    report.origins = std::move(names.origins);
+
+    const Layer layer = m_Schedule.MakeLayer(m_Schedule.graph.nodes[id]);
+    report.multiplyAdds = CountMultiplyAdds(layer);
+    std::set<ValueId> counted;
+    for (std::size_t slot = 0; slot < layer.GetInputs().size(); ++slot)
+    {
+        const Port& input = layer.GetInputs()[slot];
+        report.inputs.emplace_back(input.info).SetConstant(input.constant != nullptr);
+        if (counted.insert(input.value).second)
+            (input.constant ? report.weightBytes : report.tensorBytes) += CountBytesRead(layer, slot);
+    }
+    for (const Port& output : layer.GetOutputs())
+        report.tensorBytes += report.outputs.emplace_back(output.info).GetNumBytes();
+    return report;
+}
 
 PlanReport Plan::Report() const
 {
@@ -53,14 +97,7 @@ PlanReport Plan::Report() const
     for (NodeId id = 0; id < graph.nodes.size(); ++id)
     {
         const Node& node = graph.nodes[id];
-        PlanReport::Layer& layer = report.layers.emplace_back();
-        layer.name = node.Name();
-        layer.type = TypeOf(node);
-        layer.backend = node.placement.backend ? m_Targets[*node.placement.backend].Name() : "engine";
-        layer.kernel = m_Workloads[id] ? m_Workloads[id]->GetKernelName() : "view";
-        layer.reason = node.placement.reason;
-        for (const OriginPtr& origin : node.origins)
-            layer.origins.push_back(origin->name);
+        PlanReport::Layer& layer = report.layers.emplace_back(ReportLayer(id));
         layer.inputs = indicesOf(node.inputs);
         layer.outputs = indicesOf(node.outputs);
     }

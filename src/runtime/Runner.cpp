@@ -135,7 +135,7 @@ void Runner::RunStage(PlannedStage& stage)
     for (const HeldBuffer& port : m_Ports)
         m_Buffers.push_back(port.buffer);
     stage.plan->Run({m_Buffers.data(), inputs}, {m_Buffers.data() + inputs, m_Buffers.size() - inputs},
-                    m_Options.strictImport, m_Callback);
+                    m_Options.strictImport, m_Observers);
 
     if (cut)
     {

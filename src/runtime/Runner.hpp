@@ -24,7 +24,7 @@ public:
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs);
     PlanReport Inspect(Span<TensorInfo> inputs);
     void ResetState() { m_State.Reset(); }
-    void SetDebugCallback(DebugCallback callback) { m_Callback = std::move(callback); }
+    Observers& GetObservers() { return m_Observers; }
 
 private:
     void SetInfo(std::size_t index, const TensorInfo& given);
@@ -46,7 +46,7 @@ private:
     PlanCache<ResumeKey> m_LaterStages;
     TensorPool m_Pool;
     State m_State;
-    DebugCallback m_Callback;
+    Observers m_Observers;
 
     // Of the present call. They are members so that it allocates nothing.
     StartKey m_Start;

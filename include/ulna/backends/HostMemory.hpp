@@ -6,6 +6,7 @@
 #include <ulna/compute/ITensorInfo.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 namespace ulna
@@ -15,6 +16,11 @@ namespace ulna
 class HostMemoryManager : public IMemoryManager
 {
 public:
+    /// As EngineOptions::hostAllocator.
+    using Allocator = std::function<std::shared_ptr<void>(std::uint64_t bytes)>;
+    /// For arenas that are yet to be acquired. An empty one stands for the heap.
+    void SetAllocator(Allocator allocator) { m_Allocator = std::move(allocator); }
+
     std::string GetMemorySpace() const override { return "host"; }
     MemoryRequirements GetRequirements(const ITensorHandle& handle) const override;
     void Reserve(std::uint64_t bytes) override;
@@ -30,6 +36,7 @@ public:
 private:
     std::byte* GetRange(std::uint64_t offset, std::uint64_t bytes) const;
 
+    Allocator m_Allocator;
     std::shared_ptr<void> m_Arena;
     std::uint64_t m_Reserved = 0;
     std::uint64_t m_Acquired = 0;

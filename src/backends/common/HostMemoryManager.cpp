@@ -38,7 +38,10 @@ void HostMemoryManager::Acquire()
     // The old arena goes first, so that the two are never resident together. A request that fails is forgotten.
     const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
     Release();
-    const std::shared_ptr<void> memory = platform::Allocate(std::max(wanted, wanted + ArenaAlignment));
+    const std::uint64_t bytes = std::max(wanted, wanted + ArenaAlignment);
+    const std::shared_ptr<void> memory = m_Allocator ? m_Allocator(bytes) : platform::Allocate(bytes);
+    if (!memory)
+        Throw<RuntimeException>("out of memory: the program's allocator cannot give {} bytes", bytes);
     const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(memory.get()) % ArenaAlignment;
     m_Arena = {memory, static_cast<std::byte*>(memory.get()) + skip};
     m_Acquired = m_Reserved = wanted;

@@ -158,6 +158,10 @@ struct BinaryKernels
 struct Kernels
 {
     Size lanes;
+    // To measure the machine. `sink` is one vector. The first gives the number of multiply-adds that it did.
+    Size (*probeArithmetic)(Size rounds, float* sink);
+    void (*probeReading)(const float* from, Size count, float* sink);
+
     /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
     GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
 

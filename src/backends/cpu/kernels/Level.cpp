@@ -2,6 +2,7 @@
 #include "backends/cpu/kernels/Depthwise.hpp"
 #include "backends/cpu/kernels/Elementwise.hpp"
 #include "backends/cpu/kernels/Gemm.hpp"
+#include "backends/cpu/kernels/Limits.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
 #include "backends/cpu/kernels/Resize.hpp"
 
@@ -13,6 +14,8 @@ constexpr Kernels ListKernels()
     using enum Reduction;
     Kernels list = {
         .lanes = Lanes,
+        .probeArithmetic = ProbeArithmetic,
+        .probeReading = ProbeReading,
         .gemm = {},
         .depthwise = Depthwise,
         .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},

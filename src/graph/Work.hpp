@@ -1,0 +1,15 @@
+// How much work a layer is, whichever kernel does it.
+#pragma once
+
+#include <ulna/backends/Layer.hpp>
+
+namespace ulna
+{
+
+/// Those of the plain algorithm, summed over the parts of a fused layer. Only products count.
+std::uint64_t CountMultiplyAdds(const Layer& layer);
+
+/// How much of an input the layer has to read.
+std::uint64_t CountBytesRead(const Layer& layer, std::size_t slot);
+
+} // namespace ulna
