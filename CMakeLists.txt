@@ -25,7 +25,7 @@ include(cmake/Precompile.cmake)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/backends/cpu/kernels/")
+list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels)/")
 add_library(ulna ${sources})
 add_library(Ulna::Ulna ALIAS ulna)
 target_include_directories(ulna
@@ -53,6 +53,7 @@ file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_L
 set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna INSTALL_RPATH "$ORIGIN/${libraries}")
 install(TARGETS ulna_cli)
 
+include(cmake/Armnn.cmake)
 include(cmake/Install.cmake)
 
 if(ULNA_BUILD_TESTS)

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <armnn/Tensor.hpp>
+#include <ulna/backends/ITensorHandle.hpp>
