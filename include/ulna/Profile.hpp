@@ -19,6 +19,7 @@ struct WorkloadReport
     std::string backend;
     std::string kernel;
     std::vector<std::string> origins;
+    std::string originType;         ///< The first origin's, as its format spells it.
     std::vector<TensorInfo> inputs; ///< IsConstant() tells the weights.
     std::vector<TensorInfo> outputs;
 

@@ -30,6 +30,8 @@ std::uint64_t CountPrimitive(const Layer& layer)
         case LayerKind::Convolution: return CountRows(output) * inputs[1].info.GetNumElements();
         case LayerKind::TransposedConvolution: return CountRows(inputs[0]) * inputs[1].info.GetNumElements();
         case LayerKind::MatMul: return output.info.GetNumElements() * Innermost(inputs[0]);
+        case LayerKind::Attention:
+            return CountRows(output) * inputs[1].info.GetShape()[1] * (Innermost(inputs[0]) + Innermost(output));
         case LayerKind::Recurrent: return CountRecurrent(layer, *layer.As<RecurrentDescriptor>());
         default: return 0;
     }

@@ -51,7 +51,9 @@ WorkloadReport Plan::ReportWorkload(NodeId id) const
     report.kernel = std::move(names.kernel);
     report.origins = std::move(names.origins);
 
-    const Layer layer = m_Schedule.MakeLayer(m_Schedule.graph.nodes[id]);
+    const Node& node = m_Schedule.graph.nodes[id];
+    report.originType = node.origins.front()->type;
+    const Layer layer = m_Schedule.MakeLayer(node);
     report.multiplyAdds = CountMultiplyAdds(layer);
     std::set<ValueId> counted;
     for (std::size_t slot = 0; slot < layer.GetInputs().size(); ++slot)
