@@ -2,6 +2,7 @@
 
 #include "graph/Arithmetic.hpp"
 #include "graph/Fingerprint.hpp"
+#include "graph/Term.hpp"
 #include "graph/layers/Rules.hpp"
 
 #include <algorithm>
@@ -40,6 +41,40 @@ ValueId Coordinates(GraphBuilder& builder, const TensorShape& shape)
     const std::string_view name = "coordinates";
     return builder.AddConstant(
         MakeGeneratedConstant(info, Fingerprint().AddBytes(name.data(), name.size()).Add(info).Get(), fill));
+}
+
+struct Tuples
+{
+    Addressing addressing;
+    ValueId indices;
+    TensorShape picked;
+};
+
+/// Indices along one axis, with the coordinates that they leave unsaid. Leading axes that they span whole need none.
+Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axis)
+{
+    GraphBuilder& builder = indices.Builder();
+    const TensorShape shape = indices.Shape();
+    const unsigned rank = data.GetNumDimensions();
+    bool fits = indices.Rank() == rank;
+    for (unsigned other = 0; fits && other < rank; ++other)
+        fits = other == axis || shape[other] <= data[other];
+    Require(fits, "indices {} do not fit {} along axis {}", shape, data, axis);
+    unsigned batchAxes = 0;
+    while (batchAxes < axis && shape[batchAxes] == data[batchAxes])
+        ++batchAxes;
+
+    const unsigned depth = rank - batchAxes;
+    TensorShape picked(batchAxes, shape.begin());
+    picked.Append(Extent(shape, batchAxes, rank));
+    const Term given = indices.Reshape(picked).InsertAxis(batchAxes + 1);
+    const Term all = Term(builder, Coordinates(builder, TensorShape(depth, shape.begin() + batchAxes)))
+                         .As(indices.Type())
+                         .Reshape({picked[batchAxes], depth});
+    std::vector<Term> parts;
+    for (unsigned k = 0; k < depth; ++k)
+        parts.push_back(batchAxes + k == axis ? given : all.Narrow(1, k, 1).BroadcastTo(given.Shape()));
+    return {{batchAxes, batchAxes, NegativeIndex::FromEnd}, Concatenate(parts, -1).Id(), picked};
 }
 
 } // namespace
@@ -86,6 +121,23 @@ ValueId Take(GraphBuilder& builder, ValueId data, ValueId indices, const Address
 ValueId Put(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, const ScatterDescriptor& scatter)
 {
     return builder.Add(scatter, {data, AppendAxis(builder, indices), updates});
+}
+
+ValueId TakeAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, unsigned axis)
+{
+    const Tuples tuples = CompleteTuples(builder.Shape(data), {builder, indices}, axis);
+    const ValueId picked = builder.Add(GatherDescriptor{tuples.addressing}, {data, tuples.indices});
+    return Reshape(builder, picked, builder.Shape(indices));
+}
+
+ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, unsigned axis,
+                     ScatterFunction function)
+{
+    Require(builder.Shape(updates) == builder.Shape(indices), "updates {} do not fit indices {}",
+            builder.Shape(updates), builder.Shape(indices));
+    const Tuples tuples = CompleteTuples(builder.Shape(data), {builder, indices}, axis);
+    return builder.Add(ScatterDescriptor{tuples.addressing, function},
+                       {data, tuples.indices, Reshape(builder, updates, tuples.picked)});
 }
 
 ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned depth, ValueId on, ValueId off)

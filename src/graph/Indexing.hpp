@@ -19,6 +19,12 @@ ValueId Range(GraphBuilder& builder, ValueId start, ValueId limit, ValueId step)
 ValueId Take(GraphBuilder& builder, ValueId data, ValueId indices, const Addressing& addressing = {});
 ValueId Put(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, const ScatterDescriptor& scatter);
 
+/// As NumPy's functions of these names: the indices have the data's rank, and each stands for its own coordinates but
+/// along the axis. Along the others they may be shorter than the data. A negative one counts from the end.
+ValueId TakeAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, unsigned axis);
+ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, unsigned axis,
+                     ScatterFunction function);
+
 /// Inserts an axis of `depth` elements, which are `on` at the index and `off` elsewhere.
 ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned depth, ValueId on, ValueId off);
 /// For each element, how many of the boundaries it is not below, as int32.

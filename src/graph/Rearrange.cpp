@@ -1,5 +1,6 @@
 #include "graph/Rearrange.hpp"
 
+#include "graph/Term.hpp"
 #include "graph/layers/Rules.hpp"
 
 #include <algorithm>
@@ -10,12 +11,6 @@ namespace
 {
 
 using rules::Require;
-
-/// The number of elements that the axes [begin, end) span.
-std::int64_t Extent(const TensorShape& shape, unsigned begin, unsigned end)
-{
-    return static_cast<std::int64_t>(TensorShape(end - begin, shape.begin() + begin).GetNumElements());
-}
 
 /// Throws InvalidArgumentException if it is too large for a size.
 unsigned Product(const TensorShape& factors)
