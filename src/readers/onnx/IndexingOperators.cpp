@@ -1,8 +1,213 @@
-#include "readers/onnx/Operators.hpp"
+// The operators that follow indices, or find them.
+#include "graph/Indexing.hpp"
+#include "graph/Ranking.hpp"
+#include "readers/onnx/Terms.hpp"
+
+#include <limits>
 
 namespace ulna::onnx
 {
+namespace
+{
 
-Span<OperatorEntry> IndexingOperators() { return {}; }
+using enum CompareFunction;
+using compose::Concatenate;
+
+constexpr NegativeIndex FromEnd = NegativeIndex::FromEnd;
+
+ValueId Take(const Term& data, const Term& indices, unsigned axis)
+{
+    return compose::Take(data.Builder(), data.Id(), indices.Id(), {axis, 0, FromEnd});
+}
+
+Results LowerGather(const Call& call)
+{
+    const Term data = GetTerm(call, 0);
+    const Term indices = GetTerm(call, 1);
+    const unsigned axis = call.Axis(data.Id(), 0);
+    if (indices.Rank() > 0 || !call.builder.GetConstant(indices.Id()))
+        return {Take(data, indices, axis)};
+
+    // One known index makes a slice, which may become a view.
+    const std::int64_t index = call.Integer(1);
+    PerAxis<bool> gone = {};
+    gone[axis] = true;
+    const Term slice = data.Narrow(axis, index < 0 ? index + data.Size(axis) : index, 1);
+    return {compose::RemoveAxes(call.builder, slice.Id(), gone)};
+}
+
+Results LowerGatherElements(const Call& call)
+{
+    return {compose::TakeAlongAxis(call.builder, call.Input(0), call.Input(1), call.Axis(call.Input(0), 0))};
+}
+
+Results LowerGatherND(const Call& call)
+{
+    const unsigned batchAxes = call.Axis(call.Input(0), 0, "batch_dims");
+    return {call.builder.Add(GatherDescriptor{{batchAxes, batchAxes, FromEnd}}, {call.Input(0), call.Input(1)})};
+}
+
+ScatterFunction ReductionOf(const Call& call)
+{
+    using enum ScatterFunction;
+    return std::array{Replace, Add, Mul, Max, Min}[call.Choice("reduction", {"none", "add", "mul", "max", "min"})];
+}
+
+Results LowerScatterElements(const Call& call)
+{
+    const unsigned axis = call.Axis(call.Input(0), 0);
+    return {compose::PutAlongAxis(call.builder, call.Input(0), call.Input(1), call.Input(2), axis, ReductionOf(call))};
+}
+
+Results LowerScatterND(const Call& call)
+{
+    return {call.builder.Add(ScatterDescriptor{{0, 0, FromEnd}, ReductionOf(call)}, call.AllInputs())};
+}
+
+/// Writes each sample's update into its cache, from that sample's own index on.
+Results LowerTensorScatter(const Call& call)
+{
+    const Term cache = GetTerm(call, 0);
+    const Term update = GetTerm(call, 1);
+    const unsigned axis = call.Axis(cache.Id(), -2);
+    Require(axis > 0 && update.Size(axis) <= cache.Size(axis), "{} cannot be written into {} along axis {}",
+            update.Shape(), cache.Shape(), axis);
+    const Term starts = FindTerm(call, 2).value_or(cache.Number(0)).As(DataType::Signed64).BroadcastTo({cache.Size(0)});
+    Term places = starts.InsertAxis(1) + starts.Count(update.Size(axis));
+    if (call.Choice("mode", {"linear", "circular"}) == 1)
+        places = places.Apply(BinaryFunction::FloorMod, static_cast<double>(cache.Size(axis)));
+    return {compose::Put(call.builder, cache.Id(), places.Id(), update.Id(), {{axis, 1}})};
+}
+
+Results LowerOneHot(const Call& call)
+{
+    const double depth = call.Real(1);
+    Require(depth >= 0 && depth <= std::numeric_limits<unsigned>::max(), "its depth cannot be {}", depth);
+    const Term values = GetTerm(call, 2).Flatten();
+    Require(values.Size(0) == 2, "expects an off and an on value, but has {} values", values.Size(0));
+    const Term given = GetTerm(call, 0).As(DataType::Signed64);
+    const Term indices = given.Is(Less, 0).Select(given + depth, given);
+    const unsigned axis = compose::NormalizeAxis(call.Int("axis", -1), indices.Rank() + 1);
+    return {compose::OneHot(call.builder, indices.Id(), axis, static_cast<unsigned>(depth), values.Narrow(0, 1, 1).Id(),
+                            values.Narrow(0, 0, 1).Id())};
+}
+
+Results LowerTrilu(const Call& call)
+{
+    const Term x = GetTerm(call, 0);
+    // A diagonal further out than any matrix reaches means the same, but could overflow.
+    constexpr float furthest = 0x1p32F;
+    const Term shift = FindTerm(call, 1).value_or(x.Number(0)).As(DataType::Signed64).Reshape({});
+    const Term diagonal =
+        shift.Count(x.Size(-2)).InsertAxis(1) + shift.Apply(UnaryFunction::Clamp, -furthest, furthest);
+    return {
+        shift.Count(x.Size(-1)).Is(call.Flag("upper", true) ? GreaterEqual : LessEqual, diagonal).Select(x, 0).Id()};
+}
+
+Results LowerReverseSequence(const Call& call)
+{
+    const ValueId x = call.Input(0);
+    return {compose::ReverseSequences(call.builder, x, call.Input(1), call.Axis(x, 1, "batch_axis"),
+                                      call.Axis(x, 0, "time_axis"))};
+}
+
+/// The first input and the axis. Without that attribute, the input is flattened.
+std::pair<Term, unsigned> GetSlices(const Call& call)
+{
+    const Term x = call.HasAttribute("axis") ? GetTerm(call, 0) : GetTerm(call, 0).Flatten();
+    return {x, call.Axis(x.Id(), 0)};
+}
+
+Results LowerCompress(const Call& call)
+{
+    const auto [x, axis] = GetSlices(call);
+    const Term condition = GetTerm(call, 1);
+    Require(condition.Rank() == 1, "its condition must be a vector, not {}", condition.Shape());
+    const Term chosen = compose::FindNonZero(condition.Narrow(0, 0, std::min(condition.Size(0), x.Size(axis))));
+    return {Take(x, chosen.Flatten(), axis)};
+}
+
+Results LowerUnique(const Call& call)
+{
+    const auto [x, axis] = GetSlices(call);
+    const compose::Distinct distinct = compose::FindDistinct(x, axis, call.Flag("sorted", true));
+    return {Take(x, distinct.firsts, axis), distinct.firsts.Id(), distinct.places.Id(), distinct.counts.Id()};
+}
+
+Results LowerNonZero(const Call& call) { return {compose::FindNonZero(GetTerm(call, 0)).Transpose({1, 0}).Id()}; }
+
+Results LowerTopK(const Call& call)
+{
+    const std::int64_t k = call.Has(1) ? call.Integer(1) : call.Int("k");
+    const compose::Ranked top = compose::TopK(GetTerm(call, 0), call.Int("axis", -1), k, call.Flag("largest", true));
+    return {top.values.Id(), top.indices.As(DataType::Signed64).Id()};
+}
+
+Term CornersOf(const Term& centresAndSizes)
+{
+    const Term centres = centresAndSizes.Narrow(2, 0, 2);
+    const Term halves = centresAndSizes.Narrow(2, 2, 2) * 0.5;
+    return Concatenate({centres - halves, centres + halves}, 2);
+}
+
+/// The boxes that each class of each image takes, as int32 [batch, classes, limit] padded with -1.
+Term Suppress(const Call& call, const Term& corners, const Term& scores, unsigned limit)
+{
+    const auto threshold = [&](std::size_t input, double fallback) {
+        return FindTerm(call, input).value_or(scores.Number(fallback)).Id();
+    };
+    const ValueId mostOverlap = threshold(3, 0);
+    const ValueId leastScore = threshold(4, -std::numeric_limits<double>::infinity());
+    const NonMaxSuppressionDescriptor layer = {.limit = limit, .keepsEqualScore = !call.Has(4)};
+    std::vector<Term> images;
+    for (unsigned k = 0; k < scores.Size(0); ++k)
+    {
+        const auto ofImage = [k](const Term& x) { return x.Narrow(0, k, 1).Reshape({x.Size(1), x.Size(2)}).Id(); };
+        const ValueId taken = call.builder.Add(
+            layer, {ofImage(corners), ofImage(scores), mostOverlap, leastScore, scores.Number(0).Id()});
+        images.push_back(Term(call.builder, taken).InsertAxis(0));
+    }
+    return Concatenate(images, 0);
+}
+
+/// Gives the image, the class and the index of each box that is taken.
+Results LowerNonMaxSuppression(const Call& call)
+{
+    const Term boxes = GetFloats(call, 0);
+    const Term scores = GetFloats(call, 1);
+    Require(scores.Rank() == 3 && boxes.Shape() == TensorShape{scores.Size(0), scores.Size(2), 4},
+            "expects boxes [batch,N,4] and scores [batch,classes,N], but has {} and {}", boxes.Shape(), scores.Shape());
+    const std::int64_t limit = call.Has(2) ? std::min<std::int64_t>(call.Integer(2), scores.Size(2)) : 0;
+    if (limit <= 0 || scores.Shape().GetNumElements() == 0)
+        return {call.builder.AddConstant(TensorInfo({0, 3}, DataType::Signed64), nullptr)};
+
+    const Term corners = call.Flag("center_point_box") ? CornersOf(boxes) : boxes;
+    const Term taken = Suppress(call, corners, scores, static_cast<unsigned>(limit));
+    const Term places = compose::FindNonZero(taken + 1);
+    const Term indices(call.builder, call.builder.Add(GatherDescriptor{}, {taken.Id(), places.Id()}));
+    return {Concatenate({places.Narrow(1, 0, 2), indices.As(DataType::Signed64).InsertAxis(1)}, 1).Id()};
+}
+
+constexpr OperatorEntry Entries[] = {
+    {"Compress", LowerCompress},
+    {"Gather", LowerGather},
+    {"GatherElements", LowerGatherElements},
+    {"GatherND", LowerGatherND},
+    {"NonMaxSuppression", LowerNonMaxSuppression},
+    {"NonZero", LowerNonZero},
+    {"OneHot", LowerOneHot},
+    {"ReverseSequence", LowerReverseSequence},
+    {"Scatter", LowerScatterElements},
+    {"ScatterElements", LowerScatterElements},
+    {"ScatterND", LowerScatterND},
+    {"TensorScatter", LowerTensorScatter},
+    {"TopK", LowerTopK},
+    {"Trilu", LowerTrilu},
+    {"Unique", LowerUnique},
+};
+
+} // namespace
+
+Span<OperatorEntry> IndexingOperators() { return {Entries, std::size(Entries)}; }
 
 } // namespace ulna::onnx
