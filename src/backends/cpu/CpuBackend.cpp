@@ -32,6 +32,8 @@ Offer FindOffer(const Chain& chain)
         return OfferGather(chain);
     if (chain.head.GetKind() == LayerKind::ArgReduce)
         return OfferArgReduce(chain);
+    if (chain.head.GetKind() == LayerKind::Recurrent)
+        return OfferRecurrent(chain);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
     if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
         !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
@@ -41,7 +43,6 @@ Offer FindOffer(const Chain& chain)
         case LayerKind::Convolution:
         case LayerKind::TransposedConvolution: return OfferConvolution(chain);
         case LayerKind::MatMul: return OfferMatMul(chain);
-        case LayerKind::Recurrent: return OfferRecurrent(chain);
         case LayerKind::Pooling: return OfferPooling(chain);
         case LayerKind::Resize: return OfferResize(chain);
         case LayerKind::Unary:

@@ -139,6 +139,24 @@ struct RowBlock
     float beta;
 };
 
+/// One step of an LSTM or of a late-reset GRU with sigmoid and tanh, for some rows of the batch.
+struct GateRows
+{
+    Size rows;
+    Size cells;
+    const float* drive;
+    Size driveStride;
+    const float* products; ///< Of the state and the weights. The rows have no gaps between them.
+    const float* bias;     ///< What a GRU adds to its candidate's products.
+    float* memory;         ///< An LSTM's cell or a GRU's state, which is updated.
+    Size memoryStride;
+    float* output;
+    Size outputStride;
+    float low; ///< The bounds of an LSTM's cell.
+    float high;
+};
+
+using GateKernel = void (*)(const GateRows&);
 using GemmKernel = void (*)(const GemmTile&);
 using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
 using RowKernel = void (*)(const RowBlock&);
@@ -173,6 +191,9 @@ struct Kernels
     void (*averagePool)(const WindowRow&);
     void (*resizeNearest)(const ResizeRow&);
     void (*resizeLinear)(const ResizeRow&);
+
+    GateKernel lstmGates;
+    GateKernel gruGates;
 
     // By Reduction.
     void (*reducePixels[3])(const PixelGrid&);

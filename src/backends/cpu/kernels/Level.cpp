@@ -1,6 +1,7 @@
 // The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
 #include "backends/cpu/kernels/Depthwise.hpp"
 #include "backends/cpu/kernels/Elementwise.hpp"
+#include "backends/cpu/kernels/Gates.hpp"
 #include "backends/cpu/kernels/Gemm.hpp"
 #include "backends/cpu/kernels/Limits.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
@@ -24,6 +25,8 @@ constexpr Kernels ListKernels()
         .averagePool = Pool<Sum>,
         .resizeNearest = Resize<false>,
         .resizeLinear = Resize<true>,
+        .lstmGates = LstmGates,
+        .gruGates = GruGates,
         .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},
         .reduceRow = {ReduceRow<Sum>, ReduceRow<Max>, ReduceRow<Min>},
         .argMax = FindPeaks<Max>,

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Panels.hpp"
+#include "backends/cpu/workloads/RowMath.hpp"
 #include "tensor/Format.hpp"
 
 #include <cmath>
@@ -12,79 +13,44 @@ namespace
 {
 
 using At = RecurrentLayout;
-using Bounds = RecurrentDescriptor::Bounds;
+using Bounds = RowMath::Bounds;
+using Source = RowMath::Source;
+using Target = RowMath::Target;
 
-/// A matrix with a row for each member of the batch. A stride of 0 gives them all the same row.
-template <typename T>
-struct Rows
+bool Clips(const Bounds& bounds) { return std::isfinite(bounds.low) || std::isfinite(bounds.high); }
+
+/// Null unless one kernel does all of the layer's gate arithmetic.
+GateKernel FindGateKernel(const Kernels& kernels, const RecurrentDescriptor& layer)
 {
-    T* first;
-    Size stride;
-
-    T* operator[](Size row) const { return first + row * stride; }
-    Rows From(Size row, Size column = 0) const { return {first + row * stride + column, stride}; }
-    operator Rows<const float>() const { return {first, stride}; }
-};
-
-using Source = Rows<const float>;
-using Target = Rows<float>;
-
-/// Null for a function that recurrent layers seldom have.
-RowKernel UnaryKernels::* FindKernel(const UnaryDescriptor& function)
-{
-    switch (function.function)
-    {
-        case UnaryFunction::Clamp: return &UnaryKernels::clamp;
-        case UnaryFunction::LeakyRelu: return &UnaryKernels::leakyRelu;
-        case UnaryFunction::Sigmoid: return &UnaryKernels::sigmoid;
-        case UnaryFunction::Tanh: return &UnaryKernels::tanh;
-        default: return nullptr;
-    }
+    const RecurrentDescriptor::Functions& functions = layer.functions;
+    if (layer.parts.peepholes || layer.parts.normalization || Clips(layer.clips.sums) ||
+        functions.gate.function != UnaryFunction::Sigmoid || functions.candidate.function != UnaryFunction::Tanh)
+        return nullptr;
+    if (layer.cell == RecurrentCell::Lstm && functions.cell.function == UnaryFunction::Tanh)
+        return kernels.lstmGates;
+    return layer.cell == RecurrentCell::LateResetGru ? kernels.gruGates : nullptr;
 }
 
-/// The row kernels, on some rows of the batch.
-struct RowMath
-{
-    const Kernels& kernels;
-    Size rows;
-
-    void Unary(const UnaryDescriptor& function, Size length, Source a, Target result) const
-    {
-        (kernels.unary.*FindKernel(function))({rows, length, result.first, result.stride, a.first, a.stride, nullptr, 0,
-                                               false, false, function.alpha, function.beta});
-    }
-    void Clip(const Bounds& bounds, Size length, Source a, Target result) const
-    {
-        Unary({UnaryFunction::Clamp, bounds.low, bounds.high}, length, a, result);
-    }
-    void Binary(RowKernel kernel, Size length, Source a, Source b, Target result, const Bounds& bounds = {}) const
-    {
-        kernel({rows, length, result.first, result.stride, a.first, a.stride, b.first, b.stride, false, false,
-                bounds.low, bounds.high});
-    }
-    void WithScalar(RowKernel kernel, Size length, Source a, float b, Target result) const
-    {
-        const Bounds none;
-        kernel({rows, length, result.first, result.stride, a.first, a.stride, &b, 0, false, true, none.low, none.high});
-    }
-};
-
-/// Each step is a product for all the gates, then a pass over each row of the batch, then the projection if there is
-/// one. A step reads the state where the one before has written it in the output.
+/// Each step is a product for all the gates, then their arithmetic, then the projection if there is one. A step reads
+/// the state where the one before has written it in the output.
+///
+/// The rows of the batch never meet, so a thread takes some through all the steps. Only if they are too few for that,
+/// and the weights are large, do the threads share each product and wait for each other after it.
 class RecurrentWorkload final : public CpuWorkload
 {
 public:
     explicit RecurrentWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Layer(*setup.chain.head.As<RecurrentDescriptor>()), m_At(m_Layer),
-          m_Steps(setup.chain.OutputShape()[0]), m_Batch(setup.chain.OutputShape()[1]),
-          m_Size(setup.chain.OutputShape()[2]), m_Sums(setup.chain.InputShape(At::drive)[2]),
-          m_Cells(m_Sums / m_At.gates)
+          m_Gates(FindGateKernel(m_Kernels, m_Layer)), m_Steps(setup.chain.OutputShape()[0]),
+          m_Batch(setup.chain.OutputShape()[1]), m_Size(setup.chain.OutputShape()[2]),
+          m_Sums(setup.chain.InputShape(At::drive)[2]), m_Cells(m_Sums / m_At.gates)
     {
         // The sums, one spare row and the hidden row, for each member of the batch.
         Size scratch = RoundUp(m_Batch * (m_Sums + 2 * m_Cells), m_Kernels.lanes);
         m_Matrices.reserve(2);
-        const auto addMatrix = [&](Size columns, Size depth, unsigned slot, std::optional<unsigned> biasSlot) {
-            Matrix matrix = {Panels(m_Kernels, columns, depth), slot, biasSlot};
+        const auto addMatrix = [&](Size first, Size columns, Size depth, unsigned slot,
+                                   std::optional<unsigned> biasSlot) {
+            Matrix matrix = {Panels(m_Kernels, columns, depth), first, slot, biasSlot};
             matrix.bias = biasSlot ? setup.chain.Constant(*biasSlot) : nullptr;
             matrix.weights = !biasSlot || matrix.bias ? setup.chain.Constant(slot) : nullptr;
             if (matrix.weights)
@@ -93,11 +59,19 @@ public:
                 matrix.scratchOffset = std::exchange(scratch, scratch + matrix.panels.TotalSize());
             m_Matrices.push_back(std::move(matrix));
         };
-        addMatrix(m_Sums, m_Size, At::weights, std::nullopt);
+        const Size together = m_At.isGru && !m_Gates ? m_Sums - m_Cells : m_Sums;
+        addMatrix(0, together, m_Size, At::weights, std::nullopt);
+        if (together < m_Sums)
+            addMatrix(together, m_Cells, m_Size, At::weights, std::nullopt);
         if (m_Layer.parts.projection)
-            addMatrix(m_Size, m_Cells, m_At.projection, m_At.projectionBias);
+            addMatrix(0, m_Size, m_Cells, m_At.projection, m_At.projectionBias);
         m_ScratchBytes = scratch * FloatSize;
-        m_KernelName = Format("recurrent gemm {}x{}", m_Matrices[0].panels.TileRows(), m_Matrices[0].panels.Width());
+
+        const Panels& panels = m_Matrices[0].panels;
+        m_SharesProducts =
+            m_Batch < Threads() * panels.TileRows() && CountTasks(panels.Count(), PanelCycles(panels, m_Batch)) > 1;
+        m_KernelName =
+            Format("recurrent gemm {}x{}{}", panels.TileRows(), panels.Width(), m_Gates ? " fused gates" : "");
     }
 
 private:
@@ -105,6 +79,7 @@ private:
     struct Matrix
     {
         Panels panels;
+        Size firstRow; ///< Of the weights.
         unsigned slot;
         std::optional<unsigned> biasSlot;
         ConstantPtr weights = {};
@@ -114,9 +89,17 @@ private:
         Size scratchOffset = 0;
     };
 
-    /// The vectors that the gates read, or null.
-    struct Vectors
+    /// What a step works on, for some rows of the batch.
+    struct Step
     {
+        RowMath math;
+        Source drive;
+        Source state;
+        Target memory; ///< The last output, which holds an LSTM's cell or a GRU's state from step to step.
+        Target sums;
+        Target spare;
+        Target hidden;
+        // The vectors that the gates read, or null.
         const float* peepholes;
         const float* gain;
         const float* bias;
@@ -125,7 +108,7 @@ private:
     static void PackAll(const Matrix& matrix, float* packed, const float* weights, const float* bias)
     {
         for (Size panel = 0; panel < matrix.panels.Count(); ++panel)
-            matrix.panels.Pack(packed, panel, weights, matrix.rowStride, 1, bias);
+            matrix.panels.Pack(packed, panel, weights + matrix.firstRow * matrix.rowStride, matrix.rowStride, 1, bias);
     }
 
     void Configure() override
@@ -138,9 +121,9 @@ private:
                         matrix.bias ? static_cast<const float*>(matrix.bias->Read().get()) : nullptr);
             };
             if (matrix.weights)
-                matrix.packed =
-                    Pack({matrix.weights, matrix.bias}, Format("recurrent panels {}", matrix.panels.Width()),
-                         matrix.panels.TotalSize(), fill);
+                matrix.packed = Pack({matrix.weights, matrix.bias},
+                                     Format("recurrent panels {} from {}", matrix.panels.Width(), matrix.firstRow),
+                                     matrix.panels.TotalSize(), fill);
         }
         m_DriveStrides = InputStrides(At::drive, FloatSize);
         m_SequenceStrides = OutputStrides(FloatSize);
@@ -165,86 +148,154 @@ private:
                 PackAll(matrix, Scratch() + matrix.scratchOffset, Input(matrix.slot),
                         matrix.biasSlot ? Input(*matrix.biasSlot) : nullptr);
         }
-        const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const Vectors vectors = {parts.peepholes ? Input(m_At.peepholes) : nullptr,
-                                 parts.normalization ? Input(m_At.gain) : nullptr,
-                                 parts.normalization ? Input(m_At.gainBias) : nullptr};
-        const RowMath all = {m_Kernels, m_Batch};
-        const bool isLstm = m_Layer.cell != RecurrentCell::Simple;
-        const Target cell = isLstm ? Last(1) : Target{};
-        if (isLstm)
-            all.Clip({}, m_Cells, First(1), cell);
+        const std::int32_t* lengths = m_Layer.parts.lengths ? Input<std::int32_t>(m_At.lengths) : nullptr;
+        for (Size row = 0; lengths && row < m_Batch; ++row)
+        {
+            if (lengths[row] < 0 || lengths[row] > m_Steps)
+                Throw<InvalidArgumentException>("a sequence of {} steps cannot have the length {}", m_Steps,
+                                                lengths[row]);
+        }
+        const auto runRows = [&](Size begin, Size end, unsigned /*thread*/) {
+            if (!lengths)
+                return RunSteps(begin, end - begin, m_Steps);
+            // Neighbours of one length go together.
+            for (Size row = begin, next = begin; row < end; row = next)
+            {
+                while (next < end && lengths[next] == lengths[row])
+                    ++next;
+                RunSteps(row, next - row, lengths[row]);
+            }
+        };
+        if (m_SharesProducts)
+            return runRows(0, m_Batch, 0);
+        // A sigmoid or a tanh takes some twenty cycles for each vector.
+        const Size tile = m_Matrices[0].panels.TileRows();
+        const double cycles = static_cast<double>(m_Steps * tile * m_Sums) * static_cast<double>(20 + m_Size / 2) /
+                              static_cast<double>(m_Kernels.lanes);
+        const Size tiles = DivideUp(m_Batch, tile);
+        Split(tiles, cycles, [&](Size begin, Size end, unsigned thread) {
+            runRows(m_Batch * begin / tiles, m_Batch * end / tiles, thread);
+        });
+    }
 
-        const Source drives = {Input(At::drive), m_DriveStrides[0]};
-        const Target results = {Output(), m_SequenceStrides[0]};
+    Step FirstStep(Size row, Size rows) const
+    {
+        const RecurrentDescriptor::Parts& parts = m_Layer.parts;
         const Target sums = {Scratch(), m_Sums};
         const Target spare = {sums[m_Batch], m_Cells};
-        Source state = First(0);
-        for (Size done = 0; done < m_Steps; ++done)
+        const unsigned kept = m_At.isLstm ? 1 : 0;
+        Step step = {{m_Kernels, rows},
+                     {},
+                     First(0).From(row),
+                     Last(kept).From(row),
+                     sums.From(row),
+                     spare.From(row),
+                     spare.From(m_Batch + row),
+                     parts.peepholes ? Input(m_At.peepholes) : nullptr,
+                     parts.normalization ? Input(m_At.gain) : nullptr,
+                     parts.normalization ? Input(m_At.gainBias) : nullptr};
+        if (m_Layer.cell == RecurrentCell::LateResetGru)
+            step.bias = Input(At::resetBias);
+        step.math.Copy(m_Cells, First(kept).From(row), step.memory);
+        return step;
+    }
+
+    /// Takes some rows through their first `length` steps.
+    void RunSteps(Size row, Size rows, Size length) const
+    {
+        const Source drives = {Input(At::drive) + row * m_DriveStrides[1], m_DriveStrides[0]};
+        const Target results = {Output() + row * m_SequenceStrides[1], m_SequenceStrides[0]};
+        Step step = FirstStep(row, rows);
+        for (Size done = 0; done < length; ++done)
         {
-            const Size time = m_Layer.reverse ? m_Steps - 1 - done : done;
+            const Size time = m_Layer.reverse ? length - 1 - done : done;
             const Target result = {results[time], m_SequenceStrides[1]};
-            const Target hidden = parts.projection ? Target{spare[m_Batch], m_Cells} : result;
-            Multiply(m_Matrices[0], state, {drives[time], m_DriveStrides[1]}, sums, {});
-            // A sigmoid or a tanh takes some twenty cycles for each vector.
-            const double cycles = static_cast<double>(20 * (m_Sums + m_Cells)) / static_cast<double>(m_Kernels.lanes);
-            Split(m_Batch, cycles, [&](Size begin, Size end, unsigned /*thread*/) {
-                const RowMath math = {m_Kernels, end - begin};
-                if (isLstm)
-                    UpdateCell(math, vectors, sums.From(begin), cell.From(begin), spare.From(begin),
-                               hidden.From(begin));
-                else
-                    Activate(math, m_Layer.functions.candidate, m_Cells, sums.From(begin), hidden.From(begin));
-            });
-            if (parts.projection)
-                Multiply(m_Matrices[1], hidden, {}, result, m_Layer.clips.projection);
-            state = result;
+            step.drive = {drives[time], m_DriveStrides[1]};
+            if (!m_Layer.parts.projection)
+                step.hidden = result;
+            Advance(step);
+            if (m_Layer.parts.projection)
+                Multiply(m_Matrices[1], rows, step.hidden, {}, result, m_Layer.clips.projection);
+            step.state = result;
         }
-        all.Clip({}, m_Size, state, Last(0));
+        step.math.Copy(m_Size, step.state, Last(0).From(row));
+        for (Size time = length; time < m_Steps; ++time)
+        {
+            for (Size r = 0; r < rows; ++r)
+                std::fill_n(results[time] + r * m_SequenceStrides[1], m_Size, 0.0F);
+        }
+    }
+
+    void Advance(const Step& step) const
+    {
+        const Size rows = step.math.rows;
+        Multiply(m_Matrices[0], rows, step.state, m_Gates ? Source{} : step.drive, step.sums);
+        if (m_At.isGru && !m_Gates)
+            return UpdateGru(step);
+        const auto finish = [&] {
+            if (m_Gates)
+                m_Gates({rows, m_Cells, step.drive.first, step.drive.stride, step.sums.first, step.bias,
+                         step.memory.first, step.memory.stride, step.hidden.first, step.hidden.stride,
+                         m_Layer.clips.cell.low, m_Layer.clips.cell.high});
+            else if (m_At.isLstm)
+                UpdateLstm(step);
+            else
+                Activate(step.math, m_Layer.functions.candidate, m_Cells, step.sums, step.hidden);
+        };
+        // Only within a task are denormals flushed, and a cell that fades away would be slow without that.
+        if (m_SharesProducts)
+            Split(1, 0, [&](Size, Size, unsigned) { finish(); });
+        else
+            finish();
+    }
+
+    /// A tile of few rows is bound by its loads.
+    double PanelCycles(const Panels& panels, Size rows) const
+    {
+        return static_cast<double>(panels.PanelSize() * (rows + 4)) / static_cast<double>(2 * m_Kernels.lanes);
     }
 
     /// `addend` may be null.
-    void Multiply(const Matrix& matrix, Source source, Source addend, Target target, const Bounds& bounds) const
+    void Multiply(const Matrix& matrix, Size rows, Source source, Source addend, Target target,
+                  const Bounds& bounds = {}) const
     {
         const Panels& panels = matrix.panels;
         const float* packed =
             matrix.weights ? static_cast<const float*>(matrix.packed.get()) : Scratch() + matrix.scratchOffset;
-        const Size tiles = DivideUp(m_Batch, panels.TileRows());
         const auto multiplyPanels = [&](Size begin, Size end, unsigned /*thread*/) {
-            std::array<const float*, MaxTileRows> rows = {};
-            std::array<const float*, MaxTileRows> addends = {};
-            std::array<float*, MaxTileRows> results = {};
+            const float* sources[MaxTileRows];
+            const float* addends[MaxTileRows];
+            float* results[MaxTileRows];
             GemmTile tile = {};
-            tile.rows = rows.data();
+            tile.rows = sources;
             tile.segments = 1;
             tile.segmentDepth = panels.Depth();
-            tile.outputs = results.data();
-            tile.residuals = addend.first ? addends.data() : nullptr;
+            tile.outputs = results;
+            tile.residuals = addend.first ? addends : nullptr;
             tile.epilogue = {bounds.low, bounds.high, false};
             tile.prefetch = reinterpret_cast<std::uintptr_t>(packed);
-            for (Size index = 0; index < tiles; ++index)
+            for (Size first = 0; first < rows; first += panels.TileRows())
             {
-                const Size first = m_Batch * index / tiles;
-                const Size count = m_Batch * (index + 1) / tiles - first;
+                const Size count = std::min(rows - first, panels.TileRows());
                 for (Size r = 0; r < count; ++r)
                 {
-                    rows[static_cast<std::size_t>(r)] = source[first + r];
-                    addends[static_cast<std::size_t>(r)] = addend[first + r];
-                    results[static_cast<std::size_t>(r)] = target[first + r];
+                    sources[r] = source[first + r];
+                    addends[r] = addend[first + r];
+                    results[r] = target[first + r];
                 }
                 panels.Multiply(tile, count, packed, begin, end);
             }
         };
-        // A tile of few rows is bound by its loads.
-        Split(panels.Count(),
-              static_cast<double>(panels.PanelSize() * (m_Batch + 4)) / static_cast<double>(2 * m_Kernels.lanes),
-              multiplyPanels);
+        if (m_SharesProducts)
+            Split(panels.Count(), PanelCycles(panels, rows), multiplyPanels);
+        else
+            multiplyPanels(0, panels.Count(), 0);
     }
 
     void Activate(const RowMath& math, const UnaryDescriptor& function, Size length, Target sums, Target result) const
     {
-        if (const Bounds& clip = m_Layer.clips.sums; std::isfinite(clip.low) || std::isfinite(clip.high))
-            math.Clip(clip, length, sums, sums);
+        if (Clips(m_Layer.clips.sums))
+            math.Clip(m_Layer.clips.sums, length, sums, sums);
         math.Unary(function, length, sums, result);
     }
 
@@ -260,58 +311,87 @@ private:
         math.WithScalar(binary.mul, m_Cells, sums, 1 / std::sqrt(mean(spare.first) + At::varianceEpsilon), sums);
     }
 
-    /// Turns one gate's sums into its values, in place.
-    Target Gate(const RowMath& math, const Vectors& vectors, unsigned gate, Target allSums, Source cell,
-                Target spare) const
+    /// Turns the sums of one of an LSTM's gates into its values, in place.
+    Target Gate(const Step& step, unsigned gate) const
     {
+        const RowMath& math = step.math;
         const BinaryKernels& binary = m_Kernels.binary;
         const Size first = gate * m_Cells;
-        const Target sums = allSums.From(0, first);
+        const Target sums = step.sums.From(0, first);
         const bool isCandidate = gate == m_At.candidate;
-        if (vectors.peepholes && !isCandidate)
+        if (step.peepholes && !isCandidate)
         {
-            math.Binary(binary.mul, m_Cells, cell, {vectors.peepholes + first, 0}, spare);
-            math.Binary(binary.add, m_Cells, sums, spare, sums);
+            math.Binary(binary.mul, m_Cells, step.memory, {step.peepholes + first, 0}, step.spare);
+            math.Binary(binary.add, m_Cells, sums, step.spare, sums);
         }
-        if (vectors.gain)
+        if (step.gain)
         {
             for (Size row = 0; row < math.rows; ++row)
-                Normalize(sums.From(row), spare.From(row));
-            math.Binary(binary.mul, m_Cells, sums, {vectors.gain + first, 0}, sums);
-            math.Binary(binary.add, m_Cells, sums, {vectors.bias + first, 0}, sums);
+                Normalize(sums.From(row), step.spare.From(row));
+            math.Binary(binary.mul, m_Cells, sums, {step.gain + first, 0}, sums);
+            math.Binary(binary.add, m_Cells, sums, {step.bias + first, 0}, sums);
         }
         Activate(math, isCandidate ? m_Layer.functions.candidate : m_Layer.functions.gate, m_Cells, sums, sums);
         return sums;
     }
 
-    void UpdateCell(const RowMath& math, const Vectors& vectors, Target sums, Target cell, Target spare,
-                    Target hidden) const
+    void UpdateLstm(const Step& step) const
     {
+        const RowMath& math = step.math;
         const BinaryKernels& binary = m_Kernels.binary;
-        const auto gate = [&](unsigned index) { return Gate(math, vectors, index, sums, cell, spare); };
-        const Target forget = gate(m_At.forgetGate);
-        const Target candidate = gate(m_At.candidate);
+        const Target cell = step.memory;
+        const Target forget = Gate(step, m_At.forgetGate);
+        const Target candidate = Gate(step, m_At.candidate);
         const bool isCoupled = m_Layer.cell == RecurrentCell::CoupledLstm;
         // A coupled cell subtracts (forget - 1) * candidate.
         if (isCoupled)
-            math.WithScalar(binary.sub, m_Cells, forget, 1, spare);
-        math.Binary(binary.mul, m_Cells, isCoupled ? spare : gate(At::inputGate), candidate, candidate);
+            math.WithScalar(binary.sub, m_Cells, forget, 1, step.spare);
+        math.Binary(binary.mul, m_Cells, isCoupled ? step.spare : Gate(step, At::inputGate), candidate, candidate);
         math.Binary(binary.mul, m_Cells, forget, cell, cell);
         math.Binary(isCoupled ? binary.sub : binary.add, m_Cells, cell, candidate, cell, m_Layer.clips.cell);
 
-        const Target output = gate(m_At.outputGate);
-        math.Unary(m_Layer.functions.cell, m_Cells, cell, spare);
-        math.Binary(binary.mul, m_Cells, output, spare, hidden);
+        const Target output = Gate(step, m_At.outputGate);
+        math.Unary(m_Layer.functions.cell, m_Cells, cell, step.spare);
+        math.Binary(binary.mul, m_Cells, output, step.spare, step.hidden);
+    }
+
+    /// The candidate has a product of its own, which follows the other two gates'.
+    void UpdateGru(const Step& step) const
+    {
+        const RowMath& math = step.math;
+        const BinaryKernels& binary = m_Kernels.binary;
+        const Target update = step.sums.From(0, At::updateGate * m_Cells);
+        const Target reset = step.sums.From(0, At::resetGate * m_Cells);
+        const Target candidate = step.sums.From(0, m_At.candidate * m_Cells);
+        const Source drive = step.drive.From(0, m_At.candidate * m_Cells);
+        Activate(math, m_Layer.functions.gate, 2 * m_Cells, step.sums, step.sums);
+        if (m_Layer.cell == RecurrentCell::Gru)
+        {
+            math.Binary(binary.mul, m_Cells, reset, step.state, step.spare);
+            Multiply(m_Matrices[1], math.rows, step.spare, drive, candidate);
+        }
+        else
+        {
+            Multiply(m_Matrices[1], math.rows, step.state, {step.bias, 0}, candidate);
+            math.Binary(binary.mul, m_Cells, reset, candidate, candidate);
+            math.Binary(binary.add, m_Cells, drive, candidate, candidate);
+        }
+        Activate(math, m_Layer.functions.candidate, m_Cells, candidate, candidate);
+        math.Binary(binary.sub, m_Cells, step.state, candidate, step.spare);
+        math.Binary(binary.mul, m_Cells, update, step.spare, step.spare);
+        math.Binary(binary.add, m_Cells, candidate, step.spare, step.hidden);
     }
 
     const RecurrentDescriptor m_Layer;
     const RecurrentLayout m_At;
+    const GateKernel m_Gates;
     const Size m_Steps;
     const Size m_Batch;
     const Size m_Size;
     const Size m_Sums;
     const Size m_Cells;
-    std::vector<Matrix> m_Matrices; ///< The recurrent weights, then perhaps the projection.
+    std::vector<Matrix> m_Matrices; ///< The recurrent weights, then perhaps the projection or a GRU's candidate.
+    bool m_SharesProducts = false;
     ByteStrides m_DriveStrides = {};
     ByteStrides m_SequenceStrides = {};
     std::array<Size, 2> m_FirstStrides = {};
@@ -323,12 +403,14 @@ private:
 Offer OfferRecurrent(const Chain& chain)
 {
     const RecurrentDescriptor& layer = *chain.head.As<RecurrentDescriptor>();
-    if (layer.parts.lengths || chain.OutputShape().GetNumElements() == 0)
-        return {.refusal = "it takes only sequences of one length, above 0"};
-    if (layer.cell > RecurrentCell::CoupledLstm)
+    if (chain.head.GetInputs()[At::drive].info.GetDataType() != DataType::Float32)
+        return {.refusal = "it computes in float32 only"};
+    if (chain.OutputShape().GetNumElements() == 0)
+        return {.refusal = "it takes no empty sequence"};
+    if (layer.cell > RecurrentCell::LateResetGru)
         return {.refusal = "it has no kernel for that cell"};
-    if (!FindKernel(layer.functions.gate) || !FindKernel(layer.functions.candidate) ||
-        !FindKernel(layer.functions.cell))
+    if (!RowMath::FindKernel(layer.functions.gate) || !RowMath::FindKernel(layer.functions.candidate) ||
+        !RowMath::FindKernel(layer.functions.cell))
         return {.refusal = "it has no recurrence with this activation"};
     return OfferOf<RecurrentWorkload>;
 }
