@@ -100,6 +100,14 @@ ValueId Zeros(GraphBuilder& builder, DataType type, unsigned count)
     return Slice(builder, RaiseRank(builder, Zero(builder, {{}, type}), 1), {{count}, {}, {0}});
 }
 
+RecurrentCell CellOf(const Recurrence& recurrence)
+{
+    if (recurrence.isGru)
+        return recurrence.resetBias ? RecurrentCell::LateResetGru : RecurrentCell::Gru;
+    const std::size_t gates = recurrence.gates.size();
+    return gates == 1 ? RecurrentCell::Simple : (gates == 4 ? RecurrentCell::Lstm : RecurrentCell::CoupledLstm);
+}
+
 } // namespace
 
 RecurrentDescriptor::Bounds ClipBounds(float clip, const TensorInfo& clipped)
@@ -119,7 +127,8 @@ RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, c
 {
     const std::size_t gates = recurrence.gates.size();
     Require(gates == 1 || gates == 3 || gates == 4, "a recurrent cell cannot have {} gates", gates);
-    Require(inputs.cell.has_value() == (gates > 1), "an LSTM has a cell state, and no other cell has");
+    Require(inputs.cell.has_value() == (gates > 1 && !recurrence.isGru),
+            "an LSTM has a cell state, and no other cell has");
     Require(builder.Rank(inputs.sequence) == 3, "expects a sequence of three dimensions, not {}",
             builder.Shape(inputs.sequence));
     const auto swapBatchAndTime = [&](ValueId value) {
@@ -135,12 +144,14 @@ RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, c
     const ValueId drive = builder.Add(MatMulDescriptor{.transposeB = true}, factors, {Int16(SumScale)});
 
     RecurrentDescriptor layer = recurrence.layer;
-    layer.cell = gates == 1 ? RecurrentCell::Simple : (gates == 4 ? RecurrentCell::Lstm : RecurrentCell::CoupledLstm);
+    layer.cell = CellOf(recurrence);
     layer.parts = {stacks.peepholes.has_value(), stacks.gain.has_value(), recurrence.projection.has_value(),
                    recurrence.lengths.has_value()};
     std::vector<ValueId> operands = {drive, weights(stacks.recurrent), inputs.state};
     if (inputs.cell)
         operands.push_back(*inputs.cell);
+    if (recurrence.resetBias)
+        operands.push_back(*recurrence.resetBias);
     if (stacks.peepholes)
         operands.push_back(weights(*stacks.peepholes));
     if (stacks.gain)

@@ -21,7 +21,7 @@ struct GateWeights
     float sumScale = 0x1p-12F;
 };
 
-/// One direction of an RNN or an LSTM. A float one may have 8-bit weights.
+/// One direction of an RNN, a GRU or an LSTM. A float one may have 8-bit weights.
 struct Recurrence
 {
     /// Its `cell` and `parts` follow from the fields below, and need not be set.
@@ -32,6 +32,9 @@ struct Recurrence
     std::optional<ValueId> projectionBias = {};
     std::optional<ValueId> lengths = {};
     bool timeMajor = true; ///< Otherwise sequences are [batch, steps, features].
+    bool isGru = false;    ///< Otherwise three gates are a coupled LSTM's.
+    /// [cells]. With it, a GRU resets late.
+    std::optional<ValueId> resetBias = {};
 };
 
 struct RecurrentValues

@@ -1,0 +1,52 @@
+// What ONNX's convolutions and poolings share, in float and in quantized form. Shapes and images are channels-last.
+#pragma once
+
+#include "readers/onnx/Operators.hpp"
+
+namespace ulna::onnx
+{
+
+/// From [N, C, spatial...] to [N, spatial..., C], and back. They suit a convolution's weights too.
+ValueId ChannelsLast(GraphBuilder& builder, ValueId value);
+ValueId ChannelsFirst(GraphBuilder& builder, ValueId value);
+
+/// For what has no kernel in the other floating-point types. Anything else is invalid.
+ValueId AsFloat32(GraphBuilder& builder, ValueId value);
+
+/// The number of spatial axes, which is 1 to 3.
+unsigned CountSpatialAxes(const TensorShape& image);
+PerSpatialAxis SpatialSizes(const TensorShape& image);
+
+/// A list with an entry for each spatial axis, none of them below `least`. If it is absent, they all are `least`.
+PerSpatialAxis ReadSizes(const Form& form, std::string_view name, unsigned axes, unsigned least);
+
+enum class AutoPad
+{
+    Explicit,
+    SameUpper,
+    SameLower,
+    Valid,
+};
+
+AutoPad ReadAutoPad(const Form& form);
+
+/// From `strides`, `dilations` and `pads` alone.
+Window ReadExplicitWindow(const Form& form, unsigned axes);
+/// The same, with `auto_pad` resolved.
+Window ReadWindow(const Form& form, const TensorShape& image, const PerSpatialAxis& kernel);
+/// How many elements a window spans along an axis, gaps included.
+std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel);
+/// How many places a window has along an axis.
+std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size);
+
+ConvolutionDescriptor ReadConvolution(const Form& form, const TensorShape& image, const TensorShape& weights);
+
+/// The windows that `ceil_mode` adds become more padding.
+PoolingDescriptor ReadPooling(const Form& form, PoolingFunction function, const TensorShape& image);
+
+/// Of a float32 or quantized image, with all of AveragePool's attributes. A quantized result is as `like`.
+ValueId AveragePool(const Call& call, ValueId image, const TensorInfo& like);
+/// Over all the spatial axes, which stay.
+ValueId GlobalPool(GraphBuilder& builder, ReduceFunction function, ValueId image, const TensorInfo& like);
+
+} // namespace ulna::onnx
