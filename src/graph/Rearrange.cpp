@@ -51,6 +51,11 @@ void RequireBlocks(const TensorShape& shape, const TensorShape& blocks)
 
 } // namespace
 
+unsigned CountElements(const TensorShape& shape, unsigned begin, unsigned end)
+{
+    return Product(TensorShape(end - begin, shape.begin() + begin));
+}
+
 ValueId BroadcastTo(GraphBuilder& builder, ValueId value, const TensorShape& shape)
 {
     const TensorShape given = builder.Shape(value);

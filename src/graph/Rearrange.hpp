@@ -7,6 +7,9 @@
 namespace ulna::compose
 {
 
+/// The size of the axis that the axes [begin, end) would merge into. Throws if no axis can be so long.
+unsigned CountElements(const TensorShape& shape, unsigned begin, unsigned end);
+
 /// With NumPy's broadcasting. Of a scalar, it fills.
 ValueId BroadcastTo(GraphBuilder& builder, ValueId value, const TensorShape& shape);
 /// The shape that NumPy broadcasts both to.

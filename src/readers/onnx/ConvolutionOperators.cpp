@@ -13,27 +13,21 @@ namespace
 
 using rules::Require;
 
-/// In float32, with its channels last.
-ValueId Operand(const Call& call, std::size_t index)
-{
-    return ChannelsLast(call.builder, AsFloat32(call.builder, call.Input(index)));
-}
-
 /// Adds the node's bias, and gives the result in ONNX's layout and the image's own type.
-ValueId Convolve(const Call& call, const Operation& convolution, ValueId image, ValueId weights)
+Results Convolve(const Call& call, const Operation& convolution, ValueId image, ValueId weights)
 {
     GraphBuilder& builder = call.builder;
     const std::optional<ValueId> bias = call.Has(2) ? std::optional(AsFloat32(builder, call.Input(2))) : std::nullopt;
     const ValueId result = compose::Product(builder, convolution, image, weights, bias, builder.Info(image));
-    return compose::Convert(builder, ChannelsFirst(builder, result), builder.Type(call.Input(0)));
+    return LeaveImage(call, result);
 }
 
 Results Conv(const Call& call)
 {
-    const ValueId image = Operand(call, 0);
-    const ValueId weights = Operand(call, 1);
-    return {
-        Convolve(call, ReadConvolution(call, call.builder.Shape(image), call.builder.Shape(weights)), image, weights)};
+    const ValueId image = EnterImage(call, 0);
+    const ValueId weights = EnterImage(call, 1);
+    return Convolve(call, ReadConvolution(call, call.builder.Shape(image), call.builder.Shape(weights)), image,
+                    weights);
 }
 
 std::optional<UnaryDescriptor> FindFusedActivation(const Form& form)
@@ -141,7 +135,7 @@ std::optional<ConvolutionDescriptor> AsPlain(const TransposedConvolutionDescript
 Results ConvTranspose(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const ValueId image = Operand(call, 0);
+    const ValueId image = EnterImage(call, 0);
     const ValueId stored = AsFloat32(builder, call.Input(1));
     const TensorShape kernel = builder.Shape(ChannelsLast(builder, stored));
     const TransposedConvolutionDescriptor layer = ReadTransposed(call, builder.Shape(image), kernel);
@@ -150,10 +144,10 @@ Results ConvTranspose(const Call& call)
     // Backends have depthwise kernels for the plain form.
     const std::optional<ConvolutionDescriptor> plain = AsPlain(layer, builder.Shape(image), kernel);
     if (!plain || layer.groups == 1)
-        return {Convolve(call, layer, image, weights)};
+        return Convolve(call, layer, image, weights);
     PerAxis<bool> spatial = {};
     std::fill_n(spatial.begin() + 1, CountSpatialAxes(kernel), true);
-    return {Convolve(call, *plain, image, compose::Reverse(builder, weights, spatial))};
+    return Convolve(call, *plain, image, compose::Reverse(builder, weights, spatial));
 }
 
 } // namespace

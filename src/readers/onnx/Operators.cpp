@@ -66,8 +66,8 @@ std::vector<Span<OperatorEntry>> ListFamilies()
 {
     return {ShapeOperators(),         RearrangeOperators(), ElementwiseOperators(), ReductionOperators(),
             NormalizationOperators(), MatrixOperators(),    AttentionOperators(),   IndexingOperators(),
-            ConvolutionOperators(),   PoolingOperators(),   SamplingOperators(),    RecurrentOperators(),
-            SignalOperators(),        QuantizedOperators()};
+            ConvolutionOperators(),   PoolingOperators(),   ResizeOperators(),      SamplingOperators(),
+            RecurrentOperators(),     SignalOperators(),    QuantizedOperators()};
 }
 
 const OperatorEntry* FindOperator(std::string_view name)

@@ -68,6 +68,7 @@ Span<OperatorEntry> AttentionOperators();
 Span<OperatorEntry> IndexingOperators();
 Span<OperatorEntry> ConvolutionOperators();
 Span<OperatorEntry> PoolingOperators();
+Span<OperatorEntry> ResizeOperators();
 Span<OperatorEntry> SamplingOperators();
 Span<OperatorEntry> RecurrentOperators();
 Span<OperatorEntry> SignalOperators();

@@ -18,14 +18,6 @@ using rules::Require;
 
 constexpr DataType Int64 = DataType::Signed64;
 
-/// In float32, with its channels last.
-ValueId Enter(const Call& call) { return ChannelsLast(call.builder, AsFloat32(call.builder, call.Input(0))); }
-
-Results Leave(const Call& call, ValueId image)
-{
-    return {Convert(call.builder, ChannelsFirst(call.builder, image), call.builder.Type(call.Input(0)))};
-}
-
 ValueId Times(GraphBuilder& builder, ValueId value, double factor)
 {
     return Binary(builder, BinaryFunction::Mul, value, Scalar(builder, builder.Info(value), factor));
@@ -38,12 +30,6 @@ TensorShape WithSpatial(const TensorShape& leading, Span<std::int64_t> spatial)
     for (const std::int64_t size : spatial)
         shape.Append(size);
     return shape;
-}
-
-/// The product of the sizes of the axes [begin, end), which must itself be a size.
-unsigned CountElements(const TensorShape& shape, unsigned begin, unsigned end)
-{
-    return ResolveShape({-1}, TensorShape(end - begin, shape.begin() + begin).GetNumElements())[0];
 }
 
 /// [N, C, spatial...] as [N * C, pixels].
@@ -128,15 +114,15 @@ Results MaxPool(const Call& call)
     if (call.Wants(1) || type == DataType::Float64)
         return MaxPoolByGathering(call, pooling);
     if (type != DataType::Unsigned8 && type != DataType::Signed8)
-        return Leave(call, builder.Add(pooling, {AsFloat32(builder, image)}));
+        return LeaveImage(call, builder.Add(pooling, {AsFloat32(builder, image)}));
     const TensorInfo steps({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
-    return Leave(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, steps)})));
+    return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, steps)})));
 }
 
 Results AveragePoolFloats(const Call& call)
 {
-    const ValueId image = Enter(call);
-    return Leave(call, AveragePool(call, image, call.builder.Info(image)));
+    const ValueId image = EnterImage(call, 0);
+    return LeaveImage(call, AveragePool(call, image, call.builder.Info(image)));
 }
 
 double ReadExponent(const Form& form)
@@ -153,7 +139,7 @@ ValueId Power(GraphBuilder& builder, ValueId value, double exponent)
 
 ValueId PowersOfMagnitudes(const Call& call)
 {
-    return Power(call.builder, Unary(call.builder, UnaryFunction::Abs, Enter(call)), ReadExponent(call));
+    return Power(call.builder, Unary(call.builder, UnaryFunction::Abs, EnterImage(call, 0)), ReadExponent(call));
 }
 
 Results LpPool(const Call& call)
@@ -163,22 +149,23 @@ Results LpPool(const Call& call)
     PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Average, builder.Shape(powers));
     const ValueId padded = PadWithZeros(builder, powers, pooling.window);
     const double taps = static_cast<double>(pooling.size[0]) * pooling.size[1] * pooling.size[2];
-    return Leave(call, Power(builder, Times(builder, builder.Add(pooling, {padded}), taps), 1 / ReadExponent(call)));
+    return LeaveImage(call,
+                      Power(builder, Times(builder, builder.Add(pooling, {padded}), taps), 1 / ReadExponent(call)));
 }
 
 Results GlobalLpPool(const Call& call)
 {
     const ValueId powers = PowersOfMagnitudes(call);
     const ValueId sums = GlobalPool(call.builder, ReduceFunction::Sum, powers, call.builder.Info(powers));
-    return Leave(call, Power(call.builder, sums, 1 / ReadExponent(call)));
+    return LeaveImage(call, Power(call.builder, sums, 1 / ReadExponent(call)));
 }
 
 template <ReduceFunction Function>
 Results Global(const Call& call)
 {
     const bool isDouble = call.builder.Type(call.Input(0)) == DataType::Float64;
-    const ValueId image = isDouble ? ChannelsLast(call.builder, call.Input(0)) : Enter(call);
-    return Leave(call, GlobalPool(call.builder, Function, image, call.builder.Info(image)));
+    const ValueId image = isDouble ? ChannelsLast(call.builder, call.Input(0)) : EnterImage(call, 0);
+    return LeaveImage(call, GlobalPool(call.builder, Function, image, call.builder.Info(image)));
 }
 
 ValueId Zeros(GraphBuilder& builder, ValueId like, const TensorShape& shape)

@@ -73,6 +73,16 @@ ValueId AsFloat32(GraphBuilder& builder, ValueId value)
     return compose::Convert(builder, value, DataType::Float32);
 }
 
+ValueId EnterImage(const Call& call, std::size_t input)
+{
+    return ChannelsLast(call.builder, AsFloat32(call.builder, call.Input(input)));
+}
+
+Results LeaveImage(const Call& call, ValueId image)
+{
+    return {compose::Convert(call.builder, ChannelsFirst(call.builder, image), call.builder.Type(call.Input(0)))};
+}
+
 unsigned CountSpatialAxes(const TensorShape& image)
 {
     const unsigned rank = image.GetNumDimensions();

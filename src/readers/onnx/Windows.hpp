@@ -13,6 +13,11 @@ ValueId ChannelsFirst(GraphBuilder& builder, ValueId value);
 /// For what has no kernel in the other floating-point types. Anything else is invalid.
 ValueId AsFloat32(GraphBuilder& builder, ValueId value);
 
+/// An input in float32, with its channels last.
+ValueId EnterImage(const Call& call, std::size_t input);
+/// The way back, to the layout and the type of the first input.
+Results LeaveImage(const Call& call, ValueId image);
+
 /// The number of spatial axes, which is 1 to 3.
 unsigned CountSpatialAxes(const TensorShape& image);
 PerSpatialAxis SpatialSizes(const TensorShape& image);

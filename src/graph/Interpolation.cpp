@@ -1,0 +1,374 @@
+#include "graph/Interpolation.hpp"
+
+#include "graph/Arithmetic.hpp"
+#include "graph/ComposeSpatial.hpp"
+#include "graph/Indexing.hpp"
+#include "graph/Rearrange.hpp"
+#include "graph/layers/Rules.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::compose
+{
+namespace
+{
+
+using rules::Require;
+
+/// A floating-point value of the graph, with arithmetic that broadcasts.
+struct Term
+{
+    GraphBuilder* builder;
+    ValueId id;
+
+    TensorShape Shape() const { return builder->Shape(id); }
+    Term Of(ValueId other) const { return {builder, other}; }
+    Term Number(double number) const { return Of(Scalar(*builder, builder->Info(id), number)); }
+    Term With(BinaryFunction function, Term other) const { return Of(Binary(*builder, function, id, other.id)); }
+    Term Apply(UnaryFunction function) const { return Of(Unary(*builder, function, id)); }
+    Term Clamp(double low, double high) const
+    {
+        return Of(builder->Add(UnaryDescriptor{UnaryFunction::Clamp, static_cast<float>(low), static_cast<float>(high)},
+                               {id}));
+    }
+    Term Reshaped(const TensorShape& shape) const { return Of(Reshape(*builder, id, shape)); }
+    Term WithAxis(unsigned axis) const { return Of(InsertAxis(*builder, id, axis)); }
+    /// 1 where it is less, and otherwise 0.
+    Term Below(Term other) const
+    {
+        return Of(Convert(*builder, Compare(*builder, CompareFunction::Less, id, other.id), builder->Type(id)));
+    }
+
+    Term operator+(Term other) const { return With(BinaryFunction::Add, other); }
+    Term operator-(Term other) const { return With(BinaryFunction::Sub, other); }
+    Term operator*(Term other) const { return With(BinaryFunction::Mul, other); }
+    Term operator/(Term other) const { return With(BinaryFunction::Div, other); }
+    Term operator+(double number) const { return number == 0 ? *this : *this + Number(number); }
+    Term operator-(double number) const { return *this + -number; }
+    Term operator*(double number) const { return number == 1 ? *this : *this * Number(number); }
+    Term operator/(double number) const { return *this / Number(number); }
+};
+
+/// 0, 1, 2... along one axis of a float32 tensor, whose other axes have size 1.
+Term Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
+{
+    std::vector<std::int64_t> sizes(rank, 1);
+    sizes[axis] = count;
+    return {&builder, Iota(builder, MakeShape(sizes), DataType::Float32)};
+}
+
+/// The weight of a pixel at that distance.
+double Weigh(const Filter& filter, double distance)
+{
+    const double x = std::abs(distance) / filter.stretch;
+    const double a = filter.slope;
+    if (!filter.isCubic)
+        return std::max(1 - x, 0.0);
+    return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : (x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0);
+}
+
+/// Along one axis of an image, the pixels that some points are made of, as [taps, points...]. With the taps outermost,
+/// elementwise kernels get long rows.
+struct Taps
+{
+    unsigned size; ///< Of the axis.
+    Term places;   ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
+    std::optional<Term> weights = {};
+};
+
+Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
+{
+    position = position.WithAxis(0);
+    if (interpolation == Interpolation::Nearest)
+        return {size, position.Apply(UnaryFunction::Round)};
+    const bool isCubic = interpolation == Interpolation::Cubic;
+    const Term steps =
+        Count(*position.builder, isCubic ? 4 : 2, 0, position.Shape().GetNumDimensions()) - (isCubic ? 1 : 0);
+    const Term places = position.Apply(UnaryFunction::Floor) + steps;
+    const Term distance = (position - places).Apply(UnaryFunction::Abs);
+    if (!isCubic)
+        return {size, places, distance.Number(1) - distance};
+    // Each piece of the cubic is 0 at a distance of 1, where the other begins.
+    const double a = Filter().slope;
+    const Term near = distance.Clamp(0, 1);
+    const Term far = distance.Clamp(1, 2) - 2;
+    return {size, places, (near * (a + 2) - (a + 3)) * near * near + 1 + (far + 1) * far * far * a};
+}
+
+/// Every pair of a tap of `a` and a tap of `b`.
+Term Pair(BinaryFunction function, Term a, Term b)
+{
+    const Term pairs = a.WithAxis(1).With(function, b.WithAxis(0));
+    const TensorShape split = pairs.Shape();
+    TensorShape joined(split.GetNumDimensions() - 1, split.begin() + 1);
+    joined[0] = CountElements(split, 0, 2);
+    return pairs.Reshaped(joined);
+}
+
+/// The weighted pixels [taps, points..., C]. The axes are all of the image's but its channels, the batch included.
+ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Term> weights = {})
+{
+    TensorShape sizes;
+    for (const Taps& axis : axes)
+        sizes.Append(axis.size);
+    const unsigned pixels = CountElements(sizes, 0, sizes.GetNumDimensions());
+    Require(pixels > 0, "it cannot sample an empty image");
+    // Floats have vector kernels, and count exactly this far.
+    const DataType counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
+    std::optional<Term> index;
+    for (unsigned k = 0; k < axes.size(); ++k)
+    {
+        const Term places = axes[k].places.Of(Convert(builder, axes[k].places.id, counting));
+        const Term inside = places.Clamp(0, axes[k].size - 1);
+        // One place outside makes the whole index negative, for the Gather to skip.
+        const Term penalty = (places - inside).Apply(UnaryFunction::Abs) * pixels;
+        const Term offset = inside * CountElements(sizes, k + 1, sizes.GetNumDimensions()) - penalty;
+        index = index ? Pair(BinaryFunction::Add, *index, offset) : offset;
+        if (axes[k].weights)
+            weights = weights ? Pair(BinaryFunction::Mul, *weights, *axes[k].weights) : *axes[k].weights;
+    }
+    const ValueId table = Reshape(builder, image, ResolveShape({pixels, -1}, builder.Shape(image).GetNumElements()));
+    const ValueId indices =
+        Convert(builder, index->id, counting == DataType::Float32 ? DataType::Signed32 : DataType::Signed64);
+    const ValueId taps = Take(builder, table, indices, {.negative = NegativeIndex::Skip});
+    return weights ? (index->Of(taps) * weights->WithAxis(builder.Rank(indices))).id : taps;
+}
+
+ValueId SumTaps(GraphBuilder& builder, ValueId taps)
+{
+    return RemoveAxes(builder, builder.Shape(taps)[0] == 1 ? taps : Reduce(builder, ReduceFunction::Sum, taps, {0}),
+                      {true});
+}
+
+/// Folds whole numbers into an axis, by mirrors at its ends.
+Term Mirror(Term places, unsigned size, bool alignsCorners)
+{
+    const double last = alignsCorners ? size - 1.0 : size - 0.5;
+    const double period = std::max(alignsCorners ? 2 * last : 2.0 * size, 1.0);
+    const Term phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
+    return places.Number(last) - (phase - last).Apply(UnaryFunction::Abs);
+}
+
+/// Along one side of the boxes, where their bins begin, how large those are, and how many samples they take.
+struct Bins
+{
+    Bins(Term boxes, unsigned side, unsigned bins, const RegionAlignment& alignment)
+        : start(Edge(boxes, side, alignment)), size(start), samples(start)
+    {
+        const Term length = Edge(boxes, side + 2, alignment) - start;
+        size = (alignment.halfPixel ? length : length.Clamp(1, HUGE_VAL)) / bins;
+        samples =
+            alignment.samples > 0 ? size.Number(alignment.samples) : size.Apply(UnaryFunction::Ceil).Clamp(0, HUGE_VAL);
+
+        GraphBuilder& builder = *boxes.builder;
+        const ValueId largest = Reduce(builder, ReduceFunction::Max, Flatten(builder, samples.id), {0});
+        const std::int64_t needed = builder.ReadIntegers(Convert(builder, largest, DataType::Signed64))[0];
+        if (needed > MaxSamples)
+            Throw<UnimplementedException>("a bin needs {} samples along a side, but {} are supported", needed,
+                                          MaxSamples);
+        most = static_cast<unsigned>(std::max<std::int64_t>(needed, 1));
+    }
+
+    /// As [R, 1, 1, 1].
+    static Term Edge(Term boxes, unsigned column, const RegionAlignment& alignment)
+    {
+        const Term edge = boxes.Of(Narrow(*boxes.builder, boxes.id, 1, column, 1)).WithAxis(1).WithAxis(1);
+        return edge * alignment.scale - (alignment.halfPixel ? 0.5 : 0);
+    }
+
+    /// A box that takes fewer samples repeats its last, which adds nothing to a maximum, and has no weight in a mean.
+    Taps FindSamples(Term bin, Term sample, unsigned pixels, bool takesLargest) const
+    {
+        const Term count = samples.Clamp(1, HUGE_VAL);
+        const Term position = start + bin * size + (sample.With(BinaryFunction::Min, count - 1) + 0.5) * size / count;
+        const Term outside = position.Below(position.Number(-1)) + position.Number(pixels).Below(position);
+        const Term share = takesLargest ? samples.Clamp(0, 1) : sample.Below(samples) / count;
+        Taps taps = FindTaps(position.Clamp(0, pixels - 1.0), pixels, Interpolation::Linear);
+        taps.weights = *taps.weights * (share - share * outside);
+        return taps;
+    }
+
+    static constexpr std::int64_t MaxSamples = 1024;
+    Term start;
+    Term size;
+    Term samples;
+    unsigned most = 1;
+};
+
+} // namespace
+
+ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<float> positions, const Filter& filter)
+{
+    TensorShape shape = builder.Shape(value);
+    const std::int64_t last = std::int64_t{shape[axis]} - 1;
+    const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
+    const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
+    std::vector<std::int64_t> places(table.GetNumElements());
+    std::vector<double> weights(places.size());
+    for (std::size_t point = 0; point < positions.size(); ++point)
+    {
+        const double position = std::clamp<double>(positions[point], -reach, static_cast<double>(last) + reach);
+        auto place = static_cast<std::int64_t>(std::floor(position) - reach + 1);
+        double total = 0;
+        for (std::size_t at = point; at < places.size(); at += positions.size(), ++place)
+        {
+            places[at] = std::clamp<std::int64_t>(place, 0, last);
+            weights[at] =
+                filter.skipsOutside && places[at] != place ? 0 : Weigh(filter, static_cast<double>(place) - position);
+            total += weights[at];
+        }
+        for (std::size_t at = point; at < places.size() && total != 0; at += positions.size())
+            weights[at] /= total;
+    }
+
+    const TensorShape lines = {CountElements(shape, 0, axis), shape[axis],
+                               CountElements(shape, axis + 1, shape.GetNumDimensions())};
+    const ValueId indices = Integers(builder, places, {table[0], table[1]}, DataType::Signed64);
+    const ValueId factors =
+        Convert(builder, builder.AddConstant({table, DataType::Float64}, weights.data()), builder.Type(value));
+    const ValueId terms =
+        Binary(builder, BinaryFunction::Mul, Take(builder, Reshape(builder, value, lines), indices, {1}), factors);
+    shape[axis] = table[1];
+    return Reshape(builder, Reduce(builder, ReduceFunction::Sum, terms, {1}), shape);
+}
+
+ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling)
+{
+    const TensorShape shape = builder.Shape(image);
+    TensorShape result = builder.Shape(grid);
+    const unsigned last = shape.GetNumDimensions() - 1;
+    Require(shape.GetNumDimensions() >= 3 && result.GetNumDimensions() == last + 1 && result[0] == shape[0] &&
+                result[last] == last - 1,
+            "a grid {} does not suit an image of {} axes", result, last + 1);
+    const TensorShape points = {shape[0], CountElements(result, 1, last)};
+    result[last] = shape[last];
+    if (result.GetNumElements() == 0)
+        return builder.AddConstant({result, builder.Type(image)}, nullptr);
+
+    const ValueId coordinates = Transpose(builder, Reshape(builder, grid, {points[0], points[1], last - 1}), {2, 0, 1});
+    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 3)}};
+    for (unsigned axis = 1; axis < last; ++axis)
+    {
+        const double size = shape[axis];
+        const Term unit = Term{&builder, Narrow(builder, coordinates, 0, last - 1 - axis, 1)}.Reshaped(points) + 1;
+        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
+        // From there on every tap is outside, and an infinity would make the weights NaN.
+        if (sampling.outside != Outside::Mirror)
+            position = position.Clamp(-2, size + 1);
+        Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
+        if (sampling.outside == Outside::Mirror)
+            taps.places = Mirror(taps.places, shape[axis], sampling.alignsCorners);
+        if (sampling.outside != Outside::Zeros)
+            taps.places = taps.places.Clamp(0, size - 1);
+        axes.push_back(taps);
+    }
+    return Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes)), result);
+}
+
+ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners)
+{
+    const unsigned axes = sizes.GetNumDimensions();
+    const TensorShape shape = builder.Shape(matrices);
+    Require(axes > 0 && shape.GetNumDimensions() == 3 && shape[1] == axes && shape[2] == axes + 1,
+            "expects matrices [batch, {}, {}], not {}", axes, axes + 1, shape);
+    std::vector<ValueId> columns;
+    for (unsigned axis = axes; axis-- > 0;)
+    {
+        const Term index = Count(builder, sizes[axis], axis, axes);
+        const Term unit = alignsCorners ? index * 2 / std::max(sizes[axis] - 1.0, 1.0) : (index * 2 + 1) / sizes[axis];
+        columns.push_back(BroadcastTo(builder, (unit - 1).id, sizes));
+    }
+    columns.push_back(BroadcastTo(builder, Scalar(builder, builder.Info(matrices), 1), sizes));
+    const ValueId points =
+        Reshape(builder, Stack(builder, columns, axes), {1, CountElements(sizes, 0, axes), axes + 1});
+    TensorShape result = {shape[0]};
+    for (const unsigned size : sizes)
+        result.Append(size);
+    result.Append(axes);
+    return Reshape(builder, builder.Add(MatMulDescriptor{.transposeB = true}, {points, matrices}), result);
+}
+
+ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueId batches,
+                     const RegionAlignment& alignment)
+{
+    const TensorShape shape = builder.Shape(image);
+    Require(shape.GetNumDimensions() == 4 && builder.Rank(batches) == 1,
+            "expects an image of 4 axes, and batch indices of 1");
+    const unsigned count = builder.Shape(batches)[0];
+    Require(builder.Shape(boxes) == TensorShape{count, 4}, "expects boxes [{},4], not {}", count, builder.Shape(boxes));
+    const TensorShape result = {count, alignment.height, alignment.width, shape[3]};
+    if (result.GetNumElements() == 0)
+        return builder.AddConstant({result, DataType::Float32}, nullptr);
+
+    // The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
+    const Bins rows({&builder, boxes}, 1, alignment.height, alignment);
+    const Bins columns({&builder, boxes}, 0, alignment.width, alignment);
+    const Term batch = {&builder, Take(builder, Count(builder, shape[0], 0, 1).id, batches)};
+    const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
+                                            shape[2], alignment.takesLargest);
+    std::optional<Term> total;
+    for (unsigned row = 0; row < rows.most; ++row)
+    {
+        const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
+                                           alignment.takesLargest);
+        const ValueId taps =
+            GatherTaps(builder, image, {{shape[0], batch.Reshaped({1, count, 1, 1, 1})}, down, across});
+        const Term part =
+            batch.Of(Reduce(builder, alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, taps, {0, 4}));
+        total = total ? total->With(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
+    }
+    return Reshape(builder, total->id, result);
+}
+
+ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
+                              std::optional<ValueId> bias, const Deformation& deformation)
+{
+    const TensorShape shape = builder.Shape(image);
+    const TensorShape kernel = builder.Shape(weights);
+    const TensorShape result = rules::Infer(layer, {builder.Info(image), builder.Info(weights)})[0].GetShape();
+    const unsigned last = shape.GetNumDimensions() - 1;
+    const unsigned places = CountElements(result, 1, last);
+    const unsigned taps = CountElements(kernel, 1, last);
+    const unsigned groups = deformation.groups;
+    Require(groups > 0 && shape[last] % groups == 0, "{} channels do not divide into {} groups", shape[last], groups);
+
+    // The points are [N, places, taps, groups], so that the pixels that they give are the rows of a product.
+    const auto arrange = [&](const char* what, ValueId value, unsigned components) {
+        const TensorShape split = {shape[0], places, groups, taps, components};
+        TensorShape expected = result;
+        expected[last] = CountElements(split, 2, 5);
+        Require(builder.Shape(value) == expected, "expects {} {}, not {}, with the channels last", what, expected,
+                builder.Shape(value));
+        return Transpose(builder, Reshape(builder, value, split), {4, 0, 1, 3, 2});
+    };
+    const ValueId offsets = arrange("offsets", deformation.offsets, last - 1);
+    if (result.GetNumElements() == 0)
+        return builder.AddConstant({result, DataType::Float32}, nullptr);
+    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 5)}};
+    for (unsigned axis = 0; axis + 1 < last; ++axis)
+    {
+        const auto coordinates = [&](const TensorShape& grid, const TensorShape& as) {
+            const TensorShape sizes(last - 1, grid.begin() + 1);
+            return Term{&builder, BroadcastTo(builder, Count(builder, sizes[axis], axis, last - 1).id, sizes)}.Reshaped(
+                as);
+        };
+        const Term start =
+            coordinates(result, {places, 1, 1}) * layer.window.stride[axis] - layer.window.padBefore[axis];
+        const Term regular = start + coordinates(kernel, {taps, 1}) * layer.window.dilation[axis];
+        const Term position = regular + regular.Of(RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
+        axes.push_back(FindTaps(position.Clamp(-1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
+    }
+    axes.push_back({groups, Count(builder, groups, 4, 5)});
+    const std::optional<Term> mask =
+        deformation.mask ? std::optional(Term{&builder, arrange("a mask", *deformation.mask, 1)}) : std::nullopt;
+    const ValueId windows = Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes, mask)),
+                                    {shape[0], places, taps, shape[last]});
+    const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});
+    return Reshape(
+        builder,
+        Product(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows, bias, builder.Info(image)),
+        result);
+}
+
+} // namespace ulna::compose
