@@ -1,5 +1,6 @@
 #include <ulna/Model.hpp>
 
+#include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
 #include "tensor/Format.hpp"
@@ -11,24 +12,27 @@ namespace ulna
 namespace
 {
 
-std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file)
+std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file, const std::optional<std::string>& path)
 {
     if (file.size == 0)
         throw ParseException("the file is empty");
     if (tflite::Recognise(file))
         return tflite::Read(file);
+    if (onnx::Recognise(file))
+        return onnx::Read(file, path);
     const std::string_view text(reinterpret_cast<const char*>(file.data.get()), file.size);
     if (text.starts_with("version https://git-lfs"))
         throw ParseException("this is a Git LFS pointer, not a model: run 'git lfs pull'");
     if (file.size < 8)
         Throw<ParseException>("the file has only {} bytes: it is truncated, or not a model", file.size);
-    throw ParseException("this is not a TFLite model: it lacks the identifier TFL3 at byte 4");
+    throw ParseException(
+        "this is not a TFLite model, which has TFL3 at byte 4, nor an ONNX one, which starts with its version");
 }
 
 template <typename GetBytes>
-Model Make(const std::string& name, const GetBytes& getBytes)
+Model Make(const std::string& name, const std::optional<std::string>& path, const GetBytes& getBytes)
 {
-    auto frontEnd = WithContext([&] { return name; }, [&] { return Parse(getBytes()); });
+    auto frontEnd = WithContext([&] { return name; }, [&] { return Parse(getBytes(), path); });
     return Model(std::make_shared<const ModelState>(ModelState{name, std::move(frontEnd)}));
 }
 
@@ -36,7 +40,7 @@ Model Make(const std::string& name, const GetBytes& getBytes)
 
 Model Model::Load(const std::string& path)
 {
-    return Make(path, [&] { return platform::MapFile(path); });
+    return Make(path, path, [&] { return platform::MapFile(path); });
 }
 
 Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name)
@@ -49,7 +53,7 @@ Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& n
             std::memcpy(memory.get(), bytes, size);
         return platform::Bytes{memory, size};
     };
-    return Make(name, copy);
+    return Make(name, std::nullopt, copy);
 }
 
 Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}

@@ -42,6 +42,8 @@ constexpr TypeEntry Types[] = {
     {"float8_e8m0fnu"},
     {"uint2"},
     {"int2"},
+    {"float6_e2m3"},
+    {"float6_e3m2"},
 };
 
 const TypeEntry* FindType(ElementType type)

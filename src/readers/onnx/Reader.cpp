@@ -1,0 +1,73 @@
+#include "readers/onnx/Reader.hpp"
+
+#include "readers/onnx/Translator.hpp"
+#include "tensor/Format.hpp"
+
+namespace ulna::onnx
+{
+namespace
+{
+
+class OnnxFrontEnd final : public FrontEnd
+{
+public:
+    OnnxFrontEnd(const platform::Bytes& bytes, const std::optional<std::string>& path) : m_File(ParseFile(bytes, path))
+    {
+        const FileGraph& graph = m_File.graph;
+        Translation translation = {m_File, m_Program, m_PassedAttributes,
+                                   [this](const auto& name, const auto& layer) { NoteUnsupported(name, layer); }};
+        const auto describe = [&](const FileValue& value, const std::string& obstacle) {
+            if (!obstacle.empty())
+                translation.Refuse(Format("{} inputs and outputs", obstacle), value.spec.name);
+            return value.spec;
+        };
+
+        Entry entry;
+        RoutineMaker routine(translation);
+        Symbols inputs;
+        for (const FileValue& input : graph.inputs)
+        {
+            entry.inputs.push_back(describe(input, input.obstacle));
+            inputs.push_back({std::vector<LocalId>(input.isSequence ? 2 : 1)});
+        }
+        const Symbols outputs = TranslateGraph(routine, {m_File.opsets}, graph, routine.AddInputs(inputs));
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+            entry.outputs.push_back(describe(graph.outputs[k], FindObstacle(graph.outputs[k], outputs[k])));
+        if (outputs.empty())
+            throw ParseException("its graph has no output");
+        entry.routine = std::move(routine).Finish(outputs);
+        m_Program.entries.push_back(std::move(entry));
+    }
+
+private:
+    /// Unlike an input, an output need not declare its type.
+    static std::string FindObstacle(const FileValue& output, const Symbol& made)
+    {
+        if (made.locals.empty())
+            Throw<ParseException>("nothing makes the output '{}'", output.name);
+        if (made.IsSequence())
+            return "sequence";
+        if (made.constant && !FindDataType(made.constant->type))
+            return GetTypeName(made.constant->type);
+        return output.obstacle == GetTypeName(ElementType::Undefined) ? "" : output.obstacle;
+    }
+
+    const ModelFile m_File;
+    std::deque<Attribute> m_PassedAttributes;
+};
+
+} // namespace
+
+bool Recognise(const platform::Bytes& file)
+{
+    // Writers go by the fields' numbers, and the first is the version, which every model must have.
+    constexpr std::byte versionTag{0x08};
+    return file.size > 0 && *file.data == versionTag;
+}
+
+std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::optional<std::string>& path)
+{
+    return std::make_unique<OnnxFrontEnd>(file, path);
+}
+
+} // namespace ulna::onnx

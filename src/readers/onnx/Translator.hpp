@@ -1,0 +1,123 @@
+// From the graphs of a file to the routines of a Program. Functions are inlined, and subgraphs become routines.
+#pragma once
+
+#include "graph/Program.hpp"
+#include "readers/onnx/ModelFile.hpp"
+
+namespace ulna::onnx
+{
+
+/// What one of the file's names stands for within a routine.
+struct Symbol
+{
+    /// One for a tensor, two for a sequence, and none for an optional input that is left out.
+    std::vector<LocalId> locals = {};
+    /// Only for an initializer or the output of a Constant node.
+    std::optional<FileTensor> constant = {};
+
+    bool IsSequence() const { return locals.size() == 2; }
+    /// Throws LayerValidationException if it is not a tensor.
+    LocalId Tensor() const;
+};
+using Symbols = std::vector<Symbol>;
+
+std::vector<LocalId> ListLocals(Span<Symbol> symbols);
+
+/// What all the routines of one model share while they are made.
+struct Translation
+{
+    const ModelFile& file;
+    Program& program;
+    /// The copies that functions get of their callers' attributes. The program points to them.
+    std::deque<Attribute>& passedAttributes;
+    std::function<void(const std::string& name, const std::string& layer)> noteUnsupported;
+    bool hasObstacles = false;
+    std::uint64_t bytes = 0; ///< Roughly what the program takes so far.
+
+    /// Throws ParseException if functions that call each other many times over would fill the memory.
+    void Spend(std::uint64_t more);
+    void Refuse(const std::string& name, const std::string& layer);
+};
+
+class RoutineMaker
+{
+public:
+    explicit RoutineMaker(Translation& translation) : m_Translation(translation) {}
+
+    Translation& GetTranslation() const { return m_Translation; }
+
+    LocalId AddLocal(Local local);
+    Symbol AddTensor(std::string_view name = {});
+    Symbol AddSequence(std::string_view name = {});
+    Symbol AddConstant(std::string_view name, const FileTensor& tensor);
+    /// New locals of the same kinds as some that another routine has.
+    Symbols AddLike(Span<Symbol> symbols);
+    /// The same, as the routine's next inputs.
+    Symbols AddInputs(Span<Symbol> symbols);
+
+    void Add(Instruction instruction);
+    /// Gives the instruction's one output.
+    Symbol Compute(const OriginPtr& origin, std::vector<LocalId> inputs,
+                   std::function<ValueId(GraphBuilder& builder, Span<ValueId> inputs)> lower);
+
+    /// Gives its index in the program.
+    std::size_t Finish(Span<Symbol> outputs) &&;
+
+private:
+    Translation& m_Translation;
+    Routine m_Routine;
+};
+
+/// Where a graph stands, which is all that it inherits but for the names that it captures.
+struct Setting
+{
+    const Opsets& opsets;
+    /// Of the function that it is part of: the call's attributes, and then the function's defaults.
+    Span<const Attribute*> functionAttributes = {};
+    std::string prefix = {}; ///< Of its layers' names, so that the calls of one function differ.
+    unsigned depth = 0;
+};
+
+/// The values of the names that subgraphs read from around them.
+struct Captures
+{
+    std::vector<std::string_view> names;
+    Symbols symbols;
+};
+
+/// Adds a graph's nodes to a routine, and gives its outputs.
+Symbols TranslateGraph(RoutineMaker& routine, const Setting& setting, const FileGraph& graph, Span<Symbol> inputs,
+                       const Captures& captures = {});
+
+/// A node on its way into a routine.
+struct Site : Form
+{
+    RoutineMaker& routine;
+    const Setting& setting;
+    const FileNode& node;
+    OriginPtr origin;
+    Symbols inputs;
+    Captures captures;
+
+    /// It is empty if the node leaves it out.
+    Symbol Input(std::size_t index) const { return index < inputs.size() ? inputs[index] : Symbol(); }
+    std::string_view OutputName(std::size_t index) const { return Wants(index) ? node.outputs[index] : ""; }
+};
+
+/// An operator that is more than layers over tensors: it has subgraphs, sequences or state, or only names a value.
+struct StructureEntry
+{
+    const char* name;
+    Symbols (*translate)(const Site& site);
+    // As in OperatorEntry.
+    const char* gaps = "";
+    std::string (*findObstacle)(const Form& form) = nullptr;
+};
+
+Span<StructureEntry> NamingOperators();
+Span<StructureEntry> ControlOperators();
+Span<StructureEntry> SequenceOperators();
+
+std::vector<Span<StructureEntry>> ListStructureFamilies();
+
+} // namespace ulna::onnx
