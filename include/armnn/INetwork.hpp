@@ -4,6 +4,7 @@
 #include <armnn/Descriptors.hpp>
 #include <armnn/IStrategy.hpp>
 #include <armnn/LstmParams.hpp>
+#include <armnn/Optimizer.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/backends/TensorHandle.hpp>
 
@@ -14,7 +15,6 @@
 namespace armnn
 {
 
-class BackendOptions;
 class IOutputSlot;
 class NetworkImpl;
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <armnn/TypesUtils.hpp>
+
+#include <iostream>
+#include <string>
+
+#define ARMNN_FALLTHROUGH [[fallthrough]]
+
+namespace armnn
+{
+
+enum class LogSeverity
+{
+    Trace,
+    Debug,
+    Info,
+    Warning,
+    Error,
+    Fatal,
+};
+
+/// Nothing is logged until this is called. There is no debug output on Linux, so the second has no effect.
+void ConfigureLogging(bool printToStandardOutput, bool printToDebugOutput, LogSeverity severity);
+
+/// Whether CpuAcc can run, which it can on any CPU.
+inline bool NeonDetected() { return true; }
+
+/// ARMNN_VERSION, as the library was built.
+std::string GetVersion();
+
+} // namespace armnn
