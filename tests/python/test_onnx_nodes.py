@@ -1,0 +1,53 @@
+"""ONNX's own node tests. Each must give the right answer, or be refused as unsupported, which counts as a skip.
+
+    pytest tests/python/test_onnx_nodes.py -k 'conv and not expanded' -rs
+
+runs some of them, and prints the reason for each refusal. The first run saves the cases in the folder that the
+variable ULNA_TEST_CACHE names, or else in the temporary one.
+"""
+
+import re
+import subprocess
+import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from onnx_node_cases import NodeCase, load_node_cases
+from tool import PROGRAM
+
+CASES = load_node_cases()
+
+
+def try_case(case: NodeCase) -> str:
+    """Gives the refusal, or nothing if the case passes."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [PROGRAM, "run", "model.onnx", "--threads", "1", "-o", folder]
+        for k in range(case.inputs if case.is_plain else 0):
+            command += ["-i", f"input_{k}.npy"]
+        done = subprocess.run(command, cwd=case.path(""), capture_output=True, text=True, timeout=120)
+        if done.returncode == 1 and re.search("not support|unsupported", done.stderr):
+            return " ".join(done.stderr.removeprefix("ulna: error: model.onnx: ").split())
+        assert done.returncode == 0, done.stderr
+        assert case.is_plain
+        case.verify(
+            [np.load(f"{folder}/output_{k}.npy") for k in range(case.outputs)],
+            [np.load(case.path(f"expected_{k}.npy")) for k in range(case.outputs)],
+        )
+    return ""
+
+
+@pytest.fixture(scope="module")
+def outcomes(request):
+    """Of the selected cases, which run side by side."""
+    selected = [item.callspec.params["case"] for item in request.session.items if item.originalname == "test_node"]
+    with ThreadPoolExecutor(2) as pool:
+        futures: dict[NodeCase, Future[str]] = {case: pool.submit(try_case, case) for case in selected}
+        yield futures
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_node(outcomes, case):
+    if refusal := outcomes[case].result():
+        pytest.skip(f"{case.name}{'' if case.peer_passes else ' (as in ONNX Runtime)'}: {refusal}")
