@@ -60,6 +60,26 @@ ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window)
     return none ? image : builder.Add(pad, {image, Zero(builder, builder.Info(image))});
 }
 
+ResizeDescriptor DescribeResize(ResizeMethod method, const TensorShape& image, const TensorShape& size,
+                                bool alignCorners, bool halfPixel)
+{
+    Require(size.GetNumDimensions() == 2 && size.GetNumElements() > 0, "cannot resize an image to {}", size);
+    const bool nearest = method == ResizeMethod::Nearest;
+    ResizeDescriptor resize = {method};
+    for (unsigned axis = 0; axis < 2; ++axis)
+    {
+        const unsigned corner = alignCorners && size[axis] > 1 ? 1 : 0;
+        resize.size[axis] = size[axis];
+        resize.scale[axis] = static_cast<float>(image[axis + 1] - corner) / static_cast<float>(size[axis] - corner);
+        resize.shift[axis] = halfPixel ? 0.5F : 0;
+        if (nearest && alignCorners)
+            resize.offset[axis] = 0.5F;
+        if (!nearest && halfPixel)
+            resize.offset[axis] = -0.5F;
+    }
+    return resize;
+}
+
 ValueId FakeQuantize(GraphBuilder& builder, ValueId value, float low, float high, int bits, bool narrowRange)
 {
     Require(bits >= 2 && bits <= 16, "it can round to between 2 and 16 bits, not {}", bits);

@@ -23,6 +23,10 @@ ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, 
 /// Makes the window's padding real zeros and takes it out of the window, for poolings that count it.
 ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window);
 
+/// TensorFlow's resize of an image to [height, width], with its two flags.
+ResizeDescriptor DescribeResize(ResizeMethod method, const TensorShape& image, const TensorShape& size,
+                                bool alignCorners, bool halfPixel);
+
 /// Rounds float32 to one of 2^bits evenly spaced values, over [low, high] shifted so that 0 is among them. A narrow
 /// range has one value fewer.
 ValueId FakeQuantize(GraphBuilder& builder, ValueId value, float low, float high, int bits, bool narrowRange);

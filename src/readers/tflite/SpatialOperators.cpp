@@ -178,19 +178,7 @@ Results Resize(const Call& call)
     const bool halfPixel = call.options.Flag(nearest ? 1 : 3);
     const TensorShape image = ImageShape(call, 0);
     const TensorShape size = compose::MakeShape(call.Integers(1));
-    Require(size.GetNumDimensions() == 2 && size.GetNumElements() > 0, "cannot resize an image to {}", size);
-    ResizeDescriptor resize = {Method};
-    for (unsigned axis = 0; axis < 2; ++axis)
-    {
-        const unsigned corner = alignCorners && size[axis] > 1 ? 1 : 0;
-        resize.size[axis] = size[axis];
-        resize.scale[axis] = static_cast<float>(image[axis + 1] - corner) / static_cast<float>(size[axis] - corner);
-        resize.shift[axis] = halfPixel ? 0.5F : 0;
-        if (nearest && alignCorners)
-            resize.offset[axis] = 0.5F;
-        if (!nearest && halfPixel)
-            resize.offset[axis] = -0.5F;
-    }
+    const ResizeDescriptor resize = compose::DescribeResize(Method, image, size, alignCorners, halfPixel);
     return {compose::Bitcast(call.builder, call.builder.Add(resize, {call.Input(0)}), call.declared[0])};
 }
 
