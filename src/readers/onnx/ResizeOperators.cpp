@@ -126,7 +126,8 @@ void ReadScales(Span<Axis*> axes, Span<double> scales)
     {
         Require(scales[k] > 0 && std::isfinite(scales[k]), "it cannot scale by {}", scales[k]);
         axes[k]->scale = static_cast<float>(scales[k]);
-        axes[k]->to = ToSize(std::floor(scales[k] * axes[k]->from));
+        // In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
+        axes[k]->to = ToSize(std::floor(axes[k]->scale * static_cast<float>(axes[k]->from)));
     }
 }
 
