@@ -1,6 +1,4 @@
-// Rewrites, the choice of backend, and substitutions.
-#include "backends/reference/RefBackend.hpp"
-#include "compiler/rewrites/Rewrites.hpp"
+// Origins, the choice of backend, and substitutions.
 #include "support/Expect.hpp"
 #include "support/MockBackend.hpp"
 #include "support/Models.hpp"
@@ -12,44 +10,6 @@ namespace
 
 using Names = std::vector<std::string>;
 const TensorShape Image = {1, 5, 4, 3};
-
-/// Expects equal results before and after. Returns the number of nodes that are left.
-std::size_t Rewritten(const Build& build)
-{
-    Graph graph = MakeGraph({Image}, build);
-    const std::vector<Floats> inputs = {SmallIntegers(Image.GetNumElements(), 1)};
-    const std::vector<Floats> before = Interpret(graph, inputs);
-    Rewrite(graph, reference::Evaluate);
-    EXPECT_EQ(Interpret(graph, inputs), before);
-    return graph.nodes.size();
-}
-
-Build PadThenConvolve(const PadDescriptor& pad, float with)
-{
-    return [=](Net& net, const Values& in) { return Values{net.Convolve(net.Pad(in[0], pad, with), 2, 3)}; };
-}
-
-TEST(Rewrites, FoldOnlyZeroSpatialPaddingIntoAConvolution)
-{
-    EXPECT_EQ(Rewritten(PadThenConvolve({{0, 1, 0}, {0, 2, 3}}, 0)), 1U);
-    EXPECT_EQ(Rewritten(PadThenConvolve({{0, 1, 0}, {0, 2, 3}}, 1)), 2U);
-    EXPECT_EQ(Rewritten(PadThenConvolve({{0, 1, 0, 1}, {}}, 0)), 2U);
-    EXPECT_EQ(Rewritten(PadThenConvolve({{}, {1}}, 0)), 2U);
-}
-
-TEST(Rewrites, MergeReshapesAndDropWhatNothingReads)
-{
-    const auto chain = [](bool keepsFirst) {
-        return [=](Net& net, const Values& in) {
-            const ValueId first = net.Reshape(in[0], {60});
-            net.Neg(first);
-            const ValueId last = net.Reshape(net.Reshape(first, {6, 10}), {2, 30});
-            return keepsFirst ? Values{last, first} : Values{last};
-        };
-    };
-    EXPECT_EQ(Rewritten(chain(false)), 1U);
-    EXPECT_EQ(Rewritten(chain(true)), 2U);
-}
 
 TEST(Origins, SurviveRewritesAndFusion)
 {

@@ -15,26 +15,31 @@ namespace
 /// A node carries the origins of all that it absorbed: along a long chain, that must not grow without bound.
 constexpr std::size_t MaxOrigins = 16;
 /// For one node and those of its patches. It keeps a sweep linear, and ends it even if two rules undo each other.
-constexpr unsigned MaxPatches = 32;
+constexpr std::size_t PatchesPerPort = 16;
 
-void Inherit(Node& heir, const Node& dead)
-{
-    heir.AbsorbOrigins(dead);
-    if (heir.origins.size() > MaxOrigins)
-        heir.origins.resize(MaxOrigins);
-}
-
-struct HashIdentity
-{
-    std::size_t operator()(const ConstantId& identity) const { return identity[0]; }
-};
+bool Rearranges(const Node& node) { return node.Kind() == LayerKind::Reshape || node.Kind() == LayerKind::Transpose; }
 
 } // namespace
+
+/// The nodes that a sweep has passed, by what they compute.
+struct Rewriter::Twins
+{
+    struct Hash
+    {
+        std::size_t operator()(const ConstantId& identity) const { return identity[0]; }
+    };
+    std::unordered_map<ConstantId, NodeId, Hash> nodes;
+};
 
 Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m_Links(graph.values.size())
 {
     for (Node& node : graph.nodes)
+    {
+        if (!Rearranges(node))
+            m_Workers.push_back(node.origins.front().get());
         m_Order.push_back(Adopt(std::move(node)));
+    }
+    std::ranges::sort(m_Workers);
     graph.nodes.clear();
     m_Graph = std::move(graph);
     for (std::size_t place = 0; place < m_Graph.outputs.size(); ++place)
@@ -47,6 +52,17 @@ Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m
     }
     for (const NodeId id : m_Order)
         Drop(id);
+}
+
+std::vector<const Node*> Rewriter::Nodes() const
+{
+    std::vector<const Node*> nodes;
+    for (const NodeId id : m_Order)
+    {
+        if (!m_IsDead[id])
+            nodes.push_back(&m_Nodes[id]);
+    }
+    return nodes;
 }
 
 const Node* Rewriter::Producer(ValueId value) const
@@ -144,28 +160,32 @@ void Rewriter::Redirect(ValueId from, ValueId to)
     Name(to, GetName(from));
 }
 
-Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables)
+Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first)
 {
+    const auto attempt = [&](const auto& make) {
+        try
+        {
+            if (const Patch patch = make(); patch && *patch != node.outputs[0])
+                return patch;
+        }
+        catch (const UnimplementedException&)
+        {
+            // The primitives lack the rewritten form, so the present one stays.
+        }
+        m_Graph.nodes.clear();
+        m_Graph.values.resize(m_Links.size());
+        return Patch();
+    };
+    Patch patch = first ? attempt([&] { return (*first)(node); }) : Patch();
     for (const Span<Rule> table : tables)
     {
         for (const Rule& rule : table)
         {
-            if (rule.kind != node.Kind())
-                continue;
-            try
-            {
-                if (const Patch patch = rule.apply(*this, node); patch && *patch != node.outputs[0])
-                    return patch;
-            }
-            catch (const UnimplementedException&)
-            {
-                // The primitives lack the rewritten form, so the present one stays.
-            }
-            m_Graph.nodes.clear();
-            m_Graph.values.resize(m_Links.size());
+            if (!patch && rule.kind == node.Kind())
+                patch = attempt([&] { return rule.apply(*this, node); });
         }
     }
-    return std::nullopt;
+    return patch;
 }
 
 /// Returns the new nodes, in running order.
@@ -187,6 +207,16 @@ std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
     return added;
 }
 
+/// The transposes that a front end put about a convolution leave no trace: the convolution has their origin.
+void Rewriter::Inherit(Node& heir, const Node& dead) const
+{
+    if (Rearranges(dead) && dead.origins.size() == 1 && std::ranges::binary_search(m_Workers, dead.origins[0].get()))
+        return;
+    heir.AbsorbOrigins(dead);
+    if (heir.origins.size() > MaxOrigins)
+        heir.origins.resize(MaxOrigins);
+}
+
 /// A new node is named after a dropped one of its kind, so a convolution keeps its name whatever it absorbs. The other
 /// origins go to the first node that is so named, or else to the result's producer.
 void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result)
@@ -201,7 +231,7 @@ void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId r
         const LayerKind kind = m_Nodes[id].Kind();
         const auto namesake = firstOfKind.find(kind);
         m_Nodes[id].origins = m_Nodes[namesake == firstOfKind.end() ? dropped[0] : namesake->second].origins;
-        if (!isChosen && kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Convert)
+        if (!isChosen && !Rearranges(m_Nodes[id]) && kind != LayerKind::Convert)
         {
             heir = id;
             isChosen = namesake != firstOfKind.end();
@@ -225,38 +255,45 @@ ConstantId Rewriter::Identify(const Node& node) const
     return print.Get();
 }
 
-void Rewriter::Sweep(Span<Span<Rule>> tables)
+bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 {
-    std::unordered_map<ConstantId, NodeId, HashIdentity> seen(m_Order.size());
+    const Node& node = m_Nodes[id];
+    NodeId& twin = twins.nodes.try_emplace(Identify(node), id).first->second;
+    if (m_IsDead[twin])
+        twin = id;
+    if (twin == id)
+        return false;
+    for (std::size_t k = 0; k < node.outputs.size(); ++k)
+        Redirect(node.outputs[k], m_Nodes[twin].outputs[k]);
+    Inherit(m_Nodes[twin], node);
+    Drop(id);
+    return true;
+}
+
+void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
+{
+    Twins twins;
+    twins.nodes.reserve(m_Order.size());
     std::vector<NodeId> pending;
     for (const NodeId original : std::exchange(m_Order, {}))
     {
-        unsigned patches = 0;
+        std::size_t allowance = PatchesPerPort * (m_Nodes[original].inputs.size() + 1);
         for (pending = {original}; !pending.empty();)
         {
             const NodeId id = pending.back();
             pending.pop_back();
             if (m_IsDead[id])
                 continue;
-            const Node& node = m_Nodes[id];
+            const bool isOpen = m_Nodes[id].outputs.size() == 1 && allowance > 0;
             if (const Patch patch =
-                    node.outputs.size() == 1 && patches < MaxPatches ? FindPatch(node, tables) : Patch())
+                    isOpen ? FindPatch(m_Nodes[id], tables, first && id == original ? &first : nullptr) : Patch())
             {
-                ++patches;
+                --allowance;
                 const std::vector<NodeId> added = ApplyPatch(id, *patch);
                 pending.insert(pending.end(), added.rbegin(), added.rend());
-                continue;
             }
-            NodeId& twin = seen.try_emplace(Identify(node), id).first->second;
-            if (twin == id || m_IsDead[twin])
-            {
-                m_Order.push_back(twin = id);
-                continue;
-            }
-            for (std::size_t k = 0; k < node.outputs.size(); ++k)
-                Redirect(node.outputs[k], m_Nodes[twin].outputs[k]);
-            Inherit(m_Nodes[twin], node);
-            Drop(id);
+            else if (!MergeWithTwin(id, twins))
+                m_Order.push_back(id);
         }
     }
 }

@@ -25,6 +25,8 @@ struct Rule
     Patch (*apply)(Rewriter& graph, const Node& node);
 };
 
+using Patcher = std::function<Patch(const Node& node)>;
+
 /// A node with its descriptor, or nothing: `if (const auto pad = graph.Producer<PadDescriptor>(x)) pad->before...`
 template <typename Descriptor>
 struct Match
@@ -52,6 +54,10 @@ class Rewriter : public GraphBuilder
 public:
     Rewriter(Graph graph, ConstantFolder folder);
 
+    /// In running order.
+    std::vector<const Node*> Nodes() const;
+    const std::vector<ValueId>& Outputs() const { return m_Graph.outputs; }
+
     /// Null for an input or a constant.
     const Node* Producer(ValueId value) const;
     template <typename Descriptor>
@@ -78,8 +84,8 @@ public:
     std::optional<double> ScalarOf(ValueId value) const;
 
     /// Offers each node, in running order, to the rules of the tables, in their order. Nodes that repeat an earlier
-    /// one are merged with it.
-    void Sweep(Span<Span<Rule>> tables);
+    /// one are merged with it. `first` sees each node that is there at the start, before any rule does.
+    void Sweep(Span<Span<Rule>> tables, const Patcher& first = {});
 
     Graph Finish() &&;
 
@@ -97,13 +103,17 @@ private:
         std::vector<std::size_t> outputs;  ///< Its places among the graph's.
     };
 
+    struct Twins;
+
     NodeId Adopt(Node node);
     bool IsUnread(NodeId id) const;
     std::vector<NodeId> Drop(NodeId id);
     void Redirect(ValueId from, ValueId to);
-    Patch FindPatch(const Node& node, Span<Span<Rule>> tables);
+    Patch FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first);
     std::vector<NodeId> ApplyPatch(NodeId id, ValueId result);
     void PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result);
+    void Inherit(Node& heir, const Node& dead) const;
+    bool MergeWithTwin(NodeId id, Twins& twins);
     ConstantId Identify(const Node& node) const;
 
     std::deque<Node> m_Nodes; ///< Every node that there has been. The builder's own are the patch under way.
@@ -112,12 +122,19 @@ private:
     std::vector<Links> m_Links; ///< For each value.
     std::vector<std::string> m_OutputNames;
     std::vector<OriginPtr> m_OutputOrigins;
+    std::vector<const Origin*> m_Workers; ///< Sorted: the origins that do more than rearrange a tensor.
 };
 
 /// The tables. Rewrites.cpp has the order in which they run.
 Span<Rule> SimplifyingRules();
+Span<Rule> SlicingRules();
+Span<Rule> RearrangingRules();
 Span<Rule> RecognizingRules();
 Span<Rule> QuantizingRules();
+Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();
+
+/// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
+void ChooseLayouts(Rewriter& graph);
 
 } // namespace ulna::rewrites

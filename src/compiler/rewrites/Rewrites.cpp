@@ -10,11 +10,11 @@ void Rewrite(Graph& graph, ConstantFolder folder)
     using namespace rewrites;
     Rewriter rewriter(std::move(graph), folder);
     // Spelled-out forms are sought as the model has them, and again once the layout has brought their axes innermost.
-    rewriter.Sweep({SimplifyingRules(), RecognizingRules()});
-    // The layout goes here.
+    rewriter.Sweep({SimplifyingRules(), SlicingRules(), RecognizingRules()});
+    ChooseLayouts(rewriter);
     rewriter.Sweep({SimplifyingRules(), QuantizingRules(), RecognizingRules()});
     // Last, since a factor that has gone into the weights can no longer be recognised, nor the weights be integers.
-    rewriter.Sweep({SimplifyingRules(), FoldingRules()});
+    rewriter.Sweep({SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules()});
     graph = std::move(rewriter).Finish();
     graph.Check();
 }

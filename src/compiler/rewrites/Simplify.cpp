@@ -1,23 +1,142 @@
-// Rules that drop a layer which changes nothing, or make one of two.
+// Rules that drop a layer which changes nothing, make one of two, or choose the plainer of two spellings.
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
+
+#include <algorithm>
+#include <cmath>
 
 namespace ulna::rewrites
 {
 namespace
 {
 
+constexpr float Infinity = std::numeric_limits<float>::infinity();
+
 Patch MergeReshapes(Rewriter& graph, const Node& node)
 {
-    const auto inner = graph.Producer<ReshapeDescriptor>(node.inputs[0]);
-    return inner ? compose::Reshape(graph, inner.Input(), graph.Shape(node.outputs[0])) : Patch();
+    const TensorShape shape = graph.Shape(node.outputs[0]);
+    if (const auto inner = graph.Producer<ReshapeDescriptor>(node.inputs[0]))
+        return compose::Reshape(graph, inner.Input(), shape);
+    return graph.Shape(node.inputs[0]) == shape ? node.inputs[0] : Patch();
+}
+
+Patch MergeTransposes(Rewriter& graph, const Node& node)
+{
+    const auto inner = graph.Producer<TransposeDescriptor>(node.inputs[0]);
+    if (!inner)
+        return {};
+    PerAxis<unsigned> from = node.operation.As<TransposeDescriptor>()->from;
+    const unsigned rank = graph.Rank(node.inputs[0]);
+    for (unsigned axis = 0; axis < rank; ++axis)
+        from[axis] = inner->from[from[axis]];
+    return compose::Transpose(graph, inner.Input(), {from.data(), rank});
+}
+
+Patch MergePads(Rewriter& graph, const Node& node)
+{
+    if (graph.Shape(node.inputs[0]) == graph.Shape(node.outputs[0]))
+        return node.inputs[0];
+    const auto inner = graph.SoleProducer<PadDescriptor>(node.inputs[0]);
+    const ConstantPtr filler = graph.GetConstant(node.inputs[1]);
+    const ConstantPtr innerFiller = inner ? graph.GetConstant(inner.Input(1)) : nullptr;
+    if (!filler || !innerFiller || filler->GetIdentity() != innerFiller->GetIdentity())
+        return {};
+    PadDescriptor both = *node.operation.As<PadDescriptor>();
+    for (unsigned axis = 0; axis < graph.Rank(node.inputs[0]); ++axis)
+    {
+        both.before[axis] += inner->before[axis];
+        both.after[axis] += inner->after[axis];
+    }
+    return graph.Add(both, {inner.Input(), node.inputs[1]});
+}
+
+/// Whether each value of `narrow` comes back unchanged from `wide`.
+bool SurvivesIn(DataType narrow, DataType wide)
+{
+    const auto isInteger = [](DataType type) {
+        return !IsFloatType(type) && !IsQuantizedType(type) && type != DataType::Complex64;
+    };
+    if (narrow == DataType::Boolean)
+        return IsFloatType(wide) || isInteger(wide);
+    return GetDataTypeSize(wide) > GetDataTypeSize(narrow) &&
+           ((IsFloatType(narrow) && IsFloatType(wide)) || (isInteger(narrow) && isInteger(wide)));
+}
+
+Patch DropIdleConvert(Rewriter& graph, const Node& node)
+{
+    const TensorInfo result = graph.Info(node.outputs[0]);
+    if (graph.Info(node.inputs[0]) == result && !result.HasPerAxisQuantization() &&
+        result.GetDataType() != DataType::Boolean)
+        return node.inputs[0];
+    const auto inner = graph.Producer<ConvertDescriptor>(node.inputs[0]);
+    const bool returns = inner && graph.Type(inner.Input()) == result.GetDataType();
+    return returns && SurvivesIn(result.GetDataType(), inner->type) ? inner.Input() : Patch();
+}
+
+Patch DropIdleBitcast(Rewriter& graph, const Node& node)
+{
+    const auto inner = graph.Producer<BitcastDescriptor>(node.inputs[0]);
+    const ValueId source = inner ? inner.Input() : node.inputs[0];
+    return graph.Info(source) == graph.Info(node.outputs[0]) ? source : Patch();
+}
+
+Patch DropIdleReduce(Rewriter& graph, const Node& node)
+{
+    return graph.Info(node.inputs[0]) == graph.Info(node.outputs[0]) ? node.inputs[0] : Patch();
+}
+
+Patch MergeClamps(Rewriter& graph, const Node& node)
+{
+    const auto* outer = node.operation.As<UnaryDescriptor>();
+    if (outer->function != UnaryFunction::Clamp || !IsFloatType(graph.Type(node.inputs[0])))
+        return {};
+    if (outer->alpha == -Infinity && outer->beta == Infinity)
+        return node.inputs[0];
+    const auto inner = graph.Producer<UnaryDescriptor>(node.inputs[0]);
+    if (!inner || inner->function != UnaryFunction::Clamp)
+        return {};
+    if (outer->alpha <= inner->alpha && inner->beta <= outer->beta)
+        return node.inputs[0];
+    const UnaryDescriptor both = {UnaryFunction::Clamp, std::clamp(inner->alpha, outer->alpha, outer->beta),
+                                  std::clamp(inner->beta, outer->alpha, outer->beta)};
+    return graph.CountReads(node.inputs[0]) == 1 ? graph.Add(both, {inner.Input()}) : Patch();
+}
+
+/// x + 0 and the like, whose only effect could be on the sign of a zero, and a maximum or a minimum as a clamp.
+Patch SimplifyWithScalar(Rewriter& graph, const Node& node)
+{
+    using enum BinaryFunction;
+    const BinaryFunction function = node.operation.As<BinaryDescriptor>()->function;
+    const TensorInfo result = graph.Info(node.outputs[0]);
+    const bool commutes = function == Add || function == Mul || function == Max || function == Min;
+    for (std::size_t side = 0; side < (commutes ? 2U : 1U) && !result.IsQuantized(); ++side)
+    {
+        const ValueId other = node.inputs[side];
+        const std::optional<double> scalar = graph.ScalarOf(node.inputs[1 - side]);
+        if (!scalar || std::isnan(*scalar))
+            continue;
+        if ((*scalar == 0 && (function == Add || function == Sub)) ||
+            (*scalar == 1 && (function == Mul || function == Div || function == Pow)))
+            return other;
+        if ((function == Max || function == Min) && result.GetDataType() == DataType::Float32)
+        {
+            UnaryDescriptor clamp = {UnaryFunction::Clamp, -Infinity, Infinity};
+            (function == Max ? clamp.alpha : clamp.beta) = static_cast<float>(*scalar);
+            return graph.Add(clamp, {other});
+        }
+    }
+    return {};
 }
 
 } // namespace
 
 Span<Rule> SimplifyingRules()
 {
-    static const std::vector<Rule> rules = {{LayerKind::Reshape, MergeReshapes}};
+    using enum LayerKind;
+    static const std::vector<Rule> rules = {
+        {Reshape, MergeReshapes},   {Transpose, MergeTransposes}, {Pad, MergePads},     {Convert, DropIdleConvert},
+        {Bitcast, DropIdleBitcast}, {Reduce, DropIdleReduce},     {Unary, MergeClamps}, {Binary, SimplifyWithScalar},
+    };
     return rules;
 }
 

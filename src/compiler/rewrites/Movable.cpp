@@ -1,0 +1,139 @@
+#include "compiler/rewrites/Movable.hpp"
+
+#include <algorithm>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+template <typename T>
+PerAxis<T> Permute(const PerAxis<T>& values, const Layout& layout)
+{
+    PerAxis<T> result = {};
+    for (unsigned place = 0; place < layout.Rank(); ++place)
+        result[place] = values[layout.AxisAt(place)];
+    return result;
+}
+
+template <typename Descriptor>
+Operation MoveAxis(const Operation& operation, const Layout& layout)
+{
+    Descriptor moved = *operation.As<Descriptor>();
+    moved.axis = layout.PlaceOf(moved.axis);
+    return moved;
+}
+
+Operation MoveAxes(const Operation& operation, const Layout& layout)
+{
+    if (const auto* slice = operation.As<SliceDescriptor>())
+        return SliceDescriptor{layout.ShapeOf(slice->shape), Permute(slice->begin, layout),
+                               Permute(slice->step, layout)};
+    if (const auto* pad = operation.As<PadDescriptor>())
+        return PadDescriptor{Permute(pad->before, layout), Permute(pad->after, layout)};
+    if (const auto* reduce = operation.As<ReduceDescriptor>())
+        return ReduceDescriptor{reduce->function, Permute(reduce->axes, layout)};
+    if (const auto* gather = operation.As<GatherDescriptor>())
+    {
+        GatherDescriptor moved = *gather;
+        moved.addressing.axis = layout.PlaceOf(moved.addressing.axis);
+        return moved;
+    }
+    switch (operation.GetKind())
+    {
+        case LayerKind::Concat: return MoveAxis<ConcatDescriptor>(operation, layout);
+        case LayerKind::ArgReduce: return MoveAxis<ArgReduceDescriptor>(operation, layout);
+        case LayerKind::CumSum: return MoveAxis<CumSumDescriptor>(operation, layout);
+        default: return operation;
+    }
+}
+
+} // namespace
+
+bool IsElementwise(const GraphBuilder& graph, const Node& node)
+{
+    using enum LayerKind;
+    const LayerKind kind = node.Kind();
+    return kind == Unary || kind == Binary || kind == Compare || kind == Select || kind == Convert ||
+           (kind == Bitcast && graph.Rank(node.inputs[0]) == graph.Rank(node.outputs[0]));
+}
+
+std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
+{
+    Movable movable;
+    movable.m_Node = &node;
+    PerAxis<bool>& whole = movable.m_Whole;
+    const Operation& operation = node.operation;
+    const TensorShape input = graph.Shape(node.inputs[0]);
+    const unsigned rank = input.GetNumDimensions();
+    if (rank < 2)
+        return std::nullopt;
+
+    if (IsElementwise(graph, node))
+        movable.m_Operands = node.inputs.size();
+    else if (const auto* concat = operation.As<ConcatDescriptor>())
+    {
+        movable.m_Operands = node.inputs.size();
+        whole[concat->axis] = true;
+    }
+    else if (const auto* slice = operation.As<SliceDescriptor>())
+    {
+        for (unsigned axis = 0; axis < rank; ++axis)
+            whole[axis] = slice->shape[axis] != input[axis] || slice->begin[axis] != 0 || slice->step[axis] != 1;
+    }
+    else if (const auto* pad = operation.As<PadDescriptor>())
+    {
+        for (unsigned axis = 0; axis < rank; ++axis)
+            whole[axis] = pad->before[axis] != 0 || pad->after[axis] != 0;
+    }
+    else if (const auto* peak = operation.As<ArgReduceDescriptor>())
+        whole[peak->axis] = true;
+    else if (const auto* sums = operation.As<CumSumDescriptor>())
+        whole[sums->axis] = true;
+    else if (const auto* gather = operation.As<GatherDescriptor>())
+    {
+        const TensorShape indices = graph.Shape(node.inputs[1]);
+        if (gather->addressing.batchAxes != 0 || indices.GetNumDimensions() != 2 || indices[1] != 1)
+            return std::nullopt;
+        whole[gather->addressing.axis] = true;
+    }
+    else if (node.Kind() == LayerKind::Softmax || node.Kind() == LayerKind::Normalization ||
+             (node.Kind() == LayerKind::MatMul && graph.Rank(node.inputs[1]) == 2))
+        whole[rank - 1] = movable.m_WorksOnRows = true;
+    else if (node.Kind() != LayerKind::Reduce)
+        return std::nullopt;
+
+    const auto admit = [&](ValueId value) {
+        const TensorInfo info = graph.Info(value);
+        if (info.HasPerAxisQuantization())
+            whole.fill(true);
+        return HasOrders(info.GetShape()) && info.GetDataType() != DataType::QSymmS4;
+    };
+    return std::ranges::all_of(movable.Operands(), admit) && admit(node.outputs[0]) ? movable
+                                                                                    : std::optional<Movable>();
+}
+
+std::optional<Layout> Movable::FindLayout(const TensorShape& shape, const Order& order) const
+{
+    std::optional<Layout> layout = Layout::Find(shape, order, m_Whole);
+    if (layout && m_WorksOnRows)
+        layout->MakeInnermost(shape.GetNumDimensions() - 1);
+    return layout;
+}
+
+ValueId Movable::Move(GraphBuilder& builder, const Layout& layout) const
+{
+    std::vector<ValueId> inputs = m_Node->inputs;
+    for (std::size_t slot = 0; slot < m_Operands; ++slot)
+    {
+        const TensorShape shape = builder.Shape(inputs[slot]);
+        inputs[slot] = Rearrange(builder, inputs[slot], layout.OrderOf(shape), layout.ShapeOf(shape));
+    }
+    TensorInfo like = builder.Info(m_Node->outputs[0]);
+    if (like.HasPerAxisQuantization())
+        like.SetQuantizationDim(layout.PlaceOf(like.GetQuantizationDim().value_or(0)));
+    const ValueId result = builder.Add(MoveAxes(m_Node->operation, layout), inputs, {like});
+    return Rearrange(builder, result, layout.OrderOf(like.GetShape()).Inverse(), like.GetShape());
+}
+
+} // namespace ulna::rewrites

@@ -1,0 +1,211 @@
+#include "compiler/rewrites/Order.hpp"
+
+#include "graph/Compose.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// A loop's share in one axis of the tensor that it reads.
+struct Piece
+{
+    unsigned axis;
+    unsigned size;
+    unsigned step;
+};
+
+/// Cuts the loops where they pass from one axis of `shape` into the next. Empty if a size does not divide there.
+std::optional<std::vector<Piece>> Cut(Span<Order::Loop> loops, const TensorShape& shape)
+{
+    const ByteStrides strides = DenseStrides(shape, 1);
+    std::vector<Piece> pieces;
+    for (const Order::Loop& loop : loops)
+    {
+        const std::uint64_t reach = loop.size * loop.stride;
+        for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        {
+            const auto stride = static_cast<std::uint64_t>(strides[axis]);
+            const std::uint64_t low = std::max(loop.stride, stride);
+            const std::uint64_t high = std::min(reach, stride * shape[axis]);
+            if (high <= low)
+                continue;
+            if (high % low != 0 || low % stride != 0)
+                return std::nullopt;
+            pieces.push_back({axis, static_cast<unsigned>(high / low), static_cast<unsigned>(low / stride)});
+        }
+    }
+    return pieces;
+}
+
+/// An axis of size 1 has no place of its own. The leading ones stay in front, and each other one goes with the axis
+/// after it, or else the one before. So [1,C,1,W] and [1,C,H,1] come out channels-last as any other image does.
+void PlaceUnitAxes(std::vector<Piece>& pieces, const TensorShape& shape)
+{
+    const unsigned rank = shape.GetNumDimensions();
+    const auto isLong = [](unsigned size) { return size != 1; };
+    const auto firstLong = static_cast<unsigned>(std::ranges::find_if(shape, isLong) - shape.begin());
+    unsigned end = rank;
+    while (end > firstLong && shape[end - 1] == 1)
+        --end;
+    for (unsigned axis = end; axis-- > 0;)
+    {
+        if (shape[axis] == 1)
+            pieces.insert(axis < firstLong ? pieces.begin() : std::ranges::find(pieces, axis + 1, &Piece::axis),
+                          {axis, 1, 1});
+    }
+    for (unsigned axis = end; axis < rank; ++axis)
+        pieces.insert(std::ranges::find(pieces.rbegin(), pieces.rend(), axis - 1, &Piece::axis).base(), {axis, 1, 1});
+}
+
+} // namespace
+
+Order::Order(const TensorShape& source, const TransposeDescriptor& transpose)
+{
+    const ByteStrides strides = DenseStrides(source, 1);
+    PerAxis<Loop> loops;
+    for (unsigned axis = 0; axis < source.GetNumDimensions(); ++axis)
+        loops[axis] = {source[transpose.from[axis]], static_cast<std::uint64_t>(strides[transpose.from[axis]])};
+    *this = *FromLoops({loops.data(), source.GetNumDimensions()});
+}
+
+std::optional<Order> Order::FromLoops(Span<Loop> loops)
+{
+    Order order;
+    for (const Loop& loop : loops)
+    {
+        if (loop.size == 1)
+            continue;
+        if (order.m_Count > 0 && order.m_Loops[order.m_Count - 1].stride == loop.size * loop.stride)
+            order.m_Loops[order.m_Count - 1] = {order.m_Loops[order.m_Count - 1].size * loop.size, loop.stride};
+        else if (order.m_Count == MaxNumOfTensorDimensions)
+            return std::nullopt;
+        else
+            order.m_Loops[order.m_Count++] = loop;
+    }
+    return order.m_Count > 1 ? order : Order();
+}
+
+std::optional<Order> Order::Then(const Order& next) const
+{
+    if (IsIdentity() || next.IsIdentity())
+        return IsIdentity() ? next : *this;
+    TensorShape between;
+    for (const Loop& loop : Loops())
+        between.Append(static_cast<std::int64_t>(loop.size));
+    const std::optional<std::vector<Piece>> pieces = Cut(next.Loops(), between);
+    if (!pieces)
+        return std::nullopt;
+    std::vector<Loop> loops;
+    for (const Piece& piece : *pieces)
+        loops.push_back({piece.size, piece.step * m_Loops[piece.axis].stride});
+    return FromLoops(loops);
+}
+
+Order Order::Inverse() const
+{
+    Order inverse = *this;
+    std::uint64_t stride = 1;
+    for (unsigned k = m_Count; k-- > 0; stride *= m_Loops[k].size)
+    {
+        const auto isOuter = [&](const Loop& loop) { return loop.stride > m_Loops[k].stride; };
+        inverse.m_Loops[static_cast<std::size_t>(std::ranges::count_if(Loops(), isOuter))] = {m_Loops[k].size, stride};
+    }
+    return inverse;
+}
+
+Layout::Layout(unsigned rank) : m_Rank(rank)
+{
+    for (unsigned axis = 0; axis < rank; ++axis)
+        m_Factors[axis].axis = axis;
+}
+
+std::optional<Layout> Layout::Find(const TensorShape& shape, const Order& order, const PerAxis<bool>& whole)
+{
+    if (order.IsIdentity())
+        return Layout(shape.GetNumDimensions());
+    std::optional<std::vector<Piece>> pieces = Cut(order.Loops(), shape);
+    if (!pieces)
+        return std::nullopt;
+    PlaceUnitAxes(*pieces, shape);
+    Layout layout;
+    PerAxis<bool> isPlaced = {};
+    for (const Piece& piece : *pieces)
+    {
+        if (std::exchange(isPlaced[piece.axis], true) && whole[piece.axis])
+            continue;
+        if (layout.m_Rank == MaxNumOfTensorDimensions)
+            return std::nullopt;
+        const bool isWhole = whole[piece.axis] || piece.size == shape[piece.axis];
+        layout.m_Factors[layout.m_Rank++] = isWhole ? Factor{piece.axis} : Factor{piece.axis, piece.size, piece.step};
+    }
+    return layout;
+}
+
+unsigned Layout::PlaceOf(unsigned axis) const
+{
+    return static_cast<unsigned>(std::ranges::find(m_Factors, axis, &Factor::axis) - m_Factors.begin());
+}
+
+void Layout::MakeInnermost(unsigned axis)
+{
+    Factor* const factor = &m_Factors[PlaceOf(axis)];
+    std::rotate(factor, factor + 1, m_Factors.data() + m_Rank);
+}
+
+TensorShape Layout::ShapeOf(const TensorShape& shape) const
+{
+    TensorShape laid;
+    for (const Factor& factor : Span<Factor>(m_Factors.data(), m_Rank))
+        laid.Append(factor.size == 0 || shape[factor.axis] == 1 ? shape[factor.axis] : factor.size);
+    return laid;
+}
+
+Order Layout::OrderOf(const TensorShape& shape) const
+{
+    const TensorShape laid = ShapeOf(shape);
+    const ByteStrides strides = DenseStrides(shape, 1);
+    PerAxis<Order::Loop> loops;
+    for (unsigned place = 0; place < m_Rank; ++place)
+        loops[place] = {laid[place], static_cast<std::uint64_t>(strides[AxisAt(place)]) * m_Factors[place].step};
+    return *Order::FromLoops({loops.data(), m_Rank});
+}
+
+bool HasOrders(const TensorShape& shape)
+{
+    return shape.GetNumElements() > 0 && shape.GetNumElements() <= std::numeric_limits<unsigned>::max();
+}
+
+Transposition Spell(const Order& order, const TensorShape& source)
+{
+    Transposition result = {source, {}};
+    std::optional<Layout> layout = Layout::Find(source, order);
+    if (!layout || layout->Rank() != source.GetNumDimensions())
+    {
+        const Order inverse = order.Inverse();
+        result.source = {};
+        for (const Order::Loop& loop : inverse.Loops())
+            result.source.Append(static_cast<std::int64_t>(loop.size));
+        layout = Layout::Find(result.source, order);
+    }
+    for (unsigned place = 0; place < layout->Rank(); ++place)
+        result.transpose.from[place] = layout->AxisAt(place);
+    return result;
+}
+
+ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const TensorShape& shape)
+{
+    if (!order.IsIdentity())
+    {
+        const Transposition spelled = Spell(order, builder.Shape(value));
+        value = builder.Add(spelled.transpose, {compose::Reshape(builder, value, spelled.source)});
+    }
+    return compose::Reshape(builder, value, shape);
+}
+
+} // namespace ulna::rewrites

@@ -1,0 +1,92 @@
+// Rules that make a pad the padding of the convolution or the pool that reads it.
+#include "compiler/rewrites/Rewriter.hpp"
+#include "graph/Compose.hpp"
+
+#include <algorithm>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// The padding of an image along its spatial axes alone.
+struct Margins
+{
+    ValueId image; ///< Without them.
+    double filler;
+    Window window; ///< The reader's, with them added.
+};
+
+/// Looks through a reshape that only moves axes of size 1, which is how an image of one channel changes its layout.
+std::optional<Margins> FindMargins(Rewriter& graph, ValueId padded, Window window)
+{
+    const auto reshape = graph.Producer<ReshapeDescriptor>(padded);
+    const auto pad = graph.Producer<PadDescriptor>(reshape ? reshape.Input() : padded);
+    const std::optional<double> filler = pad ? graph.ScalarOf(pad.Input(1)) : std::nullopt;
+    if (!filler || graph.Shape(pad.Input()).GetNumElements() == 0)
+        return std::nullopt;
+    const TensorShape own = graph.Shape(pad.Output());
+    TensorShape shape = graph.Shape(padded);
+    const unsigned last = shape.GetNumDimensions() - 1;
+    unsigned from = 0;
+    for (unsigned axis = 0; axis <= last; ++axis)
+    {
+        if (shape[axis] == 1)
+            continue;
+        while (own[from] == 1)
+            ++from;
+        const unsigned before = pad->before[from];
+        const unsigned after = pad->after[from];
+        if (own[from++] != shape[axis])
+            return std::nullopt;
+        if (before == 0 && after == 0)
+            continue;
+        if (axis == 0 || axis == last ||
+            __builtin_add_overflow(window.padBefore[axis - 1], before, &window.padBefore[axis - 1]) ||
+            __builtin_add_overflow(window.padAfter[axis - 1], after, &window.padAfter[axis - 1]))
+            return std::nullopt;
+        shape[axis] -= before + after;
+    }
+    return Margins{compose::Reshape(graph, pad.Input(), shape), *filler, window};
+}
+
+Patch FoldPadIntoConvolution(Rewriter& graph, const Node& node)
+{
+    ConvolutionDescriptor convolution = *node.operation.As<ConvolutionDescriptor>();
+    const std::optional<Margins> margins = FindMargins(graph, node.inputs[0], convolution.window);
+    // With offsets among the inputs, it is not a stored 0 that adds nothing.
+    if (!margins || margins->filler != 0 || node.inputs.size() > 3)
+        return {};
+    convolution.window = margins->window;
+    std::vector<ValueId> inputs = node.inputs;
+    inputs[0] = margins->image;
+    return graph.Add(convolution, inputs, {graph.Info(node.outputs[0])});
+}
+
+/// A maximum ignores a filler that no element is below, such as 0 after a ReLU, if each window has an element.
+Patch FoldPadIntoMaximum(Rewriter& graph, const Node& node)
+{
+    PoolingDescriptor pooling = *node.operation.As<PoolingDescriptor>();
+    const std::optional<Margins> margins = FindMargins(graph, node.inputs[0], pooling.window);
+    if (!margins || pooling.function != PoolingFunction::Max || graph.Type(margins->image) != DataType::Float32)
+        return {};
+    const auto clamp = graph.Producer<UnaryDescriptor>(margins->image);
+    const bool isBounded = clamp && clamp->function == UnaryFunction::Clamp;
+    pooling.window = margins->window;
+    bool ignores = margins->filler <= (isBounded ? clamp->alpha : -std::numeric_limits<float>::infinity());
+    for (unsigned axis = 0; axis + 2 < graph.Rank(margins->image); ++axis)
+        ignores = ignores && pooling.window.dilation[axis] == 1 &&
+                  std::max(pooling.window.padBefore[axis], pooling.window.padAfter[axis]) < pooling.size[axis];
+    return ignores ? graph.Add(pooling, {margins->image}) : Patch();
+}
+
+} // namespace
+
+Span<Rule> PaddingRules()
+{
+    static const std::vector<Rule> rules = {{LayerKind::Convolution, FoldPadIntoConvolution},
+                                            {LayerKind::Pooling, FoldPadIntoMaximum}};
+    return rules;
+}
+
+} // namespace ulna::rewrites

@@ -1,0 +1,187 @@
+// Rules that collapse chains of reshapes and transposes, and take them out of the way of other layers.
+#include "compiler/rewrites/Movable.hpp"
+#include "compiler/rewrites/Rewriter.hpp"
+#include "graph/Compose.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+ValueId SkipReshape(const Rewriter& graph, ValueId value)
+{
+    const auto reshape = graph.Producer<ReshapeDescriptor>(value);
+    return reshape ? reshape.Input() : value;
+}
+
+/// A value as the elements of another in some order.
+struct Source
+{
+    ValueId value;
+    Order order;
+};
+
+/// Looks back through one transpose and the reshapes about it, which is all that earlier patches leave of a chain.
+std::optional<Source> FindTransposed(const Rewriter& graph, ValueId value)
+{
+    const auto transpose = graph.Producer<TransposeDescriptor>(SkipReshape(graph, value));
+    if (!transpose || !HasOrders(graph.Shape(value)))
+        return std::nullopt;
+    return Source{SkipReshape(graph, transpose.Input()), Order(graph.Shape(transpose.Input()), *transpose)};
+}
+
+/// Also gives a lone transpose its one spelling, so that the driver finds those that do the same.
+Patch CollapseTransposes(Rewriter& graph, const Node& node)
+{
+    const TensorShape shape = graph.Shape(node.outputs[0]);
+    if (!HasOrders(shape))
+        return {};
+    const Source own = *FindTransposed(graph, node.outputs[0]);
+    if (const std::optional<Source> earlier = FindTransposed(graph, own.value))
+    {
+        if (const std::optional<Order> both = earlier->order.Then(own.order))
+            return Rearrange(graph, earlier->value, *both, shape);
+    }
+    if (!own.order.IsIdentity())
+    {
+        const Transposition spelled = Spell(own.order, graph.Shape(own.value));
+        const unsigned* from = node.operation.As<TransposeDescriptor>()->from.data();
+        if (spelled.source == graph.Shape(node.inputs[0]) &&
+            std::equal(from, from + shape.GetNumDimensions(), spelled.transpose.from.begin()))
+            return {};
+    }
+    return Rearrange(graph, own.value, own.order, shape);
+}
+
+Patch AbsorbTransposedWeights(Rewriter& graph, const Node& node)
+{
+    const std::optional<Source> source = FindTransposed(graph, node.inputs[1]);
+    if (!source)
+        return {};
+    const TensorShape shape = graph.Shape(node.inputs[1]);
+    Layout swapped(shape.GetNumDimensions());
+    swapped.MakeInnermost(shape.GetNumDimensions() - 2);
+    const std::optional<Order> rest = source->order.Then(swapped.OrderOf(shape));
+    if (!rest || !rest->IsIdentity())
+        return {};
+    std::vector<ValueId> inputs = node.inputs;
+    inputs[1] = compose::Reshape(graph, source->value, swapped.ShapeOf(shape));
+    return graph.Add(MatMulDescriptor{!node.operation.As<MatMulDescriptor>()->transposeB}, inputs,
+                     {graph.Info(node.outputs[0])});
+}
+
+/// A sum does not depend on the order of its terms, so what rearranges each row, as flattening an image channels-first
+/// does, can be undone on the weights instead.
+Patch AbsorbTransposedRows(Rewriter& graph, const Node& node)
+{
+    const std::optional<Source> source = FindTransposed(graph, node.inputs[0]);
+    const TensorShape weights = graph.Shape(node.inputs[1]);
+    if (!source || !graph.GetConstant(node.inputs[1]) || weights.GetNumDimensions() != 2 || !HasOrders(weights))
+        return {};
+    const TensorShape data = graph.Shape(node.inputs[0]);
+    const unsigned depth = data[data.GetNumDimensions() - 1];
+    const auto rows = static_cast<unsigned>(data.GetNumElements() / depth);
+    const std::optional<Layout> stored = Layout::Find({rows, depth}, source->order.Inverse(), {true});
+    if (!stored || stored->AxisAt(0) != 0 || stored->OrderOf({rows, depth}) != source->order.Inverse())
+        return {};
+
+    const bool isTransposed = node.operation.As<MatMulDescriptor>()->transposeB;
+    const Order ofRow = stored->OrderOf({1, depth});
+    std::vector<Order::Loop> loops;
+    for (const Order::Loop& loop : ofRow.Loops())
+        loops.push_back({loop.size, isTransposed ? loop.stride : loop.stride * weights[1]});
+    if (isTransposed)
+        loops.insert(loops.begin(), {weights[0], depth});
+    else
+        loops.push_back({weights[1], 1});
+    const std::optional<Order> order = Order::FromLoops(loops);
+    if (!order || ofRow.IsIdentity())
+        return {};
+    std::vector<ValueId> inputs = node.inputs;
+    inputs[0] = compose::Reshape(graph, source->value, data);
+    inputs[1] = Rearrange(graph, inputs[1], *order, weights);
+    return graph.Add(node.operation, inputs, {graph.Info(node.outputs[0])});
+}
+
+/// The shape in which `operand`, which broadcasts to `shape`, does the same to those elements in the shape `other`.
+std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const TensorShape& shape,
+                                          const TensorShape& other)
+{
+    const ByteStrides strides = DenseStrides(shape, 1);
+    const ByteStrides otherStrides = DenseStrides(other, 1);
+    TensorShape result = other;
+    for (unsigned place = 0; place < other.GetNumDimensions(); ++place)
+    {
+        bool varies = false;
+        bool repeats = false;
+        for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        {
+            if (std::max(strides[axis], otherStrides[place]) <
+                std::min(strides[axis] * shape[axis], otherStrides[place] * other[place]))
+                (operand[axis] == 1 ? repeats : varies) = true;
+        }
+        if (varies && repeats)
+            return std::nullopt;
+        if (repeats)
+            result[place] = 1;
+    }
+    return result;
+}
+
+bool IsProduct(const Node* node)
+{
+    return node && (node->Kind() == LayerKind::Convolution || node->Kind() == LayerKind::TransposedConvolution ||
+                    node->Kind() == LayerKind::MatMul);
+}
+
+/// Puts a reshape after the elementwise layer that reads it. There it may cancel, and that layer may join the one
+/// before. Other operands get a reshape too: a new layer is worth that only next to a product.
+Patch SinkReshape(Rewriter& graph, const Node& node)
+{
+    const TensorInfo like = graph.Info(node.outputs[0]);
+    const TensorShape& shape = like.GetShape();
+    const auto isPerAxis = [&](ValueId value) { return graph.Info(value).HasPerAxisQuantization(); };
+    if (!IsElementwise(graph, node) || like.HasPerAxisQuantization() || std::ranges::any_of(node.inputs, isPerAxis))
+        return {};
+    for (const ValueId lead : node.inputs)
+    {
+        const auto reshape = graph.Producer<ReshapeDescriptor>(lead);
+        if (!reshape || reshape->shape != shape)
+            continue;
+        const TensorShape source = graph.Shape(reshape.Input());
+        const bool followsProduct = IsProduct(graph.Producer(reshape.Input()));
+        std::vector<ValueId> inputs;
+        for (const ValueId input : node.inputs)
+        {
+            const ValueId origin = SkipReshape(graph, input);
+            const std::optional<TensorShape> reshaped = ReshapeOperand(graph.Shape(input), shape, source);
+            const bool isWhole = graph.Shape(input) == shape;
+            if (reshaped && (graph.GetConstant(input) || graph.Shape(origin) == *reshaped ||
+                             (origin != input && !isWhole) || (followsProduct && !IsProduct(graph.Producer(origin)))))
+                inputs.push_back(compose::Reshape(graph, origin, *reshaped));
+        }
+        if (inputs.size() == node.inputs.size())
+            return compose::Reshape(graph, graph.Add(node.operation, inputs, {like}), shape);
+    }
+    return {};
+}
+
+} // namespace
+
+Span<Rule> RearrangingRules()
+{
+    using enum LayerKind;
+    static const std::vector<Rule> rules = {
+        {Transpose, CollapseTransposes}, {MatMul, AbsorbTransposedWeights},
+        {MatMul, AbsorbTransposedRows},  {Unary, SinkReshape},
+        {Binary, SinkReshape},           {Compare, SinkReshape},
+        {Select, SinkReshape},           {Convert, SinkReshape},
+        {Bitcast, SinkReshape},
+    };
+    return rules;
+}
+
+} // namespace ulna::rewrites

@@ -1,0 +1,213 @@
+// Rules for the layers that pick and join parts. Slices and concats are the forms to reach, since they can be views.
+#include "compiler/rewrites/Rewriter.hpp"
+#include "graph/Compose.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// Each slice of a concat searches its parts, so this keeps a sweep linear.
+constexpr std::size_t MaxSearchedParts = 512;
+/// Indices are read anew for each shape of the inputs.
+constexpr std::uint64_t MaxReadIndices = 1 << 18;
+
+/// The step along an axis with one index may be any number.
+std::int64_t StepOf(const SliceDescriptor& slice, unsigned axis)
+{
+    return slice.shape[axis] > 1 ? slice.step[axis] : 1;
+}
+
+Patch DropWholeSlice(Rewriter& graph, const Node& node)
+{
+    const ValueId result = compose::Slice(graph, node.inputs[0], *node.operation.As<SliceDescriptor>());
+    return result == node.inputs[0] ? result : Patch();
+}
+
+Patch MergeSlices(Rewriter& graph, const Node& node)
+{
+    const auto inner = graph.Producer<SliceDescriptor>(node.inputs[0]);
+    if (!inner)
+        return {};
+    SliceDescriptor both = *node.operation.As<SliceDescriptor>();
+    for (unsigned axis = 0; axis < both.shape.GetNumDimensions(); ++axis)
+    {
+        both.begin[axis] = static_cast<unsigned>(inner->begin[axis] + both.begin[axis] * StepOf(*inner, axis));
+        both.step[axis] = StepOf(both, axis) * StepOf(*inner, axis);
+    }
+    return compose::Slice(graph, inner.Input(), both);
+}
+
+Patch SliceOnePart(Rewriter& graph, const Node& node)
+{
+    const auto concat = graph.Producer<ConcatDescriptor>(node.inputs[0]);
+    if (!concat || concat.node->inputs.size() > MaxSearchedParts)
+        return {};
+    const unsigned axis = concat->axis;
+    SliceDescriptor slice = *node.operation.As<SliceDescriptor>();
+    const std::int64_t travel = StepOf(slice, axis) * (slice.shape[axis] - 1);
+    for (const ValueId part : concat.node->inputs)
+    {
+        const unsigned size = graph.Shape(part)[axis];
+        if (const std::int64_t last = slice.begin[axis] + travel; slice.begin[axis] < size)
+            return last >= 0 && last < size ? compose::Slice(graph, part, slice) : Patch();
+        slice.begin[axis] -= size;
+    }
+    return {};
+}
+
+Patch DropEmptyParts(Rewriter& graph, const Node& node)
+{
+    std::vector<ValueId> parts = node.inputs;
+    std::erase_if(parts, [&](ValueId part) { return graph.Shape(part).GetNumElements() == 0; });
+    if (parts.size() == 1)
+        return parts[0];
+    return parts.size() < node.inputs.size() ? graph.Add(node.operation, parts) : Patch();
+}
+
+/// A concat of neighbouring slices of one tensor is a slice of it.
+Patch JoinSlices(Rewriter& graph, const Node& node)
+{
+    const unsigned along = node.operation.As<ConcatDescriptor>()->axis;
+    const auto first = graph.Producer<SliceDescriptor>(node.inputs[0]);
+    if (!first)
+        return {};
+    SliceDescriptor joined = *first;
+    joined.shape[along] = 0;
+    joined.step[along] = 1;
+    for (const ValueId part : node.inputs)
+    {
+        const auto slice = graph.Producer<SliceDescriptor>(part);
+        if (!slice || slice.Input() != first.Input())
+            return {};
+        for (unsigned axis = 0; axis < joined.shape.GetNumDimensions(); ++axis)
+        {
+            if (slice->begin[axis] != joined.begin[axis] + (axis == along ? joined.shape[axis] : 0) ||
+                StepOf(*slice, axis) != (axis == along ? 1 : StepOf(joined, axis)))
+                return {};
+        }
+        joined.shape[along] += slice->shape[along];
+    }
+    return compose::Slice(graph, first.Input(), joined);
+}
+
+/// The places that a gather or a scatter names, tuple after tuple. Empty unless they are constant and all in range.
+std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const Node& node, const Addressing& addressing)
+{
+    const TensorShape data = graph.Shape(node.inputs[0]);
+    const TensorShape indices = graph.Shape(node.inputs[1]);
+    if (!graph.GetConstant(node.inputs[1]) || addressing.batchAxes != 0 || indices.GetNumElements() > MaxReadIndices)
+        return {};
+    const unsigned depth = indices[indices.GetNumDimensions() - 1];
+    std::vector<std::int64_t> places = graph.ReadIntegers(node.inputs[1]);
+    for (std::size_t k = 0; k < places.size(); ++k)
+    {
+        const std::int64_t size = data[addressing.axis + static_cast<unsigned>(k % depth)];
+        if (places[k] < 0 && addressing.negative == NegativeIndex::FromEnd)
+            places[k] += size;
+        if (places[k] < 0 || places[k] >= size)
+            return {};
+    }
+    return places;
+}
+
+/// The slice that has the elements which the indices pick, in their order, if there is one.
+std::optional<SliceDescriptor> FindPickedSlice(const Rewriter& graph, const Node& node, const Addressing& addressing)
+{
+    const std::vector<std::int64_t> places = ReadPlaces(graph, node, addressing);
+    if (places.empty())
+        return std::nullopt;
+    const unsigned depth = graph.Shape(node.inputs[1])[graph.Rank(node.inputs[1]) - 1];
+    const std::size_t tuples = places.size() / depth;
+    SliceDescriptor slice = {graph.Shape(node.inputs[0])};
+    // From the innermost indexed axis out: each advances once in `period` tuples, for as long as its steps are even.
+    std::size_t period = 1;
+    for (unsigned k = depth; k-- > 0;)
+    {
+        const auto at = [&](std::size_t tuple) { return places[tuple * depth + k]; };
+        const auto keepsOuter = [&](std::size_t tuple) {
+            return std::equal(places.data(), &places[k], &places[tuple * depth]);
+        };
+        const std::int64_t step = period < tuples ? at(period) - at(0) : 1;
+        std::size_t size = 1;
+        while (size * period < tuples && keepsOuter(size * period))
+            ++size;
+        for (std::size_t tuple = 0; tuple < tuples; ++tuple)
+        {
+            if (at(tuple) != at(0) + static_cast<std::int64_t>(tuple / period % size) * step)
+                return std::nullopt;
+        }
+        slice.begin[addressing.axis + k] = static_cast<unsigned>(at(0));
+        slice.shape[addressing.axis + k] = static_cast<unsigned>(size);
+        slice.step[addressing.axis + k] = size > 1 ? step : 1;
+        period *= size;
+    }
+    return period == tuples ? slice : std::optional<SliceDescriptor>();
+}
+
+Patch GatherAsSlice(Rewriter& graph, const Node& node)
+{
+    const auto* gather = node.operation.As<GatherDescriptor>();
+    const auto slice = gather->dequantize ? std::nullopt : FindPickedSlice(graph, node, gather->addressing);
+    if (!slice)
+        return {};
+    return compose::Reshape(graph, compose::Slice(graph, node.inputs[0], *slice), graph.Shape(node.outputs[0]));
+}
+
+/// With a plain list of indices the result has the data's axes, so the layer can take another layout.
+Patch FlattenIndices(Rewriter& graph, const Node& node)
+{
+    const TensorShape indices = graph.Shape(node.inputs[1]);
+    const unsigned rank = indices.GetNumDimensions();
+    if (rank <= 2 || indices[rank - 1] != 1 || !graph.GetConstant(node.inputs[1]) ||
+        indices.GetNumElements() > MaxReadIndices || node.operation.As<GatherDescriptor>()->addressing.batchAxes != 0)
+        return {};
+    const ValueId list = compose::Reshape(graph, node.inputs[1], {static_cast<unsigned>(indices.GetNumElements()), 1});
+    return compose::Reshape(graph, graph.Add(node.operation, {node.inputs[0], list}), graph.Shape(node.outputs[0]));
+}
+
+/// Assigning to a slice, as a streaming model does to its caches, puts the update between what is kept.
+Patch ScatterAsConcat(Rewriter& graph, const Node& node)
+{
+    const auto* scatter = node.operation.As<ScatterDescriptor>();
+    if (scatter->function != ScatterFunction::Replace || graph.Shape(node.inputs[2]).GetNumElements() == 0)
+        return {};
+    const std::optional<SliceDescriptor> box = FindPickedSlice(graph, node, scatter->addressing);
+    if (!box || box->step != SliceDescriptor().step)
+        return {};
+    const TensorShape whole = graph.Shape(node.inputs[0]);
+    ValueId result = compose::Reshape(graph, node.inputs[2], box->shape);
+    SliceDescriptor grown = *box;
+    for (unsigned axis = whole.GetNumDimensions(); axis-- > 0;)
+    {
+        if (grown.shape[axis] == whole[axis])
+            continue;
+        SliceDescriptor after = grown;
+        after.begin[axis] += grown.shape[axis];
+        after.shape[axis] = whole[axis] - after.begin[axis];
+        SliceDescriptor before = grown;
+        before.shape[axis] = std::exchange(before.begin[axis], 0);
+        result = graph.Add(ConcatDescriptor{axis},
+                           {graph.Add(before, {node.inputs[0]}), result, graph.Add(after, {node.inputs[0]})});
+        grown.begin[axis] = 0;
+        grown.shape[axis] = whole[axis];
+    }
+    return result;
+}
+
+} // namespace
+
+Span<Rule> SlicingRules()
+{
+    using enum LayerKind;
+    static const std::vector<Rule> rules = {
+        {Slice, DropWholeSlice}, {Slice, MergeSlices},    {Slice, SliceOnePart},    {Concat, DropEmptyParts},
+        {Concat, JoinSlices},    {Gather, GatherAsSlice}, {Gather, FlattenIndices}, {Scatter, ScatterAsConcat},
+    };
+    return rules;
+}
+
+} // namespace ulna::rewrites
