@@ -1,13 +1,40 @@
-# Arm NN's API, as a library of its own over libulna.
+# Arm NN's API: three libraries over libulna, and the package behind find_package(Armnn).
+include(CMakePackageConfigHelpers)
+
+function(ulna_add_armnn_library target exported)
+  add_library(${target} ${ARGN})
+  add_library(Armnn::${exported} ALIAS ${target})
+  target_include_directories(${target} PRIVATE src)
+  ulna_use_headers(${target} fmt/core.h)
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${exported} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${target} EXPORT ArmnnTargets)
+endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/armnn/*.cpp)
-add_library(armnn ${sources})
-add_library(Armnn::Armnn ALIAS armnn)
-target_include_directories(armnn PRIVATE src)
-ulna_use_headers(armnn fmt/core.h)
+list(FILTER sources EXCLUDE REGEX "/parsers/[A-Za-z]+Parser.cpp$")
+ulna_add_armnn_library(armnn Armnn ${sources})
 ulna_precompile(armnn <chrono> <set> <sstream> <unordered_set> <fmt/core.h>)
-target_compile_options(armnn PRIVATE -ffp-contract=off -fno-semantic-interposition)
 target_link_libraries(armnn PUBLIC ulna)
-set_target_properties(armnn PROPERTIES
-  EXPORT_NAME Armnn VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
-install(TARGETS armnn EXPORT ArmnnTargets)
+
+foreach(parser TfLiteParser OnnxParser)
+  ulna_add_armnn_library(armnn${parser} armnn${parser} src/armnn/parsers/${parser}.cpp)
+  target_link_libraries(armnn${parser} PUBLIC armnn)
+endforeach()
+
+# Programs link with -larmnn alone, but its value types are libulna's, and a linker does not look for symbols in the
+# libraries that a library needs. So the file that it finds is a script that names both.
+set_target_properties(armnn PROPERTIES OUTPUT_NAME ulna_armnn)
+set(script ${PROJECT_BINARY_DIR}/libarmnn$<TARGET_LINKER_FILE_SUFFIX:armnn>)
+file(GENERATE OUTPUT ${script}
+  CONTENT "INPUT($<TARGET_LINKER_FILE_NAME:armnn> $<TARGET_LINKER_FILE_NAME:ulna>)\n")
+install(FILES ${script} TYPE LIB)
+
+# The package has the version of the API, since that is what programs ask for.
+file(STRINGS include/armnn/Version.hpp version REGEX "#define ARMNN_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Armnn)
+install(EXPORT ArmnnTargets NAMESPACE Armnn:: DESTINATION ${package})
+write_basic_package_version_file(ArmnnConfigVersion.cmake VERSION ${version} COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/ArmnnConfig.cmake ${PROJECT_BINARY_DIR}/ArmnnConfigVersion.cmake DESTINATION ${package})

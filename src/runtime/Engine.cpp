@@ -14,22 +14,6 @@ namespace ulna
 namespace
 {
 
-void RequireSupported(const Model& model)
-{
-    constexpr std::size_t maxPlaces = 3;
-    std::vector<std::string> lines;
-    for (const auto& [name, layers] : model.GetUnsupportedOperators())
-    {
-        const std::size_t shown = std::min(layers.size(), maxPlaces);
-        lines.push_back(Format("{}, at '{}'{}", name, Join(Span<std::string>(layers.data(), shown), "', '"),
-                               shown < layers.size() ? Format(" and {} more", layers.size() - shown) : ""));
-    }
-    if (!lines.empty())
-        Throw<UnimplementedException>("{}: Ulna does not support {} that this model uses:\n  {}", model.GetName(),
-                                      lines.size() == 1 ? "an operator" : Format("{} operators", lines.size()),
-                                      Join(lines, "\n  "));
-}
-
 std::vector<std::shared_ptr<IBackend>> ChooseBackends(const EngineOptions& options, std::vector<std::string>& warnings)
 {
     BackendRegistry registry;

@@ -5,6 +5,7 @@
 #include "runtime/ModelState.hpp"
 #include "tensor/Format.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ulna
@@ -67,6 +68,22 @@ std::vector<std::string> Model::GetSignatures() const
     for (std::size_t k = 1; k < entries.size(); ++k)
         keys.push_back(entries[k].signature);
     return keys;
+}
+
+void RequireSupported(const Model& model)
+{
+    constexpr std::size_t maxPlaces = 3;
+    std::vector<std::string> lines;
+    for (const auto& [name, layers] : model.GetUnsupportedOperators())
+    {
+        const std::size_t shown = std::min(layers.size(), maxPlaces);
+        lines.push_back(Format("{}, at '{}'{}", name, Join(Span<std::string>(layers.data(), shown), "', '"),
+                               shown < layers.size() ? Format(" and {} more", layers.size() - shown) : ""));
+    }
+    if (!lines.empty())
+        Throw<UnimplementedException>("{}: Ulna does not support {} that this model uses:\n  {}", model.GetName(),
+                                      lines.size() == 1 ? "an operator" : Format("{} operators", lines.size()),
+                                      Join(lines, "\n  "));
 }
 
 const Entry& FindEntry(const Model& model, std::string_view signature)

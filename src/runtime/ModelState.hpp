@@ -14,6 +14,9 @@ struct ModelState
     std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
 };
 
+/// Throws UnimplementedException, with every operator that Ulna lacks.
+void RequireSupported(const Model& model);
+
 /// Throws InvalidArgumentException, with the keys that there are.
 const Entry& FindEntry(const Model& model, std::string_view signature);
 

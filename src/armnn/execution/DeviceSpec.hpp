@@ -1,0 +1,28 @@
+#pragma once
+
+#include <armnn/IRuntime.hpp>
+#include <ulna/Engine.hpp>
+
+namespace armnn
+{
+
+/// What one runtime offers. Optimize() gets nothing else of the runtime, so this also carries its options.
+class DeviceSpec final : public IDeviceSpec, public std::enable_shared_from_this<DeviceSpec>
+{
+public:
+    explicit DeviceSpec(IRuntime::CreationOptions options);
+
+    const BackendIdSet& GetSupportedBackends() const override { return m_Backends; }
+
+    /// Adds the runtime's settings to those of one network, which win.
+    ulna::EngineOptions Complete(ulna::EngineOptions options) const;
+
+private:
+    IRuntime::CreationOptions m_Options;
+    BackendIdSet m_Backends;
+};
+
+/// Takes the number of threads, and passes the rest on to the backends. An option that is set already stays.
+void ApplyBackendOptions(const std::vector<BackendOptions>& groups, ulna::EngineOptions& options);
+
+} // namespace armnn

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ulna/Profile.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <ostream>
+#include <unordered_map>
+
+namespace armnn
+{
+
+/// What an IProfiler holds. Any thread may use it.
+class EventLog
+{
+public:
+    struct Interval
+    {
+        std::int64_t startNs;
+        std::int64_t stopNs;
+    };
+
+    /// On the clock of ulna::ProfileEvent.
+    static std::int64_t Now();
+
+    void Enable(bool enabled) { m_Enabled = enabled; }
+    bool IsEnabled() const { return m_Enabled; }
+    bool IsEmpty() const;
+
+    void AddWorkload(const ulna::ProfileEvent& event);
+    /// A call of EnqueueWorkload, and the part of it in which the engine ran.
+    void AddRun(Interval call, Interval execution);
+
+    void WriteJson(std::ostream& stream) const;
+    void WriteTable(std::ostream& stream) const;
+
+private:
+    struct Event
+    {
+        std::string name;
+        ulna::LayerGuid guid = 0;
+        std::vector<Interval> occurrences = {};
+    };
+
+    static std::string OpenObject(const std::string& key, const Event& event, std::size_t number, std::size_t depth);
+
+    std::atomic<bool> m_Enabled = false;
+    mutable std::mutex m_Mutex;
+    Event m_Calls = {"EnqueueWorkload"};
+    Event m_Executions = {"Execute"};
+    std::vector<Event> m_Workloads; ///< In the order in which they first ran.
+    std::unordered_map<ulna::LayerGuid, std::size_t> m_Indices;
+};
+
+} // namespace armnn

@@ -1,0 +1,123 @@
+#include "armnn/parsers/Parsing.hpp"
+
+#include "backends/reference/RefBackend.hpp"
+#include "graph/Stage.hpp"
+#include "readers/tflite/Reader.hpp"
+#include "runtime/ModelState.hpp"
+#include "runtime/State.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+
+namespace armnn
+{
+namespace
+{
+
+using ulna::Throw;
+
+void RequireFormat(const ulna::Model& model, const ulna::platform::Bytes& bytes, FileFormat format)
+{
+    const bool isTfLite = ulna::tflite::Recognise(bytes);
+    if (isTfLite != (format == FileFormat::TfLite))
+        Throw<ParseException>("{}: this is {} model: read it with {}", model.GetName(),
+                              isTfLite ? "a TFLite" : "an ONNX", isTfLite ? "armnnTfLiteParser" : "armnnOnnxParser");
+}
+
+void Declare(ulna::TensorSpec& spec, const TensorInfo& info)
+{
+    spec.info = info;
+    spec.dimensionNames.clear();
+    spec.hasRank = true;
+}
+
+/// Another model's program, with other declarations for its main graph.
+class StaticFrontEnd final : public ulna::FrontEnd
+{
+public:
+    StaticFrontEnd(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes) : m_Original(model)
+    {
+        m_Program = model.GetState().frontEnd->GetProgram();
+        for (const auto& [name, shape] : inputShapes)
+            SetInputShape(name, shape);
+        InferOutputs();
+    }
+
+private:
+    void SetInputShape(const std::string& name, const TensorShape& shape)
+    {
+        std::vector<ulna::TensorSpec>& inputs = m_Program.entries.front().inputs;
+        const auto input = std::ranges::find(inputs, name, &ulna::TensorSpec::name);
+        if (input == inputs.end())
+            Throw<ParseException>("a shape is given for '{}', which is not one of its inputs", name);
+        if (input->hasRank && shape.GetNumDimensions() != input->info.GetNumDimensions())
+            Throw<ParseException>("input '{}' is {}, and cannot have the shape {}", name, input->info, shape);
+        TensorInfo info = input->info;
+        info.SetShape(shape);
+        Declare(*input, info);
+    }
+
+    /// What a file declares of its outputs is often stale or missing.
+    void InferOutputs()
+    {
+        ulna::Entry& entry = m_Program.entries.front();
+        std::vector<TensorShape> shapes;
+        for (const ulna::TensorSpec& input : entry.inputs)
+            shapes.push_back(input.info.GetShape());
+        const ulna::State state(m_Program.variables);
+        const ulna::Stage stage =
+            LowerStage(m_Program, ulna::Cursor::AtStart(m_Program, entry, shapes, state.GetInfos()), nullptr,
+                       ulna::reference::Evaluate);
+        for (std::size_t k = 0; !stage.handover.cut && k < entry.outputs.size(); ++k)
+            Declare(entry.outputs[k], stage.graph.values[stage.graph.outputs[k]].info);
+    }
+
+    ulna::Model m_Original; ///< The instructions refer to its file.
+};
+
+} // namespace
+
+ulna::Model ReadModel(const char* path, FileFormat format)
+{
+    if (!path)
+        throw InvalidArgumentException("the name of the model's file is null");
+    ulna::Model model = ulna::Model::Load(path);
+    RequireFormat(model, ulna::platform::MapFile(path), format);
+    return model;
+}
+
+ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
+{
+    if (bytes.empty())
+        throw InvalidArgumentException("the model has no bytes");
+    ulna::Model model = ulna::Model::FromBytes(bytes.data(), bytes.size());
+    const std::shared_ptr<const std::byte> borrowed(std::shared_ptr<void>(),
+                                                    reinterpret_cast<const std::byte*>(bytes.data()));
+    RequireFormat(model, {borrowed, bytes.size()}, format);
+    return model;
+}
+
+ulna::Model FixShapes(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes)
+{
+    try
+    {
+        RequireSupported(model);
+        auto frontEnd = ulna::WithContext([&] { return model.GetName(); },
+                                          [&] { return std::make_unique<StaticFrontEnd>(model, inputShapes); });
+        return ulna::Model(std::make_shared<ulna::ModelState>(ulna::ModelState{model.GetName(), std::move(frontEnd)}));
+    }
+    catch (const Exception& error)
+    {
+        throw ParseException(error.what());
+    }
+}
+
+BindingPointInfo MakeBinding(LayerBindingId id, TensorInfo info, bool isInput)
+{
+    info.SetConstant(isInput);
+    if (info.GetNumDimensions() == 0)
+        info.SetShape({1});
+    return {id, std::move(info)};
+}
+
+} // namespace armnn
