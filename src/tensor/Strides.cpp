@@ -15,6 +15,44 @@ void CopyElements(std::byte* to, std::int64_t toStride, const std::byte* from, s
         std::memcpy(to + i * toStride, from + i * fromStride, Size);
 }
 
+/// Copies 4-byte elements, where the target's rows and the source's columns are contiguous.
+void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from, std::int64_t fromStride,
+                    std::int64_t rows, std::int64_t columns)
+{
+    // Every supported CPU has vectors of this size, so the squares need no kernel for each level.
+    using Quad [[gnu::vector_size(16)]] = std::uint32_t;
+    const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+    const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+    const auto copySquare = [&](std::byte* target, const std::byte* source) {
+        const auto load = [&](std::int64_t k) {
+            Quad quad;
+            std::memcpy(&quad, source + k * fromStride, sizeof quad);
+            return quad;
+        };
+        const auto store = [&](std::int64_t k, Quad quad) { std::memcpy(target + k * toStride, &quad, sizeof quad); };
+        const Quad a = load(0), b = load(1), c = load(2), d = load(3);
+        store(0, low(low(a, c), low(b, d)));
+        store(1, high(low(a, c), low(b, d)));
+        store(2, low(high(a, c), high(b, d)));
+        store(3, high(high(a, c), high(b, d)));
+    };
+    // Bands of a cache line of the source, so that each is fetched once. The last square of each way steps back over
+    // the one before.
+    constexpr std::int64_t band = 16;
+    for (std::int64_t top = 0; top < rows; top += band)
+    {
+        for (std::int64_t left = 0; left < columns; left += 4)
+        {
+            const std::int64_t column = std::min(left, columns - 4);
+            for (std::int64_t next = top; next < std::min(top + band, rows); next += 4)
+            {
+                const std::int64_t row = std::min(next, rows - 4);
+                copySquare(to + row * toStride + column * 4, from + column * fromStride + row * 4);
+            }
+        }
+    }
+}
+
 } // namespace
 
 ByteStrides DenseStrides(const TensorShape& shape, std::int64_t elementSize)
@@ -144,16 +182,20 @@ void CopyRows(const LoopNest& loops, std::int64_t elementSize, void* to, const v
                               : elementSize == 2 ? CopyElements<2>
                               : elementSize == 4 ? CopyElements<4>
                                                  : CopyElements<8>;
+    const bool transposes = elementSize == 4 && toStride == 4 && loops.RowStride(1) == 4 && !contiguous && count >= 4;
     const auto copyBlock = [&](const LoopNest::Offsets& offsets, std::int64_t rows) {
+        auto* target = static_cast<std::byte*>(to) + (offsets[0] + first * toStride);
+        const auto* source = static_cast<const std::byte*>(from) + (offsets[1] + first * fromStride);
+        if (transposes && rows >= 4)
+            return TransposeWords(target, loops.RowStride(0), source, fromStride, rows, count);
         for (std::int64_t row = 0; row < rows; ++row)
         {
-            auto* target = static_cast<std::byte*>(to) + (offsets[0] + row * loops.RowStride(0) + first * toStride);
-            const auto* source =
-                static_cast<const std::byte*>(from) + (offsets[1] + row * loops.RowStride(1) + first * fromStride);
             if (contiguous)
-                std::memcpy(target, source, static_cast<std::size_t>(count * elementSize));
+                std::memcpy(target + row * loops.RowStride(0), source + row * loops.RowStride(1),
+                            static_cast<std::size_t>(count * elementSize));
             else
-                copyElements(target, toStride, source, fromStride, count);
+                copyElements(target + row * loops.RowStride(0), toStride, source + row * loops.RowStride(1), fromStride,
+                             count);
         }
     };
     loops.ForEachBlock(begin, end, copyBlock);

@@ -47,12 +47,10 @@ private:
     BackendId m_Id = "Subject";
 };
 
-Engine MakeEngine(const Model& model, const Case& test, const Subject& subject, unsigned threads)
+Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
 {
-    EngineOptions options = {
+    const EngineOptions options = {
         .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
-    if (test.needsCpuRef)
-        options.backends.emplace_back("CpuRef");
     return Engine(model, options);
 }
 
@@ -175,12 +173,12 @@ void Differential::Check(unsigned cases, const std::function<Case(Random&)>& mak
         const TensorShape shape = graph.values[graph.outputs[0]].info.GetShape();
         const Model model = MakeModel(test.inputs, test.build);
 
-        const Floats got = RunWithGaps(MakeEngine(model, test, GetParam(), 1), test, inputs, shape, random);
+        const Floats got = RunWithGaps(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
         ExpectClose(got, Interpret(graph, inputs)[0], test.roundings);
 
-        const Floats dense = RunFenced(MakeEngine(model, test, GetParam(), 1), test, inputs, shape, random);
+        const Floats dense = RunFenced(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
         ExpectClose(dense, got, test.roundings);
-        ExpectClose(RunFenced(MakeEngine(model, test, GetParam(), 3), test, inputs, shape, random), dense, 0);
+        ExpectClose(RunFenced(MakeEngine(model, GetParam(), 3), test, inputs, shape, random), dense, 0);
     }
 }
 

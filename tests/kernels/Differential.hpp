@@ -52,7 +52,6 @@ struct Case
     float low = -1; ///< The inputs' range.
     float high = 1;
     bool withSpecials = false; ///< Puts NaNs and infinities among the inputs.
-    bool needsCpuRef = false;  ///< To convert a result that is not float32, and for nothing else.
 };
 
 class Differential : public testing::TestWithParam<Subject>

@@ -4,9 +4,9 @@
 namespace ulna::test
 {
 
-TEST_P(Differential, Gather)
+TEST_P(Differential, GatherAndScatter)
 {
-    Check(60, [](Random& random) {
+    Check(100, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 4));
         Addressing addressing = {random.Between(0, shape.GetNumDimensions() - 1)};
         addressing.batchAxes = random.Between(0, addressing.axis);
@@ -25,11 +25,20 @@ TEST_P(Differential, Gather)
             indices.push_back(std::int64_t{random.Between(0, size - 1)} - (negative ? size : 0));
         }
         const DataType type = random.OneIn(2) ? DataType::Signed32 : DataType::Signed64;
-        const auto build = [=](Net& net, const Values& in) {
-            const ValueId picks = compose::Integers(net.builder, indices, tuples, type);
-            return Values{net.Layer(GatherDescriptor{addressing}, {in[0], picks})};
+        const auto build = [=, scatters = random.OneIn(2), isKnown = random.OneIn(2),
+                            inPlace = random.OneIn(2)](Net& net, const Values& in) {
+            ValueId picks = compose::Integers(net.builder, indices, tuples, type);
+            // The second input is a fraction, and so truncates to 0.
+            if (!isKnown)
+                picks = compose::Binary(net.builder, BinaryFunction::Add, picks,
+                                        compose::Convert(net.builder, in[1], type));
+            const ValueId picked = net.Layer(GatherDescriptor{addressing}, {in[0], picks});
+            if (!scatters)
+                return Values{picked};
+            const ValueId data = inPlace ? net.Abs(in[0]) : in[0];
+            return Values{net.Neg(net.Layer(ScatterDescriptor{addressing}, {data, picks, net.Neg(picked)}))};
         };
-        return Case{{shape}, build};
+        return Case{{shape, {}}, build};
     });
 }
 

@@ -214,8 +214,10 @@ TEST_P(Differential, Resize)
 
 TEST_P(Differential, Unary)
 {
-    Check(140, [](Random& random) {
-        const auto function = static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::Sign)));
+    Check(170, [](Random& random) {
+        auto function = UnaryFunction::Not;
+        while (function == UnaryFunction::Not)
+            function = static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::HardSigmoid)));
         const TensorShape shape =
             random.OneIn(10) ? TensorShape{random.Between(20000, 30000)} : random.Shape(random.Between(0, 5));
         // The series for exp errs by 1.5 ulp, and the steps around it round.
@@ -237,6 +239,26 @@ TEST_P(Differential, RoundingAtTiesAndPastTheLastFraction)
         test.high = std::array{1.0F, 0x1p23F, 0x1p25F, 0x1p33F}[random.Between(0, 3)];
         test.low = -test.high;
         return test;
+    });
+}
+
+TEST_P(Differential, WavesFarFromZero)
+{
+    Check(10, [](Random& random) {
+        Case test = OneLayer({{200}}, UnaryDescriptor{random.OneIn(2) ? UnaryFunction::Sin : UnaryFunction::Cos}, 4);
+        test.high = random.OneIn(3) ? 1e9F : 9000;
+        test.low = -test.high;
+        return test;
+    });
+}
+
+TEST_P(Differential, BinaryWithAVectorForManyShortRows)
+{
+    Check(20, [](Random& random) {
+        const unsigned channels = random.Channels();
+        Shapes inputs = {{random.Between(100, 600), channels}, {1, channels}};
+        std::swap(inputs[0], inputs[random.Between(0, 1)]);
+        return OneLayer(inputs, BinaryDescriptor{BinaryFunction::Prelu}, 1);
     });
 }
 
@@ -273,7 +295,7 @@ TEST_P(Differential, ArgReduce)
             const ValueId x = withTies ? net.Layer(UnaryDescriptor{UnaryFunction::Round}, in) : in[0];
             return Values{net.Layer(ConvertDescriptor{DataType::Float32}, {net.Layer(layer, {x})})};
         };
-        return Case{.inputs = {shape}, .build = build, .withSpecials = random.OneIn(2), .needsCpuRef = true};
+        return Case{.inputs = {shape}, .build = build, .withSpecials = random.OneIn(2)};
     });
 }
 
@@ -300,11 +322,12 @@ TEST_P(Differential, Binary)
 
 TEST_P(Differential, Softmax)
 {
-    Check(30, [](Random& random) {
+    Check(50, [](Random& random) {
         Case test = OneLayer({random.Shape(random.Between(1, 4))}, SoftmaxDescriptor{random.Uniform(-2, 2)}, 8);
         // Far from 0, exp overflows unless the largest is taken off first.
         test.low = random.OneIn(3) ? 500 : -5;
         test.high = test.low + 10;
+        test.withSpecials = random.OneIn(3);
         return test;
     });
 }

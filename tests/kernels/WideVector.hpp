@@ -87,6 +87,23 @@ ULNA_LANEWISE(Ceiling, __builtin_ceilf)
 ULNA_LANEWISE(RoundToEven, __builtin_rintf)
 #undef ULNA_LANEWISE
 
+inline float FirstLane(Vec x) { return x.lanes[0]; }
+
+inline Vec FoldLanes(Vec x, Vec (*merge)(Vec, Vec))
+{
+    for (Size distance = 1; distance < Lanes; distance *= 2)
+        x = merge(x, Each([&](Size i) { return x.lanes[i ^ distance]; }));
+    return x;
+}
+
+inline Vec SumOfLanes(Vec x) { return FoldLanes(x, operator+); }
+inline Vec MaxOfLanes(Vec x) { return FoldLanes(x, Larger); }
+
+inline Vec LoadBytes(const unsigned char* from)
+{
+    return Each([&](Size i) { return static_cast<float>(from[i]); });
+}
+
 inline Vec TakeExponent(Vec& x)
 {
     return Each([&](Size i) {

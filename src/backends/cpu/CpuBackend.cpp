@@ -34,6 +34,12 @@ Offer FindOffer(const Chain& chain)
         return OfferArgReduce(chain);
     if (chain.head.GetKind() == LayerKind::Recurrent)
         return OfferRecurrent(chain);
+    if (chain.head.GetKind() == LayerKind::Scatter)
+        return OfferScatter(chain);
+    if (chain.head.GetKind() == LayerKind::Attention)
+        return OfferAttention(chain);
+    if (IsPlain(chain.whole))
+        return OfferPlain(chain);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
     if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
         !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
@@ -48,6 +54,7 @@ Offer FindOffer(const Chain& chain)
         case LayerKind::Unary:
         case LayerKind::Binary: return OfferElementwise(chain);
         case LayerKind::Softmax:
+        case LayerKind::Normalization:
         case LayerKind::Reduce: return OfferReduction(chain);
         default: return {.refusal = "it has no kernel for this kind of layer"};
     }
@@ -66,6 +73,10 @@ public:
     {
         if (MovesBytes(layer.GetKind()) || layer.GetKind() == LayerKind::Gather)
             return true;
+        if (layer.GetKind() == LayerKind::Scatter || (layer.GetKind() == LayerKind::Attention && slot > 2))
+            return false;
+        if (IsPlain(layer))
+            return side == PortSide::Input;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;
         return (info.GetShape()[last] == 1 || strides[last] == FloatSize) &&
@@ -79,6 +90,8 @@ public:
         const LayerKind kind = chain.head.GetKind();
         if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax)
             return true;
+        if (kind == LayerKind::Normalization || kind == LayerKind::Scatter)
+            return std::ranges::count(layer.GetInputs(), layer.GetInputs()[0].value, &Port::value) == 1 && slot == 0;
         // A tile reads its residuals just before it writes the same places.
         return chain.residualSlot == slot && std::ranges::find(chain.slots, slot) == chain.slots.end();
     }

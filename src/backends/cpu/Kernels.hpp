@@ -156,6 +156,14 @@ struct GateRows
     float high;
 };
 
+/// The rest of what a normalization needs, beside a RowBlock whose alpha is epsilon.
+struct NormalizationTerms
+{
+    const float* gain; ///< Either may be null.
+    const float* bias;
+    bool centred;
+};
+
 using GateKernel = void (*)(const GateRows&);
 using GemmKernel = void (*)(const GemmTile&);
 using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
@@ -165,6 +173,7 @@ struct UnaryKernels
 {
     RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
     RowKernel gelu, geluTanh, elu, softplus, erf, floor, ceil, round, sign;
+    RowKernel silu, hardSigmoid, sin, cos;
 };
 
 struct BinaryKernels
@@ -198,12 +207,15 @@ struct Kernels
     // By Reduction.
     void (*reducePixels[3])(const PixelGrid&);
     float (*reduceRow[3])(const float* row, Size length, float start);
+    RowKernel reduceRows[3]; ///< Each to one element, times alpha.
     void (*argMax)(const PeakSearch&);
     void (*argMin)(const PeakSearch&);
 
     UnaryKernels unary;
     BinaryKernels binary;
     RowKernel softmax; ///< Of alpha times each row.
+    void (*normalize)(const RowBlock&, const NormalizationTerms&);
+    void (*fillWhereFalse)(float* row, const unsigned char* conditions, Size length, float fill);
 };
 
 } // namespace ulna::cpu

@@ -21,6 +21,9 @@ ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
 ULNA_INLINE Vec Sign(Vec x) { return IfLess(Splat(0), x, Splat(1), IfLess(x, Splat(0), Splat(-1), x)); }
 ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), alpha * ExpLessOne(x), x); }
 
+ULNA_INLINE Vec Silu(Vec x) { return x / (Splat(1) + Exp(Splat(0) - x)); }
+ULNA_INLINE Vec HardSigmoid(Vec x, Vec alpha, Vec beta) { return ClampTo(Fma(x, alpha, beta), Splat(0), Splat(1)); }
+
 ULNA_INLINE Vec Gelu(Vec x)
 {
     const Vec tail = NormalTail(x);
@@ -30,8 +33,8 @@ ULNA_INLINE Vec Gelu(Vec x)
 /// (1 + tanh(y)) / 2 is the sigmoid of 2y, which does not cancel below 0.
 ULNA_INLINE Vec GeluTanh(Vec x)
 {
-    constexpr float slope = -1.59576912F; // -2 * sqrt(2 / pi)
-    return x / (Splat(1) + Exp(x * Polynomial(x * x, slope, slope * 0.044715F)));
+    constexpr float slope = -2.30220820F; // -2 * sqrt(2 / pi) / ln(2)
+    return x / (Splat(1) + BoundedExp2(AtMost(x * Polynomial(x * x, slope, slope * 0.044715F), Splat(128))));
 }
 
 ULNA_INLINE Vec Erf(Vec x)
@@ -49,6 +52,38 @@ ULNA_INLINE Vec Softplus(Vec x)
     const Vec s = u / (u + Splat(2));
     const Vec series = Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13);
     return Fma(s, series, AtLeast(x, Splat(0)));
+}
+
+/// Takes the lanes that are `bound` or more from 0 from the C library.
+[[gnu::noinline]] inline Vec WithFarLanes(Vec result, Vec x, float bound, float (*function)(float))
+{
+    float lanes[Lanes];
+    Store(lanes, x);
+    for (float& lane : lanes)
+        lane = function(lane);
+    return IfLess(Magnitude(x), Splat(bound), result, Load(lanes));
+}
+
+template <bool IsCosine>
+ULNA_INLINE Vec Wave(Vec x)
+{
+    // x = multiple * pi + rest, where the rest is at most pi / 2 from 0. As cos(x) = sin(x + pi / 2), the cosine's
+    // multiples lie midway between the integers.
+    const Vec n = RoundToEven(Fma(x, Splat(0.318309886F), Splat(IsCosine ? 0.5F : 0)));
+    const Vec multiple = IsCosine ? n - Splat(0.5F) : n;
+    // Pi in three parts, whose products with the multiple are exact, or too small to matter, up to the bound.
+    constexpr float bound = 8192;
+    const Vec rest = Fma(multiple, Splat(-1.50995799e-7F),
+                         Fma(multiple, Splat(-9.67502594e-4F), Fma(multiple, Splat(-3.140625F), x)));
+    // Taylor's series errs by 6e-8.
+    const Vec sine =
+        rest * Polynomial(rest * rest, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800);
+    const Vec half = n * Splat(0.5F);
+    const Vec result = IfLess(ULNA_LEVEL::Floor(half), half, Negative(sine), sine);
+    if (FirstLane(MaxOfLanes(IfLess(Magnitude(x), Splat(bound), Splat(0), Splat(1)))) == 0)
+        return result;
+    return WithFarLanes(result, x, bound,
+                        [](float far) { return IsCosine ? __builtin_cosf(far) : __builtin_sinf(far); });
 }
 
 ULNA_INLINE Vec Total(Vec a, Vec b) { return a + b; }

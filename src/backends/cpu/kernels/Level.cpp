@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/Gates.hpp"
 #include "backends/cpu/kernels/Gemm.hpp"
 #include "backends/cpu/kernels/Limits.hpp"
+#include "backends/cpu/kernels/Normalize.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
 #include "backends/cpu/kernels/Resize.hpp"
 
@@ -29,6 +30,7 @@ constexpr Kernels ListKernels()
         .gruGates = GruGates,
         .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},
         .reduceRow = {ReduceRow<Sum>, ReduceRow<Max>, ReduceRow<Min>},
+        .reduceRows = {ReduceRows<Sum>, ReduceRows<Max>, ReduceRows<Min>},
         .argMax = FindPeaks<Max>,
         .argMin = FindPeaks<Min>,
         .unary = {.clamp = Unary<ClampTo>,
@@ -50,7 +52,11 @@ constexpr Kernels ListKernels()
                   .floor = Unary<Plain<Floor>>,
                   .ceil = Unary<Plain<Ceiling>>,
                   .round = Unary<Plain<RoundToEven>>,
-                  .sign = Unary<Plain<Sign>>},
+                  .sign = Unary<Plain<Sign>>,
+                  .silu = Unary<Plain<Silu>>,
+                  .hardSigmoid = Unary<HardSigmoid>,
+                  .sin = Unary<Plain<Wave<false>>>,
+                  .cos = Unary<Plain<Wave<true>>>},
         .binary = {.add = Binary<Total>,
                    .sub = Binary<Difference>,
                    .mul = Binary<Product>,
@@ -61,6 +67,8 @@ constexpr Kernels ListKernels()
                    .prelu = Binary<Prelu>,
                    .pow = Power},
         .softmax = Softmax,
+        .normalize = Normalize,
+        .fillWhereFalse = FillWhereFalse,
     };
     ListGemms(list);
     return list;

@@ -56,53 +56,6 @@ ULNA_INLINE void Finish(Vec (&results)[Count], const Epilogue& epilogue)
     }
 }
 
-/// exp(x) = 2 * halfScale * (1 + excess), for x in [-87.3, 89]. Half the scale is a float even where all of it is not.
-struct Exponential
-{
-    Vec halfScale;
-    Vec excess;
-};
-
-ULNA_INLINE Exponential SplitExp(Vec x)
-{
-    // Adding 1.5 * 2^23 rounds to an integer n and leaves it in the low bits, where 126 more make it an exponent.
-    const Vec magic = Splat(0x1.8p23F + 126);
-    const Vec shifted = Fma(x, Splat(1.44269504F), magic);
-    const Vec n = shifted - magic;
-    // ln 2 in two parts, of which the first has few enough bits for its product with n to be exact.
-    const Vec r = Fma(n, Splat(-1.42860682e-6F), Fma(n, Splat(-0.693145752F), x));
-    // Taylor's series to the sixth power errs by 1.2e-7 at most, for |r| <= ln(2) / 2.
-    Vec series = Fma(r, Splat(1.0F / 720), Splat(1.0F / 120));
-    series = Fma(r, series, Splat(1.0F / 24));
-    series = Fma(r, series, Splat(1.0F / 6));
-    series = Fma(r, series, Splat(0.5F));
-    return {ShiftIntoExponent(shifted), Fma(r * r, series, r)};
-}
-
-/// Results below 2e-38 are 0.
-ULNA_INLINE Vec Exp(Vec x)
-{
-    const Exponential e = SplitExp(ClampTo(x, Splat(-87.3F), Splat(89)));
-    return e.halfScale * Fma(e.excess, Splat(2), Splat(2));
-}
-
-ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
-
-/// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
-ULNA_INLINE Vec ExpLessOne(Vec x)
-{
-    const Exponential e = SplitExp(ClampTo(x, Splat(-20), Splat(20)));
-    const Vec scale = e.halfScale + e.halfScale;
-    return Fma(scale, e.excess, scale - Splat(1));
-}
-
-/// Past 10 the result is 1 to the last bit.
-ULNA_INLINE Vec Tanh(Vec x)
-{
-    const Vec lessOne = ExpLessOne(x + x);
-    return lessOne / (lessOne + Splat(2));
-}
-
 /// The constant coefficient comes first.
 template <typename... Higher>
 ULNA_INLINE Vec Polynomial(Vec x, float constant, Higher... higher)
@@ -111,6 +64,64 @@ ULNA_INLINE Vec Polynomial(Vec x, float constant, Higher... higher)
         return Splat(constant);
     else
         return Fma(x, Polynomial(x, higher...), Splat(constant));
+}
+
+/// Adding this rounds to an integer n and leaves n + 126 in the low bits, which is the exponent field of 2^n / 2.
+constexpr float ExponentShifter = 0x1.8p23F + 126;
+
+/// exp(x) = 2 * halfScale * exp(rest), for x in [-87.3, 89]. Half the scale is a float even where all of it is not.
+struct Exponential
+{
+    Vec halfScale;
+    Vec rest; ///< At most ln(2) / 2 from 0.
+};
+
+ULNA_INLINE Exponential SplitExp(Vec x)
+{
+    const Vec shifted = Fma(x, Splat(1.44269504F), Splat(ExponentShifter));
+    const Vec n = shifted - Splat(ExponentShifter);
+    // ln 2 in two parts, of which the first has few enough bits for its product with n to be exact.
+    return {ShiftIntoExponent(shifted), Fma(n, Splat(-1.42860682e-6F), Fma(n, Splat(-0.693145752F), x))};
+}
+
+/// For x up to 89. Results below 2e-38 are 0.
+ULNA_INLINE Vec BoundedExp(Vec x)
+{
+    // A minimax fit of 2 * exp, with a relative error of 9e-8.
+    const Exponential e = SplitExp(AtLeast(x, Splat(-87.3F)));
+    return e.halfScale * Polynomial(e.rest, 2.0F, 1.9999994F, 0.999983012F, 0.333352714F, 0.0837958902F, 0.0165806431F);
+}
+
+ULNA_INLINE Vec Exp(Vec x) { return BoundedExp(AtMost(x, Splat(89))); }
+
+/// 2^x, with the same range and error. It is quicker, where the caller has x in that form at no cost.
+ULNA_INLINE Vec BoundedExp2(Vec x)
+{
+    const Vec bounded = AtLeast(x, Splat(-126));
+    const Vec shifted = bounded + Splat(ExponentShifter);
+    const Vec rest = bounded - (shifted - Splat(ExponentShifter));
+    return ShiftIntoExponent(shifted) *
+           Polynomial(rest, 2.0F, 1.38629401F, 0.480444848F, 0.111014672F, 0.0193430334F, 0.0026529478F);
+}
+
+ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
+
+/// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
+ULNA_INLINE Vec ExpLessOne(Vec x)
+{
+    const Exponential e = SplitExp(ClampTo(x, Splat(-20), Splat(20)));
+    // Taylor's series to the sixth power errs by 1.2e-7 at most.
+    const Vec excess =
+        Fma(e.rest * e.rest, Polynomial(e.rest, 0.5F, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720), e.rest);
+    const Vec scale = e.halfScale + e.halfScale;
+    return Fma(scale, excess, scale - Splat(1));
+}
+
+/// Past 10 the result is 1 to the last bit.
+ULNA_INLINE Vec Tanh(Vec x)
+{
+    const Vec lessOne = ExpLessOne(x + x);
+    return lessOne / (lessOne + Splat(2));
 }
 
 /// Denormals count as 0.
@@ -128,11 +139,10 @@ ULNA_INLINE Vec Log(Vec x)
 /// The share of a standard normal distribution that lies above |x|.
 ULNA_INLINE Vec NormalTail(Vec x)
 {
-    // A minimax fit, with a relative error of 5e-8 up to 13.3, where the exponential becomes 0.
-    const Vec t = Splat(1) / Fma(Magnitude(x), Splat(0.25F), Splat(1));
-    const Vec ratio = Polynomial(t, 0.0998049177F, 0.098396427F, 0.104568794F, 0.0298337389F, 0.208791118F,
-                                 -0.215687111F, 0.304577712F, -0.156819683F, 0.026534061F);
-    return Exp(x * x * Splat(-0.5F)) * (t * ratio);
+    // A minimax fit of its logarithm, which leaves an absolute error of 2e-8 even after multiplying by x. It keeps
+    // falling beyond the fitted range, so it needs no clamp.
+    return BoundedExp2(Polynomial(Magnitude(x), -1.0F, -1.15110552F, -0.459204555F, -0.0525107123F, 0.0070896633F,
+                                  -0.000161104326F, -0.000174486733F, 3.65677661e-05F, -2.57216857e-06F));
 }
 
 ULNA_END_KERNELS

@@ -1,4 +1,4 @@
-// Reductions, and the poolings and the softmax that are made of them.
+// Reductions, and the poolings that are made of them.
 #pragma once
 
 #include "backends/cpu/kernels/Depthwise.hpp"
@@ -101,9 +101,25 @@ float ReduceRow(const float* row, Size length, float start)
     }
     for (; i + Lanes <= length; i += Lanes)
         totals[0] = Merge<R>(totals[0], Load(row + i));
+    const Vec total = Merge<R>(Merge<R>(totals[0], totals[1]), Merge<R>(totals[2], totals[3]));
+    if constexpr (R == Reduction::Sum)
+        return start + FirstLane(SumOfLanes(i < length ? total + LoadPart(row + i, length - i) : total));
     float lanes[Lanes];
-    Store(lanes, Merge<R>(Merge<R>(totals[0], totals[1]), Merge<R>(totals[2], totals[3])));
-    return MergeEach<R>(MergeEach<R>(start, lanes, Lanes), row + i, length - i);
+    Store(lanes, Merge<R>(total, Load(row + length - Lanes)));
+    return MergeEach<R>(start, lanes, Lanes);
+}
+
+template <Reduction R>
+void ReduceRows(const RowBlock& argument)
+{
+    const RowBlock block = argument;
+    for (Size r = 0; r < block.rows; ++r)
+    {
+        const float* row = block.a + r * block.aStride;
+        const float total = block.length < Lanes ? MergeEach<R>(Identity<R>, row, block.length)
+                                                 : ReduceRow<R>(row, block.length, Identity<R>);
+        block.output[r * block.outputStride] = total * block.alpha;
+    }
 }
 
 /// The index of the first element that equals `peak`, or is NaN if that is. There must be one.
@@ -150,24 +166,6 @@ void FindPeaks(const PeakSearch& argument)
             FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
         else
             search.indices[k] = FindPeak(line, 1, ReduceRow<R>(line, search.length, Identity<R>));
-    }
-}
-
-inline void Softmax(const RowBlock& block)
-{
-    const Size length = block.length;
-    const Vec beta = Splat(block.alpha);
-    for (Size r = 0; r < block.rows; ++r)
-    {
-        const float* input = block.a + r * block.aStride;
-        float* output = block.output + r * block.outputStride;
-        const Vec peak = Splat(block.alpha < 0 ? ReduceRow<Reduction::Min>(input, length, Infinity)
-                                               : ReduceRow<Reduction::Max>(input, length, -Infinity));
-        for (Size i = 0; i < length; i += Lanes)
-            StoreUpTo(output + i, Exp((LoadUpTo(input + i, length - i) - peak) * beta), length - i);
-        const Vec scale = Splat(1 / ReduceRow<Reduction::Sum>(output, length, 0));
-        for (Size i = 0; i < length; i += Lanes)
-            StoreUpTo(output + i, LoadUpTo(output + i, length - i) * scale, length - i);
     }
 }
 

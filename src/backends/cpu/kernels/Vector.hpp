@@ -36,6 +36,18 @@ HWY_INLINE Vec Ceiling(Vec x) { return hn::Ceil(x); }
 HWY_INLINE Vec RoundToEven(Vec x) { return hn::Round(x); }
 HWY_INLINE Vec IfLess(Vec a, Vec b, Vec yes, Vec no) { return hn::IfThenElse(hn::Lt(a, b), yes, no); }
 
+/// These two give their result in every lane. The second may lose a NaN.
+HWY_INLINE Vec SumOfLanes(Vec x) { return hn::SumOfLanes(Tag(), x); }
+HWY_INLINE Vec MaxOfLanes(Vec x) { return hn::MaxOfLanes(Tag(), x); }
+HWY_INLINE float FirstLane(Vec x) { return hn::GetLane(x); }
+
+/// One byte for each lane, as numbers.
+HWY_INLINE Vec LoadBytes(const unsigned char* from)
+{
+    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, Tag>(), from);
+    return hn::ConvertTo(Tag(), hn::PromoteTo(hn::RebindToSigned<Tag>(), bytes));
+}
+
 /// Moves the low nine bits of the representation into the sign and the exponent.
 HWY_INLINE Vec ShiftIntoExponent(Vec x)
 {

@@ -127,5 +127,11 @@ Offer OfferReduction(const Chain& chain);
 Offer OfferArgReduce(const Chain& chain);
 Offer OfferMovement(const Chain& chain);
 Offer OfferGather(const Chain& chain);
+Offer OfferScatter(const Chain& chain);
+Offer OfferAttention(const Chain& chain);
+Offer OfferPlain(const Chain& chain);
+
+/// Whether the layer is OfferPlain()'s to take or refuse.
+bool IsPlain(const Layer& layer);
 
 } // namespace ulna::cpu

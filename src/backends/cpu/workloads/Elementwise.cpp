@@ -1,5 +1,7 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
+#include <numeric>
+
 namespace ulna::cpu
 {
 namespace
@@ -40,6 +42,10 @@ Function FunctionOf(const Layer& layer)
             case UnaryFunction::Ceil: return {"ceil", &UnaryKernels::ceil};
             case UnaryFunction::Round: return {"round", &UnaryKernels::round};
             case UnaryFunction::Sign: return {"sign", &UnaryKernels::sign};
+            case UnaryFunction::Silu: return {"silu", &UnaryKernels::silu, nullptr, 10};
+            case UnaryFunction::HardSigmoid: return {"hard sigmoid", &UnaryKernels::hardSigmoid};
+            case UnaryFunction::Sin: return {"sin", &UnaryKernels::sin, nullptr, 14};
+            case UnaryFunction::Cos: return {"cos", &UnaryKernels::cos, nullptr, 14};
             default: return {};
         }
     }
@@ -57,6 +63,40 @@ Function FunctionOf(const Layer& layer)
         case BinaryFunction::Pow: return {"pow", nullptr, &BinaryKernels::pow, 10};
         default: return {};
     }
+}
+
+/// Where one operand is the same short row throughout, as a vector for each channel is, writes that row out several
+/// times and joins as many rows of the others, so that the kernel has whole vectors and long loops.
+void RunWithRowsJoined(RowKernel kernel, RowBlock block, Size lanes)
+{
+    constexpr Size room = 1024;
+    constexpr Size longEnough = 128;
+    const Size length = block.length;
+    const bool repeatsA = block.aStride == 0;
+    const Size copies = RoundUp(DivideUp(longEnough, length), lanes / std::gcd(lanes, length));
+    if (length >= longEnough || copies * length > room || block.rows < 8 * copies || block.aIsScalar ||
+        block.bIsScalar || block.outputStride != length || block.aStride + block.bStride != length ||
+        (!repeatsA && block.bStride != 0))
+        return kernel(block);
+
+    std::array<float, room> repeated; // Only what is written is read.
+    const float*& same = repeatsA ? block.a : block.b;
+    for (Size k = 0; k < copies; ++k)
+        std::copy_n(same, length, repeated.begin() + k * length);
+    same = repeated.data();
+
+    RowBlock joined = block;
+    joined.rows /= copies;
+    for (Size* size : {&joined.length, &joined.outputStride, &joined.aStride, &joined.bStride})
+        *size *= copies;
+    kernel(joined);
+
+    const Size done = joined.rows * copies;
+    block.rows -= done;
+    block.output += done * length;
+    block.a += done * block.aStride;
+    block.b += done * block.bStride;
+    kernel(block);
 }
 
 class ElementwiseWorkload final : public CpuWorkload
@@ -94,11 +134,25 @@ private:
         const float* b = Input(m_SlotB);
         const Size stepA = m_Loops.ElementStride(1);
         const Size stepB = m_Loops.ElementStride(2);
+        constexpr Size manyRows = 32;
         const auto runPart = [&](Size begin, Size end, Size first, Size count) {
             m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
-                kernel({rows, count, output + at[0] + first, m_Loops.RowStride(0), a + at[1] + first * stepA,
-                        m_Loops.RowStride(1), b + at[2] + first * stepB, m_Loops.RowStride(2), stepA == 0, stepB == 0,
-                        m_Alpha, m_Beta});
+                const RowBlock block = {rows,
+                                        count,
+                                        output + at[0] + first,
+                                        m_Loops.RowStride(0),
+                                        a + at[1] + first * stepA,
+                                        m_Loops.RowStride(1),
+                                        b + at[2] + first * stepB,
+                                        m_Loops.RowStride(2),
+                                        stepA == 0,
+                                        stepB == 0,
+                                        m_Alpha,
+                                        m_Beta};
+                if (m_Function.binary && rows >= manyRows)
+                    RunWithRowsJoined(kernel, block, m_Kernels.lanes);
+                else
+                    kernel(block);
             });
         };
         SplitLoops(m_Loops, m_Function.cyclesPerVector / static_cast<double>(m_Kernels.lanes), runPart);

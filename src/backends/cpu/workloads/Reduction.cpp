@@ -8,13 +8,14 @@ namespace ulna::cpu
 namespace
 {
 
-class SoftmaxWorkload final : public CpuWorkload
+/// Softmax and normalization, which take each row to one of the same length.
+class RowsWorkload final : public CpuWorkload
 {
 public:
-    explicit SoftmaxWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Beta(setup.chain.head.As<SoftmaxDescriptor>()->beta), m_Shape(setup.chain.OutputShape())
+    explicit RowsWorkload(const Setup& setup) : CpuWorkload(setup), m_Shape(setup.chain.OutputShape())
     {
-        m_KernelName = "softmax";
+        const auto* layer = m_Data.m_Operation.As<NormalizationDescriptor>();
+        m_KernelName = !layer ? "softmax" : layer->centred ? "layer norm" : "rms norm";
     }
 
 private:
@@ -27,18 +28,35 @@ private:
 
     void Run() const override
     {
+        const auto* softmax = m_Data.m_Operation.As<SoftmaxDescriptor>();
+        const auto* normalization = m_Data.m_Operation.As<NormalizationDescriptor>();
+        const auto optional = [this](unsigned slot) { return slot < m_Data.m_Inputs.size() ? Input(slot) : nullptr; };
+        const NormalizationTerms terms = {optional(1), optional(2), normalization && normalization->centred};
         const Size length = m_Shape[m_Shape.GetNumDimensions() - 1];
         float* output = Output();
         const float* input = Input(0);
         const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
-            m_Kernels.softmax({rows, length, output + at[0], m_Loops.RowStride(0), input + at[1], m_Loops.RowStride(1),
-                               nullptr, 0, false, false, m_Beta, 0});
+            const RowBlock block = {rows,
+                                    length,
+                                    output + at[0],
+                                    m_Loops.RowStride(0),
+                                    input + at[1],
+                                    m_Loops.RowStride(1),
+                                    nullptr,
+                                    0,
+                                    false,
+                                    false,
+                                    softmax ? softmax->beta : normalization->epsilon,
+                                    0};
+            if (softmax)
+                m_Kernels.softmax(block);
+            else
+                m_Kernels.normalize(block, terms);
         };
-        Split(m_Loops.Rows(), static_cast<double>(80 + 12 * DivideUp(length, m_Kernels.lanes)),
+        Split(m_Loops.Rows(), static_cast<double>(20 + (softmax ? 9 : 4) * DivideUp(length, m_Kernels.lanes)),
               [&](Size begin, Size end, unsigned) { m_Loops.ForEachBlock(begin, end, runBlock); });
     }
 
-    const float m_Beta;
     const TensorShape m_Shape;
     LoopNest m_Loops;
 };
@@ -69,17 +87,41 @@ private:
             m_Kept.SplitRows();
     }
 
-    void ReduceInto(float* output, const float* input, Size count) const
+    std::size_t Kind() const
     {
         const bool isMax = m_Function == ReduceFunction::Max;
         const bool isMin = m_Function == ReduceFunction::Min;
-        const auto kind = static_cast<std::size_t>(isMax ? Reduction::Max : isMin ? Reduction::Min : Reduction::Sum);
-        const float scale =
-            m_Function == ReduceFunction::Mean ? 1 / static_cast<float>(m_Reduced.Rows() * m_Reduced.RowLength()) : 1;
+        return static_cast<std::size_t>(isMax ? Reduction::Max : isMin ? Reduction::Min : Reduction::Sum);
+    }
+
+    float Scale() const
+    {
+        return m_Function == ReduceFunction::Mean ? 1 / static_cast<float>(m_Reduced.Rows() * m_Reduced.RowLength())
+                                                  : 1;
+    }
+
+    /// Where each result comes from one run of elements, a call does many.
+    void ReduceRuns(float* output, const float* input) const
+    {
+        const Size length = m_Reduced.RowLength();
+        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
+            m_Kernels.reduceRows[Kind()]({rows, length, output + at[0], m_Kept.RowStride(0), input + at[1],
+                                          m_Kept.RowStride(1), nullptr, 0, false, false, Scale(), 0});
+        };
+        Split(m_Kept.Rows(), static_cast<double>(10 + DivideUp(length, m_Kernels.lanes)),
+              [&](Size begin, Size end, unsigned) { m_Kept.ForEachBlock(begin, end, runBlock); });
+    }
+
+    void ReduceInto(float* output, const float* input, Size count) const
+    {
+        const std::size_t kind = Kind();
+        const float scale = Scale();
         if (count == 1 && m_Reduced.ElementStride(0) == 1)
         {
             constexpr float infinity = std::numeric_limits<float>::infinity();
-            float total = isMax ? -infinity : isMin ? infinity : 0;
+            float total = m_Function == ReduceFunction::Max   ? -infinity
+                          : m_Function == ReduceFunction::Min ? infinity
+                                                              : 0;
             for (Size row = 0; row < m_Reduced.Rows(); ++row)
                 total = m_Kernels.reduceRow[kind](input + m_Reduced.OffsetsOfRow(row)[0], m_Reduced.RowLength(), total);
             *output = total * scale;
@@ -99,6 +141,8 @@ private:
     {
         float* output = Output();
         const float* input = Input(0);
+        if (m_Kept.RowLength() == 1 && m_Reduced.Rows() == 1 && m_Reduced.ElementStride(0) == 1)
+            return ReduceRuns(output, input);
         // Which results are computed together must not depend on the threads: it decides the order of their sums.
         const Size piece = 8 * m_Kernels.lanes;
         const Size pieces = DivideUp(m_Kept.RowLength(), piece);
@@ -194,7 +238,7 @@ Offer OfferReduction(const Chain& chain)
 {
     const auto* reduce = chain.head.As<ReduceDescriptor>();
     if (!reduce)
-        return OfferOf<SoftmaxWorkload>;
+        return OfferOf<RowsWorkload>;
     if (reduce->function > ReduceFunction::Min)
         return {.refusal = "it has no kernel for that function"};
     if (chain.Input(0).info.GetNumElements() == 0)

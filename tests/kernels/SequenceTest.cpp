@@ -1,0 +1,139 @@
+// The layers of transformers, and those that make their masks.
+#include "graph/Arithmetic.hpp"
+#include "kernels/Differential.hpp"
+
+#include <array>
+#include <limits>
+
+namespace ulna::test
+{
+namespace
+{
+
+TensorShape WithSomeOnes(TensorShape shape, Random& random)
+{
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        shape[axis] = random.OneIn(3) ? 1 : shape[axis];
+    return shape;
+}
+
+ValueId IsPositive(Net& net, ValueId x)
+{
+    return compose::Compare(net.builder, CompareFunction::Greater, x, compose::Zero(net.builder, F32({})));
+}
+
+DataType AnyNumber(Random& random)
+{
+    using enum DataType;
+    return std::array{Boolean,    Unsigned8, Signed8,  Unsigned16, Signed16,
+                      Unsigned32, Signed32,  Signed64, Float32,    Float64}[random.Between(0, 9)];
+}
+
+/// Computes in another type, from and to float32, on numbers that overflow the narrow ones.
+Case InType(DataType type, const Shapes& inputs, const Build& build)
+{
+    const auto converted = [=](Net& net, Values in) {
+        for (ValueId& input : in)
+            input = compose::Convert(net.builder, input, type);
+        return Values{compose::Convert(net.builder, build(net, in)[0], DataType::Float32)};
+    };
+    return {inputs, converted, 0, -300, 300, true};
+}
+
+} // namespace
+
+TEST_P(Differential, Normalization)
+{
+    Check(50, [](Random& random) {
+        const TensorShape shape = random.OneIn(8) ? TensorShape{40, 700} : random.Shape(random.Between(1, 4));
+        Shapes inputs(random.Between(1, 3), {shape[shape.GetNumDimensions() - 1]});
+        inputs[0] = shape;
+        const NormalizationDescriptor layer = {0.1F, !random.OneIn(3)};
+        const auto build = [layer, inPlace = random.OneIn(2)](Net& net, Values in) {
+            in[0] = inPlace ? net.Abs(in[0]) : in[0];
+            return Values{net.Neg(net.Layer(layer, in))};
+        };
+        // Far from 0, the mean's own rounding is that much larger, but a variance taken about 0 would be worthless.
+        if (inputs.size() == 1 && random.OneIn(2))
+            return Case{inputs, build, 8 * 100, 99, 101};
+        return Case{.inputs = inputs, .build = build, .roundings = 8, .withSpecials = random.OneIn(4)};
+    });
+}
+
+TEST_P(Differential, Attention)
+{
+    Check(40, [](Random& random) {
+        const unsigned batch = random.Between(1, 2);
+        const unsigned keyHeads = random.Between(1, 2);
+        const unsigned heads = keyHeads * random.Between(1, 2);
+        const unsigned queries = random.Between(1, random.OneIn(3) ? 55 : 8);
+        const unsigned keys = random.Channels();
+        const unsigned depth = random.Between(1, 20);
+        Shapes inputs = {
+            {batch, queries, heads, depth}, {batch, keys, keyHeads, depth}, {batch, keys, keyHeads, random.Channels()}};
+        for (unsigned masks = random.Between(0, 2); masks > 0; --masks)
+            inputs.push_back(WithSomeOnes({batch, heads, queries, keys}, random));
+        using Limits = std::numeric_limits<float>;
+        const AttentionDescriptor layer = {
+            random.Uniform(-1, 1), std::array{-Limits::infinity(), Limits::lowest(), -2.0F}[random.Between(0, 2)],
+            random.OneIn(2)};
+        const auto build = [layer, booleans = random.Between(0, 3)](Net& net, Values in) {
+            for (std::size_t k = 3; k < in.size(); ++k)
+                in[k] = (booleans >> (k - 3) & 1) != 0 ? IsPositive(net, in[k]) : in[k];
+            return Values{net.Layer(layer, in)};
+        };
+        return Case{inputs, build, depth + 8.0};
+    });
+}
+
+TEST_P(Differential, ConvertBetweenPlainTypes)
+{
+    Check(60, [](Random& random) {
+        const TensorShape shape = random.OneIn(10) ? TensorShape{9000} : random.Shape(random.Between(0, 3));
+        const DataType first = AnyNumber(random);
+        return InType(first, {shape}, [second = AnyNumber(random)](Net& net, const Values& in) {
+            return Values{compose::Convert(net.builder, in[0], second)};
+        });
+    });
+}
+
+TEST_P(Differential, CompareAndSelect)
+{
+    Check(50, [](Random& random) {
+        const TensorShape shape = random.Shape(random.Between(0, 4));
+        const Shapes inputs = {WithSomeOnes(shape, random), WithSomeOnes(shape, random), WithSomeOnes(shape, random)};
+        const CompareDescriptor layer = {static_cast<CompareFunction>(random.Between(0, 5))};
+        return InType(AnyNumber(random), inputs, [layer](Net& net, const Values& in) {
+            return Values{net.Layer(SelectDescriptor{}, {net.Layer(layer, {in[0], in[1]}), in[2], in[0]})};
+        });
+    });
+}
+
+TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
+{
+    Check(50, [](Random& random) {
+        using enum BinaryFunction;
+        const TensorShape shape = random.Shape(random.Between(0, 4));
+        const DataType type = std::array{DataType::Boolean, DataType::Unsigned8, DataType::Signed16,
+                                         DataType::Signed64}[random.Between(0, 3)];
+        const BinaryDescriptor layer = {
+            std::array{And, Or, Xor, Add, Sub, Mul, Max, Min}[random.Between(0, type == DataType::Boolean ? 2 : 7)]};
+        return InType(type, {shape, WithSomeOnes(shape, random)}, [layer](Net& net, const Values& in) {
+            return Values{net.Layer(layer, {in[0], net.Layer(UnaryDescriptor{UnaryFunction::Not}, {in[1]})})};
+        });
+    });
+}
+
+TEST_P(Differential, CumSum)
+{
+    Check(30, [](Random& random) {
+        const TensorShape shape = random.OneIn(5) ? TensorShape{3, 600} : random.Shape(random.Between(1, 4));
+        const CumSumDescriptor layer = {random.Between(0, shape.GetNumDimensions() - 1), random.OneIn(2),
+                                        random.OneIn(2)};
+        const DataType type =
+            std::array{DataType::Float32, DataType::Signed32, DataType::Signed64}[random.Between(0, 2)];
+        return InType(type, {shape}, [layer](Net& net, const Values& in) { return Values{net.Layer(layer, in)}; });
+    });
+}
+
+} // namespace ulna::test
