@@ -175,7 +175,8 @@ Factor Contract(Factor a, Factor b, const Labels& needed)
 
     const Labels labels = batch + rows + columns;
     if (labels.size() > MaxNumOfTensorDimensions)
-        Throw<UnimplementedException>("a product within it has more than {} axes", MaxNumOfTensorDimensions);
+        Throw<UnimplementedException>("a partial product of more than {} axes is not supported",
+                                      MaxNumOfTensorDimensions);
     TensorShape shape = a.ShapeOf(batch + rows);
     for (const unsigned size : b.ShapeOf(columns))
         shape.Append(size);

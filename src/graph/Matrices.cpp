@@ -75,7 +75,7 @@ Term Determinant(const Term& matrices)
     Require(rank >= 2 && shape[rank - 1] == shape[rank - 2] && IsFloatType(matrices.Type()),
             "expects square matrices of floats, but has {}", matrices.Builder().Info(matrices.Id()));
     if (shape[rank - 1] > mostRows)
-        Throw<UnimplementedException>("it is supported on up to {} rows, not on {}", mostRows, shape[rank - 1]);
+        Throw<UnimplementedException>("matrices of more than {} rows are not supported", mostRows);
 
     // Gaussian elimination. Each round takes one factor, and leaves matrices that are one row and column smaller.
     Term rest = matrices.Widened().Regroup(rank - 2, rank - 1);

@@ -88,6 +88,7 @@ def arithmetic(draw):
             yield Node("Mod", a, b if dtype[0] == "u" else -b)
             yield Node("BitwiseXor", a, b)
             yield Node("BitShift", a, b, direction="LEFT", oracle=np.left_shift, opset=28)
+    yield Node("Mean", *[np.array([6e4], "float16")] * 2)
     # Bounds that float32 cannot hold.
     yield Node("Clip", 2**60 + draw(9, dtype="int64"), Constant(2**60 + 1), Constant(2**63 - 1))
     yield Node("Clip", draw(9, dtype="float64") / 1e9 + 0.1, Constant(0.1), oracle=np.maximum)
@@ -355,6 +356,7 @@ FAULTS = [
     (Node("GroupNormalization", ones(1, 4, 2), ones(4), ones(4), num_groups=0), "0 groups"),
     (Node("Attention", ones(1, 2, 4), ones(1, 2, 4), ones(1, 2, 4), opset=23), "0 heads"),
     (Node("BatchNormalization", ones(2, 1), *[ones(1)] * 4, outputs=5, opset=9), "training mode"),
+    (Node("Det", ones(257, 257)), "more than 256 rows"),
     (Node("Div", ones(2, dtype="int32"), np.zeros(2, "int32")), "divided by zero"),
 ]
 

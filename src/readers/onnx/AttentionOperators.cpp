@@ -119,7 +119,7 @@ Steps AttendInSteps(const Attention& attention, float cap)
     return {{raw, capped, masked, weights}, SwapHeads(MultiplyByGroups(weights, SwapHeads(attention.values), false))};
 }
 
-/// A mask may stop short of the last keys, which it then hides.
+/// From opset 24, a mask may stop short of the last keys, which it then hides.
 Term ExtendMask(const Term& mask, unsigned keys)
 {
     if (mask.Rank() == 0 || mask.Size(-1) >= keys)
@@ -171,8 +171,8 @@ Results LowerAttention(const Call& call)
     MaskByPlace(call, attention, call.Has(4) ? GetTerm(call, 4).Size(2) : 0);
     if (const std::optional<Term> mask = FindTerm(call, 3))
     {
-        attention.AddMask(
-            ExtendMask(mask->Type() == DataType::Boolean ? *mask : mask->As(queries.Type()), keys.Size(1)));
+        const Term given = mask->Type() == DataType::Boolean ? *mask : mask->As(queries.Type());
+        attention.AddMask(call.opset < 24 ? given : ExtendMask(given, keys.Size(1)));
         attention.mayHideAll = true;
     }
 

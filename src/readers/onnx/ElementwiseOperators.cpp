@@ -72,11 +72,11 @@ Results LowerAs(const Call& call)
     return Apply(call, Function);
 }
 
-/// Of two inputs, one layer rounds once anyway. More are widened.
-Term CombineAll(const Call& call, BinaryFunction function)
+/// Widens them if the result takes several steps, so that it is rounded once.
+Term CombineAll(const Call& call, BinaryFunction function, bool isLastStep = true)
 {
     const auto operand = [&](std::size_t k) {
-        return call.CountInputs() > 2 ? GetTerm(call, k).Widened() : GetTerm(call, k);
+        return isLastStep && call.CountInputs() <= 2 ? GetTerm(call, k) : GetTerm(call, k).Widened();
     };
     Term result = operand(0);
     for (std::size_t k = 1; k < call.CountInputs(); ++k)
@@ -88,7 +88,7 @@ Results LowerSum(const Call& call) { return {LikeInput(call, CombineAll(call, Ad
 
 Results LowerMean(const Call& call)
 {
-    return {LikeInput(call, CombineAll(call, Add) / static_cast<double>(call.CountInputs()))};
+    return {LikeInput(call, CombineAll(call, Add, false) / static_cast<double>(call.CountInputs()))};
 }
 
 /// Against a number it is a clamp, which backends fuse.

@@ -47,22 +47,38 @@ Results LowerGatherND(const Call& call)
     return {call.builder.Add(GatherDescriptor{{batchAxes, batchAxes, FromEnd}}, {call.Input(0), call.Input(1)})};
 }
 
-ScatterFunction ReductionOf(const Call& call)
+ValueId PutElements(const Call& call, const Term& data, const Term& updates, ScatterFunction function)
+{
+    return compose::PutAlongAxis(call.builder, data.Id(), call.Input(1), updates.Id(), call.Axis(data.Id(), 0),
+                                 function);
+}
+
+ValueId PutSlices(const Call& call, const Term& data, const Term& updates, ScatterFunction function)
+{
+    return call.builder.Add(ScatterDescriptor{{0, 0, FromEnd}, function}, {data.Id(), call.Input(1), updates.Id()});
+}
+
+Results Scatter(const Call& call, decltype(PutSlices)* put)
 {
     using enum ScatterFunction;
-    return std::array{Replace, Add, Mul, Max, Min}[call.Choice("reduction", {"none", "add", "mul", "max", "min"})];
+    constexpr std::array functions = {Replace, Add, Mul, Max, Min};
+    const Term data = GetTerm(call, 0);
+    const Term updates = GetTerm(call, 2);
+    const std::size_t choice = call.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+    if (choice < functions.size())
+        return {put(call, data, updates, functions[choice])};
+
+    // The mean includes the element that was there, and that of integers is rounded down.
+    const bool isFloat = IsFloatType(data.Type());
+    const DataType integer = data.Type() == DataType::Unsigned64 ? DataType::Unsigned64 : DataType::Signed64;
+    const Term one = data.Number(1).As(isFloat ? DataType::Float64 : integer);
+    const Term sums(call.builder, put(call, data.As(one.Type()), updates.As(one.Type()), Add));
+    const Term counts(call.builder, put(call, one.BroadcastTo(data.Shape()), one.BroadcastTo(updates.Shape()), Add));
+    return {LikeInput(call, sums.Apply(isFloat ? BinaryFunction::Div : BinaryFunction::FloorDiv, counts))};
 }
 
-Results LowerScatterElements(const Call& call)
-{
-    const unsigned axis = call.Axis(call.Input(0), 0);
-    return {compose::PutAlongAxis(call.builder, call.Input(0), call.Input(1), call.Input(2), axis, ReductionOf(call))};
-}
-
-Results LowerScatterND(const Call& call)
-{
-    return {call.builder.Add(ScatterDescriptor{{0, 0, FromEnd}, ReductionOf(call)}, call.AllInputs())};
-}
+Results LowerScatterElements(const Call& call) { return Scatter(call, PutElements); }
+Results LowerScatterND(const Call& call) { return Scatter(call, PutSlices); }
 
 /// Writes each sample's update into its cache, from that sample's own index on.
 Results LowerTensorScatter(const Call& call)
@@ -153,6 +169,10 @@ Term CornersOf(const Term& centresAndSizes)
 /// The boxes that each class of each image takes, as int32 [batch, classes, limit] padded with -1.
 Term Suppress(const Call& call, const Term& corners, const Term& scores, unsigned limit)
 {
+    // Each image takes layers of its own.
+    constexpr unsigned mostImages = 4096;
+    if (scores.Size(0) > mostImages)
+        Throw<UnimplementedException>("a batch of more than {} images is not supported", mostImages);
     const auto threshold = [&](std::size_t input, double fallback) {
         return FindTerm(call, input).value_or(scores.Number(fallback)).Id();
     };
@@ -193,7 +213,7 @@ constexpr OperatorEntry Entries[] = {
     {"Gather", LowerGather},
     {"GatherElements", LowerGatherElements},
     {"GatherND", LowerGatherND},
-    {"NonMaxSuppression", LowerNonMaxSuppression},
+    {"NonMaxSuppression", LowerNonMaxSuppression, "more than 4,096 images"},
     {"NonZero", LowerNonZero},
     {"OneHot", LowerOneHot},
     {"ReverseSequence", LowerReverseSequence},

@@ -22,12 +22,14 @@ Term GetGemmOperand(const Call& call, std::size_t input)
     return IsFloatType(term.Type()) || (isWhole("alpha") && isWhole("beta")) ? term : term.As(DataType::Float64);
 }
 
+/// A vector is its own transpose.
+Term TransposeIf(bool wanted, const Term& x) { return wanted && x.Rank() > 1 ? x.MoveAxis(-1, -2) : x; }
+
 Term Gemm(const Call& call)
 {
-    const Term given = GetGemmOperand(call, 0);
+    const Term a = TransposeIf(call.Flag("transA"), GetGemmOperand(call, 0));
     const Term b = GetGemmOperand(call, 1);
-    Require(given.Rank() == 2 && b.Rank() == 2, "expects two matrices, but has {} and {}", given.Shape(), b.Shape());
-    const Term a = call.Flag("transA") ? given.Transpose({1, 0}) : given;
+    Require(b.Rank() == 2, "its second input must be a matrix, not {}", b.Shape());
     const bool transposeB = call.Flag("transB");
     const float alpha = call.Float("alpha", 1);
     const float beta = call.Float("beta", 1);
@@ -35,13 +37,12 @@ Term Gemm(const Call& call)
         return MultiplyMatrices(a, b, transposeB) * alpha;
 
     const Term c = GetGemmOperand(call, 2) * beta;
-    const unsigned columns = b.Size(transposeB ? 0 : 1);
-    const bool isOneRow = c.Rank() < 2 || (c.Rank() == 2 && c.Size(0) == 1);
-    if (alpha == 1 && isOneRow)
-        return MultiplyMatrices(a, b, transposeB, c.Flatten().BroadcastTo({columns}));
-    const Term sum = MultiplyMatrices(a, b, transposeB) * alpha + c;
-    const TensorShape shape = {a.Size(0), columns};
-    Require(sum.Shape() == shape, "{} does not broadcast to {}", c.Shape(), shape);
+    const bool isOneRow = c.Rank() == 0 || (c.Rank() <= a.Rank() && c.Shape().GetNumElements() == c.Size(-1));
+    if (alpha == 1 && isOneRow && c.Shape().GetNumElements() > 0)
+        return MultiplyMatrices(a, b, transposeB, c.Flatten().BroadcastTo({b.Size(transposeB ? 0 : 1)}));
+    const Term product = MultiplyMatrices(a, b, transposeB) * alpha;
+    const Term sum = product + c;
+    Require(sum.Shape() == product.Shape(), "{} does not broadcast to {}", c.Shape(), product.Shape());
     return sum;
 }
 
@@ -75,9 +76,8 @@ Results LowerFusedMatMul(const Call& call)
         const Term term = GetFloats(call, input);
         return call.Flag(attribute) ? term.MoveAxis(0, -2) : term;
     };
-    const Term a = operand(0, "transBatchA");
-    const Term product = MultiplyMatrices(call.Flag("transA") && a.Rank() > 1 ? a.MoveAxis(-1, -2) : a,
-                                          operand(1, "transBatchB"), call.Flag("transB"));
+    const Term a = TransposeIf(call.Flag("transA"), operand(0, "transBatchA"));
+    const Term product = MultiplyMatrices(a, operand(1, "transBatchB"), call.Flag("transB"));
     return {LikeInput(call, product * call.Float("alpha", 1))};
 }
 

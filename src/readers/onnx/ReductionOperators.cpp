@@ -1,5 +1,4 @@
 // The operators that combine the elements along some axes: reductions, scans, softmax and losses.
-#include "graph/Arithmetic.hpp"
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
 #include "readers/onnx/Terms.hpp"
@@ -120,9 +119,18 @@ Results LowerLogCumSumExp(const Call& call)
 
 Term Softmax(const Term& x, unsigned axis) { return x.Softmax(axis); }
 
+/// ONNX wants a near-certain class to keep its small logarithm, which a sum that holds the peak's 1 would round to 0.
+/// So the peaks are counted apart, and what adding them loses is put back by the logarithm's slope.
 Term LogSoftmax(const Term& x, unsigned axis)
 {
-    return {x.Builder(), compose::LogSoftmax(x.Builder(), x.Id(), axis, 1, TensorInfo({}, x.Type()))};
+    const Term shifted = x - x.Reduce(Max, {axis});
+    const Term powers = shifted.Apply(Exp);
+    const Term ones = powers.Apply(Floor);
+    const Term peaks = ones.Reduce(Sum, {axis});
+    const Term others = (powers - ones).Reduce(Sum, {axis});
+    const Term sum = peaks + others;
+    const Term lost = others - (sum - peaks);
+    return shifted - (sum.Apply(Log) + lost / sum);
 }
 
 Term Hardmax(const Term& x, unsigned axis)
