@@ -2,7 +2,8 @@
 
 #include "backends/common/HostBackend.hpp"
 #include "backends/cpu/Levels.hpp"
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Bands.hpp"
+#include "backends/cpu/workloads/Winograd.hpp"
 #include "tensor/Format.hpp"
 
 #include <cstdlib>
@@ -44,6 +45,8 @@ Offer FindOffer(const Chain& chain)
     if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
         !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
         return {.refusal = "it computes in float32 only"};
+    if (!chain.IsLast())
+        return OfferBands;
     switch (chain.head.GetKind())
     {
         case LayerKind::Convolution:
@@ -87,6 +90,8 @@ public:
     bool SupportsInPlace(const Layer& layer, unsigned slot) const override
     {
         const Chain chain(layer);
+        if (!chain.IsLast() || ChooseWinogradTile(chain.head, m_Kernels) > 0)
+            return false;
         const LayerKind kind = chain.head.GetKind();
         if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax)
             return true;
@@ -104,7 +109,7 @@ protected:
         if (!offer.make)
             return Selection::Refuse(offer.refusal);
         const auto make = [this, &layer, offer](const QueueDescriptor& queue, const WorkloadInfo& info) {
-            return offer.make({Chain(layer), m_Kernels, m_Context, queue, info});
+            return offer.make({Chain(layer), m_Kernels, m_Context, queue, info, m_Trail});
         };
         return {make, {}};
     }
@@ -112,6 +117,7 @@ protected:
 private:
     const Kernels& m_Kernels;
     WorkloadContext m_Context;
+    std::shared_ptr<WeightTrail> m_Trail = std::make_shared<WeightTrail>();
 };
 
 class CpuBackend final : public HostBackend<CpuAccTensorHandleFactory>
@@ -127,10 +133,9 @@ public:
         return std::make_unique<CpuWorkloadFactory>(m_Kernels, context);
     }
 
-    std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph,
-                                               const WorkloadContext& /*context*/) const override
+    std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph, const WorkloadContext& context) const override
     {
-        return FindChains(subgraph);
+        return Fuse(subgraph, m_Kernels, context.threads->GetNumThreads());
     }
 
 private:

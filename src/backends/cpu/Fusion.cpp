@@ -1,8 +1,10 @@
 #include "backends/cpu/Fusion.hpp"
 
+#include "backends/cpu/BandPlanner.hpp"
+
 #include <algorithm>
-#include <limits>
 #include <unordered_map>
+#include <utility>
 
 namespace ulna::cpu
 {
@@ -25,13 +27,72 @@ bool IsResidualAdd(const Layer& layer)
 bool IsActivationOf(const Layer& head, const Layer& layer)
 {
     const auto* unary = layer.As<UnaryDescriptor>();
-    return unary && (unary->function == UnaryFunction::Clamp ||
-                     (unary->function == UnaryFunction::HardSwish && IsProduct(head)));
+    if (!unary)
+        return false;
+    if (unary->function == UnaryFunction::Clamp)
+        return IsProduct(head) || head.GetKind() == LayerKind::Binary;
+    return unary->function == UnaryFunction::HardSwish && IsProduct(head);
 }
 
 unsigned SlotOf(const Layer& layer, ValueId value)
 {
     return static_cast<unsigned>(std::ranges::find(layer.GetInputs(), value, &Port::value) - layer.GetInputs().begin());
+}
+
+bool TakesResidual(const Layer& head) { return IsProduct(head) && !IsDepthwise(head); }
+
+/// Links each layer to the only one that reads its result. A value can vanish into a fused layer only if one port, of
+/// a layer in this subgraph, is all that reads it.
+class SoleReaders
+{
+public:
+    explicit SoleReaders(const Subgraph& subgraph) : m_Layers(subgraph.layers)
+    {
+        for (std::size_t index = 0; index < m_Layers.size(); ++index)
+        {
+            for (const Port& input : m_Layers[index].GetInputs())
+            {
+                if (const auto [entry, isNew] = m_Readers.try_emplace(input.value, index); !isNew)
+                    entry->second = std::nullopt;
+            }
+        }
+        for (const ValueId output : subgraph.outputs)
+            m_Readers[output] = std::nullopt;
+    }
+
+    std::optional<std::size_t> After(std::size_t index) const
+    {
+        const auto found = m_Readers.find(m_Layers[index].GetOutputs()[0].value);
+        return found == m_Readers.end() ? std::nullopt : found->second;
+    }
+
+private:
+    const std::vector<Layer>& m_Layers;
+    std::unordered_map<ValueId, std::optional<std::size_t>> m_Readers;
+};
+
+using Members = std::vector<std::size_t>;
+
+/// For each layer, the chain that it heads, which is empty if it is in an earlier one.
+std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleReaders& readers)
+{
+    std::vector<Members> chains(layers.size());
+    std::vector<bool> taken(layers.size());
+    for (std::size_t index = 0; index < layers.size(); ++index)
+    {
+        if (taken[index])
+            continue;
+        const Layer& head = layers[index];
+        Members& chain = chains[index] = {index};
+        const auto extend = [&](const auto& suits) {
+            if (const auto next = readers.After(chain.back()); next && !taken[*next] && suits(layers[*next]))
+                taken[chain.emplace_back(*next)] = true;
+        };
+        if (TakesResidual(head))
+            extend(IsResidualAdd);
+        extend([&](const Layer& layer) { return IsActivationOf(head, layer); });
+    }
+    return chains;
 }
 
 } // namespace
@@ -45,63 +106,59 @@ bool IsDepthwise(const Layer& layer)
     return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;
 }
 
-std::vector<Substitution> FindChains(const Subgraph& subgraph)
+std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads)
 {
     const std::vector<Layer>& layers = subgraph.layers;
-    const std::size_t none = layers.size();
-    // A value can vanish into a chain only if one port, of a layer in this subgraph, is all that reads it.
-    std::unordered_map<ValueId, std::size_t> onlyReader;
-    for (std::size_t index = 0; index < layers.size(); ++index)
+    const SoleReaders readers(subgraph);
+    std::vector<Members> chains = FindChains(layers, readers);
+    std::vector<Substitution> fused;
+    for (std::size_t first = 0; first < layers.size(); ++first)
     {
-        for (const Port& input : layers[index].GetInputs())
+        if (chains[first].empty())
+            continue;
+        std::vector<Members> line = {std::exchange(chains[first], {})};
+        std::vector<const Layer*> heads = {&layers[first]};
+        while (CanStartBands(layers[first], kernels))
         {
-            if (const auto [entry, isNew] = onlyReader.try_emplace(input.value, index); !isNew)
-                entry->second = none;
+            const std::size_t last = line.back().back();
+            const auto next = readers.After(last);
+            if (!next || chains[*next].empty() || !CanContinueBands(layers[*next], layers[last].GetOutputs()[0].value))
+                break;
+            line.push_back(std::exchange(chains[*next], {}));
+            heads.push_back(&layers[*next]);
+        }
+        auto chain = line.begin();
+        for (const std::size_t length : CutIntoBands(heads, kernels, threads))
+        {
+            Members members;
+            for (std::size_t k = 0; k < length; ++k, ++chain)
+                members.insert(members.end(), chain->begin(), chain->end());
+            if (members.size() > 1)
+                fused.push_back({std::move(members)});
         }
     }
-    for (const ValueId output : subgraph.outputs)
-        onlyReader[output] = none;
-
-    std::vector<Substitution> chains;
-    std::vector<bool> taken(layers.size());
-    for (std::size_t index = 0; index < layers.size(); ++index)
-    {
-        const Layer& head = layers[index];
-        if (taken[index] || !(IsProduct(head) || head.GetKind() == LayerKind::Binary))
-            continue;
-        std::vector<std::size_t> chain = {index};
-        const auto extend = [&](const auto& suits) {
-            const std::size_t next =
-                onlyReader.try_emplace(layers[chain.back()].GetOutputs()[0].value, none).first->second;
-            if (next != none && !taken[next] && suits(layers[next]))
-                taken[chain.emplace_back(next)] = true;
-        };
-        if (IsProduct(head) && !IsDepthwise(head))
-            extend(IsResidualAdd);
-        extend([&](const Layer& layer) { return IsActivationOf(head, layer); });
-        if (chain.size() > 1)
-            chains.push_back({std::move(chain)});
-    }
-    return chains;
+    return fused;
 }
 
-Chain::Chain(const Layer& layer)
-    : whole(layer), head(layer.GetParts().empty() ? layer : layer.GetParts().front()),
-      epilogue{-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity(), false}
+Chain::Chain(const Layer& layer, std::size_t begin)
+    : whole(layer), head(layer.GetParts().empty() ? layer : layer.GetParts()[begin]), epilogue(NoEpilogue),
+      end(begin + 1)
 {
     for (const Port& input : head.GetInputs())
         slots.push_back(&head == &layer ? static_cast<unsigned>(slots.size()) : SlotOf(layer, input.value));
-    for (std::size_t k = 1; k < layer.GetParts().size(); ++k)
+    const std::vector<Layer>& parts = layer.GetParts();
+    if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
     {
-        const Layer& part = layer.GetParts()[k];
-        const auto* unary = part.As<UnaryDescriptor>();
-        if (!unary)
-            residualSlot =
-                SlotOf(layer, part.GetInputs()[part.GetInputs()[0].value == head.GetOutputs()[0].value].value);
-        else if (unary->function == UnaryFunction::HardSwish)
+        const std::vector<Port>& terms = parts[end++].GetInputs();
+        residualSlot = SlotOf(layer, terms[terms[0].value == head.GetOutputs()[0].value].value);
+    }
+    if (!IsLast() && IsActivationOf(head, parts[end]))
+    {
+        const UnaryDescriptor& unary = *parts[end++].As<UnaryDescriptor>();
+        if (unary.function == UnaryFunction::HardSwish)
             epilogue.hardSwish = true;
         else
-            epilogue = {unary->alpha, unary->beta, false};
+            epilogue = {unary.alpha, unary.beta, false};
     }
 }
 

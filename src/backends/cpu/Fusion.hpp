@@ -1,4 +1,5 @@
-// The chains that CpuAcc runs as one kernel: a head, then perhaps a residual add, then perhaps an activation.
+// What CpuAcc runs as one workload. A *chain* is one kernel: a head, then perhaps a residual add, then perhaps an
+// activation. Chains on images may follow one another in bands of rows.
 #pragma once
 
 #include "backends/cpu/Kernels.hpp"
@@ -8,14 +9,17 @@
 namespace ulna::cpu
 {
 
-std::vector<Substitution> FindChains(const Subgraph& subgraph);
+std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads);
 
 /// A layer as a workload reads it, whether or not it is fused.
 struct Chain
 {
-    explicit Chain(const Layer& layer);
+    /// The chain that starts at one of the layer's parts.
+    explicit Chain(const Layer& layer, std::size_t begin = 0);
 
-    /// Where the whole layer has the head's input `index`.
+    bool IsLast() const { return end >= whole.GetParts().size(); }
+
+    /// Where the whole layer has the head's input `index`. One that another chain makes is past the last slot.
     unsigned Slot(std::size_t index) const { return slots[index]; }
     const Port& Input(std::size_t index) const { return head.GetInputs()[index]; }
     const TensorShape& InputShape(std::size_t index) const { return Input(index).info.GetShape(); }
@@ -28,6 +32,7 @@ struct Chain
     std::vector<unsigned> slots;
     std::optional<unsigned> residualSlot;
     Epilogue epilogue;
+    std::size_t end; ///< The part at which the next chain starts.
 };
 
 /// A convolution in two dimensions with one filter for each channel.

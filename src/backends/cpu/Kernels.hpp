@@ -20,8 +20,9 @@ struct Epilogue
 {
     float low;
     float high;
-    bool hardSwish; ///< In place of the clamp.
+    bool hardSwish; ///< Before the clamp.
 };
+constexpr Epilogue NoEpilogue = {-__builtin_inff(), __builtin_inff(), false};
 
 /// A few rows of a product, by one or more panels of columns. A panel is its bias, then one row for each step of the
 /// depth, each as many vectors wide as the kernel. The depth comes in segments, each with its own row pointers: that
@@ -40,6 +41,53 @@ struct GemmTile
     /// An address to bring into the cache, which advances so many bytes for each four steps of the depth.
     std::size_t prefetch;
     Size prefetchStep;
+    Size prefetchGap = 0; ///< From there to a second address. Memory serves two streams faster than one.
+
+    /// The tile is computed so many more times, each with the pointers further on by these steps.
+    struct Repeat
+    {
+        Size count = 0;
+        Size rows = 0;
+        Size panels = 0;
+        Size outputs = 0;
+        Size residuals = 0;
+    } repeat = {};
+};
+
+/// A square of an image, with the rows [top, bottom) and the columns [left, right) inside.
+struct Patch
+{
+    Size corner; ///< The offset that its first pixel would have.
+    Size rowStride;
+    Size pixelStride;
+    Size top;
+    Size bottom;
+    Size left;
+    Size right;
+};
+
+/// The end of one tile of Winograd's convolution.
+struct WinogradResult
+{
+    const float* sums; ///< Whole vectors of channels, for each point.
+    Size pointStride;
+    const float* bias; ///< Whole vectors.
+    Size channels;
+    float* output;
+    Patch outputPatch; ///< Its top and left are 0.
+    const float* residual;
+    Patch residualPatch;
+    Epilogue epilogue;
+    float* alarm; ///< A vector that stays finite for as long as the sums are.
+};
+
+/// Winograd's F(m x m, 3 x 3) takes a filter and a patch of the input to (m + 2)^2 *points*, where they are multiplied.
+/// Each writes or reads whole vectors at a point.
+struct WinogradKernels
+{
+    void (*filter)(const float* taps, Size tapStride, Size count, float* points, Size pointStride);
+    void (*input)(const float* image, const Patch&, Size channels, float* points, Size pointStride);
+    void (*output)(const WinogradResult&);
 };
 
 /// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
@@ -58,6 +106,9 @@ struct WindowRow
     Size outputStride;
     Size outputWidth;
     Size channels;
+    /// In a ring of rows, the window's rows from `wrapRow` on lie `wrapOffset` earlier.
+    Size wrapRow;
+    Size wrapOffset;
 };
 
 /// For each vector of channels: the bias, then each tap. If the channels fill more than one vector, the last vector
@@ -191,6 +242,7 @@ struct Kernels
 
     /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
     GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
+    WinogradKernels winograd[2]; ///< For m = 2 and 4.
 
     DepthwiseKernel depthwise;
     /// For widths 3 and 5, then strides 1 and 2. They need a full vector of channels, no dilation, and padding of at

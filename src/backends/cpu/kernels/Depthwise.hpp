@@ -21,6 +21,11 @@ ULNA_INLINE TapRange TapsAt(const WindowRow& row, Size x)
     return {first, begin, fits ? row.width : Most(room + row.dilation - 1, 0) / row.dilation};
 }
 
+ULNA_INLINE const float* RowOf(const WindowRow& row, Size y)
+{
+    return row.input + (y * row.rowStride - (y < row.wrapRow ? 0 : row.wrapOffset));
+}
+
 /// `Vectors` vectors of one pixel at once, which keeps that many sums in flight.
 template <Size Vectors>
 ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& weights, const TapRange& taps, Size x,
@@ -40,7 +45,7 @@ ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& we
     {
         for (Size tap = taps.begin; tap < taps.end; ++tap)
         {
-            const float* pixel = row.input + y * row.rowStride + (taps.first + tap * row.dilation) * row.pixelStride;
+            const float* pixel = RowOf(row, y) + (taps.first + tap * row.dilation) * row.pixelStride;
             const float* weight = packed + (1 + weights.firstTap + y * row.width + tap) * Lanes;
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
@@ -96,7 +101,7 @@ void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
             ULNA_UNROLL
             for (Size tap = 0; tap < Width; ++tap)
                 taps[tap] = Load(weight + tap * Lanes);
-            const float* input = row.input + y * row.rowStride + c;
+            const float* input = RowOf(row, y) + c;
             Size offset = first * pixelStride;
             ULNA_UNROLL
             for (Size j = 0; j < columns; ++j, offset += pixelStride)

@@ -5,8 +5,10 @@
 #include "backends/cpu/kernels/Gemm.hpp"
 #include "backends/cpu/kernels/Limits.hpp"
 #include "backends/cpu/kernels/Normalize.hpp"
+#include "backends/cpu/kernels/Pool.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
 #include "backends/cpu/kernels/Resize.hpp"
+#include "backends/cpu/kernels/Winograd.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -19,6 +21,8 @@ constexpr Kernels ListKernels()
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
         .gemm = {},
+        .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>},
+                     {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>}},
         .depthwise = Depthwise,
         .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},
                              {DepthwiseSliding<5, 1>, DepthwiseSliding<5, 2>}},

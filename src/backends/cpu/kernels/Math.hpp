@@ -46,13 +46,20 @@ ULNA_INLINE void Finish(Vec (&results)[Count], const Epilogue& epilogue)
         for (Size i = 0; i < Count; ++i)
             results[i] = HardSwish(results[i]);
     }
-    else
+    // A bound takes the same ports as a multiply-add, so one that does nothing is worth a branch.
+    if (epilogue.low > -Infinity)
     {
         const Vec low = Splat(epilogue.low);
+        ULNA_UNROLL
+        for (Size i = 0; i < Count; ++i)
+            results[i] = AtLeast(results[i], low);
+    }
+    if (epilogue.high < Infinity)
+    {
         const Vec high = Splat(epilogue.high);
         ULNA_UNROLL
         for (Size i = 0; i < Count; ++i)
-            results[i] = ClampTo(results[i], low, high);
+            results[i] = AtMost(results[i], high);
     }
 }
 

@@ -1,7 +1,6 @@
-// Reductions, and the poolings that are made of them.
 #pragma once
 
-#include "backends/cpu/kernels/Depthwise.hpp"
+#include "backends/cpu/kernels/Math.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -55,21 +54,6 @@ void ReducePixels(const PixelGrid& grid)
 {
     const PixelGrid local = grid;
     ReduceGrid<R>(local);
-}
-
-template <Reduction R>
-void Pool(const WindowRow& argument)
-{
-    const WindowRow row = argument;
-    for (Size x = 0; x < row.outputWidth; ++x)
-    {
-        const TapRange taps = TapsAt(row, x);
-        const Size columns = Most(taps.end - taps.begin, 0);
-        const Size first = columns > 0 ? taps.first + taps.begin * row.dilation : 0;
-        ReduceGrid<R>({row.input + first * row.pixelStride, row.rows, row.rowStride, columns,
-                       row.dilation * row.pixelStride, row.output + x * row.outputStride, row.channels, false,
-                       1 / static_cast<float>(Most(row.rows * columns, 1))});
-    }
 }
 
 template <Reduction R>

@@ -10,7 +10,7 @@ namespace ulna::cpu
 
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.chain.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
-      m_Threads(setup.context.threads), m_Weights(setup.context.weights),
+      m_Threads(setup.context.threads), m_Weights(setup.context.weights), m_Trail(setup.trail),
       m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {}
 
@@ -53,11 +53,16 @@ ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
 
 void CpuWorkload::PackInputsFrom(const Chain& chain, std::size_t first)
 {
-    // In a fused layer, one slot may serve as a weight and as something else.
-    for (std::size_t index = chain.slots.size(); index-- > 0;)
-        m_ReadsHandle[chain.Slot(index)] = index < first;
-    if (chain.residualSlot)
-        m_ReadsHandle[*chain.residualSlot] = true;
+    for (std::size_t index = first; index < chain.slots.size(); ++index)
+    {
+        // In a fused layer, one slot may serve as a weight and as data.
+        const ValueId value = chain.Input(index).value;
+        const auto takesAsData = [value](const Layer& part) {
+            const std::vector<Port>& inputs = part.GetInputs();
+            return inputs[0].value == value || (part.GetKind() == LayerKind::Binary && inputs[1].value == value);
+        };
+        m_ReadsHandle[chain.Slot(index)] = std::ranges::any_of(chain.whole.GetParts(), takesAsData);
+    }
 }
 
 std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,

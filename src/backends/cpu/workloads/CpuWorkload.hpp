@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/Fusion.hpp"
+#include "backends/cpu/workloads/WeightTrail.hpp"
 #include "tensor/Strides.hpp"
 
 namespace ulna::cpu
@@ -17,7 +18,18 @@ struct Setup
     const WorkloadContext& context;
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
+    const std::shared_ptr<WeightTrail>& trail;
 };
+
+/// What a product or a stage reads and writes. The side operand, such as a residual, may be null.
+struct Operands
+{
+    const float* source;
+    float* result;
+    const float* side;
+};
+/// In floats, and in the same order.
+using OperandStrides = std::array<ByteStrides, 3>;
 
 class CpuWorkload : public ReplaceableWorkload<OperationQueueDescriptor>
 {
@@ -31,6 +43,12 @@ public:
     bool ReadsInputHandle(unsigned slot) const final { return m_ReadsHandle[slot]; }
     std::optional<MemoryRequirements> GetMemoryRequirements() final;
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
+
+    const Kernels& GetKernels() const { return m_Kernels; }
+    WeightTrail& GetTrail() const { return *m_Trail; }
+    /// Packs at most once for each model. `fill` gets uninitialised floats.
+    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
+                                     const std::function<void(float*)>& fill) const;
 
     Size Threads() const { return m_Threads->GetNumThreads(); }
     /// How many tasks to cut `count` items into, where each takes about so many cycles.
@@ -82,14 +100,21 @@ protected:
     ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
     ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
     ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
+    /// For a layer from its first input to its output.
+    Operands OperandsWith(std::optional<unsigned> side) const
+    {
+        return {Input(0), Output(), side ? Input(*side) : nullptr};
+    }
+    OperandStrides StridesWith(std::optional<unsigned> side) const
+    {
+        return {InputStrides(0, FloatSize), OutputStrides(FloatSize),
+                side ? InputStrides(*side, FloatSize) : ByteStrides{}};
+    }
 
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const Chain& chain, std::size_t first);
     /// The same for one input of a layer that is not fused.
     void PackInput(unsigned slot) { m_ReadsHandle[slot] = false; }
-    /// Packs at most once for each model. `fill` gets uninitialised floats.
-    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
-                                     const std::function<void(float*)>& fill) const;
 
     const Kernels& m_Kernels;
     std::string m_KernelName;
@@ -99,6 +124,7 @@ protected:
 private:
     std::shared_ptr<ThreadPool> m_Threads;
     std::shared_ptr<WeightStore> m_Weights;
+    std::shared_ptr<WeightTrail> m_Trail;
     std::vector<bool> m_ReadsHandle;
     std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
     bool m_Configured = false;
@@ -117,7 +143,6 @@ template <typename Workload>
 constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
 
 Offer OfferConvolution(const Chain& chain);
-Offer OfferDepthwise(const Chain& chain);
 Offer OfferMatMul(const Chain& chain);
 Offer OfferRecurrent(const Chain& chain);
 Offer OfferPooling(const Chain& chain);

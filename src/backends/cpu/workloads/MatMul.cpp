@@ -13,8 +13,8 @@ class MatMulWorkload final : public CpuWorkload
 {
 public:
     explicit MatMulWorkload(const Setup& setup)
-        : CpuWorkload(setup),
-          m_Product(*this, setup, FromEnd(setup.chain.OutputShape(), 1), FromEnd(setup.chain.InputShape(0), 1)),
+        : CpuWorkload(setup), m_Product(*this, setup.chain.epilogue, FromEnd(setup.chain.OutputShape(), 1),
+                                        FromEnd(setup.chain.InputShape(0), 1)),
           m_Panels(m_Product.GetPanels()), m_ResidualSlot(setup.chain.residualSlot),
           m_Transposed(setup.chain.head.As<MatMulDescriptor>()->transposeB), m_Slots(setup.chain.slots),
           m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_WeightShape(setup.chain.InputShape(1)),
@@ -83,7 +83,8 @@ private:
         for (Size k = 0; k < m_Matrices; ++k)
             matrices.push_back(
                 {{OffsetOf(k, groups, source), OffsetOf(k, groups, result), OffsetOf(k, groups, residual)}, k});
-        m_Product.Schedule(LoopNest(rows, {source, result, residual}), std::move(matrices));
+        m_Product.Schedule(LoopNest(rows, {source, result, residual}), std::move(matrices),
+                           static_cast<const float*>(m_Packed.get()));
     }
 
     void Run() const override

@@ -48,6 +48,15 @@ Panels::Panels(const Kernels& kernels, Size columns, Size depth)
 
 Size Panels::TotalSize() const { return (m_Depth + 1) * RoundUp(m_Columns, m_Kernels.lanes); }
 
+std::size_t Panels::SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size tiles, Size panels) const
+{
+    const Size stepsEach = panels * (m_Depth / 4);
+    tile.prefetch = stretch.address;
+    tile.prefetchGap = stretch.bytes / 2;
+    tile.prefetchStep = std::min(DivideUp(tile.prefetchGap, std::max<Size>(tiles * stepsEach, 1)), CacheLine);
+    return static_cast<std::size_t>(tile.prefetchStep * stepsEach);
+}
+
 void Panels::Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
                   const float* bias) const
 {

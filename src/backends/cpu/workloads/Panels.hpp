@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/Kernels.hpp"
+#include "backends/cpu/workloads/WeightTrail.hpp"
 
 namespace ulna::cpu
 {
@@ -24,6 +24,10 @@ public:
     /// Packs one panel to its place in `packed`. `bias` may be null.
     void Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
               const float* bias) const;
+
+    /// Has so many tiles, of so many panels each, bring in a stretch between them, or as much of it as they can.
+    /// Returns how far each moves the tile's address.
+    std::size_t SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size tiles, Size panels) const;
 
     /// Computes `rows` rows for the panels [begin, end). Sets the tile's own fields about panels and columns.
     void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end) const

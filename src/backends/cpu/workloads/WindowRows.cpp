@@ -10,7 +10,6 @@ namespace ulna::cpu
 
 WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels)
     : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels),
-      m_TableBytes(TableBytes(axes[0].window.size * axes[1].window.size * axes[2].window.size)),
       m_Zeros(static_cast<std::size_t>(axes[2].window.size * channels))
 {}
 
@@ -48,8 +47,7 @@ inline void WindowRows::GatherRun(const float** table, const float* image, const
 
 /// A segment is one tap or, where the taps of each window's rows lie side by side in the image, a whole row. That
 /// spares a layer of few channels, as the first is, most of its loop overhead.
-void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch,
-                        unsigned thread) const
+void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const
 {
     Position at = {};
     for (std::size_t axis = 3; axis-- > 0;)
@@ -59,14 +57,22 @@ void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size co
     }
     const float* image = source + first * m_BatchStride;
 
-    const Axis& x = m_Axes[2];
-    const bool clearOfSides = at[2] + count <= x.outputSize && x.window.First(at[2]) >= 0 &&
-                              x.window.First(at[2] + count - 1) + x.window.Extent() <= x.inputSize;
+    const auto& [z, y, x] = m_Axes;
+    const bool clearOfSides = at[2] + count <= x.outputSize && x.IsClear(at[2]) && x.IsClear(at[2] + count - 1);
+    const bool repeats = clearOfSides && z.IsClear(at[0]) && y.IsClear(at[1]);
+    if (repeats && tile.repeat.count > 0)
+    {
+        const Size room = (x.inputSize - x.window.Extent() - x.window.First(at[2])) / x.window.stride + 1;
+        tile.repeat.count = std::min(tile.repeat.count, std::min(room, x.outputSize - at[2]) / count - 1);
+        tile.repeat.rows = count * x.window.stride * x.inputStride;
+    }
+    else
+        tile.repeat.count = 0;
     const bool wholeRows = clearOfSides && x.window.dilation * x.inputStride == m_Channels;
     const Size across = wholeRows ? 1 : x.window.size;
-    auto** table = reinterpret_cast<const float**>(scratch + thread * m_TableBytes);
+    auto** table = reinterpret_cast<const float**>(scratch);
     tile.rows = table;
-    tile.segments = m_Axes[0].window.size * m_Axes[1].window.size * across;
+    tile.segments = z.window.size * y.window.size * across;
     tile.segmentDepth = wholeRows ? x.window.size * m_Channels : m_Channels;
     if (clearOfSides)
         return GatherRun(table, image, at, count, across);

@@ -20,6 +20,10 @@ public:
         Size outputSize = 1;
 
         bool IsInside(Size position) const { return position >= 0 && position < inputSize; }
+        bool IsClear(Size index) const
+        {
+            return window.First(index) >= 0 && window.First(index) + window.Extent() <= inputSize;
+        }
     };
     /// Depth, height and width. An image of fewer dimensions leaves the first as they are.
     using Axes = std::array<Axis, 3>;
@@ -29,8 +33,9 @@ public:
     /// The scratch that each thread needs for so many taps.
     static Size TableBytes(Size taps);
 
-    /// Gives the tile its segments, for `count` output pixels from `first` on.
-    void Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch, unsigned thread) const;
+    /// Gives the tile its segments, for `count` output pixels from `first` on, and cuts its repeats to those that
+    /// the same segments serve. `scratch` is the thread's.
+    void Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const;
 
 private:
     using Position = std::array<Size, 3>;
@@ -41,7 +46,6 @@ private:
     Axes m_Axes;
     Size m_BatchStride;
     Size m_Channels;
-    Size m_TableBytes;
     std::vector<float> m_Zeros; ///< What a tap in the padding reads.
 };
 

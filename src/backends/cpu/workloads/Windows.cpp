@@ -1,5 +1,5 @@
 // The layers that slide a window over each channel by itself: depthwise convolution and pooling.
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Bands.hpp"
 #include "backends/cpu/workloads/Image.hpp"
 #include "tensor/Format.hpp"
 
@@ -8,46 +8,45 @@ namespace ulna::cpu
 namespace
 {
 
-class WindowWorkload : public CpuWorkload
+class WindowStage : public Stage
 {
-protected:
-    WindowWorkload(const Setup& setup, const Window& window, Size height, Size width)
-        : CpuWorkload(setup), m_Y(window, 0, height), m_X(window, 1, width), m_InputShape(setup.chain.InputShape(0)),
-          m_OutputShape(setup.chain.OutputShape())
-    {}
-
-    void Configure() override
+public:
+    void Configure(const OperandStrides& strides) override
     {
-        m_In = Image(m_InputShape, InputStrides(0, FloatSize));
-        m_Out = Image(m_OutputShape, OutputStrides(FloatSize));
+        m_In = Image(m_InputShape, strides[0]);
+        m_Out = Image(m_OutputShape, strides[1]);
     }
+
+protected:
+    WindowStage(const Chain& chain, const Window& window, Size height, Size width)
+        : m_Y(window, 0, height), m_X(window, 1, width), m_InputShape(chain.InputShape(0)),
+          m_OutputShape(chain.OutputShape())
+    {}
 
     /// Calls kernel(row, skipped) for each output row, where the window's first `skipped` rows lie above the image.
     template <typename Kernel>
-    void ForEachRow(const Kernel& kernel) const
+    void ForEachRow(const Band& band, const Kernel& kernel) const
     {
-        const float* input = Input(0);
-        float* output = Output();
-        const auto runRows = [&](Size begin, Size end, unsigned /*thread*/) {
-            for (Size index = begin; index < end; ++index)
-            {
-                const Size image = index / m_Out.height;
-                const Size y = index % m_Out.height;
-                const Size top = m_Y.First(y);
-                const Size skipped = DivideUp(std::max<Size>(-top, 0), m_Y.dilation);
-                const Size reach = DivideUp(std::max<Size>(m_In.height - top, 0), m_Y.dilation);
-                const Size rows = std::max<Size>(std::min(reach, m_Y.size) - skipped, 0);
-                const Size first = rows > 0 ? top + skipped * m_Y.dilation : 0;
-                kernel({input + image * m_In.batchStride + first * m_In.rowStride, rows, m_Y.dilation * m_In.rowStride,
-                        m_In.pixelStride, m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore,
-                        output + image * m_Out.batchStride + y * m_Out.rowStride, m_Out.pixelStride, m_Out.width,
-                        m_Out.channels},
-                       rows > 0 ? skipped : 0);
-            }
+        // Most windows are not dilated, and a division takes as long as a short row.
+        const auto tapsWithin = [this](Size rows) {
+            return rows <= 0 ? 0 : m_Y.dilation == 1 ? rows : DivideUp(rows, m_Y.dilation);
         };
-        const Size vectors = m_Out.width * DivideUp(m_Out.channels, m_Kernels.lanes);
-        Split(m_Out.batch * m_Out.height,
-              static_cast<double>(vectors) * static_cast<double>(m_Y.size) * static_cast<double>(m_X.size), runRows);
+        for (Size y = band.begin; y < band.end; ++y)
+        {
+            const Size top = m_Y.First(y);
+            const Size skipped = tapsWithin(-top);
+            const Size rows = std::max<Size>(std::min(tapsWithin(m_In.height - top), m_Y.size) - skipped, 0);
+            const Size first = top + skipped * m_Y.dilation;
+            const bool wrapped = first >= band.wrapRow;
+            const Size from = band.sourceShift + band.image * m_In.batchStride + first * m_In.rowStride -
+                              (wrapped ? band.wrapOffset : 0);
+            const Size to = band.resultShift + band.image * m_Out.batchStride + y * m_Out.rowStride;
+            kernel({band.operands.source + (rows > 0 ? from : 0), rows, m_Y.dilation * m_In.rowStride, m_In.pixelStride,
+                    m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore, band.operands.result + to,
+                    m_Out.pixelStride, m_Out.width, m_Out.channels, wrapped ? rows : tapsWithin(band.wrapRow - first),
+                    band.wrapOffset},
+                   rows > 0 ? skipped : 0);
+        }
     }
 
     const WindowAxis m_Y;
@@ -60,31 +59,30 @@ private:
     Image m_Out;
 };
 
-class DepthwiseWorkload final : public WindowWorkload
+class DepthwiseStage final : public WindowStage
 {
 public:
-    explicit DepthwiseWorkload(const Setup& setup)
-        : WindowWorkload(setup, setup.chain.head.As<ConvolutionDescriptor>()->window, setup.chain.InputShape(1)[1],
-                         setup.chain.InputShape(1)[2]),
-          m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_Channels(setup.chain.InputShape(1)[0]),
-          m_Epilogue(setup.chain.epilogue), m_Kernel(m_Kernels.depthwise)
+    DepthwiseStage(const CpuWorkload& owner, const Chain& chain)
+        : WindowStage(chain, chain.head.As<ConvolutionDescriptor>()->window, chain.InputShape(1)[1],
+                      chain.InputShape(1)[2]),
+          m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)),
+          m_Channels(chain.InputShape(1)[0]), m_Epilogue(chain.epilogue), m_Kernel(m_Kernels.depthwise)
     {
-        PackInputsFrom(setup.chain, 1);
-        m_KernelName = "depthwise";
+        m_Name = "depthwise";
         if ((m_X.size == 3 || m_X.size == 5) && m_X.stride <= 2 && m_X.dilation == 1 && m_Channels >= m_Kernels.lanes &&
             std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2)
         {
             m_Kernel = m_Kernels.depthwiseSliding[m_X.size == 5][m_X.stride - 1];
-            m_KernelName = Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
+            m_Name = Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
         }
     }
 
 private:
     Size BlockSize() const { return (1 + m_Y.size * m_X.size) * m_Kernels.lanes; }
 
-    void Configure() override
+    void Configure(const OperandStrides& strides) override
     {
-        WindowWorkload::Configure();
+        WindowStage::Configure(strides);
         const Size lanes = m_Kernels.lanes;
         const Size blocks = DivideUp(m_Channels, lanes);
         const auto fill = [&](float* packed) {
@@ -104,17 +102,19 @@ private:
                 }
             }
         };
-        m_Packed = Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize(), fill);
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize(), fill);
     }
 
-    void Run() const override
+    void Compute(const Band& band) const override
     {
         const auto* packed = static_cast<const float*>(m_Packed.get());
-        ForEachRow([&](const WindowRow& row, Size skipped) {
+        ForEachRow(band, [&](const WindowRow& row, Size skipped) {
             m_Kernel(row, {packed, BlockSize(), skipped * m_X.size, m_Epilogue});
         });
     }
 
+    const CpuWorkload& m_Owner;
+    const Kernels& m_Kernels;
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
     const Size m_Channels;
@@ -123,22 +123,20 @@ private:
     std::shared_ptr<const void> m_Packed;
 };
 
-class PoolingWorkload final : public WindowWorkload
+class PoolingStage final : public WindowStage
 {
 public:
-    explicit PoolingWorkload(const Setup& setup) : PoolingWorkload(setup, *setup.chain.head.As<PoolingDescriptor>()) {}
-
-private:
-    PoolingWorkload(const Setup& setup, const PoolingDescriptor& layer)
-        : WindowWorkload(setup, layer.window, layer.size[0], layer.size[1]),
-          m_Kernel(layer.function == PoolingFunction::Max ? m_Kernels.maxPool : m_Kernels.averagePool)
+    PoolingStage(const Kernels& kernels, const Chain& chain, const PoolingDescriptor& layer)
+        : WindowStage(chain, layer.window, layer.size[0], layer.size[1]),
+          m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool)
     {
-        m_KernelName = layer.function == PoolingFunction::Max ? "max pool" : "average pool";
+        m_Name = layer.function == PoolingFunction::Max ? "max pool" : "average pool";
     }
 
-    void Run() const override
+private:
+    void Compute(const Band& band) const override
     {
-        ForEachRow([this](const WindowRow& row, Size /*skipped*/) { m_Kernel(row); });
+        ForEachRow(band, [this](const WindowRow& row, Size /*skipped*/) { m_Kernel(row); });
     }
 
     void (*m_Kernel)(const WindowRow&);
@@ -146,7 +144,12 @@ private:
 
 } // namespace
 
-Offer OfferDepthwise(const Chain& /*chain*/) { return OfferOf<DepthwiseWorkload>; }
+std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& chain)
+{
+    if (const auto* pooling = chain.head.As<PoolingDescriptor>())
+        return std::make_unique<PoolingStage>(owner.GetKernels(), chain, *pooling);
+    return std::make_unique<DepthwiseStage>(owner, chain);
+}
 
 Offer OfferPooling(const Chain& chain)
 {
@@ -154,7 +157,7 @@ Offer OfferPooling(const Chain& chain)
         return {.refusal = "it pools in two dimensions only"};
     if (chain.head.As<PoolingDescriptor>()->function > PoolingFunction::Average)
         return {.refusal = "it has no kernel for that function"};
-    return OfferOf<PoolingWorkload>;
+    return OfferBands;
 }
 
 } // namespace ulna::cpu

@@ -1,0 +1,153 @@
+#include "backends/cpu/BandPlanner.hpp"
+
+#include "backends/cpu/workloads/Winograd.hpp"
+
+#include <limits>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// A group's rings and weights leave room for its input and output to stream through a second-level cache of 512 KiB.
+constexpr double CacheBudget = 320 * 1024;
+/// A smaller tensor stays in that cache anyway.
+constexpr double CachedTensor = 192 * 1024;
+/// What writing a larger one to the next cache and reading it back was measured to cost.
+constexpr double CyclesPerSpilledByte = 0.15;
+constexpr double CyclesPerBarrier = 3000;
+/// To start a stage on some rows.
+constexpr double CyclesPerBand = 200;
+/// Enough for full tiles, and to make the cost of starting small.
+constexpr Size PixelsAtOnce = 48;
+
+bool IsFloatImage(const Layer& layer)
+{
+    const auto suits = [](const TensorInfo& info) {
+        return info.GetDataType() == DataType::Float32 && info.GetNumDimensions() == 4 && info.GetNumElements() > 0;
+    };
+    return !layer.GetInputs().empty() && suits(layer.GetInputs()[0].info) && suits(layer.GetOutputs()[0].info);
+}
+
+bool IsPointwise(const Layer& layer)
+{
+    const auto* convolution = layer.As<ConvolutionDescriptor>();
+    if (!convolution)
+        return false;
+    const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
+    const Window& window = convolution->window;
+    return weights[1] == 1 && weights[2] == 1 && window.stride[0] == 1 &&
+           (window.padBefore[0] | window.padBefore[1] | window.padAfter[0] | window.padAfter[1]) == 0;
+}
+
+/// What a group costs beyond its layers' own arithmetic, summed over the threads. Infinite if it does not fit.
+double CostOf(Span<StageShape> group, double batch, Size threads)
+{
+    const StageShape& first = group[0];
+    const auto count = static_cast<double>(threads);
+    double cycles = threads > 1 ? CyclesPerBarrier * count : 0;
+    if (first.inputBytes > CachedTensor * count)
+        cycles += first.inputBytes * CyclesPerSpilledByte;
+    if (group.size() == 1)
+        return cycles;
+
+    // Where two threads' bands meet, both compute the rows that their windows share. Helping adds a seam or so.
+    const double seams = threads > 1 ? count : 0;
+    double bytes = first.weightBytes;
+    Size shared = 0;
+    for (std::size_t k = group.size(); k-- > 1;)
+    {
+        const StageShape& stage = group[k];
+        bytes += stage.weightBytes + static_cast<double>(stage.RingBytes());
+        shared = std::max<Size>((shared - 1) * stage.window.stride + stage.window.Extent(), 0);
+        shared = std::min(shared, stage.inputHeight);
+        cycles += seams * static_cast<double>(shared) * group[k - 1].cyclesPerRow +
+                  batch * CyclesPerBand * static_cast<double>(DivideUp(stage.height, stage.rowsAtOnce));
+    }
+    const bool hasRowsForAll = batch * static_cast<double>(group[group.size() - 1].height) >= 4 * count;
+    return bytes <= CacheBudget && hasRowsForAll ? cycles : std::numeric_limits<double>::infinity();
+}
+
+} // namespace
+
+StageShape::StageShape(const Layer& layer, const Kernels& kernels)
+    : inputHeight(layer.GetInputs()[0].info.GetShape()[1]), height(layer.GetOutputs()[0].info.GetShape()[1]),
+      inputBytes(static_cast<double>(layer.GetInputs()[0].info.GetNumBytes()))
+{
+    const TensorShape& input = layer.GetInputs()[0].info.GetShape();
+    const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
+    double cyclesPerVector = 0;
+    if (const auto* pooling = layer.As<PoolingDescriptor>())
+    {
+        window = WindowAxis(pooling->window, 0, pooling->size[0]);
+        cyclesPerVector = static_cast<double>(pooling->size[0]) * pooling->size[1];
+    }
+    else
+    {
+        const TensorInfo& weights = layer.GetInputs()[1].info;
+        const TensorShape& filter = weights.GetShape();
+        window = WindowAxis(layer.As<ConvolutionDescriptor>()->window, 0, filter[1]);
+        weightBytes = static_cast<double>(weights.GetNumBytes());
+        cyclesPerVector = static_cast<double>(filter[1]) * filter[2] * filter[3] * (IsDepthwise(layer) ? 1 : 0.5) + 1;
+    }
+    cyclesPerRow = cyclesPerVector * output[2] * static_cast<double>(DivideUp<Size>(output[3], kernels.lanes));
+    // A window takes a row at a time at full speed, but asks for enough of them to fill the tiles before it.
+    const Size pixelsPerRow = std::max<Size>(output[2], IsPointwise(layer) ? 1 : input[2] * window.stride);
+    rowsAtOnce = std::min(DivideUp(PixelsAtOnce, std::max<Size>(pixelsPerRow, 1)), height);
+    ringRows = std::min((rowsAtOnce - 1) * window.stride + window.Extent(), inputHeight);
+    // Pixels that lie a large power of two apart would all fall into a few of the cache's sets.
+    ringPixelStride = input[3] % 128 == 0 ? input[3] + 16 : input[3];
+    ringRowStride = input[2] * ringPixelStride;
+}
+
+std::pair<Size, Size> StageShape::InputRows(Size begin, Size end) const
+{
+    const Size first = std::clamp<Size>(window.First(begin), 0, inputHeight);
+    return {first, std::clamp(window.First(end - 1) + window.Extent(), first, inputHeight)};
+}
+
+bool CanStartBands(const Layer& layer, const Kernels& kernels)
+{
+    return IsFloatImage(layer) &&
+           (layer.GetKind() == LayerKind::Pooling ||
+            (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
+}
+
+bool CanContinueBands(const Layer& layer, ValueId source)
+{
+    return IsFloatImage(layer) && layer.GetInputs()[0].value == source &&
+           (layer.GetKind() == LayerKind::Pooling || IsDepthwise(layer) || IsPointwise(layer));
+}
+
+std::vector<std::size_t> CutIntoBands(const std::vector<const Layer*>& line, const Kernels& kernels, Size threads)
+{
+    if (line.size() == 1)
+        return {1};
+    std::vector<StageShape> stages;
+    stages.reserve(line.size());
+    for (const Layer* layer : line)
+        stages.emplace_back(*layer, kernels);
+    const double batch = line.front()->GetInputs()[0].info.GetShape()[0];
+
+    // For each layer, the least cost of the line from there on, and the length of the group that it then starts.
+    std::vector<double> costs(line.size() + 1);
+    std::vector<std::size_t> best(line.size());
+    for (std::size_t begin = line.size(); begin-- > 0;)
+    {
+        for (std::size_t length = 1; length <= std::min(MaxStages, line.size() - begin); ++length)
+        {
+            const double cost = CostOf({&stages[begin], length}, batch, threads) + costs[begin + length];
+            if (length == 1 || cost < costs[begin])
+            {
+                costs[begin] = cost;
+                best[begin] = length;
+            }
+        }
+    }
+    std::vector<std::size_t> lengths;
+    for (std::size_t begin = 0; begin < line.size(); begin += best[begin])
+        lengths.push_back(best[begin]);
+    return lengths;
+}
+
+} // namespace ulna::cpu

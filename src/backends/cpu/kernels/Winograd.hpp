@@ -1,0 +1,221 @@
+// The transforms of Winograd's F(2 x 2, 3 x 3) and F(4 x 4, 3 x 3). Each is one transform of a line, applied down the
+// columns and then along the rows.
+#pragma once
+
+#include "backends/cpu/kernels/Math.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// F(4, 3) interpolates at 0, +-Near, +-Far and infinity, and F(2, 3) at 0, +-1 and infinity. These two and their
+/// powers are exact in float32, and amplify rounding errors less than the textbook's 1 and 2.
+constexpr float Near = 0.625F;
+constexpr float Far = 1.5F;
+constexpr float Near2 = Near * Near;
+constexpr float Far2 = Far * Far;
+
+ULNA_INLINE Vec AddTimes(Vec x, float factor, Vec y) { return Fma(Splat(factor), y, x); }
+
+template <Size Points>
+ULNA_INLINE void FilterLine(Vec first, Vec middle, Vec last, Vec (&to)[Points])
+{
+    const auto pair = [&](Size index, float at, float scale) {
+        const Vec even = AddTimes(first, at * at, last);
+        to[index] = AddTimes(even, at, middle) * Splat(scale);
+        to[index + 1] = AddTimes(even, -at, middle) * Splat(scale);
+    };
+    if constexpr (Points == 4)
+    {
+        to[0] = first;
+        pair(1, 1, 0.5F);
+    }
+    else
+    {
+        to[0] = first * Splat(1 / (Near2 * Far2));
+        pair(1, Near, 1 / (2 * Near2 * (Near2 - Far2)));
+        pair(3, Far, 1 / (2 * Far2 * (Far2 - Near2)));
+    }
+    to[Points - 1] = last;
+}
+
+template <Size Points>
+ULNA_INLINE void InputLine(const Vec (&x)[Points], Vec (&to)[Points])
+{
+    if constexpr (Points == 4)
+    {
+        to[0] = x[0] - x[2];
+        to[1] = x[1] + x[2];
+        to[2] = x[2] - x[1];
+        to[3] = x[3] - x[1];
+    }
+    else
+    {
+        const Vec nearEven = AddTimes(x[4], -Far2, x[2]);
+        const Vec nearOdd = AddTimes(x[3], -Far2, x[1]);
+        const Vec farEven = AddTimes(x[4], -Near2, x[2]);
+        const Vec farOdd = AddTimes(x[3], -Near2, x[1]);
+        to[0] = AddTimes(AddTimes(x[4], Near2 * Far2, x[0]), -Near2 - Far2, x[2]);
+        to[1] = AddTimes(nearEven, Near, nearOdd);
+        to[2] = AddTimes(nearEven, -Near, nearOdd);
+        to[3] = AddTimes(farEven, Far, farOdd);
+        to[4] = AddTimes(farEven, -Far, farOdd);
+        to[5] = AddTimes(AddTimes(x[5], Near2 * Far2, x[1]), -Near2 - Far2, x[3]);
+    }
+}
+
+template <Size Points>
+ULNA_INLINE void OutputLine(const Vec (&x)[Points], Vec (&to)[Points - 2])
+{
+    const Vec nearSum = x[1] + x[2];
+    const Vec nearDifference = x[1] - x[2];
+    if constexpr (Points == 4)
+    {
+        to[0] = x[0] + nearSum;
+        to[1] = nearDifference + x[3];
+    }
+    else
+    {
+        const Vec farSum = x[3] + x[4];
+        const Vec farDifference = x[3] - x[4];
+        to[0] = x[0] + nearSum + farSum;
+        to[1] = AddTimes(nearDifference * Splat(Near), Far, farDifference);
+        to[2] = AddTimes(nearSum * Splat(Near2), Far2, farSum);
+        to[3] = AddTimes(AddTimes(x[5], Near2 * Near, nearDifference), Far2 * Far, farDifference);
+    }
+}
+
+template <Size Tile>
+void WinogradFilter(const float* taps, Size tapStride, Size count, float* points, Size pointStride)
+{
+    constexpr Size size = Tile + 2;
+    for (Size i = 0; i < count; i += Lanes)
+    {
+        Vec columns[3][size];
+        for (Size x = 0; x < 3; ++x)
+        {
+            const float* tap = taps + x * tapStride + i;
+            FilterLine(Load(tap), Load(tap + 3 * tapStride), Load(tap + 6 * tapStride), columns[x]);
+        }
+        for (Size y = 0; y < size; ++y)
+        {
+            Vec line[size];
+            FilterLine(columns[0][y], columns[1][y], columns[2][y], line);
+            ULNA_UNROLL
+            for (Size x = 0; x < size; ++x)
+                Store(points + (y * size + x) * pointStride + i, line[x]);
+        }
+    }
+}
+
+/// One vector of channels, or `count` of them. A `Plain` patch lies inside the image and fills the vector.
+template <Size Tile, bool Plain>
+ULNA_INLINE void InputVector(const float* image, const Patch& patch, Size count, float* points, Size pointStride)
+{
+    constexpr Size size = Tile + 2;
+    Vec halfway[size][size];
+    for (Size x = 0; x < size; ++x)
+    {
+        const bool columnInside = x >= patch.left && x < patch.right;
+        Vec column[size];
+        ULNA_UNROLL
+        for (Size y = 0; y < size; ++y)
+        {
+            const Size offset = patch.corner + y * patch.rowStride + x * patch.pixelStride;
+            if constexpr (Plain)
+                column[y] = Load(image + offset);
+            else
+                column[y] =
+                    columnInside && y >= patch.top && y < patch.bottom ? LoadUpTo(image + offset, count) : Splat(0);
+        }
+        Vec line[size];
+        InputLine(column, line);
+        ULNA_UNROLL
+        for (Size y = 0; y < size; ++y)
+            halfway[y][x] = line[y];
+    }
+    for (Size y = 0; y < size; ++y, points += size * pointStride)
+    {
+        Vec line[size];
+        InputLine(halfway[y], line);
+        ULNA_UNROLL
+        for (Size x = 0; x < size; ++x)
+            Store(points + x * pointStride, line[x]);
+    }
+}
+
+template <Size Tile>
+void WinogradInput(const float* image, const Patch& argument, Size channels, float* points, Size pointStride)
+{
+    const Patch patch = argument;
+    Size c = 0;
+    if (patch.top <= 0 && patch.left <= 0 && Least(patch.bottom, patch.right) >= Tile + 2)
+    {
+        for (; c + Lanes <= channels; c += Lanes)
+            InputVector<Tile, true>(image + c, patch, Lanes, points + c, pointStride);
+    }
+    for (; c < channels; c += Lanes)
+        InputVector<Tile, false>(image + c, patch, channels - c, points + c, pointStride);
+}
+
+template <Size Tile, bool Plain>
+ULNA_INLINE void OutputVector(const WinogradResult& result, Size c, Vec& alarm)
+{
+    constexpr Size size = Tile + 2;
+    Vec halfway[Tile][size];
+    for (Size x = 0; x < size; ++x)
+    {
+        Vec column[size];
+        ULNA_UNROLL
+        for (Size y = 0; y < size; ++y)
+            column[y] = Load(result.sums + (y * size + x) * result.pointStride + c);
+        Vec line[Tile];
+        OutputLine(column, line);
+        ULNA_UNROLL
+        for (Size y = 0; y < Tile; ++y)
+            halfway[y][x] = line[y];
+    }
+    const Size count = Plain ? Lanes : result.channels - c;
+    const Size columns = Plain ? Tile : result.outputPatch.right;
+    const Vec bias = Load(result.bias + c);
+    for (Size y = 0; y < (Plain ? Tile : Least(result.outputPatch.bottom, Tile)); ++y)
+    {
+        const auto at = [&](const Patch& patch, Size x) {
+            return patch.corner + y * patch.rowStride + x * patch.pixelStride + c;
+        };
+        Vec line[Tile];
+        OutputLine(halfway[y], line);
+        // The two ends of a line depend, between them, on all of its points.
+        alarm = Fma(line[0] + line[Tile - 1], Splat(0), alarm);
+        ULNA_UNROLL
+        for (Size x = 0; x < Tile; ++x)
+        {
+            line[x] = line[x] + bias;
+            if (result.residual && x < columns)
+                line[x] = line[x] + LoadUpTo(result.residual + at(result.residualPatch, x), count);
+        }
+        Finish(line, result.epilogue);
+        ULNA_UNROLL
+        for (Size x = 0; x < Tile; ++x)
+        {
+            if (x < columns)
+                StoreUpTo(result.output + at(result.outputPatch, x), line[x], count);
+        }
+    }
+}
+
+template <Size Tile>
+void WinogradOutput(const WinogradResult& argument)
+{
+    const WinogradResult result = argument;
+    Vec alarm = Load(result.alarm);
+    Size c = 0;
+    if (Least(result.outputPatch.bottom, result.outputPatch.right) >= Tile)
+    {
+        for (; c + Lanes <= result.channels; c += Lanes)
+            OutputVector<Tile, true>(result, c, alarm);
+    }
+    for (; c < result.channels; c += Lanes)
+        OutputVector<Tile, false>(result, c, alarm);
+    Store(result.alarm, alarm);
+}
+
+ULNA_END_KERNELS

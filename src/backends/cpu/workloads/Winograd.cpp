@@ -1,0 +1,361 @@
+// A *block* of tiles is taken to the points. Then, for one *strip* of the output channels at a time, each point is a
+// product of the block's tiles and that point's weights, and the sums are taken back to pixels. All of that but the
+// weights stays in the cache, and those stream through it in the order in which they lie.
+#include "backends/cpu/workloads/Winograd.hpp"
+
+#include "backends/cpu/workloads/DirectConvolution.hpp"
+#include "tensor/Format.hpp"
+#include "tensor/Platform.hpp"
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+constexpr Size Taps = 9;
+constexpr Size LineFloats = platform::MemoryAlignment / FloatSize;
+constexpr Size PanelsPerStrip = 4;
+/// Weights or images up to this size are found in the second-level cache, and so must be a block's inputs.
+constexpr Size CachedBytes = Size{256} * 1024;
+/// In tiles of the product.
+constexpr Size MaxBlockHeight = 5;
+/// How many bytes of the weights a block's tiles go through together, while they bring in as many more.
+constexpr Size RoundBytes = Size{24} * 1024;
+/// The same for cached weights. Short rounds spread out the prefetches of the images.
+constexpr Size ShortRoundBytes = Size{6} * 1024;
+
+/// An odd number of cache lines, so that the points of one tile fall into different sets of the cache.
+Size SpreadStride(Size floats) { return (DivideUp(floats, LineFloats) | 1) * LineFloats; }
+
+class WinogradWorkload final : public CpuWorkload
+{
+public:
+    WinogradWorkload(const Setup& setup, Size tile)
+        : CpuWorkload(setup), m_Transforms(m_Kernels.winograd[tile == 4]), m_Tile(tile),
+          m_Points((tile + 2) * (tile + 2)), m_Window(setup.chain.head.As<ConvolutionDescriptor>()->window),
+          m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_ResidualSlot(setup.chain.residualSlot),
+          m_Epilogue(setup.chain.epilogue), m_InputShape(setup.chain.InputShape(0)),
+          m_OutputShape(setup.chain.OutputShape()), m_Channels(m_InputShape[3]),
+          m_TileStride(RoundUp(m_Channels, m_Kernels.lanes)), m_TilesDown(DivideUp<Size>(m_OutputShape[1], tile)),
+          m_TilesAcross(DivideUp<Size>(m_OutputShape[2], tile)),
+          m_Tiles(m_OutputShape[0] * m_TilesDown * m_TilesAcross), m_Direct(*this, setup.chain)
+    {
+        PackInputsFrom(setup.chain, 1);
+        m_KernelName = Format("winograd {0}x{0}", tile);
+
+        const Size columns = RoundUp<Size>(m_OutputShape[3], m_Kernels.lanes);
+        const Panels whole(m_Kernels, columns, m_Channels);
+        m_StripWidth = std::min(PanelsPerStrip * whole.Width(), columns);
+        for (Size first = 0; first < columns; first += m_StripWidth)
+            m_Strips.emplace_back(m_Kernels, std::min(m_StripWidth, columns - first), m_Channels);
+        m_WeightFloats = m_Points * whole.TotalSize();
+
+        // Weights that come from further away are shared by more tiles, as far as those fit in the cache.
+        const Size rows = whole.TileRows();
+        const Size fit = CachedBytes / (m_Points * m_TileStride * FloatSize * rows);
+        const Size most = rows * (IsCached() ? 1 : std::clamp<Size>(fit, 3, MaxBlockHeight));
+        m_Blocks = DivideUp(m_Tiles, most);
+        if (m_Blocks > Threads())
+            m_Blocks = std::min(RoundUp(m_Blocks, Threads()), m_Tiles);
+        const Size tiles = DivideUp(m_Tiles, m_Blocks);
+        m_InputPointStride = SpreadStride(tiles * m_TileStride);
+        m_SumPointStride = SpreadStride(tiles * m_StripWidth);
+        m_FloatsEach = m_Points * (m_InputPointStride + m_SumPointStride);
+        m_ScratchBytes = Threads() * std::max(m_FloatsEach * FloatSize, m_Direct.ScratchEach());
+        m_Workers.resize(static_cast<std::size_t>(Threads()));
+    }
+
+private:
+    struct alignas(platform::MemoryAlignment) Worker
+    {
+        std::array<float, LineFloats> alarm;
+        Size block; ///< The one that its scratch holds.
+    };
+
+    /// Of a pixel, such as a tile's first.
+    struct Position
+    {
+        Size image;
+        Size y;
+        Size x;
+    };
+
+    bool IsCached() const { return m_WeightFloats * FloatSize <= CachedBytes; }
+    Size StripOffset(Size strip) const { return strip * m_Points * m_Strips.front().TotalSize(); }
+    const float* Packed() const { return static_cast<const float*>(m_Packed.get()); }
+
+    void Locate(Position* places, Size first, Size count) const
+    {
+        const Size row = first / m_TilesAcross;
+        Position at = {row / m_TilesDown, row % m_TilesDown * m_Tile, first % m_TilesAcross * m_Tile};
+        for (Size k = 0; k < count; ++k)
+        {
+            places[k] = at;
+            at.x += m_Tile;
+            if (at.x >= m_Out.width)
+                at = at.y + m_Tile < m_Out.height ? Position{at.image, at.y + m_Tile, 0} : Position{at.image + 1, 0, 0};
+        }
+    }
+
+    /// Some channels of one row of a tile. The row may lie outside the image.
+    void Prefetch(const float* base, const Image& image, const Position& at, Size channels) const
+    {
+        const Size offset = at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
+        for (Size x = 0; x < m_Tile; ++x)
+            Stretch::Of(base, channels * FloatSize).Moved((offset + x * image.pixelStride) * FloatSize).Prefetch();
+    }
+
+    static Patch PatchOf(const Image& image, const Position& at)
+    {
+        return {at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride,
+                image.rowStride,
+                image.pixelStride,
+                -at.y,
+                image.height - at.y,
+                -at.x,
+                image.width - at.x};
+    }
+
+    /// Each point of a strip is packed as any product's weights are, with a bias of 0.
+    void PackStrip(float* packed, Size strip, const float* weights, float* taps) const
+    {
+        const Panels& panels = m_Strips[static_cast<std::size_t>(strip)];
+        const Size first = strip * m_StripWidth;
+        const Panels real(m_Kernels, std::min(m_StripWidth, m_Out.channels - first), m_Channels);
+        const Size size = panels.TotalSize();
+        for (Size tap = 0; tap < Taps; ++tap)
+        {
+            for (Size panel = 0; panel < real.Count(); ++panel)
+                real.Pack(taps + tap * size, panel, weights + (first * Taps + tap) * m_Channels, Taps * m_Channels, 1,
+                          nullptr);
+        }
+        m_Transforms.filter(taps, size, size, packed + StripOffset(strip), size);
+    }
+
+    void Configure() override
+    {
+        const OperandStrides strides = StridesWith(m_ResidualSlot);
+        m_In = Image(m_InputShape, strides[0]);
+        m_Out = Image(m_OutputShape, strides[1]);
+        m_Residual = Image(m_OutputShape, strides[2]);
+        const Size biasFloats = RoundUp(m_Out.channels, m_Kernels.lanes);
+        const auto fill = [&](float* packed) {
+            const std::shared_ptr<const void> weights = m_Weights->Read();
+            const Size tapsEach = Taps * m_Strips.front().TotalSize();
+            std::vector<float> taps(static_cast<std::size_t>(tapsEach * Threads()));
+            Split(std::ssize(m_Strips), static_cast<double>(StripOffset(1)),
+                  [&](Size begin, Size end, unsigned thread) {
+                      for (Size strip = begin; strip < end; ++strip)
+                          PackStrip(packed, strip, static_cast<const float*>(weights.get()),
+                                    taps.data() + thread * tapsEach);
+                  });
+            std::fill_n(packed + m_WeightFloats, biasFloats, 0.0F);
+            if (m_Bias)
+                std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Out.channels, packed + m_WeightFloats);
+        };
+        m_Packed = Pack({m_Weights, m_Bias}, Format("winograd {} strips {}", m_Tile, m_StripWidth),
+                        m_WeightFloats + biasFloats, fill);
+        const Size threadStride = m_Blocks == 1 ? StripOffset(std::ssize(m_Strips) / Threads()) * FloatSize : 0;
+        GetTrail().Append(Packed(), std::min(m_WeightFloats * FloatSize, 2 * RoundBytes), threadStride);
+    }
+
+    /// Calls meanwhile(share) before each piece of the work, with the share of it that will then be done.
+    template <typename Meanwhile>
+    void Multiply(Size strip, Size tiles, const float* inputs, float* sums, const Meanwhile& meanwhile) const
+    {
+        const Panels& panels = m_Strips[static_cast<std::size_t>(strip)];
+        const Size pointFloats = panels.TotalSize();
+        const Size round = DivideUp(IsCached() ? ShortRoundBytes : RoundBytes, pointFloats * FloatSize);
+        const Size parts = DivideUp(tiles, panels.TileRows());
+        std::array<const float*, MaxTileRows> rows = {};
+        std::array<float*, MaxTileRows> results = {};
+        GemmTile tile = {};
+        tile.rows = rows.data();
+        tile.segments = 1;
+        tile.segmentDepth = m_Channels;
+        tile.outputs = results.data();
+        tile.epilogue = NoEpilogue;
+        for (Size point = 0; point < m_Points; point += round)
+        {
+            const Size points = std::min(round, m_Points - point);
+            const Size offset = StripOffset(strip) + point * pointFloats;
+            const Size next = offset + points * pointFloats;
+            const Stretch upcoming = Stretch::Of(Packed() + (next < m_WeightFloats ? next : 0),
+                                                 IsCached() ? 0 : round * pointFloats * FloatSize);
+            const std::size_t prefetchEach = panels.SpreadPrefetch(tile, upcoming, parts, points * panels.Count());
+            tile.repeat = {points - 1, m_InputPointStride, pointFloats, m_SumPointStride, 0};
+            for (Size part = 0, first = 0; part < parts; ++part, tile.prefetch += prefetchEach)
+            {
+                const Size count = tiles / parts + (part < tiles % parts ? 1 : 0);
+                for (std::size_t r = 0; r < static_cast<std::size_t>(count); ++r, ++first)
+                {
+                    rows[r] = inputs + point * m_InputPointStride + first * m_TileStride;
+                    results[r] = sums + point * m_SumPointStride + first * m_StripWidth;
+                }
+                meanwhile(static_cast<float>(point * parts + (part + 1) * points) /
+                          static_cast<float>(m_Points * parts));
+                panels.Multiply(tile, count, Packed() + offset, 0, panels.Count());
+            }
+        }
+    }
+
+    void RunStrip(const Operands& operands, Size block, Size strip, unsigned thread) const
+    {
+        float* inputs = reinterpret_cast<float*>(m_Scratch) + thread * m_FloatsEach;
+        float* sums = inputs + m_Points * m_InputPointStride;
+        const Size first = m_Tiles * block / m_Blocks;
+        const Size tiles = m_Tiles * (block + 1) / m_Blocks - first;
+        std::array<Position, 2 * MaxBlockHeight * MaxTileRows> memory; // NOLINT(cppcoreguidelines-pro-type-member-init)
+        Position* places = memory.data();
+        const Size located = std::min(2 * tiles, m_Tiles - first);
+        Locate(places, first, located);
+        const Size up = m_Window.padBefore[0];
+        const Size left = m_Window.padBefore[1];
+
+        Worker& worker = m_Workers[thread];
+        for (Size k = 0; k < tiles && worker.block != block; ++k)
+            m_Transforms.input(operands.source, PatchOf(m_In, {places[k].image, places[k].y - up, places[k].x - left}),
+                               m_Channels, inputs + k * m_TileStride, m_InputPointStride);
+        worker.block = block;
+
+        // The transforms touch the images in bursts that the CPU's prefetcher does not foresee. So while it multiplies,
+        // a strip brings in its own outputs, and its share of the next block's new inputs.
+        const Size column = strip * m_StripWidth;
+        const Size width = std::min(m_StripWidth, m_Out.channels - column);
+        const Size share = RoundUp(DivideUp(m_Channels, std::ssize(m_Strips)), LineFloats);
+        const Size channel = std::min(strip * share, m_Channels);
+        const bool fetchesOutput = m_Out.height * m_Out.rowStride * FloatSize > 2 * CachedBytes;
+        const bool fetchesInput = m_In.height * m_In.rowStride * FloatSize > 2 * CachedBytes;
+        Size next = 0;
+        Size y = 0;
+        Multiply(strip, tiles, inputs, sums, [&](float done) {
+            const auto due = static_cast<Size>(done * static_cast<float>(tiles * m_Tile));
+            for (; (fetchesOutput || fetchesInput) && next * m_Tile + y < due; next += y == 0)
+            {
+                if (const Position& at = places[next]; fetchesOutput)
+                    Prefetch(operands.result + column, m_Out, {at.image, at.y + y, at.x}, width);
+                if (const Position& at = places[tiles + next]; fetchesInput && tiles + next < located)
+                    Prefetch(operands.source + channel, m_In, {at.image, at.y - up + 2 + y, at.x - left + 2},
+                             std::min(share, m_Channels - channel));
+                y = y + 1 < m_Tile ? y + 1 : 0;
+            }
+        });
+
+        for (Size k = 0; k < tiles; ++k)
+            m_Transforms.output({sums + k * m_StripWidth, m_SumPointStride, Packed() + m_WeightFloats + column, width,
+                                 operands.result + column, PatchOf(m_Out, places[k]),
+                                 operands.side ? operands.side + column : nullptr, PatchOf(m_Residual, places[k]),
+                                 m_Epilogue, worker.alarm.data()});
+    }
+
+    void Run() const override
+    {
+        const Operands operands = OperandsWith(m_ResidualSlot);
+        std::ranges::fill(m_Workers, Worker{{}, -1});
+        // With blocks enough for every thread, no two need take the same one to the points.
+        const Size strips = std::ssize(m_Strips);
+        const Size unit = m_Blocks >= 4 * Threads() ? strips : 1;
+        const Size units = m_Blocks * strips / unit;
+        const double cycles = static_cast<double>(m_WeightFloats) * static_cast<double>(m_Tiles) /
+                              static_cast<double>(2 * m_Kernels.lanes * units);
+        Split(units, cycles, [&](Size begin, Size end, unsigned thread) {
+            for (Size index = begin * unit; index < end * unit; ++index)
+                RunStrip(operands, index / strips, index % strips, thread);
+        });
+
+        // The transforms would spread a NaN over its tile, and turn an infinity into one.
+        const auto isQuiet = [](const Worker& worker) {
+            return std::ranges::all_of(worker.alarm, [](float x) { return x == 0; });
+        };
+        if (std::ranges::all_of(m_Workers, isQuiet))
+            return;
+        if (!m_HasDirect)
+            m_Direct.Configure(StridesWith(m_ResidualSlot));
+        m_HasDirect = true;
+        m_Direct.Run(operands, m_Scratch);
+    }
+
+    const WinogradKernels& m_Transforms;
+    const Size m_Tile;
+    const Size m_Points;
+    const Window m_Window;
+    const ConstantPtr m_Weights;
+    const ConstantPtr m_Bias;
+    const std::optional<unsigned> m_ResidualSlot;
+    const Epilogue m_Epilogue;
+    const TensorShape m_InputShape;
+    const TensorShape m_OutputShape;
+    const Size m_Channels;
+    const Size m_TileStride; ///< Between the tiles of a block, at one point.
+    const Size m_TilesDown;
+    const Size m_TilesAcross;
+    const Size m_Tiles;
+    std::vector<Panels> m_Strips;
+    Size m_StripWidth = 0;
+    Size m_WeightFloats = 0; ///< The bias follows them.
+    Size m_Blocks = 0;
+    Size m_InputPointStride = 0;
+    Size m_SumPointStride = 0;
+    Size m_FloatsEach = 0; ///< Of a thread's scratch.
+    Image m_In;
+    Image m_Out;
+    Image m_Residual;
+    std::shared_ptr<const void> m_Packed;
+    mutable std::vector<Worker> m_Workers;
+    /// Its weights are packed only if a run meets a number that is not finite.
+    mutable DirectConvolution m_Direct;
+    mutable bool m_HasDirect = false;
+};
+
+/// The cycles of arithmetic that overlaps, not quite fully, with reading weights from memory.
+double WithWeights(double arithmetic, double floats)
+{
+    const double reading = floats * FloatSize > 1024 * 1024 ? floats * FloatSize / 7 : 0;
+    return std::max(arithmetic, reading) + std::min(arithmetic, reading) / 8;
+}
+
+} // namespace
+
+Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
+{
+    const auto* convolution = layer.As<ConvolutionDescriptor>();
+    if (!convolution || convolution->groups != 1 || IsDepthwise(layer))
+        return 0;
+    const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
+    const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
+    const Window& window = convolution->window;
+    if (filter.GetNumDimensions() != 4 || filter[1] != 3 || filter[2] != 3 || output[0] == 0 ||
+        (window.stride[0] | window.stride[1] | window.dilation[0] | window.dilation[1]) != 1)
+        return 0;
+
+    const auto lanes = static_cast<double>(kernels.lanes);
+    const double depth = filter[3];
+    const double vectors = std::ceil(filter[0] / lanes);
+    // A narrow tile of the product is bound by latency and loads, as if it had this many sums.
+    const auto product = [&](double rows, double steps) { return steps * std::max(rows * vectors, 4 * vectors) / 2; };
+    // The direct way is a little more accurate and takes less memory, so it keeps the close cases, and the small ones.
+    constexpr double margin = 0.85;
+    constexpr double leastCycles = 20000;
+    double best = margin * WithWeights(product(static_cast<double>(output[1]) * output[2], Taps * depth + 2),
+                                       Taps * depth * filter[0]);
+    Size chosen = 0;
+    for (const Size tile : {2, 4})
+    {
+        const auto points = static_cast<double>((tile + 2) * (tile + 2));
+        const auto tiles = static_cast<double>(DivideUp<Size>(output[1], tile) * DivideUp<Size>(output[2], tile));
+        const double transforms = tiles * (60 + points * (3 * std::ceil(depth / lanes) + 2.5 * vectors));
+        const double cycles = WithWeights(points * product(tiles, depth + 3), points * depth * filter[0]) + transforms;
+        if (cycles < best && cycles > leastCycles)
+        {
+            best = margin * cycles;
+            chosen = tile;
+        }
+    }
+    return depth > 0 ? chosen : 0;
+}
+
+WorkloadPtr MakeWinograd(const Setup& setup, Size tile) { return std::make_unique<WinogradWorkload>(setup, tile); }
+
+} // namespace ulna::cpu

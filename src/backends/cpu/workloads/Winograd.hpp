@@ -1,0 +1,16 @@
+// 3 x 3 convolution by Winograd's F(m x m, 3 x 3), which multiplies 2.25 or 4 times less than the direct way.
+#pragma once
+
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+namespace ulna::cpu
+{
+
+/// The m that is modelled to be quickest, or 0 for the direct way. It does not depend on the threads or the batch, so
+/// neither do the results.
+Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels);
+
+/// It reads its residual twice if it meets a NaN or an infinity, so it cannot run in place.
+WorkloadPtr MakeWinograd(const Setup& setup, Size tile);
+
+} // namespace ulna::cpu

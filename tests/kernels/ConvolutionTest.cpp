@@ -1,0 +1,129 @@
+// The ways to convolve that only larger layers take: Winograd's, and depth-first bands.
+#include "kernels/Differential.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::test
+{
+namespace
+{
+
+/// With weights that keep the results about as large as the inputs.
+ValueId Convolve(Net& net, ValueId x, Random& random, unsigned channels, unsigned size, const Window& window,
+                 unsigned groups = 1)
+{
+    const TensorShape filter = {channels, size, size, net.builder.Shape(x)[3] / groups};
+    const float bound = std::sqrt(3.0F / static_cast<float>(size * size * filter[3]));
+    return net.Layer(ConvolutionDescriptor{window, groups},
+                     {x, net.builder.AddConstant(F32(filter), random.Uniform(filter, -bound, bound).data()),
+                      net.builder.AddConstant(F32({channels}), random.Uniform({channels}, -1, 1).data())});
+}
+
+Window AnyPadding(Random& random, unsigned most)
+{
+    return {.padBefore = {random.Between(0, most), random.Between(0, most)},
+            .padAfter = {random.Between(0, most), random.Between(0, most)}};
+}
+
+ValueId Activate(Net& net, ValueId x, Random& random)
+{
+    if (random.OneIn(3))
+        return x;
+    return net.Layer(random.OneIn(2) ? UnaryDescriptor{UnaryFunction::Clamp, -1, 2}
+                                     : UnaryDescriptor{UnaryFunction::HardSwish},
+                     {x});
+}
+
+Case WinogradCase(Random& random)
+{
+    // Few pixels with many channels take the smaller tile, or weights that come in rounds.
+    const bool deep = random.OneIn(4);
+    const TensorShape image = {random.Between(1, 2), random.Between(5, deep ? 7 : 19), random.Between(7, deep ? 9 : 22),
+                               deep ? random.Between(60, 70) : random.Between(12, 35)};
+    const unsigned channels = deep ? random.Between(70, 140) : random.Between(17, 50);
+    const Window window = AnyPadding(random, 2);
+    const TensorShape result = {image[0], image[1] + window.padBefore[0] + window.padAfter[0] - 2,
+                                image[2] + window.padBefore[1] + window.padAfter[1] - 2, channels};
+    const auto build = [=, start = Random(random.Between(0, 999))](Net& net, const Values& in) {
+        Random draw = start;
+        const ValueId sums = Convolve(net, in[0], draw, channels, 3, window);
+        return Values{Activate(net, draw.OneIn(2) ? net.Add(sums, net.Neg(in[1])) : sums, draw)};
+    };
+    return {{image, result}, build, 9.0 * image[3]};
+}
+
+Case BandsCase(Random& random)
+{
+    const TensorShape image = {random.Between(1, 2), random.Between(40, 56), random.Between(36, 50),
+                               random.Between(1, 5)};
+    const auto build = [start = Random(random.Between(0, 999))](Net& net, const Values& in) {
+        Random draw = start;
+        const unsigned channels = draw.OneIn(4) ? 128 : draw.Between(40, 50);
+        const unsigned first = draw.Between(1, 2);
+        ValueId x = Activate(net, Convolve(net, in[0], draw, channels, first, AnyPadding(draw, first - 1)), draw);
+        for (unsigned layers = draw.Between(1, 2); layers-- > 0;)
+        {
+            const unsigned size = draw.Between(1, 5);
+            Window window = AnyPadding(draw, size - 1);
+            window.stride = {draw.Between(1, 3), draw.Between(1, 2), 1};
+            window.dilation[0] = draw.OneIn(4) ? 2 : 1;
+            const auto function = draw.OneIn(2) ? PoolingFunction::Max : PoolingFunction::Average;
+            x = draw.OneIn(3) ? net.Layer(PoolingDescriptor{function, {size, size, 1}, window}, {x})
+                              : Activate(net, Convolve(net, x, draw, channels, size, window, channels), draw);
+        }
+        x = Convolve(net, x, draw, draw.Between(3, 20), 1, {});
+        const TensorShape shape = net.builder.Shape(x);
+        return Values{net.Add(x, net.builder.AddConstant(F32(shape), draw.Uniform(shape, -1, 1).data()))};
+    };
+    return {{image}, build, 128};
+}
+
+/// The kernels that CpuAcc gives the first cases, one to a line.
+std::string KernelsOf(unsigned cases, Case (*make)(Random&))
+{
+    std::string kernels;
+    for (unsigned seed = 0; seed < cases; ++seed)
+    {
+        Random random(seed);
+        const Case test = make(random);
+        std::vector<TensorInfo> infos(test.inputs.size());
+        std::ranges::transform(test.inputs, infos.begin(), [](const TensorShape& shape) { return F32(shape); });
+        for (const auto& layer : Engine(MakeModel(test.inputs, test.build), {.threads = 1}).Inspect(infos).layers)
+            kernels += layer.kernel + "\n";
+    }
+    return kernels;
+}
+
+} // namespace
+
+TEST_P(Differential, Winograd) { Check(10, WinogradCase); }
+
+TEST_P(Differential, WinogradKeepsNanAndInfinityToTheirWindows)
+{
+    Check(3, [](Random& random) {
+        Case test = WinogradCase(random);
+        // A lone infinity, where the transforms would put NaN all over its tile.
+        test.build = [head = test.build, shape = test.inputs[0], place = random.Between(0, 400)](Net& net, Values in) {
+            Floats spike(shape.GetNumElements());
+            spike[place] = INFINITY;
+            in[0] = net.Add(in[0], net.builder.AddConstant(F32(shape), spike.data()));
+            return head(net, in);
+        };
+        return test;
+    });
+}
+
+TEST_P(Differential, Bands) { Check(8, BandsCase); }
+
+TEST(Convolution, TheCasesTakeTheWaysThatTheyAreFor)
+{
+    const std::string winograd = KernelsOf(10, WinogradCase);
+    EXPECT_NE(winograd.find("winograd 2x2"), std::string::npos) << winograd;
+    EXPECT_NE(winograd.find("winograd 4x4"), std::string::npos) << winograd;
+    const std::string bands = KernelsOf(8, BandsCase);
+    for (const char* link : {"> depthwise", "pool >", "> gemm"})
+        EXPECT_NE(bands.find(link), std::string::npos) << bands;
+}
+
+} // namespace ulna::test
