@@ -133,6 +133,7 @@ Span<Rule> RecognizingRules();
 Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();
+Span<Rule> LiftingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);
