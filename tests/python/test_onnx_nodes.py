@@ -18,6 +18,13 @@ from tool import PROGRAM
 
 CASES = load_node_cases()
 
+# Cases whose expected outputs are at fault. ONNX Runtime fails them too.
+FAULTY = {
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "it counts ceil_mode's overhang",
+    "dft_inverse": "it expects NumPy's rounding error, of 2e-7, where the result is 0",
+    "dft_inverse_opset19": "as dft_inverse",
+}
+
 
 def try_case(case: NodeCase) -> str:
     """Gives the refusal, or nothing if the case passes."""
@@ -48,6 +55,8 @@ def outcomes(request):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_node(outcomes, case):
+def test_node(outcomes, case, request):
+    if case.name in FAULTY and not case.peer_passes:
+        request.applymarker(pytest.mark.xfail(reason=FAULTY[case.name], raises=AssertionError))
     if refusal := outcomes[case].result():
         pytest.skip(f"{case.name}{'' if case.peer_passes else ' (as in ONNX Runtime)'}: {refusal}")

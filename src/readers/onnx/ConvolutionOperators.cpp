@@ -62,6 +62,28 @@ Results FusedConv(const Call& call)
     return {result};
 }
 
+/// A depthwise convolution over a stream, which carries its last samples from one call to the next.
+Results CausalConvWithState(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const ValueId samples = EnterImage(call, 0);
+    const ValueId weights = EnterImage(call, 1);
+    const TensorShape shape = builder.Shape(samples);
+    Require(shape.GetNumDimensions() == 3 && builder.Rank(weights) == 3, "expects samples and weights of 3 axes");
+    const Window window = {.dilation = ReadSizes(call, "dilation", 1, 1)};
+    const TensorShape kept = compose::MakeShape({shape[0], Extent(window, 0, builder.Shape(weights)[1]) - 1, shape[2]});
+    const ValueId past = call.Has(3)
+                             ? EnterImage(call, 3)
+                             : compose::BroadcastTo(builder, compose::Zero(builder, builder.Info(samples)), kept);
+    Require(builder.Shape(past) == kept, "expects a state of {} samples for each channel", kept[1]);
+    const ValueId stream = builder.Add(ConcatDescriptor{1}, {past, samples});
+    ValueId result =
+        shape[1] == 0 ? call.Input(0) : Convolve(call, ConvolutionDescriptor{window, shape[2]}, stream, weights)[0];
+    if (call.Choice("activation", {"none", "silu", "swish"}) != 0)
+        result = builder.Add(UnaryDescriptor{UnaryFunction::Silu}, {result});
+    return {result, LeaveImage(call, compose::Narrow(builder, stream, 1, shape[1], kept[1]))[0]};
+}
+
 /// Where the node asks for a size, its padding is whatever cuts the full result down to that.
 TransposedConvolutionDescriptor ReadTransposed(const Form& form, const TensorShape& image, const TensorShape& weights)
 {
@@ -157,6 +179,7 @@ Span<OperatorEntry> ConvolutionOperators()
     static const std::vector<OperatorEntry> entries = {
         {"Conv", Conv, "more than 3 spatial axes"},
         {"ConvTranspose", ConvTranspose, "more than 3 spatial axes"},
+        {"CausalConvWithState", CausalConvWithState},
         {"com.microsoft.FusedConv", FusedConv, "more than 3 spatial axes"},
     };
     return entries;

@@ -88,7 +88,7 @@ unsigned CountSpatialAxes(const TensorShape& image)
     const unsigned rank = image.GetNumDimensions();
     Require(rank >= 3, "expects a batch, channels and spatial axes, but got {} axes in all", rank);
     if (rank > 5)
-        Throw<UnimplementedException>("it is supported on up to 3 spatial axes, not on {}", rank - 2);
+        Throw<UnimplementedException>("it is not supported on {} spatial axes, only on up to 3", rank - 2);
     return rank - 2;
 }
 
