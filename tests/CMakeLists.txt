@@ -29,6 +29,11 @@ file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
 
+file(GLOB armnn_tests CONFIGURE_DEPENDS armnn/*.cpp)
+ulna_add_tests(ulna_armnn_tests ${armnn_tests} support/Allocations.cpp)
+target_link_libraries(ulna_armnn_tests PRIVATE armnn armnnTfLiteParser)
+target_compile_definitions(ulna_armnn_tests PRIVATE ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/fashion.tflite")
+
 # The Python tests of state need several calls on one engine, which the tool does not make.
 add_executable(ulna_calls programs/Calls.cpp)
 target_link_libraries(ulna_calls PRIVATE ulna)

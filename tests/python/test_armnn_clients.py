@@ -1,0 +1,107 @@
+"""Programs written for Arm NN, built against an installed Ulna with nothing but Arm NN's names."""
+
+import json
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from control_models import COUNT, f32, i32, mul, repeat
+from installation import COMPILER, call, prefix
+from onnx_builder import Graph
+from oracle import run_litert
+from small_models import difference
+from tflite_builder import Model
+from tool import DEMO, ROOT
+
+CLIENTS = ROOT / "tests" / "clients"
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+LIBRARIES = {"tflite_run": ["-larmnn", "-larmnnTfLiteParser"], "import_profile_debug": ["-larmnn"]}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A folder with each program and, for those that need no CMake, the list of its headers."""
+    folder = tmp_path_factory.mktemp("clients")
+    lib = next(prefix().rglob("libarmnn.*")).parent
+
+    def compile_plainly(name):
+        flags = ["-std=c++17", *WARNINGS, "-MD", "-I", prefix() / "include", "-L", lib, f"-Wl,-rpath,{lib}"]
+        call(COMPILER, *flags, CLIENTS / f"{name}.cpp", "-o", folder / name, *LIBRARIES[name])
+
+    def compile_with_cmake():
+        source = shutil.copytree(CLIENTS, folder / "source")
+        flags = "-DCMAKE_CXX_FLAGS=" + " ".join(WARNINGS)
+        call("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix()}", flags)
+        call("cmake", "--build", folder)
+
+    with ThreadPoolExecutor(2) as pool:
+        for job in [pool.submit(compile_with_cmake), *(pool.submit(compile_plainly, name) for name in LIBRARIES)]:
+            job.result()
+    return folder
+
+
+@pytest.mark.parametrize("name", [*LIBRARIES, "newest_style"])
+def test_a_program_uses_nothing_of_another_arm_nn(built, name):
+    headers = re.findall(r"\S+\.h(?:pp)?\b", next(built.rglob(f"{name}*.d")).read_text())
+    libraries = re.findall(r"=> (\S+)", call("ldd", built / name))
+    for files in headers, libraries:
+        ours = [Path(file) for file in files if re.search(r"armnn|arm_compute|/neon/|libulna", file)]
+        assert ours
+        assert [file for file in ours if not file.is_relative_to(prefix())] == []
+
+
+def test_import_profile_and_debug(built):
+    call(built / "import_profile_debug")
+
+
+def run_tflite(built, path, inputs):
+    """The program holds each output to LiteRT's."""
+    files = []
+    for values in [*inputs, *run_litert(path.read_bytes(), inputs)]:
+        files.append(built / f"{len(files)}.bin")
+        values.tofile(files[-1])
+    assert "PASS" in call(built / "tflite_run", path, *files)
+
+
+def test_tflite_models_with_several_inputs_and_with_a_loop(built):
+    run_tflite(built, DEMO / "fashion.tflite", [np.random.default_rng(0).random((1, 28, 28, 1), "f4")])
+    run_tflite(built, difference().save(built / "m.tflite"), [f32([[5, 7, 12]]), f32([[1, 2, 3]])])
+    model = Model()
+    g = model.main
+    trips = g.input(COUNT[1], COUNT[0], name="trips")
+    g.output(repeat(g, trips, g.input([3], name="x"), ("float32", (3,)), lambda body, _, x: mul(body, x, f32(2))))
+    run_tflite(built, model.save(built / "m.tflite"), [i32(4), f32([1, -2, 3])])
+
+
+def onnx_model(operator, *more):
+    g = Graph()
+    g.output(g.op(operator, g.input(np.ones((1, 2), "f4"), ["batch", 2], "x"), *more))
+    return g
+
+
+def test_the_newest_style_with_its_profile(built):
+    g = onnx_model("MatMul", f32([[1], [10]]))
+    product, parsed, profile = call(built / "newest_style", g.save(built / "m.onnx")).split("\n", 2)
+    assert product == "in 5 out 7 [1,3] 9 12 15"
+    assert parsed == f"x 0 {g.proto.output[0].name} 0 [3,1] 21 43 65"
+
+    execution = json.loads(profile)["ArmNN"]["inference_measurements_#1"]["Execute_#2"]
+    times = execution["product_NeonFullyConnectedWorkload_Execute_#3"]["Wall clock time_#3"]
+    assert (times["type"], times["unit"], len(times["raw"])) == ("Measurement", "us", 3)
+    assert all(part <= whole for part, whole in zip(times["raw"], execution["Wall clock time_#2"]["raw"], strict=True))
+
+
+def test_the_parsers_refuse_what_they_cannot_run(built):
+    def refusal(path):
+        return re.search("ParseException: (.*)", call(built / "newest_style", path), re.DOTALL)[1]
+
+    assert "Unheard" in refusal(onnx_model("example.Unheard").save(built / "m.onnx"))
+    assert "MatMul" in refusal(onnx_model("MatMul", np.ones((5, 1), "f4")).save(built / "m.onnx"))
+    assert "armnnTfLiteParser" in refusal(DEMO / "fashion.tflite")
+    path = onnx_model("Relu").save(built / "m.onnx")
+    done = subprocess.run([built / "tflite_run", path, "a", "b"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.split(": ")[0], "armnnOnnxParser" in done.stderr) == (2, "parse", True)
