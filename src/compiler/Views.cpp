@@ -51,7 +51,7 @@ public:
         {
             if (const auto* concat = m_Graph.nodes[id].operation.As<ConcatDescriptor>())
                 PlaceParts(id, concat->axis);
-            else if (m_Graph.nodes[id].Kind() == LayerKind::Reshape)
+            else if (KeepsBytes(m_Graph.nodes[id]))
                 PlaceReshapeInput(id);
         }
         FindRoots();
@@ -64,6 +64,14 @@ private:
     const TensorInfo& Info(ValueId value) const { return m_Graph.values[value].info; }
     const ITensorHandleFactory& Factory(ValueId value) const { return *m_Storage[value].source->factory; }
     const Target& TargetOf(NodeId id) const { return m_Targets[m_Graph.nodes[id].placement.backend.value()]; }
+
+    /// A Bitcast between types of one width is as a reshape to the same shape.
+    bool KeepsBytes(const Node& node) const
+    {
+        return node.Kind() == LayerKind::Reshape ||
+               (node.Kind() == LayerKind::Bitcast &&
+                Info(node.inputs[0]).GetShape() == Info(node.outputs[0]).GetShape());
+    }
 
     const Layer& LayerOf(NodeId id)
     {
@@ -254,7 +262,7 @@ private:
         if (node.placement.isView || node.Kind() == LayerKind::Concat)
             return;
         const auto* slice = node.operation.As<SliceDescriptor>();
-        if (slice || node.Kind() == LayerKind::Reshape)
+        if (slice || KeepsBytes(node))
         {
             const Obstacle obstacle =
                 slice ? AttachSlice(id, *slice) : AttachReshaped(node.outputs[0], node.inputs[0], id);

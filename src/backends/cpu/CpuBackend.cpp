@@ -22,7 +22,8 @@ const BackendId& Id()
 bool MovesBytes(LayerKind kind)
 {
     using enum LayerKind;
-    return kind == MemCopy || kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad;
+    return kind == MemCopy || kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad ||
+           kind == Bitcast;
 }
 
 Offer FindOffer(const Chain& chain)

@@ -73,6 +73,7 @@ Span<OperatorEntry> SamplingOperators();
 Span<OperatorEntry> RecurrentOperators();
 Span<OperatorEntry> SignalOperators();
 Span<OperatorEntry> QuantizedOperators();
+Span<OperatorEntry> QuantizedProductOperators();
 
 std::vector<Span<OperatorEntry>> ListFamilies();
 

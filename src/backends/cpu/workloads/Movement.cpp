@@ -146,6 +146,9 @@ Offer OfferMovement(const Chain& chain)
 {
     if (chain.Input(0).info.GetDataType() == DataType::QSymmS4)
         return {.refusal = "it moves whole bytes only"};
+    if (chain.head.GetKind() == LayerKind::Bitcast &&
+        chain.Input(0).info.GetShape() != chain.whole.GetOutputs()[0].info.GetShape())
+        return {.refusal = "it reinterprets elements only as others of their width"};
     return OfferOf<MovementWorkload>;
 }
 
