@@ -130,6 +130,18 @@ private:
     std::uint64_t m_Steps;
 };
 
+/// Whether it dequantizes, or only rearranges the result of a recipe that does.
+bool Dequantizes(const Recipe& recipe)
+{
+    const LayerKind kind = recipe.operation.GetKind();
+    if (kind == LayerKind::Convert)
+        return recipe.operands[0]->GetInfo().IsQuantized() && recipe.outputs[0].GetDataType() == DataType::Float32;
+    if (kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Slice)
+        return false;
+    const Recipe* inner = GetRecipe(*recipe.operands[0]);
+    return inner && Dequantizes(*inner);
+}
+
 } // namespace
 
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
@@ -164,7 +176,7 @@ std::vector<ConstantPtr> MakeRecipeConstants(Recipe recipe)
         std::ranges::all_of(recipe.outputs, [](const TensorInfo& info) { return info.GetNumBytes() <= EagerBytes; });
     const auto shared = std::make_shared<const Recipe>(std::move(recipe));
     std::vector<std::shared_ptr<const void>> results;
-    if (small || steps > MaxRecipeSteps)
+    if ((small && !Dequantizes(*shared)) || steps > MaxRecipeSteps)
         results = Follow(*shared);
 
     std::vector<ConstantPtr> constants;

@@ -35,6 +35,7 @@ struct Recipe
 };
 
 /// One constant for each output. Small results are computed at once, as is the end of a long chain of recipes.
+/// A dequantized one stays a recipe however small, for the compiler to find its integers.
 std::vector<ConstantPtr> MakeRecipeConstants(Recipe recipe);
 
 /// Null for a constant that is not, or is no longer, a recipe.

@@ -1,12 +1,204 @@
-// Rules that make integer layers of float ones between dequantizing and quantizing.
-#include "compiler/rewrites/Rewriter.hpp"
+// Rules that make integer layers of float ones between dequantizing and quantizing. An integer layer rounds once where
+// the float one rounded at each operation, so a result next to a tie may move by a step.
+#include "compiler/rewrites/Dequantize.hpp"
+#include "graph/Compose.hpp"
+
+#include <cmath>
 
 namespace ulna::rewrites
 {
+namespace
+{
+
+/// How many layers may stand between the arithmetic and its quantization. It bounds the recursion.
+constexpr unsigned MaxDepth = 12;
+
+bool IsProduct(const Node& node)
+{
+    return node.Kind() == LayerKind::Convolution || node.Kind() == LayerKind::TransposedConvolution ||
+           node.Kind() == LayerKind::MatMul;
+}
+
+/// Computes float32 values in one quantized type, from the integers that they come from. Each member gives nothing if
+/// that would take a layer in float.
+class Quantizer
+{
+public:
+    Quantizer(Rewriter& graph, TensorInfo type) : m_Graph(graph), m_Type(std::move(type)) {}
+
+    Patch Quantize(ValueId value, unsigned depth = 0)
+    {
+        if (const std::optional<ValueId> integers = FindPerTensor(value))
+            return compose::Convert(m_Graph, *integers, m_Type);
+        const Node* node = SoleProducer(value);
+        if (!node || depth == MaxDepth)
+            return {};
+        if (const std::vector<std::size_t> slots = FindPickedSlots(m_Graph, *node); !slots.empty())
+            return QuantizeBeforePicking(*node, slots, depth);
+        if (IsProduct(*node))
+            return QuantizeProduct(*node, std::nullopt);
+        switch (node->Kind())
+        {
+            case LayerKind::Unary: return QuantizeUnary(*node, depth);
+            case LayerKind::Binary: return QuantizeBinary(*node);
+            case LayerKind::Resize: return QuantizeResize(*node);
+            case LayerKind::Pooling:
+            case LayerKind::Reduce:
+            case LayerKind::Softmax: return ApplyToIntegers(*node);
+            default: return {};
+        }
+    }
+
+private:
+    /// A layer that something else reads would have to run in both forms.
+    const Node* SoleProducer(ValueId value) const
+    {
+        return m_Graph.CountReads(value) == 1 ? m_Graph.Producer(value) : nullptr;
+    }
+
+    std::optional<ValueId> FindPerTensor(ValueId value)
+    {
+        const std::optional<ValueId> integers = FindIntegers(m_Graph, value);
+        return integers && !m_Graph.Info(*integers).HasPerAxisQuantization() ? integers : std::nullopt;
+    }
+
+    Patch ApplyToIntegers(const Node& node)
+    {
+        const std::optional<ValueId> integers = FindPerTensor(node.inputs[0]);
+        return integers ? m_Graph.Add(node.operation, {*integers}, {m_Type}) : Patch();
+    }
+
+    Patch QuantizeBeforePicking(const Node& node, Span<std::size_t> slots, unsigned depth)
+    {
+        std::vector<ValueId> inputs = node.inputs;
+        bool gains = false;
+        for (const std::size_t slot : slots)
+        {
+            const Patch part = Quantize(inputs[slot], depth + 1);
+            gains = gains || part.has_value();
+            inputs[slot] = part ? *part : compose::Convert(m_Graph, inputs[slot], m_Type);
+        }
+        return gains ? m_Graph.Add(node.operation, inputs) : Patch();
+    }
+
+    Patch QuantizeUnary(const Node& node, unsigned depth)
+    {
+        if (const Patch table = ApplyToIntegers(node))
+            return table;
+        if (node.operation.As<UnaryDescriptor>()->function != UnaryFunction::Clamp)
+            return {};
+        // Rounding keeps the order, so it may as well come before a clamp.
+        const Patch input = Quantize(node.inputs[0], depth + 1);
+        return input ? m_Graph.Add(node.operation, {*input}) : Patch();
+    }
+
+    /// It blends stored numbers, so another scale would take a second rounding.
+    Patch QuantizeResize(const Node& node)
+    {
+        const std::optional<ValueId> integers = FindPerTensor(node.inputs[0]);
+        return integers && m_Graph.Info(*integers).IsTypeSpaceMatch(m_Type) ? ApplyToIntegers(node) : Patch();
+    }
+
+    /// Any one number is exactly a step of some scale.
+    std::optional<ValueId> FindOperand(ValueId value)
+    {
+        if (const std::optional<ValueId> integers = FindPerTensor(value))
+            return integers;
+        const auto scalar = static_cast<float>(m_Graph.ScalarOf(value).value_or(0));
+        if (!std::isnormal(scalar))
+            return std::nullopt;
+        return compose::Convert(m_Graph, value, TensorInfo({}, m_Type.GetDataType(), std::abs(scalar), 1));
+    }
+
+    Patch QuantizeBinary(const Node& node)
+    {
+        const bool adds = node.operation.As<BinaryDescriptor>()->function == BinaryFunction::Add;
+        for (std::size_t side = 0; adds && side < 2; ++side)
+        {
+            const Node* product = SoleProducer(node.inputs[side]);
+            if (product && IsProduct(*product) && product->inputs.size() == 2 &&
+                m_Graph.Shape(node.inputs[side]) == m_Graph.Shape(node.outputs[0]))
+                return QuantizeProduct(*product, node.inputs[1 - side]);
+        }
+        const std::optional<ValueId> a = FindOperand(node.inputs[0]);
+        const std::optional<ValueId> b = a ? FindOperand(node.inputs[1]) : a;
+        return a && b ? m_Graph.Add(node.operation, {*a, *b}, {m_Type}) : Patch();
+    }
+
+    /// `added` is a bias that the model adds in a layer of its own.
+    Patch QuantizeProduct(const Node& node, std::optional<ValueId> added)
+    {
+        const std::optional<ValueId> data = FindPerTensor(node.inputs[0]);
+        const std::optional<ValueId> weights = data ? FindIntegers(m_Graph, node.inputs[1]) : data;
+        if (!data || !weights)
+            return {};
+        // Before the bias is touched, this refuses scales along another axis than the output's channels.
+        const ValueId unbiased = m_Graph.Add(node.operation, {*data, *weights}, {m_Type});
+        const std::optional<ValueId> real = node.inputs.size() > 2 ? node.inputs[2] : added;
+        if (!real)
+            return unbiased;
+        const unsigned channels = m_Graph.Shape(unbiased)[m_Graph.Rank(unbiased) - 1];
+        const Patch bias = QuantizeBias(*real, channels, m_Graph.Info(*data), m_Graph.Info(*weights));
+        return bias ? m_Graph.Add(node.operation, {*data, *weights, *bias}, {m_Type}) : Patch();
+    }
+
+    /// A bias that was int32 in the units of the sum comes back as it was. Any other is rounded to those, if they are
+    /// fine enough.
+    Patch QuantizeBias(ValueId bias, unsigned channels, const TensorInfo& data, const TensorInfo& weights)
+    {
+        constexpr double largest = 1 << 30; // Half of an int32 is left for the products.
+        const double tolerance = m_Type.GetQuantizationScale() / 8;
+        const ConstantPtr constant = m_Graph.GetConstant(bias);
+        const TensorShape shape = m_Graph.Shape(bias);
+        if (!constant || shape.GetNumElements() != channels || shape[shape.GetNumDimensions() - 1] != channels)
+            return {};
+        const std::shared_ptr<const void> bytes = constant->Read();
+        std::vector<std::int32_t> counts(channels);
+        for (unsigned channel = 0; channel < channels; ++channel)
+        {
+            const double real = static_cast<const float*>(bytes.get())[channel];
+            const double unit = data.GetQuantizationScale() * weights.GetQuantizationScale(channel);
+            const double count = std::rint(real / unit);
+            const bool fits = std::abs(count) <= largest && std::abs(count * unit - real) <= tolerance;
+            if (!fits)
+                return {};
+            counts[channel] = static_cast<std::int32_t>(count);
+        }
+        return m_Graph.AddConstant(TensorInfo({channels}, DataType::Signed32), counts.data());
+    }
+
+    Rewriter& m_Graph;
+    TensorInfo m_Type;
+};
+
+Patch FuseQuantization(Rewriter& graph, const Node& node)
+{
+    const TensorInfo type = graph.Info(node.outputs[0]);
+    if (graph.Type(node.inputs[0]) != DataType::Float32 || !IsQuantizedByte(type) || type.HasPerAxisQuantization())
+        return {};
+    return Quantizer(graph, type).Quantize(node.inputs[0]);
+}
+
+/// Quantizers mostly fit a tensor's range to its activation, which leaves that nothing to do.
+Patch DropIdleClamp(Rewriter& graph, const Node& node)
+{
+    const auto* clamp = node.operation.As<UnaryDescriptor>();
+    const TensorInfo type = graph.Info(node.outputs[0]);
+    if (clamp->function != UnaryFunction::Clamp || !IsQuantizedByte(type) ||
+        !type.IsTypeSpaceMatch(graph.Info(node.inputs[0])))
+        return {};
+    const auto stored = [&](double real) {
+        return std::rint(real / type.GetQuantizationScale()) + type.GetQuantizationOffset();
+    };
+    const double least = type.GetDataType() == DataType::QAsymmU8 ? 0 : -128;
+    return stored(clamp->alpha) <= least && stored(clamp->beta) >= least + 255 ? node.inputs[0] : Patch();
+}
+
+} // namespace
 
 Span<Rule> QuantizingRules()
 {
-    static const std::vector<Rule> rules = {};
+    static const std::vector<Rule> rules = {{LayerKind::Convert, FuseQuantization}, {LayerKind::Unary, DropIdleClamp}};
     return rules;
 }
 

@@ -130,6 +130,7 @@ Span<Rule> SimplifyingRules();
 Span<Rule> SlicingRules();
 Span<Rule> RearrangingRules();
 Span<Rule> RecognizingRules();
+Span<Rule> DequantizingRules();
 Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();

@@ -73,11 +73,14 @@ Patch DropIdleConvert(Rewriter& graph, const Node& node)
     return returns && SurvivesIn(result.GetDataType(), inner->type) ? inner.Input() : Patch();
 }
 
-Patch DropIdleBitcast(Rewriter& graph, const Node& node)
+Patch MergeBitcasts(Rewriter& graph, const Node& node)
 {
     const auto inner = graph.Producer<BitcastDescriptor>(node.inputs[0]);
     const ValueId source = inner ? inner.Input() : node.inputs[0];
-    return graph.Info(source) == graph.Info(node.outputs[0]) ? source : Patch();
+    const TensorInfo result = graph.Info(node.outputs[0]);
+    if (graph.Info(source) == result)
+        return source;
+    return inner && graph.Shape(source) == result.GetShape() ? graph.Add(node.operation, {source}, {result}) : Patch();
 }
 
 Patch DropIdleReduce(Rewriter& graph, const Node& node)
@@ -134,8 +137,8 @@ Span<Rule> SimplifyingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Reshape, MergeReshapes},   {Transpose, MergeTransposes}, {Pad, MergePads},     {Convert, DropIdleConvert},
-        {Bitcast, DropIdleBitcast}, {Reduce, DropIdleReduce},     {Unary, MergeClamps}, {Binary, SimplifyWithScalar},
+        {Reshape, MergeReshapes}, {Transpose, MergeTransposes}, {Pad, MergePads},     {Convert, DropIdleConvert},
+        {Bitcast, MergeBitcasts}, {Reduce, DropIdleReduce},     {Unary, MergeClamps}, {Binary, SimplifyWithScalar},
     };
     return rules;
 }

@@ -1,0 +1,147 @@
+// Rules that keep a tensor quantized for as long as its elements are only moved. A dequantization, or a Bitcast that
+// drops the quantization, sinks until it meets arithmetic or its inverse.
+#include "compiler/rewrites/Dequantize.hpp"
+
+#include "graph/Compose.hpp"
+
+#include <numeric>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+std::optional<ValueId> FindIntegersOfRecipe(Rewriter& graph, const Constant& constant)
+{
+    const Recipe* recipe = GetRecipe(constant);
+    if (!recipe)
+        return std::nullopt;
+    const LayerKind kind = recipe->operation.GetKind();
+    const ConstantPtr& operand = recipe->operands.front();
+    if (kind == LayerKind::Convert && IsQuantizedByte(operand->GetInfo()))
+        return graph.AddConstant(operand);
+    if (kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Slice)
+        return std::nullopt;
+    const std::optional<ValueId> integers = FindIntegersOfRecipe(graph, *operand);
+    return integers ? graph.Add(recipe->operation, {*integers}) : integers;
+}
+
+/// The quantized tensor that `value` is made from, by dequantizing it or by giving its stored numbers another meaning.
+std::optional<ValueId> FindSource(Rewriter& graph, ValueId value)
+{
+    if (graph.Type(value) == DataType::Float32)
+        return FindIntegers(graph, value);
+    const auto cast = graph.Producer<BitcastDescriptor>(value);
+    if (!cast || !IsQuantizedByte(graph.Info(cast.Input())) || graph.Info(value).HasPerAxisQuantization() ||
+        compose::StoredType(graph.Type(cast.Input())) != compose::StoredType(graph.Type(value)))
+        return std::nullopt;
+    return cast.Input();
+}
+
+/// What gives `value` if it is converted as a source of that type is.
+std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const TensorInfo& type)
+{
+    if (const auto source = FindSource(graph, value); source && graph.Info(*source).IsTypeSpaceMatch(type))
+        return source;
+    if (graph.Type(value) != DataType::Float32)
+        return graph.GetConstant(value) ? std::optional(compose::Bitcast(graph, value, type)) : std::nullopt;
+    const std::optional<double> scalar = graph.ScalarOf(value);
+    if (!scalar)
+        return std::nullopt;
+    const ValueId rounded = compose::Convert(graph, value, type);
+    return graph.ScalarOf(rounded) == scalar ? std::optional(rounded) : std::nullopt;
+}
+
+Patch SinkConversion(Rewriter& graph, const Node& node)
+{
+    const std::vector<std::size_t> slots = FindPickedSlots(graph, node);
+    std::optional<ValueId> first;
+    for (std::size_t k = 0; k < slots.size() && !first; ++k)
+        first = FindSource(graph, node.inputs[slots[k]]);
+    if (!first || graph.Info(*first).HasPerAxisQuantization())
+        return {};
+    std::vector<ValueId> inputs = node.inputs;
+    for (const std::size_t slot : slots)
+    {
+        const std::optional<ValueId> source = FindSourceOfType(graph, inputs[slot], graph.Info(*first));
+        if (!source)
+            return {};
+        inputs[slot] = *source;
+    }
+    const ValueId moved = graph.Add(node.operation, inputs);
+    const TensorInfo output = graph.Info(node.outputs[0]);
+    return output.GetDataType() == DataType::Float32 ? compose::Convert(graph, moved, output)
+                                                     : compose::Bitcast(graph, moved, output);
+}
+
+/// So a table with a scale for each row stays 8-bit too.
+Patch DequantizeWhileGathering(Rewriter& graph, const Node& node)
+{
+    GatherDescriptor gather = *node.operation.As<GatherDescriptor>();
+    const std::optional<ValueId> table = FindIntegers(graph, node.inputs[0]);
+    if (!table)
+        return {};
+    gather.dequantize = true;
+    return graph.Add(gather, {*table, node.inputs[1]});
+}
+
+} // namespace
+
+bool IsQuantizedByte(const TensorInfo& info)
+{
+    const DataType type = info.GetDataType();
+    return type == DataType::QAsymmU8 || type == DataType::QAsymmS8 || type == DataType::QSymmS8;
+}
+
+std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value)
+{
+    if (graph.Type(value) != DataType::Float32)
+        return std::nullopt;
+    if (const ConstantPtr constant = graph.GetConstant(value))
+        return FindIntegersOfRecipe(graph, *constant);
+    const auto convert = graph.Producer<ConvertDescriptor>(value);
+    return convert && IsQuantizedByte(graph.Info(convert.Input())) ? std::optional(convert.Input()) : std::nullopt;
+}
+
+std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node)
+{
+    const auto firstIf = [](bool condition) { return std::vector<std::size_t>(condition ? 1 : 0); };
+    switch (node.Kind())
+    {
+        case LayerKind::Reshape:
+        case LayerKind::Transpose:
+        case LayerKind::Slice: return {0};
+        case LayerKind::Pad: return {0, 1};
+        case LayerKind::Select: return {1, 2};
+        case LayerKind::Concat:
+        {
+            std::vector<std::size_t> slots(node.inputs.size());
+            std::iota(slots.begin(), slots.end(), std::size_t{0});
+            return slots;
+        }
+        case LayerKind::Gather:
+        {
+            const auto* gather = node.operation.As<GatherDescriptor>();
+            return firstIf(!gather->dequantize && gather->addressing.negative != NegativeIndex::Skip);
+        }
+        case LayerKind::Resize: return firstIf(node.operation.As<ResizeDescriptor>()->method == ResizeMethod::Nearest);
+        case LayerKind::Pooling:
+            return firstIf(node.operation.As<PoolingDescriptor>()->function == PoolingFunction::Max &&
+                           graph.Info(node.inputs[0]).IsTypeSpaceMatch(graph.Info(node.outputs[0])));
+        default: return {};
+    }
+}
+
+Span<Rule> DequantizingRules()
+{
+    static const std::vector<Rule> rules = {
+        {LayerKind::Reshape, SinkConversion}, {LayerKind::Transpose, SinkConversion},
+        {LayerKind::Slice, SinkConversion},   {LayerKind::Concat, SinkConversion},
+        {LayerKind::Pad, SinkConversion},     {LayerKind::Select, SinkConversion},
+        {LayerKind::Resize, SinkConversion},  {LayerKind::Pooling, SinkConversion},
+        {LayerKind::Gather, SinkConversion},  {LayerKind::Gather, DequantizeWhileGathering},
+    };
+    return rules;
+}
+
+} // namespace ulna::rewrites
