@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <map>
 
 namespace ulna::cli
 {
@@ -20,7 +21,7 @@ std::string ListInputs(const std::vector<TensorSpec>& specs)
     for (const TensorSpec& spec : specs)
     {
         const std::string alias = spec.signatureName.empty() ? "" : Format(" or '{}'", Escape(spec.signatureName));
-        items.push_back(Format("'{}'{} ({})", Escape(spec.name), alias, ToString(spec.info)));
+        items.push_back(Format("'{}'{} ({})", Escape(spec.name), alias, ToString(spec)));
     }
     return Format("it has {}{}{}", Count(items.size(), "input"), items.empty() ? "" : ": ", Join(items));
 }
@@ -80,10 +81,11 @@ std::vector<std::optional<std::string>> Assign(const Model& model, const std::ve
 }
 
 /// The innermost sizes must agree, or [1,28,28] would pass for one item of [1,28,28,1].
-bool LacksBatch(const TensorShape& given, const TensorShape& declared)
+bool LacksBatch(const TensorShape& given, const TensorSpec& spec)
 {
     const unsigned rank = given.GetNumDimensions();
-    return rank + 1 == declared.GetNumDimensions() && (rank == 0 || given[rank - 1] == declared[rank]);
+    return rank + 1 == spec.info.GetNumDimensions() &&
+           (rank == 0 || spec.IsOpen(rank) || given[rank - 1] == spec.info.GetShape()[rank]);
 }
 
 TensorShape AddBatch(const TensorShape& shape)
@@ -125,7 +127,55 @@ Inputs::Inputs(const Model& model, const Options& options)
         m_Inputs.push_back(files[k] ? Load(spec, *files[k]) : Input{spec.info});
         if (shapes[k])
             Resize(spec, *shapes[k], m_Inputs.back());
+        m_Inputs.back().isGiven = files[k] || shapes[k];
     }
+    FillOpenSizes();
+}
+
+void Inputs::FillOpenSizes()
+{
+    std::map<std::string, unsigned> known;
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
+        for (unsigned axis = 0; m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        {
+            if (m_Specs[k].IsOpen(axis) && names[axis] != "?")
+                known.emplace(names[axis], m_Inputs[k].info.GetShape()[axis]);
+        }
+    }
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
+        for (unsigned axis = 0; !m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        {
+            if (const auto size = known.find(names[axis]); size != known.end())
+                m_Inputs[k].info.GetShape()[axis] = size->second;
+            else if (m_Specs[k].IsOpen(axis))
+                m_Inputs[k].unknownSizes.push_back(Format("'{}'", Escape(names[axis])));
+        }
+    }
+}
+
+void Inputs::RequireSizes() const
+{
+    std::vector<std::string> lines;
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Specs[k];
+        const Input& input = m_Inputs[k];
+        if (input.isGiven || (spec.hasRank && input.unknownSizes.empty()))
+            continue;
+        std::vector<std::string> sizes;
+        for (const unsigned size : input.info.GetShape())
+            sizes.push_back(std::to_string(size));
+        lines.push_back(Format("input '{0}' is {1}, and nothing gives {2}: use -i, or --shape as in --shape {0}={3}",
+                               Escape(spec.name), Escape(ToString(spec)),
+                               spec.hasRank ? Join(input.unknownSizes) : "its shape",
+                               spec.hasRank ? Join(sizes, "x") : "1x3"));
+    }
+    if (!lines.empty())
+        Fail("{}: {}", m_Model.GetName(), Join(lines, "\n  "));
 }
 
 Inputs::Input Inputs::Load(const TensorSpec& spec, const std::string& path) const
@@ -134,16 +184,16 @@ Inputs::Input Inputs::Load(const TensorSpec& spec, const std::string& path) cons
     const std::string source = Format("{} holds {}", path, ToString(tensor.GetInfo()));
     const std::string name = Escape(spec.name);
     const auto refuse = [&](const char* detail) {
-        Fail("{}: input '{}' expects {}, but {}{}", m_Model.GetName(), name, ToString(spec.info), source, detail);
+        Fail("{}: input '{}' expects {}, but {}{}", m_Model.GetName(), name, ToString(spec), source, detail);
     };
 
     std::vector<std::string> changes;
-    if (LacksBatch(tensor.GetShape(), spec.info.GetShape()))
+    if (LacksBatch(tensor.GetShape(), spec))
     {
         tensor.GetInfo().SetShape(AddBatch(tensor.GetShape()));
         changes.emplace_back("added a batch dimension");
     }
-    if (tensor.GetNumDimensions() != spec.info.GetNumDimensions())
+    if (spec.hasRank && tensor.GetNumDimensions() != spec.info.GetNumDimensions())
         refuse("");
 
     TensorInfo info = spec.info;
@@ -174,9 +224,9 @@ Inputs::Input Inputs::Load(const TensorSpec& spec, const std::string& path) cons
 void Inputs::Resize(const TensorSpec& spec, const std::string& sizes, Input& input) const
 {
     const std::optional<TensorShape> shape = ParseSizes(sizes);
-    if (!shape || shape->GetNumDimensions() != spec.info.GetNumDimensions())
-        Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name),
-             ToString(spec.info), sizes);
+    if (!shape || (spec.hasRank && shape->GetNumDimensions() != spec.info.GetNumDimensions()))
+        Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name), ToString(spec),
+             sizes);
     if (input.tensor && *shape != input.info.GetShape())
         Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), sizes, Escape(spec.name), input.source);
     input.info.SetShape(*shape);
@@ -189,7 +239,7 @@ void Inputs::RequireFiles() const
         const TensorSpec& spec = m_Specs[k];
         if (!m_Inputs[k].tensor)
             Fail("{}: input '{}' expects {}, but has no file: give one with -i", m_Model.GetName(), Escape(spec.name),
-                 ToString(spec.info));
+                 ToString(spec));
     }
 }
 
@@ -202,6 +252,7 @@ std::vector<TensorInfo> Inputs::GetInfos() const
 
 std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
 {
+    RequireSizes();
     try
     {
         if (!engine.KnowsOutputInfos(GetInfos(), m_Signature))
@@ -214,9 +265,9 @@ std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
         for (std::size_t k = 0; k < m_Inputs.size(); ++k)
         {
             const TensorSpec& spec = m_Specs[k];
-            if (m_Inputs[k].tensor && m_Inputs[k].info.GetShape() != spec.info.GetShape())
-                message += Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec.info),
-                                  m_Inputs[k].source);
+            if (m_Inputs[k].tensor && !spec.Declares(m_Inputs[k].info.GetShape()))
+                message +=
+                    Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec), m_Inputs[k].source);
         }
         throw Exception(message);
     }

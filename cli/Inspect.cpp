@@ -17,7 +17,13 @@ using Rows = std::vector<std::vector<std::string>>;
 void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& infos)
 {
     for (std::size_t k = 0; k < specs.size(); ++k)
+    {
+        // The names of open sizes are kept, unless the file's shape was wrong.
+        if (!specs[k].Declares(infos[k].GetShape()))
+            specs[k].dimensionNames.clear();
         specs[k].info = infos[k];
+        specs[k].hasRank = true;
+    }
 }
 
 Inspection Examine(const Options& options)
@@ -40,13 +46,20 @@ Inspection Examine(const Options& options)
     return inspection;
 }
 
-void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs)
+std::string DescribeSpec(const TensorSpec& spec, bool isSized)
+{
+    if (spec.hasRank && spec.dimensionNames.empty())
+        return DescribeTensor(spec.info);
+    return isSized ? Format("{}, declared as {}", ToString(spec.info), ToString(spec)) : ToString(spec);
+}
+
+void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, bool areSized)
 {
     Rows rows;
     for (const TensorSpec& spec : specs)
     {
         const std::string alias = spec.signatureName.empty() ? "" : Format(" (or {})", spec.signatureName);
-        rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeTensor(spec.info)});
+        rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeSpec(spec, areSized)});
     }
     PrintLine("{}:", title);
     PrintTable(rows);
@@ -120,8 +133,8 @@ void PrintWords(const Inspection& inspection)
 {
     if (!inspection.signatures.empty())
         PrintLine("Signatures: {}", Join(inspection.signatures));
-    PrintSpecs("Inputs", inspection.inputs);
-    PrintSpecs("Outputs", inspection.outputs);
+    PrintSpecs("Inputs", inspection.inputs, inspection.unsupported.empty());
+    PrintSpecs("Outputs", inspection.outputs, inspection.unsupported.empty() && inspection.plan.cut.empty());
     if (!inspection.unsupported.empty())
     {
         PrintUnsupported(inspection.unsupported);

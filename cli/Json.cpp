@@ -35,6 +35,10 @@ Json FromSpec(const TensorSpec& spec)
     const TensorInfo& info = spec.info;
     Json json = {{"name", spec.name}};
     json.update(FromInfo(info));
+    if (!spec.hasRank)
+        json["shape"] = nullptr;
+    if (!spec.dimensionNames.empty())
+        json["dimension_names"] = spec.dimensionNames;
     if (!spec.signatureName.empty())
         json["signature_name"] = spec.signatureName;
     if (info.IsQuantized())

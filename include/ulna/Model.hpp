@@ -23,7 +23,14 @@ struct TensorSpec
     /// `info` has 1 for an open size. The list is empty if no size is open.
     std::vector<std::string> dimensionNames = {};
     bool hasRank = true; ///< If not, the file declares no shape at all, and a run may use any.
+
+    bool IsOpen(unsigned axis) const { return axis < dimensionNames.size() && !dimensionNames[axis].empty(); }
+    /// Whether the file declares a shape that this one is an instance of.
+    bool Declares(const TensorShape& shape) const;
 };
+
+/// "float32 [batch,3,224,224]"
+std::string ToString(const TensorSpec& spec);
 
 struct UnsupportedOperator
 {

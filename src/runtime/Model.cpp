@@ -39,6 +39,22 @@ Model Make(const std::string& name, const std::optional<std::string>& path, cons
 
 } // namespace
 
+bool TensorSpec::Declares(const TensorShape& shape) const
+{
+    bool fits = shape.GetNumDimensions() == info.GetNumDimensions();
+    for (unsigned axis = 0; fits && axis < shape.GetNumDimensions(); ++axis)
+        fits = IsOpen(axis) || shape[axis] == info.GetShape()[axis];
+    return fits || !hasRank;
+}
+
+std::string ToString(const TensorSpec& spec)
+{
+    std::vector<std::string> sizes(spec.info.GetNumDimensions());
+    for (unsigned axis = 0; axis < sizes.size(); ++axis)
+        sizes[axis] = spec.IsOpen(axis) ? spec.dimensionNames[axis] : std::to_string(spec.info.GetShape()[axis]);
+    return Format("{} [{}]", spec.info.GetDataType(), spec.hasRank ? Join(sizes, ",") : "...");
+}
+
 Model Model::Load(const std::string& path)
 {
     return Make(path, path, [&] { return platform::MapFile(path); });

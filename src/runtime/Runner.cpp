@@ -54,8 +54,8 @@ void Runner::End() noexcept
 void Runner::SetInfo(std::size_t index, const TensorInfo& given)
 {
     const TensorSpec& spec = m_Start.entry->inputs[index];
-    if (!SameStorage(spec.info, given) || spec.info.GetNumDimensions() != given.GetNumDimensions())
-        Throw<InvalidArgumentException>("input '{}' expects {}, but got {}", spec.name, spec.info, given);
+    if (!SameStorage(spec.info, given) || (spec.hasRank && spec.info.GetNumDimensions() != given.GetNumDimensions()))
+        Throw<InvalidArgumentException>("input '{}' expects {}, but got {}", spec.name, ToString(spec), given);
     m_Start.shapes[index] = given.GetShape();
 }
 
@@ -105,8 +105,9 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
         const TensorSpec& spec = m_Start.entry->inputs[k];
         TensorInfo info = spec.info;
         info.SetShape(m_Start.shapes[k]);
-        if (info.GetShape() != spec.info.GetShape())
-            resized.push_back(Format("input '{}' is declared as {} and cannot take {}", spec.name, spec.info, info));
+        if (!spec.Declares(info.GetShape()))
+            resized.push_back(
+                Format("input '{}' is declared as {} and cannot take {}", spec.name, ToString(spec), info));
     }
     // After a cut, the values are as likely to be at fault as the shapes.
     const bool blameShapes = !resized.empty() && !answer;

@@ -82,10 +82,7 @@ Symbol StartCollection(RoutineMaker& routine, const OriginPtr& origin, const Ten
     return routine.Compute(origin, {}, [declared](GraphBuilder& builder, Values /*inputs*/) {
         TensorShape shape = {0};
         for (unsigned axis = 0; axis < declared.info.GetNumDimensions(); ++axis)
-        {
-            const bool isOpen = !declared.dimensionNames.empty() && !declared.dimensionNames[axis].empty();
-            shape.Append(isOpen ? 0 : declared.info.GetShape()[axis]);
-        }
+            shape.Append(declared.IsOpen(axis) ? 0 : declared.info.GetShape()[axis]);
         return builder.AddConstant({shape, declared.info.GetDataType()}, nullptr);
     });
 }
