@@ -20,7 +20,7 @@ struct Epilogue
 {
     float low;
     float high;
-    bool hardSwish; ///< Before the clamp.
+    bool hardSwish; ///< Then there is no clamp: the bounds are infinite.
 };
 constexpr Epilogue NoEpilogue = {-__builtin_inff(), __builtin_inff(), false};
 

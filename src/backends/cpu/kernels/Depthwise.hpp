@@ -136,10 +136,91 @@ ULNA_INLINE void SlidingTileOf(Size pixels, const WindowRow& row, const Depthwis
         SlidingTileOf<Width, Stride, Pixels - 1>(pixels, row, weights, x);
 }
 
+/// A whole 3 x 3 window at stride 1, for one vector of channels along a row. The nine weights stay in registers, and
+/// each input column goes to all the sums that it is in, which takes fewer instructions than the tiles do.
+template <bool IsHardSwish>
+ULNA_INLINE void SweepRow(const WindowRow& row, const float* packed, const Epilogue& epilogue, Size c)
+{
+    Vec taps[3][3];
+    ULNA_UNROLL
+    for (Size i = 0; i < 9; ++i)
+        taps[i / 3][i % 3] = Load(packed + (1 + i) * Lanes);
+    const float* const rows[3] = {RowOf(row, 0) + c, RowOf(row, 1) + c, RowOf(row, 2) + c};
+    const Size pixelStride = row.pixelStride;
+    const Size outputStride = row.outputStride;
+    const Vec low = Splat(epilogue.low);
+    const Vec high = Splat(epilogue.high);
+    float* output = row.output + c;
+    Size offset = 0;
+    // Adds the next column to the sums for which it is the first, the middle and the last.
+    const auto take = [&](Vec* first, Vec* middle, Vec* last) __attribute__((always_inline)) {
+        ULNA_UNROLL
+        for (Size y = 0; y < 3; ++y)
+        {
+            const Vec value = Load(rows[y] + offset);
+            if (last)
+                AddProduct(*last, value, taps[y][2]);
+            if (middle)
+                AddProduct(*middle, value, taps[y][1]);
+            if (first)
+                AddProduct(*first, value, taps[y][0]);
+        }
+        offset += pixelStride;
+    };
+    const auto put = [&](Vec sum) __attribute__((always_inline)) {
+        Store(output, IsHardSwish ? HardSwish(sum) : ClampTo(sum, low, high));
+        output += outputStride;
+    };
+    // From here on, `open` lacks only its last column, and `next` its last two.
+    Vec open = Load(packed);
+    Vec next = Load(packed);
+    if (row.padLeft == 0)
+        take(&open, nullptr, nullptr);
+    take(&next, &open, nullptr);
+    Size left = row.outputWidth - 1;
+    // In three steps the sums come back to their registers.
+    for (; left >= 3; left -= 3)
+    {
+        Vec third = Load(packed);
+        take(&third, &next, &open);
+        put(open);
+        open = Load(packed);
+        take(&open, &third, &next);
+        put(next);
+        next = Load(packed);
+        take(&next, &open, &third);
+        put(third);
+    }
+    for (; left > 0; --left)
+    {
+        Vec third = Load(packed);
+        take(&third, &next, &open);
+        put(open);
+        open = next;
+        next = third;
+    }
+    const bool padsRight = row.outputWidth + 1 - row.padLeft >= row.inputWidth;
+    if (!padsRight)
+        take(nullptr, nullptr, &open);
+    put(open);
+}
+
+template <bool IsHardSwish>
+void Sweep(const WindowRow& argument, const DepthwiseWeights& weights)
+{
+    const WindowRow row = argument;
+    const Epilogue epilogue = weights.epilogue;
+    const float* packed = weights.blocks;
+    for (Size next = 0; next < row.channels; next += Lanes, packed += 10 * Lanes)
+        SweepRow<IsHardSwish>(row, packed, epilogue, Least(next, row.channels - Lanes));
+}
+
 /// The tiles are as even as they can be, since a narrow one has too few sums to hide the latency.
 template <Size Width, Size Stride>
 void DepthwiseSliding(const WindowRow& row, const DepthwiseWeights& weights)
 {
+    if (Width == 3 && Stride == 1 && row.rows == 3 && weights.blockStride == 10 * Lanes && row.inputWidth > 1)
+        return weights.epilogue.hardSwish ? Sweep<true>(row, weights) : Sweep<false>(row, weights);
     const Size tiles = (row.outputWidth + MaxSlidingPixels - 1) / MaxSlidingPixels;
     const Size narrow = row.outputWidth / tiles;
     const Size wide = row.outputWidth % tiles;

@@ -12,19 +12,6 @@ constexpr Size TileRows(Size vectors)
     return fit < MaxTileRows ? fit : MaxTileRows;
 }
 
-/// On x86 the result may replace any operand. Given that choice, GCC shuffles the sums of an unrolled tile between
-/// registers and the stack, which costs a quarter of the speed.
-ULNA_INLINE void AddProduct(Vec& sum, Vec a, Vec b)
-{
-#if defined(ULNA_LANES) && defined(__FMA__)
-    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-#elif defined(ULNA_LANES) && defined(__x86_64__)
-    asm volatile("addps %1, %0" : "+x"(sum.raw) : "x"((a * b).raw));
-#else
-    sum = Fma(a, b, sum);
-#endif
-}
-
 template <Size Rows, Size Vectors>
 ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&rows)[Rows], Size k, const float* panel)
 {
@@ -50,51 +37,75 @@ struct TilePlace
     Size residuals;
 };
 
-template <Size Rows, Size Vectors>
-ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, const TilePlace& place, Size column)
+/// With `tails`, each row's last vector is there in place of its output, and its residual is there already.
+template <Size Rows, Size Vectors, bool HasTails = false>
+ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, const TilePlace& place, Size column,
+                           float* tails = nullptr)
 {
-    if (tile.residuals)
+    const auto pick = [&](auto* row, Size r, Size v) {
+        return HasTails && v == Vectors - 1 ? tails + r * Lanes : row + v * Lanes;
+    };
+    if (const float* const* residuals = tile.residuals)
     {
+        const Size offset = place.residuals + column;
         ULNA_UNROLL
         for (Size i = 0; i < Rows * Vectors; ++i)
-            sums[i] = sums[i] + Load(tile.residuals[i / Vectors] + place.residuals + column + i % Vectors * Lanes);
+            sums[i] = sums[i] + Load(pick(residuals[i / Vectors] + offset, i / Vectors, i % Vectors));
     }
     Finish(sums, tile.epilogue);
     float* const* outputs = tile.outputs;
+    const Size offset = place.outputs + column;
     ULNA_UNROLL
     for (Size r = 0; r < Rows; ++r)
     {
-        float* output = outputs[r] + place.outputs + column;
+        float* output = outputs[r] + offset;
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
-            Store(output + v * Lanes, sums[r * Vectors + v]);
+            Store(pick(output, r, v), sums[r * Vectors + v]);
     }
 }
 
-/// The same for a panel that ends within a vector. It is apart so that it takes no registers from the tiles.
-[[gnu::noinline]] inline void StorePartialTile(const float* sums, Size rows, const GemmTile& tile, TilePlace place,
-                                               Size column, Size count)
+/// Moves the first `count` floats of each row's tail to its output, or from its residual. It goes by the bits of the
+/// count, which branches once for all the rows.
+template <Size Piece = Lanes / 2, typename Float>
+ULNA_INLINE void MoveTails(float* tails, Float* const* rows, Size rowCount, Size offset, Size count)
 {
-    const Epilogue epilogue = tile.epilogue;
-    for (Size r = 0; r < rows; ++r)
+    if (count & Piece)
     {
-        float* output = tile.outputs[r] + place.outputs + column;
-        const float* residual = tile.residuals ? tile.residuals[r] + place.residuals + column : nullptr;
-        for (Size i = 0; i < count; i += Lanes, sums += Lanes)
+        for (Size r = 0; r < rowCount; ++r)
         {
-            Vec result[1] = {Load(sums)};
-            if (residual)
-                result[0] = result[0] + LoadUpTo(residual + i, count - i);
-            Finish(result, epilogue);
-            StoreUpTo(output + i, result[0], count - i);
+            if constexpr (__is_same(Float, float))
+                __builtin_memcpy(rows[r] + offset, tails + r * Lanes, Piece * sizeof(float));
+            else
+                __builtin_memcpy(tails + r * Lanes, rows[r] + offset, Piece * sizeof(float));
         }
+        tails += Piece;
+        offset += Piece;
     }
+    if constexpr (Piece > 1)
+        MoveTails<Piece / 2>(tails, rows, rowCount, offset, count);
+}
+
+// These are apart so that they take no registers from the tiles.
+[[gnu::noinline]] inline void ReadTails(float* tails, const float* const* rows, Size rowCount, Size offset, Size count)
+{
+    for (Size r = 0; r < rowCount; ++r)
+        Store(tails + r * Lanes, Splat(0));
+    MoveTails(tails, rows, rowCount, offset, count);
+}
+
+[[gnu::noinline]] inline void WriteTails(float* tails, float* const* rows, Size rowCount, Size offset, Size count)
+{
+    MoveTails(tails, rows, rowCount, offset, count);
 }
 
 ULNA_INLINE void Prefetch(std::size_t address)
 {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
+
+/// Keeps the compiler from working out a loop's trips beforehand, which at small depths costs more than it saves.
+ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 
 /// Sums the tile's rows against `Count` panels, from `panel` on, and moves that past them.
 template <Size Rows, Size Vectors, Size Count>
@@ -120,6 +131,7 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
         const Size end = k + depth;
         for (; unroll > 1 && k + unroll <= end; k += unroll, panel += unroll * width)
         {
+            Obscure(k);
             Prefetch(prefetch);
             Prefetch(prefetch + static_cast<std::size_t>(tile.prefetchGap));
             prefetch += static_cast<std::size_t>(tile.prefetchStep);
@@ -129,6 +141,7 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
         }
         for (; k < end; ++k, panel += width)
         {
+            Obscure(k);
             ULNA_UNROLL
             for (Size p = 0; p < Count; ++p)
                 Accumulate<Rows, Vectors>(sums[p], rows, k, panel + p * apart);
@@ -163,18 +176,20 @@ void Gemm(const GemmTile& tile)
         }
         for (; done < tile.columns; done += width)
         {
+            const Size column = tile.firstColumn + done;
+            const Size tail = tile.columns - done - (width - Lanes);
+            float tails[Rows * Lanes];
+            if (tail < Lanes && tile.residuals)
+                ReadTails(tails, tile.residuals, Rows, place.residuals + column + width - Lanes, tail);
             Vec sums[1][Rows * Vectors];
             SumPanels<Rows, Vectors>(sums, tile, place.rows, panel, prefetch);
-            if (tile.columns - done >= width)
+            if (tail >= Lanes)
+                StoreTile<Rows, Vectors>(sums[0], tile, place, column);
+            else
             {
-                StoreTile<Rows, Vectors>(sums[0], tile, place, tile.firstColumn + done);
-                continue;
+                StoreTile<Rows, Vectors, true>(sums[0], tile, place, column, tails);
+                WriteTails(tails, tile.outputs, Rows, place.outputs + column + width - Lanes, tail);
             }
-            float spilled[Rows * width];
-            ULNA_UNROLL
-            for (Size i = 0; i < Rows * Vectors; ++i)
-                Store(spilled + i * Lanes, sums[0][i]);
-            StorePartialTile(spilled, Rows, tile, place, tile.firstColumn + done, tile.columns - done);
         }
     }
 }

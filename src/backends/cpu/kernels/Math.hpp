@@ -33,6 +33,19 @@ ULNA_INLINE void StoreUpTo(float* to, Vec x, Size count)
 /// than a partial access, and harmless where the output is not an input.
 ULNA_INLINE Size VectorStart(Size c, Size channels) { return Most(Least(c, channels - Lanes), 0); }
 
+/// On x86 the result may replace any operand. Given that choice, GCC shuffles the sums of an unrolled tile between
+/// registers and the stack, which costs a quarter of the speed.
+ULNA_INLINE void AddProduct(Vec& sum, Vec a, Vec b)
+{
+#if defined(ULNA_LANES) && defined(__FMA__)
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif defined(ULNA_LANES) && defined(__x86_64__)
+    asm volatile("addps %1, %0" : "+x"(sum.raw) : "x"((a * b).raw));
+#else
+    sum = Fma(a, b, sum);
+#endif
+}
+
 ULNA_INLINE Vec ClampTo(Vec x, Vec low, Vec high) { return AtMost(AtLeast(x, low), high); }
 
 ULNA_INLINE Vec HardSwish(Vec x) { return x * ClampTo(Fma(x, Splat(1.0F / 6), Splat(0.5F)), Splat(0), Splat(1)); }
