@@ -75,7 +75,7 @@ def gather(args: argparse.Namespace) -> list[Source]:
         if not args.only or any(fnmatch(name, pattern) for pattern in args.only):
             sources.append(Source(name, path))
     if not sources:
-        raise ValueError(f"--only matches no --model, and none of {', '.join(write_networks.select([], ['fp32']))}")
+        raise ValueError(f"--only matches no --model, and none of {', '.join(write_networks.ALL)}")
     return sources
 
 

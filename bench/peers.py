@@ -4,6 +4,7 @@ Each peer is imported only in its own process, so that it meets no other's threa
 """
 
 import argparse
+import importlib
 import json
 import os
 import statistics
@@ -69,20 +70,25 @@ def load_openvino(model: str, inputs: list[np.ndarray], threads: int) -> Inferen
 
 class Peer(NamedTuple):
     package: str
+    module: str
     formats: tuple[str, ...]
     load: Callable[[str, list[np.ndarray], int], Inference]
 
 
 # The first peer that reads a model's first format gives the expected outputs.
 PEERS = {
-    "LiteRT": Peer("ai-edge-litert", ("TFLite",), load_litert),
-    "ONNX Runtime": Peer("onnxruntime", ("ONNX",), load_onnxruntime),
-    "OpenVINO": Peer("openvino", ("TFLite", "ONNX"), load_openvino),
+    "LiteRT": Peer("ai-edge-litert", "ai_edge_litert.interpreter", ("TFLite",), load_litert),
+    "ONNX Runtime": Peer("onnxruntime", "onnxruntime", ("ONNX",), load_onnxruntime),
+    "OpenVINO": Peer("openvino", "openvino", ("TFLite", "ONNX"), load_openvino),
 }
 
 
+def resident_bytes(field: str) -> int:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return 1024 * int(status[field].split()[0])
+
+
 def median_ms(infer: Inference, seconds: float) -> float:
-    infer()  # The first call allocates, packs weights and starts threads.
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or len(times) < MIN_CALLS:
@@ -105,11 +111,17 @@ def main() -> None:
 
     with os.fdopen(os.dup(1), "w") as report:
         os.dup2(2, 1)  # Whatever a peer prints must stay out of the JSON.
-        infer = PEERS[args.peer].load(args.model, [np.load(path) for path in args.inputs], args.threads)
+        peer, inputs = PEERS[args.peer], [np.load(path) for path in args.inputs]
+        importlib.import_module(peer.module)  # Python and the peer's libraries are its idle process.
+        idle, start = resident_bytes("VmRSS"), time.perf_counter()
+        infer = peer.load(args.model, inputs, args.threads)
+        outputs = infer()  # The first call allocates, packs weights and starts threads.
+        load_ms = 1e3 * (time.perf_counter() - start)
         if args.verb == "bench":
-            json.dump({"median_ms": median_ms(infer, args.seconds)}, report)
+            figures = {"load_ms": load_ms, "median_ms": median_ms(infer, args.seconds)}
+            json.dump({**figures, "peak_rss_bytes": resident_bytes("VmHWM") - idle}, report)
         else:
-            for k, values in enumerate(infer()):
+            for k, values in enumerate(outputs):
                 np.save(args.folder / f"output_{k}.npy", values)
 
 

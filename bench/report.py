@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from peers import PEERS
-from results import ULNA, Result, geometric_mean
+from results import LOAD, MEMORY, TIME, ULNA, Result, geometric_mean
 
 
 @dataclass
@@ -47,12 +47,14 @@ def times_table(results: Sequence[Result], threads: int) -> str:
 
     for result in results:
         ulna, peers = result.timed(threads, ULNA), result.timed(threads, *PEERS)
-        times = {(m.engine, m.format): m.ms for m in peers}
+        times = {(m.engine, m.format): m.best(TIME) for m in peers}
         cells = [ms(times.get(column)) for column in columns]
-        cells += [ms(result.ms(ULNA, threads)), ", ".join(m.format for m in ulna) or "none"]
+        cells += [ms(result.figure(ULNA, threads)), ", ".join(m.format for m in ulna) or "none"]
         errors = [f"{max(m.error for m in group):.1e}" if group else "-" for group in (ulna, peers)]
-        rows.append([result.model, *cells, ratio(result.speed(threads)), *errors])
-    rows.append(["geometric mean", *[""] * (len(columns) + 2), mean_cell([r.speed(threads) for r in results]), "", ""])
+        rows.append([result.model, *cells, ratio(result.advantage(threads)), *errors])
+    rows.append(
+        ["geometric mean", *[""] * (len(columns) + 2), mean_cell([r.advantage(threads) for r in results]), "", ""]
+    )
     return table(rows)
 
 
@@ -61,6 +63,17 @@ def scaling_table(results: Sequence[Result], threads: int) -> str:
     rows = [[r.model, *(ratio(r.scaling(engine, threads)) for engine in engines)] for r in results]
     means = [mean_cell([r.scaling(engine, threads) for r in results]) for engine in engines]
     return table([["model", *engines], *rows, ["geometric mean", *means]])
+
+
+def cost_table(results: Sequence[Result], threads: int, figure: str, unit: float) -> str:
+    engines = [*PEERS, ULNA]
+    rows = [["model", *engines, "best peer over Ulna"]]
+    for result in results:
+        values = [result.figure(engine, threads, figure) for engine in engines]
+        cells = ["-" if value is None else f"{value / unit:.1f}" for value in values]
+        rows.append([result.model, *cells, ratio(result.advantage(threads, figure))])
+    rows.append(["geometric mean", *[""] * len(engines), mean_cell([r.advantage(threads, figure) for r in results])])
+    return table(rows)
 
 
 def scaled_counts(setup: Setup) -> list[int]:
@@ -82,6 +95,8 @@ def to_markdown(setup: Setup, results: Sequence[Result]) -> str:
         parts += [f"### {threads} thread{'s' * (threads > 1)}", times_table(results, threads)]
     for threads in scaled_counts(setup):
         parts += [f"### Speed-up from 1 thread to {threads}", scaling_table(results, threads)]
+    parts += ["### From the file to the first result, in ms", cost_table(results, setup.threads[0], LOAD, 1)]
+    parts += ["### Peak resident memory, in MiB", cost_table(results, setup.threads[0], MEMORY, 2**20)]
     return "\n\n".join(parts)
 
 
@@ -90,7 +105,7 @@ def to_json(setup: Setup, results: Sequence[Result]) -> str:
     for measurement in (m for record in records for m in record["measurements"]):
         if measurement["refusal"] is not None or math.isinf(measurement["error"]):
             measurement["error"] = None
-    speed = {threads: geometric_mean(r.speed(threads) for r in results) for threads in setup.threads}
+    speed = {threads: geometric_mean(r.advantage(threads) for r in results) for threads in setup.threads}
     scaling = {
         threads: {engine: geometric_mean(r.scaling(engine, threads) for r in results) for engine in [*PEERS, ULNA]}
         for threads in scaled_counts(setup)

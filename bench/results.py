@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 ULNA = "Ulna"
+TIME, LOAD, MEMORY = "median_ms", "load_ms", "peak_rss_bytes"
 # Reordered float32 sums and Winograd transforms cost some 1e-6; a wrong weight or border costs far more than this.
 FLOAT32_TOLERANCE = 1e-4
 
@@ -21,10 +22,9 @@ class Measurement:
     error: float = 0.0
     rounds: list[dict[str, Any]] = field(default_factory=list)
 
-    @property
-    def ms(self) -> float:
-        """The median of the best round: noise from other work only ever adds time."""
-        return float(min(r["median_ms"] for r in self.rounds))
+    def best(self, figure: str) -> float:
+        """Of the best round: noise from other work only ever adds."""
+        return float(min(r[figure] for r in self.rounds))
 
 
 @dataclass
@@ -37,19 +37,19 @@ class Result:
     def timed(self, threads: int, *engines: str) -> list[Measurement]:
         return [m for m in self.measurements if m.threads == threads and m.engine in engines and m.rounds]
 
-    def ms(self, engine: str, threads: int) -> float | None:
-        """Ulna's slower format, but a peer's faster one."""
-        times = [m.ms for m in self.timed(threads, engine)]
-        return (max if engine == ULNA else min)(times) if times else None
+    def figure(self, engine: str, threads: int, figure: str = TIME) -> float | None:
+        """In Ulna's worse format, but in a peer's better one."""
+        values = [m.best(figure) for m in self.timed(threads, engine)]
+        return (max if engine == ULNA else min)(values) if values else None
 
-    def speed(self, threads: int) -> float | None:
-        """The fastest peer's time over Ulna's."""
-        ulna = self.ms(ULNA, threads)
+    def advantage(self, threads: int, figure: str = TIME) -> float | None:
+        """The best peer's figure over Ulna's."""
+        ulna = self.figure(ULNA, threads, figure)
         peers = {m.engine for m in self.measurements} - {ULNA}
-        return min(m.ms for m in self.timed(threads, *peers)) / ulna if ulna else None
+        return min(m.best(figure) for m in self.timed(threads, *peers)) / ulna if ulna else None
 
     def scaling(self, engine: str, threads: int) -> float | None:
-        one, many = self.ms(engine, 1), self.ms(engine, threads)
+        one, many = self.figure(engine, 1), self.figure(engine, threads)
         return one / many if one and many else None
 
     def failures(self) -> list[str]:

@@ -8,19 +8,21 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from networks.architectures import NETWORKS
+from networks.awkward import AWKWARD
 from networks.to_onnx import to_onnx
 from networks.to_tflite import to_tflite
 
 PRECISIONS = ("fp32", "int8")
+ALL = NETWORKS | AWKWARD
 WRITERS = {".tflite": to_tflite, ".onnx": to_onnx}
 
 
 def select(patterns: Sequence[str], precisions: Sequence[str]) -> list[str]:
-    """The file stems, such as unet_fp32, whose own or whose network's name matches a pattern; all, given none."""
+    """The file stems, such as unet_fp32, whose own or whose network's name matches a pattern; the six, given none."""
     return [
         f"{name}_{precision}"
         for precision in precisions
-        for name in NETWORKS
+        for name in (ALL if patterns else NETWORKS)
         if not patterns or any(fnmatch(name, p) or fnmatch(f"{name}_{precision}", p) for p in patterns)
     ]
 
@@ -28,7 +30,7 @@ def select(patterns: Sequence[str], precisions: Sequence[str]) -> list[str]:
 def write(stem: str, folder: Path) -> None:
     """Writes one network in every format. A file appears whole or not at all, so its presence can be trusted."""
     name, precision = stem.rsplit("_", 1)
-    graph = NETWORKS[name]()
+    graph = ALL[name]()
     folder.mkdir(parents=True, exist_ok=True)
     for suffix, writer in WRITERS.items():
         partial = folder / f"{stem}{suffix}.partial"
@@ -46,7 +48,7 @@ def main() -> None:
     args = parser.parse_args()
     stems = select(args.only, args.precision or PRECISIONS)
     if not stems:
-        parser.error(f"--only matches none of {', '.join(NETWORKS)}")
+        parser.error(f"--only matches none of {', '.join(ALL)}")
     for stem in stems:
         write(stem, args.folder)
 
