@@ -40,10 +40,24 @@ public:
         m_Program = model.GetState().frontEnd->GetProgram();
         for (const auto& [name, shape] : inputShapes)
             SetInputShape(name, shape);
-        InferOutputs();
+        if (const std::string advice = AdviseOnOpenSizes(); advice.empty())
+            InferOutputs();
+        else
+            ulna::WithContext([&] { return advice; }, [&] { InferOutputs(); });
     }
 
 private:
+    std::string AdviseOnOpenSizes() const
+    {
+        std::vector<std::string> open;
+        for (const ulna::TensorSpec& input : m_Program.entries.front().inputs)
+        {
+            if (!input.hasRank || !input.dimensionNames.empty())
+                open.push_back(ulna::Format("'{}' as {}", input.name, input.info.GetShape()));
+        }
+        return open.empty() ? "" : ulna::Format("taking {}, since no input shapes say otherwise", ulna::Join(open));
+    }
+
     void SetInputShape(const std::string& name, const TensorShape& shape)
     {
         std::vector<ulna::TensorSpec>& inputs = m_Program.entries.front().inputs;
