@@ -1,0 +1,225 @@
+"""Spelled-out forms become primitives and keep their results, and forms that only resemble them are left alone."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+from onnx_builder import run_onnxruntime
+
+MOVES = {"Reshape", "Slice"}
+
+
+def make_model(inputs, body):
+    """The body is ONNX's text. Among a node's inputs, #0.5 is a float, [1, 2] holds int64, and w<2,3> is random."""
+    random = np.random.default_rng(0)
+    constants = []
+
+    def constant(values):
+        constants.append(onnx.numpy_helper.from_array(values, f"constant{len(constants)}"))
+        return constants[-1].name
+
+    def sizes(match):
+        return [int(size) for size in match[1].split(",")]
+
+    body = re.sub(r"#([-\w.]+)", lambda m: constant(np.array(m[1], np.float32)), body)
+    body = re.sub(r"(?<=, )\[([-\d, ]+)\]", lambda m: constant(np.array(sizes(m), np.int64)), body)
+    body = re.sub(r"w<([\d,]+)>", lambda m: constant(random.normal(size=sizes(m)).astype(np.float32)), body)
+    header = '<ir_version: 8, opset_import: ["" : 17]>'
+    model = onnx.parser.parse_model(f"{header} g ({inputs}) => (float[] y) {{ {body.replace(';', ' ')} }}")
+    model.graph.initializer.extend(constants)
+    return model
+
+
+def check(ulna, inputs, body):
+    """Compares with ONNX Runtime, and gives the kernels, without the views and the layers on Booleans."""
+    model = make_model(inputs, body)
+    path = ulna.folder / "model.onnx"
+    onnx.save(model, path)
+    random = np.random.default_rng(1)
+    feeds = []
+    for spec in model.graph.input:
+        values = random.normal(0.3, 2, [size.dim_value for size in spec.type.tensor_type.shape.dim]).astype(np.float32)
+        if spec.type.tensor_type.elem_type == onnx.TensorProto.BOOL:
+            values = values > 0
+            values.reshape(-1, values.shape[-1])[0] = False  # A row that is wholly masked.
+        feeds.append(values)
+    expected = run_onnxruntime(path, feeds)[0]
+    # Both sides round a few dozen times in float32, on numbers as large as the largest result.
+    tolerance = 1e-5 * np.nanmax(np.abs(expected))
+    for backends in ("CpuAcc", "CpuRef"):
+        got = ulna.run(path, feeds, "--backends", backends)[0]
+        np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance, err_msg=backends)
+    layers = ulna.json("inspect", path)["layers"]
+    names = [layer["type"] if layer["kernel"] == "copy" else layer["kernel"] for layer in layers if layer["kernel"]]
+    return [name for name in names if name not in {"plain", "view", *MOVES}]
+
+
+ERF = "a = Div(x, #1.4142135); e = Erf(a); g = Add(e, #1);"
+TANH = "s = Mul(i, #0.7978846); t = Tanh(s); g = Add(#1, t); h = Mul(x, #0.5); y = Mul(h, g)"
+RELU6 = "a = Add(x, #3); c = Clip(a, #0, #6);"
+CENTRED = "m = ReduceMean<axes=[-1]>(x); d = Sub(x, m);"
+VARIANCE = CENTRED + "p = Pow(d, #2); v = ReduceMean<axes=[-1]>(p);"
+DEVIATION = VARIANCE + "e = Add(v, #0.01); s = Sqrt(e);"
+PEAK = "m = ReduceMax<axes=[-1]>(x); d = Sub(x, m); e = Exp(d);"
+
+ROWS = [
+    ("gelu", ERF + "p = Mul(x, g); y = Mul(p, #0.5)"),
+    ("gelu", ERF + "h = Mul(#0.5, x); y = Mul(g, h)"),
+    ("gelu", "a = Mul(x, #0.70710677); e = Erf(a); h = Mul(e, #0.5); g = Add(h, #0.5); y = Mul(g, x)"),
+    ("gelu by tanh", "c = Pow(x, #3); k = Mul(c, #0.044715); i = Add(x, k);" + TANH),
+    ("gelu by tanh", "q = Mul(x, x); k = Mul(#0.044715, q); o = Add(k, #1); i = Mul(x, o);" + TANH),
+    ("silu", "s = Sigmoid(x); y = Mul(s, x)"),
+    ("mul,silu,mul", "a = Mul(x, #1.702); s = Sigmoid(a); y = Mul(x, s)"),
+    ("hard swish", RELU6 + "p = Mul(x, c); y = Div(p, #6)"),
+    ("hard swish", RELU6 + "g = Mul(c, #0.16666667); y = Mul(g, x)"),
+    ("hard swish", "g = HardSigmoid<alpha=0.1666667>(x); y = Mul(x, g)"),
+    ("hard sigmoid,mul", "g = HardSigmoid<alpha=0.2>(x); y = Mul(x, g)"),
+    ("hard sigmoid", RELU6 + "y = Div(c, #6)"),
+    ("hard sigmoid", "a = Mul(x, #0.2); b = Add(a, #0.5); y = Clip(b, #0, #1)"),
+    ("layer norm", DEVIATION + "n = Div(d, s); g = Mul(n, w<9>); y = Add(w<9>, g)"),
+    ("layer norm", DEVIATION + "r = Reciprocal(s); n = Mul(r, d); y = Add(n, w<9>)"),
+    ("layer norm,mul", DEVIATION + "n = Div(d, s); y = Mul(n, w<9,1>)"),
+    ("layer norm,mul", VARIANCE + "u = Mul(v, #1.125); s = Sqrt(u); y = Div(d, s)"),
+    (
+        "layer norm",
+        DEVIATION + "r = Reciprocal(s); i = Mul(r, w<9>); a = Mul(x, i); b = Mul(m, i); c = Sub(w<9>, b);y = Add(a, c)",
+    ),
+    (
+        "layer norm",
+        CENTRED + "p = Mul(x, x); q = ReduceMean<axes=[-1]>(p); o = Mul(m, m); v = Sub(q, o); u = Max(#0, v);"
+        "e = Add(u, #0.01); r = Pow(e, #-0.5); i = Mul(r, w<9>); y = Mul(d, i)",
+    ),
+    (
+        "layer norm",
+        "m = ReduceMean<axes=[1,2]>(x); d = Sub(x, m); p = Mul(d, d); v = ReduceMean<axes=[1,2]>(p); s = Sqrt(v);"
+        "n = Div(d, s); g = Mul(n, w<9,9>); y = Add(g, w<9,9>)",
+    ),
+    (
+        "rms norm",
+        "p = Pow(x, #2); v = ReduceMean<axes=[-1]>(p); e = Add(v, #0.01); s = Sqrt(e); r = Div(#1, s); n = Mul(x, r);"
+        "y = Mul(w<9>, n)",
+    ),
+    ("softmax", PEAK + "s = ReduceSum(e, [-1]); y = Div(e, s)"),
+]
+
+NEAR_MISSES = [
+    "a = Div(x, #1.41); e = Erf(a); g = Add(e, #1); y = Mul(x, g)",
+    "a = Div(x, #1.4142135); e = Erf(a); g = Add(e, #2); y = Mul(x, g)",
+    ERF + "y = Div(g, x)",
+    "c = Pow(x, #2); k = Mul(c, #0.044715); i = Add(x, k);" + TANH,
+    "t = Transpose<perm=[0,2,1]>(x); s = Sigmoid(t); y = Mul(s, x)",
+    "a = Add(x, #2); c = Clip(a, #0, #6); y = Mul(x, c)",
+    VARIANCE + "r = Sqrt(v); s = Add(r, #0.01); y = Div(d, s)",
+    DEVIATION + "y = Div(x, s)",
+    DEVIATION + "t = Reshape(s, [2, 1, 9]); y = Div(d, t)",
+    CENTRED + "p = Pow(d, #4); v = ReduceMean<axes=[-1]>(p); s = Sqrt(v); y = Div(d, s)",
+    DEVIATION + "r = Reciprocal(s); a = Mul(x, r); b = Mul(m, r); y = Add(a, b)",
+    PEAK + "s = ReduceMean<axes=[-1]>(e); y = Div(e, s)",
+    PEAK + "s = ReduceSum(e, [1]); y = Div(e, s)",
+]
+
+
+@pytest.mark.parametrize(("kernels", "body"), ROWS)
+def test_a_spelled_out_form_is_recognised(ulna, kernels, body):
+    assert check(ulna, "float[2,9,9] x", body) == kernels.split(",")
+
+
+@pytest.mark.parametrize("body", NEAR_MISSES)
+def test_a_near_miss_is_left_alone(ulna, body):
+    assert not {kernels for kernels, _ in ROWS} & set(check(ulna, "float[2,9,9] x", body))
+
+
+INPUTS = "float[2,5,12] a, float[2,7,12] b, float[2,7,12] c"
+QUERIES = "qr = Reshape(a, [2, 5, 3, 4]); q = Transpose<perm=[0,2,1,3]>(qr);"
+HEADS = QUERIES + (
+    "kr = Reshape(b, [2, 7, 3, 4]); k = Transpose<perm=[0,2,3,1]>(kr);"
+    "vr = Reshape(c, [2, 7, 3, 4]); v = Transpose<perm=[0,2,1,3]>(vr);"
+)
+PRODUCT = HEADS + "r = MatMul(q, k);"
+JOIN = "t = Transpose<perm=[0,2,1,3]>(o); y = Reshape(t, [2, 5, 12])"
+MIX = "p = Softmax(s); o = MatMul(p, v);" + JOIN
+
+
+def shared_heads(name, source):
+    return (
+        f"{name}r = Reshape({source}, [2, 7, 2, 2]); {name}t = Transpose<perm=[0,2,1,3]>({name}r);"
+        f"{name}u = Unsqueeze({name}t, [2]); {name}e = Expand({name}u, [2, 2, 3, 7, 2]);"
+        f"{name} = Reshape({name}e, [2, 6, 7, 2]);"
+    )
+
+
+ATTENTIONS = {
+    "bert": (INPUTS + ", float[2,1,1,7] m", PRODUCT + "d = Div(r, #2); s = Add(d, m);" + MIX),
+    "scale after the mask": (INPUTS + ", float[5,7] m", PRODUCT + "d = Add(m, r); s = Mul(d, #0.5);" + MIX),
+    "two masks": (
+        INPUTS + ", bool[5,7] m",
+        PRODUCT + "d = Where(m, r, #-10000); s = Add(d, w<3,5,7>);" + MIX,
+    ),
+    "masked fill": (
+        INPUTS + ", bool[2,1,1,7] m",
+        PRODUCT + "e = Expand(m, [2, 3, 5, 7]); s = Where(e, #-3.4028235e38, r);" + MIX,
+    ),
+    "guarded": (
+        INPUTS + ", bool[2,1,5,7] m",
+        HEADS + "qs = Mul(q, #0.7); ks = Mul(k, #0.7); r = MatMul(qs, ks); f = Where(m, #0, #-inf); s = Add(r, f);"
+        "p = Softmax(s); n = IsNaN(p); g = Where(n, #0, p); o = MatMul(g, v);" + JOIN,
+    ),
+    "batch times heads": (
+        INPUTS + ", float[2,1,5,7] m",
+        HEADS + "q3 = Reshape(q, [6, 5, 4]); k3 = Reshape(k, [6, 4, 7]); v3 = Reshape(v, [6, 7, 4]);"
+        "r = MatMul(q3, k3); r4 = Reshape(r, [2, 3, 5, 7]); s4 = Add(r4, m); s = Reshape(s4, [6, 5, 7]);"
+        "p = Softmax(s); o3 = MatMul(p, v3); o = Reshape(o3, [2, 3, 5, 4]);" + JOIN,
+    ),
+    "length first": (
+        "float[5,6,4] a, float[7,6,4] b, float[6,1,7] m",
+        "q = Transpose<perm=[1,0,2]>(a); k = Transpose<perm=[1,2,0]>(b); v = Transpose<perm=[1,0,2]>(b);"
+        "r = MatMul(q, k); s = Add(r, m); p = Softmax(s); o = MatMul(p, v); y = Transpose<perm=[1,0,2]>(o)",
+    ),
+    "packed": (
+        "float[2,5,36] x",
+        "r = Reshape(x, [2, 5, 3, 3, 4]); l = Transpose<perm=[2,0,3,1,4]>(r); q1, k1, v1 = Split(l);"
+        "q = Squeeze(q1, [0]); k2 = Squeeze(k1, [0]); v = Squeeze(v1, [0]); k = Transpose<perm=[0,1,3,2]>(k2);"
+        "qs = Mul(q, #0.5); s = MatMul(qs, k);" + MIX,
+    ),
+    "shared heads": (
+        "float[2,5,12] a, float[2,7,4] b, float[2,7,4] c",
+        "qr = Reshape(a, [2, 5, 6, 2]); q = Transpose<perm=[0,2,1,3]>(qr);"
+        + shared_heads("k", "b")
+        + shared_heads("v", "c")
+        + "kk = Transpose<perm=[0,1,3,2]>(k); s = MatMul(q, kk);"
+        + MIX,
+    ),
+    "one head of keys, broadcast": (
+        "float[2,5,12] a, float[2,1,7,4] v",
+        QUERIES + "k = Transpose<perm=[0,1,3,2]>(v); s = MatMul(q, k);" + MIX,
+    ),
+    "windows": (
+        "float[4,3,5,4] q, float[4,3,7,4] v",
+        "k = Transpose<perm=[0,1,3,2]>(v); r = MatMul(q, k); r5 = Reshape(r, [2, 2, 3, 5, 7]);"
+        "s5 = Add(r5, w<1,2,1,5,7>); s = Reshape(s5, [4, 3, 5, 7]); p = Softmax(s); y = MatMul(p, v)",
+    ),
+    "matrices": ("float[5,4] q, float[7,4] v", "k = Transpose(v); s = MatMul(q, k); p = Softmax(s); y = MatMul(p, v)"),
+}
+
+
+@pytest.mark.parametrize("name", ATTENTIONS)
+def test_attention_is_recognised(ulna, name):
+    kernels = [kernel for kernel in check(ulna, *ATTENTIONS[name]) if kernel != "mul"]
+    # Heads that come first in the inputs have to be moved for a mask that they share.
+    assert kernels == ["attention"] or (name == "windows" and set(kernels) == {"attention", "Transpose"})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        PRODUCT + "p = Softmax<axis=2>(r); o = MatMul(p, v);" + JOIN,
+        PRODUCT + "s = Tanh(r);" + MIX,
+        PRODUCT + "s = Mul(r, w<5,7>);" + MIX,
+        PRODUCT + "f = Reshape(r, [2, 3, 35]); g = Softmax(f); p = Reshape(g, [2, 3, 5, 7]); o = MatMul(p, v);" + JOIN,
+        PRODUCT + "p = Softmax(r); n = IsNaN(p); g = Where(n, #1, p); o = MatMul(g, v);" + JOIN,
+        PRODUCT + "p = Softmax(r); o = MatMul(p, v); y = Concat<axis=3>(o, p)",
+    ],
+)
+def test_what_only_resembles_attention_is_left_alone(ulna, body):
+    assert "attention" not in check(ulna, INPUTS, body)
