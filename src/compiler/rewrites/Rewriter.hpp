@@ -138,5 +138,7 @@ Span<Rule> LiftingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);
+/// Computes runs of float16 layers in float32.
+void WidenHalves(Rewriter& graph);
 
 } // namespace ulna::rewrites

@@ -9,6 +9,7 @@ void Rewrite(Graph& graph, ConstantFolder folder)
 {
     using namespace rewrites;
     Rewriter rewriter(std::move(graph), folder);
+    WidenHalves(rewriter);
     // Spelled-out forms are sought as the model has them, and again once the layout has brought their axes innermost.
     rewriter.Sweep({SimplifyingRules(), SlicingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
     ChooseLayouts(rewriter);

@@ -1,4 +1,4 @@
-// Changes to a graph that suit every backend and keep its results.
+// Changes to a graph that suit every backend and keep its results, but for rounding.
 #pragma once
 
 #include "graph/Constants.hpp"
