@@ -35,12 +35,30 @@ ValueId Activate(Net& net, ValueId x, Random& random)
                      {x});
 }
 
+ValueId Constant(Net& net, const TensorShape& shape, Random& random)
+{
+    return net.builder.AddConstant(F32(shape), random.Uniform(shape, -1, 1).data());
+}
+
+/// A layer that no product takes in, with the other operand broadcast in any way, on either side.
+ValueId Elementwise(Net& net, ValueId x, Random& random)
+{
+    if (random.OneIn(3))
+        return net.Layer(UnaryDescriptor{UnaryFunction::Tanh}, {x});
+    TensorShape shape = net.builder.Shape(x);
+    for (unsigned axis = 0; axis < 4; ++axis)
+        shape[axis] = random.OneIn(2) ? 1 : shape[axis];
+    const ValueId other = net.Layer(UnaryDescriptor{UnaryFunction::Abs}, {Constant(net, shape, random)});
+    const BinaryDescriptor prelu = {BinaryFunction::Prelu};
+    return random.OneIn(2) ? net.Layer(prelu, {x, other}) : net.Layer(prelu, {net.Neg(other), x});
+}
+
 Case WinogradCase(Random& random)
 {
     // Few pixels with many channels take the smaller tile, or weights that come in rounds.
     const bool deep = random.OneIn(4);
     const TensorShape image = {random.Between(1, 2), random.Between(5, deep ? 7 : 19), random.Between(7, deep ? 9 : 22),
-                               deep ? random.Between(60, 70) : random.Between(12, 35)};
+                               deep ? random.Between(60, 70) : random.Between(5, 35)};
     const unsigned channels = deep ? random.Between(70, 140) : random.Between(17, 50);
     const Window window = AnyPadding(random, 2);
     const TensorShape result = {image[0], image[1] + window.padBefore[0] + window.padAfter[0] - 2,
@@ -64,6 +82,8 @@ Case BandsCase(Random& random)
         ValueId x = Activate(net, Convolve(net, in[0], draw, channels, first, AnyPadding(draw, first - 1)), draw);
         for (unsigned layers = draw.Between(1, 2); layers-- > 0;)
         {
+            if (draw.OneIn(2))
+                x = Elementwise(net, x, draw);
             const unsigned size = draw.Between(1, 5);
             Window window = AnyPadding(draw, size - 1);
             window.stride = {draw.Between(1, 3), draw.Between(1, 2), 1};
@@ -73,8 +93,7 @@ Case BandsCase(Random& random)
                               : Activate(net, Convolve(net, x, draw, channels, size, window, channels), draw);
         }
         x = Convolve(net, x, draw, draw.Between(3, 20), 1, {});
-        const TensorShape shape = net.builder.Shape(x);
-        return Values{net.Add(x, net.builder.AddConstant(F32(shape), draw.Uniform(shape, -1, 1).data()))};
+        return Values{net.Add(x, Constant(net, net.builder.Shape(x), draw))};
     };
     return {{image}, build, 128};
 }
@@ -114,15 +133,33 @@ TEST_P(Differential, WinogradKeepsNanAndInfinityToTheirWindows)
     });
 }
 
-TEST_P(Differential, Bands) { Check(8, BandsCase); }
+TEST_P(Differential, Bands) { Check(12, BandsCase); }
+
+TEST_P(Differential, WindowsAlongALine)
+{
+    Check(20, [](Random& random) {
+        const unsigned size = random.Between(1, 7);
+        const TensorShape line = {random.Between(1, 2), size + random.Between(0, 30), random.Channels()};
+        const Window window = {.stride = {random.Between(1, 2), 1, 1},
+                               .padBefore = {random.Between(0, size / 2)},
+                               .padAfter = {random.Between(0, size / 2)}};
+        const auto build = [=, pools = random.OneIn(2)](Net& net, const Values& in) {
+            Random draw(size);
+            return Values{pools ? net.Layer(PoolingDescriptor{PoolingFunction::Average, {size, 1, 1}, window}, in)
+                                : net.Layer(ConvolutionDescriptor{window, line[2]},
+                                            {in[0], Constant(net, {line[2], size, 1}, draw)})};
+        };
+        return Case{{line}, build, static_cast<double>(size)};
+    });
+}
 
 TEST(Convolution, TheCasesTakeTheWaysThatTheyAreFor)
 {
     const std::string winograd = KernelsOf(10, WinogradCase);
     EXPECT_NE(winograd.find("winograd 2x2"), std::string::npos) << winograd;
     EXPECT_NE(winograd.find("winograd 4x4"), std::string::npos) << winograd;
-    const std::string bands = KernelsOf(8, BandsCase);
-    for (const char* link : {"> depthwise", "pool >", "> gemm"})
+    const std::string bands = KernelsOf(12, BandsCase);
+    for (const char* link : {"> depthwise", "pool >", "> gemm", "> prelu"})
         EXPECT_NE(bands.find(link), std::string::npos) << bands;
 }
 

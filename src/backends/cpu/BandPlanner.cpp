@@ -1,5 +1,6 @@
 #include "backends/cpu/BandPlanner.hpp"
 
+#include "backends/cpu/workloads/Bands.hpp"
 #include "backends/cpu/workloads/Winograd.hpp"
 
 #include <limits>
@@ -27,6 +28,14 @@ bool IsFloatImage(const Layer& layer)
         return info.GetDataType() == DataType::Float32 && info.GetNumDimensions() == 4 && info.GetNumElements() > 0;
     };
     return !layer.GetInputs().empty() && suits(layer.GetInputs()[0].info) && suits(layer.GetOutputs()[0].info);
+}
+
+/// Its source, which is not broadcast, may be either input.
+bool IsElementwise(const Layer& layer)
+{
+    return (layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary) &&
+           CyclesPerVector(layer) > 0 &&
+           layer.GetInputs()[SourceOf(layer)].info.GetShape() == layer.GetOutputs()[0].info.GetShape();
 }
 
 bool IsPointwise(const Layer& layer)
@@ -70,34 +79,39 @@ double CostOf(Span<StageShape> group, double batch, Size threads)
 
 } // namespace
 
-StageShape::StageShape(const Layer& layer, const Kernels& kernels)
-    : inputHeight(layer.GetInputs()[0].info.GetShape()[1]), height(layer.GetOutputs()[0].info.GetShape()[1]),
-      inputBytes(static_cast<double>(layer.GetInputs()[0].info.GetNumBytes()))
+std::size_t SourceOf(const Layer& layer)
 {
-    const TensorShape& input = layer.GetInputs()[0].info.GetShape();
-    const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
-    double cyclesPerVector = 0;
-    if (const auto* pooling = layer.As<PoolingDescriptor>())
+    return layer.GetKind() == LayerKind::Binary &&
+           layer.GetInputs()[0].info.GetShape() != layer.GetOutputs()[0].info.GetShape();
+}
+
+StageShape::StageShape(const Layer& layer, const Kernels& kernels)
+{
+    const TensorInfo& source = layer.GetInputs()[SourceOf(layer)].info;
+    const Image input(source.GetShape());
+    const Image output(layer.GetOutputs()[0].info.GetShape());
+    inputHeight = input.height;
+    height = output.height;
+    inputBytes = static_cast<double>(source.GetNumBytes());
+    double cyclesPerVector = IsElementwise(layer) ? CyclesPerVector(layer) : 1;
+    if (!IsElementwise(layer))
     {
-        window = WindowAxis(pooling->window, 0, pooling->size[0]);
-        cyclesPerVector = static_cast<double>(pooling->size[0]) * pooling->size[1];
+        const PlaneWindow plane(layer);
+        window = plane.y;
+        const bool isProduct = layer.GetKind() == LayerKind::Convolution && !IsDepthwise(layer);
+        const double each = isProduct ? layer.GetInputs()[1].info.GetShape()[3] / 2.0 : 1;
+        cyclesPerVector += static_cast<double>(plane.y.size) * static_cast<double>(plane.x.size) * each;
     }
-    else
-    {
-        const TensorInfo& weights = layer.GetInputs()[1].info;
-        const TensorShape& filter = weights.GetShape();
-        window = WindowAxis(layer.As<ConvolutionDescriptor>()->window, 0, filter[1]);
-        weightBytes = static_cast<double>(weights.GetNumBytes());
-        cyclesPerVector = static_cast<double>(filter[1]) * filter[2] * filter[3] * (IsDepthwise(layer) ? 1 : 0.5) + 1;
-    }
-    cyclesPerRow = cyclesPerVector * output[2] * static_cast<double>(DivideUp<Size>(output[3], kernels.lanes));
+    if (layer.GetKind() == LayerKind::Convolution)
+        weightBytes = static_cast<double>(layer.GetInputs()[1].info.GetNumBytes());
+    cyclesPerRow = cyclesPerVector * static_cast<double>(output.width * DivideUp(output.channels, kernels.lanes));
     // A window takes a row at a time at full speed, but asks for enough of them to fill the tiles before it.
-    const Size pixelsPerRow = std::max<Size>(output[2], IsPointwise(layer) ? 1 : input[2] * window.stride);
+    const Size pixelsPerRow = std::max(output.width, input.width * window.stride);
     rowsAtOnce = std::min(DivideUp(PixelsAtOnce, std::max<Size>(pixelsPerRow, 1)), height);
     ringRows = std::min((rowsAtOnce - 1) * window.stride + window.Extent(), inputHeight);
     // Pixels that lie a large power of two apart would all fall into a few of the cache's sets.
-    ringPixelStride = input[3] % 128 == 0 ? input[3] + 16 : input[3];
-    ringRowStride = input[2] * ringPixelStride;
+    ringPixelStride = input.channels + (input.channels % 128 == 0 ? 16 : 0);
+    ringRowStride = input.width * ringPixelStride;
 }
 
 std::pair<Size, Size> StageShape::InputRows(Size begin, Size end) const
@@ -109,14 +123,18 @@ std::pair<Size, Size> StageShape::InputRows(Size begin, Size end) const
 bool CanStartBands(const Layer& layer, const Kernels& kernels)
 {
     return IsFloatImage(layer) &&
-           (layer.GetKind() == LayerKind::Pooling ||
+           (layer.GetKind() == LayerKind::Pooling || IsElementwise(layer) ||
             (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
 }
 
 bool CanContinueBands(const Layer& layer, ValueId source)
 {
-    return IsFloatImage(layer) && layer.GetInputs()[0].value == source &&
-           (layer.GetKind() == LayerKind::Pooling || IsDepthwise(layer) || IsPointwise(layer));
+    if (!IsFloatImage(layer))
+        return false;
+    const Port& port = layer.GetInputs()[layer.GetKind() == LayerKind::Binary && layer.GetInputs()[1].value == source];
+    if (IsElementwise(layer))
+        return port.info.GetShape() == layer.GetOutputs()[0].info.GetShape();
+    return port.value == source && (layer.GetKind() == LayerKind::Pooling || IsDepthwise(layer) || IsPointwise(layer));
 }
 
 std::vector<std::size_t> CutIntoBands(const std::vector<const Layer*>& line, const Kernels& kernels, Size threads)

@@ -39,6 +39,9 @@ struct StageShape
     Size ringRowStride;
 };
 
+/// The first input that is as large as an elementwise layer's result. For other layers it is 0.
+std::size_t SourceOf(const Layer& layer);
+
 bool CanStartBands(const Layer& layer, const Kernels& kernels);
 bool CanContinueBands(const Layer& layer, ValueId source);
 

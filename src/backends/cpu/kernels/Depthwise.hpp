@@ -16,6 +16,8 @@ ULNA_INLINE TapRange TapsAt(const WindowRow& row, Size x)
 {
     const Size first = x * row.stride - row.padLeft;
     const Size room = row.inputWidth - first;
+    if (row.dilation == 1)
+        return {first, Most(-first, 0), Least(room, row.width)};
     const Size begin = first < 0 ? (row.dilation - 1 - first) / row.dilation : 0;
     const bool fits = (row.width - 1) * row.dilation < room;
     return {first, begin, fits ? row.width : Most(room + row.dilation - 1, 0) / row.dilation};

@@ -43,7 +43,7 @@ void Pool(const WindowRow& argument)
         for (; c + 2 * Lanes <= row.channels; c += 2 * Lanes)
             PoolVectors<R, 2>(row, taps, scale, output, c, Lanes);
         for (; c < row.channels; c += Lanes)
-            PoolVectors<R, 1>(row, taps, scale, output, c, row.channels - c);
+            PoolVectors<R, 1>(row, taps, scale, output, VectorStart(c, row.channels), row.channels);
     }
 }
 

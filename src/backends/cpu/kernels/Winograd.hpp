@@ -146,14 +146,18 @@ template <Size Tile>
 void WinogradInput(const float* image, const Patch& argument, Size channels, float* points, Size pointStride)
 {
     const Patch patch = argument;
-    Size c = 0;
-    if (patch.top <= 0 && patch.left <= 0 && Least(patch.bottom, patch.right) >= Tile + 2)
+    // With fewer channels than lanes, a vector may run on into the pixels to the right, if the image has no gaps.
+    const bool fills =
+        channels >= Lanes || (patch.pixelStride == channels && (patch.right - Tile - 1) * channels >= Lanes);
+    const bool plain = fills && patch.top <= 0 && patch.left <= 0 && Least(patch.bottom, patch.right) >= Tile + 2;
+    for (Size next = 0; next < channels; next += Lanes)
     {
-        for (; c + Lanes <= channels; c += Lanes)
+        const Size c = VectorStart(next, channels);
+        if (plain)
             InputVector<Tile, true>(image + c, patch, Lanes, points + c, pointStride);
+        else
+            InputVector<Tile, false>(image + c, patch, channels, points + c, pointStride);
     }
-    for (; c < channels; c += Lanes)
-        InputVector<Tile, false>(image + c, patch, channels - c, points + c, pointStride);
 }
 
 template <Size Tile, bool Plain>
@@ -207,14 +211,14 @@ void WinogradOutput(const WinogradResult& argument)
 {
     const WinogradResult result = argument;
     Vec alarm = Load(result.alarm);
-    Size c = 0;
-    if (Least(result.outputPatch.bottom, result.outputPatch.right) >= Tile)
+    const bool plain = result.channels >= Lanes && Least(result.outputPatch.bottom, result.outputPatch.right) >= Tile;
+    for (Size next = 0; next < result.channels; next += Lanes)
     {
-        for (; c + Lanes <= result.channels; c += Lanes)
-            OutputVector<Tile, true>(result, c, alarm);
+        if (plain)
+            OutputVector<Tile, true>(result, VectorStart(next, result.channels), alarm);
+        else
+            OutputVector<Tile, false>(result, VectorStart(next, result.channels), alarm);
     }
-    for (; c < result.channels; c += Lanes)
-        OutputVector<Tile, false>(result, c, alarm);
     Store(result.alarm, alarm);
 }
 

@@ -69,21 +69,36 @@ private:
 
     void AddStep(const Chain& chain)
     {
-        const bool isConvolution = chain.head.GetKind() == LayerKind::Convolution;
-        std::unique_ptr<Stage> stage = isConvolution && !IsDepthwise(chain.head)
-                                           ? std::make_unique<DirectConvolution>(*this, chain)
-                                           : MakeWindowStage(*this, chain);
-        if (isConvolution)
+        const LayerKind kind = chain.head.GetKind();
+        std::optional<unsigned> side = chain.residualSlot;
+        std::size_t source = SourceOf(chain.head);
+        if (kind == LayerKind::Binary)
+        {
+            if (!m_Steps.empty())
+                source = chain.Slot(0) < m_Data.m_Inputs.size() ? 1 : 0;
+            side = chain.Slot(1 - source);
+        }
+        if (m_Steps.empty())
+            m_SourceSlot = chain.Slot(source);
+        if (kind == LayerKind::Convolution)
             PackInputsFrom(chain, 1);
+
+        std::unique_ptr<Stage> stage;
+        if (kind == LayerKind::Unary || kind == LayerKind::Binary)
+            stage = MakeElementwiseStage(m_Kernels, chain, source);
+        else if (kind == LayerKind::Pooling || IsDepthwise(chain.head))
+            stage = MakeWindowStage(*this, chain);
+        else
+            stage = std::make_unique<DirectConvolution>(*this, chain);
         m_KernelName += (m_Steps.empty() ? "" : " > ") + stage->GetName();
-        m_Steps.push_back({std::move(stage), StageShape(chain.head, m_Kernels), chain.residualSlot});
+        m_Steps.push_back({std::move(stage), StageShape(chain.head, m_Kernels), side});
     }
 
     void Configure() override
     {
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
         {
-            OperandStrides strides = StridesWith(m_Steps[k].sideSlot);
+            OperandStrides strides = StridesWith(m_Steps[k].sideSlot, m_SourceSlot);
             if (k > 0)
                 strides[0] = m_Steps[k].shape.RingStrides();
             if (k + 1 < m_Steps.size())
@@ -135,7 +150,7 @@ private:
     {
         std::array<Operands, MaxStages> operands; // NOLINT(cppcoreguidelines-pro-type-member-init)
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
-            operands[k] = OperandsWith(m_Steps[k].sideSlot);
+            operands[k] = OperandsWith(m_Steps[k].sideSlot, m_SourceSlot);
         for (Progress& progress : m_Progress)
             progress.next = -1;
         const Size height = m_Steps.back().shape.height;
@@ -164,6 +179,7 @@ private:
     }
 
     const Size m_Batch;
+    unsigned m_SourceSlot = 0;
     std::vector<Step> m_Steps;
     Size m_ScratchEach = 0;
     double m_Cycles = 0; ///< For one image.

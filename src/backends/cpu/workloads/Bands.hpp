@@ -42,6 +42,10 @@ protected:
 
 /// For a depthwise convolution or a pooling.
 std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& chain);
+/// For a unary or binary layer, whose input `source` has the result's shape. Any other is its side operand.
+std::unique_ptr<Stage> MakeElementwiseStage(const Kernels& kernels, const Chain& chain, std::size_t source);
+/// About how long such a layer takes, or 0 if it has no kernel.
+double CyclesPerVector(const Layer& layer);
 
 /// For one or more chains that can be stages.
 extern const Offer OfferBands;

@@ -100,14 +100,14 @@ protected:
     ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
     ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
     ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
-    /// For a layer from its first input to its output.
-    Operands OperandsWith(std::optional<unsigned> side) const
+    /// With the inputs in these slots.
+    Operands OperandsWith(std::optional<unsigned> side, unsigned source = 0) const
     {
-        return {Input(0), Output(), side ? Input(*side) : nullptr};
+        return {Input(source), Output(), side ? Input(*side) : nullptr};
     }
-    OperandStrides StridesWith(std::optional<unsigned> side) const
+    OperandStrides StridesWith(std::optional<unsigned> side, unsigned source = 0) const
     {
-        return {InputStrides(0, FloatSize), OutputStrides(FloatSize),
+        return {InputStrides(source, FloatSize), OutputStrides(FloatSize),
                 side ? InputStrides(*side, FloatSize) : ByteStrides{}};
     }
 

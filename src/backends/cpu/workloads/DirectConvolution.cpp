@@ -79,8 +79,8 @@ void DirectConvolution::AddPhase(const Epilogue& epilogue, const std::array<Phas
     const bool isPointwise = taps == 0 || (taps == 1 && inside);
     m_Phases.push_back({axes, Product(m_Owner, epilogue, m_Columns, taps * m_Channels), m_PackedSize, isPointwise});
     m_PackedSize += m_Groups * m_Phases.back().product.GetPanels().TotalSize();
-    if (!isPointwise)
-        m_ScratchEach = std::max(m_ScratchEach, WindowRows::TableBytes(taps));
+    if (const Size width = axes[2].rows.window.size; !isPointwise)
+        m_ScratchEach = std::max(m_ScratchEach, WindowRows::ScratchBytes(taps / width, width, m_Channels));
 }
 
 /// The phase's taps of each filter, in its own order.

@@ -1,4 +1,4 @@
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Bands.hpp"
 
 #include <numeric>
 
@@ -99,75 +99,155 @@ void RunWithRowsJoined(RowKernel kernel, RowBlock block, Size lanes)
     kernel(block);
 }
 
+/// A chain's function with its parameters, at one level.
+class Applied
+{
+public:
+    Applied(const Kernels& kernels, const Chain& chain)
+        : m_Function(FunctionOf(chain.head)),
+          m_Kernel(m_Function.unary ? kernels.unary.*m_Function.unary : kernels.binary.*m_Function.binary),
+          m_Lanes(kernels.lanes)
+    {
+        const auto* unary = chain.head.As<UnaryDescriptor>();
+        m_Alpha = unary ? unary->alpha : chain.epilogue.low;
+        m_Beta = unary ? unary->beta : chain.epilogue.high;
+    }
+
+    const char* GetName() const { return m_Function.name; }
+    double CyclesPerElement() const { return m_Function.cyclesPerVector / static_cast<double>(m_Lanes); }
+
+    void operator()(RowBlock block) const
+    {
+        constexpr Size manyRows = 32;
+        block.alpha = m_Alpha;
+        block.beta = m_Beta;
+        if (m_Function.binary && block.rows >= manyRows)
+            RunWithRowsJoined(m_Kernel, block, m_Lanes);
+        else
+            m_Kernel(block);
+    }
+
+private:
+    Function m_Function;
+    RowKernel m_Kernel;
+    Size m_Lanes;
+    float m_Alpha = 0;
+    float m_Beta = 0;
+};
+
+/// Loops over the result and the two inputs, in rows that the kernels take.
+LoopNest MakeLoops(const TensorShape& shape, const ByteStrides& result, const ByteStrides& a, const ByteStrides& b)
+{
+    LoopNest loops(shape, {result, a, b});
+    // Kernels need the output and one input contiguous, which a view of one channel is not.
+    if (loops.ElementStride(0) != 1 || std::max(loops.ElementStride(1), loops.ElementStride(2)) != 1)
+        loops.SplitRows();
+    return loops;
+}
+
+/// The elements [first, first + count) of the rows [begin, end).
+void RunPart(const Applied& applied, const LoopNest& loops, float* output, const float* a, const float* b, Size begin,
+             Size end, Size first, Size count)
+{
+    const Size stepA = loops.ElementStride(1);
+    const Size stepB = loops.ElementStride(2);
+    loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
+        applied({rows, count, output + at[0] + first, loops.RowStride(0), a + at[1] + first * stepA, loops.RowStride(1),
+                 b + at[2] + first * stepB, loops.RowStride(2), stepA == 0, stepB == 0, 0, 0});
+    });
+}
+
 class ElementwiseWorkload final : public CpuWorkload
 {
 public:
     explicit ElementwiseWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Function(FunctionOf(setup.chain.head)), m_Shape(setup.chain.OutputShape()),
-          m_SlotA(setup.chain.slots.front()), m_SlotB(setup.chain.slots.back()), m_Alpha(setup.chain.epilogue.low),
-          m_Beta(setup.chain.epilogue.high)
+        : CpuWorkload(setup), m_Applied(m_Kernels, setup.chain), m_Shape(setup.chain.OutputShape()),
+          m_SlotA(setup.chain.slots.front()), m_SlotB(setup.chain.slots.back())
     {
-        m_KernelName = m_Function.name;
-        if (const auto* unary = setup.chain.head.As<UnaryDescriptor>())
-        {
-            m_Alpha = unary->alpha;
-            m_Beta = unary->beta;
-        }
+        m_KernelName = m_Applied.GetName();
     }
 
 private:
     void Configure() override
     {
-        m_Loops = LoopNest(
-            m_Shape, {OutputStrides(FloatSize), InputStrides(m_SlotA, FloatSize), InputStrides(m_SlotB, FloatSize)});
-        // Kernels need the output and one input contiguous, which a view of one channel is not.
-        if (m_Loops.ElementStride(0) != 1 || std::max(m_Loops.ElementStride(1), m_Loops.ElementStride(2)) != 1)
-            m_Loops.SplitRows();
+        m_Loops = MakeLoops(m_Shape, OutputStrides(FloatSize), InputStrides(m_SlotA, FloatSize),
+                            InputStrides(m_SlotB, FloatSize));
     }
 
     void Run() const override
     {
-        const RowKernel kernel =
-            m_Function.unary ? m_Kernels.unary.*m_Function.unary : m_Kernels.binary.*m_Function.binary;
         float* output = Output();
         const float* a = Input(m_SlotA);
         const float* b = Input(m_SlotB);
-        const Size stepA = m_Loops.ElementStride(1);
-        const Size stepB = m_Loops.ElementStride(2);
-        constexpr Size manyRows = 32;
-        const auto runPart = [&](Size begin, Size end, Size first, Size count) {
-            m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
-                const RowBlock block = {rows,
-                                        count,
-                                        output + at[0] + first,
-                                        m_Loops.RowStride(0),
-                                        a + at[1] + first * stepA,
-                                        m_Loops.RowStride(1),
-                                        b + at[2] + first * stepB,
-                                        m_Loops.RowStride(2),
-                                        stepA == 0,
-                                        stepB == 0,
-                                        m_Alpha,
-                                        m_Beta};
-                if (m_Function.binary && rows >= manyRows)
-                    RunWithRowsJoined(kernel, block, m_Kernels.lanes);
-                else
-                    kernel(block);
-            });
-        };
-        SplitLoops(m_Loops, m_Function.cyclesPerVector / static_cast<double>(m_Kernels.lanes), runPart);
+        SplitLoops(m_Loops, m_Applied.CyclesPerElement(), [&](Size begin, Size end, Size first, Size count) {
+            RunPart(m_Applied, m_Loops, output, a, b, begin, end, first, count);
+        });
     }
 
-    const Function m_Function;
+    const Applied m_Applied;
     const TensorShape m_Shape;
     const unsigned m_SlotA;
     const unsigned m_SlotB; ///< For a unary function, the same.
-    float m_Alpha;
-    float m_Beta;
     LoopNest m_Loops;
 };
 
+class ElementwiseStage final : public Stage
+{
+public:
+    ElementwiseStage(const Kernels& kernels, const Chain& chain, std::size_t source)
+        : m_Applied(kernels, chain), m_Shape(chain.OutputShape()), m_A(source == 0 ? Source : Side),
+          m_B(source + 1 == chain.slots.size() ? Source : Side)
+    {
+        m_Name = m_Applied.GetName();
+    }
+
+private:
+    // As in OperandStrides.
+    static constexpr std::size_t Source = 0;
+    static constexpr std::size_t Result = 1;
+    static constexpr std::size_t Side = 2;
+
+    void Configure(const OperandStrides& strides) override
+    {
+        m_Strides = strides;
+        m_Row = MakeLoops({1, 1, m_Shape[2], m_Shape[3]}, strides[Result], strides[m_A], strides[m_B]);
+    }
+
+    void Compute(const Band& band) const override
+    {
+        for (Size y = band.begin; y < band.end; ++y)
+        {
+            const auto offsetOf = [&](std::size_t k) { return band.image * m_Strides[k][0] + y * m_Strides[k][1]; };
+            const auto input = [&](std::size_t k) {
+                return k == Source ? band.operands.source + (band.sourceShift + offsetOf(k))
+                                   : band.operands.side + offsetOf(k);
+            };
+            RunPart(m_Applied, m_Row, band.operands.result + (band.resultShift + offsetOf(Result)), input(m_A),
+                    input(m_B), 0, m_Row.Rows(), 0, m_Row.RowLength());
+        }
+    }
+
+    const Applied m_Applied;
+    const TensorShape m_Shape;
+    // The operands that are the function's inputs.
+    const std::size_t m_A;
+    const std::size_t m_B;
+    OperandStrides m_Strides = {};
+    LoopNest m_Row;
+};
+
 } // namespace
+
+std::unique_ptr<Stage> MakeElementwiseStage(const Kernels& kernels, const Chain& chain, std::size_t source)
+{
+    return std::make_unique<ElementwiseStage>(kernels, chain, source);
+}
+
+double CyclesPerVector(const Layer& layer)
+{
+    const Function function = FunctionOf(layer);
+    return function.name ? function.cyclesPerVector : 0;
+}
 
 Offer OfferElementwise(const Chain& chain)
 {

@@ -7,42 +7,79 @@
 
 namespace ulna::cpu
 {
+namespace
+{
+
+/// Up to so many floats, copying a window's row costs less than taking its taps one by one.
+constexpr Size ShortRow = 48;
+
+} // namespace
 
 WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels)
-    : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels),
-      m_Zeros(static_cast<std::size_t>(axes[2].window.size * channels))
-{}
-
-Size WindowRows::TableBytes(Size taps)
+    : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels), m_RowLength(axes[2].window.size * channels),
+      m_Rows(axes[0].window.size * axes[1].window.size),
+      m_HasWholeRows(axes[2].window.dilation * axes[2].inputStride == channels),
+      m_Zeros(static_cast<std::size_t>(m_RowLength))
 {
-    return RoundUp<Size>(taps * MaxTileRows * Size{sizeof(const float*)}, platform::MemoryAlignment);
+    const Axis& x = axes[2];
+    const Size room = x.inputSize + x.window.padBefore - x.window.Extent();
+    m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);
+    m_ClearEnd = room < 0 ? 0 : std::min(room / x.window.stride + 1, x.outputSize);
 }
 
-inline void WindowRows::GatherRun(const float** table, const float* image, const Position& at, Size count,
-                                  Size across) const
+Size WindowRows::ScratchBytes(Size rows, Size width, Size channels)
+{
+    const Size copy = width * channels <= ShortRow ? width * channels * Size{sizeof(float)} : 0;
+    return RoundUp<Size>(rows * MaxTileRows * (width * Size{sizeof(const float*)} + copy), platform::MemoryAlignment);
+}
+
+template <typename Visit>
+void WindowRows::ForEachRow(const Position& at, const Visit& visit) const
 {
     const auto& [z, y, x] = m_Axes;
-    const Size step = x.window.stride * x.inputStride;
     for (Size tapZ = 0; tapZ < z.window.size; ++tapZ)
     {
         const Size plane = z.window.First(at[0]) + tapZ * z.window.dilation;
         for (Size tapY = 0; tapY < y.window.size; ++tapY)
         {
             const Size row = y.window.First(at[1]) + tapY * y.window.dilation;
-            const bool rowInside = z.IsInside(plane) && y.IsInside(row);
-            for (Size tapX = 0; tapX < across; ++tapX, table += MaxTileRows)
-            {
-                const Size column = x.window.First(at[2]) + tapX * x.window.dilation;
-                const bool inside = rowInside && x.IsInside(column);
-                const float* pixel = inside
-                                         ? image + plane * z.inputStride + row * y.inputStride + column * x.inputStride
-                                         : m_Zeros.data();
-                const Size next = inside ? step : 0;
-                for (Size r = 0; r < count; ++r)
-                    table[r] = pixel + r * next;
-            }
+            visit(z.IsInside(plane) && y.IsInside(row), plane * z.inputStride + row * y.inputStride);
         }
     }
+}
+
+inline void WindowRows::PointAtRun(const float** table, const float* image, const Position& at, Size count,
+                                   Size across) const
+{
+    const Axis& x = m_Axes[2];
+    const Size first = x.window.First(at[2]);
+    const Size step = x.window.stride * x.inputStride;
+    ForEachRow(at, [&](bool rowInside, Size offset) {
+        for (Size tap = 0; tap < across; ++tap, table += MaxTileRows)
+        {
+            const Size column = first + tap * x.window.dilation;
+            const bool inside = rowInside && x.IsInside(column);
+            const float* pixel = inside ? image + offset + column * x.inputStride : m_Zeros.data();
+            const Size next = inside ? step : 0;
+            for (Size r = 0; r < count; ++r)
+                table[r] = pixel + r * next;
+        }
+    });
+}
+
+inline void WindowRows::PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const
+{
+    const Size first = m_Axes[2].window.First(at[2]) * m_Channels;
+    const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
+    const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
+    std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
+    ForEachRow(at, [&](bool inside, Size offset) {
+        for (Size i = begin; inside && i < end; ++i)
+            copy[i] = image[offset + first + i];
+        *table = copy;
+        table += MaxTileRows;
+        copy += m_RowLength;
+    });
 }
 
 /// A segment is one tap or, where the taps of each window's rows lie side by side in the image, a whole row. That
@@ -58,35 +95,36 @@ void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size co
     const float* image = source + first * m_BatchStride;
 
     const auto& [z, y, x] = m_Axes;
-    const bool clearOfSides = at[2] + count <= x.outputSize && x.IsClear(at[2]) && x.IsClear(at[2] + count - 1);
+    const bool clearOfSides = at[2] >= m_ClearBegin && at[2] + count <= m_ClearEnd;
     const bool repeats = clearOfSides && z.IsClear(at[0]) && y.IsClear(at[1]);
-    if (repeats && tile.repeat.count > 0)
-    {
-        const Size room = (x.inputSize - x.window.Extent() - x.window.First(at[2])) / x.window.stride + 1;
-        tile.repeat.count = std::min(tile.repeat.count, std::min(room, x.outputSize - at[2]) / count - 1);
-        tile.repeat.rows = count * x.window.stride * x.inputStride;
-    }
-    else
-        tile.repeat.count = 0;
-    const bool wholeRows = clearOfSides && x.window.dilation * x.inputStride == m_Channels;
+    tile.repeat.count = repeats ? std::min(tile.repeat.count, (m_ClearEnd - at[2]) / count - 1) : 0;
+    tile.repeat.rows = count * x.window.stride * x.inputStride;
+
+    const bool wholeRows = m_HasWholeRows && (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1));
     const Size across = wholeRows ? 1 : x.window.size;
     auto** table = reinterpret_cast<const float**>(scratch);
+    auto* copies = reinterpret_cast<float*>(table + m_Rows * x.window.size * MaxTileRows);
     tile.rows = table;
-    tile.segments = z.window.size * y.window.size * across;
-    tile.segmentDepth = wholeRows ? x.window.size * m_Channels : m_Channels;
-    if (clearOfSides)
-        return GatherRun(table, image, at, count, across);
-
-    for (Size r = 0; r < count; ++r)
+    tile.segments = m_Rows * across;
+    tile.segmentDepth = wholeRows ? m_RowLength : m_Channels;
+    for (Size r = 0; r < count;)
     {
-        GatherRun(table + r, image, at, 1, across);
-        std::size_t axis = 3;
-        for (; axis > 0 && at[axis - 1] + 1 == m_Axes[axis - 1].outputSize; --axis)
-            at[axis - 1] = 0;
-        if (axis > 0)
-            ++at[axis - 1];
-        else if (r + 1 < count)
-            image += m_BatchStride;
+        const bool clear = at[2] >= m_ClearBegin && at[2] < m_ClearEnd;
+        const Size run = clear ? std::min(count - r, m_ClearEnd - at[2]) : 1;
+        if (clear || !wholeRows)
+            PointAtRun(table + r, image, at, run, across);
+        else
+            PointAtCopy(table + r, image, at, copies + r * m_Rows * m_RowLength);
+        r += run;
+        at[2] += run;
+        for (std::size_t axis = 3; r < count && axis-- > 0 && at[axis] == m_Axes[axis].outputSize;)
+        {
+            at[axis] = 0;
+            if (axis > 0)
+                ++at[axis - 1];
+            else
+                image += m_BatchStride;
+        }
     }
 }
 

@@ -30,8 +30,8 @@ public:
 
     WindowRows(const Axes& axes, Size batchStride, Size channels);
 
-    /// The scratch that each thread needs for so many taps.
-    static Size TableBytes(Size taps);
+    /// What each thread needs for a window of so many rows.
+    static Size ScratchBytes(Size rows, Size width, Size channels);
 
     /// Gives the tile its segments, for `count` output pixels from `first` on, and cuts its repeats to those that
     /// the same segments serve. `scratch` is the thread's.
@@ -40,12 +40,23 @@ public:
 private:
     using Position = std::array<Size, 3>;
 
+    /// Calls visit(isInside, offset) for each row of an output pixel's window.
+    template <typename Visit>
+    void ForEachRow(const Position& at, const Visit& visit) const;
     /// Fills the table for one pixel, or for `count` neighbours whose windows are clear of the sides.
-    void GatherRun(const float** table, const float* image, const Position& at, Size count, Size across) const;
+    void PointAtRun(const float** table, const float* image, const Position& at, Size count, Size across) const;
+    /// The same for one pixel at a side, with whole rows that it copies and pads.
+    void PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const;
 
     Axes m_Axes;
     Size m_BatchStride;
     Size m_Channels;
+    Size m_RowLength; ///< Of the window, in floats.
+    Size m_Rows;
+    bool m_HasWholeRows;
+    // The output columns whose windows are clear of the sides.
+    Size m_ClearBegin = 0;
+    Size m_ClearEnd = 0;
     std::vector<float> m_Zeros; ///< What a tap in the padding reads.
 };
 

@@ -18,8 +18,8 @@ public:
     }
 
 protected:
-    WindowStage(const Chain& chain, const Window& window, Size height, Size width)
-        : m_Y(window, 0, height), m_X(window, 1, width), m_InputShape(chain.InputShape(0)),
+    explicit WindowStage(const Chain& chain)
+        : m_Y(PlaneWindow(chain.head).y), m_X(PlaneWindow(chain.head).x), m_InputShape(chain.InputShape(0)),
           m_OutputShape(chain.OutputShape())
     {}
 
@@ -63,10 +63,9 @@ class DepthwiseStage final : public WindowStage
 {
 public:
     DepthwiseStage(const CpuWorkload& owner, const Chain& chain)
-        : WindowStage(chain, chain.head.As<ConvolutionDescriptor>()->window, chain.InputShape(1)[1],
-                      chain.InputShape(1)[2]),
-          m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)),
-          m_Channels(chain.InputShape(1)[0]), m_Epilogue(chain.epilogue), m_Kernel(m_Kernels.depthwise)
+        : WindowStage(chain), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(chain.Constant(1)),
+          m_Bias(chain.Constant(2)), m_Channels(chain.InputShape(1)[0]), m_Epilogue(chain.epilogue),
+          m_Kernel(m_Kernels.depthwise)
     {
         m_Name = "depthwise";
         if ((m_X.size == 3 || m_X.size == 5) && m_X.stride <= 2 && m_X.dilation == 1 && m_Channels >= m_Kernels.lanes &&
@@ -127,8 +126,7 @@ class PoolingStage final : public WindowStage
 {
 public:
     PoolingStage(const Kernels& kernels, const Chain& chain, const PoolingDescriptor& layer)
-        : WindowStage(chain, layer.window, layer.size[0], layer.size[1]),
-          m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool)
+        : WindowStage(chain), m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool)
     {
         m_Name = layer.function == PoolingFunction::Max ? "max pool" : "average pool";
     }
@@ -153,8 +151,8 @@ std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& ch
 
 Offer OfferPooling(const Chain& chain)
 {
-    if (chain.InputShape(0).GetNumDimensions() != 4)
-        return {.refusal = "it pools in two dimensions only"};
+    if (chain.InputShape(0).GetNumDimensions() > 4)
+        return {.refusal = "it pools in one or two dimensions only"};
     if (chain.head.As<PoolingDescriptor>()->function > PoolingFunction::Average)
         return {.refusal = "it has no kernel for that function"};
     return OfferBands;
