@@ -338,6 +338,8 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     // The direct way is a little more accurate and takes less memory, so it keeps the close cases, and the small ones.
     constexpr double margin = 0.85;
     constexpr double leastCycles = 20000;
+    // Larger weights also cost resident memory and time to load: each megabyte must save about 50 microseconds.
+    constexpr double cyclesPerByteMore = 0.15;
     double best = margin * WithWeights(product(static_cast<double>(output[1]) * output[2], Taps * depth + 2),
                                        Taps * depth * filter[0]);
     Size chosen = 0;
@@ -347,9 +349,10 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
         const auto tiles = static_cast<double>(DivideUp<Size>(output[1], tile) * DivideUp<Size>(output[2], tile));
         const double transforms = tiles * (60 + points * (3 * std::ceil(depth / lanes) + 2.5 * vectors));
         const double cycles = WithWeights(points * product(tiles, depth + 3), points * depth * filter[0]) + transforms;
-        if (cycles < best && cycles > leastCycles)
+        const double cost = cycles + (points - Taps) * depth * filter[0] * FloatSize * cyclesPerByteMore;
+        if (cost < best && cycles > leastCycles)
         {
-            best = margin * cycles;
+            best = margin * cost;
             chosen = tile;
         }
     }
