@@ -17,7 +17,7 @@ constexpr std::uint64_t MaxRecipeSteps = 32;
 
 std::shared_ptr<const void> CopyOf(const void* bytes, std::uint64_t size)
 {
-    std::shared_ptr<void> copy = platform::Allocate(size);
+    std::shared_ptr<void> copy = platform::AllocatePages(size);
     if (size > 0)
         std::memcpy(copy.get(), bytes, size);
     return copy;
@@ -62,12 +62,25 @@ public:
     std::shared_ptr<const void> Read() const override
     {
         const std::uint64_t size = GetInfo().GetNumBytes();
-        std::shared_ptr<const void> bytes = m_Bytes;
-        if (m_IsMapped && size > EagerBytes)
-            bytes = {m_Bytes.get(), [file = m_Bytes, size](const void* begin) { platform::DropPages(begin, size); }};
-        const bool aligned =
-            reinterpret_cast<std::uintptr_t>(bytes.get()) % GetDataTypeSize(GetInfo().GetDataType()) == 0;
-        return aligned ? bytes : CopyOf(bytes.get(), size);
+        const bool drops = m_IsMapped && size > EagerBytes;
+        if (reinterpret_cast<std::uintptr_t>(m_Bytes.get()) % GetDataTypeSize(GetInfo().GetDataType()) == 0)
+        {
+            if (!drops)
+                return m_Bytes;
+            return {m_Bytes.get(), [file = m_Bytes, size](const void* begin) { platform::DropPages(begin, size); }};
+        }
+        // A piece at a time, so that the file's pages and their copy are not resident together.
+        constexpr std::uint64_t piece = std::uint64_t{1024} * 1024;
+        std::shared_ptr<void> copy = platform::AllocatePages(size);
+        for (std::uint64_t done = 0; done < size; done += piece)
+        {
+            const std::uint64_t count = std::min(piece, size - done);
+            std::memcpy(static_cast<std::byte*>(copy.get()) + done, static_cast<const std::byte*>(m_Bytes.get()) + done,
+                        count);
+            if (drops)
+                platform::DropPages(m_Bytes.get(), done + count);
+        }
+        return copy;
     }
 
 private:
@@ -84,7 +97,7 @@ public:
 
     std::shared_ptr<const void> Read() const override
     {
-        std::shared_ptr<void> memory = platform::Allocate(GetInfo().GetNumBytes());
+        std::shared_ptr<void> memory = platform::AllocatePages(GetInfo().GetNumBytes());
         m_Fill(memory.get());
         return memory;
     }
@@ -95,6 +108,8 @@ private:
 
 std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
 {
+    if (recipe.operation.GetKind() == LayerKind::Reshape)
+        return {recipe.operands[0]->Read()};
     std::vector<std::shared_ptr<const void>> operands;
     std::vector<ConstTensor> inputs;
     for (const ConstantPtr& operand : recipe.operands)
@@ -103,7 +118,7 @@ std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
     std::vector<Tensor> outputs;
     for (const TensorInfo& info : recipe.outputs)
     {
-        std::shared_ptr<void> memory = platform::Allocate(info.GetNumBytes());
+        std::shared_ptr<void> memory = platform::AllocatePages(info.GetNumBytes());
         outputs.emplace_back(info, memory.get());
         results.push_back(std::move(memory));
     }

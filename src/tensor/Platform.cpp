@@ -24,6 +24,11 @@ namespace
 
 constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
 
+[[noreturn]] void ThrowOutOfMemory(std::uint64_t bytes)
+{
+    Throw<RuntimeException>("out of memory: cannot allocate {} bytes", bytes);
+}
+
 [[noreturn]] void ThrowSystemError(int code)
 {
     Throw<FileNotFoundException>("cannot open it: {}", std::generic_category().message(code));
@@ -45,15 +50,32 @@ const std::string LibraryFolder = [] {
 
 std::shared_ptr<void> Allocate(std::uint64_t bytes)
 {
-    // Huge pages spare a large tensor most of its page faults and TLB misses.
-    const bool huge = bytes >= HugePage;
-    const std::align_val_t alignment{huge ? HugePage : MemoryAlignment};
+    constexpr std::align_val_t alignment{MemoryAlignment};
     void* memory = ::operator new(std::max<std::uint64_t>(bytes, 1), alignment, std::nothrow);
     if (!memory)
-        Throw<RuntimeException>("out of memory: cannot allocate {} bytes", bytes);
-    if (huge)
+        ThrowOutOfMemory(bytes);
+    return {memory, [](void* block) { ::operator delete(block, alignment); }};
+}
+
+std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
+{
+    constexpr std::uint64_t worthMapping = std::uint64_t{256} * 1024;
+    if (bytes < worthMapping)
+        return Allocate(bytes);
+    // Huge pages spare a large block most of its TLB misses. The slack that aligns them is never touched.
+    const std::uint64_t slack = bytes >= HugePage ? HugePage : 0;
+    const std::uint64_t size = bytes + slack;
+    void* mapping =
+        size < bytes ? MAP_FAILED : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        ThrowOutOfMemory(bytes);
+    void* memory = static_cast<std::byte*>(mapping) + (slack ? -reinterpret_cast<std::uintptr_t>(mapping) % slack : 0);
+    if (slack)
         madvise(memory, bytes / HugePage * HugePage, MADV_HUGEPAGE);
-    return {memory, [alignment](void* block) { ::operator delete(block, alignment); }};
+#ifdef MADV_POPULATE_WRITE
+    madvise(memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
+#endif
+    return {memory, [mapping, size](void* /*block*/) { munmap(mapping, size); }};
 }
 
 Bytes MapFile(const std::string& path)

@@ -14,6 +14,9 @@ constexpr std::uint64_t MemoryAlignment = 64;
 
 /// Uninitialised, never null, and aligned to MemoryAlignment. Throws RuntimeException if there is not enough.
 std::shared_ptr<void> Allocate(std::uint64_t bytes);
+/// The same, for arenas, and for weights and the temporaries that they are made from. A large block is a mapping of its
+/// own, since the heap would keep the holes that those leave resident. That is too slow for what each run allocates.
+std::shared_ptr<void> AllocatePages(std::uint64_t bytes);
 
 /// Read-only bytes that stay where they are.
 struct Bytes

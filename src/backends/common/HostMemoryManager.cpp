@@ -39,7 +39,7 @@ void HostMemoryManager::Acquire()
     const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
     Release();
     const std::uint64_t bytes = std::max(wanted, wanted + ArenaAlignment);
-    const std::shared_ptr<void> memory = m_Allocator ? m_Allocator(bytes) : platform::Allocate(bytes);
+    const std::shared_ptr<void> memory = m_Allocator ? m_Allocator(bytes) : platform::AllocatePages(bytes);
     if (!memory)
         Throw<RuntimeException>("out of memory: the program's allocator cannot give {} bytes", bytes);
     const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(memory.get()) % ArenaAlignment;

@@ -69,7 +69,7 @@ std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const s
                                               const std::function<void(float*)>& fill) const
 {
     const auto pack = [&] {
-        std::shared_ptr<void> memory = platform::Allocate(static_cast<std::uint64_t>(floats * FloatSize));
+        std::shared_ptr<void> memory = platform::AllocatePages(static_cast<std::uint64_t>(floats * FloatSize));
         fill(static_cast<float*>(memory.get()));
         return memory;
     };
