@@ -117,6 +117,7 @@ struct StructureEntry
 Span<StructureEntry> NamingOperators();
 Span<StructureEntry> ControlOperators();
 Span<StructureEntry> SequenceOperators();
+Span<StructureEntry> RandomOperators();
 
 std::vector<Span<StructureEntry>> ListStructureFamilies();
 
