@@ -13,7 +13,7 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
-.PHONY: all setup demo test lint bench clean
+.PHONY: all setup demo test test-hub lint bench clean
 .NOTPARALLEL:
 
 all:
@@ -32,7 +32,16 @@ test:
 	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
 	@cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	ULNA=$(abspath $(BUILD))/ulna $(VENV)/bin/python -m pytest -q
+	ULNA=$(abspath $(BUILD))/ulna ULNA_TEST_CACHE=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest -q
+
+# Real exports from Hugging Face. It downloads PyTorch and three models, into an environment of its own.
+test-hub:
+	@scripts/setup build test
+	@scripts/python-env $(BUILD)/hub-venv tests/python/requirements.txt tests/hub/requirements.txt
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_calls ulna_lengths
+	ULNA=$(abspath $(BUILD))/ulna ULNA_HUB_MODELS=$(abspath $(BUILD))/hub PYTHONPATH=tests/python \
+		$(BUILD)/hub-venv/bin/python -m pytest -q tests/hub
 
 lint:
 	@scripts/setup build test lint

@@ -38,6 +38,9 @@ target_compile_definitions(ulna_armnn_tests PRIVATE ULNA_DEMO_MODEL="${PROJECT_S
 add_executable(ulna_calls programs/Calls.cpp)
 target_link_libraries(ulna_calls PRIVATE ulna)
 
+add_executable(ulna_lengths programs/Lengths.cpp)
+target_link_libraries(ulna_lengths PRIVATE ulna)
+
 add_executable(ulna_operators programs/Operators.cpp)
 target_include_directories(ulna_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ulna_operators PRIVATE ulna)
