@@ -1,9 +1,16 @@
-// Prints the TFLite reader's table, from which docs/operators.md is made: operator, kind and form on each line.
+// Prints a reader's table, from which docs/operators.md is made: ulna_operators [onnx]
+#include "readers/onnx/Operators.hpp"
+
+#include "readers/onnx/Translator.hpp"
 #include "readers/tflite/Operators.hpp"
 
 #include <cstdio>
 
-int main()
+namespace
+{
+
+/// Operator, kind and form on each line.
+void PrintTfLite()
 {
     using namespace ulna::tflite;
     for (const ulna::Span<OperatorEntry> family : ListFamilies())
@@ -18,4 +25,28 @@ int main()
             }
         }
     }
+}
+
+/// Operator and gaps on each line.
+template <typename Entry>
+void PrintOnnx(const std::vector<ulna::Span<Entry>>& families)
+{
+    for (const ulna::Span<Entry> family : families)
+    {
+        for (const Entry& entry : family)
+            std::printf("%s,%s\n", entry.name, entry.gaps);
+    }
+}
+
+} // namespace
+
+int main(int argc, char** argv)
+{
+    if (argc > 1 && std::string_view(argv[1]) == "onnx")
+    {
+        PrintOnnx(ulna::onnx::ListFamilies());
+        PrintOnnx(ulna::onnx::ListStructureFamilies());
+    }
+    else
+        PrintTfLite();
 }

@@ -38,7 +38,9 @@ class NodeCase:
     def verify(self, got: list[np.ndarray], expected: list[np.ndarray]) -> None:
         """With the tolerances of ONNX's own runner, which allows bfloat16 two steps."""
         for a, b in zip(got, expected, strict=True):
-            if a.dtype.kind == b.dtype.kind == "V":
+            if self.name.startswith("bernoulli"):  # It expects one draw of NumPy's random numbers.
+                assert (a.dtype, a.shape) == (b.dtype, b.shape) and np.isin(a, [0, 1]).all()
+            elif a.dtype.kind == b.dtype.kind == "V":
                 a, b = (x.view(ml_dtypes.bfloat16).astype(np.float32) for x in (a, b))
                 assert_same([a], [b], max(self.rtol, 2**-6), self.atol)
             else:

@@ -1,9 +1,9 @@
-"""ONNX's own node tests. Each must give the right answer, or be refused as unsupported, which counts as a skip.
+"""ONNX's own node tests. Each must give the right answer, or be refused for a gap that the docs list, which is a skip.
 
     pytest tests/python/test_onnx_nodes.py -k 'conv and not expanded' -rs
 
 runs some of them, and prints the reason for each refusal. The first run saves the cases in the folder that the
-variable ULNA_TEST_CACHE names, or else in the temporary one.
+variable ULNA_TEST_CACHE names, or else in the temporary one. `make test` keeps them in its build folder.
 """
 
 import re
@@ -14,6 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 import pytest
 from onnx_node_cases import NodeCase, load_node_cases
+from onnx_table import is_documented
 from tool import PROGRAM
 
 CASES = load_node_cases()
@@ -59,4 +60,13 @@ def test_node(outcomes, case, request):
     if case.name in FAULTY and not case.peer_passes:
         request.applymarker(pytest.mark.xfail(reason=FAULTY[case.name], raises=AssertionError))
     if refusal := outcomes[case].result():
+        assert is_documented(refusal), refusal
         pytest.skip(f"{case.name}{'' if case.peer_passes else ' (as in ONNX Runtime)'}: {refusal}")
+
+
+def test_share_of_what_onnx_runtime_passes(outcomes):
+    """So that a refusal for a listed gap cannot spread unnoticed."""
+    if len(outcomes) < len(CASES):
+        pytest.skip("it needs all the cases")
+    passes = [not future.exception() and not future.result() for case, future in outcomes.items() if case.peer_passes]
+    assert sum(passes) >= 0.97 * len(passes)
