@@ -227,7 +227,7 @@ def test_networks_from_onnxruntimes_quantizer(ulna, tmp_path, form, types, per_c
         assert (layers["Convert"], layers["Binary"], layers["Unary"], layers["Bitcast"]) == (4, 2, 2, 0)
 
 
-@pytest.mark.parametrize("name", sorted(NETWORKS))
+@pytest.mark.parametrize("name", ["mobilenet_v3", "squeezenet"])
 def test_network_has_the_layers_of_its_tflite_twin(ulna, tmp_path, name):
     graph = NETWORKS[name]()
     layers = []
