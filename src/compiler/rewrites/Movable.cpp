@@ -58,6 +58,12 @@ bool IsElementwise(const GraphBuilder& graph, const Node& node)
            (kind == Bitcast && graph.Rank(node.inputs[0]) == graph.Rank(node.outputs[0]));
 }
 
+bool IsProduct(const Node* node)
+{
+    return node && (node->Kind() == LayerKind::Convolution || node->Kind() == LayerKind::TransposedConvolution ||
+                    node->Kind() == LayerKind::MatMul);
+}
+
 std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
 {
     Movable movable;

@@ -28,5 +28,7 @@ private:
 
 /// Whether each element of the result comes from its like in the inputs, which broadcast.
 bool IsElementwise(const GraphBuilder& graph, const Node& node);
+/// False for null.
+bool IsProduct(const Node* node);
 
 } // namespace ulna::rewrites

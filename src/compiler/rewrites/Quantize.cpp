@@ -1,6 +1,7 @@
 // Rules that make integer layers of float ones between dequantizing and quantizing. An integer layer rounds once where
 // the float one rounded at each operation, so a result next to a tie may move by a step.
 #include "compiler/rewrites/Dequantize.hpp"
+#include "compiler/rewrites/Movable.hpp"
 #include "graph/Compose.hpp"
 
 #include <cmath>
@@ -12,12 +13,6 @@ namespace
 
 /// How many layers may stand between the arithmetic and its quantization. It bounds the recursion.
 constexpr unsigned MaxDepth = 12;
-
-bool IsProduct(const Node& node)
-{
-    return node.Kind() == LayerKind::Convolution || node.Kind() == LayerKind::TransposedConvolution ||
-           node.Kind() == LayerKind::MatMul;
-}
 
 /// Computes float32 values in one quantized type, from the integers that they come from. Each member gives nothing if
 /// that would take a layer in float.
@@ -35,7 +30,7 @@ public:
             return {};
         if (const std::vector<std::size_t> slots = FindPickedSlots(m_Graph, *node); !slots.empty())
             return QuantizeBeforePicking(*node, slots, depth);
-        if (IsProduct(*node))
+        if (IsProduct(node))
             return QuantizeProduct(*node, std::nullopt);
         switch (node->Kind())
         {
@@ -116,7 +111,7 @@ private:
         for (std::size_t side = 0; adds && side < 2; ++side)
         {
             const Node* product = SoleProducer(node.inputs[side]);
-            if (product && IsProduct(*product) && product->inputs.size() == 2 &&
+            if (IsProduct(product) && product->inputs.size() == 2 &&
                 m_Graph.Shape(node.inputs[side]) == m_Graph.Shape(node.outputs[0]))
                 return QuantizeProduct(*product, node.inputs[1 - side]);
         }

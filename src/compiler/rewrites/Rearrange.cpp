@@ -131,12 +131,6 @@ std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const Tens
     return result;
 }
 
-bool IsProduct(const Node* node)
-{
-    return node && (node->Kind() == LayerKind::Convolution || node->Kind() == LayerKind::TransposedConvolution ||
-                    node->Kind() == LayerKind::MatMul);
-}
-
 /// Puts a reshape after the elementwise layer that reads it. There it may cancel, and that layer may join the one
 /// before. Other operands get a reshape too: a new layer is worth that only next to a product.
 Patch SinkReshape(Rewriter& graph, const Node& node)
