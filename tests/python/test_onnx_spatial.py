@@ -259,8 +259,7 @@ def test_lines_need_no_fallback(ulna):
         Node("MaxPool", line, kernel_shape=[3]),
         Node("Resize", line, None, Constant([1, 1, 2], "float32"), mode="linear"),
     ]
-    path = make_graph(nodes).save(ulna.folder / "lines.onnx")
-    assert ulna.json("inspect", path, "--backends", "CpuAcc")["unsupported"] == []
+    make_graph(nodes).check(ulna, "--backends", "CpuAcc", atol=1e-6)
 
 
 FAULTS = [

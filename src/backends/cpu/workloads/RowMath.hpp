@@ -39,6 +39,9 @@ struct RowMath
             case UnaryFunction::LeakyRelu: return &UnaryKernels::leakyRelu;
             case UnaryFunction::Sigmoid: return &UnaryKernels::sigmoid;
             case UnaryFunction::Tanh: return &UnaryKernels::tanh;
+            case UnaryFunction::HardSigmoid: return &UnaryKernels::hardSigmoid;
+            case UnaryFunction::Elu: return &UnaryKernels::elu;
+            case UnaryFunction::Softplus: return &UnaryKernels::softplus;
             default: return nullptr;
         }
     }
