@@ -6,6 +6,7 @@ runs some of them, and prints the reason for each refusal. The first run saves t
 variable ULNA_TEST_CACHE names, or else in the temporary one. `make test` keeps them in its build folder.
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -18,6 +19,8 @@ from onnx_table import is_documented
 from tool import PROGRAM
 
 CASES = load_node_cases()
+# A copy: pytest changes the real one for each test, and a program that another thread starts just then fails to start.
+ENVIRONMENT = dict(os.environ)
 
 # Cases whose expected outputs are at fault. ONNX Runtime fails them too.
 FAULTY = {
@@ -33,7 +36,7 @@ def try_case(case: NodeCase) -> str:
         command = [PROGRAM, "run", "model.onnx", "--threads", "1", "-o", folder]
         for k in range(case.inputs if case.is_plain else 0):
             command += ["-i", f"input_{k}.npy"]
-        done = subprocess.run(command, cwd=case.path(""), capture_output=True, text=True, timeout=120)
+        done = subprocess.run(command, cwd=case.path(""), env=ENVIRONMENT, capture_output=True, text=True, timeout=120)
         if done.returncode == 1 and re.search("not support|unsupported", done.stderr):
             return " ".join(done.stderr.removeprefix("ulna: error: model.onnx: ").split())
         assert done.returncode == 0, done.stderr
