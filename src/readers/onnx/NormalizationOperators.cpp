@@ -189,9 +189,10 @@ Results LowerEmbedLayerNormalization(const Call& call)
         Normalize({call.Float("epsilon", MicrosoftEpsilon)}, sum, 2, GetFloats(call, 5), GetFloats(call, 6));
 
     const Term mask = FindTerm(call, 7).value_or(words.Number(0).BroadcastTo(words.Shape()));
-    const Term lengths = mask.Is(CompareFunction::Equal, 1).As(DataType::Signed32).Reduce(Sum, {1}).Flatten();
+    // Float32 counts any sentence exactly, and every backend can sum it.
+    const Term lengths = mask.Is(CompareFunction::Equal, 1).As(DataType::Float32).Reduce(Sum, {1}).Flatten();
     const DataType type = GetTerm(call, 2).Type();
-    return {result.As(type).Id(), lengths.Id(), sum.As(type).Id()};
+    return {result.As(type).Id(), lengths.As(DataType::Signed32).Id(), sum.As(type).Id()};
 }
 
 Results LowerLpNormalization(const Call& call)
