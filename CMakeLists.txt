@@ -3,6 +3,7 @@ project(Ulna VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_SHARED_LIBS "Build libulna as a shared library, which plug-ins need" ON)
 option(ULNA_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
+option(ULNA_BUILD_BENCHMARKS "Build the kernels' benchmarks, which need Google Benchmark" OFF)
 option(ULNA_WERROR "Make warnings errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -55,6 +56,13 @@ install(TARGETS ulna_cli)
 
 include(cmake/Armnn.cmake)
 include(cmake/Install.cmake)
+
+if(ULNA_BUILD_BENCHMARKS)
+  find_package(benchmark REQUIRED)
+  add_executable(ulna_kernel_bench bench/Kernels.cpp)
+  target_include_directories(ulna_kernel_bench PRIVATE src)
+  target_link_libraries(ulna_kernel_bench PRIVATE ulna benchmark::benchmark)
+endif()
 
 if(ULNA_BUILD_TESTS)
   enable_testing()

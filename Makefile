@@ -13,7 +13,7 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
-.PHONY: all setup demo test test-hub lint bench clean
+.PHONY: all setup demo test test-hub lint bench bench-kernels clean
 .NOTPARALLEL:
 
 all:
@@ -44,14 +44,20 @@ test-hub:
 		$(BUILD)/hub-venv/bin/python -m pytest -q tests/hub
 
 lint:
-	@scripts/setup build test lint
+	@scripts/setup build test lint bench
 	@scripts/python-env $(VENV) tests/python/requirements.txt scripts/lint-requirements.txt
-	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON -DULNA_BUILD_BENCHMARKS=ON
 	@scripts/lint $(BUILD) $(VENV)
 
 bench: setup all
 	@scripts/setup python
 	bench/run --ulna $(BUILD)/ulna $(ARGS)
+
+bench-kernels:
+	@scripts/setup build bench
+	@$(CONFIGURE) -DULNA_BUILD_BENCHMARKS=ON
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_kernel_bench
+	$(BUILD)/ulna_kernel_bench $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

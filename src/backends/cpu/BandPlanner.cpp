@@ -14,8 +14,11 @@ namespace
 constexpr double CacheBudget = 320 * 1024;
 /// A smaller tensor stays in that cache anyway.
 constexpr double CachedTensor = 192 * 1024;
-/// What writing a larger one to the next cache and reading it back was measured to cost.
+/// What a thread can count on in the last cache, which it shares.
+constexpr double LastCache = 4 * 1024 * 1024;
+// What it costs to write a byte and read it back, through the last cache and through memory.
 constexpr double CyclesPerSpilledByte = 0.15;
+constexpr double CyclesPerMemoryByte = 0.5;
 constexpr double CyclesPerBarrier = 3000;
 /// To start a stage on some rows.
 constexpr double CyclesPerBand = 200;
@@ -56,25 +59,31 @@ double CostOf(Span<StageShape> group, double batch, Size threads)
     const auto count = static_cast<double>(threads);
     double cycles = threads > 1 ? CyclesPerBarrier * count : 0;
     if (first.inputBytes > CachedTensor * count)
-        cycles += first.inputBytes * CyclesPerSpilledByte;
+        cycles += first.inputBytes * (first.inputBytes > LastCache ? CyclesPerMemoryByte : CyclesPerSpilledByte);
     if (group.size() == 1)
         return cycles;
 
     // Where two threads' bands meet, both compute the rows that their windows share. Helping adds a seam or so.
     const double seams = threads > 1 ? count : 0;
-    double bytes = first.weightBytes;
+    double weights = first.weightBytes;
+    double rings = 0;
+    double passed = 0;
     Size shared = 0;
     for (std::size_t k = group.size(); k-- > 1;)
     {
         const StageShape& stage = group[k];
-        bytes += stage.weightBytes + static_cast<double>(stage.RingBytes());
+        weights += stage.weightBytes;
+        rings += static_cast<double>(stage.RingBytes());
+        passed += stage.inputBytes;
         shared = std::max<Size>((shared - 1) * stage.window.stride + stage.window.Extent(), 0);
         shared = std::min(shared, stage.inputHeight);
         cycles += seams * static_cast<double>(shared) * group[k - 1].cyclesPerRow +
                   batch * CyclesPerBand * static_cast<double>(DivideUp(stage.height, stage.rowsAtOnce));
     }
     const bool hasRowsForAll = batch * static_cast<double>(group[group.size() - 1].height) >= 4 * count;
-    return bytes <= CacheBudget && hasRowsForAll ? cycles : std::numeric_limits<double>::infinity();
+    if (!hasRowsForAll || weights > CacheBudget || rings > LastCache)
+        return std::numeric_limits<double>::infinity();
+    return cycles + (weights + rings > CacheBudget ? passed * CyclesPerSpilledByte : 0);
 }
 
 } // namespace
@@ -96,11 +105,10 @@ StageShape::StageShape(const Layer& layer, const Kernels& kernels)
     double cyclesPerVector = IsElementwise(layer) ? CyclesPerVector(layer) : 1;
     if (!IsElementwise(layer))
     {
-        const PlaneWindow plane(layer);
-        window = plane.y;
+        window = WindowAlong(layer, 0);
         const bool isProduct = layer.GetKind() == LayerKind::Convolution && !IsDepthwise(layer);
         const double each = isProduct ? layer.GetInputs()[1].info.GetShape()[3] / 2.0 : 1;
-        cyclesPerVector += static_cast<double>(plane.y.size) * static_cast<double>(plane.x.size) * each;
+        cyclesPerVector += static_cast<double>(window.size) * static_cast<double>(WindowAlong(layer, 1).size) * each;
     }
     if (layer.GetKind() == LayerKind::Convolution)
         weightBytes = static_cast<double>(layer.GetInputs()[1].info.GetNumBytes());

@@ -103,8 +103,7 @@ bool IsDepthwise(const Layer& layer)
     if (!convolution)
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
-    return weights.GetNumDimensions() <= 4 && convolution->groups == weights[0] &&
-           weights[weights.GetNumDimensions() - 1] == 1;
+    return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;
 }
 
 std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads)

@@ -35,7 +35,7 @@ struct Chain
     std::size_t end; ///< The part at which the next chain starts.
 };
 
-/// A convolution in one or two dimensions with one filter for each channel.
+/// A convolution in two dimensions with one filter for each channel.
 bool IsDepthwise(const Layer& layer);
 
 } // namespace ulna::cpu

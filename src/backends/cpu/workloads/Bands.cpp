@@ -2,14 +2,11 @@
 
 #include "backends/cpu/BandPlanner.hpp"
 #include "backends/cpu/workloads/DirectConvolution.hpp"
-#include "tensor/Platform.hpp"
 
 namespace ulna::cpu
 {
 namespace
 {
-
-constexpr Size Alignment = platform::MemoryAlignment;
 
 class BandWorkload final : public CpuWorkload
 {
@@ -24,11 +21,11 @@ public:
             stageScratch = std::max(stageScratch, m_Steps.back().stage->ScratchEach());
             part = chain.end;
         }
-        m_ScratchEach = RoundUp(stageScratch, Alignment);
+        m_ScratchEach = RoundUp(stageScratch, LineBytes);
         for (std::size_t k = 1; k < m_Steps.size(); ++k)
         {
             m_Steps[k].ringOffset = m_ScratchEach;
-            m_ScratchEach += RoundUp(m_Steps[k].shape.RingBytes(), Alignment);
+            m_ScratchEach += RoundUp(m_Steps[k].shape.RingBytes(), LineBytes);
         }
         m_ScratchBytes = m_ScratchEach * Threads();
         if (m_Steps.size() > 1)
@@ -52,7 +49,7 @@ private:
     };
 
     /// A thread that takes the rows after its last ones goes on with the rings that it has.
-    struct alignas(Alignment) Progress
+    struct alignas(LineBytes) Progress
     {
         Size next; ///< Counted through the batch.
         std::array<Ring, MaxStages> rings;

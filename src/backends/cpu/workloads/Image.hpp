@@ -7,19 +7,14 @@
 namespace ulna::cpu
 {
 
-/// A tensor [batch, height, width, channels], with its strides in floats. One of rank 3 has a height of 1.
+/// A tensor [batch, height, width, channels], with its strides in floats.
 struct Image
 {
     Image() = default;
-    explicit Image(const TensorShape& shape, const ByteStrides& strides = {}) : batch(shape[0]), batchStride(strides[0])
-    {
-        const unsigned across = shape.GetNumDimensions() - 2;
-        height = across > 1 ? shape[1] : 1;
-        rowStride = across > 1 ? strides[1] : 0;
-        width = shape[across];
-        pixelStride = strides[across];
-        channels = shape[across + 1];
-    }
+    explicit Image(const TensorShape& shape, const ByteStrides& strides = {})
+        : batch(shape[0]), height(shape[1]), width(shape[2]), channels(shape[3]), batchStride(strides[0]),
+          rowStride(strides[1]), pixelStride(strides[2])
+    {}
 
     Size batch = 0;
     Size height = 0;
@@ -50,25 +45,12 @@ struct WindowAxis
     Size padAfter = 0;
 };
 
-/// A window in one or two dimensions, to go with an Image.
-struct PlaneWindow
+/// Of a convolution or a pooling.
+inline WindowAxis WindowAlong(const Layer& layer, unsigned axis)
 {
-    /// Of a convolution or a pooling.
-    explicit PlaneWindow(const Layer& layer)
-    {
-        const auto* pooling = layer.As<PoolingDescriptor>();
-        const auto along = [&](unsigned axis) {
-            return pooling ? WindowAxis(pooling->window, axis, pooling->size[axis])
-                           : WindowAxis(layer.As<ConvolutionDescriptor>()->window, axis,
-                                        layer.GetInputs()[1].info.GetShape()[axis + 1]);
-        };
-        const bool isLine = layer.GetInputs()[0].info.GetNumDimensions() == 3;
-        y = isLine ? WindowAxis() : along(0);
-        x = along(isLine ? 0 : 1);
-    }
-
-    WindowAxis y;
-    WindowAxis x;
-};
+    if (const auto* pooling = layer.As<PoolingDescriptor>())
+        return {pooling->window, axis, pooling->size[axis]};
+    return {layer.As<ConvolutionDescriptor>()->window, axis, layer.GetInputs()[1].info.GetShape()[axis + 1]};
+}
 
 } // namespace ulna::cpu

@@ -53,7 +53,7 @@ std::size_t Panels::SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size 
     const Size stepsEach = panels * (m_Depth / 4);
     tile.prefetch = stretch.address;
     tile.prefetchGap = stretch.bytes / 2;
-    tile.prefetchStep = std::min(DivideUp(tile.prefetchGap, std::max<Size>(tiles * stepsEach, 1)), CacheLine);
+    tile.prefetchStep = std::min(DivideUp(tile.prefetchGap, std::max<Size>(tiles * stepsEach, 1)), LineBytes);
     return static_cast<std::size_t>(tile.prefetchStep * stepsEach);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/Kernels.hpp"
+#include "tensor/Platform.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -12,7 +13,7 @@
 namespace ulna::cpu
 {
 
-constexpr Size CacheLine = 64;
+constexpr Size LineBytes = platform::MemoryAlignment;
 
 /// Memory to prefetch. That never faults, so it may have been freed.
 struct Stretch
@@ -24,7 +25,7 @@ struct Stretch
 
     void Prefetch() const
     {
-        for (Size offset = 0; offset < bytes; offset += CacheLine)
+        for (Size offset = 0; offset < bytes; offset += LineBytes)
         {
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
             __builtin_prefetch(reinterpret_cast<const void*>(Moved(offset).address), 0, 2);

@@ -19,7 +19,7 @@ public:
 
 protected:
     explicit WindowStage(const Chain& chain)
-        : m_Y(PlaneWindow(chain.head).y), m_X(PlaneWindow(chain.head).x), m_InputShape(chain.InputShape(0)),
+        : m_Y(WindowAlong(chain.head, 0)), m_X(WindowAlong(chain.head, 1)), m_InputShape(chain.InputShape(0)),
           m_OutputShape(chain.OutputShape())
     {}
 
@@ -151,8 +151,8 @@ std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& ch
 
 Offer OfferPooling(const Chain& chain)
 {
-    if (chain.InputShape(0).GetNumDimensions() > 4)
-        return {.refusal = "it pools in one or two dimensions only"};
+    if (chain.InputShape(0).GetNumDimensions() != 4)
+        return {.refusal = "it pools in two dimensions only"};
     if (chain.head.As<PoolingDescriptor>()->function > PoolingFunction::Average)
         return {.refusal = "it has no kernel for that function"};
     return OfferBands;

@@ -5,7 +5,6 @@
 
 #include "backends/cpu/workloads/DirectConvolution.hpp"
 #include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
 
 #include <cmath>
 
@@ -15,7 +14,7 @@ namespace
 {
 
 constexpr Size Taps = 9;
-constexpr Size LineFloats = platform::MemoryAlignment / FloatSize;
+constexpr Size LineFloats = LineBytes / FloatSize;
 constexpr Size PanelsPerStrip = 4;
 /// Weights or images up to this size are found in the second-level cache, and so must be a block's inputs.
 constexpr Size CachedBytes = Size{256} * 1024;
@@ -68,7 +67,7 @@ public:
     }
 
 private:
-    struct alignas(platform::MemoryAlignment) Worker
+    struct alignas(LineBytes) Worker
     {
         std::array<float, LineFloats> alarm;
         Size block; ///< The one that its scratch holds.

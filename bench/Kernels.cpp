@@ -1,0 +1,148 @@
+// Times CpuAcc's kernels alone, on data in the cache, at each level that this CPU has.
+#include "backends/cpu/Levels.hpp"
+#include "tensor/Platform.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Three operands that every case fits in. They start at different places in a page, as tensors mostly do.
+class Operands
+{
+public:
+    Operands() { std::fill_n(At(0), 3 * Floats, 0.5F); }
+    float* At(Size index) const { return static_cast<float*>(m_Memory.get()) + index * Floats; }
+
+private:
+    static constexpr Size Floats = 256 * 1024 + 272;
+    std::shared_ptr<void> m_Memory = platform::Allocate(3 * Floats * sizeof(float));
+};
+
+constexpr Epilogue Relu6 = {0, 6, false};
+
+/// `items` is what one call does: multiply-adds or elements.
+template <typename Call>
+void Register(const std::string& name, Size items, const Call& call)
+{
+    benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+        while (state.KeepRunning())
+            call();
+        state.SetItemsProcessed(state.iterations() * items);
+    });
+}
+
+std::string By(Size a, Size b) { return std::to_string(a) + "x" + std::to_string(b); }
+
+void RegisterProducts(const std::string& level, const Kernels& kernels, const Operands& data)
+{
+    constexpr Size tiles = 16;
+    for (Size vectors = 1; vectors <= MaxTileVectors && kernels.gemm[vectors][1]; ++vectors)
+    {
+        Size rows = MaxTileRows;
+        while (!kernels.gemm[vectors][rows])
+            --rows;
+        const Size columns = 2 * vectors * kernels.lanes;
+        for (const Size depth : {16, 64, 256})
+        {
+            const auto call = [=, &data, kernel = kernels.gemm[vectors][rows]] {
+                std::array<const float*, MaxTileRows> inputs = {};
+                std::array<float*, MaxTileRows> outputs = {};
+                for (Size r = 0; r < rows; ++r)
+                {
+                    inputs[r] = data.At(0) + r * depth;
+                    outputs[r] = data.At(2) + r * columns;
+                }
+                GemmTile tile = {inputs.data(), 1, depth, data.At(1), 0, columns, outputs.data(), nullptr, Relu6, 0, 0};
+                tile.prefetch = reinterpret_cast<std::uintptr_t>(data.At(1));
+                tile.repeat = {tiles - 1, rows * depth, 0, rows * columns, 0};
+                kernel(tile);
+            };
+            Register(level + "/gemm/" + By(rows, columns / 2) + "/depth:" + std::to_string(depth),
+                     tiles * rows * columns * depth, call);
+        }
+    }
+}
+
+void RegisterWindows(const std::string& level, const Kernels& kernels, const Operands& data)
+{
+    constexpr Size width = 56;
+    constexpr Size channels = 96;
+    for (const Size size : {3, 5})
+    {
+        for (const Size stride : {1, 2})
+        {
+            const Size outputs = width / stride;
+            const WindowRow row = {data.At(0), size,       width * channels, channels, width,    size, stride, 1,
+                                   size / 2,   data.At(2), channels,         outputs,  channels, size, 0};
+            const DepthwiseWeights weights = {data.At(1), (size * size + 1) * kernels.lanes, 0, Relu6};
+            const std::string shape = By(size, size) + "/stride:" + std::to_string(stride);
+            const Size items = outputs * channels * size * size;
+            Register((level + "/depthwise/").append(shape), items,
+                     [=, kernel = kernels.depthwiseSliding[size == 5][stride - 1]] { kernel(row, weights); });
+            Register((level + "/max_pool/").append(shape), items, [=, &kernels] { kernels.maxPool(row); });
+        }
+    }
+}
+
+void RegisterWinograd(const std::string& level, const Kernels& kernels, const Operands& data)
+{
+    constexpr Size channels = 64;
+    constexpr Size pointStride = channels + 16;
+    constexpr Patch patch = {0, 9 * channels, channels, 0, 9, 0, 9};
+    for (const Size tile : {2, 4})
+    {
+        const WinogradKernels& transforms = kernels.winograd[tile == 4];
+        Register(level + "/winograd/input/" + By(tile, tile), tile * tile * channels, [&transforms, &data, patch] {
+            transforms.input(data.At(0), patch, channels, data.At(2), pointStride);
+        });
+        Register(level + "/winograd/output/" + By(tile, tile), tile * tile * channels, [&transforms, &data, patch] {
+            std::array<float, 16> alarm = {};
+            transforms.output({data.At(0), pointStride, data.At(1), channels, data.At(2), patch, nullptr, patch, Relu6,
+                               alarm.data()});
+        });
+    }
+}
+
+void RegisterRows(const std::string& level, const Kernels& kernels, const Operands& data)
+{
+    constexpr Size rows = 8;
+    constexpr Size length = 384;
+    const RowBlock block = {rows,       length, data.At(2), length, data.At(0), length,
+                            data.At(1), length, false,      false,  1,          2};
+    const UnaryKernels& unary = kernels.unary;
+    const std::initializer_list<std::pair<const char*, RowKernel>> all = {
+        {"add", kernels.binary.add}, {"exp", unary.exp},   {"tanh", unary.tanh},        {"erf", unary.erf},
+        {"gelu", unary.gelu},        {"silu", unary.silu}, {"softmax", kernels.softmax}};
+    for (const auto& [name, kernel] : all)
+        Register(level + "/" + name, rows * length, [block, run = kernel] { run(block); });
+    Register(level + "/normalize", rows * length,
+             [=, &kernels] { kernels.normalize(block, {block.b, block.b, true}); });
+}
+
+} // namespace
+} // namespace ulna::cpu
+
+int main(int count, char** arguments)
+{
+    using namespace ulna::cpu;
+    const Operands data;
+    for (const Level& level : GetLevels())
+    {
+        if (!level.isOnThisCpu())
+            continue;
+        for (const auto add : {RegisterProducts, RegisterWindows, RegisterWinograd, RegisterRows})
+            add(level.name, *level.kernels, data);
+    }
+    benchmark::Initialize(&count, arguments);
+    if (benchmark::ReportUnrecognizedArguments(count, arguments))
+        return 2;
+    benchmark::RunSpecifiedBenchmarks();
+    return 0;
+}
