@@ -129,12 +129,13 @@ void ExpectClose(const Floats& got, const Floats& expected, double roundings)
 
 std::vector<Subject> Subjects()
 {
-    std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(cpu::wide::kernels)}};
+    std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(cpu::wide::kernels, *cpu::GetLevels()[0].integers)}};
     for (const cpu::Level& level : cpu::GetLevels())
     {
         if (level.isOnThisCpu())
-            std::ranges::replace(subjects.emplace_back(Subject{level.name, cpu::CreateBackend(*level.kernels)}).name,
-                                 '-', '_');
+            std::ranges::replace(
+                subjects.emplace_back(Subject{level.name, cpu::CreateBackend(*level.kernels, *level.integers)}).name,
+                '-', '_');
     }
     return subjects;
 }

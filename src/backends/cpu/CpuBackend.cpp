@@ -67,8 +67,8 @@ Offer FindOffer(const Chain& chain)
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
 {
 public:
-    CpuWorkloadFactory(const Kernels& kernels, const WorkloadContext& context)
-        : HostWorkloadFactory(context), m_Kernels(kernels), m_Context(context)
+    CpuWorkloadFactory(const Kernels& kernels, const IntegerKernels& integers, const WorkloadContext& context)
+        : HostWorkloadFactory(context), m_Kernels(kernels), m_Integers(integers), m_Context(context)
     {}
 
     const BackendId& GetBackendId() const override { return Id(); }
@@ -110,13 +110,14 @@ protected:
         if (!offer.make)
             return Selection::Refuse(offer.refusal);
         const auto make = [this, &layer, offer](const QueueDescriptor& queue, const WorkloadInfo& info) {
-            return offer.make({Chain(layer), m_Kernels, m_Context, queue, info, m_Trail});
+            return offer.make({Chain(layer), m_Kernels, m_Integers, m_Context, queue, info, m_Trail});
         };
         return {make, {}};
     }
 
 private:
     const Kernels& m_Kernels;
+    const IntegerKernels& m_Integers;
     WorkloadContext m_Context;
     std::shared_ptr<WeightTrail> m_Trail = std::make_shared<WeightTrail>();
 };
@@ -124,14 +125,16 @@ private:
 class CpuBackend final : public HostBackend<CpuAccTensorHandleFactory>
 {
 public:
-    CpuBackend(const Kernels& kernels, const char* level) : m_Kernels(kernels), m_Level(level) {}
+    CpuBackend(const Kernels& kernels, const IntegerKernels& integers, const char* level)
+        : m_Kernels(kernels), m_Integers(integers), m_Level(level)
+    {}
 
     const BackendId& GetId() const override { return Id(); }
     std::string GetDescription() const override { return Format("vector kernels and threads, at level {}", m_Level); }
 
     std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
     {
-        return std::make_unique<CpuWorkloadFactory>(m_Kernels, context);
+        return std::make_unique<CpuWorkloadFactory>(m_Kernels, m_Integers, context);
     }
 
     std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph, const WorkloadContext& context) const override
@@ -141,6 +144,7 @@ public:
 
 private:
     const Kernels& m_Kernels;
+    const IntegerKernels& m_Integers;
     const char* m_Level;
 };
 
@@ -154,12 +158,12 @@ const Level& DefaultLevel()
 
 std::shared_ptr<IBackend> CreateBackend()
 {
-    return std::make_shared<CpuBackend>(*DefaultLevel().kernels, GetLevelName());
+    return std::make_shared<CpuBackend>(*DefaultLevel().kernels, *DefaultLevel().integers, GetLevelName());
 }
 
-std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels)
+std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels, const IntegerKernels& integers)
 {
-    return std::make_shared<CpuBackend>(kernels, "custom");
+    return std::make_shared<CpuBackend>(kernels, integers, "custom");
 }
 
 const char* GetLevelName() { return DefaultLevel().name; }

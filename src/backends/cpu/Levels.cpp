@@ -10,11 +10,11 @@ namespace ulna::cpu
 {
 
 // clang-format off
-namespace portable { extern const Kernels kernels; }
-namespace x86_64_v2 { extern const Kernels kernels; }
-namespace avx2 { extern const Kernels kernels; }
+namespace portable { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
+namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
+namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx512 { extern const Kernels kernels; }
-namespace neon { extern const Kernels kernels; }
+namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 // clang-format on
 
 namespace
@@ -37,13 +37,13 @@ bool HasAvx512()
 #endif
 
 constexpr auto Levels = std::to_array<Level>({
-    {"portable", &portable::kernels, Always},
+    {"portable", &portable::kernels, &portable::integerKernels, Always},
 #if defined(__x86_64__)
-    {"x86-64-v2", &x86_64_v2::kernels, HasV2},
-    {"avx2", &avx2::kernels, HasAvx2},
-    {"avx512", &avx512::kernels, HasAvx512, true},
+    {"x86-64-v2", &x86_64_v2::kernels, &x86_64_v2::integerKernels, HasV2},
+    {"avx2", &avx2::kernels, &avx2::integerKernels, HasAvx2},
+    {"avx512", &avx512::kernels, &avx2::integerKernels, HasAvx512, true},
 #elif defined(__aarch64__)
-    {"neon", &neon::kernels, Always},
+    {"neon", &neon::kernels, &neon::integerKernels, Always},
 #endif
 });
 

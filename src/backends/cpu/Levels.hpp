@@ -8,10 +8,13 @@
 namespace ulna::cpu
 {
 
+struct IntegerKernels;
+
 struct Level
 {
     const char* name;
     const Kernels* kernels;
+    const IntegerKernels* integers;
     bool (*isOnThisCpu)();
     /// The project's own machines cannot run it, so it is taken only if it agrees with the level below.
     bool needsSelfTest = false;

@@ -10,8 +10,8 @@ namespace ulna::cpu
 
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.chain.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
-      m_Threads(setup.context.threads), m_Weights(setup.context.weights), m_Trail(setup.trail),
-      m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
+      m_Trail(setup.trail), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {}
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()

@@ -8,6 +8,8 @@
 namespace ulna::cpu
 {
 
+struct IntegerKernels;
+
 constexpr Size FloatSize = sizeof(float);
 
 /// All that a workload is made from.
@@ -15,6 +17,7 @@ struct Setup
 {
     const Chain& chain;
     const Kernels& kernels;
+    const IntegerKernels& integers;
     const WorkloadContext& context;
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
@@ -45,6 +48,7 @@ public:
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
 
     const Kernels& GetKernels() const { return m_Kernels; }
+    const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
     WeightTrail& GetTrail() const { return *m_Trail; }
     /// Packs at most once for each model. `fill` gets uninitialised floats.
     std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
@@ -122,6 +126,7 @@ protected:
     std::byte* m_Scratch = nullptr;
 
 private:
+    const IntegerKernels& m_Integers;
     std::shared_ptr<ThreadPool> m_Threads;
     std::shared_ptr<WeightStore> m_Weights;
     std::shared_ptr<WeightTrail> m_Trail;

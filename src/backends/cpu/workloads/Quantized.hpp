@@ -1,0 +1,31 @@
+// The parameters of the integer kernels, from the layers that they compute.
+#pragma once
+
+#include "backends/cpu/IntegerKernels.hpp"
+
+#include <ulna/backends/IBackend.hpp>
+
+namespace ulna::cpu
+{
+
+/// Whether it is quantized to 8 bits, with one scale.
+bool IsQuantizedByte(const TensorInfo& info);
+/// Of an 8-bit type, quantized or plain.
+ByteCoding CodingOf(const TensorInfo& info);
+
+/// Whether the layer is a function from one quantized byte to another: a Unary, a Convert, or a Binary with one
+/// constant element on one side.
+bool HasTable(const Layer& layer);
+/// CpuRef computes it, so the bits are the same. It takes some microseconds.
+ByteTable TableOf(const Layer& layer);
+/// Of such layers in a row, each of which takes the result of the one before. Of none, it changes nothing.
+ByteTable TableOf(Span<Layer> layers);
+
+/// If all that the table does to bytes of this coding is to clamp them, the way to store results that has its effect.
+std::optional<ByteResult> AsClamp(const ByteTable& table, const ByteCoding& coding);
+
+/// For an Add, a Sub or a Mul of quantized bytes, with no clamp. Empty for any other layer, and for scales so far apart
+/// that the kernels would overflow. The sides may be swapped, each with its coding, and in a sum with its factor.
+std::optional<ByteArithmetic> ArithmeticOf(const Layer& layer);
+
+} // namespace ulna::cpu
