@@ -31,7 +31,14 @@ struct Operands
     float* result;
     const float* side;
 };
-/// In floats, and in the same order.
+/// Their places in strides and offsets.
+enum Operand : std::size_t
+{
+    Source,
+    Result,
+    Side,
+};
+/// In elements.
 using OperandStrides = std::array<ByteStrides, 3>;
 
 class CpuWorkload : public ReplaceableWorkload<OperationQueueDescriptor>

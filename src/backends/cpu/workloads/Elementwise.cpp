@@ -202,11 +202,6 @@ public:
     }
 
 private:
-    // As in OperandStrides.
-    static constexpr std::size_t Source = 0;
-    static constexpr std::size_t Result = 1;
-    static constexpr std::size_t Side = 2;
-
     void Configure(const OperandStrides& strides) override
     {
         m_Strides = strides;
