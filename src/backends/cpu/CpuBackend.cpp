@@ -40,6 +40,8 @@ Offer FindOffer(const Chain& chain)
         return OfferScatter(chain);
     if (chain.head.GetKind() == LayerKind::Attention)
         return OfferAttention(chain);
+    if (IsProduct(chain.head) && chain.Input(0).info.GetDataType() != DataType::Float32)
+        return OfferIntegerProduct(chain);
     if (IsPlain(chain.whole))
         return OfferPlain(chain);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };

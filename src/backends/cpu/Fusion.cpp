@@ -1,6 +1,7 @@
 #include "backends/cpu/Fusion.hpp"
 
 #include "backends/cpu/BandPlanner.hpp"
+#include "backends/cpu/workloads/Quantized.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -11,16 +12,12 @@ namespace ulna::cpu
 namespace
 {
 
-bool IsProduct(const Layer& layer)
-{
-    return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
-           layer.GetKind() == LayerKind::MatMul;
-}
+bool IsFloat(const Layer& layer) { return layer.GetOutputs()[0].info.GetDataType() == DataType::Float32; }
 
 bool IsResidualAdd(const Layer& layer)
 {
     const auto* binary = layer.As<BinaryDescriptor>();
-    return binary && binary->function == BinaryFunction::Add &&
+    return binary && binary->function == BinaryFunction::Add && (IsFloat(layer) || ArithmeticOf(layer)) &&
            layer.GetInputs()[0].info.GetShape() == layer.GetInputs()[1].info.GetShape();
 }
 
@@ -29,6 +26,8 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
     const auto* unary = layer.As<UnaryDescriptor>();
     if (!unary)
         return false;
+    if (IsProduct(head) && !IsFloat(head))
+        return HasTable(layer);
     if (unary->function == UnaryFunction::Clamp)
         return IsProduct(head) || head.GetKind() == LayerKind::Binary;
     return unary->function == UnaryFunction::HardSwish && IsProduct(head);
@@ -96,6 +95,12 @@ std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleRead
 }
 
 } // namespace
+
+bool IsProduct(const Layer& layer)
+{
+    return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
+           layer.GetKind() == LayerKind::MatMul;
+}
 
 bool IsDepthwise(const Layer& layer)
 {

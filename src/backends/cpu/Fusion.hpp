@@ -35,6 +35,7 @@ struct Chain
     std::size_t end; ///< The part at which the next chain starts.
 };
 
+bool IsProduct(const Layer& layer);
 /// A convolution in two dimensions with one filter for each channel.
 bool IsDepthwise(const Layer& layer);
 

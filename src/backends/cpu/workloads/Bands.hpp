@@ -42,6 +42,9 @@ protected:
 
 /// For a depthwise convolution or a pooling.
 std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& chain);
+/// With the window of the chain's layer, and float32 terms of the caller's.
+std::unique_ptr<Stage> MakeDepthwiseStage(const CpuWorkload& owner, const Chain& chain, ConstantPtr weights,
+                                          ConstantPtr bias, const Epilogue& epilogue);
 /// For a unary or binary layer, whose input `source` has the result's shape. Any other is its side operand.
 std::unique_ptr<Stage> MakeElementwiseStage(const Kernels& kernels, const Chain& chain, std::size_t source);
 /// About how long such a layer takes, or 0 if it has no kernel.

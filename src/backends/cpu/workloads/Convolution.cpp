@@ -37,16 +37,8 @@ WorkloadPtr MakeConvolution(const Setup& setup)
 
 Offer OfferConvolution(const Chain& chain)
 {
-    if (!chain.Constant(1) || (chain.slots.size() > 2 && !chain.Constant(2)))
-        return {.refusal = "its weights and bias must be constant"};
-    // Each phase costs a pass, so past some thousands of them the reference does as well.
-    constexpr double maxPhases = 4096;
-    if (const auto* transposed = chain.head.As<TransposedConvolutionDescriptor>())
-    {
-        const PerSpatialAxis& stride = transposed->window.stride;
-        if (static_cast<double>(stride[0]) * stride[1] * stride[2] > maxPhases)
-            return {.refusal = "its strides are too large"};
-    }
+    if (const char* refusal = Phases::Refusal(chain))
+        return {.refusal = refusal};
     return IsDepthwise(chain.head) ? OfferBands : Offer{MakeConvolution};
 }
 

@@ -156,6 +156,7 @@ constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::m
 
 Offer OfferConvolution(const Chain& chain);
 Offer OfferMatMul(const Chain& chain);
+Offer OfferIntegerProduct(const Chain& chain);
 Offer OfferRecurrent(const Chain& chain);
 Offer OfferPooling(const Chain& chain);
 Offer OfferResize(const Chain& chain);

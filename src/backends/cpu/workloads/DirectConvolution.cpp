@@ -11,7 +11,8 @@ DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chai
     const Size channels = m_Phases.Channels();
     for (const Phase& phase : m_Phases.All())
     {
-        m_Passes.push_back({phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps * channels), m_PackedSize});
+        m_Passes.push_back(
+            {phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps * channels), m_PackedSize});
         m_PackedSize += m_Phases.Groups() * m_Passes.back().product.GetPanels().TotalSize();
         if (const Size width = phase.axes[2].rows.window.size; !phase.isPointwise)
             m_ScratchEach = std::max(m_ScratchEach, WindowRows::ScratchBytes(phase.taps / width, width, channels));
@@ -59,8 +60,7 @@ void DirectConvolution::Configure(const OperandStrides& strides)
     }
 }
 
-Product::Addresses DirectConvolution::AddressesOf(const Pass& pass, const Operands& operands,
-                                                  std::byte* scratch) const
+Product::Addresses DirectConvolution::AddressesOf(const Pass& pass, const Operands& operands, std::byte* scratch) const
 {
     return {operands.source, operands.result, operands.side, PanelsOf(pass), pass.windows ? &*pass.windows : nullptr,
             scratch,         m_ScratchEach};
@@ -77,8 +77,8 @@ void DirectConvolution::Compute(const Band& band) const
     const Pass& pass = m_Passes.front();
     const Size width = pass.phase.axes[2].rows.outputSize;
     pass.product.RunRows(AddressesOf(pass, band.operands, band.scratch), {band.sourceShift, band.resultShift, 0},
-                          (band.image * pass.phase.axes[1].rows.outputSize + band.begin) * width,
-                          (band.end - band.begin) * width);
+                         (band.image * pass.phase.axes[1].rows.outputSize + band.begin) * width,
+                         (band.end - band.begin) * width);
 }
 
 } // namespace ulna::cpu

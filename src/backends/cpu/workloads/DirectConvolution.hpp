@@ -13,7 +13,6 @@ namespace ulna::cpu
 class DirectConvolution final : public Stage
 {
 public:
-
     DirectConvolution(const CpuWorkload& owner, const Chain& chain);
 
     void Configure(const OperandStrides& strides) override;
@@ -31,7 +30,10 @@ private:
         std::optional<WindowRows> windows = {};
     };
 
-    const float* PanelsOf(const Pass& pass) const { return static_cast<const float*>(m_Packed.get()) + pass.packedOffset; }
+    const float* PanelsOf(const Pass& pass) const
+    {
+        return static_cast<const float*>(m_Packed.get()) + pass.packedOffset;
+    }
     void Pack(const Pass& pass, float* packed, const float* weights, const float* bias) const;
     Product::Addresses AddressesOf(const Pass& pass, const Operands& operands, std::byte* scratch) const;
 

@@ -32,6 +32,21 @@ std::vector<PhaseAxis> TransposedPhases(const WindowAxis& layer, Size inputSize,
 
 } // namespace
 
+const char* Phases::Refusal(const Chain& chain)
+{
+    if (!chain.Constant(1) || (chain.slots.size() == 3 && !chain.Constant(2)))
+        return "its weights and bias must be constant";
+    // Each phase costs a pass, so past some thousands of them the reference does as well.
+    constexpr double maxPhases = 4096;
+    if (const auto* transposed = chain.head.As<TransposedConvolutionDescriptor>())
+    {
+        const PerSpatialAxis& stride = transposed->window.stride;
+        if (static_cast<double>(stride[0]) * stride[1] * stride[2] > maxPhases)
+            return "its strides are too large";
+    }
+    return nullptr;
+}
+
 Phases::Phases(const Chain& chain)
     : m_Batch(chain.InputShape(0)[0]), m_Spatial(chain.InputShape(0).GetNumDimensions() - 2),
       m_Channels(chain.InputShape(1)[m_Spatial + 1]), m_IsTransposed(chain.head.GetKind() != LayerKind::Convolution)

@@ -44,6 +44,9 @@ struct RowLayout
 class Phases
 {
 public:
+    /// Why a layer cannot be run this way, or null.
+    static const char* Refusal(const Chain& chain);
+
     explicit Phases(const Chain& chain);
 
     const std::vector<Phase>& All() const { return m_Phases; }

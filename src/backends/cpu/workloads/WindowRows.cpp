@@ -22,9 +22,8 @@ WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels)
       m_Zeros(static_cast<std::size_t>(m_RowLength))
 {
     const Axis& x = axes[2];
-    const Size room = x.inputSize + x.window.padBefore - x.window.Extent();
     m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);
-    m_ClearEnd = room < 0 ? 0 : std::min(room / x.window.stride + 1, x.outputSize);
+    m_ClearEnd = x.ClearEnd();
 }
 
 Size WindowRows::ScratchBytes(Size rows, Size width, Size channels)
@@ -33,28 +32,24 @@ Size WindowRows::ScratchBytes(Size rows, Size width, Size channels)
     return RoundUp<Size>(rows * MaxTileRows * (width * Size{sizeof(const float*)} + copy), platform::MemoryAlignment);
 }
 
-template <typename Visit>
-void WindowRows::ForEachRow(const Position& at, const Visit& visit) const
+WindowRows::Position WindowRows::Locate(const Axes& axes, Size pixel)
 {
-    const auto& [z, y, x] = m_Axes;
-    for (Size tapZ = 0; tapZ < z.window.size; ++tapZ)
+    Position at = {pixel, {}};
+    for (std::size_t axis = 3; axis-- > 0;)
     {
-        const Size plane = z.window.First(at[0]) + tapZ * z.window.dilation;
-        for (Size tapY = 0; tapY < y.window.size; ++tapY)
-        {
-            const Size row = y.window.First(at[1]) + tapY * y.window.dilation;
-            visit(z.IsInside(plane) && y.IsInside(row), plane * z.inputStride + row * y.inputStride);
-        }
+        if (const Size size = axes[axis].outputSize; size > 1)
+            at.index[axis] = std::exchange(at.image, at.image / size) % size;
     }
+    return at;
 }
 
 inline void WindowRows::PointAtRun(const float** table, const float* image, const Position& at, Size count,
                                    Size across) const
 {
     const Axis& x = m_Axes[2];
-    const Size first = x.window.First(at[2]);
+    const Size first = x.window.First(at.index[2]);
     const Size step = x.window.stride * x.inputStride;
-    ForEachRow(at, [&](bool rowInside, Size offset) {
+    ForEachRow(m_Axes, at, [&](bool rowInside, Size offset) {
         for (Size tap = 0; tap < across; ++tap, table += MaxTileRows)
         {
             const Size column = first + tap * x.window.dilation;
@@ -69,11 +64,11 @@ inline void WindowRows::PointAtRun(const float** table, const float* image, cons
 
 inline void WindowRows::PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const
 {
-    const Size first = m_Axes[2].window.First(at[2]) * m_Channels;
+    const Size first = m_Axes[2].window.First(at.index[2]) * m_Channels;
     const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
     const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
     std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
-    ForEachRow(at, [&](bool inside, Size offset) {
+    ForEachRow(m_Axes, at, [&](bool inside, Size offset) {
         for (Size i = begin; inside && i < end; ++i)
             copy[i] = image[offset + first + i];
         *table = copy;
@@ -86,18 +81,11 @@ inline void WindowRows::PointAtCopy(const float** table, const float* image, con
 /// spares a layer of few channels, as the first is, most of its loop overhead.
 void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const
 {
-    Position at = {};
-    for (std::size_t axis = 3; axis-- > 0;)
-    {
-        if (const Size size = m_Axes[axis].outputSize; size > 1)
-            at[axis] = std::exchange(first, first / size) % size;
-    }
-    const float* image = source + first * m_BatchStride;
-
+    Position at = Locate(m_Axes, first);
     const auto& [z, y, x] = m_Axes;
-    const bool clearOfSides = at[2] >= m_ClearBegin && at[2] + count <= m_ClearEnd;
-    const bool repeats = clearOfSides && z.IsClear(at[0]) && y.IsClear(at[1]);
-    tile.repeat.count = repeats ? std::min(tile.repeat.count, (m_ClearEnd - at[2]) / count - 1) : 0;
+    const bool clearOfSides = at.index[2] >= m_ClearBegin && at.index[2] + count <= m_ClearEnd;
+    const bool repeats = clearOfSides && z.IsClear(at.index[0]) && y.IsClear(at.index[1]);
+    tile.repeat.count = repeats ? std::min(tile.repeat.count, (m_ClearEnd - at.index[2]) / count - 1) : 0;
     tile.repeat.rows = count * x.window.stride * x.inputStride;
 
     const bool wholeRows = m_HasWholeRows && (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1));
@@ -109,22 +97,15 @@ void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size co
     tile.segmentDepth = wholeRows ? m_RowLength : m_Channels;
     for (Size r = 0; r < count;)
     {
-        const bool clear = at[2] >= m_ClearBegin && at[2] < m_ClearEnd;
-        const Size run = clear ? std::min(count - r, m_ClearEnd - at[2]) : 1;
+        const float* image = source + at.image * m_BatchStride;
+        const bool clear = at.index[2] >= m_ClearBegin && at.index[2] < m_ClearEnd;
+        const Size run = clear ? std::min(count - r, m_ClearEnd - at.index[2]) : 1;
         if (clear || !wholeRows)
             PointAtRun(table + r, image, at, run, across);
         else
             PointAtCopy(table + r, image, at, copies + r * m_Rows * m_RowLength);
         r += run;
-        at[2] += run;
-        for (std::size_t axis = 3; r < count && axis-- > 0 && at[axis] == m_Axes[axis].outputSize;)
-        {
-            at[axis] = 0;
-            if (axis > 0)
-                ++at[axis - 1];
-            else
-                image += m_BatchStride;
-        }
+        Advance(m_Axes, at, run);
     }
 }
 

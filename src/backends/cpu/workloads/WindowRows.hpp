@@ -2,6 +2,7 @@
 
 #include "backends/cpu/workloads/Image.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -16,7 +17,7 @@ public:
     {
         WindowAxis window;
         Size inputSize = 1;
-        Size inputStride = 0; ///< In floats.
+        Size inputStride = 0; ///< In elements.
         Size outputSize = 1;
 
         bool IsInside(Size position) const { return position >= 0 && position < inputSize; }
@@ -24,9 +25,50 @@ public:
         {
             return window.First(index) >= 0 && window.First(index) + window.Extent() <= inputSize;
         }
+        /// The first output after those whose windows are clear of the far side.
+        Size ClearEnd() const
+        {
+            const Size room = inputSize + window.padBefore - window.Extent();
+            return room < 0 ? 0 : std::min(room / window.stride + 1, outputSize);
+        }
     };
     /// Depth, height and width. An image of fewer dimensions leaves the first as they are.
     using Axes = std::array<Axis, 3>;
+
+    /// Of an output pixel.
+    struct Position
+    {
+        Size image;
+        std::array<Size, 3> index;
+    };
+
+    static Position Locate(const Axes& axes, Size pixel);
+    /// Moves on by some pixels, though not past the end of their row.
+    static void Advance(const Axes& axes, Position& at, Size pixels)
+    {
+        at.index[2] += pixels;
+        for (std::size_t axis = 3; axis-- > 0 && at.index[axis] == axes[axis].outputSize;)
+        {
+            at.index[axis] = 0;
+            ++(axis > 0 ? at.index[axis - 1] : at.image);
+        }
+    }
+
+    /// Calls visit(isInside, offset) for each row of a pixel's window.
+    template <typename Visit>
+    static void ForEachRow(const Axes& axes, const Position& at, const Visit& visit)
+    {
+        const auto& [z, y, x] = axes;
+        for (Size tapZ = 0; tapZ < z.window.size; ++tapZ)
+        {
+            const Size plane = z.window.First(at.index[0]) + tapZ * z.window.dilation;
+            for (Size tapY = 0; tapY < y.window.size; ++tapY)
+            {
+                const Size row = y.window.First(at.index[1]) + tapY * y.window.dilation;
+                visit(z.IsInside(plane) && y.IsInside(row), plane * z.inputStride + row * y.inputStride);
+            }
+        }
+    }
 
     WindowRows(const Axes& axes, Size batchStride, Size channels);
 
@@ -38,11 +80,6 @@ public:
     void Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const;
 
 private:
-    using Position = std::array<Size, 3>;
-
-    /// Calls visit(isInside, offset) for each row of an output pixel's window.
-    template <typename Visit>
-    void ForEachRow(const Position& at, const Visit& visit) const;
     /// Fills the table for one pixel, or for `count` neighbours whose windows are clear of the sides.
     void PointAtRun(const float** table, const float* image, const Position& at, Size count, Size across) const;
     /// The same for one pixel at a side, with whole rows that it copies and pads.

@@ -62,9 +62,10 @@ private:
 class DepthwiseStage final : public WindowStage
 {
 public:
-    DepthwiseStage(const CpuWorkload& owner, const Chain& chain)
-        : WindowStage(chain), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(chain.Constant(1)),
-          m_Bias(chain.Constant(2)), m_Channels(chain.InputShape(1)[0]), m_Epilogue(chain.epilogue),
+    DepthwiseStage(const CpuWorkload& owner, const Chain& chain, ConstantPtr weights, ConstantPtr bias,
+                   const Epilogue& epilogue)
+        : WindowStage(chain), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(std::move(weights)),
+          m_Bias(std::move(bias)), m_Channels(chain.InputShape(1)[0]), m_Epilogue(epilogue),
           m_Kernel(m_Kernels.depthwise)
     {
         m_Name = "depthwise";
@@ -146,7 +147,13 @@ std::unique_ptr<Stage> MakeWindowStage(const CpuWorkload& owner, const Chain& ch
 {
     if (const auto* pooling = chain.head.As<PoolingDescriptor>())
         return std::make_unique<PoolingStage>(owner.GetKernels(), chain, *pooling);
-    return std::make_unique<DepthwiseStage>(owner, chain);
+    return MakeDepthwiseStage(owner, chain, chain.Constant(1), chain.Constant(2), chain.epilogue);
+}
+
+std::unique_ptr<Stage> MakeDepthwiseStage(const CpuWorkload& owner, const Chain& chain, ConstantPtr weights,
+                                          ConstantPtr bias, const Epilogue& epilogue)
+{
+    return std::make_unique<DepthwiseStage>(owner, chain, std::move(weights), std::move(bias), epilogue);
 }
 
 Offer OfferPooling(const Chain& chain)

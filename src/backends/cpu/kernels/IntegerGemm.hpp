@@ -1,0 +1,152 @@
+// The core of the quantized products: a tile of exact sums that stays in registers. It is the one part that each kind
+// of CPU has for itself.
+#pragma once
+
+#include "backends/cpu/kernels/Bytes.hpp"
+
+ULNA_BEGIN_KERNELS
+
+#if HWY_ARCH_X86 && defined(ULNA_LANES)
+
+// One instruction multiplies pairs of int16 and adds each pair. The one for bytes would saturate.
+constexpr Size UnitColumns = Lanes;
+constexpr Size DepthGroup = 2;
+constexpr Size DepthStep = 2;
+constexpr Size IntegerTileRows = 6;
+
+/// In assembly, since the tile takes every register, and GCC would spill some of it.
+HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
+{
+    Ints product;
+#if ULNA_LANES == 8
+    asm volatile("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0"
+                 : "+x"(sum.raw), "=&x"(product.raw)
+                 : "x"(a.raw), "x"(b.raw));
+#else
+    asm volatile("movdqa %2, %1\n pmaddwd %3, %1\n paddd %1, %0"
+                 : "+x"(sum.raw), "=&x"(product.raw)
+                 : "x"(a.raw), "x"(b.raw));
+#endif
+}
+
+template <Size Rows, Size Units>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+{
+    const std::int16_t* rows[Rows];
+    Ints sums[Rows * Units];
+#pragma GCC unroll 12
+    for (Size i = 0; i < Rows * Units; ++i)
+    {
+        rows[i / Units] = tile.rows + i / Units * tile.rowStride;
+        sums[i] = hn::Zero(IntTag());
+    }
+    const auto step = [&](Size k) __attribute__((always_inline)) {
+        Shorts weights[Units];
+#pragma GCC unroll 2
+        for (Size u = 0; u < Units; ++u)
+            weights[u] = hn::PromoteTo(
+                ShortTag(), hn::LoadU(hn::Rebind<std::int8_t, ShortTag>(), panel + (k * Units + 2 * u) * Lanes));
+#pragma GCC unroll 6
+        for (Size r = 0; r < Rows; ++r)
+        {
+            std::int32_t pair = 0;
+            __builtin_memcpy(&pair, rows[r] + k, sizeof pair);
+            const Ints inputs = hn::Set(IntTag(), pair);
+#pragma GCC unroll 2
+            for (Size u = 0; u < Units; ++u)
+                AddPairs(sums[r * Units + u], inputs, weights[u]);
+        }
+    };
+    Size k = 0;
+    for (const Size last = tile.depth - 4; k <= last; k += 4)
+    {
+        step(k);
+        step(k + 2);
+    }
+    if (tile.depth & 2)
+        step(tile.depth - 2);
+#pragma GCC unroll 12
+    for (Size i = 0; i < Rows * Units; ++i)
+        hn::StoreU(sums[i], IntTag(), results + i / Units * tile.sumStride + i % Units * Lanes);
+}
+
+#elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
+
+// Widening multiplies by one lane of a row's eight. Multiplying bytes into int16 would overflow on two of -128.
+constexpr Size UnitColumns = 8;
+constexpr Size DepthGroup = 1;
+constexpr Size DepthStep = 8;
+constexpr Size IntegerTileRows = 4;
+
+template <Size Rows, Size Units, int Lane = 0>
+HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&inputs)[Rows], const std::int8_t* panel)
+{
+#pragma GCC unroll 2
+    for (Size u = 0; u < Units; ++u)
+    {
+        const int16x8_t weights = vmovl_s8(vld1_s8(panel + (Lane * Units + u) * UnitColumns));
+#pragma GCC unroll 4
+        for (Size r = 0; r < Rows; ++r)
+        {
+            int32x4_t(&pair)[2] = sums[r * Units + u];
+            pair[0] = vmlal_laneq_s16(pair[0], vget_low_s16(weights), inputs[r], Lane);
+            pair[1] = vmlal_high_laneq_s16(pair[1], weights, inputs[r], Lane);
+        }
+    }
+    if constexpr (Lane + 1 < DepthStep)
+        AddLanes<Rows, Units, Lane + 1>(sums, inputs, panel);
+}
+
+template <Size Rows, Size Units>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+{
+    int32x4_t sums[Rows * Units][2] = {};
+    for (Size k = 0; k < tile.depth; k += DepthStep)
+    {
+        int16x8_t inputs[Rows];
+#pragma GCC unroll 4
+        for (Size r = 0; r < Rows; ++r)
+            inputs[r] = vld1q_s16(tile.rows + r * tile.rowStride + k);
+        AddLanes<Rows, Units>(sums, inputs, panel + k * Units * UnitColumns);
+    }
+#pragma GCC unroll 16
+    for (Size i = 0; i < 2 * Rows * Units; ++i)
+        vst1q_s32(results + i / (2 * Units) * tile.sumStride + i % (2 * Units) * 4, sums[i / 2][i % 2]);
+}
+
+#else
+
+constexpr Size UnitColumns = 8;
+constexpr Size DepthGroup = 1;
+constexpr Size DepthStep = 1;
+constexpr Size IntegerTileRows = 2;
+
+/// Unsigned, since a sum may wrap around before its correction.
+template <Size Rows, Size Units>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+{
+    constexpr Size width = Units * UnitColumns;
+    std::uint32_t sums[Rows][width] = {};
+    for (Size k = 0; k < tile.depth; ++k)
+    {
+        for (Size r = 0; r < Rows; ++r)
+        {
+            for (Size c = 0; c < width; ++c)
+                sums[r][c] += static_cast<std::uint32_t>(tile.rows[r * tile.rowStride + k] * panel[k * width + c]);
+        }
+    }
+    for (Size r = 0; r < Rows; ++r)
+        __builtin_memcpy(results + r * tile.sumStride, sums[r], sizeof sums[r]);
+}
+
+#endif
+
+template <Size Rows, Size Units>
+void IntegerGemm(const IntegerTile& argument)
+{
+    const IntegerTile tile = argument;
+    for (Size p = 0; p < tile.panelCount; ++p)
+        MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride, tile.sums + p * Units * UnitColumns);
+}
+
+ULNA_END_KERNELS

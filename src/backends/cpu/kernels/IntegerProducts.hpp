@@ -1,0 +1,188 @@
+// What comes before and after the core of a quantized product.
+#pragma once
+
+#include "backends/cpu/kernels/IntegerGemm.hpp"
+
+ULNA_BEGIN_KERNELS
+
+#ifndef ULNA_LANES
+
+template <typename Wide, typename Narrow>
+void WidenRows(const Widening<Wide>& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Narrow* from = static_cast<const Narrow*>(block.input) + row * block.inputStride;
+        for (Size i = 0; i < block.length; ++i)
+            block.output[row * block.outputStride + i] = static_cast<Wide>(from[i] - block.offset);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        std::int64_t total = 0;
+        for (Size k = 0; k < block.depth; ++k)
+            total += block.widened[row * block.rowStride + k];
+        std::int32_t* sums = block.sums + row * block.sumStride;
+        for (Size c = 0; c < block.columns; ++c)
+            sums[c] = static_cast<std::int32_t>(sums[c] - total * block.offsets[c]);
+    }
+}
+
+template <typename Sum>
+void Requantize(const Requantization& block, const ByteResult& result)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Sum* sums = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+        for (Size c = 0; c < block.columns; ++c)
+        {
+            const float steps =
+                static_cast<float>(static_cast<std::int32_t>(sums[c]) + block.biases[c]) * block.factors[c];
+            block.output[row * block.outputStride + c] = FromSteps(steps, result);
+        }
+    }
+}
+
+#else
+
+template <typename Wide, typename Narrow>
+HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
+{
+    if constexpr (sizeof(Wide) == sizeof(float))
+    {
+        const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
+        Store(to, hn::ConvertTo(Tag(), wide - hn::Set(IntTag(), offset)));
+    }
+    else if constexpr (sizeof(Narrow) == 1)
+        hn::StoreU(hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<Narrow, ShortTag>(), from)) - SplatShort(offset),
+                   ShortTag(), to);
+    else
+        hn::StoreU(hn::LoadU(ShortTag(), from) - SplatShort(offset), ShortTag(), to);
+}
+
+template <typename Wide, typename Narrow>
+void WidenRows(const Widening<Wide>& argument)
+{
+    constexpr Size lanes = ByteLanes / Size{sizeof(Wide)};
+    static_assert(lanes <= WidenedSlack);
+    const Widening<Wide> block = argument;
+    const auto* input = static_cast<const Narrow*>(block.input);
+    const Size room = static_cast<const Narrow*>(block.limit) - input;
+    const Size reach = (block.length + lanes - 1) / lanes * lanes;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Narrow* from = input + row * block.inputStride;
+        Wide* to = block.output + row * block.outputStride;
+        const Size whole = row * block.inputStride + reach <= room ? reach : reach - lanes;
+        Size i = 0;
+        for (; i < whole; i += lanes)
+            WidenVector(from + i, to + i, block.offset);
+        for (; i < block.length; ++i)
+            to[i] = static_cast<Wide>(from[i] - block.offset);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& argument)
+{
+    const OffsetCorrection block = argument;
+    constexpr Size lanes = 2 * Lanes;
+    const Size whole = block.depth / lanes * lanes;
+    const Shorts ones = SplatShort(1);
+    const Shorts lastOnes =
+        hn::IfThenElseZero(hn::FirstN(ShortTag(), static_cast<std::size_t>(block.depth - whole)), ones);
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const std::int16_t* widened = block.widened + row * block.rowStride;
+        Ints other = hn::Zero(IntTag());
+        Ints total = hn::ReorderWidenMulAccumulate(IntTag(), hn::LoadU(ShortTag(), widened + whole), lastOnes,
+                                                   hn::Zero(IntTag()), other);
+        for (Size k = 0; k < whole; k += lanes)
+            total = hn::ReorderWidenMulAccumulate(IntTag(), hn::LoadU(ShortTag(), widened + k), ones, total, other);
+        total = hn::SumOfLanes(IntTag(), total + other);
+        std::int32_t* sums = block.sums + row * block.sumStride;
+        for (Size c = 0; c < block.columns; c += Lanes)
+            hn::StoreU(hn::LoadU(IntTag(), sums + c) - total * hn::LoadU(IntTag(), block.offsets + c), IntTag(),
+                       sums + c);
+    }
+}
+
+HWY_INLINE Ints LoadSums(const std::int32_t* sums) { return hn::LoadU(IntTag(), sums); }
+HWY_INLINE Ints LoadSums(const float* sums) { return Nearest(Load(sums)); }
+
+/// One vector of columns from each of four rows makes a vector of bytes, so narrow layers are as quick as wide ones.
+template <typename Sum>
+void Requantize(const Requantization& argument, const ByteResult& coding)
+{
+    const Requantization block = argument;
+    const ByteResult result = coding;
+    const Size lastColumn = block.columns > Lanes ? block.columns - Lanes : 0;
+    for (Size first = 0; first < block.rows; first += 4)
+    {
+        const Sum* sums[4];
+        Byte* outputs[4];
+#pragma GCC unroll 4
+        for (Size r = 0; r < 4; ++r)
+        {
+            const Size row = first + r < block.rows ? first + r : first;
+            sums[r] = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+            outputs[r] = block.output + row * block.outputStride;
+        }
+        for (Size next = 0; next < block.columns; next += Lanes)
+        {
+            const Size c = next < lastColumn ? next : lastColumn;
+            const Ints bias = hn::LoadU(IntTag(), block.biases + c);
+            const Vec factor = Load(block.factors + c);
+            const auto steps = [&](Size r) __attribute__((always_inline)) {
+                return hn::Min(hn::ConvertTo(Tag(), LoadSums(sums[r] + c) + bias) * factor, Splat(0x1p15F));
+            };
+            Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
+            if constexpr (Lanes == 8)
+            {
+                alignas(32) static constexpr std::int32_t byRow[] = {0, 4, 1, 5, 2, 6, 3, 7};
+                bytes = hn::BitCast(ByteTag(), hn::TableLookupLanes(hn::BitCast(IntTag(), bytes),
+                                                                    hn::SetTableIndices(IntTag(), byRow)));
+            }
+            Byte stored[ByteLanes];
+            Store(stored, bytes);
+#pragma GCC unroll 4
+            for (Size r = 0; r < 4; ++r)
+            {
+                if (block.columns >= Lanes)
+                    __builtin_memcpy(outputs[r] + c, stored + r * Lanes, Lanes);
+                for (Size i = 0; block.columns < Lanes && i < block.columns; ++i)
+                    outputs[r][i] = stored[r * Lanes + i];
+            }
+        }
+    }
+}
+
+#endif
+
+template <Size Rows = IntegerTileRows>
+constexpr ProductKernels ListProducts()
+{
+    if constexpr (Rows == 0)
+        return {.unit = UnitColumns,
+                .depthGroup = DepthGroup,
+                .depthStep = DepthStep,
+                .tileRows = IntegerTileRows,
+                .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
+                          WidenRows<std::int16_t, std::int16_t>},
+                .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
+                .multiply = {},
+                .correct = CorrectSums,
+                .requantize = Requantize<std::int32_t>,
+                .requantizeFloats = Requantize<float>};
+    else
+    {
+        ProductKernels list = ListProducts<Rows - 1>();
+        list.multiply[0][Rows - 1] = IntegerGemm<Rows, 1>;
+        list.multiply[1][Rows - 1] = IntegerGemm<Rows, 2>;
+        return list;
+    }
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,267 @@
+#include "backends/cpu/workloads/IntegerProduct.hpp"
+
+#include "tensor/Format.hpp"
+
+#include <utility>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+constexpr Size SumCount = MaxStoredRows * MaxStoredColumns;
+/// So many products of 16 by 9 bits fit in 32.
+constexpr Size SafeDepth = 256;
+/// Widened rows up to this size stay in the first cache beside their sums.
+constexpr Size WidenedBytes = Size{16} * 1024;
+
+} // namespace
+
+Stored StoredAs(DataType type)
+{
+    if (GetDataTypeSize(type) == 2)
+        return Stored::Signed16;
+    return type == DataType::QAsymmU8 || type == DataType::Unsigned8 ? Stored::Unsigned8 : Stored::Signed8;
+}
+
+IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
+    : requantizer(kernels, chain), source(StoredAs(chain.Input(0).info.GetDataType())),
+      resultSize(GetDataTypeSize(chain.head.GetOutputs()[0].info.GetDataType())),
+      unsignedWeights(StoredAs(chain.Input(1).info.GetDataType()) == Stored::Unsigned8),
+      groupsShareColumns(chain.head.GetKind() == LayerKind::MatMul)
+{
+    const std::size_t columns = chain.OutputShape()[chain.OutputShape().GetNumDimensions() - 1];
+    const int shift = unsignedWeights ? 128 : 0;
+    weightOffsets.assign(columns, chain.Input(1).info.GetQuantizationOffset() - shift);
+    if (const ConstantPtr given = chain.Constant(3))
+    {
+        const std::shared_ptr<const void> bytes = given->Read();
+        for (std::size_t c = 0; c < columns; ++c)
+        {
+            const Byte stored = static_cast<const Byte*>(bytes.get())[given->GetInfo().GetNumDimensions() > 0 ? c : 0];
+            weightOffsets[c] = static_cast<std::int8_t>(stored ^ shift); // NOLINT(bugprone-signed-char-misuse)
+        }
+    }
+    const bool allZero = std::ranges::all_of(weightOffsets, [](std::int32_t offset) { return offset == 0; });
+    weightOffsets.resize(allZero ? 0 : columns + WidenedSlack);
+}
+
+IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels)
+    : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms), m_Columns(columns),
+      m_Channels(channels), m_Depth(taps * channels), m_PaddedDepth(RoundUp(m_Depth, m_Kernels.depthStep)),
+      m_RowStride(RoundUp(m_Depth, WidenedSlack) + WidenedSlack),
+      m_BlockRows(MaxStoredRows * m_RowStride * 2 <= WidenedBytes ? MaxStoredRows : MaxStoredRows / 2),
+      m_IsWide(!terms.requantizer.Fits(m_Depth))
+{}
+
+std::string IntegerProduct::GetName() const
+{
+    return Format("integer gemm {}x{}{}", m_Kernels.tileRows, Width(), m_IsWide ? " to 64 bits" : "");
+}
+
+Size IntegerProduct::ScratchEach() const
+{
+    return RoundUp(SumCount * (m_IsWide ? 12 : 4) + m_BlockRows * m_RowStride * 2, LineBytes);
+}
+
+void IntegerProduct::Pack(std::int8_t* packed, Size panel, const Byte* weights, Size columnStride,
+                          Size depthStride) const
+{
+    const Size first = panel * Width();
+    const Size columns = std::min(Width(), m_Columns - first);
+    const Size width = RoundUp(columns, m_Kernels.unit);
+    const Size group = m_Kernels.depthGroup;
+    const Byte flip = m_Terms.unsignedWeights ? 0x80 : 0;
+    packed += first * m_PaddedDepth;
+    if (columns < width || m_Depth < m_PaddedDepth)
+        std::fill_n(packed, width * m_PaddedDepth, 0);
+    // Locals, since a store of a byte could change anything else.
+    for (Size column = 0, depth = m_Depth; column < columns; ++column)
+    {
+        const Byte* from = weights + (first + column) * columnStride;
+        for (Size within = 0; within < group; ++within)
+        {
+            for (Size k = 0; k + within < depth; k += group)
+                packed[k * width + column * group + within] =
+                    static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
+        }
+    }
+}
+
+void IntegerProduct::Schedule(RowLayout layout, const void* packed)
+{
+    m_Layout = std::move(layout);
+    const double cyclesPerRow =
+        static_cast<double>(PackedBytes() + 16 * m_Columns) / static_cast<double>(3 * m_Kernels.unit);
+    m_Tiling = Tiling(m_Owner,
+                      {std::ssize(m_Layout.groups), m_Layout.rows.Rows() * m_Layout.rows.RowLength(),
+                       m_Kernels.tileRows, PanelCount(), Width() * m_PaddedDepth, PackedBytes(), cyclesPerRow},
+                      packed);
+}
+
+void IntegerProduct::Run(const Addresses& addresses) const
+{
+    m_Tiling.Run(m_Owner, addresses.packed, [&](const Tiling::Block& block, unsigned thread) {
+        RunBlock(addresses, block, addresses.scratch + thread * addresses.scratchEach);
+    });
+}
+
+template <typename Visit>
+void IntegerProduct::ForEachRun(Size group, Size first, Size rows, const Visit& visit) const
+{
+    const LoopNest& loops = m_Layout.rows;
+    Size run = loops.Rows() == 1 ? 0 : first / loops.RowLength();
+    Size within = first - run * loops.RowLength();
+    for (Size row = 0; row < rows; ++run, within = 0)
+    {
+        const Size count = std::min(rows - row, loops.RowLength() - within);
+        LoopNest::Offsets offsets = run == 0 ? LoopNest::Offsets{} : loops.OffsetsOfRow(run);
+        for (const std::size_t operand : {Source, Result, Side})
+            offsets[operand] += m_Layout.groups[group][operand] + within * loops.ElementStride(operand);
+        visit(row, count, offsets);
+        row += count;
+    }
+}
+
+void IntegerProduct::Widen(const Addresses& addresses, Size offset, Size stride, Size rows, Size length,
+                           std::int16_t* to) const
+{
+    m_Kernels.widen[static_cast<int>(m_Terms.source)](
+        {rows, length, addresses.source + offset * (m_Terms.source == Stored::Signed16 ? 2 : 1), stride,
+         addresses.sourceEnd, addresses.sourceOffset, to, m_RowStride});
+}
+
+/// One row of the windows of some neighbouring pixels, from the image's row at `offset`, if that is inside. It writes
+/// from left to right, since widening spills over.
+void IntegerProduct::WidenWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels,
+                                    std::int16_t* to) const
+{
+    const WindowRows::Axis& axis = m_Layout.windows.value()[2];
+    const WindowAxis& window = axis.window;
+    const bool isJoined = window.dilation * axis.inputStride == m_Channels;
+    for (Size tap = 0; tap < window.size;)
+    {
+        const Size column = window.First(x) + tap * window.dilation;
+        const bool inside = offset && axis.IsInside(column);
+        Size taps = 1;
+        while (tap + taps < window.size && (isJoined || !inside) &&
+               inside == (offset && axis.IsInside(column + taps * window.dilation)))
+            ++taps;
+        if (inside)
+            Widen(addresses, *offset + column * axis.inputStride, window.stride * axis.inputStride, pixels,
+                  taps * m_Channels, to + tap * m_Channels);
+        for (Size pixel = 0; !inside && pixel < pixels; ++pixel)
+            std::fill_n(to + pixel * m_RowStride + tap * m_Channels, taps * m_Channels, 0);
+        tap += taps;
+    }
+}
+
+void IntegerProduct::WidenWindows(const Addresses& addresses, Size group, Size first, Size rows, std::int16_t* to) const
+{
+    const WindowRows::Axis& x = m_Layout.windows.value()[2];
+    const Size clearEnd = x.ClearEnd();
+    WindowRows::Position at = WindowRows::Locate(*m_Layout.windows, first);
+    while (rows > 0)
+    {
+        // Pixels whose windows are clear of the sides go together.
+        const Size pixels = x.IsClear(at.index[2]) ? std::min(rows, clearEnd - at.index[2]) : 1;
+        const Size image = m_Layout.groups[group][Source] + at.image * m_Layout.batchStride;
+        std::int16_t* row = to;
+        WindowRows::ForEachRow(*m_Layout.windows, at, [&](bool inside, Size offset) {
+            WidenWindowRow(addresses, inside ? std::optional(image + offset) : std::nullopt, at.index[2], pixels, row);
+            row += x.window.size * m_Channels;
+        });
+        WindowRows::Advance(*m_Layout.windows, at, pixels);
+        to += pixels * m_RowStride;
+        rows -= pixels;
+    }
+}
+
+void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const
+{
+    const Size units = DivideUp(piece.columns, m_Kernels.unit);
+    const Size panelStride = Width() * m_PaddedDepth;
+    const Size stride = units * m_Kernels.unit;
+    IntegerTile tile = {nullptr, m_RowStride, RoundUp(depth, m_Kernels.depthStep), nullptr, 0, panelStride,
+                        nullptr, stride};
+    for (Size row = 0; row < piece.rows; row += m_Kernels.tileRows)
+    {
+        const Size rows = std::min(m_Kernels.tileRows, piece.rows - row);
+        tile.rows = piece.widened + row * m_RowStride + begin;
+        const auto run = [&](Size wide, Size firstPanel, Size count) {
+            tile.panels = piece.panels + firstPanel * panelStride + begin * wide * m_Kernels.unit;
+            tile.panelCount = count;
+            tile.sums = sums + row * stride + firstPanel * Width();
+            if (count > 0)
+                m_Kernels.multiply[wide - 1][rows - 1](tile);
+        };
+        run(2, 0, units / 2);
+        run(1, units / 2, units % 2);
+    }
+    if (!m_Terms.weightOffsets.empty())
+        m_Kernels.correct({piece.rows, piece.widened + begin, m_RowStride, depth,
+                           m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns, sums, stride});
+}
+
+void IntegerProduct::MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const
+{
+    const Size count = piece.rows * RoundUp(piece.columns, m_Kernels.unit);
+    std::fill_n(totals, count, 0);
+    for (Size begin = 0; begin < m_Depth; begin += SafeDepth)
+    {
+        Multiply(piece, begin, std::min(SafeDepth, m_Depth - begin), sums);
+        for (Size i = 0; i < count; ++i)
+            totals[i] += sums[i];
+    }
+}
+
+void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const
+{
+    auto* totals = reinterpret_cast<std::int64_t*>(scratch);
+    auto* sums = reinterpret_cast<std::int32_t*>(totals + (m_IsWide ? SumCount : 0));
+    auto* widened = reinterpret_cast<std::int16_t*>(sums + SumCount);
+    const LoopNest& loops = m_Layout.rows;
+    const Size endColumn = std::min(block.endPanel * Width(), m_Columns);
+    const Size pieces = DivideUp(block.rows, m_BlockRows);
+    for (Size index = 0; index < pieces; ++index)
+    {
+        const Size first = block.firstRow + index * m_BlockRows;
+        const Size rows = std::min(m_BlockRows, block.rows - index * m_BlockRows);
+        if (m_Layout.windows)
+            WidenWindows(addresses, block.group, first, rows, widened);
+        else if (m_Depth > 0)
+            ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+                Widen(addresses, at[Source], loops.ElementStride(Source), count, m_Depth, widened + row * m_RowStride);
+            });
+        if (pieces > 3)
+            block.upcoming.Part(index, pieces).Prefetch();
+
+        for (Size column = block.beginPanel * Width(); column < endColumn; column += MaxStoredColumns)
+        {
+            const Piece piece = {widened, rows, addresses.packed + block.group * PackedBytes() + column * m_PaddedDepth,
+                                 column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Columns),
+                                 std::min(MaxStoredColumns, endColumn - column)};
+            if (m_IsWide)
+                MultiplyWide(piece, sums, totals);
+            else
+                Multiply(piece, 0, m_Depth, sums);
+            const Size stride = RoundUp(piece.columns, m_Kernels.unit);
+            ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+                const Requantizer::Target target = {count,
+                                                    piece.firstColumn,
+                                                    piece.columns,
+                                                    addresses.result + (at[Result] + column) * m_Terms.resultSize,
+                                                    loops.ElementStride(Result),
+                                                    addresses.residual ? addresses.residual + at[Side] + column
+                                                                       : nullptr,
+                                                    loops.ElementStride(Side)};
+                if (m_IsWide)
+                    m_Terms.requantizer.Store(totals + row * stride, stride, target);
+                else
+                    m_Terms.requantizer.Store(sums + row * stride, stride, target);
+            });
+        }
+    }
+}
+
+} // namespace ulna::cpu

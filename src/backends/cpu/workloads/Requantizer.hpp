@@ -1,0 +1,60 @@
+#pragma once
+
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Quantized.hpp"
+
+namespace ulna::cpu
+{
+
+/// The end of an integer product: its bias and scales, then the chain's residual add and activation.
+class Requantizer
+{
+public:
+    /// Evenly spaced rows of some columns of the result. Strides count elements.
+    struct Target
+    {
+        Size rows;
+        Size firstColumn;
+        Size columns;
+        void* output;
+        Size outputStride;
+        const Byte* residual = nullptr;
+        Size residualStride = 0;
+    };
+
+    /// It reads the bias.
+    Requantizer(const IntegerKernels& kernels, const Chain& chain);
+
+    /// Whether a sum of so many terms, with its bias, fits in 32 bits, and then is stored in 8 or 32.
+    bool Fits(Size depth) const;
+
+    /// The first two need Fits().
+    void Store(const std::int32_t* sums, Size stride, const Target& target) const;
+    void Store(const float* sums, Size stride, const Target& target) const;
+    void Store(const std::int64_t* sums, Size stride, const Target& target) const;
+
+private:
+    using Kernel = void (*)(const Requantization&, const ByteResult&);
+
+    /// write(memory, stride) gives the product's own bytes.
+    template <typename Write>
+    void StoreBytes(const Target& target, const Write& write) const;
+    void Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const;
+
+    const IntegerKernels& m_Kernels;
+    const DataType m_Input;
+    const TensorInfo m_Output;
+    std::vector<std::int64_t> m_WideBiases;
+    std::vector<std::int32_t> m_Biases;
+    std::vector<float> m_Factors;
+    std::int64_t m_LargestBias = 0;
+    ByteResult m_Result = {};
+    std::optional<ByteArithmetic> m_Add; ///< With the product on the left.
+    std::optional<ByteTable> m_Table;
+};
+
+/// Bounds what one call of Store() is given, if it has a residual.
+constexpr Size MaxStoredRows = 24;
+constexpr Size MaxStoredColumns = 128;
+
+} // namespace ulna::cpu

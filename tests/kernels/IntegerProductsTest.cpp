@@ -1,0 +1,180 @@
+// The products on integers, which must give CpuRef's bits.
+#include "kernels/Differential.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::test
+{
+namespace
+{
+
+struct Shape
+{
+    Operation operation;
+    TensorShape data;
+    TensorShape weights;
+    unsigned columnAxis = 0;
+};
+
+Shape AnyConvolution(Random& random, bool depthwise)
+{
+    const bool transposed = !depthwise && random.OneIn(4);
+    const bool pointwise = !depthwise && random.OneIn(3);
+    const unsigned groups = depthwise ? random.Channels() : random.OneIn(5) ? 2 : 1;
+    const unsigned depth = depthwise ? 1 : random.Between(1, pointwise ? 70 : 19);
+    TransposedConvolutionDescriptor layer = {.groups = groups};
+    Shape shape = {layer, {random.Between(1, 2)}, {groups * (depthwise ? 1 : random.Between(1, pointwise ? 150 : 36))}};
+    for (unsigned axis = 0, spatial = depthwise || !random.OneIn(4) ? 2 : random.Between(1, 3); axis < spatial; ++axis)
+    {
+        const unsigned size = pointwise ? 1 : random.OneIn(2) ? 3 : random.Between(1, spatial == 3 ? 2 : 5);
+        layer.window.stride[axis] = random.Between(1, 2);
+        layer.window.dilation[axis] = random.OneIn(5) ? 2 : 1;
+        const unsigned extent = (size - 1) * layer.window.dilation[axis] + 1;
+        layer.window.padBefore[axis] = random.Between(0, extent - 1);
+        layer.window.padAfter[axis] = extent - 1 - layer.window.padBefore[axis];
+        shape.data.Append(random.Between(1, depthwise || axis + 1 == spatial ? 17 : 4));
+        shape.weights.Append(size);
+        layer.size[axis] = shape.data[axis + 1] * layer.window.stride[axis];
+    }
+    shape.data.Append(std::int64_t{groups} * depth);
+    shape.weights.Append(depth);
+    shape.operation = transposed ? Operation(layer) : ConvolutionDescriptor{layer.window, groups};
+    return shape;
+}
+
+Shape AnyMatMul(Random& random)
+{
+    const unsigned batch = random.Between(1, 3);
+    const unsigned depth = random.OneIn(5) ? random.Between(250, 600) : random.Channels();
+    const unsigned columns = random.Channels();
+    const MatMulDescriptor layer = {random.OneIn(2)};
+    TensorShape weights = random.OneIn(2) ? TensorShape{batch} : TensorShape();
+    const unsigned columnAxis = weights.GetNumDimensions() + (layer.transposeB ? 0 : 1);
+    weights.Append(layer.transposeB ? columns : depth);
+    weights.Append(layer.transposeB ? depth : columns);
+    return {layer, {batch, random.Between(1, 30), depth}, weights, columnAxis};
+}
+
+int AnyOffset(Random& random, DataType type)
+{
+    const int offset = random.OneIn(3) ? 255 * random.OneIn(2) : static_cast<int>(random.Between(0, 255));
+    return type == DataType::QSymmS16 ? 0 : type == DataType::QAsymmU8 ? offset : offset - 128;
+}
+
+ValueId ConvertTo(Net& net, ValueId x, const TensorInfo& like)
+{
+    return net.builder.Add(ConvertDescriptor{like.GetDataType()}, {x}, {like});
+}
+
+/// Half of them are the extremes, which an instruction that saturates would get wrong.
+ValueId AnyBytes(Net& net, const TensorInfo& info, Random& random)
+{
+    constexpr std::array<std::uint8_t, 4> extremes = {0, 127, 128, 255};
+    const std::uint8_t extreme = extremes[random.Between(0, 3)];
+    std::vector<std::uint8_t> bytes(info.GetNumBytes());
+    for (std::uint8_t& byte : bytes)
+        byte = random.OneIn(2) ? extreme : static_cast<std::uint8_t>(random.Between(0, 255));
+    return net.builder.AddConstant(info, bytes.data());
+}
+
+/// Quantizes the input, which saturates often. A slice of it has gaps between its rows.
+ValueId AnyData(Net& net, ValueId input, const TensorInfo& info)
+{
+    return net.Layer(SliceDescriptor{info.GetShape()}, {ConvertTo(net, input, info)});
+}
+
+Case QuantizedCase(Random& random, const Shape& shape)
+{
+    TensorShape input = shape.data;
+    input[input.GetNumDimensions() - 1] += random.OneIn(2) ? 0 : 3;
+    const auto build = [shape, start = Random(random.Between(0, 9999))](Net& net, const Values& in) {
+        using enum DataType;
+        Random draw = start;
+        const DataType type = draw.OneIn(6) ? QSymmS16 : draw.OneIn(2) ? QAsymmU8 : QAsymmS8;
+        const unsigned columns = shape.weights[shape.columnAxis];
+        const DataType weightType = draw.OneIn(2) ? QAsymmU8 : QAsymmS8;
+        // Scales that are powers of two make exact ties, of both signs.
+        const TensorInfo weights =
+            draw.OneIn(2)
+                ? TensorInfo(shape.weights, weightType, 0x1p-7F, AnyOffset(draw, weightType))
+                : TensorInfo(shape.weights, QSymmS8, draw.Uniform({columns}, 0.004F, 0.01F), shape.columnAxis);
+        const float step = type == QSymmS16 ? 0x1p-16F : 0x1p-8F;
+        std::vector<std::int32_t> biases(columns);
+        for (std::int32_t& bias : biases)
+            bias = static_cast<std::int32_t>(draw.Between(0, 60000)) - 30000;
+        if (draw.OneIn(8))
+            biases[0] = std::numeric_limits<std::int32_t>::max();
+        const auto resultLike = [&] {
+            return TensorInfo({}, type, std::ldexp(step, static_cast<int>(draw.Between(0, 6)) - 1),
+                              AnyOffset(draw, type));
+        };
+        const Values inputs = {AnyData(net, in[0], {shape.data, type, step, AnyOffset(draw, type)}),
+                               AnyBytes(net, weights, draw),
+                               net.builder.AddConstant({{columns}, Signed32}, biases.data())};
+        ValueId x = net.builder.Add(shape.operation, inputs, {resultLike()});
+        if (type != QSymmS16 && draw.OneIn(2))
+        {
+            const ValueId other = AnyBytes(net, {net.builder.Shape(x), type, 8 * step, AnyOffset(draw, type)}, draw);
+            const Values terms = draw.OneIn(2) ? Values{x, other} : Values{other, x};
+            x = net.builder.Add(BinaryDescriptor{BinaryFunction::Add}, terms, {resultLike()});
+        }
+        if (draw.OneIn(3))
+            x = net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -0.25F, 1}, {x});
+        else if (draw.OneIn(2))
+            x = net.builder.Add(UnaryDescriptor{UnaryFunction::HardSwish}, {x}, {resultLike()});
+        return Values{ConvertTo(net, x, F32({}))};
+    };
+    return {.inputs = {input}, .build = build};
+}
+
+} // namespace
+
+TEST_P(Differential, QuantizedConvolution)
+{
+    Check(70, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
+}
+
+TEST_P(Differential, QuantizedDepthwiseConvolution)
+{
+    Check(40, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
+}
+
+TEST_P(Differential, QuantizedMatMul)
+{
+    Check(40, [](Random& random) { return QuantizedCase(random, AnyMatMul(random)); });
+}
+
+TEST_P(Differential, QuantizedMatMulOfTwoInputs)
+{
+    Check(10, [](Random& random) {
+        const Shape shape = AnyMatMul(random);
+        const auto build = [shape](Net& net, const Values& in) {
+            const Values inputs = {AnyData(net, in[0], {shape.data, DataType::QAsymmS8, 0.005F, -7}),
+                                   AnyData(net, in[1], {shape.weights, DataType::QAsymmU8, 0.005F, 99})};
+            const TensorInfo result({}, DataType::QAsymmS8, 0.05F, 3);
+            return Values{ConvertTo(net, net.builder.Add(shape.operation, inputs, {result}), F32({}))};
+        };
+        return Case{.inputs = {shape.data, shape.weights}, .build = build};
+    });
+}
+
+TEST_P(Differential, ProductsWithOffsetsAtRunTime)
+{
+    Check(20, [](Random& random) {
+        const Shape shape = random.OneIn(2) ? AnyMatMul(random) : AnyConvolution(random, random.OneIn(4));
+        const auto build = [shape, start = Random(random.Between(0, 9999))](Net& net, const Values& in) {
+            Random draw = start;
+            const auto anyType = [&] { return draw.OneIn(2) ? DataType::Signed8 : DataType::Unsigned8; };
+            const TensorInfo data({}, anyType());
+            const TensorInfo weights(shape.weights, anyType());
+            const TensorShape offsets = draw.OneIn(2) ? TensorShape() : TensorShape{shape.weights[shape.columnAxis]};
+            const Values inputs = {ConvertTo(net, in[0], data), AnyBytes(net, weights, draw),
+                                   ConvertTo(net, in[1], data), AnyBytes(net, {offsets, weights.GetDataType()}, draw)};
+            return Values{ConvertTo(net, net.Layer(shape.operation, inputs), F32({}))};
+        };
+        return Case{.inputs = {shape.data, TensorShape()}, .build = build, .low = -150, .high = 280};
+    });
+}
+
+} // namespace ulna::test
