@@ -350,6 +350,14 @@ TEST_P(Differential, Reduce)
     });
 }
 
+TEST_P(Differential, PlanesToPixels)
+{
+    Check(20, [](Random& random) {
+        return OneLayer({{random.Between(1, 2), random.Between(2, 6), random.Channels()}},
+                        TransposeDescriptor{{0, 2, 1}}, 0);
+    });
+}
+
 TEST_P(Differential, DataMovement)
 {
     Check(100, [](Random& random) {

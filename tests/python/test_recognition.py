@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx_builder import run_onnxruntime
+from oracle import relative_error, run_litert
+from tflite_builder import Model, table
 
 MOVES = {"Reshape", "Slice"}
 
@@ -128,6 +130,22 @@ def test_a_spelled_out_form_is_recognised(ulna, kernels, body):
 @pytest.mark.parametrize("body", NEAR_MISSES)
 def test_a_near_miss_is_left_alone(ulna, body):
     assert not {kernels for kernels, _ in ROWS} & set(check(ulna, "float[2,9,9] x", body))
+
+
+def test_tensorflows_layer_norm_is_recognised(ulna):
+    random = np.random.default_rng(0)
+    values, gain, bias = (random.normal(size=shape).astype(np.float32) for shape in ((5, 9), 9, 9))
+    model = Model()
+    op = model.main.op
+    last, keep = np.array([1], np.int32), table("ReducerOptions", keepDims=True)
+    x = model.main.input(values.shape)
+    mean = op("MEAN", [x, last], keep)
+    variance = op("MEAN", [op("SQUARED_DIFFERENCE", [x, mean]), last], keep)
+    scale = op("MUL", [op("RSQRT", [op("ADD", [variance, np.array(0.01, np.float32)])]), gain])
+    model.main.output(op("ADD", [op("MUL", [x, scale]), op("SUB", [bias, op("MUL", [mean, scale])])]))
+    path = model.save(ulna.folder / "model.tflite")
+    assert [layer["kernel"] for layer in ulna.json("inspect", path)["layers"]] == ["layer norm"]
+    assert relative_error(ulna.run(path, [values])[0], run_litert(model.to_bytes(), [values])[0]) < 1e-6
 
 
 INPUTS = "float[2,5,12] a, float[2,7,12] b, float[2,7,12] c"
