@@ -27,6 +27,11 @@ FAULTY = {
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "it counts ceil_mode's overhang",
     "dft_inverse": "it expects NumPy's rounding error, of 2e-7, where the result is 0",
     "dft_inverse_opset19": "as dft_inverse",
+} | {
+    f"logsoftmax_small_log_probability_{kind}_axis_{axis}_{form}": "its graph's log(1 + x) loses what it expects"
+    for kind in ("float32", "float64")
+    for axis in (-1, 0, 1)
+    for form in ("expanded", "expanded_ver18")
 }
 
 
