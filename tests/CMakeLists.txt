@@ -44,3 +44,6 @@ target_link_libraries(ulna_lengths PRIVATE ulna)
 add_executable(ulna_operators programs/Operators.cpp)
 target_include_directories(ulna_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ulna_operators PRIVATE ulna)
+
+add_executable(ulna_armnn_layers programs/ArmnnLayers.cpp)
+target_link_libraries(ulna_armnn_layers PRIVATE armnn)

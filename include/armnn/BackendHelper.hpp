@@ -14,8 +14,8 @@
 namespace armnn
 {
 
-/// Each Is<Name>Supported compiles the layer for that backend alone, so it agrees with Optimize(). A layer that breaks
-/// its own rule is not supported. Each takes a string for the reason last, and weights count as constant.
+/// Each Is<Name>Supported compiles the layer as Optimize() would for that one backend, so CpuRef stands behind CpuAcc.
+/// A layer that breaks its own rule is not supported. Weights count as constant. The last argument gets the reason.
 class LayerSupportHandle
 {
 public:

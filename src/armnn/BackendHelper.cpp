@@ -41,7 +41,8 @@ bool LayerSupportHandle::Ask(LayerType type, const BaseDescriptor& descriptor, c
         layer.spec.constants.push_back(info ? ulna::MakeGeneratedConstant(layers::Canonical(*info), identity, clear)
                                             : nullptr);
     }
-    const std::string obstacle = layer.FindObstacle({m_Backend});
+    const std::string obstacle = layer.FindObstacle(m_Backend.IsCpuAcc() ? BackendIdVector{m_Backend, Compute::CpuRef}
+                                                                         : BackendIdVector{m_Backend});
     if (reason && !obstacle.empty())
         reason.value() = obstacle;
     return obstacle.empty();

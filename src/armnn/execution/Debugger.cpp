@@ -39,7 +39,9 @@ std::string Nest(const std::vector<double>& elements, const TensorShape& shape)
     return elements.empty() ? "[]" : text;
 }
 
-void Print(const std::string& layerName, SlotId slot, const ConstTensor& tensor)
+} // namespace
+
+void PrintTensor(const std::string& layerName, SlotId slot, const ConstTensor& tensor)
 {
     const std::vector<double> elements = ReadElements(tensor);
     const auto [low, high] = elements.empty() ? std::ranges::minmax_result<double>{} : std::ranges::minmax(elements);
@@ -48,8 +50,6 @@ void Print(const std::string& layerName, SlotId slot, const ConstTensor& tensor)
                         slot.layer, Quote(layerName), slot.slot, ulna::Join(tensor.GetShape()), low, high,
                         Nest(elements, tensor.GetShape()));
 }
-
-} // namespace
 
 Debugger::Debugger(const ResolvedNetwork& network, bool showsEveryTensor)
     : m_Network(network), m_ShowsEveryTensor(showsEveryTensor)
@@ -85,7 +85,7 @@ void Debugger::Show(const ulna::DebugEvent& event)
     if (m_Callback)
         m_Callback(slot.layer, slot.slot, &copy);
     else
-        Print(event.layerName, slot, ConstTensor(copy.GetTensorInfo(), copy.Map()));
+        PrintTensor(event.layerName, slot, ConstTensor(copy.GetTensorInfo(), copy.Map()));
 }
 
 } // namespace armnn

@@ -9,6 +9,9 @@
 namespace armnn
 {
 
+/// As one line of JSON, on standard output.
+void PrintTensor(const std::string& layerName, SlotId slot, const ConstTensor& tensor);
+
 /// Shows a run's tensors under the guids and slots of the program's own layers: to its callback or, without one, as a
 /// line of JSON each on standard output.
 class Debugger

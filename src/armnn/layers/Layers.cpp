@@ -52,10 +52,12 @@ private:
 
 bool IsHalf(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
 
-void RequireUsableScales(const TensorInfo& info)
+/// Among several scales, 0 is usual for a channel of zeros.
+void RequireUsableScale(const TensorInfo& info)
 {
-    for (const float scale : info.GetQuantizationScales())
-        Require(!info.IsQuantized() || (scale > 0 && std::isfinite(scale)), "{} cannot have the scale {}", info, scale);
+    const float scale = info.GetQuantizationScale();
+    if (info.IsQuantized() && !info.HasMultipleQuantizationScales())
+        Require(scale > 0 && std::isfinite(scale), "{} cannot have the scale {}", info, scale);
 }
 
 TensorShape Squeezed(const TensorShape& shape)
@@ -113,10 +115,10 @@ Results LowerByRule(Call call)
         if (input && IsHalf(builder.Type(*input)))
             input = compose::Convert(builder, *input, DataType::Float32);
         else if (input)
-            RequireUsableScales(builder.Info(*input));
+            RequireUsableScale(builder.Info(*input));
     }
     for (const std::optional<TensorInfo>& output : call.declared)
-        RequireUsableScales(output.value_or(TensorInfo()));
+        RequireUsableScale(output.value_or(TensorInfo()));
     Results results = rule.lower(call);
     for (std::size_t k = 0; k < std::min(results.size(), call.declared.size()); ++k)
     {

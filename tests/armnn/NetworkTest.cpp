@@ -1,0 +1,253 @@
+// Building networks, and workloads apart from them. What each layer computes is in test_armnn_layers.py.
+#include <armnn/ArmNN.hpp>
+#include <armnn/BackendHelper.hpp>
+#include <neon/NeonWorkloadFactory.hpp>
+
+#include <gtest/gtest.h>
+
+namespace armnn
+{
+namespace
+{
+
+using Floats = std::vector<float>;
+const TensorInfo Pair({2}, DataType::Float32);
+
+/// Sets the source's info, and returns the layer.
+IConnectableLayer* Join(IOutputSlot& source, IConnectableLayer* layer, unsigned slot = 0, const TensorInfo& info = Pair)
+{
+    source.SetTensorInfo(info);
+    source.Connect(layer->GetInputSlot(slot));
+    return layer;
+}
+
+IOutputSlot& Out(IConnectableLayer* layer, unsigned slot = 0) { return layer->GetOutputSlot(slot); }
+
+template <typename Error>
+void ExpectError(const std::function<void()>& action, const std::string& words)
+{
+    try
+    {
+        action();
+        ADD_FAILURE() << "nothing was thrown for: " << words;
+    }
+    catch (const Error& error)
+    {
+        EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
+    }
+}
+
+class ArmnnNetwork : public testing::Test
+{
+protected:
+    IOptimizedNetworkPtr Optimized() const { return Optimize(*net, {"CpuAcc", "CpuRef"}, runtime->GetDeviceSpec()); }
+
+    /// The inputs have the ids from 0, and the one output has the id 0.
+    Floats Run(const std::vector<Floats>& inputs) const
+    {
+        NetworkId id = 0;
+        EXPECT_EQ(runtime->LoadNetwork(id, Optimized()), Status::Success);
+        InputTensors tensors;
+        for (LayerBindingId k = 0; k < std::ssize(inputs); ++k)
+            tensors.emplace_back(k, ConstTensor(runtime->GetInputTensorInfo(id, k), inputs[tensors.size()]));
+        const TensorInfo info = runtime->GetOutputTensorInfo(id, 0);
+        Floats result(info.GetNumElements());
+        EXPECT_EQ(runtime->EnqueueWorkload(id, tensors, {{0, Tensor(info, result.data())}}), Status::Success);
+        return result;
+    }
+
+    IRuntimePtr runtime = IRuntime::Create({});
+    INetworkPtr net = INetwork::Create();
+};
+
+TEST_F(ArmnnNetwork, NamesTheLayerAtFault)
+{
+    const auto optimize = [&] { Optimized(); };
+    IConnectableLayer* x = net->AddInputLayer(0);
+    IConnectableLayer* sum = Join(Out(x), net->AddAdditionLayer("sum"));
+    Out(sum).Connect(net->AddOutputLayer(0)->GetInputSlot(0));
+    ExpectError<LayerValidationException>(optimize, "'sum' (Addition): input slot 1 is not connected");
+    Out(sum).Connect(sum->GetInputSlot(1));
+    ExpectError<GraphValidationException>(optimize, "'sum' (Addition): it is part of a cycle");
+    ExpectError<InvalidArgumentException>([&] { Join(Out(x), sum, 1); }, "input slot 1 is connected already");
+    Out(sum).Disconnect(sum->GetInputSlot(1));
+    Join(Out(x), sum, 1);
+    ExpectError<LayerValidationException>(optimize, "'sum' (Addition): the TensorInfo of output slot 0 is not set");
+    Out(sum).SetTensorInfo({{3}, DataType::Float32});
+    ExpectError<LayerValidationException>(optimize, "declared as float32 [3], but its inputs give float32 [2]");
+    Out(sum).SetTensorInfo(Pair);
+    EXPECT_EQ(Run({{1, 2}}), (Floats{2, 4}));
+
+    ExpectError<InvalidArgumentException>([&] { sum->GetInputSlot(2); }, "'sum' (Addition): it has 2 input slots");
+    ExpectError<InvalidArgumentException>([&] { net->AddInputLayer(0, "twin"); }, "'twin' (Input)");
+    ExpectError<InvalidArgumentException>([&] { Join(Out(x), INetwork::Create()->AddFloorLayer()); },
+                                          "another network");
+    ExpectError<InvalidArgumentException>([&] { net->AddConstantLayer({Pair, nullptr}, "hole"); }, "'hole'");
+    FullyConnectedDescriptor biased;
+    biased.m_BiasEnabled = true;
+    const Floats weights = {1, 2};
+    ExpectError<InvalidArgumentException>(
+        [&] { net->AddFullyConnectedLayer(biased, ConstTensor(Pair, weights), EmptyOptional(), "fc"); }, "'fc'");
+
+    IConnectableLayer* unknown = Join(Out(x), net->AddStandInLayer({1, 1}, "unknown"));
+    EXPECT_EQ(Run({{1, 2}}), (Floats{2, 4}));
+    Join(Out(unknown), net->AddOutputLayer(1));
+    ExpectError<InvalidArgumentException>(optimize, "'unknown' (StandIn)");
+}
+
+TEST_F(ArmnnNetwork, CopiesWeightsAndInfersShapes)
+{
+    net = INetwork::Create({BackendOptions("ShapeInferenceMethod", {{"InferAndValidate", true}})});
+    Floats weights = {1, 2, 3, 4, 5, 6};
+    IConnectableLayer* fc = net->AddFullyConnectedLayer({}, ConstTensor({{2, 3}, DataType::Float32}, weights));
+    weights.assign(6, 0);
+    EXPECT_EQ(fc->InferOutputShapes({{4, 2}}), (std::vector<TensorShape>{{4, 3}}));
+    Join(Out(net->AddInputLayer(0)), fc);
+    IConnectableLayer* swap =
+        Join(Out(fc), net->AddTransposeLayer({{1, 0}}), 0, {TensorShape({0, 3}, {false, true}), DataType::Float32});
+    swap->GetInputSlot(0).SetTensorInfo({{3, 1}, DataType::Float32});
+    Out(swap).Connect(net->AddOutputLayer(0)->GetInputSlot(0));
+    EXPECT_EQ(Run({{1, 10}}), (Floats{41, 52, 63}));
+    EXPECT_FALSE(Out(swap).IsTensorInfoSet());
+}
+
+TEST_F(ArmnnNetwork, MergesThePathThatASwitchChose)
+{
+    IConnectableLayer* fork = Join(Out(net->AddInputLayer(0)), net->AddSwitchLayer());
+    Join(Out(net->AddInputLayer(1)), fork, 1, {{1}, DataType::Float32});
+    IConnectableLayer* merge = net->AddMergeLayer();
+    Join(Out(Join(Out(fork, 0), net->AddActivationLayer({ActivationFunction::Linear, 1, 100}))), merge, 0);
+    Join(Out(Join(Out(fork, 1), net->AddActivationLayer({ActivationFunction::Linear, -1, 7}))), merge, 1);
+    Join(Out(merge), net->AddOutputLayer(0));
+    EXPECT_EQ(Run({{1, 2}, {0}}), (Floats{101, 102}));
+    EXPECT_EQ(Run({{1, 2}, {1}}), (Floats{6, 5}));
+}
+
+TEST_F(ArmnnNetwork, RefusesViewsThatDoNotTile)
+{
+    for (const auto& [origin, words] : {std::pair{1U, "overlap"}, {3U, "gap"}})
+    {
+        net = INetwork::Create();
+        OriginsDescriptor origins(2, 1);
+        origins.SetViewOriginCoord(1, 0, origin);
+        IOutputSlot& x = Out(net->AddInputLayer(0));
+        Join(Out(Join(x, Join(x, net->AddConcatLayer(origins)), 1)), net->AddOutputLayer(0));
+        ExpectError<LayerValidationException>([&] { Optimized(); }, words);
+    }
+    const std::vector<TensorShape> shapes = {{1, 2}, {1, 3}};
+    EXPECT_EQ(CreateDescriptorForConcatenation(shapes.begin(), shapes.end(), 1).GetViewOrigin(1)[1], 2U);
+    EXPECT_THROW(CreateDescriptorForConcatenation(shapes.begin(), shapes.end(), 0), InvalidArgumentException);
+}
+
+TEST_F(ArmnnNetwork, TakesAChainLongerThanAStack)
+{
+    IConnectableLayer* last = net->AddOutputLayer(0);
+    for (int k = 0; k < 50000; ++k)
+    {
+        IConnectableLayer* before = net->AddReshapeLayer(Pair.GetShape());
+        Join(Out(before), std::exchange(last, before));
+    }
+    Join(Out(net->AddInputLayer(0)), last);
+    EXPECT_EQ(Run({{1, 2}}), (Floats{1, 2}));
+}
+
+class ArmnnWorkload : public ArmnnNetwork
+{
+protected:
+    /// Executes a layer of one input, {-1.5, 2}, and gives its output.
+    Floats Execute(LayerType type, QueueDescriptor& queue, const DebugCallbackFunction& callback = {})
+    {
+        queue.m_Inputs = {&input};
+        queue.m_Outputs = {output.get()};
+        const auto workload = factory.CreateWorkload(type, queue, {{Pair}, {Pair}, "it"});
+        workload->RegisterDebugCallback(callback);
+        output->Allocate();
+        workload->Execute();
+        Floats result(2);
+        output->CopyOutTo(result.data());
+        return result;
+    }
+
+    Floats data = {-1.5, 2};
+    PassthroughTensorHandle input{Pair, data.data()};
+    NeonWorkloadFactory factory{std::make_shared<NeonMemoryManager>()};
+    std::unique_ptr<ITensorHandle> output = factory.CreateTensorHandle(Pair);
+};
+
+TEST_F(ArmnnWorkload, CopiesImportsAndShows)
+{
+    InputQueueDescriptor copy;
+    const WorkloadInfo info = {{Pair}, {Pair}, "it"};
+    EXPECT_EQ(Execute(LayerType::Input, copy), data);
+    EXPECT_TRUE(factory.CreateInput(copy, info) && factory.CreateOutput(copy, info));
+    EXPECT_EQ(Execute(LayerType::Output, copy), data);
+    EXPECT_NE(output->Map(), data.data());
+    ExpectError<InvalidArgumentException>([&] { Execute(LayerType::Floor, copy); }, "queue descriptor of a MemCopy");
+
+    DebugQueueDescriptor debug;
+    debug.m_Guid = 7;
+    LayerGuid seen = 0;
+    EXPECT_EQ(Execute(LayerType::Debug, debug, [&](LayerGuid guid, unsigned, ITensorHandle*) { seen = guid; }), data);
+    EXPECT_EQ(seen, 7U);
+
+    MemImportQueueDescriptor import;
+    Execute(LayerType::MemImport, import);
+    EXPECT_EQ(output->Map(), data.data());
+    copy.m_Inputs = import.m_Inputs = {nullptr};
+    EXPECT_THROW(factory.CreateMemCopy(copy, info), InvalidArgumentException);
+    EXPECT_THROW(factory.CreateMemImport(import, info), InvalidArgumentException);
+}
+
+TEST_F(ArmnnWorkload, SplitsAtTheQueuesOwnOrigins)
+{
+    data = {1, 2, 3, 4};
+    const TensorInfo whole({4}, DataType::Float32);
+    input = {whole, data.data()};
+    SplitterQueueDescriptor queue;
+    queue.m_ViewOrigins = {{{1}}};
+    queue.m_Inputs = {&input};
+    queue.m_Outputs = {output.get()};
+    output->Allocate();
+    factory.CreateSplitter(queue, {{whole}, {Pair}, "it"})->Execute();
+    EXPECT_EQ(*static_cast<const float*>(output->Map()), 2);
+}
+
+TEST_F(ArmnnWorkload, RunsAPrecompiledNetwork)
+{
+    Join(Out(Join(Out(net->AddInputLayer(0)), net->AddFloorLayer())), net->AddOutputLayer(0));
+    CompiledBlobPtr blob = Precompile(*net);
+    net = INetwork::Create();
+    PreCompiledQueueDescriptor queue;
+    queue.m_PreCompiledObject = &queue;
+    ExpectError<UnimplementedException>([&] { Execute(LayerType::PreCompiled, queue); }, "Precompile()");
+    queue.m_PreCompiledObject = blob.get();
+    EXPECT_EQ(Execute(LayerType::PreCompiled, queue), (Floats{-2, 2}));
+    EXPECT_TRUE(factory.CreatePreCompiled(queue, {{Pair}, {Pair}, "it"}));
+
+    IConnectableLayer* layer = net->AddPrecompiledLayer({1, 1}, std::move(blob), EmptyOptional());
+    Join(Out(Join(Out(net->AddInputLayer(0)), layer)), net->AddOutputLayer(0));
+    EXPECT_EQ(Run({data}), (Floats{-2, 2}));
+}
+
+TEST_F(ArmnnNetwork, SaysWhatIsSupported)
+{
+    std::string reason;
+    const auto cpu = GetILayerSupportByBackendId("CpuAcc");
+    const TensorInfo image({1, 2, 4, 4}, DataType::Float32);
+    const TensorInfo weights({2, 2, 1, 1}, DataType::Float32);
+    EXPECT_TRUE(cpu.IsConvolution2dSupported(image, image, {}, weights, EmptyOptional(), reason)) << reason;
+    EXPECT_FALSE(cpu.IsConvolution2dSupported(image, Pair, {}, weights, EmptyOptional(), reason));
+    EXPECT_NE(reason.find("declared as float32 [2]"), std::string::npos) << reason;
+    EXPECT_FALSE(cpu.IsStandInSupported({&Pair}, {&Pair}, {1, 1}));
+    EXPECT_FALSE(GetILayerSupportByBackendId("Nowhere").IsBackendRegistered());
+    EXPECT_FALSE(GetILayerSupportByBackendId("Nowhere").IsFloorSupported(Pair, Pair));
+    EXPECT_TRUE(HasMatchingCapability({"ConstantTensorsAsInputs", true}, Compute::CpuRef));
+    EXPECT_FALSE(IsCapabilitySupported("CpuRef", BackendCapability::AsyncExecution));
+
+    IConnectableLayer* floor = Join(Out(net->AddInputLayer(0)), net->AddFloorLayer());
+    EXPECT_TRUE(NeonWorkloadFactory::IsLayerSupported(*floor, DataType::Float16, reason)) << reason;
+    EXPECT_FALSE(NeonWorkloadFactory::IsLayerSupported(*floor, DataType::Boolean, reason));
+}
+
+} // namespace
+} // namespace armnn
