@@ -19,7 +19,11 @@ from tool import DEMO, ROOT
 
 CLIENTS = ROOT / "tests" / "clients"
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
-LIBRARIES = {"tflite_run": ["-larmnn", "-larmnnTfLiteParser"], "import_profile_debug": ["-larmnn"]}
+LIBRARIES = {
+    "tflite_run": ["-larmnn", "-larmnnTfLiteParser"],
+    "import_profile_debug": ["-larmnn"],
+    "workload_factory": ["-larmnn"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +60,10 @@ def test_a_program_uses_nothing_of_another_arm_nn(built, name):
 
 def test_import_profile_and_debug(built):
     call(built / "import_profile_debug")
+
+
+def test_workloads_without_a_network(built):
+    call(built / "workload_factory")
 
 
 def run_tflite(built, path, inputs):
