@@ -190,6 +190,7 @@ TEST_F(ArmnnWorkload, CopiesImportsAndShows)
     EXPECT_EQ(Execute(LayerType::Debug, debug, [&](LayerGuid guid, unsigned, ITensorHandle*) { seen = guid; }), data);
     EXPECT_EQ(seen, 7U);
 
+    output = factory.CreateTensorHandle(Pair, false);
     MemImportQueueDescriptor import;
     Execute(LayerType::MemImport, import);
     EXPECT_EQ(output->Map(), data.data());

@@ -48,6 +48,9 @@ def test_a_wrong_output_shape_is_refused_by_name(how):
 
 
 def test_every_layer_type_has_a_case():
-    types = set(re.findall(r" X\((\w+)\)", (ROOT / "include/armnn/Types.hpp").read_text().split("LAYER_TYPE")[1]))
+    listed = re.search(
+        r"#define LIST_OF_LAYER_TYPE(.*?)\n\n", (ROOT / "include/armnn/Types.hpp").read_text(), re.DOTALL
+    )
+    types = set(re.findall(r"X\((\w+)\)", listed[1]))
     # The first four are tested in C++. The last two only exist within Arm NN's own graphs.
     assert types - set(LAYERS) == {"Input", "Output", "PreCompiled", "StandIn", "Map", "Unmap"}
