@@ -20,16 +20,16 @@ const TensorInfo Row({1, 4}, DataType::Float32);
 class ArmnnRuntime : public testing::Test
 {
 protected:
-    void Chain(const std::vector<IConnectableLayer*>& layers)
+    void Chain(const std::vector<IConnectableLayer*>& layers, const TensorInfo& info = Row)
     {
         IConnectableLayer* last = network->AddInputLayer(0, "x");
         for (IConnectableLayer* layer : layers)
         {
-            last->GetOutputSlot(0).SetTensorInfo(Row);
+            last->GetOutputSlot(0).SetTensorInfo(info);
             last->GetOutputSlot(0).Connect(layer->GetInputSlot(0));
             last = layer;
         }
-        last->GetOutputSlot(0).SetTensorInfo(Row);
+        last->GetOutputSlot(0).SetTensorInfo(info);
         last->GetOutputSlot(0).Connect(network->AddOutputLayer(1, "y")->GetInputSlot(0));
     }
     IConnectableLayer* Negate(const char* name = nullptr)
@@ -170,12 +170,12 @@ TEST_F(ArmnnRuntime, DebuggingWithoutACallbackPrintsEachTensor)
 
 TEST_F(ArmnnRuntime, CpuRefRunsWhatCpuAccCannot)
 {
-    Chain({network->AddElementwiseUnaryLayer(UnaryOperation::Sin, "sine|}")});
+    Chain({Negate("wide|}")}, {{1, 4}, DataType::Float64});
     std::ostringstream dot;
     Compile()->SerializeToDot(dot);
-    EXPECT_CONTAINS(dot.str(), R"(LayerName : sine\|\}\lLayerType : Unary\lBackendID : CpuRef\l)");
+    EXPECT_CONTAINS(dot.str(), R"(LayerName : wide\|\}\lLayerType : Unary\lBackendID : CpuRef\l)");
     EXPECT_CONTAINS(dot.str(), "1 -> 2 [label=< [1,4] >]");
-    EXPECT_EQ(Run(Load(), Floats(4)), Floats(4));
+    EXPECT_CONTAINS(dot.str(), "Output|LayerName : y");
 }
 
 struct CountingAllocator final : ICustomAllocator

@@ -119,8 +119,8 @@ Status OptimizedNetwork::SerializeToDot(std::ostream& stream) const
         drawing.Add("Input", plan.values[input].name, first, {}, {input});
     for (const ulna::PlanReport::Layer& layer : plan.layers)
         drawing.Add(layer.type, ulna::Join(layer.origins), layer.backend, layer.inputs, layer.outputs);
-    for (const std::size_t output : plan.outputs)
-        drawing.Add("Output", plan.values[output].name, first, {output}, {});
+    for (std::size_t k = 0; k < plan.outputs.size(); ++k)
+        drawing.Add("Output", m_Network.model.GetOutputs()[k].name, first, {plan.outputs[k]}, {});
     return stream << drawing.GetText() ? Status::Success : Status::Failure;
 }
 
