@@ -358,6 +358,25 @@ TEST_P(Differential, PlanesToPixels)
     });
 }
 
+TEST_P(Differential, Transposes)
+{
+    Check(50, [](Random& random) {
+        const auto side = [&] { return random.OneIn(2) ? random.Between(2, 5) : random.Between(6, 150); };
+        const TensorShape shape = {random.Between(1, 2), side(), side(), random.OneIn(4) ? random.Between(2, 9) : 1};
+        const DataType type = random.OneIn(2) ? DataType::Float32 : DataType::Unsigned8;
+        const bool isBatched = random.OneIn(2);
+        Case test = {{shape}, [=](Net& net, const Values& in) {
+                         const ValueId source = net.Layer(ConvertDescriptor{type}, {in[0]});
+                         const ValueId turned =
+                             net.Layer(TransposeDescriptor{{isBatched ? 0U : 2U, isBatched ? 2U : 0U, 1, 3}}, {source});
+                         return Values{net.Layer(ConvertDescriptor{}, {turned})};
+                     }};
+        test.high = 255;
+        test.needsCpuRef = true;
+        return test;
+    });
+}
+
 TEST_P(Differential, DataMovement)
 {
     Check(100, [](Random& random) {

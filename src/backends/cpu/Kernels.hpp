@@ -173,6 +173,17 @@ struct ResizeRow
     Size channels;
 };
 
+/// Runs of `width` bytes at the points of a grid, whose axes are listed innermost first. Here strides count bytes.
+struct CopyBlock
+{
+    unsigned char* to;
+    const unsigned char* from;
+    Size width;
+    Size size[3];
+    Size toStride[3];
+    Size fromStride[3];
+};
+
 /// Evenly spaced rows, for elementwise kernels. The output may be an input.
 struct RowBlock
 {
@@ -252,6 +263,7 @@ struct Kernels
     void (*averagePool)(const WindowRow&);
     void (*resizeNearest)(const ResizeRow&);
     void (*resizeLinear)(const ResizeRow&);
+    void (*copy)(const CopyBlock&);
 
     GateKernel lstmGates;
     GateKernel gruGates;

@@ -28,8 +28,7 @@ void ForEachElement(Inputs inputs, const Tensor& output, const Visit& visit)
         for (std::int64_t i = 0; i < loops.RowLength(); ++i)
         {
             visit(row * loops.RowLength() + i, at);
-            for (std::size_t k = 0; k < at.size(); ++k)
-                at[k] += loops.ElementStride(k);
+            at = {at[0] + loops.ElementStride(0), at[1] + loops.ElementStride(1), at[2] + loops.ElementStride(2)};
         }
     }
 }
@@ -123,6 +122,16 @@ void CombineSteps(BinaryFunction function, Inputs inputs, const Tensor& output)
     });
 }
 
+/// Factors are folded into weights with this, so it has a loop of its own. A product of floats is exact in double, so
+/// it rounds as the general way does.
+void MultiplyFloats(Inputs inputs, const Tensor& output)
+{
+    const auto* a = Data<float>(inputs[0]);
+    const auto* b = Data<float>(inputs[1]);
+    auto* product = Data<float>(output);
+    ForEachElement(inputs, output, [=](std::int64_t i, const Offsets& at) { product[i] = a[at[0]] * b[at[1]]; });
+}
+
 void CombineComplex(BinaryFunction function, Inputs inputs, const Tensor& output)
 {
     ForEachElement(inputs, output, [&](std::int64_t i, const Offsets& at) {
@@ -156,6 +165,8 @@ void Compute(const BinaryDescriptor& layer, Inputs inputs, Outputs outputs)
     const DataType type = inputs[0].GetDataType();
     if (IsQuantizedType(type) && layer.function <= BinaryFunction::Mul)
         CombineSteps(layer.function, inputs, outputs[0]);
+    else if (type == DataType::Float32 && layer.function == BinaryFunction::Mul)
+        MultiplyFloats(inputs, outputs[0]);
     else if (type == DataType::Complex64)
         CombineComplex(layer.function, inputs, outputs[0]);
     else if (IsReal(type))

@@ -1,32 +1,11 @@
 // The primitives that move bytes, of any type.
 #include "backends/reference/Kernels.hpp"
+#include "tensor/Strides.hpp"
 
 #include <algorithm>
 
 namespace ulna::reference
 {
-namespace
-{
-
-/// Fills the output in memory order. `locate` gives, for each index, the tensor and the offset to copy from.
-template <typename Locate>
-void Gather(const Tensor& output, const Locate& locate)
-{
-    const std::int64_t size = GetDataTypeSize(output.GetDataType());
-    auto* next = Data<std::byte>(output);
-    const auto copy = [&](const Index& at) {
-        const auto [source, offset] = locate(at);
-        next = std::copy_n(Data<std::byte>(*source) + offset * size, size, next);
-    };
-    ForEachIndex(output.GetShape(), copy);
-}
-
-std::pair<const ConstTensor*, std::int64_t> ElementOf(const ConstTensor& tensor, const Index& index)
-{
-    return {&tensor, OffsetOf(tensor.GetShape(), index)};
-}
-
-} // namespace
 
 void Compute(const ReshapeDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
 {
@@ -35,23 +14,25 @@ void Compute(const ReshapeDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
 
 void Compute(const TransposeDescriptor& layer, Inputs inputs, Outputs outputs)
 {
-    const auto locate = [&](const Index& at) {
-        Index source = {};
-        for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
-            source[layer.from[axis]] = at[axis];
-        return ElementOf(inputs[0], source);
-    };
-    Gather(outputs[0], locate);
+    const ByteStrides dense = DenseStrides(inputs[0].GetInfo());
+    ByteStrides strides = {};
+    for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
+        strides[axis] = dense[layer.from[axis]];
+    const TensorInfo& result = outputs[0].GetInfo();
+    CopyStrided(result, Data<std::byte>(outputs[0]), DenseStrides(result), Data<std::byte>(inputs[0]), strides);
 }
 
 void Compute(const SliceDescriptor& layer, Inputs inputs, Outputs outputs)
 {
-    const auto locate = [&](Index at) {
-        for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
-            at[axis] = layer.begin[axis] + at[axis] * layer.step[axis];
-        return ElementOf(inputs[0], at);
-    };
-    Gather(outputs[0], locate);
+    const auto* first = Data<std::byte>(inputs[0]);
+    ByteStrides strides = DenseStrides(inputs[0].GetInfo());
+    for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
+    {
+        first += layer.begin[axis] * strides[axis];
+        strides[axis] *= layer.shape[axis] > 1 ? layer.step[axis] : 0;
+    }
+    const TensorInfo& result = outputs[0].GetInfo();
+    CopyStrided(result, Data<std::byte>(outputs[0]), DenseStrides(result), first, strides);
 }
 
 void Compute(const ConcatDescriptor& layer, Inputs inputs, Outputs outputs)
@@ -71,16 +52,15 @@ void Compute(const ConcatDescriptor& layer, Inputs inputs, Outputs outputs)
 
 void Compute(const PadDescriptor& layer, Inputs inputs, Outputs outputs)
 {
-    const auto locate = [&](Index at) {
-        for (unsigned axis = 0; axis < inputs[0].GetNumDimensions(); ++axis)
-        {
-            at[axis] -= layer.before[axis];
-            if (at[axis] < 0 || at[axis] >= inputs[0].GetShape()[axis])
-                return ElementOf(inputs[1], {});
-        }
-        return ElementOf(inputs[0], at);
-    };
-    Gather(outputs[0], locate);
+    const TensorInfo& result = outputs[0].GetInfo();
+    const ByteStrides strides = DenseStrides(result);
+    auto* inside = Data<std::byte>(outputs[0]);
+    CopyStrided(result, inside, strides, Data<std::byte>(inputs[1]), {});
+    if (inputs[0].GetNumElements() == 0)
+        return;
+    for (unsigned axis = 0; axis < result.GetNumDimensions(); ++axis)
+        inside += layer.before[axis] * strides[axis];
+    CopyStrided(inputs[0].GetInfo(), inside, strides, Data<std::byte>(inputs[0]), DenseStrides(inputs[0].GetInfo()));
 }
 
 } // namespace ulna::reference

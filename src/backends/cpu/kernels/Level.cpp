@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/Pool.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
 #include "backends/cpu/kernels/Resize.hpp"
+#include "backends/cpu/kernels/Transpose.hpp"
 #include "backends/cpu/kernels/Winograd.hpp"
 
 ULNA_BEGIN_KERNELS
@@ -30,6 +31,7 @@ constexpr Kernels ListKernels()
         .averagePool = Pool<Sum>,
         .resizeNearest = Resize<false>,
         .resizeLinear = Resize<true>,
+        .copy = movement::Copy,
         .lstmGates = LstmGates,
         .gruGates = GruGates,
         .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},

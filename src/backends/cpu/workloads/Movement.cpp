@@ -1,5 +1,5 @@
 // Every layer that only moves bytes is a list of strided copies.
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/StridedCopy.hpp"
 
 namespace ulna::cpu
 {
@@ -14,7 +14,7 @@ public:
           m_ElementSize(GetDataTypeSize(m_Output.GetDataType()))
     {
         m_KernelName = "copy";
-        if (m_Data.m_Operation.GetKind() == LayerKind::Reshape && !ReshapeInOneCopy())
+        if (m_Data.m_Operation.GetKind() == LayerKind::Reshape && m_Output.GetNumElements() > 0 && !ReshapeInOneCopy())
             m_ScratchBytes = static_cast<Size>(m_Output.GetNumBytes());
     }
 
@@ -31,7 +31,7 @@ private:
 
     struct Copy
     {
-        LoopNest loops;
+        StridedCopy plan;
         Side to;
         Side from;
     };
@@ -39,7 +39,7 @@ private:
     void Add(const TensorShape& shape, const Side& to, const Side& from)
     {
         if (shape.GetNumElements() > 0)
-            m_Copies.push_back({LoopNest(shape, {to.strides, from.strides}), to, from});
+            m_Copies.push_back({StridedCopy(shape, m_ElementSize, to.strides, from.strides), to, from});
     }
 
     /// It takes two, through the scratch, only if both sides have gaps that the other's shape cannot step over.
@@ -48,9 +48,9 @@ private:
         const ByteStrides from = InputStrides(0);
         const ByteStrides to = OutputStrides();
         if (const auto strides = ReshapeStrides(m_Inputs[0], from, m_Output.GetShape()))
-            return Copy{LoopNest(m_Output.GetShape(), {to, *strides}), {}, {}};
+            return Copy{StridedCopy(m_Output.GetShape(), m_ElementSize, to, *strides), {}, {}};
         if (const auto strides = ReshapeStrides(m_Output, to, m_Inputs[0].GetShape()))
-            return Copy{LoopNest(m_Inputs[0].GetShape(), {*strides, from}), {}, {}};
+            return Copy{StridedCopy(m_Inputs[0].GetShape(), m_ElementSize, *strides, from), {}, {}};
         return std::nullopt;
     }
 
@@ -96,6 +96,8 @@ private:
     void Configure() override
     {
         m_Copies.clear();
+        if (m_Output.GetNumElements() == 0)
+            return;
         const Operation& operation = m_Data.m_Operation;
         if (operation.GetKind() == LayerKind::Reshape)
             return PlanReshape();
@@ -121,16 +123,13 @@ private:
 
     void Run() const override
     {
+        auto* const output = Output<std::byte>();
         for (const Copy& copy : m_Copies)
         {
-            std::byte* to = (copy.to.slot == Scratch ? m_Scratch : Output<std::byte>()) + copy.to.offset;
+            std::byte* to = (copy.to.slot == Scratch ? m_Scratch : output) + copy.to.offset;
             const std::byte* from =
                 (copy.from.slot == Scratch ? m_Scratch : Input<std::byte>(copy.from.slot)) + copy.from.offset;
-            const bool contiguous = copy.loops.ElementStride(1) == m_ElementSize;
-            SplitLoops(copy.loops, contiguous ? static_cast<double>(m_ElementSize) / 16 : 1,
-                       [&](Size begin, Size end, Size first, Size count) {
-                           CopyRows(copy.loops, m_ElementSize, to, from, begin, end, first, count);
-                       });
+            copy.plan.Run(*this, m_Kernels, to, from);
         }
     }
 

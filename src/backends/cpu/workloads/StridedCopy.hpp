@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+namespace ulna::cpu
+{
+
+/// A copy of a tensor that has elements, cut into blocks that suit the kernel and the nearest cache.
+class StridedCopy
+{
+public:
+    /// The source's strides may be negative or 0.
+    StridedCopy(const TensorShape& shape, Size elementSize, const ByteStrides& to, const ByteStrides& from);
+
+    void Run(const CpuWorkload& workload, const Kernels& kernels, std::byte* to, const std::byte* from) const;
+
+private:
+    struct Loop
+    {
+        Size size = 1;
+        Size to = 0;
+        Size from = 0;
+        Size pieces = 1;
+    };
+
+    CopyBlock BlockAt(Size index, std::byte* to, const std::byte* from) const;
+
+    /// Innermost first: the bytes that are contiguous on both sides, the three other loops of a block, and the rest.
+    std::vector<Loop> m_Loops;
+    Size m_Blocks = 1;
+    double m_CyclesPerBlock = 0;
+};
+
+} // namespace ulna::cpu
