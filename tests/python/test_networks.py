@@ -9,6 +9,7 @@ from tool import ROOT
 
 sys.path.append(str(ROOT / "bench"))
 from networks.architectures import NETWORKS
+from networks.to_onnx import to_onnx
 from networks.to_tflite import to_tflite
 
 
@@ -37,6 +38,22 @@ def test_plan_moves_no_data_and_wastes_little_memory(ulna, network):
     concats = [layer["kernel"] for layer in plan["layers"] if layer["type"] == "Concat"]
     assert concats == ["view" for node in graph.nodes if node.kind == "concat"]
     assert 0 < plan["peak_live_bytes"] <= plan["arena_bytes"] <= 1.1 * plan["peak_live_bytes"]
+
+
+def test_onnx_twin_has_the_same_kernels_but_for_its_ends(ulna, network, tmp_path):
+    path, graph = network
+    twin = tmp_path / "twin.onnx"
+    twin.write_bytes(to_onnx(graph, int8=False))
+    expected, got = (
+        [(layer["type"], layer["kernel"]) for layer in ulna.json("inspect", model, "--backends", "CpuAcc")["layers"]]
+        for model in (path, twin)
+    )
+    (last,) = ulna.run(path, [graph.input.value])
+    (first,) = ulna.run(twin, [np.ascontiguousarray(graph.input.value.transpose(0, 3, 1, 2))])
+    twin.unlink()
+    back = ("Reshape", "view") if last.shape[1:3] == (1, 1) else ("Transpose", "copy")
+    assert got == [("Transpose", "copy"), *expected, back]
+    np.testing.assert_array_equal(first.transpose(0, 2, 3, 1), last)
 
 
 @pytest.mark.parametrize("name", sorted(NETWORKS))

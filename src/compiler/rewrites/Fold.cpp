@@ -14,8 +14,12 @@ namespace
 /// overflows and what cancels. The means of pixels are within them.
 constexpr float MaxFactor = 1 << 24;
 constexpr float MaxTerm = 256;
+/// A sum may start from its bias, so a term that would swallow the others, as a mask does, stays after it.
+constexpr float MaxBias = 1 << 14;
 /// Constants are read anew for each shape of the inputs.
 constexpr std::uint64_t MaxChannels = 1 << 20;
+/// Terms go through the weights on CpuRef. With more weights, that delays the first result by more than it saves.
+constexpr std::uint64_t MaxWeighed = 1 << 18;
 
 /// x * factors or x + terms in float32, with one constant for each index of some axis, or one for all.
 struct Affine
@@ -102,8 +106,7 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
     std::vector<ValueId> inputs = product->inputs;
     if (!affine->multiplies)
     {
-        // A sum may start from its bias, so a term that would swallow the others, as a mask does, stays after it.
-        if (!affine->IsWithin(MaxFactor / 1024))
+        if (!affine->IsWithin(MaxBias))
             return {};
         affine->numbers.resize(graph.Shape(result)[graph.Rank(result) - 1], affine->numbers[0]);
         AddBias(graph, inputs, affine->AddVector(graph));
@@ -142,7 +145,7 @@ std::optional<ValueId> WeighTerms(Rewriter& graph, const Node& product, const Af
     const bool isPlainMatrix = product.Kind() == LayerKind::MatMul && graph.Rank(weights) == 2;
     const bool isUnpadded = convolution && convolution->window.padBefore == PerSpatialAxis{} &&
                             convolution->window.padAfter == PerSpatialAxis{};
-    if (!isPlainMatrix && !isUnpadded)
+    if ((!isPlainMatrix && !isUnpadded) || graph.Shape(weights).GetNumElements() > MaxWeighed)
         return std::nullopt;
     // One row, or one window, of nothing but the terms.
     SliceDescriptor window = {graph.Shape(weights), {}, {}};

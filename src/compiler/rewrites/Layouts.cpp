@@ -4,7 +4,7 @@
 // gives, read in some order. A root costs one transpose for each order that it is read in, but the one that it is
 // stored in. A backward pass tells each root what its readers wish for, and how much that would save further on. A
 // forward pass then gives each layer the layout that is cheapest for its operands and for those wishes. That is greedy,
-// so a connected region of movable layers keeps the model's layouts if the new ones turn out dearer.
+// so a second plan goes beside it that can lose nothing, and each connected region of movable layers takes the cheaper.
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 
@@ -23,11 +23,20 @@ using Cost = std::uint64_t;
 constexpr Cost Overhead = 1024;
 /// Keeps the search linear: how many orders a root remembers, and how many operands propose a layout.
 constexpr std::size_t MaxChoices = 6;
+/// Fewer neighbouring elements than this fill no vector.
+constexpr std::uint64_t ThinRun = 4;
 
 struct View
 {
     ValueId root;
     Order order = {};
+    bool isSole = true; ///< Nothing else reads the root, or a view on the way.
+};
+
+enum Plan : std::uint8_t
+{
+    Greedy,
+    Cautious,
 };
 
 struct Wish
@@ -60,16 +69,15 @@ struct Ledger
 struct Root
 {
     std::vector<Wish> wishes;
-    Ledger before; ///< With the model's layouts.
-    Ledger after;
-    ValueId region; ///< A link of a union-find.
+    std::array<Ledger, 2> ledgers; ///< For each plan.
+    ValueId region;                ///< A link of a union-find.
 };
 
 struct Step
 {
     const Node* node;
     std::optional<Movable> movable;
-    Layout layout = Layout();
+    std::array<Layout, 2> layouts = {Layout(), Layout()}; ///< For each plan.
 
     /// The inputs that it reads as the model has them.
     Span<ValueId> FixedInputs() const
@@ -77,6 +85,12 @@ struct Step
         const std::size_t moved = movable ? movable->Operands().size() : 0;
         return {node->inputs.data() + moved, node->inputs.size() - moved};
     }
+};
+
+struct Move
+{
+    Movable layer;
+    Layout layout;
 };
 
 unsigned CountLongAxes(const TensorShape& shape)
@@ -97,7 +111,7 @@ public:
     }
 
     /// The layers whose layout is to change.
-    std::unordered_map<const Node*, const Step*> Plan()
+    std::unordered_map<const Node*, Move> FindMoves()
     {
         for (const Step& step : m_Steps)
             std::ranges::for_each(step.FixedInputs(), [&](ValueId input) { Demand(input); });
@@ -105,23 +119,34 @@ public:
         for (auto step = m_Steps.rbegin(); step != m_Steps.rend(); ++step)
             PassWishesBack(*step);
 
-        for (Step& step : m_Steps)
+        for (const Plan plan : {Greedy, Cautious})
         {
-            if (step.movable)
-                Settle(step, ChooseLayout(step));
-            std::ranges::for_each(step.FixedInputs(), [&](ValueId input) { Charge(input, Order()); });
+            const auto charge = [&](ValueId value) { Charge(plan, value, Order()); };
+            for (Step& step : m_Steps)
+            {
+                if (step.movable)
+                    Settle(plan, step, plan == Greedy ? ChooseGreedily(step) : ChooseCautiously(step));
+                std::ranges::for_each(step.FixedInputs(), charge);
+            }
+            std::ranges::for_each(m_Graph.Outputs(), charge);
         }
-        std::ranges::for_each(m_Graph.Outputs(), [&](ValueId output) { Charge(output, Order()); });
 
-        std::unordered_map<ValueId, double> savings;
+        std::unordered_map<ValueId, std::array<Cost, 2>> totals;
         for (const auto& [value, root] : m_Roots)
-            savings[RegionOf(value)] += static_cast<double>(root.before.total) - static_cast<double>(root.after.total);
-        std::unordered_map<const Node*, const Step*> moves;
+        {
+            for (const Plan plan : {Greedy, Cautious})
+                totals[RegionOf(value)][plan] += root.ledgers[plan].total;
+        }
+        std::unordered_map<const Node*, Move> moves;
         for (const Step& step : m_Steps)
         {
+            if (!step.movable)
+                continue;
             const ValueId output = step.node->outputs[0];
-            if (step.movable && step.layout != Layout(m_Graph.Rank(output)) && savings[RegionOf(output)] >= 0)
-                moves[step.node] = &step;
+            const std::array<Cost, 2>& costs = totals[RegionOf(output)];
+            const Layout& layout = step.layouts[costs[Greedy] <= costs[Cautious] ? Greedy : Cautious];
+            if (layout != Layout(m_Graph.Rank(output)))
+                moves.emplace(step.node, Move{*step.movable, layout});
         }
         return moves;
     }
@@ -133,7 +158,7 @@ private:
         return view == m_Views.end() ? View{value} : view->second;
     }
 
-    Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, Root{{}, {}, {}, value}).first->second; }
+    Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, Root{{}, {}, value}).first->second; }
     Cost CostOf(ValueId value) const { return m_Graph.Info(value).GetNumBytes() + Overhead; }
     /// A constant takes any layout for nothing.
     bool IsFree(ValueId value) const { return m_Graph.GetConstant(value) != nullptr; }
@@ -153,7 +178,7 @@ private:
         const View source = ViewOf(node.inputs[0]);
         const auto order = source.order.Then(transpose ? Order(m_Graph.Shape(node.inputs[0]), *transpose) : Order());
         if (order)
-            m_Views[node.outputs[0]] = {source.root, *order};
+            m_Views[node.outputs[0]] = {source.root, *order, source.isSole && m_Graph.CountReads(node.inputs[0]) == 1};
         return order.has_value();
     }
 
@@ -198,10 +223,33 @@ private:
         }
     }
 
+    /// A part that has only a few elements of each row, such as one colour of an image, is as slow as a transpose.
+    Cost PriceThinParts(const Node& node, const Layout& layout) const
+    {
+        const bool joins = node.Kind() == LayerKind::Concat;
+        if (!joins && node.Kind() != LayerKind::Slice)
+            return 0;
+        const TensorShape whole = layout.ShapeOf(m_Graph.Shape(joins ? node.outputs[0] : node.inputs[0]));
+        Cost total = 0;
+        for (const ValueId part : joins ? node.inputs : node.outputs)
+        {
+            const TensorShape shape = layout.ShapeOf(m_Graph.Shape(part));
+            std::uint64_t run = 1;
+            for (unsigned place = layout.Rank(); place-- > 0;)
+            {
+                run *= shape[place];
+                if (shape[place] != whole[place])
+                    break;
+            }
+            total += run < ThinRun ? m_Graph.Info(part).GetNumBytes() : 0;
+        }
+        return total;
+    }
+
     /// Empty if an operand cannot be had in that layout by one transpose.
     std::optional<Cost> Price(const Step& step, const Layout& layout)
     {
-        Cost total = 0;
+        Cost total = PriceThinParts(*step.node, layout);
         for (const ValueId operand : step.movable->Operands())
         {
             if (IsFree(operand))
@@ -212,7 +260,7 @@ private:
                 return std::nullopt;
             const Root& root = RootAt(view.root);
             const Cost each = CostOf(operand);
-            const Cost price = root.after.Price(*order, each);
+            const Cost price = root.ledgers[Greedy].Price(*order, each);
             // Where it is all the same, a transpose goes late, so as not to part a layer from its activation. That of
             // an input goes early, so as not to part a convolution from the pad or the scale before it.
             const Cost enough = m_Graph.Producer(view.root) ? each + 1 : each;
@@ -226,7 +274,34 @@ private:
         return total;
     }
 
-    Layout ChooseLayout(const Step& step)
+    /// The nearest layout to the one that the operand is stored in.
+    std::optional<Layout> FollowOperand(Plan plan, const Step& step, ValueId operand)
+    {
+        const View view = ViewOf(operand);
+        const std::optional<Order> order = view.order.Inverse().Then(RootAt(view.root).ledgers[plan].stored);
+        return order ? step.movable->FindLayout(m_Graph.Shape(operand), *order) : std::nullopt;
+    }
+
+    /// The model's layouts, but that a transpose passes a layer which is all that reads it, and gives no more bytes.
+    Layout ChooseCautiously(const Step& step)
+    {
+        const ValueId output = step.node->outputs[0];
+        const Layout original(m_Graph.Rank(output));
+        const Span<ValueId> operands = step.movable->Operands();
+        const auto varies = [&](ValueId operand) { return !IsFree(operand); };
+        if (std::ranges::count_if(operands, varies) != 1)
+            return original;
+        const ValueId operand = *std::ranges::find_if(operands, varies);
+        const View view = ViewOf(operand);
+        if (!view.isSole || m_Graph.CountReads(operand) != 1 || CostOf(output) > CostOf(operand))
+            return original;
+        const Layout layout = FollowOperand(Cautious, step, operand).value_or(original);
+        const bool isStored =
+            view.order.Then(layout.OrderOf(m_Graph.Shape(operand))) == RootAt(view.root).ledgers[Cautious].stored;
+        return isStored ? layout : original;
+    }
+
+    Layout ChooseGreedily(const Step& step)
     {
         const ValueId output = step.node->outputs[0];
         const Layout original(m_Graph.Rank(output));
@@ -237,11 +312,8 @@ private:
         };
         for (const ValueId operand : step.movable->Operands())
         {
-            if (IsFree(operand) || choices.size() == MaxChoices)
-                continue;
-            const View view = ViewOf(operand);
-            if (const std::optional<Order> order = view.order.Inverse().Then(RootAt(view.root).after.stored))
-                propose(step.movable->FindLayout(m_Graph.Shape(operand), *order));
+            if (!IsFree(operand) && choices.size() < MaxChoices)
+                propose(FollowOperand(Greedy, step, operand));
         }
         for (const Wish& wish : RootAt(output).wishes)
             propose(step.movable->FindLayout(m_Graph.Shape(output), wish.order));
@@ -260,24 +332,20 @@ private:
         return *best;
     }
 
-    void Charge(ValueId value, const Order& order)
+    void Charge(Plan plan, ValueId value, const Order& order)
     {
-        if (IsFree(value))
-            return;
-        const View view = ViewOf(value);
-        Root& root = RootAt(view.root);
-        root.before.Charge(view.order, CostOf(value));
-        root.after.Charge(*view.order.Then(order), CostOf(value));
+        if (const View view = ViewOf(value); !IsFree(value))
+            RootAt(view.root).ledgers[plan].Charge(*view.order.Then(order), CostOf(value));
     }
 
-    void Settle(Step& step, const Layout& layout)
+    void Settle(Plan plan, Step& step, const Layout& layout)
     {
         const ValueId output = step.node->outputs[0];
-        step.layout = layout;
-        RootAt(output).after.stored = layout.OrderOf(m_Graph.Shape(output));
+        step.layouts[plan] = layout;
+        RootAt(output).ledgers[plan].stored = layout.OrderOf(m_Graph.Shape(output));
         for (const ValueId operand : step.movable->Operands())
         {
-            Charge(operand, layout.OrderOf(m_Graph.Shape(operand)));
+            Charge(plan, operand, layout.OrderOf(m_Graph.Shape(operand)));
             if (!IsFree(operand))
                 RootAt(RegionOf(output)).region = RegionOf(ViewOf(operand).root);
         }
@@ -295,12 +363,11 @@ void ChooseLayouts(Rewriter& graph)
 {
     const std::vector<const Node*> nodes = graph.Nodes();
     const bool transposes = std::ranges::find(nodes, LayerKind::Transpose, &Node::Kind) != nodes.end();
-    Planner planner(graph, transposes ? nodes : Span<const Node*>());
-    const auto moves = planner.Plan();
+    const auto moves = transposes ? Planner(graph, nodes).FindMoves() : std::unordered_map<const Node*, Move>();
     // Each layer that moves gets transposes of its own, which the rules then merge with their neighbours.
     graph.Sweep({SimplifyingRules(), RearrangingRules()}, [&](const Node& node) {
         const auto move = moves.find(&node);
-        return move == moves.end() ? Patch() : move->second->movable->Move(graph, move->second->layout);
+        return move == moves.end() ? Patch() : move->second.layer.Move(graph, move->second.layout);
     });
 }
 
