@@ -19,6 +19,12 @@ Build Join(unsigned axis)
     };
 }
 
+/// An elementwise reader would change places with the reshape.
+ValueId ReshapeAndSum(Net& net, ValueId x, const TensorShape& shape)
+{
+    return net.Layer(ReduceDescriptor{ReduceFunction::Sum, {true}}, {net.Reshape(x, shape)});
+}
+
 /// "view" is made from a value that lies in the arena, and is read by a further layer.
 Build Through(const std::function<ValueId(Net&, ValueId)>& layer)
 {
@@ -67,9 +73,9 @@ TEST(Views, NestAndServeOtherReadersAndReachTheCallersBuffers)
 TEST(Views, AReshapeIsAViewUnlessItStepsOverGaps)
 {
     const auto reshapeSlice = [](const TensorShape& shape) {
-        return Through([shape](Net& net, ValueId x) { return net.Reshape(net.Narrow(x, 3, 0, 4), shape); });
+        return Through([shape](Net& net, ValueId x) { return ReshapeAndSum(net, net.Narrow(x, 3, 0, 4), shape); });
     };
-    EXPECT_EQ(CopiesOf(Through([](Net& net, ValueId x) { return net.Reshape(x, {256}); })), "");
+    EXPECT_EQ(CopiesOf(Through([](Net& net, ValueId x) { return ReshapeAndSum(net, x, {256}); })), "");
     EXPECT_EQ(CopiesOf(reshapeSlice({32, 2, 2})), "");
     EXPECT_CONTAINS(CopiesOf(reshapeSlice({128})), "a reshape of 'view', but the tensor has gaps");
 }
@@ -98,7 +104,7 @@ TEST(Views, OnlyThePartsThatCannotBePlacedAreCopied)
 
 TEST(Views, EachObstacleInABackendIsRecorded)
 {
-    const Build flatten = Through([](Net& net, ValueId x) { return net.Reshape(x, {256}); });
+    const Build flatten = Through([](Net& net, ValueId x) { return ReshapeAndSum(net, x, {256}); });
     const Build cut = Through([](Net& net, ValueId x) { return net.Narrow(x, 3, 0, 4); });
     EXPECT_CONTAINS(CopiesOf(Join(3), OnCpuRef()), "layer 'left' (Unary) cannot write it with gaps");
     EXPECT_CONTAINS(CopiesOf(cut, OnCpuRef()), "cannot read it with gaps");
@@ -187,8 +193,9 @@ TEST_F(TwentyThousandLayers, InOneConcat)
 {
     const auto build = [](Net& net, const Values& in) {
         Values parts(Count);
+        float bound = 0; // Equal layers would be merged.
         for (ValueId& part : parts)
-            part = net.Neg(in[0]);
+            part = net.Layer(UnaryDescriptor{UnaryFunction::Clamp, 0, ++bound}, {in[0]});
         return Values{net.Concat(parts, 1)};
     };
     EXPECT_EQ(Run(build).copies.size(), 0U);
