@@ -197,9 +197,9 @@ TEST_P(Differential, Pooling)
 TEST_P(Differential, Resize)
 {
     Check(30, [](Random& random) {
-        const TensorShape image = random.Shape(random.OneIn(4) ? 3 : 4);
+        const TensorShape image = random.Shape(4);
         ResizeDescriptor layer = {static_cast<ResizeMethod>(random.Between(0, 1))};
-        for (unsigned axis = 0; axis + 2 < image.GetNumDimensions(); ++axis)
+        for (unsigned axis = 0; axis < 2; ++axis)
         {
             layer.size[axis] = random.Between(1, 11);
             layer.scale[axis] = static_cast<float>(image[axis + 1]) / static_cast<float>(layer.size[axis]);

@@ -134,6 +134,7 @@ Span<Rule> DequantizingRules();
 Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();
+Span<Rule> LiftingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);

@@ -16,6 +16,8 @@ void Rewrite(Graph& graph, ConstantFolder folder)
     rewriter.Sweep({SimplifyingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
     // Last, since a factor that has gone into the weights can no longer be recognised, nor the weights be integers.
     rewriter.Sweep({SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules()});
+    // After the folds, which its reshapes would keep from their products.
+    rewriter.Sweep({LiftingRules()});
     graph = std::move(rewriter).Finish();
     graph.Check();
 }

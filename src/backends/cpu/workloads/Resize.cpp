@@ -33,9 +33,8 @@ private:
     {
         m_In = Image(m_InputShape, InputStrides(0, FloatSize));
         m_Out = Image(m_OutputShape, OutputStrides(FloatSize));
-        const bool isLine = m_InputShape.GetNumDimensions() == 3;
-        m_RowTaps = isLine ? std::vector<ResizeTap>(1) : FindTaps(0, m_In.rowStride);
-        m_ColumnTaps = FindTaps(isLine ? 0 : 1, m_In.pixelStride);
+        m_RowTaps = FindTaps(0, m_In.rowStride);
+        m_ColumnTaps = FindTaps(1, m_In.pixelStride);
     }
 
     void Run() const override
@@ -71,8 +70,8 @@ private:
 
 Offer OfferResize(const Chain& chain)
 {
-    if (chain.InputShape(0).GetNumDimensions() > 4)
-        return {.refusal = "it resizes in one or two dimensions only"};
+    if (chain.InputShape(0).GetNumDimensions() != 4)
+        return {.refusal = "it resizes in two dimensions only"};
     if (chain.head.As<ResizeDescriptor>()->method > ResizeMethod::Linear)
         return {.refusal = "it has no kernel for that method"};
     return OfferOf<ResizeWorkload>;
