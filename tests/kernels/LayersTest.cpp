@@ -197,9 +197,9 @@ TEST_P(Differential, Pooling)
 TEST_P(Differential, Resize)
 {
     Check(30, [](Random& random) {
-        const TensorShape image = random.Shape(random.OneIn(4) ? 3 : 4);
+        const TensorShape image = random.Shape(4);
         ResizeDescriptor layer = {static_cast<ResizeMethod>(random.Between(0, 1))};
-        for (unsigned axis = 0; axis + 2 < image.GetNumDimensions(); ++axis)
+        for (unsigned axis = 0; axis < 2; ++axis)
         {
             layer.size[axis] = random.Between(1, 11);
             layer.scale[axis] = static_cast<float>(image[axis + 1]) / static_cast<float>(layer.size[axis]);
@@ -346,6 +346,33 @@ TEST_P(Differential, Reduce)
         const bool sums = layer.function <= ReduceFunction::Mean;
         Case test = OneLayer({shape}, layer, !sums ? 0 : layer.function == ReduceFunction::Sum ? terms : 4);
         test.withSpecials = random.OneIn(3);
+        return test;
+    });
+}
+
+TEST_P(Differential, PlanesToPixels)
+{
+    Check(20, [](Random& random) {
+        return OneLayer({{random.Between(1, 2), random.Between(2, 6), random.Channels()}},
+                        TransposeDescriptor{{0, 2, 1}}, 0);
+    });
+}
+
+TEST_P(Differential, Transposes)
+{
+    Check(50, [](Random& random) {
+        const auto side = [&] { return random.OneIn(2) ? random.Between(2, 5) : random.Between(6, 150); };
+        const TensorShape shape = {random.Between(1, 2), side(), side(), random.OneIn(4) ? random.Between(2, 9) : 1};
+        const DataType type = random.OneIn(2) ? DataType::Float32 : DataType::Unsigned8;
+        const bool isBatched = random.OneIn(2);
+        Case test = {{shape}, [=](Net& net, const Values& in) {
+                         const ValueId source = net.Layer(ConvertDescriptor{type}, {in[0]});
+                         const ValueId turned =
+                             net.Layer(TransposeDescriptor{{isBatched ? 0U : 2U, isBatched ? 2U : 0U, 1, 3}}, {source});
+                         return Values{net.Layer(ConvertDescriptor{}, {turned})};
+                     }};
+        test.high = 255;
+        test.needsCpuRef = true;
         return test;
     });
 }
