@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <deque>
 #include <limits>
 
@@ -125,6 +126,72 @@ void ExpectClose(const Floats& got, const Floats& expected, double roundings)
     }
 }
 
+using Tensors = std::vector<OwnedTensor>;
+
+void ExpectSameBytes(const void* got, const ConstTensor& expected)
+{
+    const auto* begin = static_cast<const std::uint8_t*>(expected.GetMemoryArea());
+    const auto* end = begin + expected.GetNumBytes();
+    const auto [wanted, found] = std::mismatch(begin, end, static_cast<const std::uint8_t*>(got));
+    ASSERT_TRUE(wanted == end) << "byte " << wanted - begin << " of " << ToString(expected.GetShape()) << " is "
+                               << +*found << ", not " << +*wanted;
+}
+
+void ExpectSameWithGaps(Engine engine, const Tensors& values, const Tensors& expected, Random& random)
+{
+    std::deque<CallerBuffer> buffers;
+    const auto add = [&](const OwnedTensor& like) -> CallerBuffer& {
+        const unsigned size = GetDataTypeSize(like.GetDataType());
+        const unsigned axis = random.Between(0, std::max(like.GetNumDimensions(), 2U) - 2);
+        const unsigned gap = random.OneIn(4) ? 0 : size * random.Between(1, 9);
+        return buffers.emplace_back(like.GetShape(), Arrangement{size * random.Between(0, 15), 0, gap, axis},
+                                    like.GetInfo());
+    };
+    std::vector<Tensor> outputs;
+    for (const OwnedTensor& output : expected)
+        outputs.push_back(add(output).Get());
+    std::vector<ConstTensor> inputs;
+    for (const OwnedTensor& value : values)
+    {
+        add(value).CopyFrom(value.GetMemoryArea());
+        inputs.emplace_back(buffers.back().Get());
+    }
+    engine.Run(inputs, outputs);
+    EXPECT_TRUE(std::ranges::all_of(buffers, &CallerBuffer::AreGuardsIntact));
+    for (std::size_t k = 0; k < expected.size(); ++k)
+    {
+        const OwnedTensor got(expected[k].GetInfo());
+        buffers[k].CopyTo(got.GetMemoryArea());
+        ExpectSameBytes(got.GetMemoryArea(), expected[k]);
+    }
+}
+
+void ExpectSameFenced(Engine engine, const Tensors& values, const Tensors& expected, Random& random)
+{
+    std::deque<FencedMemory> memory;
+    const auto add = [&](const OwnedTensor& like) {
+        return Tensor(like.GetInfo(), memory.emplace_back(like.GetNumBytes(), !random.OneIn(3)).Get());
+    };
+    std::vector<Tensor> outputs;
+    for (const OwnedTensor& output : expected)
+        outputs.push_back(add(output));
+    std::vector<ConstTensor> inputs;
+    for (const OwnedTensor& value : values)
+    {
+        inputs.emplace_back(add(value));
+        std::memcpy(memory.back().Get(), value.GetMemoryArea(), value.GetNumBytes());
+    }
+    engine.Run(inputs, outputs);
+    for (std::size_t k = 0; k < expected.size(); ++k)
+        ExpectSameBytes(outputs[k].GetMemoryArea(), expected[k]);
+}
+
+unsigned FirstSeed()
+{
+    const char* moved = std::getenv("ULNA_TEST_SEED");
+    return moved ? static_cast<unsigned>(std::stoul(moved)) : 0;
+}
+
 } // namespace
 
 std::vector<Subject> Subjects()
@@ -160,10 +227,42 @@ TensorShape Random::Shape(unsigned rank)
     return shape;
 }
 
+TensorInfo Random::Quantized(const TensorShape& shape, DataType type, float range)
+{
+    const float steps = type == DataType::QSymmS16 ? 65536 : 256;
+    const float spread = OneIn(2) ? static_cast<float>(1U << Between(0, 2)) / 2 : Uniform(0.5F, 2);
+    const auto zero = static_cast<int>(OneIn(3) ? 255 * Between(0, 1) : Between(0, 255));
+    const int offset = type == DataType::QAsymmU8 ? zero : type == DataType::QAsymmS8 ? zero - 128 : 0;
+    return {shape, type, spread * range / steps, offset};
+}
+
+OwnedTensor Random::Fill(const TensorInfo& info)
+{
+    OwnedTensor tensor(info);
+    if (info.GetDataType() == DataType::Float32)
+    {
+        constexpr float infinity = std::numeric_limits<float>::infinity();
+        constexpr std::array specials = {std::numeric_limits<float>::quiet_NaN(), infinity, -infinity, 1e20F};
+        const bool withSpecials = OneIn(3);
+        std::generate_n(static_cast<float*>(tensor.GetMemoryArea()), info.GetNumElements(), [&] {
+            return withSpecials && OneIn(40) ? specials[Between(0, 3)] : static_cast<float>(Between(0, 640)) / 8 - 40;
+        });
+        return tensor;
+    }
+    const unsigned flip = info.GetDataType() == DataType::QAsymmU8 ? 0 : 0x80;
+    const unsigned style = Between(0, 7);
+    std::generate_n(static_cast<std::uint8_t*>(tensor.GetMemoryArea()), info.GetNumBytes(), [&] {
+        return static_cast<std::uint8_t>((style == 0   ? 255
+                                          : style == 1 ? 255 * Between(0, 1)
+                                                       : Between(0, 255)) ^
+                                         flip);
+    });
+    return tensor;
+}
+
 void Differential::Check(unsigned cases, const std::function<Case(Random&)>& make)
 {
-    const char* moved = std::getenv("ULNA_TEST_SEED");
-    const unsigned first = moved ? static_cast<unsigned>(std::stoul(moved)) : 0;
+    const unsigned first = FirstSeed();
     for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed)
     {
         Random random(seed);
@@ -180,6 +279,25 @@ void Differential::Check(unsigned cases, const std::function<Case(Random&)>& mak
         const Floats dense = RunFenced(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
         ExpectClose(dense, got, test.roundings);
         ExpectClose(RunFenced(MakeEngine(model, GetParam(), 3), test, inputs, shape, random), dense, 0);
+    }
+}
+
+void Differential::CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make)
+{
+    const unsigned first = FirstSeed();
+    for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed)
+    {
+        Random random(seed);
+        const ExactCase test = make(random);
+        SCOPED_TRACE("seed " + std::to_string(seed) + ", input " + ToString(test.inputs[0].GetShape()));
+        Tensors inputs;
+        for (const TensorInfo& info : test.inputs)
+            inputs.push_back(random.Fill(info));
+        const Model model = MakeTypedModel(test.inputs, test.build);
+        const Tensors expected = Engine(model, {.threads = 1, .backends = {Compute::CpuRef}})
+                                     .Run(std::vector<ConstTensor>(inputs.begin(), inputs.end()));
+        ExpectSameWithGaps(MakeEngine(model, GetParam(), 1), inputs, expected, random);
+        ExpectSameFenced(MakeEngine(model, GetParam(), 3), inputs, expected, random);
     }
 }
 

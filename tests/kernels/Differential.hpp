@@ -39,6 +39,15 @@ public:
     unsigned Channels() { return Between(1, OneIn(3) ? 8 : 80); }
     TensorShape Shape(unsigned rank);
 
+    /// int8 or uint8.
+    DataType ByteType() { return OneIn(2) ? DataType::QAsymmS8 : DataType::QAsymmU8; }
+    /// A quantized tensor whose numbers span about `range`. The scale is often a power of two, which makes exact ties
+    /// common, and the zero point often extreme.
+    TensorInfo Quantized(const TensorShape& shape, DataType type, float range = 4);
+    /// Any stored integers, at times only the extremes. Floats are eighths from -40 to 40, with a few NaNs and
+    /// infinities.
+    OwnedTensor Fill(const TensorInfo& info);
+
 private:
     std::mt19937 m_Engine;
 };
@@ -54,12 +63,21 @@ struct Case
     bool withSpecials = false; ///< Puts NaNs and infinities among the inputs.
 };
 
+/// A model with inputs and outputs of any type, which must give the same bytes as on CpuRef.
+struct ExactCase
+{
+    Infos inputs;
+    Build build;
+};
+
 class Differential : public testing::TestWithParam<Subject>
 {
 protected:
     /// Runs each case on buffers with gaps and guard bytes, then on dense ones that touch unmapped pages, where one
     /// thread and three must agree to the bit. ULNA_TEST_SEED moves the seeds, and a failure prints its own.
     static void Check(unsigned cases, const std::function<Case(Random&)>& make);
+    /// The same, with inputs from Random::Fill().
+    static void CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make);
 };
 
 } // namespace ulna::test

@@ -19,11 +19,12 @@ unsigned char* BytesOf(const Tensor& tensor) { return static_cast<unsigned char*
 
 } // namespace
 
-CallerBuffer::CallerBuffer(const TensorShape& shape, const Arrangement& arrangement)
-    : m_Info(F32(shape)), m_NeedsLayout(arrangement.gap + arrangement.offset > 0),
+CallerBuffer::CallerBuffer(const TensorShape& shape, const Arrangement& arrangement, TensorInfo like)
+    : m_Info(std::move(like)), m_NeedsLayout(arrangement.gap + arrangement.offset > 0),
       m_Start(GuardBytes + arrangement.shift), m_First(m_Start + arrangement.offset)
 {
-    std::int64_t stride = sizeof(float);
+    m_Info.SetShape(shape);
+    std::int64_t stride = GetDataTypeSize(m_Info.GetDataType());
     for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
     {
         m_Strides[axis] = stride + (axis == arrangement.gapAxis ? arrangement.gap : 0);
@@ -42,15 +43,20 @@ Tensor CallerBuffer::Get() const
     return tensor;
 }
 
-void CallerBuffer::Write(const Floats& elements)
+void CallerBuffer::CopyFrom(const void* elements)
 {
-    CopyStrided(m_Info, BytesOf(m_Memory) + m_First, m_Strides, elements.data(), DenseStrides(m_Info));
+    CopyStrided(m_Info, BytesOf(m_Memory) + m_First, m_Strides, elements, DenseStrides(m_Info));
+}
+
+void CallerBuffer::CopyTo(void* elements) const
+{
+    CopyStrided(m_Info, elements, DenseStrides(m_Info), BytesOf(m_Memory) + m_First, m_Strides);
 }
 
 Floats CallerBuffer::Read() const
 {
     Floats elements(m_Info.GetNumElements());
-    CopyStrided(m_Info, elements.data(), DenseStrides(m_Info), BytesOf(m_Memory) + m_First, m_Strides);
+    CopyTo(elements.data());
     return elements;
 }
 

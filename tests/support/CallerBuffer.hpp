@@ -15,16 +15,20 @@ struct Arrangement
     unsigned gapAxis = 1; ///< In an image, axis 1 has the row pitch.
 };
 
-/// A float32 tensor as a program might hold it, with guard bytes around and between its elements.
+/// A tensor as a program might hold it, with guard bytes around and between its elements.
 class CallerBuffer
 {
 public:
-    explicit CallerBuffer(const TensorShape& shape, const Arrangement& arrangement = {});
+    /// It has the type and quantization of `like`.
+    explicit CallerBuffer(const TensorShape& shape, const Arrangement& arrangement = {}, TensorInfo like = F32({}));
 
     /// Valid while this object stays where it is.
     Tensor Get() const;
-    void Write(const Floats& elements);
+    void Write(const Floats& elements) { CopyFrom(elements.data()); }
     Floats Read() const;
+    /// For any type. The elements there are dense.
+    void CopyFrom(const void* elements);
+    void CopyTo(void* elements) const;
     bool AreGuardsIntact() const;
 
 private:

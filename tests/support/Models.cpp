@@ -13,12 +13,30 @@ namespace ulna::test
 namespace
 {
 
+Infos AsFloats(const Shapes& shapes)
+{
+    Infos infos(shapes.size());
+    std::ranges::transform(shapes, infos.begin(), F32);
+    return infos;
+}
+
+Graph MakeTypedGraph(const Infos& inputs, const Build& build)
+{
+    GraphBuilder builder(reference::Evaluate);
+    Values values;
+    for (const TensorInfo& info : inputs)
+        values.push_back(builder.AddInput(info, "in" + std::to_string(values.size())));
+    Net net(builder);
+    const Values outputs = build(net, values);
+    return std::move(builder).Finish(outputs);
+}
+
 class LambdaFrontEnd final : public FrontEnd
 {
 public:
-    LambdaFrontEnd(const Shapes& inputs, Build itsBuild) : build(std::move(itsBuild))
+    LambdaFrontEnd(const Infos& inputs, Build itsBuild) : build(std::move(itsBuild))
     {
-        const Graph graph = MakeGraph(inputs, build);
+        const Graph graph = MakeTypedGraph(inputs, build);
         const auto describe = [&](const Values& values) {
             std::vector<TensorSpec> specs;
             for (const ValueId value : values)
@@ -61,11 +79,11 @@ Net& Net::As(std::string name)
     return *this;
 }
 
-ValueId Net::Layer(const Operation& operation, const Values& inputs)
+ValueId Net::Layer(const Operation& operation, const Values& inputs, Span<TensorInfo> like)
 {
     const std::string name = m_NextName.empty() ? "n" + std::to_string(m_Count++) : std::exchange(m_NextName, {});
     builder.SetOrigin(std::make_shared<Origin>(Origin{name, GetLayerKindName(operation.GetKind())}));
-    const ValueId output = builder.Add(operation, inputs);
+    const ValueId output = builder.Add(operation, inputs, like);
     builder.Name(output, name);
     return output;
 }
@@ -103,18 +121,11 @@ ValueId Net::Convolve(ValueId x, unsigned channels, unsigned kernel, unsigned se
                  {x, Constant({channels, kernel, kernel, builder.Shape(x)[3]}, seed), Constant({channels}, seed + 1)});
 }
 
-Graph MakeGraph(const Shapes& inputs, const Build& build)
-{
-    GraphBuilder builder(reference::Evaluate);
-    Values values;
-    for (const TensorShape& shape : inputs)
-        values.push_back(builder.AddInput(F32(shape), "in" + std::to_string(values.size())));
-    Net net(builder);
-    const Values outputs = build(net, values);
-    return std::move(builder).Finish(outputs);
-}
+Graph MakeGraph(const Shapes& inputs, const Build& build) { return MakeTypedGraph(AsFloats(inputs), build); }
 
-Model MakeModel(const Shapes& inputs, const Build& build)
+Model MakeModel(const Shapes& inputs, const Build& build) { return MakeTypedModel(AsFloats(inputs), build); }
+
+Model MakeTypedModel(const Infos& inputs, const Build& build)
 {
     return Model(std::make_shared<ModelState>(ModelState{"test", std::make_unique<LambdaFrontEnd>(inputs, build)}));
 }

@@ -13,6 +13,7 @@ namespace ulna::test
 using Floats = std::vector<float>;
 using Values = std::vector<ValueId>;
 using Shapes = std::vector<TensorShape>;
+using Infos = std::vector<TensorInfo>;
 
 TensorInfo F32(const TensorShape& shape);
 /// From -range to range. Their sums and products are exact in any order, so results need no tolerance.
@@ -26,7 +27,8 @@ public:
     explicit Net(GraphBuilder& itsBuilder) : builder(itsBuilder) {}
 
     Net& As(std::string name);
-    ValueId Layer(const Operation& operation, const Values& inputs);
+    /// A quantized output takes its type and quantization from `like`.
+    ValueId Layer(const Operation& operation, const Values& inputs, Span<TensorInfo> like = {});
 
     ValueId Constant(const TensorShape& shape, unsigned seed = 0);
     ValueId Neg(ValueId x) { return Layer(UnaryDescriptor{UnaryFunction::Neg}, {x}); }
@@ -52,6 +54,8 @@ using Build = std::function<Values(Net& net, const Values& inputs)>;
 /// The inputs are float32, and are named "in0", "in1" and so on.
 Graph MakeGraph(const Shapes& inputs, const Build& build);
 Model MakeModel(const Shapes& inputs, const Build& build);
+/// The same, with inputs of any type.
+Model MakeTypedModel(const Infos& inputs, const Build& build);
 
 /// Evaluates each node in turn into memory of its own, with no compiler and no runtime.
 std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inputs);
