@@ -1,9 +1,11 @@
 #include "tensor/Platform.hpp"
 
+#include "tensor/CpuQuota.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <climits>
 #include <cstdlib>
 #include <new>
@@ -32,6 +34,47 @@ constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
 [[noreturn]] void ThrowSystemError(int code)
 {
     Throw<FileNotFoundException>("cannot open it: {}", std::generic_category().message(code));
+}
+
+/// Empty if it cannot be read. The kernel's own files have no size, and cannot be mapped.
+std::string ReadText(const std::string& path)
+{
+    std::string text;
+    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return text;
+    std::array<char, 1024> piece = {};
+    for (ssize_t count = 0; (count = read(file, piece.data(), piece.size())) > 0;)
+        text.append(piece.data(), static_cast<std::size_t>(count));
+    close(file);
+    return text;
+}
+
+/// Removes the text up to the first separator, and that too, and returns the former.
+std::string_view TakeField(std::string_view& text, char separator)
+{
+    const std::string_view field = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
+    return field;
+}
+
+/// Of one group. Having none is spelled "max" or "-1".
+unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
+{
+    const std::string text =
+        isVersion2 ? ReadText(folder + "/cpu.max")
+                   : ReadText(folder + "/cpu.cfs_quota_us") + ' ' + ReadText(folder + "/cpu.cfs_period_us");
+    std::string_view rest = text;
+    const auto takeNumber = [&rest] {
+        const std::string_view field = TakeField(rest, ' ');
+        std::uint64_t number = 0;
+        std::from_chars(field.data(), field.data() + field.size(), number);
+        return number;
+    };
+    const std::uint64_t quota = takeNumber();
+    const std::uint64_t period = takeNumber();
+    return quota == 0 || period == 0 ? NoCpuQuota
+                                     : static_cast<unsigned>(std::clamp<std::uint64_t>(quota / period, 1, NoCpuQuota));
 }
 
 /// Found as the library loads: the loader's path may be relative, and the program may change its directory later.
@@ -139,10 +182,34 @@ std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite)
 
 void Unmap(void* memory, std::uint64_t bytes) { munmap(memory, bytes); }
 
+unsigned FindCpuQuota(const std::string& root)
+{
+    unsigned least = NoCpuQuota;
+    const std::string groups = ReadText(root + "/proc/self/cgroup");
+    for (std::string_view lines = groups; !lines.empty();)
+    {
+        // A line is "number:controllers:path". Version 2 names no controllers.
+        std::string_view path = TakeField(lines, '\n');
+        TakeField(path, ':');
+        const std::string_view controllers = TakeField(path, ':');
+        if (!controllers.empty() && Format(",{},", controllers).find(",cpu,") == std::string::npos)
+            continue;
+        // A container may see the host's path, but have its own group at the mount point, where this walk ends.
+        for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('/'))
+        {
+            path = path.substr(0, end);
+            least = std::min(
+                least, ReadCpuQuota(Format("{}/sys/fs/cgroup/{}{}", root, controllers, path), controllers.empty()));
+        }
+    }
+    return least;
+}
+
 unsigned CountCpus()
 {
     cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<unsigned>(CPU_COUNT(&cpus)) : 1;
+    const int allowed = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+    return std::min(static_cast<unsigned>(allowed), FindCpuQuota());
 }
 
 void* OpenLibrary(const std::string& path, std::string& error)
