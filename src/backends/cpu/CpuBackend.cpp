@@ -3,6 +3,7 @@
 #include "backends/common/HostBackend.hpp"
 #include "backends/cpu/Levels.hpp"
 #include "backends/cpu/workloads/Bands.hpp"
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Winograd.hpp"
 #include "tensor/Format.hpp"
 
@@ -66,6 +67,17 @@ Offer FindOffer(const Chain& chain)
     }
 }
 
+Offer OfferLayer(const Layer& layer)
+{
+    if (layer.GetKind() == LayerKind::PreCompiled)
+        return {.refusal = "it compiles no layers"};
+    const Chain chain(layer);
+    Offer offer = OfferQuantizedLayer(chain);
+    if (!offer.make)
+        offer = FindOffer(chain);
+    return offer.make ? offer : OfferReference(layer, offer);
+}
+
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
 {
 public:
@@ -77,6 +89,8 @@ public:
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
+        if (OfferLayer(layer).needsDenseTensors)
+            return false;
         if (MovesBytes(layer.GetKind()) || layer.GetKind() == LayerKind::Gather)
             return true;
         if (layer.GetKind() == LayerKind::Scatter || (layer.GetKind() == LayerKind::Attention && slot > 2))
@@ -85,9 +99,10 @@ public:
             return side == PortSide::Input;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;
-        return (info.GetShape()[last] == 1 || strides[last] == FloatSize) &&
+        const Size size = GetDataTypeSize(info.GetDataType());
+        return (info.GetShape()[last] == 1 || strides[last] == size) &&
                std::ranges::all_of(BroadcastStrides(info.GetShape(), strides),
-                                   [](Size s) { return s % FloatSize == 0; });
+                                   [size](Size s) { return s % size == 0; });
     }
 
     bool SupportsInPlace(const Layer& layer, unsigned slot) const override
@@ -107,8 +122,7 @@ public:
 protected:
     Selection Select(const Layer& layer) const override
     {
-        const Offer offer = layer.GetKind() == LayerKind::PreCompiled ? Offer{.refusal = "it compiles no layers"}
-                                                                      : FindOffer(Chain(layer));
+        const Offer offer = OfferLayer(layer);
         if (!offer.make)
             return Selection::Refuse(offer.refusal);
         const auto make = [this, &layer, offer](const QueueDescriptor& queue, const WorkloadInfo& info) {

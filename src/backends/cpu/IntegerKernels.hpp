@@ -59,14 +59,102 @@ struct ByteArithmetic
     ByteResult result;
 };
 
+/// Rows of floats that become bytes, as round(x / scale). NaN becomes 0 steps.
+struct QuantizeRows
+{
+    Size rows;
+    Size length;
+    Byte* output;
+    Size outputStride;
+    const float* input;
+    Size inputStride; ///< In floats.
+    float scale;
+    ByteResult result;
+};
+
+/// Rows of bytes that become floats, as steps * scale.
+struct DequantizeRows
+{
+    Size rows;
+    Size length;
+    float* output;
+    Size outputStride; ///< In floats.
+    const Byte* input;
+    Size inputStride;
+    float scale;
+    ByteCoding coding;
+};
+
+/// Evenly spaced grids of pixels, each of which is reduced to one pixel, channel by channel. The result is
+/// round(steps * factor), of the sum or of the maximum.
+struct ByteGrids
+{
+    const Byte* input;
+    Size rows;
+    Size rowStride;
+    Size columns;
+    Size columnStride;
+    Size channels;
+    Byte* output;
+    Size count;
+    Size inputStep; ///< From one grid to the next.
+    Size outputStep;
+    float factor;
+    ByteCoding coding = {};
+    ByteResult result = {};
+};
+/// Sums of that many bytes are exact in float32.
+constexpr Size MaxGridPixels = 1 << 16;
+
+/// Finds where each of some evenly spaced, contiguous lines first has its largest `stored ^ flip`.
+struct BytePeaks
+{
+    const Byte* input;
+    Size length; ///< Below 2^31.
+    Size lines;
+    Size lineStride;
+    Byte flip;
+    int* indices;
+};
+
+/// The product of a dense matrix and a vector, whose sums must fit.
+struct ByteMatrixVector
+{
+    const signed char* matrix;
+    Size rows;
+    Size depth;
+    const short* vector;
+    int* sums;
+};
+
 /// All the integer kernels of one level.
 struct IntegerKernels
 {
     ProductKernels products;
 
     void (*lookUp)(const ByteRows&, const ByteTable&);
+    void (*clamp)(const ByteRows&, const ByteResult&); ///< It has no use for the offset.
     void (*add)(const ByteRows&, const ByteArithmetic&);
     void (*multiply)(const ByteRows&, const ByteArithmetic&);
+
+    void (*quantize)(const QuantizeRows&);
+    void (*dequantize)(const DequantizeRows&);
+    /// Widens the bounds to hold all but the NaNs.
+    void (*extendRange)(const float* row, Size length, float& low, float& high);
+
+    /// A row of a linear resize, from the `top` alone, as low + weight * (high - low). Pixels are read and written in
+    /// whole vectors, from the left, so both rows need ResizeSlack floats after them.
+    void (*blendColumns)(const ResizeRow&);
+    /// Stores round(x + weight * (y - x)), where y lies as x does in the input. It has no use for the scale.
+    void (*blendRows)(const QuantizeRows&, const float* y, float weight);
+
+    void (*sumGrids)(const ByteGrids&);                           ///< Of at most MaxGridPixels each.
+    void (*maxGrids)(const ByteGrids&);                           ///< Of at least one pixel each.
+    long long (*sumRow)(const Byte* row, Size length, Byte flip); ///< Of `stored ^ flip`.
+    void (*findPeaks)(const BytePeaks&);
+    void (*matrixVector)(const ByteMatrixVector&);
 };
+
+constexpr Size ResizeSlack = 16;
 
 } // namespace ulna::cpu

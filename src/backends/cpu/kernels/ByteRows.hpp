@@ -59,7 +59,7 @@ HWY_INLINE Bytes LookUp(Bytes x, const ByteTable& table)
 
 inline void LookUpRows(const ByteRows& block, const ByteTable& table)
 {
-    MapBytes<1>(block, [&table](Bytes x, Bytes) { return LookUp(x, table); });
+    MapBytes<1>(block, [&table](Bytes x, Bytes) __attribute__((always_inline)) { return LookUp(x, table); });
 }
 #elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
 inline void LookUpRows(const ByteRows& block, const ByteTable& table)
@@ -87,6 +87,11 @@ inline void LookUpRows(const ByteRows& block, const ByteTable& table)
     }
 }
 #endif
+
+inline void ClampRows(const ByteRows& block, const ByteResult& result)
+{
+    MapBytes<1>(block, [result](Bytes x, Bytes) { return Finish(Flip(x, result.coding.flip), result); });
+}
 
 inline void AddRows(const ByteRows& block, const ByteArithmetic& terms)
 {

@@ -55,8 +55,19 @@ HWY_INLINE void StoreEnds(Byte* to, V x, Size count)
     hn::StoreU(UpperHalf(halved, x), halved, to + count - half);
 }
 
-HWY_NOINLINE inline Bytes LoadFew(const Byte* from, Size count) { return LoadEnds(ByteTag(), from, count); }
-HWY_NOINLINE inline void StoreFew(Byte* to, Bytes x, Size count) { StoreEnds(to, x, count); }
+HWY_NOINLINE inline Bytes LoadVeryFew(const Byte* from, Size count) { return LoadEnds(ByteTag(), from, count); }
+HWY_NOINLINE inline void StoreVeryFew(Byte* to, Bytes x, Size count) { StoreEnds(to, x, count); }
+
+/// The same, with only the first and commonest size of piece inline.
+HWY_INLINE Bytes LoadFew(const Byte* from, Size count)
+{
+    return count >= ByteLanes / 2 ? LoadEnds(ByteTag(), from, count) : LoadVeryFew(from, count);
+}
+
+HWY_INLINE void StoreFew(Byte* to, Bytes x, Size count)
+{
+    count >= ByteLanes / 2 ? StoreEnds(to, x, count) : StoreVeryFew(to, x, count);
+}
 
 // Nearest() takes numbers below 2^31, and one below -2^31 gives that. Highway's spends three more instructions on the
 // rest. Narrow() saturates.
@@ -79,12 +90,22 @@ HWY_INLINE Bytes Flip(Bytes x, Byte bits) { return hn::Xor(x, SplatByte(bits)); 
 HWY_INLINE Bytes Larger(Bytes a, Bytes b) { return hn::Max(a, b); }
 HWY_INLINE Bytes Smaller(Bytes a, Bytes b) { return hn::Min(a, b); }
 
-HWY_INLINE Byte LargestLane(Bytes x)
+/// The largest 256 * high + low of any lane.
+HWY_INLINE unsigned LargestPair(Bytes high, Bytes low)
 {
-    const hn::RebindToUnsigned<IntTag> tag;
-    x = Larger(x, hn::BitCast(ByteTag(), hn::ShiftLeft<16>(hn::BitCast(tag, x))));
-    x = Larger(x, hn::BitCast(ByteTag(), hn::ShiftLeft<8>(hn::BitCast(tag, x))));
-    return static_cast<Byte>(hn::GetLane(hn::MaxOfLanes(tag, hn::BitCast(tag, x))) >> 24);
+    const hn::RebindToUnsigned<ShortTag> tag;
+    const auto pairs = hn::Max(hn::BitCast(tag, hn::InterleaveLower(ByteTag(), low, high)),
+                               hn::BitCast(tag, hn::InterleaveUpper(ByteTag(), low, high)));
+#if HWY_ARCH_ARM_A64
+    return vmaxvq_u16(pairs.raw);
+#else
+#if ULNA_LANES == 8
+    const auto block = hn::Max(hn::LowerHalf(pairs), hn::UpperHalf(hn::Half<decltype(tag)>(), pairs));
+#else
+    const auto block = pairs;
+#endif
+    return ~static_cast<unsigned>(_mm_cvtsi128_si32(_mm_minpos_epu16(hn::Not(block).raw))) & 0xFFFF;
+#endif
 }
 
 /// A vector of bytes, widened to uint16.
@@ -172,13 +193,19 @@ HWY_INLINE Reals ToSteps(Bytes stored, const ByteCoding& coding)
     return ToReals(Widen(Flip(stored, coding.flip)), coding.offset);
 }
 
+/// Clamps and flips.
+HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
+{
+    return Flip(Smaller(Larger(x, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
+}
+
 /// Rounds numbers below 2^31, with ties to even.
 HWY_INLINE Bytes FromSteps(const Reals& steps, const ByteResult& result)
 {
     const Shorts offset = SplatShort(result.coding.offset);
     const Bytes bytes = Narrow(hn::SaturatedAdd(Narrow(Nearest(steps.v0), Nearest(steps.v1)), offset),
                                hn::SaturatedAdd(Narrow(Nearest(steps.v2), Nearest(steps.v3)), offset));
-    return Flip(Smaller(Larger(bytes, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
+    return Finish(bytes, result);
 }
 
 ULNA_END_KERNELS

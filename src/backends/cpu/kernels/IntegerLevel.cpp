@@ -1,4 +1,6 @@
 // The table of one level's integer kernels. The build compiles this file once for each such level, as ULNA_LEVEL.
+#include "backends/cpu/kernels/ByteReals.hpp"
+#include "backends/cpu/kernels/ByteReductions.hpp"
 #include "backends/cpu/kernels/ByteRows.hpp"
 #include "backends/cpu/kernels/IntegerProducts.hpp"
 
@@ -9,8 +11,21 @@ constinit const IntegerKernels integerKernels = {
     .products = ListProducts(),
 
     .lookUp = LookUpRows,
+    .clamp = ClampRows,
     .add = AddRows,
     .multiply = MultiplyRows,
+
+    .quantize = Quantize,
+    .dequantize = Dequantize,
+    .extendRange = ExtendRange,
+    .blendColumns = BlendColumns,
+    .blendRows = BlendRows,
+
+    .sumGrids = SumGrids,
+    .maxGrids = MaxGrids,
+    .sumRow = SumBytes,
+    .findPeaks = FindBytePeaks,
+    .matrixVector = MatrixVector,
 };
 
 ULNA_END_KERNELS

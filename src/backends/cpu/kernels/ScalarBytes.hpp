@@ -22,7 +22,7 @@ HWY_INLINE void StoreFew(Byte* to, Bytes x, Size /*count*/) { *to = x; }
 HWY_INLINE Bytes Flip(Bytes x, Byte bits) { return x ^ bits; }
 HWY_INLINE Bytes Larger(Bytes a, Bytes b) { return a < b ? b : a; }
 HWY_INLINE Bytes Smaller(Bytes a, Bytes b) { return a < b ? a : b; }
-HWY_INLINE Byte LargestLane(Bytes x) { return x; }
+HWY_INLINE unsigned LargestPair(Bytes high, Bytes low) { return 256U * high + low; }
 
 HWY_INLINE Words Widen(Bytes x) { return x; }
 HWY_INLINE Reals ToReals(Words x, int less) { return static_cast<float>(x - less); }
@@ -31,6 +31,11 @@ HWY_INLINE Reals SplatReal(float x) { return x; }
 HWY_INLINE Reals LoadReals(const float* from) { return *from; }
 HWY_INLINE void StoreReals(float* to, Reals x) { *to = x; }
 HWY_INLINE Reals Tame(Reals x) { return __builtin_isnan(x) ? 0 : x; }
+
+HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
+{
+    return Flip(Smaller(Larger(x, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
+}
 
 HWY_INLINE Bytes FromSteps(Reals steps, const ByteResult& result)
 {

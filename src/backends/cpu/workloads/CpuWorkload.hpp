@@ -149,10 +149,13 @@ struct Offer
 {
     WorkloadPtr (*make)(const Setup&) = nullptr;
     const char* refusal = nullptr;
+    bool needsDenseTensors = false;
 };
 
 template <typename Workload>
 constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
+template <typename Workload>
+constexpr Offer DenseOfferOf = {OfferOf<Workload>.make, nullptr, true};
 
 Offer OfferConvolution(const Chain& chain);
 Offer OfferMatMul(const Chain& chain);

@@ -245,7 +245,9 @@ bool IsPlain(const Layer& layer)
     const LayerKind kind = layer.GetKind();
     if (kind == Unary || kind == Binary)
         return IsWhole(layer.GetInputs()[0].info.GetDataType());
-    return kind == Convert || kind == LayerKind::Compare || kind == LayerKind::Select || kind == CumSum;
+    if (kind == Convert)
+        return !layer.GetInputs()[0].info.IsQuantized() && !layer.GetOutputs()[0].info.IsQuantized();
+    return kind == LayerKind::Compare || kind == LayerKind::Select || kind == CumSum;
 }
 
 Offer OfferPlain(const Chain& chain)

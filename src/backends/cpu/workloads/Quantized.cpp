@@ -18,8 +18,6 @@ bool IsOnQuantizedBytes(const Layer& layer)
            std::ranges::all_of(layer.GetOutputs(), IsQuantizedByte, &Port::info);
 }
 
-bool IsConstantElement(const Port& port) { return port.constant && port.info.GetNumElements() == 1; }
-
 TensorInfo AsVector(TensorInfo info, unsigned length)
 {
     info.SetShape({length});
@@ -38,7 +36,7 @@ void Apply(const Layer& layer, Byte* entries)
         return reference::Compute(*unary, {every(ports[0])}, {results});
     if (const auto* convert = layer.As<ConvertDescriptor>())
         return reference::Compute(*convert, {every(ports[0])}, {results});
-    const std::size_t side = IsConstantElement(ports[1]) ? 1 : 0;
+    const std::size_t side = FindConstantElement(layer).value_or(1);
     const std::shared_ptr<const void> element = ports[side].constant->Read();
     std::array inputs = {every(ports[0]), every(ports[1])};
     inputs[side] = ConstTensor(AsVector(ports[side].info, 1), element.get());
@@ -51,21 +49,30 @@ bool IsQuantizedByte(const TensorInfo& info)
 {
     const DataType type = info.GetDataType();
     return (type == DataType::QAsymmU8 || type == DataType::QAsymmS8 || type == DataType::QSymmS8) &&
-           !info.HasMultipleQuantizationScales();
+           !info.HasMultipleQuantizationScales() && static_cast<unsigned>(CodingOf(info).offset) < ByteValues;
 }
 
 ByteCoding CodingOf(const TensorInfo& info)
 {
     const DataType type = info.GetDataType();
     const Byte flip = type == DataType::QAsymmU8 || type == DataType::Unsigned8 ? 0 : 0x80;
-    return {flip, info.GetQuantizationOffset() + flip};
+    return {flip, static_cast<int>(std::int64_t{info.GetQuantizationOffset()} + flip)};
+}
+
+std::optional<std::size_t> FindConstantElement(const Layer& layer)
+{
+    for (std::size_t side = layer.GetKind() == LayerKind::Binary ? 2 : 0; side-- > 0;)
+    {
+        if (const Port& port = layer.GetInputs()[side]; port.constant && port.info.GetNumElements() == 1)
+            return side;
+    }
+    return std::nullopt;
 }
 
 bool HasTable(const Layer& layer)
 {
     const LayerKind kind = layer.GetKind();
-    return (kind == LayerKind::Unary || kind == LayerKind::Convert ||
-            (kind == LayerKind::Binary && std::ranges::any_of(layer.GetInputs(), IsConstantElement))) &&
+    return (kind == LayerKind::Unary || kind == LayerKind::Convert || FindConstantElement(layer)) &&
            IsOnQuantizedBytes(layer);
 }
 

@@ -8,11 +8,13 @@
 namespace ulna::cpu
 {
 
-/// Whether it is quantized to 8 bits, with one scale.
+/// Whether it is quantized to 8 bits, with one scale, and a zero point that it can store.
 bool IsQuantizedByte(const TensorInfo& info);
 /// Of an 8-bit type, quantized or plain.
 ByteCoding CodingOf(const TensorInfo& info);
 
+/// Which input of a Binary is one constant element: the second, if both are.
+std::optional<std::size_t> FindConstantElement(const Layer& layer);
 /// Whether the layer is a function from one quantized byte to another: a Unary, a Convert, or a Binary with one
 /// constant element on one side.
 bool HasTable(const Layer& layer);

@@ -1,4 +1,5 @@
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "backends/cpu/workloads/Steps.hpp"
 
 #include <cstring>
 #include <limits>
@@ -169,7 +170,7 @@ class ArgReduceWorkload final : public CpuWorkload
 {
 public:
     explicit ArgReduceWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.chain.head.As<ArgReduceDescriptor>()),
+        : CpuWorkload(setup), m_Layer(*setup.chain.head.As<ArgReduceDescriptor>()), m_Info(setup.chain.Input(0).info),
           m_OutputShape(setup.chain.OutputShape()), m_Length(setup.chain.InputShape(0)[m_Layer.axis])
     {
         m_KernelName = m_Layer.function == ReduceFunction::Max ? "arg max" : "arg min";
@@ -178,16 +179,25 @@ public:
 private:
     void Configure() override
     {
-        const ByteStrides input = InputStrides(0, FloatSize);
+        const ByteStrides input = InputStrides(0);
         m_Lines = LoopNest(m_OutputShape, {OutputStrides(), input});
         m_Step = input[m_Layer.axis];
     }
 
+    void FindPeaks(const Byte* input, Size lines, Size stride, int* indices) const
+    {
+        const bool isMax = m_Layer.function == ReduceFunction::Max;
+        if (m_Info.IsQuantized())
+            return FindQuantizedPeaks(GetIntegerKernels(), m_Info, isMax, {input, m_Length, lines, stride, 0, indices},
+                                      m_Step);
+        (isMax ? m_Kernels.argMax : m_Kernels.argMin)(
+            {reinterpret_cast<const float*>(input), m_Length, m_Step / FloatSize, lines, stride / FloatSize, indices});
+    }
+
     void Run() const override
     {
-        const auto kernel = m_Layer.function == ReduceFunction::Max ? m_Kernels.argMax : m_Kernels.argMin;
         auto* output = Output<std::byte>();
-        const float* input = Input(0);
+        const auto* input = Input<Byte>(0);
         constexpr Size piece = 64;
         const Size pieces = DivideUp(m_Lines.RowLength(), piece);
         const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
@@ -198,7 +208,7 @@ private:
                 const Size first = index % pieces * piece;
                 const Size count = std::min(piece, m_Lines.RowLength() - first);
                 const Size stride = m_Lines.ElementStride(1);
-                kernel({input + at[1] + first * stride, m_Length, m_Step, count, stride, indices.data()});
+                FindPeaks(input + at[1] + first * stride, count, stride, indices.data());
                 for (Size k = 0; k < count; ++k)
                     StoreIndex(output + at[0] + (first + k) * m_Lines.ElementStride(0), indices[k]);
             }
@@ -217,6 +227,7 @@ private:
     }
 
     const ArgReduceDescriptor m_Layer;
+    const TensorInfo m_Info;
     const TensorShape m_OutputShape;
     const Size m_Length;
     Size m_Step = 0;
@@ -227,8 +238,8 @@ private:
 
 Offer OfferArgReduce(const Chain& chain)
 {
-    if (chain.Input(0).info.GetDataType() != DataType::Float32)
-        return {.refusal = "it computes in float32 only"};
+    if (chain.Input(0).info.GetDataType() != DataType::Float32 && !HasSteps(chain.Input(0).info))
+        return {.refusal = "it has no kernel for that type"};
     if (chain.InputShape(0)[chain.head.As<ArgReduceDescriptor>()->axis] > 1U << std::numeric_limits<float>::digits)
         return {.refusal = "its axis is too long"};
     return OfferOf<ArgReduceWorkload>;

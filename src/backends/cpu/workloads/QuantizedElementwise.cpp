@@ -1,0 +1,308 @@
+// Unary, Binary and Convert on quantized tensors.
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "backends/cpu/workloads/Steps.hpp"
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Walks the output and up to two inputs in blocks of rows. An input's row is contiguous, or one element repeated.
+class BlocksWorkload : public CpuWorkload
+{
+protected:
+    explicit BlocksWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Slots{setup.chain.slots.front(), setup.chain.slots.back()},
+          m_Shape(setup.chain.OutputShape()), m_OutputSize(SizeOf(setup.chain.whole.GetOutputs()[0])),
+          m_Sizes{SizeOf(setup.chain.head.GetInputs().front()), SizeOf(setup.chain.head.GetInputs().back())}
+    {}
+
+    void Configure() override
+    {
+        m_Loops = LoopNest(m_Shape, {OutputStrides(), InputStrides(m_Slots[0]), InputStrides(m_Slots[1])});
+        const auto isContiguous = [this](std::size_t k) { return m_Loops.ElementStride(k + 1) == m_Sizes[k]; };
+        const auto suits = [&](std::size_t k) { return isContiguous(k) || (Repeats(k) && isContiguous(1 - k)); };
+        if (m_Loops.ElementStride(0) != m_OutputSize || !suits(0) || !suits(1))
+            m_Loops.SplitRows();
+    }
+
+    bool Repeats(std::size_t input) const { return m_Loops.ElementStride(input + 1) == 0; }
+
+    /// Calls visit(ByteRows), whose length counts elements. With no cycles, on this thread alone.
+    template <typename Visit>
+    void ForEachBlock(double cyclesPerElement, const Visit& visit) const
+    {
+        auto* output = Output<Byte>();
+        const auto* a = Input<Byte>(m_Slots[0]);
+        const auto* b = Input<Byte>(m_Slots[1]);
+        SplitLoops(m_Loops, cyclesPerElement, [&](Size begin, Size end, Size first, Size count) {
+            m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
+                const auto start = [&](std::size_t k) { return at[k] + first * m_Loops.ElementStride(k); };
+                visit(ByteRows{rows, count, output + start(0), m_Loops.RowStride(0), a + start(1), m_Loops.RowStride(1),
+                               b + start(2), m_Loops.RowStride(2), Repeats(1)});
+            });
+        });
+    }
+
+    std::array<unsigned, 2> m_Slots; ///< With one input, the same.
+
+private:
+    static Size SizeOf(const Port& port) { return GetDataTypeSize(port.info.GetDataType()); }
+
+    const TensorShape m_Shape;
+    const Size m_OutputSize;
+    const std::array<Size, 2> m_Sizes;
+    LoopNest m_Loops;
+};
+
+Span<Layer> TailOf(const Layer& layer) { return {PartsOf(layer).begin() + 1, PartsOf(layer).size() - 1}; }
+
+/// From bytes to bytes: an Add, a Sub or a Mul, or a table, or one and then the other.
+class BytesWorkload final : public BlocksWorkload
+{
+public:
+    explicit BytesWorkload(const Setup& setup) : BlocksWorkload(setup)
+    {
+        const Chain& chain = setup.chain;
+        if (HasTable(chain.head))
+        {
+            m_Slots.fill(m_Slots[1 - FindConstantElement(chain.head).value_or(1)]);
+            m_Table = TableOf(PartsOf(chain.whole));
+            m_Clamp = AsClamp(*m_Table, CodingOf(chain.head.GetOutputs()[0].info));
+            m_KernelName = m_Clamp ? "int8 clamp" : "int8 table";
+            return;
+        }
+        const bool multiplies = chain.head.As<BinaryDescriptor>()->function == BinaryFunction::Mul;
+        m_Kernel = multiplies ? setup.integers.multiply : setup.integers.add;
+        m_KernelName = multiplies ? "int8 mul" : "int8 add";
+        m_Terms = ArithmeticOf(chain.head).value_or(m_Terms);
+        const ByteTable table = TableOf(TailOf(chain.whole));
+        if (const auto clamp = AsClamp(table, m_Terms.result.coding))
+            m_Terms.result = *clamp;
+        else
+            m_Table = table;
+    }
+
+private:
+    void Configure() override
+    {
+        BlocksWorkload::Configure();
+        if (!m_Kernel || !Repeats(0))
+            return;
+        // The kernels repeat only their second operand.
+        std::swap(m_Slots[0], m_Slots[1]);
+        std::swap(m_Terms.a, m_Terms.b);
+        if (m_Kernel == GetIntegerKernels().add)
+            std::swap(m_Terms.factorA, m_Terms.factorB);
+        BlocksWorkload::Configure();
+    }
+
+    void Run() const override
+    {
+        ForEachBlock(m_Clamp ? 0.1 : 0.5, [this](ByteRows block) {
+            if (m_Kernel)
+            {
+                m_Kernel(block, m_Terms);
+                block.a = block.output;
+                block.aStride = block.outputStride;
+            }
+            if (m_Clamp)
+                GetIntegerKernels().clamp(block, *m_Clamp);
+            else if (m_Table)
+                GetIntegerKernels().lookUp(block, *m_Table);
+        });
+    }
+
+    void (*m_Kernel)(const ByteRows&, const ByteArithmetic&) = nullptr;
+    ByteArithmetic m_Terms = {};
+    std::optional<ByteTable> m_Table;
+    std::optional<ByteResult> m_Clamp; ///< Does the table's work.
+};
+
+/// From float32 or to it.
+class ConvertWorkload final : public BlocksWorkload
+{
+public:
+    explicit ConvertWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_Quantizes(!setup.chain.Input(0).info.IsQuantized()),
+          m_Info(m_Quantizes ? setup.chain.head.GetOutputs()[0].info : setup.chain.Input(0).info),
+          m_Steps(setup.integers, m_Info)
+    {
+        m_KernelName = m_Quantizes ? "quantize" : "dequantize";
+    }
+
+private:
+    void Run() const override
+    {
+        const float scale = m_Info.GetQuantizationScale();
+        ForEachBlock(m_Steps.ElementSize() == 1 ? 0.5 : 3, [&](const ByteRows& block) {
+            if (m_Quantizes)
+                m_Steps.Write(block.rows, block.length, {block.output, block.outputStride},
+                              {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
+            else
+                m_Steps.Read(block.rows, block.length,
+                             {reinterpret_cast<float*>(block.output), block.outputStride / FloatSize},
+                             {block.a, block.aStride}, scale);
+        });
+    }
+
+    const bool m_Quantizes;
+    const TensorInfo m_Info;
+    const Steps m_Steps;
+};
+
+/// A Unary on int16.
+class WideTableWorkload final : public BlocksWorkload
+{
+public:
+    explicit WideTableWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_Table(*setup.chain.head.As<UnaryDescriptor>(), setup.chain.Input(0).info,
+                                         setup.chain.head.GetOutputs()[0].info)
+    {
+        m_KernelName = "int16 table";
+    }
+
+private:
+    void Run() const override
+    {
+        ForEachBlock(0, [this](const ByteRows& block) {
+            for (Size row = 0; row < block.rows; ++row)
+            {
+                const auto* from = reinterpret_cast<const std::int16_t*>(block.a + row * block.aStride);
+                std::transform(from, from + block.length,
+                               reinterpret_cast<std::int16_t*>(block.output + row * block.outputStride),
+                               std::ref(m_Table));
+            }
+        });
+    }
+
+    mutable WideTable m_Table;
+};
+
+/// Any other Binary, or a Convert between quantizations, in plain loops over pieces whose steps are floats.
+class PiecesWorkload final : public BlocksWorkload
+{
+public:
+    explicit PiecesWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_A(setup.integers, setup.chain.Input(0).info),
+          m_B(setup.integers, setup.chain.head.GetInputs().back().info),
+          m_Result(setup.integers, setup.chain.head.GetOutputs()[0].info),
+          m_ScaleA(setup.chain.Input(0).info.GetQuantizationScale()),
+          m_ScaleB(setup.chain.head.GetInputs().back().info.GetQuantizationScale()),
+          m_Scale(setup.chain.head.GetOutputs()[0].info.GetQuantizationScale())
+    {
+        m_KernelName = "plain quantized";
+        if (const auto* binary = setup.chain.head.As<BinaryDescriptor>())
+            m_Function = binary->function;
+        for (const Layer& clamp : TailOf(setup.chain.whole))
+            m_Result.Absorb(clamp);
+    }
+
+private:
+    static constexpr Size PieceLength = 1024;
+    using Piece = std::array<float, PieceLength>;
+
+    /// Makes `a` the result's steps, as BinaryDescriptor says.
+    void Combine(BinaryFunction function, float* a, const float* b, Size count) const
+    {
+        using enum BinaryFunction;
+        const auto ofSteps = [&](const auto& combine) { std::transform(a, a + count, b, a, combine); };
+        const auto ofReals = [&](const auto& combine) {
+            ofSteps([&, ofA = double{m_ScaleA}, ofB = double{m_ScaleB}, scale = double{m_Scale}](float x, float y) {
+                // It is rounded before it is narrowed, which would make ties of its own.
+                constexpr double hasNoFraction = 0x1.8p52;
+                const double steps = std::clamp(combine(x * ofA, y * ofB) / scale, -0x1p20, 0x1p20);
+                return static_cast<float>(steps + hasNoFraction - hasNoFraction);
+            });
+        };
+        switch (function)
+        {
+            case Add:
+            case Sub:
+                return ofSteps([ofA = m_ScaleA / m_Scale, ofB = (function == Sub ? -m_ScaleB : m_ScaleB) / m_Scale](
+                                   float x, float y) { return x * ofA + y * ofB; });
+            case Mul: return ofSteps([of = m_ScaleA * m_ScaleB / m_Scale](float x, float y) { return x * y * of; });
+            case Div: return ofReals(std::divides());
+            case Max: return ofReals([](double x, double y) { return std::max(x, y); });
+            case Min: return ofReals([](double x, double y) { return std::min(x, y); });
+            case SquaredDifference: return ofReals([](double x, double y) { return (x - y) * (x - y); });
+            default: return ofReals([](double x, double y) { return x * (x < 0 ? y : 1); });
+        }
+    }
+
+    void RunPiece(const ByteRows& block, Size row, Size rows, Size first, Size length) const
+    {
+        const auto read = [&](Piece& to, const Steps& steps, Rows<const Byte> from, bool repeats, float scale) {
+            from.first += row * from.stride + (repeats ? 0 : first * steps.ElementSize());
+            steps.Read(rows, repeats ? 1 : length, {to.data(), length}, from, scale);
+            for (Size k = 0; repeats && k < rows; ++k)
+                std::fill_n(to.data() + k * length + 1, length - 1, to[k * length]);
+        };
+        // Only what is written is read.
+        Piece a;
+        Piece b;
+        read(a, m_A, {block.a, block.aStride}, Repeats(0), m_Function ? 1 : m_ScaleA / m_Scale);
+        if (m_Function)
+        {
+            read(b, m_B, {block.b, block.bStride}, Repeats(1), 1);
+            Combine(*m_Function, a.data(), b.data(), rows * length);
+        }
+        m_Result.Write(rows, length,
+                       {block.output + row * block.outputStride + first * m_Result.ElementSize(), block.outputStride},
+                       {a.data(), length});
+    }
+
+    void Run() const override
+    {
+        ForEachBlock(6, [this](const ByteRows& block) {
+            const Size rows = std::max<Size>(PieceLength / block.length, 1);
+            for (Size row = 0; row < block.rows; row += rows)
+            {
+                for (Size first = 0; first < block.length; first += PieceLength)
+                    RunPiece(block, row, std::min(rows, block.rows - row), first,
+                             std::min(PieceLength, block.length - first));
+            }
+        });
+    }
+
+    const Steps m_A;
+    const Steps m_B;
+    Steps m_Result;
+    const float m_ScaleA;
+    const float m_ScaleB;
+    const float m_Scale;
+    std::optional<BinaryFunction> m_Function;
+};
+
+bool OnlyClamps(const Layer& layer)
+{
+    const auto* unary = layer.As<UnaryDescriptor>();
+    return unary && unary->function == UnaryFunction::Clamp &&
+           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
+}
+
+} // namespace
+
+Offer OfferQuantizedElementwise(const Chain& chain)
+{
+    const Layer& head = chain.head;
+    const Span<Layer> tail = TailOf(chain.whole);
+    if ((HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(tail, HasTable))
+        return OfferOf<BytesWorkload>;
+    if (const auto* binary = head.As<BinaryDescriptor>())
+    {
+        const bool suits = binary->function <= BinaryFunction::Prelu && tail.size() <= 1;
+        return suits && std::ranges::all_of(tail, OnlyClamps) ? OfferOf<PiecesWorkload> : Offer{};
+    }
+    if (!tail.empty())
+        return {};
+    const DataType from = chain.Input(0).info.GetDataType();
+    const DataType to = head.GetOutputs()[0].info.GetDataType();
+    if (head.GetKind() == LayerKind::Unary)
+        return from == DataType::QSymmS16 && to == from ? OfferOf<WideTableWorkload> : Offer{};
+    return from == DataType::Float32 || to == DataType::Float32 ? OfferOf<ConvertWorkload> : OfferOf<PiecesWorkload>;
+}
+
+} // namespace ulna::cpu
