@@ -27,7 +27,8 @@ HWY_INLINE Shorts SplatShort(int x) { return hn::Set(ShortTag(), static_cast<std
 HWY_INLINE Bytes Load(const Byte* from) { return hn::LoadU(ByteTag(), from); }
 HWY_INLINE void Store(Byte* to, Bytes x) { hn::StoreU(x, ByteTag(), to); }
 
-/// From 1 to fewer than all lanes' worth, as two pieces that may overlap. That suits work on each lane by itself.
+/// From 1 to fewer than all lanes' worth, as two pieces that may overlap, repeated to fill the vector. That suits
+/// work on each lane by itself.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadEnds(D d, const Byte* from, Size count)
 {
@@ -36,7 +37,10 @@ HWY_INLINE hn::Vec<D> LoadEnds(D d, const Byte* from, Size count)
     if constexpr (half > 1)
     {
         if (count < half)
-            return ZeroExtendVector(d, LoadEnds(halved, from, count));
+        {
+            const auto ends = LoadEnds(halved, from, count);
+            return Combine(d, ends, ends);
+        }
     }
     return Combine(d, hn::LoadU(halved, from + count - half), hn::LoadU(halved, from));
 }
