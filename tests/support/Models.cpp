@@ -142,7 +142,11 @@ std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inp
         {
             const Value& value = graph.values[input];
             if (value.constant && memory[input].empty())
-                memory[input] = ToFloats({value.info, value.constant->Read().get()});
+            {
+                memory[input].resize(DivideUp<std::uint64_t>(value.info.GetNumBytes(), sizeof(float)));
+                std::copy_n(static_cast<const std::byte*>(value.constant->Read().get()), value.info.GetNumBytes(),
+                            reinterpret_cast<std::byte*>(memory[input].data()));
+            }
             operands.emplace_back(value.info, memory[input].data());
         }
         std::vector<Tensor> results;
