@@ -4,6 +4,7 @@ set(ULNA_PACKAGE_fmt libfmt-dev)
 set(ULNA_PACKAGE_flatbuffers libflatbuffers-dev)
 set(ULNA_PACKAGE_protozero libprotozero-dev)
 set(ULNA_PACKAGE_hwy libhwy-dev)
+set(ULNA_PACKAGE_simde libsimde-dev)
 set(ULNA_PACKAGE_CLI libcli11-dev)
 set(ULNA_PACKAGE_nlohmann nlohmann-json3-dev)
 

@@ -1,21 +1,34 @@
 # CpuAcc's kernels are one source, compiled once for each instruction-set level into a namespace of that level.
 # Levels.cpp chooses among them at run time, so the rest of the library is built for the plainest CPU.
 
+function(ulna_add_kernels target name level)
+  cmake_parse_arguments(PARSE_ARGV 3 ARG "" "" "SOURCES;OPTIONS")
+  list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/backends/cpu/kernels/)
+  add_library(${name} OBJECT ${ARG_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${name} PRIVATE ULNA_LEVEL=${level})
+  target_compile_options(${name} PRIVATE -ffp-contract=off ${ARG_OPTIONS})
+  # With its defaults, GCC keeps some of a register tile's sums on the stack.
+  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
 # The arguments after the level are compiler options. With INTEGERS among them, the level also has integer kernels.
 function(ulna_add_level target level)
   cmake_parse_arguments(PARSE_ARGV 2 ARG INTEGERS "" "")
-  add_library(ulna_level_${level} OBJECT ${PROJECT_SOURCE_DIR}/src/backends/cpu/kernels/Level.cpp)
+  set(sources Level.cpp)
   if(ARG_INTEGERS)
-    target_sources(ulna_level_${level} PRIVATE ${PROJECT_SOURCE_DIR}/src/backends/cpu/kernels/IntegerLevel.cpp)
+    list(APPEND sources IntegerLevel.cpp)
   endif()
-  target_include_directories(ulna_level_${level} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  ulna_add_kernels(${target} ulna_level_${level} ${level} SOURCES ${sources} OPTIONS ${ARG_UNPARSED_ARGUMENTS})
   ulna_use_headers(ulna_level_${level} hwy/highway.h)
-  # Without the last, Highway takes a level only if the CPU also has AES, and otherwise silently uses a lower one.
-  target_compile_definitions(ulna_level_${level} PRIVATE ULNA_LEVEL=${level} HWY_DISABLE_PCLMUL_AES)
-  target_compile_options(ulna_level_${level} PRIVATE -ffp-contract=off ${ARG_UNPARSED_ARGUMENTS})
-  # With its defaults, GCC keeps some of a register tile's sums on the stack.
-  target_compile_options(ulna_level_${level} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
-  target_sources(${target} PRIVATE $<TARGET_OBJECTS:ulna_level_${level}>)
+  # Without it, Highway takes a level only if the CPU also has AES, and otherwise silently uses a lower one.
+  target_compile_definitions(ulna_level_${level} PRIVATE HWY_DISABLE_PCLMUL_AES)
+endfunction()
+
+# One core of the quantized products, which Levels.cpp pairs with the kernels of a lower level.
+function(ulna_add_core target level source)
+  ulna_add_kernels(${target} ulna_core_${level} ${level} SOURCES cores/${source} OPTIONS ${ARGN})
 endfunction()
 
 function(ulna_add_native_levels target)
@@ -24,7 +37,12 @@ function(ulna_add_native_levels target)
     ulna_add_level(${target} x86_64_v2 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=4 -march=x86-64-v2)
     ulna_add_level(${target} avx2 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=8 -march=x86-64-v3)
     ulna_add_level(${target} avx512 -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=16 -march=x86-64-v4)
+    ulna_add_core(${target} avx_vnni AvxVnni.cpp -march=x86-64-v3 -mavxvnni)
+    ulna_add_core(${target} avx512 Avx512.cpp -march=x86-64-v4)
+    ulna_add_core(${target} avx512_vnni Avx512Vnni.cpp -march=x86-64-v4 -mavx512vnni)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     ulna_add_level(${target} neon INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=4 -march=armv8-a)
+    ulna_add_core(${target} neon_dot NeonDot.cpp -march=armv8.2-a+dotprod)
+    ulna_add_core(${target} neon_i8mm NeonI8mm.cpp -march=armv8.2-a+i8mm)
   endif()
 endfunction()

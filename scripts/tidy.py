@@ -42,7 +42,10 @@ def list_jobs(build: Path) -> list[tuple[str, list[str]]]:
         jobs.append((entry["file"], [word for word in words[1 : words.index("-o")] if word not in GCC_ONLY]))
     built = {source for source, _ in jobs}
     tracked = (str(ROOT / name) for name in output_of("git", "ls-files", "*.cpp").splitlines())
-    return jobs + [(source, PLAIN_FLAGS) for source in tracked if source not in built]
+    # A kernel that this build lacks is for another architecture.
+    return jobs + [
+        (source, PLAIN_FLAGS) for source in tracked if source not in built and "/kernels/cores/" not in source
+    ]
 
 
 def check(version: str, source: str, flags: list[str]) -> str:

@@ -24,6 +24,14 @@ endfunction()
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
 ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp)
 ulna_add_level(ulna_kernel_tests wide -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" -Og)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  foreach(core AvxVnni Avx512 Avx512Vnni)
+    string(TOLOWER emulated_${core} level)
+    ulna_add_core(ulna_kernel_tests ${level} ${core}.cpp
+      -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" -Og)
+    ulna_use_headers(ulna_core_${level} simde/simde-common.h)
+  endforeach()
+endif()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)

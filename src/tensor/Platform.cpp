@@ -1,5 +1,6 @@
 #include "tensor/Platform.hpp"
 
+#include "tensor/ArmFeatures.hpp"
 #include "tensor/CpuQuota.hpp"
 #include "tensor/Format.hpp"
 
@@ -15,6 +16,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -210,6 +212,15 @@ unsigned CountCpus()
     cpu_set_t cpus;
     const int allowed = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
     return std::min(static_cast<unsigned>(allowed), FindCpuQuota());
+}
+
+ArmFeatures GetArmFeatures()
+{
+#ifdef __aarch64__
+    return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
+#else
+    return {};
+#endif
 }
 
 void* OpenLibrary(const std::string& path, std::string& error)

@@ -249,7 +249,8 @@ OwnedTensor Random::Fill(const TensorInfo& info)
         });
         return tensor;
     }
-    const unsigned flip = info.GetDataType() == DataType::QAsymmU8 ? 0 : 0x80;
+    const unsigned flip =
+        info.GetDataType() == DataType::QAsymmU8 || info.GetDataType() == DataType::Unsigned8 ? 0 : 0x80;
     const unsigned style = Between(0, 7);
     std::generate_n(static_cast<std::uint8_t*>(tensor.GetMemoryArea()), info.GetNumBytes(), [&] {
         return static_cast<std::uint8_t>((style == 0   ? 255

@@ -1,8 +1,13 @@
 // The products on integers, which must give CpuRef's bits.
+#include "backends/cpu/CpuBackend.hpp"
+#include "backends/cpu/IntegerKernels.hpp"
+#include "backends/cpu/Levels.hpp"
 #include "kernels/Differential.hpp"
+#include "kernels/EmulatedCores.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 namespace ulna::test
 {
@@ -128,24 +133,47 @@ Case QuantizedCase(Random& random, const Shape& shape)
     return {.inputs = {input}, .build = build};
 }
 
+/// Adds the cores that this CPU may lack.
+std::vector<Subject> ProductSubjects()
+{
+    std::vector<Subject> subjects = Subjects();
+    std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
+    static std::deque<cpu::IntegerKernels> tables;
+    const cpu::Level& level = cpu::ChooseLevel(nullptr);
+    for (const auto& [name, core] : cpu::EmulatedCores)
+    {
+        cpu::ProductKernels& products = tables.emplace_back(*level.integers).products;
+        products.byteCore = nullptr;
+        (core->rowType == cpu::Stored::Signed16 ? products.wordCore : products.byteCore) = core;
+        subjects.push_back({name, cpu::CreateBackend(*level.kernels, tables.back())});
+    }
+    return subjects;
+}
+
+class IntegerProducts : public Differential
+{};
+
 } // namespace
 
-TEST_P(Differential, QuantizedConvolution)
+INSTANTIATE_TEST_SUITE_P(Backends, IntegerProducts, testing::ValuesIn(ProductSubjects()),
+                         [](const testing::TestParamInfo<Subject>& subject) { return subject.param.name; });
+
+TEST_P(IntegerProducts, QuantizedConvolution)
 {
     Check(70, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
 }
 
-TEST_P(Differential, QuantizedDepthwiseConvolution)
+TEST_P(IntegerProducts, QuantizedDepthwiseConvolution)
 {
     Check(40, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
 }
 
-TEST_P(Differential, QuantizedMatMul)
+TEST_P(IntegerProducts, QuantizedMatMul)
 {
     Check(40, [](Random& random) { return QuantizedCase(random, AnyMatMul(random)); });
 }
 
-TEST_P(Differential, QuantizedMatMulOfTwoInputs)
+TEST_P(IntegerProducts, QuantizedMatMulOfTwoInputs)
 {
     Check(10, [](Random& random) {
         const Shape shape = AnyMatMul(random);
@@ -159,7 +187,26 @@ TEST_P(Differential, QuantizedMatMulOfTwoInputs)
     });
 }
 
-TEST_P(Differential, ProductsWithOffsetsAtRunTime)
+/// Plain sums show every bit. Each column has one weight, against data that is often all at its largest.
+TEST_P(IntegerProducts, ExtremesNeverSaturate)
+{
+    CheckExactly(40, [](Random& random) {
+        const unsigned depth = random.Between(1, 300);
+        const DataType type = random.OneIn(2) ? DataType::Signed8 : DataType::Unsigned8;
+        const auto build = [depth, type](Net& net, const Values& in) {
+            std::vector<std::int8_t> weights(2 * depth, 127);
+            std::fill_n(weights.begin(), depth, -128);
+            const std::int8_t zero = 0;
+            const Values inputs = {in[0], net.builder.AddConstant({{2, depth}, DataType::Signed8}, weights.data()),
+                                   net.builder.AddConstant({{}, type}, &zero),
+                                   net.builder.AddConstant({{}, DataType::Signed8}, &zero)};
+            return Values{net.Layer(MatMulDescriptor{true}, inputs)};
+        };
+        return ExactCase{{TensorInfo({random.Between(1, 9), depth}, type)}, build};
+    });
+}
+
+TEST_P(IntegerProducts, ProductsWithOffsetsAtRunTime)
 {
     Check(20, [](Random& random) {
         const Shape shape = random.OneIn(2) ? AnyMatMul(random) : AnyConvolution(random, random.OneIn(4));

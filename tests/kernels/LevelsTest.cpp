@@ -1,5 +1,8 @@
 #include "backends/cpu/Levels.hpp"
 
+#include "backends/cpu/IntegerKernels.hpp"
+#include "kernels/EmulatedCores.hpp"
+
 #include <ulna/Ulna.hpp>
 
 #include <gtest/gtest.h>
@@ -29,8 +32,12 @@ TEST(Levels, TheBestThatTheCpuHasIsChosen)
 
 TEST(Levels, ACapLowersTheLevelAndNeverRaisesIt)
 {
+    const Level* best = nullptr;
     for (const Level& level : GetLevels())
-        EXPECT_EQ(&ChooseLevel(level.name), level.isOnThisCpu() ? &level : &ChooseLevel(nullptr));
+    {
+        best = level.isOnThisCpu() ? &level : best;
+        EXPECT_EQ(&ChooseLevel(level.name), best);
+    }
     EXPECT_THROW(ChooseLevel("avx3"), InvalidArgumentException);
 }
 
@@ -42,6 +49,31 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
     Kernels wrong = wide::kernels;
     wrong.binary.max = wrong.binary.min;
     EXPECT_FALSE(SelfTest(wrong, trusted));
+}
+
+TEST(Levels, TheSelfTestPassesEveryCore)
+{
+    for (const auto& [name, core] : EmulatedCores)
+        EXPECT_TRUE(SelfTest(*core)) << name;
+    for (const Level& level : GetLevels())
+    {
+        for (const IntegerCore* core : {level.integers->products.wordCore, level.integers->products.byteCore})
+            EXPECT_TRUE(!core || !level.isOnThisCpu() || SelfTest(*core)) << level.name;
+    }
+}
+
+TEST(Levels, OneThatIsMissingOrWrongIsPassedOver)
+{
+    const Level& plain = GetLevels()[0];
+    IntegerCore core = *plain.integers->products.wordCore;
+    core.multiply[1][core.tileRows - 1] = core.multiply[1][0];
+    IntegerKernels wrong = *plain.integers;
+    wrong.products.wordCore = &core;
+    const std::array<Level, 4> levels = {plain, Level{"missing", plain.kernels, plain.integers, [] { return false; }},
+                                         Level{"wrong", plain.kernels, &wrong, plain.isOnThisCpu, true},
+                                         Level{"sound", &wide::kernels, plain.integers, plain.isOnThisCpu, true}};
+    EXPECT_EQ(&ChooseLevel("wrong", {levels.data(), levels.size()}), &levels[0]);
+    EXPECT_EQ(&ChooseLevel(nullptr, {levels.data(), levels.size()}), &levels[3]);
 }
 
 /// The differential suite's tolerance is absolute below 1, which would hide a tanh that is useless near 0.

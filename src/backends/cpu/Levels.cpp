@@ -1,10 +1,17 @@
 #include "backends/cpu/Levels.hpp"
 
+#include "backends/cpu/IntegerKernels.hpp"
+#include "tensor/ArmFeatures.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 namespace ulna::cpu
 {
@@ -13,8 +20,12 @@ namespace ulna::cpu
 namespace portable { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx512 { extern const Kernels kernels; }
+namespace avx_vnni { extern const IntegerCore core; }
+namespace avx512 { extern const Kernels kernels; extern const IntegerCore core; }
+namespace avx512_vnni { extern const IntegerCore core; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
+namespace neon_dot { extern const IntegerCore core; }
+namespace neon_i8mm { extern const IntegerCore core; }
 // clang-format on
 
 namespace
@@ -34,18 +45,31 @@ bool HasAvx512()
     return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
 }
+bool HasAvx512Vnni() { return HasAvx512() && __builtin_cpu_supports("avx512vnni"); }
+/// Clang's builtin has known this one only lately.
+bool HasAvxVnni()
+{
+    unsigned eax = 0;
+    unsigned unused = 0;
+    return HasAvx2() && __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0;
+}
+#elif defined(__aarch64__)
+bool HasDot() { return platform::GetArmFeatures().dotProduct; }
+bool HasI8mm() { return platform::GetArmFeatures().int8Matrices; }
 #endif
 
-constexpr auto Levels = std::to_array<Level>({
-    {"portable", &portable::kernels, &portable::integerKernels, Always},
-#if defined(__x86_64__)
-    {"x86-64-v2", &x86_64_v2::kernels, &x86_64_v2::integerKernels, HasV2},
-    {"avx2", &avx2::kernels, &avx2::integerKernels, HasAvx2},
-    {"avx512", &avx512::kernels, &avx2::integerKernels, HasAvx512, true},
-#elif defined(__aarch64__)
-    {"neon", &neon::kernels, &neon::integerKernels, Always},
-#endif
-});
+/// The integer kernels of a lower level, with other cores.
+template <const IntegerKernels& Below, const IntegerCore*... Cores>
+const IntegerKernels* WithCores()
+{
+    static const IntegerKernels kernels = [] {
+        IntegerKernels list = Below;
+        for (const IntegerCore* core : {Cores...})
+            (core->rowType == Stored::Signed16 ? list.products.wordCore : list.products.byteCore) = core;
+        return list;
+    }();
+    return &kernels;
+}
 
 /// Two whole vectors and a part at the widest level, with a spare element after them that must not change.
 constexpr Size TestLength = 37;
@@ -74,9 +98,85 @@ std::array<TestRow, 4> Exercise(const Kernels& kernels)
     return results;
 }
 
+bool IsExact(const IntegerCore& core, Size units)
+{
+    // The depth suits every core's step, and leaves a remainder after 16.
+    constexpr Size depth = 24;
+    constexpr Size stride = 32;
+    constexpr Size maxWidth = 32;
+    const bool isOnBytes = core.rowType != Stored::Signed16;
+    const int low = core.rowType == Stored::Unsigned8 ? 0 : isOnBytes ? -128 : -32768;
+    const int high = core.rowType == Stored::Unsigned8 ? 255 : -1 - low;
+    const int offset = isOnBytes ? 3 : 0;
+    const Size width = units * core.unit;
+    // Extremes meet in every way in the first half of the depth. In the second, each place has a number of its own.
+    const auto input = [&](Size r, Size k) { return k < depth / 2 ? (r % 2 ? low : high) : low + r * depth + k; };
+    const auto weight = [](Size c, Size k) { return k < depth / 2 ? (c % 2 ? -128 : 127) : 5 * c - 3 * k; };
+
+    std::array<std::int16_t, MaxIntegerTileRows * stride> rows = {};
+    for (Size i = 0; i < core.tileRows * stride; ++i)
+    {
+        const Size value = input(i / stride, i % stride);
+        if (isOnBytes)
+            reinterpret_cast<Byte*>(rows.data())[i] = static_cast<Byte>(value);
+        else
+            rows[i] = static_cast<std::int16_t>(value);
+    }
+    std::array<std::int8_t, (4 + depth) * maxWidth> panel = {};
+    std::array<std::int32_t, MaxIntegerTileRows * maxWidth> expected = {};
+    for (Size c = 0; c < width; ++c)
+    {
+        std::int32_t columnSum = 0;
+        for (Size k = 0; k < depth; ++k)
+        {
+            const Size within = k % core.depthGroup;
+            panel[((isOnBytes ? 4 : 0) + k - within) * width + c * core.depthGroup + within] =
+                static_cast<std::int8_t>(weight(c, k));
+            columnSum += static_cast<std::int32_t>(weight(c, k));
+            for (Size r = 0; r < core.tileRows; ++r)
+                expected[r * width + c] += static_cast<std::int32_t>((input(r, k) - offset) * weight(c, k));
+        }
+        if (isOnBytes)
+            std::memcpy(&panel[4 * c], &columnSum, sizeof columnSum);
+    }
+    if (core.arrange)
+        core.arrange(rows.data(), core.tileRows, stride, depth);
+    decltype(expected) sums = {};
+    core.multiply[units - 1][core.tileRows - 1](
+        {rows.data(), stride, depth, offset, panel.data(), 1, 0, sums.data(), width});
+    return sums == expected;
+}
+
+/// Tests what a level does not share with one that is trusted.
+bool PassesSelfTests(const Level& level, const Level& trusted)
+{
+    const ProductKernels& products = level.integers->products;
+    return (level.kernels == trusted.kernels || SelfTest(*level.kernels, *trusted.kernels)) &&
+           (products.wordCore == trusted.integers->products.wordCore || SelfTest(*products.wordCore)) &&
+           (!products.byteCore || SelfTest(*products.byteCore));
+}
+
 } // namespace
 
-Span<Level> GetLevels() { return {Levels.data(), Levels.size()}; }
+Span<Level> GetLevels()
+{
+    static const auto levels = std::to_array<Level>({
+        {"portable", &portable::kernels, &portable::integerKernels, Always},
+#if defined(__x86_64__)
+        {"x86-64-v2", &x86_64_v2::kernels, &x86_64_v2::integerKernels, HasV2},
+        {"avx2", &avx2::kernels, &avx2::integerKernels, HasAvx2},
+        {"avx-vnni", &avx2::kernels, WithCores<avx2::integerKernels, &avx_vnni::core>(), HasAvxVnni, true},
+        {"avx512", &avx512::kernels, WithCores<avx2::integerKernels, &avx512::core>(), HasAvx512, true},
+        {"avx512-vnni", &avx512::kernels, WithCores<avx2::integerKernels, &avx512::core, &avx512_vnni::core>(),
+         HasAvx512Vnni, true},
+#elif defined(__aarch64__)
+        {"neon", &neon::kernels, &neon::integerKernels, Always},
+        {"neon-dot", &neon::kernels, WithCores<neon::integerKernels, &neon_dot::core>(), HasDot},
+        {"neon-i8mm", &neon::kernels, WithCores<neon::integerKernels, &neon_i8mm::core>(), HasI8mm},
+#endif
+    });
+    return {levels.data(), levels.size()};
+}
 
 bool SelfTest(const Kernels& tested, const Kernels& trusted)
 {
@@ -86,22 +186,26 @@ bool SelfTest(const Kernels& tested, const Kernels& trusted)
                               [&](const TestRow& a, const TestRow& b) { return std::ranges::equal(a, b, close); });
 }
 
-const Level& ChooseLevel(const char* cap)
+bool SelfTest(const IntegerCore& core) { return IsExact(core, 1) && IsExact(core, 2); }
+
+const Level& ChooseLevel(const char* cap, Span<Level> levels)
 {
-    std::size_t top = Levels.size() - 1;
+    std::size_t top = levels.size() - 1;
     if (cap && *cap != '\0')
     {
-        std::vector<std::string_view> names(Levels.size());
-        std::ranges::transform(Levels, names.begin(), &Level::name);
+        std::vector<std::string_view> names(levels.size());
+        std::ranges::transform(levels, names.begin(), &Level::name);
         top = static_cast<std::size_t>(std::ranges::find(names, cap) - names.begin());
         if (top == names.size())
             Throw<InvalidArgumentException>("ULNA_ISA is '{}', but this build's levels are {}", cap, Join(names));
     }
-    std::size_t best = 0;
-    while (best < top && Levels[best + 1].isOnThisCpu() &&
-           (!Levels[best + 1].needsSelfTest || SelfTest(*Levels[best + 1].kernels, *Levels[best].kernels)))
-        ++best;
-    return Levels[best];
+    const Level* best = &levels[0];
+    for (std::size_t k = 1; k <= top; ++k)
+    {
+        if (levels[k].isOnThisCpu() && (!levels[k].needsSelfTest || PassesSelfTests(levels[k], *best)))
+            best = &levels[k];
+    }
+    return *best;
 }
 
 } // namespace ulna::cpu

@@ -8,6 +8,7 @@
 namespace ulna::cpu
 {
 
+struct IntegerCore;
 struct IntegerKernels;
 
 struct Level
@@ -16,18 +17,20 @@ struct Level
     const Kernels* kernels;
     const IntegerKernels* integers;
     bool (*isOnThisCpu)();
-    /// The project's own machines cannot run it, so it is taken only if it agrees with the level below.
+    /// The project's own machines cannot run it, so it is taken only if it passes the self-tests.
     bool needsSelfTest = false;
 };
 
-/// From the plainest up.
+/// From the plainest up. A CPU may have a level and lack one before it.
 Span<Level> GetLevels();
 
 /// The best level that the CPU has, and that is no higher than `cap`, if that is not null or empty.
 /// Throws InvalidArgumentException for a cap that names no level.
-const Level& ChooseLevel(const char* cap);
+const Level& ChooseLevel(const char* cap, Span<Level> levels = GetLevels());
 
 /// Whether two levels agree on one small problem for each kind of vector operation. It takes microseconds.
 bool SelfTest(const Kernels& tested, const Kernels& trusted);
+/// Whether a core's largest tiles give exact sums, on numbers that an instruction which saturates would get wrong.
+bool SelfTest(const IntegerCore& core);
 
 } // namespace ulna::cpu

@@ -1,12 +1,10 @@
 // The kernels of quantized convolutions and matrix products. The rules of Kernels.hpp hold here too.
 //
-// A block of rows is widened to int16 with the offset taken off, multiplied by int8 panels into int32 sums that stay
-// in the cache, and requantized from there. No step saturates.
+// A block of rows is gathered in the type that the core takes, multiplied by int8 panels into int32 sums that stay in
+// the cache, and requantized from there. No step saturates.
 #pragma once
 
-#include "backends/cpu/Kernels.hpp"
-
-#include <cstdint>
+#include "backends/cpu/IntegerCore.hpp"
 
 namespace ulna::cpu
 {
@@ -15,14 +13,8 @@ struct ByteResult;
 
 /// The most that a widened row's memory must reach past its end, in elements.
 constexpr Size WidenedSlack = 16;
-constexpr Size MaxIntegerTileRows = 6;
-
-enum class Stored
-{
-    Unsigned8,
-    Signed8,
-    Signed16,
-};
+/// The same for a row that stays bytes.
+constexpr Size CopiedSlack = 32;
 
 /// Evenly spaced rows to widen. Strides count elements. The kernel may read past a row's end, though not past
 /// `limit`, and may write anything into a row's slack.
@@ -39,26 +31,22 @@ struct Widening
     Size outputStride;
 };
 
-/// A few widened rows by some panels. A panel has, for each `depthGroup` steps of the depth, each column's weights.
-struct IntegerTile
+/// Gives each gathered row's total, modulo 2^32. Rows must be readable through their slack.
+struct RowTotals
 {
-    const std::int16_t* rows;
-    Size rowStride;
-    Size depth; ///< A multiple of `depthStep`.
-    const std::int8_t* panels;
-    Size panelCount;
-    Size panelStride;
-    std::int32_t* sums;
-    Size sumStride;
+    Size rows;
+    const void* input;
+    Size inputStride; ///< In elements.
+    Size depth;
+    int offset; ///< To take from each element.
+    std::int32_t* totals;
 };
 
 /// Takes from each sum its column's weight offset times the total of its row.
 struct OffsetCorrection
 {
     Size rows;
-    const std::int16_t* widened;
-    Size rowStride;
-    Size depth;
+    const std::int32_t* totals;
     const std::int32_t* offsets; ///< Whole units of columns, as are the sums.
     Size columns;
     std::int32_t* sums;
@@ -81,16 +69,15 @@ struct Requantization
 
 struct ProductKernels
 {
-    Size unit; ///< A panel has one or two units of columns.
-    Size depthGroup;
-    Size depthStep;
-    Size tileRows;
+    const IntegerCore* wordCore; ///< On int16, which serves for any data.
+    const IntegerCore* byteCore; ///< Null unless the level multiplies bytes without saturating.
 
     // By Stored.
     void (*widen[3])(const Widening<std::int16_t>&);
     void (*widenToFloats[2])(const Widening<float>&);
-    /// By the panel's units less one, then the tile's rows less one.
-    void (*multiply[2][MaxIntegerTileRows])(const IntegerTile&);
+    void (*total[3])(const RowTotals&);
+    /// Widens nothing, but xors each byte with the offset.
+    void (*copy)(const Widening<std::uint8_t>&);
     void (*correct)(const OffsetCorrection&);
     void (*requantize)(const Requantization&, const ByteResult&);
     void (*requantizeFloats)(const Requantization&, const ByteResult&);

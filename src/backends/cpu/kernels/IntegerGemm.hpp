@@ -1,10 +1,14 @@
-// The core of the quantized products: a tile of exact sums that stays in registers. It is the one part that each kind
-// of CPU has for itself.
+// The cores on int16 that every level builds on. Those for later extensions of the instruction sets are in cores/.
 #pragma once
 
 #include "backends/cpu/kernels/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
+
+HWY_INLINE const std::int16_t* RowOf(const IntegerTile& tile, Size row)
+{
+    return static_cast<const std::int16_t*>(tile.rows) + row * tile.rowStride;
+}
 
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
 
@@ -13,6 +17,7 @@ constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
 constexpr Size IntegerTileRows = 6;
+constexpr Size ProductsPerCycle = 3 * Lanes;
 
 /// In assembly, since the tile takes every register, and GCC would spill some of it.
 HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
@@ -37,7 +42,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
 #pragma GCC unroll 12
     for (Size i = 0; i < Rows * Units; ++i)
     {
-        rows[i / Units] = tile.rows + i / Units * tile.rowStride;
+        rows[i / Units] = RowOf(tile, i / Units);
         sums[i] = hn::Zero(IntTag());
     }
     const auto step = [&](Size k) __attribute__((always_inline)) {
@@ -77,6 +82,7 @@ constexpr Size UnitColumns = 8;
 constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 8;
 constexpr Size IntegerTileRows = 4;
+constexpr Size ProductsPerCycle = 6;
 
 template <Size Rows, Size Units, int Lane = 0>
 HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&inputs)[Rows], const std::int8_t* panel)
@@ -106,7 +112,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
         int16x8_t inputs[Rows];
 #pragma GCC unroll 4
         for (Size r = 0; r < Rows; ++r)
-            inputs[r] = vld1q_s16(tile.rows + r * tile.rowStride + k);
+            inputs[r] = vld1q_s16(RowOf(tile, r) + k);
         AddLanes<Rows, Units>(sums, inputs, panel + k * Units * UnitColumns);
     }
 #pragma GCC unroll 16
@@ -120,6 +126,7 @@ constexpr Size UnitColumns = 8;
 constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 1;
 constexpr Size IntegerTileRows = 2;
+constexpr Size ProductsPerCycle = 4;
 
 /// Unsigned, since a sum may wrap around before its correction.
 template <Size Rows, Size Units>
@@ -132,7 +139,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
         for (Size r = 0; r < Rows; ++r)
         {
             for (Size c = 0; c < width; ++c)
-                sums[r][c] += static_cast<std::uint32_t>(tile.rows[r * tile.rowStride + k] * panel[k * width + c]);
+                sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[k * width + c]);
         }
     }
     for (Size r = 0; r < Rows; ++r)
@@ -141,12 +148,20 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
 
 #endif
 
-template <Size Rows, Size Units>
-void IntegerGemm(const IntegerTile& argument)
+struct WordTiles
 {
-    const IntegerTile tile = argument;
-    for (Size p = 0; p < tile.panelCount; ++p)
-        MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride, tile.sums + p * Units * UnitColumns);
-}
+    static constexpr IntegerCore Shape = {Stored::Signed16, UnitColumns,     DepthGroup,
+                                          DepthStep,        IntegerTileRows, ProductsPerCycle};
+
+    template <Size Rows, Size Units>
+    static void Multiply(const IntegerTile& argument)
+    {
+        const IntegerTile tile = argument;
+        for (Size p = 0; p < tile.panelCount; ++p)
+            MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride, tile.sums + p * Units * UnitColumns);
+    }
+};
+
+constexpr IntegerCore WordCore = ListCore<WordTiles>();
 
 ULNA_END_KERNELS

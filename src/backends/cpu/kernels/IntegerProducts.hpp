@@ -18,16 +18,35 @@ void WidenRows(const Widening<Wide>& block)
     }
 }
 
-inline void CorrectSums(const OffsetCorrection& block)
+inline void CopyRows(const Widening<Byte>& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Byte* from = static_cast<const Byte*>(block.input) + row * block.inputStride;
+        for (Size i = 0; i < block.length; ++i)
+            block.output[row * block.outputStride + i] = static_cast<Byte>(from[i] ^ block.offset);
+    }
+}
+
+template <typename T>
+void TotalRows(const RowTotals& block)
 {
     for (Size row = 0; row < block.rows; ++row)
     {
         std::int64_t total = 0;
         for (Size k = 0; k < block.depth; ++k)
-            total += block.widened[row * block.rowStride + k];
+            total += static_cast<const T*>(block.input)[row * block.inputStride + k] - block.offset;
+        block.totals[row] = static_cast<std::int32_t>(total);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
         std::int32_t* sums = block.sums + row * block.sumStride;
         for (Size c = 0; c < block.columns; ++c)
-            sums[c] = static_cast<std::int32_t>(sums[c] - total * block.offsets[c]);
+            sums[c] = static_cast<std::int32_t>(sums[c] - std::int64_t{block.totals[row]} * block.offsets[c]);
     }
 }
 
@@ -85,23 +104,60 @@ void WidenRows(const Widening<Wide>& argument)
     }
 }
 
-inline void CorrectSums(const OffsetCorrection& argument)
+inline void CopyRows(const Widening<Byte>& argument)
 {
-    const OffsetCorrection block = argument;
+    static_assert(ByteLanes <= CopiedSlack);
+    const Widening<Byte> block = argument;
+    const auto* input = static_cast<const Byte*>(block.input);
+    const auto flip = static_cast<Byte>(block.offset);
+    const Size room = static_cast<const Byte*>(block.limit) - input;
+    const Size reach = (block.length + ByteLanes - 1) / ByteLanes * ByteLanes;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Byte* from = input + row * block.inputStride;
+        Byte* to = block.output + row * block.outputStride;
+        const Size whole = row * block.inputStride + reach <= room ? reach : reach - ByteLanes;
+        Size i = 0;
+        for (; i < whole; i += ByteLanes)
+            Store(to + i, Flip(Load(from + i), flip));
+        for (; i < block.length; ++i)
+            to[i] = from[i] ^ flip;
+    }
+}
+
+template <typename T>
+void TotalRows(const RowTotals& argument)
+{
+    const RowTotals block = argument;
     constexpr Size lanes = 2 * Lanes;
     const Size whole = block.depth / lanes * lanes;
     const Shorts ones = SplatShort(1);
     const Shorts lastOnes =
         hn::IfThenElseZero(hn::FirstN(ShortTag(), static_cast<std::size_t>(block.depth - whole)), ones);
+    const auto load = [](const T* from) __attribute__((always_inline)) {
+        if constexpr (sizeof(T) == 1)
+            return hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<T, ShortTag>(), from));
+        else
+            return hn::LoadU(ShortTag(), from);
+    };
     for (Size row = 0; row < block.rows; ++row)
     {
-        const std::int16_t* widened = block.widened + row * block.rowStride;
+        const T* input = static_cast<const T*>(block.input) + row * block.inputStride;
         Ints other = hn::Zero(IntTag());
-        Ints total = hn::ReorderWidenMulAccumulate(IntTag(), hn::LoadU(ShortTag(), widened + whole), lastOnes,
-                                                   hn::Zero(IntTag()), other);
+        Ints total = hn::ReorderWidenMulAccumulate(IntTag(), load(input + whole), lastOnes, hn::Zero(IntTag()), other);
         for (Size k = 0; k < whole; k += lanes)
-            total = hn::ReorderWidenMulAccumulate(IntTag(), hn::LoadU(ShortTag(), widened + k), ones, total, other);
-        total = hn::SumOfLanes(IntTag(), total + other);
+            total = hn::ReorderWidenMulAccumulate(IntTag(), load(input + k), ones, total, other);
+        block.totals[row] = static_cast<std::int32_t>(hn::GetLane(hn::SumOfLanes(IntTag(), total + other)) -
+                                                      block.depth * block.offset);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& argument)
+{
+    const OffsetCorrection block = argument;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Ints total = hn::Set(IntTag(), block.totals[row]);
         std::int32_t* sums = block.sums + row * block.sumStride;
         for (Size c = 0; c < block.columns; c += Lanes)
             hn::StoreU(hn::LoadU(IntTag(), sums + c) - total * hn::LoadU(IntTag(), block.offsets + c), IntTag(),
@@ -161,28 +217,18 @@ void Requantize(const Requantization& argument, const ByteResult& coding)
 
 #endif
 
-template <Size Rows = IntegerTileRows>
 constexpr ProductKernels ListProducts()
 {
-    if constexpr (Rows == 0)
-        return {.unit = UnitColumns,
-                .depthGroup = DepthGroup,
-                .depthStep = DepthStep,
-                .tileRows = IntegerTileRows,
-                .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
-                          WidenRows<std::int16_t, std::int16_t>},
-                .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
-                .multiply = {},
-                .correct = CorrectSums,
-                .requantize = Requantize<std::int32_t>,
-                .requantizeFloats = Requantize<float>};
-    else
-    {
-        ProductKernels list = ListProducts<Rows - 1>();
-        list.multiply[0][Rows - 1] = IntegerGemm<Rows, 1>;
-        list.multiply[1][Rows - 1] = IntegerGemm<Rows, 2>;
-        return list;
-    }
+    return {.wordCore = &WordCore,
+            .byteCore = nullptr,
+            .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
+                      WidenRows<std::int16_t, std::int16_t>},
+            .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
+            .total = {TotalRows<std::uint8_t>, TotalRows<std::int8_t>, TotalRows<std::int16_t>},
+            .copy = CopyRows,
+            .correct = CorrectSums,
+            .requantize = Requantize<std::int32_t>,
+            .requantizeFloats = Requantize<float>};
 }
 
 ULNA_END_KERNELS

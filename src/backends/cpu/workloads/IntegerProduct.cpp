@@ -2,6 +2,7 @@
 
 #include "tensor/Format.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace ulna::cpu
@@ -12,8 +13,18 @@ namespace
 constexpr Size SumCount = MaxStoredRows * MaxStoredColumns;
 /// So many products of 16 by 9 bits fit in 32.
 constexpr Size SafeDepth = 256;
-/// Widened rows up to this size stay in the first cache beside their sums.
-constexpr Size WidenedBytes = Size{16} * 1024;
+/// Gathered rows up to this size stay in the first cache beside their sums.
+constexpr Size GatheredBytes = Size{16} * 1024;
+constexpr Size ColumnSumBytes = sizeof(std::int32_t);
+constexpr double CyclesPerResult = 2.0 / 3;
+
+/// A sum in 64 bits goes by parts of the depth, for which the panels have no column sums.
+const IntegerCore& ChooseCore(const ProductKernels& kernels, Stored source, bool isWide)
+{
+    return kernels.byteCore && source != Stored::Signed16 && !isWide ? *kernels.byteCore : *kernels.wordCore;
+}
+
+Size WithSlack(Size length, Size slack) { return RoundUp(length, slack) + slack; }
 
 } // namespace
 
@@ -48,20 +59,30 @@ IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
 
 IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels)
     : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms), m_Columns(columns),
-      m_Channels(channels), m_Depth(taps * channels), m_PaddedDepth(RoundUp(m_Depth, m_Kernels.depthStep)),
-      m_RowStride(RoundUp(m_Depth, WidenedSlack) + WidenedSlack),
-      m_BlockRows(MaxStoredRows * m_RowStride * 2 <= WidenedBytes ? MaxStoredRows : MaxStoredRows / 2),
-      m_IsWide(!terms.requantizer.Fits(m_Depth))
+      m_Channels(channels), m_Depth(taps * channels), m_IsWide(!terms.requantizer.Fits(m_Depth)),
+      m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)), m_PaddedDepth(RoundUp(m_Depth, m_Core.depthStep)),
+      m_ColumnBytes(m_PaddedDepth + (IsOnBytes() ? ColumnSumBytes : 0)),
+      m_RowStride(WithSlack(m_Depth, IsOnBytes() ? CopiedSlack : WidenedSlack)),
+      m_BlockRows(MaxStoredRows * RowBytes() <= GatheredBytes ? MaxStoredRows
+                                                              : RoundUp(MaxStoredRows / 2, m_Core.tileRows))
 {}
 
 std::string IntegerProduct::GetName() const
 {
-    return Format("integer gemm {}x{}{}", m_Kernels.tileRows, Width(), m_IsWide ? " to 64 bits" : "");
+    return Format("integer gemm {}x{}{}", m_Core.tileRows, Width(),
+                  m_IsWide      ? " to 64 bits"
+                  : IsOnBytes() ? " on bytes"
+                                : "");
+}
+
+std::string IntegerProduct::Packing() const
+{
+    return Format("{} {} {} {}", m_Core.unit, m_Core.depthGroup, m_Core.depthStep, IsOnBytes());
 }
 
 Size IntegerProduct::ScratchEach() const
 {
-    return RoundUp(SumCount * (m_IsWide ? 12 : 4) + m_BlockRows * m_RowStride * 2, LineBytes);
+    return RoundUp(SumCount * (m_IsWide ? 12 : 4) + m_BlockRows * RowBytes(), LineBytes);
 }
 
 void IntegerProduct::Pack(std::int8_t* packed, Size panel, const Byte* weights, Size columnStride,
@@ -69,33 +90,40 @@ void IntegerProduct::Pack(std::int8_t* packed, Size panel, const Byte* weights, 
 {
     const Size first = panel * Width();
     const Size columns = std::min(Width(), m_Columns - first);
-    const Size width = RoundUp(columns, m_Kernels.unit);
-    const Size group = m_Kernels.depthGroup;
+    const Size width = RoundUp(columns, m_Core.unit);
+    const Size group = m_Core.depthGroup;
     const Byte flip = m_Terms.unsignedWeights ? 0x80 : 0;
-    packed += first * m_PaddedDepth;
+    std::int8_t* const start = packed + first * m_ColumnBytes;
     if (columns < width || m_Depth < m_PaddedDepth)
-        std::fill_n(packed, width * m_PaddedDepth, 0);
+        std::fill_n(start, width * m_ColumnBytes, 0);
+    packed = start + width * (m_ColumnBytes - m_PaddedDepth);
     // Locals, since a store of a byte could change anything else.
     for (Size column = 0, depth = m_Depth; column < columns; ++column)
     {
         const Byte* from = weights + (first + column) * columnStride;
+        std::uint32_t sum = 0;
         for (Size within = 0; within < group; ++within)
         {
             for (Size k = 0; k + within < depth; k += group)
-                packed[k * width + column * group + within] =
-                    static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
+            {
+                const auto weight = static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
+                packed[k * width + column * group + within] = weight;
+                sum += static_cast<std::uint32_t>(weight);
+            }
         }
+        if (IsOnBytes())
+            std::memcpy(start + column * ColumnSumBytes, &sum, sizeof sum);
     }
 }
 
 void IntegerProduct::Schedule(RowLayout layout, const void* packed)
 {
     m_Layout = std::move(layout);
-    const double cyclesPerRow =
-        static_cast<double>(PackedBytes() + 16 * m_Columns) / static_cast<double>(3 * m_Kernels.unit);
+    const double cyclesPerRow = static_cast<double>(PackedBytes()) / static_cast<double>(m_Core.productsPerCycle) +
+                                CyclesPerResult * static_cast<double>(m_Columns);
     m_Tiling = Tiling(m_Owner,
-                      {std::ssize(m_Layout.groups), m_Layout.rows.Rows() * m_Layout.rows.RowLength(),
-                       m_Kernels.tileRows, PanelCount(), Width() * m_PaddedDepth, PackedBytes(), cyclesPerRow},
+                      {std::ssize(m_Layout.groups), m_Layout.rows.Rows() * m_Layout.rows.RowLength(), m_Core.tileRows,
+                       PanelCount(), Width() * m_ColumnBytes, PackedBytes(), cyclesPerRow},
                       packed);
 }
 
@@ -123,21 +151,36 @@ void IntegerProduct::ForEachRun(Size group, Size first, Size rows, const Visit& 
     }
 }
 
-void IntegerProduct::Widen(const Addresses& addresses, Size offset, Size stride, Size rows, Size length,
-                           std::int16_t* to) const
+int IntegerProduct::GatheredOffset(const Addresses& addresses) const
 {
-    m_Kernels.widen[static_cast<int>(m_Terms.source)](
-        {rows, length, addresses.source + offset * (m_Terms.source == Stored::Signed16 ? 2 : 1), stride,
-         addresses.sourceEnd, addresses.sourceOffset, to, m_RowStride});
+    if (!IsOnBytes())
+        return 0;
+    if (m_Core.rowType == m_Terms.source)
+        return addresses.sourceOffset;
+    return addresses.sourceOffset + (m_Terms.source == Stored::Signed8 ? 128 : -128);
+}
+
+void IntegerProduct::Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length,
+                            Byte* to) const
+{
+    const std::byte* from = addresses.source + offset * (m_Terms.source == Stored::Signed16 ? 2 : 1);
+    if (IsOnBytes())
+        m_Kernels.copy({rows, length, from, stride, addresses.sourceEnd, m_Core.rowType == m_Terms.source ? 0 : 0x80,
+                        to, m_RowStride});
+    else
+        m_Kernels.widen[static_cast<int>(m_Terms.source)]({rows, length, from, stride, addresses.sourceEnd,
+                                                           addresses.sourceOffset, reinterpret_cast<std::int16_t*>(to),
+                                                           m_RowStride});
 }
 
 /// One row of the windows of some neighbouring pixels, from the image's row at `offset`, if that is inside. It writes
-/// from left to right, since widening spills over.
-void IntegerProduct::WidenWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels,
-                                    std::int16_t* to) const
+/// from left to right, since gathering spills over.
+void IntegerProduct::GatherWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels,
+                                     Byte* to) const
 {
     const WindowRows::Axis& axis = m_Layout.windows.value()[2];
     const WindowAxis& window = axis.window;
+    const Size tapBytes = m_Channels * ElementBytes();
     const bool isJoined = window.dilation * axis.inputStride == m_Channels;
     for (Size tap = 0; tap < window.size;)
     {
@@ -148,15 +191,16 @@ void IntegerProduct::WidenWindowRow(const Addresses& addresses, std::optional<Si
                inside == (offset && axis.IsInside(column + taps * window.dilation)))
             ++taps;
         if (inside)
-            Widen(addresses, *offset + column * axis.inputStride, window.stride * axis.inputStride, pixels,
-                  taps * m_Channels, to + tap * m_Channels);
+            Gather(addresses, *offset + column * axis.inputStride, window.stride * axis.inputStride, pixels,
+                   taps * m_Channels, to + tap * tapBytes);
         for (Size pixel = 0; !inside && pixel < pixels; ++pixel)
-            std::fill_n(to + pixel * m_RowStride + tap * m_Channels, taps * m_Channels, 0);
+            std::fill_n(to + pixel * RowBytes() + tap * tapBytes, taps * tapBytes,
+                        static_cast<Byte>(GatheredOffset(addresses)));
         tap += taps;
     }
 }
 
-void IntegerProduct::WidenWindows(const Addresses& addresses, Size group, Size first, Size rows, std::int16_t* to) const
+void IntegerProduct::GatherWindows(const Addresses& addresses, Size group, Size first, Size rows, Byte* to) const
 {
     const WindowRows::Axis& x = m_Layout.windows.value()[2];
     const Size clearEnd = x.ClearEnd();
@@ -166,50 +210,59 @@ void IntegerProduct::WidenWindows(const Addresses& addresses, Size group, Size f
         // Pixels whose windows are clear of the sides go together.
         const Size pixels = x.IsClear(at.index[2]) ? std::min(rows, clearEnd - at.index[2]) : 1;
         const Size image = m_Layout.groups[group][Source] + at.image * m_Layout.batchStride;
-        std::int16_t* row = to;
+        Byte* row = to;
         WindowRows::ForEachRow(*m_Layout.windows, at, [&](bool inside, Size offset) {
-            WidenWindowRow(addresses, inside ? std::optional(image + offset) : std::nullopt, at.index[2], pixels, row);
-            row += x.window.size * m_Channels;
+            GatherWindowRow(addresses, inside ? std::optional(image + offset) : std::nullopt, at.index[2], pixels, row);
+            row += x.window.size * m_Channels * ElementBytes();
         });
         WindowRows::Advance(*m_Layout.windows, at, pixels);
-        to += pixels * m_RowStride;
+        to += pixels * RowBytes();
         rows -= pixels;
     }
 }
 
+void IntegerProduct::TotalRows(const Piece& piece, Size begin, Size depth) const
+{
+    if (!m_Terms.weightOffsets.empty())
+        m_Kernels.total[static_cast<int>(m_Core.rowType)](
+            {piece.rows, piece.gathered + begin * ElementBytes(), m_RowStride, depth, piece.offset, piece.rowTotals});
+}
+
 void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const
 {
-    const Size units = DivideUp(piece.columns, m_Kernels.unit);
-    const Size panelStride = Width() * m_PaddedDepth;
-    const Size stride = units * m_Kernels.unit;
-    IntegerTile tile = {nullptr, m_RowStride, RoundUp(depth, m_Kernels.depthStep), nullptr, 0, panelStride,
+    const Size units = DivideUp(piece.columns, m_Core.unit);
+    const Size panelStride = Width() * m_ColumnBytes;
+    const Size stride = units * m_Core.unit;
+    IntegerTile tile = {nullptr, m_RowStride, RoundUp(depth, m_Core.depthStep), piece.offset, nullptr, 0, panelStride,
                         nullptr, stride};
-    for (Size row = 0; row < piece.rows; row += m_Kernels.tileRows)
+    for (Size row = 0; row < piece.rows; row += m_Core.tileRows)
     {
-        const Size rows = std::min(m_Kernels.tileRows, piece.rows - row);
-        tile.rows = piece.widened + row * m_RowStride + begin;
+        const Size rows = std::min(m_Core.tileRows, piece.rows - row);
+        tile.rows = piece.gathered + row * RowBytes() + begin * ElementBytes();
         const auto run = [&](Size wide, Size firstPanel, Size count) {
-            tile.panels = piece.panels + firstPanel * panelStride + begin * wide * m_Kernels.unit;
+            tile.panels = piece.panels + firstPanel * panelStride + begin * wide * m_Core.unit;
             tile.panelCount = count;
             tile.sums = sums + row * stride + firstPanel * Width();
             if (count > 0)
-                m_Kernels.multiply[wide - 1][rows - 1](tile);
+                m_Core.multiply[wide - 1][rows - 1](tile);
         };
         run(2, 0, units / 2);
         run(1, units / 2, units % 2);
     }
     if (!m_Terms.weightOffsets.empty())
-        m_Kernels.correct({piece.rows, piece.widened + begin, m_RowStride, depth,
-                           m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns, sums, stride});
+        m_Kernels.correct({piece.rows, piece.rowTotals, m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns,
+                           sums, stride});
 }
 
 void IntegerProduct::MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const
 {
-    const Size count = piece.rows * RoundUp(piece.columns, m_Kernels.unit);
+    const Size count = piece.rows * RoundUp(piece.columns, m_Core.unit);
     std::fill_n(totals, count, 0);
     for (Size begin = 0; begin < m_Depth; begin += SafeDepth)
     {
-        Multiply(piece, begin, std::min(SafeDepth, m_Depth - begin), sums);
+        const Size depth = std::min(SafeDepth, m_Depth - begin);
+        TotalRows(piece, begin, depth);
+        Multiply(piece, begin, depth, sums);
         for (Size i = 0; i < count; ++i)
             totals[i] += sums[i];
     }
@@ -219,7 +272,8 @@ void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& b
 {
     auto* totals = reinterpret_cast<std::int64_t*>(scratch);
     auto* sums = reinterpret_cast<std::int32_t*>(totals + (m_IsWide ? SumCount : 0));
-    auto* widened = reinterpret_cast<std::int16_t*>(sums + SumCount);
+    auto* gathered = reinterpret_cast<Byte*>(sums + SumCount);
+    std::array<std::int32_t, MaxStoredRows> rowTotals; // Only what is written is read.
     const LoopNest& loops = m_Layout.rows;
     const Size endColumn = std::min(block.endPanel * Width(), m_Columns);
     const Size pieces = DivideUp(block.rows, m_BlockRows);
@@ -228,24 +282,29 @@ void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& b
         const Size first = block.firstRow + index * m_BlockRows;
         const Size rows = std::min(m_BlockRows, block.rows - index * m_BlockRows);
         if (m_Layout.windows)
-            WidenWindows(addresses, block.group, first, rows, widened);
+            GatherWindows(addresses, block.group, first, rows, gathered);
         else if (m_Depth > 0)
             ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
-                Widen(addresses, at[Source], loops.ElementStride(Source), count, m_Depth, widened + row * m_RowStride);
+                Gather(addresses, at[Source], loops.ElementStride(Source), count, m_Depth, gathered + row * RowBytes());
             });
         if (pieces > 3)
             block.upcoming.Part(index, pieces).Prefetch();
 
+        Piece piece = {gathered, rows, GatheredOffset(addresses), rowTotals.data(), nullptr, 0, 0};
+        if (!m_IsWide)
+            TotalRows(piece, 0, m_Depth);
+        if (m_Core.arrange)
+            m_Core.arrange(gathered, rows, m_RowStride, m_Depth);
         for (Size column = block.beginPanel * Width(); column < endColumn; column += MaxStoredColumns)
         {
-            const Piece piece = {widened, rows, addresses.packed + block.group * PackedBytes() + column * m_PaddedDepth,
-                                 column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Columns),
-                                 std::min(MaxStoredColumns, endColumn - column)};
+            piece.panels = addresses.packed + block.group * PackedBytes() + column * m_ColumnBytes;
+            piece.firstColumn = column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Columns);
+            piece.columns = std::min(MaxStoredColumns, endColumn - column);
             if (m_IsWide)
                 MultiplyWide(piece, sums, totals);
             else
                 Multiply(piece, 0, m_Depth, sums);
-            const Size stride = RoundUp(piece.columns, m_Kernels.unit);
+            const Size stride = RoundUp(piece.columns, m_Core.unit);
             ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
                 const Requantizer::Target target = {count,
                                                     piece.firstColumn,

@@ -43,10 +43,12 @@ public:
     IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels);
 
     std::string GetName() const;
+    /// Tells apart the layouts of the panels.
+    std::string Packing() const;
     Size ScratchEach() const;
     Size PanelCount() const { return DivideUp(m_Columns, Width()); }
     /// Of one group.
-    Size PackedBytes() const { return RoundUp(m_Columns, m_Kernels.unit) * m_PaddedDepth; }
+    Size PackedBytes() const { return RoundUp(m_Columns, m_Core.unit) * m_ColumnBytes; }
 
     /// Packs one panel of a group to its place after `packed`.
     void Pack(std::int8_t* packed, Size panel, const Byte* weights, Size columnStride, Size depthStride) const;
@@ -56,25 +58,32 @@ public:
     void Run(const Addresses& addresses) const;
 
 private:
-    /// Some rows of a group that a thread has widened, and some of their columns.
+    /// Some rows of a group that a thread has gathered, and some of their columns.
     struct Piece
     {
-        const std::int16_t* widened;
+        const Byte* gathered;
         Size rows;
+        int offset;              ///< What stands for zero in them.
+        std::int32_t* rowTotals; ///< Only if the weights have offsets.
         const std::int8_t* panels;
         Size firstColumn; ///< Among those of all groups.
         Size columns;
     };
 
-    Size Width() const { return 2 * m_Kernels.unit; }
+    Size Width() const { return 2 * m_Core.unit; }
+    bool IsOnBytes() const { return m_Core.rowType != Stored::Signed16; }
+    /// Of a gathered element.
+    Size ElementBytes() const { return IsOnBytes() ? 1 : 2; }
+    Size RowBytes() const { return m_RowStride * ElementBytes(); }
+    int GatheredOffset(const Addresses& addresses) const;
 
     /// Calls visit(row, count, offsets) for each evenly spaced run among so many rows from `first`.
     template <typename Visit>
     void ForEachRun(Size group, Size first, Size rows, const Visit& visit) const;
-    void Widen(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, std::int16_t* to) const;
-    void WidenWindows(const Addresses& addresses, Size group, Size first, Size rows, std::int16_t* to) const;
-    void WidenWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels,
-                        std::int16_t* to) const;
+    void Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, Byte* to) const;
+    void GatherWindows(const Addresses& addresses, Size group, Size first, Size rows, Byte* to) const;
+    void GatherWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels, Byte* to) const;
+    void TotalRows(const Piece& piece, Size begin, Size depth) const;
     void Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const;
     void MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const;
     void RunBlock(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const;
@@ -85,10 +94,12 @@ private:
     const Size m_Columns;
     const Size m_Channels;
     const Size m_Depth;
-    const Size m_PaddedDepth;
-    const Size m_RowStride; ///< Of the widened rows.
-    const Size m_BlockRows;
     const bool m_IsWide; ///< It sums in 64 bits.
+    const IntegerCore& m_Core;
+    const Size m_PaddedDepth;
+    const Size m_ColumnBytes; ///< In a panel.
+    const Size m_RowStride;   ///< Of the gathered rows, in elements.
+    const Size m_BlockRows;
     RowLayout m_Layout;
     Tiling m_Tiling;
 };

@@ -39,12 +39,9 @@ protected:
     std::shared_ptr<const void> PackBytes(const std::string& packing, Size bytes,
                                           const std::function<void(std::int8_t*, const Byte*)>& fill) const
     {
-        const ProductKernels& kernels = GetIntegerKernels().products;
-        return Pack({m_Weights},
-                    Format("integer panels {} {} {} {}", kernels.unit, kernels.depthGroup, kernels.depthStep, packing),
-                    DivideUp(bytes, FloatSize), [&](float* packed) {
-                        fill(reinterpret_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
-                    });
+        return Pack({m_Weights}, "integer panels " + packing, DivideUp(bytes, FloatSize), [&](float* packed) {
+            fill(reinterpret_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
+        });
     }
 
     /// placeOf(group) tells where a group's weights are.
@@ -123,7 +120,10 @@ private:
 
     void Configure() override
     {
-        m_Packed = PackBytes(m_Phases.Packing(), m_PackedBytes, [this](std::int8_t* packed, const Byte* weights) {
+        std::string packing = m_Phases.Packing();
+        for (const Pass& pass : m_Passes)
+            packing += ", " + pass.product.Packing();
+        m_Packed = PackBytes(packing, m_PackedBytes, [this](std::int8_t* packed, const Byte* weights) {
             for (const Pass& pass : m_Passes)
             {
                 const bool hasAll = pass.phase.HasAllTaps();
@@ -178,7 +178,7 @@ private:
     {
         m_WeightStrides = m_Weights ? m_Matrices.DenseWeights() : InputStrides(m_WeightSlot);
         if (m_Weights)
-            m_Packed = PackBytes(m_Matrices.Packing(), PackedBytes(),
+            m_Packed = PackBytes(Format("{}, {}", m_Matrices.Packing(), m_Product.Packing()), PackedBytes(),
                                  [this](std::int8_t* packed, const Byte* weights) { PackAll(packed, weights); });
         m_Product.Schedule(m_Matrices.Lay(ReadStrides()), m_Packed.get());
     }

@@ -1,0 +1,27 @@
+// The core on bytes for AVX-512 with VNNI.
+#include "backends/cpu/kernels/cores/Broadcast.hpp"
+
+namespace ulna::cpu::ULNA_LEVEL
+{
+
+struct Avx512Vnni
+{
+    using Sums = Sums512;
+    static constexpr IntegerCore Shape = {.rowType = Stored::Unsigned8,
+                                          .unit = 16,
+                                          .depthGroup = 4,
+                                          .depthStep = 4,
+                                          .tileRows = 8,
+                                          .productsPerCycle = 96};
+
+    static Sums LoadWeights(const std::int8_t* from) { return Read<Sums>(from); }
+    static Sums AddProducts(Sums sums, Sums inputs, Sums weights)
+    {
+        return Sums(_mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights)));
+    }
+};
+
+extern const IntegerCore core;
+constinit const IntegerCore core = ListCore<BroadcastTiles<Avx512Vnni>>();
+
+} // namespace ulna::cpu::ULNA_LEVEL

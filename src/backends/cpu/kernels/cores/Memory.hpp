@@ -1,0 +1,25 @@
+// How the cores reach their operands. They do without Highway, which would take most of their time to compile.
+#pragma once
+
+#include "backends/cpu/IntegerCore.hpp"
+
+namespace ulna::cpu::ULNA_LEVEL
+{
+
+template <typename T>
+[[gnu::always_inline]] inline T Read(const void* from)
+{
+    T value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+}
+
+/// It hides the step from the compiler, which would otherwise keep the offset of each store, most of them on the stack.
+[[gnu::always_inline]] inline std::int32_t* NextRow(std::int32_t* sums, const IntegerTile& tile)
+{
+    sums += tile.sumStride;
+    asm("" : "+r"(sums));
+    return sums;
+}
+
+} // namespace ulna::cpu::ULNA_LEVEL
