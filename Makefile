@@ -13,7 +13,7 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
-.PHONY: all setup demo test test-hub lint bench bench-kernels clean
+.PHONY: all setup demo test test-hub lint bench bench-kernels model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -58,6 +58,10 @@ bench-kernels:
 	@$(CONFIGURE) -DULNA_BUILD_BENCHMARKS=ON
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_kernel_bench
 	$(BUILD)/ulna_kernel_bench $(ARGS)
+
+model-arm:
+	@scripts/setup build python cross model
+	scripts/model-arm.py $(ARGS)
 
 clean:
 	rm -rf $(BUILD)
