@@ -83,6 +83,23 @@ TEST_P(Differential, QuantizedConvert)
     });
 }
 
+TEST_P(Differential, IntegersToFloats)
+{
+    CheckExactly(12, [](Random& random) {
+        constexpr std::array types = {DataType::Unsigned8, DataType::Signed8, DataType::Signed32};
+        return OneLayer({{AnyShape(random), types[random.Between(0, 2)]}}, ConvertDescriptor(), F32({}));
+    });
+}
+
+TEST_P(Differential, TopOne)
+{
+    CheckExactly(20, [](Random& random) {
+        const TensorShape shape = random.Shape(random.Between(1, 5));
+        return ExactCase{{random.OneIn(3) ? F32(shape) : random.Quantized(shape, AnyWidth(random))},
+                         [](Net& net, const Values& in) { return net.builder.AddLayer(TopKDescriptor{1}, in); }};
+    });
+}
+
 TEST_P(Differential, DynamicQuantize)
 {
     CheckExactly(20, [](Random& random) {
@@ -205,7 +222,7 @@ TEST_P(Differential, RareLayers)
         const auto build = [](Net& net, const Values& in) {
             const ValueId wide = net.Layer(ConvertDescriptor{DataType::Float64}, in);
             const ValueId clamped = net.Relu(net.Add(wide, wide));
-            return net.builder.AddLayer(TopKDescriptor{1},
+            return net.builder.AddLayer(TopKDescriptor{std::min(2U, net.builder.Shape(wide)[2])},
                                         {net.Layer(ConvertDescriptor{DataType::Float32}, {clamped})});
         };
         return ExactCase{{random.Quantized(random.Shape(3), random.ByteType())}, build};

@@ -139,6 +139,7 @@ struct IntegerKernels
 
     void (*quantize)(const QuantizeRows&);
     void (*dequantize)(const DequantizeRows&);
+    void (*intsToFloats)(float* to, const int* from, Size length);
     /// Widens the bounds to hold all but the NaNs.
     void (*extendRange)(const float* row, Size length, float& low, float& high);
 

@@ -110,6 +110,15 @@ inline void Dequantize(const DequantizeRows& rows)
     }
 }
 
+inline void IntsToFloats(float* to, const int* from, Size length)
+{
+    Size i = 0;
+    for (; i + Lanes <= length; i += Lanes)
+        Store(to + i, hn::ConvertTo(Tag(), hn::LoadU(hn::RebindToSigned<Tag>(), from + i)));
+    for (; i < length; ++i)
+        to[i] = static_cast<float>(from[i]);
+}
+
 inline void ExtendRange(const float* row, Size length, float& low, float& high)
 {
     Vec least = Splat(low);

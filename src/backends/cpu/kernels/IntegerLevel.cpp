@@ -17,6 +17,7 @@ constinit const IntegerKernels integerKernels = {
 
     .quantize = Quantize,
     .dequantize = Dequantize,
+    .intsToFloats = IntsToFloats,
     .extendRange = ExtendRange,
     .blendColumns = BlendColumns,
     .blendRows = BlendRows,

@@ -1,7 +1,7 @@
 // The layers that make masks and positions: conversions, comparisons, selections, running sums, and arithmetic on
 // integers and Booleans. They are seldom large, so they share plain loops over pieces of rows. Their outputs are dense.
-#include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Numbers.hpp"
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
 
 #include <cstring>
 
@@ -246,7 +246,7 @@ bool IsPlain(const Layer& layer)
     if (kind == Unary || kind == Binary)
         return IsWhole(layer.GetInputs()[0].info.GetDataType());
     if (kind == Convert)
-        return !layer.GetInputs()[0].info.IsQuantized() && !layer.GetOutputs()[0].info.IsQuantized();
+        return !layer.GetInputs()[0].info.IsQuantized() && !ConvertsInVectors(layer);
     return kind == LayerKind::Compare || kind == LayerKind::Select || kind == CumSum;
 }
 

@@ -126,14 +126,20 @@ class ConvertWorkload final : public BlocksWorkload
 {
 public:
     explicit ConvertWorkload(const Setup& setup)
-        : BlocksWorkload(setup), m_Quantizes(!setup.chain.Input(0).info.IsQuantized()),
-          m_Info(m_Quantizes ? setup.chain.head.GetOutputs()[0].info : setup.chain.Input(0).info),
+        : BlocksWorkload(setup), m_Quantizes(setup.chain.Input(0).info.GetDataType() == DataType::Float32),
+          m_Info(WithSteps(m_Quantizes ? setup.chain.head.GetOutputs()[0].info : setup.chain.Input(0).info)),
           m_Steps(setup.integers, m_Info)
     {
         m_KernelName = m_Quantizes ? "quantize" : "dequantize";
     }
 
 private:
+    /// A plain integer's quantization means nothing, whatever it is.
+    static TensorInfo WithSteps(const TensorInfo& info)
+    {
+        return info.IsQuantized() ? info : TensorInfo(info.GetShape(), info.GetDataType(), 1, 0);
+    }
+
     void Run() const override
     {
         const float scale = m_Info.GetQuantizationScale();
@@ -151,6 +157,23 @@ private:
     const bool m_Quantizes;
     const TensorInfo m_Info;
     const Steps m_Steps;
+};
+
+class IntsToFloatsWorkload final : public BlocksWorkload
+{
+public:
+    explicit IntsToFloatsWorkload(const Setup& setup) : BlocksWorkload(setup) { m_KernelName = "int32 to float"; }
+
+private:
+    void Run() const override
+    {
+        ForEachBlock(0.25, [this](const ByteRows& block) {
+            for (Size row = 0; row < block.rows; ++row)
+                GetIntegerKernels().intsToFloats(reinterpret_cast<float*>(block.output + row * block.outputStride),
+                                                 reinterpret_cast<const int*>(block.a + row * block.aStride),
+                                                 block.length);
+        });
+    }
 };
 
 /// A Unary on int16.
@@ -302,7 +325,9 @@ Offer OfferQuantizedElementwise(const Chain& chain)
     const DataType to = head.GetOutputs()[0].info.GetDataType();
     if (head.GetKind() == LayerKind::Unary)
         return from == DataType::QSymmS16 && to == from ? OfferOf<WideTableWorkload> : Offer{};
-    return from == DataType::Float32 || to == DataType::Float32 ? OfferOf<ConvertWorkload> : OfferOf<PiecesWorkload>;
+    if (from == DataType::Signed32)
+        return OfferOf<IntsToFloatsWorkload>;
+    return ConvertsInVectors(head) ? OfferOf<ConvertWorkload> : OfferOf<PiecesWorkload>;
 }
 
 } // namespace ulna::cpu

@@ -114,6 +114,20 @@ bool IsLeftToReference(const Layer& layer)
 
 } // namespace
 
+bool ConvertsInVectors(const Layer& layer)
+{
+    using enum DataType;
+    if (layer.GetKind() != LayerKind::Convert)
+        return false;
+    const TensorInfo& input = layer.GetInputs()[0].info;
+    const TensorInfo& output = layer.GetOutputs()[0].info;
+    const DataType from = input.GetDataType();
+    if (from == Float32)
+        return HasSteps(output);
+    return output.GetDataType() == Float32 &&
+           (HasSteps(input) || from == Unsigned8 || from == Signed8 || from == Signed32);
+}
+
 Offer OfferQuantizedLayer(const Chain& chain)
 {
     const auto all = [&](const auto& holds) {
@@ -127,13 +141,10 @@ Offer OfferQuantizedLayer(const Chain& chain)
         return OfferDynamicQuantize(chain);
     if (kind == LayerKind::Recurrent)
         return OfferIntegerLstm(chain);
-    if (kind == LayerKind::Convert && HasSteps(chain.Input(0).info) != HasSteps(chain.head.GetOutputs()[0].info))
-    {
-        const auto suits = [](const TensorInfo& info) {
-            return HasSteps(info) || info.GetDataType() == DataType::Float32;
-        };
-        return all(suits) ? OfferQuantizedElementwise(chain) : Offer{};
-    }
+    if (kind == LayerKind::TopK)
+        return OfferPeak(chain);
+    if (ConvertsInVectors(chain.whole))
+        return OfferQuantizedElementwise(chain);
     if (!all(HasSteps))
         return {};
     if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Convert)

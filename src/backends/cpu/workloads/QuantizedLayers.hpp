@@ -13,12 +13,17 @@ Offer OfferQuantizedLayer(const Chain& chain);
 /// that calls CpuRef's kernel; otherwise the refusal.
 Offer OfferReference(const Layer& layer, const Offer& refusal);
 
+/// Whether it is a Convert that has vector kernels: between float32 and a quantized type, or to float32 from pixels or
+/// from a product's int32 sums.
+bool ConvertsInVectors(const Layer& layer);
+
 // The parts of OfferQuantizedLayer(). No tensor is empty, and the quantized ones pass HasSteps().
 Offer OfferQuantizedElementwise(const Chain& chain);
 Offer OfferQuantizedPooling(const Chain& chain);
 Offer OfferQuantizedReduce(const Chain& chain);
 Offer OfferQuantizedResize(const Chain& chain);
 Offer OfferQuantizedSoftmax(const Chain& chain);
+Offer OfferPeak(const Chain& chain);
 Offer OfferDynamicQuantize(const Chain& chain);
 Offer OfferIntegerLstm(const Chain& chain);
 

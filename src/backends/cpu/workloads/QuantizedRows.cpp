@@ -5,10 +5,16 @@
 #include "backends/reference/Kernels.hpp"
 #include "backends/reference/PortableMath.hpp"
 
+#include <cstring>
+
 namespace ulna::cpu
 {
 namespace
 {
+
+constexpr Size MaxRowsAtOnce = 128;
+
+Size LengthOfRows(const Chain& chain) { return chain.InputShape(0)[chain.InputShape(0).GetNumDimensions() - 1]; }
 
 /// A term depends only on how far its element is from the row's peak, so bytes have a table of them.
 class SoftmaxWorkload final : public CpuWorkload
@@ -18,8 +24,7 @@ public:
         : CpuWorkload(setup), m_Info(setup.chain.Input(0).info),
           m_Result(setup.integers, setup.chain.head.GetOutputs()[0].info),
           m_Rate(double{setup.chain.head.As<SoftmaxDescriptor>()->beta} * m_Info.GetQuantizationScale()),
-          m_Scale(setup.chain.head.GetOutputs()[0].info.GetQuantizationScale()),
-          m_Length(m_Info.GetShape()[m_Info.GetNumDimensions() - 1]),
+          m_Scale(setup.chain.head.GetOutputs()[0].info.GetQuantizationScale()), m_Length(LengthOfRows(setup.chain)),
           m_RowsAtOnce(std::clamp<Size>(PieceLength / m_Length, 1, MaxRowsAtOnce)),
           m_PieceFloats(RoundUp(m_RowsAtOnce * m_Length, LineFloats))
     {
@@ -31,7 +36,6 @@ public:
 
 private:
     static constexpr Size PieceLength = 2048;
-    static constexpr Size MaxRowsAtOnce = 128;
     static constexpr Size LineFloats = 16;
 
     bool HasBytes() const { return m_Info.GetDataType() != DataType::QSymmS16; }
@@ -113,6 +117,60 @@ private:
     LoopNest m_Loops;
 };
 
+/// A TopK of one element, as of the best class for each of a detector's boxes.
+class PeakWorkload final : public CpuWorkload
+{
+public:
+    explicit PeakWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Info(setup.chain.Input(0).info), m_Size(GetDataTypeSize(m_Info.GetDataType())),
+          m_Length(LengthOfRows(setup.chain))
+    {
+        m_KernelName = "top one";
+    }
+
+private:
+    void Configure() override
+    {
+        const TensorShape& shape = m_Info.GetShape();
+        m_Loops = LoopNest(TensorShape(shape.GetNumDimensions() - 1, shape.begin()),
+                           {OutputStrides(), InputStrides(0), StridesOf(m_Data.m_Outputs[1], 1)});
+        m_Loops.SplitRows();
+    }
+
+    void Run() const override
+    {
+        const auto* input = Input<Byte>(0);
+        auto* values = Output<Byte>();
+        auto* indices = static_cast<Byte*>(m_Data.m_Outputs[1]->Map());
+        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
+            std::array<int, MaxRowsAtOnce> peaks; // Only what is written is read.
+            const Size stride = m_Loops.RowStride(1);
+            const Byte* first = input + at[1];
+            if (m_Info.IsQuantized())
+                FindQuantizedPeaks(GetIntegerKernels(), m_Info, true, {first, m_Length, rows, stride, 0, peaks.data()},
+                                   m_Size);
+            else
+                m_Kernels.argMax(
+                    {reinterpret_cast<const float*>(first), m_Length, 1, rows, stride / FloatSize, peaks.data()});
+            for (Size row = 0; row < rows; ++row)
+            {
+                std::copy_n(first + row * stride + peaks[row] * m_Size, m_Size,
+                            values + at[0] + row * m_Loops.RowStride(0));
+                std::memcpy(indices + at[2] + row * m_Loops.RowStride(2), &peaks[row], sizeof(int));
+            }
+        };
+        Split(m_Loops.Rows(), static_cast<double>(20 + m_Length * m_Size / 4), [&](Size begin, Size end, unsigned) {
+            for (; begin < end; begin += MaxRowsAtOnce)
+                m_Loops.ForEachBlock(begin, std::min(begin + MaxRowsAtOnce, end), runBlock);
+        });
+    }
+
+    const TensorInfo m_Info;
+    const Size m_Size; ///< Of an element.
+    const Size m_Length;
+    LoopNest m_Loops;
+};
+
 class DynamicQuantizeWorkload final : public CpuWorkload
 {
 public:
@@ -158,8 +216,15 @@ private:
 
 Offer OfferQuantizedSoftmax(const Chain& chain)
 {
-    const TensorShape& shape = chain.InputShape(0);
-    return shape[shape.GetNumDimensions() - 1] <= INT32_MAX ? OfferOf<SoftmaxWorkload> : Offer{};
+    return LengthOfRows(chain) <= INT32_MAX ? OfferOf<SoftmaxWorkload> : Offer{};
+}
+
+Offer OfferPeak(const Chain& chain)
+{
+    const TensorInfo& input = chain.Input(0).info;
+    const bool suits = chain.head.As<TopKDescriptor>()->k == 1 && LengthOfRows(chain) <= 1 << 24 &&
+                       (HasSteps(input) || input.GetDataType() == DataType::Float32);
+    return suits ? OfferOf<PeakWorkload> : Offer{};
 }
 
 Offer OfferDynamicQuantize(const Chain& /*chain*/) { return DenseOfferOf<DynamicQuantizeWorkload>; }
