@@ -193,10 +193,12 @@ const Level& ChooseLevel(const char* cap, Span<Level> levels)
     std::size_t top = levels.size() - 1;
     if (cap && *cap != '\0')
     {
-        std::vector<std::string_view> names(levels.size());
-        std::ranges::transform(levels, names.begin(), &Level::name);
-        top = static_cast<std::size_t>(std::ranges::find(names, cap) - names.begin());
-        if (top == names.size())
+        std::vector<std::string_view> names;
+        for (const Level& level : levels)
+            names.emplace_back(level.name);
+        for (top = 0; top < levels.size() && names[top] != cap;)
+            ++top;
+        if (top == levels.size())
             Throw<InvalidArgumentException>("ULNA_ISA is '{}', but this build's levels are {}", cap, Join(names));
     }
     const Level* best = &levels[0];
