@@ -71,7 +71,8 @@ def compile_to_assembly(kernel: Kernel) -> str:
 
 def innermost_loops(function: str) -> Iterator[list[str]]:
     """Each stretch from a label to a branch back to it, with no other label or branch between."""
-    label, lines = None, []
+    label = None
+    lines: list[str] = []
     for line in map(str.strip, function.splitlines()):
         if re.fullmatch(r"\.L\d+:", line):
             label, lines = line[:-1], []
