@@ -70,6 +70,19 @@ TEST_P(Differential, QuantizedBinary)
     });
 }
 
+TEST_P(Differential, QuantizedBinaryByChannel)
+{
+    CheckExactly(16, [](Random& random) {
+        const unsigned channels = random.Channels();
+        Infos inputs = {random.Quantized({random.Between(16, 400), channels}, random.ByteType()),
+                        random.Quantized({1, channels}, random.ByteType())};
+        if (random.OneIn(2))
+            std::swap(inputs[0], inputs[1]);
+        return OneLayer(inputs, BinaryDescriptor{static_cast<BinaryFunction>(random.Between(0, 2))},
+                        random.Quantized({}, random.ByteType(), 8));
+    });
+}
+
 TEST_P(Differential, QuantizedConvert)
 {
     CheckExactly(60, [](Random& random) {

@@ -139,6 +139,9 @@ struct IntegerKernels
 
     void (*quantize)(const QuantizeRows&);
     void (*dequantize)(const DequantizeRows&);
+    // The same for one row of int16, which has no offset.
+    void (*quantizeShorts)(short* to, const float* from, Size length, float scale, short low, short high);
+    void (*dequantizeShorts)(float* to, const short* from, Size length, float scale);
     void (*intsToFloats)(float* to, const int* from, Size length);
     /// Widens the bounds to hold all but the NaNs.
     void (*extendRange)(const float* row, Size length, float& low, float& high);

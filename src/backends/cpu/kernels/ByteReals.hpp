@@ -1,4 +1,4 @@
-// Kernels between quantized bytes and floats.
+// Kernels between quantized elements and floats.
 #pragma once
 
 #include "backends/cpu/kernels/Bytes.hpp"
@@ -110,13 +110,41 @@ inline void Dequantize(const DequantizeRows& rows)
     }
 }
 
-inline void IntsToFloats(float* to, const int* from, Size length)
+/// Calls convert(tag, i) on whole vectors of floats, then on single ones.
+template <typename Convert>
+HWY_INLINE void ForEachVector(Size length, const Convert& convert)
 {
     Size i = 0;
     for (; i + Lanes <= length; i += Lanes)
-        Store(to + i, hn::ConvertTo(Tag(), hn::LoadU(hn::RebindToSigned<Tag>(), from + i)));
+        convert(Tag(), i);
     for (; i < length; ++i)
-        to[i] = static_cast<float>(from[i]);
+        convert(hn::CappedTag<float, 1>(), i);
+}
+
+inline void QuantizeShorts(short* to, const float* from, Size length, float scale, short low, short high)
+{
+    ForEachVector(length, [=]<typename D>(D d, Size i) {
+        const auto steps = hn::LoadU(d, from + i) / hn::Set(d, scale);
+        const auto bounded =
+            hn::Clamp(hn::IfThenElseZero(hn::Eq(steps, steps), steps), hn::Set(d, low), hn::Set(d, high));
+        const hn::Rebind<std::int16_t, D> shorts;
+        hn::StoreU(hn::DemoteTo(shorts, hn::NearestInt(bounded)), shorts, to + i);
+    });
+}
+
+inline void DequantizeShorts(float* to, const short* from, Size length, float scale)
+{
+    ForEachVector(length, [=]<typename D>(D d, Size i) {
+        const auto steps = hn::PromoteTo(hn::RebindToSigned<D>(), hn::LoadU(hn::Rebind<std::int16_t, D>(), from + i));
+        hn::StoreU(hn::ConvertTo(d, steps) * hn::Set(d, scale), d, to + i);
+    });
+}
+
+inline void IntsToFloats(float* to, const int* from, Size length)
+{
+    ForEachVector(length, [=]<typename D>(D d, Size i) {
+        hn::StoreU(hn::ConvertTo(d, hn::LoadU(hn::RebindToSigned<D>(), from + i)), d, to + i);
+    });
 }
 
 inline void ExtendRange(const float* row, Size length, float& low, float& high)

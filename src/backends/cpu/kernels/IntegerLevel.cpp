@@ -17,6 +17,8 @@ constinit const IntegerKernels integerKernels = {
 
     .quantize = Quantize,
     .dequantize = Dequantize,
+    .quantizeShorts = QuantizeShorts,
+    .dequantizeShorts = DequantizeShorts,
     .intsToFloats = IntsToFloats,
     .extendRange = ExtendRange,
     .blendColumns = BlendColumns,

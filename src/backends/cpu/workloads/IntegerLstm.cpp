@@ -39,7 +39,15 @@ Limits LimitsOf(const RecurrentDescriptor::Bounds& bounds, const TensorInfo& inf
     return {stored(bounds.low), stored(bounds.high)};
 }
 
-int Rescale(std::int64_t sum, float factor) { return NearestWhole(static_cast<float>(sum) * factor); }
+/// Rounds with ties to even, and stops far past where any result saturates. Not every CPU has an instruction that
+/// rounds.
+int Rescale(std::int64_t sum, float factor)
+{
+    constexpr float limit = 0x1p20F;
+    constexpr float hasNoFraction = 0x1.8p23F;
+    const float steps = std::min(limit, std::max(-limit, static_cast<float>(sum) * factor));
+    return static_cast<int>(steps + hasNoFraction - hasNoFraction);
+}
 
 /// For each row of a matrix or element of a vector, from its products with numbers of one scale to another scale.
 std::vector<float> FactorsOf(const TensorInfo& weights, float from, float to)

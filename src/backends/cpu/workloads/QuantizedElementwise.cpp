@@ -2,7 +2,7 @@
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Steps.hpp"
 
-#include <cmath>
+#include <functional>
 
 namespace ulna::cpu
 {
@@ -59,6 +59,13 @@ private:
 
 Span<Layer> TailOf(const Layer& layer) { return {PartsOf(layer).begin() + 1, PartsOf(layer).size() - 1}; }
 
+bool OnlyClamps(const Layer& layer)
+{
+    const auto* unary = layer.As<UnaryDescriptor>();
+    return unary && unary->function == UnaryFunction::Clamp &&
+           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
+}
+
 /// From bytes to bytes: an Add, a Sub or a Mul, or a table, or one and then the other.
 class BytesWorkload final : public BlocksWorkload
 {
@@ -99,12 +106,39 @@ private:
         BlocksWorkload::Configure();
     }
 
+    /// Where one operand is the same short row throughout, as a vector for each channel is, writes that row out several
+    /// times and joins as many rows of the others, so that the kernel has whole vectors and long loops.
+    void Combine(ByteRows block) const
+    {
+        constexpr Size room = 1024;
+        const Size length = block.length;
+        const Size copies = std::min(room / length, block.rows / 4);
+        const bool repeatsA = block.aStride == 0 && block.bStride == length;
+        const bool repeatsB = block.bStride == 0 && block.aStride == length;
+        if (copies < 4 || block.bIsScalar || block.outputStride != length || (!repeatsA && !repeatsB))
+            return m_Kernel(block, m_Terms);
+
+        std::array<Byte, room> repeated; // Only what is written is read.
+        const Byte*& same = repeatsA ? block.a : block.b;
+        for (Size k = 0; k < copies; ++k)
+            std::copy_n(same, length, repeated.begin() + k * length);
+        same = repeated.data();
+        const Size done = block.rows / copies * copies;
+        m_Kernel({done / copies, copies * length, block.output, copies * length, block.a, copies * block.aStride,
+                  block.b, copies * block.bStride},
+                 m_Terms);
+        if (done < block.rows)
+            m_Kernel({1, (block.rows - done) * length, block.output + done * length, 0, block.a + done * block.aStride,
+                      0, block.b + done * block.bStride},
+                     m_Terms);
+    }
+
     void Run() const override
     {
         ForEachBlock(m_Clamp ? 0.1 : 0.5, [this](ByteRows block) {
             if (m_Kernel)
             {
-                m_Kernel(block, m_Terms);
+                Combine(block);
                 block.a = block.output;
                 block.aStride = block.outputStride;
             }
@@ -143,7 +177,7 @@ private:
     void Run() const override
     {
         const float scale = m_Info.GetQuantizationScale();
-        ForEachBlock(m_Steps.ElementSize() == 1 ? 0.5 : 3, [&](const ByteRows& block) {
+        ForEachBlock(0.5, [&](const ByteRows& block) {
             if (m_Quantizes)
                 m_Steps.Write(block.rows, block.length, {block.output, block.outputStride},
                               {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
@@ -204,7 +238,7 @@ private:
     mutable WideTable m_Table;
 };
 
-/// Any other Binary, or a Convert between quantizations, in plain loops over pieces whose steps are floats.
+/// Any other Binary, a Convert between quantizations, or a Clamp of int16, over pieces whose steps are floats.
 class PiecesWorkload final : public BlocksWorkload
 {
 public:
@@ -219,25 +253,37 @@ public:
         m_KernelName = "plain quantized";
         if (const auto* binary = setup.chain.head.As<BinaryDescriptor>())
             m_Function = binary->function;
-        for (const Layer& clamp : TailOf(setup.chain.whole))
-            m_Result.Absorb(clamp);
+        if (const Layer& last = *(PartsOf(setup.chain.whole).end() - 1); OnlyClamps(last))
+            m_Result.Absorb(last);
     }
 
 private:
     static constexpr Size PieceLength = 1024;
+    /// Loops over whole groups of that many, in arrays that cannot overlap, are what compilers vectorise unasked.
+    static constexpr Size Group = 8;
     using Piece = std::array<float, PieceLength>;
+    struct Pieces
+    {
+        Piece a;
+        Piece b;
+    };
 
     /// Makes `a` the result's steps, as BinaryDescriptor says.
-    void Combine(BinaryFunction function, float* a, const float* b, Size count) const
+    void Combine(BinaryFunction function, Pieces& pieces, Size count) const
     {
         using enum BinaryFunction;
-        const auto ofSteps = [&](const auto& combine) { std::transform(a, a + count, b, a, combine); };
+        const Size groups = DivideUp(count, Group);
+        std::fill(pieces.a.begin() + count, pieces.a.begin() + groups * Group, 1.0F);
+        std::fill(pieces.b.begin() + count, pieces.b.begin() + groups * Group, 1.0F);
+        const auto ofSteps = [&](const auto combine) {
+            for (Size i = 0; i < groups * Group; ++i)
+                pieces.a[i] = combine(pieces.a[i], pieces.b[i]);
+        };
         const auto ofReals = [&](const auto& combine) {
             ofSteps([&, ofA = double{m_ScaleA}, ofB = double{m_ScaleB}, scale = double{m_Scale}](float x, float y) {
                 // It is rounded before it is narrowed, which would make ties of its own.
                 constexpr double hasNoFraction = 0x1.8p52;
-                const double steps = std::clamp(combine(x * ofA, y * ofB) / scale, -0x1p20, 0x1p20);
-                return static_cast<float>(steps + hasNoFraction - hasNoFraction);
+                return static_cast<float>(combine(x * ofA, y * ofB) / scale + hasNoFraction - hasNoFraction);
             });
         };
         switch (function)
@@ -263,23 +309,21 @@ private:
             for (Size k = 0; repeats && k < rows; ++k)
                 std::fill_n(to.data() + k * length + 1, length - 1, to[k * length]);
         };
-        // Only what is written is read.
-        Piece a;
-        Piece b;
-        read(a, m_A, {block.a, block.aStride}, Repeats(0), m_Function ? 1 : m_ScaleA / m_Scale);
+        Pieces pieces; // Only what is written is read.
+        read(pieces.a, m_A, {block.a, block.aStride}, Repeats(0), m_Function ? 1 : m_ScaleA / m_Scale);
         if (m_Function)
         {
-            read(b, m_B, {block.b, block.bStride}, Repeats(1), 1);
-            Combine(*m_Function, a.data(), b.data(), rows * length);
+            read(pieces.b, m_B, {block.b, block.bStride}, Repeats(1), 1);
+            Combine(*m_Function, pieces, rows * length);
         }
         m_Result.Write(rows, length,
                        {block.output + row * block.outputStride + first * m_Result.ElementSize(), block.outputStride},
-                       {a.data(), length});
+                       {pieces.a.data(), length});
     }
 
     void Run() const override
     {
-        ForEachBlock(6, [this](const ByteRows& block) {
+        ForEachBlock(m_Function > BinaryFunction::Mul ? 5 : 1.5, [this](const ByteRows& block) {
             const Size rows = std::max<Size>(PieceLength / block.length, 1);
             for (Size row = 0; row < block.rows; row += rows)
             {
@@ -299,13 +343,6 @@ private:
     std::optional<BinaryFunction> m_Function;
 };
 
-bool OnlyClamps(const Layer& layer)
-{
-    const auto* unary = layer.As<UnaryDescriptor>();
-    return unary && unary->function == UnaryFunction::Clamp &&
-           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
-}
-
 } // namespace
 
 Offer OfferQuantizedElementwise(const Chain& chain)
@@ -323,7 +360,7 @@ Offer OfferQuantizedElementwise(const Chain& chain)
         return {};
     const DataType from = chain.Input(0).info.GetDataType();
     const DataType to = head.GetOutputs()[0].info.GetDataType();
-    if (head.GetKind() == LayerKind::Unary)
+    if (head.GetKind() == LayerKind::Unary && !OnlyClamps(head))
         return from == DataType::QSymmS16 && to == from ? OfferOf<WideTableWorkload> : Offer{};
     if (from == DataType::Signed32)
         return OfferOf<IntsToFloatsWorkload>;

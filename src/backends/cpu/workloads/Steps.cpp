@@ -2,7 +2,7 @@
 
 #include "backends/reference/Kernels.hpp"
 
-#include <algorithm>
+#include <utility>
 
 namespace ulna::cpu
 {
@@ -14,8 +14,7 @@ bool HasSteps(const TensorInfo& info)
 }
 
 Steps::Steps(const IntegerKernels& kernels, const TensorInfo& info)
-    : m_Kernels(kernels), m_Size(GetDataTypeSize(info.GetDataType())), m_Offset(info.GetQuantizationOffset()),
-      m_Result{CodingOf(info)}
+    : m_Kernels(kernels), m_Size(GetDataTypeSize(info.GetDataType())), m_Result{CodingOf(info)}
 {}
 
 void Steps::Absorb(const Layer& clamp)
@@ -36,27 +35,22 @@ void Steps::Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, 
     if (m_Size == 1)
         return m_Kernels.dequantize(
             {rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result.coding});
+    if (to.stride == length && from.stride == length * m_Size)
+        length *= std::exchange(rows, 1);
     for (Size row = 0; row < rows; ++row)
-    {
-        const auto* stored = reinterpret_cast<const std::int16_t*>(from.first + row * from.stride);
-        std::transform(stored, stored + length, to.first + row * to.stride,
-                       [scale](std::int16_t x) { return static_cast<float>(x) * scale; });
-    }
+        m_Kernels.dequantizeShorts(to.first + row * to.stride,
+                                   reinterpret_cast<const short*>(from.first + row * from.stride), length, scale);
 }
 
 void Steps::Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale) const
 {
     if (m_Size == 1)
         return m_Kernels.quantize({rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result});
-    const auto store = [scale, low = +m_Bounds[0], high = +m_Bounds[1]](float x) {
-        const float steps = x / scale;
-        return static_cast<std::int16_t>(std::min(std::max(std::isnan(steps) ? 0 : NearestWhole(steps), low), high));
-    };
+    if (to.stride == length * m_Size && from.stride == length)
+        length *= std::exchange(rows, 1);
     for (Size row = 0; row < rows; ++row)
-    {
-        const float* reals = from.first + row * from.stride;
-        std::transform(reals, reals + length, reinterpret_cast<std::int16_t*>(to.first + row * to.stride), store);
-    }
+        m_Kernels.quantizeShorts(reinterpret_cast<short*>(to.first + row * to.stride), from.first + row * from.stride,
+                                 length, scale, m_Bounds[0], m_Bounds[1]);
 }
 
 WideTable::WideTable(const UnaryDescriptor& function, TensorInfo from, TensorInfo to)

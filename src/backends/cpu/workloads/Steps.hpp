@@ -1,5 +1,4 @@
-// Quantized elements of either width, for workloads that serve both. Bytes go through the kernels, and int16 through
-// plain loops.
+// Quantized elements of either width, for workloads that serve both.
 #pragma once
 
 #include "backends/cpu/workloads/Quantized.hpp"
@@ -9,15 +8,6 @@ namespace ulna::cpu
 
 /// Whether it is quantized to 8 or 16 bits, with one scale, and a zero point that it can store.
 bool HasSteps(const TensorInfo& info);
-
-/// The nearest whole number, with ties to even, within 2^20 either way. Not every CPU has an instruction that rounds.
-inline int NearestWhole(float x)
-{
-    constexpr float limit = 0x1p20F;
-    constexpr float hasNoFraction = 0x1.8p23F;
-    const float bounded = x > -limit ? (x < limit ? x : limit) : -limit;
-    return static_cast<int>(bounded + hasNoFraction - hasNoFraction);
-}
 
 /// Evenly spaced rows. The stride counts T.
 template <typename T>
@@ -34,7 +24,6 @@ public:
     Steps(const IntegerKernels& kernels, const TensorInfo& info);
 
     Size ElementSize() const { return m_Size; }
-    int Offset() const { return m_Offset; }
     /// For bytes.
     const ByteResult& Result() const { return m_Result; }
 
@@ -49,7 +38,6 @@ public:
 private:
     const IntegerKernels& m_Kernels;
     Size m_Size;
-    int m_Offset;
     ByteResult m_Result;
     std::array<std::int16_t, 2> m_Bounds = {INT16_MIN, INT16_MAX}; ///< For int16.
 };
@@ -71,7 +59,7 @@ public:
 
 private:
     static constexpr unsigned Length = 1 << 16;
-    static constexpr unsigned BlockLength = 32;
+    static constexpr unsigned BlockLength = 8;
 
     void Fill(unsigned block);
 
