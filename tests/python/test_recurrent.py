@@ -18,7 +18,7 @@ def test_twenty_calls_and_a_reset(tmp_path, operator, form):
     calls = [Call([case.numbers.permuted(values) for values in case.inputs]) for _ in range(20)]
     steps = [*calls, RESET, *calls[:2]]
     expected = call_litert(path, steps)
-    for backend in ["CpuRef", "CpuAcc"] if form == "float32" else ["CpuRef"]:
+    for backend in "CpuRef", "CpuAcc":
         results = call_ulna(path, steps, expected, backend)
         for got, wanted in zip(results, expected, strict=True):
             for a, b in zip(got, wanted, strict=True):
