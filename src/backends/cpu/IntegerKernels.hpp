@@ -136,6 +136,7 @@ struct IntegerKernels
     void (*clamp)(const ByteRows&, const ByteResult&); ///< It has no use for the offset.
     void (*add)(const ByteRows&, const ByteArithmetic&);
     void (*multiply)(const ByteRows&, const ByteArithmetic&);
+    void (*rescale)(const ByteRows&, const ByteArithmetic&); ///< round(a * factorA)
 
     void (*quantize)(const QuantizeRows&);
     void (*dequantize)(const DequantizeRows&);

@@ -109,4 +109,11 @@ inline void MultiplyRows(const ByteRows& block, const ByteArithmetic& terms)
     });
 }
 
+inline void RescaleRows(const ByteRows& block, const ByteArithmetic& terms)
+{
+    MapBytes<1>(block, [terms](Bytes a, Bytes) __attribute__((always_inline)) {
+        return FromSteps(ToSteps(a, terms.a) * SplatReal(terms.factorA), terms.result);
+    });
+}
+
 ULNA_END_KERNELS

@@ -14,6 +14,7 @@ constinit const IntegerKernels integerKernels = {
     .clamp = ClampRows,
     .add = AddRows,
     .multiply = MultiplyRows,
+    .rescale = RescaleRows,
 
     .quantize = Quantize,
     .dequantize = Dequantize,

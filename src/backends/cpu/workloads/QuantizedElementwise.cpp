@@ -2,6 +2,7 @@
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Steps.hpp"
 
+#include <cmath>
 #include <functional>
 
 namespace ulna::cpu
@@ -66,14 +67,26 @@ bool OnlyClamps(const Layer& layer)
            layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
 }
 
-/// From bytes to bytes: an Add, a Sub or a Mul, or a table, or one and then the other.
+/// For a Convert between bytes, which is quicker by arithmetic than by table, unless that would overflow.
+std::optional<ByteArithmetic> RescalingOf(const Layer& layer)
+{
+    const TensorInfo& from = layer.GetInputs()[0].info;
+    const TensorInfo& to = layer.GetOutputs()[0].info;
+    const float factor = from.GetQuantizationScale() / to.GetQuantizationScale();
+    if (layer.GetKind() == LayerKind::Convert && std::abs(factor) < 0x1p22F)
+        return ByteArithmetic{CodingOf(from), {}, factor, 0, {CodingOf(to)}};
+    return std::nullopt;
+}
+
+/// From bytes to bytes: arithmetic, or a table, or one and then the other.
 class BytesWorkload final : public BlocksWorkload
 {
 public:
     explicit BytesWorkload(const Setup& setup) : BlocksWorkload(setup)
     {
         const Chain& chain = setup.chain;
-        if (HasTable(chain.head))
+        const std::optional<ByteArithmetic> rescaling = RescalingOf(chain.head);
+        if (!rescaling && HasTable(chain.head))
         {
             m_Slots.fill(m_Slots[1 - FindConstantElement(chain.head).value_or(1)]);
             m_Table = TableOf(PartsOf(chain.whole));
@@ -81,10 +94,10 @@ public:
             m_KernelName = m_Clamp ? "int8 clamp" : "int8 table";
             return;
         }
-        const bool multiplies = chain.head.As<BinaryDescriptor>()->function == BinaryFunction::Mul;
-        m_Kernel = multiplies ? setup.integers.multiply : setup.integers.add;
-        m_KernelName = multiplies ? "int8 mul" : "int8 add";
-        m_Terms = ArithmeticOf(chain.head).value_or(m_Terms);
+        const bool multiplies = !rescaling && chain.head.As<BinaryDescriptor>()->function == BinaryFunction::Mul;
+        m_Kernel = rescaling ? setup.integers.rescale : multiplies ? setup.integers.multiply : setup.integers.add;
+        m_KernelName = rescaling ? "int8 rescale" : multiplies ? "int8 mul" : "int8 add";
+        m_Terms = (rescaling ? rescaling : ArithmeticOf(chain.head)).value_or(m_Terms);
         const ByteTable table = TableOf(TailOf(chain.whole));
         if (const auto clamp = AsClamp(table, m_Terms.result.coding))
             m_Terms.result = *clamp;
@@ -96,7 +109,7 @@ private:
     void Configure() override
     {
         BlocksWorkload::Configure();
-        if (!m_Kernel || !Repeats(0))
+        if (m_Slots[0] == m_Slots[1] || !Repeats(0))
             return;
         // The kernels repeat only their second operand.
         std::swap(m_Slots[0], m_Slots[1]);

@@ -85,10 +85,13 @@ private:
             for (Size first = 0; first < grids.channels; first += PieceLength)
             {
                 const Size length = std::min(PieceLength, grids.channels - first);
-                for (Size i = 0; i < pixels * length; ++i)
+                float* next = piece.data();
+                for (Size pixel = k; pixel < k + pixels; ++pixel)
                 {
-                    const Size at = (k + i / length) * grids.inputStep + (first + i % length) * Size{sizeof(T)};
-                    piece[i] = Fold<T>(grids, grids.input + at, flip, offset) * grids.factor;
+                    for (Size c = first; c < first + length; ++c)
+                        *next++ =
+                            Fold<T>(grids, grids.input + pixel * grids.inputStep + c * Size{sizeof(T)}, flip, offset) *
+                            grids.factor;
                 }
                 m_To.Write(pixels, length,
                            {grids.output + k * grids.outputStep + first * m_To.ElementSize(), grids.outputStep},

@@ -110,6 +110,7 @@ private:
     {
         const auto* input = Input<Byte>(0);
         auto* output = Output<Byte>();
+        const bool isDense = m_Out.pixelStride == m_Out.channels * m_Stored.ElementSize();
         const auto runRows = [&](Size begin, Size end, unsigned thread) {
             Blends blends = {};
             if (!IsNearest())
@@ -123,7 +124,12 @@ private:
                 const ResizeTap& tap = m_RowTaps[static_cast<std::size_t>(y)];
                 const Byte* image = input + index / m_Out.height * m_In.batchStride;
                 Byte* to = output + index / m_Out.height * m_Out.batchStride + y * m_Out.rowStride;
-                IsNearest() ? CopyRow(to, image + tap.low) : BlendRow(to, image, tap, blends);
+                if (!IsNearest())
+                    BlendRow(to, image, tap, blends);
+                else if (isDense && index > begin && y > 0 && m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
+                    std::copy_n(to - m_Out.rowStride, m_Out.width * m_Out.pixelStride, to);
+                else
+                    CopyRow(to, image + tap.low);
             }
         };
         Split(m_Out.batch * m_Out.height, static_cast<double>(m_Out.width * (2 + m_Out.channels / 8)), runRows);
