@@ -91,7 +91,7 @@ def main() -> int:
             cpu_sets = [cpus[:threads] for threads in args.threads]
             results.append(measure(model, args.ulna.absolute(), cpu_sets, args.rounds, args.seconds))
 
-    versions = {name: version(peer.package) for name, peer in PEERS.items()}
+    versions = {name: version(peer.package) for name, peer in PEERS.items() if not peer.quantized_only}
     setup = Setup(cpu_name(), versions, args.threads, args.rounds, args.seconds)
     print(to_markdown(setup, results), flush=True)
     if args.json:

@@ -34,3 +34,8 @@ def ranked_cpus() -> list[int]:
         speed = int(read(cpu, "cpu_capacity", "0")), int(read(cpu, "cpufreq/cpuinfo_max_freq", "0"))
         ranks[cpu] = (-seen[core], speed, cpu)  # CPU 0 comes last among equals: it tends to take the interrupts.
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
+
+
+def saturates_bytes() -> bool:
+    """Whether the quickest way to multiply bytes here overflows 16 bits, as on x86 without VNNI."""
+    return platform.machine() == "x86_64" and "vnni" not in Path("/proc/cpuinfo").read_text()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from machine import saturates_bytes
 from models import Model, relative_error
 from peers import PEERS
 from processes import Refused, Runner
@@ -20,7 +21,9 @@ def outputs_of(runner: Runner) -> list[np.ndarray]:
 
 def measure(model: Model, ulna: Path, cpu_sets: Sequence[Sequence[int]], rounds: int, seconds: float) -> Result:
     """Each round visits every engine, format and thread count, so a slow spell of the machine favours none."""
-    entries = [(name, file) for name, peer in PEERS.items() for file in model.files if file.format in peer.formats]
+    peers = {name: peer for name, peer in PEERS.items() if model.quantized or not peer.quantized_only}
+    saturating = {name for name, peer in peers.items() if model.quantized and peer.may_saturate and saturates_bytes()}
+    entries = [(name, file) for name, peer in peers.items() for file in model.files if file.format in peer.formats]
     entries += [(ULNA, file) for file in model.files]
     result = Result(model.name, model.quantized, reference=entries[0][0], measurements=[])
     expected: list[np.ndarray] = []
@@ -28,7 +31,10 @@ def measure(model: Model, ulna: Path, cpu_sets: Sequence[Sequence[int]], rounds:
 
     for cpus in cpu_sets:
         for engine, file in entries:
-            measurement, runner = Measurement(engine, file.format, len(cpus)), Runner(engine, file, cpus, ulna)
+            measurement, runner = (
+                Measurement(engine, file.format, len(cpus), engine in saturating),
+                Runner(engine, file, cpus, ulna),
+            )
             result.measurements.append(measurement)
             try:
                 outputs = outputs_of(runner)

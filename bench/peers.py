@@ -10,6 +10,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,13 +39,15 @@ def load_litert(model: str, inputs: list[np.ndarray], threads: int) -> Inference
     return infer
 
 
-def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int) -> Inference:
+def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int, exact: bool = False) -> Inference:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
     results = [port.name for port in session.get_outputs()]
@@ -73,13 +76,18 @@ class Peer(NamedTuple):
     module: str
     formats: tuple[str, ...]
     load: Callable[[str, list[np.ndarray], int], Inference]
+    may_saturate: bool = False  # Its 8-bit products, on x86 without VNNI.
+    quantized_only: bool = False
 
 
 # The first peer that reads a model's first format gives the expected outputs.
 PEERS = {
     "LiteRT": Peer("ai-edge-litert", "ai_edge_litert.interpreter", ("TFLite",), load_litert),
-    "ONNX Runtime": Peer("onnxruntime", "onnxruntime", ("ONNX",), load_onnxruntime),
-    "OpenVINO": Peer("openvino", "openvino", ("TFLite", "ONNX"), load_openvino),
+    "ONNX Runtime, exact": Peer(
+        "onnxruntime", "onnxruntime", ("ONNX",), partial(load_onnxruntime, exact=True), quantized_only=True
+    ),
+    "ONNX Runtime": Peer("onnxruntime", "onnxruntime", ("ONNX",), load_onnxruntime, may_saturate=True),
+    "OpenVINO": Peer("openvino", "openvino", ("TFLite", "ONNX"), load_openvino, may_saturate=True),
 }
 
 

@@ -37,36 +37,42 @@ def mean_cell(values: Sequence[float | None]) -> str:
     return f"**{ratio(geometric_mean(values))}**" + (f" ({known} of {len(values)})" if known < len(values) else "")
 
 
+def peers_of(results: Sequence[Result]) -> list[str]:
+    return [name for name in PEERS if any(m.engine == name for result in results for m in result.measurements)]
+
+
 def times_table(results: Sequence[Result], threads: int) -> str:
-    columns = [(name, format) for name, peer in PEERS.items() for format in peer.formats]
+    columns = [(name, format) for name in peers_of(results) for format in PEERS[name].formats]
     titles = [f"{name}, {format}" if len(PEERS[name].formats) > 1 else name for name, format in columns]
-    rows = [["model", *titles, "Ulna", "Ulna's formats", "speed", "Ulna's error", "peers' error"]]
+    rows = [["model", *titles, "Ulna", "Ulna's formats", "speed", "Ulna's error"]]
 
     def ms(value: float | None) -> str:
         return "-" if value is None else f"{value:.{2 if value >= 1 else 4}f}"
 
     for result in results:
         ulna, peers = result.timed(threads, ULNA), result.timed(threads, *PEERS)
-        times = {(m.engine, m.format): m.best(TIME) for m in peers}
-        cells = [ms(times.get(column)) for column in columns]
+        times = {
+            (m.engine, m.format): ms(m.best(TIME))
+            + (f" ({m.error:.0%}{'*' * m.saturates})" if result.quantized else "")
+            for m in peers
+        }
+        cells = [times.get(column, "-") for column in columns]
         cells += [ms(result.figure(ULNA, threads)), ", ".join(m.format for m in ulna) or "none"]
-        errors = [f"{max(m.error for m in group):.1e}" if group else "-" for group in (ulna, peers)]
-        rows.append([result.model, *cells, ratio(result.advantage(threads)), *errors])
-    rows.append(
-        ["geometric mean", *[""] * (len(columns) + 2), mean_cell([r.advantage(threads) for r in results]), "", ""]
-    )
+        error = f"{max(m.error for m in ulna):.1e}" if ulna else "-"
+        rows.append([result.model, *cells, ratio(result.advantage(threads)), error])
+    rows.append(["geometric mean", *[""] * (len(columns) + 2), mean_cell([r.advantage(threads) for r in results]), ""])
     return table(rows)
 
 
 def scaling_table(results: Sequence[Result], threads: int) -> str:
-    engines = [*PEERS, ULNA]
+    engines = [*peers_of(results), ULNA]
     rows = [[r.model, *(ratio(r.scaling(engine, threads)) for engine in engines)] for r in results]
     means = [mean_cell([r.scaling(engine, threads) for r in results]) for engine in engines]
     return table([["model", *engines], *rows, ["geometric mean", *means]])
 
 
 def cost_table(results: Sequence[Result], threads: int, figure: str, unit: float) -> str:
-    engines = [*PEERS, ULNA]
+    engines = [*peers_of(results), ULNA]
     rows = [["model", *engines, "best peer over Ulna"]]
     for result in results:
         values = [result.figure(engine, threads, figure) for engine in engines]
@@ -91,6 +97,10 @@ def to_markdown(setup: Setup, results: Sequence[Result]) -> str:
         "*Speed* is the fastest peer's time over Ulna's, in the slower of Ulna's formats: above 1, Ulna is faster.\n"
         f"Errors are the largest relative L2 distance from {references}.",
     ]
+    if any(result.quantized for result in results):
+        parts += [
+            "A peer's error follows its time. One with a star may saturate on this CPU, and is left out of the speed."
+        ]
     for threads in setup.threads:
         parts += [f"### {threads} thread{'s' * (threads > 1)}", times_table(results, threads)]
     for threads in scaled_counts(setup):

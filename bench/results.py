@@ -18,6 +18,7 @@ class Measurement:
     engine: str
     format: str
     threads: int
+    saturates: bool = False  # Then it is shown, but is no rival.
     refusal: str | None = None
     error: float = 0.0
     rounds: list[dict[str, Any]] = field(default_factory=list)
@@ -45,7 +46,7 @@ class Result:
     def advantage(self, threads: int, figure: str = TIME) -> float | None:
         """The best peer's figure over Ulna's."""
         ulna = self.figure(ULNA, threads, figure)
-        peers = {m.engine for m in self.measurements} - {ULNA}
+        peers = {m.engine for m in self.measurements if not m.saturates} - {ULNA}
         return min(m.best(figure) for m in self.timed(threads, *peers)) / ulna if ulna else None
 
     def scaling(self, engine: str, threads: int) -> float | None:
