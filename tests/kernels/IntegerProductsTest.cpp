@@ -163,6 +163,21 @@ TEST_P(IntegerProducts, QuantizedConvolution)
     Check(70, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
 }
 
+/// At the levels that have no core on bytes, these take Winograd's way.
+TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
+{
+    Check(16, [](Random& random) {
+        const unsigned channels = random.Between(16, 41);
+        const Window window = {.padBefore = {random.Between(0, 2), random.Between(0, 2)},
+                               .padAfter = {random.Between(0, 2), random.Between(0, 2)}};
+        const bool isWide = random.OneIn(3);
+        const TensorShape image = {random.Between(1, 2), random.Between(5, 7), random.Between(7, isWide ? 30 : 10),
+                                   channels};
+        const TensorShape filter = {random.Between(1, isWide ? 20 : 80), 3, 3, channels};
+        return QuantizedCase(random, {ConvolutionDescriptor{window}, image, filter});
+    });
+}
+
 TEST_P(IntegerProducts, QuantizedDepthwiseConvolution)
 {
     Check(40, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });

@@ -67,6 +67,18 @@ struct Requantization
     Size outputStride;
 };
 
+/// F(2 x 2, 3 x 3) in whole numbers. Strides count elements.
+struct IntegerWinogradKernels
+{
+    const IntegerCore* core; ///< Its panels hold int16. Null if the level has none of these.
+    /// By Stored. It needs WidenedSlack channels or more.
+    void (*input[2])(const void* image, const Patch&, Size channels, int offset, std::int16_t* points,
+                     Size pointStride);
+    /// Makes two rows of pixels from neighbouring tiles. Each tile and each pixel has `width` sums, in whole units.
+    void (*output)(const std::int32_t* sums, Size pointStride, Size tiles, Size width, std::int32_t* pixels,
+                   Size rowSize);
+};
+
 struct ProductKernels
 {
     const IntegerCore* wordCore; ///< On int16, which serves for any data.
@@ -81,6 +93,7 @@ struct ProductKernels
     void (*correct)(const OffsetCorrection&);
     void (*requantize)(const Requantization&, const ByteResult&);
     void (*requantizeFloats)(const Requantization&, const ByteResult&);
+    IntegerWinogradKernels winograd;
 };
 
 } // namespace ulna::cpu

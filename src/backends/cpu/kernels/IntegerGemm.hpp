@@ -10,6 +10,17 @@ HWY_INLINE const std::int16_t* RowOf(const IntegerTile& tile, Size row)
     return static_cast<const std::int16_t*>(tile.rows) + row * tile.rowStride;
 }
 
+#ifdef ULNA_LANES
+template <typename Narrow>
+HWY_INLINE Shorts LoadShorts(const Narrow* from)
+{
+    if constexpr (sizeof(Narrow) == 1)
+        return hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<Narrow, ShortTag>(), from));
+    else
+        return hn::LoadU(ShortTag(), from);
+}
+#endif
+
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
 
 // One instruction multiplies pairs of int16 and adds each pair. The one for bytes would saturate.
@@ -34,8 +45,8 @@ HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 #endif
 }
 
-template <Size Rows, Size Units>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+template <Size Rows, Size Units, typename Weight>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     const std::int16_t* rows[Rows];
     Ints sums[Rows * Units];
@@ -49,8 +60,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
         Shorts weights[Units];
 #pragma GCC unroll 2
         for (Size u = 0; u < Units; ++u)
-            weights[u] = hn::PromoteTo(
-                ShortTag(), hn::LoadU(hn::Rebind<std::int8_t, ShortTag>(), panel + (k * Units + 2 * u) * Lanes));
+            weights[u] = LoadShorts(panel + (k * Units + 2 * u) * Lanes);
 #pragma GCC unroll 6
         for (Size r = 0; r < Rows; ++r)
         {
@@ -84,13 +94,13 @@ constexpr Size DepthStep = 8;
 constexpr Size IntegerTileRows = 4;
 constexpr Size ProductsPerCycle = 6;
 
-template <Size Rows, Size Units, int Lane = 0>
-HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&inputs)[Rows], const std::int8_t* panel)
+template <Size Rows, Size Units, int Lane = 0, typename Weight>
+HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&inputs)[Rows], const Weight* panel)
 {
 #pragma GCC unroll 2
     for (Size u = 0; u < Units; ++u)
     {
-        const int16x8_t weights = vmovl_s8(vld1_s8(panel + (Lane * Units + u) * UnitColumns));
+        const int16x8_t weights = LoadShorts(panel + (Lane * Units + u) * UnitColumns).raw;
 #pragma GCC unroll 4
         for (Size r = 0; r < Rows; ++r)
         {
@@ -103,8 +113,8 @@ HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&i
         AddLanes<Rows, Units, Lane + 1>(sums, inputs, panel);
 }
 
-template <Size Rows, Size Units>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+template <Size Rows, Size Units, typename Weight>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     int32x4_t sums[Rows * Units][2] = {};
     for (Size k = 0; k < tile.depth; k += DepthStep)
@@ -129,8 +139,8 @@ constexpr Size IntegerTileRows = 2;
 constexpr Size ProductsPerCycle = 4;
 
 /// Unsigned, since a sum may wrap around before its correction.
-template <Size Rows, Size Units>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
+template <Size Rows, Size Units, typename Weight>
+HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     constexpr Size width = Units * UnitColumns;
     std::uint32_t sums[Rows][width] = {};
@@ -148,6 +158,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
 
 #endif
 
+template <typename Weight>
 struct WordTiles
 {
     static constexpr IntegerCore Shape = {Stored::Signed16, UnitColumns,     DepthGroup,
@@ -158,10 +169,11 @@ struct WordTiles
     {
         const IntegerTile tile = argument;
         for (Size p = 0; p < tile.panelCount; ++p)
-            MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride, tile.sums + p * Units * UnitColumns);
+            MultiplyPanel<Rows, Units>(tile, reinterpret_cast<const Weight*>(tile.panels + p * tile.panelStride),
+                                       tile.sums + p * Units * UnitColumns);
     }
 };
 
-constexpr IntegerCore WordCore = ListCore<WordTiles>();
+constexpr IntegerCore WordCore = ListCore<WordTiles<std::int8_t>>();
 
 ULNA_END_KERNELS

@@ -1,7 +1,7 @@
 // What comes before and after the core of a quantized product.
 #pragma once
 
-#include "backends/cpu/kernels/IntegerGemm.hpp"
+#include "backends/cpu/kernels/IntegerWinograd.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -75,11 +75,8 @@ HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
         const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
         Store(to, hn::ConvertTo(Tag(), wide - hn::Set(IntTag(), offset)));
     }
-    else if constexpr (sizeof(Narrow) == 1)
-        hn::StoreU(hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<Narrow, ShortTag>(), from)) - SplatShort(offset),
-                   ShortTag(), to);
     else
-        hn::StoreU(hn::LoadU(ShortTag(), from) - SplatShort(offset), ShortTag(), to);
+        hn::StoreU(LoadShorts(from) - SplatShort(offset), ShortTag(), to);
 }
 
 template <typename Wide, typename Narrow>
@@ -228,7 +225,8 @@ constexpr ProductKernels ListProducts()
             .copy = CopyRows,
             .correct = CorrectSums,
             .requantize = Requantize<std::int32_t>,
-            .requantizeFloats = Requantize<float>};
+            .requantizeFloats = Requantize<float>,
+            .winograd = WinogradOnBytes};
 }
 
 ULNA_END_KERNELS

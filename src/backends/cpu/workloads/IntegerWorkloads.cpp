@@ -2,6 +2,7 @@
 #include "backends/cpu/BandPlanner.hpp"
 #include "backends/cpu/workloads/Bands.hpp"
 #include "backends/cpu/workloads/IntegerProduct.hpp"
+#include "backends/cpu/workloads/Winograd.hpp"
 #include "graph/Constants.hpp"
 #include "graph/Fingerprint.hpp"
 #include "tensor/Format.hpp"
@@ -318,6 +319,8 @@ WorkloadPtr MakeConvolution(const Setup& setup)
         if (taps <= DepthwiseWorkload::MaxTaps && Requantizer(setup.integers, chain).Fits(taps))
             return std::make_unique<DepthwiseWorkload>(setup);
     }
+    if (WorkloadPtr winograd = TryIntegerWinograd(setup))
+        return winograd;
     return std::make_unique<ConvolutionWorkload>(setup);
 }
 

@@ -4,6 +4,7 @@
 #include "backends/cpu/workloads/Winograd.hpp"
 
 #include "backends/cpu/workloads/DirectConvolution.hpp"
+#include "backends/cpu/workloads/TileGrid.hpp"
 #include "tensor/Format.hpp"
 
 #include <cmath>
@@ -37,9 +38,8 @@ public:
           m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_ResidualSlot(setup.chain.residualSlot),
           m_Epilogue(setup.chain.epilogue), m_InputShape(setup.chain.InputShape(0)),
           m_OutputShape(setup.chain.OutputShape()), m_Channels(m_InputShape[3]),
-          m_TileStride(RoundUp(m_Channels, m_Kernels.lanes)), m_TilesDown(DivideUp<Size>(m_OutputShape[1], tile)),
-          m_TilesAcross(DivideUp<Size>(m_OutputShape[2], tile)),
-          m_Tiles(m_OutputShape[0] * m_TilesDown * m_TilesAcross), m_Direct(*this, setup.chain)
+          m_TileStride(RoundUp(m_Channels, m_Kernels.lanes)), m_Grid(m_OutputShape, tile), m_Tiles(m_Grid.Count()),
+          m_Direct(*this, setup.chain)
     {
         PackInputsFrom(setup.chain, 1);
         m_KernelName = Format("winograd {0}x{0}", tile);
@@ -73,48 +73,18 @@ private:
         Size block; ///< The one that its scratch holds.
     };
 
-    /// Of a pixel, such as a tile's first.
-    struct Position
-    {
-        Size image;
-        Size y;
-        Size x;
-    };
+    using Position = TileGrid::Position;
 
     bool IsCached() const { return m_WeightFloats * FloatSize <= CachedBytes; }
     Size StripOffset(Size strip) const { return strip * m_Points * m_Strips.front().TotalSize(); }
     const float* Packed() const { return static_cast<const float*>(m_Packed.get()); }
 
-    void Locate(Position* places, Size first, Size count) const
-    {
-        const Size row = first / m_TilesAcross;
-        Position at = {row / m_TilesDown, row % m_TilesDown * m_Tile, first % m_TilesAcross * m_Tile};
-        for (Size k = 0; k < count; ++k)
-        {
-            places[k] = at;
-            at.x += m_Tile;
-            if (at.x >= m_Out.width)
-                at = at.y + m_Tile < m_Out.height ? Position{at.image, at.y + m_Tile, 0} : Position{at.image + 1, 0, 0};
-        }
-    }
-
     /// Some channels of one row of a tile. The row may lie outside the image.
     void Prefetch(const float* base, const Image& image, const Position& at, Size channels) const
     {
-        const Size offset = at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
+        const Size offset = TileGrid::OffsetOf(image, at);
         for (Size x = 0; x < m_Tile; ++x)
             Stretch::Of(base, channels * FloatSize).Moved((offset + x * image.pixelStride) * FloatSize).Prefetch();
-    }
-
-    static Patch PatchOf(const Image& image, const Position& at)
-    {
-        return {at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride,
-                image.rowStride,
-                image.pixelStride,
-                -at.y,
-                image.height - at.y,
-                -at.x,
-                image.width - at.x};
     }
 
     /// Each point of a strip is packed as any product's weights are, with a bias of 0.
@@ -209,13 +179,14 @@ private:
         std::array<Position, 2 * MaxBlockHeight * MaxTileRows> memory; // NOLINT(cppcoreguidelines-pro-type-member-init)
         Position* places = memory.data();
         const Size located = std::min(2 * tiles, m_Tiles - first);
-        Locate(places, first, located);
+        m_Grid.Locate(places, first, located);
         const Size up = m_Window.padBefore[0];
         const Size left = m_Window.padBefore[1];
 
         Worker& worker = m_Workers[thread];
         for (Size k = 0; k < tiles && worker.block != block; ++k)
-            m_Transforms.input(operands.source, PatchOf(m_In, {places[k].image, places[k].y - up, places[k].x - left}),
+            m_Transforms.input(operands.source,
+                               TileGrid::PatchOf(m_In, {places[k].image, places[k].y - up, places[k].x - left}),
                                m_Channels, inputs + k * m_TileStride, m_InputPointStride);
         worker.block = block;
 
@@ -244,9 +215,9 @@ private:
 
         for (Size k = 0; k < tiles; ++k)
             m_Transforms.output({sums + k * m_StripWidth, m_SumPointStride, Packed() + m_WeightFloats + column, width,
-                                 operands.result + column, PatchOf(m_Out, places[k]),
-                                 operands.side ? operands.side + column : nullptr, PatchOf(m_Residual, places[k]),
-                                 m_Epilogue, worker.alarm.data()});
+                                 operands.result + column, TileGrid::PatchOf(m_Out, places[k]),
+                                 operands.side ? operands.side + column : nullptr,
+                                 TileGrid::PatchOf(m_Residual, places[k]), m_Epilogue, worker.alarm.data()});
     }
 
     void Run() const override
@@ -288,8 +259,7 @@ private:
     const TensorShape m_OutputShape;
     const Size m_Channels;
     const Size m_TileStride; ///< Between the tiles of a block, at one point.
-    const Size m_TilesDown;
-    const Size m_TilesAcross;
+    const TileGrid m_Grid;
     const Size m_Tiles;
     std::vector<Panels> m_Strips;
     Size m_StripWidth = 0;
@@ -317,19 +287,24 @@ double WithWeights(double arithmetic, double floats)
 
 } // namespace
 
-Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
+bool SuitsWinograd(const Layer& layer)
 {
     const auto* convolution = layer.As<ConvolutionDescriptor>();
-    if (!convolution || convolution->groups != 1 || IsDepthwise(layer) ||
-        layer.GetInputs()[0].info.GetDataType() != DataType::Float32)
+    if (!convolution || convolution->groups != 1 || IsDepthwise(layer))
+        return false;
+    const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
+    const Window& window = convolution->window;
+    return filter.GetNumDimensions() == 4 && filter[1] == 3 && filter[2] == 3 && filter[3] > 0 &&
+           layer.GetOutputs()[0].info.GetNumElements() > 0 &&
+           (window.stride[0] | window.stride[1] | window.dilation[0] | window.dilation[1]) == 1;
+}
+
+Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
+{
+    if (!SuitsWinograd(layer) || layer.GetInputs()[0].info.GetDataType() != DataType::Float32)
         return 0;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
-    const Window& window = convolution->window;
-    if (filter.GetNumDimensions() != 4 || filter[1] != 3 || filter[2] != 3 || output[0] == 0 ||
-        (window.stride[0] | window.stride[1] | window.dilation[0] | window.dilation[1]) != 1)
-        return 0;
-
     const auto lanes = static_cast<double>(kernels.lanes);
     const double depth = filter[3];
     const double vectors = std::ceil(filter[0] / lanes);
@@ -356,7 +331,7 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
             chosen = tile;
         }
     }
-    return depth > 0 ? chosen : 0;
+    return chosen;
 }
 
 WorkloadPtr MakeWinograd(const Setup& setup, Size tile) { return std::make_unique<WinogradWorkload>(setup, tile); }

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "backends/cpu/workloads/Image.hpp"
+#include "tensor/Strides.hpp"
+
+namespace ulna::cpu
+{
+
+/// The square tiles that cover a batch of images, counted along the rows.
+class TileGrid
+{
+public:
+    /// Of a pixel, such as a tile's first.
+    struct Position
+    {
+        Size image;
+        Size y;
+        Size x;
+    };
+
+    TileGrid(const TensorShape& images, Size tile)
+        : m_Tile(tile), m_Down(DivideUp<Size>(images[1], tile)), m_Across(DivideUp<Size>(images[2], tile)),
+          m_Count(images[0] * m_Down * m_Across)
+    {}
+
+    Size Count() const { return m_Count; }
+
+    void Locate(Position* places, Size first, Size count) const
+    {
+        const Size row = first / m_Across;
+        Position at = {row / m_Down, row % m_Down * m_Tile, first % m_Across * m_Tile};
+        for (Size k = 0; k < count; ++k)
+        {
+            places[k] = at;
+            at.x += m_Tile;
+            if (at.x == m_Across * m_Tile)
+                at = at.y + m_Tile < m_Down * m_Tile ? Position{at.image, at.y + m_Tile, 0}
+                                                     : Position{at.image + 1, 0, 0};
+        }
+    }
+
+    static Size OffsetOf(const Image& image, const Position& at)
+    {
+        return at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
+    }
+
+    static Patch PatchOf(const Image& image, const Position& at)
+    {
+        return {OffsetOf(image, at), image.rowStride, image.pixelStride, -at.y,
+                image.height - at.y, -at.x,           image.width - at.x};
+    }
+
+private:
+    Size m_Tile;
+    Size m_Down;
+    Size m_Across;
+    Size m_Count;
+};
+
+} // namespace ulna::cpu
