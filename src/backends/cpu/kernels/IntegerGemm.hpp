@@ -72,17 +72,26 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
                 AddPairs(sums[r * Units + u], inputs, weights[u]);
         }
     };
+    // The empty statements keep GCC from working out every address beforehand, which small depths cannot repay.
     Size k = 0;
     for (const Size last = tile.depth - 4; k <= last; k += 4)
     {
         step(k);
         step(k + 2);
     }
-    if (tile.depth & 2)
-        step(tile.depth - 2);
-#pragma GCC unroll 12
-    for (Size i = 0; i < Rows * Units; ++i)
-        hn::StoreU(sums[i], IntTag(), results + i / Units * tile.sumStride + i % Units * Lanes);
+    if (k = tile.depth - 2; (k & 2) == 0)
+    {
+        asm volatile("" : "+r"(k));
+        step(k);
+    }
+#pragma GCC unroll 6
+    for (Size r = 0; r < Rows; ++r, results += tile.sumStride)
+    {
+        asm volatile("" : "+r"(results));
+#pragma GCC unroll 2
+        for (Size u = 0; u < Units; ++u)
+            hn::StoreU(sums[r * Units + u], IntTag(), results + u * Lanes);
+    }
 }
 
 #elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)

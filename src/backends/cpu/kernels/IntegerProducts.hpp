@@ -165,50 +165,65 @@ inline void CorrectSums(const OffsetCorrection& argument)
 HWY_INLINE Ints LoadSums(const std::int32_t* sums) { return hn::LoadU(IntTag(), sums); }
 HWY_INLINE Ints LoadSums(const float* sums) { return Nearest(Load(sums)); }
 
-/// One vector of columns from each of four rows makes a vector of bytes, so narrow layers are as quick as wide ones.
+/// Four vectors of sums, each with its columns, as their bytes in that order.
+template <typename Sum>
+HWY_INLINE Bytes RequantizeVectors(const Requantization& block, const ByteResult& result, const Sum* const (&sums)[4],
+                                   Size column, Size columnStep)
+{
+    const auto steps = [&](Size k) __attribute__((always_inline)) {
+        const Size c = column + k * columnStep;
+        const Ints sum = LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c);
+        return hn::Min(hn::ConvertTo(Tag(), sum) * Load(block.factors + c), Splat(0x1p15F));
+    };
+    const Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
+    if constexpr (Lanes == 4)
+        return bytes;
+    alignas(32) static constexpr std::int32_t inOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
+    return hn::BitCast(ByteTag(),
+                       hn::TableLookupLanes(hn::BitCast(IntTag(), bytes), hn::SetTableIndices(IntTag(), inOrder)));
+}
+
+/// One vector of columns from each of four rows, which may all be the same one. So narrow layers fill the vectors too.
+template <typename Sum>
+HWY_INLINE void RequantizeDown(const Requantization& block, const ByteResult& result, Size column, Size row, Size apart)
+{
+    const Sum* first = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+    const Size down = apart * block.sumStride;
+    Byte stored[ByteLanes];
+    Store(stored,
+          RequantizeVectors<Sum>(block, result, {first, first + down, first + 2 * down, first + 3 * down}, column, 0));
+    Byte* output = block.output + row * block.outputStride + column;
+#pragma GCC unroll 4
+    for (Size r = 0; r < 4; ++r, output += apart * block.outputStride)
+    {
+        if (block.columns >= Lanes)
+            __builtin_memcpy(output, stored + r * Lanes, Lanes);
+        for (Size i = 0; block.columns < Lanes && i < block.columns; ++i)
+            output[i] = stored[r * Lanes + i];
+    }
+}
+
 template <typename Sum>
 void Requantize(const Requantization& argument, const ByteResult& coding)
 {
     const Requantization block = argument;
     const ByteResult result = coding;
-    const Size lastColumn = block.columns > Lanes ? block.columns - Lanes : 0;
-    for (Size first = 0; first < block.rows; first += 4)
+    const Size whole = block.columns / ByteLanes * ByteLanes;
+    for (Size row = 0; whole > 0 && row < block.rows; ++row)
     {
-        const Sum* sums[4];
-        Byte* outputs[4];
-#pragma GCC unroll 4
-        for (Size r = 0; r < 4; ++r)
-        {
-            const Size row = first + r < block.rows ? first + r : first;
-            sums[r] = static_cast<const Sum*>(block.sums) + row * block.sumStride;
-            outputs[r] = block.output + row * block.outputStride;
-        }
-        for (Size next = 0; next < block.columns; next += Lanes)
-        {
-            const Size c = next < lastColumn ? next : lastColumn;
-            const Ints bias = hn::LoadU(IntTag(), block.biases + c);
-            const Vec factor = Load(block.factors + c);
-            const auto steps = [&](Size r) __attribute__((always_inline)) {
-                return hn::Min(hn::ConvertTo(Tag(), LoadSums(sums[r] + c) + bias) * factor, Splat(0x1p15F));
-            };
-            Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
-            if constexpr (Lanes == 8)
-            {
-                alignas(32) static constexpr std::int32_t byRow[] = {0, 4, 1, 5, 2, 6, 3, 7};
-                bytes = hn::BitCast(ByteTag(), hn::TableLookupLanes(hn::BitCast(IntTag(), bytes),
-                                                                    hn::SetTableIndices(IntTag(), byRow)));
-            }
-            Byte stored[ByteLanes];
-            Store(stored, bytes);
-#pragma GCC unroll 4
-            for (Size r = 0; r < 4; ++r)
-            {
-                if (block.columns >= Lanes)
-                    __builtin_memcpy(outputs[r] + c, stored + r * Lanes, Lanes);
-                for (Size i = 0; block.columns < Lanes && i < block.columns; ++i)
-                    outputs[r][i] = stored[r * Lanes + i];
-            }
-        }
+        const Sum* sums = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+        Byte* output = block.output + row * block.outputStride;
+        for (Size c = 0; c < whole; c += ByteLanes)
+            Store(output + c, RequantizeVectors<Sum>(block, result, {sums, sums, sums, sums}, c, Lanes));
+    }
+    for (Size next = whole; next < block.columns; next += Lanes)
+    {
+        const Size column = next + Lanes <= block.columns || next == 0 ? next : block.columns - Lanes;
+        Size row = 0;
+        for (; row + 4 <= block.rows; row += 4)
+            RequantizeDown<Sum>(block, result, column, row, 1);
+        for (; row < block.rows; ++row)
+            RequantizeDown<Sum>(block, result, column, row, 0);
     }
 }
 
