@@ -104,6 +104,15 @@ inline Vec LoadBytes(const unsigned char* from)
     return Each([&](Size i) { return static_cast<float>(from[i]); });
 }
 
+template <Size Bits>
+Vec LoadField(const unsigned char* from, int field)
+{
+    return Each([&](Size i) {
+        const Size bit = (4 * i + field) * Bits;
+        return static_cast<float>((from[bit / 8] >> bit % 8 & ((1 << Bits) - 1)) << field * Bits % 24);
+    });
+}
+
 inline Vec TakeExponent(Vec& x)
 {
     return Each([&](Size i) {

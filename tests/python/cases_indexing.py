@@ -36,7 +36,10 @@ def gather_nd(c: Case) -> None:
     c.finish([c.input(shape), indices(c, tuples(c, small_shape(c), shape[: c.randint(1, len(shape))]))])
 
 
-@draws("EMBEDDING_LOOKUP", forms=("float32", "quint8", "qint8", "int4"))
+TABLES = ("float32", "quint8", "qint8", "int4")
+
+
+@draws("EMBEDDING_LOOKUP", forms=TABLES, accelerated=TABLES)
 def embedding_lookup(c: Case) -> Tolerance:
     shape = c.shape(2, 3)
     rows = c.feed(integers(c.numbers.integers(0, shape[0], c.randint(1, 9))))

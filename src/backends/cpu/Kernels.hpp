@@ -14,6 +14,9 @@ using Size = std::ptrdiff_t;
 
 constexpr Size MaxTileRows = 8;
 constexpr Size MaxTileVectors = 4;
+constexpr Size NarrowVectors = 4;
+constexpr Size NarrowHeadRows = 3;
+constexpr Size MaxNarrowRows = 2;
 
 /// What a kernel does to each result before it stores it.
 struct Epilogue
@@ -52,6 +55,23 @@ struct GemmTile
         Size outputs = 0;
         Size residuals = 0;
     } repeat = {};
+};
+
+/// One vector of columns in a float panel: its bias, and from each row to the next.
+struct WideColumns
+{
+    float* first;
+    Size stride;
+};
+
+/// For weights that are stored as unsigned bytes or nibbles. Their panels are all NarrowVectors wide. One starts with
+/// rows of floats: the bias, the scales, and one that begins with the number that stands for zero. Then comes a row of
+/// integers for each step of the depth, in which each lane's weights from all the vectors lie together. A spare
+/// row makes their number even.
+struct NarrowKernels
+{
+    void (*gemm[MaxNarrowRows])(const GemmTile&); ///< For one row, then two.
+    void (*widen)(const float* panel, Size depth, const WideColumns (&targets)[NarrowVectors]);
 };
 
 /// A square of an image, with the rows [top, bottom) and the columns [left, right) inside.
@@ -253,7 +273,9 @@ struct Kernels
 
     /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
     GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
-    WinogradKernels winograd[2]; ///< For m = 2 and 4.
+    bool multipliesByLane; ///< Then one load of a tile's row serves as many steps of the depth as there are lanes.
+    NarrowKernels nibbles, bytes, offsetBytes; ///< In the first two, 8 and 128 stand for zero.
+    WinogradKernels winograd[2];               ///< For m = 2 and 4.
 
     DepthwiseKernel depthwise;
     /// For widths 3 and 5, then strides 1 and 2. They need a full vector of channels, no dilation, and padding of at

@@ -1,4 +1,5 @@
 // Rules that fold constant factors and terms into the product next to them, or into one another.
+#include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
 
@@ -18,6 +19,8 @@ constexpr float MaxTerm = 256;
 constexpr float MaxBias = 1 << 14;
 /// Constants are read anew for each shape of the inputs.
 constexpr std::uint64_t MaxChannels = 1 << 20;
+/// So few weights take little room as floats, however they are stored.
+constexpr std::uint64_t MaxWidened = std::uint64_t{32} * 1024;
 /// Terms go through the weights on CpuRef. With more weights, that delays the first result by more than it saves.
 constexpr std::uint64_t MaxWeighed = 1 << 18;
 
@@ -87,6 +90,13 @@ void AddBias(Rewriter& graph, std::vector<ValueId>& inputs, ValueId terms)
         inputs[2] = compose::Binary(graph, BinaryFunction::Add, inputs[2], terms);
 }
 
+/// Large weights that are stored as integers are left alone, for a backend to keep them so.
+bool CanScale(Rewriter& graph, ValueId weights)
+{
+    return graph.GetConstant(weights) &&
+           (graph.Shape(weights).GetNumElements() <= MaxWidened || !FindIntegers(graph, weights));
+}
+
 /// Multiplies each index of one axis of the weights by its factor.
 ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Affine& affine)
 {
@@ -112,7 +122,7 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
         AddBias(graph, inputs, affine->AddVector(graph));
         return graph.Add(product->operation, inputs);
     }
-    if (!graph.GetConstant(inputs[1]) || !affine->IsModest())
+    if (!affine->IsModest() || !CanScale(graph, inputs[1]))
         return {};
     const auto* matrices = product->operation.As<MatMulDescriptor>();
     inputs[1] =
@@ -163,7 +173,8 @@ Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
     const std::optional<Affine> affine = FindSoleAffine(graph, node.inputs[0]);
-    if (!affine || !affine->IsPerChannel() || !affine->IsModest())
+    if (!affine || !affine->IsPerChannel() || !affine->IsModest() ||
+        (affine->multiplies && !CanScale(graph, node.inputs[1])))
         return {};
     std::vector<ValueId> inputs = node.inputs;
     inputs[0] = affine->input;

@@ -5,10 +5,19 @@
 
 ULNA_BEGIN_KERNELS
 
-/// Besides its sums, a tile holds one row of a panel, one broadcast, and without FMA one product.
+#if defined(__aarch64__) && defined(ULNA_LANES)
+#define ULNA_BY_LANE 1
+#else
+#define ULNA_BY_LANE 0
+#endif
+constexpr bool MultipliesByLane = ULNA_BY_LANE;
+
+/// Besides its sums, a tile holds one row of a panel. NEON's also holds a vector of each of its own rows, and any other
+/// one broadcast, and without FMA one product.
 constexpr Size TileRows(Size vectors)
 {
-    const Size fit = (Registers - vectors - (HasFma ? 1 : 2)) / vectors;
+    const Size fit =
+        MultipliesByLane ? (Registers - vectors) / (vectors + 1) : (Registers - vectors - (HasFma ? 1 : 2)) / vectors;
     return fit < MaxTileRows ? fit : MaxTileRows;
 }
 
@@ -28,6 +37,44 @@ ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&ro
             AddProduct(sums[r * Vectors + v], input, weights[v]);
     }
 }
+
+#if ULNA_BY_LANE
+/// The steps of the depth from `Lane` to the last that `inputs` holds, for one panel.
+template <Size Rows, Size Vectors, int Lane = 0>
+ULNA_INLINE void AccumulateLanes(Vec (&sums)[Rows * Vectors], const Vec (&inputs)[Rows], const float* panel)
+{
+    Vec weights[Vectors];
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+        weights[v] = Load(panel + (Lane * Vectors + v) * Lanes);
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+    {
+        // With the intrinsic, GCC reorders a full tile until it spills.
+        ULNA_UNROLL
+        for (Size r = 0; r < Rows; ++r)
+            asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
+                         : "+w"(sums[r * Vectors + v].raw)
+                         : "w"(weights[v].raw), "w"(inputs[r].raw), "i"(Lane));
+    }
+    if constexpr (Lane + 1 < Lanes)
+        AccumulateLanes<Rows, Vectors, Lane + 1>(sums, inputs, panel);
+}
+
+/// Four steps of the depth, from one load of each row. A broadcast would take a multiplier's turn on most Arm cores.
+template <Size Rows, Size Vectors, Size Count>
+ULNA_INLINE void AccumulateFour(Vec (&sums)[Count][Rows * Vectors], const float* const (&rows)[Rows], Size k,
+                                const float* panel, Size apart)
+{
+    Vec inputs[Rows];
+    ULNA_UNROLL
+    for (Size r = 0; r < Rows; ++r)
+        inputs[r] = Load(rows[r] + k);
+    ULNA_UNROLL
+    for (Size p = 0; p < Count; ++p)
+        AccumulateLanes<Rows, Vectors>(sums[p], inputs, panel + p * apart);
+}
+#endif
 
 /// Where one repeat of a tile lies, from the tile's own pointers.
 struct TilePlace
@@ -113,7 +160,7 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
                            const float*& panel, std::size_t& prefetch)
 {
     constexpr Size width = Vectors * Lanes;
-    constexpr Size unroll = Count > 1 ? 1 : 4;
+    constexpr Size unroll = Count > 1 && !MultipliesByLane ? 1 : 4;
     const Size depth = tile.segmentDepth;
     const Size apart = (tile.segments * depth + 1) * width;
     ULNA_UNROLL
@@ -135,9 +182,13 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
             Prefetch(prefetch);
             Prefetch(prefetch + static_cast<std::size_t>(tile.prefetchGap));
             prefetch += static_cast<std::size_t>(tile.prefetchStep);
+#if ULNA_BY_LANE
+            AccumulateFour<Rows, Vectors>(sums, rows, k, panel, apart);
+#else
             ULNA_UNROLL
             for (Size step = 0; step < unroll; ++step)
                 Accumulate<Rows, Vectors>(sums[0], rows, k + step, panel + step * width);
+#endif
         }
         for (; k < end; ++k, panel += width)
         {

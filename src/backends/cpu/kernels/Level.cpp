@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/Gates.hpp"
 #include "backends/cpu/kernels/Gemm.hpp"
 #include "backends/cpu/kernels/Limits.hpp"
+#include "backends/cpu/kernels/Narrow.hpp"
 #include "backends/cpu/kernels/Normalize.hpp"
 #include "backends/cpu/kernels/Pool.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
@@ -22,6 +23,10 @@ constexpr Kernels ListKernels()
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
         .gemm = {},
+        .multipliesByLane = MultipliesByLane,
+        .nibbles = ListNarrow<4, false>(),
+        .bytes = ListNarrow<8, false>(),
+        .offsetBytes = ListNarrow<8, true>(),
         .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>},
                      {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>}},
         .depthwise = Depthwise,

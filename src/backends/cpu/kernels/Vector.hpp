@@ -48,6 +48,26 @@ HWY_INLINE Vec LoadBytes(const unsigned char* from)
     return hn::ConvertTo(Tag(), hn::PromoteTo(hn::RebindToSigned<Tag>(), bytes));
 }
 
+/// Each lane has a word of four fields of 4 or 8 bits, the first lowest. Gives one of them as a number. A mask is
+/// quicker than a shift, so it keeps its place value, but for a top byte, which would pass for negative.
+template <Size Bits>
+HWY_INLINE Vec LoadField(const unsigned char* from, int field)
+{
+    const hn::RebindToSigned<Tag> integers;
+    using Word = hwy::SignedFromSize<Bits / 2>;
+    const auto stored = hn::LoadU(hn::Rebind<Word, Tag>(), reinterpret_cast<const Word*>(from));
+    hn::Vec<decltype(integers)> words;
+    if constexpr (Bits == 8)
+        words = stored;
+    else
+        words = hn::PromoteTo(integers, stored);
+    if (field * Bits == 24)
+        words = hn::BitCast(integers, hn::ShiftRight<24>(hn::BitCast(hn::RebindToUnsigned<Tag>(), words)));
+    else
+        words = hn::And(words, hn::Set(integers, ((1 << Bits) - 1) << field * Bits));
+    return hn::ConvertTo(Tag(), words);
+}
+
 /// Moves the low nine bits of the representation into the sign and the exponent.
 HWY_INLINE Vec ShiftIntoExponent(Vec x)
 {

@@ -11,7 +11,8 @@ class DirectWorkload final : public CpuWorkload
 {
 public:
     explicit DirectWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Convolution(*this, setup.chain), m_ResidualSlot(setup.chain.residualSlot)
+        : CpuWorkload(setup), m_Convolution(*this, setup.chain, NarrowWeights::Find(setup.chain.head)),
+          m_ResidualSlot(setup.chain.residualSlot)
     {
         PackInputsFrom(setup.chain, 1);
         m_KernelName = m_Convolution.GetName();

@@ -5,18 +5,24 @@
 namespace ulna::cpu
 {
 
-DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chain)
-    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)), m_Phases(chain)
+DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chain, std::optional<NarrowWeights> narrow)
+    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)), m_Narrow(std::move(narrow)),
+      m_Phases(chain)
 {
     const Size channels = m_Phases.Channels();
+    Size wideningBytes = 0;
     for (const Phase& phase : m_Phases.All())
     {
         m_Passes.push_back(
-            {phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps * channels), m_PackedSize});
-        m_PackedSize += m_Phases.Groups() * m_Passes.back().product.GetPanels().TotalSize();
-        if (const Size width = phase.axes[2].rows.window.size; !phase.isPointwise)
+            {phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps * channels, m_Narrow), m_PackedSize});
+        m_PackedSize += m_Phases.Groups() * m_Passes.back().product.PackedSize();
+        const auto& [z, y, x] = phase.axes;
+        const Size rows = chain.OutputShape()[0] * z.rows.outputSize * y.rows.outputSize * x.rows.outputSize;
+        wideningBytes = std::max(wideningBytes, m_Passes.back().product.WideningBytes(rows));
+        if (const Size width = x.rows.window.size; !phase.isPointwise)
             m_ScratchEach = std::max(m_ScratchEach, WindowRows::ScratchBytes(phase.taps / width, width, channels));
     }
+    m_ScratchEach += wideningBytes;
     m_Name = m_Phases.Prefix() + (m_Passes.empty() ? "" : m_Passes.front().product.GetName());
 }
 
@@ -41,16 +47,42 @@ void DirectConvolution::Pack(const Pass& pass, float* packed, const float* weigh
     m_Owner.Split(m_Phases.Groups() * panels.Count(), static_cast<double>(panels.PanelSize()), packPanels);
 }
 
+void DirectConvolution::PackNarrow(float* packed, const float* bias) const
+{
+    const bool selects = !std::ranges::all_of(m_Phases.All(), &Phase::HasAllTaps);
+    const NarrowWeights::Integers integers = selects ? m_Narrow->ReadBytes() : m_Narrow->Read();
+    for (const Pass& pass : m_Passes)
+    {
+        const std::vector<std::byte> selected =
+            selects ? m_Phases.SelectTaps(pass.phase, integers.memory.get(), 1) : std::vector<std::byte>();
+        const void* weights = selects ? selected.data() : integers.memory.get();
+        const NarrowPanels& panels = *pass.product.GetNarrowPanels();
+        const Size depth = pass.product.GetPanels().Depth();
+        const auto packPanels = [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const Size group = index / panels.Count();
+                const Size column = group * m_Phases.Columns();
+                panels.Pack(packed + pass.packedOffset + group * panels.TotalSize(), index % panels.Count(), weights,
+                            integers.areNibbles, {column * depth, depth, 1, column}, bias);
+            }
+        };
+        m_Owner.Split(m_Phases.Groups() * panels.Count(), static_cast<double>(panels.Width() * depth), packPanels);
+    }
+}
+
 void DirectConvolution::Configure(const OperandStrides& strides)
 {
     const auto fill = [this](float* packed) {
-        const std::shared_ptr<const void> weights = m_Weights->Read();
         const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
+        if (m_Narrow)
+            return PackNarrow(packed, static_cast<const float*>(bias.get()));
+        const std::shared_ptr<const void> weights = m_Weights->Read();
         for (const Pass& pass : m_Passes)
             Pack(pass, packed, static_cast<const float*>(weights.get()), static_cast<const float*>(bias.get()));
     };
-    const Size width = m_Passes.empty() ? 0 : m_Passes.front().product.GetPanels().Width();
-    m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("panels {} {}", width, m_Phases.Packing()), m_PackedSize, fill);
+    const std::string packing = m_Passes.empty() ? "" : m_Passes.front().product.Packing();
+    m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("{} {}", packing, m_Phases.Packing()), m_PackedSize, fill);
     for (Pass& pass : m_Passes)
     {
         RowLayout layout = m_Phases.Lay(pass.phase, strides);

@@ -13,7 +13,8 @@ namespace ulna::cpu
 class DirectConvolution final : public Stage
 {
 public:
-    DirectConvolution(const CpuWorkload& owner, const Chain& chain);
+    /// With `narrow` its packed weights stay bytes or nibbles, and it cannot Compute() bands.
+    DirectConvolution(const CpuWorkload& owner, const Chain& chain, std::optional<NarrowWeights> narrow = {});
 
     void Configure(const OperandStrides& strides) override;
     /// All of it, on the owner's threads, with ScratchEach() for each.
@@ -35,11 +36,13 @@ private:
         return static_cast<const float*>(m_Packed.get()) + pass.packedOffset;
     }
     void Pack(const Pass& pass, float* packed, const float* weights, const float* bias) const;
+    void PackNarrow(float* packed, const float* bias) const;
     Product::Addresses AddressesOf(const Pass& pass, const Operands& operands, std::byte* scratch) const;
 
     const CpuWorkload& m_Owner;
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
+    const std::optional<NarrowWeights> m_Narrow;
     const Phases m_Phases;
     std::deque<Pass> m_Passes;
     Size m_PackedSize = 0;

@@ -124,13 +124,91 @@ private:
     Size m_RunBytes = 0; ///< Of a slice, or 0 if it has gaps on either side.
 };
 
+/// Widens only the slices that it picks, from a table of bytes or nibbles. All its tensors are dense.
+class DequantizingGatherWorkload final : public CpuWorkload
+{
+public:
+    explicit DequantizingGatherWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Table(setup.info.m_InputTensorInfos[0]),
+          m_Addressing(m_Data.m_Operation.As<GatherDescriptor>()->addressing),
+          m_Picker(m_Addressing, m_Table.GetShape(), setup.info.m_InputTensorInfos[1]),
+          m_Strides(DenseStrides(m_Table.GetShape(), 1)), m_Scales(m_Table.GetQuantizationScales()),
+          m_ScaleRun(m_Scales.size() > 1 ? m_Strides[m_Table.GetQuantizationDim().value_or(0)]
+                                         : static_cast<Size>(m_Table.GetNumElements())),
+          m_IndexSize(GetDataTypeSize(setup.info.m_InputTensorInfos[1].GetDataType()))
+    {
+        m_KernelName = "gather and dequantize";
+        m_ScratchBytes = m_Picker.Batches() * m_Picker.Positions() * Size{sizeof(Size)};
+    }
+
+private:
+    void Configure() override { m_Blocks = ListOffsets(m_Table.GetShape(), m_Strides, 0, m_Addressing.axis); }
+
+    template <typename Load>
+    void Widen(float* to, Size from, const Load& load) const
+    {
+        const int offset = m_Table.GetQuantizationOffset();
+        for (const Size end = from + m_Picker.Inner(); from < end;)
+        {
+            const Size run = from / m_ScaleRun;
+            const float scale = m_Scales[static_cast<std::size_t>(run) % m_Scales.size()];
+            for (const Size stop = std::min(end, (run + 1) * m_ScaleRun); from < stop; ++from)
+                *to++ = static_cast<float>(load(from) - offset) * scale;
+        }
+    }
+
+    void WidenSlice(float* to, Size from) const
+    {
+        const auto* table = Input<std::uint8_t>(0);
+        if (m_Table.GetDataType() == DataType::QSymmS4)
+            Widen(to, from, [table](Size k) { return ((table[k / 2] >> k % 2 * 4 & 15) ^ 8) - 8; });
+        else if (m_Table.GetDataType() == DataType::QAsymmU8)
+            Widen(to, from, [table](Size k) { return table[k]; });
+        else
+            Widen(to, from, [table](Size k) { return static_cast<std::int8_t>(table[k]); });
+    }
+
+    void Run() const override
+    {
+        auto* picks = reinterpret_cast<Size*>(m_Scratch);
+        const Size positions = m_Picker.Positions();
+        for (Size k = 0; k < m_Picker.Batches() * positions; ++k)
+            picks[k] =
+                m_Picker.Locate(Input<std::byte>(1) + k * m_Picker.Depth() * m_IndexSize, m_IndexSize, m_Strides);
+        const Size inner = m_Picker.Inner();
+        Split(std::ssize(m_Blocks) * positions, static_cast<double>(30 + inner), [&](Size begin, Size end, unsigned) {
+            for (Size slice = begin; slice < end; ++slice)
+            {
+                const Size block = slice / positions;
+                const Size pick = picks[block / m_Picker.Outer() * positions + slice % positions];
+                if (pick == Picker::Skipped)
+                    std::fill_n(Output() + slice * inner, inner, 0.0F);
+                else
+                    WidenSlice(Output() + slice * inner, m_Blocks[block] + pick);
+            }
+        });
+    }
+
+    const TensorInfo m_Table;
+    const Addressing m_Addressing;
+    const Picker m_Picker;
+    const ByteStrides m_Strides; ///< In elements.
+    const std::vector<float> m_Scales;
+    const Size m_ScaleRun; ///< How many elements in a row share a scale.
+    const Size m_IndexSize;
+    std::vector<Size> m_Blocks;
+};
+
 } // namespace
 
 Offer OfferGather(const Chain& chain)
 {
-    if (chain.head.GetOperation().As<GatherDescriptor>()->dequantize)
-        return {.refusal = "it gathers bytes, and does not dequantize them"};
-    return OfferOf<GatherWorkload>;
+    if (!chain.head.As<GatherDescriptor>()->dequantize)
+        return OfferOf<GatherWorkload>;
+    const TensorInfo& table = chain.Input(0).info;
+    if (!table.IsQuantized() || GetDataTypeSize(table.GetDataType()) != 1)
+        return {.refusal = "it dequantizes only tables of 8 or 4 bits"};
+    return {.make = OfferOf<DequantizingGatherWorkload>.make, .needsDenseTensors = true};
 }
 
 } // namespace ulna::cpu

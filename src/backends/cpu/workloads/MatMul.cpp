@@ -12,17 +12,23 @@ class MatMulWorkload final : public CpuWorkload
 {
 public:
     explicit MatMulWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Matrices(setup.chain),
-          m_Product(*this, setup.chain.epilogue, m_Matrices.Columns(), m_Matrices.Depth()),
-          m_Panels(m_Product.GetPanels()), m_ResidualSlot(setup.chain.residualSlot), m_Slots(setup.chain.slots),
-          m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)),
-          m_IsConstant(m_Weights && (m_Slots.size() == 2 || m_Bias))
+        : CpuWorkload(setup), m_Matrices(setup.chain), m_ResidualSlot(setup.chain.residualSlot),
+          m_Slots(setup.chain.slots), m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)),
+          m_IsConstant(m_Weights && (m_Slots.size() == 2 || m_Bias)),
+          m_Narrow(m_IsConstant ? NarrowWeights::Find(setup.chain.head) : std::nullopt),
+          m_Product(*this, setup.chain.epilogue, m_Matrices.Columns(), m_Matrices.Depth(), m_Narrow),
+          m_Panels(m_Product.GetPanels())
     {
         m_KernelName = m_Product.GetName();
         if (m_IsConstant)
             PackInputsFrom(setup.chain, 1);
         else
             m_ScratchBytes = m_Matrices.Count() * m_Panels.TotalSize() * FloatSize;
+        if (m_Narrow)
+        {
+            const auto results = static_cast<Size>(setup.chain.OutputShape().GetNumElements());
+            m_ScratchBytes = Threads() * m_Product.WideningBytes(results / (m_Matrices.Count() * m_Panels.Columns()));
+        }
     }
 
 private:
@@ -40,16 +46,36 @@ private:
         Split(m_Matrices.Count() * m_Panels.Count(), static_cast<double>(m_Panels.PanelSize()), packPanels);
     }
 
+    void PackNarrow(float* packed, const float* bias) const
+    {
+        const NarrowPanels& panels = *m_Product.GetNarrowPanels();
+        const NarrowWeights::Integers integers = m_Narrow->Read();
+        const auto packPanels = [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const Size matrix = index / panels.Count();
+                const Matrices::Place place = m_Matrices.WeightsOf(matrix, m_WeightStrides);
+                panels.Pack(packed + matrix * panels.TotalSize(), index % panels.Count(), integers.memory.get(),
+                            integers.areNibbles, {place.offset, place.columnStride, place.depthStride, 0}, bias);
+            }
+        };
+        Split(m_Matrices.Count() * panels.Count(), static_cast<double>(panels.Width() * m_Panels.Depth()), packPanels);
+    }
+
     void Configure() override
     {
         m_WeightStrides = m_IsConstant ? m_Matrices.DenseWeights() : InputStrides(m_Slots[1], FloatSize);
         const auto fill = [this](float* packed) {
-            PackAll(packed, static_cast<const float*>(m_Weights->Read().get()),
-                    m_Bias ? static_cast<const float*>(m_Bias->Read().get()) : nullptr);
+            const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
+            if (m_Narrow)
+                PackNarrow(packed, static_cast<const float*>(bias.get()));
+            else
+                PackAll(packed, static_cast<const float*>(m_Weights->Read().get()),
+                        static_cast<const float*>(bias.get()));
         };
         if (m_IsConstant)
-            m_Packed = Pack({m_Weights, m_Bias}, Format("panels {} {}", m_Panels.Width(), m_Matrices.Packing()),
-                            m_Matrices.Count() * m_Panels.TotalSize(), fill);
+            m_Packed = Pack({m_Weights, m_Bias}, Format("{} {}", m_Product.Packing(), m_Matrices.Packing()),
+                            m_Matrices.Count() * m_Product.PackedSize(), fill);
 
         RowLayout layout = m_Matrices.Lay(StridesWith(m_ResidualSlot));
         m_Product.Schedule(layout.rows, std::move(layout.groups), static_cast<const float*>(m_Packed.get()));
@@ -61,17 +87,19 @@ private:
         if (!m_IsConstant)
             PackAll(scratch, Input(m_Slots[1]), m_Slots.size() > 2 ? Input(m_Slots[2]) : nullptr);
         m_Product.Run({Input(m_Slots[0]), Output(), m_ResidualSlot ? Input(*m_ResidualSlot) : nullptr,
-                       m_IsConstant ? static_cast<const float*>(m_Packed.get()) : scratch});
+                       m_IsConstant ? static_cast<const float*>(m_Packed.get()) : scratch, nullptr, m_Scratch,
+                       m_ScratchBytes / Threads()});
     }
 
     const Matrices m_Matrices;
-    Product m_Product;
-    const Panels& m_Panels;
     const std::optional<unsigned> m_ResidualSlot;
     const std::vector<unsigned> m_Slots;
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
     const bool m_IsConstant;
+    const std::optional<NarrowWeights> m_Narrow;
+    Product m_Product;
+    const Panels& m_Panels;
     ByteStrides m_WeightStrides = {};
     std::shared_ptr<const void> m_Packed;
 };

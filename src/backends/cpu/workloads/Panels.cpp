@@ -11,12 +11,16 @@ namespace
 
 /// For one step of the depth, on a core that starts two multiply-adds and two loads in a cycle, and takes four
 /// cycles to finish one. Loads count a little even where they are hidden, which settles ties.
-double Cycles(Size rows, Size vectors)
+double Cycles(const Kernels& kernels, Size rows, Size vectors)
 {
-    const auto loads = static_cast<double>(rows + vectors);
-    return vectors == 0
-               ? 0
-               : std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + static_cast<double>(vectors) / 8;
+    if (vectors == 0)
+        return 0;
+    const double rowLoads =
+        static_cast<double>(rows) / static_cast<double>(kernels.multipliesByLane ? kernels.lanes : 1);
+    const double loads = rowLoads + static_cast<double>(vectors);
+    // Arm's small cores run in order and hide few loads, so there the rows' count too.
+    const double counted = kernels.multipliesByLane ? loads : static_cast<double>(vectors);
+    return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + counted / 8;
 }
 
 } // namespace
@@ -33,8 +37,9 @@ Panels::Panels(const Kernels& kernels, Size columns, Size depth)
         if (rows == 0)
             break;
         const Size whole = total / vectors;
-        const double cost = (static_cast<double>(whole) * Cycles(rows, vectors) + Cycles(rows, total % vectors)) /
-                            static_cast<double>(rows);
+        const double cost =
+            (static_cast<double>(whole) * Cycles(kernels, rows, vectors) + Cycles(kernels, rows, total % vectors)) /
+            static_cast<double>(rows);
         if (cost < best)
         {
             best = cost;

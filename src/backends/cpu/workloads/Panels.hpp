@@ -30,11 +30,12 @@ public:
     std::size_t SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size tiles, Size panels) const;
 
     /// Computes `rows` rows for the panels [begin, end). Sets the tile's own fields about panels and columns.
-    void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end) const
+    /// `packed` starts with the panel `origin`.
+    void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end, Size origin = 0) const
     {
         const Size whole = end == m_Count && m_LastVectors < m_Vectors ? end - 1 : end;
         const auto run = [&](Size vectors, Size first, Size last) {
-            tile.panels = packed + first * PanelSize();
+            tile.panels = packed + (first - origin) * PanelSize();
             tile.firstColumn = first * Width();
             tile.columns = (last == m_Count ? m_Columns : last * Width()) - tile.firstColumn;
             m_Kernels.gemm[vectors][rows](tile);

@@ -4,12 +4,48 @@
 
 namespace ulna::cpu
 {
+namespace
+{
 
-Product::Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth)
+/// Up to so many rows, widening each weight again for each tile costs less than storing and loading it.
+constexpr Size FewRows = 2 * MaxNarrowRows;
+/// Widened panels stay in the second-level cache, as a block of float weights does.
+constexpr Size WidenedBytes = Size{128} * 1024;
+
+} // namespace
+
+Product::Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth,
+                 const std::optional<NarrowWeights>& narrow)
     : m_Owner(owner), m_Panels(owner.GetKernels(), columns, depth), m_Epilogue(epilogue)
-{}
+{
+    if (narrow)
+        m_Narrow.emplace(owner.GetKernels(), *narrow, columns, depth);
+}
 
-std::string Product::GetName() const { return Format("gemm {}x{}", m_Panels.TileRows(), m_Panels.Width()); }
+std::string Product::GetName() const
+{
+    return Format("gemm {}x{}{}", m_Panels.TileRows(), m_Panels.Width(),
+                  m_Narrow ? Format(" of int{}", m_Narrow->Bits()) : "");
+}
+
+std::string Product::Packing() const
+{
+    return m_Narrow ? Format("panels of int{}", m_Narrow->Bits()) : Format("panels {}", m_Panels.Width());
+}
+
+Size Product::PanelsWidenedAtOnce() const
+{
+    // Whole narrow panels, where those do not take several times the room.
+    const Size whole = m_Narrow->Width() % m_Panels.Width() == 0 ? m_Narrow->Width() / m_Panels.Width() : 1;
+    const Size fit = std::max<Size>(WidenedBytes / (m_Panels.PanelSize() * FloatSize), 1);
+    return std::min(fit < whole ? fit : fit / whole * whole, m_Panels.Count());
+}
+
+Size Product::WideningBytes(Size rows) const
+{
+    return m_Narrow && rows > FewRows ? RoundUp(PanelsWidenedAtOnce() * m_Panels.PanelSize() * FloatSize, LineBytes)
+                                      : 0;
+}
 
 void Product::Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> groups, const float* packed)
 {
@@ -17,17 +53,50 @@ void Product::Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> grou
     m_Groups = std::move(groups);
     const double cyclesPerRow =
         static_cast<double>(m_Panels.TotalSize()) / static_cast<double>(2 * m_Owner.GetKernels().lanes);
-    m_Tiling = Tiling(m_Owner,
-                      {std::ssize(m_Groups), rows.Rows() * rows.RowLength(), m_Panels.TileRows(), m_Panels.Count(),
-                       m_Panels.PanelSize() * FloatSize, m_Panels.TotalSize() * FloatSize, cyclesPerRow},
-                      packed);
+    Tiling::Work work = {std::ssize(m_Groups), rows.Rows() * rows.RowLength(),   m_Panels.TileRows(),
+                         m_Panels.Count(),     m_Panels.PanelSize() * FloatSize, PackedSize() * FloatSize,
+                         cyclesPerRow};
+    m_HasFewRows = m_Narrow && work.rows <= FewRows;
+    if (m_HasFewRows)
+    {
+        work.tileRows = MaxNarrowRows;
+        work.panels = m_Narrow->Count();
+        work.panelBytes = m_Narrow->PanelSize() * FloatSize;
+    }
+    else if (m_Narrow)
+    {
+        // The tiling's panels are then the pieces that are widened at once, and each is a block.
+        work.panels = DivideUp(m_Panels.Count(), PanelsWidenedAtOnce());
+        work.panelBytes =
+            work.groupBytes * PanelsWidenedAtOnce() * m_Panels.Width() / (m_Narrow->Count() * m_Narrow->Width());
+        work.hasPanelPerBlock = true;
+        m_Widened.resize(static_cast<std::size_t>(m_Owner.Threads()));
+    }
+    m_Tiling = Tiling(m_Owner, work, packed);
 }
 
 void Product::Run(const Addresses& addresses) const
 {
+    std::ranges::fill(m_Widened, Widened{-1});
     m_Tiling.Run(m_Owner, addresses.packed, [&](const Tiling::Block& block, unsigned thread) {
-        RunBlock(addresses, m_Groups[block.group], block, addresses.scratch + thread * addresses.scratchEach);
+        if (m_Narrow && !m_HasFewRows)
+            return WidenAndRun(addresses, block, thread);
+        RunBlock(addresses, m_Groups[block.group], block, addresses.scratch + thread * addresses.scratchEach,
+                 addresses.packed + block.group * PackedSize());
     });
+}
+
+void Product::WidenAndRun(const Addresses& addresses, const Tiling::Block& block, unsigned thread) const
+{
+    std::byte* scratch = addresses.scratch + thread * addresses.scratchEach;
+    auto* wide = reinterpret_cast<float*>(scratch + addresses.scratchEach - WideningBytes(FewRows + 1));
+    Tiling::Block part = block;
+    part.beginPanel = block.beginPanel * PanelsWidenedAtOnce();
+    part.endPanel = std::min(part.beginPanel + PanelsWidenedAtOnce(), m_Panels.Count());
+    const Size first = block.group * m_Panels.Count() + part.beginPanel;
+    if (std::exchange(m_Widened[thread].first, first) != first)
+        m_Narrow->Widen(addresses.packed + block.group * PackedSize(), m_Panels, part.beginPanel, part.endPanel, wide);
+    RunBlock(addresses, m_Groups[block.group], part, scratch, wide, part.beginPanel);
 }
 
 void Product::RunRows(const Addresses& addresses, const LoopNest::Offsets& shift, Size first, Size count) const
@@ -37,14 +106,14 @@ void Product::RunRows(const Addresses& addresses, const LoopNest::Offsets& shift
         LoopNest::Offsets start = m_Groups[group];
         for (std::size_t operand = 0; operand < shift.size(); ++operand)
             start[operand] += shift[operand];
-        RunBlock(addresses, start, {group, first, count, 0, m_Panels.Count()}, addresses.scratch);
+        RunBlock(addresses, start, {group, first, count, 0, m_Panels.Count()}, addresses.scratch,
+                 addresses.packed + group * PackedSize());
     }
 }
 
 void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& start, const Tiling::Block& block,
-                       std::byte* scratch) const
+                       std::byte* scratch, const float* packed, Size origin) const
 {
-    const float* packed = addresses.packed + block.group * m_Panels.TotalSize();
     std::array<const float*, MaxTileRows> rows = {};
     std::array<float*, MaxTileRows> results = {};
     std::array<const float*, MaxTileRows> residuals = {};
@@ -54,7 +123,7 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
     tile.epilogue = m_Epilogue;
 
     // The tiles are as even as they can be, since a short one has too few sums to hide the latency.
-    const Size tiles = DivideUp(block.rows, m_Panels.TileRows());
+    const Size tiles = DivideUp(block.rows, m_HasFewRows ? MaxNarrowRows : m_Panels.TileRows());
     const Size shortTile = block.rows / tiles;
     const Size tallTiles = block.rows % tiles;
     const std::size_t prefetchEach =
@@ -94,7 +163,10 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
         tile.segmentDepth = m_Panels.Depth();
         if (addresses.windows)
             addresses.windows->Gather(tile, addresses.source + start[Source], first, count, scratch);
-        m_Panels.Multiply(tile, count, packed, block.beginPanel, block.endPanel);
+        if (m_HasFewRows)
+            m_Narrow->Multiply(tile, count, packed, block.beginPanel, block.endPanel);
+        else
+            m_Panels.Multiply(tile, count, packed, block.beginPanel, block.endPanel, origin);
         const Size done = tile.repeat.count + 1;
         tile.prefetch += static_cast<std::size_t>(done) * prefetchEach;
         index += done;

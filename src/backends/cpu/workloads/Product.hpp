@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/workloads/Panels.hpp"
+#include "backends/cpu/workloads/NarrowPanels.hpp"
 #include "backends/cpu/workloads/Tiling.hpp"
 #include "backends/cpu/workloads/WindowRows.hpp"
 
@@ -23,25 +23,46 @@ public:
         Size scratchEach = 0; ///< Of each thread.
     };
 
-    /// It runs on `owner`'s threads.
-    Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth);
+    /// It runs on `owner`'s threads. With `narrow`, which must outlive it, its packed weights are narrow panels.
+    Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth,
+            const std::optional<NarrowWeights>& narrow);
 
     const Panels& GetPanels() const { return m_Panels; }
+    const std::optional<NarrowPanels>& GetNarrowPanels() const { return m_Narrow; }
     std::string GetName() const;
+    /// Names the layout of the packed weights.
+    std::string Packing() const;
+    /// Of one group, in floats.
+    Size PackedSize() const { return m_Narrow ? m_Narrow->TotalSize() : m_Panels.TotalSize(); }
+    /// The bytes at the end of each thread's scratch that it needs if a group has up to so many rows.
+    Size WideningBytes(Size rows) const;
 
     /// Each element of `rows` is a row of one group's product, from that group's offsets. Strides count floats.
     /// `packed` is the panels, if they are constant.
     void Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> groups, const float* packed);
     void Run(const Addresses& addresses) const;
     /// Some rows of every group, on the calling thread, with each operand moved by `shift`.
+    /// The weights must not be narrow.
     void RunRows(const Addresses& addresses, const LoopNest::Offsets& shift, Size first, Size count) const;
 
 private:
+    /// The first panel, counted through the groups, of those that a thread's scratch holds.
+    struct alignas(LineBytes) Widened
+    {
+        Size first;
+    };
+
+    Size PanelsWidenedAtOnce() const;
+    void WidenAndRun(const Addresses& addresses, const Tiling::Block& block, unsigned thread) const;
+    /// `packed` starts with the group's panel `origin`.
     void RunBlock(const Addresses& addresses, const LoopNest::Offsets& start, const Tiling::Block& block,
-                  std::byte* scratch) const;
+                  std::byte* scratch, const float* packed, Size origin = 0) const;
 
     const CpuWorkload& m_Owner;
     const Panels m_Panels;
+    std::optional<NarrowPanels> m_Narrow;
+    bool m_HasFewRows = false; ///< So its tiles read the narrow panels.
+    mutable std::vector<Widened> m_Widened;
     const Epilogue m_Epilogue;
     LoopNest m_Rows;
     std::vector<LoopNest::Offsets> m_Groups;

@@ -23,6 +23,8 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     const Size tasks = DivideUp(owner.CountTasks(units, cycles / static_cast<double>(units)), work.groups);
     // One tile reads each weight once, and has no use for blocks that stay in the cache.
     m_Blocks = m_Tiles == 1 ? 1 : std::max<Size>(DivideUp(work.groupBytes, BlockBytes), 1);
+    if (work.hasPanelPerBlock)
+        m_Blocks = work.panels;
 
     // A thread that keeps to its own band of rows finds them in its cache, where the layer before left them. With
     // few rows it is the weights that cost, so each thread keeps to its own blocks of those.

@@ -20,6 +20,7 @@ public:
         Size panelBytes;
         Size groupBytes;
         double cyclesPerRow; ///< Of one group.
+        bool hasPanelPerBlock = false;
     };
 
     /// Rows by panels of one group, and the weights to bring into the cache meanwhile.

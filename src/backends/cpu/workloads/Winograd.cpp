@@ -314,7 +314,10 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     constexpr double margin = 0.85;
     constexpr double leastCycles = 20000;
     // Larger weights also cost resident memory and time to load: each megabyte must save about 50 microseconds.
-    constexpr double cyclesPerByteMore = 0.15;
+    // A model whose weights are bytes or nibbles was made to be small, so there it must save about 300.
+    const std::optional<NarrowWeights> narrow = NarrowWeights::Find(layer);
+    const double cyclesPerByteMore = narrow ? 1 : 0.15;
+    const double directBytes = Taps * (narrow ? static_cast<double>(narrow->Bits()) / 8 : FloatSize);
     double best = margin * WithWeights(product(static_cast<double>(output[1]) * output[2], Taps * depth + 2),
                                        Taps * depth * filter[0]);
     Size chosen = 0;
@@ -324,7 +327,7 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
         const auto tiles = static_cast<double>(DivideUp<Size>(output[1], tile) * DivideUp<Size>(output[2], tile));
         const double transforms = tiles * (60 + points * (3 * std::ceil(depth / lanes) + 2.5 * vectors));
         const double cycles = WithWeights(points * product(tiles, depth + 3), points * depth * filter[0]) + transforms;
-        const double cost = cycles + (points - Taps) * depth * filter[0] * FloatSize * cyclesPerByteMore;
+        const double cost = cycles + (points * FloatSize - directBytes) * depth * filter[0] * cyclesPerByteMore;
         if (cost < best && cycles > leastCycles)
         {
             best = margin * cost;
