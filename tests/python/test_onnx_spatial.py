@@ -262,6 +262,14 @@ def test_lines_need_no_fallback(ulna):
     make_graph(nodes).check(ulna, "--backends", "CpuAcc", atol=1e-6)
 
 
+def test_volumes_need_no_fallback(ulna):
+    volume = Draw(1)(2, 3, 5, 6, 7)
+    window = {"kernel_shape": [3, 2, 3], "strides": [2, 1, 3], "pads": [1, 0, 2, 0, 1, 1]}
+    nodes = [Node("MaxPool", volume, dilations=[1, 2, 1], **window), Node("AveragePool", volume, **window)]
+    nodes += [Node("Resize", volume, None, Constant([1, 1, 2, 0.5, 3], "f"), mode=m) for m in ("nearest", "linear")]
+    make_graph(nodes).check(ulna, "--backends", "CpuAcc", atol=1e-6)
+
+
 FAULTS = [
     (Node("Conv", ones(1, 2, 5), ones(3, 2, 2), strides=[0]), "'strides' must have"),
     (Node("Conv", ones(1, 2, 5), ones(3, 2, 2), kernel_shape=[3]), "'kernel_shape' differs"),

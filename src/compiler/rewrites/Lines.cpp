@@ -1,4 +1,6 @@
-// Backends have their kernels for single channels in two dimensions, so a line becomes an image of one row.
+// Backends have their kernels for single channels in two dimensions, so a line becomes an image of one row. A
+// volume is pooled or resized in two passes: each plane as an image, and then the line of planes.
+#include "compiler/rewrites/Order.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
 
@@ -61,14 +63,55 @@ Patch LiftResize(Rewriter& graph, const Node& node)
     return RunAsImage(graph, node, layer);
 }
 
+template <typename T>
+void DropDepth(std::array<T, 3>& perAxis, T unused)
+{
+    perAxis = {perAxis[1], perAxis[2], unused};
+}
+
+/// The node's own operation serves for the line, since that has only the first spatial axis.
+Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlanes)
+{
+    const TensorShape from = graph.Shape(node.inputs[0]);
+    const TensorShape to = graph.Shape(node.outputs[0]);
+    // Integers would be rounded twice.
+    if (from.GetNumDimensions() != 5 || graph.Type(node.inputs[0]) != DataType::Float32 || !HasOrders(from) ||
+        !HasOrders(to))
+        return std::nullopt;
+    const ValueId planes = compose::Reshape(graph, node.inputs[0], {from[0] * from[1], from[2], from[3], from[4]});
+    const ValueId line =
+        compose::Reshape(graph, graph.Add(onPlanes, {planes}), {from[0], from[1], to[2] * to[3] * to[4]});
+    return compose::Reshape(graph, graph.Add(node.operation, {line}), to);
+}
+
+Patch SplitPooling(Rewriter& graph, const Node& node)
+{
+    PoolingDescriptor layer = *node.operation.As<PoolingDescriptor>();
+    DropDepth(layer.size, 1U);
+    DropDepth(layer.window.stride, 1U);
+    DropDepth(layer.window.dilation, 1U);
+    DropDepth(layer.window.padBefore, 0U);
+    DropDepth(layer.window.padAfter, 0U);
+    return RunInTwoPasses(graph, node, layer);
+}
+
+Patch SplitResize(Rewriter& graph, const Node& node)
+{
+    ResizeDescriptor layer = *node.operation.As<ResizeDescriptor>();
+    DropDepth(layer.size, 1U);
+    DropDepth(layer.shift, 0.0F);
+    DropDepth(layer.scale, 1.0F);
+    DropDepth(layer.offset, 0.0F);
+    return RunInTwoPasses(graph, node, layer);
+}
+
 } // namespace
 
 Span<Rule> LiftingRules()
 {
     static const std::vector<Rule> rules = {
-        {LayerKind::Convolution, LiftDepthwise},
-        {LayerKind::Pooling, LiftPooling},
-        {LayerKind::Resize, LiftResize},
+        {LayerKind::Convolution, LiftDepthwise}, {LayerKind::Pooling, LiftPooling}, {LayerKind::Resize, LiftResize},
+        {LayerKind::Pooling, SplitPooling},      {LayerKind::Resize, SplitResize},
     };
     return rules;
 }
