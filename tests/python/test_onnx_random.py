@@ -2,6 +2,7 @@
 
 import numpy as np
 from calls import RESET, Call, call_ulna
+from onnx import TensorProto
 from onnx_builder import Graph
 
 COUNT = 20000
@@ -21,6 +22,15 @@ def test_distributions(ulna):
     np.testing.assert_allclose(standard.mean(1), 0, atol=NOISE)
     np.testing.assert_allclose(np.cov(standard), np.eye(4), atol=NOISE * np.sqrt(2))
     assert abs(np.mean(np.abs(normal) < 1) - 0.6827) < NOISE / 2
+
+
+def test_bernoulli(ulna):
+    chances = np.float32([0, 0.2, 0.7, 1])
+    g = Graph()
+    g.output(g.op("Bernoulli", g.input(np.tile(chances, (COUNT, 1))), dtype=TensorProto.BOOL))
+    (hits,) = g.run(ulna)
+    assert hits.dtype == bool and not hits[:, 0].any() and hits[:, -1].all()
+    np.testing.assert_allclose(hits.mean(0), chances, atol=NOISE / 2)
 
 
 def test_each_run_draws_anew_until_a_reset(ulna):

@@ -60,10 +60,32 @@ ValueId DrawNormal(GraphBuilder& builder, const Form& form, ValueId words)
     return compose::Linear(builder, normal, form.Float("scale", 1), form.Float("mean", 0), Real());
 }
 
-using Draw = ValueId (*)(GraphBuilder& builder, const Form& form, ValueId words);
+/// From random words in the result's shape, and the node's input if it has one.
+using Draw = ValueId (*)(GraphBuilder& builder, const Form& form, ValueId words, std::optional<ValueId> input);
 
-/// The operators whose names end in Like take their shape from an input, and the others from an attribute.
-Symbols AddRandom(const Site& site, Draw draw)
+template <auto Distribution>
+ValueId DrawFloats(GraphBuilder& builder, const Form& form, ValueId words, std::optional<ValueId> like)
+{
+    const DataType type = form.Type("dtype", like ? builder.Type(*like) : DataType::Float32);
+    if (!IsFloatType(type))
+        Throw<LayerValidationException>("it gives floats, not {}", type);
+    return compose::Convert(builder, Distribution(builder, form, words), type);
+}
+
+ValueId DrawBernoulli(GraphBuilder& builder, const Form& form, ValueId words, std::optional<ValueId> input)
+{
+    const ValueId chances = compose::Convert(builder, input.value(), Real());
+    const ValueId hits = compose::Compare(builder, CompareFunction::Less, ToFraction(builder, words, 0), chances);
+    return compose::Convert(builder, hits, form.Type("dtype", builder.Type(*input)));
+}
+
+enum class ShapeFrom
+{
+    Attribute,
+    Input,
+};
+
+Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
 {
     std::vector<Variable>& variables = site.routine.GetTranslation().program.variables;
     // Streams start far apart. One with no seed goes by its node's number, which no normal float's bits equal.
@@ -77,33 +99,34 @@ Symbols AddRandom(const Site& site, Draw draw)
                      GraphBuilder& builder, const std::vector<std::optional<ValueId>>& inputs) {
         const std::optional<ValueId> like = inputs[1];
         const TensorShape shape = like ? builder.Shape(*like) : compose::MakeShape(form.Ints("shape"));
-        const DataType type = form.Type("dtype", like ? builder.Type(*like) : DataType::Float32);
-        if (!IsFloatType(type))
-            Throw<LayerValidationException>("it gives floats, not {}", type);
         const ValueId count = inputs[0].value();
         const ValueId places = compose::Binary(builder, Add, compose::Iota(builder, shape, DataType::Unsigned64),
                                                WithWord(builder, Add, count, start));
-        return action::Compute::Results{{compose::Convert(builder, draw(builder, form, Hash(builder, places)), type)},
+        return action::Compute::Results{{draw(builder, form, Hash(builder, places), like)},
                                         {{0, WithWord(builder, Add, count, shape.GetNumElements())}}};
     };
-    const LocalId like = site.type.ends_with("Like") ? site.Input(0).Tensor() : NoLocal;
+    const LocalId like = source == ShapeFrom::Input ? site.Input(0).Tensor() : NoLocal;
     const Symbol result = site.routine.AddTensor(site.OutputName(0));
     site.routine.Add({action::Compute{std::move(lower)}, {drawn, like}, result.locals, site.origin});
     return {result};
 }
 
-Symbols TranslateUniform(const Site& site) { return AddRandom(site, DrawUniform); }
-Symbols TranslateNormal(const Site& site) { return AddRandom(site, DrawNormal); }
+template <Draw Function, ShapeFrom Source>
+Symbols Translate(const Site& site)
+{
+    return AddRandom(site, Function, Source);
+}
 
 } // namespace
 
 Span<StructureEntry> RandomOperators()
 {
     static const std::vector<StructureEntry> entries = {
-        {"RandomNormal", TranslateNormal},
-        {"RandomNormalLike", TranslateNormal},
-        {"RandomUniform", TranslateUniform},
-        {"RandomUniformLike", TranslateUniform},
+        {"Bernoulli", Translate<DrawBernoulli, ShapeFrom::Input>},
+        {"RandomNormal", Translate<DrawFloats<DrawNormal>, ShapeFrom::Attribute>},
+        {"RandomNormalLike", Translate<DrawFloats<DrawNormal>, ShapeFrom::Input>},
+        {"RandomUniform", Translate<DrawFloats<DrawUniform>, ShapeFrom::Attribute>},
+        {"RandomUniformLike", Translate<DrawFloats<DrawUniform>, ShapeFrom::Input>},
     };
     return entries;
 }
