@@ -11,7 +11,6 @@ namespace
 {
 
 using enum CompareFunction;
-using compose::Concatenate;
 
 constexpr NegativeIndex FromEnd = NegativeIndex::FromEnd;
 
@@ -159,61 +158,11 @@ Results LowerTopK(const Call& call)
     return {top.values.Id(), top.indices.As(DataType::Signed64).Id()};
 }
 
-Term CornersOf(const Term& centresAndSizes)
-{
-    const Term centres = centresAndSizes.Narrow(2, 0, 2);
-    const Term halves = centresAndSizes.Narrow(2, 2, 2) * 0.5;
-    return Concatenate({centres - halves, centres + halves}, 2);
-}
-
-/// The boxes that each class of each image takes, as int32 [batch, classes, limit] padded with -1.
-Term Suppress(const Call& call, const Term& corners, const Term& scores, unsigned limit)
-{
-    // Each image takes layers of its own.
-    constexpr unsigned mostImages = 4096;
-    if (scores.Size(0) > mostImages)
-        Throw<UnimplementedException>("a batch of more than {} images is not supported", mostImages);
-    const auto threshold = [&](std::size_t input, double fallback) {
-        return FindTerm(call, input).value_or(scores.Number(fallback)).Id();
-    };
-    const ValueId mostOverlap = threshold(3, 0);
-    const ValueId leastScore = threshold(4, -std::numeric_limits<double>::infinity());
-    const NonMaxSuppressionDescriptor layer = {.limit = limit, .keepsEqualScore = !call.Has(4)};
-    std::vector<Term> images;
-    for (unsigned k = 0; k < scores.Size(0); ++k)
-    {
-        const auto ofImage = [k](const Term& x) { return x.Narrow(0, k, 1).Reshape({x.Size(1), x.Size(2)}).Id(); };
-        const ValueId taken = call.builder.Add(
-            layer, {ofImage(corners), ofImage(scores), mostOverlap, leastScore, scores.Number(0).Id()});
-        images.push_back(Term(call.builder, taken).InsertAxis(0));
-    }
-    return Concatenate(images, 0);
-}
-
-/// Gives the image, the class and the index of each box that is taken.
-Results LowerNonMaxSuppression(const Call& call)
-{
-    const Term boxes = GetFloats(call, 0);
-    const Term scores = GetFloats(call, 1);
-    Require(scores.Rank() == 3 && boxes.Shape() == TensorShape{scores.Size(0), scores.Size(2), 4},
-            "expects boxes [batch,N,4] and scores [batch,classes,N], but has {} and {}", boxes.Shape(), scores.Shape());
-    const std::int64_t limit = call.Has(2) ? std::min<std::int64_t>(call.Integer(2), scores.Size(2)) : 0;
-    if (limit <= 0 || scores.Shape().GetNumElements() == 0)
-        return {call.builder.AddConstant(TensorInfo({0, 3}, DataType::Signed64), nullptr)};
-
-    const Term corners = call.Flag("center_point_box") ? CornersOf(boxes) : boxes;
-    const Term taken = Suppress(call, corners, scores, static_cast<unsigned>(limit));
-    const Term places = compose::FindNonZero(taken + 1);
-    const Term indices(call.builder, call.builder.Add(GatherDescriptor{}, {taken.Id(), places.Id()}));
-    return {Concatenate({places.Narrow(1, 0, 2), indices.As(DataType::Signed64).InsertAxis(1)}, 1).Id()};
-}
-
 constexpr OperatorEntry Entries[] = {
     {"Compress", LowerCompress},
     {"Gather", LowerGather},
     {"GatherElements", LowerGatherElements},
     {"GatherND", LowerGatherND},
-    {"NonMaxSuppression", LowerNonMaxSuppression, "more than 4,096 images"},
     {"NonZero", LowerNonZero},
     {"OneHot", LowerOneHot},
     {"ReverseSequence", LowerReverseSequence},

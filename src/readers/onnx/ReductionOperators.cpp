@@ -37,6 +37,9 @@ Term Plain(const Term& x, Axes axes)
     return x.Reduce(Function, axes);
 }
 
+/// The standard leaves the mean of nothing open. ONNX Runtime gives 0, which PyTorch's empty embedding bags count on.
+Term Average(const Term& x, Axes axes) { return x.Reduce(x.Shape().GetNumElements() == 0 ? Sum : Mean, axes); }
+
 Term SumOfSquares(const Term& x, Axes axes)
 {
     const Term wide = x.Widened();
@@ -208,7 +211,7 @@ constexpr OperatorEntry Entries[] = {
     {"ReduceLogSum", LowerReduce<LogSum>},
     {"ReduceLogSumExp", LowerReduce<LogSumExp>},
     {"ReduceMax", LowerReduce<Plain<Max>>},
-    {"ReduceMean", LowerReduce<Plain<Mean>>},
+    {"ReduceMean", LowerReduce<Average>},
     {"ReduceMin", LowerReduce<Plain<Min>>},
     {"ReduceProd", LowerReduce<Plain<Product>>},
     {"ReduceSum", LowerReduce<Plain<Sum>>},

@@ -120,9 +120,13 @@ Results LowerSplit(const Call& call)
     const ValueId value = call.Input(0);
     const unsigned axis = call.Axis(value, 0);
     std::vector<std::int64_t> sizes = call.Optional(1) ? call.Integers(1) : std::vector<std::int64_t>{1};
+    PerAxis<bool> dropped = {};
     if (!call.Optional(1) || builder.Rank(call.Input(1)) == 0)
     {
         const std::int64_t each = sizes[0];
+        // The standard ignores `keepdims` if a size is given, but ONNX Runtime does not, and PyTorch's unbind needs
+        // that.
+        dropped[axis] = each == 1 && !call.Flag("keepdims", true);
         if (each <= 0)
             Throw<LayerValidationException>("it cannot make parts of {} elements", each);
         sizes.clear();
@@ -130,8 +134,6 @@ Results LowerSplit(const Call& call)
             sizes.push_back(std::min(each, left));
     }
     std::vector<ValueId> parts = SplitAxis(builder, value, axis, sizes);
-    PerAxis<bool> dropped = {};
-    dropped[axis] = !call.Optional(1) && !call.Flag("keepdims", true);
     for (ValueId& part : parts)
         part = compose::RemoveAxes(builder, part, dropped);
     return MakeSequence(builder, builder.Type(value), parts);

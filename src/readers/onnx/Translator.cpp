@@ -265,7 +265,7 @@ Symbols TranslateGraph(RoutineMaker& routine, const Setting& setting, const File
 
 std::vector<Span<StructureEntry>> ListStructureFamilies()
 {
-    return {NamingOperators(), ControlOperators(), SequenceOperators(), RandomOperators()};
+    return {NamingOperators(), ControlOperators(), SequenceOperators(), RandomOperators(), DetectionOperators()};
 }
 
 } // namespace ulna::onnx

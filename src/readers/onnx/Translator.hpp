@@ -104,7 +104,8 @@ struct Site : Form
     std::string_view OutputName(std::size_t index) const { return Wants(index) ? node.outputs[index] : ""; }
 };
 
-/// An operator that is more than layers over tensors: it has subgraphs, sequences or state, or only names a value.
+/// An operator that is not one instruction over tensors: it has subgraphs, sequences, state or several steps, or only
+/// names a value.
 struct StructureEntry
 {
     const char* name;
@@ -118,6 +119,7 @@ Span<StructureEntry> NamingOperators();
 Span<StructureEntry> ControlOperators();
 Span<StructureEntry> SequenceOperators();
 Span<StructureEntry> RandomOperators();
+Span<StructureEntry> DetectionOperators();
 
 std::vector<Span<StructureEntry>> ListStructureFamilies();
 
