@@ -15,46 +15,27 @@ void CopyElements(std::byte* to, std::int64_t toStride, const std::byte* from, s
         std::memcpy(to + i * toStride, from + i * fromStride, Size);
 }
 
-/// Four rows of four 4-byte elements, from four columns. Every supported CPU has vectors of that size, so it needs no
-/// kernel for each level. The rows are written in order.
-inline void TransposeSquare(std::byte* to, std::int64_t toStride, const std::array<const std::byte*, 4>& columns)
-{
-    using Quad [[gnu::vector_size(16)]] = std::uint32_t;
-    const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
-    const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
-    const auto load = [&](std::size_t k) {
-        Quad quad;
-        std::memcpy(&quad, columns[k], sizeof quad);
-        return quad;
-    };
-    const auto store = [&](std::int64_t k, Quad quad) { std::memcpy(to + k * toStride, &quad, sizeof quad); };
-    const Quad a = load(0), b = load(1), c = load(2), d = load(3);
-    store(0, low(low(a, c), low(b, d)));
-    store(1, high(low(a, c), low(b, d)));
-    store(2, low(high(a, c), high(b, d)));
-    store(3, high(high(a, c), high(b, d)));
-}
-
-/// Two or three planes to dense pixels, as a picture's colours go from channels-first to channels-last.
-void InterleaveWords(std::byte* to, const std::byte* from, std::int64_t fromStride, std::int64_t rows,
-                     std::int64_t columns)
-{
-    // Each row of a square spills into the next row, which then overwrites that. So the last row is never in one.
-    std::int64_t row = 0;
-    for (; row + 4 < rows; row += 4)
-    {
-        const std::byte* first = from + row * 4;
-        const std::byte* last = first + (columns - 1) * fromStride;
-        TransposeSquare(to + row * columns * 4, columns * 4, {first, first + fromStride, last, last});
-    }
-    for (; row < rows; ++row)
-        CopyElements<4>(to + row * columns * 4, 4, from + row * 4, fromStride, columns);
-}
-
-/// Copies 4-byte elements, where the target's rows and the source's columns are contiguous, and four long or more.
+/// Copies 4-byte elements, where the target's rows and the source's columns are contiguous.
 void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from, std::int64_t fromStride,
                     std::int64_t rows, std::int64_t columns)
 {
+    // Every supported CPU has vectors of this size, so the squares need no kernel for each level.
+    using Quad [[gnu::vector_size(16)]] = std::uint32_t;
+    const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+    const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+    const auto copySquare = [&](std::byte* target, const std::byte* source) {
+        const auto load = [&](std::int64_t k) {
+            Quad quad;
+            std::memcpy(&quad, source + k * fromStride, sizeof quad);
+            return quad;
+        };
+        const auto store = [&](std::int64_t k, Quad quad) { std::memcpy(target + k * toStride, &quad, sizeof quad); };
+        const Quad a = load(0), b = load(1), c = load(2), d = load(3);
+        store(0, low(low(a, c), low(b, d)));
+        store(1, high(low(a, c), low(b, d)));
+        store(2, low(high(a, c), high(b, d)));
+        store(3, high(high(a, c), high(b, d)));
+    };
     // Bands of a cache line of the source, so that each is fetched once. The last square of each way steps back over
     // the one before.
     constexpr std::int64_t band = 16;
@@ -66,9 +47,7 @@ void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from,
             for (std::int64_t next = top; next < std::min(top + band, rows); next += 4)
             {
                 const std::int64_t row = std::min(next, rows - 4);
-                const std::byte* first = from + column * fromStride + row * 4;
-                TransposeSquare(to + row * toStride + column * 4, toStride,
-                                {first, first + fromStride, first + 2 * fromStride, first + 3 * fromStride});
+                copySquare(to + row * toStride + column * 4, from + column * fromStride + row * 4);
             }
         }
     }
@@ -203,13 +182,11 @@ void CopyRows(const LoopNest& loops, std::int64_t elementSize, void* to, const v
                               : elementSize == 2 ? CopyElements<2>
                               : elementSize == 4 ? CopyElements<4>
                                                  : CopyElements<8>;
-    const bool transposes = elementSize == 4 && toStride == 4 && loops.RowStride(1) == 4 && !contiguous;
+    const bool transposes = elementSize == 4 && toStride == 4 && loops.RowStride(1) == 4 && !contiguous && count >= 4;
     const auto copyBlock = [&](const LoopNest::Offsets& offsets, std::int64_t rows) {
         auto* target = static_cast<std::byte*>(to) + (offsets[0] + first * toStride);
         const auto* source = static_cast<const std::byte*>(from) + (offsets[1] + first * fromStride);
-        if (transposes && (count == 2 || count == 3) && loops.RowStride(0) == count * 4)
-            return InterleaveWords(target, source, fromStride, rows, count);
-        if (transposes && count >= 4 && rows >= 4)
+        if (transposes && rows >= 4)
             return TransposeWords(target, loops.RowStride(0), source, fromStride, rows, count);
         for (std::int64_t row = 0; row < rows; ++row)
         {
