@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import write_networks
+from chart import to_svg
 from machine import cpu_name, ranked_cpus
 from measure import measure
 from models import open_model
@@ -44,6 +45,7 @@ def parse_arguments(cpu_count: int) -> argparse.Namespace:
     add("--seconds", type=float, default=0.3, metavar="S", help="an engine's time per round (default: %(default)s)")
     add("--ulna", type=Path, default=BUILD / "ulna", metavar="PATH", help="the tool to time (default: build/ulna)")
     add("--json", type=Path, metavar="FILE", help="also write every round and figure here")
+    add("--chart", type=Path, metavar="FILE", help="also draw the speeds here, as SVG")
     args = parser.parse_args()
 
     if args.threads[0] < 1 or args.threads[-1] > cpu_count:
@@ -57,8 +59,9 @@ def parse_arguments(cpu_count: int) -> argparse.Namespace:
     for path in args.model:
         if not path.is_file():
             parser.error(f"--model {path} is not a file")
-    if args.json and not args.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {args.json.parent}")
+    for path in (args.json, args.chart):
+        if path and not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
     return args
 
 
@@ -96,6 +99,8 @@ def main() -> int:
     print(to_markdown(setup, results), flush=True)
     if args.json:
         args.json.write_text(to_json(setup, results))
+    if args.chart:
+        args.chart.write_text(to_svg(results, args.threads, setup.cpu))
     failures = [failure for result in results for failure in result.failures()]
     for failure in failures:
         print(f"bench/run: {failure}", file=sys.stderr)

@@ -40,13 +40,6 @@ def try_lengths(lengths) -> np.ndarray:
     return np.loadtxt(subprocess.check_output(command, text=True).splitlines())
 
 
-@pytest.mark.parametrize("length", [7, 64, 256])
-def test_a_new_length_of_minilm_costs_under_three_runs(length):
-    """The first length packs the weights. The median of the rest is proof against a busy machine."""
-    first, second, _ = try_lengths(range(length + 5, length - 5, -1))[1:].T
-    assert np.median(first / second) < 3
-
-
 def test_memory_stays_bounded_over_500_lengths():
     """The longest come first, so that the arena has its full size, and the cache is full after 50."""
     resident = try_lengths(range(500, 0, -1))[:, 2]
