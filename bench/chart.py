@@ -20,7 +20,8 @@ def to_svg(results: Sequence[Result], counts: Sequence[int], cpu: str) -> str:
         return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(words)}</text>'
 
     def bar(x: float, y: float, length: float, k: int) -> str:
-        return f'<rect x="{x:.0f}" y="{y:.0f}" width="{length:.0f}" height="{BAR - 1}" fill="{COLOURS[k % len(COLOURS)]}"/>'
+        colour = COLOURS[k % len(COLOURS)]
+        return f'<rect x="{x:.0f}" y="{y:.0f}" width="{length:.0f}" height="{BAR - 1}" fill="{colour}"/>'
 
     parts = [f'<rect width="{width}" height="{height}" fill="white"/>']
     parts.append(text(10, 20, f"Ulna's speed over the fastest of LiteRT, ONNX Runtime and OpenVINO, on {cpu}"))
