@@ -1,6 +1,7 @@
 """What exporters write and count on, beyond what the standard promises."""
 
 import numpy as np
+import pytest
 from onnx_builder import Graph
 
 RNG = np.random.default_rng(0)
@@ -27,3 +28,17 @@ def test_boxes_are_suppressed_once_though_their_count_cuts_the_plan(ulna):
     g.check(ulna)
     layers = ulna.json("profile", "model.onnx", "--iterations", 1)["layers"]
     assert [layer["type"] for layer in layers].count("NonMaxSuppression") == 1
+
+
+@pytest.mark.parametrize(("groups", "size"), [(1, 1), (1, 3), (2, 3), (32, 5)])
+def test_filters_that_the_model_computes_need_no_fallback(ulna, groups, size):
+    """As in StyleGAN and in Siamese trackers. The slice could be a view with gaps, and the ends could be fused."""
+    g = Graph()
+    x = g.op("Sigmoid", g.input(RNG.standard_normal((1, 32, 48, 48), np.float32)))
+    bank = g.input(RNG.standard_normal((32, size, size, 40), np.float32) / 8)
+    filters = g.op("Slice", bank, np.array([3]), np.array([3 + 32 // groups]), np.array([3]))
+    filters, bias = g.op("Transpose", filters, perm=[0, 3, 1, 2]), g.input(RNG.random(32, np.float32))
+    y = g.op("Conv", x, filters, bias, group=groups, pads=[size // 2] * 4)
+    g.output(g.op("MaxPool", g.op("Relu", g.op("Add", y, x)), kernel_shape=[2, 2]))
+    # Sums of up to 288 float32 terms, in another order.
+    g.check(ulna, "--backends", "CpuAcc", atol=1e-5)

@@ -130,14 +130,14 @@ std::pair<Size, Size> StageShape::InputRows(Size begin, Size end) const
 
 bool CanStartBands(const Layer& layer, const Kernels& kernels)
 {
-    return IsFloatImage(layer) &&
+    return IsFloatImage(layer) && !HasVaryingFilters(layer) &&
            (layer.GetKind() == LayerKind::Pooling || IsElementwise(layer) ||
             (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
 }
 
 bool CanContinueBands(const Layer& layer, ValueId source)
 {
-    if (!IsFloatImage(layer))
+    if (!IsFloatImage(layer) || HasVaryingFilters(layer))
         return false;
     const Port& port = layer.GetInputs()[layer.GetKind() == LayerKind::Binary && layer.GetInputs()[1].value == source];
     if (IsElementwise(layer))

@@ -81,6 +81,9 @@ public:
             return false;
         if (IsPlain(layer))
             return side == PortSide::Input;
+        if (const Chain chain(layer); side == PortSide::Input && HasVaryingFilters(chain.head) &&
+                                      std::count(chain.slots.begin() + 1, chain.slots.end(), slot) > 0)
+            return false;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;
         return (info.GetShape()[last] == 1 || strides[last] == FloatSize) &&

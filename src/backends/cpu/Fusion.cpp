@@ -97,10 +97,17 @@ std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleRead
 
 } // namespace
 
+bool HasVaryingFilters(const Layer& layer)
+{
+    const std::vector<Port>& inputs = layer.GetInputs();
+    return (layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution) &&
+           std::any_of(inputs.begin() + 1, inputs.end(), [](const Port& port) { return !port.constant; });
+}
+
 bool IsDepthwise(const Layer& layer)
 {
     const auto* convolution = layer.As<ConvolutionDescriptor>();
-    if (!convolution)
+    if (!convolution || HasVaryingFilters(layer))
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
     return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;

@@ -35,7 +35,9 @@ struct Chain
     std::size_t end; ///< The part at which the next chain starts.
 };
 
-/// A convolution in two dimensions with one filter for each channel.
+/// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
+bool HasVaryingFilters(const Layer& layer);
+/// A convolution in two dimensions with one constant filter for each channel.
 bool IsDepthwise(const Layer& layer);
 
 } // namespace ulna::cpu

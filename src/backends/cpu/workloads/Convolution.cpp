@@ -11,19 +11,32 @@ class DirectWorkload final : public CpuWorkload
 {
 public:
     explicit DirectWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Convolution(*this, setup.chain), m_ResidualSlot(setup.chain.residualSlot)
+        : CpuWorkload(setup), m_Convolution(*this, setup.chain), m_ResidualSlot(setup.chain.residualSlot),
+          m_Slots(setup.chain.slots), m_PacksOnEachRun(HasVaryingFilters(setup.chain.head)),
+          m_PanelBytes(m_PacksOnEachRun ? RoundUp(m_Convolution.PackedSize() * FloatSize, LineBytes) : 0)
     {
-        PackInputsFrom(setup.chain, 1);
+        if (!m_PacksOnEachRun)
+            PackInputsFrom(setup.chain, 1);
         m_KernelName = m_Convolution.GetName();
-        m_ScratchBytes = m_Convolution.ScratchEach() * Threads();
+        m_ScratchBytes = m_PanelBytes + m_Convolution.ScratchEach() * Threads();
     }
 
 private:
     void Configure() override { m_Convolution.Configure(StridesWith(m_ResidualSlot)); }
-    void Run() const override { m_Convolution.Run(OperandsWith(m_ResidualSlot), m_Scratch); }
+
+    void Run() const override
+    {
+        float* panels = m_PacksOnEachRun ? reinterpret_cast<float*>(m_Scratch) : nullptr;
+        if (m_PacksOnEachRun)
+            m_Convolution.Pack(panels, Input(m_Slots[1]), m_Slots.size() > 2 ? Input(m_Slots[2]) : nullptr);
+        m_Convolution.Run(OperandsWith(m_ResidualSlot), m_Scratch + m_PanelBytes, panels);
+    }
 
     DirectConvolution m_Convolution;
     const std::optional<unsigned> m_ResidualSlot;
+    const std::vector<unsigned> m_Slots;
+    const bool m_PacksOnEachRun;
+    const Size m_PanelBytes; ///< At the start of the scratch.
 };
 
 WorkloadPtr MakeConvolution(const Setup& setup)
@@ -37,12 +50,13 @@ WorkloadPtr MakeConvolution(const Setup& setup)
 
 Offer OfferConvolution(const Chain& chain)
 {
-    if (!chain.Constant(1) || (chain.slots.size() > 2 && !chain.Constant(2)))
-        return {.refusal = "its weights and bias must be constant"};
     // Each phase costs a pass, so past some thousands of them the reference does as well.
     constexpr double maxPhases = 4096;
     if (const auto* transposed = chain.head.As<TransposedConvolutionDescriptor>())
     {
+        // Sorting its taps into phases allocates memory, which a run must not.
+        if (HasVaryingFilters(chain.head))
+            return {.refusal = "its weights and bias must be constant"};
         const PerSpatialAxis& stride = transposed->window.stride;
         if (static_cast<double>(stride[0]) * stride[1] * stride[2] > maxPhases)
             return {.refusal = "its strides are too large"};

@@ -35,7 +35,8 @@ std::vector<PhaseAxis> TransposedPhases(const WindowAxis& layer, Size inputSize,
 } // namespace
 
 DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chain)
-    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)), m_Batch(chain.InputShape(0)[0]),
+    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)),
+      m_IsConstant(!HasVaryingFilters(chain.head)), m_Batch(chain.InputShape(0)[0]),
       m_Spatial(chain.InputShape(0).GetNumDimensions() - 2), m_Channels(chain.InputShape(1)[m_Spatial + 1])
 {
     const auto* plain = chain.head.As<ConvolutionDescriptor>();
@@ -120,6 +121,12 @@ void DirectConvolution::PackPhase(const Phase& phase, float* packed, const float
     m_Owner.Split(m_Groups * panels.Count(), static_cast<double>(panels.PanelSize()), packPanels);
 }
 
+void DirectConvolution::Pack(float* packed, const float* weights, const float* bias) const
+{
+    for (const Phase& phase : m_Phases)
+        PackPhase(phase, packed, weights, bias);
+}
+
 void DirectConvolution::Schedule(Phase& phase, OperandStrides strides) const
 {
     ByteStrides& source = strides[Product::Source];
@@ -156,12 +163,12 @@ void DirectConvolution::Configure(const OperandStrides& strides)
     const auto fill = [this](float* packed) {
         const std::shared_ptr<const void> weights = m_Weights->Read();
         const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
-        for (const Phase& phase : m_Phases)
-            PackPhase(phase, packed, static_cast<const float*>(weights.get()), static_cast<const float*>(bias.get()));
+        Pack(packed, static_cast<const float*>(weights.get()), static_cast<const float*>(bias.get()));
     };
     const Size width = m_Phases.empty() ? 0 : m_Phases.front().product.GetPanels().Width();
-    m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("panels {} groups {} taps{}", width, m_Groups, m_Packing),
-                            m_PackedSize, fill);
+    if (m_IsConstant)
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("panels {} groups {} taps{}", width, m_Groups, m_Packing),
+                                m_PackedSize, fill);
     for (Phase& phase : m_Phases)
         Schedule(phase, strides);
 }
@@ -173,10 +180,15 @@ Product::Addresses DirectConvolution::AddressesOf(const Phase& phase, const Oper
             scratch,         m_ScratchEach};
 }
 
-void DirectConvolution::Run(const Operands& operands, std::byte* scratch) const
+void DirectConvolution::Run(const Operands& operands, std::byte* scratch, const float* packed) const
 {
     for (const Phase& phase : m_Phases)
-        phase.product.Run(AddressesOf(phase, operands, scratch));
+    {
+        Product::Addresses addresses = AddressesOf(phase, operands, scratch);
+        if (!m_IsConstant)
+            addresses.packed = packed + phase.packedOffset;
+        phase.product.Run(addresses);
+    }
 }
 
 void DirectConvolution::Compute(const Band& band) const

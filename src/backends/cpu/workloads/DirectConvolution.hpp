@@ -29,8 +29,12 @@ public:
     DirectConvolution(const CpuWorkload& owner, const Chain& chain);
 
     void Configure(const OperandStrides& strides) override;
-    /// All of it, on the owner's threads, with ScratchEach() for each.
-    void Run(const Operands& operands, std::byte* scratch) const;
+    /// In floats.
+    Size PackedSize() const { return m_PackedSize; }
+    /// `bias` may be null. Configure() does this for constant filters.
+    void Pack(float* packed, const float* weights, const float* bias) const;
+    /// All of it, on the owner's threads, with ScratchEach() for each. `packed` is for filters that are not constant.
+    void Run(const Operands& operands, std::byte* scratch, const float* packed = nullptr) const;
     /// For a plain convolution in two dimensions, whose source rows do not wrap.
     void Compute(const Band& band) const override;
 
@@ -45,9 +49,10 @@ private:
     };
 
     std::size_t Place(unsigned spatialAxis) const { return 3 - m_Spatial + spatialAxis; }
+    /// Null unless the filters are constant.
     const float* PanelsOf(const Phase& phase) const
     {
-        return static_cast<const float*>(m_Packed.get()) + phase.packedOffset;
+        return m_Packed ? static_cast<const float*>(m_Packed.get()) + phase.packedOffset : nullptr;
     }
 
     void AddPhase(const Epilogue& epilogue, const std::array<PhaseAxis, 3>& axes);
@@ -59,6 +64,7 @@ private:
     const CpuWorkload& m_Owner;
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
+    const bool m_IsConstant;
     const unsigned m_Batch;
     const unsigned m_Spatial;
     const Size m_Channels; ///< Of one group, as are the columns.

@@ -320,7 +320,7 @@ double WithWeights(double arithmetic, double floats)
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
 {
     const auto* convolution = layer.As<ConvolutionDescriptor>();
-    if (!convolution || convolution->groups != 1 || IsDepthwise(layer))
+    if (!convolution || convolution->groups != 1 || IsDepthwise(layer) || HasVaryingFilters(layer))
         return 0;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
