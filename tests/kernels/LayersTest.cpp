@@ -372,7 +372,6 @@ TEST_P(Differential, Transposes)
                          return Values{net.Layer(ConvertDescriptor{}, {turned})};
                      }};
         test.high = 255;
-        test.needsCpuRef = true;
         return test;
     });
 }
