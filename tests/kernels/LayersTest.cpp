@@ -121,10 +121,13 @@ TEST_P(Differential, ConvolutionOfAnyRankPlainOrTransposed)
         image.Append(std::int64_t{groups} * depth);
         kernel.Append(depth);
         const Operation operation = transposed ? Operation(layer) : ConvolutionDescriptor{layer.window, groups};
+        const bool varies = !transposed && random.OneIn(2);
         const auto build = [=](Net& net, const Values& in) {
-            return Values{net.Layer(operation, {in[0], Weights(net, kernel, 1), Weights(net, {kernel[0]}, 2)})};
+            const ValueId weights = varies ? in[1] : Weights(net, kernel, 1);
+            return Values{net.Layer(operation, {in[0], weights, Weights(net, {kernel[0]}, 2)})};
         };
-        return WithTail({{image}, build, static_cast<double>(kernel.GetNumElements()) / kernel[0]}, random);
+        const Shapes inputs = varies ? Shapes{image, kernel} : Shapes{image};
+        return WithTail({inputs, build, static_cast<double>(kernel.GetNumElements()) / kernel[0]}, random);
     });
 }
 
