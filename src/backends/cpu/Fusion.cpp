@@ -102,10 +102,17 @@ bool IsProduct(const Layer& layer)
            layer.GetKind() == LayerKind::MatMul;
 }
 
+bool HasVaryingFilters(const Layer& layer)
+{
+    const std::vector<Port>& inputs = layer.GetInputs();
+    return (layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution) &&
+           std::any_of(inputs.begin() + 1, inputs.end(), [](const Port& port) { return !port.constant; });
+}
+
 bool IsDepthwise(const Layer& layer)
 {
     const auto* convolution = layer.As<ConvolutionDescriptor>();
-    if (!convolution)
+    if (!convolution || HasVaryingFilters(layer))
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
     return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;

@@ -36,7 +36,9 @@ struct Chain
 };
 
 bool IsProduct(const Layer& layer);
-/// A convolution in two dimensions with one filter for each channel.
+/// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
+bool HasVaryingFilters(const Layer& layer);
+/// A convolution in two dimensions with one constant filter for each channel.
 bool IsDepthwise(const Layer& layer);
 
 } // namespace ulna::cpu

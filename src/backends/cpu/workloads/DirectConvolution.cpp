@@ -6,8 +6,8 @@ namespace ulna::cpu
 {
 
 DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chain, std::optional<NarrowWeights> narrow)
-    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)), m_Narrow(std::move(narrow)),
-      m_Phases(chain)
+    : m_Owner(owner), m_Weights(chain.Constant(1)), m_Bias(chain.Constant(2)),
+      m_IsConstant(!HasVaryingFilters(chain.head)), m_Narrow(std::move(narrow)), m_Phases(chain)
 {
     const Size channels = m_Phases.Channels();
     Size wideningBytes = 0;
@@ -26,7 +26,7 @@ DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chai
     m_Name = m_Phases.Prefix() + (m_Passes.empty() ? "" : m_Passes.front().product.GetName());
 }
 
-void DirectConvolution::Pack(const Pass& pass, float* packed, const float* weights, const float* bias) const
+void DirectConvolution::PackPass(const Pass& pass, float* packed, const float* weights, const float* bias) const
 {
     std::vector<std::byte> selected;
     if (!pass.phase.HasAllTaps())
@@ -45,6 +45,12 @@ void DirectConvolution::Pack(const Pass& pass, float* packed, const float* weigh
         }
     };
     m_Owner.Split(m_Phases.Groups() * panels.Count(), static_cast<double>(panels.PanelSize()), packPanels);
+}
+
+void DirectConvolution::Pack(float* packed, const float* weights, const float* bias) const
+{
+    for (const Pass& pass : m_Passes)
+        PackPass(pass, packed, weights, bias);
 }
 
 void DirectConvolution::PackNarrow(float* packed, const float* bias) const
@@ -77,12 +83,11 @@ void DirectConvolution::Configure(const OperandStrides& strides)
         const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
         if (m_Narrow)
             return PackNarrow(packed, static_cast<const float*>(bias.get()));
-        const std::shared_ptr<const void> weights = m_Weights->Read();
-        for (const Pass& pass : m_Passes)
-            Pack(pass, packed, static_cast<const float*>(weights.get()), static_cast<const float*>(bias.get()));
+        Pack(packed, static_cast<const float*>(m_Weights->Read().get()), static_cast<const float*>(bias.get()));
     };
     const std::string packing = m_Passes.empty() ? "" : m_Passes.front().product.Packing();
-    m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("{} {}", packing, m_Phases.Packing()), m_PackedSize, fill);
+    if (m_IsConstant)
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("{} {}", packing, m_Phases.Packing()), m_PackedSize, fill);
     for (Pass& pass : m_Passes)
     {
         RowLayout layout = m_Phases.Lay(pass.phase, strides);
@@ -98,10 +103,15 @@ Product::Addresses DirectConvolution::AddressesOf(const Pass& pass, const Operan
             scratch,         m_ScratchEach};
 }
 
-void DirectConvolution::Run(const Operands& operands, std::byte* scratch) const
+void DirectConvolution::Run(const Operands& operands, std::byte* scratch, const float* packed) const
 {
     for (const Pass& pass : m_Passes)
-        pass.product.Run(AddressesOf(pass, operands, scratch));
+    {
+        Product::Addresses addresses = AddressesOf(pass, operands, scratch);
+        if (!m_IsConstant)
+            addresses.packed = packed + pass.packedOffset;
+        pass.product.Run(addresses);
+    }
 }
 
 void DirectConvolution::Compute(const Band& band) const

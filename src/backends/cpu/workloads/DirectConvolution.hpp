@@ -17,8 +17,12 @@ public:
     DirectConvolution(const CpuWorkload& owner, const Chain& chain, std::optional<NarrowWeights> narrow = {});
 
     void Configure(const OperandStrides& strides) override;
-    /// All of it, on the owner's threads, with ScratchEach() for each.
-    void Run(const Operands& operands, std::byte* scratch) const;
+    /// In floats.
+    Size PackedSize() const { return m_PackedSize; }
+    /// `bias` may be null. Configure() does this for constant filters.
+    void Pack(float* packed, const float* weights, const float* bias) const;
+    /// All of it, on the owner's threads, with ScratchEach() for each. `packed` is for filters that are not constant.
+    void Run(const Operands& operands, std::byte* scratch, const float* packed = nullptr) const;
     /// For a plain convolution in two dimensions, whose source rows do not wrap.
     void Compute(const Band& band) const override;
 
@@ -31,17 +35,19 @@ private:
         std::optional<WindowRows> windows = {};
     };
 
+    /// Null unless the filters are constant.
     const float* PanelsOf(const Pass& pass) const
     {
-        return static_cast<const float*>(m_Packed.get()) + pass.packedOffset;
+        return m_Packed ? static_cast<const float*>(m_Packed.get()) + pass.packedOffset : nullptr;
     }
-    void Pack(const Pass& pass, float* packed, const float* weights, const float* bias) const;
+    void PackPass(const Pass& pass, float* packed, const float* weights, const float* bias) const;
     void PackNarrow(float* packed, const float* bias) const;
     Product::Addresses AddressesOf(const Pass& pass, const Operands& operands, std::byte* scratch) const;
 
     const CpuWorkload& m_Owner;
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
+    const bool m_IsConstant;
     const std::optional<NarrowWeights> m_Narrow;
     const Phases m_Phases;
     std::deque<Pass> m_Passes;

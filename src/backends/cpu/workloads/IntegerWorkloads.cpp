@@ -340,6 +340,8 @@ Offer OfferIntegerProduct(const Chain& chain)
         return {.refusal = "its bias and its weights' offsets must be constant"};
     if (chain.head.GetKind() == LayerKind::MatMul)
         return OfferOf<MatMulWorkload>;
+    if (!chain.Constant(1))
+        return {.refusal = "its integer weights must be constant"};
     if (const char* refusal = Phases::Refusal(chain))
         return {.refusal = refusal};
     return {MakeConvolution};

@@ -34,12 +34,13 @@ std::vector<PhaseAxis> TransposedPhases(const WindowAxis& layer, Size inputSize,
 
 const char* Phases::Refusal(const Chain& chain)
 {
-    if (!chain.Constant(1) || (chain.slots.size() == 3 && !chain.Constant(2)))
-        return "its weights and bias must be constant";
     // Each phase costs a pass, so past some thousands of them the reference does as well.
     constexpr double maxPhases = 4096;
     if (const auto* transposed = chain.head.As<TransposedConvolutionDescriptor>())
     {
+        // Sorting its taps into phases allocates memory, which a run must not.
+        if (!chain.Constant(1) || (chain.slots.size() == 3 && !chain.Constant(2)))
+            return "its weights and bias must be constant";
         const PerSpatialAxis& stride = transposed->window.stride;
         if (static_cast<double>(stride[0]) * stride[1] * stride[2] > maxPhases)
             return "its strides are too large";

@@ -290,7 +290,7 @@ double WithWeights(double arithmetic, double floats)
 bool SuitsWinograd(const Layer& layer)
 {
     const auto* convolution = layer.As<ConvolutionDescriptor>();
-    if (!convolution || convolution->groups != 1 || IsDepthwise(layer))
+    if (!convolution || convolution->groups != 1 || IsDepthwise(layer) || HasVaryingFilters(layer))
         return false;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const Window& window = convolution->window;
