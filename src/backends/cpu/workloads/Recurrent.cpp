@@ -170,7 +170,7 @@ private:
             return runRows(0, m_Batch, 0);
         // A sigmoid or a tanh takes some twenty cycles for each vector.
         const Size tile = m_Matrices[0].panels.TileRows();
-        const double cycles = static_cast<double>(m_Steps * tile * m_Sums) * static_cast<double>(20 + m_Size / 2) /
+        const double cycles = static_cast<double>(m_Steps * tile * m_Sums) * (20 + static_cast<double>(m_Size) / 2) /
                               static_cast<double>(m_Kernels.lanes);
         const Size tiles = DivideUp(m_Batch, tile);
         Split(tiles, cycles, [&](Size begin, Size end, unsigned thread) {
