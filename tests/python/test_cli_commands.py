@@ -156,6 +156,10 @@ def test_inspect_json_follows_the_shape_and_keeps_every_origin(ulna):
     assert all(layer["backend"] == "CpuAcc" and layer["kernel"] and "reason" not in layer for layer in plan["layers"])
     assert (plan["copies"], plan["unsupported"]) == ([], [])
     assert plan["weight_bytes"] == 4 * (4 * 27 + 4)
+    assert plan["arena_bytes"] >= plan["peak_live_bytes"] > 0
+
+    # CpuAcc pools band by band, so only CpuRef holds the convolution's whole result.
+    plan = ulna.json("inspect", "conv.tflite", "--shape", "image=2x20x10x3", "--backends", "CpuRef")
     assert plan["arena_bytes"] >= plan["peak_live_bytes"] >= 4 * 2 * 20 * 10 * 4
 
 
@@ -174,7 +178,9 @@ def test_inspect_gives_the_reason_for_a_fallback(ulna, tmp_path):
 
 
 def test_inspect_allocates_nothing(ulna):
-    assert ulna.json("inspect", "conv.tflite", "--shape", "4096x4096x4096x3")["arena_bytes"] >= 1 << 40
+    huge = ["inspect", "conv.tflite", "--shape", "4096x4096x4096x3"]
+    assert ulna.json(*huge)["outputs"][0]["shape"] == [4096, 2048, 2048, 4]
+    assert ulna.json(*huge, "--backends", "CpuRef")["arena_bytes"] >= 1 << 40
 
 
 def test_inspect_gives_quantization(ulna, tmp_path):
