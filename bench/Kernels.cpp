@@ -133,10 +133,13 @@ int main(int count, char** arguments)
 {
     using namespace ulna::cpu;
     const Operands data;
+    const Kernels* last = nullptr;
     for (const Level& level : GetLevels())
     {
-        if (!level.isOnThisCpu())
+        // Some levels add only an integer core.
+        if (!level.isOnThisCpu() || level.kernels == last)
             continue;
+        last = level.kernels;
         for (const auto add : {RegisterProducts, RegisterWindows, RegisterWinograd, RegisterRows})
             add(level.name, *level.kernels, data);
     }
