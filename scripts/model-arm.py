@@ -70,18 +70,18 @@ def compile_to_assembly(kernel: Kernel) -> str:
 
 
 def innermost_loops(function: str) -> Iterator[list[str]]:
-    """Each stretch from a label to a branch back to it, with no other label or branch between."""
-    label = None
+    """Each stretch from a label to a branch back to it, with no other branch between. It may be entered midway."""
+    starts: dict[str, int] = {}
     lines: list[str] = []
     for line in map(str.strip, function.splitlines()):
         if re.fullmatch(r"\.L\d+:", line):
-            label, lines = line[:-1], []
-        elif label and line and not line.startswith((".", "//", "#")):
+            starts[line[:-1]] = len(lines)
+        elif line and not line.startswith((".", "//", "#")):
             lines.append(line)
             if target := re.search(r"\s(\.L\d+)$", line):
-                if target[1] == label:
-                    yield lines
-                label = None
+                if target[1] in starts:
+                    yield lines[starts[target[1]] :]
+                starts, lines = {}, []
 
 
 def find_loops(assembly: str, kernel: Kernel, multiply: str) -> Iterator[Loop]:
