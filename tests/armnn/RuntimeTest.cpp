@@ -170,15 +170,12 @@ TEST_F(ArmnnRuntime, DebuggingWithoutACallbackPrintsEachTensor)
 
 TEST_F(ArmnnRuntime, CpuRefRunsWhatCpuAccCannot)
 {
-    Pooling3dDescriptor pooling;
-    pooling.m_PoolWidth = pooling.m_PoolHeight = pooling.m_PoolDepth = 2;
-    pooling.m_StrideX = pooling.m_StrideY = pooling.m_StrideZ = 1;
-    pooling.m_PadRight = pooling.m_PadBottom = pooling.m_PadBack = 1;
-    pooling.m_DataLayout = DataLayout::NDHWC;
-    Chain({network->AddPooling3dLayer(pooling, "cube|}")}, {{1, 2, 2, 2, 4}, DataType::Float32});
+    IConnectableLayer* divide = network->AddElementwiseBinaryLayer(BinaryOperation::FloorDiv, "cube|}");
+    Chain({divide}, {{1, 2, 2, 2, 4}, DataType::Float32});
+    divide->GetInputSlot(0).GetConnection()->Connect(divide->GetInputSlot(1));
     std::ostringstream dot;
     Compile()->SerializeToDot(dot);
-    EXPECT_CONTAINS(dot.str(), R"(LayerName : cube\|\}\lLayerType : Pooling\lBackendID : CpuRef\l)");
+    EXPECT_CONTAINS(dot.str(), R"(LayerName : cube\|\}\lLayerType : Binary\lBackendID : CpuRef\l)");
     EXPECT_CONTAINS(dot.str(), "1 -> 2 [label=< [1,2,2,2,4] >]");
     EXPECT_CONTAINS(dot.str(), "Output|LayerName : y");
 }

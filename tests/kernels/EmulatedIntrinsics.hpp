@@ -1,6 +1,10 @@
 // Stands in for <immintrin.h>, so that the cores for VNNI and AVX-512 run on any x86 CPU.
 #pragma once
 
+// Clang's header for SSE2 has a type of this name, which SIMDe would declare again as another.
+#include <emmintrin.h>
+#define __m128bh UnusedBfloats
+
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/cvt.h>
 #include <simde/x86/avx512/dpbusd.h>

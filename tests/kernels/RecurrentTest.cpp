@@ -2,6 +2,7 @@
 #include "graph/Compose.hpp"
 #include "kernels/Differential.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ulna::test

@@ -4,7 +4,8 @@
 #include "backends/cpu/kernels/ByteRows.hpp"
 #include "backends/cpu/kernels/IntegerProducts.hpp"
 
-ULNA_BEGIN_KERNELS
+namespace ulna::cpu::ULNA_LEVEL
+{
 
 extern const IntegerKernels integerKernels;
 constinit const IntegerKernels integerKernels = {
@@ -32,4 +33,4 @@ constinit const IntegerKernels integerKernels = {
     .matrixVector = MatrixVector,
 };
 
-ULNA_END_KERNELS
+} // namespace ulna::cpu::ULNA_LEVEL

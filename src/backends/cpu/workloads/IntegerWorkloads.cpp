@@ -51,7 +51,7 @@ protected:
                     const PlaceOf& placeOf) const
     {
         const Size panels = product.PanelCount();
-        Split(groups * panels, static_cast<double>(product.PackedBytes() / std::max<Size>(panels, 1)),
+        Split(groups * panels, static_cast<double>(DivideUp(product.PackedBytes(), std::max<Size>(panels, 1))),
               [&](Size begin, Size end, unsigned /*thread*/) {
                   for (Size index = begin; index < end; ++index)
                   {

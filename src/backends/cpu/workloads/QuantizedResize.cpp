@@ -132,7 +132,8 @@ private:
                     CopyRow(to, image + tap.low);
             }
         };
-        Split(m_Out.batch * m_Out.height, static_cast<double>(m_Out.width * (2 + m_Out.channels / 8)), runRows);
+        Split(m_Out.batch * m_Out.height, static_cast<double>(m_Out.width * (2 + DivideUp<Size>(m_Out.channels, 8))),
+              runRows);
     }
 
     const ResizeDescriptor m_Layer;

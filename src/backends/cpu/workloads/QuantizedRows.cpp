@@ -159,10 +159,11 @@ private:
                 std::memcpy(indices + at[2] + row * m_Loops.RowStride(2), &peaks[row], sizeof(int));
             }
         };
-        Split(m_Loops.Rows(), static_cast<double>(20 + m_Length * m_Size / 4), [&](Size begin, Size end, unsigned) {
-            for (; begin < end; begin += MaxRowsAtOnce)
-                m_Loops.ForEachBlock(begin, std::min(begin + MaxRowsAtOnce, end), runBlock);
-        });
+        Split(m_Loops.Rows(), static_cast<double>(20 + DivideUp<Size>(m_Length * m_Size, 4)),
+              [&](Size begin, Size end, unsigned) {
+                  for (; begin < end; begin += MaxRowsAtOnce)
+                      m_Loops.ForEachBlock(begin, std::min(begin + MaxRowsAtOnce, end), runBlock);
+              });
     }
 
     const TensorInfo m_Info;
