@@ -221,7 +221,9 @@ void Sweep(const WindowRow& argument, const DepthwiseWeights& weights)
 template <Size Width, Size Stride>
 void DepthwiseSliding(const WindowRow& row, const DepthwiseWeights& weights)
 {
-    if (Width == 3 && Stride == 1 && row.rows == 3 && weights.blockStride == 10 * Lanes && row.inputWidth > 1)
+    // Pixels a large power of two apart share a few of the cache's sets, which a whole row of them would overflow.
+    const bool sweeps = Width == 3 && Stride == 1 && row.inputWidth > 1 && row.pixelStride % 256 != 0;
+    if (sweeps && row.rows == 3 && weights.blockStride == 10 * Lanes)
         return weights.epilogue.hardSwish ? Sweep<true>(row, weights) : Sweep<false>(row, weights);
     const Size tiles = (row.outputWidth + MaxSlidingPixels - 1) / MaxSlidingPixels;
     const Size narrow = row.outputWidth / tiles;
