@@ -222,7 +222,8 @@ template <Size Width, Size Stride>
 void DepthwiseSliding(const WindowRow& row, const DepthwiseWeights& weights)
 {
     // Pixels a large power of two apart share a few of the cache's sets, which a whole row of them would overflow.
-    const bool sweeps = Width == 3 && Stride == 1 && row.inputWidth > 1 && row.pixelStride % 256 != 0;
+    // The channels decide and not the stride, which varies with the threads, since the two ways round differently.
+    const bool sweeps = Width == 3 && Stride == 1 && row.inputWidth > 1 && row.channels % 256 != 0;
     if (sweeps && row.rows == 3 && weights.blockStride == 10 * Lanes)
         return weights.epilogue.hardSwish ? Sweep<true>(row, weights) : Sweep<false>(row, weights);
     const Size tiles = (row.outputWidth + MaxSlidingPixels - 1) / MaxSlidingPixels;
