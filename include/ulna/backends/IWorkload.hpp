@@ -18,6 +18,22 @@ struct MemoryRequirements
     std::uint64_t alignment = 1; ///< A power of two.
 };
 
+/// The liberties that a workload takes, from which `ulna verify` derives its tolerances. The defaults promise CpuRef's
+/// integers, and floats that differ from CpuRef's only by the roundings of float32.
+struct Precision
+{
+    DataType floats = DataType::Float32; ///< What it rounds float32 operands and results to: Float16, say.
+    DataType sums = DataType::Float32;   ///< What it keeps their running sums in.
+    /// How many steps the result of each quantized layer that rescales may be from CpuRef's.
+    unsigned steps = 0;
+    /// Its float products round their data to 8 bits, over the range of each row of a matrix or of each image.
+    bool quantizesData = false;
+    /// Its float convolutions transform tiles of so many output pixels a side, as Winograd's do. The roundings are
+    /// then those of the largest data in a tile, and `tileGain` times as large as a plain sum's.
+    unsigned tile = 0;
+    float tileGain = 1;
+};
+
 using DebugCallbackFunction = std::function<void(LayerGuid guid, unsigned slot, ITensorHandle* handle)>;
 
 /// One layer, ready to run. Creation should be cheap, since it also happens for a plan that is only inspected: at
@@ -52,6 +68,9 @@ public:
 
     /// For a workload that has tensors of its own to show. The engine reports every layer's outputs by itself.
     virtual void RegisterDebugCallback(const DebugCallbackFunction& /*callback*/) {}
+
+    /// For all the parts of a fused or precompiled layer. It is asked after Execute().
+    virtual Precision GetPrecision() const { return {}; }
 };
 
 } // namespace ulna
