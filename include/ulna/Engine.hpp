@@ -17,6 +17,7 @@ namespace ulna
 {
 
 class IBackend;
+struct VerifyEvent;
 
 struct EngineOptions
 {
@@ -91,6 +92,8 @@ public:
     void SetDebugCallback(std::function<void(const DebugEvent&)> callback);
     /// The same, after each workload. Its own time is not counted, and without one a run reads no clock.
     void SetProfileCallback(std::function<void(const ProfileEvent&)> callback);
+    /// The same, with how each layer compares with CpuRef's on the same inputs. A run is then slower than CpuRef's.
+    void SetVerifyCallback(std::function<void(const VerifyEvent&)> callback);
 
     const Model& GetModel() const;
     unsigned GetNumThreads() const;
