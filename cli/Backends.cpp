@@ -8,7 +8,7 @@ namespace ulna::cli
 
 void Backends(const Options& options)
 {
-    const BackendList list = ListBackends(options.engine.backendPath);
+    const BackendList list = ListBackends(options.engine.backendPath, options.engine.backendOptions);
     Warn(list.warnings);
     std::vector<std::vector<std::string>> rows;
     for (const BackendStatus& backend : list.backends)

@@ -9,6 +9,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace ulna::cli
@@ -30,6 +31,14 @@ std::string CheckPositive(const std::string& word)
 }
 
 std::string CheckNotEmpty(const std::string& word) { return word.empty() ? "the path is empty" : ""; }
+
+std::string CheckBackendOption(const std::string& word)
+{
+    const std::size_t dot = word.find('.');
+    const std::size_t equals = word.find('=');
+    const bool isWellFormed = dot > 0 && equals != std::string::npos && dot < equals && dot + 1 < equals;
+    return isWellFormed ? "" : Format("'{}' is not of the form Backend.name=value", word);
+}
 
 /// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it.
 CLI::Option* AddList(CLI::App& command, const char* flags, std::vector<std::string>& words, const char* help)
@@ -53,6 +62,16 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
         ->type_name("A,B")
         ->delimiter(',');
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");
+    const auto setBackendOptions = [&options](const std::vector<std::string>& words) {
+        for (const std::string& word : words)
+            options.engine.backendOptions[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+    };
+    command
+        .add_option_function<std::vector<std::string>>("--backend-option", setBackendOptions,
+                                                       "A setting for one backend")
+        ->allow_extra_args(false)
+        ->type_name("BACKEND.NAME=VALUE")
+        ->check(CheckBackendOption);
 }
 
 void AddTimingOptions(CLI::App& command, Options& options)
@@ -102,6 +121,18 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     add("backends", Backends, "List the backends on this machine");
 }
 
+/// The engine passes over these, so a misspelt backend would go unnoticed.
+void WarnOfIdleBackendOptions(const EngineOptions& engine)
+{
+    for (const auto& [key, value] : engine.backendOptions)
+    {
+        const BackendId backend = key.substr(0, key.find('.'));
+        if (std::ranges::find(engine.backends, backend) == engine.backends.end())
+            Tell("warning",
+                 Format("the option {} has no effect, since --backends does not name {}", key, backend.Get()));
+    }
+}
+
 } // namespace
 
 std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
@@ -131,6 +162,8 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     }
     if (!backends.empty())
         options.engine.backends.assign(backends.begin(), backends.end());
+    if (options.command != Backends)
+        WarnOfIdleBackendOptions(options.engine);
     return options;
 }
 

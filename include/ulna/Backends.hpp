@@ -3,6 +3,7 @@
 
 #include <ulna/Types.hpp>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,10 @@ struct BackendList
     std::vector<std::string> warnings; ///< One for each plug-in that did not load, with the reason.
 };
 
-/// The built-in backends, then the plug-ins in `backendPath`, then those beside the library.
-BackendList ListBackends(const std::string& backendPath = {});
+/// The built-in backends, then the plug-ins in `backendPath`, then those beside the library. Both arguments are as in
+/// EngineOptions, since a setting may tell a backend where its device is.
+BackendList ListBackends(const std::string& backendPath = {},
+                         const std::map<std::string, std::string>& backendOptions = {});
 
 /// The instruction-set level of CpuAcc's kernels: the CPU's best, unless the variable ULNA_ISA names a lower one.
 std::string GetCpuLevel();

@@ -37,6 +37,8 @@ private:
     const IWorkloadFactory& m_Workloads;
 };
 
+} // namespace
+
 std::map<std::string, std::string> OptionsFor(const BackendId& id, const std::map<std::string, std::string>& all)
 {
     const std::string prefix = id.Get() + ".";
@@ -48,8 +50,6 @@ std::map<std::string, std::string> OptionsFor(const BackendId& id, const std::ma
     }
     return own;
 }
-
-} // namespace
 
 void MemorySpace::Grow(std::uint64_t needed)
 {

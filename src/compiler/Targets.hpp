@@ -8,6 +8,9 @@
 namespace ulna
 {
 
+/// Those of EngineOptions::backendOptions that are for one backend, without its id before each key.
+std::map<std::string, std::string> OptionsFor(const BackendId& id, const std::map<std::string, std::string>& all);
+
 /// One arena, which all of an engine's plans share.
 struct MemorySpace
 {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/CpuBackend.hpp"
 #include "backends/reference/RefBackend.hpp"
+#include "compiler/Targets.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -40,7 +41,8 @@ std::shared_ptr<IBackend> BackendRegistry::Find(const BackendId& id) const
     return found == m_Entries.end() ? nullptr : found->backend;
 }
 
-std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector<BackendId>& ids)
+std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector<BackendId>& ids,
+                                                               const Settings& settings)
 {
     std::vector<std::shared_ptr<IBackend>> chosen;
     const auto refuse = [this](const std::string& message) {
@@ -56,7 +58,7 @@ std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector
                 known.push_back(entry.backend->GetId());
             refuse(Format("there is no backend '{}'; there are {}", id, Join(known)));
         }
-        else if (const std::string reason = backend->GetUnavailableReason(); !reason.empty())
+        else if (const std::string reason = backend->GetUnavailableReason(OptionsFor(id, settings)); !reason.empty())
             m_Warnings.push_back(Format("backend {} is unavailable: {}", id, reason));
         else if (std::ranges::find(chosen, backend) == chosen.end())
             chosen.push_back(backend);
@@ -66,19 +68,23 @@ std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector
     return chosen;
 }
 
-BackendList BackendRegistry::List() const
+BackendList BackendRegistry::List(const Settings& settings) const
 {
     BackendList list = {{}, m_Warnings};
     for (const auto& [backend, file] : m_Entries)
-        list.backends.push_back({backend->GetId(), backend->GetDescription(), backend->GetUnavailableReason(), file});
+    {
+        const BackendId& id = backend->GetId();
+        list.backends.push_back(
+            {id, backend->GetDescription(), backend->GetUnavailableReason(OptionsFor(id, settings)), file});
+    }
     return list;
 }
 
-BackendList ListBackends(const std::string& backendPath)
+BackendList ListBackends(const std::string& backendPath, const std::map<std::string, std::string>& backendOptions)
 {
     BackendRegistry registry;
     registry.LoadPlugins(backendPath);
-    return registry.List();
+    return registry.List(backendOptions);
 }
 
 std::string GetCpuLevel() { return cpu::GetLevelName(); }

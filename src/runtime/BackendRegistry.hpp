@@ -10,6 +10,9 @@ namespace ulna
 class BackendRegistry
 {
 public:
+    /// As EngineOptions::backendOptions.
+    using Settings = std::map<std::string, std::string>;
+
     /// Starts with the built-in backends.
     BackendRegistry();
 
@@ -22,9 +25,9 @@ public:
     std::shared_ptr<IBackend> Find(const BackendId& id) const;
     /// The available ones among `ids`, with a warning for each that is not. Throws InvalidArgumentException for an
     /// unknown id, or if none is left.
-    std::vector<std::shared_ptr<IBackend>> Choose(const std::vector<BackendId>& ids);
+    std::vector<std::shared_ptr<IBackend>> Choose(const std::vector<BackendId>& ids, const Settings& settings);
 
-    BackendList List() const;
+    BackendList List(const Settings& settings) const;
     const std::vector<std::string>& GetWarnings() const { return m_Warnings; }
 
 private:

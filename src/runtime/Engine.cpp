@@ -23,7 +23,7 @@ std::vector<std::shared_ptr<IBackend>> ChooseBackends(const EngineOptions& optio
     if (!options.backendPath.empty() ||
         !std::ranges::all_of(options.backends, [&](const BackendId& id) { return registry.Find(id) != nullptr; }))
         registry.LoadPlugins(options.backendPath);
-    auto chosen = registry.Choose(options.backends);
+    auto chosen = registry.Choose(options.backends, options.backendOptions);
     warnings = registry.GetWarnings();
     return chosen;
 }

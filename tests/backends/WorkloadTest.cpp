@@ -81,7 +81,7 @@ TEST_F(Workloads, OfBuiltInBackendsRunWithNoEngineAndReplaceTheirHandles)
     {
         factory = backend->CreateWorkloadFactory({});
         EXPECT_EQ(factory->GetBackendId(), backend->GetId());
-        EXPECT_EQ(backend->GetUnavailableReason(), "");
+        EXPECT_EQ(backend->GetUnavailableReason({}), "");
         input = Allocated(*factory, {1, -2});
         output = Allocated(*factory, {0, 0});
         const auto workload = factory->CreateWorkload(layer, {{input.get()}, {output.get()}}, info);

@@ -24,7 +24,10 @@ class Backend final : public ulna::IBackend
 {
 public:
     const ulna::BackendId& GetId() const override { return m_Id; }
-    std::string GetUnavailableReason() const override { return "it has no device"; }
+    std::string GetUnavailableReason(const std::map<std::string, std::string>&) const override
+    {
+        return "it has no device";
+    }
     std::unique_ptr<ulna::IWorkloadFactory> CreateWorkloadFactory(const ulna::WorkloadContext&) const override
     {
         return nullptr;

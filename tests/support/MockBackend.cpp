@@ -241,7 +241,10 @@ public:
     explicit MockBackend(Abilities abilities) : m_Abilities(std::move(abilities)), m_Id(m_Abilities.id) {}
 
     const BackendId& GetId() const override { return m_Id; }
-    std::string GetUnavailableReason() const override { return m_Abilities.unavailableReason; }
+    std::string GetUnavailableReason(const std::map<std::string, std::string>&) const override
+    {
+        return m_Abilities.unavailableReason;
+    }
     std::vector<std::string> GetHandleFactoryPreferences() const override { return m_Abilities.preferences; }
 
     std::shared_ptr<IMemoryManager> CreateMemoryManager() const override

@@ -5,6 +5,7 @@
 #include <ulna/backends/IWorkloadFactory.hpp>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -41,8 +42,8 @@ public:
     virtual const BackendId& GetId() const = 0;
     /// One line for people: what it runs on.
     virtual std::string GetDescription() const { return {}; }
-    /// Empty if the backend can be used on this machine.
-    virtual std::string GetUnavailableReason() const { return {}; }
+    /// Empty if the backend can be used on this machine, with these settings. They are as in WorkloadContext::options.
+    virtual std::string GetUnavailableReason(const std::map<std::string, std::string>& /*options*/) const { return {}; }
 
     /// With none, each tensor gets memory of its own through Allocate(), and workloads get no scratch.
     virtual std::shared_ptr<IMemoryManager> CreateMemoryManager() const { return nullptr; }

@@ -14,9 +14,9 @@ namespace armnn
 namespace
 {
 
-BackendIdVector FindBackends(const std::string& pluginFolder)
+BackendIdVector FindBackends(const ulna::EngineOptions& options)
 {
-    const ulna::BackendList list = ulna::ListBackends(pluginFolder);
+    const ulna::BackendList list = ulna::ListBackends(options.backendPath, options.backendOptions);
     for (const std::string& warning : list.warnings)
         ARMNN_LOG(warning) << warning;
     BackendIdVector ids;
@@ -95,7 +95,7 @@ DeviceSpec::DeviceSpec(IRuntime::CreationOptions options) : m_Options(std::move(
             ARMNN_LOG(warning) << "the custom allocator of " << backend << " is not used: only CpuAcc and CpuRef "
                                << "take one, and its source must be Malloc";
     }
-    const BackendIdVector ids = FindBackends(m_Options.m_DynamicBackendsPath);
+    const BackendIdVector ids = FindBackends(Complete({}));
     m_Backends = {ids.begin(), ids.end()};
 }
 
