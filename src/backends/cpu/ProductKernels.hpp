@@ -64,7 +64,34 @@ struct Requantization
     const std::int32_t* biases;
     const float* factors;
     unsigned char* output;
-    Size outputStride;
+    Size outputStride; ///< In elements.
+};
+
+/// The part of a depthwise window that lies in an image of int16, summed for each channel. Strides count elements.
+struct ShortWindow
+{
+    const std::int16_t* input;
+    Size rows;
+    Size rowStride;
+    Size columns;
+    Size columnStride;
+    Size channels;
+    const std::int32_t* weights; ///< A tap's are together, and follow those of the tap on its left.
+    Size weightRowStride;
+    std::int32_t* sums;
+};
+
+/// Stores sum * step * scale + bias + residual as floats, through the epilogue. The sums, scales and biases must be
+/// readable through WidenedSlack.
+struct ScaledRow
+{
+    Size columns;
+    const std::int32_t* sums;
+    float step;
+    const float* scales;
+    const float* biases;
+    const float* residual; ///< May be null.
+    float* output;
 };
 
 /// F(2 x 2, 3 x 3) in whole numbers. Strides count elements.
@@ -93,6 +120,12 @@ struct ProductKernels
     void (*correct)(const OffsetCorrection&);
     void (*requantize)(const Requantization&, const ByteResult&);
     void (*requantizeFloats)(const Requantization&, const ByteResult&);
+    void (*requantizeToShorts)(const Requantization&, int offset);
+    void (*sumWindow)(const ShortWindow&);
+    /// Rounds a row to int16 as finely as its sum with any int8 weights still fits in 32 bits, and gives the size of
+    /// a step. That is NaN if an element is not finite. It may write into the row's slack.
+    float (*scaleRow)(const float* from, Size length, std::int16_t* to);
+    void (*unscaleRow)(const ScaledRow&, const Epilogue&);
     IntegerWinogradKernels winograd;
 };
 

@@ -121,25 +121,6 @@ HWY_INLINE void ForEachVector(Size length, const Convert& convert)
         convert(hn::CappedTag<float, 1>(), i);
 }
 
-inline void QuantizeShorts(short* to, const float* from, Size length, float scale, short low, short high)
-{
-    ForEachVector(length, [=]<typename D>(D d, Size i) {
-        const auto steps = hn::LoadU(d, from + i) / hn::Set(d, scale);
-        const auto bounded =
-            hn::Clamp(hn::IfThenElseZero(hn::Eq(steps, steps), steps), hn::Set(d, low), hn::Set(d, high));
-        const hn::Rebind<std::int16_t, D> shorts;
-        hn::StoreU(hn::DemoteTo(shorts, hn::NearestInt(bounded)), shorts, to + i);
-    });
-}
-
-inline void DequantizeShorts(float* to, const short* from, Size length, float scale)
-{
-    ForEachVector(length, [=]<typename D>(D d, Size i) {
-        const auto steps = hn::PromoteTo(hn::RebindToSigned<D>(), hn::LoadU(hn::Rebind<std::int16_t, D>(), from + i));
-        hn::StoreU(hn::ConvertTo(d, steps) * hn::Set(d, scale), d, to + i);
-    });
-}
-
 inline void IntsToFloats(float* to, const int* from, Size length)
 {
     ForEachVector(length, [=]<typename D>(D d, Size i) {

@@ -2,8 +2,16 @@
 #pragma once
 
 #include "backends/cpu/kernels/IntegerWinograd.hpp"
+#include "backends/cpu/kernels/Shorts.hpp"
 
 ULNA_BEGIN_KERNELS
+
+/// A byte that stays one is flipped by the offset.
+template <typename Wide, typename Narrow>
+HWY_INLINE Wide WidenOne(Narrow x, int offset)
+{
+    return static_cast<Wide>(sizeof(Wide) == 1 ? x ^ offset : x - offset);
+}
 
 #ifndef ULNA_LANES
 
@@ -14,17 +22,7 @@ void WidenRows(const Widening<Wide>& block)
     {
         const Narrow* from = static_cast<const Narrow*>(block.input) + row * block.inputStride;
         for (Size i = 0; i < block.length; ++i)
-            block.output[row * block.outputStride + i] = static_cast<Wide>(from[i] - block.offset);
-    }
-}
-
-inline void CopyRows(const Widening<Byte>& block)
-{
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        const Byte* from = static_cast<const Byte*>(block.input) + row * block.inputStride;
-        for (Size i = 0; i < block.length; ++i)
-            block.output[row * block.outputStride + i] = static_cast<Byte>(from[i] ^ block.offset);
+            block.output[row * block.outputStride + i] = WidenOne<Wide>(from[i], block.offset);
     }
 }
 
@@ -75,6 +73,8 @@ HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
         const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
         Store(to, hn::ConvertTo(Tag(), wide - hn::Set(IntTag(), offset)));
     }
+    else if constexpr (sizeof(Wide) == 1)
+        Store(to, Flip(Load(from), static_cast<Byte>(offset)));
     else
         hn::StoreU(LoadShorts(from) - SplatShort(offset), ShortTag(), to);
 }
@@ -83,7 +83,7 @@ template <typename Wide, typename Narrow>
 void WidenRows(const Widening<Wide>& argument)
 {
     constexpr Size lanes = ByteLanes / Size{sizeof(Wide)};
-    static_assert(lanes <= WidenedSlack);
+    static_assert(lanes <= (sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack));
     const Widening<Wide> block = argument;
     const auto* input = static_cast<const Narrow*>(block.input);
     const Size room = static_cast<const Narrow*>(block.limit) - input;
@@ -97,28 +97,7 @@ void WidenRows(const Widening<Wide>& argument)
         for (; i < whole; i += lanes)
             WidenVector(from + i, to + i, block.offset);
         for (; i < block.length; ++i)
-            to[i] = static_cast<Wide>(from[i] - block.offset);
-    }
-}
-
-inline void CopyRows(const Widening<Byte>& argument)
-{
-    static_assert(ByteLanes <= CopiedSlack);
-    const Widening<Byte> block = argument;
-    const auto* input = static_cast<const Byte*>(block.input);
-    const auto flip = static_cast<Byte>(block.offset);
-    const Size room = static_cast<const Byte*>(block.limit) - input;
-    const Size reach = (block.length + ByteLanes - 1) / ByteLanes * ByteLanes;
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        const Byte* from = input + row * block.inputStride;
-        Byte* to = block.output + row * block.outputStride;
-        const Size whole = row * block.inputStride + reach <= room ? reach : reach - ByteLanes;
-        Size i = 0;
-        for (; i < whole; i += ByteLanes)
-            Store(to + i, Flip(Load(from + i), flip));
-        for (; i < block.length; ++i)
-            to[i] = from[i] ^ flip;
+            to[i] = WidenOne<Wide>(from[i], block.offset);
     }
 }
 
@@ -237,10 +216,14 @@ constexpr ProductKernels ListProducts()
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
             .total = {TotalRows<std::uint8_t>, TotalRows<std::int8_t>, TotalRows<std::int16_t>},
-            .copy = CopyRows,
+            .copy = WidenRows<Byte, Byte>,
             .correct = CorrectSums,
             .requantize = Requantize<std::int32_t>,
             .requantizeFloats = Requantize<float>,
+            .requantizeToShorts = RequantizeToShorts,
+            .sumWindow = SumWindow,
+            .scaleRow = ScaleRow,
+            .unscaleRow = UnscaleRow,
             .winograd = WinogradOnBytes};
 }
 

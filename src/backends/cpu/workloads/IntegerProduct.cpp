@@ -2,7 +2,6 @@
 
 #include "tensor/Format.hpp"
 
-#include <cstring>
 #include <utility>
 
 namespace ulna::cpu
@@ -15,8 +14,6 @@ constexpr Size SumCount = MaxStoredRows * MaxStoredColumns;
 constexpr Size SafeDepth = 256;
 /// Gathered rows up to this size stay in the first cache beside their sums.
 constexpr Size GatheredBytes = Size{16} * 1024;
-constexpr Size ColumnSumBytes = sizeof(std::int32_t);
-constexpr double CyclesPerResult = 2.0 / 3;
 
 /// A sum in 64 bits goes by parts of the depth, for which the panels have no column sums.
 const IntegerCore& ChooseCore(const ProductKernels& kernels, Stored source, bool isWide)
@@ -38,19 +35,18 @@ Stored StoredAs(DataType type)
 IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
     : requantizer(kernels, chain), source(StoredAs(chain.Input(0).info.GetDataType())),
       resultSize(GetDataTypeSize(chain.head.GetOutputs()[0].info.GetDataType())),
-      unsignedWeights(StoredAs(chain.Input(1).info.GetDataType()) == Stored::Unsigned8),
+      weightFlip(StoredAs(chain.Input(1).info.GetDataType()) == Stored::Unsigned8 ? 0x80 : 0),
       groupsShareColumns(chain.head.GetKind() == LayerKind::MatMul)
 {
     const std::size_t columns = chain.OutputShape()[chain.OutputShape().GetNumDimensions() - 1];
-    const int shift = unsignedWeights ? 128 : 0;
-    weightOffsets.assign(columns, chain.Input(1).info.GetQuantizationOffset() - shift);
+    weightOffsets.assign(columns, chain.Input(1).info.GetQuantizationOffset() - weightFlip);
     if (const ConstantPtr given = chain.Constant(3))
     {
         const std::shared_ptr<const void> bytes = given->Read();
         for (std::size_t c = 0; c < columns; ++c)
         {
             const Byte stored = static_cast<const Byte*>(bytes.get())[given->GetInfo().GetNumDimensions() > 0 ? c : 0];
-            weightOffsets[c] = static_cast<std::int8_t>(stored ^ shift); // NOLINT(bugprone-signed-char-misuse)
+            weightOffsets[c] = static_cast<std::int8_t>(stored ^ weightFlip); // NOLINT(bugprone-signed-char-misuse)
         }
     }
     const bool allZero = std::ranges::all_of(weightOffsets, [](std::int32_t offset) { return offset == 0; });
@@ -58,26 +54,20 @@ IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
 }
 
 IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels)
-    : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms), m_Columns(columns),
+    : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms),
       m_Channels(channels), m_Depth(taps * channels), m_IsWide(!terms.requantizer.Fits(m_Depth)),
-      m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)), m_PaddedDepth(RoundUp(m_Depth, m_Core.depthStep)),
-      m_ColumnBytes(m_PaddedDepth + (IsOnBytes() ? ColumnSumBytes : 0)),
-      m_RowStride(WithSlack(m_Depth, IsOnBytes() ? CopiedSlack : WidenedSlack)),
+      m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)), m_Panels(m_Core, columns, m_Depth),
+      m_RowStride(WithSlack(m_Depth, m_Panels.IsOnBytes() ? CopiedSlack : WidenedSlack)),
       m_BlockRows(MaxStoredRows * RowBytes() <= GatheredBytes ? MaxStoredRows
                                                               : RoundUp(MaxStoredRows / 2, m_Core.tileRows))
 {}
 
 std::string IntegerProduct::GetName() const
 {
-    return Format("integer gemm {}x{}{}", m_Core.tileRows, Width(),
+    return Format("integer gemm {}x{}{}", m_Core.tileRows, m_Panels.Width(),
                   m_IsWide      ? " to 64 bits"
-                  : IsOnBytes() ? " on bytes"
+                  : m_Panels.IsOnBytes() ? " on bytes"
                                 : "");
-}
-
-std::string IntegerProduct::Packing() const
-{
-    return Format("{} {} {} {}", m_Core.unit, m_Core.depthGroup, m_Core.depthStep, IsOnBytes());
 }
 
 Size IntegerProduct::ScratchEach() const
@@ -85,46 +75,10 @@ Size IntegerProduct::ScratchEach() const
     return RoundUp(SumCount * (m_IsWide ? 12 : 4) + m_BlockRows * RowBytes(), LineBytes);
 }
 
-void IntegerProduct::Pack(std::int8_t* packed, Size panel, const Byte* weights, Size columnStride,
-                          Size depthStride) const
-{
-    const Size first = panel * Width();
-    const Size columns = std::min(Width(), m_Columns - first);
-    const Size width = RoundUp(columns, m_Core.unit);
-    const Size group = m_Core.depthGroup;
-    const Byte flip = m_Terms.unsignedWeights ? 0x80 : 0;
-    std::int8_t* const start = packed + first * m_ColumnBytes;
-    if (columns < width || m_Depth < m_PaddedDepth)
-        std::fill_n(start, width * m_ColumnBytes, 0);
-    packed = start + width * (m_ColumnBytes - m_PaddedDepth);
-    // Locals, since a store of a byte could change anything else.
-    for (Size column = 0, depth = m_Depth; column < columns; ++column)
-    {
-        const Byte* from = weights + (first + column) * columnStride;
-        std::uint32_t sum = 0;
-        for (Size within = 0; within < group; ++within)
-        {
-            for (Size k = 0; k + within < depth; k += group)
-            {
-                const auto weight = static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
-                packed[k * width + column * group + within] = weight;
-                sum += static_cast<std::uint32_t>(weight);
-            }
-        }
-        if (IsOnBytes())
-            std::memcpy(start + column * ColumnSumBytes, &sum, sizeof sum);
-    }
-}
-
 void IntegerProduct::Schedule(RowLayout layout, const void* packed)
 {
     m_Layout = std::move(layout);
-    const double cyclesPerRow = static_cast<double>(PackedBytes()) / static_cast<double>(m_Core.productsPerCycle) +
-                                CyclesPerResult * static_cast<double>(m_Columns);
-    m_Tiling = Tiling(m_Owner,
-                      {std::ssize(m_Layout.groups), m_Layout.rows.Rows() * m_Layout.rows.RowLength(), m_Core.tileRows,
-                       PanelCount(), Width() * m_ColumnBytes, PackedBytes(), cyclesPerRow},
-                      packed);
+    m_Tiling = m_Panels.Schedule(m_Owner, m_Layout, packed);
 }
 
 void IntegerProduct::Run(const Addresses& addresses) const
@@ -134,26 +88,9 @@ void IntegerProduct::Run(const Addresses& addresses) const
     });
 }
 
-template <typename Visit>
-void IntegerProduct::ForEachRun(Size group, Size first, Size rows, const Visit& visit) const
-{
-    const LoopNest& loops = m_Layout.rows;
-    Size run = loops.Rows() == 1 ? 0 : first / loops.RowLength();
-    Size within = first - run * loops.RowLength();
-    for (Size row = 0; row < rows; ++run, within = 0)
-    {
-        const Size count = std::min(rows - row, loops.RowLength() - within);
-        LoopNest::Offsets offsets = run == 0 ? LoopNest::Offsets{} : loops.OffsetsOfRow(run);
-        for (const std::size_t operand : {Source, Result, Side})
-            offsets[operand] += m_Layout.groups[group][operand] + within * loops.ElementStride(operand);
-        visit(row, count, offsets);
-        row += count;
-    }
-}
-
 int IntegerProduct::GatheredOffset(const Addresses& addresses) const
 {
-    if (!IsOnBytes())
+    if (!m_Panels.IsOnBytes())
         return 0;
     if (m_Core.rowType == m_Terms.source)
         return addresses.sourceOffset;
@@ -164,7 +101,7 @@ void IntegerProduct::Gather(const Addresses& addresses, Size offset, Size stride
                             Byte* to) const
 {
     const std::byte* from = addresses.source + offset * (m_Terms.source == Stored::Signed16 ? 2 : 1);
-    if (IsOnBytes())
+    if (m_Panels.IsOnBytes())
         m_Kernels.copy({rows, length, from, stride, addresses.sourceEnd, m_Core.rowType == m_Terms.source ? 0 : 0x80,
                         to, m_RowStride});
     else
@@ -180,7 +117,7 @@ void IntegerProduct::GatherWindowRow(const Addresses& addresses, std::optional<S
 {
     const WindowRows::Axis& axis = m_Layout.windows.value()[2];
     const WindowAxis& window = axis.window;
-    const Size tapBytes = m_Channels * ElementBytes();
+    const Size tapBytes = m_Channels * m_Panels.ElementBytes();
     const bool isJoined = window.dilation * axis.inputStride == m_Channels;
     for (Size tap = 0; tap < window.size;)
     {
@@ -213,7 +150,7 @@ void IntegerProduct::GatherWindows(const Addresses& addresses, Size group, Size 
         Byte* row = to;
         WindowRows::ForEachRow(*m_Layout.windows, at, [&](bool inside, Size offset) {
             GatherWindowRow(addresses, inside ? std::optional(image + offset) : std::nullopt, at.index[2], pixels, row);
-            row += x.window.size * m_Channels * ElementBytes();
+            row += x.window.size * m_Channels * m_Panels.ElementBytes();
         });
         WindowRows::Advance(*m_Layout.windows, at, pixels);
         to += pixels * RowBytes();
@@ -225,38 +162,20 @@ void IntegerProduct::TotalRows(const Piece& piece, Size begin, Size depth) const
 {
     if (!m_Terms.weightOffsets.empty())
         m_Kernels.total[static_cast<int>(m_Core.rowType)](
-            {piece.rows, piece.gathered + begin * ElementBytes(), m_RowStride, depth, piece.offset, piece.rowTotals});
+            {piece.rows, piece.gathered + begin * m_Panels.ElementBytes(), m_RowStride, depth, piece.offset, piece.rowTotals});
 }
 
 void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const
 {
-    const Size units = DivideUp(piece.columns, m_Core.unit);
-    const Size panelStride = Width() * m_ColumnBytes;
-    const Size stride = units * m_Core.unit;
-    IntegerTile tile = {nullptr, m_RowStride, RoundUp(depth, m_Core.depthStep), piece.offset, nullptr, 0, panelStride,
-                        nullptr, stride};
-    for (Size row = 0; row < piece.rows; row += m_Core.tileRows)
-    {
-        const Size rows = std::min(m_Core.tileRows, piece.rows - row);
-        tile.rows = piece.gathered + row * RowBytes() + begin * ElementBytes();
-        const auto run = [&](Size wide, Size firstPanel, Size count) {
-            tile.panels = piece.panels + firstPanel * panelStride + begin * wide * m_Core.unit;
-            tile.panelCount = count;
-            tile.sums = sums + row * stride + firstPanel * Width();
-            if (count > 0)
-                m_Core.multiply[wide - 1][rows - 1](tile);
-        };
-        run(2, 0, units / 2);
-        run(1, units / 2, units % 2);
-    }
+    m_Panels.Multiply(piece, begin, depth, sums);
     if (!m_Terms.weightOffsets.empty())
         m_Kernels.correct({piece.rows, piece.rowTotals, m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns,
-                           sums, stride});
+sums, m_Panels.SumStride(piece.columns)});
 }
 
 void IntegerProduct::MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const
 {
-    const Size count = piece.rows * RoundUp(piece.columns, m_Core.unit);
+    const Size count = piece.rows * m_Panels.SumStride(piece.columns);
     std::fill_n(totals, count, 0);
     for (Size begin = 0; begin < m_Depth; begin += SafeDepth)
     {
@@ -275,7 +194,7 @@ void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& b
     auto* gathered = reinterpret_cast<Byte*>(sums + SumCount);
     std::array<std::int32_t, MaxStoredRows> rowTotals; // Only what is written is read.
     const LoopNest& loops = m_Layout.rows;
-    const Size endColumn = std::min(block.endPanel * Width(), m_Columns);
+    const Size endColumn = std::min(block.endPanel * m_Panels.Width(), m_Panels.Columns());
     const Size pieces = DivideUp(block.rows, m_BlockRows);
     for (Size index = 0; index < pieces; ++index)
     {
@@ -284,28 +203,28 @@ void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& b
         if (m_Layout.windows)
             GatherWindows(addresses, block.group, first, rows, gathered);
         else if (m_Depth > 0)
-            ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+            ForEachRun(m_Layout, block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
                 Gather(addresses, at[Source], loops.ElementStride(Source), count, m_Depth, gathered + row * RowBytes());
             });
         if (pieces > 3)
             block.upcoming.Part(index, pieces).Prefetch();
 
-        Piece piece = {gathered, rows, GatheredOffset(addresses), rowTotals.data(), nullptr, 0, 0};
+        Piece piece = {{gathered, rows, m_RowStride, GatheredOffset(addresses), nullptr, 0}, rowTotals.data(), 0};
         if (!m_IsWide)
             TotalRows(piece, 0, m_Depth);
         if (m_Core.arrange)
             m_Core.arrange(gathered, rows, m_RowStride, m_Depth);
-        for (Size column = block.beginPanel * Width(); column < endColumn; column += MaxStoredColumns)
+        for (Size column = block.beginPanel * m_Panels.Width(); column < endColumn; column += MaxStoredColumns)
         {
-            piece.panels = addresses.packed + block.group * PackedBytes() + column * m_ColumnBytes;
-            piece.firstColumn = column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Columns);
+            piece.panels = addresses.packed + block.group * m_Panels.TotalBytes() + column * m_Panels.ColumnBytes();
+            piece.firstColumn = column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Panels.Columns());
             piece.columns = std::min(MaxStoredColumns, endColumn - column);
             if (m_IsWide)
                 MultiplyWide(piece, sums, totals);
             else
                 Multiply(piece, 0, m_Depth, sums);
-            const Size stride = RoundUp(piece.columns, m_Core.unit);
-            ForEachRun(block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+            const Size stride = m_Panels.SumStride(piece.columns);
+            ForEachRun(m_Layout, block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
                 const Requantizer::Target target = {count,
                                                     piece.firstColumn,
                                                     piece.columns,

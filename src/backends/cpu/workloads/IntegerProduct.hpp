@@ -1,8 +1,7 @@
 #pragma once
 
-#include "backends/cpu/workloads/Matrices.hpp"
+#include "backends/cpu/workloads/IntegerPanels.hpp"
 #include "backends/cpu/workloads/Requantizer.hpp"
-#include "backends/cpu/workloads/Tiling.hpp"
 
 namespace ulna::cpu
 {
@@ -21,7 +20,7 @@ public:
         Requantizer requantizer;
         Stored source;
         Size resultSize; ///< Of an element.
-        bool unsignedWeights;
+        Byte weightFlip; ///< A stored weight xor this is an int8.
         /// For each column, of the weights as int8. It is empty if they are all 0.
         std::vector<std::int32_t> weightOffsets;
         bool groupsShareColumns; ///< As the matrices of a batch do.
@@ -43,15 +42,8 @@ public:
     IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels);
 
     std::string GetName() const;
-    /// Tells apart the layouts of the panels.
-    std::string Packing() const;
+    const IntegerPanels& GetPanels() const { return m_Panels; }
     Size ScratchEach() const;
-    Size PanelCount() const { return DivideUp(m_Columns, Width()); }
-    /// Of one group.
-    Size PackedBytes() const { return RoundUp(m_Columns, m_Core.unit) * m_ColumnBytes; }
-
-    /// Packs one panel of a group to its place after `packed`.
-    void Pack(std::int8_t* packed, Size panel, const Byte* weights, Size columnStride, Size depthStride) const;
 
     /// `packed` is the panels, if they are constant.
     void Schedule(RowLayout layout, const void* packed);
@@ -59,27 +51,15 @@ public:
 
 private:
     /// Some rows of a group that a thread has gathered, and some of their columns.
-    struct Piece
+    struct Piece : IntegerPanels::Block
     {
-        const Byte* gathered;
-        Size rows;
-        int offset;              ///< What stands for zero in them.
         std::int32_t* rowTotals; ///< Only if the weights have offsets.
-        const std::int8_t* panels;
-        Size firstColumn; ///< Among those of all groups.
-        Size columns;
+        Size firstColumn;        ///< Among those of all groups.
     };
 
-    Size Width() const { return 2 * m_Core.unit; }
-    bool IsOnBytes() const { return m_Core.rowType != Stored::Signed16; }
-    /// Of a gathered element.
-    Size ElementBytes() const { return IsOnBytes() ? 1 : 2; }
-    Size RowBytes() const { return m_RowStride * ElementBytes(); }
+    Size RowBytes() const { return m_RowStride * m_Panels.ElementBytes(); }
     int GatheredOffset(const Addresses& addresses) const;
 
-    /// Calls visit(row, count, offsets) for each evenly spaced run among so many rows from `first`.
-    template <typename Visit>
-    void ForEachRun(Size group, Size first, Size rows, const Visit& visit) const;
     void Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, Byte* to) const;
     void GatherWindows(const Addresses& addresses, Size group, Size first, Size rows, Byte* to) const;
     void GatherWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels, Byte* to) const;
@@ -91,13 +71,11 @@ private:
     const CpuWorkload& m_Owner;
     const ProductKernels& m_Kernels;
     const Terms& m_Terms;
-    const Size m_Columns;
     const Size m_Channels;
     const Size m_Depth;
     const bool m_IsWide; ///< It sums in 64 bits.
     const IntegerCore& m_Core;
-    const Size m_PaddedDepth;
-    const Size m_ColumnBytes; ///< In a panel.
+    const IntegerPanels m_Panels;
     const Size m_RowStride;   ///< Of the gathered rows, in elements.
     const Size m_BlockRows;
     RowLayout m_Layout;

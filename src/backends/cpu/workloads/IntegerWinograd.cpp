@@ -236,6 +236,9 @@ WorkloadPtr TryIntegerWinograd(const Setup& setup)
     const Size leastTiles = Points * channels * output[3] * 2 > 4 * CachedBytes ? 36 : 6;
     if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 || tiles < leastTiles)
         return nullptr;
+    if (GetDataTypeSize(chain.Input(0).info.GetDataType()) != 1 ||
+        GetDataTypeSize(chain.head.GetOutputs()[0].info.GetDataType()) == 2)
+        return nullptr;
     Requantizer requantizer(setup.integers, chain);
     return requantizer.Fits(9 * channels) ? std::make_unique<IntegerWinograd>(setup, std::move(requantizer)) : nullptr;
 }

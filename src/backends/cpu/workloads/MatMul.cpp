@@ -104,8 +104,15 @@ private:
     std::shared_ptr<const void> m_Packed;
 };
 
+WorkloadPtr MakeMatMul(const Setup& setup)
+{
+    if (WorkloadPtr scaled = TryScaledMatMul(setup))
+        return scaled;
+    return std::make_unique<MatMulWorkload>(setup);
+}
+
 } // namespace
 
-Offer OfferMatMul(const Chain& /*chain*/) { return OfferOf<MatMulWorkload>; }
+Offer OfferMatMul(const Chain& /*chain*/) { return {MakeMatMul}; }
 
 } // namespace ulna::cpu

@@ -66,4 +66,7 @@ private:
     const TensorShape m_Batch;
 };
 
+/// For a float MatMul. Null unless its weights are int8 with no offset, and enough of them.
+WorkloadPtr TryScaledMatMul(const Setup& setup);
+
 } // namespace ulna::cpu

@@ -8,8 +8,6 @@ namespace ulna::cpu
 namespace
 {
 
-/// As floats, so many bytes would fit in the scratch into which narrow weights are widened.
-constexpr std::uint64_t FewWeightBytes = std::uint64_t{128} * 1024;
 /// Fewer would leave most of a narrow panel empty.
 constexpr unsigned LeastChannels = 32;
 
@@ -46,7 +44,7 @@ std::shared_ptr<const void> FollowInBytes(const Constant& constant)
 
 } // namespace
 
-std::optional<NarrowWeights> NarrowWeights::Find(const Layer& product)
+std::optional<NarrowWeights> NarrowWeights::Find(const Layer& product, std::uint64_t leastWeights)
 {
     const Port& port = product.GetInputs()[1];
     const TensorShape& shape = port.info.GetShape();
@@ -57,7 +55,7 @@ std::optional<NarrowWeights> NarrowWeights::Find(const Layer& product)
     const unsigned groups = convolution ? convolution->groups : transposed ? transposed->groups : 1;
     NarrowWeights weights;
     weights.m_Weights = port.constant;
-    if (!port.constant || port.info.GetNumBytes() <= FewWeightBytes || shape[axis] / groups < LeastChannels ||
+    if (!port.constant || shape.GetNumElements() < leastWeights || shape[axis] / groups < LeastChannels ||
         !weights.Trace(*port.constant))
         return std::nullopt;
     if (weights.m_Scales.size() > 1 && FindAxis(shape, std::ssize(weights.m_Scales), weights.m_ScaleStride) != axis)

@@ -18,8 +18,9 @@ public:
     };
 
     /// For a convolution or a MatMul. Nothing if its weights are stored another way, have scales that vary by anything
-    /// but the output channel, or are too few to gain by staying narrow.
-    static std::optional<NarrowWeights> Find(const Layer& product);
+    /// but the output channel, or are too few to gain by staying narrow. By default that is as many as
+    /// would fit, as floats, in the scratch into which narrow weights are widened.
+    static std::optional<NarrowWeights> Find(const Layer& product, std::uint64_t leastWeights = 32769);
 
     Size Bits() const { return m_HasNibbles ? 4 : 8; }
     /// A stored byte xor this is an int8, of which Offset() stands for zero.

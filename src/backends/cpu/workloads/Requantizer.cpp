@@ -61,8 +61,8 @@ bool Requantizer::Fits(Size depth) const
     // A plain sum wraps around, on CpuRef too.
     if (!m_Output.IsQuantized())
         return true;
-    return GetDataTypeSize(m_Input) == 1 && IsQuantizedByte(m_Output) &&
-           m_LargestBias + depth * 255 * 255 <= std::numeric_limits<std::int32_t>::max();
+    const Size largestInput = GetDataTypeSize(m_Input) == 1 ? 255 : 32768;
+    return m_LargestBias + depth * largestInput * 255 <= std::numeric_limits<std::int32_t>::max();
 }
 
 template <typename Write>
@@ -85,19 +85,27 @@ void Requantizer::StoreBytes(const Target& target, const Write& write) const
                          *m_Table);
 }
 
+Requantization Requantizer::Describe(const void* sums, Size stride, const Target& target, void* output,
+                                     Size outputStride) const
+{
+    return {target.rows, target.columns, sums, stride, m_Biases.data() + target.firstColumn,
+            m_Factors.data() + target.firstColumn, static_cast<Byte*>(output), outputStride};
+}
+
 void Requantizer::Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const
 {
     StoreBytes(target, [&](Byte* output, Size outputStride) {
-        kernel({target.rows, target.columns, sums, stride, m_Biases.data() + target.firstColumn,
-                m_Factors.data() + target.firstColumn, output, outputStride},
-               m_Result);
+        kernel(Describe(sums, stride, target, output, outputStride), m_Result);
     });
 }
 
 void Requantizer::Store(const std::int32_t* sums, Size stride, const Target& target) const
 {
-    if (m_Output.IsQuantized())
+    if (IsQuantizedByte(m_Output))
         return Requantize(m_Kernels.products.requantize, sums, stride, target);
+    if (m_Output.IsQuantized())
+        return m_Kernels.products.requantizeToShorts(Describe(sums, stride, target, target.output, target.outputStride),
+                                                     m_Output.GetQuantizationOffset());
     for (Size r = 0; r < target.rows; ++r)
         std::copy_n(sums + r * stride, target.columns,
                     static_cast<std::int32_t*>(target.output) + r * target.outputStride);

@@ -25,10 +25,10 @@ public:
     /// It reads the bias.
     Requantizer(const IntegerKernels& kernels, const Chain& chain);
 
-    /// Whether a sum of so many terms, with its bias, fits in 32 bits, and then is stored in 8 or 32.
+    /// Whether a sum of so many terms, with its bias, fits in 32 bits.
     bool Fits(Size depth) const;
 
-    /// The first two need Fits().
+    /// The first two need Fits(), and the second a result of 8 bits.
     void Store(const std::int32_t* sums, Size stride, const Target& target) const;
     void Store(const float* sums, Size stride, const Target& target) const;
     void Store(const std::int64_t* sums, Size stride, const Target& target) const;
@@ -39,6 +39,7 @@ private:
     /// write(memory, stride) gives the product's own bytes.
     template <typename Write>
     void StoreBytes(const Target& target, const Write& write) const;
+    Requantization Describe(const void* sums, Size stride, const Target& target, void* output, Size outputStride) const;
     void Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const;
 
     const IntegerKernels& m_Kernels;

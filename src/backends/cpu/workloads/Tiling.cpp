@@ -17,8 +17,7 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     if (m_Tiles == 0 || work.panels == 0 || work.groups == 0)
         return;
     const Size threads = owner.Threads();
-    // A tile of few rows is bound by its loads.
-    const double cycles = work.cyclesPerRow * static_cast<double>(work.groups) * static_cast<double>(work.rows + 4);
+    const double cycles = work.cyclesPerRow * static_cast<double>(work.groups * (work.rows + work.rowsForLoads));
     const Size units = work.groups * m_Tiles * work.panels;
     const Size tasks = DivideUp(owner.CountTasks(units, cycles / static_cast<double>(units)), work.groups);
     // One tile reads each weight once, and has no use for blocks that stay in the cache.

@@ -20,6 +20,7 @@ public:
         Size panelBytes;
         Size groupBytes;
         double cyclesPerRow; ///< Of one group.
+        Size rowsForLoads = 4; ///< Loading the weights takes as long as multiplying so many rows.
         bool hasPanelPerBlock = false;
     };
 

@@ -1,0 +1,145 @@
+// A float matrix product whose weights are int8. Each row is rounded to int16 with a step of its own, so that the
+// integer core can take the weights as they are. Rounding to int8, as LiteRT does, would be no quicker on that core,
+// and 256 times as coarse.
+#include "backends/cpu/workloads/IntegerPanels.hpp"
+#include "backends/cpu/workloads/NarrowWeights.hpp"
+#include "tensor/Format.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+constexpr Size BlockRows = 24;
+constexpr Size BlockColumns = 128;
+constexpr Size SumBytes = (BlockRows * BlockColumns + WidenedSlack) * sizeof(std::int32_t);
+/// With fewer weights, rounding the rows costs what the integers save.
+constexpr std::uint64_t LeastWeights = 4096;
+/// With more, rounding alone could overflow a sum, and the steps would be coarse.
+constexpr unsigned MostDepth = 1 << 15;
+
+class ScaledMatMul final : public CpuWorkload
+{
+public:
+    ScaledMatMul(const Setup& setup, NarrowWeights integers)
+        : CpuWorkload(setup), m_Products(setup.integers.products), m_Matrices(setup.chain),
+          m_Integers(std::move(integers)), m_Panels(*m_Products.wordCore, m_Matrices.Columns(), m_Matrices.Depth()),
+          m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)), m_ResidualSlot(setup.chain.residualSlot),
+          m_Epilogue(setup.chain.epilogue), m_RowStride(RoundUp(m_Matrices.Depth(), WidenedSlack) + WidenedSlack),
+          m_TermCount(RoundUp(m_Matrices.Columns(), WidenedSlack))
+    {
+        const auto results = static_cast<Size>(setup.chain.OutputShape().GetNumElements());
+        const Size rows = RoundUp(results / (m_Matrices.Count() * m_Panels.Columns()), m_Panels.Core().tileRows);
+        m_ScratchEach = RoundUp(SumBytes + std::min(rows, BlockRows) * m_RowStride * 2, LineBytes);
+        m_ScratchBytes = m_ScratchEach * Threads();
+        m_KernelName = Format("integer gemm {}x{} of scaled rows", m_Panels.Core().tileRows, m_Panels.Width());
+        PackInputsFrom(setup.chain, 1);
+    }
+
+private:
+    // The packing has the scales, the biases and then the panels.
+    const float* Scales() const { return static_cast<const float*>(m_Packed.get()); }
+    const float* Biases() const { return Scales() + m_TermCount; }
+    const std::int8_t* AllPanels() const { return reinterpret_cast<const std::int8_t*>(Biases() + m_TermCount); }
+
+    void Fill(float* packed) const
+    {
+        std::fill_n(packed, 2 * m_TermCount, 0.0F);
+        for (Size column = 0; column < m_Panels.Columns(); ++column)
+            packed[column] = m_Integers.Scale(column);
+        if (m_Bias)
+            std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Panels.Columns(), packed + m_TermCount);
+        m_Panels.Pack(*this, m_Matrices.Count(), reinterpret_cast<std::int8_t*>(packed + 2 * m_TermCount),
+                      static_cast<const Byte*>(m_Integers.ReadBytes().memory.get()), m_Integers.Flip(),
+                      [this](Size matrix) { return m_Matrices.WeightsOf(matrix, m_Matrices.DenseWeights()); });
+    }
+
+    void Configure() override
+    {
+        m_Packed = Pack({m_Weights, m_Bias}, Format("scaled panels {} {}", m_Matrices.Packing(), m_Panels.Packing()),
+                        2 * m_TermCount + DivideUp(m_Matrices.Count() * m_Panels.TotalBytes(), FloatSize),
+                        [this](float* packed) { Fill(packed); });
+        m_Layout = m_Matrices.Lay(StridesWith(m_ResidualSlot));
+        m_Tiling = m_Panels.Schedule(*this, m_Layout, AllPanels());
+    }
+
+    /// Calls visit(row, offsets) for so many rows of a matrix.
+    template <typename Visit>
+    void ForEachRow(Size matrix, Size first, Size rows, const Visit& visit) const
+    {
+        ForEachRun(m_Layout, matrix, first, rows, [&](Size row, Size count, LoopNest::Offsets at) {
+            for (Size k = 0; k < count; ++k)
+            {
+                visit(row + k, at);
+                for (const std::size_t operand : {Source, Result, Side})
+                    at[operand] += m_Layout.rows.ElementStride(operand);
+            }
+        });
+    }
+
+    void RunRows(const Operands& operands, const Tiling::Block& block, Size first, Size rows, std::byte* scratch) const
+    {
+        auto* sums = reinterpret_cast<std::int32_t*>(scratch);
+        auto* scaled = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
+        std::array<float, BlockRows> steps; // Only what is written is read.
+        ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
+            steps[row] = m_Products.scaleRow(operands.source + at[Source], m_Panels.Depth(), scaled + row * m_RowStride);
+        });
+        const std::int8_t* panels = AllPanels() + block.group * m_Panels.TotalBytes();
+        const Size end = std::min(block.endPanel * m_Panels.Width(), m_Panels.Columns());
+        for (Size column = block.beginPanel * m_Panels.Width(); column < end; column += BlockColumns)
+        {
+            const Size columns = std::min(BlockColumns, end - column);
+            m_Panels.Multiply({reinterpret_cast<const Byte*>(scaled), rows, m_RowStride, 0,
+                               panels + column * m_Panels.ColumnBytes(), columns},
+                              0, m_Panels.Depth(), sums);
+            const Size stride = m_Panels.SumStride(columns);
+            ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
+                m_Products.unscaleRow({columns, sums + row * stride, steps[row], Scales() + column, Biases() + column,
+                                       operands.side ? operands.side + at[Side] + column : nullptr,
+                                       operands.result + at[Result] + column},
+                                      m_Epilogue);
+            });
+        }
+    }
+
+    void Run() const override
+    {
+        const Operands operands = OperandsWith(m_ResidualSlot);
+        m_Tiling.Run(*this, AllPanels(), [&](const Tiling::Block& block, unsigned thread) {
+            for (Size row = 0; row < block.rows; row += BlockRows)
+                RunRows(operands, block, block.firstRow + row, std::min(BlockRows, block.rows - row),
+                        m_Scratch + thread * m_ScratchEach);
+        });
+    }
+
+    const ProductKernels& m_Products;
+    const Matrices m_Matrices;
+    const NarrowWeights m_Integers;
+    const IntegerPanels m_Panels;
+    const ConstantPtr m_Weights;
+    const ConstantPtr m_Bias;
+    const std::optional<unsigned> m_ResidualSlot;
+    const Epilogue m_Epilogue;
+    const Size m_RowStride; ///< Of the scaled rows.
+    const Size m_TermCount; ///< Of the scales, and of the biases.
+    Size m_ScratchEach = 0;
+    RowLayout m_Layout;
+    Tiling m_Tiling;
+    std::shared_ptr<const void> m_Packed;
+};
+
+} // namespace
+
+WorkloadPtr TryScaledMatMul(const Setup& setup)
+{
+    const Chain& chain = setup.chain;
+    if ((chain.slots.size() > 2 && !chain.Constant(2)) || Matrices(chain).Depth() > MostDepth)
+        return nullptr;
+    std::optional<NarrowWeights> integers = NarrowWeights::Find(chain.head, LeastWeights);
+    if (!integers || integers->Bits() != 8 || integers->Offset() != 0)
+        return nullptr;
+    return std::make_unique<ScaledMatMul>(setup, std::move(*integers));
+}
+
+} // namespace ulna::cpu
