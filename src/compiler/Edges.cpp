@@ -100,7 +100,7 @@ private:
         Route route = {to, EdgeStrategy::CopyToTarget,
                        AnyReaderHas(to, CapabilityClass::PaddingRequired, readers, producer), readers};
         // An import hands over the mapped address, so it is Malloc that both must have.
-        if (!CheckFlag(exporter.GetExportFlags(), MemorySource::Malloc) || !exporter.SupportsMapUnmap())
+        if (!CheckFlag(exporter.GetExportFlags(), MemorySource::Malloc) || !exporter.SupportsExportToTarget())
             route.obstacle = "the first cannot export its memory";
         else if (!CheckFlag(to->factory->GetImportFlags(), MemorySource::Malloc))
             route.obstacle = "the second cannot import memory";

@@ -81,7 +81,11 @@ Targets::Targets(Span<std::shared_ptr<IBackend>> backends, const WorkloadContext
         if (factories.empty())
             factories.push_back(std::make_unique<LegacyHandleFactory>(*target.workloads));
         for (auto& factory : factories)
-            target.accepted.push_back(&m_Sources.emplace_back(HandleSource{std::move(factory), tensorSpace}));
+        {
+            MemorySpace* own = Share(factory->GetOwnMemoryManager());
+            target.accepted.push_back(
+                &m_Sources.emplace_back(HandleSource{std::move(factory), own ? own : tensorSpace}));
+        }
     }
     for (Target& target : m_Targets)
     {

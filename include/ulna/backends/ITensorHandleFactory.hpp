@@ -9,6 +9,7 @@
 namespace ulna
 {
 
+class IMemoryManager;
 class Layer;
 
 enum class CapabilityClass
@@ -79,6 +80,12 @@ public:
     /// Whether a layer's output may share the memory of an input that nothing reads afterwards.
     virtual bool SupportsInPlaceComputation() const { return false; }
     virtual bool SupportsMapUnmap() const { return true; }
+    /// Whether a MemImport may take a handle's address from Map(), if the export flags have Malloc. The address must
+    /// stay good after Unmap().
+    virtual bool SupportsExportToTarget() const { return SupportsMapUnmap(); }
+
+    /// For handles that live in another memory space than the backend's own: the manager of that one.
+    virtual std::shared_ptr<IMemoryManager> GetOwnMemoryManager() const { return nullptr; }
 
     /// Workloads must ask the handles of a factory that imports for their address on every Execute().
     virtual MemorySourceFlags GetImportFlags() const { return 0; }

@@ -45,7 +45,15 @@ public:
 
     /// Called before the first Execute(), and again whenever the arena has moved. The place to pack weights.
     virtual void PostAllocationConfigure() = 0;
+    /// A device's workload may only queue its work. See IWorkloadFactory::Synchronize().
     virtual void Execute() const = 0;
+    /// Called in place of Execute() while profiling. A workload that queues its work waits for it here, and gives the
+    /// nanoseconds that it took on the device. Otherwise the engine times the call.
+    virtual std::optional<std::int64_t> ExecuteTimed() const
+    {
+        Execute();
+        return std::nullopt;
+    }
 
     virtual LayerGuid GetGuid() const = 0;
     virtual const std::string& GetName() const = 0;

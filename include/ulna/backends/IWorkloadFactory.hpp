@@ -67,6 +67,11 @@ public:
         return layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary;
     }
 
+    /// For a backend that queues work. The engine calls it after the last of each run of consecutive workloads of this
+    /// backend, even if one failed. When it returns, the device must have done with all memory that it imported or
+    /// exported. It throws the errors that the device has found.
+    virtual void Synchronize() const {}
+
     // The engine uses these only for a backend that has no handle factory. The defaults give plain host memory.
     virtual bool SupportsSubTensors() const { return false; }
     virtual std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle& parent, const TensorShape& shape,

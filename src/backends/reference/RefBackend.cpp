@@ -5,6 +5,8 @@
 #include "graph/Visit.hpp"
 #include "tensor/Strides.hpp"
 
+#include <ulna/backends/Reference.hpp>
+
 namespace ulna::reference
 {
 namespace
@@ -152,3 +154,22 @@ void Evaluate(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor>
 }
 
 } // namespace ulna::reference
+
+namespace ulna
+{
+
+void ComputeReference(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs)
+{
+    std::vector<TensorInfo> infos;
+    for (const ConstTensor& input : inputs)
+        infos.push_back(input.GetInfo());
+    const auto suits = [](const TensorInfo& expected, const Tensor& output) {
+        return output.GetShape() == expected.GetShape() && (output.GetDataType() == expected.GetDataType() ||
+                                                            (expected.IsQuantized() && output.GetInfo().IsQuantized()));
+    };
+    if (!std::ranges::equal(operation.InferOutputs(infos), outputs, suits))
+        Throw<InvalidArgumentException>("the outputs are not those of a {}", GetLayerKindName(operation.GetKind()));
+    reference::Evaluate(operation, inputs, outputs);
+}
+
+} // namespace ulna
