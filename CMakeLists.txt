@@ -26,7 +26,7 @@ include(cmake/Precompile.cmake)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels)/")
+list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels|backends/opencl)/")
 add_library(ulna ${sources})
 add_library(Ulna::Ulna ALIAS ulna)
 target_include_directories(ulna
@@ -54,7 +54,9 @@ file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_L
 set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna INSTALL_RPATH "$ORIGIN/${libraries}")
 install(TARGETS ulna_cli)
 
+add_custom_target(ulna_plugins)
 include(cmake/Armnn.cmake)
+include(cmake/OpenCl.cmake)
 include(cmake/Install.cmake)
 
 if(ULNA_BUILD_BENCHMARKS)

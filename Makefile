@@ -18,7 +18,7 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 
 all:
 	@$(CONFIGURE)
-	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli armnn armnnTfLiteParser armnnOnnxParser
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_plugins armnn armnnTfLiteParser armnnOnnxParser
 
 setup:
 	@scripts/setup build
