@@ -28,7 +28,7 @@ void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& inf
 
 Inspection Examine(const Options& options)
 {
-    const Model model = Model::Load(options.model);
+    const Model model = Model::Load(options.model, options.limits);
     const Inputs inputs(model, options);
     Inspection inspection = {model.GetInputs(options.signature),
                              model.GetOutputs(options.signature),

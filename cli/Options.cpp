@@ -30,6 +30,12 @@ std::string CheckPositive(const std::string& word)
     return std::isfinite(value) && value > 0 ? "" : Format("'{}' is not a number above 0", word);
 }
 
+/// CLI11 would wrap a negative number around.
+std::string CheckNoSign(const std::string& word)
+{
+    return word.starts_with('-') ? Format("'{}' is negative", word) : "";
+}
+
 std::string CheckNotEmpty(const std::string& word) { return word.empty() ? "the path is empty" : ""; }
 
 std::string CheckBackendOption(const std::string& word)
@@ -74,6 +80,21 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
         ->check(CheckBackendOption);
 }
 
+void AddLimitOptions(CLI::App& command, Limits& limits)
+{
+    const auto add = [&](const char* flag, auto& limit, const char* unit, const char* help) {
+        return command.add_option(flag, limit, help)->type_name(unit)->check(CheckNoSign)->group("Limits");
+    };
+    const CLI::Validator bytes = CLI::AsSizeValue(false).description("");
+    add("--max-rank", limits.maxRank, "N", "Dimensions of a tensor")->capture_default_str();
+    add("--max-layers", limits.maxLayers, "N", "Layers")->capture_default_str();
+    add("--max-nesting", limits.maxNesting, "N", "Depth of branches, loops and functions")->capture_default_str();
+    add("--max-loop-trips", limits.maxLoopTrips, "N", "Trips of all loops in one run")->capture_default_str();
+    add("--max-constant", limits.maxConstantBytes, "SIZE", "One computed constant (default: 2GiB)")->transform(bytes);
+    add("--max-memory", limits.maxMemoryBytes, "SIZE", "Tensors and weights (default: 3/4 of the machine's memory)")
+        ->transform(bytes);
+}
+
 void AddTimingOptions(CLI::App& command, Options& options)
 {
     CLI::Option* seconds = command.add_option("--seconds", options.seconds, "Time runs for this long (default: 2)")
@@ -94,6 +115,8 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         if (action != Backends)
             command->add_option("MODEL", options.model, "A TFLite file")->type_name("")->required();
         AddSharedOptions(*command, options, backends);
+        if (action != Backends)
+            AddLimitOptions(*command, options.limits);
         return command;
     };
 

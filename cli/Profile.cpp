@@ -120,7 +120,7 @@ void SetLimits(ModelProfile& profile)
 /// The engine is gone on return, and with it threads that would disturb the measuring of limits.
 ModelProfile TimeLayers(const Options& options)
 {
-    const Model model = Model::Load(options.model);
+    const Model model = Model::Load(options.model, options.limits);
     Recorder recorder;
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());

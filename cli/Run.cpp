@@ -67,7 +67,7 @@ void PrintSummary(std::size_t index, const std::string& name, const Tensor& tens
 
 void Run(const Options& options)
 {
-    const Model model = Model::Load(options.model);
+    const Model model = Model::Load(options.model, options.limits);
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
     Inputs inputs(model, options);

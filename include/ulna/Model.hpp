@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Limits.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <cstddef>
@@ -43,10 +44,12 @@ class Model
 {
 public:
     /// Maps the file, which must not change while the model lives. Its format is known from its content.
-    /// Throws FileNotFoundException or ParseException.
-    static Model Load(const std::string& path);
+    /// Throws FileNotFoundException or ParseException. The limits hold here and in every engine of the model, and
+    /// whatever call goes past one throws LimitExceededException.
+    static Model Load(const std::string& path, const Limits& limits = {});
     /// Copies the bytes. `name` stands for the file's in messages. An ONNX model with external data needs Load().
-    static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model");
+    static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model",
+                           const Limits& limits = {});
 
     const std::string& GetName() const;
     /// The keys of the functions that the model offers. Wherever a key is taken, an empty one means its main graph,

@@ -1,5 +1,6 @@
 #include "compiler/Targets.hpp"
 
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -55,6 +56,7 @@ void MemorySpace::Grow(std::uint64_t needed)
 {
     if (needed <= bytes)
         return;
+    budget::CheckMemory(needed - bytes);
     // If Acquire() throws, the old arena may be gone as well.
     ++generation;
     bytes = 0;

@@ -1,6 +1,7 @@
 #include "graph/Constants.hpp"
 
 #include "graph/Fingerprint.hpp"
+#include "tensor/Budget.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -97,6 +98,7 @@ public:
 
     std::shared_ptr<const void> Read() const override
     {
+        budget::CheckConstant(GetInfo());
         std::shared_ptr<void> memory = platform::AllocatePages(GetInfo().GetNumBytes());
         m_Fill(memory.get());
         return memory;
@@ -110,6 +112,8 @@ std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
 {
     if (recipe.operation.GetKind() == LayerKind::Reshape)
         return {recipe.operands[0]->Read()};
+    budget::CheckCancelled();
+    std::ranges::for_each(recipe.outputs, budget::CheckConstant);
     std::vector<std::shared_ptr<const void>> operands;
     std::vector<ConstTensor> inputs;
     for (const ConstantPtr& operand : recipe.operands)

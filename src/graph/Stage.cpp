@@ -67,6 +67,7 @@ public:
         const std::optional<ValueId> needed = walker.Walk();
         if (walker.HasMoved())
             m_Cursor.answers.clear();
+        m_Stage.handover.trips = walker.CountTrips();
         if (needed)
             CutFor(*needed);
         else

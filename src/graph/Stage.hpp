@@ -25,6 +25,8 @@ struct Handover
     std::vector<std::size_t> kept;
     /// After the last stage.
     StateInfos state;
+    /// How many trips of loops the graph stands for.
+    std::uint64_t trips = 0;
 };
 
 struct Stage

@@ -1,5 +1,6 @@
 #include "graph/Walker.hpp"
 
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <utility>
@@ -11,12 +12,8 @@ namespace
 
 using Phase = Frame::Phase;
 
-/// A routine may call itself.
-constexpr std::size_t MaxCallDepth = 64;
 /// Past this, no loop is unrolled further: the limit on trips alone would let nested loops multiply.
 constexpr std::size_t MaxUnrolledSteps = 1 << 15;
-/// Routines that each call the next twice would otherwise fill the memory.
-constexpr std::size_t MaxSteps = 1 << 20;
 
 void RequireCount(const char* what, std::size_t expected, std::size_t found)
 {
@@ -41,8 +38,8 @@ std::optional<ValueId> Walker::Walk()
         const Instruction& instruction = GetInstruction();
         try
         {
-            if (++m_Steps > MaxSteps)
-                Throw<UnimplementedException>("its subgraphs expand to more than {} layers", MaxSteps);
+            ++m_Steps;
+            budget::CheckCancelled();
             if (instruction.origin)
                 m_Builder.SetOrigin(instruction.origin);
             if (results)
@@ -94,6 +91,7 @@ std::vector<ValueId> Walker::GetAll(Span<LocalId> ids)
 void Walker::Set(LocalId id, ValueId value)
 {
     const Local& local = GetRoutine().locals[static_cast<std::size_t>(id)];
+    budget::CheckRank(local.name, m_Builder.Rank(value));
     m_Frames.back().locals[static_cast<std::size_t>(id)] = value;
     if (local.variable)
     {
@@ -147,8 +145,7 @@ void Walker::NoteProgress()
 
 void Walker::Call(std::size_t routine, Span<ValueId> arguments, Phase phase)
 {
-    if (m_Frames.size() == MaxCallDepth)
-        Throw<UnimplementedException>("subgraphs call each other more than {} deep", MaxCallDepth);
+    budget::CheckNesting(m_Frames.size()); // A routine may call itself.
     const Routine& called = m_Program.routines[routine];
     RequireCount("values for its subgraph", called.inputs.size(), arguments.size());
     Frame frame = {routine, std::vector<std::optional<ValueId>>(called.locals.size())};
@@ -173,6 +170,8 @@ void Walker::Return(std::vector<ValueId> results)
         return;
     }
     frame.loopValues = std::move(results);
+    if (m_Steps <= MaxUnrolledSteps)
+        m_Layers = 0;
     frame.trips = m_Steps > MaxUnrolledSteps ? MaxUnrolledTrips : std::min(frame.trips + 1, MaxUnrolledTrips);
     Call(loop->condition, std::vector(frame.loopValues), Phase::InCondition);
 }
@@ -183,6 +182,7 @@ void Walker::Complete(const std::vector<ValueId>& results)
     if (results.size() != instruction.outputs.size())
         Throw<LayerValidationException>("it gives {} outputs, but the file lists {}", results.size(),
                                         instruction.outputs.size());
+    budget::CheckLayers(++m_Layers); // Routines that each call the next twice would otherwise fill the memory.
     const bool computed = std::holds_alternative<action::Compute>(instruction.action);
     for (std::size_t k = 0; k < results.size(); ++k)
         Set(instruction.outputs[k], computed ? results[k] : Adopt(instruction.outputs[k], results[k]));
@@ -197,7 +197,10 @@ void Walker::Do(const action::Compute& compute)
     std::vector<std::optional<ValueId>> inputs;
     inputs.reserve(ids.size());
     for (const LocalId id : ids)
-        inputs.push_back(id == NoLocal ? std::nullopt : std::optional(Get(id)));
+    {
+        if (inputs.emplace_back(id == NoLocal ? std::nullopt : std::optional(Get(id))))
+            budget::CheckRank(m_Builder.GetName(*inputs.back()), m_Builder.Rank(*inputs.back()));
+    }
     const action::Compute::Results results = compute.lower(m_Builder, std::move(inputs));
     for (const auto& [position, value] : results.updates)
     {
@@ -231,6 +234,7 @@ void Walker::Do(const action::Loop& loop)
     if (frame.trips == MaxUnrolledTrips && frame.phase == Phase::Deciding)
         throw UnknownValueException("the loop is too long to unroll", *frame.condition);
     frame.condition.reset();
+    ++m_Trips;
     Call(loop.body, std::exchange(frame.loopValues, {}), Phase::InRoutine);
 }
 

@@ -21,6 +21,8 @@ public:
 
     /// Whether it is past the instruction at which it began.
     bool HasMoved() const { return m_HasMoved; }
+    /// How many times it has entered a loop's body.
+    std::uint64_t CountTrips() const { return m_Trips; }
     /// Of the last frame, which must be at its end.
     std::vector<ValueId> GetResults();
 
@@ -53,6 +55,8 @@ private:
     std::vector<Frame>& m_Frames;
     std::vector<std::optional<ValueId>>& m_Variables;
     std::size_t m_Steps = 0;
+    std::uint64_t m_Layers = 0; ///< Without those that only unrolling has added.
+    std::uint64_t m_Trips = 0;
     bool m_HasMoved = false;
 };
 

@@ -53,6 +53,7 @@ public:
     auto Call(std::string_view signature, const Action& action)
     {
         const Entry& entry = FindEntry(m_Model, signature);
+        const budget::Scope scope(&m_Model.GetState().account, {&m_Cancellations, m_Cancellations});
         const std::scoped_lock lock(m_Mutex);
         const auto end = [](Runner* runner) { runner->End(); };
         const std::unique_ptr<Runner, decltype(end)> guard(&m_Runner, end);
@@ -69,6 +70,7 @@ private:
     std::shared_ptr<ThreadPool> m_Threads;
     Targets m_Targets;
 
+    std::atomic<std::uint64_t> m_Cancellations = 0;
     std::mutex m_Mutex;
     Runner m_Runner;
 };
@@ -95,6 +97,8 @@ void Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs, 
 {
     m_Impl->Call(signature, [&](Runner& runner) { runner.Run(inputs, outputs); });
 }
+
+void Engine::Cancel() noexcept { ++m_Impl->m_Cancellations; }
 
 void Engine::ResetState()
 {

@@ -31,10 +31,13 @@ std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file, const std::op
 }
 
 template <typename GetBytes>
-Model Make(const std::string& name, const std::optional<std::string>& path, const GetBytes& getBytes)
+Model Make(const std::string& name, const std::optional<std::string>& path, const Limits& limits,
+           const GetBytes& getBytes)
 {
+    const auto account = std::make_shared<budget::Account>(limits);
+    const budget::Scope scope(&account);
     auto frontEnd = WithContext([&] { return name; }, [&] { return Parse(getBytes(), path); });
-    return Model(std::make_shared<const ModelState>(ModelState{name, std::move(frontEnd)}));
+    return Model(std::make_shared<const ModelState>(ModelState{name, std::move(frontEnd), account}));
 }
 
 } // namespace
@@ -55,12 +58,12 @@ std::string ToString(const TensorSpec& spec)
     return Format("{} [{}]", spec.info.GetDataType(), spec.hasRank ? Join(sizes, ",") : "...");
 }
 
-Model Model::Load(const std::string& path)
+Model Model::Load(const std::string& path, const Limits& limits)
 {
-    return Make(path, path, [&] { return platform::MapFile(path); });
+    return Make(path, path, limits, [&] { return platform::MapFile(path); });
 }
 
-Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name)
+Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name, const Limits& limits)
 {
     const auto copy = [&] {
         if (!bytes && size > 0)
@@ -70,7 +73,7 @@ Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& n
             std::memcpy(memory.get(), bytes, size);
         return platform::Bytes{memory, size};
     };
-    return Make(name, std::nullopt, copy);
+    return Make(name, std::nullopt, limits, copy);
 }
 
 Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}

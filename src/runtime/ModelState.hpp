@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/FrontEnd.hpp"
+#include "tensor/Budget.hpp"
 
 #include <ulna/backends/WeightStore.hpp>
 
@@ -11,6 +12,7 @@ struct ModelState
 {
     std::string name;
     std::unique_ptr<const FrontEnd> frontEnd;
+    std::shared_ptr<budget::Account> account = std::make_shared<budget::Account>();
     std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
 };
 

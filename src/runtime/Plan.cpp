@@ -1,6 +1,7 @@
 #include "runtime/Plan.hpp"
 
 #include "runtime/Transfers.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -197,6 +198,7 @@ void Plan::Prepare()
         terminal.Prepare();
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
+        budget::CheckCancelled();
         if (m_Workloads[id])
             WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); },
                         [&] { m_Workloads[id]->PostAllocationConfigure(); });
@@ -221,6 +223,7 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
     }
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
+        budget::CheckCancelled();
         if (m_Workloads[id])
             observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
         if (observers.debug)

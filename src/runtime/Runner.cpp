@@ -1,6 +1,7 @@
 #include "runtime/Runner.hpp"
 
 #include "backends/reference/RefBackend.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <cstring>
@@ -154,14 +155,18 @@ PlannedStage& Runner::RunUntilLastStage()
     PlannedStage* stage = &GetFirstStage();
     const std::vector<HeldBuffer>& state = m_State.GetBuffers(m_Pool);
     m_Ports.insert(m_Ports.end(), state.begin(), state.end());
-    while (const std::optional<Cut>& cut = stage->handover.cut)
+    for (std::uint64_t trips = 0;;)
     {
+        budget::CheckCancelled();
+        budget::CheckLoopTrips(trips += stage->handover.trips);
+        const std::optional<Cut>& cut = stage->handover.cut;
+        if (!cut)
+            return *stage;
         RunStage(*stage);
         // A long loop may compile a stage for each trip. The one in use is the newest, so it stays.
         m_LaterStages.Trim();
         stage = &GetNextStage(*cut);
     }
-    return *stage;
 }
 
 void Runner::RunLastStage(PlannedStage& stage)
@@ -175,8 +180,15 @@ std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
     SetInputs(inputs);
     PlannedStage& stage = RunUntilLastStage();
     std::vector<OwnedTensor> outputs;
+    // The outputs become the caller's, so they are charged only while the run lasts.
+    std::vector<budget::Charge> charges;
     for (std::size_t k = 0; k < m_Start.entry->outputs.size(); ++k)
-        m_Outputs.emplace_back(outputs.emplace_back(stage.plan->GetOutputInfo(k)));
+    {
+        const TensorInfo& info = stage.plan->GetOutputInfo(k);
+        charges.emplace_back(info.GetNumBytes());
+        const budget::Scope uncharged(nullptr);
+        m_Outputs.emplace_back(outputs.emplace_back(info));
+    }
     RunLastStage(stage);
     return outputs;
 }

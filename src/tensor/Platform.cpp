@@ -1,8 +1,9 @@
 #include "tensor/Platform.hpp"
+#include "tensor/Budget.hpp"
 
 #include "tensor/ArmFeatures.hpp"
-#include "tensor/CpuQuota.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/Quotas.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <cstdlib>
 #include <new>
 #include <system_error>
+#include <vector>
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -60,6 +62,35 @@ std::string_view TakeField(std::string_view& text, char separator)
     return field;
 }
 
+struct Group
+{
+    std::string folder;
+    bool isVersion2;
+};
+
+/// The process's control groups that may have the controller, and their ancestors.
+std::vector<Group> ListGroups(const std::string& root, std::string_view controller)
+{
+    std::vector<Group> groups;
+    const std::string text = ReadText(root + "/proc/self/cgroup");
+    for (std::string_view lines = text; !lines.empty();)
+    {
+        // A line is "number:controllers:path". Version 2 names no controllers.
+        std::string_view path = TakeField(lines, '\n');
+        TakeField(path, ':');
+        const std::string_view controllers = TakeField(path, ':');
+        if (!controllers.empty() && Format(",{},", controllers).find(Format(",{},", controller)) == std::string::npos)
+            continue;
+        // A container may see the host's path, but have its own group at the mount point, where this walk ends.
+        for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('/'))
+        {
+            path = path.substr(0, end);
+            groups.push_back({Format("{}/sys/fs/cgroup/{}{}", root, controllers, path), controllers.empty()});
+        }
+    }
+    return groups;
+}
+
 /// Of one group. Having none is spelled "max" or "-1".
 unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
 {
@@ -96,10 +127,11 @@ const std::string LibraryFolder = [] {
 std::shared_ptr<void> Allocate(std::uint64_t bytes)
 {
     constexpr std::align_val_t alignment{MemoryAlignment};
+    budget::Charge charge(bytes);
     void* memory = ::operator new(std::max<std::uint64_t>(bytes, 1), alignment, std::nothrow);
     if (!memory)
         ThrowOutOfMemory(bytes);
-    return {memory, [](void* block) { ::operator delete(block, alignment); }};
+    return {memory, [charge = std::move(charge)](void* block) { ::operator delete(block, alignment); }};
 }
 
 std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
@@ -107,6 +139,7 @@ std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
     constexpr std::uint64_t worthMapping = std::uint64_t{256} * 1024;
     if (bytes < worthMapping)
         return Allocate(bytes);
+    budget::Charge charge(bytes);
     // Huge pages spare a large block most of its TLB misses. The slack that aligns them is never touched.
     const std::uint64_t slack = bytes >= HugePage ? HugePage : 0;
     const std::uint64_t size = bytes + slack;
@@ -120,7 +153,7 @@ std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
 #ifdef MADV_POPULATE_WRITE
     madvise(memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
 #endif
-    return {memory, [mapping, size](void* /*block*/) { munmap(mapping, size); }};
+    return {memory, [mapping, size, charge = std::move(charge)](void* /*block*/) { munmap(mapping, size); }};
 }
 
 Bytes MapFile(const std::string& path)
@@ -187,22 +220,21 @@ void Unmap(void* memory, std::uint64_t bytes) { munmap(memory, bytes); }
 unsigned FindCpuQuota(const std::string& root)
 {
     unsigned least = NoCpuQuota;
-    const std::string groups = ReadText(root + "/proc/self/cgroup");
-    for (std::string_view lines = groups; !lines.empty();)
+    for (const Group& group : ListGroups(root, "cpu"))
+        least = std::min(least, ReadCpuQuota(group.folder, group.isVersion2));
+    return least;
+}
+
+std::uint64_t FindMemoryQuota(const std::string& root)
+{
+    auto least =
+        static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    for (const Group& group : ListGroups(root, "memory"))
     {
-        // A line is "number:controllers:path". Version 2 names no controllers.
-        std::string_view path = TakeField(lines, '\n');
-        TakeField(path, ':');
-        const std::string_view controllers = TakeField(path, ':');
-        if (!controllers.empty() && Format(",{},", controllers).find(",cpu,") == std::string::npos)
-            continue;
-        // A container may see the host's path, but have its own group at the mount point, where this walk ends.
-        for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('/'))
-        {
-            path = path.substr(0, end);
-            least = std::min(
-                least, ReadCpuQuota(Format("{}/sys/fs/cgroup/{}{}", root, controllers, path), controllers.empty()));
-        }
+        const std::string text = ReadText(group.folder + (group.isVersion2 ? "/memory.max" : "/memory.limit_in_bytes"));
+        std::uint64_t quota = least;
+        std::from_chars(text.data(), text.data() + text.size(), quota);
+        least = std::min(least, quota);
     }
     return least;
 }

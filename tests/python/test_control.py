@@ -222,7 +222,7 @@ def test_unsupported_operators_are_listed_from_every_subgraph_that_can_run(ulna)
 @pytest.mark.parametrize(
     ("condition", "subgraph", "message"),
     [
-        (np.array(True), 0, "subgraphs call each other more than 64 deep"),
+        (np.array(True), 0, "its subgraphs nest 65 deep, and the limit is 64"),
         (np.array(True), 5, "there is no subgraph 5"),
         (np.array(True), 1, "it needs 2 values for its subgraph, but has 1"),
         (np.array(True), 2, "is declared as int32, but gets float32 [3]"),

@@ -190,7 +190,7 @@ def test_functions_without_end(ulna):
     g = Graph()
     g.output(g.op("local.F0", g.input(X)))
     g.functions = [function("F0", ["x"], [helper.make_node("F0", ["x"], ["y"], domain="local")])]
-    assert "nest more than" in refusal(ulna, g)
+    assert "--max-nesting" in refusal(ulna, g)
 
     # Each calls the next twice. Long names make it reach the limit sooner.
     def call_twice(name):
@@ -198,7 +198,7 @@ def test_functions_without_end(ulna):
 
     g.functions = [function(f"F{k}", ["x"], call_twice(f"F{k + 1}")) for k in range(28)]
     g.functions.append(function("F28", ["x"], [helper.make_node("Identity", ["x"], ["y"])]))
-    assert "too many layers" in refusal(ulna, g)
+    assert "--max-layers" in refusal(ulna, g)
 
 
 def with_open_sizes() -> Graph:

@@ -1,4 +1,4 @@
-#include "tensor/CpuQuota.hpp"
+#include "tensor/Quotas.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,7 @@
 #include "readers/onnx/ModelFile.hpp"
 
 #include "readers/onnx/Tensors.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -109,8 +110,7 @@ public:
 
     FileGraph ReadGraph(const Message& message, unsigned depth)
     {
-        if (depth > MaxNesting)
-            Throw<ParseException>("its subgraphs nest more than {} deep", MaxNesting);
+        budget::CheckNesting(depth);
         FileGraph graph;
         for (const Message& tensor : message.Children(GraphProto::Initializers))
             graph.initializers.emplace_back(TensorReader::GetName(tensor), m_Tensors.Read(tensor));
@@ -153,6 +153,7 @@ public:
 private:
     FileNode ReadNode(const Message& message, unsigned depth)
     {
+        budget::CheckLayers(++m_Layers);
         FileNode node = {message.Text(NodeProto::Name),          message.Text(NodeProto::Type),
                          ReadDomain(message, NodeProto::Domain), message.Text(NodeProto::Overload),
                          message.Texts(NodeProto::Inputs),       message.Texts(NodeProto::Outputs)};
@@ -192,6 +193,7 @@ private:
 
     ModelFile& m_File;
     TensorReader m_Tensors;
+    std::uint64_t m_Layers = 0;
 };
 
 } // namespace

@@ -12,9 +12,6 @@
 namespace ulna::onnx
 {
 
-/// How deep subgraphs and calls of functions may nest.
-constexpr unsigned MaxNesting = 30;
-
 /// An input or output of a graph or function.
 struct FileValue
 {

@@ -1,4 +1,5 @@
 #include "readers/onnx/Translator.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 namespace ulna::onnx
@@ -21,10 +22,12 @@ std::vector<LocalId> ListLocals(Span<Symbol> symbols)
 
 void Translation::Spend(std::uint64_t more)
 {
-    constexpr std::uint64_t limit = std::uint64_t{512} << 20;
+    // Layers with very many names count as several, but only in a program of some size.
+    constexpr std::uint64_t alwaysAllowed = std::uint64_t{512} << 20;
+    constexpr std::uint64_t bytesPerLayer = 512;
     bytes += more;
-    if (bytes > limit)
-        throw ParseException("with its functions written out, the model has too many layers");
+    if (bytes > alwaysAllowed)
+        budget::CheckLayers(bytes / bytesPerLayer);
 }
 
 void Translation::Refuse(const std::string& name, const std::string& layer)

@@ -1,6 +1,7 @@
 #include "readers/onnx/Translator.hpp"
 
 #include "readers/onnx/Operators.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -99,8 +100,7 @@ public:
     GraphTranslator(RoutineMaker& routine, Setting setting)
         : m_Routine(routine), m_Translation(routine.GetTranslation()), m_Setting(std::move(setting))
     {
-        if (++m_Setting.depth > MaxNesting + 1)
-            Throw<ParseException>("its subgraphs and functions nest more than {} deep", MaxNesting);
+        budget::CheckNesting(m_Setting.depth++);
     }
 
     Symbols Translate(const FileGraph& graph, Span<Symbol> inputs, const Captures& captures)
@@ -225,6 +225,7 @@ private:
 
     void AddNode(const FileNode& node)
     {
+        budget::CheckLayers(++m_Translation.layers);
         const Site site = MakeSite(node);
         Symbols outputs;
         try

@@ -32,9 +32,10 @@ struct Translation
     std::deque<Attribute>& passedAttributes;
     std::function<void(const std::string& name, const std::string& layer)> noteUnsupported;
     bool hasObstacles = false;
+    std::uint64_t layers = 0;
     std::uint64_t bytes = 0; ///< Roughly what the program takes so far.
 
-    /// Throws ParseException if functions that call each other many times over would fill the memory.
+    /// Throws LimitExceededException if functions that call each other many times over would fill the memory.
     void Spend(std::uint64_t more);
     void Refuse(const std::string& name, const std::string& layer);
 };

@@ -3,6 +3,7 @@
 #include "graph/Constants.hpp"
 #include "readers/tflite/Builtins.hpp"
 #include "readers/tflite/Sparsity.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -73,7 +74,7 @@ public:
           m_Buffers(m_Model.Children(model::Buffers)), m_Codes(m_Model.Children(model::OperatorCodes))
     {}
 
-    ModelFile Parse() const
+    ModelFile Parse()
     {
         if (const std::int32_t version = m_Model.Int(model::Version); version != 3)
             Throw<ParseException>("the file has version {} of TFLite's schema, and Ulna reads version 3", version);
@@ -100,14 +101,16 @@ private:
         return {table.String(signature::Key), index, parseNames(signature::Inputs), parseNames(signature::Outputs)};
     }
 
-    FileSubgraph ParseSubgraph(const Table& table) const
+    FileSubgraph ParseSubgraph(const Table& table)
     {
         FileSubgraph graph;
         for (const Table& entry : table.Children(subgraph::Tensors))
             graph.tensors.push_back(ParseTensor(entry, graph.tensors.size()));
         graph.inputs = Indices(table, subgraph::Inputs, graph, 0);
         graph.outputs = Indices(table, subgraph::Outputs, graph, 0);
-        for (const Table& entry : table.Children(subgraph::Operators))
+        const std::vector<Table> operators = table.Children(subgraph::Operators);
+        budget::CheckLayers(m_Layers += operators.size());
+        for (const Table& entry : operators)
             graph.operators.push_back(ParseOperator(entry, graph));
         return graph;
     }
@@ -243,6 +246,7 @@ private:
     Table m_Model;
     std::vector<Table> m_Buffers;
     std::vector<Table> m_Codes;
+    std::uint64_t m_Layers = 0;
 };
 
 } // namespace

@@ -1,0 +1,118 @@
+#include "tensor/Budget.hpp"
+
+#include "tensor/Format.hpp"
+#include "tensor/Quotas.hpp"
+
+#include <utility>
+
+namespace ulna::budget
+{
+namespace
+{
+
+/// ONNX's subgraphs are read by recursion, and this many levels fit in a thread's stack.
+constexpr unsigned DeepestNesting = 256;
+constexpr Limits DefaultLimits;
+
+thread_local const std::shared_ptr<Account>* currentAccount = nullptr;
+thread_local Ticket currentTicket;
+
+const Limits& GetLimits() { return currentAccount ? (*currentAccount)->limits : DefaultLimits; }
+
+std::uint64_t GetMemoryLimit()
+{
+    // The rest is for the program, the system, and what is too small to be charged.
+    static const std::uint64_t share = platform::FindMemoryQuota() / 4 * 3;
+    const std::uint64_t chosen = GetLimits().maxMemoryBytes;
+    return chosen == 0 ? share : chosen;
+}
+
+[[noreturn]] void Refuse(const std::string& what, std::uint64_t limit, const char* field, const char* flag)
+{
+    Throw<LimitExceededException>("{}, and the limit is {}: raise Limits::{}, or the tool's --{}", what, limit, field,
+                                  flag);
+}
+
+} // namespace
+
+Account::Account(const Limits& given) : limits(given)
+{
+    if (limits.maxRank > MaxNumOfTensorDimensions)
+        Throw<InvalidArgumentException>("the limit on rank can be at most {}, not {}", MaxNumOfTensorDimensions,
+                                        limits.maxRank);
+    if (limits.maxNesting > DeepestNesting)
+        Throw<InvalidArgumentException>("the limit on nesting can be at most {}, not {}", DeepestNesting,
+                                        limits.maxNesting);
+}
+
+Scope::Scope(const std::shared_ptr<Account>* account, Ticket ticket)
+    : m_OuterAccount(std::exchange(currentAccount, account)), m_OuterTicket(std::exchange(currentTicket, ticket))
+{}
+
+Scope::~Scope()
+{
+    currentAccount = m_OuterAccount;
+    currentTicket = m_OuterTicket;
+}
+
+Charge::Charge(std::uint64_t bytes) : m_Account(currentAccount ? *currentAccount : nullptr), m_Bytes(bytes)
+{
+    if (!m_Account)
+        return;
+    const std::uint64_t limit = GetMemoryLimit();
+    std::uint64_t held = m_Account->heldBytes;
+    do
+    {
+        if (bytes > limit - held)
+            Refuse(Format("it needs {} bytes of memory{}", bytes, held ? Format(" beside the {} it holds", held) : ""),
+                   limit, "maxMemoryBytes", "max-memory");
+    } while (!m_Account->heldBytes.compare_exchange_weak(held, held + bytes));
+}
+
+Charge::~Charge()
+{
+    if (m_Account)
+        m_Account->heldBytes -= m_Bytes;
+}
+
+void CheckRank(const std::string& tensor, unsigned rank)
+{
+    if (const unsigned limit = GetLimits().maxRank; rank > limit)
+        Refuse(Format("'{}' has rank {}", tensor, rank), limit, "maxRank", "max-rank");
+}
+
+void CheckLayers(std::uint64_t layers)
+{
+    if (const std::uint64_t limit = GetLimits().maxLayers; layers > limit)
+        Refuse(Format("it has {} layers or more", layers), limit, "maxLayers", "max-layers");
+}
+
+void CheckNesting(std::size_t depth)
+{
+    if (const unsigned limit = GetLimits().maxNesting; depth > limit)
+        Refuse(Format("its subgraphs nest {} deep", depth), limit, "maxNesting", "max-nesting");
+}
+
+void CheckLoopTrips(std::uint64_t trips)
+{
+    if (const std::uint64_t limit = GetLimits().maxLoopTrips; trips > limit)
+        Refuse(Format("its loops have made {} trips", trips), limit, "maxLoopTrips", "max-loop-trips");
+}
+
+void CheckConstant(const TensorInfo& info)
+{
+    if (const std::uint64_t limit = GetLimits().maxConstantBytes; info.GetNumBytes() > limit)
+        Refuse(Format("it computes a constant of {}, which takes {} bytes", info, info.GetNumBytes()), limit,
+               "maxConstantBytes", "max-constant");
+}
+
+void CheckMemory(std::uint64_t bytes) { const Charge trial(bytes); }
+
+void CheckCancelled()
+{
+    const auto [cancellations, seen] = currentTicket;
+    if (cancellations && cancellations->load(std::memory_order_relaxed) != seen)
+        throw CancelledException("the call was cancelled");
+}
+
+} // namespace ulna::budget

@@ -1,0 +1,74 @@
+// Holds a model to its Limits, and lets a call be cancelled. Any lowering may fold a constant and any workload may pack
+// one, so the budget in force is the calling thread's, and not a parameter of them all.
+#pragma once
+
+#include <ulna/Limits.hpp>
+#include <ulna/TensorInfo.hpp>
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+namespace ulna::budget
+{
+
+/// One model's limits, and the memory that is charged to it. Any thread may use it.
+struct Account
+{
+    /// Throws InvalidArgumentException for a limit that Ulna cannot honour.
+    explicit Account(const Limits& given = {});
+
+    const Limits limits;
+    std::atomic<std::uint64_t> heldBytes = 0;
+};
+
+/// A call is cancelled once its engine's count of cancellations is not what it was when the call was made.
+struct Ticket
+{
+    const std::atomic<std::uint64_t>* cancellations = nullptr;
+    std::uint64_t seen = 0;
+};
+
+/// Puts an account in force on this thread for as long as it lives. With none, the default limits hold and no memory
+/// is charged.
+class Scope
+{
+public:
+    /// `account` must outlive it.
+    explicit Scope(const std::shared_ptr<Account>* account, Ticket ticket = {});
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+private:
+    const std::shared_ptr<Account>* m_OuterAccount;
+    Ticket m_OuterTicket;
+};
+
+/// Memory that is charged to the account in force, until this is destroyed.
+class Charge
+{
+public:
+    /// Throws LimitExceededException.
+    explicit Charge(std::uint64_t bytes);
+    Charge(Charge&&) noexcept = default;
+    ~Charge();
+
+private:
+    std::shared_ptr<Account> m_Account;
+    std::uint64_t m_Bytes;
+};
+
+// Each throws LimitExceededException, which names the limit and how to raise it.
+void CheckRank(const std::string& tensor, unsigned rank);
+void CheckLayers(std::uint64_t layers);
+void CheckNesting(std::size_t depth);
+void CheckLoopTrips(std::uint64_t trips);
+void CheckConstant(const TensorInfo& info);
+/// Whether so many more bytes could be charged. For memory that does not come from `platform`.
+void CheckMemory(std::uint64_t bytes);
+
+/// Throws CancelledException if the call on this thread has been cancelled.
+void CheckCancelled();
+
+} // namespace ulna::budget
