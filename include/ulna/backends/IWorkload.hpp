@@ -26,8 +26,9 @@ struct Precision
     DataType sums = DataType::Float32;   ///< What it keeps their running sums in.
     /// How many steps the result of each quantized layer that rescales may be from CpuRef's.
     unsigned steps = 0;
-    /// Its float products round their data to 8 bits, over the range of each row of a matrix or of each image.
-    bool quantizesData = false;
+    /// If not 0, its float products round their data to so many bits, over the range of each row of a matrix or of
+    /// each image. One element that is not finite then makes NaN of all that its row or image gives.
+    unsigned dataBits = 0;
     /// Its float convolutions transform tiles of so many output pixels a side, as Winograd's do. The roundings are
     /// then those of the largest data in a tile, and `tileGain` times as large as a plain sum's.
     unsigned tile = 0;
