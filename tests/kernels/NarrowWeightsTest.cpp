@@ -9,6 +9,10 @@ namespace ulna::test
 namespace
 {
 
+/// Data of up to 1 that is rounded to 16 bits errs by up to 128 epsilons, and the weights have a norm below 1. So this
+/// is some ten standard deviations of one product's error, and seven of two products'.
+constexpr double ScaledRoundings = 512;
+
 /// Of any type, with one scale or one for each index of the axis. Their magnitudes are up to about `bound`.
 ValueId AnyIntegers(Net& net, Random& random, const TensorShape& shape, unsigned axis, float bound)
 {
@@ -68,7 +72,22 @@ TEST_P(Differential, MatMulOfNarrowWeights)
                 weights = net.Layer(TransposeDescriptor{{0, 2, 1}}, {weights});
             return Finish(net, draw, MatMulDescriptor{.transposeB = transposeB}, {in[0], weights}, columns);
         };
-        return Case{{{matrices, random.Between(1, random.OneIn(2) ? 4 : 19), depth}}, build, 32};
+        return Case{{{matrices, random.Between(1, random.OneIn(2) ? 4 : 29), depth}}, build, ScaledRoundings};
+    });
+}
+
+/// Equal data times weights of -128 is the largest sum that there is.
+TEST_P(Differential, MatMulOfNarrowWeightsDoesNotOverflow)
+{
+    Check(6, [](Random& random) {
+        const unsigned depth = random.Between(300, 3000);
+        const auto build = [depth](Net& net, const Values& in) {
+            const std::vector<std::int8_t> bytes(std::size_t{32} * depth, -128);
+            const ValueId integers = net.builder.AddConstant({{32, depth}, DataType::QSymmS8, 0.01F}, bytes.data());
+            return Values{net.Layer(MatMulDescriptor{.transposeB = true},
+                                    {in[0], compose::Convert(net.builder, integers, DataType::Float32)})};
+        };
+        return Case{{{2, depth}}, build, ScaledRoundings, 0.9F, 1};
     });
 }
 

@@ -15,6 +15,8 @@ struct ByteResult;
 constexpr Size WidenedSlack = 16;
 /// The same for a row that stays bytes.
 constexpr Size CopiedSlack = 32;
+/// Bounds the magnitudes of a scaled row, added up. Weights reach 2^7, which leaves 2^24, less a quarter for rounding.
+constexpr Size MostScaledSteps = Size{3} << 22;
 
 /// Evenly spaced rows to widen. Strides count elements. The kernel may read past a row's end, though not past
 /// `limit`, and may write anything into a row's slack.

@@ -78,8 +78,7 @@ inline float ScaleRow(const float* from, Size length, std::int16_t* to)
     if (!(peak < Infinity))
         return __builtin_nanf("");
 
-    // Weights reach 2^7, so the steps' magnitudes may add up to 2^24. A quarter of that is kept back for rounding.
-    constexpr float mostSteps = 0x1.8p23F;
+    constexpr auto mostSteps = static_cast<float>(MostScaledSteps);
     float factor = 32767 / peak;
     if (static_cast<float>(length) * 32767 > mostSteps)
     {

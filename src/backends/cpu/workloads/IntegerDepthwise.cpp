@@ -17,8 +17,8 @@ public:
     static constexpr Size MaxTaps = 256;
 
     ByteDepthwise(const Setup& setup, IntegerProduct::Terms terms)
-        : IntegerWorkload(setup, std::move(terms)), m_Shape(setup.chain.head, m_Kernels), m_In(setup.chain.InputShape(0)),
-          m_Out(setup.chain.OutputShape()),
+        : IntegerWorkload(setup, std::move(terms)), m_Shape(setup.chain.head, m_Kernels),
+          m_In(setup.chain.InputShape(0)), m_Out(setup.chain.OutputShape()),
           m_Stage(MakeDepthwiseStage(*this, setup.chain, WeightsInSteps(m_Weights), nullptr, NoEpilogue)),
           m_InputShape(setup.chain.InputShape(0)), m_OutputShape(setup.chain.OutputShape())
     {
@@ -169,11 +169,12 @@ private:
             const Size corner = (m_Y.First(y) + top * m_Y.dilation) * m_In.rowStride +
                                 (m_X.First(x) + left * m_X.dilation) * m_In.pixelStride;
             const bool isEmpty = top == bottom || left == right;
-            GetIntegerKernels().products.sumWindow(
-                {isEmpty ? image : image + corner, bottom - top, m_Y.dilation * m_In.rowStride, right - left,
-                 m_X.dilation * m_In.pixelStride, m_Out.channels,
-                 static_cast<const std::int32_t*>(m_Packed.get()) + (isEmpty ? 0 : top * m_X.size + left) * m_Out.channels,
-                 m_X.size * m_Out.channels, sums + x * m_Out.channels});
+            GetIntegerKernels().products.sumWindow({isEmpty ? image : image + corner, bottom - top,
+                                                    m_Y.dilation * m_In.rowStride, right - left,
+                                                    m_X.dilation * m_In.pixelStride, m_Out.channels,
+                                                    static_cast<const std::int32_t*>(m_Packed.get()) +
+                                                        (isEmpty ? 0 : top * m_X.size + left) * m_Out.channels,
+                                                    m_X.size * m_Out.channels, sums + x * m_Out.channels});
         }
     }
 

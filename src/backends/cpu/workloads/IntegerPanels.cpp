@@ -86,9 +86,9 @@ void IntegerPanels::Multiply(const Block& block, Size begin, Size depth, std::in
     const Size units = DivideUp(block.columns, m_Core.unit);
     const Size stride = units * m_Core.unit;
     const Size panelStride = Width() * m_ColumnBytes;
-    IntegerTile tile = {
-        nullptr, block.rowStride, RoundUp(depth, m_Core.depthStep), block.offset, nullptr, 0, panelStride, nullptr,
-        stride};
+    IntegerTile tile = {nullptr,      block.rowStride, RoundUp(depth, m_Core.depthStep),
+                        block.offset, nullptr,         0,
+                        panelStride,  nullptr,         stride};
     for (Size row = 0; row < block.rows; row += m_Core.tileRows)
     {
         const Size rows = std::min(m_Core.tileRows, block.rows - row);

@@ -54,8 +54,8 @@ IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
 }
 
 IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels)
-    : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms),
-      m_Channels(channels), m_Depth(taps * channels), m_IsWide(!terms.requantizer.Fits(m_Depth)),
+    : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms), m_Channels(channels),
+      m_Depth(taps * channels), m_IsWide(!terms.requantizer.Fits(m_Depth)),
       m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)), m_Panels(m_Core, columns, m_Depth),
       m_RowStride(WithSlack(m_Depth, m_Panels.IsOnBytes() ? CopiedSlack : WidenedSlack)),
       m_BlockRows(MaxStoredRows * RowBytes() <= GatheredBytes ? MaxStoredRows
@@ -65,9 +65,9 @@ IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Siz
 std::string IntegerProduct::GetName() const
 {
     return Format("integer gemm {}x{}{}", m_Core.tileRows, m_Panels.Width(),
-                  m_IsWide      ? " to 64 bits"
+                  m_IsWide               ? " to 64 bits"
                   : m_Panels.IsOnBytes() ? " on bytes"
-                                : "");
+                                         : "");
 }
 
 Size IntegerProduct::ScratchEach() const
@@ -161,8 +161,8 @@ void IntegerProduct::GatherWindows(const Addresses& addresses, Size group, Size 
 void IntegerProduct::TotalRows(const Piece& piece, Size begin, Size depth) const
 {
     if (!m_Terms.weightOffsets.empty())
-        m_Kernels.total[static_cast<int>(m_Core.rowType)](
-            {piece.rows, piece.gathered + begin * m_Panels.ElementBytes(), m_RowStride, depth, piece.offset, piece.rowTotals});
+        m_Kernels.total[static_cast<int>(m_Core.rowType)]({piece.rows, piece.gathered + begin * m_Panels.ElementBytes(),
+                                                           m_RowStride, depth, piece.offset, piece.rowTotals});
 }
 
 void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const
@@ -170,7 +170,7 @@ void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::i
     m_Panels.Multiply(piece, begin, depth, sums);
     if (!m_Terms.weightOffsets.empty())
         m_Kernels.correct({piece.rows, piece.rowTotals, m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns,
-sums, m_Panels.SumStride(piece.columns)});
+                           sums, m_Panels.SumStride(piece.columns)});
 }
 
 void IntegerProduct::MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const

@@ -76,7 +76,7 @@ private:
     const bool m_IsWide; ///< It sums in 64 bits.
     const IntegerCore& m_Core;
     const IntegerPanels m_Panels;
-    const Size m_RowStride;   ///< Of the gathered rows, in elements.
+    const Size m_RowStride; ///< Of the gathered rows, in elements.
     const Size m_BlockRows;
     RowLayout m_Layout;
     Tiling m_Tiling;

@@ -225,7 +225,7 @@ WorkloadPtr TryIntegerWinograd(const Setup& setup)
     // A core on bytes gains as much, with no transforms and no larger weights.
     const ProductKernels& kernels = setup.integers.products;
     if (kernels.byteCore || !kernels.winograd.core || !SuitsWinograd(chain.head) ||
-        !IsQuantizedByte(chain.Input(0).info))
+        !IsQuantizedByte(chain.Input(0).info) || !IsQuantizedByte(chain.head.GetOutputs()[0].info))
         return nullptr;
     // Four times a sum must fit in 32 bits, and the kernels take whole vectors of channels. The weights grow 3.6 times,
     // which pays only over enough tiles, and more are needed to read them from memory.
@@ -235,9 +235,6 @@ WorkloadPtr TryIntegerWinograd(const Setup& setup)
     const Size tiles = DivideUp<Size>(output[1], 2) * DivideUp<Size>(output[2], 2);
     const Size leastTiles = Points * channels * output[3] * 2 > 4 * CachedBytes ? 36 : 6;
     if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 || tiles < leastTiles)
-        return nullptr;
-    if (GetDataTypeSize(chain.Input(0).info.GetDataType()) != 1 ||
-        GetDataTypeSize(chain.head.GetOutputs()[0].info.GetDataType()) == 2)
         return nullptr;
     Requantizer requantizer(setup.integers, chain);
     return requantizer.Fits(9 * channels) ? std::make_unique<IntegerWinograd>(setup, std::move(requantizer)) : nullptr;

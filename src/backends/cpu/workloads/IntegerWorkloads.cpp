@@ -13,7 +13,8 @@ namespace
 class ConvolutionWorkload final : public IntegerWorkload
 {
 public:
-    ConvolutionWorkload(const Setup& setup, IntegerProduct::Terms terms) : IntegerWorkload(setup, std::move(terms)), m_Phases(setup.chain)
+    ConvolutionWorkload(const Setup& setup, IntegerProduct::Terms terms)
+        : IntegerWorkload(setup, std::move(terms)), m_Phases(setup.chain)
     {
         for (const Phase& phase : m_Phases.All())
         {
@@ -51,9 +52,10 @@ private:
                 const std::vector<std::byte> taps =
                     hasAll ? std::vector<std::byte>() : m_Phases.SelectTaps(pass.phase, weights, 1);
                 const Size depth = pass.phase.taps * m_Phases.Channels();
-                pass.product.GetPanels().Pack(*this, m_Phases.Groups(), packed + pass.packedOffset,
-                           hasAll ? weights : reinterpret_cast<const Byte*>(taps.data()), m_Terms.weightFlip,
-                           [&](Size group) { return Matrices::Place{group * m_Phases.Columns() * depth, depth, 1}; });
+                pass.product.GetPanels().Pack(
+                    *this, m_Phases.Groups(), packed + pass.packedOffset,
+                    hasAll ? weights : reinterpret_cast<const Byte*>(taps.data()), m_Terms.weightFlip,
+                    [&](Size group) { return Matrices::Place{group * m_Phases.Columns() * depth, depth, 1}; });
             }
         });
         const OperandStrides strides = ReadStrides();
@@ -92,7 +94,7 @@ private:
     void PackAll(std::int8_t* packed, const Byte* weights) const
     {
         m_Product.GetPanels().Pack(*this, m_Matrices.Count(), packed, weights, m_Terms.weightFlip,
-                   [this](Size matrix) { return m_Matrices.WeightsOf(matrix, m_WeightStrides); });
+                                   [this](Size matrix) { return m_Matrices.WeightsOf(matrix, m_WeightStrides); });
     }
 
     void Configure() override

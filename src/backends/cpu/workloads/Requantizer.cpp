@@ -88,8 +88,14 @@ void Requantizer::StoreBytes(const Target& target, const Write& write) const
 Requantization Requantizer::Describe(const void* sums, Size stride, const Target& target, void* output,
                                      Size outputStride) const
 {
-    return {target.rows, target.columns, sums, stride, m_Biases.data() + target.firstColumn,
-            m_Factors.data() + target.firstColumn, static_cast<Byte*>(output), outputStride};
+    return {target.rows,
+            target.columns,
+            sums,
+            stride,
+            m_Biases.data() + target.firstColumn,
+            m_Factors.data() + target.firstColumn,
+            static_cast<Byte*>(output),
+            outputStride};
 }
 
 void Requantizer::Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const

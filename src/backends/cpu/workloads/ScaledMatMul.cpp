@@ -5,6 +5,8 @@
 #include "backends/cpu/workloads/NarrowWeights.hpp"
 #include "tensor/Format.hpp"
 
+#include <bit>
+
 namespace ulna::cpu
 {
 namespace
@@ -15,7 +17,7 @@ constexpr Size BlockColumns = 128;
 constexpr Size SumBytes = (BlockRows * BlockColumns + WidenedSlack) * sizeof(std::int32_t);
 /// With fewer weights, rounding the rows costs what the integers save.
 constexpr std::uint64_t LeastWeights = 4096;
-/// With more, rounding alone could overflow a sum, and the steps would be coarse.
+/// With more, the steps could be as coarse as those of int8.
 constexpr unsigned MostDepth = 1 << 15;
 
 class ScaledMatMul final : public CpuWorkload
@@ -34,6 +36,12 @@ public:
         m_ScratchBytes = m_ScratchEach * Threads();
         m_KernelName = Format("integer gemm {}x{} of scaled rows", m_Panels.Core().tileRows, m_Panels.Width());
         PackInputsFrom(setup.chain, 1);
+    }
+
+    Precision GetPrecision() const override
+    {
+        const auto steps = static_cast<unsigned>(std::min<Size>(MostScaledSteps / m_Panels.Depth(), 32767));
+        return {.dataBits = static_cast<unsigned>(std::bit_width(steps))};
     }
 
 private:
@@ -83,7 +91,8 @@ private:
         auto* scaled = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
         std::array<float, BlockRows> steps; // Only what is written is read.
         ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
-            steps[row] = m_Products.scaleRow(operands.source + at[Source], m_Panels.Depth(), scaled + row * m_RowStride);
+            steps[row] =
+                m_Products.scaleRow(operands.source + at[Source], m_Panels.Depth(), scaled + row * m_RowStride);
         });
         const std::int8_t* panels = AllPanels() + block.group * m_Panels.TotalBytes();
         const Size end = std::min(block.endPanel * m_Panels.Width(), m_Panels.Columns());

@@ -19,7 +19,7 @@ public:
         Size panels;
         Size panelBytes;
         Size groupBytes;
-        double cyclesPerRow; ///< Of one group.
+        double cyclesPerRow;   ///< Of one group.
         Size rowsForLoads = 4; ///< Loading the weights takes as long as multiplying so many rows.
         bool hasPanelPerBlock = false;
     };
