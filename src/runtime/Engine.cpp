@@ -3,6 +3,7 @@
 #include "runtime/BackendRegistry.hpp"
 #include "runtime/ModelState.hpp"
 #include "runtime/Runner.hpp"
+#include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
@@ -54,6 +55,7 @@ public:
     {
         const Entry& entry = FindEntry(m_Model, signature);
         const budget::Scope scope(&m_Model.GetState().account, {&m_Cancellations, m_Cancellations});
+        const DelayForks delay;
         const std::scoped_lock lock(m_Mutex);
         const auto end = [](Runner* runner) { runner->End(); };
         const std::unique_ptr<Runner, decltype(end)> guard(&m_Runner, end);
@@ -77,6 +79,7 @@ private:
 
 Engine::Engine(Model model, EngineOptions options)
 {
+    const DelayForks delay;
     RequireSupported(model);
     m_Impl = std::make_unique<Impl>(std::move(model), std::move(options));
 }

@@ -3,6 +3,7 @@
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
+#include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -34,10 +35,14 @@ template <typename GetBytes>
 Model Make(const std::string& name, const std::optional<std::string>& path, const Limits& limits,
            const GetBytes& getBytes)
 {
+    const DelayForks delay;
     const auto account = std::make_shared<budget::Account>(limits);
     const budget::Scope scope(&account);
-    auto frontEnd = WithContext([&] { return name; }, [&] { return Parse(getBytes(), path); });
-    return Model(std::make_shared<const ModelState>(ModelState{name, std::move(frontEnd), account}));
+    const auto read = [&] {
+        const platform::Bytes file = getBytes();
+        return ModelState{.name = name, .frontEnd = Parse(file, path), .account = account, .file = file};
+    };
+    return Model(std::make_shared<const ModelState>(WithContext([&] { return name; }, read)));
 }
 
 } // namespace
@@ -65,6 +70,12 @@ Model Model::Load(const std::string& path, const Limits& limits)
 
 Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name, const Limits& limits)
 {
+    return CopyModel(bytes, size, name, std::nullopt, limits);
+}
+
+Model CopyModel(const void* bytes, std::size_t size, const std::string& name, const std::optional<std::string>& path,
+                const Limits& limits)
+{
     const auto copy = [&] {
         if (!bytes && size > 0)
             throw InvalidArgumentException("the pointer to its bytes is null");
@@ -73,7 +84,7 @@ Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& n
             std::memcpy(memory.get(), bytes, size);
         return platform::Bytes{memory, size};
     };
-    return Make(name, std::nullopt, limits, copy);
+    return Make(name, path, limits, copy);
 }
 
 Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}

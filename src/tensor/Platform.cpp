@@ -2,6 +2,7 @@
 #include "tensor/Budget.hpp"
 
 #include "tensor/ArmFeatures.hpp"
+#include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Quotas.hpp"
 
@@ -17,6 +18,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -244,6 +246,11 @@ unsigned CountCpus()
     cpu_set_t cpus;
     const int allowed = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
     return std::min(static_cast<unsigned>(allowed), FindCpuQuota());
+}
+
+void CallAroundForks(void (*before)(), void (*inParent)(), void (*inChild)())
+{
+    pthread_atfork(before, inParent, inChild);
 }
 
 ArmFeatures GetArmFeatures()

@@ -1,6 +1,7 @@
 #include "armnn/execution/LoadedNetwork.hpp"
 
 #include "armnn/execution/EventLog.hpp"
+#include "tensor/Fork.hpp"
 
 namespace armnn
 {
@@ -37,6 +38,7 @@ void LoadedNetwork::FollowProfiler(EventLog& log)
 void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs,
                         const std::vector<ImportedInputId>& inputIds, const std::vector<ImportedOutputId>& outputIds)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
     EventLog& log = *GetProfiler()->m_Log;
@@ -57,30 +59,35 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     return m_Inputs.Import(inputs, source);
 }
 
 std::vector<ImportedOutputId> LoadedNetwork::ImportOutputs(const OutputTensors& outputs, MemorySource source)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     return m_Outputs.Import(outputs, source);
 }
 
 void LoadedNetwork::ClearImportedInputs(const std::vector<ImportedInputId>& ids)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     m_Inputs.ClearImported(ids);
 }
 
 void LoadedNetwork::ClearImportedOutputs(const std::vector<ImportedOutputId>& ids)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     m_Outputs.ClearImported(ids);
 }
 
 void LoadedNetwork::SetDebugCallback(const DebugCallbackFunction& callback)
 {
+    const ulna::DelayForks delay;
     const std::scoped_lock lock(m_Mutex);
     if (m_Debugger)
         m_Debugger->SetCallback(callback);

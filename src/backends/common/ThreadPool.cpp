@@ -1,5 +1,6 @@
 #include <ulna/backends/ThreadPool.hpp>
 
+#include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Platform.hpp"
 
@@ -107,6 +108,7 @@ public:
 
     ~Impl()
     {
+        ForgetParentsWorkers();
         m_Stop = true;
         Announce();
         for (std::thread& worker : m_Workers)
@@ -117,6 +119,7 @@ public:
 
     void Run(std::size_t tasks, Function function, const void* context)
     {
+        ForgetParentsWorkers();
         while (m_Workers.size() + 1 < Threads())
             m_Workers.emplace_back(&Impl::Work, this, static_cast<unsigned>(m_Workers.size() + 1));
         m_Function = function;
@@ -132,6 +135,20 @@ public:
     }
 
 private:
+    /// A forked child has none of the workers. What they used is made anew, since destroying it could wait for them.
+    void ForgetParentsWorkers()
+    {
+        if (m_Forks == CountForks())
+            return;
+        m_Forks = CountForks();
+        for (std::thread& worker : m_Workers)
+            std::construct_at(&worker);
+        m_Workers.clear();
+        std::construct_at(&m_Mutex);
+        std::construct_at(&m_Wake);
+        m_Sleepers = 0;
+    }
+
     void Announce()
     {
         ++m_Jobs;
@@ -185,6 +202,7 @@ private:
     std::atomic<bool> m_Stop = false;
     std::atomic<unsigned> m_Sleepers = 0;
     std::vector<Share> m_Shares;
+    unsigned m_Forks = CountForks();
 
     alignas(platform::MemoryAlignment) std::atomic<std::size_t> m_Unfinished = 0;
     std::vector<std::thread> m_Workers;

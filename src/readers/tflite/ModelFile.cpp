@@ -20,7 +20,8 @@ namespace model { enum { Version, OperatorCodes, Subgraphs, Description, Buffers
 namespace signature { enum { Inputs, Outputs, Key, Subgraph = 4 }; }
 namespace tensor_map { enum { Name, Tensor }; }
 namespace subgraph { enum { Tensors, Inputs, Outputs, Operators }; }
-namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, ExternalBuffer = 10 }; }
+namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, Signature,
+                          ExternalBuffer = 10 }; }
 namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
@@ -154,6 +155,7 @@ private:
         if (result.name.empty())
             result.name = Format("tensor {}", index);
         const std::vector<std::int32_t> sizes = table.Vector<std::int32_t>(tensor::Shape);
+        result.shapeSignature = table.Vector<std::int32_t>(tensor::Signature);
         const auto type = static_cast<std::size_t>(table.Enum(tensor::Type));
         const std::optional<DataType> plain = type < Types.size() ? Types[type].plain : std::nullopt;
         result.isResource = type == ResourceType;

@@ -25,6 +25,8 @@ struct FileTensor
     bool isVariable = false;
     /// It names a resource variable, by an int32 scalar.
     bool isResource = false;
+    /// The shape with -1 for each size that the converter left open. It may be empty if none is, and is not checked.
+    std::vector<std::int32_t> shapeSignature = {};
 };
 
 struct FileOperator
