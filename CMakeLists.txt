@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${ULNA_WERROR}>:-
 include(GNUInstallDirs)
 include(cmake/HeaderLibraries.cmake)
 include(cmake/KernelLevels.cmake)
+include(cmake/Page.cmake)
 include(cmake/Precompile.cmake)
 find_package(Threads REQUIRED)
 
@@ -47,7 +48,8 @@ ulna_add_native_levels(ulna)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulna_cli ${sources})
-ulna_use_headers(ulna_cli fmt/core.h CLI/CLI.hpp nlohmann/json.hpp)
+ulna_use_headers(ulna_cli fmt/core.h CLI/CLI.hpp nlohmann/json.hpp stb/stb_image.h)
+ulna_embed_page(ulna_cli)
 ulna_precompile(ulna_cli <fmt/core.h>)
 target_link_libraries(ulna_cli PRIVATE ulna)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

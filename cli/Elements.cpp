@@ -18,11 +18,13 @@ struct Half
 {
     std::uint16_t bits;
 
-    /// Only for seeded values: it takes -1..1, truncates, and flushes subnormals to zero.
-    explicit Half(double value) : bits(value < 0 ? 0x8000 : 0)
+    explicit Half(double value) : bits(std::signbit(value) ? 0x8000 : 0)
     {
-        if (const auto magnitude = static_cast<float>(std::abs(value)); magnitude >= 0x1p-14F)
-            bits |= static_cast<std::uint16_t>((std::bit_cast<std::uint32_t>(magnitude) >> 13) - ((127U - 15U) << 10));
+        // Subnormals share the lowest exponent. Rounding up carries into the exponent, as far as infinity at 2^16.
+        const double magnitude = std::fmin(std::abs(value), 0x1p16);
+        const int exponent = std::ilogb(std::max(magnitude, 0x1p-14));
+        const auto steps = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
+        bits |= static_cast<std::uint16_t>(std::isnan(value) ? 0x7E00 : ((exponent + 14) << 10) + steps);
     }
 
     explicit operator double() const
@@ -43,8 +45,11 @@ struct BrainHalf
     std::uint16_t bits;
 
     explicit BrainHalf(double value)
-        : bits(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(static_cast<float>(value)) >> 16))
-    {}
+    {
+        const auto wide = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+        bits = static_cast<std::uint16_t>(std::isnan(value) ? 0x7FC0 : (wide + 0x7FFF + (wide >> 16 & 1)) >> 16);
+    }
+
     explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
@@ -139,12 +144,14 @@ std::string DescribeElement(const Tensor& tensor, std::uint64_t index)
     return VisitElements(tensor, describe);
 }
 
-OwnedTensor ToFloat32(const Tensor& floats)
+OwnedTensor ToFloats(const Tensor& floats, DataType type)
 {
-    OwnedTensor result(TensorInfo(floats.GetShape(), DataType::Float32));
-    const std::uint64_t count = floats.GetNumElements();
-    for (std::uint64_t k = 0; k < count; ++k)
-        static_cast<float*>(result.GetMemoryArea())[k] = static_cast<float>(GetReal(floats, k));
+    OwnedTensor result(TensorInfo(floats.GetShape(), type));
+    const auto fill = [&, count = floats.GetNumElements()]<typename Stored>(Stored* stored) {
+        for (std::uint64_t k = 0; k < count; ++k)
+            stored[k] = static_cast<Stored>(GetReal(floats, k));
+    };
+    VisitElements(result, fill);
     return result;
 }
 
@@ -152,7 +159,7 @@ Quantized Quantize(const Tensor& floats, const TensorInfo& info)
 {
     Quantized result = {OwnedTensor(info)};
     const auto fill = [&]<typename Stored>(Stored* stored) {
-        if constexpr (std::is_integral_v<Stored> && sizeof(Stored) <= 2)
+        if constexpr (std::is_integral_v<Stored> && sizeof(Stored) <= 4)
             QuantizeInto(floats, stored, result);
     };
     VisitElements(result.tensor, fill);

@@ -15,7 +15,8 @@ double GetReal(const Tensor& tensor, std::uint64_t index);
 /// Like GetReal, but as text, in which integers are exact and a complex number has both parts.
 std::string DescribeElement(const Tensor& tensor, std::uint64_t index);
 
-OwnedTensor ToFloat32(const Tensor& floats);
+/// Rounds to nearest, ties to even. `type` is a float type too.
+OwnedTensor ToFloats(const Tensor& floats, DataType type);
 
 struct Quantized
 {
@@ -24,7 +25,8 @@ struct Quantized
     bool hasNan = false;       ///< If so, the tensor is unfinished.
 };
 
-/// Rounds to nearest, ties to even. `info` is quantized, and has the shape of `floats`.
+/// Rounds to nearest, ties to even. `info` has integers of at most 32 bits, and the shape of `floats`.
+/// Its scale and offset count even if its type is a plain one.
 Quantized Quantize(const Tensor& floats, const TensorInfo& info);
 
 /// Floats in -1..1, quantized values over their whole range, and 0 or 1 for the rest, which may be indices.

@@ -34,6 +34,14 @@ std::error_code Write(const std::string& path, std::initializer_list<std::string
     return error;
 }
 
+std::string NameWhilePending(const std::string& path) { return Format("{}.{}.partial", path, getpid()); }
+
+void RequireWritten(const std::string& path, const std::error_code& error)
+{
+    if (error)
+        Fail("{}: cannot write it: {}", path, error.message());
+}
+
 } // namespace
 
 std::string ReadFile(const std::string& path)
@@ -51,23 +59,35 @@ std::string ReadFile(const std::string& path)
     return bytes;
 }
 
-void WriteFile(const std::string& path, std::initializer_list<std::string_view> parts)
+PendingFiles::~PendingFiles()
+{
+    for (const std::string& path : m_Paths)
+        std::remove(NameWhilePending(path).c_str());
+}
+
+void PendingFiles::Add(const std::string& path, std::initializer_list<std::string_view> parts)
 {
     std::error_code ignored;
-    std::error_code error;
-    if (const fs::file_status status = fs::symlink_status(path, ignored);
-        fs::exists(status) && !is_regular_file(status))
-        error = Write(path, parts);
-    else
+    const fs::file_status status = fs::symlink_status(path, ignored);
+    const bool isReplaced = !fs::exists(status) || is_regular_file(status);
+    RequireWritten(path, Write(isReplaced ? NameWhilePending(m_Paths.emplace_back(path)) : path, parts));
+}
+
+void PendingFiles::Commit()
+{
+    for (; !m_Paths.empty(); m_Paths.pop_back())
     {
-        const std::string partial = Format("{}.{}.partial", path, getpid());
-        error = Write(partial, parts);
-        if (!error)
-            fs::rename(partial, path, error);
-        fs::remove(partial, ignored);
+        std::error_code error;
+        fs::rename(NameWhilePending(m_Paths.back()), m_Paths.back(), error);
+        RequireWritten(m_Paths.back(), error);
     }
-    if (error)
-        Fail("{}: cannot write it: {}", path, error.message());
+}
+
+void WriteFile(const std::string& path, std::initializer_list<std::string_view> parts)
+{
+    PendingFiles files;
+    files.Add(path, parts);
+    files.Commit();
 }
 
 void CreateFolder(const std::string& path)
@@ -82,6 +102,12 @@ bool Exists(const std::string& path)
 {
     std::error_code ignored;
     return fs::exists(path, ignored);
+}
+
+bool IsFolder(const std::string& path)
+{
+    std::error_code ignored;
+    return fs::is_directory(path, ignored);
 }
 
 } // namespace ulna::cli

@@ -2,13 +2,13 @@
 
 #include "Elements.hpp"
 #include "Files.hpp"
-#include "Npy.hpp"
+#include "Fitting.hpp"
 #include "Text.hpp"
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <map>
+#include <utility>
 
 namespace ulna::cli
 {
@@ -80,20 +80,12 @@ std::vector<std::optional<std::string>> Assign(const Model& model, const std::ve
     return values;
 }
 
-/// The innermost sizes must agree, or [1,28,28] would pass for one item of [1,28,28,1].
-bool LacksBatch(const TensorShape& given, const TensorSpec& spec)
+std::string SpellSizes(const TensorShape& shape)
 {
-    const unsigned rank = given.GetNumDimensions();
-    return rank + 1 == spec.info.GetNumDimensions() &&
-           (rank == 0 || spec.IsOpen(rank) || given[rank - 1] == spec.info.GetShape()[rank]);
-}
-
-TensorShape AddBatch(const TensorShape& shape)
-{
-    TensorShape batched = {1};
+    std::vector<std::string> sizes;
     for (const unsigned size : shape)
-        batched.Append(size);
-    return batched;
+        sizes.push_back(std::to_string(size));
+    return Join(sizes, "x");
 }
 
 } // namespace
@@ -116,20 +108,60 @@ std::optional<TensorShape> ParseSizes(std::string_view text)
     return std::nullopt;
 }
 
-Inputs::Inputs(const Model& model, const Options& options)
-    : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature))
+Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
+    : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature)),
+      m_Normalization(options.normalization)
 {
     const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
     const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
     for (std::size_t k = 0; k < files.size(); ++k)
     {
-        const TensorSpec& spec = m_Specs[k];
-        m_Inputs.push_back(files[k] ? Load(spec, *files[k]) : Input{spec.info});
+        Input& input = m_Inputs.emplace_back(Input{m_Specs[k].info});
+        input.isGiven = files[k] || shapes[k];
         if (shapes[k])
-            Resize(spec, *shapes[k], m_Inputs.back());
-        m_Inputs.back().isGiven = files[k] || shapes[k];
+            input.info.SetShape(input.shape.emplace(ParseShape(m_Specs[k], *shapes[k])));
+        if (!files[k])
+            continue;
+        if (!IsFolder(*files[k]))
+            Load(k, *files[k]);
+        else if (takesFolders)
+            input.folder = *files[k];
+        else
+            Fail("{} is a folder, which only 'ulna run' takes: give one of its files", *files[k]);
     }
     FillOpenSizes();
+    if (GetFolders().empty())
+        Note(TakeNotes());
+}
+
+std::vector<std::string> Inputs::GetFolders() const
+{
+    std::vector<std::string> folders;
+    for (const Input& input : m_Inputs)
+    {
+        if (!input.folder.empty())
+            folders.push_back(input.folder);
+    }
+    return folders;
+}
+
+std::vector<std::string> Inputs::LoadItem(const std::vector<std::string>& files)
+{
+    auto file = files.begin();
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        if (!m_Inputs[k].folder.empty())
+            Load(k, *file++);
+    }
+    return TakeNotes();
+}
+
+std::vector<std::string> Inputs::TakeNotes()
+{
+    constexpr const char* unused = "--mean and --std apply only to images, and not to arrays or raw elements";
+    if (m_Normalization.IsGiven() && std::ranges::none_of(m_Inputs, &Input::isImage) && m_Noted.insert(unused).second)
+        m_Notes.emplace_back(unused);
+    return std::exchange(m_Notes, {});
 }
 
 void Inputs::FillOpenSizes()
@@ -166,70 +198,39 @@ void Inputs::RequireSizes() const
         const Input& input = m_Inputs[k];
         if (input.isGiven || (spec.hasRank && input.unknownSizes.empty()))
             continue;
-        std::vector<std::string> sizes;
-        for (const unsigned size : input.info.GetShape())
-            sizes.push_back(std::to_string(size));
         lines.push_back(Format("input '{0}' is {1}, and nothing gives {2}: use -i, or --shape as in --shape {0}={3}",
                                Escape(spec.name), Escape(ToString(spec)),
                                spec.hasRank ? Join(input.unknownSizes) : "its shape",
-                               spec.hasRank ? Join(sizes, "x") : "1x3"));
+                               spec.hasRank ? SpellSizes(input.info.GetShape()) : "1x3"));
     }
     if (!lines.empty())
         Fail("{}: {}", m_Model.GetName(), Join(lines, "\n  "));
 }
 
-Inputs::Input Inputs::Load(const TensorSpec& spec, const std::string& path) const
-{
-    OwnedTensor tensor = ReadNpy(path);
-    const std::string source = Format("{} holds {}", path, ToString(tensor.GetInfo()));
-    const std::string name = Escape(spec.name);
-    const auto refuse = [&](const char* detail) {
-        Fail("{}: input '{}' expects {}, but {}{}", m_Model.GetName(), name, ToString(spec), source, detail);
-    };
-
-    std::vector<std::string> changes;
-    if (LacksBatch(tensor.GetShape(), spec))
-    {
-        tensor.GetInfo().SetShape(AddBatch(tensor.GetShape()));
-        changes.emplace_back("added a batch dimension");
-    }
-    if (spec.hasRank && tensor.GetNumDimensions() != spec.info.GetNumDimensions())
-        refuse("");
-
-    TensorInfo info = spec.info;
-    info.SetShape(tensor.GetShape());
-    if (tensor.GetDataType() == DataType::Float64 && info.GetDataType() == DataType::Float32)
-    {
-        tensor = ToFloat32(tensor);
-        changes.emplace_back("converted float64 to float32");
-    }
-    else if (IsFloatType(tensor.GetDataType()) && info.IsQuantized())
-    {
-        const auto [quantized, clipped, hasNan] = Quantize(tensor, info);
-        if (hasNan)
-            refuse(" with a NaN, which cannot be quantized");
-        tensor = quantized;
-        changes.push_back(Format("quantized it to {}", DescribeTensor(info)));
-        if (clipped > 0)
-            changes.push_back(Format("clipped {} of {}", clipped, Count(info.GetNumElements(), "value")));
-    }
-    else if (std::strcmp(GetStorageName(tensor.GetDataType()), GetStorageName(info.GetDataType())) != 0)
-        refuse("");
-
-    if (!changes.empty())
-        Tell("note", Format("{}; for input '{}', {}", source, name, Join(changes, "; ")));
-    return {info, tensor, source};
-}
-
-void Inputs::Resize(const TensorSpec& spec, const std::string& sizes, Input& input) const
+TensorShape Inputs::ParseShape(const TensorSpec& spec, const std::string& sizes) const
 {
     const std::optional<TensorShape> shape = ParseSizes(sizes);
     if (!shape || (spec.hasRank && shape->GetNumDimensions() != spec.info.GetNumDimensions()))
         Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name), ToString(spec),
              sizes);
-    if (input.tensor && *shape != input.info.GetShape())
-        Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), sizes, Escape(spec.name), input.source);
-    input.info.SetShape(*shape);
+    return *shape;
+}
+
+void Inputs::Load(std::size_t index, const std::string& path)
+{
+    Input& input = m_Inputs[index];
+    const std::string name = Escape(m_Specs[index].name);
+    const Fitted fitted = FitFile({m_Model.GetName(), m_Specs[index], input.shape, m_Normalization}, path);
+    if (input.shape && *input.shape != fitted.tensor.GetShape())
+        Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), SpellSizes(*input.shape), name,
+             fitted.source);
+    input.info = fitted.tensor.GetInfo();
+    input.tensor = fitted.tensor;
+    input.source = fitted.source;
+    input.isImage = fitted.isImage;
+    const std::string done = Format("for input '{}', {}", name, Join(fitted.changes, "; "));
+    if (!fitted.changes.empty() && m_Noted.insert(done).second)
+        m_Notes.push_back(Format("{}; {}", fitted.source, done));
 }
 
 void Inputs::RequireFiles() const
@@ -237,7 +238,7 @@ void Inputs::RequireFiles() const
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
         const TensorSpec& spec = m_Specs[k];
-        if (!m_Inputs[k].tensor)
+        if (!m_Inputs[k].tensor && m_Inputs[k].folder.empty())
             Fail("{}: input '{}' expects {}, but has no file: give one with -i", m_Model.GetName(), Escape(spec.name),
                  ToString(spec));
     }

@@ -4,6 +4,7 @@
 #include "Options.hpp"
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,9 +19,16 @@ class Inputs
 {
 public:
     /// Reads the files and converts them to the model's types and ranks, with a note for each conversion.
-    Inputs(const Model& model, const Options& options);
+    Inputs(const Model& model, const Options& options) : Inputs(model, options, false) {}
 
-    /// Throws unless every input has a file.
+    /// For `run`, which alone takes folders. Their inputs stay empty until LoadItem.
+    static Inputs WithFolders(const Model& model, const Options& options) { return {model, options, true}; }
+    /// The folders that were given in place of files, in the order of their inputs.
+    std::vector<std::string> GetFolders() const;
+    /// Takes a file from each folder. It gives the notes, but not those on what it has done to other files before.
+    std::vector<std::string> LoadItem(const std::vector<std::string>& files);
+
+    /// Throws unless every input has a file or a folder.
     void RequireFiles() const;
 
     std::vector<TensorInfo> GetInfos() const;
@@ -36,14 +44,21 @@ private:
     struct Input
     {
         TensorInfo info;
+        std::optional<TensorShape> shape = {}; ///< From --shape.
+        std::string folder = {};
         std::optional<OwnedTensor> tensor = {};
-        std::string source = {};                    ///< "cat.npy holds uint8 [224,224,3]". Empty if there is no file.
+        std::string source = {}; ///< "cat.npy holds uint8 [224,224,3]". Empty if there is no file.
+        bool isImage = false;
         bool isGiven = false;                       ///< A file or --shape has set its sizes.
         std::vector<std::string> unknownSizes = {}; ///< The quoted names of those that are still open.
     };
 
-    Input Load(const TensorSpec& spec, const std::string& path) const;
-    void Resize(const TensorSpec& spec, const std::string& sizes, Input& input) const;
+    Inputs(const Model& model, const Options& options, bool takesFolders);
+
+    TensorShape ParseShape(const TensorSpec& spec, const std::string& sizes) const;
+    void Load(std::size_t index, const std::string& path);
+    /// Also tells, once, if --mean and --std have found no image.
+    std::vector<std::string> TakeNotes();
     /// An input that is not given takes its open sizes from those of the same name in the others.
     void FillOpenSizes();
     void RequireSizes() const;
@@ -51,7 +66,10 @@ private:
     Model m_Model;
     std::string m_Signature;
     std::vector<TensorSpec> m_Specs;
+    Normalization m_Normalization;
     std::vector<Input> m_Inputs;
+    std::vector<std::string> m_Notes;
+    std::set<std::string> m_Noted; ///< What was done, without the files that it was done to.
 };
 
 } // namespace ulna::cli

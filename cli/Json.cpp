@@ -1,7 +1,11 @@
 // The only file that compiles nlohmann-json.
 #include "Results.hpp"
+#include "Text.hpp"
 
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
 
 namespace ulna::cli
 {
@@ -96,6 +100,47 @@ Json FromLayerProfile(const LayerProfile& layer)
     return json;
 }
 
+Json FromProfile(const ModelProfile& profile)
+{
+    return {
+        {"median_ms", profile.medianMs},
+        {"min_ms", profile.minMs},
+        {"iterations", profile.iterations},
+        {"isa", profile.isa},
+        {"threads", profile.threads},
+        {"peak_multiply_adds_per_second", profile.multiplyAddRate},
+        {"layers", ListOf(profile.layers, FromLayerProfile)},
+    };
+}
+
+Json FromBlock(const PlanReport::Block& block)
+{
+    return {{"name", block.name},        {"space", block.memorySpace}, {"offset", block.offset},
+            {"bytes", block.bytes},      {"first", block.firstLayer},  {"last", block.lastLayer},
+            {"scratch", block.isScratch}};
+}
+
+/// The traced run that is nearest to the median. Each call is its layer, its start and its length, in nanoseconds.
+Json FromTypicalRun(const ModelProfile& profile)
+{
+    const auto distance = [&](const TraceEvent& event) {
+        return event.layer ? HUGE_VAL : std::abs(static_cast<double>(event.durationNs) / 1e6 - profile.medianMs);
+    };
+    const auto run = std::ranges::min_element(profile.trace, {}, distance);
+    Json calls = Json::array();
+    for (auto call = run + 1; call != profile.trace.end() && call->layer; ++call)
+        calls.push_back({*call->layer, call->startNs - run->startNs, call->durationNs});
+    return {{"ns", run->durationNs}, {"calls", std::move(calls)}};
+}
+
+void EscapeStrings(Json& json)
+{
+    if (json.is_string())
+        json = Escape(json.get_ref<const std::string&>());
+    else if (json.is_structured())
+        std::for_each(json.begin(), json.end(), EscapeStrings);
+}
+
 } // namespace
 
 std::string ToJson(const Timing& timing)
@@ -131,17 +176,26 @@ std::string ToJson(const Inspection& inspection)
     });
 }
 
-std::string ToJson(const ModelProfile& profile)
+std::string ToJson(const ModelProfile& profile) { return Dump(FromProfile(profile)); }
+
+std::string ToPageData(const std::string& model, const ModelProfile& profile)
 {
-    return Dump({
-        {"median_ms", profile.medianMs},
-        {"min_ms", profile.minMs},
-        {"iterations", profile.iterations},
-        {"isa", profile.isa},
-        {"threads", profile.threads},
-        {"peak_multiply_adds_per_second", profile.multiplyAddRate},
-        {"layers", ListOf(profile.layers, FromLayerProfile)},
-    });
+    const PlanReport& plan = profile.plan;
+    Json json = FromProfile(profile);
+    json.update(Json{{"model", model},
+                     {"run", FromTypicalRun(profile)},
+                     {"read_rates", profile.readRates},
+                     {"steps", ListOf(plan.layers, FromLayer)},
+                     {"blocks", ListOf(plan.blocks, FromBlock)},
+                     {"weight_bytes", plan.weightBytes},
+                     {"arena_bytes", plan.arenaBytes},
+                     {"peak_live_bytes", plan.peakLiveBytes},
+                     {"cut", plan.cut}});
+    EscapeStrings(json);
+    std::string text;
+    for (const char c : Dump(json, -1))
+        text += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+    return text;
 }
 
 std::string ToTrace(const ModelProfile& profile)

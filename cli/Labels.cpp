@@ -102,29 +102,47 @@ void Labels::RequireFit(const std::string& modelName, const std::vector<TensorIn
          Count(m_Names.size(), "label"), modelName, Join(found), hint);
 }
 
+std::uint64_t Labels::CountItems(const Tensor& output) const
+{
+    return Fits(output.GetInfo()) ? output.GetNumElements() / m_Names.size() : 0;
+}
+
+std::vector<std::string> Labels::Rank(const Tensor& output, std::uint64_t item, std::size_t count) const
+{
+    const std::size_t classes = m_Names.size();
+    const auto score = [&](std::size_t k) { return GetReal(output, item * classes + k); };
+    // NaN ranks last, and a tie goes to the lower class.
+    const auto rank = [&](std::size_t k) {
+        return std::pair(std::isnan(score(k)) ? std::numeric_limits<double>::infinity() : -score(k), k);
+    };
+    std::vector<std::size_t> order(classes);
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::string> best(std::min(count, classes));
+    std::ranges::partial_sort(order, order.begin() + std::ssize(best), {}, rank);
+    for (std::size_t place = 0; place < best.size(); ++place)
+        best[place] = Format("{} (class {})  {:.4f}", m_Names[order[place]], order[place], score(order[place]));
+    return best;
+}
+
 void Labels::PrintBest(const Tensor& output) const
 {
-    if (!Fits(output.GetInfo()))
-        return;
-    const std::size_t classes = m_Names.size();
-    const std::uint64_t items = output.GetNumElements() / classes;
-    const std::size_t shown = std::min<std::size_t>(classes, 5);
+    const std::uint64_t items = CountItems(output);
     for (std::uint64_t item = 0; item < items; ++item)
     {
-        const auto score = [&](std::size_t k) { return GetReal(output, item * classes + k); };
-        // NaN ranks last, and a tie goes to the lower class.
-        const auto rank = [&](std::size_t k) {
-            return std::pair(std::isnan(score(k)) ? std::numeric_limits<double>::infinity() : -score(k), k);
-        };
-        std::vector<std::size_t> order(classes);
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::partial_sort(order, order.begin() + static_cast<std::ptrdiff_t>(shown), {}, rank);
         if (items > 1)
             PrintLine("  batch item {}:", item);
-        for (std::size_t place = 0; place < shown; ++place)
-            PrintLine("  {}. {} (class {})  {:.4f}", place + 1, m_Names[order[place]], order[place],
-                      score(order[place]));
+        std::size_t place = 0;
+        for (const std::string& line : Rank(output, item, 5))
+            PrintLine("  {}. {}", ++place, line);
     }
+}
+
+std::vector<std::string> Labels::NameWinners(const Tensor& output) const
+{
+    std::vector<std::string> winners(CountItems(output));
+    for (std::size_t item = 0; item < winners.size(); ++item)
+        winners[item] = Rank(output, item, 1).front();
+    return winners;
 }
 
 } // namespace ulna::cli

@@ -1,12 +1,15 @@
 #include "Options.hpp"
 #include "Text.hpp"
 
+#include <csignal>
 #include <cstdio>
 #include <new>
 
 int main(int argc, char** argv)
 {
     using namespace ulna::cli;
+    // A write past the limit on file sizes then fails like any other, and its partial file is removed.
+    std::signal(SIGXFSZ, SIG_IGN);
     try
     {
         const std::variant<Options, int> parsed = ParseOptions(argc, argv);

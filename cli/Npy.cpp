@@ -1,6 +1,5 @@
 #include "Npy.hpp"
 
-#include "Files.hpp"
 #include "Text.hpp"
 
 #include <algorithm>
@@ -177,7 +176,8 @@ Header TakeHeader(std::string_view& file)
     if (file.starts_with("PK\x03\x04"))
         Fail("this is a .npz or zip archive, not a .npy file: save one array with numpy.save");
     if (!Magic.starts_with(file.substr(0, Magic.size())))
-        Fail("this is not a .npy file: save the array with numpy.save");
+        Fail("this is not a .npy file, a JPEG or a PNG: save an array with numpy.save, convert a picture, or end the "
+             "name of raw elements with .bin");
     take(Magic.size());
     const auto version = static_cast<unsigned char>(take(2)[0]);
     if (version < 1 || version > 3)
@@ -254,9 +254,8 @@ std::string EncodeHeader(const TensorInfo& info)
 
 } // namespace
 
-OwnedTensor ReadNpy(const std::string& path)
+OwnedTensor DecodeNpy(const std::string& path, std::string_view file)
 {
-    const std::string file = ReadFile(path);
     try
     {
         return Decode(file);
@@ -268,10 +267,10 @@ OwnedTensor ReadNpy(const std::string& path)
     }
 }
 
-void WriteNpy(const std::string& path, const Tensor& tensor)
+void WriteNpy(PendingFiles& files, const std::string& path, const Tensor& tensor)
 {
     const std::string_view elements(static_cast<const char*>(tensor.GetMemoryArea()), tensor.GetNumBytes());
-    WriteFile(path, {EncodeHeader(tensor.GetInfo()), elements});
+    files.Add(path, {EncodeHeader(tensor.GetInfo()), elements});
 }
 
 } // namespace ulna::cli

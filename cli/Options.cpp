@@ -36,6 +36,11 @@ std::string CheckNoSign(const std::string& word)
     return word.starts_with('-') ? Format("'{}' is negative", word) : "";
 }
 
+std::string CheckFinite(const std::string& word)
+{
+    return std::isfinite(std::strtof(word.c_str(), nullptr)) ? "" : Format("'{}' is not a finite number", word);
+}
+
 std::string CheckNotEmpty(const std::string& word) { return word.empty() ? "the path is empty" : ""; }
 
 std::string CheckBackendOption(const std::string& word)
@@ -47,18 +52,29 @@ std::string CheckBackendOption(const std::string& word)
 }
 
 /// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it.
-CLI::Option* AddList(CLI::App& command, const char* flags, std::vector<std::string>& words, const char* help)
+template <typename Word>
+CLI::Option* AddList(CLI::App& command, const char* flags, std::vector<Word>& words, const char* help)
 {
     return command.add_option(flags, words, help)->allow_extra_args(false);
 }
 
 void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::string>& backends)
 {
-    AddList(command, "-i,--input", options.inputs, "A .npy file, in the model's input order unless named")
+    AddList(command, "-i,--input", options.inputs,
+            "A JPEG, PNG, .npy or raw .bin file, or for run a folder of them; in the model's order unless named")
         ->type_name("[NAME=]FILE");
     AddList(command, "--shape", options.shapes, "Sizes for an input, such as 1x224x224x3")
         ->type_name("[NAME=]SIZES")
         ->check(CheckShape);
+    AddList(command, "--mean", options.normalization.mean, "An image's pixels, 0 to 255, become (pixel - mean) / std")
+        ->type_name("M|R,G,B")
+        ->delimiter(',')
+        ->check(CheckFinite);
+    AddList(command, "--std", options.normalization.deviation, "If below 1, both are for pixels from 0 to 1")
+        ->type_name("S|R,G,B")
+        ->delimiter(',')
+        ->check(CheckFinite)
+        ->check(CheckPositive);
     command.add_option("--signature", options.signature, "Which of the model's functions (default: its main graph)")
         ->type_name("KEY");
     command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
@@ -113,15 +129,16 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         CLI::App* command = app.add_subcommand(name, help);
         command->callback([&options, action] { options.command = action; });
         if (action != Backends)
-            command->add_option("MODEL", options.model, "A TFLite file")->type_name("")->required();
+            command->add_option("MODEL", options.model, "A TFLite or ONNX file")->type_name("")->required();
         AddSharedOptions(*command, options, backends);
         if (action != Backends)
             AddLimitOptions(*command, options.limits);
         return command;
     };
 
-    CLI::App* run = add("run", Run, "Run a model once and summarise its outputs");
-    run->add_option("-o,--output", options.outputFolder, "Write output_K.npy into this folder")
+    CLI::App* run = add("run", Run, "Run a model on its inputs and summarise its outputs");
+    run->add_option("-o,--output", options.outputFolder,
+                    "Write output_K.npy here, or FILE/output_K.npy for a folder's files")
         ->type_name("DIR")
         ->check(CheckNotEmpty);
     run->add_option("--labels", options.labels, "Name the best five classes from this file, one name to a line")
@@ -137,6 +154,9 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
 
     CLI::App* profile = add("profile", Profile, "Time each layer, and tell how far it is from the machine's limits");
     AddTimingOptions(*profile, options);
+    profile->add_option("--html", options.html, "Write a page with the layers, a timeline, a roofline and the arena")
+        ->type_name("FILE")
+        ->check(CheckNotEmpty);
     profile->add_option("--trace", options.trace, "Write the first runs as Chrome trace events, for Perfetto")
         ->type_name("FILE")
         ->check(CheckNotEmpty);

@@ -14,6 +14,15 @@ namespace ulna::cli
 constexpr int ExitError = 1;
 constexpr int ExitUsage = 2;
 
+/// What --mean and --std give for images: nothing, one number, or one for each channel.
+struct Normalization
+{
+    std::vector<float> mean;
+    std::vector<float> deviation;
+
+    bool IsGiven() const { return !mean.empty() || !deviation.empty(); }
+};
+
 struct Options
 {
     void (*command)(const Options&) = nullptr;
@@ -22,12 +31,14 @@ struct Options
     std::vector<std::string> inputs; ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
     std::vector<std::string> shapes; ///< Each is [NAME=]SIZES.
     Limits limits;
+    Normalization normalization;
     EngineOptions engine;
 
     std::string outputFolder;
     std::string labels;
     std::string dot;
     std::string trace;
+    std::string html;
     double seconds = 2;
     std::uint64_t iterations = 0; ///< 0 if `seconds` decides.
     bool json = false;

@@ -95,7 +95,7 @@ private:
 /// read a whole run ago, so they lie in the one that holds all the model's.
 void SetLimits(ModelProfile& profile)
 {
-    std::map<std::uint64_t, double> readRates;
+    std::map<std::uint64_t, double>& readRates = profile.readRates;
     const auto readMs = [&](std::uint64_t bytes, std::uint64_t among) {
         constexpr std::uint64_t withinAnyCache = 16 << 10;
         constexpr std::uint64_t beyondAnyCache = 256 << 20;
@@ -142,6 +142,8 @@ ModelProfile TimeLayers(const Options& options)
     profile.isa = GetCpuLevel();
     profile.threads = engine.GetNumThreads();
     std::move(recorder).Summarise(profile);
+    if (!options.html.empty())
+        profile.plan = engine.Inspect(given.GetInfos(), options.signature);
     return profile;
 }
 
@@ -185,14 +187,26 @@ void PrintWords(const std::string& model, const ModelProfile& profile)
               profile.medianMs, layersMs, limitMs);
 }
 
+void AddPage(PendingFiles& files, const Options& options, const ModelProfile& profile)
+{
+    constexpr std::string_view slot = "<!-- data -->";
+    const std::size_t at = PageTemplate.find(slot);
+    files.Add(options.html,
+              {PageTemplate.substr(0, at), ToPageData(options.model, profile), PageTemplate.substr(at + slot.size())});
+}
+
 } // namespace
 
 void Profile(const Options& options)
 {
     ModelProfile profile = TimeLayers(options);
     SetLimits(profile);
+    PendingFiles files;
     if (!options.trace.empty())
-        WriteFile(options.trace, {ToTrace(profile)});
+        files.Add(options.trace, {ToTrace(profile)});
+    if (!options.html.empty())
+        AddPage(files, options, profile);
+    files.Commit();
     if (options.json)
         std::puts(ToJson(profile).c_str());
     else

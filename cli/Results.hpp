@@ -6,8 +6,10 @@
 #include <ulna/Profile.hpp>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ulna::cli
@@ -65,9 +67,11 @@ struct ModelProfile
 {
     std::vector<LayerProfile> layers; ///< In the order in which they first ran.
     std::vector<TraceEvent> trace;    ///< Each run comes before its calls.
+    PlanReport plan;                  ///< Only for the page.
     double medianMs = 0;
     double minMs = 0;
     double multiplyAddRate = 0;
+    std::map<std::uint64_t, double> readRates; ///< Bytes a second, by the size of the buffer.
     std::uint64_t iterations = 0;
     std::string isa;
     unsigned threads = 0;
@@ -81,6 +85,11 @@ std::string ToJson(const Inspection& inspection);
 std::string ToJson(const ModelProfile& profile);
 /// Chrome's trace events, which Perfetto reads.
 std::string ToTrace(const ModelProfile& profile);
+
+/// What the page's script draws, with names escaped as on a terminal. It has no '<', so it can stand inside HTML.
+std::string ToPageData(const std::string& model, const ModelProfile& profile);
+/// The page, with a comment where its data belongs. The build makes it from the folder `page`.
+extern const std::string_view PageTemplate;
 
 /// A graph in Graphviz's language.
 std::string ToDot(const Inspection& inspection);

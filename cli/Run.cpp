@@ -1,13 +1,17 @@
 #include "Commands.hpp"
 #include "Elements.hpp"
 #include "Files.hpp"
+#include "Folders.hpp"
 #include "Inputs.hpp"
 #include "Labels.hpp"
 #include "Npy.hpp"
+#include "Progress.hpp"
 #include "Text.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <new>
 #include <optional>
 
 namespace ulna::cli
@@ -63,42 +67,150 @@ void PrintSummary(std::size_t index, const std::string& name, const Tensor& tens
     PrintLine("  values{}{}", values, shown < count ? " ..." : "");
 }
 
+/// What all the runs of one command share.
+class Runner
+{
+public:
+    explicit Runner(const Options& options)
+        : m_Options(options), m_Model(Model::Load(options.model, options.limits)), m_Engine(m_Model, options.engine),
+          m_Inputs(Inputs::WithFolders(m_Model, options))
+    {
+        Warn(m_Engine.GetWarnings());
+        m_Inputs.RequireFiles();
+        if (!options.labels.empty())
+            m_Labels.emplace(options.labels);
+    }
+
+    void Run()
+    {
+        if (const std::vector<std::string> folders = m_Inputs.GetFolders(); !folders.empty())
+            RunItems(ListItems(folders, m_Options.outputFolder));
+        else
+            RunOnce();
+    }
+
+private:
+    void RunOnce()
+    {
+        // Whatever can be refused is refused before the run, which may be long.
+        if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine); infos && m_Labels)
+            m_Labels->RequireFit(m_Model.GetName(), *infos);
+        CreateOutputFolder();
+        const std::vector<OwnedTensor> outputs = Infer();
+        RequireLabelsFit(outputs);
+        // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
+        Write(outputs, m_Options.outputFolder);
+        PrintSummaries(outputs);
+    }
+
+    /// A file that cannot be read or run fails alone. Wrong labels or a full disk would fail them all, and stop it.
+    void RunItems(const std::vector<FolderItem>& items)
+    {
+        CreateOutputFolder();
+        ProgressBar progress(items.size());
+        std::size_t failures = 0;
+        for (std::size_t k = 0; k < items.size(); ++k)
+        {
+            progress.Show(k);
+            const std::optional<std::vector<OwnedTensor>> outputs = TryItem(items[k], progress);
+            if (!outputs)
+            {
+                ++failures;
+                continue;
+            }
+            RequireLabelsFit(*outputs);
+            Write(*outputs, Format("{}/{}", m_Options.outputFolder, items[k].name));
+            PrintItem(items[k], *outputs);
+            std::fflush(stdout);
+        }
+        if (failures > 0)
+            Fail("{} of {} failed", failures, Count(items.size(), "run"));
+    }
+
+    /// Tells what it did or what went wrong, and leaves the bar hidden.
+    std::optional<std::vector<OwnedTensor>> TryItem(const FolderItem& item, ProgressBar& progress)
+    {
+        try
+        {
+            const std::vector<std::string> notes = m_Inputs.LoadItem(item.files);
+            m_Engine.ResetState();
+            m_Inputs.Compile(m_Engine);
+            std::vector<OwnedTensor> outputs = Infer();
+            progress.Hide();
+            Note(notes);
+            return outputs;
+        }
+        catch (const std::exception& error)
+        {
+            progress.Hide();
+            const std::string message = dynamic_cast<const std::bad_alloc*>(&error) ? "out of memory" : error.what();
+            const bool namesFile = message.find(item.files[0]) != message.npos;
+            Tell("error", namesFile ? message : Format("{}: {}", item.files[0], message));
+            return std::nullopt;
+        }
+    }
+
+    std::vector<OwnedTensor> Infer() { return m_Engine.RunSignature(m_Options.signature, m_Inputs.GetTensors()); }
+
+    void RequireLabelsFit(const std::vector<OwnedTensor>& outputs) const
+    {
+        std::vector<TensorInfo> infos(outputs.size());
+        std::ranges::transform(outputs, infos.begin(), [](const Tensor& output) { return output.GetInfo(); });
+        if (m_Labels)
+            m_Labels->RequireFit(m_Model.GetName(), infos);
+    }
+
+    void CreateOutputFolder() const
+    {
+        if (!m_Options.outputFolder.empty())
+            CreateFolder(m_Options.outputFolder);
+    }
+
+    void Write(const std::vector<OwnedTensor>& outputs, const std::string& folder) const
+    {
+        if (m_Options.outputFolder.empty())
+            return;
+        CreateFolder(folder);
+        PendingFiles files;
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+            WriteNpy(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
+        files.Commit();
+    }
+
+    void PrintSummaries(const std::vector<OwnedTensor>& outputs) const
+    {
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+        {
+            PrintSummary(k, m_Model.GetOutputs(m_Options.signature)[k].name, outputs[k]);
+            if (m_Labels)
+                m_Labels->PrintBest(outputs[k]);
+        }
+    }
+
+    /// With labels it takes one line, which suits grep and sort.
+    void PrintItem(const FolderItem& item, const std::vector<OwnedTensor>& outputs) const
+    {
+        if (!m_Labels)
+        {
+            PrintLine("{}:", item.files[0]);
+            PrintSummaries(outputs);
+            return;
+        }
+        std::vector<std::string> winners;
+        for (const Tensor& output : outputs)
+            std::ranges::move(m_Labels->NameWinners(output), std::back_inserter(winners));
+        PrintLine("{}: {}", item.files[0], Join(winners, "; "));
+    }
+
+    const Options& m_Options;
+    Model m_Model;
+    Engine m_Engine;
+    Inputs m_Inputs;
+    std::optional<Labels> m_Labels;
+};
+
 } // namespace
 
-void Run(const Options& options)
-{
-    const Model model = Model::Load(options.model, options.limits);
-    Engine engine(model, options.engine);
-    Warn(engine.GetWarnings());
-    Inputs inputs(model, options);
-    inputs.RequireFiles();
-    const std::optional<std::vector<TensorInfo>> infos = inputs.Compile(engine);
-
-    // Whatever can be refused is refused before the run, which may be long.
-    std::optional<Labels> labels;
-    if (!options.labels.empty())
-        labels.emplace(options.labels);
-    if (labels && infos)
-        labels->RequireFit(model.GetName(), *infos);
-    if (!options.outputFolder.empty())
-        CreateFolder(options.outputFolder);
-
-    const std::vector<OwnedTensor> outputs = engine.RunSignature(options.signature, inputs.GetTensors());
-    if (labels && !infos)
-    {
-        std::vector<TensorInfo> found(outputs.size());
-        std::ranges::transform(outputs, found.begin(), [](const Tensor& output) { return output.GetInfo(); });
-        labels->RequireFit(model.GetName(), found);
-    }
-    // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
-    for (std::size_t k = 0; k < outputs.size() && !options.outputFolder.empty(); ++k)
-        WriteNpy(Format("{}/output_{}.npy", options.outputFolder, k), outputs[k]);
-    for (std::size_t k = 0; k < outputs.size(); ++k)
-    {
-        PrintSummary(k, model.GetOutputs(options.signature)[k].name, outputs[k]);
-        if (labels)
-            labels->PrintBest(outputs[k]);
-    }
-}
+void Run(const Options& options) { Runner(options).Run(); }
 
 } // namespace ulna::cli

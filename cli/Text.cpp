@@ -95,6 +95,12 @@ void Warn(const std::vector<std::string>& warnings)
         Tell("warning", warning);
 }
 
+void Note(const std::vector<std::string>& notes)
+{
+    for (const std::string& note : notes)
+        Tell("note", note);
+}
+
 std::string Join(const std::vector<std::string>& items, std::string_view separator)
 {
     std::string text;

@@ -45,6 +45,7 @@ void PrintTable(std::vector<std::vector<std::string>> rows);
 /// Writes "ulna: KIND: message" to standard error, escaped but for the line breaks that an indent follows.
 void Tell(std::string_view kind, std::string_view message);
 void Warn(const std::vector<std::string>& warnings);
+void Note(const std::vector<std::string>& notes);
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
 /// "1 layer", "2 layers"

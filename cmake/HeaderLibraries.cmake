@@ -7,6 +7,7 @@ set(ULNA_PACKAGE_hwy libhwy-dev)
 set(ULNA_PACKAGE_simde libsimde-dev)
 set(ULNA_PACKAGE_CLI libcli11-dev)
 set(ULNA_PACKAGE_nlohmann nlohmann-json3-dev)
+set(ULNA_PACKAGE_stb libstb-dev)
 
 function(ulna_use_headers target)
   foreach(header IN LISTS ARGN)

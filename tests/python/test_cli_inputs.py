@@ -146,7 +146,6 @@ def test_damaged_file_names_the_cause(refuse, cause):
         ("-i a=x.npy -i a=x.npy", "names input 'a' twice"),
         ("-i c=x.npy", "no input 'c'"),
         ("-i gone.npy", "gone.npy: cannot open it: No such file"),
-        ("-i .", "Is a directory"),
         ("--shape c=1x3", "it has 2 inputs: 'a' (float32 [1,3]), 'b'"),
         ("--shape 3", "expects float32 [1,3], but --shape gives 3"),
         ("-i x.npy --shape 2x3", "--shape gives 2x3 for input 'a', but x.npy holds float32 [1,3]"),

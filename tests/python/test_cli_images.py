@@ -1,0 +1,211 @@
+"""JPEG, PNG and raw files as inputs. Pillow is the judge of decoding, turning and resizing."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from onnx_builder import Graph
+from PIL import Image, ImageOps
+from small_models import identity
+from tflite_builder import quantization
+
+NOISE = np.random.default_rng(0).integers(0, 256, (10, 14, 4), np.uint8)
+RGB = NOISE[..., :3]
+# The two decoders round their cosine transforms and their colour conversions differently.
+JPEG_STEPS = 3
+
+
+def encode(picture, kind="PNG", **options) -> bytes:
+    file = io.BytesIO()
+    (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(file, kind, **options)
+    return file.getvalue()
+
+
+def declaring(shape, dtype="float32") -> Graph:
+    """Gives back an input whose sizes may be open."""
+    g = Graph()
+    g.output(g.op("Identity", g.input(np.zeros(1, dtype), shape, "x")))
+    return g
+
+
+@pytest.fixture
+def give(ulna, tmp_path):
+    """The tensor that a model gets from a file's bytes, or None if it is refused, and what the tool said."""
+
+    def run(model, content, *options, name="picture", status=0):
+        (tmp_path / name).write_bytes(content)
+        done = ulna("run", model.save(tmp_path / "model").name, "-i", name, "-o", "out", *options, status=status)
+        assert done.stderr.count("\n") == 1 or status == 2
+        return None if status else np.load(tmp_path / "out/output_0.npy"), done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA"])
+@pytest.mark.parametrize("wanted", ["L", "RGB", "RGBA"])
+def test_each_kind_of_png_for_each_count_of_channels(give, mode, wanted):
+    picture = Image.fromarray(NOISE).convert(mode)
+    expected = np.atleast_3d(picture.convert("RGBA").convert(wanted))[None]
+    got, said = give(identity(expected.shape, "uint8"), encode(picture))
+    # stb rounds luma down, from weights of eight bits.
+    np.testing.assert_allclose(got.astype(int), expected, atol=wanted == "L")
+    assert ("dropped its alpha" in said) == (mode in ("LA", "P", "RGBA") and wanted != "RGBA")
+
+
+def test_16_bits_keep_their_precision(give):
+    depths = np.uint16([[0, 1, 300], [40000, 65534, 65535]])
+    got, said = give(identity([1, 2, 3, 1]), encode(depths))
+    np.testing.assert_allclose(got[0, ..., 0], depths / 65535, rtol=1e-6)
+    assert "3x2 16-bit grey PNG" in said
+
+
+@pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("L", False), ("CMYK", False)])
+def test_each_kind_of_jpeg(give, mode, progressive):
+    content = encode(Image.fromarray(RGB).convert(mode), "JPEG", progressive=progressive, subsampling=0)
+    expected = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
+    np.testing.assert_allclose(give(declaring(["h", "w", 3], "int32"), content)[0], expected, atol=JPEG_STEPS)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_as_a_viewer_turns_it(give, orientation):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif.update({0x010F: "a maker", 0x0112: orientation})
+    content = encode(RGB, "JPEG", exif=exif, subsampling=0)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    got, said = give(declaring(["h", "w", 3], "int32"), content)
+    np.testing.assert_allclose(got, np.asarray(upright), atol=JPEG_STEPS)
+    assert ("EXIF" in said) == (orientation != 1)
+    resized = np.asarray(upright.resize((21, 17), Image.BILINEAR))
+    np.testing.assert_allclose(give(declaring([17, 21, 3], "int32"), content)[0], resized, atol=JPEG_STEPS + 1)
+
+
+@pytest.mark.parametrize("exif", [b"", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01"])
+def test_damaged_exif_data_turns_nothing(give, exif):
+    assert give(declaring(["h", "w", 3]), encode(RGB, "JPEG", exif=b"Exif\0\0" + exif))[0].shape == RGB.shape
+
+
+@pytest.mark.parametrize(("width", "height"), [(50, 37), (224, 224), (9, 400)])
+def test_resizing_is_bilinear_and_averages(give, width, height):
+    picture = Image.fromarray(np.random.default_rng(1).integers(0, 256, (120, 160, 3), np.uint8))
+    got, said = give(identity([1, height, width, 3], "int32"), encode(picture))
+    # Pillow rounds after each of its two passes. At the border it drops the taps outside, where stb repeats a pixel.
+    expected = np.asarray(picture.resize((width, height), Image.BILINEAR))
+    np.testing.assert_allclose(got[0, 1:-1, 1:-1], expected[1:-1, 1:-1], atol=1)
+    assert f"resized it to {width}x{height}" in said
+
+
+@pytest.mark.parametrize(
+    ("declared", "options", "shape", "axes"),
+    [
+        ([1, 3, 10, 14], [], (1, 3, 10, 14), "NCHW"),
+        ([2, 3, 10, 14], [], (2, 3, 10, 14), "NCHW"),
+        ([1, 3, 4, 4], [], (1, 3, 4, 4), "NCHW"),
+        ([1, 4, 4, 3], [], (1, 4, 4, 3), "NHWC"),
+        ([3, 10, 14], [], (3, 10, 14), "CHW"),
+        (["n", 28, 28], [], (1, 28, 28), "NHW"),
+        ([28, 28], [], (28, 28), "HW"),
+        (["n", 3, 20, "w"], [], (1, 3, 20, 28), "NCHW"),
+        (["n", None, 7, 1], [], (1, 5, 7, 1), "NHWC"),
+        ([1, 1, 1, 3], [], (1, 10, 14, 3), "NHWC"),
+        (["batch", "num_channels", "height", "width"], [], (1, 3, 10, 14), "NCHW"),
+        (["a", "b", "d", "e"], ["--shape", "1x3x6x8"], (1, 3, 6, 8), "NCHW"),
+    ],
+)
+def test_layouts_and_open_sizes(give, declared, options, shape, axes):
+    model = identity(declared) if declared == [1, 1, 1, 3] else declaring(declared)
+    got, said = give(model, encode(RGB), *options)
+    assert got.shape == shape
+    assert f"laid it out as {axes}," in said
+    if shape[-3:] == (3, 10, 14):
+        np.testing.assert_array_equal(got, np.broadcast_to(RGB.transpose(2, 0, 1) / np.float32(255), shape))
+
+
+PIXELS = RGB[None].astype(np.float32)
+MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "options", "expected", "formula"),
+    [
+        ("float32", None, "", PIXELS / 255, "pixel / 255 as float32 [1,10,14,3] (see --mean and --std)"),
+        ("float16", None, "", PIXELS / 255, "pixel / 255 as float16"),
+        ("float32", None, "--mean 127.5 --std 127.5", (PIXELS - 127.5) / 127.5, "(pixel - 127.5) / 127.5 as"),
+        ("float32", None, "--mean 1,2,3", PIXELS - np.float32([1, 2, 3]), "pixel - [1,2,3] as"),
+        ("float32", None, "--std 1", PIXELS, "pixel / 1 as"),
+        (
+            "float32",
+            None,
+            "--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225",
+            (PIXELS / 255 - MEAN) / STD,
+            "(pixel / 255 - [0.485,0.456,0.406]) / [0.229,0.224,0.225] as",
+        ),
+        ("uint8", 1 / 128, "", PIXELS, "pixel as uint8"),
+        ("int8", 0.02, "", PIXELS - 128, "pixel - 128 as int8"),
+        ("int16", 2**-14, "", np.rint(PIXELS / 255 * 2**14), "pixel / 255 as int16"),
+        ("int8", 0.25, "--mean 128 --std 2", np.clip(PIXELS * 2 - 256, -128, 127), "zero point 0; clipped"),
+    ],
+)
+def test_what_pixels_become(give, dtype, scale, options, expected, formula):
+    fields = {"quantization": quantization(scale, 128 if dtype == "uint8" else 0)} if scale else {}
+    got, said = give(identity(PIXELS.shape, dtype, **fields), encode(RGB), *options.split())
+    np.testing.assert_array_equal(got, expected.astype(dtype), strict=True)
+    assert formula in said
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "status", "cause"),
+    [
+        (declaring([1, 1000]), "", 1, "expects float32 [1,1000], but picture is a 14x10 RGB PNG"),
+        (declaring([1, 1, 257]), "", 1, "1, 3 or 4 channels"),
+        (declaring([1, 8, 8, 5]), "", 1, "1, 3 or 4 channels"),
+        (declaring(["batch", "length"]), "", 1, "--shape"),
+        (declaring([8, 8, 3], "bool"), "", 1, "expects bool [8,8,3]"),
+        (declaring(["h", "w", 3]), "--shape 99999x99999x3", 1, "200 million pixels"),
+        (declaring([8, 8, 3]), "--mean 1,2", 1, "--mean gives 2 values for its 3 channels"),
+        (declaring([8, 8, 3]), "--std 1,0,1", 2, "'0' is not a number above 0"),
+        (declaring([8, 8, 3]), "--mean nan", 2, "'nan' is not a finite number"),
+    ],
+)
+def test_what_cannot_take_the_image(give, model, options, status, cause):
+    assert cause in give(model, encode(RGB), *options.split(), status=status)[1]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_file_that_is_cut_short(give, kind):
+    whole = encode(RGB, kind)
+    for length in (4, 20, len(whole) // 2, len(whole) - 20):
+        assert f"picture: cannot decode this {kind}" in give(declaring([8, 8, 3]), whole[:length], status=1)[1]
+
+
+def test_a_small_file_that_claims_a_huge_size(give):
+    whole = encode(RGB)
+    header = b"IHDR" + struct.pack(">II", 15000, 15000) + whole[24:29]
+    content = whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
+    assert "15000x15000 RGB PNG, but an image may have 200 million" in give(declaring([8, 8, 3]), content, status=1)[1]
+
+
+@pytest.mark.parametrize(("shape", "options"), [([2, 3], []), (["n", 3], []), (["n", "m"], ["--shape", "2x3"])])
+def test_raw_elements_even_if_they_start_like_a_jpeg(give, shape, options):
+    values = np.uint16([[0xD8FF, 0xE0FF, 2], [3, 4, 5]])
+    got, said = give(declaring(shape, "uint16"), values.tobytes(), *options, name="x.BIN")
+    np.testing.assert_array_equal(got, values, strict=True)
+    assert "read them as uint16 [2,3]" in said
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [([1, 3], "x.bin holds 20 raw bytes, and float32 [1,3] takes 12"), (["n", 3], "takes 12"), (["n", "m"], "--shape")],
+)
+def test_raw_elements_of_another_length(give, shape, cause):
+    assert cause in give(declaring(shape), bytes(20), name="x.bin", status=1)[1]
+
+
+def test_mean_does_not_touch_an_array_and_says_so(give):
+    file = io.BytesIO()
+    np.save(file, PIXELS)
+    got, said = give(identity(PIXELS.shape), file.getvalue(), "--mean", 5)
+    np.testing.assert_array_equal(got, PIXELS)
+    assert "apply only to images" in said
