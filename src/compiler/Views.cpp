@@ -98,6 +98,17 @@ private:
         return {};
     }
 
+    /// Whether the value could have a handle of that factory in place of its own.
+    bool CanMoveTo(ValueId value, const HandleSource* source)
+    {
+        return std::ranges::all_of(m_Touches[value], [&](const Touch& touch) {
+            return m_Graph.nodes[touch.node].placement.backend && TargetOf(touch.node).Accepts(source) &&
+                   std::ranges::none_of(source->factory->GetCapabilities(&LayerOf(touch.node), nullptr,
+                                                                         CapabilityClass::PaddingRequired),
+                                        &Capability::m_Value);
+        });
+    }
+
     const char* WhyFixed(ValueId value) const
     {
         if (m_Graph.values[value].constant)
@@ -116,18 +127,18 @@ private:
     Obstacle Attach(ValueId child, const Storage& wanted, NodeId view)
     {
         const Storage& parent = m_Storage[wanted.parent];
+        const ITensorHandleFactory& factory = Factory(wanted.parent);
         Storage& storage = m_Storage[child];
         if (const char* reason = WhyFixed(child))
             return reason;
         if (m_Graph.values[wanted.parent].constant)
             return "it comes from a constant";
-        if (storage.source != parent.source)
+        if (storage.source != parent.source && !CanMoveTo(child, parent.source))
             return "the two tensors come from different handle factories";
         if (storage.isPadded || parent.isPadded)
             return "the backend pads its tensors";
-        if (!(wanted.alias == Alias::SubTensor ? Factory(child).SupportsSubTensors()
-                                               : Factory(child).SupportsStridedHandles()))
-            return Format("the handle factory {} has no such views", Factory(child).GetId());
+        if (!(wanted.alias == Alias::SubTensor ? factory.SupportsSubTensors() : factory.SupportsStridedHandles()))
+            return Format("the handle factory {} has no such views", factory.GetId());
         if (Obstacle obstacle = CheckStrides(child, wanted.strides, view); !obstacle.empty())
             return obstacle;
         storage = wanted;
@@ -188,7 +199,10 @@ private:
     void PlaceReshapeInput(NodeId id)
     {
         Node& node = m_Graph.nodes[id];
-        if (WhyFixed(node.outputs[0]) && AttachReshaped(node.inputs[0], node.outputs[0], id).empty())
+        // An output whose factory is not the input's has it for the sake of some reader.
+        const bool isBound =
+            WhyFixed(node.outputs[0]) || m_Storage[node.outputs[0]].source != m_Storage[node.inputs[0]].source;
+        if (isBound && AttachReshaped(node.inputs[0], node.outputs[0], id).empty())
             node.placement.isView = true;
     }
 
@@ -247,8 +261,9 @@ private:
             const ValueId root = m_Roots[input];
             const auto otherView = [&](ValueId other) { return other != input && m_Roots[other] == root; };
             // Overwriting a part of a larger tensor would keep all of that alive.
-            if (m_LastUse[root] == id && Info(input).GetShape() == output.GetShape() &&
-                Info(input).GetNumBytes() == output.GetNumBytes() && Info(root).GetNumBytes() == output.GetNumBytes() &&
+            if (m_LastUse[root] == id && Factory(input).SupportsInPlaceComputation() &&
+                Info(input).GetShape() == output.GetShape() && Info(input).GetNumBytes() == output.GetNumBytes() &&
+                Info(root).GetNumBytes() == output.GetNumBytes() &&
                 TargetOf(id).workloads->SupportsInPlace(LayerOf(id), slot) &&
                 std::ranges::none_of(node.inputs, otherView) && AttachReshaped(node.outputs[0], input, NoNode).empty())
                 return true;

@@ -209,8 +209,8 @@ void Plan::Prepare()
 void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers)
 {
     Prepare();
-    const auto endAll = [](std::deque<Terminal>* terminals) { std::ranges::for_each(*terminals, &Terminal::End); };
-    const std::unique_ptr<std::deque<Terminal>, decltype(endAll)> guard(&m_Terminals, endAll);
+    const auto end = [](Plan* plan) { plan->EndRun(); };
+    const std::unique_ptr<Plan, decltype(end)> guard(this, end);
     for (std::size_t k = 0; k < inputs.size(); ++k)
     {
         if (m_Inputs[k])
@@ -229,12 +229,40 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         if (observers.debug)
             ReportOutputs(id, observers.debug);
     }
+    TurnTo(nullptr);
     for (Terminal* terminal : m_Outputs)
         terminal->Finish();
 }
 
+void Plan::TurnTo(const IWorkloadFactory* backend)
+{
+    if (const IWorkloadFactory* last = std::exchange(m_Working, backend); last && last != backend)
+        last->Synchronize();
+}
+
+void Plan::TurnToBackendOf(const Node& node)
+{
+    // An import touches no elements, so it need not stop a device.
+    if (node.Kind() != LayerKind::MemImport)
+        TurnTo(node.placement.backend ? m_Targets[*node.placement.backend].workloads.get() : nullptr);
+}
+
+void Plan::EndRun() noexcept
+{
+    try
+    {
+        TurnTo(nullptr);
+    }
+    catch (const std::exception&)
+    {
+        // Only a run that has failed already leaves a backend working, and its first error is the one to tell.
+    }
+    std::ranges::for_each(m_Terminals, &Terminal::End);
+}
+
 void Plan::Execute(NodeId id)
 {
+    TurnToBackendOf(m_Schedule.graph.nodes[id]);
     WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); }, [&] { m_Workloads[id]->Execute(); });
 }
 
@@ -245,9 +273,12 @@ void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
     const auto now = [] {
         return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
     };
+    const Node& node = m_Schedule.graph.nodes[id];
+    TurnToBackendOf(node);
     const std::int64_t start = now();
-    Execute(id);
-    callback({m_Reports[id], start, now() - start});
+    const std::optional<std::int64_t> onDevice =
+        WithContext([&] { return node.Describe(); }, [&] { return m_Workloads[id]->ExecuteTimed(); });
+    callback({m_Reports[id], start, onDevice.value_or(now() - start)});
 }
 
 void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)

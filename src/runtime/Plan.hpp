@@ -55,6 +55,10 @@ private:
     Arena& ArenaOf(MemorySpace* space);
     void FillConstants();
     void Prepare();
+    /// Synchronizes the backend that was working, unless it is this one. Null stands for the engine itself.
+    void TurnTo(const IWorkloadFactory* backend);
+    void TurnToBackendOf(const Node& node);
+    void EndRun() noexcept;
     void Execute(NodeId id);
     void ExecuteTimed(NodeId id, const ProfileCallback& callback);
     PlanReport::Layer ReportLayer(NodeId id) const;
@@ -79,6 +83,7 @@ private:
     std::vector<ValueId> m_Unallocated;    ///< Of factories that have no memory manager.
     std::vector<WorkloadReport> m_Reports; ///< For each node, from the first run that is profiled.
     bool m_Configured = false;
+    const IWorkloadFactory* m_Working = nullptr; ///< The backend that may have work in a queue.
 };
 
 } // namespace ulna

@@ -63,6 +63,12 @@ struct Family
     bool (*takesStrides)(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides) = nullptr;
 };
 
+inline bool TakesAnyStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned /*slot*/,
+                            const PerAxis<int>& /*strides*/)
+{
+    return true;
+}
+
 // Each gives null for the kinds that are not its own.
 
 /// Convolution, TransposedConvolution, MatMul, Pooling, Resize, Reduce and ArgReduce.

@@ -23,14 +23,16 @@ constexpr const char* Prelude = R"(#pragma OPENCL FP_CONTRACT OFF
 #define WIDE_(name, n) WIDE_##n(name)
 #define VEC(type, n) WIDE_(type, n)
 #define CONVERT(type, n, x) JOIN(convert_, VEC(type, n))(x)
-#define SATURATE(type, n, x) JOIN(JOIN(convert_, VEC(type, n)), _sat)(x)
+#define SATURATE(type, n, x) JOIN(convert_, JOIN(VEC(type, n), _sat))(x)
 #define AS(type, n, x) JOIN(as_, VEC(type, n))(x)
 #define vload1(zero, p) (*(p))
 #define vstore1(x, zero, p) (*(p) = (x))
-#define LOAD_PLAIN(n, p) JOIN(vload, n)(0, p)
-#define STORE_PLAIN(n, x, p) JOIN(vstore, n)(x, 0, p)
-#define LOAD_HALF(n, p) VEC(vload_half, n)(0, p)
-#define STORE_HALF(n, x, p) JOIN(VEC(vstore_half, n), _rte)(x, 0, p)
+#define vload_half1 vload_half
+#define vstore_half1_rte vstore_half_rte
+#define LOAD_PLAIN(n, p) vload##n(0, p)
+#define STORE_PLAIN(n, x, p) vstore##n(x, 0, p)
+#define LOAD_HALF(n, p) vload_half##n(0, p)
+#define STORE_HALF(n, x, p) vstore_half##n##_rte(x, 0, p)
 #define LOAD(n, buffer, at) JOIN(buffer, _LOAD)(n, buffer + (at))
 #define STORE(n, x, buffer, at) JOIN(buffer, _STORE)(n, x, buffer + (at))
 #define MAXIMUM(a, b) ((a) > (b) || isnan(a) ? (a) : (b))
@@ -106,7 +108,8 @@ Kernel& Kernel::Buffer(std::string name, Packed packed)
 
 Kernel& Kernel::Scratch(std::string name, DataType type, std::uint64_t offset, std::uint64_t count)
 {
-    return AddBuffer({std::move(name), GetTypeName(type), ScratchRange{offset, count * GetDataTypeSize(type)}});
+    const unsigned size = GetDataTypeSize(type);
+    return AddBuffer({std::move(name), GetTypeName(type), ScratchRange{offset, count * size, size}});
 }
 
 Kernel& Kernel::Fault(FaultRecord record)

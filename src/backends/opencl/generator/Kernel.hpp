@@ -76,6 +76,7 @@ struct ScratchRange
 {
     std::uint64_t offset; ///< In bytes, a multiple of 128.
     std::uint64_t bytes;
+    unsigned elementSize;
 };
 
 /// Where a kernel reports a bad index. See Kernel::Fault().

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "generator/Family.hpp"
+#include "runtime/Queue.hpp"
+
+namespace ulna::opencl
+{
+
+/// The first part of a fused layer, or else the layer itself.
+const Layer& HeadOf(const Layer& layer);
+
+/// `layer` is one that `family` takes, alone or with a chain after it. Nothing is compiled until the workload is
+/// configured.
+std::unique_ptr<IWorkload> MakeWorkload(const Layer& layer, const Family& family, const QueueDescriptor& handles,
+                                        const WorkloadInfo& info, std::shared_ptr<Queue> queue,
+                                        std::shared_ptr<WeightStore> weights);
+
+} // namespace ulna::opencl

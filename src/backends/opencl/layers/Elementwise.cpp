@@ -1,0 +1,39 @@
+// Elementwise layers, alone or in chains.
+#include "generator/Chain.hpp"
+#include "generator/Steps.hpp"
+
+namespace ulna::opencl
+{
+namespace
+{
+
+constexpr int Lanes = 4;
+
+constexpr const char* Body = R"(
+    const int first = get_global_id(0) * LANES, row = get_global_id(1);
+    if (channels - first >= LANES)
+        CHAIN(LANES, row, first);
+    else
+    {
+        for (int channel = first; channel < channels; ++channel)
+            CHAIN(1, row, channel);
+    })";
+
+std::vector<Kernel> Describe(const Site& site)
+{
+    Kernel kernel("elementwise", Body);
+    const auto [channels, rows] = AddWholeChain(kernel, site);
+    kernel.Define("LANES", Lanes).Int("channels", channels);
+    return {
+        kernel.Items({(static_cast<std::size_t>(channels) + Lanes - 1) / Lanes, static_cast<std::size_t>(rows), 1})};
+}
+
+} // namespace
+
+const Family* FindElementwiseFamily(LayerKind kind)
+{
+    static constexpr Family family = {RefuseStep, Describe, true, TakesAnyStrides};
+    return IsElementwise(kind) ? &family : nullptr;
+}
+
+} // namespace ulna::opencl

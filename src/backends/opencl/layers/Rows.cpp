@@ -1,0 +1,180 @@
+// The layers that normalise along the innermost axis. A long row has a work-group, and a short one a work-item.
+#include "generator/Axes.hpp"
+#include "generator/Family.hpp"
+
+#include <ulna/backends/Reference.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace ulna::opencl
+{
+namespace
+{
+
+constexpr std::size_t TeamSize = 64;
+
+constexpr const char* Opening = R"(
+    const int member = get_global_id(0) % TEAM, row = get_global_id(0) / TEAM;
+    x += row * pitch;
+#define FOR_EACH(i) for (int i = member; i < length; i += TEAM)
+#define ADD(a, b) ((a) + (b))
+)";
+
+/// Gives every member of the team the combination of all their values, in an order that never changes.
+constexpr const char* Combine = R"(do {
+    shared[member] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int reach = TEAM / 2; reach > 0; reach /= 2)
+    {
+        if (member < reach)
+            shared[member] = function(shared[member], shared[member + reach]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    value = shared[0];
+    barrier(CLK_LOCAL_MEM_FENCE);
+} while (0))";
+
+// A NaN is not the peak, but it reaches every result through the sum.
+constexpr const char* FloatSoftmax = R"(
+    SHARED(float);
+    const float direction = beta < 0.0f ? -1.0f : 1.0f;
+    float peak = -INFINITY;
+    FOR_EACH(i)
+        peak = fmax(peak, direction * LOAD(1, x, i));
+    COMBINE(peak, fmax);
+    peak *= direction;
+    float sum = 0.0f;
+    FOR_EACH(i)
+        sum += exp(beta * (LOAD(1, x, i) - peak));
+    COMBINE(sum, ADD);
+    FOR_EACH(i)
+        EMIT(1, exp(beta * (LOAD(1, x, i) - peak)) / sum, row, i);)";
+
+constexpr const char* QuantizedSoftmax = R"(
+    SHARED(long);
+    long peak = INT_MIN;
+    FOR_EACH(i)
+        peak = max(peak, (long)(direction * x[i]));
+    COMBINE(peak, max);
+    long sum = 0;
+    FOR_EACH(i)
+        sum += terms[peak - direction * x[i]];
+    COMBINE(sum, ADD);
+    const float factor = DIVIDE(1, 1.0f, convert_float(sum) * scale);
+    FOR_EACH(i)
+        EMIT(1, convert_float(terms[peak - direction * x[i]]) * factor, row, i);)";
+
+// The mean is corrected by the mean of what is left, which keeps its error small beside the row's spread even where
+// that is small beside the mean.
+constexpr const char* Normalization = R"(
+    SHARED(float);
+    float mean = 0.0f, rest = 0.0f, squares = 0.0f;
+    FOR_EACH(i)
+        mean += LOAD(1, x, i);
+    COMBINE(mean, ADD);
+    mean = centred ? mean / length : 0.0f;
+    FOR_EACH(i)
+        rest += LOAD(1, x, i) - mean;
+    COMBINE(rest, ADD);
+    rest = centred ? rest / length : 0.0f;
+    FOR_EACH(i)
+    {
+        const float deviation = LOAD(1, x, i) - mean - rest;
+        squares += deviation * deviation;
+    }
+    COMBINE(squares, ADD);
+    const float factor = rsqrt(squares / length + epsilon);
+    FOR_EACH(i)
+        EMIT(1, (LOAD(1, x, i) - mean - rest) * factor * GAIN(i) + BIAS(i), row, i);)";
+
+std::vector<MergedAxis> MergeRows(const TensorShape& shape, const PerAxis<int>& strides)
+{
+    return MergeAxes(shape, shape.GetNumDimensions() - 1, {strides});
+}
+
+Kernel StartKernel(const char* name, const char* body, const Site& site)
+{
+    const Operand& x = site.inputs[0];
+    const MergedAxis rows = MergeRows(x.info.GetShape(), x.strides)[0];
+    const int length = x.Size(x.Rank() - 1);
+    const std::size_t team =
+        static_cast<std::size_t>(length) < 2 * TeamSize
+            ? 1
+            : std::bit_floor(std::min({TeamSize, site.limits.groupItems, site.limits.groupSize[0]}));
+    Kernel kernel(name, std::string(Opening) + body);
+    kernel.Tensor("x", x).Int("pitch", rows.strides[0]).Int("length", length);
+    kernel.Define("TEAM", static_cast<std::int64_t>(team))
+        .Define("SHARED(type)", team > 1 ? "local type shared[TEAM]" : "")
+        .Define("COMBINE(value, function)", team > 1 ? Combine : "");
+    AddEpilogue(kernel, site);
+    const Range count = {static_cast<std::size_t>(rows.size), 1, 1};
+    return team > 1 ? kernel.Groups(count, {team, 1, 1}) : kernel.Items(count);
+}
+
+/// SoftmaxDescriptor's integer term for each distance from the peak, with CpuRef's exponential.
+Bytes TabulateTerms(double rate, unsigned count)
+{
+    std::vector<double> powers(count);
+    for (unsigned distance = 0; distance < count; ++distance)
+        powers[distance] = -std::abs(rate) * distance;
+    std::vector<double> exponentials(count);
+    const TensorInfo info({count}, DataType::Float64);
+    ComputeReference(UnaryDescriptor{UnaryFunction::Exp}, {ConstTensor(info, powers)},
+                     {Tensor(info, exponentials.data())});
+    std::vector<std::int32_t> terms(count);
+    std::ranges::transform(exponentials, terms.begin(),
+                           [](double power) { return static_cast<std::int32_t>(std::rint(0x1p30 * power)); });
+    return ToBytes(terms);
+}
+
+std::vector<Kernel> DescribeSoftmax(const Site& site)
+{
+    const float beta = site.head.As<SoftmaxDescriptor>()->beta;
+    const TensorInfo& input = site.inputs[0].info;
+    if (!input.IsQuantized())
+        return {StartKernel("softmax", FloatSoftmax, site).Float("beta", beta)};
+    const double rate = double{beta} * input.GetQuantizationScale();
+    const unsigned count = 1U << (8 * GetDataTypeSize(input.GetDataType()));
+    return {StartKernel("softmax_quantized", QuantizedSoftmax, site)
+                .Buffer("terms", {DataType::Signed32, [=] { return TabulateTerms(rate, count); }})
+                .Int("direction", rate < 0 ? -1 : 1)
+                .Float("scale", site.HeadResult().GetQuantizationScale())};
+}
+
+std::vector<Kernel> DescribeNormalization(const Site& site)
+{
+    const NormalizationDescriptor& layer = *site.head.As<NormalizationDescriptor>();
+    Kernel kernel = StartKernel("normalization", Normalization, site);
+    kernel.Float("epsilon", layer.epsilon).Int("centred", layer.centred);
+    kernel.Define("GAIN(i)", site.inputs.size() > 1 ? "LOAD(1, gain, i)" : "1.0f");
+    kernel.Define("BIAS(i)", site.inputs.size() > 2 ? "LOAD(1, bias, i)" : "0.0f");
+    for (std::size_t k = 1; k < site.inputs.size(); ++k)
+        kernel.Tensor(k == 1 ? "gain" : "bias", site.inputs[k]);
+    return {kernel};
+}
+
+std::string Refuse(const Layer& layer)
+{
+    const auto* softmax = layer.As<SoftmaxDescriptor>();
+    if (softmax && !std::isfinite(softmax->beta))
+        return "its beta must be finite";
+    return layer.GetInputs()[0].info.HasMultipleQuantizationScales() ? "it takes one scale for each tensor" : "";
+}
+
+bool TakesStrides(const Layer& layer, PortSide /*side*/, unsigned slot, const PerAxis<int>& strides)
+{
+    return MergeRows(layer.GetInputs()[slot].info.GetShape(), strides).size() == 1;
+}
+
+} // namespace
+
+const Family* FindRowFamily(LayerKind kind)
+{
+    static constexpr Family softmax = {Refuse, DescribeSoftmax, true, TakesStrides};
+    static constexpr Family normalization = {Refuse, DescribeNormalization, true, TakesStrides};
+    return kind == LayerKind::Softmax ? &softmax : kind == LayerKind::Normalization ? &normalization : nullptr;
+}
+
+} // namespace ulna::opencl
