@@ -27,7 +27,7 @@ include(cmake/Precompile.cmake)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels|backends/opencl)/")
+list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels|backends/opencl|backends/tosa)/")
 add_library(ulna ${sources})
 add_library(Ulna::Ulna ALIAS ulna)
 target_include_directories(ulna
@@ -59,6 +59,7 @@ install(TARGETS ulna_cli)
 add_custom_target(ulna_plugins)
 include(cmake/Armnn.cmake)
 include(cmake/OpenCl.cmake)
+include(cmake/Tosa.cmake)
 include(cmake/Install.cmake)
 
 if(ULNA_BUILD_BENCHMARKS)

@@ -29,6 +29,7 @@ demo: setup all
 test:
 	@scripts/setup build test
 	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@scripts/python-env $(BUILD)/tosa-venv tests/python/tosa-requirements.txt
 	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
 	@cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure

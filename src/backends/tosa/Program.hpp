@@ -1,0 +1,41 @@
+#pragma once
+
+#include "Graph.hpp"
+
+#include <ulna/backends/Layer.hpp>
+
+#include <map>
+
+namespace ulna::tosa
+{
+
+/// Some of Ulna's layers as one TOSA graph: the object of a PreCompiled layer.
+class Program
+{
+public:
+    /// A tensor that the graph takes or gives. The bytes of its node are those of Ulna's value.
+    struct Terminal
+    {
+        ValueId value;
+        std::size_t node;
+    };
+
+    /// The layers are in running order. Throws UnimplementedException, with the reason, if TOSA cannot express one.
+    Program(Span<Layer> layers, Span<ValueId> outputs);
+
+    const Graph& GetGraph() const { return m_Graph; }
+    /// In order of first use. Constants are not among them, but inside the graph.
+    const std::vector<Terminal>& GetInputs() const { return m_Inputs; }
+    const std::vector<Terminal>& GetOutputs() const { return m_Outputs; }
+
+private:
+    Value FindInput(const Port& port);
+    void AddOutput(const Port& port, Value value);
+
+    Graph m_Graph;
+    std::map<ValueId, Value> m_Values;
+    std::vector<Terminal> m_Inputs;
+    std::vector<Terminal> m_Outputs;
+};
+
+} // namespace ulna::tosa

@@ -1,0 +1,29 @@
+// Ulna's windows as TOSA's. Those have two or three axes, and must end exactly where the padded image does.
+#pragma once
+
+#include "Operators.hpp"
+
+#include <ulna/backends/Descriptors.hpp>
+
+namespace ulna::tosa
+{
+
+/// Level 8K's limit on a window's extent, stride and padding.
+constexpr std::int64_t MaxWindow = 8192;
+
+/// Gives an image or weights of one spatial axis a second, inner one of size 1.
+TensorShape AtLeastPlanar(const TensorShape& shape);
+
+struct Slide
+{
+    Value image; ///< Less what no window reaches.
+    TensorShape result;
+    Integers kernel;
+    Integers stride;
+    Integers dilation;
+    Integers pad; ///< Before and after, for each axis.
+};
+
+Slide FitWindow(Value image, const Window& window, const unsigned* size, const TensorShape& result);
+
+} // namespace ulna::tosa
