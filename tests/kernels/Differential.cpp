@@ -50,6 +50,10 @@ private:
 
 Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
 {
+    if (!subject.backend)
+        return Engine(
+            model,
+            {.threads = threads, .backends = {Compute::GpuAcc, Compute::CpuRef}, .backendOptions = subject.options});
     const EngineOptions options = {
         .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
     return Engine(model, options);
@@ -186,16 +190,25 @@ void ExpectSameFenced(Engine engine, const Tensors& values, const Tensors& expec
         ExpectSameBytes(outputs[k].GetMemoryArea(), expected[k]);
 }
 
-unsigned FirstSeed()
+unsigned ReadVariable(const char* name, unsigned otherwise)
 {
-    const char* moved = std::getenv("ULNA_TEST_SEED");
-    return moved ? static_cast<unsigned>(std::stoul(moved)) : 0;
+    const char* value = std::getenv(name);
+    return value ? static_cast<unsigned>(std::stoul(value)) : otherwise;
+}
+
+/// The first, and one past the last.
+std::pair<unsigned, unsigned> GetSeeds(unsigned cases)
+{
+    const unsigned first = ReadVariable("ULNA_TEST_SEED", 0);
+    return {first, first + std::min(cases, ReadVariable("ULNA_TEST_CASES", cases))};
 }
 
 } // namespace
 
 std::vector<Subject> Subjects()
 {
+    if (std::getenv("ULNA_TEST_GPU"))
+        return {{"GpuAcc", nullptr}, {"GpuAccDiscrete", nullptr, {{"GpuAcc.shared-memory", "off"}}}};
     std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(cpu::wide::kernels, *cpu::GetLevels()[0].integers)}};
     for (const cpu::Level& level : cpu::GetLevels())
     {
@@ -263,8 +276,7 @@ OwnedTensor Random::Fill(const TensorInfo& info)
 
 void Differential::Check(unsigned cases, const std::function<Case(Random&)>& make)
 {
-    const unsigned first = FirstSeed();
-    for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed)
+    for (auto [seed, end] = GetSeeds(cases); seed < end && !HasFailure(); ++seed)
     {
         Random random(seed);
         const Case test = make(random);
@@ -285,8 +297,7 @@ void Differential::Check(unsigned cases, const std::function<Case(Random&)>& mak
 
 void Differential::CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make)
 {
-    const unsigned first = FirstSeed();
-    for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed)
+    for (auto [seed, end] = GetSeeds(cases); seed < end && !HasFailure(); ++seed)
     {
         Random random(seed);
         const ExactCase test = make(random);

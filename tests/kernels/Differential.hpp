@@ -16,12 +16,14 @@ namespace ulna::test
 struct Subject
 {
     std::string name;
-    std::shared_ptr<IBackend> backend;
+    std::shared_ptr<IBackend> backend; ///< Null for the GpuAcc plug-in, which leaves what it refuses to CpuRef.
+    std::map<std::string, std::string> options = {};
 
     friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 };
 
-/// CpuAcc at each level that this CPU has, and with the widest level's shapes.
+/// CpuAcc at each level that this CPU has, and with the widest level's shapes. With ULNA_TEST_GPU set, GpuAcc in their
+/// place, with and without shared memory: its driver takes many minutes to compile the kernels of all the cases.
 std::vector<Subject> Subjects();
 
 /// Its numbers are the same with every standard library.
@@ -75,6 +77,7 @@ class Differential : public testing::TestWithParam<Subject>
 protected:
     /// Runs each case on buffers with gaps and guard bytes, then on dense ones that touch unmapped pages, where one
     /// thread and three must agree to the bit. ULNA_TEST_SEED moves the seeds, and a failure prints its own.
+    /// ULNA_TEST_CASES caps the number of cases.
     static void Check(unsigned cases, const std::function<Case(Random&)>& make);
     /// The same, with inputs from Random::Fill().
     static void CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make);

@@ -137,6 +137,8 @@ Case QuantizedCase(Random& random, const Shape& shape)
 std::vector<Subject> ProductSubjects()
 {
     std::vector<Subject> subjects = Subjects();
+    if (!subjects[0].backend)
+        return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
     static std::deque<cpu::IntegerKernels> tables;
     const cpu::Level& level = cpu::ChooseLevel(nullptr);
