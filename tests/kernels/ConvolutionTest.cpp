@@ -71,6 +71,38 @@ Case WinogradCase(Random& random)
     return {{image, result}, build, 9.0 * image[3]};
 }
 
+Case ThinCase(Random& random)
+{
+    const unsigned size = random.Between(1, 3);
+    const TensorShape image = {random.Between(1, 2), random.Between(3, 6), random.Between(3, 30),
+                               random.Between(8, size == 1 ? 130 : 40)};
+    const auto build = [size, start = Random(random.Between(0, 999))](Net& net, const Values& in) {
+        Random draw = start;
+        const ValueId sums = Convolve(net, in[0], draw, draw.Between(1, 3), size, AnyPadding(draw, size / 2));
+        return Values{
+            Activate(net, draw.OneIn(2) ? net.Add(sums, Constant(net, net.builder.Shape(sums), draw)) : sums, draw)};
+    };
+    return {{image}, build, 32};
+}
+
+Case DilatedDepthwiseCase(Random& random)
+{
+    const unsigned size = 1 + 2 * random.Between(1, 3);
+    const unsigned dilation = random.Between(1, 4);
+    Window window = AnyPadding(random, size / 2 * dilation);
+    window.dilation = {dilation, dilation, 1};
+    const auto least = [&](unsigned axis) {
+        return (size - 1) * dilation + 1 - window.padBefore[axis] - window.padAfter[axis];
+    };
+    const TensorShape image = {1, least(0) + random.Between(0, 3), least(1) + random.Between(0, 30),
+                               random.Between(8, 40)};
+    const auto build = [=, start = Random(random.Between(0, 999))](Net& net, const Values& in) {
+        Random draw = start;
+        return Values{Activate(net, Convolve(net, in[0], draw, image[3], size, window, image[3]), draw)};
+    };
+    return {{image}, build, 16};
+}
+
 Case BandsCase(Random& random)
 {
     const TensorShape image = {random.Between(1, 2), random.Between(40, 56), random.Between(36, 50),
@@ -115,6 +147,10 @@ std::string KernelsOf(unsigned cases, Case (*make)(Random&))
 }
 
 } // namespace
+
+TEST_P(Differential, ConvolutionOfFewColumns) { Check(30, ThinCase); }
+
+TEST_P(Differential, DilatedDepthwiseConvolution) { Check(30, DilatedDepthwiseCase); }
 
 TEST_P(Differential, Winograd) { Check(10, WinogradCase); }
 

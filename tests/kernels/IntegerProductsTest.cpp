@@ -108,8 +108,8 @@ Case QuantizedCase(Random& random, const Shape& shape)
         std::vector<std::int32_t> biases(columns);
         for (std::int32_t& bias : biases)
             bias = static_cast<std::int32_t>(draw.Between(0, 60000)) - 30000;
-        if (draw.OneIn(8))
-            biases[0] = std::numeric_limits<std::int32_t>::max();
+        if (draw.OneIn(4))
+            biases[draw.Between(0, columns - 1)] = std::numeric_limits<std::int32_t>::max() >> draw.Between(0, 1);
         const auto resultLike = [&] {
             return TensorInfo({}, type, std::ldexp(step, static_cast<int>(draw.Between(0, 6)) - 1),
                               AnyOffset(draw, type));

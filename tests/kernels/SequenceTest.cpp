@@ -97,6 +97,19 @@ TEST_P(Differential, ConvertBetweenPlainTypes)
     });
 }
 
+TEST_P(Differential, ConvertToHalvesAndBack)
+{
+    Check(10, [](Random& random) {
+        const auto build = [](Net& net, const Values& in) {
+            const ValueId halves = compose::Convert(net.builder, in[0], DataType::Float16);
+            return Values{compose::Convert(net.builder, halves, DataType::Float32)};
+        };
+        // From denormal halves to those that overflow.
+        const auto range = static_cast<float>(1U << random.Between(0, 31)) * 0x1p-14F;
+        return Case{{random.Shape(3)}, build, 0, -range, range, true};
+    });
+}
+
 TEST_P(Differential, CompareAndSelect)
 {
     Check(50, [](Random& random) {

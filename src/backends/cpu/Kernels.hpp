@@ -17,6 +17,7 @@ constexpr Size MaxTileVectors = 4;
 constexpr Size NarrowVectors = 4;
 constexpr Size NarrowHeadRows = 3;
 constexpr Size MaxNarrowRows = 2;
+constexpr Size MaxThinColumns = 3;
 
 /// What a kernel does to each result before it stores it.
 struct Epilogue
@@ -273,14 +274,17 @@ struct Kernels
 
     /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
     GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
+    /// By the columns less one, for any number of rows. Its one panel is a vector of biases and then, for each vector
+    /// of the depth, that of each column. A segment has whole runs, each of which starts a new vector.
+    void (*thinGemm[MaxThinColumns])(const GemmTile&, Size rows, Size run);
     bool multipliesByLane; ///< Then one load of a tile's row serves as many steps of the depth as there are lanes.
     NarrowKernels nibbles, bytes, offsetBytes; ///< In the first two, 8 and 128 stand for zero.
     WinogradKernels winograd[2];               ///< For m = 2 and 4.
 
     DepthwiseKernel depthwise;
-    /// For widths 3 and 5, then strides 1 and 2. They need a full vector of channels, no dilation, and padding of at
-    /// most half the width.
-    DepthwiseKernel depthwiseSliding[2][2];
+    /// For widths 3, 5 and 7, then strides 1 and 2, though not the last of both. They need a full vector of channels,
+    /// no dilation, and padding of at most half the width.
+    DepthwiseKernel depthwiseSliding[3][2];
     void (*maxPool)(const WindowRow&);
     void (*averagePool)(const WindowRow&);
     void (*resizeNearest)(const ResizeRow&);

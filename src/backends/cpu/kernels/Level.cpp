@@ -9,6 +9,7 @@
 #include "backends/cpu/kernels/Pool.hpp"
 #include "backends/cpu/kernels/Reduce.hpp"
 #include "backends/cpu/kernels/Resize.hpp"
+#include "backends/cpu/kernels/Thin.hpp"
 #include "backends/cpu/kernels/Transpose.hpp"
 #include "backends/cpu/kernels/Winograd.hpp"
 
@@ -23,6 +24,7 @@ constexpr Kernels ListKernels()
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
         .gemm = {},
+        .thinGemm = {ThinGemm<1>, ThinGemm<2>, ThinGemm<3>},
         .multipliesByLane = MultipliesByLane,
         .nibbles = ListNarrow<4, false>(),
         .bytes = ListNarrow<8, false>(),
@@ -31,7 +33,8 @@ constexpr Kernels ListKernels()
                      {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>}},
         .depthwise = Depthwise,
         .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},
-                             {DepthwiseSliding<5, 1>, DepthwiseSliding<5, 2>}},
+                             {DepthwiseSliding<5, 1>, DepthwiseSliding<5, 2>},
+                             {DepthwiseSliding<7, 1>, nullptr}},
         .maxPool = Pool<Max>,
         .averagePool = Pool<Sum>,
         .resizeNearest = Resize<false>,

@@ -14,7 +14,7 @@ DirectConvolution::DirectConvolution(const CpuWorkload& owner, const Chain& chai
     for (const Phase& phase : m_Phases.All())
     {
         m_Passes.push_back(
-            {phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps * channels, m_Narrow), m_PackedSize});
+            {phase, Product(owner, chain.epilogue, m_Phases.Columns(), phase.taps, channels, m_Narrow), m_PackedSize});
         m_PackedSize += m_Phases.Groups() * m_Passes.back().product.PackedSize();
         const auto& [z, y, x] = phase.axes;
         const Size rows = chain.OutputShape()[0] * z.rows.outputSize * y.rows.outputSize * x.rows.outputSize;
@@ -92,8 +92,8 @@ void DirectConvolution::Configure(const OperandStrides& strides)
     {
         RowLayout layout = m_Phases.Lay(pass.phase, strides);
         if (layout.windows)
-            pass.windows.emplace(*layout.windows, layout.batchStride, m_Phases.Channels());
-        pass.product.Schedule(layout.rows, std::move(layout.groups), PanelsOf(pass));
+            pass.windows.emplace(*layout.windows, layout.batchStride, m_Phases.Channels(), m_Phases.Groups());
+        pass.product.Schedule(std::move(layout), PanelsOf(pass));
     }
 }
 

@@ -16,7 +16,7 @@ public:
           m_Slots(setup.chain.slots), m_Weights(setup.chain.Constant(1)), m_Bias(setup.chain.Constant(2)),
           m_IsConstant(m_Weights && (m_Slots.size() == 2 || m_Bias)),
           m_Narrow(m_IsConstant ? NarrowWeights::Find(setup.chain.head) : std::nullopt),
-          m_Product(*this, setup.chain.epilogue, m_Matrices.Columns(), m_Matrices.Depth(), m_Narrow),
+          m_Product(*this, setup.chain.epilogue, m_Matrices.Columns(), 1, m_Matrices.Depth(), m_Narrow),
           m_Panels(m_Product.GetPanels())
     {
         m_KernelName = m_Product.GetName();
@@ -77,8 +77,7 @@ private:
             m_Packed = Pack({m_Weights, m_Bias}, Format("{} {}", m_Product.Packing(), m_Matrices.Packing()),
                             m_Matrices.Count() * m_Product.PackedSize(), fill);
 
-        RowLayout layout = m_Matrices.Lay(StridesWith(m_ResidualSlot));
-        m_Product.Schedule(layout.rows, std::move(layout.groups), static_cast<const float*>(m_Packed.get()));
+        m_Product.Schedule(m_Matrices.Lay(StridesWith(m_ResidualSlot)), static_cast<const float*>(m_Packed.get()));
     }
 
     void Run() const override

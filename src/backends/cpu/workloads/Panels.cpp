@@ -25,8 +25,15 @@ double Cycles(const Kernels& kernels, Size rows, Size vectors)
 
 } // namespace
 
-Panels::Panels(const Kernels& kernels, Size columns, Size depth)
-    : m_Kernels(kernels), m_Columns(columns), m_Depth(depth)
+bool Panels::SuitsThin(const Kernels& kernels, Size columns, Size taps, Size channels)
+{
+    // Each result ends with a sum across its lanes, which a short depth does not repay.
+    return columns > 0 && columns <= std::min(MaxThinColumns, kernels.lanes / 2) && channels >= kernels.lanes &&
+           taps * channels >= 2 * columns * kernels.lanes;
+}
+
+Panels::Panels(const Kernels& kernels, Size columns, Size depth, Size run)
+    : m_Kernels(kernels), m_Columns(columns), m_Depth(depth), m_Run(run)
 {
     const Size total = DivideUp(columns, kernels.lanes);
     double best = std::numeric_limits<double>::infinity();
@@ -51,7 +58,12 @@ Panels::Panels(const Kernels& kernels, Size columns, Size depth)
     m_LastVectors = total - (m_Count - 1) * m_Vectors;
 }
 
-Size Panels::TotalSize() const { return (m_Depth + 1) * RoundUp(m_Columns, m_Kernels.lanes); }
+Size Panels::TotalSize() const
+{
+    const Size lanes = m_Kernels.lanes;
+    return IsThin() ? lanes + m_Depth / m_Run * RoundUp(m_Run, lanes) * m_Columns
+                    : (m_Depth + 1) * RoundUp(m_Columns, lanes);
+}
 
 std::size_t Panels::SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size tiles, Size panels) const
 {
@@ -62,9 +74,27 @@ std::size_t Panels::SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size 
     return static_cast<std::size_t>(tile.prefetchStep * stepsEach);
 }
 
+void Panels::PackThin(float* packed, const float* weights, Size columnStride, Size depthStride, const float* bias) const
+{
+    const Size lanes = m_Kernels.lanes;
+    std::fill_n(packed, TotalSize(), 0.0F);
+    for (Size column = 0; column < m_Columns; ++column)
+    {
+        packed[column] = bias ? bias[column] : 0;
+        for (Size k = 0; k < m_Depth; ++k)
+        {
+            const Size place = k / m_Run * RoundUp(m_Run, lanes) + k % m_Run;
+            packed[(1 + place / lanes * m_Columns + column) * lanes + place % lanes] =
+                weights[column * columnStride + k * depthStride];
+        }
+    }
+}
+
 void Panels::Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
                   const float* bias) const
 {
+    if (IsThin())
+        return PackThin(packed, weights, columnStride, depthStride, bias);
     const Size first = panel * Width();
     const Size columns = std::min(Width(), m_Columns - first);
     const Size width = RoundUp(columns, m_Kernels.lanes);

@@ -10,15 +10,20 @@ namespace ulna::cpu
 class Panels
 {
 public:
-    Panels(const Kernels& kernels, Size columns, Size depth);
+    /// Whether the thin kernel suits a product whose rows have `taps` runs of so many channels.
+    static bool SuitsThin(const Kernels& kernels, Size columns, Size taps, Size channels);
 
+    /// For the thin kernel, `run` is that number of channels.
+    Panels(const Kernels& kernels, Size columns, Size depth, Size run = 0);
+
+    bool IsThin() const { return m_Run > 0; }
     Size Columns() const { return m_Columns; }
     Size Depth() const { return m_Depth; }
     Size Width() const { return m_Vectors * m_Kernels.lanes; }
     Size Count() const { return m_Count; }
     Size TileRows() const { return m_TileRows; }
     /// In floats.
-    Size PanelSize() const { return (m_Depth + 1) * Width(); }
+    Size PanelSize() const { return IsThin() ? TotalSize() : (m_Depth + 1) * Width(); }
     Size TotalSize() const;
 
     /// Packs one panel to its place in `packed`. `bias` may be null.
@@ -33,6 +38,11 @@ public:
     /// `packed` starts with the panel `origin`.
     void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end, Size origin = 0) const
     {
+        if (IsThin())
+        {
+            tile.panels = packed;
+            return m_Kernels.thinGemm[m_Columns - 1](tile, rows, m_Run);
+        }
         const Size whole = end == m_Count && m_LastVectors < m_Vectors ? end - 1 : end;
         const auto run = [&](Size vectors, Size first, Size last) {
             tile.panels = packed + (first - origin) * PanelSize();
@@ -47,9 +57,12 @@ public:
     }
 
 private:
+    void PackThin(float* packed, const float* weights, Size columnStride, Size depthStride, const float* bias) const;
+
     const Kernels& m_Kernels;
     Size m_Columns;
     Size m_Depth;
+    Size m_Run;
     Size m_Vectors = 1;
     Size m_LastVectors = 1;
     Size m_TileRows = 1;

@@ -2,6 +2,7 @@
 // integers and Booleans. They are seldom large, so they share plain loops over pieces of rows. Their outputs are dense.
 #include "backends/cpu/workloads/Numbers.hpp"
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "tensor/Half.hpp"
 
 #include <cstring>
 
@@ -52,19 +53,6 @@ WholeLoop WholeLoopOf(const Operation& operation, DataType type)
     }
 }
 
-template <typename T>
-void Compare(CompareFunction function, const T* a, const T* b, Size count, std::byte* to)
-{
-    using enum CompareFunction;
-    const bool ifLess = function == Less || function == LessEqual;
-    const bool ifGreater = function == Greater || function == GreaterEqual;
-    const bool ifEqual = function != Less && function != Greater;
-    const bool negated = function == NotEqual;
-    for (Size i = 0; i < count; ++i)
-        to[i] =
-            std::byte((((a[i] < b[i]) & ifLess) | ((a[i] > b[i]) & ifGreater) | ((a[i] == b[i]) & ifEqual)) ^ negated);
-}
-
 /// One input's elements along a piece of a row.
 struct Source
 {
@@ -73,18 +61,57 @@ struct Source
 };
 using Sources = std::array<Source, LoopNest::MaxOperands>;
 
+template <typename T>
+T ElementOf(const Source& source, Size index)
+{
+    T element;
+    std::memcpy(&element, source.first + index * source.stride, sizeof element);
+    return element;
+}
+
+template <typename T>
+void Compare(CompareFunction function, Source a, Source b, Size count, std::byte* to)
+{
+    const auto loop = [=](auto holds) {
+        for (Size i = 0; i < count; ++i)
+            to[i] = static_cast<std::byte>(holds(ElementOf<T>(a, i), ElementOf<T>(b, i)));
+    };
+    switch (function)
+    {
+        case CompareFunction::Equal: return loop(std::equal_to<T>());
+        case CompareFunction::NotEqual: return loop(std::not_equal_to<T>());
+        case CompareFunction::Less: return loop(std::less<T>());
+        case CompareFunction::LessEqual: return loop(std::less_equal<T>());
+        case CompareFunction::Greater: return loop(std::greater<T>());
+        case CompareFunction::GreaterEqual: return loop(std::greater_equal<T>());
+    }
+}
+
+template <typename From, auto Function>
+void Map(Source source, Size count, std::byte* to)
+{
+    for (Size i = 0; i < count; ++i)
+    {
+        const auto result = Function(ElementOf<From>(source, i));
+        std::memcpy(to + i * sizeof result, &result, sizeof result);
+    }
+}
+
+bool IsBetweenFloatAndHalf(DataType from, DataType to)
+{
+    return (from == DataType::Float32 && to == DataType::Float16) ||
+           (from == DataType::Float16 && to == DataType::Float32);
+}
+
 template <typename Word>
 void Select(Sources sources, Size count, std::byte* to)
 {
     for (Size i = 0; i < count; ++i, to += sizeof(Word))
     {
-        Word ifTrue;
-        Word ifFalse;
-        std::memcpy(&ifTrue, sources[1].first + i * sources[1].stride, sizeof(Word));
-        std::memcpy(&ifFalse, sources[2].first + i * sources[2].stride, sizeof(Word));
         // By bits, since a branch on data would often be mispredicted.
         const auto mask = static_cast<Word>(Word{0} - (sources[0].first[i * sources[0].stride] != std::byte{0}));
-        const auto chosen = static_cast<Word>((ifTrue & mask) | (ifFalse & ~mask));
+        const auto chosen =
+            static_cast<Word>((ElementOf<Word>(sources[1], i) & mask) | (ElementOf<Word>(sources[2], i) & ~mask));
         std::memcpy(to, &chosen, sizeof chosen);
     }
 }
@@ -121,7 +148,8 @@ private:
             Widen(m_From, sources[1].first, sources[1].stride, count, b.data());
         const Operation& operation = m_Data.m_Operation;
         if (const auto* compare = operation.As<CompareDescriptor>())
-            return Compare(compare->function, a.data(), b.data(), count, to);
+            return Compare<Wide>(compare->function, {reinterpret_cast<const std::byte*>(a.data()), sizeof(Wide)},
+                                 {reinterpret_cast<const std::byte*>(b.data()), sizeof(Wide)}, count, to);
         if constexpr (std::is_same_v<Wide, Whole>)
         {
             if (operation.GetKind() != LayerKind::Convert)
@@ -132,6 +160,10 @@ private:
 
     void RunPiece(const Sources& sources, Size count, std::byte* to) const
     {
+        if (const auto* compare = m_Data.m_Operation.As<CompareDescriptor>(); compare && m_From == DataType::Float32)
+            return Compare<float>(compare->function, sources[0], sources[1], count, to);
+        if (IsBetweenFloatAndHalf(m_From, m_To))
+            return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
         if (m_Data.m_Operation.GetKind() != LayerKind::Select)
             return IsWhole(m_From) ? Compute<Whole>(sources, count, to) : Compute<double>(sources, count, to);
         const auto select = m_Size == 1   ? Select<std::uint8_t>
@@ -255,7 +287,7 @@ Offer OfferPlain(const Chain& chain)
     const Layer& layer = chain.head;
     const DataType from = chain.Input(0).info.GetDataType();
     const DataType to = layer.GetOutputs()[0].info.GetDataType();
-    if (layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4)
+    if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
         return OfferOf<PlainWorkload>;
     if (!IsNumber(from) || !IsNumber(to))
         return {.refusal = "it has no kernel for that type"};

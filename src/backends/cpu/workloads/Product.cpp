@@ -11,27 +11,30 @@ namespace
 constexpr Size FewRows = 2 * MaxNarrowRows;
 /// Widened panels stay in the second-level cache, as a block of float weights does.
 constexpr Size WidenedBytes = Size{128} * 1024;
+/// The weights of all groups stay there too, up to this size.
+constexpr Size SweptBytes = 2 * WidenedBytes;
 
 } // namespace
 
-Product::Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth,
+Product::Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size taps, Size channels,
                  const std::optional<NarrowWeights>& narrow)
-    : m_Owner(owner), m_Panels(owner.GetKernels(), columns, depth), m_Epilogue(epilogue)
+    : m_Owner(owner), m_Panels(owner.GetKernels(), columns, taps * channels,
+                               Panels::SuitsThin(owner.GetKernels(), columns, taps, channels) ? channels : 0),
+      m_Epilogue(epilogue)
 {
     if (narrow)
-        m_Narrow.emplace(owner.GetKernels(), *narrow, columns, depth);
+        m_Narrow.emplace(owner.GetKernels(), *narrow, columns, m_Panels.Depth());
 }
 
 std::string Product::GetName() const
 {
+    if (m_Panels.IsThin())
+        return "thin gemm";
     return Format("gemm {}x{}{}", m_Panels.TileRows(), m_Panels.Width(),
                   m_Narrow ? Format(" of int{}", m_Narrow->Bits()) : "");
 }
 
-std::string Product::Packing() const
-{
-    return m_Narrow ? Format("panels of int{}", m_Narrow->Bits()) : Format("panels {}", m_Panels.Width());
-}
+std::string Product::Packing() const { return m_Narrow ? Format("panels of int{}", m_Narrow->Bits()) : GetName(); }
 
 Size Product::PanelsWidenedAtOnce() const
 {
@@ -47,14 +50,14 @@ Size Product::WideningBytes(Size rows) const
                                       : 0;
 }
 
-void Product::Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> groups, const float* packed)
+void Product::Schedule(RowLayout layout, const float* packed)
 {
-    m_Rows = rows;
-    m_Groups = std::move(groups);
+    m_Rows = layout.rows;
+    m_Groups = std::move(layout.groups);
     const double cyclesPerRow =
         static_cast<double>(m_Panels.TotalSize()) / static_cast<double>(2 * m_Owner.GetKernels().lanes);
-    Tiling::Work work = {std::ssize(m_Groups), rows.Rows() * rows.RowLength(),   m_Panels.TileRows(),
-                         m_Panels.Count(),     m_Panels.PanelSize() * FloatSize, PackedSize() * FloatSize,
+    Tiling::Work work = {std::ssize(m_Groups), m_Rows.Rows() * m_Rows.RowLength(), m_Panels.TileRows(),
+                         m_Panels.Count(),     m_Panels.PanelSize() * FloatSize,   PackedSize() * FloatSize,
                          cyclesPerRow};
     m_HasFewRows = m_Narrow && work.rows <= FewRows;
     if (m_HasFewRows)
@@ -71,6 +74,16 @@ void Product::Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> grou
             work.groupBytes * PanelsWidenedAtOnce() * m_Panels.Width() / (m_Narrow->Count() * m_Narrow->Width());
         work.hasPanelPerBlock = true;
         m_Widened.resize(static_cast<std::size_t>(m_Owner.Threads()));
+    }
+    else if (layout.windows && work.groups > 1 && work.groups * work.groupBytes <= SweptBytes)
+    {
+        // The groups share their windows' pointers and their cache lines, which cost a small one more than its sums.
+        const auto step = [this](Operand operand) { return m_Groups[1][operand] - m_Groups[0][operand]; };
+        m_AcrossGroups = {work.groups - 1, step(Source), PackedSize(), step(Result), step(Side)};
+        m_Groups.resize(1);
+        work.panelBytes = work.groupBytes *= work.groups;
+        work.cyclesPerRow *= static_cast<double>(std::exchange(work.groups, 1));
+        work.panels = 1;
     }
     m_Tiling = Tiling(m_Owner, work, packed);
 }
@@ -126,9 +139,11 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
     const Size tiles = DivideUp(block.rows, m_HasFewRows ? MaxNarrowRows : m_Panels.TileRows());
     const Size shortTile = block.rows / tiles;
     const Size tallTiles = block.rows % tiles;
+    const bool sweeps = m_AcrossGroups.count > 0;
+    const Size endPanel = sweeps ? m_Panels.Count() : block.endPanel;
     const std::size_t prefetchEach =
         m_Panels.SpreadPrefetch(tile, block.upcoming.bytes > 0 ? block.upcoming : Stretch::Of(packed, 0), tiles,
-                                block.endPanel - block.beginPanel);
+                                (endPanel - block.beginPanel) * (m_AcrossGroups.count + 1));
 
     Size first = block.firstRow;
     Size run = first / m_Rows.RowLength();
@@ -154,7 +169,7 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
                 residuals[r] = addresses.residual + offsetOf(Side);
         }
         // The kernel goes on by itself through the tiles of this height that lie evenly spaced.
-        const Size alike = (index < tallTiles ? tallTiles : tiles) - index - 1;
+        const Size alike = sweeps ? 0 : (index < tallTiles ? tallTiles : tiles) - index - 1;
         tile.repeat = {run == startRun ? std::min(alike, (m_Rows.RowLength() - within) / count) : 0,
                        count * m_Rows.ElementStride(Source), 0, count * m_Rows.ElementStride(Result),
                        count * m_Rows.ElementStride(Side)};
@@ -163,15 +178,17 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
         tile.segmentDepth = m_Panels.Depth();
         if (addresses.windows)
             addresses.windows->Gather(tile, addresses.source + start[Source], first, count, scratch);
-        if (m_HasFewRows)
-            m_Narrow->Multiply(tile, count, packed, block.beginPanel, block.endPanel);
-        else
-            m_Panels.Multiply(tile, count, packed, block.beginPanel, block.endPanel, origin);
         const Size done = tile.repeat.count + 1;
+        if (sweeps)
+            tile.repeat = m_AcrossGroups;
+        if (m_HasFewRows)
+            m_Narrow->Multiply(tile, count, packed, block.beginPanel, endPanel);
+        else
+            m_Panels.Multiply(tile, count, packed, block.beginPanel, endPanel, origin);
         tile.prefetch += static_cast<std::size_t>(done) * prefetchEach;
         index += done;
         first += done * count;
-        within += tile.repeat.count * count;
+        within += (done - 1) * count;
     }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/cpu/workloads/NarrowPanels.hpp"
+#include "backends/cpu/workloads/Phases.hpp"
 #include "backends/cpu/workloads/Tiling.hpp"
-#include "backends/cpu/workloads/WindowRows.hpp"
 
 namespace ulna::cpu
 {
@@ -23,8 +23,9 @@ public:
         Size scratchEach = 0; ///< Of each thread.
     };
 
-    /// It runs on `owner`'s threads. With `narrow`, which must outlive it, its packed weights are narrow panels.
-    Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size depth,
+    /// A row has `taps` runs of so many channels. It runs on `owner`'s threads. With `narrow`, which must outlive it,
+    /// its packed weights are narrow panels.
+    Product(const CpuWorkload& owner, const Epilogue& epilogue, Size columns, Size taps, Size channels,
             const std::optional<NarrowWeights>& narrow);
 
     const Panels& GetPanels() const { return m_Panels; }
@@ -37,9 +38,8 @@ public:
     /// The bytes at the end of each thread's scratch that it needs if a group has up to so many rows.
     Size WideningBytes(Size rows) const;
 
-    /// Each element of `rows` is a row of one group's product, from that group's offsets. Strides count floats.
     /// `packed` is the panels, if they are constant.
-    void Schedule(const LoopNest& rows, std::vector<LoopNest::Offsets> groups, const float* packed);
+    void Schedule(RowLayout layout, const float* packed);
     void Run(const Addresses& addresses) const;
     /// Some rows of every group, on the calling thread, with each operand moved by `shift`.
     /// The weights must not be narrow.
@@ -66,6 +66,8 @@ private:
     const Epilogue m_Epilogue;
     LoopNest m_Rows;
     std::vector<LoopNest::Offsets> m_Groups;
+    /// If it has a count, each tile goes on through all the groups, and only the first is in `m_Groups`.
+    GemmTile::Repeat m_AcrossGroups = {};
     Tiling m_Tiling;
 };
 

@@ -5,12 +5,20 @@
 
 namespace ulna::cpu
 {
+namespace
+{
+
+/// A channel whose weights are all but zero has a tiny scale, and so a bias that quantizers saturate.
+constexpr std::int64_t LargestPlainBias = std::int64_t{1} << 30;
+
+} // namespace
 
 Requantizer::Requantizer(const IntegerKernels& kernels, const Chain& chain)
     : m_Kernels(kernels), m_Input(chain.Input(0).info.GetDataType()), m_Output(chain.head.GetOutputs()[0].info)
 {
     const std::size_t columns = m_Output.GetShape()[m_Output.GetNumDimensions() - 1];
     m_WideBiases.resize(columns);
+    m_WideFactors.resize(columns);
     m_Biases.resize(columns + WidenedSlack);
     m_Factors.resize(columns + WidenedSlack);
     if (!m_Output.IsQuantized())
@@ -21,14 +29,23 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const Chain& chain)
     const float outputScale = m_Output.GetQuantizationScale();
     for (std::size_t c = 0; c < columns; ++c)
     {
-        m_Factors[c] = inputScale * chain.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
+        m_WideFactors[c] =
+            inputScale * chain.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
         // As on CpuRef, half of the range is left for the products.
         constexpr std::int64_t limit = std::int64_t{1} << 62;
         if (bias)
             m_WideBiases[c] = isWide ? std::clamp(static_cast<const std::int64_t*>(bias.get())[c], -limit, limit)
                                      : static_cast<const std::int32_t*>(bias.get())[c];
+        m_Factors[c] = m_WideFactors[c];
         m_Biases[c] = static_cast<std::int32_t>(m_WideBiases[c]);
-        m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
+        if (std::abs(m_WideBiases[c]) <= LargestPlainBias)
+            m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
+        else
+        {
+            m_Outliers.push_back(static_cast<Size>(c));
+            m_Factors[c] = 1;
+            m_Biases[c] = 0;
+        }
     }
     if (!IsQuantizedByte(m_Output))
         return;
@@ -63,6 +80,27 @@ bool Requantizer::Fits(Size depth) const
         return true;
     const Size largestInput = GetDataTypeSize(m_Input) == 1 ? 255 : 32768;
     return m_LargestBias + depth * largestInput * 255 <= std::numeric_limits<std::int32_t>::max();
+}
+
+inline int Requantizer::StepsOf(std::int64_t sum, Size column) const
+{
+    const float steps = static_cast<float>(sum + m_WideBiases[column]) * m_WideFactors[column];
+    // Adding 1.5 * 2^23 rounds, with ties to even.
+    return static_cast<int>(std::min(0x1p17F, std::max(-0x1p17F, steps)) + 0x1.8p23F - 0x1.8p23F);
+}
+
+template <typename Sum>
+void Requantizer::FinishOutliers(Sum* sums, Size stride, const Target& target) const
+{
+    for (auto column = std::ranges::lower_bound(m_Outliers, target.firstColumn);
+         column != m_Outliers.end() && *column < target.firstColumn + target.columns; ++column)
+    {
+        for (Size r = 0; r < target.rows; ++r)
+        {
+            Sum& sum = sums[r * stride + *column - target.firstColumn];
+            sum = static_cast<Sum>(StepsOf(static_cast<std::int64_t>(sum), *column));
+        }
+    }
 }
 
 template <typename Write>
@@ -105,8 +143,9 @@ void Requantizer::Requantize(Kernel kernel, const void* sums, Size stride, const
     });
 }
 
-void Requantizer::Store(const std::int32_t* sums, Size stride, const Target& target) const
+void Requantizer::Store(std::int32_t* sums, Size stride, const Target& target) const
 {
+    FinishOutliers(sums, stride, target);
     if (IsQuantizedByte(m_Output))
         return Requantize(m_Kernels.products.requantize, sums, stride, target);
     if (m_Output.IsQuantized())
@@ -117,8 +156,9 @@ void Requantizer::Store(const std::int32_t* sums, Size stride, const Target& tar
                     static_cast<std::int32_t*>(target.output) + r * target.outputStride);
 }
 
-void Requantizer::Store(const float* sums, Size stride, const Target& target) const
+void Requantizer::Store(float* sums, Size stride, const Target& target) const
 {
+    FinishOutliers(sums, stride, target);
     Requantize(m_Kernels.products.requantizeFloats, sums, stride, target);
 }
 
@@ -128,14 +168,8 @@ void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& tar
         for (Size r = 0; r < target.rows; ++r)
         {
             for (Size c = 0; c < target.columns; ++c)
-            {
-                const Size column = target.firstColumn + c;
-                const float steps = static_cast<float>(sums[r * stride + c] + m_WideBiases[column]) * m_Factors[column];
-                // Adding 1.5 * 2^23 rounds, with ties to even.
-                const float rounded = std::min(0x1p17F, std::max(-0x1p17F, steps)) + 0x1.8p23F - 0x1.8p23F;
-                output[r * outputStride + c] =
-                    static_cast<T>(std::clamp(static_cast<int>(rounded) + offset, low, high) ^ flip);
-            }
+                output[r * outputStride + c] = static_cast<T>(
+                    std::clamp(StepsOf(sums[r * stride + c], target.firstColumn + c) + offset, low, high) ^ flip);
         }
     };
     if (!IsQuantizedByte(m_Output))

@@ -28,14 +28,18 @@ public:
     /// Whether a sum of so many terms, with its bias, fits in 32 bits.
     bool Fits(Size depth) const;
 
-    /// The first two need Fits(), and the second a result of 8 bits.
-    void Store(const std::int32_t* sums, Size stride, const Target& target) const;
-    void Store(const float* sums, Size stride, const Target& target) const;
+    /// The first two need Fits(), and the second a result of 8 bits. They may change the sums.
+    void Store(std::int32_t* sums, Size stride, const Target& target) const;
+    void Store(float* sums, Size stride, const Target& target) const;
     void Store(const std::int64_t* sums, Size stride, const Target& target) const;
 
 private:
     using Kernel = void (*)(const Requantization&, const ByteResult&);
 
+    int StepsOf(std::int64_t sum, Size column) const;
+    /// Replaces their sums by their results, in steps.
+    template <typename Sum>
+    void FinishOutliers(Sum* sums, Size stride, const Target& target) const;
     /// write(memory, stride) gives the product's own bytes.
     template <typename Write>
     void StoreBytes(const Target& target, const Write& write) const;
@@ -46,6 +50,9 @@ private:
     const DataType m_Input;
     const TensorInfo m_Output;
     std::vector<std::int64_t> m_WideBiases;
+    std::vector<float> m_WideFactors;
+    /// The columns whose biases are too large for the kernels, to which they have a bias of 0 and a factor of 1.
+    std::vector<Size> m_Outliers;
     std::vector<std::int32_t> m_Biases;
     std::vector<float> m_Factors;
     std::int64_t m_LargestBias = 0;

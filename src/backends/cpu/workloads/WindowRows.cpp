@@ -15,11 +15,11 @@ constexpr Size ShortRow = 48;
 
 } // namespace
 
-WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels)
+WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups)
     : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels), m_RowLength(axes[2].window.size * channels),
       m_Rows(axes[0].window.size * axes[1].window.size),
-      m_HasWholeRows(axes[2].window.dilation * axes[2].inputStride == channels),
-      m_Zeros(static_cast<std::size_t>(m_RowLength))
+      m_HasWholeRows(groups == 1 && axes[2].window.dilation * axes[2].inputStride == channels),
+      m_Zeros(static_cast<std::size_t>(std::max(m_RowLength, groups * channels)))
 {
     const Axis& x = axes[2];
     m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);

@@ -70,7 +70,8 @@ public:
         }
     }
 
-    WindowRows(const Axes& axes, Size batchStride, Size channels);
+    /// `channels` is of one group. Moving a tile's pointers on by that many gives the next group's.
+    WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups);
 
     /// What each thread needs for a window of so many rows.
     static Size ScratchBytes(Size rows, Size width, Size channels);

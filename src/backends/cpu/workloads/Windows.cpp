@@ -59,6 +59,21 @@ private:
     Image m_Out;
 };
 
+/// At stride 1, outputs that lie a dilation apart have windows with no gaps, over inputs that lie as far apart.
+WindowRow PhaseOf(WindowRow row, Size phase)
+{
+    const Size apart = std::exchange(row.dilation, 1);
+    const Size padding = DivideUp(std::max<Size>(row.padLeft - phase, 0), apart);
+    const Size first = phase - std::exchange(row.padLeft, padding) + padding * apart;
+    row.input += first * row.pixelStride;
+    row.inputWidth = DivideUp(row.inputWidth - first, apart);
+    row.pixelStride *= apart;
+    row.output += phase * row.outputStride;
+    row.outputWidth = DivideUp(row.outputWidth - phase, apart);
+    row.outputStride *= apart;
+    return row;
+}
+
 class DepthwiseStage final : public WindowStage
 {
 public:
@@ -69,10 +84,13 @@ public:
           m_Kernel(m_Kernels.depthwise)
     {
         m_Name = "depthwise";
-        if ((m_X.size == 3 || m_X.size == 5) && m_X.stride <= 2 && m_X.dilation == 1 && m_Channels >= m_Kernels.lanes &&
-            std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2)
+        if ((m_X.size == 3 || m_X.size == 5 || m_X.size == 7) &&
+            m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) && m_Channels >= m_Kernels.lanes &&
+            std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation &&
+            chain.InputShape(0)[2] >= m_X.dilation)
         {
-            m_Kernel = m_Kernels.depthwiseSliding[m_X.size == 5][m_X.stride - 1];
+            m_Phases = m_X.dilation;
+            m_Kernel = m_Kernels.depthwiseSliding[m_X.size / 2 - 1][m_X.stride - 1];
             m_Name = Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
         }
     }
@@ -109,7 +127,11 @@ private:
     {
         const auto* packed = static_cast<const float*>(m_Packed.get());
         ForEachRow(band, [&](const WindowRow& row, Size skipped) {
-            m_Kernel(row, {packed, BlockSize(), skipped * m_X.size, m_Epilogue});
+            const DepthwiseWeights weights = {packed, BlockSize(), skipped * m_X.size, m_Epilogue};
+            if (m_Phases == 1)
+                return m_Kernel(row, weights);
+            for (Size phase = 0; phase < std::min(m_Phases, row.outputWidth); ++phase)
+                m_Kernel(PhaseOf(row, phase), weights);
         });
     }
 
@@ -120,6 +142,7 @@ private:
     const Size m_Channels;
     const Epilogue m_Epilogue;
     DepthwiseKernel m_Kernel;
+    Size m_Phases = 1;
     std::shared_ptr<const void> m_Packed;
 };
 

@@ -305,6 +305,8 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
         return 0;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const TensorShape& output = layer.GetOutputs()[0].info.GetShape();
+    if (Panels::SuitsThin(kernels, filter[0], Taps, filter[3]))
+        return 0;
     const auto lanes = static_cast<double>(kernels.lanes);
     const double depth = filter[3];
     const double vectors = std::ceil(filter[0] / lanes);
