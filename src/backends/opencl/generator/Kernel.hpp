@@ -112,6 +112,11 @@ public:
     Kernel& Int(std::string name, std::int64_t value);
     /// An int2, int4, int8 or int16: the shortest that holds them, filled up with zeros.
     Kernel& Ints(std::string name, Span<int> values);
+    template <std::size_t Size>
+    Kernel& Ints(std::string name, const std::array<int, Size>& values)
+    {
+        return Ints(std::move(name), Span<int>(values.data(), Size));
+    }
     Kernel& Long(std::string name, std::int64_t value);
     Kernel& Float(std::string name, float value);
 

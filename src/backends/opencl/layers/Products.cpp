@@ -1,9 +1,299 @@
-// The table of the products, pools, resizes and reductions.
-#include "generator/Family.hpp"
+// Convolution, transposed convolution and matrix multiplication, as one kernel. A work-item keeps a tile of sums in
+// registers, a run of pixels by a vector of output channels, and reads the image where it lies: there is no im2col
+// buffer. A matrix product is a convolution with one tap, whose weights may change along its outer axes.
+#include "layers/Sums.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
 
 namespace ulna::opencl
 {
+namespace
+{
 
-const Family* FindProductFamily(LayerKind /*kind*/) { return nullptr; }
+/// Neighbouring work-items take neighbouring tiles of one run, so their loads of weights and their stores are
+/// coalesced, and their loads of data are one broadcast. Nothing is staged in local memory, which Mali lacks and which
+/// recent desktop GPUs share with their first cache.
+constexpr const char* Body = R"(
+#if SPLITS == 1
+    const int tile = get_global_id(0), firstStep = 0, steps = depth;
+#else
+    // Every work-item must reach the barrier, so those past the end repeat the last tile.
+    const int tile = min((int)get_global_id(0), tiles - 1);
+    const int share = (depth + 4 * SPLITS - 1) / (4 * SPLITS) * 4;
+    const int firstStep = min((int)get_local_id(1) * share, depth), steps = min(share, depth - firstStep);
+#endif
+    const int group = Quotient(tile, tilesPerGroup), column = (tile - group * tilesPerGroup) * COLUMNS;
+    const int channel = group * columns + column, count = columns - column;
+    BEGIN_RUN(SPLITS == 1 ? get_global_id(1) : get_group_id(1));
+    BEGIN_SUMS(channel, count);
+
+    // Away from the image's edges, a whole line of a window is one stretch of memory.
+    const int start = LOCATE(x, 0);
+    const bool isWhole = joinsTaps && start >= 0 && start + (ROWS - 1) * IN_STEP + window.x <= inSize.x;
+    const int tapsAtOnce = isWhole ? window.x : 1, length = tapsAtOnce * steps;
+    FOR_EACH_WINDOW_LINE
+    {
+        for (int tap = 0; tap < window.x; tap += tapsAtOnce)
+        {
+            const int x = LOCATE(x, tap);
+            if (TRANSPOSED && x == NOWHERE)
+                continue;
+            // A pixel outside the image reads zeros, so that the inner loop tests nothing.
+            global const STORED* pixels[ROWS];
+            SUM zero[ROWS];
+            UNROLL for (int r = 0; r < ROWS; ++r)
+            {
+                const int position = x + r * IN_STEP;
+                const bool inside = INSIDE(x, position);
+                pixels[r] = inside ? data + (LINE + position * inStride.x + group * depth + firstStep) : zeros;
+                zero[r] = inside ? dataZero : 0;
+            }
+            int next = Dot(at, matrixStride) + tile * tileStride + ((FIRST_TAP + tap) * depth + firstStep) * depthStride;
+#define STEP(value) \
+    { \
+        const Sums weight = WEIGHTS(next); \
+        next += depthStride; \
+        UNROLL for (int r = 0; r < ROWS; ++r) \
+            sums[r] = MULTIPLY_ADD((Sums)(value - zero[r]), weight, sums[r]); \
+    }
+            int k = 0;
+#if LOADS_VECTORS
+            for (; k + 4 <= length; k += 4)
+            {
+                VEC(data_T, 4) four[ROWS];
+                UNROLL for (int r = 0; r < ROWS; ++r)
+                    four[r] = data_LOAD(4, pixels[r] + k);
+                STEP(four[r].x) STEP(four[r].y) STEP(four[r].z) STEP(four[r].w)
+            }
+#endif
+            for (; k < length; ++k)
+                STEP(data_LOAD(1, pixels[r] + k))
+        }
+    }
+
+#if SPLITS > 1
+    local Sums shares[SPLITS][ROWS][LANES];
+    UNROLL for (int r = 0; r < ROWS; ++r)
+        shares[get_local_id(1)][r][get_local_id(0)] = sums[r];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_local_id(1) > 0 || get_global_id(0) >= tiles)
+        return;
+    for (int split = 1; split < SPLITS; ++split)
+    {
+        UNROLL for (int r = 0; r < ROWS; ++r)
+            sums[r] += shares[split][r][get_local_id(0)];
+    }
+#endif
+    EMIT_RUN(channel, count);
+)";
+
+constexpr int MaxTileColumns = 16;
+/// The neighbouring tiles that a work-group takes when it splits the depth.
+constexpr int Lanes = 8;
+
+struct Product
+{
+    Geometry geometry;
+    WeightLayout weights;
+    Int4 matrixIndexStride = {}; ///< How the choice of a matrix of weights moves along each axis.
+
+    /// Of one tap.
+    int GetDepth() const { return weights.depth / geometry.CountTaps(); }
+};
+
+struct Tile
+{
+    int rows;
+    int columns;
+    int splits = 1; ///< So many work-items share its depth, when there are too few tiles to fill the device.
+};
+
+std::vector<Tile> ListTiles(const Limits& limits)
+{
+    // Twelve vectors of sums leave four of AVX2's registers for the operands.
+    if (limits.isCpu)
+        return {{6, 16}, {4, 16}, {1, 16}, {8, 8}};
+    // Mali gives a work-item 64 registers at most, Adreno has room for 32 sums, and a desktop GPU for 64.
+    std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}};
+    if (limits.hasFastLocalMemory)
+        tiles.push_back({8, 4});
+    if (limits.hasFastLocalMemory && limits.computeUnits >= 16)
+        tiles.push_back({8, 8});
+    for (const Tile tile : {Tile{4, 4, 4}, Tile{1, 4, 4}, Tile{1, 4, 16}})
+    {
+        const std::size_t items = std::size_t{Lanes} * tile.splits;
+        if (items <= limits.groupItems && Lanes <= limits.groupSize[0] && items / Lanes <= limits.groupSize[1] &&
+            items * tile.rows * tile.columns * sizeof(std::int64_t) <= limits.localBytes)
+            tiles.push_back(tile);
+    }
+    return tiles;
+}
+
+/// In the time of one multiply-add. Padding counts as work, and so do the work-items that the device lacks to be busy.
+double EstimateCost(const Product& product, const Tile& tile, const Limits& limits)
+{
+    const double sums = tile.rows * tile.columns;
+    // A CPU loads while it multiplies, but waits for each sum's last step unless eight vectors of them take turns.
+    // A GPU loads a number in about the time that it multiplies two.
+    const double step =
+        limits.isCpu ? std::max(sums, 64.0) + tile.rows + tile.columns / 2.0 : sums + 2.0 * (tile.rows + tile.columns);
+    const double perTap = 16.0 * tile.rows + step * static_cast<double>(DivideUp(product.GetDepth(), tile.splits));
+    const double perItem = 100 + 4 * sums * tile.splits + perTap * product.geometry.CountTaps();
+
+    const std::int64_t tiles = product.weights.groups * DivideUp(product.weights.columns, tile.columns);
+    const std::int64_t perRun = tile.splits == 1 ? tiles : DivideUp(tiles, Lanes) * Lanes * tile.splits;
+    return perItem *
+           static_cast<double>(std::max(perRun * product.geometry.CountRuns(tile.rows), CountBusyItems(limits)));
+}
+
+Tile ChooseTile(const Product& product, const Limits& limits)
+{
+    return std::ranges::min(ListTiles(limits), {},
+                            [&](const Tile& tile) { return EstimateCost(product, tile, limits); });
+}
+
+/// Pays where a tap is so shallow that finding its pixels would take as long as multiplying them.
+bool JoinsTaps(const Product& product, const Tile& tile)
+{
+    const Geometry& geometry = product.geometry;
+    return product.GetDepth() < 16 && tile.splits == 1 && !geometry.isTransposed && geometry.dilation[0] == 1 &&
+           geometry.inStride[0] == product.GetDepth();
+}
+
+std::vector<Kernel> Describe(const Site& site, Product product, const char* name)
+{
+    const Tile tile = ChooseTile(product, site.limits);
+    WeightLayout& layout = product.weights;
+    layout.tileColumns = tile.columns;
+    layout.isInPanels = site.limits.isCpu;
+    Int4 matrixStride = product.matrixIndexStride;
+    for (int& stride : matrixStride)
+        stride *= layout.GetMatrixStride();
+
+    const DataType stored = site.inputs[0].stored;
+    const std::size_t zeros = std::size_t{GetDataTypeSize(stored)} * product.GetDepth();
+    Kernel kernel(name, Body);
+    AddGeometry(kernel, product.geometry, tile.rows);
+    AddSums(kernel, site, tile.columns, layout.depth);
+    kernel.Define("STORED", GetTypeName(stored))
+        .Define("SPLITS", tile.splits)
+        .Define("LANES", Lanes)
+        // A CPU broadcasts a scalar from memory for free, and has no registers to spare for more.
+        .Define("LOADS_VECTORS", !site.limits.isCpu)
+        .Buffer("zeros", {stored, [zeros] { return Bytes(zeros); }})
+        .Int("depth", product.GetDepth())
+        .Int("columns", layout.columns)
+        .Int("tiles", layout.CountTiles())
+        .Int("tilesPerGroup", layout.CountTilesPerGroup())
+        .Int("joinsTaps", JoinsTaps(product, tile))
+        .Ints("matrixStride", matrixStride);
+
+    const auto runs = static_cast<std::size_t>(product.geometry.CountRuns(tile.rows));
+    if (tile.splits == 1)
+        kernel.Items({static_cast<std::size_t>(layout.CountTiles()), runs, 1});
+    else
+        kernel.Groups({static_cast<std::size_t>(DivideUp(layout.CountTiles(), Lanes)), runs, 1},
+                      {Lanes, static_cast<std::size_t>(tile.splits), 1});
+    return WithWeights(std::move(kernel), site, layout);
+}
+
+/// `columns` are those of one group, which packing fills up to whole tiles.
+std::string RefusePackedSize(const TensorInfo& weights, std::uint64_t columns)
+{
+    const std::uint64_t padded =
+        weights.GetNumElements() / std::max<std::uint64_t>(columns, 1) * (columns + MaxTileColumns);
+    return padded > std::numeric_limits<std::int32_t>::max() ? "its packed weights would have over 2^31 elements" : "";
+}
+
+unsigned CountGroups(const Layer& layer)
+{
+    const auto* plain = layer.As<ConvolutionDescriptor>();
+    return plain ? plain->groups : layer.As<TransposedConvolutionDescriptor>()->groups;
+}
+
+std::string RefuseConvolution(const Layer& layer)
+{
+    const TensorInfo& weights = layer.GetInputs()[1].info;
+    const std::string reason = RefuseWindows(layer);
+    return reason.empty() ? RefusePackedSize(weights, weights.GetShape()[0] / CountGroups(layer)) : reason;
+}
+
+std::vector<Kernel> DescribeConvolution(const Site& site)
+{
+    const Operand& weights = site.inputs[1];
+    const auto groups = static_cast<int>(CountGroups(site.head));
+    const int columns = weights.Size(0) / groups;
+    const int depth = weights.Size(weights.Rank() - 1);
+    // With as many output channels for each input as fill a tile, the tiled kernel wastes nothing.
+    if (depth == 1 && columns < 4)
+        return DescribeDepthwise(site);
+    const Geometry geometry = Geometry::OfWindows(site);
+    const WeightLayout layout = {.groups = groups, .columns = columns, .depth = depth * geometry.CountTaps()};
+    return Describe(site, {geometry, layout}, "convolution");
+}
+
+/// The axes of a matrix product but for its columns, with a's strides and b's counted in matrices. b is the same all
+/// along the first, which runs follow.
+std::vector<MergedAxis> WalkRows(const Layer& layer, const PerAxis<int>& strides)
+{
+    const TensorShape& b = layer.GetInputs()[1].info.GetShape();
+    const TensorShape& result = layer.GetOutputs()[0].info.GetShape();
+    const PerAxis<int> matrixStrides = GetDenseStrides(TensorShape(b.GetNumDimensions() - 2, b.begin()));
+    std::vector<MergedAxis> axes = MergeAxes(result, result.GetNumDimensions() - 1, {strides, matrixStrides});
+    if (axes[0].strides[1] != 0)
+        axes.insert(axes.begin(), MergedAxis{1, {0, 0}});
+    return axes;
+}
+
+bool TakesMatMulStrides(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides)
+{
+    return TakesStridedData(layer, side, slot, strides) && WalkRows(layer, strides).size() <= Int4().size();
+}
+
+std::string RefuseMatMul(const Layer& layer)
+{
+    const TensorInfo& a = layer.GetInputs()[0].info;
+    const TensorShape& result = layer.GetOutputs()[0].info.GetShape();
+    if (a.GetDataType() != DataType::Float32 && !a.IsQuantized() && layer.GetInputs().size() != 4)
+        return "GpuAcc multiplies matrices of float32, of quantized numbers and of bytes";
+    if (a.GetNumElements() == 0 || result.GetNumElements() == 0)
+        return RefuseEmptyInputs(layer);
+    if (!TakesMatMulStrides(layer, PortSide::Input, 0, GetDenseStrides(a.GetShape())))
+        return "its batch axes broadcast in more than three different stretches";
+    return RefusePackedSize(layer.GetInputs()[1].info, result[result.GetNumDimensions() - 1]);
+}
+
+std::vector<Kernel> DescribeMatMul(const Site& site)
+{
+    const unsigned last = site.output.Rank() - 1;
+    const std::vector<MergedAxis> axes = WalkRows(site.head, site.inputs[0].strides);
+    WeightLayout layout = {.columns = site.output.Size(last),
+                           .depth = site.inputs[0].Size(last),
+                           .areColumnsOuter = site.head.As<MatMulDescriptor>()->transposeB};
+    layout.matrices = static_cast<int>(site.inputs[1].info.GetNumElements()) / layout.columns / layout.depth;
+    return Describe(site, {Geometry::OfPointwise(axes), layout, CollectStrides(axes, 1)}, "matmul");
+}
+
+constexpr Family ConvolutionFamily = {RefuseConvolution, DescribeConvolution, true, TakesStridedData};
+constexpr Family MatMulFamily = {RefuseMatMul, DescribeMatMul, true, TakesMatMulStrides};
+
+} // namespace
+
+const Family* FindProductFamily(LayerKind kind)
+{
+    switch (kind)
+    {
+        case LayerKind::Convolution:
+        case LayerKind::TransposedConvolution: return &ConvolutionFamily;
+        case LayerKind::MatMul: return &MatMulFamily;
+        case LayerKind::Pooling: return &PoolingFamily;
+        case LayerKind::Resize: return &ResizeFamily;
+        case LayerKind::Reduce:
+        case LayerKind::ArgReduce: return &ReductionFamily;
+        default: return nullptr;
+    }
+}
 
 } // namespace ulna::opencl

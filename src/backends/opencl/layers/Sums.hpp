@@ -1,0 +1,50 @@
+// What the kernels of the products share: their arithmetic in each form, and their packed weights.
+#pragma once
+
+#include "layers/Windows.hpp"
+
+namespace ulna::opencl
+{
+
+/// Gives the kernel its input as `data`, the epilogue, COLUMNS for the number of neighbouring output channels that a
+/// work-item computes, and:
+///
+///     SUM, Sums                       the type of a sum of up to `terms` products, and a vector of COLUMNS of them
+///     BEGIN_SUMS(channel, count)      declares `Sums sums[ROWS]`, all 0, and the offsets `dataZero` and `weightZero`.
+///                                     Only `count` channels exist from that one on.
+///     MULTIPLY_ADD(a, b, sums)        of Sums
+///     EMIT_RUN(channel, count)        adds the bias, requantizes, and stores the run's pixels that exist
+///
+/// It needs AddGeometry().
+void AddSums(Kernel& kernel, const Site& site, int columns, std::int64_t terms);
+
+/// How a layer's weights are arranged, and how a kernel wants them. Packed, each group's columns are filled up with
+/// zeros to whole tiles, and the columns of a tile lie side by side.
+struct WeightLayout
+{
+    int matrices = 1;
+    int groups = 1;
+    int columns = 1;             ///< In each group.
+    int depth = 1;               ///< Over all the taps.
+    bool areColumnsOuter = true; ///< The layer has them as [columns, depth], and not as [depth, columns].
+    int tileColumns = 1;
+    /// In panels, a tile's steps follow each other, which suits a CPU's caches. Otherwise a step's tiles do, so that
+    /// neighbouring work-items read neighbouring weights.
+    bool isInPanels = false;
+
+    int CountTilesPerGroup() const { return static_cast<int>(DivideUp(columns, tileColumns)); }
+    int CountTiles() const { return groups * CountTilesPerGroup(); }
+    int GetTileStride() const { return isInPanels ? depth * tileColumns : tileColumns; }
+    int GetDepthStride() const { return isInPanels ? tileColumns : CountTiles() * tileColumns; }
+    int GetMatrixStride() const { return CountTiles() * tileColumns * depth; }
+};
+
+/// Gives the kernel the site's second input, packed, with the arguments `tileStride` and `depthStride`, and
+/// WEIGHTS(at), a tile's step as Sums less their offset. Returns the launches: the kernel, after one that packs the
+/// weights if they come at run time.
+std::vector<Kernel> WithWeights(Kernel kernel, const Site& site, const WeightLayout& layout);
+
+/// For a convolution, plain or transposed, in which each group has one input channel.
+std::vector<Kernel> DescribeDepthwise(const Site& site);
+
+} // namespace ulna::opencl

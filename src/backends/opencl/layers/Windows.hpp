@@ -1,0 +1,78 @@
+// Where the kernels that slide a window, or walk several axes, find their inputs.
+#pragma once
+
+#include "generator/Axes.hpp"
+#include "generator/Family.hpp"
+
+namespace ulna::opencl
+{
+
+/// An OpenCL int4, innermost axis first. For an image, x, y and z are spatial and w is the batch.
+using Int4 = std::array<int, 4>;
+
+constexpr std::int64_t DivideUp(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// Of up to four axes.
+Int4 CollectSizes(const std::vector<MergedAxis>& axes);
+Int4 CollectStrides(const std::vector<MergedAxis>& axes, std::size_t tensor = 0);
+
+/// The most pixels that one work-item computes.
+constexpr int MaxRunLength = 8;
+
+/// How output pixels map to input pixels. A work-item computes a *run*: a few pixels of one line along x, whose taps
+/// therefore share all their arithmetic and tests along the other axes. In a transposed convolution the pixels of a run
+/// are a stride apart, so that the same taps reach them all.
+struct Geometry
+{
+    Int4 inSize = {1, 1, 1, 1};
+    Int4 inStride = {};
+    Int4 outSize = {1, 1, 1, 1};
+    Int4 window = {1, 1, 1, 1};
+    Int4 stride = {1, 1, 1, 1};
+    Int4 dilation = {1, 1, 1, 1};
+    Int4 pad = {};
+    bool isTransposed = false;
+
+    /// Each pixel reads the one in its own place. There are at most four axes.
+    static Geometry OfPointwise(const std::vector<MergedAxis>& axes);
+    /// Of a Convolution, TransposedConvolution or Pooling. Axes along which nothing happens are left out.
+    static Geometry OfWindows(const Site& site);
+
+    int CountTaps() const { return window[0] * window[1] * window[2]; }
+    int CountLines() const { return outSize[1] * outSize[2] * outSize[3]; }
+    int CountRunsPerLine(int length) const;
+    std::int64_t CountRuns(int length) const { return std::int64_t{CountRunsPerLine(length)} * CountLines(); }
+};
+
+/// Why such a layer's windows cannot be counted in ints, if so.
+std::string RefuseWindows(const Layer& layer);
+/// Why not, if the layer makes something out of an empty tensor.
+std::string RefuseEmptyInputs(const Layer& layer);
+
+/// Gives the kernel `int4 Unravel(int index, int4 size)`, `int Dot(int4, int4)`, `int Quotient(int, int)` and UNROLL.
+void AddIndexing(Kernel& kernel);
+
+/// Gives it those, the geometry's members as arguments, ROWS for the length of a run, and:
+///
+///     BEGIN_RUN(index)            declares `int4 at`, the run's first pixel, and `int row`, that pixel's dense index
+///     OUT_STEP, IN_STEP           from one pixel of the run to the next, in the output and in the input
+///     LOCATE(axis, tap)           where the first pixel's tap falls in the input, or NOWHERE between two pixels
+///     INSIDE(axis, position)
+///     FOR_EACH_WINDOW_LINE        heads a block that runs for the lines of the window that are inside the image, in
+///                                 which LINE is that line's offset and FIRST_TAP the index of its first tap
+void AddGeometry(Kernel& kernel, const Geometry& geometry, int runLength);
+
+/// The longest vector that suits the device and divides so many channels.
+int ChooseVectorWidth(const Limits& limits, int channels);
+/// About how many work-items it takes to keep the device busy.
+std::int64_t CountBusyItems(const Limits& limits);
+
+/// For Family::takesStrides: the first input may have any.
+bool TakesStridedData(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides);
+
+// The families of FindProductFamily() that have files of their own.
+extern const Family PoolingFamily;
+extern const Family ReductionFamily;
+extern const Family ResizeFamily;
+
+} // namespace ulna::opencl
