@@ -13,7 +13,7 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
-.PHONY: all setup demo test test-hub lint bench bench-kernels model-arm clean
+.PHONY: all setup demo test test-hub lint bench bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -59,6 +59,15 @@ bench-kernels:
 	@$(CONFIGURE) -DULNA_BUILD_BENCHMARKS=ON
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_kernel_bench
 	$(BUILD)/ulna_kernel_bench $(ARGS)
+
+# GpuAcc's tiled kernel against CLBlast, on the six networks.
+bench-gpu:
+	@scripts/setup build test bench
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(CONFIGURE) -DULNA_BUILD_BENCHMARKS=ON
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_gpu_bench
+	@$(VENV)/bin/python bench/write_networks.py $(BUILD)/bench/gpu --precision fp32
+	$(BUILD)/ulna_gpu_bench $(BUILD)/bench/gpu/*.tflite
 
 model-arm:
 	@scripts/setup build python cross model
