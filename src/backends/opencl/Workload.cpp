@@ -36,7 +36,8 @@ Site MakeSite(const Layer& layer, const QueueDescriptor& handles, const Queue& q
                  {},
                  MakeOperand(layer.GetOutputs()[0], PortSide::Output, 0, *handles.m_Outputs[0]),
                  queue.GetDevice().GetLimits(),
-                 queue.GetOptions().float16};
+                 queue.GetOptions().float16,
+                 queue.GetOptions().tile};
     const std::vector<Port>& ports = layer.GetInputs();
     const auto inputAt = [&](std::size_t slot) {
         return slot < ports.size() ? MakeOperand(ports[slot], PortSide::Input, slot, *handles.m_Inputs[slot])

@@ -29,7 +29,8 @@ struct Site
     /// Where the last layer's result goes. It has the shape of the head's, but maybe not its type: see HeadResult().
     Operand output;
     Limits limits;
-    bool usesHalves = false; ///< The user has asked for float16.
+    bool usesHalves = false;      ///< The user has asked for float16.
+    std::array<int, 3> tile = {}; ///< And for these rows, columns and splits in the products, unless they are 0.
 
     Span<Layer> chain = {};             ///< The fused layers, which only the epilogue looks at.
     std::vector<Operand> operands = {}; ///< Their inputs, layer after layer. Those that the site computes are empty.

@@ -108,26 +108,30 @@ struct Tile
     int rows;
     int columns;
     int splits = 1; ///< So many work-items share its depth, when there are too few tiles to fill the device.
+    /// It takes its weights in panels and its data a number at a time, which a CPU broadcasts from memory for free.
+    bool isForCpu = false;
 };
+
+bool Fits(const Tile& tile, const Limits& limits)
+{
+    const auto splits = static_cast<std::size_t>(tile.splits);
+    const std::size_t sums = Lanes * splits * tile.rows * tile.columns;
+    return splits == 1 || (Lanes * splits <= limits.groupItems && Lanes <= limits.groupSize[0] &&
+                           splits <= limits.groupSize[1] && sums * sizeof(std::int64_t) <= limits.localBytes);
+}
 
 std::vector<Tile> ListTiles(const Limits& limits)
 {
     // Twelve vectors of sums leave four of AVX2's registers for the operands.
     if (limits.isCpu)
-        return {{6, 16}, {4, 16}, {1, 16}, {8, 8}};
+        return {{6, 16, 1, true}, {4, 16, 1, true}, {1, 16, 1, true}, {8, 8, 1, true}};
     // Mali gives a work-item 64 registers at most, Adreno has room for 32 sums, and a desktop GPU for 64.
-    std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}};
+    std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}, {4, 4, 4}, {1, 4, 4}, {1, 4, 16}};
     if (limits.hasFastLocalMemory)
         tiles.push_back({8, 4});
     if (limits.hasFastLocalMemory && limits.computeUnits >= 16)
         tiles.push_back({8, 8});
-    for (const Tile tile : {Tile{4, 4, 4}, Tile{1, 4, 4}, Tile{1, 4, 16}})
-    {
-        const std::size_t items = std::size_t{Lanes} * tile.splits;
-        if (items <= limits.groupItems && Lanes <= limits.groupSize[0] && items / Lanes <= limits.groupSize[1] &&
-            items * tile.rows * tile.columns * sizeof(std::int64_t) <= limits.localBytes)
-            tiles.push_back(tile);
-    }
+    std::erase_if(tiles, [&](const Tile& tile) { return !Fits(tile, limits); });
     return tiles;
 }
 
@@ -148,8 +152,15 @@ double EstimateCost(const Product& product, const Tile& tile, const Limits& limi
            static_cast<double>(std::max(perRun * product.geometry.CountRuns(tile.rows), CountBusyItems(limits)));
 }
 
-Tile ChooseTile(const Product& product, const Limits& limits)
+Tile ChooseTile(const Product& product, const Site& site)
 {
+    const Limits& limits = site.limits;
+    if (Tile wanted = {site.tile[0], site.tile[1], site.tile[2]}; wanted.rows > 0)
+    {
+        while (!Fits(wanted, limits))
+            wanted.splits /= 2;
+        return wanted;
+    }
     return std::ranges::min(ListTiles(limits), {},
                             [&](const Tile& tile) { return EstimateCost(product, tile, limits); });
 }
@@ -164,10 +175,10 @@ bool JoinsTaps(const Product& product, const Tile& tile)
 
 std::vector<Kernel> Describe(const Site& site, Product product, const char* name)
 {
-    const Tile tile = ChooseTile(product, site.limits);
+    const Tile tile = ChooseTile(product, site);
     WeightLayout& layout = product.weights;
     layout.tileColumns = tile.columns;
-    layout.isInPanels = site.limits.isCpu;
+    layout.isInPanels = tile.isForCpu;
     Int4 matrixStride = product.matrixIndexStride;
     for (int& stride : matrixStride)
         stride *= layout.GetMatrixStride();
@@ -180,8 +191,7 @@ std::vector<Kernel> Describe(const Site& site, Product product, const char* name
     kernel.Define("STORED", GetTypeName(stored))
         .Define("SPLITS", tile.splits)
         .Define("LANES", Lanes)
-        // A CPU broadcasts a scalar from memory for free, and has no registers to spare for more.
-        .Define("LOADS_VECTORS", !site.limits.isCpu)
+        .Define("LOADS_VECTORS", !tile.isForCpu)
         .Buffer("zeros", {stored, [zeros] { return Bytes(zeros); }})
         .Int("depth", product.GetDepth())
         .Int("columns", layout.columns)

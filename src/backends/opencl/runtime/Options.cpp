@@ -30,6 +30,22 @@ unsigned ReadLevel(const std::string& name, const std::string& value)
     return static_cast<unsigned>(value[0] - '0');
 }
 
+std::array<int, 3> ReadTile(const std::string& name, const std::string& value)
+{
+    for (const int columns : {4, 8, 16})
+    {
+        for (int rows = 1; rows <= 8; ++rows)
+        {
+            for (int splits = 1; splits <= 16; splits *= 2)
+            {
+                if (value == Format(splits == 1 ? "{}x{}" : "{}x{}x{}", rows, columns, splits))
+                    return {rows, columns, splits};
+            }
+        }
+    }
+    RefuseValue(name, value, "like 8x4 or 1x4x16: 1 to 8 rows; 4, 8 or 16 columns; and maybe 2, 4, 8 or 16 splits");
+}
+
 /// As the XDG base directories have it.
 std::string GetDefaultCache()
 {
@@ -59,9 +75,11 @@ Options::Options(const Settings& settings) : cache(GetDefaultCache())
             tuning = ReadLevel(name, value);
         else if (name == "tuning-file")
             tuningFile = value;
+        else if (name == "tile")
+            tile = ReadTile(name, value);
         else
             throw InvalidArgumentException(Format("GpuAcc has no option '{}'; it has device, float16, fusion, "
-                                                  "shared-memory, cache, tuning and tuning-file",
+                                                  "shared-memory, cache, tile, tuning and tuning-file",
                                                   name));
     }
     if (tuningFile.empty() && !cache.empty())
