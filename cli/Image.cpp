@@ -1,8 +1,17 @@
 // The only file that compiles stb.
 #include "Image.hpp"
 
+#include "ImageStructure.hpp"
 #include "Text.hpp"
 
+#include <cstdlib>
+
+// Zeroed, since before version 2.28 stb trusts a JPEG to define every table that it uses.
+#define STBI_MALLOC(bytes) std::calloc(bytes, 1)
+#define STBI_REALLOC std::realloc
+#define STBI_FREE std::free
+// It asserts what only a sound file guarantees, so a debug build would abort on a damaged one.
+#define STBI_ASSERT(condition) static_cast<void>(0)
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_RESIZE_IMPLEMENTATION
 #define STBI_ONLY_JPEG
@@ -25,58 +34,11 @@ namespace ulna::cli
 namespace
 {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view JpegMagic = "\xFF\xD8\xFF";
 constexpr std::string_view PngMagic = "\x89PNG";
 
 /// A small file can claim any size. This admits the largest photos of phones, and keeps stb's `int` sizes in range.
 constexpr std::uint64_t MaxPixels = 200'000'000;
-
-/// Gives 0 past the end.
-std::size_t ReadNumber(std::string_view bytes, std::size_t at, std::size_t size, bool isBigEndian = true)
-{
-    std::size_t number = 0;
-    for (std::size_t k = 0; k < size && at + size <= bytes.size(); ++k)
-        number = number << 8 | static_cast<unsigned char>(bytes[at + (isBigEndian ? k : size - 1 - k)]);
-    return number;
-}
-
-/// The TIFF structure in a JPEG's EXIF segment, or nothing.
-std::string_view FindExif(std::string_view jpeg)
-{
-    constexpr std::string_view name = "Exif\0\0"sv;
-    constexpr std::size_t exifMarker = 0xFFE1;
-    constexpr std::size_t scanMarker = 0xFFDA;
-    // A segment is a marker, a length that counts itself, and its content.
-    for (std::size_t at = 2; at + 4 <= jpeg.size() && ReadNumber(jpeg, at, 2) != scanMarker;)
-    {
-        const std::size_t length = ReadNumber(jpeg, at + 2, 2);
-        const std::string_view content = jpeg.substr(at + 4, length - 2);
-        if (ReadNumber(jpeg, at, 2) == exifMarker && content.starts_with(name))
-            return content.substr(name.size());
-        at += 2 + length;
-    }
-    return {};
-}
-
-/// Viewers show a picture with damaged EXIF data as it is stored, and so does this.
-unsigned ReadOrientation(std::string_view tiff)
-{
-    constexpr std::size_t orientationTag = 0x0112;
-    constexpr std::size_t entryBytes = 12;
-    const auto read = [&](std::size_t at, std::size_t size) {
-        return ReadNumber(tiff, at, size, tiff.starts_with("MM"));
-    };
-    const std::size_t directory = read(4, 4);
-    for (std::size_t k = 0; k < read(directory, 2); ++k)
-    {
-        const std::size_t entry = directory + 2 + k * entryBytes;
-        if (const std::size_t value = read(entry + 8, 2); read(entry, 2) == orientationTag && value >= 1 && value <= 8)
-            return static_cast<unsigned>(value);
-    }
-    return 1;
-}
 
 struct Raster
 {
@@ -148,14 +110,15 @@ Image::Image(std::string path, std::string_view file) : m_Path(std::move(path)),
     int width = 0;
     int height = 0;
     int channels = 0;
-    if (!stbi_info_from_memory(AsBytes(file), size, &width, &height, &channels))
+    const bool isSound = IsJpeg() ? HasSoundTables(file) : HasSoundChunks(file);
+    if (!isSound || !stbi_info_from_memory(AsBytes(file), size, &width, &height, &channels))
         FailDecoding();
     m_StoredWidth = static_cast<unsigned>(width);
     m_StoredHeight = static_cast<unsigned>(height);
     m_Channels = static_cast<unsigned>(channels);
     m_Has16Bits = stbi_is_16_bit_from_memory(AsBytes(file), size) != 0;
-    if (file.starts_with(JpegMagic))
-        m_Orientation = ReadOrientation(FindExif(file));
+    if (IsJpeg())
+        m_Orientation = ReadOrientation(file);
     if (std::uint64_t{m_StoredWidth} * m_StoredHeight > MaxPixels)
         Fail("{}: this is {}, but an image may have {} million pixels", m_Path, Describe(), MaxPixels / 1'000'000);
 }
@@ -163,17 +126,19 @@ Image::Image(std::string path, std::string_view file) : m_Path(std::move(path)),
 std::string Image::Describe() const
 {
     return Format("a {}x{} {}{} {}", GetWidth(), GetHeight(), m_Has16Bits ? "16-bit " : "", NameChannels(m_Channels),
-                  m_File.starts_with(JpegMagic) ? "JPEG" : "PNG");
+                  IsJpeg() ? "JPEG" : "PNG");
 }
 
+bool Image::IsJpeg() const { return m_File.starts_with(JpegMagic); }
+
+/// stb's own reason is left out: often it is that of the other format, which it tried first.
 void Image::FailDecoding() const
 {
-    // When stb cannot read a header it only says that it knows no such format, which would mislead.
-    const std::string reason = m_Channels == 0 ? "bad header" : stbi_failure_reason();
-    Fail("{}: cannot decode this {}: it is truncated, damaged{} ({})", m_Path,
-         m_File.starts_with(JpegMagic) ? "JPEG" : "PNG",
-         m_File.starts_with(JpegMagic) ? ", or of the 12-bit, lossless or arithmetic-coded kind" : " or too large",
-         reason);
+    if (IsJpeg())
+        Fail("{}: cannot decode this JPEG: it is truncated or damaged, or of a rare kind (12-bit, lossless, "
+             "arithmetic-coded, or a video frame without its tables)",
+             m_Path);
+    Fail("{}: cannot decode this PNG: it is truncated or damaged, or too large", m_Path);
 }
 
 std::vector<float> Image::Decode(unsigned width, unsigned height, unsigned channels) const
@@ -190,6 +155,8 @@ std::vector<float> Image::Decode(unsigned width, unsigned height, unsigned chann
                                                                     &known[0], &known[1], &known[2],
                                                                     static_cast<int>(channels)),
                                                                stbi_image_free);
+        if (!samples && stbi_failure_reason() && stbi_failure_reason() == std::string_view("outofmem"))
+            throw std::bad_alloc();
         if (!samples)
             FailDecoding();
         return Resize(samples.get(), stored, resized);

@@ -30,6 +30,7 @@ public:
     std::vector<float> Decode(unsigned width, unsigned height, unsigned channels) const;
 
 private:
+    bool IsJpeg() const;
     bool IsSideways() const { return m_Orientation >= 5; }
     [[noreturn]] void FailDecoding() const;
 

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
 
 namespace ulna::cli
 {
@@ -39,20 +40,44 @@ std::vector<std::string> SplitLines(std::string_view text)
     return lines;
 }
 
-/// Numbers are indices only if they count the lines: "10 mph" and "20 mph" are names.
+/// A field as a spreadsheet saves it: before the separators of empty columns, and perhaps in quotes.
+std::string ReadField(std::string_view text)
+{
+    std::string field = Trim(text.substr(0, text.find_last_not_of(" \t,;") + 1));
+    if (field.size() < 2 || field.front() != '"' || field.back() != '"')
+        return field;
+    field = field.substr(1, field.size() - 2);
+    for (std::size_t at = 0; (at = field.find("\"\"", at)) != field.npos; ++at)
+        field.erase(at, 1);
+    return field;
+}
+
+/// The index and the name in `3 cat`, `3: cat`, `3. cat` or `"3","cat"`.
+std::optional<std::pair<std::size_t, std::string>> SplitIndex(std::string line)
+{
+    if (const std::size_t closing = line.find('"', 1); line.starts_with('"') && closing != line.npos)
+        line.erase(closing, 1).erase(0, 1);
+    std::size_t index = 0;
+    const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), index);
+    const auto digits = static_cast<std::size_t>(end - line.data());
+    const bool isFraction = *end == '.' && end[1] >= '0' && end[1] <= '9';
+    if (error != std::errc() || isFraction || line.find_first_of(" \t:,;.)", digits) != digits)
+        return std::nullopt;
+    std::string rest = Trim(line.substr(digits));
+    return std::pair(index, ReadField(rest.erase(0, rest.find_first_of(":,;.)") == 0 ? 1 : 0)));
+}
+
+/// Numbers are indices only if they count the lines: "10 mph" and "20 mph" are names. Among indices, an empty row
+/// shifts nothing, and is dropped.
 std::vector<std::string> RemoveIndices(const std::vector<std::string>& lines)
 {
     std::vector<std::pair<std::size_t, std::string>> numbered;
     for (const std::string& line : lines)
     {
-        std::size_t index = 0;
-        const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), index);
-        const auto digits = static_cast<std::size_t>(end - line.data());
-        const bool isFraction = *end == '.' && end[1] >= '0' && end[1] <= '9';
-        if (error != std::errc() || isFraction || line.find_first_of(" \t:,;.)", digits) != digits)
+        if (const auto split = SplitIndex(line))
+            numbered.push_back(*split);
+        else if (!ReadField(line).empty())
             return lines;
-        const std::size_t mark = line.find_first_not_of(" \t", digits);
-        numbered.emplace_back(index, Trim(line.substr(line.find_first_of(":,;.)", mark) == mark ? mark + 1 : mark)));
     }
     std::ranges::sort(numbered);
     std::vector<std::string> names;
@@ -95,6 +120,8 @@ void Labels::RequireFit(const std::string& modelName, const std::vector<TensorIn
         found.push_back(ToString(output));
         if (output.GetNumElements() == m_Names.size() + 1)
             hint = "; if class 0 is the background, add a first line for it";
+        if (output.GetNumElements() + 1 == m_Names.size())
+            hint = Format("; if line 1, '{}', is a heading or the background, remove it", m_Names[0]);
     }
     if (const auto blank = std::ranges::find(m_Names, ""); blank != m_Names.end())
         hint = Format("; line {} is blank, and counts as a label", blank - m_Names.begin() + 1);

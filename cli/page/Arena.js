@@ -62,8 +62,8 @@ function drawArena() {
     spaces.size > 0
       ? "Each box is a tensor, at its offset for as long as it lives, in the colour of the layer that makes it. " +
         "Pale ones are a kernel's scratch. Drag to zoom in, double-click to zoom out."
-      : "No arena is needed: the layers use only the caller's buffers and the weights.";
-  byId("arena-caption").textContent = about + (profile.cut ? ` The plan is known only in part: ${profile.cut}.` : "");
+      : `The layers${profile.cut ? " before the cut" : ""} need no arena: they use only inputs, outputs and weights.`;
+  byId("arena-caption").textContent = about + (profile.cut ? ` The plan is cut, since ${profile.cut}.` : "");
   byId("arena-by-time").disabled = spaces.size === 0;
   byId("arena").replaceChildren();
   const steps = listSteps();

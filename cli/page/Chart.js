@@ -17,8 +17,11 @@ function linearScale([low, high], [from, to], { isBinary = false, minStep = 0 } 
 
 function logScale([low, high], pixels) {
   const linear = linearScale([Math.log10(low), Math.log10(high)], pixels, { minStep: 1 });
-  const ticks = [];
-  for (let power = Math.ceil(Math.log10(low)); 10 ** power <= high; power++) ticks.push(10 ** power);
+  const factors = Math.abs(linear.at(1) - linear.at(0)) > 100 ? [1, 2, 5] : [1];
+  const all = [];
+  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++)
+    all.push(...factors.map((factor) => factor * 10 ** power));
+  const ticks = all.filter((tick) => tick >= low && tick <= high);
   return { ticks, at: (value) => linear.at(Math.log10(value)) };
 }
 
@@ -64,8 +67,7 @@ class Chart {
     mark.classList.add("mark");
     if (layer) tie(mark, layer).addEventListener("click", revealChosenRow);
     else mark.classList.add("kind-other");
-    mark.onpointermove = (event) => showTip(event, describe());
-    mark.onpointerleave = hideTip;
+    addTip(mark, describe);
     return mark;
   }
 

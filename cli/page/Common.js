@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const profile = JSON.parse(byId("profile").textContent);
 const layers = profile.layers;
+const backends = [...new Set(layers.map((layer) => layer.backend))];
 
 const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
 const most = (items, amount) => items.reduce((best, item) => Math.max(best, amount(item)), -Infinity);
@@ -20,7 +21,7 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const numberFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const number = (value) => numberFormat.format(value);
-const percent = (share) => `${(share * 100).toFixed(1)}%`;
+const percent = (share) => `${(share * 100).toFixed(share < 0.01 ? 2 : 1)}%`;
 const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 
 function inUnits(value, step, units) {
@@ -86,6 +87,12 @@ function showTip(event, { title, facts }) {
 
 function hideTip() {
   byId("tip").hidden = true;
+}
+
+// `describe` gives a title and facts, as describeLayer does.
+function addTip(node, describe) {
+  node.onpointermove = (event) => showTip(event, describe());
+  node.onpointerleave = hideTip;
 }
 
 // The layer that was clicked last stands out in every view. A second click lets it go.

@@ -10,12 +10,11 @@ function drawHeading() {
 function drawFigures() {
   const multiplyAdds = sum(layers, (layer) => layer.multiply_adds);
   const limitMs = sum(layers, (layer) => layer.limit_ms);
-  const backends = [...new Set(layers.map((layer) => layer.backend))];
   const part = profile.cut ? " before the cut" : "";
   const figures = [
     ["Median run", duration(profile.median_ms), `fastest ${duration(profile.min_ms)}`],
     ["At the limits", duration(limitMs), `layers take ${duration(sum(layers, (layer) => layer.median_ms))}`],
-    ["Layers", layers.length.toLocaleString("en"), backends.length > 0 ? `on ${backends.join(", ")}` : "none does work"],
+    ["Layers", layers.length.toLocaleString("en"), `on ${backends.join(", ") || "no backend"}`],
     ["Multiply-adds", many(multiplyAdds), `${number(multiplyAdds / profile.median_ms / 1e6)} G a second`],
     [`Weights${part}`, size(profile.weight_bytes), "before packing"],
     [`Arena${part}`, size(profile.arena_bytes), `peak live ${size(profile.peak_live_bytes)}`],

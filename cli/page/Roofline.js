@@ -18,7 +18,7 @@ function addRoofs(chart, x, y, [lowX, highX], lowY) {
     const label = `${number(rate / 1e9)} GB/s from ${size(bytes)}`;
     chart.addText(label, 10, roof === fastest ? -5 : 13, "start", { class: "halo", transform });
   }
-  chart.addText(`${number(peak / 1e9)} GMAC/s in float32`, chart.right, y.at(peak) - 6, "end", { class: "halo" });
+  chart.addText(`${number(peak / 1e9)} GMAC/s in float32`, x.at(peak / fastest[1]), y.at(peak) - 6, "end");
 }
 
 function drawRoofline() {
@@ -36,7 +36,7 @@ function drawRoofline() {
   const peak = profile.peak_multiply_adds_per_second;
   const ridges = profile.read_rates.map(([, rate]) => peak / rate);
   const across = [
-    Math.min(least(plotted, intensityOf) / 2, Math.min(...ridges) / 12),
+    Math.min(least(plotted, intensityOf) / 2, Math.min(...ridges) / 16),
     Math.max(most(plotted, intensityOf) * 2, Math.max(...ridges) * 4),
   ];
   const rateOf = (layer) => layer.multiply_adds_per_second;
@@ -49,9 +49,9 @@ function drawRoofline() {
   chart.addYAxis(y, (rate) => number(rate / 1e9));
   chart.addText("GMAC/s", chart.left - 8, chart.top - 5, "end");
   addRoofs(chart, x, y, across, upward[0]);
-  // Small ones come last, so that large ones do not hide them.
+  // Small ones come last, so that large ones do not hide them. A crowd of them would vanish under its own outlines.
   for (const layer of plotted.sort((a, b) => b.share - a.share)) {
     const circle = { cx: x.at(intensityOf(layer)), cy: y.at(rateOf(layer)), r: 2.5 + 16 * Math.sqrt(layer.share) };
-    chart.addMark("circle", { ...circle, class: "outlined" }, layer, () => describeLayer(layer));
+    chart.addMark("circle", { ...circle, class: circle.r > 4 ? "outlined" : "" }, layer, () => describeLayer(layer));
   }
 }

@@ -1,18 +1,22 @@
 // The table of layers, which sorts by any column and filters by any text.
 
 const excessOf = (layer) => Math.max(layer.median_ms - layer.limit_ms, 0);
+const kernelOf = (layer) => (backends.length > 1 ? `${layer.backend} ${layer.kernel}` : layer.kernel);
+const shapesOf = (layer) => layer.outputs.map(({ shape }) => `[${shape}]`).join(" ");
 const giga = (rate) => (rate > 0 ? number(rate / 1e9) : "");
+
+const minNameWidth = 200;
 
 // A column sorts by `key`, and shows it through `format` if it has one. Such a column holds numbers.
 const columns = [
   { title: "#", width: 54, key: (layer) => layer.index, format: String, ascends: true },
-  { title: "Layer", key: (layer) => layer.name, ascends: true },
-  { title: "Type", width: 170, key: (layer) => layer.type, ascends: true, hasSwatch: true },
-  { title: "Kernel", width: 190, key: (layer) => `${layer.backend} ${layer.kernel}`, ascends: true },
-  { title: "Gives", width: 130, key: (layer) => layer.outputs.map(({ shape }) => `[${shape}]`).join(" "), ascends: true },
-  { title: "Calls", width: 64, key: (layer) => layer.calls, format: number, isOptional: true },
+  { title: "Layer", key: (layer) => layer.name, ascends: true, isName: true },
   { title: "Time", width: 76, key: (layer) => layer.median_ms, format: duration },
-  { title: "Share", width: 130, key: (layer) => layer.share, format: percent, hasBar: true },
+  { title: "Share", width: 110, key: (layer) => layer.share, format: percent, hasBar: true },
+  { title: "Type", width: 160, key: (layer) => layer.type, ascends: true, hasSwatch: true },
+  { title: "Kernel", width: 150, key: kernelOf, ascends: true },
+  { title: "Gives", width: 120, key: shapesOf, ascends: true },
+  { title: "Calls", width: 64, key: (layer) => layer.calls, format: number, isOptional: true },
   { title: "GMAC/s", width: 84, key: (layer) => layer.multiply_adds_per_second, format: giga },
   { title: "GB/s", width: 66, key: (layer) => layer.bytes_per_second, format: giga },
   { title: "Of limit", width: 82, key: (layer) => layer.efficiency, format: (share) => `${Math.round(share * 100)}%` },
@@ -24,16 +28,16 @@ function makeRow(layer, topShare) {
   const cells = columns.map((column) => {
     const cell = html("td", {}, (column.format ?? String)(column.key(layer)));
     cell.classList.toggle("number", "format" in column);
+    if (column.isName) fill(cell, { class: "name" }, [html("bdi", { dir: "ltr" }, cell.firstChild)]);
     if (column.hasSwatch) cell.prepend(html("span", { class: "swatch" }));
     if (column.hasBar) {
       cell.classList.add("bar");
-      cell.style.setProperty("--length", `${(55 * layer.share) / topShare}%`);
+      cell.style.setProperty("--length", `${(42 * layer.share) / topShare}%`);
     }
+    // Words may be cut short. Over numbers, a tooltip would only cover others.
+    if (!column.format) addTip(cell, () => describeLayer(layer));
     return cell;
   });
-  // The other cells hide nothing, and a tooltip there would cover the figures.
-  cells[1].onpointermove = (event) => showTip(event, describeLayer(layer));
-  cells[1].onpointerleave = hideTip;
   return tie(html("tr", {}, ...cells), layer);
 }
 
@@ -77,6 +81,7 @@ function drawTable() {
     column.header.onclick = () => sortBy(column);
   }
   byId("layers").tHead.append(html("tr", {}, ...columns.map((column) => column.header)));
+  byId("layers").style.minWidth = `${sum(columns, (column) => column.width ?? minNameWidth)}px`;
   byId("filter").oninput = applyFilter;
   sortBy(columns.find((column) => column.title === "Time"));
   applyFilter();

@@ -180,6 +180,18 @@ def test_a_file_that_is_cut_short(give, kind):
         assert f"picture: cannot decode this {kind}" in give(declaring([8, 8, 3]), whole[:length], status=1)[1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "landmark", "distance", "damage"),
+    [("JPEG", b"\xff\xc4", 5, b"\xff" * 16), ("PNG", b"PLTE", 4, b"wrong colours")],
+    ids=["too many Huffman codes", "palette against its checksum"],
+)
+def test_damage_that_stb_would_miss(give, kind, landmark, distance, damage):
+    content = bytearray(encode(Image.fromarray(RGB).convert("P" if kind == "PNG" else "RGB"), kind))
+    at = content.index(landmark) + distance
+    content[at : at + len(damage)] = damage
+    assert f"cannot decode this {kind}" in give(declaring([8, 8, 3]), content, status=1)[1]
+
+
 def test_a_small_file_that_claims_a_huge_size(give):
     whole = encode(RGB)
     header = b"IHDR" + struct.pack(">II", 15000, 15000) + whole[24:29]

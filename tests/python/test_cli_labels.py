@@ -44,6 +44,8 @@ FORMS = {
     "index and colon": "\n".join(numbered("{}:{}")),
     "index and tab": "\ufeff" + "\r\n".join(numbered("{}\t{}")),
     "index from 1": "\n".join(numbered("{}. {}", 1)),
+    "index and empty rows": "\n\n,\n".join(numbered("{},{},")),
+    "index and quotes": "\n".join(numbered('"{}";"{}"')),
     "index out of order": "\n".join(reversed(numbered("{},{}"))),
 }
 
@@ -75,6 +77,7 @@ def test_each_item_of_a_batch_gets_its_classes(classify):
         ("a\nb\nc", "labels.txt has 3 labels, one to a line, but no output of m.tflite"),
         ("a\nb", "float32 [1,6]"),
         ("\n".join(NAMES[1:]), "background"),
+        ("\n".join(["name", *NAMES]), "line 1, 'name', is a heading"),
         ("\n" + "\n".join(NAMES), "line 1 is blank"),
         ("\n", "no labels"),
     ],
