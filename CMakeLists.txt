@@ -4,6 +4,7 @@ project(Ulna VERSION 0.1.0 LANGUAGES CXX)
 option(BUILD_SHARED_LIBS "Build libulna as a shared library, which plug-ins need" ON)
 option(ULNA_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(ULNA_BUILD_BENCHMARKS "Build the kernels' benchmarks, which need Google Benchmark" OFF)
+option(ULNA_BUILD_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(ULNA_WERROR "Make warnings errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -61,6 +62,10 @@ include(cmake/Armnn.cmake)
 include(cmake/OpenCl.cmake)
 include(cmake/Tosa.cmake)
 include(cmake/Install.cmake)
+
+if(ULNA_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(ULNA_BUILD_BENCHMARKS)
   find_package(benchmark REQUIRED)

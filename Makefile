@@ -12,8 +12,9 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 
-.PHONY: all setup demo test test-hub lint bench bench-kernels bench-gpu model-arm clean
+.PHONY: all setup demo test test-hub test-wheel test-ray lint bench bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -30,7 +31,7 @@ test:
 	@scripts/setup build test
 	@scripts/python-env $(VENV) tests/python/requirements.txt
 	@scripts/python-env $(BUILD)/tosa-venv tests/python/tosa-requirements.txt
-	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON $(WITH_PYTHON)
 	@cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	ULNA=$(abspath $(BUILD))/ulna ULNA_TEST_CACHE=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest -q
@@ -44,10 +45,24 @@ test-hub:
 	ULNA=$(abspath $(BUILD))/ulna ULNA_HUB_MODELS=$(abspath $(BUILD))/hub PYTHONPATH=tests/python \
 		$(BUILD)/hub-venv/bin/python -m pytest -q tests/hub
 
+# The sdist, the wheel and `pip install git+file://`, outside the checkout. The first two are left in $(BUILD)/dist.
+test-wheel:
+	@scripts/setup build test
+	CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/check-wheel $(BUILD)/dist
+
+# The Ray Data example, on a local Ray. Ray is large, so it has an environment of its own.
+test-ray:
+	@scripts/setup build test
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@scripts/python-env $(BUILD)/ray-venv examples/ray_batch/requirements.txt tests/ray_example/requirements.txt
+	@$(CONFIGURE) $(WITH_PYTHON)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content
+	PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/ray-venv/bin/python -m pytest -q tests/ray_example
+
 lint:
 	@scripts/setup build test lint bench
 	@scripts/python-env $(VENV) tests/python/requirements.txt scripts/lint-requirements.txt
-	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON -DULNA_BUILD_BENCHMARKS=ON
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON -DULNA_BUILD_BENCHMARKS=ON $(WITH_PYTHON)
 	@scripts/lint $(BUILD) $(VENV)
 
 bench: setup all

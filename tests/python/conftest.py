@@ -1,5 +1,12 @@
+import os
+import sys
+
 import pytest
 from tool import PROGRAM, Tool
+
+# The Python package is laid out beside the tool. Scripts that the tests start must find it too.
+sys.path.insert(0, str(PROGRAM.parent / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture

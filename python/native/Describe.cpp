@@ -1,0 +1,134 @@
+#include "Describe.hpp"
+
+#include "Arrays.hpp"
+
+#include <algorithm>
+
+namespace ulna::python
+{
+namespace
+{
+
+using namespace nb::literals;
+
+template <typename... Fields>
+nb::dict MakeDict(Fields&&... fields)
+{
+    return nb::steal<nb::dict>(
+        nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(std::forward<Fields>(fields)...).release());
+}
+
+nb::dict DescribeInfo(const TensorInfo& info)
+{
+    return MakeDict("type"_a = GetStorageName(info.GetDataType()), "shape"_a = ListNumbers(info.GetShape()));
+}
+
+/// The fields of ulna.Quantization, or None.
+nb::object DescribeQuantization(const TensorInfo& info)
+{
+    if (!info.IsQuantized())
+        return nb::none();
+    const std::optional<unsigned> axis = info.GetQuantizationDim();
+    if (!axis)
+        return nb::make_tuple(info.GetQuantizationScale(), info.GetQuantizationOffset(), nb::none());
+    return nb::make_tuple(nb::tuple(ListNumbers(info.GetQuantizationScales())), info.GetQuantizationOffset(), *axis);
+}
+
+nb::dict DescribeLayer(const PlanReport::Layer& layer)
+{
+    nb::dict fields = MakeDict("name"_a = Describe(layer.name), "type"_a = Describe(layer.type),
+                               "backend"_a = Describe(layer.backend), "kernel"_a = Describe(layer.kernel),
+                               "origins"_a = DescribeEach(layer.origins));
+    if (!layer.reason.empty())
+        fields["reason"] = Describe(layer.reason);
+    return fields;
+}
+
+nb::dict DescribeCopy(const PlanReport::Copy& copy)
+{
+    return MakeDict("tensor"_a = Describe(copy.value), "bytes"_a = copy.bytes, "reason"_a = Describe(copy.reason));
+}
+
+nb::object DescribeIfAny(const std::string& text) { return text.empty() ? nb::none() : nb::object(Describe(text)); }
+
+nb::dict DescribeNames(const tflite::FileSignature::Names& names)
+{
+    nb::dict indices;
+    for (const auto& [index, name] : names)
+        indices[Describe(name)] = index;
+    return indices;
+}
+
+} // namespace
+
+nb::str Describe(const std::string& text)
+{
+    return nb::steal<nb::str>(nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace").release());
+}
+
+nb::dict Describe(const TensorSpec& spec)
+{
+    nb::list sizes;
+    for (unsigned axis = 0; axis < spec.info.GetNumDimensions(); ++axis)
+        sizes.append(spec.IsOpen(axis) ? Describe(spec.dimensionNames[axis]) : nb::cast(spec.info.GetShape()[axis]));
+    return MakeDict("name"_a = Describe(spec.name), "dtype"_a = GetDtype(spec.info.GetDataType()),
+                    "shape"_a = spec.hasRank ? nb::object(nb::tuple(sizes)) : nb::none(),
+                    "quantization"_a = DescribeQuantization(spec.info),
+                    "signature_name"_a = DescribeIfAny(spec.signatureName));
+}
+
+nb::dict Describe(const PlanReport& plan)
+{
+    const auto describeValue = [&](std::size_t index) {
+        nb::dict fields = MakeDict("name"_a = Describe(plan.values[index].name));
+        fields.update(DescribeInfo(plan.values[index].info));
+        return fields;
+    };
+    return MakeDict("inputs"_a = ListOf(plan.inputs, describeValue), "outputs"_a = ListOf(plan.outputs, describeValue),
+                    "layers"_a = ListOf(plan.layers, DescribeLayer), "copies"_a = ListOf(plan.copies, DescribeCopy),
+                    "weight_bytes"_a = plan.weightBytes, "arena_bytes"_a = plan.arenaBytes,
+                    "peak_live_bytes"_a = plan.peakLiveBytes, "state_bytes"_a = plan.stateBytes,
+                    "cut"_a = DescribeIfAny(plan.cut));
+}
+
+nb::dict Describe(const WorkloadReport& workload)
+{
+    return MakeDict("name"_a = Describe(workload.name), "type"_a = Describe(workload.type),
+                    "backend"_a = Describe(workload.backend), "kernel"_a = Describe(workload.kernel),
+                    "origins"_a = DescribeEach(workload.origins), "inputs"_a = ListOf(workload.inputs, DescribeInfo),
+                    "outputs"_a = ListOf(workload.outputs, DescribeInfo), "multiply_adds"_a = workload.multiplyAdds,
+                    "bytes"_a = workload.tensorBytes + workload.weightBytes);
+}
+
+nb::dict Describe(const BackendStatus& backend)
+{
+    return MakeDict("id"_a = Describe(backend.id.Get()), "description"_a = Describe(backend.description),
+                    "unavailable_reason"_a = DescribeIfAny(backend.unavailableReason),
+                    "file"_a = DescribeIfAny(backend.file));
+}
+
+nb::dict Describe(const tflite::FileTensor& tensor)
+{
+    const DataType type = tensor.info.GetDataType();
+    // LiteRT, too, calls packed int4 int8, and whatever is no number an object.
+    const bool isObject = tensor.isResource || !tensor.obstacle.empty();
+    const nb::handle dtype = isObject ? nb::none() : GetDtype(type == DataType::QSymmS4 ? DataType::Signed8 : type);
+    return MakeDict(
+        "name"_a = Describe(tensor.name), "dtype"_a = dtype, "shape"_a = ListNumbers(tensor.info.GetShape()),
+        "shape_signature"_a = ListNumbers(tensor.shapeSignature), "quantization"_a = DescribeQuantization(tensor.info));
+}
+
+nb::dict Describe(const tflite::FileSubgraph& graph)
+{
+    return MakeDict("inputs"_a = ListNumbers(graph.inputs), "outputs"_a = ListNumbers(graph.outputs),
+                    "tensor_count"_a = graph.tensors.size(),
+                    "has_variable_tensors"_a = std::ranges::any_of(graph.tensors, &tflite::FileTensor::isVariable));
+}
+
+nb::dict Describe(const tflite::FileSignature& signature)
+{
+    return MakeDict("key"_a = Describe(signature.key), "subgraph"_a = signature.subgraph,
+                    "inputs"_a = DescribeNames(signature.inputs), "outputs"_a = DescribeNames(signature.outputs));
+}
+
+} // namespace ulna::python

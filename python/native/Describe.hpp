@@ -1,0 +1,49 @@
+// The library's reports as plain Python data. The keys of plans and workloads are those of the tool's JSON.
+#pragma once
+
+#include "readers/tflite/ModelFile.hpp"
+
+#include <ulna/Backends.hpp>
+#include <ulna/Model.hpp>
+#include <ulna/PlanReport.hpp>
+#include <ulna/Profile.hpp>
+
+#include <nanobind/nanobind.h>
+
+namespace ulna::python
+{
+
+namespace nb = nanobind;
+
+/// Text from a model need not be UTF-8. Bytes that are not become U+FFFD.
+nb::str Describe(const std::string& text);
+nb::dict Describe(const TensorSpec& spec);
+nb::dict Describe(const PlanReport& plan);
+nb::dict Describe(const WorkloadReport& workload);
+nb::dict Describe(const BackendStatus& backend);
+nb::dict Describe(const tflite::FileTensor& tensor);
+nb::dict Describe(const tflite::FileSubgraph& graph);
+nb::dict Describe(const tflite::FileSignature& signature);
+
+template <typename Items, typename Convert>
+nb::list ListOf(Items&& items, const Convert& convert)
+{
+    nb::list list;
+    for (auto& item : items)
+        list.append(convert(item));
+    return list;
+}
+
+template <typename Item>
+nb::list DescribeEach(const std::vector<Item>& items)
+{
+    return ListOf(items, [](const Item& item) { return Describe(item); });
+}
+
+template <typename Numbers>
+nb::list ListNumbers(const Numbers& numbers)
+{
+    return ListOf(numbers, [](auto number) { return number; });
+}
+
+} // namespace ulna::python

@@ -1,0 +1,171 @@
+// ulna._core.Engine
+#include "Arrays.hpp"
+#include "Calls.hpp"
+#include "Describe.hpp"
+#include "Module.hpp"
+
+#include "runtime/ModelState.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <unordered_map>
+#include <utility>
+
+namespace ulna::python
+{
+namespace
+{
+
+using Shapes = std::vector<std::vector<std::int64_t>>;
+
+/// Python names an entry by its position, since a signature's key need not be UTF-8 either.
+const Entry& GetEntry(const Model& model, std::size_t index)
+{
+    return model.GetState().frontEnd->GetProgram().entries.at(index);
+}
+
+/// One call's entry and inputs.
+class Request
+{
+public:
+    Request(const SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
+        : m_Entry(GetEntry(shared.Get().GetModel(), entry)),
+          m_Inputs(shared.Get().GetModel().GetName(), m_Entry.inputs, arrays)
+    {}
+
+    std::vector<OwnedTensor> operator()(Engine& engine) const
+    {
+        return engine.RunSignature(m_Entry.signature, m_Inputs.GetTensors());
+    }
+
+private:
+    const Entry& m_Entry;
+    Inputs m_Inputs;
+};
+
+nb::list ToArrays(std::vector<OwnedTensor> tensors)
+{
+    return ListOf(tensors, [](OwnedTensor& tensor) { return ToArray(std::move(tensor)); });
+}
+
+nb::list Run(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
+{
+    return ToArrays(shared.Call(Request(shared, entry, arrays)));
+}
+
+nb::tuple RunAndKeep(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
+{
+    const Request request(shared, entry, arrays);
+    // The callback stays with the engine if the run fails, so it shares what it fills.
+    const auto kept = std::make_shared<std::map<std::string, OwnedTensor>>();
+    std::vector<OwnedTensor> outputs = shared.Call([&](Engine& engine) {
+        engine.SetDebugCallback([kept](const DebugEvent& event) { (*kept)[event.tensorName] = Copy(event.tensor); });
+        return request(engine);
+    });
+    nb::dict tensors;
+    for (auto& [name, tensor] : *kept)
+        tensors[Describe(name)] = ToArray(std::move(tensor));
+    return nb::make_tuple(ToArrays(std::move(outputs)), tensors);
+}
+
+/// The times of many runs, by workload.
+struct Timings
+{
+    struct Layer
+    {
+        WorkloadReport workload;
+        std::vector<std::int64_t> ns = {}; ///< For each run that it took part in.
+        std::uint64_t calls = 0;
+        std::optional<std::size_t> lastRun = {};
+    };
+
+    void Record(const ProfileEvent& event)
+    {
+        const auto [entry, isNew] = indices.try_emplace(event.workload.guid, layers.size());
+        Layer& layer = isNew ? layers.emplace_back(Layer{event.workload}) : layers[entry->second];
+        if (std::exchange(layer.lastRun, runNs.size()) != runNs.size())
+            layer.ns.push_back(0);
+        layer.ns.back() += event.durationNs;
+        ++layer.calls;
+    }
+
+    std::unordered_map<LayerGuid, std::size_t> indices;
+    std::vector<Layer> layers;
+    std::vector<std::int64_t> runNs;
+};
+
+nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays, unsigned iterations)
+{
+    const Request request(shared, entry, arrays);
+    const auto timings = std::make_shared<Timings>();
+    shared.Call([&](Engine& engine) {
+        engine.SetProfileCallback([timings](const ProfileEvent& event) { timings->Record(event); });
+        // A model that initialises its state compiles one plan for its first run, and another for its second.
+        request(engine);
+        request(engine);
+        for (*timings = {}; timings->runNs.size() < iterations;)
+        {
+            const auto start = std::chrono::steady_clock::now();
+            request(engine);
+            timings->runNs.push_back((std::chrono::steady_clock::now() - start) / std::chrono::nanoseconds(1));
+        }
+    });
+    const auto describe = [](const Timings::Layer& layer) {
+        return nb::make_tuple(Describe(layer.workload), layer.calls, ListNumbers(layer.ns));
+    };
+    return nb::make_tuple(ListNumbers(timings->runNs), ListOf(timings->layers, describe));
+}
+
+nb::dict Inspect(SharedEngine& shared, std::size_t index, const Shapes& shapes)
+{
+    const Entry& entry = GetEntry(shared.Get().GetModel(), index);
+    std::vector<TensorInfo> infos;
+    for (const TensorSpec& spec : entry.inputs)
+    {
+        const std::vector<std::int64_t>& sizes = shapes.at(infos.size());
+        TensorInfo& info = infos.emplace_back(TensorShape(), spec.info.GetDataType());
+        for (const std::int64_t size : sizes)
+            info.GetShape().Append(size);
+    }
+    return Describe(shared.Call([&](Engine& engine) { return engine.Inspect(infos, entry.signature); }));
+}
+
+void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,
+                const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions,
+                unsigned planCacheSize, bool keepIntermediates)
+{
+    EngineOptions options = {.threads = threads,
+                             .backends = {backends.begin(), backends.end()},
+                             .backendPath = ToPath(backendPath),
+                             .backendOptions = backendOptions,
+                             .keepIntermediates = keepIntermediates,
+                             .planCacheSize = planCacheSize};
+    const WithoutGil release;
+    new (made) SharedEngine(Engine(model, std::move(options)));
+}
+
+} // namespace
+
+void BindEngine(nb::module_& module)
+{
+    const auto clone = [](const SharedEngine& shared) {
+        const WithoutGil release;
+        return new SharedEngine(shared.Get().Clone());
+    };
+    nb::class_<SharedEngine>(module, "Engine")
+        .def("__init__", MakeEngine)
+        .def("run", Run)
+        .def("run_and_keep", RunAndKeep)
+        .def("time", Time)
+        .def("inspect", Inspect)
+        .def("clone", clone, nb::rv_policy::take_ownership)
+        .def("cancel", &SharedEngine::Cancel)
+        .def("reset_state", [](SharedEngine& shared) { shared.Call([](Engine& engine) { engine.ResetState(); }); })
+        .def("threads", [](const SharedEngine& shared) { return shared.Get().GetNumThreads(); })
+        .def("warnings", [](const SharedEngine& shared) { return DescribeEach(shared.Get().GetWarnings()); });
+}
+
+} // namespace ulna::python

@@ -1,0 +1,47 @@
+"""Runs TFLite and ONNX models.
+
+    engine = ulna.load("model.tflite", threads=2)
+    outputs = engine.run(array)
+
+`ulna.litert` has the interface of LiteRT's Interpreter.
+"""
+
+from . import _core, litert
+from ._engine import Engine, Signature, load
+from ._errors import (
+    CancelledError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    LimitExceededError,
+    ParseError,
+    RunError,
+    UnsupportedError,
+)
+from ._options import Backend, Limits, list_backends
+from ._reports import Inspection, Profile
+from ._tensors import Quantization, TensorSpec
+
+__version__ = _core.version()
+
+__all__ = [
+    "Backend",
+    "CancelledError",
+    "Engine",
+    "Error",
+    "FileError",
+    "Inspection",
+    "InvalidArgumentError",
+    "LimitExceededError",
+    "Limits",
+    "ParseError",
+    "Profile",
+    "Quantization",
+    "RunError",
+    "Signature",
+    "TensorSpec",
+    "UnsupportedError",
+    "list_backends",
+    "litert",
+    "load",
+]

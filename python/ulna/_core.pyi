@@ -1,0 +1,76 @@
+"""The private extension. An entry is the position of one of Model.entries(), and paths are bytes."""
+
+from collections.abc import Sequence
+from typing import Any, final
+
+from ._reports import Inspection
+from ._tensors import Array
+
+@final
+class Limits:
+    max_rank: int
+    max_layers: int
+    max_nesting: int
+    max_loop_trips: int
+    max_constant_bytes: int
+    max_memory_bytes: int
+    def __init__(self) -> None: ...
+
+@final
+class Model:
+    @staticmethod
+    def load(path: bytes, limits: Limits, /) -> Model: ...
+    @staticmethod
+    def copy(content: bytes, path: bytes | None, limits: Limits, /) -> Model:
+        """Any external data lies beside the path."""
+
+    def name(self) -> str: ...
+    def content(self) -> bytes: ...
+    def entries(self) -> list[tuple[str, list[dict[str, Any]], list[dict[str, Any]]]]:
+        """The key, inputs and outputs of the main graph, and then of each signature."""
+
+@final
+class TfLiteFile:
+    """A model's tensors by their indices in the file, which is how LiteRT's interface names them."""
+
+    def __init__(self, model: Model, /) -> None: ...
+    def subgraphs(self) -> list[dict[str, Any]]: ...
+    def signatures(self) -> list[dict[str, Any]]: ...
+    def tensor(self, subgraph: int, index: int, /) -> dict[str, Any]: ...
+    def constant(self, subgraph: int, index: int, /) -> Array | None: ...
+
+@final
+class Engine:
+    def __init__(
+        self,
+        model: Model,
+        threads: int,
+        backends: Sequence[str],
+        backend_path: bytes,
+        backend_options: dict[str, str],
+        plan_cache_size: int,
+        keep_intermediates: bool,
+        /,
+    ) -> None: ...
+    def run(self, entry: int, arrays: tuple[Array, ...], /) -> list[Array]: ...
+    def run_and_keep(self, entry: int, arrays: tuple[Array, ...], /) -> tuple[list[Array], dict[str, Array]]:
+        """Also gives every tensor that was computed, by name. The engine must not be used for plain runs."""
+
+    def time(
+        self, entry: int, arrays: tuple[Array, ...], iterations: int, /
+    ) -> tuple[list[int], list[tuple[dict[str, Any], int, list[int]]]]:
+        """The nanoseconds of each run, and each workload with its calls in all and its nanoseconds in each run that it
+        took part in. The engine must not be used for plain runs."""
+
+    def inspect(self, entry: int, shapes: Sequence[Sequence[int]], /) -> Inspection: ...
+    def clone(self) -> Engine: ...
+    def cancel(self) -> None: ...
+    def reset_state(self) -> None: ...
+    def threads(self) -> int: ...
+    def warnings(self) -> list[str]: ...
+
+def backends(backend_path: bytes, /) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each backend, and a warning for each plug-in that did not load."""
+
+def cpu_level() -> str: ...
+def version() -> str: ...

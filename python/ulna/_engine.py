@@ -1,0 +1,202 @@
+"""Loading a model, and running it."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from . import _core
+from ._errors import InvalidArgumentError
+from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, split_backends
+from ._reports import Inspection, Profile, summarise_layers, summarise_times
+from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
+
+_ABSENT = object()
+
+
+class Signature:
+    """One function of a model. It shares the state and the threads of the engine that it came from."""
+
+    def __init__(self, model: _core.Model, native: _core.Engine, entry: int) -> None:
+        self._model, self._native, self._entry = model, native, entry
+        _, inputs, outputs = model.entries()[entry]
+        self._inputs, self._outputs = tuple(map(make_spec, inputs)), tuple(map(make_spec, outputs))
+        self._positions = {spec.name: k for k, spec in enumerate(self._inputs)}
+        self._positions |= {spec.signature_name: k for k, spec in enumerate(self._inputs) if spec.signature_name}
+        self._keywords = tuple(spec.signature_name or spec.name for spec in self._inputs)
+
+    @property
+    def inputs(self) -> list[TensorSpec]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[TensorSpec]:
+        return list(self._outputs)
+
+    def run(self, /, *arrays: Any, **named: Any) -> list[Array]:
+        """Returns new arrays, in the order of `outputs`.
+
+        Inputs come in the order of `inputs`, or by their names or signature names. Each is a NumPy array or a DLPack
+        tensor with the model's type and rank, or else plain numbers, which are converted. Its sizes may be any that
+        the layers allow. It is read in place if it is contiguous. Other Python threads go on meanwhile.
+        """
+        if named or len(arrays) != len(self._inputs):
+            arrays = self._arrange(arrays, named)
+        for value in arrays:
+            if not isinstance(value, np.ndarray):
+                arrays = self._convert(arrays)
+                break
+        return self._native.run(self._entry, arrays)
+
+    def inspect(self, /, *shapes: Any, **named: Any) -> Inspection:
+        """The plan for such inputs: where each layer runs, each copy, and the memory. Nothing is run or allocated.
+
+        Each input is given as a shape or an array. One that is left out has its declared shape, with 1 for open sizes.
+        """
+        given = zip(self._place(shapes, named), self._inputs, strict=True)
+        sizes = [default_shape(spec) if x is _ABSENT else getattr(x, "shape", x) for x, spec in given]
+        return self._native.inspect(self._entry, [list(map(operator.index, shape)) for shape in sizes])
+
+    def profile(self, /, *arrays: Any, iterations: int = 20, **named: Any) -> Profile:
+        """Times each layer over so many runs of a clone, which leaves this engine's state as it is.
+
+        Inputs are as for run(). One that is left out is zeros of its declared shape, with 1 for open sizes.
+        """
+        given = zip(self._place(arrays, named), self._inputs, strict=True)
+        arrays = self._convert([np.zeros(default_shape(spec), spec.dtype) if x is _ABSENT else x for x, spec in given])
+        runs, layers = self._native.clone().time(self._entry, arrays, check_count("iterations", iterations, least=1))
+        whole = {"iterations": len(runs), "isa": _core.cpu_level(), "threads": self._native.threads()}
+        return cast(Profile, {**summarise_times(runs), **whole, "layers": summarise_layers(layers)})
+
+    def _place(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """One value for each input, or _ABSENT."""
+        if len(arrays) > len(self._inputs):
+            raise self._misuse(f"it got {len(arrays)} inputs")
+        placed = [*arrays] + [_ABSENT] * (len(self._inputs) - len(arrays))
+        for name, value in named.items():
+            position = self._positions.get(name)
+            if position is None:
+                raise self._misuse(f"it has no input '{name}'")
+            if placed[position] is not _ABSENT:
+                raise self._misuse(f"input '{name}' is given twice")
+            placed[position] = value
+        return placed
+
+    def _arrange(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        if not arrays and tuple(named) == self._keywords:
+            return tuple(named.values())
+        placed = self._place(arrays, named)
+        if len(arrays) + len(named) < len(placed):
+            missing = next(spec for spec, value in zip(self._inputs, placed, strict=True) if value is _ABSENT)
+            raise self._misuse(f"input '{missing.name}' is missing")
+        return tuple(placed)
+
+    def _convert(self, values: Sequence[Any]) -> tuple[Array, ...]:
+        return tuple(map(as_array, values, self._inputs))
+
+    def _misuse(self, problem: str) -> InvalidArgumentError:
+        names = ", ".join(map(repr, self._keywords))
+        return InvalidArgumentError(f"{self._model.name()}: {problem}; it takes {names or 'none'}")
+
+
+class Engine(Signature):
+    """One stream of inference, made by load(). It runs the model's main graph, and owns the state if there is any.
+
+    Calls from several threads are safe, and take turns. A pickle holds the model's bytes and the options, and gives an
+    engine with fresh state. A forked child gets the engine with its state as it was.
+    """
+
+    def __init__(self, model: _core.Model, native: _core.Engine, path: bytes | None, options: Options) -> None:
+        super().__init__(model, native, 0)
+        self._path, self._options = path, options
+        keys = [key for key, _, _ in model.entries()]
+        self._signatures = {key: Signature(model, native, entry) for entry, key in enumerate(keys) if key}
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        """The functions that a TFLite model offers, by their keys."""
+        return dict(self._signatures)
+
+    @property
+    def threads(self) -> int:
+        return self._native.threads()
+
+    def clone(self) -> Engine:
+        """A parallel stream with its own threads and fresh state, which shares this one's packed weights."""
+        return Engine(self._model, self._native.clone(), self._path, self._options)
+
+    def reset_state(self) -> None:
+        """Gives the model's variables the values that they have in a new engine."""
+        self._native.reset_state()
+
+    def cancel(self) -> None:
+        """Makes the calls that other threads are in raise CancelledError before their next layer."""
+        self._native.cancel()
+
+    def __copy__(self) -> Engine:
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> Engine:
+        return self.clone()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._model.content(), self._path, self._options)
+
+    def __repr__(self) -> str:
+        return f"<ulna.Engine of {self._model.name()!r} on {','.join(self._options.backends)}, threads={self.threads}>"
+
+
+def _unpickle(content: bytes, path: bytes | None, options: Options) -> Engine:
+    model = _core.Model.copy(content, path, options.make_limits())
+    return Engine(model, options.make_engine(model), path, options)
+
+
+def read_model(source: Path | bytes | bytearray | memoryview, options: Options) -> _core.Model:
+    if isinstance(source, str | os.PathLike):
+        return _core.Model.load(os.fsencode(source), options.make_limits())
+    if not isinstance(source, bytes | bytearray | memoryview):
+        raise TypeError(f"a model is a path or bytes, not {type(source).__name__}")
+    return _core.Model.copy(bytes(source), None, options.make_limits())
+
+
+def load(
+    model: Path | bytes | bytearray | memoryview,
+    *,
+    threads: int | None = None,
+    backends: str | Sequence[str] | None = None,
+    backend_path: Path | None = None,
+    backend_options: Mapping[str, object] | None = None,
+    plan_cache_size: int = Options.plan_cache_size,
+    limits: Limits | None = None,
+) -> Engine:
+    """Loads a TFLite or ONNX model.
+
+    Args:
+        model: The file's content, or its path. The file must then not change while the engine lives.
+        threads: The caller's counts as one. None or 0 means one for each CPU that the process may use.
+        backends: The whole list in order of preference, as names or as "A,B". The default is "CpuAcc,CpuRef". One that
+            is unavailable on this machine is skipped with a warning.
+        backend_path: A folder of plug-ins.
+        backend_options: Settings for backends, under keys of the form "BackendId.name".
+        plan_cache_size: How many sets of input shapes stay compiled.
+        limits: What the model may ask for.
+    """
+    options = Options(
+        threads=threads or 0,
+        backends=DEFAULT_BACKENDS if backends is None else split_backends(backends),
+        backend_path=absolute_path(backend_path) if backend_path else b"",
+        backend_options={key: spell_option(value) for key, value in (backend_options or {}).items()},
+        plan_cache_size=plan_cache_size,
+        limits=limits or Limits(),
+    )
+    parsed = read_model(model, options)
+    path = absolute_path(model) if isinstance(model, str | os.PathLike) else None
+    return Engine(parsed, options.make_engine(parsed), path, options)
+
+
+def spell_option(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

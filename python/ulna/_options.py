@@ -1,0 +1,106 @@
+"""The choices that a model is loaded with."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from . import _core
+from ._errors import InvalidArgumentError
+
+Path: TypeAlias = str | os.PathLike[str]
+DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What a model may ask for, as it loads and as it runs. None leaves the default, which suits real models."""
+
+    max_rank: int | None = None
+    max_layers: int | None = None
+    max_nesting: int | None = None
+    """How deep branches, loops and functions lie within each other."""
+    max_loop_trips: int | None = None
+    """Of all the loops of one run together."""
+    max_constant_bytes: int | None = None
+    """Of one constant that is computed or unpacked."""
+    max_memory_bytes: int | None = None
+    """What an engine and its clones hold at one time."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    id: str
+    description: str
+    unavailable_reason: str | None
+    """None if it can be used on this machine."""
+    file: str | None
+    """The plug-in, or None if it is built in."""
+
+
+def list_backends(backend_path: Path | None = None) -> list[Backend]:
+    """The built-in backends, then the plug-ins in that folder, then those that came with the package."""
+    backends, problems = _core.backends(os.fsencode(backend_path or ""))
+    warn(problems)
+    return [Backend(**fields) for fields in backends]
+
+
+def warn(messages: Iterable[str], depth: int = 1) -> None:
+    """`depth` is how many of the package's own functions lie between this one and the user's code."""
+    for message in messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=depth + 2)
+
+
+def check_count(name: str, value: int, least: int = 0, bits: int = 32) -> int:
+    count = operator.index(value)
+    if not least <= count < 2**bits:
+        raise InvalidArgumentError(f"{name} must be at least {least} and below 2**{bits}, but is {count}")
+    return count
+
+
+def split_backends(backends: str | Sequence[str]) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (backends.split(",") if isinstance(backends, str) else backends))
+
+
+def absolute_path(path: Path) -> bytes:
+    """Unlike os.path.abspath(), it keeps `..`, which means something else after a link."""
+    encoded = os.fsencode(path)
+    return encoded if os.path.isabs(encoded) else os.path.join(os.getcwdb(), encoded)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """All that makes an engine, but for its model. It means the same in any process and working directory."""
+
+    threads: int = 0
+    backends: tuple[str, ...] = DEFAULT_BACKENDS
+    backend_path: bytes = b""
+    backend_options: dict[str, str] = field(default_factory=dict)
+    plan_cache_size: int = 16
+    keep_intermediates: bool = False
+    limits: Limits = Limits()
+
+    def make_limits(self) -> _core.Limits:
+        limits = _core.Limits()
+        for name, value in dataclasses.asdict(self.limits).items():
+            if value is not None:
+                setattr(limits, name, check_count(name, value, bits=32 if name in ("max_rank", "max_nesting") else 64))
+        return limits
+
+    def make_engine(self, model: _core.Model) -> _core.Engine:
+        engine = _core.Engine(
+            model,
+            check_count("threads", self.threads),
+            self.backends,
+            self.backend_path,
+            self.backend_options,
+            check_count("plan_cache_size", self.plan_cache_size),
+            self.keep_intermediates,
+        )
+        warn(engine.warnings(), depth=2)
+        return engine
