@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -127,8 +126,8 @@ def test_a_saved_file_is_tosa_1_0_in_integers_with_constant_weights(ulna, form):
     assert saved.name == layer["kernel"] == "subgraph_0.tosa"
 
     # The official schema judges the field numbers.
-    dump = [TOOLS / "flatc", "--json", "--strict-json", "--defaults-json", TOOLS / "tosa.fbs", "--", saved]
-    subprocess.run(dump, cwd=ulna.folder, check=True, capture_output=True)
+    dump = ("--json", "--strict-json", "--defaults-json", "-o", ulna.folder)
+    call(TOOLS / "flatc", *dump, TOOLS / "tosa.fbs", "--", saved)
     graph = json.loads((ulna.folder / "subgraph_0.json").read_text())
     assert graph["version"] == {"_major": 1, "_minor": 0, "_patch": 0, "_draft": False}
     block = graph["regions"][0]["blocks"][0]
@@ -136,6 +135,11 @@ def test_a_saved_file_is_tosa_1_0_in_integers_with_constant_weights(ulna, form):
     makers = {operator["outputs"][0]: operator["op"] for operator in block["operators"]}
     products = [operator for operator in block["operators"] if operator["op"].endswith("CONV2D")]
     assert [makers[operator["inputs"][1]] for operator in products] == ["CONST", "CONST"]
+
+    # The reference model would also run later versions and extensions. MLIR's validator is strict.
+    call(TOOLS / "tosa-translate", "--deserialize", saved, "-o", ulna.folder / "m.mlir")
+    target = "--tosa-attach-target=specification_version=1.0 level=8k profiles=pro_int"
+    call(TOOLS / "tosa-opt", ulna.folder / "m.mlir", target, "--tosa-validate=strict-op-spec-alignment")
 
 
 def test_a_folder_that_cannot_be_made_is_an_error(ulna):

@@ -78,20 +78,21 @@ def test_movement_that_takes_several_operators_or_none(ulna):
 
 def test_extreme_floats_give_what_cpuref_gives(ulna):
     g = Graph()
-    x = g.input(np.float32([np.nan, np.inf, -np.inf, 0, 0.5, -0.5, 1.5, 2.5, -3.5, -2.7, 30, -30, 3e9, -3e9]))
-    names = (
-        "Relu LeakyRelu HardSwish HardSigmoid Sigmoid Tanh Abs Neg Exp Log Sqrt Erf Elu Softplus Floor Ceil Round Sign"
-    )
+    x = g.input(np.float32([np.nan, np.inf, -np.inf, 0, 0.5, -0.5, 1.5, 2.5, -3.5, -1e-5, -9, 30, -30, 3e9, -3e9]))
+    names = "Relu LeakyRelu HardSwish HardSigmoid Sigmoid Abs Neg Exp Log Sqrt Erf Softplus Floor Ceil Round Sign"
     g.output(*(g.op(name, x) for name in names.split()))
-    g.output(g.op("Gelu", x), g.op("Gelu", x, approximate="tanh"), g.op("Mul", x, g.op("Sigmoid", x)))
+    g.output(g.op("Mul", x, g.op("Sigmoid", x)))
     angles = g.input(floats(9))
     g.output(*(g.op(name, angles) for name in ("Sin", "Cos", "Tan")))
     row, column = g.op("Reshape", x, ints(1, -1)), g.op("Reshape", x, ints(-1, 1))
     g.output(*(g.op(name, row, column) for name in ("Div", "Max", "Min", "Less", "GreaterOrEqual", "Equal")))
     g.output(g.op("MaxPool", g.op("Reshape", x, ints(1, 1, -1)), kernel_shape=[2]), g.op("ReduceMax", x))
     g.output(g.op("Cast", x, to=6), g.op("Cast", x, to=9), g.op("QuantizeLinear", x, np.float32(1), np.uint8(7)))
-    # A few roundings, or where 1 is added to erf or exp or sigmoid comes near it, one of 1.
-    assert_same(g.run(ulna, *on_tosa()), g.run(ulna, "--backends", "CpuRef"), rtol=1e-6, atol=2e-7)
+    g.output(g.op("Tanh", x), g.op("Elu", x), g.op("Gelu", x), g.op("Gelu", x, approximate="tanh"))
+    got, expected = g.run(ulna, *on_tosa()), g.run(ulna, "--backends", "CpuRef")
+    # A few roundings. The last four add to 1 or take it off, so theirs do not shrink with the result.
+    assert_same(got[:-4], expected[:-4], rtol=1e-6)
+    assert_same(got[-4:], expected[-4:], rtol=1e-6, atol=2e-7)
 
 
 @pytest.mark.parametrize("operator", ["ARG_MAX", "ARG_MIN"])

@@ -14,6 +14,14 @@ namespace
 
 Value Sigmoid(Value x) { return Apply(Op::Sigmoid, {x}); }
 
+/// The plain spelling would lose the digits of a small x. Dividing by what the sum kept of it gives them back.
+Value Log1POfFinite(Value x)
+{
+    const Value sum = x + 1;
+    const Value kept = sum + -1;
+    return Select(Apply(Op::Equal, {kept, Scalar(x, 0)}), x, Apply(Op::Log, {sum}) * (x / kept));
+}
+
 Value RoundToEven(Value x)
 {
     const Value below = Apply(Op::Floor, {x});
@@ -48,7 +56,7 @@ Value OfReal(const UnaryDescriptor& layer, Value x)
         case Function::GeluTanh: return x * Sigmoid((x + x * x * x * 0.044715) * (2 * sqrt2 * inv_sqrtpi));
         case Function::Elu: return Select(IsNegative(x), (Apply(Op::Exp, {x}) + -1) * layer.alpha, x);
         case Function::Softplus:
-            return Apply(Op::Maximum, {x, Scalar(x, 0)}) - Apply(Op::Log, {Sigmoid(Apply(Op::Abs, {x}))});
+            return Apply(Op::Maximum, {x, Scalar(x, 0)}) + Log1POfFinite(Apply(Op::Exp, {Apply(Op::Abs, {x}) * -1}));
         case Function::Floor: return Apply(Op::Floor, {x});
         case Function::Ceil: return Apply(Op::Ceil, {x});
         case Function::Round: return RoundToEven(x);

@@ -22,7 +22,7 @@ Value AddNarrowedConstant(Graph& graph, const Port& port)
 {
     const std::shared_ptr<const void> memory = port.constant->Read();
     const Span<std::int64_t> numbers(static_cast<const std::int64_t*>(memory.get()), port.info.GetNumElements());
-    if (!std::ranges::all_of(numbers, std::in_range<std::int32_t, std::int64_t>))
+    if (!std::ranges::all_of(numbers, [](std::int64_t number) { return std::in_range<std::int32_t>(number); }))
         Refuse("its int64 constant does not fit TOSA's int32");
     return Reshape(graph.AddConstant(DataType::Signed32, std::vector<double>(numbers.begin(), numbers.end())),
                    HeldShape(port.info));
