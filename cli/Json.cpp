@@ -141,6 +141,37 @@ void EscapeStrings(Json& json)
         std::for_each(json.begin(), json.end(), EscapeStrings);
 }
 
+/// JSON has no numbers that are not finite.
+Json FromNumber(double x) { return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"); }
+
+const char* NameOf(Verdict::Finding finding)
+{
+    switch (finding)
+    {
+        case Verdict::Finding::Agrees: return "agrees";
+        case Verdict::Finding::Differs: return "differs";
+        case Verdict::Finding::MakesNaN: return "makes_nan";
+        case Verdict::Finding::InputChanged: return "input_changed";
+    }
+    return "";
+}
+
+Json FromLayerCheck(const LayerCheck& check)
+{
+    const Verdict& verdict = check.verdict;
+    Json json = FromWorkload(check.workload);
+    json["finding"] = NameOf(verdict.finding);
+    json["layer"] = verdict.layer;
+    json["tensor"] = verdict.tensor;
+    json["element"] = verdict.element;
+    json["found"] = FromNumber(verdict.found);
+    json["expected"] = FromNumber(verdict.expected);
+    json["tolerance"] = FromNumber(verdict.tolerance);
+    json["elements"] = verdict.elements;
+    json["elements_at_fault"] = verdict.elementsAtFault;
+    return json;
+}
+
 } // namespace
 
 std::string ToJson(const Timing& timing)
@@ -196,6 +227,15 @@ std::string ToPageData(const std::string& model, const ModelProfile& profile)
     for (const char c : Dump(json, -1))
         text += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
     return text;
+}
+
+std::string ToJson(const Verification& verification)
+{
+    return Dump({
+        {"passed", !verification.first},
+        {"first", verification.first ? FromLayerCheck(*verification.first) : Json()},
+        {"layers", ListOf(verification.layers, FromLayerCheck)},
+    });
 }
 
 std::string ToTrace(const ModelProfile& profile)

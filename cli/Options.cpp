@@ -161,6 +161,9 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         ->type_name("FILE")
         ->check(CheckNotEmpty);
 
+    add("verify", Verify, "Compare each layer with CpuRef's, and name the first that differs or makes a NaN")
+        ->add_flag("--json", options.json, "Print JSON");
+
     add("backends", Backends, "List the backends on this machine");
 }
 
@@ -191,7 +194,7 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     {
         app.parse(argc, argv);
         if (!options.command)
-            throw CLI::RequiredError("A command (run, bench, inspect, profile or backends)");
+            throw CLI::RequiredError("A command (run, bench, inspect, profile, verify or backends)");
     }
     catch (const CLI::Success& request)
     {

@@ -1,9 +1,10 @@
-// What `bench`, `inspect` and `profile` find out, before it is put into words, JSON or a drawing.
+// What the commands find out, before it is put into words, JSON or a drawing.
 #pragma once
 
 #include <ulna/Model.hpp>
 #include <ulna/PlanReport.hpp>
 #include <ulna/Profile.hpp>
+#include <ulna/Verify.hpp>
 
 #include <cstdint>
 #include <map>
@@ -77,12 +78,25 @@ struct ModelProfile
     unsigned threads = 0;
 };
 
+struct LayerCheck
+{
+    WorkloadReport workload;
+    Verdict verdict;
+};
+
+struct Verification
+{
+    std::vector<LayerCheck> layers;  ///< In the order in which they first ran.
+    std::optional<LayerCheck> first; ///< The first fault in time.
+};
+
 inline bool IsView(const PlanReport::Layer& layer) { return layer.kernel == "view"; }
 
 /// ASCII text, in which bytes that are not UTF-8 have become U+FFFD.
 std::string ToJson(const Timing& timing);
 std::string ToJson(const Inspection& inspection);
 std::string ToJson(const ModelProfile& profile);
+std::string ToJson(const Verification& verification);
 /// Chrome's trace events, which Perfetto reads.
 std::string ToTrace(const ModelProfile& profile);
 

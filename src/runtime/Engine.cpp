@@ -135,6 +135,11 @@ void Engine::SetProfileCallback(std::function<void(const ProfileEvent&)> callbac
     m_Impl->Call({}, [&](Runner& runner) { runner.GetObservers().profile = std::move(callback); });
 }
 
+void Engine::SetVerifyCallback(std::function<void(const VerifyEvent&)> callback)
+{
+    m_Impl->Call({}, [&](Runner& runner) { runner.GetObservers().verify = std::move(callback); });
+}
+
 const Model& Engine::GetModel() const { return m_Impl->m_Model; }
 unsigned Engine::GetNumThreads() const { return m_Impl->m_Threads->GetNumThreads(); }
 const std::vector<std::string>& Engine::GetWarnings() const { return m_Impl->m_Warnings; }

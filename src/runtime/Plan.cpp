@@ -1,6 +1,7 @@
 #include "runtime/Plan.hpp"
 
 #include "runtime/Transfers.hpp"
+#include "runtime/verify/Verifier.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
@@ -221,11 +222,18 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         const auto overlaps = [&](const Buffer& input) { return input.MayOverlap(outputs[k]); };
         m_Outputs[k]->Begin(outputs[k], strict, std::ranges::any_of(inputs, overlaps));
     }
+    std::unique_ptr<verify::Verifier> verifier;
+    if (observers.verify)
+        verifier = std::make_unique<verify::Verifier>(m_Schedule, m_Targets, [this](ValueId id) { return Read(id); });
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
         budget::CheckCancelled();
+        if (verifier)
+            verifier->Before(id);
         if (m_Workloads[id])
             observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
+        if (verifier)
+            observers.verify({ReportWorkload(id), verifier->After(id, m_Workloads[id].get())});
         if (observers.debug)
             ReportOutputs(id, observers.debug);
     }
@@ -281,6 +289,16 @@ void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
     callback({m_Reports[id], start, onDevice.value_or(now() - start)});
 }
 
+OwnedTensor Plan::Read(ValueId value)
+{
+    OwnedTensor copy(m_Schedule.graph.values[value].info);
+    const auto terminal = m_TerminalOf.find(m_HandleRoots[value]);
+    if (copy.GetNumElements() > 0)
+        (terminal == m_TerminalOf.end() ? m_Handles[value] : terminal->second->GetHandle(value))
+            .CopyOutTo(copy.GetMemoryArea());
+    return copy;
+}
+
 void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)
 {
     const Node& node = m_Schedule.graph.nodes[id];
@@ -290,10 +308,7 @@ void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)
     {
         const ValueId output = node.outputs[slot];
         const Value& value = m_Schedule.graph.values[output];
-        const auto terminal = m_TerminalOf.find(m_HandleRoots[output]);
-        const OwnedTensor copy(value.info);
-        (terminal == m_TerminalOf.end() ? m_Handles[output] : terminal->second->GetHandle(output))
-            .CopyOutTo(copy.GetMemoryArea());
+        const OwnedTensor copy = Read(output);
         callback({node.Name(), value.name, m_Workloads[id] ? m_Workloads[id]->GetGuid() : 0, slot, copy});
     }
 }

@@ -10,12 +10,14 @@ namespace ulna
 
 using DebugCallback = std::function<void(const DebugEvent&)>;
 using ProfileCallback = std::function<void(const ProfileEvent&)>;
+using VerifyCallback = std::function<void(const VerifyEvent&)>;
 
-/// Who watches a run. Either may be empty.
+/// Who watches a run. Any may be empty.
 struct Observers
 {
     DebugCallback debug;
     ProfileCallback profile;
+    VerifyCallback verify;
 };
 
 /// A schedule made runnable: its handles, its workloads, and their offsets in the engine's arenas. Making one
@@ -63,6 +65,7 @@ private:
     void ExecuteTimed(NodeId id, const ProfileCallback& callback);
     PlanReport::Layer ReportLayer(NodeId id) const;
     WorkloadReport ReportWorkload(NodeId id) const;
+    OwnedTensor Read(ValueId value);
     void ReportOutputs(NodeId id, const DebugCallback& callback);
 
     Schedule m_Schedule;

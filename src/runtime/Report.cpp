@@ -41,10 +41,8 @@ PlanReport::Layer Plan::ReportLayer(NodeId id) const
 WorkloadReport Plan::ReportWorkload(NodeId id) const
 {
     WorkloadReport report;
-    if (!m_Workloads[id])
-        return report;
     PlanReport::Layer names = ReportLayer(id);
-    report.guid = m_Workloads[id]->GetGuid();
+    report.guid = m_Workloads[id] ? m_Workloads[id]->GetGuid() : 0;
     report.name = std::move(names.name);
     report.type = std::move(names.type);
     report.backend = std::move(names.backend);

@@ -5,6 +5,8 @@
 #include "support/Expect.hpp"
 #include "support/MockBackend.hpp"
 
+#include <ulna/Verify.hpp>
+
 #include <algorithm>
 #include <deque>
 #include <numeric>
@@ -253,8 +255,13 @@ void CheckRandomGraph(unsigned seed, const std::function<EngineOptions(Random&)>
             ASSERT_TRUE(buffers[k].AreGuardsIntact()) << "buffer " << k << " of run " << run;
         }
         // The plan for dense buffers shares the arena, and may move it.
-        if (run == 1)
-            Verify(engine);
+        if (run != 1)
+            continue;
+        Verify(engine);
+        // The last run is also verified, which must follow every view, copy and overwritten input.
+        engine.SetVerifyCallback([](const VerifyEvent& event) {
+            EXPECT_TRUE(event.verdict.finding == Verdict::Finding::Agrees) << event.verdict.layer;
+        });
     }
 }
 

@@ -64,7 +64,11 @@ public:
     const Abilities& abilities;
 
 private:
-    TensorInfo Info() const { return {GetShape(), DataType::Float32}; }
+    /// Only the size of an element matters, and the tests use these two.
+    TensorInfo Info() const
+    {
+        return {GetShape(), GetLayout().element_size() == 1 ? DataType::Signed8 : DataType::Float32};
+    }
 };
 
 class MockWorkload final : public ReplaceableWorkload<QueueDescriptor>
@@ -90,6 +94,7 @@ public:
     bool SupportsTensorHandleReplacement() const override { return m_Abilities.replacesHandles; }
     std::optional<MemoryRequirements> GetMemoryRequirements() override { return m_Abilities.scratch; }
     void SetScratch(void* memory) override { m_Scratch = memory; }
+    Precision GetPrecision() const override { return m_Abilities.precision; }
 
     void PostAllocationConfigure() override
     {
@@ -131,10 +136,12 @@ public:
                         DenseStrides(port.info));
         }
         SpoilScratch();
+        if (m_Abilities.afterWorkload)
+            m_Abilities.afterWorkload(m_Layer, m_Data);
     }
 
 private:
-    static void Evaluate(const std::vector<Layer>& layers, std::map<ValueId, OwnedTensor>& values)
+    void Evaluate(const std::vector<Layer>& layers, std::map<ValueId, OwnedTensor>& values) const
     {
         for (const Layer& layer : layers)
         {
@@ -148,6 +155,8 @@ private:
             const bool copies = layer.GetKind() == LayerKind::MemCopy;
             reference::Evaluate(copies ? ReshapeDescriptor{result.GetShape()} : layer.GetOperation(), operands,
                                 {result});
+            if (m_Abilities.afterPart)
+                m_Abilities.afterPart(layer, operands, result);
             values[layer.GetOutputs()[0].value] = result;
         }
     }

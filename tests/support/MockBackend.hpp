@@ -47,6 +47,11 @@ struct Abilities
     Merging merging = Merging::None;
     std::function<std::vector<Substitution>(const Subgraph&, const WorkloadContext&)> optimize = {};
     std::string unavailableReason = {};
+
+    Precision precision = {};
+    /// May change the result of each primitive, in a group or not, before anything reads it.
+    std::function<void(const Layer&, Span<ConstTensor> operands, const Tensor& result)> afterPart = {};
+    std::function<void(const Layer&, const QueueDescriptor&)> afterWorkload = {};
 };
 
 class MockTensorHandleFactory final : public ITensorHandleFactory

@@ -66,6 +66,13 @@ public:
         m_Workers.resize(static_cast<std::size_t>(Threads()));
     }
 
+    /// Along one axis, point k gives an output its roundings times the norms of row k of the input's and the filter's
+    /// transforms, and times its weight in the output's. The gain is the largest sum of their squares, over the taps.
+    Precision GetPrecision() const override
+    {
+        return {.tile = static_cast<unsigned>(m_Tile), .tileGain = m_Tile == 4 ? 8.2F : 1.7F};
+    }
+
 private:
     struct alignas(LineBytes) Worker
     {

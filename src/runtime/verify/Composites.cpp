@@ -1,0 +1,239 @@
+// The layers whose tolerances follow from spelling them in simpler ones.
+#include "backends/reference/Elements.hpp"
+#include "graph/layers/Recurrent.hpp"
+#include "runtime/verify/Estimator.hpp"
+
+namespace ulna::verify
+{
+namespace
+{
+
+using enum BinaryFunction;
+
+/// Formulas over estimates.
+class Speller
+{
+public:
+    explicit Speller(const Estimator& estimator) : m_Estimator(estimator) {}
+
+    Estimate operator()(const Operation& operation, const Estimates& inputs) const
+    {
+        return m_Estimator(operation, inputs);
+    }
+
+    /// An operand of lower rank broadcasts over the other's outer axes.
+    Estimate operator()(BinaryFunction function, const Estimate& a, const Estimate& b) const
+    {
+        return m_Estimator(BinaryDescriptor{function}, {Raise(a, b), Raise(b, a)});
+    }
+
+    Estimate Select(const Estimate& condition, const Estimate& a, const Estimate& otherwise) const
+    {
+        return m_Estimator(SelectDescriptor{}, {condition, a, Raise(otherwise, a)});
+    }
+
+    Estimate Reshape(const Estimate& x, const TensorShape& shape) const
+    {
+        return m_Estimator(ReshapeDescriptor{shape}, {x});
+    }
+
+    /// The `index`-th stretch of `size` along an axis.
+    Estimate Take(const Estimate& x, unsigned axis, unsigned index, unsigned size = 1) const
+    {
+        SliceDescriptor slice = {x.Shape()};
+        slice.shape[axis] = size;
+        slice.begin[axis] = index * size;
+        return m_Estimator(slice, {x});
+    }
+
+    static Estimate Number(float number)
+    {
+        return Tabulate({}, [number](std::uint64_t) { return number; });
+    }
+
+private:
+    Estimate Raise(const Estimate& x, const Estimate& like) const
+    {
+        TensorShape shape;
+        for (unsigned rank = x.Shape().GetNumDimensions(); rank < like.Shape().GetNumDimensions(); ++rank)
+            shape.Append(1);
+        if (shape.GetNumDimensions() == 0)
+            return x;
+        for (const unsigned size : x.Shape())
+            shape.Append(size);
+        return Reshape(x, shape);
+    }
+
+    const Estimator& m_Estimator;
+};
+
+/// The steps of a float recurrence, each on [1, batch, ...], as RecurrentDescriptor defines them.
+class Recurrence
+{
+public:
+    Recurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs)
+        : m_Do(estimator), m_Layer(layer), m_At(layer), m_Inputs(inputs),
+          m_Cells(inputs[RecurrentLayout::drive].Shape()[2] / m_At.gates)
+    {}
+
+    /// Gives the next state, and moves an LSTM's cell on.
+    Estimate Step(const Estimate& drive, const Estimate& state, Estimate& cell) const
+    {
+        const auto sums = [&](unsigned gate) { return m_Do(Add, Part(drive, gate), Recur(gate, state)); };
+        if (m_At.isGru)
+        {
+            const Estimate update = Activate(RecurrentLayout::updateGate, sums(RecurrentLayout::updateGate));
+            const Estimate reset = Activate(RecurrentLayout::resetGate, sums(RecurrentLayout::resetGate));
+            const Estimate candidate =
+                Activate(m_At.candidate, m_Do(Add, Part(drive, m_At.candidate), RecurAfterReset(state, reset)));
+            return m_Do(Add, m_Do(Mul, update, state), m_Do(Mul, Complement(update), candidate));
+        }
+        const Estimate candidate = Activate(m_At.candidate, sums(m_At.candidate));
+        if (!m_At.isLstm)
+            return candidate;
+
+        const auto open = [&](unsigned gate) {
+            if (!m_Layer.parts.peepholes)
+                return Activate(gate, sums(gate));
+            return Activate(gate, m_Do(Add, sums(gate), m_Do(Mul, cell, Part(m_Inputs[m_At.peepholes], gate))));
+        };
+        const Estimate forget = open(m_At.forgetGate);
+        const Estimate input =
+            m_Layer.cell == RecurrentCell::CoupledLstm ? Complement(forget) : open(RecurrentLayout::inputGate);
+        cell = Clip(m_Do(Add, m_Do(Mul, forget, cell), m_Do(Mul, input, candidate)), m_Layer.clips.cell);
+        Estimate hidden = m_Do(Mul, open(m_At.outputGate), m_Do(m_Layer.functions.cell, {cell}));
+        if (!m_Layer.parts.projection)
+            return hidden;
+        return Clip(m_Do(MatMulDescriptor{true}, {hidden, m_Inputs[m_At.projection], m_Inputs[m_At.projectionBias]}),
+                    m_Layer.clips.projection);
+    }
+
+    /// Which rows have not yet reached their length.
+    Estimate FindActive(unsigned time) const
+    {
+        const OwnedTensor active({{1, m_Inputs[RecurrentLayout::state].Shape()[0], 1}, DataType::Boolean});
+        for (std::uint64_t row = 0; row < active.GetNumElements(); ++row)
+            reference::StoreInteger(active, row, !m_Layer.parts.lengths || time < m_Inputs[m_At.lengths].Real(row));
+        return active;
+    }
+
+private:
+    Estimate Part(const Estimate& x, unsigned gate) const
+    {
+        return m_Do.Take(x, x.Shape().GetNumDimensions() - 1, gate, m_Cells);
+    }
+
+    Estimate Recur(unsigned gate, const Estimate& state) const
+    {
+        return m_Do(MatMulDescriptor{true}, {state, m_Do.Take(m_Inputs[RecurrentLayout::weights], 0, gate, m_Cells)});
+    }
+
+    Estimate RecurAfterReset(const Estimate& state, const Estimate& reset) const
+    {
+        if (m_Layer.cell == RecurrentCell::Gru)
+            return Recur(m_At.candidate, m_Do(Mul, reset, state));
+        return m_Do(Mul, reset, m_Do(Add, Recur(m_At.candidate, state), m_Inputs[RecurrentLayout::resetBias]));
+    }
+
+    Estimate Complement(const Estimate& gate) const { return m_Do(Sub, Speller::Number(1), gate); }
+
+    Estimate Clip(const Estimate& x, const RecurrentDescriptor::Bounds& bounds) const
+    {
+        return m_Do(UnaryDescriptor{UnaryFunction::Clamp, bounds.low, bounds.high}, {x});
+    }
+
+    Estimate Activate(unsigned gate, Estimate sums) const
+    {
+        if (m_Layer.parts.normalization)
+            sums = m_Do(NormalizationDescriptor{RecurrentLayout::varianceEpsilon},
+                        {sums, Part(m_Inputs[m_At.gain], gate), Part(m_Inputs[m_At.gainBias], gate)});
+        return m_Do(gate == m_At.candidate ? m_Layer.functions.candidate : m_Layer.functions.gate,
+                    {Clip(sums, m_Layer.clips.sums)});
+    }
+
+    const Speller m_Do;
+    const RecurrentDescriptor& m_Layer;
+    const RecurrentLayout m_At;
+    const Estimates& m_Inputs;
+    const unsigned m_Cells;
+};
+
+} // namespace
+
+Bounds BoundNormalization(const Problem& problem)
+{
+    const Speller spell(problem.estimator);
+    const auto& layer = *problem.operation.As<NormalizationDescriptor>();
+    Estimate x = problem.inputs[0];
+    ReduceDescriptor mean = {ReduceFunction::Mean};
+    mean.axes[x.Shape().GetNumDimensions() - 1] = true;
+    if (layer.centred)
+        x = spell(Sub, x, spell(mean, {x}));
+    const Estimate variance = spell(Add, spell(mean, {spell(Mul, x, x)}), Speller::Number(layer.epsilon));
+    x = spell(Mul, x, spell(UnaryDescriptor{UnaryFunction::Rsqrt}, {variance}));
+    for (std::size_t k = 1; k < problem.inputs.size(); ++k)
+        x = spell(k == 1 ? Mul : Add, x, problem.inputs[k]);
+    return x.Tolerances();
+}
+
+Bounds BoundAttention(const Problem& problem)
+{
+    const Speller spell(problem.estimator);
+    const auto& layer = *problem.operation.As<AttentionDescriptor>();
+    const auto swapHeads = [&](const Estimate& x) { return spell(TransposeDescriptor{{0, 2, 1, 3}}, {x}); };
+    const TensorShape& queries = problem.inputs[0].Shape();
+    const TensorShape& keys = problem.inputs[1].Shape();
+    // The heads that share their keys are further rows of one product.
+    const auto byKeyHead = [&](const Estimate& x) {
+        return spell.Reshape(x, {queries[0], keys[2], queries[2] / keys[2] * queries[1], x.Shape()[3]});
+    };
+    const auto byHead = [&](const Estimate& x) {
+        return spell.Reshape(x, {queries[0], queries[2], queries[1], x.Shape()[3]});
+    };
+    Estimate scores =
+        byHead(spell(MatMulDescriptor{true}, {byKeyHead(swapHeads(problem.inputs[0])), swapHeads(problem.inputs[1])}));
+    scores = spell(Mul, scores, Speller::Number(layer.scale));
+    for (std::size_t k = 3; k < problem.inputs.size(); ++k)
+    {
+        const Estimate& mask = problem.inputs[k];
+        scores = mask.Type() == DataType::Boolean ? spell.Select(mask, scores, Speller::Number(layer.fill))
+                                                  : spell(Add, scores, mask);
+    }
+    const Estimate weights = byKeyHead(spell(SoftmaxDescriptor{}, {scores}));
+    return swapHeads(byHead(spell(MatMulDescriptor{}, {weights, swapHeads(problem.inputs[2])}))).Tolerances();
+}
+
+Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs,
+                             const Estimate* observed)
+{
+    const Speller spell(estimator);
+    const Recurrence recurrence(estimator, layer, inputs);
+    const bool isLstm = RecurrentLayout(layer).isLstm;
+    const auto asStep = [&](const Estimate& x) { return spell.Reshape(x, {1, x.Shape()[0], x.Shape()[1]}); };
+    const Estimate& drive = inputs[RecurrentLayout::drive];
+    const Estimate& firstState = inputs[RecurrentLayout::state];
+    const Estimate& firstCell = isLstm ? inputs[RecurrentLayout::cell] : firstState;
+
+    Estimate state = asStep(firstState);
+    Estimate fed = state;
+    Estimate cell = asStep(firstCell);
+    const unsigned steps = drive.Shape()[0];
+    Estimates sequence(steps);
+    for (unsigned done = 0; done < steps; ++done)
+    {
+        const unsigned time = layer.reverse ? steps - 1 - done : done;
+        const Estimate active = recurrence.FindActive(time);
+        Estimate nextCell = cell;
+        const Estimate next = recurrence.Step(spell.Take(drive, 0, time), fed, nextCell);
+        sequence[time] = spell.Select(active, next, Speller::Number(0));
+        state = spell.Select(active, next, state);
+        fed = observed ? spell.Select(active, spell.Take(*observed, 0, time), fed) : state;
+        cell = spell.Select(active, nextCell, cell);
+    }
+    Estimates outputs = {spell(ConcatDescriptor{0}, sequence), spell.Reshape(state, firstState.Shape())};
+    if (isLstm)
+        outputs.push_back(spell.Reshape(cell, firstCell.Shape()));
+    return outputs;
+}
+
+} // namespace ulna::verify

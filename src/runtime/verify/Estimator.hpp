@@ -1,0 +1,73 @@
+// Derives tolerances. A layer's has two sources: its own roundings and, inside a group, the tolerances of its inputs.
+// docs/verify.md gives the rules.
+#pragma once
+
+#include "runtime/verify/Estimate.hpp"
+
+#include <ulna/backends/IWorkload.hpp>
+
+namespace ulna::verify
+{
+
+/// Independent roundings add in squares, and a tolerance is so many of their standard deviations: chance exceeds it
+/// less than once in 10^8. One operation is allowed as many roundings, which covers OpenCL's division and root.
+constexpr double Deviations = 6;
+/// The roundings of a function such as exp or erf: 16 units in the last place, the most that OpenCL allows.
+constexpr double FunctionRoundings = 32;
+
+using Estimates = std::vector<Estimate>;
+
+class Estimator
+{
+public:
+    explicit Estimator(const Precision& precision) : m_Precision(precision) {}
+
+    /// `observed` is the backend's own first output, if that can be seen. A recurrence takes each step from it, so
+    /// that its tolerance does not compound.
+    Estimates Apply(const Operation& operation, const Estimates& inputs, Span<TensorInfo> outputs,
+                    const Estimate* observed = nullptr) const;
+    /// For a primitive with one output that is not quantized.
+    Estimate operator()(const Operation& operation, const Estimates& inputs) const;
+
+    /// The most by which one rounding changes a tensor of that type, or a sum of its elements, as a share of it.
+    double Unit(DataType type) const;
+    double SumUnit(DataType type) const;
+    const Precision& GetPrecision() const { return m_Precision; }
+
+private:
+    Bounds Propagate(const Operation& operation, const Estimates& inputs, const Estimate& output) const;
+    Estimate Load(const Estimate& input) const;
+    Estimate Store(const Estimate& output, const Bounds& bounds, bool rounds) const;
+    /// The format in which the workload really keeps a tensor of that type.
+    DataType FormatOf(DataType type) const { return type == DataType::Float32 ? m_Precision.floats : type; }
+
+    Precision m_Precision;
+};
+
+/// One layer whose first output is wanted. The rules below bound it before its last rounding.
+struct Problem
+{
+    const Estimator& estimator;
+    const Operation& operation;
+    const Estimates& inputs;
+    const Estimate& output;
+};
+
+/// Whether it rounds, where others pick or compare. For Unary, Binary, Compare, Select and Convert.
+bool RoundsElements(const Operation& operation, const TensorInfo& input, const TensorInfo& output);
+Bounds BoundElementwise(const Problem& problem);
+
+Bounds BoundProduct(const Problem& problem);
+/// For Pooling, Reduce, CumSum, and a Scatter that combines.
+Bounds BoundFold(const Problem& problem);
+Bounds BoundBlend(const Problem& problem);
+Bounds BoundFourier(const Problem& problem);
+Bounds BoundSoftmax(const Problem& problem);
+
+Bounds BoundNormalization(const Problem& problem);
+Bounds BoundAttention(const Problem& problem);
+/// For float32, and at least one step.
+Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs,
+                             const Estimate* observed);
+
+} // namespace ulna::verify

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/Schedule.hpp"
+#include "runtime/verify/Estimate.hpp"
+
+#include <ulna/Verify.hpp>
+
+namespace ulna::verify
+{
+
+/// Follows one run of a plan, and holds each node to CpuRef. It keeps a copy of every live tensor as it was written, so
+/// it does not matter that a layer works in place, or where its backend keeps its memory.
+class Verifier
+{
+public:
+    /// Gives a dense copy of what a value's handle now holds.
+    using Reader = std::function<OwnedTensor(ValueId)>;
+
+    Verifier(const Schedule& schedule, const Targets& targets, Reader read);
+
+    /// Each node takes both calls, in running order, with its execution between them.
+    void Before(NodeId id);
+    /// A view has no workload.
+    Verdict After(NodeId id, const IWorkload* workload);
+
+private:
+    using Values = std::unordered_map<ValueId, Estimate>;
+
+    Verdict Judge(const Node& node, const Precision& precision);
+    std::optional<Verdict> JudgeAlone(const Layer& part, const Values& values, std::size_t backend);
+    Verdict Compare(const Estimate& found, const Estimate& expected, ValueId value) const;
+
+    const Schedule& m_Schedule;
+    const Targets& m_Targets;
+    const Reader m_Read;
+    const Uses m_Uses;
+    Values m_Written;
+    std::optional<Verdict> m_ChangedInput; ///< Of the present node.
+    /// Second instances of backends, by their index, whose arenas can grow while the plan's are in use.
+    std::unordered_map<std::size_t, Targets> m_Spares;
+};
+
+} // namespace ulna::verify
