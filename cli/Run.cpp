@@ -132,12 +132,15 @@ private:
     {
         try
         {
-            const std::vector<std::string> notes = m_Inputs.LoadItem(item.files);
+            if (const std::vector<std::string> notes = m_Inputs.LoadItem(item.files); !notes.empty())
+            {
+                progress.Hide();
+                Note(notes);
+            }
             m_Engine.ResetState();
             m_Inputs.Compile(m_Engine);
             std::vector<OwnedTensor> outputs = Infer();
             progress.Hide();
-            Note(notes);
             return outputs;
         }
         catch (const std::exception& error)
