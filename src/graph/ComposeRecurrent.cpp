@@ -26,7 +26,7 @@ struct Part
 };
 
 /// Joins along axis 0. Quantized parts keep their bytes, and the result has a scale for each row.
-ValueId Stack(GraphBuilder& builder, const char* what, const std::vector<Part>& parts)
+ValueId StackParts(GraphBuilder& builder, const char* what, const std::vector<Part>& parts)
 {
     const TensorInfo first = builder.Info(parts[0].value);
     Require(first.GetNumDimensions() > 0, "its {} cannot be a scalar", what);
@@ -79,13 +79,13 @@ struct Stacks
         }
         Require(peepholeParts.empty() || peepholeParts.size() == gates.size() - 1, "only some gates have peepholes");
         Require(gains.empty() || gains.size() == gates.size(), "only some gates have normalization weights");
-        input = Stack(builder, "input weights", inputs);
-        recurrent = Stack(builder, "recurrent weights", recurrents);
-        bias = Stack(builder, "biases", biases);
+        input = StackParts(builder, "input weights", inputs);
+        recurrent = StackParts(builder, "recurrent weights", recurrents);
+        bias = StackParts(builder, "biases", biases);
         if (!peepholeParts.empty())
-            peepholes = Stack(builder, "peephole weights", peepholeParts);
+            peepholes = StackParts(builder, "peephole weights", peepholeParts);
         if (!gains.empty())
-            gain = Stack(builder, "normalization weights", gains);
+            gain = StackParts(builder, "normalization weights", gains);
     }
 
     ValueId input = 0;

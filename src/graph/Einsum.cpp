@@ -18,7 +18,7 @@ bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 bool Has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
 /// Those of `labels`, in their order, that are among `others`, or that are not.
-Labels Filter(Labels labels, const Labels& others, bool among)
+Labels FilterLabels(Labels labels, const Labels& others, bool among)
 {
     std::erase_if(labels, [&](char label) { return Has(others, label) != among; });
     return labels;
@@ -156,9 +156,9 @@ Factor Simplify(const Term& operand, const Labels& labels)
 Factor SumAllBut(const Factor& factor, const Labels& needed)
 {
     std::vector<std::int64_t> axes;
-    for (const char label : Filter(factor.labels, needed, false))
+    for (const char label : FilterLabels(factor.labels, needed, false))
         axes.push_back(static_cast<std::int64_t>(factor.labels.find(label)));
-    const Labels kept = Filter(factor.labels, needed, true);
+    const Labels kept = FilterLabels(factor.labels, needed, true);
     return {factor.value.Reduce(ReduceFunction::Sum, axes).Reshape(factor.ShapeOf(kept)), kept};
 }
 
@@ -167,11 +167,11 @@ Factor Contract(Factor a, Factor b, const Labels& needed)
 {
     a = SumAllBut(a, needed + b.labels);
     b = SumAllBut(b, needed + a.labels);
-    const Labels shared = Filter(a.labels, b.labels, true);
-    const Labels batch = Filter(shared, needed, true);
-    const Labels depth = Filter(shared, needed, false);
-    const Labels rows = Filter(a.labels, shared, false);
-    const Labels columns = Filter(b.labels, shared, false);
+    const Labels shared = FilterLabels(a.labels, b.labels, true);
+    const Labels batch = FilterLabels(shared, needed, true);
+    const Labels depth = FilterLabels(shared, needed, false);
+    const Labels rows = FilterLabels(a.labels, shared, false);
+    const Labels columns = FilterLabels(b.labels, shared, false);
 
     const Labels labels = batch + rows + columns;
     if (labels.size() > MaxNumOfTensorDimensions)
@@ -221,7 +221,7 @@ Term Einsum(std::string_view equation, Span<Term> operands)
     // What the result, and the factors after each, need.
     std::vector<Labels> needed(factors.size(), output);
     for (std::size_t k = factors.size() - 1; k > 0; --k)
-        needed[k - 1] = needed[k] + Filter(factors[k].labels, needed[k], false);
+        needed[k - 1] = needed[k] + FilterLabels(factors[k].labels, needed[k], false);
     Factor result = SumAllBut(factors[0], needed[0]);
     for (std::size_t k = 1; k < factors.size(); ++k)
         result = Contract(result, factors[k], needed[k]);
@@ -230,7 +230,7 @@ Term Einsum(std::string_view equation, Span<Term> operands)
     TensorShape shape;
     for (const char label : output)
     {
-        axes.push_back(Filter({label}, result.labels, true));
+        axes.push_back(FilterLabels({label}, result.labels, true));
         shape.Append(sizes[static_cast<unsigned char>(label)]);
     }
     return result.Grouped(axes).Reshape(shape).As(operands[0].Type());

@@ -17,41 +17,41 @@ namespace
 using rules::Require;
 
 /// A floating-point value of the graph, with arithmetic that broadcasts.
-struct Term
+struct Reals
 {
     GraphBuilder* builder;
     ValueId id;
 
     TensorShape Shape() const { return builder->Shape(id); }
-    Term Of(ValueId other) const { return {builder, other}; }
-    Term Number(double number) const { return Of(Scalar(*builder, builder->Info(id), number)); }
-    Term With(BinaryFunction function, Term other) const { return Of(Binary(*builder, function, id, other.id)); }
-    Term Apply(UnaryFunction function) const { return Of(Unary(*builder, function, id)); }
-    Term Clamp(double low, double high) const
+    Reals Of(ValueId other) const { return {builder, other}; }
+    Reals Number(double number) const { return Of(Scalar(*builder, builder->Info(id), number)); }
+    Reals With(BinaryFunction function, Reals other) const { return Of(Binary(*builder, function, id, other.id)); }
+    Reals Apply(UnaryFunction function) const { return Of(Unary(*builder, function, id)); }
+    Reals Clamp(double low, double high) const
     {
         return Of(builder->Add(UnaryDescriptor{UnaryFunction::Clamp, static_cast<float>(low), static_cast<float>(high)},
                                {id}));
     }
-    Term Reshaped(const TensorShape& shape) const { return Of(Reshape(*builder, id, shape)); }
-    Term WithAxis(unsigned axis) const { return Of(InsertAxis(*builder, id, axis)); }
+    Reals Reshaped(const TensorShape& shape) const { return Of(Reshape(*builder, id, shape)); }
+    Reals WithAxis(unsigned axis) const { return Of(InsertAxis(*builder, id, axis)); }
     /// 1 where it is less, and otherwise 0.
-    Term Below(Term other) const
+    Reals Below(Reals other) const
     {
         return Of(Convert(*builder, Compare(*builder, CompareFunction::Less, id, other.id), builder->Type(id)));
     }
 
-    Term operator+(Term other) const { return With(BinaryFunction::Add, other); }
-    Term operator-(Term other) const { return With(BinaryFunction::Sub, other); }
-    Term operator*(Term other) const { return With(BinaryFunction::Mul, other); }
-    Term operator/(Term other) const { return With(BinaryFunction::Div, other); }
-    Term operator+(double number) const { return number == 0 ? *this : *this + Number(number); }
-    Term operator-(double number) const { return *this + -number; }
-    Term operator*(double number) const { return number == 1 ? *this : *this * Number(number); }
-    Term operator/(double number) const { return *this / Number(number); }
+    Reals operator+(Reals other) const { return With(BinaryFunction::Add, other); }
+    Reals operator-(Reals other) const { return With(BinaryFunction::Sub, other); }
+    Reals operator*(Reals other) const { return With(BinaryFunction::Mul, other); }
+    Reals operator/(Reals other) const { return With(BinaryFunction::Div, other); }
+    Reals operator+(double number) const { return number == 0 ? *this : *this + Number(number); }
+    Reals operator-(double number) const { return *this + -number; }
+    Reals operator*(double number) const { return number == 1 ? *this : *this * Number(number); }
+    Reals operator/(double number) const { return *this / Number(number); }
 };
 
 /// 0, 1, 2... along one axis of a float32 tensor, whose other axes have size 1.
-Term Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
+Reals Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
 {
     std::vector<std::int64_t> sizes(rank, 1);
     sizes[axis] = count;
@@ -73,33 +73,33 @@ double Weigh(const Filter& filter, double distance)
 struct Taps
 {
     unsigned size; ///< Of the axis.
-    Term places;   ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
-    std::optional<Term> weights = {};
+    Reals places;  ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
+    std::optional<Reals> weights = {};
 };
 
-Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
+Taps FindTaps(Reals position, unsigned size, Interpolation interpolation)
 {
     position = position.WithAxis(0);
     if (interpolation == Interpolation::Nearest)
         return {size, position.Apply(UnaryFunction::Round)};
     const bool isCubic = interpolation == Interpolation::Cubic;
-    const Term steps =
+    const Reals steps =
         Count(*position.builder, isCubic ? 4 : 2, 0, position.Shape().GetNumDimensions()) - (isCubic ? 1 : 0);
-    const Term places = position.Apply(UnaryFunction::Floor) + steps;
-    const Term distance = (position - places).Apply(UnaryFunction::Abs);
+    const Reals places = position.Apply(UnaryFunction::Floor) + steps;
+    const Reals distance = (position - places).Apply(UnaryFunction::Abs);
     if (!isCubic)
         return {size, places, distance.Number(1) - distance};
     // Each piece of the cubic is 0 at a distance of 1, where the other begins.
     const double a = Filter().slope;
-    const Term near = distance.Clamp(0, 1);
-    const Term far = distance.Clamp(1, 2) - 2;
+    const Reals near = distance.Clamp(0, 1);
+    const Reals far = distance.Clamp(1, 2) - 2;
     return {size, places, (near * (a + 2) - (a + 3)) * near * near + 1 + (far + 1) * far * far * a};
 }
 
 /// Every pair of a tap of `a` and a tap of `b`.
-Term Pair(BinaryFunction function, Term a, Term b)
+Reals Pair(BinaryFunction function, Reals a, Reals b)
 {
-    const Term pairs = a.WithAxis(1).With(function, b.WithAxis(0));
+    const Reals pairs = a.WithAxis(1).With(function, b.WithAxis(0));
     const TensorShape split = pairs.Shape();
     TensorShape joined(split.GetNumDimensions() - 1, split.begin() + 1);
     joined[0] = CountElements(split, 0, 2);
@@ -107,7 +107,7 @@ Term Pair(BinaryFunction function, Term a, Term b)
 }
 
 /// The weighted pixels [taps, points..., C]. The axes are all of the image's but its channels, the batch included.
-ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Term> weights = {})
+ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Reals> weights = {})
 {
     TensorShape sizes;
     for (const Taps& axis : axes)
@@ -116,14 +116,14 @@ ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::o
     Require(pixels > 0, "it cannot sample an empty image");
     // Floats have vector kernels, and count exactly this far.
     const DataType counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
-    std::optional<Term> index;
+    std::optional<Reals> index;
     for (unsigned k = 0; k < axes.size(); ++k)
     {
-        const Term places = axes[k].places.Of(Convert(builder, axes[k].places.id, counting));
-        const Term inside = places.Clamp(0, axes[k].size - 1);
+        const Reals places = axes[k].places.Of(Convert(builder, axes[k].places.id, counting));
+        const Reals inside = places.Clamp(0, axes[k].size - 1);
         // One place outside makes the whole index negative, for the Gather to skip.
-        const Term penalty = (places - inside).Apply(UnaryFunction::Abs) * pixels;
-        const Term offset = inside * CountElements(sizes, k + 1, sizes.GetNumDimensions()) - penalty;
+        const Reals penalty = (places - inside).Apply(UnaryFunction::Abs) * pixels;
+        const Reals offset = inside * CountElements(sizes, k + 1, sizes.GetNumDimensions()) - penalty;
         index = index ? Pair(BinaryFunction::Add, *index, offset) : offset;
         if (axes[k].weights)
             weights = weights ? Pair(BinaryFunction::Mul, *weights, *axes[k].weights) : *axes[k].weights;
@@ -142,21 +142,21 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
 }
 
 /// Folds whole numbers into an axis, by mirrors at its ends.
-Term Mirror(Term places, unsigned size, bool alignsCorners)
+Reals Mirror(Reals places, unsigned size, bool alignsCorners)
 {
     const double last = alignsCorners ? size - 1.0 : size - 0.5;
     const double period = std::max(alignsCorners ? 2 * last : 2.0 * size, 1.0);
-    const Term phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
+    const Reals phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
     return places.Number(last) - (phase - last).Apply(UnaryFunction::Abs);
 }
 
 /// Along one side of the boxes, where their bins begin, how large those are, and how many samples they take.
 struct Bins
 {
-    Bins(Term boxes, unsigned side, unsigned bins, const RegionAlignment& alignment)
+    Bins(Reals boxes, unsigned side, unsigned bins, const RegionAlignment& alignment)
         : start(Edge(boxes, side, alignment)), size(start), samples(start)
     {
-        const Term length = Edge(boxes, side + 2, alignment) - start;
+        const Reals length = Edge(boxes, side + 2, alignment) - start;
         size = (alignment.halfPixel ? length : length.Clamp(1, HUGE_VAL)) / bins;
         samples =
             alignment.samples > 0 ? size.Number(alignment.samples) : size.Apply(UnaryFunction::Ceil).Clamp(0, HUGE_VAL);
@@ -171,28 +171,28 @@ struct Bins
     }
 
     /// As [R, 1, 1, 1].
-    static Term Edge(Term boxes, unsigned column, const RegionAlignment& alignment)
+    static Reals Edge(Reals boxes, unsigned column, const RegionAlignment& alignment)
     {
-        const Term edge = boxes.Of(Narrow(*boxes.builder, boxes.id, 1, column, 1)).WithAxis(1).WithAxis(1);
+        const Reals edge = boxes.Of(Narrow(*boxes.builder, boxes.id, 1, column, 1)).WithAxis(1).WithAxis(1);
         return edge * alignment.scale - (alignment.halfPixel ? 0.5 : 0);
     }
 
     /// A box that takes fewer samples repeats its last, which adds nothing to a maximum, and has no weight in a mean.
-    Taps FindSamples(Term bin, Term sample, unsigned pixels, bool takesLargest) const
+    Taps FindSamples(Reals bin, Reals sample, unsigned pixels, bool takesLargest) const
     {
-        const Term count = samples.Clamp(1, HUGE_VAL);
-        const Term position = start + bin * size + (sample.With(BinaryFunction::Min, count - 1) + 0.5) * size / count;
-        const Term outside = position.Below(position.Number(-1)) + position.Number(pixels).Below(position);
-        const Term share = takesLargest ? samples.Clamp(0, 1) : sample.Below(samples) / count;
+        const Reals count = samples.Clamp(1, HUGE_VAL);
+        const Reals position = start + bin * size + (sample.With(BinaryFunction::Min, count - 1) + 0.5) * size / count;
+        const Reals outside = position.Below(position.Number(-1)) + position.Number(pixels).Below(position);
+        const Reals share = takesLargest ? samples.Clamp(0, 1) : sample.Below(samples) / count;
         Taps taps = FindTaps(position.Clamp(0, pixels - 1.0), pixels, Interpolation::Linear);
         taps.weights = *taps.weights * (share - share * outside);
         return taps;
     }
 
     static constexpr std::int64_t MaxSamples = 1024;
-    Term start;
-    Term size;
-    Term samples;
+    Reals start;
+    Reals size;
+    Reals samples;
     unsigned most = 1;
 };
 
@@ -251,8 +251,8 @@ ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const Gri
     for (unsigned axis = 1; axis < last; ++axis)
     {
         const double size = shape[axis];
-        const Term unit = Term{&builder, Narrow(builder, coordinates, 0, last - 1 - axis, 1)}.Reshaped(points) + 1;
-        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
+        const Reals unit = Reals{&builder, Narrow(builder, coordinates, 0, last - 1 - axis, 1)}.Reshaped(points) + 1;
+        Reals position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
         // From there on every tap is outside, and an infinity would make the weights NaN.
         if (sampling.outside != Outside::Mirror)
             position = position.Clamp(-2, size + 1);
@@ -275,8 +275,8 @@ ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& s
     std::vector<ValueId> columns;
     for (unsigned axis = axes; axis-- > 0;)
     {
-        const Term index = Count(builder, sizes[axis], axis, axes);
-        const Term unit = alignsCorners ? index * 2 / std::max(sizes[axis] - 1.0, 1.0) : (index * 2 + 1) / sizes[axis];
+        const Reals index = Count(builder, sizes[axis], axis, axes);
+        const Reals unit = alignsCorners ? index * 2 / std::max(sizes[axis] - 1.0, 1.0) : (index * 2 + 1) / sizes[axis];
         columns.push_back(BroadcastTo(builder, (unit - 1).id, sizes));
     }
     columns.push_back(BroadcastTo(builder, Scalar(builder, builder.Info(matrices), 1), sizes));
@@ -304,17 +304,17 @@ ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueI
     // The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
     const Bins rows({&builder, boxes}, 1, alignment.height, alignment);
     const Bins columns({&builder, boxes}, 0, alignment.width, alignment);
-    const Term batch = {&builder, Take(builder, Count(builder, shape[0], 0, 1).id, batches)};
+    const Reals batch = {&builder, Take(builder, Count(builder, shape[0], 0, 1).id, batches)};
     const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
                                             shape[2], alignment.takesLargest);
-    std::optional<Term> total;
+    std::optional<Reals> total;
     for (unsigned row = 0; row < rows.most; ++row)
     {
         const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
                                            alignment.takesLargest);
         const ValueId taps =
             GatherTaps(builder, image, {{shape[0], batch.Reshaped({1, count, 1, 1, 1})}, down, across});
-        const Term part =
+        const Reals part =
             batch.Of(Reduce(builder, alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, taps, {0, 4}));
         total = total ? total->With(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
     }
@@ -350,18 +350,18 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
     {
         const auto coordinates = [&](const TensorShape& grid, const TensorShape& as) {
             const TensorShape sizes(last - 1, grid.begin() + 1);
-            return Term{&builder, BroadcastTo(builder, Count(builder, sizes[axis], axis, last - 1).id, sizes)}.Reshaped(
-                as);
+            return Reals{&builder, BroadcastTo(builder, Count(builder, sizes[axis], axis, last - 1).id, sizes)}
+                .Reshaped(as);
         };
-        const Term start =
+        const Reals start =
             coordinates(result, {places, 1, 1}) * layer.window.stride[axis] - layer.window.padBefore[axis];
-        const Term regular = start + coordinates(kernel, {taps, 1}) * layer.window.dilation[axis];
-        const Term position = regular + regular.Of(RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
+        const Reals regular = start + coordinates(kernel, {taps, 1}) * layer.window.dilation[axis];
+        const Reals position = regular + regular.Of(RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
         axes.push_back(FindTaps(position.Clamp(-1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
     }
     axes.push_back({groups, Count(builder, groups, 4, 5)});
-    const std::optional<Term> mask =
-        deformation.mask ? std::optional(Term{&builder, arrange("a mask", *deformation.mask, 1)}) : std::nullopt;
+    const std::optional<Reals> mask =
+        deformation.mask ? std::optional(Reals{&builder, arrange("a mask", *deformation.mask, 1)}) : std::nullopt;
     const ValueId windows = Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes, mask)),
                                     {shape[0], places, taps, shape[last]});
     const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});

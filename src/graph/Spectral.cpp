@@ -16,7 +16,7 @@ ValueId Pairs(GraphBuilder& builder, ValueId value)
     return builder.Add(BitcastDescriptor{DataType::Float32}, {Flatten(builder, value)});
 }
 
-ValueId Part(GraphBuilder& builder, ValueId value, unsigned part)
+ValueId ComplexPart(GraphBuilder& builder, ValueId value, unsigned part)
 {
     return Reshape(builder, Narrow(builder, Pairs(builder, value), 1, part, 1), builder.Shape(value));
 }
@@ -36,9 +36,9 @@ ValueId RealFourier(GraphBuilder& builder, ValueId value, const TensorShape& len
     return value;
 }
 
-ValueId RealPart(GraphBuilder& builder, ValueId value) { return Part(builder, value, 0); }
+ValueId RealPart(GraphBuilder& builder, ValueId value) { return ComplexPart(builder, value, 0); }
 
-ValueId ImaginaryPart(GraphBuilder& builder, ValueId value) { return Part(builder, value, 1); }
+ValueId ImaginaryPart(GraphBuilder& builder, ValueId value) { return ComplexPart(builder, value, 1); }
 
 ValueId Magnitude(GraphBuilder& builder, ValueId value)
 {

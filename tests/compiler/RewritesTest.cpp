@@ -17,7 +17,7 @@ namespace
 
 using enum BinaryFunction;
 constexpr float Infinity = std::numeric_limits<float>::infinity();
-const TensorShape Image = {2, 5, 3, 4};
+const TensorShape UnevenImage = {2, 5, 3, 4};
 
 /// Expects equal results, NaNs included, and equal names of the outputs.
 Graph Rewritten(const Graph& original)
@@ -39,7 +39,7 @@ Graph Rewritten(const Graph& original)
 }
 
 /// The kinds of the layers that are left, but for reshapes, which are views.
-std::string Left(const std::function<ValueId(Net&, ValueId)>& build, const TensorShape& input = Image)
+std::string Left(const std::function<ValueId(Net&, ValueId)>& build, const TensorShape& input = UnevenImage)
 {
     std::string kinds;
     const Graph graph = MakeGraph({input}, [&](Net& net, const Values& in) { return Values{build(net, in[0])}; });

@@ -7,7 +7,7 @@ namespace ulna::test
 namespace
 {
 
-const TensorShape Image = {2, 4, 4, 8};
+const TensorShape SquareImage = {2, 4, 4, 8};
 constexpr std::uint64_t ImageBytes = 1024;
 
 /// "cat" joins "left" and "right".
@@ -36,21 +36,21 @@ Build Through(const std::function<ValueId(Net&, ValueId)>& layer)
 
 std::string CopiesOf(const Build& build, const EngineOptions& options = OnCpuAcc())
 {
-    return ListCopies(Verify({Image}, build, options));
+    return ListCopies(Verify({SquareImage}, build, options));
 }
 
 TEST(Views, ConcatAndSliceMoveNothingOnAnyAxis)
 {
     for (unsigned axis = 0; axis < 4; ++axis)
     {
-        const PlanReport joined = Verify({Image}, Join(axis), OnCpuAcc());
+        const PlanReport joined = Verify({SquareImage}, Join(axis), OnCpuAcc());
         EXPECT_EQ(FindLayer(joined, "cat").kernel, "view");
         EXPECT_EQ(ListCopies(joined), "");
         EXPECT_EQ(joined.arenaBytes, 2 * ImageBytes);
 
-        const unsigned half = Image[axis] / 2;
-        const PlanReport cut =
-            Verify({Image}, Through([&](Net& net, ValueId x) { return net.Narrow(x, axis, half, half); }), OnCpuAcc());
+        const unsigned half = SquareImage[axis] / 2;
+        const PlanReport cut = Verify(
+            {SquareImage}, Through([&](Net& net, ValueId x) { return net.Narrow(x, axis, half, half); }), OnCpuAcc());
         EXPECT_EQ(FindLayer(cut, "view").kernel, "view");
         EXPECT_EQ(cut.arenaBytes, ImageBytes);
     }
@@ -64,7 +64,7 @@ TEST(Views, NestAndServeOtherReadersAndReachTheCallersBuffers)
         const ValueId outer = net.Concat({net.Relu(inner), inner}, 1);
         return Values{net.Reshape(outer, {2, 256})};
     };
-    const PlanReport report = Verify({Image}, build, OnCpuAcc());
+    const PlanReport report = Verify({SquareImage}, build, OnCpuAcc());
     EXPECT_EQ(ListCopies(report), "");
     for (const PlanReport::Block& block : report.blocks)
         EXPECT_TRUE(block.isScratch) << block.name;
@@ -85,13 +85,13 @@ TEST(Views, OnlyThePartsThatCannotBePlacedAreCopied)
     const auto build = [](Net& net, const Values& in) {
         const ValueId twice = net.As("twice").Neg(in[0]);
         const ValueId shown = net.As("shown").Abs(in[0]);
-        const Values parts = {twice, in[0], net.Constant(Image), shown, twice};
+        const Values parts = {twice, in[0], net.Constant(SquareImage), shown, twice};
         return Values{net.As("cat").Concat(parts, 3), shown};
     };
     for (const EngineOptions& options :
          {OnCpuAcc(), On({{.runsMemCopy = false}}), On({{.maps = false, .runsMemCopy = false}})})
     {
-        const PlanReport report = Verify({Image}, build, options);
+        const PlanReport report = Verify({SquareImage}, build, options);
         EXPECT_EQ(FindLayer(report, "cat").kernel, "view");
         EXPECT_EQ(CountLayers(report, "MemCopy"), 4U);
         EXPECT_EQ(ListCopies(report),
@@ -125,7 +125,7 @@ TEST(Views, EachObstacleInABackendIsRecorded)
 
 std::size_t CountTensors(const Build& build, const EngineOptions& options = OnCpuAcc())
 {
-    return Verify({Image}, build, options).arenaBytes / ImageBytes;
+    return Verify({SquareImage}, build, options).arenaBytes / ImageBytes;
 }
 
 TEST(InPlace, AChainOfElementwiseLayersTakesOneTensor)

@@ -14,7 +14,7 @@ namespace ulna::test
 namespace
 {
 
-const TensorShape Image = {1, 5, 7, 3};
+const TensorShape Frame = {1, 5, 7, 3};
 constexpr unsigned Elements = 105;
 
 /// Its output has its input's shape, and the last layer reads neighbours of what it writes.
@@ -31,8 +31,8 @@ class Buffers : public testing::Test
 protected:
     void Run(const EngineOptions& options, const Arrangement& from, const Arrangement& to) const
     {
-        CallerBuffer in(Image, from);
-        const CallerBuffer out(Image, to);
+        CallerBuffer in(Frame, from);
+        const CallerBuffer out(Frame, to);
         in.Write(input);
         Engine(model, options).Run({in.Get()}, {out.Get()});
         EXPECT_EQ(out.Read(), expected);
@@ -40,9 +40,9 @@ protected:
         EXPECT_TRUE(in.AreGuardsIntact() && out.AreGuardsIntact());
     }
 
-    Model model = MakeModel({Image}, Filter);
+    Model model = MakeModel({Frame}, Filter);
     Floats input = SmallIntegers(Elements, 1);
-    Floats expected = Interpret(MakeGraph({Image}, Filter), {input})[0];
+    Floats expected = Interpret(MakeGraph({Frame}, Filter), {input})[0];
     Floats found = Floats(Elements);
 };
 
@@ -78,7 +78,7 @@ TEST_F(Buffers, ThatEveryRunMustCopyAreInThePlan)
     };
     for (const auto& [mock, reason] : cases)
     {
-        EXPECT_CONTAINS(ListCopies(Verify({Image}, Filter, On({mock}))), reason);
+        EXPECT_CONTAINS(ListCopies(Verify({Frame}, Filter, On({mock}))), reason);
         EXPECT_REFUSAL(MemoryImportException, reason, Run(Strict(On({mock})), {}, {}));
     }
     EXPECT_REFUSAL(MemoryExportException, "output 'out' cannot be exported",
@@ -87,7 +87,7 @@ TEST_F(Buffers, ThatEveryRunMustCopyAreInThePlan)
 
 TEST_F(Buffers, ALayoutsChannelsAreTheInnermostDimension)
 {
-    CallerBuffer in(Image, {.gap = 8});
+    CallerBuffer in(Frame, {.gap = 8});
     in.Write(input);
     compute::TensorInfo frame;
     frame.init(compute::TensorShape(7, 5), 3, compute::DataType::F32, compute::Strides(12, 92), 0, 5 * 92);
@@ -112,7 +112,7 @@ TEST_F(Buffers, MayBeDescriptors)
     {
         MemoryFile in(input);
         MemoryFile out(found);
-        Engine(model, options).Run({in.As(Image)}, {out.As(Image)});
+        Engine(model, options).Run({in.As(Frame)}, {out.As(Frame)});
         EXPECT_EQ(out.Read(), expected);
     }
 }
@@ -123,7 +123,7 @@ TEST_F(Buffers, ADescriptorMayHaveALayoutWithAnOffset)
     layout.init(compute::TensorShape(3, 7, 5), 1, compute::DataType::F32, compute::Strides(4, 12, 84), 8, 428);
     input.insert(input.begin(), 2, 99);
     MemoryFile in(input);
-    Tensor tensor = in.As(Image);
+    Tensor tensor = in.As(Frame);
     tensor.SetLayout(&layout);
     EXPECT_EQ(ToFloats(Engine(model, Strict(OnCpuAcc())).Run({tensor})[0]), expected);
 }
@@ -133,35 +133,35 @@ TEST_F(Buffers, UnusableOnesAreRefusedAndTheEngineGoesOn)
     Engine engine(model, OnCpuAcc());
     MemoryFile in(input);
     MemoryFile small(Floats(Elements - 1));
-    EXPECT_REFUSAL(MemoryImportException, "too small", engine.Run({small.As(Image)}));
-    EXPECT_REFUSAL(MemoryExportException, "too small", engine.Run({in.As(Image)}, {small.As(Image)}));
+    EXPECT_REFUSAL(MemoryImportException, "too small", engine.Run({small.As(Frame)}));
+    EXPECT_REFUSAL(MemoryExportException, "too small", engine.Run({in.As(Frame)}, {small.As(Frame)}));
 
     MemoryFile readOnly(input);
     close(
         std::exchange(readOnly.descriptor, open(("/dev/fd/" + std::to_string(readOnly.descriptor)).c_str(), O_RDONLY)));
-    EXPECT_REFUSAL(MemoryExportException, "for writing", engine.Run({in.As(Image)}, {readOnly.As(Image)}));
+    EXPECT_REFUSAL(MemoryExportException, "for writing", engine.Run({in.As(Frame)}, {readOnly.As(Frame)}));
 
-    Tensor foreign = in.As(Image);
+    Tensor foreign = in.As(Frame);
     foreign.SetMemorySource(MemorySource::Gralloc);
     EXPECT_REFUSAL(MemoryImportException, "that source", engine.Run({foreign}));
-    EXPECT_REFUSAL(InvalidArgumentException, "null", engine.Run({Tensor(F32(Image), nullptr)}));
-    EXPECT_EQ(ToFloats(engine.Run({readOnly.As(Image)})[0]), expected);
+    EXPECT_REFUSAL(InvalidArgumentException, "null", engine.Run({Tensor(F32(Frame), nullptr)}));
+    EXPECT_EQ(ToFloats(engine.Run({readOnly.As(Frame)})[0]), expected);
 }
 
 TEST_F(Buffers, TheOutputMayBeTheInput)
 {
     MemoryFile file(input);
     Engine engine(model, OnCpuAcc());
-    engine.Run({file.As(Image)}, {file.As(Image)});
+    engine.Run({file.As(Frame)}, {file.As(Frame)});
     EXPECT_EQ(file.Read(), expected);
 
     MemoryFile original(input);
     MemoryFile duplicate(input);
     dup2(original.descriptor, duplicate.descriptor);
-    engine.Run({original.As(Image)}, {duplicate.As(Image)});
+    engine.Run({original.As(Frame)}, {duplicate.As(Frame)});
     EXPECT_EQ(original.Read(), expected);
 
-    const Tensor both(F32(Image), input.data());
+    const Tensor both(F32(Frame), input.data());
     EXPECT_REFUSAL(MemoryExportException, "overlaps", Engine(model, Strict(OnCpuAcc())).Run({both}, {both}));
     engine.Run({both}, {both});
     EXPECT_EQ(input, expected);
@@ -181,18 +181,18 @@ TEST_F(Buffers, NoKernelTouchesThePagesAroundThem)
     };
     for (const Build& build : builds)
     {
-        Engine engine(MakeModel({Image}, build), Strict(OnCpuAcc()));
-        const TensorInfo made = engine.GetOutputInfos({F32(Image)})[0];
+        Engine engine(MakeModel({Frame}, build), Strict(OnCpuAcc()));
+        const TensorInfo made = engine.GetOutputInfos({F32(Frame)})[0];
         for (const bool atEnd : {false, true})
         {
-            const FencedMemory source(F32(Image).GetNumBytes(), atEnd);
+            const FencedMemory source(F32(Frame).GetNumBytes(), atEnd);
             const FencedMemory result(made.GetNumBytes(), atEnd);
-            const Tensor in(F32(Image), source.Get());
+            const Tensor in(F32(Frame), source.Get());
             const Tensor out(made, result.Get());
             std::ranges::copy(input, static_cast<float*>(in.GetMemoryArea()));
             source.MakeReadOnly();
             engine.Run({in}, {out});
-            EXPECT_EQ(ToFloats(out), Interpret(MakeGraph({Image}, build), {input})[0]);
+            EXPECT_EQ(ToFloats(out), Interpret(MakeGraph({Frame}, build), {input})[0]);
         }
     }
 }

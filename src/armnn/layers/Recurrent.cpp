@@ -17,7 +17,7 @@ namespace first { enum : std::size_t { Input = 3, Recurrent = 7, Bias = 11, Peep
 namespace gate { enum : std::size_t { Input, Forget, Candidate, Output }; }
 // clang-format on
 
-ulna::UnaryDescriptor Activation(std::uint32_t number)
+ulna::UnaryDescriptor ActivationNumbered(std::uint32_t number)
 {
     using enum ulna::UnaryFunction;
     constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -72,7 +72,7 @@ compose::RecurrentValues Advance(const Call& call, const LstmDescriptor& layer, 
         lstm.layer.hiddenOffset = layer.m_HiddenStateZeroPoint;
     }
     else
-        lstm.layer.functions.candidate = lstm.layer.functions.cell = Activation(layer.m_ActivationFunc);
+        lstm.layer.functions.candidate = lstm.layer.functions.cell = ActivationNumbered(layer.m_ActivationFunc);
     return compose::Recurrent(builder, lstm, inputs);
 }
 

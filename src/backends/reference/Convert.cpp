@@ -9,7 +9,7 @@ namespace ulna::reference
 namespace
 {
 
-using Complex = std::complex<float>;
+using StoredComplex = std::complex<float>;
 
 bool IsPlainInteger(DataType type)
 {
@@ -47,12 +47,13 @@ void ConvertElement(const ConstTensor& input, const Tensor& output, std::uint64_
         const auto steps = static_cast<float>(LoadInteger(input, k) - from.GetQuantizationOffset());
         return StoreSteps(output, k, steps * (ScaleAt(from, k) / ScaleAt(to, k)));
     }
-    const std::complex<double> value =
-        from.GetDataType() == DataType::Complex64 ? std::complex<double>(Data<Complex>(input)[k]) : LoadReal(input, k);
+    const std::complex<double> value = from.GetDataType() == DataType::Complex64
+                                           ? std::complex<double>(Data<StoredComplex>(input)[k])
+                                           : LoadReal(input, k);
     if (to.IsQuantized())
         StoreSteps(output, k, static_cast<float>(value.real()) / ScaleAt(to, k));
     else if (to.GetDataType() == DataType::Complex64)
-        Data<Complex>(output)[k] = Complex(value);
+        Data<StoredComplex>(output)[k] = StoredComplex(value);
     else if (to.GetDataType() == DataType::Boolean)
         StoreInteger(output, k, value != 0.0);
     else

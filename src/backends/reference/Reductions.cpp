@@ -34,7 +34,7 @@ struct Terms
     }
 };
 
-double OfReals(ReduceFunction function, const Terms& terms)
+double ReduceReals(ReduceFunction function, const Terms& terms)
 {
     using enum ReduceFunction;
     const double start = function == Max ? -Infinity : function == Min ? Infinity : function == Product ? 1 : 0;
@@ -51,7 +51,7 @@ double OfReals(ReduceFunction function, const Terms& terms)
     return function == Mean ? result / static_cast<double>(terms.Count()) : result;
 }
 
-std::uint64_t OfIntegers(ReduceFunction function, const Terms& terms)
+std::uint64_t ReduceIntegers(ReduceFunction function, const Terms& terms)
 {
     using enum ReduceFunction;
     const IntegerRange range(terms.tensor.GetDataType());
@@ -105,9 +105,9 @@ void Compute(const ReduceDescriptor& layer, Inputs inputs, Outputs outputs)
         if (IsQuantizedType(type) && layer.function <= ReduceFunction::Mean)
             StoreSteps(outputs[0], done, OfSteps(layer.function, terms, outputs[0].GetInfo().GetQuantizationScale()));
         else if (IsReal(type))
-            StoreReal(outputs[0], done, OfReals(layer.function, terms));
+            StoreReal(outputs[0], done, ReduceReals(layer.function, terms));
         else
-            StoreBits(outputs[0], done, OfIntegers(layer.function, terms));
+            StoreBits(outputs[0], done, ReduceIntegers(layer.function, terms));
         ++done;
     });
 }

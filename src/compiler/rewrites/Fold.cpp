@@ -25,7 +25,7 @@ constexpr std::uint64_t MaxWidened = std::uint64_t{32} * 1024;
 constexpr std::uint64_t MaxWeighed = 1 << 18;
 
 /// x * factors or x + terms in float32, with one constant for each index of some axis, or one for all.
-struct Affine
+struct Scaling
 {
     ValueId input;
     bool multiplies;
@@ -46,7 +46,7 @@ struct Affine
     ValueId AddVector(GraphBuilder& builder) const { return AddTo(builder, {static_cast<unsigned>(numbers.size())}); }
 };
 
-std::optional<Affine> AsAffine(const Rewriter& graph, const Node* node)
+std::optional<Scaling> AsAffine(const Rewriter& graph, const Node* node)
 {
     using enum BinaryFunction;
     const Match<BinaryDescriptor> binary(node);
@@ -62,13 +62,13 @@ std::optional<Affine> AsAffine(const Rewriter& graph, const Node* node)
         return std::nullopt;
     const std::shared_ptr<const void> bytes = constant->Read();
     const auto* first = static_cast<const float*>(bytes.get());
-    Affine affine = {binary.Input(1 - side), function == Mul || function == Div, shape, {first, first + count}};
+    Scaling affine = {binary.Input(1 - side), function == Mul || function == Div, shape, {first, first + count}};
     for (float& number : affine.numbers)
         number = function == Sub ? -number : function == Div ? 1 / number : number;
     return affine;
 }
 
-std::optional<Affine> FindSoleAffine(const Rewriter& graph, ValueId value)
+std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
 {
     return AsAffine(graph, graph.SoleProducer<BinaryDescriptor>(value).node);
 }
@@ -98,7 +98,7 @@ bool CanScale(Rewriter& graph, ValueId weights)
 }
 
 /// Multiplies each index of one axis of the weights by its factor.
-ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Affine& affine)
+ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Scaling& affine)
 {
     TensorShape shape;
     for (unsigned k = 0; k < graph.Rank(weights); ++k)
@@ -110,7 +110,7 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
 {
     const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
     const Node* product = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
-    std::optional<Affine> affine = product && CanTakeBias(graph, *product) ? AsAffine(graph, &node) : std::nullopt;
+    std::optional<Scaling> affine = product && CanTakeBias(graph, *product) ? AsAffine(graph, &node) : std::nullopt;
     if (!affine || !affine->IsPerChannel())
         return {};
     std::vector<ValueId> inputs = product->inputs;
@@ -133,7 +133,7 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
 }
 
 /// The weights of a convolution, with each input channel multiplied by its factor.
-ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Affine& affine)
+ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Scaling& affine)
 {
     const TensorShape shape = graph.Shape(weights);
     const unsigned last = shape.GetNumDimensions() - 1;
@@ -146,7 +146,7 @@ ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Af
 }
 
 /// What the terms add to each output channel, if that is the same everywhere: padding does not get them.
-std::optional<ValueId> WeighTerms(Rewriter& graph, const Node& product, const Affine& affine)
+std::optional<ValueId> WeighTerms(Rewriter& graph, const Node& product, const Scaling& affine)
 {
     const ValueId weights = product.inputs[1];
     const TensorShape data = graph.Shape(affine.input);
@@ -172,7 +172,7 @@ Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
 {
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
-    const std::optional<Affine> affine = FindSoleAffine(graph, node.inputs[0]);
+    const std::optional<Scaling> affine = FindSoleAffine(graph, node.inputs[0]);
     if (!affine || !affine->IsPerChannel() || !affine->IsModest() ||
         (affine->multiplies && !CanScale(graph, node.inputs[1])))
         return {};
@@ -207,7 +207,7 @@ bool IsRounded(const Rewriter& graph, ValueId value)
 }
 
 /// Applies `next` to the numbers of `affine`. False if the two vary along different axes, or grow too large.
-bool Absorb(Affine& affine, const Affine& next)
+bool Absorb(Scaling& affine, const Scaling& next)
 {
     if (affine.numbers.size() == 1)
     {
@@ -227,7 +227,7 @@ bool Absorb(Affine& affine, const Affine& next)
     return affine.IsModest();
 }
 
-ValueId Apply(Rewriter& graph, const Affine& affine, ValueId value)
+ValueId Apply(Rewriter& graph, const Scaling& affine, ValueId value)
 {
     return compose::Binary(graph, affine.multiplies ? BinaryFunction::Mul : BinaryFunction::Add, value,
                            affine.AddTo(graph, affine.shape));
@@ -237,14 +237,14 @@ ValueId Apply(Rewriter& graph, const Affine& affine, ValueId value)
 Patch MergeAffines(Rewriter& graph, const Node& node)
 {
     const ValueId input = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
-    const std::optional<Affine> last =
+    const std::optional<Scaling> last =
         graph.SoleProducer<BinaryDescriptor>(input) ? AsAffine(graph, &node) : std::nullopt;
-    std::optional<Affine> middle = last ? FindSoleAffine(graph, last->input) : std::nullopt;
+    std::optional<Scaling> middle = last ? FindSoleAffine(graph, last->input) : std::nullopt;
     if (!middle || !middle->IsModest() || !last->IsModest() || IsRounded(graph, node.outputs[0]))
         return {};
     if (middle->multiplies == last->multiplies)
         return Absorb(*middle, *last) ? Apply(graph, *middle, middle->input) : Patch();
-    std::optional<Affine> first = FindSoleAffine(graph, middle->input);
+    std::optional<Scaling> first = FindSoleAffine(graph, middle->input);
     if (!first || first->multiplies != last->multiplies || !first->IsModest())
         return {};
     // (x * a + b) * c is x * (a * c) + b * c, and (x + a) * b + c is x * b + (a * b + c).

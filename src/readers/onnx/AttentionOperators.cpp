@@ -345,7 +345,7 @@ std::string FindRotaryObstacle(const Form& form)
     return form.Flag("is_packed_batching") ? "with packed batches" : "";
 }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry AttentionEntries[] = {
     {"Attention", LowerAttention},
     {"RotaryEmbedding", LowerRotaryEmbedding},
     {"com.microsoft.Attention", LowerProjectingAttention, "rotary embeddings, a shared cache, masks of rank 4",
@@ -357,6 +357,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> AttentionOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> AttentionOperators() { return {AttentionEntries, std::size(AttentionEntries)}; }
 
 } // namespace ulna::onnx

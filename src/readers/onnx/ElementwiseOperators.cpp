@@ -265,7 +265,7 @@ Results LowerWithBias(const Call& call)
     return {LikeInput(call, (call.Has(1) ? x + GetFloats(call, 1) : x).Apply(Function))};
 }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry ElementwiseEntries[] = {
     {"Abs", LowerAs<Abs>},
     {"Acos", LowerAs<Acos>},
     {"Acosh", LowerAs<Acosh>},
@@ -345,6 +345,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> ElementwiseOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> ElementwiseOperators() { return {ElementwiseEntries, std::size(ElementwiseEntries)}; }
 
 } // namespace ulna::onnx

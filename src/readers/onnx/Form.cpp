@@ -52,7 +52,7 @@ const TypeEntry* FindType(ElementType type)
     return number < std::size(Types) ? &Types[number] : nullptr;
 }
 
-const Attribute& Require(const Form& form, std::string_view name)
+const Attribute& RequireAttribute(const Form& form, std::string_view name)
 {
     const Attribute* attribute = form.Find(name);
     if (!attribute)
@@ -71,7 +71,7 @@ T GetOne(const Form& form, std::string_view name, const std::optional<T>& fallba
 {
     if (fallback && !form.HasAttribute(name))
         return *fallback;
-    const std::vector<T>& values = Require(form, name).*list;
+    const std::vector<T>& values = RequireAttribute(form, name).*list;
     if (values.size() != 1)
         ThrowWrongKind(name, kind);
     return values[0];
@@ -156,7 +156,7 @@ DataType Form::Type(std::string_view name, std::optional<DataType> fallback) con
 
 ConstantPtr Form::Tensor(std::string_view name) const
 {
-    const std::optional<FileTensor>& tensor = Require(*this, name).tensor;
+    const std::optional<FileTensor>& tensor = RequireAttribute(*this, name).tensor;
     if (!tensor)
         ThrowWrongKind(name, "a tensor");
     if (!tensor->constant)
@@ -166,7 +166,7 @@ ConstantPtr Form::Tensor(std::string_view name) const
 
 const FileGraph& Form::Subgraph(std::string_view name) const
 {
-    const FileGraph* graph = Require(*this, name).graph;
+    const FileGraph* graph = RequireAttribute(*this, name).graph;
     if (!graph)
         ThrowWrongKind(name, "a graph");
     return *graph;

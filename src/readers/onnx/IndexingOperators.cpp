@@ -14,7 +14,7 @@ using enum CompareFunction;
 
 constexpr NegativeIndex FromEnd = NegativeIndex::FromEnd;
 
-ValueId Take(const Term& data, const Term& indices, unsigned axis)
+ValueId GatherAlong(const Term& data, const Term& indices, unsigned axis)
 {
     return compose::Take(data.Builder(), data.Id(), indices.Id(), {axis, 0, FromEnd});
 }
@@ -25,7 +25,7 @@ Results LowerGather(const Call& call)
     const Term indices = GetTerm(call, 1);
     const unsigned axis = call.Axis(data.Id(), 0);
     if (indices.Rank() > 0 || !call.builder.GetConstant(indices.Id()))
-        return {Take(data, indices, axis)};
+        return {GatherAlong(data, indices, axis)};
 
     // One known index makes a slice, which may become a view.
     const std::int64_t index = call.Integer(1);
@@ -139,14 +139,14 @@ Results LowerCompress(const Call& call)
     const Term condition = GetTerm(call, 1);
     Require(condition.Rank() == 1, "its condition must be a vector, not {}", condition.Shape());
     const Term chosen = compose::FindNonZero(condition.Narrow(0, 0, std::min(condition.Size(0), x.Size(axis))));
-    return {Take(x, chosen.Flatten(), axis)};
+    return {GatherAlong(x, chosen.Flatten(), axis)};
 }
 
 Results LowerUnique(const Call& call)
 {
     const auto [x, axis] = GetSlices(call);
     const compose::Distinct distinct = compose::FindDistinct(x, axis, call.Flag("sorted", true));
-    return {Take(x, distinct.firsts, axis), distinct.firsts.Id(), distinct.places.Id(), distinct.counts.Id()};
+    return {GatherAlong(x, distinct.firsts, axis), distinct.firsts.Id(), distinct.places.Id(), distinct.counts.Id()};
 }
 
 Results LowerNonZero(const Call& call) { return {compose::FindNonZero(GetTerm(call, 0)).Transpose({1, 0}).Id()}; }
@@ -158,7 +158,7 @@ Results LowerTopK(const Call& call)
     return {top.values.Id(), top.indices.As(DataType::Signed64).Id()};
 }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry IndexingEntries[] = {
     {"Compress", LowerCompress},
     {"Gather", LowerGather},
     {"GatherElements", LowerGatherElements},
@@ -177,6 +177,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> IndexingOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> IndexingOperators() { return {IndexingEntries, std::size(IndexingEntries)}; }
 
 } // namespace ulna::onnx

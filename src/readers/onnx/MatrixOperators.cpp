@@ -103,7 +103,7 @@ Results LowerEinsum(const Call& call)
 
 Results LowerDet(const Call& call) { return {compose::Determinant(GetTerm(call, 0)).Id()}; }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry MatrixEntries[] = {
     {"Det", LowerDet, "more than 256 rows"},
     {"Einsum", LowerEinsum},
     {"Gemm", LowerGemm},
@@ -115,6 +115,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> MatrixOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> MatrixOperators() { return {MatrixEntries, std::size(MatrixEntries)}; }
 
 } // namespace ulna::onnx

@@ -55,7 +55,7 @@ Opsets ReadOpsets(const std::vector<Message>& imports)
     return opsets;
 }
 
-void ReadSizes(const std::vector<Message>& dimensions, TensorSpec& spec)
+void ReadDimensions(const std::vector<Message>& dimensions, TensorSpec& spec)
 {
     std::vector<std::int64_t> sizes;
     for (const Message& dimension : dimensions)
@@ -99,7 +99,7 @@ FileValue ReadValue(const Message& message)
     if (dimensions.size() > MaxNumOfTensorDimensions)
         value.obstacle = Format("rank-{}", dimensions.size());
     else if (tensor.Has(TensorTypeProto::Shape))
-        WithContext([&] { return Format("'{}'", value.name); }, [&] { ReadSizes(dimensions, value.spec); });
+        WithContext([&] { return Format("'{}'", value.name); }, [&] { ReadDimensions(dimensions, value.spec); });
     return value;
 }
 

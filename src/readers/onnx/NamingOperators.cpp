@@ -13,7 +13,7 @@ FileTensor MakeList(ElementType type, const std::vector<T>& values, bool isScala
     return {type, MakeConstant({shape, GetDataType(type)}, values.data())};
 }
 
-FileTensor ReadValue(const Form& form)
+FileTensor ReadConstant(const Form& form)
 {
     for (const char* name : {"value", "sparse_value"})
     {
@@ -33,7 +33,10 @@ FileTensor ReadValue(const Form& form)
     throw LayerValidationException("it has no value");
 }
 
-Symbols TranslateConstant(const Site& site) { return {site.routine.AddConstant(site.OutputName(0), ReadValue(site))}; }
+Symbols TranslateConstant(const Site& site)
+{
+    return {site.routine.AddConstant(site.OutputName(0), ReadConstant(site))};
+}
 
 Symbols TranslateIdentity(const Site& site)
 {

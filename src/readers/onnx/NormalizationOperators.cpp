@@ -226,7 +226,7 @@ Results LowerLrn(const Call& call)
     return {compose::NormalizeLocally(call.builder, call.Input(0), {1}, response, call.builder.Info(call.Input(0)))};
 }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry NormalizationEntries[] = {
     {"BatchNormalization", LowerBatchNormalization, "training before opset 14", FindBatchObstacle},
     {"GroupNormalization", LowerGroupNormalization},
     {"InstanceNormalization", LowerInstanceNormalization},
@@ -244,6 +244,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> NormalizationOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> NormalizationOperators() { return {NormalizationEntries, std::size(NormalizationEntries)}; }
 
 } // namespace ulna::onnx

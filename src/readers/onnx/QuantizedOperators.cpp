@@ -106,7 +106,7 @@ Results Combine(const Call& call, BinaryFunction function)
     return Requantize(call, compose::Binary(call.builder, function, a, ReadReal(call, 3)), 6);
 }
 
-Results Apply(const Call& call, const char* name, int opset = FloatOpset)
+Results ApplyNamed(const Call& call, const char* name, int opset = FloatOpset)
 {
     return Requantize(call, LowerAs(call, name, opset, {ReadReal(call, 0)})[0], 3);
 }
@@ -114,7 +114,7 @@ Results Apply(const Call& call, const char* name, int opset = FloatOpset)
 Results Pool(const Call& call, const char* name)
 {
     if (!call.Flag("channels_last"))
-        return Apply(call, name);
+        return ApplyNamed(call, name);
     const ValueId pooled = LowerAs(call, name, FloatOpset, {ChannelsFirst(call.builder, ReadReal(call, 0))})[0];
     return Requantize(call, ChannelsLast(call.builder, pooled), 3);
 }
@@ -125,7 +125,7 @@ Results QLinearSoftmax(const Call& call)
     const Attribute last = {"axis", {-1}};
     Call withAxis = call;
     withAxis.attributes.push_back(&last);
-    return Apply(withAxis, "Softmax", call.Int("opset") < FloatOpset ? FloatOpset - 1 : FloatOpset);
+    return ApplyNamed(withAxis, "Softmax", call.Int("opset") < FloatOpset ? FloatOpset - 1 : FloatOpset);
 }
 
 Results QLinearConcat(const Call& call)
@@ -194,10 +194,10 @@ Span<OperatorEntry> QuantizedOperators()
         {"com.microsoft.QLinearAveragePool", [](const Call& call) { return Pool(call, "AveragePool"); }},
         {"com.microsoft.QLinearConcat", QLinearConcat},
         {"com.microsoft.QLinearGlobalAveragePool", [](const Call& call) { return Pool(call, "GlobalAveragePool"); }},
-        {"com.microsoft.QLinearLeakyRelu", [](const Call& call) { return Apply(call, "LeakyRelu"); }},
+        {"com.microsoft.QLinearLeakyRelu", [](const Call& call) { return ApplyNamed(call, "LeakyRelu"); }},
         {"com.microsoft.QLinearMul", [](const Call& call) { return Combine(call, BinaryFunction::Mul); }},
-        {"com.microsoft.QLinearReduceMean", [](const Call& call) { return Apply(call, "ReduceMean"); }},
-        {"com.microsoft.QLinearSigmoid", [](const Call& call) { return Apply(call, "Sigmoid"); }},
+        {"com.microsoft.QLinearReduceMean", [](const Call& call) { return ApplyNamed(call, "ReduceMean"); }},
+        {"com.microsoft.QLinearSigmoid", [](const Call& call) { return ApplyNamed(call, "Sigmoid"); }},
         {"com.microsoft.QLinearSoftmax", QLinearSoftmax},
         {"com.microsoft.QLinearWhere", QLinearWhere},
         {"com.microsoft.QuantizeLinear", QuantizeLinear},

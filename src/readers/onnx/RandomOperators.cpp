@@ -13,7 +13,7 @@ namespace ulna::onnx
 namespace
 {
 
-using enum BinaryFunction;
+using BinaryFunction::Add, BinaryFunction::And, BinaryFunction::Mul, BinaryFunction::ShiftRight, BinaryFunction::Xor;
 
 TensorInfo Word() { return {TensorShape(), DataType::Unsigned64}; }
 TensorInfo Real() { return {TensorShape(), DataType::Float32}; }
@@ -112,7 +112,7 @@ Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
 }
 
 template <Draw Function, ShapeFrom Source>
-Symbols Translate(const Site& site)
+Symbols TranslateDraw(const Site& site)
 {
     return AddRandom(site, Function, Source);
 }
@@ -122,11 +122,11 @@ Symbols Translate(const Site& site)
 Span<StructureEntry> RandomOperators()
 {
     static const std::vector<StructureEntry> entries = {
-        {"Bernoulli", Translate<DrawBernoulli, ShapeFrom::Input>},
-        {"RandomNormal", Translate<DrawFloats<DrawNormal>, ShapeFrom::Attribute>},
-        {"RandomNormalLike", Translate<DrawFloats<DrawNormal>, ShapeFrom::Input>},
-        {"RandomUniform", Translate<DrawFloats<DrawUniform>, ShapeFrom::Attribute>},
-        {"RandomUniformLike", Translate<DrawFloats<DrawUniform>, ShapeFrom::Input>},
+        {"Bernoulli", TranslateDraw<DrawBernoulli, ShapeFrom::Input>},
+        {"RandomNormal", TranslateDraw<DrawFloats<DrawNormal>, ShapeFrom::Attribute>},
+        {"RandomNormalLike", TranslateDraw<DrawFloats<DrawNormal>, ShapeFrom::Input>},
+        {"RandomUniform", TranslateDraw<DrawFloats<DrawUniform>, ShapeFrom::Attribute>},
+        {"RandomUniformLike", TranslateDraw<DrawFloats<DrawUniform>, ShapeFrom::Input>},
     };
     return entries;
 }

@@ -44,7 +44,7 @@ Results LowerConcat(const Call& call)
     const std::vector<ValueId> parts = call.AllInputs();
     const auto highest = std::ranges::max(parts, {}, [&](ValueId part) { return call.builder.Rank(part); });
     const auto fallback = call.opset < 4 ? std::optional<std::int64_t>(1) : std::nullopt;
-    return {Concatenate(call.builder, parts, call.Axis(highest, fallback))};
+    return {ConcatenateValues(call.builder, parts, call.Axis(highest, fallback))};
 }
 
 Results LowerSplit(const Call& call)
@@ -211,7 +211,7 @@ ValueId PadFromItself(GraphBuilder& builder, ValueId value, const Margins& margi
             parts.insert(parts.begin(), Continue(builder, value, axis, -std::int64_t{before}, before, mode));
         if (after > 0)
             parts.push_back(Continue(builder, value, axis, size, after, mode));
-        value = Concatenate(builder, parts, axis);
+        value = ConcatenateValues(builder, parts, axis);
     }
     return value;
 }
@@ -274,7 +274,7 @@ Results LowerBlocks(const Call& call)
 
 } // namespace
 
-ValueId Concatenate(GraphBuilder& builder, Span<ValueId> parts, unsigned axis)
+ValueId ConcatenateValues(GraphBuilder& builder, Span<ValueId> parts, unsigned axis)
 {
     std::vector<ValueId> filled;
     for (const ValueId part : parts)

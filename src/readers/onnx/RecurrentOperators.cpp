@@ -18,7 +18,7 @@ using rules::Require;
 
 enum Slot : std::size_t
 {
-    Sequence,
+    InputSequence,
     InputWeights,
     RecurrentWeights,
     Biases,
@@ -111,7 +111,7 @@ class Layer
 public:
     Layer(const Call& call, unsigned gates)
         : m_Call(call), m_Builder(call.builder), m_Gates(gates), m_Directions(CountDirections(call)),
-          m_Sequence(TimeMajor(AsFloat32(m_Builder, call.Input(Sequence)))), m_Shape(m_Builder.Shape(m_Sequence))
+          m_Sequence(TimeMajor(AsFloat32(m_Builder, call.Input(InputSequence)))), m_Shape(m_Builder.Shape(m_Sequence))
     {
         const TensorShape weights = m_Builder.Shape(call.Input(RecurrentWeights));
         Require(weights.GetNumDimensions() == 3 && weights[2] > 0 && call.Int("hidden_size", weights[2]) == weights[2],
@@ -273,7 +273,7 @@ Results Recur(const Call& call)
         };
         const ValueId joined = second.empty() ? InsertAxis(builder, arrange(first[k]), axis)
                                               : Stack(builder, {arrange(first[k]), arrange(second[k])}, axis);
-        results.push_back(Convert(builder, joined, builder.Type(call.Input(Sequence))));
+        results.push_back(Convert(builder, joined, builder.Type(call.Input(InputSequence))));
     }
     return results;
 }

@@ -197,7 +197,7 @@ Results LowerCrossEntropyLoss(const Call& call)
     return {LikeInput(call, NegativeLogLikelihood(call, logarithms)), LikeInput(call, logarithms)};
 }
 
-constexpr OperatorEntry Entries[] = {
+constexpr OperatorEntry ReductionEntries[] = {
     {"ArgMax", LowerArgReduce<Max>},
     {"ArgMin", LowerArgReduce<Min>},
     {"CumProd", LowerCumulative<Product>},
@@ -222,6 +222,6 @@ constexpr OperatorEntry Entries[] = {
 
 } // namespace
 
-Span<OperatorEntry> ReductionOperators() { return {Entries, std::size(Entries)}; }
+Span<OperatorEntry> ReductionOperators() { return {ReductionEntries, std::size(ReductionEntries)}; }
 
 } // namespace ulna::onnx

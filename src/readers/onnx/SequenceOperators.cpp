@@ -66,7 +66,7 @@ public:
         }
         parts.push_back(compose::Narrow(m_Builder, m_Elements, 0, OffsetOf(end), OffsetOf(Size()) - OffsetOf(end)));
         shapes.insert(shapes.end(), m_Shapes.begin() + end, m_Shapes.end());
-        return {Concatenate(m_Builder, parts, 0), MakeTable(shapes)};
+        return {ConcatenateValues(m_Builder, parts, 0), MakeTable(shapes)};
     }
 
 private:
@@ -114,7 +114,7 @@ Results LowerConstruct(const Call& call)
     return MakeSequence(call.builder, call.builder.Type(call.Input(0)), call.AllInputs());
 }
 
-Results LowerSplit(const Call& call)
+Results LowerSplitToSequence(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId value = call.Input(0);
@@ -165,14 +165,14 @@ Results LowerLength(const Call& call)
     return {compose::Integers(call.builder, {call.builder.Shape(call.Input(1))[0]}, {}, DataType::Signed64)};
 }
 
-Results LowerConcat(const Call& call)
+Results LowerConcatFromSequence(const Call& call)
 {
     const Sequence sequence(call);
     const std::vector<ValueId> members = sequence.Get(0, sequence.Size());
     if (members.empty())
         throw LayerValidationException("its sequence is empty");
     if (!call.Flag("new_axis"))
-        return {Concatenate(call.builder, members, call.Axis(members[0], std::nullopt))};
+        return {ConcatenateValues(call.builder, members, call.Axis(members[0], std::nullopt))};
     const unsigned axis = compose::NormalizeAxis(call.Int("axis"), call.builder.Rank(members[0]) + 1);
     return {compose::Stack(call.builder, members, axis)};
 }
@@ -202,7 +202,7 @@ Symbols AddInstruction(const Site& site, Results (*lower)(const Call&), Kind fir
 }
 
 template <Results (*Lower)(const Call&), Kind FirstInput, Kind Output>
-Symbols Translate(const Site& site)
+Symbols TranslateWithLists(const Site& site)
 {
     return AddInstruction(site, Lower, FirstInput, Output);
 }
@@ -213,14 +213,14 @@ Span<StructureEntry> SequenceOperators()
 {
     using enum Kind;
     static const std::vector<StructureEntry> entries = {
-        {"SequenceEmpty", Translate<LowerEmpty, Tensor, List>},
-        {"SequenceConstruct", Translate<LowerConstruct, Tensor, List>},
-        {"SplitToSequence", Translate<LowerSplit, Tensor, List>},
-        {"SequenceInsert", Translate<LowerInsert, List, List>},
-        {"SequenceErase", Translate<LowerErase, List, List>},
-        {"SequenceAt", Translate<LowerAt, List, Tensor>},
-        {"SequenceLength", Translate<LowerLength, List, Tensor>},
-        {"ConcatFromSequence", Translate<LowerConcat, List, Tensor>},
+        {"SequenceEmpty", TranslateWithLists<LowerEmpty, Tensor, List>},
+        {"SequenceConstruct", TranslateWithLists<LowerConstruct, Tensor, List>},
+        {"SplitToSequence", TranslateWithLists<LowerSplitToSequence, Tensor, List>},
+        {"SequenceInsert", TranslateWithLists<LowerInsert, List, List>},
+        {"SequenceErase", TranslateWithLists<LowerErase, List, List>},
+        {"SequenceAt", TranslateWithLists<LowerAt, List, Tensor>},
+        {"SequenceLength", TranslateWithLists<LowerLength, List, Tensor>},
+        {"ConcatFromSequence", TranslateWithLists<LowerConcatFromSequence, List, Tensor>},
     };
     return entries;
 }

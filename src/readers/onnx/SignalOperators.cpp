@@ -16,7 +16,7 @@ namespace
 {
 
 using namespace compose;
-using enum BinaryFunction;
+using BinaryFunction::Add, BinaryFunction::Mul;
 using rules::Require;
 
 ValueId AsSignal(GraphBuilder& builder, ValueId value)

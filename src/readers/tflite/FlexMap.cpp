@@ -14,10 +14,10 @@ namespace
 
 // The format's type codes. A packed type is one of them times 4, plus the logarithm of a width.
 // clang-format off
-enum { Int = 1, UInt = 2, Float = 3, Map = 9, Bool = 26 };
+namespace flex { enum { Int = 1, UInt = 2, Float = 3, Map = 9, Bool = 26 }; }
 // clang-format on
 
-void Check(bool condition)
+void CheckMap(bool condition)
 {
     if (!condition)
         throw ParseException("its custom options are damaged, or are not a FlexBuffers map");
@@ -30,7 +30,7 @@ struct Bytes
 
     std::uint64_t Unsigned(std::uint64_t at, std::uint64_t width) const
     {
-        Check((width == 1 || width == 2 || width == 4 || width == 8) && at < all.size() && width <= all.size() - at);
+        CheckMap((width == 1 || width == 2 || width == 4 || width == 8) && at < all.size() && width <= all.size() - at);
         std::uint64_t value = 0;
         std::memcpy(&value, all.data() + at, width);
         return value;
@@ -40,7 +40,7 @@ struct Bytes
     std::uint64_t Follow(std::uint64_t at, std::uint64_t width) const
     {
         const std::uint64_t distance = Unsigned(at, width);
-        Check(distance <= at);
+        CheckMap(distance <= at);
         return at - distance;
     }
 
@@ -50,11 +50,11 @@ struct Bytes
         const std::uint64_t unused = 64 - 8 * width;
         switch (type)
         {
-            case Int: return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
-            case UInt:
-            case Bool: return static_cast<double>(bits);
-            case Float:
-                Check(width >= sizeof(float));
+            case flex::Int: return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
+            case flex::UInt:
+            case flex::Bool: return static_cast<double>(bits);
+            case flex::Float:
+                CheckMap(width >= sizeof(float));
                 return width == sizeof(float) ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
                                               : std::bit_cast<double>(bits);
             default: return std::nullopt;
@@ -70,7 +70,7 @@ FlexMap::FlexMap(std::string_view bytes)
     const Bytes buffer = {bytes};
     const std::uint64_t rootWidth = buffer.Unsigned(bytes.size() - 1, 1);
     const std::uint64_t rootType = buffer.Unsigned(bytes.size() - 2, 1);
-    Check(rootType / 4 == Map);
+    CheckMap(rootType / 4 == flex::Map);
     const std::uint64_t values = buffer.Follow(bytes.size() - 2 - rootWidth, rootWidth);
 
     // Before a map's values lie its keys' offset, their width and its size. After them lie their packed types.
@@ -78,7 +78,7 @@ FlexMap::FlexMap(std::string_view bytes)
     const std::uint64_t keys = buffer.Follow(values - 3 * width, width);
     const std::uint64_t keyWidth = buffer.Unsigned(values - 2 * width, width);
     const std::uint64_t count = buffer.Unsigned(values - width, width);
-    Check(count <= bytes.size());
+    CheckMap(count <= bytes.size());
     for (std::uint64_t k = 0; k < count; ++k)
     {
         // No option has a longer name, and the limit keeps a damaged map from taking quadratic time and memory.

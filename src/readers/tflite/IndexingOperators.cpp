@@ -16,7 +16,7 @@ using compose::NormalizeAxis;
 using rules::Require;
 
 /// Some operators also take int16 indices.
-ValueId Indices(const Call& call, std::size_t input)
+ValueId GetIndices(const Call& call, std::size_t input)
 {
     const ValueId given = call.Input(input);
     const bool narrow = call.builder.Type(given) == DataType::Signed16;
@@ -32,7 +32,7 @@ ValueId Cleared(GraphBuilder& builder, ValueId like, const TensorShape& shape)
 
 Results Gather(const Call& call)
 {
-    const ValueId indices = Indices(call, 1);
+    const ValueId indices = GetIndices(call, 1);
     const std::int64_t batchAxes = call.options.Int(1);
     const unsigned rank = call.builder.Rank(indices);
     const Addressing addressing = {NormalizeAxis(call.options.Int(0), call.builder.Rank(call.Input(0))),
@@ -40,7 +40,10 @@ Results Gather(const Call& call)
     return {compose::Take(call.builder, call.Input(0), indices, addressing)};
 }
 
-Results GatherNd(const Call& call) { return {call.builder.Add(GatherDescriptor{}, {call.Input(0), Indices(call, 1)})}; }
+Results GatherNd(const Call& call)
+{
+    return {call.builder.Add(GatherDescriptor{}, {call.Input(0), GetIndices(call, 1)})};
+}
 
 Results EmbeddingLookup(const Call& call)
 {
@@ -190,7 +193,7 @@ Results Unique(const Call& call)
 
 Results TopK(const Call& call)
 {
-    const std::vector<std::int64_t> count = call.builder.ReadIntegers(Indices(call, 1));
+    const std::vector<std::int64_t> count = call.builder.ReadIntegers(GetIndices(call, 1));
     Require(count.size() == 1, "k must be one number, but has {}", count.size());
     const Results best = call.builder.AddLayer(TopKDescriptor{compose::MakeShape(count)[0]}, {call.Input(0)});
     return {best[0], AsDeclared(call, best[1])};

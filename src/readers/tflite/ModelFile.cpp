@@ -61,7 +61,7 @@ constexpr auto Types = std::to_array<TypeEntry>({
 constexpr std::size_t ResourceType = 13;
 
 template <typename... Args>
-void Require(bool condition, std::string_view pattern, const Args&... args)
+void RequireSound(bool condition, std::string_view pattern, const Args&... args)
 {
     if (!condition)
         throw ParseException("the file is damaged: " + Format(pattern, args...));
@@ -82,7 +82,7 @@ public:
         ModelFile file = {m_Bytes, {}};
         for (const Table& table : m_Model.Children(model::Subgraphs))
             file.subgraphs.push_back(ParseSubgraph(table));
-        Require(!file.subgraphs.empty(), "it has no subgraph");
+        RequireSound(!file.subgraphs.empty(), "it has no subgraph");
         for (const Table& table : m_Model.Children(model::Signatures))
             file.signatures.push_back(ParseSignature(table, file.subgraphs.size()));
         return file;
@@ -98,7 +98,7 @@ private:
             return names;
         };
         const auto index = table.Scalar<std::uint32_t>(signature::Subgraph);
-        Require(index < subgraphs, "there is no subgraph {}", index);
+        RequireSound(index < subgraphs, "there is no subgraph {}", index);
         return {table.String(signature::Key), index, parseNames(signature::Inputs), parseNames(signature::Outputs)};
     }
 
@@ -120,14 +120,14 @@ private:
     {
         std::vector<std::int32_t> indices = table.Vector<std::int32_t>(field);
         for (const std::int32_t index : indices)
-            Require(index >= least && index < std::ssize(graph.tensors), "there is no tensor {}", index);
+            RequireSound(index >= least && index < std::ssize(graph.tensors), "there is no tensor {}", index);
         return indices;
     }
 
     FileOperator ParseOperator(const Table& table, const FileSubgraph& graph) const
     {
         const auto index = table.Scalar<std::uint32_t>(op::Code);
-        Require(index < m_Codes.size(), "there is no operator code {}", index);
+        RequireSound(index < m_Codes.size(), "there is no operator code {}", index);
         // Old files have only the one-byte code. New ones have both, with the old one capped at 127.
         const Table& entry = m_Codes[index];
         FileOperator result;
@@ -194,22 +194,22 @@ private:
         const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
         if (scales.empty() || (scales.size() == 1 && scales[0] == 0))
             return;
-        Require(std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale) && scale >= 0; }),
-                "'{}' has a scale that is negative or not finite", result.name);
+        RequireSound(std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale) && scale >= 0; }),
+                     "'{}' has a scale that is negative or not finite", result.name);
         TensorInfo& info = result.info;
         info.SetDataType(type);
         info.SetQuantizationScales(scales);
         if (!zeros.empty())
         {
-            Require(zeros[0] >= -32768 && zeros[0] < 32768, "'{}' has the zero point {}", result.name, zeros[0]);
+            RequireSound(zeros[0] >= -32768 && zeros[0] < 32768, "'{}' has the zero point {}", result.name, zeros[0]);
             info.SetQuantizationOffset(static_cast<std::int32_t>(zeros[0]));
         }
         if (scales.size() > 1)
         {
             const unsigned axis =
                 info.GetNumDimensions() == 1 ? 0 : table.Scalar<std::uint32_t>(quantization::Dimension);
-            Require(axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size(),
-                    "'{}' is {}, but has {} scales along axis {}", result.name, info, scales.size(), axis);
+            RequireSound(axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size(),
+                         "'{}' is {}, but has {} scales along axis {}", result.name, info, scales.size(), axis);
             info.SetQuantizationDim(axis);
             if (std::ranges::count(zeros, info.GetQuantizationOffset()) != std::ssize(zeros))
                 result.obstacle = "per-channel zero point";
@@ -220,7 +220,7 @@ private:
     {
         if (index == 0 && !sparsity)
             return;
-        Require(index < m_Buffers.size(), "'{}' is in buffer {}, and there is none", result.name, index);
+        RequireSound(index < m_Buffers.size(), "'{}' is in buffer {}, and there is none", result.name, index);
         const std::string_view inside = m_Buffers[index].Bytes(buffer::Data);
         auto offset = m_Buffers[index].Scalar<std::uint64_t>(buffer::Offset);
         auto size = m_Buffers[index].Scalar<std::uint64_t>(buffer::Size);
@@ -240,7 +240,8 @@ private:
                             [&] { return MakeSparseConstant(result.info, sparsity, m_Bytes, offset, size); });
         if (sparsity || size == 0)
             return;
-        Require(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info, size);
+        RequireSound(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info,
+                     size);
         result.constant = MakeModelConstant(result.info, m_Bytes, offset);
     }
 

@@ -22,7 +22,7 @@ namespace dimension { enum { Format, DenseSize, SegmentsType, Segments, IndicesT
 enum { Int32Vector = 1, Uint16Vector, Uint8Vector };
 // clang-format on
 
-void Require(bool condition, const char* problem)
+void RequireSparse(bool condition, const char* problem)
 {
     if (!condition)
         Throw<ParseException>("the file is damaged: its sparse form {}", problem);
@@ -35,7 +35,7 @@ public:
     IndexList() = default;
     IndexList(int type, const Table& table) : m_Width(type == Int32Vector ? 4 : type == Uint16Vector ? 2 : 1)
     {
-        Require(type >= Int32Vector && type <= Uint8Vector, "has indices of an unknown type");
+        RequireSparse(type >= Int32Vector && type <= Uint8Vector, "has indices of an unknown type");
         m_Bytes = table.Bytes(0, m_Width);
     }
 
@@ -70,8 +70,8 @@ std::vector<Level> ReadLevels(const TensorInfo& info, const Table& sparsity)
     const unsigned rank = info.GetNumDimensions();
     std::vector<std::uint32_t> axes(rank + std::min<std::size_t>(blocked.size(), rank));
     std::iota(axes.begin(), axes.end(), 0U);
-    Require(blocked.size() <= rank && tables.size() == axes.size() && std::ranges::is_permutation(order, axes),
-            "does not list each axis once");
+    RequireSparse(blocked.size() <= rank && tables.size() == axes.size() && std::ranges::is_permutation(order, axes),
+                  "does not list each axis once");
 
     // The axes past the rank run within the blocks.
     std::vector<Level> byAxis(axes.size());
@@ -84,7 +84,8 @@ std::vector<Level> ReadLevels(const TensorInfo& info, const Table& sparsity)
     {
         const auto level = static_cast<std::size_t>(std::ranges::find(order, rank + k) - order.begin());
         const auto block = tables[level].Scalar<std::uint32_t>(dimension::DenseSize);
-        Require(blocked[k] < rank && block > 0 && byAxis[blocked[k]].size % block == 0, "has blocks that do not fit");
+        RequireSparse(blocked[k] < rank && block > 0 && byAxis[blocked[k]].size % block == 0,
+                      "has blocks that do not fit");
         Level& outer = byAxis[blocked[k]];
         byAxis[rank + k].size = block;
         byAxis[rank + k].stride = outer.stride;
@@ -103,7 +104,7 @@ std::vector<Level> ReadLevels(const TensorInfo& info, const Table& sparsity)
             level.indices = {table.Enum(dimension::IndicesType), table.Child(dimension::Indices)};
         }
         else
-            Require(table.Scalar<std::uint32_t>(dimension::DenseSize) == level.size, "disagrees with its shape");
+            RequireSparse(table.Scalar<std::uint32_t>(dimension::DenseSize) == level.size, "disagrees with its shape");
     }
     return levels;
 }
@@ -119,17 +120,17 @@ std::uint64_t CountLeaves(const std::vector<Level>& levels)
             nodes *= level.size;
             continue;
         }
-        Require(level.segments.Size() > nodes && level.segments[0] == 0, "lacks some segments");
+        RequireSparse(level.segments.Size() > nodes && level.segments[0] == 0, "lacks some segments");
         for (std::uint64_t node = 0; node < nodes; ++node)
         {
             const std::uint64_t begin = level.segments[node];
             const std::uint64_t end = level.segments[node + 1];
-            Require(begin <= end && end - begin <= level.size && end <= level.indices.Size(),
-                    "has a segment that is out of range");
+            RequireSparse(begin <= end && end - begin <= level.size && end <= level.indices.Size(),
+                          "has a segment that is out of range");
         }
         nodes = level.segments[nodes];
         for (std::uint64_t child = 0; child < nodes; ++child)
-            Require(level.indices[child] < level.size, "has an index that is out of range");
+            RequireSparse(level.indices[child] < level.size, "has an index that is out of range");
     }
     return nodes;
 }
@@ -159,7 +160,7 @@ ConstantPtr MakeSparseConstant(const TensorInfo& info, const Table& sparsity, co
     const std::uint64_t denseBytes = info.GetNumBytes();
     const std::size_t elementSize = GetDataTypeSize(info.GetDataType());
     const std::vector<Level> levels = ReadLevels(info, sparsity);
-    Require(CountLeaves(levels) <= size / elementSize, "has more elements than its buffer");
+    RequireSparse(CountLeaves(levels) <= size / elementSize, "has more elements than its buffer");
 
     // Tensors may share their elements, so the place of the indices is part of the identity.
     const void* indices = sparsity.Bytes(parameters::Dimensions).data();

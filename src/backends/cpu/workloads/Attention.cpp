@@ -11,10 +11,10 @@ namespace
 {
 
 // The axes of the queries, keys, values and output.
-constexpr unsigned Batch = 0;
-constexpr unsigned Position = 1;
-constexpr unsigned Head = 2;
-constexpr unsigned Depth = 3;
+constexpr unsigned BatchAxis = 0;
+constexpr unsigned PositionAxis = 1;
+constexpr unsigned HeadAxis = 2;
+constexpr unsigned DepthAxis = 3;
 
 constexpr unsigned FirstMask = 3;
 /// Every height of tile divides it.
@@ -111,10 +111,10 @@ class AttentionWorkload final : public CpuWorkload
 public:
     explicit AttentionWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Layer(*setup.chain.head.As<AttentionDescriptor>()), m_Shape(setup.chain.OutputShape()),
-          m_KeyShape(setup.chain.InputShape(1)), m_Length(m_KeyShape[Position]),
+          m_KeyShape(setup.chain.InputShape(1)), m_Length(m_KeyShape[PositionAxis]),
           // An odd number of cache lines, so that a tile's rows do not compete for one set.
           m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
-          m_Keys(m_Kernels, m_Length, m_KeyShape[Depth]), m_Values(m_Kernels, m_Shape[Depth], m_Length),
+          m_Keys(m_Kernels, m_Length, m_KeyShape[DepthAxis]), m_Values(m_Kernels, m_Shape[DepthAxis], m_Length),
           m_ThreadSize(m_Keys.PackedSize() + m_Values.PackedSize() + BlockRows * m_ScoreStride),
           m_PackedHeads(static_cast<std::size_t>(Threads()))
     {
@@ -150,8 +150,8 @@ private:
         for (unsigned slot = 0; slot < FirstMask; ++slot)
             m_Strides[slot] = InputStrides(slot, FloatSize);
         m_OutputStrides = OutputStrides(FloatSize);
-        m_Keys.PlanPacking(m_Strides[1][Position] * FloatSize, FloatSize);
-        m_Values.PlanPacking(FloatSize, m_Strides[2][Position] * FloatSize);
+        m_Keys.PlanPacking(m_Strides[1][PositionAxis] * FloatSize, FloatSize);
+        m_Values.PlanPacking(FloatSize, m_Strides[2][PositionAxis] * FloatSize);
         for (Mask& mask : m_Masks)
             mask.strides = InputStrides(mask.slot, mask.isBoolean ? 1 : FloatSize);
     }
@@ -209,12 +209,12 @@ private:
         float* values = keys + m_Keys.PackedSize();
         float* scores = values + m_Values.PackedSize();
         const auto headOf = [&](unsigned slot, Size head) {
-            return static_cast<const float*>(inputs[slot]) + block.batch * m_Strides[slot][Batch] +
-                   head * m_Strides[slot][Head];
+            return static_cast<const float*>(inputs[slot]) + block.batch * m_Strides[slot][BatchAxis] +
+                   head * m_Strides[slot][HeadAxis];
         };
 
-        const Size keyHead = block.head / (m_Shape[Head] / m_KeyShape[Head]);
-        const Size wanted = block.batch * m_KeyShape[Head] + keyHead;
+        const Size keyHead = block.head / (m_Shape[HeadAxis] / m_KeyShape[HeadAxis]);
+        const Size wanted = block.batch * m_KeyShape[HeadAxis] + keyHead;
         if (m_PackedHeads[thread] == NoHead)
         {
             m_Keys.Clear(keys);
@@ -227,13 +227,13 @@ private:
             m_PackedHeads[thread] = wanted;
         }
 
-        const Size queryStride = m_Strides[0][Position];
+        const Size queryStride = m_Strides[0][PositionAxis];
         m_Keys.Multiply(keys, block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores,
                         m_ScoreStride);
         Weigh(inputs, block, scores);
-        output += block.batch * m_OutputStrides[Batch] + block.head * m_OutputStrides[Head] +
-                  block.first * m_OutputStrides[Position];
-        m_Values.Multiply(values, block.rows, scores, m_ScoreStride, output, m_OutputStrides[Position]);
+        output += block.batch * m_OutputStrides[BatchAxis] + block.head * m_OutputStrides[HeadAxis] +
+                  block.first * m_OutputStrides[PositionAxis];
+        m_Values.Multiply(values, block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]);
     }
 
     void Run() const override
@@ -244,9 +244,9 @@ private:
         float* output = Output();
         std::ranges::fill(m_PackedHeads, NoHead);
 
-        const Size queries = m_Shape[Position];
+        const Size queries = m_Shape[PositionAxis];
         const Size blocks = DivideUp(queries, BlockRows);
-        const Size heads = m_Shape[Head];
+        const Size heads = m_Shape[HeadAxis];
         const auto runBlocks = [&](Size begin, Size end, unsigned thread) {
             for (Size index = begin; index < end; ++index)
             {
@@ -256,9 +256,9 @@ private:
                          thread);
             }
         };
-        const double cyclesPerVector = 10 + (static_cast<double>(m_KeyShape[Depth]) + m_Shape[Depth]) / 2;
+        const double cyclesPerVector = 10 + (static_cast<double>(m_KeyShape[DepthAxis]) + m_Shape[DepthAxis]) / 2;
         const Size vectors = std::min(BlockRows, queries) * DivideUp(m_Length, m_Kernels.lanes);
-        Split(m_Shape[Batch] * heads * blocks, cyclesPerVector * static_cast<double>(vectors), runBlocks);
+        Split(m_Shape[BatchAxis] * heads * blocks, cyclesPerVector * static_cast<double>(vectors), runBlocks);
     }
 
     const AttentionDescriptor m_Layer;

@@ -18,7 +18,7 @@ constexpr int GateOne = 32767;
 constexpr unsigned MaxDepth = 1 << 16;
 
 /// Bounds on stored numbers.
-struct Limits
+struct LstmLimits
 {
     int low;
     int high;
@@ -26,11 +26,11 @@ struct Limits
     int operator()(int x) const { return std::min(std::max(x, low), high); }
 };
 
-constexpr Limits Int8 = {INT8_MIN, INT8_MAX};
-constexpr Limits Int16 = {INT16_MIN, INT16_MAX};
+constexpr LstmLimits Int8 = {INT8_MIN, INT8_MAX};
+constexpr LstmLimits Int16 = {INT16_MIN, INT16_MAX};
 
 template <typename T>
-Limits LimitsOf(const RecurrentDescriptor::Bounds& bounds, const TensorInfo& info)
+LstmLimits LimitsOf(const RecurrentDescriptor::Bounds& bounds, const TensorInfo& info)
 {
     const auto stored = [&](float bound) {
         return reference::Saturate<T>(double{std::nearbyint(bound / info.GetQuantizationScale())} +
@@ -144,7 +144,7 @@ private:
               const std::int16_t* cell)
     {
         const Size first = gate * m_Cells;
-        const Limits limits = m_SumLimits;
+        const LstmLimits limits = m_SumLimits;
         for (Size row = first; row < first + m_Cells; ++row)
         {
             int sum = drive[row] + Rescale(m_Sums[row], m_WeightFactors[row]);
@@ -162,9 +162,9 @@ private:
     const Size m_Size;
     const int m_StateOffset;
     const float m_CellScale;
-    const Limits m_SumLimits;
-    const Limits m_CellLimits;
-    const Limits m_StateLimits;
+    const LstmLimits m_SumLimits;
+    const LstmLimits m_CellLimits;
+    const LstmLimits m_StateLimits;
     WideTable m_Gate;
     WideTable m_Candidate;
     WideTable m_Squash;

@@ -15,7 +15,7 @@ constexpr Size StripWidth = 64;
 /// Few enough for one call of the requantizer to take a row of them.
 constexpr Size TilesAtOnce = MaxStoredRows / 2;
 constexpr Size MaxBlockTiles = 2 * TilesAtOnce;
-constexpr Size CachedBytes = Size{256} * 1024;
+constexpr Size CachedWeightBytes = Size{256} * 1024;
 
 /// Of three taps, `step` apart.
 template <typename T>
@@ -36,7 +36,7 @@ public:
           m_Columns(m_OutputShape[3]), m_Depth(RoundUp<Size>(m_Input.GetShape()[3], m_Core.depthStep)),
           m_Strips(DivideUp(m_Columns, StripWidth)),
           m_WeightBytes(Points * m_Depth * RoundUp(m_Columns, m_Core.unit) * 2),
-          m_BlockTiles(m_WeightBytes <= CachedBytes ? TilesAtOnce : MaxBlockTiles),
+          m_BlockTiles(m_WeightBytes <= CachedWeightBytes ? TilesAtOnce : MaxBlockTiles),
           m_Blocks(DivideUp(m_Grid.Count(), m_BlockTiles)),
           // Odd numbers of cache lines, so that the points of one tile fall into different sets of the cache.
           m_InputPointStride((DivideUp<Size>(m_BlockTiles * m_Depth, 32) | 1) * 32),
@@ -121,7 +121,7 @@ private:
         {
             for (Size part = 0, row = 0; part < parts; ++part, row += m_Core.tileRows)
             {
-                if (m_WeightBytes > CachedBytes)
+                if (m_WeightBytes > CachedWeightBytes)
                     Stretch::Of(weights + pointSize, 2 * pointSize).Part(part, parts).Prefetch();
                 const Size rows = std::min(m_Core.tileRows, tiles - row);
                 const auto run = [&](Size wide, Size firstPanel, Size count) {
@@ -233,7 +233,7 @@ WorkloadPtr TryIntegerWinograd(const Setup& setup)
     const Size channels = chain.InputShape(0)[3];
     const TensorShape& output = chain.OutputShape();
     const Size tiles = DivideUp<Size>(output[1], 2) * DivideUp<Size>(output[2], 2);
-    const Size leastTiles = Points * channels * output[3] * 2 > 4 * CachedBytes ? 36 : 6;
+    const Size leastTiles = Points * channels * output[3] * 2 > 4 * CachedWeightBytes ? 36 : 6;
     if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 || tiles < leastTiles)
         return nullptr;
     Requantizer requantizer(setup.integers, chain);

@@ -76,10 +76,10 @@ private:
 };
 
 /// Constant weights are packed once, and others into scratch on each run.
-class MatMulWorkload final : public IntegerWorkload
+class IntegerMatMulWorkload final : public IntegerWorkload
 {
 public:
-    explicit MatMulWorkload(const Setup& setup)
+    explicit IntegerMatMulWorkload(const Setup& setup)
         : IntegerWorkload(setup, {setup.integers, setup.chain}), m_Matrices(setup.chain),
           m_Product(*this, m_Terms, m_Matrices.Columns(), 1, m_Matrices.Depth()), m_WeightSlot(setup.chain.Slot(1))
     {
@@ -121,7 +121,7 @@ private:
     std::shared_ptr<const void> m_Packed;
 };
 
-WorkloadPtr MakeConvolution(const Setup& setup)
+WorkloadPtr MakeIntegerConvolution(const Setup& setup)
 {
     if (WorkloadPtr winograd = TryIntegerWinograd(setup))
         return winograd;
@@ -146,12 +146,12 @@ Offer OfferIntegerProduct(const Chain& chain)
     if (inputs > 2 && !chain.Constant(inputs - 1))
         return {.refusal = "its bias and its weights' offsets must be constant"};
     if (chain.head.GetKind() == LayerKind::MatMul)
-        return OfferOf<MatMulWorkload>;
+        return OfferOf<IntegerMatMulWorkload>;
     if (!chain.Constant(1))
         return {.refusal = "its integer weights must be constant"};
     if (const char* refusal = Phases::Refusal(chain))
         return {.refusal = refusal};
-    return {MakeConvolution};
+    return {MakeIntegerConvolution};
 }
 
 } // namespace ulna::cpu

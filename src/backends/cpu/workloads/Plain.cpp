@@ -11,9 +11,9 @@ namespace ulna::cpu
 namespace
 {
 
-constexpr Size PieceLength = 256;
+constexpr Size PlainPieceLength = 256;
 template <typename T>
-using Piece = std::array<T, PieceLength>;
+using Piece = std::array<T, PlainPieceLength>;
 using Whole = std::int64_t;
 
 /// Unsigned arithmetic wraps, where signed overflow is undefined.
@@ -54,15 +54,15 @@ WholeLoop WholeLoopOf(const Operation& operation, DataType type)
 }
 
 /// One input's elements along a piece of a row.
-struct Source
+struct PlainSource
 {
     const std::byte* first;
     Size stride;
 };
-using Sources = std::array<Source, LoopNest::MaxOperands>;
+using PlainSources = std::array<PlainSource, LoopNest::MaxOperands>;
 
 template <typename T>
-T ElementOf(const Source& source, Size index)
+T ElementOf(const PlainSource& source, Size index)
 {
     T element;
     std::memcpy(&element, source.first + index * source.stride, sizeof element);
@@ -70,7 +70,7 @@ T ElementOf(const Source& source, Size index)
 }
 
 template <typename T>
-void Compare(CompareFunction function, Source a, Source b, Size count, std::byte* to)
+void Compare(CompareFunction function, PlainSource a, PlainSource b, Size count, std::byte* to)
 {
     const auto loop = [=](auto holds) {
         for (Size i = 0; i < count; ++i)
@@ -88,7 +88,7 @@ void Compare(CompareFunction function, Source a, Source b, Size count, std::byte
 }
 
 template <typename From, auto Function>
-void Map(Source source, Size count, std::byte* to)
+void Map(PlainSource source, Size count, std::byte* to)
 {
     for (Size i = 0; i < count; ++i)
     {
@@ -104,7 +104,7 @@ bool IsBetweenFloatAndHalf(DataType from, DataType to)
 }
 
 template <typename Word>
-void Select(Sources sources, Size count, std::byte* to)
+void Select(PlainSources sources, Size count, std::byte* to)
 {
     for (Size i = 0; i < count; ++i, to += sizeof(Word))
     {
@@ -137,7 +137,7 @@ private:
     }
 
     template <typename Wide>
-    void Compute(const Sources& sources, Size count, std::byte* to) const
+    void Compute(const PlainSources& sources, Size count, std::byte* to) const
     {
         // Only the first `count` elements are written and read.
         Piece<Wide> a;
@@ -158,7 +158,7 @@ private:
         Narrow(a.data(), count, m_To, to, m_Size);
     }
 
-    void RunPiece(const Sources& sources, Size count, std::byte* to) const
+    void RunPiece(const PlainSources& sources, Size count, std::byte* to) const
     {
         if (const auto* compare = m_Data.m_Operation.As<CompareDescriptor>(); compare && m_From == DataType::Float32)
             return Compare<float>(compare->function, sources[0], sources[1], count, to);
@@ -175,7 +175,7 @@ private:
 
     void Run() const override
     {
-        Sources starts = {};
+        PlainSources starts = {};
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
             starts[slot] = {Input<std::byte>(slot), m_Loops.ElementStride(slot)};
         auto* output = Output<std::byte>();
@@ -183,12 +183,12 @@ private:
             for (Size row = begin; row < end; ++row)
             {
                 const LoopNest::Offsets at = m_Loops.OffsetsOfRow(row);
-                for (Size i = first; i < first + count; i += PieceLength)
+                for (Size i = first; i < first + count; i += PlainPieceLength)
                 {
-                    Sources sources = starts;
+                    PlainSources sources = starts;
                     for (std::size_t k = 0; k < sources.size(); ++k)
                         sources[k].first += at[k] + i * sources[k].stride;
-                    RunPiece(sources, std::min(PieceLength, first + count - i),
+                    RunPiece(sources, std::min(PlainPieceLength, first + count - i),
                              output + (row * m_Loops.RowLength() + i) * m_Size);
                 }
             }
@@ -231,9 +231,9 @@ private:
         const Size start = m_Layer.reverse ? 1 - length : 0;
         Piece<Wide> piece;
         Sum sum = 0;
-        for (Size done = 0; done < length; done += PieceLength)
+        for (Size done = 0; done < length; done += PlainPieceLength)
         {
-            const Size count = std::min(PieceLength, length - done);
+            const Size count = std::min(PlainPieceLength, length - done);
             Widen(m_Type, from + (start + done) * m_InputStep, m_InputStep, count, piece.data());
             for (Size i = 0; i < count; ++i)
             {

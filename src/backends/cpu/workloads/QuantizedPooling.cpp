@@ -102,7 +102,7 @@ private:
 };
 
 /// Neighbouring outputs along an axis whose windows have equally many taps inside the image, evenly spaced.
-struct Stretch
+struct EvenWindows
 {
     Size begin;
     Size count;
@@ -110,12 +110,12 @@ struct Stretch
     Size taps;
 };
 
-Stretch TapsInside(const WindowAxis& window, Size index, Size inputSize)
+EvenWindows TapsInside(const WindowAxis& window, Size index, Size inputSize)
 {
     const Size start = window.First(index);
     const Size skipped = DivideUp(std::max<Size>(-start, 0), window.dilation);
     const Size taps = std::min(DivideUp(std::max<Size>(inputSize - start, 0), window.dilation), window.size) - skipped;
-    return taps > 0 ? Stretch{index, 1, start + skipped * window.dilation, taps} : Stretch{index, 1, 0, 0};
+    return taps > 0 ? EvenWindows{index, 1, start + skipped * window.dilation, taps} : EvenWindows{index, 1, 0, 0};
 }
 
 class PoolingWorkload final : public GridsWorkload
@@ -135,8 +135,8 @@ private:
         m_Out = Image(m_OutputInfo.GetShape(), OutputStrides());
         for (Size x = 0; x < m_Out.width; ++x)
         {
-            const Stretch next = TapsInside(m_X, x, m_In.width);
-            Stretch* last = m_Columns.empty() ? nullptr : &m_Columns.back();
+            const EvenWindows next = TapsInside(m_X, x, m_In.width);
+            EvenWindows* last = m_Columns.empty() ? nullptr : &m_Columns.back();
             if (last && last->taps == next.taps && last->first + last->count * m_X.stride == next.first)
                 ++last->count;
             else
@@ -149,10 +149,10 @@ private:
         const auto* input = Input<Byte>(0);
         auto* output = Output<Byte>();
         const float ratio = m_InputInfo.GetQuantizationScale() / m_OutputInfo.GetQuantizationScale();
-        const auto runRow = [&](Size image, const Stretch& rows) {
+        const auto runRow = [&](Size image, const EvenWindows& rows) {
             const Byte* from = input + image * m_In.batchStride + rows.first * m_In.rowStride;
             Byte* to = output + image * m_Out.batchStride + rows.begin * m_Out.rowStride;
-            for (const Stretch& columns : m_Columns)
+            for (const EvenWindows& columns : m_Columns)
             {
                 const Size count = m_IsMax ? 1 : std::max<Size>(rows.taps * columns.taps, 1);
                 Reduce({from + columns.first * m_In.pixelStride, rows.taps, m_Y.dilation * m_In.rowStride, columns.taps,
@@ -174,7 +174,7 @@ private:
     const WindowAxis m_X;
     Image m_In;
     Image m_Out;
-    std::vector<Stretch> m_Columns;
+    std::vector<EvenWindows> m_Columns;
 };
 
 /// The sizes of the axes that are reduced, with 1 for the others.
@@ -186,10 +186,10 @@ TensorShape ReducedShape(const Chain& chain)
     return shape;
 }
 
-class ReduceWorkload final : public GridsWorkload
+class QuantizedReduceWorkload final : public GridsWorkload
 {
 public:
-    explicit ReduceWorkload(const Setup& setup)
+    explicit QuantizedReduceWorkload(const Setup& setup)
         : GridsWorkload(setup, setup.chain.head.As<ReduceDescriptor>()->function == ReduceFunction::Max),
           m_ReducedShape(ReducedShape(setup.chain))
     {
@@ -272,7 +272,7 @@ Offer OfferQuantizedReduce(const Chain& chain)
         function <= ReduceFunction::Mean ||
         (function == ReduceFunction::Max && chain.Input(0).info.IsTypeSpaceMatch(chain.head.GetOutputs()[0].info));
     const bool isGrid = std::ranges::count_if(ReducedShape(chain), [](unsigned size) { return size > 1; }) <= 2;
-    return isKnown && isGrid ? OfferOf<ReduceWorkload> : Offer{};
+    return isKnown && isGrid ? OfferOf<QuantizedReduceWorkload> : Offer{};
 }
 
 } // namespace ulna::cpu

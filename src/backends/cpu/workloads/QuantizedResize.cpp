@@ -11,10 +11,10 @@ namespace
 {
 
 /// A linear resize blends along each input row once, into floats, and then blends whole rows of those.
-class ResizeWorkload final : public CpuWorkload
+class QuantizedResizeWorkload final : public CpuWorkload
 {
 public:
-    explicit ResizeWorkload(const Setup& setup)
+    explicit QuantizedResizeWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Layer(*setup.chain.head.As<ResizeDescriptor>()), m_In(setup.chain.InputShape(0)),
           m_Out(setup.chain.OutputShape()), m_InputShape(setup.chain.InputShape(0)),
           m_OutputShape(setup.chain.OutputShape()),
@@ -154,7 +154,7 @@ Offer OfferQuantizedResize(const Chain& chain)
     const bool suits = chain.InputShape(0).GetNumDimensions() == 4 &&
                        chain.head.As<ResizeDescriptor>()->method <= ResizeMethod::Linear &&
                        chain.Input(0).info.GetDataType() == chain.head.GetOutputs()[0].info.GetDataType();
-    return suits ? OfferOf<ResizeWorkload> : Offer{};
+    return suits ? OfferOf<QuantizedResizeWorkload> : Offer{};
 }
 
 } // namespace ulna::cpu

@@ -14,8 +14,8 @@ namespace
 
 using At = RecurrentLayout;
 using Bounds = RowMath::Bounds;
-using Source = RowMath::Source;
-using Target = RowMath::Target;
+using SourceRows = RowMath::Source;
+using TargetRows = RowMath::Target;
 
 bool Clips(const Bounds& bounds) { return std::isfinite(bounds.low) || std::isfinite(bounds.high); }
 
@@ -93,12 +93,12 @@ private:
     struct Step
     {
         RowMath math;
-        Source drive;
-        Source state;
-        Target memory; ///< The last output, which holds an LSTM's cell or a GRU's state from step to step.
-        Target sums;
-        Target spare;
-        Target hidden;
+        SourceRows drive;
+        SourceRows state;
+        TargetRows memory; ///< The last output, which holds an LSTM's cell or a GRU's state from step to step.
+        TargetRows sums;
+        TargetRows spare;
+        TargetRows hidden;
         // The vectors that the gates read, or null.
         const float* peepholes;
         const float* gain;
@@ -137,8 +137,11 @@ private:
     float* Scratch() const { return reinterpret_cast<float*>(m_Scratch); }
 
     /// The state for 0, and the cell for 1.
-    Source First(unsigned k) const { return {Input(At::state + k), m_FirstStrides[k]}; }
-    Target Last(unsigned k) const { return {static_cast<float*>(m_Data.m_Outputs[k + 1]->Map()), m_LastStrides[k]}; }
+    SourceRows First(unsigned k) const { return {Input(At::state + k), m_FirstStrides[k]}; }
+    TargetRows Last(unsigned k) const
+    {
+        return {static_cast<float*>(m_Data.m_Outputs[k + 1]->Map()), m_LastStrides[k]};
+    }
 
     void Run() const override
     {
@@ -181,8 +184,8 @@ private:
     Step FirstStep(Size row, Size rows) const
     {
         const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const Target sums = {Scratch(), m_Sums};
-        const Target spare = {sums[m_Batch], m_Cells};
+        const TargetRows sums = {Scratch(), m_Sums};
+        const TargetRows spare = {sums[m_Batch], m_Cells};
         const unsigned kept = m_At.isLstm ? 1 : 0;
         Step step = {{m_Kernels, rows},
                      {},
@@ -203,13 +206,13 @@ private:
     /// Takes some rows through their first `length` steps.
     void RunSteps(Size row, Size rows, Size length) const
     {
-        const Source drives = {Input(At::drive) + row * m_DriveStrides[1], m_DriveStrides[0]};
-        const Target results = {Output() + row * m_SequenceStrides[1], m_SequenceStrides[0]};
+        const SourceRows drives = {Input(At::drive) + row * m_DriveStrides[1], m_DriveStrides[0]};
+        const TargetRows results = {Output() + row * m_SequenceStrides[1], m_SequenceStrides[0]};
         Step step = FirstStep(row, rows);
         for (Size done = 0; done < length; ++done)
         {
             const Size time = m_Layer.reverse ? length - 1 - done : done;
-            const Target result = {results[time], m_SequenceStrides[1]};
+            const TargetRows result = {results[time], m_SequenceStrides[1]};
             step.drive = {drives[time], m_DriveStrides[1]};
             if (!m_Layer.parts.projection)
                 step.hidden = result;
@@ -229,7 +232,7 @@ private:
     void Advance(const Step& step) const
     {
         const Size rows = step.math.rows;
-        Multiply(m_Matrices[0], rows, step.state, m_Gates ? Source{} : step.drive, step.sums);
+        Multiply(m_Matrices[0], rows, step.state, m_Gates ? SourceRows{} : step.drive, step.sums);
         if (m_At.isGru && !m_Gates)
             return UpdateGru(step);
         const auto finish = [&] {
@@ -256,7 +259,7 @@ private:
     }
 
     /// `addend` may be null.
-    void Multiply(const Matrix& matrix, Size rows, Source source, Source addend, Target target,
+    void Multiply(const Matrix& matrix, Size rows, SourceRows source, SourceRows addend, TargetRows target,
                   const Bounds& bounds = {}) const
     {
         const Panels& panels = matrix.panels;
@@ -292,14 +295,15 @@ private:
             multiplyPanels(0, panels.Count(), 0);
     }
 
-    void Activate(const RowMath& math, const UnaryDescriptor& function, Size length, Target sums, Target result) const
+    void Activate(const RowMath& math, const UnaryDescriptor& function, Size length, TargetRows sums,
+                  TargetRows result) const
     {
         if (Clips(m_Layer.clips.sums))
             math.Clip(m_Layer.clips.sums, length, sums, sums);
         math.Unary(function, length, sums, result);
     }
 
-    void Normalize(Target sums, Target spare) const
+    void Normalize(TargetRows sums, TargetRows spare) const
     {
         const RowMath math = {m_Kernels, 1};
         const BinaryKernels& binary = m_Kernels.binary;
@@ -312,12 +316,12 @@ private:
     }
 
     /// Turns the sums of one of an LSTM's gates into its values, in place.
-    Target Gate(const Step& step, unsigned gate) const
+    TargetRows Gate(const Step& step, unsigned gate) const
     {
         const RowMath& math = step.math;
         const BinaryKernels& binary = m_Kernels.binary;
         const Size first = gate * m_Cells;
-        const Target sums = step.sums.From(0, first);
+        const TargetRows sums = step.sums.From(0, first);
         const bool isCandidate = gate == m_At.candidate;
         if (step.peepholes && !isCandidate)
         {
@@ -339,9 +343,9 @@ private:
     {
         const RowMath& math = step.math;
         const BinaryKernels& binary = m_Kernels.binary;
-        const Target cell = step.memory;
-        const Target forget = Gate(step, m_At.forgetGate);
-        const Target candidate = Gate(step, m_At.candidate);
+        const TargetRows cell = step.memory;
+        const TargetRows forget = Gate(step, m_At.forgetGate);
+        const TargetRows candidate = Gate(step, m_At.candidate);
         const bool isCoupled = m_Layer.cell == RecurrentCell::CoupledLstm;
         // A coupled cell subtracts (forget - 1) * candidate.
         if (isCoupled)
@@ -350,7 +354,7 @@ private:
         math.Binary(binary.mul, m_Cells, forget, cell, cell);
         math.Binary(isCoupled ? binary.sub : binary.add, m_Cells, cell, candidate, cell, m_Layer.clips.cell);
 
-        const Target output = Gate(step, m_At.outputGate);
+        const TargetRows output = Gate(step, m_At.outputGate);
         math.Unary(m_Layer.functions.cell, m_Cells, cell, step.spare);
         math.Binary(binary.mul, m_Cells, output, step.spare, step.hidden);
     }
@@ -360,10 +364,10 @@ private:
     {
         const RowMath& math = step.math;
         const BinaryKernels& binary = m_Kernels.binary;
-        const Target update = step.sums.From(0, At::updateGate * m_Cells);
-        const Target reset = step.sums.From(0, At::resetGate * m_Cells);
-        const Target candidate = step.sums.From(0, m_At.candidate * m_Cells);
-        const Source drive = step.drive.From(0, m_At.candidate * m_Cells);
+        const TargetRows update = step.sums.From(0, At::updateGate * m_Cells);
+        const TargetRows reset = step.sums.From(0, At::resetGate * m_Cells);
+        const TargetRows candidate = step.sums.From(0, m_At.candidate * m_Cells);
+        const SourceRows drive = step.drive.From(0, m_At.candidate * m_Cells);
         Activate(math, m_Layer.functions.gate, 2 * m_Cells, step.sums, step.sums);
         if (m_Layer.cell == RecurrentCell::Gru)
         {

@@ -12,9 +12,9 @@ namespace ulna::cpu
 namespace
 {
 
-constexpr Size BlockRows = 24;
+constexpr Size ScaledBlockRows = 24;
 constexpr Size BlockColumns = 128;
-constexpr Size SumBytes = (BlockRows * BlockColumns + WidenedSlack) * sizeof(std::int32_t);
+constexpr Size SumBytes = (ScaledBlockRows * BlockColumns + WidenedSlack) * sizeof(std::int32_t);
 /// With fewer weights, rounding the rows costs what the integers save.
 constexpr std::uint64_t LeastWeights = 4096;
 /// With more, the steps could be as coarse as those of int8.
@@ -32,7 +32,7 @@ public:
     {
         const auto results = static_cast<Size>(setup.chain.OutputShape().GetNumElements());
         const Size rows = RoundUp(results / (m_Matrices.Count() * m_Panels.Columns()), m_Panels.Core().tileRows);
-        m_ScratchEach = RoundUp(SumBytes + std::min(rows, BlockRows) * m_RowStride * 2, LineBytes);
+        m_ScratchEach = RoundUp(SumBytes + std::min(rows, ScaledBlockRows) * m_RowStride * 2, LineBytes);
         m_ScratchBytes = m_ScratchEach * Threads();
         m_KernelName = Format("integer gemm {}x{} of scaled rows", m_Panels.Core().tileRows, m_Panels.Width());
         PackInputsFrom(setup.chain, 1);
@@ -89,7 +89,7 @@ private:
     {
         auto* sums = reinterpret_cast<std::int32_t*>(scratch);
         auto* scaled = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
-        std::array<float, BlockRows> steps; // Only what is written is read.
+        std::array<float, ScaledBlockRows> steps; // Only what is written is read.
         ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
             steps[row] =
                 m_Products.scaleRow(operands.source + at[Source], m_Panels.Depth(), scaled + row * m_RowStride);
@@ -116,8 +116,8 @@ private:
     {
         const Operands operands = OperandsWith(m_ResidualSlot);
         m_Tiling.Run(*this, AllPanels(), [&](const Tiling::Block& block, unsigned thread) {
-            for (Size row = 0; row < block.rows; row += BlockRows)
-                RunRows(operands, block, block.firstRow + row, std::min(BlockRows, block.rows - row),
+            for (Size row = 0; row < block.rows; row += ScaledBlockRows)
+                RunRows(operands, block, block.firstRow + row, std::min(ScaledBlockRows, block.rows - row),
                         m_Scratch + thread * m_ScratchEach);
         });
     }

@@ -7,7 +7,7 @@ namespace
 
 constexpr std::size_t LoopsPerBlock = 4;
 /// The least that a block has, if the tensor is as large. Both of its sides fit in the first-level cache.
-constexpr Size BlockBytes = 8192;
+constexpr Size CopyBlockBytes = 8192;
 /// The least of each side of a transposed matrix that a block has, so that it uses the cache lines that it touches.
 constexpr Size LeastSide = 64;
 
@@ -37,7 +37,7 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
     for (std::size_t level = 0; level < m_Loops.size(); ++level)
     {
         Loop& loop = m_Loops[level];
-        Size least = level < LoopsPerBlock ? DivideUp(BlockBytes, bytes) : 1;
+        Size least = level < LoopsPerBlock ? DivideUp(CopyBlockBytes, bytes) : 1;
         if (transposes && level == 1)
             least = DivideUp(least, std::min(m_Loops[2].size, LeastSide));
         if (transposes && (level == 1 || level == 2))
