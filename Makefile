@@ -1,8 +1,9 @@
-# Short commands over CMake. `demo`, `test`, `lint` and `bench` first install what they need, on Debian or Ubuntu.
+# Short commands over CMake. All but `all` and `install` first install what they need, on Debian or Ubuntu.
 
 BUILD ?= build
 VENV ?= .venv
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 
 export CCACHE_BASEDIR := $(CURDIR)
@@ -11,15 +12,23 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 # In the recipe, so that it sees what the set-up has just installed. Both count only for a new build folder.
 CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
-	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+	cmake -S . -B $(BUILD) --log-level=NOTICE $(CMAKE_FLAGS)
 WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 
-.PHONY: all setup demo test test-hub test-wheel test-ray lint bench bench-kernels bench-gpu model-arm clean
+.PHONY: all install deb setup demo test test-hub test-wheel test-ray test-clang lint \
+	bench bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
 	@$(CONFIGURE)
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_plugins armnn armnnTfLiteParser armnnOnnxParser
+
+install: all
+	cmake --install $(BUILD) --prefix $(abspath $(PREFIX))
+
+deb: setup all
+	@scripts/setup deb
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
 setup:
 	@scripts/setup build
@@ -34,7 +43,8 @@ test:
 	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON $(WITH_PYTHON)
 	@cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	ULNA=$(abspath $(BUILD))/ulna ULNA_TEST_CACHE=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest -q
+	ULNA=$(abspath $(BUILD))/ulna ULNA_TEST_CACHE=$(abspath $(BUILD)) \
+		$(VENV)/bin/python -m pytest -q --numprocesses $(JOBS) --dist loadfile
 
 # Real exports from Hugging Face. It downloads PyTorch and three models, into an environment of its own.
 test-hub:
@@ -58,6 +68,19 @@ test-ray:
 	@$(CONFIGURE) $(WITH_PYTHON)
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content
 	PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/ray-venv/bin/python -m pytest -q tests/ray_example
+
+# Clang, static libraries and each source and public header on its own, unoptimised so that it is quick.
+# HEADERS may name a prefix that has other releases of the header libraries.
+test-clang:
+	@scripts/setup build test clang
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	CXX=clang++-19 cmake -S . -B $(BUILD)/clang -G Ninja --log-level=NOTICE -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+		-DCMAKE_BUILD_TYPE=Unoptimised -DBUILD_SHARED_LIBS=OFF -DULNA_UNITY=OFF -DCMAKE_PREFIX_PATH=$(HEADERS) $(CMAKE_FLAGS)
+	@cmake --build $(BUILD)/clang --parallel $(JOBS)
+	CXX=clang++-19 ULNA=$(abspath $(BUILD))/clang/ulna $(VENV)/bin/python -m pytest -q \
+		tests/python/test_demo.py tests/python/test_packages.py
+	find include -type f | xargs -P $(JOBS) -I HEADER clang++-19 -std=c++17 -pedantic -Wall -Wextra -Wshadow -Werror \
+		-fsyntax-only -Iinclude -include HEADER -x c++ /dev/null
 
 lint:
 	@scripts/setup build test lint bench

@@ -16,6 +16,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/armnn/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/parsers/[A-Za-z]+Parser.cpp$")
 ulna_add_armnn_library(armnn Armnn ${sources})
 ulna_precompile(armnn <chrono> <set> <sstream> <unordered_set> <fmt/core.h>)
+ulna_unite(armnn)
 target_link_libraries(armnn PUBLIC ulna)
 
 foreach(parser TfLiteParser OnnxParser)
@@ -32,9 +33,9 @@ file(GENERATE OUTPUT ${script}
 install(FILES ${script} TYPE LIB)
 
 # The package has the version of the API, since that is what programs ask for.
-file(STRINGS include/armnn/Version.hpp version REGEX "#define ARMNN_VERSION ")
-string(REGEX MATCH "[0-9.]+" version "${version}")
+file(STRINGS include/armnn/Version.hpp armnn_version REGEX "#define ARMNN_VERSION ")
+string(REGEX MATCH "[0-9.]+" armnn_version "${armnn_version}")
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Armnn)
 install(EXPORT ArmnnTargets NAMESPACE Armnn:: DESTINATION ${package})
-write_basic_package_version_file(ArmnnConfigVersion.cmake VERSION ${version} COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(ArmnnConfigVersion.cmake VERSION ${armnn_version} COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ArmnnConfig.cmake ${PROJECT_BINARY_DIR}/ArmnnConfigVersion.cmake DESTINATION ${package})

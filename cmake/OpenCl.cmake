@@ -14,6 +14,7 @@ target_compile_definitions(ulna_gpu PRIVATE CL_TARGET_OPENCL_VERSION=120 ULNA_VE
 target_compile_options(ulna_gpu PRIVATE -ffp-contract=off)
 ulna_use_headers(ulna_gpu fmt/core.h CL/cl.h)
 ulna_precompile(ulna_gpu <fmt/core.h>)
+ulna_unite(ulna_gpu src/backends/opencl/Text.cpp)
 target_link_libraries(ulna_gpu PRIVATE ulna ${CMAKE_DL_LIBS})
 target_link_options(ulna_gpu PRIVATE LINKER:--no-undefined)
 set_target_properties(ulna_gpu PROPERTIES

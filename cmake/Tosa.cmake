@@ -10,6 +10,7 @@ add_library(ulna_tosa MODULE ${sources})
 target_compile_options(ulna_tosa PRIVATE -ffp-contract=off -O1)
 ulna_use_headers(ulna_tosa flatbuffers/flatbuffers.h)
 ulna_precompile(ulna_tosa)
+ulna_unite(ulna_tosa)
 target_link_libraries(ulna_tosa PRIVATE ulna)
 target_link_options(ulna_tosa PRIVATE LINKER:--no-undefined)
 set_target_properties(ulna_tosa PROPERTIES

@@ -1,7 +1,8 @@
 """Runs clang-tidy on every C++ source, but for those that passed before with the same content: tidy.py BUILD
 
-A pass is remembered under a hash of the source, all that it includes, its flags and the checks, with the checkout's
-own path left out, so that a fresh clone elsewhere finds it too.
+It checks the units that the build compiles, which are whole folders unless ULNA_UNITY is off: most of its time goes to
+the standard library's headers, however small the source. A pass is remembered under a hash of the source, all that it
+includes, its flags and the checks, with the checkout's own path left out, so that a fresh clone elsewhere finds it too.
 """
 
 import functools
@@ -18,7 +19,7 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "tidy")
-GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess"}
+GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess", "-Wno-subobject-linkage"}
 # For sources that projects of their own build, such as the example plug-in.
 PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}"]
 
@@ -29,18 +30,22 @@ def output_of(*command: str) -> str:
 
 @functools.cache
 def digest_of(path: str) -> bytes:
-    return hashlib.sha256(Path(ROOT, path).read_bytes()).digest()
+    return hashlib.sha256(Path(ROOT, path).read_bytes().replace(bytes(ROOT), b"")).digest()
+
+
+def sources_in(unit: str) -> list[str]:
+    return re.findall(r'^#include "(/.+\.cpp)"', Path(unit).read_text(), re.MULTILINE) or [unit]
 
 
 def list_jobs(build: Path) -> list[tuple[str, list[str]]]:
-    """Each source with its flags. The kernels' source comes once for each level."""
+    """Each unit with its flags. The kernels' source comes once for each level."""
     jobs = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if "cmake_pch" in entry["file"]:
             continue
         words = shlex.split(re.sub(r" -Winvalid-pch -include \S+", "", entry["command"]))
         jobs.append((entry["file"], [word for word in words[1 : words.index("-o")] if word not in GCC_ONLY]))
-    built = {source for source, _ in jobs}
+    built = {source for unit, _ in jobs for source in sources_in(unit)}
     tracked = (str(ROOT / name) for name in output_of("git", "ls-files", "*.cpp").splitlines())
     # A kernel that this build lacks is for another architecture.
     return jobs + [
@@ -56,7 +61,8 @@ def check(version: str, source: str, flags: list[str]) -> str:
     passed = CACHE / key.hexdigest()
     if passed.exists():
         return ""
-    done = subprocess.run([TIDY, "--quiet", source, "--", *flags], capture_output=True, text=True, check=False)
+    command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", source, "--", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return done.stdout or done.stderr
     passed.touch()
@@ -72,7 +78,7 @@ def main() -> int:
         for findings in pool.map(lambda job: check(version, *job), jobs):
             print(findings, end="", flush=True)
             failed += bool(findings)
-    print(f"clang-tidy: findings in {failed} of {len(jobs)} sources")
+    print(f"clang-tidy: findings in {failed} of {len(jobs)} units")
     return 1 if failed else 0
 
 

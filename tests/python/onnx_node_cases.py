@@ -1,5 +1,6 @@
 """ONNX's own node tests, as files that `ulna run` takes. Making them is slow, so they are kept between runs."""
 
+import fcntl
 import json
 import os
 import tempfile
@@ -75,16 +76,23 @@ def save_case(test: Any, folder: Path) -> NodeCase:
     return NodeCase(**asdict(case) | {"peer_passes": True})
 
 
-def load_node_cases() -> list[NodeCase]:
-    if not FOLDER.exists():
-        from onnx.backend.test.case.node import collect_testcases
+def save_cases() -> None:
+    from onnx.backend.test.case.node import collect_testcases
 
-        with warnings.catch_warnings(), tempfile.TemporaryDirectory(dir=FOLDER.parent) as scratch:
-            warnings.simplefilter("ignore")
-            draft = Path(scratch) / "cases"
-            draft.mkdir()
-            tests = {test.name.removeprefix("test_"): test for test in collect_testcases()}
-            cases = [asdict(save_case(test, draft / name)) for name, test in sorted(tests.items())]
-            (draft / "index.json").write_text(json.dumps(cases))
-            draft.rename(FOLDER)
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory(dir=FOLDER.parent) as scratch:
+        warnings.simplefilter("ignore")
+        draft = Path(scratch) / "cases"
+        draft.mkdir()
+        tests = {test.name.removeprefix("test_"): test for test in collect_testcases()}
+        cases = [asdict(save_case(test, draft / name)) for name, test in sorted(tests.items())]
+        (draft / "index.json").write_text(json.dumps(cases))
+        draft.rename(FOLDER)
+
+
+def load_node_cases() -> list[NodeCase]:
+    # Each of pytest's workers collects every test.
+    with open(f"{FOLDER}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not FOLDER.exists():
+            save_cases()
     return [NodeCase(**fields) for fields in json.loads((FOLDER / "index.json").read_text())]

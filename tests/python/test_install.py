@@ -1,7 +1,6 @@
 """What `cmake --install` gives to other projects."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 from installation import COMPILER, call, prefix
 from tool import ROOT
@@ -18,15 +17,14 @@ def test_the_package_does_not_refer_to_the_source_tree():
     assert [file for file in files if str(ROOT) in file.read_text()] == []
 
 
-def test_every_public_header_is_installed_and_compiles_alone_as_cxx17():
+def test_every_public_header_is_installed_and_is_cxx17():
+    """`make test-clang` also compiles each alone."""
+
     def headers(root):
         return sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
 
-    def compile_alone(header):
-        flags = ["-std=c++17", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only"]
-        return call(COMPILER, *flags, "-I", prefix() / "include", "-include", header, "-x", "c++", os.devnull)
-
     installed = headers(prefix() / "include")
     assert installed == headers(ROOT / "include")
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        assert set(pool.map(compile_alone, installed)) == {""}
+    flags = ["-std=c++17", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only"]
+    includes = [word for header in installed for word in ("-include", header)]
+    assert call(COMPILER, *flags, "-I", prefix() / "include", *includes, "-x", "c++", os.devnull) == ""
