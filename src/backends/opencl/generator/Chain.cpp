@@ -17,19 +17,6 @@ namespace
 constexpr std::size_t MaxSteps = 8;
 constexpr std::size_t MaxOperands = 5;
 
-constexpr const char* EmitSome = R"(do {
-    const int ep_count = (count), ep_first = (channel);
-    if (ep_count >= n)
-        EMIT(n, x, row, ep_first);
-    else
-    {
-        EMITTED ep_lanes[n];
-        STORE_PLAIN(n, (VEC(EMITTED, n))(x), ep_lanes);
-        for (int ep_lane = 0; ep_lane < ep_count; ++ep_lane)
-            EMIT(1, ep_lanes[ep_lane], row, ep_first + ep_lane);
-    }
-} while (0))";
-
 /// Writes the statements that take n elements through a site's layers, in registers, and store the last results.
 class ChainWriter
 {
@@ -215,8 +202,7 @@ void AddEpilogue(Kernel& kernel, const Site& site)
     const std::string body =
         writer.Write("const VEC(EMITTED, n) ep_given = (x);\n", channels, MergeAxes(result.GetShape(), last, strides));
     kernel.Define("EMITTED", result.IsQuantized() ? "float" : GetRegisterType(result.GetDataType()))
-        .Define("EMIT(n, x, row, channel)", body)
-        .Define("EMIT_SOME(n, x, row, channel, count)", EmitSome);
+        .Define("EMIT(n, x, row, channel)", body);
 }
 
 std::pair<int, int> AddWholeChain(Kernel& kernel, const Site& site)

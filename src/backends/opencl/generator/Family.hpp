@@ -41,7 +41,7 @@ struct Site
 /// Gives the kernel the macros by which it stores the head's results, through the fused chain:
 ///
 ///     EMIT(n, x, row, channel)              x holds n results that are neighbours along the innermost axis
-///     EMIT_SOME(n, x, row, channel, count)  the same for the first `count` of them, or for all if that is more
+///     EMITTED                               the type of one of them
 ///
 /// `channel` is the first one's index along the innermost axis, and `row` its dense index over all the other axes.
 /// For a float result x is floats. For a quantized one it is floats too: the steps from the offset, before rounding,

@@ -50,23 +50,23 @@ constexpr const char* ReduceBody = R"(
 constexpr const char* PoolBody = R"(
     const int channel = get_global_id(0) * WIDTH;
     BEGIN_RUN(get_global_id(1));
-    const int4 start = at * stride - pad;
-    int4 first = max(-start, 0), end = max(inSize - start, 0);
+    const int4 start = at * stride - pad, none = 0;
+    int4 first = max(-start, none), end = max(inSize - start, none);
     if (any(dilation > 1))
     {
         first = (first + dilation - 1) / dilation;
         end = (end + dilation - 1) / dilation;
     }
-    const int4 taps = max(min(end, window) - first, 0), corner = start + first * dilation;
+    const int4 taps = max(min(end, window) - first, none), corner = start + first * dilation;
     Total total = START;
     for (int z = 0; z < taps.z; ++z)
     {
         for (int y = 0; y < taps.y; ++y)
         {
+            const int line = Dot((int4)(0, corner.yzw + (int3)(y, z, 0) * dilation.yzw), inStride) + channel;
             for (int x = 0; x < taps.x; ++x)
             {
-                const int pixel = Dot(corner + (int4)(x, y, z, 0) * dilation, inStride);
-                const Total next = TERM(LOAD(WIDTH, data, pixel + channel), 0);
+                const Total next = TERM(LOAD(WIDTH, data, line + (corner.x + x * dilation.x) * inStride.x), 0);
                 total = COMBINE(total, next);
             }
         }
@@ -84,7 +84,7 @@ Total Enter(NUMBER value, int index)
     return entry;
 }
 
-bool Beats(NUMBER a, NUMBER b) { return a BETTER b || (a != a && b == b); }
+bool Beats(NUMBER a, NUMBER b) { return a BETTER b || (IS_NAN(a) && !IS_NAN(b)); }
 
 Total Winner(Total a, Total b)
 {
@@ -186,6 +186,7 @@ void AddContest(Kernel& kernel, const ArgReduceDescriptor& layer, DataType type)
                                            : type == DataType::Signed64 ? std::array{"long", "LONG_MIN", "LONG_MAX"}
                                                                         : std::array{"int", "INT_MIN", "INT_MAX"};
     kernel.Define("NUMBER", number)
+        .Define("IS_NAN(x)", IsFloatType(type) ? "isnan(x)" : "0")
         .Define("BETTER", isMax ? ">" : "<")
         .Define("START", Format("Enter({}, INT_MAX)", isMax ? lowest : highest))
         .Define("TERM(x, index)", "Enter(x, index)")

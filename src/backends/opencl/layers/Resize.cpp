@@ -11,7 +11,7 @@ constexpr const char* Body = R"(
     const int channel = get_global_id(0) * WIDTH, row = get_global_id(1);
     const int4 at = Unravel(row, outSize);
     const float3 position = fmax((convert_float3(at.xyz) + (float3)(shift0, shift1, shift2)) *
-                                 (float3)(scale0, scale1, scale2) + (float3)(offset0, offset1, offset2), 0.0f);
+                                 (float3)(scale0, scale1, scale2) + (float3)(offset0, offset1, offset2), (float3)0.0f);
     const int3 low = min(convert_int3_sat(position), inSize.xyz - 1);
     const int corner = Dot((int4)(low, at.w), inStride) + channel;
 #if BLENDED_AXES == 0

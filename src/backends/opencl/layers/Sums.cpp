@@ -32,13 +32,26 @@ typedef VEC(SUM, COLUMNS) Sums;
     UNROLL for (int r = 0; r < ROWS; ++r) \
         sums[r] = 0
 
+/// A tile that is cut short goes through memory and one loop, so that the epilogue is not compiled for each row again.
 #define EMIT_RUN(channel, count) \
     DECLARE_FINISH(channel, count); \
-    UNROLL for (int r = 0; r < ROWS; ++r) \
+    if ((count) >= COLUMNS) \
     { \
-        if (at.x + r * OUT_STEP < outSize.x) \
+        UNROLL for (int r = 0; r < ROWS; ++r) \
         { \
-            EMIT_SOME(COLUMNS, FINISH(sums[r]), row + r * OUT_STEP, channel, count); \
+            if (at.x + r * OUT_STEP < outSize.x) \
+                EMIT(COLUMNS, FINISH(sums[r]), row + r * OUT_STEP, channel); \
+        } \
+    } \
+    else \
+    { \
+        EMITTED results[ROWS * COLUMNS]; \
+        UNROLL for (int r = 0; r < ROWS; ++r) \
+            JOIN(vstore, COLUMNS)(FINISH(sums[r]), 0, results + r * COLUMNS); \
+        _Pragma("unroll 1") for (int r = 0; r < ROWS && at.x + r * OUT_STEP < outSize.x; ++r) \
+        { \
+            _Pragma("unroll 1") for (int lane = 0; lane < (count); ++lane) \
+                EMIT(1, results[r * COLUMNS + lane], row + r * OUT_STEP, (channel) + lane); \
         } \
     }
 )";
@@ -53,7 +66,10 @@ VEC(float, COLUMNS) AddBias(Sums a, Sums b)
 
 /// Half of the range is left for the products, as on CpuRef.
 constexpr const char* AddLongs = R"(
-VEC(float, COLUMNS) AddBias(Sums a, Sums b) { return CONVERT(float, COLUMNS, a + clamp(b, -(1L << 62), 1L << 62)); }
+VEC(float, COLUMNS) AddBias(Sums a, Sums b)
+{
+    return CONVERT(float, COLUMNS, a + clamp(b, (Sums)(-(1L << 62)), (Sums)(1L << 62)));
+}
 )";
 
 constexpr const char* PackBody = R"(
