@@ -56,6 +56,15 @@ typedef VEC(SUM, COLUMNS) Sums;
     }
 )";
 
+/// The compiler fuses this where that is quick. fma() may be emulated, and mad() may be neither fused nor accurate.
+constexpr const char* MultiplyAdd = R"(
+Sums MultiplyAdd(Sums a, Sums b, Sums c)
+{
+#pragma OPENCL FP_CONTRACT ON
+    return a * b + c;
+}
+)";
+
 /// The float nearest to a + b, which may not fit an int. Both parts are exact, so their sum is the only rounding.
 constexpr const char* AddInts = R"(
 VEC(float, COLUMNS) AddBias(Sums a, Sums b)
@@ -227,10 +236,9 @@ void AddSums(Kernel& kernel, const Site& site, int columns, std::int64_t terms)
         .Define("SUM", isFloat  ? "float"
                        : isWide ? "long"
                                 : "int")
-        .Define("MULTIPLY_ADD(a, b, c)", isFloat  ? "mad(a, b, c)"
-                                         : isWide ? "((a) * (b) + (c))"
-                                                  : "mad24(a, b, c)")
-        .Prepend(Arithmetic);
+        .Define("MULTIPLY_ADD", isFloat || isWide ? "MultiplyAdd" : "mad24")
+        .Prepend(Arithmetic)
+        .Prepend(MultiplyAdd);
     if (isFloat)
         AddFloatSums(kernel, site);
     else if (site.inputs[0].info.IsQuantized())
