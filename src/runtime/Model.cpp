@@ -1,5 +1,6 @@
 #include <ulna/Model.hpp>
 
+#include "readers/Impostors.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
@@ -16,15 +17,11 @@ namespace
 
 std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file, const std::optional<std::string>& path)
 {
-    if (file.size == 0)
-        throw ParseException("the file is empty");
     if (tflite::Recognise(file))
         return tflite::Read(file);
     if (onnx::Recognise(file))
         return onnx::Read(file, path);
-    const std::string_view text(reinterpret_cast<const char*>(file.data.get()), file.size);
-    if (text.starts_with("version https://git-lfs"))
-        throw ParseException("this is a Git LFS pointer, not a model: run 'git lfs pull'");
+    RefuseImpostor(file);
     if (file.size < 8)
         Throw<ParseException>("the file has only {} bytes: it is truncated, or not a model", file.size);
     throw ParseException(

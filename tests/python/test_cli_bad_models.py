@@ -1,9 +1,12 @@
 """Files that are no model, and models that Ulna cannot run."""
 
+import gzip
 import re
+import shutil
 
 import numpy as np
 import pytest
+from onnx_builder import Graph
 from small_models import convolution
 from tflite_builder import Model
 from tool import DEMO
@@ -17,7 +20,7 @@ each_command = pytest.mark.parametrize("command", ["run", "bench", "inspect"])
     [
         (None, "No such file"),
         (b"", "empty"),
-        (b"<!DOCTYPE html><title>404</title>", "not a TFLite model"),
+        (b"Not Found", "not a TFLite model"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ],
 )
@@ -25,6 +28,41 @@ def test_file_that_is_no_model(ulna, tmp_path, command, content, cause):
     if content is not None:
         (tmp_path / "m.tflite").write_bytes(content)
     assert re.fullmatch(f"ulna: error: m.tflite: .*{cause}.*\n", ulna.error(command, "m.tflite"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"<!DOCTYPE html><title>404</title>", "HTML page"),
+        (b"\xef\xbb\xbf\n\n<html lang=en>", "HTML page"),
+        (gzip.compress(b"model"), "gzip archive"),
+    ],
+    ids=["html", "html after blanks", "gzip"],
+)
+def test_failed_download_is_named(ulna, tmp_path, content, cause):
+    (tmp_path / "m.onnx").write_bytes(content)
+    assert cause in ulna.error("inspect", "m.onnx")
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_archive_of_a_model_is_named(ulna, tmp_path, kind):
+    archive = shutil.make_archive(tmp_path / "m", kind, DEMO, "fashion.tflite")
+    assert f"{kind} archive, not a model: unpack it" in ulna.error("inspect", archive)
+
+
+def test_model_for_an_edge_tpu_is_named(ulna, tmp_path):
+    model = Model()
+    model.main.output(model.main.op("edgetpu-custom-op", [model.main.input([1, 4])], custom=True))
+    assert "compiled for an Edge TPU" in ulna.error("bench", model.save(tmp_path / "m.tflite"))
+
+
+def test_onnx_model_cut_at_any_length(ulna, tmp_path):
+    g = Graph()
+    g.output(g.op("Add", g.input(np.ones(2, "f4")), np.ones(2, "f4")))
+    whole = g.to_model().SerializeToString()
+    for length in range(1, len(whole)):
+        (tmp_path / "m.onnx").write_bytes(whole[:length])
+        assert re.search("m.onnx: .*truncated", ulna.error("inspect", "m.onnx")), length
 
 
 def test_folder_in_place_of_a_model(ulna):

@@ -160,6 +160,12 @@ def test_external_data_that_is_refused(ulna, tmp_path, location, offset, cause):
     assert cause in ulna.error("inspect", model)
 
 
+def test_external_data_that_was_never_fetched(ulna, tmp_path):
+    model = with_external_data(tmp_path, "data.bin", offset=1000)
+    (tmp_path / "model/data.bin").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "'data.bin': this is a Git LFS pointer" in ulna.error("inspect", model)
+
+
 def function(name: str, inputs: list[str], nodes: list, **more) -> onnx.FunctionProto:
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]
     return helper.make_function("local", name, inputs, ["y"], nodes, opsets, **more)
@@ -192,13 +198,13 @@ def test_functions_without_end(ulna):
     g.functions = [function("F0", ["x"], [helper.make_node("F0", ["x"], ["y"], domain="local")])]
     assert "--max-nesting" in refusal(ulna, g)
 
-    # Each calls the next twice. Long names make it reach the limit sooner.
+    # Each calls the next twice.
     def call_twice(name):
-        return [helper.make_node(name, [a], [b], "n" * 500, domain="local") for a, b in ("xt", "ty")]
+        return [helper.make_node(name, [a], [b], domain="local") for a, b in ("xt", "ty")]
 
     g.functions = [function(f"F{k}", ["x"], call_twice(f"F{k + 1}")) for k in range(28)]
     g.functions.append(function("F28", ["x"], [helper.make_node("Identity", ["x"], ["y"])]))
-    assert "--max-layers" in refusal(ulna, g)
+    assert "the limit is 10000" in ulna.error("bench", g.save(ulna.folder / "model.onnx"), "--max-layers", 10_000)
 
 
 def with_open_sizes() -> Graph:

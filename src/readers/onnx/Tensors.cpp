@@ -2,6 +2,7 @@
 
 #include "graph/Constants.hpp"
 #include "graph/Fingerprint.hpp"
+#include "readers/Impostors.hpp"
 #include "tensor/Format.hpp"
 
 #include <charconv>
@@ -259,8 +260,11 @@ ConstantPtr TensorReader::ReadExternal(const Message& tensor, const TensorInfo& 
             known->second = MapExternal(std::string(location));
         const platform::Bytes& file = known->second;
         if (offset > file.size || info.GetNumBytes() > file.size - offset)
+        {
+            RefuseImpostor(file);
             Throw<ParseException>("it is truncated: it has {} bytes, but the tensor takes {} from byte {}", file.size,
                                   info.GetNumBytes(), offset);
+        }
         return MakeModelConstant(info, file, offset);
     };
     return WithContext([&] { return Format("external data file '{}'", location); }, read);
@@ -284,7 +288,7 @@ platform::Bytes TensorReader::MapExternal(const std::string& location) const
     }
     catch (const FileNotFoundException& error)
     {
-        Throw<FileNotFoundException>("{}; it belongs in the model's folder", error.what());
+        Throw<FileNotFoundException>("{}; it is missing, and belongs in the model's folder", error.what());
     }
     // A download cache such as Hugging Face's makes both the model and its data links into one other folder.
     const bool isWithin = file.starts_with(FolderOf(platform::ResolvePath(*m_Path))) ||

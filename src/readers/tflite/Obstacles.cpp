@@ -9,6 +9,10 @@ namespace ulna::tflite
 std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
 {
     const OperatorEntry* entry = FindOperator(op);
+    // These stand for a whole network, in the accelerator's own instructions.
+    if (op.isCustom && (op.type == "edgetpu-custom-op" || op.type == "ethos-u"))
+        return Format("{} (the model is compiled for an {}: use the file that was given to that compiler)", op.type,
+                      op.type == "ethos-u" ? "Ethos-U" : "Edge TPU");
     if (!entry)
         return op.isCustom ? Format("{} (custom)", op.type) : op.type;
     for (const std::vector<std::int32_t>* side : {&op.inputs, &op.outputs})
