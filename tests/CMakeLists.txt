@@ -38,6 +38,7 @@ endif()
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
+add_dependencies(ulna_tests ulna_plugins)
 
 file(GLOB armnn_tests CONFIGURE_DEPENDS armnn/*.cpp)
 ulna_add_tests(ulna_armnn_tests ${armnn_tests} support/Allocations.cpp)

@@ -68,7 +68,8 @@ struct INetworkProperties
 class IGpuAccTunedParameters;
 using IGpuAccTunedParametersPtr = std::shared_ptr<IGpuAccTunedParameters>;
 
-/// Ulna tunes nothing, so this holds nothing, and reads and writes no file.
+/// UpdateTunedParameters turns on GpuAcc's tuning. Its results are kept in its own tuning file, so Load() and Save() do
+/// nothing.
 class IGpuAccTunedParameters
 {
 public:
@@ -84,15 +85,18 @@ public:
         Exhaustive,
     };
 
-    static IGpuAccTunedParameters* CreateRaw(Mode /*mode*/, TuningLevel /*level*/)
+    static IGpuAccTunedParameters* CreateRaw(Mode mode, TuningLevel level)
     {
-        return new IGpuAccTunedParameters;
+        return new IGpuAccTunedParameters{mode, level};
     }
     static IGpuAccTunedParametersPtr Create(Mode mode, TuningLevel level) { return {CreateRaw(mode, level), Destroy}; }
     static void Destroy(IGpuAccTunedParameters* parameters) { delete parameters; }
 
     void Load(const char* /*file*/) {}
     void Save(const char* /*file*/) const {}
+
+    Mode m_Mode = Mode::UseTunedParameters;
+    TuningLevel m_TuningLevel = TuningLevel::Rapid;
 };
 
 class IRuntime;
@@ -123,8 +127,9 @@ public:
         /// Create() throws UnimplementedException if it is set.
         bool m_ProtectedMode = false;
 
-        // These have no effect.
         IGpuAccTunedParametersPtr m_GpuAccTunedParameters;
+
+        // These have no effect.
         bool m_EnableGpuProfiling = false;
         ExternalProfilingOptions m_ProfilingOptions;
     };

@@ -288,5 +288,23 @@ TEST(RandomGraphs, RunSplitBetweenBackends)
     ForEachSeed(1200, [](unsigned seed) { CheckRandomGraph(seed, RandomSplit); });
 }
 
+TEST(RandomGraphs, RunSplitWithGpuAcc)
+{
+    if (!std::getenv("ULNA_TEST_GPU"))
+        GTEST_SKIP() << "its driver takes minutes to compile the kernels, so it waits for ULNA_TEST_GPU";
+    const auto choose = [](Random& random) {
+        EngineOptions options = On({});
+        if (!random.OneIn(3))
+        {
+            options.customBackends = {Restrict(cpu::CreateBackend(), "Half", RandomHalf(random))};
+            options.backends = {"Half"};
+        }
+        options.backends.emplace_back(Compute::GpuAcc);
+        options.backendOptions["GpuAcc.shared-memory"] = random.OneIn(3) ? "off" : "on";
+        return options;
+    };
+    ForEachSeed(300, [&](unsigned seed) { CheckRandomGraph(seed, choose); });
+}
+
 } // namespace
 } // namespace ulna::test

@@ -60,6 +60,25 @@ unsigned ReadThreads(const BackendOptions::Var& value)
     return 0;
 }
 
+/// Arm NN's names begin with a capital, and GpuAcc's own do not.
+void ApplyGpuOption(const std::string& name, const std::string& value, ulna::EngineOptions& options)
+{
+    const auto set = [&](const std::string& key, const std::string& text) {
+        if (!value.empty())
+            options.backendOptions.try_emplace("GpuAcc." + key, text);
+    };
+    if (name == "TuningLevel")
+        set("tuning", value);
+    else if (name == "TuningFile")
+        set("tuning-file", value);
+    else if (name == "CachedNetworkFilePath")
+        set("cache", value + ".programs");
+    else if (name[0] >= 'a' && name[0] <= 'z')
+        set(name, value);
+    else
+        ARMNN_LOG(info) << "the option " << name << " of GpuAcc has no effect in Ulna";
+}
+
 } // namespace
 
 void ApplyBackendOptions(const std::vector<BackendOptions>& groups, ulna::EngineOptions& options)
@@ -73,6 +92,8 @@ void ApplyBackendOptions(const std::vector<BackendOptions>& groups, ulna::Engine
             const BackendOptions::Var& value = group.GetOption(k).GetValue();
             if (backend.IsCpuAcc() && name == "NumberOfThreads")
                 options.threads = options.threads > 0 ? options.threads : ReadThreads(value);
+            else if (backend.IsGpuAcc())
+                ApplyGpuOption(name, value.ToString(), options);
             else if (backend.IsCpuAcc() || backend.IsCpuRef())
                 ARMNN_LOG(info) << "the option " << name << " of " << backend << " has no effect in Ulna";
             else
@@ -95,14 +116,27 @@ DeviceSpec::DeviceSpec(IRuntime::CreationOptions options) : m_Options(std::move(
             ARMNN_LOG(warning) << "the custom allocator of " << backend << " is not used: only CpuAcc and CpuRef "
                                << "take one, and its source must be Malloc";
     }
-    const BackendIdVector ids = FindBackends(Complete({}));
-    m_Backends = {ids.begin(), ids.end()};
+    // What is wrong with the plug-ins that a program names is told at once.
+    if (!m_Options.m_DynamicBackendsPath.empty())
+        GetSupportedBackends();
+}
+
+const BackendIdSet& DeviceSpec::GetSupportedBackends() const
+{
+    std::call_once(m_Search, [this] {
+        const BackendIdVector ids = FindBackends(Complete({}));
+        m_Backends = {ids.begin(), ids.end()};
+    });
+    return m_Backends;
 }
 
 ulna::EngineOptions DeviceSpec::Complete(ulna::EngineOptions options) const
 {
     options.backendPath = m_Options.m_DynamicBackendsPath;
     ApplyBackendOptions(m_Options.m_BackendOptions, options);
+    if (const IGpuAccTunedParametersPtr& tuned = m_Options.m_GpuAccTunedParameters;
+        tuned && tuned->m_Mode == IGpuAccTunedParameters::Mode::UpdateTunedParameters)
+        options.backendOptions.try_emplace("GpuAcc.tuning", std::to_string(static_cast<int>(tuned->m_TuningLevel)));
     for (const BackendId& backend : options.backends)
     {
         const auto found = m_Options.m_CustomAllocatorMap.find(backend);

@@ -3,6 +3,8 @@
 #include <armnn/IRuntime.hpp>
 #include <ulna/Engine.hpp>
 
+#include <mutex>
+
 namespace armnn
 {
 
@@ -12,14 +14,16 @@ class DeviceSpec final : public IDeviceSpec, public std::enable_shared_from_this
 public:
     explicit DeviceSpec(IRuntime::CreationOptions options);
 
-    const BackendIdSet& GetSupportedBackends() const override { return m_Backends; }
+    /// The first call loads the plug-ins, and with them a GPU's driver, which a program for the CPU should not pay for.
+    const BackendIdSet& GetSupportedBackends() const override;
 
     /// Adds the runtime's settings to those of one network, which win.
     ulna::EngineOptions Complete(ulna::EngineOptions options) const;
 
 private:
     IRuntime::CreationOptions m_Options;
-    BackendIdSet m_Backends;
+    mutable std::once_flag m_Search;
+    mutable BackendIdSet m_Backends;
 };
 
 /// Takes the number of threads, and passes the rest on to the backends. An option that is set already stays.

@@ -19,22 +19,26 @@ void Tell(Messages messages, LogSeverity severity, const std::string& text)
         messages.value().push_back((severity == LogSeverity::Error ? "ERROR: " : "WARNING: ") + text);
 }
 
-std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences, const BackendIdSet& available)
+std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences, const IDeviceSpec& deviceSpec)
 {
     std::vector<BackendId> chosen;
     for (const BackendId& backend : preferences)
     {
-        if (available.contains(backend))
+        if (backend.IsCpuAcc() || backend.IsCpuRef() || deviceSpec.GetSupportedBackends().contains(backend))
             chosen.push_back(backend);
         else
             ARMNN_LOG(info) << "backend " << backend << " is not available, and is passed over";
     }
     if (chosen.empty())
+    {
+        const BackendIdSet& available = deviceSpec.GetSupportedBackends();
         ulna::Throw<InvalidArgumentException>("none of the preferred backends [{}] is available; there are {}",
                                               ulna::Join(preferences),
                                               ulna::Join(std::set<BackendId>(available.begin(), available.end())));
-    // A program that asks for the CPU expects of it every layer that Arm NN's CpuAcc has, and Ulna's has fewer.
-    if (std::ranges::any_of(chosen, &BackendId::IsCpuAcc) && std::ranges::none_of(chosen, &BackendId::IsCpuRef))
+    }
+    // A program expects of CpuAcc and GpuAcc every layer that Arm NN's have, and Ulna's have fewer.
+    const auto isAccelerated = [](const BackendId& backend) { return backend.IsCpuAcc() || backend.IsGpuAcc(); };
+    if (std::ranges::any_of(chosen, isAccelerated) && std::ranges::none_of(chosen, &BackendId::IsCpuRef))
         chosen.emplace_back(Compute::CpuRef);
     return chosen;
 }
@@ -62,11 +66,13 @@ std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::ve
                                           const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options)
 {
     if (options.GetReduceFp32ToFp16() || options.GetReduceFp32ToBf16())
-        ARMNN_LOG(info) << "reducing float32 to 16 bits has no effect in Ulna";
+        ARMNN_LOG(info) << "reducing float32 to 16 bits has no effect in Ulna, but for float16 on GpuAcc";
     if (options.GetDebugToFileEnabled())
         ARMNN_LOG(info) << "debugging to files has no effect in Ulna: use IRuntime::RegisterDebugCallback()";
-    ulna::EngineOptions engine = {.backends = ChooseBackends(preferences, deviceSpec.GetSupportedBackends())};
+    ulna::EngineOptions engine = {.backends = ChooseBackends(preferences, deviceSpec)};
     ApplyBackendOptions(options.GetModelOptions(), engine);
+    if (options.GetReduceFp32ToFp16())
+        engine.backendOptions.try_emplace("GpuAcc.float16", "on");
     try
     {
         return std::make_unique<OptimizedNetwork>(Resolve(network, GetResolveOptions(options)), std::move(engine),
