@@ -91,7 +91,9 @@ def onnx_model(operator, *more):
     return g
 
 
-def test_the_newest_style_with_its_profile(built):
+def test_the_newest_style_with_its_profile(built, monkeypatch):
+    # It prefers GpuAcc, and must fall back.
+    monkeypatch.setenv("ULNA_OPENCL_LIBRARY", "libMissing.so")
     g = onnx_model("MatMul", f32([[1], [10]]))
     product, parsed, profile = call(built / "newest_style", g.save(built / "m.onnx")).split("\n", 2)
     assert product == "in 5 out 7 [1,3] 9 12 15"

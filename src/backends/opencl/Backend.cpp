@@ -24,7 +24,8 @@ const BackendId& Id()
 
 const Family* FindFamily(const Layer& layer)
 {
-    for (const auto find : {FindProductFamily, FindElementwiseFamily, FindRowFamily, FindMovementFamily})
+    for (const auto find :
+         {FindProductFamily, FindElementwiseFamily, FindRowFamily, FindAttentionFamily, FindMovementFamily})
     {
         if (const Family* family = find(layer.GetKind()))
             return family;

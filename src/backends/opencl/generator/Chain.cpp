@@ -59,7 +59,7 @@ public:
             const std::string loaded = Format("CONVERT({0}, {1}, LOAD({1}, ep_in{2}, {3}))", GetRegisterType(type),
                                               repeats ? "1" : "n", k, WriteOffset(k, rows, repeats));
             text += Format("const {0}s ep_loaded{1} = ({0}s)({2});\n", GetRegisterType(type), k,
-                           type == DataType::Boolean ? Format("min({}, 1)", loaded) : loaded);
+                           type == DataType::Boolean ? Format("({} != 0) & 1", loaded) : loaded);
         }
         m_Kernel.Tensor("ep_out", *m_Tensors[0]);
         return text + m_Steps +

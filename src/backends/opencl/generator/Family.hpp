@@ -76,6 +76,7 @@ inline bool TakesAnyStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned 
 const Family* FindProductFamily(LayerKind kind);
 const Family* FindElementwiseFamily(LayerKind kind);
 const Family* FindRowFamily(LayerKind kind);
+const Family* FindAttentionFamily(LayerKind kind);
 const Family* FindMovementFamily(LayerKind kind);
 
 } // namespace ulna::opencl

@@ -230,7 +230,8 @@ private:
             return static_cast<int>(std::clamp<double>(steps + m_To.GetQuantizationOffset(), low, high));
         };
         const std::string low = Int("low", toStored(unary.alpha));
-        return Format("clamp(a, {}, {})", low, Int("high", toStored(unary.beta)));
+        // Oclgrind mistakes the form of clamp() with scalar bounds.
+        return Format("clamp(a, (ints)({}), (ints)({}))", low, Int("high", toStored(unary.beta)));
     }
 
     std::string WriteUnquantized(BinaryFunction function) const

@@ -1,0 +1,134 @@
+// Attention, in three launches: the scores into scratch, each row's peak and total, and the weighted sums of the
+// values.
+#include "Text.hpp"
+#include "generator/Family.hpp"
+
+namespace ulna::opencl
+{
+namespace
+{
+
+constexpr int Lanes = 8;
+/// The scores grow with the square of the length. Past this, the CPU's kernel, which keeps none, is the better choice.
+constexpr std::uint64_t MaxScores = 1U << 26;
+
+/// Rows are in the output's order: batch, query, head.
+constexpr const char* Row = R"(
+    const int row = get_global_id(1);
+    const int head = row % heads, query = row / heads % queries, batch = row / heads / queries;
+#define HEAD_OF(tensor, position, which) \
+    (batch * tensor##_strides.s0 + (position) * tensor##_strides.s1 + (which) * tensor##_strides.s2)
+)";
+
+constexpr const char* Scores = R"(
+    const int key = get_global_id(0);
+    const int q_at = HEAD_OF(q, query, head), k_at = HEAD_OF(k, key, head / sharing);
+    float4 sums = 0.0f;
+    int i = 0;
+    for (; depth - i >= 4; i += 4)
+        sums = mad(LOAD(4, q, q_at + i), LOAD(4, k, k_at + i), sums);
+    for (; i < depth; ++i)
+        sums.x = mad(LOAD(1, q, q_at + i), LOAD(1, k, k_at + i), sums.x);
+    float score = (sums.x + sums.y + (sums.z + sums.w)) * scale;
+#define MASK(mask) LOAD(1, mask, HEAD_OF(mask, head, query) + key * mask##_strides.s3)
+    APPLY_MASKS
+    scores[row * keys + key] = score;)";
+
+/// A total of 0 says that all the weights are 0.
+constexpr const char* Totals = R"(
+    const int row = get_global_id(0);
+    scores += row * keys;
+    float peak = -INFINITY, total = 0.0f;
+    for (int key = 0; key < keys; ++key)
+        peak = MAXIMUM(peak, scores[key]);
+    for (int key = 0; key < keys; ++key)
+        total += exp(scores[key] - peak);
+    vstore2((float2)(peak, zeroes_nan && !isfinite(peak) ? 0.0f : total), row, totals);)";
+
+constexpr const char* Mix = R"(
+#define LOAD_LANES(n, lanes) LOAD_PLAIN(n, lanes)
+    const int first = get_global_id(0) * LANES, count = min(width - first, LANES);
+    const float2 summary = vload2(row, totals);
+    const bool is_zeroed = summary.y == 0.0f;
+    VEC(float, LANES) sums = 0.0f;
+    for (int key = 0; key < keys; ++key)
+    {
+        const int at = HEAD_OF(v, key, head / sharing) + first;
+        VEC(float, LANES) value;
+        if (count == LANES)
+            value = LOAD(LANES, v, at);
+        else
+        {
+            float lanes[LANES];
+            for (int i = 0; i < LANES; ++i)
+                lanes[i] = i < count ? LOAD(1, v, at + i) : 0.0f;
+            value = LOAD_LANES(LANES, lanes);
+        }
+        sums += value * (is_zeroed ? 0.0f : exp(scores[row * keys + key] - summary.x));
+    }
+    EMIT_SOME(LANES, sums / (is_zeroed ? 1.0f : summary.y), row, first, count);)";
+
+void AddStrided(Kernel& kernel, const std::string& name, const Operand& tensor)
+{
+    kernel.Tensor(name, tensor).Ints(name + "_strides", {tensor.strides.data(), 4});
+}
+
+std::vector<Kernel> Describe(const Site& site)
+{
+    const AttentionDescriptor& layer = *site.head.As<AttentionDescriptor>();
+    const Operand& q = site.inputs[0];
+    const Operand& k = site.inputs[1];
+    const Operand& v = site.inputs[2];
+    const std::size_t keys = k.Size(1);
+    const std::size_t rows = site.output.info.GetNumElements() / v.Size(3);
+    const std::uint64_t totalsOffset = (rows * keys * sizeof(float) + 127) / 128 * 128;
+    const auto start = [&](const char* name, const std::string& body) {
+        return Kernel(name, body)
+            .Scratch("scores", DataType::Float32, 0, rows * keys)
+            .Int("keys", k.Size(1))
+            .Int("heads", q.Size(2))
+            .Int("queries", q.Size(1))
+            .Int("sharing", q.Size(2) / k.Size(2));
+    };
+
+    Kernel scores = start("attention_scores", std::string(Row) + Scores);
+    AddStrided(scores, "q", q);
+    AddStrided(scores, "k", k);
+    std::string masks;
+    for (std::size_t slot = 3; slot < site.inputs.size(); ++slot)
+    {
+        const std::string name = Format("mask{}", slot);
+        AddStrided(scores, name, site.inputs[slot]);
+        const bool selects = site.inputs[slot].info.GetDataType() == DataType::Boolean;
+        masks += Format(selects ? "score = MASK({}) ? score : fill; " : "score += MASK({}); ", name);
+    }
+    scores.Define("APPLY_MASKS", masks).Int("depth", q.Size(3)).Float("scale", layer.scale).Float("fill", layer.fill);
+
+    Kernel totals = start("attention_totals", Totals);
+    totals.Scratch("totals", DataType::Float32, totalsOffset, 2 * rows).Int("zeroes_nan", layer.zeroesNaN);
+
+    Kernel mix = start("attention_mix", std::string(Row) + Mix);
+    mix.Scratch("totals", DataType::Float32, totalsOffset, 2 * rows).Define("LANES", Lanes).Int("width", v.Size(3));
+    AddStrided(mix, "v", v);
+    AddEpilogue(mix, site);
+
+    const std::size_t pieces = (static_cast<std::size_t>(v.Size(3)) + Lanes - 1) / Lanes;
+    return {scores.Items({keys, rows, 1}), totals.Items({rows, 1, 1}), mix.Items({pieces, rows, 1})};
+}
+
+std::string Refuse(const Layer& layer)
+{
+    const TensorShape& q = layer.GetInputs()[0].info.GetShape();
+    const double scores = double{1} * q[0] * q[1] * q[2] * layer.GetInputs()[1].info.GetShape()[1];
+    return scores > MaxScores ? Format("it keeps the scores in memory, and takes up to {} of them", MaxScores) : "";
+}
+
+} // namespace
+
+const Family* FindAttentionFamily(LayerKind kind)
+{
+    static constexpr Family family = {Refuse, Describe, true, TakesAnyStrides};
+    return kind == LayerKind::Attention ? &family : nullptr;
+}
+
+} // namespace ulna::opencl
