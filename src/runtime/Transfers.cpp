@@ -3,6 +3,7 @@
 #include "tensor/Strides.hpp"
 
 #include <ulna/Tensor.hpp>
+#include <ulna/backends/HostMemory.hpp>
 
 namespace ulna
 {
@@ -34,12 +35,32 @@ public:
             to.CopyInFrom(m_Bounce.GetMemoryArea());
             return;
         }
-        CopyStrided(m_Info, to.Map(), StridesOf(to), from.Map(), StridesOf(from));
-        to.Unmap();
-        from.Unmap();
+        // A map does not say whether it is to read or to write, so a device would move the tensor both ways.
+        if (IsDenseOnHost(from))
+        {
+            to.CopyInFrom(from.Map());
+            from.Unmap();
+        }
+        else if (IsDenseOnHost(to))
+        {
+            from.CopyOutTo(to.Map());
+            to.Unmap();
+        }
+        else
+        {
+            CopyStrided(m_Info, to.Map(), StridesOf(to), from.Map(), StridesOf(from));
+            to.Unmap();
+            from.Unmap();
+        }
     }
 
 private:
+    bool IsDenseOnHost(const ITensorHandle& handle) const
+    {
+        const auto* host = dynamic_cast<const HostTensorHandle*>(&handle);
+        return host && IsDense(m_Info, host->GetByteStrides());
+    }
+
     TensorInfo m_Info;
     bool m_CanMap;
     OwnedTensor m_Bounce;
