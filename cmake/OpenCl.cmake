@@ -16,7 +16,6 @@ ulna_use_headers(ulna_gpu fmt/core.h CL/cl.h)
 ulna_precompile(ulna_gpu <fmt/core.h>)
 ulna_unite(ulna_gpu src/backends/opencl/Text.cpp)
 target_link_libraries(ulna_gpu PRIVATE ulna ${CMAKE_DL_LIBS})
-target_link_options(ulna_gpu PRIVATE LINKER:--no-undefined)
 set_target_properties(ulna_gpu PROPERTIES
   PREFIX "" OUTPUT_NAME Ulna_GpuAcc_backend CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
 add_dependencies(ulna_plugins ulna_gpu)

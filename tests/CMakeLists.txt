@@ -24,7 +24,6 @@ endfunction()
 # The kernel tests stand apart, since they also run under emulation.
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
 ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp)
-add_dependencies(ulna_kernel_tests ulna_plugins)
 ulna_add_level(ulna_kernel_tests wide -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" -Og)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   foreach(core AvxVnni Avx512 Avx512Vnni)
@@ -38,7 +37,6 @@ endif()
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
-add_dependencies(ulna_tests ulna_plugins)
 
 file(GLOB armnn_tests CONFIGURE_DEPENDS armnn/*.cpp)
 ulna_add_tests(ulna_armnn_tests ${armnn_tests} support/Allocations.cpp)

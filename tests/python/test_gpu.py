@@ -1,4 +1,4 @@
-"""GpuAcc, on whatever OpenCL device there is. A driver takes about a second for each program, so the tests share few."""
+"""GpuAcc, on whatever OpenCL device there is. A driver compiles programs slowly, so the tests share few."""
 
 import os
 import shutil
@@ -15,9 +15,7 @@ GPU = ("--backends", "GpuAcc")
 SPLIT = ("--backends", "GpuAcc,CpuAcc")
 RANDOM = np.random.default_rng(0)
 
-pytestmark = pytest.mark.skipif(
-    not (PROGRAM.parent / "Ulna_GpuAcc_backend.so").exists(), reason="GpuAcc was not built"
-)
+pytestmark = pytest.mark.skipif(not (PROGRAM.parent / "Ulna_GpuAcc_backend.so").exists(), reason="GpuAcc was not built")
 
 
 def option(name, value):
@@ -191,7 +189,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(ulna):
     np.save(ulna.folder / "x.npy", g.values[0])
     command = ["oclgrind", "--check-api", "--data-races", PROGRAM, "run", g.save(ulna.folder / "model.onnx")]
     command += ["-i", "x.npy", "-o", ".", *GPU, *option("cache", "off")]
-    done = subprocess.run(command, cwd=ulna.folder, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, cwd=ulna.folder, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     # Sums of up to 168 terms of a few units each, in another order.
     got = [np.load(ulna.folder / f"output_{k}.npy") for k in range(2)]

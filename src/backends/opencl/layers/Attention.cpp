@@ -8,19 +8,18 @@ namespace ulna::opencl
 namespace
 {
 
-constexpr int Lanes = 8;
 /// The scores grow with the square of the length. Past this, the CPU's kernel, which keeps none, is the better choice.
 constexpr std::uint64_t MaxScores = 1U << 26;
 
 /// Rows are in the output's order: batch, query, head.
-constexpr const char* Row = R"(
+constexpr const char* FindRow = R"(
     const int row = get_global_id(1);
     const int head = row % heads, query = row / heads % queries, batch = row / heads / queries;
 #define HEAD_OF(tensor, position, which) \
     (batch * tensor##_strides.s0 + (position) * tensor##_strides.s1 + (which) * tensor##_strides.s2)
 )";
 
-constexpr const char* Scores = R"(
+constexpr const char* ScoresBody = R"(
     const int key = get_global_id(0);
     const int q_at = HEAD_OF(q, query, head), k_at = HEAD_OF(k, key, head / sharing);
     float4 sums = 0.0f;
@@ -35,7 +34,7 @@ constexpr const char* Scores = R"(
     scores[row * keys + key] = score;)";
 
 /// A total of 0 says that all the weights are 0.
-constexpr const char* Totals = R"(
+constexpr const char* TotalsBody = R"(
     const int row = get_global_id(0);
     scores += row * keys;
     float peak = -INFINITY, total = 0.0f;
@@ -45,35 +44,24 @@ constexpr const char* Totals = R"(
         total += exp(scores[key] - peak);
     vstore2((float2)(peak, zeroes_nan && !isfinite(peak) ? 0.0f : total), row, totals);)";
 
-constexpr const char* Mix = R"(
-#define LOAD_LANES(n, lanes) LOAD_PLAIN(n, lanes)
-    const int first = get_global_id(0) * LANES, count = min(width - first, LANES);
+constexpr const char* MixBody = R"(
+    const int first = get_global_id(0) * LANES;
     const float2 summary = vload2(row, totals);
     const bool is_zeroed = summary.y == 0.0f;
     VEC(float, LANES) sums = 0.0f;
     for (int key = 0; key < keys; ++key)
     {
-        const int at = HEAD_OF(v, key, head / sharing) + first;
-        VEC(float, LANES) value;
-        if (count == LANES)
-            value = LOAD(LANES, v, at);
-        else
-        {
-            float lanes[LANES];
-            for (int i = 0; i < LANES; ++i)
-                lanes[i] = i < count ? LOAD(1, v, at + i) : 0.0f;
-            value = LOAD_LANES(LANES, lanes);
-        }
-        sums += value * (is_zeroed ? 0.0f : exp(scores[row * keys + key] - summary.x));
+        const float term = is_zeroed ? 0.0f : exp(scores[row * keys + key] - summary.x);
+        sums += LOAD(LANES, v, HEAD_OF(v, key, head / sharing) + first) * term;
     }
-    EMIT_SOME(LANES, sums / (is_zeroed ? 1.0f : summary.y), row, first, count);)";
+    EMIT(LANES, sums / (is_zeroed ? 1.0f : summary.y), row, first);)";
 
 void AddStrided(Kernel& kernel, const std::string& name, const Operand& tensor)
 {
     kernel.Tensor(name, tensor).Ints(name + "_strides", {tensor.strides.data(), 4});
 }
 
-std::vector<Kernel> Describe(const Site& site)
+std::vector<Kernel> DescribeAttention(const Site& site)
 {
     const AttentionDescriptor& layer = *site.head.As<AttentionDescriptor>();
     const Operand& q = site.inputs[0];
@@ -91,7 +79,7 @@ std::vector<Kernel> Describe(const Site& site)
             .Int("sharing", q.Size(2) / k.Size(2));
     };
 
-    Kernel scores = start("attention_scores", std::string(Row) + Scores);
+    Kernel scores = start("attention_scores", std::string(FindRow) + ScoresBody);
     AddStrided(scores, "q", q);
     AddStrided(scores, "k", k);
     std::string masks;
@@ -104,19 +92,20 @@ std::vector<Kernel> Describe(const Site& site)
     }
     scores.Define("APPLY_MASKS", masks).Int("depth", q.Size(3)).Float("scale", layer.scale).Float("fill", layer.fill);
 
-    Kernel totals = start("attention_totals", Totals);
+    Kernel totals = start("attention_totals", TotalsBody);
     totals.Scratch("totals", DataType::Float32, totalsOffset, 2 * rows).Int("zeroes_nan", layer.zeroesNaN);
 
-    Kernel mix = start("attention_mix", std::string(Row) + Mix);
-    mix.Scratch("totals", DataType::Float32, totalsOffset, 2 * rows).Define("LANES", Lanes).Int("width", v.Size(3));
+    const int lanes = v.Size(3) % 8 == 0 ? 8 : 1;
+    Kernel mix = start("attention_mix", std::string(FindRow) + MixBody);
+    mix.Scratch("totals", DataType::Float32, totalsOffset, 2 * rows).Define("LANES", lanes);
     AddStrided(mix, "v", v);
     AddEpilogue(mix, site);
 
-    const std::size_t pieces = (static_cast<std::size_t>(v.Size(3)) + Lanes - 1) / Lanes;
+    const std::size_t pieces = v.Size(3) / lanes;
     return {scores.Items({keys, rows, 1}), totals.Items({rows, 1, 1}), mix.Items({pieces, rows, 1})};
 }
 
-std::string Refuse(const Layer& layer)
+std::string RefuseAttention(const Layer& layer)
 {
     const TensorShape& q = layer.GetInputs()[0].info.GetShape();
     const double scores = double{1} * q[0] * q[1] * q[2] * layer.GetInputs()[1].info.GetShape()[1];
@@ -127,7 +116,7 @@ std::string Refuse(const Layer& layer)
 
 const Family* FindAttentionFamily(LayerKind kind)
 {
-    static constexpr Family family = {Refuse, Describe, true, TakesAnyStrides};
+    static constexpr Family family = {RefuseAttention, DescribeAttention, true, TakesAnyStrides};
     return kind == LayerKind::Attention ? &family : nullptr;
 }
 
