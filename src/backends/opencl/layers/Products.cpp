@@ -126,10 +126,10 @@ std::vector<Tile> ListTiles(const Limits& limits)
     if (limits.isCpu)
         return {{6, 16, 1, true}, {4, 16, 1, true}, {1, 16, 1, true}, {8, 8, 1, true}};
     // Mali gives a work-item 64 registers at most, Adreno has room for 32 sums, and a desktop GPU for 64.
-    std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}, {4, 4, 4}, {1, 4, 4}, {1, 4, 16}};
+    std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}, {4, 4, 4}, {4, 4, 16}, {1, 4, 4}, {1, 4, 16}};
     if (limits.hasFastLocalMemory)
         tiles.push_back({8, 4});
-    if (limits.hasFastLocalMemory && limits.computeUnits >= 16)
+    if (IsDesktop(limits))
         tiles.push_back({8, 8});
     std::erase_if(tiles, [&](const Tile& tile) { return !Fits(tile, limits); });
     return tiles;

@@ -175,7 +175,8 @@ int ChooseVectorWidth(const Limits& limits, int channels)
 std::int64_t CountBusyItems(const Limits& limits)
 {
     // A GPU hides latency behind other work-items. Mali's cores, which lack local memory, hold fewer than others do.
-    return std::int64_t{limits.computeUnits} * (limits.isCpu ? 1 : limits.hasFastLocalMemory ? 1024 : 256);
+    const int perUnit = limits.isCpu ? 1 : !limits.hasFastLocalMemory ? 256 : IsDesktop(limits) ? 512 : 1024;
+    return std::int64_t{limits.computeUnits} * perUnit;
 }
 
 bool TakesStridedData(const Layer& /*layer*/, PortSide side, unsigned slot, const PerAxis<int>& /*strides*/)
