@@ -7,7 +7,7 @@ namespace
 {
 
 /// Loads are clamped into the image rather than skipped, so that no branch keeps them from being issued together.
-constexpr const char* Body = R"(
+constexpr const char* DepthwiseBody = R"(
     const int channel = get_global_id(0) * COLUMNS;
     const int source = COLUMNS > 1 ? channel : channel / multiplier;
     BEGIN_RUN(get_global_id(1));
@@ -73,7 +73,7 @@ std::vector<Kernel> DescribeDepthwise(const Site& site)
     const int vectors = channels / width;
     const int runLength = vectors * geometry.CountRuns(4) >= CountBusyItems(site.limits) ? 4 : 2;
 
-    Kernel kernel("depthwise", Body);
+    Kernel kernel("depthwise", DepthwiseBody);
     AddGeometry(kernel, geometry, runLength);
     AddSums(kernel, site, width, geometry.CountTaps());
     if (Slides(geometry))

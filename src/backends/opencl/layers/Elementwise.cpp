@@ -7,9 +7,9 @@ namespace ulna::opencl
 namespace
 {
 
-constexpr int Lanes = 4;
+constexpr int ElementsPerItem = 4;
 
-constexpr const char* Body = R"(
+constexpr const char* ElementwiseBody = R"(
     const int first = get_global_id(0) * LANES, row = get_global_id(1);
     if (channels - first >= LANES)
         CHAIN(LANES, row, first);
@@ -19,20 +19,20 @@ constexpr const char* Body = R"(
             CHAIN(1, row, channel);
     })";
 
-std::vector<Kernel> Describe(const Site& site)
+std::vector<Kernel> DescribeElementwise(const Site& site)
 {
-    Kernel kernel("elementwise", Body);
+    Kernel kernel("elementwise", ElementwiseBody);
     const auto [channels, rows] = AddWholeChain(kernel, site);
-    kernel.Define("LANES", Lanes).Int("channels", channels);
-    return {
-        kernel.Items({(static_cast<std::size_t>(channels) + Lanes - 1) / Lanes, static_cast<std::size_t>(rows), 1})};
+    kernel.Define("LANES", ElementsPerItem).Int("channels", channels);
+    return {kernel.Items({(static_cast<std::size_t>(channels) + ElementsPerItem - 1) / ElementsPerItem,
+                          static_cast<std::size_t>(rows), 1})};
 }
 
 } // namespace
 
 const Family* FindElementwiseFamily(LayerKind kind)
 {
-    static constexpr Family family = {RefuseStep, Describe, true, TakesAnyStrides};
+    static constexpr Family family = {RefuseStep, DescribeElementwise, true, TakesAnyStrides};
     return IsElementwise(kind) ? &family : nullptr;
 }
 

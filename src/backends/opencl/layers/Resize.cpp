@@ -7,7 +7,7 @@ namespace
 {
 
 /// OpenCL rounds each sum and product correctly, so the positions are those of every other backend.
-constexpr const char* Body = R"(
+constexpr const char* ResizeBody = R"(
     const int channel = get_global_id(0) * WIDTH, row = get_global_id(1);
     const int4 at = Unravel(row, outSize);
     const float3 position = fmax((convert_float3(at.xyz) + (float3)(shift0, shift1, shift2)) *
@@ -37,7 +37,7 @@ VEC(float, WIDTH) Blend(VEC(float, WIDTH) low, VEC(float, WIDTH) high, float wei
 }
 )";
 
-std::vector<Kernel> Describe(const Site& site)
+std::vector<Kernel> DescribeResize(const Site& site)
 {
     const ResizeDescriptor& layer = *site.head.As<ResizeDescriptor>();
     const Operand& image = site.inputs[0];
@@ -48,7 +48,7 @@ std::vector<Kernel> Describe(const Site& site)
     const bool isFloat = IsFloatType(result.GetDataType());
     const char* integer = result.GetDataType() == DataType::Signed64 ? "long" : "int";
 
-    Kernel kernel("resize", Body);
+    Kernel kernel("resize", ResizeBody);
     Int4 inSize = {1, 1, 1, image.Size(0)};
     Int4 outSize = inSize;
     Int4 inStride = {0, 0, 0, image.strides[0]};
@@ -85,13 +85,13 @@ std::vector<Kernel> Describe(const Site& site)
     return {kernel};
 }
 
-std::string Refuse(const Layer& layer)
+std::string RefuseResize(const Layer& layer)
 {
     return layer.As<ResizeDescriptor>()->method > ResizeMethod::Linear ? "GpuAcc does not know its method" : "";
 }
 
 } // namespace
 
-const Family ResizeFamily = {Refuse, Describe, true, TakesStridedData};
+const Family ResizeFamily = {RefuseResize, DescribeResize, true, TakesStridedData};
 
 } // namespace ulna::opencl

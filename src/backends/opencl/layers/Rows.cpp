@@ -155,7 +155,7 @@ std::vector<Kernel> DescribeNormalization(const Site& site)
     return {kernel};
 }
 
-std::string Refuse(const Layer& layer)
+std::string RefuseRows(const Layer& layer)
 {
     const auto* softmax = layer.As<SoftmaxDescriptor>();
     if (softmax && !std::isfinite(softmax->beta))
@@ -163,7 +163,7 @@ std::string Refuse(const Layer& layer)
     return layer.GetInputs()[0].info.HasMultipleQuantizationScales() ? "it takes one scale for each tensor" : "";
 }
 
-bool TakesStrides(const Layer& layer, PortSide /*side*/, unsigned slot, const PerAxis<int>& strides)
+bool TakesRowStrides(const Layer& layer, PortSide /*side*/, unsigned slot, const PerAxis<int>& strides)
 {
     return MergeRows(layer.GetInputs()[slot].info.GetShape(), strides).size() == 1;
 }
@@ -172,8 +172,8 @@ bool TakesStrides(const Layer& layer, PortSide /*side*/, unsigned slot, const Pe
 
 const Family* FindRowFamily(LayerKind kind)
 {
-    static constexpr Family softmax = {Refuse, DescribeSoftmax, true, TakesStrides};
-    static constexpr Family normalization = {Refuse, DescribeNormalization, true, TakesStrides};
+    static constexpr Family softmax = {RefuseRows, DescribeSoftmax, true, TakesRowStrides};
+    static constexpr Family normalization = {RefuseRows, DescribeNormalization, true, TakesRowStrides};
     return kind == LayerKind::Softmax ? &softmax : kind == LayerKind::Normalization ? &normalization : nullptr;
 }
 
