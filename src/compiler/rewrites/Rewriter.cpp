@@ -2,6 +2,7 @@
 
 #include "graph/Fingerprint.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/PooledMap.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -28,7 +29,7 @@ struct Rewriter::Twins
     {
         std::size_t operator()(const ConstantId& identity) const { return identity[0]; }
     };
-    std::unordered_map<ConstantId, NodeId, Hash> nodes;
+    PooledMap<ConstantId, NodeId, Hash> nodes;
 };
 
 Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m_Links(graph.values.size())

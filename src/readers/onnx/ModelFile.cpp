@@ -5,7 +5,6 @@
 #include "tensor/Format.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace ulna::onnx
 {
@@ -116,13 +115,14 @@ public:
             graph.initializers.emplace_back(TensorReader::GetName(tensor), m_Tensors.Read(tensor));
         for (const Message& tensor : message.Children(GraphProto::Sparse))
             graph.initializers.emplace_back(TensorReader::GetSparseName(tensor), m_Tensors.ReadSparse(tensor));
-        std::set<std::string_view> initialized;
+        std::vector<std::string_view> initialized;
         for (const auto& [name, tensor] : graph.initializers)
-            initialized.insert(name);
+            initialized.push_back(name);
+        std::ranges::sort(initialized);
 
         for (const Message& input : message.Children(GraphProto::Inputs))
         {
-            if (!initialized.contains(input.Text(ValueInfoProto::Name)))
+            if (!std::ranges::binary_search(initialized, input.Text(ValueInfoProto::Name)))
                 graph.inputs.push_back(ReadValue(input));
         }
         for (const Message& output : message.Children(GraphProto::Outputs))

@@ -1,7 +1,7 @@
 #include "readers/onnx/ModelFile.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/PooledMap.hpp"
 
-#include <unordered_map>
 #include <utility>
 
 namespace ulna::onnx
@@ -121,7 +121,7 @@ private:
     }
 
     FileGraph& m_Graph;
-    std::unordered_map<std::string_view, std::size_t> m_Makers;
+    PooledMap<std::string_view, std::size_t> m_Makers;
     std::vector<State> m_States;
     std::vector<FileNode> m_Sorted;
 };

@@ -3,9 +3,9 @@
 #include "readers/onnx/Operators.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/PooledMap.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace ulna::onnx
@@ -127,7 +127,7 @@ private:
     {
         m_Translation.Spend(sizeof symbol);
         if (!name.empty())
-            m_Symbols[name] = std::move(symbol);
+            m_Symbols[name] = &m_Bound.emplace_back(std::move(symbol));
     }
 
     Symbol Find(std::string_view name) const
@@ -138,7 +138,7 @@ private:
         const auto found = m_Symbols.find(name);
         if (found == m_Symbols.end())
             Throw<ParseException>("'{}' is read, but nothing makes it", name);
-        return found->second;
+        return *found->second;
     }
 
     /// Null if it refers to an attribute that its function was not given.
@@ -253,7 +253,8 @@ private:
     RoutineMaker& m_Routine;
     Translation& m_Translation;
     Setting m_Setting;
-    std::unordered_map<std::string_view, Symbol> m_Symbols;
+    std::deque<Symbol> m_Bound; ///< Apart from the map, so that they are freed in order.
+    PooledMap<std::string_view, const Symbol*> m_Symbols;
 };
 
 } // namespace
