@@ -262,16 +262,34 @@ std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
     }
     catch (const Exception& error)
     {
-        std::string message = error.what();
-        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
-        {
-            const TensorSpec& spec = m_Specs[k];
-            if (m_Inputs[k].tensor && !spec.Declares(m_Inputs[k].info.GetShape()))
-                message +=
-                    Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec), m_Inputs[k].source);
-        }
-        throw Exception(message);
+        BlameFiles(error);
     }
+}
+
+PlanReport Inputs::Inspect(Engine& engine) const
+{
+    RequireSizes();
+    try
+    {
+        return engine.Inspect(GetInfos(), m_Signature);
+    }
+    catch (const Exception& error)
+    {
+        BlameFiles(error);
+    }
+}
+
+void Inputs::BlameFiles(const Exception& error) const
+{
+    std::string message = error.what();
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Specs[k];
+        if (m_Inputs[k].tensor && !spec.Declares(m_Inputs[k].info.GetShape()))
+            message +=
+                Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec), m_Inputs[k].source);
+    }
+    throw Exception(message);
 }
 
 std::vector<ConstTensor> Inputs::GetTensors()

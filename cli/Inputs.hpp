@@ -36,6 +36,8 @@ public:
     /// Has the engine compile for these sizes, and gives its outputs unless only a run can tell them. If it refuses,
     /// the error names the files too. It is also an error if the model leaves a size open, and nothing gives it.
     std::optional<std::vector<TensorInfo>> Compile(Engine& engine) const;
+    /// The same, but it gives the plan, even one that needs more memory than a run may have.
+    PlanReport Inspect(Engine& engine) const;
 
     /// An input with no file gets seeded values. The tensors live as long as this object.
     std::vector<ConstTensor> GetTensors();
@@ -62,6 +64,8 @@ private:
     /// An input that is not given takes its open sizes from those of the same name in the others.
     void FillOpenSizes();
     void RequireSizes() const;
+    /// Throws the error again, with the files whose shapes the model does not declare.
+    [[noreturn]] void BlameFiles(const Exception& error) const;
 
     Model m_Model;
     std::string m_Signature;

@@ -16,7 +16,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& infos)
 {
-    for (std::size_t k = 0; k < specs.size(); ++k)
+    for (std::size_t k = 0; k < infos.size(); ++k)
     {
         // The names of open sizes are kept, unless the file's shape was wrong.
         if (!specs[k].Declares(infos[k].GetShape()))
@@ -40,9 +40,11 @@ Inspection Examine(const Options& options)
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
     SetInfos(inspection.inputs, inputs.GetInfos());
-    if (const std::optional<std::vector<TensorInfo>> outputs = inputs.Compile(engine))
-        SetInfos(inspection.outputs, *outputs);
-    inspection.plan = engine.Inspect(inputs.GetInfos(), options.signature);
+    inspection.plan = inputs.Inspect(engine);
+    std::vector<TensorInfo> outputs;
+    for (const std::size_t value : inspection.plan.outputs)
+        outputs.push_back(inspection.plan.values[value].info);
+    SetInfos(inspection.outputs, outputs);
     return inspection;
 }
 

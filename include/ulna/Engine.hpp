@@ -83,6 +83,7 @@ public:
     void ResetState();
 
     /// False if the plan for such inputs depends on their values, so that only a run can tell the outputs' shapes.
+    /// This and the next throw LimitExceededException if the run's tensors would not fit, so ask before allocating.
     bool KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
     /// The outputs that the next run on such inputs gives. Throws InvalidArgumentException unless KnowsOutputInfos().
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});

@@ -5,6 +5,7 @@
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
+#include "tensor/Budget.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -204,6 +205,7 @@ ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<f
     const std::int64_t last = std::int64_t{shape[axis]} - 1;
     const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
     const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
+    budget::CheckConstant({table, DataType::Float64});
     std::vector<std::int64_t> places(table.GetNumElements());
     std::vector<double> weights(places.size());
     for (std::size_t point = 0; point < positions.size(); ++point)

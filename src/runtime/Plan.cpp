@@ -26,6 +26,14 @@ const TensorInfo& Plan::GetOutputInfo(std::size_t index) const
     return m_Schedule.graph.values[m_Schedule.graph.outputs[index]].info;
 }
 
+std::uint64_t Plan::CountMissingBytes() const
+{
+    std::uint64_t bytes = 0;
+    for (const Arena& arena : m_Arenas)
+        bytes += arena.plan.bytes - std::min(arena.plan.bytes, arena.space->bytes);
+    return bytes;
+}
+
 void Plan::CreateWorkloads()
 {
     const Graph& graph = m_Schedule.graph;

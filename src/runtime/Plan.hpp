@@ -32,6 +32,8 @@ public:
 
     std::size_t GetNumOutputs() const { return m_Schedule.graph.outputs.size(); }
     const TensorInfo& GetOutputInfo(std::size_t index) const;
+    /// By how much the arenas must grow before it can run.
+    std::uint64_t CountMissingBytes() const;
     PlanReport Report() const;
 
 private:

@@ -36,6 +36,7 @@ Runner::Runner(const Program& program, const Targets& targets, const EngineOptio
 
 void Runner::Begin(const Entry& entry)
 {
+    m_Compilations = 0;
     m_Start.entry = &entry;
     m_Start.shapes.resize(entry.inputs.size());
     m_Start.state = m_State.GetInfos();
@@ -95,6 +96,7 @@ PlannedStage& Runner::GetNextStage(const Cut& cut)
     m_Resume.strides = m_Start.strides;
     if (PlannedStage* stage = m_LaterStages.Find(m_Resume))
         return *stage;
+    budget::CheckCompilations(++m_Compilations);
     return m_LaterStages.Add(m_Resume, Compile(cut.cursor, MakeConstant(cut.neededInfo, m_Resume.answer.data())));
 }
 
@@ -150,9 +152,23 @@ void Runner::RunStage(PlannedStage& stage)
     m_Kept.clear();
 }
 
+/// The caller's tensors count too, so that one who asks for their shapes is refused before it allocates them.
+const PlannedStage& Runner::CheckMemory(const PlannedStage& first) const
+{
+    std::uint64_t bytes = first.plan->CountMissingBytes();
+    const auto add = [&bytes](std::uint64_t more) { bytes += std::min(more, ~bytes); };
+    for (std::size_t k = 0; k < m_Start.shapes.size(); ++k)
+        add(m_Start.shapes[k].GetNumElements() * GetDataTypeSize(m_Start.entry->inputs[k].info.GetDataType()));
+    for (std::size_t k = 0; !first.handover.cut && k < m_Start.entry->outputs.size(); ++k)
+        add(first.plan->GetOutputInfo(k).GetNumBytes());
+    budget::CheckMemory(bytes);
+    return first;
+}
+
 PlannedStage& Runner::RunUntilLastStage()
 {
     PlannedStage* stage = &GetFirstStage();
+    CheckMemory(*stage);
     const std::vector<HeldBuffer>& state = m_State.GetBuffers(m_Pool);
     m_Ports.insert(m_Ports.end(), state.begin(), state.end());
     for (std::uint64_t trips = 0;;)
@@ -215,11 +231,11 @@ void Runner::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
     RunLastStage(stage);
 }
 
-bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs) { return !GetFirstStage(inputs).handover.cut; }
+bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs) { return !CheckMemory(GetFirstStage(inputs)).handover.cut; }
 
 std::vector<TensorInfo> Runner::GetOutputInfos(Span<TensorInfo> inputs)
 {
-    const PlannedStage& stage = GetFirstStage(inputs);
+    const PlannedStage& stage = CheckMemory(GetFirstStage(inputs));
     if (const std::optional<Cut>& cut = stage.handover.cut)
         Throw<InvalidArgumentException>("only a run can tell the shapes of its outputs, since {}", cut->reason);
     std::vector<TensorInfo> infos(m_Start.entry->outputs.size());

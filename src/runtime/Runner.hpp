@@ -35,6 +35,7 @@ private:
     PlannedStage& GetNextStage(const Cut& cut);
     PlannedStage Compile(Cursor cursor, ConstantPtr answer) const;
 
+    const PlannedStage& CheckMemory(const PlannedStage& first) const;
     PlannedStage& RunUntilLastStage();
     void RunStage(PlannedStage& stage);
     void RunLastStage(PlannedStage& stage);
@@ -51,6 +52,7 @@ private:
     // Of the present call. They are members so that it allocates nothing.
     StartKey m_Start;
     ResumeKey m_Resume;
+    std::uint64_t m_Compilations = 0;
     std::vector<HeldBuffer> m_Ports; ///< The inputs of the stage that comes next and, while it runs, its outputs.
     std::vector<HeldBuffer> m_Kept;
     std::vector<Buffer> m_Buffers; ///< The ports, as a plan takes them.

@@ -19,18 +19,20 @@ thread_local Ticket currentTicket;
 
 const Limits& GetLimits() { return currentAccount ? (*currentAccount)->limits : DefaultLimits; }
 
-std::uint64_t GetMemoryLimit()
-{
-    // The rest is for the program, the system, and what is too small to be charged.
-    static const std::uint64_t share = platform::FindMemoryQuota() / 4 * 3;
-    const std::uint64_t chosen = GetLimits().maxMemoryBytes;
-    return chosen == 0 ? share : chosen;
-}
-
 [[noreturn]] void Refuse(const std::string& what, std::uint64_t limit, const char* field, const char* flag)
 {
     Throw<LimitExceededException>("{}, and the limit is {}: raise Limits::{}, or the tool's --{}", what, limit, field,
                                   flag);
+}
+
+void RequireRoom(std::uint64_t bytes, std::uint64_t held)
+{
+    // The rest is for the program, the system, and what is too small to be charged.
+    static const std::uint64_t share = platform::FindMemoryQuota() / 4 * 3;
+    const std::uint64_t limit = GetLimits().maxMemoryBytes == 0 ? share : GetLimits().maxMemoryBytes;
+    if (bytes > limit - held)
+        Refuse(Format("it needs {} bytes of memory{}", bytes, held ? Format(" beside the {} that it holds", held) : ""),
+               limit, "maxMemoryBytes", "max-memory");
 }
 
 } // namespace
@@ -59,20 +61,16 @@ Charge::Charge(std::uint64_t bytes) : m_Account(currentAccount ? *currentAccount
 {
     if (!m_Account)
         return;
-    const std::uint64_t limit = GetMemoryLimit();
     std::uint64_t held = m_Account->heldBytes;
     do
-    {
-        if (bytes > limit - held)
-            Refuse(Format("it needs {} bytes of memory{}", bytes, held ? Format(" beside the {} it holds", held) : ""),
-                   limit, "maxMemoryBytes", "max-memory");
-    } while (!m_Account->heldBytes.compare_exchange_weak(held, held + bytes));
+        RequireRoom(bytes, held);
+    while (!m_Account->heldBytes.compare_exchange_weak(held, held + bytes));
 }
 
-Charge::~Charge()
+void Charge::Refund() noexcept
 {
     if (m_Account)
-        m_Account->heldBytes -= m_Bytes;
+        std::exchange(m_Account, nullptr)->heldBytes -= m_Bytes;
 }
 
 void CheckRank(const std::string& tensor, unsigned rank)
@@ -87,6 +85,16 @@ void CheckLayers(std::uint64_t layers)
         Refuse(Format("it has {} layers or more", layers), limit, "maxLayers", "max-layers");
 }
 
+void CheckProgramBytes(std::uint64_t bytes)
+{
+    // Layers with very many tensors or long names count as several, but only in a program of some size.
+    constexpr std::uint64_t alwaysAllowed = std::uint64_t{512} << 20;
+    constexpr std::uint64_t bytesPerLayer = 512;
+    if (const std::uint64_t limit = GetLimits().maxLayers; bytes > alwaysAllowed && bytes / bytesPerLayer > limit)
+        Refuse(Format("written out, it is as large as {} layers", bytes / bytesPerLayer), limit, "maxLayers",
+               "max-layers");
+}
+
 void CheckNesting(std::size_t depth)
 {
     if (const unsigned limit = GetLimits().maxNesting; depth > limit)
@@ -99,6 +107,16 @@ void CheckLoopTrips(std::uint64_t trips)
         Refuse(Format("its loops have made {} trips", trips), limit, "maxLoopTrips", "max-loop-trips");
 }
 
+void CheckCompilations(std::uint64_t stages)
+{
+    // A plan costs as much as some hundred trips of a small loop, and such a loop's tensors tend to grow.
+    constexpr std::uint64_t alwaysAllowed = 4096;
+    constexpr std::uint64_t tripsPerStage = 32;
+    if (const std::uint64_t limit = GetLimits().maxLoopTrips; stages > alwaysAllowed && stages * tripsPerStage > limit)
+        Refuse(Format("its shapes have changed {} times, which counts as {} trips", stages, stages * tripsPerStage),
+               limit, "maxLoopTrips", "max-loop-trips");
+}
+
 void CheckConstant(const TensorInfo& info)
 {
     if (const std::uint64_t limit = GetLimits().maxConstantBytes; info.GetNumBytes() > limit)
@@ -106,7 +124,7 @@ void CheckConstant(const TensorInfo& info)
                "maxConstantBytes", "max-constant");
 }
 
-void CheckMemory(std::uint64_t bytes) { const Charge trial(bytes); }
+void CheckMemory(std::uint64_t bytes) { RequireRoom(bytes, currentAccount ? (*currentAccount)->heldBytes.load() : 0); }
 
 void CheckCancelled()
 {

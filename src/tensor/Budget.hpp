@@ -52,7 +52,10 @@ public:
     /// Throws LimitExceededException.
     explicit Charge(std::uint64_t bytes);
     Charge(Charge&&) noexcept = default;
-    ~Charge();
+    ~Charge() { Refund(); }
+
+    /// For a deleter, which lives on for as long as there are weak pointers.
+    void Refund() noexcept;
 
 private:
     std::shared_ptr<Account> m_Account;
@@ -62,8 +65,12 @@ private:
 // Each throws LimitExceededException, which names the limit and how to raise it.
 void CheckRank(const std::string& tensor, unsigned rank);
 void CheckLayers(std::uint64_t layers);
+/// For what a reader has made of a file so far, which repeats or shared parts can make far larger than the file.
+void CheckProgramBytes(std::uint64_t bytes);
 void CheckNesting(std::size_t depth);
 void CheckLoopTrips(std::uint64_t trips);
+/// For the stages that one run has compiled after its first. A loop whose shapes change takes one for each trip.
+void CheckCompilations(std::uint64_t stages);
 void CheckConstant(const TensorInfo& info);
 /// Whether so many more bytes could be charged. For memory that does not come from `platform`.
 void CheckMemory(std::uint64_t bytes);

@@ -22,6 +22,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -133,7 +134,10 @@ std::shared_ptr<void> Allocate(std::uint64_t bytes)
     void* memory = ::operator new(std::max<std::uint64_t>(bytes, 1), alignment, std::nothrow);
     if (!memory)
         ThrowOutOfMemory(bytes);
-    return {memory, [charge = std::move(charge)](void* block) { ::operator delete(block, alignment); }};
+    return {memory, [charge = std::move(charge)](void* block) mutable {
+                ::operator delete(block, alignment);
+                charge.Refund();
+            }};
 }
 
 std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
@@ -155,7 +159,10 @@ std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
 #ifdef MADV_POPULATE_WRITE
     madvise(memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
 #endif
-    return {memory, [mapping, size, charge = std::move(charge)](void* /*block*/) { munmap(mapping, size); }};
+    return {memory, [mapping, size, charge = std::move(charge)](void* /*block*/) mutable {
+                munmap(mapping, size);
+                charge.Refund();
+            }};
 }
 
 Bytes MapFile(const std::string& path)
@@ -231,6 +238,8 @@ std::uint64_t FindMemoryQuota(const std::string& root)
 {
     auto least =
         static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    if (rlimit addresses = {}; getrlimit(RLIMIT_AS, &addresses) == 0)
+        least = std::min<std::uint64_t>(least, addresses.rlim_cur);
     for (const Group& group : ListGroups(root, "memory"))
     {
         const std::string text = ReadText(group.folder + (group.isVersion2 ? "/memory.max" : "/memory.limit_in_bytes"));

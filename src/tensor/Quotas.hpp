@@ -13,7 +13,7 @@ constexpr unsigned NoCpuQuota = ~0U;
 /// down, though not to 0, since a group that overspends is stopped until its period ends. `root` precedes each path.
 unsigned FindCpuQuota(const std::string& root = {});
 
-/// The machine's memory in bytes, or less if those groups allow less.
+/// The machine's memory in bytes, or less if those groups or the limit on the address space allow less.
 std::uint64_t FindMemoryQuota(const std::string& root = {});
 
 } // namespace ulna::platform

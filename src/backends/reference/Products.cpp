@@ -1,6 +1,7 @@
 // The primitives that sum products. They differ only in which inputs meet which weights.
 #include "backends/reference/RowSums.hpp"
 #include "backends/reference/Taps.hpp"
+#include "tensor/Budget.hpp"
 
 namespace ulna::reference
 {
@@ -17,6 +18,7 @@ void Convolve(Inputs inputs, const Tensor& output, unsigned groups, const Locato
     RowSums sums(inputs, output, {depth, 1, depth * static_cast<std::int64_t>(window.GetNumElements()), groups});
     const auto addTap = [&](std::int64_t tap, std::int64_t pixel) { sums.Add(pixel, tap * depth); };
     const auto writePixel = [&](const Index& at) {
+        budget::CheckCancelled();
         sums.WriteNextRow([&] { ForEachTap(inputs[0].GetShape(), at[0], window, locatorAt(at), addTap); });
     };
     ForEachRow(output.GetShape(), writePixel);
@@ -84,6 +86,7 @@ void Compute(const MatMulDescriptor& layer, Inputs inputs, Outputs outputs)
     const std::int64_t columns = outputs[0].GetShape()[last];
     RowSums sums(inputs, outputs[0], {depth, layer.transposeB ? 1 : columns, layer.transposeB ? depth : 1, 1});
     const auto writeRow = [&](Index at) {
+        budget::CheckCancelled();
         const std::int64_t row = OffsetOf(shapeA, at);
         at[last - 1] = 0;
         sums.WriteNextRow([&] { sums.Add(row, shapeB.GetNumDimensions() == 2 ? 0 : OffsetOf(shapeB, at)); });

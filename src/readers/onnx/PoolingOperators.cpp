@@ -5,6 +5,7 @@
 #include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/Windows.hpp"
+#include "tensor/Budget.hpp"
 
 #include <algorithm>
 
@@ -64,6 +65,7 @@ ValueId ListTapsInside(GraphBuilder& builder, const PoolingDescriptor& pooling, 
     const std::int64_t dilation = window.dilation[axis];
     const TensorShape shape =
         MakeShape({CountPlaces(window, axis, pooling.size[axis], size), std::min(pooling.size[axis], size)});
+    budget::CheckConstant({shape, Int64});
     std::vector<std::int64_t> taps;
     for (std::int64_t place = 0; place < shape[0]; ++place)
     {

@@ -5,6 +5,7 @@
 #include "graph/Interpolation.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/Windows.hpp"
+#include "tensor/Budget.hpp"
 
 #include <cmath>
 #include <functional>
@@ -96,6 +97,7 @@ struct Axis
     template <typename T, typename Function>
     std::vector<T> List(Function function) const
     {
+        budget::CheckConstant({{to}, DataType::Signed64});
         std::vector<T> list(to);
         for (unsigned index = 0; index < to; ++index)
             list[index] = std::invoke(function, *this, index);

@@ -20,15 +20,7 @@ std::vector<LocalId> ListLocals(Span<Symbol> symbols)
     return locals;
 }
 
-void Translation::Spend(std::uint64_t more)
-{
-    // Layers with very many names count as several, but only in a program of some size.
-    constexpr std::uint64_t alwaysAllowed = std::uint64_t{512} << 20;
-    constexpr std::uint64_t bytesPerLayer = 512;
-    bytes += more;
-    if (bytes > alwaysAllowed)
-        budget::CheckLayers(bytes / bytesPerLayer);
-}
+void Translation::Spend(std::uint64_t more) { budget::CheckProgramBytes(bytes += more); }
 
 void Translation::Refuse(const std::string& name, const std::string& layer)
 {

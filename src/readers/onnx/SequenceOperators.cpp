@@ -5,6 +5,7 @@
 #include "readers/onnx/Operators.hpp"
 #include "readers/onnx/RearrangeOperators.hpp"
 #include "readers/onnx/Translator.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -129,6 +130,7 @@ Results LowerSplitToSequence(const Call& call)
         dropped[axis] = each == 1 && !call.Flag("keepdims", true);
         if (each <= 0)
             Throw<LayerValidationException>("it cannot make parts of {} elements", each);
+        budget::CheckLayers(static_cast<std::uint64_t>(builder.Shape(value)[axis] / each));
         sizes.clear();
         for (std::int64_t left = builder.Shape(value)[axis]; left > 0; left -= each)
             sizes.push_back(std::min(each, left));

@@ -6,6 +6,7 @@
 #include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/Windows.hpp"
+#include "tensor/Budget.hpp"
 
 #include <cmath>
 #include <numbers>
@@ -73,6 +74,7 @@ ValueId FitAxis(GraphBuilder& builder, ValueId signal, unsigned axis, unsigned l
 ValueId TransformBackToReal(GraphBuilder& builder, ValueId spectrum, unsigned axis, unsigned length)
 {
     const unsigned rank = builder.Rank(spectrum);
+    budget::CheckConstant({{length / 2 + 1}, DataType::Signed64});
     std::vector<std::int64_t> counts(length / 2 + 1, 2);
     counts.front() = 1;
     counts.back() = length % 2 == 0 ? 1 : counts.back();

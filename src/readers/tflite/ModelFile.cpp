@@ -84,21 +84,29 @@ public:
             file.subgraphs.push_back(ParseSubgraph(table));
         RequireSound(!file.subgraphs.empty(), "it has no subgraph");
         for (const Table& table : m_Model.Children(model::Signatures))
-            file.signatures.push_back(ParseSignature(table, file.subgraphs.size()));
+            file.signatures.push_back(ParseSignature(table, file.subgraphs));
         return file;
     }
 
 private:
-    static FileSignature ParseSignature(const Table& table, std::size_t subgraphs)
+    /// Any number of offsets may lead to one table or list, so the file's size does not bound what is made of it.
+    void Spend(std::uint64_t bytes) { budget::CheckProgramBytes(m_Spent += bytes); }
+
+    FileSignature ParseSignature(const Table& table, const std::vector<FileSubgraph>& subgraphs)
     {
         const auto parseNames = [&](int field) {
             FileSignature::Names names;
             for (const Table& entry : table.Children(field))
+            {
+                Spend(sizeof entry + entry.Bytes(tensor_map::Name).size());
                 names.try_emplace(entry.Int(tensor_map::Tensor), entry.String(tensor_map::Name));
+            }
             return names;
         };
         const auto index = table.Scalar<std::uint32_t>(signature::Subgraph);
-        RequireSound(index < subgraphs, "there is no subgraph {}", index);
+        RequireSound(index < subgraphs.size(), "there is no subgraph {}", index);
+        Spend(table.Bytes(signature::Key).size() +
+              sizeof(FileTensor) * (subgraphs[index].inputs.size() + subgraphs[index].outputs.size()));
         return {table.String(signature::Key), index, parseNames(signature::Inputs), parseNames(signature::Outputs)};
     }
 
@@ -116,15 +124,18 @@ private:
         return graph;
     }
 
-    static std::vector<std::int32_t> Indices(const Table& table, int field, const FileSubgraph& graph, int least)
+    std::vector<std::int32_t> Indices(const Table& table, int field, const FileSubgraph& graph, int least)
     {
         std::vector<std::int32_t> indices = table.Vector<std::int32_t>(field);
         for (const std::int32_t index : indices)
+        {
             RequireSound(index >= least && index < std::ssize(graph.tensors), "there is no tensor {}", index);
+            Spend(sizeof index + (index == NoTensor ? 0 : graph.TensorAt(index).name.size()));
+        }
         return indices;
     }
 
-    FileOperator ParseOperator(const Table& table, const FileSubgraph& graph) const
+    FileOperator ParseOperator(const Table& table, const FileSubgraph& graph)
     {
         const auto index = table.Scalar<std::uint32_t>(op::Code);
         RequireSound(index < m_Codes.size(), "there is no operator code {}", index);
@@ -135,6 +146,7 @@ private:
         result.isCustom = result.type == "CUSTOM";
         if (result.isCustom)
             result.type = entry.String(code::Custom);
+        Spend(result.type.size());
         result.inputs = Indices(table, op::Inputs, graph, NoTensor);
         result.outputs = Indices(table, op::Outputs, graph, 0);
         result.intermediates = Indices(table, op::Intermediates, graph, 0);
@@ -148,7 +160,7 @@ private:
         return result;
     }
 
-    FileTensor ParseTensor(const Table& table, std::size_t index) const
+    FileTensor ParseTensor(const Table& table, std::size_t index)
     {
         FileTensor result;
         result.name = table.String(tensor::Name);
@@ -156,6 +168,7 @@ private:
             result.name = Format("tensor {}", index);
         const std::vector<std::int32_t> sizes = table.Vector<std::int32_t>(tensor::Shape);
         result.shapeSignature = table.Vector<std::int32_t>(tensor::Signature);
+        Spend(sizeof result + result.name.size() + (sizes.size() + result.shapeSignature.size()) * sizeof sizes[0]);
         const auto type = static_cast<std::size_t>(table.Enum(tensor::Type));
         const std::optional<DataType> plain = type < Types.size() ? Types[type].plain : std::nullopt;
         result.isResource = type == ResourceType;
@@ -185,13 +198,14 @@ private:
     }
 
     /// A tensor with a range but no scale is not quantized.
-    static void ReadQuantization(const Table& table, DataType type, FileTensor& result)
+    void ReadQuantization(const Table& table, DataType type, FileTensor& result)
     {
         // The first kind of details is a vendor's own, which TFLite ignores. Later kinds replace the scales.
         if (const int details = table.Enum(quantization::DetailsType); details > 1)
             result.obstacle = details == 2 ? "block-quantized" : "multi-axis quantized";
         const std::vector<float> scales = table.Vector<float>(quantization::Scale);
         const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
+        Spend(scales.size() * sizeof scales[0] + zeros.size() * sizeof zeros[0]);
         if (scales.empty() || (scales.size() == 1 && scales[0] == 0))
             return;
         RequireSound(std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale) && scale >= 0; }),
@@ -250,6 +264,7 @@ private:
     std::vector<Table> m_Buffers;
     std::vector<Table> m_Codes;
     std::uint64_t m_Layers = 0;
+    std::uint64_t m_Spent = 0;
 };
 
 } // namespace

@@ -1,0 +1,194 @@
+"""Models that ask for too much, and sizes, indices and divisors that come from a tensor's data."""
+
+import resource
+
+import flatbuffers
+import long_models
+import numpy as np
+import pytest
+from control_models import COUNT, add, branch, f32, i32, loop, repeat
+from onnx_builder import Graph
+from small_models import convolution, identity
+from tflite_builder import Model, schema
+
+X = f32([1, 2, 3])
+ROW = ("float32", (3,))
+each_backend = pytest.mark.parametrize("backends", ["CpuAcc,CpuRef", "CpuRef"])
+
+
+def counting_loop() -> Model:
+    model = Model()
+    model.main.output(repeat(model.main, i32(300), model.main.input((3,)), ROW, lambda g, _, x: add(g, x, X)))
+    return model
+
+
+def nested_branches() -> Model:
+    def nest(depth):
+        return lambda g, x: [branch(g, np.array(True), x, ROW, nest(depth - 1), nest(0)) if depth else add(g, x, X)]
+
+    model = Model()
+    model.main.output(*nest(70)(model.main, model.main.input((3,))))
+    return model
+
+
+def onnx_chain() -> Graph:
+    g = Graph()
+    g.output(long_models.repeat(g.input(X), 5, lambda x: g.op("Neg", x)))
+    return g
+
+
+def filled(size: int = 1000) -> Graph:
+    g = Graph()
+    g.output(g.op("Add", g.input(f32(1)), g.op("ConstantOfShape", np.array([size]), value=f32([2]))))
+    return g
+
+
+@pytest.mark.parametrize(
+    ("make", "flag", "needed"),
+    [
+        (convolution, "--max-rank", 4),
+        (convolution, "--max-layers", 3),
+        (onnx_chain, "--max-layers", 5),
+        (nested_branches, "--max-nesting", 70),
+        (counting_loop, "--max-loop-trips", 300),
+        (filled, "--max-constant", 4000),
+    ],
+)
+def test_a_limit_is_exact_and_tells_how_to_raise_it(ulna, make, flag, needed):
+    words = ("bench", make().save(ulna.folder / "model"), "--iterations", 2, flag)
+    ulna(*words, needed)
+    message = ulna.error(*words, needed - 1)
+    assert f"the limit is {needed - 1}: raise" in message and flag in message
+
+
+def test_unrolling_does_not_count_as_layers(ulna):
+    ulna("bench", counting_loop().save(ulna.folder / "m.tflite"), "--iterations", 1, "--max-layers", 10)
+
+
+def test_an_endless_loop_ends(ulna):
+    model = Model()
+    g = model.main
+    g.output(*loop(g, [g.input((), "int32")], [COUNT], lambda c, _: [c.constant(np.array(True))], lambda _, k: [k]))
+    assert "--max-loop-trips" in ulna.error("bench", model.save(ulna.folder / "m.tflite"))
+
+
+def test_an_endless_loop_that_grows_ends_sooner(ulna):
+    body = Graph()
+    body.output(*reversed([body.op("Identity", body.input(x)) for x in (np.array(0), np.array(True))]))
+    g = Graph()
+    g.output(g.op("Loop", None, np.array(True), body=body))
+    message = ulna.error("bench", g.save(ulna.folder / "m.onnx"), "--max-loop-trips", 100_000)
+    assert "its shapes have changed 4097 times" in message
+
+
+def test_memory_is_refused_before_it_is_allocated(ulna):
+    g = Graph()
+    column = g.input(np.ones((2**20, 1), "f4"))
+    g.output(g.op("ReduceMax", g.op("Add", column, g.op("Transpose", column))))
+    assert "--max-memory" in ulna.error("bench", g.save(ulna.folder / "m.onnx"))
+    words = ("bench", g.save(ulna.folder / "m.onnx"), "--iterations", 1, "--shape", "1024x1", "--max-memory")
+    assert "the limit is 1048576" in ulna.error(*words, "1MiB")
+    ulna(*words, "8MiB")
+
+
+def test_the_tool_makes_no_input_that_cannot_fit(ulna):
+    path = identity([2**20, 2**20]).save(ulna.folder / "m.tflite")
+    assert "--max-memory" in ulna.error("bench", path)
+    assert ulna.json("inspect", path)["outputs"][0]["shape"] == [2**20, 2**20]
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands", "attributes"),
+    [
+        ("Resize", [None, None, np.array([1, 1, 2**31 - 1])], {"nearest_mode": "ceil"}),
+        ("Resize", [None, None, np.array([1, 1, 2**27])], {"mode": "cubic"}),
+        ("DFT", [np.array(2**30), np.array(1)], {"inverse": 1, "onesided": 1}),
+    ],
+)
+def test_a_table_for_a_huge_size_is_not_made(ulna, operator, operands, attributes):
+    g = Graph()
+    g.output(g.op(operator, g.input(np.ones((1, 2, 2), "f4")), *operands, **attributes))
+    assert "--max-constant" in ulna.error("bench", g.save(ulna.folder / "m.onnx"), "--max-constant", "1MiB")
+
+
+def test_tensors_that_share_one_long_name_cannot_fill_the_memory(ulna):
+    builder = flatbuffers.Builder()
+
+    def make(kind, **fields):
+        getattr(schema, f"{kind}Start")(builder)
+        for field, value in fields.items():
+            getattr(schema, f"{kind}Add{field}")(builder, value)
+        return builder.EndObject()
+
+    def copies(offset, count):
+        builder.StartVector(4, count, 4)
+        for _ in range(count):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    graph = make("SubGraph", Tensors=copies(make("Tensor", Name=builder.CreateString("n" * 2**20)), 1000))
+    builder.Finish(make("Model", Version=3, Subgraphs=copies(graph, 1000)), b"TFL3")
+    (ulna.folder / "m.tflite").write_bytes(builder.Output())
+    assert "--max-layers" in ulna.error("inspect", "m.tflite")
+
+
+@pytest.mark.parametrize("kind", [long_models.Onnx, long_models.TfLite])
+@pytest.mark.parametrize("form", ["chain of transposes", "fan into a concat", "constant recipe"])
+def test_a_long_model_loads_on_a_small_stack(ulna, kind, form):
+    """Any recursion over the layers would take more than 32 bytes for each."""
+    layers = 4096
+    model = long_models.write(kind, form, layers, ulna.folder)
+    stack = (32 * layers,) * 2
+    ulna("bench", model, "--iterations", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, stack))
+
+
+def failure(ulna, g: Graph, backends: str) -> str:
+    for k, values in enumerate(g.values):
+        np.save(ulna.folder / f"{k}.npy", values)
+    inputs = [f"-i{k}.npy" for k in range(len(g.values))]
+    return ulna.error("run", g.save(ulna.folder / "m.onnx"), *inputs, "--backends", backends)
+
+
+@each_backend
+@pytest.mark.parametrize(
+    ("operator", "operands", "cause"),
+    [
+        ("Gather", [X, [-4]], "index -4 is out of range"),
+        ("GatherElements", [X, [3]], "index 3 is out of range"),
+        ("GatherND", [X, [[2**32]]], "out of range"),
+        ("ScatterElements", [X, [3], X[:1]], "index 3 is out of range"),
+        ("ScatterND", [X, [[-(2**63)]], X[:1]], "out of range"),
+        ("Slice", [X, [0], [1], [0], [0]], "step"),
+        ("Slice", [X, [0], [1], [1]], "axis"),
+        ("Pad", [X, [-2, -2]], "cannot be padded"),
+        ("Pad", [X, [2**63 - 1, 2**63 - 1]], "cannot be padded"),
+        ("Tile", [X, [2**62]], "size must be from 0"),
+        ("Expand", [X, [2**31, 2**31, 3]], "too large"),
+    ],
+)
+def test_a_bad_index_or_size_in_an_input_is_an_error(ulna, operator, operands, cause, backends):
+    g = Graph()
+    g.output(g.op(operator, *[g.input(np.array(values)) for values in operands]))
+    assert cause in failure(ulna, g, backends)
+
+
+@each_backend
+def test_a_bad_row_of_an_embedding_is_an_error(ulna, backends):
+    model = Model()
+    g = model.main
+    g.output(g.op("EMBEDDING_LOOKUP", [g.input([1], "int32"), np.ones((4, 2), "f4")]))
+    np.save(ulna.folder / "row.npy", i32([4]))
+    path = model.save(ulna.folder / "m.tflite")
+    assert "index 4 is out of range" in ulna.error("run", path, "-i", "row.npy", "--backends", backends)
+
+
+@each_backend
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize(("operator", "attributes"), [("Div", {}), ("Mod", {}), ("Mod", {"fmod": 1})])
+def test_integer_division_never_traps(ulna, operator, attributes, dtype, backends):
+    least = np.full(20, np.iinfo(dtype).min, dtype)
+    g = Graph()
+    g.output(g.op(operator, g.input(least), g.input(np.full(20, -1, dtype)), **attributes))
+    np.testing.assert_array_equal(g.run(ulna, "--backends", backends)[0], least if operator == "Div" else 0)
+    g.values[1][-1] = 0
+    assert "divided by zero" in failure(ulna, g, backends)
