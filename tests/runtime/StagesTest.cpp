@@ -76,6 +76,21 @@ TEST(State, OutlivesAFailedRun)
     EXPECT_EQ(Feed(engine, {1, 2}), (Floats{2, 4}));
 }
 
+TEST(State, OutlivesAFailedAllocation)
+{
+    const Floats x = {1, 2};
+    const std::size_t failures = ForEachFailedAllocation([&](const Attempt& attempt) {
+        Engine engine(Accumulator(), OnCpuAcc());
+        float runs = 1;
+        attempt([&] {
+            for (; runs < 3; ++runs)
+                engine.Run({{Pair, x}});
+        });
+        EXPECT_EQ(Feed(engine, x), (Floats{runs, 2 * runs}));
+    });
+    EXPECT_GT(failures, 10U);
+}
+
 TEST(State, NeverKeepsTheCallersBuffer)
 {
     const Build delay = [](Net&, const Values& in) { return in; };
@@ -198,6 +213,12 @@ TEST(Loops, ShareTheirStagesBetweenTrips)
     const std::size_t before = CountAllocations();
     engine.Run(inputs, outputs);
     EXPECT_EQ(CountAllocations(), before);
+
+    ForEachFailedAllocation([&](const Attempt& attempt) {
+        Engine clone = engine.Clone();
+        attempt([&] { clone.Run(inputs); });
+        EXPECT_EQ(ToFloats(clone.Run(inputs)[0]), y.Read());
+    });
 }
 
 } // namespace

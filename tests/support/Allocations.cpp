@@ -1,18 +1,27 @@
 // Replaces the global allocation functions. Each form is given, since a sanitizer's own do not call one another.
 #include "support/Allocations.hpp"
 
+#include <ulna/Exceptions.hpp>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <string_view>
+#include <utility>
 
 namespace
 {
 
 std::atomic<std::size_t> allocations = 0;
+std::atomic<std::size_t> deletions = 0;
+/// The allocation that brings this to 0 fails.
+thread_local std::size_t countdown = 0;
 
 void* TryAllocate(std::size_t size, std::align_val_t alignment = {}) noexcept
 {
+    if (countdown > 0 && --countdown == 0)
+        return nullptr;
     ++allocations;
     void* memory = nullptr;
     const std::size_t least = alignof(std::max_align_t);
@@ -27,9 +36,42 @@ void* Allocate(std::size_t size, std::align_val_t alignment = {})
     throw std::bad_alloc();
 }
 
+void Free(void* memory) noexcept
+{
+    deletions += memory != nullptr;
+    std::free(memory);
+}
+
 } // namespace
 
 std::size_t ulna::test::CountAllocations() { return allocations; }
+std::size_t ulna::test::CountLiveAllocations() { return allocations - deletions; }
+
+std::size_t ulna::test::ForEachFailedAllocation(const std::function<void(const Attempt&)>& trial)
+{
+    std::size_t failures = 0;
+    bool failed = false;
+    const Attempt attempt = [&](const std::function<void()>& action) {
+        countdown = failures + 1;
+        try
+        {
+            action();
+        }
+        catch (const std::bad_alloc&)
+        {
+            // The caller learns of it through `failed`.
+        }
+        catch (const RuntimeException& error)
+        {
+            if (std::string_view(error.what()).find("out of memory") == std::string_view::npos)
+                throw;
+        }
+        failed = std::exchange(countdown, 0) == 0;
+    };
+    for (trial(attempt); failed; trial(attempt))
+        ++failures;
+    return failures;
+}
 
 // clang-format off
 #define ULNA_REPLACE(New, Delete)                                                                                      \
@@ -40,10 +82,10 @@ std::size_t ulna::test::CountAllocations() { return allocations; }
     {                                                                                                                  \
         return TryAllocate(size, to);                                                                                  \
     }                                                                                                                  \
-    void operator Delete(void* memory) noexcept { std::free(memory); }                                                 \
-    void operator Delete(void* memory, std::size_t) noexcept { std::free(memory); }                                    \
-    void operator Delete(void* memory, std::align_val_t) noexcept { std::free(memory); }                               \
-    void operator Delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+    void operator Delete(void* memory) noexcept { Free(memory); }                                                      \
+    void operator Delete(void* memory, std::size_t) noexcept { Free(memory); }                                         \
+    void operator Delete(void* memory, std::align_val_t) noexcept { Free(memory); }                                    \
+    void operator Delete(void* memory, std::size_t, std::align_val_t) noexcept { Free(memory); }
 // clang-format on
 
 ULNA_REPLACE(new, delete)

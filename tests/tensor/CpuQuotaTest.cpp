@@ -23,6 +23,7 @@ protected:
         std::ofstream(m_Root + path) << text;
     }
     unsigned Find() const { return FindCpuQuota(m_Root); }
+    std::uint64_t FindMemory() const { return FindMemoryQuota(m_Root); }
 
 private:
     std::string m_Root = testing::TempDir() + "ulna-XXXXXX";
@@ -60,6 +61,21 @@ TEST_F(CpuQuota, IgnoresWhatItCannotRead)
         Write("/sys/fs/cgroup/cpu.max", text);
         EXPECT_EQ(Find(), NoCpuQuota) << text;
     }
+}
+
+using MemoryQuota = CpuQuota;
+
+TEST_F(MemoryQuota, IsTheLeastOfTheMachinesAndItsGroups)
+{
+    const std::uint64_t machine = FindMemory();
+    Write("/proc/self/cgroup", "3:memory:/old\n0::/pods/one\n");
+    Write("/sys/fs/cgroup/pods/one/memory.max", "max\n");
+    Write("/sys/fs/cgroup/memory/old/memory.limit_in_bytes", "9223372036854771712\n");
+    EXPECT_EQ(FindMemory(), machine);
+    Write("/sys/fs/cgroup/pods/memory.max", "8192\n");
+    EXPECT_EQ(FindMemory(), 8192U);
+    Write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "4096\n");
+    EXPECT_EQ(FindMemory(), 4096U);
 }
 
 } // namespace
