@@ -81,6 +81,7 @@ def test_a_run_on_the_cpu_loads_no_opencl(gpu):
 def test_a_wrong_option_is_an_error(gpu):
     assert "GpuAcc has no option 'fuson'" in gpu.error("inspect", MODEL, *SPLIT, *option("fuson", "off"))
     assert "GpuAcc.tuning must be from 0 to 3" in gpu.error("inspect", MODEL, *SPLIT, *option("tuning", 9))
+    assert "GpuAcc.tile must be like 8x4" in gpu.error("inspect", MODEL, *SPLIT, *option("tile", "4x5"))
 
 
 @pytest.mark.parametrize("shared", ["on", "off"])
@@ -177,7 +178,22 @@ def test_the_profile_has_each_kernels_time_on_the_device(gpu):
     assert all(layer["median_ms"] > 0 for layer in layers)
 
 
-@pytest.mark.skipif(not shutil.which("oclgrind"), reason="it needs oclgrind")
+def check_on_oclgrind(ulna, g, *options, rtol=1e-4, atol=1e-5):
+    """The simulator calls itself a GPU, so it also takes other tiles than PoCL does. The tolerances are for sums of up
+    to 168 terms of a few units each, in another order."""
+    if not shutil.which("oclgrind"):
+        pytest.skip("it needs oclgrind")
+    command = ["oclgrind", "--check-api", "--data-races", PROGRAM, "run", g.save(ulna.folder / "model.onnx")]
+    for k, values in enumerate(g.values):
+        np.save(ulna.folder / f"input_{k}.npy", values)
+        command += ["-i", f"input_{k}.npy"]
+    command += ["-o", ".", *GPU, *option("cache", "off"), *options]
+    done = subprocess.run(command, cwd=ulna.folder, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    got = [np.load(ulna.folder / f"output_{k}.npy") for k in range(len(g.proto.output))]
+    assert_same(got, run_onnxruntime(g.to_model(), g.values), rtol=rtol, atol=atol)
+
+
 def test_oclgrind_finds_no_invalid_access_or_race(ulna):
     g = Graph()
     x = g.input(floats(1, 5, 6, 7))
@@ -186,11 +202,52 @@ def test_oclgrind_finds_no_invalid_access_or_race(ulna):
     y = g.op("Concat", y, g.op("MaxPool", x, kernel_shape=[3, 3]), axis=1)
     rows = g.op("Reshape", g.op("Pad", y, np.array([0, 0, 0, 1, 0, 0, 0, 0])), np.array([2, 168]))
     g.output(g.op("Softmax", g.op("LayerNormalization", rows, floats(168))), g.op("MatMul", rows, floats(168, 3)))
-    np.save(ulna.folder / "x.npy", g.values[0])
-    command = ["oclgrind", "--check-api", "--data-races", PROGRAM, "run", g.save(ulna.folder / "model.onnx")]
-    command += ["-i", "x.npy", "-o", ".", *GPU, *option("cache", "off")]
-    done = subprocess.run(command, cwd=ulna.folder, capture_output=True, text=True, timeout=60)
-    assert (done.returncode, done.stderr) == (0, "")
-    # Sums of up to 168 terms of a few units each, in another order.
-    got = [np.load(ulna.folder / f"output_{k}.npy") for k in range(2)]
-    assert_same(got, run_onnxruntime(g.to_model(), g.values), rtol=1e-4, atol=1e-5)
+    check_on_oclgrind(ulna, g)
+
+
+def float_products():
+    """No size is a multiple of any tile's."""
+    g = Graph()
+    image, a = g.input(floats(2, 6, 3, 9)), g.input(floats(2, 1, 3, 37))
+    g.output(
+        g.op("Conv", image, floats(10, 3, 2, 3), floats(10), group=2, pads=[1, 2, 0, 1], dilations=[1, 2]),
+        g.op("ConvTranspose", image, floats(6, 3, 2, 3), strides=[2, 3], pads=[0, 1, 1, 0]),
+        g.op("Conv", g.input(floats(1, 3, 2, 3, 21)), floats(5, 3, 2, 2, 3), pads=[0, 0, 1] * 2, strides=[1, 1, 2]),
+        g.op("MatMul", a, g.input(floats(1, 3, 37, 5))),
+    )
+    return g
+
+
+@pytest.mark.parametrize("tile", ["8x8", "4x4x4"])
+def test_products_stay_within_their_tensors_with_any_tile(ulna, tile):
+    g = float_products()
+    data = g.input(RANDOM.integers(0, 256, (1, 19, 3, 5), np.uint8))
+    weights = RANDOM.integers(0, 256, (7, 19, 3, 3), np.uint8)
+    g.output(g.op("ConvInteger", data, weights, g.input(np.uint8(255)), np.uint8(3), pads=[1] * 4))
+    check_on_oclgrind(ulna, g, *option("tile", tile))
+
+
+def test_products_take_float16(ulna):
+    # Each of up to 37 terms has two factors that are rounded to 11 bits, and then so is the sum.
+    check_on_oclgrind(ulna, float_products(), *option("float16", "on"), rtol=2**-10, atol=37**0.5 * 2**-10)
+
+
+def test_pools_resizes_and_reductions_of_any_rank(ulna):
+    g = Graph()
+    volume, numbers = g.input(floats(1, 4, 3, 4, 5)), g.input(RANDOM.integers(-99, 99, (3, 70, 2), np.int32))
+    g.output(
+        g.op("AveragePool", volume, kernel_shape=[2, 3, 3], pads=[1] * 6, strides=[1, 2, 2]),
+        g.op("MaxPool", volume, kernel_shape=[3, 4, 5]),
+        g.op("Resize", volume, None, None, np.array([1, 4, 5, 3, 7]), mode="linear"),
+        g.op("ReduceMean", numbers, np.array([0, 2])),
+        g.op("ArgMin", numbers, axis=1),
+    )
+    check_on_oclgrind(ulna, g)
+
+
+def test_a_window_beyond_32_bits_is_left_to_the_next_backend(gpu):
+    g = Graph()
+    g.output(g.op("Conv", g.input(floats(1, 2, 3)), floats(2, 2, 2), dilations=[2**30], pads=[2**30, 0]))
+    layers = gpu.json("inspect", g.save(gpu.folder / "model.onnx"), "--backends", "GpuAcc,CpuRef")["layers"]
+    (layer,) = (layer for layer in layers if layer["type"] == "Convolution")
+    assert layer["backend"] == "CpuRef" and "32-bit positions" in layer["reason"]

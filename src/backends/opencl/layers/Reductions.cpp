@@ -84,11 +84,9 @@ Total Enter(NUMBER value, int index)
     return entry;
 }
 
-bool Beats(NUMBER a, NUMBER b) { return a BETTER b || (IS_NAN(a) && !IS_NAN(b)); }
-
 Total Winner(Total a, Total b)
 {
-    return Beats(b.value, a.value) || (!Beats(a.value, b.value) && b.index < a.index) ? b : a;
+    return BEATS(b.value, a.value) || (!BEATS(a.value, b.value) && b.index < a.index) ? b : a;
 }
 )";
 
@@ -186,8 +184,8 @@ void AddContest(Kernel& kernel, const ArgReduceDescriptor& layer, DataType type)
                                            : type == DataType::Signed64 ? std::array{"long", "LONG_MIN", "LONG_MAX"}
                                                                         : std::array{"int", "INT_MIN", "INT_MAX"};
     kernel.Define("NUMBER", number)
-        .Define("IS_NAN(x)", IsFloatType(type) ? "isnan(x)" : "0")
-        .Define("BETTER", isMax ? ">" : "<")
+        .Define("BEATS(a, b)",
+                Format("(a {} b{})", isMax ? ">" : "<", IsFloatType(type) ? " || isnan(a) > isnan(b)" : ""))
         .Define("START", Format("Enter({}, INT_MAX)", isMax ? lowest : highest))
         .Define("TERM(x, index)", "Enter(x, index)")
         .Define("COMBINE(a, b)", "Winner(a, b)")
