@@ -21,7 +21,7 @@ ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
 ULNA_INLINE Vec Sign(Vec x) { return IfLess(Splat(0), x, Splat(1), IfLess(x, Splat(0), Splat(-1), x)); }
 ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), alpha * ExpLessOne(x), x); }
 
-ULNA_INLINE Vec Silu(Vec x) { return x / (Splat(1) + Exp(Splat(0) - x)); }
+ULNA_INLINE Vec Silu(Vec x) { return x / OnePlusExp2(x * Splat(-Log2OfE)); }
 ULNA_INLINE Vec HardSigmoid(Vec x, Vec alpha, Vec beta) { return ClampTo(Fma(x, alpha, beta), Splat(0), Splat(1)); }
 
 ULNA_INLINE Vec Gelu(Vec x)
@@ -34,7 +34,7 @@ ULNA_INLINE Vec Gelu(Vec x)
 ULNA_INLINE Vec GeluTanh(Vec x)
 {
     constexpr float slope = -2.30220820F; // -2 * sqrt(2 / pi) / ln(2)
-    return x / (Splat(1) + BoundedExp2(AtMost(x * Polynomial(x * x, slope, slope * 0.044715F), Splat(128))));
+    return x / OnePlusExp2(x * Polynomial(x * x, slope, slope * 0.044715F));
 }
 
 ULNA_INLINE Vec Erf(Vec x)

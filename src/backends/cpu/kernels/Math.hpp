@@ -124,7 +124,12 @@ ULNA_INLINE Vec BoundedExp2(Vec x)
            Polynomial(rest, 2.0F, 1.38629401F, 0.480444848F, 0.111014672F, 0.0193430334F, 0.0026529478F);
 }
 
-ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
+constexpr float Log2OfE = 1.44269504F;
+
+/// 1 + 2^x, for any x.
+ULNA_INLINE Vec OnePlusExp2(Vec x) { return Splat(1) + BoundedExp2(AtMost(x, Splat(128))); }
+
+ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / OnePlusExp2(x * Splat(-Log2OfE)); }
 
 /// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
 ULNA_INLINE Vec ExpLessOne(Vec x)

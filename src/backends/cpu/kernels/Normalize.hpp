@@ -112,8 +112,6 @@ inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTer
 // A softmax takes its row's peak off before it scales, which is exact for the elements that matter. The peak may miss
 // a NaN: that element's own term takes it to the sum, and so to the whole row.
 
-constexpr float Log2OfE = 1.44269504F;
-
 /// Gives each row a lane.
 inline void SoftmaxOfShortRows(const RowBlock& block)
 {

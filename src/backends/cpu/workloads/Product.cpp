@@ -13,6 +13,10 @@ constexpr Size FewRows = 2 * MaxNarrowRows;
 constexpr Size WidenedBytes = Size{128} * 1024;
 /// The weights of all groups stay there too, up to this size.
 constexpr Size SweptBytes = 2 * WidenedBytes;
+/// Rows of more bytes come from beyond that cache. A product that narrows them waits more for them than for weights.
+constexpr Size StreamedBytes = Size{1024} * 1024;
+constexpr Size StreamAhead = 2048;
+constexpr Size TilesPerStream = 15;
 
 } // namespace
 
@@ -85,6 +89,9 @@ void Product::Schedule(RowLayout layout, const float* packed)
         work.cyclesPerRow *= static_cast<double>(std::exchange(work.groups, 1));
         work.panels = 1;
     }
+    const Size depth = m_Panels.Depth();
+    m_StreamsRows = !layout.windows && m_Rows.ElementStride(Source) == depth && depth >= m_Panels.Columns() &&
+                    work.rows * depth * FloatSize > std::max(StreamedBytes, 2 * work.groupBytes);
     m_Tiling = Tiling(m_Owner, work, packed);
 }
 
@@ -176,6 +183,14 @@ void Product::RunBlock(const Addresses& addresses, const LoopNest::Offsets& star
         tile.rows = rows.data();
         tile.segments = 1;
         tile.segmentDepth = m_Panels.Depth();
+        if (m_StreamsRows)
+        {
+            // The step is rounded, so the address is set afresh after a few tiles.
+            tile.repeat.count = std::min(tile.repeat.count, TilesPerStream);
+            tile.prefetch = Stretch::Of(rows[0], 0).Moved(tile.repeat.rows * FloatSize + StreamAhead).address;
+            tile.prefetchGap = LineBytes;
+            tile.prefetchStep = DivideUp(count * 4 * FloatSize, endPanel - block.beginPanel);
+        }
         if (addresses.windows)
             addresses.windows->Gather(tile, addresses.source + start[Source], first, count, scratch);
         const Size done = tile.repeat.count + 1;

@@ -61,7 +61,8 @@ private:
     const CpuWorkload& m_Owner;
     const Panels m_Panels;
     std::optional<NarrowPanels> m_Narrow;
-    bool m_HasFewRows = false; ///< So its tiles read the narrow panels.
+    bool m_HasFewRows = false;  ///< So its tiles read the narrow panels.
+    bool m_StreamsRows = false; ///< So its tiles prefetch rows, and not weights.
     mutable std::vector<Widened> m_Widened;
     const Epilogue m_Epilogue;
     LoopNest m_Rows;
