@@ -12,6 +12,8 @@ namespace
 
 constexpr const char* Arithmetic = R"(
 typedef VEC(SUM, COLUMNS) Sums;
+#define LOAD_LANES(n, lanes) LOAD_PLAIN(n, lanes)
+#define STORE_LANES(n, x, lanes) STORE_PLAIN(n, x, lanes)
 
 /// Declares a vector of one value for each column. Past the first `count`, the last of those repeats.
 #define BY_COLUMN(name, buffer, first, count) \
@@ -23,7 +25,7 @@ typedef VEC(SUM, COLUMNS) Sums;
         buffer##_T lanes[COLUMNS]; \
         for (int lane = 0; lane < COLUMNS; ++lane) \
             lanes[lane] = LOAD(1, buffer, (first) + min(lane, (count) - 1)); \
-        name = JOIN(vload, COLUMNS)(0, lanes); \
+        name = LOAD_LANES(COLUMNS, lanes); \
     }
 
 #define BEGIN_SUMS(channel, count) \
@@ -47,7 +49,7 @@ typedef VEC(SUM, COLUMNS) Sums;
     { \
         EMITTED results[ROWS * COLUMNS]; \
         UNROLL for (int r = 0; r < ROWS; ++r) \
-            JOIN(vstore, COLUMNS)(FINISH(sums[r]), 0, results + r * COLUMNS); \
+            STORE_LANES(COLUMNS, FINISH(sums[r]), results + r * COLUMNS); \
         _Pragma("unroll 1") for (int r = 0; r < ROWS && at.x + r * OUT_STEP < outSize.x; ++r) \
         { \
             _Pragma("unroll 1") for (int lane = 0; lane < (count); ++lane) \
