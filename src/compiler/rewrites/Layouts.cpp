@@ -7,6 +7,7 @@
 // so a second plan goes beside it that can lose nothing, and each connected region of movable layers takes the cheaper.
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
+#include "tensor/PooledMap.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -131,7 +132,7 @@ public:
             std::ranges::for_each(m_Graph.Outputs(), charge);
         }
 
-        std::unordered_map<ValueId, std::array<Cost, 2>> totals;
+        PooledMap<ValueId, std::array<Cost, 2>> totals;
         for (const auto& [value, root] : m_Roots)
         {
             for (const Plan plan : {Greedy, Cautious})
@@ -353,8 +354,8 @@ private:
 
     const Rewriter& m_Graph;
     std::vector<Step> m_Steps; ///< The nodes that are not views.
-    std::unordered_map<ValueId, View> m_Views;
-    std::unordered_map<ValueId, Root> m_Roots;
+    PooledMap<ValueId, View> m_Views;
+    PooledMap<ValueId, Root> m_Roots;
 };
 
 } // namespace
