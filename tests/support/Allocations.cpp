@@ -68,9 +68,12 @@ std::size_t ulna::test::ForEachFailedAllocation(const std::function<void(const A
         }
         failed = std::exchange(countdown, 0) == 0;
     };
-    for (trial(attempt); failed; trial(attempt))
-        ++failures;
-    return failures;
+    for (;; ++failures)
+    {
+        trial(attempt);
+        if (!failed)
+            return failures;
+    }
 }
 
 // clang-format off
