@@ -63,7 +63,9 @@ private:
     struct State
     {
         Step step = Step::Unneeded;
-        std::vector<std::size_t> unplacedMakers;
+        // The stretch of m_Reads with the nodes that it reads and has not yet looked at.
+        std::size_t firstRead = 0;
+        std::size_t endRead = 0;
     };
 
     void Define(std::string_view name, std::size_t maker)
@@ -89,11 +91,13 @@ private:
         {
             const std::size_t node = pending.back();
             pending.pop_back();
+            m_States[node].firstRead = m_Reads.size();
             for (const std::string_view name : ListReads(m_Graph.nodes[node]))
             {
                 if (const std::size_t maker = need(name); maker != Given)
-                    m_States[node].unplacedMakers.push_back(maker);
+                    m_Reads.push_back(maker);
             }
+            m_States[node].endRead = m_Reads.size();
         }
     }
 
@@ -104,15 +108,14 @@ private:
         {
             State& state = m_States[path.back()];
             state.step = Step::Waiting;
-            if (state.unplacedMakers.empty())
+            if (state.firstRead == state.endRead)
             {
                 state.step = Step::Placed;
                 m_Sorted.push_back(std::move(m_Graph.nodes[path.back()]));
                 path.pop_back();
                 continue;
             }
-            const std::size_t maker = state.unplacedMakers.back();
-            state.unplacedMakers.pop_back();
+            const std::size_t maker = m_Reads[--state.endRead];
             if (m_States[maker].step == Step::Waiting)
                 Throw<ParseException>("layer '{}' depends on its own output", m_Graph.nodes[maker].name);
             if (m_States[maker].step == Step::Needed)
@@ -123,6 +126,7 @@ private:
     FileGraph& m_Graph;
     PooledMap<std::string_view, std::size_t> m_Makers;
     std::vector<State> m_States;
+    std::vector<std::size_t> m_Reads;
     std::vector<FileNode> m_Sorted;
 };
 

@@ -126,8 +126,10 @@ private:
     void Bind(std::string_view name, Symbol symbol)
     {
         m_Translation.Spend(sizeof symbol);
-        if (!name.empty())
-            m_Symbols[name] = &m_Bound.emplace_back(std::move(symbol));
+        if (name.empty())
+            return;
+        Bound& bound = m_Symbols[name] = {{}, symbol.locals.size(), std::move(symbol.constant)};
+        std::ranges::copy(symbol.locals, bound.locals.begin());
     }
 
     Symbol Find(std::string_view name) const
@@ -138,7 +140,8 @@ private:
         const auto found = m_Symbols.find(name);
         if (found == m_Symbols.end())
             Throw<ParseException>("'{}' is read, but nothing makes it", name);
-        return *found->second;
+        const auto& [locals, count, constant] = found->second;
+        return {{locals.data(), locals.data() + count}, constant};
     }
 
     /// Null if it refers to an attribute that its function was not given.
@@ -253,8 +256,14 @@ private:
     RoutineMaker& m_Routine;
     Translation& m_Translation;
     Setting m_Setting;
-    std::deque<Symbol> m_Bound; ///< Apart from the map, so that they are freed in order.
-    PooledMap<std::string_view, const Symbol*> m_Symbols;
+    /// A Symbol with no block of its own, which would leave a hole in the heap for each of the graph's names.
+    struct Bound
+    {
+        std::array<LocalId, 2> locals;
+        std::size_t count;
+        std::optional<FileTensor> constant;
+    };
+    PooledMap<std::string_view, Bound> m_Symbols;
 };
 
 } // namespace
