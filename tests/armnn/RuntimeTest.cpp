@@ -5,6 +5,7 @@
 #include <armnn/ArmNN.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
 
+#include <filesystem>
 #include <future>
 
 namespace armnn
@@ -56,6 +57,25 @@ protected:
     INetworkPtr network = INetwork::Create();
     IRuntimePtr runtime = IRuntime::Create({});
 };
+
+TEST_F(ArmnnRuntime, GpuAccTakesTheCacheAndTuningOptions)
+{
+    if (!runtime->GetDeviceSpec().GetSupportedBackends().contains(Compute::GpuAcc))
+        GTEST_SKIP() << "there is no OpenCL device";
+    std::string folder = testing::TempDir() + "ulna-XXXXXX";
+    ASSERT_TRUE(mkdtemp(folder.data()));
+    OptimizerOptionsOpaque options;
+    options.AddModelOption(BackendOptions("GpuAcc", {{"SaveCachedNetwork", true},
+                                                     {"CachedNetworkFilePath", folder + "/net"},
+                                                     {"TuningLevel", 1},
+                                                     {"TuningFile", folder + "/tuned"}}));
+    Chain({Negate()});
+    NetworkId id = -1;
+    runtime->LoadNetwork(id, Optimize(*network, {Compute::GpuAcc}, runtime->GetDeviceSpec(), options));
+    EXPECT_EQ(Run(id, {1, 2, 3, 4}), (Floats{-1, -2, -3, -4}));
+    // The folder, the tuning file, and a folder with one program.
+    EXPECT_EQ(std::filesystem::remove_all(folder), 4U);
+}
 
 TEST_F(ArmnnRuntime, RefusesWhatDoesNotExist)
 {
