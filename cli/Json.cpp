@@ -167,6 +167,7 @@ Json FromLayerCheck(const LayerCheck& check)
     json["found"] = FromNumber(verdict.found);
     json["expected"] = FromNumber(verdict.expected);
     json["tolerance"] = FromNumber(verdict.tolerance);
+    json["share"] = FromNumber(verdict.share);
     json["elements"] = verdict.elements;
     json["elements_at_fault"] = verdict.elementsAtFault;
     return json;

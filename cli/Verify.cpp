@@ -16,12 +16,6 @@ using Finding = Verdict::Finding;
 
 bool IsFault(const LayerCheck& check) { return check.verdict.finding != Finding::Agrees; }
 
-double ShareOfTolerance(const Verdict& verdict)
-{
-    const double share = std::abs(verdict.found - verdict.expected) / verdict.tolerance;
-    return std::isfinite(share) ? share : 0;
-}
-
 /// Keeps one verdict for each workload, though a loop calls it many times: its first fault, or its nearest miss.
 class Collector
 {
@@ -41,7 +35,7 @@ public:
         if (isNew)
             layers.push_back(check);
         else if (LayerCheck& kept = layers[entry->second];
-                 !IsFault(kept) && (IsFault(check) || ShareOfTolerance(check.verdict) > ShareOfTolerance(kept.verdict)))
+                 !IsFault(kept) && (IsFault(check) || check.verdict.share > kept.verdict.share))
             kept = check;
     }
 
@@ -50,7 +44,7 @@ private:
     std::unordered_map<LayerGuid, std::size_t> m_Places;
 };
 
-Verification Check(const Options& options)
+Verification CheckLayers(const Options& options)
 {
     const Model model = Model::Load(options.model, options.limits);
     Engine engine(model, options.engine);
@@ -124,7 +118,7 @@ void PrintElement(const LayerCheck& check)
     PrintTable(std::move(rows));
 }
 
-void Print(const std::string& model, const Verification& verification)
+void PrintWords(const std::string& model, const Verification& verification)
 {
     const std::vector<LayerCheck>& layers = verification.layers;
     if (verification.first)
@@ -137,11 +131,11 @@ void Print(const std::string& model, const Verification& verification)
     }
     PrintLine("{}: passed; {} compared with CpuRef", model, Count(layers.size(), "workload"));
     const auto nearest =
-        std::ranges::max_element(layers, {}, [](const LayerCheck& check) { return ShareOfTolerance(check.verdict); });
-    if (nearest == layers.end() || ShareOfTolerance(nearest->verdict) == 0)
+        std::ranges::max_element(layers, {}, [](const LayerCheck& check) { return check.verdict.share; });
+    if (nearest == layers.end() || nearest->verdict.share == 0)
         return;
     PrintLine("layer '{}' comes nearest to its tolerance, at {:.2g} of it", nearest->verdict.layer,
-              ShareOfTolerance(nearest->verdict));
+              nearest->verdict.share);
     PrintElement(*nearest);
 }
 
@@ -149,11 +143,11 @@ void Print(const std::string& model, const Verification& verification)
 
 void Verify(const Options& options)
 {
-    const Verification verification = Check(options);
+    const Verification verification = CheckLayers(options);
     if (options.json)
         std::puts(ToJson(verification).c_str());
     else
-        Print(options.model, verification);
+        PrintWords(options.model, verification);
     if (!verification.first)
         return;
     std::fflush(stdout);

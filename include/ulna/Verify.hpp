@@ -26,6 +26,7 @@ struct Verdict
     double found = 0;
     double expected = 0;
     double tolerance = 0;
+    double share = 0;           ///< The difference over the tolerance. Above 1, the element differs.
     std::uint64_t elements = 0; ///< Of the tensor.
     std::uint64_t elementsAtFault = 0;
 };

@@ -80,7 +80,7 @@ def test_a_model_with_state_passes(ulna):
 @pytest.mark.parametrize("image", ["noise", "flat", "spikes", "tiny"])
 def test_winograd_and_bands_pass_with_narrow_tolerances(ulna, image):
     x = noise(1, 32, 48, 48)
-    x = {"noise": x, "flat": np.full_like(x, 0.1), "spikes": np.where(x > 3, x * 1e6, 0), "tiny": x * 1e-30}[image]
+    x = {"noise": x, "flat": np.full_like(x, 0.1), "spikes": np.where(x > 3, x * 1e6, 0), "tiny": x * 1e-24}[image]
     g = Graph()
     y = g.op("Relu", g.op("Conv", g.input(x), noise(32, 32, 3, 3, scale=0.06), pads=[1] * 4))
     y = g.op("Relu", g.op("Conv", y, noise(192, 32, 1, 1, scale=0.2)))

@@ -33,9 +33,8 @@ bool IsBackendsFault(const Verdict& verdict)
 /// The first fault, or else the nearest miss.
 void KeepWorse(Verdict& kept, Verdict next)
 {
-    const auto share = [](const Verdict& v) { return ShareOfTolerance(std::abs(v.found - v.expected), v.tolerance); };
     if (kept.finding == Finding::Agrees &&
-        (next.finding != Finding::Agrees || kept.elements == 0 || share(next) > share(kept)))
+        (next.finding != Finding::Agrees || kept.elements == 0 || next.share > kept.share))
         kept = std::move(next);
 }
 
@@ -115,15 +114,14 @@ Verdict Verifier::Compare(const Estimate& found, const Estimate& expected, Value
         return info.IsQuantized() ? std::rint(real / reference::ScaleAt(info, i)) : real;
     };
     std::uint64_t shown = 0;
-    double worst = 0;
     for (std::uint64_t i = 0; i < verdict.elements; ++i)
     {
         const double share =
             ShareOfTolerance(inSteps(Distance(found, expected, i), i), inSteps(expected.Tolerance(i), i));
-        if (verdict.elementsAtFault == 0 && share > worst)
+        if (verdict.elementsAtFault == 0 && share > verdict.share)
         {
             shown = i;
-            worst = share;
+            verdict.share = share;
         }
         verdict.elementsAtFault += share > 1;
     }
