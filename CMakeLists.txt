@@ -4,6 +4,7 @@ project(Ulna VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Inference engine for TFLit
 option(ULNA_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(ULNA_BUILD_BENCHMARKS "Build the kernels' benchmarks, which need Google Benchmark" OFF)
 option(ULNA_BUILD_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
+option(ULNA_UNITY "Compile each folder as one unit, which is quicker but for a small change" ON)
 option(ULNA_WERROR "Make warnings errors" OFF)
 
 # A project that includes this one makes these choices itself. Even so, Ulna is unoptimised only when that is asked for.

@@ -14,7 +14,9 @@ target_compile_definitions(ulna_gpu PRIVATE CL_TARGET_OPENCL_VERSION=120 ULNA_VE
 target_compile_options(ulna_gpu PRIVATE -ffp-contract=off)
 ulna_use_headers(ulna_gpu fmt/core.h CL/cl.h)
 ulna_precompile(ulna_gpu <fmt/core.h>)
-ulna_unite(ulna_gpu src/backends/opencl/Text.cpp)
+# Each layer's source gives the parts of its kernel the same names.
+list(FILTER sources INCLUDE REGEX "/opencl/layers/")
+ulna_unite(ulna_gpu src/backends/opencl/Text.cpp ${sources})
 target_link_libraries(ulna_gpu PRIVATE ulna ${CMAKE_DL_LIBS})
 set_target_properties(ulna_gpu PROPERTIES
   PREFIX "" OUTPUT_NAME Ulna_GpuAcc_backend CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")

@@ -10,7 +10,7 @@ function(ulna_precompile target)
 endfunction()
 
 # Compiles the sources of each folder as one unit, so their private names must differ. The arguments are sources that
-# stay apart: those that compile a header library, or have options of their own.
+# stay apart: those that compile a header library, or whose names clash.
 function(ulna_unite target)
   if(NOT ULNA_UNITY)
     return()
@@ -27,7 +27,10 @@ function(ulna_unite target)
   set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # A unit includes its sources by their full paths, which in __FILE__ would keep ccache from serving another checkout.
-  # GCC takes an included source for a header, and warns of its private types.
-  target_compile_options(${target} PRIVATE
-    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC takes an included source for a header, and warns of its private types. Its false alarms in std::optional and
+    # std::vector depend on inlining, and so would come and go in one source as its neighbours change.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage -Wno-maybe-uninitialized -Wno-array-bounds)
+  endif()
 endfunction()

@@ -19,6 +19,7 @@ nanobind_add_module(ulna_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(ulna_python PRIVATE ${warnings})
 target_include_directories(ulna_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 ulna_use_headers(ulna_python fmt/core.h)
+ulna_unite(ulna_python)
 target_link_libraries(ulna_python PRIVATE ulna Python::NumPy)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ulna)

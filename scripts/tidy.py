@@ -19,7 +19,8 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "tidy")
-GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess", "-Wno-subobject-linkage"}
+GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess"}
+GCC_ONLY |= {"-Wno-subobject-linkage", "-Wno-maybe-uninitialized"}
 # For sources that projects of their own build, such as the example plug-in.
 PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}"]
 
