@@ -11,8 +11,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "The ulna tool, the C++ library with its headers and plug-ins, and the\nlibraries that give it Arm NN's API.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# This also has the package run ldconfig.
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # GpuAcc opens the OpenCL library by name, so dpkg-shlibdeps does not see it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, opencl-icd")
 # They have headers of the same names.

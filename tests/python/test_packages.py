@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,7 +53,11 @@ def test_the_debian_package(tmp_path):
     needs = re.sub(r" \(.*?\)", "", call("dpkg-deb", "--field", package, "Depends")).strip().split(", ")
     assert needs == ["libc6", "libgcc-s1", "libstdc++6"]
     call("dpkg-deb", "--extract", package, tmp_path / "root")
-    assert call(tmp_path / "root/usr/bin/ulna", "backends") == call(PROGRAM, "backends")
+    backends = call(tmp_path / "root/usr/bin/ulna", "backends")
+    assert "CpuAcc" in backends
+    plugins = [Path(path) for path in re.findall(r"\((\S+_backend\.so)\)", backends)]
+    assert {path.name for path in plugins} == {path.name for path in PROGRAM.parent.glob("*_backend.so")}
+    assert all(path.is_relative_to(tmp_path) for path in plugins)
     assert (tmp_path / "root/usr/share/doc/ulna/copyright").read_text() == (ROOT / "LICENSE").read_text()
 
 
