@@ -129,7 +129,8 @@ constexpr float Log2OfE = 1.44269504F;
 /// 1 + 2^x, for any x.
 ULNA_INLINE Vec OnePlusExp2(Vec x) { return Splat(1) + BoundedExp2(AtMost(x, Splat(128))); }
 
-ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / OnePlusExp2(x * Splat(-Log2OfE)); }
+/// Not through a power of two: scaling a large x would round away the relative accuracy of a small result.
+ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
 
 /// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
 ULNA_INLINE Vec ExpLessOne(Vec x)
