@@ -5,6 +5,7 @@
 #include <ulna/Profile.hpp>
 #include <ulna/Span.hpp>
 #include <ulna/Tensor.hpp>
+#include <ulna/Verify.hpp>
 
 #include <functional>
 #include <map>
@@ -17,7 +18,6 @@ namespace ulna
 {
 
 class IBackend;
-struct VerifyEvent;
 
 struct EngineOptions
 {

@@ -1,4 +1,4 @@
-// Everything that Ulna throws. The names are Arm NN's, so that its users' handlers keep working.
+// Everything that Ulna throws. Those that Arm NN has too have its names, so that its users' handlers keep working.
 #pragma once
 
 #include <exception>
@@ -64,6 +64,20 @@ class RuntimeException : public Exception
 {
 public:
     using Exception::Exception;
+};
+
+/// A model asks for more than its Limits allow. The message names the limit.
+class LimitExceededException : public RuntimeException
+{
+public:
+    using RuntimeException::RuntimeException;
+};
+
+/// Engine::Cancel() stopped the call.
+class CancelledException : public RuntimeException
+{
+public:
+    using RuntimeException::RuntimeException;
 };
 
 /// An input buffer cannot be used in place.

@@ -1,7 +1,4 @@
-// What bounds a model's cost: limits, and cancelling.
 #pragma once
-
-#include <ulna/Exceptions.hpp>
 
 #include <cstdint>
 
@@ -24,20 +21,6 @@ struct Limits
     /// The tensors, scratch and packed weights that the model and all its engines hold at one time. 0 means three
     /// quarters of the machine's memory, or of its container's.
     std::uint64_t maxMemoryBytes = 0;
-};
-
-/// A model asks for more than its Limits allow. The message names the limit.
-class LimitExceededException : public RuntimeException
-{
-public:
-    using RuntimeException::RuntimeException;
-};
-
-/// Engine::Cancel() stopped the call.
-class CancelledException : public RuntimeException
-{
-public:
-    using RuntimeException::RuntimeException;
 };
 
 } // namespace ulna

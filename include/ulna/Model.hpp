@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Exceptions.hpp>
 #include <ulna/Limits.hpp>
 #include <ulna/TensorInfo.hpp>
 

@@ -25,7 +25,7 @@ struct PlanReport
     {
         std::string name;
         std::string type;
-        std::string backend;
+        std::string backend;              ///< "engine" for a copy or an import that no backend makes.
         std::string kernel;               ///< "view" if the layer does no work.
         std::string reason;               ///< Why each earlier backend refused it. Empty on the first backend.
         std::vector<std::string> origins; ///< The model's own layers that it stands for.

@@ -2,6 +2,7 @@
 // one, so the budget in force is the calling thread's, and not a parameter of them all.
 #pragma once
 
+#include <ulna/Exceptions.hpp>
 #include <ulna/Limits.hpp>
 #include <ulna/TensorInfo.hpp>
 
