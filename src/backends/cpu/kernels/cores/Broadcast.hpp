@@ -2,7 +2,7 @@
 // broadcasts 32 bits of each row against vectors that have as much of the depth for each column.
 #pragma once
 
-#include "backends/cpu/kernels/cores/Memory.hpp"
+#include "backends/cpu/kernels/cores/Operands.hpp"
 
 // The tests put an emulation in its place, to run these cores on any x86 CPU.
 #ifdef ULNA_INTRINSICS_HEADER
@@ -20,7 +20,7 @@ using Sums512 [[gnu::vector_size(64)]] = std::uint32_t;
 
 /// `Isa` has the core's Shape, the type of its Sums, LoadWeights() for one unit, and AddProducts().
 template <typename Isa>
-struct BroadcastTiles
+struct Broadcast
 {
     using Sums = typename Isa::Sums;
     static constexpr IntegerCore Shape = Isa::Shape;
@@ -65,14 +65,9 @@ struct BroadcastTiles
             }
         }
     }
-
-    template <Size Rows, Size Units>
-    static void Multiply(const IntegerTile& argument)
-    {
-        const IntegerTile tile = argument;
-        for (Size p = 0; p < tile.panelCount; ++p)
-            MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride, tile.sums + p * Units * Shape.unit);
-    }
 };
+
+template <typename Isa>
+using BroadcastTiles = TilesOf<Broadcast<Isa>>;
 
 } // namespace ulna::cpu::ULNA_LEVEL

@@ -1,13 +1,13 @@
 // The core on bytes for Arm's dot products. Each instruction takes four steps of the depth for four columns, from one
 // lane of a row's vector.
-#include "backends/cpu/kernels/cores/Memory.hpp"
+#include "backends/cpu/kernels/cores/Operands.hpp"
 
 #include <arm_neon.h>
 
 namespace ulna::cpu::ULNA_LEVEL
 {
 
-struct DotTiles
+struct NeonDot
 {
     static constexpr IntegerCore Shape = {
         .rowType = Stored::Signed8, .unit = 8, .depthGroup = 4, .depthStep = 4, .tileRows = 4, .productsPerCycle = 28};
@@ -33,13 +33,14 @@ struct DotTiles
         }
     }
 
-    template <Size Rows, Size Vectors>
+    template <Size Rows, Size Units>
     [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
                                                      std::int32_t* results)
     {
-        int32x4_t sums[Rows][Vectors];
+        constexpr Size vectors = 2 * Units;
+        int32x4_t sums[Rows][vectors];
 #pragma GCC unroll 4
-        for (Size v = 0; v < Vectors; ++v, panel += 16)
+        for (Size v = 0; v < vectors; ++v, panel += 16)
         {
             const int32x4_t start = vmulq_n_s32(vreinterpretq_s32_s8(vld1q_s8(panel)), -tile.offset);
 #pragma GCC unroll 4
@@ -48,7 +49,7 @@ struct DotTiles
         }
         const auto* rows = static_cast<const std::int8_t*>(tile.rows);
         int8x16_t inputs[Rows];
-        for (const std::int8_t* end = rows + (tile.depth & -16); rows != end; rows += 16, panel += 64 * Vectors)
+        for (const std::int8_t* end = rows + (tile.depth & -16); rows != end; rows += 16, panel += 64 * vectors)
         {
 #pragma GCC unroll 4
             for (Size r = 0; r < Rows; ++r)
@@ -58,7 +59,7 @@ struct DotTiles
             AddLane<2>(sums, inputs, panel);
             AddLane<3>(sums, inputs, panel);
         }
-        for (const std::int8_t* end = rows + (tile.depth & 15); rows != end; rows += 4, panel += 16 * Vectors)
+        for (const std::int8_t* end = rows + (tile.depth & 15); rows != end; rows += 4, panel += 16 * vectors)
         {
 #pragma GCC unroll 4
             for (Size r = 0; r < Rows; ++r)
@@ -69,22 +70,13 @@ struct DotTiles
         for (Size r = 0; r < Rows; ++r, results = NextRow(results, tile))
         {
 #pragma GCC unroll 4
-            for (Size v = 0; v < Vectors; ++v)
+            for (Size v = 0; v < vectors; ++v)
                 vst1q_s32(results + 4 * v, sums[r][v]);
         }
-    }
-
-    template <Size Rows, Size Units>
-    static void Multiply(const IntegerTile& argument)
-    {
-        const IntegerTile tile = argument;
-        for (Size p = 0; p < tile.panelCount; ++p)
-            MultiplyPanel<Rows, 2 * Units>(tile, tile.panels + p * tile.panelStride,
-                                           tile.sums + p * Units * Shape.unit);
     }
 };
 
 extern const IntegerCore core;
-constinit const IntegerCore core = ListCore<DotTiles>();
+constinit const IntegerCore core = ListCore<TilesOf<NeonDot>>();
 
 } // namespace ulna::cpu::ULNA_LEVEL

@@ -1,13 +1,13 @@
 // The core on bytes for Arm's matrix products. Each instruction takes eight steps of the depth for two rows and two
 // columns, and keeps the first row's two sums before the second's.
-#include "backends/cpu/kernels/cores/Memory.hpp"
+#include "backends/cpu/kernels/cores/Operands.hpp"
 
 #include <arm_neon.h>
 
 namespace ulna::cpu::ULNA_LEVEL
 {
 
-struct MatrixTiles
+struct NeonI8mm
 {
     [[gnu::always_inline]] static int32x4_t Load(const std::int8_t* from)
     {
@@ -65,14 +65,15 @@ struct MatrixTiles
         }
     }
 
-    template <Size Rows, Size Vectors>
+    template <Size Rows, Size Units>
     [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
                                                      std::int32_t* results)
     {
+        constexpr Size vectors = 4 * Units;
         constexpr Size pairs = (Rows + 1) / 2;
-        int32x4_t sums[pairs][Vectors];
+        int32x4_t sums[pairs][vectors];
 #pragma GCC unroll 4
-        for (Size v = 0; v < Vectors; v += 2, panel += 16)
+        for (Size v = 0; v < vectors; v += 2, panel += 16)
         {
             const int32x4_t start = vmulq_n_s32(Load(panel), -tile.offset);
 #pragma GCC unroll 3
@@ -85,7 +86,7 @@ struct MatrixTiles
         const auto* rows = static_cast<const std::int8_t*>(tile.rows);
         // The groups of eight steps lie in a pair's first and second row by turns.
         Size hop = tile.rowStride;
-        for (const std::int8_t* end = panel + tile.depth * 2 * Vectors; panel != end; panel += 16 * Vectors)
+        for (const std::int8_t* end = panel + tile.depth * 2 * vectors; panel != end; panel += 16 * vectors)
         {
             AddGroup(sums, rows, tile.rowStride, panel);
             rows += hop;
@@ -95,7 +96,7 @@ struct MatrixTiles
         for (Size r = 0; r < Rows; ++r, results = NextRow(results, tile))
         {
 #pragma GCC unroll 4
-            for (Size v = 0; v < Vectors; v += 2)
+            for (Size v = 0; v < vectors; v += 2)
             {
                 const int32x4_t left = sums[r / 2][v];
                 const int32x4_t right = sums[r / 2][v + 1];
@@ -103,18 +104,9 @@ struct MatrixTiles
             }
         }
     }
-
-    template <Size Rows, Size Units>
-    static void Multiply(const IntegerTile& argument)
-    {
-        const IntegerTile tile = argument;
-        for (Size p = 0; p < tile.panelCount; ++p)
-            MultiplyPanel<Rows, 4 * Units>(tile, tile.panels + p * tile.panelStride,
-                                           tile.sums + p * Units * Shape.unit);
-    }
 };
 
 extern const IntegerCore core;
-constinit const IntegerCore core = ListCore<MatrixTiles>();
+constinit const IntegerCore core = ListCore<TilesOf<NeonI8mm>>();
 
 } // namespace ulna::cpu::ULNA_LEVEL

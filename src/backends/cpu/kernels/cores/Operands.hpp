@@ -22,4 +22,20 @@ template <typename T>
     return sums;
 }
 
+/// The core whose tiles go from panel to panel with `Core::MultiplyPanel<Rows, Units>`.
+template <typename Core>
+struct TilesOf
+{
+    static constexpr IntegerCore Shape = Core::Shape;
+
+    template <Size Rows, Size Units>
+    static void Multiply(const IntegerTile& argument)
+    {
+        const IntegerTile tile = argument;
+        for (Size p = 0; p < tile.panelCount; ++p)
+            Core::template MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride,
+                                                      tile.sums + p * Units * Shape.unit);
+    }
+};
+
 } // namespace ulna::cpu::ULNA_LEVEL
