@@ -20,27 +20,24 @@ const BackendId& Id()
     return id;
 }
 
-bool MovesBytes(LayerKind kind)
-{
-    using enum LayerKind;
-    return kind == MemCopy || kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad ||
-           kind == Bitcast;
-}
-
 Offer FindOffer(const Chain& chain)
 {
-    if (MovesBytes(chain.head.GetKind()))
-        return OfferMovement(chain);
-    if (chain.head.GetKind() == LayerKind::Gather)
-        return OfferGather(chain);
-    if (chain.head.GetKind() == LayerKind::ArgReduce)
-        return OfferArgReduce(chain);
-    if (chain.head.GetKind() == LayerKind::Recurrent)
-        return OfferRecurrent(chain);
-    if (chain.head.GetKind() == LayerKind::Scatter)
-        return OfferScatter(chain);
-    if (chain.head.GetKind() == LayerKind::Attention)
-        return OfferAttention(chain);
+    switch (chain.head.GetKind())
+    {
+        case LayerKind::MemCopy:
+        case LayerKind::Reshape:
+        case LayerKind::Transpose:
+        case LayerKind::Slice:
+        case LayerKind::Concat:
+        case LayerKind::Pad:
+        case LayerKind::Bitcast: return OfferMovement(chain);
+        case LayerKind::Gather: return OfferGather(chain);
+        case LayerKind::ArgReduce: return OfferArgReduce(chain);
+        case LayerKind::Recurrent: return OfferRecurrent(chain);
+        case LayerKind::Scatter: return OfferScatter(chain);
+        case LayerKind::Attention: return OfferAttention(chain);
+        default: break;
+    }
     if (IsProduct(chain.head) && chain.Input(0).info.GetDataType() != DataType::Float32)
         return OfferIntegerProduct(chain);
     if (IsPlain(chain.whole))
@@ -78,6 +75,20 @@ Offer OfferLayer(const Layer& layer)
     return offer.make ? offer : OfferReference(layer, offer);
 }
 
+Gaps GapsOf(const Layer& layer, PortSide side, unsigned slot)
+{
+    const Offer offer = OfferLayer(layer);
+    if (side == PortSide::Output)
+        return offer.outputs;
+    const Chain chain(layer);
+    for (std::size_t index = offer.firstDenseInput; index < chain.slots.size(); ++index)
+    {
+        if (chain.Slot(index) == slot)
+            return Gaps::None;
+    }
+    return offer.inputs;
+}
+
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
 {
 public:
@@ -89,17 +100,8 @@ public:
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
-        if (OfferLayer(layer).needsDenseTensors)
-            return false;
-        if (MovesBytes(layer.GetKind()) || layer.GetKind() == LayerKind::Gather)
-            return true;
-        if (layer.GetKind() == LayerKind::Scatter || (layer.GetKind() == LayerKind::Attention && slot > 2))
-            return false;
-        if (IsPlain(layer))
-            return side == PortSide::Input;
-        if (const Chain chain(layer); side == PortSide::Input && HasVaryingFilters(chain.head) &&
-                                      std::count(chain.slots.begin() + 1, chain.slots.end(), slot) > 0)
-            return false;
+        if (const Gaps gaps = GapsOf(layer, side, slot); gaps != Gaps::BetweenRows)
+            return gaps == Gaps::Anywhere;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;
         const Size size = GetDataTypeSize(info.GetDataType());

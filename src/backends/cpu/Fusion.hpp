@@ -35,6 +35,12 @@ struct Chain
     std::size_t end; ///< The part at which the next chain starts.
 };
 
+/// A fused layer's parts, or else the layer itself.
+inline Span<Layer> PartsOf(const Layer& layer)
+{
+    return layer.GetParts().empty() ? Span<Layer>(&layer, 1) : layer.GetParts();
+}
+
 bool IsProduct(const Layer& layer);
 /// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
 bool HasVaryingFilters(const Layer& layer);

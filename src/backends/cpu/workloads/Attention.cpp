@@ -281,7 +281,7 @@ Offer OfferAttention(const Chain& chain)
 {
     if (chain.Input(1).info.GetNumElements() == 0)
         return {.refusal = "its keys are empty"};
-    return OfferOf<AttentionWorkload>;
+    return {.make = OfferOf<AttentionWorkload>.make, .firstDenseInput = FirstMask};
 }
 
 } // namespace ulna::cpu

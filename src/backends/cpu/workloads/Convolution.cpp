@@ -55,6 +55,8 @@ Offer OfferConvolution(const Chain& chain)
 {
     if (const char* refusal = Phases::Refusal(chain))
         return {.refusal = refusal};
+    if (HasVaryingFilters(chain.head))
+        return {.make = MakeConvolution, .firstDenseInput = 1};
     return IsDepthwise(chain.head) ? OfferBands : Offer{MakeConvolution};
 }
 

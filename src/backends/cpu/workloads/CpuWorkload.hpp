@@ -144,18 +144,28 @@ private:
 
 using WorkloadPtr = std::unique_ptr<IWorkload>;
 
+/// Where a workload lets a tensor have gaps.
+enum class Gaps
+{
+    None,
+    BetweenRows, ///< Of whole elements, along every axis but the innermost.
+    Anywhere,
+};
+
 /// What CpuAcc has for a layer: a way to make its workload, or the reason why it has none.
 struct Offer
 {
     WorkloadPtr (*make)(const Setup&) = nullptr;
     const char* refusal = nullptr;
-    bool needsDenseTensors = false;
+    Gaps inputs = Gaps::BetweenRows;
+    Gaps outputs = Gaps::BetweenRows;
+    /// The head's inputs from this one on have none, whatever `inputs` says.
+    std::size_t firstDenseInput = SIZE_MAX;
 };
 
-template <typename Workload>
-constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
-template <typename Workload>
-constexpr Offer DenseOfferOf = {OfferOf<Workload>.make, nullptr, true};
+template <typename Workload, Gaps Inputs = Gaps::BetweenRows, Gaps Outputs = Inputs>
+constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }, nullptr,
+                           Inputs, Outputs};
 
 Offer OfferConvolution(const Chain& chain);
 Offer OfferMatMul(const Chain& chain);
@@ -171,6 +181,9 @@ Offer OfferGather(const Chain& chain);
 Offer OfferScatter(const Chain& chain);
 Offer OfferAttention(const Chain& chain);
 Offer OfferPlain(const Chain& chain);
+/// For a layer that has been refused. Where it is of a kind or a type that takes no real time in models, a workload
+/// that calls CpuRef's kernel; otherwise the refusal.
+Offer OfferReference(const Layer& layer, const Offer& refusal);
 
 /// Whether the layer is OfferPlain()'s to take or refuse.
 bool IsPlain(const Layer& layer);

@@ -204,11 +204,11 @@ private:
 Offer OfferGather(const Chain& chain)
 {
     if (!chain.head.As<GatherDescriptor>()->dequantize)
-        return OfferOf<GatherWorkload>;
+        return OfferOf<GatherWorkload, Gaps::Anywhere>;
     const TensorInfo& table = chain.Input(0).info;
     if (!table.IsQuantized() || GetDataTypeSize(table.GetDataType()) != 1)
         return {.refusal = "it dequantizes only tables of 8 or 4 bits"};
-    return {.make = OfferOf<DequantizingGatherWorkload>.make, .needsDenseTensors = true};
+    return OfferOf<DequantizingGatherWorkload, Gaps::None>;
 }
 
 } // namespace ulna::cpu

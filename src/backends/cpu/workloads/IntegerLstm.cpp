@@ -231,7 +231,7 @@ Offer OfferIntegerLstm(const Chain& chain)
                        !layer.parts.lengths && IsQuantizedByte(chain.Input(At::state).info) &&
                        Int8(layer.hiddenOffset) == layer.hiddenOffset &&
                        std::max(chain.InputShape(At::state)[1], chain.InputShape(At::cell)[1]) <= MaxDepth;
-    return suits ? DenseOfferOf<LstmWorkload> : Offer{};
+    return suits ? OfferOf<LstmWorkload, Gaps::None> : Offer{};
 }
 
 } // namespace ulna::cpu

@@ -148,7 +148,7 @@ Offer OfferMovement(const Chain& chain)
     if (chain.head.GetKind() == LayerKind::Bitcast &&
         chain.Input(0).info.GetShape() != chain.whole.GetOutputs()[0].info.GetShape())
         return {.refusal = "it reinterprets elements only as others of their width"};
-    return OfferOf<MovementWorkload>;
+    return OfferOf<MovementWorkload, Gaps::Anywhere>;
 }
 
 } // namespace ulna::cpu

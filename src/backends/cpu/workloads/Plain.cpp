@@ -284,20 +284,20 @@ bool IsPlain(const Layer& layer)
 
 Offer OfferPlain(const Chain& chain)
 {
+    constexpr Offer plain = OfferOf<PlainWorkload, Gaps::Anywhere, Gaps::None>;
     const Layer& layer = chain.head;
     const DataType from = chain.Input(0).info.GetDataType();
     const DataType to = layer.GetOutputs()[0].info.GetDataType();
     if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
-        return OfferOf<PlainWorkload>;
+        return plain;
     if (!IsNumber(from) || !IsNumber(to))
         return {.refusal = "it has no kernel for that type"};
     constexpr Offer unknown = {.refusal = "it has no kernel for that function"};
     if (const auto* sum = layer.As<CumSumDescriptor>())
-        return sum->multiplies ? unknown : OfferOf<CumSumWorkload>;
+        return sum->multiplies ? unknown : OfferOf<CumSumWorkload, Gaps::Anywhere, Gaps::None>;
     if (const auto* compare = layer.As<CompareDescriptor>())
-        return compare->function > CompareFunction::GreaterEqual ? unknown : OfferOf<PlainWorkload>;
-    return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? OfferOf<PlainWorkload>
-                                                                                            : unknown;
+        return compare->function > CompareFunction::GreaterEqual ? unknown : plain;
+    return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? plain : unknown;
 }
 
 } // namespace ulna::cpu

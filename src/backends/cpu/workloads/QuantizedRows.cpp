@@ -228,6 +228,6 @@ Offer OfferPeak(const Chain& chain)
     return suits ? OfferOf<PeakWorkload> : Offer{};
 }
 
-Offer OfferDynamicQuantize(const Chain& /*chain*/) { return DenseOfferOf<DynamicQuantizeWorkload>; }
+Offer OfferDynamicQuantize(const Chain& /*chain*/) { return OfferOf<DynamicQuantizeWorkload, Gaps::None>; }
 
 } // namespace ulna::cpu

@@ -97,7 +97,7 @@ Offer OfferScatter(const Chain& chain)
         return {.refusal = "it has no kernel for that function"};
     if (chain.Input(0).info.GetDataType() == DataType::QSymmS4)
         return {.refusal = "it moves whole bytes only"};
-    return OfferOf<ScatterWorkload>;
+    return OfferOf<ScatterWorkload, Gaps::None>;
 }
 
 } // namespace ulna::cpu
