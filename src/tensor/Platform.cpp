@@ -1,7 +1,7 @@
 #include "tensor/Platform.hpp"
-#include "tensor/Budget.hpp"
 
 #include "tensor/ArmFeatures.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Quotas.hpp"

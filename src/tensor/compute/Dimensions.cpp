@@ -1,10 +1,9 @@
-#include "ulna/compute/Dimensions.hpp"
+#include <ulna/compute/Dimensions.hpp>
 
 #include "tensor/Format.hpp"
 
-#include <span>
-
 #include <algorithm>
+#include <span>
 
 namespace ulna::compute
 {
@@ -22,16 +21,14 @@ Result Product(const Dimensions<T>& values, std::size_t first, std::size_t last)
 {
     // A zero anywhere decides the result, even if the factors before it overflow.
     if (std::count(values.begin() + first, values.begin() + last, T{0}) != 0)
-    {
         return 0;
-    }
     Result product = 1;
     for (std::size_t d = first; d < last; ++d)
     {
         if (__builtin_mul_overflow(product, values[d], &product))
         {
-            throw InvalidArgumentException(ulna::Format("expected dimensions whose product is at most {}, but found {}",
-                                                        std::numeric_limits<Result>::max(), List(values)));
+            Throw<InvalidArgumentException>("expected dimensions whose product is at most {}, but found {}",
+                                            std::numeric_limits<Result>::max(), List(values));
         }
     }
     return product;
@@ -41,13 +38,12 @@ Result Product(const Dimensions<T>& values, std::size_t first, std::size_t last)
 
 void detail::ThrowBadDimension(std::size_t found, std::size_t limit)
 {
-    throw InvalidArgumentException(ulna::Format("expected a dimension below {}, but found {}", limit, found));
+    Throw<InvalidArgumentException>("expected a dimension below {}, but found {}", limit, found);
 }
 
 void detail::ThrowBadValue(const std::string& found, std::int64_t lowest, std::uint64_t highest)
 {
-    throw InvalidArgumentException(
-        ulna::Format("expected a value from {} to {}, but found {}", lowest, highest, found));
+    Throw<InvalidArgumentException>("expected a value from {} to {}, but found {}", lowest, highest, found);
 }
 
 std::string detail::Describe(const TensorShape& shape) { return List(shape); }
@@ -72,19 +68,15 @@ void Dimensions<T>::collapse(std::size_t count, std::size_t first)
 {
     if (first > MAX_DIMS || count > MAX_DIMS - first)
     {
-        throw InvalidArgumentException(ulna::Format(
-            "expected to collapse within {} dimensions, but found {} from dimension {}", MAX_DIMS, count, first));
+        Throw<InvalidArgumentException>("expected to collapse within {} dimensions, but found {} from dimension {}",
+                                        MAX_DIMS, count, first);
     }
     const std::size_t last = std::min(first + count, m_Count);
     if (first >= last)
-    {
         return;
-    }
     m_Values[first] = Product<T>(*this, first, last);
     for (std::size_t d = last - 1; d > first; --d)
-    {
         remove(d);
-    }
 }
 
 template <typename T>
@@ -116,9 +108,7 @@ TensorShape& TensorShape::SetSize(std::size_t dimension, std::size_t size, bool 
     FillUnused();
     Dimensions::set(dimension, size, increaseDimUnit);
     if (applyDimCorrection)
-    {
         DropTrailingOnes();
-    }
     return *this;
 }
 
@@ -126,26 +116,22 @@ void TensorShape::set_num_dimensions(std::size_t count)
 {
     Dimensions::set_num_dimensions(count);
     if (is_set())
-    {
         FillUnused();
-    }
 }
 
 void TensorShape::remove_dimension(std::size_t dimension, bool applyDimCorrection)
 {
     remove(Below(dimension, m_Count));
     if (applyDimCorrection)
-    {
         DropTrailingOnes();
-    }
 }
 
 void TensorShape::shift_right(std::size_t step)
 {
     if (step > MAX_DIMS - m_Count)
     {
-        throw InvalidArgumentException(
-            ulna::Format("expected at most {} dimensions, but found {} shifted by {}", MAX_DIMS, List(*this), step));
+        Throw<InvalidArgumentException>("expected at most {} dimensions, but found {} shifted by {}", MAX_DIMS,
+                                        List(*this), step);
     }
     if (is_set())
     {
@@ -187,13 +173,9 @@ TensorShape TensorShape::Broadcast(std::initializer_list<TensorShape> shapes)
         for (std::size_t d = 0; d < MAX_DIMS && shape.is_set(); ++d)
         {
             if (result[d] == 1)
-            {
                 result.set(d, shape[d]);
-            }
             else if (shape[d] != 1 && shape[d] != result[d])
-            {
                 return {};
-            }
         }
     }
     return result;
@@ -204,9 +186,7 @@ void TensorShape::FillUnused() { std::fill(begin() + m_Count, end(), m_Unused); 
 void TensorShape::DropTrailingOnes()
 {
     while (m_Count > 1 && m_Values[m_Count - 1] == 1)
-    {
         --m_Count;
-    }
 }
 
 } // namespace ulna::compute

@@ -1,4 +1,4 @@
-#include "ulna/compute/ITensorInfo.hpp"
+#include <ulna/compute/ITensorInfo.hpp>
 
 #include "tensor/Format.hpp"
 
@@ -22,8 +22,8 @@ std::int64_t ITensorInfo::OffsetOfElement(const Coordinates& position) const
 {
     if (std::any_of(position.begin() + num_dimensions(), position.end(), [](int entry) { return entry != 0; }))
     {
-        throw InvalidArgumentException(ulna::Format("expected a position in the dimensions of shape {}, but found {}",
-                                                    detail::Describe(tensor_shape()), detail::Describe(position)));
+        Throw<InvalidArgumentException>("expected a position in the dimensions of shape {}, but found {}",
+                                        detail::Describe(tensor_shape()), detail::Describe(position));
     }
     return OffsetIn(*this, position);
 }
@@ -37,9 +37,9 @@ std::int64_t ITensorInfo::OffsetIn(const ITensorInfo& info, const Coordinates& p
         std::int64_t step = 0;
         if (__builtin_mul_overflow(position[d], strides[d], &step) || __builtin_add_overflow(offset, step, &offset))
         {
-            throw InvalidArgumentException(
-                ulna::Format("expected an offset that fits in 64 bits, but found position {} with strides {}",
-                             detail::Describe(position), detail::Describe(strides)));
+            Throw<InvalidArgumentException>(
+                "expected an offset that fits in 64 bits, but found position {} with strides {}",
+                detail::Describe(position), detail::Describe(strides));
         }
     }
     return offset;
@@ -52,9 +52,9 @@ void ITensorInfo::CheckDimsState(const TensorDimsState& state)
     };
     if (state.size() > MAX_DIMS || !std::all_of(state.begin(), state.end(), isState))
     {
-        throw InvalidArgumentException(
-            ulna::Format("expected at most {} dimension states, each 0 (static) or -1 (dynamic), but found [{}]",
-                         MAX_DIMS, Join(state, ",")));
+        Throw<InvalidArgumentException>(
+            "expected at most {} dimension states, each 0 (static) or -1 (dynamic), but found [{}]", MAX_DIMS,
+            Join(state, ","));
     }
 }
 
@@ -70,16 +70,12 @@ ValidRegion ITensorInfo::IntersectValidRegions(const TensorShape& shape,
     for (const ITensorInfo* info : infos)
     {
         if (!shape.is_set() || !info->tensor_shape().is_set())
-        {
             continue;
-        }
         const ValidRegion region = info->valid_region();
         for (std::size_t d = 0; d < MAX_DIMS; ++d)
         {
             if (info->dimension(d) == 1 && region.shape[d] != 0)
-            {
                 continue;
-            }
             const int start = std::max(result.anchor[d], region.anchor[d]);
             result.set(d, start,
                        std::min(SizeFrom(start, result.anchor[d], result.shape[d]),

@@ -1,4 +1,4 @@
-#include "ulna/compute/SubTensorInfo.hpp"
+#include <ulna/compute/SubTensorInfo.hpp>
 
 #include "tensor/Format.hpp"
 
@@ -26,8 +26,8 @@ SubTensorInfo::SubTensorInfo(ITensorInfo* parent, const TensorShape& shape, cons
 {
     if (std::any_of(coords.begin(), coords.end(), [](int entry) { return entry < 0; }))
     {
-        throw InvalidArgumentException(
-            ulna::Format("expected a sub-tensor's origin to be 0 or more, but found {}", Describe(coords)));
+        Throw<InvalidArgumentException>("expected a sub-tensor's origin to be 0 or more, but found {}",
+                                        Describe(coords));
     }
     CheckFits(shape);
 }
@@ -44,15 +44,13 @@ ITensorInfo& SubTensorInfo::set_tensor_shape(const TensorShape& shape)
 {
     if (!is_resizable() && shape != m_Shape)
     {
-        throw InvalidArgumentException(
-            ulna::Format("the sub-tensor is not resizable: expected it to keep shape {}, but found a change to {}",
-                         Describe(m_Shape), Describe(shape)));
+        Throw<InvalidArgumentException>(
+            "the sub-tensor is not resizable: expected it to keep shape {}, but found a change to {}",
+            Describe(m_Shape), Describe(shape));
     }
     CheckFits(shape);
     if (m_ExtendParent && shape.is_set())
-    {
         GrowParent(shape);
-    }
     m_Shape = shape;
     m_ValidRegion = ValidRegion(Coordinates(), m_Shape);
     return *this;
@@ -99,10 +97,10 @@ void SubTensorInfo::set_valid_region(const ValidRegion& region)
     {
         if (!Within(std::int64_t{m_Coords[d]} + region.anchor[d] - outer.anchor[d], region.shape[d], outer.shape[d]))
         {
-            throw InvalidArgumentException(ulna::Format(
+            Throw<InvalidArgumentException>(
                 "expected a valid region inside the parent's, {} at {}, but found {} at {} of the sub-tensor at {}",
                 Describe(outer.shape), Describe(outer.anchor), Describe(region.shape), Describe(region.anchor),
-                Describe(m_Coords)));
+                Describe(m_Coords));
         }
     }
     m_ValidRegion = region;
@@ -171,9 +169,7 @@ ITensorInfo& SubTensorInfo::set_id(Id id)
 ITensorInfo& SubTensorInfo::Parent() const
 {
     if (m_Parent == nullptr)
-    {
         throw InvalidArgumentException("expected a sub-tensor to have a parent, but found null");
-    }
     return *m_Parent;
 }
 
@@ -181,15 +177,13 @@ void SubTensorInfo::CheckFits(const TensorShape& shape) const
 {
     const TensorShape& outer = Parent().tensor_shape();
     if (m_ExtendParent || !outer.is_set())
-    {
         return;
-    }
     for (std::size_t d = 0; d < MAX_DIMS; ++d)
     {
         if (!Within(m_Coords[d], shape[d], outer[d]))
         {
-            throw InvalidArgumentException(ulna::Format("expected a sub-tensor inside shape {}, but found {} at {}",
-                                                        Describe(outer), Describe(shape), Describe(m_Coords)));
+            Throw<InvalidArgumentException>("expected a sub-tensor inside shape {}, but found {} at {}",
+                                            Describe(outer), Describe(shape), Describe(m_Coords));
         }
     }
 }
@@ -197,9 +191,7 @@ void SubTensorInfo::CheckFits(const TensorShape& shape) const
 void SubTensorInfo::GrowParent(const TensorShape& shape)
 {
     if (data_type() == DataType::UNKNOWN)
-    {
         throw InvalidArgumentException("expected the parent to have a data type before it grows, but found UNKNOWN");
-    }
     const TensorShape outer = Parent().tensor_shape();
     TensorShape grown = outer;
     for (std::size_t d = 0; d < MAX_DIMS; ++d)
@@ -207,19 +199,14 @@ void SubTensorInfo::GrowParent(const TensorShape& shape)
         std::size_t end = 0;
         if (__builtin_add_overflow(m_Coords[d], shape[d], &end))
         {
-            throw InvalidArgumentException(
-                ulna::Format("expected a sub-tensor whose end is a valid size, but found {} at {}", Describe(shape),
-                             Describe(m_Coords)));
+            Throw<InvalidArgumentException>("expected a sub-tensor whose end is a valid size, but found {} at {}",
+                                            Describe(shape), Describe(m_Coords));
         }
         if (end > outer[d] || !outer.is_set())
-        {
             grown.set(d, end);
-        }
     }
     if (grown != outer)
-    {
         Parent().set_tensor_shape(grown);
-    }
 }
 
 } // namespace ulna::compute

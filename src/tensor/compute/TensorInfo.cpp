@@ -1,4 +1,4 @@
-#include "ulna/compute/TensorInfo.hpp"
+#include <ulna/compute/TensorInfo.hpp>
 
 #include "tensor/Format.hpp"
 
@@ -36,10 +36,7 @@ void CheckChannels(auto numChannels)
     // The bound keeps the element size of the widest type within 32 bits.
     constexpr int maxChannels = 1 << 28;
     if (std::cmp_less(numChannels, 1) || std::cmp_greater(numChannels, maxChannels))
-    {
-        throw InvalidArgumentException(
-            ulna::Format("expected 1 to {} channels, but found {}", maxChannels, numChannels));
-    }
+        Throw<InvalidArgumentException>("expected 1 to {} channels, but found {}", maxChannels, numChannels);
 }
 
 std::size_t ElementSize(std::size_t numChannels, DataType type)
@@ -58,9 +55,7 @@ PaddingSize AutoPadding(const TensorShape& shape)
     constexpr unsigned border = 4;
     constexpr unsigned vectorOverrun = 32;
     if (shape.num_dimensions() == 0)
-    {
         return {};
-    }
     const unsigned rows = shape.num_dimensions() > 1 ? border : 0;
     return {rows, border + vectorOverrun, rows, border};
 }
@@ -76,16 +71,13 @@ Strides CompleteStrides(const TensorShape& shape, std::size_t elementSize, const
         {
             if (shape[d] > 1)
             {
-                throw InvalidArgumentException(ulna::Format("expected a stride for each dimension of {}, but found {}",
-                                                            Describe(shape), Describe(given)));
+                Throw<InvalidArgumentException>("expected a stride for each dimension of {}, but found {}",
+                                                Describe(shape), Describe(given));
             }
             strides[d] = std::min(span, maxBytes);
         }
         if (strides[d] > maxBytes)
-        {
-            throw InvalidArgumentException(
-                ulna::Format("expected strides of at most {} bytes, but found {}", maxBytes, strides[d]));
-        }
+            Throw<InvalidArgumentException>("expected strides of at most {} bytes, but found {}", maxBytes, strides[d]);
         span = std::max(span, MultiplyAdd(strides[d], shape[d]));
     }
     strides.set_num_dimensions(std::max(given.num_dimensions(), shape.num_dimensions()));
@@ -97,14 +89,10 @@ std::uint64_t EndOfElements(const TensorShape& shape, std::size_t elementSize, c
                             std::uint64_t offset)
 {
     if (std::find(shape.begin(), shape.end(), 0) != shape.end())
-    {
         return offset;
-    }
     std::uint64_t end = MultiplyAdd(1, elementSize, offset);
     for (std::size_t d = 0; d < MAX_DIMS; ++d)
-    {
         end = MultiplyAdd(shape[d] - 1, strides[d], end);
-    }
     return end;
 }
 
@@ -170,16 +158,13 @@ void TensorInfo::init(const TensorShape& shape, std::size_t numChannels, DataTyp
     const std::size_t elementSize = ElementSize(numChannels, type);
     const Strides complete = CompleteStrides(shape, elementSize, strides);
     if (totalSize > maxBytes)
-    {
-        throw InvalidArgumentException(
-            ulna::Format("expected a total size of at most {} bytes, but found {}", maxBytes, totalSize));
-    }
+        Throw<InvalidArgumentException>("expected a total size of at most {} bytes, but found {}", maxBytes, totalSize);
     if (const std::uint64_t end = EndOfElements(shape, elementSize, complete, offsetFirstElement); end > totalSize)
     {
-        throw InvalidArgumentException(
-            ulna::Format("expected a total size of at least {} bytes for shape {} with strides {} at offset {}, but "
-                         "found {}",
-                         end, Describe(shape), Describe(strides), offsetFirstElement, totalSize));
+        Throw<InvalidArgumentException>(
+            "expected a total size of at least {} bytes for shape {} with strides {} at offset {}, but "
+            "found {}",
+            end, Describe(shape), Describe(strides), offsetFirstElement, totalSize);
     }
     Init({shape, PaddingSize(), complete, offsetFirstElement, totalSize}, numChannels, type);
 }
@@ -220,10 +205,9 @@ ITensorInfo& TensorInfo::set_format(Format format)
         const std::size_t numChannels = num_channels_from_format(format);
         if (m_DataType != DataType::UNKNOWN && (type != m_DataType || numChannels != m_NumChannels))
         {
-            throw InvalidArgumentException(ulna::Format("expected a format of {} x {}, but found {}, which is {} x {}",
-                                                        m_NumChannels, string_from_data_type(m_DataType),
-                                                        string_from_format(format), numChannels,
-                                                        string_from_data_type(type)));
+            Throw<InvalidArgumentException>("expected a format of {} x {}, but found {}, which is {} x {}",
+                                            m_NumChannels, string_from_data_type(m_DataType),
+                                            string_from_format(format), numChannels, string_from_data_type(type));
         }
         SetElement(numChannels, type);
     }
@@ -264,16 +248,12 @@ ITensorInfo& TensorInfo::set_is_resizable(bool isResizable)
 const ITensorInfo::TensorDimsState& TensorInfo::tensor_dims_state() const
 {
     if (!m_DimsState.empty())
-    {
         return m_DimsState;
-    }
     // Shared between tensors, so that making a static one allocates nothing.
     static const auto allStatic = [] {
         std::array<TensorDimsState, MAX_DIMS + 1> byRank;
         for (std::size_t rank = 0; rank < byRank.size(); ++rank)
-        {
             byRank[rank].assign(rank, get_static_state_value());
-        }
         return byRank;
     }();
     return allStatic[num_dimensions()];
@@ -296,9 +276,7 @@ bool TensorInfo::extend_padding(const PaddingSize& padding)
 {
     const PaddingSize grown = Larger(m_Layout.padding, padding);
     if (grown == m_Layout.padding)
-    {
         return false;
-    }
     Adopt(Pack(m_Layout.shape, element_size(), grown));
     return true;
 }
@@ -333,9 +311,7 @@ std::optional<TensorInfo::Layout> TensorInfo::TryPack(const TensorShape& shape, 
 {
     Layout layout{shape, padding, Strides(), 0, 0};
     if (!shape.is_set())
-    {
         return layout;
-    }
     const std::array<std::uint64_t, MAX_DIMS> margins{std::uint64_t{padding.left} + padding.right,
                                                       std::uint64_t{padding.top} + padding.bottom};
     layout.size = elementSize;
@@ -344,9 +320,7 @@ std::optional<TensorInfo::Layout> TensorInfo::TryPack(const TensorShape& shape, 
         layout.strides[d] = layout.size;
         layout.size = MultiplyAdd(layout.size, shape[d], MultiplyAdd(layout.size, margins[d]));
         if (layout.size > maxBytes)
-        {
             return std::nullopt;
-        }
     }
     // Even a single row has a pitch, since it can have padding above it.
     layout.strides.set_num_dimensions(std::max(shape.num_dimensions(), 2U));
@@ -357,12 +331,10 @@ std::optional<TensorInfo::Layout> TensorInfo::TryPack(const TensorShape& shape, 
 TensorInfo::Layout TensorInfo::Pack(const TensorShape& shape, std::size_t elementSize, const PaddingSize& padding)
 {
     if (const std::optional<Layout> layout = TryPack(shape, elementSize, padding))
-    {
         return *layout;
-    }
-    throw InvalidArgumentException(
-        ulna::Format("expected a tensor of at most {} bytes, but found shape {} of {}-byte elements with padding {}",
-                     maxBytes, Describe(shape), elementSize, Describe(padding)));
+    Throw<InvalidArgumentException>(
+        "expected a tensor of at most {} bytes, but found shape {} of {}-byte elements with padding {}", maxBytes,
+        Describe(shape), elementSize, Describe(padding));
 }
 
 bool TensorInfo::Same(const Layout& left, const Layout& right)
@@ -378,21 +350,17 @@ void TensorInfo::Adopt(const Layout& layout)
             return ulna::Format("shape {} with strides {} and padding {}", Describe(it.shape), Describe(it.strides),
                                 Describe(it.padding));
         };
-        throw InvalidArgumentException(ulna::Format("{}: expected it to keep {}, but found a change to {}", reason,
-                                                    describe(m_Layout), describe(layout)));
+        Throw<InvalidArgumentException>("{}: expected it to keep {}, but found a change to {}", reason,
+                                        describe(m_Layout), describe(layout));
     };
     if (!m_IsResizable && !Same(layout, m_Layout))
-    {
         refuse("the tensor is not resizable");
-    }
     if (m_IsLocked && !Same(layout, m_Layout))
     {
         const std::optional<Layout> packed = TryPack(m_Layout.shape, element_size(), m_Layout.padding);
         const bool hasExplicitStrides = !packed || !Same(*packed, m_Layout);
         if (hasExplicitStrides || layout.padding != m_Layout.padding)
-        {
             refuse("the tensor's padding is locked");
-        }
     }
     m_Layout = layout;
 }
@@ -409,9 +377,7 @@ void TensorInfo::Init(const Layout& layout, std::size_t numChannels, DataType ty
 void TensorInfo::SetElement(std::size_t numChannels, DataType type)
 {
     if (const std::size_t elementSize = numChannels * data_size_from_type(type); elementSize != element_size())
-    {
         Adopt(Pack(m_Layout.shape, elementSize, m_Layout.padding));
-    }
     m_NumChannels = numChannels;
     m_DataType = type;
     m_Format = Format::UNKNOWN;

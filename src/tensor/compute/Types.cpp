@@ -1,4 +1,4 @@
-#include "ulna/compute/Types.hpp"
+#include <ulna/compute/Types.hpp>
 
 #include "tensor/Format.hpp"
 
@@ -108,8 +108,8 @@ const Facts& Find(const std::array<Facts, count>& table, decltype(Facts::key) ke
     const auto found = std::find_if(table.begin(), table.end(), [key](const Facts& row) { return row.key == key; });
     if (found == table.end())
     {
-        throw InvalidArgumentException(ulna::Format("expected an enumerator from {} to {}, but found the number {}",
-                                                    table.front().name, table.back().name, static_cast<int>(key)));
+        Throw<InvalidArgumentException>("expected an enumerator from {} to {}, but found the number {}",
+                                        table.front().name, table.back().name, static_cast<int>(key));
     }
     return *found;
 }
@@ -122,9 +122,7 @@ DataType data_type_from_format(Format format)
 {
     const FormatFacts& facts = Find(formatFacts, format);
     if (facts.type == DataType::UNKNOWN)
-    {
-        throw InvalidArgumentException(ulna::Format("expected a format with one plane, but found {}", facts.name));
-    }
+        Throw<InvalidArgumentException>("expected a format with one plane, but found {}", facts.name);
     return facts.type;
 }
 
@@ -137,8 +135,8 @@ std::size_t get_data_layout_dimension_index(DataLayout layout, DataLayoutDimensi
     const std::size_t index = facts.innermostFirst.find(wanted.letter);
     if (index == std::string_view::npos)
     {
-        throw InvalidArgumentException(
-            ulna::Format("expected a data layout with a {} dimension, but found {}", wanted.name, facts.name));
+        Throw<InvalidArgumentException>("expected a data layout with a {} dimension, but found {}", wanted.name,
+                                        facts.name);
     }
     return index;
 }
@@ -173,8 +171,8 @@ ValidRegion::ValidRegion(const Coordinates& itsAnchor, const TensorShape& itsSha
 {
     if (numDimensions < anchor.num_dimensions() || numDimensions < shape.num_dimensions())
     {
-        throw InvalidArgumentException(ulna::Format("expected a region of at most {} dimensions, but found {} at {}",
-                                                    numDimensions, detail::Describe(shape), detail::Describe(anchor)));
+        Throw<InvalidArgumentException>("expected a region of at most {} dimensions, but found {} at {}", numDimensions,
+                                        detail::Describe(shape), detail::Describe(anchor));
     }
     anchor.set_num_dimensions(numDimensions);
 }
@@ -184,8 +182,8 @@ int ValidRegion::end(unsigned dimension) const
     int result = 0;
     if (__builtin_add_overflow(anchor[dimension], shape[dimension], &result))
     {
-        throw InvalidArgumentException(ulna::Format("expected a region whose end fits in an int, but found {} at {}",
-                                                    detail::Describe(shape), detail::Describe(anchor)));
+        Throw<InvalidArgumentException>("expected a region whose end fits in an int, but found {} at {}",
+                                        detail::Describe(shape), detail::Describe(anchor));
     }
     return result;
 }
