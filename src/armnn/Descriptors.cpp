@@ -13,21 +13,20 @@ using ulna::Throw;
 static bool operator==(const BaseDescriptor&, const BaseDescriptor&) { return true; }
 
 // clang-format off
-#define COMPARE(Name) bool Name##Descriptor::operator==(const Name##Descriptor&) const = default;
-COMPARE(Activation) COMPARE(ArgMinMax) COMPARE(BatchMatMul) COMPARE(BatchNormalization) COMPARE(BatchToSpaceNd)
-COMPARE(BroadcastTo) COMPARE(ChannelShuffle) COMPARE(Comparison) COMPARE(Convolution2d) COMPARE(Convolution3d)
-COMPARE(DepthwiseConvolution2d) COMPARE(DetectionPostProcess) COMPARE(ElementwiseBinary) COMPARE(ElementwiseUnary)
-COMPARE(FakeQuantization) COMPARE(Fill) COMPARE(FullyConnected) COMPARE(Fused) COMPARE(Gather)
-COMPARE(InstanceNormalization) COMPARE(L2Normalization) COMPARE(LogicalBinary) COMPARE(Lstm) COMPARE(Mean)
-COMPARE(Normalization) COMPARE(Origins) COMPARE(Pad) COMPARE(Permute) COMPARE(Pooling2d) COMPARE(Pooling3d)
-COMPARE(PreCompiled) COMPARE(QLstm) COMPARE(Reduce) COMPARE(Reshape) COMPARE(Resize) COMPARE(ScatterNd) COMPARE(Slice)
-COMPARE(Softmax) COMPARE(SpaceToBatchNd) COMPARE(SpaceToDepth) COMPARE(Stack) COMPARE(StandIn) COMPARE(StridedSlice)
-COMPARE(Tile) COMPARE(TransposeConvolution2d) COMPARE(Transpose) COMPARE(Views)
+#define COMPARE(Name) bool Name##Descriptor::operator==(const Name##Descriptor&) const = default
+COMPARE(Activation); COMPARE(ArgMinMax); COMPARE(BatchMatMul); COMPARE(BatchNormalization); COMPARE(BatchToSpaceNd);
+COMPARE(BroadcastTo); COMPARE(ChannelShuffle); COMPARE(Comparison); COMPARE(Convolution2d); COMPARE(Convolution3d);
+COMPARE(DepthwiseConvolution2d); COMPARE(DetectionPostProcess); COMPARE(ElementwiseBinary); COMPARE(ElementwiseUnary);
+COMPARE(FakeQuantization); COMPARE(Fill); COMPARE(FullyConnected); COMPARE(Fused); COMPARE(Gather);
+COMPARE(InstanceNormalization); COMPARE(L2Normalization); COMPARE(LogicalBinary); COMPARE(Lstm); COMPARE(Mean);
+COMPARE(Normalization); COMPARE(Origins); COMPARE(Pad); COMPARE(Permute); COMPARE(Pooling2d); COMPARE(Pooling3d);
+COMPARE(PreCompiled); COMPARE(QLstm); COMPARE(Reduce); COMPARE(Reshape); COMPARE(Resize); COMPARE(ScatterNd);
+COMPARE(Slice); COMPARE(Softmax); COMPARE(SpaceToBatchNd); COMPARE(SpaceToDepth); COMPARE(Stack); COMPARE(StandIn);
+COMPARE(StridedSlice); COMPARE(Tile); COMPARE(TransposeConvolution2d); COMPARE(Transpose); COMPARE(Views);
 #undef COMPARE
-    // clang-format on
+// clang-format on
 
-    PermutationVector::PermutationVector(const ValueType* mappings, SizeType size)
-    : m_Size(size)
+PermutationVector::PermutationVector(const ValueType* mappings, SizeType size) : m_Size(size)
 {
     if (size > MaxNumOfTensorDimensions || (size > 0 && !mappings))
         Throw<InvalidArgumentException>("a permutation needs at most {} numbers", MaxNumOfTensorDimensions);

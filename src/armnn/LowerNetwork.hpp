@@ -15,7 +15,4 @@ struct LoweredNetwork
 /// The network's layers must be sorted and connected, as Resolve() leaves them.
 LoweredNetwork LowerNetwork(ulna::GraphBuilder& builder, const NetworkImpl& network, ulna::Span<ulna::ValueId> inputs);
 
-/// The network behind a live blob of Precompile(), or null for any other pointer.
-std::shared_ptr<const NetworkImpl> FindPrecompiled(const void* blob);
-
 } // namespace armnn

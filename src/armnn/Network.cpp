@@ -1,6 +1,6 @@
 #include "armnn/Network.hpp"
 
-#include "armnn/LowerNetwork.hpp"
+#include "armnn/Precompile.hpp"
 #include "armnn/SingleLayer.hpp"
 
 #include <armnn/BackendOptions.hpp>

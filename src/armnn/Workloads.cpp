@@ -1,11 +1,12 @@
 // Arm NN's workloads. One is a model of a single layer, with an engine of its own.
 #include <neon/NeonWorkloadFactory.hpp>
 
-#include "armnn/LowerNetwork.hpp"
 #include "armnn/Network.hpp"
+#include "armnn/Precompile.hpp"
 #include "armnn/SingleLayer.hpp"
 #include "armnn/execution/Debugger.hpp"
 #include "backends/cpu/CpuBackend.hpp"
+#include "runtime/Transfers.hpp"
 #include "tensor/Layout.hpp"
 #include "tensor/Strides.hpp"
 
@@ -81,8 +82,7 @@ public:
     {
         Tensor tensor(info, handle.Map());
         m_Handles.push_back(&handle);
-        ulna::ByteStrides strides = {};
-        std::ranges::copy(handle.GetStrides(), strides.begin());
+        const ulna::ByteStrides strides = ulna::StridesOf(handle);
         if (!ulna::IsDense(info, strides))
             tensor.SetLayout(
                 &m_Layouts.emplace_back(ulna::MakeStridedLayout(info, strides, 0, ulna::SpanBytes(info, strides))));

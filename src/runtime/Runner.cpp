@@ -3,8 +3,7 @@
 #include "backends/reference/RefBackend.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
-
-#include <cstring>
+#include "tensor/Storage.hpp"
 
 namespace ulna
 {
@@ -13,13 +12,6 @@ namespace
 
 /// One run may go through many stages, and a cache too small for them all would never hit.
 constexpr std::size_t LaterStagesPerPlan = 16;
-
-/// The model says what the bytes mean: a caller need not repeat its quantization.
-bool SameStorage(const TensorInfo& a, const TensorInfo& b)
-{
-    return a.GetDataType() == b.GetDataType() ||
-           std::strcmp(GetStorageName(a.GetDataType()), GetStorageName(b.GetDataType())) == 0;
-}
 
 void RequireCount(const char* side, std::size_t expected, std::size_t given)
 {
@@ -56,7 +48,8 @@ void Runner::End() noexcept
 void Runner::SetInfo(std::size_t index, const TensorInfo& given)
 {
     const TensorSpec& spec = m_Start.entry->inputs[index];
-    if (!SameStorage(spec.info, given) || (spec.hasRank && spec.info.GetNumDimensions() != given.GetNumDimensions()))
+    if (!HaveSameStorage(spec.info, given) ||
+        (spec.hasRank && spec.info.GetNumDimensions() != given.GetNumDimensions()))
         Throw<InvalidArgumentException>("input '{}' expects {}, but got {}", spec.name, ToString(spec), given);
     m_Start.shapes[index] = given.GetShape();
 }
@@ -224,7 +217,7 @@ void Runner::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
     for (std::size_t k = 0; k < outputs.size(); ++k)
     {
         const TensorInfo& made = stage.plan->GetOutputInfo(k);
-        if (!SameStorage(made, outputs[k].GetInfo()) || made.GetShape() != outputs[k].GetShape())
+        if (!HaveSameStorage(made, outputs[k].GetInfo()) || made.GetShape() != outputs[k].GetShape())
             Throw<InvalidArgumentException>("output '{}' is {}, but its buffer is {}", specs[k].name, made,
                                             outputs[k].GetInfo());
     }

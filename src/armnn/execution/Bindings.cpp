@@ -1,11 +1,11 @@
 #include "armnn/execution/Bindings.hpp"
 
 #include "tensor/Format.hpp"
+#include "tensor/Storage.hpp"
 
 #include <armnn/Logging.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace armnn
 {
@@ -13,12 +13,6 @@ namespace
 {
 
 using ulna::Throw;
-
-bool HaveSameStorage(const TensorInfo& a, const TensorInfo& b)
-{
-    return a.GetDataType() == b.GetDataType() ||
-           std::strcmp(ulna::GetStorageName(a.GetDataType()), ulna::GetStorageName(b.GetDataType())) == 0;
-}
 
 bool IsMisaligned(const ConstTensor& tensor)
 {
@@ -75,7 +69,7 @@ AnyTensor Bindings<AnyTensor>::Adapt(const Slot& slot, const AnyTensor& tensor, 
 {
     const TensorInfo& expected = slot.spec.info;
     const bool hasItsSize = tensor.GetNumElements() == expected.GetNumElements();
-    if (!HaveSameStorage(tensor.GetInfo(), expected) || (m_ShapesAreKnown && !hasItsSize))
+    if (!ulna::HaveSameStorage(tensor.GetInfo(), expected) || (m_ShapesAreKnown && !hasItsSize))
         Throw<InvalidArgumentException>("{} is {}, but its tensor is {}", Describe(slot), expected, tensor.GetInfo());
     AnyTensor adapted = tensor;
     if (hasItsSize)

@@ -26,7 +26,4 @@ private:
     mutable BackendIdSet m_Backends;
 };
 
-/// Takes the number of threads, and passes the rest on to the backends. An option that is set already stays.
-void ApplyBackendOptions(const std::vector<BackendOptions>& groups, ulna::EngineOptions& options);
-
 } // namespace armnn

@@ -5,6 +5,21 @@
 
 namespace armnn
 {
+namespace
+{
+
+/// One call's hold on a network. A fork waits for it, or the child would find the mutex locked.
+class Turn
+{
+public:
+    explicit Turn(std::mutex& mutex) : m_Lock(mutex) {}
+
+private:
+    ulna::DelayForks m_Delay;
+    std::scoped_lock<std::mutex> m_Lock;
+};
+
+} // namespace
 
 LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const INetworkProperties& properties)
     : m_Network(std::move(network)),
@@ -38,8 +53,7 @@ void LoadedNetwork::FollowProfiler(EventLog& log)
 void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs,
                         const std::vector<ImportedInputId>& inputIds, const std::vector<ImportedOutputId>& outputIds)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
     EventLog& log = *GetProfiler()->m_Log;
     FollowProfiler(log);
@@ -59,36 +73,31 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     return m_Inputs.Import(inputs, source);
 }
 
 std::vector<ImportedOutputId> LoadedNetwork::ImportOutputs(const OutputTensors& outputs, MemorySource source)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     return m_Outputs.Import(outputs, source);
 }
 
 void LoadedNetwork::ClearImportedInputs(const std::vector<ImportedInputId>& ids)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     m_Inputs.ClearImported(ids);
 }
 
 void LoadedNetwork::ClearImportedOutputs(const std::vector<ImportedOutputId>& ids)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     m_Outputs.ClearImported(ids);
 }
 
 void LoadedNetwork::SetDebugCallback(const DebugCallbackFunction& callback)
 {
-    const ulna::DelayForks delay;
-    const std::scoped_lock lock(m_Mutex);
+    const Turn turn(m_Mutex);
     if (m_Debugger)
         m_Debugger->SetCallback(callback);
 }

@@ -1,3 +1,4 @@
+#include "armnn/execution/BackendOptions.hpp"
 #include "armnn/execution/OptimizedNetwork.hpp"
 #include "tensor/Format.hpp"
 

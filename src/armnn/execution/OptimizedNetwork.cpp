@@ -3,8 +3,9 @@
 #include "tensor/Format.hpp"
 
 #include <armnn/Logging.hpp>
+#include <ulna/backends/Workload.hpp>
 
-#include <atomic>
+#include <map>
 
 namespace armnn
 {
@@ -12,12 +13,6 @@ namespace
 {
 
 using ulna::Format;
-
-LayerGuid TakeGuid()
-{
-    static std::atomic<LayerGuid> last = 0;
-    return ++last;
-}
 
 /// Keeps any bytes to plain text within one field of a Graphviz record.
 std::string EscapeField(std::string_view name)
@@ -74,7 +69,7 @@ private:
 
 OptimizedNetwork::OptimizedNetwork(ResolvedNetwork network, ulna::EngineOptions options, bool showsEveryTensor,
                                    const DeviceSpec* runtime)
-    : m_Guid(TakeGuid()), m_Network(std::move(network)), m_Options(std::move(options)),
+    : m_Guid(ulna::NewLayerGuid()), m_Network(std::move(network)), m_Options(std::move(options)),
       m_ShowsEveryTensor(showsEveryTensor)
 {
     m_Options.keepIntermediates = showsEveryTensor || !m_Network.watched.empty();

@@ -16,12 +16,13 @@ namespace
 
 using ulna::Throw;
 
-void RequireFormat(const ulna::Model& model, const ulna::platform::Bytes& bytes, FileFormat format)
+ulna::Model RequireFormat(ulna::Model model, FileFormat format)
 {
-    const bool isTfLite = ulna::tflite::Recognise(bytes);
+    const bool isTfLite = ulna::tflite::Recognise(model.GetState().file);
     if (isTfLite != (format == FileFormat::TfLite))
         Throw<ParseException>("{}: this is {} model: read it with {}", model.GetName(),
                               isTfLite ? "a TFLite" : "an ONNX", isTfLite ? "armnnTfLiteParser" : "armnnOnnxParser");
+    return model;
 }
 
 void Declare(ulna::TensorSpec& spec, const TensorInfo& info)
@@ -95,20 +96,14 @@ ulna::Model ReadModel(const char* path, FileFormat format)
 {
     if (!path)
         throw InvalidArgumentException("the name of the model's file is null");
-    ulna::Model model = ulna::Model::Load(path);
-    RequireFormat(model, ulna::platform::MapFile(path), format);
-    return model;
+    return RequireFormat(ulna::Model::Load(path), format);
 }
 
 ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
 {
     if (bytes.empty())
         throw InvalidArgumentException("the model has no bytes");
-    ulna::Model model = ulna::Model::FromBytes(bytes.data(), bytes.size());
-    const std::shared_ptr<const std::byte> borrowed(std::shared_ptr<void>(),
-                                                    reinterpret_cast<const std::byte*>(bytes.data()));
-    RequireFormat(model, {borrowed, bytes.size()}, format);
-    return model;
+    return RequireFormat(ulna::Model::FromBytes(bytes.data(), bytes.size()), format);
 }
 
 ulna::Model FixShapes(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes)
