@@ -69,7 +69,7 @@ std::optional<std::pair<std::size_t, std::string>> SplitIndex(std::string line)
 
 /// Numbers are indices only if they count the lines: "10 mph" and "20 mph" are names. Among indices, an empty row
 /// shifts nothing, and is dropped.
-std::vector<std::string> RemoveIndices(const std::vector<std::string>& lines)
+std::optional<std::vector<std::string>> ReadIndexed(const std::vector<std::string>& lines)
 {
     std::vector<std::pair<std::size_t, std::string>> numbered;
     for (const std::string& line : lines)
@@ -77,17 +77,30 @@ std::vector<std::string> RemoveIndices(const std::vector<std::string>& lines)
         if (const auto split = SplitIndex(line))
             numbered.push_back(*split);
         else if (!ReadField(line).empty())
-            return lines;
+            return std::nullopt;
     }
     std::ranges::sort(numbered);
     std::vector<std::string> names;
     for (const auto& [index, name] : numbered)
     {
         if (name.empty() || index != names.size() + (numbered[0].first == 1 ? 1 : 0))
-            return lines;
+            return std::nullopt;
         names.push_back(name);
     }
     return names;
+}
+
+/// A line of nothing but separators is a name: the classes of a model that reads text include "," and ";".
+std::vector<std::string> ReadNames(std::vector<std::string> lines)
+{
+    if (std::optional<std::vector<std::string>> names = ReadIndexed(lines); names && !names->empty())
+        return *std::move(names);
+    for (std::string& line : lines)
+    {
+        if (std::string field = ReadField(line); !field.empty())
+            line = std::move(field);
+    }
+    return lines;
 }
 
 } // namespace
@@ -97,7 +110,7 @@ Labels::Labels(std::string path) : m_Path(std::move(path))
     const std::string text = ReadFile(m_Path);
     if (text.find('\0') != text.npos)
         Fail("{}: this is UTF-16 or not text: save the labels as UTF-8, one to a line", m_Path);
-    m_Names = RemoveIndices(SplitLines(text));
+    m_Names = ReadNames(SplitLines(text));
     if (m_Names.empty())
         Fail("{}: the file has no labels", m_Path);
 }

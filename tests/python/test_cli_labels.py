@@ -40,6 +40,8 @@ FORMS = {
     "BOM": "\ufeff" + "\n".join(NAMES),
     "blank lines at the end": "\n".join(NAMES) + "\n\n \n",
     "spaces": " \n\t".join(NAMES),
+    "a spreadsheet's quotes": "\r\n".join(f'"{name}"' if "," in name else name for name in NAMES),
+    "an empty second column": "\n".join(f'"{name}",' for name in NAMES),
     "index and spaces": "\n".join(numbered("{:3}  {}")),
     "index and colon": "\n".join(numbered("{}:{}")),
     "index and tab": "\ufeff" + "\r\n".join(numbered("{}\t{}")),
@@ -58,6 +60,11 @@ def test_every_form_of_the_file_gives_the_same_classes(classify, form):
 @pytest.mark.parametrize("names", [["0", "1"], ["10 mph", "20 mph"], ["0.5", "1.5"]], ids=str)
 def test_numbers_that_are_names_stay(classify, names):
     assert f"1. {names[1]} (class 1)" in classify("\n".join(names), np.float32([0, 1]))
+
+
+@pytest.mark.parametrize("mark", [",", ";", '"', "."])
+def test_punctuation_is_a_name(classify, mark):
+    assert f"1. {mark} (class 1)" in classify(f"a\n{mark}\n", np.float32([0, 1]))
 
 
 def test_scores_are_dequantized(classify):
