@@ -51,27 +51,26 @@ std::string CheckBackendOption(const std::string& word)
     return isWellFormed ? "" : Format("'{}' is not of the form Backend.name=value", word);
 }
 
-/// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it.
-template <typename Word>
-CLI::Option* AddList(CLI::App& command, const char* flags, std::vector<Word>& words, const char* help)
+/// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it. CLI11's own text for
+/// the help would still promise several.
+CLI::Option* TakeOneWord(CLI::Option* option, const char* form)
 {
-    return command.add_option(flags, words, help)->allow_extra_args(false);
+    return option->allow_extra_args(false)->option_text(form);
 }
 
 void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::string>& backends)
 {
-    AddList(command, "-i,--input", options.inputs,
-            "A JPEG, PNG, .npy or raw .bin file, or for run a folder of them; in the model's order unless named")
-        ->type_name("[NAME=]FILE");
-    AddList(command, "--shape", options.shapes, "Sizes for an input, such as 1x224x224x3")
-        ->type_name("[NAME=]SIZES")
-        ->check(CheckShape);
-    AddList(command, "--mean", options.normalization.mean, "An image's pixels, 0 to 255, become (pixel - mean) / std")
-        ->type_name("M|R,G,B")
+    const auto addList = [&](const char* flags, auto& words, const char* form, const char* help) {
+        return TakeOneWord(command.add_option(flags, words, help), form);
+    };
+    addList("-i,--input", options.inputs, "[NAME=]FILE",
+            "One input: a JPEG, PNG, .npy or raw .bin file, or for run a folder; in the model's order unless named")
+        ->check(CheckNotEmpty);
+    addList("--shape", options.shapes, "[NAME=]SIZES", "Sizes for one input, such as 1x224x224x3")->check(CheckShape);
+    addList("--mean", options.normalization.mean, "M|R,G,B", "An image's pixels, 0 to 255, become (pixel - mean) / std")
         ->delimiter(',')
         ->check(CheckFinite);
-    AddList(command, "--std", options.normalization.deviation, "If below 1, both are for pixels from 0 to 1")
-        ->type_name("S|R,G,B")
+    addList("--std", options.normalization.deviation, "S|R,G,B", "If below 1, both are for pixels from 0 to 1")
         ->delimiter(',')
         ->check(CheckFinite)
         ->check(CheckPositive);
@@ -80,20 +79,16 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
         ->type_name("N")
         ->check(CLI::Range(0U, MaxThreads).description(""));
-    AddList(command, "--backends", backends, "The whole list, in order of preference (default: CpuAcc,CpuRef)")
-        ->type_name("A,B")
+    addList("--backends", backends, "A,B", "The whole list, in order of preference (default: CpuAcc,CpuRef)")
         ->delimiter(',');
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");
     const auto setBackendOptions = [&options](const std::vector<std::string>& words) {
         for (const std::string& word : words)
             options.engine.backendOptions[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
     };
-    command
-        .add_option_function<std::vector<std::string>>("--backend-option", setBackendOptions,
-                                                       "A setting for one backend")
-        ->allow_extra_args(false)
-        ->type_name("BACKEND.NAME=VALUE")
-        ->check(CheckBackendOption);
+    CLI::Option* setting = command.add_option_function<std::vector<std::string>>("--backend-option", setBackendOptions,
+                                                                                 "One setting for one backend");
+    TakeOneWord(setting, "BACKEND.NAME=VALUE")->check(CheckBackendOption);
 }
 
 void AddLimitOptions(CLI::App& command, Limits& limits)
@@ -164,7 +159,12 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     add("verify", Verify, "Compare each layer with CpuRef's, and name the first that differs or makes a NaN")
         ->add_flag("--json", options.json, "Print JSON");
 
-    add("backends", Backends, "List the backends on this machine");
+    // A script may give every command the same options, but the help names only those that bear on the list.
+    for (CLI::Option* option : add("backends", Backends, "List the backends on this machine")->get_options())
+    {
+        if (const std::string name = option->get_name(); name != "--help" && !name.starts_with("--backend-"))
+            option->group("");
+    }
 }
 
 /// The engine passes over these, so a misspelt backend would go unnoticed.
@@ -203,7 +203,10 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     catch (const CLI::ParseError& error)
     {
         const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-        Tell("error", Format("{}\n  see 'ulna {}--help'", error.what(), command));
+        const bool hasStrayWords = dynamic_cast<const CLI::ExtrasError*>(&error) && !options.model.empty() &&
+                                   std::string_view(error.what()).find(" -") == std::string_view::npos;
+        const char* hint = hasStrayWords ? "\n  each input needs an -i of its own, and a list takes commas" : "";
+        Tell("error", Format("{}{}\n  see 'ulna {}--help'", error.what(), hint, command));
         return ExitUsage;
     }
     if (!backends.empty())

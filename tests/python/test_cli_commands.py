@@ -23,7 +23,9 @@ def files(tmp_path):
 def test_version_and_help(ulna):
     assert re.fullmatch(r"ulna \d+\.\d+\.\d+\n", ulna("--version").stdout)
     assert all(command in ulna("--help").stdout for command in ("run", "bench", "inspect", "backends"))
-    assert "--labels" in ulna("run", "--help").stdout
+    text = ulna("run", "--help").stdout
+    assert "--labels" in text
+    assert "..." not in text, "no option takes several words"
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,8 @@ def test_version_and_help(ulna):
         ("walk", "walk"),
         ("run", "MODEL"),
         ("run sub.tflite extra", "extra"),
-        ("run sub.tflite --fast", "--fast"),
+        ("run sub.tflite -i a.npy b.npy", "b.npy\n  each input needs an -i of its own"),
+        ("run sub.tflite --fast", "--fast\n  see 'ulna run --help'"),
         ("run sub.tflite -i", "--input"),
         ("bench sub.tflite --threads -1", "--threads"),
         ("bench sub.tflite --threads many", "--threads"),
@@ -134,6 +137,15 @@ def test_backends_lists_the_built_in_ones_and_the_capped_level(ulna):
     text = ulna("backends", env={**os.environ, "ULNA_ISA": "portable"}).stdout
     assert re.search(r"CpuAcc +available.*\n +CpuRef +available", text)
     assert "CPU level: portable" in text
+
+
+def test_backends_takes_the_common_options_and_its_help_has_those_that_matter(ulna):
+    assert ulna("backends", "--threads", 1, "--backends", "CpuRef").stdout == ulna("backends").stdout
+    assert re.findall(r"--[\w-]+", ulna("backends", "--help").stdout) == [
+        "--help",
+        "--backend-path",
+        "--backend-option",
+    ]
 
 
 def test_unknown_backend_lists_the_known(ulna):
