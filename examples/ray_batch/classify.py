@@ -74,7 +74,7 @@ def main() -> None:
     # The workers are the parallelism, so each has one thread.
     engine = ulna.load(args.model, threads=1)
     size, mode, channels_first = find_picture_format(engine.inputs[0])
-    labels = dict(enumerate(args.labels.read_text().splitlines())) if args.labels else {}
+    labels = dict(enumerate(args.labels.read_text("utf-8-sig").splitlines())) if args.labels else {}
 
     # One more CPU than workers, for the tasks that read.
     with local_ray(cpus=args.workers + 1):

@@ -9,6 +9,7 @@
 #include "runtime/ModelState.hpp"
 #include "tensor/Format.hpp"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -111,9 +112,9 @@ void BindTfLiteFile(nb::module_& module)
         .def("constant", readConstant);
 }
 
-nb::tuple DescribeBackends(const nb::bytes& backendPath)
+nb::tuple DescribeBackends(const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions)
 {
-    const BackendList list = ListBackends(ToPath(backendPath));
+    const BackendList list = ListBackends(ToPath(backendPath), backendOptions);
     return nb::make_tuple(DescribeEach(list.backends), DescribeEach(list.warnings));
 }
 

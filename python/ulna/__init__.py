@@ -7,6 +7,7 @@
 """
 
 from . import _core, litert
+from ._backends import BackendStatus, list_backends
 from ._engine import Engine, Signature, load
 from ._errors import (
     CancelledError,
@@ -18,14 +19,14 @@ from ._errors import (
     RunError,
     UnsupportedError,
 )
-from ._options import Backend, Limits, list_backends
+from ._options import Limits
 from ._reports import Inspection, Profile
 from ._tensors import Quantization, TensorSpec
 
 __version__ = _core.version()
 
 __all__ = [
-    "Backend",
+    "BackendStatus",
     "CancelledError",
     "Engine",
     "Error",

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._errors import InvalidArgumentError
-from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, split_backends
+from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, spell_options, split_backends
 from ._reports import Inspection, Profile, summarise_layers, summarise_times
 from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
 
@@ -189,14 +189,10 @@ def load(
         threads=threads or 0,
         backends=DEFAULT_BACKENDS if backends is None else split_backends(backends),
         backend_path=absolute_path(backend_path) if backend_path else b"",
-        backend_options={key: spell_option(value) for key, value in (backend_options or {}).items()},
+        backend_options=spell_options(backend_options),
         plan_cache_size=plan_cache_size,
         limits=limits or Limits(),
     )
     parsed = read_model(model, options)
     path = absolute_path(model) if isinstance(model, str | os.PathLike) else None
     return Engine(parsed, options.make_engine(parsed), path, options)
-
-
-def spell_option(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -6,7 +6,7 @@ import dataclasses
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -33,23 +33,6 @@ class Limits:
     """What an engine and its clones hold at one time."""
 
 
-@dataclass(frozen=True)
-class Backend:
-    id: str
-    description: str
-    unavailable_reason: str | None
-    """None if it can be used on this machine."""
-    file: str | None
-    """The plug-in, or None if it is built in."""
-
-
-def list_backends(backend_path: Path | None = None) -> list[Backend]:
-    """The built-in backends, then the plug-ins in that folder, then those that came with the package."""
-    backends, problems = _core.backends(os.fsencode(backend_path or ""))
-    warn(problems)
-    return [Backend(**fields) for fields in backends]
-
-
 def warn(messages: Iterable[str], depth: int = 1) -> None:
     """`depth` is how many of the package's own functions lie between this one and the user's code."""
     for message in messages:
@@ -65,6 +48,10 @@ def check_count(name: str, value: int, least: int = 0, bits: int = 32) -> int:
 
 def split_backends(backends: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(name.strip() for name in (backends.split(",") if isinstance(backends, str) else backends))
+
+
+def spell_options(options: Mapping[str, object] | None) -> dict[str, str]:
+    return {key: str(x).lower() if isinstance(x, bool) else str(x) for key, x in (options or {}).items()}
 
 
 def absolute_path(path: Path) -> bytes:

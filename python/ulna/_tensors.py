@@ -40,10 +40,12 @@ class TensorSpec:
         """The nearest that this tensor can hold to those real numbers. Without quantization it only converts them."""
         if self.quantization is None:
             return np.asarray(values).astype(self.dtype, copy=False)
-        real = np.asarray(values, np.float64)
+        # In float32, so that a value near a tie goes the way that a QUANTIZE layer, or the tool, would send it.
+        with np.errstate(over="ignore"):
+            real = np.asarray(values, np.float32)
+            steps = np.rint(real / _scales(self.quantization, real.ndim)) + self.quantization.zero_point
         if np.isnan(real).any():
             raise InvalidArgumentError(f"'{self.name}' is quantized, and cannot hold a NaN")
-        steps = np.rint(real / _scales(self.quantization, real.ndim)) + self.quantization.zero_point
         extremes = np.iinfo(self.dtype)
         return np.asarray(np.clip(steps, extremes.min, extremes.max), self.dtype)
 

@@ -137,6 +137,13 @@ def test_quantization_is_told_and_applied():
     assert by_row.quantize([[1, 2], [1, 2]]).tolist() == [[1, 2], [4, 8]]
 
 
+def test_values_near_a_tie_are_quantized_as_the_tool_does_it(tmp_path):
+    values = np.append((np.arange(-100, 100) + 0.5) * 0.1, [1e300, -1e300])
+    model = small_models.identity(values.shape, "int8", quantization=quantization(0.1, 0)).save(tmp_path / "m.tflite")
+    [expected] = Tool(tmp_path).run(model, [values])
+    np.testing.assert_array_equal(ulna.load(model).inputs[0].quantize(values), expected, strict=True)
+
+
 def test_open_sizes_have_their_names():
     g = Graph()
     g.output(g.op("Neg", g.input(np.ones((1, 1, 3), "f4"), ["batch", None, 3])))
@@ -198,9 +205,30 @@ def test_a_bad_plugin_is_a_warning(tmp_path):
     (tmp_path / "Some_Broken_backend.so").write_text("no library")
     with pytest.warns(RuntimeWarning, match="Some_Broken") as caught:
         ulna.load(MODEL, backend_path=tmp_path)
-        backends = ulna.list_backends(tmp_path)
+        backends = ulna.list_backends(backend_path=tmp_path)
     assert [warning.filename for warning in caught] == [__file__] * 2
     assert {"CpuAcc", "CpuRef"} <= {backend.id for backend in backends if backend.unavailable_reason is None}
+
+
+def test_an_option_may_make_a_backend_available(tmp_path):
+    def find_obstacle(program):
+        backends = ulna.list_backends(backend_options={"TosaRef.executable": program})
+        return next(backend.unavailable_reason for backend in backends if backend.id == "TosaRef")
+
+    assert "absent" in find_obstacle(tmp_path / "absent")
+    assert find_obstacle(sys.executable) is None
+
+
+def test_the_public_names_are_these():
+    """They are promised, so one is added or removed on purpose."""
+
+    def public(scope):
+        return " ".join(name for name in dir(scope) if not name.startswith("_"))
+
+    assert public(ulna) == " ".join(sorted(ulna.__all__))
+    assert public(ulna.load(MODEL)) == "cancel clone inputs inspect outputs profile reset_state run signatures threads"
+    manual = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in ulna.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
 
 
 def test_the_stubs_name_all_that_the_extension_has():
