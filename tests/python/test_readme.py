@@ -1,4 +1,7 @@
-"""The README's examples, run as they stand. A comment of the form `prints "text"` says what one must print."""
+"""The README's examples, run as they stand, and every page's links.
+
+A comment of the form `prints "text"` says what an example must print.
+"""
 
 import re
 import subprocess
@@ -8,6 +11,7 @@ import pytest
 from tool import PROGRAM, ROOT
 
 README = (ROOT / "README.md").read_text()
+PAGES = sorted(page for folder in (".", "docs", "bench", "examples/*") for page in ROOT.glob(f"{folder}/*.md"))
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```$", README, re.DOTALL | re.MULTILINE)
 # What installs or builds cannot run inside the tests. CI runs `make demo`, `make test` and `make test-wheel` itself.
 SET_UP = re.compile(r"make |sudo apt install .* && pip install \.$", re.MULTILINE)
@@ -39,12 +43,27 @@ def test_there_is_an_example_of_each_kind():
     assert [text.split()[0] for _, text in EXAMPLES] == ["demo=examples/demo", "import", "c++"]
 
 
-def test_the_make_targets_and_the_linked_files_exist():
+def read_prose(page):
+    return re.sub(r"^ *```.*?^ *```$", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def list_anchors(page):
+    headings = re.findall(r"^#+ (.*)", read_prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_make_targets_and_the_links_of_a_page_exist(page):
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
-    assert set(re.findall(r"(?:^|`)make ([\w-]+)", README, re.MULTILINE)) <= set(targets)
-    assert [link for link in re.findall(r"\]\((?!https:)([^)#]+)", README) if not (ROOT / link).is_file()] == []
+    commands = re.findall(r"^```sh$(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+    named = re.findall(r"`make ([a-z-]+)", read_prose(page)) + re.findall(r"\nmake ([a-z-]+)", "".join(commands))
+    assert set(named) <= set(targets)
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", read_prose(page)):
+        linked = page.parent / path if path else page
+        assert linked.exists()
+        assert not anchor or anchor in list_anchors(linked)
 
 
-def test_the_table_has_no_page_twice():
+def test_the_table_has_each_page_once():
     listed = re.findall(r"^\| \[docs/(.*?)\]", README, re.MULTILINE)
-    assert len(listed) == len(set(listed)) > 0
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
