@@ -86,8 +86,8 @@ void PrintLayers(const PlanReport& plan)
         std::vector<std::string> results;
         for (const std::size_t output : layer.outputs)
             results.push_back(ToString(plan.values[output].info));
-        rows.push_back({std::to_string(k), layer.type, layer.backend, layer.kernel, Join(results),
-                        layer.origins.empty() ? layer.name : Join(layer.origins)});
+        rows.push_back({std::to_string(k), AbridgeType(layer.type), layer.backend, AbridgeKernel(layer.kernel),
+                        Join(results), layer.origins.empty() ? layer.name : JoinFew(layer.origins, 4)});
         if (!layer.reason.empty())
             fallbacks.push_back(
                 {std::to_string(k), Format("'{}' runs on {}, refused by {}", layer.name, layer.backend, layer.reason)});

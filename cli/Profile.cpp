@@ -170,6 +170,7 @@ void PrintWords(const std::string& model, const ModelProfile& profile)
     for (const LayerProfile& layer : profile.layers)
     {
         const WorkloadReport& workload = layer.workload;
+        const std::string type = AbridgeType(workload.type);
         layersMs += layer.medianMs;
         limitMs += layer.GetLimitMs();
         rows.push_back(
@@ -177,8 +178,9 @@ void PrintWords(const std::string& model, const ModelProfile& profile)
              layer.multiplyAdds > 0 ? Format("{:7.1f}", layer.PerMs(layer.multiplyAdds) / 1e6) : "",
              DescribeBytes(static_cast<std::uint64_t>(layer.bytes)), Format("{:7.1f}", layer.PerMs(layer.bytes) / 1e6),
              Format("{:3.0f}% {}", layer.PerMs(layer.GetLimitMs()) * 100, layer.GetBound()),
-             layer.calls > 1 ? Format("{} x{:g}", workload.type, layer.calls) : workload.type,
-             Format("{} {}", workload.backend, workload.kernel), DescribeShapes(workload), Join(workload.origins)});
+             layer.calls > 1 ? Format("{} x{:g}", type, layer.calls) : type,
+             Format("{} {}", workload.backend, AbridgeKernel(workload.kernel)), DescribeShapes(workload),
+             JoinFew(workload.origins, 4)});
     }
     PrintLine("{}: {} on {}, {}, which can do {:.1f} G multiply-adds a second", model, Count(profile.iterations, "run"),
               Count(profile.threads, "thread"), profile.isa, profile.multiplyAddRate / 1e9);

@@ -35,6 +35,15 @@ std::size_t MeasurePrintable(std::string_view text)
     return code >= lowest[length - 2] && code <= 0x10FFFF && !isSurrogate && !reordersText ? length : 0;
 }
 
+std::string Abridge(std::string_view list, std::size_t most, std::string_view separator)
+{
+    std::vector<std::string> items;
+    for (std::size_t end = 0; (end = list.find(separator)) != list.npos; list.remove_prefix(end + separator.size()))
+        items.emplace_back(list.substr(0, end));
+    items.emplace_back(list);
+    return JoinFew(std::move(items), most, separator);
+}
+
 } // namespace
 
 std::string FormatArguments(std::string_view pattern, fmt::format_args arguments)
@@ -108,6 +117,18 @@ std::string Join(const std::vector<std::string>& items, std::string_view separat
         text.append(k > 0 ? separator : "").append(items[k]);
     return text;
 }
+
+std::string JoinFew(std::vector<std::string> items, std::size_t most, std::string_view separator)
+{
+    if (items.size() <= most)
+        return Join(items, separator);
+    const std::size_t rest = items.size() - (most - 1);
+    items.resize(most - 1);
+    return Format("{} and {} more", Join(items, separator), rest);
+}
+
+std::string AbridgeType(std::string_view type) { return Abridge(type, 3, "+"); }
+std::string AbridgeKernel(std::string_view kernel) { return Abridge(kernel, 2, " > "); }
 
 std::string Count(std::uint64_t count, std::string_view noun)
 {

@@ -48,6 +48,11 @@ void Warn(const std::vector<std::string>& warnings);
 void Note(const std::vector<std::string>& notes);
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
+/// At most so many items, of which the last may stand for the rest: "a, b and 5 more".
+std::string JoinFew(std::vector<std::string> items, std::size_t most, std::string_view separator = ", ");
+/// A workload's type and its kernel name each layer of a group, and a group may have tens. These suit a table's cell.
+std::string AbridgeType(std::string_view type);
+std::string AbridgeKernel(std::string_view kernel);
 /// "1 layer", "2 layers"
 std::string Count(std::uint64_t count, std::string_view noun);
 /// "12 bytes", "3.4 MiB"

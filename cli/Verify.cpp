@@ -103,16 +103,7 @@ void PrintElement(const LayerCheck& check)
         {"tolerance", Format("{:.3g}", verdict.tolerance)},
     };
     if (workload.origins.size() > 1)
-    {
-        constexpr std::size_t mostShown = 8;
-        std::vector<std::string> shown = workload.origins;
-        if (shown.size() > mostShown)
-        {
-            shown.resize(mostShown);
-            shown.back() = Format("and {} more", workload.origins.size() - mostShown + 1);
-        }
-        rows.insert(rows.begin() + 1, {"in the group", Join(shown)});
-    }
+        rows.insert(rows.begin() + 1, {"in the group", JoinFew(workload.origins, 8)});
     if (IsFault(check))
         rows.push_back({"at fault", Format("{} of {}", verdict.elementsAtFault, Count(verdict.elements, "element"))});
     PrintTable(std::move(rows));

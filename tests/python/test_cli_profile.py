@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from control_models import COUNT, f32, mul, repeat
+from onnx_builder import Graph
 from small_models import convolution, difference
 from tflite_builder import Model, table
 
@@ -67,3 +68,21 @@ def test_a_trace_that_cannot_be_written_is_an_error(ulna):
     path = difference().save(ulna.folder / "m.tflite")
     assert "missing/trace.json" in ulna.error("profile", path, "--iterations", 1, "--trace", "missing/trace.json")
     assert [file.name for file in ulna.folder.iterdir()] == ["m.tflite"]
+
+
+@pytest.mark.parametrize("command", ["inspect", "profile --iterations 1"])
+def test_a_table_cuts_a_long_group_short(ulna, command):
+    g = Graph()
+    x = g.input(np.zeros((1, 16, 224, 224), np.float32))
+    for _ in range(3):
+        x = g.op("Relu", g.op("Conv", x, np.ones((16, 1, 3, 3), np.float32), pads=[1] * 4, group=16))
+        x = g.op("Relu", g.op("Conv", x, np.ones((16, 16, 1, 1), np.float32)))
+    g.output(x)
+    words = [*command.split(), g.save(ulna.folder / "m.onnx"), "--threads", 1]
+    group = max(ulna.json(*words)["layers"], key=lambda layer: len(layer["origins"]))
+    kernels = group["kernel"].split(" > ")
+    assert len(kernels) > 2
+    text = ulna(*words).stdout
+    assert f" Convolution+Unary and {group['type'].count('+') - 1} more " in text
+    assert f" {kernels[0]} and {len(kernels) - 1} more " in text
+    assert f" {', '.join(group['origins'][:3])} and {len(group['origins']) - 3} more\n" in text
