@@ -286,5 +286,28 @@ TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
     EXPECT_EQ(weightsFor(1), weightsFor(5));
 }
 
+TEST(Rewrites, KeepANumberThatDependsOnTheShapeOutOfManyWeights)
+{
+    const auto constantsFor = [](BinaryFunction function, bool isBefore, unsigned length) {
+        const Graph graph = Rewritten(MakeGraph({{length, 256}}, [&](Net& net, const Values& in) {
+            const ValueId x = isBefore ? By(net, function, in[0], length) : in[0];
+            const ValueId y = net.Layer(MatMulDescriptor{}, {x, net.Constant({256, 256})});
+            return Values{isBefore ? y : By(net, function, y, length)};
+        }));
+        const Node& product = *std::ranges::find(graph.nodes, LayerKind::MatMul, &Node::Kind);
+        std::vector<ConstantId> identities;
+        for (std::size_t slot = 1; slot < product.inputs.size(); ++slot)
+            identities.push_back(graph.values[product.inputs[slot]].constant->GetIdentity());
+        return identities;
+    };
+    for (const BinaryFunction function : {Mul, Add})
+    {
+        for (const bool isBefore : {false, true})
+            EXPECT_EQ(constantsFor(function, isBefore, 2), constantsFor(function, isBefore, 3));
+    }
+    // A batch norm's numbers are the model's own.
+    EXPECT_LEFT("Convolution", With(net, Mul, net.Convolve(x, 1024, 3), net.Constant({1024})));
+}
+
 } // namespace
 } // namespace ulna::test

@@ -1,5 +1,6 @@
 // Rules that fold constant factors and terms into the product next to them, or into one another.
 #include "compiler/rewrites/Dequantize.hpp"
+#include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
 
@@ -19,8 +20,8 @@ constexpr float MaxTerm = 256;
 constexpr float MaxBias = 1 << 14;
 /// Constants are read anew for each shape of the inputs.
 constexpr std::uint64_t MaxChannels = 1 << 20;
-/// So few weights take little room as floats, however they are stored.
-constexpr std::uint64_t MaxWidened = std::uint64_t{32} * 1024;
+/// So few weights take little room as floats, however they are stored, and little time to pack again.
+constexpr std::uint64_t FewWeights = std::uint64_t{32} * 1024;
 /// Terms go through the weights on CpuRef. With more weights, that delays the first result by more than it saves.
 constexpr std::uint64_t MaxWeighed = 1 << 18;
 
@@ -76,10 +77,17 @@ std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
 /// A product in float32 whose bias, if it has one, is constant.
 bool CanTakeBias(const Rewriter& graph, const Node& node)
 {
-    return (node.Kind() == LayerKind::Convolution || node.Kind() == LayerKind::TransposedConvolution ||
-            node.Kind() == LayerKind::MatMul) &&
-           graph.Type(node.outputs[0]) == DataType::Float32 &&
+    return IsProduct(&node) && graph.Type(node.outputs[0]) == DataType::Float32 &&
            (node.inputs.size() == 2 || graph.GetConstant(node.inputs[2]));
+}
+
+/// One number for all channels may come from an input's shape, as 1 / length does, or count a loop's trips. Each of its
+/// values would have the weights packed and kept once more, which among many weights costs more than a layer does.
+bool SuitsProduct(const Rewriter& graph, const Scaling& affine, const Node& product)
+{
+    const ValueId weights = product.inputs[1];
+    const bool areMany = graph.GetConstant(weights) && graph.Shape(weights).GetNumElements() > FewWeights;
+    return affine.IsPerChannel() && !(areMany && affine.numbers.size() == 1);
 }
 
 void AddBias(Rewriter& graph, std::vector<ValueId>& inputs, ValueId terms)
@@ -94,7 +102,7 @@ void AddBias(Rewriter& graph, std::vector<ValueId>& inputs, ValueId terms)
 bool CanScale(Rewriter& graph, ValueId weights)
 {
     return graph.GetConstant(weights) &&
-           (graph.Shape(weights).GetNumElements() <= MaxWidened || !FindIntegers(graph, weights));
+           (graph.Shape(weights).GetNumElements() <= FewWeights || !FindIntegers(graph, weights));
 }
 
 /// Multiplies each index of one axis of the weights by its factor.
@@ -111,7 +119,7 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
     const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
     const Node* product = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
     std::optional<Scaling> affine = product && CanTakeBias(graph, *product) ? AsAffine(graph, &node) : std::nullopt;
-    if (!affine || !affine->IsPerChannel())
+    if (!affine || !SuitsProduct(graph, *affine, *product))
         return {};
     std::vector<ValueId> inputs = product->inputs;
     if (!affine->multiplies)
@@ -173,7 +181,7 @@ Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
     const std::optional<Scaling> affine = FindSoleAffine(graph, node.inputs[0]);
-    if (!affine || !affine->IsPerChannel() || !affine->IsModest() ||
+    if (!affine || !SuitsProduct(graph, *affine, node) || !affine->IsModest() ||
         (affine->multiplies && !CanScale(graph, node.inputs[1])))
         return {};
     std::vector<ValueId> inputs = node.inputs;
