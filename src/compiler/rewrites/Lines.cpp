@@ -9,19 +9,35 @@ namespace ulna::rewrites
 namespace
 {
 
-template <typename T>
-void InsertHeight(std::array<T, 3>& perAxis, T height)
+/// Calls change(field, idle) for each field that has an entry for each spatial axis. `idle` is the entry of an axis of
+/// one element, along which nothing happens.
+template <typename Change>
+void ForEachSpatialField(Window& window, const Change& change)
 {
-    perAxis = {height, perAxis[0], height};
+    change(window.stride, 1U);
+    change(window.dilation, 1U);
+    change(window.padBefore, 0U);
+    change(window.padAfter, 0U);
 }
 
-void InsertHeight(Window& window)
+template <typename Change>
+void ForEachSpatialField(PoolingDescriptor& layer, const Change& change)
 {
-    InsertHeight(window.stride, 1U);
-    InsertHeight(window.dilation, 1U);
-    InsertHeight(window.padBefore, 0U);
-    InsertHeight(window.padAfter, 0U);
+    change(layer.size, 1U);
+    ForEachSpatialField(layer.window, change);
 }
+
+template <typename Change>
+void ForEachSpatialField(ResizeDescriptor& layer, const Change& change)
+{
+    change(layer.size, 1U);
+    change(layer.shift, 0.0F);
+    change(layer.scale, 1.0F);
+    change(layer.offset, 0.0F);
+}
+
+constexpr auto InsertHeight = [](auto& field, auto idle) { field = {idle, field[0], idle}; };
+constexpr auto DropDepth = [](auto& field, auto idle) { field = {field[1], field[2], idle}; };
 
 /// The image and any weights get the new axis, and a bias stays as it is.
 Patch RunAsImage(Rewriter& graph, const Node& node, const Operation& operation)
@@ -41,32 +57,16 @@ Patch LiftDepthwise(Rewriter& graph, const Node& node)
     const TensorShape weights = graph.Shape(node.inputs[1]);
     if (layer.groups == 1 || layer.groups != weights[0] || weights[2] != 1)
         return std::nullopt;
-    InsertHeight(layer.window);
+    ForEachSpatialField(layer.window, InsertHeight);
     return RunAsImage(graph, node, layer);
 }
 
-Patch LiftPooling(Rewriter& graph, const Node& node)
+template <typename Descriptor>
+Patch LiftLine(Rewriter& graph, const Node& node)
 {
-    PoolingDescriptor layer = *node.operation.As<PoolingDescriptor>();
-    InsertHeight(layer.size, 1U);
-    InsertHeight(layer.window);
+    Descriptor layer = *node.operation.As<Descriptor>();
+    ForEachSpatialField(layer, InsertHeight);
     return RunAsImage(graph, node, layer);
-}
-
-Patch LiftResize(Rewriter& graph, const Node& node)
-{
-    ResizeDescriptor layer = *node.operation.As<ResizeDescriptor>();
-    InsertHeight(layer.size, 1U);
-    InsertHeight(layer.shift, 0.0F);
-    InsertHeight(layer.scale, 1.0F);
-    InsertHeight(layer.offset, 0.0F);
-    return RunAsImage(graph, node, layer);
-}
-
-template <typename T>
-void DropDepth(std::array<T, 3>& perAxis, T unused)
-{
-    perAxis = {perAxis[1], perAxis[2], unused};
 }
 
 /// The node's own operation serves for the line, since that has only the first spatial axis.
@@ -84,24 +84,11 @@ Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlane
     return compose::Reshape(graph, graph.Add(node.operation, {line}), to);
 }
 
-Patch SplitPooling(Rewriter& graph, const Node& node)
+template <typename Descriptor>
+Patch SplitVolume(Rewriter& graph, const Node& node)
 {
-    PoolingDescriptor layer = *node.operation.As<PoolingDescriptor>();
-    DropDepth(layer.size, 1U);
-    DropDepth(layer.window.stride, 1U);
-    DropDepth(layer.window.dilation, 1U);
-    DropDepth(layer.window.padBefore, 0U);
-    DropDepth(layer.window.padAfter, 0U);
-    return RunInTwoPasses(graph, node, layer);
-}
-
-Patch SplitResize(Rewriter& graph, const Node& node)
-{
-    ResizeDescriptor layer = *node.operation.As<ResizeDescriptor>();
-    DropDepth(layer.size, 1U);
-    DropDepth(layer.shift, 0.0F);
-    DropDepth(layer.scale, 1.0F);
-    DropDepth(layer.offset, 0.0F);
+    Descriptor layer = *node.operation.As<Descriptor>();
+    ForEachSpatialField(layer, DropDepth);
     return RunInTwoPasses(graph, node, layer);
 }
 
@@ -110,8 +97,11 @@ Patch SplitResize(Rewriter& graph, const Node& node)
 Span<Rule> LiftingRules()
 {
     static const std::vector<Rule> rules = {
-        {LayerKind::Convolution, LiftDepthwise}, {LayerKind::Pooling, LiftPooling}, {LayerKind::Resize, LiftResize},
-        {LayerKind::Pooling, SplitPooling},      {LayerKind::Resize, SplitResize},
+        {LayerKind::Convolution, LiftDepthwise},
+        {LayerKind::Pooling, LiftLine<PoolingDescriptor>},
+        {LayerKind::Resize, LiftLine<ResizeDescriptor>},
+        {LayerKind::Pooling, SplitVolume<PoolingDescriptor>},
+        {LayerKind::Resize, SplitVolume<ResizeDescriptor>},
     };
     return rules;
 }

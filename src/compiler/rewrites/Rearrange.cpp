@@ -1,4 +1,5 @@
 // Rules that collapse chains of reshapes and transposes, and take them out of the way of other layers.
+#include "compiler/rewrites/Algebra.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
@@ -11,12 +12,6 @@ namespace ulna::rewrites
 namespace
 {
 
-ValueId SkipReshape(const Rewriter& graph, ValueId value)
-{
-    const auto reshape = graph.Producer<ReshapeDescriptor>(value);
-    return reshape ? reshape.Input() : value;
-}
-
 /// A value as the elements of another in some order.
 struct Source
 {
@@ -27,10 +22,10 @@ struct Source
 /// Looks back through one transpose and the reshapes about it, which is all that earlier patches leave of a chain.
 std::optional<Source> FindTransposed(const Rewriter& graph, ValueId value)
 {
-    const auto transpose = graph.Producer<TransposeDescriptor>(SkipReshape(graph, value));
+    const auto transpose = graph.Producer<TransposeDescriptor>(Unshaped(graph, value));
     if (!transpose || !HasOrders(graph.Shape(value)))
         return std::nullopt;
-    return Source{SkipReshape(graph, transpose.Input()), Order(graph.Shape(transpose.Input()), *transpose)};
+    return Source{Unshaped(graph, transpose.Input()), Order(graph.Shape(transpose.Input()), *transpose)};
 }
 
 /// Also gives a lone transpose its one spelling, so that the driver finds those that do the same.
@@ -150,7 +145,7 @@ Patch SinkReshape(Rewriter& graph, const Node& node)
         std::vector<ValueId> inputs;
         for (const ValueId input : node.inputs)
         {
-            const ValueId origin = SkipReshape(graph, input);
+            const ValueId origin = Unshaped(graph, input);
             const std::optional<TensorShape> reshaped = ReshapeOperand(graph.Shape(input), shape, source);
             const bool isWhole = graph.Shape(input) == shape;
             if (reshaped && (graph.GetConstant(input) || graph.Shape(origin) == *reshaped ||
