@@ -4,6 +4,7 @@
 #include "graph/ComposeSpatial.hpp"
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
+#include "graph/Term.hpp"
 #include "graph/layers/Rules.hpp"
 #include "tensor/Budget.hpp"
 
@@ -17,46 +18,20 @@ namespace
 
 using rules::Require;
 
-/// A floating-point value of the graph, with arithmetic that broadcasts.
-struct Reals
+Term Clamped(const Term& x, double low, double high)
 {
-    GraphBuilder* builder;
-    ValueId id;
+    return x.Apply(UnaryFunction::Clamp, static_cast<float>(low), static_cast<float>(high));
+}
 
-    TensorShape Shape() const { return builder->Shape(id); }
-    Reals Of(ValueId other) const { return {builder, other}; }
-    Reals Number(double number) const { return Of(Scalar(*builder, builder->Info(id), number)); }
-    Reals With(BinaryFunction function, Reals other) const { return Of(Binary(*builder, function, id, other.id)); }
-    Reals Apply(UnaryFunction function) const { return Of(Unary(*builder, function, id)); }
-    Reals Clamp(double low, double high) const
-    {
-        return Of(builder->Add(UnaryDescriptor{UnaryFunction::Clamp, static_cast<float>(low), static_cast<float>(high)},
-                               {id}));
-    }
-    Reals Reshaped(const TensorShape& shape) const { return Of(Reshape(*builder, id, shape)); }
-    Reals WithAxis(unsigned axis) const { return Of(InsertAxis(*builder, id, axis)); }
-    /// 1 where it is less, and otherwise 0.
-    Reals Below(Reals other) const
-    {
-        return Of(Convert(*builder, Compare(*builder, CompareFunction::Less, id, other.id), builder->Type(id)));
-    }
-
-    Reals operator+(Reals other) const { return With(BinaryFunction::Add, other); }
-    Reals operator-(Reals other) const { return With(BinaryFunction::Sub, other); }
-    Reals operator*(Reals other) const { return With(BinaryFunction::Mul, other); }
-    Reals operator/(Reals other) const { return With(BinaryFunction::Div, other); }
-    Reals operator+(double number) const { return number == 0 ? *this : *this + Number(number); }
-    Reals operator-(double number) const { return *this + -number; }
-    Reals operator*(double number) const { return number == 1 ? *this : *this * Number(number); }
-    Reals operator/(double number) const { return *this / Number(number); }
-};
+/// 1 where a is less, and otherwise 0.
+Term Below(const Term& a, const Operand& b) { return a.Is(CompareFunction::Less, b).As(a.Type()); }
 
 /// 0, 1, 2... along one axis of a float32 tensor, whose other axes have size 1.
-Reals Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
+Term Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
 {
     std::vector<std::int64_t> sizes(rank, 1);
     sizes[axis] = count;
-    return {&builder, Iota(builder, MakeShape(sizes), DataType::Float32)};
+    return {builder, Iota(builder, MakeShape(sizes), DataType::Float32)};
 }
 
 /// The weight of a pixel at that distance.
@@ -74,41 +49,40 @@ double Weigh(const Filter& filter, double distance)
 struct Taps
 {
     unsigned size; ///< Of the axis.
-    Reals places;  ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
-    std::optional<Reals> weights = {};
+    Term places;   ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
+    std::optional<Term> weights = {};
 };
 
-Taps FindTaps(Reals position, unsigned size, Interpolation interpolation)
+Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
 {
-    position = position.WithAxis(0);
+    position = position.InsertAxis(0);
     if (interpolation == Interpolation::Nearest)
         return {size, position.Apply(UnaryFunction::Round)};
     const bool isCubic = interpolation == Interpolation::Cubic;
-    const Reals steps =
-        Count(*position.builder, isCubic ? 4 : 2, 0, position.Shape().GetNumDimensions()) - (isCubic ? 1 : 0);
-    const Reals places = position.Apply(UnaryFunction::Floor) + steps;
-    const Reals distance = (position - places).Apply(UnaryFunction::Abs);
+    const Term steps = Count(position.Builder(), isCubic ? 4 : 2, 0, position.Rank()) - (isCubic ? 1 : 0);
+    const Term places = position.Apply(UnaryFunction::Floor) + steps;
+    const Term distance = (position - places).Apply(UnaryFunction::Abs);
     if (!isCubic)
         return {size, places, distance.Number(1) - distance};
     // Each piece of the cubic is 0 at a distance of 1, where the other begins.
     const double a = Filter().slope;
-    const Reals near = distance.Clamp(0, 1);
-    const Reals far = distance.Clamp(1, 2) - 2;
+    const Term near = Clamped(distance, 0, 1);
+    const Term far = Clamped(distance, 1, 2) - 2;
     return {size, places, (near * (a + 2) - (a + 3)) * near * near + 1 + (far + 1) * far * far * a};
 }
 
 /// Every pair of a tap of `a` and a tap of `b`.
-Reals Pair(BinaryFunction function, Reals a, Reals b)
+Term Pair(BinaryFunction function, Term a, Term b)
 {
-    const Reals pairs = a.WithAxis(1).With(function, b.WithAxis(0));
+    const Term pairs = a.InsertAxis(1).Apply(function, b.InsertAxis(0));
     const TensorShape split = pairs.Shape();
     TensorShape joined(split.GetNumDimensions() - 1, split.begin() + 1);
     joined[0] = CountElements(split, 0, 2);
-    return pairs.Reshaped(joined);
+    return pairs.Reshape(joined);
 }
 
 /// The weighted pixels [taps, points..., C]. The axes are all of the image's but its channels, the batch included.
-ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Reals> weights = {})
+ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Term> weights = {})
 {
     TensorShape sizes;
     for (const Taps& axis : axes)
@@ -117,23 +91,22 @@ ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::o
     Require(pixels > 0, "it cannot sample an empty image");
     // Floats have vector kernels, and count exactly this far.
     const DataType counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
-    std::optional<Reals> index;
+    std::optional<Term> index;
     for (unsigned k = 0; k < axes.size(); ++k)
     {
-        const Reals places = axes[k].places.Of(Convert(builder, axes[k].places.id, counting));
-        const Reals inside = places.Clamp(0, axes[k].size - 1);
+        const Term places = axes[k].places.As(counting);
+        const Term inside = Clamped(places, 0, axes[k].size - 1);
         // One place outside makes the whole index negative, for the Gather to skip.
-        const Reals penalty = (places - inside).Apply(UnaryFunction::Abs) * pixels;
-        const Reals offset = inside * CountElements(sizes, k + 1, sizes.GetNumDimensions()) - penalty;
+        const Term penalty = (places - inside).Apply(UnaryFunction::Abs) * static_cast<double>(pixels);
+        const Term offset = inside * static_cast<double>(Extent(sizes, k + 1, sizes.GetNumDimensions())) - penalty;
         index = index ? Pair(BinaryFunction::Add, *index, offset) : offset;
         if (axes[k].weights)
             weights = weights ? Pair(BinaryFunction::Mul, *weights, *axes[k].weights) : *axes[k].weights;
     }
     const ValueId table = Reshape(builder, image, ResolveShape({pixels, -1}, builder.Shape(image).GetNumElements()));
-    const ValueId indices =
-        Convert(builder, index->id, counting == DataType::Float32 ? DataType::Signed32 : DataType::Signed64);
+    const ValueId indices = index->As(counting == DataType::Float32 ? DataType::Signed32 : DataType::Signed64).Id();
     const ValueId taps = Take(builder, table, indices, {.negative = NegativeIndex::Skip});
-    return weights ? (index->Of(taps) * weights->WithAxis(builder.Rank(indices))).id : taps;
+    return weights ? (Term(builder, taps) * weights->InsertAxis(builder.Rank(indices))).Id() : taps;
 }
 
 ValueId SumTaps(GraphBuilder& builder, ValueId taps)
@@ -143,28 +116,27 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
 }
 
 /// Folds whole numbers into an axis, by mirrors at its ends.
-Reals Mirror(Reals places, unsigned size, bool alignsCorners)
+Term Mirror(Term places, unsigned size, bool alignsCorners)
 {
     const double last = alignsCorners ? size - 1.0 : size - 0.5;
     const double period = std::max(alignsCorners ? 2 * last : 2.0 * size, 1.0);
-    const Reals phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
+    const Term phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
     return places.Number(last) - (phase - last).Apply(UnaryFunction::Abs);
 }
 
 /// Along one side of the boxes, where their bins begin, how large those are, and how many samples they take.
 struct Bins
 {
-    Bins(Reals boxes, unsigned side, unsigned bins, const RegionAlignment& alignment)
+    Bins(Term boxes, unsigned side, unsigned bins, const RegionAlignment& alignment)
         : start(Edge(boxes, side, alignment)), size(start), samples(start)
     {
-        const Reals length = Edge(boxes, side + 2, alignment) - start;
-        size = (alignment.halfPixel ? length : length.Clamp(1, HUGE_VAL)) / bins;
-        samples =
-            alignment.samples > 0 ? size.Number(alignment.samples) : size.Apply(UnaryFunction::Ceil).Clamp(0, HUGE_VAL);
+        const Term length = Edge(boxes, side + 2, alignment) - start;
+        size = (alignment.halfPixel ? length : Clamped(length, 1, HUGE_VAL)) / static_cast<double>(bins);
+        samples = alignment.samples > 0 ? size.Number(alignment.samples)
+                                        : Clamped(size.Apply(UnaryFunction::Ceil), 0, HUGE_VAL);
 
-        GraphBuilder& builder = *boxes.builder;
-        const ValueId largest = Reduce(builder, ReduceFunction::Max, Flatten(builder, samples.id), {0});
-        const std::int64_t needed = builder.ReadIntegers(Convert(builder, largest, DataType::Signed64))[0];
+        const Term largest = samples.Flatten().Reduce(ReduceFunction::Max, {0}).As(DataType::Signed64);
+        const std::int64_t needed = boxes.Builder().ReadIntegers(largest.Id())[0];
         if (needed > MaxSamples)
             Throw<UnimplementedException>("a bin needs {} samples along a side, but {} are supported", needed,
                                           MaxSamples);
@@ -172,28 +144,28 @@ struct Bins
     }
 
     /// As [R, 1, 1, 1].
-    static Reals Edge(Reals boxes, unsigned column, const RegionAlignment& alignment)
+    static Term Edge(Term boxes, unsigned column, const RegionAlignment& alignment)
     {
-        const Reals edge = boxes.Of(Narrow(*boxes.builder, boxes.id, 1, column, 1)).WithAxis(1).WithAxis(1);
+        const Term edge = boxes.Narrow(1, column, 1).InsertAxis(1).InsertAxis(1);
         return edge * alignment.scale - (alignment.halfPixel ? 0.5 : 0);
     }
 
     /// A box that takes fewer samples repeats its last, which adds nothing to a maximum, and has no weight in a mean.
-    Taps FindSamples(Reals bin, Reals sample, unsigned pixels, bool takesLargest) const
+    Taps FindSamples(Term bin, Term sample, unsigned pixels, bool takesLargest) const
     {
-        const Reals count = samples.Clamp(1, HUGE_VAL);
-        const Reals position = start + bin * size + (sample.With(BinaryFunction::Min, count - 1) + 0.5) * size / count;
-        const Reals outside = position.Below(position.Number(-1)) + position.Number(pixels).Below(position);
-        const Reals share = takesLargest ? samples.Clamp(0, 1) : sample.Below(samples) / count;
-        Taps taps = FindTaps(position.Clamp(0, pixels - 1.0), pixels, Interpolation::Linear);
+        const Term count = Clamped(samples, 1, HUGE_VAL);
+        const Term position = start + bin * size + (sample.Apply(BinaryFunction::Min, count - 1) + 0.5) * size / count;
+        const Term outside = Below(position, -1) + Below(position.Number(pixels), position);
+        const Term share = takesLargest ? Clamped(samples, 0, 1) : Below(sample, samples) / count;
+        Taps taps = FindTaps(Clamped(position, 0, pixels - 1.0), pixels, Interpolation::Linear);
         taps.weights = *taps.weights * (share - share * outside);
         return taps;
     }
 
     static constexpr std::int64_t MaxSamples = 1024;
-    Reals start;
-    Reals size;
-    Reals samples;
+    Term start;
+    Term size;
+    Term samples;
     unsigned most = 1;
 };
 
@@ -253,16 +225,16 @@ ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const Gri
     for (unsigned axis = 1; axis < last; ++axis)
     {
         const double size = shape[axis];
-        const Reals unit = Reals{&builder, Narrow(builder, coordinates, 0, last - 1 - axis, 1)}.Reshaped(points) + 1;
-        Reals position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
+        const Term unit = Term(builder, coordinates).Narrow(0, last - 1 - axis, 1).Reshape(points) + 1;
+        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
         // From there on every tap is outside, and an infinity would make the weights NaN.
         if (sampling.outside != Outside::Mirror)
-            position = position.Clamp(-2, size + 1);
+            position = Clamped(position, -2, size + 1);
         Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
         if (sampling.outside == Outside::Mirror)
             taps.places = Mirror(taps.places, shape[axis], sampling.alignsCorners);
         if (sampling.outside != Outside::Zeros)
-            taps.places = taps.places.Clamp(0, size - 1);
+            taps.places = Clamped(taps.places, 0, size - 1);
         axes.push_back(taps);
     }
     return Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes)), result);
@@ -277,9 +249,10 @@ ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& s
     std::vector<ValueId> columns;
     for (unsigned axis = axes; axis-- > 0;)
     {
-        const Reals index = Count(builder, sizes[axis], axis, axes);
-        const Reals unit = alignsCorners ? index * 2 / std::max(sizes[axis] - 1.0, 1.0) : (index * 2 + 1) / sizes[axis];
-        columns.push_back(BroadcastTo(builder, (unit - 1).id, sizes));
+        const double size = sizes[axis];
+        const Term index = Count(builder, sizes[axis], axis, axes);
+        const Term unit = alignsCorners ? index * 2 / std::max(size - 1, 1.0) : (index * 2 + 1) / size;
+        columns.push_back(BroadcastTo(builder, (unit - 1).Id(), sizes));
     }
     columns.push_back(BroadcastTo(builder, Scalar(builder, builder.Info(matrices), 1), sizes));
     const ValueId points =
@@ -304,23 +277,22 @@ ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueI
         return builder.AddConstant({result, DataType::Float32}, nullptr);
 
     // The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
-    const Bins rows({&builder, boxes}, 1, alignment.height, alignment);
-    const Bins columns({&builder, boxes}, 0, alignment.width, alignment);
-    const Reals batch = {&builder, Take(builder, Count(builder, shape[0], 0, 1).id, batches)};
+    const Bins rows({builder, boxes}, 1, alignment.height, alignment);
+    const Bins columns({builder, boxes}, 0, alignment.width, alignment);
+    const Term batch(builder, Take(builder, Count(builder, shape[0], 0, 1).Id(), batches));
     const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
                                             shape[2], alignment.takesLargest);
-    std::optional<Reals> total;
+    std::optional<Term> total;
     for (unsigned row = 0; row < rows.most; ++row)
     {
         const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
                                            alignment.takesLargest);
-        const ValueId taps =
-            GatherTaps(builder, image, {{shape[0], batch.Reshaped({1, count, 1, 1, 1})}, down, across});
-        const Reals part =
-            batch.Of(Reduce(builder, alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, taps, {0, 4}));
-        total = total ? total->With(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
+        const ValueId taps = GatherTaps(builder, image, {{shape[0], batch.Reshape({1, count, 1, 1, 1})}, down, across});
+        const Term part =
+            Term(builder, taps).Reduce(alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, {0, 4});
+        total = total ? total->Apply(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
     }
-    return Reshape(builder, total->id, result);
+    return Reshape(builder, total->Id(), result);
 }
 
 ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
@@ -352,18 +324,20 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
     {
         const auto coordinates = [&](const TensorShape& grid, const TensorShape& as) {
             const TensorShape sizes(last - 1, grid.begin() + 1);
-            return Reals{&builder, BroadcastTo(builder, Count(builder, sizes[axis], axis, last - 1).id, sizes)}
-                .Reshaped(as);
+            return Count(builder, sizes[axis], axis, last - 1).BroadcastTo(sizes).Reshape(as);
         };
-        const Reals start =
-            coordinates(result, {places, 1, 1}) * layer.window.stride[axis] - layer.window.padBefore[axis];
-        const Reals regular = start + coordinates(kernel, {taps, 1}) * layer.window.dilation[axis];
-        const Reals position = regular + regular.Of(RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
-        axes.push_back(FindTaps(position.Clamp(-1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
+        const double stride = layer.window.stride[axis];
+        const double dilation = layer.window.dilation[axis];
+        const double margin = layer.window.padBefore[axis];
+        const Term start = coordinates(result, {places, 1, 1}) * stride - margin;
+        const Term regular = start + coordinates(kernel, {taps, 1}) * dilation;
+        const Term position =
+            regular + Term(builder, RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
+        axes.push_back(FindTaps(Clamped(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
     }
     axes.push_back({groups, Count(builder, groups, 4, 5)});
-    const std::optional<Reals> mask =
-        deformation.mask ? std::optional(Reals{&builder, arrange("a mask", *deformation.mask, 1)}) : std::nullopt;
+    const std::optional<Term> mask =
+        deformation.mask ? std::optional(Term(builder, arrange("a mask", *deformation.mask, 1))) : std::nullopt;
     const ValueId windows = Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes, mask)),
                                     {shape[0], places, taps, shape[last]});
     const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});
