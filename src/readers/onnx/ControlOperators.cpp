@@ -1,11 +1,11 @@
 // If, Loop and Scan. A routine sees only its inputs, so what a subgraph captures is passed to it.
 #include "graph/Arithmetic.hpp"
 #include "graph/Indexing.hpp"
+#include "graph/Term.hpp"
 #include "readers/onnx/Translator.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace ulna::onnx
 {
@@ -270,14 +270,6 @@ std::vector<std::int64_t> ReadEach(const Form& form, const char* name, std::size
     return values;
 }
 
-ValueId MoveFirstAxis(GraphBuilder& builder, ValueId value, std::int64_t to)
-{
-    std::vector<unsigned> from(builder.Rank(value) - 1);
-    std::iota(from.begin(), from.end(), 1U);
-    from.insert(from.begin() + compose::NormalizeAxis(to, builder.Rank(value)), 0);
-    return compose::Transpose(builder, value, from);
-}
-
 /// Scan without a batch axis, as it has been since opset 9.
 Symbols AddPlainScan(const Site& site, RoutineMaker& routine, const Symbols& inputs, const Symbols& captured)
 {
@@ -308,7 +300,7 @@ Symbols AddPlainScan(const Site& site, RoutineMaker& routine, const Symbols& inp
     {
         outputs[states + k] = routine.Compute(site.origin, outputs[states + k].locals,
                                               [axis = outputAxes[k]](GraphBuilder& builder, Values stack) {
-                                                  return MoveFirstAxis(builder, stack[0], axis);
+                                                  return compose::Term(builder, stack[0]).MoveAxis(0, axis).Id();
                                               });
     }
     return outputs;

@@ -121,10 +121,33 @@ Results MaxPool(const Call& call)
     return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, steps)})));
 }
 
-Results AveragePoolFloats(const Call& call)
+Results AveragePool(const Call& call)
 {
-    const ValueId image = EnterImage(call, 0);
-    return LeaveImage(call, AveragePool(call, image, call.builder.Info(image)));
+    ValueId image = EnterImage(call, 0);
+    const TensorShape shape = call.builder.Shape(image);
+    PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Average, shape);
+    if (call.Flag("count_include_pad"))
+    {
+        // What `ceil_mode` adds to the padding does not count.
+        Window counted = ReadWindow(call, shape, pooling.size);
+        for (unsigned axis = 0; axis < counted.padAfter.size(); ++axis)
+        {
+            counted.padAfter[axis] = std::min(counted.padAfter[axis], pooling.window.padAfter[axis]);
+            pooling.window.padAfter[axis] -= counted.padAfter[axis];
+        }
+        pooling.window.padBefore = {};
+        image = PadWithZeros(call.builder, image, counted);
+    }
+    return LeaveImage(call, call.builder.Add(pooling, {image}));
+}
+
+/// Over all the spatial axes, which stay.
+ValueId GlobalPool(GraphBuilder& builder, ReduceFunction function, ValueId image)
+{
+    ReduceDescriptor reduce = {function};
+    for (unsigned axis = 1; axis + 1 < builder.Rank(image); ++axis)
+        reduce.axes[axis] = true;
+    return builder.Add(reduce, {image});
 }
 
 double ReadExponent(const Form& form)
@@ -158,7 +181,7 @@ Results LpPool(const Call& call)
 Results GlobalLpPool(const Call& call)
 {
     const ValueId powers = PowersOfMagnitudes(call);
-    const ValueId sums = GlobalPool(call.builder, ReduceFunction::Sum, powers, call.builder.Info(powers));
+    const ValueId sums = GlobalPool(call.builder, ReduceFunction::Sum, powers);
     return LeaveImage(call, Power(call.builder, sums, 1 / ReadExponent(call)));
 }
 
@@ -167,7 +190,7 @@ Results Global(const Call& call)
 {
     const bool isDouble = call.builder.Type(call.Input(0)) == DataType::Float64;
     const ValueId image = isDouble ? ChannelsLast(call.builder, call.Input(0)) : EnterImage(call, 0);
-    return LeaveImage(call, GlobalPool(call.builder, Function, image, call.builder.Info(image)));
+    return LeaveImage(call, GlobalPool(call.builder, Function, image));
 }
 
 ValueId Zeros(GraphBuilder& builder, ValueId like, const TensorShape& shape)
@@ -236,7 +259,7 @@ Span<OperatorEntry> PoolingOperators()
     constexpr const char* axes = "more than 3 spatial axes";
     static const std::vector<OperatorEntry> entries = {
         {"MaxPool", MaxPool, axes},
-        {"AveragePool", AveragePoolFloats, axes},
+        {"AveragePool", AveragePool, axes},
         {"LpPool", LpPool, axes},
         {"GlobalAveragePool", Global<ReduceFunction::Mean>},
         {"GlobalMaxPool", Global<ReduceFunction::Max>},

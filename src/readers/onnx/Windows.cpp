@@ -1,6 +1,5 @@
 #include "readers/onnx/Windows.hpp"
 
-#include "graph/ComposeSpatial.hpp"
 #include "graph/layers/Rules.hpp"
 
 #include <algorithm>
@@ -176,33 +175,6 @@ PoolingDescriptor ReadPooling(const Form& form, PoolingFunction function, const 
     for (unsigned axis = 0; axis < axes && form.Flag("ceil_mode"); ++axis)
         RoundPlacesUp(window, axis, size[axis], image[axis + 1]);
     return {function, size, window};
-}
-
-ValueId AveragePool(const Call& call, ValueId image, const TensorInfo& like)
-{
-    const TensorShape shape = call.builder.Shape(image);
-    PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Average, shape);
-    if (call.Flag("count_include_pad"))
-    {
-        // What `ceil_mode` adds to the padding does not count.
-        Window counted = ReadWindow(call, shape, pooling.size);
-        for (unsigned axis = 0; axis < counted.padAfter.size(); ++axis)
-        {
-            counted.padAfter[axis] = std::min(counted.padAfter[axis], pooling.window.padAfter[axis]);
-            pooling.window.padAfter[axis] -= counted.padAfter[axis];
-        }
-        pooling.window.padBefore = {};
-        image = compose::PadWithZeros(call.builder, image, counted);
-    }
-    return call.builder.Add(pooling, {image}, {like});
-}
-
-ValueId GlobalPool(GraphBuilder& builder, ReduceFunction function, ValueId image, const TensorInfo& like)
-{
-    ReduceDescriptor reduce = {function};
-    for (unsigned axis = 1; axis + 1 < builder.Rank(image); ++axis)
-        reduce.axes[axis] = true;
-    return builder.Add(reduce, {image}, {like});
 }
 
 } // namespace ulna::onnx

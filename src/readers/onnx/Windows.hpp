@@ -49,9 +49,4 @@ ConvolutionDescriptor ReadConvolution(const Form& form, const TensorShape& image
 /// The windows that `ceil_mode` adds become more padding.
 PoolingDescriptor ReadPooling(const Form& form, PoolingFunction function, const TensorShape& image);
 
-/// Of a float32 or quantized image, with all of AveragePool's attributes. A quantized result is as `like`.
-ValueId AveragePool(const Call& call, ValueId image, const TensorInfo& like);
-/// Over all the spatial axes, which stay.
-ValueId GlobalPool(GraphBuilder& builder, ReduceFunction function, ValueId image, const TensorInfo& like);
-
 } // namespace ulna::onnx
