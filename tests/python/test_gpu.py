@@ -70,6 +70,14 @@ def test_without_a_device_the_tool_says_why_and_a_run_falls_back(gpu, monkeypatc
     assert_same(gpu.run(MODEL, PICTURE, *SPLIT, *options), gpu.run(MODEL, PICTURE))
 
 
+def test_the_library_is_also_sought_without_its_version(gpu):
+    """An empty file hides the system's library, and any other library shows by its lack of functions."""
+    (gpu.folder / "libOpenCL.so.1").touch()
+    (gpu.folder / "libOpenCL.so").symlink_to(PROGRAM.parent / "libulna.so")
+    listing = gpu("backends", env=os.environ | {"LD_LIBRARY_PATH": str(gpu.folder)}).stdout
+    assert "the OpenCL library has no cl" in listing
+
+
 def test_a_run_on_the_cpu_loads_no_opencl(gpu):
     def libraries(*options):
         return gpu("inspect", MODEL, *options, env=os.environ | {"LD_DEBUG": "files"}).stderr

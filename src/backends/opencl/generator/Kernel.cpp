@@ -133,12 +133,6 @@ Kernel& Kernel::Ints(std::string name, Span<int> values)
     return *this;
 }
 
-Kernel& Kernel::Long(std::string name, std::int64_t value)
-{
-    m_Arguments.push_back({std::move(name), "long", ToBytes<std::int64_t>({value})});
-    return *this;
-}
-
 Kernel& Kernel::Float(std::string name, float value)
 {
     m_Arguments.push_back({std::move(name), "float", ToBytes<float>({value})});

@@ -117,7 +117,6 @@ public:
     {
         return Ints(std::move(name), Span<int>(values.data(), Size));
     }
-    Kernel& Long(std::string name, std::int64_t value);
     Kernel& Float(std::string name, float value);
 
     /// `name` may have a macro's parameters, and `text` several lines.

@@ -18,8 +18,13 @@ void* OpenLibrary()
     if (!named && dlsym(RTLD_DEFAULT, "clGetPlatformIDs"))
         return RTLD_DEFAULT;
     void* library = dlopen(named ? named : "libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (library)
+        return library;
+    const std::string reason = dlerror();
+    // Android, and some board vendors' packages of the Mali driver, have only the name without a version.
+    library = named ? nullptr : dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
     if (!library)
-        throw RuntimeException(Format("there is no OpenCL library ({})", dlerror()));
+        throw RuntimeException(Format("there is no OpenCL library ({})", reason));
     return library;
 }
 
