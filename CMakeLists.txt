@@ -33,6 +33,7 @@ include(cmake/HeaderLibraries.cmake)
 include(cmake/KernelLevels.cmake)
 include(cmake/Page.cmake)
 include(cmake/Precompile.cmake)
+include(cmake/Sanitizers.cmake)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -45,7 +46,7 @@ target_include_directories(ulna
 target_compile_features(ulna PUBLIC cxx_std_17)
 target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BOOL:${BUILD_SHARED_LIBS}>:ULNA_SHARED>)
 # Results must not depend on whether the compiler fuses a multiply and an add. Kernels ask for that by name.
-target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition)
+target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
 ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp)
 ulna_precompile(ulna <fmt/core.h>)
 ulna_unite(ulna src/tensor/Format.cpp src/readers/onnx/Message.cpp src/readers/tflite/Table.cpp

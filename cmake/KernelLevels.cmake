@@ -24,6 +24,8 @@ function(ulna_add_level target level)
   ulna_use_headers(ulna_level_${level} hwy/highway.h)
   # Without it, Highway takes a level only if the CPU also has AES, and otherwise silently uses a lower one.
   target_compile_definitions(ulna_level_${level} PRIVATE HWY_DISABLE_PCLMUL_AES)
+  # Unoptimised or sanitized, its assertions would call its library, which is not linked.
+  target_compile_definitions(ulna_level_${level} PRIVATE HWY_IS_DEBUG_BUILD=0)
 endfunction()
 
 # One core of the quantized products, which Levels.cpp pairs with the kernels of a lower level.

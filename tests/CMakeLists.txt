@@ -58,3 +58,10 @@ target_link_libraries(ulna_operators PRIVATE ulna)
 
 add_executable(ulna_armnn_layers programs/ArmnnLayers.cpp)
 target_link_libraries(ulna_armnn_layers PRIVATE armnn)
+
+if(ULNA_SANITIZE STREQUAL address)
+  add_subdirectory(fuzz)
+elseif(ULNA_SANITIZE STREQUAL thread)
+  file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+  ulna_add_tests(ulna_thread_tests ${support} backends/ThreadPoolTest.cpp runtime/EngineTest.cpp runtime/SafetyTest.cpp)
+endif()

@@ -5,6 +5,8 @@
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
+#include <ulna/backends/HostMemory.hpp>
+
 #include <algorithm>
 #include <chrono>
 
@@ -159,7 +161,11 @@ void Plan::PlanMemory()
         ArenaOf(space).lifetimes.push_back({needs.size, needs.alignment, lives[value].first, lives[value].last});
     }
     for (Arena& arena : m_Arenas)
+    {
         arena.plan = PlanArena(arena.lifetimes);
+        if (ArenaFences::AreWanted && dynamic_cast<HostMemoryManager*>(arena.space->manager.get()))
+            arena.fences.emplace(arena.lifetimes, arena.plan);
+    }
 }
 
 void Plan::FillConstants()
@@ -185,16 +191,17 @@ void Plan::Prepare()
 {
     for (Arena& arena : m_Arenas)
     {
-        arena.space->Grow(arena.plan.bytes);
+        const ArenaPlan& plan = arena.fences ? arena.fences->GetPlan() : arena.plan;
+        arena.space->Grow(plan.bytes);
         if (arena.boundGeneration == arena.space->generation)
             continue;
         m_Configured = false;
         for (std::size_t k = 0; k < arena.blocks.size(); ++k)
         {
             if (const Block& block = arena.blocks[k]; block.scratchOf)
-                arena.space->manager->BindScratch(*block.scratchOf, arena.plan.offsets[k]);
+                arena.space->manager->BindScratch(*block.scratchOf, plan.offsets[k]);
             else
-                arena.space->manager->Bind(m_Handles[block.value], arena.plan.offsets[k]);
+                arena.space->manager->Bind(m_Handles[block.value], plan.offsets[k]);
         }
         arena.boundGeneration = arena.space->generation;
     }
@@ -215,11 +222,22 @@ void Plan::Prepare()
     m_Configured = true;
 }
 
+template <typename Visit>
+void Plan::ForEachFenced(const Visit& visit)
+{
+    for (Arena& arena : m_Arenas)
+    {
+        if (ArenaFences::AreWanted && arena.fences)
+            visit(*arena.fences, static_cast<HostMemoryManager&>(*arena.space->manager).GetArena());
+    }
+}
+
 void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers)
 {
     Prepare();
     const auto end = [](Plan* plan) { plan->EndRun(); };
     const std::unique_ptr<Plan, decltype(end)> guard(this, end);
+    ForEachFenced([](ArenaFences& fences, std::byte* memory) { fences.Raise(memory); });
     for (std::size_t k = 0; k < inputs.size(); ++k)
     {
         if (m_Inputs[k])
@@ -236,6 +254,7 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
         budget::CheckCancelled();
+        ForEachFenced([id](ArenaFences& fences, std::byte*) { fences.Enter(id); });
         if (verifier)
             verifier->Before(id);
         if (m_Workloads[id])
@@ -274,6 +293,7 @@ void Plan::EndRun() noexcept
         // Only a run that has failed already leaves a backend working, and its first error is the one to tell.
     }
     std::ranges::for_each(m_Terminals, &Terminal::End);
+    ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
 }
 
 void Plan::Execute(NodeId id)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/MemoryPlanner.hpp"
+#include "runtime/ArenaFences.hpp"
 #include "runtime/Terminal.hpp"
 
 #include <ulna/Engine.hpp>
@@ -51,6 +52,7 @@ private:
         std::vector<Lifetime> lifetimes = {};
         ArenaPlan plan = {};
         std::uint64_t boundGeneration = 0;
+        std::optional<ArenaFences> fences = {}; ///< Only in host memory, under AddressSanitizer.
     };
 
     void CreateWorkloads();
@@ -59,6 +61,8 @@ private:
     Arena& ArenaOf(MemorySpace* space);
     void FillConstants();
     void Prepare();
+    template <typename Visit>
+    void ForEachFenced(const Visit& visit);
     /// Synchronizes the backend that was working, unless it is this one. Null stands for the engine itself.
     void TurnTo(const IWorkloadFactory* backend);
     void TurnToBackendOf(const Node& node);
