@@ -17,7 +17,7 @@ struct Level
     const Kernels* kernels;
     const IntegerKernels* integers;
     bool (*isOnThisCpu)();
-    /// The project's own machines cannot run it, so it is taken only if it passes the self-tests.
+    /// Not every machine that tests a change can run it, so it is taken only if it passes the self-tests.
     bool needsSelfTest = false;
 };
 
