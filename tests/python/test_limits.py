@@ -102,6 +102,7 @@ def test_the_tool_makes_no_input_that_cannot_fit(ulna):
     [
         ("Resize", [None, None, np.array([1, 1, 2**31 - 1])], {"nearest_mode": "ceil"}),
         ("Resize", [None, None, np.array([1, 1, 2**27])], {"mode": "cubic"}),
+        ("Resize", [None, None, np.array([1, 2, 2**20])], {"mode": "nearest"}),
         ("DFT", [np.array(2**30), np.array(1)], {"inverse": 1, "onesided": 1}),
     ],
 )

@@ -215,6 +215,8 @@ bool Fit(ResizeDescriptor& resize, unsigned spatial, const Axis& axis)
     resize.offset[spatial] = axis.Position(0);
     if (resize.method == ResizeMethod::Linear)
         return true;
+    // Trying each pixel takes as long as listing them, and so has the same limit.
+    budget::CheckConstant({{axis.to}, DataType::Signed64});
     // The primitive rounds down. A nudge, smaller than any gap between a position and a boundary, decides the ties.
     const float lift = axis.rounding == Rounding::Down ? 0 : (axis.rounding == Rounding::Up ? 1 : 0.5F);
     const float nudge = 0.25F / static_cast<float>(axis.to);
