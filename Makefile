@@ -5,6 +5,7 @@ VENV ?= .venv
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+MINUTES ?= 30
 
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
@@ -14,8 +15,11 @@ CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
 	cmake -S . -B $(BUILD) --log-level=NOTICE $(CMAKE_FLAGS)
 WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+# Its argument is the sanitizer, which also names the folder.
+CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-level=NOTICE -DULNA_SANITIZE=$(1) \
+	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all install deb setup demo test test-hub test-wheel test-ray test-clang lint \
+.PHONY: all install deb setup demo test test-hub test-wheel test-ray test-clang test-sanitized fuzz lint \
 	bench bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
@@ -81,6 +85,20 @@ test-clang:
 		tests/python/test_demo.py tests/python/test_packages.py
 	find include -type f | xargs -P $(JOBS) -I HEADER clang++-19 -std=c++17 -pedantic -Wall -Wextra -Wshadow -Werror \
 		-fsyntax-only -Iinclude -include HEADER -x c++ /dev/null
+
+# Under ASan and UBSan, and what uses threads under TSan.
+test-sanitized:
+	@scripts/setup build test sanitize
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(call CONFIGURE_SANITIZED,address)
+	@cmake --build $(BUILD)/address --parallel $(JOBS) --target ulna_cli ulna_calls ulna_tests ulna_kernel_tests ulna_fuzzers
+	@$(call CONFIGURE_SANITIZED,thread)
+	@cmake --build $(BUILD)/thread --parallel $(JOBS) --target ulna_thread_tests ulna_kernel_tests
+	scripts/test-sanitized $(BUILD) $(VENV)/bin/python $(JOBS)
+
+# The tests leave the seeds.
+fuzz: test-sanitized
+	scripts/fuzz $(BUILD)/address $(MINUTES) $(ARGS)
 
 lint:
 	@scripts/setup build test lint bench

@@ -9,8 +9,7 @@ if(ULNA_SANITIZE STREQUAL address)
   # For the code whose branches guide the fuzzers. They spend their time there, so it alone is optimised.
   set(ULNA_FUZZED_OPTIONS -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
 elseif(ULNA_SANITIZE STREQUAL thread)
-  # The tests replace operator new, which TSan's C++ runtime does not let them.
-  set(sanitizers -fsanitize=thread -fno-sanitize-link-c++-runtime)
+  set(sanitizers -fsanitize=thread)
 elseif(ULNA_SANITIZE)
   message(FATAL_ERROR "ULNA_SANITIZE is '${ULNA_SANITIZE}', but must be address or thread")
 else()

@@ -24,12 +24,16 @@ endfunction()
 # The kernel tests stand apart, since they also run under emulation.
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
 ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp)
-ulna_add_level(ulna_kernel_tests wide -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" -Og)
+if(NOT ULNA_SANITIZE)
+  set(optimised -Og) # With a sanitizer's checks in them, these levels would take minutes to optimise.
+endif()
+ulna_add_level(ulna_kernel_tests wide
+  -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" ${optimised})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   foreach(core AvxVnni Avx512 Avx512Vnni)
     string(TOLOWER emulated_${core} level)
     ulna_add_core(ulna_kernel_tests ${level} ${core}.cpp
-      -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" -Og)
+      -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" ${optimised})
     ulna_use_headers(ulna_core_${level} simde/simde-common.h)
   endforeach()
 endif()
@@ -64,4 +68,6 @@ if(ULNA_SANITIZE STREQUAL address)
 elseif(ULNA_SANITIZE STREQUAL thread)
   file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
   ulna_add_tests(ulna_thread_tests ${support} backends/ThreadPoolTest.cpp runtime/EngineTest.cpp runtime/SafetyTest.cpp)
+  # TSan's operator new then wins over the tests', whose atomic counters would order the threads and so hide races.
+  target_link_options(ulna_thread_tests PRIVATE LINKER:--allow-multiple-definition)
 endif()
