@@ -9,7 +9,7 @@ import pytest
 from control_models import COUNT, add, branch, f32, i32, loop, repeat
 from onnx_builder import Graph
 from small_models import convolution, identity
-from tflite_builder import Model, schema
+from tflite_builder import Model, quantization, schema, table
 
 X = f32([1, 2, 3])
 ROW = ("float32", (3,))
@@ -193,3 +193,18 @@ def test_integer_division_never_traps(ulna, operator, attributes, dtype, backend
     np.testing.assert_array_equal(g.run(ulna, "--backends", backends)[0], least if operator == "Div" else 0)
     g.values[1][-1] = 0
     assert "divided by zero" in failure(ulna, g, backends)
+
+
+@pytest.mark.parametrize("operator", ["FULLY_CONNECTED", "CONV_2D"])
+@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", 128), ("int8", -200), ("uint8", 300)])
+def test_a_product_saturates_if_its_type_cannot_hold_its_zero_point(ulna, operator, dtype, zero_point):
+    model = Model()
+    g = model.main
+    is_conv = operator == "CONV_2D"
+    x = g.input([1, 2, 3, 4], dtype, quantization=quantization(1))
+    weights = np.ones((5, 1, 1, 4) if is_conv else (5, 4), "uint8" if dtype == "uint8" else "int8")
+    options = table("Conv2DOptions", strideH=1, strideW=1) if is_conv else table("FullyConnectedOptions")
+    result = g.tensor(dtype=dtype, quantization=quantization(1, zero_point))
+    g.output(g.op(operator, [x, g.constant(weights, quantization=quantization(1)), None], options, result))
+    (got,) = ulna.run(model.save(ulna.folder / "m.tflite"), [np.ones((1, 2, 3, 4), dtype)])
+    np.testing.assert_array_equal(got.ravel(), [np.iinfo(dtype).max if zero_point > 0 else np.iinfo(dtype).min] * 30)

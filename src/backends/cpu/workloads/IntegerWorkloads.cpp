@@ -4,6 +4,7 @@
 #include "tensor/Format.hpp"
 
 #include <deque>
+#include <utility>
 
 namespace ulna::cpu
 {
@@ -131,6 +132,14 @@ WorkloadPtr MakeIntegerConvolution(const Setup& setup)
     return std::make_unique<ConvolutionWorkload>(setup, std::move(terms));
 }
 
+/// A front end chooses the result's quantization, and the primitive's rule does not see it.
+bool CanRequantizeTo(const TensorInfo& result)
+{
+    if (result.GetDataType() != DataType::QSymmS16)
+        return IsQuantizedByte(result);
+    return !result.HasMultipleQuantizationScales() && std::in_range<std::int16_t>(result.GetQuantizationOffset());
+}
+
 } // namespace
 
 Offer OfferIntegerProduct(const Chain& chain)
@@ -143,6 +152,8 @@ Offer OfferIntegerProduct(const Chain& chain)
         return {.refusal = "its integer weights must have 8 bits"};
     if (data.GetDataType() == DataType::QSymmS16 && data.GetQuantizationOffset() != 0)
         return {.refusal = "its 16-bit data must have no offset"};
+    if (data.IsQuantized() && !CanRequantizeTo(chain.head.GetOutputs()[0].info))
+        return {.refusal = "its result must have one scale, and a zero point that its type can hold"};
     if (inputs > 2 && !chain.Constant(inputs - 1))
         return {.refusal = "its bias and its weights' offsets must be constant"};
     if (chain.head.GetKind() == LayerKind::MatMul)
