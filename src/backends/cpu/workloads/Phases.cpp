@@ -44,6 +44,10 @@ const char* Phases::Refusal(const Chain& chain)
         const PerSpatialAxis& stride = transposed->window.stride;
         if (static_cast<double>(stride[0]) * stride[1] * stride[2] > maxPhases)
             return "its strides are too large";
+        // No memory bounds the other sizes of an empty image, so offsets into it could overflow.
+        const TensorShape& image = chain.InputShape(0);
+        if (std::count(image.begin(), image.end() - 1, 0U) > 0)
+            return "its image has no pixels";
     }
     return nullptr;
 }
