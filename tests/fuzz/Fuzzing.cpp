@@ -132,9 +132,8 @@ std::int64_t OtherInteger(Random& random, std::int64_t old)
     // Unsigned, so that it wraps.
     const auto from = static_cast<std::uint64_t>(old);
     const std::uint64_t edge = (std::uint64_t{1} << powers[random() % powers.size()]) - random() % 2;
-    const auto choices =
-        std::to_array<std::uint64_t>({from + 1, from - 1, from * 2, -from, 0, random() % 4, random() % 20,
-                                      -(random() % 4), edge, edge, -edge});
+    const auto choices = std::to_array<std::uint64_t>(
+        {from + 1, from - 1, from * 2, -from, 0, random() % 4, random() % 20, -(random() % 4), edge, edge, -edge});
     return static_cast<std::int64_t>(choices[random() % choices.size()]);
 }
 
