@@ -9,7 +9,7 @@ import pytest
 from control_models import COUNT, add, branch, f32, i32, loop, repeat
 from onnx_builder import Graph
 from small_models import convolution, identity
-from tflite_builder import Model, schema
+from tflite_builder import Model, quantization, schema, table
 
 X = f32([1, 2, 3])
 ROW = ("float32", (3,))
@@ -102,6 +102,7 @@ def test_the_tool_makes_no_input_that_cannot_fit(ulna):
     [
         ("Resize", [None, None, np.array([1, 1, 2**31 - 1])], {"nearest_mode": "ceil"}),
         ("Resize", [None, None, np.array([1, 1, 2**27])], {"mode": "cubic"}),
+        ("Resize", [None, None, np.array([1, 2, 2**20])], {"mode": "nearest"}),
         ("DFT", [np.array(2**30), np.array(1)], {"inverse": 1, "onesided": 1}),
     ],
 )
@@ -192,3 +193,30 @@ def test_integer_division_never_traps(ulna, operator, attributes, dtype, backend
     np.testing.assert_array_equal(g.run(ulna, "--backends", backends)[0], least if operator == "Div" else 0)
     g.values[1][-1] = 0
     assert "divided by zero" in failure(ulna, g, backends)
+
+
+@pytest.mark.parametrize("operator", ["FULLY_CONNECTED", "CONV_2D"])
+@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", 128), ("int8", -200), ("uint8", 300)])
+def test_a_product_saturates_if_its_type_cannot_hold_its_zero_point(ulna, operator, dtype, zero_point):
+    model = Model()
+    g = model.main
+    is_conv = operator == "CONV_2D"
+    x = g.input([1, 2, 3, 4], dtype, quantization=quantization(1))
+    weights = np.ones((5, 1, 1, 4) if is_conv else (5, 4), "uint8" if dtype == "uint8" else "int8")
+    options = table("Conv2DOptions", strideH=1, strideW=1) if is_conv else table("FullyConnectedOptions")
+    result = g.tensor(dtype=dtype, quantization=quantization(1, zero_point))
+    g.output(g.op(operator, [x, g.constant(weights, quantization=quantization(1)), None], options, result))
+    (got,) = ulna.run(model.save(ulna.folder / "m.tflite"), [np.ones((1, 2, 3, 4), dtype)])
+    np.testing.assert_array_equal(got.ravel(), [np.iinfo(dtype).max if zero_point > 0 else np.iinfo(dtype).min] * 30)
+
+
+def test_a_transposed_convolution_of_an_empty_image_with_huge_sides_gives_zeros(ulna):
+    """Offsets into it must not overflow, which only UBSan sees."""
+    image = np.ones((1, 0, 4, 2**31 - 1, 24), "f4")
+    model = Model()
+    g = model.main
+    options = table("Conv3DOptions", padding=1, strideD=2, strideH=2, strideW=3, dilationDFactor=2**30 - 1)
+    operands = [i32([1, 2, 3, 4, 7]), np.ones((2, 1, 1, 7, 24), "f4"), g.input(image.shape)]
+    g.output(g.op("CONV_3D_TRANSPOSE", operands, options))
+    (got,) = ulna.run(model.save(ulna.folder / "m.tflite"), [image])
+    np.testing.assert_array_equal(got, np.zeros((1, 2, 3, 4, 7)))
