@@ -212,11 +212,11 @@ def test_a_product_saturates_if_its_type_cannot_hold_its_zero_point(ulna, operat
 
 def test_a_transposed_convolution_of_an_empty_image_with_huge_sides_gives_zeros(ulna):
     """Offsets into it must not overflow, which only UBSan sees."""
-    image = np.ones((1, 0, 4, 2**31 - 1, 24), "f4")
+    image = np.ones((1, 0, 4, 2**25, 24), "f4")
     model = Model()
     g = model.main
-    options = table("Conv3DOptions", padding=1, strideD=2, strideH=2, strideW=3, dilationDFactor=2**30 - 1)
-    operands = [i32([1, 2, 3, 4, 7]), np.ones((2, 1, 1, 7, 24), "f4"), g.input(image.shape)]
+    options = table("Conv3DOptions", padding=1, strideD=2, strideH=2, strideW=3, dilationDFactor=2**31 - 1)
+    operands = [i32([1, 2, 3, 4, 7]), np.ones((3, 1, 1, 7, 24), "f4"), g.input(image.shape)]
     g.output(g.op("CONV_3D_TRANSPOSE", operands, options))
     (got,) = ulna.run(model.save(ulna.folder / "m.tflite"), [image])
     np.testing.assert_array_equal(got, np.zeros((1, 2, 3, 4, 7)))
