@@ -30,7 +30,7 @@ endif()
 ulna_add_level(ulna_kernel_tests wide
   -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" ${optimised})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  foreach(core AvxVnni Avx512 Avx512Vnni)
+  foreach(core AvxVnni Avx512Vnni)
     string(TOLOWER emulated_${core} level)
     ulna_add_core(ulna_kernel_tests ${level} ${core}.cpp
       -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" ${optimised})

@@ -1,4 +1,4 @@
-// The cores for x86's later extensions, built from their own source on EmulatedIntrinsics.hpp.
+// The cores for VNNI, built from their own source on EmulatedIntrinsics.hpp.
 #pragma once
 
 #include "backends/cpu/IntegerCore.hpp"
@@ -17,12 +17,10 @@ struct EmulatedCore
 #if defined(__x86_64__)
 // clang-format off
 namespace emulated_avxvnni { extern const IntegerCore core; }
-namespace emulated_avx512 { extern const IntegerCore core; }
 namespace emulated_avx512vnni { extern const IntegerCore core; }
 // clang-format on
 
 constexpr auto EmulatedCores = std::to_array<EmulatedCore>({{"emulated_avx_vnni", &emulated_avxvnni::core},
-                                                            {"emulated_avx512", &emulated_avx512::core},
                                                             {"emulated_avx512_vnni", &emulated_avx512vnni::core}});
 #else
 constexpr std::array<EmulatedCore, 0> EmulatedCores = {};

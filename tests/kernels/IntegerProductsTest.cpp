@@ -141,12 +141,11 @@ std::vector<Subject> ProductSubjects()
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
     static std::deque<cpu::IntegerKernels> tables;
-    const cpu::Level& level = cpu::ChooseLevel(nullptr);
     for (const auto& [name, core] : cpu::EmulatedCores)
     {
-        cpu::ProductKernels& products = tables.emplace_back(*level.integers).products;
-        products.byteCore = nullptr;
-        (core->rowType == cpu::Stored::Signed16 ? products.wordCore : products.byteCore) = core;
+        // A core's unit must hold a vector of the kernels around it.
+        const cpu::Level& level = cpu::ChooseLevel(core->unit < 16 ? "avx2" : nullptr);
+        tables.emplace_back(*level.integers).products.byteCore = core;
         subjects.push_back({name, cpu::CreateBackend(*level.kernels, tables.back())});
     }
     return subjects;

@@ -69,11 +69,14 @@ TEST(Levels, OneThatIsMissingOrWrongIsPassedOver)
     core.multiply[1][core.tileRows - 1] = core.multiply[1][0];
     IntegerKernels wrong = *plain.integers;
     wrong.products.wordCore = &core;
-    const std::array<Level, 4> levels = {plain, Level{"missing", plain.kernels, plain.integers, [] { return false; }},
+    IntegerKernels multiplying = *plain.integers;
+    multiplying.add = multiplying.multiply;
+    const std::array<Level, 5> levels = {plain, Level{"missing", plain.kernels, plain.integers, [] { return false; }},
+                                         Level{"multiplying", plain.kernels, &multiplying, plain.isOnThisCpu, true},
                                          Level{"wrong", plain.kernels, &wrong, plain.isOnThisCpu, true},
                                          Level{"sound", &wide::kernels, plain.integers, plain.isOnThisCpu, true}};
     EXPECT_EQ(&ChooseLevel("wrong", {levels.data(), levels.size()}), &levels[0]);
-    EXPECT_EQ(&ChooseLevel(nullptr, {levels.data(), levels.size()}), &levels[3]);
+    EXPECT_EQ(&ChooseLevel(nullptr, {levels.data(), levels.size()}), &levels[4]);
 }
 
 /// The differential suite's tolerance is absolute below 1, which would hide a tanh that is useless near 0.

@@ -21,7 +21,7 @@ namespace portable { extern const Kernels kernels; extern const IntegerKernels i
 namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx_vnni { extern const IntegerCore core; }
-namespace avx512 { extern const Kernels kernels; extern const IntegerCore core; }
+namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx512_vnni { extern const IntegerCore core; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace neon_dot { extern const IntegerCore core; }
@@ -58,14 +58,13 @@ bool HasDot() { return platform::GetArmFeatures().dotProduct; }
 bool HasI8mm() { return platform::GetArmFeatures().int8Matrices; }
 #endif
 
-/// The integer kernels of a lower level, with other cores.
-template <const IntegerKernels& Below, const IntegerCore*... Cores>
-const IntegerKernels* WithCores()
+/// The integer kernels of a lower level, with a core on bytes.
+template <const IntegerKernels& Below, const IntegerCore& Core>
+const IntegerKernels* WithCore()
 {
     static const IntegerKernels kernels = [] {
         IntegerKernels list = Below;
-        for (const IntegerCore* core : {Cores...})
-            (core->rowType == Stored::Signed16 ? list.products.wordCore : list.products.byteCore) = core;
+        list.products.byteCore = &Core;
         return list;
     }();
     return &kernels;
@@ -96,6 +95,25 @@ std::array<TestRow, 4> Exercise(const Kernels& kernels)
     float* output = results[next].data();
     kernels.gemm[1][1]({&row, 1, 1, panels.data(), 0, TestLength, &output, &row, {-9, 9, false}, 0, 0});
     return results;
+}
+
+/// A whole vector of bytes and a part at the widest level, through the kernels that narrow and widen.
+std::array<Byte, 83> Exercise(const IntegerKernels& kernels)
+{
+    std::array<Byte, 83> bytes = {};
+    constexpr Size length = std::ssize(bytes) - 1;
+    std::array<std::int32_t, 128> sums = {};
+    std::array<float, 128> factors = {};
+    for (std::size_t i = 0; i < sums.size(); ++i)
+    {
+        sums[i] = static_cast<std::int32_t>(i * 37 % 301) - 150;
+        factors[i] = 0.25F * static_cast<float>(1 + i % 3);
+    }
+    const ByteResult result = {{0x80, 120}, 3, 250};
+    kernels.products.requantize({1, length, sums.data(), 0, sums.data(), factors.data(), bytes.data(), 0}, result);
+    kernels.add({1, length / 2, bytes.data(), 0, bytes.data(), 0, bytes.data() + length / 2, 0},
+                {result.coding, result.coding, 0.5F, 0.75F, result});
+    return bytes;
 }
 
 bool IsExact(const IntegerCore& core, Size units)
@@ -153,6 +171,7 @@ bool PassesSelfTests(const Level& level, const Level& trusted)
     const ProductKernels& products = level.integers->products;
     return (level.kernels == trusted.kernels || SelfTest(*level.kernels, *trusted.kernels)) &&
            (products.wordCore == trusted.integers->products.wordCore || SelfTest(*products.wordCore)) &&
+           Exercise(*level.integers) == Exercise(*trusted.integers) &&
            (!products.byteCore || SelfTest(*products.byteCore));
 }
 
@@ -165,14 +184,14 @@ Span<Level> GetLevels()
 #if defined(__x86_64__)
         {"x86-64-v2", &x86_64_v2::kernels, &x86_64_v2::integerKernels, HasV2},
         {"avx2", &avx2::kernels, &avx2::integerKernels, HasAvx2},
-        {"avx-vnni", &avx2::kernels, WithCores<avx2::integerKernels, &avx_vnni::core>(), HasAvxVnni, true},
-        {"avx512", &avx512::kernels, WithCores<avx2::integerKernels, &avx512::core>(), HasAvx512, true},
-        {"avx512-vnni", &avx512::kernels, WithCores<avx2::integerKernels, &avx512::core, &avx512_vnni::core>(),
+        {"avx-vnni", &avx2::kernels, WithCore<avx2::integerKernels, avx_vnni::core>(), HasAvxVnni, true},
+        {"avx512", &avx512::kernels, &avx512::integerKernels, HasAvx512, true},
+        {"avx512-vnni", &avx512::kernels, WithCore<avx512::integerKernels, avx512_vnni::core>(),
          HasAvx512Vnni, true},
 #elif defined(__aarch64__)
         {"neon", &neon::kernels, &neon::integerKernels, Always},
-        {"neon-dot", &neon::kernels, WithCores<neon::integerKernels, &neon_dot::core>(), HasDot},
-        {"neon-i8mm", &neon::kernels, WithCores<neon::integerKernels, &neon_i8mm::core>(), HasI8mm},
+        {"neon-dot", &neon::kernels, WithCore<neon::integerKernels, neon_dot::core>(), HasDot},
+        {"neon-i8mm", &neon::kernels, WithCore<neon::integerKernels, neon_i8mm::core>(), HasI8mm},
 #endif
     });
     return {levels.data(), levels.size()};

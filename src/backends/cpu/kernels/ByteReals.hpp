@@ -30,7 +30,7 @@ HWY_INLINE void MapReals(const QuantizeRows& rows, const float* second, const Fu
 {
     const QuantizeRows block = Joined(rows);
     const auto bytesOf = [&](const float* x, const float* y) __attribute__((always_inline)) {
-        return FromSteps(stepsOf(LoadReals(x), LoadReals(y)), block.result);
+        return Unscramble(FromSteps(stepsOf(LoadReals(x), LoadReals(y)), block.result));
     };
     const Size last = block.length - ByteLanes;
     for (Size row = 0; row < block.rows; ++row)
@@ -88,7 +88,7 @@ inline void Dequantize(const DequantizeRows& rows)
 {
     const DequantizeRows block = Joined(rows);
     const auto convert = [&](float* to, const Byte* from) __attribute__((always_inline)) {
-        StoreReals(to, ToSteps(Load(from), block.coding) * SplatReal(block.scale));
+        StoreReals(to, ToSteps(Scramble(Load(from)), block.coding) * SplatReal(block.scale));
     };
     const Size last = block.length - ByteLanes;
     for (Size row = 0; row < block.rows; ++row)

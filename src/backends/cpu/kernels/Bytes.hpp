@@ -27,8 +27,19 @@ HWY_INLINE Shorts SplatShort(int x) { return hn::Set(ShortTag(), static_cast<std
 HWY_INLINE Bytes Load(const Byte* from) { return hn::LoadU(ByteTag(), from); }
 HWY_INLINE void Store(Byte* to, Bytes x) { hn::StoreU(x, ByteTag(), to); }
 
-/// From 1 to fewer than all lanes' worth, as two pieces that may overlap, repeated to fill the vector. That suits
-/// work on each lane by itself.
+// LoadFew() takes from 1 to fewer than all lanes' worth, and fills the vector with copies of some of them. That suits
+// work on each lane by itself. StoreFew() undoes it.
+#if ULNA_LANES == 16
+HWY_INLINE __mmask64 FirstBytes(Size count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
+
+HWY_INLINE Bytes LoadFew(const Byte* from, Size count)
+{
+    return {_mm512_mask_loadu_epi8(SplatByte(*from).raw, FirstBytes(count), from)};
+}
+
+HWY_INLINE void StoreFew(Byte* to, Bytes x, Size count) { _mm512_mask_storeu_epi8(to, FirstBytes(count), x.raw); }
+#else
+/// As two pieces that may overlap.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadEnds(D d, const Byte* from, Size count)
 {
@@ -62,7 +73,7 @@ HWY_INLINE void StoreEnds(Byte* to, V x, Size count)
 HWY_NOINLINE inline Bytes LoadVeryFew(const Byte* from, Size count) { return LoadEnds(ByteTag(), from, count); }
 HWY_NOINLINE inline void StoreVeryFew(Byte* to, Bytes x, Size count) { StoreEnds(to, x, count); }
 
-/// The same, with only the first and commonest size of piece inline.
+/// Only the first and commonest size of piece is inline.
 HWY_INLINE Bytes LoadFew(const Byte* from, Size count)
 {
     return count >= ByteLanes / 2 ? LoadEnds(ByteTag(), from, count) : LoadVeryFew(from, count);
@@ -72,19 +83,23 @@ HWY_INLINE void StoreFew(Byte* to, Bytes x, Size count)
 {
     count >= ByteLanes / 2 ? StoreEnds(to, x, count) : StoreVeryFew(to, x, count);
 }
+#endif
 
 // Nearest() takes numbers below 2^31, and one below -2^31 gives that. Highway's spends three more instructions on the
 // rest. Narrow() saturates.
-#if HWY_ARCH_X86 && ULNA_LANES == 8
+#if ULNA_LANES == 16
+HWY_INLINE Ints Nearest(Vec x) { return {_mm512_cvtps_epi32(x.raw)}; }
+HWY_INLINE Shorts Narrow(Ints low, Ints high) { return {_mm512_packs_epi32(low.raw, high.raw)}; }
+HWY_INLINE Bytes Narrow(Shorts low, Shorts high) { return {_mm512_packus_epi16(low.raw, high.raw)}; }
+#elif ULNA_LANES == 8
 HWY_INLINE Ints Nearest(Vec x) { return {_mm256_cvtps_epi32(x.raw)}; }
 HWY_INLINE Shorts Narrow(Ints low, Ints high) { return {_mm256_packs_epi32(low.raw, high.raw)}; }
 HWY_INLINE Bytes Narrow(Shorts low, Shorts high) { return {_mm256_packus_epi16(low.raw, high.raw)}; }
-#elif HWY_ARCH_X86 && ULNA_LANES == 4
+#elif HWY_ARCH_X86
 HWY_INLINE Ints Nearest(Vec x) { return {_mm_cvtps_epi32(x.raw)}; }
 HWY_INLINE Shorts Narrow(Ints low, Ints high) { return {_mm_packs_epi32(low.raw, high.raw)}; }
 HWY_INLINE Bytes Narrow(Shorts low, Shorts high) { return {_mm_packus_epi16(low.raw, high.raw)}; }
 #else
-static_assert(Lanes == 4, "wider vectors must be narrowed block by block");
 HWY_INLINE Ints Nearest(Vec x) { return Ints(vcvtnq_s32_f32(x.raw)); }
 HWY_INLINE Shorts Narrow(Ints low, Ints high) { return Shorts(vqmovn_high_s32(vqmovn_s32(low.raw), high.raw)); }
 HWY_INLINE Bytes Narrow(Shorts low, Shorts high) { return Bytes(vqmovun_high_s16(vqmovun_s16(low.raw), high.raw)); }
@@ -93,6 +108,15 @@ HWY_INLINE Bytes Narrow(Shorts low, Shorts high) { return Bytes(vqmovun_high_s16
 HWY_INLINE Bytes Flip(Bytes x, Byte bits) { return hn::Xor(x, SplatByte(bits)); }
 HWY_INLINE Bytes Larger(Bytes a, Bytes b) { return hn::Max(a, b); }
 HWY_INLINE Bytes Smaller(Bytes a, Bytes b) { return hn::Min(a, b); }
+
+template <typename V>
+HWY_INLINE auto LargestOfBlocks(V x)
+{
+    if constexpr (sizeof(V) == 16)
+        return x;
+    else
+        return LargestOfBlocks(hn::Max(hn::LowerHalf(x), hn::UpperHalf(hn::Half<hn::DFromV<V>>(), x)));
+}
 
 /// The largest 256 * high + low of any lane.
 HWY_INLINE unsigned LargestPair(Bytes high, Bytes low)
@@ -103,12 +127,7 @@ HWY_INLINE unsigned LargestPair(Bytes high, Bytes low)
 #if HWY_ARCH_ARM_A64
     return vmaxvq_u16(pairs.raw);
 #else
-#if ULNA_LANES == 8
-    const auto block = hn::Max(hn::LowerHalf(pairs), hn::UpperHalf(hn::Half<decltype(tag)>(), pairs));
-#else
-    const auto block = pairs;
-#endif
-    return ~static_cast<unsigned>(_mm_cvtsi128_si32(_mm_minpos_epu16(hn::Not(block).raw))) & 0xFFFF;
+    return ~static_cast<unsigned>(_mm_cvtsi128_si32(_mm_minpos_epu16(hn::Not(LargestOfBlocks(pairs)).raw))) & 0xFFFF;
 #endif
 }
 
@@ -158,30 +177,43 @@ HWY_INLINE Reals ToReals(const Words& x, int less)
            SplatReal(0x1p23F + static_cast<float>(less));
 }
 
-/// These two take and leave ByteLanes floats in memory's order.
 HWY_INLINE Reals LoadReals(const float* from)
 {
-    const auto load = [from](Size k) __attribute__((always_inline)) {
-#if ULNA_LANES == 8
-        return hn::Combine(Tag(), hn::LoadU(hn::Half<Tag>(), from + 16 + k), hn::LoadU(hn::Half<Tag>(), from + k));
-#else
-        return Load(from + k);
-#endif
-    };
-    return {load(0), load(4), load(8), load(12)};
+    return {Load(from), Load(from + Lanes), Load(from + 2 * Lanes), Load(from + 3 * Lanes)};
 }
 
-HWY_INLINE void StoreReals(float* to, Reals x)
+HWY_INLINE void StoreReals(float* to, const Reals& x)
 {
-#if ULNA_LANES == 8
-    x = {hn::ConcatLowerLower(Tag(), x.v1, x.v0), hn::ConcatLowerLower(Tag(), x.v3, x.v2),
-         hn::ConcatUpperUpper(Tag(), x.v1, x.v0), hn::ConcatUpperUpper(Tag(), x.v3, x.v2)};
-#endif
     Store(to, x.v0);
     Store(to + Lanes, x.v1);
     Store(to + 2 * Lanes, x.v2);
     Store(to + 3 * Lanes, x.v3);
 }
+
+/// Takes the vector for a matrix of so many rows, with four bytes in each place.
+template <Size Rows>
+HWY_INLINE Bytes TransposeQuads(Bytes x)
+{
+    if constexpr (Lanes == 4)
+        return x;
+    struct Order
+    {
+        std::int32_t sources[Lanes];
+    };
+    static constexpr Order order = [] {
+        Order list = {};
+        for (Size i = 0; i < Lanes; ++i)
+            list.sources[i] = static_cast<std::int32_t>(i % Rows * (Lanes / Rows) + i / Rows);
+        return list;
+    }();
+    return hn::BitCast(ByteTag(),
+                       hn::TableLookupLanes(hn::BitCast(IntTag(), x), hn::SetTableIndices(IntTag(), order.sources)));
+}
+
+/// For bytes that were narrowed from floats in memory's order.
+HWY_INLINE Bytes Unscramble(Bytes x) { return TransposeQuads<Lanes / 4>(x); }
+/// For bytes that are to widen to floats in memory's order.
+HWY_INLINE Bytes Scramble(Bytes x) { return TransposeQuads<4>(x); }
 
 /// Readies any floats for FromSteps(). NaN becomes 0.
 HWY_INLINE Reals Tame(const Reals& x)

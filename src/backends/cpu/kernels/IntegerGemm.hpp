@@ -11,13 +11,16 @@ HWY_INLINE const std::int16_t* RowOf(const IntegerTile& tile, Size row)
 }
 
 #ifdef ULNA_LANES
-template <typename Narrow>
-HWY_INLINE Shorts LoadShorts(const Narrow* from)
+/// The widest vector of int16 that a row's slack has room for.
+using SlackTag = hn::CappedTag<std::int16_t, WidenedSlack>;
+
+template <typename Narrow, typename D = ShortTag>
+HWY_INLINE hn::Vec<D> LoadShorts(const Narrow* from, D d = D())
 {
     if constexpr (sizeof(Narrow) == 1)
-        return hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<Narrow, ShortTag>(), from));
+        return hn::PromoteTo(d, hn::LoadU(hn::Rebind<Narrow, D>(), from));
     else
-        return hn::LoadU(ShortTag(), from);
+        return hn::LoadU(d, from);
 }
 #endif
 
@@ -27,17 +30,17 @@ HWY_INLINE Shorts LoadShorts(const Narrow* from)
 constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
-constexpr Size IntegerTileRows = 6;
-constexpr Size ProductsPerCycle = 3 * Lanes;
+constexpr Size IntegerTileRows = Lanes == 16 ? 8 : 6;
+constexpr Size ProductsPerCycle = (Lanes == 16 ? 2 : 3) * Lanes;
 
 /// In assembly, since the tile takes every register, and GCC would spill some of it.
 HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 {
     Ints product;
-#if ULNA_LANES == 8
+#if ULNA_LANES >= 8
     asm volatile("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0"
-                 : "+x"(sum.raw), "=&x"(product.raw)
-                 : "x"(a.raw), "x"(b.raw));
+                 : "+v"(sum.raw), "=&v"(product.raw)
+                 : "v"(a.raw), "v"(b.raw));
 #else
     asm volatile("movdqa %2, %1\n pmaddwd %3, %1\n paddd %1, %0"
                  : "+x"(sum.raw), "=&x"(product.raw)
@@ -50,7 +53,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
 {
     const std::int16_t* rows[Rows];
     Ints sums[Rows * Units];
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (Size i = 0; i < Rows * Units; ++i)
     {
         rows[i / Units] = RowOf(tile, i / Units);
@@ -61,7 +64,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
 #pragma GCC unroll 2
         for (Size u = 0; u < Units; ++u)
             weights[u] = LoadShorts(panel + (k * Units + 2 * u) * Lanes);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
         for (Size r = 0; r < Rows; ++r)
         {
             std::int32_t pair = 0;
@@ -84,7 +87,7 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
         asm volatile("" : "+r"(k));
         step(k);
     }
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (Size r = 0; r < Rows; ++r, results += tile.sumStride)
     {
         asm volatile("" : "+r"(results));

@@ -65,25 +65,28 @@ void Requantize(const Requantization& block, const ByteResult& result)
 
 #else
 
-template <typename Wide, typename Narrow>
+template <Size Count, typename Wide, typename Narrow>
 HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
 {
+    const hn::FixedTag<Wide, Count> d;
     if constexpr (sizeof(Wide) == sizeof(float))
     {
         const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
-        Store(to, hn::ConvertTo(Tag(), wide - hn::Set(IntTag(), offset)));
+        Store(to, hn::ConvertTo(d, wide - hn::Set(IntTag(), offset)));
     }
     else if constexpr (sizeof(Wide) == 1)
-        Store(to, Flip(Load(from), static_cast<Byte>(offset)));
+        hn::StoreU(hn::LoadU(d, from) ^ hn::Set(d, static_cast<Wide>(offset)), d, to);
     else
-        hn::StoreU(LoadShorts(from) - SplatShort(offset), ShortTag(), to);
+        hn::StoreU(LoadShorts(from, d) - hn::Set(d, static_cast<Wide>(offset)), d, to);
 }
 
 template <typename Wide, typename Narrow>
 void WidenRows(const Widening<Wide>& argument)
 {
-    constexpr Size lanes = ByteLanes / Size{sizeof(Wide)};
-    static_assert(lanes <= (sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack));
+    // A row may end in half a vector, if a whole one would overrun the slack.
+    constexpr Size widest = ByteLanes / Size{sizeof(Wide)};
+    constexpr Size slack = sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack;
+    constexpr Size lanes = widest < slack ? widest : slack;
     const Widening<Wide> block = argument;
     const auto* input = static_cast<const Narrow*>(block.input);
     const Size room = static_cast<const Narrow*>(block.limit) - input;
@@ -94,8 +97,13 @@ void WidenRows(const Widening<Wide>& argument)
         Wide* to = block.output + row * block.outputStride;
         const Size whole = row * block.inputStride + reach <= room ? reach : reach - lanes;
         Size i = 0;
-        for (; i < whole; i += lanes)
-            WidenVector(from + i, to + i, block.offset);
+        for (; i + widest <= whole; i += widest)
+            WidenVector<widest>(from + i, to + i, block.offset);
+        if (lanes < widest && i < whole)
+        {
+            WidenVector<lanes>(from + i, to + i, block.offset);
+            i += lanes;
+        }
         for (; i < block.length; ++i)
             to[i] = WidenOne<Wide>(from[i], block.offset);
     }
@@ -105,26 +113,22 @@ template <typename T>
 void TotalRows(const RowTotals& argument)
 {
     const RowTotals block = argument;
-    constexpr Size lanes = 2 * Lanes;
+    const SlackTag shorts;
+    const hn::RepartitionToWide<SlackTag> ints;
+    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(SlackTag()));
     const Size whole = block.depth / lanes * lanes;
-    const Shorts ones = SplatShort(1);
-    const Shorts lastOnes =
-        hn::IfThenElseZero(hn::FirstN(ShortTag(), static_cast<std::size_t>(block.depth - whole)), ones);
-    const auto load = [](const T* from) __attribute__((always_inline)) {
-        if constexpr (sizeof(T) == 1)
-            return hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<T, ShortTag>(), from));
-        else
-            return hn::LoadU(ShortTag(), from);
-    };
+    const auto ones = hn::Set(shorts, 1);
+    const auto lastOnes = hn::IfThenElseZero(hn::FirstN(shorts, static_cast<std::size_t>(block.depth - whole)), ones);
     for (Size row = 0; row < block.rows; ++row)
     {
         const T* input = static_cast<const T*>(block.input) + row * block.inputStride;
-        Ints other = hn::Zero(IntTag());
-        Ints total = hn::ReorderWidenMulAccumulate(IntTag(), load(input + whole), lastOnes, hn::Zero(IntTag()), other);
+        auto other = hn::Zero(ints);
+        auto total =
+            hn::ReorderWidenMulAccumulate(ints, LoadShorts(input + whole, shorts), lastOnes, hn::Zero(ints), other);
         for (Size k = 0; k < whole; k += lanes)
-            total = hn::ReorderWidenMulAccumulate(IntTag(), load(input + k), ones, total, other);
-        block.totals[row] = static_cast<std::int32_t>(hn::GetLane(hn::SumOfLanes(IntTag(), total + other)) -
-                                                      block.depth * block.offset);
+            total = hn::ReorderWidenMulAccumulate(ints, LoadShorts(input + k, shorts), ones, total, other);
+        block.totals[row] =
+            static_cast<std::int32_t>(hn::GetLane(hn::SumOfLanes(ints, total + other)) - block.depth * block.offset);
     }
 }
 
@@ -154,12 +158,7 @@ HWY_INLINE Bytes RequantizeVectors(const Requantization& block, const ByteResult
         const Ints sum = LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c);
         return hn::Min(hn::ConvertTo(Tag(), sum) * Load(block.factors + c), Splat(0x1p15F));
     };
-    const Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
-    if constexpr (Lanes == 4)
-        return bytes;
-    alignas(32) static constexpr std::int32_t inOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
-    return hn::BitCast(ByteTag(),
-                       hn::TableLookupLanes(hn::BitCast(IntTag(), bytes), hn::SetTableIndices(IntTag(), inOrder)));
+    return Unscramble(FromSteps({steps(0), steps(1), steps(2), steps(3)}, result));
 }
 
 /// One vector of columns from each of four rows, which may all be the same one. So narrow layers fill the vectors too.
@@ -177,8 +176,14 @@ HWY_INLINE void RequantizeDown(const Requantization& block, const ByteResult& re
     {
         if (block.columns >= Lanes)
             __builtin_memcpy(output, stored + r * Lanes, Lanes);
+#if ULNA_LANES == 16
+        else
+            _mm_mask_storeu_epi8(output, static_cast<__mmask16>(FirstBytes(block.columns)),
+                                 hn::LoadU(hn::FixedTag<Byte, Lanes>(), stored + r * Lanes).raw);
+#else
         for (Size i = 0; block.columns < Lanes && i < block.columns; ++i)
             output[i] = stored[r * Lanes + i];
+#endif
     }
 }
 

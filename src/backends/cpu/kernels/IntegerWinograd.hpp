@@ -7,21 +7,22 @@ ULNA_BEGIN_KERNELS
 
 #ifdef ULNA_LANES
 
-template <typename Narrow, bool Inside>
-HWY_INLINE void IntegerInputVector(const Narrow* image, const Patch& patch, Shorts offset, std::int16_t* points,
+template <bool Inside, typename Narrow, typename V>
+HWY_INLINE void IntegerInputVector(const Narrow* image, const Patch& patch, V offset, std::int16_t* points,
                                    Size pointStride)
 {
-    Shorts rows[4][4];
+    const hn::DFromV<V> d;
+    V rows[4][4];
 #pragma GCC unroll 4
     for (Size y = 0; y < 4; ++y)
     {
-        Shorts x[4];
+        V x[4];
 #pragma GCC unroll 4
         for (Size k = 0; k < 4; ++k)
         {
             const Size at = patch.corner + y * patch.rowStride + k * patch.pixelStride;
             x[k] = Inside || (y >= patch.top && y < patch.bottom && k >= patch.left && k < patch.right)
-                       ? LoadShorts(image + at)
+                       ? LoadShorts(image + at, d)
                        : offset;
         }
         rows[y][0] = x[0] - x[2];
@@ -33,19 +34,25 @@ HWY_INLINE void IntegerInputVector(const Narrow* image, const Patch& patch, Shor
     for (Size k = 0; k < 4; ++k)
     {
         // The offset cancels in every difference, and so at all points but one.
-        const Shorts sum = rows[1][k] + rows[2][k];
-        hn::StoreU(rows[0][k] - rows[2][k], ShortTag(), points + k * pointStride);
-        hn::StoreU(k == 1 ? sum - hn::ShiftLeft<2>(offset) : sum, ShortTag(), points + (4 + k) * pointStride);
-        hn::StoreU(rows[2][k] - rows[1][k], ShortTag(), points + (8 + k) * pointStride);
-        hn::StoreU(rows[3][k] - rows[1][k], ShortTag(), points + (12 + k) * pointStride);
+        const V sum = rows[1][k] + rows[2][k];
+        hn::StoreU(rows[0][k] - rows[2][k], d, points + k * pointStride);
+        hn::StoreU(k == 1 ? sum - hn::ShiftLeft<2>(offset) : sum, d, points + (4 + k) * pointStride);
+        hn::StoreU(rows[2][k] - rows[1][k], d, points + (8 + k) * pointStride);
+        hn::StoreU(rows[3][k] - rows[1][k], d, points + (12 + k) * pointStride);
     }
 }
 
-template <typename Narrow>
+template <typename Narrow, typename D = ShortTag>
 void IntegerWinogradInput(const void* image, const Patch& argument, Size channels, int offset, std::int16_t* points,
                           Size pointStride)
 {
-    constexpr Size lanes = 2 * Lanes;
+    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(D()));
+    if constexpr (lanes > WidenedSlack)
+    {
+        if (channels < lanes)
+            return IntegerWinogradInput<Narrow, SlackTag>(image, argument, channels, offset, points, pointStride);
+    }
+    const auto offsets = hn::Set(D(), static_cast<std::int16_t>(offset));
     const Patch patch = argument;
     const bool inside = patch.top <= 0 && patch.left <= 0 && patch.bottom >= 4 && patch.right >= 4;
     for (Size next = 0; next < channels; next += lanes)
@@ -53,9 +60,9 @@ void IntegerWinogradInput(const void* image, const Patch& argument, Size channel
         const Size c = next + lanes <= channels ? next : channels - lanes;
         const Narrow* from = static_cast<const Narrow*>(image) + c;
         if (inside)
-            IntegerInputVector<Narrow, true>(from, patch, SplatShort(offset), points + c, pointStride);
+            IntegerInputVector<true>(from, patch, offsets, points + c, pointStride);
         else
-            IntegerInputVector<Narrow, false>(from, patch, SplatShort(offset), points + c, pointStride);
+            IntegerInputVector<false>(from, patch, offsets, points + c, pointStride);
     }
 }
 

@@ -30,6 +30,8 @@ HWY_INLINE Reals ToReals(Words x, int less) { return static_cast<float>(x - less
 HWY_INLINE Reals SplatReal(float x) { return x; }
 HWY_INLINE Reals LoadReals(const float* from) { return *from; }
 HWY_INLINE void StoreReals(float* to, Reals x) { *to = x; }
+HWY_INLINE Bytes Unscramble(Bytes x) { return x; }
+HWY_INLINE Bytes Scramble(Bytes x) { return x; }
 HWY_INLINE Reals Tame(Reals x) { return __builtin_isnan(x) ? 0 : x; }
 
 HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)

@@ -14,7 +14,6 @@ struct Avx512Vnni
                                           .tileRows = 8,
                                           .productsPerCycle = 96};
 
-    static Sums LoadWeights(const std::int8_t* from) { return Read<Sums>(from); }
     static Sums AddProducts(Sums sums, Sums inputs, Sums weights)
     {
         return Sums(_mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights)));

@@ -14,7 +14,6 @@ struct AvxVnni
                                           .tileRows = 6,
                                           .productsPerCycle = 56};
 
-    static Sums LoadWeights(const std::int8_t* from) { return Read<Sums>(from); }
     static Sums AddProducts(Sums sums, Sums inputs, Sums weights)
     {
         return Sums(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(inputs), __m256i(weights)));

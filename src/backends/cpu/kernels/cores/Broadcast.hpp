@@ -1,5 +1,5 @@
-// What the cores for x86's later extensions share. Their instructions sum the products within each 32 bits, so a tile
-// broadcasts 32 bits of each row against vectors that have as much of the depth for each column.
+// What the cores for VNNI share. Its instruction sums the products within each 32 bits, so a tile broadcasts four bytes
+// of each row against vectors that have as much of the depth for each column.
 #pragma once
 
 #include "backends/cpu/kernels/cores/Operands.hpp"
@@ -18,37 +18,33 @@ namespace ulna::cpu::ULNA_LEVEL
 using Sums256 [[gnu::vector_size(32)]] = std::uint32_t;
 using Sums512 [[gnu::vector_size(64)]] = std::uint32_t;
 
-/// `Isa` has the core's Shape, the type of its Sums, LoadWeights() for one unit, and AddProducts().
+/// `Isa` has the core's Shape, the type of its Sums, and AddProducts().
 template <typename Isa>
 struct Broadcast
 {
     using Sums = typename Isa::Sums;
     static constexpr IntegerCore Shape = Isa::Shape;
-    static constexpr Size ElementBytes = 4 / Shape.depthGroup;
 
     template <Size Rows, Size Units>
     [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
                                                      std::int32_t* results)
     {
-        Sums sums[Rows * Units] = {};
-        if constexpr (ElementBytes == 1)
-        {
+        Sums sums[Rows * Units];
 #pragma GCC unroll 16
-            for (Size i = 0; i < Rows * Units; ++i)
-                sums[i] = Read<Sums>(panel + i % Units * sizeof(Sums)) * static_cast<std::uint32_t>(-tile.offset);
-            panel += Units * sizeof(Sums);
-        }
+        for (Size i = 0; i < Rows * Units; ++i)
+            sums[i] = Read<Sums>(panel + i % Units * sizeof(Sums)) * static_cast<std::uint32_t>(-tile.offset);
+        panel += Units * sizeof(Sums);
         const auto* rows = static_cast<const char*>(tile.rows);
-        for (const char* end = rows + tile.depth * ElementBytes; rows != end; rows += 4)
+        for (const char* end = rows + tile.depth; rows != end; rows += 4)
         {
             Sums weights[Units];
 #pragma GCC unroll 2
-            for (Size u = 0; u < Units; ++u, panel += Shape.unit * Shape.depthGroup)
-                weights[u] = Isa::LoadWeights(panel);
+            for (Size u = 0; u < Units; ++u, panel += sizeof(Sums))
+                weights[u] = Read<Sums>(panel);
 #pragma GCC unroll 8
             for (Size r = 0; r < Rows; ++r)
             {
-                const Sums inputs = Sums{} + Read<std::uint32_t>(rows + r * tile.rowStride * ElementBytes);
+                const Sums inputs = Sums{} + Read<std::uint32_t>(rows + r * tile.rowStride);
 #pragma GCC unroll 2
                 for (Size u = 0; u < Units; ++u)
                     sums[r * Units + u] = Isa::AddProducts(sums[r * Units + u], inputs, weights[u]);
