@@ -18,8 +18,9 @@ double Cycles(const Kernels& kernels, Size rows, Size vectors)
     const double rowLoads =
         static_cast<double>(rows) / static_cast<double>(kernels.multipliesByLane ? kernels.lanes : 1);
     const double loads = rowLoads + static_cast<double>(vectors);
-    // Arm's small cores run in order and hide few loads, so there the rows' count too.
-    const double counted = kernels.multipliesByLane ? loads : static_cast<double>(vectors);
+    // The rows' loads count too on Arm, whose small cores run in order, and with AVX-512, whose servers share each
+    // core's issue slots between two threads.
+    const double counted = kernels.multipliesByLane || kernels.lanes == 16 ? loads : static_cast<double>(vectors);
     return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + counted / 8;
 }
 
