@@ -36,6 +36,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
       -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" ${optimised})
     ulna_use_headers(ulna_core_${level} simde/simde-common.h)
   endforeach()
+  set(emulation -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_QUADS_HEADER="kernels/EmulatedQuads.hpp" ${optimised})
+  ulna_add_quads(ulna_kernel_tests emulated_avxvnni 8 -march=x86-64-v3 ${emulation})
+  ulna_add_quads(ulna_kernel_tests emulated_avx512vnni 16 -march=x86-64-v4 ${emulation})
 endif()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS

@@ -1,7 +1,7 @@
-// The cores for VNNI, built from their own source on EmulatedIntrinsics.hpp.
+// The cores for VNNI, built from their own source on EmulatedIntrinsics.hpp and EmulatedQuads.hpp.
 #pragma once
 
-#include "backends/cpu/IntegerCore.hpp"
+#include "backends/cpu/QuadKernels.hpp"
 
 #include <array>
 
@@ -12,16 +12,19 @@ struct EmulatedCore
 {
     const char* name;
     const IntegerCore* core;
+    const QuadKernels* quads;
+    const char* below; ///< The level that it extends. Its quads run only on a CPU that has that.
 };
 
 #if defined(__x86_64__)
 // clang-format off
-namespace emulated_avxvnni { extern const IntegerCore core; }
-namespace emulated_avx512vnni { extern const IntegerCore core; }
+namespace emulated_avxvnni { extern const IntegerCore core; extern const QuadKernels quads; }
+namespace emulated_avx512vnni { extern const IntegerCore core; extern const QuadKernels quads; }
 // clang-format on
 
-constexpr auto EmulatedCores = std::to_array<EmulatedCore>({{"emulated_avx_vnni", &emulated_avxvnni::core},
-                                                            {"emulated_avx512_vnni", &emulated_avx512vnni::core}});
+constexpr auto EmulatedCores = std::to_array<EmulatedCore>(
+    {{"emulated_avx_vnni", &emulated_avxvnni::core, &emulated_avxvnni::quads, "avx2"},
+     {"emulated_avx512_vnni", &emulated_avx512vnni::core, &emulated_avx512vnni::quads, "avx512"}});
 #else
 constexpr std::array<EmulatedCore, 0> EmulatedCores = {};
 #endif

@@ -141,11 +141,12 @@ std::vector<Subject> ProductSubjects()
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
     static std::deque<cpu::IntegerKernels> tables;
-    for (const auto& [name, core] : cpu::EmulatedCores)
+    for (const auto& [name, core, quads, below] : cpu::EmulatedCores)
     {
-        // A core's unit must hold a vector of the kernels around it.
-        const cpu::Level& level = cpu::ChooseLevel(core->unit < 16 ? "avx2" : nullptr);
-        tables.emplace_back(*level.integers).products.byteCore = core;
+        const cpu::Level& level = cpu::ChooseLevel(below);
+        cpu::ProductKernels& products = tables.emplace_back(*level.integers).products;
+        products.byteCore = core;
+        products.quads = level.name == std::string_view(below) ? quads : nullptr;
         subjects.push_back({name, cpu::CreateBackend(*level.kernels, tables.back())});
     }
     return subjects;
@@ -182,6 +183,40 @@ TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
 TEST_P(IntegerProducts, QuantizedDepthwiseConvolution)
 {
     Check(40, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
+}
+
+/// Rows that fill the tiles are padded once and read in segments. Tall images take several copies.
+TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
+{
+    Check(30, [](Random& random) {
+        const unsigned groups = random.OneIn(4) ? 2 : 1;
+        const bool isTall = random.OneIn(6);
+        const unsigned depth = isTall ? 70 : random.Between(1, 15);
+        const TensorShape filter = {groups * random.Between(1, isTall ? 3 : 20), random.Between(1, 4),
+                                    random.Between(2, 5), depth};
+        const Window window = {.stride = {random.Between(1, 2), random.Between(1, 2)},
+                               .padBefore = {random.Between(0, 4), random.Between(0, 4)},
+                               .padAfter = {random.Between(0, 4), random.Between(0, 4)}};
+        const TensorShape image = {random.Between(1, 2), isTall ? 14U : 4U, random.Between(40, 110), groups * depth};
+        return QuantizedCase(random, {ConvolutionDescriptor{window, groups}, image, filter});
+    });
+}
+
+/// At the levels that have quads, these fill a block or more, and the wider ones take several runs.
+TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
+{
+    Check(40, [](Random& random) {
+        const unsigned channels = random.Between(32, 150);
+        const bool isSquare = random.OneIn(2);
+        const TensorShape filter = {channels, isSquare ? 3 : random.Between(1, 9), isSquare ? 3 : random.Between(1, 5),
+                                    1};
+        const Window window = {.stride = {random.Between(1, 3), random.Between(1, 3)},
+                               .dilation = {1, random.Between(1, 2)},
+                               .padBefore = {random.Between(3, 4), random.Between(0, 3)},
+                               .padAfter = {random.Between(3, 4), random.Between(0, 3)}};
+        const TensorShape image = {random.Between(1, 2), 3, random.Between(9, random.OneIn(4) ? 80 : 12), channels};
+        return QuantizedCase(random, {ConvolutionDescriptor{window, channels}, image, filter});
+    });
 }
 
 TEST_P(IntegerProducts, QuantizedMatMul)

@@ -53,12 +53,17 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
 
 TEST(Levels, TheSelfTestPassesEveryCore)
 {
-    for (const auto& [name, core] : EmulatedCores)
+    for (const auto& [name, core, quads, below] : EmulatedCores)
+    {
         EXPECT_TRUE(SelfTest(*core)) << name;
+        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) || SelfTest(*quads)) << name;
+    }
     for (const Level& level : GetLevels())
     {
         for (const IntegerCore* core : {level.integers->products.wordCore, level.integers->products.byteCore})
             EXPECT_TRUE(!core || !level.isOnThisCpu() || SelfTest(*core)) << level.name;
+        const QuadKernels* quads = level.integers->products.quads;
+        EXPECT_TRUE(!quads || !level.isOnThisCpu() || SelfTest(*quads)) << level.name;
     }
 }
 

@@ -27,19 +27,31 @@ struct IntegerTile
 {
     const void* rows;
     Size rowStride; ///< In elements.
-    Size depth;     ///< A multiple of `depthStep`.
+    Size depth;     ///< Of each segment, and a multiple of `depthStep`.
     int offset;
     const std::int8_t* panels;
     Size panelCount;
     Size panelStride;
     std::int32_t* sums;
     Size sumStride;
+    /// An address to bring into the cache, which advances so many bytes for each four steps of the depth.
+    std::size_t prefetch = 0;
+    Size prefetchStep = 0;
+    /// A row's depth may lie in several pieces, so many elements apart, unless the core arranges its rows.
+    Size segments = 1;
+    Size segmentStride = 0;
+
+    [[gnu::always_inline]] void Prefetch(Size steps)
+    {
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2); // NOLINT(performance-no-int-to-ptr)
+        prefetch += static_cast<std::size_t>(steps / 4 * prefetchStep);
+    }
 };
 
 struct IntegerCore
 {
     Stored rowType;
-    Size unit; ///< A panel has one or two units of columns.
+    Size unit; ///< A panel has one or two units of columns. It is a power of two, as are the next two.
     Size depthGroup;
     Size depthStep;
     Size tileRows;

@@ -1,6 +1,7 @@
 #include "backends/cpu/Levels.hpp"
 
 #include "backends/cpu/IntegerKernels.hpp"
+#include "backends/cpu/QuadKernels.hpp"
 #include "tensor/ArmFeatures.hpp"
 #include "tensor/Format.hpp"
 
@@ -20,11 +21,11 @@ namespace ulna::cpu
 namespace portable { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx_vnni { extern const IntegerCore core; }
+namespace avx_vnni { extern const IntegerCore core; extern const QuadKernels quads; }
 namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx512_vnni { extern const IntegerCore core; }
+namespace avx512_vnni { extern const IntegerCore core; extern const QuadKernels quads; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace neon_dot { extern const IntegerCore core; }
+namespace neon_dot { extern const IntegerCore core; extern const QuadKernels quads; }
 namespace neon_i8mm { extern const IntegerCore core; }
 // clang-format on
 
@@ -55,16 +56,17 @@ bool HasAvxVnni()
 }
 #elif defined(__aarch64__)
 bool HasDot() { return platform::GetArmFeatures().dotProduct; }
-bool HasI8mm() { return platform::GetArmFeatures().int8Matrices; }
+bool HasI8mm() { return HasDot() && platform::GetArmFeatures().int8Matrices; }
 #endif
 
 /// The integer kernels of a lower level, with a core on bytes.
-template <const IntegerKernels& Below, const IntegerCore& Core>
+template <const IntegerKernels& Below, const IntegerCore& Core, const QuadKernels& Quads>
 const IntegerKernels* WithCore()
 {
     static const IntegerKernels kernels = [] {
         IntegerKernels list = Below;
         list.products.byteCore = &Core;
+        list.products.quads = &Quads;
         return list;
     }();
     return &kernels;
@@ -172,7 +174,7 @@ bool PassesSelfTests(const Level& level, const Level& trusted)
     return (level.kernels == trusted.kernels || SelfTest(*level.kernels, *trusted.kernels)) &&
            (products.wordCore == trusted.integers->products.wordCore || SelfTest(*products.wordCore)) &&
            Exercise(*level.integers) == Exercise(*trusted.integers) &&
-           (!products.byteCore || SelfTest(*products.byteCore));
+           (!products.byteCore || SelfTest(*products.byteCore)) && (!products.quads || SelfTest(*products.quads));
 }
 
 } // namespace
@@ -184,14 +186,15 @@ Span<Level> GetLevels()
 #if defined(__x86_64__)
         {"x86-64-v2", &x86_64_v2::kernels, &x86_64_v2::integerKernels, HasV2},
         {"avx2", &avx2::kernels, &avx2::integerKernels, HasAvx2},
-        {"avx-vnni", &avx2::kernels, WithCore<avx2::integerKernels, avx_vnni::core>(), HasAvxVnni, true},
+        {"avx-vnni", &avx2::kernels, WithCore<avx2::integerKernels, avx_vnni::core, avx_vnni::quads>(), HasAvxVnni,
+         true},
         {"avx512", &avx512::kernels, &avx512::integerKernels, HasAvx512, true},
-        {"avx512-vnni", &avx512::kernels, WithCore<avx512::integerKernels, avx512_vnni::core>(),
+        {"avx512-vnni", &avx512::kernels, WithCore<avx512::integerKernels, avx512_vnni::core, avx512_vnni::quads>(),
          HasAvx512Vnni, true},
 #elif defined(__aarch64__)
         {"neon", &neon::kernels, &neon::integerKernels, Always},
-        {"neon-dot", &neon::kernels, WithCore<neon::integerKernels, neon_dot::core>(), HasDot},
-        {"neon-i8mm", &neon::kernels, WithCore<neon::integerKernels, neon_i8mm::core>(), HasI8mm},
+        {"neon-dot", &neon::kernels, WithCore<neon::integerKernels, neon_dot::core, neon_dot::quads>(), HasDot},
+        {"neon-i8mm", &neon::kernels, WithCore<neon::integerKernels, neon_i8mm::core, neon_dot::quads>(), HasI8mm},
 #endif
     });
     return {levels.data(), levels.size()};
@@ -206,6 +209,46 @@ bool SelfTest(const Kernels& tested, const Kernels& trusted)
 }
 
 bool SelfTest(const IntegerCore& core) { return IsExact(core, 1) && IsExact(core, 2); }
+
+bool SelfTest(const QuadKernels& quads)
+{
+    // One window of 3 x 1, whose rows are all the same pixel. The factor undoes the weights, so that comes out again.
+    std::array<Byte, 64> pixel = {};
+    std::array<std::int8_t, 4 * pixel.size()> weights = {};
+    std::array<Byte, 4 * pixel.size()> scratch = {};
+    std::array<float, pixel.size()> factors = {};
+    std::array<Byte, pixel.size()> output = {};
+    for (std::size_t i = 0; i < pixel.size(); ++i)
+    {
+        pixel[i] = static_cast<Byte>(255 - 4 * i);
+        std::fill_n(&weights[4 * i], 3, -128);
+    }
+    factors.fill(-1.0F / (3 * 128));
+    const std::array<std::int32_t, pixel.size()> starts = {};
+    const bool isSigned = quads.rowType == Stored::Signed8;
+    const ByteResult result = {{static_cast<Byte>(isSigned ? 0x80 : 0), isSigned ? 128 : 0}};
+    quads.depthwise({{pixel.data(), pixel.data(), pixel.data()},
+                     {},
+                     3,
+                     1,
+                     1,
+                     1,
+                     1,
+                     0,
+                     1,
+                     quads.blockChannels,
+                     0,
+                     0,
+                     weights.data(),
+                     starts.data(),
+                     factors.data(),
+                     result,
+                     scratch.data(),
+                     1,
+                     output.data(),
+                     0});
+    return std::equal(output.begin(), output.begin() + quads.blockChannels, pixel.begin());
+}
 
 const Level& ChooseLevel(const char* cap, Span<Level> levels)
 {

@@ -10,6 +10,7 @@ namespace ulna::cpu
 
 struct IntegerCore;
 struct IntegerKernels;
+struct QuadKernels;
 
 struct Level
 {
@@ -32,5 +33,6 @@ const Level& ChooseLevel(const char* cap, Span<Level> levels = GetLevels());
 bool SelfTest(const Kernels& tested, const Kernels& trusted);
 /// Whether a core's largest tiles give exact sums, on numbers that an instruction which saturates would get wrong.
 bool SelfTest(const IntegerCore& core);
+bool SelfTest(const QuadKernels& quads);
 
 } // namespace ulna::cpu

@@ -10,6 +10,7 @@ namespace ulna::cpu
 {
 
 struct ByteResult;
+struct QuadKernels;
 
 /// The most that a widened row's memory must reach past its end, in elements.
 constexpr Size WidenedSlack = 16;
@@ -112,6 +113,7 @@ struct ProductKernels
 {
     const IntegerCore* wordCore; ///< On int16, which serves for any data.
     const IntegerCore* byteCore; ///< Null unless the level multiplies bytes without saturating.
+    const QuadKernels* quads;    ///< Likewise.
 
     // By Stored.
     void (*widen[3])(const Widening<std::int16_t>&);

@@ -229,6 +229,9 @@ HWY_INLINE Reals ToSteps(Bytes stored, const ByteCoding& coding)
     return ToReals(Widen(Flip(stored, coding.flip)), coding.offset);
 }
 
+/// Readies a product's sums for FromSteps().
+HWY_INLINE Vec ToSteps(Ints sums, Vec factors) { return hn::Min(hn::ConvertTo(Tag(), sums) * factors, Splat(0x1p15F)); }
+
 /// Clamps and flips.
 HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
 {

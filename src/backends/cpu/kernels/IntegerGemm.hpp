@@ -49,7 +49,7 @@ HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     const std::int16_t* rows[Rows];
     Ints sums[Rows * Units];
@@ -63,7 +63,8 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
         Shorts weights[Units];
 #pragma GCC unroll 2
         for (Size u = 0; u < Units; ++u)
-            weights[u] = LoadShorts(panel + (k * Units + 2 * u) * Lanes);
+            weights[u] = LoadShorts(panel + 2 * u * Lanes);
+        panel += 2 * Units * Lanes;
 #pragma GCC unroll 8
         for (Size r = 0; r < Rows; ++r)
         {
@@ -76,16 +77,18 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
         }
     };
     // The empty statements keep GCC from working out every address beforehand, which small depths cannot repay.
-    Size k = 0;
-    for (const Size last = tile.depth - 4; k <= last; k += 4)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        step(k);
-        step(k + 2);
-    }
-    if (k = tile.depth - 2; (k & 2) == 0)
-    {
-        asm volatile("" : "+r"(k));
-        step(k);
+        Size k = start;
+        for (const Size last = start + tile.depth - 4; k <= last; k += 4)
+        {
+            asm volatile("" : "+r"(k));
+            tile.Prefetch(4);
+            step(k);
+            step(k + 2);
+        }
+        if ((tile.depth & 2) != 0)
+            step(k);
     }
 #pragma GCC unroll 8
     for (Size r = 0; r < Rows; ++r, results += tile.sumStride)
@@ -126,16 +129,20 @@ HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&i
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     int32x4_t sums[Rows * Units][2] = {};
-    for (Size k = 0; k < tile.depth; k += DepthStep)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        int16x8_t inputs[Rows];
+        for (Size k = start; k < start + tile.depth; k += DepthStep, panel += DepthStep * Units * UnitColumns)
+        {
+            tile.Prefetch(DepthStep);
+            int16x8_t inputs[Rows];
 #pragma GCC unroll 4
-        for (Size r = 0; r < Rows; ++r)
-            inputs[r] = vld1q_s16(RowOf(tile, r) + k);
-        AddLanes<Rows, Units>(sums, inputs, panel + k * Units * UnitColumns);
+            for (Size r = 0; r < Rows; ++r)
+                inputs[r] = vld1q_s16(RowOf(tile, r) + k);
+            AddLanes<Rows, Units>(sums, inputs, panel);
+        }
     }
 #pragma GCC unroll 16
     for (Size i = 0; i < 2 * Rows * Units; ++i)
@@ -152,16 +159,19 @@ constexpr Size ProductsPerCycle = 4;
 
 /// Unsigned, since a sum may wrap around before its correction.
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     constexpr Size width = Units * UnitColumns;
     std::uint32_t sums[Rows][width] = {};
-    for (Size k = 0; k < tile.depth; ++k)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        for (Size r = 0; r < Rows; ++r)
+        for (Size k = start; k < start + tile.depth; ++k, panel += width)
         {
-            for (Size c = 0; c < width; ++c)
-                sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[k * width + c]);
+            for (Size r = 0; r < Rows; ++r)
+            {
+                for (Size c = 0; c < width; ++c)
+                    sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[c]);
+            }
         }
     }
     for (Size r = 0; r < Rows; ++r)
@@ -179,7 +189,7 @@ struct WordTiles
     template <Size Rows, Size Units>
     static void Multiply(const IntegerTile& argument)
     {
-        const IntegerTile tile = argument;
+        IntegerTile tile = argument;
         for (Size p = 0; p < tile.panelCount; ++p)
             MultiplyPanel<Rows, Units>(tile, reinterpret_cast<const Weight*>(tile.panels + p * tile.panelStride),
                                        tile.sums + p * Units * UnitColumns);

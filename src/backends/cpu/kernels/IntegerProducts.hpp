@@ -155,8 +155,7 @@ HWY_INLINE Bytes RequantizeVectors(const Requantization& block, const ByteResult
 {
     const auto steps = [&](Size k) __attribute__((always_inline)) {
         const Size c = column + k * columnStep;
-        const Ints sum = LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c);
-        return hn::Min(hn::ConvertTo(Tag(), sum) * Load(block.factors + c), Splat(0x1p15F));
+        return ToSteps(LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c), Load(block.factors + c));
     };
     return Unscramble(FromSteps({steps(0), steps(1), steps(2), steps(3)}, result));
 }
@@ -217,6 +216,7 @@ constexpr ProductKernels ListProducts()
 {
     return {.wordCore = &WordCore,
             .byteCore = nullptr,
+            .quads = nullptr,
             .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},

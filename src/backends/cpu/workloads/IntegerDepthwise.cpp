@@ -220,6 +220,8 @@ WorkloadPtr TryIntegerDepthwise(const Setup& setup, IntegerProduct::Terms& terms
         return std::make_unique<ShortDepthwise>(setup, std::move(terms));
     if (taps > ByteDepthwise::MaxTaps || terms.resultSize != 1)
         return nullptr;
+    if (WorkloadPtr quads = TryQuadDepthwise(setup, terms))
+        return quads;
     return std::make_unique<ByteDepthwise>(setup, std::move(terms));
 }
 

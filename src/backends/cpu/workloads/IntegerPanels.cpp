@@ -2,6 +2,7 @@
 
 #include "tensor/Format.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace ulna::cpu
@@ -14,14 +15,17 @@ constexpr double CyclesPerResult = 2.0 / 3;
 
 } // namespace
 
-IntegerPanels::IntegerPanels(const IntegerCore& core, Size columns, Size depth)
-    : m_Core(core), m_Columns(columns), m_Depth(depth), m_PaddedDepth(RoundUp(depth, core.depthStep)),
-      m_ColumnBytes(m_PaddedDepth + (IsOnBytes() ? ColumnSumBytes : 0))
+IntegerPanels::IntegerPanels(const IntegerCore& core, Size columns, Size depth, Size segments)
+    : m_Core(core), m_Columns(columns), m_Segments(segments), m_Depth(depth / segments),
+      m_PaddedDepth(RoundUp(m_Depth, core.depthStep)),
+      m_ColumnBytes(segments * m_PaddedDepth + (IsOnBytes() ? ColumnSumBytes : 0))
 {}
 
 std::string IntegerPanels::Packing() const
 {
-    return Format("{} {} {} {}", m_Core.unit, m_Core.depthGroup, m_Core.depthStep, IsOnBytes());
+    // Segments of whole steps lie as one does.
+    return Format("{} {} {} {} {}", m_Core.unit, m_Core.depthGroup, m_Core.depthStep, IsOnBytes(),
+                  m_Depth == m_PaddedDepth ? 1 : m_Segments);
 }
 
 void IntegerPanels::Pack(const CpuWorkload& owner, Size products, std::int8_t* packed, const Byte* weights, Byte flip,
@@ -45,19 +49,23 @@ void IntegerPanels::PackPanel(std::int8_t* packed, Size panel, const Byte* weigh
     std::int8_t* const start = packed + first * m_ColumnBytes;
     if (columns < width || m_Depth < m_PaddedDepth)
         std::fill_n(start, width * m_ColumnBytes, 0);
-    packed = start + width * (m_ColumnBytes - m_PaddedDepth);
+    packed = start + width * (IsOnBytes() ? ColumnSumBytes : 0);
     // Locals, since a store of a byte could change anything else.
     for (Size column = 0, depth = m_Depth, depthStride = place.depthStride; column < columns; ++column)
     {
         const Byte* from = weights + place.offset + (first + column) * place.columnStride;
         std::uint32_t sum = 0;
-        for (Size within = 0; within < group; ++within)
+        for (Size segment = 0; segment < m_Segments; ++segment, from += depth * depthStride)
         {
-            for (Size k = 0; k + within < depth; k += group)
+            std::int8_t* to = packed + segment * m_PaddedDepth * width + column * group;
+            for (Size within = 0; within < group; ++within)
             {
-                const auto weight = static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
-                packed[k * width + column * group + within] = weight;
-                sum += static_cast<std::uint32_t>(weight);
+                for (Size k = 0; k + within < depth; k += group)
+                {
+                    const auto weight = static_cast<std::int8_t>(from[(k + within) * depthStride] ^ flip);
+                    to[k * width + within] = weight;
+                    sum += static_cast<std::uint32_t>(weight);
+                }
             }
         }
         if (IsOnBytes())
@@ -81,24 +89,48 @@ Tiling IntegerPanels::Schedule(const CpuWorkload& owner, const RowLayout& layout
             packed};
 }
 
-void IntegerPanels::Multiply(const Block& block, Size begin, Size depth, std::int32_t* sums) const
+IntegerPanels::Upcoming IntegerPanels::UpcomingOf(const Tiling::Block& block) const
 {
-    const Size units = DivideUp(block.columns, m_Core.unit);
-    const Size stride = units * m_Core.unit;
-    const Size panelStride = Width() * m_ColumnBytes;
-    IntegerTile tile = {nullptr,      block.rowStride, RoundUp(depth, m_Core.depthStep),
-                        block.offset, nullptr,         0,
-                        panelStride,  nullptr,         stride};
-    for (Size row = 0; row < block.rows; row += m_Core.tileRows)
+    const Size quads =
+        DivideUp(block.rows, m_Core.tileRows) * (block.endPanel - block.beginPanel) * m_Segments * m_PaddedDepth / 4;
+    return {block.upcoming, std::min(DivideUp(block.upcoming.bytes, std::max<Size>(quads, 1)), LineBytes)};
+}
+
+void IntegerPanels::Multiply(const Block& block, Size begin, Size depth, std::int32_t* sums, Upcoming& upcoming) const
+{
+    // A small tile takes no longer than a few divisions.
+    const Size stride = SumStride(block.columns);
+    const Size units = stride >> std::countr_zero(static_cast<std::size_t>(m_Core.unit));
+    IntegerTile tile = {.rows = nullptr,
+                        .rowStride = block.rowStride,
+                        .depth = (depth + m_Core.depthStep - 1) & -m_Core.depthStep,
+                        .offset = block.offset,
+                        .panels = nullptr,
+                        .panelCount = 0,
+                        .panelStride = Width() * m_ColumnBytes,
+                        .sums = nullptr,
+                        .sumStride = stride,
+                        .segments = m_Segments,
+                        .segmentStride = block.segmentStride};
+    for (Size row = 0, rows = 0; row < block.rows; row += rows)
     {
-        const Size rows = std::min(m_Core.tileRows, block.rows - row);
+        // The last two tiles are about even, since a short one has too few sums to hide the latency. Rows may be
+        // paired.
+        const Size left = block.rows - row;
+        rows = left <= m_Core.tileRows ? left : std::min(m_Core.tileRows, (left / 2 + 1) & -2);
         tile.rows = block.gathered + (row * block.rowStride + begin) * ElementBytes();
         const auto run = [&](Size wide, Size firstPanel, Size count) {
-            tile.panels = block.panels + firstPanel * panelStride + begin * wide * m_Core.unit;
+            if (count == 0)
+                return;
+            tile.panels = block.panels + firstPanel * tile.panelStride + begin * wide * m_Core.unit;
             tile.panelCount = count;
             tile.sums = sums + row * stride + firstPanel * Width();
-            if (count > 0)
-                m_Core.multiply[wide - 1][rows - 1](tile);
+            Stretch& stretch = upcoming.stretch;
+            tile.prefetch = (stretch.bytes > 0 ? stretch : Stretch::Of(tile.panels, 0)).address;
+            tile.prefetchStep = stretch.bytes > 0 ? upcoming.step : 0;
+            m_Core.multiply[wide - 1][rows - 1](tile);
+            const Size fetched = count * m_Segments * (tile.depth / 4) * tile.prefetchStep;
+            stretch = {stretch.Moved(fetched).address, stretch.bytes - fetched};
         };
         run(2, 0, units / 2);
         run(1, units / 2, units % 2);

@@ -20,15 +20,25 @@ public:
         int offset;     ///< What stands for zero in the rows.
         const std::int8_t* panels;
         Size columns;
+        Size segmentStride = 0;
     };
 
-    IntegerPanels(const IntegerCore& core, Size columns, Size depth);
+    /// Weights that the tiles bring into the cache, and use up as they go.
+    struct Upcoming
+    {
+        Stretch stretch;
+        Size step = 0; ///< As IntegerTile has it.
+    };
+
+    /// The depth is cut into so many equal segments.
+    IntegerPanels(const IntegerCore& core, Size columns, Size depth, Size segments = 1);
 
     const IntegerCore& Core() const { return m_Core; }
     bool IsOnBytes() const { return m_Core.rowType != Stored::Signed16; }
     /// Of a gathered element.
     Size ElementBytes() const { return IsOnBytes() ? 1 : 2; }
     Size Columns() const { return m_Columns; }
+    /// Of each segment.
     Size Depth() const { return m_Depth; }
     Size Width() const { return 2 * m_Core.unit; }
     Size Count() const { return DivideUp(m_Columns, Width()); }
@@ -36,7 +46,7 @@ public:
     /// Of one product.
     Size TotalBytes() const { return SumStride(m_Columns) * m_ColumnBytes; }
     /// Of the sums that Multiply() gives for so many columns.
-    Size SumStride(Size columns) const { return RoundUp(columns, m_Core.unit); }
+    Size SumStride(Size columns) const { return (columns + m_Core.unit - 1) & -m_Core.unit; }
     /// Tells apart the layouts of the panels.
     std::string Packing() const;
 
@@ -45,14 +55,17 @@ public:
               const std::function<Matrices::Place(Size product)>& placeOf) const;
     /// Shares out the work. `packed` is the panels, if they are constant.
     Tiling Schedule(const CpuWorkload& owner, const RowLayout& layout, const void* packed) const;
-    /// Over `depth` steps from `begin`.
-    void Multiply(const Block& block, Size begin, Size depth, std::int32_t* sums) const;
+    /// Spreads the block's upcoming weights over its tiles.
+    Upcoming UpcomingOf(const Tiling::Block& block) const;
+    /// Over `depth` steps from `begin`, in each segment.
+    void Multiply(const Block& block, Size begin, Size depth, std::int32_t* sums, Upcoming& upcoming) const;
 
 private:
     void PackPanel(std::int8_t* packed, Size panel, const Byte* weights, Byte flip, const Matrices::Place& place) const;
 
     const IntegerCore& m_Core;
     const Size m_Columns;
+    const Size m_Segments;
     const Size m_Depth;
     const Size m_PaddedDepth;
     const Size m_ColumnBytes;

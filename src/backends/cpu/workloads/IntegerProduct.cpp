@@ -10,6 +10,7 @@ namespace
 {
 
 constexpr Size SumCount = MaxStoredRows * MaxStoredColumns;
+constexpr Size MaxPieceRows = 4 * MaxStoredRows;
 /// So many products of 16 by 9 bits fit in 32.
 constexpr Size SafeDepth = 256;
 /// Gathered rows up to this size stay in the first cache beside their sums.
@@ -22,6 +23,21 @@ const IntegerCore& ChooseCore(const ProductKernels& kernels, Stored source, bool
 }
 
 Size WithSlack(Size length, Size slack) { return RoundUp(length, slack) + slack; }
+
+/// How many of the rows that are left to take now. It leaves no stub, whose one tile would be short.
+Size NextShare(Size left, Size most)
+{
+    return left <= most ? left : left >= most + MaxIntegerTileRows / 2 ? most : most - MaxIntegerTileRows / 2;
+}
+
+/// Short rows with few columns go many at once, since each piece has its overheads.
+Size ChoosePieceRows(const IntegerPanels& panels, Size rowBytes)
+{
+    const Size columns = std::clamp<Size>(panels.SumStride(panels.Columns()), 1, MaxStoredColumns);
+    const Size fit = std::min({GatheredBytes / rowBytes, SumCount / columns, MaxPieceRows});
+    return fit >= MaxStoredRows ? fit / MaxStoredRows * MaxStoredRows
+                                : RoundUp(MaxStoredRows / 2, panels.Core().tileRows);
+}
 
 } // namespace
 
@@ -53,13 +69,16 @@ IntegerProduct::Terms::Terms(const IntegerKernels& kernels, const Chain& chain)
     weightOffsets.resize(allZero ? 0 : columns + WidenedSlack);
 }
 
-IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels)
+IntegerProduct::IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels,
+                               const Phase* phase)
     : m_Owner(owner), m_Kernels(owner.GetIntegerKernels().products), m_Terms(terms), m_Channels(channels),
       m_Depth(taps * channels), m_IsWide(!terms.requantizer.Fits(m_Depth)),
-      m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)), m_Panels(m_Core, columns, m_Depth),
+      m_Core(ChooseCore(m_Kernels, terms.source, m_IsWide)),
+      m_Padded(phase && !m_IsWide && terms.weightOffsets.empty() ? PaddedRows::For(*phase, channels, m_Core)
+                                                                 : std::nullopt),
+      m_Panels(m_Core, columns, m_Depth, m_Padded ? m_Padded->segments : 1),
       m_RowStride(WithSlack(m_Depth, m_Panels.IsOnBytes() ? CopiedSlack : WidenedSlack)),
-      m_BlockRows(MaxStoredRows * RowBytes() <= GatheredBytes ? MaxStoredRows
-                                                              : RoundUp(MaxStoredRows / 2, m_Core.tileRows))
+      m_BlockRows(ChoosePieceRows(m_Panels, m_Padded ? 1 : RowBytes()))
 {}
 
 std::string IntegerProduct::GetName() const
@@ -70,9 +89,12 @@ std::string IntegerProduct::GetName() const
                                          : "");
 }
 
+Size IntegerProduct::SumBytes() const { return SumCount * (m_IsWide ? 12 : 4); }
+
 Size IntegerProduct::ScratchEach() const
 {
-    return RoundUp(SumCount * (m_IsWide ? 12 : 4) + m_BlockRows * RowBytes(), LineBytes);
+    const Size elements = m_Padded ? m_Padded->elements : m_BlockRows * m_RowStride;
+    return RoundUp(SumBytes() + elements * m_Panels.ElementBytes(), LineBytes);
 }
 
 void IntegerProduct::Schedule(RowLayout layout, const void* packed)
@@ -84,7 +106,8 @@ void IntegerProduct::Schedule(RowLayout layout, const void* packed)
 void IntegerProduct::Run(const Addresses& addresses) const
 {
     m_Tiling.Run(m_Owner, addresses.packed, [&](const Tiling::Block& block, unsigned thread) {
-        RunBlock(addresses, block, addresses.scratch + thread * addresses.scratchEach);
+        std::byte* scratch = addresses.scratch + thread * addresses.scratchEach;
+        m_Padded ? RunPadded(addresses, block, scratch) : RunGathered(addresses, block, scratch);
     });
 }
 
@@ -97,17 +120,19 @@ int IntegerProduct::GatheredOffset(const Addresses& addresses) const
     return addresses.sourceOffset + (m_Terms.source == Stored::Signed8 ? 128 : -128);
 }
 
-void IntegerProduct::Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length,
-                            Byte* to) const
+void IntegerProduct::Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, Byte* to,
+                            Size toStride) const
 {
+    if (stride == length && toStride == length)
+        length *= std::exchange(rows, 1);
     const std::byte* from = addresses.source + offset * (m_Terms.source == Stored::Signed16 ? 2 : 1);
     if (m_Panels.IsOnBytes())
         m_Kernels.copy({rows, length, from, stride, addresses.sourceEnd, m_Core.rowType == m_Terms.source ? 0 : 0x80,
-                        to, m_RowStride});
+                        to, toStride});
     else
         m_Kernels.widen[static_cast<int>(m_Terms.source)]({rows, length, from, stride, addresses.sourceEnd,
                                                            addresses.sourceOffset, reinterpret_cast<std::int16_t*>(to),
-                                                           m_RowStride});
+                                                           toStride});
 }
 
 /// One row of the windows of some neighbouring pixels, from the image's row at `offset`, if that is inside. It writes
@@ -129,7 +154,7 @@ void IntegerProduct::GatherWindowRow(const Addresses& addresses, std::optional<S
             ++taps;
         if (inside)
             Gather(addresses, *offset + column * axis.inputStride, window.stride * axis.inputStride, pixels,
-                   taps * m_Channels, to + tap * tapBytes);
+                   taps * m_Channels, to + tap * tapBytes, m_RowStride);
         for (Size pixel = 0; !inside && pixel < pixels; ++pixel)
             std::fill_n(to + pixel * RowBytes() + tap * tapBytes, taps * tapBytes,
                         static_cast<Byte>(GatheredOffset(addresses)));
@@ -158,6 +183,41 @@ void IntegerProduct::GatherWindows(const Addresses& addresses, Size group, Size 
     }
 }
 
+/// Of a pointwise product. It points the piece at them, which may be where they lie.
+void IntegerProduct::GatherRows(const Addresses& addresses, Size group, Size first, Piece& piece, Byte* to) const
+{
+    const Size stride = m_Layout.rows.ElementStride(Source);
+    // Totals and arranging need the slack. Rows a large power of two apart would share a few of the cache's sets.
+    const bool needsSlack = m_Core.arrange || !m_Terms.weightOffsets.empty();
+    const bool keepsStride = !needsSlack && (stride & 1023) != 0;
+    const bool isInPlace = keepsStride && m_Panels.IsOnBytes() && m_Core.rowType == m_Terms.source &&
+                           m_Layout.rows.Rows() == 1 && (m_Depth & (m_Core.depthStep - 1)) == 0;
+    if (isInPlace || (keepsStride && stride == m_Depth))
+        piece.rowStride = stride;
+    ForEachRun(m_Layout, group, first, piece.rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+        if (isInPlace)
+            piece.gathered = reinterpret_cast<const Byte*>(addresses.source) + at[Source];
+        else
+            Gather(addresses, at[Source], stride, count, m_Depth, to + row * piece.rowStride * m_Panels.ElementBytes(),
+                   piece.rowStride);
+    });
+}
+
+/// The columns [begin, end) of one row, any of which may be padding. It writes from left to right, as gathering spills.
+void IntegerProduct::PadRow(const Addresses& addresses, Size image, Size y, Size begin, Size end, Byte* to) const
+{
+    const WindowRows::Axes& axes = m_Layout.windows.value();
+    const Size pixelBytes = m_Channels * m_Panels.ElementBytes();
+    const Size left = axes[1].IsInside(y) ? std::clamp<Size>(0, begin, end) : end;
+    const Size right = std::clamp(axes[2].inputSize, left, end);
+    const auto zero = static_cast<Byte>(GatheredOffset(addresses));
+    to = std::fill_n(to, (left - begin) * pixelBytes, zero);
+    if (left < right)
+        Gather(addresses, image + y * axes[1].inputStride + left * axes[2].inputStride, axes[2].inputStride,
+               right - left, m_Channels, to, m_Channels);
+    std::fill_n(to + (right - left) * pixelBytes, (end - right) * pixelBytes, zero);
+}
+
 void IntegerProduct::TotalRows(const Piece& piece, Size begin, Size depth) const
 {
     if (!m_Terms.weightOffsets.empty())
@@ -167,7 +227,7 @@ void IntegerProduct::TotalRows(const Piece& piece, Size begin, Size depth) const
 
 void IntegerProduct::Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const
 {
-    m_Panels.Multiply(piece, begin, depth, sums);
+    m_Panels.Multiply(piece, begin, depth, sums, piece.upcoming);
     if (!m_Terms.weightOffsets.empty())
         m_Kernels.correct({piece.rows, piece.rowTotals, m_Terms.weightOffsets.data() + piece.firstColumn, piece.columns,
                            sums, m_Panels.SumStride(piece.columns)});
@@ -187,57 +247,97 @@ void IntegerProduct::MultiplyWide(const Piece& piece, std::int32_t* sums, std::i
     }
 }
 
-void IntegerProduct::RunBlock(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const
+void IntegerProduct::RunPiece(const Addresses& addresses, const Tiling::Block& block, Size first, Piece piece,
+                              std::byte* scratch) const
 {
     auto* totals = reinterpret_cast<std::int64_t*>(scratch);
     auto* sums = reinterpret_cast<std::int32_t*>(totals + (m_IsWide ? SumCount : 0));
-    auto* gathered = reinterpret_cast<Byte*>(sums + SumCount);
-    std::array<std::int32_t, MaxStoredRows> rowTotals; // Only what is written is read.
     const LoopNest& loops = m_Layout.rows;
     const Size endColumn = std::min(block.endPanel * m_Panels.Width(), m_Panels.Columns());
-    const Size pieces = DivideUp(block.rows, m_BlockRows);
-    for (Size index = 0; index < pieces; ++index)
+    for (Size column = block.beginPanel * m_Panels.Width(); column < endColumn; column += MaxStoredColumns)
     {
-        const Size first = block.firstRow + index * m_BlockRows;
-        const Size rows = std::min(m_BlockRows, block.rows - index * m_BlockRows);
+        piece.panels = addresses.packed + block.group * m_Panels.TotalBytes() + column * m_Panels.ColumnBytes();
+        piece.firstColumn = column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Panels.Columns());
+        piece.columns = std::min(MaxStoredColumns, endColumn - column);
+        if (m_IsWide)
+            MultiplyWide(piece, sums, totals);
+        else
+            Multiply(piece, 0, m_Panels.Depth(), sums);
+        const Size stride = m_Panels.SumStride(piece.columns);
+        ForEachRun(m_Layout, block.group, first, piece.rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
+            const Requantizer::Target target = {count,
+                                                piece.firstColumn,
+                                                piece.columns,
+                                                addresses.result + (at[Result] + column) * m_Terms.resultSize,
+                                                loops.ElementStride(Result),
+                                                addresses.residual ? addresses.residual + at[Side] + column : nullptr,
+                                                loops.ElementStride(Side)};
+            if (m_IsWide)
+                m_Terms.requantizer.Store(totals + row * stride, stride, target);
+            else
+                m_Terms.requantizer.Store(sums + row * stride, stride, target);
+        });
+    }
+}
+
+void IntegerProduct::RunGathered(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const
+{
+    auto* gathered = reinterpret_cast<Byte*>(scratch + SumBytes());
+    std::array<std::int32_t, MaxPieceRows> rowTotals; // Only what is written is read.
+    IntegerPanels::Upcoming upcoming = m_Panels.UpcomingOf(block);
+    for (Size first = block.firstRow, end = first + block.rows, rows = 0; first < end; first += rows)
+    {
+        rows = NextShare(end - first, m_BlockRows);
+        Piece piece = {
+            {gathered, rows, m_RowStride, GatheredOffset(addresses), nullptr, 0}, rowTotals.data(), 0, upcoming};
         if (m_Layout.windows)
             GatherWindows(addresses, block.group, first, rows, gathered);
         else if (m_Depth > 0)
-            ForEachRun(m_Layout, block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
-                Gather(addresses, at[Source], loops.ElementStride(Source), count, m_Depth, gathered + row * RowBytes());
-            });
-        if (pieces > 3)
-            block.upcoming.Part(index, pieces).Prefetch();
-
-        Piece piece = {{gathered, rows, m_RowStride, GatheredOffset(addresses), nullptr, 0}, rowTotals.data(), 0};
+            GatherRows(addresses, block.group, first, piece, gathered);
         if (!m_IsWide)
             TotalRows(piece, 0, m_Depth);
         if (m_Core.arrange)
             m_Core.arrange(gathered, rows, m_RowStride, m_Depth);
-        for (Size column = block.beginPanel * m_Panels.Width(); column < endColumn; column += MaxStoredColumns)
+        RunPiece(addresses, block, first, piece, scratch);
+    }
+}
+
+void IntegerProduct::RunPadded(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const
+{
+    const PaddedRows& padded = m_Padded.value();
+    const WindowRows::Axis& y = m_Layout.windows.value()[1];
+    const WindowRows::Axis& x = m_Layout.windows.value()[2];
+    const auto place = [&](Size row, Size pixel) {
+        return reinterpret_cast<Byte*>(scratch + SumBytes()) +
+               (row * padded.rowStride + pixel * padded.windowStride) * m_Panels.ElementBytes();
+    };
+    IntegerPanels::Upcoming upcoming = m_Panels.UpcomingOf(block);
+    WindowRows::Position at = WindowRows::Locate(*m_Layout.windows, block.firstRow);
+    for (Size first = block.firstRow, end = first + block.rows; first < end;)
+    {
+        // One copy serves the pixels up to `stop`. If they are in one row, it needs only their columns.
+        const Size top = at.index[1];
+        const Size rowStart = first - at.index[2];
+        const Size stop = std::min(end, rowStart + std::min(padded.outputRows, y.outputSize - top) * x.outputSize);
+        const Size rows = DivideUp(stop - rowStart, x.outputSize);
+        const Size left = rows == 1 ? at.index[2] : 0;
+        const Size right = rows == 1 ? stop - rowStart : x.outputSize;
+        const Size image = m_Layout.groups[block.group][Source] + at.image * m_Layout.batchStride;
+        for (Size row = 0; row < (rows - 1) * y.window.stride + y.window.size; ++row)
+            PadRow(addresses, image, y.window.First(top) + row, x.window.First(left),
+                   x.window.First(right - 1) + x.window.size, place(row, left));
+        while (first < stop)
         {
-            piece.panels = addresses.packed + block.group * m_Panels.TotalBytes() + column * m_Panels.ColumnBytes();
-            piece.firstColumn = column + (m_Terms.groupsShareColumns ? 0 : block.group * m_Panels.Columns());
-            piece.columns = std::min(MaxStoredColumns, endColumn - column);
-            if (m_IsWide)
-                MultiplyWide(piece, sums, totals);
-            else
-                Multiply(piece, 0, m_Depth, sums);
-            const Size stride = m_Panels.SumStride(piece.columns);
-            ForEachRun(m_Layout, block.group, first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
-                const Requantizer::Target target = {count,
-                                                    piece.firstColumn,
-                                                    piece.columns,
-                                                    addresses.result + (at[Result] + column) * m_Terms.resultSize,
-                                                    loops.ElementStride(Result),
-                                                    addresses.residual ? addresses.residual + at[Side] + column
-                                                                       : nullptr,
-                                                    loops.ElementStride(Side)};
-                if (m_IsWide)
-                    m_Terms.requantizer.Store(totals + row * stride, stride, target);
-                else
-                    m_Terms.requantizer.Store(sums + row * stride, stride, target);
-            });
+            const Size pixels = NextShare(std::min(stop - first, x.outputSize - at.index[2]), m_BlockRows);
+            RunPiece(addresses, block, first,
+                     {{place((at.index[1] - top) * y.window.stride, at.index[2]), pixels, padded.windowStride,
+                       GatheredOffset(addresses), nullptr, 0, padded.rowStride},
+                      nullptr,
+                      0,
+                      upcoming},
+                     scratch);
+            WindowRows::Advance(*m_Layout.windows, at, pixels);
+            first += pixels;
         }
     }
 }

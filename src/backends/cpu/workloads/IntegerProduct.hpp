@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/workloads/IntegerPanels.hpp"
+#include "backends/cpu/workloads/PaddedRows.hpp"
 #include "backends/cpu/workloads/Requantizer.hpp"
 
 namespace ulna::cpu
@@ -38,8 +39,9 @@ public:
         Size scratchEach;
     };
 
-    /// A row has `taps` runs of so many channels.
-    IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels);
+    /// A row has `taps` runs of so many channels. They are the windows of the phase, if there is one.
+    IntegerProduct(const CpuWorkload& owner, const Terms& terms, Size columns, Size taps, Size channels,
+                   const Phase* phase = nullptr);
 
     std::string GetName() const;
     const IntegerPanels& GetPanels() const { return m_Panels; }
@@ -55,18 +57,27 @@ private:
     {
         std::int32_t* rowTotals; ///< Only if the weights have offsets.
         Size firstColumn;        ///< Among those of all groups.
+        IntegerPanels::Upcoming& upcoming;
     };
 
     Size RowBytes() const { return m_RowStride * m_Panels.ElementBytes(); }
+    /// The rows follow them in a thread's scratch.
+    Size SumBytes() const;
     int GatheredOffset(const Addresses& addresses) const;
 
-    void Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, Byte* to) const;
+    void Gather(const Addresses& addresses, Size offset, Size stride, Size rows, Size length, Byte* to,
+                Size toStride) const;
     void GatherWindows(const Addresses& addresses, Size group, Size first, Size rows, Byte* to) const;
     void GatherWindowRow(const Addresses& addresses, std::optional<Size> offset, Size x, Size pixels, Byte* to) const;
+    void GatherRows(const Addresses& addresses, Size group, Size first, Piece& piece, Byte* to) const;
+    void PadRow(const Addresses& addresses, Size image, Size y, Size begin, Size end, Byte* to) const;
     void TotalRows(const Piece& piece, Size begin, Size depth) const;
     void Multiply(const Piece& piece, Size begin, Size depth, std::int32_t* sums) const;
     void MultiplyWide(const Piece& piece, std::int32_t* sums, std::int64_t* totals) const;
-    void RunBlock(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const;
+    void RunPiece(const Addresses& addresses, const Tiling::Block& block, Size first, Piece piece,
+                  std::byte* scratch) const;
+    void RunGathered(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const;
+    void RunPadded(const Addresses& addresses, const Tiling::Block& block, std::byte* scratch) const;
 
     const CpuWorkload& m_Owner;
     const ProductKernels& m_Kernels;
@@ -75,6 +86,7 @@ private:
     const Size m_Depth;
     const bool m_IsWide; ///< It sums in 64 bits.
     const IntegerCore& m_Core;
+    const std::optional<PaddedRows> m_Padded;
     const IntegerPanels m_Panels;
     const Size m_RowStride; ///< Of the gathered rows, in elements.
     const Size m_BlockRows;

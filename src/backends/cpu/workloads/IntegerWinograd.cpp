@@ -117,12 +117,14 @@ private:
         const Size pointSize = PointSize(strip);
         const Size parts = DivideUp(tiles, m_Core.tileRows);
         const std::int16_t* weights = static_cast<const std::int16_t*>(m_Packed.get()) + StripOffset(strip);
+        // The tiles of each point bring in the next one's weights.
+        const Size partBytes = m_WeightBytes > CachedWeightBytes ? 2 * pointSize / parts : 0;
+        const Size prefetchStep = std::min(DivideUp(4 * partBytes, DivideUp<Size>(units, 2) * m_Depth), LineBytes);
         for (Size point = 0; point < Points; ++point, weights += pointSize)
         {
             for (Size part = 0, row = 0; part < parts; ++part, row += m_Core.tileRows)
             {
-                if (m_WeightBytes > CachedWeightBytes)
-                    Stretch::Of(weights + pointSize, 2 * pointSize).Part(part, parts).Prefetch();
+                const Stretch next = Stretch::Of(weights + pointSize, 2 * pointSize).Moved(part * partBytes);
                 const Size rows = std::min(m_Core.tileRows, tiles - row);
                 const auto run = [&](Size wide, Size firstPanel, Size count) {
                     if (count > 0)
@@ -131,7 +133,7 @@ private:
                              reinterpret_cast<const std::int8_t*>(weights + firstPanel * panelSize), count,
                              2 * panelSize,
                              sums + point * m_SumPointStride + row * m_SumStride + firstPanel * 2 * m_Core.unit,
-                             m_SumStride});
+                             m_SumStride, next.address, prefetchStep});
                 };
                 run(2, 0, units / 2);
                 run(1, units / 2, units % 2);

@@ -67,5 +67,7 @@ private:
 
 /// Null, with the terms left as they are, unless the convolution is depthwise and its sums fit in 32 bits.
 WorkloadPtr TryIntegerDepthwise(const Setup& setup, IntegerProduct::Terms& terms);
+/// The same for one of those on bytes, if the level's quads suit it.
+WorkloadPtr TryQuadDepthwise(const Setup& setup, IntegerProduct::Terms& terms);
 
 } // namespace ulna::cpu

@@ -20,7 +20,7 @@ public:
         for (const Phase& phase : m_Phases.All())
         {
             m_Passes.push_back(
-                {phase, {*this, m_Terms, m_Phases.Columns(), phase.taps, m_Phases.Channels()}, m_PackedBytes});
+                {phase, {*this, m_Terms, m_Phases.Columns(), phase.taps, m_Phases.Channels(), &phase}, m_PackedBytes});
             m_PackedBytes += m_Phases.Groups() * m_Passes.back().product.GetPanels().TotalBytes();
             m_ScratchEach = std::max(m_ScratchEach, m_Passes.back().product.ScratchEach());
         }

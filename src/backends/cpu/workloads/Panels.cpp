@@ -57,13 +57,8 @@ Panels::Panels(const Kernels& kernels, Size columns, Size depth, Size run)
     }
     m_Count = DivideUp(total, m_Vectors);
     m_LastVectors = total - (m_Count - 1) * m_Vectors;
-}
-
-Size Panels::TotalSize() const
-{
-    const Size lanes = m_Kernels.lanes;
-    return IsThin() ? lanes + m_Depth / m_Run * RoundUp(m_Run, lanes) * m_Columns
-                    : (m_Depth + 1) * RoundUp(m_Columns, lanes);
+    const Size lanes = kernels.lanes;
+    m_TotalSize = IsThin() ? lanes + depth / run * RoundUp(run, lanes) * columns : (depth + 1) * total * lanes;
 }
 
 std::size_t Panels::SpreadPrefetch(GemmTile& tile, const Stretch& stretch, Size tiles, Size panels) const

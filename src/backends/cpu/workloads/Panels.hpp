@@ -24,7 +24,7 @@ public:
     Size TileRows() const { return m_TileRows; }
     /// In floats.
     Size PanelSize() const { return IsThin() ? TotalSize() : (m_Depth + 1) * Width(); }
-    Size TotalSize() const;
+    Size TotalSize() const { return m_TotalSize; }
 
     /// Packs one panel to its place in `packed`. `bias` may be null.
     void Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
@@ -67,6 +67,7 @@ private:
     Size m_LastVectors = 1;
     Size m_TileRows = 1;
     Size m_Count = 0;
+    Size m_TotalSize = 0;
 };
 
 } // namespace ulna::cpu

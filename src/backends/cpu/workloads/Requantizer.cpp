@@ -118,6 +118,12 @@ void Requantizer::StoreBytes(const Target& target, const Write& write) const
     }
     else
         write(output, target.outputStride);
+    Activate(target);
+}
+
+void Requantizer::Activate(const Target& target) const
+{
+    auto* output = static_cast<Byte*>(target.output);
     if (m_Table)
         m_Kernels.lookUp({target.rows, target.columns, output, target.outputStride, output, target.outputStride},
                          *m_Table);

@@ -33,6 +33,14 @@ public:
     void Store(float* sums, Size stride, const Target& target) const;
     void Store(const std::int64_t* sums, Size stride, const Target& target) const;
 
+    /// Whether a kernel may requantize by itself: with the next three, and then Activate().
+    bool IsPlain() const { return m_Outliers.empty() && !m_Add; }
+    std::int32_t BiasOf(Size column) const { return m_Biases[column]; }
+    float FactorOf(Size column) const { return m_Factors[column]; }
+    const ByteResult& GetResult() const { return m_Result; }
+    /// Applies in place an activation that is no clamp.
+    void Activate(const Target& target) const;
+
 private:
     using Kernel = void (*)(const Requantization&, const ByteResult&);
 
@@ -61,7 +69,7 @@ private:
     std::optional<ByteTable> m_Table;
 };
 
-/// Bounds what one call of Store() is given, if it has a residual.
+/// Their product bounds the elements that one call of Store() is given, if it has a residual.
 constexpr Size MaxStoredRows = 24;
 constexpr Size MaxStoredColumns = 128;
 

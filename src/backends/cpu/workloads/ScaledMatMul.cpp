@@ -85,7 +85,8 @@ private:
         });
     }
 
-    void RunRows(const Operands& operands, const Tiling::Block& block, Size first, Size rows, std::byte* scratch) const
+    void RunRows(const Operands& operands, const Tiling::Block& block, Size first, Size rows, std::byte* scratch,
+                 IntegerPanels::Upcoming& upcoming) const
     {
         auto* sums = reinterpret_cast<std::int32_t*>(scratch);
         auto* scaled = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
@@ -101,7 +102,7 @@ private:
             const Size columns = std::min(BlockColumns, end - column);
             m_Panels.Multiply({reinterpret_cast<const Byte*>(scaled), rows, m_RowStride, 0,
                                panels + column * m_Panels.ColumnBytes(), columns},
-                              0, m_Panels.Depth(), sums);
+                              0, m_Panels.Depth(), sums, upcoming);
             const Size stride = m_Panels.SumStride(columns);
             ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
                 m_Products.unscaleRow({columns, sums + row * stride, steps[row], Scales() + column, Biases() + column,
@@ -116,9 +117,10 @@ private:
     {
         const Operands operands = OperandsWith(m_ResidualSlot);
         m_Tiling.Run(*this, AllPanels(), [&](const Tiling::Block& block, unsigned thread) {
+            IntegerPanels::Upcoming upcoming = m_Panels.UpcomingOf(block);
             for (Size row = 0; row < block.rows; row += ScaledBlockRows)
                 RunRows(operands, block, block.firstRow + row, std::min(ScaledBlockRows, block.rows - row),
-                        m_Scratch + thread * m_ScratchEach);
+                        m_Scratch + thread * m_ScratchEach, upcoming);
         });
     }
 

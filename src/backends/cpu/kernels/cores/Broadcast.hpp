@@ -26,28 +26,38 @@ struct Broadcast
     static constexpr IntegerCore Shape = Isa::Shape;
 
     template <Size Rows, Size Units>
-    [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
-                                                     std::int32_t* results)
+    [[gnu::always_inline]] static void AddStep(Sums (&sums)[Rows * Units], const char* rows, Size rowStride,
+                                               const std::int8_t*& panel)
+    {
+        Sums weights[Units];
+#pragma GCC unroll 2
+        for (Size u = 0; u < Units; ++u, panel += sizeof(Sums))
+            weights[u] = Read<Sums>(panel);
+#pragma GCC unroll 8
+        for (Size r = 0; r < Rows; ++r)
+        {
+            const Sums inputs = Sums{} + Read<std::uint32_t>(rows + r * rowStride);
+#pragma GCC unroll 2
+            for (Size u = 0; u < Units; ++u)
+                sums[r * Units + u] = Isa::AddProducts(sums[r * Units + u], inputs, weights[u]);
+        }
+    }
+
+    template <Size Rows, Size Units>
+    [[gnu::always_inline]] static void MultiplyPanel(IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
     {
         Sums sums[Rows * Units];
 #pragma GCC unroll 16
         for (Size i = 0; i < Rows * Units; ++i)
             sums[i] = Read<Sums>(panel + i % Units * sizeof(Sums)) * static_cast<std::uint32_t>(-tile.offset);
         panel += Units * sizeof(Sums);
-        const auto* rows = static_cast<const char*>(tile.rows);
-        for (const char* end = rows + tile.depth; rows != end; rows += 4)
+        for (Size segment = 0; segment < tile.segments; ++segment)
         {
-            Sums weights[Units];
-#pragma GCC unroll 2
-            for (Size u = 0; u < Units; ++u, panel += sizeof(Sums))
-                weights[u] = Read<Sums>(panel);
-#pragma GCC unroll 8
-            for (Size r = 0; r < Rows; ++r)
+            const char* rows = static_cast<const char*>(tile.rows) + segment * tile.segmentStride;
+            for (const char* end = rows + tile.depth; rows != end; rows += 4)
             {
-                const Sums inputs = Sums{} + Read<std::uint32_t>(rows + r * tile.rowStride);
-#pragma GCC unroll 2
-                for (Size u = 0; u < Units; ++u)
-                    sums[r * Units + u] = Isa::AddProducts(sums[r * Units + u], inputs, weights[u]);
+                tile.Prefetch(4);
+                AddStep<Rows, Units>(sums, rows, tile.rowStride, panel);
             }
         }
 #pragma GCC unroll 8

@@ -34,8 +34,7 @@ struct NeonDot
     }
 
     template <Size Rows, Size Units>
-    [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
-                                                     std::int32_t* results)
+    [[gnu::always_inline]] static void MultiplyPanel(IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
     {
         constexpr Size vectors = 2 * Units;
         int32x4_t sums[Rows][vectors];
@@ -47,24 +46,28 @@ struct NeonDot
             for (Size r = 0; r < Rows; ++r)
                 sums[r][v] = start;
         }
-        const auto* rows = static_cast<const std::int8_t*>(tile.rows);
-        int8x16_t inputs[Rows];
-        for (const std::int8_t* end = rows + (tile.depth & -16); rows != end; rows += 16, panel += 64 * vectors)
+        for (Size segment = 0; segment < tile.segments; ++segment)
         {
+            const auto* rows = static_cast<const std::int8_t*>(tile.rows) + segment * tile.segmentStride;
+            int8x16_t inputs[Rows];
+            for (const std::int8_t* end = rows + (tile.depth & -16); rows != end; rows += 16, panel += 64 * vectors)
+            {
+                tile.Prefetch(16);
 #pragma GCC unroll 4
-            for (Size r = 0; r < Rows; ++r)
-                inputs[r] = vld1q_s8(rows + r * tile.rowStride);
-            AddLane<0>(sums, inputs, panel);
-            AddLane<1>(sums, inputs, panel);
-            AddLane<2>(sums, inputs, panel);
-            AddLane<3>(sums, inputs, panel);
-        }
-        for (const std::int8_t* end = rows + (tile.depth & 15); rows != end; rows += 4, panel += 16 * vectors)
-        {
+                for (Size r = 0; r < Rows; ++r)
+                    inputs[r] = vld1q_s8(rows + r * tile.rowStride);
+                AddLane<0>(sums, inputs, panel);
+                AddLane<1>(sums, inputs, panel);
+                AddLane<2>(sums, inputs, panel);
+                AddLane<3>(sums, inputs, panel);
+            }
+            for (const std::int8_t* end = rows + (tile.depth & 15); rows != end; rows += 4, panel += 16 * vectors)
+            {
 #pragma GCC unroll 4
-            for (Size r = 0; r < Rows; ++r)
-                inputs[r] = vreinterpretq_s8_s32(int32x4_t{Read<std::int32_t>(rows + r * tile.rowStride)});
-            AddLane<0>(sums, inputs, panel);
+                for (Size r = 0; r < Rows; ++r)
+                    inputs[r] = vreinterpretq_s8_s32(int32x4_t{Read<std::int32_t>(rows + r * tile.rowStride)});
+                AddLane<0>(sums, inputs, panel);
+            }
         }
 #pragma GCC unroll 4
         for (Size r = 0; r < Rows; ++r, results = NextRow(results, tile))

@@ -66,8 +66,7 @@ struct NeonI8mm
     }
 
     template <Size Rows, Size Units>
-    [[gnu::always_inline]] static void MultiplyPanel(const IntegerTile& tile, const std::int8_t* panel,
-                                                     std::int32_t* results)
+    [[gnu::always_inline]] static void MultiplyPanel(IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
     {
         constexpr Size vectors = 4 * Units;
         constexpr Size pairs = (Rows + 1) / 2;
@@ -88,6 +87,7 @@ struct NeonI8mm
         Size hop = tile.rowStride;
         for (const std::int8_t* end = panel + tile.depth * 2 * vectors; panel != end; panel += 16 * vectors)
         {
+            tile.Prefetch(8);
             AddGroup(sums, rows, tile.rowStride, panel);
             rows += hop;
             hop = 16 - hop;

@@ -31,7 +31,7 @@ struct TilesOf
     template <Size Rows, Size Units>
     static void Multiply(const IntegerTile& argument)
     {
-        const IntegerTile tile = argument;
+        IntegerTile tile = argument;
         for (Size p = 0; p < tile.panelCount; ++p)
             Core::template MultiplyPanel<Rows, Units>(tile, tile.panels + p * tile.panelStride,
                                                       tile.sums + p * Units * Shape.unit);
