@@ -11,13 +11,16 @@ HWY_INLINE const std::int16_t* RowOf(const IntegerTile& tile, Size row)
 }
 
 #ifdef ULNA_LANES
-template <typename Narrow>
-HWY_INLINE Shorts LoadShorts(const Narrow* from)
+/// The widest vector of int16 that a row's slack has room for.
+using SlackTag = hn::CappedTag<std::int16_t, WidenedSlack>;
+
+template <typename Narrow, typename D = ShortTag>
+HWY_INLINE hn::Vec<D> LoadShorts(const Narrow* from, D d = D())
 {
     if constexpr (sizeof(Narrow) == 1)
-        return hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<Narrow, ShortTag>(), from));
+        return hn::PromoteTo(d, hn::LoadU(hn::Rebind<Narrow, D>(), from));
     else
-        return hn::LoadU(ShortTag(), from);
+        return hn::LoadU(d, from);
 }
 #endif
 
@@ -27,17 +30,17 @@ HWY_INLINE Shorts LoadShorts(const Narrow* from)
 constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
-constexpr Size IntegerTileRows = 6;
-constexpr Size ProductsPerCycle = 3 * Lanes;
+constexpr Size IntegerTileRows = Lanes == 16 ? 8 : 6;
+constexpr Size ProductsPerCycle = (Lanes == 16 ? 2 : 3) * Lanes;
 
 /// In assembly, since the tile takes every register, and GCC would spill some of it.
 HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 {
     Ints product;
-#if ULNA_LANES == 8
+#if ULNA_LANES >= 8
     asm volatile("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0"
-                 : "+x"(sum.raw), "=&x"(product.raw)
-                 : "x"(a.raw), "x"(b.raw));
+                 : "+v"(sum.raw), "=&v"(product.raw)
+                 : "v"(a.raw), "v"(b.raw));
 #else
     asm volatile("movdqa %2, %1\n pmaddwd %3, %1\n paddd %1, %0"
                  : "+x"(sum.raw), "=&x"(product.raw)
@@ -46,11 +49,11 @@ HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     const std::int16_t* rows[Rows];
     Ints sums[Rows * Units];
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (Size i = 0; i < Rows * Units; ++i)
     {
         rows[i / Units] = RowOf(tile, i / Units);
@@ -60,8 +63,9 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
         Shorts weights[Units];
 #pragma GCC unroll 2
         for (Size u = 0; u < Units; ++u)
-            weights[u] = LoadShorts(panel + (k * Units + 2 * u) * Lanes);
-#pragma GCC unroll 6
+            weights[u] = LoadShorts(panel + 2 * u * Lanes);
+        panel += 2 * Units * Lanes;
+#pragma GCC unroll 8
         for (Size r = 0; r < Rows; ++r)
         {
             std::int32_t pair = 0;
@@ -73,18 +77,20 @@ HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std:
         }
     };
     // The empty statements keep GCC from working out every address beforehand, which small depths cannot repay.
-    Size k = 0;
-    for (const Size last = tile.depth - 4; k <= last; k += 4)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        step(k);
-        step(k + 2);
+        Size k = start;
+        for (const Size last = start + tile.depth - 4; k <= last; k += 4)
+        {
+            asm volatile("" : "+r"(k));
+            tile.Prefetch(4);
+            step(k);
+            step(k + 2);
+        }
+        if ((tile.depth & 2) != 0)
+            step(k);
     }
-    if (k = tile.depth - 2; (k & 2) == 0)
-    {
-        asm volatile("" : "+r"(k));
-        step(k);
-    }
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (Size r = 0; r < Rows; ++r, results += tile.sumStride)
     {
         asm volatile("" : "+r"(results));
@@ -123,16 +129,20 @@ HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&i
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     int32x4_t sums[Rows * Units][2] = {};
-    for (Size k = 0; k < tile.depth; k += DepthStep)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        int16x8_t inputs[Rows];
+        for (Size k = start; k < start + tile.depth; k += DepthStep, panel += DepthStep * Units * UnitColumns)
+        {
+            tile.Prefetch(DepthStep);
+            int16x8_t inputs[Rows];
 #pragma GCC unroll 4
-        for (Size r = 0; r < Rows; ++r)
-            inputs[r] = vld1q_s16(RowOf(tile, r) + k);
-        AddLanes<Rows, Units>(sums, inputs, panel + k * Units * UnitColumns);
+            for (Size r = 0; r < Rows; ++r)
+                inputs[r] = vld1q_s16(RowOf(tile, r) + k);
+            AddLanes<Rows, Units>(sums, inputs, panel);
+        }
     }
 #pragma GCC unroll 16
     for (Size i = 0; i < 2 * Rows * Units; ++i)
@@ -149,16 +159,19 @@ constexpr Size ProductsPerCycle = 4;
 
 /// Unsigned, since a sum may wrap around before its correction.
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(const IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     constexpr Size width = Units * UnitColumns;
     std::uint32_t sums[Rows][width] = {};
-    for (Size k = 0; k < tile.depth; ++k)
+    for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
-        for (Size r = 0; r < Rows; ++r)
+        for (Size k = start; k < start + tile.depth; ++k, panel += width)
         {
-            for (Size c = 0; c < width; ++c)
-                sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[k * width + c]);
+            for (Size r = 0; r < Rows; ++r)
+            {
+                for (Size c = 0; c < width; ++c)
+                    sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[c]);
+            }
         }
     }
     for (Size r = 0; r < Rows; ++r)
@@ -176,7 +189,7 @@ struct WordTiles
     template <Size Rows, Size Units>
     static void Multiply(const IntegerTile& argument)
     {
-        const IntegerTile tile = argument;
+        IntegerTile tile = argument;
         for (Size p = 0; p < tile.panelCount; ++p)
             MultiplyPanel<Rows, Units>(tile, reinterpret_cast<const Weight*>(tile.panels + p * tile.panelStride),
                                        tile.sums + p * Units * UnitColumns);
