@@ -12,7 +12,7 @@ std::optional<PaddedRows> PaddedRows::For(const Phase& phase, Size channels, con
     const WindowRows::Axis& z = phase.axes[0].rows;
     const WindowRows::Axis& y = phase.axes[1].rows;
     const WindowRows::Axis& x = phase.axes[2].rows;
-    const bool isFlat = z.window.size == 1 && z.outputSize == 1 && z.IsClear(0);
+    const bool isFlat = z.window.size == 1 && z.outputSize == 1 && z.window.padBefore == 0 && z.inputSize > 0;
     const auto isSolid = [](const WindowAxis& window) { return window.dilation == 1 && window.stride <= window.size; };
     const bool overlaps = x.window.stride < x.window.size || y.window.stride < y.window.size;
     if (core.arrange || phase.isPointwise || channels == 0 || !isFlat || !isSolid(x.window) || !isSolid(y.window) ||
