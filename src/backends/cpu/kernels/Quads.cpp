@@ -148,7 +148,12 @@ constexpr bool TakesParts = Lanes == 16;
 
 inline void Depthwise(const QuadRun& run)
 {
-    run.channels < ByteLanes ? DepthwiseOfQuads<!TakesParts>(run) : DepthwiseOfQuads<true>(run);
+    if constexpr (TakesParts)
+    {
+        if (run.channels < ByteLanes)
+            return DepthwiseOfQuads<false>(run);
+    }
+    DepthwiseOfQuads<true>(run);
 }
 
 extern const QuadKernels quads;
