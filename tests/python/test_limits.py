@@ -210,6 +210,19 @@ def test_a_product_saturates_if_its_type_cannot_hold_its_zero_point(ulna, operat
     np.testing.assert_array_equal(got.ravel(), [np.iinfo(dtype).max if zero_point > 0 else np.iinfo(dtype).min] * 30)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+def test_a_huge_window_over_no_channels_takes_no_time(ulna, dtype):
+    image = np.ones((1, 2**15, 2**31 - 1, 0), dtype)
+    model = Model()
+    g = model.main
+    scales = {"quantization": quantization(1)} if dtype == "uint8" else {}
+    operands = [g.input(image.shape, dtype, **scales), g.input(image.shape, dtype, **scales), None]
+    options = table("Conv2DOptions", padding=1, strideH=1, strideW=1)
+    g.output(g.op("CONV_2D", operands, options, g.tensor(dtype=dtype, **scales)))
+    (got,) = ulna.run(model.save(ulna.folder / "m.tflite"), [image, image])
+    np.testing.assert_array_equal(got, np.zeros((1, 1, 1, 1)))
+
+
 def test_a_transposed_convolution_of_an_empty_image_with_huge_sides_gives_zeros(ulna):
     """Offsets into it must not overflow, which only UBSan sees."""
     image = np.ones((1, 0, 4, 2**25, 24), "f4")

@@ -19,7 +19,11 @@ void Convolve(Inputs inputs, const Tensor& output, unsigned groups, const Locato
     const auto addTap = [&](std::int64_t tap, std::int64_t pixel) { sums.Add(pixel, tap * depth); };
     const auto writePixel = [&](const Index& at) {
         budget::CheckCancelled();
-        sums.WriteNextRow([&] { ForEachTap(inputs[0].GetShape(), at[0], window, locatorAt(at), addTap); });
+        sums.WriteNextRow([&] {
+            // No memory bounds the window of a filter with no channels.
+            if (depth > 0)
+                ForEachTap(inputs[0].GetShape(), at[0], window, locatorAt(at), addTap);
+        });
     };
     ForEachRow(output.GetShape(), writePixel);
 }

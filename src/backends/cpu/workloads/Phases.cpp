@@ -36,6 +36,11 @@ const char* Phases::Refusal(const Chain& chain)
 {
     // Each phase costs a pass, so past some thousands of them the reference does as well.
     constexpr double maxPhases = 4096;
+    // Along one axis. No memory bounds the window of an empty filter, and each tap would take time.
+    constexpr unsigned maxEmptyTaps = 16;
+    const TensorShape& filter = chain.InputShape(1);
+    if (filter.GetNumElements() == 0 && *std::max_element(filter.begin() + 1, filter.end() - 1) > maxEmptyTaps)
+        return "its filter is empty, with a large window";
     if (const auto* transposed = chain.head.As<TransposedConvolutionDescriptor>())
     {
         // Sorting its taps into phases allocates memory, which a run must not.
