@@ -10,6 +10,10 @@ MINUTES ?= 30
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 export CCACHE_SLOPPINESS := pch_defines,time_macros
+# PoCL aborts where /sys is not mounted, as in a bare chroot. With no driver, the tests that need one are skipped.
+ifeq ($(wildcard /sys/devices/system/cpu),)
+export OCL_ICD_VENDORS := /dev/null
+endif
 # In the recipe, so that it sees what the set-up has just installed. Both count only for a new build folder.
 CONFIGURE = $$(command -v ninja >/dev/null && echo env CMAKE_GENERATOR=Ninja) \
 	$$(command -v ccache >/dev/null && echo env CMAKE_CXX_COMPILER_LAUNCHER=ccache) \
