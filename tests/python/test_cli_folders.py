@@ -99,6 +99,7 @@ def test_folders_that_will_not_do(ulna, tmp_path, save, words, cause):
     assert cause in ulna.error(*words.split())
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/pts/ptmx"), reason="a bare chroot has no terminals")
 def test_the_bar_is_for_terminals_and_is_erased(ulna, tmp_path, save):
     for k in range(4):
         save(f"in/{k}.npy", 1, 2, 3)

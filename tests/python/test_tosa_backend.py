@@ -41,14 +41,15 @@ def test_a_default_run_does_not_open_it(ulna):
 
 def test_without_the_reference_model_it_says_why_and_a_run_falls_back(ulna):
     write_script(ulna.folder / "tosa_reference_model", "exit 1")
-    relative = {"PATH": ":."}
+    relative = os.environ | {"PATH": ":."}
     assert re.match("unavailable: .*not on PATH.*tosa-tools", status(ulna, env=relative))
     done = ulna("run", MODEL, "-i", PICTURE, "--backends", "TosaRef,CpuRef", env=relative)
     assert "TosaRef is unavailable" in done.stderr
     assert done.stdout == ulna("run", MODEL, "-i", PICTURE, "--backends", "CpuRef").stdout
 
-    assert status(ulna, env={"PATH": f"/absent:{ulna.folder}"}).startswith("available")
-    assert status(ulna, "--backend-option", "TosaRef.executable=tosa_reference_model", env={}).startswith("available")
+    assert status(ulna, env=os.environ | {"PATH": f"/absent:{ulna.folder}"}).startswith("available")
+    bare = {name: value for name, value in os.environ.items() if name != "PATH"}
+    assert status(ulna, "--backend-option", "TosaRef.executable=tosa_reference_model", env=bare).startswith("available")
     assert "absent, which is not a program" in status(ulna, "--backend-option", "TosaRef.executable=absent")
 
 
