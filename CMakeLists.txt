@@ -64,6 +64,8 @@ ulna_use_headers(ulna_cli fmt/core.h CLI/CLI.hpp nlohmann/json.hpp stb/stb_image
 ulna_embed_page(ulna_cli)
 ulna_precompile(ulna_cli <fmt/core.h>)
 ulna_unite(ulna_cli cli/Image.cpp cli/Json.cpp cli/Options.cpp cli/Text.cpp)
+# Unoptimised, GCC 12 cannot compile the intrinsics of stb after the precompiled headers.
+set_source_files_properties(cli/Image.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(ulna_cli PRIVATE ulna)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna INSTALL_RPATH "$ORIGIN/${libraries}")
