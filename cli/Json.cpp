@@ -152,6 +152,7 @@ const char* NameOf(Verdict::Finding finding)
         case Verdict::Finding::Differs: return "differs";
         case Verdict::Finding::MakesNaN: return "makes_nan";
         case Verdict::Finding::InputChanged: return "input_changed";
+        case Verdict::Finding::RewriteDiffers: return "rewrite_differs";
     }
     return "";
 }

@@ -41,6 +41,11 @@ struct EngineOptions
     /// Where the arena of the backends that run on the CPU comes from, if not from the heap. It gives so many
     /// bytes at any address, with a deleter that takes them back, or null if there are not enough.
     std::function<std::shared_ptr<void>(std::uint64_t bytes)> hostAllocator = {};
+    /// Turns off every rewrite and kernel that regroups float arithmetic, such as folding a batch norm into weights or
+    /// Winograd's convolution. By default, those apply wherever they change results by no more than rounding does.
+    bool strictMath = false;
+    /// Lets a run give an input other sizes than those that the file declares as fixed.
+    bool allowResize = false;
 };
 
 /// One output of one layer, just computed. All of it is valid only during the callback.

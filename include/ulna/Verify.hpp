@@ -15,6 +15,7 @@ struct Verdict
         Differs,
         MakesNaN,     ///< From inputs that have none. It counts even if CpuRef makes one too.
         InputChanged, ///< An input is no longer what was written to it: something has strayed into its memory.
+        RewriteDiffers, ///< A rewrite has changed the layer's result from that of the model as written.
     };
 
     Finding finding = Finding::Agrees;
@@ -29,6 +30,7 @@ struct Verdict
     double share = 0;           ///< The difference over the tolerance. Above 1, the element differs.
     std::uint64_t elements = 0; ///< Of the tensor.
     std::uint64_t elementsAtFault = 0;
+    std::string rule = {}; ///< The rewrite at fault, if the finding is RewriteDiffers.
 };
 
 /// One execution of one workload, or one view, whose guid is 0. It is valid only during the callback.

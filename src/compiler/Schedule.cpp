@@ -31,15 +31,21 @@ void Schedule::RecordCopy(ValueId value, std::string reason)
         copies.push_back({graph.values[value].name, bytes, std::move(reason)});
 }
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
-                 bool keepIntermediates)
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, const CompileOptions& options)
 {
-    if (!keepIntermediates)
-        Rewrite(graph, folder);
+    std::optional<Graph> written;
+    if (options.keepWritten && !options.keepIntermediates)
+        written = graph;
+    if (!options.keepIntermediates)
+        Rewrite(graph, options.folder);
+    for (Node& node : graph.nodes)
+        node.operation.SetStrict(options.strictMath);
     Place(graph, targets);
-    if (!keepIntermediates)
+    if (!options.keepIntermediates)
         Substitute(graph, targets);
     Schedule schedule = ResolveEdges(std::move(graph), targets);
+    schedule.written = std::move(written);
+    schedule.strictMath = options.strictMath;
     ChooseViews(schedule, targets, buffers);
     return schedule;
 }

@@ -47,6 +47,9 @@ struct Schedule
     std::vector<PlanReport::Copy> copies;
     /// For each copy, import or second instance of a value, the value that its readers were placed with.
     std::unordered_map<ValueId, ValueId> standsFor = {};
+    /// What the front end gave, before any rewrite. It is kept only for verification.
+    std::optional<Graph> written = {};
+    bool strictMath = false;
 
     /// The node as its backend sees it, with the value ids that its parts and its subgraph have.
     Layer MakeLayer(const Node& node) const;
@@ -56,13 +59,20 @@ struct Schedule
     void RecordCopy(ValueId value, std::string reason);
 };
 
+struct CompileOptions
+{
+    ConstantFolder folder;
+    bool keepIntermediates = false; ///< As in EngineOptions.
+    bool strictMath = false;        ///< As in EngineOptions.
+    bool keepWritten = false;       ///< Fills Schedule::written.
+};
+
 /// The passes, in order. Compile() runs them all.
 void Place(Graph& graph, const Targets& targets);
 void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);
 void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers);
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
-                 bool keepIntermediates);
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, const CompileOptions& options);
 
 } // namespace ulna

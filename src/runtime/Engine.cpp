@@ -137,7 +137,7 @@ void Engine::SetProfileCallback(std::function<void(const ProfileEvent&)> callbac
 
 void Engine::SetVerifyCallback(std::function<void(const VerifyEvent&)> callback)
 {
-    m_Impl->Call({}, [&](Runner& runner) { runner.GetObservers().verify = std::move(callback); });
+    m_Impl->Call({}, [&](Runner& runner) { runner.SetVerifyCallback(std::move(callback)); });
 }
 
 const Model& Engine::GetModel() const { return m_Impl->m_Model; }

@@ -64,6 +64,8 @@ public:
             m_Items.pop_back();
     }
 
+    void Clear() { m_Items.clear(); }
+
 private:
     struct Item
     {

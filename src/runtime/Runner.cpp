@@ -45,6 +45,17 @@ void Runner::End() noexcept
     m_LaterStages.Trim();
 }
 
+void Runner::SetVerifyCallback(std::function<void(const VerifyEvent&)> callback)
+{
+    // Only a plan that is compiled for verification keeps the model as written.
+    if (callback && !m_Observers.verify)
+    {
+        m_FirstStages.Clear();
+        m_LaterStages.Clear();
+    }
+    m_Observers.verify = std::move(callback);
+}
+
 void Runner::SetInfo(std::size_t index, const TensorInfo& given)
 {
     const TensorSpec& spec = m_Start.entry->inputs[index];
@@ -115,8 +126,11 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
         strides.inputs.push_back(input ? m_Start.strides.inputs[*input] : std::nullopt);
     if (!stage.handover.cut)
         strides.outputs = m_Start.strides.outputs;
-    Schedule schedule =
-        ulna::Compile(std::move(stage.graph), m_Targets, strides, reference::Evaluate, m_Options.keepIntermediates);
+    Schedule schedule = ulna::Compile(std::move(stage.graph), m_Targets, strides,
+                                      {.folder = reference::Evaluate,
+                                       .keepIntermediates = m_Options.keepIntermediates,
+                                       .strictMath = m_Options.strictMath,
+                                       .keepWritten = m_Observers.verify != nullptr});
     return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover)};
 }
 

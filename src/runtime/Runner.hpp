@@ -24,6 +24,7 @@ public:
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs);
     PlanReport Inspect(Span<TensorInfo> inputs);
     void ResetState() { m_State.Reset(); }
+    void SetVerifyCallback(std::function<void(const VerifyEvent&)> callback);
     Observers& GetObservers() { return m_Observers; }
 
 private:

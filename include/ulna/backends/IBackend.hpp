@@ -15,7 +15,7 @@ namespace ulna
 
 /// The version of these headers. A plug-in loads if its major equals the library's and its minor is no greater.
 constexpr std::uint32_t BackendApiMajor = 1;
-constexpr std::uint32_t BackendApiMinor = 0;
+constexpr std::uint32_t BackendApiMinor = 1;
 
 /// Connected layers that are placed on one backend. No path leaves them and comes back.
 struct Subgraph
