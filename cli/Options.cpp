@@ -79,6 +79,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
         ->type_name("N")
         ->check(CLI::Range(0U, MaxThreads).description(""));
+    command.add_flag("--strict-math", options.engine.strictMath,
+                     "Keep float arithmetic as the model writes it, with no regrouping");
     addList("--backends", backends, "A,B", "The whole list, in order of preference (default: CpuAcc,CpuRef)")
         ->delimiter(',');
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");

@@ -135,14 +135,16 @@ nb::dict Inspect(SharedEngine& shared, std::size_t index, const Shapes& shapes)
 
 void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,
                 const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions,
-                unsigned planCacheSize, bool keepIntermediates)
+                unsigned planCacheSize, bool keepIntermediates, bool strictMath, bool allowResize)
 {
     EngineOptions options = {.threads = threads,
                              .backends = {backends.begin(), backends.end()},
                              .backendPath = ToPath(backendPath),
                              .backendOptions = backendOptions,
                              .keepIntermediates = keepIntermediates,
-                             .planCacheSize = planCacheSize};
+                             .planCacheSize = planCacheSize,
+                             .strictMath = strictMath,
+                             .allowResize = allowResize};
     const WithoutGil release;
     new (made) SharedEngine(Engine(model, std::move(options)));
 }

@@ -50,6 +50,8 @@ class Engine:
         backend_options: dict[str, str],
         plan_cache_size: int,
         keep_intermediates: bool,
+        strict_math: bool,
+        allow_resize: bool,
         /,
     ) -> None: ...
     def run(self, entry: int, arrays: tuple[Array, ...], /) -> list[Array]: ...

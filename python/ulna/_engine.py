@@ -172,6 +172,8 @@ def load(
     backend_options: Mapping[str, object] | None = None,
     plan_cache_size: int = Options.plan_cache_size,
     limits: Limits | None = None,
+    strict_math: bool = False,
+    allow_resize: bool = False,
 ) -> Engine:
     """Loads a TFLite or ONNX model.
 
@@ -184,6 +186,8 @@ def load(
         backend_options: Settings for backends, under keys of the form "BackendId.name".
         plan_cache_size: How many sets of input shapes stay compiled.
         limits: What the model may ask for.
+        strict_math: Turns off every rewrite and kernel that regroups float arithmetic.
+        allow_resize: Lets a run give an input other sizes than those that the file declares as fixed.
     """
     options = Options(
         threads=threads or 0,
@@ -192,6 +196,8 @@ def load(
         backend_options=spell_options(backend_options),
         plan_cache_size=plan_cache_size,
         limits=limits or Limits(),
+        strict_math=bool(strict_math),
+        allow_resize=bool(allow_resize),
     )
     parsed = read_model(model, options)
     path = absolute_path(model) if isinstance(model, str | os.PathLike) else None

@@ -70,6 +70,8 @@ class Options:
     backend_options: dict[str, str] = field(default_factory=dict)
     plan_cache_size: int = 16
     keep_intermediates: bool = False
+    strict_math: bool = False
+    allow_resize: bool = False
     limits: Limits = Limits()
 
     def make_limits(self) -> _core.Limits:
@@ -88,6 +90,8 @@ class Options:
             self.backend_options,
             check_count("plan_cache_size", self.plan_cache_size),
             self.keep_intermediates,
+            self.strict_math,
+            self.allow_resize,
         )
         warn(engine.warnings(), depth=2)
         return engine
