@@ -20,7 +20,9 @@ std::string ListInputs(const std::vector<TensorSpec>& specs)
     std::vector<std::string> items;
     for (const TensorSpec& spec : specs)
     {
-        const std::string alias = spec.signatureName.empty() ? "" : Format(" or '{}'", Escape(spec.signatureName));
+        std::string alias = spec.signatureName.empty() ? "" : Format(" or '{}'", Escape(spec.signatureName));
+        for (const std::string& further : spec.signatureAliases)
+            alias += Format(" or '{}'", Escape(further));
         items.push_back(Format("'{}'{} ({})", Escape(spec.name), alias, ToString(spec)));
     }
     return Format("it has {}{}{}", Count(items.size(), "input"), items.empty() ? "" : ": ", Join(items));
@@ -37,15 +39,18 @@ struct Match
 std::optional<Match> FindNamed(const std::vector<TensorSpec>& specs, const std::string& word)
 {
     std::optional<Match> best;
-    for (const auto field : {&TensorSpec::signatureName, &TensorSpec::name})
+    const auto consider = [&](std::size_t input, const std::string& name) {
+        if (word.starts_with(name + '=') && name.size() > (best ? best->nameLength : 0))
+            best = {input, name.size()};
+    };
+    for (std::size_t k = 0; k < specs.size(); ++k)
     {
-        for (std::size_t k = 0; k < specs.size(); ++k)
-        {
-            const std::string& name = specs[k].*field;
-            if (word.starts_with(name + '=') && name.size() > (best ? best->nameLength : 0))
-                best = {k, name.size()};
-        }
+        consider(k, specs[k].signatureName);
+        for (const std::string& alias : specs[k].signatureAliases)
+            consider(k, alias);
     }
+    for (std::size_t k = 0; k < specs.size(); ++k)
+        consider(k, specs[k].name);
     return best;
 }
 

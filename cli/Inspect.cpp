@@ -60,7 +60,10 @@ void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, bool ar
     Rows rows;
     for (const TensorSpec& spec : specs)
     {
-        const std::string alias = spec.signatureName.empty() ? "" : Format(" (or {})", spec.signatureName);
+        std::vector<std::string> names = spec.signatureAliases;
+        if (!spec.signatureName.empty())
+            names.insert(names.begin(), spec.signatureName);
+        const std::string alias = names.empty() ? "" : Format(" (or {})", Join(names));
         rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeSpec(spec, areSized)});
     }
     PrintLine("{}:", title);

@@ -45,6 +45,8 @@ Json FromSpec(const TensorSpec& spec)
         json["dimension_names"] = spec.dimensionNames;
     if (!spec.signatureName.empty())
         json["signature_name"] = spec.signatureName;
+    if (!spec.signatureAliases.empty())
+        json["signature_aliases"] = spec.signatureAliases;
     if (info.IsQuantized())
     {
         json["scale"] = info.HasMultipleQuantizationScales() ? Json(info.GetQuantizationScales())

@@ -25,6 +25,7 @@ struct TensorSpec
     /// `info` has 1 for an open size. The list is empty if no size is open.
     std::vector<std::string> dimensionNames = {};
     bool hasRank = true; ///< If not, the file declares no shape at all, and a run may use any.
+    std::vector<std::string> signatureAliases = {}; ///< Further names, where the signature has several for one tensor.
 
     bool IsOpen(unsigned axis) const { return axis < dimensionNames.size() && !dimensionNames[axis].empty(); }
     /// Whether the file declares a shape that this one is an instance of.

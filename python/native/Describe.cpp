@@ -74,7 +74,8 @@ nb::dict Describe(const TensorSpec& spec)
     return MakeDict("name"_a = Describe(spec.name), "dtype"_a = GetDtype(spec.info.GetDataType()),
                     "shape"_a = spec.hasRank ? nb::object(nb::tuple(sizes)) : nb::none(),
                     "quantization"_a = DescribeQuantization(spec.info),
-                    "signature_name"_a = DescribeIfAny(spec.signatureName));
+                    "signature_name"_a = DescribeIfAny(spec.signatureName),
+                    "signature_aliases"_a = nb::tuple(DescribeEach(spec.signatureAliases)));
 }
 
 nb::dict Describe(const PlanReport& plan)
@@ -115,7 +116,9 @@ nb::dict Describe(const tflite::FileTensor& tensor)
     const nb::handle dtype = isObject ? nb::none() : GetDtype(type == DataType::QSymmS4 ? DataType::Signed8 : type);
     return MakeDict(
         "name"_a = Describe(tensor.name), "dtype"_a = dtype, "shape"_a = ListNumbers(tensor.info.GetShape()),
-        "shape_signature"_a = ListNumbers(tensor.shapeSignature), "quantization"_a = DescribeQuantization(tensor.info));
+        "shape_signature"_a = ListNumbers(tensor.shapeSignature), "scales"_a = ListNumbers(tensor.quantization.scales),
+        "zero_points"_a = ListNumbers(tensor.quantization.zeroPoints),
+        "quantized_dimension"_a = tensor.quantization.axis);
 }
 
 nb::dict Describe(const tflite::FileSubgraph& graph)

@@ -26,6 +26,8 @@ class Signature:
         _, inputs, outputs = model.entries()[entry]
         self._inputs, self._outputs = tuple(map(make_spec, inputs)), tuple(map(make_spec, outputs))
         self._positions = {spec.name: k for k, spec in enumerate(self._inputs)}
+        self._aliases = {name: k for k, spec in enumerate(self._inputs) for name in spec.signature_aliases}
+        self._positions |= self._aliases
         self._positions |= {spec.signature_name: k for k, spec in enumerate(self._inputs) if spec.signature_name}
         self._keywords = tuple(spec.signature_name or spec.name for spec in self._inputs)
 
@@ -81,8 +83,10 @@ class Signature:
             position = self._positions.get(name)
             if position is None:
                 raise self._misuse(f"it has no input '{name}'")
-            if placed[position] is not _ABSENT:
-                raise self._misuse(f"input '{name}' is given twice")
+            # LiteRT's callers pass a value under each of a tensor's names.
+            is_aliased = position in self._aliases.values()
+            if placed[position] is not _ABSENT and not (is_aliased and np.array_equal(placed[position], value)):
+                raise self._misuse(f"input '{name}' is given twice" + ", with different values" * is_aliased)
             placed[position] = value
         return placed
 
@@ -90,9 +94,9 @@ class Signature:
         if not arrays and tuple(named) == self._keywords:
             return tuple(named.values())
         placed = self._place(arrays, named)
-        if len(arrays) + len(named) < len(placed):
-            missing = next(spec for spec, value in zip(self._inputs, placed, strict=True) if value is _ABSENT)
-            raise self._misuse(f"input '{missing.name}' is missing")
+        for spec, value in zip(self._inputs, placed, strict=True):
+            if value is _ABSENT:
+                raise self._misuse(f"input '{spec.name}' is missing")
         return tuple(placed)
 
     def _convert(self, values: Sequence[Any]) -> tuple[Array, ...]:

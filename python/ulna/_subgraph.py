@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._errors import Error, RunError
-from ._tensors import Array, Quantization
+from ._tensors import Array
 
 
 class Subgraph:
@@ -33,19 +33,18 @@ class Subgraph:
         declared = self._declared(index)
         shape = self._values[index].shape if index in self._values else declared["shape"]
         shape = self._input_shapes.get(index, shape)
-        scale, zero_point, axis = Quantization(*declared["quantization"] or ((), 0))
-        scales = np.array(scale, np.float32, ndmin=1)
+        scales, zero_points = declared["scales"], declared["zero_points"]
         return {
             "name": declared["name"],
             "index": index,
             "shape": np.array(shape, np.int32),
             "shape_signature": np.array(declared["shape_signature"] or shape, np.int32),
             "dtype": np.object_ if declared["dtype"] is None else declared["dtype"].type,
-            "quantization": (scale, zero_point) if scales.size == 1 else (0.0, 0),
+            "quantization": (scales[0], zero_points[0]) if len(scales) == 1 else (0.0, 0),
             "quantization_parameters": {
-                "scales": scales,
-                "zero_points": np.full(scales.size, zero_point, np.int32),
-                "quantized_dimension": axis or 0,
+                "scales": np.array(scales, np.float32),
+                "zero_points": np.array(zero_points, np.int32),
+                "quantized_dimension": declared["quantized_dimension"],
                 "block_size": 0,
             },
             "sparsity_parameters": {},

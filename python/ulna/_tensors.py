@@ -35,6 +35,8 @@ class TensorSpec:
     quantization: Quantization | None = None
     signature_name: str | None = None
     """What a TFLite model's signature calls it."""
+    signature_aliases: tuple[str, ...] = ()
+    """Further names, where the signature has several for one tensor."""
 
     def quantize(self, values: ArrayLike) -> Array:
         """The nearest that this tensor can hold to those real numbers. Without quantization it only converts them."""

@@ -20,7 +20,7 @@ void PrintTfLite()
             const char* kind = !entry.lower ? "control" : entry.optionsType == CustomOperator ? "custom" : "builtin";
             for (auto bit = 1U; bit <= static_cast<unsigned>(Takes::Int4Weights); bit *= 2)
             {
-                if (Includes(entry.takes, static_cast<Takes>(bit)))
+                if (Includes(entry.GetForms(), static_cast<Takes>(bit)))
                     std::printf("%s,%s,%s\n", entry.name, kind, GetFormName(static_cast<Takes>(bit)));
             }
         }

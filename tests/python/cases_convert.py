@@ -34,14 +34,16 @@ def dequantize(c: Case) -> Tolerance:
     return EXACT
 
 
-@draws("QUANTIZE", forms=("float32", *QUANTIZED), accelerated=())
+@draws("QUANTIZE", forms=("float32", "int32", *QUANTIZED), accelerated=())
 def quantize(c: Case) -> Tolerance:
     """To a narrower range than the input's, so that some elements saturate."""
     targets = {"quint8": ["uint8", "int8"], "qint8": ["uint8", "int8"], "qint16": ["int8", "int16"]}
+    targets["int32"] = ["int8", "int16"]
     dtype, shape = c.choice(targets.get(c.form, ["uint8", "int8", "int16"])), c.shape()
     per_channel = c.form == "float32" and dtype == "int8" and c.flag()
     q = channel_scales(c, shape) if per_channel else c.quantization(-2, 3, dtype)
-    c.graph.output(c.graph.op("QUANTIZE", [c.input(shape)], out=c.graph.tensor(shape, dtype, quantization=q)))
+    x = c.input(shape, q=quantization(1e-6, 17) if c.form == "int32" else None)
+    c.graph.output(c.graph.op("QUANTIZE", [x], out=c.graph.tensor(shape, dtype, quantization=q)))
     return Tolerance()
 
 

@@ -38,6 +38,15 @@ def detection_options(c: Case, classes: int) -> dict:
     return options
 
 
+def clear_unwritten(results: list[np.ndarray], options) -> list[np.ndarray]:
+    """LiteRT does not write the places that have no detection, and Ulna clears them."""
+    each = 1 if "use_regular_nms" in options else options["max_classes_per_detection"]
+    places = np.arange(results[1].size)
+    for result in results[:3]:
+        result[0, (places // each >= results[3][0]) | (places % each >= options["num_classes"])] = 0
+    return results
+
+
 @draws("TFLite_Detection_PostProcess", forms=("float32", "quint8", "qint8"), accelerated=())
 def detection(c: Case) -> Tolerance:
     count, classes = c.randint(1, 40), c.randint(1, 5)
@@ -59,12 +68,6 @@ def detection(c: Case) -> Tolerance:
         judged = Model()
         *inputs, anchors = (dequantize(*tensor).astype(np.float32) for tensor in tensors)
         post_process(judged, [*(judged.main.input(x.shape) for x in inputs), anchors], stored)
-    c.expected = run_litert(judged.to_bytes(), inputs, reference=False)
-
-    # LiteRT does not write the places that have no detection, and Ulna clears them.
-    each = 1 if "use_regular_nms" in options else options["max_classes_per_detection"]
-    places = np.arange(c.expected[1].size)
-    for result in c.expected[:3]:
-        result[0, (places // each >= c.expected[3][0]) | (places % each >= classes)] = 0
+    c.expected = clear_unwritten(run_litert(judged.to_bytes(), inputs, reference=False), options)
     # A corner is the difference of a centre and a half size, each below 2 and good to a few roundings.
     return Tolerance(0, 2 * 2 * 4 * EPSILON)

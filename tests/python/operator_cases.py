@@ -193,6 +193,7 @@ def load_cases() -> None:
     """Fills CASES."""
     for module in sorted(Path(__file__).parent.glob("cases_*.py")):
         importlib.import_module(module.stem)
+    importlib.import_module("halves").register_halves()
 
 
 def broadcastable(c: Case, shape: list[int]) -> list[int]:

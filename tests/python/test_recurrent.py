@@ -10,7 +10,8 @@ from oracle import run_litert
 STATEFUL = [key for key in sorted(CASES) if any(name in key[0] for name in ("LSTM", "RNN", "SVDF"))]
 
 
-@pytest.mark.parametrize(("operator", "form"), [key for key in STATEFUL if key[1] != "dynamic"])
+# LiteRT rounds the data of the dynamic forms, and lacks the float16 ones.
+@pytest.mark.parametrize(("operator", "form"), [key for key in STATEFUL if key[1] not in ("dynamic", "float16")])
 def test_twenty_calls_and_a_reset(tmp_path, operator, form):
     case = Case(operator, 0, form)
     CASES[operator, form].draw(case)

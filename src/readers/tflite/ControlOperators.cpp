@@ -21,6 +21,23 @@ std::size_t ControlTranslator::FindVariable(const std::string& key, const std::s
     return entry->second;
 }
 
+void ControlTranslator::Append(Routine& routine, const FileOperator& op, const Table& options)
+{
+    if (op.type != "STABLEHLO_COMPOSITE")
+        return routine.instructions.push_back({Translate(op, options), op.inputs, op.outputs, op.origin});
+
+    // A composite means what its decomposition computes, whatever its name and attributes. It becomes a branch on a
+    // constant, which lowering inlines.
+    constexpr bool always = true;
+    const TensorInfo condition({}, DataType::Boolean);
+    std::vector<LocalId> inputs = {static_cast<LocalId>(routine.locals.size())};
+    inputs.insert(inputs.end(), op.inputs.begin(), op.inputs.end());
+    routine.locals.push_back({"true", condition, MakeConstant(condition, &always)});
+    const std::size_t decomposition = Call(options.Int(1));
+    routine.instructions.push_back(
+        {action::Branch{decomposition, decomposition}, std::move(inputs), op.outputs, op.origin});
+}
+
 Instruction::Action ControlTranslator::Translate(const FileOperator& op, const Table& options)
 {
     if (op.type == "IF")
@@ -50,6 +67,7 @@ Span<OperatorEntry> ControlOperators()
     static const std::vector<OperatorEntry> entries = {
         {"IF", nullptr, 92, Takes::AnyType, MainInput{1}},
         {"WHILE", nullptr, 93, Takes::AnyType},
+        {"STABLEHLO_COMPOSITE", nullptr, SecondOptions + 21, Takes::AnyType | Takes::DynamicRange | Takes::Int4Weights},
         {"CALL_ONCE", nullptr, 103, Takes::AnyType},
         {"VAR_HANDLE", nullptr, 111, Takes::AnyType},
         {"READ_VARIABLE", nullptr, 0, Takes::AnyType, MainInput{1}},

@@ -16,12 +16,13 @@ public:
     ControlTranslator(const ModelFile& file, std::vector<Variable>& variables) : m_File(file), m_Variables(variables) {}
 
     /// For an operator that ControlOperators() lists. Routines have the indices of their subgraphs.
-    Instruction::Action Translate(const FileOperator& op, const Table& options);
+    void Append(Routine& routine, const FileOperator& op, const Table& options);
 
     /// The subgraphs that the operators so far call, with repeats.
     const std::vector<std::size_t>& GetCalled() const { return m_Called; }
 
 private:
+    Instruction::Action Translate(const FileOperator& op, const Table& options);
     std::size_t Call(std::int32_t subgraph);
     std::size_t FindVariable(const std::string& key, const std::string& name);
 

@@ -2,21 +2,41 @@
 #include "graph/ComposeSpatial.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
+#include "readers/tflite/Quantization.hpp"
 
 namespace ulna::tflite
 {
 namespace
 {
 
-Results Quantize(const Call& call)
+/// The input, in a type that says what its elements stand for.
+ValueId GetNumbers(const Call& call)
 {
-    const TensorInfo& like = call.declared[0];
-    if (!like.IsQuantized())
-        Throw<UnimplementedException>("its output is {} with no scale that Ulna can use", like.GetDataType());
-    return {compose::Convert(call.builder, call.Input(0), like)};
+    const FileTensor& tensor = call.FileInput(0);
+    return tensor.quantization.HasChannelZeroPoints() ? DequantizeChannels(call.builder, call.Input(0), tensor)
+                                                      : call.Input(0);
 }
 
-Results Dequantize(const Call& call) { return {compose::Convert(call.builder, call.Input(0), call.declared[0])}; }
+Results Quantize(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const FileTensor& from = call.FileInput(0);
+    const FileTensor& to = call.graph.TensorAt(call.op.outputs[0]);
+    const TensorInfo& like = to.info;
+    const bool isWide = from.info.GetDataType() == DataType::Signed32 || like.GetDataType() == DataType::Signed32;
+    if (isWide && IsFloatType(from.info.GetDataType()))
+        throw UnimplementedException("it can give int32 only from quantized integers, and not from floats");
+    if (isWide)
+        return {RequantizeWide(builder, call.Input(0), from, to)};
+    const ValueId value = GetNumbers(call);
+    if (to.quantization.HasChannelZeroPoints())
+        return {QuantizeChannels(builder, compose::Convert(builder, value, DataType::Float32), to)};
+    if (!like.IsQuantized())
+        Throw<UnimplementedException>("its output is {} with no scale that Ulna can use", like.GetDataType());
+    return {compose::Convert(builder, value, like)};
+}
+
+Results Dequantize(const Call& call) { return {compose::Convert(call.builder, GetNumbers(call), call.declared[0])}; }
 
 /// It sees stored numbers, whatever quantization the file gives to either side.
 Results Cast(const Call& call)
@@ -42,8 +62,8 @@ Span<OperatorEntry> ConvertOperators()
 {
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"QUANTIZE", Quantize, 0, Float32 | Quantized},
-        {"DEQUANTIZE", Dequantize, 0, Float16 | Quantized | Int4Weights},
+        {"QUANTIZE", Quantize, 0, Float32 | Int32 | Quantized | ChannelZeroPoints},
+        {"DEQUANTIZE", Dequantize, 0, Float16 | Quantized | Int4Weights | ChannelZeroPoints},
         {"CAST", Cast, 0, AnyType | Int4Weights},
         {"BITCAST", Bitcast, 0, Float32 | Float16 | Float64 | Integers | Quantized},
         {"FAKE_QUANT", FakeQuant, 58},

@@ -32,7 +32,7 @@ Results SuppressV5(const Call& call) { return Suppress(call, call.Input(5)); }
 
 Results PostProcess(const Call& call)
 {
-    const FlexMap map(call.customOptions);
+    const FlexMap map(call.op.customOptions);
     const compose::DetectionOptions options = {
         .classes = map.Count("num_classes"),
         .detections = map.Count("max_detections"),

@@ -41,11 +41,24 @@ constexpr auto Forms = std::to_array<FormEntry>({
 
 } // namespace
 
+DataType GetQuantizedType(const FileTensor& tensor)
+{
+    const DataType type = tensor.info.GetDataType();
+    if (!tensor.quantization.HasChannelZeroPoints())
+        return type;
+    switch (type)
+    {
+        case DataType::Unsigned8: return DataType::QAsymmU8;
+        case DataType::Signed8: return DataType::QAsymmS8;
+        case DataType::Signed16: return DataType::QSymmS16;
+        default: return type;
+    }
+}
+
 Takes FindForm(const FileSubgraph& graph, const FileOperator& op, MainInput main)
 {
     const auto typeOf = [&](std::int32_t index) {
-        return index == NoTensor ? DataType::Float32
-                                 : graph.tensors[static_cast<std::size_t>(index)].info.GetDataType();
+        return index == NoTensor ? DataType::Float32 : GetQuantizedType(graph.TensorAt(index));
     };
     const auto slot = static_cast<std::size_t>(main);
     const std::int32_t firstOutput = op.outputs.empty() ? NoTensor : op.outputs[0];

@@ -32,6 +32,8 @@ enum class Takes : std::uint32_t
     QInt16 = 1U << 16,
     DynamicRange = 1U << 17, ///< Float32 data, and another input that is quantized.
     Int4Weights = 1U << 18,  ///< Any input is int4.
+    /// Not a form: it says that the operator handles tensors whose zero points differ by channel.
+    ChannelZeroPoints = 1U << 19,
 
     Quantized = QUInt8 | QInt8 | QInt16,
     Integers = Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64,
@@ -52,6 +54,10 @@ enum class MainInput : std::uint8_t
 
 struct FileOperator;
 struct FileSubgraph;
+struct FileTensor;
+
+/// The tensor's type, but a quantized one for the plain integers that have a zero point for each channel.
+DataType GetQuantizedType(const FileTensor& tensor);
 
 /// Exactly one form.
 Takes FindForm(const FileSubgraph& graph, const FileOperator& op, MainInput main);

@@ -3,6 +3,7 @@
 #include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
+#include "readers/tflite/Quantization.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -48,18 +49,14 @@ Results GatherNd(const Call& call)
 Results EmbeddingLookup(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    ValueId table = call.Input(1);
-    const bool dequantize = builder.Info(table).IsQuantized() && call.declared[0].GetDataType() == DataType::Float32;
-    if (dequantize && builder.Type(table) == DataType::QAsymmU8)
-    {
-        // Old converters declared their symmetric int8 tables as uint8.
-        TensorInfo symmetric = builder.Info(table);
-        symmetric.SetDataType(DataType::QAsymmS8);
-        symmetric.SetQuantizationOffset(0);
-        table = compose::Bitcast(builder, table, symmetric);
-    }
+    const bool givesFloats = IsFloatType(call.declared[0].GetDataType());
+    const bool dequantize = givesFloats && builder.Info(call.Input(1)).IsQuantized();
+    // LiteRT refuses a table with a zero point, so that means what the file declares.
+    const bool isSymmetric = dequantize && builder.Info(call.Input(1)).GetQuantizationOffset() == 0;
+    const ValueId table = isSymmetric ? SymmetricWeights(call, 1) : call.Input(1);
     const ValueId rows = compose::InsertAxis(builder, call.Input(0), builder.Rank(call.Input(0)));
-    return {builder.Add(GatherDescriptor{.dequantize = dequantize}, {table, rows})};
+    const ValueId found = builder.Add(GatherDescriptor{.dequantize = dequantize}, {table, rows});
+    return {givesFloats ? compose::Convert(builder, found, call.declared[0]) : found};
 }
 
 Results ScatterNd(const Call& call)
@@ -210,7 +207,7 @@ Span<OperatorEntry> IndexingOperators()
     static const std::vector<OperatorEntry> entries = {
         {"GATHER", Gather, 23, AnyType},
         {"GATHER_ND", GatherNd, 0, AnyType},
-        {"EMBEDDING_LOOKUP", EmbeddingLookup, 0, Float32 | QUInt8 | QInt8 | Int4Weights, MainInput{1}},
+        {"EMBEDDING_LOOKUP", EmbeddingLookup, 0, Float32 | Float16 | QUInt8 | QInt8 | Int4Weights, MainInput{1}},
         {"SCATTER_ND", ScatterNd, 0, Float32 | Bool | Int32 | Int64 | bytes, MainInput{1}},
         {"SPARSE_TO_DENSE", SparseToDense, 0, Float32 | Int32 | Int64 | bytes, MainInput{2}},
         {"SEGMENT_SUM", SegmentSum, 0, segments},

@@ -2,6 +2,7 @@
 #include "graph/ComposeSpatial.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
+#include "readers/tflite/Quantization.hpp"
 
 #include <numeric>
 
@@ -12,10 +13,22 @@ namespace
 
 using rules::Require;
 
+/// TFLite refuses weights with a zero point for float data, so those mean what the file declares. For integer data it
+/// reads the zero point only if there is one scale.
+ValueId DenseWeights(const Call& call)
+{
+    const FileTensor& tensor = call.FileInput(1);
+    const DataType data = call.builder.Type(call.Input(0));
+    if (!IsFloatType(data))
+        return tensor.quantization.scales.size() > 1 && data != DataType::QAsymmU8 ? SymmetricWeights(call, 1)
+                                                                                   : call.Input(1);
+    if (tensor.quantization.HasChannelZeroPoints())
+        return DequantizeChannels(call.builder, call.Input(1), tensor);
+    return tensor.info.GetQuantizationOffset() == 0 ? SymmetricWeights(call, 1) : call.Input(1);
+}
+
 Results FullyConnected(const Call& call)
 {
-    if (call.options.Enum(1) != 0)
-        throw UnimplementedException("its weights are in the shuffled format");
     GraphBuilder& builder = call.builder;
     const TensorShape weights = builder.Shape(call.Input(1));
     Require(weights.GetNumDimensions() == 2, "its weights must have two dimensions, but are {}", weights);
@@ -28,7 +41,7 @@ Results FullyConnected(const Call& call)
     const ValueId data =
         keepDimensions ? compose::RaiseRank(builder, call.Input(0), 2) : compose::Reshape(builder, call.Input(0), rows);
     const ValueId result = call.Activate(compose::Product(builder, MatMulDescriptor{.transposeB = true}, data,
-                                                          call.Input(1), call.Optional(2), call.declared[0]),
+                                                          DenseWeights(call), call.Optional(2), call.declared[0]),
                                          0);
     return {keepDimensions && shape.GetNumDimensions() < 2 ? compose::Flatten(builder, result) : result};
 }
@@ -67,7 +80,8 @@ Span<OperatorEntry> MatrixOperators()
 {
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"FULLY_CONNECTED", FullyConnected, 8, Float32 | Float16 | Quantized | DynamicRange | Int4Weights},
+        {"FULLY_CONNECTED", FullyConnected, 8,
+         Float32 | Float16 | Quantized | DynamicRange | Int4Weights | ChannelZeroPoints},
         {"BATCH_MATMUL", BatchMatMul, 101, Float32 | Float16 | QInt8 | QInt16 | DynamicRange},
         {"SOFTMAX", Softmax, 9, Float32 | Float16 | Quantized},
     };

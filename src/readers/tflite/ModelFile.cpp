@@ -25,7 +25,8 @@ namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, S
 namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
-namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions, Intermediates = 8 }; }
+namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions, Intermediates = 8,
+                      LargeCustomOffset, LargeCustomSize, SecondOptionsType, SecondOptions }; }
 // clang-format on
 
 /// In the order of the schema's TensorType.
@@ -56,6 +57,10 @@ constexpr auto Types = std::to_array<TypeEntry>({
     {"uint16", DataType::Unsigned16},
     {"int4", DataType::QSymmS4, DataType::QSymmS4},
     {"bfloat16", DataType::BFloat16},
+    {"int2"},
+    {"uint4"},
+    {"float8_e4m3fn"},
+    {"float8_e5m2"},
 });
 
 constexpr std::size_t ResourceType = 13;
@@ -99,7 +104,7 @@ private:
             for (const Table& entry : table.Children(field))
             {
                 Spend(sizeof entry + entry.Bytes(tensor_map::Name).size());
-                names.try_emplace(entry.Int(tensor_map::Tensor), entry.String(tensor_map::Name));
+                names.emplace_back(entry.Int(tensor_map::Tensor), entry.String(tensor_map::Name));
             }
             return names;
         };
@@ -146,18 +151,38 @@ private:
         result.isCustom = result.type == "CUSTOM";
         if (result.isCustom)
             result.type = entry.String(code::Custom);
+        result.version = entry.Int(code::Version, 1);
         Spend(result.type.size());
         result.inputs = Indices(table, op::Inputs, graph, NoTensor);
         result.outputs = Indices(table, op::Outputs, graph, 0);
         result.intermediates = Indices(table, op::Intermediates, graph, 0);
         result.optionsType = table.Enum(op::OptionsType);
         result.options = table.Child(op::Options);
-        result.customOptions = table.Bytes(op::CustomOptions);
+        if (const int second = table.Enum(op::SecondOptionsType); second != 0 && result.optionsType == 0)
+        {
+            result.optionsType = SecondOptions + second;
+            result.options = table.Child(op::SecondOptions);
+        }
         const std::string name = result.outputs.empty()
                                      ? Format("operator {}", graph.operators.size())
                                      : graph.tensors[static_cast<std::size_t>(result.outputs[0])].name;
         result.origin = std::make_shared<Origin>(Origin{name, result.type});
+        if (result.isCustom)
+            result.customOptions = ReadCustomOptions(table, name);
         return result;
+    }
+
+    /// A model too large for one flatbuffer keeps them after it, as it does its buffers.
+    std::string_view ReadCustomOptions(const Table& table, const std::string& layer) const
+    {
+        const auto offset = table.Scalar<std::uint64_t>(op::LargeCustomOffset);
+        const auto size = table.Scalar<std::uint64_t>(op::LargeCustomSize);
+        if (table.Has(op::CustomOptions) || offset <= 1)
+            return table.Bytes(op::CustomOptions);
+        if (offset > m_Bytes.size || size > m_Bytes.size - offset)
+            Throw<ParseException>("the file is truncated: the options of layer '{}' lie past its {} bytes", layer,
+                                  m_Bytes.size);
+        return {reinterpret_cast<const char*>(m_Bytes.data.get()) + offset, size};
     }
 
     FileTensor ParseTensor(const Table& table, std::size_t index)
@@ -190,6 +215,8 @@ private:
                 result.info.GetShape().Append(size < 0 ? 1 : size);
             if (const std::optional<DataType> quantized = Types[type].quantized)
                 ReadQuantization(table.Child(tensor::Quantization), *quantized, result);
+            else if (*plain == DataType::Signed32) // Not checked here: most are biases, whose scales nothing reads.
+                result.quantization = ParseQuantization(table.Child(tensor::Quantization), result.info);
             result.isVariable = table.Flag(tensor::IsVariable);
             if (!result.isVariable)
                 ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), table.Child(tensor::Sparsity), result);
@@ -197,37 +224,49 @@ private:
         return result;
     }
 
-    /// A tensor with a range but no scale is not quantized.
+    /// A tensor with a range but no scale is not quantized. A zero point that is out of range saturates.
+    FileQuantization ParseQuantization(const Table& table, const TensorInfo& info)
+    {
+        FileQuantization result = {table.Vector<float>(quantization::Scale), {}};
+        const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
+        Spend((result.scales.size() + zeros.size()) * sizeof zeros[0]);
+        if (result.scales.empty() || result.scales == std::vector{0.0F})
+            return {};
+        for (const std::int64_t zero : zeros)
+            result.zeroPoints.push_back(
+                static_cast<std::int32_t>(std::clamp<std::int64_t>(zero, INT32_MIN, INT32_MAX)));
+        if (!result.HasChannelZeroPoints())
+            result.zeroPoints = std::vector(result.scales.size(), zeros.empty() ? 0 : result.zeroPoints[0]);
+        if (result.scales.size() > 1 && info.GetNumDimensions() != 1)
+            result.axis = table.Scalar<std::uint32_t>(quantization::Dimension);
+        return result;
+    }
+
     void ReadQuantization(const Table& table, DataType type, FileTensor& result)
     {
         // The first kind of details is a vendor's own, which TFLite ignores. Later kinds replace the scales.
         if (const int details = table.Enum(quantization::DetailsType); details > 1)
             result.obstacle = details == 2 ? "block-quantized" : "multi-axis quantized";
-        const std::vector<float> scales = table.Vector<float>(quantization::Scale);
-        const std::vector<std::int64_t> zeros = table.Vector<std::int64_t>(quantization::ZeroPoint);
-        Spend(scales.size() * sizeof scales[0] + zeros.size() * sizeof zeros[0]);
-        if (scales.empty() || (scales.size() == 1 && scales[0] == 0))
+        TensorInfo& info = result.info;
+        result.quantization = ParseQuantization(table, info);
+        const auto& [scales, zeros, axis] = result.quantization;
+        if (scales.empty())
             return;
         RequireSound(std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale) && scale >= 0; }),
                      "'{}' has a scale that is negative or not finite", result.name);
-        TensorInfo& info = result.info;
+        RequireSound(zeros.size() == scales.size(), "'{}' has {} scales, but {} zero points", result.name,
+                     scales.size(), zeros.size());
+        for (const std::int32_t zero : zeros)
+            RequireSound(zero >= -32768 && zero < 32768, "'{}' has the zero point {}", result.name, zero);
+        RequireSound(scales.size() == 1 || (axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size()),
+                     "'{}' is {}, but has {} scales along axis {}", result.name, info, scales.size(), axis);
+        if (result.quantization.HasChannelZeroPoints())
+            return;
         info.SetDataType(type);
         info.SetQuantizationScales(scales);
-        if (!zeros.empty())
-        {
-            RequireSound(zeros[0] >= -32768 && zeros[0] < 32768, "'{}' has the zero point {}", result.name, zeros[0]);
-            info.SetQuantizationOffset(static_cast<std::int32_t>(zeros[0]));
-        }
+        info.SetQuantizationOffset(zeros[0]);
         if (scales.size() > 1)
-        {
-            const unsigned axis =
-                info.GetNumDimensions() == 1 ? 0 : table.Scalar<std::uint32_t>(quantization::Dimension);
-            RequireSound(axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size(),
-                         "'{}' is {}, but has {} scales along axis {}", result.name, info, scales.size(), axis);
             info.SetQuantizationDim(axis);
-            if (std::ranges::count(zeros, info.GetQuantizationOffset()) != std::ssize(zeros))
-                result.obstacle = "per-channel zero point";
-        }
     }
 
     void ReadData(std::uint32_t index, const Table& sparsity, FileTensor& result) const
@@ -268,6 +307,11 @@ private:
 };
 
 } // namespace
+
+bool FileQuantization::HasChannelZeroPoints() const
+{
+    return std::ranges::adjacent_find(zeroPoints, std::not_equal_to()) != zeroPoints.end();
+}
 
 ModelFile ParseFile(const platform::Bytes& bytes) { return Parser(bytes).Parse(); }
 

@@ -5,13 +5,24 @@
 #include "readers/tflite/Table.hpp"
 #include "tensor/Platform.hpp"
 
-#include <map>
-
 namespace ulna::tflite
 {
 
 /// Stands for an optional input that is left out.
 constexpr std::int32_t NoTensor = -1;
+
+/// The schema has two unions of options, since one has room for only so many members.
+constexpr int SecondOptions = 256;
+
+/// Stored integers stand for scale * (stored - zeroPoint).
+struct FileQuantization
+{
+    std::vector<float> scales;            ///< One, or one for each index along `axis`. None if it is not quantized.
+    std::vector<std::int32_t> zeroPoints; ///< As many as there are scales.
+    unsigned axis = 0;
+
+    bool HasChannelZeroPoints() const;
+};
 
 struct FileTensor
 {
@@ -27,16 +38,20 @@ struct FileTensor
     bool isResource = false;
     /// The shape with -1 for each size that the converter left open. It may be empty if none is, and is not checked.
     std::vector<std::int32_t> shapeSignature = {};
+    /// `info` says the same if a quantized type can. None can for int32 or for zero points that differ by channel:
+    /// `info` then has the plain stored integers, and only this tells what they stand for.
+    FileQuantization quantization = {};
 };
 
 struct FileOperator
 {
     std::string type; ///< A builtin's name in the schema, or a custom operator's own.
     bool isCustom = false;
+    std::int32_t version = 1;
     std::vector<std::int32_t> inputs;
     std::vector<std::int32_t> outputs;
     std::vector<std::int32_t> intermediates;
-    int optionsType = 0;
+    int optionsType = 0; ///< A member of the schema's BuiltinOptions, or SecondOptions + one of its BuiltinOptions2.
     Table options;
     std::string_view customOptions;
     OriginPtr origin; ///< Operators have no names, so it has that of the first output.
@@ -54,7 +69,8 @@ struct FileSubgraph
 
 struct FileSignature
 {
-    using Names = std::map<std::int32_t, std::string>; ///< By the index of the tensor, which is not checked.
+    /// The index of a tensor, which is not checked, and a name for it. One tensor may have several.
+    using Names = std::vector<std::pair<std::int32_t, std::string>>;
 
     std::string key;
     std::size_t subgraph = 0;

@@ -16,6 +16,12 @@ ValueId Call::Input(std::size_t index) const
     return *value;
 }
 
+const FileTensor& Call::FileInput(std::size_t index) const
+{
+    Input(index);
+    return graph.TensorAt(op.inputs[index]);
+}
+
 std::vector<ValueId> Call::AllInputs() const
 {
     std::vector<ValueId> values(inputs.size());
@@ -81,6 +87,11 @@ const OperatorEntry* FindOperator(const FileOperator& op)
     const auto found = index.find(op.type);
     const bool known = found != index.end() && op.isCustom == (found->second->optionsType == CustomOperator);
     return known ? found->second : nullptr;
+}
+
+Table GetOptions(const FileOperator& op, const OperatorEntry& entry)
+{
+    return entry.optionsType != 0 && op.optionsType == entry.optionsType ? op.options : Table();
 }
 
 } // namespace ulna::tflite

@@ -16,8 +16,8 @@ struct Call
     std::vector<std::optional<ValueId>> inputs;
     /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
     std::vector<TensorInfo> declared;
-    /// A custom operator's options, in a format of its own and not verified.
-    std::string_view customOptions = {};
+    const FileSubgraph& graph;
+    const FileOperator& op;
     /// What Update() was given: an index into `inputs`, and the value.
     mutable std::vector<std::pair<std::size_t, ValueId>> updates = {};
     /// Tensors that hold nothing, and only tell how an integer LSTM quantizes its inner values.
@@ -29,6 +29,8 @@ struct Call
     std::optional<ValueId> Optional(std::size_t index) const { return Has(index) ? inputs[index] : std::nullopt; }
     std::vector<ValueId> AllInputs() const;
     std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
+    /// What the file says of an input. Throws as Input() does.
+    const FileTensor& FileInput(std::size_t index) const;
     /// An input of one element.
     std::int64_t Integer(std::size_t index) const;
 
@@ -60,10 +62,13 @@ struct OperatorEntry
 {
     const char* name;
     Results (*lower)(const Call& call); ///< Null for the ControlOperators().
-    /// The member of the schema's BuiltinOptions that it reads. Options of any other are ignored, as in TFLite.
+    /// The FileOperator::optionsType that it reads. Options of any other are ignored, as in TFLite.
     int optionsType = 0;
     Takes takes = Takes::Float32;
     MainInput main = {};
+
+    /// `takes`, and float16 if that has float32: the reader widens such tensors for a lowering that does not list them.
+    Takes GetForms() const { return Includes(takes, Takes::Float32) ? takes | Takes::Float16 : takes; }
 };
 
 /// One list for each family's file.
@@ -84,5 +89,8 @@ std::vector<Span<OperatorEntry>> ListFamilies();
 
 /// Null if Ulna does not know it.
 const OperatorEntry* FindOperator(const FileOperator& op);
+
+/// The operator's options, or all defaults if they are not of the entry's type.
+Table GetOptions(const FileOperator& op, const OperatorEntry& entry);
 
 } // namespace ulna::tflite

@@ -1,11 +1,12 @@
 #include "readers/tflite/Reader.hpp"
 
 #include "readers/tflite/ControlOperators.hpp"
+#include "readers/tflite/Lower.hpp"
 #include "readers/tflite/Obstacles.hpp"
 #include "readers/tflite/Operators.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace ulna::tflite
 {
@@ -14,32 +15,38 @@ namespace
 
 static_assert(NoTensor == NoLocal, "a routine's locals have the indices of its subgraph's tensors");
 
-Table GetOptions(const FileOperator& op, const OperatorEntry& entry)
+/// Gives the specs of `tensors` the signature's names. A tensor that is listed twice gives its places a name each.
+void NameSpecs(std::vector<TensorSpec>& specs, const std::vector<std::int32_t>& tensors,
+               const FileSignature::Names& names)
 {
-    return entry.optionsType != 0 && op.optionsType == entry.optionsType ? op.options : Table();
+    struct Places
+    {
+        std::vector<std::size_t> all;
+        std::size_t named = 0;
+    };
+    std::map<std::int32_t, Places> places;
+    for (std::size_t k = 0; k < tensors.size(); ++k)
+        places[tensors[k]].all.push_back(k);
+    for (const auto& [tensor, name] : names)
+    {
+        Places& own = places[tensor];
+        if (own.named < own.all.size())
+            specs[own.all[own.named++]].signatureName = name;
+        else if (!own.all.empty())
+            specs[own.all.front()].signatureAliases.push_back(name);
+    }
 }
 
-action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op, GraphBuilder& builder,
-                               std::vector<std::optional<ValueId>> inputs)
+/// An int32 tensor is no quantized type, but its info can tell a caller the scale all the same.
+TensorInfo GetTerminalInfo(const FileTensor& tensor)
 {
-    if (op.outputs.empty())
-        throw LayerValidationException("it has no output");
-    const OperatorEntry& entry = *FindOperator(op);
-    const Table options = GetOptions(op, entry);
-    Call call = {builder, options, std::move(inputs), {}, op.customOptions};
-    for (const std::int32_t output : op.outputs)
-        call.declared.push_back(graph.TensorAt(output).info);
-    for (const std::int32_t intermediate : op.intermediates)
-        call.intermediates.push_back(graph.TensorAt(intermediate).info);
-    Results results = entry.lower(call);
-    for (std::size_t k = 0; k < std::min(results.size(), call.declared.size()); ++k)
+    TensorInfo info = tensor.info;
+    if (info.GetDataType() == DataType::Signed32 && tensor.quantization.scales.size() == 1)
     {
-        if (builder.Type(results[k]) != call.declared[k].GetDataType())
-            Throw<LayerValidationException>("it gives {}, but the file declares {}", builder.Type(results[k]),
-                                            call.declared[k].GetDataType());
-        results[k] = Relabel(builder, results[k], call.declared[k]);
+        info.SetQuantizationScale(tensor.quantization.scales[0]);
+        info.SetQuantizationOffset(tensor.quantization.zeroPoints[0]);
     }
-    return {std::move(results), std::move(call.updates)};
+    return info;
 }
 
 class TfLiteFrontEnd final : public FrontEnd
@@ -83,9 +90,9 @@ private:
                 const FileTensor& tensor = graph.TensorAt(index);
                 if (const std::string obstacle = FindObstacle(tensor); isNew && !obstacle.empty())
                     NoteUnsupported(obstacle, tensor.name);
-                const auto name = names.find(index);
-                specs.push_back({tensor.name, tensor.info, name == names.end() ? "" : name->second});
+                specs.push_back({tensor.name, GetTerminalInfo(tensor)});
             }
+            NameSpecs(specs, indices, names);
             return specs;
         };
         m_Program.entries.push_back({signature.key, signature.subgraph, describe(graph.inputs, signature.inputs),
@@ -111,14 +118,15 @@ private:
         {
             if (const std::string obstacle = FindObstacle(graph, op); !obstacle.empty())
                 NoteUnsupported(obstacle, op.origin->name);
-            // A branch or loop that is an obstacle is followed too, so that the list is complete.
+            // A branch, loop or composite that is an obstacle is followed too, so that the list is complete.
             const OperatorEntry* entry = FindOperator(op);
-            Instruction::Action action = action::Compute{[&graph, &op](GraphBuilder& builder, auto inputs) {
+            const auto lower = [&graph, &op](GraphBuilder& builder, auto inputs) {
                 return Lower(graph, op, builder, std::move(inputs));
-            }};
+            };
             if (entry && !entry->lower)
-                action = control.Translate(op, GetOptions(op, *entry));
-            routine.instructions.push_back({std::move(action), op.inputs, op.outputs, op.origin});
+                control.Append(routine, op, GetOptions(op, *entry));
+            else
+                routine.instructions.push_back({action::Compute{lower}, op.inputs, op.outputs, op.origin});
         }
         return routine;
     }

@@ -2,6 +2,7 @@
 #include "graph/ComposeRecurrent.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/Operators.hpp"
+#include "readers/tflite/Quantization.hpp"
 
 #include <limits>
 
@@ -37,30 +38,18 @@ std::optional<ValueId> Optional(const Call& call, Index index)
     return isThere ? call.inputs[index] : std::nullopt;
 }
 
-/// Old converters declared the int8 weights of a float operator as uint8.
-ValueId Weights(const Call& call, Index index)
-{
-    TensorInfo info = call.builder.Info(call.Input(index));
-    if (info.GetDataType() == DataType::QAsymmU8)
-    {
-        info.SetDataType(DataType::QAsymmS8);
-        info.SetQuantizationOffset(0);
-    }
-    return compose::Bitcast(call.builder, call.Input(index), info);
-}
-
 std::optional<ValueId> OptionalWeights(const Call& call, Index index)
 {
-    return Optional(call, index) ? std::optional(Weights(call, index)) : std::nullopt;
+    return Optional(call, index) ? std::optional(SymmetricWeights(call, index)) : std::nullopt;
 }
 
 /// The weights of a sequence that has had an auxiliary one joined to it, if it has.
 ValueId InputWeights(const Call& call, const Direction& direction, Index gate)
 {
-    const ValueId own = Weights(call, direction.weights + gate);
+    const ValueId own = SymmetricWeights(call, direction.weights + gate);
     if (!direction.auxiliaryWeights)
         return own;
-    const ValueId auxiliary = Weights(call, *direction.auxiliaryWeights + gate);
+    const ValueId auxiliary = SymmetricWeights(call, *direction.auxiliaryWeights + gate);
     return call.builder.Add(ConcatDescriptor{1}, {compose::Convert(call.builder, own, DataType::Float32),
                                                   compose::Convert(call.builder, auxiliary, DataType::Float32)});
 }
@@ -69,7 +58,7 @@ ValueId InputWeights(const Call& call, const Direction& direction, Index gate)
 ValueId RecurrentWeights(const Call& call, Index index)
 {
     GraphBuilder& builder = call.builder;
-    const ValueId weights = Weights(call, index);
+    const ValueId weights = SymmetricWeights(call, index);
     if (builder.Rank(weights) != 1)
         return weights;
     // With `size` zeros after each element, rows of `size` find them one place further along each time.
@@ -130,8 +119,8 @@ Recurrence ReadRnn(const Call& call, const Direction& direction, int activationF
 {
     Recurrence rnn;
     rnn.layer.functions.candidate = Activation(call.options.Enum(activationField));
-    rnn.gates = {
-        {InputWeights(call, direction, 0), Weights(call, direction.weights + 1), call.Input(direction.weights + 2)}};
+    rnn.gates = {{InputWeights(call, direction, 0), SymmetricWeights(call, direction.weights + 1),
+                  call.Input(direction.weights + 2)}};
     return rnn;
 }
 
@@ -273,7 +262,7 @@ Results Svdf(const Call& call)
 {
     const std::int32_t rank = call.options.Int(0);
     Require(rank > 0, "its rank must be positive, but is {}", rank);
-    const compose::SvdfWeights weights = {Weights(call, 1), Weights(call, 2), Optional(call, 3),
+    const compose::SvdfWeights weights = {SymmetricWeights(call, 1), SymmetricWeights(call, 2), Optional(call, 3),
                                           static_cast<unsigned>(rank)};
     const auto [output, state] = compose::Svdf(call.builder, call.Input(0), weights, call.Input(4), call.declared[0]);
     call.Update(4, state);
