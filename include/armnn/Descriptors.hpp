@@ -286,7 +286,7 @@ struct TransposeConvolution2dDescriptor : BaseDescriptor
 
 // Images.
 
-/// With every stride 0, there is one window.
+/// With both strides 0, as they were by default up to release 23.08 at least, there is one window.
 struct Pooling2dDescriptor : BaseDescriptor
 {
     bool operator==(const Pooling2dDescriptor& other) const;
@@ -298,8 +298,8 @@ struct Pooling2dDescriptor : BaseDescriptor
     std::uint32_t m_PadBottom = 0;
     std::uint32_t m_PoolWidth = 0;
     std::uint32_t m_PoolHeight = 0;
-    std::uint32_t m_StrideX = 0;
-    std::uint32_t m_StrideY = 0;
+    std::uint32_t m_StrideX = 1;
+    std::uint32_t m_StrideY = 1;
     OutputShapeRounding m_OutputShapeRounding = OutputShapeRounding::Floor;
     PaddingMethod m_PaddingMethod = PaddingMethod::Exclude;
     DataLayout m_DataLayout = DataLayout::NCHW;

@@ -27,7 +27,7 @@ struct SlotId
 struct ResolvedNetwork
 {
     ulna::Model model;
-    /// For each of the model's inputs and outputs.
+    /// For each of the model's inputs and outputs, but for the range checks that may end a parsed model's outputs.
     std::vector<LayerBindingId> inputIds;
     std::vector<LayerBindingId> outputIds;
     /// A copy with the same guids, in which every slot has its info.
@@ -44,7 +44,7 @@ struct ResolvedNetwork
 ResolvedNetwork Resolve(const INetwork& network, const ResolveOptions& options);
 
 /// A network of Input layers, one PreCompiled layer and Output layers, which stands for a parsed model and cannot be
-/// changed. There is one id for each of the model's inputs and outputs.
+/// changed. There is one id for each of the model's inputs and outputs, as in ResolvedNetwork.
 INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
                       const std::vector<LayerBindingId>& outputIds);
 

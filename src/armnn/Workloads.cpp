@@ -80,9 +80,14 @@ public:
 
     Tensor Map(ITensorHandle& handle, const TensorInfo& info)
     {
+        // A handle tells its shape, which is checked, but not its type.
+        const ulna::ByteStrides strides = ulna::StridesOf(handle);
+        const unsigned rank = info.GetNumDimensions();
+        const unsigned step = rank == 0 ? 0 : handle.GetStrides()[rank - 1];
+        if (step > 0 && step < GetDataTypeSize(info.GetDataType()))
+            Throw<InvalidArgumentException>("a handle whose elements are {} bytes apart cannot hold {}", step, info);
         Tensor tensor(info, handle.Map());
         m_Handles.push_back(&handle);
-        const ulna::ByteStrides strides = ulna::StridesOf(handle);
         if (!ulna::IsDense(info, strides))
             tensor.SetLayout(
                 &m_Layouts.emplace_back(ulna::MakeStridedLayout(info, strides, 0, ulna::SpanBytes(info, strides))));

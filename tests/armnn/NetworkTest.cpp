@@ -199,6 +199,13 @@ TEST_F(ArmnnWorkload, CopiesImportsAndShows)
     EXPECT_THROW(factory.CreateMemImport(import, info), InvalidArgumentException);
 }
 
+TEST_F(ArmnnWorkload, RefusesAHandleOfNarrowerElements)
+{
+    output = factory.CreateTensorHandle(TensorInfo(Pair.GetShape(), DataType::Float16));
+    FloorQueueDescriptor floor;
+    ExpectError<InvalidArgumentException>([&] { Execute(LayerType::Floor, floor); }, "2 bytes apart cannot hold");
+}
+
 TEST_F(ArmnnWorkload, SplitsAtTheQueuesOwnOrigins)
 {
     data = {1, 2, 3, 4};

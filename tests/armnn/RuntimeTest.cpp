@@ -253,6 +253,36 @@ TEST_F(ArmnnRuntime, OptionsThatChangeNothingAreLogged)
     EXPECT_EQ(log("3"), "Warning: NumberOfThreads is ignored: -1 is not from 0 to 64\n");
 }
 
+TEST_F(ArmnnRuntime, UnknownOptionsAndTheirGroupsArePassedOver)
+{
+    const ModelOptions unknown = {{"CpuAcc", {{"Unheard", true}}},  {"CpuRef", {{"unheard", 1}}},
+                                  {"GpuAcc", {{"unheard", true}}},  {"TosaRef", {{"unheard", true}}},
+                                  {"EthosNAcc", {{"Device", "0"}}}, {"Global", {{"ImportEnabled", false}}}};
+    IRuntime::CreationOptions creation;
+    creation.m_BackendOptions = unknown;
+    runtime = IRuntime::Create(creation);
+    EXPECT_TRUE(runtime->GetDeviceSpec().GetSupportedBackends().contains(Compute::CpuAcc));
+    Chain({Negate()});
+    OptimizerOptions options;
+    options.m_ModelOptions = unknown;
+    options.m_ReduceFp32ToFp16 = true;
+    EXPECT_EQ(Run(Load(options), {1, 2, 3, 4}), (Floats{-1, -2, -3, -4}));
+}
+
+TEST_F(ArmnnRuntime, APoolMovesByOnePixelByDefault)
+{
+    Pooling2dDescriptor pooling;
+    pooling.m_PoolWidth = pooling.m_PoolHeight = 2;
+    const TensorInfo image({1, 1, 3, 3}, DataType::Float32);
+    IConnectableLayer* pool = network->AddPooling2dLayer(pooling);
+    Chain({pool}, image);
+    pool->GetOutputSlot(0).SetTensorInfo({{1, 1, 2, 2}, DataType::Float32});
+    const Floats x = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    Floats y(4);
+    EXPECT_EQ(runtime->EnqueueWorkload(Load(), {{0, {image, x}}}, {{1, {Row, y.data()}}}), Status::Success);
+    EXPECT_EQ(y, (Floats{5, 6, 8, 9}));
+}
+
 TEST(ArmnnTfLiteParser, GivesArmNnsIdsAndExceptions)
 {
     const auto parser = armnnTfLiteParser::ITfLiteParser::Create();

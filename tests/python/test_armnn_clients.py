@@ -11,16 +11,18 @@ import numpy as np
 import pytest
 from control_models import COUNT, f32, i32, mul, repeat
 from installation import COMPILER, call, prefix
+from onnx import helper
 from onnx_builder import Graph
 from oracle import run_litert
 from small_models import difference
-from tflite_builder import Model
+from tflite_builder import Model, quantization
 from tool import DEMO, ROOT
 
 CLIENTS = ROOT / "tests" / "clients"
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 LIBRARIES = {
     "tflite_run": ["-larmnn", "-larmnnTfLiteParser"],
+    "binding_types": ["-larmnn", "-larmnnOnnxParser", "-larmnnTfLiteParser"],
     "import_profile_debug": ["-larmnn"],
     "workload_factory": ["-larmnn"],
 }
@@ -115,3 +117,86 @@ def test_the_parsers_refuse_what_they_cannot_run(built):
     path = onnx_model("Relu").save(built / "m.onnx")
     done = subprocess.run([built / "tflite_run", path, "a", "b"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.split(": ")[0], "armnnOnnxParser" in done.stderr) == (2, "parse", True)
+
+
+def run_bound(built, path, x, *sizes):
+    """What binding_types prints, and the bytes of the output."""
+    x.tofile(built / "x.bin")
+    printed = call(built / "binding_types", path, built / "x.bin", built / "y.bin", *sizes)
+    return printed.strip(), (built / "y.bin").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "q", "reported"),
+    [
+        ("uint8", None, "QAsymmU8 1 0"),
+        ("int8", None, "QSymmS8 1 0"),
+        ("int16", None, "QSymmS16 1 0"),
+        ("int32", None, "Signed32 1 0"),
+        ("int64", None, "Signed64 1 0"),
+        ("bool", None, "Boolean 1 0"),
+        ("uint8", quantization(0.5, 3), "QAsymmU8 0.5 3"),
+        ("int8", quantization(0.5, 3), "QAsymmS8 0.5 3"),
+        ("int32", quantization(0.5, 3), "Signed32 0.5 3"),
+    ],
+)
+def test_the_tflite_parser_reports_arm_nns_types(built, dtype, q, reported):
+    """As the parser of Arm NN 23.08 maps them."""
+    model = Model()
+    g = model.main
+    x, y = g.input([4], dtype, name="x", quantization=q), g.tensor([4], dtype, name="y", quantization=q)
+    g.output(g.op("REVERSE_V2", [x, i32([0])], out=y))
+    values = np.array([0, -2, 100, 2**40 + 1]).astype(dtype)
+    result = run_bound(built, model.save(built / "m.tflite"), values)
+    assert result == (f"{reported}, {reported}", values[::-1].tobytes())
+
+
+def test_plain_uint8_is_still_plain_to_the_model(built):
+    model = Model()
+    g = model.main
+    g.output(g.op("CAST", [g.input([3], "uint8", name="x")], out=g.tensor([3], name="y")))
+    result = run_bound(built, model.save(built / "m.tflite"), np.array([0, 128, 255], np.uint8))
+    assert result == ("QAsymmU8 1 0, Float32 1 0", f32([0, 128, 255]).tobytes())
+
+
+def onnx_vector(built, dtype, operator, *more, **attributes):
+    """Declares an input "x" of four elements, and an output "y" of its type."""
+    x, y = (
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        for name, shape in (("x", [4]), ("y", ["length"]))
+    )
+    g = Graph()
+    g.proto.input.append(x)
+    g.proto.node.append(helper.make_node(operator, ["x", *map(g.constant, more)], ["y"], **attributes))
+    g.proto.output.append(y)
+    return g.save(built / "m.onnx")
+
+
+def test_the_onnx_parser_binds_int64_as_signed32(built):
+    path = onnx_vector(built, "int64", "Mul", np.array(2))
+    x = i32([-(2**30), -1, 7, 2**30 - 1])
+    assert run_bound(built, path, x) == ("Signed32 1 0, Signed32 1 0", (2 * x).tobytes())
+    for too_large in 2**30, -(2**30) - 1:
+        printed, _ = run_bound(built, path, i32([0, 0, too_large, 0]))
+        assert "refused: output 'y' is int64 in the model, and has a value that does not fit" in printed
+
+
+@pytest.mark.parametrize(("dtype", "reported"), [("uint8", "QAsymmU8"), ("int8", "QSymmS8"), ("int16", "QSymmS16")])
+def test_the_onnx_parser_has_no_plain_narrow_integers(built, dtype, reported):
+    x = np.array([1, 2, 100, 120], dtype)
+    result = run_bound(built, onnx_vector(built, dtype, "Add", np.array(7, dtype)), x)
+    assert result == (f"{reported} 1 0, {reported} 1 0", (x + 7).tobytes())
+
+
+def test_the_onnx_parsers_input_shapes_override_a_fixed_size(built):
+    x = i32([1, 2, 3, 4, 5, 6])
+    assert run_bound(built, onnx_vector(built, "int64", "Neg"), x, 6, 6)[1] == (-x).tobytes()
+
+
+def test_an_output_that_is_too_small_is_refused_and_not_overrun(built):
+    x = i32([5, 6, 5, 8])
+    assert "refused: output 0 ('y')" in run_bound(built, onnx_vector(built, "int64", "Neg"), x, 3)[0]
+    # Only a run tells this one's size.
+    path = onnx_vector(built, "int64", "Unique")
+    assert run_bound(built, path, x, 3)[1] == i32([5, 6, 8]).tobytes()
+    assert "refused: " in run_bound(built, path, x, 2)[0]

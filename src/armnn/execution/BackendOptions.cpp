@@ -4,6 +4,9 @@
 
 #include <armnn/Logging.hpp>
 
+#include <algorithm>
+#include <set>
+
 namespace armnn
 {
 namespace
@@ -24,9 +27,11 @@ unsigned ReadThreads(const BackendOptions::Var& value)
     return 0;
 }
 
-/// Arm NN's names begin with a capital, and GpuAcc's own do not.
+/// By Arm NN's name, or by GpuAcc's own.
 void ApplyGpuOption(const std::string& name, const std::string& value, ulna::EngineOptions& options)
 {
+    static const std::set<std::string> own = {"cache",         "device", "float16", "fusion",
+                                              "shared-memory", "tile",   "tuning",  "tuning-file"};
     const auto set = [&](const std::string& key, const std::string& text) {
         if (!value.empty())
             options.backendOptions.try_emplace("GpuAcc." + key, text);
@@ -37,7 +42,7 @@ void ApplyGpuOption(const std::string& name, const std::string& value, ulna::Eng
         set("tuning-file", value);
     else if (name == "CachedNetworkFilePath")
         set("cache", value + ".programs");
-    else if (name[0] >= 'a' && name[0] <= 'z')
+    else if (own.contains(name))
         set(name, value);
     else
         ARMNN_LOG(info) << "the option " << name << " of GpuAcc has no effect in Ulna";
@@ -58,12 +63,21 @@ void ApplyBackendOptions(const std::vector<BackendOptions>& groups, ulna::Engine
                 options.threads = options.threads > 0 ? options.threads : ReadThreads(value);
             else if (backend.IsGpuAcc())
                 ApplyGpuOption(name, value.ToString(), options);
-            else if (backend.IsCpuAcc() || backend.IsCpuRef())
+            else if (backend.IsCpuAcc() || backend.IsCpuRef() ||
+                     (backend.Get() == "TosaRef" && name != "executable" && name != "save"))
                 ARMNN_LOG(info) << "the option " << name << " of " << backend << " has no effect in Ulna";
             else
                 options.backendOptions.try_emplace(ulna::Format("{}.{}", backend, name), value.ToString());
         }
     }
+}
+
+void KeepOptionsOf(const std::vector<BackendId>& backends, ulna::EngineOptions& options)
+{
+    std::erase_if(options.backendOptions, [&](const auto& option) {
+        return std::ranges::none_of(backends,
+                                    [&](const BackendId& id) { return option.first.starts_with(id.Get() + '.'); });
+    });
 }
 
 } // namespace armnn

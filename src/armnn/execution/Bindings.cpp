@@ -29,6 +29,23 @@ Bindings<AnyTensor>::Bindings(const std::vector<LayerBindingId>& ids, const std:
 {
     for (std::size_t k = 0; k < ids.size(); ++k)
         m_Slots.push_back({ids[k], specs[k]});
+    for (std::size_t k = ids.size(); k < specs.size(); ++k)
+    {
+        m_Checks.push_back({specs[k].name, ulna::OwnedTensor(specs[k].info)});
+        m_Tensors.emplace_back(specs[k].info, m_Checks.back().hasFailed.GetMemoryArea());
+    }
+}
+
+template <typename AnyTensor>
+void Bindings<AnyTensor>::RequireInRange() const
+{
+    for (const RangeCheck& check : m_Checks)
+    {
+        if (*static_cast<const std::uint8_t*>(check.hasFailed.GetMemoryArea()) != 0)
+            Throw<InvalidArgumentException>("output '{}' is int64 in the model, and has a value that does not fit the "
+                                            "Signed32 that Arm NN binds it as: run the model with ulna::Engine",
+                                            check.output);
+    }
 }
 
 template <typename AnyTensor>

@@ -18,6 +18,7 @@ public:
     using Given = std::vector<std::pair<LayerBindingId, AnyTensor>>;
 
     /// Unless `shapesAreKnown`, a tensor of another size than its spec's is left for the engine to judge.
+    /// The specs past the last id are range checks (see ConvertAtBoundary), and get memory here.
     Bindings(const std::vector<LayerBindingId>& ids, const std::vector<ulna::TensorSpec>& specs, MemorySource source,
              bool shapesAreKnown);
 
@@ -25,6 +26,9 @@ public:
 
     /// In the model's order, and valid until the next call. It allocates nothing.
     const std::vector<AnyTensor>& Bind(const Given& given, const std::vector<unsigned>& importedIds);
+
+    /// After a run, throws InvalidArgumentException if a range check has failed.
+    void RequireInRange() const;
 
     std::vector<unsigned> Import(const Given& given, MemorySource source);
     void ClearImported(const std::vector<unsigned>& importedIds);
@@ -47,7 +51,14 @@ private:
     AnyTensor Adapt(const Slot& slot, const AnyTensor& tensor, MemorySource source) const;
     static std::string Describe(const Slot& slot);
 
+    struct RangeCheck
+    {
+        std::string output;
+        ulna::OwnedTensor hasFailed;
+    };
+
     std::vector<Slot> m_Slots;
+    std::vector<RangeCheck> m_Checks;
     std::vector<AnyTensor> m_Tensors;
     MemorySource m_Source;
     bool m_ShapesAreKnown;

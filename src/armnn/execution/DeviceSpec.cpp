@@ -15,8 +15,16 @@ namespace armnn
 namespace
 {
 
-BackendIdVector FindBackends(const ulna::EngineOptions& options)
+BackendIdVector FindBackends(ulna::EngineOptions options)
 {
+    // Options decide whether a backend is available, but may be given only for those that exist.
+    if (!options.backendOptions.empty())
+    {
+        BackendIdVector existing;
+        for (const ulna::BackendStatus& backend : ulna::ListBackends(options.backendPath).backends)
+            existing.push_back(backend.id);
+        KeepOptionsOf(existing, options);
+    }
     const ulna::BackendList list = ulna::ListBackends(options.backendPath, options.backendOptions);
     for (const std::string& warning : list.warnings)
         ARMNN_LOG(warning) << warning;

@@ -69,6 +69,7 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
     const std::int64_t finished = now();
     if (m_IsProfiled)
         log.AddRun({called, finished}, {started, finished});
+    m_Outputs.RequireInRange();
 }
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)

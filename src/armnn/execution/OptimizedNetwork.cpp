@@ -1,5 +1,6 @@
 #include "armnn/execution/OptimizedNetwork.hpp"
 
+#include "armnn/execution/BackendOptions.hpp"
 #include "tensor/Format.hpp"
 
 #include <armnn/Logging.hpp>
@@ -86,7 +87,9 @@ std::vector<TensorInfo> OptimizedNetwork::GetInputInfos() const
 
 void OptimizedNetwork::Compile(const DeviceSpec* runtime)
 {
-    m_Engine = std::make_unique<ulna::Engine>(m_Network.model, runtime ? runtime->Complete(m_Options) : m_Options);
+    ulna::EngineOptions options = runtime ? runtime->Complete(m_Options) : m_Options;
+    KeepOptionsOf(options.backends, options);
+    m_Engine = std::make_unique<ulna::Engine>(m_Network.model, options);
     m_KnowsOutputShapes = m_Engine->KnowsOutputInfos(GetInputInfos());
     if (runtime)
         m_Runtime = runtime->weak_from_this();
@@ -114,7 +117,7 @@ Status OptimizedNetwork::SerializeToDot(std::ostream& stream) const
         drawing.Add("Input", plan.values[input].name, first, {}, {input});
     for (const ulna::PlanReport::Layer& layer : plan.layers)
         drawing.Add(layer.type, ulna::Join(layer.origins), layer.backend, layer.inputs, layer.outputs);
-    for (std::size_t k = 0; k < plan.outputs.size(); ++k)
+    for (std::size_t k = 0; k < std::min(plan.outputs.size(), GetNumOutputs()); ++k)
         drawing.Add("Output", m_Network.model.GetOutputs()[k].name, first, {plan.outputs[k]}, {});
     return stream << drawing.GetText() ? Status::Success : Status::Failure;
 }

@@ -65,9 +65,10 @@ public:
 private:
     armnn::INetworkPtr Wrap(const ulna::Model& parsed, const InputShapes& inputShapes)
     {
-        const ulna::Model model = armnn::FixShapes(parsed, inputShapes);
+        const ulna::Model model = armnn::FixShapes(parsed, armnn::FileFormat::Onnx, inputShapes);
         m_Inputs = model.GetInputs();
         m_Outputs = model.GetOutputs();
+        m_Outputs.resize(parsed.GetOutputs().size()); // The range checks are not the program's to bind.
         return armnn::WrapModel(model, Enumerate(m_Inputs), Enumerate(m_Outputs));
     }
 

@@ -1,5 +1,6 @@
 #include "armnn/parsers/Parsing.hpp"
 
+#include "armnn/parsers/Boundary.hpp"
 #include "backends/reference/RefBackend.hpp"
 #include "graph/Stage.hpp"
 #include "readers/tflite/Reader.hpp"
@@ -27,7 +28,11 @@ ulna::Model RequireFormat(ulna::Model model, FileFormat format)
 
 void Declare(ulna::TensorSpec& spec, const TensorInfo& info)
 {
-    spec.info = info;
+    // The file's own info has the scale of an int32 tensor, which lowering does not follow.
+    if (spec.info.IsTypeSpaceMatch(info))
+        spec.info.SetShape(info.GetShape());
+    else
+        spec.info = info;
     spec.dimensionNames.clear();
     spec.hasRank = true;
 }
@@ -36,7 +41,8 @@ void Declare(ulna::TensorSpec& spec, const TensorInfo& info)
 class StaticFrontEnd final : public ulna::FrontEnd
 {
 public:
-    StaticFrontEnd(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes) : m_Original(model)
+    StaticFrontEnd(const ulna::Model& model, FileFormat format, const std::map<std::string, TensorShape>& inputShapes)
+        : m_Original(model)
     {
         m_Program = model.GetState().frontEnd->GetProgram();
         for (const auto& [name, shape] : inputShapes)
@@ -45,6 +51,7 @@ public:
             InferOutputs();
         else
             ulna::WithContext([&] { return advice; }, [&] { InferOutputs(); });
+        ConvertAtBoundary(m_Program, format);
     }
 
 private:
@@ -106,13 +113,14 @@ ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
     return RequireFormat(ulna::Model::FromBytes(bytes.data(), bytes.size()), format);
 }
 
-ulna::Model FixShapes(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes)
+ulna::Model FixShapes(const ulna::Model& model, FileFormat format,
+                      const std::map<std::string, TensorShape>& inputShapes)
 {
     try
     {
         RequireSupported(model);
         auto frontEnd = ulna::WithContext([&] { return model.GetName(); },
-                                          [&] { return std::make_unique<StaticFrontEnd>(model, inputShapes); });
+                                          [&] { return std::make_unique<StaticFrontEnd>(model, format, inputShapes); });
         return ulna::Model(std::make_shared<ulna::ModelState>(ulna::ModelState{model.GetName(), std::move(frontEnd)}));
     }
     catch (const Exception& error)

@@ -21,7 +21,9 @@ ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
 
 /// Arm NN's networks are static. This gives the same model, declared with these shapes for its inputs and with the
 /// outputs that result, unless only a run can tell those. Throws ParseException if the model cannot run on them.
-ulna::Model FixShapes(const ulna::Model& model, const std::map<std::string, TensorShape>& inputShapes);
+/// The types are those of ConvertAtBoundary(), which may add outputs after the model's own.
+ulna::Model FixShapes(const ulna::Model& model, FileFormat format,
+                      const std::map<std::string, TensorShape>& inputShapes);
 
 /// As Arm NN's parsers give it: an input is constant, and a scalar has one dimension.
 BindingPointInfo MakeBinding(LayerBindingId id, TensorInfo info, bool isInput);

@@ -1,6 +1,7 @@
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
 
 #include "armnn/Resolve.hpp"
+#include "armnn/parsers/Boundary.hpp"
 #include "armnn/parsers/Parsing.hpp"
 #include "runtime/ModelState.hpp"
 #include "tensor/Format.hpp"
@@ -40,7 +41,8 @@ Side DescribeSide(std::size_t subgraph, const ulna::Routine& routine, const std:
         const auto tensor = static_cast<std::size_t>(tensors[k]);
         side.names.push_back(routine.locals[tensor].name);
         side.ids.push_back(static_cast<armnn::LayerBindingId>((tensor << 8) + subgraph));
-        side.infos.push_back(subgraph == 0 ? specs[k].info : routine.locals[tensor].info);
+        side.infos.push_back(armnn::GetBoundaryInfo(subgraph == 0 ? specs[k].info : routine.locals[tensor].info,
+                                                    armnn::FileFormat::TfLite));
     }
     return side;
 }
@@ -92,8 +94,8 @@ private:
     armnn::INetworkPtr Wrap(const ulna::Model& parsed)
     {
         const bool standsIn = m_Options.m_StandInLayerForUnsupported && !parsed.GetUnsupportedOperators().empty();
-        const ulna::Model model = standsIn ? parsed : armnn::FixShapes(parsed, {});
-        for (const ulna::Routine& routine : model.GetState().frontEnd->GetProgram().routines)
+        const ulna::Model model = standsIn ? parsed : armnn::FixShapes(parsed, armnn::FileFormat::TfLite, {});
+        for (const ulna::Routine& routine : parsed.GetState().frontEnd->GetProgram().routines)
         {
             const std::size_t index = m_Subgraphs.size();
             m_Subgraphs.push_back({DescribeSide(index, routine, routine.inputs, model.GetInputs()),
