@@ -165,6 +165,7 @@ Json FromLayerCheck(const LayerCheck& check)
     Json json = FromWorkload(check.workload);
     json["finding"] = NameOf(verdict.finding);
     json["layer"] = verdict.layer;
+    json["rule"] = verdict.rule.empty() ? Json() : Json(verdict.rule);
     json["tensor"] = verdict.tensor;
     json["element"] = verdict.element;
     json["found"] = FromNumber(verdict.found);

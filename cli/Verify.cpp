@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 namespace ulna::cli
@@ -27,10 +28,14 @@ public:
         const LayerCheck check = {event.workload, event.verdict};
         if (IsFault(check) && !m_Verification.first)
             m_Verification.first = check;
-        // A view does no work, and is worth a line only if its backend has misplaced it.
-        if (event.workload.guid == 0 && !IsFault(check))
-            return;
         std::vector<LayerCheck>& layers = m_Verification.layers;
+        // A view or a rewrite is no workload, and is worth a line only if it is at fault.
+        if (event.workload.guid == 0)
+        {
+            if (IsFault(check) && m_Blamed.emplace(check.verdict.layer, check.verdict.rule).second)
+                layers.push_back(check);
+            return;
+        }
         const auto [entry, isNew] = m_Places.try_emplace(event.workload.guid, layers.size());
         if (isNew)
             layers.push_back(check);
@@ -42,6 +47,7 @@ public:
 private:
     Verification& m_Verification;
     std::unordered_map<LayerGuid, std::size_t> m_Places;
+    std::set<std::pair<std::string, std::string>> m_Blamed; ///< The layer and the rule.
 };
 
 Verification CheckLayers(const Options& options)
@@ -50,10 +56,9 @@ Verification CheckLayers(const Options& options)
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
     Inputs inputs(model, options);
-    inputs.Compile(engine);
-
     Verification verification;
     engine.SetVerifyCallback(Collector(verification));
+    inputs.Compile(engine);
     try
     {
         engine.RunSignature(options.signature, inputs.GetTensors());
@@ -70,6 +75,9 @@ Verification CheckLayers(const Options& options)
 
 std::string Blame(const Verdict& verdict)
 {
+    if (verdict.finding == Finding::RewriteDiffers)
+        return Format("layer '{}' differs from the model as written, after the rewrite '{}'", verdict.layer,
+                      verdict.rule);
     const char* charge = "differs from CpuRef";
     if (verdict.finding == Finding::MakesNaN)
         charge = std::isnan(verdict.expected) ? "makes a NaN, as CpuRef does" : "makes a NaN, where CpuRef does not";
@@ -102,6 +110,8 @@ void PrintElement(const LayerCheck& check)
         {"expected", DescribeNumber(verdict.expected)},
         {"tolerance", Format("{:.3g}", verdict.tolerance)},
     };
+    if (verdict.finding == Finding::RewriteDiffers)
+        rows.front() = {"rule", verdict.rule};
     if (workload.origins.size() > 1)
         rows.insert(rows.begin() + 1, {"in the group", JoinFew(workload.origins, 8)});
     if (IsFault(check))
@@ -120,7 +130,8 @@ void PrintWords(const std::string& model, const Verification& verification)
                   Count(layers.size(), "workload"));
         return;
     }
-    PrintLine("{}: passed; {} compared with CpuRef", model, Count(layers.size(), "workload"));
+    PrintLine("{}: passed; {} compared with CpuRef, and the rewrites with the model as written", model,
+              Count(layers.size(), "workload"));
     const auto nearest =
         std::ranges::max_element(layers, {}, [](const LayerCheck& check) { return check.verdict.share; });
     if (nearest == layers.end() || nearest->verdict.share == 0)

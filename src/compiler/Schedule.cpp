@@ -1,6 +1,5 @@
 #include "compiler/Schedule.hpp"
 
-#include "compiler/rewrites/Rewrites.hpp"
 #include "tensor/Strides.hpp"
 
 namespace ulna
@@ -33,19 +32,17 @@ void Schedule::RecordCopy(ValueId value, std::string reason)
 
 Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, const CompileOptions& options)
 {
-    std::optional<Graph> written;
+    std::optional<WrittenGraph> written;
     if (options.keepWritten && !options.keepIntermediates)
-        written = graph;
+        written = {graph, options.rewriting};
     if (!options.keepIntermediates)
-        Rewrite(graph, options.folder);
-    for (Node& node : graph.nodes)
-        node.operation.SetStrict(options.strictMath);
+        Rewrite(graph, options.rewriting);
+    MarkStrictLayers(graph, options.rewriting);
     Place(graph, targets);
     if (!options.keepIntermediates)
         Substitute(graph, targets);
     Schedule schedule = ResolveEdges(std::move(graph), targets);
     schedule.written = std::move(written);
-    schedule.strictMath = options.strictMath;
     ChooseViews(schedule, targets, buffers);
     return schedule;
 }

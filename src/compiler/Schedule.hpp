@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Targets.hpp"
+#include "compiler/rewrites/Rewrites.hpp"
 #include "graph/Constants.hpp"
 #include "graph/Graph.hpp"
 
@@ -40,6 +41,13 @@ struct BufferStrides
     bool operator==(const BufferStrides&) const = default;
 };
 
+/// What the front end gave, and how it was then rewritten.
+struct WrittenGraph
+{
+    Graph graph;
+    RewriteOptions options;
+};
+
 struct Schedule
 {
     Graph graph;
@@ -47,9 +55,7 @@ struct Schedule
     std::vector<PlanReport::Copy> copies;
     /// For each copy, import or second instance of a value, the value that its readers were placed with.
     std::unordered_map<ValueId, ValueId> standsFor = {};
-    /// What the front end gave, before any rewrite. It is kept only for verification.
-    std::optional<Graph> written = {};
-    bool strictMath = false;
+    std::optional<WrittenGraph> written = {}; ///< Kept only for verification.
 
     /// The node as its backend sees it, with the value ids that its parts and its subgraph have.
     Layer MakeLayer(const Node& node) const;
@@ -61,9 +67,8 @@ struct Schedule
 
 struct CompileOptions
 {
-    ConstantFolder folder;
+    RewriteOptions rewriting;
     bool keepIntermediates = false; ///< As in EngineOptions.
-    bool strictMath = false;        ///< As in EngineOptions.
     bool keepWritten = false;       ///< Fills Schedule::written.
 };
 

@@ -139,9 +139,9 @@ ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxi
 
     const ValueId deviation = f.Of(UnaryFunction::Sqrt, f.With(Add, enter(statistics.variance), epsilon));
     const ValueId scale = f.Of(Div, enter(statistics.gamma), deviation);
-    const ValueId scaledMean = f.Of(Mul, enter(statistics.mean), scale);
-    const ValueId shift = f.Of(Sub, enter(statistics.beta), scaledMean);
-    return Convert(builder, f.Of(Add, f.Of(Mul, f.Enter(value), scale), shift), like);
+    // The mean comes off first, which is exact near it. A rewrite merges the two terms if that loses nothing.
+    const ValueId centred = f.Of(Sub, f.Enter(value), enter(statistics.mean));
+    return Convert(builder, f.Of(Add, f.Of(Mul, centred, scale), enter(statistics.beta)), like);
 }
 
 ValueId Standardize(GraphBuilder& builder, ValueId value, Span<std::int64_t> axes, ValueId gamma, ValueId beta,

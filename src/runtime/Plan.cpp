@@ -1,9 +1,11 @@
 #include "runtime/Plan.hpp"
 
 #include "runtime/Transfers.hpp"
+#include "runtime/verify/RewriteAudit.hpp"
 #include "runtime/verify/Verifier.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/Strides.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 
@@ -249,6 +251,8 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         m_Outputs[k]->Begin(outputs[k], strict, std::ranges::any_of(inputs, overlaps));
     }
     std::unique_ptr<verify::Verifier> verifier;
+    if (observers.verify && m_Schedule.written)
+        verify::AuditRewrites(*m_Schedule.written, ReadInputs(inputs), observers.verify);
     if (observers.verify)
         verifier = std::make_unique<verify::Verifier>(m_Schedule, m_Targets, [this](ValueId id) { return Read(id); });
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
@@ -325,6 +329,28 @@ OwnedTensor Plan::Read(ValueId value)
         (terminal == m_TerminalOf.end() ? m_Handles[value] : terminal->second->GetHandle(value))
             .CopyOutTo(copy.GetMemoryArea());
     return copy;
+}
+
+/// The model as written may read an input that the plan does not, and so has no handle for. If that one is not in host
+/// memory either, zeros stand for it.
+std::vector<OwnedTensor> Plan::ReadInputs(Span<Buffer> inputs)
+{
+    std::vector<OwnedTensor> copies;
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+    {
+        const ValueId value = m_Schedule.graph.inputs[k];
+        const TensorInfo& info = m_Schedule.graph.values[value].info;
+        const OwnedTensor& copy = copies.emplace_back(m_Inputs[k] ? Read(value) : OwnedTensor(info));
+        if (m_Inputs[k] || info.GetNumBytes() == 0)
+            continue;
+        if (const Buffer& buffer = inputs[k]; buffer.source == MemorySource::Malloc)
+            CopyStrided(info, copy.GetMemoryArea(), DenseStrides(info),
+                        static_cast<const std::byte*>(buffer.memory) + buffer.offset,
+                        buffer.strides.value_or(DenseStrides(info)));
+        else
+            std::fill_n(static_cast<std::byte*>(copy.GetMemoryArea()), info.GetNumBytes(), std::byte{0});
+    }
+    return copies;
 }
 
 void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)

@@ -72,6 +72,7 @@ private:
     PlanReport::Layer ReportLayer(NodeId id) const;
     WorkloadReport ReportWorkload(NodeId id) const;
     OwnedTensor Read(ValueId value);
+    std::vector<OwnedTensor> ReadInputs(Span<Buffer> inputs);
     void ReportOutputs(NodeId id, const DebugCallback& callback);
 
     Schedule m_Schedule;

@@ -126,10 +126,12 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
         strides.inputs.push_back(input ? m_Start.strides.inputs[*input] : std::nullopt);
     if (!stage.handover.cut)
         strides.outputs = m_Start.strides.outputs;
+    const RewriteOptions rewriting = {.folder = reference::Evaluate,
+                                      .strictMath = m_Options.strictMath,
+                                      .firstCarriedOutput = stage.handover.cut ? 0 : m_Start.entry->outputs.size()};
     Schedule schedule = ulna::Compile(std::move(stage.graph), m_Targets, strides,
-                                      {.folder = reference::Evaluate,
+                                      {.rewriting = rewriting,
                                        .keepIntermediates = m_Options.keepIntermediates,
-                                       .strictMath = m_Options.strictMath,
                                        .keepWritten = m_Observers.verify != nullptr});
     return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover)};
 }

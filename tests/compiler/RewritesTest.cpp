@@ -27,7 +27,7 @@ Graph Rewritten(const Graph& original)
     for (const ValueId input : original.inputs)
         inputs.push_back(SmallIntegers(original.values[input].info.GetNumElements(), input + 1));
     Graph graph = original;
-    Rewrite(graph, reference::Evaluate);
+    Rewrite(graph, {reference::Evaluate});
     const std::vector<Floats> before = Interpret(original, inputs);
     const std::vector<Floats> after = Interpret(graph, inputs);
     for (std::size_t k = 0; k < before.size(); ++k)
@@ -71,11 +71,23 @@ ValueId Take(Net& net, ValueId x, unsigned axis, Span<std::int64_t> indices)
         compose::Integers(net.builder, indices, {static_cast<unsigned>(indices.size())}, DataType::Signed64);
     return compose::Take(net.builder, x, list, {axis, 0, NegativeIndex::FromEnd});
 }
-ValueId Dense(Net& net, ValueId x, bool transposed)
+ValueId WholeWeights(Net& net, const TensorShape& shape) { return net.Constant(shape); }
+/// One is finer than a fixed-point number is, so the rules take them for trained ones. Their sums are still exact.
+ValueId TrainedWeights(Net& net, const TensorShape& shape)
+{
+    Floats weights = SmallIntegers(shape.GetNumElements(), 0, 1);
+    weights[0] = 0x1p-12F;
+    return net.builder.AddConstant(F32(shape), weights.data());
+}
+ValueId Dense(Net& net, ValueId x, bool transposed, ValueId (*weigh)(Net&, const TensorShape&) = WholeWeights)
 {
     const unsigned depth = net.builder.Shape(x)[net.builder.Rank(x) - 1];
     return net.Layer(MatMulDescriptor{transposed},
-                     {x, net.Constant(transposed ? TensorShape{6, depth} : TensorShape{depth, 6})});
+                     {x, weigh(net, transposed ? TensorShape{6, depth} : TensorShape{depth, 6})});
+}
+ValueId Trained(Net& net, const Operation& product, ValueId x, const TensorShape& weights)
+{
+    return net.Layer(product, {x, TrainedWeights(net, weights)});
 }
 
 TEST(Rewrites, FoldPadsWhereTheyMeanTheSame)
@@ -106,21 +118,30 @@ TEST(Rewrites, FoldFactorsAndTermsIntoProducts)
         return With(net, Sub, By(net, Div, With(net, Mul, net.Constant({channels}, 7), x), 2),
                     net.Constant({channels}, 8));
     };
+    const auto scale = [](Net& net, ValueId x) { return By(net, Div, With(net, Mul, x, net.Constant({4}, 7)), 2); };
     const auto grouped = [](Net& net, const Operation& product, ValueId x) {
-        return net.Layer(product, {x, net.Constant({6, 2, 2, 2})});
+        return Trained(net, product, x, {6, 2, 2, 2});
     };
+    const auto pointwise = [](Net& net, ValueId x) { return Trained(net, ConvolutionDescriptor{}, x, {6, 1, 1, 4}); };
     const TransposedConvolutionDescriptor enlarge = {{}, 2, {6, 4}};
-    EXPECT_LEFT("Convolution", norm(net, net.Convolve(x, 6, 3)));
-    EXPECT_LEFT("Convolution", norm(net, grouped(net, ConvolutionDescriptor{{}, 2}, norm(net, x))));
-    EXPECT_LEFT("Binary Binary Convolution", net.Convolve(norm(net, x), 6, 3));
+    EXPECT_LEFT("Convolution", norm(net, Trained(net, ConvolutionDescriptor{}, x, {6, 3, 3, 4})));
+    EXPECT_LEFT("Convolution", norm(net, grouped(net, ConvolutionDescriptor{{}, 2}, scale(net, x))));
     EXPECT_LEFT("TransposedConvolution", norm(net, grouped(net, enlarge, With(net, Mul, x, net.Constant({4})))));
-    EXPECT_LEFT("Binary TransposedConvolution", grouped(net, enlarge, By(net, Add, x, 1)));
     for (const bool transposed : {false, true})
-        EXPECT_LEFT("MatMul", norm(net, net.Reshape(Dense(net, norm(net, x), transposed), {10, 3, 6})));
-    EXPECT_LEFT("Convolution Binary", With(net, Mul, net.Convolve(x, 6, 1), net.Constant({3, 1})));
-    EXPECT_LEFT("Convolution Binary", By(net, Mul, net.Convolve(x, 6, 1), Infinity));
-    EXPECT_LEFT("Convolution Binary", By(net, Div, net.Convolve(x, 6, 1), 0));
-    EXPECT_LEFT("Binary Binary", norm(net, norm(net, By(net, Add, x, 3))));
+        EXPECT_LEFT("MatMul",
+                    norm(net, net.Reshape(Dense(net, scale(net, x), transposed, TrainedWeights), {10, 3, 6})));
+    // A term before a product may cancel its operand.
+    EXPECT_LEFT("Binary Binary Convolution", pointwise(net, norm(net, x)));
+    EXPECT_LEFT("Binary TransposedConvolution", grouped(net, enlarge, By(net, Add, x, 1)));
+    // The sums of whole weights may be exact, and only a power of two leaves them so.
+    EXPECT_LEFT("Convolution Binary", By(net, Mul, net.Convolve(x, 6, 1), 3));
+    EXPECT_LEFT("Convolution Binary", By(net, Add, net.Convolve(x, 6, 1), 3));
+    EXPECT_LEFT("Convolution", By(net, Div, net.Convolve(x, 6, 1), 4));
+    EXPECT_LEFT("Convolution Binary", With(net, Mul, pointwise(net, x), net.Constant({3, 1})));
+    EXPECT_LEFT("Convolution Binary", By(net, Mul, pointwise(net, x), Infinity));
+    EXPECT_LEFT("Convolution Binary", By(net, Div, pointwise(net, x), 0));
+    EXPECT_LEFT("Binary Binary", By(net, Add, By(net, Mul, By(net, Add, By(net, Add, x, 3), -2), 2), 1));
+    EXPECT_LEFT("Binary Binary Binary", By(net, Add, By(net, Mul, By(net, Add, x, 100), 2), 1));
     EXPECT_LEFT("Binary Binary", By(net, Sub, By(net, Add, By(net, Mul, x, 1), 1e8), 1e8));
 }
 
@@ -278,8 +299,9 @@ TEST(Layouts, KeepTheResultsOfRandomGraphsAndNeverCostMore)
 TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
 {
     const auto weightsFor = [](unsigned width) {
-        const Graph graph = Rewritten(MakeGraph({{1, 2, width, 4}}, [](Net& net, const Values& in) {
-            return Values{With(net, Mul, First(net, net.Convolve(in[0], 8, 3)), net.Constant({8, 1, 1}))};
+        const Graph graph = Rewritten(MakeGraph({{1, 2, width, 8}}, [](Net& net, const Values& in) {
+            return Values{With(net, Mul, First(net, Trained(net, ConvolutionDescriptor{}, in[0], {8, 2, 1, 8})),
+                               net.Constant({8, 1, 1}))};
         }));
         EXPECT_NE(GetRecipe(*graph.values[graph.nodes[0].inputs[1]].constant), nullptr);
         return graph.values[graph.nodes[0].inputs[1]].constant->GetIdentity();
@@ -307,7 +329,8 @@ TEST(Rewrites, KeepANumberThatDependsOnTheShapeOutOfManyWeights)
             EXPECT_EQ(constantsFor(function, isBefore, 2), constantsFor(function, isBefore, 3));
     }
     // A batch norm's numbers are the model's own.
-    EXPECT_LEFT("Convolution", With(net, Mul, net.Convolve(x, 1024, 3), net.Constant({1024})));
+    EXPECT_LEFT("Convolution",
+                With(net, Mul, Trained(net, ConvolutionDescriptor{}, x, {1024, 3, 3, 4}), net.Constant({1024})));
 }
 
 } // namespace

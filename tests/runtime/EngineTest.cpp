@@ -101,7 +101,7 @@ TEST(Weights, ArePackedOnceOverShapesAndClonesAndNotForInspection)
     const Model model = MakeModel({Image}, Network);
     const WeightStore& store = *model.GetState().weights;
     Engine engine(model, {.threads = 1, .planCacheSize = 1});
-    EXPECT_EQ(engine.Inspect({F32(Image)}).weightBytes, 4U * (16 * 9 * 4 + 16 * 9 * 16 + 2 * 16));
+    EXPECT_EQ(engine.Inspect({F32(Image)}).weightBytes, 4U * (16 * 9 * 4 + 16 * 9 * 16 + 3 * 16));
     EXPECT_EQ(store.GetPackCount(), 0U);
     Verify(engine);
     const std::size_t packed = store.GetPackCount();

@@ -15,12 +15,6 @@ using enum BinaryFunction;
 /// How many layers one search may open.
 constexpr unsigned Budget = 16;
 
-std::optional<double> FiniteScalarOf(const Rewriter& graph, ValueId value)
-{
-    const std::optional<double> number = graph.ScalarOf(value);
-    return number && std::isfinite(*number) ? number : std::nullopt;
-}
-
 Affine ContinueAffine(const Rewriter& graph, Affine whole)
 {
     for (unsigned left = Budget; left > 0 && graph.CountReads(whole.value) == 1; --left)
@@ -87,8 +81,6 @@ std::optional<Cubic> ReadCubicWithin(const Rewriter& graph, ValueId value, Value
 
 } // namespace
 
-bool IsNear(double given, double expected) { return std::abs(given - expected) <= 1e-5 * std::abs(expected); }
-
 ValueId Unshaped(const Rewriter& graph, ValueId value)
 {
     // Reshapes in a row have been merged.
@@ -117,17 +109,18 @@ std::optional<Affine> ReadAffineStep(const Rewriter& graph, ValueId value)
     const auto binary = graph.Producer<BinaryDescriptor>(value);
     for (unsigned slot = 0; binary && slot < 2; ++slot)
     {
-        const std::optional<double> number = FiniteScalarOf(graph, binary.Input(1 - slot));
+        const std::optional<double> number = graph.ScalarOf(binary.Input(1 - slot));
         const ValueId other = binary.Input(slot);
-        if (!number)
+        const bool shifts = binary->function == Add || binary->function == Sub;
+        if (!number || !(shifts ? IsModestTerm(*number) : IsModestFactor(*number)))
             continue;
         if (binary->function == Add)
             return Affine{other, 1, *number};
         if (binary->function == Sub)
             return slot == 0 ? Affine{other, 1, -*number} : Affine{other, -1, *number};
-        if (binary->function == Mul && *number != 0)
+        if (binary->function == Mul)
             return Affine{other, *number};
-        if (binary->function == Div && *number != 0 && slot == 0)
+        if (binary->function == Div && slot == 0)
             return Affine{other, 1 / *number};
     }
     return std::nullopt;
@@ -151,7 +144,7 @@ Product ReadProduct(const Rewriter& graph, ValueId value)
         const bool opens = opened < Budget && (opened == 0 || graph.CountReads(next.value) == 1);
         const auto binary = graph.Producer<BinaryDescriptor>(next.value);
         const auto negation = ProducerOf(graph, next.value, UnaryFunction::Neg);
-        if (const std::optional<double> number = FiniteScalarOf(graph, next.value); number && *number != 0)
+        if (const std::optional<double> number = graph.ScalarOf(next.value); number && IsModestFactor(*number))
             product.constant *= next.divides ? 1 / *number : *number;
         else if (opens && binary && (binary->function == Mul || binary->function == Div))
         {
@@ -177,8 +170,9 @@ std::optional<Cubic> ReadCubic(const Rewriter& graph, ValueId value, ValueId x)
 
 ValueId Scaled(Rewriter& graph, ValueId value, double factor)
 {
-    return IsNear(factor, 1) ? value
-                             : compose::Binary(graph, Mul, value, compose::Scalar(graph, graph.Info(value), factor));
+    if (IsOne(factor))
+        return value;
+    return compose::Binary(graph, Mul, value, compose::Scalar(graph, graph.Info(value), ToFloat(factor)));
 }
 
 } // namespace ulna::rewrites

@@ -2,13 +2,11 @@
 // operands. Every search has a fixed budget.
 #pragma once
 
+#include "compiler/rewrites/Numerics.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 
 namespace ulna::rewrites
 {
-
-/// Whether a constant is the expected one, as exporters write it: to five digits or more.
-bool IsNear(double given, double expected);
 
 /// The value before any reshapes. Two that have the same hold the same elements in the same order.
 ValueId Unshaped(const Rewriter& graph, ValueId value);
@@ -25,7 +23,7 @@ struct Affine
     double shift = 0;
 };
 
-/// What one layer does, if it is a reshape, a negation, or arithmetic with a finite scalar.
+/// What one layer does, if it is a reshape, a negation, or arithmetic with a modest scalar.
 std::optional<Affine> ReadAffineStep(const Rewriter& graph, ValueId value);
 /// Goes back through such layers, as long as nothing else reads their results.
 Affine ReadAffine(const Rewriter& graph, ValueId value);
@@ -54,7 +52,7 @@ using Cubic = std::array<double, 4>;
 /// The value as a polynomial in the elements of `x`, if it is one.
 std::optional<Cubic> ReadCubic(const Rewriter& graph, ValueId value, ValueId x);
 
-/// Adds no layer if the factor is near 1.
+/// Adds no layer if the factor is 1, but for rounding. The rule declines if it is outside the range of float32.
 ValueId Scaled(Rewriter& graph, ValueId value, double factor);
 
 } // namespace ulna::rewrites

@@ -135,11 +135,16 @@ std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node
 Span<Rule> DequantizingRules()
 {
     static const std::vector<Rule> rules = {
-        {LayerKind::Reshape, SinkConversion}, {LayerKind::Transpose, SinkConversion},
-        {LayerKind::Slice, SinkConversion},   {LayerKind::Concat, SinkConversion},
-        {LayerKind::Pad, SinkConversion},     {LayerKind::Select, SinkConversion},
-        {LayerKind::Resize, SinkConversion},  {LayerKind::Pooling, SinkConversion},
-        {LayerKind::Gather, SinkConversion},  {LayerKind::Gather, DequantizeWhileGathering},
+        {LayerKind::Reshape, SinkConversion, "sink a dequantization"},
+        {LayerKind::Transpose, SinkConversion, "sink a dequantization"},
+        {LayerKind::Slice, SinkConversion, "sink a dequantization"},
+        {LayerKind::Concat, SinkConversion, "sink a dequantization"},
+        {LayerKind::Pad, SinkConversion, "sink a dequantization"},
+        {LayerKind::Select, SinkConversion, "sink a dequantization"},
+        {LayerKind::Resize, SinkConversion, "sink a dequantization"},
+        {LayerKind::Pooling, SinkConversion, "sink a dequantization"},
+        {LayerKind::Gather, SinkConversion, "sink a dequantization"},
+        {LayerKind::Gather, DequantizeWhileGathering, "dequantize while gathering"},
     };
     return rules;
 }

@@ -1,6 +1,10 @@
 // Rules that fold constant factors and terms into the product next to them, or into one another.
+//
+// A term never moves into the product after it. (x - mean) * W is exact where x equals the mean, and x * W - mean * W
+// is not. The constants cannot tell how much that matters, since any later layer may scale the result up.
 #include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Movable.hpp"
+#include "compiler/rewrites/Numerics.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/Compose.hpp"
 
@@ -12,18 +16,10 @@ namespace ulna::rewrites
 namespace
 {
 
-/// The largest factor and the largest term that are folded. Beyond them, the order of the operations decides what
-/// overflows and what cancels. The means of pixels are within them.
-constexpr float MaxFactor = 1 << 24;
-constexpr float MaxTerm = 256;
-/// A sum may start from its bias, so a term that would swallow the others, as a mask does, stays after it.
-constexpr float MaxBias = 1 << 14;
 /// Constants are read anew for each shape of the inputs.
 constexpr std::uint64_t MaxChannels = 1 << 20;
 /// So few weights take little room as floats, however they are stored, and little time to pack again.
 constexpr std::uint64_t FewWeights = std::uint64_t{32} * 1024;
-/// Terms go through the weights on CpuRef. With more weights, that delays the first result by more than it saves.
-constexpr std::uint64_t MaxWeighed = 1 << 18;
 
 /// x * factors or x + terms in float32, with one constant for each index of some axis, or one for all.
 struct Scaling
@@ -31,18 +27,22 @@ struct Scaling
     ValueId input;
     bool multiplies;
     TensorShape shape;
-    std::vector<float> numbers;
+    std::vector<double> numbers; ///< In double, so that a chain of them is rounded once.
 
     bool IsPerChannel() const { return numbers.size() == 1 || numbers.size() == shape[shape.GetNumDimensions() - 1]; }
-    bool IsWithin(float bound) const
+    bool IsModest() const
     {
-        return std::ranges::all_of(numbers, [&](float number) { return std::abs(number) <= bound; });
+        return std::ranges::all_of(numbers, [&](double number) {
+            return multiplies ? number == 0 || IsModestFactor(number) : IsModestTerm(number);
+        });
     }
-    bool IsModest() const { return IsWithin(multiplies ? MaxFactor : MaxTerm); }
+    double Largest() const { return LargestMagnitude(numbers); }
+    double At(std::size_t index) const { return numbers[index % numbers.size()]; }
+    std::vector<float> Rounded() const { return {numbers.begin(), numbers.end()}; }
     /// It is identified by its numbers, so equal ones give equal weights, and these recipes stay short.
     ValueId AddTo(GraphBuilder& builder, const TensorShape& as) const
     {
-        return builder.AddConstant(TensorInfo(as, DataType::Float32), numbers.data());
+        return builder.AddConstant(TensorInfo(as, DataType::Float32), Rounded().data());
     }
     ValueId AddVector(GraphBuilder& builder) const { return AddTo(builder, {static_cast<unsigned>(numbers.size())}); }
 };
@@ -64,9 +64,10 @@ std::optional<Scaling> AsAffine(const Rewriter& graph, const Node* node)
     const std::shared_ptr<const void> bytes = constant->Read();
     const auto* first = static_cast<const float*>(bytes.get());
     Scaling affine = {binary.Input(1 - side), function == Mul || function == Div, shape, {first, first + count}};
-    for (float& number : affine.numbers)
+    for (double& number : affine.numbers)
         number = function == Sub ? -number : function == Div ? 1 / number : number;
-    return affine;
+    const auto isFinite = [](double number) { return std::abs(number) <= std::numeric_limits<float>::max(); };
+    return std::ranges::all_of(affine.numbers, isFinite) ? std::optional(std::move(affine)) : std::nullopt;
 }
 
 std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
@@ -90,14 +91,6 @@ bool SuitsProduct(const Rewriter& graph, const Scaling& affine, const Node& prod
     return affine.IsPerChannel() && !(areMany && affine.numbers.size() == 1);
 }
 
-void AddBias(Rewriter& graph, std::vector<ValueId>& inputs, ValueId terms)
-{
-    if (inputs.size() == 2)
-        inputs.push_back(terms);
-    else
-        inputs[2] = compose::Binary(graph, BinaryFunction::Add, inputs[2], terms);
-}
-
 /// Large weights that are stored as integers are left alone, for a backend to keep them so.
 bool CanScale(Rewriter& graph, ValueId weights)
 {
@@ -114,24 +107,50 @@ ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Scal
     return compose::Binary(graph, BinaryFunction::Mul, weights, affine.AddTo(graph, shape));
 }
 
+/// Whether a factor after the product makes its bias far larger than a normalised result. The sums must then cancel
+/// the bias, as they do where a scaler follows, and it is worth reading even large weights to see if they are exact.
+bool AmplifiesBias(const Rewriter& graph, const Node& product, const Scaling& affine)
+{
+    if (!affine.multiplies || product.inputs.size() < 3)
+        return false;
+    const std::shared_ptr<const void> bias = graph.GetConstant(product.inputs[2])->Read();
+    for (std::size_t k = 0; k < graph.Shape(product.inputs[2]).GetNumElements(); ++k)
+    {
+        if (!IsModestTerm(static_cast<const float*>(bias.get())[k] * affine.At(k)))
+            return true;
+    }
+    return false;
+}
+
+bool MayFoldBackward(const Rewriter& graph, const Node& product, const Scaling& affine)
+{
+    // Weights that come at run time may be fixed-point.
+    const ConstantPtr weights = graph.GetConstant(product.inputs[1]);
+    if (!weights)
+        return false;
+    const WeightSurvey survey = SurveyWeights(*weights, AmplifiesBias(graph, product, affine));
+    return affine.multiplies ? MayScaleWeights(survey, affine.numbers) : MayAddToBias(survey, affine.numbers);
+}
+
 Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
 {
     const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
     const Node* product = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
     std::optional<Scaling> affine = product && CanTakeBias(graph, *product) ? AsAffine(graph, &node) : std::nullopt;
-    if (!affine || !SuitsProduct(graph, *affine, *product))
+    if (!affine || !SuitsProduct(graph, *affine, *product) ||
+        (affine->multiplies && !CanScale(graph, product->inputs[1])) || !MayFoldBackward(graph, *product, *affine))
         return {};
     std::vector<ValueId> inputs = product->inputs;
     if (!affine->multiplies)
     {
-        if (!affine->IsWithin(MaxBias))
-            return {};
-        affine->numbers.resize(graph.Shape(result)[graph.Rank(result) - 1], affine->numbers[0]);
-        AddBias(graph, inputs, affine->AddVector(graph));
+        affine->numbers.resize(graph.Shape(result)[graph.Rank(result) - 1], affine->At(0));
+        const ValueId terms = affine->AddVector(graph);
+        if (inputs.size() == 2)
+            inputs.push_back(terms);
+        else
+            inputs[2] = compose::Binary(graph, BinaryFunction::Add, inputs[2], terms);
         return graph.Add(product->operation, inputs);
     }
-    if (!affine->IsModest() || !CanScale(graph, inputs[1]))
-        return {};
     const auto* matrices = product->operation.As<MatMulDescriptor>();
     inputs[1] =
         ScaleWeights(graph, inputs[1], matrices ? graph.Rank(inputs[1]) - (matrices->transposeB ? 2 : 1) : 0, *affine);
@@ -153,47 +172,19 @@ ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Sc
     return compose::Reshape(graph, scaled, shape);
 }
 
-/// What the terms add to each output channel, if that is the same everywhere: padding does not get them.
-std::optional<ValueId> WeighTerms(Rewriter& graph, const Node& product, const Scaling& affine)
-{
-    const ValueId weights = product.inputs[1];
-    const TensorShape data = graph.Shape(affine.input);
-    const unsigned channels = data[data.GetNumDimensions() - 1];
-    const auto* convolution = product.operation.As<ConvolutionDescriptor>();
-    const bool isPlainMatrix = product.Kind() == LayerKind::MatMul && graph.Rank(weights) == 2;
-    const bool isUnpadded = convolution && convolution->window.padBefore == PerSpatialAxis{} &&
-                            convolution->window.padAfter == PerSpatialAxis{};
-    if ((!isPlainMatrix && !isUnpadded) || graph.Shape(weights).GetNumElements() > MaxWeighed)
-        return std::nullopt;
-    // One row, or one window, of nothing but the terms.
-    SliceDescriptor window = {graph.Shape(weights), {}, {}};
-    const unsigned last = graph.Rank(weights) - 1;
-    window.shape[0] = 1;
-    window.shape[last] = channels;
-    window.step[last] = affine.numbers.size() > 1 ? 1 : 0;
-    const ValueId terms = graph.Add(window, {compose::RaiseRank(graph, affine.AddVector(graph), last + 1)});
-    const Operation once = convolution ? ConvolutionDescriptor{{}, convolution->groups} : product.operation;
-    return compose::Flatten(graph, graph.Add(once, {terms, weights}));
-}
-
 Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
 {
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
     const std::optional<Scaling> affine = FindSoleAffine(graph, node.inputs[0]);
-    if (!affine || !SuitsProduct(graph, *affine, node) || !affine->IsModest() ||
-        (affine->multiplies && !CanScale(graph, node.inputs[1])))
+    if (!affine || !affine->multiplies || !SuitsProduct(graph, *affine, node) || !affine->IsModest() ||
+        !CanScale(graph, node.inputs[1]))
+        return {};
+    if (!MayScaleWeights(SurveyWeights(*graph.GetConstant(node.inputs[1])), affine->numbers))
         return {};
     std::vector<ValueId> inputs = node.inputs;
     inputs[0] = affine->input;
-    if (!affine->multiplies)
-    {
-        const std::optional<ValueId> terms = WeighTerms(graph, node, *affine);
-        if (!terms)
-            return {};
-        AddBias(graph, inputs, *terms);
-    }
-    else if (const auto* matrices = node.operation.As<MatMulDescriptor>())
+    if (const auto* matrices = node.operation.As<MatMulDescriptor>())
         inputs[1] = ScaleWeights(graph, inputs[1], graph.Rank(inputs[1]) - (matrices->transposeB ? 1 : 2), *affine);
     else if (const auto* convolution = node.operation.As<ConvolutionDescriptor>())
         inputs[1] = ScaleFilters(graph, inputs[1], convolution->groups, *affine);
@@ -203,36 +194,53 @@ Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
     return graph.Add(node.operation, inputs);
 }
 
-/// Whether a reader could turn a difference in the last place into a whole step.
-bool IsRounded(const Rewriter& graph, ValueId value)
-{
-    return std::ranges::any_of(graph.Readers(value), [](const Node* reader) {
-        using enum UnaryFunction;
-        const Match<UnaryDescriptor> unary(reader);
-        return reader->Kind() == LayerKind::Convert || reader->Kind() == LayerKind::Compare ||
-               (unary && (unary->function == Floor || unary->function == Ceil || unary->function == Round));
-    });
-}
-
-/// Applies `next` to the numbers of `affine`. False if the two vary along different axes, or grow too large.
+/// Applies `next` to the numbers of `affine`. False if the two vary along different axes, or the result is not modest.
 bool Absorb(Scaling& affine, const Scaling& next)
 {
     if (affine.numbers.size() == 1)
     {
         affine.shape = next.shape;
-        affine.numbers.resize(next.numbers.size(), affine.numbers[0]);
+        affine.numbers.resize(next.numbers.size(), affine.At(0));
     }
     if (next.numbers.size() > 1 && next.shape != affine.shape)
         return false;
     for (std::size_t k = 0; k < affine.numbers.size(); ++k)
     {
-        const float number = next.numbers[k % next.numbers.size()];
-        const bool wasZero = affine.numbers[k] == 0 || number == 0;
-        affine.numbers[k] = next.multiplies ? affine.numbers[k] * number : affine.numbers[k] + number;
-        if (next.multiplies && !wasZero && !std::isnormal(affine.numbers[k]))
+        double& number = affine.numbers[k];
+        if (!next.multiplies && !MayAddTerms(number, next.At(k)))
             return false;
+        number = next.multiplies ? number * next.At(k) : number + next.At(k);
     }
     return affine.IsModest();
+}
+
+/// (x * a + b) * c is x * (a * c) + b * c. The model's own x * a is rounded before b cancels it, unless `a` is
+/// fixed-point, so the new form need only be good for a normalised result.
+bool MergeOuterFactors(Scaling& a, Scaling& b, const Scaling& c)
+{
+    return !AreFixedPoint(a.Rounded()) && Absorb(a, c) && Absorb(b, c) && MayDistribute(b.Largest(), 1);
+}
+
+/// (x + a) * b + c is x * b + (a * b + c), which is left in `a`. This is a batch norm. Where x cancels `a` the result
+/// is c, so that tells a typical result. A channel whose own c is near 0 is taken to be like the others.
+bool MergeOuterTerms(Scaling& a, const Scaling& b, Scaling c)
+{
+    if (!Absorb(a, b) || (a.numbers.size() > 1 && c.numbers.size() > 1 && a.shape != c.shape))
+        return false;
+    const double usual = std::min(c.Largest(), 1.0);
+    const std::size_t count = std::max(a.numbers.size(), c.numbers.size());
+    if (a.numbers.size() > 1)
+        c.shape = a.shape;
+    c.numbers.resize(count, c.At(0));
+    for (std::size_t k = 0; k < count; ++k)
+    {
+        if (!MayDistribute(a.At(k), std::max(std::abs(c.numbers[k]), usual)))
+            return false;
+        c.numbers[k] += a.At(k);
+    }
+    c.input = a.input;
+    a = std::move(c);
+    return true;
 }
 
 ValueId Apply(Rewriter& graph, const Scaling& affine, ValueId value)
@@ -241,27 +249,25 @@ ValueId Apply(Rewriter& graph, const Scaling& affine, ValueId value)
                            affine.AddTo(graph, affine.shape));
 }
 
-/// Leaves at most a factor and a term of any chain of them.
+/// Shortens a chain of factors and terms, at best to one of each.
 Patch MergeAffines(Rewriter& graph, const Node& node)
 {
     const ValueId input = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
     const std::optional<Scaling> last =
         graph.SoleProducer<BinaryDescriptor>(input) ? AsAffine(graph, &node) : std::nullopt;
     std::optional<Scaling> middle = last ? FindSoleAffine(graph, last->input) : std::nullopt;
-    if (!middle || !middle->IsModest() || !last->IsModest() || IsRounded(graph, node.outputs[0]))
+    if (!middle || !middle->IsModest() || !last->IsModest())
         return {};
     if (middle->multiplies == last->multiplies)
         return Absorb(*middle, *last) ? Apply(graph, *middle, middle->input) : Patch();
     std::optional<Scaling> first = FindSoleAffine(graph, middle->input);
     if (!first || first->multiplies != last->multiplies || !first->IsModest())
         return {};
-    // (x * a + b) * c is x * (a * c) + b * c, and (x + a) * b + c is x * b + (a * b + c).
     if (first->multiplies)
-        return Absorb(*first, *last) && Absorb(*middle, *last)
-                   ? Apply(graph, *middle, Apply(graph, *first, first->input))
-                   : Patch();
-    return Absorb(*first, *middle) && Absorb(*first, *last) ? Apply(graph, *first, Apply(graph, *middle, first->input))
-                                                            : Patch();
+        return MergeOuterFactors(*first, *middle, *last) ? Apply(graph, *middle, Apply(graph, *first, first->input))
+                                                         : Patch();
+    return MergeOuterTerms(*first, *middle, *last) ? Apply(graph, *first, Apply(graph, *middle, first->input))
+                                                   : Patch();
 }
 
 Patch SquareByMultiplying(Rewriter& graph, const Node& node)
@@ -277,12 +283,12 @@ Span<Rule> FoldingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Binary, FoldIntoProductBefore},
-        {Binary, MergeAffines},
-        {Binary, SquareByMultiplying},
-        {Convolution, FoldIntoProductAfter},
-        {TransposedConvolution, FoldIntoProductAfter},
-        {MatMul, FoldIntoProductAfter},
+        {Binary, FoldIntoProductBefore, "fold into the product before", Effect::Regroups},
+        {Binary, MergeAffines, "merge factors and terms", Effect::Regroups},
+        {Binary, SquareByMultiplying, "square by multiplying"},
+        {Convolution, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
+        {TransposedConvolution, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
+        {MatMul, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
     };
     return rules;
 }

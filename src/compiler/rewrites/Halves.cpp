@@ -43,13 +43,13 @@ std::unordered_set<ValueId> FindCasts(const Rewriter& graph)
     return casts;
 }
 
-/// The float32 that a float16 was rounded from, unless that rounding must stay.
+/// The float32 that a float16 was rounded from, unless the model asks for that rounding, or a step would show it.
 std::optional<ValueId> FindUnrounded(const Rewriter& graph, const std::unordered_set<ValueId>& casts, ValueId value)
 {
     const auto convert = graph.Producer<ConvertDescriptor>(value);
     const bool narrows =
         convert && convert->type == DataType::Float16 && graph.Type(convert.Input()) == DataType::Float32;
-    return narrows && !casts.contains(value) ? std::optional(convert.Input()) : std::nullopt;
+    return narrows && !casts.contains(value) && !graph.IsStrict(value) ? std::optional(convert.Input()) : std::nullopt;
 }
 
 Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Node& node)
@@ -83,7 +83,7 @@ void WidenHalves(Rewriter& graph)
     if (std::ranges::none_of(graph.Nodes(), makesHalves))
         return;
     const std::unordered_set<ValueId> casts = FindCasts(graph);
-    graph.Sweep({}, [&](const Node& node) { return Widen(graph, casts, node); });
+    graph.Sweep({}, {[&](const Node& node) { return Widen(graph, casts, node); }, "compute float16 in float32"});
 }
 
 } // namespace ulna::rewrites

@@ -366,10 +366,11 @@ void ChooseLayouts(Rewriter& graph)
     const bool transposes = std::ranges::find(nodes, LayerKind::Transpose, &Node::Kind) != nodes.end();
     const auto moves = transposes ? Planner(graph, nodes).FindMoves() : std::unordered_map<const Node*, Move>();
     // Each layer that moves gets transposes of its own, which the rules then merge with their neighbours.
-    graph.Sweep({SimplifyingRules(), RearrangingRules()}, [&](const Node& node) {
+    const auto moveLayer = [&](const Node& node) {
         const auto move = moves.find(&node);
         return move == moves.end() ? Patch() : move->second.layer.Move(graph, move->second.layout);
-    });
+    };
+    graph.Sweep({SimplifyingRules(), RearrangingRules()}, {moveLayer, "choose layouts"});
 }
 
 } // namespace ulna::rewrites

@@ -78,6 +78,10 @@ Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlane
     if (from.GetNumDimensions() != 5 || graph.Type(node.inputs[0]) != DataType::Float32 || !HasOrders(from) ||
         !HasOrders(to))
         return std::nullopt;
+    // So would a mean of means.
+    const auto* pooling = node.operation.As<PoolingDescriptor>();
+    if (pooling && pooling->function == PoolingFunction::Average && graph.IsStrict(node.outputs[0]))
+        return std::nullopt;
     const ValueId planes = compose::Reshape(graph, node.inputs[0], {from[0] * from[1], from[2], from[3], from[4]});
     const ValueId line =
         compose::Reshape(graph, graph.Add(onPlanes, {planes}), {from[0], from[1], to[2] * to[3] * to[4]});
@@ -97,11 +101,11 @@ Patch SplitVolume(Rewriter& graph, const Node& node)
 Span<Rule> LiftingRules()
 {
     static const std::vector<Rule> rules = {
-        {LayerKind::Convolution, LiftDepthwise},
-        {LayerKind::Pooling, LiftLine<PoolingDescriptor>},
-        {LayerKind::Resize, LiftLine<ResizeDescriptor>},
-        {LayerKind::Pooling, SplitVolume<PoolingDescriptor>},
-        {LayerKind::Resize, SplitVolume<ResizeDescriptor>},
+        {LayerKind::Convolution, LiftDepthwise, "lift 1-D to 2-D"},
+        {LayerKind::Pooling, LiftLine<PoolingDescriptor>, "lift 1-D to 2-D"},
+        {LayerKind::Resize, LiftLine<ResizeDescriptor>, "lift 1-D to 2-D"},
+        {LayerKind::Pooling, SplitVolume<PoolingDescriptor>, "split a volume"},
+        {LayerKind::Resize, SplitVolume<ResizeDescriptor>, "split a volume"},
     };
     return rules;
 }

@@ -84,8 +84,10 @@ Patch FoldPadIntoMaximum(Rewriter& graph, const Node& node)
 
 Span<Rule> PaddingRules()
 {
-    static const std::vector<Rule> rules = {{LayerKind::Convolution, FoldPadIntoConvolution},
-                                            {LayerKind::Pooling, FoldPadIntoMaximum}};
+    static const std::vector<Rule> rules = {
+        {LayerKind::Convolution, FoldPadIntoConvolution, "fold a pad into a convolution"},
+        {LayerKind::Pooling, FoldPadIntoMaximum, "fold a pad into a max pool"},
+    };
     return rules;
 }
 

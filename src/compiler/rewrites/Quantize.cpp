@@ -193,7 +193,10 @@ Patch DropIdleClamp(Rewriter& graph, const Node& node)
 
 Span<Rule> QuantizingRules()
 {
-    static const std::vector<Rule> rules = {{LayerKind::Convert, FuseQuantization}, {LayerKind::Unary, DropIdleClamp}};
+    static const std::vector<Rule> rules = {
+        {LayerKind::Convert, FuseQuantization, "compute in integers", Effect::Regroups},
+        {LayerKind::Unary, DropIdleClamp, "drop an idle clamp"},
+    };
     return rules;
 }
 

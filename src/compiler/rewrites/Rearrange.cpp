@@ -164,11 +164,15 @@ Span<Rule> RearrangingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Transpose, CollapseTransposes}, {MatMul, AbsorbTransposedWeights},
-        {MatMul, AbsorbTransposedRows},  {Unary, SinkReshape},
-        {Binary, SinkReshape},           {Compare, SinkReshape},
-        {Select, SinkReshape},           {Convert, SinkReshape},
-        {Bitcast, SinkReshape},
+        {Transpose, CollapseTransposes, "collapse transposes"},
+        {MatMul, AbsorbTransposedWeights, "absorb transposed weights"},
+        {MatMul, AbsorbTransposedRows, "absorb transposed rows"},
+        {Unary, SinkReshape, "sink a reshape"},
+        {Binary, SinkReshape, "sink a reshape"},
+        {Compare, SinkReshape, "sink a reshape"},
+        {Select, SinkReshape, "sink a reshape"},
+        {Convert, SinkReshape, "sink a reshape"},
+        {Bitcast, SinkReshape, "sink a reshape"},
     };
     return rules;
 }

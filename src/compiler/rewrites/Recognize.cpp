@@ -49,7 +49,7 @@ Patch RecognizeGate(Rewriter& graph, double constant, ValueId x, ValueId gate)
     };
 
     constexpr double tanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const bool addsOne = IsNear(outer.shift, outer.scale);
+    const bool addsOne = IsOne(outer.shift / outer.scale);
     if (layer->function == Erf && addsOne && AreNear(*inner, {0, 1 / std::numbers::sqrt2}))
         return apply(Gelu, x, 2 * outer.scale);
     if (layer->function == Tanh && addsOne && AreNear(*inner, {0, tanhSlope, 0, tanhSlope * 0.044715}))
@@ -59,7 +59,7 @@ Patch RecognizeGate(Rewriter& graph, double constant, ValueId x, ValueId gate)
     if (square != 0 || cube != 0 || slope == 0)
         return {};
     // With a slope, as in CLIP's quick GELU, the two factors that remain can go into the neighbours' weights.
-    if (layer->function == Sigmoid && outer.shift == 0 && offset == 0)
+    if (layer->function == Sigmoid && outer.shift == 0 && offset == 0 && IsModestFactor(slope))
         return apply(Silu, Scaled(graph, x, slope), outer.scale / slope);
     const std::optional<Ramp> ramp = ReadRamp(outer, *layer, slope, offset);
     if (ramp && AreNear({ramp->offset, ramp->slope}, {0.5, 1.0 / 6}))
@@ -99,10 +99,10 @@ Patch RecognizeHardSigmoid(Rewriter& graph, const Node& node)
         return {};
     const Affine inner = ReadAffine(graph, clamp.Input());
     const std::optional<Ramp> ramp = ReadRamp(outer, *clamp, inner.scale, inner.shift);
-    // Without a shift it is a plain clamp, which is cheaper and fuses into more.
-    if (!ramp || !IsNear(ramp->height, 1) || inner.shift == 0)
+    // A sigmoid is 1/2 at 0. Any other ramp is a plain clamp, or a min-max scaler whose exact subtraction must stay.
+    if (!ramp || !IsOne(ramp->height) || !IsNear(ramp->offset, 0.5))
         return {};
-    const UnaryDescriptor layer = {HardSigmoid, static_cast<float>(ramp->slope), static_cast<float>(ramp->offset)};
+    const UnaryDescriptor layer = {HardSigmoid, ToFloat(ramp->slope), ToFloat(ramp->offset)};
     return compose::Reshape(graph, graph.Add(layer, {inner.value}), graph.Shape(output));
 }
 
@@ -117,14 +117,14 @@ Patch OnFloat32(Rewriter& graph, const Node& node)
 Span<Rule> RecognizingRules()
 {
     static const std::vector<Rule> rules = {
-        {LayerKind::Binary, OnFloat32<RecognizeSelfGating>},
-        {LayerKind::Binary, OnFloat32<RecognizeHardSigmoid>},
-        {LayerKind::Unary, OnFloat32<RecognizeHardSigmoid>},
-        {LayerKind::Binary, OnFloat32<RecognizeNormalization>},
-        {LayerKind::Binary, OnFloat32<RecognizeExpandedNormalization>},
-        {LayerKind::Binary, OnFloat32<AbsorbGainOrBias>},
-        {LayerKind::Binary, OnFloat32<RecognizeSoftmax>},
-        {LayerKind::MatMul, OnFloat32<RecognizeAttention>},
+        {LayerKind::Binary, OnFloat32<RecognizeSelfGating>, "recognize a gated activation", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<RecognizeHardSigmoid>, "recognize hard-sigmoid", Effect::Regroups},
+        {LayerKind::Unary, OnFloat32<RecognizeHardSigmoid>, "recognize hard-sigmoid", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<RecognizeNormalization>, "recognize normalization", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<RecognizeExpandedNormalization>, "recognize normalization", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<AbsorbGainOrBias>, "absorb a gain or a bias", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<RecognizeSoftmax>, "recognize softmax", Effect::Regroups},
+        {LayerKind::MatMul, OnFloat32<RecognizeAttention>, "recognize attention", Effect::Regroups},
     };
     return rules;
 }

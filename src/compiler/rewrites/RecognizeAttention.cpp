@@ -233,6 +233,9 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
     }
     if (graph.Shape(inputs[1])[2] != graph.Shape(inputs[2])[2])
         return {};
+    // The primitive scales the product, which must not overflow or underflow where that of scaled operands does not.
+    if (!IsModestFactor(scale))
+        return {};
     for (const Mask& mask : scores.masks)
         inputs.push_back(AddMask(graph, mask, shape));
     AttentionDescriptor layer = {.scale = static_cast<float>(scale), .zeroesNaN = zeroesNaN};

@@ -61,7 +61,7 @@ std::optional<Statistic> ReadStatistic(const Rewriter& graph, const Affine& affi
 std::optional<Statistic> ReadPlain(const Rewriter& graph, ValueId value, ReduceFunction function)
 {
     const std::optional<Statistic> found = ReadStatistic(graph, ReadSharedAffine(graph, value), function);
-    return found && IsNear(found->scale, 1) && found->shift == 0 ? found : std::nullopt;
+    return found && IsOne(found->scale) && found->shift == 0 ? found : std::nullopt;
 }
 
 /// Whether broadcasting takes each element of a statistic to the row of `x` that it belongs to.
@@ -177,7 +177,7 @@ std::optional<InverseDeviation> TakeInverseDeviation(const Rewriter& graph, Prod
 ValueId AddNormalization(Rewriter& graph, const InverseDeviation& deviation, const Product& rest,
                          const TensorShape& shape)
 {
-    const NormalizationDescriptor layer = {static_cast<float>(deviation.epsilon), deviation.centred};
+    const NormalizationDescriptor layer = {ToFloat(deviation.epsilon), deviation.centred};
     ValueId result = compose::Normalize(graph, layer, compose::Reshape(graph, deviation.x, shape),
                                         SplitIntoRows(shape, deviation.length)->firstAxis);
     for (const Factor& factor : rest.factors)

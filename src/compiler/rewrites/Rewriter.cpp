@@ -32,7 +32,9 @@ struct Rewriter::Twins
     PooledMap<ConstantId, NodeId, Hash> nodes;
 };
 
-Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m_Links(graph.values.size())
+Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer)
+    : GraphBuilder(options.folder), m_FirstCarriedOutput(options.firstCarriedOutput), m_Observer(observer),
+      m_Strict(options.strictMath), m_Links(graph.values.size())
 {
     for (Node& node : graph.nodes)
     {
@@ -53,6 +55,8 @@ Rewriter::Rewriter(Graph graph, ConstantFolder folder) : GraphBuilder(folder), m
     }
     for (const NodeId id : m_Order)
         Drop(id);
+    if (m_Observer)
+        m_Observer->Begin(*this);
 }
 
 std::vector<const Node*> Rewriter::Nodes() const
@@ -158,43 +162,63 @@ void Rewriter::Redirect(ValueId from, ValueId to)
         target.outputs.push_back(place);
     }
     target.reads += std::exchange(source.reads, 0);
+    m_Strict.Inherit(to, from);
     Name(to, GetName(from));
 }
 
 Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first)
 {
-    const auto attempt = [&](const auto& make) {
+    const auto attempt = [&](const auto& make, const char* name, Effect effect) {
+        Patch patch;
         try
         {
-            if (const Patch patch = make(); patch && *patch != node.outputs[0])
-                return patch;
+            patch = make();
         }
         catch (const UnimplementedException&)
         {
             // The primitives lack the rewritten form, so the present one stays.
         }
-        m_Graph.nodes.clear();
-        m_Graph.values.resize(m_Links.size());
-        return Patch();
+        if (!patch || *patch == node.outputs[0])
+        {
+            m_Graph.nodes.clear();
+            m_Graph.values.resize(m_Links.size());
+            return Patch();
+        }
+        const ValueId output = node.outputs[0];
+        if (Shape(*patch) != Shape(output) || !Info(*patch).IsTypeSpaceMatch(Info(output)))
+            Throw<RuntimeException>("rule '{}' gives {} for {} of {}", name, Info(*patch), Info(output),
+                                    node.Describe());
+        if (m_Observer)
+            m_Observer->Observe(*this, {name, effect, node, m_Graph.nodes, *patch});
+        return patch;
     };
-    Patch patch = first ? attempt([&] { return (*first)(node); }) : Patch();
+    Patch patch = first ? attempt([&] { return first->apply(node); }, first->name, Effect::Keeps) : Patch();
+    const bool isStrict = IsStrict(node.outputs[0]);
     for (const Span<Rule> table : tables)
     {
         for (const Rule& rule : table)
         {
-            if (!patch && rule.kind == node.Kind())
-                patch = attempt([&] { return rule.apply(*this, node); });
+            if (!patch && rule.kind == node.Kind() && !(isStrict && rule.effect == Effect::Regroups))
+                patch = attempt([&] { return rule.apply(*this, node); }, rule.name, rule.effect);
         }
     }
     return patch;
+}
+
+/// The nodes are in running order.
+void Rewriter::MarkStrictInputs(const std::vector<NodeId>& nodes)
+{
+    for (auto id = nodes.rbegin(); id != nodes.rend(); ++id)
+    {
+        if (!m_IsDead[*id])
+            m_Strict.MarkInputs(m_Graph, m_Nodes[*id]);
+    }
 }
 
 /// Returns the new nodes, in running order.
 std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
 {
     const ValueId output = m_Nodes[id].outputs[0];
-    if (Shape(result) != Shape(output) || !Info(result).IsTypeSpaceMatch(Info(output)))
-        Throw<RuntimeException>("a rewrite of {} gives {} for {}", m_Nodes[id].Describe(), Info(result), Info(output));
     m_Links.resize(m_Graph.values.size());
     std::vector<NodeId> added;
     for (Node& node : m_Graph.nodes)
@@ -204,6 +228,7 @@ std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
     for (const NodeId fresh : added)
         Drop(fresh);
     std::erase_if(added, [&](NodeId fresh) { return m_IsDead[fresh]; });
+    MarkStrictInputs(added);
     PassOnOrigins(Drop(id), added, result);
     return added;
 }
@@ -273,6 +298,8 @@ bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 
 void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
 {
+    m_Strict.Reset(m_Graph, m_FirstCarriedOutput);
+    MarkStrictInputs(m_Order);
     Twins twins;
     twins.nodes.reserve(m_Order.size());
     std::vector<NodeId> pending;
@@ -287,7 +314,7 @@ void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
                 continue;
             const bool isOpen = m_Nodes[id].outputs.size() == 1 && allowance > 0;
             if (const Patch patch =
-                    isOpen ? FindPatch(m_Nodes[id], tables, first && id == original ? &first : nullptr) : Patch())
+                    isOpen ? FindPatch(m_Nodes[id], tables, first.apply && id == original ? &first : nullptr) : Patch())
             {
                 --allowance;
                 const std::vector<NodeId> added = ApplyPatch(id, *patch);

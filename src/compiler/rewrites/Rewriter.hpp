@@ -1,6 +1,8 @@
 // The driver of the rewrites, and what a rule may ask of the graph.
 #pragma once
 
+#include "compiler/rewrites/Rewrites.hpp"
+#include "compiler/rewrites/StrictValues.hpp"
 #include "graph/GraphBuilder.hpp"
 
 #include <deque>
@@ -14,6 +16,14 @@ class Rewriter;
 /// one. Empty if the rule does not apply, and then whatever the rule added is dropped.
 using Patch = std::optional<ValueId>;
 
+/// What a rule does to the numbers.
+enum class Effect
+{
+    Keeps,    ///< At most, it changes the order in which a sum takes its terms.
+    Regroups, ///< It rounds differently, so the driver offers it no node whose output is strict.
+    Repairs,  ///< An exporter's stand-in for a function gets that function's values, where the two differ.
+};
+
 /// A rule sees a node with one output, the last of its pattern, and looks back through the producers, which have had
 /// their turn. It changes nothing: it adds layers as a front end does, so those of constants are lazy recipes.
 ///
@@ -23,9 +33,37 @@ struct Rule
 {
     LayerKind kind;
     Patch (*apply)(Rewriter& graph, const Node& node);
+    const char* name; ///< For `ulna verify` to blame.
+    Effect effect = Effect::Keeps;
 };
 
-using Patcher = std::function<Patch(const Node& node)>;
+/// A rule for all kinds of node, which has state of its own.
+struct Patcher
+{
+    std::function<Patch(const Node& node)> apply;
+    const char* name;
+};
+
+/// A patch that is about to be applied.
+struct PatchEvent
+{
+    const char* rule;
+    Effect effect;
+    const Node& node;  ///< The one whose output it replaces.
+    Span<Node> layers; ///< Those that it adds, in running order.
+    ValueId result;
+};
+
+/// Follows the rewriting of one graph.
+class IPatchObserver
+{
+public:
+    virtual ~IPatchObserver() = default;
+
+    /// Before any rule, with the graph as the front end wrote it.
+    virtual void Begin(const Rewriter& graph) = 0;
+    virtual void Observe(const Rewriter& graph, const PatchEvent& patch) = 0;
+};
 
 /// A node with its descriptor, or nothing: `if (const auto pad = graph.Producer<PadDescriptor>(x)) pad->before...`
 template <typename Descriptor>
@@ -52,7 +90,7 @@ struct Match
 class Rewriter : public GraphBuilder
 {
 public:
-    Rewriter(Graph graph, ConstantFolder folder);
+    Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer);
 
     /// In running order.
     std::vector<const Node*> Nodes() const;
@@ -79,6 +117,9 @@ public:
     std::vector<const Node*> Readers(ValueId value) const;
     /// Null unless one port of a node is all that reads the value.
     const Node* SoleReader(ValueId value) const;
+
+    /// Whether what computes the value must keep to the arithmetic as it is written. See StrictValues.hpp.
+    bool IsStrict(ValueId value) const { return m_Strict.Has(value); }
 
     /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
     std::optional<double> ScalarOf(ValueId value) const;
@@ -110,12 +151,16 @@ private:
     std::vector<NodeId> Drop(NodeId id);
     void Redirect(ValueId from, ValueId to);
     Patch FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first);
+    void MarkStrictInputs(const std::vector<NodeId>& nodes);
     std::vector<NodeId> ApplyPatch(NodeId id, ValueId result);
     void PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result);
     void Inherit(Node& heir, const Node& dead) const;
     bool MergeWithTwin(NodeId id, Twins& twins);
     ConstantId Identify(const Node& node) const;
 
+    std::size_t m_FirstCarriedOutput;
+    IPatchObserver* m_Observer;
+    StrictValues m_Strict;
     std::deque<Node> m_Nodes; ///< Every node that there has been. The builder's own are the patch under way.
     std::vector<bool> m_IsDead;
     std::vector<NodeId> m_Order;
@@ -138,6 +183,8 @@ Span<Rule> LiftingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);
+/// Makes one layer of the form in which exporters spell atan2.
+void RecognizeAtan2(Rewriter& graph);
 /// Computes runs of float16 layers in float32.
 void WidenHalves(Rewriter& graph);
 

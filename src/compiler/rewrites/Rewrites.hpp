@@ -4,10 +4,30 @@
 #include "graph/Constants.hpp"
 #include "graph/Graph.hpp"
 
+#include <limits>
+
 namespace ulna
 {
+namespace rewrites
+{
+struct Rule;
+class IPatchObserver;
+} // namespace rewrites
+
+struct RewriteOptions
+{
+    ConstantFolder folder;
+    bool strictMath = false; ///< As in EngineOptions.
+    /// The graph's outputs from this one on go to a later stage or a later run, and not to the caller.
+    std::size_t firstCarriedOutput = std::numeric_limits<std::size_t>::max();
+    /// Tried after all the others. Tests plant faults with them.
+    Span<rewrites::Rule> extraRules = {};
+};
 
 /// Runs the passes in order, and checks the graph. Inputs and outputs keep their order and their names.
-void Rewrite(Graph& graph, ConstantFolder folder);
+void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer = nullptr);
+
+/// Tells backends, through Operation::IsStrict(), which layers they may not regroup.
+void MarkStrictLayers(Graph& graph, const RewriteOptions& options);
 
 } // namespace ulna

@@ -118,7 +118,10 @@ Patch SimplifyWithScalar(Rewriter& graph, const Node& node)
         const std::optional<double> scalar = graph.ScalarOf(node.inputs[1 - side]);
         if (!scalar || std::isnan(*scalar))
             continue;
-        if ((*scalar == 0 && (function == Add || function == Sub)) ||
+        // Adding 0 turns -0 into +0, which a division or an atan2 would show.
+        const bool keepsZeros = std::signbit(*scalar) == (function == Add) || !IsFloatType(result.GetDataType());
+        if ((*scalar == 0 && (function == Add || function == Sub) &&
+             (keepsZeros || !graph.IsStrict(node.outputs[0]))) ||
             (*scalar == 1 && (function == Mul || function == Div || function == Pow)))
             return other;
         if ((function == Max || function == Min) && result.GetDataType() == DataType::Float32)
@@ -137,8 +140,14 @@ Span<Rule> SimplifyingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Reshape, MergeReshapes}, {Transpose, MergeTransposes}, {Pad, MergePads},     {Convert, DropIdleConvert},
-        {Bitcast, MergeBitcasts}, {Reduce, DropIdleReduce},     {Unary, MergeClamps}, {Binary, SimplifyWithScalar},
+        {Reshape, MergeReshapes, "merge reshapes"},
+        {Transpose, MergeTransposes, "merge transposes"},
+        {Pad, MergePads, "merge pads"},
+        {Convert, DropIdleConvert, "drop an idle conversion"},
+        {Bitcast, MergeBitcasts, "merge bitcasts"},
+        {Reduce, DropIdleReduce, "drop an idle reduction"},
+        {Unary, MergeClamps, "merge clamps"},
+        {Binary, SimplifyWithScalar, "simplify arithmetic with a scalar"},
     };
     return rules;
 }

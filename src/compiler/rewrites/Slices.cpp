@@ -204,8 +204,14 @@ Span<Rule> SlicingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Slice, DropWholeSlice}, {Slice, MergeSlices},    {Slice, SliceOnePart},    {Concat, DropEmptyParts},
-        {Concat, JoinSlices},    {Gather, GatherAsSlice}, {Gather, FlattenIndices}, {Scatter, ScatterAsConcat},
+        {Slice, DropWholeSlice, "drop a whole slice"},
+        {Slice, MergeSlices, "merge slices"},
+        {Slice, SliceOnePart, "slice one part of a concat"},
+        {Concat, DropEmptyParts, "drop empty parts"},
+        {Concat, JoinSlices, "join slices"},
+        {Gather, GatherAsSlice, "gather as a slice"},
+        {Gather, FlattenIndices, "flatten indices"},
+        {Scatter, ScatterAsConcat, "scatter as a concat"},
     };
     return rules;
 }

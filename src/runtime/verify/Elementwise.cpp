@@ -133,7 +133,8 @@ Bounds BoundElementwise(const Problem& problem)
     const double unit = estimator.Unit(output.Type());
     // Rounding inside a formula, or adding in another order, is like rounding its arguments. A power is spared: a
     // negative base has none once its exponent is not whole.
-    const double share = scale == Scale::Picks || scale == Scale::Power ? 0 : Deviations * unit;
+    const bool isOneOperation = scale == Scale::Nothing && !estimator.RoundsArguments();
+    const double share = scale == Scale::Picks || scale == Scale::Power || isOneOperation ? 0 : Deviations * unit;
     std::vector<Estimates> extremes;
     for (const Estimate& input : inputs)
         extremes.push_back(FindExtremes(input, share));

@@ -91,6 +91,13 @@ Bounds BoundMovement(const Problem& problem)
 
 } // namespace
 
+Estimator Estimator::AsWritten()
+{
+    Estimator estimator({});
+    estimator.m_RoundsArguments = false;
+    return estimator;
+}
+
 double Estimator::Unit(DataType type) const { return IsFloating(type) ? Describe(FormatOf(type)).unit : 0; }
 
 double Estimator::SumUnit(DataType type) const
@@ -205,7 +212,10 @@ Estimates Estimator::Apply(const Operation& operation, const Estimates& inputs, 
         const Bounds bounds = result.Count() == 0                  ? Bounds()
                               : recurrent && m_Precision.steps > 0 ? Unbounded(result)
                                                                    : Propagate(operation, operands, result);
-        estimates.push_back(Store(result, bounds, Rounds(operation, inputs[0].Info(), result.Info())));
+        // A rewrite may skip the model's rounding to float16, where a backend may not.
+        const bool maySkipRounding = !m_RoundsArguments && result.Type() == DataType::Float16;
+        estimates.push_back(
+            Store(result, bounds, maySkipRounding || Rounds(operation, inputs[0].Info(), result.Info())));
     }
     return estimates;
 }

@@ -21,6 +21,10 @@ class Estimator
 {
 public:
     explicit Estimator(const Precision& precision) : m_Precision(precision) {}
+    /// For the model's own layers, each of which rounds only its result. A workload may also round its arguments, as it
+    /// does when it adds in another order, which would excuse any cancellation.
+    static Estimator AsWritten();
+    bool RoundsArguments() const { return m_RoundsArguments; }
 
     /// `observed` is the backend's own first output, if that can be seen. A recurrence takes each step from it, so
     /// that its tolerance does not compound.
@@ -42,6 +46,7 @@ private:
     DataType FormatOf(DataType type) const { return type == DataType::Float32 ? m_Precision.floats : type; }
 
     Precision m_Precision;
+    bool m_RoundsArguments = true;
 };
 
 /// One layer whose first output is wanted. The rules below bound it before its last rounding.

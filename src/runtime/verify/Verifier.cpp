@@ -1,8 +1,8 @@
 #include "runtime/verify/Verifier.hpp"
 
-#include "backends/reference/Elements.hpp"
 #include "runtime/Plan.hpp"
 #include "runtime/verify/Estimator.hpp"
+#include "runtime/verify/Verdicts.hpp"
 
 namespace ulna::verify
 {
@@ -10,19 +10,6 @@ namespace
 {
 
 using Finding = Verdict::Finding;
-
-std::vector<unsigned> Locate(const TensorShape& shape, std::uint64_t offset)
-{
-    std::vector<unsigned> index(shape.GetNumDimensions());
-    for (unsigned axis = shape.GetNumDimensions(); axis-- > 0; offset /= shape[axis])
-        index[axis] = static_cast<unsigned>(offset % shape[axis]);
-    return index;
-}
-
-double ShareOfTolerance(double distance, double tolerance)
-{
-    return distance == 0 || std::isinf(tolerance) ? 0 : distance / tolerance;
-}
 
 /// A NaN that CpuRef makes too is the model's.
 bool IsBackendsFault(const Verdict& verdict)
@@ -36,20 +23,6 @@ void KeepWorse(Verdict& kept, Verdict next)
     if (kept.finding == Finding::Agrees &&
         (next.finding != Finding::Agrees || kept.elements == 0 || next.share > kept.share))
         kept = std::move(next);
-}
-
-/// For a tensor that agrees with CpuRef's, and has a NaN.
-void PointAtNaN(Verdict& verdict, const Estimate& found, const Estimate& expected)
-{
-    for (std::uint64_t i = 0; i < verdict.elements; ++i)
-    {
-        if (!std::isnan(found.Real(i)) || verdict.elementsAtFault++ > 0)
-            continue;
-        verdict.element = Locate(found.Shape(), i);
-        verdict.found = found.Real(i);
-        verdict.expected = expected.Real(i);
-        verdict.tolerance = expected.Tolerance(i);
-    }
 }
 
 /// The primitives that a node stands for. A copy or an import is a reshape that changes nothing.
@@ -104,33 +77,8 @@ Verifier::Verifier(const Schedule& schedule, const Targets& targets, Reader read
 
 Verdict Verifier::Compare(const Estimate& found, const Estimate& expected, ValueId value) const
 {
-    Verdict verdict;
+    Verdict verdict = verify::Compare(found, expected);
     verdict.tensor = m_Schedule.graph.values[value].name;
-    verdict.elements = found.Count();
-    if (verdict.elements == 0)
-        return verdict;
-    const TensorInfo& info = found.Info();
-    const auto inSteps = [&](double real, std::uint64_t i) {
-        return info.IsQuantized() ? std::rint(real / reference::ScaleAt(info, i)) : real;
-    };
-    std::uint64_t shown = 0;
-    for (std::uint64_t i = 0; i < verdict.elements; ++i)
-    {
-        const double share =
-            ShareOfTolerance(inSteps(Distance(found, expected, i), i), inSteps(expected.Tolerance(i), i));
-        if (verdict.elementsAtFault == 0 && share > verdict.share)
-        {
-            shown = i;
-            verdict.share = share;
-        }
-        verdict.elementsAtFault += share > 1;
-    }
-    const double zero = info.IsQuantized() ? info.GetQuantizationOffset() : 0;
-    verdict.finding = verdict.elementsAtFault > 0 ? Finding::Differs : Finding::Agrees;
-    verdict.element = Locate(info.GetShape(), shown);
-    verdict.found = inSteps(found.Real(shown), shown) + zero;
-    verdict.expected = inSteps(expected.Real(shown), shown) + zero;
-    verdict.tolerance = inSteps(expected.Tolerance(shown), shown);
     return verdict;
 }
 

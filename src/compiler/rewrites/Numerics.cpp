@@ -1,0 +1,114 @@
+#include "compiler/rewrites/Numerics.hpp"
+
+#include "graph/Constants.hpp"
+
+#include <ulna/Exceptions.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// The error that a rewrite may add, in units in the last place of a typical result.
+constexpr double MaxLostUnits = 8;
+/// It takes in a 3 x 3 filter of 64 channels.
+constexpr std::uint64_t MaxSurveyedWeights = std::uint64_t{48} * 1024;
+/// The bits of a fixed-point number. Two such factors still have an exact float32 product.
+constexpr int FixedPointBits = 12;
+
+template <typename T>
+T FindLargest(Span<T> numbers)
+{
+    T largest = 0;
+    for (const T number : numbers)
+        largest = std::max(largest, std::abs(number));
+    return largest;
+}
+
+bool IsPowerOfTwo(double number)
+{
+    int exponent = 0;
+    return std::abs(std::frexp(number, &exponent)) == 0.5;
+}
+
+} // namespace
+
+bool IsNear(double given, double expected) { return std::abs(given - expected) <= 4e-6 * std::abs(expected); }
+
+bool IsOne(double factor) { return std::abs(factor - 1) <= 0x1p-22; }
+
+float ToFloat(double constant)
+{
+    const double size = std::abs(constant);
+    const bool fits = size >= std::numeric_limits<float>::min() && size <= std::numeric_limits<float>::max();
+    if (!fits && constant != 0)
+        throw UnimplementedException("a derived constant is outside the normal range of float32");
+    return static_cast<float>(constant);
+}
+
+bool IsModestFactor(double factor) { return std::abs(factor) >= 0x1p-24 && std::abs(factor) <= 0x1p24; }
+
+bool IsModestTerm(double term) { return std::abs(term) <= 1024; }
+
+bool MayAddTerms(double first, double second)
+{
+    if (!IsModestTerm(first) || !IsModestTerm(second))
+        return false;
+    // Subtracting in this order keeps an epsilon that is too small even for a sum in double.
+    const double lost = (static_cast<float>(first + second) - first) - second;
+    return second == 0 || std::abs(lost) <= MaxLostUnits * 0x1p-24 * std::abs(second);
+}
+
+bool MayDistribute(double shift, double typical) { return std::abs(shift) <= MaxLostUnits * typical; }
+
+bool AreFixedPoint(Span<float> numbers)
+{
+    const float largest = FindLargest(numbers);
+    if (largest == 0 || !std::isfinite(largest))
+        return largest == 0;
+    const double perUnit = std::max(1.0, std::ldexp(1.0, FixedPointBits - 1 - std::ilogb(largest)));
+    return std::ranges::all_of(numbers,
+                               [&](double number) { return std::trunc(number * perUnit) == number * perUnit; });
+}
+
+WeightSurvey SurveyWeights(const Constant& weights, bool insists)
+{
+    if (const Recipe* recipe = GetRecipe(weights))
+    {
+        // Their order does not matter here, and the source is much quicker to read.
+        const LayerKind kind = recipe->operation.GetKind();
+        if (kind == LayerKind::Reshape || kind == LayerKind::Transpose)
+            return SurveyWeights(*recipe->operands[0], insists);
+        if (kind == LayerKind::Convert && recipe->operands[0]->GetInfo().IsQuantized())
+            return {};
+    }
+    const std::uint64_t count = weights.GetInfo().GetNumElements();
+    if (weights.GetInfo().GetDataType() != DataType::Float32 || (count > MaxSurveyedWeights && !insists))
+        return {};
+    const std::shared_ptr<const void> bytes = weights.Read();
+    const Span<float> numbers(static_cast<const float*>(bytes.get()), count);
+    const float largest = FindLargest(numbers);
+    return {.areFixedPoint = AreFixedPoint(numbers),
+            .areModest = largest == 0 || (largest >= 0x1p-64F && largest <= 0x1p64F)};
+}
+
+bool MayScaleWeights(const WeightSurvey& weights, Span<double> factors)
+{
+    // A batch norm's dead channels have factors near 0, and their results are negligible beside the other channels'.
+    return weights.areModest && IsModestFactor(LargestMagnitude(factors)) &&
+           (!weights.areFixedPoint || std::ranges::all_of(factors, IsPowerOfTwo));
+}
+
+bool MayAddToBias(const WeightSurvey& weights, Span<double> terms)
+{
+    // A huge term would swallow the sum's low bits one term at a time, and a tiny one be flushed to zero.
+    const double largest = LargestMagnitude(terms);
+    return largest == 0 || (!weights.areFixedPoint && IsModestTerm(largest) && largest >= 0x1p-64);
+}
+
+double LargestMagnitude(Span<double> numbers) { return FindLargest(numbers); }
+
+} // namespace ulna::rewrites

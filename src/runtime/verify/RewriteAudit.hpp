@@ -1,0 +1,16 @@
+// Holds each rewrite of a graph to the model as it is written, on the inputs of one run.
+#pragma once
+
+#include "compiler/Schedule.hpp"
+
+#include <ulna/Verify.hpp>
+
+namespace ulna::verify
+{
+
+/// Evaluates the graph on CpuRef, rewrites it again, and compares what each patch gives with what it replaces. Both
+/// sides read the same tensors, so errors do not add up and a fault is blamed on one rule. `report` gets each fault.
+void AuditRewrites(const WrittenGraph& written, Span<OwnedTensor> inputs,
+                   const std::function<void(const VerifyEvent&)>& report);
+
+} // namespace ulna::verify
