@@ -74,7 +74,20 @@ Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axi
     std::vector<Term> parts;
     for (unsigned k = 0; k < depth; ++k)
         parts.push_back(batchAxes + k == axis ? given : all.Narrow(1, k, 1).BroadcastTo(given.Shape()));
-    return {{batchAxes, batchAxes, NegativeIndex::FromEnd}, Concatenate(parts, -1).Id(), picked};
+    const Term tuples = depth == 1 ? given : Concatenate(parts, -1);
+    return {{batchAxes, batchAxes, NegativeIndex::FromEnd}, tuples.Id(), picked};
+}
+
+/// Whether to follow indices along an axis by moving that axis last. They then need no coordinates beside them, which
+/// would take several times their memory. It costs a pass over the data, so it is not for a few indices.
+bool PrefersAxisLast(const TensorShape& data, const TensorShape& indices, unsigned axis)
+{
+    constexpr std::uint64_t manyIndices = 1 << 16;
+    if (indices.GetNumDimensions() != data.GetNumDimensions() || axis + 1 == data.GetNumDimensions())
+        return false;
+    TensorShape aligned = indices;
+    aligned[axis] = data[axis];
+    return aligned == data && indices.GetNumElements() >= std::max(manyIndices, data.GetNumElements() / 4);
 }
 
 } // namespace
@@ -125,6 +138,12 @@ ValueId Put(GraphBuilder& builder, ValueId data, ValueId indices, ValueId update
 
 ValueId TakeAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, unsigned axis)
 {
+    if (PrefersAxisLast(builder.Shape(data), builder.Shape(indices), axis))
+    {
+        const auto move = [&](ValueId value) { return Term(builder, value).MoveAxis(axis, -1).Id(); };
+        const ValueId moved = TakeAlongAxis(builder, move(data), move(indices), builder.Rank(data) - 1);
+        return Term(builder, moved).MoveAxis(-1, axis).Id();
+    }
     const Tuples tuples = CompleteTuples(builder.Shape(data), {builder, indices}, axis);
     const ValueId picked = builder.Add(GatherDescriptor{tuples.addressing}, {data, tuples.indices});
     return Reshape(builder, picked, builder.Shape(indices));
@@ -135,6 +154,13 @@ ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, Value
 {
     Require(builder.Shape(updates) == builder.Shape(indices), "updates {} do not fit indices {}",
             builder.Shape(updates), builder.Shape(indices));
+    if (PrefersAxisLast(builder.Shape(data), builder.Shape(indices), axis))
+    {
+        const auto move = [&](ValueId value) { return Term(builder, value).MoveAxis(axis, -1).Id(); };
+        const ValueId moved =
+            PutAlongAxis(builder, move(data), move(indices), move(updates), builder.Rank(data) - 1, function);
+        return Term(builder, moved).MoveAxis(-1, axis).Id();
+    }
     const Tuples tuples = CompleteTuples(builder.Shape(data), {builder, indices}, axis);
     return builder.Add(ScatterDescriptor{tuples.addressing, function},
                        {data, tuples.indices, Reshape(builder, updates, tuples.picked)});

@@ -4,6 +4,7 @@
 #include "graph/ComposeSpatial.hpp"
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
+#include "graph/Strips.hpp"
 #include "graph/Term.hpp"
 #include "graph/layers/Rules.hpp"
 #include "tensor/Budget.hpp"
@@ -115,6 +116,9 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
                       {true});
 }
 
+/// About what GatherTaps() needs for each point: the pixels, and for each of them a few indices and weights.
+double CountTapBytes(double taps, unsigned channels) { return taps * (4.0 * channels + 32); }
+
 /// Folds whole numbers into an axis, by mirrors at its ends.
 Term Mirror(Term places, unsigned size, bool alignsCorners)
 {
@@ -143,6 +147,15 @@ struct Bins
         most = static_cast<unsigned>(std::max<std::int64_t>(needed, 1));
     }
 
+    /// Of `count` of the boxes.
+    Bins Narrow(unsigned begin, unsigned count) const
+    {
+        Bins some = *this;
+        for (Term* term : {&some.start, &some.size, &some.samples})
+            *term = term->Rank() == 0 ? *term : term->Narrow(0, begin, count);
+        return some;
+    }
+
     /// As [R, 1, 1, 1].
     static Term Edge(Term boxes, unsigned column, const RegionAlignment& alignment)
     {
@@ -169,15 +182,11 @@ struct Bins
     unsigned most = 1;
 };
 
-} // namespace
-
-ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<float> positions, const Filter& filter)
+/// Along the middle axis of [outer, size, inner].
+ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<float> positions, const Filter& filter, double reach)
 {
-    TensorShape shape = builder.Shape(value);
-    const std::int64_t last = std::int64_t{shape[axis]} - 1;
-    const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
+    const std::int64_t last = std::int64_t{builder.Shape(lines)[1]} - 1;
     const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
-    budget::CheckConstant({table, DataType::Float64});
     std::vector<std::int64_t> places(table.GetNumElements());
     std::vector<double> weights(places.size());
     for (std::size_t point = 0; point < positions.size(); ++point)
@@ -196,15 +205,79 @@ ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<f
             weights[at] /= total;
     }
 
-    const TensorShape lines = {CountElements(shape, 0, axis), shape[axis],
-                               CountElements(shape, axis + 1, shape.GetNumDimensions())};
     const ValueId indices = Integers(builder, places, {table[0], table[1]}, DataType::Signed64);
     const ValueId factors =
-        Convert(builder, builder.AddConstant({table, DataType::Float64}, weights.data()), builder.Type(value));
-    const ValueId terms =
-        Binary(builder, BinaryFunction::Mul, Take(builder, Reshape(builder, value, lines), indices, {1}), factors);
-    shape[axis] = table[1];
-    return Reshape(builder, Reduce(builder, ReduceFunction::Sum, terms, {1}), shape);
+        Convert(builder, builder.AddConstant({table, DataType::Float64}, weights.data()), builder.Type(lines));
+    const ValueId terms = Binary(builder, BinaryFunction::Mul, Take(builder, lines, indices, {1}), factors);
+    return RemoveAxes(builder, Reduce(builder, ReduceFunction::Sum, terms, {1}), {false, true});
+}
+
+/// From coordinates [N, points, axes] to [N, points, C].
+ValueId SamplePoints(GraphBuilder& builder, ValueId image, const Term& grid, const GridSampling& sampling)
+{
+    const TensorShape shape = builder.Shape(image);
+    const unsigned last = shape.GetNumDimensions() - 1;
+    const Term coordinates = grid.Transpose({2, 0, 1});
+    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 3)}};
+    for (unsigned axis = 1; axis < last; ++axis)
+    {
+        const double size = shape[axis];
+        const Term unit = coordinates.Narrow(0, last - 1 - axis, 1).Reshape({shape[0], grid.Size(1)}) + 1;
+        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
+        // From there on every tap is outside, and an infinity would make the weights NaN.
+        if (sampling.outside != Outside::Mirror)
+            position = Clamped(position, -2, size + 1);
+        Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
+        if (sampling.outside == Outside::Mirror)
+            taps.places = Mirror(taps.places, shape[axis], sampling.alignsCorners);
+        if (sampling.outside != Outside::Zeros)
+            taps.places = Clamped(taps.places, 0, size - 1);
+        axes.push_back(taps);
+    }
+    return SumTaps(builder, GatherTaps(builder, image, axes));
+}
+
+/// The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
+ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, const Bins& columns,
+                         const RegionAlignment& alignment)
+{
+    GraphBuilder& builder = batch.Builder();
+    const TensorShape shape = builder.Shape(image);
+    const unsigned count = batch.Size(0);
+    const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
+                                            shape[2], alignment.takesLargest);
+    std::optional<Term> total;
+    for (unsigned row = 0; row < rows.most; ++row)
+    {
+        const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
+                                           alignment.takesLargest);
+        const ValueId taps = GatherTaps(builder, image, {{shape[0], batch.Reshape({1, count, 1, 1, 1})}, down, across});
+        const Term part =
+            Term(builder, taps).Reduce(alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, {0, 4});
+        total = total ? total->Apply(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
+    }
+    return total->Reshape({count, alignment.height, alignment.width, shape[3]}).Id();
+}
+
+} // namespace
+
+ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<float> positions, const Filter& filter)
+{
+    TensorShape shape = builder.Shape(value);
+    const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
+    const TensorInfo table(MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1}),
+                           DataType::Float64);
+    budget::CheckConstant(table);
+    budget::CheckMemory(2 * table.GetNumBytes()); // The indices and the weights.
+
+    const Term lines = Term(builder, value).Regroup(axis, axis + 1);
+    const auto resample = [&](unsigned begin, unsigned count) {
+        budget::CheckCancelled();
+        return std::vector{ResampleLines(builder, lines.Id(), {positions.begin() + begin, count}, filter, reach)};
+    };
+    shape[axis] = table.GetShape()[1];
+    const double bytes = 2 * reach * (4.0 * lines.Size(0) * lines.Size(2) + 32);
+    return Reshape(builder, InStrips(builder, 1, shape[axis], bytes, resample)[0], shape);
 }
 
 ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling)
@@ -220,24 +293,14 @@ ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const Gri
     if (result.GetNumElements() == 0)
         return builder.AddConstant({result, builder.Type(image)}, nullptr);
 
-    const ValueId coordinates = Transpose(builder, Reshape(builder, grid, {points[0], points[1], last - 1}), {2, 0, 1});
-    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 3)}};
-    for (unsigned axis = 1; axis < last; ++axis)
-    {
-        const double size = shape[axis];
-        const Term unit = Term(builder, coordinates).Narrow(0, last - 1 - axis, 1).Reshape(points) + 1;
-        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
-        // From there on every tap is outside, and an infinity would make the weights NaN.
-        if (sampling.outside != Outside::Mirror)
-            position = Clamped(position, -2, size + 1);
-        Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
-        if (sampling.outside == Outside::Mirror)
-            taps.places = Mirror(taps.places, shape[axis], sampling.alignsCorners);
-        if (sampling.outside != Outside::Zeros)
-            taps.places = Clamped(taps.places, 0, size - 1);
-        axes.push_back(taps);
-    }
-    return Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes)), result);
+    const Term coordinates = Term(builder, grid).Reshape({points[0], points[1], last - 1});
+    const auto sample = [&](unsigned begin, unsigned count) {
+        return std::vector{SamplePoints(builder, image, coordinates.Narrow(1, begin, count), sampling)};
+    };
+    const double side = sampling.interpolation == Interpolation::Cubic ? 4 : 2;
+    const double taps = sampling.interpolation == Interpolation::Nearest ? 1 : std::pow(side, last - 1);
+    return Reshape(builder, InStrips(builder, 1, points[1], shape[0] * CountTapBytes(taps, shape[last]), sample)[0],
+                   result);
 }
 
 ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners)
@@ -276,23 +339,17 @@ ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueI
     if (result.GetNumElements() == 0)
         return builder.AddConstant({result, DataType::Float32}, nullptr);
 
-    // The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
     const Bins rows({builder, boxes}, 1, alignment.height, alignment);
     const Bins columns({builder, boxes}, 0, alignment.width, alignment);
     const Term batch(builder, Take(builder, Count(builder, shape[0], 0, 1).Id(), batches));
-    const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
-                                            shape[2], alignment.takesLargest);
-    std::optional<Term> total;
-    for (unsigned row = 0; row < rows.most; ++row)
-    {
-        const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
-                                           alignment.takesLargest);
-        const ValueId taps = GatherTaps(builder, image, {{shape[0], batch.Reshape({1, count, 1, 1, 1})}, down, across});
-        const Term part =
-            Term(builder, taps).Reduce(alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, {0, 4});
-        total = total ? total->Apply(alignment.takesLargest ? BinaryFunction::Max : BinaryFunction::Add, part) : part;
-    }
-    return Reshape(builder, total->Id(), result);
+    const auto align = [&](unsigned begin, unsigned some) {
+        return std::vector{AlignSomeRegions(image, batch.Narrow(0, begin, some), rows.Narrow(begin, some),
+                                            columns.Narrow(begin, some), alignment)};
+    };
+    // Each row of samples has layers of its own in each strip.
+    constexpr unsigned mostRows = 4 * MostStrips;
+    const double bytes = CountTapBytes(4.0 * alignment.height * alignment.width * columns.most, shape[3]);
+    return InStrips(builder, 0, count, bytes, align, std::min(MostStrips, mostRows / rows.most))[0];
 }
 
 ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
@@ -314,37 +371,42 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
         expected[last] = CountElements(split, 2, 5);
         Require(builder.Shape(value) == expected, "expects {} {}, not {}, with the channels last", what, expected,
                 builder.Shape(value));
-        return Transpose(builder, Reshape(builder, value, split), {4, 0, 1, 3, 2});
+        return Term(builder, value).Reshape(split);
     };
-    const ValueId offsets = arrange("offsets", deformation.offsets, last - 1);
+    const Term offsets = arrange("offsets", deformation.offsets, last - 1);
     if (result.GetNumElements() == 0)
         return builder.AddConstant({result, DataType::Float32}, nullptr);
-    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 5)}};
-    for (unsigned axis = 0; axis + 1 < last; ++axis)
-    {
-        const auto coordinates = [&](const TensorShape& grid, const TensorShape& as) {
-            const TensorShape sizes(last - 1, grid.begin() + 1);
-            return Count(builder, sizes[axis], axis, last - 1).BroadcastTo(sizes).Reshape(as);
-        };
-        const double stride = layer.window.stride[axis];
-        const double dilation = layer.window.dilation[axis];
-        const double margin = layer.window.padBefore[axis];
-        const Term start = coordinates(result, {places, 1, 1}) * stride - margin;
-        const Term regular = start + coordinates(kernel, {taps, 1}) * dilation;
-        const Term position =
-            regular + Term(builder, RemoveAxes(builder, Narrow(builder, offsets, 0, axis, 1), {true}));
-        axes.push_back(FindTaps(Clamped(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
-    }
-    axes.push_back({groups, Count(builder, groups, 4, 5)});
-    const std::optional<Term> mask =
-        deformation.mask ? std::optional(Term(builder, arrange("a mask", *deformation.mask, 1))) : std::nullopt;
-    const ValueId windows = Reshape(builder, SumTaps(builder, GatherTaps(builder, image, axes, mask)),
-                                    {shape[0], places, taps, shape[last]});
+    const auto mask = deformation.mask ? std::optional(arrange("a mask", *deformation.mask, 1)) : std::nullopt;
     const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});
-    return Reshape(
-        builder,
-        Product(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows, bias, builder.Info(image)),
-        result);
+
+    const auto convolve = [&](unsigned begin, unsigned count) {
+        const auto ofStrip = [&](const Term& all) { return all.Narrow(1, begin, count).Transpose({4, 0, 1, 3, 2}); };
+        const Term moves = ofStrip(offsets);
+        std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 5)}};
+        for (unsigned axis = 0; axis + 1 < last; ++axis)
+        {
+            // Along this axis, of the points `first` and on of a grid.
+            const auto coordinates = [&](const TensorShape& grid, unsigned first, const TensorShape& as) {
+                const Term index = Term(builder, Iota(builder, as, DataType::Signed64)) + static_cast<double>(first);
+                const Term line = index / static_cast<double>(Extent(grid, axis + 2, last));
+                return line.Apply(BinaryFunction::FloorMod, static_cast<double>(grid[axis + 1])).As(DataType::Float32);
+            };
+            const double stride = layer.window.stride[axis];
+            const double dilation = layer.window.dilation[axis];
+            const double margin = layer.window.padBefore[axis];
+            const Term start = coordinates(result, begin, {count, 1, 1}) * stride - margin;
+            const Term regular = start + coordinates(kernel, 0, {taps, 1}) * dilation;
+            const Term position = regular + Term(builder, RemoveAxes(builder, moves.Narrow(0, axis, 1).Id(), {true}));
+            axes.push_back(FindTaps(Clamped(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
+        }
+        axes.push_back({groups, Count(builder, groups, 4, 5)});
+        const ValueId pixels = GatherTaps(builder, image, axes, mask ? std::optional(ofStrip(*mask)) : std::nullopt);
+        const ValueId windows = Reshape(builder, SumTaps(builder, pixels), {shape[0], count, taps, shape[last]});
+        return std::vector{
+            Product(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows, bias, builder.Info(image))};
+    };
+    const double bytes = CountTapBytes(std::pow(2, last - 1) * shape[0] * taps * groups, shape[last] / groups);
+    return Reshape(builder, InStrips(builder, 1, places, bytes, convolve)[0], result);
 }
 
 } // namespace ulna::compose

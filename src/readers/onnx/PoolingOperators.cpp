@@ -1,11 +1,11 @@
 // Poolings, and the two operators that put windows back.
+#include "graph/ArgMaxPool.hpp"
 #include "graph/Arithmetic.hpp"
 #include "graph/ComposeSpatial.hpp"
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/Windows.hpp"
-#include "tensor/Budget.hpp"
 
 #include <algorithm>
 
@@ -33,78 +33,19 @@ TensorShape WithSpatial(const TensorShape& leading, Span<std::int64_t> spatial)
     return shape;
 }
 
-/// [N, C, spatial...] as [N * C, pixels].
-ValueId Planes(GraphBuilder& builder, ValueId image)
-{
-    const TensorShape shape = builder.Shape(image);
-    return Reshape(builder, image, {CountElements(shape, 0, 2), CountElements(shape, 2, shape.GetNumDimensions())});
-}
-
-/// From a table [places, taps] for each axis, with the index along that axis, to one such table of offsets.
-ValueId JoinTaps(GraphBuilder& builder, Span<ValueId> tables, const TensorShape& sizes, bool columnMajor = false)
-{
-    const auto axes = static_cast<unsigned>(tables.size());
-    ValueId joined = Integers(builder, {0}, {1, 1}, Int64);
-    for (unsigned axis = 0; axis < axes; ++axis)
-    {
-        const unsigned stride = columnMajor ? CountElements(sizes, 0, axis) : CountElements(sizes, axis + 1, axes);
-        const TensorShape a = builder.Shape(joined);
-        const TensorShape b = builder.Shape(tables[axis]);
-        const ValueId offsets = Times(builder, tables[axis], stride);
-        joined = Binary(builder, BinaryFunction::Add, Reshape(builder, joined, {a[0], 1, a[1], 1}),
-                        Reshape(builder, offsets, {1, b[0], 1, b[1]}));
-        joined = Planes(builder, joined);
-    }
-    return joined;
-}
-
-/// The taps of each window that lie in the image. A window with fewer than the others repeats its last.
-ValueId ListTapsInside(GraphBuilder& builder, const PoolingDescriptor& pooling, unsigned axis, unsigned size)
-{
-    const Window& window = pooling.window;
-    const std::int64_t dilation = window.dilation[axis];
-    const TensorShape shape =
-        MakeShape({CountPlaces(window, axis, pooling.size[axis], size), std::min(pooling.size[axis], size)});
-    budget::CheckConstant({shape, Int64});
-    std::vector<std::int64_t> taps;
-    for (std::int64_t place = 0; place < shape[0]; ++place)
-    {
-        const std::int64_t start = place * window.stride[axis] - window.padBefore[axis];
-        const std::int64_t end = std::min<std::int64_t>(start + Extent(window, axis, pooling.size[axis]), size);
-        std::int64_t tap = start >= 0 ? start : (start % dilation + dilation) % dilation;
-        Require(tap < end, "a window lies wholly in the padding, so it has no largest element");
-        for (unsigned k = 0; k < shape[1]; ++k, tap += tap + dilation < end ? dilation : 0)
-            taps.push_back(tap);
-    }
-    return Integers(builder, taps, shape, Int64);
-}
-
-/// Gathers each window, which serves every type, and tells where the largest element was.
-Results MaxPoolByGathering(const Call& call, const PoolingDescriptor& pooling)
+/// Lowers a pool, unless its result is empty.
+template <Results (*Lower)(const Call&)>
+Results Pool(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape shape = builder.Shape(call.Input(0));
-    const TensorShape sizes(shape.GetNumDimensions() - 2, shape.begin() + 2);
-    std::vector<ValueId> tables;
-    TensorShape result = {shape[0], shape[1]};
-    for (unsigned axis = 0; axis < sizes.GetNumDimensions(); ++axis)
-    {
-        tables.push_back(ListTapsInside(builder, pooling, axis, sizes[axis]));
-        result.Append(builder.Shape(tables.back())[0]);
-    }
-    const ValueId planes = Planes(builder, call.Input(0));
-    const ValueId windows = Take(builder, planes, JoinTaps(builder, tables, sizes), {1});
-    const ValueId largest = Reshape(builder, Reduce(builder, ReduceFunction::Max, windows, {2}), result);
-    if (!call.Wants(1))
-        return {largest};
-
-    const TensorShape counts = builder.Shape(windows);
-    const ValueId offsets = Flatten(builder, JoinTaps(builder, tables, sizes, call.Flag("storage_order")));
-    const ValueId tap = builder.Add(ArgReduceDescriptor{ReduceFunction::Max, 2, Int64}, {windows});
-    const ValueId firstTap = Times(builder, Iota(builder, {counts[1], 1}, Int64), counts[2]);
-    const ValueId firstPixel = Times(builder, Iota(builder, {counts[0], 1, 1}, Int64), builder.Shape(planes)[1]);
-    const ValueId pixel = Take(builder, offsets, Binary(builder, BinaryFunction::Add, tap, firstTap));
-    return {largest, Reshape(builder, Binary(builder, BinaryFunction::Add, pixel, firstPixel), result)};
+    const TensorShape image = builder.Shape(ChannelsLast(builder, call.Input(0)));
+    const TensorShape result = FindPooledShape(ReadPooling(call, {}, image), image);
+    if (result.GetNumElements() > 0)
+        return Lower(call);
+    Results results = {builder.AddConstant({result, builder.Type(call.Input(0))}, nullptr)};
+    if (call.type == "MaxPool")
+        results.push_back(builder.AddConstant({result, Int64}, nullptr));
+    return results;
 }
 
 Results MaxPool(const Call& call)
@@ -114,7 +55,8 @@ Results MaxPool(const Call& call)
     const DataType type = builder.Type(image);
     const PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Max, builder.Shape(image));
     if (call.Wants(1) || type == DataType::Float64)
-        return MaxPoolByGathering(call, pooling);
+        return ArgMaxPool(builder, call.Input(0), FindPooledShape(pooling, builder.Shape(image)),
+                          {pooling.size, pooling.window, call.Wants(1), call.Flag("storage_order")});
     if (type != DataType::Unsigned8 && type != DataType::Signed8)
         return LeaveImage(call, builder.Add(pooling, {AsFloat32(builder, image)}));
     const TensorInfo steps({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
@@ -130,6 +72,9 @@ Results AveragePool(const Call& call)
     {
         // What `ceil_mode` adds to the padding does not count.
         Window counted = ReadWindow(call, shape, pooling.size);
+        // Before opset 19, ONNX Runtime does count the part of a window that is larger than the padded image.
+        if (call.opset < 19 && !call.Flag("ceil_mode"))
+            counted = pooling.window;
         for (unsigned axis = 0; axis < counted.padAfter.size(); ++axis)
         {
             counted.padAfter[axis] = std::min(counted.padAfter[axis], pooling.window.padAfter[axis]);
@@ -216,7 +161,8 @@ Results MaxUnpool(const Call& call)
                     result)};
 }
 
-/// Adds the blocks into the padded image, and then cuts the padding off.
+/// Adds the blocks into the padded image one axis at a time, which keeps the tables of offsets small, and then cuts the
+/// padding off.
 Results Col2Im(const Call& call)
 {
     GraphBuilder& builder = call.builder;
@@ -232,23 +178,36 @@ Results Col2Im(const Call& call)
     const unsigned axes = CountSpatialAxes(crop.shape);
     const Window window = ReadExplicitWindow(call, axes);
 
-    std::vector<ValueId> tables;
+    std::vector<std::int64_t> places;
     std::vector<std::int64_t> padded;
+    TensorShape split = {CountElements(leading, 0, 2)};
+    std::vector<unsigned> paired = {0};
     for (unsigned axis = 0; axis < axes; ++axis)
     {
-        const ValueId places =
-            Iota(builder, MakeShape({CountPlaces(window, axis, block[axis], image[axis]), 1}), Int64);
-        tables.push_back(Binary(builder, BinaryFunction::Add, Times(builder, places, window.stride[axis]),
-                                Times(builder, Iota(builder, {block[axis]}, Int64), window.dilation[axis])));
+        places.push_back(CountPlaces(window, axis, block[axis], image[axis]));
         padded.push_back(std::int64_t{image[axis]} + window.padBefore[axis] + window.padAfter[axis]);
         crop.begin[axis + 2] = window.padBefore[axis];
+        split.Append(block[axis]);
+        paired.insert(paired.end(), {1 + axis, 1 + axes + axis});
     }
-    const ValueId offsets = Transpose(builder, JoinTaps(builder, tables, MakeShape(padded)), {1, 0});
-    const TensorShape taps = builder.Shape(offsets);
-    Require(taps[1] == columns[2], "an image {} has {} blocks, but there are {}", image, taps[1], columns[2]);
-    const ValueId blank = Planes(builder, Zeros(builder, call.Input(0), WithSpatial(leading, padded)));
-    const ValueId blocks = Reshape(builder, call.Input(0), {builder.Shape(blank)[0], taps[0], taps[1]});
-    const ValueId sums = Put(builder, blank, offsets, blocks, {{1}, ScatterFunction::Add});
+    const std::uint64_t blocks = MakeShape(places).GetNumElements();
+    Require(blocks == columns[2], "an image {} has {} blocks, but there are {}", image, blocks, columns[2]);
+    for (const std::int64_t count : places)
+        split.Append(count);
+
+    // [planes, taps, places, taps, places...], of which each pair in turn becomes an axis of the image.
+    ValueId sums = Transpose(builder, Reshape(builder, call.Input(0), split), paired);
+    for (unsigned axis = axes; axis-- > 0;)
+    {
+        const TensorShape shape = builder.Shape(sums);
+        const unsigned taps = 1 + 2 * axis;
+        const ValueId offsets = Binary(builder, BinaryFunction::Add,
+                                       Times(builder, Iota(builder, {shape[taps], 1}, Int64), window.dilation[axis]),
+                                       Times(builder, Iota(builder, {shape[taps + 1]}, Int64), window.stride[axis]));
+        std::vector<std::int64_t> sizes(shape.begin(), shape.begin() + taps);
+        sizes.insert(sizes.end(), padded.begin() + axis, padded.end());
+        sums = Put(builder, Zeros(builder, sums, MakeShape(sizes)), offsets, sums, {{taps}, ScatterFunction::Add});
+    }
     return {Slice(builder, Reshape(builder, sums, WithSpatial(leading, padded)), crop)};
 }
 
@@ -258,9 +217,9 @@ Span<OperatorEntry> PoolingOperators()
 {
     constexpr const char* axes = "more than 3 spatial axes";
     static const std::vector<OperatorEntry> entries = {
-        {"MaxPool", MaxPool, axes},
-        {"AveragePool", AveragePool, axes},
-        {"LpPool", LpPool, axes},
+        {"MaxPool", Pool<MaxPool>, axes},
+        {"AveragePool", Pool<AveragePool>, axes},
+        {"LpPool", Pool<LpPool>, axes},
         {"GlobalAveragePool", Global<ReduceFunction::Mean>},
         {"GlobalMaxPool", Global<ReduceFunction::Max>},
         {"GlobalLpPool", GlobalLpPool},

@@ -98,6 +98,7 @@ struct Axis
     std::vector<T> List(Function function) const
     {
         budget::CheckConstant({{to}, DataType::Signed64});
+        budget::CheckMemory(2 * sizeof(T) * to); // The list, and the constant that is made of it.
         std::vector<T> list(to);
         for (unsigned index = 0; index < to; ++index)
             list[index] = std::invoke(function, *this, index);
@@ -321,6 +322,10 @@ Results Resize(const Call& call)
         shape.Append(axis.to);
     if (shape.GetNumElements() == 0)
         return {builder.AddConstant({shape, type}, nullptr)};
+    // Lowering visits each index of each axis, which for a long one is too much work to spend on a run that cannot fit.
+    constexpr unsigned longAxis = 1 << 16;
+    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to > longAxis; }))
+        budget::CheckMemory(TensorInfo(shape, type).GetNumBytes());
 
     const auto interpolation = call.Text("mode", "") == "bilinear"
                                    ? Interpolation::Linear

@@ -108,6 +108,22 @@ Results Dft(const Call& call)
     return {Convert(builder, result, builder.Type(call.Input(0)))};
 }
 
+/// From [batch, samples, parts] to [batch, frames, length, parts]. It gathers whole hops and not single samples, since
+/// an index for each sample of each frame would take more memory than the frames.
+ValueId CutFrames(GraphBuilder& builder, ValueId signal, unsigned length, unsigned hop)
+{
+    const TensorShape shape = builder.Shape(signal);
+    const unsigned frames = (shape[1] - length) / hop + 1;
+    const unsigned hopsPerFrame = (length - 1) / hop + 1;
+    const std::int64_t hops = std::int64_t{frames} - 1 + hopsPerFrame;
+    const ValueId rows = Reshape(builder, CropOrPad(builder, signal, MakeShape({hops * hop, shape[2]})),
+                                 MakeShape({shape[0], hops, hop, shape[2]}));
+    const ValueId table = Binary(builder, Add, Iota(builder, {frames, 1}, DataType::Signed64),
+                                 Iota(builder, {hopsPerFrame}, DataType::Signed64));
+    const TensorShape whole = MakeShape({shape[0], frames, std::int64_t{hopsPerFrame} * hop, shape[2]});
+    return Narrow(builder, Reshape(builder, Take(builder, rows, table, {1}), whole), 2, 0, length);
+}
+
 Results Stft(const Call& call)
 {
     GraphBuilder& builder = call.builder;
@@ -122,10 +138,7 @@ Results Stft(const Call& call)
     const unsigned length = ToLength(call.Has(3) ? call.Integer(3) : (window ? builder.Shape(*window)[0] : shape[1]));
     Require(length <= shape[1], "a signal of {} has no frame of {}", shape[1], length);
 
-    const ValueId starts = Binary(builder, Mul, Iota(builder, {(shape[1] - length) / step + 1, 1}, DataType::Signed64),
-                                  Integers(builder, {step}, {}, DataType::Signed64));
-    ValueId frames =
-        Take(builder, signal, Binary(builder, Add, starts, Iota(builder, {length}, DataType::Signed64)), {1});
+    ValueId frames = CutFrames(builder, signal, length, std::min(step, shape[1]));
     if (window)
         frames = Binary(builder, Mul, frames, Reshape(builder, *window, {length, 1}));
     return {

@@ -34,12 +34,18 @@ std::vector<std::int64_t> ReadList(const Form& form, std::string_view name, std:
     return list;
 }
 
+/// How far a window can slide within the padded image. It is negative if the window is the larger.
+std::int64_t FindSlack(const Window& window, unsigned axis, unsigned kernel, unsigned size)
+{
+    return std::int64_t{size} + window.padBefore[axis] + window.padAfter[axis] - Extent(window, axis, kernel);
+}
+
 /// Adds a window that hangs over the padding's end. None may start past the image's end.
 void RoundPlacesUp(Window& window, unsigned axis, unsigned kernel, unsigned size)
 {
     const std::int64_t stride = window.stride[axis];
     const std::int64_t end = std::int64_t{size} + window.padBefore[axis];
-    const std::int64_t slack = end + window.padAfter[axis] - Extent(window, axis, kernel);
+    const std::int64_t slack = FindSlack(window, axis, kernel, size);
     if (size == 0 || slack <= -stride)
         return;
     std::int64_t last = (slack + stride - 1) / stride * stride;
@@ -172,9 +178,26 @@ PoolingDescriptor ReadPooling(const Form& form, PoolingFunction function, const 
     Require(!form.Ints("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
     const PerSpatialAxis size = ReadSizes(form, "kernel_shape", axes, 1);
     Window window = ReadWindow(form, image, size);
-    for (unsigned axis = 0; axis < axes && form.Flag("ceil_mode"); ++axis)
-        RoundPlacesUp(window, axis, size[axis], image[axis + 1]);
+    for (unsigned axis = 0; axis < axes; ++axis)
+    {
+        if (form.Flag("ceil_mode") || FindSlack(window, axis, size[axis], image[axis + 1]) < 0)
+            RoundPlacesUp(window, axis, size[axis], image[axis + 1]);
+    }
     return {function, size, window};
+}
+
+TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image)
+{
+    const unsigned axes = CountSpatialAxes(image);
+    TensorShape shape = {image[0], image[axes + 1]};
+    for (unsigned axis = 0; axis < axes; ++axis)
+    {
+        const unsigned size = image[axis + 1];
+        const std::int64_t slack = FindSlack(pooling.window, axis, pooling.size[axis], size);
+        const bool hasNoPlace = size == 0 || (slack < 0 && slack > -2 * std::int64_t{pooling.window.stride[axis]});
+        shape.Append(hasNoPlace ? 0 : CountPlaces(pooling.window, axis, pooling.size[axis], size));
+    }
+    return shape;
 }
 
 } // namespace ulna::onnx

@@ -46,7 +46,11 @@ std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, u
 
 ConvolutionDescriptor ReadConvolution(const Form& form, const TensorShape& image, const TensorShape& weights);
 
-/// The windows that `ceil_mode` adds become more padding.
+/// The shape of a pool's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by less
+/// than a stride has one place, and by less than two strides none.
+TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image);
+
+/// The windows that `ceil_mode` adds become more padding, and so does the overhang of a window that has one place.
 PoolingDescriptor ReadPooling(const Form& form, PoolingFunction function, const TensorShape& image);
 
 } // namespace ulna::onnx
