@@ -49,7 +49,11 @@ ConstantId Cursor::GetIdentity() const
         add(variable);
     for (const Carried& item : carried)
     {
-        print.Add(item.value.info).Add(item.isAnswer ? 1 : 0);
+        TensorInfo info = item.value.info;
+        if (item.openAxis)
+            info.GetShape()[*item.openAxis] = 0;
+        print.Add(info).Add(item.isAnswer ? 1 : 0);
+        add(item.openAxis);
         print.Add(item.value.constant ? item.value.constant->GetIdentity() : ConstantId{});
         add(item.callersInput);
     }

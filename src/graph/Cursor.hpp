@@ -45,6 +45,9 @@ struct Carried
     std::optional<std::size_t> callersInput = {};
     /// It is the value that was read at the cut, and so a constant from here on.
     bool isAnswer = false;
+    /// The engine has extended it along this axis. Its size there is no part of the cursor's identity, and whoever
+    /// resumes from the cursor sets it to the present one.
+    std::optional<unsigned> openAxis = {};
 
     bool IsTensor() const { return !value.constant && !isAnswer; }
 };
@@ -62,7 +65,7 @@ struct Cursor
     static Cursor AtStart(const Program& program, const Entry& entry, Span<TensorShape> inputs,
                           const StateInfos& state);
 
-    /// Equal for cursors from which lowering gives the same graph.
+    /// Equal for cursors from which lowering gives the same graph, at the same sizes along their open axes.
     ConstantId GetIdentity() const;
 };
 

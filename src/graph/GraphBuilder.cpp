@@ -1,5 +1,6 @@
 #include "graph/GraphBuilder.hpp"
 
+#include "graph/FoldingCost.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -69,6 +70,10 @@ std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<Val
     }
     else if (constants.size() == inputs.size())
     {
+        // A small result is computed at once, and all that it is made of with it.
+        constexpr std::uint64_t smallBytes = 256;
+        if (infos[0].GetNumBytes() <= smallBytes)
+            EstimateFolding(constants).Check();
         for (ConstantPtr& result : MakeRecipeConstants({operation, std::move(constants), std::move(infos), m_Folder}))
             outputs.push_back(AddConstant(std::move(result)));
     }
@@ -97,7 +102,10 @@ ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
 {
     const Value& wanted = m_Graph.values[value];
     if (wanted.constant)
+    {
+        EstimateFolding({wanted.constant}).Check();
         return wanted.constant;
+    }
     if (m_NextAnswer < m_Answers.size())
         return m_Answers[m_NextAnswer++];
     throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),

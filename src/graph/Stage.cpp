@@ -33,25 +33,26 @@ void ForgetDeadLocals(const Routine& routine, Frame& frame)
     }
 }
 
-/// Whether a loop's body passes its value `index` on untouched, as it does weights and handles.
-bool IsInvariant(const Routine& body, std::size_t index)
-{
-    return index < body.inputs.size() && index < body.outputs.size() && body.inputs[index] == body.outputs[index];
-}
-
 class StageMaker
 {
 public:
     StageMaker(const Program& program, Cursor cursor, ConstantPtr answer, ConstantFolder folder)
         : m_Program(program), m_Cursor(std::move(cursor)), m_Builder(folder)
     {
+        if (answer)
+            m_Resumed = m_Cursor.GetIdentity();
         // Added first and in order, the carried values have the ids by which the cursor knows them.
         for (const Carried& item : m_Cursor.carried)
         {
             if (item.IsTensor())
             {
-                m_Ports[m_Builder.AddInput(item.value.info, item.value.name)] = m_Stage.callersInputs.size();
+                const ValueId input = m_Builder.AddInput(item.value.info, item.value.name);
+                m_Ports[input] = m_Stage.callersInputs.size();
                 m_Stage.callersInputs.push_back(item.callersInput);
+                if (!item.callersInput)
+                    m_Builder.Hold(input, item.openAxis);
+                if (item.openAxis)
+                    m_OpenInputs.push_back(input);
             }
             else
                 m_Builder.AddConstant(item.isAnswer ? answer : item.value.constant, item.value.name);
@@ -64,14 +65,18 @@ public:
     Stage Make() &&
     {
         Walker walker(m_Program, m_Builder, m_Cursor.frames, m_Cursor.variables);
-        const std::optional<ValueId> needed = walker.Walk();
+        const std::optional<Walker::Stop> stop = walker.Walk();
         if (walker.HasMoved())
             m_Cursor.answers.clear();
         m_Stage.handover.trips = walker.CountTrips();
-        if (needed)
-            CutFor(*needed);
+        if (stop)
+            CutFor(stop->needed);
         else
             End(walker.GetResults());
+        if (!m_OpenInputs.empty() || !m_Stage.handover.writes.empty())
+            AddGuards();
+        if (stop && stop->needed && FollowsItself())
+            m_Stage.handover.counterTests = FindCounterTests(m_Builder.GetGraph(), *stop->needed, m_HandedOn);
         m_Stage.graph = std::move(m_Builder).Finish(m_Outputs);
         return std::move(m_Stage);
     }
@@ -95,8 +100,30 @@ private:
         return value < m_Cursor.carried.size() ? m_Cursor.carried[value].callersInput : std::nullopt;
     }
 
-    /// A port whose memory is the engine's.
-    std::size_t OwnPortOf(ValueId value) { return CallersInputOf(value) ? AddOutput(value) : PortOf(value); }
+    /// A port that is dense, and whose memory is the engine's.
+    std::size_t OwnPortOf(ValueId value)
+    {
+        const bool isOpenInput = std::ranges::count(m_OpenInputs, value) > 0;
+        return CallersInputOf(value) || isOpenInput ? AddOutput(value) : PortOf(value);
+    }
+
+    void AddGuards()
+    {
+        const std::unordered_set<ValueId> seen = m_Builder.Prune(m_Outputs);
+        for (const ValueId input : m_OpenInputs)
+        {
+            if (seen.contains(input))
+                m_Stage.handover.guards.push_back({m_Ports[input], TensorInfoOf(input)});
+        }
+    }
+
+    /// Whether it is one whole trip of a loop, and also serves the next.
+    bool FollowsItself() const
+    {
+        const Handover& handover = m_Stage.handover;
+        return handover.cut->identity == m_Resumed && handover.trips > 0 && handover.guards.empty() &&
+               handover.cut->cursor.frames.back().phase == Frame::Phase::Decided;
+    }
 
     TensorInfo TensorInfoOf(ValueId value) const
     {
@@ -129,7 +156,7 @@ private:
                                   isAnswer ? std::nullopt : CallersInputOf(value),
                                   isAnswer};
             if (item.IsTensor())
-                m_Stage.handover.kept.push_back(PortOf(value));
+                m_HandedOn.push_back(value);
             m_Carried.push_back(item);
         }
         return entry->second;
@@ -149,6 +176,7 @@ private:
             return;
         // Unrolling a loop with a cut in it would give each trip stages of its own.
         frame.trips = MaxUnrolledTrips;
+        m_IsInLoop = true;
         for (std::size_t k = 0; k < frame.loopValues.size(); ++k)
             frame.loopValues[k] = Carry(frame.loopValues[k], !IsInvariant(m_Program.routines[loop->body], k));
         if (frame.condition)
@@ -158,15 +186,89 @@ private:
         }
     }
 
-    void CutFor(ValueId needed)
+    /// An input is copied, since the writes need the inputs' buffers to be held by nothing else.
+    Write::Operand OperandOf(ValueId value)
+    {
+        return {value < m_Cursor.carried.size() ? AddOutput(value) : PortOf(value), TensorInfoOf(value)};
+    }
+
+    /// Adds the writes that make `value` of the port that was kept last. A run of Concats along one axis, as an
+    /// unrolled loop leaves, takes one write for each end.
+    void AddWrites(ValueId value)
+    {
+        const std::size_t target = m_Stage.handover.kept.size() - 1;
+        TensorInfo info = TensorInfoOf(m_Builder.GetRoot(value));
+        const std::vector<StageBuilder::Step> steps = m_Builder.ListSteps(value);
+        const auto findConcat = [&](std::size_t k) {
+            return k < steps.size() ? m_Builder.GetGraph().nodes[steps[k].node].operation.As<ConcatDescriptor>()
+                                    : nullptr;
+        };
+        std::vector<ValueId> before; // The nearest first.
+        std::vector<ValueId> after;
+        for (std::size_t k = 0; k < steps.size(); ++k)
+        {
+            const Node node = m_Builder.GetGraph().nodes[steps[k].node];
+            if (const auto* scatter = node.operation.As<ScatterDescriptor>())
+            {
+                m_Stage.handover.writes.push_back({target, info, OperandOf(node.inputs[2]),
+                                                   Write::Update{scatter->addressing, OperandOf(node.inputs[1])},
+                                                   node.Describe()});
+                continue;
+            }
+            const auto base = node.inputs.begin() + static_cast<std::ptrdiff_t>(steps[k].slot);
+            before.insert(before.end(), std::make_reverse_iterator(base), node.inputs.rend());
+            after.insert(after.end(), base + 1, node.inputs.end());
+            const ConcatDescriptor concat = *findConcat(k);
+            if (findConcat(k + 1) && findConcat(k + 1)->axis == concat.axis)
+                continue;
+            std::ranges::reverse(before);
+            m_Builder.SetOrigin(node.origins.front());
+            for (std::vector<ValueId>* parts : {&before, &after})
+            {
+                std::erase_if(*parts, [&](ValueId part) { return m_Builder.Shape(part)[concat.axis] == 0; });
+                if (parts->empty())
+                    continue;
+                const ValueId part = parts->size() == 1 ? parts->front() : m_Builder.Add(concat, *parts);
+                m_Stage.handover.writes.push_back(
+                    {target, info, OperandOf(part), Write::Extension{concat.axis, parts == &before}, node.Describe()});
+                parts->clear();
+            }
+            info = TensorInfoOf(node.outputs[0]);
+        }
+    }
+
+    /// Gives each carried tensor its port.
+    void HandOn(std::optional<ValueId> needed)
+    {
+        // Outside a loop a tensor is written once, and the graph does that as well as the engine would.
+        const auto writable = m_IsInLoop ? m_Builder.FindWritable(m_HandedOn, needed) : std::unordered_set<ValueId>();
+        auto next = m_HandedOn.begin();
+        for (Carried& item : m_Carried)
+        {
+            if (!item.IsTensor())
+                continue;
+            const ValueId value = *next++;
+            const bool isWritten = writable.contains(value);
+            m_Stage.handover.kept.push_back(PortOf(isWritten ? m_Builder.GetRoot(value) : value));
+            if (isWritten)
+                AddWrites(value);
+            if (isWritten || value < m_Cursor.carried.size())
+                item.openAxis = m_Builder.GetOpenAxis(value);
+        }
+    }
+
+    std::string DescribeCut(std::optional<ValueId> needed) const
     {
         const Frame& last = m_Cursor.frames.back();
         const OriginPtr origin = m_Program.routines[last.routine].instructions[last.next].origin;
-        const std::string& name = m_Builder.GetName(needed);
-        std::string reason =
-            Format("{} depends on {}", origin ? Format("layer '{}' ({})", origin->name, origin->type) : "a layer",
-                   name.empty() ? "the values of its inputs" : Format("the values of '{}'", name));
+        const std::string name = needed ? m_Builder.GetName(*needed) : "";
+        return Format("{} depends on {}", origin ? Format("layer '{}' ({})", origin->name, origin->type) : "a layer",
+                      name.empty() ? "the values of its inputs" : Format("the values of '{}'", name));
+    }
 
+    void CutFor(std::optional<ValueId> needed)
+    {
+        std::string reason = DescribeCut(needed);
         // A live value becomes a constant for all its readers. After an answer, that could make the read that got
         // the answer constant too, and the answers would be out of step.
         if (m_Cursor.answers.empty())
@@ -178,23 +280,29 @@ private:
             if (variable)
                 variable = Carry(*variable, true);
         }
-        const std::size_t port = OwnPortOf(needed);
+        HandOn(needed);
+        const auto port = needed ? std::optional(OwnPortOf(*needed)) : std::nullopt;
         m_Cursor.carried = std::move(m_Carried);
         const ConstantId identity = m_Cursor.GetIdentity();
-        m_Stage.handover.cut = Cut{std::move(m_Cursor), identity, port, TensorInfoOf(needed), std::move(reason)};
+        m_Stage.handover.cut =
+            Cut{std::move(m_Cursor), identity, port, needed ? TensorInfoOf(*needed) : TensorInfo(), std::move(reason)};
     }
 
     const Program& m_Program;
     Cursor m_Cursor;
-    GraphBuilder m_Builder;
+    std::optional<ConstantId> m_Resumed; ///< The identity of the cursor that it began at.
+    StageBuilder m_Builder;
     Stage m_Stage;
     std::vector<ValueId> m_Outputs;
     std::map<ValueId, std::size_t> m_Ports;
+    std::vector<ValueId> m_OpenInputs;
 
     // For the next stage.
     std::vector<Carried> m_Carried;
     std::map<std::pair<ValueId, bool>, ValueId> m_Ids; ///< By the value, and whether it goes as a constant.
+    std::vector<ValueId> m_HandedOn;                   ///< Those of the carried values that are tensors.
     std::optional<ValueId> m_Promoted;
+    bool m_IsInLoop = false;
 };
 
 } // namespace

@@ -2,18 +2,53 @@
 #pragma once
 
 #include "graph/Cursor.hpp"
+#include "graph/TripCount.hpp"
 
 namespace ulna
 {
 
-/// Where a stage ends because lowering needs a value.
+/// Where a stage ends because lowering needs a value, or so that the engine can make its writes.
 struct Cut
 {
     Cursor cursor;
-    ConstantId identity; ///< The cursor's.
-    std::size_t needed;  ///< A port, and never a buffer of the caller.
+    ConstantId identity;               ///< The cursor's.
+    std::optional<std::size_t> needed; ///< A port, and never a buffer of the caller.
     TensorInfo neededInfo;
     std::string reason; ///< "layer 'a' (IF) depends on the values of 'b'"
+};
+
+/// A Concat or a Scatter that the engine does in place once the graph has run: see graph/Growth.hpp.
+struct Write
+{
+    /// An output of the graph.
+    struct Operand
+    {
+        std::size_t port;
+        TensorInfo info;
+    };
+    struct Extension
+    {
+        unsigned axis;
+        bool atFront;
+    };
+    struct Update
+    {
+        Addressing addressing;
+        Operand indices;
+    };
+
+    std::size_t target; ///< An index into `Handover::kept`.
+    TensorInfo info;    ///< The target's before this write, but for the size of an open axis.
+    Operand part;
+    std::variant<Extension, Update> place;
+    std::string layer; ///< For messages.
+};
+
+/// The stage serves only this shape of an input that has an open axis.
+struct Guard
+{
+    std::size_t port;
+    TensorInfo info;
 };
 
 /// What follows a stage's graph. A *port* is an index into the graph's inputs followed by its outputs.
@@ -27,6 +62,12 @@ struct Handover
     StateInfos state;
     /// How many trips of loops the graph stands for.
     std::uint64_t trips = 0;
+    /// In order. They change the kept ports.
+    std::vector<Write> writes;
+    /// The graph reads no input with an open axis but these.
+    std::vector<Guard> guards;
+    /// Only of a stage that follows itself until one of these fails.
+    std::vector<CounterTest> counterTests;
 };
 
 struct Stage
@@ -39,7 +80,7 @@ struct Stage
 };
 
 /// Lowers from the cursor until the program ends or a value is needed. `answer` is the value that was needed at the
-/// cursor's cut, and null at the start.
+/// cursor's cut, or null if none was.
 Stage LowerStage(const Program& program, Cursor cursor, ConstantPtr answer, ConstantFolder folder);
 
 } // namespace ulna

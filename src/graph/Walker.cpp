@@ -3,6 +3,7 @@
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace ulna
@@ -23,7 +24,12 @@ void RequireCount(const char* what, std::size_t expected, std::size_t found)
 
 } // namespace
 
-std::optional<ValueId> Walker::Walk()
+bool IsInvariant(const Routine& body, std::size_t index)
+{
+    return index < body.inputs.size() && index < body.outputs.size() && body.inputs[index] == body.outputs[index];
+}
+
+std::optional<Walker::Stop> Walker::Walk()
 {
     for (;;)
     {
@@ -49,7 +55,11 @@ std::optional<ValueId> Walker::Walk()
         }
         catch (const UnknownValueException& unknown)
         {
-            return unknown.GetValue();
+            return Stop{unknown.GetValue()};
+        }
+        catch (const Stop& stop)
+        {
+            return stop;
         }
         catch (Exception& error)
         {
@@ -143,6 +153,13 @@ void Walker::NoteProgress()
     m_Builder.SetAnswers({});
 }
 
+void Walker::NoteInstruction(StageBuilder::Inputs inputs, Span<ValueId> outputs, NodeId first)
+{
+    const bool repeats = std::ranges::count(m_Frames, MaxUnrolledTrips, &Frame::trips) > 0;
+    if (!m_Builder.NoteInstruction(inputs, outputs, first, repeats))
+        throw Stop{};
+}
+
 void Walker::Call(std::size_t routine, Span<ValueId> arguments, Phase phase)
 {
     budget::CheckNesting(m_Frames.size()); // A routine may call itself.
@@ -170,6 +187,11 @@ void Walker::Return(std::vector<ValueId> results)
         return;
     }
     frame.loopValues = std::move(results);
+    for (std::size_t k = 0; k < frame.loopValues.size(); ++k)
+    {
+        if (!IsInvariant(m_Program.routines[loop->body], k))
+            frame.loopValues[k] = m_Builder.Unfold(frame.loopValues[k]);
+    }
     if (m_Steps <= MaxUnrolledSteps)
         m_Layers = 0;
     frame.trips = m_Steps > MaxUnrolledSteps ? MaxUnrolledTrips : std::min(frame.trips + 1, MaxUnrolledTrips);
@@ -201,7 +223,18 @@ void Walker::Do(const action::Compute& compute)
         if (inputs.emplace_back(id == NoLocal ? std::nullopt : std::optional(Get(id))))
             budget::CheckRank(m_Builder.GetName(*inputs.back()), m_Builder.Rank(*inputs.back()));
     }
-    const action::Compute::Results results = compute.lower(m_Builder, std::move(inputs));
+    const NodeId first = m_Builder.GetGraph().nodes.size();
+    action::Compute::Results results;
+    try
+    {
+        results = compute.lower(m_Builder, inputs);
+    }
+    catch (const UnknownValueException&)
+    {
+        NoteInstruction(inputs, {}, first);
+        throw;
+    }
+    NoteInstruction(inputs, results.outputs, first);
     for (const auto& [position, value] : results.updates)
     {
         if (position >= ids.size() || ids[position] == NoLocal)

@@ -1,9 +1,13 @@
 #pragma once
 
 #include "graph/Cursor.hpp"
+#include "graph/Growth.hpp"
 
 namespace ulna
 {
+
+/// Whether a loop's body passes its value `index` on untouched, as it does weights and handles.
+bool IsInvariant(const Routine& body, std::size_t index);
 
 /// Lowers a program's instructions in the order in which they run, which inlines branches and unrolls loops.
 /// Its calls are frames in a vector, and not of the machine's stack, so that it can stop anywhere.
@@ -11,13 +15,20 @@ class Walker
 {
 public:
     /// The values of `frames` and `variables` are the builder's. It works on both in place.
-    Walker(const Program& program, GraphBuilder& builder, std::vector<Frame>& frames,
+    Walker(const Program& program, StageBuilder& builder, std::vector<Frame>& frames,
            std::vector<std::optional<ValueId>>& variables)
         : m_Program(program), m_Builder(builder), m_Frames(frames), m_Variables(variables)
     {}
 
-    /// Returns the value without whose elements it cannot go on, or nothing at the end of the first frame.
-    std::optional<ValueId> Walk();
+    /// Why it has stopped before the end of the first frame.
+    struct Stop
+    {
+        /// The value without whose elements it cannot go on. With none, the next instruction reads a tensor that the
+        /// engine should first change in place.
+        std::optional<ValueId> needed;
+    };
+
+    std::optional<Stop> Walk();
 
     /// Whether it is past the instruction at which it began.
     bool HasMoved() const { return m_HasMoved; }
@@ -41,6 +52,7 @@ private:
     void Return(std::vector<ValueId> results);
     void Complete(const std::vector<ValueId>& results);
     void NoteProgress();
+    void NoteInstruction(StageBuilder::Inputs inputs, Span<ValueId> outputs, NodeId first);
 
     void Do(const action::Compute& compute);
     void Do(const action::Branch& branch);
@@ -51,7 +63,7 @@ private:
     void Do(const action::Assign& assign);
 
     const Program& m_Program;
-    GraphBuilder& m_Builder;
+    StageBuilder& m_Builder;
     std::vector<Frame>& m_Frames;
     std::vector<std::optional<ValueId>>& m_Variables;
     std::size_t m_Steps = 0;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "graph/FoldingCost.hpp"
 #include "graph/Stage.hpp"
 #include "runtime/Plan.hpp"
+#include "runtime/TensorPool.hpp"
 
 #include <algorithm>
 #include <list>
@@ -34,6 +36,7 @@ struct PlannedStage
 {
     std::unique_ptr<Plan> plan;
     Handover handover;
+    FoldingCost folding; ///< Of the constants that its first run makes.
 };
 
 /// The plans used last. A hit allocates nothing.
@@ -43,9 +46,15 @@ class PlanCache
 public:
     explicit PlanCache(std::size_t capacity) : m_Capacity(std::max<std::size_t>(capacity, 1)) {}
 
-    PlannedStage* Find(const Key& key)
+    /// `ports` are what the stage would run on, and must pass its guards.
+    PlannedStage* Find(const Key& key, Span<HeldBuffer> ports = {})
     {
-        const auto found = std::ranges::find(m_Items, key, &Item::key);
+        const auto passes = [&](const Guard& guard) {
+            return ports[guard.port].growth->shape == guard.info.GetShape();
+        };
+        const auto found = std::ranges::find_if(m_Items, [&](const Item& item) {
+            return item.key == key && std::ranges::all_of(item.stage.handover.guards, passes);
+        });
         if (found == m_Items.end())
             return nullptr;
         m_Items.splice(m_Items.begin(), m_Items, found);

@@ -1,6 +1,7 @@
 #include "runtime/Runner.hpp"
 
 #include "backends/reference/RefBackend.hpp"
+#include "runtime/GrowingBuffer.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Storage.hpp"
@@ -40,6 +41,7 @@ void Runner::End() noexcept
 {
     m_Ports.clear();
     m_Kept.clear();
+    m_Dense.clear();
     m_Outputs.clear();
     m_FirstStages.Trim();
     m_LaterStages.Trim();
@@ -98,10 +100,21 @@ PlannedStage& Runner::GetNextStage(const Cut& cut)
 {
     m_Resume.cursor = cut.identity;
     m_Resume.strides = m_Start.strides;
-    if (PlannedStage* stage = m_LaterStages.Find(m_Resume))
+    if (PlannedStage* stage = m_LaterStages.Find(m_Resume, m_Ports))
         return *stage;
     budget::CheckCompilations(++m_Compilations);
-    return m_LaterStages.Add(m_Resume, Compile(cut.cursor, MakeConstant(cut.neededInfo, m_Resume.answer.data())));
+    Cursor cursor = cut.cursor;
+    auto port = m_Ports.begin();
+    for (Carried& item : cursor.carried)
+    {
+        if (item.openAxis)
+            item.value.info.SetShape(port->growth->shape);
+        port += item.IsTensor() ? 1 : 0;
+    }
+    const ConstantPtr answer = cut.needed ? MakeConstant(cut.neededInfo, m_Resume.answer.data()) : nullptr;
+    PlannedStage stage = Compile(std::move(cursor), answer);
+    stage.folding.Check(stage.plan->CountMissingBytes());
+    return m_LaterStages.Add(m_Resume, std::move(stage));
 }
 
 PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
@@ -117,7 +130,7 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
                 Format("input '{}' is declared as {} and cannot take {}", spec.name, ToString(spec), info));
     }
     // After a cut, the values are as likely to be at fault as the shapes.
-    const bool blameShapes = !resized.empty() && !answer;
+    const bool blameShapes = !resized.empty() && m_Compilations == 0;
     const auto lower = [&] { return LowerStage(m_Program, std::move(cursor), std::move(answer), reference::Evaluate); };
     Stage stage = blameShapes ? WithContext([&] { return Join(resized, "; "); }, lower) : lower();
 
@@ -133,11 +146,48 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
                                       {.rewriting = rewriting,
                                        .keepIntermediates = m_Options.keepIntermediates,
                                        .keepWritten = m_Observers.verify != nullptr});
-    return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover)};
+    const FoldingCost folding = EstimateFolding(schedule.graph);
+    return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover), folding};
+}
+
+/// How many more times the stage that comes next will follow itself, if counters alone decide that.
+std::optional<std::uint64_t> Runner::ForecastTrips(const Handover& handover) const
+{
+    const auto read = [&](const CounterTest::Integer& integer) -> std::optional<std::int64_t> {
+        if (!integer.input)
+            return integer.constant;
+        const Buffer& buffer = m_Ports[*integer.input].buffer;
+        if (buffer.source != MemorySource::Malloc)
+            return std::nullopt;
+        return LoadCounter(static_cast<const std::byte*>(buffer.memory) + buffer.offset, integer.type);
+    };
+    std::optional<std::uint64_t> least;
+    for (const CounterTest& test : handover.counterTests)
+    {
+        const std::optional<std::int64_t> counter = read(test.counter);
+        const std::optional<std::int64_t> bound = read(test.bound);
+        if (!counter || !bound)
+            return std::nullopt;
+        const std::uint64_t trips = CountFurtherTrips(*counter, *bound, test.step);
+        least = std::min(least.value_or(trips), trips);
+    }
+    return least;
+}
+
+void Runner::Apply(const Write& write, std::optional<std::uint64_t> furtherTrips)
+{
+    const auto read = [&](const Write::Operand& operand) {
+        return ConstTensor(operand.info, m_Ports[operand.port].buffer.memory);
+    };
+    HeldBuffer& target = m_Kept[write.target];
+    if (const auto* extension = std::get_if<Write::Extension>(&write.place))
+        return Extend(m_Pool, target, write.info, extension->axis, extension->atFront, read(write.part), furtherTrips);
+    const auto& update = std::get<Write::Update>(write.place);
+    Overwrite(m_Pool, target, write.info, update.addressing, read(update.indices), read(write.part));
 }
 
 /// Leaves in m_Ports what the stage hands over.
-void Runner::RunStage(PlannedStage& stage)
+void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips)
 {
     const std::optional<Cut>& cut = stage.handover.cut;
     const std::size_t inputs = m_Ports.size();
@@ -147,16 +197,29 @@ void Runner::RunStage(PlannedStage& stage)
     m_Buffers.clear();
     for (const HeldBuffer& port : m_Ports)
         m_Buffers.push_back(port.buffer);
+    for (const Guard& guard : stage.handover.guards)
+        m_Buffers[guard.port] = m_Dense.emplace_back(MakeDense(m_Pool, m_Ports[guard.port], guard.info)).buffer;
     stage.plan->Run({m_Buffers.data(), inputs}, {m_Buffers.data() + inputs, m_Buffers.size() - inputs},
                     m_Options.strictImport, m_Observers);
+    m_Dense.clear();
 
-    if (cut)
+    m_Resume.answer.clear();
+    if (cut && cut->needed)
     {
-        const auto* answer = static_cast<const std::byte*>(m_Buffers[cut->needed].memory);
-        m_Resume.answer.assign(answer, answer + m_Buffers[cut->needed].span);
+        const Buffer& needed = m_Buffers[*cut->needed];
+        const auto* answer = static_cast<const std::byte*>(needed.memory);
+        m_Resume.answer.assign(answer, answer + needed.span);
     }
     for (const std::size_t port : stage.handover.kept)
         m_Kept.push_back(m_Ports[port]);
+    // A write copies a tensor that anything else holds.
+    std::fill_n(m_Ports.begin(), inputs, HeldBuffer{});
+    for (const Write& write : stage.handover.writes)
+    {
+        // Later trips extend this result only if it takes the place of the tensor that it was made from.
+        const bool accumulates = stage.handover.kept[write.target] == write.target;
+        WithContext([&] { return write.layer; }, [&] { Apply(write, accumulates ? furtherTrips : std::nullopt); });
+    }
     m_Ports = m_Kept;
     m_Kept.clear();
 }
@@ -171,6 +234,7 @@ const PlannedStage& Runner::CheckMemory(const PlannedStage& first) const
     for (std::size_t k = 0; !first.handover.cut && k < m_Start.entry->outputs.size(); ++k)
         add(first.plan->GetOutputInfo(k).GetNumBytes());
     budget::CheckMemory(bytes);
+    first.folding.Check(first.plan->CountMissingBytes());
     return first;
 }
 
@@ -187,7 +251,10 @@ PlannedStage& Runner::RunUntilLastStage()
         const std::optional<Cut>& cut = stage->handover.cut;
         if (!cut)
             return *stage;
-        RunStage(*stage);
+        const std::optional<std::uint64_t> further = ForecastTrips(stage->handover);
+        if (further)
+            budget::CheckLoopTrips(trips + std::min(*further, ~trips / stage->handover.trips) * stage->handover.trips);
+        RunStage(*stage, further);
         // A long loop may compile a stage for each trip. The one in use is the newest, so it stays.
         m_LaterStages.Trim();
         stage = &GetNextStage(*cut);

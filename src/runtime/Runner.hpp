@@ -38,7 +38,9 @@ private:
 
     const PlannedStage& CheckMemory(const PlannedStage& first) const;
     PlannedStage& RunUntilLastStage();
-    void RunStage(PlannedStage& stage);
+    std::optional<std::uint64_t> ForecastTrips(const Handover& handover) const;
+    void RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips = {});
+    void Apply(const Write& write, std::optional<std::uint64_t> furtherTrips);
     void RunLastStage(PlannedStage& stage);
 
     const Program& m_Program;
@@ -56,8 +58,9 @@ private:
     std::uint64_t m_Compilations = 0;
     std::vector<HeldBuffer> m_Ports; ///< The inputs of the stage that comes next and, while it runs, its outputs.
     std::vector<HeldBuffer> m_Kept;
-    std::vector<Buffer> m_Buffers; ///< The ports, as a plan takes them.
-    std::vector<Buffer> m_Outputs; ///< The caller's.
+    std::vector<HeldBuffer> m_Dense; ///< The growing tensors that the stage reads.
+    std::vector<Buffer> m_Buffers;   ///< The ports, as a plan takes them.
+    std::vector<Buffer> m_Outputs;   ///< The caller's.
 };
 
 } // namespace ulna

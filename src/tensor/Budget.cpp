@@ -126,6 +126,8 @@ void CheckConstant(const TensorInfo& info)
 
 void CheckMemory(std::uint64_t bytes) { RequireRoom(bytes, currentAccount ? (*currentAccount)->heldBytes.load() : 0); }
 
+void CheckTotalMemory(std::uint64_t bytes) { RequireRoom(bytes, 0); }
+
 void CheckCancelled()
 {
     const auto [cancellations, seen] = currentTicket;

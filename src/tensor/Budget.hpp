@@ -75,6 +75,8 @@ void CheckCompilations(std::uint64_t stages);
 void CheckConstant(const TensorInfo& info);
 /// Whether so many more bytes could be charged. For memory that does not come from `platform`.
 void CheckMemory(std::uint64_t bytes);
+/// Whether so many bytes could be charged if nothing else were.
+void CheckTotalMemory(std::uint64_t bytes);
 
 /// Throws CancelledException if the call on this thread has been cancelled.
 void CheckCancelled();

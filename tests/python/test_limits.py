@@ -72,11 +72,12 @@ def test_an_endless_loop_ends(ulna):
     assert "--max-loop-trips" in ulna.error("bench", model.save(ulna.folder / "m.tflite"))
 
 
-def test_an_endless_loop_that_grows_ends_sooner(ulna):
+def test_an_endless_loop_whose_shapes_change_ends_sooner(ulna):
     body = Graph()
-    body.output(*reversed([body.op("Identity", body.input(x)) for x in (np.array(0), np.array(True))]))
+    _, go_on, x = body.input(np.array(0)), body.input(np.array(True)), body.input(X, [None])
+    body.output(body.op("Identity", go_on), body.op("Pad", x, np.array([0, 1])))
     g = Graph()
-    g.output(g.op("Loop", None, np.array(True), body=body))
+    g.output(g.op("Loop", None, np.array(True), g.input(X), body=body))
     message = ulna.error("bench", g.save(ulna.folder / "m.onnx"), "--max-loop-trips", 100_000)
     assert "its shapes have changed 4097 times" in message
 

@@ -178,6 +178,67 @@ TEST(Cuts, LeaveTheOutputsUnknownUntilARun)
     EXPECT_TRUE(y.AreGuardsIntact());
 }
 
+/// On each of `n` trips it appends `x` to a variable and doubles `x`. It gives the variable.
+Model Recorder(unsigned& lowerings)
+{
+    const Build test = [](Net& net, const Values& in) {
+        return Values{net.Layer(CompareDescriptor{CompareFunction::Less}, in)};
+    };
+    const Build append = [&lowerings](Net& net, const Values& in) {
+        ++lowerings;
+        return Values{net.Layer(ConcatDescriptor{0}, in)};
+    };
+    const Build step = [](Net& net, const Values& in) {
+        return Values{net.Add(in[0], Integer(net, 1)), net.Add(in[1], in[1])};
+    };
+    const std::int32_t zero = 0;
+    const std::vector<Local> locals = {{"k", Count, MakeConstant(Count, &zero)},
+                                       {"n", Count},
+                                       {"x", Pair},
+                                       {"k2", Count},
+                                       {"n2", Count},
+                                       {"x2", Pair},
+                                       {"log", Pair, nullptr, 0}};
+    const Routine main = {locals, {{action::Loop{1, 2}, {0, 1, 2}, {3, 4, 5}, nullptr}}, {1, 2}, {6}};
+    const Routine condition = {locals, {Step({0, 1}, {3}, test)}, {0, 1, 2}, {3}};
+    const Routine body = {locals, {Step({6, 2}, {6}, append), Step({0, 2}, {3, 5}, step)}, {0, 1, 2}, {3, 1, 5}};
+    return ModelOf({{main, condition, body}, {{"log", Pair}}, {{"", 0, {{"n", Count}, {"x", Pair}}, {{"y", Pair}}}}});
+}
+
+Floats Record(Engine& engine, std::int32_t trips, const Floats& x)
+{
+    return ToFloats(engine.Run({ConstTensor(Count, &trips), ConstTensor(Pair, x)})[0]);
+}
+
+TEST(Loops, ExtendATensorWithNoPlanOrAllocationForEachTrip)
+{
+    unsigned lowerings = 0;
+    Engine engine(Recorder(lowerings), OnCpuRef());
+    EXPECT_EQ(Record(engine, 1000, {0, 0}), Floats(2002));
+    EXPECT_EQ(lowerings, 2U) << "one stage reads the caller's buffer, and one the engine's";
+    const auto countAllocations = [&](std::int32_t trips) {
+        engine.ResetState();
+        const std::size_t before = CountAllocations();
+        Record(engine, trips, {0, 0});
+        return CountAllocations() - before;
+    };
+    countAllocations(1000);
+    EXPECT_LT(countAllocations(1000), 20U);
+}
+
+TEST(Loops, LeaveAGrowingVariableAsItWasIfTheRunFails)
+{
+    unsigned lowerings = 0;
+    Engine engine(Recorder(lowerings), OnCpuRef());
+    EXPECT_EQ(Record(engine, 2, {1, 3}), (Floats{0, 0, 1, 3, 2, 6}));
+    const std::int32_t trips = 5;
+    const Floats x = {7, 7};
+    const CallerBuffer tooSmall({2});
+    EXPECT_REFUSAL(InvalidArgumentException, "output 'y' is float32 [16]",
+                   engine.Run({ConstTensor(Count, &trips), ConstTensor(Pair, x)}, {tooSmall.Get()}));
+    EXPECT_EQ(Record(engine, 1, {4, 5}), (Floats{0, 0, 1, 3, 2, 6, 4, 5}));
+}
+
 TEST(Loops, ShareTheirStagesBetweenTrips)
 {
     unsigned bodies = 0;

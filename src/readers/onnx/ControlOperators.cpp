@@ -3,6 +3,7 @@
 #include "graph/Indexing.hpp"
 #include "graph/Term.hpp"
 #include "readers/onnx/Translator.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 
 #include <algorithm>
@@ -87,13 +88,42 @@ Symbol StartCollection(RoutineMaker& routine, const OriginPtr& origin, const Ten
     });
 }
 
-ValueId Collect(GraphBuilder& builder, ValueId stack, ValueId item, bool lastFirst)
+/// The Concat is an instruction of its own, so that the engine extends the stack in place: see graph/Growth.hpp.
+Symbol Collect(RoutineMaker& body, const OriginPtr& origin, const Symbol& stack, const Symbol& item, bool lastFirst)
 {
-    item = compose::InsertAxis(builder, item, 0);
-    if (builder.Shape(stack)[0] == 0)
-        return item;
-    return lastFirst ? builder.Add(ConcatDescriptor{0}, {item, stack})
-                     : builder.Add(ConcatDescriptor{0}, {stack, item});
+    const Symbol row = body.Compute(origin, {item.Tensor()}, [](GraphBuilder& builder, Values value) {
+        return compose::InsertAxis(builder, value[0], 0);
+    });
+    const auto join = [lastFirst](GraphBuilder& builder, Values parts) {
+        const bool isFirstTrip = builder.Shape(parts[lastFirst ? 1 : 0])[0] == 0;
+        return isFirstTrip ? parts[lastFirst ? 0 : 1] : builder.Add(ConcatDescriptor{0}, parts);
+    };
+    return body.Compute(origin, lastFirst ? ListLocals({row, stack}) : ListLocals({stack, row}), join);
+}
+
+/// On the first trip of a loop that only its count can end, refuses it if its trips or its scan outputs would pass a
+/// limit. The inputs are the trip's number, the count, and what the trip collects.
+ValueId CheckCountedLoop(GraphBuilder& builder, Values inputs)
+{
+    if (!builder.GetConstant(inputs[0]) || !builder.GetConstant(inputs[1]) || builder.ReadIntegers(inputs[0])[0] != 0)
+        return inputs[0];
+    const auto trips = static_cast<std::uint64_t>(builder.ReadIntegers(inputs[1]).at(0));
+    budget::CheckLoopTrips(trips);
+    std::uint64_t bytes = 0;
+    for (std::size_t k = 2; k < inputs.size(); ++k)
+    {
+        const std::uint64_t item = builder.Info(inputs[k]).GetNumBytes();
+        bytes += item > ~bytes / trips ? ~bytes : item * trips;
+    }
+    budget::CheckMemory(bytes);
+    return inputs[0];
+}
+
+bool IsConstantTrue(const Symbol& symbol)
+{
+    const ConstantPtr constant = symbol.constant ? symbol.constant->constant : nullptr;
+    return constant && symbol.constant->type == ElementType::Bool && constant->GetInfo().GetNumElements() == 1 &&
+           *static_cast<const std::uint8_t*>(constant->Read().get()) != 0;
 }
 
 /// What Loop and Scan share. Trips go on while fewer than `count` are done and `goOn` holds.
@@ -106,7 +136,8 @@ struct Iteration
     std::vector<Collection> collections;
 };
 
-/// From the trip's number and the iteration as a trip sees it, gives `goOn`, the states and the items to collect.
+/// From the trip's number and the iteration as a trip sees it, gives `goOn`, the states and the items to collect. A
+/// trip that cannot end the loop gives the `goOn` that it saw.
 using AddTrip = std::function<Symbols(RoutineMaker& body, const Symbol& trip, const Iteration& seen)>;
 
 std::size_t MakeLoopCondition(Translation& translation, const OriginPtr& origin, const Symbols& values)
@@ -143,6 +174,11 @@ Symbols AddLoop(RoutineMaker& routine, const OriginPtr& origin, const Iteration&
     const Symbols results =
         AsVarying(addTrip(body, seen[0], {seen[2], seen[1], states, Part(seen, firstFixed, seen.size()), {}}));
     RequireAlike("the values that its body takes and gives", states, Part(results, 1, 1 + states.size()));
+    if (!loop.count.locals.empty() && results[0].locals == seen[1].locals)
+    {
+        const Symbols items = Part(results, 1 + states.size(), results.size());
+        body.Compute(origin, ListLocals(Chain({{seen[0], seen[2]}, items})), CheckCountedLoop);
+    }
     seen[0] = body.Compute(origin, seen[0].locals, [](GraphBuilder& builder, Values trip) {
         return compose::Binary(builder, BinaryFunction::Add, trip[0],
                                compose::Scalar(builder, builder.Info(trip[0]), 1));
@@ -153,10 +189,7 @@ Symbols AddLoop(RoutineMaker& routine, const OriginPtr& origin, const Iteration&
     for (std::size_t k = 0; k < stacks.size(); ++k)
     {
         Symbol& stack = seen[firstStack + k];
-        stack = body.Compute(origin, {stack.Tensor(), results[1 + states.size() + k].Tensor()},
-                             [lastFirst = loop.collections[k].lastFirst](GraphBuilder& builder, Values stackAndItem) {
-                                 return Collect(builder, stackAndItem[0], stackAndItem[1], lastFirst);
-                             });
+        stack = Collect(body, origin, stack, results[1 + states.size() + k], loop.collections[k].lastFirst);
     }
 
     const action::Loop action = {MakeLoopCondition(routine.GetTranslation(), origin, values),
@@ -193,7 +226,11 @@ Symbols TranslateLoop(const Site& site)
                 return compose::Reshape(builder, value[0], shape);
             });
         }
-        return TranslateGraph(body, site.setting, graph, inputs, {site.captures.names, seen.fixed});
+        Symbols results = TranslateGraph(body, site.setting, graph, inputs, {site.captures.names, seen.fixed});
+        // A trip begins only while the condition holds.
+        if (results[0].locals == inputs[1].locals || IsConstantTrue(results[0]))
+            results[0] = seen.goOn;
+        return results;
     };
     const Iteration loop = {site.Input(0), site.Input(1), states, site.captures.symbols,
                             ListCollections(graph, 1 + states.size())};

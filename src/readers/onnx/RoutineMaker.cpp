@@ -40,7 +40,10 @@ Symbol RoutineMaker::AddTensor(std::string_view name)
     return {{AddLocal({.name = std::string(name), .info = {}, .isDeclared = false})}};
 }
 
-Symbol RoutineMaker::AddSequence(std::string_view name) { return {ListLocals({AddTensor(name), AddTensor(name)})}; }
+Symbol RoutineMaker::AddSequence(std::string_view name)
+{
+    return {ListLocals({AddTensor(name), AddTensor(name), AddTensor(name)})};
+}
 
 Symbol RoutineMaker::AddConstant(std::string_view name, const FileTensor& tensor)
 {
@@ -53,6 +56,8 @@ Symbols RoutineMaker::AddLike(Span<Symbol> symbols)
     Symbols made(symbols.begin(), symbols.end());
     for (Symbol& symbol : made)
     {
+        if (symbol.IsSequence())
+            symbol.locals.resize(Symbol::LocalsOfSequence);
         for (LocalId& local : symbol.locals)
             local = AddTensor().Tensor();
     }

@@ -1,7 +1,14 @@
-// Sequences of tensors. A program has only tensors, so a sequence is two: the elements of all its members in one
-// vector, and a table of their shapes. The table is constant unless a loop that is not unrolled changes it.
+// Sequences of tensors. A program has only tensors, so a sequence is three:
+//
+//     elements   those of all its members, in order, in one vector
+//     table      int64, with a row for each member: the index of its first element, its rank, and its sizes
+//     totals     int64: how many members and how many elements there are
+//
+// The last two are constant unless a loop that is not unrolled changes them. Appending is a Concat onto each of the
+// first two, which such a loop does in place, and only the totals are read for it.
 #include "graph/Indexing.hpp"
 #include "graph/Rearrange.hpp"
+#include "graph/Term.hpp"
 #include "readers/onnx/Operators.hpp"
 #include "readers/onnx/RearrangeOperators.hpp"
 #include "readers/onnx/Translator.hpp"
@@ -15,9 +22,49 @@ namespace ulna::onnx
 namespace
 {
 
-/// A row of the table is a rank, and that many sizes.
-constexpr unsigned RowLength = 1 + MaxNumOfTensorDimensions;
+using compose::Term;
 
+constexpr unsigned RowLength = 2 + MaxNumOfTensorDimensions;
+/// The inputs of a call whose first is a sequence.
+enum SequenceInput : std::size_t
+{
+    ElementsInput,
+    TableInput,
+    TotalsInput,
+    FirstOtherInput,
+};
+
+/// A row of the table, but for its first entry.
+std::vector<std::int64_t> EncodeShape(const TensorShape& shape)
+{
+    std::vector<std::int64_t> entries(RowLength - 1);
+    entries[0] = shape.GetNumDimensions();
+    std::ranges::copy(shape, entries.begin() + 1);
+    return entries;
+}
+
+TensorShape DecodeShape(const std::int64_t* entries)
+{
+    return compose::MakeShape({entries + 1, static_cast<std::size_t>(entries[0])});
+}
+
+Term Int64s(GraphBuilder& builder, Span<std::int64_t> values)
+{
+    return {builder, compose::Integers(builder, values, compose::MakeShape({std::ssize(values)}), DataType::Signed64)};
+}
+
+Term CountMembers(GraphBuilder& builder, ValueId totals) { return Term(builder, totals).Narrow(0, 0, 1).Reshape({}); }
+
+Term AsPosition(GraphBuilder& builder, ValueId value)
+{
+    const TensorInfo info = builder.Info(value);
+    if ((info.GetDataType() != DataType::Signed32 && info.GetDataType() != DataType::Signed64) ||
+        info.GetNumElements() != 1)
+        Throw<LayerValidationException>("its position must be one int32 or int64, but is {}", info);
+    return Term(builder, value).As(DataType::Signed64).Reshape({});
+}
+
+/// Reads the whole table, for the operators that need every member's shape.
 class Sequence
 {
 public:
@@ -26,12 +73,11 @@ public:
         : m_Builder(builder), m_Elements(builder.AddConstant({TensorShape{0}, type}, nullptr))
     {}
 
-    /// The one in a call's first two inputs.
-    explicit Sequence(const Call& call) : m_Builder(call.builder), m_Elements(call.Input(0))
+    explicit Sequence(const Call& call) : m_Builder(call.builder), m_Elements(call.Input(ElementsInput))
     {
-        const std::vector<std::int64_t> table = call.Integers(1);
+        const std::vector<std::int64_t> table = call.Integers(TableInput);
         for (std::size_t row = 0; row < table.size(); row += RowLength)
-            m_Shapes.push_back(compose::MakeShape({table.data() + row + 1, static_cast<std::size_t>(table[row])}));
+            m_Shapes.push_back(DecodeShape(&table[row + 1]));
     }
 
     std::int64_t Size() const { return std::ssize(m_Shapes); }
@@ -55,7 +101,19 @@ public:
         return members;
     }
 
-    /// Gives the two tensors of the sequence that has `members` in place of those from `begin` to `end`.
+    /// The members along a new first axis, if they have one shape. That takes one layer, however many they are.
+    std::optional<Term> Stack() const
+    {
+        if (std::ranges::count(m_Shapes, m_Shapes[0]) != Size() || m_Shapes[0].GetNumElements() == 0 ||
+            m_Shapes[0].GetNumDimensions() == MaxNumOfTensorDimensions)
+            return std::nullopt;
+        TensorShape shape = compose::MakeShape({Size()});
+        for (const unsigned size : m_Shapes[0])
+            shape.Append(size);
+        return Term(m_Builder, m_Elements).Reshape(shape);
+    }
+
+    /// Gives the three tensors of the sequence that has `members` in place of those from `begin` to `end`.
     Results Replace(std::int64_t begin, std::int64_t end, Span<ValueId> members) const
     {
         std::vector<ValueId> parts = {compose::Narrow(m_Builder, m_Elements, 0, 0, OffsetOf(begin))};
@@ -67,7 +125,9 @@ public:
         }
         parts.push_back(compose::Narrow(m_Builder, m_Elements, 0, OffsetOf(end), OffsetOf(Size()) - OffsetOf(end)));
         shapes.insert(shapes.end(), m_Shapes.begin() + end, m_Shapes.end());
-        return {ConcatenateValues(m_Builder, parts, 0), MakeTable(shapes)};
+        const ValueId elements = ConcatenateValues(m_Builder, parts, 0);
+        return {elements, MakeTable(shapes),
+                Int64s(m_Builder, {std::ssize(shapes), m_Builder.Shape(elements)[0]}).Id()};
     }
 
 private:
@@ -87,10 +147,11 @@ private:
     ValueId MakeTable(const std::vector<TensorShape>& shapes) const
     {
         std::vector<std::int64_t> table(shapes.size() * RowLength);
-        for (std::size_t k = 0; k < shapes.size(); ++k)
+        std::uint64_t offset = 0;
+        for (std::size_t k = 0; k < shapes.size(); offset += shapes[k++].GetNumElements())
         {
-            table[k * RowLength] = shapes[k].GetNumDimensions();
-            std::ranges::copy(shapes[k], &table[k * RowLength + 1]);
+            table[k * RowLength] = static_cast<std::int64_t>(offset);
+            std::ranges::copy(EncodeShape(shapes[k]), &table[k * RowLength + 1]);
         }
         return m_Builder.AddConstant({compose::MakeShape({std::ssize(shapes), RowLength}), DataType::Signed64},
                                      table.data());
@@ -106,7 +167,7 @@ Results MakeSequence(GraphBuilder& builder, DataType type, Span<ValueId> members
     return Sequence(builder, type).Replace(0, 0, members);
 }
 
-// In these, a sequence takes up two of the call's inputs, or gives two results.
+// In these, a sequence takes up three of the call's inputs, or gives three results.
 
 Results LowerEmpty(const Call& call) { return MakeSequence(call.builder, call.Type("dtype", DataType::Float32), {}); }
 
@@ -144,39 +205,68 @@ Results LowerSplitToSequence(const Call& call)
 Results LowerInsert(const Call& call)
 {
     const Sequence sequence(call);
-    const std::int64_t position = call.Optional(3) ? sequence.Resolve(call.Integer(3), 1) : sequence.Size();
-    return sequence.Replace(position, position, {call.Input(2)});
+    const std::int64_t position = sequence.Resolve(call.Integer(FirstOtherInput + 1), 1);
+    return sequence.Replace(position, position, {call.Input(FirstOtherInput)});
 }
 
 Results LowerErase(const Call& call)
 {
     const Sequence sequence(call);
-    const std::int64_t position = sequence.Resolve(call.Optional(2) ? call.Integer(2) : -1);
+    const std::int64_t position = sequence.Resolve(call.Optional(FirstOtherInput) ? call.Integer(FirstOtherInput) : -1);
     return sequence.Replace(position, position + 1, {});
 }
 
+/// It asks only for the member's shape, so the trips of a loop over members of one shape share their plans.
 Results LowerAt(const Call& call)
 {
-    const Sequence sequence(call);
-    const std::int64_t position = sequence.Resolve(call.Integer(2));
-    return sequence.Get(position, position + 1);
-}
+    GraphBuilder& builder = call.builder;
+    const ValueId elements = call.Input(ElementsInput);
+    const ValueId table = call.Input(TableInput);
+    const Term position = AsPosition(builder, call.Input(FirstOtherInput));
+    const std::int64_t size = builder.Shape(table)[0];
+    const auto refuse = [&] {
+        Throw<LayerValidationException>("a sequence of {} tensors has no position {}", size,
+                                        call.Integer(FirstOtherInput));
+    };
+    if (size == 0)
+        refuse();
+    const Term inside = position.Apply(BinaryFunction::Max, static_cast<double>(-size))
+                            .Apply(BinaryFunction::Min, static_cast<double>(size - 1));
+    const Term row(builder, compose::Take(builder, table, inside.Id(), {.negative = NegativeIndex::FromEnd}));
+    const Term isValid = inside.Is(CompareFunction::Equal, position).As(DataType::Signed64).Reshape({1});
+    const std::vector<std::int64_t> entries =
+        builder.ReadIntegers(compose::Concatenate({isValid, row.Narrow(0, 1, RowLength - 1)}, 0).Id());
+    if (entries[0] == 0)
+        refuse();
 
-Results LowerLength(const Call& call)
-{
-    return {compose::Integers(call.builder, {call.builder.Shape(call.Input(1))[0]}, {}, DataType::Signed64)};
+    const TensorShape shape = DecodeShape(&entries[1]);
+    const unsigned count = compose::CountElements(shape, 0, shape.GetNumDimensions());
+    const Term first = row.Narrow(0, 0, 1);
+    if (builder.GetConstant(first.Id()))
+        return {Term(builder, elements).Narrow(0, builder.ReadIntegers(first.Id())[0], count).Reshape(shape).Id()};
+    return {compose::Reshape(builder, compose::Take(builder, elements, (first + first.Count(count)).Id()), shape)};
 }
 
 Results LowerConcatFromSequence(const Call& call)
 {
     const Sequence sequence(call);
-    const std::vector<ValueId> members = sequence.Get(0, sequence.Size());
-    if (members.empty())
+    if (sequence.Size() == 0)
         throw LayerValidationException("its sequence is empty");
-    if (!call.Flag("new_axis"))
-        return {ConcatenateValues(call.builder, members, call.Axis(members[0], std::nullopt))};
-    const unsigned axis = compose::NormalizeAxis(call.Int("axis"), call.builder.Rank(members[0]) + 1);
-    return {compose::Stack(call.builder, members, axis)};
+    const bool addsAxis = call.Flag("new_axis");
+    const ValueId front = sequence.Get(0, 1)[0];
+    const unsigned axis = compose::NormalizeAxis(call.Int("axis"), call.builder.Rank(front) + (addsAxis ? 1 : 0));
+    if (const std::optional<Term> stack = sequence.Stack())
+    {
+        const Term moved = stack->MoveAxis(0, axis);
+        if (addsAxis)
+            return {moved.Id()};
+        TensorShape shape = call.builder.Shape(front);
+        shape[axis] = compose::CountElements(moved.Shape(), axis, axis + 2);
+        return {moved.Reshape(shape).Id()};
+    }
+    budget::CheckLayers(static_cast<std::uint64_t>(sequence.Size()));
+    const std::vector<ValueId> members = sequence.Get(0, sequence.Size());
+    return {addsAxis ? compose::Stack(call.builder, members, axis) : ConcatenateValues(call.builder, members, axis)};
 }
 
 enum class Kind
@@ -185,28 +275,91 @@ enum class Kind
     List,
 };
 
-Symbols AddInstruction(const Site& site, Results (*lower)(const Call&), Kind firstInput, Kind output)
+void RequireFirstInput(const Site& site, Kind kind)
 {
-    if ((firstInput == Kind::List) != site.Input(0).IsSequence())
-        Throw<LayerValidationException>("its first input must be a {}",
-                                        firstInput == Kind::List ? "sequence" : "tensor");
-    std::vector<LocalId> inputs = site.Has(0) ? site.inputs[0].locals : std::vector{NoLocal};
+    if ((kind == Kind::List) != site.Input(0).IsSequence())
+        Throw<LayerValidationException>("its first input must be a {}", kind == Kind::List ? "sequence" : "tensor");
+}
+
+Symbol AddInstruction(const Site& site, RoutineMaker& routine, const Symbols& given, Results (*lower)(const Call&),
+                      Kind output)
+{
+    std::vector<LocalId> inputs = site.Has(0) ? given[0].locals : std::vector{NoLocal};
     for (std::size_t k = 1; k < site.CountInputs(); ++k)
-        inputs.push_back(site.Has(k) ? site.inputs[k].Tensor() : NoLocal);
+        inputs.push_back(site.Has(k) ? given[k].Tensor() : NoLocal);
     auto compute = [lower, form = static_cast<const Form&>(site)](GraphBuilder& builder,
                                                                   std::vector<std::optional<ValueId>> values) {
         return action::Compute::Results{lower({form, builder, std::move(values)})};
     };
     const std::string_view name = site.OutputName(0);
-    const Symbol result = output == Kind::List ? site.routine.AddSequence(name) : site.routine.AddTensor(name);
-    site.routine.Add({action::Compute{std::move(compute)}, std::move(inputs), result.locals, site.origin});
-    return {result};
+    Symbol result = output == Kind::List ? routine.AddSequence(name) : routine.AddTensor(name);
+    routine.Add({action::Compute{std::move(compute)}, std::move(inputs), result.locals, site.origin});
+    return result;
 }
 
 template <Results (*Lower)(const Call&), Kind FirstInput, Kind Output>
 Symbols TranslateWithLists(const Site& site)
 {
-    return AddInstruction(site, Lower, FirstInput, Output);
+    RequireFirstInput(site, FirstInput);
+    return {AddInstruction(site, site.routine, site.inputs, Lower, Output)};
+}
+
+Symbols TranslateLength(const Site& site)
+{
+    RequireFirstInput(site, Kind::List);
+    return {site.routine.Compute(
+        site.origin, {site.inputs[0].locals[TotalsInput]},
+        [](GraphBuilder& builder, Span<ValueId> totals) { return CountMembers(builder, totals[0]).Id(); })};
+}
+
+/// Each Concat is an instruction of its own, so that the engine extends the tensor in place: see graph/Growth.hpp.
+Symbol Append(RoutineMaker& routine, const OriginPtr& origin, const Symbol& sequence, const Symbol& member)
+{
+    const auto flatten = [](GraphBuilder& builder, Span<ValueId> value) { return compose::Flatten(builder, value[0]); };
+    const auto makeRow = [](GraphBuilder& builder, Span<ValueId> totalsAndMember) {
+        const Term first = Term(builder, totalsAndMember[0]).Narrow(0, 1, 1);
+        const Term shape = Int64s(builder, EncodeShape(builder.Shape(totalsAndMember[1])));
+        return compose::Concatenate({first, shape}, 0).InsertAxis(0).Id();
+    };
+    const auto count = [](GraphBuilder& builder, Span<ValueId> totalsAndElements) {
+        return (Term(builder, totalsAndElements[0]) + Int64s(builder, {1, builder.Shape(totalsAndElements[1])[0]}))
+            .Id();
+    };
+    const auto join = [](GraphBuilder& builder, Span<ValueId> parts) { return ConcatenateValues(builder, parts, 0); };
+
+    const LocalId totals = sequence.locals[TotalsInput];
+    const LocalId elements = routine.Compute(origin, {member.Tensor()}, flatten).Tensor();
+    const LocalId row = routine.Compute(origin, {totals, member.Tensor()}, makeRow).Tensor();
+    return {ListLocals({routine.Compute(origin, {sequence.locals[ElementsInput], elements}, join),
+                        routine.Compute(origin, {sequence.locals[TableInput], row}, join),
+                        routine.Compute(origin, {totals, elements}, count)})};
+}
+
+Symbols TranslateInsert(const Site& site)
+{
+    RequireFirstInput(site, Kind::List);
+    if (!site.Has(2))
+        return {Append(site.routine, site.origin, site.inputs[0], site.Input(1))};
+
+    // A loop that inserts at its counter appends, too.
+    const auto isAtEnd = [](GraphBuilder& builder, Span<ValueId> totalsAndPosition) {
+        const Term position = AsPosition(builder, totalsAndPosition[1]);
+        return position.Is(CompareFunction::Equal, CountMembers(builder, totalsAndPosition[0])).Id();
+    };
+    const auto makeBranch = [&](bool appends) {
+        RoutineMaker branch(site.routine.GetTranslation());
+        const Symbols given = branch.AddInputs(site.inputs);
+        const Symbol result = appends ? Append(branch, site.origin, given[0], given[1])
+                                      : AddInstruction(site, branch, given, LowerInsert, Kind::List);
+        return std::move(branch).Finish({result});
+    };
+    const Symbol condition =
+        site.routine.Compute(site.origin, {site.inputs[0].locals[TotalsInput], site.inputs[2].Tensor()}, isAtEnd);
+    std::vector<LocalId> inputs = ListLocals(site.inputs);
+    inputs.insert(inputs.begin(), condition.Tensor());
+    const Symbol result = site.routine.AddSequence(site.OutputName(0));
+    site.routine.Add({action::Branch{makeBranch(true), makeBranch(false)}, inputs, result.locals, site.origin});
+    return {result};
 }
 
 } // namespace
@@ -218,10 +371,10 @@ Span<StructureEntry> SequenceOperators()
         {"SequenceEmpty", TranslateWithLists<LowerEmpty, Tensor, List>},
         {"SequenceConstruct", TranslateWithLists<LowerConstruct, Tensor, List>},
         {"SplitToSequence", TranslateWithLists<LowerSplitToSequence, Tensor, List>},
-        {"SequenceInsert", TranslateWithLists<LowerInsert, List, List>},
+        {"SequenceInsert", TranslateInsert},
         {"SequenceErase", TranslateWithLists<LowerErase, List, List>},
         {"SequenceAt", TranslateWithLists<LowerAt, List, Tensor>},
-        {"SequenceLength", TranslateWithLists<LowerLength, List, Tensor>},
+        {"SequenceLength", TranslateLength},
         {"ConcatFromSequence", TranslateWithLists<LowerConcatFromSequence, List, Tensor>},
     };
     return entries;

@@ -259,7 +259,7 @@ private:
     /// A Symbol with no block of its own, which would leave a hole in the heap for each of the graph's names.
     struct Bound
     {
-        std::array<LocalId, 2> locals;
+        std::array<LocalId, Symbol::LocalsOfSequence> locals;
         std::size_t count;
         std::optional<FileTensor> constant;
     };

@@ -10,12 +10,15 @@ namespace ulna::onnx
 /// What one of the file's names stands for within a routine.
 struct Symbol
 {
-    /// One for a tensor, two for a sequence, and none for an optional input that is left out.
+    /// A sequence is three tensors: see SequenceOperators.cpp.
+    static constexpr std::size_t LocalsOfSequence = 3;
+
+    /// One for a tensor, several for a sequence, and none for an optional input that is left out.
     std::vector<LocalId> locals = {};
     /// Only for an initializer or the output of a Constant node.
     std::optional<FileTensor> constant = {};
 
-    bool IsSequence() const { return locals.size() == 2; }
+    bool IsSequence() const { return locals.size() > 1; }
     /// Throws LayerValidationException if it is not a tensor.
     LocalId Tensor() const;
 };

@@ -1,0 +1,88 @@
+#include "graph/FoldingCost.hpp"
+
+#include "tensor/Budget.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace ulna
+{
+namespace
+{
+
+std::uint64_t AddBytes(std::uint64_t a, std::uint64_t b) { return a + std::min(b, ~a); }
+
+// These two recurse, as reading does. A recipe has a bounded number of steps.
+
+bool WidensWeights(const Constant& constant)
+{
+    const Recipe* recipe = GetRecipe(constant);
+    if (!recipe)
+        return false;
+    if (recipe->operation.GetKind() == LayerKind::Convert)
+    {
+        const DataType from = recipe->operands[0]->GetInfo().GetDataType();
+        if (from != DataType::Boolean && GetDataTypeSize(from) < sizeof(float))
+            return true;
+    }
+    return std::ranges::any_of(recipe->operands, [](const ConstantPtr& operand) { return WidensWeights(*operand); });
+}
+
+/// Notes the steps of a reading that begins with `held` bytes in use, and gives the bytes that its result takes.
+std::uint64_t TraceReading(const Constant& constant, std::uint64_t held, FoldingCost& cost)
+{
+    const Recipe* recipe = GetRecipe(constant);
+    if (!recipe)
+        return 0;
+    if (recipe->operation.GetKind() == LayerKind::Reshape)
+        return TraceReading(*recipe->operands[0], held, cost);
+    for (const ConstantPtr& operand : recipe->operands)
+        held = AddBytes(held, TraceReading(*operand, held, cost));
+    for (const TensorInfo& output : recipe->outputs)
+    {
+        held = AddBytes(held, output.GetNumBytes());
+        if (output.GetNumBytes() > cost.largest.GetNumBytes())
+            cost.largest = output;
+    }
+    cost.peakBytes = std::max(cost.peakBytes, held);
+    return constant.GetInfo().GetNumBytes();
+}
+
+} // namespace
+
+void FoldingCost::Check(std::uint64_t otherBytes) const
+{
+    if (peakBytes == 0)
+        return;
+    budget::CheckConstant(largest);
+    // Not beside what is held now, which may include these constants: plans share them.
+    budget::CheckTotalMemory(AddBytes(otherBytes, std::max(keptBytes, peakBytes)));
+}
+
+FoldingCost EstimateFolding(Span<ConstantPtr> constants)
+{
+    FoldingCost cost = {.largest = {TensorShape{0}, DataType::Float32}};
+    std::set<ConstantId> counted;
+    for (const ConstantPtr& constant : constants)
+    {
+        if (GetRecipe(*constant) && !WidensWeights(*constant) && counted.insert(constant->GetIdentity()).second)
+            cost.keptBytes = AddBytes(cost.keptBytes, TraceReading(*constant, 0, cost));
+    }
+    return cost;
+}
+
+FoldingCost EstimateFolding(const Graph& graph)
+{
+    std::vector<ConstantPtr> constants;
+    for (const Node& node : graph.nodes)
+    {
+        for (const ValueId input : node.inputs)
+        {
+            if (const ConstantPtr& constant = graph.values[input].constant)
+                constants.push_back(constant);
+        }
+    }
+    return EstimateFolding(constants);
+}
+
+} // namespace ulna
