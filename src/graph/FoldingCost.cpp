@@ -12,7 +12,18 @@ namespace
 
 std::uint64_t AddBytes(std::uint64_t a, std::uint64_t b) { return a + std::min(b, ~a); }
 
-// These two recurse, as reading does. A recipe has a bounded number of steps.
+// These recurse, as reading does. A recipe has a bounded number of steps.
+
+std::uint64_t CountSourceBytes(const Constant& constant)
+{
+    const Recipe* recipe = GetRecipe(constant);
+    if (!recipe)
+        return constant.GetInfo().GetNumBytes();
+    std::uint64_t bytes = 0;
+    for (const ConstantPtr& operand : recipe->operands)
+        bytes = AddBytes(bytes, CountSourceBytes(*operand));
+    return bytes;
+}
 
 bool WidensWeights(const Constant& constant)
 {
@@ -21,8 +32,11 @@ bool WidensWeights(const Constant& constant)
         return false;
     if (recipe->operation.GetKind() == LayerKind::Convert)
     {
-        const DataType from = recipe->operands[0]->GetInfo().GetDataType();
-        if (from != DataType::Boolean && GetDataTypeSize(from) < sizeof(float))
+        // Weights are stored, at two bits each or more. What is far larger than its sources is a broadcast or the like.
+        constexpr std::uint64_t mostElementsPerByte = 8;
+        const Constant& from = *recipe->operands[0];
+        if (GetDataTypeSize(from.GetInfo().GetDataType()) < sizeof(float) &&
+            from.GetInfo().GetNumElements() / mostElementsPerByte <= CountSourceBytes(from))
             return true;
     }
     return std::ranges::any_of(recipe->operands, [](const ConstantPtr& operand) { return WidensWeights(*operand); });

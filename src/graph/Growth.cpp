@@ -169,19 +169,14 @@ std::unordered_set<ValueId> StageBuilder::FindWritable(Span<ValueId> handedOn, s
     return writable;
 }
 
-std::unordered_set<ValueId> StageBuilder::Prune(Span<ValueId> outputs)
+std::vector<bool> StageBuilder::Prune(Span<ValueId> outputs)
 {
-    const std::vector<bool> live = MarkLive(outputs);
+    std::vector<bool> live = MarkLive(outputs);
     std::erase_if(m_Graph.nodes, [&](const Node& node) {
         return std::ranges::none_of(node.outputs, [&](ValueId output) { return live[output]; });
     });
     m_Lineages.clear(); // They name nodes by their places.
-    for (const ValueId input : m_Graph.inputs)
-    {
-        if (live[input])
-            m_Seen.insert(input);
-    }
-    return std::move(m_Seen);
+    return live;
 }
 
 } // namespace ulna

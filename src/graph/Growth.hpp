@@ -49,9 +49,10 @@ public:
     std::vector<Step> ListSteps(ValueId value) const;
     std::optional<unsigned> GetOpenAxis(ValueId value) const;
 
-    /// Drops the layers that the outputs do not need, and gives the inputs on whose shapes or elements the rest
-    /// depends.
-    std::unordered_set<ValueId> Prune(Span<ValueId> outputs);
+    /// Drops the layers that the outputs do not need, and tells for each value whether the rest read it.
+    std::vector<bool> Prune(Span<ValueId> outputs);
+    /// Whether an instruction may have used the shape of a held input.
+    bool WasSeen(ValueId input) const { return m_Seen.contains(input); }
 
 private:
     /// How a value comes from a held input.
@@ -68,7 +69,7 @@ private:
     std::vector<bool> MarkLive(Span<ValueId> outputs) const;
 
     std::unordered_map<ValueId, Lineage> m_Lineages;
-    std::unordered_set<ValueId> m_Seen; ///< The held inputs whose shapes an instruction may have used.
+    std::unordered_set<ValueId> m_Seen;
 };
 
 } // namespace ulna

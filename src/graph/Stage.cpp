@@ -109,11 +109,11 @@ private:
 
     void AddGuards()
     {
-        const std::unordered_set<ValueId> seen = m_Builder.Prune(m_Outputs);
+        const std::vector<bool> isRead = m_Builder.Prune(m_Outputs);
         for (const ValueId input : m_OpenInputs)
         {
-            if (seen.contains(input))
-                m_Stage.handover.guards.push_back({m_Ports[input], TensorInfoOf(input)});
+            if (isRead[input] || m_Builder.WasSeen(input))
+                m_Stage.handover.guards.push_back({m_Ports[input], TensorInfoOf(input), isRead[input]});
         }
     }
 

@@ -49,6 +49,7 @@ struct Guard
 {
     std::size_t port;
     TensorInfo info;
+    bool isRead; ///< If not, only its shape was used.
 };
 
 /// What follows a stage's graph. A *port* is an index into the graph's inputs followed by its outputs.

@@ -198,7 +198,10 @@ void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherT
     for (const HeldBuffer& port : m_Ports)
         m_Buffers.push_back(port.buffer);
     for (const Guard& guard : stage.handover.guards)
-        m_Buffers[guard.port] = m_Dense.emplace_back(MakeDense(m_Pool, m_Ports[guard.port], guard.info)).buffer;
+    {
+        if (guard.isRead)
+            m_Buffers[guard.port] = m_Dense.emplace_back(MakeDense(m_Pool, m_Ports[guard.port], guard.info)).buffer;
+    }
     stage.plan->Run({m_Buffers.data(), inputs}, {m_Buffers.data() + inputs, m_Buffers.size() - inputs},
                     m_Options.strictImport, m_Observers);
     m_Dense.clear();

@@ -37,6 +37,7 @@ CONSTANTS = {
     "OneHot": lambda g: g.op("OneHot", np.arange(SIDE), np.array(SIDE), np.float32([0, 1])),
     "EyeLike": lambda g: g.op("EyeLike", square(g)),
     "Trilu": lambda g: g.op("Trilu", square(g)),
+    "Cast": lambda g: g.op("Cast", g.op("ConstantOfShape", np.array([SIDE, SIDE]), value=np.int8([1])), to=1),
     "Pad": lambda g: g.op("Pad", g.op("Sin", square(g, SIDE - 2)), np.array([1, 1, 1, 1])),
 }
 
@@ -49,6 +50,14 @@ def test_a_folded_constant(ulna, source, is_summed_first, limit):
     constant = g.op("Cos", CONSTANTS[source](g))
     g.output(g.op("ReduceSum", g.op("Add", g.input(ONE), g.op("ReduceSum", constant) if is_summed_first else constant)))
     assert limit[0] in refuse(ulna, g, *limit)
+
+
+@pytest.mark.parametrize("reader", ["MatMul", "Mul", "Div", "Pow", "Max", "Greater"])
+def test_a_constant_that_rewrites_look_at(ulna, reader):
+    g = Graph()
+    x = g.op(reader, g.input(np.ones((1, SIDE), np.float32)), g.op("Cos", square(g)))
+    g.output(g.op("ReduceMax", x if reader == "Greater" else g.op("Add", g.op("Mul", x, np.float32(3)), ONE)))
+    assert "--max-memory" in refuse(ulna, g, "--max-memory", "700MiB")
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

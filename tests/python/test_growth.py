@@ -169,6 +169,21 @@ def test_a_sequence_made_from_another(ulna, names_position, axis, new_axis):
     g.check(ulna, *SHARED_PLANS, "--backends", "CpuAcc")
 
 
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_sequence_of_equal_parts(ulna, axis):
+    g = Graph()
+    parts = g.op("SplitToSequence", g.input(integers(4, 6, 8)), np.int64(2), axis=axis)
+    g.output(g.op("SequenceAt", parts, g.input(np.int64(-1))), g.op("ConcatFromSequence", parts, axis=1))
+    g.check(ulna)
+    g.values[1] = np.int64(4)
+    with pytest.raises(AssertionError, match="has no position 4"):
+        g.run(ulna)
+
+
+def test_verify_follows_a_loop_that_writes_in_place(ulna):
+    assert "passed" in ulna("verify", counted(300, 4, True).save(ulna.folder / "m.onnx")).stdout
+
+
 def test_a_sequence_of_varied_members_that_reads_its_last(ulna):
     body, trip, made = sequence_body()
     size = body.op("Reshape", body.op("Mod", trip, np.int64(3)), np.array([1]))
@@ -241,3 +256,46 @@ def test_a_tflite_count_past_the_limit_is_refused_before_the_trips(ulna):
 @pytest.mark.parametrize("is_constant", [False, True])
 def test_a_scan_output_needs_no_more_than_itself_and_the_result(ulna, is_constant):
     counted(2000, 2048, is_constant).check(ulna, "--max-memory", int(2.3 * 2000 * 2048 * 4))
+
+
+def random_loop(seed: int) -> Graph:
+    """Three carried tensors, which each trip extends, updates, reads, shortens and swaps at random."""
+    choose = np.random.default_rng(seed)
+    axis, width = int(choose.integers(2)), int(choose.choice([2, 2, 1024]))
+    x = np.moveaxis(choose.integers(-3, 4, (18, 2, width)), 0, axis).astype(np.float32)
+    body, trip, values = body_of(x, x, x)
+    row = body.op("Add", as_float(body, trip), x.take([0], axis))
+    for _ in range(choose.integers(1, 6)):
+        source, other, target = (int(k) for k in choose.integers(3, size=3))
+        value = values[source if choose.random() < 0.3 else target]
+        kind = choose.choice(["append", "append", "prepend", "update", "read", "shape", "shorten", "swap", "branch"])
+        if kind in ("append", "prepend"):
+            values[target] = body.op("Concat", *([value, row] if kind == "append" else [row, value]), axis=axis)
+        elif kind == "update":
+            place = body.op("Reshape", body.op("Mod", trip, np.int64(2)), np.array([1, 1]))
+            update = body.op("Expand", as_float(body, trip), np.array([1, width]))
+            values[target] = body.op("ScatterND", value, body.op("Concat", place, place, axis=1), update)
+        elif kind == "read":
+            row = body.op("Add", row, body.op("Gather", value, np.array([-1]), axis=axis))
+        elif kind == "shape":
+            row = body.op("Add", row, as_float(body, body.op("Size", value)))
+        elif kind == "shorten":
+            values[target] = body.op("Slice", value, np.array([-18]), np.array([2**31]), np.array([axis]))
+        elif kind == "swap":
+            values[other], values[target] = values[target], values[other]
+        else:
+            longer, same = Graph(), Graph()
+            longer.output(longer.op("Concat", value, row, axis=axis))
+            same.output(same.op("Identity", value))
+            is_third = body.op("Equal", body.op("Mod", trip, np.int64(3)), np.int64(0))
+            values[target] = body.op("If", is_third, then_branch=longer, else_branch=same)
+    body.output(*[body.op("Identity", value) for value in values], row)
+    g = Graph()
+    start = g.op("Neg", g.input(x))
+    g.output(*g.op("Loop", g.input(np.int64(12)), TRUE, start, start, x, body=body, outputs=4))
+    return g
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_loops(ulna, seed):
+    random_loop(seed).check(ulna, rtol=1e-6)  # Sums of sizes may pass what float32 counts exactly.

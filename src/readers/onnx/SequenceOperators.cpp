@@ -113,6 +113,13 @@ public:
         return Term(m_Builder, m_Elements).Reshape(shape);
     }
 
+    /// Gives the three tensors of a sequence whose elements lie in order already.
+    static Results Describe(GraphBuilder& builder, ValueId elements, const std::vector<TensorShape>& shapes)
+    {
+        return {elements, MakeTable(builder, shapes),
+                Int64s(builder, {std::ssize(shapes), builder.Shape(elements)[0]}).Id()};
+    }
+
     /// Gives the three tensors of the sequence that has `members` in place of those from `begin` to `end`.
     Results Replace(std::int64_t begin, std::int64_t end, Span<ValueId> members) const
     {
@@ -125,9 +132,7 @@ public:
         }
         parts.push_back(compose::Narrow(m_Builder, m_Elements, 0, OffsetOf(end), OffsetOf(Size()) - OffsetOf(end)));
         shapes.insert(shapes.end(), m_Shapes.begin() + end, m_Shapes.end());
-        const ValueId elements = ConcatenateValues(m_Builder, parts, 0);
-        return {elements, MakeTable(shapes),
-                Int64s(m_Builder, {std::ssize(shapes), m_Builder.Shape(elements)[0]}).Id()};
+        return Describe(m_Builder, ConcatenateValues(m_Builder, parts, 0), shapes);
     }
 
 private:
@@ -144,7 +149,7 @@ private:
         return offset;
     }
 
-    ValueId MakeTable(const std::vector<TensorShape>& shapes) const
+    static ValueId MakeTable(GraphBuilder& builder, const std::vector<TensorShape>& shapes)
     {
         std::vector<std::int64_t> table(shapes.size() * RowLength);
         std::uint64_t offset = 0;
@@ -153,8 +158,8 @@ private:
             table[k * RowLength] = static_cast<std::int64_t>(offset);
             std::ranges::copy(EncodeShape(shapes[k]), &table[k * RowLength + 1]);
         }
-        return m_Builder.AddConstant({compose::MakeShape({std::ssize(shapes), RowLength}), DataType::Signed64},
-                                     table.data());
+        return builder.AddConstant({compose::MakeShape({std::ssize(shapes), RowLength}), DataType::Signed64},
+                                   table.data());
     }
 
     GraphBuilder& m_Builder;
@@ -195,6 +200,19 @@ Results LowerSplitToSequence(const Call& call)
         sizes.clear();
         for (std::int64_t left = builder.Shape(value)[axis]; left > 0; left -= each)
             sizes.push_back(std::min(each, left));
+    }
+    // Equal parts take one transpose, however many they are.
+    const std::int64_t count = std::ssize(sizes);
+    if (count > 0 && sizes[0] > 0 && std::ranges::count(sizes, sizes[0]) == count &&
+        builder.Shape(value)[axis] % count == 0 && builder.Shape(value)[axis] / count == sizes[0])
+    {
+        const Term whole(builder, value);
+        const TensorShape member =
+            builder.Shape(compose::RemoveAxes(builder, whole.Narrow(axis, 0, sizes[0]).Id(), dropped));
+        const TensorShape split = compose::MakeShape({compose::Extent(whole.Shape(), 0, axis), count,
+                                                      compose::Extent(whole.Shape(), axis, whole.Rank()) / count});
+        return Sequence::Describe(builder, whole.Reshape(split).MoveAxis(1, 0).Flatten().Id(),
+                                  std::vector(sizes.size(), member));
     }
     std::vector<ValueId> parts = SplitAxis(builder, value, axis, sizes);
     for (ValueId& part : parts)
