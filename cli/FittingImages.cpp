@@ -96,7 +96,8 @@ Layout FindLayout(const Target& target, const Image& image, const std::string& s
     if (!layout || (target.shape && shape.GetNumElements() == 0))
         target.Refuse(source + ", which needs a height, a width and 1, 3 or 4 channels" +
                       (target.spec.hasRank && target.spec.dimensionNames.empty() ? "" : ": give them with --shape"));
-    // TFLite's converter writes 1 for a size that it leaves open, and no model wants a picture of one row.
+    // TFLite's converter writes 1 for a size that it leaves open, and no model wants a picture of one row. If the
+    // file does fix that size, Inputs then refuses the picture and names --shape.
     for (const char axis : {'H', 'W'})
     {
         if (!target.shape && layout->Get(axis) == 1)

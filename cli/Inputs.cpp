@@ -115,7 +115,7 @@ std::optional<TensorShape> ParseSizes(std::string_view text)
 
 Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
     : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature)),
-      m_Normalization(options.normalization)
+      m_Normalization(options.normalization), m_AllowsResize(options.allowResize)
 {
     const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
     const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
@@ -229,6 +229,9 @@ void Inputs::Load(std::size_t index, const std::string& path)
     if (input.shape && *input.shape != fitted.tensor.GetShape())
         Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), SpellSizes(*input.shape), name,
              fitted.source);
+    if (!input.shape && !m_AllowsResize && !m_Specs[index].Declares(fitted.tensor.GetShape()))
+        Fail("{0}: input '{1}' expects {2}, but {3}; the model fixes its size, so to resize it, use --shape {1}={4}",
+             m_Model.GetName(), name, ToString(m_Specs[index]), fitted.source, SpellSizes(fitted.tensor.GetShape()));
     input.info = fitted.tensor.GetInfo();
     input.tensor = fitted.tensor;
     input.source = fitted.source;

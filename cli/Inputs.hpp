@@ -71,6 +71,7 @@ private:
     std::string m_Signature;
     std::vector<TensorSpec> m_Specs;
     Normalization m_Normalization;
+    bool m_AllowsResize;
     std::vector<Input> m_Inputs;
     std::vector<std::string> m_Notes;
     std::set<std::string> m_Noted; ///< What was done, without the files that it was done to.

@@ -67,6 +67,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
             "One input: a JPEG, PNG, .npy or raw .bin file, or for run a folder; in the model's order unless named")
         ->check(CheckNotEmpty);
     addList("--shape", options.shapes, "[NAME=]SIZES", "Sizes for one input, such as 1x224x224x3")->check(CheckShape);
+    command.add_flag("--allow-resize", options.allowResize,
+                     "Let arrays have other sizes than those that the model fixes");
     addList("--mean", options.normalization.mean, "M|R,G,B", "An image's pixels, 0 to 255, become (pixel - mean) / std")
         ->delimiter(',')
         ->check(CheckFinite);
@@ -169,7 +171,7 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     }
 }
 
-/// The engine passes over these, so a misspelt backend would go unnoticed.
+/// The engine refuses an option of a backend that does not exist, but not of one that it does not use.
 void WarnOfIdleBackendOptions(const EngineOptions& engine)
 {
     for (const auto& [key, value] : engine.backendOptions)
@@ -213,6 +215,8 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     }
     if (!backends.empty())
         options.engine.backends.assign(backends.begin(), backends.end());
+    // Inputs holds each input to its fixed sizes, since --shape frees only the one that it names.
+    options.engine.allowResize = true;
     if (options.command != Backends)
         WarnOfIdleBackendOptions(options.engine);
     return options;

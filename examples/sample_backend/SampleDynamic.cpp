@@ -1,5 +1,6 @@
 // The smallest useful backend: it adds float32 tensors, and leaves every other layer to the next backend in the list.
 // docs/backends.md describes the interfaces.
+#include <ulna/Exceptions.hpp>
 #include <ulna/backends/HostMemory.hpp>
 #include <ulna/backends/Plugin.hpp>
 
@@ -88,6 +89,14 @@ class SampleBackend final : public IBackend
 public:
     const BackendId& GetId() const override { return m_Id; }
     std::string GetDescription() const override { return "an example that adds float32 tensors"; }
+
+    /// It runs anywhere. This is also where a backend refuses the options that it does not know.
+    std::string GetUnavailableReason(const std::map<std::string, std::string>& options) const override
+    {
+        if (!options.empty())
+            throw InvalidArgumentException("SampleDynamic has no option '" + options.begin()->first + "'");
+        return {};
+    }
 
     /// Its tensors then share the arena of the other backends on the CPU.
     std::shared_ptr<IMemoryManager> CreateMemoryManager() const override

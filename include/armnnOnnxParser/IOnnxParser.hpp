@@ -29,7 +29,7 @@ public:
     static void Destroy(IOnnxParser* parser);
     static std::string GetVersion();
 
-    /// The file is mapped, and must not change while the network, or anything made from it, lives. Throws
+    /// Weights stay in the file until they are needed, and that call fails if it has been written to. Throws
     /// FileNotFoundException or ParseException.
     virtual armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* graphFile,
                                                            const InputShapes& inputShapes = {}) = 0;

@@ -69,8 +69,8 @@ public:
     Engine& operator=(Engine&&) noexcept;
     ~Engine();
 
-    /// Takes the inputs in the model's order, with its types and ranks, and any sizes that its layers allow.
-    /// The first run with new sizes compiles a plan for them.
+    /// Takes the inputs in the model's order, with its types, ranks and fixed sizes. Other sizes need `allowResize`,
+    /// or Inspect(). The first run with new sizes compiles a plan for them.
     std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
     /// Writes into the caller's buffers, with no copy where the backend can use them in place. With sizes that it
     /// has seen before, it allocates nothing. It throws, and writes nothing, unless each buffer has the shape that its
@@ -92,7 +92,8 @@ public:
     bool KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
     /// The outputs that the next run on such inputs gives. Throws InvalidArgumentException unless KnowsOutputInfos().
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
-    /// Compiles for the next run on such inputs, without packing weights or allocating the arena.
+    /// Compiles for the next run on such inputs, without packing weights or allocating the arena. It is also a
+    /// request to resize: this engine, and its later clones, then take these shapes even if the file fixes others.
     PlanReport Inspect(Span<TensorInfo> inputs, std::string_view signature = {});
 
     /// A parallel stream with its own threads, arena and fresh state, which shares this one's packed weights.

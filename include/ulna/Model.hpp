@@ -15,7 +15,7 @@ namespace ulna
 
 struct ModelState;
 
-/// An input or output as the file declares it. A run may use other sizes.
+/// An input or output as the file declares it. A run must keep to its fixed sizes, unless it asks to resize.
 struct TensorSpec
 {
     std::string name;
@@ -26,6 +26,8 @@ struct TensorSpec
     std::vector<std::string> dimensionNames = {};
     bool hasRank = true; ///< If not, the file declares no shape at all, and a run may use any.
     std::vector<std::string> signatureAliases = {}; ///< Further names, where the signature has several for one tensor.
+    /// Bit k is set if axis k has a size in `info`, but only as a default: TFLite's shape signature has -1 there.
+    unsigned resizableAxes = 0;
 
     bool IsOpen(unsigned axis) const { return axis < dimensionNames.size() && !dimensionNames[axis].empty(); }
     /// Whether the file declares a shape that this one is an instance of.
@@ -45,7 +47,8 @@ struct UnsupportedOperator
 class Model
 {
 public:
-    /// Maps the file, which must not change while the model lives. Its format is known from its content.
+    /// Its format is known from its content. Weights stay in the file until a run needs them: if the file has been
+    /// written to by then, that call throws RuntimeException. Removing it, or renaming another over it, does no harm.
     /// Throws FileNotFoundException or ParseException. The limits hold here and in every engine of the model, and
     /// whatever call goes past one throws LimitExceededException.
     static Model Load(const std::string& path, const Limits& limits = {});

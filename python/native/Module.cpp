@@ -5,6 +5,7 @@
 #include "Calls.hpp"
 #include "Describe.hpp"
 
+#include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
 #include "tensor/Format.hpp"
@@ -35,6 +36,27 @@ const char* NameInPython(const Exception& error)
     return "RunError";
 }
 
+/// The library names a remedy as a C++ program would write it.
+std::string RewordForPython(std::string message)
+{
+    constexpr std::pair<std::string_view, std::string_view> remedies[] = {
+        {"Limits::maxRank, or the tool's --max-rank", "max_rank in ulna.Limits"},
+        {"Limits::maxLayers, or the tool's --max-layers", "max_layers in ulna.Limits"},
+        {"Limits::maxNesting, or the tool's --max-nesting", "max_nesting in ulna.Limits"},
+        {"Limits::maxLoopTrips, or the tool's --max-loop-trips", "max_loop_trips in ulna.Limits"},
+        {"Limits::maxConstantBytes, or the tool's --max-constant", "max_constant_bytes in ulna.Limits"},
+        {"Limits::maxMemoryBytes, or the tool's --max-memory", "max_memory_bytes in ulna.Limits"},
+        {"set EngineOptions::allowResize, or give the shapes to Engine::Inspect()",
+         "pass allow_resize=True to ulna.load(), or give the shapes to inspect()"},
+    };
+    for (const auto& [inCpp, inPython] : remedies)
+    {
+        if (const std::size_t place = message.rfind(inCpp); place != std::string::npos)
+            message.replace(place, inCpp.size(), inPython);
+    }
+    return message;
+}
+
 void Translate(const std::exception_ptr& thrown, void* /*payload*/)
 {
     try
@@ -44,7 +66,7 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/)
     catch (const Exception& error)
     {
         const nb::object type = nb::module_::import_("ulna._errors").attr(NameInPython(error));
-        PyErr_SetObject(type.ptr(), Describe(error.what()).ptr());
+        PyErr_SetObject(type.ptr(), Describe(RewordForPython(error.what())).ptr());
     }
 }
 
@@ -79,13 +101,19 @@ void BindModel(nb::module_& module)
     };
     const auto getContent = [](const Model& model) {
         const platform::Bytes& file = model.GetState().file;
-        return nb::bytes(file.data.get(), file.size);
+        auto content = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(file.size)));
+        if (!content.is_valid())
+            throw nb::python_error();
+        platform::CopyBytes(file, {0, file.size}, PyBytes_AsString(content.ptr()));
+        return content;
     };
     nb::class_<Model>(module, "Model")
         .def_static("load", load)
         .def_static("copy", copy, nb::arg(), nb::arg().none(), nb::arg())
         .def("name", [](const Model& model) { return Describe(model.GetName()); })
         .def("content", getContent)
+        .def("external_digest",
+             [](const Model& model) { return onnx::GetExternalDigest(*model.GetState().frontEnd)[0]; })
         .def("entries", DescribeEntries);
 }
 

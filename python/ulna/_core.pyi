@@ -26,6 +26,9 @@ class Model:
 
     def name(self) -> str: ...
     def content(self) -> bytes: ...
+    def external_digest(self) -> int:
+        """A hash of the start of each tensor that lies in another file."""
+
     def entries(self) -> list[tuple[str, list[dict[str, Any]], list[dict[str, Any]]]]:
         """The key, inputs and outputs of the main graph, and then of each signature."""
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from . import _core
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, RunError
 from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, spell_options, split_backends
 from ._reports import Inspection, Profile, summarise_layers, summarise_times
 from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
@@ -43,8 +43,9 @@ class Signature:
         """Returns new arrays, in the order of `outputs`.
 
         Inputs come in the order of `inputs`, or by their names or signature names. Each is a NumPy array or a DLPack
-        tensor with the model's type and rank, or else plain numbers, which are converted. Its sizes may be any that
-        the layers allow. It is read in place if it is contiguous. Other Python threads go on meanwhile.
+        tensor with the model's type and rank, or else plain numbers, which are converted. It must have the sizes that
+        the file fixes, unless the engine has `allow_resize` or inspect() was given its shape. It is read in place if it
+        is contiguous. Other Python threads go on meanwhile.
         """
         if named or len(arrays) != len(self._inputs):
             arrays = self._arrange(arrays, named)
@@ -58,6 +59,7 @@ class Signature:
         """The plan for such inputs: where each layer runs, each copy, and the memory. Nothing is run or allocated.
 
         Each input is given as a shape or an array. One that is left out has its declared shape, with 1 for open sizes.
+        The engine takes these shapes from then on, even where the file fixes others.
         """
         given = zip(self._place(shapes, named), self._inputs, strict=True)
         sizes = [default_shape(spec) if x is _ABSENT else getattr(x, "shape", x) for x, spec in given]
@@ -148,14 +150,16 @@ class Engine(Signature):
         return self.clone()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._model.content(), self._path, self._options)
+        return _unpickle, (self._model.content(), self._path, self._options, self._model.external_digest())
 
     def __repr__(self) -> str:
         return f"<ulna.Engine of {self._model.name()!r} on {','.join(self._options.backends)}, threads={self.threads}>"
 
 
-def _unpickle(content: bytes, path: bytes | None, options: Options) -> Engine:
+def _unpickle(content: bytes, path: bytes | None, options: Options, external_digest: int) -> Engine:
     model = _core.Model.copy(content, path, options.make_limits())
+    if model.external_digest() != external_digest:
+        raise RunError(f"{model.name()}: its external data has changed since it was opened: load the model again")
     return Engine(model, options.make_engine(model), path, options)
 
 
@@ -182,7 +186,7 @@ def load(
     """Loads a TFLite or ONNX model.
 
     Args:
-        model: The file's content, or its path. The file must then not change while the engine lives.
+        model: The file's content, or its path. If that file is written to, a call that needs it raises RunError.
         threads: The caller's counts as one. None or 0 means one for each CPU that the process may use.
         backends: The whole list in order of preference, as names or as "A,B". The default is "CpuAcc,CpuRef". One that
             is unavailable on this machine is skipped with a warning.

@@ -193,5 +193,8 @@ def _choose_options(
     # What a delegate refuses falls to the built-in kernels.
     backends += ["CpuRef"] if resolver is OpResolverType.BUILTIN_REF else DEFAULT_BACKENDS
     return Options(
-        threads=1 if threads is None else threads, backends=tuple(dict.fromkeys(backends)), keep_intermediates=keeps_all
+        threads=1 if threads is None else threads,
+        backends=tuple(dict.fromkeys(backends)),
+        keep_intermediates=keeps_all,
+        allow_resize=True,  # Subgraph holds each input to the size that resize_tensor_input() has given it.
     )

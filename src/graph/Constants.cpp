@@ -1,7 +1,10 @@
 #include "graph/Constants.hpp"
 
 #include "graph/Fingerprint.hpp"
+#include "graph/PartialReads.hpp"
 #include "tensor/Budget.hpp"
+#include "tensor/PageRecycling.hpp"
+#include "tensor/Strides.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -57,36 +60,31 @@ public:
     ModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
         : BasicConstant(info,
                         Fingerprint().Add(reinterpret_cast<std::uintptr_t>(model.data.get() + offset)).Add(info).Get()),
-          m_Bytes(model.data, model.data.get() + offset), m_IsMapped(model.isMapped)
+          m_Model(model), m_Range{offset, info.GetNumBytes()}, m_IsInFile(!platform::IsInMemory(model, m_Range))
     {}
 
     std::shared_ptr<const void> Read() const override
     {
-        const std::uint64_t size = GetInfo().GetNumBytes();
-        const bool drops = m_IsMapped && size > EagerBytes;
-        if (reinterpret_cast<std::uintptr_t>(m_Bytes.get()) % GetDataTypeSize(GetInfo().GetDataType()) == 0)
-        {
-            if (!drops)
-                return m_Bytes;
-            return {m_Bytes.get(), [file = m_Bytes, size](const void* begin) { platform::DropPages(begin, size); }};
-        }
-        // A piece at a time, so that the file's pages and their copy are not resident together.
-        constexpr std::uint64_t piece = std::uint64_t{1024} * 1024;
-        std::shared_ptr<void> copy = platform::AllocatePages(size);
-        for (std::uint64_t done = 0; done < size; done += piece)
-        {
-            const std::uint64_t count = std::min(piece, size - done);
-            std::memcpy(static_cast<std::byte*>(copy.get()) + done, static_cast<const std::byte*>(m_Bytes.get()) + done,
-                        count);
-            if (drops)
-                platform::DropPages(m_Bytes.get(), done + count);
-        }
+        const std::byte* stored = m_Model.data.get() + m_Range.offset;
+        if (!m_IsInFile && reinterpret_cast<std::uintptr_t>(stored) % GetDataTypeSize(GetInfo().GetDataType()) == 0)
+            return {m_Model.data, stored};
+        // The limit on memory leaves out what the file itself holds.
+        const budget::Scope uncharged(nullptr);
+        std::shared_ptr<void> copy = platform::AllocateTemporaryPages(m_Range.size);
+        platform::CopyBytes(m_Model, m_Range, copy.get());
         return copy;
     }
 
+    bool IsInFile() const { return m_IsInFile; }
+    std::shared_ptr<platform::FileImage> OpenImage() const
+    {
+        return std::make_shared<platform::FileImage>(m_Model.image->GetFile(), m_Range);
+    }
+
 private:
-    std::shared_ptr<const void> m_Bytes;
-    bool m_IsMapped;
+    platform::Bytes m_Model;
+    platform::ByteRange m_Range;
+    bool m_IsInFile;
 };
 
 class GeneratedConstant final : public BasicConstant
@@ -108,6 +106,26 @@ private:
     std::function<void(void*)> m_Fill;
 };
 
+/// A recipe's first operand, of which only the part that it takes need be there.
+std::shared_ptr<const void> ReadNeededPart(const Recipe& recipe)
+{
+    const Constant& source = *recipe.operands[0];
+    const auto* slice = recipe.operation.As<SliceDescriptor>();
+    const auto* gather = recipe.operation.As<GatherDescriptor>();
+    if ((!slice && !gather) || !IsInFile(source))
+        return source.Read();
+    const std::shared_ptr<platform::FileImage> image = OpenImage(source);
+    if (slice)
+        image->Load(FindSlicedRange(source.GetInfo(), *slice));
+    else
+    {
+        const Constant& indices = *recipe.operands[1];
+        LoadGathered(*image, source.GetInfo(), gather->addressing, indices.GetInfo(), indices.Read().get(),
+                     DenseStrides(indices.GetInfo()));
+    }
+    return {image, image->GetData()};
+}
+
 std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
 {
     if (recipe.operation.GetKind() == LayerKind::Reshape)
@@ -117,7 +135,10 @@ std::vector<std::shared_ptr<const void>> Follow(const Recipe& recipe)
     std::vector<std::shared_ptr<const void>> operands;
     std::vector<ConstTensor> inputs;
     for (const ConstantPtr& operand : recipe.operands)
-        inputs.emplace_back(operand->GetInfo(), operands.emplace_back(operand->Read()).get());
+    {
+        operands.push_back(operands.empty() ? ReadNeededPart(recipe) : operand->Read());
+        inputs.emplace_back(operand->GetInfo(), operands.back().get());
+    }
     std::vector<std::shared_ptr<const void>> results;
     std::vector<Tensor> outputs;
     for (const TensorInfo& info : recipe.outputs)
@@ -161,7 +182,25 @@ bool Dequantizes(const Recipe& recipe)
     return inner && Dequantizes(*inner);
 }
 
+/// The stretch of a model that has the constant's bytes, under whatever shape. Null if there is none.
+const ModelConstant* FindStored(const Constant& constant)
+{
+    const Constant* source = &constant;
+    for (const Recipe* recipe = GetRecipe(*source); recipe && recipe->operation.GetKind() == LayerKind::Reshape;
+         recipe = GetRecipe(*source))
+        source = recipe->operands[0].get();
+    return dynamic_cast<const ModelConstant*>(source);
+}
+
 } // namespace
+
+bool IsInFile(const Constant& constant)
+{
+    const ModelConstant* stored = FindStored(constant);
+    return stored && stored->IsInFile();
+}
+
+std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant) { return FindStored(constant)->OpenImage(); }
 
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
 {

@@ -20,6 +20,11 @@ using ConstantFolder = void (*)(const Operation& operation, Span<ConstTensor> in
 /// The tensor at `offset`, which the caller has checked to lie within the bytes. It need not be aligned.
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset);
 
+/// Whether its bytes lie in the model's file, so that each reading copies them from there.
+bool IsInFile(const Constant& constant);
+/// For such a constant, a new image of its bytes, with none loaded yet. See PartialReads.hpp.
+std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant);
+
 /// Copies the bytes. Its identity comes from them.
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
 

@@ -45,27 +45,53 @@ std::vector<std::shared_ptr<IBackend>> BackendRegistry::Choose(const std::vector
                                                                const Settings& settings)
 {
     std::vector<std::shared_ptr<IBackend>> chosen;
-    const auto refuse = [this](const std::string& message) {
-        Throw<InvalidArgumentException>("{}{}{}", message, m_Warnings.empty() ? "" : "\n  ", Join(m_Warnings, "\n  "));
-    };
     for (const BackendId& id : ids)
     {
         const std::shared_ptr<IBackend> backend = Find(id);
         if (!backend)
-        {
-            std::vector<BackendId> known;
-            for (const Entry& entry : m_Entries)
-                known.push_back(entry.backend->GetId());
-            refuse(Format("there is no backend '{}'; there are {}", id, Join(known)));
-        }
+            Refuse(Format("there is no backend '{}'; there are {}", id, ListIds()));
         else if (const std::string reason = backend->GetUnavailableReason(OptionsFor(id, settings)); !reason.empty())
             m_Warnings.push_back(Format("backend {} is unavailable: {}", id, reason));
         else if (std::ranges::find(chosen, backend) == chosen.end())
             chosen.push_back(backend);
     }
     if (chosen.empty())
-        refuse("none of the chosen backends is available");
+        Refuse("none of the chosen backends is available");
     return chosen;
+}
+
+std::string BackendRegistry::ListIds() const
+{
+    std::vector<BackendId> ids;
+    for (const Entry& entry : m_Entries)
+        ids.push_back(entry.backend->GetId());
+    return Join(ids);
+}
+
+void BackendRegistry::Refuse(const std::string& message) const
+{
+    Throw<InvalidArgumentException>("{}{}{}", message, m_Warnings.empty() ? "" : "\n  ", Join(m_Warnings, "\n  "));
+}
+
+void BackendRegistry::CheckOptions(const Settings& settings) const
+{
+    std::vector<BackendId> asked;
+    for (const auto& [key, value] : settings)
+    {
+        const std::size_t dot = key.find('.');
+        if (dot == 0 || dot == std::string::npos || dot + 1 == key.size())
+            Throw<InvalidArgumentException>("the backend option '{}' is not of the form Backend.name", key);
+        const BackendId id = key.substr(0, dot);
+        const std::shared_ptr<IBackend> backend = Find(id);
+        if (!backend)
+            Refuse(
+                Format("the option '{}' is for a backend '{}', and there is none; there are {}", key, id, ListIds()));
+        if (id.IsCpuAcc() || id.IsCpuRef())
+            Throw<InvalidArgumentException>("{} has no option '{}'; it has none at all", id, key.substr(dot + 1));
+        // A backend refuses what it does not know as it is asked this, whether or not it is available.
+        if (std::ranges::count(asked, id) == 0)
+            backend->GetUnavailableReason(OptionsFor(asked.emplace_back(id), settings));
+    }
 }
 
 BackendList BackendRegistry::List(const Settings& settings) const
@@ -84,6 +110,7 @@ BackendList ListBackends(const std::string& backendPath, const std::map<std::str
 {
     BackendRegistry registry;
     registry.LoadPlugins(backendPath);
+    registry.CheckOptions(backendOptions);
     return registry.List(backendOptions);
 }
 

@@ -27,6 +27,9 @@ public:
     /// unknown id, or if none is left.
     std::vector<std::shared_ptr<IBackend>> Choose(const std::vector<BackendId>& ids, const Settings& settings);
 
+    /// Throws InvalidArgumentException for a key that names no backend, or no option of its backend.
+    void CheckOptions(const Settings& settings) const;
+
     BackendList List(const Settings& settings) const;
     const std::vector<std::string>& GetWarnings() const { return m_Warnings; }
 
@@ -34,6 +37,9 @@ private:
     void LoadFolder(const std::string& folder);
     void LoadPlugin(const std::string& file);
     void RequireFree(const BackendId& id) const;
+    std::string ListIds() const;
+    /// Throws InvalidArgumentException, with the warnings so far, which may hold the cause.
+    [[noreturn]] void Refuse(const std::string& message) const;
 
     struct Entry
     {

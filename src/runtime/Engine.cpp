@@ -1,6 +1,7 @@
 #include <ulna/Engine.hpp>
 
 #include "runtime/BackendRegistry.hpp"
+#include "runtime/FixedSizes.hpp"
 #include "runtime/ModelState.hpp"
 #include "runtime/Runner.hpp"
 #include "tensor/Fork.hpp"
@@ -21,13 +22,19 @@ std::vector<std::shared_ptr<IBackend>> ChooseBackends(const EngineOptions& optio
     for (const std::shared_ptr<IBackend>& backend : options.customBackends)
         registry.Register(backend);
     // An engine that needs no plug-in opens none.
-    if (!options.backendPath.empty() ||
-        !std::ranges::all_of(options.backends, [&](const BackendId& id) { return registry.Find(id) != nullptr; }))
+    const auto isKnown = [&](const BackendId& id) { return registry.Find(id) != nullptr; };
+    const auto isForKnown = [&](const auto& option) { return isKnown(option.first.substr(0, option.first.find('.'))); };
+    if (!options.backendPath.empty() || !std::ranges::all_of(options.backends, isKnown) ||
+        !std::ranges::all_of(options.backendOptions, isForKnown))
         registry.LoadPlugins(options.backendPath);
     auto chosen = registry.Choose(options.backends, options.backendOptions);
+    registry.CheckOptions(options.backendOptions);
     warnings = registry.GetWarnings();
     return chosen;
 }
+
+const TensorInfo& GetInputInfo(const TensorInfo& info) { return info; }
+const TensorInfo& GetInputInfo(const ConstTensor& tensor) { return tensor.GetInfo(); }
 
 } // namespace
 
@@ -63,6 +70,19 @@ public:
         return WithContext([this] { return m_Model.GetName(); }, [&] { return action(m_Runner); });
     }
 
+    /// The same, for a call whose inputs must have the sizes that the file fixes.
+    template <typename Input, typename Action>
+    auto CallWith(std::string_view signature, Span<Input> inputs, const Action& action)
+    {
+        return Call(signature, [&](Runner& runner) {
+            const Entry& entry = FindEntry(m_Model, signature);
+            for (std::size_t k = 0; !m_Options.allowResize && inputs.size() == entry.inputs.size() && k < inputs.size();
+                 ++k)
+                m_Sizes.Check(entry.inputs[k], GetInputInfo(inputs[k]));
+            return action(runner);
+        });
+    }
+
 private:
     friend class Engine;
 
@@ -71,6 +91,7 @@ private:
     std::vector<std::string> m_Warnings;
     std::shared_ptr<ThreadPool> m_Threads;
     Targets m_Targets;
+    FixedSizes m_Sizes;
 
     std::atomic<std::uint64_t> m_Cancellations = 0;
     std::mutex m_Mutex;
@@ -93,12 +114,12 @@ void Engine::Run(Span<ConstTensor> inputs, Span<Tensor> outputs) { RunSignature(
 
 std::vector<OwnedTensor> Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs)
 {
-    return m_Impl->Call(signature, [&](Runner& runner) { return runner.Run(inputs); });
+    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.Run(inputs); });
 }
 
 void Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
-    m_Impl->Call(signature, [&](Runner& runner) { runner.Run(inputs, outputs); });
+    m_Impl->CallWith(signature, inputs, [&](Runner& runner) { runner.Run(inputs, outputs); });
 }
 
 void Engine::Cancel() noexcept { ++m_Impl->m_Cancellations; }
@@ -110,20 +131,30 @@ void Engine::ResetState()
 
 bool Engine::KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature)
 {
-    return m_Impl->Call(signature, [&](Runner& runner) { return runner.KnowsOutputInfos(inputs); });
+    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.KnowsOutputInfos(inputs); });
 }
 
 std::vector<TensorInfo> Engine::GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature)
 {
-    return m_Impl->Call(signature, [&](Runner& runner) { return runner.GetOutputInfos(inputs); });
+    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.GetOutputInfos(inputs); });
 }
 
 PlanReport Engine::Inspect(Span<TensorInfo> inputs, std::string_view signature)
 {
-    return m_Impl->Call(signature, [&](Runner& runner) { return runner.Inspect(inputs); });
+    return m_Impl->Call(signature, [&](Runner& runner) {
+        PlanReport report = runner.Inspect(inputs);
+        if (!m_Impl->m_Options.allowResize)
+            m_Impl->m_Sizes.Allow(FindEntry(GetModel(), signature), inputs);
+        return report;
+    });
 }
 
-Engine Engine::Clone() const { return Engine(m_Impl->m_Model, m_Impl->m_Options); }
+Engine Engine::Clone() const
+{
+    Engine clone(m_Impl->m_Model, m_Impl->m_Options);
+    clone.m_Impl->m_Sizes.Inherit(m_Impl->m_Sizes);
+    return clone;
+}
 
 void Engine::SetDebugCallback(std::function<void(const DebugEvent&)> callback)
 {

@@ -28,6 +28,17 @@ std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file, const std::op
         "this is not a TFLite model, which has TFL3 at byte 4, nor an ONNX one, which starts with its version");
 }
 
+/// What need not be read before a plan does. For a file that is no model, the first page tells all.
+std::vector<platform::ByteRange> FindWeights(platform::FileImage& file)
+{
+    const platform::Bytes start = {{std::shared_ptr<void>(), file.GetData()}, file.GetSize()};
+    if (tflite::Recognise(start))
+        return tflite::FindWeights(file);
+    if (onnx::Recognise(start))
+        return onnx::FindWeights(file);
+    return {{0, file.GetSize()}};
+}
+
 template <typename GetBytes>
 Model Make(const std::string& name, const std::optional<std::string>& path, const Limits& limits,
            const GetBytes& getBytes)
@@ -48,7 +59,7 @@ bool TensorSpec::Declares(const TensorShape& shape) const
 {
     bool fits = shape.GetNumDimensions() == info.GetNumDimensions();
     for (unsigned axis = 0; fits && axis < shape.GetNumDimensions(); ++axis)
-        fits = IsOpen(axis) || shape[axis] == info.GetShape()[axis];
+        fits = IsOpen(axis) || (resizableAxes >> axis & 1) != 0 || shape[axis] == info.GetShape()[axis];
     return fits || !hasRank;
 }
 
@@ -62,7 +73,7 @@ std::string ToString(const TensorSpec& spec)
 
 Model Model::Load(const std::string& path, const Limits& limits)
 {
-    return Make(path, path, limits, [&] { return platform::MapFile(path); });
+    return Make(path, path, limits, [&] { return platform::LoadFile(path, FindWeights); });
 }
 
 Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name, const Limits& limits)

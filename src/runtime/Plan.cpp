@@ -5,6 +5,7 @@
 #include "runtime/verify/Verifier.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/PageRecycling.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
@@ -172,16 +173,21 @@ void Plan::PlanMemory()
 
 void Plan::FillConstants()
 {
+    if (!m_UnfilledConstants.empty())
+        m_Tables.Find(m_Schedule, m_Workloads, m_Targets.GetWeights());
     for (; !m_UnfilledConstants.empty(); m_UnfilledConstants.pop_back())
     {
         const ValueId value = m_UnfilledConstants.back();
         const ConstantPtr& constant = m_Schedule.graph.values[value].constant;
-        auto memory = m_Targets.GetWeights().Get({constant}, {}, "dense", [&] { return constant->Read(); });
+        std::shared_ptr<const void> memory = m_Tables.GetMemory(value);
+        if (!memory)
+            memory = m_Targets.GetWeights().Get({constant}, {}, "dense", [&] { return constant->Read(); });
         ITensorHandle& handle = m_Handles[value];
         if (!m_Schedule.storage[value].isPadded && TryImport(handle, memory.get(), MemorySource::Malloc))
             m_ConstantMemory.push_back(std::move(memory));
         else
         {
+            m_Tables.LoadAll(value);
             handle.Allocate();
             handle.CopyInFrom(memory.get());
         }
@@ -214,6 +220,7 @@ void Plan::Prepare()
     FillConstants();
     for (Terminal& terminal : m_Terminals)
         terminal.Prepare();
+    const platform::PageRecycling recycling;
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
         budget::CheckCancelled();
@@ -261,6 +268,8 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         ForEachFenced([id](ArenaFences& fences, std::byte*) { fences.Enter(id); });
         if (verifier)
             verifier->Before(id);
+        if (const Node& node = m_Schedule.graph.nodes[id]; m_Tables.IsReadBy(node))
+            LoadRows(node);
         if (m_Workloads[id])
             observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
         if (verifier)
@@ -321,13 +330,26 @@ void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
     callback({m_Reports[id], start, onDevice.value_or(now() - start)});
 }
 
+ITensorHandle& Plan::GetHandleInUse(ValueId value)
+{
+    const auto terminal = m_TerminalOf.find(m_HandleRoots[value]);
+    return terminal == m_TerminalOf.end() ? m_Handles[value] : terminal->second->GetHandle(value);
+}
+
+void Plan::LoadRows(const Node& node)
+{
+    TurnTo(nullptr);
+    if (m_Schedule.graph.values[node.outputs[0]].info.GetNumElements() > 0)
+        WithContext([&] { return node.Describe(); },
+                    [&] { m_Tables.LoadRows(m_Schedule.graph, node, GetHandleInUse(node.inputs[1])); });
+}
+
 OwnedTensor Plan::Read(ValueId value)
 {
     OwnedTensor copy(m_Schedule.graph.values[value].info);
-    const auto terminal = m_TerminalOf.find(m_HandleRoots[value]);
+    m_Tables.LoadAll(value);
     if (copy.GetNumElements() > 0)
-        (terminal == m_TerminalOf.end() ? m_Handles[value] : terminal->second->GetHandle(value))
-            .CopyOutTo(copy.GetMemoryArea());
+        GetHandleInUse(value).CopyOutTo(copy.GetMemoryArea());
     return copy;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/MemoryPlanner.hpp"
 #include "runtime/ArenaFences.hpp"
+#include "runtime/LazyTables.hpp"
 #include "runtime/Terminal.hpp"
 
 #include <ulna/Engine.hpp>
@@ -71,6 +72,8 @@ private:
     void ExecuteTimed(NodeId id, const ProfileCallback& callback);
     PlanReport::Layer ReportLayer(NodeId id) const;
     WorkloadReport ReportWorkload(NodeId id) const;
+    ITensorHandle& GetHandleInUse(ValueId value);
+    void LoadRows(const Node& node);
     OwnedTensor Read(ValueId value);
     std::vector<OwnedTensor> ReadInputs(Span<Buffer> inputs);
     void ReportOutputs(NodeId id, const DebugCallback& callback);
@@ -81,6 +84,7 @@ private:
 
     // Destroyed from the last: workloads before the handles that they point to, and those before their memory.
     std::vector<std::shared_ptr<const void>> m_ConstantMemory;
+    LazyTables m_Tables;
     HandleTable m_Handles;
     std::deque<Terminal> m_Terminals;
     std::vector<std::unique_ptr<IWorkload>> m_Workloads; ///< For each node. Null for a view.

@@ -1,7 +1,7 @@
 // The half of BackendRegistry that finds and loads plug-ins.
 #include "runtime/BackendRegistry.hpp"
+#include "tensor/File.hpp"
 #include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
 
 #include <ulna/backends/Plugin.hpp>
 
@@ -40,14 +40,14 @@ void RequireWholeSegments(const platform::Bytes& file)
     };
     Elf64_Ehdr header = {};
     if (holds(0, sizeof header))
-        std::memcpy(&header, file.data.get(), sizeof header);
+        platform::CopyBytes(file, {0, sizeof header}, &header);
     if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         !holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))
         return;
     for (unsigned k = 0; k < header.e_phnum; ++k)
     {
         Elf64_Phdr segment = {};
-        std::memcpy(&segment, file.data.get() + header.e_phoff + k * sizeof segment, sizeof segment);
+        platform::CopyBytes(file, {header.e_phoff + k * sizeof segment, sizeof segment}, &segment);
         if (segment.p_type == PT_LOAD && !holds(segment.p_offset, segment.p_filesz))
             Throw<RuntimeException>("it is truncated: a segment reaches past its {} bytes", file.size);
     }
@@ -112,7 +112,7 @@ void BackendRegistry::LoadFolder(const std::string& folder)
 
 void BackendRegistry::LoadPlugin(const std::string& file)
 {
-    RequireWholeSegments(platform::MapFile(file));
+    RequireWholeSegments(platform::LoadFileStart(file));
     std::string error;
     void* library = platform::OpenLibrary(file, error);
     if (!library)

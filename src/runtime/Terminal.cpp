@@ -5,6 +5,8 @@
 #include "tensor/Platform.hpp"
 #include "tensor/Strides.hpp"
 
+#include <ulna/backends/HostMemory.hpp>
+
 namespace ulna
 {
 
@@ -63,15 +65,18 @@ std::byte* Terminal::AddressOf(const Buffer& buffer)
     if (!m_Mapping)
     {
         const int descriptor = *static_cast<const int*>(buffer.memory);
-        m_MappedBytes = buffer.offset + buffer.span;
-        if (platform::GetDescriptorSize(descriptor) < m_MappedBytes)
+        const std::uint64_t bytes = buffer.offset + buffer.span;
+        if (platform::GetDescriptorSize(descriptor) < bytes)
             Refuse("the descriptor is not open, or its buffer is too small");
-        m_Mapping = platform::MapDescriptor(descriptor, m_MappedBytes, m_Side == PortSide::Output);
-        if (!m_Mapping)
-            Refuse(m_Side == PortSide::Output ? "the descriptor cannot be mapped for writing"
-                                              : "the descriptor cannot be mapped");
+        using Mapping = platform::DmaBufMapping;
+        const bool writes = m_Side == PortSide::Output;
+        m_Mapping.emplace(descriptor, bytes, Mapping::Descriptor::Borrow);
+        if (!m_Mapping->GetMemory() || (writes && !m_Mapping->IsWritable()))
+            Refuse(writes ? "the descriptor cannot be mapped for writing" : "the descriptor cannot be mapped");
+        // Later layers may read an output where it lies, and the gaps between its rows must keep their bytes.
+        m_Mapping->BeginAccess(writes ? Mapping::Access::ReadWrite : Mapping::Access::Read);
     }
-    return m_Mapping + buffer.offset;
+    return m_Mapping->GetMemory() + buffer.offset;
 }
 
 /// Returns the obstacle, or null.
@@ -81,10 +86,12 @@ const char* Terminal::Import(const Buffer& buffer)
         return m_Obstacle.c_str();
     ITensorHandle& handle = m_Imported[m_Value];
     const bool takesAddresses = CheckFlag(m_Flags, MemorySource::Malloc);
-    // A handle cannot know that it will be written to, so an output's descriptor is mapped, and checked, here.
+    // A handle knows neither that it will be written to nor when a run ends, so a descriptor that the CPU is to reach
+    // is mapped, checked and synchronized here. Only a device's own handle gets it as it is.
+    const bool isMappedHere = buffer.source == MemorySource::DmaBuf && takesAddresses &&
+                              (m_Side == PortSide::Output || dynamic_cast<HostTensorHandle*>(&handle));
     const bool asItIs = buffer.source != MemorySource::Malloc && CheckFlag(m_Flags, buffer.source) &&
-                        buffer.offset == 0 &&
-                        !(buffer.source == MemorySource::DmaBuf && m_Side == PortSide::Output && takesAddresses);
+                        buffer.offset == 0 && !isMappedHere;
     if (!(asItIs && TryImport(handle, buffer.memory, buffer.source)) &&
         !(takesAddresses && TryImport(handle, AddressOf(buffer), MemorySource::Malloc)))
         return takesAddresses ? "its address is not aligned as the backend needs"
@@ -169,10 +176,8 @@ void Terminal::End() noexcept
 {
     if (m_Holding)
         m_Holding->Unimport();
-    if (m_Mapping)
-        platform::Unmap(m_Mapping, m_MappedBytes);
+    m_Mapping.reset();
     m_Holding = nullptr;
-    m_Mapping = nullptr;
     m_Address = nullptr;
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/Buffer.hpp"
 #include "runtime/HandleTable.hpp"
+#include "tensor/DmaBuf.hpp"
 
 namespace ulna
 {
@@ -71,9 +72,8 @@ private:
 
     // For the length of one run.
     ITensorHandle* m_Holding = nullptr;
-    std::byte* m_Address = nullptr; ///< Of the first element, if the run copies.
-    std::byte* m_Mapping = nullptr;
-    std::uint64_t m_MappedBytes = 0;
+    std::byte* m_Address = nullptr;                   ///< Of the first element, if the run copies.
+    std::optional<platform::DmaBufMapping> m_Mapping; ///< The CPU has access for as long as it lives.
 };
 
 } // namespace ulna

@@ -4,6 +4,7 @@
 #include "tensor/Budget.hpp"
 #include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
+#include "tensor/PageRecycling.hpp"
 #include "tensor/Quotas.hpp"
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <cstdlib>
 #include <new>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include <dlfcn.h>
@@ -113,6 +115,79 @@ unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
                                      : static_cast<unsigned>(std::clamp<std::uint64_t>(quota / period, 1, NoCpuQuota));
 }
 
+/// A large block, within a mapping of its own.
+struct MappedBlock
+{
+    std::byte* mapping = nullptr;
+    std::byte* end = nullptr; ///< Of the mapping.
+    std::byte* memory = nullptr;
+    bool hasHugePages = false;
+
+    void Unmap() const
+    {
+        if (mapping)
+            munmap(mapping, static_cast<std::size_t>(end - mapping));
+    }
+};
+
+// See PageRecycling.hpp.
+thread_local unsigned recyclingDepth = 0;
+thread_local MappedBlock spareBlock;
+
+/// The spare block, cut to that size, if it suits. Otherwise it is freed, and the result has no mapping.
+MappedBlock TakeSpareBlock(std::uint64_t bytes)
+{
+    MappedBlock block = std::exchange(spareBlock, {});
+    if (block.hasHugePages != (bytes >= HugePage) || static_cast<std::uint64_t>(block.end - block.memory) < bytes)
+    {
+        block.Unmap();
+        return {};
+    }
+    static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    std::byte* const end = block.memory + (bytes + page - 1) / page * page;
+    if (end < block.end && munmap(end, static_cast<std::size_t>(block.end - end)) == 0)
+        block.end = end;
+    return block;
+}
+
+/// `room` is for a later block to grow into. Like the slack that aligns huge pages, it is not touched.
+MappedBlock MapBlock(std::uint64_t bytes, std::uint64_t room)
+{
+    // Huge pages spare a large block most of its TLB misses.
+    const std::uint64_t slack = bytes >= HugePage ? HugePage : 0;
+    const std::uint64_t size = bytes + room + slack;
+    void* mapped =
+        size < bytes ? MAP_FAILED : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        ThrowOutOfMemory(bytes);
+    auto* mapping = static_cast<std::byte*>(mapped);
+    if (room > 0)
+        madvise(mapping, size, MADV_NOHUGEPAGE); // Or else the block's last page could reach far into the room.
+    return {mapping, mapping + size, mapping + (slack ? -reinterpret_cast<std::uintptr_t>(mapping) % slack : 0),
+            slack > 0};
+}
+
+std::shared_ptr<void> AllocateBlock(std::uint64_t bytes, bool isRecycled)
+{
+    constexpr std::uint64_t worthMapping = std::uint64_t{256} * 1024;
+    constexpr std::uint64_t roomToGrow = 8 * HugePage;
+    if (bytes < worthMapping)
+        return Allocate(bytes);
+    budget::Charge charge(bytes);
+    MappedBlock block = TakeSpareBlock(bytes);
+    if (!block.mapping)
+        block = MapBlock(bytes, isRecycled ? roomToGrow : 0);
+    if (block.hasHugePages)
+        madvise(block.memory, bytes / HugePage * HugePage, MADV_HUGEPAGE);
+#ifdef MADV_POPULATE_WRITE
+    madvise(block.memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
+#endif
+    return {block.memory, [block, isRecycled, charge = std::move(charge)](void* /*memory*/) mutable {
+                (isRecycled && recyclingDepth > 0 ? std::exchange(spareBlock, block) : block).Unmap();
+                charge.Refund();
+            }};
+}
+
 /// Found as the library loads: the loader's path may be relative, and the program may change its directory later.
 const std::string LibraryFolder = [] {
     std::string folder;
@@ -140,50 +215,15 @@ std::shared_ptr<void> Allocate(std::uint64_t bytes)
             }};
 }
 
-std::shared_ptr<void> AllocatePages(std::uint64_t bytes)
-{
-    constexpr std::uint64_t worthMapping = std::uint64_t{256} * 1024;
-    if (bytes < worthMapping)
-        return Allocate(bytes);
-    budget::Charge charge(bytes);
-    // Huge pages spare a large block most of its TLB misses. The slack that aligns them is never touched.
-    const std::uint64_t slack = bytes >= HugePage ? HugePage : 0;
-    const std::uint64_t size = bytes + slack;
-    void* mapping =
-        size < bytes ? MAP_FAILED : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
-        ThrowOutOfMemory(bytes);
-    void* memory = static_cast<std::byte*>(mapping) + (slack ? -reinterpret_cast<std::uintptr_t>(mapping) % slack : 0);
-    if (slack)
-        madvise(memory, bytes / HugePage * HugePage, MADV_HUGEPAGE);
-#ifdef MADV_POPULATE_WRITE
-    madvise(memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
-#endif
-    return {memory, [mapping, size, charge = std::move(charge)](void* /*block*/) mutable {
-                munmap(mapping, size);
-                charge.Refund();
-            }};
-}
+std::shared_ptr<void> AllocatePages(std::uint64_t bytes) { return AllocateBlock(bytes, false); }
+std::shared_ptr<void> AllocateTemporaryPages(std::uint64_t bytes) { return AllocateBlock(bytes, recyclingDepth > 0); }
 
-Bytes MapFile(const std::string& path)
+PageRecycling::PageRecycling() { ++recyclingDepth; }
+
+PageRecycling::~PageRecycling()
 {
-    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        ThrowSystemError(errno);
-    struct stat status = {};
-    const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    const std::uint64_t size = regular ? static_cast<std::uint64_t>(status.st_size) : 0;
-    void* memory = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
-    const int code = errno;
-    close(descriptor);
-    if (!regular)
-        Throw<FileNotFoundException>("it is {}, not a file", S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
-    if (memory == MAP_FAILED)
-        ThrowSystemError(code);
-    if (!memory)
-        return {};
-    return {{static_cast<std::byte*>(memory), [size](std::byte* begin) { munmap(begin, size); }}, size, true};
+    if (--recyclingDepth == 0)
+        std::exchange(spareBlock, {}).Unmap();
 }
 
 std::string ResolvePath(const std::string& path)
@@ -192,14 +232,6 @@ std::string ResolvePath(const std::string& path)
     if (!realpath(path.c_str(), resolved.data()))
         ThrowSystemError(errno);
     return resolved.data();
-}
-
-void DropPages(const void* begin, std::uint64_t bytes)
-{
-    static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-    const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(begin) % page;
-    if (bytes >= skip + page)
-        madvise(static_cast<std::byte*>(const_cast<void*>(begin)) + skip, (bytes - skip) / page * page, MADV_DONTNEED);
 }
 
 std::uint64_t GetDescriptorSize(int descriptor)
@@ -215,16 +247,6 @@ bool AreSameFile(int descriptor, int other)
     return fstat(descriptor, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
-
-std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite)
-{
-    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (memory == MAP_FAILED && !mustWrite)
-        memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
-    return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
-}
-
-void Unmap(void* memory, std::uint64_t bytes) { munmap(memory, bytes); }
 
 unsigned FindCpuQuota(const std::string& root)
 {

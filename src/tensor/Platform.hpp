@@ -1,4 +1,4 @@
-// Every call to the operating system, so that a port changes one file.
+// With File and DmaBuf, every call to the operating system, so that a port changes little else.
 #pragma once
 
 #include <cstddef>
@@ -18,28 +18,24 @@ std::shared_ptr<void> Allocate(std::uint64_t bytes);
 /// own, since the heap would keep the holes that those leave resident. That is too slow for what each run allocates.
 std::shared_ptr<void> AllocatePages(std::uint64_t bytes);
 
+class FileImage;
+
 /// Read-only bytes that stay where they are.
 struct Bytes
 {
     std::shared_ptr<const std::byte> data;
     std::uint64_t size = 0;
-    bool isMapped = false;
+    /// Set if they come from a file. Its weights then read as zeros at `data`: see CopyBytes() in File.hpp.
+    std::shared_ptr<FileImage> image = {};
 };
 
-/// Throws FileNotFoundException with the system's reason, and without the path.
-Bytes MapFile(const std::string& path);
-/// The absolute path, with no link, `.` or `..` left in it. Throws as MapFile() does.
+/// The absolute path, with no link, `.` or `..` left in it. Throws FileNotFoundException with the system's reason.
 std::string ResolvePath(const std::string& path);
-/// Gives back the resident pages that lie wholly within a stretch of a mapped file. They stay readable.
-void DropPages(const void* begin, std::uint64_t bytes);
 
 /// The size of what a descriptor refers to, or 0.
 std::uint64_t GetDescriptorSize(int descriptor);
 /// Also true for duplicates, and for one file opened twice.
 bool AreSameFile(int descriptor, int other);
-/// A shared mapping, writable if the descriptor is. Null on failure, as when `mustWrite` and it is not.
-std::byte* MapDescriptor(int descriptor, std::uint64_t bytes, bool mustWrite);
-void Unmap(void* memory, std::uint64_t bytes);
 
 /// The CPUs that this process may run on.
 unsigned CountCpus();

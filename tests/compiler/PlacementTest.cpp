@@ -113,7 +113,7 @@ TEST(Substitution, ABackendGetsItsOwnOptionsAndTheEnginesResources)
     };
     EngineOptions options = On({{.optimize = note}});
     options.threads = 3;
-    options.backendOptions = {{"Mock.speed", "high"}, {"Mockery.speed", "low"}};
+    options.backendOptions = {{"Mock.speed", "high"}};
     Verify({Image}, Detour, options);
     EXPECT_EQ(seen.options, (std::map<std::string, std::string>{{"speed", "high"}}));
     EXPECT_EQ(seen.threads->GetNumThreads(), 3U);

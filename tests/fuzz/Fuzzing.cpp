@@ -145,8 +145,9 @@ try
     signatures.resize(std::min<std::size_t>(signatures.size(), 3));
     signatures.emplace_back();
     Random random(std::hash<std::string_view>()({reinterpret_cast<const char*>(data), size}));
-    for (const EngineOptions& options : {EngineOptions{.threads = 1}, {.threads = 1, .backends = {Compute::CpuRef}}})
+    for (EngineOptions options : {EngineOptions{.threads = 1}, {.threads = 1, .backends = {Compute::CpuRef}}})
     {
+        options.allowResize = true;
         Engine engine(model, options);
         bool hasRun = false;
         for (const std::string& signature : signatures)

@@ -47,8 +47,9 @@ Model MakeTransposer(DataType type)
 void TransposeTwice(const OwnedTensor& array)
 {
     const Model model = MakeTransposer(array.GetDataType());
-    const OwnedTensor once = Engine(model, {.threads = 1}).Run({array})[0];
-    const OwnedTensor twice = Engine(model, {.threads = 1, .backends = {Compute::CpuRef}}).Run({once})[0];
+    const OwnedTensor once = Engine(model, {.threads = 1, .allowResize = true}).Run({array})[0];
+    const OwnedTensor twice =
+        Engine(model, {.threads = 1, .backends = {Compute::CpuRef}, .allowResize = true}).Run({once})[0];
     if (twice.GetShape() != array.GetShape() ||
         std::memcmp(twice.GetMemoryArea(), array.GetMemoryArea(), array.GetNumBytes()) != 0)
         throw std::logic_error("the array has changed");

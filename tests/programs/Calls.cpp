@@ -52,7 +52,8 @@ int main(int argc, char** argv)
 try
 {
     const std::vector<std::string> words(argv, argv + argc);
-    ulna::Engine engine(ulna::Model::Load(words.at(1)), {.backends = {words.at(2), ulna::Compute::CpuRef}});
+    ulna::Engine engine(ulna::Model::Load(words.at(1)),
+                        {.backends = {words.at(2), ulna::Compute::CpuRef}, .allowResize = true});
     for (std::size_t k = 3; k < words.size(); ++k)
     {
         if (words[k] == "reset")

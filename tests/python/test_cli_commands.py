@@ -86,7 +86,7 @@ def test_names_and_files_may_hold_an_equals_sign(ulna, tmp_path):
     ],
 )
 def test_run_summarises_real_values(ulna, tmp_path, values, fields, summary):
-    identity([3], values.dtype, **fields).save(tmp_path / "m.tflite")
+    identity(values.shape, values.dtype, **fields).save(tmp_path / "m.tflite")
     np.save(tmp_path / "x.npy", values)
     assert ulna("run", "m.tflite", "-i", "x.npy").stdout.endswith(summary)
 
@@ -102,7 +102,7 @@ def test_failed_write_leaves_the_old_output_whole(ulna, tmp_path):
     np.save(tmp_path / "large.npy", np.zeros((1, 64, 64, 3), np.float32))
     (tmp_path / "out").mkdir()
     (tmp_path / "out/output_0.npy").write_text("old")
-    line = 'trap "" XFSZ; ulimit -f 4; exec "$0" run conv.tflite -i large.npy -o out'
+    line = 'trap "" XFSZ; ulimit -f 4; exec "$0" run conv.tflite -i large.npy --shape 1x64x64x3 -o out'
     done = subprocess.run(["sh", "-c", line, PROGRAM], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "out/output_0.npy: cannot write it" in done.stderr) == (1, True)
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["old"]

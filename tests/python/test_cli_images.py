@@ -115,12 +115,17 @@ def test_resizing_is_bilinear_and_averages(give, width, height):
     ],
 )
 def test_layouts_and_open_sizes(give, declared, options, shape, axes):
-    model = identity(declared) if declared == [1, 1, 1, 3] else declaring(declared)
+    model = identity(declared, shapeSignature=[1, -1, -1, 3]) if declared == [1, 1, 1, 3] else declaring(declared)
     got, said = give(model, encode(RGB), *options)
     assert got.shape == shape
     assert f"laid it out as {axes}," in said
     if shape[-3:] == (3, 10, 14):
         np.testing.assert_array_equal(got, np.broadcast_to(RGB.transpose(2, 0, 1) / np.float32(255), shape))
+
+
+def test_a_picture_is_not_shrunk_to_a_fixed_size_of_one(give):
+    assert "use --shape x=1x10x14x3" in give(identity([1, 1, 1, 3]), encode(RGB), status=1)[1]
+    assert give(identity([1, 1, 1, 3]), encode(RGB), "--shape", "1x10x14x3")[0].shape == (1, 10, 14, 3)
 
 
 PIXELS = RGB[None].astype(np.float32)

@@ -34,10 +34,10 @@ def give(ulna, tmp_path):
 
 @pytest.fixture
 def refuse(ulna, tmp_path):
-    def run(model, content):
+    def run(model, content, *options):
         model.save(tmp_path / "m.tflite")
         (tmp_path / "x.npy").write_bytes(content)
-        return ulna.error("run", "m.tflite", "-i", "x.npy")
+        return ulna.error("run", "m.tflite", "-i", "x.npy", *options)
 
     return run
 
@@ -100,7 +100,7 @@ def test_floats_are_not_taken_for_plain_integers(refuse):
 
 
 def test_sizes_that_a_layer_cannot_take(refuse):
-    message = refuse(convolution(), npy(np.zeros((1, 8, 8, 5), np.float32)))
+    message = refuse(convolution(), npy(np.zeros((1, 8, 8, 5), np.float32)), "--allow-resize")
     assert all(text in message for text in ("m.tflite", "'conv'", "[1,8,8,3]", "x.npy holds float32 [1,8,8,5]"))
 
 

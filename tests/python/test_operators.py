@@ -69,7 +69,7 @@ def classifier() -> Model:
 def test_sizes_other_than_the_files(ulna, tmp_path, sizes, backend):
     path = classifier().save(tmp_path / "classifier.tflite")
     image = np.random.default_rng(0).uniform(-4, 4, (*sizes, 3)).astype(np.float32)
-    outputs = ulna.run(path, [image], "--backends", backend)
+    outputs = ulna.run(path, [image], "--backends", backend, "--allow-resize")
     for got, expected in zip(outputs, run_litert(path.read_bytes(), [image]), strict=True):
         # Five layers of short sums, each good to a few times 1e-7.
         assert relative_error(got, expected) < 1e-5

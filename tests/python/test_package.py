@@ -61,7 +61,7 @@ def test_every_type_goes_in_and_comes_out(dtype, shape):
 
 
 def test_any_strides_alignment_and_byte_order_are_accepted():
-    engine = load(small_models.identity([1, 1]))
+    engine = load(small_models.identity([1, 1]), allow_resize=True)
     base = np.arange(48, dtype="f4").reshape(6, 8)
     misaligned = np.frombuffer(b"\0" + base.tobytes(), "f4", offset=1).reshape(6, 8)
     views = [base.T, base[::-1, ::2], base[1:4, 2:5], np.broadcast_to(base[0], (3, 8)), base.astype(">f4"), misaligned]
@@ -72,7 +72,7 @@ def test_any_strides_alignment_and_byte_order_are_accepted():
 
 
 def test_contiguous_inputs_are_not_copied():
-    engine = load(small_models.identity([1, 1]))
+    engine = load(small_models.identity([1, 1]), allow_resize=True)
     large = np.ones((512, 512), "f4")
 
     def numpy_allocates(value):
@@ -96,7 +96,7 @@ def test_outputs_are_the_callers_own():
 
 
 def test_inputs_go_by_position_or_by_name():
-    engine = load(small_models.difference("self", "b:0"))
+    engine = load(small_models.difference("self", "b:0"), allow_resize=True)
     a, b = f32([[5, 6, 7]]), f32([[1, 1, 2]])
     for result in (engine.run(a, b), engine.run(a, **{"b:0": b}), engine.run(**{"b:0": b, "self": a})):
         assert result[0].tolist() == [[4, 5, 5]]

@@ -128,6 +128,12 @@ def test_an_unavailable_plugin_of_an_older_minor_loads_and_is_skipped(ulna, faul
     assert "OldestMinor is unavailable: it has no device" in done.stderr
 
 
+def test_the_sample_refuses_an_option(ulna, sample):
+    shutil.copy(sample, ulna.folder)
+    error = ulna.error("inspect", MODEL, *SPLIT, "--backend-option", "SampleDynamic.speed=1")
+    assert "SampleDynamic has no option 'speed'" in error
+
+
 def test_asking_for_a_plugin_that_did_not_load_gives_the_reason(ulna, faulty):
     shutil.copy(faulty, ulna.folder / "Test_Throws_backend.so")
     assert "the driver is missing" in ulna.error("inspect", MODEL, "--backend-path", ".", "--backends", "Throws")

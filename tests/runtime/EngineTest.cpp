@@ -42,11 +42,34 @@ TEST(Engine, RefusesTensorsThatDoNotFitAndNamesThem)
                    Engine(MakeModel({{4}}, fixed)).Inspect({F32({5})}));
 }
 
+TEST(Engine, HoldsInputsToTheirFixedSizesUnlessAskedToResize)
+{
+    const Model model = MakeModel({{4}}, [](Net& net, const Values& in) { return Values{net.Neg(in[0])}; });
+    const Floats five = {1, 2, 3, 4, 5};
+    const ConstTensor input(F32({5}), five);
+    const OwnedTensor output(F32({5}));
+    Engine engine(model);
+    EXPECT_REFUSAL(InvalidArgumentException, "input 'in0' expects float32 [4], but got float32 [5]",
+                   engine.Run({input}));
+    EXPECT_REFUSAL(InvalidArgumentException, "EngineOptions::allowResize", engine.Run({input}, {output}));
+    EXPECT_REFUSAL(InvalidArgumentException, "Engine::Inspect()", engine.GetOutputInfos({F32({5})}));
+    EXPECT_EQ(ToFloats(Engine(model, {.allowResize = true}).Run({input})[0]), (Floats{-1, -2, -3, -4, -5}));
+
+    engine.Inspect({F32({5})});
+    engine.Run({input}, {output});
+    const std::size_t warm = CountAllocations();
+    engine.Run({input}, {output});
+    EXPECT_EQ(CountAllocations(), warm);
+    EXPECT_EQ(ToFloats(output), (Floats{-1, -2, -3, -4, -5}));
+    EXPECT_REFUSAL(InvalidArgumentException, "allowResize", engine.KnowsOutputInfos({F32({6})}));
+}
+
 TEST(Engine, RunsWithEmptyAndUnusedTensors)
 {
     const auto build = [](Net& net, const Values& in) { return Values{net.Concat({in[0], net.Neg(in[1])}, 0), in[0]}; };
-    for (const EngineOptions& options : {OnCpuAcc(), OnCpuRef()})
+    for (EngineOptions options : {OnCpuAcc(), OnCpuRef()})
     {
+        options.allowResize = true;
         Engine engine(MakeModel({{0, 3}, {2, 3}, {1}}, build), options);
         EXPECT_EQ(ListCopies(Verify(engine)), "") << "a copy of no bytes is no copy";
         EXPECT_EQ(Verify(engine, {{0, 3}, {0, 3}}).arenaBytes, 0U);
@@ -73,7 +96,7 @@ TEST(PlanCache, KeepsThePlansThatWereUsedLast)
         ++lowered;
         return Values{net.Neg(in[0])};
     };
-    Engine engine(MakeModel({{1}}, build), {.planCacheSize = 2});
+    Engine engine(MakeModel({{1}}, build), {.planCacheSize = 2, .allowResize = true});
     std::string compiled;
     for (const unsigned size : {1U, 2U, 1U, 3U, 1U, 2U})
     {
@@ -87,8 +110,9 @@ TEST(PlanCache, KeepsThePlansThatWereUsedLast)
 TEST(PlanCache, PlansAreBoundAgainWhenTheArenaGrows)
 {
     const Abilities keepsAddresses = {.importFlags = 0, .replacesHandles = false, .scratch = {300, 64}};
-    for (const EngineOptions& options : {OnCpuAcc(), On({keepsAddresses})})
+    for (EngineOptions options : {OnCpuAcc(), On({keepsAddresses})})
     {
+        options.allowResize = true;
         Engine engine(MakeModel({Image}, Network), options);
         const std::uint64_t small = Verify(engine).arenaBytes;
         EXPECT_GT(Verify(engine, {{2, 12, 9, 4}}).arenaBytes, small);
@@ -100,7 +124,7 @@ TEST(Weights, ArePackedOnceOverShapesAndClonesAndNotForInspection)
 {
     const Model model = MakeModel({Image}, Network);
     const WeightStore& store = *model.GetState().weights;
-    Engine engine(model, {.threads = 1, .planCacheSize = 1});
+    Engine engine(model, {.threads = 1, .planCacheSize = 1, .allowResize = true});
     EXPECT_EQ(engine.Inspect({F32(Image)}).weightBytes, 4U * (16 * 9 * 4 + 16 * 9 * 16 + 3 * 16));
     EXPECT_EQ(store.GetPackCount(), 0U);
     Verify(engine);
@@ -135,7 +159,7 @@ TEST(Engine, ASteadyStateRunAllocatesNothing)
 
 TEST(Engine, ThreadsTakeTurnsOnOneEngineAndRunAtOnceOnClones)
 {
-    Engine engine(MakeModel({Image}, Network), {.threads = 2});
+    Engine engine(MakeModel({Image}, Network), {.threads = 2, .allowResize = true});
     EXPECT_EQ(engine.Clone().GetNumThreads(), 2U);
     const auto work = [&](unsigned index) {
         Engine clone = engine.Clone();

@@ -101,8 +101,9 @@ TEST(FailedAllocation, LeavesTheEngineUsable)
 {
     const Example small;
     const Example large(1, {2, 6, 6, 4});
-    for (const EngineOptions& options : {EngineOptions{.threads = 2}, OnCpuRef()})
+    for (EngineOptions options : {EngineOptions{.threads = 2}, OnCpuRef()})
     {
+        options.allowResize = true;
         // The second run compiles another plan, grows the arena and finds its weights packed.
         const std::size_t failures = ForEachFailedAllocation([&](const Attempt& attempt) {
             Engine engine(MakeModel({Image}, Network), options);
@@ -126,7 +127,7 @@ TEST(Threads, EightGiveRightAnswersOnOneEngineOnClonesAndOnNewEngines)
 {
     constexpr unsigned count = 8;
     const Model model = MakeModel({Image}, Network);
-    Engine shared(model, {.threads = 2});
+    Engine shared(model, {.threads = 2, .allowResize = true});
     std::latch start(count);
     std::atomic<unsigned> right = 0;
     const auto work = [&](unsigned index) {
@@ -135,7 +136,8 @@ TEST(Threads, EightGiveRightAnswersOnOneEngineOnClonesAndOnNewEngines)
         Engine clone = shared.Clone();
         for (unsigned round = 0; round < 125; ++round)
         {
-            Engine fresh(round % 2 ? model : MakeModel({Image}, Network), {.threads = 1 + round % 2});
+            Engine fresh(round % 2 ? model : MakeModel({Image}, Network),
+                         {.threads = 1 + round % 2, .allowResize = true});
             for (Engine* engine : {&shared, &clone, &fresh, &shared, &clone, &fresh, &shared, &clone, &fresh, &shared})
                 right += example.IsRightOn(*engine);
         }

@@ -159,7 +159,7 @@ TEST(Cuts, AreCachedUnderTheValueInABoundedCache)
 TEST(Cuts, LeaveTheOutputsUnknownUntilARun)
 {
     unsigned lowered = 0;
-    Engine engine(Head(lowered));
+    Engine engine(Head(lowered), {.allowResize = true});
     const std::vector<TensorInfo> infos = {F32({3, 2}), Count};
     EXPECT_FALSE(engine.KnowsOutputInfos(infos));
     EXPECT_REFUSAL(InvalidArgumentException, "only a run can tell", engine.GetOutputInfos(infos));

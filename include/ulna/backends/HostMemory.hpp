@@ -12,6 +12,11 @@
 namespace ulna
 {
 
+namespace platform
+{
+class DmaBufMapping;
+}
+
 /// The memory space "host". It takes HostTensorHandles only.
 class HostMemoryManager : public IMemoryManager
 {
@@ -65,9 +70,9 @@ public:
     ITensorHandle* GetParent() const override { return m_Parent; }
 
     using ITensorHandle::Map;
-    /// Throws RuntimeException if the handle has no memory.
+    /// Throws RuntimeException if the handle has no memory. For a DmaBuf, the CPU's access lasts until Unmap().
     const void* Map(bool blocking = true) const override;
-    void Unmap() const override {}
+    void Unmap() const override;
 
     TensorShape GetShape() const override { return m_Info.GetShape(); }
     TensorShape GetStrides() const override;
@@ -85,6 +90,7 @@ public:
 private:
     friend class HostMemoryManager;
     const char* FindImportObstacle(const void* memory, MemorySource source) const;
+    std::byte* GetFirstElement() const;
 
     TensorInfo m_Info;
     std::unique_ptr<compute::ITensorInfo> m_Layout;
@@ -95,7 +101,7 @@ private:
 
     // The sources of memory, in the order in which they count.
     std::byte* m_Imported = nullptr;
-    std::uint64_t m_MappedBytes = 0; ///< Not 0 if m_Imported is a mapping of a DmaBuf.
+    std::unique_ptr<platform::DmaBufMapping> m_Mapping; ///< If m_Imported is a DmaBuf's.
     std::shared_ptr<const HostMemoryManager> m_BoundTo;
     std::uint64_t m_ArenaOffset = 0;
     std::shared_ptr<void> m_Own;

@@ -89,6 +89,7 @@ void OptimizedNetwork::Compile(const DeviceSpec* runtime)
 {
     ulna::EngineOptions options = runtime ? runtime->Complete(m_Options) : m_Options;
     KeepOptionsOf(options.backends, options);
+    options.allowResize = true; // Bindings holds each tensor to the network's sizes, by Arm NN's rules.
     m_Engine = std::make_unique<ulna::Engine>(m_Network.model, options);
     m_KnowsOutputShapes = m_Engine->KnowsOutputInfos(GetInputInfos());
     if (runtime)

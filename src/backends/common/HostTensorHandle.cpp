@@ -1,5 +1,6 @@
 #include <ulna/backends/HostMemory.hpp>
 
+#include "tensor/DmaBuf.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Layout.hpp"
 #include "tensor/Platform.hpp"
@@ -11,6 +12,34 @@
 
 namespace ulna
 {
+namespace
+{
+
+using platform::DmaBufMapping;
+
+/// Brackets the CPU's access to a DmaBuf. For other memory, the mapping is null.
+class ScopedCpuAccess
+{
+public:
+    ScopedCpuAccess(DmaBufMapping* mapping, DmaBufMapping::Access access) : m_Mapping(mapping), m_Access(access)
+    {
+        if (m_Mapping)
+            m_Mapping->BeginAccess(m_Access);
+    }
+    ~ScopedCpuAccess()
+    {
+        if (m_Mapping)
+            m_Mapping->EndAccess(m_Access);
+    }
+    ScopedCpuAccess(const ScopedCpuAccess&) = delete;
+    ScopedCpuAccess& operator=(const ScopedCpuAccess&) = delete;
+
+private:
+    DmaBufMapping* m_Mapping;
+    DmaBufMapping::Access m_Access;
+};
+
+} // namespace
 
 HostTensorHandle::HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
                                    MemorySourceFlags importFlags)
@@ -84,27 +113,49 @@ void HostTensorHandle::Allocate()
     m_Layout->set_is_resizable(false);
 }
 
-const void* HostTensorHandle::Map(bool /*blocking*/) const
+std::byte* HostTensorHandle::GetFirstElement() const
 {
     const HostTensorHandle& root = *m_Root;
-    const std::byte* base = root.m_Imported;
+    std::byte* base = root.m_Imported;
     if (!base && root.m_BoundTo && root.m_BoundTo->GetArena())
         base = root.m_BoundTo->GetArena() + root.m_ArenaOffset;
     if (!base)
-        base = static_cast<const std::byte*>(root.m_Own.get());
+        base = static_cast<std::byte*>(root.m_Own.get());
     if (!base)
         Throw<RuntimeException>("a handle for {} has no memory: allocate, bind or import some first", m_Info);
     return base + m_Layout->offset_first_element_in_bytes();
 }
 
+const void* HostTensorHandle::Map(bool /*blocking*/) const
+{
+    // A map does not say whether it is to read or to write.
+    if (DmaBufMapping* mapping = m_Root->m_Mapping.get())
+        mapping->BeginAccess(mapping->GetFullAccess());
+    return GetFirstElement();
+}
+
+void HostTensorHandle::Unmap() const
+{
+    if (DmaBufMapping* mapping = m_Root->m_Mapping.get())
+        mapping->EndAccess(mapping->GetFullAccess());
+}
+
 void HostTensorHandle::CopyInFrom(const void* memory)
 {
-    CopyStrided(m_Info, Map(), GetByteStrides(), memory, DenseStrides(m_Info));
+    DmaBufMapping* mapping = m_Root->m_Mapping.get();
+    if (mapping && !mapping->IsWritable())
+        Throw<RuntimeException>("cannot write to a handle for {}: its descriptor is read-only", m_Info);
+    // The bytes around the elements share cache lines with them, and must be up to date when those are written back.
+    const bool writesAll = !m_Parent && m_Layout->total_size() == m_Info.GetNumBytes();
+    const ScopedCpuAccess access(mapping, writesAll ? DmaBufMapping::Access::Write : DmaBufMapping::Access::ReadWrite);
+    CopyStrided(m_Info, mapping ? GetFirstElement() : Map(), GetByteStrides(), memory, DenseStrides(m_Info));
 }
 
 void HostTensorHandle::CopyOutTo(void* memory) const
 {
-    CopyStrided(m_Info, memory, DenseStrides(m_Info), Map(), GetByteStrides());
+    DmaBufMapping* mapping = m_Root->m_Mapping.get();
+    const ScopedCpuAccess access(mapping, DmaBufMapping::Access::Read);
+    CopyStrided(m_Info, memory, DenseStrides(m_Info), mapping ? GetFirstElement() : Map(), GetByteStrides());
 }
 
 const char* HostTensorHandle::FindImportObstacle(const void* memory, MemorySource source) const
@@ -129,24 +180,26 @@ bool HostTensorHandle::Import(void* memory, MemorySource source)
     if (const char* obstacle = FindImportObstacle(memory, source))
         Throw<MemoryImportException>("cannot import memory for {}: {}", m_Info, obstacle);
     auto* base = static_cast<std::byte*>(memory);
-    const std::uint64_t mapped = source == MemorySource::DmaBuf ? m_Layout->total_size() : 0;
-    if (mapped > 0)
-        base = platform::MapDescriptor(*static_cast<const int*>(memory), mapped, false);
+    std::unique_ptr<DmaBufMapping> mapping;
+    if (source == MemorySource::DmaBuf && m_Layout->total_size() > 0)
+    {
+        mapping = std::make_unique<DmaBufMapping>(*static_cast<const int*>(memory), m_Layout->total_size(),
+                                                  DmaBufMapping::Descriptor::Duplicate);
+        base = mapping->GetMemory();
+    }
     if (!base)
         Throw<MemoryImportException>("cannot import memory for {}: the descriptor cannot be mapped", m_Info);
     Unimport();
     m_Imported = base;
-    m_MappedBytes = mapped;
+    m_Mapping = std::move(mapping);
     m_Layout->set_is_resizable(false);
     return true;
 }
 
 void HostTensorHandle::Unimport()
 {
-    if (m_MappedBytes > 0)
-        platform::Unmap(m_Imported, m_MappedBytes);
+    m_Mapping.reset();
     m_Imported = nullptr;
-    m_MappedBytes = 0;
 }
 
 } // namespace ulna

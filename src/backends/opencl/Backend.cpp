@@ -173,11 +173,11 @@ public:
 
     std::string GetUnavailableReason(const Settings& settings) const override
     {
+        // A mistake in an option is an error, and no reason to fall back.
+        const Options options(settings);
         try
         {
-            // A mistake in another option is no reason to fall back: it is an error when the engine is made.
-            const auto device = settings.find("device");
-            Device::Choose(device == settings.end() ? "" : device->second);
+            Device::Choose(options.device);
             return {};
         }
         catch (const RuntimeException& error)

@@ -218,8 +218,15 @@ Term AttendAsMicrosoft(const Call& call, Attention attention, std::size_t maskIn
     if (call.Has(5))
         attention.AddMask(GetFloats(call, 5));
     if (call.Flag("unidirectional"))
-        attention.AddMask(
-            attention.KeyPlaces().Is(LessEqual, attention.QueryPlaces() + static_cast<double>(pastLength)));
+    {
+        // Query k sees the past and the first k + 1 new keys, but ONNX Runtime hides nothing from the last query. That
+        // matters only where there are more new keys than queries.
+        const Term queries = attention.QueryPlaces();
+        const Term lastSeen =
+            queries.Is(Less, attention.queries.Size(1) - 1.0)
+                .Select(queries + static_cast<double>(pastLength), static_cast<double>(attention.keys.Size(1)));
+        attention.AddMask(attention.KeyPlaces().Is(LessEqual, lastSeen));
+    }
     return Attend(attention);
 }
 

@@ -63,6 +63,7 @@ struct Attribute
     const FileGraph* graph = nullptr;
     /// Within a function, the function's own attribute that this stands for. No Form has such a one.
     std::string_view reference = {};
+    std::int64_t kind = 0; ///< AttributeProto.AttributeType, or 0 in the oldest files.
 };
 
 /// Each getter throws LayerValidationException if the attribute is of another kind, or is absent and has no fallback.

@@ -1,5 +1,6 @@
 #include "readers/onnx/ModelFile.hpp"
 
+#include "readers/onnx/Schemas.hpp"
 #include "readers/onnx/Tensors.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
@@ -150,6 +151,8 @@ public:
                           message.Text(FunctionProto::Overload)}] = std::move(function);
     }
 
+    const TensorReader& GetTensors() const { return m_Tensors; }
+
 private:
     FileNode ReadNode(const Message& message, unsigned depth)
     {
@@ -172,7 +175,7 @@ private:
         attribute.reference = message.Text(Proto::Reference);
 
         // The oldest files do not give the kind, and writers that use proto3 leave out a value of zero.
-        const std::int64_t kind = message.Integer(Proto::Kind);
+        const std::int64_t kind = attribute.kind = message.Integer(Proto::Kind);
         const auto holds = [&](std::int64_t wanted, Message::Field field) {
             return kind == 0 ? message.Has(field) : kind == wanted;
         };
@@ -203,6 +206,7 @@ ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::strin
     const Message model({reinterpret_cast<const char*>(bytes.data.get()), bytes.size});
     if (!model.Has(ModelProto::Graph))
         throw ParseException("it has no graph: the file is truncated, or not an ONNX model");
+    RequireKnownIrVersion(model.Integer(ModelProto::IrVersion));
     ModelFile file;
     file.bytes = bytes;
     file.opsets = ReadOpsets(model.Children(ModelProto::Opsets));
@@ -210,11 +214,14 @@ ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::strin
         throw ParseException("it names no opset: the file is truncated or damaged");
     if (file.opsets.empty())
         file.opsets[""] = 1;
+    // ONNX Runtime needs no import for its own operators, so its quantizers have written files without one.
+    file.opsets.try_emplace(MicrosoftDomain, 1);
 
     Parser parser(file, path);
     file.graph = parser.ReadGraph(model.Child(ModelProto::Graph), 0);
     for (const Message& function : model.Children(ModelProto::Functions))
         parser.ReadFunction(function);
+    file.externalDigest = parser.GetTensors().GetExternalDigest();
     return file;
 }
 

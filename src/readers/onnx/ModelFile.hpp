@@ -67,6 +67,7 @@ struct ModelFile
     FileGraph graph;
     std::map<FunctionKey, FileFunction> functions;
     std::deque<FileGraph> subgraphs; ///< Attributes point to these.
+    ConstantId externalDigest = {};  ///< See GetExternalDigest().
 };
 
 /// `path` is needed only for external data. Throws ParseException.

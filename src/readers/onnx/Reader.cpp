@@ -39,6 +39,8 @@ public:
         m_Program.entries.push_back(std::move(entry));
     }
 
+    const ModelFile& GetFile() const { return m_File; }
+
 private:
     /// Unlike an input, an output need not declare its type.
     static std::string FindObstacle(const FileValue& output, const Symbol& made)
@@ -68,6 +70,12 @@ bool Recognise(const platform::Bytes& file)
 std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::optional<std::string>& path)
 {
     return std::make_unique<OnnxFrontEnd>(file, path);
+}
+
+ConstantId GetExternalDigest(const FrontEnd& frontEnd)
+{
+    const auto* own = dynamic_cast<const OnnxFrontEnd*>(&frontEnd);
+    return own ? own->GetFile().externalDigest : ConstantId{};
 }
 
 } // namespace ulna::onnx

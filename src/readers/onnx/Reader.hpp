@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/FrontEnd.hpp"
-#include "tensor/Platform.hpp"
+#include "tensor/File.hpp"
 
 namespace ulna::onnx
 {
@@ -9,8 +9,15 @@ namespace ulna::onnx
 /// ONNX has no signature, so this also takes other protocol buffers, which Read() then refuses.
 bool Recognise(const platform::Bytes& file);
 
+/// The ranges that Read() does not touch: the elements of large tensors.
+std::vector<platform::ByteRange> FindWeights(platform::FileImage& file);
+
 /// `path` is nothing if the model did not come from a file. Throws ParseException, or FileNotFoundException for
 /// external data.
 std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::optional<std::string>& path);
+
+/// A hash of the first bytes of each tensor in external data, by which a copy of the model's own file can tell whether
+/// it has found the same weights. It is zeros for a model of another format.
+ConstantId GetExternalDigest(const FrontEnd& frontEnd);
 
 } // namespace ulna::onnx

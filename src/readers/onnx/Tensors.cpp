@@ -1,8 +1,8 @@
 #include "readers/onnx/Tensors.hpp"
 
 #include "graph/Constants.hpp"
-#include "graph/Fingerprint.hpp"
 #include "readers/Impostors.hpp"
+#include "tensor/File.hpp"
 #include "tensor/Format.hpp"
 
 #include <charconv>
@@ -227,7 +227,10 @@ ConstantPtr TensorReader::ReadElements(const Message& tensor, const TensorInfo& 
         return InModel(runs[0], info);
     std::string bytes;
     for (const std::string_view run : runs)
-        bytes += run;
+    {
+        bytes.resize(bytes.size() + run.size());
+        platform::CopyBytes(m_Model, {OffsetOf(run), run.size()}, bytes.data() + bytes.size() - run.size());
+    }
     RequireBytes(info, bytes.size());
     return MakeConstant(info, bytes.data());
 }
@@ -235,8 +238,12 @@ ConstantPtr TensorReader::ReadElements(const Message& tensor, const TensorInfo& 
 ConstantPtr TensorReader::InModel(std::string_view bytes, const TensorInfo& info) const
 {
     RequireBytes(info, bytes.size());
-    const std::ptrdiff_t offset = reinterpret_cast<const std::byte*>(bytes.data()) - m_Model.data.get();
-    return MakeModelConstant(info, m_Model, static_cast<std::uint64_t>(offset));
+    return MakeModelConstant(info, m_Model, OffsetOf(bytes));
+}
+
+std::uint64_t TensorReader::OffsetOf(std::string_view bytes) const
+{
+    return static_cast<std::uint64_t>(reinterpret_cast<const std::byte*>(bytes.data()) - m_Model.data.get());
 }
 
 ConstantPtr TensorReader::ReadExternal(const Message& tensor, const TensorInfo& info)
@@ -257,7 +264,7 @@ ConstantPtr TensorReader::ReadExternal(const Message& tensor, const TensorInfo& 
     const auto read = [&] {
         const auto [known, isNew] = m_ExternalFiles.try_emplace(location);
         if (isNew)
-            known->second = MapExternal(std::string(location));
+            known->second = OpenExternal(std::string(location));
         const platform::Bytes& file = known->second;
         if (offset > file.size || info.GetNumBytes() > file.size - offset)
         {
@@ -265,12 +272,21 @@ ConstantPtr TensorReader::ReadExternal(const Message& tensor, const TensorInfo& 
             Throw<ParseException>("it is truncated: it has {} bytes, but the tensor takes {} from byte {}", file.size,
                                   info.GetNumBytes(), offset);
         }
+        // Small constants, such as shapes, are read on every compilation.
+        const platform::ByteRange range = {offset, info.GetNumBytes()};
+        if (range.size < platform::FileImage::PageBytes)
+            file.image->Load(range);
+        else
+            file.image->GetFile()->Sample(range);
+        std::array<std::byte, 1024> start = {};
+        platform::CopyBytes(file, {offset, std::min<std::uint64_t>(range.size, start.size())}, start.data());
+        m_ExternalDigest.AddBytes(start.data(), start.size());
         return MakeModelConstant(info, file, offset);
     };
     return WithContext([&] { return Format("external data file '{}'", location); }, read);
 }
 
-platform::Bytes TensorReader::MapExternal(const std::string& location) const
+platform::Bytes TensorReader::OpenExternal(const std::string& location) const
 {
     if (!m_Path)
         throw ParseException("a model that is given as bytes has no folder to find it in: load the model by its path");
@@ -295,7 +311,7 @@ platform::Bytes TensorReader::MapExternal(const std::string& location) const
                           file.starts_with(platform::ResolvePath(folder + '.') + '/');
     if (!isWithin)
         throw ParseException("it must lie within the model's folder, but a link leads out of that");
-    return platform::MapFile(file);
+    return platform::LoadFileStart(file);
 }
 
 } // namespace ulna::onnx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/Fingerprint.hpp"
 #include "readers/onnx/Form.hpp"
 #include "readers/onnx/Message.hpp"
 #include "tensor/Platform.hpp"
@@ -25,15 +26,20 @@ public:
     FileTensor Read(const Message& tensor);
     FileTensor ReadSparse(const Message& sparse);
 
+    /// Of the first bytes of each external tensor that has been read.
+    ConstantId GetExternalDigest() const { return m_ExternalDigest.Get(); }
+
 private:
     ConstantPtr ReadElements(const Message& tensor, const TensorInfo& info);
     ConstantPtr InModel(std::string_view bytes, const TensorInfo& info) const;
+    std::uint64_t OffsetOf(std::string_view bytes) const;
     ConstantPtr ReadExternal(const Message& tensor, const TensorInfo& info);
-    platform::Bytes MapExternal(const std::string& location) const;
+    platform::Bytes OpenExternal(const std::string& location) const;
 
     platform::Bytes m_Model;
     std::optional<std::string> m_Path;
     std::map<std::string_view, platform::Bytes> m_ExternalFiles;
+    Fingerprint m_ExternalDigest;
 };
 
 } // namespace ulna::onnx

@@ -1,6 +1,7 @@
 #include "readers/onnx/Translator.hpp"
 
 #include "readers/onnx/Operators.hpp"
+#include "readers/onnx/Schemas.hpp"
 #include "tensor/Budget.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/PooledMap.hpp"
@@ -81,6 +82,8 @@ Symbols Inline(const Site& site, const FileFunction& function)
 /// The words that follow the operator's name in the list of what is unsupported.
 std::string FindObstacle(const Site& site, std::string (*findOwn)(const Form&))
 {
+    if (std::string obstacle = FindSchemaObstacle(site.origin->type, site); !obstacle.empty())
+        return obstacle;
     for (const Symbol& input : site.inputs)
     {
         if (input.constant && !input.constant->constant)

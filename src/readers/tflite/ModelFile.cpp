@@ -211,6 +211,8 @@ private:
         {
             result.info.SetDataType(*plain);
             // Some converters write -1 here, and not only in the shape's signature.
+            if (result.shapeSignature.empty() && std::ranges::count(sizes, -1) > 0)
+                result.shapeSignature = sizes;
             for (const std::int32_t size : sizes)
                 result.info.GetShape().Append(size < 0 ? 1 : size);
             if (const std::optional<DataType> quantized = Types[type].quantized)

@@ -49,6 +49,15 @@ TensorInfo GetTerminalInfo(const FileTensor& tensor)
     return info;
 }
 
+/// As TensorSpec::resizableAxes.
+unsigned FindResizableAxes(const FileTensor& tensor)
+{
+    unsigned axes = 0;
+    for (unsigned axis = 0; axis < tensor.info.GetNumDimensions() && axis < tensor.shapeSignature.size(); ++axis)
+        axes |= tensor.shapeSignature[axis] < 0 ? 1U << axis : 0;
+    return axes;
+}
+
 class TfLiteFrontEnd final : public FrontEnd
 {
 public:
@@ -91,6 +100,7 @@ private:
                 if (const std::string obstacle = FindObstacle(tensor); isNew && !obstacle.empty())
                     NoteUnsupported(obstacle, tensor.name);
                 specs.push_back({tensor.name, GetTerminalInfo(tensor)});
+                specs.back().resizableAxes = FindResizableAxes(tensor);
             }
             NameSpecs(specs, indices, names);
             return specs;

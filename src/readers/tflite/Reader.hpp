@@ -1,12 +1,15 @@
 #pragma once
 
 #include "graph/FrontEnd.hpp"
-#include "tensor/Platform.hpp"
+#include "tensor/File.hpp"
 
 namespace ulna::tflite
 {
 
 bool Recognise(const platform::Bytes& file);
+
+/// The ranges that Read() does not touch: the elements of large tensors.
+std::vector<platform::ByteRange> FindWeights(platform::FileImage& file);
 
 /// Verifies all of the file that lowering will read. Throws ParseException.
 std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file);

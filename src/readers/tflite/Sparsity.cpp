@@ -5,6 +5,7 @@
 
 #include "graph/Constants.hpp"
 #include "graph/Fingerprint.hpp"
+#include "tensor/File.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Strides.hpp"
 
@@ -160,7 +161,8 @@ ConstantPtr MakeSparseConstant(const TensorInfo& info, const Table& sparsity, co
     const std::uint64_t denseBytes = info.GetNumBytes();
     const std::size_t elementSize = GetDataTypeSize(info.GetDataType());
     const std::vector<Level> levels = ReadLevels(info, sparsity);
-    RequireSparse(CountLeaves(levels) <= size / elementSize, "has more elements than its buffer");
+    const std::uint64_t leaves = CountLeaves(levels);
+    RequireSparse(leaves <= size / elementSize, "has more elements than its buffer");
 
     // Tensors may share their elements, so the place of the indices is part of the identity.
     const void* indices = sparsity.Bytes(parameters::Dimensions).data();
@@ -169,11 +171,13 @@ ConstantPtr MakeSparseConstant(const TensorInfo& info, const Table& sparsity, co
     for (const Level& level : levels)
         print.Add(level.stride);
     // What is not stored is 0 and not the zero point, as in TFLite. The copy of `model` keeps the lists alive.
-    const auto fill = [levels, model, offset, denseBytes, elementSize](void* memory) {
+    const auto fill = [levels, model, offset, leaves, denseBytes, elementSize](void* memory) {
         if (denseBytes == 0)
             return;
         std::memset(memory, 0, denseBytes);
-        Expand(levels.data(), levels.data() + levels.size(), 0, model.data.get() + offset,
+        const std::shared_ptr<void> stored = platform::AllocatePages(leaves * elementSize);
+        platform::CopyBytes(model, {offset, leaves * elementSize}, stored.get());
+        Expand(levels.data(), levels.data() + levels.size(), 0, static_cast<const std::byte*>(stored.get()),
                static_cast<std::byte*>(memory), elementSize);
     };
     return MakeGeneratedConstant(info, print.Get(), fill);

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace ulna::platform
+{
+
+/// A shared mapping of a DMA-BUF, or of any other descriptor that can be mapped. A device does not see the CPU's caches
+/// on every machine, so the CPU may touch the memory only between BeginAccess() and EndAccess().
+class DmaBufMapping
+{
+public:
+    enum class Access
+    {
+        Read,
+        Write,
+        ReadWrite,
+    };
+    enum class Descriptor
+    {
+        Borrow,    ///< The caller keeps it open for as long as the mapping lives.
+        Duplicate, ///< The caller may close it.
+    };
+
+    /// It is writable if the descriptor is.
+    DmaBufMapping(int descriptor, std::uint64_t bytes, Descriptor use);
+    /// Ends any access that is still open.
+    ~DmaBufMapping();
+    DmaBufMapping(const DmaBufMapping&) = delete;
+    DmaBufMapping& operator=(const DmaBufMapping&) = delete;
+
+    /// Null if the descriptor cannot be mapped.
+    std::byte* GetMemory() const { return m_Memory; }
+    bool IsWritable() const { return m_IsWritable; }
+    /// All that the descriptor allows.
+    Access GetFullAccess() const { return m_IsWritable ? Access::ReadWrite : Access::Read; }
+
+    /// Waits for the devices that use the buffer. Accesses may nest. Throws RuntimeException if the driver refuses.
+    void BeginAccess(Access access);
+    /// Takes what BeginAccess() did. It does nothing if no such access is open.
+    void EndAccess(Access access) noexcept;
+
+private:
+    int m_Descriptor;
+    Descriptor m_Use;
+    std::uint64_t m_Bytes;
+    std::byte* m_Memory = nullptr;
+    bool m_IsWritable = true;
+    std::atomic<std::uint64_t> m_OpenAccesses[3] = {}; ///< By Access.
+};
+
+} // namespace ulna::platform
