@@ -83,6 +83,18 @@ int ReadFully(int descriptor, ByteRange range, void* to)
     return 0;
 }
 
+/// Gives a long run of pages its memory at once, which costs far less than a fault for each.
+void PopulatePages(std::byte* begin, std::uint64_t bytes)
+{
+    constexpr std::uint64_t hugePage = std::uint64_t{2} << 20;
+    if (const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(begin) % hugePage; bytes >= skip + hugePage)
+        madvise(begin + skip, (bytes - skip) / hugePage * hugePage, MADV_HUGEPAGE);
+#ifdef MADV_POPULATE_WRITE
+    if (bytes >= 16 * FileImage::PageBytes)
+        madvise(begin, bytes, MADV_POPULATE_WRITE);
+#endif
+}
+
 /// What the file is called now. Empty if the system does not tell.
 std::string FindPresentName(int descriptor)
 {
@@ -246,7 +258,9 @@ void FileImage::Load(ByteRange range)
         if (page == first)
             continue;
         const std::uint64_t offset = first * PageBytes;
-        m_File->Read({m_Range.offset + offset, std::min(page * PageBytes, m_Range.size) - offset}, m_Memory + offset);
+        const std::uint64_t bytes = std::min(page * PageBytes, m_Range.size) - offset;
+        PopulatePages(m_Memory + offset, bytes);
+        m_File->Read({m_Range.offset + offset, bytes}, m_Memory + offset);
         for (std::uint64_t loaded = first; loaded < page; ++loaded)
             m_IsLoaded[loaded].store(true, std::memory_order_release);
         m_MissingPages -= page - first;

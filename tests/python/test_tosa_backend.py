@@ -59,7 +59,8 @@ def test_mistakes_in_backend_options_are_named(ulna):
         assert "Backend.name=value" in ulna.error(*inspect, word, status=2)
     assert "no option 'sav'" in ulna.error(*inspect, "TosaRef.sav=x")
     assert "TosaRef.save needs a path" in ulna.error(*inspect, "TosaRef.save=")
-    assert "Tosa.save has no effect" in ulna(*inspect, "Tosa.save=x").stderr
+    assert "is for a backend 'Tosa', and there is none" in ulna.error(*inspect, "Tosa.save=x")
+    assert "TosaRef.save has no effect" in ulna("inspect", MODEL, "--backend-option", "TosaRef.save=x").stderr
 
 
 @pytest.mark.parametrize(
