@@ -23,8 +23,8 @@ WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/
 CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-level=NOTICE -DULNA_SANITIZE=$(1) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all install deb setup demo test test-hub test-wheel test-ray test-clang test-sanitized fuzz lint \
-	bench bench-kernels bench-gpu model-arm clean
+.PHONY: all install deb setup demo test test-all test-hub test-wheel test-ray test-clang test-sanitized \
+	test-sanitized-subset fuzz lint bench bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -53,6 +53,10 @@ test:
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	ULNA=$(abspath $(BUILD))/ulna ULNA_TEST_CACHE=$(abspath $(BUILD)) \
 		$(VENV)/bin/python -m pytest -q --numprocesses $(JOBS) --dist loadfile
+
+# What CI runs, and then the slower checks: other compilers, sanitizers, CPUs and backends, and the wheel.
+test-all:
+	.ci/run all
 
 # Real exports from Hugging Face. It downloads PyTorch and three models, into an environment of its own.
 test-hub:
@@ -90,7 +94,15 @@ test-clang:
 	find include -type f | xargs -P $(JOBS) -I HEADER clang++-19 -std=c++17 -pedantic -Wall -Wextra -Wshadow -Werror \
 		-fsyntax-only -Iinclude -include HEADER -x c++ /dev/null
 
-# Under ASan and UBSan, and what uses threads under TSan.
+# The compiler, the runtime and the readers on bad files, under ASan and UBSan.
+test-sanitized-subset:
+	@scripts/setup build test sanitize
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(call CONFIGURE_SANITIZED,address)
+	@cmake --build $(BUILD)/address --parallel $(JOBS) --target ulna_cli ulna_tests
+	scripts/test-sanitized $(BUILD) $(VENV)/bin/python $(JOBS) subset
+
+# Those, the kernels and every operator under ASan and UBSan, and what uses threads under TSan.
 test-sanitized:
 	@scripts/setup build test sanitize
 	@scripts/python-env $(VENV) tests/python/requirements.txt
