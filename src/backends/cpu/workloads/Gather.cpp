@@ -7,23 +7,45 @@ namespace ulna::cpu
 namespace
 {
 
-/// The offset of each index of the axes [begin, end), in order.
-std::vector<Size> ListOffsets(const TensorShape& shape, const ByteStrides& strides, unsigned begin, unsigned end)
+/// The offset of each index of the axes [begin, end), in order. A list of them would take more memory than most
+/// gathers' tensors, so it keeps one only if they are not evenly spaced.
+class AxisOffsets
 {
-    std::vector<Size> offsets = {0};
-    for (unsigned axis = begin; axis < end; ++axis)
+public:
+    AxisOffsets() = default;
+    AxisOffsets(const TensorShape& shape, const ByteStrides& strides, unsigned begin, unsigned end)
     {
-        std::vector<Size> finer;
-        finer.reserve(offsets.size() * shape[axis]);
-        for (const Size offset : offsets)
+        bool isEven = true;
+        for (unsigned axis = end; axis-- > begin; m_Count *= shape[axis])
         {
-            for (Size index = 0; index < shape[axis]; ++index)
-                finer.push_back(offset + index * strides[axis]);
+            if (m_Count == 1)
+                m_Step = strides[axis];
+            isEven = isEven && (shape[axis] == 1 || strides[axis] == m_Step * m_Count);
         }
-        offsets = std::move(finer);
+        if (isEven)
+            return;
+        m_List = {0};
+        for (unsigned axis = begin; axis < end; ++axis)
+        {
+            std::vector<Size> finer;
+            finer.reserve(m_List.size() * shape[axis]);
+            for (const Size offset : m_List)
+            {
+                for (Size index = 0; index < shape[axis]; ++index)
+                    finer.push_back(offset + index * strides[axis]);
+            }
+            m_List = std::move(finer);
+        }
     }
-    return offsets;
-}
+
+    Size Count() const { return m_Count; }
+    Size operator[](Size k) const { return m_List.empty() ? k * m_Step : m_List[static_cast<std::size_t>(k)]; }
+
+private:
+    Size m_Count = 1;
+    Size m_Step = 0;
+    std::vector<Size> m_List;
+};
 
 class GatherWorkload final : public CpuWorkload
 {
@@ -47,10 +69,10 @@ private:
         const unsigned tupleAxis = m_Indices.GetNumDimensions() - 1;
         m_TableStrides = InputStrides(0);
         m_IndexStep = InputStrides(1)[tupleAxis];
-        m_Tuples = ListOffsets(m_Indices.GetShape(), InputStrides(1), 0, tupleAxis);
-        m_BlocksFrom = ListOffsets(m_Table.GetShape(), m_TableStrides, 0, axis);
-        m_BlocksTo = ListOffsets(m_Output, OutputStrides(), 0, axis);
-        m_PositionsTo = ListOffsets(m_Output, OutputStrides(), axis, firstInner);
+        m_Tuples = AxisOffsets(m_Indices.GetShape(), InputStrides(1), 0, tupleAxis);
+        m_BlocksFrom = AxisOffsets(m_Table.GetShape(), m_TableStrides, 0, axis);
+        m_BlocksTo = AxisOffsets(m_Output, OutputStrides(), 0, axis);
+        m_PositionsTo = AxisOffsets(m_Output, OutputStrides(), axis, firstInner);
 
         ByteStrides to = OutputStrides();
         ByteStrides from = m_TableStrides;
@@ -80,7 +102,7 @@ private:
         // Every index is checked before the threads start, and only once.
         auto* picks = reinterpret_cast<Size*>(m_Scratch);
         const auto* indices = Input<std::byte>(1);
-        for (std::size_t k = 0; k < m_Tuples.size(); ++k)
+        for (Size k = 0; k < m_Tuples.Count(); ++k)
             picks[k] = m_Picker.Locate(indices + m_Tuples[k], m_IndexStep, m_TableStrides);
 
         const auto* table = Input<std::byte>(0);
@@ -102,7 +124,7 @@ private:
                 }
             }
         };
-        Split(std::ssize(m_BlocksTo) * positions, 4 + static_cast<double>(m_Picker.Inner() * m_ElementSize) / 16, copy);
+        Split(m_BlocksTo.Count() * positions, 4 + static_cast<double>(m_Picker.Inner() * m_ElementSize) / 16, copy);
     }
 
     const Addressing m_Addressing;
@@ -114,11 +136,11 @@ private:
 
     ByteStrides m_TableStrides = {};
     Size m_IndexStep = 0;
-    std::vector<Size> m_Tuples;
+    AxisOffsets m_Tuples;
     // A block is one index of the batch and outer axes.
-    std::vector<Size> m_BlocksFrom;
-    std::vector<Size> m_BlocksTo;
-    std::vector<Size> m_PositionsTo;
+    AxisOffsets m_BlocksFrom;
+    AxisOffsets m_BlocksTo;
+    AxisOffsets m_PositionsTo;
     LoopNest m_Copy;
     LoopNest m_Clear;
     Size m_RunBytes = 0; ///< Of a slice, or 0 if it has gaps on either side.
@@ -142,7 +164,7 @@ public:
     }
 
 private:
-    void Configure() override { m_Blocks = ListOffsets(m_Table.GetShape(), m_Strides, 0, m_Addressing.axis); }
+    void Configure() override { m_Blocks = AxisOffsets(m_Table.GetShape(), m_Strides, 0, m_Addressing.axis); }
 
     template <typename Load>
     void Widen(float* to, Size from, const Load& load) const
@@ -176,7 +198,7 @@ private:
             picks[k] =
                 m_Picker.Locate(Input<std::byte>(1) + k * m_Picker.Depth() * m_IndexSize, m_IndexSize, m_Strides);
         const Size inner = m_Picker.Inner();
-        Split(std::ssize(m_Blocks) * positions, static_cast<double>(30 + inner), [&](Size begin, Size end, unsigned) {
+        Split(m_Blocks.Count() * positions, static_cast<double>(30 + inner), [&](Size begin, Size end, unsigned) {
             for (Size slice = begin; slice < end; ++slice)
             {
                 const Size block = slice / positions;
@@ -196,7 +218,7 @@ private:
     const std::vector<float> m_Scales;
     const Size m_ScaleRun; ///< How many elements in a row share a scale.
     const Size m_IndexSize;
-    std::vector<Size> m_Blocks;
+    AxisOffsets m_Blocks;
 };
 
 } // namespace
