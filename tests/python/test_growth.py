@@ -224,6 +224,28 @@ def test_tflite_while_that_updates_a_row(ulna):
     assert_same(got, [np.concatenate([rows, x[-1:]])])
 
 
+@pytest.mark.parametrize(("trips", "skipped"), [(5, 1), (TRIPS, 1), (300, 0), (5, 2)])
+def test_tflite_while_that_replaces_a_row_by_slices(ulna, trips, skipped):
+    """As TensorFlow's converter spells it. Slices that leave out no row or two mean something else."""
+
+    def step(b, k, x):
+        def pair(first, second):
+            return b.op("PACK", [first, i32(second)], table("PackOptions", valuesCount=2), b.tensor((2,), "int32"))
+
+        before = b.op("SLICE", [x, i32([0, 0]), pair(k, -1)])
+        after = b.op("SLICE", [x, pair(add(b, k, i32(skipped), "int32"), 0), i32([-1, -1])])
+        return concat(b, [before, tflite_row(b, k), after])
+
+    model = Model()
+    g = model.main
+    g.output(repeat(g, i32(trips), g.input((TRIPS, 3)), ("float32", (TRIPS, 3)), step))
+    x = expected = integers(TRIPS, 3)
+    for k in range(trips):
+        expected = np.concatenate([expected[:k], k + np.float32([[0, 1, 2]]), expected[k + skipped :]])
+    got = ulna.run(model.save(ulna.folder / "m.tflite"), [x], *SHARED_PLANS, "--backends", "CpuAcc")
+    assert_same(got, [expected])
+
+
 def counted(trips: int, width: int, is_constant: bool) -> Graph:
     g = Graph()
     body, trip, _ = body_of()

@@ -4,6 +4,7 @@
 #include "readers/tflite/Lower.hpp"
 #include "readers/tflite/Obstacles.hpp"
 #include "readers/tflite/Operators.hpp"
+#include "readers/tflite/RowUpdates.hpp"
 
 #include <algorithm>
 #include <map>
@@ -138,6 +139,7 @@ private:
             else
                 routine.instructions.push_back({action::Compute{lower}, op.inputs, op.outputs, op.origin});
         }
+        MergeRowUpdates(graph, routine);
         return routine;
     }
 
