@@ -49,7 +49,7 @@ std::optional<ValueId> FindUnrounded(const Rewriter& graph, const std::unordered
     const auto convert = graph.Producer<ConvertDescriptor>(value);
     const bool narrows =
         convert && convert->type == DataType::Float16 && graph.Type(convert.Input()) == DataType::Float32;
-    return narrows && !casts.contains(value) && !graph.IsStrict(value) ? std::optional(convert.Input()) : std::nullopt;
+    return narrows && !casts.contains(value) && !graph.MeetsStep(value) ? std::optional(convert.Input()) : std::nullopt;
 }
 
 Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Node& node)

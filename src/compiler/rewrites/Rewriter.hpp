@@ -120,6 +120,7 @@ public:
 
     /// Whether what computes the value must keep to the arithmetic as it is written. See StrictValues.hpp.
     bool IsStrict(ValueId value) const { return m_Strict.Has(value); }
+    bool MeetsStep(ValueId value) const { return m_Strict.MeetsStep(value); }
 
     /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
     std::optional<double> ScalarOf(ValueId value) const;

@@ -35,6 +35,8 @@ public:
     void Inherit(ValueId heir, ValueId from) { Raise(heir, DemandOn(from)); }
 
     bool Has(ValueId value) const { return m_All || DemandOn(value) != Demand::None; }
+    /// An edge needs only that nothing is regrouped. A step also needs each of the model's own roundings.
+    bool MeetsStep(ValueId value) const { return m_All || DemandOn(value) == Demand::Step; }
 
 private:
     Demand DemandOn(ValueId value) const { return value < m_Demands.size() ? m_Demands[value] : Demand::None; }
