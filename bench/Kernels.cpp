@@ -123,7 +123,7 @@ void RegisterRows(const std::string& level, const Kernels& kernels, const Operan
     for (const auto& [name, kernel] : all)
         Register(level + "/" + name, rows * length, [block, run = kernel] { run(block); });
     Register(level + "/normalize", rows * length,
-             [=, &kernels] { kernels.normalize(block, {block.b, block.b, true}); });
+             [=, &kernels] { kernels.normalize(block, {block.b, block.b, true, false}); });
 }
 
 } // namespace

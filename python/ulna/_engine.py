@@ -140,7 +140,7 @@ class Engine(Signature):
         self._native.reset_state()
 
     def cancel(self) -> None:
-        """Makes the calls that other threads are in raise CancelledError before their next layer."""
+        """Makes the calls that other threads are in raise CancelledError, even within a long layer."""
         self._native.cancel()
 
     def __copy__(self) -> Engine:

@@ -128,6 +128,8 @@ void CheckMemory(std::uint64_t bytes) { RequireRoom(bytes, currentAccount ? (*cu
 
 void CheckTotalMemory(std::uint64_t bytes) { RequireRoom(bytes, 0); }
 
+Ticket GetTicket() { return currentTicket; }
+
 void CheckCancelled()
 {
     const auto [cancellations, seen] = currentTicket;

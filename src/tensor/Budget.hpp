@@ -80,5 +80,7 @@ void CheckTotalMemory(std::uint64_t bytes);
 
 /// Throws CancelledException if the call on this thread has been cancelled.
 void CheckCancelled();
+/// That of the call on this thread, for the threads that help with it.
+Ticket GetTicket();
 
 } // namespace ulna::budget

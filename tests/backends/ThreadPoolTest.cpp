@@ -1,3 +1,4 @@
+#include "backends/common/Denormals.hpp"
 #include <ulna/backends/ThreadPool.hpp>
 
 #include "support/Expect.hpp"
@@ -54,19 +55,49 @@ TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep)
     }
 }
 
+/// Runs `body` once on each of two threads.
+template <typename Body>
+void OnBothThreads(ThreadPool& pool, const Body& body)
+{
+    std::atomic<int> arrived = 0;
+    pool.ParallelFor(2, [&](std::size_t, unsigned thread) {
+        for (++arrived; arrived < 2;)
+            std::this_thread::yield();
+        body(thread);
+    });
+}
+
 #if defined(__x86_64__) || defined(__aarch64__)
-TEST(ThreadPool, FlushesDenormalsOnlyWithinTasks)
+TEST(ThreadPool, WorkersTreatDenormalsAsTheCallerDoes)
 {
     const auto flushes = [] {
         const volatile float least = std::numeric_limits<float>::min();
         return std::bit_cast<std::uint32_t>(least / 2) == 0;
     };
-    std::atomic<int> flushed = 0;
-    ThreadPool(2).ParallelFor(50, [&](std::size_t, unsigned) { flushed += flushes(); });
-    EXPECT_EQ(flushed, 50);
+    ThreadPool pool(2);
+    for (const bool wanted : {true, false, true})
+    {
+        const DenormalMode mode(wanted);
+        std::atomic<int> flushed = 0;
+        OnBothThreads(pool, [&](unsigned) { flushed += flushes(); });
+        EXPECT_EQ(flushed, wanted ? 2 : 0);
+    }
     EXPECT_FALSE(flushes());
 }
 #endif
+
+TEST(ThreadPool, PassesOnWhatAWorkerThrowsAndGoesOnWorking)
+{
+    ThreadPool pool(2);
+    const auto failOnTheWorker = [](unsigned thread) {
+        if (thread == 1)
+            throw RuntimeException("from the worker");
+    };
+    EXPECT_REFUSAL(RuntimeException, "from the worker", OnBothThreads(pool, failOnTheWorker));
+    std::atomic<int> done = 0;
+    pool.ParallelFor(50, [&](std::size_t, unsigned) { ++done; });
+    EXPECT_EQ(done, 50);
+}
 
 TEST(ThreadPool, HasASaneNumberOfThreads)
 {

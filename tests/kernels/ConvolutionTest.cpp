@@ -148,15 +148,19 @@ std::string KernelsOf(unsigned cases, Case (*make)(Random&))
 
 } // namespace
 
-TEST_P(Differential, ConvolutionOfFewColumns) { Check(30, ThinCase); }
+TEST_P(Differential, ConvolutionOfFewColumns)
+{
+    // The portable level may have vectors of one lane, which no product leaves empty.
+    Check(30, {GetParam().name == "portable" ? "gemm" : "thin gemm", "convolution"}, ThinCase);
+}
 
-TEST_P(Differential, DilatedDepthwiseConvolution) { Check(30, DilatedDepthwiseCase); }
+TEST_P(Differential, DilatedDepthwiseConvolution) { Check(30, {"depthwise", "depthwise"}, DilatedDepthwiseCase); }
 
-TEST_P(Differential, Winograd) { Check(10, WinogradCase); }
+TEST_P(Differential, Winograd) { Check(10, {"winograd", "convolution"}, WinogradCase); }
 
 TEST_P(Differential, WinogradKeepsNanAndInfinityToTheirWindows)
 {
-    Check(3, [](Random& random) {
+    Check(3, {"winograd", "convolution"}, [](Random& random) {
         Case test = WinogradCase(random);
         // A lone infinity, where the transforms would put NaN all over its tile.
         test.build = [head = test.build, shape = test.inputs[0], place = random.Between(0, 400)](Net& net, Values in) {
@@ -169,11 +173,11 @@ TEST_P(Differential, WinogradKeepsNanAndInfinityToTheirWindows)
     });
 }
 
-TEST_P(Differential, Bands) { Check(12, BandsCase); }
+TEST_P(Differential, Bands) { Check(12, {" > ", "convolution|depthwise"}, BandsCase); }
 
 TEST_P(Differential, WindowsAlongALine)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"pool|depthwise", "pool|reduce|depthwise"}, [](Random& random) {
         const unsigned size = random.Between(1, 7);
         const TensorShape line = {random.Between(1, 2), size + random.Between(0, 30), random.Channels()};
         const Window window = {.stride = {random.Between(1, 2), 1, 1},

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <set>
+#include <sstream>
 
 namespace ulna::cpu::wide
 {
@@ -72,6 +74,8 @@ std::vector<Floats> MakeInputs(const Case& test, Random& random)
                 x = specials[random.Between(0, 3)];
         }
     }
+    if (test.alter)
+        test.alter(inputs);
     return inputs;
 }
 
@@ -196,12 +200,72 @@ unsigned ReadVariable(const char* name, unsigned otherwise)
     return value ? static_cast<unsigned>(std::stoul(value)) : otherwise;
 }
 
-/// The first, and one past the last.
-std::pair<unsigned, unsigned> GetSeeds(unsigned cases)
+/// Hands out seeds, and counts the cases that reach the kernels under test.
+class Tally
 {
-    const unsigned first = ReadVariable("ULNA_TEST_SEED", 0);
-    return {first, first + std::min(cases, ReadVariable("ULNA_TEST_CASES", cases))};
-}
+public:
+    Tally(const Subject& subject, const KernelNames& kernels, unsigned cases)
+        : m_Subject(subject), m_Kernels(subject.backend ? kernels.cpu : kernels.gpu),
+          m_Wanted(std::min(cases, ReadVariable("ULNA_TEST_CASES", cases))), m_Seed(ReadVariable("ULNA_TEST_SEED", 0)),
+          m_End(m_Seed + (m_Kernels ? 4 * m_Wanted + 20 : m_Wanted))
+    {}
+
+    std::optional<unsigned> NextSeed()
+    {
+        if (m_Counted == m_Wanted || m_Seed == m_End || testing::Test::HasFailure())
+            return std::nullopt;
+        return m_Seed++;
+    }
+
+    /// Whether the subject takes all the layers of a case. If not, running it would compare CpuRef with itself.
+    bool Admit(const Model& model, const Infos& inputs)
+    {
+        // Alone in the list, a GpuAcc that has no device throws, where it would otherwise be skipped.
+        if (!m_Subject.backend && m_Seen.empty())
+            Engine(model, {.backends = {Compute::GpuAcc}, .backendOptions = m_Subject.options});
+        bool isRefused = false;
+        bool isReached = false;
+        for (const PlanReport::Layer& layer : MakeEngine(model, m_Subject, 1).Inspect(inputs).layers)
+        {
+            m_Seen.insert(layer.backend + ": " + layer.kernel);
+            isRefused |= !layer.reason.empty();
+            isReached |= layer.backend != "CpuRef" && layer.backend != "engine" && IsWanted(layer.kernel);
+        }
+        EXPECT_TRUE(m_Kernels || isRefused) << "GpuAcc takes this case, so the test must name its kernels";
+        m_Counted += isReached && !isRefused;
+        return !isRefused;
+    }
+
+    void Finish() const
+    {
+        if (testing::Test::HasFailure())
+            return;
+        if (!m_Kernels)
+            GTEST_SKIP() << "GpuAcc leaves these layers to the next backend";
+        EXPECT_EQ(m_Counted, m_Wanted) << "too few cases ran on '" << m_Kernels << "'; the plans had "
+                                       << testing::PrintToString(m_Seen);
+    }
+
+private:
+    bool IsWanted(const std::string& kernel) const
+    {
+        std::istringstream names(m_Kernels ? m_Kernels : "");
+        for (std::string name; std::getline(names, name, '|');)
+        {
+            if (kernel.find(name) != std::string::npos)
+                return true;
+        }
+        return false;
+    }
+
+    const Subject& m_Subject;
+    const char* const m_Kernels;
+    const unsigned m_Wanted;
+    unsigned m_Seed;
+    const unsigned m_End;
+    unsigned m_Counted = 0;
+    std::set<std::string> m_Seen;
+};
 
 } // namespace
 
@@ -274,17 +338,22 @@ OwnedTensor Random::Fill(const TensorInfo& info)
     return tensor;
 }
 
-void Differential::Check(unsigned cases, const std::function<Case(Random&)>& make)
+void Differential::Check(unsigned cases, const KernelNames& kernels, const std::function<Case(Random&)>& make)
 {
-    for (auto [seed, end] = GetSeeds(cases); seed < end && !HasFailure(); ++seed)
+    Tally tally(GetParam(), kernels, cases);
+    while (const std::optional<unsigned> seed = tally.NextSeed())
     {
-        Random random(seed);
+        Random random(*seed);
         const Case test = make(random);
-        SCOPED_TRACE("seed " + std::to_string(seed) + ", input " + ToString(test.inputs[0]));
+        SCOPED_TRACE("seed " + std::to_string(*seed) + ", input " + ToString(test.inputs[0]));
         const std::vector<Floats> inputs = MakeInputs(test, random);
         const Graph graph = MakeGraph(test.inputs, test.build);
         const TensorShape shape = graph.values[graph.outputs[0]].info.GetShape();
         const Model model = MakeModel(test.inputs, test.build);
+        Infos infos(test.inputs.size());
+        std::ranges::transform(test.inputs, infos.begin(), F32);
+        if (!tally.Admit(model, infos))
+            continue;
 
         const Floats got = RunWithGaps(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
         ExpectClose(got, Interpret(graph, inputs)[0], test.roundings);
@@ -293,24 +362,30 @@ void Differential::Check(unsigned cases, const std::function<Case(Random&)>& mak
         ExpectClose(dense, got, test.roundings);
         ExpectClose(RunFenced(MakeEngine(model, GetParam(), 3), test, inputs, shape, random), dense, 0);
     }
+    tally.Finish();
 }
 
-void Differential::CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make)
+void Differential::CheckExactly(unsigned cases, const KernelNames& kernels,
+                                const std::function<ExactCase(Random&)>& make)
 {
-    for (auto [seed, end] = GetSeeds(cases); seed < end && !HasFailure(); ++seed)
+    Tally tally(GetParam(), kernels, cases);
+    while (const std::optional<unsigned> seed = tally.NextSeed())
     {
-        Random random(seed);
+        Random random(*seed);
         const ExactCase test = make(random);
-        SCOPED_TRACE("seed " + std::to_string(seed) + ", input " + ToString(test.inputs[0].GetShape()));
+        SCOPED_TRACE("seed " + std::to_string(*seed) + ", input " + ToString(test.inputs[0].GetShape()));
         Tensors inputs;
         for (const TensorInfo& info : test.inputs)
             inputs.push_back(random.Fill(info));
         const Model model = MakeTypedModel(test.inputs, test.build);
+        if (!tally.Admit(model, test.inputs))
+            continue;
         const Tensors expected = Engine(model, {.threads = 1, .backends = {Compute::CpuRef}})
                                      .Run(std::vector<ConstTensor>(inputs.begin(), inputs.end()));
         ExpectSameWithGaps(MakeEngine(model, GetParam(), 1), inputs, expected, random);
         ExpectSameFenced(MakeEngine(model, GetParam(), 3), inputs, expected, random);
     }
+    tally.Finish();
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Differential, testing::ValuesIn(Subjects()),

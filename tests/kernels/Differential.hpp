@@ -62,7 +62,15 @@ struct Case
     double roundings = 0;
     float low = -1; ///< The inputs' range.
     float high = 1;
-    bool withSpecials = false; ///< Puts NaNs and infinities among the inputs.
+    bool withSpecials = false;                                   ///< Puts NaNs and infinities among the inputs.
+    std::function<void(std::vector<Floats>& inputs)> alter = {}; ///< Changes the inputs after they are drawn.
+};
+
+/// The kernels that a test is for, on each backend: parts of their names, with | between them.
+struct KernelNames
+{
+    const char* cpu;
+    const char* gpu; ///< Null if GpuAcc must refuse every case.
 };
 
 /// A model with inputs and outputs of any type, which must give the same bytes as on CpuRef.
@@ -78,9 +86,12 @@ protected:
     /// Runs each case on buffers with gaps and guard bytes, then on dense ones that touch unmapped pages, where one
     /// thread and three must agree to the bit. ULNA_TEST_SEED moves the seeds, and a failure prints its own.
     /// ULNA_TEST_CASES caps the number of cases.
-    static void Check(unsigned cases, const std::function<Case(Random&)>& make);
+    ///
+    /// A case counts only if the subject takes all of its layers, and runs one of them with one of the `kernels`. The
+    /// test draws until so many have counted, and fails if too few do.
+    static void Check(unsigned cases, const KernelNames& kernels, const std::function<Case(Random&)>& make);
     /// The same, with inputs from Random::Fill().
-    static void CheckExactly(unsigned cases, const std::function<ExactCase(Random&)>& make);
+    static void CheckExactly(unsigned cases, const KernelNames& kernels, const std::function<ExactCase(Random&)>& make);
 };
 
 } // namespace ulna::test

@@ -6,7 +6,7 @@ namespace ulna::test
 
 TEST_P(Differential, GatherAndScatter)
 {
-    Check(100, [](Random& random) {
+    Check(100, {"gather|scatter", "gather"}, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 4));
         Addressing addressing = {random.Between(0, shape.GetNumDimensions() - 1)};
         addressing.batchAxes = random.Between(0, addressing.axis);

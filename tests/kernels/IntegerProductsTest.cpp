@@ -162,13 +162,15 @@ INSTANTIATE_TEST_SUITE_P(Backends, IntegerProducts, testing::ValuesIn(ProductSub
 
 TEST_P(IntegerProducts, QuantizedConvolution)
 {
-    Check(70, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
+    Check(70, {"integer gemm|integer winograd", "convolution|depthwise"},
+          [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
 }
 
 /// At the levels that have no core on bytes, these take Winograd's way.
 TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
 {
-    Check(16, [](Random& random) {
+    const char* kernels = GetParam().name == "portable" ? "integer gemm" : "integer winograd|on bytes";
+    Check(16, {kernels, "convolution"}, [](Random& random) {
         const unsigned channels = random.Between(16, 41);
         const Window window = {.padBefore = {random.Between(0, 2), random.Between(0, 2)},
                                .padAfter = {random.Between(0, 2), random.Between(0, 2)}};
@@ -182,13 +184,14 @@ TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
 
 TEST_P(IntegerProducts, QuantizedDepthwiseConvolution)
 {
-    Check(40, [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
+    Check(40, {"integer depthwise", "depthwise"},
+          [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
 }
 
 /// Rows that fill the tiles are padded once and read in segments. Tall images take several copies.
 TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
 {
-    Check(30, [](Random& random) {
+    Check(30, {"integer gemm|integer winograd", "convolution|depthwise"}, [](Random& random) {
         const unsigned groups = random.OneIn(4) ? 2 : 1;
         const bool isTall = random.OneIn(6);
         const unsigned depth = isTall ? 70 : random.Between(1, 15);
@@ -205,7 +208,7 @@ TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
 /// At the levels that have quads, these fill a block or more, and the wider ones take several runs.
 TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
 {
-    Check(40, [](Random& random) {
+    Check(40, {"integer depthwise", "depthwise"}, [](Random& random) {
         const unsigned channels = random.Between(32, 150);
         const bool isSquare = random.OneIn(2);
         const TensorShape filter = {channels, isSquare ? 3 : random.Between(1, 9), isSquare ? 3 : random.Between(1, 5),
@@ -221,12 +224,12 @@ TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
 
 TEST_P(IntegerProducts, QuantizedMatMul)
 {
-    Check(40, [](Random& random) { return QuantizedCase(random, AnyMatMul(random)); });
+    Check(40, {"integer gemm", "matmul"}, [](Random& random) { return QuantizedCase(random, AnyMatMul(random)); });
 }
 
 TEST_P(IntegerProducts, QuantizedMatMulOfTwoInputs)
 {
-    Check(10, [](Random& random) {
+    Check(10, {"integer gemm", "matmul"}, [](Random& random) {
         const Shape shape = AnyMatMul(random);
         const auto build = [shape](Net& net, const Values& in) {
             const Values inputs = {AnyData(net, in[0], {shape.data, DataType::QAsymmS8, 0.005F, -7}),
@@ -241,7 +244,7 @@ TEST_P(IntegerProducts, QuantizedMatMulOfTwoInputs)
 /// Plain sums show every bit. Each column has one weight, against data that is often all at its largest.
 TEST_P(IntegerProducts, ExtremesNeverSaturate)
 {
-    CheckExactly(40, [](Random& random) {
+    CheckExactly(40, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {
         const unsigned depth = random.Between(1, 300);
         const DataType type = random.OneIn(2) ? DataType::Signed8 : DataType::Unsigned8;
         const auto build = [depth, type](Net& net, const Values& in) {
@@ -259,7 +262,7 @@ TEST_P(IntegerProducts, ExtremesNeverSaturate)
 
 TEST_P(IntegerProducts, ProductsWithOffsetsAtRunTime)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {
         const Shape shape = random.OneIn(2) ? AnyMatMul(random) : AnyConvolution(random, random.OneIn(4));
         const auto build = [shape, start = Random(random.Between(0, 9999))](Net& net, const Values& in) {
             Random draw = start;

@@ -91,7 +91,7 @@ Case Convolution(Random& random, const Geometry& geometry, unsigned groups, unsi
 
 TEST_P(Differential, Convolution)
 {
-    Check(40, [](Random& random) {
+    Check(40, {"gemm|winograd", "convolution|depthwise"}, [](Random& random) {
         const unsigned groups = random.OneIn(4) ? random.Between(2, 3) : 1;
         const Geometry geometry(random, groups * random.Between(1, 9), !random.OneIn(3));
         return Convolution(random, geometry, groups, groups * random.Between(1, groups > 1 ? 12 : 70));
@@ -100,7 +100,7 @@ TEST_P(Differential, Convolution)
 
 TEST_P(Differential, ConvolutionOfAnyRankPlainOrTransposed)
 {
-    Check(80, [](Random& random) {
+    Check(80, {"gemm|winograd", "convolution|depthwise"}, [](Random& random) {
         const bool transposed = !random.OneIn(3);
         const unsigned groups = random.OneIn(4) ? random.Between(2, 3) : 1;
         const unsigned depth = random.Between(1, 6);
@@ -133,7 +133,7 @@ TEST_P(Differential, ConvolutionOfAnyRankPlainOrTransposed)
 
 TEST_P(Differential, PointwiseConvolution)
 {
-    Check(30, [](Random& random) {
+    Check(30, {"gemm", "convolution"}, [](Random& random) {
         Geometry geometry(random, random.Channels(), true);
         geometry.size = {1, 1, 1};
         geometry.window.padBefore = geometry.window.padAfter = {};
@@ -143,7 +143,7 @@ TEST_P(Differential, PointwiseConvolution)
 
 TEST_P(Differential, DepthwiseConvolution)
 {
-    Check(60, [](Random& random) {
+    Check(60, {"depthwise", "depthwise"}, [](Random& random) {
         const unsigned channels = random.Channels();
         const Geometry geometry(random, channels, !random.OneIn(4));
         return Convolution(random, geometry, channels, channels * (random.OneIn(10) ? 2 : 1));
@@ -152,7 +152,7 @@ TEST_P(Differential, DepthwiseConvolution)
 
 TEST_P(Differential, MatMul)
 {
-    Check(60, [](Random& random) {
+    Check(60, {"gemm", "matmul"}, [](Random& random) {
         TensorShape a = random.Shape(random.Between(2, 4));
         const unsigned rank = a.GetNumDimensions();
         const unsigned depth = a[rank - 1];
@@ -175,7 +175,7 @@ TEST_P(Differential, MatMul)
 
 TEST_P(Differential, WeightsOfSeveralCacheBlocks)
 {
-    Check(3, [](Random& random) {
+    Check(3, {"gemm", "matmul"}, [](Random& random) {
         const TensorShape a = {random.OneIn(3) ? 1 : random.Between(20, 40), random.Between(300, 400)};
         const TensorShape b = {random.Between(200, 300), a[1]};
         const auto build = [=](Net& net, const Values& in) {
@@ -187,7 +187,7 @@ TEST_P(Differential, WeightsOfSeveralCacheBlocks)
 
 TEST_P(Differential, Pooling)
 {
-    Check(40, [](Random& random) {
+    Check(40, {"pool", "pool|reduce"}, [](Random& random) {
         const Geometry geometry(random, random.OneIn(8) ? 150 : random.Channels(), random.OneIn(2));
         const auto function = static_cast<PoolingFunction>(random.Between(0, 1));
         Case test = OneLayer({geometry.image}, PoolingDescriptor{function, geometry.size, geometry.window},
@@ -199,7 +199,7 @@ TEST_P(Differential, Pooling)
 
 TEST_P(Differential, Resize)
 {
-    Check(30, [](Random& random) {
+    Check(30, {"resize", "resize"}, [](Random& random) {
         const TensorShape image = random.Shape(4);
         ResizeDescriptor layer = {static_cast<ResizeMethod>(random.Between(0, 1))};
         for (unsigned axis = 0; axis < 2; ++axis)
@@ -217,24 +217,28 @@ TEST_P(Differential, Resize)
 
 TEST_P(Differential, Unary)
 {
-    Check(170, [](Random& random) {
-        auto function = UnaryFunction::Not;
-        while (function == UnaryFunction::Not)
-            function = static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::HardSigmoid)));
-        const TensorShape shape =
-            random.OneIn(10) ? TensorShape{random.Between(20000, 30000)} : random.Shape(random.Between(0, 5));
-        // The series for exp errs by 1.5 ulp, and the steps around it round.
-        Case test = OneLayer({shape}, UnaryDescriptor{function, 0.25F, 3}, 4);
-        test.high = random.OneIn(3) ? 120 : 5;
-        test.low = -test.high;
-        test.withSpecials = true;
-        return test;
-    });
+    Check(170,
+          {"clamp|relu|swish|sigmoid|tanh|abs|neg|exp|log|sqrt|elu|softplus|erf|floor|ceil|round|sign|silu|sin|cos",
+           "elementwise"},
+          [](Random& random) {
+              auto function = UnaryFunction::Not;
+              while (function == UnaryFunction::Not)
+                  function =
+                      static_cast<UnaryFunction>(random.Between(0, static_cast<unsigned>(UnaryFunction::HardSigmoid)));
+              const TensorShape shape =
+                  random.OneIn(10) ? TensorShape{random.Between(20000, 30000)} : random.Shape(random.Between(0, 5));
+              // The series for exp errs by 1.5 ulp, and the steps around it round.
+              Case test = OneLayer({shape}, UnaryDescriptor{function, 0.25F, 3}, 4);
+              test.high = random.OneIn(3) ? 120 : 5;
+              test.low = -test.high;
+              test.withSpecials = true;
+              return test;
+          });
 }
 
 TEST_P(Differential, RoundingAtTiesAndPastTheLastFraction)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"floor|ceil|round", "elementwise"}, [](Random& random) {
         const auto function =
             std::array{UnaryFunction::Floor, UnaryFunction::Ceil, UnaryFunction::Round}[random.Between(0, 2)];
         Case test = OneLayer({{100}}, UnaryDescriptor{function}, 0);
@@ -247,7 +251,7 @@ TEST_P(Differential, RoundingAtTiesAndPastTheLastFraction)
 
 TEST_P(Differential, WavesFarFromZero)
 {
-    Check(10, [](Random& random) {
+    Check(10, {"sin|cos", "elementwise"}, [](Random& random) {
         Case test = OneLayer({{200}}, UnaryDescriptor{random.OneIn(2) ? UnaryFunction::Sin : UnaryFunction::Cos}, 4);
         test.high = random.OneIn(3) ? 1e9F : 9000;
         test.low = -test.high;
@@ -257,7 +261,7 @@ TEST_P(Differential, WavesFarFromZero)
 
 TEST_P(Differential, BinaryWithAVectorForManyShortRows)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"prelu", "elementwise"}, [](Random& random) {
         const unsigned channels = random.Channels();
         Shapes inputs = {{random.Between(100, 600), channels}, {1, channels}};
         std::swap(inputs[0], inputs[random.Between(0, 1)]);
@@ -267,7 +271,7 @@ TEST_P(Differential, BinaryWithAVectorForManyShortRows)
 
 TEST_P(Differential, LogarithmsOfEveryMagnitude)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"log", "elementwise"}, [](Random& random) {
         Case test = OneLayer({{100}}, UnaryDescriptor{UnaryFunction::Log}, 2);
         test.low = std::ldexp(1.0F, static_cast<int>(random.Between(0, 250)) - 126);
         test.high = 4 * test.low;
@@ -277,7 +281,7 @@ TEST_P(Differential, LogarithmsOfEveryMagnitude)
 
 TEST_P(Differential, PowersWithOneExponentInEachRow)
 {
-    Check(10, [](Random& random) {
+    Check(10, {"pow", "elementwise"}, [](Random& random) {
         const auto build = [](Net& net, const Values& in) {
             const Floats exponents = {2, 3, 4, 1, 0.5F, -0.5F, -0.75F, -1, -2, 0, 5, 1.5F};
             const ValueId column = net.builder.AddConstant(F32({12, 1}), exponents.data());
@@ -289,7 +293,7 @@ TEST_P(Differential, PowersWithOneExponentInEachRow)
 
 TEST_P(Differential, ArgReduce)
 {
-    Check(60, [](Random& random) {
+    Check(60, {"arg m", "reduce"}, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 5));
         const ArgReduceDescriptor layer = {random.OneIn(2) ? ReduceFunction::Max : ReduceFunction::Min,
                                            random.Between(0, shape.GetNumDimensions() - 1),
@@ -304,7 +308,7 @@ TEST_P(Differential, ArgReduce)
 
 TEST_P(Differential, Binary)
 {
-    Check(120, [](Random& random) {
+    Check(120, {"add|sub|mul|div|max|min|squared difference|prelu|pow", "elementwise"}, [](Random& random) {
         const auto function =
             static_cast<BinaryFunction>(random.Between(0, static_cast<unsigned>(BinaryFunction::Pow)));
         TensorShape a =
@@ -325,7 +329,7 @@ TEST_P(Differential, Binary)
 
 TEST_P(Differential, Softmax)
 {
-    Check(50, [](Random& random) {
+    Check(50, {"softmax", "softmax"}, [](Random& random) {
         Case test = OneLayer({random.Shape(random.Between(1, 4))}, SoftmaxDescriptor{random.Uniform(-2, 2)}, 8);
         // Far from 0, exp overflows unless the largest is taken off first.
         test.low = random.OneIn(3) ? 500 : -5;
@@ -337,7 +341,7 @@ TEST_P(Differential, Softmax)
 
 TEST_P(Differential, Reduce)
 {
-    Check(100, [](Random& random) {
+    Check(100, {"reduce", "reduce"}, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{30, 9, 300} : random.Shape(random.Between(1, 6));
         ReduceDescriptor layer = {static_cast<ReduceFunction>(random.Between(0, 3))};
         double terms = 1;
@@ -355,7 +359,7 @@ TEST_P(Differential, Reduce)
 
 TEST_P(Differential, PlanesToPixels)
 {
-    Check(20, [](Random& random) {
+    Check(20, {"copy", "copy"}, [](Random& random) {
         return OneLayer({{random.Between(1, 2), random.Between(2, 6), random.Channels()}},
                         TransposeDescriptor{{0, 2, 1}}, 0);
     });
@@ -363,7 +367,7 @@ TEST_P(Differential, PlanesToPixels)
 
 TEST_P(Differential, Transposes)
 {
-    Check(50, [](Random& random) {
+    Check(50, {"copy", "copy"}, [](Random& random) {
         const auto side = [&] { return random.OneIn(2) ? random.Between(2, 5) : random.Between(6, 150); };
         const TensorShape shape = {random.Between(1, 2), side(), side(), random.OneIn(4) ? random.Between(2, 9) : 1};
         const DataType type = random.OneIn(2) ? DataType::Float32 : DataType::Unsigned8;
@@ -381,7 +385,7 @@ TEST_P(Differential, Transposes)
 
 TEST_P(Differential, DataMovement)
 {
-    Check(100, [](Random& random) {
+    Check(100, {"copy", "copy"}, [](Random& random) {
         const TensorShape shape = random.Shape(random.Between(1, 6));
         const unsigned rank = shape.GetNumDimensions();
         TransposeDescriptor transpose;

@@ -59,7 +59,7 @@ Values Finish(Net& net, Random& random, const Operation& product, Values inputs,
 
 TEST_P(Differential, MatMulOfNarrowWeights)
 {
-    Check(24, [](Random& random) {
+    Check(24, {"of int|of scaled rows", "matmul"}, [](Random& random) {
         const unsigned matrices = random.OneIn(4) ? 2 : 1;
         const unsigned columns = random.Between(32, 300);
         const unsigned depth = 33000 / columns + random.Between(1, 90);
@@ -79,7 +79,7 @@ TEST_P(Differential, MatMulOfNarrowWeights)
 /// Equal data times weights of -128 is the largest sum that there is.
 TEST_P(Differential, MatMulOfNarrowWeightsDoesNotOverflow)
 {
-    Check(6, [](Random& random) {
+    Check(6, {"of scaled rows", "matmul"}, [](Random& random) {
         const unsigned depth = random.Between(300, 3000);
         const auto build = [depth](Net& net, const Values& in) {
             const std::vector<std::int8_t> bytes(std::size_t{32} * depth, -128);
@@ -93,7 +93,7 @@ TEST_P(Differential, MatMulOfNarrowWeightsDoesNotOverflow)
 
 TEST_P(Differential, ConvolutionOfNarrowWeights)
 {
-    Check(16, [](Random& random) {
+    Check(16, {"of int", "convolution"}, [](Random& random) {
         const unsigned groups = random.OneIn(4) ? 2 : 1;
         const unsigned size = random.Between(1, 3);
         const unsigned channels = groups * random.Between(32, 130);
@@ -117,7 +117,7 @@ TEST_P(Differential, ConvolutionOfNarrowWeights)
 
 TEST_P(Differential, DequantizingGather)
 {
-    Check(40, [](Random& random) {
+    Check(40, {"gather and dequantize", nullptr}, [](Random& random) {
         const TensorShape shape = random.Shape(random.Between(1, 3));
         const auto build = [=, start = Random(random.Between(0, 999))](Net& net, const Values& in) {
             Random draw = start;

@@ -27,7 +27,7 @@ TensorInfo ResultFor(Random& random, const TensorInfo& input, float range = 4)
 
 TEST_P(Differential, QuantizedUnary)
 {
-    CheckExactly(40, [](Random& random) {
+    CheckExactly(40, {"table|int8 clamp", "elementwise"}, [](Random& random) {
         const TensorInfo input = random.Quantized(AnyShape(random), AnyWidth(random), 8);
         const auto function = static_cast<UnaryFunction>(
             random.OneIn(3) ? 0 : random.Between(0, static_cast<unsigned>(UnaryFunction::Sign)));
@@ -37,7 +37,7 @@ TEST_P(Differential, QuantizedUnary)
 
 TEST_P(Differential, QuantizedBinary)
 {
-    CheckExactly(150, [](Random& random) {
+    CheckExactly(150, {"int8 |plain quantized", "elementwise"}, [](Random& random) {
         const TensorShape shape = AnyShape(random);
         const DataType type = AnyWidth(random);
         const auto operand = [&](bool broadcasts) {
@@ -72,7 +72,7 @@ TEST_P(Differential, QuantizedBinary)
 
 TEST_P(Differential, QuantizedBinaryByChannel)
 {
-    CheckExactly(16, [](Random& random) {
+    CheckExactly(16, {"int8 |plain quantized", "elementwise"}, [](Random& random) {
         const unsigned channels = random.Channels();
         Infos inputs = {random.Quantized({random.Between(16, 400), channels}, random.ByteType()),
                         random.Quantized({1, channels}, random.ByteType())};
@@ -85,7 +85,7 @@ TEST_P(Differential, QuantizedBinaryByChannel)
 
 TEST_P(Differential, QuantizedConvert)
 {
-    CheckExactly(60, [](Random& random) {
+    CheckExactly(60, {"quantize|int8 ", "elementwise"}, [](Random& random) {
         const TensorShape shape = AnyShape(random);
         const unsigned floatSide = random.Between(0, 2);
         const auto side = [&](unsigned k) {
@@ -98,7 +98,7 @@ TEST_P(Differential, QuantizedConvert)
 
 TEST_P(Differential, IntegersToFloats)
 {
-    CheckExactly(12, [](Random& random) {
+    CheckExactly(12, {"to float|dequantize", "elementwise"}, [](Random& random) {
         constexpr std::array types = {DataType::Unsigned8, DataType::Signed8, DataType::Signed32};
         return OneLayer({{AnyShape(random), types[random.Between(0, 2)]}}, ConvertDescriptor(), F32({}));
     });
@@ -106,7 +106,7 @@ TEST_P(Differential, IntegersToFloats)
 
 TEST_P(Differential, TopOne)
 {
-    CheckExactly(20, [](Random& random) {
+    CheckExactly(20, {"top one", nullptr}, [](Random& random) {
         const TensorShape shape = random.Shape(random.Between(1, 5));
         return ExactCase{{random.OneIn(3) ? F32(shape) : random.Quantized(shape, AnyWidth(random))},
                          [](Net& net, const Values& in) { return net.builder.AddLayer(TopKDescriptor{1}, in); }};
@@ -115,7 +115,7 @@ TEST_P(Differential, TopOne)
 
 TEST_P(Differential, DynamicQuantize)
 {
-    CheckExactly(20, [](Random& random) {
+    CheckExactly(20, {"dynamic quantize", nullptr}, [](Random& random) {
         return ExactCase{{F32(AnyShape(random))}, [](Net& net, const Values& in) {
                              return net.builder.AddLayer(DynamicQuantizeDescriptor(), in);
                          }};
@@ -124,7 +124,7 @@ TEST_P(Differential, DynamicQuantize)
 
 TEST_P(Differential, QuantizedPooling)
 {
-    CheckExactly(80, [](Random& random) {
+    CheckExactly(80, {"quantized max pool|quantized average pool", "pool|reduce"}, [](Random& random) {
         PoolingDescriptor layer = {static_cast<PoolingFunction>(random.Between(0, 1))};
         TensorShape image = {random.Between(1, 2), 1, 1, random.Channels()};
         // The largest has more pixels than a 16-bit sum can take.
@@ -146,7 +146,7 @@ TEST_P(Differential, QuantizedPooling)
 
 TEST_P(Differential, QuantizedReduce)
 {
-    CheckExactly(60, [](Random& random) {
+    CheckExactly(60, {"quantized reduce", "reduce"}, [](Random& random) {
         // Past the pixels whose sum float32 holds.
         const bool isHuge = random.OneIn(20);
         const TensorInfo input =
@@ -160,7 +160,7 @@ TEST_P(Differential, QuantizedReduce)
 
 TEST_P(Differential, QuantizedArgReduce)
 {
-    CheckExactly(40, [](Random& random) {
+    CheckExactly(40, {"arg m", "reduce"}, [](Random& random) {
         const TensorInfo input = random.Quantized(AnyShape(random), AnyWidth(random));
         const unsigned last = input.GetNumDimensions() - 1;
         const ArgReduceDescriptor layer = {random.OneIn(2) ? ReduceFunction::Max : ReduceFunction::Min,
@@ -172,7 +172,7 @@ TEST_P(Differential, QuantizedArgReduce)
 
 TEST_P(Differential, QuantizedResize)
 {
-    CheckExactly(50, [](Random& random) {
+    CheckExactly(50, {"quantized resize", "resize"}, [](Random& random) {
         const TensorInfo input = random.Quantized(random.Shape(4), AnyWidth(random));
         ResizeDescriptor layer = {random.OneIn(3) ? ResizeMethod::Nearest : ResizeMethod::Linear};
         for (unsigned axis = 0; axis < 2; ++axis)
@@ -189,7 +189,7 @@ TEST_P(Differential, QuantizedResize)
 
 TEST_P(Differential, QuantizedSoftmax)
 {
-    CheckExactly(40, [](Random& random) {
+    CheckExactly(40, {"quantized softmax", "softmax_quantized"}, [](Random& random) {
         const TensorInfo input = random.Quantized(AnyShape(random), AnyWidth(random), random.OneIn(2) ? 4 : 64);
         const TensorInfo result = random.Quantized({}, random.OneIn(4) ? AnyWidth(random) : input.GetDataType(), 0.25F);
         return OneLayer({input}, SoftmaxDescriptor{random.OneIn(4) ? -0.5F : 1}, result);
@@ -198,7 +198,7 @@ TEST_P(Differential, QuantizedSoftmax)
 
 TEST_P(Differential, IntegerLstm)
 {
-    CheckExactly(30, [](Random& random) {
+    CheckExactly(30, {"integer lstm", nullptr}, [](Random& random) {
         using enum DataType;
         RecurrentDescriptor layer = {random.OneIn(3) ? RecurrentCell::CoupledLstm : RecurrentCell::Lstm,
                                      random.OneIn(2)};
@@ -231,7 +231,7 @@ TEST_P(Differential, IntegerLstm)
 /// The Binary and the Clamp are fused, and CpuRef's kernels serve for both.
 TEST_P(Differential, RareLayers)
 {
-    CheckExactly(4, [](Random& random) {
+    CheckExactly(4, {"reference", nullptr}, [](Random& random) {
         const auto build = [](Net& net, const Values& in) {
             const ValueId wide = net.Layer(ConvertDescriptor{DataType::Float64}, in);
             const ValueId clamped = net.Relu(net.Add(wide, wide));

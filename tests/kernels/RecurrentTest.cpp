@@ -29,7 +29,7 @@ RecurrentDescriptor RandomLayer(Random& random)
 
 TEST_P(Differential, Recurrent)
 {
-    Check(150, [](Random& random) {
+    Check(150, {"recurrent", nullptr}, [](Random& random) {
         const RecurrentDescriptor layer = RandomLayer(random);
         const RecurrentLayout at(layer);
         const unsigned batch = random.Between(1, random.OneIn(4) ? 19 : 3);

@@ -44,7 +44,7 @@ Case InType(DataType type, const Shapes& inputs, const Build& build)
 
 TEST_P(Differential, Normalization)
 {
-    Check(50, [](Random& random) {
+    Check(50, {" norm", "normalization"}, [](Random& random) {
         const TensorShape shape = random.OneIn(8) ? TensorShape{40, 700} : random.Shape(random.Between(1, 4));
         Shapes inputs(random.Between(1, 3), {shape[shape.GetNumDimensions() - 1]});
         inputs[0] = shape;
@@ -62,7 +62,7 @@ TEST_P(Differential, Normalization)
 
 TEST_P(Differential, Attention)
 {
-    Check(40, [](Random& random) {
+    Check(40, {"attention", "attention"}, [](Random& random) {
         const unsigned batch = random.Between(1, 2);
         const unsigned keyHeads = random.Between(1, 2);
         const unsigned heads = keyHeads * random.Between(1, 2);
@@ -88,7 +88,7 @@ TEST_P(Differential, Attention)
 
 TEST_P(Differential, ConvertBetweenPlainTypes)
 {
-    Check(60, [](Random& random) {
+    Check(60, {"plain", "elementwise"}, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{9000} : random.Shape(random.Between(0, 3));
         const DataType first = AnyNumber(random);
         return InType(first, {shape}, [second = AnyNumber(random)](Net& net, const Values& in) {
@@ -99,7 +99,7 @@ TEST_P(Differential, ConvertBetweenPlainTypes)
 
 TEST_P(Differential, ConvertToHalvesAndBack)
 {
-    Check(10, [](Random& random) {
+    Check(10, {"plain", "elementwise"}, [](Random& random) {
         const auto build = [](Net& net, const Values& in) {
             const ValueId halves = compose::Convert(net.builder, in[0], DataType::Float16);
             return Values{compose::Convert(net.builder, halves, DataType::Float32)};
@@ -112,7 +112,7 @@ TEST_P(Differential, ConvertToHalvesAndBack)
 
 TEST_P(Differential, CompareAndSelect)
 {
-    Check(50, [](Random& random) {
+    Check(50, {"plain", "elementwise"}, [](Random& random) {
         const TensorShape shape = random.Shape(random.Between(0, 4));
         const Shapes inputs = {WithSomeOnes(shape, random), WithSomeOnes(shape, random), WithSomeOnes(shape, random)};
         const CompareDescriptor layer = {static_cast<CompareFunction>(random.Between(0, 5))};
@@ -124,7 +124,7 @@ TEST_P(Differential, CompareAndSelect)
 
 TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
 {
-    Check(50, [](Random& random) {
+    Check(50, {"plain", "elementwise"}, [](Random& random) {
         using enum BinaryFunction;
         const TensorShape shape = random.Shape(random.Between(0, 4));
         const DataType type = std::array{DataType::Boolean, DataType::Unsigned8, DataType::Signed16,
@@ -139,7 +139,7 @@ TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
 
 TEST_P(Differential, CumSum)
 {
-    Check(30, [](Random& random) {
+    Check(30, {"running sum", nullptr}, [](Random& random) {
         const TensorShape shape = random.OneIn(5) ? TensorShape{3, 600} : random.Shape(random.Between(1, 4));
         const CumSumDescriptor layer = {random.Between(0, shape.GetNumDimensions() - 1), random.OneIn(2),
                                         random.OneIn(2)};

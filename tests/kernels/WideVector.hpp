@@ -75,6 +75,11 @@ inline Vec IfLess(Vec a, Vec b, Vec yes, Vec no)
     return Each([&](Size i) { return a.lanes[i] < b.lanes[i] ? yes.lanes[i] : no.lanes[i]; });
 }
 
+inline Vec IfEqual(Vec a, Vec b, Vec yes, Vec no)
+{
+    return Each([&](Size i) { return a.lanes[i] == b.lanes[i] ? yes.lanes[i] : no.lanes[i]; });
+}
+
 #define ULNA_LANEWISE(name, function)                                                                                  \
     inline Vec name(Vec x)                                                                                             \
     {                                                                                                                  \

@@ -1,5 +1,6 @@
 """GpuAcc, on whatever OpenCL device there is. A driver compiles programs slowly, so the tests share few."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -33,7 +34,7 @@ def caches(monkeypatch):
 def gpu(ulna):
     (line,) = (line for line in ulna("backends").stdout.splitlines() if "GpuAcc" in line)
     if "unavailable" in line:
-        pytest.skip(line)
+        (pytest.fail if os.environ.get("ULNA_TEST_GPU") else pytest.skip)(line)
     return ulna
 
 
@@ -94,6 +95,8 @@ def test_a_wrong_option_is_an_error(gpu):
 
 @pytest.mark.parametrize("shared", ["on", "off"])
 def test_a_network_runs_on_the_device_alone(gpu, shared):
+    layers = gpu_layers(gpu.json("inspect", MODEL, *GPU, *option("shared-memory", shared)))
+    assert {"convolution", "matmul", "softmax"} <= {layer["kernel"] for layer in layers}
     # Sums of up to 576 terms, in another order.
     got = gpu.run(MODEL, PICTURE, *GPU, *option("shared-memory", shared))
     assert_same(got, gpu.run(MODEL, PICTURE, "--backends", "CpuRef"), rtol=1e-4)
@@ -122,7 +125,8 @@ def test_a_split_copies_only_without_shared_memory(gpu, shared):
     g.output(g.op("Relu", g.op("Reshape", on_cpu, np.array([5, 12]))))
     options = (*SPLIT, *option("shared-memory", shared))
     plan = gpu.json("inspect", g.save(gpu.folder / "split.onnx"), *options)
-    assert {"GpuAcc", "CpuAcc"} <= {layer["backend"] for layer in plan["layers"]}
+    kernels = {(layer["backend"], layer["kernel"]) for layer in plan["layers"]}
+    assert {("GpuAcc", "elementwise"), ("CpuAcc", "running sum")} <= kernels
     if shared == "on" and any("cannot import" in copy["reason"] for copy in plan["copies"]):
         pytest.skip("the device has memory of its own")
     # The input, the output, and each way across.
@@ -186,12 +190,17 @@ def test_the_profile_has_each_kernels_time_on_the_device(gpu):
     assert all(layer["median_ms"] > 0 for layer in layers)
 
 
-def check_on_oclgrind(ulna, g, *options, rtol=1e-4, atol=1e-5):
+def check_on_oclgrind(ulna, g, kernels, *options, rtol=1e-4, atol=1e-5):
     """The simulator calls itself a GPU, so it also takes other tiles than PoCL does. The tolerances are for sums of up
     to 168 terms of a few units each, in another order."""
     if not shutil.which("oclgrind"):
-        pytest.skip("it needs oclgrind")
-    command = ["oclgrind", "--check-api", "--data-races", PROGRAM, "run", g.save(ulna.folder / "model.onnx")]
+        (pytest.fail if os.environ.get("ULNA_TEST_GPU") else pytest.skip)("it needs oclgrind")
+    model = g.save(ulna.folder / "model.onnx")
+    plan = subprocess.run(
+        ["oclgrind", PROGRAM, "inspect", model, "--json", *GPU, *options], capture_output=True, check=True
+    )
+    assert kernels <= {name for layer in gpu_layers(json.loads(plan.stdout)) for name in layer["kernel"].split(", ")}
+    command = ["oclgrind", "--check-api", "--data-races", PROGRAM, "run", model]
     for k, values in enumerate(g.values):
         np.save(ulna.folder / f"input_{k}.npy", values)
         command += ["-i", f"input_{k}.npy"]
@@ -210,7 +219,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(ulna):
     y = g.op("Concat", y, g.op("MaxPool", x, kernel_shape=[3, 3]), axis=1)
     rows = g.op("Reshape", g.op("Pad", y, np.array([0, 0, 0, 1, 0, 0, 0, 0])), np.array([2, 168]))
     g.output(g.op("Softmax", g.op("LayerNormalization", rows, floats(168))), g.op("MatMul", rows, floats(168, 3)))
-    check_on_oclgrind(ulna, g)
+    check_on_oclgrind(ulna, g, {"convolution", "depthwise", "pool", "normalization", "softmax", "matmul"})
 
 
 def float_products():
@@ -232,12 +241,14 @@ def test_products_stay_within_their_tensors_with_any_tile(ulna, tile):
     data = g.input(RANDOM.integers(0, 256, (1, 19, 3, 5), np.uint8))
     weights = RANDOM.integers(0, 256, (7, 19, 3, 3), np.uint8)
     g.output(g.op("ConvInteger", data, weights, g.input(np.uint8(255)), np.uint8(3), pads=[1] * 4))
-    check_on_oclgrind(ulna, g, *option("tile", tile))
+    check_on_oclgrind(ulna, g, {"convolution", "matmul"}, *option("tile", tile))
 
 
 def test_products_take_float16(ulna):
     # Each of up to 37 terms has two factors that are rounded to 11 bits, and then so is the sum.
-    check_on_oclgrind(ulna, float_products(), *option("float16", "on"), rtol=2**-10, atol=37**0.5 * 2**-10)
+    check_on_oclgrind(
+        ulna, float_products(), {"convolution", "matmul"}, *option("float16", "on"), rtol=2**-10, atol=37**0.5 * 2**-10
+    )
 
 
 def test_pools_resizes_and_reductions_of_any_rank(ulna):
@@ -250,7 +261,7 @@ def test_pools_resizes_and_reductions_of_any_rank(ulna):
         g.op("ReduceMean", numbers, np.array([0, 2])),
         g.op("ArgMin", numbers, axis=1),
     )
-    check_on_oclgrind(ulna, g)
+    check_on_oclgrind(ulna, g, {"pool", "reduce", "resize"})
 
 
 def test_a_window_beyond_32_bits_is_left_to_the_next_backend(gpu):

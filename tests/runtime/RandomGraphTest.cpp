@@ -292,6 +292,9 @@ TEST(RandomGraphs, RunSplitWithGpuAcc)
 {
     if (!std::getenv("ULNA_TEST_GPU"))
         GTEST_SKIP() << "its driver takes minutes to compile the kernels, so it waits for ULNA_TEST_GPU";
+    // Alone in the list, a GpuAcc that has no device throws. Among others it would be skipped.
+    const auto negate = [](Net& net, const Values& in) { return Values{net.Neg(in[0])}; };
+    Verify({{4}}, negate, {.backends = {Compute::GpuAcc}});
     const auto choose = [](Random& random) {
         EngineOptions options = On({});
         if (!random.OneIn(3))

@@ -1,5 +1,7 @@
 #include <ulna/backends/ThreadPool.hpp>
 
+#include "backends/common/Denormals.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Fork.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Platform.hpp"
@@ -7,8 +9,11 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
+#include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace ulna
@@ -19,37 +24,6 @@ namespace
 constexpr unsigned MaxThreads = 1024;
 /// Longer than the gaps within a run, and shorter than those between a camera's frames.
 constexpr std::chrono::microseconds SpinTime{500};
-
-/// Denormals slow some CPUs a hundredfold. The caller's own mode comes back afterwards.
-class FlushDenormals
-{
-public:
-    FlushDenormals() { Write(m_Saved | Bits); }
-    ~FlushDenormals() { Write(m_Saved); }
-    FlushDenormals(const FlushDenormals&) = delete;
-    FlushDenormals& operator=(const FlushDenormals&) = delete;
-
-private:
-#if defined(__x86_64__)
-    static constexpr std::uint64_t Bits = 0x8040; // Flush to zero, and denormals are zero.
-    static std::uint64_t Read() { return __builtin_ia32_stmxcsr(); }
-    static void Write(std::uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
-#elif defined(__aarch64__)
-    static constexpr std::uint64_t Bits = 1U << 24;
-    static std::uint64_t Read()
-    {
-        std::uint64_t mode = 0;
-        asm volatile("mrs %0, fpcr" : "=r"(mode));
-        return mode;
-    }
-    static void Write(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-    static constexpr std::uint64_t Bits = 0;
-    static std::uint64_t Read() { return 0; }
-    static void Write(std::uint64_t /*mode*/) {}
-#endif
-    std::uint64_t m_Saved = Read();
-};
 
 /// Spins for some microseconds. Returns false, having offered the CPU to others, if `ready` did not come true.
 template <typename Ready>
@@ -124,6 +98,8 @@ public:
             m_Workers.emplace_back(&Impl::Work, this, static_cast<unsigned>(m_Workers.size() + 1));
         m_Function = function;
         m_Context = context;
+        m_Ticket = budget::GetTicket();
+        m_Flushes = DenormalMode::IsFlushing();
         m_Unfinished.store(tasks, std::memory_order_relaxed);
         for (std::size_t thread = 0; thread < Threads(); ++thread)
             m_Shares[thread].Set(tasks * thread / Threads(), tasks * (thread + 1) / Threads());
@@ -131,6 +107,11 @@ public:
         Drain(0);
         while (!SpinBriefly([this] { return m_Unfinished.load(std::memory_order_acquire) == 0; }))
         {
+        }
+        if (m_HasFailed.load(std::memory_order_relaxed))
+        {
+            m_HasFailed = false;
+            std::rethrow_exception(std::exchange(m_Failure, nullptr));
         }
     }
 
@@ -159,14 +140,40 @@ private:
         }
     }
 
-    void Drain(unsigned thread)
+    /// After a task has thrown, the rest are only counted.
+    void RunTask(std::size_t task, unsigned thread) noexcept
+    {
+        if (m_HasFailed.load(std::memory_order_relaxed))
+            return;
+        try
+        {
+            m_Function(m_Context, task, thread);
+        }
+        catch (...)
+        {
+            if (!m_HasFailed.exchange(true))
+                m_Failure = std::current_exception();
+        }
+    }
+
+    /// A worker gives its `mode`. It takes on the caller's, and the caller's ticket, so that a task does the same on
+    /// any thread.
+    void Drain(unsigned thread, DenormalMode* mode = nullptr)
     {
         std::size_t done = 0;
+        std::optional<budget::Scope> scope;
         for (unsigned k = 0; k < Threads(); ++k)
         {
             Share& share = m_Shares[(thread + k) % Threads()];
             for (std::size_t task = 0; share.Take(k == 0, task); ++done)
-                m_Function(m_Context, task, thread);
+            {
+                if (mode && done == 0)
+                {
+                    mode->Set(m_Flushes);
+                    scope.emplace(nullptr, m_Ticket);
+                }
+                RunTask(task, thread);
+            }
         }
         if (done > 0)
             m_Unfinished.fetch_sub(done, std::memory_order_release);
@@ -174,7 +181,7 @@ private:
 
     void Work(unsigned thread)
     {
-        const FlushDenormals flush;
+        DenormalMode mode(false);
         std::uint64_t seen = 0;
         const auto announced = [&] { return m_Jobs != seen; };
         while (true)
@@ -192,19 +199,23 @@ private:
             seen = m_Jobs;
             if (m_Stop)
                 return;
-            Drain(thread);
+            Drain(thread, &mode);
         }
     }
 
     alignas(platform::MemoryAlignment) std::atomic<std::uint64_t> m_Jobs = 0;
     Function m_Function = nullptr;
     const void* m_Context = nullptr;
+    budget::Ticket m_Ticket;
+    bool m_Flushes = false;
+    std::atomic<bool> m_HasFailed = false;
     std::atomic<bool> m_Stop = false;
     std::atomic<unsigned> m_Sleepers = 0;
     std::vector<Share> m_Shares;
     unsigned m_Forks = CountForks();
 
     alignas(platform::MemoryAlignment) std::atomic<std::size_t> m_Unfinished = 0;
+    std::exception_ptr m_Failure; ///< The first that a task of this job has thrown.
     std::vector<std::thread> m_Workers;
     std::mutex m_Mutex;
     std::condition_variable m_Wake;
@@ -223,7 +234,6 @@ unsigned ThreadPool::GetNumThreads() const { return m_Impl->Threads(); }
 
 void ThreadPool::Run(std::size_t tasks, Function function, const void* context)
 {
-    const FlushDenormals flush;
     if (tasks > 1 && tasks <= 0xFFFFFFFFU && m_Impl->Threads() > 1)
     {
         m_Impl->Run(tasks, function, context);

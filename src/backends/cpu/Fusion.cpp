@@ -30,7 +30,8 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
         return HasTable(layer);
     if (unary->function == UnaryFunction::Clamp)
         return IsProduct(head) || head.GetKind() == LayerKind::Binary;
-    return unary->function == UnaryFunction::HardSwish && IsProduct(head);
+    // The epilogue's hard-swish multiplies by 1 / 6.
+    return unary->function == UnaryFunction::HardSwish && IsProduct(head) && !layer.GetOperation().IsStrict();
 }
 
 unsigned SlotOf(const Layer& layer, ValueId value)

@@ -18,6 +18,12 @@ constexpr Size NarrowVectors = 4;
 constexpr Size NarrowHeadRows = 3;
 constexpr Size MaxNarrowRows = 2;
 constexpr Size MaxThinColumns = 3;
+constexpr Size MaxLanes = 16;
+
+/// The error of a float32 sum grows with its length. A dot product of more than `LongSum` terms is therefore summed in
+/// blocks of `SumBlock`, whose totals are added in double.
+constexpr Size LongSum = 4096;
+constexpr Size SumBlock = 512;
 
 /// What a kernel does to each result before it stores it.
 struct Epilogue
@@ -56,6 +62,21 @@ struct GemmTile
         Size outputs = 0;
         Size residuals = 0;
     } repeat = {};
+
+    /// For a tile that covers only part of its panels' depth: the steps that come before and after its own. It then
+    /// starts from the whole vectors that its outputs hold, and not from the bias.
+    Size stepsBefore = 0;
+    Size stepsAfter = 0;
+    bool isPartial = false;
+};
+
+/// A GEMM microkernel that takes partial tiles, and the panels that it reads.
+struct Microkernel
+{
+    void (*run)(const GemmTile&);
+    Size rows;
+    Size width;     ///< Of a panel, in columns.
+    Size panelSize; ///< In floats. Each panel starts with its bias.
 };
 
 /// One vector of columns in a float panel: its bias, and from each row to the next.
@@ -71,7 +92,7 @@ struct WideColumns
 /// row makes their number even.
 struct NarrowKernels
 {
-    void (*gemm[MaxNarrowRows])(const GemmTile&); ///< For one row, then two.
+    void (*gemm[MaxNarrowRows])(const GemmTile&); ///< For one row, then two. They take partial tiles too.
     void (*widen)(const float* panel, Size depth, const WideColumns (&targets)[NarrowVectors]);
 };
 
@@ -99,8 +120,25 @@ struct WinogradResult
     const float* residual;
     Patch residualPatch;
     Epilogue epilogue;
-    float* alarm; ///< A vector that stays finite for as long as the sums are.
 };
+
+/// Tiles of Winograd's convolution, to screen for outliers. The *energy* of a pixel is the sum over its channels of
+/// importance * value^2, and that of a tile is the mean energy that its pixels would need to have, to give points of
+/// their size.
+struct TileBlock
+{
+    const float* image;
+    const Patch* patches;
+    Size count;
+    const float* points; ///< As the input transform has written them.
+    Size tileStride;
+    Size pointStride;
+    Size channels;
+};
+
+/// How many times a tile's energy may exceed that of one of its windows. The usual error of about 1e-6 of a result
+/// grows with the square root of this.
+constexpr float MostEnergyRatio = 1024;
 
 /// Winograd's F(m x m, 3 x 3) takes a filter and a patch of the input to (m + 2)^2 *points*, where they are multiplied.
 /// Each writes or reads whole vectors at a point.
@@ -109,6 +147,10 @@ struct WinogradKernels
     void (*filter)(const float* taps, Size tapStride, Size count, float* points, Size pointStride);
     void (*input)(const float* image, const Patch&, Size channels, float* points, Size pointStride);
     void (*output)(const WinogradResult&);
+    /// Writes 0 for a tile whose energy is surely within MostEnergyRatio of each of its windows', and otherwise that
+    /// energy, which is not finite if any pixel of the patch is not. Returns whether all are 0. `importance` has whole
+    /// vectors, with zeros past the last channel.
+    bool (*screen)(const TileBlock&, const float* importance, float* energies);
 };
 
 /// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
@@ -159,8 +201,10 @@ struct PixelGrid
     Size columnStride;
     float* output;
     Size channels;
-    bool resume; ///< Starts from what the output holds.
-    float scale; ///< For the result.
+    bool resume; ///< Goes on from the call before.
+    /// Where a sum is kept from call to call, for whole vectors of channels. Null if one call has all its terms.
+    double* carried;
+    double scale; ///< For a sum.
 };
 
 /// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
@@ -245,6 +289,7 @@ struct NormalizationTerms
     const float* gain; ///< Either may be null.
     const float* bias;
     bool centred;
+    bool isStrict; ///< Then every row is computed in double.
 };
 
 using GateKernel = void (*)(const GateRows&);
@@ -257,6 +302,8 @@ struct UnaryKernels
     RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
     RowKernel gelu, geluTanh, elu, softplus, erf, floor, ceil, round, sign;
     RowKernel silu, hardSigmoid, sin, cos;
+    RowKernel
+        strictLog; ///< Computed in double, so that a ratio of logarithms is a whole number wherever it is on CpuRef.
 };
 
 struct BinaryKernels
@@ -274,12 +321,16 @@ struct Kernels
 
     /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
     GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
+    GemmKernel partialGemm[MaxTileVectors + 1][MaxTileRows + 1]; ///< The same for partial tiles, with no epilogue.
     /// By the columns less one, for any number of rows. Its one panel is a vector of biases and then, for each vector
     /// of the depth, that of each column. A segment has whole runs, each of which starts a new vector.
     void (*thinGemm[MaxThinColumns])(const GemmTile&, Size rows, Size run);
+    /// Computes a whole tile as partial ones, in blocks of the depth. For a depth of more than LongSum.
+    void (*blockedGemm)(const Microkernel&, const GemmTile&);
     bool multipliesByLane; ///< Then one load of a tile's row serves as many steps of the depth as there are lanes.
     NarrowKernels nibbles, bytes, offsetBytes; ///< In the first two, 8 and 128 stand for zero.
     WinogradKernels winograd[2];               ///< For m = 2 and 4.
+    float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.
 
     DepthwiseKernel depthwise;
     /// For widths 3, 5 and 7, then strides 1 and 2, though not the last of both. They need a full vector of channels,
@@ -294,10 +345,11 @@ struct Kernels
     GateKernel lstmGates;
     GateKernel gruGates;
 
-    // By Reduction.
+    // By Reduction. Sums are kept in double.
     void (*reducePixels[3])(const PixelGrid&);
-    float (*reduceRow[3])(const float* row, Size length, float start);
-    RowKernel reduceRows[3]; ///< Each to one element, times alpha.
+    double (*reduceRow[3])(const float* row, Size length, double start);
+    RowKernel reduceRows[3]; ///< Each to one element.
+    RowKernel averageRows;
     void (*argMax)(const PeakSearch&);
     void (*argMin)(const PeakSearch&);
 

@@ -22,11 +22,13 @@ void ForEachElement(Inputs inputs, const Tensor& output, const Visit& visit)
     for (std::size_t k = 0; k < inputs.size(); ++k)
         strides[k] = BroadcastStrides(inputs[k].GetShape(), DenseStrides(inputs[k].GetShape(), 1));
     const LoopNest loops(output.GetShape(), {strides.data(), inputs.size()});
+    CancelCheck cancel;
     for (std::int64_t row = 0; row < loops.Rows(); ++row)
     {
         Offsets at = loops.OffsetsOfRow(row);
         for (std::int64_t i = 0; i < loops.RowLength(); ++i)
         {
+            cancel.Count();
             visit(row * loops.RowLength() + i, at);
             at = {at[0] + loops.ElementStride(0), at[1] + loops.ElementStride(1), at[2] + loops.ElementStride(2)};
         }

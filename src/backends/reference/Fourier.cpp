@@ -13,12 +13,14 @@ using Complex = std::complex<double>;
 
 /// Transforms the `size` elements that lie `step` apart. `roots` are those of unity for a size of `size * step`.
 /// It halves the problem while the size is even, and sums what is left directly.
-void Transform(const Complex* input, Complex* output, std::size_t size, std::size_t step, const Complex* roots)
+void Transform(const Complex* input, Complex* output, std::size_t size, std::size_t step, const Complex* roots,
+               CancelCheck& cancel)
 {
     if (size % 2 != 0)
     {
         for (std::size_t k = 0; k < size; ++k)
         {
+            cancel.Count(static_cast<std::int64_t>(size));
             output[k] = input[0];
             for (std::size_t n = 1; n < size; ++n)
                 output[k] += input[n * step] * roots[k * n % size * step];
@@ -26,8 +28,8 @@ void Transform(const Complex* input, Complex* output, std::size_t size, std::siz
         return;
     }
     const std::size_t half = size / 2;
-    Transform(input, output, half, 2 * step, roots);
-    Transform(input + step, output + half, half, 2 * step, roots);
+    Transform(input, output, half, 2 * step, roots, cancel);
+    Transform(input + step, output + half, half, 2 * step, roots, cancel);
     for (std::size_t k = 0; k < half; ++k)
     {
         const Complex odd = output[half + k] * roots[k * step];
@@ -54,6 +56,7 @@ void Compute(const FourierDescriptor& layer, Inputs inputs, Outputs outputs)
     for (std::size_t k = 0; k < size; ++k)
         roots[k] = std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(size));
 
+    CancelCheck cancel;
     const std::size_t lines = inputs[0].GetNumElements() / size;
     for (std::size_t line = 0; line < lines; ++line)
     {
@@ -62,7 +65,7 @@ void Compute(const FourierDescriptor& layer, Inputs inputs, Outputs outputs)
             const std::size_t at = (line / inner * size + k) * inner + line % inner;
             signal[k] = isReal ? Data<float>(inputs[0])[at] : Data<std::complex<float>>(inputs[0])[at];
         }
-        Transform(signal, spectrum, size, 1, roots);
+        Transform(signal, spectrum, size, 1, roots, cancel);
         for (std::size_t k = 0; k < kept; ++k)
             Data<std::complex<float>>(outputs[0])[(line / inner * kept + k) * inner + line % inner] = spectrum[k];
     }

@@ -2,6 +2,8 @@
 // and float sums are kept in double, so that they can serve as the oracle for every other backend.
 #pragma once
 
+#include "backends/common/CancelCheck.hpp"
+
 #include <ulna/Span.hpp>
 #include <ulna/Tensor.hpp>
 #include <ulna/backends/Operation.hpp>
@@ -32,13 +34,15 @@ T* Data(const Tensor& tensor)
 
 using Index = PerAxis<std::int64_t>;
 
-/// Calls visit(index) for each index of the shape, in memory order.
+/// Calls visit(index) for each index of the shape, in memory order. It can be cancelled.
 template <typename Visit>
 void ForEachIndex(const TensorShape& shape, const Visit& visit)
 {
     Index index = {};
+    CancelCheck cancel;
     for (std::uint64_t left = shape.GetNumElements(); left > 0; --left)
     {
+        cancel.Count();
         visit(static_cast<const Index&>(index));
         for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
         {

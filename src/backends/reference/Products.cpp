@@ -39,6 +39,7 @@ void MultiplyWide(const MatMulDescriptor& layer, Inputs inputs, const Tensor& ou
     const std::int64_t columns = output.GetShape()[last];
     T* result = Data<T>(output);
     ForEachRow(output.GetShape(), [&](Index at) {
+        budget::CheckCancelled();
         const T* a = Data<T>(inputs[0]) + OffsetOf(shapeA, at);
         at[last - 1] = 0;
         const T* b = Data<T>(inputs[1]) + (shapeB.GetNumDimensions() == 2 ? 0 : OffsetOf(shapeB, at));

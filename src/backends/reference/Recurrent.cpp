@@ -340,6 +340,7 @@ void RunSteps(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
                 std::fill_n(result, size, zero);
                 continue;
             }
+            budget::CheckCancelled();
             step(row, time * batch + row);
             std::copy_n(Data<T>(outputs[1]) + row * size, size, result);
         }

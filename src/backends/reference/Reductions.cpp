@@ -17,6 +17,7 @@ struct Terms
     const ConstTensor& tensor;
     const LoopNest& loops;
     std::int64_t first;
+    CancelCheck& cancel;
 
     std::int64_t Count() const { return loops.Rows() * loops.RowLength(); }
 
@@ -28,7 +29,10 @@ struct Terms
         {
             const std::int64_t start = first + loops.OffsetsOfRow(row)[0];
             for (std::int64_t i = 0; i < loops.RowLength(); ++i)
+            {
+                cancel.Count();
                 total = combine(total, start + i * loops.ElementStride(0));
+            }
         }
         return total;
     }
@@ -85,8 +89,12 @@ void ForEachLine(const TensorShape& shape, unsigned axis, const Visit& visit)
     const std::int64_t length = shape[axis];
     const std::int64_t step = DenseStrides(shape, 1)[axis];
     const std::int64_t lines = static_cast<std::int64_t>(shape.GetNumElements()) / length;
+    CancelCheck cancel;
     for (std::int64_t line = 0; line < lines; ++line)
+    {
+        cancel.Count(length);
         visit(line, line / step * step * length + line % step, step);
+    }
 }
 
 } // namespace
@@ -100,8 +108,9 @@ void Compute(const ReduceDescriptor& layer, Inputs inputs, Outputs outputs)
         reduced[axis] = layer.axes[axis] ? shape[axis] : 1;
     const LoopNest loops(reduced, {DenseStrides(shape, 1)});
     std::int64_t done = 0;
+    CancelCheck cancel;
     ForEachIndex(outputs[0].GetShape(), [&](const Index& at) {
-        const Terms terms = {inputs[0], loops, OffsetOf(shape, at)};
+        const Terms terms = {inputs[0], loops, OffsetOf(shape, at), cancel};
         if (IsQuantizedType(type) && layer.function <= ReduceFunction::Mean)
             StoreSteps(outputs[0], done, OfSteps(layer.function, terms, outputs[0].GetInfo().GetQuantizationScale()));
         else if (IsReal(type))

@@ -1,5 +1,6 @@
 #include "backends/reference/RefBackend.hpp"
 
+#include "backends/common/Denormals.hpp"
 #include "backends/common/HostBackend.hpp"
 #include "backends/reference/Kernels.hpp"
 #include "graph/Visit.hpp"
@@ -149,6 +150,7 @@ std::shared_ptr<IBackend> CreateBackend() { return std::make_shared<RefBackend>(
 
 void Evaluate(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
+    const DenormalMode keepsDenormals(false);
     if (std::ranges::any_of(outputs, [](const Tensor& output) { return output.GetNumElements() > 0; }))
         VisitPrimitive(operation, [&](const auto& layer) { Compute(layer, inputs, outputs); });
 }

@@ -43,8 +43,10 @@ void QuantizedRow(double beta, const ConstTensor& x, const Tensor& y, std::uint6
 void Compute(const SoftmaxDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const std::uint64_t length = inputs[0].GetShape()[inputs[0].GetNumDimensions() - 1];
+    CancelCheck cancel;
     for (std::uint64_t row = 0; row < inputs[0].GetNumElements(); row += length)
     {
+        cancel.Count(static_cast<std::int64_t>(length));
         if (inputs[0].GetInfo().IsQuantized())
             QuantizedRow(layer.beta, inputs[0], outputs[0], row, row + length);
         else

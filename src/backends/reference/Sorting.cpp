@@ -22,6 +22,15 @@ struct Keyed
 /// Larger keys first, and of equals the earlier.
 bool Precedes(const Keyed& a, const Keyed& b) { return a.key != b.key ? a.key > b.key : a.index < b.index; }
 
+/// The same order, for a sort that can be cancelled.
+auto CancellableOrder(CancelCheck& cancel)
+{
+    return [&cancel](const Keyed& a, const Keyed& b) {
+        cancel.Count();
+        return Precedes(a, b);
+    };
+}
+
 std::int64_t KeyOf(double value)
 {
     if (std::isnan(value))
@@ -113,8 +122,10 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
 
     // Scores are lowered only when they reach the top. One that falls goes back to wait for its new turn.
     unsigned count = 0;
+    CancelCheck cancel;
     while (count < layer.limit && !heap.empty())
     {
+        cancel.Count(1 + count);
         std::pop_heap(heap.begin(), heap.end());
         Candidate best = heap.back();
         heap.pop_back();
@@ -147,10 +158,11 @@ void Compute(const TopKDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const unsigned length = inputs[0].GetShape()[inputs[0].GetNumDimensions() - 1];
     const auto rows = static_cast<std::int64_t>(inputs[0].GetNumElements() / length);
+    CancelCheck cancel;
     for (std::int64_t row = 0; row < rows; ++row)
     {
         std::vector<Keyed>& keys = LoadKeys(inputs[0], row * length, length);
-        std::partial_sort(keys.begin(), keys.begin() + layer.k, keys.end(), Precedes);
+        std::partial_sort(keys.begin(), keys.begin() + layer.k, keys.end(), CancellableOrder(cancel));
         for (unsigned k = 0; k < layer.k; ++k)
         {
             CopyElement(inputs[0], row * length + keys[k].index, outputs[0], row * layer.k + k);
@@ -163,7 +175,8 @@ void Compute(const UniqueDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
 {
     const unsigned length = inputs[0].GetShape()[0];
     std::vector<Keyed>& keys = LoadKeys(inputs[0], 0, length);
-    std::sort(keys.begin(), keys.end(), Precedes);
+    CancelCheck cancel;
+    std::sort(keys.begin(), keys.end(), CancellableOrder(cancel));
 
     // Each element first gets the index of the earliest of its equals, and then that one's place.
     auto* places = Data<std::int32_t>(outputs[1]);
@@ -187,6 +200,7 @@ void Compute(const NonMaxSuppressionDescriptor& layer, Inputs inputs, Outputs ou
     const TensorShape& shape = inputs[1].GetShape();
     for (std::int64_t k = 0; k < shape[0]; ++k)
     {
+        budget::CheckCancelled();
         const unsigned count =
             Suppress(layer, inputs, Data<float>(inputs[1]) + k * shape[1],
                      Data<std::int32_t>(outputs[0]) + k * layer.limit, Data<float>(outputs[1]) + k * layer.limit);

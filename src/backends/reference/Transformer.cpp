@@ -38,8 +38,10 @@ float Score(const AttentionDescriptor& layer, Inputs inputs, const Index& at, st
 void Compute(const NormalizationDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const unsigned length = inputs[0].GetShape()[inputs[0].GetNumDimensions() - 1];
+    CancelCheck cancel;
     for (std::uint64_t row = 0; row < inputs[0].GetNumElements(); row += length)
     {
+        cancel.Count(length);
         const float* x = Data<float>(inputs[0]) + row;
         double sum = 0;
         for (unsigned i = 0; i < length; ++i)
@@ -66,6 +68,7 @@ void Compute(const AttentionDescriptor& layer, Inputs inputs, Outputs outputs)
     // The sums grow in blocks of a fixed size, so that a run allocates nothing.
     std::array<double, 128> sums = {};
     ForEachIndex({shape[0], shape[1], shape[2]}, [&](const Index& at) {
+        budget::CheckCancelled();
         const std::int64_t keyHead = at[2] / group;
         const auto score = [&](unsigned key) { return Score(layer, inputs, {at[0], at[2], at[1], key}, keyHead); };
         double largest = -std::numeric_limits<double>::infinity();

@@ -111,8 +111,12 @@ void Compute(const UnaryDescriptor& layer, Inputs inputs, Outputs outputs)
         ComputeByTable(layer, inputs[0], outputs[0]);
     else if (IsReal(type))
     {
+        CancelCheck cancel;
         for (std::int64_t i = 0; i < count; ++i)
+        {
+            cancel.Count();
             StoreReal(outputs[0], i, OfReal(layer, LoadReal(inputs[0], i)));
+        }
     }
     else
     {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -29,7 +29,7 @@ ULNA_INLINE const float* RowOf(const WindowRow& row, Size y)
 }
 
 /// `Vectors` vectors of one pixel at once, which keeps that many sums in flight.
-template <Size Vectors>
+template <Size Vectors, bool IsLong>
 ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& weights, const TapRange& taps, Size x,
                                 Size block)
 {
@@ -37,6 +37,8 @@ ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& we
     const Size count = Vectors > 1 ? Lanes : row.channels;
     Size starts[Vectors];
     Vec sums[Vectors];
+    DoubleSum blocks[Vectors];
+    Size steps = 0;
     ULNA_UNROLL
     for (Size v = 0; v < Vectors; ++v)
     {
@@ -52,7 +54,16 @@ ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& we
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
                 sums[v] = Fma(LoadUpTo(pixel + starts[v], count), Load(weight + v * weights.blockStride), sums[v]);
+            if (IsLong && ++steps % SumBlock == 0)
+                EndBlock(sums, blocks);
         }
+    }
+    if constexpr (IsLong)
+    {
+        EndBlock(sums, blocks);
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+            sums[v] = blocks[v].Round();
     }
     Finish(sums, weights.epilogue);
     ULNA_UNROLL
@@ -60,7 +71,8 @@ ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& we
         StoreUpTo(row.output + x * row.outputStride + starts[v], sums[v], count);
 }
 
-inline void Depthwise(const WindowRow& row, const DepthwiseWeights& weights)
+template <bool IsLong>
+void DepthwiseRow(const WindowRow& row, const DepthwiseWeights& weights)
 {
     const Size blocks = (row.channels + Lanes - 1) / Lanes;
     for (Size x = 0; x < row.outputWidth; ++x)
@@ -68,10 +80,15 @@ inline void Depthwise(const WindowRow& row, const DepthwiseWeights& weights)
         const TapRange taps = TapsAt(row, x);
         Size block = 0;
         for (; block + 4 <= blocks; block += 4)
-            DepthwisePixel<4>(row, weights, taps, x, block);
+            DepthwisePixel<4, IsLong>(row, weights, taps, x, block);
         for (; block < blocks; ++block)
-            DepthwisePixel<1>(row, weights, taps, x, block);
+            DepthwisePixel<1, IsLong>(row, weights, taps, x, block);
     }
+}
+
+inline void Depthwise(const WindowRow& row, const DepthwiseWeights& weights)
+{
+    (row.rows * row.width > LongSum ? DepthwiseRow<true> : DepthwiseRow<false>)(row, weights);
 }
 
 constexpr Size MaxSlidingPixels = 8;

@@ -21,6 +21,25 @@ ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
 ULNA_INLINE Vec Sign(Vec x) { return IfLess(Splat(0), x, Splat(1), IfLess(x, Splat(0), Splat(-1), x)); }
 ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), alpha * ExpLessOne(x), x); }
 
+/// Keeps the denormal results that Sigmoid() makes 0.
+ULNA_INLINE Vec FullSigmoid(Vec x)
+{
+    const Vec e = Exp(Negative(Magnitude(x)));
+    return IfLess(x, Splat(0), e, Splat(1)) / (Splat(1) + e);
+}
+
+/// Exact wherever x * relu6(x + 3) / 6 is, which the epilogue's product with 1 / 6 is not.
+ULNA_INLINE Vec DividedHardSwish(Vec x) { return x * (ClampTo(x + Splat(3), Splat(0), Splat(6)) / Splat(6)); }
+
+ULNA_INLINE Vec LogInDouble(Vec x)
+{
+    float lanes[Lanes];
+    Store(lanes, x);
+    for (float& lane : lanes)
+        lane = static_cast<float>(__builtin_log(lane));
+    return Load(lanes);
+}
+
 ULNA_INLINE Vec Silu(Vec x) { return x / OnePlusExp2(x * Splat(-Log2OfE)); }
 ULNA_INLINE Vec HardSigmoid(Vec x, Vec alpha, Vec beta) { return ClampTo(Fma(x, alpha, beta), Splat(0), Splat(1)); }
 
@@ -109,7 +128,9 @@ ULNA_INLINE Vec AnyPower(Vec a, Vec b)
 template <int Quarters>
 ULNA_INLINE Vec FixedPower(Vec a, Vec b)
 {
-    if constexpr (Quarters < 0)
+    if constexpr (Quarters == -8)
+        return Splat(1) / a / a; // The square may overflow where the result is only a denormal.
+    else if constexpr (Quarters < 0)
         return Splat(1) / FixedPower<-Quarters>(a, b);
     else if constexpr (Quarters == 4)
         return a;

@@ -45,7 +45,7 @@ inline void GruGates(const GateRows& step)
             const Vec reset = Sigmoid(LoadUpTo(drive + cells + c, count) + LoadUpTo(products + cells + c, count));
             const Vec recalled = LoadUpTo(products + 2 * cells + c, count) + LoadUpTo(step.bias + c, count);
             const Vec candidate = Tanh(Fma(reset, recalled, LoadUpTo(drive + 2 * cells + c, count)));
-            const Vec state = Fma(update, LoadUpTo(memory + c, count) - candidate, candidate);
+            const Vec state = Fma(update, LoadUpTo(memory + c, count), (Splat(1) - update) * candidate);
             StoreUpTo(memory + c, state, count);
             StoreUpTo(step.output + row * step.outputStride + c, state, count);
         }

@@ -97,7 +97,7 @@ ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, co
         const Size offset = place.residuals + column;
         ULNA_UNROLL
         for (Size i = 0; i < Rows * Vectors; ++i)
-            sums[i] = sums[i] + Load(pick(residuals[i / Vectors] + offset, i / Vectors, i % Vectors));
+            sums[i] = AddResidual(sums[i], Load(pick(residuals[i / Vectors] + offset, i / Vectors, i % Vectors)));
     }
     Finish(sums, tile.epilogue);
     float* const* outputs = tile.outputs;
@@ -154,20 +154,26 @@ ULNA_INLINE void Prefetch(std::size_t address)
 /// Keeps the compiler from working out a loop's trips beforehand, which at small depths costs more than it saves.
 ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 
-/// Sums the tile's rows against `Count` panels, from `panel` on, and moves that past them.
-template <Size Rows, Size Vectors, Size Count>
+/// Sums the tile's rows against `Count` panels, from `panel` on, and moves that past them. A partial tile comes with
+/// its sums, and any other starts from the bias.
+template <Size Rows, Size Vectors, bool IsPartial = false, Size Count>
 ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& tile, Size rowOffset,
                            const float*& panel, std::size_t& prefetch)
 {
     constexpr Size width = Vectors * Lanes;
     constexpr Size unroll = Count > 1 && !MultipliesByLane ? 1 : 4;
     const Size depth = tile.segmentDepth;
-    const Size apart = (tile.segments * depth + 1) * width;
-    ULNA_UNROLL
-    for (Size i = 0; i < Count * Rows * Vectors; ++i)
-        sums[i / (Rows * Vectors)][i % (Rows * Vectors)] =
-            Load(panel + i / (Rows * Vectors) * apart + i % Vectors * Lanes);
-    panel += width;
+    const Size before = IsPartial ? tile.stepsBefore : 0;
+    const Size after = IsPartial ? tile.stepsAfter : 0;
+    const Size apart = (before + tile.segments * depth + after + 1) * width;
+    if constexpr (!IsPartial)
+    {
+        ULNA_UNROLL
+        for (Size i = 0; i < Count * Rows * Vectors; ++i)
+            sums[i / (Rows * Vectors)][i % (Rows * Vectors)] =
+                Load(panel + i / (Rows * Vectors) * apart + i % Vectors * Lanes);
+    }
+    panel += (before + 1) * width;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
         const float* rows[Rows];
@@ -198,16 +204,18 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
                 Accumulate<Rows, Vectors>(sums[p], rows, k, panel + p * apart);
         }
     }
-    panel += (Count - 1) * apart;
+    panel += after * width + (Count - 1) * apart;
 }
+
+/// One row takes several panels at once, for more sums in flight and more streams from memory.
+constexpr Size PanelsTogether(Size rows, Size vectors) { return rows > 1 ? 1 : vectors > 2 ? 3 : 4; }
 
 /// Each result adds its terms in the order of the depth, so it does not depend on the tile or the thread.
 template <Size Rows, Size Vectors>
 void Gemm(const GemmTile& tile)
 {
     constexpr Size width = Vectors * Lanes;
-    // One row takes several panels at once, for more sums in flight and more streams from memory.
-    constexpr Size together = Rows > 1 ? 1 : Vectors > 2 ? 3 : 4;
+    constexpr Size together = PanelsTogether(Rows, Vectors);
     std::size_t prefetch = tile.prefetch;
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
@@ -245,11 +253,43 @@ void Gemm(const GemmTile& tile)
     }
 }
 
+/// For a partial tile, whose columns are whole panels. It takes `Count` of them at a time, and then single ones.
+template <Size Rows, Size Vectors, Size Count = PanelsTogether(Rows, Vectors)>
+ULNA_INLINE void AddToPanels(const GemmTile& tile, const float* panel, Size column, std::size_t prefetch)
+{
+    constexpr Size width = Vectors * Lanes;
+    for (; column + Count * width <= tile.columns; column += Count * width)
+    {
+        const auto place = [&](Size p, Size i) {
+            return tile.outputs[i / Vectors] + column + p * width + i % Vectors * Lanes;
+        };
+        constexpr Size each = Rows * Vectors;
+        Vec sums[Count][each];
+        ULNA_UNROLL
+        for (Size i = 0; i < Count * each; ++i)
+            sums[i / each][i % each] = Load(place(i / each, i % each));
+        SumPanels<Rows, Vectors, true>(sums, tile, 0, panel, prefetch);
+        ULNA_UNROLL
+        for (Size i = 0; i < Count * each; ++i)
+            Store(place(i / each, i % each), sums[i / each][i % each]);
+    }
+    if constexpr (Count > 1)
+        AddToPanels<Rows, Vectors, 1>(tile, panel, column, prefetch);
+}
+
+/// It is apart from Gemm(), where even one branch upsets the compiler's choice of registers.
+template <Size Rows, Size Vectors>
+void PartialGemm(const GemmTile& tile)
+{
+    AddToPanels<Rows, Vectors>(tile, tile.panels, 0, tile.prefetch);
+}
+
 /// A tile of fewer than four rows would load more than it computes.
 template <Size Rows = 1, Size Vectors = 1>
 constexpr void ListGemms(Kernels& kernels)
 {
     kernels.gemm[Vectors][Rows] = Gemm<Rows, Vectors>;
+    kernels.partialGemm[Vectors][Rows] = PartialGemm<Rows, Vectors>;
     if constexpr (Rows < TileRows(Vectors))
         ListGemms<Rows + 1, Vectors>(kernels);
     else if constexpr (Vectors < MaxTileVectors && TileRows(Vectors + 1) >= 4)

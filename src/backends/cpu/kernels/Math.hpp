@@ -50,6 +50,9 @@ ULNA_INLINE Vec ClampTo(Vec x, Vec low, Vec high) { return AtMost(AtLeast(x, low
 
 ULNA_INLINE Vec HardSwish(Vec x) { return x * ClampTo(Fma(x, Splat(1.0F / 6), Splat(0.5F)), Splat(0), Splat(1)); }
 
+/// A GEMM runs with denormals flushed, where 0 + epsilon would lose a denormal epsilon. A selection keeps its bits.
+ULNA_INLINE Vec AddResidual(Vec sum, Vec residual) { return IfEqual(sum, Splat(0), residual, sum + residual); }
+
 template <Size Count>
 ULNA_INLINE void Finish(Vec (&results)[Count], const Epilogue& epilogue)
 {
@@ -96,23 +99,38 @@ struct Exponential
     Vec rest; ///< At most ln(2) / 2 from 0.
 };
 
-ULNA_INLINE Exponential SplitExp(Vec x)
+/// Each 1 that is added to `shifter` doubles the scale.
+ULNA_INLINE Exponential SplitExp(Vec x, Vec shifter = Splat(ExponentShifter))
 {
-    const Vec shifted = Fma(x, Splat(1.44269504F), Splat(ExponentShifter));
-    const Vec n = shifted - Splat(ExponentShifter);
+    const Vec shifted = Fma(x, Splat(1.44269504F), shifter);
+    const Vec n = shifted - shifter;
     // ln 2 in two parts, of which the first has few enough bits for its product with n to be exact.
     return {ShiftIntoExponent(shifted), Fma(n, Splat(-1.42860682e-6F), Fma(n, Splat(-0.693145752F), x))};
 }
 
-/// For x up to 89. Results below 2e-38 are 0.
-ULNA_INLINE Vec BoundedExp(Vec x)
+/// A minimax fit of 2 * exp(rest), with a relative error of 9e-8.
+ULNA_INLINE Vec TwiceExp(Vec rest)
 {
-    // A minimax fit of 2 * exp, with a relative error of 9e-8.
-    const Exponential e = SplitExp(AtLeast(x, Splat(-87.3F)));
-    return e.halfScale * Polynomial(e.rest, 2.0F, 1.9999994F, 0.999983012F, 0.333352714F, 0.0837958902F, 0.0165806431F);
+    return Polynomial(rest, 2.0F, 1.9999994F, 0.999983012F, 0.333352714F, 0.0837958902F, 0.0165806431F);
 }
 
-ULNA_INLINE Vec Exp(Vec x) { return BoundedExp(AtMost(x, Splat(89))); }
+/// Results below 2e-38 are 0.
+ULNA_INLINE Vec NormalExp(Vec x)
+{
+    const Exponential e = SplitExp(ClampTo(x, Splat(-87.3F), Splat(89)));
+    return e.halfScale * TwiceExp(e.rest);
+}
+
+/// With results down to the least denormal. The smallest are computed 2^32 times too large, and then scaled.
+ULNA_INLINE Vec Exp(Vec x)
+{
+    const Vec small = Splat(-80);
+    // Below this the result is 0, which a factor of 0 gives without the time that an underflow takes.
+    const Vec least = Splat(-103.98F);
+    const Exponential e =
+        SplitExp(ClampTo(x, least, Splat(89)), IfLess(x, small, Splat(ExponentShifter + 32), Splat(ExponentShifter)));
+    return e.halfScale * TwiceExp(e.rest) * IfLess(x, small, IfLess(x, least, Splat(0), Splat(0x1p-32F)), Splat(1));
+}
 
 /// 2^x, with the same range and error. It is quicker, where the caller has x in that form at no cost.
 ULNA_INLINE Vec BoundedExp2(Vec x)
@@ -130,7 +148,7 @@ constexpr float Log2OfE = 1.44269504F;
 ULNA_INLINE Vec OnePlusExp2(Vec x) { return Splat(1) + BoundedExp2(AtMost(x, Splat(128))); }
 
 /// Not through a power of two: scaling a large x would round away the relative accuracy of a small result.
-ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(Splat(0) - x)); }
+ULNA_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + NormalExp(Splat(0) - x)); }
 
 /// exp(x) - 1, with a small relative error near 0 too, for x up to 20. Below -20 it is -1 to the last bit.
 ULNA_INLINE Vec ExpLessOne(Vec x)
@@ -150,16 +168,17 @@ ULNA_INLINE Vec Tanh(Vec x)
     return lessOne / (lessOne + Splat(2));
 }
 
-/// Denormals count as 0.
 ULNA_INLINE Vec Log(Vec x)
 {
     // log(m) = 2 * atanh(s), whose series errs by 2e-9 for |s| <= 0.172.
-    Vec m = x;
-    const Vec n = TakeExponent(m);
+    // A denormal is first scaled until it has an exponent.
+    const Vec leastNormal = Splat(0x1p-126F);
+    Vec m = x * IfLess(x, leastNormal, Splat(0x1p24F), Splat(1));
+    const Vec n = TakeExponent(m) - IfLess(x, leastNormal, Splat(24), Splat(0));
     const Vec s = (m - Splat(1)) / (m + Splat(1));
     const Vec result = Fma(n, Splat(0.693147181F), s * Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9));
     const Vec ofNonPositive = IfLess(x, Splat(0), Splat(__builtin_nanf("")), Splat(-Infinity));
-    return IfLess(x, Splat(0x1p-126F), ofNonPositive, IfLess(x, Splat(Infinity), result, x));
+    return IfLess(x, Splat(Infinity), IfLess(Splat(0), x, result, ofNonPositive), x);
 }
 
 /// The share of a standard normal distribution that lies above |x|.

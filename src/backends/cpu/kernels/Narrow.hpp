@@ -56,13 +56,14 @@ private:
 /// Adds one panel's products to `sums`, and gives the panel after it.
 template <Size Rows, typename Reader>
 ULNA_INLINE const float* SumNarrowPanel(Vec (&sums)[Rows * NarrowVectors], const GemmTile& tile, Size rowOffset,
-                                        const float* panel)
+                                        Size column, const float* panel)
 {
     const Reader reader(panel);
     ULNA_UNROLL
     for (Size i = 0; i < Rows * NarrowVectors; ++i)
-        sums[i] = reader.Bias(i % NarrowVectors);
-    const unsigned char* stored = reader.Rows();
+        sums[i] = tile.isPartial ? Load(tile.outputs[i / NarrowVectors] + column + i % NarrowVectors * Lanes)
+                                 : reader.Bias(i % NarrowVectors);
+    const unsigned char* stored = reader.Rows() + tile.stepsBefore * Reader::RowBytes;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
         const float* const* rows = tile.rows + segment * MaxTileRows;
@@ -82,7 +83,8 @@ ULNA_INLINE const float* SumNarrowPanel(Vec (&sums)[Rows * NarrowVectors], const
             }
         }
     }
-    return reinterpret_cast<const float*>(stored + tile.segments * tile.segmentDepth % 2 * Reader::RowBytes);
+    const Size depth = tile.stepsBefore + tile.segments * tile.segmentDepth + tile.stepsAfter;
+    return reinterpret_cast<const float*>(stored + (tile.stepsAfter + depth % 2) * Reader::RowBytes);
 }
 
 /// A panel is deep, so its end need not be quick. It is apart so that all the kernels share it.
@@ -91,7 +93,7 @@ ULNA_INLINE const float* SumNarrowPanel(Vec (&sums)[Rows * NarrowVectors], const
 {
     for (Size c = 0; c < columns; c += Lanes)
     {
-        Vec result[1] = {residual ? Load(sums + c) + LoadUpTo(residual + c, columns - c) : Load(sums + c)};
+        Vec result[1] = {residual ? AddResidual(Load(sums + c), LoadUpTo(residual + c, columns - c)) : Load(sums + c)};
         Finish(result, epilogue);
         StoreUpTo(output + c, result[0], columns - c);
     }
@@ -106,13 +108,13 @@ void NarrowGemm(const GemmTile& tile)
         const float* panel = tile.panels + again * tile.repeat.panels;
         for (Size done = 0; done < tile.columns; done += width)
         {
+            const Size column = tile.firstColumn + done;
             Vec sums[Rows * NarrowVectors];
-            panel = SumNarrowPanel<Rows, Reader>(sums, tile, again * tile.repeat.rows, panel);
+            panel = SumNarrowPanel<Rows, Reader>(sums, tile, again * tile.repeat.rows, column, panel);
             float results[Rows * width];
             ULNA_UNROLL
             for (Size i = 0; i < Rows * NarrowVectors; ++i)
                 Store(results + i * Lanes, sums[i]);
-            const Size column = tile.firstColumn + done;
             for (Size r = 0; r < Rows; ++r)
                 StoreNarrowRow(results + r * width,
                                tile.residuals ? tile.residuals[r] + again * tile.repeat.residuals + column : nullptr,

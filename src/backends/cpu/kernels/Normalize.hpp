@@ -1,7 +1,7 @@
 // Softmax and normalization: a few passes over each row, while it is in cache. The output may be the input.
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/Reduce.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -53,11 +53,81 @@ ULNA_INLINE void FoldRow(const float* row, Size length, Vec& even, Vec& odd, con
         even = step(even, Load(row + i));
 }
 
+/// A longer row is summed in blocks of this many elements, and the blocks in double.
+constexpr Size RowBlockLength = 64 * Lanes;
+
+/// Gives the sum of a row's terms in every lane. add(first, count, total) adds those of some whole vectors to `total`.
+template <typename Add>
+ULNA_INLINE Vec SumRow(Size length, Vec last, const Add& add)
+{
+    if (length <= RowBlockLength)
+        return SumOfLanes(add(0, length, last));
+    DoubleSum total;
+    total.Add(last);
+    for (Size first = 0; first < length; first += RowBlockLength)
+        total.Add(add(first, Least(RowBlockLength, length - first), Splat(0)));
+    return Splat(static_cast<float>(total.AddLanes()));
+}
+
+/// The same for step(total, elements), which adds the terms of one vector of elements.
+template <typename Step>
+ULNA_INLINE Vec SumSteps(const float* row, Size length, Vec last, const Step& step)
+{
+    return SumRow(length, last, [&](Size first, Size count, Vec odd) __attribute__((always_inline)) {
+        Vec even = Splat(0);
+        FoldRow(row + first, count, even, odd, step);
+        return even + odd;
+    });
+}
+
+/// Whether float32 is enough for a row with these statistics. It is not if the squares overflow or underflow, or if
+/// the mean is so large that its own rounding would show beside the spread.
+ULNA_INLINE bool SuitsFloat(float mean, float variance, float epsilon)
+{
+    constexpr float mostDeviations = 16;
+    return variance + epsilon > 1e-30F && variance + epsilon < Infinity &&
+           mean * mean <= mostDeviations * mostDeviations * variance;
+}
+
+[[gnu::noinline]] inline void NormalizeInDouble(const float* x, float* y, Size length, double epsilon,
+                                                const NormalizationTerms& terms)
+{
+    const auto count = static_cast<double>(length);
+    const double mean = terms.centred ? ReduceRow<Reduction::Sum>(x, length, 0) / count : 0;
+    double squares[4] = {};
+    Size i = 0;
+    for (; i + 4 <= length; i += 4)
+    {
+        ULNA_UNROLL
+        for (Size k = 0; k < 4; ++k)
+            squares[k] += (x[i + k] - mean) * (x[i + k] - mean);
+    }
+    for (; i < length; ++i)
+        squares[0] += (x[i] - mean) * (x[i] - mean);
+    const double scale = 1 / __builtin_sqrt((squares[0] + squares[1] + squares[2] + squares[3]) / count + epsilon);
+    // Rounded here as in the model, so that a quotient that float32 can hold is exact before the gain and the bias.
+    for (i = 0; i < length; ++i)
+        y[i] = static_cast<float>((x[i] - mean) * scale);
+    for (i = 0; terms.gain && i < length; i += Lanes)
+    {
+        const Size rest = length - i;
+        const Vec bias = terms.bias ? LoadUpTo(terms.bias + i, rest) : Splat(0);
+        StoreUpTo(y + i, Fma(LoadUpTo(y + i, rest), LoadUpTo(terms.gain + i, rest), bias), rest);
+    }
+}
+
 /// The variance is taken about the mean, in a pass of its own, since the mean of the squares would cancel.
 inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTerms)
 {
     const RowBlock block = argument;
     const NormalizationTerms terms = itsTerms;
+    if (terms.isStrict)
+    {
+        for (Size r = 0; r < block.rows; ++r)
+            NormalizeInDouble(block.a + r * block.aStride, block.output + r * block.outputStride, block.length,
+                              block.alpha, terms);
+        return;
+    }
     const RowEnd end(block.length);
     const Vec count = Splat(static_cast<float>(block.length));
     const Vec lastGain = terms.gain ? end.Read(terms.gain) : Splat(1);
@@ -67,6 +137,7 @@ inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTer
     {
         const Size rows = Least(together, block.rows - first);
         Vec means[MostRowsTogether];
+        float variances[MostRowsTogether];
         Vec scales[MostRowsTogether];
         for (Size r = 0; r < rows; ++r)
         {
@@ -74,27 +145,29 @@ inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTer
             if (!terms.centred)
                 continue;
             const float* x = block.a + (first + r) * block.aStride;
-            Vec even = Splat(0);
-            Vec odd = end.Own(end.Read(x));
-            FoldRow(x, end.Before(), even, odd, [](Vec total, Vec next) { return total + next; });
-            means[r] = SumOfLanes(even + odd) / count;
+            const auto add = [](Vec total, Vec next) { return total + next; };
+            means[r] = SumSteps(x, end.Before(), end.Own(end.Read(x)), add) / count;
         }
         for (Size r = 0; r < rows; ++r)
         {
             const float* x = block.a + (first + r) * block.aStride;
             const Vec mean = means[r];
             const Vec last = end.Own(end.Read(x) - mean);
-            Vec even = Splat(0);
-            Vec odd = last * last;
-            FoldRow(x, end.Before(), even, odd,
-                    [&](Vec total, Vec next) { return Fma(next - mean, next - mean, total); });
-            scales[r] = Splat(1) / SquareRoot(SumOfLanes(even + odd) / count + Splat(block.alpha));
+            const auto addSquare = [&](Vec total, Vec next) { return Fma(next - mean, next - mean, total); };
+            const Vec variance = SumSteps(x, end.Before(), last * last, addSquare) / count;
+            variances[r] = FirstLane(variance);
+            scales[r] = Splat(1) / SquareRoot(variance + Splat(block.alpha));
         }
         for (Size r = 0; r < rows; ++r)
         {
             const float* x = block.a + (first + r) * block.aStride;
             float* y = block.output + (first + r) * block.outputStride;
             const Vec mean = means[r];
+            if (!SuitsFloat(FirstLane(mean), variances[r], block.alpha))
+            {
+                NormalizeInDouble(x, y, block.length, block.alpha, terms);
+                continue;
+            }
             const Vec scale = scales[r];
             const Vec last = Fma((end.Read(x) - mean) * scale, lastGain, lastBias);
             for (Size i = 0; i < end.Before(); i += Lanes)
@@ -179,14 +252,16 @@ inline void Softmax(const RowBlock& argument)
             float* y = block.output + (first + r) * block.outputStride;
             const Vec peak = peaks[r];
             lasts[r] = BoundedExp2((Load(x + end.Start()) - peak) * rate);
-            Vec sum = end.Own(lasts[r]);
-            for (Size i = 0; i < end.Before(); i += Lanes)
-            {
-                const Vec term = BoundedExp2((Load(x + i) - peak) * rate);
-                Store(y + i, term);
-                sum = sum + term;
-            }
-            scales[r] = Splat(1) / SumOfLanes(sum);
+            const auto addTerms = [=](Size begin, Size count, Vec sum) __attribute__((always_inline)) {
+                for (Size i = begin; i < begin + count; i += Lanes)
+                {
+                    const Vec term = BoundedExp2((Load(x + i) - peak) * rate);
+                    Store(y + i, term);
+                    sum = sum + term;
+                }
+                return sum;
+            };
+            scales[r] = Splat(1) / SumRow(end.Before(), end.Own(lasts[r]), addTerms);
         }
         for (Size r = 0; r < rows; ++r)
         {

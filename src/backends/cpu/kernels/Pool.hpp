@@ -5,13 +5,14 @@
 
 ULNA_BEGIN_KERNELS
 
-template <Reduction R, Size Vectors>
-ULNA_INLINE void PoolVectors(const WindowRow& row, const TapRange& taps, Vec scale, float* output, Size c, Size count)
+/// An average of up to so many taps is summed in float32, and a larger one in double.
+constexpr Size FewTaps = 16;
+
+template <Reduction R, bool InDouble, Size Vectors>
+ULNA_INLINE void PoolVectors(const WindowRow& row, const TapRange& taps, double divisor, float* output, Size c,
+                             Size count)
 {
-    Vec totals[Vectors];
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-        totals[v] = Splat(Identity<R>);
+    Accumulator<R, InDouble> totals[Vectors];
     for (Size y = 0; y < row.rows; ++y)
     {
         const float* line = RowOf(row, y) + c;
@@ -20,30 +21,43 @@ ULNA_INLINE void PoolVectors(const WindowRow& row, const TapRange& taps, Vec sca
             const float* pixel = line + (taps.first + tap * row.dilation) * row.pixelStride;
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
-                totals[v] = Merge<R>(totals[v], LoadUpTo(pixel + v * Lanes, count));
+                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
         }
     }
     ULNA_UNROLL
     for (Size v = 0; v < Vectors; ++v)
-        StoreUpTo(output + c + v * Lanes, R == Reduction::Sum ? totals[v] * scale : totals[v], count);
+    {
+        if constexpr (InDouble)
+            StoreUpTo(output + c + v * Lanes, totals[v].Round(1 / divisor), count);
+        else if constexpr (R == Reduction::Sum)
+            StoreUpTo(output + c + v * Lanes, totals[v].total / Splat(static_cast<float>(divisor)), count);
+        else
+            StoreUpTo(output + c + v * Lanes, totals[v].total, count);
+    }
 }
 
-template <Reduction R>
+template <Reduction R, bool InDouble = false>
 void Pool(const WindowRow& argument)
 {
+    if constexpr (R == Reduction::Sum && !InDouble)
+    {
+        if (argument.rows * argument.width > FewTaps)
+            return Pool<R, true>(argument);
+    }
+    constexpr Size most = InDouble ? 4 : 8;
     const WindowRow row = argument; // A copy, since the compiler must take it that each store changes the argument.
     for (Size x = 0; x < row.outputWidth; ++x)
     {
         const TapRange taps = TapsAt(row, x);
-        const Vec scale = Splat(1 / static_cast<float>(Most(row.rows * (taps.end - taps.begin), 1)));
+        const auto divisor = static_cast<double>(Most(row.rows * (taps.end - taps.begin), 1));
         float* output = row.output + x * row.outputStride;
         Size c = 0;
-        for (; c + 8 * Lanes <= row.channels; c += 8 * Lanes)
-            PoolVectors<R, 8>(row, taps, scale, output, c, Lanes);
+        for (; c + most * Lanes <= row.channels; c += most * Lanes)
+            PoolVectors<R, InDouble, most>(row, taps, divisor, output, c, Lanes);
         for (; c + 2 * Lanes <= row.channels; c += 2 * Lanes)
-            PoolVectors<R, 2>(row, taps, scale, output, c, Lanes);
+            PoolVectors<R, InDouble, 2>(row, taps, divisor, output, c, Lanes);
         for (; c < row.channels; c += Lanes)
-            PoolVectors<R, 1>(row, taps, scale, output, VectorStart(c, row.channels), row.channels);
+            PoolVectors<R, InDouble, 1>(row, taps, divisor, output, VectorStart(c, row.channels), row.channels);
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -15,13 +15,37 @@ ULNA_INLINE Vec Merge(Vec total, Vec x)
     return R == Reduction::Sum ? total + x : R == Reduction::Max ? Larger(total, x) : Smaller(total, x);
 }
 
+/// One vector of a reduction in progress.
+template <Reduction R, bool InDouble>
+struct Accumulator
+{
+    Vec total = Splat(Identity<R>);
+
+    ULNA_INLINE void Add(Vec x) { total = Merge<R>(total, x); }
+};
+
+template <>
+struct Accumulator<Reduction::Sum, true> : DoubleSum
+{
+    using DoubleSum::DoubleSum;
+};
+
 template <Reduction R, Size Vectors>
 ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
 {
-    Vec totals[Vectors];
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-        totals[v] = grid.resume ? LoadUpTo(grid.output + c + v * Lanes, count) : Splat(Identity<R>);
+    using Running = Accumulator<R, R == Reduction::Sum>;
+    Running totals[Vectors];
+    if (grid.resume)
+    {
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+        {
+            if constexpr (R == Reduction::Sum)
+                totals[v] = Running(grid.carried + c + v * Lanes);
+            else
+                totals[v].total = LoadUpTo(grid.output + c + v * Lanes, count);
+        }
+    }
     for (Size y = 0; y < grid.rows; ++y)
     {
         for (Size x = 0; x < grid.columns; ++x)
@@ -29,20 +53,31 @@ ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
             const float* pixel = grid.input + y * grid.rowStride + x * grid.columnStride + c;
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
-                totals[v] = Merge<R>(totals[v], LoadUpTo(pixel + v * Lanes, count));
+                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
         }
     }
     ULNA_UNROLL
     for (Size v = 0; v < Vectors; ++v)
-        StoreUpTo(grid.output + c + v * Lanes, R == Reduction::Sum ? totals[v] * Splat(grid.scale) : totals[v], count);
+    {
+        if constexpr (R == Reduction::Sum)
+        {
+            if (grid.carried)
+                totals[v].Save(grid.carried + c + v * Lanes);
+            StoreUpTo(grid.output + c + v * Lanes, totals[v].Round(grid.scale), count);
+        }
+        else
+            StoreUpTo(grid.output + c + v * Lanes, totals[v].total, count);
+    }
 }
 
 template <Reduction R>
-ULNA_INLINE void ReduceGrid(const PixelGrid& grid)
+void ReducePixels(const PixelGrid& argument)
 {
+    const PixelGrid grid = argument;
+    constexpr Size most = R == Reduction::Sum ? 4 : 8; // A vector of sums takes two registers.
     Size c = 0;
-    for (; c + 8 * Lanes <= grid.channels; c += 8 * Lanes)
-        ReduceVectors<R, 8>(grid, c, Lanes);
+    for (; c + most * Lanes <= grid.channels; c += most * Lanes)
+        ReduceVectors<R, most>(grid, c, Lanes);
     for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
         ReduceVectors<R, 2>(grid, c, Lanes);
     for (; c < grid.channels; c += Lanes)
@@ -50,18 +85,11 @@ ULNA_INLINE void ReduceGrid(const PixelGrid& grid)
 }
 
 template <Reduction R>
-void ReducePixels(const PixelGrid& grid)
-{
-    const PixelGrid local = grid;
-    ReduceGrid<R>(local);
-}
-
-template <Reduction R>
-ULNA_INLINE float MergeEach(float start, const float* items, Size count)
+ULNA_INLINE double MergeEach(double start, const float* items, Size count)
 {
     for (Size i = 0; i < count; ++i)
     {
-        const float x = items[i];
+        const double x = items[i];
         if constexpr (R == Reduction::Sum)
             start += x;
         else if (__builtin_isnan(x) || (R == Reduction::Max ? x > start : x < start))
@@ -71,38 +99,48 @@ ULNA_INLINE float MergeEach(float start, const float* items, Size count)
 }
 
 template <Reduction R>
-float ReduceRow(const float* row, Size length, float start)
+double ReduceRow(const float* row, Size length, double start)
 {
     if (length < Lanes)
         return MergeEach<R>(start, row, length);
-    Vec totals[4] = {Splat(Identity<R>), Splat(Identity<R>), Splat(Identity<R>), Splat(Identity<R>)};
+    constexpr Size together = R == Reduction::Sum ? 2 : 4;
+    Accumulator<R, R == Reduction::Sum> totals[together];
     Size i = 0;
-    for (; i + 4 * Lanes <= length; i += 4 * Lanes)
+    for (; i + together * Lanes <= length; i += together * Lanes)
     {
         ULNA_UNROLL
-        for (Size v = 0; v < 4; ++v)
-            totals[v] = Merge<R>(totals[v], Load(row + i + v * Lanes));
+        for (Size v = 0; v < together; ++v)
+            totals[v].Add(Load(row + i + v * Lanes));
     }
     for (; i + Lanes <= length; i += Lanes)
-        totals[0] = Merge<R>(totals[0], Load(row + i));
-    const Vec total = Merge<R>(Merge<R>(totals[0], totals[1]), Merge<R>(totals[2], totals[3]));
+        totals[0].Add(Load(row + i));
     if constexpr (R == Reduction::Sum)
-        return start + FirstLane(SumOfLanes(i < length ? total + LoadPart(row + i, length - i) : total));
-    float lanes[Lanes];
-    Store(lanes, Merge<R>(total, Load(row + length - Lanes)));
-    return MergeEach<R>(start, lanes, Lanes);
+    {
+        if (i < length)
+            totals[1].Add(LoadPart(row + i, length - i));
+        return start + (totals[0].AddLanes() + totals[1].AddLanes());
+    }
+    else
+    {
+        const Vec total =
+            Merge<R>(Merge<R>(totals[0].total, totals[1].total), Merge<R>(totals[2].total, totals[3].total));
+        float lanes[Lanes];
+        Store(lanes, Merge<R>(total, Load(row + length - Lanes)));
+        return MergeEach<R>(start, lanes, Lanes);
+    }
 }
 
-template <Reduction R>
+template <Reduction R, bool IsMean = false>
 void ReduceRows(const RowBlock& argument)
 {
     const RowBlock block = argument;
+    const double scale = IsMean ? 1 / static_cast<double>(block.length) : 1;
     for (Size r = 0; r < block.rows; ++r)
     {
         const float* row = block.a + r * block.aStride;
-        const float total = block.length < Lanes ? MergeEach<R>(Identity<R>, row, block.length)
-                                                 : ReduceRow<R>(row, block.length, Identity<R>);
-        block.output[r * block.outputStride] = total * block.alpha;
+        const double total = block.length < Lanes ? MergeEach<R>(Identity<R>, row, block.length)
+                                                  : ReduceRow<R>(row, block.length, Identity<R>);
+        block.output[r * block.outputStride] = static_cast<float>(total * scale);
     }
 }
 
@@ -149,7 +187,7 @@ void FindPeaks(const PeakSearch& argument)
         if (across || search.step != 1)
             FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
         else
-            search.indices[k] = FindPeak(line, 1, ReduceRow<R>(line, search.length, Identity<R>));
+            search.indices[k] = FindPeak(line, 1, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
     }
 }
 

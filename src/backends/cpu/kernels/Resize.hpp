@@ -4,10 +4,11 @@
 
 ULNA_BEGIN_KERNELS
 
-/// A neighbour with no weight is left out, so that an infinity in it does not become a NaN.
+/// A neighbour with no weight is left out, so that an infinity in it does not become a NaN. Equal neighbours give
+/// their own value, which the two rounded products need not add up to.
 ULNA_INLINE Vec Mix(Vec low, Vec high, float weight)
 {
-    return weight == 0 ? low : Fma(high, Splat(weight), low * Splat(1 - weight));
+    return weight == 0 ? low : IfEqual(low, high, low, Fma(high, Splat(weight), low * Splat(1 - weight)));
 }
 
 template <bool Linear>

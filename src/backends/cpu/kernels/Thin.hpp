@@ -1,12 +1,12 @@
 // Products of so few columns that a vector across them would be mostly empty. Here it lies along the depth.
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
 /// Gives the totals of `Rows` rows from `first`, with each row's together. Past `rows` it repeats the last one.
-template <Size Rows, Size Columns>
+template <Size Rows, Size Columns, bool IsLong>
 ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size run, Size offset, const float* panel,
                              float* totals)
 {
@@ -14,6 +14,8 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
     ULNA_UNROLL
     for (Size i = 0; i < Rows * Columns; ++i)
         sums[i] = Splat(0);
+    DoubleSum blocks[Rows * Columns];
+    Size steps = 0;
     const float* weights = panel + Lanes;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
@@ -31,6 +33,8 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
                     AddProduct(sums[r * Columns + c], inputs, Load(weights + c * Lanes));
             }
             weights += Columns * Lanes;
+            if (IsLong && ++steps % SumBlock == 0)
+                EndBlock(sums, blocks);
         };
         for (Size start = 0; start < tile.segmentDepth; start += run)
         {
@@ -41,9 +45,12 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
                 add([k, rest](const float* row) { return LoadPart(row + k, rest); });
         }
     }
+    if constexpr (IsLong)
+        EndBlock(sums, blocks);
     ULNA_UNROLL
     for (Size i = 0; i < Rows * Columns; ++i)
-        totals[i] = FirstLane(SumOfLanes(sums[i])) + panel[i % Columns];
+        totals[i] = IsLong ? static_cast<float>(blocks[i].AddLanes() + panel[i % Columns])
+                           : FirstLane(SumOfLanes(sums[i])) + panel[i % Columns];
 }
 
 template <Size Columns>
@@ -53,11 +60,20 @@ void ThinGemm(const GemmTile& tile, Size rows, Size run)
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
         float totals[MaxTileRows * Columns + Lanes] = {};
+        const Size offset = again * tile.repeat.rows;
+        const float* panel = tile.panels + again * tile.repeat.panels;
         for (Size first = 0; first < rows; first += together)
-            SumThinRows<together, Columns>(tile, first, rows, run, again * tile.repeat.rows,
-                                           tile.panels + again * tile.repeat.panels, totals + first * Columns);
+        {
+            if (tile.segments * tile.segmentDepth > LongSum)
+                SumThinRows<together, Columns, true>(tile, first, rows, run, offset, panel, totals + first * Columns);
+            else
+                SumThinRows<together, Columns, false>(tile, first, rows, run, offset, panel, totals + first * Columns);
+        }
         for (Size i = 0; tile.residuals && i < rows * Columns; ++i)
-            totals[i] += tile.residuals[i / Columns][again * tile.repeat.residuals + i % Columns];
+        {
+            const Vec residual = Splat(tile.residuals[i / Columns][again * tile.repeat.residuals + i % Columns]);
+            totals[i] = FirstLane(AddResidual(Splat(totals[i]), residual));
+        }
         for (Size i = 0; i < rows * Columns; i += Lanes)
         {
             Vec results[1] = {Load(totals + i)};

@@ -161,7 +161,7 @@ void WinogradInput(const float* image, const Patch& argument, Size channels, flo
 }
 
 template <Size Tile, bool Plain>
-ULNA_INLINE void OutputVector(const WinogradResult& result, Size c, Vec& alarm)
+ULNA_INLINE void OutputVector(const WinogradResult& result, Size c)
 {
     constexpr Size size = Tile + 2;
     Vec halfway[Tile][size];
@@ -187,14 +187,12 @@ ULNA_INLINE void OutputVector(const WinogradResult& result, Size c, Vec& alarm)
         };
         Vec line[Tile];
         OutputLine(halfway[y], line);
-        // The two ends of a line depend, between them, on all of its points.
-        alarm = Fma(line[0] + line[Tile - 1], Splat(0), alarm);
         ULNA_UNROLL
         for (Size x = 0; x < Tile; ++x)
         {
             line[x] = line[x] + bias;
             if (result.residual && x < columns)
-                line[x] = line[x] + LoadUpTo(result.residual + at(result.residualPatch, x), count);
+                line[x] = AddResidual(line[x], LoadUpTo(result.residual + at(result.residualPatch, x), count));
         }
         Finish(line, result.epilogue);
         ULNA_UNROLL
@@ -210,16 +208,102 @@ template <Size Tile>
 void WinogradOutput(const WinogradResult& argument)
 {
     const WinogradResult result = argument;
-    Vec alarm = Load(result.alarm);
     const bool plain = result.channels >= Lanes && Least(result.outputPatch.bottom, result.outputPatch.right) >= Tile;
     for (Size next = 0; next < result.channels; next += Lanes)
     {
         if (plain)
-            OutputVector<Tile, true>(result, VectorStart(next, result.channels), alarm);
+            OutputVector<Tile, true>(result, VectorStart(next, result.channels));
         else
-            OutputVector<Tile, false>(result, VectorStart(next, result.channels), alarm);
+            OutputVector<Tile, false>(result, VectorStart(next, result.channels));
     }
-    Store(result.alarm, alarm);
+}
+
+ULNA_INLINE Vec AddEnergy(Vec total, Vec x, Vec importance) { return Fma(x * importance, x, total); }
+
+inline float PixelEnergy(const float* pixel, const float* importance, Size channels)
+{
+    Vec total = Splat(0);
+    for (Size c = 0; c < channels; c += Lanes)
+        total = AddEnergy(total, LoadUpTo(pixel + c, channels - c), Load(importance + c));
+    return FirstLane(SumOfLanes(total));
+}
+
+template <Size Tile, bool HasWholeVectors>
+ULNA_INLINE float ScreenTile(const TileBlock& block, const Patch& patch, const float* points, const float* importances)
+{
+    // Every window holds one of the four central pixels, so the least of their energies is a bound for all windows.
+    // Where the image ends before them, every window holds its last row or column.
+    constexpr Size middle = Tile / 2;
+    Size first = patch.corner + middle * (patch.rowStride + patch.pixelStride);
+    Size down = patch.rowStride;
+    Size right = patch.pixelStride;
+    if (Least(patch.bottom, patch.right) < middle + 2 || (middle < 2 && Most(patch.top, patch.left) > middle))
+        [[unlikely]]
+    {
+        const Size y = Least(Most(middle, patch.top), patch.bottom - 1);
+        const Size x = Least(Most(middle, patch.left), patch.right - 1);
+        first = patch.corner + y * down + x * right;
+        down = y == middle && y + 1 < patch.bottom ? down : 0;
+        right = x == middle && x + 1 < patch.right ? right : 0;
+    }
+    const float* pixel = block.image + first;
+
+    // In F(4, 3) the first point of a line is made of its even pixels and the last of its odd ones, so the four corner
+    // points have all 36 pixels between them. In F(2, 3) equal pixels cancel in the corners, so all points are read.
+    constexpr Size size = Tile + 2;
+    constexpr Size step = Tile == 4 ? size - 1 : 1;
+    // The sum of the squares of the coefficients that make those points of a line.
+    constexpr float lineGain = Tile == 4 ? 2 * (Near2 * Far2 * Near2 * Far2 + (Near2 + Far2) * (Near2 + Far2) + 1) : 8;
+    Vec total = Splat(0);
+    Vec pixels[4] = {Splat(0), Splat(0), Splat(0), Splat(0)};
+    for (Size c = 0; c < block.channels; c += Lanes)
+    {
+        const Size count = HasWholeVectors ? Lanes : block.channels - c;
+        const Vec importance = Load(importances + c);
+        Vec squares = Splat(0);
+        ULNA_UNROLL
+        for (Size y = 0; y < size; y += step)
+        {
+            ULNA_UNROLL
+            for (Size x = 0; x < size; x += step)
+            {
+                const Vec point = LoadUpTo(points + (y * size + x) * block.pointStride + c, count);
+                squares = Fma(point, point, squares);
+            }
+        }
+        total = Fma(squares, importance, total);
+        ULNA_UNROLL
+        for (Size k = 0; k < 4; ++k)
+            pixels[k] = AddEnergy(pixels[k], LoadUpTo(pixel + k / 2 * down + k % 2 * right + c, count), importance);
+    }
+    const Vec energy = total * Splat(1 / (lineGain * lineGain));
+    const auto covers = [&](Vec bound) {
+        return FirstLane(SumOfLanes(Fma(bound, Splat(MostEnergyRatio), Splat(0) - energy))) >= 0;
+    };
+    // The least in each lane is a bound for all four pixels that takes one sum across the lanes, and mostly is enough.
+    if (covers(AtMost(AtMost(pixels[0], pixels[1]), AtMost(pixels[2], pixels[3]))) ||
+        (covers(pixels[0]) && covers(pixels[1]) && covers(pixels[2]) && covers(pixels[3])))
+        return 0;
+    return FirstLane(SumOfLanes(energy));
+}
+
+template <Size Tile, bool HasWholeVectors = true>
+bool ScreenTiles(const TileBlock& argument, const float* importance, float* energies)
+{
+    if constexpr (HasWholeVectors)
+    {
+        if (argument.channels % Lanes != 0)
+            return ScreenTiles<Tile, false>(argument, importance, energies);
+    }
+    const TileBlock block = argument;
+    bool allPass = true;
+    for (Size k = 0; k < block.count; ++k)
+    {
+        energies[k] =
+            ScreenTile<Tile, HasWholeVectors>(block, block.patches[k], block.points + k * block.tileStride, importance);
+        allPass &= energies[k] == 0;
+    }
+    return allPass;
 }
 
 ULNA_END_KERNELS

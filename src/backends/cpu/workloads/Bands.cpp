@@ -1,5 +1,6 @@
 #include "backends/cpu/workloads/Bands.hpp"
 
+#include "backends/common/Denormals.hpp"
 #include "backends/cpu/BandPlanner.hpp"
 #include "backends/cpu/workloads/DirectConvolution.hpp"
 
@@ -38,6 +39,7 @@ private:
         std::unique_ptr<Stage> stage;
         StageShape shape;
         std::optional<unsigned> sideSlot;
+        FlushRule flushRule;
         Size ringOffset = 0; ///< Of the ring that it reads, in a thread's scratch.
     };
 
@@ -62,6 +64,7 @@ private:
         Progress* progress;
         std::byte* scratch;
         Size image;
+        DenormalMode& mode;
     };
 
     void AddStep(const Chain& chain)
@@ -88,11 +91,12 @@ private:
         else
             stage = std::make_unique<DirectConvolution>(*this, chain);
         m_KernelName += (m_Steps.empty() ? "" : " > ") + stage->GetName();
-        m_Steps.push_back({std::move(stage), StageShape(chain.head, m_Kernels), side});
+        m_Steps.push_back({std::move(stage), StageShape(chain.head, m_Kernels), side, FlushRule(chain)});
     }
 
     void Configure() override
     {
+        m_Cycles = 0;
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
         {
             OperandStrides strides = StridesWith(m_Steps[k].sideSlot, m_SourceSlot);
@@ -101,6 +105,7 @@ private:
             if (k + 1 < m_Steps.size())
                 strides[1] = m_Steps[k + 1].shape.RingStrides();
             m_Steps[k].stage->Configure(strides);
+            m_Steps[k].flushRule.Configure(GetWeightStore());
             m_Cycles += m_Steps[k].shape.cyclesPerRow * static_cast<double>(m_Steps[k].shape.height);
         }
     }
@@ -139,6 +144,7 @@ private:
                 band.wrapRow = first - place + step.shape.ringRows;
                 band.wrapOffset = step.shape.RingBytes() / FloatSize;
             }
+            task.mode.Set(step.flushRule.Flushes());
             step.stage->Compute(band);
         }
     }
@@ -156,6 +162,7 @@ private:
             m_Steps.size() > 1 ? std::min(m_Steps.back().shape.rowsAtOnce, DivideUp(height, 4 * Threads())) : 1;
         const Size rows = m_Batch * height;
         const auto runRows = [&](Size firstUnit, Size endUnit, unsigned thread) {
+            DenormalMode mode(m_Steps.front().flushRule.Flushes());
             Progress* progress = m_Progress.empty() ? nullptr : &m_Progress[thread];
             const Size end = std::min(endUnit * unit, rows);
             for (Size begin = firstUnit * unit; begin < end;)
@@ -164,8 +171,8 @@ private:
                 const Size count = std::min(end - begin, height - y);
                 if (progress && (progress->next != begin || y == 0))
                     progress->rings.fill({});
-                Produce({operands, progress, m_Scratch + thread * m_ScratchEach, begin / height}, m_Steps.size() - 1, y,
-                        y + count);
+                Produce({operands, progress, m_Scratch + thread * m_ScratchEach, begin / height, mode},
+                        m_Steps.size() - 1, y, y + count);
                 begin += count;
                 if (progress)
                     progress->next = begin;

@@ -1,5 +1,6 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
+#include "backends/common/Denormals.hpp"
 #include "tensor/Format.hpp"
 #include "tensor/Platform.hpp"
 
@@ -11,7 +12,7 @@ namespace ulna::cpu
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.chain.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
       m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
-      m_Trail(setup.trail), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_Trail(setup.trail), m_FlushRule(setup.chain), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {}
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
@@ -28,8 +29,11 @@ void CpuWorkload::PostAllocationConfigure()
         m_OwnScratch = platform::Allocate(static_cast<std::uint64_t>(m_ScratchBytes));
         SetScratch(m_OwnScratch.get());
     }
-    if (!m_Configured)
-        Configure();
+    if (m_Configured)
+        return;
+    const DenormalMode keepsDenormals(false);
+    m_FlushRule.Configure(*m_Weights);
+    Configure();
     m_Configured = true;
 }
 
@@ -37,6 +41,7 @@ void CpuWorkload::Execute() const
 {
     if (!m_Configured)
         Throw<RuntimeException>("workload '{}' needs PostAllocationConfigure() before it runs", m_Name);
+    const DenormalMode mode(m_FlushRule.Flushes());
     Run();
 }
 
@@ -84,7 +89,14 @@ Size CpuWorkload::CountTasks(Size count, double cyclesEach) const
     // Enough tasks for quick threads to help slow ones, while taking one costs next to nothing.
     constexpr double leastTask = 4000;
     constexpr double mostPerThread = 16;
+    constexpr Size mostTasks = Size{1} << 22; // So that Split() can multiply it by a count.
     const double cycles = static_cast<double>(count) * cyclesEach;
+    if (cycles > CyclesBetweenChecks * (Threads() == 1 ? 1 : mostPerThread * static_cast<double>(Threads())))
+    {
+        const double tasks =
+            std::min(cycles / CyclesBetweenChecks + 1, static_cast<double>(std::min(count, mostTasks)));
+        return std::min(count, RoundUp(static_cast<Size>(tasks), Threads()));
+    }
     if (Threads() == 1 || cycles < worthSharing)
         return std::min<Size>(count, 1);
     const double perThread = std::min(cycles / leastTask / static_cast<double>(Threads()), mostPerThread);

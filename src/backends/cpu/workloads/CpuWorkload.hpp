@@ -2,7 +2,9 @@
 #pragma once
 
 #include "backends/cpu/Fusion.hpp"
+#include "backends/cpu/workloads/FlushRule.hpp"
 #include "backends/cpu/workloads/WeightTrail.hpp"
+#include "tensor/Budget.hpp"
 #include "tensor/Strides.hpp"
 
 namespace ulna::cpu
@@ -11,6 +13,8 @@ namespace ulna::cpu
 struct IntegerKernels;
 
 constexpr Size FloatSize = sizeof(float);
+/// A long layer checks whether it is cancelled after about so many cycles, which is some ten milliseconds.
+constexpr double CyclesBetweenChecks = 4e7;
 
 /// All that a workload is made from.
 struct Setup
@@ -65,13 +69,16 @@ public:
     /// How many tasks to cut `count` items into, where each takes about so many cycles.
     Size CountTasks(Size count, double cyclesEach) const;
 
-    /// Calls body(begin, end, thread) on ranges that cover [0, count).
+    /// Calls body(begin, end, thread) on ranges that cover [0, count). It throws if the call is cancelled, which it
+    /// checks between ranges. A body whose single items can be long checks for itself too.
     template <typename Body>
     void Split(Size count, double cyclesEach, const Body& body) const
     {
         const Size tasks = CountTasks(count, cyclesEach);
         m_Threads->ParallelFor(static_cast<std::size_t>(tasks), [&](std::size_t index, unsigned thread) {
             const auto task = static_cast<Size>(index);
+            if (cyclesEach * static_cast<double>(count) > CyclesBetweenChecks)
+                budget::CheckCancelled();
             body(count * task / tasks, count * (task + 1) / tasks, thread);
         });
     }
@@ -93,7 +100,8 @@ public:
     }
 
 protected:
-    /// Reads the handles' layouts and packs the weights. It is called once, since a layout is final by then.
+    /// Reads the handles' layouts and packs the weights. A layout is final by then, so it is called again only if it
+    /// has thrown, as when it is cancelled.
     virtual void Configure() = 0;
     virtual void Run() const = 0;
 
@@ -122,6 +130,8 @@ protected:
                 side ? InputStrides(*side, FloatSize) : ByteStrides{}};
     }
 
+    WeightStore& GetWeightStore() const { return *m_Weights; }
+
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const Chain& chain, std::size_t first);
     /// The same for one input of a layer that is not fused.
@@ -137,6 +147,7 @@ private:
     std::shared_ptr<ThreadPool> m_Threads;
     std::shared_ptr<WeightStore> m_Weights;
     std::shared_ptr<WeightTrail> m_Trail;
+    FlushRule m_FlushRule;
     std::vector<bool> m_ReadsHandle;
     std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
     bool m_Configured = false;

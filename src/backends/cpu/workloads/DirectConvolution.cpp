@@ -123,4 +123,10 @@ void DirectConvolution::Compute(const Band& band) const
                          (band.end - band.begin) * width);
 }
 
+void DirectConvolution::ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count) const
+{
+    const Pass& pass = m_Passes.front();
+    pass.product.RunRows(AddressesOf(pass, operands, scratch), {}, first, count);
+}
+
 } // namespace ulna::cpu

@@ -25,6 +25,8 @@ public:
     void Run(const Operands& operands, std::byte* scratch, const float* packed = nullptr) const;
     /// For a plain convolution in two dimensions, whose source rows do not wrap.
     void Compute(const Band& band) const override;
+    /// For the same: some output pixels, counted through the batch, on the calling thread.
+    void ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count) const;
 
 private:
     struct Pass

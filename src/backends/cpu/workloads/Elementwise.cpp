@@ -30,7 +30,9 @@ Function FunctionOf(const Layer& layer)
             case UnaryFunction::Abs: return {"abs", &UnaryKernels::abs};
             case UnaryFunction::Neg: return {"neg", &UnaryKernels::neg};
             case UnaryFunction::Exp: return {"exp", &UnaryKernels::exp, nullptr, 8};
-            case UnaryFunction::Log: return {"log", &UnaryKernels::log, nullptr, 10};
+            case UnaryFunction::Log:
+                return layer.GetOperation().IsStrict() ? Function{"strict log", &UnaryKernels::strictLog, nullptr, 150}
+                                                       : Function{"log", &UnaryKernels::log, nullptr, 10};
             case UnaryFunction::Sqrt: return {"sqrt", &UnaryKernels::sqrt, nullptr, 6};
             case UnaryFunction::Rsqrt: return {"rsqrt", &UnaryKernels::rsqrt, nullptr, 10};
             case UnaryFunction::Gelu: return {"gelu", &UnaryKernels::gelu, nullptr, 16};

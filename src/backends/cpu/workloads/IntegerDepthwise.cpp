@@ -1,4 +1,5 @@
 // Depthwise convolutions on integers.
+#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/BandPlanner.hpp"
 #include "backends/cpu/workloads/Bands.hpp"
 #include "backends/cpu/workloads/IntegerWorkload.hpp"
@@ -163,8 +164,10 @@ private:
     void SumRow(const std::int16_t* image, Size y, std::int32_t* sums) const
     {
         const auto [top, bottom] = TapsInside(m_Y, y, m_In.height);
+        CancelCheck cancel;
         for (Size x = 0; x < m_Out.width; ++x)
         {
+            cancel.Count(m_Y.size * m_X.size);
             const auto [left, right] = TapsInside(m_X, x, m_In.width);
             const Size corner = (m_Y.First(y) + top * m_Y.dilation) * m_In.rowStride +
                                 (m_X.First(x) + left * m_X.dilation) * m_In.pixelStride;

@@ -209,8 +209,11 @@ private:
         {
             const Size first = (m_Layer.reverse ? steps - 1 - done : done) * batch;
             for (Size row = 0; row < batch; ++row)
+            {
+                budget::CheckCancelled();
                 m_Cell.Step(weights, drive + (first + row) * m_At.gates * m_Cells, state + row * size,
                             cell + row * m_Cells);
+            }
             std::copy_n(state, batch * size, output + first * size);
         }
     }

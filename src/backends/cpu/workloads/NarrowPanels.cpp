@@ -9,7 +9,7 @@ NarrowPanels::NarrowPanels(const Kernels& kernels, const NarrowWeights& weights,
     : m_Weights(weights), m_Kernels(weights.Bits() == 4     ? kernels.nibbles
                                     : weights.Offset() == 0 ? kernels.bytes
                                                             : kernels.offsetBytes),
-      m_Lanes(kernels.lanes), m_Columns(columns), m_Depth(depth)
+      m_BlockedGemm(kernels.blockedGemm), m_Lanes(kernels.lanes), m_Columns(columns), m_Depth(depth)
 {}
 
 void NarrowPanels::Pack(float* packed, Size panel, const void* integers, bool areNibbles, const Place& place,
@@ -57,7 +57,10 @@ void NarrowPanels::Multiply(GemmTile& tile, Size rows, const float* packed, Size
     tile.panels = packed + begin * PanelSize();
     tile.firstColumn = begin * Width();
     tile.columns = std::min(end * Width(), m_Columns) - tile.firstColumn;
-    m_Kernels.gemm[rows - 1](tile);
+    if (m_Depth > LongSum)
+        m_BlockedGemm({m_Kernels.gemm[rows - 1], rows, Width(), PanelSize()}, tile);
+    else
+        m_Kernels.gemm[rows - 1](tile);
 }
 
 void NarrowPanels::Widen(const float* packed, const Panels& wide, Size begin, Size end, float* to) const

@@ -43,6 +43,7 @@ public:
 private:
     const NarrowWeights& m_Weights;
     const NarrowKernels& m_Kernels;
+    decltype(Kernels::blockedGemm) m_BlockedGemm;
     Size m_Lanes;
     Size m_Columns;
     Size m_Depth;

@@ -48,7 +48,11 @@ public:
             tile.panels = packed + (first - origin) * PanelSize();
             tile.firstColumn = first * Width();
             tile.columns = (last == m_Count ? m_Columns : last * Width()) - tile.firstColumn;
-            m_Kernels.gemm[vectors][rows](tile);
+            if (m_Depth > LongSum)
+                m_Kernels.blockedGemm(
+                    {m_Kernels.partialGemm[vectors][rows], rows, vectors * m_Kernels.lanes, PanelSize()}, tile);
+            else
+                m_Kernels.gemm[vectors][rows](tile);
         };
         if (begin < whole)
             run(m_Vectors, begin, whole);

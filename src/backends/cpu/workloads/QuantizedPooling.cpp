@@ -1,4 +1,5 @@
 // Pooling and Reduce on quantized tensors. Both take grids of pixels to single ones.
+#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Steps.hpp"
@@ -129,15 +130,24 @@ public:
     }
 
 private:
+    double CyclesPerPixel() const
+    {
+        const Size taps = std::min(m_Y.size, m_In.height) * std::min(m_X.size, m_In.width);
+        return CyclesPerTerm() * static_cast<double>(taps + 2) * static_cast<double>(m_Out.channels);
+    }
+
     void Configure() override
     {
         m_In = Image(m_InputInfo.GetShape(), InputStrides(0));
         m_Out = Image(m_OutputInfo.GetShape(), OutputStrides());
+        // A run can be cancelled between groups of windows.
+        const auto mostTogether = static_cast<Size>(CyclesBetweenChecks / std::max(CyclesPerPixel(), 1.0));
         for (Size x = 0; x < m_Out.width; ++x)
         {
             const EvenWindows next = TapsInside(m_X, x, m_In.width);
             EvenWindows* last = m_Columns.empty() ? nullptr : &m_Columns.back();
-            if (last && last->taps == next.taps && last->first + last->count * m_X.stride == next.first)
+            if (last && last->count < mostTogether && last->taps == next.taps &&
+                last->first + last->count * m_X.stride == next.first)
                 ++last->count;
             else
                 m_Columns.push_back(next);
@@ -152,8 +162,10 @@ private:
         const auto runRow = [&](Size image, const EvenWindows& rows) {
             const Byte* from = input + image * m_In.batchStride + rows.first * m_In.rowStride;
             Byte* to = output + image * m_Out.batchStride + rows.begin * m_Out.rowStride;
+            CancelCheck cancel;
             for (const EvenWindows& columns : m_Columns)
             {
+                cancel.Count(rows.taps * columns.taps * columns.count);
                 const Size count = m_IsMax ? 1 : std::max<Size>(rows.taps * columns.taps, 1);
                 Reduce({from + columns.first * m_In.pixelStride, rows.taps, m_Y.dilation * m_In.rowStride, columns.taps,
                         m_X.dilation * m_In.pixelStride, m_Out.channels, to + columns.begin * m_Out.pixelStride,
@@ -161,9 +173,7 @@ private:
                         ratio / static_cast<float>(count)});
             }
         };
-        const Size taps = std::min(m_Y.size, m_In.height) * std::min(m_X.size, m_In.width);
-        Split(m_Out.batch * m_Out.height,
-              CyclesPerTerm() * static_cast<double>(taps + 2) * static_cast<double>(m_Out.width * m_Out.channels),
+        Split(m_Out.batch * m_Out.height, CyclesPerPixel() * static_cast<double>(m_Out.width),
               [&](Size begin, Size end, unsigned /*thread*/) {
                   for (Size index = begin; index < end; ++index)
                       runRow(index / m_Out.height, TapsInside(m_Y, index % m_Out.height, m_In.height));

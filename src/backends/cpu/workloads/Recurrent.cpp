@@ -1,5 +1,6 @@
 #include "graph/layers/Recurrent.hpp"
 
+#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Panels.hpp"
 #include "backends/cpu/workloads/RowMath.hpp"
@@ -108,7 +109,10 @@ private:
     static void PackAll(const Matrix& matrix, float* packed, const float* weights, const float* bias)
     {
         for (Size panel = 0; panel < matrix.panels.Count(); ++panel)
+        {
+            budget::CheckCancelled();
             matrix.panels.Pack(packed, panel, weights + matrix.firstRow * matrix.rowStride, matrix.rowStride, 1, bias);
+        }
     }
 
     void Configure() override
@@ -209,8 +213,10 @@ private:
         const SourceRows drives = {Input(At::drive) + row * m_DriveStrides[1], m_DriveStrides[0]};
         const TargetRows results = {Output() + row * m_SequenceStrides[1], m_SequenceStrides[0]};
         Step step = FirstStep(row, rows);
+        CancelCheck cancel;
         for (Size done = 0; done < length; ++done)
         {
+            cancel.Count(rows * m_Sums);
             const Size time = m_Layer.reverse ? length - 1 - done : done;
             const TargetRows result = {results[time], m_SequenceStrides[1]};
             step.drive = {drives[time], m_DriveStrides[1]};
@@ -235,21 +241,14 @@ private:
         Multiply(m_Matrices[0], rows, step.state, m_Gates ? SourceRows{} : step.drive, step.sums);
         if (m_At.isGru && !m_Gates)
             return UpdateGru(step);
-        const auto finish = [&] {
-            if (m_Gates)
-                m_Gates({rows, m_Cells, step.drive.first, step.drive.stride, step.sums.first, step.bias,
-                         step.memory.first, step.memory.stride, step.hidden.first, step.hidden.stride,
-                         m_Layer.clips.cell.low, m_Layer.clips.cell.high});
-            else if (m_At.isLstm)
-                UpdateLstm(step);
-            else
-                Activate(step.math, m_Layer.functions.candidate, m_Cells, step.sums, step.hidden);
-        };
-        // Only within a task are denormals flushed, and a cell that fades away would be slow without that.
-        if (m_SharesProducts)
-            Split(1, 0, [&](Size, Size, unsigned) { finish(); });
+        if (m_Gates)
+            m_Gates({rows, m_Cells, step.drive.first, step.drive.stride, step.sums.first, step.bias, step.memory.first,
+                     step.memory.stride, step.hidden.first, step.hidden.stride, m_Layer.clips.cell.low,
+                     m_Layer.clips.cell.high});
+        else if (m_At.isLstm)
+            UpdateLstm(step);
         else
-            finish();
+            Activate(step.math, m_Layer.functions.candidate, m_Cells, step.sums, step.hidden);
     }
 
     /// A tile of few rows is bound by its loads.
@@ -303,18 +302,6 @@ private:
         math.Unary(function, length, sums, result);
     }
 
-    void Normalize(TargetRows sums, TargetRows spare) const
-    {
-        const RowMath math = {m_Kernels, 1};
-        const BinaryKernels& binary = m_Kernels.binary;
-        const auto mean = [&](const float* row) {
-            return m_Kernels.reduceRow[static_cast<int>(Reduction::Sum)](row, m_Cells, 0) / static_cast<float>(m_Cells);
-        };
-        math.WithScalar(binary.sub, m_Cells, sums, mean(sums.first), sums);
-        math.Binary(binary.mul, m_Cells, sums, sums, spare);
-        math.WithScalar(binary.mul, m_Cells, sums, 1 / std::sqrt(mean(spare.first) + At::varianceEpsilon), sums);
-    }
-
     /// Turns the sums of one of an LSTM's gates into its values, in place.
     TargetRows Gate(const Step& step, unsigned gate) const
     {
@@ -330,10 +317,9 @@ private:
         }
         if (step.gain)
         {
-            for (Size row = 0; row < math.rows; ++row)
-                Normalize(sums.From(row), step.spare.From(row));
-            math.Binary(binary.mul, m_Cells, sums, {step.gain + first, 0}, sums);
-            math.Binary(binary.add, m_Cells, sums, {step.bias + first, 0}, sums);
+            m_Kernels.normalize({math.rows, m_Cells, sums.first, sums.stride, sums.first, sums.stride, nullptr, 0,
+                                 false, false, At::varianceEpsilon, 0},
+                                {step.gain + first, step.bias + first, true, m_Data.m_Operation.IsStrict()});
         }
         Activate(math, isCandidate ? m_Layer.functions.candidate : m_Layer.functions.gate, m_Cells, sums, sums);
         return sums;
@@ -381,9 +367,11 @@ private:
             math.Binary(binary.add, m_Cells, drive, candidate, candidate);
         }
         Activate(math, m_Layer.functions.candidate, m_Cells, candidate, candidate);
-        math.Binary(binary.sub, m_Cells, step.state, candidate, step.spare);
-        math.Binary(binary.mul, m_Cells, update, step.spare, step.spare);
-        math.Binary(binary.add, m_Cells, candidate, step.spare, step.hidden);
+        // update * state - (update - 1) * candidate, which keeps the state to the bit where the gate is saturated.
+        math.WithScalar(binary.sub, m_Cells, update, 1, step.spare);
+        math.Binary(binary.mul, m_Cells, step.spare, candidate, candidate);
+        math.Binary(binary.mul, m_Cells, update, step.state, step.spare);
+        math.Binary(binary.sub, m_Cells, step.spare, candidate, step.hidden);
     }
 
     const RecurrentDescriptor m_Layer;

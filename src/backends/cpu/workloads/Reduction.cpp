@@ -32,7 +32,8 @@ private:
         const auto* softmax = m_Data.m_Operation.As<SoftmaxDescriptor>();
         const auto* normalization = m_Data.m_Operation.As<NormalizationDescriptor>();
         const auto optional = [this](unsigned slot) { return slot < m_Data.m_Inputs.size() ? Input(slot) : nullptr; };
-        const NormalizationTerms terms = {optional(1), optional(2), normalization && normalization->centred};
+        const NormalizationTerms terms = {optional(1), optional(2), normalization && normalization->centred,
+                                          m_Data.m_Operation.IsStrict()};
         const Size length = m_Shape[m_Shape.GetNumDimensions() - 1];
         float* output = Output();
         const float* input = Input(0);
@@ -79,6 +80,8 @@ public:
     }
 
 private:
+    static constexpr Size PieceVectors = 8;
+
     void Configure() override
     {
         const ByteStrides input = InputStrides(0, FloatSize);
@@ -95,9 +98,9 @@ private:
         return static_cast<std::size_t>(isMax ? Reduction::Max : isMin ? Reduction::Min : Reduction::Sum);
     }
 
-    float Scale() const
+    double Scale() const
     {
-        return m_Function == ReduceFunction::Mean ? 1 / static_cast<float>(m_Reduced.Rows() * m_Reduced.RowLength())
+        return m_Function == ReduceFunction::Mean ? 1 / static_cast<double>(m_Reduced.Rows() * m_Reduced.RowLength())
                                                   : 1;
     }
 
@@ -105,9 +108,11 @@ private:
     void ReduceRuns(float* output, const float* input) const
     {
         const Size length = m_Reduced.RowLength();
+        const RowKernel kernel =
+            m_Function == ReduceFunction::Mean ? m_Kernels.averageRows : m_Kernels.reduceRows[Kind()];
         const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
-            m_Kernels.reduceRows[Kind()]({rows, length, output + at[0], m_Kept.RowStride(0), input + at[1],
-                                          m_Kept.RowStride(1), nullptr, 0, false, false, Scale(), 0});
+            kernel({rows, length, output + at[0], m_Kept.RowStride(0), input + at[1], m_Kept.RowStride(1), nullptr, 0,
+                    false, false, 0, 0});
         };
         Split(m_Kept.Rows(), static_cast<double>(10 + DivideUp(length, m_Kernels.lanes)),
               [&](Size begin, Size end, unsigned) { m_Kept.ForEachBlock(begin, end, runBlock); });
@@ -116,23 +121,24 @@ private:
     void ReduceInto(float* output, const float* input, Size count) const
     {
         const std::size_t kind = Kind();
-        const float scale = Scale();
+        const double scale = Scale();
         if (count == 1 && m_Reduced.ElementStride(0) == 1)
         {
-            constexpr float infinity = std::numeric_limits<float>::infinity();
-            float total = m_Function == ReduceFunction::Max   ? -infinity
-                          : m_Function == ReduceFunction::Min ? infinity
-                                                              : 0;
+            constexpr double infinity = std::numeric_limits<double>::infinity();
+            double total = m_Function == ReduceFunction::Max   ? -infinity
+                           : m_Function == ReduceFunction::Min ? infinity
+                                                               : 0;
             for (Size row = 0; row < m_Reduced.Rows(); ++row)
                 total = m_Kernels.reduceRow[kind](input + m_Reduced.OffsetsOfRow(row)[0], m_Reduced.RowLength(), total);
-            *output = total * scale;
+            *output = static_cast<float>(total * scale);
             return;
         }
         Size done = 0;
+        std::array<double, PieceVectors * MaxLanes> carried; // Only what is written is read.
         const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
             m_Kernels.reducePixels[kind]({input + at[0], rows, m_Reduced.RowStride(0), m_Reduced.RowLength(),
                                           m_Reduced.ElementStride(0), output, count, done > 0,
-                                          done + rows == m_Reduced.Rows() ? scale : 1});
+                                          rows < m_Reduced.Rows() ? carried.data() : nullptr, scale});
             done += rows;
         };
         m_Reduced.ForEachBlock(0, m_Reduced.Rows(), runBlock);
@@ -145,7 +151,7 @@ private:
         if (m_Kept.RowLength() == 1 && m_Reduced.Rows() == 1 && m_Reduced.ElementStride(0) == 1)
             return ReduceRuns(output, input);
         // Which results are computed together must not depend on the threads: it decides the order of their sums.
-        const Size piece = 8 * m_Kernels.lanes;
+        const Size piece = PieceVectors * m_Kernels.lanes;
         const Size pieces = DivideUp(m_Kept.RowLength(), piece);
         const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
             for (Size index = begin; index < end; ++index)

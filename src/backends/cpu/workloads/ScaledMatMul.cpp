@@ -6,6 +6,7 @@
 #include "tensor/Format.hpp"
 
 #include <bit>
+#include <cmath>
 
 namespace ulna::cpu
 {
@@ -105,12 +106,55 @@ private:
                               0, m_Panels.Depth(), sums, upcoming);
             const Size stride = m_Panels.SumStride(columns);
             ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
+                if (std::isnan(steps[row]))
+                    return;
                 m_Products.unscaleRow({columns, sums + row * stride, steps[row], Scales() + column, Biases() + column,
                                        operands.side ? operands.side + at[Side] + column : nullptr,
                                        operands.result + at[Result] + column},
                                       m_Epilogue);
             });
         }
+        ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
+            for (Size column = block.beginPanel * m_Panels.Width(); std::isnan(steps[row]) && column < end;
+                 column += BlockColumns)
+                RunRowThatIsNotFinite({operands.source + at[Source], operands.result + at[Result] + column,
+                                       operands.side ? operands.side + at[Side] + column : nullptr},
+                                      panels, column, std::min(BlockColumns, end - column), scratch);
+        });
+    }
+
+    /// Only its infinities and NaNs count. The weights that each meets are the product of a row with a 1 in its place.
+    void RunRowThatIsNotFinite(const Operands& row, const std::int8_t* panels, Size column, Size columns,
+                               std::byte* scratch) const
+    {
+        auto* sums = reinterpret_cast<std::int32_t*>(scratch);
+        auto* unit = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
+        std::fill_n(unit, m_RowStride, 0);
+        std::array<float, BlockColumns> totals = {};
+        if (row.side)
+            std::copy_n(row.side, columns, totals.begin());
+        const auto add = [&](float factor, float* to, const Epilogue& epilogue) {
+            m_Products.unscaleRow({columns, sums, factor, Scales() + column, Biases() + column, totals.data(), to},
+                                  epilogue);
+        };
+        const auto isSettled = [&] {
+            return std::all_of(totals.begin(), totals.begin() + columns, [](float x) { return std::isnan(x); });
+        };
+        std::fill_n(sums, BlockColumns + WidenedSlack, 0);
+        for (Size k = 0; k < m_Panels.Depth(); ++k)
+        {
+            if (std::isfinite(row.source[k]) || isSettled())
+                continue;
+            budget::CheckCancelled();
+            IntegerPanels::Upcoming none = m_Panels.UpcomingOf({0, 0, 1, 0, 1});
+            unit[k] = 1;
+            m_Panels.Multiply({reinterpret_cast<const Byte*>(unit), 1, m_RowStride, 0,
+                               panels + column * m_Panels.ColumnBytes(), columns},
+                              0, m_Panels.Depth(), sums, none);
+            unit[k] = 0;
+            add(row.source[k], totals.data(), NoEpilogue);
+        }
+        add(0, row.result, m_Epilogue);
     }
 
     void Run() const override
@@ -145,7 +189,8 @@ private:
 WorkloadPtr TryScaledMatMul(const Setup& setup)
 {
     const Chain& chain = setup.chain;
-    if ((chain.slots.size() > 2 && !chain.Constant(2)) || Matrices(chain).Depth() > MostDepth)
+    if (chain.head.GetOperation().IsStrict() || (chain.slots.size() > 2 && !chain.Constant(2)) ||
+        Matrices(chain).Depth() > MostDepth)
         return nullptr;
     std::optional<NarrowWeights> integers = NarrowWeights::Find(chain.head, LeastWeights);
     if (!integers || integers->Bits() != 8 || integers->Offset() != 0)

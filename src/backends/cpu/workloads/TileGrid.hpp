@@ -24,6 +24,7 @@ public:
     {}
 
     Size Count() const { return m_Count; }
+    Size Across() const { return m_Across; }
 
     void Locate(Position* places, Size first, Size count) const
     {

@@ -8,6 +8,27 @@ namespace ulna::cpu
 namespace
 {
 
+/// Calls kernel(piece) on pieces of a row, between which a row of large windows can be cancelled. The kernel must take
+/// any padding, and a negative one.
+template <typename Kernel>
+void RunInPieces(const WindowRow& row, const Kernel& kernel)
+{
+    const double cyclesEach =
+        static_cast<double>(row.rows * std::min(row.width, row.inputWidth)) * static_cast<double>(1 + row.channels / 4);
+    if (cyclesEach * static_cast<double>(row.outputWidth) <= CyclesBetweenChecks)
+        return kernel(row);
+    const Size length = 1 + static_cast<Size>(CyclesBetweenChecks / cyclesEach);
+    for (Size x = 0; x < row.outputWidth; x += length)
+    {
+        budget::CheckCancelled();
+        WindowRow piece = row;
+        piece.padLeft -= x * row.stride;
+        piece.output += x * row.outputStride;
+        piece.outputWidth = std::min(length, row.outputWidth - x);
+        kernel(piece);
+    }
+}
+
 class WindowStage : public Stage
 {
 public:
@@ -84,7 +105,7 @@ public:
           m_Kernel(m_Kernels.depthwise)
     {
         m_Name = "depthwise";
-        if ((m_X.size == 3 || m_X.size == 5 || m_X.size == 7) &&
+        if ((m_X.size == 3 || m_X.size == 5 || m_X.size == 7) && m_Y.size * m_X.size <= LongSum &&
             m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) && m_Channels >= m_Kernels.lanes &&
             std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation &&
             chain.InputShape(0)[2] >= m_X.dilation)
@@ -128,6 +149,8 @@ private:
         const auto* packed = static_cast<const float*>(m_Packed.get());
         ForEachRow(band, [&](const WindowRow& row, Size skipped) {
             const DepthwiseWeights weights = {packed, BlockSize(), skipped * m_X.size, m_Epilogue};
+            if (m_Kernel == m_Kernels.depthwise)
+                return RunInPieces(row, [&](const WindowRow& piece) { m_Kernel(piece, weights); });
             if (m_Phases == 1)
                 return m_Kernel(row, weights);
             for (Size phase = 0; phase < std::min(m_Phases, row.outputWidth); ++phase)
@@ -158,7 +181,7 @@ public:
 private:
     void Compute(const Band& band) const override
     {
-        ForEachRow(band, [this](const WindowRow& row, Size /*skipped*/) { m_Kernel(row); });
+        ForEachRow(band, [this](const WindowRow& row, Size /*skipped*/) { RunInPieces(row, m_Kernel); });
     }
 
     void (*m_Kernel)(const WindowRow&);

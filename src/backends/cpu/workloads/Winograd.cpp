@@ -1,12 +1,15 @@
 // A *block* of tiles is taken to the points. Then, for one *strip* of the output channels at a time, each point is a
 // product of the block's tiles and that point's weights, and the sums are taken back to pixels. All of that but the
-// weights stays in the cache, and those stream through it in the order in which they lie.
+// weights stays in the cache, and those stream through it in the order in which they lie. The tiles that WinogradGuard
+// rejects are then computed again, the direct way.
 #include "backends/cpu/workloads/Winograd.hpp"
 
 #include "backends/cpu/workloads/DirectConvolution.hpp"
 #include "backends/cpu/workloads/TileGrid.hpp"
+#include "backends/cpu/workloads/WinogradGuard.hpp"
 #include "tensor/Format.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace ulna::cpu
@@ -20,7 +23,7 @@ constexpr Size PanelsPerStrip = 4;
 /// Weights or images up to this size are found in the second-level cache, and so must be a block's inputs.
 constexpr Size CachedBytes = Size{256} * 1024;
 /// In tiles of the product.
-constexpr Size MaxBlockHeight = 5;
+constexpr Size MaxBlockHeight = WinogradGuard::MostTiles / MaxTileRows;
 /// How many bytes of the weights a block's tiles go through together, while they bring in as many more.
 constexpr Size RoundBytes = Size{24} * 1024;
 /// The same for cached weights. Short rounds spread out the prefetches of the images.
@@ -39,7 +42,7 @@ public:
           m_Epilogue(setup.chain.epilogue), m_InputShape(setup.chain.InputShape(0)),
           m_OutputShape(setup.chain.OutputShape()), m_Channels(m_InputShape[3]),
           m_TileStride(RoundUp(m_Channels, m_Kernels.lanes)), m_Grid(m_OutputShape, tile), m_Tiles(m_Grid.Count()),
-          m_Direct(*this, setup.chain)
+          m_Guard(m_Kernels, tile, m_Channels), m_Direct(*this, setup.chain)
     {
         PackInputsFrom(setup.chain, 1);
         m_KernelName = Format("winograd {0}x{0}", tile);
@@ -76,8 +79,10 @@ public:
 private:
     struct alignas(LineBytes) Worker
     {
-        std::array<float, LineFloats> alarm;
-        Size block; ///< The one that its scratch holds.
+        Size block;       ///< The one that its scratch holds.
+        bool hasRejected; ///< In this run.
+        bool hasFindings; ///< Whether the guard has found anything in that block.
+        std::array<WinogradGuard::Verdict, WinogradGuard::MostTiles> verdicts; ///< For that block's tiles.
     };
 
     using Position = TileGrid::Position;
@@ -85,11 +90,15 @@ private:
     bool IsCached() const { return m_WeightFloats * FloatSize <= CachedBytes; }
     Size StripOffset(Size strip) const { return strip * m_Points * m_Strips.front().TotalSize(); }
     const float* Packed() const { return static_cast<const float*>(m_Packed.get()); }
+    Size BiasFloats() const { return RoundUp<Size>(m_OutputShape[3], m_Kernels.lanes); }
+    const float* Profile() const { return Packed() + m_WeightFloats + BiasFloats(); }
 
     /// Some channels of one row of a tile. The row may lie outside the image.
     void Prefetch(const float* base, const Image& image, const Position& at, Size channels) const
     {
         const Size offset = TileGrid::OffsetOf(image, at);
+        if (channels == image.pixelStride)
+            return Stretch::Of(base, m_Tile * channels * FloatSize).Moved(offset * FloatSize).Prefetch();
         for (Size x = 0; x < m_Tile; ++x)
             Stretch::Of(base, channels * FloatSize).Moved((offset + x * image.pixelStride) * FloatSize).Prefetch();
     }
@@ -110,13 +119,21 @@ private:
         m_Transforms.filter(taps, size, size, packed + StripOffset(strip), size);
     }
 
+    void ConfigureDirect() const
+    {
+        if (!m_HasDirect)
+            m_Direct.Configure(StridesWith(m_ResidualSlot));
+        m_HasDirect = true;
+    }
+
     void Configure() override
     {
         const OperandStrides strides = StridesWith(m_ResidualSlot);
         m_In = Image(m_InputShape, strides[0]);
         m_Out = Image(m_OutputShape, strides[1]);
         m_Residual = Image(m_OutputShape, strides[2]);
-        const Size biasFloats = RoundUp(m_Out.channels, m_Kernels.lanes);
+        m_IsRejected.resize(static_cast<std::size_t>(m_Tiles));
+        m_ZeroSums.resize(static_cast<std::size_t>(m_StripWidth));
         const auto fill = [&](float* packed) {
             const std::shared_ptr<const void> weights = m_Weights->Read();
             const Size tapsEach = Taps * m_Strips.front().TotalSize();
@@ -127,12 +144,16 @@ private:
                           PackStrip(packed, strip, static_cast<const float*>(weights.get()),
                                     taps.data() + thread * tapsEach);
                   });
-            std::fill_n(packed + m_WeightFloats, biasFloats, 0.0F);
+            m_Guard.WriteProfile(packed + m_WeightFloats + BiasFloats(), static_cast<const float*>(weights.get()),
+                                 m_Out.channels);
+            std::fill_n(packed + m_WeightFloats, BiasFloats(), 0.0F);
             if (m_Bias)
                 std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Out.channels, packed + m_WeightFloats);
         };
         m_Packed = Pack({m_Weights, m_Bias}, Format("winograd {} strips {}", m_Tile, m_StripWidth),
-                        m_WeightFloats + biasFloats, fill);
+                        m_WeightFloats + BiasFloats() + m_Guard.ProfileSize(), fill);
+        if (m_Guard.RejectsFilters(Profile()))
+            return ConfigureDirect();
         const Size threadStride = m_Blocks == 1 ? StripOffset(std::ssize(m_Strips) / Threads()) * FloatSize : 0;
         GetTrail().Append(Packed(), std::min(m_WeightFloats * FloatSize, 2 * RoundBytes), threadStride);
     }
@@ -177,6 +198,21 @@ private:
         }
     }
 
+    void TransformInputs(const float* source, const Position* places, Size tiles, float* inputs, Worker& worker) const
+    {
+        std::array<Patch, WinogradGuard::MostTiles> patches; // Only what is written is read.
+        for (Size k = 0; k < tiles; ++k)
+        {
+            const Position& at = places[k];
+            patches[k] =
+                TileGrid::PatchOf(m_In, {at.image, at.y - m_Window.padBefore[0], at.x - m_Window.padBefore[1]});
+            m_Transforms.input(source, patches[k], m_Channels, inputs + k * m_TileStride, m_InputPointStride);
+        }
+        worker.hasFindings = m_Guard.Judge(
+            Profile(), {source, patches.data(), tiles, inputs, m_TileStride, m_InputPointStride, m_Channels}, m_Out,
+            places, worker.verdicts.data());
+    }
+
     void RunStrip(const Operands& operands, Size block, Size strip, unsigned thread) const
     {
         float* inputs = reinterpret_cast<float*>(m_Scratch) + thread * m_FloatsEach;
@@ -191,11 +227,8 @@ private:
         const Size left = m_Window.padBefore[1];
 
         Worker& worker = m_Workers[thread];
-        for (Size k = 0; k < tiles && worker.block != block; ++k)
-            m_Transforms.input(operands.source,
-                               TileGrid::PatchOf(m_In, {places[k].image, places[k].y - up, places[k].x - left}),
-                               m_Channels, inputs + k * m_TileStride, m_InputPointStride);
-        worker.block = block;
+        if (std::exchange(worker.block, block) != block)
+            TransformInputs(operands.source, places, tiles, inputs, worker);
 
         // The transforms touch the images in bursts that the CPU's prefetcher does not foresee. So while it multiplies,
         // a strip brings in its own outputs, and its share of the next block's new inputs.
@@ -220,17 +253,83 @@ private:
             }
         });
 
+        const auto resultAt = [&](const Position& at, const float* from, Size pointStride) -> WinogradResult {
+            return {from,
+                    pointStride,
+                    Packed() + m_WeightFloats + column,
+                    width,
+                    operands.result + column,
+                    TileGrid::PatchOf(m_Out, at),
+                    operands.side ? operands.side + column : nullptr,
+                    TileGrid::PatchOf(m_Residual, at),
+                    m_Epilogue};
+        };
         for (Size k = 0; k < tiles; ++k)
-            m_Transforms.output({sums + k * m_StripWidth, m_SumPointStride, Packed() + m_WeightFloats + column, width,
-                                 operands.result + column, TileGrid::PatchOf(m_Out, places[k]),
-                                 operands.side ? operands.side + column : nullptr,
-                                 TileGrid::PatchOf(m_Residual, places[k]), m_Epilogue, worker.alarm.data()});
+            m_Transforms.output(resultAt(places[k], sums + k * m_StripWidth, m_SumPointStride));
+        for (Size k = 0; worker.hasFindings && k < tiles; ++k)
+        {
+            const WinogradGuard::Verdict verdict = worker.verdicts[k];
+            // Other threads may have the same block, but only one has its first strip.
+            if (strip == 0)
+                m_IsRejected[first + k] = verdict.needsDirect;
+            worker.hasRejected |= verdict.needsDirect;
+            for (unsigned bits = verdict.zeroWindows; bits != 0; bits &= bits - 1)
+            {
+                const Size place = std::countr_zero(bits);
+                const Position at = {places[k].image, places[k].y + place / m_Tile, places[k].x + place % m_Tile};
+                WinogradResult pixel = resultAt(at, m_ZeroSums.data(), 0);
+                pixel.outputPatch.bottom = pixel.outputPatch.right = 1;
+                m_Transforms.output(pixel);
+            }
+        }
+    }
+
+    /// Each run of neighbouring rejected tiles in one row of tiles.
+    void RecomputeRow(const Operands& operands, Size row, unsigned thread) const
+    {
+        const auto end = m_IsRejected.begin() + (row + 1) * m_Grid.Across();
+        for (auto tile = std::find(end - m_Grid.Across(), end, 1); tile != end; tile = std::find(tile, end, 1))
+        {
+            Position at = {};
+            m_Grid.Locate(&at, tile - m_IsRejected.begin(), 1);
+            const auto after = std::find(tile, end, 0);
+            const Size width = std::min((after - tile) * m_Tile, m_Out.width - at.x);
+            for (Size y = at.y; y < std::min(at.y + m_Tile, m_Out.height); ++y)
+            {
+                budget::CheckCancelled();
+                m_Direct.ComputePixels(operands, m_Scratch + thread * m_Direct.ScratchEach(),
+                                       (at.image * m_Out.height + y) * m_Out.width + at.x, width);
+            }
+            tile = after;
+        }
+    }
+
+    void RecomputeRejected(const Operands& operands) const
+    {
+        ConfigureDirect();
+        const Size rejected = std::ranges::count(m_IsRejected, 1);
+        if (rejected == m_Tiles)
+            return m_Direct.Run(operands, m_Scratch);
+        const Size rows = m_Tiles / m_Grid.Across();
+        const double cycles = static_cast<double>(rejected * m_Tile * m_Tile) *
+                              static_cast<double>(m_Direct.PackedSize()) / static_cast<double>(m_Kernels.lanes);
+        Split(rows, cycles / static_cast<double>(rows), [&](Size begin, Size end, unsigned thread) {
+            for (Size row = begin; row < end; ++row)
+                RecomputeRow(operands, row, thread);
+        });
     }
 
     void Run() const override
     {
         const Operands operands = OperandsWith(m_ResidualSlot);
-        std::ranges::fill(m_Workers, Worker{{}, -1});
+        if (m_Guard.RejectsFilters(Profile()))
+            return m_Direct.Run(operands, m_Scratch);
+        std::ranges::fill(m_IsRejected, 0);
+        for (Worker& worker : m_Workers)
+        {
+            worker.block = -1;
+            worker.hasRejected = false;
+        }
         // With blocks enough for every thread, no two need take the same one to the points.
         const Size strips = std::ssize(m_Strips);
         const Size unit = m_Blocks >= 4 * Threads() ? strips : 1;
@@ -241,17 +340,8 @@ private:
             for (Size index = begin * unit; index < end * unit; ++index)
                 RunStrip(operands, index / strips, index % strips, thread);
         });
-
-        // The transforms would spread a NaN over its tile, and turn an infinity into one.
-        const auto isQuiet = [](const Worker& worker) {
-            return std::ranges::all_of(worker.alarm, [](float x) { return x == 0; });
-        };
-        if (std::ranges::all_of(m_Workers, isQuiet))
-            return;
-        if (!m_HasDirect)
-            m_Direct.Configure(StridesWith(m_ResidualSlot));
-        m_HasDirect = true;
-        m_Direct.Run(operands, m_Scratch);
+        if (std::ranges::any_of(m_Workers, &Worker::hasRejected))
+            RecomputeRejected(operands);
     }
 
     const WinogradKernels& m_Transforms;
@@ -270,7 +360,7 @@ private:
     const Size m_Tiles;
     std::vector<Panels> m_Strips;
     Size m_StripWidth = 0;
-    Size m_WeightFloats = 0; ///< The bias follows them.
+    Size m_WeightFloats = 0; ///< The bias follows them, and then the guard's profile.
     Size m_Blocks = 0;
     Size m_InputPointStride = 0;
     Size m_SumPointStride = 0;
@@ -280,7 +370,10 @@ private:
     Image m_Residual;
     std::shared_ptr<const void> m_Packed;
     mutable std::vector<Worker> m_Workers;
-    /// Its weights are packed only if a run meets a number that is not finite.
+    const WinogradGuard m_Guard;
+    mutable std::vector<std::uint8_t> m_IsRejected; ///< For each tile.
+    std::vector<float> m_ZeroSums;
+    /// Its weights are packed only once the guard has rejected something.
     mutable DirectConvolution m_Direct;
     mutable bool m_HasDirect = false;
 };
@@ -308,7 +401,13 @@ bool SuitsWinograd(const Layer& layer)
 
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
 {
-    if (!SuitsWinograd(layer) || layer.GetInputs()[0].info.GetDataType() != DataType::Float32)
+    if (!SuitsWinograd(layer) || layer.GetInputs()[0].info.GetDataType() != DataType::Float32 ||
+        layer.GetOperation().IsStrict())
+        return 0;
+    // The guard takes it that every window has a pixel of the image.
+    const Window& window = layer.As<ConvolutionDescriptor>()->window;
+    if (std::max({window.padBefore[0], window.padBefore[1], window.padAfter[0], window.padAfter[1]}) > 2 ||
+        layer.GetInputs()[0].info.GetNumElements() == 0)
         return 0;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const TensorShape& output = layer.GetOutputs()[0].info.GetShape();

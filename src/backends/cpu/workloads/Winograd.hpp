@@ -9,11 +9,11 @@ namespace ulna::cpu
 /// Whether it is a plain 3 x 3 convolution of stride 1, in any type.
 bool SuitsWinograd(const Layer& layer);
 
-/// For float32, the m that is modelled to be quickest, or 0 for the direct way. It does not depend on the threads or
-/// the batch, so neither do the results.
+/// For float32, the m that is modelled to be quickest, or 0 for the direct way, which a strict layer always takes. It
+/// does not depend on the threads or the batch, so neither do the results.
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels);
 
-/// It reads its residual twice if it meets a NaN or an infinity, so it cannot run in place.
+/// It reads its residual twice where it computes a tile again, so it cannot run in place.
 WorkloadPtr MakeWinograd(const Setup& setup, Size tile);
 
 /// The exact F(2 x 2, 3 x 3) on quantized bytes, or null where that would not pay.

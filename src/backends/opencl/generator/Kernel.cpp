@@ -37,6 +37,12 @@ constexpr const char* Prelude = R"(#pragma OPENCL FP_CONTRACT OFF
 #define STORE(n, x, buffer, at) JOIN(buffer, _STORE)(n, x, buffer + (at))
 #define MAXIMUM(a, b) ((a) > (b) || isnan(a) ? (a) : (b))
 #define MINIMUM(a, b) ((a) < (b) || isnan(a) ? (a) : (b))
+#define ADD_TERM(T, sum, lost, x) do { \
+    const T addend_ = (x) + lost, next_ = sum + addend_; \
+    lost = addend_ - (next_ - sum); \
+    lost = isfinite(lost) ? lost : (T)0.0f; \
+    sum = next_; \
+} while (0)
 #ifdef EXACT_DIVISION
 #define DIVIDE(n, a, b) ((VEC(float, n))(a) / (b))
 #else

@@ -13,6 +13,8 @@
 //     buffer_T                   the type of one element as LOAD gives it
 //     DIVIDE(n, a, b)            a / b of floats, rounded correctly, which `/` need not be
 //     MAXIMUM(a, b), MINIMUM     of floats of one type; NaN if either is
+//     ADD_TERM(T, sum, lost, x)  adds x to a float sum of any length. `lost` starts at 0, and carries what each
+//                                addition has rounded away into the next (Kahan's summation).
 //
 // Any float32 buffer that is not scratch may hold halves, so reach those through LOAD and STORE alone. A multiply and
 // an add are never contracted: ask for that with mad() or fma().

@@ -23,15 +23,15 @@ const char* GetFloatFormula(UnaryFunction function)
     {
         case Clamp: return "CLAMP(a, {alpha}, {beta})";
         case LeakyRelu: return "a < 0.0f ? a * {alpha} : a";
-        case HardSwish: return "a * (clamp(a + 3.0f, 0.0f, 6.0f) * (1.0f / 6.0f))";
+        case HardSwish: return "a * DIVIDE(n, clamp(a + 3.0f, 0.0f, 6.0f), 6.0f)";
         case Sigmoid: return "SIGMOID(a)";
-        case Tanh: return "tanh(a)";
+        case Tanh: return "fabs(a) > 9.011f ? sign(a) : tanh(a)"; // A driver's may stop one step short of 1.
         case Abs: return "fabs(a)";
         case Neg: return "-a";
         case Exp: return "exp(a)";
         case Log: return "log(a)";
         case Sqrt: return "sqrt(a)";
-        case Rsqrt: return "rsqrt(a)";
+        case Rsqrt: return "DIVIDE(n, 1.0f, sqrt(a))";
         case Gelu: return "a * (erfc(a * -M_SQRT1_2_F) * 0.5f)";
         case GeluTanh: return "a * SIGMOID(1.5957691216f * (a + 0.044715f * a * a * a))";
         case Elu: return "a < 0.0f ? {alpha} * expm1(a) : a";
@@ -73,7 +73,10 @@ const char* GetFloatFormula(BinaryFunction function)
         case Min: return "MINIMUM(a, b)";
         case SquaredDifference: return "(a - b) * (a - b)";
         case Prelu: return "a < 0.0f ? a * b : a";
-        case Pow: return "pow(a, b)";
+        // OpenCL lets pow() err even where the power is a float, so the common exact cases go around it.
+        case Pow:
+            return "b == 1.0f ? a : b == 2.0f ? a * a : b == 3.0f ? a * a * a : "
+                   "a == 2.0f && b == rint(clamp(b, -150.0f, 150.0f)) ? ldexp(a, CONVERT(int, n, b) - 1) : pow(a, b)";
         case Atan2: return "atan2(a, b)";
         case TruncatedMod: return "fmod(a, b)";
         case FloorMod: return "fmod(a, b) != 0.0f && (fmod(a, b) < 0.0f) != (b < 0.0f) ? fmod(a, b) + b : fmod(a, b)";

@@ -37,22 +37,22 @@ constexpr const char* ScoresBody = R"(
 constexpr const char* TotalsBody = R"(
     const int row = get_global_id(0);
     scores += row * keys;
-    float peak = -INFINITY, total = 0.0f;
+    float peak = -INFINITY, total = 0.0f, lost = 0.0f;
     for (int key = 0; key < keys; ++key)
         peak = MAXIMUM(peak, scores[key]);
     for (int key = 0; key < keys; ++key)
-        total += exp(scores[key] - peak);
+        ADD_TERM(float, total, lost, exp(scores[key] - peak));
     vstore2((float2)(peak, zeroes_nan && !isfinite(peak) ? 0.0f : total), row, totals);)";
 
 constexpr const char* MixBody = R"(
     const int first = get_global_id(0) * LANES;
     const float2 summary = vload2(row, totals);
     const bool is_zeroed = summary.y == 0.0f;
-    VEC(float, LANES) sums = 0.0f;
+    VEC(float, LANES) sums = 0.0f, lost = 0.0f;
     for (int key = 0; key < keys; ++key)
     {
         const float term = is_zeroed ? 0.0f : exp(scores[row * keys + key] - summary.x);
-        sums += LOAD(LANES, v, HEAD_OF(v, key, head / sharing) + first) * term;
+        ADD_TERM(VEC(float, LANES), sums, lost, LOAD(LANES, v, HEAD_OF(v, key, head / sharing) + first) * term);
     }
     EMIT(LANES, sums / (is_zeroed ? 1.0f : summary.y), row, first);)";
 

@@ -35,6 +35,7 @@ constexpr const char* DepthwiseBody = R"(
                     sums[r] = MULTIPLY_ADD(term, taps[tap], sums[r]);
             }
         }
+        END_STEP
 #else
         for (int tap = 0; tap < window.x; ++tap)
         {
@@ -47,9 +48,11 @@ constexpr const char* DepthwiseBody = R"(
                 const Sums pixel = PIXEL(x + r * IN_STEP);
                 sums[r] = MULTIPLY_ADD(INSIDE(x, x + r * IN_STEP) ? pixel : (Sums)0, weight, sums[r]);
             }
+            END_STEP
         }
 #endif
     }
+    END_SUMS
     EMIT_RUN(channel, COLUMNS);
 )";
 

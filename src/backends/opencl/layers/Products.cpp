@@ -57,6 +57,7 @@ constexpr const char* Body = R"(
         next += depthStride; \
         UNROLL for (int r = 0; r < ROWS; ++r) \
             sums[r] = MULTIPLY_ADD((Sums)(value - zero[r]), weight, sums[r]); \
+        END_STEP \
     }
             int k = 0;
 #if LOADS_VECTORS
@@ -72,6 +73,7 @@ constexpr const char* Body = R"(
                 STEP(data_LOAD(1, pixels[r] + k))
         }
     }
+    END_SUMS
 
 #if SPLITS > 1
     local Sums shares[SPLITS][ROWS][LANES];

@@ -2,6 +2,7 @@
 //
 // Their kernels know a fold by these names: the type Total, of WIDTH channels; START; TERM(stored, index);
 // COMBINE(a, b), which may be applied in any order; and FINISH(total, count), which gives what EMIT takes.
+// FOLD(next) combines a term with `total`, and for a float sum keeps the rounding error in `lost`.
 #include "layers/Windows.hpp"
 
 #include "Text.hpp"
@@ -21,7 +22,7 @@ constexpr const char* ReduceBody = R"(
     const int item = get_local_id(0), perGroup = GROUP / splits;
     const int split = splitsAreNeighbours ? item % splits : item / perGroup;
     const int vector = get_group_id(0) * perGroup + (splitsAreNeighbours ? item / splits : item % perGroup);
-    Total total = START;
+    Total total = START, lost = START;
     if (vector < vectors)
     {
         const int first = Dot(Unravel(vector * WIDTH, keptSize), keptStride);
@@ -29,7 +30,7 @@ constexpr const char* ReduceBody = R"(
         {
             const int at = first + Dot(Unravel(term, foldedSize), foldedStride);
             const Total next = TERM(LOAD(WIDTH, data, at), term);
-            total = COMBINE(total, next);
+            FOLD(next);
         }
     }
     local Total shares[GROUP];
@@ -40,7 +41,7 @@ constexpr const char* ReduceBody = R"(
     for (int other = 1; other < splits; ++other)
     {
         const Total next = shares[item + other * (splitsAreNeighbours ? 1 : perGroup)];
-        total = COMBINE(total, next);
+        FOLD(next);
     }
     const int row = vector * WIDTH / channels;
     EMIT(WIDTH, FINISH(total, count), row, vector * WIDTH - row * channels);
@@ -58,7 +59,7 @@ constexpr const char* PoolBody = R"(
         end = (end + dilation - 1) / dilation;
     }
     const int4 taps = max(min(end, window) - first, none), corner = start + first * dilation;
-    Total total = START;
+    Total total = START, lost = START;
     for (int z = 0; z < taps.z; ++z)
     {
         for (int y = 0; y < taps.y; ++y)
@@ -67,7 +68,7 @@ constexpr const char* PoolBody = R"(
             for (int x = 0; x < taps.x; ++x)
             {
                 const Total next = TERM(LOAD(WIDTH, data, line + (corner.x + x * dilation.x) * inStride.x), 0);
-                total = COMBINE(total, next);
+                FOLD(next);
             }
         }
     }
@@ -199,12 +200,16 @@ void AddFold(Kernel& kernel, const Site& site, int width, std::int64_t terms)
     const TensorInfo& input = site.inputs[0].info;
     kernel.Tensor("data", site.inputs[0]).Define("WIDTH", width);
     AddEpilogue(kernel, site);
+    constexpr const char* plainFold = "total = COMBINE(total, next)";
     if (const auto* contest = site.head.As<ArgReduceDescriptor>())
-        return AddContest(kernel, *contest, input.GetDataType());
+        return AddContest(kernel.Define("FOLD(next)", plainFold), *contest, input.GetDataType());
     const auto* pooling = site.head.As<PoolingDescriptor>();
     const ReduceFunction function = !pooling ? site.head.As<ReduceDescriptor>()->function
                                     : pooling->function == PoolingFunction::Max ? ReduceFunction::Max
                                                                                 : ReduceFunction::Mean;
+    constexpr std::int64_t fewTerms = 16;
+    const bool compensates = IsFloatType(input.GetDataType()) && function <= ReduceFunction::Mean && terms > fewTerms;
+    kernel.Define("FOLD(next)", compensates ? "ADD_TERM(Total, total, lost, next)" : plainFold);
     if (input.IsQuantized())
         return AddQuantizedFold(kernel, site, function, terms);
     if (!IsFloatType(input.GetDataType()))

@@ -29,11 +29,14 @@ constexpr const char* ResizeBody = R"(
     EMIT(WIDTH, (value - (VALUE)zero), row, channel);
 )";
 
-/// Floats are blended in the form that keeps an infinity, and integers in the one that the descriptor gives.
+/// Floats are blended in the form that keeps an infinity and a flat image, and integers in the one that the descriptor
+/// gives.
 constexpr const char* Blending = R"(
 VEC(float, WIDTH) Blend(VEC(float, WIDTH) low, VEC(float, WIDTH) high, float weight)
 {
-    return !IS_FLOAT ? low + weight * (high - low) : weight == 0.0f ? low : (1.0f - weight) * low + weight * high;
+    if (!IS_FLOAT)
+        return low + weight * (high - low);
+    return weight == 0.0f ? low : low == high ? low : (1.0f - weight) * low + weight * high;
 }
 )";
 

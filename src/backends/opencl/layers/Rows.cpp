@@ -20,6 +20,11 @@ constexpr const char* Opening = R"(
     x += row * pitch;
 #define FOR_EACH(i) for (int i = member; i < length; i += TEAM)
 #define ADD(a, b) ((a) + (b))
+#define DECLARE_SUM(sum, term) \
+    float sum = 0.0f, sum##_lost = 0.0f; \
+    FOR_EACH(i) \
+        ADD_TERM(float, sum, sum##_lost, term); \
+    COMBINE(sum, ADD)
 )";
 
 /// Gives every member of the team the combination of all their values, in an order that never changes.
@@ -45,10 +50,7 @@ constexpr const char* FloatSoftmax = R"(
         peak = fmax(peak, direction * LOAD(1, x, i));
     COMBINE(peak, fmax);
     peak *= direction;
-    float sum = 0.0f;
-    FOR_EACH(i)
-        sum += exp(beta * (LOAD(1, x, i) - peak));
-    COMBINE(sum, ADD);
+    DECLARE_SUM(sum, exp(beta * (LOAD(1, x, i) - peak)));
     FOR_EACH(i)
         EMIT(1, exp(beta * (LOAD(1, x, i) - peak)) / sum, row, i);)";
 
@@ -67,27 +69,27 @@ constexpr const char* QuantizedSoftmax = R"(
         EMIT(1, convert_float(terms[peak - direction * x[i]]) * factor, row, i);)";
 
 // The mean is corrected by the mean of what is left, which keeps its error small beside the row's spread even where
-// that is small beside the mean.
+// that is small beside the mean. A row whose squares would overflow, or underflow with no epsilon to hide that, is
+// first scaled by a power of two.
 constexpr const char* Normalization = R"(
     SHARED(float);
-    float mean = 0.0f, rest = 0.0f, squares = 0.0f;
+    float peak = 0.0f;
     FOR_EACH(i)
-        mean += LOAD(1, x, i);
-    COMBINE(mean, ADD);
-    mean = centred ? mean / length : 0.0f;
+        peak = fmax(peak, fabs(LOAD(1, x, i)));
+    COMBINE(peak, fmax);
+    const float unit = peak > 0x1p40f || (peak < 0x1p-25f && epsilon < 0x1p-100f)
+                           ? ldexp(1.0f, -clamp(ilogb(peak), -100, 100)) : 1.0f;
+#define ELEMENT(i) (LOAD(1, x, i) * unit)
+    DECLARE_SUM(mean, ELEMENT(i));
+    mean = centred ? DIVIDE(1, mean, (float)length) : 0.0f;
+    DECLARE_SUM(rest, ELEMENT(i) - mean);
+    rest = centred ? DIVIDE(1, rest, (float)length) : 0.0f;
+#define CENTRED(i) (ELEMENT(i) - mean - rest)
+    DECLARE_SUM(squares, CENTRED(i) * CENTRED(i));
+    const float least = unit < 1.0f && epsilon > 0.0f ? FLT_MIN : 0.0f;
+    const float deviation = sqrt(DIVIDE(1, squares, (float)length) + epsilon * unit * unit + least);
     FOR_EACH(i)
-        rest += LOAD(1, x, i) - mean;
-    COMBINE(rest, ADD);
-    rest = centred ? rest / length : 0.0f;
-    FOR_EACH(i)
-    {
-        const float deviation = LOAD(1, x, i) - mean - rest;
-        squares += deviation * deviation;
-    }
-    COMBINE(squares, ADD);
-    const float factor = rsqrt(squares / length + epsilon);
-    FOR_EACH(i)
-        EMIT(1, (LOAD(1, x, i) - mean - rest) * factor * GAIN(i) + BIAS(i), row, i);)";
+        EMIT(1, DIVIDE(1, CENTRED(i), deviation) * GAIN(i) + BIAS(i), row, i);)";
 
 std::vector<MergedAxis> MergeRows(const TensorShape& shape, const PerAxis<int>& strides)
 {

@@ -10,6 +10,9 @@ namespace ulna::opencl
 namespace
 {
 
+/// The error of a float sum grows with its length, so a longer one is kept in blocks.
+constexpr std::int64_t MostPlainTerms = 4096;
+
 constexpr const char* Arithmetic = R"(
 typedef VEC(SUM, COLUMNS) Sums;
 #define LOAD_LANES(n, lanes) LOAD_PLAIN(n, lanes)
@@ -30,9 +33,24 @@ typedef VEC(SUM, COLUMNS) Sums;
 
 #define BEGIN_SUMS(channel, count) \
     DECLARE_ZEROS(channel, count); \
-    Sums sums[ROWS]; \
+    Sums sums[ROWS], blocks[ROWS]; \
+    int stepsDone = 0; \
     UNROLL for (int r = 0; r < ROWS; ++r) \
-        sums[r] = 0
+        sums[r] = blocks[r] = 0
+
+#if IS_LONG
+/// The next block starts from what adding this one has rounded away.
+#define END_STEP \
+    if ((++stepsDone & 255) == 0) \
+    { \
+        UNROLL for (int r = 0; r < ROWS; ++r) \
+            ADD_TERM(Sums, blocks[r], sums[r], 0.0f); \
+    }
+#define END_SUMS UNROLL for (int r = 0; r < ROWS; ++r) sums[r] += blocks[r];
+#else
+#define END_STEP
+#define END_SUMS
+#endif
 
 /// A tile that is cut short goes through memory and one loop, so that the epilogue is not compiled for each row again.
 #define EMIT_RUN(channel, count) \
@@ -235,6 +253,7 @@ void AddSums(Kernel& kernel, const Site& site, int columns, std::int64_t terms)
     const bool isWide = !isFloat && NeedsWideSums(site, terms);
     kernel.Tensor("data", site.inputs[0])
         .Define("COLUMNS", columns)
+        .Define("IS_LONG", isFloat && terms > MostPlainTerms)
         .Define("SUM", isFloat  ? "float"
                        : isWide ? "long"
                                 : "int")

@@ -13,6 +13,8 @@ namespace ulna::opencl
 ///     BEGIN_SUMS(channel, count)      declares `Sums sums[ROWS]`, all 0, and the offsets `dataZero` and `weightZero`.
 ///                                     Only `count` channels exist from that one on.
 ///     MULTIPLY_ADD(a, b, sums)        of Sums
+///     END_STEP, END_SUMS              come after each step of the depth, and after the last. A long float sum is
+///                                     kept in blocks, and is whole in `sums` only after END_SUMS.
 ///     EMIT_RUN(channel, count)        adds the bias, requantizes, and stores the run's pixels that exist
 ///
 /// It needs AddGeometry().

@@ -1,0 +1,53 @@
+// How a thread treats denormal floats. They slow some CPUs a hundredfold, so the kernels that mostly multiply flush
+// them to zero. Everything else keeps them, whatever mode the program that calls Ulna is in.
+#pragma once
+
+#include <cstdint>
+
+namespace ulna
+{
+
+/// Sets the calling thread's mode for as long as it lives, and then restores the one that it found.
+class DenormalMode
+{
+public:
+    explicit DenormalMode(bool flushes) : m_Flushed(Read() & Bits), m_Current(m_Flushed) { Set(flushes); }
+    ~DenormalMode() { Change(m_Flushed); }
+    DenormalMode(const DenormalMode&) = delete;
+    DenormalMode& operator=(const DenormalMode&) = delete;
+
+    void Set(bool flushes) { Change(flushes ? Bits : 0); }
+
+    static bool IsFlushing() { return (Read() & Bits) != 0; }
+
+private:
+    void Change(std::uint64_t bits)
+    {
+        if (bits != m_Current)
+            Write((Read() & ~Bits) | bits);
+        m_Current = bits;
+    }
+
+#if defined(__x86_64__)
+    static constexpr std::uint64_t Bits = 0x8040; // Flush to zero, and denormals are zero.
+    static std::uint64_t Read() { return __builtin_ia32_stmxcsr(); }
+    static void Write(std::uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+    static constexpr std::uint64_t Bits = 1U << 24;
+    static std::uint64_t Read()
+    {
+        std::uint64_t mode = 0;
+        asm volatile("mrs %0, fpcr" : "=r"(mode));
+        return mode;
+    }
+    static void Write(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+    static constexpr std::uint64_t Bits = 0;
+    static std::uint64_t Read() { return 0; }
+    static void Write(std::uint64_t /*mode*/) {}
+#endif
+    const std::uint64_t m_Flushed; ///< The bits that it found.
+    std::uint64_t m_Current;
+};
+
+} // namespace ulna

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "backends/cpu/kernels/Math.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// An accumulator with a double for each lane of a float vector. It starts at 0. No sum of floats that fits in memory
+/// overflows it, or loses as much as one rounding to float32 does.
+class DoubleSum
+{
+public:
+#if defined(ULNA_LANES)
+    ULNA_INLINE DoubleSum() : m_Low(hn::Zero(Doubles())), m_High(hn::Zero(Doubles())) {}
+    ULNA_INLINE explicit DoubleSum(const double* from)
+        : m_Low(hn::LoadU(Doubles(), from)), m_High(hn::LoadU(Doubles(), from + Lanes / 2))
+    {}
+
+    ULNA_INLINE void Save(double* to) const
+    {
+        hn::StoreU(m_Low, Doubles(), to);
+        hn::StoreU(m_High, Doubles(), to + Lanes / 2);
+    }
+
+    ULNA_INLINE void Add(Vec x)
+    {
+        m_Low = m_Low + hn::PromoteTo(Doubles(), hn::LowerHalf(Half(), x));
+        m_High = m_High + hn::PromoteTo(Doubles(), hn::UpperHalf(Half(), x));
+    }
+
+    /// Multiplies in double, so a mean that float32 can hold comes out exact even though 1 / n is not.
+    ULNA_INLINE Vec Round(double scale = 1) const
+    {
+        const auto factor = hn::Set(Doubles(), scale);
+        return hn::Combine(Tag(), hn::DemoteTo(Half(), m_High * factor), hn::DemoteTo(Half(), m_Low * factor));
+    }
+
+    ULNA_INLINE double AddLanes() const { return hn::GetLane(hn::SumOfLanes(Doubles(), m_Low + m_High)); }
+
+private:
+    using Half = hn::Half<Tag>;
+    using Doubles = hn::Repartition<double, Tag>;
+
+    hn::Vec<Doubles> m_Low;
+    hn::Vec<Doubles> m_High;
+#else
+    // Highway's emulated conversion to float would turn an infinity into the largest number.
+    DoubleSum() = default;
+    explicit DoubleSum(const double* from) { __builtin_memcpy(m_Lanes, from, sizeof m_Lanes); }
+
+    void Save(double* to) const { __builtin_memcpy(to, m_Lanes, sizeof m_Lanes); }
+
+    void Add(Vec x)
+    {
+        float terms[Lanes];
+        Store(terms, x);
+        for (Size i = 0; i < Lanes; ++i)
+            m_Lanes[i] += terms[i];
+    }
+
+    Vec Round(double scale = 1) const
+    {
+        float results[Lanes];
+        for (Size i = 0; i < Lanes; ++i)
+            results[i] = static_cast<float>(m_Lanes[i] * scale);
+        return Load(results);
+    }
+
+    double AddLanes() const
+    {
+        double total = 0;
+        for (const double lane : m_Lanes)
+            total += lane;
+        return total;
+    }
+
+private:
+    double m_Lanes[Lanes] = {};
+#endif
+};
+
+/// Moves a block's float accumulators into their totals.
+template <Size Count>
+ULNA_INLINE void EndBlock(Vec (&sums)[Count], DoubleSum (&totals)[Count])
+{
+    ULNA_UNROLL
+    for (Size i = 0; i < Count; ++i)
+    {
+        totals[i].Add(sums[i]);
+        sums[i] = Splat(0);
+    }
+}
+
+ULNA_END_KERNELS
