@@ -80,8 +80,9 @@ public:
     std::vector<OwnedTensor> RunSignature(std::string_view signature, Span<ConstTensor> inputs);
     void RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
-    /// Makes the call in progress, and those that wait for their turn, throw CancelledException before their next
-    /// layer. Later calls are not affected. It returns at once, and any thread, callback or signal handler may call it.
+    /// Makes the call in progress, and those that wait for their turn, throw CancelledException: within a long layer on
+    /// CpuAcc and CpuRef, and otherwise before the next layer. Later calls are not affected. It returns at once, and
+    /// any thread, callback or signal handler may call it.
     void Cancel() noexcept;
 
     /// Gives the model's variables the values that they have in a new engine.

@@ -18,9 +18,10 @@ public:
 
     unsigned GetNumThreads() const;
 
-    /// Calls body(task, thread) for each task below `tasks`, with denormals flushed to zero, and returns when all
-    /// are done. Each thread starts on its own share of neighbouring tasks, which keeps a tensor's rows in one core's
-    /// cache from layer to layer, and then helps the others. `body` must not throw or call the pool.
+    /// Calls body(task, thread) for each task below `tasks`, and returns when all are done. Each thread starts on its
+    /// own share of neighbouring tasks, which keeps a tensor's rows in one core's cache from layer to layer, and then
+    /// helps the others. Every thread treats denormals as the caller does. If `body` throws, the tasks that have not
+    /// started are dropped, and this throws the same exception. `body` must not call the pool.
     template <typename Body>
     void ParallelFor(std::size_t tasks, const Body& body)
     {
