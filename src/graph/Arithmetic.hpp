@@ -49,7 +49,7 @@ struct LocalResponse
     unsigned before = 0; ///< How far the window reaches along each of the axes.
     unsigned after = 0;
     float bias = 1;
-    float alpha = 1;
+    double alpha = 1;
     float beta = 1;
 };
 

@@ -136,7 +136,8 @@ RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, c
     };
     const Stacks stacks(builder, recurrence.gates);
     const bool isInteger = builder.Info(inputs.sequence).IsQuantized();
-    const auto weights = [&](ValueId value) { return isInteger ? value : Convert(builder, value, DataType::Float32); };
+    const DataType real = builder.Type(inputs.sequence) == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+    const auto weights = [&](ValueId value) { return isInteger ? value : Convert(builder, value, real); };
 
     std::vector<ValueId> factors = {swapBatchAndTime(inputs.sequence), weights(stacks.input)};
     if (!stacks.gain)

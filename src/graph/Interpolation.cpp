@@ -27,12 +27,12 @@ Term Clamped(const Term& x, double low, double high)
 /// 1 where a is less, and otherwise 0.
 Term Below(const Term& a, const Operand& b) { return a.Is(CompareFunction::Less, b).As(a.Type()); }
 
-/// 0, 1, 2... along one axis of a float32 tensor, whose other axes have size 1.
-Term Count(GraphBuilder& builder, unsigned count, unsigned axis, unsigned rank)
+/// 0, 1, 2... along one axis of a tensor of `like`'s type, whose other axes have size 1.
+Term Count(const Term& like, unsigned count, unsigned axis, unsigned rank)
 {
     std::vector<std::int64_t> sizes(rank, 1);
     sizes[axis] = count;
-    return {builder, Iota(builder, MakeShape(sizes), DataType::Float32)};
+    return {like.Builder(), Iota(like.Builder(), MakeShape(sizes), like.Type())};
 }
 
 /// The weight of a pixel at that distance.
@@ -60,7 +60,7 @@ Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
     if (interpolation == Interpolation::Nearest)
         return {size, position.Apply(UnaryFunction::Round)};
     const bool isCubic = interpolation == Interpolation::Cubic;
-    const Term steps = Count(position.Builder(), isCubic ? 4 : 2, 0, position.Rank()) - (isCubic ? 1 : 0);
+    const Term steps = Count(position, isCubic ? 4 : 2, 0, position.Rank()) - (isCubic ? 1 : 0);
     const Term places = position.Apply(UnaryFunction::Floor) + steps;
     const Term distance = (position - places).Apply(UnaryFunction::Abs);
     if (!isCubic)
@@ -183,7 +183,7 @@ struct Bins
 };
 
 /// Along the middle axis of [outer, size, inner].
-ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<float> positions, const Filter& filter, double reach)
+ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<double> positions, const Filter& filter, double reach)
 {
     const std::int64_t last = std::int64_t{builder.Shape(lines)[1]} - 1;
     const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
@@ -191,7 +191,7 @@ ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<float> position
     std::vector<double> weights(places.size());
     for (std::size_t point = 0; point < positions.size(); ++point)
     {
-        const double position = std::clamp<double>(positions[point], -reach, static_cast<double>(last) + reach);
+        const double position = std::clamp(positions[point], -reach, static_cast<double>(last) + reach);
         auto place = static_cast<std::int64_t>(std::floor(position) - reach + 1);
         double total = 0;
         for (std::size_t at = point; at < places.size(); at += positions.size(), ++place)
@@ -218,7 +218,7 @@ ValueId SamplePoints(GraphBuilder& builder, ValueId image, const Term& grid, con
     const TensorShape shape = builder.Shape(image);
     const unsigned last = shape.GetNumDimensions() - 1;
     const Term coordinates = grid.Transpose({2, 0, 1});
-    std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 3)}};
+    std::vector<Taps> axes = {{shape[0], Count(grid, shape[0], 1, 3)}};
     for (unsigned axis = 1; axis < last; ++axis)
     {
         const double size = shape[axis];
@@ -244,13 +244,13 @@ ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, con
     GraphBuilder& builder = batch.Builder();
     const TensorShape shape = builder.Shape(image);
     const unsigned count = batch.Size(0);
-    const Taps across = columns.FindSamples(Count(builder, alignment.width, 2, 4), Count(builder, columns.most, 3, 4),
+    const Taps across = columns.FindSamples(Count(batch, alignment.width, 2, 4), Count(batch, columns.most, 3, 4),
                                             shape[2], alignment.takesLargest);
     std::optional<Term> total;
     for (unsigned row = 0; row < rows.most; ++row)
     {
-        const Taps down = rows.FindSamples(Count(builder, alignment.height, 1, 4), batch.Number(row), shape[1],
-                                           alignment.takesLargest);
+        const Taps down =
+            rows.FindSamples(Count(batch, alignment.height, 1, 4), batch.Number(row), shape[1], alignment.takesLargest);
         const ValueId taps = GatherTaps(builder, image, {{shape[0], batch.Reshape({1, count, 1, 1, 1})}, down, across});
         const Term part =
             Term(builder, taps).Reduce(alignment.takesLargest ? ReduceFunction::Max : ReduceFunction::Sum, {0, 4});
@@ -261,7 +261,7 @@ ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, con
 
 } // namespace
 
-ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<float> positions, const Filter& filter)
+ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter)
 {
     TensorShape shape = builder.Shape(value);
     const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
@@ -313,7 +313,7 @@ ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& s
     for (unsigned axis = axes; axis-- > 0;)
     {
         const double size = sizes[axis];
-        const Term index = Count(builder, sizes[axis], axis, axes);
+        const Term index = Count({builder, matrices}, sizes[axis], axis, axes);
         const Term unit = alignsCorners ? index * 2 / std::max(size - 1, 1.0) : (index * 2 + 1) / size;
         columns.push_back(BroadcastTo(builder, (unit - 1).Id(), sizes));
     }
@@ -337,11 +337,11 @@ ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueI
     Require(builder.Shape(boxes) == TensorShape{count, 4}, "expects boxes [{},4], not {}", count, builder.Shape(boxes));
     const TensorShape result = {count, alignment.height, alignment.width, shape[3]};
     if (result.GetNumElements() == 0)
-        return builder.AddConstant({result, DataType::Float32}, nullptr);
+        return builder.AddConstant({result, builder.Type(image)}, nullptr);
 
     const Bins rows({builder, boxes}, 1, alignment.height, alignment);
     const Bins columns({builder, boxes}, 0, alignment.width, alignment);
-    const Term batch(builder, Take(builder, Count(builder, shape[0], 0, 1).Id(), batches));
+    const Term batch(builder, Take(builder, Count({builder, boxes}, shape[0], 0, 1).Id(), batches));
     const auto align = [&](unsigned begin, unsigned some) {
         return std::vector{AlignSomeRegions(image, batch.Narrow(0, begin, some), rows.Narrow(begin, some),
                                             columns.Narrow(begin, some), alignment)};
@@ -375,21 +375,21 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
     };
     const Term offsets = arrange("offsets", deformation.offsets, last - 1);
     if (result.GetNumElements() == 0)
-        return builder.AddConstant({result, DataType::Float32}, nullptr);
+        return builder.AddConstant({result, builder.Type(image)}, nullptr);
     const auto mask = deformation.mask ? std::optional(arrange("a mask", *deformation.mask, 1)) : std::nullopt;
     const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});
 
     const auto convolve = [&](unsigned begin, unsigned count) {
         const auto ofStrip = [&](const Term& all) { return all.Narrow(1, begin, count).Transpose({4, 0, 1, 3, 2}); };
         const Term moves = ofStrip(offsets);
-        std::vector<Taps> axes = {{shape[0], Count(builder, shape[0], 1, 5)}};
+        std::vector<Taps> axes = {{shape[0], Count(offsets, shape[0], 1, 5)}};
         for (unsigned axis = 0; axis + 1 < last; ++axis)
         {
             // Along this axis, of the points `first` and on of a grid.
             const auto coordinates = [&](const TensorShape& grid, unsigned first, const TensorShape& as) {
                 const Term index = Term(builder, Iota(builder, as, DataType::Signed64)) + static_cast<double>(first);
                 const Term line = index / static_cast<double>(Extent(grid, axis + 2, last));
-                return line.Apply(BinaryFunction::FloorMod, static_cast<double>(grid[axis + 1])).As(DataType::Float32);
+                return line.Apply(BinaryFunction::FloorMod, static_cast<double>(grid[axis + 1])).As(offsets.Type());
             };
             const double stride = layer.window.stride[axis];
             const double dilation = layer.window.dilation[axis];
@@ -399,7 +399,7 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
             const Term position = regular + Term(builder, RemoveAxes(builder, moves.Narrow(0, axis, 1).Id(), {true}));
             axes.push_back(FindTaps(Clamped(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
         }
-        axes.push_back({groups, Count(builder, groups, 4, 5)});
+        axes.push_back({groups, Count(offsets, groups, 4, 5)});
         const ValueId pixels = GatherTaps(builder, image, axes, mask ? std::optional(ofStrip(*mask)) : std::nullopt);
         const ValueId windows = Reshape(builder, SumTaps(builder, pixels), {shape[0], count, taps, shape[last]});
         return std::vector{

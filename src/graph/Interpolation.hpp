@@ -26,7 +26,7 @@ struct Filter
 };
 
 /// Along one axis of a float32 or float64 tensor, gives an element for each of the positions, which are finite.
-ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<float> positions, const Filter& filter);
+ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter);
 
 /// What lies beyond an image's edge.
 enum class Outside
@@ -44,11 +44,11 @@ struct GridSampling
     bool alignsCorners = false;
 };
 
-/// Reads the image at each point of a float32 grid [N, points..., axes], whose coordinates run from -1 to 1, the
-/// innermost axis first. The image is float32, or of any type for Nearest.
+/// Reads the image at each point of a float32 or float64 grid [N, points..., axes], whose coordinates run from -1 to 1,
+/// the innermost axis first. The image has the grid's type, or any type for Nearest.
 ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling);
 
-/// The grid that float32 matrices [N, axes, axes + 1] make of the pixels of an image with these spatial sizes.
+/// The grid that matrices [N, axes, axes + 1] make of the pixels of an image with these spatial sizes.
 ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners);
 
 struct RegionAlignment
@@ -62,7 +62,7 @@ struct RegionAlignment
     bool takesLargest = false; ///< The largest term of any sample's weighted sum, not the samples' mean.
 };
 
-/// From float32 boxes [R, 4] as (x0, y0, x1, y1), and the batch index of each, to [R, height, width, C]. Without a
+/// From boxes [R, 4] as (x0, y0, x1, y1), and the batch index of each, to [R, height, width, C]. Without a
 /// number of samples, it asks for the value of the most that any box needs.
 ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueId batches,
                      const RegionAlignment& alignment);
@@ -74,7 +74,7 @@ struct Deformation
     unsigned groups;             ///< Of input channels that move together.
 };
 
-/// A float32 convolution in which each tap of each window is moved, and perhaps scaled.
+/// A convolution in which each tap of each window is moved, and perhaps scaled.
 ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
                               std::optional<ValueId> bias, const Deformation& deformation);
 

@@ -44,7 +44,10 @@ void Compute(const FourierDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const std::size_t size = inputs[0].GetShape()[layer.axis];
     const std::size_t kept = outputs[0].GetShape()[layer.axis];
-    const auto inner = static_cast<std::size_t>(DenseStrides(inputs[0].GetShape(), 1)[layer.axis]);
+    // A pair of doubles is one element here.
+    const bool isPairs = inputs[0].GetDataType() == DataType::Float64;
+    const std::size_t parts = isPairs ? 2 : 1;
+    const auto inner = static_cast<std::size_t>(DenseStrides(inputs[0].GetShape(), 1)[layer.axis]) / parts;
     const bool isReal = inputs[0].GetDataType() == DataType::Float32;
 
     // Kept, so that a steady run allocates nothing.
@@ -57,17 +60,26 @@ void Compute(const FourierDescriptor& layer, Inputs inputs, Outputs outputs)
         roots[k] = std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(size));
 
     CancelCheck cancel;
-    const std::size_t lines = inputs[0].GetNumElements() / size;
+    const std::size_t lines = inputs[0].GetNumElements() / parts / size;
     for (std::size_t line = 0; line < lines; ++line)
     {
         for (std::size_t k = 0; k < size; ++k)
         {
             const std::size_t at = (line / inner * size + k) * inner + line % inner;
-            signal[k] = isReal ? Data<float>(inputs[0])[at] : Data<std::complex<float>>(inputs[0])[at];
+            if (isPairs)
+                signal[k] = Data<Complex>(inputs[0])[at];
+            else
+                signal[k] = isReal ? Data<float>(inputs[0])[at] : Data<std::complex<float>>(inputs[0])[at];
         }
         Transform(signal, spectrum, size, 1, roots, cancel);
         for (std::size_t k = 0; k < kept; ++k)
-            Data<std::complex<float>>(outputs[0])[(line / inner * kept + k) * inner + line % inner] = spectrum[k];
+        {
+            const std::size_t at = (line / inner * kept + k) * inner + line % inner;
+            if (isPairs)
+                Data<Complex>(outputs[0])[at] = spectrum[k];
+            else
+                Data<std::complex<float>>(outputs[0])[at] = spectrum[k];
+        }
     }
 }
 

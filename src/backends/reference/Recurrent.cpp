@@ -56,19 +56,21 @@ protected:
     const Size m_Size;
 };
 
+/// `Real` is float or double, as the tensors are.
+template <typename Real>
 class FloatStep : Step
 {
 public:
     FloatStep(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
-        : Step(layer, inputs, outputs), m_Sums(Scratch<float>(2 * m_Cells + m_At.gates * m_Cells)),
+        : Step(layer, inputs, outputs), m_Sums(Scratch<Real>(2 * m_Cells + m_At.gates * m_Cells)),
           m_Hidden(m_Sums + m_Cells)
     {}
 
     /// `place` counts the rows of the drive.
     void operator()(Size row, Size place) const
     {
-        const float* drive = Data<float>(m_Inputs[At::drive]) + place * m_At.gates * m_Cells;
-        float* state = Data<float>(m_Outputs[1]) + row * m_Size;
+        const Real* drive = Data<Real>(m_Inputs[At::drive]) + place * m_At.gates * m_Cells;
+        Real* state = Data<Real>(m_Outputs[1]) + row * m_Size;
         if (m_Layer.cell == RecurrentCell::Simple)
         {
             std::copy_n(Gate(m_At.candidate, drive, state, nullptr), m_Cells, state);
@@ -76,38 +78,40 @@ public:
         }
         if (m_At.isGru)
             return StepGru(drive, state);
-        float* cell = Data<float>(m_Outputs[2]) + row * m_Cells;
-        const float* input = IsCoupled() ? nullptr : Gate(At::inputGate, drive, state, cell);
-        const float* forget = Gate(m_At.forgetGate, drive, state, cell);
-        const float* candidate = Gate(m_At.candidate, drive, state, cell);
+        Real* cell = Data<Real>(m_Outputs[2]) + row * m_Cells;
+        const Real* input = IsCoupled() ? nullptr : Gate(At::inputGate, drive, state, cell);
+        const Real* forget = Gate(m_At.forgetGate, drive, state, cell);
+        const Real* candidate = Gate(m_At.candidate, drive, state, cell);
         for (Size c = 0; c < m_Cells; ++c)
         {
             const double keep = forget[c];
             cell[c] = Clip(keep * cell[c] + (input ? input[c] : 1 - keep) * candidate[c], m_Layer.clips.cell);
         }
 
-        const float* output = Gate(m_At.outputGate, drive, state, cell);
-        Apply(m_Layer.functions.cell, DataType::Float32, cell, m_Hidden);
+        const Real* output = Gate(m_At.outputGate, drive, state, cell);
+        Apply(m_Layer.functions.cell, Type, cell, m_Hidden);
         for (Size c = 0; c < m_Cells; ++c)
             m_Hidden[c] *= output[c];
         if (!m_Layer.parts.projection)
             std::copy_n(m_Hidden, m_Cells, state);
         for (Size s = 0; m_Layer.parts.projection && s < m_Size; ++s)
-            state[s] = Clip(Dot(m_At.projection, s, m_Hidden, m_Cells) + Data<float>(m_Inputs[m_At.projectionBias])[s],
+            state[s] = Clip(Dot(m_At.projection, s, m_Hidden, m_Cells) + Data<Real>(m_Inputs[m_At.projectionBias])[s],
                             m_Layer.clips.projection);
     }
 
 private:
-    static float Clip(double x, const Bounds& bounds)
+    static constexpr DataType Type = std::is_same_v<Real, double> ? DataType::Float64 : DataType::Float32;
+
+    static Real Clip(double x, const Bounds& bounds)
     {
-        return static_cast<float>(std::clamp<double>(x, bounds.low, bounds.high));
+        return static_cast<Real>(std::clamp<double>(x, bounds.low, bounds.high));
     }
 
-    double Dot(unsigned matrix, Size row, const float* vector, Size length) const
+    double Dot(unsigned matrix, Size row, const Real* vector, Size length) const
     {
         double sum = 0;
         for (Size k = 0; k < length; ++k)
-            sum += static_cast<double>(Data<float>(m_Inputs[matrix])[row * length + k]) * vector[k];
+            sum += static_cast<double>(Data<Real>(m_Inputs[matrix])[row * length + k]) * vector[k];
         return sum;
     }
 
@@ -122,37 +126,37 @@ private:
         for (Size c = 0; c < m_Cells; ++c)
             squares += (m_Sums[c] - mean) * (m_Sums[c] - mean);
         const double deviation = std::sqrt(squares / count + At::varianceEpsilon);
-        const float* gain = Data<float>(m_Inputs[m_At.gain]) + first;
-        const float* bias = Data<float>(m_Inputs[m_At.gainBias]) + first;
+        const Real* gain = Data<Real>(m_Inputs[m_At.gain]) + first;
+        const Real* bias = Data<Real>(m_Inputs[m_At.gainBias]) + first;
         for (Size c = 0; c < m_Cells; ++c)
-            m_Sums[c] = static_cast<float>((m_Sums[c] - mean) / deviation * gain[c] + bias[c]);
+            m_Sums[c] = static_cast<Real>((m_Sums[c] - mean) / deviation * gain[c] + bias[c]);
     }
 
-    const float* Gate(unsigned gate, const float* drive, const float* state, const float* cell) const
+    const Real* Gate(unsigned gate, const Real* drive, const Real* state, const Real* cell) const
     {
         const Size first = gate * m_Cells;
         for (Size c = 0; c < m_Cells; ++c)
         {
             double sum = drive[first + c] + Dot(At::weights, first + c, state, m_Size);
             if (cell && HasPeephole(gate))
-                sum += static_cast<double>(Data<float>(m_Inputs[m_At.peepholes])[first + c]) * cell[c];
-            m_Sums[c] = static_cast<float>(sum);
+                sum += static_cast<double>(Data<Real>(m_Inputs[m_At.peepholes])[first + c]) * cell[c];
+            m_Sums[c] = static_cast<Real>(sum);
         }
         if (m_Layer.parts.normalization)
             Normalize(first);
         return Activate(gate);
     }
 
-    const float* Activate(unsigned gate) const
+    const Real* Activate(unsigned gate) const
     {
         for (Size c = 0; c < m_Cells; ++c)
             m_Sums[c] = Clip(m_Sums[c], m_Layer.clips.sums);
-        float* result = m_Hidden + m_Cells + gate * m_Cells;
-        Apply(FunctionOf(gate), DataType::Float32, m_Sums, result);
+        Real* result = m_Hidden + m_Cells + gate * m_Cells;
+        Apply(FunctionOf(gate), Type, m_Sums, result);
         return result;
     }
 
-    const float* GruCandidate(const float* drive, const float* state, const float* reset) const
+    const Real* GruCandidate(const Real* drive, const Real* state, const Real* reset) const
     {
         if (m_Layer.cell == RecurrentCell::Gru)
         {
@@ -161,27 +165,27 @@ private:
             return Gate(m_At.candidate, drive, m_Hidden, nullptr);
         }
         const Size first = m_At.candidate * m_Cells;
-        const float* bias = Data<float>(m_Inputs[At::resetBias]);
+        const Real* bias = Data<Real>(m_Inputs[At::resetBias]);
         for (Size c = 0; c < m_Cells; ++c)
-            m_Sums[c] = static_cast<float>(drive[first + c] +
-                                           reset[c] * (Dot(At::weights, first + c, state, m_Size) + bias[c]));
+            m_Sums[c] =
+                static_cast<Real>(drive[first + c] + reset[c] * (Dot(At::weights, first + c, state, m_Size) + bias[c]));
         return Activate(m_At.candidate);
     }
 
-    void StepGru(const float* drive, float* state) const
+    void StepGru(const Real* drive, Real* state) const
     {
-        const float* update = Gate(At::updateGate, drive, state, nullptr);
-        const float* candidate = GruCandidate(drive, state, Gate(At::resetGate, drive, state, nullptr));
+        const Real* update = Gate(At::updateGate, drive, state, nullptr);
+        const Real* candidate = GruCandidate(drive, state, Gate(At::resetGate, drive, state, nullptr));
         for (Size c = 0; c < m_Cells; ++c)
         {
             const double keep = update[c];
-            state[c] = static_cast<float>(keep * state[c] + (1 - keep) * candidate[c]);
+            state[c] = static_cast<Real>(keep * state[c] + (1 - keep) * candidate[c]);
         }
     }
 
     // In one block, with the gates after them.
-    float* const m_Sums;
-    float* const m_Hidden;
+    Real* const m_Sums;
+    Real* const m_Hidden;
 };
 
 /// Every change of scale is one float32 multiply, rounded to nearest even.
@@ -355,8 +359,10 @@ void Compute(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
         std::memcpy(outputs[k].GetMemoryArea(), inputs[At::state + k - 1].GetMemoryArea(), outputs[k].GetNumBytes());
     if (inputs[At::drive].GetInfo().IsQuantized())
         RunSteps<std::int8_t, IntegerStep>(layer, inputs, outputs);
+    else if (inputs[At::drive].GetDataType() == DataType::Float64)
+        RunSteps<double, FloatStep<double>>(layer, inputs, outputs);
     else
-        RunSteps<float, FloatStep>(layer, inputs, outputs);
+        RunSteps<float, FloatStep<float>>(layer, inputs, outputs);
 }
 
 } // namespace ulna::reference

@@ -35,7 +35,8 @@ std::int64_t Dot(const Input* x, std::int32_t zeroX, const Weight* w, std::int32
     return sum;
 }
 
-double Dot(const float* x, const float* w, std::int64_t depth, std::int64_t stride)
+template <typename Real>
+double Dot(const Real* x, const Real* w, std::int64_t depth, std::int64_t stride)
 {
     double sum = 0;
     for (std::int64_t k = 0; k < depth; ++k)
@@ -55,7 +56,7 @@ void RowSums::AddAs(std::int64_t input, std::int64_t weights)
     std::int64_t leftInGroup = perGroup - m_First % perGroup;
     for (std::int64_t k = 0; k < m_Count; ++k)
     {
-        if constexpr (std::is_same_v<Input, float>)
+        if constexpr (std::is_floating_point_v<Input>)
             m_Reals[k] += Dot(x, w + k * channelStride, depth, depthStride);
         else
             m_Integers[k] += Dot(x, m_DataOffset, w + k * channelStride, m_WeightOffsets[k], depth, depthStride);
@@ -86,6 +87,7 @@ RowSums::RowSums(Inputs inputs, const Tensor& output, const WeightLayout& layout
     switch (inputs[0].GetDataType())
     {
         case DataType::Float32: m_Add = &RowSums::AddAs<float, float>; break;
+        case DataType::Float64: m_Add = &RowSums::AddAs<double, double>; break;
         case DataType::Unsigned8:
         case DataType::QAsymmU8: m_Add = ChooseAdder<std::uint8_t>(weights); break;
         case DataType::QSymmS16: m_Add = ChooseAdder<std::int16_t>(weights); break;
@@ -110,6 +112,8 @@ void RowSums::StartBlock()
     }
     else if (m_Inputs[2].GetDataType() == DataType::Float32)
         std::copy_n(Data<float>(m_Inputs[2]) + m_First, m_Count, m_Reals.begin());
+    else if (m_Inputs[2].GetDataType() == DataType::Float64)
+        std::copy_n(Data<double>(m_Inputs[2]) + m_First, m_Count, m_Reals.begin());
     else if (m_Inputs[2].GetDataType() == DataType::Signed32)
         std::copy_n(Data<std::int32_t>(m_Inputs[2]) + m_First, m_Count, m_Integers.begin());
     else
@@ -130,6 +134,11 @@ void RowSums::Store()
     {
         for (std::int64_t k = 0; k < m_Count; ++k)
             Data<std::int32_t>(m_Output)[offset + k] = static_cast<std::int32_t>(m_Integers[k]);
+        return;
+    }
+    if (info.GetDataType() == DataType::Float64)
+    {
+        std::copy_n(m_Reals.begin(), m_Count, Data<double>(m_Output) + offset);
         return;
     }
     if (!info.IsQuantized())

@@ -8,12 +8,12 @@ namespace ulna::reference
 namespace
 {
 
-/// Calls visit(T{}) for float32, or for an integer of 8 or 16 bits.
+/// Calls visit(T{}) for float32, for float64, or for an integer of 8 or 16 bits.
 template <typename Visit>
 void VisitPixelType(DataType type, const Visit& visit)
 {
     const auto narrow = [&]<typename T>(T) {
-        if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2)
+        if constexpr (std::is_floating_point_v<T> || sizeof(T) <= 2)
             visit(T{});
     };
     VisitStorage(type, narrow);

@@ -59,9 +59,10 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     const unsigned size = layer.parts.projection ? state[1] : cells;
 
     const bool isInteger = isLstm && inputs[At::drive].IsQuantized();
-    const DataType narrow = isInteger ? DataType::QAsymmS8 : DataType::Float32;
-    const DataType wide = isInteger ? DataType::QSymmS16 : DataType::Float32;
-    const DataType bias = isInteger ? DataType::Signed32 : DataType::Float32;
+    const DataType real = inputs[At::drive].GetDataType() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+    const DataType narrow = isInteger ? DataType::QAsymmS8 : real;
+    const DataType wide = isInteger ? DataType::QSymmS16 : real;
+    const DataType bias = isInteger ? DataType::Signed32 : real;
     RequireTensor("drive", inputs[At::drive], drive, wide, false);
     RequireTensor("recurrent weights", inputs[At::weights], {sums, size}, narrow, true);
     RequireTensor("state", inputs[At::state], {batch, size}, narrow, false);

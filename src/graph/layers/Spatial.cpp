@@ -1,5 +1,6 @@
 #include "graph/layers/Products.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ulna::rules
@@ -13,6 +14,8 @@ unsigned SpatialRank(const TensorInfo& image)
     Require(rank >= 3 && rank <= 5, "expects an image of rank 3 to 5, with its channels last, but got {}", image);
     return rank - 2;
 }
+
+bool IsDouble(const TensorInfo& info) { return info.GetDataType() == DataType::Float64; }
 
 void CheckWindow(const Window& window, unsigned axis, unsigned size)
 {
@@ -34,7 +37,8 @@ unsigned CheckFilters(Inputs inputs, unsigned groups)
             groups);
     if (inputs.size() == 3)
         Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
-    RequireProductTypes(inputs, 0);
+    if (inputs.size() == 4 || !std::ranges::all_of(inputs, IsDouble))
+        RequireProductTypes(inputs, 0);
     return spatial;
 }
 
@@ -87,7 +91,8 @@ Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
 Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
-    RequireFloatOrQuantized(inputs[0]);
+    if (!IsDouble(inputs[0]))
+        RequireFloatOrQuantized(inputs[0]);
     const unsigned channels = inputs[0].GetShape()[SpatialRank(inputs[0]) + 1];
     return {WithShape(inputs[0], Slide(inputs[0], layer.window, layer.size, channels))};
 }

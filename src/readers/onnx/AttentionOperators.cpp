@@ -52,7 +52,13 @@ struct Attention
     std::optional<float> scale = {};
     bool mayHideAll = false; ///< Whether a query may be left with no key. Its result is then 0.
 
-    float Scale() const { return scale.value_or(1 / std::sqrt(static_cast<float>(queries.Size(3)))); }
+    /// The default is as precise as the queries.
+    double Scale() const
+    {
+        if (!scale && queries.Type() == DataType::Float64)
+            return 1 / std::sqrt(static_cast<double>(queries.Size(3)));
+        return scale.value_or(1 / std::sqrt(static_cast<float>(queries.Size(3))));
+    }
 
     /// Combines it with the last mask if that is of the same kind.
     void AddMask(const Term& mask)
@@ -81,7 +87,8 @@ Term Attend(const Attention& attention)
     std::vector<ValueId> masks;
     for (const Term& mask : attention.masks)
         masks.push_back(mask.Id());
-    const AttentionDescriptor layer = {.scale = attention.Scale(), .zeroesNaN = attention.mayHideAll};
+    const AttentionDescriptor layer = {.scale = static_cast<float>(attention.Scale()),
+                                       .zeroesNaN = attention.mayHideAll};
     return {builder,
             compose::Attend(builder, layer, attention.queries.Id(), attention.keys.Id(), attention.values.Id(), masks)};
 }

@@ -17,7 +17,8 @@ using rules::Require;
 Results Convolve(const Call& call, const Operation& convolution, ValueId image, ValueId weights)
 {
     GraphBuilder& builder = call.builder;
-    const std::optional<ValueId> bias = call.Has(2) ? std::optional(AsFloat32(builder, call.Input(2))) : std::nullopt;
+    const std::optional<ValueId> bias =
+        call.Has(2) ? std::optional(AsWorkingFloats(call, call.Input(2))) : std::nullopt;
     const ValueId result = compose::Product(builder, convolution, image, weights, bias, builder.Info(image));
     return LeaveImage(call, result);
 }
@@ -158,7 +159,7 @@ Results ConvTranspose(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId image = EnterImage(call, 0);
-    const ValueId stored = AsFloat32(builder, call.Input(1));
+    const ValueId stored = AsWorkingFloats(call, call.Input(1));
     const TensorShape kernel = builder.Shape(ChannelsLast(builder, stored));
     const TransposedConvolutionDescriptor layer = ReadTransposed(call, builder.Shape(image), kernel);
     const ValueId weights = SwapChannels(builder, stored, layer.groups);

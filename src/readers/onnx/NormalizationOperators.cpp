@@ -222,7 +222,7 @@ Results LowerLrn(const Call& call)
     Require(size > 0 && size <= UINT32_MAX, "its window cannot have {} channels", size);
     const compose::LocalResponse response = {
         static_cast<unsigned>((size - 1) / 2), static_cast<unsigned>(size / 2), call.Float("bias", 1),
-        call.Float("alpha", 1e-4F) / static_cast<float>(size), call.Float("beta", 0.75F)};
+        call.Float("alpha", 1e-4F) / static_cast<double>(size), call.Float("beta", 0.75F)};
     return {compose::NormalizeLocally(call.builder, call.Input(0), {1}, response, call.builder.Info(call.Input(0)))};
 }
 

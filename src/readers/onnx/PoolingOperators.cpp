@@ -58,7 +58,7 @@ Results MaxPool(const Call& call)
         return ArgMaxPool(builder, call.Input(0), FindPooledShape(pooling, builder.Shape(image)),
                           {pooling.size, pooling.window, call.Wants(1), call.Flag("storage_order")});
     if (type != DataType::Unsigned8 && type != DataType::Signed8)
-        return LeaveImage(call, builder.Add(pooling, {AsFloat32(builder, image)}));
+        return LeaveImage(call, builder.Add(pooling, {AsWorkingFloats(call, image)}));
     const TensorInfo steps({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
     return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, steps)})));
 }
@@ -133,9 +133,7 @@ Results GlobalLpPool(const Call& call)
 template <ReduceFunction Function>
 Results Global(const Call& call)
 {
-    const bool isDouble = call.builder.Type(call.Input(0)) == DataType::Float64;
-    const ValueId image = isDouble ? ChannelsLast(call.builder, call.Input(0)) : EnterImage(call, 0);
-    return LeaveImage(call, GlobalPool(call.builder, Function, image));
+    return LeaveImage(call, GlobalPool(call.builder, Function, EnterImage(call, 0)));
 }
 
 ValueId Zeros(GraphBuilder& builder, ValueId like, const TensorShape& shape)

@@ -105,13 +105,13 @@ std::vector<RecurrentDescriptor::Functions> ReadFunctions(const Form& form, unsi
     return sets;
 }
 
-/// The inputs of a node, checked, in float32 and with time first.
+/// The inputs of a node, checked, as working floats and with time first.
 class Layer
 {
 public:
     Layer(const Call& call, unsigned gates)
         : m_Call(call), m_Builder(call.builder), m_Gates(gates), m_Directions(CountDirections(call)),
-          m_Sequence(TimeMajor(AsFloat32(m_Builder, call.Input(InputSequence)))), m_Shape(m_Builder.Shape(m_Sequence))
+          m_Sequence(TimeMajor(AsWorkingFloats(call, call.Input(InputSequence)))), m_Shape(m_Builder.Shape(m_Sequence))
     {
         const TensorShape weights = m_Builder.Shape(call.Input(RecurrentWeights));
         Require(weights.GetNumDimensions() == 3 && weights[2] > 0 && call.Int("hidden_size", weights[2]) == weights[2],
@@ -159,7 +159,7 @@ private:
         const TensorShape shape = MakeShape(each);
         if (slot > RecurrentWeights && !m_Call.Has(slot))
             return BroadcastTo(m_Builder, Zero(m_Builder, m_Builder.Info(m_Sequence)), shape);
-        ValueId all = AsFloat32(m_Builder, m_Call.Input(slot));
+        ValueId all = AsWorkingFloats(m_Call, m_Call.Input(slot));
         if (slot == FirstState || slot == FirstCell)
             all = TimeMajor(all);
         TensorShape expected = {m_Directions};

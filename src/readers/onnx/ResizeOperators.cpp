@@ -48,28 +48,51 @@ struct Axis
     Transformation transformation = Transformation::Asymmetric;
     Rounding rounding = Rounding::Down;
 
-    bool Changes() const { return from != to || scale != 1 || start != 0 || end != 1; }
-
-    /// Each operation is in float32 and in ONNX Runtime's order, since a last bit may decide which pixel is nearest.
-    float Position(unsigned index) const
+    /// The scale and the region before they were rounded to float32.
+    struct
     {
-        const auto x = static_cast<float>(index);
-        const auto input = static_cast<float>(from);
-        const auto output = static_cast<float>(to);
+        double scale = 1;
+        double start = 0;
+        double end = 1;
+        bool isUsed = false; ///< Whether the tensor is float64, and so is interpolated by them.
+    } precise = {};
+
+    bool Changes() const
+    {
+        return from != to || scale != 1 || start != 0 || end != 1 ||
+               (precise.isUsed && (precise.start != 0 || precise.end != 1));
+    }
+
+    /// Each operation is in `Real`, and in ONNX Runtime's order.
+    template <typename Real>
+    Real Locate(unsigned index, Real factor, Real first, Real last) const
+    {
+        const auto x = static_cast<Real>(index);
+        const auto input = static_cast<Real>(from);
+        const auto output = static_cast<Real>(to);
         switch (transformation)
         {
             case Transformation::HalfPixel: break;
             case Transformation::HalfPixelSymmetric:
-                return static_cast<float>(input / 2 * (1 - output / (scale * input)) + (x + 0.5) / scale - 0.5);
-            case Transformation::PytorchHalfPixel: return to > 1 ? (x + 0.5F) / scale - 0.5F : 0;
+                return static_cast<Real>(input / 2 * (1 - output / (factor * input)) + (x + 0.5) / factor - 0.5);
+            case Transformation::PytorchHalfPixel: return to > 1 ? (x + 0.5F) / factor - 0.5F : 0;
             case Transformation::AlignCorners: return to > 1 ? x * (input - 1) / (output - 1) : 0;
-            case Transformation::Asymmetric: return x / scale;
+            case Transformation::Asymmetric: return x / factor;
             case Transformation::CropAndResize:
-                return to > 1 ? start * (input - 1) + x * (end - start) * (input - 1) / (output - 1)
-                              : (start + end) / 2 * (input - 1);
-            case Transformation::TfHalfPixel: return (x + 0.5F) / scale;
+                return to > 1 ? first * (input - 1) + x * (last - first) * (input - 1) / (output - 1)
+                              : (first + last) / 2 * (input - 1);
+            case Transformation::TfHalfPixel: return (x + 0.5F) / factor;
         }
-        return (x + 0.5F) / scale - 0.5F;
+        return (x + 0.5F) / factor - 0.5F;
+    }
+
+    /// In float32 as in ONNX Runtime, since a last bit may decide which pixel is nearest.
+    float Position(unsigned index) const { return Locate(index, scale, start, end); }
+
+    /// The position from which the weights of an interpolation are found.
+    double BlendPosition(unsigned index) const
+    {
+        return precise.isUsed ? Locate(index, precise.scale, precise.start, precise.end) : Position(index);
     }
 
     /// From one position to the next.
@@ -129,6 +152,7 @@ void ReadScales(Span<Axis*> axes, Span<double> scales)
     {
         Require(scales[k] > 0 && std::isfinite(scales[k]), "it cannot scale by {}", scales[k]);
         axes[k]->scale = static_cast<float>(scales[k]);
+        axes[k]->precise.scale = scales[k];
         // In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
         axes[k]->to = ToSize(std::floor(axes[k]->scale * static_cast<float>(axes[k]->from)));
     }
@@ -138,18 +162,22 @@ void ReadOutputSizes(const Form& form, Span<Axis*> axes, const TensorShape& size
 {
     Require(sizes.GetNumDimensions() == axes.size(), "expects {} sizes, but has {}", axes.size(), sizes);
     std::vector<float> scales;
+    std::vector<double> preciseScales;
     for (unsigned k = 0; k < axes.size(); ++k)
     {
         Axis& axis = *axes[k];
         Require(axis.from > 0 || sizes[k] == 0, "it cannot enlarge an empty axis");
         axis.to = ToSize(sizes[k]);
         axis.scale = axis.from > 0 ? static_cast<float>(axis.to) / static_cast<float>(axis.from) : 1;
+        axis.precise.scale = axis.from > 0 ? static_cast<double>(axis.to) / axis.from : 1;
         scales.push_back(axis.scale);
+        preciseScales.push_back(axis.precise.scale);
     }
     const std::size_t policy = form.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     for (std::size_t k = 0; policy != 0 && k < axes.size(); ++k)
     {
         axes[k]->scale = policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales);
+        axes[k]->precise.scale = policy == 1 ? std::ranges::min(preciseScales) : std::ranges::max(preciseScales);
         axes[k]->to = ToSize(std::round(axes[k]->scale * static_cast<float>(axes[k]->from)));
     }
 }
@@ -165,6 +193,8 @@ void ReadRegion(Span<Axis*> axes, Span<double> bounds)
                 Join(bounds, ","));
         axes[k]->start = static_cast<float>(bounds[k]);
         axes[k]->end = static_cast<float>(bounds[k + axes.size()]);
+        axes[k]->precise.start = bounds[k];
+        axes[k]->precise.end = bounds[k + axes.size()];
     }
 }
 
@@ -173,7 +203,10 @@ std::vector<Axis> ReadAxes(const Call& call)
 {
     std::vector<Axis> axes;
     for (const unsigned size : call.builder.Shape(call.Input(0)))
+    {
         axes.push_back({size, size});
+        axes.back().precise.isUsed = call.builder.Type(call.Input(0)) == DataType::Float64;
+    }
     std::vector<Axis*> listed;
     for (const std::int64_t axis : call.Ints("axes"))
         listed.push_back(&axes[NormalizeAxis(axis, call.builder.Rank(call.Input(0)))]);
@@ -242,7 +275,8 @@ struct Method
     Filter FilterFor(const Axis& axis) const
     {
         Filter stretched = filter;
-        stretched.stretch = antialias ? std::max(1.0 / axis.scale, 1.0) : 1;
+        const double scale = axis.precise.isUsed ? axis.precise.scale : axis.scale;
+        stretched.stretch = antialias ? std::max(1 / scale, 1.0) : 1;
         return stretched;
     }
 };
@@ -290,7 +324,7 @@ ValueId ResizeAxes(GraphBuilder& builder, ValueId value, std::vector<Axis> axes,
                 Take(builder, value,
                      Integers(builder, axis.List<std::int64_t>(&Axis::Nearest), {axis.to}, DataType::Signed64), {k});
         else
-            value = ResampleAxis(builder, value, k, axis.List<float>(&Axis::Position), method.FilterFor(axis));
+            value = ResampleAxis(builder, value, k, axis.List<double>(&Axis::BlendPosition), method.FilterFor(axis));
     }
     return isChannelsFirst ? ChannelsFirst(builder, value) : value;
 }

@@ -28,8 +28,13 @@ Results GridSample(const Call& call)
     const bool blends = sampling.interpolation != Interpolation::Nearest;
     if (blends && !IsFloatType(type))
         Throw<UnimplementedException>("it cannot interpolate {}", type);
-    const ValueId image = ChannelsLast(builder, blends ? AsFloat32(builder, call.Input(0)) : call.Input(0));
-    return LeaveImage(call, SampleGrid(builder, image, AsFloat32(builder, call.Input(1)), sampling));
+    // The grid has a type of its own, and the wider of the two decides.
+    const bool isGridDouble = builder.Type(call.Input(1)) == DataType::Float64;
+    const auto enter = [&](ValueId value) {
+        return isGridDouble ? Convert(builder, value, DataType::Float64) : AsWorkingFloats(call, value);
+    };
+    const ValueId image = ChannelsLast(builder, blends ? enter(call.Input(0)) : call.Input(0));
+    return LeaveImage(call, SampleGrid(builder, image, enter(call.Input(1)), sampling));
 }
 
 Results MakeAffineGrid(const Call& call)
@@ -37,7 +42,7 @@ Results MakeAffineGrid(const Call& call)
     GraphBuilder& builder = call.builder;
     const TensorShape image = MakeShape(call.Integers(1));
     const TensorShape sizes(CountSpatialAxes(image), image.begin() + 2);
-    const ValueId grid = AffineGrid(builder, AsFloat32(builder, call.Input(0)), sizes, call.Flag("align_corners"));
+    const ValueId grid = AffineGrid(builder, AsWorkingFloats(call, call.Input(0)), sizes, call.Flag("align_corners"));
     rules::Require(builder.Shape(grid)[0] == image[0], "expects {} matrices, but has {}", image[0],
                    builder.Shape(grid)[0]);
     return {Convert(builder, grid, builder.Type(call.Input(0)))};
@@ -57,7 +62,8 @@ Results RoiAlign(const Call& call)
                                        halfPixel,
                                        call.Choice("mode", {"avg", "max"}) == 1};
     const ValueId image = EnterImage(call, 0);
-    return LeaveImage(call, AlignRegions(builder, image, AsFloat32(builder, call.Input(1)), call.Input(2), alignment));
+    return LeaveImage(call,
+                      AlignRegions(builder, image, AsWorkingFloats(call, call.Input(1)), call.Input(2), alignment));
 }
 
 Results DeformConv(const Call& call)
@@ -65,7 +71,8 @@ Results DeformConv(const Call& call)
     GraphBuilder& builder = call.builder;
     const ValueId image = EnterImage(call, 0);
     const ValueId weights = EnterImage(call, 1);
-    const std::optional<ValueId> bias = call.Has(3) ? std::optional(AsFloat32(builder, call.Input(3))) : std::nullopt;
+    const std::optional<ValueId> bias =
+        call.Has(3) ? std::optional(AsWorkingFloats(call, call.Input(3))) : std::nullopt;
     const Deformation deformation = {EnterImage(call, 2),
                                      call.Has(4) ? std::optional(EnterImage(call, 4)) : std::nullopt,
                                      ReadCount(call, "offset_group", 1)};

@@ -20,13 +20,13 @@ using namespace compose;
 using BinaryFunction::Add, BinaryFunction::Mul;
 using rules::Require;
 
-ValueId AsSignal(GraphBuilder& builder, ValueId value)
+ValueId AsSignal(const Call& call, ValueId value)
 {
-    const TensorShape shape = builder.Shape(value);
+    const TensorShape shape = call.builder.Shape(value);
     const unsigned rank = shape.GetNumDimensions();
     Require(rank >= 2 && (shape[rank - 1] == 1 || shape[rank - 1] == 2),
             "expects a signal whose last axis has 1 or 2 elements, not {}", shape);
-    return AsFloat32(builder, value);
+    return AsWorkingFloats(call, value);
 }
 
 unsigned ToLength(std::int64_t length)
@@ -42,6 +42,9 @@ bool IsComplex(const GraphBuilder& builder, ValueId signal)
 
 ValueId Transform(GraphBuilder& builder, ValueId signal, const FourierDescriptor& fourier)
 {
+    // There is no complex type of doubles, so the primitive takes those as pairs.
+    if (builder.Type(signal) == DataType::Float64)
+        return builder.Add(fourier, {CropOrPad(builder, signal, {2})});
     PerAxis<bool> innermost = {};
     innermost[builder.Rank(signal) - 1] = true;
     signal = IsComplex(builder, signal) ? Bitcast(builder, signal, {{}, DataType::Complex64})
@@ -49,15 +52,18 @@ ValueId Transform(GraphBuilder& builder, ValueId signal, const FourierDescriptor
     return Bitcast(builder, builder.Add(fourier, {signal}), {{}, DataType::Float32});
 }
 
-ValueId Conjugate(GraphBuilder& builder, ValueId signal, float factor)
+ValueId Conjugate(GraphBuilder& builder, ValueId signal, double factor)
 {
-    const float factors[] = {factor, -factor};
+    const double wide[] = {factor, -factor};
+    if (builder.Type(signal) == DataType::Float64)
+        return Binary(builder, Mul, signal, builder.AddConstant({{2}, DataType::Float64}, wide));
+    const float factors[] = {static_cast<float>(factor), static_cast<float>(-factor)};
     return Binary(builder, Mul, signal, builder.AddConstant({{2}, DataType::Float32}, factors));
 }
 
 ValueId TransformBack(GraphBuilder& builder, ValueId spectrum, unsigned axis)
 {
-    const auto length = static_cast<float>(builder.Shape(spectrum)[axis]);
+    const double length = builder.Shape(spectrum)[axis];
     const ValueId mirrored = IsComplex(builder, spectrum) ? Conjugate(builder, spectrum, 1) : spectrum;
     return Conjugate(builder, Transform(builder, mirrored, {axis}), 1 / length);
 }
@@ -81,7 +87,7 @@ ValueId TransformBackToReal(GraphBuilder& builder, ValueId spectrum, unsigned ax
     std::vector<std::int64_t> sizes(rank, 1);
     sizes[axis] = std::ssize(counts);
     const ValueId factors =
-        Convert(builder, Integers(builder, counts, MakeShape(sizes), DataType::Signed64), DataType::Float32);
+        Convert(builder, Integers(builder, counts, MakeShape(sizes), DataType::Signed64), builder.Type(spectrum));
     spectrum = Binary(builder, Mul, FitAxis(builder, spectrum, axis, length / 2 + 1), factors);
     return Narrow(builder, TransformBack(builder, FitAxis(builder, spectrum, axis, length), axis), rank - 1, 0, 1);
 }
@@ -89,7 +95,7 @@ ValueId TransformBackToReal(GraphBuilder& builder, ValueId spectrum, unsigned ax
 Results Dft(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const ValueId signal = AsSignal(builder, call.Input(0));
+    const ValueId signal = AsSignal(call, call.Input(0));
     const unsigned rank = builder.Rank(signal);
     const unsigned axis =
         NormalizeAxis(call.Has(2) ? call.Integer(2) : call.Int("axis", call.opset < 20 ? 1 : -2), rank);
@@ -129,11 +135,11 @@ Results Stft(const Call& call)
     GraphBuilder& builder = call.builder;
     // PyTorch leaves out the axis of a real signal's one part.
     const ValueId given = call.Input(0);
-    const ValueId signal = AsSignal(builder, builder.Rank(given) == 2 ? InsertAxis(builder, given, 2) : given);
+    const ValueId signal = AsSignal(call, builder.Rank(given) == 2 ? InsertAxis(builder, given, 2) : given);
     const TensorShape shape = builder.Shape(signal);
     Require(shape.GetNumDimensions() == 3, "expects a signal [batch, length, parts], not {}", shape);
     const std::optional<ValueId> window =
-        call.Has(2) ? std::optional(Flatten(builder, AsFloat32(builder, call.Input(2)))) : std::nullopt;
+        call.Has(2) ? std::optional(Flatten(builder, AsWorkingFloats(call, call.Input(2)))) : std::nullopt;
     const unsigned step = ToLength(call.Integer(1));
     const unsigned length = ToLength(call.Has(3) ? call.Integer(3) : (window ? builder.Shape(*window)[0] : shape[1]));
     Require(length <= shape[1], "a signal of {} has no frame of {}", shape[1], length);

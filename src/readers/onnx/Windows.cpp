@@ -72,15 +72,17 @@ ValueId ChannelsFirst(GraphBuilder& builder, ValueId value)
     return compose::Transpose(builder, value, from);
 }
 
-ValueId AsFloat32(GraphBuilder& builder, ValueId value)
+ValueId AsWorkingFloats(const Call& call, ValueId value)
 {
+    GraphBuilder& builder = call.builder;
     Require(IsFloatType(builder.Type(value)), "expects floating-point numbers, not {}", builder.Type(value));
-    return compose::Convert(builder, value, DataType::Float32);
+    const bool isDouble = builder.Type(call.Input(0)) == DataType::Float64;
+    return compose::Convert(builder, value, isDouble ? DataType::Float64 : DataType::Float32);
 }
 
 ValueId EnterImage(const Call& call, std::size_t input)
 {
-    return ChannelsLast(call.builder, AsFloat32(call.builder, call.Input(input)));
+    return ChannelsLast(call.builder, AsWorkingFloats(call, call.Input(input)));
 }
 
 Results LeaveImage(const Call& call, ValueId image)

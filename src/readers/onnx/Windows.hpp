@@ -10,10 +10,11 @@ namespace ulna::onnx
 ValueId ChannelsLast(GraphBuilder& builder, ValueId value);
 ValueId ChannelsFirst(GraphBuilder& builder, ValueId value);
 
-/// For what has no kernel in the other floating-point types. Anything else is invalid.
-ValueId AsFloat32(GraphBuilder& builder, ValueId value);
+/// Floats in the type in which the node computes: float64 if its first input is that, and otherwise float32, since the
+/// 16-bit types have no kernels. Anything but floats is invalid.
+ValueId AsWorkingFloats(const Call& call, ValueId value);
 
-/// An input in float32, with its channels last.
+/// An input as working floats, with its channels last.
 ValueId EnterImage(const Call& call, std::size_t input);
 /// The way back, to the layout and the type of the first input.
 Results LeaveImage(const Call& call, ValueId image);

@@ -218,7 +218,15 @@ Bounds BoundFourier(const Problem& problem)
     sum.axes[axis] = true;
     SliceDescriptor repeat = {problem.output.Shape()};
     repeat.step[axis] = 0;
-    const double share = (signal.Shape()[axis] + FunctionRoundings) * problem.estimator.SumUnit(DataType::Float32);
+    // Float64 comes in pairs, and each part of a frequency takes from both parts of a sample.
+    const bool isPairs = signal.Type() == DataType::Float64;
+    if (const unsigned last = signal.Shape().GetNumDimensions() - 1; isPairs)
+    {
+        sum.axes[last] = true;
+        repeat.step[last] = 0;
+    }
+    const double unit = problem.estimator.SumUnit(isPairs ? DataType::Float64 : DataType::Float32);
+    const double share = (signal.Shape()[axis] + FunctionRoundings) * unit;
     return ComputeBounds(repeat, {ComputeBounds(sum, {Widen(signal, share)})});
 }
 

@@ -107,6 +107,9 @@ bool IsLeftToReference(const Layer& layer)
         case Recurrent:
         case Reduce:
         case ArgReduce: return layer.GetInputs()[0].info.GetDataType() != DataType::Float32;
+        case Convolution:
+        case TransposedConvolution:
+        case MatMul: return layer.GetInputs()[0].info.GetDataType() == DataType::Float64;
         default: return false;
     }
 }
