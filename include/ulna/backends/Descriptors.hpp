@@ -110,7 +110,7 @@ struct PreCompiledDescriptor
 /// Inputs: the image, weights [outChannels, spatial..., inChannels / groups], and optionally a bias [outChannels].
 /// It is depthwise when `groups` equals the input's channels.
 ///
-/// This, TransposedConvolution and MatMul are the *products*. Their inputs are all float32, or else the data and the
+/// This, TransposedConvolution and MatMul are the *products*. Their inputs are all float32 or all float64, or data and
 /// weights are quantized. Then the weights have one scale or one for each output channel, and the bias is int32 or
 /// int64 in units of inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The
 /// result is roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
@@ -583,7 +583,7 @@ struct NonMaxSuppressionDescriptor
     bool keepsEqualOverlap = true;
 };
 
-/// The discrete Fourier transform along one axis, unscaled, from float32 or complex64 to complex64.
+/// The unscaled DFT along one axis, from float32 or complex64 to complex64, or between float64 [..., 2] (re, im) pairs.
 struct FourierDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Fourier;
