@@ -202,3 +202,29 @@ def test_a_row_of_zeros_with_the_least_epsilon_normalizes_to_zeros(ulna, on_cpu)
     squares = g.op("ReduceSum", g.op("Mul", x, x), np.array([-1]))
     g.output(g.op("Div", x, g.op("Sqrt", g.op("Add", squares, np.finfo(F).tiny))))
     assert g.run(ulna, *on_cpu)[0].tolist() == [[0.125] * 64, [0] * 64]
+
+
+@pytest.mark.parametrize("outlier", [1e4, -1e9, 9.96921e36])
+def test_an_outlier_does_not_swamp_its_row_before_quantized_weights(ulna, random, outlier):
+    """Half of the results ignore the two features that have it, as a model ignores a row's serial number."""
+    x, w = random.standard_normal((30, 200), F), random.integers(-127, 128, (200, 160), "i1")
+    x[::3, 7], x[::6, 150] = outlier, outlier / 1000
+    w[[7, 150], ::2] = 0
+    g = Graph()
+    g.output(g.op("Gemm", g.input(x), g.op("DequantizeLinear", w, F(1 / 128)), np.ones(160, F)))
+    assert "scaled rows" in kernels(ulna, g)
+    terms = np.abs(x.astype("f8")) @ np.abs(w / 128)
+    # Each element keeps 11 bits or more beside the largest that it is rounded with.
+    assert (np.abs(g.run(ulna)[0] - (x.astype("f8") @ (w / 128) + 1)) <= 2**-11 * terms).all()
+
+
+def test_the_mean_of_a_volume_is_exact_before_a_step(ulna):
+    g = Graph()
+    x = np.arange(256, dtype=F).reshape(1, 256, 1, 1, 1)
+    g.output(
+        g.op(
+            "Floor",
+            g.op("AveragePool", g.input(x + np.arange(-13, 14, dtype=F).reshape(3, 3, 3)), kernel_shape=[3] * 3),
+        )
+    )
+    np.testing.assert_array_equal(g.run(ulna, "--backends", "CpuAcc")[0], x)

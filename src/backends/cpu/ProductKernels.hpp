@@ -127,7 +127,8 @@ struct ProductKernels
     void (*requantizeToShorts)(const Requantization&, int offset);
     void (*sumWindow)(const ShortWindow&);
     /// Rounds a row to int16 as finely as its sum with any int8 weights still fits in 32 bits, and gives the size of
-    /// a step. That is NaN if an element is not finite. It may write into the row's slack.
+    /// a step. That is NaN if no one step suits the row: an element is not finite, or under a sixteenth of those
+    /// other than 0 are above 1/512 of the largest. It may write into the row's slack.
     float (*scaleRow)(const float* from, Size length, std::int16_t* to);
     void (*unscaleRow)(const ScaledRow&, const Epilogue&);
     IntegerWinogradKernels winograd;

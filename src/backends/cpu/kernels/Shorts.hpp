@@ -88,9 +88,17 @@ inline float ScaleRow(const float* from, Size length, std::int16_t* to)
         if (const float steps = FirstLane(SumOfLanes(total)); steps > mostSteps)
             factor *= mostSteps / steps;
     }
+    Size used = 0;
+    Size large = 0;
     for (Size i = 0; i < length; i += Lanes)
-        StoreShorts(Tag(), to + i, LoadUpTo(from + i, length - i) * Splat(factor));
-    return 1 / factor;
+    {
+        const Vec x = LoadUpTo(from + i, length - i);
+        StoreShorts(Tag(), to + i, x * Splat(factor));
+        used += static_cast<Size>(hn::CountTrue(Tag(), hn::Gt(Magnitude(x), Splat(0))));
+        large += static_cast<Size>(hn::CountTrue(Tag(), hn::Gt(Magnitude(x), Splat(peak / 512))));
+    }
+    const bool hasOutliers = 16 * large < used && peak > 0x1p-100F;
+    return hasOutliers ? __builtin_nanf("") : 1 / factor;
 }
 
 inline void UnscaleRow(const ScaledRow& argument, const Epilogue& ending)

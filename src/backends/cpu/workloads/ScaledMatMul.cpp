@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace ulna::cpu
 {
@@ -33,7 +34,9 @@ public:
     {
         const auto results = static_cast<Size>(setup.chain.OutputShape().GetNumElements());
         const Size rows = RoundUp(results / (m_Matrices.Count() * m_Panels.Columns()), m_Panels.Core().tileRows);
-        m_ScratchEach = RoundUp(SumBytes + std::min(rows, ScaledBlockRows) * m_RowStride * 2, LineBytes);
+        // The sums, the scaled rows, and two rows of floats for RunRowInParts().
+        m_ScratchEach = RoundUp(
+            SumBytes + std::min(rows, ScaledBlockRows) * m_RowStride * 2 + 2 * m_Panels.Depth() * FloatSize, LineBytes);
         m_ScratchBytes = m_ScratchEach * Threads();
         m_KernelName = Format("integer gemm {}x{} of scaled rows", m_Panels.Core().tileRows, m_Panels.Width());
         PackInputsFrom(setup.chain, 1);
@@ -117,44 +120,56 @@ private:
         ForEachRow(block.group, first, rows, [&](Size row, const LoopNest::Offsets& at) {
             for (Size column = block.beginPanel * m_Panels.Width(); std::isnan(steps[row]) && column < end;
                  column += BlockColumns)
-                RunRowThatIsNotFinite({operands.source + at[Source], operands.result + at[Result] + column,
-                                       operands.side ? operands.side + at[Side] + column : nullptr},
-                                      panels, column, std::min(BlockColumns, end - column), scratch);
+                RunRowInParts({operands.source + at[Source], operands.result + at[Result] + column,
+                               operands.side ? operands.side + at[Side] + column : nullptr},
+                              panels, column, std::min(BlockColumns, end - column), scratch);
         });
     }
 
-    /// Only its infinities and NaNs count. The weights that each meets are the product of a row with a 1 in its place.
-    void RunRowThatIsNotFinite(const Operands& row, const std::int8_t* panels, Size column, Size columns,
-                               std::byte* scratch) const
+    /// For a row with outliers, infinities or NaNs, which would leave the other elements no precision. The largest
+    /// elements are taken out and multiplied by themselves, again and again, until one step suits the rest.
+    void RunRowInParts(const Operands& row, const std::int8_t* panels, Size column, Size columns,
+                       std::byte* scratch) const
     {
+        const Size depth = m_Panels.Depth();
         auto* sums = reinterpret_cast<std::int32_t*>(scratch);
-        auto* unit = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
-        std::fill_n(unit, m_RowStride, 0);
+        auto* scaled = reinterpret_cast<std::int16_t*>(scratch + SumBytes);
+        auto* rest = reinterpret_cast<float*>(scratch + m_ScratchEach) - 2 * depth;
+        float* part = rest + depth;
+        static constexpr std::array<float, BlockColumns + WidenedSlack> noBiases = {};
         std::array<float, BlockColumns> totals = {};
         if (row.side)
             std::copy_n(row.side, columns, totals.begin());
-        const auto add = [&](float factor, float* to, const Epilogue& epilogue) {
-            m_Products.unscaleRow({columns, sums, factor, Scales() + column, Biases() + column, totals.data(), to},
-                                  epilogue);
-        };
-        const auto isSettled = [&] {
-            return std::all_of(totals.begin(), totals.begin() + columns, [](float x) { return std::isnan(x); });
-        };
-        std::fill_n(sums, BlockColumns + WidenedSlack, 0);
-        for (Size k = 0; k < m_Panels.Depth(); ++k)
-        {
-            if (std::isfinite(row.source[k]) || isSettled())
-                continue;
+        const auto addScaled = [&](float step, const float* biases, float* to, const Epilogue& epilogue) {
             budget::CheckCancelled();
             IntegerPanels::Upcoming none = m_Panels.UpcomingOf({0, 0, 1, 0, 1});
-            unit[k] = 1;
-            m_Panels.Multiply({reinterpret_cast<const Byte*>(unit), 1, m_RowStride, 0,
+            m_Panels.Multiply({reinterpret_cast<const Byte*>(scaled), 1, m_RowStride, 0,
                                panels + column * m_Panels.ColumnBytes(), columns},
-                              0, m_Panels.Depth(), sums, none);
-            unit[k] = 0;
-            add(row.source[k], totals.data(), NoEpilogue);
+                              0, depth, sums, none);
+            m_Products.unscaleRow({columns, sums, step, Scales() + column, biases, totals.data(), to}, epilogue);
+        };
+
+        // The weights that an infinity or a NaN meets are the product of a row with a 1 in its place.
+        for (Size k = 0; k < depth; ++k)
+        {
+            rest[k] = std::isfinite(row.source[k]) ? row.source[k] : 0;
+            if (std::isfinite(row.source[k]) ||
+                std::all_of(totals.begin(), totals.begin() + columns, [](float x) { return std::isnan(x); }))
+                continue;
+            std::fill_n(scaled, m_RowStride, 0);
+            scaled[k] = 1;
+            addScaled(row.source[k], noBiases.data(), totals.data(), NoEpilogue);
         }
-        add(0, row.result, m_Epilogue);
+        float step = m_Products.scaleRow(rest, depth, scaled);
+        for (; std::isnan(step); step = m_Products.scaleRow(rest, depth, scaled))
+        {
+            const auto [low, high] = std::minmax_element(rest, rest + depth);
+            const float least = std::max(-*low, *high) / 16;
+            for (Size k = 0; k < depth; ++k)
+                part[k] = std::abs(rest[k]) >= least ? std::exchange(rest[k], 0) : 0;
+            addScaled(m_Products.scaleRow(part, depth, scaled), noBiases.data(), totals.data(), NoEpilogue);
+        }
+        addScaled(step, Biases() + column, row.result, m_Epilogue);
     }
 
     void Run() const override
