@@ -36,6 +36,31 @@ ULNA_INLINE void PoolVectors(const WindowRow& row, const TapRange& taps, double 
     }
 }
 
+/// The commonest pool has so few taps that the general loops would cost more than its loads. This takes the 2 x 2
+/// windows at the start of the row that lie inside the image, and returns how many those are.
+inline Size MaxPoolTwoByTwo(const WindowRow& argument)
+{
+    const WindowRow row = argument;
+    if (row.rows != 2 || row.width != 2 || row.padLeft != 0 || row.channels < Lanes)
+        return 0;
+    const float* top = RowOf(row, 0);
+    const float* bottom = RowOf(row, 1);
+    Size x = 0;
+    for (; x < row.outputWidth && x * row.stride + row.dilation < row.inputWidth; ++x)
+    {
+        const Size left = x * row.stride * row.pixelStride;
+        const Size right = left + row.dilation * row.pixelStride;
+        for (Size next = 0; next < row.channels; next += Lanes)
+        {
+            const Size c = Least(next, row.channels - Lanes);
+            const Vec upper = Merge<Reduction::Max>(Load(top + left + c), Load(top + right + c));
+            const Vec lower = Merge<Reduction::Max>(Load(bottom + left + c), Load(bottom + right + c));
+            Store(row.output + x * row.outputStride + c, Merge<Reduction::Max>(upper, lower));
+        }
+    }
+    return x;
+}
+
 template <Reduction R, bool InDouble = false>
 void Pool(const WindowRow& argument)
 {
@@ -46,7 +71,7 @@ void Pool(const WindowRow& argument)
     }
     constexpr Size most = InDouble ? 4 : 8;
     const WindowRow row = argument; // A copy, since the compiler must take it that each store changes the argument.
-    for (Size x = 0; x < row.outputWidth; ++x)
+    for (Size x = R == Reduction::Max ? MaxPoolTwoByTwo(row) : 0; x < row.outputWidth; ++x)
     {
         const TapRange taps = TapsAt(row, x);
         const auto divisor = static_cast<double>(Most(row.rows * (taps.end - taps.begin), 1));
