@@ -82,6 +82,14 @@ WeightSurvey SurveyWeights(const Constant& weights, bool insists)
         const LayerKind kind = recipe->operation.GetKind();
         if (kind == LayerKind::Reshape || kind == LayerKind::Transpose)
             return SurveyWeights(*recipe->operands[0], insists);
+        // As after an earlier fold. Reading the product would compute it.
+        if (const auto* binary = recipe->operation.As<BinaryDescriptor>();
+            binary && binary->function == BinaryFunction::Mul)
+        {
+            const WeightSurvey a = SurveyWeights(*recipe->operands[0], insists);
+            const WeightSurvey b = SurveyWeights(*recipe->operands[1], insists);
+            return {.areFixedPoint = a.areFixedPoint && b.areFixedPoint, .largest = a.largest * b.largest};
+        }
         if (kind == LayerKind::Convert && recipe->operands[0]->GetInfo().IsQuantized())
             return {};
     }
@@ -90,15 +98,14 @@ WeightSurvey SurveyWeights(const Constant& weights, bool insists)
         return {};
     const std::shared_ptr<const void> bytes = weights.Read();
     const Span<float> numbers(static_cast<const float*>(bytes.get()), count);
-    const float largest = FindLargest(numbers);
-    return {.areFixedPoint = AreFixedPoint(numbers),
-            .areModest = largest == 0 || (largest >= 0x1p-64F && largest <= 0x1p64F)};
+    return {.areFixedPoint = AreFixedPoint(numbers), .largest = FindLargest(numbers)};
 }
 
 bool MayScaleWeights(const WeightSurvey& weights, Span<double> factors)
 {
-    // A batch norm's dead channels have factors near 0, and their results are negligible beside the other channels'.
-    return weights.areModest && IsModestFactor(LargestMagnitude(factors)) &&
+    // A modest factor takes such weights neither to infinity nor to a denormal. Only the largest factor counts: a batch
+    // norm's dead channels have factors near 0, and results that are negligible beside the other channels'.
+    return weights.largest >= 0x1p-64 && weights.largest <= 0x1p64 && IsModestFactor(LargestMagnitude(factors)) &&
            (!weights.areFixedPoint || std::ranges::all_of(factors, IsPowerOfTwo));
 }
 

@@ -44,7 +44,7 @@ bool AreFixedPoint(Span<float> numbers);
 struct WeightSurvey
 {
     bool areFixedPoint = false;
-    bool areModest = true; ///< A modest factor takes the largest of them neither to infinity nor to a denormal.
+    double largest = 1; ///< In magnitude, or a bound on that. Weights that are not read are taken to be near 1.
 };
 
 /// Reads float32 weights. Reading is repeated for each shape of the inputs, so large weights are taken to be trained

@@ -33,8 +33,7 @@ struct Rewriter::Twins
 };
 
 Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer)
-    : GraphBuilder(options.folder), m_FirstCarriedOutput(options.firstCarriedOutput), m_Observer(observer),
-      m_Strict(options.strictMath), m_Links(graph.values.size())
+    : GraphBuilder(options.folder), m_Observer(observer), m_Strict(graph, options), m_Links(graph.values.size())
 {
     for (Node& node : graph.nodes)
     {
@@ -55,6 +54,7 @@ Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* o
     }
     for (const NodeId id : m_Order)
         Drop(id);
+    MarkStrictInputs(m_Order);
     if (m_Observer)
         m_Observer->Begin(*this);
 }
@@ -298,8 +298,6 @@ bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 
 void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
 {
-    m_Strict.Reset(m_Graph, m_FirstCarriedOutput);
-    MarkStrictInputs(m_Order);
     Twins twins;
     twins.nodes.reserve(m_Order.size());
     std::vector<NodeId> pending;

@@ -159,7 +159,6 @@ private:
     bool MergeWithTwin(NodeId id, Twins& twins);
     ConstantId Identify(const Node& node) const;
 
-    std::size_t m_FirstCarriedOutput;
     IPatchObserver* m_Observer;
     StrictValues m_Strict;
     std::deque<Node> m_Nodes; ///< Every node that there has been. The builder's own are the patch under way.

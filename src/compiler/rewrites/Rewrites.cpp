@@ -27,8 +27,7 @@ void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserv
 
 void MarkStrictLayers(Graph& graph, const RewriteOptions& options)
 {
-    rewrites::StrictValues strict(options.strictMath);
-    strict.Reset(graph, options.firstCarriedOutput);
+    rewrites::StrictValues strict(graph, options);
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
     {
         node->operation.SetStrict(std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); }));

@@ -131,10 +131,9 @@ void StrictValues::Raise(ValueId value, Demand demand)
     m_Demands[value] = demand;
 }
 
-void StrictValues::Reset(const Graph& graph, std::size_t firstCarried)
+StrictValues::StrictValues(const Graph& graph, const RewriteOptions& options) : m_All(options.strictMath)
 {
-    m_Demands.clear();
-    for (std::size_t place = firstCarried; place < graph.outputs.size(); ++place)
+    for (std::size_t place = options.firstCarriedOutput; place < graph.outputs.size(); ++place)
     {
         if (!graph.values[graph.outputs[place]].info.IsQuantized())
             Raise(graph.outputs[place], Demand::Step);

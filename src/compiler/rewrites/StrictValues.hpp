@@ -7,7 +7,7 @@
 // and demand nothing.
 #pragma once
 
-#include "graph/Graph.hpp"
+#include "compiler/rewrites/Rewrites.hpp"
 
 namespace ulna::rewrites
 {
@@ -23,11 +23,9 @@ public:
         Step,
     };
 
-    /// With `all`, every value is strict.
-    explicit StrictValues(bool all) : m_All(all) {}
+    /// Marks the outputs that are carried on, since a later stage may compare them. Strict math marks every value.
+    StrictValues(const Graph& graph, const RewriteOptions& options);
 
-    /// Forgets all marks, and marks the graph's outputs from `firstCarried` on: a later stage may compare them.
-    void Reset(const Graph& graph, std::size_t firstCarried);
     /// Passes the demand on a node's outputs to its inputs, so take the nodes from last to first. Of the graph, it
     /// reads only the values.
     void MarkInputs(const Graph& graph, const Node& node);

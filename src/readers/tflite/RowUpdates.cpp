@@ -27,6 +27,11 @@ std::optional<ValueId> FindRowStart(GraphBuilder& builder, const RowUpdate& upda
     const TensorShape whole = builder.Shape(update.list);
     TensorShape part = builder.Shape(update.row);
     const unsigned rank = whole.GetNumDimensions();
+    // In an unrolled loop the slices of a small list become views, and the test below would cost more than they do.
+    constexpr std::uint64_t smallBytes = std::uint64_t{128} * 1024;
+    const auto isConstant = [&](ValueId value) { return builder.GetConstant(value) != nullptr; };
+    if (builder.Info(update.list).GetNumBytes() < smallBytes && std::ranges::all_of(update.bounds, isConstant))
+        return std::nullopt;
     const auto isBound = [&](ValueId value) {
         return builder.Shape(value) == TensorShape{rank} &&
                (builder.Type(value) == DataType::Signed32 || builder.Type(value) == DataType::Signed64);

@@ -53,9 +53,14 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
                            : FirstLane(SumOfLanes(sums[i])) + panel[i % Columns];
 }
 
-template <Size Columns>
+template <Size Columns, bool IsLong = false>
 void ThinGemm(const GemmTile& tile, Size rows, Size run)
 {
+    if constexpr (!IsLong)
+    {
+        if (tile.segments * tile.segmentDepth > LongSum)
+            return ThinGemm<Columns, true>(tile, rows, run);
+    }
     constexpr Size together = MaxTileRows / 2;
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
@@ -63,12 +68,7 @@ void ThinGemm(const GemmTile& tile, Size rows, Size run)
         const Size offset = again * tile.repeat.rows;
         const float* panel = tile.panels + again * tile.repeat.panels;
         for (Size first = 0; first < rows; first += together)
-        {
-            if (tile.segments * tile.segmentDepth > LongSum)
-                SumThinRows<together, Columns, true>(tile, first, rows, run, offset, panel, totals + first * Columns);
-            else
-                SumThinRows<together, Columns, false>(tile, first, rows, run, offset, panel, totals + first * Columns);
-        }
+            SumThinRows<together, Columns, IsLong>(tile, first, rows, run, offset, panel, totals + first * Columns);
         for (Size i = 0; tile.residuals && i < rows * Columns; ++i)
         {
             const Vec residual = Splat(tile.residuals[i / Columns][again * tile.repeat.residuals + i % Columns]);
