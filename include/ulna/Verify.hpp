@@ -1,4 +1,4 @@
-// How the layers of a run compare with CpuRef's.
+// How the layers of a run compare with CpuRef's, and its rewrites with the model as written.
 #pragma once
 
 #include <ulna/Profile.hpp>
@@ -13,8 +13,8 @@ struct Verdict
     {
         Agrees,
         Differs,
-        MakesNaN,     ///< From inputs that have none. It counts even if CpuRef makes one too.
-        InputChanged, ///< An input is no longer what was written to it: something has strayed into its memory.
+        MakesNaN,       ///< From inputs that have none. It counts even if CpuRef makes one too.
+        InputChanged,   ///< An input is no longer what was written to it: something has strayed into its memory.
         RewriteDiffers, ///< A rewrite has changed the layer's result from that of the model as written.
     };
 
@@ -33,7 +33,8 @@ struct Verdict
     std::string rule = {}; ///< The rewrite at fault, if the finding is RewriteDiffers.
 };
 
-/// One execution of one workload, or one view, whose guid is 0. It is valid only during the callback.
+/// One execution of one workload, or else a view or a rewrite at fault, whose guid is 0. It is valid only during the
+/// callback.
 struct VerifyEvent
 {
     const WorkloadReport& workload;

@@ -160,7 +160,8 @@ private:
         const ValueId output = patch.node.outputs[0];
         const Estimate written = Recompute(graph, output, known, 0);
         // At a step, the last bit counts.
-        Verdict verdict = Compare(found, graph.MeetsStep(output) ? written.Within({}) : AllowRegrouping(written, found));
+        Verdict verdict =
+            Compare(found, graph.MeetsStep(output) ? written.Within({}) : AllowRegrouping(written, found));
         if (verdict.finding == Verdict::Finding::Agrees)
             return;
         verdict.finding = Verdict::Finding::RewriteDiffers;
