@@ -13,8 +13,8 @@ namespace
 template <typename Kernel>
 void RunInPieces(const WindowRow& row, const Kernel& kernel)
 {
-    const double cyclesEach =
-        static_cast<double>(row.rows * std::min(row.width, row.inputWidth)) * static_cast<double>(1 + row.channels / 4);
+    const double cyclesEach = static_cast<double>(row.rows * std::min(row.width, row.inputWidth)) *
+                              (1 + static_cast<double>(row.channels) / 4);
     if (cyclesEach * static_cast<double>(row.outputWidth) <= CyclesBetweenChecks)
         return kernel(row);
     const Size length = 1 + static_cast<Size>(CyclesBetweenChecks / cyclesEach);
