@@ -103,9 +103,8 @@ void RegisterWinograd(const std::string& level, const Kernels& kernels, const Op
             transforms.input(data.At(0), patch, channels, data.At(2), pointStride);
         });
         Register(level + "/winograd/output/" + By(tile, tile), tile * tile * channels, [&transforms, &data, patch] {
-            std::array<float, 16> alarm = {};
-            transforms.output({data.At(0), pointStride, data.At(1), channels, data.At(2), patch, nullptr, patch, Relu6,
-                               alarm.data()});
+            transforms.output(
+                {data.At(0), pointStride, data.At(1), channels, data.At(2), patch, nullptr, patch, Relu6});
         });
     }
 }
