@@ -206,7 +206,7 @@ def test_ordinary_constants_are_still_folded_unless_math_is_strict(ulna):
     np.testing.assert_allclose(g.run(ulna, "--strict-math")[0], y, rtol=0, atol=1e-5 * np.abs(y).max())
 
 
-@pytest.mark.parametrize("options", [("--backends", "CpuAcc"), ("--backends", "CpuRef", "--strict-math")])
+@pytest.mark.parametrize("options", [(), ("--strict-math",)])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("upper", ["Greater", "GreaterOrEqual"])
 def test_the_exported_form_of_atan2_is_atan2(ulna, upper, dtype, options):

@@ -88,8 +88,6 @@ private:
 bool IsLeftToReference(const Layer& layer)
 {
     using enum LayerKind;
-    if (const auto* binary = layer.As<BinaryDescriptor>(); binary && binary->function == BinaryFunction::Atan2)
-        return true;
     // A rewrite splits any other volume into two passes.
     if (layer.GetKind() == Pooling && layer.GetOperation().IsStrict())
         return true;
