@@ -27,7 +27,9 @@ struct Accumulator
 template <>
 struct Accumulator<Reduction::Sum, true> : DoubleSum
 {
-    using DoubleSum::DoubleSum;
+    // GCC does not compile an implicit or inherited constructor for the level's instruction set.
+    ULNA_INLINE Accumulator() : DoubleSum() {}
+    ULNA_INLINE explicit Accumulator(const double* from) : DoubleSum(from) {}
 };
 
 template <Reduction R, Size Vectors>
