@@ -19,15 +19,16 @@ ULNA_INLINE Vec Merge(Vec total, Vec x)
 template <Reduction R, bool InDouble>
 struct Accumulator
 {
-    Vec total = Splat(Identity<R>);
+    Vec total;
 
+    // GCC does not compile an implicit or inherited constructor for the level's instruction set.
+    ULNA_INLINE Accumulator() : total(Splat(Identity<R>)) {}
     ULNA_INLINE void Add(Vec x) { total = Merge<R>(total, x); }
 };
 
 template <>
 struct Accumulator<Reduction::Sum, true> : DoubleSum
 {
-    // GCC does not compile an implicit or inherited constructor for the level's instruction set.
     ULNA_INLINE Accumulator() : DoubleSum() {}
     ULNA_INLINE explicit Accumulator(const double* from) : DoubleSum(from) {}
 };
