@@ -3,6 +3,10 @@
 #include "runtime/Plan.hpp"
 #include "runtime/verify/Estimator.hpp"
 #include "runtime/verify/Verdicts.hpp"
+#include "tensor/Format.hpp"
+
+#include <algorithm>
+#include <cmath>
 
 namespace ulna::verify
 {
