@@ -37,7 +37,7 @@ include(cmake/Sanitizers.cmake)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(armnn|backends/cpu/kernels|backends/opencl|backends/tosa)/")
+list(FILTER sources EXCLUDE REGEX "/src/(compat|backends/cpu/kernels|backends/opencl|backends/tosa)/")
 add_library(ulna ${sources})
 add_library(Ulna::Ulna ALIAS ulna)
 target_include_directories(ulna
@@ -49,8 +49,8 @@ target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BO
 target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
 ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp)
 ulna_precompile(ulna <fmt/core.h>)
-ulna_unite(ulna src/tensor/Format.cpp src/readers/onnx/Message.cpp src/readers/tflite/Table.cpp
-  src/readers/onnx/ElementwiseOperators.cpp) # The names of its functions are also those of reductions.
+ulna_unite(ulna src/base/Format.cpp src/readers/onnx/file/Message.cpp src/readers/tflite/file/Table.cpp
+  src/readers/onnx/ops/Elementwise.cpp) # The names of its functions are also those of reductions.
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ulna PROPERTIES EXPORT_NAME Ulna VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 if(BUILD_SHARED_LIBS)
@@ -58,14 +58,15 @@ if(BUILD_SHARED_LIBS)
 endif()
 ulna_add_native_levels(ulna)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulna_cli ${sources})
 ulna_use_headers(ulna_cli fmt/core.h CLI/CLI.hpp nlohmann/json.hpp stb/stb_image_resize.h)
+target_include_directories(ulna_cli PRIVATE cli)
 ulna_embed_page(ulna_cli)
 ulna_precompile(ulna_cli <fmt/core.h>)
-ulna_unite(ulna_cli cli/Image.cpp cli/Json.cpp cli/Options.cpp cli/Text.cpp)
+ulna_unite(ulna_cli cli/io/Image.cpp cli/report/Json.cpp cli/Options.cpp cli/report/Text.cpp)
 # Unoptimised, GCC 12 cannot compile the intrinsics of stb after the precompiled headers.
-set_source_files_properties(cli/Image.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(cli/io/Image.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(ulna_cli PRIVATE ulna)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna INSTALL_RPATH "$ORIGIN/${libraries}")

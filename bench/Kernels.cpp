@@ -1,6 +1,6 @@
 // Times CpuAcc's kernels alone, on data in the cache, at each level that this CPU has.
-#include "backends/cpu/Levels.hpp"
-#include "tensor/Platform.hpp"
+#include "backends/cpu/dispatch/Levels.hpp"
+#include "base/Platform.hpp"
 
 #include <benchmark/benchmark.h>
 

@@ -1,5 +1,5 @@
 #include "Options.hpp"
-#include "Text.hpp"
+#include "report/Text.hpp"
 
 #include <csignal>
 #include <cstdio>

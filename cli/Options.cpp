@@ -1,9 +1,9 @@
 // The only file that compiles CLI11.
 #include "Options.hpp"
 
-#include "Commands.hpp"
-#include "Inputs.hpp"
-#include "Text.hpp"
+#include "commands/Commands.hpp"
+#include "io/Inputs.hpp"
+#include "report/Text.hpp"
 
 #include <ulna/Backends.hpp>
 

@@ -12,7 +12,7 @@ function(ulna_add_armnn_library target exported)
   install(TARGETS ${target} EXPORT ArmnnTargets)
 endfunction()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/armnn/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/compat/armnn/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/parsers/[A-Za-z]+Parser.cpp$")
 ulna_add_armnn_library(armnn Armnn ${sources})
 ulna_precompile(armnn <chrono> <set> <sstream> <unordered_set> <fmt/core.h>)
@@ -20,7 +20,7 @@ ulna_unite(armnn)
 target_link_libraries(armnn PUBLIC ulna)
 
 foreach(parser TfLiteParser OnnxParser)
-  ulna_add_armnn_library(armnn${parser} armnn${parser} src/armnn/parsers/${parser}.cpp)
+  ulna_add_armnn_library(armnn${parser} armnn${parser} src/compat/armnn/parsers/${parser}.cpp)
   target_link_libraries(armnn${parser} PUBLIC armnn)
 endforeach()
 

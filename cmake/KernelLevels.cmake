@@ -16,9 +16,9 @@ endfunction()
 # The arguments after the level are compiler options. With INTEGERS among them, the level also has integer kernels.
 function(ulna_add_level target level)
   cmake_parse_arguments(PARSE_ARGV 2 ARG INTEGERS "" "")
-  set(sources Level.cpp)
+  set(sources f32/Level.cpp)
   if(ARG_INTEGERS)
-    list(APPEND sources IntegerLevel.cpp)
+    list(APPEND sources int/Level.cpp)
   endif()
   ulna_add_vector_kernels(${target} ${level} "${sources}" ${ARG_UNPARSED_ARGUMENTS})
 endfunction()
@@ -34,12 +34,12 @@ endfunction()
 
 # One core of the quantized products, which Levels.cpp pairs with the kernels of a lower level.
 function(ulna_add_core target level source)
-  ulna_add_kernels(${target} ulna_core_${level} ${level} SOURCES cores/${source} OPTIONS ${ARGN})
+  ulna_add_kernels(${target} ulna_core_${level} ${level} SOURCES isa/${source} OPTIONS ${ARGN})
 endfunction()
 
 # The depthwise kernel that goes with such a core.
 function(ulna_add_quads target level lanes)
-  ulna_add_vector_kernels(${target} ${level} Quads.cpp -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=${lanes} ${ARGN})
+  ulna_add_vector_kernels(${target} ${level} int/DotDepthwise.cpp -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=${lanes} ${ARGN})
 endfunction()
 
 function(ulna_add_native_levels target)

@@ -2,7 +2,7 @@
 
 function(ulna_embed_page target)
   foreach(part Page.html Style.css Common.js Chart.js Timeline.js Roofline.js Arena.js Table.js Main.js)
-    set(path ${PROJECT_SOURCE_DIR}/cli/page/${part})
+    set(path ${PROJECT_SOURCE_DIR}/cli/report/page/${part})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} ${part})
   endforeach()

@@ -39,9 +39,9 @@ class Kernel:
 
 # By the instruction that multiplies.
 KERNELS = {
-    "fmla": Kernel("Level.cpp", "armv8-a", r"\dGemmI", tuple(PIPES)),
-    "sdot": Kernel("cores/NeonDot.cpp", "armv8.2-a+dotprod", r"\dMultiplyI", tuple(PIPES)),
-    "smmla": Kernel("cores/NeonI8mm.cpp", "armv8.2-a+i8mm", r"\dMultiplyI", ("neoverse-v1",)),
+    "fmla": Kernel("f32/Level.cpp", "armv8-a", r"\dGemmI", tuple(PIPES)),
+    "sdot": Kernel("isa/NeonDot.cpp", "armv8.2-a+dotprod", r"\dMultiplyI", tuple(PIPES)),
+    "smmla": Kernel("isa/NeonI8mm.cpp", "armv8.2-a+i8mm", r"\dMultiplyI", ("neoverse-v1",)),
 }
 
 

@@ -2,7 +2,7 @@
 // are slower than a small model's run, and have no bfloat16.
 #include "Arrays.hpp"
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <nanobind/stl/string.h>
 

@@ -1,6 +1,6 @@
 #include "Calls.hpp"
 
-#include "tensor/Fork.hpp"
+#include "base/Fork.hpp"
 
 #include <csignal>
 #include <optional>

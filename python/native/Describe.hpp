@@ -1,7 +1,7 @@
 // The library's reports as plain Python data. The keys of plans and workloads are those of the tool's JSON.
 #pragma once
 
-#include "readers/tflite/ModelFile.hpp"
+#include "readers/tflite/file/ModelFile.hpp"
 
 #include <ulna/Backends.hpp>
 #include <ulna/Model.hpp>

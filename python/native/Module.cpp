@@ -5,10 +5,10 @@
 #include "Calls.hpp"
 #include "Describe.hpp"
 
+#include "base/Format.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
-#include "tensor/Format.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>

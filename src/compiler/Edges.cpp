@@ -1,7 +1,7 @@
 // Chooses each value's handle factory so that the fewest bytes move, and adds the copies and imports that remain:
 // one for each value and target, however many layers read it there.
+#include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
-#include "tensor/Format.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "compiler/MemoryPlanner.hpp"
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>

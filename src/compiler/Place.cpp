@@ -1,6 +1,6 @@
 // Gives each layer to the first backend that supports it.
+#include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
-#include "tensor/Format.hpp"
 
 namespace ulna
 {

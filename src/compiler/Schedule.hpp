@@ -3,8 +3,8 @@
 
 #include "compiler/Targets.hpp"
 #include "compiler/rewrites/Rewrites.hpp"
-#include "graph/Constants.hpp"
-#include "graph/Graph.hpp"
+#include "graph/ir/Constants.hpp"
+#include "graph/ir/Graph.hpp"
 
 #include <ulna/PlanReport.hpp>
 

@@ -1,6 +1,6 @@
 // Offers each backend its subgraphs, and puts in the fused or precompiled layers that it asks for.
+#include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <numeric>

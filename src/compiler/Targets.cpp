@@ -1,7 +1,7 @@
 #include "compiler/Targets.hpp"
 
-#include "tensor/Budget.hpp"
-#include "tensor/Format.hpp"
+#include "base/Budget.hpp"
+#include "base/Format.hpp"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 // A backward pass places values inside their destinations: the parts of a concat, and the input of a reshape whose
 // output is already placed. A forward pass then places values inside their sources. In that order a value gets its
 // parent before it has any children, so strides are settled once, and each choice looks at one value's users only.
+#include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
-#include "tensor/Format.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "readers/Impostors.hpp"
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <algorithm>
 

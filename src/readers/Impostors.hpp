@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Platform.hpp"
+#include "base/Platform.hpp"
 
 namespace ulna
 {

@@ -2,8 +2,8 @@
 
 #include "backends/cpu/CpuBackend.hpp"
 #include "backends/reference/RefBackend.hpp"
+#include "base/Format.hpp"
 #include "compiler/Targets.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
 #include <ulna/Engine.hpp>
 
+#include "base/Fork.hpp"
+#include "base/Format.hpp"
 #include "runtime/BackendRegistry.hpp"
 #include "runtime/FixedSizes.hpp"
 #include "runtime/ModelState.hpp"
 #include "runtime/Runner.hpp"
-#include "tensor/Fork.hpp"
-#include "tensor/Format.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 

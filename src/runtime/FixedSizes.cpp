@@ -1,7 +1,7 @@
 #include "runtime/FixedSizes.hpp"
 
-#include "tensor/Fork.hpp"
-#include "tensor/Format.hpp"
+#include "base/Fork.hpp"
+#include "base/Format.hpp"
 #include "tensor/Storage.hpp"
 
 #include <algorithm>

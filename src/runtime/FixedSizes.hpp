@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/Program.hpp"
+#include "graph/program/Program.hpp"
 
 #include <mutex>
 

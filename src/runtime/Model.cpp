@@ -1,11 +1,11 @@
 #include <ulna/Model.hpp>
 
+#include "base/Fork.hpp"
+#include "base/Format.hpp"
 #include "readers/Impostors.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
-#include "tensor/Fork.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <cstring>

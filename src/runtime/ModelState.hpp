@@ -1,8 +1,8 @@
 #pragma once
 
-#include "graph/FrontEnd.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Budget.hpp"
+#include "base/Platform.hpp"
+#include "graph/program/FrontEnd.hpp"
 
 #include <ulna/backends/WeightStore.hpp>
 

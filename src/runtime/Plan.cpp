@@ -1,11 +1,11 @@
 #include "runtime/Plan.hpp"
 
+#include "base/Budget.hpp"
+#include "base/Format.hpp"
+#include "base/PageRecycling.hpp"
 #include "runtime/Transfers.hpp"
 #include "runtime/verify/RewriteAudit.hpp"
 #include "runtime/verify/Verifier.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/PageRecycling.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
@@ -21,7 +21,7 @@ Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffe
       m_Handles(m_Schedule, false)
 {
     CreateWorkloads();
-    CreateTerminals(buffers);
+    CreateIoBindings(buffers);
     // Last, since a workload may extend its handles' padding when it is made.
     PlanMemory();
 }
@@ -80,18 +80,18 @@ void Plan::CreateWorkloads()
     }
 }
 
-void Plan::CreateTerminals(const BufferStrides& buffers)
+void Plan::CreateIoBindings(const BufferStrides& buffers)
 {
     const Graph& graph = m_Schedule.graph;
     const auto create = [&](const std::vector<ValueId>& values, PortSide side, const auto& strides) {
-        std::vector<Terminal*> terminals(values.size());
+        std::vector<IoBinding*> ioBindings(values.size());
         for (std::size_t k = 0; k < values.size(); ++k)
         {
             if (m_Schedule.storage[values[k]].source)
-                m_TerminalOf[values[k]] = terminals[k] = &m_Terminals.emplace_back(
+                m_IoBindingOf[values[k]] = ioBindings[k] = &m_IoBindings.emplace_back(
                     m_Schedule, values[k], side, k < strides.size() ? strides[k] : std::nullopt, m_Handles);
         }
-        return terminals;
+        return ioBindings;
     };
     m_Inputs = create(graph.inputs, PortSide::Input, buffers.inputs);
     m_Outputs = create(graph.outputs, PortSide::Output, buffers.outputs);
@@ -99,8 +99,9 @@ void Plan::CreateTerminals(const BufferStrides& buffers)
     const auto addUses = [&](IWorkload& workload, PortSide side, const std::vector<ValueId>& values) {
         for (unsigned slot = 0; slot < values.size(); ++slot)
         {
-            if (const auto terminal = m_TerminalOf.find(m_HandleRoots[values[slot]]); terminal != m_TerminalOf.end())
-                terminal->second->AddUse(workload, side, slot, values[slot]);
+            if (const auto ioBinding = m_IoBindingOf.find(m_HandleRoots[values[slot]]);
+                ioBinding != m_IoBindingOf.end())
+                ioBinding->second->AddUse(workload, side, slot, values[slot]);
         }
     };
     for (NodeId id = 0; id < graph.nodes.size(); ++id)
@@ -110,11 +111,11 @@ void Plan::CreateTerminals(const BufferStrides& buffers)
         addUses(*m_Workloads[id], PortSide::Input, graph.nodes[id].inputs);
         addUses(*m_Workloads[id], PortSide::Output, graph.nodes[id].outputs);
     }
-    for (const Terminal& terminal : m_Terminals)
+    for (const IoBinding& ioBinding : m_IoBindings)
     {
-        if (!terminal.GetObstacle().empty())
-            m_Schedule.RecordCopy(terminal.GetValue(),
-                                  "the caller's buffer cannot be used in place: " + terminal.GetObstacle());
+        if (!ioBinding.GetObstacle().empty())
+            m_Schedule.RecordCopy(ioBinding.GetValue(),
+                                  "the caller's buffer cannot be used in place: " + ioBinding.GetObstacle());
     }
 }
 
@@ -150,7 +151,7 @@ void Plan::PlanMemory()
     }
     for (ValueId value = 0; value < graph.values.size(); ++value)
     {
-        if (lives[value].first == NoNode || graph.values[value].constant || m_TerminalOf.contains(value))
+        if (lives[value].first == NoNode || graph.values[value].constant || m_IoBindingOf.contains(value))
             continue;
         MemorySpace* space = m_Schedule.storage[value].source->space;
         if (!space)
@@ -218,8 +219,8 @@ void Plan::Prepare()
     for (; !m_Unallocated.empty(); m_Unallocated.pop_back())
         m_Handles[m_Unallocated.back()].Allocate();
     FillConstants();
-    for (Terminal& terminal : m_Terminals)
-        terminal.Prepare();
+    for (IoBinding& ioBinding : m_IoBindings)
+        ioBinding.Prepare();
     const platform::PageRecycling recycling;
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
@@ -278,8 +279,8 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
             ReportOutputs(id, observers.debug);
     }
     TurnTo(nullptr);
-    for (Terminal* terminal : m_Outputs)
-        terminal->Finish();
+    for (IoBinding* ioBinding : m_Outputs)
+        ioBinding->Finish();
 }
 
 void Plan::TurnTo(const IWorkloadFactory* backend)
@@ -305,7 +306,7 @@ void Plan::EndRun() noexcept
     {
         // Only a run that has failed already leaves a backend working, and its first error is the one to tell.
     }
-    std::ranges::for_each(m_Terminals, &Terminal::End);
+    std::ranges::for_each(m_IoBindings, &IoBinding::End);
     ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
 }
 
@@ -332,8 +333,8 @@ void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
 
 ITensorHandle& Plan::GetHandleInUse(ValueId value)
 {
-    const auto terminal = m_TerminalOf.find(m_HandleRoots[value]);
-    return terminal == m_TerminalOf.end() ? m_Handles[value] : terminal->second->GetHandle(value);
+    const auto ioBinding = m_IoBindingOf.find(m_HandleRoots[value]);
+    return ioBinding == m_IoBindingOf.end() ? m_Handles[value] : ioBinding->second->GetHandle(value);
 }
 
 void Plan::LoadRows(const Node& node)

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "compiler/MemoryPlanner.hpp"
-#include "runtime/ArenaFences.hpp"
-#include "runtime/LazyTables.hpp"
-#include "runtime/Terminal.hpp"
+#include "runtime/IoBinding.hpp"
+#include "runtime/memory/ArenaFences.hpp"
+#include "runtime/memory/LazyTables.hpp"
 
 #include <ulna/Engine.hpp>
 
@@ -57,7 +57,7 @@ private:
     };
 
     void CreateWorkloads();
-    void CreateTerminals(const BufferStrides& buffers);
+    void CreateIoBindings(const BufferStrides& buffers);
     void PlanMemory();
     Arena& ArenaOf(MemorySpace* space);
     void FillConstants();
@@ -86,12 +86,12 @@ private:
     std::vector<std::shared_ptr<const void>> m_ConstantMemory;
     LazyTables m_Tables;
     HandleTable m_Handles;
-    std::deque<Terminal> m_Terminals;
+    std::deque<IoBinding> m_IoBindings;
     std::vector<std::unique_ptr<IWorkload>> m_Workloads; ///< For each node. Null for a view.
 
-    std::vector<Terminal*> m_Inputs; ///< Null for an input that nothing reads.
-    std::vector<Terminal*> m_Outputs;
-    std::unordered_map<ValueId, Terminal*> m_TerminalOf;
+    std::vector<IoBinding*> m_Inputs; ///< Null for an input that nothing reads.
+    std::vector<IoBinding*> m_Outputs;
+    std::unordered_map<ValueId, IoBinding*> m_IoBindingOf;
     std::vector<Arena> m_Arenas;
     std::vector<ValueId> m_UnfilledConstants;
     std::vector<ValueId> m_Unallocated;    ///< Of factories that have no memory manager.

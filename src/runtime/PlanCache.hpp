@@ -1,9 +1,9 @@
 #pragma once
 
-#include "graph/FoldingCost.hpp"
-#include "graph/Stage.hpp"
+#include "graph/ir/FoldingCost.hpp"
+#include "graph/program/Stage.hpp"
 #include "runtime/Plan.hpp"
-#include "runtime/TensorPool.hpp"
+#include "runtime/memory/TensorPool.hpp"
 
 #include <algorithm>
 #include <list>
@@ -26,7 +26,7 @@ struct StartKey
 struct ResumeKey
 {
     ConstantId cursor = {};
-    std::vector<std::byte> answer;
+    std::vector<std::byte> guardValue;
     BufferStrides strides;
 
     bool operator==(const ResumeKey&) const = default;

@@ -1,7 +1,7 @@
 // The half of BackendRegistry that finds and loads plug-ins.
+#include "base/File.hpp"
+#include "base/Format.hpp"
 #include "runtime/BackendRegistry.hpp"
-#include "tensor/File.hpp"
-#include "tensor/Format.hpp"
 
 #include <ulna/backends/Plugin.hpp>
 

@@ -1,7 +1,7 @@
 // The half of Plan that explains it.
-#include "graph/Work.hpp"
+#include "base/Format.hpp"
+#include "graph/ir/Work.hpp"
 #include "runtime/Plan.hpp"
-#include "tensor/Format.hpp"
 
 #include <set>
 

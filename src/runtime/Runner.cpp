@@ -1,9 +1,9 @@
 #include "runtime/Runner.hpp"
 
 #include "backends/reference/RefBackend.hpp"
-#include "runtime/GrowingBuffer.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Format.hpp"
+#include "base/Budget.hpp"
+#include "base/Format.hpp"
+#include "runtime/memory/GrowingBuffer.hpp"
 #include "tensor/Storage.hpp"
 
 namespace ulna
@@ -96,14 +96,14 @@ PlannedStage& Runner::GetFirstStage()
         m_Start, Compile(Cursor::AtStart(m_Program, *m_Start.entry, m_Start.shapes, m_Start.state), nullptr));
 }
 
-PlannedStage& Runner::GetNextStage(const Cut& cut)
+PlannedStage& Runner::GetNextStage(const GraphBreak& graphBreak)
 {
-    m_Resume.cursor = cut.identity;
+    m_Resume.cursor = graphBreak.identity;
     m_Resume.strides = m_Start.strides;
     if (PlannedStage* stage = m_LaterStages.Find(m_Resume, m_Ports))
         return *stage;
     budget::CheckCompilations(++m_Compilations);
-    Cursor cursor = cut.cursor;
+    Cursor cursor = graphBreak.cursor;
     auto port = m_Ports.begin();
     for (Carried& item : cursor.carried)
     {
@@ -111,13 +111,14 @@ PlannedStage& Runner::GetNextStage(const Cut& cut)
             item.value.info.SetShape(port->growth->shape);
         port += item.IsTensor() ? 1 : 0;
     }
-    const ConstantPtr answer = cut.needed ? MakeConstant(cut.neededInfo, m_Resume.answer.data()) : nullptr;
-    PlannedStage stage = Compile(std::move(cursor), answer);
+    const ConstantPtr guardValue =
+        graphBreak.needed ? MakeConstant(graphBreak.neededInfo, m_Resume.guardValue.data()) : nullptr;
+    PlannedStage stage = Compile(std::move(cursor), guardValue);
     stage.folding.Check(stage.plan->CountMissingBytes());
     return m_LaterStages.Add(m_Resume, std::move(stage));
 }
 
-PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
+PlannedStage Runner::Compile(Cursor cursor, ConstantPtr guardValue) const
 {
     std::vector<std::string> resized;
     for (std::size_t k = 0; k < m_Start.shapes.size(); ++k)
@@ -131,17 +132,20 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr answer) const
     }
     // After a cut, the values are as likely to be at fault as the shapes.
     const bool blameShapes = !resized.empty() && m_Compilations == 0;
-    const auto lower = [&] { return LowerStage(m_Program, std::move(cursor), std::move(answer), reference::Evaluate); };
+    const auto lower = [&] {
+        return LowerStage(m_Program, std::move(cursor), std::move(guardValue), reference::Evaluate);
+    };
     Stage stage = blameShapes ? WithContext([&] { return Join(resized, "; "); }, lower) : lower();
 
     BufferStrides strides;
     for (const std::optional<std::size_t>& input : stage.callersInputs)
         strides.inputs.push_back(input ? m_Start.strides.inputs[*input] : std::nullopt);
-    if (!stage.handover.cut)
+    if (!stage.handover.graphBreak)
         strides.outputs = m_Start.strides.outputs;
     const RewriteOptions rewriting = {.folder = reference::Evaluate,
                                       .strictMath = m_Options.strictMath,
-                                      .firstCarriedOutput = stage.handover.cut ? 0 : m_Start.entry->outputs.size()};
+                                      .firstCarriedOutput =
+                                          stage.handover.graphBreak ? 0 : m_Start.entry->outputs.size()};
     Schedule schedule = ulna::Compile(std::move(stage.graph), m_Targets, strides,
                                       {.rewriting = rewriting,
                                        .keepIntermediates = m_Options.keepIntermediates,
@@ -189,9 +193,9 @@ void Runner::Apply(const Write& write, std::optional<std::uint64_t> furtherTrips
 /// Leaves in m_Ports what the stage hands over.
 void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips)
 {
-    const std::optional<Cut>& cut = stage.handover.cut;
+    const std::optional<GraphBreak>& graphBreak = stage.handover.graphBreak;
     const std::size_t inputs = m_Ports.size();
-    const std::size_t callers = cut ? 0 : m_Outputs.size();
+    const std::size_t callers = graphBreak ? 0 : m_Outputs.size();
     for (std::size_t k = 0; k < stage.plan->GetNumOutputs(); ++k)
         m_Ports.push_back(k < callers ? HeldBuffer{m_Outputs[k]} : m_Pool.Take(stage.plan->GetOutputInfo(k)));
     m_Buffers.clear();
@@ -206,12 +210,12 @@ void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherT
                     m_Options.strictImport, m_Observers);
     m_Dense.clear();
 
-    m_Resume.answer.clear();
-    if (cut && cut->needed)
+    m_Resume.guardValue.clear();
+    if (graphBreak && graphBreak->needed)
     {
-        const Buffer& needed = m_Buffers[*cut->needed];
-        const auto* answer = static_cast<const std::byte*>(needed.memory);
-        m_Resume.answer.assign(answer, answer + needed.span);
+        const Buffer& needed = m_Buffers[*graphBreak->needed];
+        const auto* guardValue = static_cast<const std::byte*>(needed.memory);
+        m_Resume.guardValue.assign(guardValue, guardValue + needed.span);
     }
     for (const std::size_t port : stage.handover.kept)
         m_Kept.push_back(m_Ports[port]);
@@ -234,7 +238,7 @@ const PlannedStage& Runner::CheckMemory(const PlannedStage& first) const
     const auto add = [&bytes](std::uint64_t more) { bytes += std::min(more, ~bytes); };
     for (std::size_t k = 0; k < m_Start.shapes.size(); ++k)
         add(m_Start.shapes[k].GetNumElements() * GetDataTypeSize(m_Start.entry->inputs[k].info.GetDataType()));
-    for (std::size_t k = 0; !first.handover.cut && k < m_Start.entry->outputs.size(); ++k)
+    for (std::size_t k = 0; !first.handover.graphBreak && k < m_Start.entry->outputs.size(); ++k)
         add(first.plan->GetOutputInfo(k).GetNumBytes());
     budget::CheckMemory(bytes);
     first.folding.Check(first.plan->CountMissingBytes());
@@ -251,8 +255,8 @@ PlannedStage& Runner::RunUntilLastStage()
     {
         budget::CheckCancelled();
         budget::CheckLoopTrips(trips += stage->handover.trips);
-        const std::optional<Cut>& cut = stage->handover.cut;
-        if (!cut)
+        const std::optional<GraphBreak>& graphBreak = stage->handover.graphBreak;
+        if (!graphBreak)
             return *stage;
         const std::optional<std::uint64_t> further = ForecastTrips(stage->handover);
         if (further)
@@ -260,7 +264,7 @@ PlannedStage& Runner::RunUntilLastStage()
         RunStage(*stage, further);
         // A long loop may compile a stage for each trip. The one in use is the newest, so it stays.
         m_LaterStages.Trim();
-        stage = &GetNextStage(*cut);
+        stage = &GetNextStage(*graphBreak);
     }
 }
 
@@ -310,13 +314,16 @@ void Runner::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
     RunLastStage(stage);
 }
 
-bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs) { return !CheckMemory(GetFirstStage(inputs)).handover.cut; }
+bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs)
+{
+    return !CheckMemory(GetFirstStage(inputs)).handover.graphBreak;
+}
 
 std::vector<TensorInfo> Runner::GetOutputInfos(Span<TensorInfo> inputs)
 {
     const PlannedStage& stage = CheckMemory(GetFirstStage(inputs));
-    if (const std::optional<Cut>& cut = stage.handover.cut)
-        Throw<InvalidArgumentException>("only a run can tell the shapes of its outputs, since {}", cut->reason);
+    if (const std::optional<GraphBreak>& graphBreak = stage.handover.graphBreak)
+        Throw<InvalidArgumentException>("only a run can tell the shapes of its outputs, since {}", graphBreak->reason);
     std::vector<TensorInfo> infos(m_Start.entry->outputs.size());
     for (std::size_t k = 0; k < infos.size(); ++k)
         infos[k] = stage.plan->GetOutputInfo(k);
@@ -326,13 +333,13 @@ std::vector<TensorInfo> Runner::GetOutputInfos(Span<TensorInfo> inputs)
 PlanReport Runner::Inspect(Span<TensorInfo> inputs)
 {
     const PlannedStage& stage = GetFirstStage(inputs);
-    const std::optional<Cut>& cut = stage.handover.cut;
+    const std::optional<GraphBreak>& graphBreak = stage.handover.graphBreak;
     PlanReport report = stage.plan->Report();
     report.inputs.resize(inputs.size());
-    report.outputs.resize(cut ? 0 : m_Start.entry->outputs.size());
-    if (cut)
-        report.cut = cut->reason;
-    for (const std::optional<TensorInfo>& info : cut ? m_Start.state : stage.handover.state)
+    report.outputs.resize(graphBreak ? 0 : m_Start.entry->outputs.size());
+    if (graphBreak)
+        report.cut = graphBreak->reason;
+    for (const std::optional<TensorInfo>& info : graphBreak ? m_Start.state : stage.handover.state)
         report.stateBytes += info ? info->GetNumBytes() : 0;
     return report;
 }

@@ -33,8 +33,8 @@ private:
 
     PlannedStage& GetFirstStage(Span<TensorInfo> inputs);
     PlannedStage& GetFirstStage();
-    PlannedStage& GetNextStage(const Cut& cut);
-    PlannedStage Compile(Cursor cursor, ConstantPtr answer) const;
+    PlannedStage& GetNextStage(const GraphBreak& graphBreak);
+    PlannedStage Compile(Cursor cursor, ConstantPtr guardValue) const;
 
     const PlannedStage& CheckMemory(const PlannedStage& first) const;
     PlannedStage& RunUntilLastStage();

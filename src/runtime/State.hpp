@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/Cursor.hpp"
-#include "runtime/TensorPool.hpp"
+#include "graph/program/Cursor.hpp"
+#include "runtime/memory/TensorPool.hpp"
 
 namespace ulna
 {

@@ -1,6 +1,6 @@
 #include "tensor/Layout.hpp"
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 namespace ulna
 {

@@ -1,6 +1,8 @@
 // Arithmetic on strides, and loops over tensors that have them.
 #pragma once
 
+#include "base/Rounding.hpp"
+
 #include <ulna/Span.hpp>
 #include <ulna/TensorInfo.hpp>
 
@@ -10,18 +12,6 @@
 
 namespace ulna
 {
-
-template <typename T>
-constexpr T DivideUp(T value, T divisor)
-{
-    return (value + divisor - 1) / divisor;
-}
-
-template <typename T>
-constexpr T RoundUp(T value, T multiple)
-{
-    return DivideUp(value, multiple) * multiple;
-}
 
 ByteStrides DenseStrides(const TensorShape& shape, std::int64_t elementSize);
 ByteStrides DenseStrides(const TensorInfo& info);

@@ -1,7 +1,7 @@
 #include <ulna/Tensor.hpp>
 
-#include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 
 namespace ulna
 {

@@ -1,6 +1,6 @@
 #include <ulna/TensorInfo.hpp>
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,6 +1,6 @@
 #include <ulna/Types.hpp>
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <array>
 

@@ -1,8 +1,8 @@
 #include "compiler/HarshGraphs.hpp"
 
 #include "backends/reference/RefBackend.hpp"
-#include "graph/Arithmetic.hpp"
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
+#include "graph/compose/Arithmetic.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 #include "backends/reference/RefBackend.hpp"
 #include "compiler/HarshGraphs.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Arithmetic.hpp"
+#include "graph/compose/Arithmetic.hpp"
 #include "runtime/Plan.hpp"
 
 #include <gtest/gtest.h>

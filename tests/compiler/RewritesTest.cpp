@@ -1,9 +1,9 @@
 // Each rewrite keeps the results, and leaves the layers that it should.
 #include "compiler/rewrites/Rewrites.hpp"
 #include "backends/reference/RefBackend.hpp"
-#include "graph/Arithmetic.hpp"
-#include "graph/Indexing.hpp"
-#include "graph/Rearrange.hpp"
+#include "graph/compose/Arithmetic.hpp"
+#include "graph/compose/Indexing.hpp"
+#include "graph/compose/Rearrange.hpp"
 #include "support/Models.hpp"
 
 #include <gtest/gtest.h>
@@ -303,7 +303,7 @@ TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
             return Values{With(net, Mul, First(net, Trained(net, ConvolutionDescriptor{}, in[0], {8, 2, 1, 8})),
                                net.Constant({8, 1, 1}))};
         }));
-        EXPECT_NE(GetRecipe(*graph.values[graph.nodes[0].inputs[1]].constant), nullptr);
+        EXPECT_NE(GetLazyOp(*graph.values[graph.nodes[0].inputs[1]].constant), nullptr);
         return graph.values[graph.nodes[0].inputs[1]].constant->GetIdentity();
     };
     EXPECT_EQ(weightsFor(1), weightsFor(5));

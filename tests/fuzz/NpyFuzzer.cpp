@@ -1,5 +1,5 @@
-#include "../../cli/Elements.hpp"
-#include "../../cli/Npy.hpp"
+#include "io/Elements.hpp"
+#include "io/Npy.hpp"
 
 #include <ulna/Ulna.hpp>
 

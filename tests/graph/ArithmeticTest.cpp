@@ -1,5 +1,5 @@
 // The compositions that TFLite has no operator for, and the corners of arithmetic that LiteRT cannot judge.
-#include "graph/Arithmetic.hpp"
+#include "graph/compose/Arithmetic.hpp"
 
 #include "backends/reference/PortableMath.hpp"
 #include "support/Expect.hpp"

@@ -1,4 +1,4 @@
-#include "graph/ComposeSpatial.hpp"
+#include "graph/compose/Spatial.hpp"
 #include "support/Expect.hpp"
 #include "support/Folding.hpp"
 

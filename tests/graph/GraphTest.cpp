@@ -1,5 +1,5 @@
 #include "backends/reference/RefBackend.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 #include "support/Expect.hpp"
 #include "support/Models.hpp"
 
@@ -98,8 +98,8 @@ TEST_F(Constants, ALargeRecipeIsFollowedOnlyWhenRead)
     const ValueId weights = net.Constant({20, 20});
     const ValueId twice = net.Neg(net.Neg(weights));
     EXPECT_EQ(folds, 0U);
-    EXPECT_EQ(GetRecipe(*builder.GetConstant(twice))->operation.GetKind(), LayerKind::Unary);
-    EXPECT_EQ(GetRecipe(*builder.GetConstant(weights)), nullptr);
+    EXPECT_EQ(GetLazyOp(*builder.GetConstant(twice))->operation.GetKind(), LayerKind::Unary);
+    EXPECT_EQ(GetLazyOp(*builder.GetConstant(weights)), nullptr);
     EXPECT_EQ(Read(twice), Read(weights));
     EXPECT_EQ(folds, 2U);
 }

@@ -1,6 +1,6 @@
 // What the compositions can do that no TFLite operator asks for.
-#include "graph/Indexing.hpp"
-#include "graph/Rearrange.hpp"
+#include "graph/compose/Indexing.hpp"
+#include "graph/compose/Rearrange.hpp"
 #include "support/Models.hpp"
 
 #include <gtest/gtest.h>

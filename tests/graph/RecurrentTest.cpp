@@ -1,5 +1,5 @@
 // What ONNX's and Arm NN's recurrent layers need, and TFLite's have no way to ask for.
-#include "graph/ComposeRecurrent.hpp"
+#include "graph/compose/Recurrent.hpp"
 #include "support/Models.hpp"
 
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 #include "kernels/Differential.hpp"
 
 #include "backends/cpu/CpuBackend.hpp"
-#include "backends/cpu/Levels.hpp"
+#include "backends/cpu/dispatch/Levels.hpp"
 #include "support/CallerBuffer.hpp"
 #include "support/FencedMemory.hpp"
 

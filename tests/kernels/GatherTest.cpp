@@ -1,4 +1,4 @@
-#include "graph/Indexing.hpp"
+#include "graph/compose/Indexing.hpp"
 #include "kernels/Differential.hpp"
 
 namespace ulna::test

@@ -1,9 +1,9 @@
 // The products on integers, which must give CpuRef's bits.
 #include "backends/cpu/CpuBackend.hpp"
-#include "backends/cpu/IntegerKernels.hpp"
-#include "backends/cpu/Levels.hpp"
+#include "backends/cpu/dispatch/Levels.hpp"
+#include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "kernels/Differential.hpp"
-#include "kernels/EmulatedCores.hpp"
+#include "kernels/EmulatedMicrokernels.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -144,7 +144,7 @@ std::vector<Subject> ProductSubjects()
     for (const auto& [name, core, quads, below] : cpu::EmulatedCores)
     {
         const cpu::Level& level = cpu::ChooseLevel(below);
-        cpu::ProductKernels& products = tables.emplace_back(*level.integers).products;
+        cpu::IntegerGemmKernels& products = tables.emplace_back(*level.integers).products;
         products.byteCore = core;
         products.quads = level.name == std::string_view(below) ? quads : nullptr;
         subjects.push_back({name, cpu::CreateBackend(*level.kernels, tables.back())});

@@ -1,7 +1,7 @@
-#include "backends/cpu/Levels.hpp"
+#include "backends/cpu/dispatch/Levels.hpp"
 
-#include "backends/cpu/IntegerKernels.hpp"
-#include "kernels/EmulatedCores.hpp"
+#include "backends/cpu/kernels/IntegerKernels.hpp"
+#include "kernels/EmulatedMicrokernels.hpp"
 
 #include <ulna/Ulna.hpp>
 
@@ -60,9 +60,9 @@ TEST(Levels, TheSelfTestPassesEveryCore)
     }
     for (const Level& level : GetLevels())
     {
-        for (const IntegerCore* core : {level.integers->products.wordCore, level.integers->products.byteCore})
+        for (const IntegerMicrokernel* core : {level.integers->products.wordCore, level.integers->products.byteCore})
             EXPECT_TRUE(!core || !level.isOnThisCpu() || SelfTest(*core)) << level.name;
-        const QuadKernels* quads = level.integers->products.quads;
+        const DotDepthwiseKernels* quads = level.integers->products.quads;
         EXPECT_TRUE(!quads || !level.isOnThisCpu() || SelfTest(*quads)) << level.name;
     }
 }
@@ -70,7 +70,7 @@ TEST(Levels, TheSelfTestPassesEveryCore)
 TEST(Levels, OneThatIsMissingOrWrongIsPassedOver)
 {
     const Level& plain = GetLevels()[0];
-    IntegerCore core = *plain.integers->products.wordCore;
+    IntegerMicrokernel core = *plain.integers->products.wordCore;
     core.multiply[1][core.tileRows - 1] = core.multiply[1][0];
     IntegerKernels wrong = *plain.integers;
     wrong.products.wordCore = &core;

@@ -1,5 +1,5 @@
 // Float layers whose weights are stored as bytes or nibbles, in sizes at which CpuAcc keeps them so.
-#include "graph/Indexing.hpp"
+#include "graph/compose/Indexing.hpp"
 #include "kernels/Differential.hpp"
 
 #include <cmath>

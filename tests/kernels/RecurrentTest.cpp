@@ -1,5 +1,5 @@
 #include "graph/layers/Recurrent.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 #include "kernels/Differential.hpp"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The layers of transformers, and those that make their masks.
-#include "graph/Arithmetic.hpp"
+#include "graph/compose/Arithmetic.hpp"
 #include "kernels/Differential.hpp"
 
 #include <array>

@@ -2,7 +2,7 @@
 // that the widest tiles, panels and remainders are tested on any CPU.
 #pragma once
 
-#include "backends/cpu/Kernels.hpp"
+#include "backends/cpu/kernels/Kernels.hpp"
 
 // clang-format off
 #define ULNA_BEGIN_KERNELS namespace ulna::cpu::ULNA_LEVEL {

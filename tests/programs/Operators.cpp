@@ -1,8 +1,8 @@
 // Prints a reader's table, from which docs/operators.md is made: ulna_operators [onnx]
-#include "readers/onnx/Operators.hpp"
+#include "readers/onnx/ops/Operators.hpp"
 
 #include "readers/onnx/Translator.hpp"
-#include "readers/tflite/Operators.hpp"
+#include "readers/tflite/ops/Operators.hpp"
 
 #include <cstdio>
 

@@ -6,7 +6,7 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from tool import PROGRAM, ROOT
 
-TABLE = ROOT / "src" / "readers" / "onnx" / "SchemaTable.inc"
+TABLE = ROOT / "src" / "readers" / "onnx" / "file" / "SchemaTable.inc"
 # ONNX has withdrawn this version, but exporters wrote it and ONNX Runtime runs it.
 STILL_RUN = {("GroupNormalization", 18)}
 # Ulna does not read these, of forms from before ONNX's first releases, so it must refuse them.

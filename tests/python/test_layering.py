@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tool import ROOT
 
-TOP_TO_BOTTOM = ["armnn", "runtime", "readers", "backends", "compiler", "graph", "tensor"]
+TOP_TO_BOTTOM = ["compat", "runtime", "readers", "backends", "compiler", "graph", "tensor", "base"]
 SOURCE = ROOT / "src"
 
 

@@ -72,7 +72,7 @@ def configure_as_a_part(folder, *options):
 def test_as_a_part_of_a_project_it_is_optimised_and_changes_nothing_there(tmp_path):
     commands = configure_as_a_part(tmp_path, "-DCMAKE_CXX_FLAGS=")
     assert commands[str(CONSUMER / "WithUlna.cpp")] == [f"-I{ROOT / 'include'}"]
-    assert {"-O2", "-std=c++20"} <= set(commands[str(ROOT / "src/tensor/Format.cpp")])
+    assert {"-O2", "-std=c++20"} <= set(commands[str(ROOT / "src/base/Format.cpp")])
     assert not re.search(
         r"^(BUILD_SHARED_LIBS|CPACK_|CMAKE_BUILD_TYPE:STRING=.)", (tmp_path / "CMakeCache.txt").read_text(), re.M
     )
@@ -84,5 +84,5 @@ def test_a_library_that_is_not_installed_comes_from_its_release(tmp_path):
     header.touch()
     (tmp_path / "release/CMakeLists.txt").write_text('message(FATAL_ERROR "Its own build must not run")')
     options = "-DULNA_INCLUDE_fmt=", f"-DFETCHCONTENT_SOURCE_DIR_ULNA_FMT={tmp_path / 'release'}"
-    words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "src/tensor/Format.cpp")]
+    words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "src/base/Format.cpp")]
     assert header.samefile(f"{words[words.index('-isystem') + 1]}/fmt/core.h")

@@ -1,4 +1,4 @@
-#include "runtime/ArenaFences.hpp"
+#include "runtime/memory/ArenaFences.hpp"
 #include "support/Expect.hpp"
 #include "support/MockBackend.hpp"
 #include "support/Models.hpp"

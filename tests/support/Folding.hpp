@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/reference/RefBackend.hpp"
-#include "graph/GraphBuilder.hpp"
+#include "graph/ir/GraphBuilder.hpp"
 
 #include <gtest/gtest.h>
 

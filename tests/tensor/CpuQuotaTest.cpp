@@ -1,4 +1,4 @@
-#include "tensor/Quotas.hpp"
+#include "base/Quotas.hpp"
 
 #include <gtest/gtest.h>
 

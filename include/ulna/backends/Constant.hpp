@@ -12,7 +12,7 @@ namespace ulna
 /// Within one model, constants with equal identities hold equal values.
 using ConstantId = std::array<std::uint64_t, 2>;
 
-/// A tensor that is known before any run. It is lazy: it may be a stretch of the model's file, or a recipe over
+/// A tensor that is known before any run. It is lazy: it may be a stretch of the model's file, or a lazy constant over
 /// other constants that is followed only when someone reads it.
 class Constant
 {
@@ -23,7 +23,7 @@ public:
     virtual ConstantId GetIdentity() const = 0;
 
     /// The dense elements, aligned for their type. Hold the result no longer than needed: when it goes, so does
-    /// the memory of a recipe, or the resident pages of a file.
+    /// the memory of a lazy constant, or the resident pages of a file.
     virtual std::shared_ptr<const void> Read() const = 0;
 };
 

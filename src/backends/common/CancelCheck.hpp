@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Budget.hpp"
+#include "base/Budget.hpp"
 
 namespace ulna
 {

@@ -1,7 +1,7 @@
 #include <ulna/backends/HostMemory.hpp>
 
-#include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #include <ulna/backends/HostMemory.hpp>
 
-#include "tensor/DmaBuf.hpp"
-#include "tensor/Format.hpp"
+#include "base/DmaBuf.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 #include "tensor/Layout.hpp"
-#include "tensor/Platform.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/compute/SubTensorInfo.hpp>

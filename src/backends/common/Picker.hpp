@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <ulna/backends/Descriptors.hpp>
 

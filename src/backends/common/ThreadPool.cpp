@@ -1,10 +1,10 @@
 #include <ulna/backends/ThreadPool.hpp>
 
 #include "backends/common/Denormals.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Fork.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Budget.hpp"
+#include "base/Fork.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 
 #include <atomic>
 #include <chrono>

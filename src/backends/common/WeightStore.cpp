@@ -1,6 +1,6 @@
 #include <ulna/backends/WeightStore.hpp>
 
-#include "graph/Fingerprint.hpp"
+#include "graph/ir/Fingerprint.hpp"
 
 #include <map>
 #include <mutex>

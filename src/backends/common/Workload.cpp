@@ -1,6 +1,6 @@
 #include <ulna/backends/Workload.hpp>
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <atomic>
 

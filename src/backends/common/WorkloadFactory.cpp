@@ -1,6 +1,6 @@
 #include <ulna/backends/IWorkloadFactory.hpp>
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 

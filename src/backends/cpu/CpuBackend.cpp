@@ -1,11 +1,11 @@
 #include "backends/cpu/CpuBackend.hpp"
 
 #include "backends/common/HostBackend.hpp"
-#include "backends/cpu/Levels.hpp"
-#include "backends/cpu/workloads/Bands.hpp"
+#include "backends/cpu/dispatch/Levels.hpp"
+#include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
-#include "backends/cpu/workloads/Winograd.hpp"
-#include "tensor/Format.hpp"
+#include "backends/cpu/workloads/conv/Winograd.hpp"
+#include "base/Format.hpp"
 
 #include <cstdlib>
 
@@ -20,9 +20,9 @@ const BackendId& Id()
     return id;
 }
 
-Offer FindOffer(const Chain& chain)
+KernelChoice FindChoice(const FusedOp& op)
 {
-    switch (chain.head.GetKind())
+    switch (op.head.GetKind())
     {
         case LayerKind::MemCopy:
         case LayerKind::Reshape:
@@ -30,63 +30,62 @@ Offer FindOffer(const Chain& chain)
         case LayerKind::Slice:
         case LayerKind::Concat:
         case LayerKind::Pad:
-        case LayerKind::Bitcast: return OfferMovement(chain);
-        case LayerKind::Gather: return OfferGather(chain);
-        case LayerKind::ArgReduce: return OfferArgReduce(chain);
-        case LayerKind::Recurrent: return OfferRecurrent(chain);
-        case LayerKind::Scatter: return OfferScatter(chain);
-        case LayerKind::Attention: return OfferAttention(chain);
+        case LayerKind::Bitcast: return ChooseMovement(op);
+        case LayerKind::Gather: return ChooseGather(op);
+        case LayerKind::ArgReduce: return ChooseArgReduce(op);
+        case LayerKind::Recurrent: return ChooseRecurrent(op);
+        case LayerKind::Scatter: return ChooseScatter(op);
+        case LayerKind::Attention: return ChooseAttention(op);
         default: break;
     }
-    if (IsProduct(chain.head) && chain.Input(0).info.GetDataType() != DataType::Float32)
-        return OfferIntegerProduct(chain);
-    if (IsPlain(chain.whole))
-        return OfferPlain(chain);
+    if (IsProduct(op.head) && op.Input(0).info.GetDataType() != DataType::Float32)
+        return ChooseIntegerProduct(op);
+    if (IsScalarFallback(op.whole))
+        return ChooseScalarFallback(op);
     const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
-    if (!std::ranges::all_of(chain.whole.GetInputs(), isFloat) ||
-        !std::ranges::all_of(chain.whole.GetOutputs(), isFloat))
+    if (!std::ranges::all_of(op.whole.GetInputs(), isFloat) || !std::ranges::all_of(op.whole.GetOutputs(), isFloat))
         return {.refusal = "it computes in float32 only"};
-    if (!chain.IsLast())
-        return OfferBands;
-    switch (chain.head.GetKind())
+    if (!op.IsLast())
+        return DepthFirstChoice;
+    switch (op.head.GetKind())
     {
         case LayerKind::Convolution:
-        case LayerKind::TransposedConvolution: return OfferConvolution(chain);
-        case LayerKind::MatMul: return OfferMatMul(chain);
-        case LayerKind::Pooling: return OfferPooling(chain);
-        case LayerKind::Resize: return OfferResize(chain);
+        case LayerKind::TransposedConvolution: return ChooseConvolution(op);
+        case LayerKind::MatMul: return ChooseMatMul(op);
+        case LayerKind::Pooling: return ChoosePooling(op);
+        case LayerKind::Resize: return ChooseResize(op);
         case LayerKind::Unary:
-        case LayerKind::Binary: return OfferElementwise(chain);
+        case LayerKind::Binary: return ChooseElementwise(op);
         case LayerKind::Softmax:
         case LayerKind::Normalization:
-        case LayerKind::Reduce: return OfferReduction(chain);
+        case LayerKind::Reduce: return ChooseReduction(op);
         default: return {.refusal = "it has no kernel for this kind of layer"};
     }
 }
 
-Offer OfferLayer(const Layer& layer)
+KernelChoice ChooseLayer(const Layer& layer)
 {
     if (layer.GetKind() == LayerKind::PreCompiled)
         return {.refusal = "it compiles no layers"};
-    const Chain chain(layer);
-    Offer offer = OfferQuantizedLayer(chain);
-    if (!offer.make)
-        offer = FindOffer(chain);
-    return offer.make ? offer : OfferReference(layer, offer);
+    const FusedOp op(layer);
+    KernelChoice choice = ChooseQuantizedLayer(op);
+    if (!choice.make)
+        choice = FindChoice(op);
+    return choice.make ? choice : ChooseReference(layer, choice);
 }
 
-Gaps GapsOf(const Layer& layer, PortSide side, unsigned slot)
+Strided StridedOf(const Layer& layer, PortSide side, unsigned slot)
 {
-    const Offer offer = OfferLayer(layer);
+    const KernelChoice choice = ChooseLayer(layer);
     if (side == PortSide::Output)
-        return offer.outputs;
-    const Chain chain(layer);
-    for (std::size_t index = offer.firstDenseInput; index < chain.slots.size(); ++index)
+        return choice.outputs;
+    const FusedOp op(layer);
+    for (std::size_t index = choice.firstDenseInput; index < op.slots.size(); ++index)
     {
-        if (chain.Slot(index) == slot)
-            return Gaps::None;
+        if (op.Slot(index) == slot)
+            return Strided::Never;
     }
-    return offer.inputs;
+    return choice.inputs;
 }
 
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
@@ -100,8 +99,8 @@ public:
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
-        if (const Gaps gaps = GapsOf(layer, side, slot); gaps != Gaps::BetweenRows)
-            return gaps == Gaps::Anywhere;
+        if (const Strided strided = StridedOf(layer, side, slot); strided != Strided::Rows)
+            return strided == Strided::AnyAxis;
         const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
         const unsigned last = info.GetNumDimensions() - 1;
         const Size size = GetDataTypeSize(info.GetDataType());
@@ -112,26 +111,26 @@ public:
 
     bool SupportsInPlace(const Layer& layer, unsigned slot) const override
     {
-        const Chain chain(layer);
-        if (!chain.IsLast() || ChooseWinogradTile(chain.head, m_Kernels) > 0)
+        const FusedOp op(layer);
+        if (!op.IsLast() || ChooseWinogradTile(op.head, m_Kernels) > 0)
             return false;
-        const LayerKind kind = chain.head.GetKind();
+        const LayerKind kind = op.head.GetKind();
         if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax)
             return true;
         if (kind == LayerKind::Normalization || kind == LayerKind::Scatter)
             return std::ranges::count(layer.GetInputs(), layer.GetInputs()[0].value, &Port::value) == 1 && slot == 0;
         // A tile reads its residuals just before it writes the same places.
-        return chain.residualSlot == slot && std::ranges::find(chain.slots, slot) == chain.slots.end();
+        return op.residualSlot == slot && std::ranges::find(op.slots, slot) == op.slots.end();
     }
 
 protected:
     Selection Select(const Layer& layer) const override
     {
-        const Offer offer = OfferLayer(layer);
-        if (!offer.make)
-            return Selection::Refuse(offer.refusal);
-        const auto make = [this, &layer, offer](const QueueDescriptor& queue, const WorkloadInfo& info) {
-            return offer.make({Chain(layer), m_Kernels, m_Integers, m_Context, queue, info, m_Trail});
+        const KernelChoice choice = ChooseLayer(layer);
+        if (!choice.make)
+            return Selection::Refuse(choice.refusal);
+        const auto make = [this, &layer, choice](const QueueDescriptor& queue, const WorkloadInfo& info) {
+            return choice.make({FusedOp(layer), m_Kernels, m_Integers, m_Context, queue, info, m_PrefetchChain});
         };
         return {make, {}};
     }
@@ -140,7 +139,7 @@ private:
     const Kernels& m_Kernels;
     const IntegerKernels& m_Integers;
     WorkloadContext m_Context;
-    std::shared_ptr<WeightTrail> m_Trail = std::make_shared<WeightTrail>();
+    std::shared_ptr<PrefetchChain> m_PrefetchChain = std::make_shared<PrefetchChain>();
 };
 
 class CpuBackend final : public HostBackend<CpuAccTensorHandleFactory>

@@ -35,7 +35,7 @@ Site MakeSite(const Layer& layer, const QueueDescriptor& handles, const Queue& q
     Site site = {HeadOf(layer),
                  {},
                  MakeOperand(layer.GetOutputs()[0], PortSide::Output, 0, *handles.m_Outputs[0]),
-                 queue.GetDevice().GetLimits(),
+                 queue.GetDevice().GetDeviceLimits(),
                  queue.GetOptions().float16,
                  queue.GetOptions().tile};
     const std::vector<Port>& ports = layer.GetInputs();

@@ -1,7 +1,7 @@
 // Single elements of dense tensors, whatever their type.
 #pragma once
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <ulna/Tensor.hpp>
 

@@ -1,7 +1,7 @@
 // The primitives that sum products. They differ only in which inputs meet which weights.
 #include "backends/reference/RowSums.hpp"
 #include "backends/reference/Taps.hpp"
-#include "tensor/Budget.hpp"
+#include "base/Budget.hpp"
 
 namespace ulna::reference
 {

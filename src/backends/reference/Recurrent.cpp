@@ -30,7 +30,7 @@ class Step
 protected:
     Step(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
         : m_Layer(layer), m_At(layer), m_Inputs(inputs), m_Outputs(outputs),
-          m_Cells(inputs[At::drive].GetShape()[2] / m_At.gates), m_Size(inputs[At::state].GetShape()[1])
+          m_Cells(inputs[At::inputProjection].GetShape()[2] / m_At.gates), m_Size(inputs[At::state].GetShape()[1])
     {}
 
     /// On one gate's elements. The scales count only for an integer type.
@@ -69,26 +69,26 @@ public:
     /// `place` counts the rows of the drive.
     void operator()(Size row, Size place) const
     {
-        const Real* drive = Data<Real>(m_Inputs[At::drive]) + place * m_At.gates * m_Cells;
+        const Real* inputProjection = Data<Real>(m_Inputs[At::inputProjection]) + place * m_At.gates * m_Cells;
         Real* state = Data<Real>(m_Outputs[1]) + row * m_Size;
         if (m_Layer.cell == RecurrentCell::Simple)
         {
-            std::copy_n(Gate(m_At.candidate, drive, state, nullptr), m_Cells, state);
+            std::copy_n(Gate(m_At.candidate, inputProjection, state, nullptr), m_Cells, state);
             return;
         }
         if (m_At.isGru)
-            return StepGru(drive, state);
+            return StepGru(inputProjection, state);
         Real* cell = Data<Real>(m_Outputs[2]) + row * m_Cells;
-        const Real* input = IsCoupled() ? nullptr : Gate(At::inputGate, drive, state, cell);
-        const Real* forget = Gate(m_At.forgetGate, drive, state, cell);
-        const Real* candidate = Gate(m_At.candidate, drive, state, cell);
+        const Real* input = IsCoupled() ? nullptr : Gate(At::inputGate, inputProjection, state, cell);
+        const Real* forget = Gate(m_At.forgetGate, inputProjection, state, cell);
+        const Real* candidate = Gate(m_At.candidate, inputProjection, state, cell);
         for (Size c = 0; c < m_Cells; ++c)
         {
             const double keep = forget[c];
             cell[c] = Clip(keep * cell[c] + (input ? input[c] : 1 - keep) * candidate[c], m_Layer.clips.cell);
         }
 
-        const Real* output = Gate(m_At.outputGate, drive, state, cell);
+        const Real* output = Gate(m_At.outputGate, inputProjection, state, cell);
         Apply(m_Layer.functions.cell, Type, cell, m_Hidden);
         for (Size c = 0; c < m_Cells; ++c)
             m_Hidden[c] *= output[c];
@@ -132,12 +132,12 @@ private:
             m_Sums[c] = static_cast<Real>((m_Sums[c] - mean) / deviation * gain[c] + bias[c]);
     }
 
-    const Real* Gate(unsigned gate, const Real* drive, const Real* state, const Real* cell) const
+    const Real* Gate(unsigned gate, const Real* inputProjection, const Real* state, const Real* cell) const
     {
         const Size first = gate * m_Cells;
         for (Size c = 0; c < m_Cells; ++c)
         {
-            double sum = drive[first + c] + Dot(At::weights, first + c, state, m_Size);
+            double sum = inputProjection[first + c] + Dot(At::weights, first + c, state, m_Size);
             if (cell && HasPeephole(gate))
                 sum += static_cast<double>(Data<Real>(m_Inputs[m_At.peepholes])[first + c]) * cell[c];
             m_Sums[c] = static_cast<Real>(sum);
@@ -156,26 +156,27 @@ private:
         return result;
     }
 
-    const Real* GruCandidate(const Real* drive, const Real* state, const Real* reset) const
+    const Real* GruCandidate(const Real* inputProjection, const Real* state, const Real* reset) const
     {
         if (m_Layer.cell == RecurrentCell::Gru)
         {
             for (Size c = 0; c < m_Cells; ++c)
                 m_Hidden[c] = reset[c] * state[c];
-            return Gate(m_At.candidate, drive, m_Hidden, nullptr);
+            return Gate(m_At.candidate, inputProjection, m_Hidden, nullptr);
         }
         const Size first = m_At.candidate * m_Cells;
         const Real* bias = Data<Real>(m_Inputs[At::resetBias]);
         for (Size c = 0; c < m_Cells; ++c)
-            m_Sums[c] =
-                static_cast<Real>(drive[first + c] + reset[c] * (Dot(At::weights, first + c, state, m_Size) + bias[c]));
+            m_Sums[c] = static_cast<Real>(inputProjection[first + c] +
+                                          reset[c] * (Dot(At::weights, first + c, state, m_Size) + bias[c]));
         return Activate(m_At.candidate);
     }
 
-    void StepGru(const Real* drive, Real* state) const
+    void StepGru(const Real* inputProjection, Real* state) const
     {
-        const Real* update = Gate(At::updateGate, drive, state, nullptr);
-        const Real* candidate = GruCandidate(drive, state, Gate(At::resetGate, drive, state, nullptr));
+        const Real* update = Gate(At::updateGate, inputProjection, state, nullptr);
+        const Real* candidate =
+            GruCandidate(inputProjection, state, Gate(At::resetGate, inputProjection, state, nullptr));
         for (Size c = 0; c < m_Cells; ++c)
         {
             const double keep = update[c];
@@ -194,18 +195,19 @@ class IntegerStep : Step
 public:
     IntegerStep(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
         : Step(layer, inputs, outputs), m_Sums(Scratch<std::int16_t>(2 * m_Cells + m_At.gates * m_Cells)),
-          m_Squashed(m_Sums + m_Cells), m_Hidden(Scratch<std::int8_t>(m_Cells)), m_SumScale(Scale(At::drive)),
+          m_Squashed(m_Sums + m_Cells), m_Hidden(Scratch<std::int8_t>(m_Cells)), m_SumScale(Scale(At::inputProjection)),
           m_CellScale(Scale(At::cell)), m_StateOffset(inputs[At::state].GetInfo().GetQuantizationOffset())
     {}
 
     void operator()(Size row, Size place) const
     {
-        const std::int16_t* drive = Data<std::int16_t>(m_Inputs[At::drive]) + place * m_At.gates * m_Cells;
+        const std::int16_t* inputProjection =
+            Data<std::int16_t>(m_Inputs[At::inputProjection]) + place * m_At.gates * m_Cells;
         std::int8_t* state = Data<std::int8_t>(m_Outputs[1]) + row * m_Size;
         std::int16_t* cell = Data<std::int16_t>(m_Outputs[2]) + row * m_Cells;
-        const std::int16_t* input = IsCoupled() ? nullptr : Gate(At::inputGate, drive, state, cell);
-        const std::int16_t* forget = Gate(m_At.forgetGate, drive, state, cell);
-        const std::int16_t* candidate = Gate(m_At.candidate, drive, state, cell);
+        const std::int16_t* input = IsCoupled() ? nullptr : Gate(At::inputGate, inputProjection, state, cell);
+        const std::int16_t* forget = Gate(m_At.forgetGate, inputProjection, state, cell);
+        const std::int16_t* candidate = Gate(m_At.candidate, inputProjection, state, cell);
         for (Size c = 0; c < m_Cells; ++c)
         {
             const std::int64_t keep = forget[c];
@@ -215,7 +217,7 @@ public:
                                          m_Layer.clips.cell, m_CellScale);
         }
 
-        const std::int16_t* output = Gate(m_At.outputGate, drive, state, cell);
+        const std::int16_t* output = Gate(m_At.outputGate, inputProjection, state, cell);
         Apply(m_Layer.functions.cell, DataType::QSymmS16, cell, m_Squashed, m_CellScale, GateScale);
         for (Size c = 0; c < m_Cells; ++c)
             m_Hidden[c] = Saturate<std::int8_t>(
@@ -285,16 +287,16 @@ private:
         }
     }
 
-    const std::int16_t* Gate(unsigned gate, const std::int16_t* drive, const std::int8_t* state,
+    const std::int16_t* Gate(unsigned gate, const std::int16_t* inputProjection, const std::int8_t* state,
                              const std::int16_t* cell) const
     {
         const Size first = gate * m_Cells;
         for (Size c = 0; c < m_Cells; ++c)
         {
             const Size row = first + c;
-            m_Sums[c] =
-                Saturate<std::int16_t>(drive[row] + Rescale(Dot(At::weights, row, state, m_StateOffset, m_Size),
-                                                            Scale(At::state) * Scale(At::weights, row) / m_SumScale));
+            m_Sums[c] = Saturate<std::int16_t>(inputProjection[row] +
+                                               Rescale(Dot(At::weights, row, state, m_StateOffset, m_Size),
+                                                       Scale(At::state) * Scale(At::weights, row) / m_SumScale));
             if (HasPeephole(gate))
                 m_Sums[c] = Saturate<std::int16_t>(
                     m_Sums[c] + Rescale(std::int64_t{Data<std::int16_t>(m_Inputs[m_At.peepholes])[row]} * cell[c],
@@ -357,9 +359,9 @@ void Compute(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     for (Size k = 1; k < outputs.size(); ++k)
         std::memcpy(outputs[k].GetMemoryArea(), inputs[At::state + k - 1].GetMemoryArea(), outputs[k].GetNumBytes());
-    if (inputs[At::drive].GetInfo().IsQuantized())
+    if (inputs[At::inputProjection].GetInfo().IsQuantized())
         RunSteps<std::int8_t, IntegerStep>(layer, inputs, outputs);
-    else if (inputs[At::drive].GetDataType() == DataType::Float64)
+    else if (inputs[At::inputProjection].GetDataType() == DataType::Float64)
         RunSteps<double, FloatStep<double>>(layer, inputs, outputs);
     else
         RunSteps<float, FloatStep<float>>(layer, inputs, outputs);

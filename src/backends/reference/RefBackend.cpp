@@ -3,7 +3,7 @@
 #include "backends/common/Denormals.hpp"
 #include "backends/common/HostBackend.hpp"
 #include "backends/reference/Kernels.hpp"
-#include "graph/Visit.hpp"
+#include "graph/ir/Visit.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/backends/Reference.hpp>

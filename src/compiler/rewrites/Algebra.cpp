@@ -1,6 +1,6 @@
 #include "compiler/rewrites/Algebra.hpp"
 
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 // drops the quantization, sinks until it meets arithmetic or its inverse.
 #include "compiler/rewrites/Dequantize.hpp"
 
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <numeric>
 
@@ -11,19 +11,19 @@ namespace ulna::rewrites
 namespace
 {
 
-std::optional<ValueId> FindIntegersOfRecipe(Rewriter& graph, const Constant& constant)
+std::optional<ValueId> FindIntegersOfLazyOp(Rewriter& graph, const Constant& constant)
 {
-    const Recipe* recipe = GetRecipe(constant);
-    if (!recipe)
+    const LazyOp* lazyOp = GetLazyOp(constant);
+    if (!lazyOp)
         return std::nullopt;
-    const LayerKind kind = recipe->operation.GetKind();
-    const ConstantPtr& operand = recipe->operands.front();
+    const LayerKind kind = lazyOp->operation.GetKind();
+    const ConstantPtr& operand = lazyOp->operands.front();
     if (kind == LayerKind::Convert && IsQuantizedByte(operand->GetInfo()))
         return graph.AddConstant(operand);
     if (kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Slice)
         return std::nullopt;
-    const std::optional<ValueId> integers = FindIntegersOfRecipe(graph, *operand);
-    return integers ? graph.Add(recipe->operation, {*integers}) : integers;
+    const std::optional<ValueId> integers = FindIntegersOfLazyOp(graph, *operand);
+    return integers ? graph.Add(lazyOp->operation, {*integers}) : integers;
 }
 
 /// The quantized tensor that `value` is made from, by dequantizing it or by giving its stored numbers another meaning.
@@ -98,7 +98,7 @@ std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value)
     if (graph.Type(value) != DataType::Float32)
         return std::nullopt;
     if (const ConstantPtr constant = graph.GetConstant(value))
-        return FindIntegersOfRecipe(graph, *constant);
+        return FindIntegersOfLazyOp(graph, *constant);
     const auto convert = graph.Producer<ConvertDescriptor>(value);
     return convert && IsQuantizedByte(graph.Info(convert.Input())) ? std::optional(convert.Input()) : std::nullopt;
 }

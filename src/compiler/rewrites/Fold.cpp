@@ -6,7 +6,7 @@
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Numerics.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ struct Scaling
     double Largest() const { return LargestMagnitude(numbers); }
     double At(std::size_t index) const { return numbers[index % numbers.size()]; }
     std::vector<float> Rounded() const { return {numbers.begin(), numbers.end()}; }
-    /// It is identified by its numbers, so equal ones give equal weights, and these recipes stay short.
+    /// It is identified by its numbers, so equal ones give equal weights, and these lazy constants stay short.
     ValueId AddTo(GraphBuilder& builder, const TensorShape& as) const
     {
         return builder.AddConstant(TensorInfo(as, DataType::Float32), Rounded().data());

@@ -1,7 +1,7 @@
 // Float16 is for storage: kernels compute in float32. So a run of float16 layers converts only at its ends, and is both
 // quicker and nearer to the true result than if each layer rounded.
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -5,9 +5,9 @@
 // stored in. A backward pass tells each root what its readers wish for, and how much that would save further on. A
 // forward pass then gives each layer the layout that is cheapest for its operands and for those wishes. That is greedy,
 // so a second plan goes beside it that can lose nothing, and each connected region of movable layers takes the cheaper.
+#include "base/PooledMap.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
-#include "tensor/PooledMap.hpp"
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "compiler/rewrites/Numerics.hpp"
 
-#include "graph/Constants.hpp"
+#include "graph/ir/Constants.hpp"
 
 #include <ulna/Exceptions.hpp>
 
@@ -76,21 +76,21 @@ bool AreFixedPoint(Span<float> numbers)
 
 WeightSurvey SurveyWeights(const Constant& weights, bool insists)
 {
-    if (const Recipe* recipe = GetRecipe(weights))
+    if (const LazyOp* lazyOp = GetLazyOp(weights))
     {
         // Their order does not matter here, and the source is much quicker to read.
-        const LayerKind kind = recipe->operation.GetKind();
+        const LayerKind kind = lazyOp->operation.GetKind();
         if (kind == LayerKind::Reshape || kind == LayerKind::Transpose)
-            return SurveyWeights(*recipe->operands[0], insists);
+            return SurveyWeights(*lazyOp->operands[0], insists);
         // As after an earlier fold. Reading the product would compute it.
-        if (const auto* binary = recipe->operation.As<BinaryDescriptor>();
+        if (const auto* binary = lazyOp->operation.As<BinaryDescriptor>();
             binary && binary->function == BinaryFunction::Mul)
         {
-            const WeightSurvey a = SurveyWeights(*recipe->operands[0], insists);
-            const WeightSurvey b = SurveyWeights(*recipe->operands[1], insists);
+            const WeightSurvey a = SurveyWeights(*lazyOp->operands[0], insists);
+            const WeightSurvey b = SurveyWeights(*lazyOp->operands[1], insists);
             return {.areFixedPoint = a.areFixedPoint && b.areFixedPoint, .largest = a.largest * b.largest};
         }
-        if (kind == LayerKind::Convert && recipe->operands[0]->GetInfo().IsQuantized())
+        if (kind == LayerKind::Convert && lazyOp->operands[0]->GetInfo().IsQuantized())
             return {};
     }
     const std::uint64_t count = weights.GetInfo().GetNumElements();

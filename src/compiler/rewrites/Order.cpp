@@ -1,6 +1,6 @@
 #include "compiler/rewrites/Order.hpp"
 
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // The algebra of reshapes and transposes.
 #pragma once
 
-#include "graph/GraphBuilder.hpp"
+#include "graph/ir/GraphBuilder.hpp"
 
 namespace ulna::rewrites
 {

@@ -1,6 +1,6 @@
 // Rules that make a pad the padding of the convolution or the pool that reads it.
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 

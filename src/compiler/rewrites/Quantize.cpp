@@ -2,7 +2,7 @@
 // the float one rounded at each operation, so a result next to a tie may move by a step.
 #include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Movable.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <cmath>
 

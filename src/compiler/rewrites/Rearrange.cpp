@@ -2,7 +2,7 @@
 #include "compiler/rewrites/Algebra.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "compiler/rewrites/Rewriter.hpp"
 
-#include "graph/Fingerprint.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/PooledMap.hpp"
+#include "base/Format.hpp"
+#include "base/PooledMap.hpp"
+#include "graph/ir/Fingerprint.hpp"
 
 #include <algorithm>
 #include <unordered_map>

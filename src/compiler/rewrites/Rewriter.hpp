@@ -3,7 +3,7 @@
 
 #include "compiler/rewrites/Rewrites.hpp"
 #include "compiler/rewrites/StrictValues.hpp"
-#include "graph/GraphBuilder.hpp"
+#include "graph/ir/GraphBuilder.hpp"
 
 #include <deque>
 
@@ -25,7 +25,7 @@ enum class Effect
 };
 
 /// A rule sees a node with one output, the last of its pattern, and looks back through the producers, which have had
-/// their turn. It changes nothing: it adds layers as a front end does, so those of constants are lazy recipes.
+/// their turn. It changes nothing: it adds layers as a front end does, so those of constants are lazy lazy constants.
 ///
 /// The driver redirects the readers, drops every node that has lost its last one, hands their origins to the new
 /// nodes, and offers those to the rules in turn. A rule that runs into an UnimplementedException does not apply.

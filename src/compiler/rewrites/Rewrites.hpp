@@ -1,8 +1,8 @@
 // Changes to a graph that suit every backend and keep its results, but for rounding.
 #pragma once
 
-#include "graph/Constants.hpp"
-#include "graph/Graph.hpp"
+#include "graph/ir/Constants.hpp"
+#include "graph/ir/Graph.hpp"
 
 #include <limits>
 

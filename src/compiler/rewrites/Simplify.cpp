@@ -1,6 +1,6 @@
 // Rules that drop a layer which changes nothing, make one of two, or choose the plainer of two spellings.
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Rules for the layers that pick and join parts. Slices and concats are the forms to reach, since they can be views.
 #include "compiler/rewrites/Rewriter.hpp"
-#include "graph/Compose.hpp"
+#include "graph/compose/Compose.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -48,22 +48,23 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     Require(isLstm || !(layer.parts.peepholes || layer.parts.normalization || layer.parts.projection),
             "only an LSTM has peepholes, normalization or a projection");
     RequireInputs(inputs, at.inputs, at.inputs);
-    const TensorShape& drive = inputs[At::drive].GetShape();
+    const TensorShape& inputProjection = inputs[At::inputProjection].GetShape();
     const TensorShape& state = inputs[At::state].GetShape();
-    Require(drive.GetNumDimensions() == 3 && drive[2] > 0 && drive[2] % at.gates == 0,
-            "expects a drive [steps, batch, {} * cells], not {}", at.gates, drive);
+    Require(inputProjection.GetNumDimensions() == 3 && inputProjection[2] > 0 && inputProjection[2] % at.gates == 0,
+            "expects a drive [steps, batch, {} * cells], not {}", at.gates, inputProjection);
     Require(state.GetNumDimensions() == 2 && state[1] > 0, "expects a state [batch, size], not {}", state);
-    const unsigned batch = drive[1];
-    const unsigned sums = drive[2];
+    const unsigned batch = inputProjection[1];
+    const unsigned sums = inputProjection[2];
     const unsigned cells = sums / at.gates;
     const unsigned size = layer.parts.projection ? state[1] : cells;
 
-    const bool isInteger = isLstm && inputs[At::drive].IsQuantized();
-    const DataType real = inputs[At::drive].GetDataType() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+    const bool isInteger = isLstm && inputs[At::inputProjection].IsQuantized();
+    const DataType real =
+        inputs[At::inputProjection].GetDataType() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
     const DataType narrow = isInteger ? DataType::QAsymmS8 : real;
     const DataType wide = isInteger ? DataType::QSymmS16 : real;
     const DataType bias = isInteger ? DataType::Signed32 : real;
-    RequireTensor("drive", inputs[At::drive], drive, wide, false);
+    RequireTensor("drive", inputs[At::inputProjection], inputProjection, wide, false);
     RequireTensor("recurrent weights", inputs[At::weights], {sums, size}, narrow, true);
     RequireTensor("state", inputs[At::state], {batch, size}, narrow, false);
     if (isLstm)
@@ -92,7 +93,7 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     Require(!isInteger || (layer.hiddenScale > 0 && layer.hiddenOffset >= -128 && layer.hiddenOffset <= 127),
             "its hidden state cannot have the scale {} and the zero point {}", layer.hiddenScale, layer.hiddenOffset);
 
-    Outputs outputs = {WithShape(inputs[At::state], {drive[0], batch, size}), inputs[At::state]};
+    Outputs outputs = {WithShape(inputs[At::state], {inputProjection[0], batch, size}), inputs[At::state]};
     if (isLstm)
         outputs.push_back(inputs[At::cell]);
     return outputs;

@@ -13,7 +13,7 @@ struct RecurrentLayout
     bool isLstm;
     bool isGru;
 
-    static constexpr unsigned drive = 0;
+    static constexpr unsigned inputProjection = 0;
     static constexpr unsigned weights = 1;
     static constexpr unsigned state = 2;
     static constexpr unsigned cell = 3;

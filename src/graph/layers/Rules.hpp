@@ -3,7 +3,7 @@
 // beyond Ulna.
 #pragma once
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <ulna/backends/Operation.hpp>
 

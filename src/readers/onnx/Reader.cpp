@@ -1,7 +1,7 @@
 #include "readers/onnx/Reader.hpp"
 
+#include "base/Format.hpp"
 #include "readers/onnx/Translator.hpp"
-#include "tensor/Format.hpp"
 
 namespace ulna::onnx
 {

@@ -1,6 +1,6 @@
+#include "base/Budget.hpp"
+#include "base/Format.hpp"
 #include "readers/onnx/Translator.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Format.hpp"
 
 namespace ulna::onnx
 {

@@ -1,10 +1,10 @@
 #include "readers/onnx/Translator.hpp"
 
-#include "readers/onnx/Operators.hpp"
-#include "readers/onnx/Schemas.hpp"
-#include "tensor/Budget.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/PooledMap.hpp"
+#include "base/Budget.hpp"
+#include "base/Format.hpp"
+#include "base/PooledMap.hpp"
+#include "readers/onnx/file/Schemas.hpp"
+#include "readers/onnx/ops/Operators.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -56,8 +56,8 @@ Symbols AddOperator(const Site& site, const OperatorEntry& entry)
     std::vector<LocalId> inputs;
     for (const Symbol& input : site.inputs)
         inputs.push_back(input.locals.empty() ? NoLocal : input.Tensor());
-    auto lower = [&entry, form = static_cast<const Form&>(site)](GraphBuilder& builder,
-                                                                 std::vector<std::optional<ValueId>> values) {
+    auto lower = [&entry, form = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
+                                                                           std::vector<std::optional<ValueId>> values) {
         return Lower(entry, {form, builder, std::move(values)});
     };
     Symbols outputs = AddOutputs(site);
@@ -80,7 +80,7 @@ Symbols Inline(const Site& site, const FileFunction& function)
 }
 
 /// The words that follow the operator's name in the list of what is unsupported.
-std::string FindObstacle(const Site& site, std::string (*findOwn)(const Form&))
+std::string FindObstacle(const Site& site, std::string (*findOwn)(const NodeAttributes&))
 {
     if (std::string obstacle = FindSchemaObstacle(site.origin->type, site); !obstacle.empty())
         return obstacle;

@@ -1,8 +1,8 @@
 // From the graphs of a file to the routines of a Program. Functions are inlined, and subgraphs become routines.
 #pragma once
 
-#include "graph/Program.hpp"
-#include "readers/onnx/ModelFile.hpp"
+#include "graph/program/Program.hpp"
+#include "readers/onnx/file/ModelFile.hpp"
 
 namespace ulna::onnx
 {
@@ -94,7 +94,7 @@ Symbols TranslateGraph(RoutineMaker& routine, const Setting& setting, const File
                        const Captures& captures = {});
 
 /// A node on its way into a routine.
-struct Site : Form
+struct Site : NodeAttributes
 {
     RoutineMaker& routine;
     const Setting& setting;
@@ -116,7 +116,7 @@ struct StructureEntry
     Symbols (*translate)(const Site& site);
     // As in OperatorEntry.
     const char* gaps = "";
-    std::string (*findObstacle)(const Form& form) = nullptr;
+    std::string (*findObstacle)(const NodeAttributes& form) = nullptr;
 };
 
 Span<StructureEntry> NamingOperators();

@@ -1,7 +1,7 @@
 #include "readers/tflite/Lower.hpp"
 
-#include "readers/tflite/Operators.hpp"
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
+#include "readers/tflite/ops/Operators.hpp"
 
 #include <algorithm>
 

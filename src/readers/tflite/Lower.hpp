@@ -1,8 +1,8 @@
 // One operator of the file as layers: what all lowerings need done before and after them.
 #pragma once
 
-#include "graph/Program.hpp"
-#include "readers/tflite/ModelFile.hpp"
+#include "graph/program/Program.hpp"
+#include "readers/tflite/file/ModelFile.hpp"
 
 namespace ulna::tflite
 {

@@ -1,10 +1,10 @@
 #include "readers/tflite/Reader.hpp"
 
-#include "readers/tflite/ControlOperators.hpp"
 #include "readers/tflite/Lower.hpp"
-#include "readers/tflite/Obstacles.hpp"
-#include "readers/tflite/Operators.hpp"
-#include "readers/tflite/RowUpdates.hpp"
+#include "readers/tflite/Unsupported.hpp"
+#include "readers/tflite/ops/Control.hpp"
+#include "readers/tflite/ops/Operators.hpp"
+#include "readers/tflite/ops/RowUpdates.hpp"
 
 #include <algorithm>
 #include <map>

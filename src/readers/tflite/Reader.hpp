@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/FrontEnd.hpp"
-#include "tensor/File.hpp"
+#include "base/File.hpp"
+#include "graph/program/FrontEnd.hpp"
 
 namespace ulna::tflite
 {

@@ -73,19 +73,19 @@ class Recurrence
 public:
     Recurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs)
         : m_Do(estimator), m_Layer(layer), m_At(layer), m_Inputs(inputs),
-          m_Cells(inputs[RecurrentLayout::drive].Shape()[2] / m_At.gates)
+          m_Cells(inputs[RecurrentLayout::inputProjection].Shape()[2] / m_At.gates)
     {}
 
     /// Gives the next state, and moves an LSTM's cell on.
-    Estimate Step(const Estimate& drive, const Estimate& state, Estimate& cell) const
+    Estimate Step(const Estimate& inputProjection, const Estimate& state, Estimate& cell) const
     {
-        const auto sums = [&](unsigned gate) { return m_Do(Add, Part(drive, gate), Recur(gate, state)); };
+        const auto sums = [&](unsigned gate) { return m_Do(Add, Part(inputProjection, gate), Recur(gate, state)); };
         if (m_At.isGru)
         {
             const Estimate update = Activate(RecurrentLayout::updateGate, sums(RecurrentLayout::updateGate));
             const Estimate reset = Activate(RecurrentLayout::resetGate, sums(RecurrentLayout::resetGate));
-            const Estimate candidate =
-                Activate(m_At.candidate, m_Do(Add, Part(drive, m_At.candidate), RecurAfterReset(state, reset)));
+            const Estimate candidate = Activate(
+                m_At.candidate, m_Do(Add, Part(inputProjection, m_At.candidate), RecurAfterReset(state, reset)));
             return m_Do(Add, m_Do(Mul, update, state), m_Do(Mul, Complement(update), candidate));
         }
         const Estimate candidate = Activate(m_At.candidate, sums(m_At.candidate));
@@ -210,21 +210,21 @@ Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescript
     const Recurrence recurrence(estimator, layer, inputs);
     const bool isLstm = RecurrentLayout(layer).isLstm;
     const auto asStep = [&](const Estimate& x) { return spell.Reshape(x, {1, x.Shape()[0], x.Shape()[1]}); };
-    const Estimate& drive = inputs[RecurrentLayout::drive];
+    const Estimate& inputProjection = inputs[RecurrentLayout::inputProjection];
     const Estimate& firstState = inputs[RecurrentLayout::state];
     const Estimate& firstCell = isLstm ? inputs[RecurrentLayout::cell] : firstState;
 
     Estimate state = asStep(firstState);
     Estimate fed = state;
     Estimate cell = asStep(firstCell);
-    const unsigned steps = drive.Shape()[0];
+    const unsigned steps = inputProjection.Shape()[0];
     Estimates sequence(steps);
     for (unsigned done = 0; done < steps; ++done)
     {
         const unsigned time = layer.reverse ? steps - 1 - done : done;
         const Estimate active = recurrence.FindActive(time);
         Estimate nextCell = cell;
-        const Estimate next = recurrence.Step(spell.Take(drive, 0, time), fed, nextCell);
+        const Estimate next = recurrence.Step(spell.Take(inputProjection, 0, time), fed, nextCell);
         sequence[time] = spell.Select(active, next, Speller::Number(0));
         state = spell.Select(active, next, state);
         fed = observed ? spell.Select(active, spell.Take(*observed, 0, time), fed) : state;

@@ -1,10 +1,10 @@
 #include "runtime/verify/RewriteAudit.hpp"
 
 #include "backends/reference/RefBackend.hpp"
+#include "base/Format.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "runtime/verify/Estimator.hpp"
 #include "runtime/verify/Verdicts.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <cstring>

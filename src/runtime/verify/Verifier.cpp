@@ -1,9 +1,9 @@
 #include "runtime/verify/Verifier.hpp"
 
+#include "base/Format.hpp"
 #include "runtime/Plan.hpp"
 #include "runtime/verify/Estimator.hpp"
 #include "runtime/verify/Verdicts.hpp"
-#include "tensor/Format.hpp"
 
 #include <algorithm>
 #include <cmath>

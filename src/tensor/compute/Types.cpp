@@ -1,6 +1,6 @@
 #include <ulna/compute/Types.hpp>
 
-#include "tensor/Format.hpp"
+#include "base/Format.hpp"
 
 #include <algorithm>
 #include <array>

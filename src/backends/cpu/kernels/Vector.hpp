@@ -2,7 +2,7 @@
 // place, to run the widest level's tile shapes on any CPU.
 #pragma once
 
-#include "backends/cpu/Kernels.hpp"
+#include "backends/cpu/kernels/Kernels.hpp"
 
 #include <hwy/highway.h>
 

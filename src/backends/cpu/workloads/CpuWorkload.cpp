@@ -1,8 +1,8 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
 #include "backends/common/Denormals.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 
@@ -10,9 +10,9 @@ namespace ulna::cpu
 {
 
 CpuWorkload::CpuWorkload(const Setup& setup)
-    : ReplaceableWorkload({setup.queue, setup.chain.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
+    : ReplaceableWorkload({setup.queue, setup.op.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
       m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
-      m_Trail(setup.trail), m_FlushRule(setup.chain), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {}
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
@@ -56,17 +56,17 @@ ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
     return strides;
 }
 
-void CpuWorkload::PackInputsFrom(const Chain& chain, std::size_t first)
+void CpuWorkload::PackInputsFrom(const FusedOp& op, std::size_t first)
 {
-    for (std::size_t index = first; index < chain.slots.size(); ++index)
+    for (std::size_t index = first; index < op.slots.size(); ++index)
     {
         // In a fused layer, one slot may serve as a weight and as data.
-        const ValueId value = chain.Input(index).value;
+        const ValueId value = op.Input(index).value;
         const auto takesAsData = [value](const Layer& part) {
             const std::vector<Port>& inputs = part.GetInputs();
             return inputs[0].value == value || (part.GetKind() == LayerKind::Binary && inputs[1].value == value);
         };
-        m_ReadsHandle[chain.Slot(index)] = std::ranges::any_of(chain.whole.GetParts(), takesAsData);
+        m_ReadsHandle[op.Slot(index)] = std::ranges::any_of(op.whole.GetParts(), takesAsData);
     }
 }
 

@@ -1,10 +1,10 @@
 // CpuAcc's upper floor. A workload picks a kernel, packs weights, and splits the work between threads.
 #pragma once
 
-#include "backends/cpu/Fusion.hpp"
+#include "backends/cpu/fusion/Fusion.hpp"
 #include "backends/cpu/workloads/FlushRule.hpp"
-#include "backends/cpu/workloads/WeightTrail.hpp"
-#include "tensor/Budget.hpp"
+#include "backends/cpu/workloads/PrefetchChain.hpp"
+#include "base/Budget.hpp"
 #include "tensor/Strides.hpp"
 
 namespace ulna::cpu
@@ -19,13 +19,13 @@ constexpr double CyclesBetweenChecks = 4e7;
 /// All that a workload is made from.
 struct Setup
 {
-    const Chain& chain;
+    const FusedOp& op;
     const Kernels& kernels;
     const IntegerKernels& integers;
     const WorkloadContext& context;
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
-    const std::shared_ptr<WeightTrail>& trail;
+    const std::shared_ptr<PrefetchChain>& prefetchChain;
 };
 
 /// What a product or a stage reads and writes. The side operand, such as a residual, may be null.
@@ -60,7 +60,7 @@ public:
 
     const Kernels& GetKernels() const { return m_Kernels; }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
-    WeightTrail& GetTrail() const { return *m_Trail; }
+    PrefetchChain& GetPrefetchChain() const { return *m_PrefetchChain; }
     /// Packs at most once for each model. `fill` gets uninitialised floats.
     std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
                                      const std::function<void(float*)>& fill) const;
@@ -133,7 +133,7 @@ protected:
     WeightStore& GetWeightStore() const { return *m_Weights; }
 
     /// Says that the head's inputs from `first` on are packed from their constants.
-    void PackInputsFrom(const Chain& chain, std::size_t first);
+    void PackInputsFrom(const FusedOp& op, std::size_t first);
     /// The same for one input of a layer that is not fused.
     void PackInput(unsigned slot) { m_ReadsHandle[slot] = false; }
 
@@ -146,7 +146,7 @@ private:
     const IntegerKernels& m_Integers;
     std::shared_ptr<ThreadPool> m_Threads;
     std::shared_ptr<WeightStore> m_Weights;
-    std::shared_ptr<WeightTrail> m_Trail;
+    std::shared_ptr<PrefetchChain> m_PrefetchChain;
     FlushRule m_FlushRule;
     std::vector<bool> m_ReadsHandle;
     std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
@@ -156,47 +156,47 @@ private:
 using WorkloadPtr = std::unique_ptr<IWorkload>;
 
 /// Where a workload lets a tensor have gaps.
-enum class Gaps
+enum class Strided
 {
-    None,
-    BetweenRows, ///< Of whole elements, along every axis but the innermost.
-    Anywhere,
+    Never,
+    Rows, ///< Of whole elements, along every axis but the innermost.
+    AnyAxis,
 };
 
 /// What CpuAcc has for a layer: a way to make its workload, or the reason why it has none.
-struct Offer
+struct KernelChoice
 {
     WorkloadPtr (*make)(const Setup&) = nullptr;
     const char* refusal = nullptr;
-    Gaps inputs = Gaps::BetweenRows;
-    Gaps outputs = Gaps::BetweenRows;
+    Strided inputs = Strided::Rows;
+    Strided outputs = Strided::Rows;
     /// The head's inputs from this one on have none, whatever `inputs` says.
     std::size_t firstDenseInput = SIZE_MAX;
 };
 
-template <typename Workload, Gaps Inputs = Gaps::BetweenRows, Gaps Outputs = Inputs>
-constexpr Offer OfferOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }, nullptr,
-                           Inputs, Outputs};
+template <typename Workload, Strided Inputs = Strided::Rows, Strided Outputs = Inputs>
+constexpr KernelChoice ChoiceOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); },
+                                   nullptr, Inputs, Outputs};
 
-Offer OfferConvolution(const Chain& chain);
-Offer OfferMatMul(const Chain& chain);
-Offer OfferIntegerProduct(const Chain& chain);
-Offer OfferRecurrent(const Chain& chain);
-Offer OfferPooling(const Chain& chain);
-Offer OfferResize(const Chain& chain);
-Offer OfferElementwise(const Chain& chain);
-Offer OfferReduction(const Chain& chain);
-Offer OfferArgReduce(const Chain& chain);
-Offer OfferMovement(const Chain& chain);
-Offer OfferGather(const Chain& chain);
-Offer OfferScatter(const Chain& chain);
-Offer OfferAttention(const Chain& chain);
-Offer OfferPlain(const Chain& chain);
+KernelChoice ChooseConvolution(const FusedOp& op);
+KernelChoice ChooseMatMul(const FusedOp& op);
+KernelChoice ChooseIntegerProduct(const FusedOp& op);
+KernelChoice ChooseRecurrent(const FusedOp& op);
+KernelChoice ChoosePooling(const FusedOp& op);
+KernelChoice ChooseResize(const FusedOp& op);
+KernelChoice ChooseElementwise(const FusedOp& op);
+KernelChoice ChooseReduction(const FusedOp& op);
+KernelChoice ChooseArgReduce(const FusedOp& op);
+KernelChoice ChooseMovement(const FusedOp& op);
+KernelChoice ChooseGather(const FusedOp& op);
+KernelChoice ChooseScatter(const FusedOp& op);
+KernelChoice ChooseAttention(const FusedOp& op);
+KernelChoice ChooseScalarFallback(const FusedOp& op);
 /// For a layer that has been refused. Where it is of a kind or a type that takes no real time in models, a workload
 /// that calls CpuRef's kernel; otherwise the refusal.
-Offer OfferReference(const Layer& layer, const Offer& refusal);
+KernelChoice ChooseReference(const Layer& layer, const KernelChoice& refusal);
 
-/// Whether the layer is OfferPlain()'s to take or refuse.
-bool IsPlain(const Layer& layer);
+/// Whether the layer is ChooseScalarFallback()'s to take or refuse.
+bool IsScalarFallback(const Layer& layer);
 
 } // namespace ulna::cpu

@@ -24,22 +24,22 @@ bool HasDenormal(const ConstantPtr& constant)
 
 } // namespace
 
-FlushRule::FlushRule(const Chain& chain)
+FlushRule::FlushRule(const FusedOp& op)
 {
-    const LayerKind kind = chain.head.GetKind();
-    const bool isProduct = IsProduct(chain.head);
+    const LayerKind kind = op.head.GetKind();
+    const bool isProduct = IsProduct(op.head);
     if ((!isProduct && kind != LayerKind::Attention && kind != LayerKind::Recurrent) ||
-        chain.Input(0).info.GetDataType() != DataType::Float32 || chain.head.GetOperation().IsStrict() ||
-        IsDenormal(chain.epilogue.low) || IsDenormal(chain.epilogue.high))
+        op.Input(0).info.GetDataType() != DataType::Float32 || op.head.GetOperation().IsStrict() ||
+        IsDenormal(op.epilogue.low) || IsDenormal(op.epilogue.high))
         return;
-    if (isProduct && chain.slots.size() > 2)
+    if (isProduct && op.slots.size() > 2)
     {
-        if (!chain.Constant(2))
+        if (!op.Constant(2))
             return;
-        m_Addends.push_back(chain.Constant(2));
+        m_Addends.push_back(op.Constant(2));
     }
-    if (chain.residualSlot && chain.whole.GetInputs()[*chain.residualSlot].constant)
-        m_Addends.push_back(chain.whole.GetInputs()[*chain.residualSlot].constant);
+    if (op.residualSlot && op.whole.GetInputs()[*op.residualSlot].constant)
+        m_Addends.push_back(op.whole.GetInputs()[*op.residualSlot].constant);
     m_Flushes = true;
 }
 

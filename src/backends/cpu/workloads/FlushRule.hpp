@@ -1,19 +1,19 @@
 #pragma once
 
-#include "backends/cpu/Fusion.hpp"
+#include "backends/cpu/fusion/Fusion.hpp"
 
 #include <ulna/backends/WeightStore.hpp>
 
 namespace ulna::cpu
 {
 
-/// Decides whether a chain's kernel runs with denormals flushed. Only float products, attention and recurrent layers
+/// Decides whether a fused op's kernel runs with denormals flushed. Only float products, attention and recurrent layers
 /// do, since fading weights and states would slow them a hundredfold on some CPUs. Even they keep denormals if they are
 /// strict, or if the model has put one in their bias or their clamp, where it serves as an epsilon.
 class FlushRule
 {
 public:
-    explicit FlushRule(const Chain& chain);
+    explicit FlushRule(const FusedOp& op);
 
     /// Looks at the bias, once for each model.
     void Configure(WeightStore& store);

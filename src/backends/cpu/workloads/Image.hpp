@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/Kernels.hpp"
+#include "backends/cpu/kernels/Kernels.hpp"
 
 #include <ulna/backends/Layer.hpp>
 

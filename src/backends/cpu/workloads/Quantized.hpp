@@ -1,7 +1,7 @@
 // The parameters of the integer kernels, from the layers that they compute.
 #pragma once
 
-#include "backends/cpu/IntegerKernels.hpp"
+#include "backends/cpu/kernels/IntegerKernels.hpp"
 
 #include <ulna/backends/IBackend.hpp>
 

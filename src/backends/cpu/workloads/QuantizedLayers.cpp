@@ -1,6 +1,6 @@
 #include "backends/cpu/workloads/QuantizedLayers.hpp"
 
-#include "backends/cpu/workloads/Steps.hpp"
+#include "backends/cpu/workloads/Quantizer.hpp"
 
 namespace ulna::cpu
 {
@@ -14,38 +14,38 @@ bool ConvertsInVectors(const Layer& layer)
     const TensorInfo& output = layer.GetOutputs()[0].info;
     const DataType from = input.GetDataType();
     if (from == Float32)
-        return HasSteps(output);
+        return IsPerTensorQuantized(output);
     return output.GetDataType() == Float32 &&
-           (HasSteps(input) || from == Unsigned8 || from == Signed8 || from == Signed32);
+           (IsPerTensorQuantized(input) || from == Unsigned8 || from == Signed8 || from == Signed32);
 }
 
-Offer OfferQuantizedLayer(const Chain& chain)
+KernelChoice ChooseQuantizedLayer(const FusedOp& op)
 {
     const auto all = [&](const auto& holds) {
-        return std::ranges::all_of(chain.whole.GetInputs(), holds, &Port::info) &&
-               std::ranges::all_of(chain.whole.GetOutputs(), holds, &Port::info);
+        return std::ranges::all_of(op.whole.GetInputs(), holds, &Port::info) &&
+               std::ranges::all_of(op.whole.GetOutputs(), holds, &Port::info);
     };
-    const LayerKind kind = chain.head.GetKind();
+    const LayerKind kind = op.head.GetKind();
     if (!all([](const TensorInfo& info) { return info.GetNumElements() > 0; }))
         return {};
     if (kind == LayerKind::DynamicQuantize)
-        return OfferDynamicQuantize(chain);
+        return ChooseDynamicQuantize(op);
     if (kind == LayerKind::Recurrent)
-        return OfferIntegerLstm(chain);
+        return ChooseIntegerLstm(op);
     if (kind == LayerKind::TopK)
-        return OfferPeak(chain);
-    if (ConvertsInVectors(chain.whole))
-        return OfferQuantizedElementwise(chain);
-    if (!all(HasSteps))
+        return ChoosePeak(op);
+    if (ConvertsInVectors(op.whole))
+        return ChooseQuantizedElementwise(op);
+    if (!all(IsPerTensorQuantized))
         return {};
     if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Convert)
-        return OfferQuantizedElementwise(chain);
-    switch (chain.whole.GetKind())
+        return ChooseQuantizedElementwise(op);
+    switch (op.whole.GetKind())
     {
-        case LayerKind::Pooling: return OfferQuantizedPooling(chain);
-        case LayerKind::Reduce: return OfferQuantizedReduce(chain);
-        case LayerKind::Resize: return OfferQuantizedResize(chain);
-        case LayerKind::Softmax: return OfferQuantizedSoftmax(chain);
+        case LayerKind::Pooling: return ChooseQuantizedPooling(op);
+        case LayerKind::Reduce: return ChooseQuantizedReduce(op);
+        case LayerKind::Resize: return ChooseQuantizedResize(op);
+        case LayerKind::Softmax: return ChooseQuantizedSoftmax(op);
         default: return {};
     }
 }

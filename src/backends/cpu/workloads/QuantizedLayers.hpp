@@ -7,24 +7,24 @@ namespace ulna::cpu
 {
 
 /// Has nothing to make, and no refusal, if the layer is none of these or has no kernel here.
-Offer OfferQuantizedLayer(const Chain& chain);
+KernelChoice ChooseQuantizedLayer(const FusedOp& op);
 
 /// Whether it is a Convert that has vector kernels: between float32 and a quantized type, or to float32 from pixels or
 /// from a product's int32 sums.
 bool ConvertsInVectors(const Layer& layer);
 
-// The parts of OfferQuantizedLayer(). No tensor is empty, and the quantized ones pass HasSteps().
-Offer OfferQuantizedElementwise(const Chain& chain);
-Offer OfferQuantizedPooling(const Chain& chain);
-Offer OfferQuantizedReduce(const Chain& chain);
-Offer OfferQuantizedResize(const Chain& chain);
-Offer OfferQuantizedSoftmax(const Chain& chain);
-Offer OfferPeak(const Chain& chain);
-Offer OfferDynamicQuantize(const Chain& chain);
-Offer OfferIntegerLstm(const Chain& chain);
+// The parts of ChooseQuantizedLayer(). No tensor is empty, and the quantized ones pass IsPerTensorQuantized().
+KernelChoice ChooseQuantizedElementwise(const FusedOp& op);
+KernelChoice ChooseQuantizedPooling(const FusedOp& op);
+KernelChoice ChooseQuantizedReduce(const FusedOp& op);
+KernelChoice ChooseQuantizedResize(const FusedOp& op);
+KernelChoice ChooseQuantizedSoftmax(const FusedOp& op);
+KernelChoice ChoosePeak(const FusedOp& op);
+KernelChoice ChooseDynamicQuantize(const FusedOp& op);
+KernelChoice ChooseIntegerLstm(const FusedOp& op);
 
-/// As Kernels::argMax or argMin, for a type that passes HasSteps(). The search's strides count bytes, `step` among
-/// them, and its `flip` is unused.
+/// As Kernels::argMax or argMin, for a type that passes IsPerTensorQuantized(). The search's strides count bytes,
+/// `step` among them, and its `flip` is unused.
 struct BytePeaks;
 void FindQuantizedPeaks(const IntegerKernels& kernels, const TensorInfo& info, bool isMax, BytePeaks search, Size step);
 

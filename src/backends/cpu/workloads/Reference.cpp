@@ -1,8 +1,8 @@
 // The layers that CpuAcc leaves to CpuRef's kernels, so that a model which has one still runs on CpuAcc alone.
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/reference/RefBackend.hpp"
-#include "tensor/Format.hpp"
-#include "tensor/Platform.hpp"
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
 
 namespace ulna::cpu
 {
@@ -15,7 +15,7 @@ public:
     explicit ReferenceWorkload(const Setup& setup) : CpuWorkload(setup)
     {
         m_KernelName = "reference";
-        const Layer& whole = setup.chain.whole;
+        const Layer& whole = setup.op.whole;
         m_Parts.assign(PartsOf(whole).begin(), PartsOf(whole).end());
         m_Ports = whole.GetInputs();
         m_Ports.insert(m_Ports.end(), whole.GetOutputs().begin(), whole.GetOutputs().end());
@@ -119,9 +119,10 @@ bool IsLeftToReference(const Layer& layer)
 
 } // namespace
 
-Offer OfferReference(const Layer& layer, const Offer& refusal)
+KernelChoice ChooseReference(const Layer& layer, const KernelChoice& refusal)
 {
-    return std::ranges::all_of(PartsOf(layer), IsLeftToReference) ? OfferOf<ReferenceWorkload, Gaps::None> : refusal;
+    return std::ranges::all_of(PartsOf(layer), IsLeftToReference) ? ChoiceOf<ReferenceWorkload, Strided::Never>
+                                                                  : refusal;
 }
 
 } // namespace ulna::cpu

@@ -9,7 +9,7 @@ namespace ulna::opencl
 {
 
 /// What a kernel may ask of the device.
-struct Limits
+struct DeviceLimits
 {
     /// Work-items in one group. If the driver finds that a compiled kernel cannot have as many as it asked for, the
     /// layer is described again with half of that here, and must then want no more scratch than before.
@@ -28,7 +28,7 @@ struct Site
     std::vector<Operand> inputs; ///< The head's, in its order.
     /// Where the last layer's result goes. It has the shape of the head's, but maybe not its type: see HeadResult().
     Operand output;
-    Limits limits;
+    DeviceLimits limits;
     bool usesHalves = false;      ///< The user has asked for float16.
     std::array<int, 3> tile = {}; ///< And for these rows, columns and splits in the products, unless they are 0.
 

@@ -114,7 +114,7 @@ struct Tile
     bool isForCpu = false;
 };
 
-bool Fits(const Tile& tile, const Limits& limits)
+bool Fits(const Tile& tile, const DeviceLimits& limits)
 {
     const auto splits = static_cast<std::size_t>(tile.splits);
     const std::size_t sums = Lanes * splits * tile.rows * tile.columns;
@@ -122,7 +122,7 @@ bool Fits(const Tile& tile, const Limits& limits)
                            splits <= limits.groupSize[1] && sums * sizeof(std::int64_t) <= limits.localBytes);
 }
 
-std::vector<Tile> ListTiles(const Limits& limits)
+std::vector<Tile> ListTiles(const DeviceLimits& limits)
 {
     // Twelve vectors of sums leave four of AVX2's registers for the operands.
     if (limits.isCpu)
@@ -138,7 +138,7 @@ std::vector<Tile> ListTiles(const Limits& limits)
 }
 
 /// In the time of one multiply-add. Padding counts as work, and so do the work-items that the device lacks to be busy.
-double EstimateCost(const Product& product, const Tile& tile, const Limits& limits)
+double EstimateCost(const Product& product, const Tile& tile, const DeviceLimits& limits)
 {
     const double sums = tile.rows * tile.columns;
     // A CPU loads while it multiplies, but waits for each sum's last step unless eight vectors of them take turns.
@@ -156,7 +156,7 @@ double EstimateCost(const Product& product, const Tile& tile, const Limits& limi
 
 Tile ChooseTile(const Product& product, const Site& site)
 {
-    const Limits& limits = site.limits;
+    const DeviceLimits& limits = site.limits;
     if (Tile wanted = {site.tile[0], site.tile[1], site.tile[2]}; wanted.rows > 0)
     {
         while (!Fits(wanted, limits))

@@ -237,7 +237,7 @@ struct Walks
 };
 
 /// More of them fill the device, let neighbours read neighbouring elements, and keep each float sum short.
-std::int64_t ChooseSplits(const Limits& limits, std::int64_t group, std::int64_t vectors, std::int64_t terms,
+std::int64_t ChooseSplits(const DeviceLimits& limits, std::int64_t group, std::int64_t vectors, std::int64_t terms,
                           bool foldsInnermost)
 {
     constexpr std::int64_t fewestTerms = 4;

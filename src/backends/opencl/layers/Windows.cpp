@@ -166,13 +166,13 @@ void AddGeometry(Kernel& kernel, const Geometry& geometry, int runLength)
         .Int("runsPerLine", geometry.CountRunsPerLine(runLength));
 }
 
-int ChooseVectorWidth(const Limits& limits, int channels)
+int ChooseVectorWidth(const DeviceLimits& limits, int channels)
 {
     // Scalars lose little on a GPU, where neighbouring work-items' loads are joined.
     return limits.isCpu && channels % 8 == 0 ? 8 : channels % 4 == 0 ? 4 : 1;
 }
 
-std::int64_t CountBusyItems(const Limits& limits)
+std::int64_t CountBusyItems(const DeviceLimits& limits)
 {
     // A GPU hides latency behind other work-items. Mali's cores, which lack local memory, hold fewer than others do.
     const int perUnit = limits.isCpu ? 1 : !limits.hasFastLocalMemory ? 256 : IsDesktop(limits) ? 512 : 1024;

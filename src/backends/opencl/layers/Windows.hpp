@@ -63,11 +63,11 @@ void AddIndexing(Kernel& kernel);
 void AddGeometry(Kernel& kernel, const Geometry& geometry, int runLength);
 
 /// The longest vector that suits the device and divides so many channels.
-int ChooseVectorWidth(const Limits& limits, int channels);
+int ChooseVectorWidth(const DeviceLimits& limits, int channels);
 /// Adreno has local memory too, but only a few large compute units.
-inline bool IsDesktop(const Limits& limits) { return limits.hasFastLocalMemory && limits.computeUnits >= 16; }
+inline bool IsDesktop(const DeviceLimits& limits) { return limits.hasFastLocalMemory && limits.computeUnits >= 16; }
 /// About how many work-items it takes to keep the device busy.
-std::int64_t CountBusyItems(const Limits& limits);
+std::int64_t CountBusyItems(const DeviceLimits& limits);
 
 /// For Family::takesStrides: the first input may have any.
 bool TakesStridedData(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides);

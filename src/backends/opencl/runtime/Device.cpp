@@ -60,7 +60,7 @@ std::string FindObstacle(cl_device_id device)
     return {};
 }
 
-Limits AskLimits(cl_device_id device, bool isCpu)
+DeviceLimits AskLimits(cl_device_id device, bool isCpu)
 {
     std::vector<std::size_t> sizes(std::max(Ask<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS), 3U), 1);
     ULNA_CL(GetDeviceInfo, device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes.size() * sizeof sizes[0], sizes.data(),

@@ -30,7 +30,7 @@ public:
     const std::string& GetName() const { return m_Name; }
     /// The platform, the device and the driver with their versions: all that a compiled program depends on.
     const std::string& GetIdentity() const { return m_Identity; }
-    const Limits& GetLimits() const { return m_Limits; }
+    const DeviceLimits& GetDeviceLimits() const { return m_Limits; }
     std::uint64_t GetMaxBufferBytes() const { return m_MaxBufferBytes; }
     bool SharesMemory() const { return m_SharesMemory; }
     bool DividesExactly() const { return m_DividesExactly; }
@@ -46,7 +46,7 @@ private:
     std::string m_Name;
     std::string m_Identity;
     std::string m_Obstacle; ///< Why GpuAcc cannot use it, if it cannot.
-    Limits m_Limits;
+    DeviceLimits m_Limits;
     std::uint64_t m_MaxBufferBytes;
     bool m_SharesMemory;
     bool m_DividesExactly;

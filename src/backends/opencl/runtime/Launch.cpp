@@ -36,7 +36,7 @@ std::int64_t ReadClock(cl_event event, cl_profiling_info moment)
 } // namespace
 
 Launch::Launch(Kernel kernel, Queue& queue)
-    : m_Description(std::move(kernel)), m_Queue(&queue), m_Limits(queue.GetDevice().GetLimits()),
+    : m_Description(std::move(kernel)), m_Queue(&queue), m_Limits(queue.GetDevice().GetDeviceLimits()),
       m_GroupSize(m_Description.GetGroupSize())
 {
     const Device& device = queue.GetDevice();

@@ -41,7 +41,7 @@ private:
     Kernel m_Description;
     Queue* m_Queue;
     Owned<cl_kernel> m_Kernel;
-    Limits m_Limits; ///< The compiled kernel's.
+    DeviceLimits m_Limits; ///< The compiled kernel's.
     Range m_GroupSize;
     std::string m_TuningKey; ///< Empty unless the size is yet to be tuned.
     std::vector<Moving> m_Moving;

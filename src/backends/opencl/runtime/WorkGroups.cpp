@@ -17,7 +17,7 @@ namespace
 constexpr std::size_t UsualItems = 64;
 
 /// Powers of two whose product is at most `total`, with at most `widest` along axis 0.
-Range Spread(std::size_t total, std::size_t widest, const Range& items, const Limits& limits)
+Range Spread(std::size_t total, std::size_t widest, const Range& items, const DeviceLimits& limits)
 {
     Range size = {};
     total = std::bit_floor(std::min(total, limits.groupItems));
@@ -30,7 +30,7 @@ Range Spread(std::size_t total, std::size_t widest, const Range& items, const Li
     return size;
 }
 
-std::vector<Range> ListCandidates(unsigned level, const Range& items, const Limits& limits)
+std::vector<Range> ListCandidates(unsigned level, const Range& items, const DeviceLimits& limits)
 {
     std::vector<Range> sizes = {WorkGroups::Guess(items, limits)};
     const std::size_t reach = std::size_t{1} << level;
@@ -47,7 +47,7 @@ std::vector<Range> ListCandidates(unsigned level, const Range& items, const Limi
 
 } // namespace
 
-bool Fits(const Range& groupSize, const Limits& limits)
+bool Fits(const Range& groupSize, const DeviceLimits& limits)
 {
     const auto within = [](std::size_t size, std::size_t limit) { return size > 0 && size <= limit; };
     return std::ranges::equal(groupSize, limits.groupSize, within) &&
@@ -59,7 +59,7 @@ std::string WorkGroups::MakeKey(const std::string& source, const Range& items) c
     return Digest(Format("{}{} {} {}\n{}", m_Device.GetIdentity(), items[0], items[1], items[2], source));
 }
 
-std::optional<Range> WorkGroups::FindTuned(const std::string& key, const Limits& limits)
+std::optional<Range> WorkGroups::FindTuned(const std::string& key, const DeviceLimits& limits)
 {
     if (!std::exchange(m_IsLoaded, true))
         Load();
@@ -67,7 +67,7 @@ std::optional<Range> WorkGroups::FindTuned(const std::string& key, const Limits&
     return found != m_Tuned.end() && Fits(found->second, limits) ? std::optional(found->second) : std::nullopt;
 }
 
-Range WorkGroups::Guess(const Range& items, const Limits& limits)
+Range WorkGroups::Guess(const Range& items, const DeviceLimits& limits)
 {
     // A CPU's driver compiles a kernel anew for each size, so it gets one of two.
     if (limits.isCpu)
@@ -75,7 +75,7 @@ Range WorkGroups::Guess(const Range& items, const Limits& limits)
     return Spread(UsualItems, UsualItems, items, limits);
 }
 
-Range WorkGroups::Tune(const std::string& key, const Range& items, const Limits& limits,
+Range WorkGroups::Tune(const std::string& key, const Range& items, const DeviceLimits& limits,
                        const std::function<std::int64_t(const Range&)>& time)
 {
     Range best = {};

@@ -8,7 +8,7 @@
 namespace ulna::opencl
 {
 
-bool Fits(const Range& groupSize, const Limits& limits);
+bool Fits(const Range& groupSize, const DeviceLimits& limits);
 
 /// The sizes of work-groups, for kernels that leave them open: by rule, or as tuning has found them. `limits` are those
 /// of the compiled kernel, which may be below the device's.
@@ -21,10 +21,10 @@ public:
     std::string MakeKey(const std::string& source, const Range& items) const;
 
     /// From this engine's tuning, or from the tuning file.
-    std::optional<Range> FindTuned(const std::string& key, const Limits& limits);
-    static Range Guess(const Range& items, const Limits& limits);
+    std::optional<Range> FindTuned(const std::string& key, const DeviceLimits& limits);
+    static Range Guess(const Range& items, const DeviceLimits& limits);
     /// Tries more sizes the higher the option `tuning` is, and keeps the one for which `time` gives the least.
-    Range Tune(const std::string& key, const Range& items, const Limits& limits,
+    Range Tune(const std::string& key, const Range& items, const DeviceLimits& limits,
                const std::function<std::int64_t(const Range&)>& time);
 
     /// Adds what Tune() has found since the last call to the file.

@@ -1,0 +1,219 @@
+#include "commands/Commands.hpp"
+#include "io/Elements.hpp"
+#include "io/Files.hpp"
+#include "io/Folders.hpp"
+#include "io/Inputs.hpp"
+#include "io/Labels.hpp"
+#include "io/Npy.hpp"
+#include "report/Progress.hpp"
+#include "report/Text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <new>
+#include <optional>
+
+namespace ulna::cli
+{
+namespace
+{
+
+/// NaNs are counted apart, so that one of them does not hide the range of the rest.
+std::string DescribeRange(const Tensor& tensor)
+{
+    const std::uint64_t count = tensor.GetNumElements();
+    std::uint64_t numbers = 0;
+    std::uint64_t lowest = 0;
+    std::uint64_t highest = 0;
+    double low = 0;
+    double high = 0;
+    double sum = 0;
+    for (std::uint64_t k = 0; k < count; ++k)
+    {
+        const double value = GetReal(tensor, k);
+        if (std::isnan(value))
+            continue;
+        if (numbers == 0 || value < low)
+        {
+            low = value;
+            lowest = k;
+        }
+        if (numbers == 0 || value > high)
+        {
+            high = value;
+            highest = k;
+        }
+        sum += value;
+        ++numbers;
+    }
+    if (numbers == 0)
+        return "all values are NaN";
+    return Format("min {}, max {}, mean {:.6g}{}", DescribeElement(tensor, lowest), DescribeElement(tensor, highest),
+                  sum / static_cast<double>(numbers), numbers < count ? ", and " + Count(count - numbers, "NaN") : "");
+}
+
+void PrintSummary(std::size_t index, const std::string& name, const Tensor& tensor)
+{
+    PrintLine("output {} '{}': {}", index, name, DescribeTensor(tensor.GetInfo()));
+    const std::uint64_t count = tensor.GetNumElements();
+    if (count == 0)
+        return;
+    const std::uint64_t shown = std::min<std::uint64_t>(count, 8);
+    std::string values;
+    for (std::uint64_t k = 0; k < shown; ++k)
+        values += ' ' + DescribeElement(tensor, k);
+    PrintLine("  {}", DescribeRange(tensor));
+    PrintLine("  values{}{}", values, shown < count ? " ..." : "");
+}
+
+/// What all the runs of one command share.
+class Runner
+{
+public:
+    explicit Runner(const Options& options)
+        : m_Options(options), m_Model(Model::Load(options.model, options.limits)), m_Engine(m_Model, options.engine),
+          m_Inputs(Inputs::WithFolders(m_Model, options))
+    {
+        Warn(m_Engine.GetWarnings());
+        m_Inputs.RequireFiles();
+        if (!options.labels.empty())
+            m_Labels.emplace(options.labels);
+    }
+
+    void Run()
+    {
+        if (const std::vector<std::string> folders = m_Inputs.GetFolders(); !folders.empty())
+            RunItems(ListItems(folders, m_Options.outputFolder));
+        else
+            RunOnce();
+    }
+
+private:
+    void RunOnce()
+    {
+        // Whatever can be refused is refused before the run, which may be long.
+        if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine); infos && m_Labels)
+            m_Labels->RequireFit(m_Model.GetName(), *infos);
+        CreateOutputFolder();
+        const std::vector<OwnedTensor> outputs = Infer();
+        RequireLabelsFit(outputs);
+        // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
+        Write(outputs, m_Options.outputFolder);
+        PrintSummaries(outputs);
+    }
+
+    /// A file that cannot be read or run fails alone. Wrong labels or a full disk would fail them all, and stop it.
+    void RunItems(const std::vector<FolderItem>& items)
+    {
+        CreateOutputFolder();
+        ProgressBar progress(items.size());
+        std::size_t failures = 0;
+        for (std::size_t k = 0; k < items.size(); ++k)
+        {
+            progress.Show(k);
+            const std::optional<std::vector<OwnedTensor>> outputs = TryItem(items[k], progress);
+            if (!outputs)
+            {
+                ++failures;
+                continue;
+            }
+            RequireLabelsFit(*outputs);
+            Write(*outputs, Format("{}/{}", m_Options.outputFolder, items[k].name));
+            PrintItem(items[k], *outputs);
+            std::fflush(stdout);
+        }
+        if (failures > 0)
+            Fail("{} of {} failed", failures, Count(items.size(), "run"));
+    }
+
+    /// Tells what it did or what went wrong, and leaves the bar hidden.
+    std::optional<std::vector<OwnedTensor>> TryItem(const FolderItem& item, ProgressBar& progress)
+    {
+        try
+        {
+            if (const std::vector<std::string> notes = m_Inputs.LoadItem(item.files); !notes.empty())
+            {
+                progress.Hide();
+                Note(notes);
+            }
+            m_Engine.ResetState();
+            m_Inputs.Compile(m_Engine);
+            std::vector<OwnedTensor> outputs = Infer();
+            progress.Hide();
+            return outputs;
+        }
+        catch (const std::exception& error)
+        {
+            progress.Hide();
+            const std::string message = dynamic_cast<const std::bad_alloc*>(&error) ? "out of memory" : error.what();
+            const bool namesFile = message.find(item.files[0]) != message.npos;
+            Tell("error", namesFile ? message : Format("{}: {}", item.files[0], message));
+            return std::nullopt;
+        }
+    }
+
+    std::vector<OwnedTensor> Infer() { return m_Engine.RunSignature(m_Options.signature, m_Inputs.GetTensors()); }
+
+    void RequireLabelsFit(const std::vector<OwnedTensor>& outputs) const
+    {
+        std::vector<TensorInfo> infos(outputs.size());
+        std::ranges::transform(outputs, infos.begin(), [](const Tensor& output) { return output.GetInfo(); });
+        if (m_Labels)
+            m_Labels->RequireFit(m_Model.GetName(), infos);
+    }
+
+    void CreateOutputFolder() const
+    {
+        if (!m_Options.outputFolder.empty())
+            CreateFolder(m_Options.outputFolder);
+    }
+
+    void Write(const std::vector<OwnedTensor>& outputs, const std::string& folder) const
+    {
+        if (m_Options.outputFolder.empty())
+            return;
+        CreateFolder(folder);
+        PendingFiles files;
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+            WriteNpy(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
+        files.Commit();
+    }
+
+    void PrintSummaries(const std::vector<OwnedTensor>& outputs) const
+    {
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+        {
+            PrintSummary(k, m_Model.GetOutputs(m_Options.signature)[k].name, outputs[k]);
+            if (m_Labels)
+                m_Labels->PrintBest(outputs[k]);
+        }
+    }
+
+    /// With labels it takes one line, which suits grep and sort.
+    void PrintItem(const FolderItem& item, const std::vector<OwnedTensor>& outputs) const
+    {
+        if (!m_Labels)
+        {
+            PrintLine("{}:", item.files[0]);
+            PrintSummaries(outputs);
+            return;
+        }
+        std::vector<std::string> winners;
+        for (const Tensor& output : outputs)
+            std::ranges::move(m_Labels->NameWinners(output), std::back_inserter(winners));
+        PrintLine("{}: {}", item.files[0], Join(winners, "; "));
+    }
+
+    const Options& m_Options;
+    Model m_Model;
+    Engine m_Engine;
+    Inputs m_Inputs;
+    std::optional<Labels> m_Labels;
+};
+
+} // namespace
+
+void Run(const Options& options) { Runner(options).Run(); }
+
+} // namespace ulna::cli

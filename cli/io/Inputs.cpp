@@ -1,0 +1,315 @@
+#include "io/Inputs.hpp"
+
+#include "io/Elements.hpp"
+#include "io/Files.hpp"
+#include "io/Fitting.hpp"
+#include "report/Text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <utility>
+
+namespace ulna::cli
+{
+namespace
+{
+
+std::string ListInputs(const std::vector<TensorSpec>& specs)
+{
+    std::vector<std::string> items;
+    for (const TensorSpec& spec : specs)
+    {
+        std::string alias = spec.signatureName.empty() ? "" : Format(" or '{}'", Escape(spec.signatureName));
+        for (const std::string& further : spec.signatureAliases)
+            alias += Format(" or '{}'", Escape(further));
+        items.push_back(Format("'{}'{} ({})", Escape(spec.name), alias, ToString(spec)));
+    }
+    return Format("it has {}{}{}", Count(items.size(), "input"), items.empty() ? "" : ": ", Join(items));
+}
+
+struct Match
+{
+    std::size_t input;
+    std::size_t nameLength;
+};
+
+/// The input whose name, or name in the signature, and an equals sign start `word`. Names may hold that sign too, so
+/// the longest wins. Of equals, a signature's does.
+std::optional<Match> FindNamed(const std::vector<TensorSpec>& specs, const std::string& word)
+{
+    std::optional<Match> best;
+    const auto consider = [&](std::size_t input, const std::string& name) {
+        if (word.starts_with(name + '=') && name.size() > (best ? best->nameLength : 0))
+            best = {input, name.size()};
+    };
+    for (std::size_t k = 0; k < specs.size(); ++k)
+    {
+        consider(k, specs[k].signatureName);
+        for (const std::string& alias : specs[k].signatureAliases)
+            consider(k, alias);
+    }
+    for (std::size_t k = 0; k < specs.size(); ++k)
+        consider(k, specs[k].name);
+    return best;
+}
+
+/// Gives each [NAME=]VALUE to an input: the named ones first, then the rest in the model's order.
+std::vector<std::optional<std::string>> Assign(const Model& model, const std::vector<TensorSpec>& specs,
+                                               const char* flag, const std::vector<std::string>& words, bool areFiles)
+{
+    std::vector<std::optional<std::string>> values(specs.size());
+    std::vector<std::string> unnamed;
+    for (const std::string& word : words)
+    {
+        if (const std::optional<Match> match = FindNamed(specs, word))
+        {
+            if (values[match->input])
+                Fail("{}: {} names input '{}' twice", model.GetName(), flag, Escape(specs[match->input].name));
+            values[match->input] = word.substr(match->nameLength + 1);
+        }
+        else if (const std::size_t sign = word.find('='); sign != word.npos && !(areFiles && Exists(word)))
+            Fail("{}: there is no input '{}'{}; {}", model.GetName(), word.substr(0, sign),
+                 areFiles ? Format(" and no file '{}'", word) : "", ListInputs(specs));
+        else
+            unnamed.push_back(word);
+    }
+    if (words.size() > specs.size())
+        Fail("{}: {} is given {}, but {}", model.GetName(), flag, Count(words.size(), "time"), ListInputs(specs));
+    auto next = unnamed.begin();
+    for (std::optional<std::string>& value : values)
+    {
+        if (!value && next != unnamed.end())
+            value = *next++;
+    }
+    return values;
+}
+
+std::string SpellSizes(const TensorShape& shape)
+{
+    std::vector<std::string> sizes;
+    for (const unsigned size : shape)
+        sizes.push_back(std::to_string(size));
+    return Join(sizes, "x");
+}
+
+} // namespace
+
+std::optional<TensorShape> ParseSizes(std::string_view text)
+{
+    TensorShape shape;
+    const char* const end = text.data() + text.size();
+    for (const char* next = text.data(); shape.GetNumDimensions() < MaxNumOfTensorDimensions;)
+    {
+        unsigned size = 0;
+        const auto [stop, error] = std::from_chars(next, end, size);
+        if (error != std::errc() || (stop != end && *stop != 'x'))
+            break;
+        shape.Append(size);
+        if (stop == end)
+            return shape;
+        next = stop + 1;
+    }
+    return std::nullopt;
+}
+
+Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
+    : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature)),
+      m_Normalization(options.normalization), m_AllowsResize(options.allowResize)
+{
+    const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
+    const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
+    for (std::size_t k = 0; k < files.size(); ++k)
+    {
+        Input& input = m_Inputs.emplace_back(Input{m_Specs[k].info});
+        input.isGiven = files[k] || shapes[k];
+        if (shapes[k])
+            input.info.SetShape(input.shape.emplace(ParseShape(m_Specs[k], *shapes[k])));
+        if (!files[k])
+            continue;
+        if (!IsFolder(*files[k]))
+            Load(k, *files[k]);
+        else if (takesFolders)
+            input.folder = *files[k];
+        else
+            Fail("{} is a folder, which only 'ulna run' takes: give one of its files", *files[k]);
+    }
+    FillOpenSizes();
+    if (GetFolders().empty())
+        Note(TakeNotes());
+}
+
+std::vector<std::string> Inputs::GetFolders() const
+{
+    std::vector<std::string> folders;
+    for (const Input& input : m_Inputs)
+    {
+        if (!input.folder.empty())
+            folders.push_back(input.folder);
+    }
+    return folders;
+}
+
+std::vector<std::string> Inputs::LoadItem(const std::vector<std::string>& files)
+{
+    auto file = files.begin();
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        if (!m_Inputs[k].folder.empty())
+            Load(k, *file++);
+    }
+    return TakeNotes();
+}
+
+std::vector<std::string> Inputs::TakeNotes()
+{
+    constexpr const char* unused = "--mean and --std apply only to images, and not to arrays or raw elements";
+    if (m_Normalization.IsGiven() && std::ranges::none_of(m_Inputs, &Input::isImage) && m_Noted.insert(unused).second)
+        m_Notes.emplace_back(unused);
+    return std::exchange(m_Notes, {});
+}
+
+void Inputs::FillOpenSizes()
+{
+    std::map<std::string, unsigned> known;
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
+        for (unsigned axis = 0; m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        {
+            if (m_Specs[k].IsOpen(axis) && names[axis] != "?")
+                known.emplace(names[axis], m_Inputs[k].info.GetShape()[axis]);
+        }
+    }
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
+        for (unsigned axis = 0; !m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        {
+            if (const auto size = known.find(names[axis]); size != known.end())
+                m_Inputs[k].info.GetShape()[axis] = size->second;
+            else if (m_Specs[k].IsOpen(axis))
+                m_Inputs[k].unknownSizes.push_back(Format("'{}'", Escape(names[axis])));
+        }
+    }
+}
+
+void Inputs::RequireSizes() const
+{
+    std::vector<std::string> lines;
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Specs[k];
+        const Input& input = m_Inputs[k];
+        if (input.isGiven || (spec.hasRank && input.unknownSizes.empty()))
+            continue;
+        lines.push_back(Format("input '{0}' is {1}, and nothing gives {2}: use -i, or --shape as in --shape {0}={3}",
+                               Escape(spec.name), Escape(ToString(spec)),
+                               spec.hasRank ? Join(input.unknownSizes) : "its shape",
+                               spec.hasRank ? SpellSizes(input.info.GetShape()) : "1x3"));
+    }
+    if (!lines.empty())
+        Fail("{}: {}", m_Model.GetName(), Join(lines, "\n  "));
+}
+
+TensorShape Inputs::ParseShape(const TensorSpec& spec, const std::string& sizes) const
+{
+    const std::optional<TensorShape> shape = ParseSizes(sizes);
+    if (!shape || (spec.hasRank && shape->GetNumDimensions() != spec.info.GetNumDimensions()))
+        Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name), ToString(spec),
+             sizes);
+    return *shape;
+}
+
+void Inputs::Load(std::size_t index, const std::string& path)
+{
+    Input& input = m_Inputs[index];
+    const std::string name = Escape(m_Specs[index].name);
+    const Fitted fitted = FitFile({m_Model.GetName(), m_Specs[index], input.shape, m_Normalization}, path);
+    if (input.shape && *input.shape != fitted.tensor.GetShape())
+        Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), SpellSizes(*input.shape), name,
+             fitted.source);
+    if (!input.shape && !m_AllowsResize && !m_Specs[index].Declares(fitted.tensor.GetShape()))
+        Fail("{0}: input '{1}' expects {2}, but {3}; the model fixes its size, so to resize it, use --shape {1}={4}",
+             m_Model.GetName(), name, ToString(m_Specs[index]), fitted.source, SpellSizes(fitted.tensor.GetShape()));
+    input.info = fitted.tensor.GetInfo();
+    input.tensor = fitted.tensor;
+    input.source = fitted.source;
+    input.isImage = fitted.isImage;
+    const std::string done = Format("for input '{}', {}", name, Join(fitted.changes, "; "));
+    if (!fitted.changes.empty() && m_Noted.insert(done).second)
+        m_Notes.push_back(Format("{}; {}", fitted.source, done));
+}
+
+void Inputs::RequireFiles() const
+{
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Specs[k];
+        if (!m_Inputs[k].tensor && m_Inputs[k].folder.empty())
+            Fail("{}: input '{}' expects {}, but has no file: give one with -i", m_Model.GetName(), Escape(spec.name),
+                 ToString(spec));
+    }
+}
+
+std::vector<TensorInfo> Inputs::GetInfos() const
+{
+    std::vector<TensorInfo> infos(m_Inputs.size());
+    std::ranges::transform(m_Inputs, infos.begin(), &Input::info);
+    return infos;
+}
+
+std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
+{
+    RequireSizes();
+    try
+    {
+        if (!engine.KnowsOutputInfos(GetInfos(), m_Signature))
+            return std::nullopt;
+        return engine.GetOutputInfos(GetInfos(), m_Signature);
+    }
+    catch (const Exception& error)
+    {
+        BlameFiles(error);
+    }
+}
+
+PlanReport Inputs::Inspect(Engine& engine) const
+{
+    RequireSizes();
+    try
+    {
+        return engine.Inspect(GetInfos(), m_Signature);
+    }
+    catch (const Exception& error)
+    {
+        BlameFiles(error);
+    }
+}
+
+void Inputs::BlameFiles(const Exception& error) const
+{
+    std::string message = error.what();
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+    {
+        const TensorSpec& spec = m_Specs[k];
+        if (m_Inputs[k].tensor && !spec.Declares(m_Inputs[k].info.GetShape()))
+            message +=
+                Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec), m_Inputs[k].source);
+    }
+    throw Exception(message);
+}
+
+std::vector<ConstTensor> Inputs::GetTensors()
+{
+    std::vector<ConstTensor> tensors;
+    for (Input& input : m_Inputs)
+    {
+        if (!input.tensor)
+            input.tensor = MakeSeeded(input.info, static_cast<unsigned>(tensors.size()));
+        tensors.emplace_back(input.info, input.tensor->GetMemoryArea());
+    }
+    return tensors;
+}
+
+} // namespace ulna::cli

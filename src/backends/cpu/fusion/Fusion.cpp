@@ -1,0 +1,178 @@
+#include "backends/cpu/fusion/Fusion.hpp"
+
+#include "backends/cpu/fusion/DepthFirstPlanner.hpp"
+#include "backends/cpu/workloads/Quantized.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+bool IsFloat(const Layer& layer) { return layer.GetOutputs()[0].info.GetDataType() == DataType::Float32; }
+
+bool IsResidualAdd(const Layer& layer)
+{
+    const auto* binary = layer.As<BinaryDescriptor>();
+    return binary && binary->function == BinaryFunction::Add && (IsFloat(layer) || ArithmeticOf(layer)) &&
+           layer.GetInputs()[0].info.GetShape() == layer.GetInputs()[1].info.GetShape();
+}
+
+bool IsActivationOf(const Layer& head, const Layer& layer)
+{
+    const auto* unary = layer.As<UnaryDescriptor>();
+    if (!unary)
+        return false;
+    if (IsProduct(head) && !IsFloat(head))
+        return HasTable(layer);
+    if (unary->function == UnaryFunction::Clamp)
+        return IsProduct(head) || head.GetKind() == LayerKind::Binary;
+    // The epilogue's hard-swish multiplies by 1 / 6.
+    return unary->function == UnaryFunction::HardSwish && IsProduct(head) && !layer.GetOperation().IsStrict();
+}
+
+unsigned SlotOf(const Layer& layer, ValueId value)
+{
+    return static_cast<unsigned>(std::ranges::find(layer.GetInputs(), value, &Port::value) - layer.GetInputs().begin());
+}
+
+bool TakesResidual(const Layer& head) { return IsProduct(head) && !IsDepthwise(head); }
+
+/// Links each layer to the only one that reads its result. A value can vanish into a fused layer only if one port, of
+/// a layer in this subgraph, is all that reads it.
+class SoleReaders
+{
+public:
+    explicit SoleReaders(const Subgraph& subgraph) : m_Layers(subgraph.layers)
+    {
+        for (std::size_t index = 0; index < m_Layers.size(); ++index)
+        {
+            for (const Port& input : m_Layers[index].GetInputs())
+            {
+                if (const auto [entry, isNew] = m_Readers.try_emplace(input.value, index); !isNew)
+                    entry->second = std::nullopt;
+            }
+        }
+        for (const ValueId output : subgraph.outputs)
+            m_Readers[output] = std::nullopt;
+    }
+
+    std::optional<std::size_t> After(std::size_t index) const
+    {
+        const auto found = m_Readers.find(m_Layers[index].GetOutputs()[0].value);
+        return found == m_Readers.end() ? std::nullopt : found->second;
+    }
+
+private:
+    const std::vector<Layer>& m_Layers;
+    std::unordered_map<ValueId, std::optional<std::size_t>> m_Readers;
+};
+
+using Members = std::vector<std::size_t>;
+
+/// For each layer, the fused op that it heads, which is empty if it is in an earlier one.
+std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleReaders& readers)
+{
+    std::vector<Members> ops(layers.size());
+    std::vector<bool> taken(layers.size());
+    for (std::size_t index = 0; index < layers.size(); ++index)
+    {
+        if (taken[index])
+            continue;
+        const Layer& head = layers[index];
+        Members& op = ops[index] = {index};
+        const auto extend = [&](const auto& suits) {
+            if (const auto next = readers.After(op.back()); next && !taken[*next] && suits(layers[*next]))
+                taken[op.emplace_back(*next)] = true;
+        };
+        if (TakesResidual(head))
+            extend(IsResidualAdd);
+        extend([&](const Layer& layer) { return IsActivationOf(head, layer); });
+    }
+    return ops;
+}
+
+} // namespace
+
+bool IsProduct(const Layer& layer)
+{
+    return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
+           layer.GetKind() == LayerKind::MatMul;
+}
+
+bool HasVaryingFilters(const Layer& layer)
+{
+    const std::vector<Port>& inputs = layer.GetInputs();
+    return (layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution) &&
+           std::any_of(inputs.begin() + 1, inputs.end(), [](const Port& port) { return !port.constant; });
+}
+
+bool IsDepthwise(const Layer& layer)
+{
+    const auto* convolution = layer.As<ConvolutionDescriptor>();
+    if (!convolution || HasVaryingFilters(layer))
+        return false;
+    const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
+    return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;
+}
+
+std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads)
+{
+    const std::vector<Layer>& layers = subgraph.layers;
+    const SoleReaders readers(subgraph);
+    std::vector<Members> ops = FindChains(layers, readers);
+    std::vector<Substitution> fused;
+    for (std::size_t first = 0; first < layers.size(); ++first)
+    {
+        if (ops[first].empty())
+            continue;
+        std::vector<Members> line = {std::exchange(ops[first], {})};
+        std::vector<const Layer*> heads = {&layers[first]};
+        while (CanStartBands(layers[first], kernels))
+        {
+            const std::size_t last = line.back().back();
+            const auto next = readers.After(last);
+            if (!next || ops[*next].empty() || !CanContinueBands(layers[*next], layers[last].GetOutputs()[0].value))
+                break;
+            line.push_back(std::exchange(ops[*next], {}));
+            heads.push_back(&layers[*next]);
+        }
+        auto op = line.begin();
+        for (const std::size_t length : CutIntoBands(heads, kernels, threads))
+        {
+            Members members;
+            for (std::size_t k = 0; k < length; ++k, ++op)
+                members.insert(members.end(), op->begin(), op->end());
+            if (members.size() > 1)
+                fused.push_back({std::move(members)});
+        }
+    }
+    return fused;
+}
+
+FusedOp::FusedOp(const Layer& layer, std::size_t begin)
+    : whole(layer), head(layer.GetParts().empty() ? layer : layer.GetParts()[begin]), epilogue(NoEpilogue),
+      end(begin + 1)
+{
+    for (const Port& input : head.GetInputs())
+        slots.push_back(&head == &layer ? static_cast<unsigned>(slots.size()) : SlotOf(layer, input.value));
+    const std::vector<Layer>& parts = layer.GetParts();
+    if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
+    {
+        const std::vector<Port>& terms = parts[end++].GetInputs();
+        residualSlot = SlotOf(layer, terms[terms[0].value == head.GetOutputs()[0].value].value);
+    }
+    if (!IsLast() && IsActivationOf(head, parts[end]))
+    {
+        const UnaryDescriptor& unary = *parts[end++].As<UnaryDescriptor>();
+        if (unary.function == UnaryFunction::HardSwish)
+            epilogue.hardSwish = true;
+        else
+            epilogue = {unary.alpha, unary.beta, false};
+    }
+}
+
+} // namespace ulna::cpu

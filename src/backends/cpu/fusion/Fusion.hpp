@@ -1,0 +1,50 @@
+// What CpuAcc runs as one workload. A *fused op* is one kernel: a head, then perhaps a residual add, then perhaps an
+// activation. Fused ops on images may follow one another in bands of rows.
+#pragma once
+
+#include "backends/cpu/kernels/Kernels.hpp"
+
+#include <ulna/backends/IBackend.hpp>
+
+namespace ulna::cpu
+{
+
+std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads);
+
+/// A layer as a workload reads it, whether or not it is fused.
+struct FusedOp
+{
+    /// The fused op that starts at one of the layer's parts.
+    explicit FusedOp(const Layer& layer, std::size_t begin = 0);
+
+    bool IsLast() const { return end >= whole.GetParts().size(); }
+
+    /// Where the whole layer has the head's input `index`. One that another fused op makes is past the last slot.
+    unsigned Slot(std::size_t index) const { return slots[index]; }
+    const Port& Input(std::size_t index) const { return head.GetInputs()[index]; }
+    const TensorShape& InputShape(std::size_t index) const { return Input(index).info.GetShape(); }
+    const TensorShape& OutputShape() const { return head.GetOutputs()[0].info.GetShape(); }
+    /// Null if the head has no such input, or it is not constant.
+    ConstantPtr Constant(std::size_t index) const { return index < slots.size() ? Input(index).constant : nullptr; }
+
+    const Layer& whole;
+    const Layer& head;
+    std::vector<unsigned> slots;
+    std::optional<unsigned> residualSlot;
+    Epilogue epilogue;
+    std::size_t end; ///< The part at which the next fused op starts.
+};
+
+/// A fused layer's parts, or else the layer itself.
+inline Span<Layer> PartsOf(const Layer& layer)
+{
+    return layer.GetParts().empty() ? Span<Layer>(&layer, 1) : layer.GetParts();
+}
+
+bool IsProduct(const Layer& layer);
+/// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
+bool HasVaryingFilters(const Layer& layer);
+/// A convolution in two dimensions with one constant filter for each channel.
+bool IsDepthwise(const Layer& layer);
+
+} // namespace ulna::cpu

@@ -1,0 +1,363 @@
+// CpuAcc's lower floor. Kernels know pointers, strides and sizes, and nothing of graphs or threads.
+//
+// They are compiled once for each instruction-set level, so this header must have no code that the linker could
+// share between levels: no inline functions and no standard templates. Strides count floats, channels are
+// contiguous, and no kernel touches a byte outside the elements that it is given.
+#pragma once
+
+#include <cstddef>
+
+namespace ulna::cpu
+{
+
+using Size = std::ptrdiff_t;
+
+constexpr Size MaxTileRows = 8;
+constexpr Size MaxTileVectors = 4;
+constexpr Size NarrowVectors = 4;
+constexpr Size NarrowHeadRows = 3;
+constexpr Size MaxNarrowRows = 2;
+constexpr Size MaxThinColumns = 3;
+constexpr Size MaxLanes = 16;
+
+/// The error of a float32 sum grows with its length. A dot product of more than `LongSum` terms is therefore summed in
+/// blocks of `SumBlock`, whose totals are added in double.
+constexpr Size LongSum = 4096;
+constexpr Size SumBlock = 512;
+
+/// What a kernel does to each result before it stores it.
+struct Epilogue
+{
+    float low;
+    float high;
+    bool hardSwish; ///< Then there is no clamp: the bounds are infinite.
+};
+constexpr Epilogue NoEpilogue = {-__builtin_inff(), __builtin_inff(), false};
+
+/// A few rows of a product, by one or more panels of columns. A panel is its bias, then one row for each step of the
+/// depth, each as many vectors wide as the kernel. The depth comes in segments, each with its own row pointers: that
+/// is how a convolution reads its windows where they lie.
+struct GemmTile
+{
+    const float* const* rows; ///< MaxTileRows for each segment.
+    Size segments;
+    Size segmentDepth;
+    const float* panels;
+    Size firstColumn;
+    Size columns; ///< Only the last vector may be partial.
+    float* const* outputs;
+    const float* const* residuals; ///< Added before the epilogue. Null if there are none. They may be the outputs.
+    Epilogue epilogue;
+    /// An address to bring into the cache, which advances so many bytes for each four steps of the depth.
+    std::size_t prefetch;
+    Size prefetchStep;
+    Size prefetchGap = 0; ///< From there to a second address. Memory serves two streams faster than one.
+
+    /// The tile is computed so many more times, each with the pointers further on by these steps.
+    struct Repeat
+    {
+        Size count = 0;
+        Size rows = 0;
+        Size panels = 0;
+        Size outputs = 0;
+        Size residuals = 0;
+    } repeat = {};
+
+    /// For a tile that covers only part of its panels' depth: the steps that come before and after its own. It then
+    /// starts from the whole vectors that its outputs hold, and not from the bias.
+    Size stepsBefore = 0;
+    Size stepsAfter = 0;
+    bool isPartial = false;
+};
+
+/// A GEMM microkernel that takes partial tiles, and the panels that it reads.
+struct Microkernel
+{
+    void (*run)(const GemmTile&);
+    Size rows;
+    Size width;     ///< Of a panel, in columns.
+    Size panelSize; ///< In floats. Each panel starts with its bias.
+};
+
+/// One vector of columns in a float panel: its bias, and from each row to the next.
+struct WideColumns
+{
+    float* first;
+    Size stride;
+};
+
+/// For weights that are stored as unsigned bytes or nibbles. Their panels are all NarrowVectors wide. One starts with
+/// rows of floats: the bias, the scales, and one that begins with the number that stands for zero. Then comes a row of
+/// integers for each step of the depth, in which each lane's weights from all the vectors lie together. A spare
+/// row makes their number even.
+struct WeightOnlyKernels
+{
+    void (*gemm[MaxNarrowRows])(const GemmTile&); ///< For one row, then two. They take partial tiles too.
+    void (*widen)(const float* panel, Size depth, const WideColumns (&targets)[NarrowVectors]);
+};
+
+/// A square of an image, with the rows [top, bottom) and the columns [left, right) inside.
+struct Patch
+{
+    Size corner; ///< The offset that its first pixel would have.
+    Size rowStride;
+    Size pixelStride;
+    Size top;
+    Size bottom;
+    Size left;
+    Size right;
+};
+
+/// The end of one tile of Winograd's convolution.
+struct WinogradResult
+{
+    const float* sums; ///< Whole vectors of channels, for each point.
+    Size pointStride;
+    const float* bias; ///< Whole vectors.
+    Size channels;
+    float* output;
+    Patch outputPatch; ///< Its top and left are 0.
+    const float* residual;
+    Patch residualPatch;
+    Epilogue epilogue;
+};
+
+/// Tiles of Winograd's convolution, to screen for outliers. The *energy* of a pixel is the sum over its channels of
+/// importance * value^2, and that of a tile is the mean energy that its pixels would need to have, to give points of
+/// their size.
+struct TileBlock
+{
+    const float* image;
+    const Patch* patches;
+    Size count;
+    const float* points; ///< As the input transform has written them.
+    Size tileStride;
+    Size pointStride;
+    Size channels;
+};
+
+/// How many times a tile's energy may exceed that of one of its windows. The usual error of about 1e-6 of a result
+/// grows with the square root of this.
+constexpr float MostEnergyRatio = 1024;
+
+/// Winograd's F(m x m, 3 x 3) takes a filter and a patch of the input to (m + 2)^2 *points*, where they are multiplied.
+/// Each writes or reads whole vectors at a point.
+struct WinogradKernels
+{
+    void (*filter)(const float* taps, Size tapStride, Size count, float* points, Size pointStride);
+    void (*input)(const float* image, const Patch&, Size channels, float* points, Size pointStride);
+    void (*output)(const WinogradResult&);
+    /// Writes 0 for a tile whose energy is surely within MostEnergyRatio of each of its windows', and otherwise that
+    /// energy, which is not finite if any pixel of the patch is not. Returns whether all are 0. `importance` has whole
+    /// vectors, with zeros past the last channel.
+    bool (*screen)(const TileBlock&, const float* importance, float* energies);
+};
+
+/// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
+struct WindowRow
+{
+    const float* input; ///< Column 0 of the first of those rows.
+    Size rows;
+    Size rowStride;
+    Size pixelStride;
+    Size inputWidth;
+    Size width; ///< Of the window.
+    Size stride;
+    Size dilation;
+    Size padLeft;
+    float* output;
+    Size outputStride;
+    Size outputWidth;
+    Size channels;
+    /// In a ring of rows, the window's rows from `wrapRow` on lie `wrapOffset` earlier.
+    Size wrapRow;
+    Size wrapOffset;
+};
+
+/// For each vector of channels: the bias, then each tap. If the channels fill more than one vector, the last vector
+/// ends with them and overlaps the one before.
+struct DepthwiseWeights
+{
+    const float* blocks;
+    Size blockStride;
+    Size firstTap; ///< Of the window's first row inside the image.
+    Epilogue epilogue;
+};
+
+enum class Reduction
+{
+    Sum,
+    Max,
+    Min,
+};
+
+/// Reduces a grid of pixels to one, channel by channel.
+struct PixelGrid
+{
+    const float* input;
+    Size rows;
+    Size rowStride;
+    Size columns;
+    Size columnStride;
+    float* output;
+    Size channels;
+    bool resume; ///< Goes on from the call before.
+    /// Where a sum is kept from call to call, for whole vectors of channels. Null if one call has all its terms.
+    double* carried;
+    double scale; ///< For a sum.
+};
+
+/// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
+struct PeakSearch
+{
+    const float* input;
+    Size length; ///< From 1 to 2^24, since indices are counted in floats.
+    Size step;
+    Size lines;
+    Size lineStride;
+    int* indices;
+};
+
+/// An output pixel of a resize lies `weight` of the way between two input pixels, given as offsets.
+struct ResizeTap
+{
+    Size low;
+    Size high;
+    float weight;
+};
+
+struct ResizeRow
+{
+    const float* top;
+    const float* bottom;
+    float weight; ///< Of the bottom.
+    const ResizeTap* taps;
+    float* output;
+    Size outputStride;
+    Size outputWidth;
+    Size channels;
+};
+
+/// Runs of `width` bytes at the points of a grid, whose axes are listed innermost first. Here strides count bytes.
+struct CopyBlock
+{
+    unsigned char* to;
+    const unsigned char* from;
+    Size width;
+    Size size[3];
+    Size toStride[3];
+    Size fromStride[3];
+};
+
+/// Evenly spaced rows, for elementwise kernels. The output may be an input.
+struct RowBlock
+{
+    Size rows;
+    Size length;
+    float* output;
+    Size outputStride;
+    const float* a;
+    Size aStride;
+    const float* b;
+    Size bStride;
+    bool aIsScalar; ///< Its row is one element, repeated.
+    bool bIsScalar;
+    float alpha; ///< As in UnaryDescriptor. A binary kernel clamps its result to [alpha, beta].
+    float beta;
+};
+
+/// One step of an LSTM or of a late-reset GRU with sigmoid and tanh, for some rows of the batch.
+struct GateRows
+{
+    Size rows;
+    Size cells;
+    const float* inputProjection;
+    Size inputProjectionStride;
+    const float* products; ///< Of the state and the weights. The rows have no gaps between them.
+    const float* bias;     ///< What a GRU adds to its candidate's products.
+    float* memory;         ///< An LSTM's cell or a GRU's state, which is updated.
+    Size memoryStride;
+    float* output;
+    Size outputStride;
+    float low; ///< The bounds of an LSTM's cell.
+    float high;
+};
+
+/// The rest of what a normalization needs, beside a RowBlock whose alpha is epsilon.
+struct NormalizationTerms
+{
+    const float* gain; ///< Either may be null.
+    const float* bias;
+    bool centred;
+    bool isStrict; ///< Then every row is computed in double.
+};
+
+using GateKernel = void (*)(const GateRows&);
+using GemmKernel = void (*)(const GemmTile&);
+using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
+using RowKernel = void (*)(const RowBlock&);
+
+struct UnaryKernels
+{
+    RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
+    RowKernel gelu, geluTanh, elu, softplus, erf, floor, ceil, round, sign;
+    RowKernel silu, hardSigmoid, sin, cos;
+    RowKernel
+        strictLog; ///< Computed in double, so that a ratio of logarithms is a whole number wherever it is on CpuRef.
+};
+
+struct BinaryKernels
+{
+    RowKernel add, sub, mul, div, max, min, squaredDifference, prelu, pow;
+};
+
+/// All the kernels of one level.
+struct Kernels
+{
+    Size lanes;
+    // To measure the machine. `sink` is one vector. The first gives the number of multiply-adds that it did.
+    Size (*probeArithmetic)(Size rounds, float* sink);
+    void (*probeReading)(const float* from, Size count, float* sink);
+
+    /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
+    GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
+    GemmKernel partialGemm[MaxTileVectors + 1][MaxTileRows + 1]; ///< The same for partial tiles, with no epilogue.
+    /// By the columns less one, for any number of rows. Its one panel is a vector of biases and then, for each vector
+    /// of the depth, that of each column. A segment has whole runs, each of which starts a new vector.
+    void (*thinGemm[MaxThinColumns])(const GemmTile&, Size rows, Size run);
+    /// Computes a whole tile as partial ones, in blocks of the depth. For a depth of more than LongSum.
+    void (*blockedGemm)(const Microkernel&, const GemmTile&);
+    bool multipliesByLane; ///< Then one load of a tile's row serves as many steps of the depth as there are lanes.
+    WeightOnlyKernels nibbles, bytes, offsetBytes; ///< In the first two, 8 and 128 stand for zero.
+    WinogradKernels winograd[2];                   ///< For m = 2 and 4.
+    float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.
+
+    DepthwiseKernel depthwise;
+    /// For widths 3, 5 and 7, then strides 1 and 2, though not the last of both. They need a full vector of channels,
+    /// no dilation, and padding of at most half the width.
+    DepthwiseKernel depthwiseSliding[3][2];
+    void (*maxPool)(const WindowRow&);
+    void (*averagePool)(const WindowRow&);
+    void (*resizeNearest)(const ResizeRow&);
+    void (*resizeLinear)(const ResizeRow&);
+    void (*copy)(const CopyBlock&);
+
+    GateKernel lstmGates;
+    GateKernel gruGates;
+
+    // By Reduction. Sums are kept in double.
+    void (*reducePixels[3])(const PixelGrid&);
+    double (*reduceRow[3])(const float* row, Size length, double start);
+    RowKernel reduceRows[3]; ///< Each to one element.
+    RowKernel averageRows;
+    void (*argMax)(const PeakSearch&);
+    void (*argMin)(const PeakSearch&);
+
+    UnaryKernels unary;
+    BinaryKernels binary;
+    RowKernel softmax; ///< Of alpha times each row.
+    void (*normalize)(const RowBlock&, const NormalizationTerms&);
+    void (*fillWhereFalse)(float* row, const unsigned char* conditions, Size length, float fill);
+};
+
+} // namespace ulna::cpu

@@ -1,0 +1,101 @@
+// The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
+#include "backends/cpu/kernels/f32/Depthwise.hpp"
+#include "backends/cpu/kernels/f32/Elementwise.hpp"
+#include "backends/cpu/kernels/f32/Gates.hpp"
+#include "backends/cpu/kernels/f32/Gemm.hpp"
+#include "backends/cpu/kernels/f32/Gemv.hpp"
+#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
+#include "backends/cpu/kernels/f32/Normalize.hpp"
+#include "backends/cpu/kernels/f32/Pool.hpp"
+#include "backends/cpu/kernels/f32/Probes.hpp"
+#include "backends/cpu/kernels/f32/Reduce.hpp"
+#include "backends/cpu/kernels/f32/Resize.hpp"
+#include "backends/cpu/kernels/f32/Transpose.hpp"
+#include "backends/cpu/kernels/f32/WeightOnlyGemm.hpp"
+#include "backends/cpu/kernels/f32/Winograd.hpp"
+
+ULNA_BEGIN_KERNELS
+
+constexpr Kernels ListKernels()
+{
+    using namespace function;
+    using enum Reduction;
+    Kernels list = {
+        .lanes = Lanes,
+        .probeArithmetic = ProbeArithmetic,
+        .probeReading = ProbeReading,
+        .gemm = {},
+        .partialGemm = {},
+        .thinGemm = {ThinGemm<1>, ThinGemm<2>, ThinGemm<3>},
+        .blockedGemm = BlockedGemm,
+        .multipliesByLane = MultipliesByLane,
+        .nibbles = ListNarrow<4, false>(),
+        .bytes = ListNarrow<8, false>(),
+        .offsetBytes = ListNarrow<8, true>(),
+        .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>, ScreenTiles<2>},
+                     {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>, ScreenTiles<4>}},
+        .pixelEnergy = PixelEnergy,
+        .depthwise = Depthwise,
+        .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},
+                             {DepthwiseSliding<5, 1>, DepthwiseSliding<5, 2>},
+                             {DepthwiseSliding<7, 1>, nullptr}},
+        .maxPool = Pool<Max>,
+        .averagePool = Pool<Sum>,
+        .resizeNearest = Resize<false>,
+        .resizeLinear = Resize<true>,
+        .copy = movement::Copy,
+        .lstmGates = LstmGates,
+        .gruGates = GruGates,
+        .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},
+        .reduceRow = {ReduceRow<Sum>, ReduceRow<Max>, ReduceRow<Min>},
+        .reduceRows = {ReduceRows<Sum>, ReduceRows<Max>, ReduceRows<Min>},
+        .averageRows = ReduceRows<Sum, true>,
+        .argMax = FindPeaks<Max>,
+        .argMin = FindPeaks<Min>,
+        .unary = {.clamp = Unary<ClampTo>,
+                  .leakyRelu = Unary<Leaky>,
+                  .hardSwish = Unary<Plain<DividedHardSwish>>,
+                  .sigmoid = Unary<Plain<FullSigmoid>>,
+                  .tanh = Unary<Plain<Tanh>>,
+                  .abs = Unary<Plain<Magnitude>>,
+                  .neg = Unary<Plain<Negative>>,
+                  .exp = Unary<Plain<Exp>>,
+                  .log = Unary<Plain<Log>>,
+                  .sqrt = Unary<Plain<SquareRoot>>,
+                  .rsqrt = Unary<Plain<InverseRoot>>,
+                  .gelu = Unary<Plain<Gelu>>,
+                  .geluTanh = Unary<Plain<GeluTanh>>,
+                  .elu = Unary<Elu>,
+                  .softplus = Unary<Plain<Softplus>>,
+                  .erf = Unary<Plain<Erf>>,
+                  .floor = Unary<Plain<Floor>>,
+                  .ceil = Unary<Plain<Ceiling>>,
+                  .round = Unary<Plain<RoundToEven>>,
+                  .sign = Unary<Plain<Sign>>,
+                  .silu = Unary<Plain<Silu>>,
+                  .hardSigmoid = Unary<HardSigmoid>,
+                  .sin = Unary<Plain<Wave<false>>>,
+                  .cos = Unary<Plain<Wave<true>>>,
+                  .strictLog = Unary<Plain<LogInDouble>>},
+        .binary = {.add = Binary<Total>,
+                   .sub = Binary<Difference>,
+                   .mul = Binary<Product>,
+                   .div = Binary<Quotient>,
+                   .max = Binary<Larger>,
+                   .min = Binary<Smaller>,
+                   .squaredDifference = Binary<SquaredDifference>,
+                   .prelu = Binary<Prelu>,
+                   .pow = Power},
+        .softmax = Softmax,
+        .normalize = Normalize,
+        .fillWhereFalse = FillWhereFalse,
+    };
+    ListGemms(list);
+    return list;
+}
+
+/// A constant, so that no code of a level runs, not even an initialiser, unless that level is chosen.
+extern const Kernels kernels;
+constinit const Kernels kernels = ListKernels();
+
+ULNA_END_KERNELS

@@ -1,0 +1,197 @@
+#pragma once
+
+#include "backends/cpu/kernels/f32/DoubleSum.hpp"
+
+ULNA_BEGIN_KERNELS
+
+template <Reduction R>
+constexpr float Identity = R == Reduction::Sum   ? 0
+                           : R == Reduction::Max ? -Infinity
+                                                 : Infinity;
+
+template <Reduction R>
+ULNA_INLINE Vec Merge(Vec total, Vec x)
+{
+    return R == Reduction::Sum ? total + x : R == Reduction::Max ? Larger(total, x) : Smaller(total, x);
+}
+
+/// One vector of a reduction in progress.
+template <Reduction R, bool InDouble>
+struct Accumulator
+{
+    Vec total;
+
+    // GCC does not compile an implicit or inherited constructor for the level's instruction set.
+    ULNA_INLINE Accumulator() : total(Splat(Identity<R>)) {}
+    ULNA_INLINE void Add(Vec x) { total = Merge<R>(total, x); }
+};
+
+template <>
+struct Accumulator<Reduction::Sum, true> : DoubleSum
+{
+    ULNA_INLINE Accumulator() : DoubleSum() {}
+    ULNA_INLINE explicit Accumulator(const double* from) : DoubleSum(from) {}
+};
+
+template <Reduction R, Size Vectors>
+ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
+{
+    using Running = Accumulator<R, R == Reduction::Sum>;
+    Running totals[Vectors];
+    if (grid.resume)
+    {
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+        {
+            if constexpr (R == Reduction::Sum)
+                totals[v] = Running(grid.carried + c + v * Lanes);
+            else
+                totals[v].total = LoadUpTo(grid.output + c + v * Lanes, count);
+        }
+    }
+    for (Size y = 0; y < grid.rows; ++y)
+    {
+        for (Size x = 0; x < grid.columns; ++x)
+        {
+            const float* pixel = grid.input + y * grid.rowStride + x * grid.columnStride + c;
+            ULNA_UNROLL
+            for (Size v = 0; v < Vectors; ++v)
+                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
+        }
+    }
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+    {
+        if constexpr (R == Reduction::Sum)
+        {
+            if (grid.carried)
+                totals[v].Save(grid.carried + c + v * Lanes);
+            StoreUpTo(grid.output + c + v * Lanes, totals[v].Round(grid.scale), count);
+        }
+        else
+            StoreUpTo(grid.output + c + v * Lanes, totals[v].total, count);
+    }
+}
+
+template <Reduction R>
+void ReducePixels(const PixelGrid& argument)
+{
+    const PixelGrid grid = argument;
+    constexpr Size most = R == Reduction::Sum ? 4 : 8; // A vector of sums takes two registers.
+    Size c = 0;
+    for (; c + most * Lanes <= grid.channels; c += most * Lanes)
+        ReduceVectors<R, most>(grid, c, Lanes);
+    for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
+        ReduceVectors<R, 2>(grid, c, Lanes);
+    for (; c < grid.channels; c += Lanes)
+        ReduceVectors<R, 1>(grid, c, grid.channels - c);
+}
+
+template <Reduction R>
+ULNA_INLINE double MergeEach(double start, const float* items, Size count)
+{
+    for (Size i = 0; i < count; ++i)
+    {
+        const double x = items[i];
+        if constexpr (R == Reduction::Sum)
+            start += x;
+        else if (__builtin_isnan(x) || (R == Reduction::Max ? x > start : x < start))
+            start = x;
+    }
+    return start;
+}
+
+template <Reduction R>
+double ReduceRow(const float* row, Size length, double start)
+{
+    if (length < Lanes)
+        return MergeEach<R>(start, row, length);
+    constexpr Size together = R == Reduction::Sum ? 2 : 4;
+    Accumulator<R, R == Reduction::Sum> totals[together];
+    Size i = 0;
+    for (; i + together * Lanes <= length; i += together * Lanes)
+    {
+        ULNA_UNROLL
+        for (Size v = 0; v < together; ++v)
+            totals[v].Add(Load(row + i + v * Lanes));
+    }
+    for (; i + Lanes <= length; i += Lanes)
+        totals[0].Add(Load(row + i));
+    if constexpr (R == Reduction::Sum)
+    {
+        if (i < length)
+            totals[1].Add(LoadPart(row + i, length - i));
+        return start + (totals[0].AddLanes() + totals[1].AddLanes());
+    }
+    else
+    {
+        const Vec total =
+            Merge<R>(Merge<R>(totals[0].total, totals[1].total), Merge<R>(totals[2].total, totals[3].total));
+        float lanes[Lanes];
+        Store(lanes, Merge<R>(total, Load(row + length - Lanes)));
+        return MergeEach<R>(start, lanes, Lanes);
+    }
+}
+
+template <Reduction R, bool IsMean = false>
+void ReduceRows(const RowBlock& argument)
+{
+    const RowBlock block = argument;
+    const double scale = IsMean ? 1 / static_cast<double>(block.length) : 1;
+    for (Size r = 0; r < block.rows; ++r)
+    {
+        const float* row = block.a + r * block.aStride;
+        const double total = block.length < Lanes ? MergeEach<R>(Identity<R>, row, block.length)
+                                                  : ReduceRow<R>(row, block.length, Identity<R>);
+        block.output[r * block.outputStride] = static_cast<float>(total * scale);
+    }
+}
+
+/// The index of the first element that equals `peak`, or is NaN if that is. There must be one.
+ULNA_INLINE int FindPeak(const float* line, Size step, float peak)
+{
+    int index = 0;
+    while (line[index * step] != peak && !__builtin_isnan(line[index * step]))
+        ++index;
+    return index;
+}
+
+/// One vector of lines that lie side by side.
+template <Reduction R>
+ULNA_INLINE void FindPeaksAcross(const PeakSearch& search, Size first, Size count)
+{
+    const float* input = search.input + first * search.lineStride;
+    Vec best = Splat(Identity<R>);
+    Vec where = Splat(0);
+    Vec here = Splat(0);
+    for (Size i = 0; i < search.length; ++i, here = here + Splat(1))
+    {
+        const Vec x = LoadUpTo(input + i * search.step, count);
+        where = R == Reduction::Max ? IfLess(best, x, here, where) : IfLess(x, best, here, where);
+        best = Merge<R>(best, x);
+    }
+    float peaks[Lanes];
+    float indices[Lanes];
+    Store(peaks, best);
+    Store(indices, where);
+    for (Size k = 0; k < count; ++k)
+        search.indices[first + k] =
+            __builtin_isnan(peaks[k]) ? FindPeak(input + k, search.step, peaks[k]) : static_cast<int>(indices[k]);
+}
+
+template <Reduction R>
+void FindPeaks(const PeakSearch& argument)
+{
+    const PeakSearch search = argument;
+    const bool across = search.lineStride == 1;
+    for (Size k = 0; k < search.lines; k += across ? Lanes : 1)
+    {
+        const float* line = search.input + k * search.lineStride;
+        if (across || search.step != 1)
+            FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
+        else
+            search.indices[k] = FindPeak(line, 1, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
+    }
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,181 @@
+// Kernels that take many quantized bytes to one result.
+#pragma once
+
+#include "backends/cpu/kernels/int/Bytes.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// Stores reduce(corner, load) for each vector of channels of each grid, where load(from) reads one pixel's.
+template <typename Reduce>
+HWY_INLINE void ForEachGrid(const ByteGrids& grids, const Reduce& reduce)
+{
+    const Size last = grids.channels - ByteLanes;
+    const auto loadFew = [&](const Byte* from) __attribute__((always_inline)) { return LoadFew(from, grids.channels); };
+    const auto loadAll = [](const Byte* from) __attribute__((always_inline)) { return Load(from); };
+    for (Size k = 0; last < 0 && k < grids.count; ++k)
+        StoreFew(grids.output + k * grids.outputStep, reduce(grids.input + k * grids.inputStep, loadFew),
+                 grids.channels);
+    for (Size k = 0; last >= 0 && k < grids.count; ++k)
+    {
+        for (Size c = 0; c < grids.channels; c += ByteLanes)
+        {
+            const Size at = c < last ? c : last;
+            Store(grids.output + k * grids.outputStep + at, reduce(grids.input + k * grids.inputStep + at, loadAll));
+        }
+    }
+}
+
+inline void SumGrids(const ByteGrids& given)
+{
+    const ByteGrids grids = given;
+    const float start = -static_cast<float>(grids.rows * grids.columns * grids.coding.offset);
+    ForEachGrid(grids, [&](const Byte* corner, const auto& load) __attribute__((always_inline)) {
+        constexpr Size wordHolds = 256;
+        const Words zero = Widen(SplatByte(0));
+        Reals total = SplatReal(start);
+        Words sum = zero;
+        Size room = wordHolds;
+        for (Size y = 0; y < grids.rows; ++y)
+        {
+            const Byte* pixel = corner + y * grids.rowStride;
+            for (Size x = 0; x < grids.columns; ++x, pixel += grids.columnStride)
+            {
+                sum = sum + Widen(Flip(load(pixel), grids.coding.flip));
+                if (HWY_UNLIKELY(--room == 0))
+                {
+                    total = total + ToReals(sum, 0);
+                    sum = zero;
+                    room = wordHolds;
+                }
+            }
+        }
+        return FromSteps(Tame((total + ToReals(sum, 0)) * SplatReal(grids.factor)), grids.result);
+    });
+}
+
+/// The grids are squares of that side, which are unrolled, or of any shape if it is 0.
+template <Size Side, bool Rescales>
+HWY_NOINLINE void MaxOfGrids(const ByteGrids grids)
+{
+    ForEachGrid(grids, [&](const Byte* corner, const auto& load) __attribute__((always_inline)) {
+        Bytes most = SplatByte(0);
+        if constexpr (Side > 0)
+        {
+#pragma GCC unroll 9
+            for (Size k = 0; k < Side * Side; ++k)
+                most = Larger(most, Flip(load(corner + k / Side * grids.rowStride + k % Side * grids.columnStride),
+                                         grids.coding.flip));
+        }
+        for (Size y = 0; Side == 0 && y < grids.rows; ++y)
+        {
+            for (Size x = 0; x < grids.columns; ++x)
+                most =
+                    Larger(most, Flip(load(corner + y * grids.rowStride + x * grids.columnStride), grids.coding.flip));
+        }
+        if constexpr (Rescales)
+            return FromSteps(Tame(ToReals(Widen(most), grids.coding.offset) * SplatReal(grids.factor)), grids.result);
+        else
+            return Finish(most, grids.result);
+    });
+}
+
+inline void MaxGrids(const ByteGrids& grids)
+{
+    if (grids.factor != 1 || grids.coding.offset != grids.result.coding.offset)
+        MaxOfGrids<0, true>(grids);
+    else if (grids.rows == 2 && grids.columns == 2)
+        MaxOfGrids<2, false>(grids);
+    else if (grids.rows == 3 && grids.columns == 3)
+        MaxOfGrids<3, false>(grids);
+    else
+        MaxOfGrids<0, false>(grids);
+}
+
+inline long long SumBytes(const Byte* row, Size length, Byte flip)
+{
+    long long sum = 0;
+    Size i = 0;
+#ifdef ULNA_LANES
+    const hn::Repartition<std::uint64_t, Tag> tag;
+    auto sums = hn::Zero(tag);
+    for (; i + ByteLanes <= length; i += ByteLanes)
+        sums += hn::SumsOf8(Flip(Load(row + i), flip));
+    sum = static_cast<long long>(hn::GetLane(hn::SumOfLanes(tag, sums)));
+#endif
+    for (; i < length; ++i)
+        sum += row[i] ^ flip;
+    return sum;
+}
+
+/// Each byte is paired with its place, counted down, so that the largest pair is the first of the largest bytes.
+inline void FindBytePeaks(const BytePeaks& given)
+{
+    const BytePeaks search = given;
+    Byte countdown[ByteLanes];
+    for (Size i = 0; i < ByteLanes; ++i)
+        countdown[i] = static_cast<Byte>(255 - i);
+    const Size last = search.length - ByteLanes;
+    const Bytes places = last < 0 ? LoadFew(countdown, search.length) : Load(countdown);
+    for (Size line = 0; line < search.lines; ++line)
+    {
+        const Byte* input = search.input + line * search.lineStride;
+        unsigned best = LargestPair(Flip(last < 0 ? LoadFew(input, search.length) : Load(input), search.flip), places);
+        Size start = 0;
+        for (Size i = ByteLanes; i < search.length; i += ByteLanes)
+        {
+            const Size at = i < last ? i : last;
+            const unsigned pair = LargestPair(Flip(Load(input + at), search.flip), places);
+            const bool wins = pair > (best | 255);
+            best = wins ? pair : best;
+            start = wins ? at : start;
+        }
+        search.indices[line] = static_cast<int>(start + (~best & 255));
+    }
+}
+
+template <Size Rows>
+HWY_INLINE void MatrixRows(const signed char* matrix, Size depth, const short* vector, int* sums)
+{
+    Size k = 0;
+#ifdef ULNA_LANES
+    // Highway's products go to one of two sums, as suits the CPU.
+    Ints first[Rows];
+    Ints second[Rows];
+#pragma GCC unroll 4
+    for (Size r = 0; r < Rows; ++r)
+        first[r] = second[r] = hn::Zero(IntTag());
+    for (; k + 2 * Lanes <= depth; k += 2 * Lanes)
+    {
+        const Shorts x = hn::LoadU(ShortTag(), vector + k);
+#pragma GCC unroll 4
+        for (Size r = 0; r < Rows; ++r)
+        {
+            const auto weights = hn::LoadU(hn::Rebind<std::int8_t, ShortTag>(), matrix + r * depth + k);
+            first[r] =
+                hn::ReorderWidenMulAccumulate(IntTag(), hn::PromoteTo(ShortTag(), weights), x, first[r], second[r]);
+        }
+    }
+#endif
+#pragma GCC unroll 4
+    for (Size r = 0; r < Rows; ++r)
+    {
+        int sum = 0;
+#ifdef ULNA_LANES
+        sum = hn::GetLane(hn::SumOfLanes(IntTag(), first[r] + second[r]));
+#endif
+        for (Size i = k; i < depth; ++i)
+            sum += matrix[r * depth + i] * vector[i];
+        sums[r] = sum;
+    }
+}
+
+inline void MatrixVector(const ByteMatrixVector& product)
+{
+    Size row = 0;
+    for (; row + 4 <= product.rows; row += 4)
+        MatrixRows<4>(product.matrix + row * product.depth, product.depth, product.vector, product.sums + row);
+    for (; row < product.rows; ++row)
+        MatrixRows<1>(product.matrix + row * product.depth, product.depth, product.vector, product.sums + row);
+}
+
+ULNA_END_KERNELS

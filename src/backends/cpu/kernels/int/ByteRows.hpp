@@ -1,0 +1,119 @@
+// Elementwise kernels on quantized bytes.
+#pragma once
+
+#include "backends/cpu/kernels/int/Bytes.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// Stores function(a, b) for each vector of the rows. The function is a copy, as no store can then be thought to
+/// change what it holds.
+template <int Arguments, typename Function>
+HWY_INLINE void MapBytes(ByteRows block, const Function function)
+{
+    const bool readsB = Arguments == 2 && !block.bIsScalar;
+    if (block.outputStride == block.length && block.aStride == block.length &&
+        (Arguments == 1 || block.bStride == (readsB ? block.length : 0)))
+    {
+        block.length *= block.rows;
+        block.rows = 1;
+    }
+    const Size last = block.length - ByteLanes;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        Byte* output = block.output + row * block.outputStride;
+        const Byte* a = block.a + row * block.aStride;
+        const Byte* b = Arguments == 2 ? block.b + row * block.bStride : a;
+        const Bytes scalar = SplatByte(*b);
+        if (last < 0)
+        {
+            const Bytes right = readsB ? LoadFew(b, block.length) : scalar;
+            StoreFew(output, function(LoadFew(a, block.length), right), block.length);
+            continue;
+        }
+        // The last vector may overlap the one before, so it is read before that is written.
+        const Bytes end = function(Load(a + last), readsB ? Load(b + last) : scalar);
+        for (Size i = 0; i < last; i += ByteLanes)
+            Store(output + i, function(Load(a + i), readsB ? Load(b + i) : scalar));
+        Store(output + last, end);
+    }
+}
+
+#if HWY_ARCH_X86 && defined(ULNA_LANES)
+/// A shuffle gives 0 for a negative index. So as the index falls by 16 at a time, the changes up to its own add up.
+HWY_INLINE Bytes LookUp(Bytes x, const ByteTable& table)
+{
+    Bytes index = x & SplatByte(0x7F);
+    Bytes lower = hn::Zero(ByteTag());
+    Bytes upper = lower;
+#pragma GCC unroll 8
+    for (Size k = 0; k < 128; k += 16)
+    {
+        lower ^= hn::TableLookupBytesOr0(hn::LoadDup128(ByteTag(), table.changes + k), index);
+        upper ^= hn::TableLookupBytesOr0(hn::LoadDup128(ByteTag(), table.changes + 128 + k), index);
+        index -= SplatByte(16);
+        // Otherwise GCC does all the shuffles first, and spills them.
+        asm("" : "+x"(lower.raw), "+x"(upper.raw));
+    }
+    return hn::IfThenElse(hn::TestBit(x, SplatByte(0x80)), upper, lower);
+}
+
+inline void LookUpRows(const ByteRows& block, const ByteTable& table)
+{
+    MapBytes<1>(block, [&table](Bytes x, Bytes) __attribute__((always_inline)) { return LookUp(x, table); });
+}
+#elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
+inline void LookUpRows(const ByteRows& block, const ByteTable& table)
+{
+    const uint8x16x4_t first = vld1q_u8_x4(table.entries);
+    const uint8x16x4_t second = vld1q_u8_x4(table.entries + 64);
+    const uint8x16x4_t third = vld1q_u8_x4(table.entries + 128);
+    const uint8x16x4_t fourth = vld1q_u8_x4(table.entries + 192);
+    MapBytes<1>(block, [=](Bytes x, Bytes) {
+        uint8x16_t found = vqtbl4q_u8(first, x.raw);
+        found = vqtbx4q_u8(found, second, (x - SplatByte(64)).raw);
+        found = vqtbx4q_u8(found, third, (x - SplatByte(128)).raw);
+        return Bytes(vqtbx4q_u8(found, fourth, (x - SplatByte(192)).raw));
+    });
+}
+#else
+inline void LookUpRows(const ByteRows& block, const ByteTable& table)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        Byte* output = block.output + row * block.outputStride;
+        const Byte* input = block.a + row * block.aStride;
+        for (Size i = 0, length = block.length; i < length; ++i)
+            output[i] = table.entries[input[i]];
+    }
+}
+#endif
+
+inline void ClampRows(const ByteRows& block, const ByteResult& result)
+{
+    MapBytes<1>(block, [result](Bytes x, Bytes) { return Finish(Flip(x, result.coding.flip), result); });
+}
+
+inline void AddRows(const ByteRows& block, const ByteArithmetic& terms)
+{
+    MapBytes<2>(block, [terms](Bytes a, Bytes b) __attribute__((always_inline)) {
+        return FromSteps(ToSteps(a, terms.a) * SplatReal(terms.factorA) +
+                             ToSteps(b, terms.b) * SplatReal(terms.factorB),
+                         terms.result);
+    });
+}
+
+inline void MultiplyRows(const ByteRows& block, const ByteArithmetic& terms)
+{
+    MapBytes<2>(block, [terms](Bytes a, Bytes b) __attribute__((always_inline)) {
+        return FromSteps(ToSteps(a, terms.a) * ToSteps(b, terms.b) * SplatReal(terms.factorA), terms.result);
+    });
+}
+
+inline void RescaleRows(const ByteRows& block, const ByteArithmetic& terms)
+{
+    MapBytes<1>(block, [terms](Bytes a, Bytes) __attribute__((always_inline)) {
+        return FromSteps(ToSteps(a, terms.a) * SplatReal(terms.factorA), terms.result);
+    });
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,163 @@
+// The kernel of DotDepthwiseKernels.hpp. The build compiles this file once for each level that has one, as ULNA_LEVEL.
+#include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
+#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/int/Bytes.hpp"
+
+// The tests put an emulation of AddQuads() in its place, to run this on any x86 CPU with vectors as wide.
+#ifdef ULNA_QUADS_HEADER
+#include ULNA_QUADS_HEADER
+#endif
+
+ULNA_BEGIN_KERNELS
+
+#ifndef ULNA_QUADS_HEADER
+HWY_INLINE Ints AddQuads(Ints sums, Bytes inputs, Bytes weights)
+{
+#if HWY_ARCH_ARM_A64
+    return Ints(vdotq_s32(sums.raw, vreinterpretq_s8_u8(inputs.raw), vreinterpretq_s8_u8(weights.raw)));
+#elif ULNA_LANES == 16
+    // Around the intrinsics, GCC copies each sum twice.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(inputs.raw), "v"(weights.raw));
+    return sums;
+#else
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(inputs.raw), "x"(weights.raw));
+    return sums;
+#endif
+}
+#endif
+
+constexpr Size QuadBytes = 4 * ByteLanes;
+
+/// One quad down, of each column. A `Short` one has three rows or fewer. Missing rows have weights of 0, so they may
+/// hold anything.
+template <bool Short, bool Whole>
+HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, Byte* to, Size step)
+{
+    constexpr Size count = Short ? 3 : 4;
+    const Byte* rows[count];
+    Size strides[count];
+    ULNA_UNROLL
+    for (Size r = 0; r < count; ++r)
+    {
+        rows[r] = run.rows[Least(top + r, run.height - 1)] + channel;
+        strides[r] = run.pixelStrides[Least(top + r, run.height - 1)];
+    }
+    const Bytes flip = SplatByte(run.flip);
+    const Size channels = run.channels;
+    for (Size left = run.end - run.begin, x = 0; x < left; ++x, to += step)
+    {
+        Bytes bytes[count];
+        ULNA_UNROLL
+        for (Size r = 0; r < count; ++r)
+            bytes[r] = (Whole ? Load(rows[r] + x * strides[r]) : LoadFew(rows[r] + x * strides[r], channels)) ^ flip;
+        const auto store = [](Byte* at, Bytes upper, Bytes lower) __attribute__((always_inline)) {
+            const Shorts a = hn::BitCast(ShortTag(), upper);
+            const Shorts b = hn::BitCast(ShortTag(), lower);
+            Store(at, hn::BitCast(ByteTag(), hn::InterleaveLower(ShortTag(), a, b)));
+            Store(at + ByteLanes, hn::BitCast(ByteTag(), hn::InterleaveUpper(ShortTag(), a, b)));
+        };
+        const ByteTag d;
+        store(to, hn::InterleaveLower(d, bytes[0], bytes[1]), hn::InterleaveLower(d, bytes[2], bytes[count - 1]));
+        store(to + 2 * ByteLanes, hn::InterleaveUpper(d, bytes[0], bytes[1]),
+              hn::InterleaveUpper(d, bytes[2], bytes[count - 1]));
+    }
+}
+
+/// With a `Width`, the window is that wide and one quad high, and its weights stay in registers as far as they fit.
+template <Size Width, bool Whole>
+HWY_INLINE void SumQuads(const DotDepthwiseRun& run, Size block, Byte* output)
+{
+    const Size height = Width > 0 ? 1 : (run.height + 3) / 4;
+    const Size width = Width > 0 ? Width : run.width;
+    const auto* weights = reinterpret_cast<const Byte*>(run.weights) + block * width * height * QuadBytes;
+    Ints starts[4];
+    Vec factors[4];
+    Bytes held[4 * Width + 1];
+    ULNA_UNROLL
+    for (Size v = 0; v < 4; ++v)
+    {
+        starts[v] = hn::LoadU(IntTag(), run.starts + block * ByteLanes + v * Lanes);
+        factors[v] = Load(run.factors + block * ByteLanes + v * Lanes);
+    }
+    ULNA_UNROLL
+    for (Size i = 0; i < 4 * Width; ++i)
+        held[i] = Load(weights + i * ByteLanes);
+    // Locals, since a store of a byte could change anything else.
+    const ByteResult result = run.result;
+    const Size tapStep = run.dilation * height * QuadBytes;
+    const Size pixelStep = run.stride * height * QuadBytes;
+    const Size outputStride = run.outputStride;
+    const Size channels = run.channels;
+    const Byte* quads = run.quads;
+    for (Size x = 0, pixels = run.pixels; x < pixels; ++x, quads += pixelStep)
+    {
+        Ints sums[4] = {starts[0], starts[1], starts[2], starts[3]};
+        ULNA_UNROLL
+        for (Size i = 0; i < 4 * Width; ++i)
+            sums[i % 4] = AddQuads(sums[i % 4], Load(quads + i / 4 * tapStep + i % 4 * ByteLanes), held[i]);
+        const Byte* weight = weights;
+        for (Size tap = 0; Width == 0 && tap < width; ++tap)
+        {
+            const Byte* quad = quads + tap * tapStep;
+            for (Size y = 0; y < height; ++y, quad += QuadBytes, weight += QuadBytes)
+            {
+                ULNA_UNROLL
+                for (Size v = 0; v < 4; ++v)
+                    sums[v] = AddQuads(sums[v], Load(quad + v * ByteLanes), Load(weight + v * ByteLanes));
+            }
+        }
+        const auto steps = [&](Size v) __attribute__((always_inline)) { return ToSteps(sums[v], factors[v]); };
+        const Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
+        if constexpr (Whole)
+            Store(output + x * outputStride, bytes);
+        else
+            StoreFew(output + x * outputStride, bytes, channels);
+    }
+}
+
+template <bool Whole>
+void DepthwiseOfQuads(const DotDepthwiseRun& run)
+{
+    const Size step = (run.height + 3) / 4 * QuadBytes;
+    const auto pad = [&](Size begin, Size end) {
+        for (Size i = begin * step; i < end * step; i += ByteLanes)
+            Store(run.quads + i, SplatByte(run.offset));
+    };
+    pad(0, run.begin);
+    pad(run.end, run.columns);
+    for (Size block = 0; block * ByteLanes < run.channels; ++block)
+    {
+        const Size channel = Whole ? Least(block * ByteLanes, run.channels - ByteLanes) : 0;
+        for (Size top = 0; top < run.height; top += 4)
+        {
+            Byte* to = run.quads + run.begin * step + top * ByteLanes;
+            if (top + 4 > run.height)
+                Interleave<true, Whole>(run, top, channel, to, step);
+            else
+                Interleave<false, Whole>(run, top, channel, to, step);
+        }
+        if (run.width == 3 && run.height <= 4)
+            SumQuads<3, Whole>(run, block, run.output + channel);
+        else
+            SumQuads<0, Whole>(run, block, run.output + channel);
+    }
+}
+
+/// Only a masked access keeps the channels of a part of a block in their lanes.
+constexpr bool TakesParts = Lanes == 16;
+
+inline void Depthwise(const DotDepthwiseRun& run)
+{
+    if constexpr (TakesParts)
+    {
+        if (run.channels < ByteLanes)
+            return DepthwiseOfQuads<false>(run);
+    }
+    DepthwiseOfQuads<true>(run);
+}
+
+extern const DotDepthwiseKernels quads;
+constinit const DotDepthwiseKernels quads = {HWY_ARCH_ARM_A64 ? Stored::Signed8 : Stored::Unsigned8, ByteLanes,
+                                             TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
+
+ULNA_END_KERNELS

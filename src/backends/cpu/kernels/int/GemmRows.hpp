@@ -1,0 +1,235 @@
+// What comes before and after the core of a quantized product.
+#pragma once
+
+#include "backends/cpu/kernels/int/Shorts.hpp"
+#include "backends/cpu/kernels/int/Winograd.hpp"
+
+ULNA_BEGIN_KERNELS
+
+/// A byte that stays one is flipped by the offset.
+template <typename Wide, typename Narrow>
+HWY_INLINE Wide WidenOne(Narrow x, int offset)
+{
+    return static_cast<Wide>(sizeof(Wide) == 1 ? x ^ offset : x - offset);
+}
+
+#ifndef ULNA_LANES
+
+template <typename Wide, typename Narrow>
+void WidenRows(const Widening<Wide>& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Narrow* from = static_cast<const Narrow*>(block.input) + row * block.inputStride;
+        for (Size i = 0; i < block.length; ++i)
+            block.output[row * block.outputStride + i] = WidenOne<Wide>(from[i], block.offset);
+    }
+}
+
+template <typename T>
+void TotalRows(const RowTotals& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        std::int64_t total = 0;
+        for (Size k = 0; k < block.depth; ++k)
+            total += static_cast<const T*>(block.input)[row * block.inputStride + k] - block.offset;
+        block.totals[row] = static_cast<std::int32_t>(total);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& block)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        std::int32_t* sums = block.sums + row * block.sumStride;
+        for (Size c = 0; c < block.columns; ++c)
+            sums[c] = static_cast<std::int32_t>(sums[c] - std::int64_t{block.totals[row]} * block.offsets[c]);
+    }
+}
+
+template <typename Sum>
+void Requantize(const Requantization& block, const ByteResult& result)
+{
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Sum* sums = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+        for (Size c = 0; c < block.columns; ++c)
+        {
+            const float steps =
+                static_cast<float>(static_cast<std::int32_t>(sums[c]) + block.biases[c]) * block.factors[c];
+            block.output[row * block.outputStride + c] = FromSteps(steps, result);
+        }
+    }
+}
+
+#else
+
+template <Size Count, typename Wide, typename Narrow>
+HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
+{
+    const hn::FixedTag<Wide, Count> d;
+    if constexpr (sizeof(Wide) == sizeof(float))
+    {
+        const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
+        Store(to, hn::ConvertTo(d, wide - hn::Set(IntTag(), offset)));
+    }
+    else if constexpr (sizeof(Wide) == 1)
+        hn::StoreU(hn::LoadU(d, from) ^ hn::Set(d, static_cast<Wide>(offset)), d, to);
+    else
+        hn::StoreU(LoadShorts(from, d) - hn::Set(d, static_cast<Wide>(offset)), d, to);
+}
+
+template <typename Wide, typename Narrow>
+void WidenRows(const Widening<Wide>& argument)
+{
+    // A row may end in half a vector, if a whole one would overrun the slack.
+    constexpr Size widest = ByteLanes / Size{sizeof(Wide)};
+    constexpr Size slack = sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack;
+    constexpr Size lanes = widest < slack ? widest : slack;
+    const Widening<Wide> block = argument;
+    const auto* input = static_cast<const Narrow*>(block.input);
+    const Size room = static_cast<const Narrow*>(block.limit) - input;
+    const Size reach = (block.length + lanes - 1) / lanes * lanes;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Narrow* from = input + row * block.inputStride;
+        Wide* to = block.output + row * block.outputStride;
+        const Size whole = row * block.inputStride + reach <= room ? reach : reach - lanes;
+        Size i = 0;
+        for (; i + widest <= whole; i += widest)
+            WidenVector<widest>(from + i, to + i, block.offset);
+        if (lanes < widest && i < whole)
+        {
+            WidenVector<lanes>(from + i, to + i, block.offset);
+            i += lanes;
+        }
+        for (; i < block.length; ++i)
+            to[i] = WidenOne<Wide>(from[i], block.offset);
+    }
+}
+
+template <typename T>
+void TotalRows(const RowTotals& argument)
+{
+    const RowTotals block = argument;
+    const SlackTag shorts;
+    const hn::RepartitionToWide<SlackTag> ints;
+    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(SlackTag()));
+    const Size whole = block.depth / lanes * lanes;
+    const auto ones = hn::Set(shorts, 1);
+    const auto lastOnes = hn::IfThenElseZero(hn::FirstN(shorts, static_cast<std::size_t>(block.depth - whole)), ones);
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const T* input = static_cast<const T*>(block.input) + row * block.inputStride;
+        auto other = hn::Zero(ints);
+        auto total =
+            hn::ReorderWidenMulAccumulate(ints, LoadShorts(input + whole, shorts), lastOnes, hn::Zero(ints), other);
+        for (Size k = 0; k < whole; k += lanes)
+            total = hn::ReorderWidenMulAccumulate(ints, LoadShorts(input + k, shorts), ones, total, other);
+        block.totals[row] =
+            static_cast<std::int32_t>(hn::GetLane(hn::SumOfLanes(ints, total + other)) - block.depth * block.offset);
+    }
+}
+
+inline void CorrectSums(const OffsetCorrection& argument)
+{
+    const OffsetCorrection block = argument;
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Ints total = hn::Set(IntTag(), block.totals[row]);
+        std::int32_t* sums = block.sums + row * block.sumStride;
+        for (Size c = 0; c < block.columns; c += Lanes)
+            hn::StoreU(hn::LoadU(IntTag(), sums + c) - total * hn::LoadU(IntTag(), block.offsets + c), IntTag(),
+                       sums + c);
+    }
+}
+
+HWY_INLINE Ints LoadSums(const std::int32_t* sums) { return hn::LoadU(IntTag(), sums); }
+HWY_INLINE Ints LoadSums(const float* sums) { return Nearest(Load(sums)); }
+
+/// Four vectors of sums, each with its columns, as their bytes in that order.
+template <typename Sum>
+HWY_INLINE Bytes RequantizeVectors(const Requantization& block, const ByteResult& result, const Sum* const (&sums)[4],
+                                   Size column, Size columnStep)
+{
+    const auto steps = [&](Size k) __attribute__((always_inline)) {
+        const Size c = column + k * columnStep;
+        return ToSteps(LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c), Load(block.factors + c));
+    };
+    return Unscramble(FromSteps({steps(0), steps(1), steps(2), steps(3)}, result));
+}
+
+/// One vector of columns from each of four rows, which may all be the same one. So narrow layers fill the vectors too.
+template <typename Sum>
+HWY_INLINE void RequantizeDown(const Requantization& block, const ByteResult& result, Size column, Size row, Size apart)
+{
+    const Sum* first = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+    const Size down = apart * block.sumStride;
+    Byte stored[ByteLanes];
+    Store(stored,
+          RequantizeVectors<Sum>(block, result, {first, first + down, first + 2 * down, first + 3 * down}, column, 0));
+    Byte* output = block.output + row * block.outputStride + column;
+#pragma GCC unroll 4
+    for (Size r = 0; r < 4; ++r, output += apart * block.outputStride)
+    {
+        if (block.columns >= Lanes)
+            __builtin_memcpy(output, stored + r * Lanes, Lanes);
+#if ULNA_LANES == 16
+        else
+            _mm_mask_storeu_epi8(output, static_cast<__mmask16>(FirstBytes(block.columns)),
+                                 hn::LoadU(hn::FixedTag<Byte, Lanes>(), stored + r * Lanes).raw);
+#else
+        for (Size i = 0; block.columns < Lanes && i < block.columns; ++i)
+            output[i] = stored[r * Lanes + i];
+#endif
+    }
+}
+
+template <typename Sum>
+void Requantize(const Requantization& argument, const ByteResult& coding)
+{
+    const Requantization block = argument;
+    const ByteResult result = coding;
+    const Size whole = block.columns / ByteLanes * ByteLanes;
+    for (Size row = 0; whole > 0 && row < block.rows; ++row)
+    {
+        const Sum* sums = static_cast<const Sum*>(block.sums) + row * block.sumStride;
+        Byte* output = block.output + row * block.outputStride;
+        for (Size c = 0; c < whole; c += ByteLanes)
+            Store(output + c, RequantizeVectors<Sum>(block, result, {sums, sums, sums, sums}, c, Lanes));
+    }
+    for (Size next = whole; next < block.columns; next += Lanes)
+    {
+        const Size column = next + Lanes <= block.columns || next == 0 ? next : block.columns - Lanes;
+        Size row = 0;
+        for (; row + 4 <= block.rows; row += 4)
+            RequantizeDown<Sum>(block, result, column, row, 1);
+        for (; row < block.rows; ++row)
+            RequantizeDown<Sum>(block, result, column, row, 0);
+    }
+}
+
+#endif
+
+constexpr IntegerGemmKernels ListProducts()
+{
+    return {.wordCore = &WordCore,
+            .byteCore = nullptr,
+            .quads = nullptr,
+            .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
+                      WidenRows<std::int16_t, std::int16_t>},
+            .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
+            .total = {TotalRows<std::uint8_t>, TotalRows<std::int8_t>, TotalRows<std::int16_t>},
+            .copy = WidenRows<Byte, Byte>,
+            .correct = CorrectSums,
+            .requantize = Requantize<std::int32_t>,
+            .requantizeFloats = Requantize<float>,
+            .requantizeToShorts = RequantizeToShorts,
+            .sumWindow = SumWindow,
+            .scaleRow = ScaleRow,
+            .unscaleRow = UnscaleRow,
+            .winograd = WinogradOnBytes};
+}
+
+ULNA_END_KERNELS

@@ -1,0 +1,36 @@
+// The table of one level's integer kernels. The build compiles this file once for each such level, as ULNA_LEVEL.
+#include "backends/cpu/kernels/int/ByteReals.hpp"
+#include "backends/cpu/kernels/int/ByteReductions.hpp"
+#include "backends/cpu/kernels/int/ByteRows.hpp"
+#include "backends/cpu/kernels/int/GemmRows.hpp"
+
+namespace ulna::cpu::ULNA_LEVEL
+{
+
+extern const IntegerKernels integerKernels;
+constinit const IntegerKernels integerKernels = {
+    .products = ListProducts(),
+
+    .lookUp = LookUpRows,
+    .clamp = ClampRows,
+    .add = AddRows,
+    .multiply = MultiplyRows,
+    .rescale = RescaleRows,
+
+    .quantize = Quantize,
+    .dequantize = Dequantize,
+    .quantizeShorts = QuantizeShorts,
+    .dequantizeShorts = DequantizeShorts,
+    .intsToFloats = IntsToFloats,
+    .extendRange = ExtendRange,
+    .blendColumns = BlendColumns,
+    .blendRows = BlendRows,
+
+    .sumGrids = SumGrids,
+    .maxGrids = MaxGrids,
+    .sumRow = SumBytes,
+    .findPeaks = FindBytePeaks,
+    .matrixVector = MatrixVector,
+};
+
+} // namespace ulna::cpu::ULNA_LEVEL

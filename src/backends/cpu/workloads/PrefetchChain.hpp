@@ -1,0 +1,79 @@
+// A model's weights seldom fit in the cache, so each product brings in the start of the next one's while it computes.
+#pragma once
+
+#include "backends/cpu/kernels/Kernels.hpp"
+#include "base/Platform.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace ulna::cpu
+{
+
+constexpr Size CacheLineBytes = platform::MemoryAlignment;
+
+/// Memory to prefetch. That never faults, so it may have been freed.
+struct ByteRange
+{
+    static ByteRange Of(const void* start, Size size) { return {reinterpret_cast<std::uintptr_t>(start), size}; }
+
+    ByteRange Moved(Size by) const { return {address + static_cast<std::uintptr_t>(by), bytes}; }
+    ByteRange Part(Size index, Size parts) const
+    {
+        return ByteRange{address, bytes / parts}.Moved(bytes / parts * index);
+    }
+
+    void Prefetch() const
+    {
+        for (Size offset = 0; offset < bytes; offset += CacheLineBytes)
+        {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            __builtin_prefetch(reinterpret_cast<const void*>(Moved(offset).address), 0, 2);
+            asm volatile(""); // GCC drops a loop that only prefetches.
+        }
+    }
+
+    std::uintptr_t address = 0;
+    Size bytes = 0;
+};
+
+/// Links weights in the order in which their workloads are configured, which is the order in which a plan runs them.
+class PrefetchChain
+{
+public:
+    class Link
+    {
+    public:
+        /// What a thread will read first. It is empty at the end of the trail.
+        ByteRange For(unsigned thread) const
+        {
+            return {m_Address + static_cast<std::uintptr_t>(thread * m_ThreadStride), m_Bytes};
+        }
+
+    private:
+        friend PrefetchChain;
+        // Atomic for a program that runs one workload while it configures another.
+        std::atomic<std::uintptr_t> m_Address = 0;
+        std::atomic<Size> m_Bytes = 0;
+        std::atomic<Size> m_ThreadStride = 0;
+    };
+
+    /// Notes the weights that the threads start on, so many bytes apart. Returns the link to those that follow.
+    std::shared_ptr<const Link> Append(const void* weights, Size bytes, Size threadStride)
+    {
+        const std::scoped_lock lock(m_Mutex);
+        m_Last->m_Address = reinterpret_cast<std::uintptr_t>(weights);
+        m_Last->m_ThreadStride = threadStride;
+        m_Last->m_Bytes = bytes;
+        return m_Last = std::make_shared<Link>();
+    }
+
+private:
+    std::mutex m_Mutex;
+    std::shared_ptr<Link> m_Last = std::make_shared<Link>();
+};
+
+} // namespace ulna::cpu

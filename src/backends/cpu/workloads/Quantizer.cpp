@@ -1,0 +1,74 @@
+#include "backends/cpu/workloads/Quantizer.hpp"
+
+#include "backends/reference/Kernels.hpp"
+
+#include <utility>
+
+namespace ulna::cpu
+{
+
+bool IsPerTensorQuantized(const TensorInfo& info)
+{
+    return IsQuantizedByte(info) || (info.GetDataType() == DataType::QSymmS16 && info.GetQuantizationOffset() == 0 &&
+                                     !info.HasMultipleQuantizationScales());
+}
+
+Quantizer::Quantizer(const IntegerKernels& kernels, const TensorInfo& info)
+    : m_Kernels(kernels), m_Size(GetDataTypeSize(info.GetDataType())), m_Result{CodingOf(info)}
+{}
+
+void Quantizer::Absorb(const Layer& clamp)
+{
+    if (m_Size == 1)
+    {
+        m_Result = AsClamp(TableOf(clamp), m_Result.coding).value_or(m_Result);
+        return;
+    }
+    TensorInfo info = clamp.GetOutputs()[0].info;
+    info.SetShape({2});
+    const Tensor bounds(info, m_Bounds.data());
+    reference::Compute(*clamp.As<UnaryDescriptor>(), {bounds}, {bounds});
+}
+
+void Quantizer::Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, float scale) const
+{
+    if (m_Size == 1)
+        return m_Kernels.dequantize(
+            {rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result.coding});
+    if (to.stride == length && from.stride == length * m_Size)
+        length *= std::exchange(rows, 1);
+    for (Size row = 0; row < rows; ++row)
+        m_Kernels.dequantizeShorts(to.first + row * to.stride,
+                                   reinterpret_cast<const short*>(from.first + row * from.stride), length, scale);
+}
+
+void Quantizer::Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale) const
+{
+    if (m_Size == 1)
+        return m_Kernels.quantize({rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result});
+    if (to.stride == length * m_Size && from.stride == length)
+        length *= std::exchange(rows, 1);
+    for (Size row = 0; row < rows; ++row)
+        m_Kernels.quantizeShorts(reinterpret_cast<short*>(to.first + row * to.stride), from.first + row * from.stride,
+                                 length, scale, m_Bounds[0], m_Bounds[1]);
+}
+
+WideTable::WideTable(const UnaryDescriptor& function, TensorInfo from, TensorInfo to)
+    : m_Function(function), m_From(std::move(from)), m_To(std::move(to)),
+      m_Entries(std::make_unique_for_overwrite<std::int16_t[]>(Length))
+{
+    m_From.SetShape({BlockLength});
+    m_To.SetShape({BlockLength});
+}
+
+void WideTable::Fill(unsigned block)
+{
+    const unsigned first = block * BlockLength;
+    std::array<std::int16_t, BlockLength> arguments = {};
+    for (unsigned k = 0; k < BlockLength; ++k)
+        arguments[k] = static_cast<std::int16_t>(first + k);
+    reference::Compute(m_Function, {ConstTensor(m_From, arguments.data())}, {Tensor(m_To, &m_Entries[first])});
+    m_IsFilled[block] = true;
+}
+
+} // namespace ulna::cpu

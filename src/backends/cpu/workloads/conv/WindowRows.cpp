@@ -1,0 +1,112 @@
+#include "backends/cpu/workloads/conv/WindowRows.hpp"
+
+#include "base/Platform.hpp"
+#include "tensor/Strides.hpp"
+
+#include <utility>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Up to so many floats, copying a window's row costs less than taking its taps one by one.
+constexpr Size ShortRow = 48;
+
+} // namespace
+
+WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups)
+    : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels), m_RowLength(axes[2].window.size * channels),
+      m_Rows(axes[0].window.size * axes[1].window.size),
+      m_HasWholeRows(groups == 1 && axes[2].window.dilation * axes[2].inputStride == channels),
+      m_Zeros(static_cast<std::size_t>(std::max(m_RowLength, groups * channels)))
+{
+    const Axis& x = axes[2];
+    m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);
+    m_ClearEnd = x.ClearEnd();
+}
+
+Size WindowRows::ScratchBytes(Size rows, Size width, Size channels)
+{
+    const Size copy = width * channels <= ShortRow ? width * channels * Size{sizeof(float)} : 0;
+    return RoundUp<Size>(rows * MaxTileRows * (width * Size{sizeof(const float*)} + copy), platform::MemoryAlignment);
+}
+
+WindowRows::Position WindowRows::Locate(const Axes& axes, Size pixel)
+{
+    Position at = {pixel, {}};
+    for (std::size_t axis = 3; axis-- > 0;)
+    {
+        if (const Size size = axes[axis].outputSize; size > 1)
+            at.index[axis] = std::exchange(at.image, at.image / size) % size;
+    }
+    return at;
+}
+
+inline void WindowRows::PointAtRun(const float** table, const float* image, const Position& at, Size count,
+                                   Size across) const
+{
+    const Axis& x = m_Axes[2];
+    const Size first = x.window.First(at.index[2]);
+    const Size step = x.window.stride * x.inputStride;
+    ForEachRow(m_Axes, at, [&](bool rowInside, Size offset) {
+        for (Size tap = 0; tap < across; ++tap, table += MaxTileRows)
+        {
+            const Size column = first + tap * x.window.dilation;
+            const bool inside = rowInside && x.IsInside(column);
+            const float* pixel = inside ? image + offset + column * x.inputStride : m_Zeros.data();
+            const Size next = inside ? step : 0;
+            for (Size r = 0; r < count; ++r)
+                table[r] = pixel + r * next;
+        }
+    });
+}
+
+inline void WindowRows::PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const
+{
+    const Size first = m_Axes[2].window.First(at.index[2]) * m_Channels;
+    const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
+    const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
+    std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
+    ForEachRow(m_Axes, at, [&](bool inside, Size offset) {
+        for (Size i = begin; inside && i < end; ++i)
+            copy[i] = image[offset + first + i];
+        *table = copy;
+        table += MaxTileRows;
+        copy += m_RowLength;
+    });
+}
+
+/// A segment is one tap or, where the taps of each window's rows lie side by side in the image, a whole row. That
+/// spares a layer of few channels, as the first is, most of its loop overhead.
+void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const
+{
+    Position at = Locate(m_Axes, first);
+    const auto& [z, y, x] = m_Axes;
+    const bool clearOfSides = at.index[2] >= m_ClearBegin && at.index[2] + count <= m_ClearEnd;
+    const bool repeats = clearOfSides && z.IsClear(at.index[0]) && y.IsClear(at.index[1]);
+    tile.repeat.count = repeats ? std::min(tile.repeat.count, (m_ClearEnd - at.index[2]) / count - 1) : 0;
+    tile.repeat.rows = count * x.window.stride * x.inputStride;
+
+    const bool wholeRows = m_HasWholeRows && (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1));
+    const Size across = wholeRows ? 1 : x.window.size;
+    auto** table = reinterpret_cast<const float**>(scratch);
+    auto* copies = reinterpret_cast<float*>(table + m_Rows * x.window.size * MaxTileRows);
+    tile.rows = table;
+    tile.segments = m_Rows * across;
+    tile.segmentDepth = wholeRows ? m_RowLength : m_Channels;
+    for (Size r = 0; r < count;)
+    {
+        const float* image = source + at.image * m_BatchStride;
+        const bool clear = at.index[2] >= m_ClearBegin && at.index[2] < m_ClearEnd;
+        const Size run = clear ? std::min(count - r, m_ClearEnd - at.index[2]) : 1;
+        if (clear || !wholeRows)
+            PointAtRun(table + r, image, at, run, across);
+        else
+            PointAtCopy(table + r, image, at, copies + r * m_Rows * m_RowLength);
+        r += run;
+        Advance(m_Axes, at, run);
+    }
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,172 @@
+// Depthwise convolutions on the kernel of DotDepthwiseKernels.hpp.
+#include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
+#include "backends/cpu/workloads/gemm/IntegerWorkload.hpp"
+#include "base/Format.hpp"
+
+#include <cstring>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// The quads of a run stay in the first cache.
+constexpr Size QuadScratchBytes = Size{16} * 1024;
+
+class DotDepthwise final : public IntegerWorkload
+{
+public:
+    DotDepthwise(const Setup& setup, IntegerProduct::Terms terms)
+        : IntegerWorkload(setup, std::move(terms)), m_Quads(*setup.integers.products.quads),
+          m_Y(WindowAlong(setup.op.head, 0)), m_X(WindowAlong(setup.op.head, 1)), m_InputShape(setup.op.InputShape(0)),
+          m_OutputShape(setup.op.OutputShape()), m_In(m_InputShape), m_Out(m_OutputShape),
+          m_Lanes(RoundUp(m_Out.channels, m_Quads.blockChannels)), m_Flip(m_Quads.rowType == m_Terms.source ? 0 : 0x80),
+          m_Zeros(static_cast<std::size_t>(m_Out.channels),
+                  static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
+    {
+        const Size most = (MostColumns(m_Quads, m_Y) - m_X.Extent()) / m_X.stride + 1;
+        m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
+        m_ScratchEach = QuadScratchBytes;
+        m_ScratchBytes = m_ScratchEach * Threads();
+        m_KernelName = "integer depthwise on bytes";
+    }
+
+    static Size MostColumns(const DotDepthwiseKernels& quads, const WindowAxis& y)
+    {
+        return QuadScratchBytes / (RoundUp<Size>(y.size, 4) * quads.blockChannels);
+    }
+
+private:
+    Size WeightBytes() const { return m_Lanes * m_X.size * RoundUp<Size>(m_Y.size, 4); }
+
+    /// Lanes are counted through all the blocks. One past the last channel repeats that.
+    Size ChannelOf(Size lane) const
+    {
+        const Size size = m_Quads.blockChannels;
+        const Size start = std::max<Size>(std::min(lane - lane % size, m_Out.channels - size), 0);
+        const Size within = lane % (size / 4);
+        return std::min(start + within / 4 * 16 + lane % size / (size / 4) * 4 + within % 4, m_Out.channels - 1);
+    }
+
+    /// The sums of each lane's weights follow them.
+    void PackQuads(std::int8_t* packed, const Byte* weights) const
+    {
+        const Size size = m_Quads.blockChannels;
+        const Size height = DivideUp<Size>(m_Y.size, 4);
+        std::fill_n(packed, WeightBytes(), 0);
+        for (Size lane = 0; lane < m_Lanes; ++lane)
+        {
+            const Byte* from = weights + ChannelOf(lane) * m_Y.size * m_X.size;
+            std::int8_t* to = packed + 4 * (lane / size * m_X.size * height * size + lane % size);
+            std::int32_t sum = 0;
+            for (Size y = 0; y < m_Y.size; ++y)
+            {
+                for (Size x = 0; x < m_X.size; ++x)
+                    sum += to[4 * (x * height + y / 4) * size + y % 4] =
+                        static_cast<std::int8_t>(*from++ ^ m_Terms.weightFlip);
+            }
+            std::memcpy(packed + WeightBytes() + 4 * lane, &sum, sizeof sum);
+        }
+    }
+
+    void Configure() override
+    {
+        const OperandStrides strides = ReadStrides();
+        m_In = Image(m_InputShape, strides[Source]);
+        m_Out = Image(m_OutputShape, strides[Result]);
+        m_Packed = PackBytes(Format("quads {}", m_Quads.blockChannels), WeightBytes() + 4 * m_Lanes,
+                             [this](std::int8_t* packed, const Byte* weights) { PackQuads(packed, weights); });
+        const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
+        const Byte stored = m_Zeros[0] ^ m_Flip;
+        const int zero = m_Quads.rowType == Stored::Signed8 ? (stored ^ 0x80) - 0x80 : stored;
+        m_Starts.resize(static_cast<std::size_t>(m_Lanes));
+        m_Factors.resize(m_Starts.size());
+        for (Size lane = 0; lane < m_Lanes; ++lane)
+        {
+            m_Starts[lane] = m_Terms.requantizer.BiasOf(ChannelOf(lane)) - zero * sums[lane];
+            m_Factors[lane] = m_Terms.requantizer.FactorOf(ChannelOf(lane));
+        }
+    }
+
+    void RunRow(DotDepthwiseRun& run, const Byte* image, Size y, Byte* output) const
+    {
+        for (Size x = 0; x < m_Out.width; x += m_RunPixels)
+        {
+            const Size first = m_X.First(x);
+            run.pixels = std::min(m_RunPixels, m_Out.width - x);
+            run.columns = (run.pixels - 1) * m_X.stride + m_X.Extent();
+            run.begin = std::clamp<Size>(-first, 0, run.columns);
+            run.end = std::clamp(m_In.width - first, run.begin, run.columns);
+            for (Size tap = 0; tap < m_Y.size; ++tap)
+            {
+                const Size row = m_Y.First(y) + tap * m_Y.dilation;
+                const bool inside = row >= 0 && row < m_In.height && run.begin < run.end;
+                run.rows[tap] =
+                    inside ? image + row * m_In.rowStride + (first + run.begin) * m_In.pixelStride : m_Zeros.data();
+                run.pixelStrides[tap] = inside ? m_In.pixelStride : 0;
+            }
+            run.output = output + x * m_Out.pixelStride;
+            m_Quads.depthwise(run);
+        }
+        m_Terms.requantizer.Activate({m_Out.width, 0, m_Out.channels, output, m_Out.pixelStride});
+    }
+
+    void Run() const override
+    {
+        // Shuffling and requantizing a block take about 24 cycles, and its products one for each tap.
+        const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Quads.blockChannels;
+        Split(m_Out.batch * m_Out.height, static_cast<double>(cycles), [&](Size begin, Size end, unsigned thread) {
+            DotDepthwiseRun run = {};
+            run.height = m_Y.size;
+            run.width = m_X.size;
+            run.stride = m_X.stride;
+            run.dilation = m_X.dilation;
+            run.channels = m_Out.channels;
+            run.flip = m_Flip;
+            run.offset = m_Zeros[0] ^ m_Flip;
+            run.weights = static_cast<const std::int8_t*>(m_Packed.get());
+            run.starts = m_Starts.data();
+            run.factors = m_Factors.data();
+            run.result = m_Terms.requantizer.GetResult();
+            run.quads = reinterpret_cast<Byte*>(m_Scratch + thread * m_ScratchEach);
+            run.outputStride = m_Out.pixelStride;
+            for (Size row = begin; row < end; ++row)
+            {
+                const Size image = row / m_Out.height;
+                const Size y = row % m_Out.height;
+                RunRow(run, Input<Byte>(0) + image * m_In.batchStride, y,
+                       Output<Byte>() + image * m_Out.batchStride + y * m_Out.rowStride);
+            }
+        });
+    }
+
+    const DotDepthwiseKernels& m_Quads;
+    const WindowAxis m_Y;
+    const WindowAxis m_X;
+    const TensorShape m_InputShape;
+    const TensorShape m_OutputShape;
+    Image m_In;
+    Image m_Out;
+    const Size m_Lanes; ///< Of all the blocks.
+    const Byte m_Flip;
+    const std::vector<Byte> m_Zeros; ///< A pixel of the padding.
+    Size m_RunPixels = 0;
+    std::shared_ptr<const void> m_Packed;
+    std::vector<std::int32_t> m_Starts;
+    std::vector<float> m_Factors;
+};
+
+} // namespace
+
+WorkloadPtr TryDotDepthwise(const Setup& setup, IntegerProduct::Terms& terms)
+{
+    const DotDepthwiseKernels* quads = setup.integers.products.quads;
+    const WindowAxis y = WindowAlong(setup.op.head, 0);
+    if (!quads || !terms.weightOffsets.empty() || !terms.requantizer.KernelMayRequantize() ||
+        setup.op.OutputShape()[3] < quads->leastChannels || y.size > MaxQuadRows ||
+        2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*quads, y))
+        return nullptr;
+    return std::make_unique<DotDepthwise>(setup, std::move(terms));
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,212 @@
+// The layers that slide a window over each channel by itself: depthwise convolution and pooling.
+#include "backends/cpu/fusion/DepthFirst.hpp"
+#include "backends/cpu/workloads/Image.hpp"
+#include "base/Format.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Calls kernel(piece) on pieces of a row, between which a row of large windows can be cancelled. The kernel must take
+/// any padding, and a negative one.
+template <typename Kernel>
+void RunInPieces(const WindowRow& row, const Kernel& kernel)
+{
+    const double cyclesEach = static_cast<double>(row.rows * std::min(row.width, row.inputWidth)) *
+                              (1 + static_cast<double>(row.channels) / 4);
+    if (cyclesEach * static_cast<double>(row.outputWidth) <= CyclesBetweenChecks)
+        return kernel(row);
+    const Size length = 1 + static_cast<Size>(CyclesBetweenChecks / cyclesEach);
+    for (Size x = 0; x < row.outputWidth; x += length)
+    {
+        budget::CheckCancelled();
+        WindowRow piece = row;
+        piece.padLeft -= x * row.stride;
+        piece.output += x * row.outputStride;
+        piece.outputWidth = std::min(length, row.outputWidth - x);
+        kernel(piece);
+    }
+}
+
+class WindowRowLayer : public RowLayer
+{
+public:
+    void Configure(const OperandStrides& strides) override
+    {
+        m_In = Image(m_InputShape, strides[0]);
+        m_Out = Image(m_OutputShape, strides[1]);
+    }
+
+protected:
+    explicit WindowRowLayer(const FusedOp& op)
+        : m_Y(WindowAlong(op.head, 0)), m_X(WindowAlong(op.head, 1)), m_InputShape(op.InputShape(0)),
+          m_OutputShape(op.OutputShape())
+    {}
+
+    /// Calls kernel(row, skipped) for each output row, where the window's first `skipped` rows lie above the image.
+    template <typename Kernel>
+    void ForEachRow(const Band& band, const Kernel& kernel) const
+    {
+        // Most windows are not dilated, and a division takes as long as a short row.
+        const auto tapsWithin = [this](Size rows) {
+            return rows <= 0 ? 0 : m_Y.dilation == 1 ? rows : DivideUp(rows, m_Y.dilation);
+        };
+        for (Size y = band.begin; y < band.end; ++y)
+        {
+            const Size top = m_Y.First(y);
+            const Size skipped = tapsWithin(-top);
+            const Size rows = std::max<Size>(std::min(tapsWithin(m_In.height - top), m_Y.size) - skipped, 0);
+            const Size first = top + skipped * m_Y.dilation;
+            const bool wrapped = first >= band.wrapRow;
+            const Size from = band.sourceShift + band.image * m_In.batchStride + first * m_In.rowStride -
+                              (wrapped ? band.wrapOffset : 0);
+            const Size to = band.resultShift + band.image * m_Out.batchStride + y * m_Out.rowStride;
+            kernel({band.operands.source + (rows > 0 ? from : 0), rows, m_Y.dilation * m_In.rowStride, m_In.pixelStride,
+                    m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore, band.operands.result + to,
+                    m_Out.pixelStride, m_Out.width, m_Out.channels, wrapped ? rows : tapsWithin(band.wrapRow - first),
+                    band.wrapOffset},
+                   rows > 0 ? skipped : 0);
+        }
+    }
+
+    const WindowAxis m_Y;
+    const WindowAxis m_X;
+
+private:
+    const TensorShape m_InputShape;
+    const TensorShape m_OutputShape;
+    Image m_In;
+    Image m_Out;
+};
+
+/// At stride 1, outputs that lie a dilation apart have windows with no gaps, over inputs that lie as far apart.
+WindowRow PhaseOf(WindowRow row, Size phase)
+{
+    const Size apart = std::exchange(row.dilation, 1);
+    const Size padding = DivideUp(std::max<Size>(row.padLeft - phase, 0), apart);
+    const Size first = phase - std::exchange(row.padLeft, padding) + padding * apart;
+    row.input += first * row.pixelStride;
+    row.inputWidth = DivideUp(row.inputWidth - first, apart);
+    row.pixelStride *= apart;
+    row.output += phase * row.outputStride;
+    row.outputWidth = DivideUp(row.outputWidth - phase, apart);
+    row.outputStride *= apart;
+    return row;
+}
+
+class DepthwiseRowLayer final : public WindowRowLayer
+{
+public:
+    DepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights, ConstantPtr bias,
+                      const Epilogue& epilogue)
+        : WindowRowLayer(op), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(std::move(weights)),
+          m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]), m_Epilogue(epilogue), m_Kernel(m_Kernels.depthwise)
+    {
+        m_Name = "depthwise";
+        if ((m_X.size == 3 || m_X.size == 5 || m_X.size == 7) && m_Y.size * m_X.size <= LongSum &&
+            m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) && m_Channels >= m_Kernels.lanes &&
+            std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation && op.InputShape(0)[2] >= m_X.dilation)
+        {
+            m_Phases = m_X.dilation;
+            m_Kernel = m_Kernels.depthwiseSliding[m_X.size / 2 - 1][m_X.stride - 1];
+            m_Name = Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
+        }
+    }
+
+private:
+    Size BlockSize() const { return (1 + m_Y.size * m_X.size) * m_Kernels.lanes; }
+
+    void Configure(const OperandStrides& strides) override
+    {
+        WindowRowLayer::Configure(strides);
+        const Size lanes = m_Kernels.lanes;
+        const Size blocks = DivideUp(m_Channels, lanes);
+        const auto fill = [&](float* packed) {
+            const std::shared_ptr<const void> weights = m_Weights->Read();
+            const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
+            const Size taps = m_Y.size * m_X.size;
+            std::fill_n(packed, blocks * BlockSize(), 0.0F);
+            for (Size block = 0; block < blocks; ++block, packed += BlockSize())
+            {
+                const Size first = std::max<Size>(std::min(block * lanes, m_Channels - lanes), 0);
+                for (Size lane = 0; lane < std::min(lanes, m_Channels); ++lane)
+                {
+                    packed[lane] = bias ? static_cast<const float*>(bias.get())[first + lane] : 0;
+                    for (Size tap = 0; tap < taps; ++tap)
+                        packed[(1 + tap) * lanes + lane] =
+                            static_cast<const float*>(weights.get())[(first + lane) * taps + tap];
+                }
+            }
+        };
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize(), fill);
+    }
+
+    void Compute(const Band& band) const override
+    {
+        const auto* packed = static_cast<const float*>(m_Packed.get());
+        ForEachRow(band, [&](const WindowRow& row, Size skipped) {
+            const DepthwiseWeights weights = {packed, BlockSize(), skipped * m_X.size, m_Epilogue};
+            if (m_Kernel == m_Kernels.depthwise)
+                return RunInPieces(row, [&](const WindowRow& piece) { m_Kernel(piece, weights); });
+            if (m_Phases == 1)
+                return m_Kernel(row, weights);
+            for (Size phase = 0; phase < std::min(m_Phases, row.outputWidth); ++phase)
+                m_Kernel(PhaseOf(row, phase), weights);
+        });
+    }
+
+    const CpuWorkload& m_Owner;
+    const Kernels& m_Kernels;
+    const ConstantPtr m_Weights;
+    const ConstantPtr m_Bias;
+    const Size m_Channels;
+    const Epilogue m_Epilogue;
+    DepthwiseKernel m_Kernel;
+    Size m_Phases = 1;
+    std::shared_ptr<const void> m_Packed;
+};
+
+class PoolingRowLayer final : public WindowRowLayer
+{
+public:
+    PoolingRowLayer(const Kernels& kernels, const FusedOp& op, const PoolingDescriptor& layer)
+        : WindowRowLayer(op), m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool)
+    {
+        m_Name = layer.function == PoolingFunction::Max ? "max pool" : "average pool";
+    }
+
+private:
+    void Compute(const Band& band) const override
+    {
+        ForEachRow(band, [this](const WindowRow& row, Size /*skipped*/) { RunInPieces(row, m_Kernel); });
+    }
+
+    void (*m_Kernel)(const WindowRow&);
+};
+
+} // namespace
+
+std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const FusedOp& op)
+{
+    if (const auto* pooling = op.head.As<PoolingDescriptor>())
+        return std::make_unique<PoolingRowLayer>(owner.GetKernels(), op, *pooling);
+    return MakeDepthwiseRowLayer(owner, op, op.Constant(1), op.Constant(2), op.epilogue);
+}
+
+std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights,
+                                                ConstantPtr bias, const Epilogue& epilogue)
+{
+    return std::make_unique<DepthwiseRowLayer>(owner, op, std::move(weights), std::move(bias), epilogue);
+}
+
+KernelChoice ChoosePooling(const FusedOp& op)
+{
+    if (op.InputShape(0).GetNumDimensions() != 4)
+        return {.refusal = "it pools in two dimensions only"};
+    if (op.head.As<PoolingDescriptor>()->function > PoolingFunction::Average)
+        return {.refusal = "it has no kernel for that function"};
+    return DepthFirstChoice;
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,383 @@
+// Unary, Binary and Convert on quantized tensors.
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "backends/cpu/workloads/Quantizer.hpp"
+
+#include <cmath>
+#include <functional>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Walks the output and up to two inputs in blocks of rows. An input's row is contiguous, or one element repeated.
+class BlocksWorkload : public CpuWorkload
+{
+protected:
+    explicit BlocksWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Slots{setup.op.slots.front(), setup.op.slots.back()}, m_Shape(setup.op.OutputShape()),
+          m_OutputSize(SizeOf(setup.op.whole.GetOutputs()[0])),
+          m_Sizes{SizeOf(setup.op.head.GetInputs().front()), SizeOf(setup.op.head.GetInputs().back())}
+    {}
+
+    void Configure() override
+    {
+        m_Loops = LoopNest(m_Shape, {OutputStrides(), InputStrides(m_Slots[0]), InputStrides(m_Slots[1])});
+        const auto isContiguous = [this](std::size_t k) { return m_Loops.ElementStride(k + 1) == m_Sizes[k]; };
+        const auto suits = [&](std::size_t k) { return isContiguous(k) || (Repeats(k) && isContiguous(1 - k)); };
+        if (m_Loops.ElementStride(0) != m_OutputSize || !suits(0) || !suits(1))
+            m_Loops.SplitRows();
+    }
+
+    bool Repeats(std::size_t input) const { return m_Loops.ElementStride(input + 1) == 0; }
+
+    /// Calls visit(ByteRows), whose length counts elements. With no cycles, on this thread alone.
+    template <typename Visit>
+    void ForEachBlock(double cyclesPerElement, const Visit& visit) const
+    {
+        auto* output = Output<Byte>();
+        const auto* a = Input<Byte>(m_Slots[0]);
+        const auto* b = Input<Byte>(m_Slots[1]);
+        SplitLoops(m_Loops, cyclesPerElement, [&](Size begin, Size end, Size first, Size count) {
+            m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
+                const auto start = [&](std::size_t k) { return at[k] + first * m_Loops.ElementStride(k); };
+                visit(ByteRows{rows, count, output + start(0), m_Loops.RowStride(0), a + start(1), m_Loops.RowStride(1),
+                               b + start(2), m_Loops.RowStride(2), Repeats(1)});
+            });
+        });
+    }
+
+    std::array<unsigned, 2> m_Slots; ///< With one input, the same.
+
+private:
+    static Size SizeOf(const Port& port) { return GetDataTypeSize(port.info.GetDataType()); }
+
+    const TensorShape m_Shape;
+    const Size m_OutputSize;
+    const std::array<Size, 2> m_Sizes;
+    LoopNest m_Loops;
+};
+
+Span<Layer> TailOf(const Layer& layer) { return {PartsOf(layer).begin() + 1, PartsOf(layer).size() - 1}; }
+
+bool OnlyClamps(const Layer& layer)
+{
+    const auto* unary = layer.As<UnaryDescriptor>();
+    return unary && unary->function == UnaryFunction::Clamp &&
+           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
+}
+
+/// For a Convert between bytes, which is quicker by arithmetic than by table, unless that would overflow.
+std::optional<ByteArithmetic> RescalingOf(const Layer& layer)
+{
+    const TensorInfo& from = layer.GetInputs()[0].info;
+    const TensorInfo& to = layer.GetOutputs()[0].info;
+    const float factor = from.GetQuantizationScale() / to.GetQuantizationScale();
+    if (layer.GetKind() == LayerKind::Convert && std::abs(factor) < 0x1p22F)
+        return ByteArithmetic{CodingOf(from), {}, factor, 0, {CodingOf(to)}};
+    return std::nullopt;
+}
+
+/// From bytes to bytes: arithmetic, or a table, or one and then the other.
+class BytesWorkload final : public BlocksWorkload
+{
+public:
+    explicit BytesWorkload(const Setup& setup) : BlocksWorkload(setup)
+    {
+        const FusedOp& op = setup.op;
+        const std::optional<ByteArithmetic> rescaling = RescalingOf(op.head);
+        if (!rescaling && HasTable(op.head))
+        {
+            m_Slots.fill(m_Slots[1 - FindConstantElement(op.head).value_or(1)]);
+            m_Table = TableOf(PartsOf(op.whole));
+            m_Clamp = AsClamp(*m_Table, CodingOf(op.head.GetOutputs()[0].info));
+            m_KernelName = m_Clamp ? "int8 clamp" : "int8 table";
+            return;
+        }
+        const bool multiplies = !rescaling && op.head.As<BinaryDescriptor>()->function == BinaryFunction::Mul;
+        m_Kernel = rescaling ? setup.integers.rescale : multiplies ? setup.integers.multiply : setup.integers.add;
+        m_KernelName = rescaling ? "int8 rescale" : multiplies ? "int8 mul" : "int8 add";
+        m_Terms = (rescaling ? rescaling : ArithmeticOf(op.head)).value_or(m_Terms);
+        const ByteTable table = TableOf(TailOf(op.whole));
+        if (const auto clamp = AsClamp(table, m_Terms.result.coding))
+            m_Terms.result = *clamp;
+        else
+            m_Table = table;
+    }
+
+private:
+    void Configure() override
+    {
+        BlocksWorkload::Configure();
+        if (m_Slots[0] == m_Slots[1] || !Repeats(0))
+            return;
+        // The kernels repeat only their second operand.
+        std::swap(m_Slots[0], m_Slots[1]);
+        std::swap(m_Terms.a, m_Terms.b);
+        if (m_Kernel == GetIntegerKernels().add)
+            std::swap(m_Terms.factorA, m_Terms.factorB);
+        BlocksWorkload::Configure();
+    }
+
+    /// Where one operand is the same short row throughout, as a vector for each channel is, writes that row out several
+    /// times and joins as many rows of the others, so that the kernel has whole vectors and long loops.
+    void Combine(ByteRows block) const
+    {
+        constexpr Size room = 1024;
+        const Size length = block.length;
+        const Size copies = std::min(room / length, block.rows / 4);
+        const bool repeatsA = block.aStride == 0 && block.bStride == length;
+        const bool repeatsB = block.bStride == 0 && block.aStride == length;
+        if (copies < 4 || block.bIsScalar || block.outputStride != length || (!repeatsA && !repeatsB))
+            return m_Kernel(block, m_Terms);
+
+        std::array<Byte, room> repeated; // Only what is written is read.
+        const Byte*& same = repeatsA ? block.a : block.b;
+        for (Size k = 0; k < copies; ++k)
+            std::copy_n(same, length, repeated.begin() + k * length);
+        same = repeated.data();
+        const Size done = block.rows / copies * copies;
+        m_Kernel({done / copies, copies * length, block.output, copies * length, block.a, copies * block.aStride,
+                  block.b, copies * block.bStride},
+                 m_Terms);
+        if (done < block.rows)
+            m_Kernel({1, (block.rows - done) * length, block.output + done * length, 0, block.a + done * block.aStride,
+                      0, block.b + done * block.bStride},
+                     m_Terms);
+    }
+
+    void Run() const override
+    {
+        ForEachBlock(m_Clamp ? 0.1 : 0.5, [this](ByteRows block) {
+            if (m_Kernel)
+            {
+                Combine(block);
+                block.a = block.output;
+                block.aStride = block.outputStride;
+            }
+            if (m_Clamp)
+                GetIntegerKernels().clamp(block, *m_Clamp);
+            else if (m_Table)
+                GetIntegerKernels().lookUp(block, *m_Table);
+        });
+    }
+
+    void (*m_Kernel)(const ByteRows&, const ByteArithmetic&) = nullptr;
+    ByteArithmetic m_Terms = {};
+    std::optional<ByteTable> m_Table;
+    std::optional<ByteResult> m_Clamp; ///< Does the table's work.
+};
+
+/// From float32 or to it.
+class ConvertWorkload final : public BlocksWorkload
+{
+public:
+    explicit ConvertWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_Quantizes(setup.op.Input(0).info.GetDataType() == DataType::Float32),
+          m_Info(WithSteps(m_Quantizes ? setup.op.head.GetOutputs()[0].info : setup.op.Input(0).info)),
+          m_Steps(setup.integers, m_Info)
+    {
+        m_KernelName = m_Quantizes ? "quantize" : "dequantize";
+    }
+
+private:
+    /// A plain integer's quantization means nothing, whatever it is.
+    static TensorInfo WithSteps(const TensorInfo& info)
+    {
+        return info.IsQuantized() ? info : TensorInfo(info.GetShape(), info.GetDataType(), 1, 0);
+    }
+
+    void Run() const override
+    {
+        const float scale = m_Info.GetQuantizationScale();
+        ForEachBlock(0.5, [&](const ByteRows& block) {
+            if (m_Quantizes)
+                m_Steps.Write(block.rows, block.length, {block.output, block.outputStride},
+                              {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
+            else
+                m_Steps.Read(block.rows, block.length,
+                             {reinterpret_cast<float*>(block.output), block.outputStride / FloatSize},
+                             {block.a, block.aStride}, scale);
+        });
+    }
+
+    const bool m_Quantizes;
+    const TensorInfo m_Info;
+    const Quantizer m_Steps;
+};
+
+class IntsToFloatsWorkload final : public BlocksWorkload
+{
+public:
+    explicit IntsToFloatsWorkload(const Setup& setup) : BlocksWorkload(setup) { m_KernelName = "int32 to float"; }
+
+private:
+    void Run() const override
+    {
+        ForEachBlock(0.25, [this](const ByteRows& block) {
+            for (Size row = 0; row < block.rows; ++row)
+                GetIntegerKernels().intsToFloats(reinterpret_cast<float*>(block.output + row * block.outputStride),
+                                                 reinterpret_cast<const int*>(block.a + row * block.aStride),
+                                                 block.length);
+        });
+    }
+};
+
+/// A Unary on int16.
+class WideTableWorkload final : public BlocksWorkload
+{
+public:
+    explicit WideTableWorkload(const Setup& setup)
+        : BlocksWorkload(setup),
+          m_Table(*setup.op.head.As<UnaryDescriptor>(), setup.op.Input(0).info, setup.op.head.GetOutputs()[0].info)
+    {
+        m_KernelName = "int16 table";
+    }
+
+private:
+    void Run() const override
+    {
+        ForEachBlock(0, [this](const ByteRows& block) {
+            for (Size row = 0; row < block.rows; ++row)
+            {
+                const auto* from = reinterpret_cast<const std::int16_t*>(block.a + row * block.aStride);
+                std::transform(from, from + block.length,
+                               reinterpret_cast<std::int16_t*>(block.output + row * block.outputStride),
+                               std::ref(m_Table));
+            }
+        });
+    }
+
+    mutable WideTable m_Table;
+};
+
+/// Any other Binary, a Convert between quantizations, or a Clamp of int16, over pieces whose steps are floats.
+class PiecesWorkload final : public BlocksWorkload
+{
+public:
+    explicit PiecesWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_A(setup.integers, setup.op.Input(0).info),
+          m_B(setup.integers, setup.op.head.GetInputs().back().info),
+          m_Result(setup.integers, setup.op.head.GetOutputs()[0].info),
+          m_ScaleA(setup.op.Input(0).info.GetQuantizationScale()),
+          m_ScaleB(setup.op.head.GetInputs().back().info.GetQuantizationScale()),
+          m_Scale(setup.op.head.GetOutputs()[0].info.GetQuantizationScale())
+    {
+        m_KernelName = "plain quantized";
+        if (const auto* binary = setup.op.head.As<BinaryDescriptor>())
+            m_Function = binary->function;
+        if (const Layer& last = *(PartsOf(setup.op.whole).end() - 1); OnlyClamps(last))
+            m_Result.Absorb(last);
+    }
+
+private:
+    static constexpr Size PieceLength = 1024;
+    /// Loops over whole groups of that many, in arrays that cannot overlap, are what compilers vectorise unasked.
+    static constexpr Size Group = 8;
+    using Piece = std::array<float, PieceLength>;
+    struct Pieces
+    {
+        Piece a;
+        Piece b;
+    };
+
+    /// Makes `a` the result's steps, as BinaryDescriptor says.
+    void Combine(BinaryFunction function, Pieces& pieces, Size count) const
+    {
+        using enum BinaryFunction;
+        const Size groups = DivideUp(count, Group);
+        std::fill(pieces.a.begin() + count, pieces.a.begin() + groups * Group, 1.0F);
+        std::fill(pieces.b.begin() + count, pieces.b.begin() + groups * Group, 1.0F);
+        const auto ofSteps = [&](const auto combine) {
+            for (Size i = 0; i < groups * Group; ++i)
+                pieces.a[i] = combine(pieces.a[i], pieces.b[i]);
+        };
+        const auto ofReals = [&](const auto& combine) {
+            ofSteps([&, ofA = double{m_ScaleA}, ofB = double{m_ScaleB}, scale = double{m_Scale}](float x, float y) {
+                // It is rounded before it is narrowed, which would make ties of its own.
+                constexpr double hasNoFraction = 0x1.8p52;
+                return static_cast<float>(combine(x * ofA, y * ofB) / scale + hasNoFraction - hasNoFraction);
+            });
+        };
+        switch (function)
+        {
+            case Add:
+            case Sub:
+                return ofSteps([ofA = m_ScaleA / m_Scale, ofB = (function == Sub ? -m_ScaleB : m_ScaleB) / m_Scale](
+                                   float x, float y) { return x * ofA + y * ofB; });
+            case Mul: return ofSteps([of = m_ScaleA * m_ScaleB / m_Scale](float x, float y) { return x * y * of; });
+            case Div: return ofReals(std::divides());
+            case Max: return ofReals([](double x, double y) { return std::max(x, y); });
+            case Min: return ofReals([](double x, double y) { return std::min(x, y); });
+            case SquaredDifference: return ofReals([](double x, double y) { return (x - y) * (x - y); });
+            default: return ofReals([](double x, double y) { return x * (x < 0 ? y : 1); });
+        }
+    }
+
+    void RunPiece(const ByteRows& block, Size row, Size rows, Size first, Size length) const
+    {
+        const auto read = [&](Piece& to, const Quantizer& steps, Rows<const Byte> from, bool repeats, float scale) {
+            from.first += row * from.stride + (repeats ? 0 : first * steps.ElementSize());
+            steps.Read(rows, repeats ? 1 : length, {to.data(), length}, from, scale);
+            for (Size k = 0; repeats && k < rows; ++k)
+                std::fill_n(to.data() + k * length + 1, length - 1, to[k * length]);
+        };
+        Pieces pieces; // Only what is written is read.
+        read(pieces.a, m_A, {block.a, block.aStride}, Repeats(0), m_Function ? 1 : m_ScaleA / m_Scale);
+        if (m_Function)
+        {
+            read(pieces.b, m_B, {block.b, block.bStride}, Repeats(1), 1);
+            Combine(*m_Function, pieces, rows * length);
+        }
+        m_Result.Write(rows, length,
+                       {block.output + row * block.outputStride + first * m_Result.ElementSize(), block.outputStride},
+                       {pieces.a.data(), length});
+    }
+
+    void Run() const override
+    {
+        ForEachBlock(m_Function > BinaryFunction::Mul ? 5 : 1.5, [this](const ByteRows& block) {
+            const Size rows = std::max<Size>(PieceLength / block.length, 1);
+            for (Size row = 0; row < block.rows; row += rows)
+            {
+                for (Size first = 0; first < block.length; first += PieceLength)
+                    RunPiece(block, row, std::min(rows, block.rows - row), first,
+                             std::min(PieceLength, block.length - first));
+            }
+        });
+    }
+
+    const Quantizer m_A;
+    const Quantizer m_B;
+    Quantizer m_Result;
+    const float m_ScaleA;
+    const float m_ScaleB;
+    const float m_Scale;
+    std::optional<BinaryFunction> m_Function;
+};
+
+} // namespace
+
+KernelChoice ChooseQuantizedElementwise(const FusedOp& op)
+{
+    const Layer& head = op.head;
+    const Span<Layer> tail = TailOf(op.whole);
+    if ((HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(tail, HasTable))
+        return ChoiceOf<BytesWorkload>;
+    if (const auto* binary = head.As<BinaryDescriptor>())
+    {
+        const bool suits = binary->function <= BinaryFunction::Prelu && tail.size() <= 1;
+        return suits && std::ranges::all_of(tail, OnlyClamps) ? ChoiceOf<PiecesWorkload> : KernelChoice{};
+    }
+    if (!tail.empty())
+        return {};
+    const DataType from = op.Input(0).info.GetDataType();
+    const DataType to = head.GetOutputs()[0].info.GetDataType();
+    if (head.GetKind() == LayerKind::Unary && !OnlyClamps(head))
+        return from == DataType::QSymmS16 && to == from ? ChoiceOf<WideTableWorkload> : KernelChoice{};
+    if (from == DataType::Signed32)
+        return ChoiceOf<IntsToFloatsWorkload>;
+    return ConvertsInVectors(head) ? ChoiceOf<ConvertWorkload> : ChoiceOf<PiecesWorkload>;
+}
+
+} // namespace ulna::cpu

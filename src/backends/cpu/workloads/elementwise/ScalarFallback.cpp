@@ -1,0 +1,303 @@
+// The layers that make masks and positions: conversions, comparisons, selections, running sums, and arithmetic on
+// integers and Booleans. They are seldom large, so they share plain loops over pieces of rows. Their outputs are dense.
+#include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "backends/cpu/workloads/elementwise/Numbers.hpp"
+#include "tensor/Half.hpp"
+
+#include <cstring>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+constexpr Size PlainPieceLength = 256;
+template <typename T>
+using Piece = std::array<T, PlainPieceLength>;
+using Whole = std::int64_t;
+
+/// Unsigned arithmetic wraps, where signed overflow is undefined.
+std::uint64_t Bits(Whole x) { return static_cast<std::uint64_t>(x); }
+
+/// Makes `a` the results.
+using WholeLoop = void (*)(Whole* a, const Whole* b, Size count);
+
+template <auto Function>
+void Loop(Whole* a, const Whole* b, Size count)
+{
+    for (Size i = 0; i < count; ++i)
+        a[i] = static_cast<Whole>(Function(a[i], b[i]));
+}
+
+/// Null for the rest, among them those that can fail, since a thread must not throw.
+WholeLoop WholeLoopOf(const Operation& operation, DataType type)
+{
+    if (const auto* unary = operation.As<UnaryDescriptor>())
+    {
+        if (unary->function != UnaryFunction::Not)
+            return nullptr;
+        return type == DataType::Boolean ? Loop<[](Whole a, Whole) { return a == 0; }>
+                                         : Loop<[](Whole a, Whole) { return ~a; }>;
+    }
+    switch (operation.As<BinaryDescriptor>()->function)
+    {
+        case BinaryFunction::Add: return Loop<[](Whole a, Whole b) { return Bits(a) + Bits(b); }>;
+        case BinaryFunction::Sub: return Loop<[](Whole a, Whole b) { return Bits(a) - Bits(b); }>;
+        case BinaryFunction::Mul: return Loop<[](Whole a, Whole b) { return Bits(a) * Bits(b); }>;
+        case BinaryFunction::Max: return Loop<[](Whole a, Whole b) { return std::max(a, b); }>;
+        case BinaryFunction::Min: return Loop<[](Whole a, Whole b) { return std::min(a, b); }>;
+        case BinaryFunction::And: return Loop<[](Whole a, Whole b) { return a & b; }>;
+        case BinaryFunction::Or: return Loop<[](Whole a, Whole b) { return a | b; }>;
+        case BinaryFunction::Xor: return Loop<[](Whole a, Whole b) { return a ^ b; }>;
+        default: return nullptr;
+    }
+}
+
+/// One input's elements along a piece of a row.
+struct PlainSource
+{
+    const std::byte* first;
+    Size stride;
+};
+using PlainSources = std::array<PlainSource, LoopNest::MaxOperands>;
+
+template <typename T>
+T ElementOf(const PlainSource& source, Size index)
+{
+    T element;
+    std::memcpy(&element, source.first + index * source.stride, sizeof element);
+    return element;
+}
+
+template <typename T>
+void Compare(CompareFunction function, PlainSource a, PlainSource b, Size count, std::byte* to)
+{
+    const auto loop = [=](auto holds) {
+        for (Size i = 0; i < count; ++i)
+            to[i] = static_cast<std::byte>(holds(ElementOf<T>(a, i), ElementOf<T>(b, i)));
+    };
+    switch (function)
+    {
+        case CompareFunction::Equal: return loop(std::equal_to<T>());
+        case CompareFunction::NotEqual: return loop(std::not_equal_to<T>());
+        case CompareFunction::Less: return loop(std::less<T>());
+        case CompareFunction::LessEqual: return loop(std::less_equal<T>());
+        case CompareFunction::Greater: return loop(std::greater<T>());
+        case CompareFunction::GreaterEqual: return loop(std::greater_equal<T>());
+    }
+}
+
+template <typename From, auto Function>
+void Map(PlainSource source, Size count, std::byte* to)
+{
+    for (Size i = 0; i < count; ++i)
+    {
+        const auto result = Function(ElementOf<From>(source, i));
+        std::memcpy(to + i * sizeof result, &result, sizeof result);
+    }
+}
+
+bool IsBetweenFloatAndHalf(DataType from, DataType to)
+{
+    return (from == DataType::Float32 && to == DataType::Float16) ||
+           (from == DataType::Float16 && to == DataType::Float32);
+}
+
+template <typename Word>
+void Select(PlainSources sources, Size count, std::byte* to)
+{
+    for (Size i = 0; i < count; ++i, to += sizeof(Word))
+    {
+        // By bits, since a branch on data would often be mispredicted.
+        const auto mask = static_cast<Word>(Word{0} - (sources[0].first[i * sources[0].stride] != std::byte{0}));
+        const auto chosen =
+            static_cast<Word>((ElementOf<Word>(sources[1], i) & mask) | (ElementOf<Word>(sources[2], i) & ~mask));
+        std::memcpy(to, &chosen, sizeof chosen);
+    }
+}
+
+class ScalarWorkload final : public CpuWorkload
+{
+public:
+    explicit ScalarWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_From(setup.info.m_InputTensorInfos[0].GetDataType()),
+          m_To(setup.info.m_OutputTensorInfos[0].GetDataType()), m_Size(GetDataTypeSize(m_To)),
+          m_Shape(setup.op.OutputShape())
+    {
+        m_KernelName = "plain";
+    }
+
+private:
+    void Configure() override
+    {
+        std::vector<ByteStrides> strides;
+        for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
+            strides.push_back(InputStrides(slot));
+        m_Loops = LoopNest(m_Shape, strides);
+    }
+
+    template <typename Wide>
+    void Compute(const PlainSources& sources, Size count, std::byte* to) const
+    {
+        // Only the first `count` elements are written and read.
+        Piece<Wide> a;
+        Piece<Wide> b;
+        const bool hasTwo = m_Data.m_Inputs.size() > 1;
+        Widen(m_From, sources[0].first, sources[0].stride, count, a.data());
+        if (hasTwo)
+            Widen(m_From, sources[1].first, sources[1].stride, count, b.data());
+        const Operation& operation = m_Data.m_Operation;
+        if (const auto* compare = operation.As<CompareDescriptor>())
+            return Compare<Wide>(compare->function, {reinterpret_cast<const std::byte*>(a.data()), sizeof(Wide)},
+                                 {reinterpret_cast<const std::byte*>(b.data()), sizeof(Wide)}, count, to);
+        if constexpr (std::is_same_v<Wide, Whole>)
+        {
+            if (operation.GetKind() != LayerKind::Convert)
+                WholeLoopOf(operation, m_From)(a.data(), hasTwo ? b.data() : a.data(), count);
+        }
+        Narrow(a.data(), count, m_To, to, m_Size);
+    }
+
+    void RunPiece(const PlainSources& sources, Size count, std::byte* to) const
+    {
+        if (const auto* compare = m_Data.m_Operation.As<CompareDescriptor>(); compare && m_From == DataType::Float32)
+            return Compare<float>(compare->function, sources[0], sources[1], count, to);
+        if (IsBetweenFloatAndHalf(m_From, m_To))
+            return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
+        if (m_Data.m_Operation.GetKind() != LayerKind::Select)
+            return IsWhole(m_From) ? Compute<Whole>(sources, count, to) : Compute<double>(sources, count, to);
+        const auto select = m_Size == 1   ? Select<std::uint8_t>
+                            : m_Size == 2 ? Select<std::uint16_t>
+                            : m_Size == 4 ? Select<std::uint32_t>
+                                          : Select<std::uint64_t>;
+        select(sources, count, to);
+    }
+
+    void Run() const override
+    {
+        PlainSources starts = {};
+        for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
+            starts[slot] = {Input<std::byte>(slot), m_Loops.ElementStride(slot)};
+        auto* output = Output<std::byte>();
+        SplitLoops(m_Loops, 2, [&](Size begin, Size end, Size first, Size count) {
+            for (Size row = begin; row < end; ++row)
+            {
+                const LoopNest::Offsets at = m_Loops.OffsetsOfRow(row);
+                for (Size i = first; i < first + count; i += PlainPieceLength)
+                {
+                    PlainSources sources = starts;
+                    for (std::size_t k = 0; k < sources.size(); ++k)
+                        sources[k].first += at[k] + i * sources[k].stride;
+                    RunPiece(sources, std::min(PlainPieceLength, first + count - i),
+                             output + (row * m_Loops.RowLength() + i) * m_Size);
+                }
+            }
+        });
+    }
+
+    const DataType m_From;
+    const DataType m_To;
+    const Size m_Size; ///< Of an element of the output.
+    const TensorShape m_Shape;
+    LoopNest m_Loops; ///< Over the inputs.
+};
+
+class CumSumWorkload final : public CpuWorkload
+{
+public:
+    explicit CumSumWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Layer(*setup.op.head.As<CumSumDescriptor>()),
+          m_Type(setup.op.Input(0).info.GetDataType()), m_Shape(setup.op.OutputShape())
+    {
+        m_KernelName = "running sum";
+    }
+
+private:
+    void Configure() override
+    {
+        TensorShape lines = m_Shape;
+        lines[m_Layer.axis] = 1;
+        m_Lines = LoopNest(lines, {OutputStrides(), InputStrides(0)});
+        m_Lines.SplitRows();
+        const Size direction = m_Layer.reverse ? -1 : 1;
+        m_OutputStep = direction * OutputStrides()[m_Layer.axis];
+        m_InputStep = direction * InputStrides(0)[m_Layer.axis];
+    }
+
+    template <typename Wide, typename Sum>
+    void SumLine(std::byte* to, const std::byte* from) const
+    {
+        const Size length = m_Shape[m_Layer.axis];
+        const Size start = m_Layer.reverse ? 1 - length : 0;
+        Piece<Wide> piece;
+        Sum sum = 0;
+        for (Size done = 0; done < length; done += PlainPieceLength)
+        {
+            const Size count = std::min(PlainPieceLength, length - done);
+            Widen(m_Type, from + (start + done) * m_InputStep, m_InputStep, count, piece.data());
+            for (Size i = 0; i < count; ++i)
+            {
+                const Sum before = sum;
+                sum += static_cast<Sum>(piece[i]);
+                piece[i] = static_cast<Wide>(m_Layer.exclusive ? before : sum);
+            }
+            Narrow(piece.data(), count, m_Type, to + (start + done) * m_OutputStep, m_OutputStep);
+        }
+    }
+
+    void Run() const override
+    {
+        auto* output = Output<std::byte>();
+        const auto* input = Input<std::byte>(0);
+        Split(m_Lines.Rows(), 40 + 4.0 * m_Shape[m_Layer.axis], [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size line = begin; line < end; ++line)
+            {
+                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(line);
+                if (IsWhole(m_Type))
+                    SumLine<Whole, std::uint64_t>(output + at[0], input + at[1]);
+                else
+                    SumLine<double, double>(output + at[0], input + at[1]);
+            }
+        });
+    }
+
+    const CumSumDescriptor m_Layer;
+    const DataType m_Type;
+    const TensorShape m_Shape;
+    LoopNest m_Lines;
+    Size m_OutputStep = 0;
+    Size m_InputStep = 0;
+};
+
+} // namespace
+
+bool IsScalarFallback(const Layer& layer)
+{
+    using enum LayerKind;
+    const LayerKind kind = layer.GetKind();
+    if (kind == Unary || kind == Binary)
+        return IsWhole(layer.GetInputs()[0].info.GetDataType());
+    if (kind == Convert)
+        return !layer.GetInputs()[0].info.IsQuantized() && !ConvertsInVectors(layer);
+    return kind == LayerKind::Compare || kind == LayerKind::Select || kind == CumSum;
+}
+
+KernelChoice ChooseScalarFallback(const FusedOp& op)
+{
+    constexpr KernelChoice plain = ChoiceOf<ScalarWorkload, Strided::AnyAxis, Strided::Never>;
+    const Layer& layer = op.head;
+    const DataType from = op.Input(0).info.GetDataType();
+    const DataType to = layer.GetOutputs()[0].info.GetDataType();
+    if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
+        return plain;
+    if (!IsNumber(from) || !IsNumber(to))
+        return {.refusal = "it has no kernel for that type"};
+    constexpr KernelChoice unknown = {.refusal = "it has no kernel for that function"};
+    if (const auto* sum = layer.As<CumSumDescriptor>())
+        return sum->multiplies ? unknown : ChoiceOf<CumSumWorkload, Strided::AnyAxis, Strided::Never>;
+    if (const auto* compare = layer.As<CompareDescriptor>())
+        return compare->function > CompareFunction::GreaterEqual ? unknown : plain;
+    return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? plain : unknown;
+}
+
+} // namespace ulna::cpu

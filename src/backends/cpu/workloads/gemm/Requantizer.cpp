@@ -1,0 +1,188 @@
+#include "backends/cpu/workloads/gemm/Requantizer.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// A channel whose weights are all but zero has a tiny scale, and so a bias that quantizers saturate.
+constexpr std::int64_t LargestPlainBias = std::int64_t{1} << 30;
+
+} // namespace
+
+Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
+    : m_Kernels(kernels), m_Input(op.Input(0).info.GetDataType()), m_Output(op.head.GetOutputs()[0].info)
+{
+    const std::size_t columns = m_Output.GetShape()[m_Output.GetNumDimensions() - 1];
+    m_WideBiases.resize(columns);
+    m_WideFactors.resize(columns);
+    m_Biases.resize(columns + WidenedSlack);
+    m_Factors.resize(columns + WidenedSlack);
+    if (!m_Output.IsQuantized())
+        return;
+    const std::shared_ptr<const void> bias = op.slots.size() > 2 ? op.Constant(2)->Read() : nullptr;
+    const bool isWide = bias && op.Input(2).info.GetDataType() == DataType::Signed64;
+    const float inputScale = op.Input(0).info.GetQuantizationScale();
+    const float outputScale = m_Output.GetQuantizationScale();
+    for (std::size_t c = 0; c < columns; ++c)
+    {
+        m_WideFactors[c] = inputScale * op.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
+        // As on CpuRef, half of the range is left for the products.
+        constexpr std::int64_t limit = std::int64_t{1} << 62;
+        if (bias)
+            m_WideBiases[c] = isWide ? std::clamp(static_cast<const std::int64_t*>(bias.get())[c], -limit, limit)
+                                     : static_cast<const std::int32_t*>(bias.get())[c];
+        m_Factors[c] = m_WideFactors[c];
+        m_Biases[c] = static_cast<std::int32_t>(m_WideBiases[c]);
+        if (std::abs(m_WideBiases[c]) <= LargestPlainBias)
+            m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
+        else
+        {
+            m_Outliers.push_back(static_cast<Size>(c));
+            m_Factors[c] = 1;
+            m_Biases[c] = 0;
+        }
+    }
+    if (!IsQuantizedByte(m_Output))
+        return;
+
+    m_Result = {CodingOf(m_Output)};
+    ByteResult* last = &m_Result;
+    const std::vector<Layer>& parts = op.whole.GetParts();
+    if (op.residualSlot)
+    {
+        ByteArithmetic& add = m_Add.emplace(ArithmeticOf(parts[1]).value());
+        if (parts[1].GetInputs()[0].value != op.head.GetOutputs()[0].value)
+        {
+            std::swap(add.a, add.b);
+            std::swap(add.factorA, add.factorB);
+        }
+        last = &add.result;
+    }
+    if (parts.size() > (op.residualSlot ? 2U : 1U))
+    {
+        const ByteTable table = TableOf(parts.back());
+        if (const std::optional<ByteResult> clamp = AsClamp(table, last->coding))
+            *last = *clamp;
+        else
+            m_Table = table;
+    }
+}
+
+bool Requantizer::Fits(Size depth) const
+{
+    // A plain sum wraps around, on CpuRef too.
+    if (!m_Output.IsQuantized())
+        return true;
+    const Size largestInput = GetDataTypeSize(m_Input) == 1 ? 255 : 32768;
+    return m_LargestBias + depth * largestInput * 255 <= std::numeric_limits<std::int32_t>::max();
+}
+
+inline int Requantizer::StepsOf(std::int64_t sum, Size column) const
+{
+    const float steps = static_cast<float>(sum + m_WideBiases[column]) * m_WideFactors[column];
+    // Adding 1.5 * 2^23 rounds, with ties to even.
+    return static_cast<int>(std::min(0x1p17F, std::max(-0x1p17F, steps)) + 0x1.8p23F - 0x1.8p23F);
+}
+
+template <typename Sum>
+void Requantizer::FinishOutliers(Sum* sums, Size stride, const Target& target) const
+{
+    for (auto column = std::ranges::lower_bound(m_Outliers, target.firstColumn);
+         column != m_Outliers.end() && *column < target.firstColumn + target.columns; ++column)
+    {
+        for (Size r = 0; r < target.rows; ++r)
+        {
+            Sum& sum = sums[r * stride + *column - target.firstColumn];
+            sum = static_cast<Sum>(StepsOf(static_cast<std::int64_t>(sum), *column));
+        }
+    }
+}
+
+template <typename Write>
+void Requantizer::StoreBytes(const Target& target, const Write& write) const
+{
+    auto* output = static_cast<Byte*>(target.output);
+    if (m_Add)
+    {
+        // The residual may be where the output is.
+        std::array<Byte, MaxStoredRows * MaxStoredColumns> products; // Only what is written is read.
+        write(products.data(), target.columns);
+        m_Kernels.add({target.rows, target.columns, output, target.outputStride, products.data(), target.columns,
+                       target.residual, target.residualStride},
+                      *m_Add);
+    }
+    else
+        write(output, target.outputStride);
+    Activate(target);
+}
+
+void Requantizer::Activate(const Target& target) const
+{
+    auto* output = static_cast<Byte*>(target.output);
+    if (m_Table)
+        m_Kernels.lookUp({target.rows, target.columns, output, target.outputStride, output, target.outputStride},
+                         *m_Table);
+}
+
+Requantization Requantizer::Describe(const void* sums, Size stride, const Target& target, void* output,
+                                     Size outputStride) const
+{
+    return {target.rows,
+            target.columns,
+            sums,
+            stride,
+            m_Biases.data() + target.firstColumn,
+            m_Factors.data() + target.firstColumn,
+            static_cast<Byte*>(output),
+            outputStride};
+}
+
+void Requantizer::Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const
+{
+    StoreBytes(target, [&](Byte* output, Size outputStride) {
+        kernel(Describe(sums, stride, target, output, outputStride), m_Result);
+    });
+}
+
+void Requantizer::Store(std::int32_t* sums, Size stride, const Target& target) const
+{
+    FinishOutliers(sums, stride, target);
+    if (IsQuantizedByte(m_Output))
+        return Requantize(m_Kernels.products.requantize, sums, stride, target);
+    if (m_Output.IsQuantized())
+        return m_Kernels.products.requantizeToShorts(Describe(sums, stride, target, target.output, target.outputStride),
+                                                     m_Output.GetQuantizationOffset());
+    for (Size r = 0; r < target.rows; ++r)
+        std::copy_n(sums + r * stride, target.columns,
+                    static_cast<std::int32_t*>(target.output) + r * target.outputStride);
+}
+
+void Requantizer::Store(float* sums, Size stride, const Target& target) const
+{
+    FinishOutliers(sums, stride, target);
+    Requantize(m_Kernels.products.requantizeFloats, sums, stride, target);
+}
+
+void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& target) const
+{
+    const auto write = [&]<typename T>(T* output, Size outputStride, int offset, int low, int high, int flip) {
+        for (Size r = 0; r < target.rows; ++r)
+        {
+            for (Size c = 0; c < target.columns; ++c)
+                output[r * outputStride + c] = static_cast<T>(
+                    std::clamp(StepsOf(sums[r * stride + c], target.firstColumn + c) + offset, low, high) ^ flip);
+        }
+    };
+    if (!IsQuantizedByte(m_Output))
+        return write(static_cast<std::int16_t*>(target.output), target.outputStride, m_Output.GetQuantizationOffset(),
+                     -32768, 32767, 0);
+    StoreBytes(target, [&](Byte* output, Size outputStride) {
+        write(output, outputStride, m_Result.coding.offset, m_Result.low, m_Result.high, m_Result.coding.flip);
+    });
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,66 @@
+#include "backends/cpu/workloads/gemm/Tiling.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// One block of panels, and the next on its way in, leave room for the rows in a second-level cache of 512 KiB.
+constexpr Size BlockBytes = Size{128} * 1024;
+constexpr Size RowsWorthOwning = 64;
+
+} // namespace
+
+Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
+    : m_Work(work), m_Tiles(DivideUp(work.rows, work.tileRows))
+{
+    if (m_Tiles == 0 || work.panels == 0 || work.groups == 0)
+        return;
+    const Size threads = owner.Threads();
+    const double cycles = work.cyclesPerRow * static_cast<double>(work.groups * (work.rows + work.rowsForLoads));
+    const Size units = work.groups * m_Tiles * work.panels;
+    const Size tasks = DivideUp(owner.CountTasks(units, cycles / static_cast<double>(units)), work.groups);
+    // One tile reads each weight once, and has no use for blocks that stay in the cache.
+    m_Blocks = m_Tiles == 1 ? 1 : std::max<Size>(DivideUp(work.groupBytes, BlockBytes), 1);
+    if (work.hasPanelPerBlock)
+        m_Blocks = work.panels;
+
+    // A thread that keeps to its own band of rows finds them in its cache, where the layer before left them. With
+    // few rows it is the weights that cost, so each thread keeps to its own blocks of those.
+    const bool byWeights = tasks > 1 && work.rows < RowsWorthOwning * threads &&
+                           (m_Blocks > 1 || m_Tiles < 2 * threads) && work.panels >= threads;
+    m_Bands = byWeights ? 1 : std::min({threads, m_Tiles, tasks});
+    m_Blocks = std::min(byWeights ? RoundUp(m_Blocks, threads) : m_Blocks, work.panels);
+    m_Chunks = std::min(DivideUp(tasks, m_Bands * m_Blocks), m_Tiles / m_Bands);
+    m_CyclesPerTask = cycles / static_cast<double>(work.groups * m_Bands * m_Blocks * m_Chunks);
+    m_BlocksEach = byWeights ? DivideUp(m_Blocks, threads) : m_Blocks;
+    if (packed)
+        m_Next = owner.GetPrefetchChain().Append(packed, std::min(work.groupBytes / m_Blocks, BlockBytes),
+                                                 byWeights ? work.groupBytes / threads : 0);
+}
+
+Tiling::Block Tiling::BlockOf(Size task, const void* packed, unsigned thread) const
+{
+    const Size chunk = task % m_Chunks;
+    const Size index = task / m_Chunks % m_Blocks;
+    const Size band = task / m_Chunks / m_Blocks % m_Bands;
+    const Size group = task / m_Chunks / m_Blocks / m_Bands;
+    const auto rowOf = [&](Size part) {
+        const Size tile = m_Tiles * (band * m_Chunks + part) / (m_Bands * m_Chunks);
+        return tile * (m_Work.rows / m_Tiles) + std::min(tile, m_Work.rows % m_Tiles);
+    };
+    const auto panelOf = [&](Size block) { return m_Work.panels * block / m_Blocks; };
+    Block block = {group, rowOf(chunk), rowOf(chunk + 1) - rowOf(chunk), panelOf(index), panelOf(index + 1)};
+
+    // While the chunks work on this block, each brings in its share of the one that the thread will take next.
+    ByteRange next = {};
+    if ((index + 1) % m_BlocksEach != 0 && index + 1 < m_Blocks)
+        next = ByteRange::Of(packed, (panelOf(index + 2) - block.endPanel) * m_Work.panelBytes)
+                   .Moved(group * m_Work.groupBytes + block.endPanel * m_Work.panelBytes);
+    else if (m_Next && group + 1 == m_Work.groups)
+        next = m_Next->For(thread);
+    block.upcoming = next.Part(chunk, m_Chunks);
+    return block;
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,154 @@
+// Every layer that only moves bytes is a list of strided copies.
+#include "backends/cpu/workloads/movement/StridedCopy.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+class MovementWorkload final : public CpuWorkload
+{
+public:
+    explicit MovementWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Inputs(setup.info.m_InputTensorInfos), m_Output(setup.info.m_OutputTensorInfos[0]),
+          m_ElementSize(GetDataTypeSize(m_Output.GetDataType()))
+    {
+        m_KernelName = "copy";
+        if (m_Data.m_Operation.GetKind() == LayerKind::Reshape && m_Output.GetNumElements() > 0 && !ReshapeInOneCopy())
+            m_ScratchBytes = static_cast<Size>(m_Output.GetNumBytes());
+    }
+
+private:
+    /// Stands for the scratch, in place of an input's slot or of the output.
+    static constexpr unsigned Scratch = static_cast<unsigned>(-1);
+
+    struct Side
+    {
+        ByteStrides strides;
+        Size offset = 0;
+        unsigned slot = 0;
+    };
+
+    struct Copy
+    {
+        StridedCopy plan;
+        Side to;
+        Side from;
+    };
+
+    void Add(const TensorShape& shape, const Side& to, const Side& from)
+    {
+        if (shape.GetNumElements() > 0)
+            m_Copies.push_back({StridedCopy(shape, m_ElementSize, to.strides, from.strides), to, from});
+    }
+
+    /// It takes two, through the scratch, only if both sides have gaps that the other's shape cannot step over.
+    std::optional<Copy> ReshapeInOneCopy() const
+    {
+        const ByteStrides from = InputStrides(0);
+        const ByteStrides to = OutputStrides();
+        if (const auto strides = ReshapeStrides(m_Inputs[0], from, m_Output.GetShape()))
+            return Copy{StridedCopy(m_Output.GetShape(), m_ElementSize, to, *strides), {}, {}};
+        if (const auto strides = ReshapeStrides(m_Output, to, m_Inputs[0].GetShape()))
+            return Copy{StridedCopy(m_Inputs[0].GetShape(), m_ElementSize, *strides, from), {}, {}};
+        return std::nullopt;
+    }
+
+    void PlanReshape()
+    {
+        if (const std::optional<Copy> copy = ReshapeInOneCopy())
+            return m_Copies.push_back(*copy);
+        if (!m_Scratch)
+            throw RuntimeException("the padding of a reshape's tensors changed after its workload was made");
+        Add(m_Inputs[0].GetShape(), {DenseStrides(m_Inputs[0]), 0, Scratch}, {InputStrides(0)});
+        Add(m_Output.GetShape(), {OutputStrides()}, {DenseStrides(m_Output), 0, Scratch});
+    }
+
+    /// The border is filled one axis at a time, each within what the axes before it have left.
+    void PlanPad(const PadDescriptor& pad)
+    {
+        const Side filler = {{}, 0, 1};
+        Side inner = {OutputStrides()};
+        TensorShape shape = m_Output.GetShape();
+        for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        {
+            const unsigned size = m_Inputs[0].GetShape()[axis];
+            shape[axis] = pad.before[axis];
+            Add(shape, inner, filler);
+            inner.offset += pad.before[axis] * inner.strides[axis];
+            shape[axis] = pad.after[axis];
+            Add(shape, {inner.strides, inner.offset + size * inner.strides[axis]}, filler);
+            shape[axis] = size;
+        }
+        Add(shape, inner, {InputStrides(0)});
+    }
+
+    void PlanConcat(unsigned axis)
+    {
+        Side to = {OutputStrides()};
+        for (unsigned slot = 0; slot < m_Inputs.size(); ++slot)
+        {
+            Add(m_Inputs[slot].GetShape(), to, {InputStrides(slot), 0, slot});
+            to.offset += m_Inputs[slot].GetShape()[axis] * to.strides[axis];
+        }
+    }
+
+    void Configure() override
+    {
+        m_Copies.clear();
+        if (m_Output.GetNumElements() == 0)
+            return;
+        const Operation& operation = m_Data.m_Operation;
+        if (operation.GetKind() == LayerKind::Reshape)
+            return PlanReshape();
+        if (const auto* pad = operation.As<PadDescriptor>())
+            return PlanPad(*pad);
+        if (const auto* concat = operation.As<ConcatDescriptor>())
+            return PlanConcat(concat->axis);
+
+        const ByteStrides strides = InputStrides(0);
+        Side from = {strides};
+        for (unsigned axis = 0; axis < m_Output.GetNumDimensions(); ++axis)
+        {
+            if (const auto* transpose = operation.As<TransposeDescriptor>())
+                from.strides[axis] = strides[transpose->from[axis]];
+            if (const auto* slice = operation.As<SliceDescriptor>())
+            {
+                from.offset += slice->begin[axis] * strides[axis];
+                from.strides[axis] *= slice->shape[axis] > 1 ? slice->step[axis] : 0;
+            }
+        }
+        Add(m_Output.GetShape(), {OutputStrides()}, from);
+    }
+
+    void Run() const override
+    {
+        auto* const output = Output<std::byte>();
+        for (const Copy& copy : m_Copies)
+        {
+            std::byte* to = (copy.to.slot == Scratch ? m_Scratch : output) + copy.to.offset;
+            const std::byte* from =
+                (copy.from.slot == Scratch ? m_Scratch : Input<std::byte>(copy.from.slot)) + copy.from.offset;
+            copy.plan.Run(*this, m_Kernels, to, from);
+        }
+    }
+
+    const std::vector<TensorInfo> m_Inputs;
+    const TensorInfo m_Output;
+    const Size m_ElementSize;
+    std::vector<Copy> m_Copies;
+};
+
+} // namespace
+
+KernelChoice ChooseMovement(const FusedOp& op)
+{
+    if (op.Input(0).info.GetDataType() == DataType::QSymmS4)
+        return {.refusal = "it moves whole bytes only"};
+    if (op.head.GetKind() == LayerKind::Bitcast &&
+        op.Input(0).info.GetShape() != op.whole.GetOutputs()[0].info.GetShape())
+        return {.refusal = "it reinterprets elements only as others of their width"};
+    return ChoiceOf<MovementWorkload, Strided::AnyAxis>;
+}
+
+} // namespace ulna::cpu

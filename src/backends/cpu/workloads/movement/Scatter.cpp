@@ -1,0 +1,103 @@
+// A scatter that replaces, as streaming models update their caches with: a copy of the data, unless it is overwritten
+// in place, then one copy for each run of neighbouring slices.
+#include "backends/common/Picker.hpp"
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+class ScatterWorkload final : public CpuWorkload
+{
+public:
+    explicit ScatterWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Table(setup.info.m_InputTensorInfos[0]), m_Strides(DenseStrides(m_Table)),
+          m_Picker(m_Data.m_Operation.As<ScatterDescriptor>()->addressing, m_Table.GetShape(),
+                   setup.info.m_InputTensorInfos[1]),
+          m_IndexSize(GetDataTypeSize(setup.info.m_InputTensorInfos[1].GetDataType())),
+          m_SliceSize(m_Picker.Inner() * GetDataTypeSize(m_Table.GetDataType())), m_Constant(setup.op.Constant(1))
+    {
+        m_KernelName = "scatter";
+        if (m_Constant)
+            PackInput(1);
+    }
+
+private:
+    /// In bytes.
+    struct Copy
+    {
+        Size to;
+        Size from;
+        Size size;
+    };
+
+    /// Calls visit(copy) for each slice, in order.
+    template <typename Visit>
+    void ForEachSlice(const std::byte* indices, const Visit& visit) const
+    {
+        const Size blocks = m_Picker.Batches() * m_Picker.Outer();
+        const Size blockSize = static_cast<Size>(m_Table.GetNumBytes()) / blocks;
+        const Size positions = m_Picker.Positions();
+        for (Size block = 0; block < blocks; ++block)
+        {
+            const Size firstTuple = block / m_Picker.Outer() * positions;
+            for (Size k = 0; k < positions; ++k)
+            {
+                const Size at = m_Picker.Locate(indices + (firstTuple + k) * m_Picker.Depth() * m_IndexSize,
+                                                m_IndexSize, m_Strides);
+                if (at != Picker::Skipped)
+                    visit(Copy{block * blockSize + at, (block * positions + k) * m_SliceSize, m_SliceSize});
+            }
+        }
+    }
+
+    void Configure() override
+    {
+        m_Copies.clear();
+        if (!m_Constant)
+            return;
+        ForEachSlice(static_cast<const std::byte*>(m_Constant->Read().get()), [this](const Copy& next) {
+            Copy* last = m_Copies.empty() ? nullptr : &m_Copies.back();
+            if (last && last->to + last->size == next.to && last->from + last->size == next.from)
+                last->size += next.size;
+            else
+                m_Copies.push_back(next);
+        });
+    }
+
+    void Run() const override
+    {
+        auto* output = Output<std::byte>();
+        if (const auto* data = Input<std::byte>(0); data != output)
+            std::memcpy(output, data, m_Table.GetNumBytes());
+        const auto run = [output, updates = Input<std::byte>(2)](const Copy& copy) {
+            std::memcpy(output + copy.to, updates + copy.from, static_cast<std::size_t>(copy.size));
+        };
+        if (m_Constant)
+            std::ranges::for_each(m_Copies, run);
+        else
+            ForEachSlice(Input<std::byte>(1), run);
+    }
+
+    const TensorInfo m_Table;
+    const ByteStrides m_Strides;
+    const Picker m_Picker;
+    const Size m_IndexSize;
+    const Size m_SliceSize;
+    const ConstantPtr m_Constant; ///< The indices, if they are.
+    std::vector<Copy> m_Copies;
+};
+
+} // namespace
+
+KernelChoice ChooseScatter(const FusedOp& op)
+{
+    if (op.head.As<ScatterDescriptor>()->function != ScatterFunction::Replace)
+        return {.refusal = "it has no kernel for that function"};
+    if (op.Input(0).info.GetDataType() == DataType::QSymmS4)
+        return {.refusal = "it moves whole bytes only"};
+    return ChoiceOf<ScatterWorkload, Strided::Never>;
+}
+
+} // namespace ulna::cpu

@@ -1,0 +1,95 @@
+#include "backends/cpu/workloads/movement/StridedCopy.hpp"
+
+namespace ulna::cpu
+{
+namespace
+{
+
+constexpr std::size_t LoopsPerBlock = 4;
+/// The least that a block has, if the tensor is as large. Both of its sides fit in the first-level cache.
+constexpr Size CopyBlockBytes = 8192;
+/// The least of each side of a transposed matrix that a block has, so that it uses the cache lines that it touches.
+constexpr Size LeastSide = 64;
+
+} // namespace
+
+StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteStrides& to, const ByteStrides& from)
+    : m_Loops{{elementSize, 1, 1}}
+{
+    for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
+    {
+        Loop& inner = m_Loops.back();
+        if (to[axis] == inner.to * inner.size && from[axis] == inner.from * inner.size)
+            inner.size *= shape[axis];
+        else if (shape[axis] > 1)
+            m_Loops.push_back({shape[axis], to[axis], from[axis]});
+    }
+    m_Loops.resize(std::max(m_Loops.size(), LoopsPerBlock));
+
+    // A block walks the result's innermost loop and then the source's.
+    const Size width = m_Loops[0].size;
+    const auto innermost = std::ranges::find(m_Loops.begin() + 2, m_Loops.end(), width, &Loop::from);
+    const bool transposes = innermost != m_Loops.end();
+    if (transposes)
+        std::rotate(m_Loops.begin() + 2, innermost, innermost + 1);
+
+    Size bytes = 1;
+    for (std::size_t level = 0; level < m_Loops.size(); ++level)
+    {
+        Loop& loop = m_Loops[level];
+        Size least = level < LoopsPerBlock ? DivideUp(CopyBlockBytes, bytes) : 1;
+        if (transposes && level == 1)
+            least = DivideUp(least, std::min(m_Loops[2].size, LeastSide));
+        if (transposes && (level == 1 || level == 2))
+            least = std::max(least, DivideUp(LeastSide, width));
+        loop.pieces = std::max<Size>(loop.size / least, 1);
+        bytes *= loop.size / loop.pieces;
+        m_Blocks *= loop.pieces;
+    }
+    m_CyclesPerBlock = 50 + static_cast<double>(bytes) * (1.0 / 16 + 0.5 / static_cast<double>(width));
+}
+
+CopyBlock StridedCopy::BlockAt(Size index, std::byte* to, const std::byte* from) const
+{
+    CopyBlock block = {
+        reinterpret_cast<unsigned char*>(to), reinterpret_cast<const unsigned char*>(from), 0, {}, {}, {}};
+    for (std::size_t level = 0; level < m_Loops.size(); ++level)
+    {
+        const Loop& loop = m_Loops[level];
+        Size size = loop.size;
+        if (loop.pieces > 1)
+        {
+            // Pieces start at multiples of 16 where they can, which is where tiles and cache lines do.
+            const Size piece = index % loop.pieces;
+            const Size mask = loop.size >= 16 * loop.pieces ? ~Size{15} : ~Size{0};
+            const auto start = [&](Size k) {
+                return (loop.size / loop.pieces * k + std::min(k, loop.size % loop.pieces)) & mask;
+            };
+            index /= loop.pieces;
+            size = (piece + 1 == loop.pieces ? loop.size : start(piece + 1)) - start(piece);
+            block.to += start(piece) * loop.to;
+            block.from += start(piece) * loop.from;
+        }
+        if (level == 0)
+            block.width = size;
+        else if (level < LoopsPerBlock)
+        {
+            block.size[level - 1] = size;
+            block.toStride[level - 1] = loop.to;
+            block.fromStride[level - 1] = loop.from;
+        }
+    }
+    return block;
+}
+
+void StridedCopy::Run(const CpuWorkload& workload, const Kernels& kernels, std::byte* to, const std::byte* from) const
+{
+    if (m_Blocks == 1)
+        return kernels.copy(BlockAt(0, to, from));
+    workload.Split(m_Blocks, m_CyclesPerBlock, [&](Size begin, Size end, unsigned /*thread*/) {
+        for (Size index = begin; index < end; ++index)
+            kernels.copy(BlockAt(index, to, from));
+    });
+}
+
+} // namespace ulna::cpu

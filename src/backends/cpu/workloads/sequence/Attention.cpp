@@ -1,0 +1,287 @@
+// Attention, one block of queries at a time: their scores are made, masked, normalised and used while they are in
+// cache. Each thread packs the keys and values of the head that it is on, so no thread waits for another.
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/gemm/Panels.hpp"
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+// The axes of the queries, keys, values and output.
+constexpr unsigned BatchAxis = 0;
+constexpr unsigned PositionAxis = 1;
+constexpr unsigned HeadAxis = 2;
+constexpr unsigned DepthAxis = 3;
+
+constexpr unsigned FirstMask = 3;
+/// Every height of tile divides it.
+constexpr Size BlockRows = 24;
+constexpr Size CacheLine = 16; ///< In floats.
+constexpr float Infinity = std::numeric_limits<float>::infinity();
+
+/// The keys or the values of one head, as the right side of a product.
+class Factor
+{
+public:
+    Factor(const Kernels& kernels, Size columns, Size depth) : m_Panels(kernels, columns, depth), m_Lanes(kernels.lanes)
+    {}
+
+    Size PackedSize() const { return RoundUp(m_Panels.TotalSize(), CacheLine); }
+
+    /// The strides count bytes.
+    void PlanPacking(Size columnStride, Size depthStride)
+    {
+        const Size width = m_Panels.Width();
+        const ByteStrides from = {width * columnStride, depthStride, columnStride};
+        const auto plan = [&](Size panels, Size columns) {
+            TensorShape shape;
+            for (const Size size : {panels, m_Panels.Depth(), columns})
+                shape.Append(size);
+            const ByteStrides to = {m_Panels.PanelSize() * FloatSize, RoundUp(columns, m_Lanes) * FloatSize, FloatSize};
+            return LoopNest(shape, {to, from});
+        };
+        m_Whole = plan(m_Panels.Columns() / width, width);
+        m_Rest = plan(1, m_Panels.Columns() % width);
+        m_RestOffset = m_Panels.Columns() / width * from[0] / FloatSize;
+    }
+
+    /// Zeroes what Pack() leaves alone: the biases, and the lanes past the last column.
+    void Clear(float* packed) const
+    {
+        const Size whole = m_Panels.Columns() / m_Panels.Width();
+        for (Size panel = 0; panel < whole; ++panel)
+            std::fill_n(packed + panel * m_Panels.PanelSize(), m_Panels.Width(), 0.0F);
+        std::fill(packed + whole * m_Panels.PanelSize(), packed + m_Panels.TotalSize(), 0.0F);
+    }
+
+    void Pack(float* packed, const float* head) const
+    {
+        const Size width = m_Panels.Width();
+        const Size rest = m_Panels.Columns() % width;
+        if (m_Whole.Rows() > 0)
+            CopyRows(m_Whole, FloatSize, packed + width, head, 0, m_Whole.Rows(), 0, m_Whole.RowLength());
+        if (rest > 0)
+            CopyRows(m_Rest, FloatSize, packed + (m_Panels.Count() - 1) * m_Panels.PanelSize() + RoundUp(rest, m_Lanes),
+                     head + m_RestOffset, 0, m_Rest.Rows(), 0, m_Rest.RowLength());
+    }
+
+    void Multiply(const float* packed, Size rows, const float* left, Size leftStride, float* result,
+                  Size resultStride) const
+    {
+        std::array<const float*, MaxTileRows> sources = {};
+        std::array<float*, MaxTileRows> outputs = {};
+        GemmTile tile = {};
+        tile.rows = sources.data();
+        tile.segments = 1;
+        tile.segmentDepth = m_Panels.Depth();
+        tile.outputs = outputs.data();
+        tile.epilogue = {-Infinity, Infinity, false};
+        tile.prefetch = reinterpret_cast<std::size_t>(packed);
+
+        // As many panels as fill half of the first cache meet all the rows.
+        const Size step = std::max<Size>(4096 / m_Panels.PanelSize(), 1);
+        for (Size panel = 0; panel < m_Panels.Count(); panel += step)
+        {
+            for (Size first = 0; first < rows; first += m_Panels.TileRows())
+            {
+                const Size count = std::min(m_Panels.TileRows(), rows - first);
+                for (Size r = 0; r < count; ++r)
+                {
+                    sources[r] = left + (first + r) * leftStride;
+                    outputs[r] = result + (first + r) * resultStride;
+                }
+                m_Panels.Multiply(tile, count, packed, panel, std::min(panel + step, m_Panels.Count()));
+            }
+        }
+    }
+
+private:
+    Panels m_Panels;
+    Size m_Lanes;
+    LoopNest m_Whole;
+    LoopNest m_Rest; ///< The last panel, if it is narrower.
+    Size m_RestOffset = 0;
+};
+
+class AttentionWorkload final : public CpuWorkload
+{
+public:
+    explicit AttentionWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Layer(*setup.op.head.As<AttentionDescriptor>()), m_Shape(setup.op.OutputShape()),
+          m_KeyShape(setup.op.InputShape(1)), m_Length(m_KeyShape[PositionAxis]),
+          // An odd number of cache lines, so that a tile's rows do not compete for one set.
+          m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
+          m_Keys(m_Kernels, m_Length, m_KeyShape[DepthAxis]), m_Values(m_Kernels, m_Shape[DepthAxis], m_Length),
+          m_ThreadSize(m_Keys.PackedSize() + m_Values.PackedSize() + BlockRows * m_ScoreStride),
+          m_PackedHeads(static_cast<std::size_t>(Threads()))
+    {
+        m_KernelName = "attention";
+        m_ScratchBytes = Threads() * m_ThreadSize * FloatSize;
+        for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
+            m_Masks.push_back({slot, setup.op.Input(slot).info.GetDataType() == DataType::Boolean});
+    }
+
+private:
+    static constexpr Size NoHead = -1;
+
+    struct Mask
+    {
+        unsigned slot;
+        bool isBoolean;
+        ByteStrides strides = {}; ///< In elements, for [batch, head, query, key].
+    };
+
+    /// Some queries of one head.
+    struct Block
+    {
+        Size batch;
+        Size head;
+        Size first;
+        Size rows;
+    };
+
+    using Addresses = std::array<const void*, FirstMask + AttentionDescriptor::maxMasks>;
+
+    void Configure() override
+    {
+        for (unsigned slot = 0; slot < FirstMask; ++slot)
+            m_Strides[slot] = InputStrides(slot, FloatSize);
+        m_OutputStrides = OutputStrides(FloatSize);
+        m_Keys.PlanPacking(m_Strides[1][PositionAxis] * FloatSize, FloatSize);
+        m_Values.PlanPacking(FloatSize, m_Strides[2][PositionAxis] * FloatSize);
+        for (Mask& mask : m_Masks)
+            mask.strides = InputStrides(mask.slot, mask.isBoolean ? 1 : FloatSize);
+    }
+
+    RowBlock InPlace(float* scores, Size rows, float alpha, float beta) const
+    {
+        return {rows, m_Length, scores, m_ScoreStride, scores, m_ScoreStride, nullptr, 0, false, false, alpha, beta};
+    }
+
+    void Combine(RowKernel kernel, float* scores, Size rows, const float* other, Size stride, bool isScalar) const
+    {
+        RowBlock block = InPlace(scores, rows, -Infinity, Infinity);
+        block.b = other;
+        block.bStride = stride;
+        block.bIsScalar = isScalar;
+        kernel(block);
+    }
+
+    void Apply(const Mask& mask, const void* elements, const Block& block, float* scores) const
+    {
+        const ByteStrides& strides = mask.strides;
+        const Size offset = block.batch * strides[0] + block.head * strides[1] + block.first * strides[2];
+        if (!mask.isBoolean)
+            return Combine(m_Kernels.binary.add, scores, block.rows, static_cast<const float*>(elements) + offset,
+                           strides[2], strides[3] == 0);
+        for (Size r = 0; r < block.rows; ++r)
+        {
+            const auto* conditions = static_cast<const unsigned char*>(elements) + offset + r * strides[2];
+            if (strides[3] != 0)
+                m_Kernels.fillWhereFalse(scores + r * m_ScoreStride, conditions, m_Length, m_Layer.fill);
+            else if (*conditions == 0)
+                std::fill_n(scores + r * m_ScoreStride, m_Length, m_Layer.fill);
+        }
+    }
+
+    /// Turns the products of queries and keys into weights.
+    void Weigh(const Addresses& inputs, const Block& block, float* scores) const
+    {
+        if (!m_Masks.empty() && m_Layer.scale != 1)
+            Combine(m_Kernels.binary.mul, scores, block.rows, &m_Layer.scale, 0, true);
+        for (const Mask& mask : m_Masks)
+            Apply(mask, inputs[mask.slot], block, scores);
+        m_Kernels.softmax(InPlace(scores, block.rows, m_Masks.empty() ? m_Layer.scale : 1, 0));
+        for (Size r = 0; m_Layer.zeroesNaN && r < block.rows; ++r)
+        {
+            // A row's weights are all NaN if any is.
+            if (std::isnan(scores[r * m_ScoreStride]))
+                std::fill_n(scores + r * m_ScoreStride, m_Length, 0.0F);
+        }
+    }
+
+    void RunBlock(const Addresses& inputs, float* output, const Block& block, unsigned thread) const
+    {
+        float* keys = reinterpret_cast<float*>(m_Scratch) + thread * m_ThreadSize;
+        float* values = keys + m_Keys.PackedSize();
+        float* scores = values + m_Values.PackedSize();
+        const auto headOf = [&](unsigned slot, Size head) {
+            return static_cast<const float*>(inputs[slot]) + block.batch * m_Strides[slot][BatchAxis] +
+                   head * m_Strides[slot][HeadAxis];
+        };
+
+        const Size keyHead = block.head / (m_Shape[HeadAxis] / m_KeyShape[HeadAxis]);
+        const Size wanted = block.batch * m_KeyShape[HeadAxis] + keyHead;
+        if (m_PackedHeads[thread] == NoHead)
+        {
+            m_Keys.Clear(keys);
+            m_Values.Clear(values);
+        }
+        if (m_PackedHeads[thread] != wanted)
+        {
+            m_Keys.Pack(keys, headOf(1, keyHead));
+            m_Values.Pack(values, headOf(2, keyHead));
+            m_PackedHeads[thread] = wanted;
+        }
+
+        const Size queryStride = m_Strides[0][PositionAxis];
+        m_Keys.Multiply(keys, block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores,
+                        m_ScoreStride);
+        Weigh(inputs, block, scores);
+        output += block.batch * m_OutputStrides[BatchAxis] + block.head * m_OutputStrides[HeadAxis] +
+                  block.first * m_OutputStrides[PositionAxis];
+        m_Values.Multiply(values, block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]);
+    }
+
+    void Run() const override
+    {
+        Addresses inputs = {};
+        for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
+            inputs[slot] = Input<void>(slot);
+        float* output = Output();
+        std::ranges::fill(m_PackedHeads, NoHead);
+
+        const Size queries = m_Shape[PositionAxis];
+        const Size blocks = DivideUp(queries, BlockRows);
+        const Size heads = m_Shape[HeadAxis];
+        const auto runBlocks = [&](Size begin, Size end, unsigned thread) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const Size first = index % blocks * BlockRows;
+                RunBlock(inputs, output,
+                         {index / blocks / heads, index / blocks % heads, first, std::min(BlockRows, queries - first)},
+                         thread);
+            }
+        };
+        const double cyclesPerVector = 10 + (static_cast<double>(m_KeyShape[DepthAxis]) + m_Shape[DepthAxis]) / 2;
+        const Size vectors = std::min(BlockRows, queries) * DivideUp(m_Length, m_Kernels.lanes);
+        Split(m_Shape[BatchAxis] * heads * blocks, cyclesPerVector * static_cast<double>(vectors), runBlocks);
+    }
+
+    const AttentionDescriptor m_Layer;
+    const TensorShape m_Shape;
+    const TensorShape m_KeyShape;
+    const Size m_Length; ///< Of the keys.
+    const Size m_ScoreStride;
+    Factor m_Keys;
+    Factor m_Values;
+    const Size m_ThreadSize; ///< Of each thread's scratch, in floats.
+    std::vector<Mask> m_Masks;
+    std::array<ByteStrides, FirstMask> m_Strides = {};
+    ByteStrides m_OutputStrides = {};
+    mutable std::vector<Size> m_PackedHeads; ///< For each thread, during a run.
+};
+
+} // namespace
+
+KernelChoice ChooseAttention(const FusedOp& op)
+{
+    if (op.Input(1).info.GetNumElements() == 0)
+        return {.refusal = "its keys are empty"};
+    return {.make = ChoiceOf<AttentionWorkload>.make, .firstDenseInput = FirstMask};
+}
+
+} // namespace ulna::cpu

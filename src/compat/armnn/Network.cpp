@@ -1,0 +1,320 @@
+#include "compat/armnn/Network.hpp"
+
+#include "compat/armnn/Precompile.hpp"
+#include "compat/armnn/SingleLayer.hpp"
+
+#include <armnn/BackendOptions.hpp>
+#include <armnn/Logging.hpp>
+#include <ulna/backends/Workload.hpp>
+
+#include <algorithm>
+
+namespace armnn
+{
+
+using ulna::Throw;
+
+const IOutputSlot* InputSlot::GetConnection() const { return source; }
+IOutputSlot* InputSlot::GetConnection() { return source; }
+const IConnectableLayer& InputSlot::GetOwningIConnectableLayer() const { return owner; }
+IConnectableLayer& InputSlot::GetOwningIConnectableLayer() { return owner; }
+bool InputSlot::IsTensorInfoSet() const { return info || (source && source->info); }
+
+void InputSlot::SetTensorInfo(const TensorInfo& tensor)
+{
+    owner.network.RequireEditable();
+    info = tensor;
+}
+
+const TensorInfo& InputSlot::GetTensorInfo() const
+{
+    if (!info && !source)
+        Throw<LayerValidationException>("{}: input slot {} is not connected", owner.spec.Describe(), index);
+    return info ? *info : source->GetTensorInfo();
+}
+
+LayerGuid OutputSlot::GetOwningLayerGuid() const { return owner.guid; }
+const IConnectableLayer& OutputSlot::GetOwningIConnectableLayer() const { return owner; }
+IConnectableLayer& OutputSlot::GetOwningIConnectableLayer() { return owner; }
+
+InputSlot* OutputSlot::Reader(unsigned connection) const
+{
+    if (connection >= readers.size())
+        Throw<InvalidArgumentException>("{}: output slot {} has no connection {}", owner.spec.Describe(), index,
+                                        connection);
+    return readers[connection];
+}
+
+int OutputSlot::Connect(IInputSlot& destination)
+{
+    owner.network.RequireEditable();
+    auto& reader = static_cast<InputSlot&>(destination);
+    if (reader.source || &reader.owner.network != &owner.network)
+        Throw<InvalidArgumentException>("{}: input slot {} {}", reader.owner.spec.Describe(), reader.index,
+                                        reader.source ? "is connected already" : "is of another network");
+    readers.push_back(&reader);
+    reader.source = this;
+    return static_cast<int>(readers.size() - 1);
+}
+
+void OutputSlot::Disconnect(IInputSlot& destination)
+{
+    owner.network.RequireEditable();
+    if (std::erase(readers, &destination) > 0)
+        static_cast<InputSlot&>(destination).source = nullptr;
+}
+
+void OutputSlot::SetTensorInfo(const TensorInfo& tensor)
+{
+    owner.network.RequireEditable();
+    info = tensor;
+}
+
+const TensorInfo& OutputSlot::GetTensorInfo() const
+{
+    static const TensorInfo unset(TensorShape(Dimensionality::NotSpecified), DataType::Float32);
+    return info ? *info : unset;
+}
+
+NetworkLayer::NetworkLayer(NetworkImpl& owner, std::size_t place, layers::LayerSpec layer)
+    : network(owner), index(place), spec(std::move(layer)), guid(ulna::NewLayerGuid())
+{
+    const layers::SlotCounts counts = layers::CountSlots(spec);
+    for (unsigned slot = 0; slot < counts.inputs; ++slot)
+        inputs.emplace_back(*this, slot);
+    for (unsigned slot = 0; slot < counts.outputs; ++slot)
+        outputs.emplace_back(*this, slot);
+}
+
+unsigned NetworkLayer::Checked(unsigned slot, bool isInput) const
+{
+    const std::size_t count = isInput ? inputs.size() : outputs.size();
+    if (slot >= count)
+        Throw<InvalidArgumentException>("{}: it has {} {} slots, so none has the index {}", spec.Describe(), count,
+                                        isInput ? "input" : "output", slot);
+    return slot;
+}
+
+layers::Declared NetworkLayer::GetDeclared() const
+{
+    layers::Declared declared;
+    for (const OutputSlot& slot : outputs)
+        declared.push_back(slot.info);
+    return declared;
+}
+
+std::vector<TensorShape> NetworkLayer::InferOutputShapes(const std::vector<TensorShape>& inputShapes) const
+{
+    if (spec.type == LayerType::Input || spec.type == LayerType::Output)
+        return inputShapes;
+    // Types do not bear on shapes, but lowering checks them. A slot that has none yet gets the likeliest.
+    const bool takesIndices = spec.type == LayerType::Gather || spec.type == LayerType::GatherNd ||
+                              spec.type == LayerType::ScatterNd || spec.type == LayerType::ReverseV2;
+    const bool isQuantized = !spec.constants.empty() && spec.constants[0] && spec.constants[0]->GetInfo().IsQuantized();
+    std::vector<TensorInfo> infos;
+    for (std::size_t k = 0; k < std::min(inputs.size(), inputShapes.size()); ++k)
+    {
+        const DataType likely =
+            takesIndices && k == 1 ? DataType::Signed32 : (isQuantized ? DataType::QAsymmU8 : DataType::Float32);
+        infos.push_back(inputs[k].IsTensorInfoSet() ? inputs[k].GetTensorInfo() : TensorInfo({}, likely));
+        infos.back().SetShape(inputShapes[k]);
+    }
+    if (spec.type == LayerType::Quantize || spec.type == LayerType::Cast)
+        return inputShapes;
+
+    std::vector<TensorShape> shapes;
+    for (const TensorInfo& info : SingleLayer{spec, infos, layers::Declared(outputs.size())}.Infer())
+        shapes.push_back(info.GetShape());
+    return shapes;
+}
+
+void NetworkLayer::ExecuteStrategy(IStrategy& strategy) const
+{
+    std::vector<ConstTensor> constants;
+    for (const std::shared_ptr<ConstTensorHandle>& tensor : tensors)
+    {
+        if (tensor)
+            constants.emplace_back(tensor->GetTensorInfo(), tensor->Map());
+    }
+    strategy.ExecuteStrategy(this, GetParameters(), constants, GetName(), binding);
+}
+
+NetworkLayer& NetworkImpl::AddLayer(layers::LayerSpec spec)
+{
+    RequireEditable();
+    return *layers.emplace_back(std::make_unique<NetworkLayer>(*this, layers.size(), std::move(spec)));
+}
+
+NetworkLayer& NetworkImpl::AddTerminal(LayerType type, LayerBindingId id, const char* name)
+{
+    layers::LayerSpec spec(type, NullDescriptor(), name ? name : "");
+    if (!m_Bindings.emplace(type, id).second)
+        Throw<InvalidArgumentException>("{}: another such layer has the binding id {}", spec.Describe(), id);
+    NetworkLayer& layer = AddLayer(std::move(spec));
+    layer.binding = id;
+    return layer;
+}
+
+void NetworkImpl::RequireEditable() const
+{
+    if (parsed)
+        Throw<UnimplementedException>("{}: a parsed network cannot be changed", parsed->GetName());
+}
+
+std::vector<const NetworkLayer*> NetworkImpl::Find(LayerType type) const
+{
+    std::vector<const NetworkLayer*> found;
+    for (const auto& layer : layers)
+    {
+        if (layer->spec.type == type)
+            found.push_back(layer.get());
+    }
+    return found;
+}
+
+std::vector<const NetworkLayer*> NetworkImpl::Sort() const
+{
+    enum class Mark
+    {
+        None,
+        Open,
+        Done,
+    };
+    std::vector<Mark> marks(layers.size());
+    std::vector<const NetworkLayer*> sorted;
+    // Depth first, on a stack of its own: a chain of layers may be longer than the thread's.
+    const auto place = [&](const NetworkLayer& start) {
+        std::vector<std::pair<const NetworkLayer*, std::size_t>> path;
+        const auto enter = [&](const NetworkLayer& layer) {
+            if (marks[layer.index] == Mark::Open)
+                Throw<GraphValidationException>("{}: it is part of a cycle", layer.spec.Describe());
+            if (marks[layer.index] == Mark::Done)
+                return;
+            marks[layer.index] = Mark::Open;
+            path.emplace_back(&layer, 0);
+        };
+        for (enter(start); !path.empty();)
+        {
+            auto& [layer, next] = path.back();
+            if (next == layer->inputs.size())
+            {
+                marks[layer->index] = Mark::Done;
+                sorted.push_back(layer);
+                path.pop_back();
+            }
+            else if (const OutputSlot* source = layer->inputs[next++].source)
+                enter(source->owner);
+        }
+    };
+    for (const NetworkLayer* input : Find(LayerType::Input))
+        place(*input);
+    for (const auto& layer : layers)
+    {
+        if (layer->spec.type != LayerType::Output)
+            place(*layer);
+    }
+    for (const NetworkLayer* output : Find(LayerType::Output))
+        place(*output);
+    return sorted;
+}
+
+std::shared_ptr<NetworkImpl> NetworkImpl::Copy() const
+{
+    auto copy = std::make_shared<NetworkImpl>();
+    std::vector<NetworkLayer*> copies(layers.size());
+    for (const NetworkLayer* layer : Sort())
+    {
+        NetworkLayer& twin = copy->AddLayer(layer->spec);
+        copies[layer->index] = &twin;
+        twin.guid = layer->guid;
+        twin.binding = layer->binding;
+        twin.tensors = layer->tensors;
+        // A program may have put other tensors there since the layer was added.
+        std::ranges::transform(twin.tensors, twin.spec.constants.begin(), layers::ShareConstant);
+        for (const OutputSlot& slot : layer->outputs)
+            twin.outputs[slot.index].info = slot.info;
+        for (const InputSlot& slot : layer->inputs)
+        {
+            twin.inputs[slot.index].info = slot.info;
+            if (slot.source)
+                copies[slot.source->owner.index]->outputs[slot.source->index].Connect(twin.inputs[slot.index]);
+        }
+    }
+    copy->options = options;
+    copy->parsed = parsed;
+    return copy;
+}
+
+INetworkPtr INetwork::Create() { return {new NetworkImpl, Destroy}; }
+
+INetworkPtr INetwork::Create(const std::vector<BackendOptions>& options)
+{
+    INetworkPtr network = Create();
+    const auto read = [&](const char* group, const char* name, bool& flag) {
+        ParseOptions(options, group, [&](const std::string& key, const BackendOptions::Var& value) {
+            if (key == name)
+                flag = value.AsBool();
+        });
+    };
+    read("ShapeInferenceMethod", "InferAndValidate", NetworkImpl::Of(*network).options.inferShapes);
+    read("AllowExpandedDims", "AllowExpandedDims", NetworkImpl::Of(*network).options.allowExpandedDims);
+    return network;
+}
+
+void INetwork::Destroy(INetwork* network) { delete static_cast<NetworkImpl*>(network); }
+
+void INetwork::ExecuteStrategy(IStrategy& strategy) const
+{
+    for (const NetworkLayer* layer : NetworkImpl::Of(*this).Sort())
+        layer->ExecuteStrategy(strategy);
+}
+
+Status INetwork::PrintGraph() const
+{
+    for (const NetworkLayer* layer : NetworkImpl::Of(*this).Sort())
+    {
+        std::vector<TensorInfo> outputs;
+        for (const OutputSlot& slot : layer->outputs)
+            outputs.push_back(slot.GetTensorInfo());
+        ARMNN_LOG(info) << layer->spec.Describe() << ": " << ulna::Join(outputs);
+    }
+    return Status::Success;
+}
+
+IConnectableLayer* INetwork::AddInputLayer(LayerBindingId id, const char* name)
+{
+    return &NetworkImpl::Of(*this).AddTerminal(LayerType::Input, id, name);
+}
+
+IConnectableLayer* INetwork::AddOutputLayer(LayerBindingId id, const char* name)
+{
+    return &NetworkImpl::Of(*this).AddTerminal(LayerType::Output, id, name);
+}
+
+IConnectableLayer* INetwork::AddPrecompiledLayer(const PreCompiledDescriptor& descriptor, CompiledBlobPtr blob,
+                                                 const Optional<BackendId>&, const char* name)
+{
+    layers::LayerSpec spec(LayerType::PreCompiled, descriptor, name ? name : "");
+    spec.precompiled = FindPrecompiled(blob.get());
+    return &NetworkImpl::Of(*this).AddLayer(std::move(spec));
+}
+
+IConnectableLayer* INetwork::Add(LayerType type, const BaseDescriptor& descriptor, const char* name,
+                                 const std::vector<const ConstTensor*>& constants)
+{
+    layers::LayerSpec spec(type, descriptor, name ? name : "");
+    std::vector<std::shared_ptr<ConstTensorHandle>> tensors;
+    for (const ConstTensor* constant : constants)
+    {
+        // Programs pass a default ConstTensor for one that they leave out.
+        const bool isGiven = constant && (constant->GetMemoryArea() || constant->GetNumDimensions() > 0);
+        tensors.push_back(isGiven ? std::make_shared<ScopedTensorHandle>(*constant) : nullptr);
+        spec.constants.push_back(
+            ulna::WithContext([&] { return spec.Describe(); }, [&] { return layers::ShareConstant(tensors.back()); }));
+    }
+    NetworkLayer& layer = NetworkImpl::Of(*this).AddLayer(std::move(spec));
+    layer.tensors = std::move(tensors);
+    return &layer;
+}
+
+} // namespace armnn

@@ -1,0 +1,127 @@
+// What stands behind INetwork, its layers and their slots.
+#pragma once
+
+#include "compat/armnn/Resolve.hpp"
+#include "compat/armnn/layers/Layers.hpp"
+
+#include <set>
+
+namespace armnn
+{
+
+class NetworkLayer;
+struct OutputSlot;
+
+struct InputSlot final : IInputSlot
+{
+    InputSlot(NetworkLayer& layer, unsigned slot) : owner(layer), index(slot) {}
+
+    const IOutputSlot* GetConnection() const override;
+    IOutputSlot* GetConnection() override;
+    const IConnectableLayer& GetOwningIConnectableLayer() const override;
+    IConnectableLayer& GetOwningIConnectableLayer() override;
+    unsigned GetSlotIndex() const override { return index; }
+    void SetTensorInfo(const TensorInfo& tensor) override;
+    const TensorInfo& GetTensorInfo() const override;
+    bool IsTensorInfoSet() const override;
+    bool IsTensorInfoOverridden() const override { return info.has_value(); }
+
+    NetworkLayer& owner;
+    unsigned index;
+    OutputSlot* source = nullptr;
+    std::optional<TensorInfo> info;
+};
+
+struct OutputSlot final : IOutputSlot
+{
+    OutputSlot(NetworkLayer& layer, unsigned slot) : owner(layer), index(slot) {}
+
+    unsigned GetNumConnections() const override { return static_cast<unsigned>(readers.size()); }
+    const IInputSlot* GetConnection(unsigned connection) const override { return Reader(connection); }
+    IInputSlot* GetConnection(unsigned connection) override { return Reader(connection); }
+    int Connect(IInputSlot& destination) override;
+    void Disconnect(IInputSlot& destination) override;
+    void SetTensorInfo(const TensorInfo& tensor) override;
+    const TensorInfo& GetTensorInfo() const override;
+    bool IsTensorInfoSet() const override { return info.has_value(); }
+    unsigned CalculateIndexOnOwner() const override { return index; }
+    LayerGuid GetOwningLayerGuid() const override;
+    const IConnectableLayer& GetOwningIConnectableLayer() const override;
+    IConnectableLayer& GetOwningIConnectableLayer() override;
+
+    NetworkLayer& owner;
+    unsigned index;
+    std::vector<InputSlot*> readers;
+    std::optional<TensorInfo> info;
+
+private:
+    InputSlot* Reader(unsigned connection) const;
+};
+
+class NetworkLayer final : public IConnectableLayer
+{
+public:
+    NetworkLayer(NetworkImpl& owner, std::size_t place, layers::LayerSpec layer);
+    NetworkLayer(const NetworkLayer&) = delete;
+
+    const char* GetName() const override { return spec.name.c_str(); }
+    LayerGuid GetGuid() const override { return guid; }
+    LayerType GetType() const override { return spec.type; }
+    const BaseDescriptor& GetParameters() const override { return *spec.parameters; }
+    ConstantTensors GetConstantTensorsByRef() override { return {tensors.begin(), tensors.end()}; }
+    ImmutableConstantTensors GetConstantTensorsByRef() const override { return {tensors.begin(), tensors.end()}; }
+    unsigned GetNumInputSlots() const override { return static_cast<unsigned>(inputs.size()); }
+    unsigned GetNumOutputSlots() const override { return static_cast<unsigned>(outputs.size()); }
+    const IInputSlot& GetInputSlot(unsigned slot) const override { return inputs[Checked(slot, true)]; }
+    IInputSlot& GetInputSlot(unsigned slot) override { return inputs[Checked(slot, true)]; }
+    const IOutputSlot& GetOutputSlot(unsigned slot) const override { return outputs[Checked(slot, false)]; }
+    IOutputSlot& GetOutputSlot(unsigned slot) override { return outputs[Checked(slot, false)]; }
+    std::vector<TensorShape> InferOutputShapes(const std::vector<TensorShape>& inputShapes) const override;
+    void ExecuteStrategy(IStrategy& strategy) const override;
+    void BackendSelectionHint(Optional<BackendId>) override {}
+    void SetBackendId(const BackendId&) override {}
+
+    layers::Declared GetDeclared() const;
+
+    NetworkImpl& network;
+    const std::size_t index; ///< Among the network's layers.
+    layers::LayerSpec spec;
+    LayerGuid guid;
+    LayerBindingId binding = 0;
+    /// What the spec's constants were made from.
+    std::vector<std::shared_ptr<ConstTensorHandle>> tensors;
+    // Neither changes its size, so slots keep their addresses.
+    std::vector<InputSlot> inputs;
+    std::vector<OutputSlot> outputs;
+
+private:
+    unsigned Checked(unsigned slot, bool isInput) const;
+};
+
+class NetworkImpl final : public INetwork
+{
+public:
+    static NetworkImpl& Of(INetwork& network) { return static_cast<NetworkImpl&>(network); }
+    static const NetworkImpl& Of(const INetwork& network) { return static_cast<const NetworkImpl&>(network); }
+
+    NetworkLayer& AddLayer(layers::LayerSpec spec);
+    NetworkLayer& AddTerminal(LayerType type, LayerBindingId id, const char* name);
+    /// Throws UnimplementedException if it stands for a parsed model.
+    void RequireEditable() const;
+
+    /// In the order of ExecuteStrategy(). Throws GraphValidationException if there is a cycle.
+    std::vector<const NetworkLayer*> Sort() const;
+    /// With its layers in that order. It shares their descriptors and constants.
+    std::shared_ptr<NetworkImpl> Copy() const;
+    /// Its Input or its Output layers, in the order in which they were added.
+    std::vector<const NetworkLayer*> Find(LayerType type) const;
+
+    std::vector<std::unique_ptr<NetworkLayer>> layers;
+    ResolveOptions options;
+    std::optional<ulna::Model> parsed;
+
+private:
+    std::set<std::pair<LayerType, LayerBindingId>> m_Bindings;
+};
+
+} // namespace armnn

@@ -1,0 +1,119 @@
+#include "compat/armnn/execution/EventLog.hpp"
+
+#include "compat/armnn/execution/Json.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <map>
+
+namespace armnn
+{
+namespace
+{
+
+using ulna::Format;
+
+/// As Arm NN names them, since tools tell the backend by the prefix: "conv1_NeonConvolution2dWorkload_Execute".
+std::string NameEvent(const ulna::WorkloadReport& workload)
+{
+    static const std::map<std::string, std::string> prefixes = {
+        {"CpuAcc", "Neon"}, {"CpuRef", "Ref"}, {"GpuAcc", "Cl"}};
+    const auto prefix = prefixes.find(workload.backend);
+    return Format("{}_{}{}Workload_Execute", ulna::Join(workload.origins, "+"),
+                  prefix == prefixes.end() ? workload.backend : prefix->second, workload.originType);
+}
+
+} // namespace
+
+std::int64_t EventLog::Now()
+{
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+bool EventLog::IsEmpty() const
+{
+    const std::scoped_lock lock(m_Mutex);
+    return m_Calls.occurrences.empty();
+}
+
+void EventLog::AddWorkload(const ulna::ProfileEvent& event)
+{
+    const std::scoped_lock lock(m_Mutex);
+    const auto [entry, isNew] = m_Indices.try_emplace(event.workload.guid, m_Workloads.size());
+    if (isNew)
+        m_Workloads.push_back({NameEvent(event.workload), event.workload.guid});
+    m_Workloads[entry->second].occurrences.push_back({event.startNs, event.startNs + event.durationNs});
+}
+
+void EventLog::AddRun(Interval call, Interval execution)
+{
+    const std::scoped_lock lock(m_Mutex);
+    m_Calls.occurrences.push_back(call);
+    m_Executions.occurrences.push_back(execution);
+}
+
+/// All of the event's object but its children and its closing brace. Keys end in a number that makes them unique.
+std::string EventLog::OpenObject(const std::string& key, const Event& event, std::size_t number, std::size_t depth)
+{
+    const std::string indent(depth, '\t');
+    std::string text = Format("{0}{1}: {{\n{0}\t\"type\": \"Event\"", indent, Quote(Format("{}_#{}", key, number)));
+    if (event.guid != 0)
+        text += Format(",\n{}\t\"GUID\": \"{}\"", indent, event.guid);
+    const auto addMeasurement = [&](const char* suffix, std::int64_t (*nanoseconds)(Interval)) {
+        std::vector<std::string> values;
+        for (const Interval occurrence : event.occurrences)
+            values.push_back(Format("{}\t\t\t{:.6f}", indent, static_cast<double>(nanoseconds(occurrence)) / 1000));
+        text += Format(",\n{0}\t\"Wall clock time{1}_#{2}\": {{\n{0}\t\t\"type\": \"Measurement\",\n"
+                       "{0}\t\t\"raw\": [\n{3}\n{0}\t\t],\n{0}\t\t\"unit\": \"us\"\n{0}\t}}",
+                       indent, suffix, number, ulna::Join(values, ",\n"));
+    };
+    addMeasurement("", [](Interval one) { return one.stopNs - one.startNs; });
+    addMeasurement(" (Start)", [](Interval one) { return one.startNs; });
+    addMeasurement(" (Stop)", [](Interval one) { return one.stopNs; });
+    return text;
+}
+
+void EventLog::WriteJson(std::ostream& stream) const
+{
+    const std::scoped_lock lock(m_Mutex);
+    stream << "{\n\t\"ArmNN\": {\n";
+    if (!m_Calls.occurrences.empty())
+    {
+        stream << OpenObject("inference_measurements", m_Calls, 1, 2) << ",\n"
+               << OpenObject(m_Executions.name, m_Executions, 2, 3);
+        std::size_t number = 2;
+        for (const Event& workload : m_Workloads)
+            stream << ",\n" << OpenObject(workload.name, workload, ++number, 4) << "\n\t\t\t\t}";
+        stream << "\n\t\t\t}\n\t\t}\n";
+    }
+    stream << "\t}\n}\n";
+}
+
+void EventLog::WriteTable(std::ostream& stream) const
+{
+    const auto writeRow = [&](const Event& event) {
+        double least = std::numeric_limits<double>::infinity();
+        double most = 0;
+        double total = 0;
+        for (const Interval occurrence : event.occurrences)
+        {
+            const double ms = static_cast<double>(occurrence.stopNs - occurrence.startNs) / 1e6;
+            least = std::min(least, ms);
+            most = std::max(most, ms);
+            total += ms;
+        }
+        const std::size_t count = event.occurrences.size();
+        const std::string quoted = Quote(event.name);
+        if (count > 0)
+            stream << Format("\t{:>50} {:11.6f} {:11.6f} {:11.6f} {:11.6f} {:9}\n", quoted.substr(1, quoted.size() - 2),
+                             total / static_cast<double>(count), least, most, total, count);
+    };
+    const std::scoped_lock lock(m_Mutex);
+    stream << "Event Stats - Name | Avg (ms) | Min (ms) | Max (ms) | Total (ms) | Count\n";
+    writeRow(m_Calls);
+    writeRow(m_Executions);
+    std::ranges::for_each(m_Workloads, writeRow);
+}
+
+} // namespace armnn

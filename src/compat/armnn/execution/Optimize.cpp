@@ -1,0 +1,128 @@
+#include "base/Format.hpp"
+#include "compat/armnn/execution/BackendOptions.hpp"
+#include "compat/armnn/execution/OptimizedNetwork.hpp"
+
+#include <armnn/Logging.hpp>
+
+#include <algorithm>
+
+namespace armnn
+{
+namespace
+{
+
+using Messages = Optional<std::vector<std::string>&>;
+
+void Tell(Messages messages, LogSeverity severity, const std::string& text)
+{
+    Logger::Get(severity).StartNewRecord() << text;
+    if (messages)
+        messages.value().push_back((severity == LogSeverity::Error ? "ERROR: " : "WARNING: ") + text);
+}
+
+std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences, const IDeviceSpec& deviceSpec)
+{
+    std::vector<BackendId> chosen;
+    for (const BackendId& backend : preferences)
+    {
+        if (backend.IsCpuAcc() || backend.IsCpuRef() || deviceSpec.GetSupportedBackends().contains(backend))
+            chosen.push_back(backend);
+        else
+            ARMNN_LOG(info) << "backend " << backend << " is not available, and is passed over";
+    }
+    if (chosen.empty())
+    {
+        const BackendIdSet& available = deviceSpec.GetSupportedBackends();
+        ulna::Throw<InvalidArgumentException>("none of the preferred backends [{}] is available; there are {}",
+                                              ulna::Join(preferences),
+                                              ulna::Join(std::set<BackendId>(available.begin(), available.end())));
+    }
+    // A program expects of CpuAcc and GpuAcc every layer that Arm NN's have, and Ulna's have fewer.
+    const auto isAccelerated = [](const BackendId& backend) { return backend.IsCpuAcc() || backend.IsGpuAcc(); };
+    if (std::ranges::any_of(chosen, isAccelerated) && std::ranges::none_of(chosen, &BackendId::IsCpuRef))
+        chosen.emplace_back(Compute::CpuRef);
+    return chosen;
+}
+
+bool IsSet(const ModelOptions& options, const char* group, const char* key)
+{
+    bool isSet = false;
+    ParseOptions(options, group, [&](const std::string& name, const BackendOptions::Var& value) {
+        isSet = isSet || (name == key && value.IsBool() && value.AsBool());
+    });
+    return isSet;
+}
+
+ResolveOptions GetResolveOptions(const OptimizerOptionsOpaque& options)
+{
+    const ModelOptions model = options.GetModelOptions();
+    return {.inferShapes = options.GetShapeInferenceMethod() == ShapeInferenceMethod::InferAndValidate ||
+                           IsSet(model, "ShapeInferenceMethod", "InferAndValidate"),
+            .allowExpandedDims =
+                options.GetAllowExpandedDims() || IsSet(model, "AllowExpandedDims", "AllowExpandedDims"),
+            .keepEverySlot = options.GetDebugEnabled()};
+}
+
+std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::vector<BackendId>& preferences,
+                                          const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options)
+{
+    if (options.GetReduceFp32ToFp16() || options.GetReduceFp32ToBf16())
+        ARMNN_LOG(info) << "reducing float32 to 16 bits has no effect in Ulna, but for float16 on GpuAcc";
+    if (options.GetDebugToFileEnabled())
+        ARMNN_LOG(info) << "debugging to files has no effect in Ulna: use IRuntime::RegisterDebugCallback()";
+    ulna::EngineOptions engine = {.backends = ChooseBackends(preferences, deviceSpec)};
+    ApplyBackendOptions(options.GetModelOptions(), engine);
+    if (options.GetReduceFp32ToFp16())
+        engine.backendOptions.try_emplace("GpuAcc.float16", "on");
+    try
+    {
+        return std::make_unique<OptimizedNetwork>(Resolve(network, GetResolveOptions(options)), std::move(engine),
+                                                  options.GetDebugEnabled(),
+                                                  dynamic_cast<const DeviceSpec*>(&deviceSpec));
+    }
+    catch (const UnimplementedException& error)
+    {
+        // Arm NN's callers catch this one to try again with other backends or options.
+        throw InvalidArgumentException(error.what());
+    }
+}
+
+} // namespace
+
+IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& backendPreferences,
+                              const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options, Messages messages)
+{
+    try
+    {
+        std::unique_ptr<OptimizedNetwork> optimized = Compile(network, backendPreferences, deviceSpec, options);
+        optimized->GetProfiler()->EnableProfiling(options.GetProfilingEnabled());
+        for (const std::string& warning : optimized->GetEngine().GetWarnings())
+            Tell(messages, LogSeverity::Warning, warning);
+        return {optimized.release(), IOptimizedNetwork::Destroy};
+    }
+    catch (const Exception& error)
+    {
+        Tell(messages, LogSeverity::Error, error.what());
+        throw;
+    }
+}
+
+std::string OptimizerOptions::ToString() const
+{
+    const bool infers = m_shapeInferenceMethod == ShapeInferenceMethod::InferAndValidate;
+    std::string text = ulna::Format(
+        "OptimizerOptions:\n\tReduceFp32ToFp16: {:d}\n\tReduceFp32ToBf16: {:d}\n\tDebug: {:d}\n\tDebugToFile: {:d}\n"
+        "\tShapeInferenceMethod: {}\n\tImportEnabled: {:d}\n\tExportEnabled: {:d}\n\tProfilingEnabled: {:d}\n"
+        "\tAllowExpandedDims: {:d}\n",
+        m_ReduceFp32ToFp16, m_ReduceFp32ToBf16, m_Debug, m_DebugToFile, infers ? "InferAndValidate" : "ValidateOnly",
+        m_ImportEnabled, m_ExportEnabled, m_ProfilingEnabled, m_AllowExpandedDims);
+    for (const BackendOptions& group : m_ModelOptions)
+    {
+        for (std::size_t k = 0; k < group.GetOptionCount(); ++k)
+            text += ulna::Format("\t{}.{}: {}\n", group.GetBackendId(), group.GetOption(k).GetName(),
+                                 group.GetOption(k).GetValue().ToString());
+    }
+    return text;
+}
+
+} // namespace armnn

@@ -1,0 +1,275 @@
+// Attention: two matrix products with a softmax between them, and the layers that split and join their heads.
+#include "compiler/rewrites/Algebra.hpp"
+#include "compiler/rewrites/recognize/Recognize.hpp"
+#include "compiler/rewrites/recognize/StridedView.hpp"
+#include "graph/compose/Arithmetic.hpp"
+
+#include <algorithm>
+
+namespace ulna::rewrites
+{
+namespace
+{
+
+/// How many layers may lie between the first product and the softmax.
+constexpr unsigned LongestWay = 10;
+
+std::int64_t FromEnd(const TensorShape& shape, unsigned place) { return shape[shape.GetNumDimensions() - place]; }
+
+std::int64_t CountMatrices(const TensorShape& shape)
+{
+    return static_cast<std::int64_t>(TensorShape(shape.GetNumDimensions() - 2, shape.begin()).GetNumElements());
+}
+
+struct Mask
+{
+    ValueId value;
+    TensorShape scores;   ///< The shape that they have where it meets them.
+    double scale = 1;     ///< By which they are multiplied afterwards.
+    bool negated = false; ///< It fills where it is true.
+};
+
+/// What becomes of the product of the queries and the keys on its way to the softmax.
+struct Scores
+{
+    Match<MatMulDescriptor> product;
+    double scale = 1;
+    std::vector<Mask> masks = {};
+    std::optional<float> fill = {};
+};
+
+std::optional<Scores> WithMask(std::optional<Scores> scores, const Rewriter& graph, const Mask& mask)
+{
+    if (!scores || scores->masks.size() == AttentionDescriptor::maxMasks || mask.scores.GetNumDimensions() < 2)
+        return std::nullopt;
+    const TensorShape made = graph.Shape(scores->product.Output());
+    if (FromEnd(mask.scores, 1) != FromEnd(made, 1) || FromEnd(mask.scores, 2) != FromEnd(made, 2))
+        return std::nullopt;
+    scores->masks.push_back(mask);
+    return scores;
+}
+
+/// `scale` is what the layers after `value` multiply it by.
+std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, double scale, unsigned layersLeft)
+{
+    if (layersLeft == 0 || graph.CountReads(value) != 1)
+        return std::nullopt;
+    if (const auto product = graph.Producer<MatMulDescriptor>(value))
+        return product.node->inputs.size() == 2 ? std::optional(Scores{product, scale}) : std::nullopt;
+    if (const std::optional<Affine> step = ReadAffineStep(graph, value); step && step->shift == 0)
+        return ReadScores(graph, step->value, scale * step->scale, layersLeft - 1);
+
+    const TensorShape shape = graph.Shape(value);
+    const auto readOn = [&](ValueId input, const Mask& mask) {
+        return graph.Shape(input) == shape ? WithMask(ReadScores(graph, input, scale, layersLeft - 1), graph, mask)
+                                           : std::nullopt;
+    };
+    if (const auto sum = ProducerOf(graph, value, BinaryFunction::Add))
+    {
+        const std::optional<Scores> scores = readOn(sum.Input(0), {sum.Input(1), shape, scale});
+        return scores ? scores : readOn(sum.Input(1), {sum.Input(0), shape, scale});
+    }
+    const auto select = graph.Producer<SelectDescriptor>(value);
+    if (!select)
+        return std::nullopt;
+    const bool negated = graph.ScalarOf(select.Input(1)).has_value();
+    const std::optional<double> fill = graph.ScalarOf(select.Input(negated ? 1 : 2));
+    std::optional<Scores> scores =
+        fill ? readOn(select.Input(negated ? 2 : 1), {select.Input(0), shape, 1, negated}) : std::nullopt;
+    if (!scores)
+        return std::nullopt;
+    const float scaledFill = static_cast<float>(*fill) * static_cast<float>(scale);
+    if (scores->fill.value_or(scaledFill) != scaledFill)
+        return std::nullopt;
+    scores->fill = scaledFill;
+    return scores;
+}
+
+/// The weights before `where(isnan(weights), 0, weights)`, if that is what makes the value.
+std::optional<ValueId> ReadGuarded(const Rewriter& graph, ValueId value)
+{
+    const auto select = graph.Producer<SelectDescriptor>(value);
+    if (!select || graph.ScalarOf(select.Input(1)) != 0)
+        return std::nullopt;
+    const ValueId weights = select.Input(2);
+    const auto test = graph.SoleProducer<CompareDescriptor>(select.Input(0));
+    const bool isGuard = test && test->function == CompareFunction::NotEqual && test.Input(0) == weights &&
+                         test.Input(1) == weights && graph.CountReads(weights) == 3;
+    return isGuard ? std::optional(weights) : std::nullopt;
+}
+
+/// The ways to make one side of a product as [matrices, length, depth], with the matrices broadcast as it does.
+std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulDescriptor>& product, unsigned slot,
+                                      bool isDepthFirst, bool scales)
+{
+    const TensorShape result = graph.Shape(product.Output());
+    const unsigned batchAxes = result.GetNumDimensions() - 2;
+    const TensorShape own = graph.Shape(product.Input(slot));
+    const TensorShape shape = compose::MakeShape(
+        {CountMatrices(result), FromEnd(own, isDepthFirst ? 1 : 2), FromEnd(own, isDepthFirst ? 2 : 1)});
+    std::vector<StridedView> ways;
+    for (StridedView& way : TraceStridedViews(graph, product.Input(slot), scales))
+    {
+        way.axes.insert(way.axes.begin(), batchAxes + 2 - way.axes.size(), {});
+        for (unsigned axis = 0; axis < batchAxes; ++axis)
+        {
+            if (way.axes[axis].empty() && result[axis] > 1)
+                way.axes[axis] = {{result[axis], 0}};
+        }
+        if (isDepthFirst)
+            std::swap(way.axes[batchAxes], way.axes[batchAxes + 1]);
+        if (way.Reshape(shape))
+            ways.push_back(std::move(way));
+    }
+    return ways;
+}
+
+/// How many of the matrices lie side by side in the source, within one step of the length.
+std::int64_t CountHeads(const StridedView& operand)
+{
+    const StridedView::Axis& matrices = operand.axes[0];
+    const StridedView::Axis& length = operand.axes[1];
+    std::int64_t heads = 1;
+    for (auto run = matrices.rbegin(); run != matrices.rend() && !length.empty() && run->stride < length.back().stride;
+         ++run)
+        heads *= run->size;
+    return heads;
+}
+
+std::int64_t SizeOf(const StridedView::Axis& axis)
+{
+    std::int64_t size = 1;
+    for (const StridedView::Run& run : axis)
+        size *= run.size;
+    return size;
+}
+
+/// Adds the operand as [batch, length, heads, depth], from as far back as it can. Multiplies `scale` by the factors
+/// that it passes. Keys and values `share`: a head that the model repeats is taken once.
+Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const TensorShape& scores, bool share, double& scale)
+{
+    for (StridedView& way : ways)
+    {
+        if (!way.Reshape(compose::MakeShape({scores[0], scores[1], SizeOf(way.axes[1]), SizeOf(way.axes[2])})))
+            continue;
+        if (share && !way.axes[1].empty() && way.axes[1].back().stride == 0)
+            way.axes[1].pop_back();
+        std::swap(way.axes[1], way.axes[2]);
+        if (const Patch operand = AddStridedView(graph, way))
+        {
+            scale *= way.scale;
+            return operand;
+        }
+    }
+    return {};
+}
+
+/// Undoes a broadcast that the model spells out.
+ValueId Unexpanded(const Rewriter& graph, ValueId value)
+{
+    const auto slice = graph.Producer<SliceDescriptor>(value);
+    for (unsigned axis = 0; slice && axis < graph.Rank(value); ++axis)
+    {
+        const unsigned size = graph.Shape(slice.Input())[axis];
+        if (size != 1 && (size != slice->shape[axis] || slice->step[axis] != 1))
+            return value;
+    }
+    return slice ? slice.Input() : value;
+}
+
+/// Gives the mask a shape that broadcasts to `scores`, which is [batch, heads, queries, keys].
+ValueId AddMask(Rewriter& graph, const Mask& mask, const TensorShape& scores)
+{
+    ValueId value = Unexpanded(graph, mask.value);
+    value = mask.negated ? compose::Unary(graph, UnaryFunction::Not, value) : Scaled(graph, value, mask.scale);
+
+    // The model's leading axes make the batch, and its others the heads, unless one axis has a part of each. The mask
+    // must vary along all the axes of such a group, or along none.
+    const unsigned batchAxes = mask.scores.GetNumDimensions() - 2;
+    unsigned split = 0;
+    std::int64_t leading = 1;
+    while (leading < scores[0])
+        leading *= mask.scores[split++];
+    const TensorShape own = graph.Shape(value);
+    SliceDescriptor expansion = {own};
+    const auto expand = [&](unsigned begin, unsigned end) {
+        const bool varies = TensorShape(end - begin, own.begin() + begin).GetNumElements() > 1;
+        for (unsigned axis = begin; varies && axis < end; ++axis)
+        {
+            expansion.shape[axis] = mask.scores[axis];
+            expansion.step[axis] = own[axis] > 1 ? 1 : 0;
+        }
+        return varies;
+    };
+    const bool byBatch = expand(0, leading == scores[0] ? split : batchAxes);
+    const bool byHead = leading == scores[0] ? expand(split, batchAxes) : byBatch;
+    return compose::Reshape(graph, compose::Slice(graph, value, expansion),
+                            {byBatch ? scores[0] : 1, byHead ? scores[1] : 1, own[batchAxes], own[batchAxes + 1]});
+}
+
+Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDescriptor>& mix, bool zeroesNaN)
+{
+    const std::array operands = {TraceOperand(graph, scores.product, 0, false, true),
+                                 TraceOperand(graph, scores.product, 1, !scores.product->transposeB, true),
+                                 TraceOperand(graph, mix, 1, mix->transposeB, false)};
+    // Any split of the matrices into a batch and heads is right. The one that the sources have moves no data.
+    const TensorShape made = graph.Shape(scores.product.Output());
+    std::int64_t heads = 1;
+    for (const std::vector<StridedView>& ways : operands)
+        heads = std::max(heads, ways.empty() ? 1 : CountHeads(ways.front()));
+    if (heads == 1 && !scores.masks.empty() && made.GetNumDimensions() > 3)
+        heads = FromEnd(made, 3);
+    const TensorShape shape =
+        compose::MakeShape({CountMatrices(made) / heads, heads, FromEnd(made, 2), FromEnd(made, 1)});
+
+    double scale = scores.scale;
+    std::vector<ValueId> inputs;
+    for (const std::vector<StridedView>& ways : operands)
+    {
+        const Patch operand = AddOperand(graph, ways, shape, !inputs.empty(), scale);
+        if (!operand)
+            return {};
+        inputs.push_back(*operand);
+    }
+    if (graph.Shape(inputs[1])[2] != graph.Shape(inputs[2])[2])
+        return {};
+    // The primitive scales the product, which must not overflow or underflow where that of scaled operands does not.
+    if (!IsModestFactor(scale))
+        return {};
+    for (const Mask& mask : scores.masks)
+        inputs.push_back(AddMask(graph, mask, shape));
+    AttentionDescriptor layer = {.scale = static_cast<float>(scale), .zeroesNaN = zeroesNaN};
+    layer.fill = scores.fill.value_or(layer.fill);
+    return compose::Reshape(graph, compose::Transpose(graph, graph.Add(layer, inputs), {0, 2, 1, 3}),
+                            graph.Shape(mix.Output()));
+}
+
+} // namespace
+
+Patch RecognizeAttention(Rewriter& graph, const Node& node)
+{
+    const Match<MatMulDescriptor> mix(&node);
+    const ValueId weights = Unshaped(graph, mix.Input(0));
+    if (node.inputs.size() != 2 || graph.CountReads(mix.Input(0)) != 1 || graph.CountReads(weights) != 1)
+        return {};
+    const std::optional<ValueId> guarded = ReadGuarded(graph, weights);
+    const auto softmax = graph.Producer<SoftmaxDescriptor>(guarded.value_or(weights));
+    const std::optional<Scores> scores =
+        softmax ? ReadScores(graph, softmax.Input(), softmax->beta, LongestWay) : std::nullopt;
+    if (!scores)
+        return {};
+
+    const TensorShape made = graph.Shape(scores->product.Output());
+    const TensorShape used = graph.Shape(mix.Input(0));
+    const bool keepsMatrices = FromEnd(graph.Shape(softmax.Input()), 1) == FromEnd(made, 1) &&
+                               FromEnd(used, 1) == FromEnd(made, 1) && FromEnd(used, 2) == FromEnd(made, 2) &&
+                               CountMatrices(graph.Shape(mix.Output())) == CountMatrices(made);
+    // Constant keys or values are better off as weights, which are packed only once.
+    const auto isWeight = [&](ValueId value) { return graph.GetConstant(value) != nullptr; };
+    if (!keepsMatrices || isWeight(scores->product.Input(1)) || isWeight(mix.Input(1)) ||
+        graph.Shape(scores->product.Input(0)).GetNumElements() == 0)
+        return {};
+    return AddAttention(graph, *scores, mix, guarded.has_value());
+}
+
+} // namespace ulna::rewrites

@@ -1,0 +1,60 @@
+// Elementwise operators and reductions that several formats have, spelled in primitives.
+#pragma once
+
+#include "graph/compose/Compose.hpp"
+
+namespace ulna::compose
+{
+
+ValueId Unary(GraphBuilder& builder, UnaryFunction function, ValueId value, Span<TensorInfo> like = {});
+/// These two have NumPy's broadcasting.
+ValueId Compare(GraphBuilder& builder, CompareFunction function, ValueId a, ValueId b);
+ValueId Select(GraphBuilder& builder, ValueId condition, ValueId ifTrue, ValueId ifFalse);
+/// The axes stay, with size 1. They may be negative, and may repeat.
+ValueId Reduce(GraphBuilder& builder, ReduceFunction function, ValueId value, Span<std::int64_t> axes,
+               Span<TensorInfo> like = {});
+
+// The functions from here on take floats or quantized types, and give `like`'s type and quantization. They compute
+// quantized tensors in float64, which only CpuRef does, so that no backend's float32 approximations can move a step.
+
+/// a * x + b
+ValueId Linear(GraphBuilder& builder, ValueId value, float a, float b, const TensorInfo& like);
+/// a * tanh(b * x)
+ValueId ScaledTanh(GraphBuilder& builder, ValueId value, float a, float b, const TensorInfo& like);
+/// The logarithm of the softmax of beta * x.
+ValueId LogSoftmax(GraphBuilder& builder, ValueId value, unsigned axis, float beta, const TensorInfo& like);
+/// x / max(norm, leastNorm)
+ValueId L2Normalize(GraphBuilder& builder, ValueId value, unsigned axis, float leastNorm, const TensorInfo& like);
+
+/// Vectors with one element for each channel. Each may have a type of its own.
+struct ChannelStatistics
+{
+    ValueId mean;
+    ValueId variance;
+    ValueId gamma;
+    ValueId beta;
+};
+
+/// (x - mean) / sqrt(variance + epsilon) * gamma + beta. Constant statistics fold to one multiply and one add.
+ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxis, const ChannelStatistics& statistics,
+                       float epsilon, const TensorInfo& like);
+/// The same with the tensor's own mean and variance over `axes`: instance normalization if they are the spatial ones,
+/// and layer normalization if they are the last. Gamma and beta broadcast with the tensor.
+ValueId Standardize(GraphBuilder& builder, ValueId value, Span<std::int64_t> axes, ValueId gamma, ValueId beta,
+                    float epsilon, const TensorInfo& like);
+
+/// x / (bias + alpha * sum)^beta, where the sum is of the squares in a window about x.
+struct LocalResponse
+{
+    unsigned before = 0; ///< How far the window reaches along each of the axes.
+    unsigned after = 0;
+    float bias = 1;
+    double alpha = 1;
+    float beta = 1;
+};
+
+/// Across channels if `axes` is the channel axis, and within each if they are the spatial ones.
+ValueId NormalizeLocally(GraphBuilder& builder, ValueId value, Span<unsigned> axes, const LocalResponse& response,
+                         const TensorInfo& like);
+
+} // namespace ulna::compose

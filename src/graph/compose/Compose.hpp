@@ -1,0 +1,54 @@
+// Operators that several formats have, spelled in primitives.
+#pragma once
+
+#include "graph/ir/GraphBuilder.hpp"
+
+namespace ulna::compose
+{
+
+/// Counts a negative axis from the end. Throws LayerValidationException if there is no such axis.
+unsigned NormalizeAxis(std::int64_t axis, unsigned rank);
+
+TensorShape MakeShape(Span<std::int64_t> sizes);
+/// The same, where one size may be -1 for "whatever gives `elements`".
+TensorShape ResolveShape(Span<std::int64_t> sizes, std::uint64_t elements);
+
+/// These three add no layer if they would change nothing.
+ValueId Reshape(GraphBuilder& builder, ValueId value, const TensorShape& shape);
+ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from);
+ValueId Slice(GraphBuilder& builder, ValueId value, const SliceDescriptor& slice);
+
+ValueId Flatten(GraphBuilder& builder, ValueId value);
+/// `size` indices of one axis, from `begin`.
+ValueId Narrow(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t begin, std::int64_t size);
+ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis);
+/// Removes the marked axes, which have size 1.
+ValueId RemoveAxes(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes);
+/// Puts axes of size 1 in front.
+ValueId RaiseRank(GraphBuilder& builder, ValueId value, unsigned rank);
+
+/// With NumPy's broadcasting.
+ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueId b, Span<TensorInfo> like = {});
+
+/// A scalar of `like`'s type that stands for 0.
+ValueId Zero(GraphBuilder& builder, const TensorInfo& like);
+
+/// A scalar of `like`'s type and quantization, as near to `value` as Convert gets.
+ValueId Scalar(GraphBuilder& builder, const TensorInfo& like, double value);
+
+/// The same numbers in `like`'s type and quantization. Neither this nor Bitcast adds a layer if those match already.
+ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+ValueId Convert(GraphBuilder& builder, ValueId value, DataType type);
+/// The same bytes in `like`'s type and quantization.
+ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+/// Int4 as int8, with the same stored numbers and scales. Any other tensor stays as it is.
+ValueId UnpackInt4(GraphBuilder& builder, ValueId value);
+/// The plain integer in which a quantized type of whole bytes is stored. Any other type stays as it is.
+DataType StoredType(DataType type);
+/// A quantized tensor's stored numbers, as plain integers. Any other tensor stays as it is.
+ValueId Stored(GraphBuilder& builder, ValueId value);
+
+/// Sets the padding of one spatial axis so that the output has ceil(size / stride) elements. An odd one goes after.
+void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel);
+
+} // namespace ulna::compose

@@ -1,0 +1,239 @@
+// An axis is named by a label: its letter, or for the axes under an ellipsis a small number that sorts before letters.
+#include "graph/compose/Matrices.hpp"
+#include "graph/layers/Rules.hpp"
+
+#include <algorithm>
+
+namespace ulna::compose
+{
+namespace
+{
+
+using rules::Require;
+using Labels = std::string;
+
+constexpr std::string_view Ellipsis = "...";
+
+bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool Has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
+
+/// Those of `labels`, in their order, that are among `others`, or that are not.
+Labels FilterLabels(Labels labels, const Labels& others, bool among)
+{
+    std::erase_if(labels, [&](char label) { return Has(others, label) != among; });
+    return labels;
+}
+
+/// The labels of an ellipsis of so many axes. They are aligned at their end, which is how they broadcast.
+Labels EllipsisLabels(std::size_t count)
+{
+    Labels labels;
+    for (std::size_t label = MaxNumOfTensorDimensions - count; label < MaxNumOfTensorDimensions; ++label)
+        labels += static_cast<char>(label);
+    return labels;
+}
+
+Labels ReadLabels(std::string_view text, std::size_t ellipsisAxes)
+{
+    Labels labels(text);
+    const std::size_t dots = text.find(Ellipsis);
+    if (dots != text.npos)
+        labels.erase(dots, Ellipsis.size());
+    Require(std::ranges::all_of(labels, IsLetter), "the subscript '{}' must be letters, with at most one '...'", text);
+    return dots == text.npos ? labels : labels.insert(dots, EllipsisLabels(ellipsisAxes));
+}
+
+struct Equation
+{
+    std::vector<Labels> inputs;
+    Labels output;
+};
+
+Equation ReadEquation(std::string text, Span<Term> operands)
+{
+    std::erase(text, ' ');
+    const std::size_t arrow = text.find("->");
+    const std::string left = text.substr(0, arrow);
+    Require(std::ranges::count(left, ',') + 1 == std::ssize(operands), "the equation '{}' is not for {} operands", text,
+            operands.size());
+
+    Equation equation;
+    Labels all;
+    std::size_t mostEllipsisAxes = 0;
+    std::size_t begin = 0;
+    for (const Term& operand : operands)
+    {
+        const std::string subscript = left.substr(begin, left.find(',', begin) - begin);
+        begin += subscript.size() + 1;
+        const std::size_t letters = ReadLabels(subscript, 0).size();
+        const std::size_t ellipsisAxes = operand.Rank() - std::min<std::size_t>(letters, operand.Rank());
+        const Labels& labels = equation.inputs.emplace_back(ReadLabels(subscript, ellipsisAxes));
+        Require(labels.size() == operand.Rank(), "the subscript '{}' does not fit {}", subscript, operand.Shape());
+        mostEllipsisAxes = std::max(mostEllipsisAxes, ellipsisAxes);
+        all += labels;
+    }
+
+    if (arrow == text.npos)
+    {
+        equation.output = EllipsisLabels(mostEllipsisAxes);
+        for (char letter = 'A'; letter <= 'z'; ++letter)
+        {
+            if (std::ranges::count(all, letter) == 1)
+                equation.output += letter;
+        }
+        return equation;
+    }
+    equation.output = ReadLabels(text.substr(arrow + 2), mostEllipsisAxes);
+    for (const char label : equation.output)
+        Require(Has(all, label) && std::ranges::count(equation.output, label) == 1,
+                "in '{}', the result's '{}' must appear once, and come from an operand", text, label);
+    return equation;
+}
+
+/// A tensor with a label for each axis.
+struct Factor
+{
+    Term value;
+    Labels labels;
+
+    TensorShape ShapeOf(const Labels& some) const
+    {
+        TensorShape shape;
+        for (const char label : some)
+            shape.Append(value.Shape()[static_cast<unsigned>(labels.find(label))]);
+        return shape;
+    }
+
+    /// Orders the axes as the groups do, and makes one axis of each group.
+    Term Grouped(Span<Labels> groups) const
+    {
+        std::vector<unsigned> from;
+        TensorShape shape;
+        for (const Labels& group : groups)
+        {
+            for (const char label : group)
+                from.push_back(static_cast<unsigned>(labels.find(label)));
+            shape.Append(static_cast<std::int64_t>(ShapeOf(group).GetNumElements()));
+        }
+        return value.Transpose(from).Reshape(shape);
+    }
+};
+
+/// Takes the diagonal for each label that repeats, and drops the axes of size 1, which may be there to broadcast.
+Factor Simplify(const Term& operand, const Labels& labels)
+{
+    Factor factor = {operand, {}};
+    TensorShape shape;
+    for (unsigned axis = 0; axis < labels.size(); ++axis)
+    {
+        Require(operand.Size(axis) == operand.Shape()[static_cast<unsigned>(labels.find(labels[axis]))],
+                "{} has no diagonal along '{}'", operand.Shape(), labels[axis]);
+        if (operand.Size(axis) != 1)
+        {
+            factor.labels += labels[axis];
+            shape.Append(operand.Size(axis));
+        }
+    }
+    factor.value = operand.Reshape(shape);
+
+    // The diagonal of two neighbouring axes of n elements is every (n + 1)th element of both.
+    GraphBuilder& builder = operand.Builder();
+    for (auto axis = static_cast<unsigned>(factor.labels.size()); axis-- > 0;)
+    {
+        const auto first = static_cast<unsigned>(factor.labels.find(factor.labels[axis]));
+        if (first == axis)
+            continue;
+        const Term squares = factor.value.MoveAxis(axis, first + 1).Regroup(first, first + 2);
+        SliceDescriptor diagonal = {squares.Shape()};
+        diagonal.shape[1] = factor.value.Size(axis);
+        diagonal.step[1] = std::int64_t{diagonal.shape[1]} + 1;
+        const Labels left = Labels(factor.labels).erase(axis, 1);
+        factor = {Term(builder, Slice(builder, squares.Id(), diagonal)).Reshape(factor.ShapeOf(left)), left};
+    }
+    return factor;
+}
+
+Factor SumAllBut(const Factor& factor, const Labels& needed)
+{
+    std::vector<std::int64_t> axes;
+    for (const char label : FilterLabels(factor.labels, needed, false))
+        axes.push_back(static_cast<std::int64_t>(factor.labels.find(label)));
+    const Labels kept = FilterLabels(factor.labels, needed, true);
+    return {factor.value.Reduce(ReduceFunction::Sum, axes).Reshape(factor.ShapeOf(kept)), kept};
+}
+
+/// Sums the products over all labels but those that are needed later.
+Factor Contract(Factor a, Factor b, const Labels& needed)
+{
+    a = SumAllBut(a, needed + b.labels);
+    b = SumAllBut(b, needed + a.labels);
+    const Labels shared = FilterLabels(a.labels, b.labels, true);
+    const Labels batch = FilterLabels(shared, needed, true);
+    const Labels depth = FilterLabels(shared, needed, false);
+    const Labels rows = FilterLabels(a.labels, shared, false);
+    const Labels columns = FilterLabels(b.labels, shared, false);
+
+    const Labels labels = batch + rows + columns;
+    if (labels.size() > MaxNumOfTensorDimensions)
+        Throw<UnimplementedException>("a partial product of more than {} axes is not supported",
+                                      MaxNumOfTensorDimensions);
+    TensorShape shape = a.ShapeOf(batch + rows);
+    for (const unsigned size : b.ShapeOf(columns))
+        shape.Append(size);
+
+    const Term left = a.Grouped({batch, rows, depth});
+    if (depth.empty())
+        return {(left * b.Grouped({batch, depth, columns})).Reshape(shape), labels};
+    // Whichever way leaves b's innermost axis in its place moves the longest runs, and often nothing.
+    const bool transposeB = Has(depth, b.labels.back());
+    const Term right = transposeB ? b.Grouped({batch, columns, depth}) : b.Grouped({batch, depth, columns});
+    return {MultiplyMatrices(left, right, transposeB).Reshape(shape), labels};
+}
+
+/// The size of each label, or 1 for one that is not there.
+std::array<unsigned, 128> BroadcastSizes(Span<Factor> factors)
+{
+    std::array<unsigned, 128> sizes = {};
+    sizes.fill(1);
+    for (const Factor& factor : factors)
+    {
+        for (unsigned axis = 0; axis < factor.labels.size(); ++axis)
+        {
+            unsigned& size = sizes[static_cast<unsigned char>(factor.labels[axis])];
+            Require(size == 1 || size == factor.value.Size(axis), "its operands give one subscript the sizes {} and {}",
+                    size, factor.value.Size(axis));
+            size = factor.value.Size(axis);
+        }
+    }
+    return sizes;
+}
+
+} // namespace
+
+Term Einsum(std::string_view equation, Span<Term> operands)
+{
+    const auto [inputs, output] = ReadEquation(std::string(equation), operands);
+    std::vector<Factor> factors;
+    for (std::size_t k = 0; k < operands.size(); ++k)
+        factors.push_back(Simplify(operands[k].Widened(), inputs[k]));
+    const auto sizes = BroadcastSizes(factors);
+
+    // What the result, and the factors after each, need.
+    std::vector<Labels> needed(factors.size(), output);
+    for (std::size_t k = factors.size() - 1; k > 0; --k)
+        needed[k - 1] = needed[k] + FilterLabels(factors[k].labels, needed[k], false);
+    Factor result = SumAllBut(factors[0], needed[0]);
+    for (std::size_t k = 1; k < factors.size(); ++k)
+        result = Contract(result, factors[k], needed[k]);
+
+    std::vector<Labels> axes;
+    TensorShape shape;
+    for (const char label : output)
+    {
+        axes.push_back(FilterLabels({label}, result.labels, true));
+        shape.Append(sizes[static_cast<unsigned char>(label)]);
+    }
+    return result.Grouped(axes).Reshape(shape).As(operands[0].Type());
+}
+
+} // namespace ulna::compose

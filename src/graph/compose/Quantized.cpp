@@ -1,0 +1,241 @@
+#include "graph/compose/Quantized.hpp"
+
+#include "graph/compose/Arithmetic.hpp"
+#include "graph/compose/Rearrange.hpp"
+#include "graph/layers/Rules.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ulna::compose
+{
+namespace
+{
+
+using rules::Require;
+
+bool IsSingle(const GraphBuilder& builder, ValueId value) { return builder.Shape(value).GetNumElements() == 1; }
+
+/// Whether a tensor that broadcasts to one of `rank` axes has size 1 along all of them but one.
+bool VariesOnlyAlong(const TensorShape& shape, unsigned rank, unsigned axis)
+{
+    const unsigned missing = rank - shape.GetNumDimensions();
+    return shape.GetNumElements() == (axis < missing ? 1 : shape[axis - missing]);
+}
+
+void RequireFits(const GraphBuilder& builder, const Quantization& quantization, const TensorShape& shape)
+{
+    for (const ValueId parameter : {quantization.scale, quantization.offset})
+        Require(BroadcastShapes(shape, builder.Shape(parameter)) == shape,
+                "a tensor of shape {} cannot have scales or zero points of shape {}", shape, builder.Shape(parameter));
+    Require(builder.Type(quantization.scale) == DataType::Float32, "a scale cannot be {}",
+            builder.Type(quantization.scale));
+}
+
+void RequireFits(const GraphBuilder& builder, const Quantized& value)
+{
+    RequireFits(builder, value.quantization, builder.Shape(value.stored));
+    Require(builder.Type(value.stored) == builder.Type(value.quantization.offset), "{} cannot have a zero point of {}",
+            builder.Type(value.stored), builder.Type(value.quantization.offset));
+}
+
+/// The number that a constant of int8 or uint8 has throughout.
+std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId value)
+{
+    const ConstantPtr constant = builder.GetConstant(value);
+    const DataType type = builder.Type(value);
+    const std::uint64_t count = builder.Shape(value).GetNumElements();
+    if (!constant || count == 0 || (type != DataType::Signed8 && type != DataType::Unsigned8))
+        return std::nullopt;
+    const std::shared_ptr<const void> memory = constant->Read();
+    const auto* bytes = static_cast<const std::uint8_t*>(memory.get());
+    if (!std::equal(bytes + 1, bytes + count, bytes))
+        return std::nullopt;
+    return type == DataType::Signed8 ? std::int32_t{static_cast<std::int8_t>(*bytes)} : std::int32_t{*bytes};
+}
+
+/// The 8-bit quantized type that says the same of `value`, if there is one. Only constants, which is to say weights,
+/// get one with a scale for each channel, since few layers take those.
+std::optional<TensorInfo> FindType(const GraphBuilder& builder, ValueId value, const Quantization& quantization)
+{
+    const ConstantPtr scales = builder.GetConstant(quantization.scale);
+    const TensorShape shape = builder.Shape(value);
+    const unsigned rank = shape.GetNumDimensions();
+    const bool isSingle = IsSingle(builder, quantization.scale);
+    unsigned axis = 0;
+    while (axis < rank && !VariesOnlyAlong(builder.Shape(quantization.scale), rank, axis))
+        ++axis;
+    if (!scales || (!isSingle && (axis == rank || !builder.GetConstant(value))))
+        return std::nullopt;
+    const std::optional<std::int32_t> offset = FindCommonByte(builder, quantization.offset);
+    const std::shared_ptr<const void> memory = scales->Read();
+    const auto* first = static_cast<const float*>(memory.get());
+    const std::vector<float> all(first, first + scales->GetInfo().GetNumElements());
+    if (!offset || all.empty() || !std::ranges::all_of(all, [](float s) { return std::isnormal(s) && s > 0; }))
+        return std::nullopt;
+
+    const bool isSigned = builder.Type(quantization.offset) == DataType::Signed8;
+    TensorInfo info(shape, isSigned ? DataType::QAsymmS8 : DataType::QAsymmU8, all.front(), *offset);
+    if (!isSingle)
+    {
+        info.SetQuantizationScales(all);
+        info.SetQuantizationDim(axis);
+    }
+    return info;
+}
+
+ValueId ToFloat(GraphBuilder& builder, ValueId value) { return Convert(builder, value, DataType::Float32); }
+
+ValueId RoundAndOffset(GraphBuilder& builder, ValueId steps, ValueId offset)
+{
+    const ValueId whole = Unary(builder, UnaryFunction::Round, steps);
+    return Convert(builder, Binary(builder, BinaryFunction::Add, whole, ToFloat(builder, offset)),
+                   builder.Type(offset));
+}
+
+bool IsMatMul(const Operation& product) { return product.GetKind() == LayerKind::MatMul; }
+
+unsigned ChannelAxis(const GraphBuilder& builder, const Operation& product, ValueId weights)
+{
+    Require(builder.Rank(weights) >= 2, "{} are no weights", builder.Info(weights));
+    return IsMatMul(product) ? builder.Rank(weights) - 1 : 0;
+}
+
+/// A scale or an offset is a factor of a whole sum only if it is the same for all its terms.
+void RequireOnePerSum(const GraphBuilder& builder, const Operation& product, const Quantized& data,
+                      const Quantized& weights)
+{
+    RequireFits(builder, data);
+    RequireFits(builder, weights);
+    const auto isEvenAlong = [&](ValueId parameter, unsigned fromEnd) {
+        return builder.Rank(parameter) < fromEnd || builder.Shape(parameter)[builder.Rank(parameter) - fromEnd] == 1;
+    };
+    for (const auto part : {&Quantization::scale, &Quantization::offset})
+    {
+        const ValueId ofData = data.quantization.*part;
+        const ValueId ofWeights = weights.quantization.*part;
+        const bool suits =
+            IsMatMul(product)
+                ? isEvenAlong(ofData, 1) && isEvenAlong(ofWeights, 2)
+                : IsSingle(builder, ofData) && VariesOnlyAlong(builder.Shape(ofWeights), builder.Rank(weights.stored),
+                                                               ChannelAxis(builder, product, weights.stored));
+        Require(suits, "a product cannot have scales or zero points of shapes {} and {}", builder.Shape(ofData),
+                builder.Shape(ofWeights));
+    }
+}
+
+/// What one unit of the sums stands for. It broadcasts to them.
+ValueId UnitOfSums(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights)
+{
+    const ValueId scales = weights.quantization.scale;
+    return Binary(builder, BinaryFunction::Mul, data.quantization.scale,
+                  IsMatMul(product) ? scales : Flatten(builder, scales));
+}
+
+ValueId SumToFloat(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights,
+                   std::optional<ValueId> bias)
+{
+    const ValueId sums = SumProducts(builder, product, data, weights);
+    if (!bias)
+        return ToFloat(builder, sums);
+    Require(BroadcastShapes(builder.Shape(sums), builder.Shape(*bias)) == builder.Shape(sums),
+            "a result {} cannot have the bias {}", builder.Shape(sums), builder.Info(*bias));
+    return ToFloat(builder, Binary(builder, BinaryFunction::Add, sums, *bias));
+}
+
+} // namespace
+
+ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
+{
+    RequireFits(builder, value);
+    const auto& [scale, offset] = value.quantization;
+    if (const std::optional<TensorInfo> type = FindType(builder, value.stored, value.quantization))
+        return ToFloat(builder, Bitcast(builder, value.stored, *type));
+    ValueId steps = ToFloat(builder, value.stored);
+    if (FindCommonByte(builder, offset) != 0)
+        steps = Binary(builder, BinaryFunction::Sub, steps, ToFloat(builder, offset));
+    return Binary(builder, BinaryFunction::Mul, steps, scale);
+}
+
+ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quantization)
+{
+    RequireFits(builder, quantization, builder.Shape(value));
+    if (const std::optional<TensorInfo> type = FindType(builder, value, quantization))
+        return Stored(builder, Convert(builder, value, *type));
+    return RoundAndOffset(builder, Binary(builder, BinaryFunction::Div, value, quantization.scale),
+                          quantization.offset);
+}
+
+ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, unsigned size)
+{
+    TensorShape shape = builder.Shape(value);
+    const std::int64_t copies = std::min<std::int64_t>(block, std::max(size, 1U));
+    Require(block > 0 && DivideUp<std::int64_t>(size, copies) == shape[axis],
+            "{} elements in blocks of {} do not match axis {} of {}", size, block, axis, shape);
+    TensorShape repeats;
+    for (unsigned k = 0; k <= shape.GetNumDimensions(); ++k)
+        repeats.Append(k == axis + 1 ? copies : shape[k - (k > axis ? 1 : 0)]);
+    std::vector<std::int64_t> joined(shape.begin(), shape.end());
+    joined[axis] *= copies;
+    value = BroadcastTo(builder, InsertAxis(builder, value, axis + 1), repeats);
+    return Narrow(builder, Reshape(builder, value, MakeShape(joined)), axis, 0, size);
+}
+
+ValueId SumProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights)
+{
+    RequireOnePerSum(builder, product, data, weights);
+    const ValueId ofData = data.quantization.offset;
+    const ValueId ofWeights = weights.quantization.offset;
+    const unsigned axis = ChannelAxis(builder, product, weights.stored);
+    const auto scalar = [&](ValueId offset) { return Reshape(builder, offset, {}); };
+    if (IsSingle(builder, ofData) && VariesOnlyAlong(builder.Shape(ofWeights), builder.Rank(weights.stored), axis))
+    {
+        const ValueId offsets = IsSingle(builder, ofWeights) ? scalar(ofWeights) : Flatten(builder, ofWeights);
+        return builder.Add(product, {data.stored, weights.stored, scalar(ofData), offsets});
+    }
+    // The primitive has no offsets by row or by batch, which are too rare to be worth a kernel.
+    const auto steps = [&](ValueId stored, ValueId offset) {
+        return Binary(builder, BinaryFunction::Sub, Convert(builder, stored, DataType::Signed32),
+                      Convert(builder, offset, DataType::Signed32));
+    };
+    return builder.Add(product, {steps(data.stored, ofData), steps(weights.stored, ofWeights)});
+}
+
+ValueId ScaleProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights,
+                      std::optional<ValueId> bias)
+{
+    const ValueId sums = SumToFloat(builder, product, data, weights, bias);
+    return Binary(builder, BinaryFunction::Mul, sums, UnitOfSums(builder, product, data, weights));
+}
+
+ValueId RequantizeProducts(GraphBuilder& builder, const Operation& product, const Quantized& data,
+                           const Quantized& weights, std::optional<ValueId> bias, const Quantization& result)
+{
+    RequireOnePerSum(builder, product, data, weights);
+    const unsigned axis = ChannelAxis(builder, product, weights.stored);
+    const std::optional<TensorInfo> dataType = FindType(builder, data.stored, data.quantization);
+    const std::optional<TensorInfo> weightType = FindType(builder, weights.stored, weights.quantization);
+    const bool isSingle = IsSingle(builder, result.scale) && IsSingle(builder, result.offset);
+    if (isSingle && dataType && !dataType->HasPerAxisQuantization() && weightType &&
+        weightType->GetQuantizationDim().value_or(axis) == axis &&
+        (!bias || builder.Shape(*bias) == TensorShape{builder.Shape(weights.stored)[axis]}))
+    {
+        RequireFits(builder, result, builder.Shape(data.stored));
+        if (const std::optional<TensorInfo> type = FindType(builder, data.stored, result))
+        {
+            std::vector inputs = {Bitcast(builder, data.stored, *dataType),
+                                  Bitcast(builder, weights.stored, *weightType)};
+            if (bias)
+                inputs.push_back(*bias);
+            return Stored(builder, builder.Add(product, inputs, {*type}));
+        }
+    }
+    const ValueId sums = SumToFloat(builder, product, data, weights, bias);
+    RequireFits(builder, result, builder.Shape(sums));
+    const ValueId factor =
+        Binary(builder, BinaryFunction::Div, UnitOfSums(builder, product, data, weights), result.scale);
+    return RoundAndOffset(builder, Binary(builder, BinaryFunction::Mul, sums, factor), result.offset);
+}
+
+} // namespace ulna::compose

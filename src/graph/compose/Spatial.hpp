@@ -1,0 +1,34 @@
+// Products, poolings and changes of precision that several formats have, spelled in primitives.
+#pragma once
+
+#include "graph/compose/Compose.hpp"
+
+#include <optional>
+
+namespace ulna::compose
+{
+
+/// A Convolution, TransposedConvolution or MatMul in any form that a model may have it. Float data is computed in
+/// float32 whatever its weights are stored as, and int4 weights are unpacked. The bias may have any shape. The result
+/// has the type and quantization of `like`.
+ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, ValueId weights,
+                std::optional<ValueId> bias, const TensorInfo& like);
+
+/// A primitive of one input that has no float16 form, through float32 if need be.
+ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like);
+
+/// The root of the mean of the squares. The descriptor's function is ignored.
+ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like);
+
+/// Makes the window's padding real zeros and takes it out of the window, for poolings that count it.
+ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window);
+
+/// TensorFlow's resize of an image to [height, width], with its two flags.
+ResizeDescriptor DescribeResize(ResizeMethod method, const TensorShape& image, const TensorShape& size,
+                                bool alignCorners, bool halfPixel);
+
+/// Rounds float32 to one of 2^bits evenly spaced values, over [low, high] shifted so that 0 is among them. A narrow
+/// range has one value fewer.
+ValueId FakeQuantize(GraphBuilder& builder, ValueId value, float low, float high, int bits, bool narrowRange);
+
+} // namespace ulna::compose

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "graph/compose/Compose.hpp"
+
+namespace ulna::compose
+{
+
+class Operand;
+
+/// A value together with its builder, so that a formula can be written as one: `x / (x.Apply(Abs) + 1)`. Each operation
+/// adds its layer at once, with NumPy's broadcasting. It is for plain types, not for quantized ones.
+class Term
+{
+public:
+    Term(GraphBuilder& builder, ValueId value) : m_Builder(&builder), m_Value(value) {}
+
+    GraphBuilder& Builder() const { return *m_Builder; }
+    ValueId Id() const { return m_Value; }
+    TensorShape Shape() const;
+    unsigned Rank() const;
+    DataType Type() const;
+    /// Counts a negative axis from the end, and throws LayerValidationException if there is no such axis.
+    unsigned Axis(std::int64_t axis) const;
+    unsigned Size(std::int64_t axis) const;
+
+    /// A scalar of this one's type.
+    Term Number(double value) const;
+    /// The vector 0, 1, 2... in this one's type.
+    Term Count(unsigned size) const;
+
+    Term As(DataType type) const;
+    /// A 16-bit float as float32, in which a formula of several steps is rounded only once. Other types stay.
+    Term Widened() const;
+
+    Term Apply(UnaryFunction function, float alpha = 0, float beta = 0) const;
+    Term Apply(BinaryFunction function, const Operand& other) const;
+    Term Is(CompareFunction function, const Operand& other) const;
+    /// Of bools. The second choice may be a number.
+    Term Select(const Term& ifTrue, const Operand& ifFalse) const;
+    /// The axes stay, with size 1.
+    Term Reduce(ReduceFunction function, Span<std::int64_t> axes) const;
+    Term Softmax(std::int64_t axis) const;
+
+    Term Reshape(const TensorShape& shape) const;
+    /// The axes before `first` become one, and so do those from `last` on, and those between.
+    Term Regroup(unsigned first, unsigned last) const;
+    /// From an axis one past the last, it adds one of size 1.
+    Term MergeAxesFrom(unsigned first) const;
+    Term Flatten() const;
+    Term InsertAxis(unsigned axis) const;
+    Term Transpose(Span<unsigned> from) const;
+    /// The other axes keep their order.
+    Term MoveAxis(std::int64_t from, std::int64_t to) const;
+    Term Narrow(std::int64_t axis, std::int64_t begin, std::int64_t size) const;
+    Term BroadcastTo(const TensorShape& shape) const;
+
+private:
+    GraphBuilder* m_Builder;
+    ValueId m_Value;
+};
+
+/// A term, or a number that takes the type of the term that it meets.
+class Operand
+{
+public:
+    Operand(const Term& term) : m_Term(&term) {}
+    Operand(double number) : m_Number(number) {}
+    Operand(int number) : m_Number(number) {}
+    /// It would be taken for a number.
+    Operand(ValueId) = delete;
+
+    Term Beside(const Term& other) const { return m_Term ? *m_Term : other.Number(m_Number); }
+    bool IsNumber(double number) const { return !m_Term && m_Number == number; }
+
+private:
+    const Term* m_Term = nullptr;
+    double m_Number = 0;
+};
+
+/// These add no layer for a number that changes nothing.
+Term operator+(const Term& a, const Operand& b);
+Term operator-(const Term& a, const Operand& b);
+Term operator*(const Term& a, const Operand& b);
+Term operator/(const Term& a, const Operand& b);
+
+/// Joins the parts along an axis that they all have.
+Term Concatenate(Span<Term> parts, std::int64_t axis);
+
+/// The number of elements that the axes [begin, end) span.
+std::int64_t Extent(const TensorShape& shape, unsigned begin, unsigned end);
+
+} // namespace ulna::compose

@@ -1,0 +1,158 @@
+// A max pool that tells where each maximum was. It pools one axis at a time, the innermost first, so the first maximum
+// of the rows' first maxima is the window's first, and it gathers the windows of one strip of the image at a time.
+#include "graph/compose/vision/ArgMaxPool.hpp"
+
+#include "base/Budget.hpp"
+#include "graph/compose/Indexing.hpp"
+#include "graph/compose/Rearrange.hpp"
+#include "graph/compose/Term.hpp"
+#include "graph/compose/vision/Strips.hpp"
+#include "graph/layers/Rules.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+
+namespace ulna::compose
+{
+namespace
+{
+
+/// For some neighbouring windows along one axis, their first and last taps within the image.
+struct WindowEnds
+{
+    WindowEnds(const IndexedPooling& pooling, unsigned axis, unsigned size, unsigned firstPlace, unsigned places)
+        : dilation(pooling.window.dilation[axis]), taps(std::min(pooling.size[axis], size))
+    {
+        budget::CheckConstant({{places, taps}, DataType::Signed64});
+        const std::int64_t extent = (std::int64_t{pooling.size[axis]} - 1) * dilation + 1;
+        for (std::int64_t place = firstPlace; place < std::int64_t{firstPlace} + places; ++place)
+        {
+            const std::int64_t start = place * pooling.window.stride[axis] - pooling.window.padBefore[axis];
+            const std::int64_t end = std::min<std::int64_t>(start + extent, size);
+            const std::int64_t tap = start >= 0 ? start : (start % dilation + dilation) % dilation;
+            rules::Require(tap < end, "a window lies wholly in the padding, so it has no largest element");
+            first.push_back(tap);
+            last.push_back(tap + (end - 1 - tap) / dilation * dilation);
+        }
+        // Counted from the strip's start, most strips have equal tables, and share one constant.
+        origin = std::ranges::min(first);
+        for (std::vector<std::int64_t>* ends : {&first, &last})
+            std::ranges::for_each(*ends, [&](std::int64_t& tap) { tap -= origin; });
+    }
+
+    std::int64_t dilation;
+    unsigned taps;
+    std::int64_t origin = 0;
+    std::vector<std::int64_t> first;
+    std::vector<std::int64_t> last;
+};
+
+/// The maxima so far, and their offsets within a plane along the axes that are done.
+struct Maxima
+{
+    Term values;
+    std::optional<Term> offsets = {};
+};
+
+/// `step` is what one index along the axis adds to an offset. Without a type to count in, it finds no offsets.
+Maxima PoolAxis(const Maxima& from, unsigned axis, const WindowEnds& ends, double step,
+                std::optional<DataType> counting)
+{
+    GraphBuilder& builder = from.values.Builder();
+    TensorShape shape = from.values.Shape();
+    const auto places = static_cast<unsigned>(ends.first.size());
+    shape[axis] = places;
+    const auto column = [&](const std::vector<std::int64_t>& list) {
+        return Term(builder, Integers(builder, list, {places, 1}, DataType::Signed64));
+    };
+    const Term first = column(ends.first);
+    // A window with fewer taps than the others repeats its last.
+    const Term table = (first + first.Count(ends.taps) * static_cast<double>(ends.dilation))
+                           .Apply(BinaryFunction::Min, column(ends.last));
+    // As [outer, places, taps, inner].
+    const auto gather = [&](const Term& x) {
+        const Term lines = x.Narrow(axis, ends.origin, std::ranges::max(ends.last) + 1).Regroup(axis, axis + 1);
+        return Term(builder, Take(builder, lines.Id(), table.Id(), {1}));
+    };
+    const Term windows = gather(from.values);
+    const Term values = windows.Reduce(ReduceFunction::Max, {2}).Reshape(shape);
+    if (!counting)
+        return {values};
+
+    const Term tap =
+        Term(builder, builder.Add(ArgReduceDescriptor{ReduceFunction::Max, 2}, {windows.Id()})).As(*counting);
+    const Term start = first.As(*counting).InsertAxis(2) + static_cast<double>(ends.origin);
+    Term offsets = (tap * static_cast<double>(ends.dilation) + start) * step;
+    if (from.offsets)
+    {
+        // 1 at the tap that won, and 0 at the others.
+        const Term distance = (tap - tap.Count(ends.taps).InsertAxis(1)).Apply(UnaryFunction::Abs);
+        const Term won = (tap.Number(1) - distance).Apply(UnaryFunction::Clamp, 0, 1);
+        offsets = offsets + (gather(*from.offsets) * won).Reduce(ReduceFunction::Max, {2});
+    }
+    return {values, offsets.Reshape(shape)};
+}
+
+} // namespace
+
+std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const TensorShape& result,
+                                const IndexedPooling& pooling)
+{
+    const TensorShape shape = builder.Shape(image);
+    const unsigned axes = shape.GetNumDimensions() - 2;
+    const TensorShape sizes(axes, shape.begin() + 2);
+    const unsigned pixels = CountElements(sizes, 0, axes);
+    const Term planes = Term(builder, image).Reshape([&] {
+        TensorShape merged(axes + 1, shape.begin() + 1);
+        merged[0] = CountElements(shape, 0, 2);
+        return merged;
+    }());
+    // Floats have vector kernels, and count exactly this far.
+    std::optional<DataType> counting;
+    if (pooling.wantsIndices)
+        counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
+
+    const auto poolBlock = [&](unsigned firstPlane, unsigned count, unsigned firstRow, unsigned rows) {
+        const WindowEnds down(pooling, 0, sizes[0], firstRow, rows);
+        // The other axes are pooled first, and only for the rows that this block needs.
+        Maxima maxima = {planes.Narrow(0, firstPlane, count).Narrow(1, down.origin, std::ranges::max(down.last) + 1)};
+        const auto stepOf = [&](unsigned axis) {
+            return static_cast<double>(pooling.columnMajor ? Extent(sizes, 0, axis) : Extent(sizes, axis + 1, axes));
+        };
+        for (unsigned axis = axes - 1; axis > 0; --axis)
+            maxima =
+                PoolAxis(maxima, axis + 1, {pooling, axis, sizes[axis], 0, result[axis + 2]}, stepOf(axis), counting);
+        WindowEnds inBlock = down;
+        inBlock.origin = 0;
+        maxima = PoolAxis(maxima, 1, inBlock, stepOf(0), counting);
+        if (!counting)
+            return std::vector{maxima.values.Id()};
+
+        std::vector<std::int64_t> starts(count);
+        for (unsigned plane = 0; plane < count; ++plane)
+            starts[plane] =
+                std::int64_t{firstPlane + plane} * pixels + down.origin * static_cast<std::int64_t>(stepOf(0));
+        const Term indices = maxima.offsets->As(DataType::Signed64).MergeAxesFrom(1) +
+                             Term(builder, Integers(builder, starts, {count, 1}, DataType::Signed64));
+        return std::vector{maxima.values.Id(), indices.Reshape(maxima.values.Shape()).Id()};
+    };
+
+    // For each tap: the windows along one axis, their offsets and a mask, at about four bytes each. With one axis, the
+    // tables of taps are as large as the windows, in int64, and the strips at the ends have their own.
+    const double tapBytes = axes == 1 ? 48 : 12;
+    const double planeBytes = tapBytes * std::max<double>(pixels, CountElements(result, 2, axes + 2)) *
+                              std::min(std::ranges::max(pooling.size), std::ranges::max(sizes));
+    const unsigned count = planes.Size(0);
+    std::vector<ValueId> results = InStrips(builder, 0, count, planeBytes, [&](unsigned firstPlane, unsigned some) {
+        // A few large planes are also cut into rows.
+        return InStrips(
+            builder, 1, result[2], planeBytes * some / result[2],
+            [&](unsigned firstRow, unsigned rows) { return poolBlock(firstPlane, some, firstRow, rows); },
+            DivideUp(2 * MostStrips, std::min(count, MostStrips)));
+    });
+    for (ValueId& value : results)
+        value = Reshape(builder, value, result);
+    return results;
+}
+
+} // namespace ulna::compose

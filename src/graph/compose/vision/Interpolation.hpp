@@ -1,0 +1,81 @@
+// Operators that read an image between its pixels, spelled as a Gather of the neighbours and a weighted sum. Images
+// are channels-last, and a pixel's centre has a whole number for its position.
+#pragma once
+
+#include "graph/compose/Compose.hpp"
+
+#include <optional>
+
+namespace ulna::compose
+{
+
+enum class Interpolation
+{
+    Nearest,
+    Linear,
+    Cubic,
+};
+
+/// The kernel of a resampling.
+struct Filter
+{
+    bool isCubic = false;      ///< Keys' cubic, or else a triangle.
+    double slope = -0.75;      ///< The cubic's, at a distance of 1.
+    double stretch = 1;        ///< Above 1 it blurs, against aliasing.
+    bool skipsOutside = false; ///< Otherwise the edge repeats.
+};
+
+/// Along one axis of a float32 or float64 tensor, gives an element for each of the positions, which are finite.
+ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter);
+
+/// What lies beyond an image's edge.
+enum class Outside
+{
+    Zeros,
+    Edge,
+    Mirror,
+};
+
+struct GridSampling
+{
+    Interpolation interpolation = Interpolation::Linear; ///< Nearest rounds ties to even.
+    Outside outside = Outside::Zeros;
+    /// -1 and 1 are the centres of the outermost pixels, not their outer edges. The mirrors stand there too.
+    bool alignsCorners = false;
+};
+
+/// Reads the image at each point of a float32 or float64 grid [N, points..., axes], whose coordinates run from -1 to 1,
+/// the innermost axis first. The image has the grid's type, or any type for Nearest.
+ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling);
+
+/// The grid that matrices [N, axes, axes + 1] make of the pixels of an image with these spatial sizes.
+ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners);
+
+struct RegionAlignment
+{
+    unsigned height = 1; ///< In bins.
+    unsigned width = 1;
+    unsigned samples = 0; ///< Along each side of a bin. With 0, as many as the side has pixels.
+    float scale = 1;      ///< From the boxes' units to pixels.
+    /// The boxes count from the image's corner, not from its first pixel's centre, and may be smaller than a pixel.
+    bool halfPixel = true;
+    bool takesLargest = false; ///< The largest term of any sample's weighted sum, not the samples' mean.
+};
+
+/// From boxes [R, 4] as (x0, y0, x1, y1), and the batch index of each, to [R, height, width, C]. Without a
+/// number of samples, it asks for the value of the most that any box needs.
+ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueId batches,
+                     const RegionAlignment& alignment);
+
+struct Deformation
+{
+    ValueId offsets;             ///< [N, places..., groups * taps * axes], in pixels, the outermost axis first.
+    std::optional<ValueId> mask; ///< [N, places..., groups * taps]
+    unsigned groups;             ///< Of input channels that move together.
+};
+
+/// A convolution in which each tap of each window is moved, and perhaps scaled.
+ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
+                              std::optional<ValueId> bias, const Deformation& deformation);
+
+} // namespace ulna::compose

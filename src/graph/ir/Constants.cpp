@@ -1,0 +1,258 @@
+#include "graph/ir/Constants.hpp"
+
+#include "base/Budget.hpp"
+#include "base/PageRecycling.hpp"
+#include "graph/ir/Fingerprint.hpp"
+#include "graph/ir/PartialReads.hpp"
+#include "tensor/Strides.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulna
+{
+namespace
+{
+
+/// Shape arithmetic is below this, and is read many times over.
+constexpr std::uint64_t EagerBytes = 256;
+/// Reading a lazy constant recurses, and reads a shared operand once for each use: this bounds both.
+constexpr std::uint64_t MaxLazyOps = 32;
+
+std::shared_ptr<const void> CopyOf(const void* bytes, std::uint64_t size)
+{
+    std::shared_ptr<void> copy = platform::AllocatePages(size);
+    if (size > 0)
+        std::memcpy(copy.get(), bytes, size);
+    return copy;
+}
+
+class BasicConstant : public Constant
+{
+public:
+    BasicConstant(TensorInfo info, const ConstantId& identity) : m_Info(std::move(info)), m_Identity(identity)
+    {
+        m_Info.SetConstant();
+    }
+    const TensorInfo& GetInfo() const final { return m_Info; }
+    ConstantId GetIdentity() const final { return m_Identity; }
+
+private:
+    TensorInfo m_Info;
+    ConstantId m_Identity;
+};
+
+class StoredConstant final : public BasicConstant
+{
+public:
+    StoredConstant(const TensorInfo& info, const ConstantId& identity, std::shared_ptr<const void> bytes)
+        : BasicConstant(info, identity), m_Bytes(std::move(bytes))
+    {}
+    std::shared_ptr<const void> Read() const override { return m_Bytes; }
+
+private:
+    std::shared_ptr<const void> m_Bytes;
+};
+
+class ModelConstant final : public BasicConstant
+{
+public:
+    ModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+        : BasicConstant(info,
+                        Fingerprint().Add(reinterpret_cast<std::uintptr_t>(model.data.get() + offset)).Add(info).Get()),
+          m_Model(model), m_Range{offset, info.GetNumBytes()}, m_IsInFile(!platform::IsInMemory(model, m_Range))
+    {}
+
+    std::shared_ptr<const void> Read() const override
+    {
+        const std::byte* stored = m_Model.data.get() + m_Range.offset;
+        if (!m_IsInFile && reinterpret_cast<std::uintptr_t>(stored) % GetDataTypeSize(GetInfo().GetDataType()) == 0)
+            return {m_Model.data, stored};
+        // The limit on memory leaves out what the file itself holds.
+        const budget::Scope uncharged(nullptr);
+        std::shared_ptr<void> copy = platform::AllocateTemporaryPages(m_Range.size);
+        platform::CopyBytes(m_Model, m_Range, copy.get());
+        return copy;
+    }
+
+    bool IsInFile() const { return m_IsInFile; }
+    std::shared_ptr<platform::FileImage> OpenImage() const
+    {
+        return std::make_shared<platform::FileImage>(m_Model.image->GetFile(), m_Range);
+    }
+
+private:
+    platform::Bytes m_Model;
+    platform::ByteRange m_Range;
+    bool m_IsInFile;
+};
+
+class GeneratedConstant final : public BasicConstant
+{
+public:
+    GeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill)
+        : BasicConstant(info, identity), m_Fill(std::move(fill))
+    {}
+
+    std::shared_ptr<const void> Read() const override
+    {
+        budget::CheckConstant(GetInfo());
+        std::shared_ptr<void> memory = platform::AllocatePages(GetInfo().GetNumBytes());
+        m_Fill(memory.get());
+        return memory;
+    }
+
+private:
+    std::function<void(void*)> m_Fill;
+};
+
+/// A lazy constant's first operand, of which only the part that it takes need be there.
+std::shared_ptr<const void> ReadNeededPart(const LazyOp& lazyOp)
+{
+    const Constant& source = *lazyOp.operands[0];
+    const auto* slice = lazyOp.operation.As<SliceDescriptor>();
+    const auto* gather = lazyOp.operation.As<GatherDescriptor>();
+    if ((!slice && !gather) || !IsInFile(source))
+        return source.Read();
+    const std::shared_ptr<platform::FileImage> image = OpenImage(source);
+    if (slice)
+        image->Load(FindSlicedRange(source.GetInfo(), *slice));
+    else
+    {
+        const Constant& indices = *lazyOp.operands[1];
+        LoadGathered(*image, source.GetInfo(), gather->addressing, indices.GetInfo(), indices.Read().get(),
+                     DenseStrides(indices.GetInfo()));
+    }
+    return {image, image->GetData()};
+}
+
+std::vector<std::shared_ptr<const void>> Follow(const LazyOp& lazyOp)
+{
+    if (lazyOp.operation.GetKind() == LayerKind::Reshape)
+        return {lazyOp.operands[0]->Read()};
+    budget::CheckCancelled();
+    std::ranges::for_each(lazyOp.outputs, budget::CheckConstant);
+    std::vector<std::shared_ptr<const void>> operands;
+    std::vector<ConstTensor> inputs;
+    for (const ConstantPtr& operand : lazyOp.operands)
+    {
+        operands.push_back(operands.empty() ? ReadNeededPart(lazyOp) : operand->Read());
+        inputs.emplace_back(operand->GetInfo(), operands.back().get());
+    }
+    std::vector<std::shared_ptr<const void>> results;
+    std::vector<Tensor> outputs;
+    for (const TensorInfo& info : lazyOp.outputs)
+    {
+        std::shared_ptr<void> memory = platform::AllocatePages(info.GetNumBytes());
+        outputs.emplace_back(info, memory.get());
+        results.push_back(std::move(memory));
+    }
+    lazyOp.folder(lazyOp.operation, inputs, outputs);
+    return results;
+}
+
+class LazyConstant final : public BasicConstant
+{
+public:
+    LazyConstant(std::shared_ptr<const LazyOp> lazyOp, std::size_t output, const ConstantId& identity,
+                 std::uint64_t steps)
+        : BasicConstant(lazyOp->outputs[output], identity), m_LazyOp(std::move(lazyOp)), m_Output(output),
+          m_Steps(steps)
+    {}
+
+    std::shared_ptr<const void> Read() const override { return Follow(*m_LazyOp)[m_Output]; }
+    const LazyOp& GetLazyOp() const { return *m_LazyOp; }
+    std::uint64_t GetSteps() const { return m_Steps; }
+
+private:
+    std::shared_ptr<const LazyOp> m_LazyOp;
+    std::size_t m_Output;
+    std::uint64_t m_Steps;
+};
+
+/// Whether it dequantizes, or only rearranges the result of a lazy constant that does.
+bool Dequantizes(const LazyOp& lazyOp)
+{
+    const LayerKind kind = lazyOp.operation.GetKind();
+    if (kind == LayerKind::Convert)
+        return lazyOp.operands[0]->GetInfo().IsQuantized() && lazyOp.outputs[0].GetDataType() == DataType::Float32;
+    if (kind != LayerKind::Reshape && kind != LayerKind::Transpose && kind != LayerKind::Slice)
+        return false;
+    const LazyOp* inner = GetLazyOp(*lazyOp.operands[0]);
+    return inner && Dequantizes(*inner);
+}
+
+/// The stretch of a model that has the constant's bytes, under whatever shape. Null if there is none.
+const ModelConstant* FindStored(const Constant& constant)
+{
+    const Constant* source = &constant;
+    for (const LazyOp* lazyOp = GetLazyOp(*source); lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape;
+         lazyOp = GetLazyOp(*source))
+        source = lazyOp->operands[0].get();
+    return dynamic_cast<const ModelConstant*>(source);
+}
+
+} // namespace
+
+bool IsInFile(const Constant& constant)
+{
+    const ModelConstant* stored = FindStored(constant);
+    return stored && stored->IsInFile();
+}
+
+std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant) { return FindStored(constant)->OpenImage(); }
+
+ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+{
+    return std::make_shared<ModelConstant>(info, model, offset);
+}
+
+ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes)
+{
+    const std::uint64_t size = info.GetNumBytes();
+    return std::make_shared<StoredConstant>(info, Fingerprint().Add(info).AddBytes(bytes, size).Get(),
+                                            CopyOf(bytes, size));
+}
+
+ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill)
+{
+    return std::make_shared<GeneratedConstant>(info, identity, std::move(fill));
+}
+
+std::vector<ConstantPtr> MakeLazyConstants(LazyOp lazyOp)
+{
+    Fingerprint print;
+    print.Add(lazyOp.operation);
+    std::uint64_t steps = 1;
+    for (const ConstantPtr& operand : lazyOp.operands)
+    {
+        print.Add(operand->GetIdentity());
+        if (const auto* inner = dynamic_cast<const LazyConstant*>(operand.get()))
+            steps += inner->GetSteps();
+    }
+    const bool small =
+        std::ranges::all_of(lazyOp.outputs, [](const TensorInfo& info) { return info.GetNumBytes() <= EagerBytes; });
+    const auto shared = std::make_shared<const LazyOp>(std::move(lazyOp));
+    std::vector<std::shared_ptr<const void>> results;
+    if ((small && !Dequantizes(*shared)) || steps > MaxLazyOps)
+        results = Follow(*shared);
+
+    std::vector<ConstantPtr> constants;
+    for (std::size_t k = 0; k < shared->outputs.size(); ++k)
+    {
+        const ConstantId identity = Fingerprint(print).Add(k).Add(shared->outputs[k]).Get();
+        if (results.empty())
+            constants.push_back(std::make_shared<LazyConstant>(shared, k, identity, steps));
+        else
+            constants.push_back(std::make_shared<StoredConstant>(shared->outputs[k], identity, results[k]));
+    }
+    return constants;
+}
+
+const LazyOp* GetLazyOp(const Constant& constant)
+{
+    const auto* lazyOp = dynamic_cast<const LazyConstant*>(&constant);
+    return lazyOp ? &lazyOp->GetLazyOp() : nullptr;
+}
+
+} // namespace ulna

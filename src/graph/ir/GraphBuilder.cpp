@@ -1,0 +1,161 @@
+#include "graph/ir/GraphBuilder.hpp"
+
+#include "base/Format.hpp"
+#include "graph/ir/FoldingCost.hpp"
+
+#include <algorithm>
+
+namespace ulna
+{
+namespace
+{
+
+/// A model's scales for each channel suit the shape that it declares, which need not be the real one.
+void RequireScalesFit(const TensorInfo& info)
+{
+    if (!info.HasMultipleQuantizationScales())
+        return;
+    const unsigned axis = info.GetQuantizationDim().value_or(0);
+    const std::size_t count = info.GetQuantizationScales().size();
+    if (axis >= info.GetNumDimensions() || info.GetShape()[axis] != count)
+        Throw<LayerValidationException>("{} cannot have {} scales along axis {}", info, count, axis);
+}
+
+} // namespace
+
+ValueId GraphBuilder::AddInput(const TensorInfo& info, std::string name)
+{
+    info.GetNumBytes(); // Refuses a tensor that is too large to count.
+    Value value = {info, std::move(name)};
+    value.info.SetConstant(false);
+    return m_Graph.inputs.emplace_back(m_Graph.AddValue(std::move(value)));
+}
+
+ValueId GraphBuilder::AddConstant(ConstantPtr constant, std::string name)
+{
+    TensorInfo info = constant->GetInfo();
+    return m_Graph.AddValue({std::move(info), std::move(name), std::move(constant)});
+}
+
+std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like)
+{
+    std::vector<TensorInfo> infos;
+    std::vector<ConstantPtr> constants;
+    infos.reserve(inputs.size());
+    for (const ValueId input : inputs)
+    {
+        infos.push_back(m_Graph.values[input].info);
+        if (const ConstantPtr& constant = m_Graph.values[input].constant)
+            constants.push_back(constant);
+    }
+    infos = operation.InferOutputs(infos);
+    for (std::size_t k = 0; k < std::min(infos.size(), like.size()); ++k)
+    {
+        if (infos[k].IsQuantized() && like[k].IsQuantized())
+        {
+            const TensorShape shape = infos[k].GetShape();
+            infos[k] = like[k];
+            infos[k].SetShape(shape);
+            infos[k].SetConstant(false);
+            RequireScalesFit(infos[k]);
+        }
+    }
+
+    std::vector<ValueId> outputs;
+    if (std::ranges::all_of(infos, [](const TensorInfo& info) { return info.GetNumElements() == 0; }))
+    {
+        // An empty result is known whatever the inputs are, so no backend meets a layer with nothing to do.
+        for (const TensorInfo& info : infos)
+            outputs.push_back(AddConstant(info, nullptr));
+    }
+    else if (constants.size() == inputs.size())
+    {
+        // A small result is computed at once, and all that it is made of with it.
+        constexpr std::uint64_t smallBytes = 256;
+        if (infos[0].GetNumBytes() <= smallBytes)
+            EstimateFolding(constants).Check();
+        for (ConstantPtr& result : MakeLazyConstants({operation, std::move(constants), std::move(infos), m_Folder}))
+            outputs.push_back(AddConstant(std::move(result)));
+    }
+    else
+    {
+        for (TensorInfo& info : infos)
+            outputs.push_back(m_Graph.AddValue({std::move(info), {}}));
+        m_Graph.nodes.push_back({operation, {inputs.begin(), inputs.end()}, outputs, {m_Origin}});
+    }
+    return outputs;
+}
+
+void GraphBuilder::Name(ValueId value, const std::string& name)
+{
+    if (m_Graph.values[value].name.empty())
+        m_Graph.values[value].name = name;
+}
+
+void GraphBuilder::SetAnswers(std::vector<ConstantPtr> answers)
+{
+    m_Answers = std::move(answers);
+    m_NextAnswer = 0;
+}
+
+ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
+{
+    const Value& wanted = m_Graph.values[value];
+    if (wanted.constant)
+    {
+        EstimateFolding({wanted.constant}).Check();
+        return wanted.constant;
+    }
+    if (m_NextAnswer < m_Answers.size())
+        return m_Answers[m_NextAnswer++];
+    throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),
+                                value);
+}
+
+std::vector<std::int64_t> GraphBuilder::ReadIntegers(ValueId value) const
+{
+    const Value& known = m_Graph.values[value];
+    const DataType type = known.info.GetDataType();
+    if (type != DataType::Signed32 && type != DataType::Signed64)
+        Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", known.name, type);
+    if (known.info.GetNumElements() == 0)
+        return {};
+    const std::shared_ptr<const void> bytes = ReadConstant(value)->Read();
+    const auto widen = [&](const auto* first) {
+        return std::vector<std::int64_t>(first, first + known.info.GetNumElements());
+    };
+    return type == DataType::Signed32 ? widen(static_cast<const std::int32_t*>(bytes.get()))
+                                      : widen(static_cast<const std::int64_t*>(bytes.get()));
+}
+
+Graph GraphBuilder::Finish(Span<ValueId> outputs) &&
+{
+    std::vector<bool> free(m_Graph.values.size());
+    for (const Node& node : m_Graph.nodes)
+    {
+        for (std::size_t k = 0; k < node.outputs.size(); ++k)
+        {
+            free[node.outputs[k]] = true;
+            Name(node.outputs[k], Format("{}:{}", node.Name(), GetLayerKindName(node.Kind())));
+        }
+    }
+    for (ValueId output : outputs)
+    {
+        // An input, a constant or a repeated output has memory of its own, and reaches the caller's by a copy.
+        if (!free[output])
+        {
+            Value copy = {Info(output), m_Graph.values[output].name};
+            copy.info.SetConstant(false);
+            const auto origin = std::make_shared<Origin>(Origin{copy.name, "output"});
+            const ValueId made = m_Graph.AddValue(std::move(copy));
+            m_Graph.nodes.push_back({ReshapeDescriptor{Shape(output)}, {output}, {made}, {origin}});
+            output = made;
+        }
+        else
+            free[output] = false;
+        m_Graph.outputs.push_back(output);
+    }
+    return std::move(m_Graph);
+}
+
+} // namespace ulna

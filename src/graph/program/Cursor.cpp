@@ -1,0 +1,65 @@
+#include "graph/program/Cursor.hpp"
+
+#include "graph/ir/Fingerprint.hpp"
+
+namespace ulna
+{
+
+Cursor Cursor::AtStart(const Program& program, const Entry& entry, Span<TensorShape> inputs, const StateInfos& state)
+{
+    const Routine& routine = program.routines[entry.routine];
+    Cursor cursor;
+    Frame& frame = cursor.frames.emplace_back(Frame{entry.routine, {}});
+    frame.locals.resize(routine.locals.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+    {
+        TensorInfo info = entry.inputs[k].info;
+        info.SetShape(inputs[k]);
+        frame.locals[static_cast<std::size_t>(routine.inputs[k])] = static_cast<ValueId>(k);
+        cursor.carried.push_back({{info, entry.inputs[k].name}, k});
+    }
+    cursor.variables.resize(state.size());
+    for (std::size_t k = 0; k < state.size(); ++k)
+    {
+        if (const std::optional<TensorInfo>& info = state[k])
+        {
+            cursor.variables[k] = static_cast<ValueId>(cursor.carried.size());
+            cursor.carried.push_back({{*info, program.variables[k].name}});
+        }
+    }
+    return cursor;
+}
+
+ConstantId Cursor::GetIdentity() const
+{
+    Fingerprint print;
+    const auto add = [&](const auto& index) { print.Add(index ? std::uint64_t{*index} + 1 : 0); };
+    print.Add(frames.size()).Add(carried.size()).Add(answers.size());
+    for (const Frame& frame : frames)
+    {
+        print.Add(frame.routine).Add(frame.next).Add(static_cast<std::uint64_t>(frame.phase)).Add(frame.trips);
+        for (const std::optional<ValueId>& local : frame.locals)
+            add(local);
+        print.Add(frame.loopValues.size());
+        for (const ValueId value : frame.loopValues)
+            print.Add(value);
+        add(frame.condition);
+    }
+    for (const std::optional<ValueId>& variable : variables)
+        add(variable);
+    for (const Carried& item : carried)
+    {
+        TensorInfo info = item.value.info;
+        if (item.openAxis)
+            info.GetShape()[*item.openAxis] = 0;
+        print.Add(info).Add(item.isGuardValue ? 1 : 0);
+        add(item.openAxis);
+        print.Add(item.value.constant ? item.value.constant->GetIdentity() : ConstantId{});
+        add(item.callersInput);
+    }
+    for (const ConstantPtr& guardValue : answers)
+        print.Add(guardValue->GetIdentity());
+    return print.Get();
+}
+
+} // namespace ulna

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "graph/program/Program.hpp"
+
+namespace ulna
+{
+
+/// A parsed model of some format. It never changes, and several threads may lower it at once.
+class FrontEnd
+{
+public:
+    virtual ~FrontEnd() = default;
+
+    /// It may be lowered only if nothing is unsupported.
+    const Program& GetProgram() const { return m_Program; }
+    const std::vector<UnsupportedOperator>& GetUnsupported() const { return m_Unsupported; }
+
+protected:
+    void NoteUnsupported(const std::string& name, const std::string& layer)
+    {
+        for (UnsupportedOperator& known : m_Unsupported)
+        {
+            if (known.name == name)
+                return known.layers.push_back(layer);
+        }
+        m_Unsupported.push_back({name, {layer}});
+    }
+
+    Program m_Program;
+
+private:
+    std::vector<UnsupportedOperator> m_Unsupported;
+};
+
+} // namespace ulna

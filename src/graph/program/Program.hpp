@@ -1,0 +1,138 @@
+// A model with its control flow and state, in no format's terms and for no particular shapes.
+#pragma once
+
+#include "graph/ir/GraphBuilder.hpp"
+
+#include <ulna/Model.hpp>
+
+#include <functional>
+#include <variant>
+
+namespace ulna
+{
+
+/// An index into a routine's locals.
+using LocalId = std::int32_t;
+/// Stands for an optional input that is left out.
+constexpr LocalId NoLocal = -1;
+
+/// One of a routine's tensors.
+struct Local
+{
+    std::string name;
+    /// The type and quantization that it takes on when a value is passed or read into it. The shape counts only if
+    /// it is empty: such a local can be read before it is set.
+    TensorInfo info;
+    ConstantPtr constant = {};
+    /// It is another name for this variable of the program.
+    std::optional<std::size_t> variable = {};
+    /// If not, `info` means nothing: it takes any value as it is, and must be set before it is read.
+    bool isDeclared = true;
+};
+
+/// A tensor that outlasts a run. An assignment may change its shape.
+struct Variable
+{
+    std::string name;
+    /// If it has this, it starts with `initialByte` in every byte. Otherwise it must be assigned before it is read.
+    std::optional<TensorInfo> initial = {};
+    int initialByte = 0;
+};
+
+/// What an instruction can do. Routines and variables are indices into the program's.
+namespace action
+{
+
+/// Adds layers. It is called again, from its start, after each value that it reads and that was not known.
+struct Compute
+{
+    struct Results
+    {
+        std::vector<ValueId> outputs;
+        /// New values for some of its inputs, by their position.
+        std::vector<std::pair<std::size_t, ValueId>> updates = {};
+    };
+    std::function<Results(GraphBuilder& builder, std::vector<std::optional<ValueId>> inputs)> lower;
+};
+
+/// The first input, one bool, chooses the routine that takes the others.
+struct Branch
+{
+    std::size_t ifTrue;
+    std::size_t ifFalse;
+};
+
+/// While `condition` gives true for the values, which are the inputs at first, `body` replaces them.
+struct Loop
+{
+    std::size_t condition;
+    std::size_t body;
+};
+
+/// Calls a routine with no inputs or outputs, unless `done` has a value, and gives it one.
+struct CallOnce
+{
+    std::size_t routine;
+    std::size_t done;
+};
+
+/// Gives the int32 by which Read and Assign, in any routine, name a variable.
+struct Handle
+{
+    std::size_t variable;
+};
+
+/// Takes a handle.
+struct Read
+{};
+
+/// Takes a handle and the value.
+struct Assign
+{};
+
+} // namespace action
+
+struct Instruction
+{
+    using Action = std::variant<action::Compute, action::Branch, action::Loop, action::CallOnce, action::Handle,
+                                action::Read, action::Assign>;
+
+    Action action;
+    std::vector<LocalId> inputs;
+    std::vector<LocalId> outputs;
+    OriginPtr origin; ///< Null if the action names its own layers.
+};
+
+/// It sees nothing of its caller but its inputs.
+struct Routine
+{
+    std::vector<Local> locals;
+    std::vector<Instruction> instructions;
+    std::vector<LocalId> inputs;
+    std::vector<LocalId> outputs;
+};
+
+/// A routine that a caller can run.
+struct Entry
+{
+    std::string signature;
+    std::size_t routine = 0;
+    std::vector<TensorSpec> inputs;
+    std::vector<TensorSpec> outputs;
+};
+
+/// Whoever makes one sees to it that every index is in range. Counts and types are checked during lowering.
+struct Program
+{
+    std::vector<Routine> routines;
+    std::vector<Variable> variables;
+    /// The first is the model's main one, and has no signature. All share the variables.
+    std::vector<Entry> entries;
+};
+
+using LowerModel = std::function<std::vector<ValueId>(GraphBuilder& builder, Span<ValueId> inputs)>;
+
+/// For a model with no control flow and no state: one function adds all its layers, and returns its outputs.
+Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, LowerModel lower);
+
+} // namespace ulna

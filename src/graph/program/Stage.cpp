@@ -1,0 +1,315 @@
+#include "graph/program/Stage.hpp"
+
+#include "base/Format.hpp"
+#include "graph/program/Walker.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ulna
+{
+namespace
+{
+
+/// Unsets the locals that nothing reads from here on.
+void ForgetDeadLocals(const Routine& routine, Frame& frame)
+{
+    std::vector<bool> live(routine.locals.size());
+    const auto mark = [&](const std::vector<LocalId>& ids) {
+        for (const LocalId id : ids)
+        {
+            if (id != NoLocal)
+                live[static_cast<std::size_t>(id)] = true;
+        }
+    };
+    mark(routine.outputs);
+    for (std::size_t k = frame.next + (frame.phase == Frame::Phase::Start ? 0 : 1); k < routine.instructions.size();
+         ++k)
+        mark(routine.instructions[k].inputs);
+    for (std::size_t k = 0; k < live.size(); ++k)
+    {
+        if (!live[k])
+            frame.locals[k].reset();
+    }
+}
+
+class StageMaker
+{
+public:
+    StageMaker(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder)
+        : m_Program(program), m_Cursor(std::move(cursor)), m_Builder(folder)
+    {
+        if (guardValue)
+            m_Resumed = m_Cursor.GetIdentity();
+        // Added first and in order, the carried values have the ids by which the cursor knows them.
+        for (const Carried& item : m_Cursor.carried)
+        {
+            if (item.IsTensor())
+            {
+                const ValueId input = m_Builder.AddInput(item.value.info, item.value.name);
+                m_Ports[input] = m_Stage.callersInputs.size();
+                m_Stage.callersInputs.push_back(item.callersInput);
+                if (!item.callersInput)
+                    m_Builder.Hold(input, item.openAxis);
+                if (item.openAxis)
+                    m_OpenInputs.push_back(input);
+            }
+            else
+                m_Builder.AddConstant(item.isGuardValue ? guardValue : item.value.constant, item.value.name);
+        }
+        if (guardValue && std::ranges::none_of(m_Cursor.carried, &Carried::isGuardValue))
+            m_Cursor.answers.push_back(std::move(guardValue));
+        m_Builder.SetAnswers(m_Cursor.answers);
+    }
+
+    Stage Make() &&
+    {
+        Walker walker(m_Program, m_Builder, m_Cursor.frames, m_Cursor.variables);
+        const std::optional<Walker::Stop> stop = walker.Walk();
+        if (walker.HasMoved())
+            m_Cursor.answers.clear();
+        m_Stage.handover.trips = walker.CountTrips();
+        if (stop)
+            BreakFor(stop->needed);
+        else
+            End(walker.GetResults());
+        if (!m_OpenInputs.empty() || !m_Stage.handover.writes.empty())
+            AddGuards();
+        if (stop && stop->needed && FollowsItself())
+            m_Stage.handover.counterTests = FindCounterTests(m_Builder.GetGraph(), *stop->needed, m_HandedOn);
+        m_Stage.graph = std::move(m_Builder).Finish(m_Outputs);
+        return std::move(m_Stage);
+    }
+
+private:
+    std::size_t AddOutput(ValueId value)
+    {
+        m_Outputs.push_back(value);
+        return m_Stage.callersInputs.size() + m_Outputs.size() - 1;
+    }
+
+    /// An input is passed on as it is, with no copy.
+    std::size_t PortOf(ValueId value)
+    {
+        const auto found = m_Ports.find(value);
+        return found != m_Ports.end() ? found->second : m_Ports[value] = AddOutput(value);
+    }
+
+    std::optional<std::size_t> CallersInputOf(ValueId value) const
+    {
+        return value < m_Cursor.carried.size() ? m_Cursor.carried[value].callersInput : std::nullopt;
+    }
+
+    /// A port that is dense, and whose memory is the engine's.
+    std::size_t OwnPortOf(ValueId value)
+    {
+        const bool isOpenInput = std::ranges::count(m_OpenInputs, value) > 0;
+        return CallersInputOf(value) || isOpenInput ? AddOutput(value) : PortOf(value);
+    }
+
+    void AddGuards()
+    {
+        const std::vector<bool> isRead = m_Builder.Prune(m_Outputs);
+        for (const ValueId input : m_OpenInputs)
+        {
+            if (isRead[input] || m_Builder.WasSeen(input))
+                m_Stage.handover.guards.push_back({m_Ports[input], TensorInfoOf(input), isRead[input]});
+        }
+    }
+
+    /// Whether it is one whole trip of a loop, and also serves the next.
+    bool FollowsItself() const
+    {
+        const Handover& handover = m_Stage.handover;
+        return handover.graphBreak->identity == m_Resumed && handover.trips > 0 && handover.guards.empty() &&
+               handover.graphBreak->cursor.frames.back().phase == Frame::Phase::Decided;
+    }
+
+    TensorInfo TensorInfoOf(ValueId value) const
+    {
+        TensorInfo info = m_Builder.Info(value);
+        info.SetConstant(false);
+        return info;
+    }
+
+    void End(std::vector<ValueId> outputs)
+    {
+        m_Outputs = std::move(outputs);
+        for (const std::optional<ValueId>& variable : m_Cursor.variables)
+        {
+            m_Stage.handover.state.push_back(variable ? std::optional(TensorInfoOf(*variable)) : std::nullopt);
+            if (variable)
+                m_Stage.handover.kept.push_back(OwnPortOf(*variable));
+        }
+    }
+
+    /// Gives the value's id in the next stage. A constant stays one, and so part of that stage's key, unless it
+    /// `varies` from trip to trip.
+    ValueId Carry(ValueId value, bool varies)
+    {
+        const bool isGuardValue = value == m_Promoted;
+        const ConstantPtr constant = isGuardValue || varies ? nullptr : m_Builder.GetConstant(value);
+        const auto [entry, isNew] = m_Ids.try_emplace({value, constant != nullptr}, m_Carried.size());
+        if (isNew)
+        {
+            const Carried item = {{TensorInfoOf(value), m_Builder.GetName(value), constant},
+                                  isGuardValue ? std::nullopt : CallersInputOf(value),
+                                  isGuardValue};
+            if (item.IsTensor())
+                m_HandedOn.push_back(value);
+            m_Carried.push_back(item);
+        }
+        return entry->second;
+    }
+
+    void Carry(Frame& frame)
+    {
+        const Routine& routine = m_Program.routines[frame.routine];
+        ForgetDeadLocals(routine, frame);
+        for (std::optional<ValueId>& local : frame.locals)
+        {
+            if (local)
+                local = Carry(*local, false);
+        }
+        const auto* loop = std::get_if<action::Loop>(&routine.instructions[frame.next].action);
+        if (!loop)
+            return;
+        // Unrolling a loop with a cut in it would give each trip stages of its own.
+        frame.trips = MaxUnrolledTrips;
+        m_IsInLoop = true;
+        for (std::size_t k = 0; k < frame.loopValues.size(); ++k)
+            frame.loopValues[k] = Carry(frame.loopValues[k], !IsInvariant(m_Program.routines[loop->body], k));
+        if (frame.condition)
+        {
+            frame.condition = Carry(*frame.condition, false);
+            frame.phase = Frame::Phase::Decided;
+        }
+    }
+
+    /// An input is copied, since the writes need the inputs' buffers to be held by nothing else.
+    Write::Operand OperandOf(ValueId value)
+    {
+        return {value < m_Cursor.carried.size() ? AddOutput(value) : PortOf(value), TensorInfoOf(value)};
+    }
+
+    /// Adds the writes that make `value` of the port that was kept last. A run of Concats along one axis, as an
+    /// unrolled loop leaves, takes one write for each end.
+    void AddWrites(ValueId value)
+    {
+        const std::size_t target = m_Stage.handover.kept.size() - 1;
+        TensorInfo info = TensorInfoOf(m_Builder.GetRoot(value));
+        const std::vector<StageBuilder::Step> steps = m_Builder.ListSteps(value);
+        const auto findConcat = [&](std::size_t k) {
+            return k < steps.size() ? m_Builder.GetGraph().nodes[steps[k].node].operation.As<ConcatDescriptor>()
+                                    : nullptr;
+        };
+        std::vector<ValueId> before; // The nearest first.
+        std::vector<ValueId> after;
+        for (std::size_t k = 0; k < steps.size(); ++k)
+        {
+            const Node node = m_Builder.GetGraph().nodes[steps[k].node];
+            if (const auto* scatter = node.operation.As<ScatterDescriptor>())
+            {
+                m_Stage.handover.writes.push_back({target, info, OperandOf(node.inputs[2]),
+                                                   Write::Update{scatter->addressing, OperandOf(node.inputs[1])},
+                                                   node.Describe()});
+                continue;
+            }
+            const auto base = node.inputs.begin() + static_cast<std::ptrdiff_t>(steps[k].slot);
+            before.insert(before.end(), std::make_reverse_iterator(base), node.inputs.rend());
+            after.insert(after.end(), base + 1, node.inputs.end());
+            const ConcatDescriptor concat = *findConcat(k);
+            if (findConcat(k + 1) && findConcat(k + 1)->axis == concat.axis)
+                continue;
+            std::ranges::reverse(before);
+            m_Builder.SetOrigin(node.origins.front());
+            for (std::vector<ValueId>* parts : {&before, &after})
+            {
+                std::erase_if(*parts, [&](ValueId part) { return m_Builder.Shape(part)[concat.axis] == 0; });
+                if (parts->empty())
+                    continue;
+                const ValueId part = parts->size() == 1 ? parts->front() : m_Builder.Add(concat, *parts);
+                m_Stage.handover.writes.push_back(
+                    {target, info, OperandOf(part), Write::Extension{concat.axis, parts == &before}, node.Describe()});
+                parts->clear();
+            }
+            info = TensorInfoOf(node.outputs[0]);
+        }
+    }
+
+    /// Gives each carried tensor its port.
+    void HandOn(std::optional<ValueId> needed)
+    {
+        // Outside a loop a tensor is written once, and the graph does that as well as the engine would.
+        const auto writable = m_IsInLoop ? m_Builder.FindWritable(m_HandedOn, needed) : std::unordered_set<ValueId>();
+        auto next = m_HandedOn.begin();
+        for (Carried& item : m_Carried)
+        {
+            if (!item.IsTensor())
+                continue;
+            const ValueId value = *next++;
+            const bool isWritten = writable.contains(value);
+            m_Stage.handover.kept.push_back(PortOf(isWritten ? m_Builder.GetRoot(value) : value));
+            if (isWritten)
+                AddWrites(value);
+            if (isWritten || value < m_Cursor.carried.size())
+                item.openAxis = m_Builder.GetOpenAxis(value);
+        }
+    }
+
+    std::string DescribeBreak(std::optional<ValueId> needed) const
+    {
+        const Frame& last = m_Cursor.frames.back();
+        const OriginPtr origin = m_Program.routines[last.routine].instructions[last.next].origin;
+        const std::string name = needed ? m_Builder.GetName(*needed) : "";
+        return Format("{} depends on {}", origin ? Format("layer '{}' ({})", origin->name, origin->type) : "a layer",
+                      name.empty() ? "the values of its inputs" : Format("the values of '{}'", name));
+    }
+
+    void BreakFor(std::optional<ValueId> needed)
+    {
+        std::string reason = DescribeBreak(needed);
+        // A live value becomes a constant for all its readers. After an answer, that could make the read that got
+        // the answer constant too, and the answers would be out of step.
+        if (m_Cursor.answers.empty())
+            m_Promoted = needed;
+        for (Frame& frame : m_Cursor.frames)
+            Carry(frame);
+        for (std::optional<ValueId>& variable : m_Cursor.variables)
+        {
+            if (variable)
+                variable = Carry(*variable, true);
+        }
+        HandOn(needed);
+        const auto port = needed ? std::optional(OwnPortOf(*needed)) : std::nullopt;
+        m_Cursor.carried = std::move(m_Carried);
+        const ConstantId identity = m_Cursor.GetIdentity();
+        m_Stage.handover.graphBreak = GraphBreak{std::move(m_Cursor), identity, port,
+                                                 needed ? TensorInfoOf(*needed) : TensorInfo(), std::move(reason)};
+    }
+
+    const Program& m_Program;
+    Cursor m_Cursor;
+    std::optional<ConstantId> m_Resumed; ///< The identity of the cursor that it began at.
+    StageBuilder m_Builder;
+    Stage m_Stage;
+    std::vector<ValueId> m_Outputs;
+    std::map<ValueId, std::size_t> m_Ports;
+    std::vector<ValueId> m_OpenInputs;
+
+    // For the next stage.
+    std::vector<Carried> m_Carried;
+    std::map<std::pair<ValueId, bool>, ValueId> m_Ids; ///< By the value, and whether it goes as a constant.
+    std::vector<ValueId> m_HandedOn;                   ///< Those of the carried values that are tensors.
+    std::optional<ValueId> m_Promoted;
+    bool m_IsInLoop = false;
+};
+
+} // namespace
+
+Stage LowerStage(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder)
+{
+    return StageMaker(program, std::move(cursor), std::move(guardValue), folder).Make();
+}
+
+} // namespace ulna

@@ -1,0 +1,35 @@
+// Tells how many trips a loop has left, from the stage that each of them runs.
+#pragma once
+
+#include "graph/ir/Graph.hpp"
+
+namespace ulna
+{
+
+/// Each trip adds `step` to a counter, and the loop goes on only while the sum is below a bound.
+struct CounterTest
+{
+    /// An int32 or int64 that no trip changes, or the counter.
+    struct Integer
+    {
+        std::optional<std::size_t> input; ///< Of the stage's graph.
+        DataType type;
+        std::int64_t constant = 0; ///< If it is no input.
+    };
+
+    Integer counter;
+    Integer bound;
+    std::int64_t step;
+};
+
+/// The tests that make up a loop's condition, or none if anything else could end the loop. The graph is of one trip and
+/// the test after it, and `next` has the value that each of its inputs takes on the next trip.
+std::vector<CounterTest> FindCounterTests(const Graph& graph, ValueId condition, Span<ValueId> next);
+
+/// How many more trips pass the test, after the one that starts with this value of the counter.
+std::uint64_t CountFurtherTrips(std::int64_t counter, std::int64_t bound, std::int64_t step);
+
+/// Reads an int32 or an int64 that need not be aligned.
+std::int64_t LoadCounter(const void* memory, DataType type);
+
+} // namespace ulna

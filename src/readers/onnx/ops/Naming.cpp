@@ -1,0 +1,72 @@
+// Operators that only give a name to a value that is there already.
+#include "readers/onnx/Translator.hpp"
+
+namespace ulna::onnx
+{
+namespace
+{
+
+template <typename T>
+FileTensor MakeList(ElementType type, const std::vector<T>& values, bool isScalar)
+{
+    const TensorShape shape = isScalar ? TensorShape() : TensorShape{static_cast<unsigned>(values.size())};
+    return {type, MakeConstant({shape, GetDataType(type)}, values.data())};
+}
+
+FileTensor ReadConstant(const NodeAttributes& form)
+{
+    for (const char* name : {"value", "sparse_value"})
+    {
+        if (const Attribute* attribute = form.Find(name); attribute && attribute->tensor)
+            return *attribute->tensor;
+    }
+    if (form.HasAttribute("value_int"))
+        return MakeList(ElementType::Int64, std::vector{form.Int("value_int")}, true);
+    if (form.HasAttribute("value_ints"))
+        return MakeList(ElementType::Int64, form.Ints("value_ints"), false);
+    if (form.HasAttribute("value_float"))
+        return MakeList(ElementType::Float32, std::vector{form.Float("value_float")}, true);
+    if (form.HasAttribute("value_floats"))
+        return MakeList(ElementType::Float32, form.Floats("value_floats"), false);
+    if (form.HasAttribute("value_string") || form.HasAttribute("value_strings"))
+        return {ElementType::String};
+    throw LayerValidationException("it has no value");
+}
+
+Symbols TranslateConstant(const Site& site)
+{
+    return {site.routine.AddConstant(site.OutputName(0), ReadConstant(site))};
+}
+
+Symbols TranslateIdentity(const Site& site)
+{
+    if (!site.Has(0))
+        throw LayerValidationException("input 0 is missing");
+    return {site.inputs[0]};
+}
+
+// No optional can come from the caller, and Optional must be given its element. So one that exists is that element.
+
+std::string FindEmptyOptional(const NodeAttributes& form) { return form.Has(0) ? "" : "without an element"; }
+
+Symbols TranslateHasElement(const Site& site)
+{
+    const std::vector<std::uint8_t> answer = {site.Has(0)};
+    return {site.routine.AddConstant(site.OutputName(0), MakeList(ElementType::Bool, answer, true))};
+}
+
+} // namespace
+
+Span<StructureEntry> NamingOperators()
+{
+    static const std::vector<StructureEntry> entries = {
+        {"Constant", TranslateConstant},
+        {"Identity", TranslateIdentity},
+        {"Optional", TranslateIdentity, "no element", FindEmptyOptional},
+        {"OptionalGetElement", TranslateIdentity},
+        {"OptionalHasElement", TranslateHasElement},
+    };
+    return entries;
+}
+
+} // namespace ulna::onnx

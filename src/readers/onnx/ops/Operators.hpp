@@ -1,0 +1,83 @@
+// The table of the ONNX operators that Ulna lowers, and what each lowering works with.
+#pragma once
+
+#include "graph/compose/Compose.hpp"
+#include "readers/onnx/file/NodeAttributes.hpp"
+
+namespace ulna::onnx
+{
+
+/// One node of the file, with its inputs as values of the graph.
+struct Call : NodeAttributes
+{
+    GraphBuilder& builder;
+    std::vector<std::optional<ValueId>> inputs;
+
+    /// Throws LayerValidationException if it is left out.
+    ValueId Input(std::size_t index) const;
+    std::optional<ValueId> Optional(std::size_t index) const
+    {
+        return index < inputs.size() ? inputs[index] : std::nullopt;
+    }
+    /// At least one.
+    std::vector<ValueId> AllInputs() const;
+
+    // These read an input's elements, and so cut the graph if it is not constant.
+
+    /// Of an int32 or int64 input.
+    std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
+    std::int64_t Integer(std::size_t index) const;
+    /// Of an input of any real type.
+    std::vector<double> Reals(std::size_t index) const;
+    double Real(std::size_t index) const;
+    /// A list that was the attribute `name` until some opset made it an input. Empty if it is neither.
+    std::vector<std::int64_t> List(std::string_view name, std::size_t index) const;
+
+    /// The attribute as an axis of `value`, counted from the end if it is negative.
+    unsigned Axis(ValueId value, std::optional<std::int64_t> fallback, std::string_view name = "axis") const
+    {
+        return compose::NormalizeAxis(Int(name, fallback), builder.Rank(value));
+    }
+};
+
+/// The outputs by their position. It may stop after the last that the node Wants(), and those that it does not want
+/// are ignored.
+using Results = std::vector<ValueId>;
+
+struct OperatorEntry
+{
+    /// With its domain in front, unless that is ONNX's own: "com.microsoft.QLinearAdd".
+    const char* name;
+    /// Throws UnimplementedException for a form that it can refuse only once it sees types and shapes.
+    Results (*lower)(const Call& call);
+    /// What it refuses, in a few words for the table in docs/operators.md. Types that Ulna lacks go without saying.
+    const char* gaps = "";
+    /// Refuses a node as the model is loaded, so that one error lists them all. It gives the words that follow the
+    /// operator's name there, such as "in training mode", or nothing if it takes the node.
+    std::string (*findObstacle)(const NodeAttributes& form) = nullptr;
+};
+
+/// One list for each family's file.
+Span<OperatorEntry> ShapeOperators();
+Span<OperatorEntry> RearrangeOperators();
+Span<OperatorEntry> ElementwiseOperators();
+Span<OperatorEntry> ReductionOperators();
+Span<OperatorEntry> NormalizationOperators();
+Span<OperatorEntry> MatrixOperators();
+Span<OperatorEntry> AttentionOperators();
+Span<OperatorEntry> IndexingOperators();
+Span<OperatorEntry> ConvolutionOperators();
+Span<OperatorEntry> PoolingOperators();
+Span<OperatorEntry> ResizeOperators();
+Span<OperatorEntry> SamplingOperators();
+Span<OperatorEntry> RecurrentOperators();
+Span<OperatorEntry> SignalOperators();
+Span<OperatorEntry> QuantizedOperators();
+Span<OperatorEntry> QuantizedProductOperators();
+
+std::vector<Span<OperatorEntry>> ListFamilies();
+
+/// Null if Ulna does not know it.
+const OperatorEntry* FindOperator(std::string_view name);
+
+} // namespace ulna::onnx

@@ -1,0 +1,26 @@
+// What ONNX's quantized operators share. Their integers are plain ones, with a scale and a zero point as further
+// inputs.
+#pragma once
+
+#include "graph/compose/Quantized.hpp"
+#include "readers/onnx/ops/Operators.hpp"
+
+namespace ulna::onnx
+{
+
+/// From the inputs at those places. A zero point that is left out is a 0 of `type`, and without a place for it the
+/// scale is 1. Either becomes a scalar if it has one element.
+compose::Quantization ReadQuantization(const Call& call, std::optional<std::size_t> scale, std::size_t zeroPoint,
+                                       DataType type);
+
+/// The input at `first`, whose scale and zero point follow it.
+compose::Quantized ReadQuantized(const Call& call, std::size_t first);
+
+/// Makes its vectors broadcast along `axis` of a tensor of that rank.
+compose::Quantization AlongAxis(GraphBuilder& builder, compose::Quantization quantization, unsigned axis,
+                                unsigned rank);
+
+/// Lowers the float operator `name`, as of `opset`, with the call's attributes and other inputs.
+Results LowerAs(const Call& call, const char* name, int opset, std::vector<std::optional<ValueId>> inputs);
+
+} // namespace ulna::onnx

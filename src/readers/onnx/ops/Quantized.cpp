@@ -1,0 +1,208 @@
+// Quantizing, dequantizing, and the quantized operators that are defined as a float one between the two. They are
+// lowered as just that, for the compiler to fuse as it does those that a model spells out.
+#include "graph/compose/Arithmetic.hpp"
+#include "graph/layers/Rules.hpp"
+#include "readers/onnx/ops/Quantization.hpp"
+#include "readers/onnx/ops/Windows.hpp"
+
+namespace ulna::onnx
+{
+namespace
+{
+
+using compose::Quantization;
+using rules::Require;
+
+/// The first in which Softmax has one axis, and the last in which ReduceMean's axes are an attribute.
+constexpr int FloatOpset = 13;
+
+bool IsSmallInteger(DataType type)
+{
+    using enum DataType;
+    return type == Signed8 || type == Unsigned8 || type == Signed16 || type == Unsigned16;
+}
+
+/// That of QuantizeLinear or DequantizeLinear: for the whole tensor, along an axis, or in blocks along it.
+Quantization ReadGranular(const Call& call, DataType type)
+{
+    GraphBuilder& builder = call.builder;
+    const ValueId data = call.Input(0);
+    Quantization quantization = ReadQuantization(call, 1, 2, type);
+    if (builder.Rank(quantization.scale) == 0 && builder.Rank(quantization.offset) == 0)
+        return quantization;
+    const unsigned axis = call.Axis(data, 1);
+    const std::int64_t block = call.Int("block_size", 0);
+    for (ValueId* part : {&quantization.scale, &quantization.offset})
+    {
+        const unsigned rank = builder.Rank(*part);
+        Require(rank == 0 || rank == (block == 0 ? 1 : builder.Rank(data)),
+                "{} cannot have scales or zero points {} with a block size of {}", builder.Info(data),
+                builder.Shape(*part), block);
+        if (rank > 0 && block != 0)
+            *part = compose::ExpandBlocks(builder, *part, axis, block, builder.Shape(data)[axis]);
+    }
+    return block == 0 ? AlongAxis(builder, quantization, axis, builder.Rank(data)) : quantization;
+}
+
+/// Integers of fewer than 8 bits are held in bytes, and only their range tells them apart.
+std::optional<UnaryDescriptor> FindNarrowRange(ElementType type)
+{
+    switch (type)
+    {
+        case ElementType::Int4: return UnaryDescriptor{UnaryFunction::Clamp, -8, 7};
+        case ElementType::Uint4: return UnaryDescriptor{UnaryFunction::Clamp, 0, 15};
+        case ElementType::Int2: return UnaryDescriptor{UnaryFunction::Clamp, -2, 1};
+        case ElementType::Uint2: return UnaryDescriptor{UnaryFunction::Clamp, 0, 3};
+        default: return std::nullopt;
+    }
+}
+
+Results QuantizeLinear(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    if (call.Type("precision", DataType::Float32) != DataType::Float32)
+        throw UnimplementedException("it divides in float32 only");
+    const auto range =
+        FindNarrowRange(call.Has(2) ? call.ConstantType(2) : static_cast<ElementType>(call.Int("output_dtype", 0)));
+    const DataType type = range ? (range->alpha < 0 ? DataType::Signed8 : DataType::Unsigned8)
+                                : call.Type("output_dtype", DataType::Unsigned8);
+    const Quantization quantization = ReadGranular(call, type);
+    if (!IsSmallInteger(builder.Type(quantization.offset)))
+        Throw<UnimplementedException>("it cannot quantize to {}", builder.Type(quantization.offset));
+    const ValueId real = compose::Convert(builder, call.Input(0), DataType::Float32);
+    const ValueId stored = compose::Quantize(builder, real, quantization);
+    return {range ? builder.Add(*range, {stored}) : stored};
+}
+
+Results DequantizeLinear(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const DataType type = builder.Type(call.Input(0));
+    Require(IsSmallInteger(type) || type == DataType::Signed32, "it cannot dequantize {}", type);
+    const ValueId real = compose::Dequantize(builder, {call.Input(0), ReadGranular(call, type)});
+    return {compose::Convert(builder, real, call.Type("output_dtype", builder.Type(call.Input(1))))};
+}
+
+Results DynamicQuantizeLinear(const Call& call)
+{
+    return call.builder.AddLayer(DynamicQuantizeDescriptor{}, {call.Input(0)});
+}
+
+ValueId ReadReal(const Call& call, std::size_t first)
+{
+    return compose::Dequantize(call.builder, ReadQuantized(call, first));
+}
+
+/// With the scale and zero point from `scale` on. It has the type of the input `like` if there is no zero point.
+Results Requantize(const Call& call, ValueId real, std::size_t scale, std::size_t like = 0)
+{
+    const DataType type = call.builder.Type(call.Input(like));
+    return {compose::Quantize(call.builder, real, ReadQuantization(call, scale, scale + 1, type))};
+}
+
+Results Combine(const Call& call, BinaryFunction function)
+{
+    const ValueId a = ReadReal(call, 0);
+    return Requantize(call, compose::Binary(call.builder, function, a, ReadReal(call, 3)), 6);
+}
+
+Results ApplyNamed(const Call& call, const char* name, int opset = FloatOpset)
+{
+    return Requantize(call, LowerAs(call, name, opset, {ReadReal(call, 0)})[0], 3);
+}
+
+Results Pool(const Call& call, const char* name)
+{
+    if (!call.Flag("channels_last"))
+        return ApplyNamed(call, name);
+    const ValueId pooled = LowerAs(call, name, FloatOpset, {ChannelsFirst(call.builder, ReadReal(call, 0))})[0];
+    return Requantize(call, ChannelsLast(call.builder, pooled), 3);
+}
+
+Results QLinearSoftmax(const Call& call)
+{
+    // Unlike Softmax's own, its default axis is the last in every opset.
+    const Attribute last = {"axis", {-1}};
+    Call withAxis = call;
+    withAxis.attributes.push_back(&last);
+    return ApplyNamed(withAxis, "Softmax", call.Int("opset") < FloatOpset ? FloatOpset - 1 : FloatOpset);
+}
+
+Results QLinearConcat(const Call& call)
+{
+    std::vector<std::optional<ValueId>> parts = {ReadReal(call, 2)};
+    for (std::size_t first = 5; first < call.CountInputs(); first += 3)
+        parts.emplace_back(ReadReal(call, first));
+    return Requantize(call, LowerAs(call, "Concat", FloatOpset, parts)[0], 0, 2);
+}
+
+Results QLinearWhere(const Call& call)
+{
+    const ValueId ifTrue = ReadReal(call, 1);
+    return Requantize(call, compose::Select(call.builder, call.Input(0), ifTrue, ReadReal(call, 4)), 7, 1);
+}
+
+} // namespace
+
+Quantization ReadQuantization(const Call& call, std::optional<std::size_t> scale, std::size_t zeroPoint, DataType type)
+{
+    GraphBuilder& builder = call.builder;
+    const auto simplify = [&](ValueId value) {
+        return builder.Shape(value).GetNumElements() == 1 ? compose::Reshape(builder, value, {}) : value;
+    };
+    const TensorInfo real({}, DataType::Float32);
+    return {scale ? compose::Convert(builder, simplify(call.Input(*scale)), real) : compose::Scalar(builder, real, 1),
+            call.Has(zeroPoint) ? simplify(call.Input(zeroPoint)) : compose::Zero(builder, TensorInfo({}, type))};
+}
+
+compose::Quantized ReadQuantized(const Call& call, std::size_t first)
+{
+    const ValueId stored = call.Input(first);
+    return {stored, ReadQuantization(call, first + 1, first + 2, call.builder.Type(stored))};
+}
+
+Quantization AlongAxis(GraphBuilder& builder, Quantization quantization, unsigned axis, unsigned rank)
+{
+    for (ValueId* part : {&quantization.scale, &quantization.offset})
+    {
+        if (builder.Rank(*part) != 1)
+            continue;
+        TensorShape shape = builder.Shape(*part);
+        for (unsigned inner = axis + 1; inner < rank; ++inner)
+            shape.Append(1);
+        *part = compose::Reshape(builder, *part, shape);
+    }
+    return quantization;
+}
+
+Results LowerAs(const Call& call, const char* name, int opset, std::vector<std::optional<ValueId>> inputs)
+{
+    Call other = {{name, opset, call.attributes, {}, call.wantedOutputs}, call.builder, std::move(inputs)};
+    for (const std::optional<ValueId>& input : other.inputs)
+        other.givenInputs.push_back(input.has_value());
+    return FindOperator(name)->lower(other);
+}
+
+Span<OperatorEntry> QuantizedOperators()
+{
+    static const std::vector<OperatorEntry> entries = {
+        {"DequantizeLinear", DequantizeLinear},
+        {"DynamicQuantizeLinear", DynamicQuantizeLinear},
+        {"QuantizeLinear", QuantizeLinear, "a precision other than float32"},
+        {"com.microsoft.DequantizeLinear", DequantizeLinear},
+        {"com.microsoft.QLinearAdd", [](const Call& call) { return Combine(call, BinaryFunction::Add); }},
+        {"com.microsoft.QLinearAveragePool", [](const Call& call) { return Pool(call, "AveragePool"); }},
+        {"com.microsoft.QLinearConcat", QLinearConcat},
+        {"com.microsoft.QLinearGlobalAveragePool", [](const Call& call) { return Pool(call, "GlobalAveragePool"); }},
+        {"com.microsoft.QLinearLeakyRelu", [](const Call& call) { return ApplyNamed(call, "LeakyRelu"); }},
+        {"com.microsoft.QLinearMul", [](const Call& call) { return Combine(call, BinaryFunction::Mul); }},
+        {"com.microsoft.QLinearReduceMean", [](const Call& call) { return ApplyNamed(call, "ReduceMean"); }},
+        {"com.microsoft.QLinearSigmoid", [](const Call& call) { return ApplyNamed(call, "Sigmoid"); }},
+        {"com.microsoft.QLinearSoftmax", QLinearSoftmax},
+        {"com.microsoft.QLinearWhere", QLinearWhere},
+        {"com.microsoft.QuantizeLinear", QuantizeLinear},
+    };
+    return entries;
+}
+
+} // namespace ulna::onnx

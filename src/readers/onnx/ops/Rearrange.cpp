@@ -1,0 +1,322 @@
+// Operators that move elements without looking at them.
+#include "readers/onnx/ops/Rearrange.hpp"
+
+#include "base/Format.hpp"
+#include "graph/compose/Rearrange.hpp"
+#include "readers/onnx/ops/Operators.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace ulna::onnx
+{
+namespace
+{
+
+/// An operator that lists no axes works on the first `count`.
+std::vector<unsigned> ResolveAxes(const std::vector<std::int64_t>& listed, std::size_t count, unsigned rank)
+{
+    if (listed.empty() ? count > rank : listed.size() != count)
+        Throw<LayerValidationException>("it has entries for {} axes, but works on {}", count,
+                                        listed.empty() ? rank : listed.size());
+    std::vector<unsigned> axes;
+    for (std::size_t k = 0; k < count; ++k)
+    {
+        const unsigned axis = listed.empty() ? static_cast<unsigned>(k) : compose::NormalizeAxis(listed[k], rank);
+        if (std::ranges::count(axes, axis) > 0)
+            Throw<LayerValidationException>("it lists axis {} twice", axis);
+        axes.push_back(axis);
+    }
+    return axes;
+}
+
+Results LowerTranspose(const Call& call)
+{
+    const unsigned rank = call.builder.Rank(call.Input(0));
+    std::vector<unsigned> from = ResolveAxes(call.Ints("perm"), rank, rank);
+    if (!call.HasAttribute("perm"))
+        std::ranges::reverse(from);
+    return {compose::Transpose(call.builder, call.Input(0), from)};
+}
+
+Results LowerConcat(const Call& call)
+{
+    const std::vector<ValueId> parts = call.AllInputs();
+    const auto highest = std::ranges::max(parts, {}, [&](ValueId part) { return call.builder.Rank(part); });
+    const auto fallback = call.opset < 4 ? std::optional<std::int64_t>(1) : std::nullopt;
+    return {ConcatenateValues(call.builder, parts, call.Axis(highest, fallback))};
+}
+
+Results LowerSplit(const Call& call)
+{
+    const ValueId value = call.Input(0);
+    const unsigned axis = call.Axis(value, 0);
+    const auto count = static_cast<std::int64_t>(call.CountOutputs());
+    std::vector<std::int64_t> sizes = call.List("split", 1);
+    if (sizes.empty())
+    {
+        const std::int64_t total = call.builder.Shape(value)[axis];
+        if (call.Int("num_outputs", count) != count || (call.opset < 18 && total % count != 0))
+            Throw<LayerValidationException>("it cannot split {} elements into {} equal parts", total, count);
+        const std::int64_t each = (total + count - 1) / count;
+        for (std::int64_t k = 0; k < count; ++k)
+            sizes.push_back(std::clamp<std::int64_t>(total - k * each, 0, each));
+    }
+    if (std::ssize(sizes) != count)
+        Throw<LayerValidationException>("it has {} sizes for {} outputs", sizes.size(), count);
+    return SplitAxis(call.builder, value, axis, sizes);
+}
+
+Results LowerSlice(const Call& call)
+{
+    const std::vector<std::int64_t> starts = call.List("starts", 1);
+    const std::vector<std::int64_t> ends = call.List("ends", 2);
+    const std::vector<std::int64_t> steps =
+        call.Has(4) ? call.Integers(4) : std::vector<std::int64_t>(starts.size(), 1);
+    if (ends.size() != starts.size() || steps.size() != starts.size())
+        Throw<LayerValidationException>("it has {} starts, {} ends and {} steps", starts.size(), ends.size(),
+                                        steps.size());
+    SliceDescriptor slice = {call.builder.Shape(call.Input(0))};
+    const auto axes = ResolveAxes(call.List("axes", 3), starts.size(), slice.shape.GetNumDimensions());
+    for (std::size_t k = 0; k < axes.size(); ++k)
+    {
+        if (steps[k] == 0)
+            throw LayerValidationException("a step cannot be 0");
+        const std::int64_t size = slice.shape[axes[k]];
+        if (size == 0)
+            continue;
+        // Unlike NumPy, a backward slice that starts before the axis starts at its first element.
+        const std::int64_t step = std::clamp(steps[k], -size, size);
+        const std::int64_t shift = step > 0 ? 0 : -1;
+        const std::int64_t first = std::clamp<std::int64_t>(starts[k] + (starts[k] < 0 ? size : 0), 0, size + shift);
+        const std::int64_t end = std::clamp(ends[k] + (ends[k] < 0 ? size : 0), shift, size + shift);
+        const std::int64_t count = std::max<std::int64_t>((end - first + step + (step > 0 ? -1 : 1)) / step, 0);
+        slice.begin[axes[k]] = static_cast<unsigned>(first);
+        slice.step[axes[k]] = step;
+        slice.shape[axes[k]] = static_cast<unsigned>(count);
+    }
+    return {compose::Slice(call.builder, call.Input(0), slice)};
+}
+
+Results LowerExpand(const Call& call)
+{
+    const TensorShape asked = compose::MakeShape(call.Integers(1));
+    const TensorShape shape = compose::BroadcastShapes(call.builder.Shape(call.Input(0)), asked);
+    return {compose::BroadcastTo(call.builder, call.Input(0), shape)};
+}
+
+Results LowerTile(const Call& call)
+{
+    return {compose::Tile(call.builder, call.Input(0), compose::MakeShape(call.Integers(1)))};
+}
+
+std::string FindFirstTile(const NodeAttributes& form) { return form.opset < 6 ? "before opset 6" : ""; }
+
+/// What is added at each end of each axis. A negative amount is cut off.
+struct Margins
+{
+    PerAxis<std::int64_t> before = {};
+    PerAxis<std::int64_t> after = {};
+};
+
+/// Cuts off the negative margins, and gives the others.
+PadDescriptor Crop(GraphBuilder& builder, ValueId& value, const Margins& margins)
+{
+    constexpr std::int64_t largest = std::numeric_limits<unsigned>::max();
+    SliceDescriptor crop = {builder.Shape(value)};
+    PadDescriptor rest;
+    for (unsigned axis = 0; axis < crop.shape.GetNumDimensions(); ++axis)
+    {
+        const std::int64_t size = crop.shape[axis];
+        const std::int64_t before = margins.before[axis];
+        const std::int64_t after = margins.after[axis];
+        if (std::max(before, after) > largest || std::min(before, after) < -largest || size + before + after < 0 ||
+            size + before + after > largest)
+            Throw<LayerValidationException>("an axis of {} elements cannot be padded by {} and {}", size, before,
+                                            after);
+        // A cut that is longer than the axis goes on into the other end's padding.
+        const std::int64_t total = size + before + after;
+        const std::int64_t first = std::clamp<std::int64_t>(-before, 0, size);
+        const std::int64_t kept = std::clamp(size + after, first, size) - first;
+        crop.begin[axis] = static_cast<unsigned>(first);
+        crop.shape[axis] = static_cast<unsigned>(kept);
+        rest.before[axis] = static_cast<unsigned>(std::clamp<std::int64_t>(before, 0, total - kept));
+        rest.after[axis] = static_cast<unsigned>(total - kept - rest.before[axis]);
+    }
+    value = compose::Slice(builder, value, crop);
+    return rest;
+}
+
+ValueId PadWith(GraphBuilder& builder, ValueId value, const Margins& margins, ValueId filler)
+{
+    const PadDescriptor amounts = Crop(builder, value, margins);
+    if (amounts.before == PerAxis<unsigned>{} && amounts.after == PerAxis<unsigned>{})
+        return value;
+    return builder.Add(amounts, {value, compose::Reshape(builder, filler, {})});
+}
+
+enum class PadMode
+{
+    Constant,
+    Reflect,
+    Edge,
+    Wrap,
+};
+
+/// The `count` elements of an axis from `first`, which lie all before it or all after it.
+ValueId Continue(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t first, unsigned count, PadMode mode)
+{
+    const std::int64_t size = builder.Shape(value)[axis];
+    SliceDescriptor slice = {builder.Shape(value)};
+    slice.shape[axis] = count;
+    if (mode == PadMode::Edge || size == 1)
+    {
+        slice.begin[axis] = static_cast<unsigned>(first < 0 ? 0 : size - 1);
+        slice.step[axis] = 0;
+        return compose::Slice(builder, value, slice);
+    }
+    // Both other modes repeat a period, which is tiled if the margin is longer than the axis.
+    ValueId period = value;
+    if (mode == PadMode::Reflect)
+    {
+        if (count < size)
+        {
+            slice.begin[axis] = static_cast<unsigned>(first < 0 ? count : size - 2);
+            slice.step[axis] = -1;
+            return compose::Slice(builder, value, slice);
+        }
+        PadDescriptor back;
+        back.after[axis] = static_cast<unsigned>(size - 2);
+        period = compose::MirrorPad(builder, value, back, false);
+    }
+    const std::int64_t length = builder.Shape(period)[axis];
+    const std::int64_t begin = (first % length + length) % length;
+    std::vector<std::int64_t> copies(builder.Rank(value), 1);
+    copies[axis] = (begin + count + length - 1) / length;
+    return compose::Narrow(builder, compose::Tile(builder, period, compose::MakeShape(copies)), axis, begin, count);
+}
+
+ValueId PadFromItself(GraphBuilder& builder, ValueId value, const Margins& margins, PadMode mode)
+{
+    const PadDescriptor amounts = Crop(builder, value, margins);
+    for (unsigned axis = builder.Rank(value); axis-- > 0;)
+    {
+        const unsigned size = builder.Shape(value)[axis];
+        const unsigned before = amounts.before[axis];
+        const unsigned after = amounts.after[axis];
+        if (size == 0 && (before > 0 || after > 0))
+            Throw<LayerValidationException>("axis {} has no elements to pad with", axis);
+        std::vector<ValueId> parts = {value};
+        if (before > 0)
+            parts.insert(parts.begin(), Continue(builder, value, axis, -std::int64_t{before}, before, mode));
+        if (after > 0)
+            parts.push_back(Continue(builder, value, axis, size, after, mode));
+        value = ConcatenateValues(builder, parts, axis);
+    }
+    return value;
+}
+
+Results LowerPad(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const ValueId value = call.Input(0);
+    const std::vector<std::int64_t> pads = call.List(call.opset < 2 ? "paddings" : "pads", 1);
+    const std::vector<std::int64_t> listed = call.List("axes", 3);
+    const auto axes = ResolveAxes(listed, call.Has(3) ? listed.size() : builder.Rank(value), builder.Rank(value));
+    if (pads.size() != 2 * axes.size())
+        Throw<LayerValidationException>("it has {} amounts for {} axes", pads.size(), axes.size());
+    Margins margins;
+    for (std::size_t k = 0; k < axes.size(); ++k)
+    {
+        margins.before[axes[k]] = pads[k];
+        margins.after[axes[k]] = pads[axes.size() + k];
+    }
+    const auto mode = static_cast<PadMode>(call.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
+    if (mode != PadMode::Constant)
+        return {PadFromItself(builder, value, margins, mode)};
+    const bool hasFiller = call.Has(2) && builder.Info(call.Input(2)).GetNumElements() > 0;
+    return {PadWith(builder, value, margins,
+                    hasFiller ? call.Input(2) : compose::Scalar(builder, builder.Info(value), call.Float("value", 0)))};
+}
+
+Results LowerCenterCropPad(const Call& call)
+{
+    const TensorInfo info = call.builder.Info(call.Input(0));
+    const TensorShape sizes = compose::MakeShape(call.Integers(1));
+    const auto axes = ResolveAxes(call.Ints("axes"), sizes.GetNumDimensions(), info.GetNumDimensions());
+    Margins margins;
+    for (unsigned k = 0; k < axes.size(); ++k)
+    {
+        const std::int64_t growth = std::int64_t{sizes[k]} - info.GetShape()[axes[k]];
+        margins.before[axes[k]] = growth / 2;
+        margins.after[axes[k]] = growth - growth / 2;
+    }
+    return {PadWith(call.builder, call.Input(0), margins, compose::Zero(call.builder, info))};
+}
+
+/// These two work channels-last, as the other spatial operators do, so that the transposes between them cancel.
+/// The compositions have the channel within the block, which is ONNX's DCR order. CRD has it outside.
+template <bool ToSpace>
+Results LowerBlocks(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const TensorShape square = compose::MakeShape({call.Int("blocksize"), call.Int("blocksize")});
+    const unsigned area = compose::MakeShape({static_cast<std::int64_t>(square.GetNumElements())})[0];
+    const bool channelOutside = call.Choice("mode", {"DCR", "CRD"}) == 1;
+    ValueId image = compose::Transpose(builder, call.Input(0), {0, 2, 3, 1});
+    if (ToSpace && channelOutside)
+        image = compose::ShuffleChannels(builder, image, 3, std::max(builder.Shape(image)[3] / std::max(area, 1U), 1U));
+    image = (ToSpace ? compose::DepthToSpace : compose::SpaceToDepth)(builder, image, square[0]);
+    if (!ToSpace && channelOutside)
+        image = compose::ShuffleChannels(builder, image, 3, area);
+    return {compose::Transpose(builder, image, {0, 3, 1, 2})};
+}
+
+} // namespace
+
+ValueId ConcatenateValues(GraphBuilder& builder, Span<ValueId> parts, unsigned axis)
+{
+    std::vector<ValueId> filled;
+    for (const ValueId part : parts)
+    {
+        if (builder.Info(part).GetNumElements() > 0 || builder.Type(part) != builder.Type(parts[0]))
+            filled.push_back(part);
+    }
+    if (filled.size() == 1 && builder.Type(filled[0]) == builder.Type(parts[0]))
+        return filled[0];
+    return builder.Add(ConcatDescriptor{axis}, filled.size() > 1 ? Span(filled) : parts);
+}
+
+std::vector<ValueId> SplitAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<std::int64_t> sizes)
+{
+    std::vector<ValueId> parts;
+    std::int64_t begin = 0;
+    for (const std::int64_t size : sizes)
+    {
+        parts.push_back(compose::Narrow(builder, value, axis, begin, size));
+        begin += size;
+    }
+    if (begin != builder.Shape(value)[axis])
+        Throw<LayerValidationException>("parts of {} do not make up axis {} of {}", Join(sizes), axis,
+                                        builder.Shape(value));
+    return parts;
+}
+
+Span<OperatorEntry> RearrangeOperators()
+{
+    static const std::vector<OperatorEntry> entries = {
+        {"Transpose", LowerTranspose},
+        {"Concat", LowerConcat},
+        {"Split", LowerSplit},
+        {"Slice", LowerSlice},
+        {"Expand", LowerExpand},
+        {"Tile", LowerTile, "opsets before 6", FindFirstTile},
+        {"Pad", LowerPad},
+        {"CenterCropPad", LowerCenterCropPad},
+        {"DepthToSpace", LowerBlocks<true>},
+        {"SpaceToDepth", LowerBlocks<false>},
+    };
+    return entries;
+}
+
+} // namespace ulna::onnx

@@ -1,0 +1,387 @@
+// Resize and Upsample. The Resize primitive takes what it can, and the other axes are resampled one at a time.
+#include "backends/common/Sampling.hpp"
+#include "base/Budget.hpp"
+#include "graph/compose/Arithmetic.hpp"
+#include "graph/compose/Indexing.hpp"
+#include "graph/compose/vision/Interpolation.hpp"
+#include "graph/layers/Rules.hpp"
+#include "readers/onnx/ops/Windows.hpp"
+
+#include <cmath>
+#include <functional>
+
+namespace ulna::onnx
+{
+namespace
+{
+
+using namespace compose;
+using rules::Require;
+
+enum class Transformation
+{
+    HalfPixel,
+    HalfPixelSymmetric,
+    PytorchHalfPixel,
+    AlignCorners,
+    Asymmetric,
+    CropAndResize,
+    TfHalfPixel,
+};
+
+enum class Rounding
+{
+    HalfDown,
+    HalfUp,
+    Down,
+    Up,
+};
+
+/// Where the output's elements lie in the input, along one axis.
+struct Axis
+{
+    unsigned from = 0; ///< The sizes.
+    unsigned to = 0;
+    float scale = 1;
+    float start = 0; ///< Of the region to crop, as fractions of the input.
+    float end = 1;
+    Transformation transformation = Transformation::Asymmetric;
+    Rounding rounding = Rounding::Down;
+
+    /// The scale and the region before they were rounded to float32.
+    struct
+    {
+        double scale = 1;
+        double start = 0;
+        double end = 1;
+        bool isUsed = false; ///< Whether the tensor is float64, and so is interpolated by them.
+    } precise = {};
+
+    bool Changes() const
+    {
+        return from != to || scale != 1 || start != 0 || end != 1 ||
+               (precise.isUsed && (precise.start != 0 || precise.end != 1));
+    }
+
+    /// Each operation is in `Real`, and in ONNX Runtime's order.
+    template <typename Real>
+    Real Locate(unsigned index, Real factor, Real first, Real last) const
+    {
+        const auto x = static_cast<Real>(index);
+        const auto input = static_cast<Real>(from);
+        const auto output = static_cast<Real>(to);
+        switch (transformation)
+        {
+            case Transformation::HalfPixel: break;
+            case Transformation::HalfPixelSymmetric:
+                return static_cast<Real>(input / 2 * (1 - output / (factor * input)) + (x + 0.5) / factor - 0.5);
+            case Transformation::PytorchHalfPixel: return to > 1 ? (x + 0.5F) / factor - 0.5F : 0;
+            case Transformation::AlignCorners: return to > 1 ? x * (input - 1) / (output - 1) : 0;
+            case Transformation::Asymmetric: return x / factor;
+            case Transformation::CropAndResize:
+                return to > 1 ? first * (input - 1) + x * (last - first) * (input - 1) / (output - 1)
+                              : (first + last) / 2 * (input - 1);
+            case Transformation::TfHalfPixel: return (x + 0.5F) / factor;
+        }
+        return (x + 0.5F) / factor - 0.5F;
+    }
+
+    /// In float32 as in ONNX Runtime, since a last bit may decide which pixel is nearest.
+    float Position(unsigned index) const { return Locate(index, scale, start, end); }
+
+    /// The position from which the weights of an interpolation are found.
+    double BlendPosition(unsigned index) const
+    {
+        return precise.isUsed ? Locate(index, precise.scale, precise.start, precise.end) : Position(index);
+    }
+
+    /// From one position to the next.
+    float Step() const
+    {
+        if (transformation != Transformation::AlignCorners && transformation != Transformation::CropAndResize)
+            return 1 / scale;
+        return to > 1 ? (end - start) * static_cast<float>(from - 1) / static_cast<float>(to - 1) : 0;
+    }
+
+    unsigned Nearest(unsigned index) const
+    {
+        // What ONNX Runtime still takes for a tie.
+        constexpr float tolerance = 1e-6F;
+        const float position = Position(index);
+        const float low = std::floor(position);
+        const float excess = position - low - 0.5F;
+        const bool isUp = (rounding == Rounding::HalfDown && excess > tolerance) ||
+                          (rounding == Rounding::HalfUp && excess >= -tolerance) ||
+                          (rounding == Rounding::Up && position > low);
+        return static_cast<unsigned>(std::clamp<double>(low + (isUp ? 1.0 : 0.0), 0, from - 1));
+    }
+
+    /// What `function` gives for each index of the output.
+    template <typename T, typename Function>
+    std::vector<T> List(Function function) const
+    {
+        budget::CheckConstant({{to}, DataType::Signed64});
+        budget::CheckMemory(2 * sizeof(T) * to); // The list, and the constant that is made of it.
+        std::vector<T> list(to);
+        for (unsigned index = 0; index < to; ++index)
+            list[index] = std::invoke(function, *this, index);
+        return list;
+    }
+
+    bool IsOutside(unsigned index) const
+    {
+        return Position(index) < 0 || Position(index) > static_cast<float>(from - 1);
+    }
+};
+
+bool IsGiven(const Call& call, std::size_t input)
+{
+    return call.Has(input) && call.builder.Shape(call.Input(input)).GetNumElements() > 0;
+}
+
+unsigned ToSize(double size)
+{
+    Require(size <= std::numeric_limits<std::int32_t>::max(), "an axis cannot be resized to {} elements", size);
+    return static_cast<unsigned>(size);
+}
+
+void ReadScales(Span<Axis*> axes, Span<double> scales)
+{
+    Require(scales.size() == axes.size(), "expects {} scales, but has {}", axes.size(), scales.size());
+    for (std::size_t k = 0; k < axes.size(); ++k)
+    {
+        Require(scales[k] > 0 && std::isfinite(scales[k]), "it cannot scale by {}", scales[k]);
+        axes[k]->scale = static_cast<float>(scales[k]);
+        axes[k]->precise.scale = scales[k];
+        // In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
+        axes[k]->to = ToSize(std::floor(axes[k]->scale * static_cast<float>(axes[k]->from)));
+    }
+}
+
+void ReadOutputSizes(const NodeAttributes& form, Span<Axis*> axes, const TensorShape& sizes)
+{
+    Require(sizes.GetNumDimensions() == axes.size(), "expects {} sizes, but has {}", axes.size(), sizes);
+    std::vector<float> scales;
+    std::vector<double> preciseScales;
+    for (unsigned k = 0; k < axes.size(); ++k)
+    {
+        Axis& axis = *axes[k];
+        Require(axis.from > 0 || sizes[k] == 0, "it cannot enlarge an empty axis");
+        axis.to = ToSize(sizes[k]);
+        axis.scale = axis.from > 0 ? static_cast<float>(axis.to) / static_cast<float>(axis.from) : 1;
+        axis.precise.scale = axis.from > 0 ? static_cast<double>(axis.to) / axis.from : 1;
+        scales.push_back(axis.scale);
+        preciseScales.push_back(axis.precise.scale);
+    }
+    const std::size_t policy = form.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    for (std::size_t k = 0; policy != 0 && k < axes.size(); ++k)
+    {
+        axes[k]->scale = policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales);
+        axes[k]->precise.scale = policy == 1 ? std::ranges::min(preciseScales) : std::ranges::max(preciseScales);
+        axes[k]->to = ToSize(std::round(axes[k]->scale * static_cast<float>(axes[k]->from)));
+    }
+}
+
+void ReadRegion(Span<Axis*> axes, Span<double> bounds)
+{
+    Require(bounds.size() == 2 * axes.size(), "expects a region of {} numbers, but has {}", 2 * axes.size(),
+            bounds.size());
+    for (std::size_t k = 0; k < axes.size(); ++k)
+    {
+        // Beyond that, positions could overflow.
+        Require(std::abs(bounds[k]) + std::abs(bounds[k + axes.size()]) < 1e12, "it cannot crop to [{}]",
+                Join(bounds, ","));
+        axes[k]->start = static_cast<float>(bounds[k]);
+        axes[k]->end = static_cast<float>(bounds[k + axes.size()]);
+        axes[k]->precise.start = bounds[k];
+        axes[k]->precise.end = bounds[k + axes.size()];
+    }
+}
+
+/// One for each axis of the input.
+std::vector<Axis> ReadAxes(const Call& call)
+{
+    std::vector<Axis> axes;
+    for (const unsigned size : call.builder.Shape(call.Input(0)))
+    {
+        axes.push_back({size, size});
+        axes.back().precise.isUsed = call.builder.Type(call.Input(0)) == DataType::Float64;
+    }
+    std::vector<Axis*> listed;
+    for (const std::int64_t axis : call.Ints("axes"))
+        listed.push_back(&axes[NormalizeAxis(axis, call.builder.Rank(call.Input(0)))]);
+    if (listed.empty())
+        std::ranges::transform(axes, std::back_inserter(listed), [](Axis& axis) { return &axis; });
+
+    if (call.opset < 11 || call.type == "Upsample")
+    {
+        const std::vector<float> fixed = call.Floats("scales");
+        ReadScales(listed, call.Has(1) ? call.Reals(1) : std::vector<double>(fixed.begin(), fixed.end()));
+        for (Axis& axis : axes)
+            axis.rounding = axis.scale < 1 ? Rounding::Up : Rounding::Down;
+        return axes;
+    }
+
+    Require(IsGiven(call, 2) != IsGiven(call, 3), "expects either scales or sizes");
+    if (IsGiven(call, 2))
+        ReadScales(listed, call.Reals(2));
+    else
+        ReadOutputSizes(call, listed, MakeShape(call.Integers(3)));
+    const auto transformation = static_cast<Transformation>(call.Choice(
+        "coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                           "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
+    if (transformation == Transformation::CropAndResize && IsGiven(call, 1))
+        ReadRegion(listed, call.Reals(1));
+    for (Axis& axis : axes)
+    {
+        axis.transformation = transformation;
+        axis.rounding = static_cast<Rounding>(
+            call.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+    }
+    return axes;
+}
+
+/// Sets one spatial axis of the primitive. False if the primitive cannot pick exactly the same nearest pixels.
+bool Fit(ResizeDescriptor& resize, unsigned spatial, const Axis& axis)
+{
+    resize.size[spatial] = axis.to;
+    resize.scale[spatial] = axis.Step();
+    resize.offset[spatial] = axis.Position(0);
+    if (resize.method == ResizeMethod::Linear)
+        return true;
+    // Trying each pixel takes as long as listing them, and so has the same limit.
+    budget::CheckConstant({{axis.to}, DataType::Signed64});
+    // The primitive rounds down. A nudge, smaller than any gap between a position and a boundary, decides the ties.
+    const float lift = axis.rounding == Rounding::Down ? 0 : (axis.rounding == Rounding::Up ? 1 : 0.5F);
+    const float nudge = 0.25F / static_cast<float>(axis.to);
+    for (const float offset : {lift, lift + nudge, lift - nudge})
+    {
+        resize.offset[spatial] = axis.Position(0) + offset;
+        unsigned index = 0;
+        while (index < axis.to && FindSample(resize, spatial, index, axis.from).low == axis.Nearest(index))
+            ++index;
+        if (index == axis.to)
+            return true;
+    }
+    return false;
+}
+
+struct Method
+{
+    Interpolation interpolation;
+    Filter filter;
+    bool antialias;
+
+    Filter FilterFor(const Axis& axis) const
+    {
+        Filter stretched = filter;
+        const double scale = axis.precise.isUsed ? axis.precise.scale : axis.scale;
+        stretched.stretch = antialias ? std::max(1 / scale, 1.0) : 1;
+        return stretched;
+    }
+};
+
+/// Resizes what it can of an image with its channels last, and marks those axes as done.
+ValueId ResizeByPrimitive(GraphBuilder& builder, ValueId image, std::vector<Axis>& axes, const Method& method)
+{
+    const bool isNearest = method.interpolation == Interpolation::Nearest;
+    const bool isLinear = method.interpolation == Interpolation::Linear && builder.Type(image) == DataType::Float32;
+    if (axes.size() < 3 || axes.size() > 5 || !(isNearest || isLinear))
+        return image;
+    ResizeDescriptor resize = {isNearest ? ResizeMethod::Nearest : ResizeMethod::Linear,
+                               SpatialSizes(builder.Shape(image))};
+    bool isUsed = false;
+    for (unsigned spatial = 0; spatial + 2 < axes.size(); ++spatial)
+    {
+        Axis& axis = axes[spatial + 1];
+        ResizeDescriptor wider = resize;
+        if (!axis.Changes() || (isLinear && method.FilterFor(axis).stretch > 1) || !Fit(wider, spatial, axis))
+            continue;
+        resize = wider;
+        axis = {axis.to, axis.to};
+        isUsed = true;
+    }
+    return isUsed ? builder.Add(resize, {image}) : image;
+}
+
+/// An image is taken to have its channels second, unless that axis changes.
+ValueId ResizeAxes(GraphBuilder& builder, ValueId value, std::vector<Axis> axes, const Method& method)
+{
+    const bool isChannelsFirst = axes.size() >= 3 && !axes[1].Changes();
+    if (isChannelsFirst)
+    {
+        value = ChannelsLast(builder, value);
+        std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+    }
+    value = ResizeByPrimitive(builder, value, axes, method);
+    for (unsigned k = 0; k < axes.size(); ++k)
+    {
+        const Axis& axis = axes[k];
+        if (!axis.Changes())
+            continue;
+        if (method.interpolation == Interpolation::Nearest)
+            value =
+                Take(builder, value,
+                     Integers(builder, axis.List<std::int64_t>(&Axis::Nearest), {axis.to}, DataType::Signed64), {k});
+        else
+            value = ResampleAxis(builder, value, k, axis.List<double>(&Axis::BlendPosition), method.FilterFor(axis));
+    }
+    return isChannelsFirst ? ChannelsFirst(builder, value) : value;
+}
+
+/// A crop may reach beyond the image.
+ValueId Extrapolate(GraphBuilder& builder, ValueId value, Span<Axis> axes, float filling)
+{
+    for (std::size_t k = 0; k < axes.size(); ++k)
+    {
+        if (axes[k].transformation != Transformation::CropAndResize || !axes[k].Changes())
+            continue;
+        const std::vector<std::uint8_t> outside = axes[k].List<std::uint8_t>(&Axis::IsOutside);
+        std::vector<std::int64_t> sizes(axes.size(), 1);
+        sizes[k] = axes[k].to;
+        if (std::ranges::count(outside, 1) > 0)
+            value = Select(builder, builder.AddConstant({MakeShape(sizes), DataType::Boolean}, outside.data()),
+                           Scalar(builder, builder.Info(value), filling), value);
+    }
+    return value;
+}
+
+Results Resize(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    const DataType type = builder.Type(call.Input(0));
+    const std::vector<Axis> axes = ReadAxes(call);
+    TensorShape shape;
+    for (const Axis& axis : axes)
+        shape.Append(axis.to);
+    if (shape.GetNumElements() == 0)
+        return {builder.AddConstant({shape, type}, nullptr)};
+    // Lowering visits each index of each axis, which for a long one is too much work to spend on a run that cannot fit.
+    constexpr unsigned longAxis = 1 << 16;
+    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to > longAxis; }))
+        budget::CheckMemory(TensorInfo(shape, type).GetNumBytes());
+
+    const auto interpolation = call.Text("mode", "") == "bilinear"
+                                   ? Interpolation::Linear
+                                   : static_cast<Interpolation>(call.Choice("mode", {"nearest", "linear", "cubic"}));
+    const Filter filter = {interpolation == Interpolation::Cubic, call.Float("cubic_coeff_a", -0.75F), 1,
+                           call.Flag("exclude_outside")};
+    DataType working = GetDataTypeSize(type) > 2 && type != DataType::Float32 ? DataType::Float64 : DataType::Float32;
+    if (interpolation == Interpolation::Nearest)
+        working = type;
+    ValueId result = ResizeAxes(builder, Convert(builder, call.Input(0), working), axes,
+                                {interpolation, filter, call.Flag("antialias")});
+    if (working != type && !IsFloatType(type))
+        result = Unary(builder, UnaryFunction::Round, result);
+    return {Extrapolate(builder, Convert(builder, result, type), axes, call.Float("extrapolation_value", 0))};
+}
+
+} // namespace
+
+Span<OperatorEntry> ResizeOperators()
+{
+    static const std::vector<OperatorEntry> entries = {{"Resize", Resize}, {"Upsample", Resize}};
+    return entries;
+}
+
+} // namespace ulna::onnx

@@ -1,0 +1,206 @@
+#include "readers/onnx/ops/Windows.hpp"
+
+#include "graph/layers/Rules.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ulna::onnx
+{
+namespace
+{
+
+using rules::Require;
+
+/// Sizes up to here leave room for any sum of their products in 64 bits.
+constexpr std::int64_t MaxSize = std::numeric_limits<std::int32_t>::max();
+
+std::vector<unsigned> ListAxes(const GraphBuilder& builder, ValueId value)
+{
+    Require(builder.Rank(value) >= 2, "expects a batch and channels, but got {}", builder.Shape(value));
+    std::vector<unsigned> axes(builder.Rank(value));
+    std::iota(axes.begin(), axes.end(), 0U);
+    return axes;
+}
+
+std::vector<std::int64_t> ReadList(const NodeAttributes& form, std::string_view name, std::size_t count,
+                                   std::int64_t least)
+{
+    std::vector<std::int64_t> list = form.Ints(name);
+    if (list.empty())
+        list.assign(count, least);
+    if (list.size() != count || std::ranges::min(list) < least || std::ranges::max(list) > MaxSize)
+        Throw<LayerValidationException>("'{}' must have {} entries from {} to {}, but is [{}]", name, count, least,
+                                        MaxSize, Join(list, ","));
+    return list;
+}
+
+/// How far a window can slide within the padded image. It is negative if the window is the larger.
+std::int64_t FindSlack(const Window& window, unsigned axis, unsigned kernel, unsigned size)
+{
+    return std::int64_t{size} + window.padBefore[axis] + window.padAfter[axis] - Extent(window, axis, kernel);
+}
+
+/// Adds a window that hangs over the padding's end. None may start past the image's end.
+void RoundPlacesUp(Window& window, unsigned axis, unsigned kernel, unsigned size)
+{
+    const std::int64_t stride = window.stride[axis];
+    const std::int64_t end = std::int64_t{size} + window.padBefore[axis];
+    const std::int64_t slack = FindSlack(window, axis, kernel, size);
+    if (size == 0 || slack <= -stride)
+        return;
+    std::int64_t last = (slack + stride - 1) / stride * stride;
+    if (last >= end)
+        last -= stride;
+    if (last > slack || last + stride <= slack)
+        window.padAfter[axis] =
+            compose::MakeShape({std::max<std::int64_t>(window.padAfter[axis] + last - slack, 0)})[0];
+}
+
+} // namespace
+
+ValueId ChannelsLast(GraphBuilder& builder, ValueId value)
+{
+    std::vector<unsigned> from = ListAxes(builder, value);
+    std::rotate(from.begin() + 1, from.begin() + 2, from.end());
+    return compose::Transpose(builder, value, from);
+}
+
+ValueId ChannelsFirst(GraphBuilder& builder, ValueId value)
+{
+    std::vector<unsigned> from = ListAxes(builder, value);
+    std::rotate(from.begin() + 1, from.end() - 1, from.end());
+    return compose::Transpose(builder, value, from);
+}
+
+ValueId AsWorkingFloats(const Call& call, ValueId value)
+{
+    GraphBuilder& builder = call.builder;
+    Require(IsFloatType(builder.Type(value)), "expects floating-point numbers, not {}", builder.Type(value));
+    const bool isDouble = builder.Type(call.Input(0)) == DataType::Float64;
+    return compose::Convert(builder, value, isDouble ? DataType::Float64 : DataType::Float32);
+}
+
+ValueId EnterImage(const Call& call, std::size_t input)
+{
+    return ChannelsLast(call.builder, AsWorkingFloats(call, call.Input(input)));
+}
+
+Results LeaveImage(const Call& call, ValueId image)
+{
+    return {compose::Convert(call.builder, ChannelsFirst(call.builder, image), call.builder.Type(call.Input(0)))};
+}
+
+unsigned CountSpatialAxes(const TensorShape& image)
+{
+    const unsigned rank = image.GetNumDimensions();
+    Require(rank >= 3, "expects a batch, channels and spatial axes, but got {} axes in all", rank);
+    if (rank > 5)
+        Throw<UnimplementedException>("it is not supported on {} spatial axes, only on up to 3", rank - 2);
+    return rank - 2;
+}
+
+PerSpatialAxis SpatialSizes(const TensorShape& image)
+{
+    PerSpatialAxis sizes = {1, 1, 1};
+    std::copy_n(image.begin() + 1, CountSpatialAxes(image), sizes.begin());
+    return sizes;
+}
+
+PerSpatialAxis ReadSizes(const NodeAttributes& form, std::string_view name, unsigned axes, unsigned least)
+{
+    PerSpatialAxis sizes = {least, least, least};
+    std::ranges::copy(ReadList(form, name, axes, least), sizes.begin());
+    return sizes;
+}
+
+AutoPad ReadAutoPad(const NodeAttributes& form)
+{
+    // Some exporters write an empty text for the default.
+    if (form.Text("auto_pad", "").empty())
+        return AutoPad::Explicit;
+    return static_cast<AutoPad>(form.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
+}
+
+Window ReadExplicitWindow(const NodeAttributes& form, unsigned axes)
+{
+    Window window = {ReadSizes(form, "strides", axes, 1), ReadSizes(form, "dilations", axes, 1)};
+    if (ReadAutoPad(form) == AutoPad::Explicit)
+    {
+        const std::vector<std::int64_t> pads = ReadList(form, "pads", std::size_t{2} * axes, 0);
+        std::copy_n(pads.begin(), axes, window.padBefore.begin());
+        std::copy_n(pads.begin() + axes, axes, window.padAfter.begin());
+    }
+    return window;
+}
+
+Window ReadWindow(const NodeAttributes& form, const TensorShape& image, const PerSpatialAxis& kernel)
+{
+    const unsigned axes = CountSpatialAxes(image);
+    const AutoPad mode = ReadAutoPad(form);
+    Window window = ReadExplicitWindow(form, axes);
+    for (unsigned axis = 0; axis < axes && (mode == AutoPad::SameUpper || mode == AutoPad::SameLower); ++axis)
+        compose::PadSame(window, axis, image[axis + 1], kernel[axis]);
+    if (mode == AutoPad::SameLower)
+        std::swap(window.padBefore, window.padAfter);
+    return window;
+}
+
+std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel)
+{
+    const std::int64_t extent = (std::int64_t{kernel} - 1) * window.dilation[axis] + 1;
+    Require(kernel > 0 && extent <= MaxSize, "a window cannot have {} taps that are {} apart", kernel,
+            window.dilation[axis]);
+    return extent;
+}
+
+std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size)
+{
+    const std::int64_t padded = std::int64_t{size} + window.padBefore[axis] + window.padAfter[axis];
+    const std::int64_t extent = Extent(window, axis, kernel);
+    Require(extent <= padded, "a window of {} does not fit into {} elements", extent, padded);
+    return (padded - extent) / window.stride[axis] + 1;
+}
+
+ConvolutionDescriptor ReadConvolution(const NodeAttributes& form, const TensorShape& image, const TensorShape& weights)
+{
+    const unsigned axes = CountSpatialAxes(image);
+    Require(weights.GetNumDimensions() == axes + 2, "expects weights of {} axes, not {}", axes + 2,
+            weights.GetNumDimensions());
+    const PerSpatialAxis kernel = SpatialSizes(weights);
+    Require(form.Ints("kernel_shape").empty() || ReadSizes(form, "kernel_shape", axes, 1) == kernel,
+            "'kernel_shape' differs from the shape of the weights");
+    const std::int64_t groups = form.Int("group", 1);
+    Require(groups > 0 && groups <= MaxSize, "it cannot have {} groups", groups);
+    return {ReadWindow(form, image, kernel), static_cast<unsigned>(groups)};
+}
+
+PoolingDescriptor ReadPooling(const NodeAttributes& form, PoolingFunction function, const TensorShape& image)
+{
+    const unsigned axes = CountSpatialAxes(image);
+    Require(!form.Ints("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
+    const PerSpatialAxis size = ReadSizes(form, "kernel_shape", axes, 1);
+    Window window = ReadWindow(form, image, size);
+    for (unsigned axis = 0; axis < axes; ++axis)
+    {
+        if (form.Flag("ceil_mode") || FindSlack(window, axis, size[axis], image[axis + 1]) < 0)
+            RoundPlacesUp(window, axis, size[axis], image[axis + 1]);
+    }
+    return {function, size, window};
+}
+
+TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image)
+{
+    const unsigned axes = CountSpatialAxes(image);
+    TensorShape shape = {image[0], image[axes + 1]};
+    for (unsigned axis = 0; axis < axes; ++axis)
+    {
+        const unsigned size = image[axis + 1];
+        const std::int64_t slack = FindSlack(pooling.window, axis, pooling.size[axis], size);
+        const bool hasNoPlace = size == 0 || (slack < 0 && slack > -2 * std::int64_t{pooling.window.stride[axis]});
+        shape.Append(hasNoPlace ? 0 : CountPlaces(pooling.window, axis, pooling.size[axis], size));
+    }
+    return shape;
+}
+
+} // namespace ulna::onnx

@@ -1,0 +1,57 @@
+// What ONNX's convolutions and poolings share, in float and in quantized form. Shapes and images are channels-last.
+#pragma once
+
+#include "readers/onnx/ops/Operators.hpp"
+
+namespace ulna::onnx
+{
+
+/// From [N, C, spatial...] to [N, spatial..., C], and back. They suit a convolution's weights too.
+ValueId ChannelsLast(GraphBuilder& builder, ValueId value);
+ValueId ChannelsFirst(GraphBuilder& builder, ValueId value);
+
+/// Floats in the type in which the node computes: float64 if its first input is that, and otherwise float32, since the
+/// 16-bit types have no kernels. Anything but floats is invalid.
+ValueId AsWorkingFloats(const Call& call, ValueId value);
+
+/// An input as working floats, with its channels last.
+ValueId EnterImage(const Call& call, std::size_t input);
+/// The way back, to the layout and the type of the first input.
+Results LeaveImage(const Call& call, ValueId image);
+
+/// The number of spatial axes, which is 1 to 3.
+unsigned CountSpatialAxes(const TensorShape& image);
+PerSpatialAxis SpatialSizes(const TensorShape& image);
+
+/// A list with an entry for each spatial axis, none of them below `least`. If it is absent, they all are `least`.
+PerSpatialAxis ReadSizes(const NodeAttributes& form, std::string_view name, unsigned axes, unsigned least);
+
+enum class AutoPad
+{
+    Explicit,
+    SameUpper,
+    SameLower,
+    Valid,
+};
+
+AutoPad ReadAutoPad(const NodeAttributes& form);
+
+/// From `strides`, `dilations` and `pads` alone.
+Window ReadExplicitWindow(const NodeAttributes& form, unsigned axes);
+/// The same, with `auto_pad` resolved.
+Window ReadWindow(const NodeAttributes& form, const TensorShape& image, const PerSpatialAxis& kernel);
+/// How many elements a window spans along an axis, gaps included.
+std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel);
+/// How many places a window has along an axis.
+std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size);
+
+ConvolutionDescriptor ReadConvolution(const NodeAttributes& form, const TensorShape& image, const TensorShape& weights);
+
+/// The shape of a pool's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by less
+/// than a stride has one place, and by less than two strides none.
+TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image);
+
+/// The windows that `ceil_mode` adds become more padding, and so does the overhang of a window that has one place.
+PoolingDescriptor ReadPooling(const NodeAttributes& form, PoolingFunction function, const TensorShape& image);
+
+} // namespace ulna::onnx

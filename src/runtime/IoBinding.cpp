@@ -1,0 +1,184 @@
+#include "runtime/IoBinding.hpp"
+
+#include "base/Format.hpp"
+#include "base/Platform.hpp"
+#include "runtime/Transfers.hpp"
+#include "tensor/Strides.hpp"
+
+#include <ulna/backends/HostMemory.hpp>
+
+namespace ulna
+{
+
+IoBinding::IoBinding(const Schedule& schedule, ValueId value, PortSide side, const std::optional<ByteStrides>& strides,
+                     HandleTable& staging)
+    : m_Schedule(schedule), m_Value(value), m_Side(side), m_Info(schedule.graph.values[value].info),
+      m_BufferStrides(strides.value_or(DenseStrides(m_Info))), m_BufferIsDense(!strides), m_Staging(staging),
+      m_Imported(schedule, true)
+{
+    const Storage& storage = schedule.storage[value];
+    const ITensorHandleFactory& factory = *storage.source->factory;
+    m_Flags = side == PortSide::Input ? factory.GetImportFlags() : factory.GetExportFlags();
+    if (m_Flags == 0)
+        m_Obstacle =
+            Format("the handle factory {} cannot {}", factory.GetId(), side == PortSide::Input ? "import" : "export");
+    else if (storage.isPadded)
+        m_Obstacle = "the backend needs padding around it";
+    else if (strides && storage.strides != *strides)
+        m_Obstacle = "the backend cannot take the buffer's strides";
+}
+
+void IoBinding::AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value)
+{
+    m_Uses.push_back({&workload, side, slot, value});
+    if (m_Obstacle.empty() && !workload.SupportsTensorHandleReplacement())
+        m_Obstacle = Format("the workload of '{}' cannot replace its tensor handles", workload.GetName());
+}
+
+void IoBinding::Prepare()
+{
+    if (!m_Obstacle.empty())
+        AllocateStaging();
+}
+
+void IoBinding::AllocateStaging()
+{
+    if (!m_StagingAllocated)
+        m_Staging[m_Value].Allocate();
+    m_StagingAllocated = true;
+}
+
+void IoBinding::Refuse(const char* reason) const
+{
+    const std::string& name = m_Schedule.graph.values[m_Value].name;
+    if (m_Side == PortSide::Input)
+        Throw<MemoryImportException>("the buffer of input '{}' cannot be imported: {}", name, reason);
+    Throw<MemoryExportException>("output '{}' cannot be exported to its buffer: {}", name, reason);
+}
+
+std::byte* IoBinding::AddressOf(const Buffer& buffer)
+{
+    if (buffer.source == MemorySource::Malloc)
+        return static_cast<std::byte*>(const_cast<void*>(buffer.memory)) + buffer.offset;
+    if (buffer.source != MemorySource::DmaBuf)
+        Refuse("the backend does not take memory from that source, and the CPU cannot reach it");
+    if (!m_Mapping)
+    {
+        const int descriptor = *static_cast<const int*>(buffer.memory);
+        const std::uint64_t bytes = buffer.offset + buffer.span;
+        if (platform::GetDescriptorSize(descriptor) < bytes)
+            Refuse("the descriptor is not open, or its buffer is too small");
+        using Mapping = platform::DmaBufMapping;
+        const bool writes = m_Side == PortSide::Output;
+        m_Mapping.emplace(descriptor, bytes, Mapping::Descriptor::Borrow);
+        if (!m_Mapping->GetMemory() || (writes && !m_Mapping->IsWritable()))
+            Refuse(writes ? "the descriptor cannot be mapped for writing" : "the descriptor cannot be mapped");
+        // Later layers may read an output where it lies, and the gaps between its rows must keep their bytes.
+        m_Mapping->BeginAccess(writes ? Mapping::Access::ReadWrite : Mapping::Access::Read);
+    }
+    return m_Mapping->GetMemory() + buffer.offset;
+}
+
+/// Returns the obstacle, or null.
+const char* IoBinding::Import(const Buffer& buffer)
+{
+    if (!m_Obstacle.empty())
+        return m_Obstacle.c_str();
+    ITensorHandle& handle = m_Imported[m_Value];
+    const bool takesAddresses = CheckFlag(m_Flags, MemorySource::Malloc);
+    // A handle knows neither that it will be written to nor when a run ends, so a descriptor that the CPU is to reach
+    // is mapped, checked and synchronized here. Only a device's own handle gets it as it is.
+    const bool isMappedHere = buffer.source == MemorySource::DmaBuf && takesAddresses &&
+                              (m_Side == PortSide::Output || dynamic_cast<HostTensorHandle*>(&handle));
+    const bool asItIs = buffer.source != MemorySource::Malloc && CheckFlag(m_Flags, buffer.source) &&
+                        buffer.offset == 0 && !isMappedHere;
+    if (!(asItIs && TryImport(handle, buffer.memory, buffer.source)) &&
+        !(takesAddresses && TryImport(handle, AddressOf(buffer), MemorySource::Malloc)))
+        return takesAddresses ? "its address is not aligned as the backend needs"
+                              : "the backend does not take its source";
+    m_Holding = &handle;
+    return nullptr;
+}
+
+void IoBinding::Switch(bool toImported)
+{
+    if (toImported == m_UsesImported)
+        return;
+    // Any handle that is yet to be made is made first, so that a failure cannot leave the workloads half switched.
+    HandleTable& handles = toImported ? m_Imported : m_Staging;
+    for (const Use& use : m_Uses)
+        handles[use.value];
+    for (const Use& use : m_Uses)
+    {
+        if (use.side == PortSide::Input)
+            use.workload->ReplaceInputTensorHandle(&handles[use.value], use.slot);
+        else
+            use.workload->ReplaceOutputTensorHandle(&handles[use.value], use.slot);
+    }
+    m_UsesImported = toImported;
+}
+
+void IoBinding::Begin(const Buffer& buffer, bool strict, bool overlapsInput)
+{
+    if (buffer.span == 0)
+    {
+        AllocateStaging();
+        return;
+    }
+    const char* obstacle = overlapsInput ? "it overlaps an input's" : Import(buffer);
+    if (obstacle && strict && !buffer.isEngines)
+        Refuse(obstacle);
+    if (obstacle)
+    {
+        m_Address = AddressOf(buffer);
+        AllocateStaging();
+    }
+    Switch(!obstacle);
+    if (obstacle && m_Side == PortSide::Input)
+        Copy();
+}
+
+void IoBinding::Finish()
+{
+    if (m_Address && m_Side == PortSide::Output)
+        Copy();
+}
+
+void IoBinding::Copy()
+{
+    ITensorHandle& handle = m_Staging[m_Value];
+    const bool in = m_Side == PortSide::Input;
+    const auto copyDense = [&](void* memory) { in ? handle.CopyInFrom(memory) : handle.CopyOutTo(memory); };
+    const auto copyStrided = [&](void* memory, const ByteStrides& strides) {
+        in ? CopyStrided(m_Info, memory, strides, m_Address, m_BufferStrides)
+           : CopyStrided(m_Info, m_Address, m_BufferStrides, memory, strides);
+    };
+    if (m_BufferIsDense)
+        copyDense(m_Address);
+    else if (m_Schedule.storage[m_Value].source->factory->SupportsMapUnmap())
+    {
+        copyStrided(handle.Map(), StridesOf(handle));
+        handle.Unmap();
+    }
+    else
+    {
+        if (!m_Bounce.GetMemoryArea())
+            m_Bounce = OwnedTensor(m_Info);
+        if (!in)
+            copyDense(m_Bounce.GetMemoryArea());
+        copyStrided(m_Bounce.GetMemoryArea(), DenseStrides(m_Info));
+        if (in)
+            copyDense(m_Bounce.GetMemoryArea());
+    }
+}
+
+void IoBinding::End() noexcept
+{
+    if (m_Holding)
+        m_Holding->Unimport();
+    m_Mapping.reset();
+    m_Holding = nullptr;
+    m_Address = nullptr;
+}
+
+} // namespace ulna

@@ -1,0 +1,178 @@
+#include "runtime/memory/GrowingBuffer.hpp"
+
+#include "backends/common/Picker.hpp"
+#include "base/Platform.hpp"
+#include "tensor/Strides.hpp"
+
+#include <cstring>
+#include <limits>
+#include <new>
+#include <utility>
+
+namespace ulna
+{
+namespace
+{
+
+/// At the start of a growing tensor's block.
+struct ClaimedRows
+{
+    std::uint64_t begin;
+    std::uint64_t end;
+};
+
+constexpr std::uint64_t HeaderBytes = platform::MemoryAlignment;
+constexpr std::uint64_t MaxRows = std::numeric_limits<unsigned>::max();
+
+TensorInfo WithHeldShape(TensorInfo info, const HeldBuffer& held)
+{
+    if (held.growth)
+        info.SetShape(held.growth->shape);
+    return info;
+}
+
+ByteStrides StridesInBlock(const HeldBuffer& held, TensorInfo info)
+{
+    if (held.growth)
+        info.GetShape()[held.growth->axis] = held.growth->capacity;
+    return DenseStrides(info);
+}
+
+std::byte* RowInBlock(const HeldBuffer& held, const ByteStrides& strides, std::uint64_t row)
+{
+    return static_cast<std::byte*>(held.owner.get()) + HeaderBytes +
+           row * static_cast<std::uint64_t>(strides[held.growth->axis]);
+}
+
+HeldBuffer CopyDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info)
+{
+    HeldBuffer copy = pool.Take(info);
+    CopyStrided(info, copy.owner.get(), DenseStrides(info), held.buffer.memory, StridesInBlock(held, info));
+    return copy;
+}
+
+/// Whether the tensor may add so many rows where it lies.
+bool HasRoom(const HeldBuffer& held, unsigned axis, bool atFront, std::uint64_t rows)
+{
+    if (!held.growth || held.growth->axis != axis)
+        return false;
+    const ClaimedRows own = {held.growth->first, std::uint64_t{held.growth->first} + held.growth->shape[axis]};
+    auto& claimed = *static_cast<ClaimedRows*>(held.owner.get());
+    if (TensorPool::IsUnshared(held))
+        claimed = own;
+    return atFront ? own.begin == claimed.begin && own.begin >= rows
+                   : own.end == claimed.end && held.growth->capacity - own.end >= rows;
+}
+
+/// A copy with at least so many spare rows at one end. The other end keeps those that it has.
+HeldBuffer Relocate(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info, unsigned axis, bool atFront,
+                    std::uint64_t spare)
+{
+    const std::uint64_t length = info.GetShape()[axis];
+    std::uint64_t opposite = 0;
+    if (held.growth && held.growth->axis == axis)
+        opposite = atFront ? held.growth->capacity - held.growth->first - length : held.growth->first;
+    spare = std::min(spare, MaxRows - length);
+    opposite = std::min(opposite, MaxRows - length - spare);
+
+    TensorInfo whole = info;
+    whole.GetShape()[axis] = static_cast<unsigned>(opposite + length + spare);
+    const std::uint64_t rowBytes = whole.GetNumBytes() / whole.GetShape()[axis];
+    // A larger block that an earlier run left behind is used whole.
+    TensorPool::Block block = pool.TakeBlock(whole.GetNumBytes() + std::min(HeaderBytes, ~whole.GetNumBytes()));
+    const auto capacity = static_cast<unsigned>(std::min((block.bytes - HeaderBytes) / rowBytes, MaxRows));
+    const auto first = static_cast<unsigned>(atFront ? capacity - opposite - length : opposite);
+    new (block.memory.get()) ClaimedRows{first, first + length};
+
+    HeldBuffer moved = {held.buffer, std::move(block.memory), Growth{info.GetShape(), axis, first, capacity}};
+    const ByteStrides strides = StridesInBlock(moved, info);
+    if (length > 0)
+        CopyStrided(info, RowInBlock(moved, strides, first), strides, held.buffer.memory, StridesInBlock(held, info));
+    return moved;
+}
+
+/// Spare rows that only might be needed are no reason to refuse a run, so near the limit there are fewer.
+HeldBuffer RelocateWithinLimit(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info, unsigned axis,
+                               bool atFront, std::uint64_t rows)
+{
+    // Many tensors are extended only once.
+    for (std::uint64_t extra = held.growth ? info.GetShape()[axis] : 0;; extra /= 2)
+    {
+        try
+        {
+            return Relocate(pool, held, info, axis, atFront, rows + extra);
+        }
+        catch (const LimitExceededException&)
+        {
+            if (extra == 0)
+                throw;
+        }
+    }
+}
+
+} // namespace
+
+void Extend(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, unsigned axis, bool atFront,
+            const ConstTensor& part, std::optional<std::uint64_t> furtherParts)
+{
+    TensorInfo info = WithHeldShape(given, held);
+    const unsigned length = info.GetShape()[axis];
+    const unsigned rows = part.GetShape()[axis];
+    if (rows > MaxRows - length)
+        Throw<LayerValidationException>("axis {} of {} cannot grow by {}: an axis has at most {} elements", axis, info,
+                                        rows, MaxRows);
+    if (!HasRoom(held, axis, atFront, rows))
+    {
+        HeldBuffer moved =
+            furtherParts ? Relocate(pool, held, info, axis, atFront, rows * (std::min(*furtherParts, MaxRows) + 1))
+                         : RelocateWithinLimit(pool, held, info, axis, atFront, rows);
+        pool.Discard(std::exchange(held, std::move(moved)));
+    }
+
+    Growth& growth = *held.growth;
+    const ByteStrides strides = StridesInBlock(held, info);
+    const std::uint64_t at = atFront ? growth.first -= rows : growth.first + length;
+    CopyStrided(part.GetInfo(), RowInBlock(held, strides, at), strides, part.GetMemoryArea(),
+                DenseStrides(part.GetInfo()));
+    auto& claimed = *static_cast<ClaimedRows*>(held.owner.get());
+    (atFront ? claimed.begin : claimed.end) = atFront ? at : at + rows;
+    growth.shape[axis] += rows;
+    info.SetShape(growth.shape);
+    held.buffer.memory = RowInBlock(held, strides, growth.first);
+    held.buffer.span = SpanBytes(info, strides);
+}
+
+void Overwrite(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, const Addressing& addressing,
+               const ConstTensor& indices, const ConstTensor& updates)
+{
+    const TensorInfo info = WithHeldShape(given, held);
+    if (!TensorPool::IsUnshared(held) || !IsDense(info, StridesInBlock(held, info)))
+        held = CopyDense(pool, held, info);
+
+    const Picker picker(addressing, info.GetShape(), indices.GetInfo());
+    const ByteStrides strides = DenseStrides(info);
+    const std::int64_t indexBytes = GetDataTypeSize(indices.GetDataType());
+    const std::int64_t sliceBytes = picker.Inner() * GetDataTypeSize(info.GetDataType());
+    const std::int64_t blockBytes = addressing.axis == 0 ? 0 : strides[addressing.axis - 1];
+    auto* data = static_cast<std::byte*>(const_cast<void*>(held.buffer.memory));
+    const auto* tuples = static_cast<const std::byte*>(indices.GetMemoryArea());
+    const auto* slice = static_cast<const std::byte*>(updates.GetMemoryArea());
+    for (std::int64_t block = 0; block < picker.Batches() * picker.Outer(); ++block)
+    {
+        for (std::int64_t position = 0; position < picker.Positions(); ++position, slice += sliceBytes)
+        {
+            const std::int64_t tuple = block / picker.Outer() * picker.Positions() + position;
+            const std::int64_t at = picker.Locate(tuples + tuple * picker.Depth() * indexBytes, indexBytes, strides);
+            if (at != Picker::Skipped)
+                std::memcpy(data + block * blockBytes + at, slice, static_cast<std::size_t>(sliceBytes));
+        }
+    }
+}
+
+HeldBuffer MakeDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& given)
+{
+    const TensorInfo info = WithHeldShape(given, held);
+    return IsDense(info, StridesInBlock(held, info)) ? held : CopyDense(pool, held, info);
+}
+
+} // namespace ulna
