@@ -1,6 +1,7 @@
 // What this build can run on, on this machine.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Types.hpp>
 
 #include <map>
@@ -26,13 +27,13 @@ struct BackendList
 
 /// The built-in backends, then the plug-ins in `backendPath`, then those beside the library. Both arguments are as in
 /// EngineOptions, since a setting may tell a backend where its device is.
-BackendList ListBackends(const std::string& backendPath = {},
-                         const std::map<std::string, std::string>& backendOptions = {});
+ULNA_API BackendList ListBackends(const std::string& backendPath = {},
+                                  const std::map<std::string, std::string>& backendOptions = {});
 
 /// The instruction-set level of CpuAcc's kernels: the CPU's best, unless the variable ULNA_ISA names a lower one.
-std::string GetCpuLevel();
+ULNA_API std::string GetCpuLevel();
 
 /// The library's version: "0.1.0".
-const char* GetLibraryVersion();
+ULNA_API const char* GetLibraryVersion();
 
 } // namespace ulna

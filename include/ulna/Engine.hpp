@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Model.hpp>
 #include <ulna/PlanReport.hpp>
 #include <ulna/Profile.hpp>
@@ -60,7 +61,7 @@ struct DebugEvent
 
 /// One stream of inference, which owns the state of a model that has any. A run that fails leaves the state as it was.
 /// Calls from several threads are safe, and take turns.
-class Engine
+class ULNA_API Engine
 {
 public:
     /// Throws UnimplementedException, naming every operator that is missing, if the model cannot run.
@@ -113,7 +114,7 @@ public:
     const std::vector<std::string>& GetWarnings() const;
 
 private:
-    class Impl;
+    class ULNA_LOCAL Impl;
     std::unique_ptr<Impl> m_Impl;
 };
 

@@ -1,6 +1,8 @@
 // Everything that Ulna throws. Those that Arm NN has too have its names, so that its users' handlers keep working.
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include <exception>
 #include <string>
 #include <utility>
@@ -8,7 +10,7 @@
 namespace ulna
 {
 
-class Exception : public std::exception
+class ULNA_API Exception : public std::exception
 {
 public:
     explicit Exception(std::string message) : m_Message(std::move(message)) {}
@@ -24,35 +26,35 @@ private:
 };
 
 /// The caller passed something that cannot be right.
-class InvalidArgumentException : public Exception
+class ULNA_API InvalidArgumentException : public Exception
 {
 public:
     using Exception::Exception;
 };
 
 /// A file cannot be opened or read.
-class FileNotFoundException : public Exception
+class ULNA_API FileNotFoundException : public Exception
 {
 public:
     using Exception::Exception;
 };
 
 /// A file is not a model, or is damaged.
-class ParseException : public Exception
+class ULNA_API ParseException : public Exception
 {
 public:
     using Exception::Exception;
 };
 
 /// A layer's inputs or parameters break its rule, so no backend could run it.
-class LayerValidationException : public InvalidArgumentException
+class ULNA_API LayerValidationException : public InvalidArgumentException
 {
 public:
     using InvalidArgumentException::InvalidArgumentException;
 };
 
 /// The request is valid, but Ulna or the chosen backends cannot do it.
-class UnimplementedException : public Exception
+class ULNA_API UnimplementedException : public Exception
 {
 public:
     using Exception::Exception;
@@ -60,35 +62,35 @@ public:
 };
 
 /// Something failed while running, or a backend broke its contract.
-class RuntimeException : public Exception
+class ULNA_API RuntimeException : public Exception
 {
 public:
     using Exception::Exception;
 };
 
 /// A model asks for more than its Limits allow. The message names the limit.
-class LimitExceededException : public RuntimeException
+class ULNA_API LimitExceededException : public RuntimeException
 {
 public:
     using RuntimeException::RuntimeException;
 };
 
 /// Engine::Cancel() stopped the call.
-class CancelledException : public RuntimeException
+class ULNA_API CancelledException : public RuntimeException
 {
 public:
     using RuntimeException::RuntimeException;
 };
 
 /// An input buffer cannot be used in place.
-class MemoryImportException : public Exception
+class ULNA_API MemoryImportException : public Exception
 {
 public:
     using Exception::Exception;
 };
 
 /// An output buffer cannot be used in place.
-class MemoryExportException : public Exception
+class ULNA_API MemoryExportException : public Exception
 {
 public:
     using Exception::Exception;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ulna/Exceptions.hpp>
+#include <ulna/Export.hpp>
 #include <ulna/Limits.hpp>
 #include <ulna/TensorInfo.hpp>
 
@@ -16,7 +17,7 @@ namespace ulna
 struct ModelState;
 
 /// An input or output as the file declares it. A run must keep to its fixed sizes, unless it asks to resize.
-struct TensorSpec
+struct ULNA_API TensorSpec
 {
     std::string name;
     TensorInfo info;
@@ -35,7 +36,7 @@ struct TensorSpec
 };
 
 /// "float32 [batch,3,224,224]"
-std::string ToString(const TensorSpec& spec);
+ULNA_API std::string ToString(const TensorSpec& spec);
 
 struct UnsupportedOperator
 {
@@ -44,7 +45,7 @@ struct UnsupportedOperator
 };
 
 /// A parsed model file. It never changes; copies share the file and the packed weights, and any thread may use one.
-class Model
+class ULNA_API Model
 {
 public:
     /// Its format is known from its content. Weights stay in the file until a run needs them: if the file has been

@@ -1,6 +1,7 @@
 // Where the time of a run goes, and how fast this machine could be.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <cstdint>
@@ -40,8 +41,8 @@ struct ProfileEvent
 
 /// The most float32 multiply-adds a second that so many threads do, at the level of GetCpuLevel(). This and the next
 /// take some tens of milliseconds, and `threads` is as in EngineOptions.
-double MeasureMultiplyAddRate(unsigned threads);
+ULNA_API double MeasureMultiplyAddRate(unsigned threads);
 /// The most bytes a second that they read from a buffer of that size, which decides the cache that holds it.
-double MeasureReadRate(unsigned threads, std::uint64_t bufferBytes);
+ULNA_API double MeasureReadRate(unsigned threads, std::uint64_t bufferBytes);
 
 } // namespace ulna

@@ -1,6 +1,7 @@
 // A description together with the memory that it describes.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <memory>
@@ -53,7 +54,7 @@ public:
     using BaseTensor::BaseTensor;
 };
 
-class ConstTensor : public BaseTensor<const void*>
+class ULNA_API ConstTensor : public BaseTensor<const void*>
 {
 public:
     using BaseTensor::BaseTensor;
@@ -77,7 +78,7 @@ private:
 };
 
 /// A tensor with memory of its own, aligned for any kernel and not initialised. Copies share the memory.
-class OwnedTensor : public Tensor
+class ULNA_API OwnedTensor : public Tensor
 {
 public:
     OwnedTensor() = default;

@@ -1,6 +1,7 @@
 // What a tensor is. How it lies in memory is the business of compute::ITensorInfo.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Types.hpp>
 
 #include <array>
@@ -22,7 +23,7 @@ enum class Dimensionality
 };
 
 /// Sizes, outermost first. Rank 0 is a scalar, and a size may be 0.
-class TensorShape
+class ULNA_API TensorShape
 {
 public:
     TensorShape() = default;
@@ -75,7 +76,7 @@ private:
 /// The bytes from one element to the next along each axis, outermost first. Entries past the rank are 0.
 using ByteStrides = std::array<std::int64_t, MaxNumOfTensorDimensions>;
 
-class TensorInfo
+class ULNA_API TensorInfo
 {
 public:
     TensorInfo() = default;
@@ -135,8 +136,8 @@ private:
 };
 
 /// "[1,224,224,3]"
-std::string ToString(const TensorShape& shape);
+ULNA_API std::string ToString(const TensorShape& shape);
 /// "uint8 [1,224,224,3]"
-std::string ToString(const TensorInfo& info);
+ULNA_API std::string ToString(const TensorInfo& info);
 
 } // namespace ulna

@@ -1,6 +1,8 @@
 // The small value types that programs and backends share. Their names and numbers are Arm NN's.
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -40,13 +42,13 @@ enum class DataType
 };
 
 /// Bytes per element, rounded up for QSymmS4.
-unsigned GetDataTypeSize(DataType type);
+ULNA_API unsigned GetDataTypeSize(DataType type);
 /// The enumerator's name: "QAsymmU8".
-const char* GetDataTypeName(DataType type);
+ULNA_API const char* GetDataTypeName(DataType type);
 /// How the elements are stored, in NumPy's words: "uint8".
-const char* GetStorageName(DataType type);
-bool IsQuantizedType(DataType type);
-bool IsFloatType(DataType type);
+ULNA_API const char* GetStorageName(DataType type);
+ULNA_API bool IsQuantizedType(DataType type);
+ULNA_API bool IsFloatType(DataType type);
 
 enum class DataLayout
 {
@@ -84,7 +86,7 @@ enum class Compute
     GpuAcc,
 };
 
-const char* GetComputeDeviceAsCString(Compute compute);
+ULNA_API const char* GetComputeDeviceAsCString(Compute compute);
 
 class BackendId
 {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <array>
@@ -14,7 +15,7 @@ using ConstantId = std::array<std::uint64_t, 2>;
 
 /// A tensor that is known before any run. It is lazy: it may be a stretch of the model's file, or a lazy constant over
 /// other constants that is followed only when someone reads it.
-class Constant
+class ULNA_API Constant
 {
 public:
     virtual ~Constant() = default;

@@ -5,6 +5,7 @@
 // kinds and the enumerators that it does not know.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <array>
@@ -64,7 +65,7 @@ enum class LayerKind : std::uint32_t
 };
 // clang-format on
 
-const char* GetLayerKindName(LayerKind kind);
+ULNA_API const char* GetLayerKindName(LayerKind kind);
 
 /// One entry per axis, outermost first. Entries past the rank are ignored.
 template <typename T>

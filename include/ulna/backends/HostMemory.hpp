@@ -1,6 +1,7 @@
 // Handles, their factory and their arena in ordinary memory: all that a backend that runs on the CPU needs.
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/IMemoryManager.hpp>
 #include <ulna/backends/ITensorHandleFactory.hpp>
 #include <ulna/compute/ITensorInfo.hpp>
@@ -18,7 +19,7 @@ class DmaBufMapping;
 }
 
 /// The memory space "host". It takes HostTensorHandles only.
-class HostMemoryManager : public IMemoryManager
+class ULNA_API HostMemoryManager : public IMemoryManager
 {
 public:
     /// As EngineOptions::hostAllocator.
@@ -47,7 +48,7 @@ private:
     std::uint64_t m_Acquired = 0;
 };
 
-class HostTensorHandle : public ITensorHandle
+class ULNA_API HostTensorHandle : public ITensorHandle
 {
 public:
     /// Dense. Without a manager it cannot be managed.
@@ -110,7 +111,7 @@ private:
 };
 
 /// Supports sub-tensors and strided handles, and imports and exports Malloc and DmaBuf memory.
-class HostTensorHandleFactory : public ITensorHandleFactory
+class ULNA_API HostTensorHandleFactory : public ITensorHandleFactory
 {
 public:
     HostTensorHandleFactory(FactoryId id, std::weak_ptr<HostMemoryManager> manager);
@@ -138,14 +139,14 @@ private:
     std::weak_ptr<HostMemoryManager> m_Manager;
 };
 
-class RefTensorHandleFactory : public HostTensorHandleFactory
+class ULNA_API RefTensorHandleFactory : public HostTensorHandleFactory
 {
 public:
     explicit RefTensorHandleFactory(std::weak_ptr<HostMemoryManager> manager);
     static const FactoryId& GetIdStatic();
 };
 
-class CpuAccTensorHandleFactory : public HostTensorHandleFactory
+class ULNA_API CpuAccTensorHandleFactory : public HostTensorHandleFactory
 {
 public:
     explicit CpuAccTensorHandleFactory(std::weak_ptr<HostMemoryManager> manager);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/IMemoryManager.hpp>
 #include <ulna/backends/ITensorHandleFactory.hpp>
 #include <ulna/backends/IWorkloadFactory.hpp>
@@ -34,7 +35,7 @@ struct Substitution
 };
 
 /// Several engines may use one backend at once; each has its own memory manager and factories.
-class IBackend
+class ULNA_API IBackend
 {
 public:
     virtual ~IBackend() = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/IWorkload.hpp>
 
 #include <cstdint>
@@ -10,7 +11,7 @@ namespace ulna
 
 /// Owns the arena of one memory space. The compiler decides every offset in it, for two pools that share its bytes
 /// over time: the inter-layer pool of tensors, and the intra-layer pool of scratch.
-class IMemoryManager
+class ULNA_API IMemoryManager
 {
 public:
     virtual ~IMemoryManager() = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
 namespace ulna
@@ -7,7 +8,7 @@ namespace ulna
 
 /// A tensor's memory, wherever a backend keeps it. A handle gets memory in one of four ways: from the arena
 /// (Manage, then IMemoryManager::Bind), its own (Allocate), someone else's (Import), or its parent's.
-class ITensorHandle
+class ULNA_API ITensorHandle
 {
 public:
     virtual ~ITensorHandle() = default;

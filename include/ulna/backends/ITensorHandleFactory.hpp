@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/ITensorHandle.hpp>
 
 #include <memory>
@@ -36,7 +37,7 @@ enum class EdgeStrategy
 };
 
 /// Makes the handles of one kind of memory. Each concrete factory also has `static const FactoryId& GetIdStatic()`.
-class ITensorHandleFactory
+class ULNA_API ITensorHandleFactory
 {
 public:
     using FactoryId = std::string;

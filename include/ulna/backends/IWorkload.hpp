@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Types.hpp>
 
 #include <cstdint>
@@ -39,7 +40,7 @@ using DebugCallbackFunction = std::function<void(LayerGuid guid, unsigned slot, 
 
 /// One layer, ready to run. Creation should be cheap, since it also happens for a plan that is only inspected: at
 /// that time the handles have layouts, and no memory.
-class IWorkload
+class ULNA_API IWorkload
 {
 public:
     virtual ~IWorkload() = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/IMemoryManager.hpp>
 #include <ulna/backends/Layer.hpp>
 #include <ulna/backends/ThreadPool.hpp>
@@ -31,7 +32,7 @@ enum class PortSide
     Output,
 };
 
-class IWorkloadFactory
+class ULNA_API IWorkloadFactory
 {
 public:
     using Maker = std::function<std::unique_ptr<IWorkload>(const QueueDescriptor&, const WorkloadInfo&)>;

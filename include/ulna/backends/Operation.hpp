@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Span.hpp>
 #include <ulna/backends/Descriptors.hpp>
 
@@ -11,7 +12,7 @@ namespace ulna
 {
 
 /// Any one descriptor. Copies share it.
-class Operation
+class ULNA_API Operation
 {
 public:
     template <typename Descriptor, LayerKind Kind = Descriptor::kind>

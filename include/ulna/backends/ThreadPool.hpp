@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include <cstddef>
 #include <memory>
 
@@ -7,7 +9,7 @@ namespace ulna
 {
 
 /// One engine's threads. They start at the first call that needs them, spin briefly between calls, then sleep.
-class ThreadPool
+class ULNA_API ThreadPool
 {
 public:
     /// The caller counts as one thread. 0 means one for each CPU that the process may use.
@@ -35,7 +37,7 @@ private:
     using Function = void (*)(const void* context, std::size_t task, unsigned thread);
     void Run(std::size_t tasks, Function function, const void* context);
 
-    class Impl;
+    class ULNA_LOCAL Impl;
     std::unique_ptr<Impl> m_Impl;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/Span.hpp>
 #include <ulna/backends/Constant.hpp>
 
@@ -12,7 +13,7 @@ namespace ulna
 
 /// One model's packed weights, shared by all its plans and engines. An entry lives as long as a workload holds it,
 /// so weights that depend on an input's shape die with their plan. Any thread may use the store.
-class WeightStore
+class ULNA_API WeightStore
 {
 public:
     using Packed = std::shared_ptr<const void>;
@@ -31,7 +32,7 @@ public:
     std::size_t GetPackCount() const;
 
 private:
-    struct Impl;
+    struct ULNA_LOCAL Impl;
     std::unique_ptr<Impl> m_Impl;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ulna/Exceptions.hpp>
+#include <ulna/Export.hpp>
 #include <ulna/backends/ITensorHandle.hpp>
 #include <ulna/backends/IWorkload.hpp>
 #include <ulna/backends/Operation.hpp>
@@ -19,7 +20,7 @@ struct WorkloadInfo
     std::string m_Name;
 };
 
-struct QueueDescriptor
+struct ULNA_API QueueDescriptor
 {
     std::vector<ITensorHandle*> m_Inputs;
     std::vector<ITensorHandle*> m_Outputs;
@@ -48,7 +49,7 @@ struct OperationQueueDescriptor : QueueDescriptor
     void Validate(const WorkloadInfo& info) const { QueueDescriptor::Validate(info, m_Operation); }
 };
 
-LayerGuid NewLayerGuid();
+ULNA_API LayerGuid NewLayerGuid();
 
 template <typename Queue>
 class BaseWorkload : public IWorkload

@@ -1,6 +1,8 @@
 // Shapes, coordinates and strides of a physical layout. Dimension 0 is the innermost.
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include "ulna/Exceptions.hpp"
 
 #include <array>
@@ -18,8 +20,8 @@ inline constexpr std::size_t MAX_DIMS = 8;
 
 namespace detail
 {
-[[noreturn]] void ThrowBadDimension(std::size_t found, std::size_t limit);
-[[noreturn]] void ThrowBadValue(const std::string& found, std::int64_t lowest, std::uint64_t highest);
+[[noreturn]] ULNA_API void ThrowBadDimension(std::size_t found, std::size_t limit);
+[[noreturn]] ULNA_API void ThrowBadValue(const std::string& found, std::int64_t lowest, std::uint64_t highest);
 
 template <typename... Values>
 using IfNumbers = std::enable_if_t<(std::is_convertible_v<Values, double> && ...)>;
@@ -50,7 +52,7 @@ T Narrow(Value value)
 
 /// Up to MAX_DIMS numbers, held in place. All MAX_DIMS entries can be read, whatever num_dimensions() is.
 template <typename T>
-class Dimensions
+class ULNA_API Dimensions
 {
 public:
     static constexpr std::size_t num_max_dimensions = MAX_DIMS;
@@ -148,7 +150,7 @@ public:
 
 /// Sizes in elements. Dimensions past the last read as 1, and trailing ones are not counted: (4, 1, 1) has one
 /// dimension. `TensorShape()` is *unset*, with every entry 0 and no elements; a scalar is `TensorShape(1)`.
-class TensorShape : public Dimensions<std::size_t>
+class ULNA_API TensorShape : public Dimensions<std::size_t>
 {
 public:
     template <typename... Values, typename = detail::IfNumbers<Values...>>
@@ -202,9 +204,9 @@ private:
 namespace detail
 {
 /// "[5,3]", innermost first, for messages.
-std::string Describe(const TensorShape& shape);
-std::string Describe(const Coordinates& coordinates);
-std::string Describe(const Strides& strides);
+ULNA_API std::string Describe(const TensorShape& shape);
+ULNA_API std::string Describe(const Coordinates& coordinates);
+ULNA_API std::string Describe(const Strides& strides);
 } // namespace detail
 
 } // namespace ulna::compute

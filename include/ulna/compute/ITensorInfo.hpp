@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include "ulna/compute/Types.hpp"
 
 #include <cstddef>
@@ -15,7 +17,7 @@ namespace ulna::compute
 /// How a tensor lies in memory. Dimension 0 is the innermost, the reverse of ulna::TensorShape.
 ///
 /// A refusal throws InvalidArgumentException and changes nothing. Every stride, offset and size fits in int64_t.
-class ITensorInfo
+class ULNA_API ITensorInfo
 {
 public:
     /// One entry for each dimension: get_static_state_value() or get_dynamic_state_value().

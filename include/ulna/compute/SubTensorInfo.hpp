@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include "ulna/compute/ITensorInfo.hpp"
 #include "ulna/compute/TensorInfo.hpp"
 
@@ -10,7 +12,7 @@ namespace ulna::compute
 ///
 /// The shape, origin, valid region and dimension state are its own. All else is read from the parent at each call and
 /// written to it, so the view follows the parent's later padding.
-class SubTensorInfo final : public ITensorInfo
+class ULNA_API SubTensorInfo final : public ITensorInfo
 {
 public:
     /// A placeholder to assign to. It refuses whatever needs a parent.

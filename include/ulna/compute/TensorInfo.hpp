@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include "ulna/compute/ITensorInfo.hpp"
 
 #include <optional>
@@ -8,7 +10,7 @@ namespace ulna::compute
 {
 
 /// The layout of a tensor that has its own allocation. Only quantization and a dimension state use the heap.
-class TensorInfo final : public ITensorInfo
+class ULNA_API TensorInfo final : public ITensorInfo
 {
 public:
     /// No shape, type or channels; NCHW, resizable, with constant values.
@@ -123,7 +125,7 @@ private:
     bool m_AreValuesConstant = true;
 };
 
-bool operator==(const TensorInfo& left, const TensorInfo& right);
+ULNA_API bool operator==(const TensorInfo& left, const TensorInfo& right);
 inline bool operator!=(const TensorInfo& left, const TensorInfo& right) { return !(left == right); }
 
 } // namespace ulna::compute

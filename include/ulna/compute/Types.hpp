@@ -1,6 +1,8 @@
 // What a layout says of its elements and its edges. Names are Arm Compute Library's.
 #pragma once
 
+#include <ulna/Export.hpp>
+
 #include "ulna/compute/Dimensions.hpp"
 
 #include <cstddef>
@@ -81,17 +83,17 @@ enum class DataLayoutDimension
 };
 
 /// Bytes in one channel of one element; 0 for UNKNOWN.
-std::size_t data_size_from_type(DataType type);
+ULNA_API std::size_t data_size_from_type(DataType type);
 /// Refuses UNKNOWN and formats with several planes.
-DataType data_type_from_format(Format format);
+ULNA_API DataType data_type_from_format(Format format);
 /// 0 for UNKNOWN and formats with several planes.
-std::size_t num_channels_from_format(Format format);
+ULNA_API std::size_t num_channels_from_format(Format format);
 /// Refuses a dimension that the layout lacks.
-std::size_t get_data_layout_dimension_index(DataLayout layout, DataLayoutDimension dimension);
+ULNA_API std::size_t get_data_layout_dimension_index(DataLayout layout, DataLayoutDimension dimension);
 
-std::string string_from_data_type(DataType type);
-std::string string_from_format(Format format);
-std::string string_from_data_layout(DataLayout layout);
+ULNA_API std::string string_from_data_type(DataType type);
+ULNA_API std::string string_from_format(Format format);
+ULNA_API std::string string_from_data_layout(DataLayout layout);
 
 /// real = scale * (quantized - offset), for a whole tensor.
 struct UniformQuantizationInfo
@@ -112,7 +114,7 @@ struct UniformQuantizationInfo
 };
 
 /// One scale and offset for the tensor, or one for each channel. Symmetric quantization has no offsets.
-class QuantizationInfo
+class ULNA_API QuantizationInfo
 {
 public:
     QuantizationInfo() = default;
@@ -146,7 +148,7 @@ private:
 };
 
 /// Elements around a plane: left and right along dimension 0, top and bottom along dimension 1.
-struct BorderSize
+struct ULNA_API BorderSize
 {
     constexpr BorderSize() = default;
     explicit constexpr BorderSize(unsigned all) : BorderSize(all, all) {}
@@ -181,7 +183,7 @@ struct BorderSize
 using PaddingSize = BorderSize;
 
 /// The box within which a tensor's values are defined.
-struct ValidRegion
+struct ULNA_API ValidRegion
 {
     ValidRegion() = default;
     /// The anchor is given at least as many dimensions as the shape has.
