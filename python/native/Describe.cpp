@@ -112,7 +112,7 @@ nb::dict Describe(const tflite::FileTensor& tensor)
 {
     const DataType type = tensor.info.GetDataType();
     // LiteRT, too, calls packed int4 int8, and whatever is no number an object.
-    const bool isObject = tensor.isResource || !tensor.obstacle.empty();
+    const bool isObject = tensor.isResource || !tensor.unsupportedReason.empty();
     const nb::handle dtype = isObject ? nb::none() : GetDtype(type == DataType::QSymmS4 ? DataType::Signed8 : type);
     return MakeDict(
         "name"_a = Describe(tensor.name), "dtype"_a = dtype, "shape"_a = ListNumbers(tensor.info.GetShape()),

@@ -21,7 +21,7 @@ struct Route
     EdgeStrategy strategy;
     bool isPadded;
     std::vector<NodeId> readers;
-    const char* obstacle = nullptr; ///< Why a copy is no import.
+    const char* copyReason = nullptr; ///< Why a copy is no import.
 };
 
 struct Choice
@@ -101,17 +101,17 @@ private:
                        AnyReaderHas(to, CapabilityClass::PaddingRequired, readers, producer), readers};
         // An import hands over the mapped address, so it is Malloc that both must have.
         if (!CheckFlag(exporter.GetExportFlags(), MemorySource::Malloc) || !exporter.SupportsExportToTarget())
-            route.obstacle = "the first cannot export its memory";
+            route.copyReason = "the first cannot export its memory";
         else if (!CheckFlag(to->factory->GetImportFlags(), MemorySource::Malloc))
-            route.obstacle = "the second cannot import memory";
+            route.copyReason = "the second cannot import memory";
         else if (own.isPadded || route.isPadded)
-            route.obstacle = "one of them needs padding";
+            route.copyReason = "one of them needs padding";
         else if (Has(own.source, CapabilityClass::FallbackImportDisabled, producer, readers.front()) ||
                  AnyReaderHas(to, CapabilityClass::FallbackImportDisabled, readers, producer))
-            route.obstacle = "one of them has fallback import disabled";
+            route.copyReason = "one of them has fallback import disabled";
         else
             route.strategy = EdgeStrategy::ExportToTarget;
-        if (route.obstacle && !(exporter.SupportsMapUnmap() && to->factory->SupportsMapUnmap()))
+        if (route.copyReason && !(exporter.SupportsMapUnmap() && to->factory->SupportsMapUnmap()))
             route.strategy = EdgeStrategy::Undefined;
         return route;
     }
@@ -244,7 +244,7 @@ private:
                 transfer.operation = MemCopyDescriptor{};
                 const NodeId holder = producer != NoNode ? producer : own.readers.front();
                 m_Schedule.RecordCopy(value, Format("it goes from {} to {}, and {}", TargetOf(holder).Name(),
-                                                    TargetOf(first).Name(), route.obstacle));
+                                                    TargetOf(first).Name(), route.copyReason));
             }
             m_Transfers[first].push_back(std::move(transfer));
         }

@@ -16,7 +16,7 @@ namespace
 {
 
 /// Empty if there is none.
-using Obstacle = std::string;
+using UnsupportedReason = std::string;
 
 /// A port at which a node reads or writes some value.
 struct Touch
@@ -81,7 +81,7 @@ private:
     }
 
     /// Asks every node that touches the value, but for the one that would become a view.
-    Obstacle CheckStrides(ValueId value, const ByteStrides& strides, NodeId view)
+    UnsupportedReason CheckStrides(ValueId value, const ByteStrides& strides, NodeId view)
     {
         if (IsDense(Info(value), strides))
             return {};
@@ -124,7 +124,7 @@ private:
         return nullptr;
     }
 
-    Obstacle Attach(ValueId child, const Storage& wanted, NodeId view)
+    UnsupportedReason Attach(ValueId child, const Storage& wanted, NodeId view)
     {
         const Storage& parent = m_Storage[wanted.parent];
         const ITensorHandleFactory& factory = Factory(wanted.parent);
@@ -139,8 +139,8 @@ private:
             return "the backend pads its tensors";
         if (!(wanted.alias == Alias::SubTensor ? factory.SupportsSubTensors() : factory.SupportsStridedHandles()))
             return Format("the handle factory {} has no such views", factory.GetId());
-        if (Obstacle obstacle = CheckStrides(child, wanted.strides, view); !obstacle.empty())
-            return obstacle;
+        if (UnsupportedReason reason = CheckStrides(child, wanted.strides, view); !reason.empty())
+            return reason;
         storage = wanted;
         storage.source = parent.source;
         return {};
@@ -151,7 +151,7 @@ private:
         return {m_Storage[parent].source, false, Alias::SubTensor, parent, origin, m_Storage[parent].strides};
     }
 
-    Obstacle AttachReshaped(ValueId child, ValueId parent, NodeId view)
+    UnsupportedReason AttachReshaped(ValueId child, ValueId parent, NodeId view)
     {
         const auto strides = ReshapeStrides(Info(parent), m_Storage[parent].strides, Info(child).GetShape());
         if (!strides)
@@ -182,11 +182,11 @@ private:
             if (Info(part).GetNumElements() == 0)
                 continue;
             const Storage box = BoxIn(node.outputs[0], origin);
-            if (const Obstacle obstacle = Attach(part, box, id); obstacle.empty())
+            if (const UnsupportedReason reason = Attach(part, box, id); reason.empty())
                 node.placement.isView = true;
             else
             {
-                m_Schedule.RecordCopy(part, Format("it is a part of '{}', but {}", node.Name(), obstacle));
+                m_Schedule.RecordCopy(part, Format("it is a part of '{}', but {}", node.Name(), reason));
                 copied.emplace_back(slot, box);
             }
             origin[axis] += Info(part).GetShape()[axis];
@@ -237,7 +237,7 @@ private:
         }
     }
 
-    Obstacle AttachSlice(NodeId id, const SliceDescriptor& slice)
+    UnsupportedReason AttachSlice(NodeId id, const SliceDescriptor& slice)
     {
         for (unsigned axis = 0; axis < slice.shape.GetNumDimensions(); ++axis)
         {
@@ -279,12 +279,12 @@ private:
         const auto* slice = node.operation.As<SliceDescriptor>();
         if (slice || KeepsBytes(node))
         {
-            const Obstacle obstacle =
+            const UnsupportedReason reason =
                 slice ? AttachSlice(id, *slice) : AttachReshaped(node.outputs[0], node.inputs[0], id);
-            node.placement.isView = obstacle.empty();
+            node.placement.isView = reason.empty();
             if (!node.placement.isView)
                 m_Schedule.RecordCopy(node.outputs[0], Format("it is a {} of '{}', but {}", slice ? "slice" : "reshape",
-                                                              m_Graph.values[node.inputs[0]].name, obstacle));
+                                                              m_Graph.values[node.inputs[0]].name, reason));
         }
         if (node.placement.isView || node.Kind() == LayerKind::MemImport || AttachInPlace(id))
             JoinRoot(node.outputs[0]);

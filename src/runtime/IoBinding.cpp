@@ -20,24 +20,24 @@ IoBinding::IoBinding(const Schedule& schedule, ValueId value, PortSide side, con
     const ITensorHandleFactory& factory = *storage.source->factory;
     m_Flags = side == PortSide::Input ? factory.GetImportFlags() : factory.GetExportFlags();
     if (m_Flags == 0)
-        m_Obstacle =
+        m_UnsupportedReason =
             Format("the handle factory {} cannot {}", factory.GetId(), side == PortSide::Input ? "import" : "export");
     else if (storage.isPadded)
-        m_Obstacle = "the backend needs padding around it";
+        m_UnsupportedReason = "the backend needs padding around it";
     else if (strides && storage.strides != *strides)
-        m_Obstacle = "the backend cannot take the buffer's strides";
+        m_UnsupportedReason = "the backend cannot take the buffer's strides";
 }
 
 void IoBinding::AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value)
 {
     m_Uses.push_back({&workload, side, slot, value});
-    if (m_Obstacle.empty() && !workload.SupportsTensorHandleReplacement())
-        m_Obstacle = Format("the workload of '{}' cannot replace its tensor handles", workload.GetName());
+    if (m_UnsupportedReason.empty() && !workload.SupportsTensorHandleReplacement())
+        m_UnsupportedReason = Format("the workload of '{}' cannot replace its tensor handles", workload.GetName());
 }
 
 void IoBinding::Prepare()
 {
-    if (!m_Obstacle.empty())
+    if (!m_UnsupportedReason.empty())
         AllocateStaging();
 }
 
@@ -82,8 +82,8 @@ std::byte* IoBinding::AddressOf(const Buffer& buffer)
 /// Returns the obstacle, or null.
 const char* IoBinding::Import(const Buffer& buffer)
 {
-    if (!m_Obstacle.empty())
-        return m_Obstacle.c_str();
+    if (!m_UnsupportedReason.empty())
+        return m_UnsupportedReason.c_str();
     ITensorHandle& handle = m_Imported[m_Value];
     const bool takesAddresses = CheckFlag(m_Flags, MemorySource::Malloc);
     // A handle knows neither that it will be written to nor when a run ends, so a descriptor that the CPU is to reach
@@ -125,16 +125,16 @@ void IoBinding::Begin(const Buffer& buffer, bool strict, bool overlapsInput)
         AllocateStaging();
         return;
     }
-    const char* obstacle = overlapsInput ? "it overlaps an input's" : Import(buffer);
-    if (obstacle && strict && !buffer.isEngines)
-        Refuse(obstacle);
-    if (obstacle)
+    const char* reason = overlapsInput ? "it overlaps an input's" : Import(buffer);
+    if (reason && strict && !buffer.isEngines)
+        Refuse(reason);
+    if (reason)
     {
         m_Address = AddressOf(buffer);
         AllocateStaging();
     }
-    Switch(!obstacle);
-    if (obstacle && m_Side == PortSide::Input)
+    Switch(!reason);
+    if (reason && m_Side == PortSide::Input)
         Copy();
 }
 

@@ -23,7 +23,7 @@ public:
     /// Notes a workload's port whose `value` is this terminal's or a view of it.
     void AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value);
     /// Why every run copies, whatever the buffer's address. Empty if one can be imported.
-    const std::string& GetObstacle() const { return m_Obstacle; }
+    const std::string& GetUnsupportedReason() const { return m_UnsupportedReason; }
     ValueId GetValue() const { return m_Value; }
 
     /// Gives the staging handles their memory now if every run needs it, for workloads that keep its address.
@@ -61,7 +61,7 @@ private:
     ByteStrides m_BufferStrides;
     bool m_BufferIsDense;
     MemorySourceFlags m_Flags = 0;
-    std::string m_Obstacle;
+    std::string m_UnsupportedReason;
 
     HandleTable& m_Staging;
     HandleTable m_Imported;

@@ -113,9 +113,9 @@ void Plan::CreateIoBindings(const BufferStrides& buffers)
     }
     for (const IoBinding& ioBinding : m_IoBindings)
     {
-        if (!ioBinding.GetObstacle().empty())
+        if (!ioBinding.GetUnsupportedReason().empty())
             m_Schedule.RecordCopy(ioBinding.GetValue(),
-                                  "the caller's buffer cannot be used in place: " + ioBinding.GetObstacle());
+                                  "the caller's buffer cannot be used in place: " + ioBinding.GetUnsupportedReason());
     }
 }
 

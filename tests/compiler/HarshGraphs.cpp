@@ -23,10 +23,10 @@ constexpr double Rounding = 0x1p-24;
 /// Adds layers in the type of `x`. Constants are float32 in either type.
 using Link = std::function<ValueId(GraphBuilder& builder, ValueId x)>;
 
-class Speller
+class Decomposer
 {
 public:
-    Speller(GraphBuilder& builder, ValueId like) : m_Builder(builder), m_Type(builder.Type(like)) {}
+    Decomposer(GraphBuilder& builder, ValueId like) : m_Builder(builder), m_Type(builder.Type(like)) {}
 
     ValueId Constant(const Floats& numbers) const
     {
@@ -57,7 +57,7 @@ private:
     DataType m_Type;
 };
 
-Graph Spell(const std::vector<Link>& links, DataType type)
+Graph BuildGraph(const std::vector<Link>& links, DataType type)
 {
     GraphBuilder builder(reference::Evaluate);
     ValueId x = builder.AddInput({{HarshRows, HarshColumns}, type}, "x");
@@ -115,13 +115,13 @@ public:
         DrawInput();
         for (unsigned count = 1 + Below(4); count > 0; --count)
         {
-            m_Data = Interpret(Spell(m_Links, DataType::Float32), {m_Case.input})[0];
+            m_Data = Interpret(BuildGraph(m_Links, DataType::Float32), {m_Case.input})[0];
             DrawLink();
         }
         const bool steps = !m_HasTrainedWeights && Below(3) == 0;
         if (steps)
             DrawStep();
-        m_Case.graph = Spell(m_Links, DataType::Float32);
+        m_Case.graph = BuildGraph(m_Links, DataType::Float32);
         const Floats written = Interpret(m_Case.graph, {m_Case.input})[0];
         m_Case.expected.assign(written.begin(), written.end());
         m_Case.tolerances.resize(written.size());
@@ -158,10 +158,11 @@ private:
         return deviations;
     }
 
-    void Append(const char* name, const std::function<ValueId(const Speller&, GraphBuilder&, ValueId)>& spell)
+    void Append(const char* name, const std::function<ValueId(const Decomposer&, GraphBuilder&, ValueId)>& decompose)
     {
         m_Case.description += Format("{}, ", name);
-        m_Links.emplace_back([spell](GraphBuilder& builder, ValueId x) { return spell({builder, x}, builder, x); });
+        m_Links.emplace_back(
+            [decompose](GraphBuilder& builder, ValueId x) { return decompose({builder, x}, builder, x); });
     }
 
     void DrawInput()
@@ -188,22 +189,23 @@ private:
             case 0:
             case 1:
                 return Append("scaler", [mean = Means(), deviation = Deviations(Pick({1e-7F, 1e-3F}))](
-                                            const Speller& s, GraphBuilder&, ValueId x) {
+                                            const Decomposer& s, GraphBuilder&, ValueId x) {
                     return s.With(Div, s.With(Sub, x, mean), deviation);
                 });
             case 2:
                 return Append("min-max scaler", [low = m_Data[0], range = Deviations(1e-4F)[0]](
-                                                    const Speller& s, GraphBuilder&, ValueId x) {
+                                                    const Decomposer& s, GraphBuilder&, ValueId x) {
                     return s.Clamp(s.With(Div, s.With(Sub, x, {low}), {range}), 0, 1);
                 });
             case 3:
                 return Append(
                     "factor",
                     [function = Below(2) == 0 ? Mul : Div, factor = Vary({3, 41, 255, 0.1F, -7, 1e-7F, 1e7F})](
-                        const Speller& s, GraphBuilder&, ValueId x) { return s.With(function, x, factor); });
+                        const Decomposer& s, GraphBuilder&, ValueId x) { return s.With(function, x, factor); });
             case 4:
-                return Append("term", [term = Vary({1e-8F, 1e-30F, 0.1F, 1, -100, 1e4F})](
-                                          const Speller& s, GraphBuilder&, ValueId x) { return s.With(Add, x, term); });
+                return Append("term",
+                              [term = Vary({1e-8F, 1e-30F, 0.1F, 1, -100, 1e4F})](
+                                  const Decomposer& s, GraphBuilder&, ValueId x) { return s.With(Add, x, term); });
             case 5:
             case 6:
             case 7: return DrawDense();
@@ -219,7 +221,7 @@ private:
         m_HasTrainedWeights = m_HasTrainedWeights || isTrained;
         const Floats weights = Fill(std::size_t{HarshColumns} * HarshColumns,
                                     [&] { return isTrained ? scale * Noise() : Pick({0, 0, 0, 1, -1, 3}); });
-        Append(isTrained ? "dense" : "integer dense", [weights](const Speller& s, GraphBuilder& builder, ValueId x) {
+        Append(isTrained ? "dense" : "integer dense", [weights](const Decomposer& s, GraphBuilder& builder, ValueId x) {
             return builder.Add(MatMulDescriptor{}, {x, s.Constant(weights)});
         });
     }
@@ -230,7 +232,7 @@ private:
         const ReduceFunction total = Below(2) == 0 ? ReduceFunction::Mean : ReduceFunction::Sum;
         const float epsilon = Pick({1e-5F, 1e-12F, std::numeric_limits<float>::min(), 1e-44F});
         const float ofMean = Pick({1, 1, 1, 0.999995F});
-        Append("norm", [=](const Speller& s, GraphBuilder&, ValueId x) {
+        Append("norm", [=](const Decomposer& s, GraphBuilder&, ValueId x) {
             x = isCentred ? s(Sub, x, s.With(Mul, s(ReduceFunction::Mean, x), {ofMean})) : x;
             return s(Div, x, s(UnaryFunction::Sqrt, s.With(Add, s(total, s(Mul, x, x)), {epsilon})));
         });
@@ -240,7 +242,7 @@ private:
     {
         using enum UnaryFunction;
         Append("activation",
-               [kind = Below(4), slope = Pick({1, 1.702F, 1e30F})](const Speller& s, GraphBuilder&, ValueId x) {
+               [kind = Below(4), slope = Pick({1, 1.702F, 1e30F})](const Decomposer& s, GraphBuilder&, ValueId x) {
                    if (kind == 0)
                        return s(Mul, x, s(Sigmoid, s.With(Mul, x, {slope})));
                    if (kind == 1)
@@ -255,9 +257,9 @@ private:
 
     void DrawStep()
     {
-        m_Data = Interpret(Spell(m_Links, DataType::Float32), {m_Case.input})[0];
+        m_Data = Interpret(BuildGraph(m_Links, DataType::Float32), {m_Case.input})[0];
         Append("step",
-               [kind = Below(3), via = Below(3), row = Means()](const Speller& s, GraphBuilder& builder, ValueId x) {
+               [kind = Below(3), via = Below(3), row = Means()](const Decomposer& s, GraphBuilder& builder, ValueId x) {
                    if (via == 0)
                        x = s.Clamp(x, -1e9F, 1e9F);
                    else if (via == 1)
@@ -274,7 +276,7 @@ private:
     /// by some roundings of a typical result in the same column.
     void DeriveTolerances(const Floats& written)
     {
-        const Graph wide = Spell(m_Links, DataType::Float64);
+        const Graph wide = BuildGraph(m_Links, DataType::Float64);
         const Doubles& exact = m_Case.expected = RunInFloat64(wide, m_Case.input, nullptr);
         Doubles spread(exact.size());
         for (unsigned trial = 0; trial <= 12; ++trial)

@@ -70,7 +70,7 @@ TEST(Views, NestAndServeOtherReadersAndReachTheCallersBuffers)
         EXPECT_TRUE(block.isScratch) << block.name;
 }
 
-TEST(Views, AReshapeIsAViewUnlessItStepsOverGaps)
+TEST(Views, AReshapeIsAViewUnlessTheStridesForbidIt)
 {
     const auto reshapeSlice = [](const TensorShape& shape) {
         return Through([shape](Net& net, ValueId x) { return ReshapeAndSum(net, net.Narrow(x, 3, 0, 4), shape); });
@@ -102,7 +102,7 @@ TEST(Views, OnlyThePartsThatCannotBePlacedAreCopied)
     }
 }
 
-TEST(Views, EachObstacleInABackendIsRecorded)
+TEST(Views, EachReasonThatABackendRefusesAViewIsRecorded)
 {
     const Build flatten = Through([](Net& net, ValueId x) { return ReshapeAndSum(net, x, {256}); });
     const Build cut = Through([](Net& net, ValueId x) { return net.Narrow(x, 3, 0, 4); });

@@ -46,7 +46,7 @@ TEST_F(Typed, IntegerSumsAreExactPast32Bits)
     const ValueId weights = Constant({{1, depth}, DataType::QSymmS8}, Bytes(depth, -128));
     const ValueId bias = Constant({{1}, DataType::Signed64}, std::vector{7 - (std::int64_t{1} << 32)});
     const MatMulDescriptor product = {.transposeB = true};
-    EXPECT_EQ(Reals(compose::Product(builder, product, x, weights, bias, builder.Info(x))), Floats{7});
+    EXPECT_EQ(Reals(compose::MatMulOrConvolution(builder, product, x, weights, bias, builder.Info(x))), Floats{7});
 }
 
 TEST_F(Typed, ProductsRefuseQuantizationThatTheyCannotSum)

@@ -34,7 +34,7 @@ void PrintOnnx(const std::vector<ulna::Span<Entry>>& families)
     for (const ulna::Span<Entry> family : families)
     {
         for (const Entry& entry : family)
-            std::printf("%s,%s\n", entry.name, entry.gaps);
+            std::printf("%s,%s\n", entry.name, entry.limitations);
     }
 }
 

@@ -103,7 +103,7 @@ FORMS: dict[str, Callable[[Writer, int], list[Any]]] = {
     "fan into a concat": lambda w, n: [w.concat(fan(w, n))],
     "fan into a sum": summed_fan,
     "fan into outputs": fan,
-    "constant recipe": lambda w, n: [w.add(w.input, repeat(w.ones, n, lambda x: w.add(x, w.ones)))],
+    "lazy constant": lambda w, n: [w.add(w.input, repeat(w.ones, n, lambda x: w.add(x, w.ones)))],
 }
 
 

@@ -135,7 +135,7 @@ def test_tensors_that_share_one_long_name_cannot_fill_the_memory(ulna):
 
 
 @pytest.mark.parametrize("kind", [long_models.Onnx, long_models.TfLite])
-@pytest.mark.parametrize("form", ["chain of transposes", "fan into a concat", "constant recipe"])
+@pytest.mark.parametrize("form", ["chain of transposes", "fan into a concat", "lazy constant"])
 def test_a_long_model_loads_on_a_small_stack(ulna, kind, form):
     """Any recursion over the layers would take more than 32 bytes for each."""
     layers = 4096

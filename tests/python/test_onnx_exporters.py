@@ -21,7 +21,7 @@ def test_an_empty_embedding_bag_has_a_mean_of_zero(ulna):
     g.check(ulna)
 
 
-def test_boxes_are_suppressed_once_though_their_count_cuts_the_plan(ulna):
+def test_boxes_are_suppressed_once_though_their_count_is_a_graph_break(ulna):
     g = Graph()
     boxes, scores = g.input(RNG.random((1, 30, 4), np.float32)), g.input(RNG.random((1, 2, 30), np.float32))
     g.output(g.op("NonMaxSuppression", boxes, scores, np.array([30]), np.float32([0.3])))

@@ -123,7 +123,7 @@ NEAR_MISSES = [
 
 
 @pytest.mark.parametrize(("kernels", "body"), ROWS)
-def test_a_spelled_out_form_is_recognised(ulna, kernels, body):
+def test_a_decomposed_operator_is_recognised(ulna, kernels, body):
     assert check(ulna, "float[2,9,9] x", body) == kernels.split(",")
 
 

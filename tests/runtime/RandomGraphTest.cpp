@@ -201,7 +201,7 @@ EngineOptions RandomSplit(Random& random)
     return options;
 }
 
-Arrangement RandomGaps(Random& random)
+Arrangement RandomStrides(Random& random)
 {
     if (random.OneIn(2))
         return {};
@@ -227,7 +227,7 @@ void CheckRandomGraph(unsigned seed, const std::function<EngineOptions(Random&)>
     for (const ValueId output : graph.outputs)
         all.push_back(graph.values[output].info.GetShape());
     std::vector<Arrangement> arrangements(all.size());
-    std::ranges::generate(arrangements, [&] { return RandomGaps(random); });
+    std::ranges::generate(arrangements, [&] { return RandomStrides(random); });
     for (unsigned run = 0; run < 3; ++run)
     {
         std::deque<CallerBuffer> buffers;

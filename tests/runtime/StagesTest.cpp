@@ -134,7 +134,7 @@ Model Head(unsigned& lowered)
     return ModelOf(MakeSimpleProgram({{"x", F32({40, 2})}, {"n", Count}}, {{"y", F32({1, 2})}}, lower));
 }
 
-TEST(Cuts, AreCachedUnderTheValueInABoundedCache)
+TEST(GraphBreaks, AreCachedUnderTheValueInABoundedCache)
 {
     unsigned lowered = 0;
     Engine engine(Head(lowered), {.planCacheSize = 1});
@@ -156,7 +156,7 @@ TEST(Cuts, AreCachedUnderTheValueInABoundedCache)
     EXPECT_EQ(run(3), 0U);
 }
 
-TEST(Cuts, LeaveTheOutputsUnknownUntilARun)
+TEST(GraphBreaks, LeaveTheOutputsUnknownUntilARun)
 {
     unsigned lowered = 0;
     Engine engine(Head(lowered), {.allowResize = true});

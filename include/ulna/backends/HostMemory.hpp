@@ -90,7 +90,7 @@ public:
 
 private:
     friend class HostMemoryManager;
-    const char* FindImportObstacle(const void* memory, MemorySource source) const;
+    const char* WhyNotImportable(const void* memory, MemorySource source) const;
     std::byte* GetFirstElement() const;
 
     TensorInfo m_Info;

@@ -158,7 +158,7 @@ void HostTensorHandle::CopyOutTo(void* memory) const
     CopyStrided(m_Info, memory, DenseStrides(m_Info), mapping ? GetFirstElement() : Map(), GetByteStrides());
 }
 
-const char* HostTensorHandle::FindImportObstacle(const void* memory, MemorySource source) const
+const char* HostTensorHandle::WhyNotImportable(const void* memory, MemorySource source) const
 {
     if (!CheckFlag(m_ImportFlags & Combine(MemorySource::Malloc, MemorySource::DmaBuf), source))
         return "the handle does not take memory from that source";
@@ -173,12 +173,12 @@ const char* HostTensorHandle::FindImportObstacle(const void* memory, MemorySourc
     return aligned ? nullptr : "the address is not a multiple of the element size";
 }
 
-bool HostTensorHandle::CanBeImported(void* memory, MemorySource source) { return !FindImportObstacle(memory, source); }
+bool HostTensorHandle::CanBeImported(void* memory, MemorySource source) { return !WhyNotImportable(memory, source); }
 
 bool HostTensorHandle::Import(void* memory, MemorySource source)
 {
-    if (const char* obstacle = FindImportObstacle(memory, source))
-        Throw<MemoryImportException>("cannot import memory for {}: {}", m_Info, obstacle);
+    if (const char* reason = WhyNotImportable(memory, source))
+        Throw<MemoryImportException>("cannot import memory for {}: {}", m_Info, reason);
     auto* base = static_cast<std::byte*>(memory);
     std::unique_ptr<DmaBufMapping> mapping;
     if (source == MemorySource::DmaBuf && m_Layout->total_size() > 0)

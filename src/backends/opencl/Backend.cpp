@@ -3,7 +3,7 @@
 #include "Workload.hpp"
 #include "generator/Axes.hpp"
 #include "generator/Chain.hpp"
-#include "generator/Steps.hpp"
+#include "generator/Formulas.hpp"
 #include "runtime/Memory.hpp"
 
 #include <ulna/backends/Plugin.hpp>
@@ -25,7 +25,7 @@ const BackendId& Id()
 const Family* FindFamily(const Layer& layer)
 {
     for (const auto find :
-         {FindProductFamily, FindElementwiseFamily, FindRowFamily, FindAttentionFamily, FindMovementFamily})
+         {FindGemmFamily, FindElementwiseFamily, FindRowFamily, FindAttentionFamily, FindMovementFamily})
     {
         if (const Family* family = find(layer.GetKind()))
             return family;

@@ -108,7 +108,7 @@ std::uint64_t OfIntegers(BinaryFunction function, const IntegerRange& range, std
 }
 
 /// The formulas that BinaryDescriptor gives for Add, Sub and Mul.
-void CombineSteps(BinaryFunction function, Inputs inputs, const Tensor& output)
+void CombineQuantized(BinaryFunction function, Inputs inputs, const Tensor& output)
 {
     const float scaleA = inputs[0].GetInfo().GetQuantizationScale();
     const float scaleB = inputs[1].GetInfo().GetQuantizationScale();
@@ -118,9 +118,9 @@ void CombineSteps(BinaryFunction function, Inputs inputs, const Tensor& output)
     const float ofProduct = scaleA * scaleB / scale;
     ForEachElement(inputs, output, [&](std::int64_t i, const Offsets& at) {
         // Steps are exact in float32, so their product there is the exact product, rounded.
-        const auto a = static_cast<float>(LoadSteps(inputs[0], at[0]));
-        const auto b = static_cast<float>(LoadSteps(inputs[1], at[1]));
-        StoreSteps(output, i, function == BinaryFunction::Mul ? a * b * ofProduct : a * ofA + b * ofB);
+        const auto a = static_cast<float>(LoadCentered(inputs[0], at[0]));
+        const auto b = static_cast<float>(LoadCentered(inputs[1], at[1]));
+        StoreQuantized(output, i, function == BinaryFunction::Mul ? a * b * ofProduct : a * ofA + b * ofB);
     });
 }
 
@@ -166,7 +166,7 @@ void Compute(const BinaryDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     const DataType type = inputs[0].GetDataType();
     if (IsQuantizedType(type) && layer.function <= BinaryFunction::Mul)
-        CombineSteps(layer.function, inputs, outputs[0]);
+        CombineQuantized(layer.function, inputs, outputs[0]);
     else if (type == DataType::Float32 && layer.function == BinaryFunction::Mul)
         MultiplyFloats(inputs, outputs[0]);
     else if (type == DataType::Complex64)

@@ -44,14 +44,14 @@ void ConvertElement(const ConstTensor& input, const Tensor& output, std::uint64_
         return StoreInteger(output, k, LoadInteger(input, k));
     if (from.IsQuantized() && to.IsQuantized())
     {
-        const auto steps = static_cast<float>(LoadInteger(input, k) - from.GetQuantizationOffset());
-        return StoreSteps(output, k, steps * (ScaleAt(from, k) / ScaleAt(to, k)));
+        const auto scaled = static_cast<float>(LoadInteger(input, k) - from.GetQuantizationOffset());
+        return StoreQuantized(output, k, scaled * (ScaleAt(from, k) / ScaleAt(to, k)));
     }
     const std::complex<double> value = from.GetDataType() == DataType::Complex64
                                            ? std::complex<double>(Data<StoredComplex>(input)[k])
                                            : LoadReal(input, k);
     if (to.IsQuantized())
-        StoreSteps(output, k, static_cast<float>(value.real()) / ScaleAt(to, k));
+        StoreQuantized(output, k, static_cast<float>(value.real()) / ScaleAt(to, k));
     else if (to.GetDataType() == DataType::Complex64)
         Data<StoredComplex>(output)[k] = StoredComplex(value);
     else if (to.GetDataType() == DataType::Boolean)

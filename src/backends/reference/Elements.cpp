@@ -71,10 +71,10 @@ double LoadReal(const TensorInfo& info, const void* data, std::uint64_t offset)
     return info.IsQuantized() ? (stored - info.GetQuantizationOffset()) * ScaleAt(info, offset) : stored;
 }
 
-void StoreSteps(const Tensor& tensor, std::uint64_t offset, double steps)
+void StoreQuantized(const Tensor& tensor, std::uint64_t offset, double scaled)
 {
     StoreSaturated(tensor, offset,
-                   (std::isnan(steps) ? 0 : std::rint(steps)) + tensor.GetInfo().GetQuantizationOffset());
+                   (std::isnan(scaled) ? 0 : std::rint(scaled)) + tensor.GetInfo().GetQuantizationOffset());
 }
 
 void StoreReal(const Tensor& tensor, std::uint64_t offset, double value)
@@ -89,7 +89,7 @@ void StoreReal(const Tensor& tensor, std::uint64_t offset, double value)
         case DataType::Boolean: Data<std::uint8_t>(tensor)[offset] = value != 0; break;
         default:
             if (tensor.GetInfo().IsQuantized())
-                StoreSteps(tensor, offset, value / ScaleAt(tensor.GetInfo(), offset));
+                StoreQuantized(tensor, offset, value / ScaleAt(tensor.GetInfo(), offset));
             else
                 StoreSaturated(tensor, offset, std::rint(value));
     }

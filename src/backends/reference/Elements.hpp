@@ -65,7 +65,7 @@ double LoadReal(const AnyTensor& tensor, std::uint64_t offset)
 }
 
 /// Stores a quantized element that is `steps` of its scale from zero: rounded to nearest even, offset and saturated.
-void StoreSteps(const Tensor& tensor, std::uint64_t offset, double steps);
+void StoreQuantized(const Tensor& tensor, std::uint64_t offset, double scaled);
 
 /// The scale of a quantized element, which may depend on its place.
 float ScaleAt(const TensorInfo& info, std::uint64_t offset);
@@ -74,10 +74,10 @@ float ScaleAt(const TensorInfo& info, std::uint64_t offset);
 template <typename T>
 T Saturate(double whole)
 {
-    using Limits = std::numeric_limits<T>;
-    if (whole >= static_cast<double>(Limits::max()))
-        return Limits::max();
-    return std::isnan(whole) ? T{} : static_cast<T>(std::max(whole, static_cast<double>(Limits::lowest())));
+    using Numeric = std::numeric_limits<T>;
+    if (whole >= static_cast<double>(Numeric::max()))
+        return Numeric::max();
+    return std::isnan(whole) ? T{} : static_cast<T>(std::max(whole, static_cast<double>(Numeric::lowest())));
 }
 
 } // namespace ulna::reference

@@ -20,7 +20,7 @@ inline void StoreBits(const Tensor& tensor, std::int64_t offset, std::uint64_t b
 }
 
 /// A quantized element less its offset.
-inline std::int64_t LoadSteps(const ConstTensor& tensor, std::int64_t offset)
+inline std::int64_t LoadCentered(const ConstTensor& tensor, std::int64_t offset)
 {
     return LoadInteger(tensor, offset) - tensor.GetInfo().GetQuantizationOffset();
 }

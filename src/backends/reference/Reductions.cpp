@@ -74,10 +74,10 @@ std::uint64_t ReduceIntegers(ReduceFunction function, const Terms& terms)
 }
 
 /// The formula that ReduceDescriptor gives for Sum and Mean.
-float OfSteps(ReduceFunction function, const Terms& terms, float scale)
+float ReduceQuantized(ReduceFunction function, const Terms& terms, float scale)
 {
     const std::int64_t sum = terms.Fold(
-        std::int64_t{0}, [&](std::int64_t total, std::int64_t at) { return total + LoadSteps(terms.tensor, at); });
+        std::int64_t{0}, [&](std::int64_t total, std::int64_t at) { return total + LoadCentered(terms.tensor, at); });
     const float count = function == ReduceFunction::Mean ? static_cast<float>(terms.Count()) : 1;
     return static_cast<float>(sum) * (terms.tensor.GetInfo().GetQuantizationScale() / (scale * count));
 }
@@ -112,7 +112,8 @@ void Compute(const ReduceDescriptor& layer, Inputs inputs, Outputs outputs)
     ForEachIndex(outputs[0].GetShape(), [&](const Index& at) {
         const Terms terms = {inputs[0], loops, OffsetOf(shape, at), cancel};
         if (IsQuantizedType(type) && layer.function <= ReduceFunction::Mean)
-            StoreSteps(outputs[0], done, OfSteps(layer.function, terms, outputs[0].GetInfo().GetQuantizationScale()));
+            StoreQuantized(outputs[0], done,
+                           ReduceQuantized(layer.function, terms, outputs[0].GetInfo().GetQuantizationScale()));
         else if (IsReal(type))
             StoreReal(outputs[0], done, ReduceReals(layer.function, terms));
         else

@@ -153,8 +153,8 @@ void RowSums::Store()
             const float weightScale = m_Inputs[1].GetInfo().GetQuantizationScale(static_cast<unsigned>(m_First + k));
             const float factor =
                 m_Inputs[0].GetInfo().GetQuantizationScale() * weightScale / info.GetQuantizationScale();
-            const double steps = std::rint(static_cast<float>(m_Integers[k]) * factor);
-            Data<T>(m_Output)[offset + k] = Saturate<T>(steps + info.GetQuantizationOffset());
+            const double scaled = std::rint(static_cast<float>(m_Integers[k]) * factor);
+            Data<T>(m_Output)[offset + k] = Saturate<T>(scaled + info.GetQuantizationOffset());
         }
     };
     switch (info.GetDataType())

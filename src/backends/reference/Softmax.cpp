@@ -35,7 +35,7 @@ void QuantizedRow(double beta, const ConstTensor& x, const Tensor& y, std::uint6
         sum += term(i);
     const float factor = 1 / (static_cast<float>(sum) * y.GetInfo().GetQuantizationScale());
     for (std::uint64_t i = first; i < end; ++i)
-        StoreSteps(y, i, static_cast<float>(term(i)) * factor);
+        StoreQuantized(y, i, static_cast<float>(term(i)) * factor);
 }
 
 } // namespace

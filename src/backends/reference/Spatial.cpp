@@ -50,7 +50,7 @@ void Pool(const PoolingDescriptor& layer, const ConstTensor& input, const Tensor
         ForEachTap(input.GetShape(), at[0], window, locate, addTap);
         count = isMax ? 1 : std::max(count, 1.0);
         if (quantized)
-            StoreSteps(output, written++, static_cast<float>(result) * (ratio / static_cast<float>(count)));
+            StoreQuantized(output, written++, static_cast<float>(result) * (ratio / static_cast<float>(count)));
         else
             StoreReal(output, written++, result / count);
     };

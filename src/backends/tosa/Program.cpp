@@ -101,7 +101,7 @@ void Program::AddOutput(const Port& port, Value value)
     // A layer that changes nothing has added no node, and each output needs one of its own.
     const Op op = value.GetNode().op;
     const bool isTaken =
-        op == Op::Input || op == Op::Const || std::ranges::count(m_Outputs, value.id, &Terminal::node) > 0;
+        op == Op::Input || op == Op::Const || std::ranges::count(m_Outputs, value.id, &IoBinding::node) > 0;
     if (IsUnsigned(port.info))
         value = ToUnsigned(value);
     else if (isTaken)

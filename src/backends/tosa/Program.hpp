@@ -14,7 +14,7 @@ class Program
 {
 public:
     /// A tensor that the graph takes or gives. The bytes of its node are those of Ulna's value.
-    struct Terminal
+    struct IoBinding
     {
         ValueId value;
         std::size_t node;
@@ -25,8 +25,8 @@ public:
 
     const Graph& GetGraph() const { return m_Graph; }
     /// In order of first use. Constants are not among them, but inside the graph.
-    const std::vector<Terminal>& GetInputs() const { return m_Inputs; }
-    const std::vector<Terminal>& GetOutputs() const { return m_Outputs; }
+    const std::vector<IoBinding>& GetInputs() const { return m_Inputs; }
+    const std::vector<IoBinding>& GetOutputs() const { return m_Outputs; }
 
 private:
     Value FindInput(const Port& port);
@@ -34,8 +34,8 @@ private:
 
     Graph m_Graph;
     std::map<ValueId, Value> m_Values;
-    std::vector<Terminal> m_Inputs;
-    std::vector<Terminal> m_Outputs;
+    std::vector<IoBinding> m_Inputs;
+    std::vector<IoBinding> m_Outputs;
 };
 
 } // namespace ulna::tosa

@@ -156,8 +156,8 @@ Value ToReal(const Operand& x)
 Value Quantize(Value real, const TensorInfo& to)
 {
     // The zero point comes after the rounding, as an odd one would send ties the other way.
-    const Value steps = Cast(ZeroIfNaN(real * (1.0 / ScaleOf(to))), DataType::Signed16);
-    return Rescale(steps, FixedPoint({1}), {DataType::Signed16}, HeldBytes(to));
+    const Value scaled = Cast(ZeroIfNaN(real * (1.0 / ScaleOf(to))), DataType::Signed16);
+    return Rescale(scaled, FixedPoint({1}), {DataType::Signed16}, HeldBytes(to));
 }
 
 } // namespace ulna::tosa

@@ -141,10 +141,10 @@ Offset WriteBlock(Writer& writer, const Program& program)
         operators.push_back(writer.Table({std::int32_t{op}, /*which attributes*/ op, writer.Attributes(node.attributes),
                                           writer.Vector(inputs), /*outputs*/ writer.Vector(Offsets{name})}));
     }
-    const auto list = [&](const std::vector<Program::Terminal>& terminals) {
+    const auto list = [&](const std::vector<Program::IoBinding>& bindings) {
         Offsets listed;
-        for (const Program::Terminal& terminal : terminals)
-            listed.push_back(written[terminal.node]);
+        for (const Program::IoBinding& binding : bindings)
+            listed.push_back(written[binding.node]);
         return writer.Vector(listed);
     };
     return writer.Table({writer.String("main"), writer.Vector(operators), writer.Vector(tensors),

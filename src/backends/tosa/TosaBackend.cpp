@@ -84,7 +84,7 @@ public:
             m_Data.m_Inputs[m_InputSlots[k]]->CopyOutTo(
                 inputs.emplace_back(nodes[m_Program->GetInputs()[k].node].info).GetMemoryArea());
         std::vector<OwnedTensor> outputs;
-        for (const Program::Terminal& output : m_Program->GetOutputs())
+        for (const Program::IoBinding& output : m_Program->GetOutputs())
             outputs.emplace_back(nodes[output.node].info);
         m_Model.Run(m_File, inputs, outputs);
         for (std::size_t k = 0; k < outputs.size(); ++k)
@@ -92,13 +92,13 @@ public:
     }
 
 private:
-    static std::vector<unsigned> FindSlots(const std::vector<Program::Terminal>& terminals,
+    static std::vector<unsigned> FindSlots(const std::vector<Program::IoBinding>& bindings,
                                            const std::vector<Port>& ports)
     {
         std::vector<unsigned> slots;
-        for (const Program::Terminal& terminal : terminals)
+        for (const Program::IoBinding& binding : bindings)
             slots.push_back(
-                static_cast<unsigned>(std::ranges::find(ports, terminal.value, &Port::value) - ports.begin()));
+                static_cast<unsigned>(std::ranges::find(ports, binding.value, &Port::value) - ports.begin()));
         return slots;
     }
 

@@ -62,7 +62,7 @@ Patch LiftDepthwise(Rewriter& graph, const Node& node)
 }
 
 template <typename Descriptor>
-Patch LiftLine(Rewriter& graph, const Node& node)
+Patch LiftOneDimensional(Rewriter& graph, const Node& node)
 {
     Descriptor layer = *node.operation.As<Descriptor>();
     ForEachSpatialField(layer, InsertHeight);
@@ -102,8 +102,8 @@ Span<Rule> LiftingRules()
 {
     static const std::vector<Rule> rules = {
         {LayerKind::Convolution, LiftDepthwise, "lift 1-D to 2-D"},
-        {LayerKind::Pooling, LiftLine<PoolingDescriptor>, "lift 1-D to 2-D"},
-        {LayerKind::Resize, LiftLine<ResizeDescriptor>, "lift 1-D to 2-D"},
+        {LayerKind::Pooling, LiftOneDimensional<PoolingDescriptor>, "lift 1-D to 2-D"},
+        {LayerKind::Resize, LiftOneDimensional<ResizeDescriptor>, "lift 1-D to 2-D"},
         {LayerKind::Pooling, SplitVolume<PoolingDescriptor>, "split a volume"},
         {LayerKind::Resize, SplitVolume<ResizeDescriptor>, "split a volume"},
     };

@@ -181,7 +181,7 @@ bool HasOrders(const TensorShape& shape)
     return shape.GetNumElements() > 0 && shape.GetNumElements() <= std::numeric_limits<unsigned>::max();
 }
 
-Transposition Spell(const Order& order, const TensorShape& source)
+Transposition ToTransposition(const Order& order, const TensorShape& source)
 {
     Transposition result = {source, {}};
     std::optional<Layout> layout = Layout::Find(source, order);
@@ -202,8 +202,8 @@ ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, cons
 {
     if (!order.IsIdentity())
     {
-        const Transposition spelled = Spell(order, builder.Shape(value));
-        value = builder.Add(spelled.transpose, {compose::Reshape(builder, value, spelled.source)});
+        const Transposition transposition = ToTransposition(order, builder.Shape(value));
+        value = builder.Add(transposition.transpose, {compose::Reshape(builder, value, transposition.source)});
     }
     return compose::Reshape(builder, value, shape);
 }

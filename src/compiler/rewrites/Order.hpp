@@ -84,7 +84,7 @@ struct Transposition
 
 /// On the source's own shape if that will do, since a view with gaps may not have another. Otherwise of the lowest
 /// rank.
-Transposition Spell(const Order& order, const TensorShape& source);
+Transposition ToTransposition(const Order& order, const TensorShape& source);
 /// The value's elements in that order and that shape, by at most one transpose.
 ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const TensorShape& shape);
 

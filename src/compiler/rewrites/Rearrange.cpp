@@ -42,10 +42,10 @@ Patch CollapseTransposes(Rewriter& graph, const Node& node)
     }
     if (!own.order.IsIdentity())
     {
-        const Transposition spelled = Spell(own.order, graph.Shape(own.value));
+        const Transposition transposition = ToTransposition(own.order, graph.Shape(own.value));
         const unsigned* from = node.operation.As<TransposeDescriptor>()->from.data();
-        if (spelled.source == graph.Shape(node.inputs[0]) &&
-            std::equal(from, from + shape.GetNumDimensions(), spelled.transpose.from.begin()))
+        if (transposition.source == graph.Shape(node.inputs[0]) &&
+            std::equal(from, from + shape.GetNumDimensions(), transposition.transpose.from.begin()))
             return {};
     }
     return Rearrange(graph, own.value, own.order, shape);

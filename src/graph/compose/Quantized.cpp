@@ -87,23 +87,23 @@ std::optional<TensorInfo> FindType(const GraphBuilder& builder, ValueId value, c
 
 ValueId ToFloat(GraphBuilder& builder, ValueId value) { return Convert(builder, value, DataType::Float32); }
 
-ValueId RoundAndOffset(GraphBuilder& builder, ValueId steps, ValueId offset)
+ValueId RoundAndOffset(GraphBuilder& builder, ValueId centered, ValueId offset)
 {
-    const ValueId whole = Unary(builder, UnaryFunction::Round, steps);
+    const ValueId whole = Unary(builder, UnaryFunction::Round, centered);
     return Convert(builder, Binary(builder, BinaryFunction::Add, whole, ToFloat(builder, offset)),
                    builder.Type(offset));
 }
 
-bool IsMatMul(const Operation& product) { return product.GetKind() == LayerKind::MatMul; }
+bool IsMatMul(const Operation& gemm) { return gemm.GetKind() == LayerKind::MatMul; }
 
-unsigned ChannelAxis(const GraphBuilder& builder, const Operation& product, ValueId weights)
+unsigned ChannelAxis(const GraphBuilder& builder, const Operation& gemm, ValueId weights)
 {
     Require(builder.Rank(weights) >= 2, "{} are no weights", builder.Info(weights));
-    return IsMatMul(product) ? builder.Rank(weights) - 1 : 0;
+    return IsMatMul(gemm) ? builder.Rank(weights) - 1 : 0;
 }
 
 /// A scale or an offset is a factor of a whole sum only if it is the same for all its terms.
-void RequireOnePerSum(const GraphBuilder& builder, const Operation& product, const Quantized& data,
+void RequireOnePerSum(const GraphBuilder& builder, const Operation& gemm, const Quantized& data,
                       const Quantized& weights)
 {
     RequireFits(builder, data);
@@ -115,28 +115,27 @@ void RequireOnePerSum(const GraphBuilder& builder, const Operation& product, con
     {
         const ValueId ofData = data.quantization.*part;
         const ValueId ofWeights = weights.quantization.*part;
-        const bool suits =
-            IsMatMul(product)
-                ? isEvenAlong(ofData, 1) && isEvenAlong(ofWeights, 2)
-                : IsSingle(builder, ofData) && VariesOnlyAlong(builder.Shape(ofWeights), builder.Rank(weights.stored),
-                                                               ChannelAxis(builder, product, weights.stored));
+        const bool suits = IsMatMul(gemm) ? isEvenAlong(ofData, 1) && isEvenAlong(ofWeights, 2)
+                                          : IsSingle(builder, ofData) &&
+                                                VariesOnlyAlong(builder.Shape(ofWeights), builder.Rank(weights.stored),
+                                                                ChannelAxis(builder, gemm, weights.stored));
         Require(suits, "a product cannot have scales or zero points of shapes {} and {}", builder.Shape(ofData),
                 builder.Shape(ofWeights));
     }
 }
 
 /// What one unit of the sums stands for. It broadcasts to them.
-ValueId UnitOfSums(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights)
+ValueId UnitOfSums(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights)
 {
     const ValueId scales = weights.quantization.scale;
     return Binary(builder, BinaryFunction::Mul, data.quantization.scale,
-                  IsMatMul(product) ? scales : Flatten(builder, scales));
+                  IsMatMul(gemm) ? scales : Flatten(builder, scales));
 }
 
-ValueId SumToFloat(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights,
+ValueId SumToFloat(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
                    std::optional<ValueId> bias)
 {
-    const ValueId sums = SumProducts(builder, product, data, weights);
+    const ValueId sums = IntegerGemm(builder, gemm, data, weights);
     if (!bias)
         return ToFloat(builder, sums);
     Require(BroadcastShapes(builder.Shape(sums), builder.Shape(*bias)) == builder.Shape(sums),
@@ -152,10 +151,10 @@ ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
     const auto& [scale, offset] = value.quantization;
     if (const std::optional<TensorInfo> type = FindType(builder, value.stored, value.quantization))
         return ToFloat(builder, Bitcast(builder, value.stored, *type));
-    ValueId steps = ToFloat(builder, value.stored);
+    ValueId centered = ToFloat(builder, value.stored);
     if (FindCommonByte(builder, offset) != 0)
-        steps = Binary(builder, BinaryFunction::Sub, steps, ToFloat(builder, offset));
-    return Binary(builder, BinaryFunction::Mul, steps, scale);
+        centered = Binary(builder, BinaryFunction::Sub, centered, ToFloat(builder, offset));
+    return Binary(builder, BinaryFunction::Mul, centered, scale);
 }
 
 ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quantization)
@@ -182,38 +181,38 @@ ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::i
     return Narrow(builder, Reshape(builder, value, MakeShape(joined)), axis, 0, size);
 }
 
-ValueId SumProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights)
+ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights)
 {
-    RequireOnePerSum(builder, product, data, weights);
+    RequireOnePerSum(builder, gemm, data, weights);
     const ValueId ofData = data.quantization.offset;
     const ValueId ofWeights = weights.quantization.offset;
-    const unsigned axis = ChannelAxis(builder, product, weights.stored);
+    const unsigned axis = ChannelAxis(builder, gemm, weights.stored);
     const auto scalar = [&](ValueId offset) { return Reshape(builder, offset, {}); };
     if (IsSingle(builder, ofData) && VariesOnlyAlong(builder.Shape(ofWeights), builder.Rank(weights.stored), axis))
     {
         const ValueId offsets = IsSingle(builder, ofWeights) ? scalar(ofWeights) : Flatten(builder, ofWeights);
-        return builder.Add(product, {data.stored, weights.stored, scalar(ofData), offsets});
+        return builder.Add(gemm, {data.stored, weights.stored, scalar(ofData), offsets});
     }
     // The primitive has no offsets by row or by batch, which are too rare to be worth a kernel.
-    const auto steps = [&](ValueId stored, ValueId offset) {
+    const auto centered = [&](ValueId stored, ValueId offset) {
         return Binary(builder, BinaryFunction::Sub, Convert(builder, stored, DataType::Signed32),
                       Convert(builder, offset, DataType::Signed32));
     };
-    return builder.Add(product, {steps(data.stored, ofData), steps(weights.stored, ofWeights)});
+    return builder.Add(gemm, {centered(data.stored, ofData), centered(weights.stored, ofWeights)});
 }
 
-ValueId ScaleProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights,
-                      std::optional<ValueId> bias)
+ValueId DequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
+                        std::optional<ValueId> bias)
 {
-    const ValueId sums = SumToFloat(builder, product, data, weights, bias);
-    return Binary(builder, BinaryFunction::Mul, sums, UnitOfSums(builder, product, data, weights));
+    const ValueId sums = SumToFloat(builder, gemm, data, weights, bias);
+    return Binary(builder, BinaryFunction::Mul, sums, UnitOfSums(builder, gemm, data, weights));
 }
 
-ValueId RequantizeProducts(GraphBuilder& builder, const Operation& product, const Quantized& data,
-                           const Quantized& weights, std::optional<ValueId> bias, const Quantization& result)
+ValueId RequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
+                        std::optional<ValueId> bias, const Quantization& result)
 {
-    RequireOnePerSum(builder, product, data, weights);
-    const unsigned axis = ChannelAxis(builder, product, weights.stored);
+    RequireOnePerSum(builder, gemm, data, weights);
+    const unsigned axis = ChannelAxis(builder, gemm, weights.stored);
     const std::optional<TensorInfo> dataType = FindType(builder, data.stored, data.quantization);
     const std::optional<TensorInfo> weightType = FindType(builder, weights.stored, weights.quantization);
     const bool isSingle = IsSingle(builder, result.scale) && IsSingle(builder, result.offset);
@@ -228,13 +227,12 @@ ValueId RequantizeProducts(GraphBuilder& builder, const Operation& product, cons
                                   Bitcast(builder, weights.stored, *weightType)};
             if (bias)
                 inputs.push_back(*bias);
-            return Stored(builder, builder.Add(product, inputs, {*type}));
+            return Stored(builder, builder.Add(gemm, inputs, {*type}));
         }
     }
-    const ValueId sums = SumToFloat(builder, product, data, weights, bias);
+    const ValueId sums = SumToFloat(builder, gemm, data, weights, bias);
     RequireFits(builder, result, builder.Shape(sums));
-    const ValueId factor =
-        Binary(builder, BinaryFunction::Div, UnitOfSums(builder, product, data, weights), result.scale);
+    const ValueId factor = Binary(builder, BinaryFunction::Div, UnitOfSums(builder, gemm, data, weights), result.scale);
     return RoundAndOffset(builder, Binary(builder, BinaryFunction::Mul, sums, factor), result.offset);
 }
 

@@ -37,14 +37,14 @@ ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::i
 // MatMul may vary by row and batch. That of the weights may vary by output channel, and for a MatMul by batch.
 
 /// The exact sums, as int32. The scales are not used.
-ValueId SumProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights);
+ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights);
 
 /// The real numbers, as float32. The bias is int32 in units of the two scales' product, and broadcasts to the result.
-ValueId ScaleProducts(GraphBuilder& builder, const Operation& product, const Quantized& data, const Quantized& weights,
-                      std::optional<ValueId> bias);
+ValueId DequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
+                        std::optional<ValueId> bias);
 
 /// The same numbers, quantized as `result` says.
-ValueId RequantizeProducts(GraphBuilder& builder, const Operation& product, const Quantized& data,
-                           const Quantized& weights, std::optional<ValueId> bias, const Quantization& result);
+ValueId RequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
+                        std::optional<ValueId> bias, const Quantization& result);
 
 } // namespace ulna::compose

@@ -10,8 +10,8 @@ namespace ulna::compose
 
 using rules::Require;
 
-ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, ValueId weights,
-                std::optional<ValueId> bias, const TensorInfo& like)
+ValueId MatMulOrConvolution(GraphBuilder& builder, const Operation& operation, ValueId data, ValueId weights,
+                            std::optional<ValueId> bias, const TensorInfo& like)
 {
     std::vector<ValueId> inputs = {data, UnpackInt4(builder, weights)};
     if (bias)
@@ -29,7 +29,7 @@ ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, V
         Throw<UnimplementedException>("a product of {} cannot give {}", builder.Type(data), like.GetDataType());
     if (like.HasMultipleQuantizationScales())
         throw UnimplementedException("only its weights can be quantized per channel");
-    return Convert(builder, builder.Add(product, inputs, {like}), like);
+    return Convert(builder, builder.Add(operation, inputs, {like}), like);
 }
 
 ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like)

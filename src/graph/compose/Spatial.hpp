@@ -11,8 +11,8 @@ namespace ulna::compose
 /// A Convolution, TransposedConvolution or MatMul in any form that a model may have it. Float data is computed in
 /// float32 whatever its weights are stored as, and int4 weights are unpacked. The bias may have any shape. The result
 /// has the type and quantization of `like`.
-ValueId Product(GraphBuilder& builder, const Operation& product, ValueId data, ValueId weights,
-                std::optional<ValueId> bias, const TensorInfo& like);
+ValueId MatMulOrConvolution(GraphBuilder& builder, const Operation& operation, ValueId data, ValueId weights,
+                            std::optional<ValueId> bias, const TensorInfo& like);
 
 /// A primitive of one input that has no float16 form, through float32 if need be.
 ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like);

@@ -92,10 +92,10 @@ void GraphBuilder::Name(ValueId value, const std::string& name)
         m_Graph.values[value].name = name;
 }
 
-void GraphBuilder::SetAnswers(std::vector<ConstantPtr> answers)
+void GraphBuilder::SetGuardValues(std::vector<ConstantPtr> guardValues)
 {
-    m_Answers = std::move(answers);
-    m_NextAnswer = 0;
+    m_GuardValues = std::move(guardValues);
+    m_NextGuardValue = 0;
 }
 
 ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
@@ -106,8 +106,8 @@ ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
         EstimateFolding({wanted.constant}).Check();
         return wanted.constant;
     }
-    if (m_NextAnswer < m_Answers.size())
-        return m_Answers[m_NextAnswer++];
+    if (m_NextGuardValue < m_GuardValues.size())
+        return m_GuardValues[m_NextGuardValue++];
     throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),
                                 value);
 }

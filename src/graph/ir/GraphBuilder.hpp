@@ -61,7 +61,7 @@ public:
     /// The same, for the elements of an int32 or int64 tensor.
     std::vector<std::int64_t> ReadIntegers(ValueId value) const;
     /// What the next reads of values that are not constant give, in order. One more throws UnknownValueException.
-    void SetAnswers(std::vector<ConstantPtr> answers);
+    void SetGuardValues(std::vector<ConstantPtr> guardValues);
 
     Graph Finish(Span<ValueId> outputs) &&;
 
@@ -70,8 +70,8 @@ protected:
     ConstantFolder m_Folder;
 
 private:
-    std::vector<ConstantPtr> m_Answers;
-    mutable std::size_t m_NextAnswer = 0;
+    std::vector<ConstantPtr> m_GuardValues;
+    mutable std::size_t m_NextGuardValue = 0;
     OriginPtr m_Origin = std::make_shared<Origin>(Origin{"unnamed", "primitive"});
 };
 

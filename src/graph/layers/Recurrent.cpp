@@ -51,7 +51,7 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     const TensorShape& inputProjection = inputs[At::inputProjection].GetShape();
     const TensorShape& state = inputs[At::state].GetShape();
     Require(inputProjection.GetNumDimensions() == 3 && inputProjection[2] > 0 && inputProjection[2] % at.gates == 0,
-            "expects a drive [steps, batch, {} * cells], not {}", at.gates, inputProjection);
+            "expects an input projection [steps, batch, {} * cells], not {}", at.gates, inputProjection);
     Require(state.GetNumDimensions() == 2 && state[1] > 0, "expects a state [batch, size], not {}", state);
     const unsigned batch = inputProjection[1];
     const unsigned sums = inputProjection[2];
@@ -64,7 +64,7 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     const DataType narrow = isInteger ? DataType::QAsymmS8 : real;
     const DataType wide = isInteger ? DataType::QSymmS16 : real;
     const DataType bias = isInteger ? DataType::Signed32 : real;
-    RequireTensor("drive", inputs[At::inputProjection], inputProjection, wide, false);
+    RequireTensor("input projection", inputs[At::inputProjection], inputProjection, wide, false);
     RequireTensor("recurrent weights", inputs[At::weights], {sums, size}, narrow, true);
     RequireTensor("state", inputs[At::state], {batch, size}, narrow, false);
     if (isLstm)

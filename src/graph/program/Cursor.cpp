@@ -34,7 +34,7 @@ ConstantId Cursor::GetIdentity() const
 {
     Fingerprint print;
     const auto add = [&](const auto& index) { print.Add(index ? std::uint64_t{*index} + 1 : 0); };
-    print.Add(frames.size()).Add(carried.size()).Add(answers.size());
+    print.Add(frames.size()).Add(carried.size()).Add(guardValues.size());
     for (const Frame& frame : frames)
     {
         print.Add(frame.routine).Add(frame.next).Add(static_cast<std::uint64_t>(frame.phase)).Add(frame.trips);
@@ -57,7 +57,7 @@ ConstantId Cursor::GetIdentity() const
         print.Add(item.value.constant ? item.value.constant->GetIdentity() : ConstantId{});
         add(item.callersInput);
     }
-    for (const ConstantPtr& guardValue : answers)
+    for (const ConstantPtr& guardValue : guardValues)
         print.Add(guardValue->GetIdentity());
     return print.Get();
 }

@@ -59,7 +59,7 @@ struct Cursor
     std::vector<std::optional<ValueId>> variables;
     std::vector<Carried> carried;
     /// What the present instruction has read at earlier cuts.
-    std::vector<ConstantPtr> answers = {};
+    std::vector<ConstantPtr> guardValues = {};
 
     /// It carries the inputs, and then the variables that have values.
     static Cursor AtStart(const Program& program, const Entry& entry, Span<TensorShape> inputs,

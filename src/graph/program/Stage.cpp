@@ -58,8 +58,8 @@ public:
                 m_Builder.AddConstant(item.isGuardValue ? guardValue : item.value.constant, item.value.name);
         }
         if (guardValue && std::ranges::none_of(m_Cursor.carried, &Carried::isGuardValue))
-            m_Cursor.answers.push_back(std::move(guardValue));
-        m_Builder.SetAnswers(m_Cursor.answers);
+            m_Cursor.guardValues.push_back(std::move(guardValue));
+        m_Builder.SetGuardValues(m_Cursor.guardValues);
     }
 
     Stage Make() &&
@@ -67,7 +67,7 @@ public:
         Walker walker(m_Program, m_Builder, m_Cursor.frames, m_Cursor.variables);
         const std::optional<Walker::Stop> stop = walker.Walk();
         if (walker.HasMoved())
-            m_Cursor.answers.clear();
+            m_Cursor.guardValues.clear();
         m_Stage.handover.trips = walker.CountTrips();
         if (stop)
             BreakFor(stop->needed);
@@ -271,7 +271,7 @@ private:
         std::string reason = DescribeBreak(needed);
         // A live value becomes a constant for all its readers. After an answer, that could make the read that got
         // the answer constant too, and the answers would be out of step.
-        if (m_Cursor.answers.empty())
+        if (m_Cursor.guardValues.empty())
             m_Promoted = needed;
         for (Frame& frame : m_Cursor.frames)
             Carry(frame);

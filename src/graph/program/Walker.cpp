@@ -150,7 +150,7 @@ std::size_t Walker::ReadHandle(std::size_t inputs, std::size_t outputs)
 void Walker::NoteProgress()
 {
     m_HasMoved = true;
-    m_Builder.SetAnswers({});
+    m_Builder.SetGuardValues({});
 }
 
 void Walker::NoteInstruction(StageBuilder::Inputs inputs, Span<ValueId> outputs, NodeId first)

@@ -16,9 +16,9 @@ public:
         const FileGraph& graph = m_File.graph;
         Translation translation = {m_File, m_Program, m_PassedAttributes,
                                    [this](const auto& name, const auto& layer) { NoteUnsupported(name, layer); }};
-        const auto describe = [&](const FileValue& value, const std::string& obstacle) {
-            if (!obstacle.empty())
-                translation.Refuse(Format("{} inputs and outputs", obstacle), value.spec.name);
+        const auto describe = [&](const FileValue& value, const std::string& reason) {
+            if (!reason.empty())
+                translation.Refuse(Format("{} inputs and outputs", reason), value.spec.name);
             return value.spec;
         };
 
@@ -27,12 +27,12 @@ public:
         Symbols inputs;
         for (const FileValue& input : graph.inputs)
         {
-            entry.inputs.push_back(describe(input, input.obstacle));
+            entry.inputs.push_back(describe(input, input.unsupportedReason));
             inputs.push_back({std::vector<LocalId>(input.isSequence ? 2 : 1)});
         }
         const Symbols outputs = TranslateGraph(routine, {m_File.opsets}, graph, routine.AddInputs(inputs));
         for (std::size_t k = 0; k < outputs.size(); ++k)
-            entry.outputs.push_back(describe(graph.outputs[k], FindObstacle(graph.outputs[k], outputs[k])));
+            entry.outputs.push_back(describe(graph.outputs[k], FindUnsupportedReason(graph.outputs[k], outputs[k])));
         if (outputs.empty())
             throw ParseException("its graph has no output");
         entry.routine = std::move(routine).Finish(outputs);
@@ -43,7 +43,7 @@ public:
 
 private:
     /// Unlike an input, an output need not declare its type.
-    static std::string FindObstacle(const FileValue& output, const Symbol& made)
+    static std::string FindUnsupportedReason(const FileValue& output, const Symbol& made)
     {
         if (made.locals.empty())
             Throw<ParseException>("nothing makes the output '{}'", output.name);
@@ -51,7 +51,7 @@ private:
             return "sequence";
         if (made.constant && !FindDataType(made.constant->type))
             return GetTypeName(made.constant->type);
-        return output.obstacle == GetTypeName(ElementType::Undefined) ? "" : output.obstacle;
+        return output.unsupportedReason == GetTypeName(ElementType::Undefined) ? "" : output.unsupportedReason;
     }
 
     const ModelFile m_File;

@@ -24,7 +24,7 @@ void Translation::Spend(std::uint64_t more) { budget::CheckProgramBytes(bytes +=
 
 void Translation::Refuse(const std::string& name, const std::string& layer)
 {
-    hasObstacles = true;
+    hasUnsupported = true;
     noteUnsupported(name, layer);
 }
 

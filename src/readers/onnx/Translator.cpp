@@ -56,9 +56,9 @@ Symbols AddOperator(const Site& site, const OperatorEntry& entry)
     std::vector<LocalId> inputs;
     for (const Symbol& input : site.inputs)
         inputs.push_back(input.locals.empty() ? NoLocal : input.Tensor());
-    auto lower = [&entry, form = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
-                                                                           std::vector<std::optional<ValueId>> values) {
-        return Lower(entry, {form, builder, std::move(values)});
+    auto lower = [&entry, attrs = static_cast<const NodeAttributes&>(site)](
+                     GraphBuilder& builder, std::vector<std::optional<ValueId>> values) {
+        return Lower(entry, {attrs, builder, std::move(values)});
     };
     Symbols outputs = AddOutputs(site);
     site.routine.Add({action::Compute{std::move(lower)}, std::move(inputs), ListLocals(outputs), site.origin});
@@ -80,10 +80,10 @@ Symbols Inline(const Site& site, const FileFunction& function)
 }
 
 /// The words that follow the operator's name in the list of what is unsupported.
-std::string FindObstacle(const Site& site, std::string (*findOwn)(const NodeAttributes&))
+std::string FindUnsupportedReason(const Site& site, std::string (*findOwn)(const NodeAttributes&))
 {
-    if (std::string obstacle = FindSchemaObstacle(site.origin->type, site); !obstacle.empty())
-        return obstacle;
+    if (std::string reason = CheckSchemaSupport(site.origin->type, site); !reason.empty())
+        return reason;
     for (const Symbol& input : site.inputs)
     {
         if (input.constant && !input.constant->constant)
@@ -201,9 +201,9 @@ private:
         return site;
     }
 
-    Symbols Refuse(const Site& site, const std::string& obstacle)
+    Symbols Refuse(const Site& site, const std::string& reason)
     {
-        m_Translation.Refuse(site.origin->type + (obstacle.empty() ? "" : " ") + obstacle, site.origin->name);
+        m_Translation.Refuse(site.origin->type + (reason.empty() ? "" : " ") + reason, site.origin->name);
         return AddOutputs(site);
     }
 
@@ -223,9 +223,10 @@ private:
         }
         if (site.opset == 0)
             throw LayerValidationException("the model names no opset for its domain");
-        const std::string obstacle = FindObstacle(site, entry ? entry->findObstacle : structure->findObstacle);
-        if (!obstacle.empty())
-            return Refuse(site, obstacle);
+        const std::string reason =
+            FindUnsupportedReason(site, entry ? entry->findUnsupportedReason : structure->findUnsupportedReason);
+        if (!reason.empty())
+            return Refuse(site, reason);
         return entry ? AddOperator(site, *entry) : structure->translate(site);
     }
 
@@ -248,7 +249,7 @@ private:
         catch (const InvalidArgumentException& error)
         {
             // A refused node's outputs pass for tensors, so this one may well be right.
-            if (!m_Translation.hasObstacles)
+            if (!m_Translation.hasUnsupported)
                 Throw<ParseException>("layer '{}' ({}): {}", site.origin->name, site.origin->type, error.what());
             outputs = AddOutputs(site);
         }

@@ -34,7 +34,7 @@ struct Translation
     /// The copies that functions get of their callers' attributes. The program points to them.
     std::deque<Attribute>& passedAttributes;
     std::function<void(const std::string& name, const std::string& layer)> noteUnsupported;
-    bool hasObstacles = false;
+    bool hasUnsupported = false;
     std::uint64_t layers = 0;
     std::uint64_t bytes = 0; ///< Roughly what the program takes so far.
 
@@ -115,8 +115,8 @@ struct StructureEntry
     const char* name;
     Symbols (*translate)(const Site& site);
     // As in OperatorEntry.
-    const char* gaps = "";
-    std::string (*findObstacle)(const NodeAttributes& form) = nullptr;
+    const char* limitations = "";
+    std::string (*findUnsupportedReason)(const NodeAttributes& attrs) = nullptr;
 };
 
 Span<StructureEntry> NamingOperators();

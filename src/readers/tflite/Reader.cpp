@@ -39,7 +39,7 @@ void NameSpecs(std::vector<TensorSpec>& specs, const std::vector<std::int32_t>& 
 }
 
 /// An int32 tensor is no quantized type, but its info can tell a caller the scale all the same.
-TensorInfo GetTerminalInfo(const FileTensor& tensor)
+TensorInfo GetIoTensorInfo(const FileTensor& tensor)
 {
     TensorInfo info = tensor.info;
     if (info.GetDataType() == DataType::Signed32 && tensor.quantization.scales.size() == 1)
@@ -98,9 +98,9 @@ private:
             for (const std::int32_t index : indices)
             {
                 const FileTensor& tensor = graph.TensorAt(index);
-                if (const std::string obstacle = FindObstacle(tensor); isNew && !obstacle.empty())
-                    NoteUnsupported(obstacle, tensor.name);
-                specs.push_back({tensor.name, GetTerminalInfo(tensor)});
+                if (const std::string reason = FindUnsupportedReason(tensor); isNew && !reason.empty())
+                    NoteUnsupported(reason, tensor.name);
+                specs.push_back({tensor.name, GetIoTensorInfo(tensor)});
                 specs.back().resizableAxes = FindResizableAxes(tensor);
             }
             NameSpecs(specs, indices, names);
@@ -127,8 +127,8 @@ private:
         }
         for (const FileOperator& op : graph.operators)
         {
-            if (const std::string obstacle = FindObstacle(graph, op); !obstacle.empty())
-                NoteUnsupported(obstacle, op.origin->name);
+            if (const std::string reason = FindUnsupportedReason(graph, op); !reason.empty())
+                NoteUnsupported(reason, op.origin->name);
             // A branch, loop or composite that is an obstacle is followed too, so that the list is complete.
             const OperatorEntry* entry = FindOperator(op);
             const auto lower = [&graph, &op](GraphBuilder& builder, auto inputs) {

@@ -31,7 +31,7 @@ std::string FindUnknownOption(const FileOperator& op, const Table& options)
 
 } // namespace
 
-std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
+std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator& op)
 {
     const OperatorEntry* entry = FindOperator(op);
     // These stand for a whole network, in the accelerator's own instructions.
@@ -55,8 +55,8 @@ std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
             if ((*side)[k] == NoTensor)
                 continue;
             const FileTensor& tensor = graph.TensorAt((*side)[k]);
-            if (!tensor.obstacle.empty())
-                return Format("{} on {} tensors", op.type, tensor.obstacle);
+            if (!tensor.unsupportedReason.empty())
+                return Format("{} on {} tensors", op.type, tensor.unsupportedReason);
             if (tensor.isResource && entry->lower)
                 return Format("{} on resource tensors", op.type);
             if (!takesZeroPoints && tensor.quantization.HasChannelZeroPoints())
@@ -67,11 +67,11 @@ std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op)
     return Includes(entry->GetForms(), form) ? "" : Format("{} on {} tensors", op.type, GetFormName(form));
 }
 
-std::string FindObstacle(const FileTensor& terminal)
+std::string FindUnsupportedReason(const FileTensor& ioTensor)
 {
-    if (terminal.isResource)
+    if (ioTensor.isResource)
         return "resource inputs and outputs";
-    return terminal.obstacle.empty() ? "" : Format("{} inputs and outputs", terminal.obstacle);
+    return ioTensor.unsupportedReason.empty() ? "" : Format("{} inputs and outputs", ioTensor.unsupportedReason);
 }
 
 } // namespace ulna::tflite

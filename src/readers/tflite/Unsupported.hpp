@@ -7,9 +7,9 @@ namespace ulna::tflite
 {
 
 /// The operator's name, with the kind of tensor if that is what stands in the way. Empty if it can be lowered.
-std::string FindObstacle(const FileSubgraph& graph, const FileOperator& op);
+std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator& op);
 
 /// For a tensor that a caller would pass or get. Empty if it can.
-std::string FindObstacle(const FileTensor& terminal);
+std::string FindUnsupportedReason(const FileTensor& ioTensor);
 
 } // namespace ulna::tflite

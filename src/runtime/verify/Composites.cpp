@@ -11,10 +11,10 @@ namespace
 using enum BinaryFunction;
 
 /// Formulas over estimates.
-class Speller
+class Decomposer
 {
 public:
-    explicit Speller(const Estimator& estimator) : m_Estimator(estimator) {}
+    explicit Decomposer(const Estimator& estimator) : m_Estimator(estimator) {}
 
     Estimate operator()(const Operation& operation, const Estimates& inputs) const
     {
@@ -135,7 +135,7 @@ private:
         return m_Do(Mul, reset, m_Do(Add, Recur(m_At.candidate, state), m_Inputs[RecurrentLayout::resetBias]));
     }
 
-    Estimate Complement(const Estimate& gate) const { return m_Do(Sub, Speller::Number(1), gate); }
+    Estimate Complement(const Estimate& gate) const { return m_Do(Sub, Decomposer::Number(1), gate); }
 
     Estimate Clip(const Estimate& x, const RecurrentDescriptor::Bounds& bounds) const
     {
@@ -151,7 +151,7 @@ private:
                     {Clip(sums, m_Layer.clips.sums)});
     }
 
-    const Speller m_Do;
+    const Decomposer m_Do;
     const RecurrentDescriptor& m_Layer;
     const RecurrentLayout m_At;
     const Estimates& m_Inputs;
@@ -162,54 +162,54 @@ private:
 
 Bounds BoundNormalization(const Problem& problem)
 {
-    const Speller spell(problem.estimator);
+    const Decomposer apply(problem.estimator);
     const auto& layer = *problem.operation.As<NormalizationDescriptor>();
     Estimate x = problem.inputs[0];
     ReduceDescriptor mean = {ReduceFunction::Mean};
     mean.axes[x.Shape().GetNumDimensions() - 1] = true;
     if (layer.centred)
-        x = spell(Sub, x, spell(mean, {x}));
-    const Estimate variance = spell(Add, spell(mean, {spell(Mul, x, x)}), Speller::Number(layer.epsilon));
-    x = spell(Mul, x, spell(UnaryDescriptor{UnaryFunction::Rsqrt}, {variance}));
+        x = apply(Sub, x, apply(mean, {x}));
+    const Estimate variance = apply(Add, apply(mean, {apply(Mul, x, x)}), Decomposer::Number(layer.epsilon));
+    x = apply(Mul, x, apply(UnaryDescriptor{UnaryFunction::Rsqrt}, {variance}));
     for (std::size_t k = 1; k < problem.inputs.size(); ++k)
-        x = spell(k == 1 ? Mul : Add, x, problem.inputs[k]);
+        x = apply(k == 1 ? Mul : Add, x, problem.inputs[k]);
     return x.Tolerances();
 }
 
 Bounds BoundAttention(const Problem& problem)
 {
-    const Speller spell(problem.estimator);
+    const Decomposer apply(problem.estimator);
     const auto& layer = *problem.operation.As<AttentionDescriptor>();
-    const auto swapHeads = [&](const Estimate& x) { return spell(TransposeDescriptor{{0, 2, 1, 3}}, {x}); };
+    const auto swapHeads = [&](const Estimate& x) { return apply(TransposeDescriptor{{0, 2, 1, 3}}, {x}); };
     const TensorShape& queries = problem.inputs[0].Shape();
     const TensorShape& keys = problem.inputs[1].Shape();
     // The heads that share their keys are further rows of one product.
     const auto byKeyHead = [&](const Estimate& x) {
-        return spell.Reshape(x, {queries[0], keys[2], queries[2] / keys[2] * queries[1], x.Shape()[3]});
+        return apply.Reshape(x, {queries[0], keys[2], queries[2] / keys[2] * queries[1], x.Shape()[3]});
     };
     const auto byHead = [&](const Estimate& x) {
-        return spell.Reshape(x, {queries[0], queries[2], queries[1], x.Shape()[3]});
+        return apply.Reshape(x, {queries[0], queries[2], queries[1], x.Shape()[3]});
     };
     Estimate scores =
-        byHead(spell(MatMulDescriptor{true}, {byKeyHead(swapHeads(problem.inputs[0])), swapHeads(problem.inputs[1])}));
-    scores = spell(Mul, scores, Speller::Number(layer.scale));
+        byHead(apply(MatMulDescriptor{true}, {byKeyHead(swapHeads(problem.inputs[0])), swapHeads(problem.inputs[1])}));
+    scores = apply(Mul, scores, Decomposer::Number(layer.scale));
     for (std::size_t k = 3; k < problem.inputs.size(); ++k)
     {
         const Estimate& mask = problem.inputs[k];
-        scores = mask.Type() == DataType::Boolean ? spell.Select(mask, scores, Speller::Number(layer.fill))
-                                                  : spell(Add, scores, mask);
+        scores = mask.Type() == DataType::Boolean ? apply.Select(mask, scores, Decomposer::Number(layer.fill))
+                                                  : apply(Add, scores, mask);
     }
-    const Estimate weights = byKeyHead(spell(SoftmaxDescriptor{}, {scores}));
-    return swapHeads(byHead(spell(MatMulDescriptor{}, {weights, swapHeads(problem.inputs[2])}))).Tolerances();
+    const Estimate weights = byKeyHead(apply(SoftmaxDescriptor{}, {scores}));
+    return swapHeads(byHead(apply(MatMulDescriptor{}, {weights, swapHeads(problem.inputs[2])}))).Tolerances();
 }
 
 Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs,
                              const Estimate* observed)
 {
-    const Speller spell(estimator);
+    const Decomposer apply(estimator);
     const Recurrence recurrence(estimator, layer, inputs);
     const bool isLstm = RecurrentLayout(layer).isLstm;
-    const auto asStep = [&](const Estimate& x) { return spell.Reshape(x, {1, x.Shape()[0], x.Shape()[1]}); };
+    const auto asStep = [&](const Estimate& x) { return apply.Reshape(x, {1, x.Shape()[0], x.Shape()[1]}); };
     const Estimate& inputProjection = inputs[RecurrentLayout::inputProjection];
     const Estimate& firstState = inputs[RecurrentLayout::state];
     const Estimate& firstCell = isLstm ? inputs[RecurrentLayout::cell] : firstState;
@@ -224,15 +224,15 @@ Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescript
         const unsigned time = layer.reverse ? steps - 1 - done : done;
         const Estimate active = recurrence.FindActive(time);
         Estimate nextCell = cell;
-        const Estimate next = recurrence.Step(spell.Take(inputProjection, 0, time), fed, nextCell);
-        sequence[time] = spell.Select(active, next, Speller::Number(0));
-        state = spell.Select(active, next, state);
-        fed = observed ? spell.Select(active, spell.Take(*observed, 0, time), fed) : state;
-        cell = spell.Select(active, nextCell, cell);
+        const Estimate next = recurrence.Step(apply.Take(inputProjection, 0, time), fed, nextCell);
+        sequence[time] = apply.Select(active, next, Decomposer::Number(0));
+        state = apply.Select(active, next, state);
+        fed = observed ? apply.Select(active, apply.Take(*observed, 0, time), fed) : state;
+        cell = apply.Select(active, nextCell, cell);
     }
-    Estimates outputs = {spell(ConcatDescriptor{0}, sequence), spell.Reshape(state, firstState.Shape())};
+    Estimates outputs = {apply(ConcatDescriptor{0}, sequence), apply.Reshape(state, firstState.Shape())};
     if (isLstm)
-        outputs.push_back(spell.Reshape(cell, firstCell.Shape()));
+        outputs.push_back(apply.Reshape(cell, firstCell.Shape()));
     return outputs;
 }
 

@@ -172,7 +172,7 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
             case Binary: return BoundElementwise(problem);
             case Convolution:
             case TransposedConvolution:
-            case MatMul: return BoundProduct(problem);
+            case MatMul: return BoundGemm(problem);
             case Pooling:
             case Reduce:
             case CumSum:

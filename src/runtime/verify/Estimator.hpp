@@ -62,7 +62,7 @@ struct Problem
 bool RoundsElements(const Operation& operation, const TensorInfo& input, const TensorInfo& output);
 Bounds BoundElementwise(const Problem& problem);
 
-Bounds BoundProduct(const Problem& problem);
+Bounds BoundGemm(const Problem& problem);
 /// For Pooling, Reduce, CumSum, and a Scatter that combines.
 Bounds BoundFold(const Problem& problem);
 Bounds BoundBlend(const Problem& problem);

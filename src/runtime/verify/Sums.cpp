@@ -157,7 +157,7 @@ double LogOfSum(const std::vector<double>& x, const std::vector<double>& reach, 
 
 /// What the operands bring adds in squares, since weights of both signs meet it. Adding it whole would grow a group's
 /// tolerance by the root of the depth at each layer, and soon let anything pass.
-Bounds BoundProduct(const Problem& problem)
+Bounds BoundGemm(const Problem& problem)
 {
     const Estimate& weights = problem.inputs[1];
     const bool isFloat = IsFloatType(problem.output.Type());

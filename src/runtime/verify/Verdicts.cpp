@@ -29,14 +29,14 @@ Verdict Compare(const Estimate& found, const Estimate& expected)
     if (verdict.elements == 0)
         return verdict;
     const TensorInfo& info = found.Info();
-    const auto inSteps = [&](double real, std::uint64_t i) {
+    const auto inQuantizedUnits = [&](double real, std::uint64_t i) {
         return info.IsQuantized() ? std::rint(real / reference::ScaleAt(info, i)) : real;
     };
     std::uint64_t shown = 0;
     for (std::uint64_t i = 0; i < verdict.elements; ++i)
     {
-        const double share =
-            ShareOfTolerance(inSteps(Distance(found, expected, i), i), inSteps(expected.Tolerance(i), i));
+        const double share = ShareOfTolerance(inQuantizedUnits(Distance(found, expected, i), i),
+                                              inQuantizedUnits(expected.Tolerance(i), i));
         if (verdict.elementsAtFault == 0 && share > verdict.share)
         {
             shown = i;
@@ -47,9 +47,9 @@ Verdict Compare(const Estimate& found, const Estimate& expected)
     const double zero = info.IsQuantized() ? info.GetQuantizationOffset() : 0;
     verdict.finding = verdict.elementsAtFault > 0 ? Verdict::Finding::Differs : Verdict::Finding::Agrees;
     verdict.element = Locate(info.GetShape(), shown);
-    verdict.found = inSteps(found.Real(shown), shown) + zero;
-    verdict.expected = inSteps(expected.Real(shown), shown) + zero;
-    verdict.tolerance = inSteps(expected.Tolerance(shown), shown);
+    verdict.found = inQuantizedUnits(found.Real(shown), shown) + zero;
+    verdict.expected = inQuantizedUnits(expected.Real(shown), shown) + zero;
+    verdict.tolerance = inQuantizedUnits(expected.Tolerance(shown), shown);
     return verdict;
 }
 

@@ -2,7 +2,7 @@
 
 #include "Text.hpp"
 #include "generator/Axes.hpp"
-#include "generator/Steps.hpp"
+#include "generator/Formulas.hpp"
 
 #include <algorithm>
 #include <map>
@@ -33,7 +33,7 @@ public:
             AddLayer(layer, operands);
             operands += layer.GetInputs().size();
         }
-        AddStepMacros(kernel);
+        AddFormulaMacros(kernel);
     }
 
     /// The strides of the output, then of each tensor that is loaded.
@@ -84,7 +84,7 @@ private:
                 m_Tensors.push_back(&operands[k]);
             m_Steps += Format(" const {}s {} = {};", GetRegisterType(port.info.GetDataType()), "abc"[k], name);
         }
-        m_Steps += Format(" {} = {}; }}\n", result, WriteStep(layer, m_Kernel, result + "_"));
+        m_Steps += Format(" {} = {}; }}\n", result, WriteFormula(layer, m_Kernel, result + "_"));
         m_Result = m_Names[layer.GetOutputs()[0].value] = result;
     }
 

@@ -73,7 +73,7 @@ inline bool TakesAnyStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned 
 // Each gives null for the kinds that are not its own.
 
 /// Convolution, TransposedConvolution, MatMul, Pooling, Resize, Reduce and ArgReduce.
-const Family* FindProductFamily(LayerKind kind);
+const Family* FindGemmFamily(LayerKind kind);
 const Family* FindElementwiseFamily(LayerKind kind);
 const Family* FindRowFamily(LayerKind kind);
 const Family* FindAttentionFamily(LayerKind kind);

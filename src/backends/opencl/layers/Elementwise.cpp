@@ -1,6 +1,6 @@
 // Elementwise layers, alone or in chains.
 #include "generator/Chain.hpp"
-#include "generator/Steps.hpp"
+#include "generator/Formulas.hpp"
 
 namespace ulna::opencl
 {
@@ -32,7 +32,7 @@ std::vector<Kernel> DescribeElementwise(const Site& site)
 
 const Family* FindElementwiseFamily(LayerKind kind)
 {
-    static constexpr Family family = {RefuseStep, DescribeElementwise, true, TakesAnyStrides};
+    static constexpr Family family = {RefuseFormula, DescribeElementwise, true, TakesAnyStrides};
     return IsElementwise(kind) ? &family : nullptr;
 }
 

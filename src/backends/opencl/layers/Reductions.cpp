@@ -130,7 +130,7 @@ void AddIntegerFold(Kernel& kernel, ReduceFunction function, DataType type)
 }
 
 /// Reduce requantizes an extreme through the real number, in double, so a table has the result for each stored value.
-Packed TabulateSteps(const TensorInfo& from, const TensorInfo& to, int least, int count)
+Packed TabulateQuantized(const TensorInfo& from, const TensorInfo& to, int least, int count)
 {
     const auto tabulate = [=] {
         std::vector<float> steps(count);
@@ -166,7 +166,7 @@ void AddQuantizedFold(Kernel& kernel, const Site& site, ReduceFunction function,
     if (RequantizesByTable(site))
     {
         const int least = input.GetDataType() == DataType::QAsymmU8 ? 0 : -values / 2;
-        kernel.Buffer("table", TabulateSteps(input, site.HeadResult(), least, values))
+        kernel.Buffer("table", TabulateQuantized(input, site.HeadResult(), least, values))
             .Int("least", least)
             .Define("FINISH(total, count)", "table[(int)(total) + zero - least]");
         return;

@@ -43,7 +43,7 @@ std::string AskText(cl_platform_id platform, cl_platform_info property)
     return AskText(Cl().GetPlatformInfo, "clGetPlatformInfo", platform, property);
 }
 
-std::string FindObstacle(cl_device_id device)
+std::string FindUnsupportedReason(cl_device_id device)
 {
     if (!Ask<cl_bool>(device, CL_DEVICE_AVAILABLE))
         return "it is not available";
@@ -142,7 +142,7 @@ Device::Device(cl_platform_id platform, cl_device_id id, std::size_t index)
       m_Identity(Format("{}\n{}\n{}\n{}\n{}\n{}\n", AskText(platform, CL_PLATFORM_NAME),
                         AskText(platform, CL_PLATFORM_VERSION), AskText(id, CL_DEVICE_VENDOR), m_Name,
                         AskText(id, CL_DEVICE_VERSION), AskText(id, CL_DRIVER_VERSION))),
-      m_Obstacle(FindObstacle(id)),
+      m_UnsupportedReason(FindUnsupportedReason(id)),
       m_Limits(AskLimits(id, (m_Type & CL_DEVICE_TYPE_CPU) != 0 && (m_Type & CL_DEVICE_TYPE_GPU) == 0)),
       m_MaxBufferBytes(Ask<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
       m_SharesMemory(Ask<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE),
@@ -161,7 +161,8 @@ bool Device::Matches(const std::string& wanted) const
 std::string Device::Describe() const
 {
     const char* kind = m_Type & CL_DEVICE_TYPE_GPU ? "a GPU" : m_Limits.isCpu ? "a CPU" : "an accelerator";
-    return Format("{}: {}, {}{}{}", m_Index, m_Name, kind, m_Obstacle.empty() ? "" : ", but ", m_Obstacle);
+    return Format("{}: {}, {}{}{}", m_Index, m_Name, kind, m_UnsupportedReason.empty() ? "" : ", but ",
+                  m_UnsupportedReason);
 }
 
 const Device& Device::Choose(const std::string& wanted)
@@ -176,7 +177,8 @@ const Device& Device::Choose(const std::string& wanted)
     const Device* best = nullptr;
     for (const Device& device : census.devices)
     {
-        if (device.m_Obstacle.empty() && device.Matches(ToLower(wanted)) && (!best || merit(device) > merit(*best)))
+        if (device.m_UnsupportedReason.empty() && device.Matches(ToLower(wanted)) &&
+            (!best || merit(device) > merit(*best)))
             best = &device;
     }
     if (!best)

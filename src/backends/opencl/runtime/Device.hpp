@@ -45,7 +45,7 @@ private:
     cl_device_type m_Type;
     std::string m_Name;
     std::string m_Identity;
-    std::string m_Obstacle; ///< Why GpuAcc cannot use it, if it cannot.
+    std::string m_UnsupportedReason; ///< Why GpuAcc cannot use it, if it cannot.
     DeviceLimits m_Limits;
     std::uint64_t m_MaxBufferBytes;
     bool m_SharesMemory;

@@ -42,8 +42,8 @@ ValueId Image(const Call& call, DataLayout layout, unsigned rank = 4, std::size_
 
 ValueId Multiply(const Call& call, const ulna::Operation& product, ValueId data, ValueId weights, bool hasBias)
 {
-    return compose::Product(call.builder, product, data, weights, hasBias ? call.Optional(2) : std::nullopt,
-                            call.Like());
+    return compose::MatMulOrConvolution(call.builder, product, data, weights, hasBias ? call.Optional(2) : std::nullopt,
+                                        call.Like());
 }
 
 Results Convolution2d(const Call& call)

@@ -26,7 +26,7 @@ struct BySign
     ValueId positive;
 };
 
-std::optional<BySign> ReadSelectionBySign(const Rewriter& graph, ValueId value)
+std::optional<BySign> ReadSelectBySign(const Rewriter& graph, ValueId value)
 {
     using enum CompareFunction;
     const auto select = graph.Producer<SelectDescriptor>(value);
@@ -52,8 +52,8 @@ bool AddsHalfTurn(const Rewriter& graph, ValueId value, ValueId angle, double si
 
 Patch RecognizeQuadrants(Rewriter& graph, const Node& node)
 {
-    const std::optional<BySign> byX = ReadSelectionBySign(graph, node.outputs[0]);
-    const std::optional<BySign> byY = byX ? ReadSelectionBySign(graph, byX->negative) : std::nullopt;
+    const std::optional<BySign> byX = ReadSelectBySign(graph, node.outputs[0]);
+    const std::optional<BySign> byY = byX ? ReadSelectBySign(graph, byX->negative) : std::nullopt;
     if (!byY)
         return {};
     const ValueId angle = byX->positive;

@@ -402,8 +402,8 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
         axes.push_back({groups, Count(offsets, groups, 4, 5)});
         const ValueId pixels = GatherTaps(builder, image, axes, mask ? std::optional(ofStrip(*mask)) : std::nullopt);
         const ValueId windows = Reshape(builder, SumTaps(builder, pixels), {shape[0], count, taps, shape[last]});
-        return std::vector{
-            Product(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows, bias, builder.Info(image))};
+        return std::vector{MatMulOrConvolution(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows,
+                                               bias, builder.Info(image))};
     };
     const double bytes = CountTapBytes(std::pow(2, last - 1) * shape[0] * taps * groups, shape[last] / groups);
     return Reshape(builder, InStrips(builder, 1, places, bytes, convolve)[0], result);

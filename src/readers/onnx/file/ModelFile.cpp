@@ -80,13 +80,13 @@ FileValue ReadValue(const Message& message)
     value.spec = {.name = std::string(value.name), .info = {}, .hasRank = false};
     const Message type = message.Child(ValueInfoProto::Type);
     value.isSequence = type.Has(TypeProto::Sequence);
-    value.obstacle = value.isSequence                ? "sequence"
-                     : type.Has(TypeProto::Map)      ? "map"
-                     : type.Has(TypeProto::Opaque)   ? "opaque"
-                     : type.Has(TypeProto::Sparse)   ? "sparse"
-                     : type.Has(TypeProto::Optional) ? "optional"
-                                                     : "";
-    if (!value.obstacle.empty())
+    value.unsupportedReason = value.isSequence                ? "sequence"
+                              : type.Has(TypeProto::Map)      ? "map"
+                              : type.Has(TypeProto::Opaque)   ? "opaque"
+                              : type.Has(TypeProto::Sparse)   ? "sparse"
+                              : type.Has(TypeProto::Optional) ? "optional"
+                                                              : "";
+    if (!value.unsupportedReason.empty())
         return value;
 
     const Message tensor = type.Child(TypeProto::Tensor);
@@ -94,10 +94,10 @@ FileValue ReadValue(const Message& message)
     if (const std::optional<DataType> known = FindDataType(elements))
         value.spec.info.SetDataType(*known);
     else
-        value.obstacle = GetTypeName(elements);
+        value.unsupportedReason = GetTypeName(elements);
     const std::vector<Message> dimensions = tensor.Child(TensorTypeProto::Shape).Children(ShapeProto::Dimensions);
     if (dimensions.size() > MaxNumOfTensorDimensions)
-        value.obstacle = Format("rank-{}", dimensions.size());
+        value.unsupportedReason = Format("rank-{}", dimensions.size());
     else if (tensor.Has(TensorTypeProto::Shape))
         WithContext([&] { return Format("'{}'", value.name); }, [&] { ReadDimensions(dimensions, value.spec); });
     return value;

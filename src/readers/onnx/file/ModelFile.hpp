@@ -20,7 +20,7 @@ struct FileValue
     TensorSpec spec = {};
     bool isSequence = false;
     /// What it is, if a caller cannot pass such a thing: "sequence", "string".
-    std::string obstacle = {};
+    std::string unsupportedReason = {};
 };
 
 struct FileNode

@@ -52,9 +52,9 @@ const TypeEntry* FindType(ElementType type)
     return number < std::size(Types) ? &Types[number] : nullptr;
 }
 
-const Attribute& RequireAttribute(const NodeAttributes& form, std::string_view name)
+const Attribute& RequireAttribute(const NodeAttributes& attrs, std::string_view name)
 {
-    const Attribute* attribute = form.Find(name);
+    const Attribute* attribute = attrs.Find(name);
     if (!attribute)
         Throw<LayerValidationException>("the attribute '{}' is missing", name);
     return *attribute;
@@ -66,22 +66,22 @@ const Attribute& RequireAttribute(const NodeAttributes& form, std::string_view n
 }
 
 template <typename T>
-T GetOne(const NodeAttributes& form, std::string_view name, const std::optional<T>& fallback,
+T GetOne(const NodeAttributes& attrs, std::string_view name, const std::optional<T>& fallback,
          std::vector<T> Attribute::* list, const char* kind)
 {
-    if (fallback && !form.HasAttribute(name))
+    if (fallback && !attrs.HasAttribute(name))
         return *fallback;
-    const std::vector<T>& values = RequireAttribute(form, name).*list;
+    const std::vector<T>& values = RequireAttribute(attrs, name).*list;
     if (values.size() != 1)
         ThrowWrongKind(name, kind);
     return values[0];
 }
 
 template <typename T>
-std::vector<T> GetList(const NodeAttributes& form, std::string_view name, std::vector<T> Attribute::* list,
+std::vector<T> GetList(const NodeAttributes& attrs, std::string_view name, std::vector<T> Attribute::* list,
                        const char* kind)
 {
-    const Attribute* found = form.Find(name);
+    const Attribute* found = attrs.Find(name);
     if (!found)
         return {};
     const std::size_t items = found->integers.size() + found->floats.size() + found->texts.size();

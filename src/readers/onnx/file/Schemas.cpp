@@ -92,22 +92,22 @@ std::string_view FindAttributeKind(const Schema& schema, std::string_view name)
     return word.empty() ? word : word.substr(name.size() + 1);
 }
 
-void RequireKnownTexts(const NodeAttributes& form, const Attribute& attribute)
+void RequireKnownTexts(const NodeAttributes& attrs, const Attribute& attribute)
 {
     // ONNX Runtime reads it only where it has a meaning.
-    if (const Attribute* mode = attribute.name == "nearest_mode" ? form.Find("mode") : nullptr;
+    if (const Attribute* mode = attribute.name == "nearest_mode" ? attrs.Find("mode") : nullptr;
         mode && std::ranges::count(mode->texts, "nearest") == 0)
         return;
     const auto* known = std::ranges::find_if(AllTextChoices, [&](const TextChoices& row) {
-        return row.attribute == attribute.name && (row.type.empty() || row.type == form.type);
+        return row.attribute == attribute.name && (row.type.empty() || row.type == attrs.type);
     });
     for (const std::string_view given : attribute.texts)
     {
-        if (form.type == "FusedGemm" && std::ranges::count(ElementwiseOperators(), given, &OperatorEntry::name) == 0)
+        if (attrs.type == "FusedGemm" && std::ranges::count(ElementwiseOperators(), given, &OperatorEntry::name) == 0)
             Throw<LayerValidationException>("the attribute '{}' has the unknown value '{}'", attribute.name, given);
         // Exporters write an empty text for these defaults, and differ in the case of a recurrent layer's functions.
         if (known == std::end(AllTextChoices) ||
-            (given.empty() && (attribute.name == "auto_pad" || form.type == "FusedConv")))
+            (given.empty() && (attribute.name == "auto_pad" || attrs.type == "FusedConv")))
             continue;
         std::string text(given);
         if (attribute.name == "activations")
@@ -119,7 +119,7 @@ void RequireKnownTexts(const NodeAttributes& form, const Attribute& attribute)
     }
 }
 
-std::string FindAttributeObstacle(Span<Schema> versions, const Schema& schema, const NodeAttributes& form,
+std::string CheckAttributeSupport(Span<Schema> versions, const Schema& schema, const NodeAttributes& attrs,
                                   const Attribute& attribute)
 {
     // ONNX leaves such names to tools, for their own notes.
@@ -130,16 +130,16 @@ std::string FindAttributeObstacle(Span<Schema> versions, const Schema& schema, c
     {
         const auto hasIt = [&](const Schema& other) { return !FindAttributeKind(other, attribute.name).empty(); };
         return std::ranges::any_of(versions, hasIt)
-                   ? Format("with the attribute '{}', which it does not have at opset {}", attribute.name, form.opset)
+                   ? Format("with the attribute '{}', which it does not have at opset {}", attribute.name, attrs.opset)
                    : Format("with the unknown attribute '{}'", attribute.name);
     }
     if (attribute.kind != 0 && GetKindName(attribute.kind) != kind)
         Throw<LayerValidationException>("the attribute '{}' must be of type {}, but is of type {}", attribute.name,
                                         kind, GetKindName(attribute.kind));
-    if (form.Find(attribute.name) != &attribute)
+    if (attrs.Find(attribute.name) != &attribute)
         Throw<LayerValidationException>("the attribute '{}' is given twice", attribute.name);
     if (!attribute.texts.empty())
-        RequireKnownTexts(form, attribute);
+        RequireKnownTexts(attrs, attribute);
     return {};
 }
 
@@ -153,24 +153,24 @@ void RequireKnownIrVersion(std::int64_t version)
                                       version, NewestIrVersion);
 }
 
-std::string FindSchemaObstacle(std::string_view name, const NodeAttributes& form)
+std::string CheckSchemaSupport(std::string_view name, const NodeAttributes& attrs)
 {
-    if (const int newest = name.starts_with(MicrosoftDomain) ? 1 : NewestOpset; form.opset > newest)
-        return Format("at the unknown opset {} (export the model for opset {} or older)", form.opset, newest);
+    if (const int newest = name.starts_with(MicrosoftDomain) ? 1 : NewestOpset; attrs.opset > newest)
+        return Format("at the unknown opset {} (export the model for opset {} or older)", attrs.opset, newest);
     const auto rows = std::ranges::equal_range(Schemas, name, {}, &Schema::name);
     const Span<Schema> versions(rows.begin(), rows.size());
-    const Schema* next = std::ranges::upper_bound(rows, form.opset, {}, &Schema::since);
+    const Schema* next = std::ranges::upper_bound(rows, attrs.opset, {}, &Schema::since);
     if (rows.empty())
         return "(Ulna does not know its attributes)";
     if (next == rows.begin())
-        return Format("at opset {} (it exists from opset {} on)", form.opset, next->since);
+        return Format("at opset {} (it exists from opset {} on)", attrs.opset, next->since);
     const Schema& schema = next[-1];
     if (!schema.attributes)
-        return Format("at opset {} (it was removed in opset {})", form.opset, schema.since);
-    for (const Attribute* attribute : form.attributes)
+        return Format("at opset {} (it was removed in opset {})", attrs.opset, schema.since);
+    for (const Attribute* attribute : attrs.attributes)
     {
-        if (std::string obstacle = FindAttributeObstacle(versions, schema, form, *attribute); !obstacle.empty())
-            return obstacle;
+        if (std::string reason = CheckAttributeSupport(versions, schema, attrs, *attribute); !reason.empty())
+            return reason;
     }
     return {};
 }

@@ -15,6 +15,6 @@ void RequireKnownIrVersion(std::int64_t version);
 /// For a node of an operator that Ulna has, whose name has its domain in front as in OperatorEntry. It gives the words
 /// that follow that name in the list of what is unsupported, or nothing if the node is one that its opset defines.
 /// Throws LayerValidationException for a known attribute with a wrong type or an unknown text.
-std::string FindSchemaObstacle(std::string_view name, const NodeAttributes& form);
+std::string CheckSchemaSupport(std::string_view name, const NodeAttributes& attrs);
 
 } // namespace ulna::onnx

@@ -104,14 +104,14 @@ Term MultiplyByGroups(const Term& a, const Term& b, bool transposeB)
     return product.Reshape({a.Size(0), a.Size(1), a.Size(2), product.Size(3)});
 }
 
-struct Steps
+struct AttentionParts
 {
     std::array<Term, 4> scores; ///< As they are, capped, masked, and normalized.
     Term result;
 };
 
 /// For what the primitive lacks: float64, a cap on the scores, and the scores as an output.
-Steps AttendInSteps(const Attention& attention, float cap)
+AttentionParts DecomposeAttention(const Attention& attention, float cap)
 {
     const Term raw =
         MultiplyByGroups(SwapHeads(attention.queries), SwapHeads(attention.keys), true) * attention.Scale();
@@ -188,11 +188,11 @@ Results LowerAttention(const Call& call)
     const float cap = call.Float("softcap", 0);
     if (cap <= 0 && !call.Wants(3) && queries.Type() == DataType::Float32)
         return {JoinHeads(call, Attend(attention)), presentKeys, presentValues};
-    const Steps steps = AttendInSteps(attention, cap);
+    const AttentionParts decomposed = DecomposeAttention(attention, cap);
     const std::int64_t shown = call.Int("qk_matmul_output_mode", 0);
-    Require(shown >= 0 && shown < std::ssize(steps.scores), "qk_matmul_output_mode cannot be {}", shown);
-    return {JoinHeads(call, steps.result), presentKeys, presentValues,
-            LikeInput(call, steps.scores[static_cast<std::size_t>(shown)])};
+    Require(shown >= 0 && shown < std::ssize(decomposed.scores), "qk_matmul_output_mode cannot be {}", shown);
+    return {JoinHeads(call, decomposed.result), presentKeys, presentValues,
+            LikeInput(call, decomposed.scores[static_cast<std::size_t>(shown)])};
 }
 
 /// ONNX Runtime's padding masks hold lengths [batch], ends and then starts [2 * batch], or flags for the keys of each
@@ -268,11 +268,11 @@ Results LowerProjectingAttention(const Call& call)
     return results;
 }
 
-std::string FindProjectingObstacle(const NodeAttributes& form)
+std::string CheckProjectingSupport(const NodeAttributes& attrs)
 {
-    if (form.Flag("do_rotary"))
+    if (attrs.Flag("do_rotary"))
         return "with rotary embeddings";
-    return form.Flag("past_present_share_buffer") ? "with a shared cache" : "";
+    return attrs.Flag("past_present_share_buffer") ? "with a shared cache" : "";
 }
 
 Results LowerMultiHeadAttention(const Call& call)
@@ -295,13 +295,13 @@ Results LowerMultiHeadAttention(const Call& call)
     return {JoinHeads(call, result), LikeInput(call, SwapHeads(keys)), LikeInput(call, SwapHeads(values))};
 }
 
-std::string FindMultiHeadObstacle(const NodeAttributes& form)
+std::string CheckMultiHeadSupport(const NodeAttributes& attrs)
 {
-    if (!form.Has(1) || !form.Has(2))
+    if (!attrs.Has(1) || !attrs.Has(2))
         return "with packed inputs";
-    if (form.Has(8) || form.Has(9))
+    if (attrs.Has(8) || attrs.Has(9))
         return "with a shared cache";
-    return form.Wants(3) ? "with its scores" : "";
+    return attrs.Wants(3) ? "with its scores" : "";
 }
 
 /// Turns pairs of each head's first elements by angles whose cosines and sines are [batch, length, pairs].
@@ -354,19 +354,19 @@ Results LowerMicrosoftRotaryEmbedding(const Call& call)
     return Rotate(call, x, LookUp(call, 2, positions), LookUp(call, 3, positions));
 }
 
-std::string FindRotaryObstacle(const NodeAttributes& form)
+std::string CheckRotarySupport(const NodeAttributes& attrs)
 {
-    return form.Flag("is_packed_batching") ? "with packed batches" : "";
+    return attrs.Flag("is_packed_batching") ? "with packed batches" : "";
 }
 
 constexpr OperatorEntry AttentionEntries[] = {
     {"Attention", LowerAttention},
     {"RotaryEmbedding", LowerRotaryEmbedding},
     {"com.microsoft.Attention", LowerProjectingAttention, "rotary embeddings, a shared cache, masks of rank 4",
-     FindProjectingObstacle},
+     CheckProjectingSupport},
     {"com.microsoft.MultiHeadAttention", LowerMultiHeadAttention, "packed inputs, a shared cache, the scores",
-     FindMultiHeadObstacle},
-    {"com.microsoft.RotaryEmbedding", LowerMicrosoftRotaryEmbedding, "packed batches", FindRotaryObstacle},
+     CheckMultiHeadSupport},
+    {"com.microsoft.RotaryEmbedding", LowerMicrosoftRotaryEmbedding, "packed batches", CheckRotarySupport},
 };
 
 } // namespace

@@ -299,9 +299,9 @@ Symbols AddScan(RoutineMaker& routine, const OriginPtr& origin, Iteration loop, 
 }
 
 /// An attribute with one entry for each scanned input or collection, all 0 by default.
-std::vector<std::int64_t> ReadEach(const NodeAttributes& form, const char* name, std::size_t count)
+std::vector<std::int64_t> ReadEach(const NodeAttributes& attrs, const char* name, std::size_t count)
 {
-    std::vector<std::int64_t> values = form.HasAttribute(name) ? form.Ints(name) : std::vector<std::int64_t>(count);
+    std::vector<std::int64_t> values = attrs.HasAttribute(name) ? attrs.Ints(name) : std::vector<std::int64_t>(count);
     if (values.size() != count)
         Throw<LayerValidationException>("the attribute '{}' must have {} entries", name, count);
     return values;
@@ -359,9 +359,9 @@ Symbols TranslateScan(const Site& site)
                    });
 }
 
-std::string FindSequenceLengths(const NodeAttributes& form)
+std::string FindSequenceLengths(const NodeAttributes& attrs)
 {
-    return form.opset < 9 && form.Has(0) ? "with sequence_lens" : "";
+    return attrs.opset < 9 && attrs.Has(0) ? "with sequence_lens" : "";
 }
 
 } // namespace

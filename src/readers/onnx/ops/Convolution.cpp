@@ -19,7 +19,8 @@ Results Convolve(const Call& call, const Operation& convolution, ValueId image, 
     GraphBuilder& builder = call.builder;
     const std::optional<ValueId> bias =
         call.Has(2) ? std::optional(AsWorkingFloats(call, call.Input(2))) : std::nullopt;
-    const ValueId result = compose::Product(builder, convolution, image, weights, bias, builder.Info(image));
+    const ValueId result =
+        compose::MatMulOrConvolution(builder, convolution, image, weights, bias, builder.Info(image));
     return LeaveImage(call, result);
 }
 
@@ -31,11 +32,11 @@ Results Conv(const Call& call)
                     weights);
 }
 
-std::optional<UnaryDescriptor> FindFusedActivation(const NodeAttributes& form)
+std::optional<UnaryDescriptor> FindFusedActivation(const NodeAttributes& attrs)
 {
     using enum UnaryFunction;
-    const std::string_view name = form.Text("activation", "");
-    const std::vector<float> parameters = form.Floats("activation_params");
+    const std::string_view name = attrs.Text("activation", "");
+    const std::vector<float> parameters = attrs.Floats("activation_params");
     if (name == "Relu")
         return {{Clamp, 0, std::numeric_limits<float>::infinity()}};
     if (name == "Tanh" || name == "Sigmoid")
@@ -86,17 +87,17 @@ Results CausalConvWithState(const Call& call)
 }
 
 /// Where the node asks for a size, its padding is whatever cuts the full result down to that.
-TransposedConvolutionDescriptor ReadTransposed(const NodeAttributes& form, const TensorShape& image,
+TransposedConvolutionDescriptor ReadTransposed(const NodeAttributes& attrs, const TensorShape& image,
                                                const TensorShape& weights)
 {
     const unsigned axes = CountSpatialAxes(image);
-    const ConvolutionDescriptor plain = ReadConvolution(form, image, weights);
+    const ConvolutionDescriptor plain = ReadConvolution(attrs, image, weights);
     TransposedConvolutionDescriptor layer = {plain.window, plain.groups};
     Window& window = layer.window;
-    const AutoPad mode = ReadAutoPad(form);
-    const PerSpatialAxis extra = ReadSizes(form, "output_padding", axes, 0);
+    const AutoPad mode = ReadAutoPad(attrs);
+    const PerSpatialAxis extra = ReadSizes(attrs, "output_padding", axes, 0);
     // Some exporters give the batch and the channels too.
-    const TensorShape asked = compose::MakeShape(form.Ints("output_shape"));
+    const TensorShape asked = compose::MakeShape(attrs.Ints("output_shape"));
     const unsigned given = asked.GetNumDimensions();
     Require(given == 0 || given == axes || given == axes + 2, "'output_shape' {} does not suit {} spatial axes", asked,
             axes);

@@ -73,9 +73,9 @@ Symbols TranslateSuppression(const Site& site)
     std::vector<LocalId> inputs;
     for (std::size_t k = 0; k < site.CountInputs(); ++k)
         inputs.push_back(site.Has(k) ? site.inputs[k].Tensor() : NoLocal);
-    auto suppress = [form = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
-                                                                      std::vector<std::optional<ValueId>> values) {
-        return action::Compute::Results{{Suppress({form, builder, std::move(values)})}};
+    auto suppress = [attrs = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
+                                                                       std::vector<std::optional<ValueId>> values) {
+        return action::Compute::Results{{Suppress({attrs, builder, std::move(values)})}};
     };
     const Symbol taken = site.routine.AddTensor();
     site.routine.Add({action::Compute{std::move(suppress)}, std::move(inputs), taken.locals, site.origin});

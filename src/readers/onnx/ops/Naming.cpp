@@ -13,22 +13,22 @@ FileTensor MakeList(ElementType type, const std::vector<T>& values, bool isScala
     return {type, MakeConstant({shape, GetDataType(type)}, values.data())};
 }
 
-FileTensor ReadConstant(const NodeAttributes& form)
+FileTensor ReadConstant(const NodeAttributes& attrs)
 {
     for (const char* name : {"value", "sparse_value"})
     {
-        if (const Attribute* attribute = form.Find(name); attribute && attribute->tensor)
+        if (const Attribute* attribute = attrs.Find(name); attribute && attribute->tensor)
             return *attribute->tensor;
     }
-    if (form.HasAttribute("value_int"))
-        return MakeList(ElementType::Int64, std::vector{form.Int("value_int")}, true);
-    if (form.HasAttribute("value_ints"))
-        return MakeList(ElementType::Int64, form.Ints("value_ints"), false);
-    if (form.HasAttribute("value_float"))
-        return MakeList(ElementType::Float32, std::vector{form.Float("value_float")}, true);
-    if (form.HasAttribute("value_floats"))
-        return MakeList(ElementType::Float32, form.Floats("value_floats"), false);
-    if (form.HasAttribute("value_string") || form.HasAttribute("value_strings"))
+    if (attrs.HasAttribute("value_int"))
+        return MakeList(ElementType::Int64, std::vector{attrs.Int("value_int")}, true);
+    if (attrs.HasAttribute("value_ints"))
+        return MakeList(ElementType::Int64, attrs.Ints("value_ints"), false);
+    if (attrs.HasAttribute("value_float"))
+        return MakeList(ElementType::Float32, std::vector{attrs.Float("value_float")}, true);
+    if (attrs.HasAttribute("value_floats"))
+        return MakeList(ElementType::Float32, attrs.Floats("value_floats"), false);
+    if (attrs.HasAttribute("value_string") || attrs.HasAttribute("value_strings"))
         return {ElementType::String};
     throw LayerValidationException("it has no value");
 }
@@ -47,12 +47,12 @@ Symbols TranslateIdentity(const Site& site)
 
 // No optional can come from the caller, and Optional must be given its element. So one that exists is that element.
 
-std::string FindEmptyOptional(const NodeAttributes& form) { return form.Has(0) ? "" : "without an element"; }
+std::string FindEmptyOptional(const NodeAttributes& attrs) { return attrs.Has(0) ? "" : "without an element"; }
 
 Symbols TranslateHasElement(const Site& site)
 {
-    const std::vector<std::uint8_t> answer = {site.Has(0)};
-    return {site.routine.AddConstant(site.OutputName(0), MakeList(ElementType::Bool, answer, true))};
+    const std::vector<std::uint8_t> hasElement = {site.Has(0)};
+    return {site.routine.AddConstant(site.OutputName(0), MakeList(ElementType::Bool, hasElement, true))};
 }
 
 } // namespace

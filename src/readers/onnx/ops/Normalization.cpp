@@ -101,10 +101,10 @@ Results LowerBatchNormalization(const Call& call)
     return {LikeInput(call, Term(call.builder, result).Reshape(given.Shape()))};
 }
 
-std::string FindBatchObstacle(const NodeAttributes& form)
+std::string CheckBatchSupport(const NodeAttributes& attrs)
 {
-    const bool trains = form.Wants(1) || form.Wants(2) || form.Wants(3) || form.Wants(4);
-    return trains && form.opset < 14 ? "in training mode before opset 14" : "";
+    const bool trains = attrs.Wants(1) || attrs.Wants(2) || attrs.Wants(3) || attrs.Wants(4);
+    return trains && attrs.opset < 14 ? "in training mode before opset 14" : "";
 }
 
 Results LowerInstanceNormalization(const Call& call)
@@ -172,9 +172,9 @@ Results LowerSkipNormalization(const Call& call)
     return {LikeInput(call, result), ValueId{}, ValueId{}, LikeInput(call, sum)};
 }
 
-std::string FindSkipObstacle(const NodeAttributes& form)
+std::string CheckSkipSupport(const NodeAttributes& attrs)
 {
-    return form.Wants(1) || form.Wants(2) ? "with its statistics" : "";
+    return attrs.Wants(1) || attrs.Wants(2) ? "with its statistics" : "";
 }
 
 /// BERT's first layer: the sum of three embeddings, normalized.
@@ -217,7 +217,7 @@ Results LowerMeanVarianceNormalization(const Call& call)
     return {LikeInput(call, moments.deviations / (moments.variance.Apply(Sqrt) + call.Float("epsilon", 1e-9F)))};
 }
 
-std::string FindMeanVarianceObstacle(const NodeAttributes& form) { return form.opset < 9 ? "before opset 9" : ""; }
+std::string CheckMeanVarianceSupport(const NodeAttributes& attrs) { return attrs.opset < 9 ? "before opset 9" : ""; }
 
 Results LowerLrn(const Call& call)
 {
@@ -230,19 +230,19 @@ Results LowerLrn(const Call& call)
 }
 
 constexpr OperatorEntry NormalizationEntries[] = {
-    {"BatchNormalization", LowerBatchNormalization, "training before opset 14", FindBatchObstacle},
+    {"BatchNormalization", LowerBatchNormalization, "training before opset 14", CheckBatchSupport},
     {"GroupNormalization", LowerGroupNormalization},
     {"InstanceNormalization", LowerInstanceNormalization},
     {"LRN", LowerLrn},
     {"LayerNormalization", LowerLayerNormalization},
     {"LpNormalization", LowerLpNormalization},
-    {"MeanVarianceNormalization", LowerMeanVarianceNormalization, "before opset 9", FindMeanVarianceObstacle},
+    {"MeanVarianceNormalization", LowerMeanVarianceNormalization, "before opset 9", CheckMeanVarianceSupport},
     {"RMSNormalization", LowerRmsNormalization},
     {"SimplifiedLayerNormalization", LowerRmsNormalization},
     {"com.microsoft.EmbedLayerNormalization", LowerEmbedLayerNormalization},
-    {"com.microsoft.SkipLayerNormalization", LowerSkipNormalization<true>, "the statistics", FindSkipObstacle},
+    {"com.microsoft.SkipLayerNormalization", LowerSkipNormalization<true>, "the statistics", CheckSkipSupport},
     {"com.microsoft.SkipSimplifiedLayerNormalization", LowerSkipNormalization<false>, "the statistics",
-     FindSkipObstacle},
+     CheckSkipSupport},
 };
 
 } // namespace

@@ -67,7 +67,7 @@ std::vector<Span<OperatorEntry>> ListFamilies()
     return {ShapeOperators(),         RearrangeOperators(), ElementwiseOperators(), ReductionOperators(),
             NormalizationOperators(), MatrixOperators(),    AttentionOperators(),   IndexingOperators(),
             ConvolutionOperators(),   PoolingOperators(),   ResizeOperators(),      SamplingOperators(),
-            RecurrentOperators(),     SignalOperators(),    QuantizedOperators(),   QuantizedProductOperators()};
+            RecurrentOperators(),     SignalOperators(),    QuantizedOperators(),   QuantizedGemmOperators()};
 }
 
 const OperatorEntry* FindOperator(std::string_view name)

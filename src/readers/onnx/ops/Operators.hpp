@@ -51,10 +51,10 @@ struct OperatorEntry
     /// Throws UnimplementedException for a form that it can refuse only once it sees types and shapes.
     Results (*lower)(const Call& call);
     /// What it refuses, in a few words for the table in docs/operators.md. Types that Ulna lacks go without saying.
-    const char* gaps = "";
+    const char* limitations = "";
     /// Refuses a node as the model is loaded, so that one error lists them all. It gives the words that follow the
     /// operator's name there, such as "in training mode", or nothing if it takes the node.
-    std::string (*findObstacle)(const NodeAttributes& form) = nullptr;
+    std::string (*findUnsupportedReason)(const NodeAttributes& attrs) = nullptr;
 };
 
 /// One list for each family's file.
@@ -73,7 +73,7 @@ Span<OperatorEntry> SamplingOperators();
 Span<OperatorEntry> RecurrentOperators();
 Span<OperatorEntry> SignalOperators();
 Span<OperatorEntry> QuantizedOperators();
-Span<OperatorEntry> QuantizedProductOperators();
+Span<OperatorEntry> QuantizedGemmOperators();
 
 std::vector<Span<OperatorEntry>> ListFamilies();
 

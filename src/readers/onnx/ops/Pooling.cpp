@@ -59,8 +59,8 @@ Results MaxPool(const Call& call)
                           {pooling.size, pooling.window, call.Wants(1), call.Flag("storage_order")});
     if (type != DataType::Unsigned8 && type != DataType::Signed8)
         return LeaveImage(call, builder.Add(pooling, {AsWorkingFloats(call, image)}));
-    const TensorInfo steps({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
-    return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, steps)})));
+    const TensorInfo quantized({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
+    return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, quantized)})));
 }
 
 Results AveragePool(const Call& call)
@@ -95,9 +95,9 @@ ValueId GlobalPool(GraphBuilder& builder, ReduceFunction function, ValueId image
     return builder.Add(reduce, {image});
 }
 
-double ReadExponent(const NodeAttributes& form)
+double ReadExponent(const NodeAttributes& attrs)
 {
-    const std::int64_t p = form.Int("p", 2);
+    const std::int64_t p = attrs.Int("p", 2);
     Require(p > 0, "a norm cannot have the exponent {}", p);
     return static_cast<double>(p);
 }

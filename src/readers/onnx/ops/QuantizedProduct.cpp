@@ -48,7 +48,7 @@ struct Filtering
 Results ConvInteger(const Call& call)
 {
     const auto [image, weights, layer] = Filtering(call, ReadOperand(call, 0, {}, 2), ReadOperand(call, 1, {}, 3));
-    return {ChannelsFirst(call.builder, compose::SumProducts(call.builder, layer, image, weights))};
+    return {ChannelsFirst(call.builder, compose::IntegerGemm(call.builder, layer, image, weights))};
 }
 
 Results QLinearConv(const Call& call)
@@ -56,8 +56,8 @@ Results QLinearConv(const Call& call)
     GraphBuilder& builder = call.builder;
     const auto [image, weights, layer] = Filtering(call, ReadQuantized(call, 0), ReadQuantized(call, 3));
     const Quantization result = ReadQuantization(call, 6, 7, builder.Type(image.stored));
-    return {ChannelsFirst(
-        builder, compose::RequantizeProducts(builder, layer, image, weights, ReadIntegerBias(call, 8), result))};
+    return {ChannelsFirst(builder,
+                          compose::RequantizedGemm(builder, layer, image, weights, ReadIntegerBias(call, 8), result))};
 }
 
 /// The operands of NumPy's matmul, as the primitive takes them.
@@ -86,7 +86,7 @@ Results MatMulInteger(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const auto [a, b, added] = Matrices(builder, ReadOperand(call, 0, {}, 2), ReadOperand(call, 1, {}, 3));
-    return {compose::RemoveAxes(builder, compose::SumProducts(builder, MatMulDescriptor{}, a, b), added)};
+    return {compose::RemoveAxes(builder, compose::IntegerGemm(builder, MatMulDescriptor{}, a, b), added)};
 }
 
 Results QLinearMatMul(const Call& call)
@@ -96,8 +96,8 @@ Results QLinearMatMul(const Call& call)
     const unsigned rank = builder.Rank(a.stored);
     const Quantization result =
         AlongAxis(builder, ReadQuantization(call, 6, 7, builder.Type(a.stored)), rank - 2, rank);
-    return {compose::RemoveAxes(builder, compose::RequantizeProducts(builder, MatMulDescriptor{}, a, b, {}, result),
-                                added)};
+    return {
+        compose::RemoveAxes(builder, compose::RequantizedGemm(builder, MatMulDescriptor{}, a, b, {}, result), added)};
 }
 
 Results QGemm(const Call& call)
@@ -115,9 +115,9 @@ Results QGemm(const Call& call)
     a.quantization.scale = compose::Binary(builder, BinaryFunction::Mul, a.quantization.scale, alpha);
     const std::optional<ValueId> bias = ReadIntegerBias(call, 6);
     if (!call.Has(7))
-        return {compose::ScaleProducts(builder, MatMulDescriptor{}, a, b, bias)};
-    return {compose::RequantizeProducts(builder, MatMulDescriptor{}, a, b, bias,
-                                        ReadQuantization(call, 7, 8, builder.Type(a.stored)))};
+        return {compose::DequantizedGemm(builder, MatMulDescriptor{}, a, b, bias)};
+    return {compose::RequantizedGemm(builder, MatMulDescriptor{}, a, b, bias,
+                                     ReadQuantization(call, 7, 8, builder.Type(a.stored)))};
 }
 
 /// The result has the type of the input at `scale`.
@@ -125,7 +125,7 @@ Results MultiplyToFloat(const Call& call, const Quantized& left, std::size_t sca
 {
     GraphBuilder& builder = call.builder;
     const auto [a, b, added] = Matrices(builder, left, ReadOperand(call, 1, scale, zeroPoint));
-    ValueId result = compose::ScaleProducts(builder, MatMulDescriptor{}, a, b, {});
+    ValueId result = compose::DequantizedGemm(builder, MatMulDescriptor{}, a, b, {});
     if (const std::optional<ValueId> bias = call.Optional(zeroPoint + 1))
         result =
             compose::Binary(builder, BinaryFunction::Add, result, compose::Convert(builder, *bias, DataType::Float32));
@@ -158,12 +158,12 @@ ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t
     return compose::Narrow(builder, compose::Reshape(builder, bytes, shape), 1, 0, columns);
 }
 
-std::string FindNBitsObstacle(const NodeAttributes& form)
+std::string CheckNBitsSupport(const NodeAttributes& attrs)
 {
-    const std::int64_t bits = form.Int("bits", 4);
+    const std::int64_t bits = attrs.Int("bits", 4);
     if (bits != 2 && bits != 4 && bits != 8)
         return Format("with {} bits", bits);
-    return form.Has(4) ? "with g_idx" : form.Flag("weight_prepacked") ? "with prepacked weights" : "";
+    return attrs.Has(4) ? "with g_idx" : attrs.Flag("weight_prepacked") ? "with prepacked weights" : "";
 }
 
 /// Each column of the weights is a row of blocks in the file, and each block has a scale and a zero point.
@@ -220,7 +220,7 @@ Results DynamicQuantizeLstm(const Call& call)
 
 } // namespace
 
-Span<OperatorEntry> QuantizedProductOperators()
+Span<OperatorEntry> QuantizedGemmOperators()
 {
     static const std::vector<OperatorEntry> entries = {
         {"ConvInteger", ConvInteger, "more than 3 spatial axes"},
@@ -231,7 +231,7 @@ Span<OperatorEntry> QuantizedProductOperators()
         {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
         {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
         {"com.microsoft.MatMulNBits", MatMulNBits, "bits other than 2, 4 and 8; g_idx; prepacked weights",
-         FindNBitsObstacle},
+         CheckNBitsSupport},
         {"com.microsoft.QGemm", QGemm},
     };
     return entries;

@@ -43,41 +43,41 @@ ValueId ToFraction(GraphBuilder& builder, ValueId words, std::uint64_t first)
     return compose::Linear(builder, compose::Convert(builder, step, Real()), 1.0F / steps, 0.5F / steps, Real());
 }
 
-ValueId DrawUniform(GraphBuilder& builder, const NodeAttributes& form, ValueId words)
+ValueId DrawUniform(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words)
 {
-    const float low = form.Float("low", 0);
-    return compose::Linear(builder, ToFraction(builder, words, 0), form.Float("high", 1) - low, low, Real());
+    const float low = attrs.Float("low", 0);
+    return compose::Linear(builder, ToFraction(builder, words, 0), attrs.Float("high", 1) - low, low, Real());
 }
 
 /// By the Box-Muller transform.
-ValueId DrawNormal(GraphBuilder& builder, const NodeAttributes& form, ValueId words)
+ValueId DrawNormal(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words)
 {
     const ValueId log = compose::Unary(builder, UnaryFunction::Log, ToFraction(builder, words, 0));
     const ValueId radius = compose::Unary(builder, UnaryFunction::Sqrt, compose::Linear(builder, log, -2, 0, Real()));
     const ValueId angle =
         compose::Linear(builder, ToFraction(builder, words, 32), 2 * std::numbers::pi_v<float>, 0, Real());
     const ValueId normal = compose::Binary(builder, Mul, radius, compose::Unary(builder, UnaryFunction::Cos, angle));
-    return compose::Linear(builder, normal, form.Float("scale", 1), form.Float("mean", 0), Real());
+    return compose::Linear(builder, normal, attrs.Float("scale", 1), attrs.Float("mean", 0), Real());
 }
 
 /// From random words in the result's shape, and the node's input if it has one.
-using Draw = ValueId (*)(GraphBuilder& builder, const NodeAttributes& form, ValueId words,
+using Draw = ValueId (*)(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words,
                          std::optional<ValueId> input);
 
 template <auto Distribution>
-ValueId DrawFloats(GraphBuilder& builder, const NodeAttributes& form, ValueId words, std::optional<ValueId> like)
+ValueId DrawFloats(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words, std::optional<ValueId> like)
 {
-    const DataType type = form.Type("dtype", like ? builder.Type(*like) : DataType::Float32);
+    const DataType type = attrs.Type("dtype", like ? builder.Type(*like) : DataType::Float32);
     if (!IsFloatType(type))
         Throw<LayerValidationException>("it gives floats, not {}", type);
-    return compose::Convert(builder, Distribution(builder, form, words), type);
+    return compose::Convert(builder, Distribution(builder, attrs, words), type);
 }
 
-ValueId DrawBernoulli(GraphBuilder& builder, const NodeAttributes& form, ValueId words, std::optional<ValueId> input)
+ValueId DrawBernoulli(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words, std::optional<ValueId> input)
 {
     const ValueId chances = compose::Convert(builder, input.value(), Real());
     const ValueId hits = compose::Compare(builder, CompareFunction::Less, ToFraction(builder, words, 0), chances);
-    return compose::Convert(builder, hits, form.Type("dtype", builder.Type(*input)));
+    return compose::Convert(builder, hits, attrs.Type("dtype", builder.Type(*input)));
 }
 
 enum class ShapeFrom
@@ -96,14 +96,14 @@ Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
     const LocalId drawn = site.routine.AddLocal({.name = name, .info = Word(), .variable = variables.size()});
     variables.push_back({name, Word()});
 
-    auto lower = [form = static_cast<const NodeAttributes&>(site), draw, start = stream * 0xD1342543DE82EF95](
+    auto lower = [attrs = static_cast<const NodeAttributes&>(site), draw, start = stream * 0xD1342543DE82EF95](
                      GraphBuilder& builder, const std::vector<std::optional<ValueId>>& inputs) {
         const std::optional<ValueId> like = inputs[1];
-        const TensorShape shape = like ? builder.Shape(*like) : compose::MakeShape(form.Ints("shape"));
+        const TensorShape shape = like ? builder.Shape(*like) : compose::MakeShape(attrs.Ints("shape"));
         const ValueId count = inputs[0].value();
         const ValueId places = compose::Binary(builder, Add, compose::Iota(builder, shape, DataType::Unsigned64),
                                                WithWord(builder, Add, count, start));
-        return action::Compute::Results{{draw(builder, form, Hash(builder, places), like)},
+        return action::Compute::Results{{draw(builder, attrs, Hash(builder, places), like)},
                                         {{0, WithWord(builder, Add, count, shape.GetNumElements())}}};
     };
     const LocalId like = source == ShapeFrom::Input ? site.Input(0).Tensor() : NoLocal;

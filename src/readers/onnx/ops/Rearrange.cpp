@@ -110,7 +110,7 @@ Results LowerTile(const Call& call)
     return {compose::Tile(call.builder, call.Input(0), compose::MakeShape(call.Integers(1)))};
 }
 
-std::string FindFirstTile(const NodeAttributes& form) { return form.opset < 6 ? "before opset 6" : ""; }
+std::string FindFirstTile(const NodeAttributes& attrs) { return attrs.opset < 6 ? "before opset 6" : ""; }
 
 /// What is added at each end of each axis. A negative amount is cut off.
 struct Margins

@@ -35,18 +35,18 @@ enum class Direction
     Both,
 };
 
-Direction ReadDirection(const NodeAttributes& form)
+Direction ReadDirection(const NodeAttributes& attrs)
 {
-    return static_cast<Direction>(form.Choice("direction", {"forward", "reverse", "bidirectional"}));
+    return static_cast<Direction>(attrs.Choice("direction", {"forward", "reverse", "bidirectional"}));
 }
 
-unsigned CountDirections(const NodeAttributes& form) { return ReadDirection(form) == Direction::Both ? 2 : 1; }
+unsigned CountDirections(const NodeAttributes& attrs) { return ReadDirection(attrs) == Direction::Both ? 2 : 1; }
 
 /// Hands out `activation_alpha` or `activation_beta` to the functions that take one, in their order.
 class Parameters
 {
 public:
-    Parameters(const NodeAttributes& form, std::string_view name) : m_Values(form.Floats(name)) {}
+    Parameters(const NodeAttributes& attrs, std::string_view name) : m_Values(attrs.Floats(name)) {}
     float Next(float fallback) { return m_Next < m_Values.size() ? m_Values[m_Next++] : fallback; }
 
 private:
@@ -82,17 +82,17 @@ UnaryDescriptor ReadActivation(std::string_view given, Parameters& alphas, Param
 }
 
 /// One set for each direction.
-std::vector<RecurrentDescriptor::Functions> ReadFunctions(const NodeAttributes& form, unsigned gates)
+std::vector<RecurrentDescriptor::Functions> ReadFunctions(const NodeAttributes& attrs, unsigned gates)
 {
-    std::vector<RecurrentDescriptor::Functions> sets(CountDirections(form));
-    const std::vector<std::string_view> names = form.Texts("activations");
+    std::vector<RecurrentDescriptor::Functions> sets(CountDirections(attrs));
+    const std::vector<std::string_view> names = attrs.Texts("activations");
     if (names.empty())
         return sets;
     // An RNN's default has two names whatever its direction, and exporters copy it.
     const std::size_t needed = sets.size() * std::max(gates - 1, 1U);
     Require(names.size() >= needed, "expects {} activations, but has {}", needed, names.size());
-    Parameters alphas(form, "activation_alpha");
-    Parameters betas(form, "activation_beta");
+    Parameters alphas(attrs, "activation_alpha");
+    Parameters betas(attrs, "activation_beta");
     auto name = names.begin();
     for (RecurrentDescriptor::Functions& functions : sets)
     {
@@ -282,11 +282,11 @@ Results Recur(const Call& call)
 
 Span<OperatorEntry> RecurrentOperators()
 {
-    constexpr const char* gaps =
+    constexpr const char* limitations =
         "the activations Softsign, ScaledTanh and ThresholdedRelu, and Affine unless it changes nothing";
     static const std::vector<OperatorEntry> entries = {
-        {"RNN", Recur<1>, gaps},
-        {"GRU", Recur<3>, gaps},
+        {"RNN", Recur<1>, limitations},
+        {"GRU", Recur<3>, limitations},
         {"LSTM", Recur<4>, "as for GRU, and `input_forget` with gates that are no sigmoid"},
     };
     return entries;

@@ -158,7 +158,7 @@ void ReadScales(Span<Axis*> axes, Span<double> scales)
     }
 }
 
-void ReadOutputSizes(const NodeAttributes& form, Span<Axis*> axes, const TensorShape& sizes)
+void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const TensorShape& sizes)
 {
     Require(sizes.GetNumDimensions() == axes.size(), "expects {} sizes, but has {}", axes.size(), sizes);
     std::vector<float> scales;
@@ -173,7 +173,7 @@ void ReadOutputSizes(const NodeAttributes& form, Span<Axis*> axes, const TensorS
         scales.push_back(axis.scale);
         preciseScales.push_back(axis.precise.scale);
     }
-    const std::size_t policy = form.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    const std::size_t policy = attrs.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     for (std::size_t k = 0; policy != 0 && k < axes.size(); ++k)
     {
         axes[k]->scale = policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales);

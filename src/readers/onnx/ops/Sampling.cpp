@@ -10,9 +10,9 @@ namespace
 
 using namespace compose;
 
-unsigned ReadCount(const NodeAttributes& form, std::string_view name, unsigned least)
+unsigned ReadCount(const NodeAttributes& attrs, std::string_view name, unsigned least)
 {
-    return ReadSizes(form, name, 1, least)[0];
+    return ReadSizes(attrs, name, 1, least)[0];
 }
 
 Results GridSample(const Call& call)

@@ -152,17 +152,17 @@ std::string FindLackedType(const char* preposition, ElementType type)
     return type == ElementType::Undefined || FindDataType(type) ? "" : Format("{} {}", preposition, GetTypeName(type));
 }
 
-std::string FindCastObstacle(const NodeAttributes& form)
+std::string CheckCastSupport(const NodeAttributes& attrs)
 {
-    return form.opset < 6 ? "before opset 6" : FindLackedType("to", static_cast<ElementType>(form.Int("to")));
+    return attrs.opset < 6 ? "before opset 6" : FindLackedType("to", static_cast<ElementType>(attrs.Int("to")));
 }
 
-std::string FindCastLikeObstacle(const NodeAttributes& form) { return FindLackedType("to", form.ConstantType(1)); }
+std::string CheckCastLikeSupport(const NodeAttributes& attrs) { return FindLackedType("to", attrs.ConstantType(1)); }
 
-std::string FindBitCastObstacle(const NodeAttributes& form)
+std::string CheckBitCastSupport(const NodeAttributes& attrs)
 {
-    const std::string source = FindLackedType("from", form.ConstantType(0));
-    return source.empty() ? FindCastObstacle(form) : source;
+    const std::string source = FindLackedType("from", attrs.ConstantType(0));
+    return source.empty() ? CheckCastSupport(attrs) : source;
 }
 
 } // namespace
@@ -180,9 +180,9 @@ Span<OperatorEntry> ShapeOperators()
         {"EyeLike", LowerEyeLike},
         {"Range", LowerRange},
         {"Dropout", LowerDropout, "training mode, unless the ratio is 0"},
-        {"Cast", LowerCast, "opsets before 6", FindCastObstacle},
-        {"CastLike", LowerCastLike, "", FindCastLikeObstacle},
-        {"BitCast", LowerBitCast, "", FindBitCastObstacle},
+        {"Cast", LowerCast, "opsets before 6", CheckCastSupport},
+        {"CastLike", LowerCastLike, "", CheckCastLikeSupport},
+        {"BitCast", LowerBitCast, "", CheckBitCastSupport},
     };
     return entries;
 }

@@ -23,10 +23,10 @@ std::vector<unsigned> ListAxes(const GraphBuilder& builder, ValueId value)
     return axes;
 }
 
-std::vector<std::int64_t> ReadList(const NodeAttributes& form, std::string_view name, std::size_t count,
+std::vector<std::int64_t> ReadList(const NodeAttributes& attrs, std::string_view name, std::size_t count,
                                    std::int64_t least)
 {
-    std::vector<std::int64_t> list = form.Ints(name);
+    std::vector<std::int64_t> list = attrs.Ints(name);
     if (list.empty())
         list.assign(count, least);
     if (list.size() != count || std::ranges::min(list) < least || std::ranges::max(list) > MaxSize)
@@ -107,38 +107,38 @@ PerSpatialAxis SpatialSizes(const TensorShape& image)
     return sizes;
 }
 
-PerSpatialAxis ReadSizes(const NodeAttributes& form, std::string_view name, unsigned axes, unsigned least)
+PerSpatialAxis ReadSizes(const NodeAttributes& attrs, std::string_view name, unsigned axes, unsigned least)
 {
     PerSpatialAxis sizes = {least, least, least};
-    std::ranges::copy(ReadList(form, name, axes, least), sizes.begin());
+    std::ranges::copy(ReadList(attrs, name, axes, least), sizes.begin());
     return sizes;
 }
 
-AutoPad ReadAutoPad(const NodeAttributes& form)
+AutoPad ReadAutoPad(const NodeAttributes& attrs)
 {
     // Some exporters write an empty text for the default.
-    if (form.Text("auto_pad", "").empty())
+    if (attrs.Text("auto_pad", "").empty())
         return AutoPad::Explicit;
-    return static_cast<AutoPad>(form.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
+    return static_cast<AutoPad>(attrs.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
 }
 
-Window ReadExplicitWindow(const NodeAttributes& form, unsigned axes)
+Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes)
 {
-    Window window = {ReadSizes(form, "strides", axes, 1), ReadSizes(form, "dilations", axes, 1)};
-    if (ReadAutoPad(form) == AutoPad::Explicit)
+    Window window = {ReadSizes(attrs, "strides", axes, 1), ReadSizes(attrs, "dilations", axes, 1)};
+    if (ReadAutoPad(attrs) == AutoPad::Explicit)
     {
-        const std::vector<std::int64_t> pads = ReadList(form, "pads", std::size_t{2} * axes, 0);
+        const std::vector<std::int64_t> pads = ReadList(attrs, "pads", std::size_t{2} * axes, 0);
         std::copy_n(pads.begin(), axes, window.padBefore.begin());
         std::copy_n(pads.begin() + axes, axes, window.padAfter.begin());
     }
     return window;
 }
 
-Window ReadWindow(const NodeAttributes& form, const TensorShape& image, const PerSpatialAxis& kernel)
+Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const PerSpatialAxis& kernel)
 {
     const unsigned axes = CountSpatialAxes(image);
-    const AutoPad mode = ReadAutoPad(form);
-    Window window = ReadExplicitWindow(form, axes);
+    const AutoPad mode = ReadAutoPad(attrs);
+    Window window = ReadExplicitWindow(attrs, axes);
     for (unsigned axis = 0; axis < axes && (mode == AutoPad::SameUpper || mode == AutoPad::SameLower); ++axis)
         compose::PadSame(window, axis, image[axis + 1], kernel[axis]);
     if (mode == AutoPad::SameLower)
@@ -162,28 +162,28 @@ std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, u
     return (padded - extent) / window.stride[axis] + 1;
 }
 
-ConvolutionDescriptor ReadConvolution(const NodeAttributes& form, const TensorShape& image, const TensorShape& weights)
+ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorShape& image, const TensorShape& weights)
 {
     const unsigned axes = CountSpatialAxes(image);
     Require(weights.GetNumDimensions() == axes + 2, "expects weights of {} axes, not {}", axes + 2,
             weights.GetNumDimensions());
     const PerSpatialAxis kernel = SpatialSizes(weights);
-    Require(form.Ints("kernel_shape").empty() || ReadSizes(form, "kernel_shape", axes, 1) == kernel,
+    Require(attrs.Ints("kernel_shape").empty() || ReadSizes(attrs, "kernel_shape", axes, 1) == kernel,
             "'kernel_shape' differs from the shape of the weights");
-    const std::int64_t groups = form.Int("group", 1);
+    const std::int64_t groups = attrs.Int("group", 1);
     Require(groups > 0 && groups <= MaxSize, "it cannot have {} groups", groups);
-    return {ReadWindow(form, image, kernel), static_cast<unsigned>(groups)};
+    return {ReadWindow(attrs, image, kernel), static_cast<unsigned>(groups)};
 }
 
-PoolingDescriptor ReadPooling(const NodeAttributes& form, PoolingFunction function, const TensorShape& image)
+PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const TensorShape& image)
 {
     const unsigned axes = CountSpatialAxes(image);
-    Require(!form.Ints("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
-    const PerSpatialAxis size = ReadSizes(form, "kernel_shape", axes, 1);
-    Window window = ReadWindow(form, image, size);
+    Require(!attrs.Ints("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
+    const PerSpatialAxis size = ReadSizes(attrs, "kernel_shape", axes, 1);
+    Window window = ReadWindow(attrs, image, size);
     for (unsigned axis = 0; axis < axes; ++axis)
     {
-        if (form.Flag("ceil_mode") || FindSlack(window, axis, size[axis], image[axis + 1]) < 0)
+        if (attrs.Flag("ceil_mode") || FindSlack(window, axis, size[axis], image[axis + 1]) < 0)
             RoundPlacesUp(window, axis, size[axis], image[axis + 1]);
     }
     return {function, size, window};

@@ -24,7 +24,7 @@ unsigned CountSpatialAxes(const TensorShape& image);
 PerSpatialAxis SpatialSizes(const TensorShape& image);
 
 /// A list with an entry for each spatial axis, none of them below `least`. If it is absent, they all are `least`.
-PerSpatialAxis ReadSizes(const NodeAttributes& form, std::string_view name, unsigned axes, unsigned least);
+PerSpatialAxis ReadSizes(const NodeAttributes& attrs, std::string_view name, unsigned axes, unsigned least);
 
 enum class AutoPad
 {
@@ -34,24 +34,25 @@ enum class AutoPad
     Valid,
 };
 
-AutoPad ReadAutoPad(const NodeAttributes& form);
+AutoPad ReadAutoPad(const NodeAttributes& attrs);
 
 /// From `strides`, `dilations` and `pads` alone.
-Window ReadExplicitWindow(const NodeAttributes& form, unsigned axes);
+Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes);
 /// The same, with `auto_pad` resolved.
-Window ReadWindow(const NodeAttributes& form, const TensorShape& image, const PerSpatialAxis& kernel);
+Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const PerSpatialAxis& kernel);
 /// How many elements a window spans along an axis, gaps included.
 std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel);
 /// How many places a window has along an axis.
 std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size);
 
-ConvolutionDescriptor ReadConvolution(const NodeAttributes& form, const TensorShape& image, const TensorShape& weights);
+ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorShape& image,
+                                      const TensorShape& weights);
 
 /// The shape of a pool's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by less
 /// than a stride has one place, and by less than two strides none.
 TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image);
 
 /// The windows that `ceil_mode` adds become more padding, and so does the overhang of a window that has one place.
-PoolingDescriptor ReadPooling(const NodeAttributes& form, PoolingFunction function, const TensorShape& image);
+PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const TensorShape& image);
 
 } // namespace ulna::onnx

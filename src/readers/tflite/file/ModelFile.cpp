@@ -200,13 +200,13 @@ private:
         if (result.isResource)
             result.info.SetDataType(DataType::Signed32);
         else if (!plain)
-            result.obstacle = type < Types.size() ? Types[type].name : Format("type {}", type);
+            result.unsupportedReason = type < Types.size() ? Types[type].name : Format("type {}", type);
         else if (sizes.size() > MaxNumOfTensorDimensions)
-            result.obstacle = Format("rank {}", sizes.size());
+            result.unsupportedReason = Format("rank {}", sizes.size());
         else if (table.Has(tensor::Sparsity) && *plain == DataType::QSymmS4)
-            result.obstacle = "sparse int4";
+            result.unsupportedReason = "sparse int4";
         else if (table.Int(tensor::ExternalBuffer) != 0)
-            result.obstacle = "externally stored";
+            result.unsupportedReason = "externally stored";
         else
         {
             result.info.SetDataType(*plain);
@@ -248,7 +248,7 @@ private:
     {
         // The first kind of details is a vendor's own, which TFLite ignores. Later kinds replace the scales.
         if (const int details = table.Enum(quantization::DetailsType); details > 1)
-            result.obstacle = details == 2 ? "block-quantized" : "multi-axis quantized";
+            result.unsupportedReason = details == 2 ? "block-quantized" : "multi-axis quantized";
         TensorInfo& info = result.info;
         result.quantization = ParseQuantization(table, info);
         const auto& [scales, zeros, axis] = result.quantization;

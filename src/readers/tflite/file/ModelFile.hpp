@@ -31,7 +31,7 @@ struct FileTensor
     TensorInfo info;
     ConstantPtr constant;
     /// What keeps Ulna from holding the tensor, such as "string". If it is not empty, `info` has no real type.
-    std::string obstacle;
+    std::string unsupportedReason;
     /// It keeps its value from one run to the next. Its shape is real, and it has no constant.
     bool isVariable = false;
     /// It names a resource variable, by an int32 scalar.

@@ -69,8 +69,8 @@ ValueId DequantizeChannels(GraphBuilder& builder, ValueId stored, const FileTens
 ValueId QuantizeChannels(GraphBuilder& builder, ValueId value, const FileTensor& tensor)
 {
     const auto [scales, zeroPoints] = AddChannelParameters(builder, value, tensor);
-    const Term steps = (Term(builder, value) / scales).Apply(UnaryFunction::Round);
-    return (steps + zeroPoints).As(tensor.info.GetDataType()).Id();
+    const Term scaled = (Term(builder, value) / scales).Apply(UnaryFunction::Round);
+    return (scaled + zeroPoints).As(tensor.info.GetDataType()).Id();
 }
 
 ValueId RequantizeWide(GraphBuilder& builder, ValueId value, const FileTensor& from, const FileTensor& to)
@@ -79,8 +79,8 @@ ValueId RequantizeWide(GraphBuilder& builder, ValueId value, const FileTensor& f
     const auto [newScale, newZeroPoint] = GetSingleParameters(to);
     // Float32 would lose the low bits of an int32.
     const Term stored = Term(builder, compose::Stored(builder, value)).As(DataType::Float64);
-    const Term steps = ((stored - zeroPoint) * (scale / newScale) + 0.5).Apply(UnaryFunction::Floor);
-    const Term result = (steps + newZeroPoint).As(compose::StoredType(to.info.GetDataType()));
+    const Term scaled = ((stored - zeroPoint) * (scale / newScale) + 0.5).Apply(UnaryFunction::Floor);
+    const Term result = (scaled + newZeroPoint).As(compose::StoredType(to.info.GetDataType()));
     return compose::Bitcast(builder, result.Id(), to.info);
 }
 

@@ -40,9 +40,10 @@ Results FullyConnected(const Call& call)
     const TensorShape rows = compose::ResolveShape({-1, weights[1]}, elements);
     const ValueId data =
         keepDimensions ? compose::RaiseRank(builder, call.Input(0), 2) : compose::Reshape(builder, call.Input(0), rows);
-    const ValueId result = call.Activate(compose::Product(builder, MatMulDescriptor{.transposeB = true}, data,
-                                                          DenseWeights(call), call.Optional(2), call.declared[0]),
-                                         0);
+    const ValueId result =
+        call.Activate(compose::MatMulOrConvolution(builder, MatMulDescriptor{.transposeB = true}, data,
+                                                   DenseWeights(call), call.Optional(2), call.declared[0]),
+                      0);
     return {keepDimensions && shape.GetNumDimensions() < 2 ? compose::Flatten(builder, result) : result};
 }
 
@@ -64,8 +65,8 @@ Results BatchMatMul(const Call& call)
         std::swap(from[rank - 2], from[rank - 1]);
         a = compose::Transpose(builder, a, from);
     }
-    return {
-        compose::Product(builder, MatMulDescriptor{.transposeB = call.options.Flag(1)}, a, b, {}, call.declared[0])};
+    return {compose::MatMulOrConvolution(builder, MatMulDescriptor{.transposeB = call.options.Flag(1)}, a, b, {},
+                                         call.declared[0])};
 }
 
 Results Softmax(const Call& call)

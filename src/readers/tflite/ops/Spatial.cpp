@@ -80,8 +80,8 @@ Results Convolve(const Call& call, ValueId weights, unsigned groups, int field)
     const Window window =
         ReadWindow(call.options, ImageShape(call, 0, spatial), SpatialSizes(call.builder.Shape(weights)),
                    ReadSizes(call.options, field + 1, 1, spatial));
-    const ValueId result = compose::Product(call.builder, ConvolutionDescriptor{window, groups}, call.Input(0), weights,
-                                            call.Optional(2), call.declared[0]);
+    const ValueId result = compose::MatMulOrConvolution(call.builder, ConvolutionDescriptor{window, groups},
+                                                        call.Input(0), weights, call.Optional(2), call.declared[0]);
     return {call.Activate(result, field)};
 }
 
@@ -123,7 +123,7 @@ Results ConvolveTransposed(const Call& call, ValueId weights, const PerSpatialAx
     const TransposedConvolutionDescriptor layer = {ReadWindow(call.options, output, SpatialSizes(kernel), dilation), 1,
                                                    SpatialSizes(output)};
     const ValueId result =
-        compose::Product(call.builder, layer, call.Input(2), weights, call.Optional(3), call.declared[0]);
+        compose::MatMulOrConvolution(call.builder, layer, call.Input(2), weights, call.Optional(3), call.declared[0]);
     return {call.Activate(result, activation)};
 }
 
@@ -163,7 +163,8 @@ Results Convolution2dTransposeBias(const Call& call)
         layer.window.padBefore[axis] = static_cast<unsigned>(cropped / 2);
         layer.size[axis] = compose::MakeShape({last * stride + kernel[axis + 1] - cropped})[0];
     }
-    return {compose::Product(call.builder, layer, call.Input(0), call.Input(1), call.Optional(2), call.declared[0])};
+    return {compose::MatMulOrConvolution(call.builder, layer, call.Input(0), call.Input(1), call.Optional(2),
+                                         call.declared[0])};
 }
 
 /// Where no padding makes room for a window that is larger than the image, the window is cut to the image.

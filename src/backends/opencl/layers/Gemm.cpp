@@ -95,7 +95,7 @@ constexpr int MaxTileColumns = 16;
 /// The neighbouring tiles that a work-group takes when it splits the depth.
 constexpr int Lanes = 8;
 
-struct Product
+struct GemmProblem
 {
     Geometry geometry;
     WeightLayout weights;
@@ -138,23 +138,22 @@ std::vector<Tile> ListTiles(const DeviceLimits& limits)
 }
 
 /// In the time of one multiply-add. Padding counts as work, and so do the work-items that the device lacks to be busy.
-double EstimateCost(const Product& product, const Tile& tile, const DeviceLimits& limits)
+double EstimateCost(const GemmProblem& gemm, const Tile& tile, const DeviceLimits& limits)
 {
     const double sums = tile.rows * tile.columns;
     // A CPU loads while it multiplies, but waits for each sum's last step unless eight vectors of them take turns.
     // A GPU loads a number in about the time that it multiplies two.
     const double step =
         limits.isCpu ? std::max(sums, 64.0) + tile.rows + tile.columns / 2.0 : sums + 2.0 * (tile.rows + tile.columns);
-    const double perTap = 16.0 * tile.rows + step * static_cast<double>(DivideUp(product.GetDepth(), tile.splits));
-    const double perItem = 100 + 4 * sums * tile.splits + perTap * product.geometry.CountTaps();
+    const double perTap = 16.0 * tile.rows + step * static_cast<double>(DivideUp(gemm.GetDepth(), tile.splits));
+    const double perItem = 100 + 4 * sums * tile.splits + perTap * gemm.geometry.CountTaps();
 
-    const std::int64_t tiles = product.weights.groups * DivideUp(product.weights.columns, tile.columns);
+    const std::int64_t tiles = gemm.weights.groups * DivideUp(gemm.weights.columns, tile.columns);
     const std::int64_t perRun = tile.splits == 1 ? tiles : DivideUp(tiles, Lanes) * Lanes * tile.splits;
-    return perItem *
-           static_cast<double>(std::max(perRun * product.geometry.CountRuns(tile.rows), CountBusyItems(limits)));
+    return perItem * static_cast<double>(std::max(perRun * gemm.geometry.CountRuns(tile.rows), CountBusyItems(limits)));
 }
 
-Tile ChooseTile(const Product& product, const Site& site)
+Tile ChooseTile(const GemmProblem& gemm, const Site& site)
 {
     const DeviceLimits& limits = site.limits;
     if (Tile wanted = {site.tile[0], site.tile[1], site.tile[2]}; wanted.rows > 0)
@@ -163,46 +162,45 @@ Tile ChooseTile(const Product& product, const Site& site)
             wanted.splits /= 2;
         return wanted;
     }
-    return std::ranges::min(ListTiles(limits), {},
-                            [&](const Tile& tile) { return EstimateCost(product, tile, limits); });
+    return std::ranges::min(ListTiles(limits), {}, [&](const Tile& tile) { return EstimateCost(gemm, tile, limits); });
 }
 
 /// Pays where a tap is so shallow that finding its pixels would take as long as multiplying them.
-bool JoinsTaps(const Product& product, const Tile& tile)
+bool JoinsTaps(const GemmProblem& gemm, const Tile& tile)
 {
-    const Geometry& geometry = product.geometry;
-    return product.GetDepth() < 16 && tile.splits == 1 && !geometry.isTransposed && geometry.dilation[0] == 1 &&
-           geometry.inStride[0] == product.GetDepth();
+    const Geometry& geometry = gemm.geometry;
+    return gemm.GetDepth() < 16 && tile.splits == 1 && !geometry.isTransposed && geometry.dilation[0] == 1 &&
+           geometry.inStride[0] == gemm.GetDepth();
 }
 
-std::vector<Kernel> Describe(const Site& site, Product product, const char* name)
+std::vector<Kernel> Describe(const Site& site, GemmProblem gemm, const char* name)
 {
-    const Tile tile = ChooseTile(product, site);
-    WeightLayout& layout = product.weights;
+    const Tile tile = ChooseTile(gemm, site);
+    WeightLayout& layout = gemm.weights;
     layout.tileColumns = tile.columns;
     layout.isInPanels = tile.isForCpu;
-    Int4 matrixStride = product.matrixIndexStride;
+    Int4 matrixStride = gemm.matrixIndexStride;
     for (int& stride : matrixStride)
         stride *= layout.GetMatrixStride();
 
     const DataType stored = site.inputs[0].stored;
-    const std::size_t zeros = std::size_t{GetDataTypeSize(stored)} * product.GetDepth();
+    const std::size_t zeros = std::size_t{GetDataTypeSize(stored)} * gemm.GetDepth();
     Kernel kernel(name, Body);
-    AddGeometry(kernel, product.geometry, tile.rows);
+    AddGeometry(kernel, gemm.geometry, tile.rows);
     AddSums(kernel, site, tile.columns, layout.depth);
     kernel.Define("STORED", GetTypeName(stored))
         .Define("SPLITS", tile.splits)
         .Define("LANES", Lanes)
         .Define("LOADS_VECTORS", !tile.isForCpu)
         .Buffer("zeros", {stored, [zeros] { return Bytes(zeros); }})
-        .Int("depth", product.GetDepth())
+        .Int("depth", gemm.GetDepth())
         .Int("columns", layout.columns)
         .Int("tiles", layout.CountTiles())
         .Int("tilesPerGroup", layout.CountTilesPerGroup())
-        .Int("joinsTaps", JoinsTaps(product, tile))
+        .Int("joinsTaps", JoinsTaps(gemm, tile))
         .Ints("matrixStride", matrixStride);
 
-    const auto runs = static_cast<std::size_t>(product.geometry.CountRuns(tile.rows));
+    const auto runs = static_cast<std::size_t>(gemm.geometry.CountRuns(tile.rows));
     if (tile.splits == 1)
         kernel.Items({static_cast<std::size_t>(layout.CountTiles()), runs, 1});
     else
@@ -293,7 +291,7 @@ constexpr Family MatMulFamily = {RefuseMatMul, DescribeMatMul, true, TakesMatMul
 
 } // namespace
 
-const Family* FindProductFamily(LayerKind kind)
+const Family* FindGemmFamily(LayerKind kind)
 {
     switch (kind)
     {

@@ -1,4 +1,4 @@
-#include "generator/Steps.hpp"
+#include "generator/Formulas.hpp"
 
 #include "Text.hpp"
 
@@ -147,10 +147,10 @@ Bytes Tabulate(const Layer& layer)
 }
 
 /// Writes one layer's formula. Each of its writers gives nothing for a form that it lacks.
-class StepWriter
+class FormulaWriter
 {
 public:
-    StepWriter(const Layer& layer, Kernel& kernel, std::string prefix)
+    FormulaWriter(const Layer& layer, Kernel& kernel, std::string prefix)
         : m_Layer(layer), m_Kernel(kernel), m_Prefix(std::move(prefix)), m_From(layer.GetInputs()[0].info),
           m_To(layer.GetOutputs()[0].info), m_Kind(GetRegisterType(m_From.GetDataType()))
     {}
@@ -186,12 +186,12 @@ private:
     }
 
     /// An input less its offset, as floats.
-    std::string StepsOf(const char* input, const TensorInfo& info)
+    std::string SubtractZeroPoint(const char* input, const TensorInfo& info)
     {
         return Format("CONVERT(float, n, {} - {})", input, Int(input, info.GetQuantizationOffset()));
     }
 
-    std::string Quantize(const std::string& steps) { return WriteQuantize(steps, m_To, m_Kernel, m_Prefix); }
+    std::string Quantize(const std::string& scaled) { return WriteQuantize(scaled, m_To, m_Kernel, m_Prefix); }
 
     /// Keeps the bits that the result's type has.
     std::string Narrow(const std::string& integers) const
@@ -229,8 +229,8 @@ private:
             return GetFloatFormula(unary.function) ? WriteLookup() : "";
         const auto [least, greatest] = GetRange(m_To.GetDataType());
         const auto toStored = [&, low = least, high = greatest](double bound) {
-            const double steps = std::rint(bound / m_To.GetQuantizationScale());
-            return static_cast<int>(std::clamp<double>(steps + m_To.GetQuantizationOffset(), low, high));
+            const double scaled = std::rint(bound / m_To.GetQuantizationScale());
+            return static_cast<int>(std::clamp<double>(scaled + m_To.GetQuantizationOffset(), low, high));
         };
         const std::string low = Int("low", toStored(unary.alpha));
         // Oclgrind mistakes the form of clamp() with scalar bounds.
@@ -250,8 +250,8 @@ private:
         if (function > BinaryFunction::Mul)
             return function <= BinaryFunction::Prelu ? WriteLookup() : "";
         const TensorInfo& second = m_Layer.GetInputs()[1].info;
-        const std::string a = StepsOf("a", m_From);
-        const std::string b = StepsOf("b", second);
+        const std::string a = SubtractZeroPoint("a", m_From);
+        const std::string b = SubtractZeroPoint("b", second);
         const float scaleA = m_From.GetQuantizationScale();
         const float scaleB = (function == BinaryFunction::Sub ? -1.0F : 1.0F) * second.GetQuantizationScale();
         const float scale = m_To.GetQuantizationScale();
@@ -277,10 +277,10 @@ private:
             const float scale = m_From.GetQuantizationScale();
             if (!m_To.IsQuantized() && !IsFloat(m_To))
                 return {};
-            const std::string steps = StepsOf("a", m_From);
+            const std::string scaled = SubtractZeroPoint("a", m_From);
             if (IsFloat(m_To))
-                return Format("{} * {}", steps, Float("scale", scale));
-            return Quantize(Format("{} * {}", steps, Float("ratio", scale / m_To.GetQuantizationScale())));
+                return Format("{} * {}", scaled, Float("scale", scale));
+            return Quantize(Format("{} * {}", scaled, Float("ratio", scale / m_To.GetQuantizationScale())));
         }
         if (m_To.IsQuantized())
             return Quantize(Format("DIVIDE(n, CONVERT(float, n, a), {})", Float("scale", m_To.GetQuantizationScale())));
@@ -327,19 +327,19 @@ bool IsElementwise(LayerKind kind)
     return kind == Unary || kind == Binary || kind == Compare || kind == Select || kind == Convert;
 }
 
-std::string RefuseStep(const Layer& layer)
+std::string RefuseFormula(const Layer& layer)
 {
     const auto hasScales = [](const Port& port) { return port.info.HasMultipleQuantizationScales(); };
     if (std::ranges::any_of(layer.GetInputs(), hasScales) || hasScales(layer.GetOutputs()[0]))
         return "it takes one scale for each tensor";
     Kernel unused({}, {});
-    if (WriteStep(layer, unused, {}).empty())
+    if (WriteFormula(layer, unused, {}).empty())
         return Format("it has no kernel for this function of {}",
                       GetStorageName(layer.GetInputs()[0].info.GetDataType()));
     return {};
 }
 
-void AddStepMacros(Kernel& kernel)
+void AddFormulaMacros(Kernel& kernel)
 {
     kernel.Define("CLAMP(x, low, high)", "((x) < (low) ? (floats)(low) : (x) > (high) ? (floats)(high) : (x))")
         .Define("NOT_NAN(x)", "(isnan(x) ? (floats)(0.0f) : (x))")
@@ -352,16 +352,16 @@ void AddStepMacros(Kernel& kernel)
                       Format("(int{0})(LOOKUP_{1}(table, (i).lo), LOOKUP_{1}(table, (i).hi))", n, n / 2));
 }
 
-std::string WriteStep(const Layer& layer, Kernel& kernel, const std::string& prefix)
+std::string WriteFormula(const Layer& layer, Kernel& kernel, const std::string& prefix)
 {
-    return StepWriter(layer, kernel, prefix).Write();
+    return FormulaWriter(layer, kernel, prefix).Write();
 }
 
-std::string WriteQuantize(const std::string& steps, const TensorInfo& info, Kernel& kernel, const std::string& prefix)
+std::string WriteQuantize(const std::string& scaled, const TensorInfo& info, Kernel& kernel, const std::string& prefix)
 {
     const auto [least, greatest] = GetRange(info.GetDataType());
     kernel.Float(prefix + "zero", static_cast<float>(info.GetQuantizationOffset()));
-    return Format("CONVERT(int, n, clamp(rint(NOT_NAN({})) + {}zero, {}.0f, {}.0f))", steps, prefix, least, greatest);
+    return Format("CONVERT(int, n, clamp(rint(NOT_NAN({})) + {}zero, {}.0f, {}.0f))", scaled, prefix, least, greatest);
 }
 
 } // namespace ulna::opencl

@@ -17,13 +17,13 @@ const char* GetRegisterType(DataType type);
 /// Unary, Binary, Compare, Select and Convert.
 bool IsElementwise(LayerKind kind);
 /// Empty if the elementwise layer has a formula.
-std::string RefuseStep(const Layer& layer);
+std::string RefuseFormula(const Layer& layer);
 
 /// Defines the macros that formulas use.
-void AddStepMacros(Kernel& kernel);
+void AddFormulaMacros(Kernel& kernel);
 /// The formula of a layer that is not refused. Its parameters become arguments whose names begin with `prefix`.
-std::string WriteStep(const Layer& layer, Kernel& kernel, const std::string& prefix);
+std::string WriteFormula(const Layer& layer, Kernel& kernel, const std::string& prefix);
 /// The stored numbers for `steps`, which are floats that count from the offset: rounded to even, and saturated.
-std::string WriteQuantize(const std::string& steps, const TensorInfo& info, Kernel& kernel, const std::string& prefix);
+std::string WriteQuantize(const std::string& scaled, const TensorInfo& info, Kernel& kernel, const std::string& prefix);
 
 } // namespace ulna::opencl

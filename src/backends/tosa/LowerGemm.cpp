@@ -11,10 +11,10 @@ namespace
 {
 
 /// What every product has. Its operators take five operands: data, weights, bias, and the zero points of the first two.
-class Product
+class Accumulation
 {
 public:
-    Product(Operands inputs, const TensorInfo& result) : m_Inputs(inputs), m_Result(result)
+    Accumulation(Operands inputs, const TensorInfo& result) : m_Inputs(inputs), m_Result(result)
     {
         if (!result.IsQuantized() && result.GetDataType() != DataType::Float32)
             RefusePlainIntegers();
@@ -119,23 +119,25 @@ Value MultiplyMatrices(const Operand& a, const Operand& b)
 
 Value Lower(const ConvolutionDescriptor& layer, Operands inputs, const TensorInfo& result)
 {
-    const Product product(inputs, result);
+    const Accumulation accumulation(inputs, result);
     const Value weights = inputs[1].value;
     const Slide slide = FitWindow(inputs[0].value, layer.window, weights.Shape().begin() + 1, result.GetShape());
     const std::vector<Field> window = {slide.pad, slide.stride, slide.dilation};
     const Op op = slide.image.Rank() == 4 ? Op::Conv2d : Op::Conv3d;
     if (op == Op::Conv3d || layer.groups == 1 || weights.Channels() > 1)
-        return product.FinishConvolution(product.ConvolveGroups(op, slide.image, layer.groups, slide.result, window));
+        return accumulation.FinishConvolution(
+            accumulation.ConvolveGroups(op, slide.image, layer.groups, slide.result, window));
 
     const TensorShape planar = AtLeastPlanar(weights.Shape());
     const Value filters =
         Transpose(Reshape(weights, {layer.groups, planar[0] / layer.groups, planar[1], planar[2]}), {2, 3, 0, 1});
-    return product.FinishConvolution(product.Convolve(Op::DepthwiseConv2d, slide.image, filters, slide.result, window));
+    return accumulation.FinishConvolution(
+        accumulation.Convolve(Op::DepthwiseConv2d, slide.image, filters, slide.result, window));
 }
 
 Value Lower(const TransposedConvolutionDescriptor& layer, Operands inputs, const TensorInfo& result)
 {
-    const Product product(inputs, result);
+    const Accumulation accumulation(inputs, result);
     const unsigned axes = inputs[0].value.Rank() - 2;
     if (axes > 2)
         Refuse("TOSA has no transposed convolution of three axes");
@@ -159,15 +161,15 @@ Value Lower(const TransposedConvolutionDescriptor& layer, Operands inputs, const
         skipped[k] = static_cast<unsigned>(before + pad[2 * k]);
         shape = WithSize(shape, axis, full + pad[2 * k] + pad[2 * k + 1]);
     }
-    Value sums = product.ConvolveGroups(Op::TransposeConv2d, image, layer.groups, shape, {pad, stride});
+    Value sums = accumulation.ConvolveGroups(Op::TransposeConv2d, image, layer.groups, shape, {pad, stride});
     for (unsigned axis = 0; axis < axes; ++axis)
         sums = Slice(sums, axis + 1, skipped[axis], layer.size[axis]);
-    return product.FinishConvolution(sums);
+    return accumulation.FinishConvolution(sums);
 }
 
 Value Lower(const MatMulDescriptor& layer, Operands inputs, const TensorInfo& result)
 {
-    const Product product(inputs, result);
+    const Accumulation accumulation(inputs, result);
     Operand a = inputs[0];
     Operand b = inputs[1];
     const unsigned depth = a.value.Channels();
@@ -179,15 +181,15 @@ Value Lower(const MatMulDescriptor& layer, Operands inputs, const TensorInfo& re
         const Value weights = layer.transposeB ? b.value : TransposeMatrices(b.value);
         const unsigned rows = a.value.Shape()[0];
         const unsigned columns = weights.Shape()[0];
-        const Value sums = product.Convolve(Op::Conv2d, Reshape(a.value, {rows, 1, 1, depth}),
-                                            Reshape(weights, {columns, 1, 1, depth}), {rows, 1, 1, columns},
-                                            {Integers(4, 0), Integers(2, 1), Integers(2, 1)});
-        return product.Finish(sums, depth);
+        const Value sums = accumulation.Convolve(Op::Conv2d, Reshape(a.value, {rows, 1, 1, depth}),
+                                                 Reshape(weights, {columns, 1, 1, depth}), {rows, 1, 1, columns},
+                                                 {Integers(4, 0), Integers(2, 1), Integers(2, 1)});
+        return accumulation.Finish(sums, depth);
     }
     if (layer.transposeB)
         b.value = TransposeMatrices(b.value);
     const Value sums = MultiplyMatrices(a, b);
-    return product.Finish(product.HasBias() ? sums + inputs[2].value : sums, depth);
+    return accumulation.Finish(accumulation.HasBias() ? sums + inputs[2].value : sums, depth);
 }
 
 Value Lower(const AttentionDescriptor& layer, Operands inputs, const TensorInfo& result)
