@@ -37,7 +37,7 @@ TEST_P(Differential, QuantizedUnary)
 
 TEST_P(Differential, QuantizedBinary)
 {
-    CheckExactly(150, {"int8 |plain quantized", "elementwise"}, [](Random& random) {
+    CheckExactly(150, {"int8 |quantized through floats", "elementwise"}, [](Random& random) {
         const TensorShape shape = AnyShape(random);
         const DataType type = AnyWidth(random);
         const auto operand = [&](bool broadcasts) {
@@ -72,7 +72,7 @@ TEST_P(Differential, QuantizedBinary)
 
 TEST_P(Differential, QuantizedBinaryByChannel)
 {
-    CheckExactly(16, {"int8 |plain quantized", "elementwise"}, [](Random& random) {
+    CheckExactly(16, {"int8 |quantized through floats", "elementwise"}, [](Random& random) {
         const unsigned channels = random.Channels();
         Infos inputs = {random.Quantized({random.Between(16, 400), channels}, random.ByteType()),
                         random.Quantized({1, channels}, random.ByteType())};

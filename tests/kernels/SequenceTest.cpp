@@ -88,7 +88,7 @@ TEST_P(Differential, Attention)
 
 TEST_P(Differential, ConvertBetweenPlainTypes)
 {
-    Check(60, {"plain", "elementwise"}, [](Random& random) {
+    Check(60, {"scalar fallback", "elementwise"}, [](Random& random) {
         const TensorShape shape = random.OneIn(10) ? TensorShape{9000} : random.Shape(random.Between(0, 3));
         const DataType first = AnyNumber(random);
         return InType(first, {shape}, [second = AnyNumber(random)](Net& net, const Values& in) {
@@ -99,7 +99,7 @@ TEST_P(Differential, ConvertBetweenPlainTypes)
 
 TEST_P(Differential, ConvertToHalvesAndBack)
 {
-    Check(10, {"plain", "elementwise"}, [](Random& random) {
+    Check(10, {"scalar fallback", "elementwise"}, [](Random& random) {
         const auto build = [](Net& net, const Values& in) {
             const ValueId halves = compose::Convert(net.builder, in[0], DataType::Float16);
             return Values{compose::Convert(net.builder, halves, DataType::Float32)};
@@ -112,7 +112,7 @@ TEST_P(Differential, ConvertToHalvesAndBack)
 
 TEST_P(Differential, CompareAndSelect)
 {
-    Check(50, {"plain", "elementwise"}, [](Random& random) {
+    Check(50, {"scalar fallback", "elementwise"}, [](Random& random) {
         const TensorShape shape = random.Shape(random.Between(0, 4));
         const Shapes inputs = {WithSomeOnes(shape, random), WithSomeOnes(shape, random), WithSomeOnes(shape, random)};
         const CompareDescriptor layer = {static_cast<CompareFunction>(random.Between(0, 5))};
@@ -124,7 +124,7 @@ TEST_P(Differential, CompareAndSelect)
 
 TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
 {
-    Check(50, {"plain", "elementwise"}, [](Random& random) {
+    Check(50, {"scalar fallback", "elementwise"}, [](Random& random) {
         using enum BinaryFunction;
         const TensorShape shape = random.Shape(random.Between(0, 4));
         const DataType type = std::array{DataType::Boolean, DataType::Unsigned8, DataType::Signed16,

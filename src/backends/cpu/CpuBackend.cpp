@@ -1,10 +1,8 @@
 #include "backends/cpu/CpuBackend.hpp"
 
 #include "backends/common/HostBackend.hpp"
+#include "backends/cpu/dispatch/Candidates.hpp"
 #include "backends/cpu/dispatch/Levels.hpp"
-#include "backends/cpu/fusion/DepthFirst.hpp"
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
-#include "backends/cpu/workloads/conv/Winograd.hpp"
 #include "base/Format.hpp"
 
 #include <cstdlib>
@@ -20,74 +18,6 @@ const BackendId& Id()
     return id;
 }
 
-KernelChoice FindChoice(const FusedOp& op)
-{
-    switch (op.head.GetKind())
-    {
-        case LayerKind::MemCopy:
-        case LayerKind::Reshape:
-        case LayerKind::Transpose:
-        case LayerKind::Slice:
-        case LayerKind::Concat:
-        case LayerKind::Pad:
-        case LayerKind::Bitcast: return ChooseMovement(op);
-        case LayerKind::Gather: return ChooseGather(op);
-        case LayerKind::ArgReduce: return ChooseArgReduce(op);
-        case LayerKind::Recurrent: return ChooseRecurrent(op);
-        case LayerKind::Scatter: return ChooseScatter(op);
-        case LayerKind::Attention: return ChooseAttention(op);
-        default: break;
-    }
-    if (IsProduct(op.head) && op.Input(0).info.GetDataType() != DataType::Float32)
-        return ChooseIntegerProduct(op);
-    if (IsScalarFallback(op.whole))
-        return ChooseScalarFallback(op);
-    const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
-    if (!std::ranges::all_of(op.whole.GetInputs(), isFloat) || !std::ranges::all_of(op.whole.GetOutputs(), isFloat))
-        return {.refusal = "it computes in float32 only"};
-    if (!op.IsLast())
-        return DepthFirstChoice;
-    switch (op.head.GetKind())
-    {
-        case LayerKind::Convolution:
-        case LayerKind::TransposedConvolution: return ChooseConvolution(op);
-        case LayerKind::MatMul: return ChooseMatMul(op);
-        case LayerKind::Pooling: return ChoosePooling(op);
-        case LayerKind::Resize: return ChooseResize(op);
-        case LayerKind::Unary:
-        case LayerKind::Binary: return ChooseElementwise(op);
-        case LayerKind::Softmax:
-        case LayerKind::Normalization:
-        case LayerKind::Reduce: return ChooseReduction(op);
-        default: return {.refusal = "it has no kernel for this kind of layer"};
-    }
-}
-
-KernelChoice ChooseLayer(const Layer& layer)
-{
-    if (layer.GetKind() == LayerKind::PreCompiled)
-        return {.refusal = "it compiles no layers"};
-    const FusedOp op(layer);
-    KernelChoice choice = ChooseQuantizedLayer(op);
-    if (!choice.make)
-        choice = FindChoice(op);
-    return choice.make ? choice : ChooseReference(layer, choice);
-}
-
-Strided StridedOf(const Layer& layer, PortSide side, unsigned slot)
-{
-    const KernelChoice choice = ChooseLayer(layer);
-    if (side == PortSide::Output)
-        return choice.outputs;
-    const FusedOp op(layer);
-    for (std::size_t index = choice.firstDenseInput; index < op.slots.size(); ++index)
-    {
-        if (op.Slot(index) == slot)
-            return Strided::Never;
-    }
-    return choice.inputs;
-}
-
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
 {
 public:
@@ -99,43 +29,35 @@ public:
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
-        if (const Strided strided = StridedOf(layer, side, slot); strided != Strided::Rows)
-            return strided == Strided::AnyAxis;
-        const TensorInfo& info = (side == PortSide::Input ? layer.GetInputs() : layer.GetOutputs())[slot].info;
-        const unsigned last = info.GetNumDimensions() - 1;
-        const Size size = GetDataTypeSize(info.GetDataType());
-        return (info.GetShape()[last] == 1 || strides[last] == size) &&
-               std::ranges::all_of(BroadcastStrides(info.GetShape(), strides),
-                                   [size](Size s) { return s % size == 0; });
+        const FusedOp op(layer);
+        const Candidate* candidate = Choose(op).candidate;
+        return candidate && candidate->TakesStrides(op, side, slot, strides);
     }
 
     bool SupportsInPlace(const Layer& layer, unsigned slot) const override
     {
         const FusedOp op(layer);
-        if (!op.IsLast() || ChooseWinogradTile(op.head, m_Kernels) > 0)
-            return false;
-        const LayerKind kind = op.head.GetKind();
-        if (kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax)
-            return true;
-        if (kind == LayerKind::Normalization || kind == LayerKind::Scatter)
-            return std::ranges::count(layer.GetInputs(), layer.GetInputs()[0].value, &Port::value) == 1 && slot == 0;
-        // A tile reads its residuals just before it writes the same places.
-        return op.residualSlot == slot && std::ranges::find(op.slots, slot) == op.slots.end();
+        const Candidate* candidate = Choose(op).candidate;
+        return candidate && candidate->RunsInPlace(op, slot);
     }
 
 protected:
     Selection Select(const Layer& layer) const override
     {
-        const KernelChoice choice = ChooseLayer(layer);
-        if (!choice.make)
-            return Selection::Refuse(choice.refusal);
-        const auto make = [this, &layer, choice](const QueueDescriptor& queue, const WorkloadInfo& info) {
-            return choice.make({FusedOp(layer), m_Kernels, m_Integers, m_Context, queue, info, m_PrefetchChain});
+        const Choice choice = Choose(FusedOp(layer));
+        if (!choice.candidate)
+            return Selection::Refuse(choice.unsupportedReason);
+        const auto make = [this, &layer, row = choice.candidate](const QueueDescriptor& queue,
+                                                                 const WorkloadInfo& info) {
+            return row->make(
+                {FusedOp(layer), m_Kernels, m_Integers, m_Context, queue, info, m_PrefetchChain, row->name});
         };
         return {make, {}};
     }
 
 private:
+    Choice Choose(const FusedOp& op) const { return ChooseCandidate({op, m_Kernels, m_Integers}); }
+
     const Kernels& m_Kernels;
     const IntegerKernels& m_Integers;
     WorkloadContext m_Context;

@@ -90,7 +90,7 @@ private:
             stage = MakeWindowRowLayer(*this, op);
         else
             stage = std::make_unique<DirectConvolution>(*this, op);
-        m_KernelName += (m_Steps.empty() ? "" : " > ") + stage->GetName();
+        m_KernelName = (m_Steps.empty() ? "" : m_KernelName + " > ") + stage->GetName();
         m_Steps.push_back({std::move(stage), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
     }
 
@@ -192,6 +192,6 @@ private:
 
 } // namespace
 
-const KernelChoice DepthFirstChoice = ChoiceOf<BandWorkload>;
+WorkloadPtr MakeDepthFirst(const Setup& setup) { return std::make_unique<BandWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -2,7 +2,7 @@
 // two stages each thread has a ring of those rows, which stays in its cache, and the whole tensor never exists.
 #pragma once
 
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 namespace ulna::cpu
 {
@@ -50,7 +50,6 @@ std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const 
 /// About how long such a layer takes, or 0 if it has no kernel.
 double CyclesPerVector(const Layer& layer);
 
-/// For one or more fused ops that can be stages.
-extern const KernelChoice DepthFirstChoice;
+constexpr KernelChoice DepthFirstChoice = {MakeDepthFirst};
 
 } // namespace ulna::cpu

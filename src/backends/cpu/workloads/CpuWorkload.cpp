@@ -11,8 +11,9 @@ namespace ulna::cpu
 
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.op.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
-      m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
-      m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_KernelName(setup.name), m_Integers(setup.integers), m_Threads(setup.context.threads),
+      m_Weights(setup.context.weights), m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op),
+      m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {}
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()

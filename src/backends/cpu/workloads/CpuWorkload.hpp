@@ -26,6 +26,7 @@ struct Setup
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
     const std::shared_ptr<PrefetchChain>& prefetchChain;
+    const char* name; ///< Of its candidate, which is also the kernel's unless the workload sets a more exact one.
 };
 
 /// What a product or a stage reads and writes. The side operand, such as a residual, may be null.
@@ -155,48 +156,28 @@ private:
 
 using WorkloadPtr = std::unique_ptr<IWorkload>;
 
-/// Where a workload lets a tensor have gaps.
+/// Which strides a workload takes, besides those of a dense tensor.
 enum class Strided
 {
     Never,
-    Rows, ///< Of whole elements, along every axis but the innermost.
+    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
     AnyAxis,
 };
 
-/// What CpuAcc has for a layer: a way to make its workload, or the reason why it has none.
+// The GEMM workloads still choose among themselves, through what follows. The table wraps these entry points.
 struct KernelChoice
 {
     WorkloadPtr (*make)(const Setup&) = nullptr;
     const char* refusal = nullptr;
-    Strided inputs = Strided::Rows;
-    Strided outputs = Strided::Rows;
-    /// The head's inputs from this one on have none, whatever `inputs` says.
     std::size_t firstDenseInput = SIZE_MAX;
 };
-
-template <typename Workload, Strided Inputs = Strided::Rows, Strided Outputs = Inputs>
-constexpr KernelChoice ChoiceOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); },
-                                   nullptr, Inputs, Outputs};
-
+template <typename Workload, Strided = Strided::Rows>
+constexpr KernelChoice ChoiceOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
 KernelChoice ChooseConvolution(const FusedOp& op);
 KernelChoice ChooseMatMul(const FusedOp& op);
 KernelChoice ChooseIntegerProduct(const FusedOp& op);
 KernelChoice ChooseRecurrent(const FusedOp& op);
-KernelChoice ChoosePooling(const FusedOp& op);
-KernelChoice ChooseResize(const FusedOp& op);
-KernelChoice ChooseElementwise(const FusedOp& op);
-KernelChoice ChooseReduction(const FusedOp& op);
-KernelChoice ChooseArgReduce(const FusedOp& op);
-KernelChoice ChooseMovement(const FusedOp& op);
-KernelChoice ChooseGather(const FusedOp& op);
-KernelChoice ChooseScatter(const FusedOp& op);
+KernelChoice ChooseIntegerLstm(const FusedOp& op);
 KernelChoice ChooseAttention(const FusedOp& op);
-KernelChoice ChooseScalarFallback(const FusedOp& op);
-/// For a layer that has been refused. Where it is of a kind or a type that takes no real time in models, a workload
-/// that calls CpuRef's kernel; otherwise the refusal.
-KernelChoice ChooseReference(const Layer& layer, const KernelChoice& refusal);
-
-/// Whether the layer is ChooseScalarFallback()'s to take or refuse.
-bool IsScalarFallback(const Layer& layer);
 
 } // namespace ulna::cpu

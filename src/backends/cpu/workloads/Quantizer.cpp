@@ -38,8 +38,14 @@ void Quantizer::Read(Size rows, Size length, Rows<float> to, Rows<const Byte> fr
     if (to.stride == length && from.stride == length * m_Size)
         length *= std::exchange(rows, 1);
     for (Size row = 0; row < rows; ++row)
-        m_Kernels.dequantizeShorts(to.first + row * to.stride,
-                                   reinterpret_cast<const short*>(from.first + row * from.stride), length, scale);
+    {
+        const Byte* source = from.first + row * from.stride;
+        if (m_Size == 2)
+            m_Kernels.dequantizeShorts(to.first + row * to.stride, reinterpret_cast<const short*>(source), length,
+                                       scale);
+        else
+            m_Kernels.intsToFloats(to.first + row * to.stride, reinterpret_cast<const int*>(source), length);
+    }
 }
 
 void Quantizer::Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale) const

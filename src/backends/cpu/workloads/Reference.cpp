@@ -1,5 +1,5 @@
 // The layers that CpuAcc leaves to CpuRef's kernels, so that a model which has one still runs on CpuAcc alone.
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/RefBackend.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
@@ -14,7 +14,6 @@ class ReferenceWorkload final : public CpuWorkload
 public:
     explicit ReferenceWorkload(const Setup& setup) : CpuWorkload(setup)
     {
-        m_KernelName = "reference";
         const Layer& whole = setup.op.whole;
         m_Parts.assign(PartsOf(whole).begin(), PartsOf(whole).end());
         m_Ports = whole.GetInputs();
@@ -85,7 +84,7 @@ private:
     mutable std::vector<Tensor> m_Outputs;
 };
 
-bool IsLeftToReference(const Layer& layer)
+bool IsRare(const Layer& layer)
 {
     using enum LayerKind;
     // A rewrite splits any other volume into two passes.
@@ -119,10 +118,8 @@ bool IsLeftToReference(const Layer& layer)
 
 } // namespace
 
-KernelChoice ChooseReference(const Layer& layer, const KernelChoice& refusal)
-{
-    return std::ranges::all_of(PartsOf(layer), IsLeftToReference) ? ChoiceOf<ReferenceWorkload, Strided::Never>
-                                                                  : refusal;
-}
+bool IsLeftToReference(const FusedOp& op) { return std::ranges::all_of(PartsOf(op.whole), IsRare); }
+
+WorkloadPtr MakeReference(const Setup& setup) { return std::make_unique<ReferenceWorkload>(setup); }
 
 } // namespace ulna::cpu

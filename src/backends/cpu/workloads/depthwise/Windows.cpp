@@ -200,13 +200,11 @@ std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const 
     return std::make_unique<DepthwiseRowLayer>(owner, op, std::move(weights), std::move(bias), epilogue);
 }
 
-KernelChoice ChoosePooling(const FusedOp& op)
+const char* CheckPooling(const Query& query)
 {
-    if (op.InputShape(0).GetNumDimensions() != 4)
-        return {.refusal = "it pools in two dimensions only"};
-    if (op.head.As<PoolingDescriptor>()->function > PoolingFunction::Average)
-        return {.refusal = "it has no kernel for that function"};
-    return DepthFirstChoice;
+    if (query.op.InputShape(0).GetNumDimensions() != 4)
+        return "it pools in two dimensions only";
+    return query.op.head.As<PoolingDescriptor>()->function > PoolingFunction::Average ? UnsupportedFunction : nullptr;
 }
 
 } // namespace ulna::cpu

@@ -246,10 +246,11 @@ double CyclesPerVector(const Layer& layer)
     return function.name ? function.cyclesPerVector : 0;
 }
 
-KernelChoice ChooseElementwise(const FusedOp& op)
+const char* CheckElementwise(const Query& query)
 {
-    return FunctionOf(op.head).name ? ChoiceOf<ElementwiseWorkload>
-                                    : KernelChoice{.refusal = "it has no kernel for that function"};
+    return FunctionOf(query.op.head).name ? nullptr : UnsupportedFunction;
 }
+
+WorkloadPtr MakeElementwise(const Setup& setup) { return std::make_unique<ElementwiseWorkload>(setup); }
 
 } // namespace ulna::cpu

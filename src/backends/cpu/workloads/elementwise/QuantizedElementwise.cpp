@@ -1,6 +1,6 @@
 // Unary, Binary and Convert on quantized tensors.
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 #include <cmath>
 #include <functional>
@@ -177,10 +177,12 @@ public:
           m_Info(WithSteps(m_Quantizes ? setup.op.head.GetOutputs()[0].info : setup.op.Input(0).info)),
           m_Steps(setup.integers, m_Info)
     {
-        m_KernelName = m_Quantizes ? "quantize" : "dequantize";
+        m_KernelName = m_Quantizes ? "quantize" : IsInt32() ? "int32 to float" : "dequantize";
     }
 
 private:
+    bool IsInt32() const { return m_Info.GetDataType() == DataType::Signed32; }
+
     /// A plain integer's quantization means nothing, whatever it is.
     static TensorInfo WithSteps(const TensorInfo& info)
     {
@@ -190,7 +192,7 @@ private:
     void Run() const override
     {
         const float scale = m_Info.GetQuantizationScale();
-        ForEachBlock(0.5, [&](const ByteRows& block) {
+        ForEachBlock(IsInt32() ? 0.25 : 0.5, [&](const ByteRows& block) {
             if (m_Quantizes)
                 m_Steps.Write(block.rows, block.length, {block.output, block.outputStride},
                               {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
@@ -206,23 +208,6 @@ private:
     const Quantizer m_Steps;
 };
 
-class IntsToFloatsWorkload final : public BlocksWorkload
-{
-public:
-    explicit IntsToFloatsWorkload(const Setup& setup) : BlocksWorkload(setup) { m_KernelName = "int32 to float"; }
-
-private:
-    void Run() const override
-    {
-        ForEachBlock(0.25, [this](const ByteRows& block) {
-            for (Size row = 0; row < block.rows; ++row)
-                GetIntegerKernels().intsToFloats(reinterpret_cast<float*>(block.output + row * block.outputStride),
-                                                 reinterpret_cast<const int*>(block.a + row * block.aStride),
-                                                 block.length);
-        });
-    }
-};
-
 /// A Unary on int16.
 class WideTableWorkload final : public BlocksWorkload
 {
@@ -230,9 +215,7 @@ public:
     explicit WideTableWorkload(const Setup& setup)
         : BlocksWorkload(setup),
           m_Table(*setup.op.head.As<UnaryDescriptor>(), setup.op.Input(0).info, setup.op.head.GetOutputs()[0].info)
-    {
-        m_KernelName = "int16 table";
-    }
+    {}
 
 private:
     void Run() const override
@@ -263,7 +246,6 @@ public:
           m_ScaleB(setup.op.head.GetInputs().back().info.GetQuantizationScale()),
           m_Scale(setup.op.head.GetOutputs()[0].info.GetQuantizationScale())
     {
-        m_KernelName = "plain quantized";
         if (const auto* binary = setup.op.head.As<BinaryDescriptor>())
             m_Function = binary->function;
         if (const Layer& last = *(PartsOf(setup.op.whole).end() - 1); OnlyClamps(last))
@@ -358,26 +340,32 @@ private:
 
 } // namespace
 
-KernelChoice ChooseQuantizedElementwise(const FusedOp& op)
+const char* CheckByteElementwise(const Query& query)
 {
-    const Layer& head = op.head;
-    const Span<Layer> tail = TailOf(op.whole);
-    if ((HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(tail, HasTable))
-        return ChoiceOf<BytesWorkload>;
-    if (const auto* binary = head.As<BinaryDescriptor>())
-    {
-        const bool suits = binary->function <= BinaryFunction::Prelu && tail.size() <= 1;
-        return suits && std::ranges::all_of(tail, OnlyClamps) ? ChoiceOf<PiecesWorkload> : KernelChoice{};
-    }
-    if (!tail.empty())
-        return {};
-    const DataType from = op.Input(0).info.GetDataType();
-    const DataType to = head.GetOutputs()[0].info.GetDataType();
-    if (head.GetKind() == LayerKind::Unary && !OnlyClamps(head))
-        return from == DataType::QSymmS16 && to == from ? ChoiceOf<WideTableWorkload> : KernelChoice{};
-    if (from == DataType::Signed32)
-        return ChoiceOf<IntsToFloatsWorkload>;
-    return ConvertsInVectors(head) ? ChoiceOf<ConvertWorkload> : ChoiceOf<PiecesWorkload>;
+    const Layer& head = query.op.head;
+    const bool suits = (HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(TailOf(query.op.whole), HasTable);
+    return suits ? nullptr : UnsupportedFunction;
 }
+
+const char* CheckWidenedElementwise(const Query& query)
+{
+    const Layer& head = query.op.head;
+    const auto* binary = head.As<BinaryDescriptor>();
+    const bool isKnown =
+        binary ? binary->function <= BinaryFunction::Prelu : head.GetKind() == LayerKind::Convert || OnlyClamps(head);
+    return isKnown && std::ranges::all_of(TailOf(query.op.whole), OnlyClamps) ? nullptr : UnsupportedFunction;
+}
+
+const char* CheckInt16Table(const Query& query)
+{
+    const DataType from = query.op.Input(0).info.GetDataType();
+    return from == DataType::QSymmS16 && query.op.head.GetOutputs()[0].info.GetDataType() == from ? nullptr
+                                                                                                  : UnsupportedType;
+}
+
+WorkloadPtr MakeByteElementwise(const Setup& setup) { return std::make_unique<BytesWorkload>(setup); }
+WorkloadPtr MakeWidenedElementwise(const Setup& setup) { return std::make_unique<PiecesWorkload>(setup); }
+WorkloadPtr MakeInt16Table(const Setup& setup) { return std::make_unique<WideTableWorkload>(setup); }
+WorkloadPtr MakeConvert(const Setup& setup) { return std::make_unique<ConvertWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -1,6 +1,6 @@
 // The layers that make masks and positions: conversions, comparisons, selections, running sums, and arithmetic on
 // integers and Booleans. They are seldom large, so they share plain loops over pieces of rows. Their outputs are dense.
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/elementwise/Numbers.hpp"
 #include "tensor/Half.hpp"
 
@@ -123,9 +123,7 @@ public:
         : CpuWorkload(setup), m_From(setup.info.m_InputTensorInfos[0].GetDataType()),
           m_To(setup.info.m_OutputTensorInfos[0].GetDataType()), m_Size(GetDataTypeSize(m_To)),
           m_Shape(setup.op.OutputShape())
-    {
-        m_KernelName = "plain";
-    }
+    {}
 
 private:
     void Configure() override
@@ -208,9 +206,7 @@ public:
     explicit CumSumWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Layer(*setup.op.head.As<CumSumDescriptor>()),
           m_Type(setup.op.Input(0).info.GetDataType()), m_Shape(setup.op.OutputShape())
-    {
-        m_KernelName = "running sum";
-    }
+    {}
 
 private:
     void Configure() override
@@ -271,33 +267,24 @@ private:
 
 } // namespace
 
-bool IsScalarFallback(const Layer& layer)
+const char* CheckScalarFallback(const Query& query)
 {
-    using enum LayerKind;
-    const LayerKind kind = layer.GetKind();
-    if (kind == Unary || kind == Binary)
-        return IsWhole(layer.GetInputs()[0].info.GetDataType());
-    if (kind == Convert)
-        return !layer.GetInputs()[0].info.IsQuantized() && !ConvertsInVectors(layer);
-    return kind == LayerKind::Compare || kind == LayerKind::Select || kind == CumSum;
-}
-
-KernelChoice ChooseScalarFallback(const FusedOp& op)
-{
-    constexpr KernelChoice plain = ChoiceOf<ScalarWorkload, Strided::AnyAxis, Strided::Never>;
-    const Layer& layer = op.head;
-    const DataType from = op.Input(0).info.GetDataType();
+    const Layer& layer = query.op.head;
+    const DataType from = layer.GetInputs()[0].info.GetDataType();
     const DataType to = layer.GetOutputs()[0].info.GetDataType();
     if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
-        return plain;
+        return nullptr;
     if (!IsNumber(from) || !IsNumber(to))
-        return {.refusal = "it has no kernel for that type"};
-    constexpr KernelChoice unknown = {.refusal = "it has no kernel for that function"};
+        return UnsupportedType;
     if (const auto* sum = layer.As<CumSumDescriptor>())
-        return sum->multiplies ? unknown : ChoiceOf<CumSumWorkload, Strided::AnyAxis, Strided::Never>;
+        return sum->multiplies ? UnsupportedFunction : nullptr;
     if (const auto* compare = layer.As<CompareDescriptor>())
-        return compare->function > CompareFunction::GreaterEqual ? unknown : plain;
-    return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? plain : unknown;
+        return compare->function > CompareFunction::GreaterEqual ? UnsupportedFunction : nullptr;
+    return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? nullptr
+                                                                                            : UnsupportedFunction;
 }
+
+WorkloadPtr MakeScalarFallback(const Setup& setup) { return std::make_unique<ScalarWorkload>(setup); }
+WorkloadPtr MakeCumSum(const Setup& setup) { return std::make_unique<CumSumWorkload>(setup); }
 
 } // namespace ulna::cpu

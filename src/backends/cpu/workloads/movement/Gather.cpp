@@ -1,6 +1,6 @@
 // Gather is one copy for each picked slice, between tensors of any strides.
 #include "backends/common/Picker.hpp"
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 namespace ulna::cpu
 {
@@ -56,7 +56,6 @@ public:
           m_Output(setup.info.m_OutputTensorInfos[0].GetShape()), m_Picker(m_Addressing, m_Table.GetShape(), m_Indices),
           m_ElementSize(GetDataTypeSize(m_Table.GetDataType()))
     {
-        m_KernelName = "gather";
         m_ScratchBytes = m_Picker.Batches() * m_Picker.Positions() * Size{sizeof(Size)};
     }
 
@@ -159,7 +158,6 @@ public:
                                          : static_cast<Size>(m_Table.GetNumElements())),
           m_IndexSize(GetDataTypeSize(setup.info.m_InputTensorInfos[1].GetDataType()))
     {
-        m_KernelName = "gather and dequantize";
         m_ScratchBytes = m_Picker.Batches() * m_Picker.Positions() * Size{sizeof(Size)};
     }
 
@@ -223,14 +221,16 @@ private:
 
 } // namespace
 
-KernelChoice ChooseGather(const FusedOp& op)
+WorkloadPtr MakeGather(const Setup& setup) { return std::make_unique<GatherWorkload>(setup); }
+
+const char* CheckDequantizingGather(const Query& query)
 {
-    if (!op.head.As<GatherDescriptor>()->dequantize)
-        return ChoiceOf<GatherWorkload, Strided::AnyAxis>;
-    const TensorInfo& table = op.Input(0).info;
-    if (!table.IsQuantized() || GetDataTypeSize(table.GetDataType()) != 1)
-        return {.refusal = "it dequantizes only tables of 8 or 4 bits"};
-    return ChoiceOf<DequantizingGatherWorkload, Strided::Never>;
+    const TensorInfo& table = query.op.Input(0).info;
+    const bool isNarrow = table.IsQuantized() && GetDataTypeSize(table.GetDataType()) == 1;
+    return query.op.head.As<GatherDescriptor>()->dequantize && isNarrow ? nullptr
+                                                                        : "it dequantizes only tables of 8 or 4 bits";
 }
+
+WorkloadPtr MakeDequantizingGather(const Setup& setup) { return std::make_unique<DequantizingGatherWorkload>(setup); }
 
 } // namespace ulna::cpu

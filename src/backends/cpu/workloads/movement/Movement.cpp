@@ -1,4 +1,5 @@
 // Every layer that only moves bytes is a list of strided copies.
+#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/movement/StridedCopy.hpp"
 
 namespace ulna::cpu
@@ -13,7 +14,6 @@ public:
         : CpuWorkload(setup), m_Inputs(setup.info.m_InputTensorInfos), m_Output(setup.info.m_OutputTensorInfos[0]),
           m_ElementSize(GetDataTypeSize(m_Output.GetDataType()))
     {
-        m_KernelName = "copy";
         if (m_Data.m_Operation.GetKind() == LayerKind::Reshape && m_Output.GetNumElements() > 0 && !ReshapeInOneCopy())
             m_ScratchBytes = static_cast<Size>(m_Output.GetNumBytes());
     }
@@ -141,14 +141,16 @@ private:
 
 } // namespace
 
-KernelChoice ChooseMovement(const FusedOp& op)
+const char* CheckCopy(const Query& query)
 {
+    const FusedOp& op = query.op;
     if (op.Input(0).info.GetDataType() == DataType::QSymmS4)
-        return {.refusal = "it moves whole bytes only"};
-    if (op.head.GetKind() == LayerKind::Bitcast &&
-        op.Input(0).info.GetShape() != op.whole.GetOutputs()[0].info.GetShape())
-        return {.refusal = "it reinterprets elements only as others of their width"};
-    return ChoiceOf<MovementWorkload, Strided::AnyAxis>;
+        return "it moves whole bytes only";
+    if (op.head.GetKind() == LayerKind::Bitcast && op.InputShape(0) != op.OutputShape())
+        return "it reinterprets elements only as others of their width";
+    return nullptr;
 }
+
+WorkloadPtr MakeCopy(const Setup& setup) { return std::make_unique<MovementWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -1,7 +1,7 @@
 #include "backends/common/Sampling.hpp"
 #include "backends/cpu/workloads/Image.hpp"
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 #include <cstring>
 
@@ -148,12 +148,6 @@ private:
 
 } // namespace
 
-KernelChoice ChooseQuantizedResize(const FusedOp& op)
-{
-    const bool suits = op.InputShape(0).GetNumDimensions() == 4 &&
-                       op.head.As<ResizeDescriptor>()->method <= ResizeMethod::Linear &&
-                       op.Input(0).info.GetDataType() == op.head.GetOutputs()[0].info.GetDataType();
-    return suits ? ChoiceOf<QuantizedResizeWorkload> : KernelChoice{};
-}
+WorkloadPtr MakeQuantizedResize(const Setup& setup) { return std::make_unique<QuantizedResizeWorkload>(setup); }
 
 } // namespace ulna::cpu

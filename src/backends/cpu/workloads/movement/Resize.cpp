@@ -1,6 +1,6 @@
 #include "backends/common/Sampling.hpp"
-#include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Image.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 namespace ulna::cpu
 {
@@ -68,13 +68,16 @@ private:
 
 } // namespace
 
-KernelChoice ChooseResize(const FusedOp& op)
+const char* CheckResize(const Query& query)
 {
+    const FusedOp& op = query.op;
     if (op.InputShape(0).GetNumDimensions() != 4)
-        return {.refusal = "it resizes in two dimensions only"};
-    if (op.head.As<ResizeDescriptor>()->method > ResizeMethod::Linear)
-        return {.refusal = "it has no kernel for that method"};
-    return ChoiceOf<ResizeWorkload>;
+        return "it resizes in two dimensions only";
+    if (op.Input(0).info.GetDataType() != op.head.GetOutputs()[0].info.GetDataType())
+        return UnsupportedType;
+    return op.head.As<ResizeDescriptor>()->method > ResizeMethod::Linear ? "it has no kernel for that method" : nullptr;
 }
+
+WorkloadPtr MakeResize(const Setup& setup) { return std::make_unique<ResizeWorkload>(setup); }
 
 } // namespace ulna::cpu

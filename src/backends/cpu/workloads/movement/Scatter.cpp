@@ -1,7 +1,7 @@
 // A scatter that replaces, as streaming models update their caches with: a copy of the data, unless it is overwritten
 // in place, then one copy for each run of neighbouring slices.
 #include "backends/common/Picker.hpp"
-#include "backends/cpu/workloads/CpuWorkload.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 namespace ulna::cpu
 {
@@ -18,7 +18,6 @@ public:
           m_IndexSize(GetDataTypeSize(setup.info.m_InputTensorInfos[1].GetDataType())),
           m_SliceSize(m_Picker.Inner() * GetDataTypeSize(m_Table.GetDataType())), m_Constant(setup.op.Constant(1))
     {
-        m_KernelName = "scatter";
         if (m_Constant)
             PackInput(1);
     }
@@ -91,13 +90,12 @@ private:
 
 } // namespace
 
-KernelChoice ChooseScatter(const FusedOp& op)
+const char* CheckScatter(const Query& query)
 {
-    if (op.head.As<ScatterDescriptor>()->function != ScatterFunction::Replace)
-        return {.refusal = "it has no kernel for that function"};
-    if (op.Input(0).info.GetDataType() == DataType::QSymmS4)
-        return {.refusal = "it moves whole bytes only"};
-    return ChoiceOf<ScatterWorkload, Strided::Never>;
+    return query.op.head.As<ScatterDescriptor>()->function == ScatterFunction::Replace ? CheckCopy(query)
+                                                                                       : UnsupportedFunction;
 }
+
+WorkloadPtr MakeScatter(const Setup& setup) { return std::make_unique<ScatterWorkload>(setup); }
 
 } // namespace ulna::cpu

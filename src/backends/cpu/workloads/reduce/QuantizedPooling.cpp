@@ -1,8 +1,8 @@
 // Pooling and Reduce on quantized tensors. Both take grids of pixels to single ones.
 #include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/workloads/Image.hpp"
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 #include <limits>
 
@@ -203,7 +203,6 @@ public:
         : GridsWorkload(setup, setup.op.head.As<ReduceDescriptor>()->function == ReduceFunction::Max),
           m_ReducedShape(ReducedShape(setup.op))
     {
-        m_KernelName = "quantized reduce";
         const bool isMean = setup.op.head.As<ReduceDescriptor>()->function == ReduceFunction::Mean;
         const float count = isMean ? static_cast<float>(m_ReducedShape.GetNumElements()) : 1;
         m_Factor = m_InputInfo.GetQuantizationScale() / (m_OutputInfo.GetQuantizationScale() * count);
@@ -268,21 +267,20 @@ void FindQuantizedPeaks(const IntegerKernels& kernels, const TensorInfo& info, b
     step == 1 ? kernels.findPeaks(search) : FindPeaksPlainly<Byte>(search, step, search.flip);
 }
 
-KernelChoice ChooseQuantizedPooling(const FusedOp& op)
-{
-    const bool isKnown = op.head.As<PoolingDescriptor>()->function <= PoolingFunction::Average;
-    return isKnown && op.InputShape(0).GetNumDimensions() == 4 ? ChoiceOf<PoolingWorkload> : KernelChoice{};
-}
+WorkloadPtr MakeQuantizedPooling(const Setup& setup) { return std::make_unique<PoolingWorkload>(setup); }
 
-KernelChoice ChooseQuantizedReduce(const FusedOp& op)
+const char* CheckQuantizedReduce(const Query& query)
 {
+    const FusedOp& op = query.op;
     const ReduceFunction function = op.head.As<ReduceDescriptor>()->function;
     // A maximum is requantized in double.
     const bool isKnown =
         function <= ReduceFunction::Mean ||
         (function == ReduceFunction::Max && op.Input(0).info.IsTypeSpaceMatch(op.head.GetOutputs()[0].info));
     const bool isGrid = std::ranges::count_if(ReducedShape(op), [](unsigned size) { return size > 1; }) <= 2;
-    return isKnown && isGrid ? ChoiceOf<QuantizedReduceWorkload> : KernelChoice{};
+    return !isKnown ? UnsupportedFunction : isGrid ? nullptr : "it reduces quantized tensors over two axes at most";
 }
+
+WorkloadPtr MakeQuantizedReduce(const Setup& setup) { return std::make_unique<QuantizedReduceWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -1,6 +1,6 @@
 // The quantized layers that must see a whole row, or a whole tensor, before they store any of it.
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
 #include "backends/reference/PortableMath.hpp"
@@ -28,7 +28,6 @@ public:
           m_RowsAtOnce(std::clamp<Size>(PieceLength / m_Length, 1, MaxRowsAtOnce)),
           m_PieceFloats(RoundUp(m_RowsAtOnce * m_Length, LineFloats))
     {
-        m_KernelName = "quantized softmax";
         m_ScratchBytes = Threads() * m_PieceFloats * FloatSize;
         for (std::size_t distance = 0; HasBytes() && distance < m_Terms.size(); ++distance)
             m_Terms[distance] = TermAt(static_cast<int>(distance));
@@ -124,9 +123,7 @@ public:
     explicit PeakWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Info(setup.op.Input(0).info), m_Size(GetDataTypeSize(m_Info.GetDataType())),
           m_Length(LengthOfRows(setup.op))
-    {
-        m_KernelName = "top one";
-    }
+    {}
 
 private:
     void Configure() override
@@ -178,9 +175,7 @@ public:
     explicit DynamicQuantizeWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Count(static_cast<Size>(setup.op.InputShape(0).GetNumElements())),
           m_Bounds(static_cast<std::size_t>(2 * Threads())), m_Discarded(m_Bounds.size())
-    {
-        m_KernelName = "dynamic quantize";
-    }
+    {}
 
 private:
     void Configure() override {}
@@ -215,19 +210,21 @@ private:
 
 } // namespace
 
-KernelChoice ChooseQuantizedSoftmax(const FusedOp& op)
+const char* CheckQuantizedSoftmax(const Query& query)
 {
-    return LengthOfRows(op) <= INT32_MAX ? ChoiceOf<SoftmaxWorkload> : KernelChoice{};
+    return LengthOfRows(query.op) <= INT32_MAX ? nullptr : "its axis is too long";
 }
 
-KernelChoice ChoosePeak(const FusedOp& op)
+const char* CheckTopOne(const Query& query)
 {
-    const TensorInfo& input = op.Input(0).info;
-    const bool suits = op.head.As<TopKDescriptor>()->k == 1 && LengthOfRows(op) <= 1 << 24 &&
+    const TensorInfo& input = query.op.Input(0).info;
+    const bool suits = query.op.head.As<TopKDescriptor>()->k == 1 && LengthOfRows(query.op) <= 1 << 24 &&
                        (IsPerTensorQuantized(input) || input.GetDataType() == DataType::Float32);
-    return suits ? ChoiceOf<PeakWorkload> : KernelChoice{};
+    return suits ? nullptr : UnsupportedFunction;
 }
 
-KernelChoice ChooseDynamicQuantize(const FusedOp& /*op*/) { return ChoiceOf<DynamicQuantizeWorkload, Strided::Never>; }
+WorkloadPtr MakeQuantizedSoftmax(const Setup& setup) { return std::make_unique<SoftmaxWorkload>(setup); }
+WorkloadPtr MakeTopOne(const Setup& setup) { return std::make_unique<PeakWorkload>(setup); }
+WorkloadPtr MakeDynamicQuantize(const Setup& setup) { return std::make_unique<DynamicQuantizeWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -1,5 +1,5 @@
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 
 #include <cstring>
 #include <limits>
@@ -71,7 +71,6 @@ public:
         : CpuWorkload(setup), m_Function(setup.op.head.As<ReduceDescriptor>()->function),
           m_OutputShape(setup.op.OutputShape()), m_ReducedShape(setup.op.InputShape(0))
     {
-        m_KernelName = "reduce";
         for (unsigned axis = 0; axis < m_OutputShape.GetNumDimensions(); ++axis)
         {
             if (m_ReducedShape[axis] == m_OutputShape[axis])
@@ -242,25 +241,25 @@ private:
 
 } // namespace
 
-KernelChoice ChooseArgReduce(const FusedOp& op)
+const char* CheckArgReduce(const Query& query)
 {
+    const FusedOp& op = query.op;
     if (op.Input(0).info.GetDataType() != DataType::Float32 && !IsPerTensorQuantized(op.Input(0).info))
-        return {.refusal = "it has no kernel for that type"};
+        return UnsupportedType;
     if (op.InputShape(0)[op.head.As<ArgReduceDescriptor>()->axis] > 1U << std::numeric_limits<float>::digits)
-        return {.refusal = "its axis is too long"};
-    return ChoiceOf<ArgReduceWorkload>;
+        return "its axis is too long";
+    return nullptr;
 }
 
-KernelChoice ChooseReduction(const FusedOp& op)
+const char* CheckReduce(const Query& query)
 {
-    const auto* reduce = op.head.As<ReduceDescriptor>();
-    if (!reduce)
-        return ChoiceOf<RowsWorkload>;
-    if (reduce->function > ReduceFunction::Min)
-        return {.refusal = "it has no kernel for that function"};
-    if (op.Input(0).info.GetNumElements() == 0)
-        return {.refusal = "its input is empty"};
-    return ChoiceOf<ReduceWorkload>;
+    if (query.op.head.As<ReduceDescriptor>()->function > ReduceFunction::Min)
+        return UnsupportedFunction;
+    return query.op.Input(0).info.GetNumElements() == 0 ? "its input is empty" : nullptr;
 }
+
+WorkloadPtr MakeArgReduce(const Setup& setup) { return std::make_unique<ArgReduceWorkload>(setup); }
+WorkloadPtr MakeReduce(const Setup& setup) { return std::make_unique<ReduceWorkload>(setup); }
+WorkloadPtr MakeNormalization(const Setup& setup) { return std::make_unique<RowsWorkload>(setup); }
 
 } // namespace ulna::cpu

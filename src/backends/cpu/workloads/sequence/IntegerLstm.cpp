@@ -1,7 +1,7 @@
 // The integer LSTM. Its products use a kernel, its functions tables, and the rest plain loops that round as CpuRef's
 // do.
-#include "backends/cpu/workloads/QuantizedLayers.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Elements.hpp"
 #include "graph/layers/Recurrent.hpp"
 

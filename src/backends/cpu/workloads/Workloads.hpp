@@ -1,0 +1,80 @@
+// What the workloads' files give to the table of candidates, dispatch/Candidates.cpp.
+//
+// CheckX() returns null if the workload can run the op, and otherwise the reason why not, which completes the sentence
+// "CpuAcc refuses the layer because ...". It sees only the kinds and types that its row lists. MakeX() sees only ops
+// that passed the check.
+#pragma once
+
+#include "backends/cpu/workloads/CpuWorkload.hpp"
+
+namespace ulna::cpu
+{
+
+/// What a check may look at.
+struct Query
+{
+    const FusedOp& op;
+    const Kernels& kernels;
+    const IntegerKernels& integers;
+};
+
+constexpr const char* UnsupportedFunction = "it has no kernel for that function";
+constexpr const char* UnsupportedType = "it has no kernel for that type";
+
+// fusion
+WorkloadPtr MakeDepthFirst(const Setup& setup);
+
+// depthwise
+const char* CheckPooling(const Query& query);
+
+// elementwise
+const char* CheckElementwise(const Query& query);
+WorkloadPtr MakeElementwise(const Setup& setup);
+const char* CheckByteElementwise(const Query& query);
+WorkloadPtr MakeByteElementwise(const Setup& setup);
+const char* CheckInt16Table(const Query& query);
+WorkloadPtr MakeInt16Table(const Setup& setup);
+const char* CheckWidenedElementwise(const Query& query);
+WorkloadPtr MakeWidenedElementwise(const Setup& setup);
+WorkloadPtr MakeConvert(const Setup& setup);
+const char* CheckScalarFallback(const Query& query);
+WorkloadPtr MakeScalarFallback(const Setup& setup);
+WorkloadPtr MakeCumSum(const Setup& setup);
+
+// movement
+const char* CheckCopy(const Query& query);
+WorkloadPtr MakeCopy(const Setup& setup);
+WorkloadPtr MakeGather(const Setup& setup);
+const char* CheckDequantizingGather(const Query& query);
+WorkloadPtr MakeDequantizingGather(const Setup& setup);
+const char* CheckScatter(const Query& query);
+WorkloadPtr MakeScatter(const Setup& setup);
+const char* CheckResize(const Query& query);
+WorkloadPtr MakeResize(const Setup& setup);
+WorkloadPtr MakeQuantizedResize(const Setup& setup);
+
+// reduce
+WorkloadPtr MakeNormalization(const Setup& setup);
+const char* CheckReduce(const Query& query);
+WorkloadPtr MakeReduce(const Setup& setup);
+const char* CheckArgReduce(const Query& query);
+WorkloadPtr MakeArgReduce(const Setup& setup);
+const char* CheckTopOne(const Query& query);
+WorkloadPtr MakeTopOne(const Setup& setup);
+WorkloadPtr MakeQuantizedPooling(const Setup& setup);
+const char* CheckQuantizedReduce(const Query& query);
+WorkloadPtr MakeQuantizedReduce(const Setup& setup);
+const char* CheckQuantizedSoftmax(const Query& query);
+WorkloadPtr MakeQuantizedSoftmax(const Setup& setup);
+WorkloadPtr MakeDynamicQuantize(const Setup& setup);
+
+/// Whether each of the op's layers is of a kind or a type that takes too little time in models to need a fast kernel.
+bool IsLeftToReference(const FusedOp& op);
+WorkloadPtr MakeReference(const Setup& setup);
+
+/// As Kernels::argMax or argMin, for a type that passes IsPerTensorQuantized(). The search's strides count bytes,
+/// `step` among them, and its `flip` is unused.
+struct BytePeaks;
+void FindQuantizedPeaks(const IntegerKernels& kernels, const TensorInfo& info, bool isMax, BytePeaks search, Size step);
+
+} // namespace ulna::cpu
