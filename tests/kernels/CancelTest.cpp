@@ -1,7 +1,8 @@
 // Cancels a model of one layer at the moment when that layer first reads its input. No later layer is left to notice,
 // so the call throws only if the layer itself does.
-#include "graph/layers/Recurrent.hpp"
 #include "support/Models.hpp"
+
+#include <ulna/backends/RecurrentLayout.hpp>
 
 #include <gtest/gtest.h>
 

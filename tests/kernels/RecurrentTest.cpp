@@ -1,6 +1,7 @@
-#include "graph/layers/Recurrent.hpp"
 #include "graph/compose/Compose.hpp"
 #include "kernels/Differential.hpp"
+
+#include <ulna/backends/RecurrentLayout.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,9 @@
 #include <ulna/backends/Workload.hpp>
 
+#include "base/Budget.hpp"
 #include "base/Format.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
 
 #include <atomic>
 
@@ -55,6 +58,8 @@ void QueueDescriptor::Validate(const WorkloadInfo& info, const Operation& operat
                 [&] { ValidateOutputs(info.m_OutputTensorInfos, operation.InferOutputs(info.m_InputTensorInfos)); });
     Validate(info);
 }
+
+void CheckCancelled() { budget::CheckCancelled(); }
 
 LayerGuid NewLayerGuid()
 {

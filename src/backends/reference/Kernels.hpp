@@ -2,10 +2,9 @@
 // and float sums are kept in double, so that they can serve as the oracle for every other backend.
 #pragma once
 
-#include "backends/common/CancelCheck.hpp"
-
 #include <ulna/Span.hpp>
 #include <ulna/Tensor.hpp>
+#include <ulna/backends/Cancellation.hpp>
 #include <ulna/backends/Operation.hpp>
 
 #include <cmath>

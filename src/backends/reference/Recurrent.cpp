@@ -1,7 +1,7 @@
-#include "graph/layers/Recurrent.hpp"
-
 #include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
+
+#include <ulna/backends/RecurrentLayout.hpp>
 
 #include <cstring>
 #include <vector>
@@ -346,7 +346,7 @@ void RunSteps(const RecurrentDescriptor& layer, Inputs inputs, Outputs outputs)
                 std::fill_n(result, size, zero);
                 continue;
             }
-            budget::CheckCancelled();
+            CheckCancelled();
             step(row, time * batch + row);
             std::copy_n(Data<T>(outputs[1]) + row * size, size, result);
         }

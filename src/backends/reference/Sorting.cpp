@@ -200,7 +200,7 @@ void Compute(const NonMaxSuppressionDescriptor& layer, Inputs inputs, Outputs ou
     const TensorShape& shape = inputs[1].GetShape();
     for (std::int64_t k = 0; k < shape[0]; ++k)
     {
-        budget::CheckCancelled();
+        CheckCancelled();
         const unsigned count =
             Suppress(layer, inputs, Data<float>(inputs[1]) + k * shape[1],
                      Data<std::int32_t>(outputs[0]) + k * layer.limit, Data<float>(outputs[1]) + k * layer.limit);

@@ -68,7 +68,7 @@ void Compute(const AttentionDescriptor& layer, Inputs inputs, Outputs outputs)
     // The sums grow in blocks of a fixed size, so that a run allocates nothing.
     std::array<double, 128> sums = {};
     ForEachIndex({shape[0], shape[1], shape[2]}, [&](const Index& at) {
-        budget::CheckCancelled();
+        CheckCancelled();
         const std::int64_t keyHead = at[2] / group;
         const auto score = [&](unsigned key) { return Score(layer, inputs, {at[0], at[2], at[1], key}, keyHead); };
         double largest = -std::numeric_limits<double>::infinity();

@@ -1,6 +1,6 @@
-#include "graph/layers/Recurrent.hpp"
-
 #include "graph/layers/Rules.hpp"
+
+#include <ulna/backends/RecurrentLayout.hpp>
 
 namespace ulna
 {

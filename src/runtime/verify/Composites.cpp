@@ -1,7 +1,8 @@
 // The layers whose tolerances follow from spelling them in simpler ones.
 #include "backends/reference/Elements.hpp"
-#include "graph/layers/Recurrent.hpp"
 #include "runtime/verify/Estimator.hpp"
+
+#include <ulna/backends/RecurrentLayout.hpp>
 
 namespace ulna::verify
 {

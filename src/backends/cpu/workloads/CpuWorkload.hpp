@@ -4,8 +4,9 @@
 #include "backends/cpu/fusion/Fusion.hpp"
 #include "backends/cpu/workloads/FlushRule.hpp"
 #include "backends/cpu/workloads/PrefetchChain.hpp"
-#include "base/Budget.hpp"
 #include "tensor/Strides.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
 
 namespace ulna::cpu
 {
@@ -79,7 +80,7 @@ public:
         m_Threads->ParallelFor(static_cast<std::size_t>(tasks), [&](std::size_t index, unsigned thread) {
             const auto task = static_cast<Size>(index);
             if (cyclesEach * static_cast<double>(count) > CyclesBetweenChecks)
-                budget::CheckCancelled();
+                CheckCancelled();
             body(count * task / tasks, count * (task + 1) / tasks, thread);
         });
     }

@@ -9,6 +9,8 @@
 #include "backends/cpu/workloads/conv/WinogradGuard.hpp"
 #include "base/Format.hpp"
 
+#include <ulna/backends/Cancellation.hpp>
+
 #include <bit>
 #include <cmath>
 
@@ -295,7 +297,7 @@ private:
             const Size width = std::min((after - tile) * m_Tile, m_Out.width - at.x);
             for (Size y = at.y; y < std::min(at.y + m_Tile, m_Out.height); ++y)
             {
-                budget::CheckCancelled();
+                CheckCancelled();
                 m_Direct.ComputePixels(operands, m_Scratch + thread * m_Direct.ScratchEach(),
                                        (at.image * m_Out.height + y) * m_Out.width + at.x, width);
             }

@@ -1,7 +1,8 @@
 #include "backends/cpu/workloads/conv/WinogradGuard.hpp"
 
-#include "base/Budget.hpp"
 #include "tensor/Strides.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
 
 #include <algorithm>
 #include <array>
@@ -58,7 +59,7 @@ void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filt
     bool cancelsMean = false;
     for (const float* filter = weights; filter < weights + filters * length; filter += length)
     {
-        budget::CheckCancelled();
+        CheckCancelled();
         std::array<float, FilterTaps> taps = {};
         m_Kernels.unary.abs({1, length, magnitudes, 0, filter, 0, nullptr, 0, false, false, 0, 0});
         m_Kernels.reduceRows[sum](

@@ -1,10 +1,10 @@
 // Depthwise convolutions on integers.
-#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 #include "backends/cpu/workloads/gemm/IntegerWorkload.hpp"
-#include "graph/ir/Constants.hpp"
-#include "graph/ir/Fingerprint.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
+#include <ulna/backends/DerivedConstant.hpp>
 
 namespace ulna::cpu
 {
@@ -37,15 +37,14 @@ private:
     {
         const TensorInfo& info = weights->GetInfo();
         const TensorInfo floats(info.GetShape(), DataType::Float32);
-        return MakeGeneratedConstant(
-            floats, Fingerprint().Add(weights->GetIdentity()).Add(floats).Get(), [weights](void* to) {
-                const ByteCoding coding = CodingOf(weights->GetInfo());
-                const std::shared_ptr<const void> stored = weights->Read();
-                std::transform(static_cast<const Byte*>(stored.get()),
-                               static_cast<const Byte*>(stored.get()) + weights->GetInfo().GetNumElements(),
-                               static_cast<float*>(to),
-                               [&](Byte x) { return static_cast<float>((x ^ coding.flip) - coding.offset); });
-            });
+        return DeriveConstant({weights}, "less the zero point", floats, [weights](void* to) {
+            const ByteCoding coding = CodingOf(weights->GetInfo());
+            const std::shared_ptr<const void> stored = weights->Read();
+            std::transform(static_cast<const Byte*>(stored.get()),
+                           static_cast<const Byte*>(stored.get()) + weights->GetInfo().GetNumElements(),
+                           static_cast<float*>(to),
+                           [&](Byte x) { return static_cast<float>((x ^ coding.flip) - coding.offset); });
+        });
     }
 
     Size SumRow() const { return m_Out.width * m_Shape.ringPixelStride; }

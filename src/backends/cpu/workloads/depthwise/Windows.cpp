@@ -3,6 +3,8 @@
 #include "backends/cpu/workloads/Image.hpp"
 #include "base/Format.hpp"
 
+#include <ulna/backends/Cancellation.hpp>
+
 namespace ulna::cpu
 {
 namespace
@@ -20,7 +22,7 @@ void RunInPieces(const WindowRow& row, const Kernel& kernel)
     const Size length = 1 + static_cast<Size>(CyclesBetweenChecks / cyclesEach);
     for (Size x = 0; x < row.outputWidth; x += length)
     {
-        budget::CheckCancelled();
+        CheckCancelled();
         WindowRow piece = row;
         piece.padLeft -= x * row.stride;
         piece.output += x * row.outputStride;

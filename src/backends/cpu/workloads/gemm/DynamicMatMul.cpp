@@ -5,6 +5,8 @@
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
 #include "base/Format.hpp"
 
+#include <ulna/backends/Cancellation.hpp>
+
 #include <bit>
 #include <cmath>
 #include <utility>
@@ -142,7 +144,7 @@ private:
         if (row.side)
             std::copy_n(row.side, columns, totals.begin());
         const auto addScaled = [&](float step, const float* biases, float* to, const Epilogue& epilogue) {
-            budget::CheckCancelled();
+            CheckCancelled();
             IntegerPanels::Upcoming none = m_Panels.UpcomingOf({0, 0, 1, 0, 1});
             m_Panels.Multiply({reinterpret_cast<const Byte*>(scaled), 1, m_RowStride, 0,
                                panels + column * m_Panels.ColumnBytes(), columns},

@@ -1,8 +1,9 @@
 // Pooling and Reduce on quantized tensors. Both take grids of pixels to single ones.
-#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
 
 #include <limits>
 

@@ -3,7 +3,9 @@
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Elements.hpp"
-#include "graph/layers/Recurrent.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
+#include <ulna/backends/RecurrentLayout.hpp>
 
 namespace ulna::cpu
 {
@@ -210,7 +212,7 @@ private:
             const Size first = (m_Layer.reverse ? steps - 1 - done : done) * batch;
             for (Size row = 0; row < batch; ++row)
             {
-                budget::CheckCancelled();
+                CheckCancelled();
                 m_Cell.Step(weights, inputProjection + (first + row) * m_At.gates * m_Cells, state + row * size,
                             cell + row * m_Cells);
             }

@@ -1,10 +1,10 @@
-#include "graph/layers/Recurrent.hpp"
-
-#include "backends/common/CancelCheck.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
 #include "backends/cpu/workloads/sequence/RowMath.hpp"
 #include "base/Format.hpp"
+
+#include <ulna/backends/Cancellation.hpp>
+#include <ulna/backends/RecurrentLayout.hpp>
 
 #include <cmath>
 
@@ -110,7 +110,7 @@ private:
     {
         for (Size panel = 0; panel < matrix.panels.Count(); ++panel)
         {
-            budget::CheckCancelled();
+            CheckCancelled();
             matrix.panels.Pack(packed, panel, weights + matrix.firstRow * matrix.rowStride, matrix.rowStride, 1, bias);
         }
     }

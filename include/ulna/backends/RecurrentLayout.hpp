@@ -1,12 +1,13 @@
 #pragma once
 
+#include <ulna/Export.hpp>
 #include <ulna/backends/Descriptors.hpp>
 
 namespace ulna
 {
 
 /// Where a Recurrent layer has each input and each gate. The place of one that it lacks means nothing.
-struct RecurrentLayout
+struct ULNA_API RecurrentLayout
 {
     explicit RecurrentLayout(const RecurrentDescriptor& layer);
 
