@@ -47,7 +47,7 @@ target_compile_features(ulna PUBLIC cxx_std_17)
 target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BOOL:${BUILD_SHARED_LIBS}>:ULNA_SHARED>)
 # Results must not depend on whether the compiler fuses a multiply and an add. Kernels ask for that by name.
 target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
-ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp)
+ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp xxhash.h kissfft/kissfft.hh)
 ulna_precompile(ulna <fmt/core.h>)
 ulna_unite(ulna src/base/Format.cpp src/readers/onnx/file/Message.cpp src/readers/tflite/file/Table.cpp
   src/readers/onnx/ops/Elementwise.cpp) # The names of its functions are also those of reductions.
@@ -58,16 +58,15 @@ if(BUILD_SHARED_LIBS)
 endif()
 ulna_add_native_levels(ulna)
 
+include(cmake/ImageLibraries.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulna_cli ${sources})
 ulna_use_headers(ulna_cli fmt/core.h CLI/CLI.hpp nlohmann/json.hpp stb/stb_image_resize.h)
 target_include_directories(ulna_cli PRIVATE cli)
 ulna_embed_page(ulna_cli)
 ulna_precompile(ulna_cli <fmt/core.h>)
-ulna_unite(ulna_cli cli/io/Image.cpp cli/report/Json.cpp cli/Options.cpp cli/report/Text.cpp)
-# Unoptimised, GCC 12 cannot compile the intrinsics of stb after the precompiled headers.
-set_source_files_properties(cli/io/Image.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(ulna_cli PRIVATE ulna)
+ulna_unite(ulna_cli cli/io/images/Image.cpp cli/report/Json.cpp cli/Options.cpp cli/report/Text.cpp)
+target_link_libraries(ulna_cli PRIVATE ulna ulna_jpeg ulna_png ulna_webp ulna_exif)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna INSTALL_RPATH "$ORIGIN/${libraries}")
 install(TARGETS ulna_cli)

@@ -30,7 +30,7 @@ std::string CheckPositive(const std::string& word)
     return std::isfinite(value) && value > 0 ? "" : Format("'{}' is not a number above 0", word);
 }
 
-/// CLI11 would wrap a negative number around.
+/// Refuses a negative number, which CLI11 would wrap around to a large unsigned one.
 std::string CheckNoSign(const std::string& word)
 {
     return word.starts_with('-') ? Format("'{}' is negative", word) : "";
@@ -64,7 +64,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
         return TakeOneWord(command.add_option(flags, words, help), form);
     };
     addList("-i,--input", options.inputs, "[NAME=]FILE",
-            "One input: a JPEG, PNG, .npy or raw .bin file, or for run a folder; in the model's order unless named")
+            "One input: a JPEG, PNG, WebP, .npy or raw .bin file, or for run a folder; in the model's order "
+            "unless named")
         ->check(CheckNotEmpty);
     addList("--shape", options.shapes, "[NAME=]SIZES", "Sizes for one input, such as 1x224x224x3")->check(CheckShape);
     command.add_flag("--allow-resize", options.allowResize,
@@ -163,7 +164,7 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     add("verify", Verify, "Compare each layer with CpuRef's, and name the first that differs or makes a NaN")
         ->add_flag("--json", options.json, "Print JSON");
 
-    // A script may give every command the same options, but the help names only those that bear on the list.
+    // A script may give every command the same options, but the help shows only those that affect this one.
     for (CLI::Option* option : add("backends", Backends, "List the backends on this machine")->get_options())
     {
         if (const std::string name = option->get_name(); name != "--help" && !name.starts_with("--backend-"))
@@ -215,7 +216,8 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     }
     if (!backends.empty())
         options.engine.backends.assign(backends.begin(), backends.end());
-    // Inputs holds each input to its fixed sizes, since --shape frees only the one that it names.
+    // The engine's switch covers all inputs, but --shape frees only the one that it names. So the Inputs class checks
+    // the fixed sizes itself, and its error can name the file and the option.
     options.engine.allowResize = true;
     if (options.command != Backends)
         WarnOfIdleBackendOptions(options.engine);

@@ -1,4 +1,4 @@
-// What the user asked for.
+// The parsed command line.
 #pragma once
 
 #include <ulna/Engine.hpp>

@@ -19,8 +19,4 @@ set(CPACK_DEBIAN_PACKAGE_CONFLICTS
 include(CPack)
 
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ulna RENAME copyright)
-# The binaries hold code of the header libraries, whose licences ask to go with it.
-foreach(library IN LISTS ULNA_HEADER_LIBRARIES)
-  install(FILES /usr/share/doc/${ULNA_PACKAGE_${library}}/copyright OPTIONAL
-    DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ulna RENAME copyright.${library})
-endforeach()
+ulna_install_licences(DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ulna)

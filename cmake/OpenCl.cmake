@@ -12,7 +12,7 @@ add_library(ulna_gpu MODULE ${sources})
 target_include_directories(ulna_gpu PRIVATE src/backends/opencl)
 target_compile_definitions(ulna_gpu PRIVATE CL_TARGET_OPENCL_VERSION=120 ULNA_VERSION="${PROJECT_VERSION}")
 target_compile_options(ulna_gpu PRIVATE -ffp-contract=off)
-ulna_use_headers(ulna_gpu fmt/core.h CL/cl.h)
+ulna_use_headers(ulna_gpu fmt/core.h xxhash.h CL/cl.h)
 ulna_precompile(ulna_gpu <fmt/core.h>)
 # Each layer's source gives the parts of its kernel the same names.
 list(FILTER sources INCLUDE REGEX "/opencl/layers/")

@@ -45,3 +45,7 @@ install(TARGETS ${plugins} DESTINATION ulna/${CMAKE_INSTALL_LIBDIR} ${wheel})
 # A wheel cannot hold links, so the library's one copy has the name that the loader asks for.
 install(PROGRAMS $<TARGET_FILE:ulna>
   DESTINATION ulna/${CMAKE_INSTALL_LIBDIR} RENAME $<TARGET_SONAME_FILE_NAME:ulna> ${wheel})
+ulna_install_licences(DESTINATION ulna/licenses ${wheel})
+# Debian's copyright files name these two licences without repeating their text.
+install(FILES /usr/share/common-licenses/Apache-2.0 /usr/share/common-licenses/LGPL-2.1 OPTIONAL
+  DESTINATION ulna/licenses ${wheel})

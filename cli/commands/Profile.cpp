@@ -51,7 +51,7 @@ public:
         m_Calls.clear();
     }
 
-    /// Fills in the trace, and the layers but for their limits.
+    /// Fills in the trace and the layers, except for each layer's compute and memory limits.
     void Summarise(ModelProfile& profile) &&
     {
         double total = 0;
@@ -86,13 +86,13 @@ private:
 
     std::unordered_map<LayerGuid, std::size_t> m_Indices;
     std::vector<Samples> m_Layers;
-    std::vector<TraceEvent> m_Calls; ///< Of the present run.
+    std::vector<TraceEvent> m_Calls; ///< Those of the current run.
     std::vector<TraceEvent> m_Trace;
     std::uint64_t m_Runs = 0;
 };
 
-/// A layer's tensors were made just before it, so they lie in the nearest cache that holds them. Its weights were last
-/// read a whole run ago, so they lie in the one that holds all the model's.
+/// A layer's activations were written just before it, so they are read from the smallest cache that fits them. Its
+/// weights were last read a whole run ago, so they come from the smallest cache that fits all the model's weights.
 void SetLimits(ModelProfile& profile)
 {
     std::map<std::uint64_t, double>& readRates = profile.readRates;
@@ -117,7 +117,7 @@ void SetLimits(ModelProfile& profile)
     }
 }
 
-/// The engine is gone on return, and with it threads that would disturb the measuring of limits.
+/// Destroys its engine before it returns, since the engine's threads would disturb the measurement of the limits.
 ModelProfile TimeLayers(const Options& options)
 {
     const Model model = Model::Load(options.model, options.limits);
@@ -128,7 +128,7 @@ ModelProfile TimeLayers(const Options& options)
     const std::optional<std::vector<TensorInfo>> outputs = given.Compile(engine);
     const RepeatedRun run(engine, options, given.GetTensors(), outputs);
 
-    // A plan describes its workloads in the first run that is watched, which should not be a timed one.
+    // The first profiled run also builds the descriptions of the workloads, so it is not timed.
     engine.SetProfileCallback([](const ProfileEvent& /*event*/) {});
     run();
     run.WarmUp();

@@ -4,9 +4,10 @@
 #include "io/Folders.hpp"
 #include "io/Inputs.hpp"
 #include "io/Labels.hpp"
-#include "io/Npy.hpp"
 #include "report/Progress.hpp"
 #include "report/Text.hpp"
+
+#include <ulna/Npy.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -92,7 +93,7 @@ public:
 private:
     void RunOnce()
     {
-        // Whatever can be refused is refused before the run, which may be long.
+        // The run may be long, so everything that can be checked is checked before it.
         if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine); infos && m_Labels)
             m_Labels->RequireFit(m_Model.GetName(), *infos);
         CreateOutputFolder();
@@ -103,7 +104,8 @@ private:
         PrintSummaries(outputs);
     }
 
-    /// A file that cannot be read or run fails alone. Wrong labels or a full disk would fail them all, and stop it.
+    /// A file that cannot be read or run gets an error, and the rest still run. An error that every file would get,
+    /// such as wrong labels or a full disk, stops the command.
     void RunItems(const std::vector<FolderItem>& items)
     {
         CreateOutputFolder();
@@ -127,7 +129,7 @@ private:
             Fail("{} of {} failed", failures, Count(items.size(), "run"));
     }
 
-    /// Tells what it did or what went wrong, and leaves the bar hidden.
+    /// Prints the conversion notes or the error, and leaves the progress bar hidden.
     std::optional<std::vector<OwnedTensor>> TryItem(const FolderItem& item, ProgressBar& progress)
     {
         try
@@ -176,7 +178,11 @@ private:
         CreateFolder(folder);
         PendingFiles files;
         for (std::size_t k = 0; k < outputs.size(); ++k)
-            WriteNpy(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
+        {
+            const OwnedTensor& output = outputs[k];
+            const std::string_view elements(static_cast<const char*>(output.GetMemoryArea()), output.GetNumBytes());
+            files.Add(Format("{}/output_{}.npy", folder, k), {EncodeNpyHeader(output.GetInfo()), elements});
+        }
         files.Commit();
     }
 
@@ -190,7 +196,7 @@ private:
         }
     }
 
-    /// With labels it takes one line, which suits grep and sort.
+    /// With labels, each file gets one line of output, which suits grep and sort.
     void PrintItem(const FolderItem& item, const std::vector<OwnedTensor>& outputs) const
     {
         if (!m_Labels)

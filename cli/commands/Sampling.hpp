@@ -15,7 +15,7 @@ class Stopwatch
 {
 public:
     double GetMs() const { return std::chrono::duration<double, std::milli>(Clock::now() - m_Start).count(); }
-    /// As ProfileEvent counts.
+    /// In the unit and on the clock that ProfileEvent uses.
     std::int64_t GetStartNs() const { return std::chrono::nanoseconds(m_Start.time_since_epoch()).count(); }
 
 private:

@@ -17,7 +17,8 @@ using Finding = Verdict::Finding;
 
 bool IsFault(const LayerCheck& check) { return check.verdict.finding != Finding::Agrees; }
 
-/// Keeps one verdict for each workload, though a loop calls it many times: its first fault, or its nearest miss.
+/// Keeps one result for each workload, though a loop calls it many times: its first fault, or else the call that came
+/// nearest to the tolerance.
 class Collector
 {
 public:
@@ -29,7 +30,7 @@ public:
         if (IsFault(check) && !m_Verification.first)
             m_Verification.first = check;
         std::vector<LayerCheck>& layers = m_Verification.layers;
-        // A view or a rewrite is no workload, and is worth a line only if it is at fault.
+        // A view or a rewrite is not a workload, and is listed only if it is at fault.
         if (event.workload.guid == 0)
         {
             if (IsFault(check) && m_Blamed.emplace(check.verdict.layer, check.verdict.rule).second)

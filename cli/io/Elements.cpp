@@ -168,7 +168,7 @@ Quantized Quantize(const Tensor& floats, const TensorInfo& info)
 
 OwnedTensor MakeSeeded(const TensorInfo& info, unsigned seed)
 {
-    // The standard fixes the generator's numbers but not those of its distributions, so none is used.
+    // The standard library's distributions differ between implementations, so only the raw generator is used.
     std::mt19937 random(seed);
     const auto fill = [&]<typename Stored>(Stored* stored) {
         const auto next = [&] {

@@ -9,24 +9,24 @@
 namespace ulna::cli
 {
 
-/// What an element stands for: a quantized one is dequantized, and a complex one gives its magnitude.
+/// The real value of an element: a quantized one is dequantized, and a complex one gives its magnitude.
 double GetReal(const Tensor& tensor, std::uint64_t index);
 
 /// Like GetReal, but as text, in which integers are exact and a complex number has both parts.
 std::string DescribeElement(const Tensor& tensor, std::uint64_t index);
 
-/// Rounds to nearest, ties to even. `type` is a float type too.
+/// Rounds to nearest, ties to even. The input and `type` are both floating-point.
 OwnedTensor ToFloats(const Tensor& floats, DataType type);
 
 struct Quantized
 {
     OwnedTensor tensor;
     std::uint64_t clipped = 0; ///< How many values lay outside the type's range.
-    bool hasNan = false;       ///< If so, the tensor is unfinished.
+    bool hasNan = false;       ///< If set, the conversion stopped early.
 };
 
 /// Rounds to nearest, ties to even. `info` has integers of at most 32 bits, and the shape of `floats`.
-/// Its scale and offset count even if its type is a plain one.
+/// Its scale and zero point are applied even if its type is not a quantized one.
 Quantized Quantize(const Tensor& floats, const TensorInfo& info);
 
 /// Floats in -1..1, quantized values over their whole range, and 0 or 1 for the rest, which may be indices.

@@ -2,9 +2,10 @@
 
 #include "io/Elements.hpp"
 #include "io/Files.hpp"
-#include "io/Image.hpp"
-#include "io/Npy.hpp"
+#include "io/images/Image.hpp"
 #include "report/Text.hpp"
+
+#include <ulna/Npy.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -38,6 +39,19 @@ TensorShape AddBatch(const TensorShape& shape)
     for (const unsigned size : shape)
         batched.Append(size);
     return batched;
+}
+
+/// The last kind of file that is tried, so its errors say what the tool can read.
+OwnedTensor DecodeArray(std::string_view file)
+{
+    if (file.empty())
+        Fail("the file is empty");
+    if (file.starts_with("PK\x03\x04"))
+        Fail("this is a .npz or zip archive, not a .npy file: save one array with numpy.save");
+    if (!file.starts_with('\x93'))
+        Fail("this is not a .npy file, a JPEG, a PNG or a WebP: save an array with numpy.save, convert a picture, or "
+             "end the name of raw elements with .bin");
+    return DecodeNpy(file);
 }
 
 Fitted FitArray(const Target& target, const OwnedTensor& array, const std::string& path)
@@ -117,7 +131,7 @@ void Fitted::RoundTo(const TensorInfo& info, const Target& target)
 
 bool HasInputExtension(const std::string& path)
 {
-    return IsRaw(path) || HasExtension(path, {".npy", ".jpg", ".jpeg", ".png"});
+    return IsRaw(path) || HasExtension(path, {".npy", ".jpg", ".jpeg", ".png", ".webp"});
 }
 
 Fitted FitFile(const Target& target, const std::string& path)
@@ -126,7 +140,7 @@ Fitted FitFile(const Target& target, const std::string& path)
     if (IsRaw(path))
         return FitRaw(target, file, path);
     if (!Image::Recognises(file))
-        return FitArray(target, DecodeNpy(path, file), path);
+        return FitArray(target, NamingFile(path, [&] { return DecodeArray(file); }), path);
     const Image image(path, file);
     return FitImage(target, image, Format("{} is {}", path, image.Describe()));
 }

@@ -1,4 +1,4 @@
-// From one file to the tensor that one input takes.
+// Converts one file to the tensor that one model input takes.
 #pragma once
 
 #include "Options.hpp"
@@ -12,7 +12,7 @@ namespace ulna::cli
 
 class Image;
 
-/// What a file must be made to fit.
+/// The model input that a file is converted for.
 struct Target
 {
     const std::string& modelName;
@@ -35,10 +35,10 @@ struct Fitted
     void RoundTo(const TensorInfo& info, const Target& target);
 };
 
-/// Whether the name ends as that of a file that FitFile reads.
+/// Whether the name has the extension of a format that FitFile reads.
 bool HasInputExtension(const std::string& path);
 
-/// Raw elements are known by the file's name, and all else by its content.
+/// A raw file is recognised by its extension, and every other format by its content.
 Fitted FitFile(const Target& target, const std::string& path);
 
 /// Resizes the image, lays it out and scales its values. `source` is as in Fitted.

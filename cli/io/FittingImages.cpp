@@ -1,7 +1,7 @@
-// How an image lies in an input, and what numbers its pixels become. A model's file states neither.
+// Chooses an image's layout (such as NHWC) and the normalization of its pixels. A model's file states neither.
 #include "io/Elements.hpp"
 #include "io/Fitting.hpp"
-#include "io/Image.hpp"
+#include "io/images/Image.hpp"
 #include "report/Text.hpp"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace
 
 constexpr unsigned Open = 0;
 
-/// An input's sizes, of which any may still be Open, and a letter for each: "NHWC".
+/// An input's shape, in which a size may still be Open, and a letter for each axis: "NHWC".
 struct Layout
 {
     std::string_view axes;
@@ -60,7 +60,7 @@ TensorShape GetDeclaredSizes(const TensorSpec& spec)
     return shape;
 }
 
-/// Of the layouts that the sizes allow, the one with the likeliest count of channels, and then the first.
+/// The first layout that gives the shape 3 channels, or else 1, or else 4.
 std::optional<Layout> ChooseLayout(const TensorShape& shape)
 {
     for (const unsigned channels : {3U, 1U, 4U})
@@ -115,7 +115,8 @@ public:
     Scaling(const Normalization& given, float unit) : m_Given(given), m_Unit(unit)
     {
         const auto isFraction = [](float deviation) { return deviation < 1; };
-        // Deviations below one step of a byte can only be meant as torchvision means them.
+        // A deviation below 1 makes no sense for pixels from 0 to 255, so it must be meant for 0 to 1, as in
+        // torchvision.
         if (given.IsGiven())
             m_Unit = !given.deviation.empty() && std::ranges::all_of(given.deviation, isFraction) ? 255 : 1;
     }
@@ -215,11 +216,11 @@ Fitted FitImage(const Target& target, const Image& image, const std::string& sou
     RequireCounts(target, layout.Get('C'));
     info.SetShape(layout.shape);
 
-    // An 8-bit input was calibrated on pictures, so its range is theirs, whatever real numbers that stands for.
+    // An 8-bit input was calibrated on pictures, so its 256 values match the pixel values, whatever its scale is.
     const bool takesBytes = !target.normalization.IsGiven() && GetDataTypeSize(type) == 1;
     const bool takesReals = IsFloatType(type) || (info.IsQuantized() && !takesBytes);
     const Scaling scaling(target.normalization, takesReals ? 255 : 1);
-    const std::vector<float> pixels = image.Decode(layout.Get('W'), layout.Get('H'), layout.Get('C'));
+    const std::vector<float> pixels = image.GetPixels({layout.Get('W'), layout.Get('H'), layout.Get('C')});
     Fitted fitted = {LayOut(pixels, layout, scaling), source, DescribeLayingOut(image, layout), true};
 
     const int offset = takesBytes && type != DataType::QAsymmU8 && type != DataType::Unsigned8 ? -128 : 0;

@@ -65,7 +65,7 @@ std::vector<Entry> List(const std::string& folder, const std::string& outputFold
         Fail("{}: -o needs a folder other than that of the inputs, since it makes a folder of each one's name", folder);
     Listing listing;
     Walk(folder, "", outputFolder, listing);
-    constexpr const char* kinds = ".jpg, .jpeg, .png, .npy, .bin or .raw";
+    constexpr const char* kinds = ".jpg, .jpeg, .png, .webp, .npy, .bin or .raw";
     if (listing.inputs.empty())
         Fail("{}: the folder has no {} file", folder, kinds);
     if (!listing.others.empty())

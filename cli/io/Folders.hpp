@@ -1,4 +1,4 @@
-// The runs that folders of inputs ask for.
+// Turns folders of input files into a list of runs.
 #pragma once
 
 #include <string>
@@ -13,9 +13,9 @@ struct FolderItem
     std::vector<std::string> files; ///< One from each folder.
 };
 
-/// Finds the files of inputs in the folders and below them, in the order of their names, and warns of other files.
-/// Those of different folders belong together if their names differ at most in the extension. It leaves out what is
-/// hidden, and `outputFolder`, which holds the results of an earlier call. Throws if that leaves nothing.
+/// Finds the input files in the folders and below them, sorted by name, and warns of other files. Files in different
+/// folders make one run if their names differ at most in the extension. Hidden files are skipped, and so is
+/// `outputFolder`, which may hold earlier results. Throws if a folder has no input file.
 std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const std::string& outputFolder);
 
 } // namespace ulna::cli

@@ -25,7 +25,7 @@ public:
     static Inputs WithFolders(const Model& model, const Options& options) { return {model, options, true}; }
     /// The folders that were given in place of files, in the order of their inputs.
     std::vector<std::string> GetFolders() const;
-    /// Takes a file from each folder. It gives the notes, but not those on what it has done to other files before.
+    /// Loads one file for each folder. Returns a note for each conversion that no earlier file needed.
     std::vector<std::string> LoadItem(const std::vector<std::string>& files);
 
     /// Throws unless every input has a file or a folder.
@@ -59,7 +59,7 @@ private:
 
     TensorShape ParseShape(const TensorSpec& spec, const std::string& sizes) const;
     void Load(std::size_t index, const std::string& path);
-    /// Also tells, once, if --mean and --std have found no image.
+    /// Returns the pending notes, and adds one the first time that --mean or --std finds no image to apply to.
     std::vector<std::string> TakeNotes();
     /// An input that is not given takes its open sizes from those of the same name in the others.
     void FillOpenSizes();
@@ -74,7 +74,7 @@ private:
     bool m_AllowsResize;
     std::vector<Input> m_Inputs;
     std::vector<std::string> m_Notes;
-    std::set<std::string> m_Noted; ///< What was done, without the files that it was done to.
+    std::set<std::string> m_Noted; ///< The conversions that have had a note.
 };
 
 } // namespace ulna::cli

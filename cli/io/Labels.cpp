@@ -40,66 +40,60 @@ std::vector<std::string> SplitLines(std::string_view text)
     return lines;
 }
 
-/// A field as a spreadsheet saves it: before the separators of empty columns, and perhaps in quotes.
-std::string ReadField(std::string_view text)
+/// Removes the quotes that a spreadsheet puts around a cell, and undoes its doubling of those inside.
+std::string Unquote(std::string cell)
 {
-    std::string field = Trim(text.substr(0, text.find_last_not_of(" \t,;") + 1));
-    if (field.size() < 2 || field.front() != '"' || field.back() != '"')
-        return field;
-    field = field.substr(1, field.size() - 2);
-    for (std::size_t at = 0; (at = field.find("\"\"", at)) != field.npos; ++at)
-        field.erase(at, 1);
-    return field;
+    if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"')
+        return cell;
+    cell = cell.substr(1, cell.size() - 2);
+    for (std::size_t at = 0; (at = cell.find("\"\"", at)) != cell.npos; ++at)
+        cell.erase(at, 1);
+    return cell;
 }
 
-/// The index and the name in `3 cat`, `3: cat`, `3. cat` or `"3","cat"`.
-std::optional<std::pair<std::size_t, std::string>> SplitIndex(std::string line)
+/// The index and the name in `3 cat`, `3: cat`, `3. cat`, `3,cat` or `"3","cat"`.
+std::optional<std::pair<std::size_t, std::string>> SplitIndex(const std::string& line)
 {
-    if (const std::size_t closing = line.find('"', 1); line.starts_with('"') && closing != line.npos)
-        line.erase(closing, 1).erase(0, 1);
-    std::size_t index = 0;
-    const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), index);
-    const auto digits = static_cast<std::size_t>(end - line.data());
-    const bool isFraction = *end == '.' && end[1] >= '0' && end[1] <= '9';
-    if (error != std::errc() || isFraction || line.find_first_of(" \t:,;.)", digits) != digits)
+    const std::size_t separator = line.find_first_of(" \t:.,");
+    if (separator == line.npos)
         return std::nullopt;
-    std::string rest = Trim(line.substr(digits));
-    return std::pair(index, ReadField(rest.erase(0, rest.find_first_of(":,;.)") == 0 ? 1 : 0)));
+    const std::string number = Unquote(line.substr(0, separator));
+    std::size_t index = 0;
+    const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), index);
+    const bool isFraction = line[separator] == '.' && line[separator + 1] >= '0' && line[separator + 1] <= '9';
+    if (error != std::errc() || end != number.data() + number.size() || isFraction)
+        return std::nullopt;
+    return std::pair(index, Unquote(Trim(line.substr(separator + 1))));
 }
 
-/// Numbers are indices only if they count the lines: "10 mph" and "20 mph" are names. Among indices, an empty row
-/// shifts nothing, and is dropped.
-std::optional<std::vector<std::string>> ReadIndexed(const std::vector<std::string>& lines)
+/// The names in the order of their indices, or none unless the indices count from 0 or 1 with no gap. So "10 mph" and
+/// "20 mph" stay whole names. An empty row shifts nothing in a file with indices, and is dropped.
+std::vector<std::string> ReadIndexed(const std::vector<std::string>& lines)
 {
     std::vector<std::pair<std::size_t, std::string>> numbered;
     for (const std::string& line : lines)
     {
         if (const auto split = SplitIndex(line))
             numbered.push_back(*split);
-        else if (!ReadField(line).empty())
-            return std::nullopt;
+        else if (line.find_first_not_of("\",") != line.npos)
+            return {};
     }
     std::ranges::sort(numbered);
     std::vector<std::string> names;
     for (const auto& [index, name] : numbered)
     {
         if (name.empty() || index != names.size() + (numbered[0].first == 1 ? 1 : 0))
-            return std::nullopt;
+            return {};
         names.push_back(name);
     }
     return names;
 }
 
-/// A line of nothing but separators is a name: the classes of a model that reads text include "," and ";".
 std::vector<std::string> ReadNames(std::vector<std::string> lines)
 {
-    if (std::optional<std::vector<std::string>> names = ReadIndexed(lines); names && !names->empty())
-        return *std::move(names);
-    for (std::string& line : lines)
-    {
-        if (std::string field = ReadField(line); !field.empty())
-            line = std::move(field);
-    }
+    if (std::vector<std::string> names = ReadIndexed(lines); !names.empty())
+        return names;
+    std::ranges::transform(lines, lines.begin(), Unquote);
     return lines;
 }
 

@@ -10,7 +10,7 @@ namespace ulna::cli
 namespace
 {
 
-/// Light enough for black text, and without the red that marks copies.
+/// One fill colour for each backend. They are light enough for black text, and none is the red that marks copies.
 constexpr std::array Palette = {"#a6cee3", "#fdbf6f", "#b2df8a", "#cab2d6", "#ffff99", "#8dd3c7"};
 
 /// Graphviz reads backslashes and HTML entities even inside quotes, and refuses strings of over 16 KB.

@@ -122,7 +122,7 @@ Json FromBlock(const PlanReport::Block& block)
             {"scratch", block.isScratch}};
 }
 
-/// The traced run that is nearest to the median. Each call is its layer, its start and its length, in nanoseconds.
+/// The traced run whose time is nearest to the median. Each call is [layer, start, duration], in nanoseconds.
 Json FromTypicalRun(const ModelProfile& profile)
 {
     const auto distance = [&](const TraceEvent& event) {
@@ -143,7 +143,7 @@ void EscapeStrings(Json& json)
         std::for_each(json.begin(), json.end(), EscapeStrings);
 }
 
-/// JSON has no numbers that are not finite.
+/// JSON has no NaN or infinity, so those become strings.
 Json FromNumber(double x) { return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"); }
 
 const char* NameOf(Verdict::Finding finding)

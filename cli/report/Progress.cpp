@@ -29,7 +29,7 @@ void ProgressBar::Show(std::size_t done)
 
 void ProgressBar::Hide()
 {
-    // Spaces erase it on any terminal, which an escape sequence would not.
+    // The bar is erased with spaces, since not every terminal knows the escape sequence for that.
     if (m_Columns > 0)
         std::fprintf(stderr, "\r%*s\r", m_Columns, "");
     m_Columns = 0;

@@ -7,7 +7,7 @@
 namespace ulna::cli
 {
 
-/// One line on standard error, if that is a terminal, and otherwise nothing. Hide it before printing anything else.
+/// A progress bar on standard error, shown only if that is a terminal. Hide it before printing anything else.
 class ProgressBar
 {
 public:
@@ -22,7 +22,7 @@ public:
 private:
     std::size_t m_Total;
     bool m_IsOnIoBinding;
-    int m_Columns = 0; ///< Those that it covers now.
+    int m_Columns = 0; ///< The width of the bar that is on the screen.
     Stopwatch m_Elapsed;
 };
 

@@ -1,4 +1,4 @@
-// What the commands find out, before it is put into words, JSON or a drawing.
+// The results of the commands, before they are formatted as text, JSON or a drawing.
 #pragma once
 
 #include <ulna/Model.hpp>
@@ -37,18 +37,18 @@ struct Inspection
     PlanReport plan; ///< Empty if any operator is unsupported.
 };
 
-/// One workload's part in a run. The figures are sums over its calls, of which a loop makes several.
+/// The profile of one workload. A loop calls it several times in a run, and the figures are sums over those calls.
 struct LayerProfile
 {
     WorkloadReport workload;
     double calls = 0;
     double medianMs = 0;
     double minMs = 0;
-    double share = 0; ///< Of the time in all workloads.
+    double share = 0; ///< Its fraction of the time in all workloads.
     double multiplyAdds = 0;
     double bytes = 0;
     double computeMs = 0; ///< What its multiply-adds would take at the machine's best rate.
-    double memoryMs = 0;  ///< The same for its bytes.
+    double memoryMs = 0;  ///< What its bytes would take at the machine's best bandwidth.
 
     double GetLimitMs() const { return computeMs > memoryMs ? computeMs : memoryMs; }
     const char* GetBound() const { return computeMs > memoryMs ? "compute" : "memory"; }
@@ -68,7 +68,7 @@ struct ModelProfile
 {
     std::vector<LayerProfile> layers; ///< In the order in which they first ran.
     std::vector<TraceEvent> trace;    ///< Each run comes before its calls.
-    PlanReport plan;                  ///< Only for the page.
+    PlanReport plan;                  ///< Filled in only for the HTML page.
     double medianMs = 0;
     double minMs = 0;
     double multiplyAddRate = 0;
@@ -87,7 +87,7 @@ struct LayerCheck
 struct Verification
 {
     std::vector<LayerCheck> layers;  ///< In the order in which they first ran.
-    std::optional<LayerCheck> first; ///< The first fault in time.
+    std::optional<LayerCheck> first; ///< The fault that happened first.
 };
 
 inline bool IsView(const PlanReport::Layer& layer) { return layer.kernel == "view"; }

@@ -1,4 +1,4 @@
-// Words for the terminal. Only Text.cpp compiles fmt's implementation.
+// Formatting and printing for the terminal. Only Text.cpp compiles fmt's implementation.
 #pragma once
 
 #include <ulna/Exceptions.hpp>
@@ -27,6 +27,21 @@ template <typename... Args>
 [[noreturn]] void Fail(std::string_view pattern, const Args&... args)
 {
     throw Exception(Format(pattern, args...));
+}
+
+/// Runs `action`, and puts `path` before the message of any error.
+template <typename Action>
+auto NamingFile(const std::string& path, const Action& action)
+{
+    try
+    {
+        return action();
+    }
+    catch (Exception& error)
+    {
+        error.AddContext(path);
+        throw;
+    }
 }
 
 /// Makes any bytes one line of UTF-8: control characters and invalid bytes become \xNN. Doing it twice changes nothing.

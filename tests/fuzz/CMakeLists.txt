@@ -2,7 +2,7 @@ add_library(ulna_fuzzing OBJECT Fuzzing.cpp)
 target_link_libraries(ulna_fuzzing PUBLIC ulna)
 target_link_options(ulna_fuzzing INTERFACE -fsanitize=fuzzer)
 
-add_library(ulna_fuzzed_cli OBJECT ../../cli/io/Elements.cpp ../../cli/io/Files.cpp ../../cli/io/Npy.cpp ../../cli/report/Text.cpp)
+add_library(ulna_fuzzed_cli OBJECT ../../cli/io/Elements.cpp ../../cli/report/Text.cpp)
 target_include_directories(ulna_fuzzed_cli PUBLIC ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(ulna_fuzzed_cli PUBLIC ulna)
 target_link_options(ulna_fuzzed_cli INTERFACE -fsanitize=fuzzer)

@@ -1,6 +1,6 @@
 #include "io/Elements.hpp"
-#include "io/Npy.hpp"
 
+#include <ulna/Npy.hpp>
 #include <ulna/Ulna.hpp>
 
 #include <protozero/pbf_writer.hpp>
@@ -74,7 +74,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     OwnedTensor array;
     try
     {
-        array = cli::DecodeNpy("array.npy", {reinterpret_cast<const char*>(data), size});
+        array = DecodeNpy({reinterpret_cast<const char*>(data), size});
     }
     catch (const Exception&)
     {

@@ -1,4 +1,4 @@
-"""JPEG, PNG and raw files as inputs. Pillow is the judge of decoding, turning and resizing."""
+"""JPEG, PNG, WebP and raw files as inputs. Pillow is the judge of decoding, turning and resizing."""
 
 import io
 import struct
@@ -13,14 +13,29 @@ from tflite_builder import quantization
 
 NOISE = np.random.default_rng(0).integers(0, 256, (10, 14, 4), np.uint8)
 RGB = NOISE[..., :3]
-# The two decoders round their cosine transforms and their colour conversions differently.
-JPEG_STEPS = 3
+KINDS = ["JPEG", "PNG", "WebP"]
 
 
 def encode(picture, kind="PNG", **options) -> bytes:
     file = io.BytesIO()
     (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(file, kind, **options)
     return file.getvalue()
+
+
+def decode(content, mode="RGB") -> np.ndarray:
+    return np.atleast_3d(ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert(mode))
+
+
+def chunk(name, body) -> bytes:
+    """A part of a PNG file."""
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+
+def png(width, height, depth, colour_type, rows, interlaced=False) -> bytes:
+    """For the kinds that Pillow reads but does not write."""
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, interlaced))
+    pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows if row.size)))
+    return b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")
 
 
 def declaring(shape, dtype="float32") -> Graph:
@@ -49,7 +64,7 @@ def test_each_kind_of_png_for_each_count_of_channels(give, mode, wanted):
     picture = Image.fromarray(NOISE).convert(mode)
     expected = np.atleast_3d(picture.convert("RGBA").convert(wanted))[None]
     got, said = give(identity(expected.shape, "uint8"), encode(picture))
-    # stb rounds luma down, from weights of eight bits.
+    # Pillow rounds the weights of luma to 16 bits.
     np.testing.assert_allclose(got.astype(int), expected, atol=wanted == "L")
     assert ("dropped its alpha" in said) == (mode in ("LA", "P", "RGBA") and wanted != "RGBA")
 
@@ -61,25 +76,120 @@ def test_16_bits_keep_their_precision(give):
     assert "3x2 16-bit grey PNG" in said
 
 
-@pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("L", False), ("CMYK", False)])
-def test_each_kind_of_jpeg(give, mode, progressive):
-    content = encode(Image.fromarray(RGB).convert(mode), "JPEG", progressive=progressive, subsampling=0)
-    expected = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
-    np.testing.assert_allclose(give(declaring(["h", "w", 3], "int32"), content)[0], expected, atol=JPEG_STEPS)
+def test_16_bits_in_colour(give):
+    depths = np.random.default_rng(2).integers(0, 65536, (2, 5, 4))
+    content = png(5, 2, 16, 6, depths.astype(">u2"))
+    np.testing.assert_allclose(give(declaring([1, 2, 5, 4]), content)[0][0], depths / 65535, rtol=1e-6)
+    luma = depths[..., :3] @ [0.299, 0.587, 0.114]
+    np.testing.assert_allclose(give(declaring([2, 5]), content)[0], luma / 65535, atol=1 / 65535)
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photo_is_turned_as_a_viewer_turns_it(give, orientation):
+def test_an_interlaced_png(give):
+    # The first row and column of each of Adam7's passes, and its steps.
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
+    content = png(14, 10, 8, 2, [row for y, x, down, across in passes for row in RGB[y::down, x::across]], True)
+    np.testing.assert_array_equal(decode(content), RGB)
+    np.testing.assert_array_equal(give(declaring(["h", "w", 3], "int32"), content)[0], RGB)
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+def test_a_png_with_one_transparent_colour(give, mode):
+    picture = Image.fromarray(RGB).convert(mode)
+    content = encode(picture, transparency=picture.getpixel((3, 2)))
+    got, _ = give(declaring([1, 10, 14, 4], "int32"), content)
+    assert got[0, 2, 3, 3] == 0
+    np.testing.assert_array_equal(got[0], decode(content, "RGBA"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        ("JPEG", "RGB", {"subsampling": 0}),
+        ("JPEG", "RGB", {"subsampling": 2, "restart_marker_rows": 1}),
+        ("JPEG", "RGB", {"progressive": True}),
+        ("JPEG", "RGB", {"keep_rgb": True}),
+        ("JPEG", "L", {}),
+        ("JPEG", "CMYK", {}),
+        ("WebP", "RGB", {}),
+        ("WebP", "RGBA", {}),
+        ("WebP", "RGB", {"lossless": True}),
+        ("WebP", "RGBA", {"lossless": True}),
+        ("WebP", "RGBA", {"save_all": True, "append_images": [Image.fromarray(~NOISE)]}),
+    ],
+)
+def test_each_kind_of_jpeg_and_webp(give, kind, mode, options):
+    picture = Image.frombytes(mode, (14, 10), NOISE.tobytes())
+    content = encode(picture, kind, **options)
+    got, said = give(declaring([1, 10, 14, 4], "int32"), content)
+    np.testing.assert_array_equal(got[0], decode(content, "RGBA"))
+    assert f"14x10 { {'L': 'grey', 'CMYK': 'RGB'}.get(mode, mode) } {kind};" in said
+
+
+def test_an_animation_whose_first_frame_is_smaller_than_its_canvas(give):
+    first = np.zeros_like(NOISE)
+    first[4:, 6:] = NOISE[4:, 6:] | 1
+    content = encode(first, "WebP", lossless=True, save_all=True, append_images=[Image.fromarray(NOISE)])
+    assert content[content.index(b"ANMF") + 8 :][:6] == bytes([3, 0, 0, 2, 0, 0])  # Half of its offsets.
+    np.testing.assert_array_equal(give(declaring([1, 10, 14, 4], "int32"), content)[0][0], decode(content, "RGBA"))
+
+
+def turned(orientation) -> Image.Exif:
     exif = Image.Exif()
     exif.endian = "<>"[orientation % 2]
     exif.update({0x010F: "a maker", 0x0112: orientation})
-    content = encode(RGB, "JPEG", exif=exif, subsampling=0)
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    return exif
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_as_a_viewer_turns_it(give, kind, orientation):
+    content = encode(RGB, kind, exif=turned(orientation))
+    upright = decode(content)
     got, said = give(declaring(["h", "w", 3], "int32"), content)
-    np.testing.assert_allclose(got, np.asarray(upright), atol=JPEG_STEPS)
+    np.testing.assert_array_equal(got, upright)
     assert ("EXIF" in said) == (orientation != 1)
-    resized = np.asarray(upright.resize((21, 17), Image.BILINEAR))
-    np.testing.assert_allclose(give(declaring([17, 21, 3], "int32"), content)[0], resized, atol=JPEG_STEPS + 1)
+    resized = np.asarray(Image.fromarray(upright).resize((21, 17), Image.BILINEAR))
+    # Pillow rounds after each of its two passes.
+    np.testing.assert_allclose(give(declaring([17, 21, 3], "int32"), content)[0], resized, atol=1)
+
+
+def test_exif_data_after_the_pixels_of_a_png(give):
+    whole = encode(RGB)
+    content = whole[:-12] + chunk(b"eXIf", turned(6).tobytes()[6:]) + whole[-12:]
+    np.testing.assert_array_equal(give(declaring(["h", "w", 3], "int32"), content)[0], np.rot90(RGB, -1))
+
+
+def test_exif_data_after_other_metadata_in_a_jpeg(give):
+    whole = encode(RGB, "JPEG", exif=turned(6))
+    content = whole[:2] + b"\xff\xe1\0\x05XMP" + whole[2:]
+    np.testing.assert_array_equal(give(declaring(["h", "w", 3], "int32"), content)[0], decode(whole))
+
+
+@pytest.mark.parametrize(
+    ("kind", "landmark", "flaw"),
+    [
+        ("JPEG", b"\xff\xdb", b"stray bytes"),
+        ("PNG", chunk(b"IEND", b""), chunk(b"tEXt", b"a\0b")[:-1] + b"?"),
+        ("PNG", chunk(b"IEND", b""), chunk(b"iCCP", b"no profile")),
+        ("PNG", chunk(b"IEND", b""), chunk(b"teXt", bytes(9_000_000))),
+    ],
+    ids=["between segments", "checksum of a comment", "colour profile", "large metadata"],
+)
+def test_a_flaw_that_costs_no_pixel_passes_in_silence(give, kind, landmark, flaw):
+    whole = encode(RGB, kind)
+    assert landmark in whole
+    got, _ = give(declaring(["h", "w", 3], "int32"), whole.replace(landmark, flaw + landmark, 1))
+    np.testing.assert_array_equal(got, decode(whole))
+
+
+def test_a_folder_of_each_kind(ulna, tmp_path):
+    (tmp_path / "in").mkdir()
+    files = {f"a.{kind}": encode(RGB, kind) for kind in KINDS}
+    for name, content in files.items():
+        (tmp_path / "in" / name).write_bytes(content)
+    ulna("run", declaring(["h", "w", 3], "int32").save(tmp_path / "model"), "-i", "in", "-o", "out")
+    for name, content in files.items():
+        np.testing.assert_array_equal(np.load(tmp_path / "out" / name / "output_0.npy"), decode(content))
 
 
 @pytest.mark.parametrize("exif", [b"", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01"])
@@ -178,30 +288,49 @@ def test_what_cannot_take_the_image(give, model, options, status, cause):
     assert cause in give(model, encode(RGB), *options.split(), status=status)[1]
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_file_that_is_cut_short(give, kind):
     whole = encode(RGB, kind)
-    for length in (4, 20, len(whole) // 2, len(whole) - 20):
+    for length in (12, 20, len(whole) // 2, len(whole) - 20, len(whole) - 2):
         assert f"picture: cannot decode this {kind}" in give(declaring([8, 8, 3]), whole[:length], status=1)[1]
 
 
 @pytest.mark.parametrize(
     ("kind", "landmark", "distance", "damage"),
-    [("JPEG", b"\xff\xc4", 5, b"\xff" * 16), ("PNG", b"PLTE", 4, b"wrong colours")],
-    ids=["too many Huffman codes", "palette against its checksum"],
+    [
+        ("JPEG", b"\xff\xc4", 5, b"\xff" * 16),
+        ("JPEG", b"\xff\xda", 30, b"\xff\xd9"),
+        ("PNG", b"PLTE", 4, b"wrong colours"),
+        ("PNG", b"IDAT", 30, b"wrong pixels"),
+        ("WebP", b"VP8 ", 18, b"\xff" * 64),
+    ],
+    ids=["too many Huffman codes", "early end of the image", "palette", "compressed pixels", "frame header"],
 )
-def test_damage_that_stb_would_miss(give, kind, landmark, distance, damage):
+def test_a_damaged_file_gives_no_picture(give, kind, landmark, distance, damage):
     content = bytearray(encode(Image.fromarray(RGB).convert("P" if kind == "PNG" else "RGB"), kind))
     at = content.index(landmark) + distance
     content[at : at + len(damage)] = damage
     assert f"cannot decode this {kind}" in give(declaring([8, 8, 3]), content, status=1)[1]
 
 
-def test_a_small_file_that_claims_a_huge_size(give):
-    whole = encode(RGB)
-    header = b"IHDR" + struct.pack(">II", 15000, 15000) + whole[24:29]
-    content = whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
-    assert "15000x15000 RGB PNG, but an image may have 200 million" in give(declaring([8, 8, 3]), content, status=1)[1]
+def test_a_jpeg_with_endless_scans(give):
+    whole = encode(Image.fromarray(RGB).convert("L"), "JPEG", progressive=True)
+    # libjpeg takes a repeat of a first scan that is complete, so this one is made to leave no bit for later.
+    start = whole.index(b"\xff\xda")
+    scan = bytearray(whole[start : whole.index(b"\xff\xc4", start)])
+    scan[9] = 0
+    assert "progressive scans" in give(declaring([8, 8, 3]), whole[:start] + scan * 600 + whole[-2:], status=1)[1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("side", "cause"), [(15000, "but an image may have 200 million"), (14000, "cannot decode")])
+def test_a_small_file_that_claims_a_huge_size(give, kind, side, cause):
+    content = bytearray(png(side, side, 8, 2, RGB) if kind == "PNG" else encode(RGB, kind))
+    if kind == "JPEG":
+        struct.pack_into(">HH", content, content.index(b"\xff\xc0") + 5, side, side)
+    if kind == "WebP":
+        struct.pack_into("<HH", content, content.index(b"VP8 ") + 14, side, side)
+    assert cause in give(declaring([8, 8, 3]), content, status=1)[1]
 
 
 @pytest.mark.parametrize(("shape", "options"), [([2, 3], []), (["n", 3], []), (["n", "m"], ["--shape", "2x3"])])

@@ -41,13 +41,12 @@ FORMS = {
     "blank lines at the end": "\n".join(NAMES) + "\n\n \n",
     "spaces": " \n\t".join(NAMES),
     "a spreadsheet's quotes": "\r\n".join(f'"{name}"' if "," in name else name for name in NAMES),
-    "an empty second column": "\n".join(f'"{name}",' for name in NAMES),
     "index and spaces": "\n".join(numbered("{:3}  {}")),
     "index and colon": "\n".join(numbered("{}:{}")),
     "index and tab": "\ufeff" + "\r\n".join(numbered("{}\t{}")),
     "index from 1": "\n".join(numbered("{}. {}", 1)),
-    "index and empty rows": "\n\n,\n".join(numbered("{},{},")),
-    "index and quotes": "\n".join(numbered('"{}";"{}"')),
+    "index and empty rows": "\n\n,\n".join(numbered("{},{}")),
+    "index and quotes": "\n".join(numbered('"{}","{}"')),
     "index out of order": "\n".join(reversed(numbered("{},{}"))),
 }
 

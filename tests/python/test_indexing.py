@@ -84,7 +84,7 @@ def test_moved_bytes_take_the_scale_that_the_file_declares(ulna):
     np.testing.assert_array_equal(run(ulna, c)[0], run_litert(c.model.to_bytes(), c.inputs)[0])
 
 
-@pytest.mark.parametrize("lengths", [(3, 10), (1, 400), (6, 7), (1, 1)], ids=str)
+@pytest.mark.parametrize("lengths", [(3, 10), (1, 400), (6, 7), (1, 1), (61, 67), (2, 3 * 1009)], ids=str)
 def test_fourier_lengths_need_not_be_powers_of_two(ulna, lengths):
     c = Case("RFFT2D", 0)
     c.finish([c.input([2, *lengths]), integers(lengths)], dtype="complex64")

@@ -113,6 +113,15 @@ def test_a_table_for_a_huge_size_is_not_made(ulna, operator, operands, attribute
     assert "--max-constant" in ulna.error("bench", g.save(ulna.folder / "m.onnx"), "--max-constant", "1MiB")
 
 
+def test_the_tables_of_a_fourier_transform_must_fit(ulna):
+    g = Graph()
+    g.output(g.op("DFT", g.input(np.ones((1, 100_003, 1), "f4")), None, np.array(1)))
+    path = g.save(ulna.folder / "m.onnx")
+    # Its tensors take about 1 MiB, and the tables for this prime length take 20.
+    assert "--max-memory" in ulna.error("bench", path, "--max-memory", "16MiB")
+    ulna("bench", path, "--max-memory", "32MiB", "--iterations", 1)
+
+
 def test_tensors_that_share_one_long_name_cannot_fill_the_memory(ulna):
     builder = flatbuffers.Builder()
 

@@ -59,6 +59,8 @@ def test_the_debian_package(tmp_path):
     assert {path.name for path in plugins} == {path.name for path in PROGRAM.parent.glob("*_backend.so")}
     assert all(path.is_relative_to(tmp_path) for path in plugins)
     assert (tmp_path / "root/usr/share/doc/ulna/copyright").read_text() == (ROOT / "LICENSE").read_text()
+    for library in "jpeg", "png", "zlib", "webp", "exif", "xxhash", "kissfft":
+        assert list(tmp_path.glob(f"root/usr/share/doc/ulna/copyright.{library}*"))
 
 
 def configure_as_a_part(folder, *options):
@@ -86,3 +88,16 @@ def test_a_library_that_is_not_installed_comes_from_its_release(tmp_path):
     options = "-DULNA_INCLUDE_fmt=", f"-DFETCHCONTENT_SOURCE_DIR_ULNA_FMT={tmp_path / 'release'}"
     words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "src/base/Format.cpp")]
     assert header.samefile(f"{words[words.index('-isystem') + 1]}/fmt/core.h")
+
+
+def test_an_image_library_that_is_not_installed_is_built_from_its_release(tmp_path):
+    sources = tmp_path / "release/libexif"
+    sources.mkdir(parents=True)
+    (sources / "exif-data.h").write_text("#include <libexif/_stdint.h>\n")
+    (sources / "exif-data.c").write_text("#include <config.h>\n#include <libexif/exif-data.h>\nuint8_t marker;\n")
+    options = "-DULNA_LIBRARY_exif=", f"-DFETCHCONTENT_SOURCE_DIR_ULNA_EXIF={sources.parent}"
+    words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "cli/io/images/Image.cpp")]
+    call("cmake", "--build", tmp_path / "build", "--target", "ulna_exif_release")
+    (built,) = tmp_path.glob("build/**/fetched/exif")
+    assert str(built / "include") in words and (built / "include/libexif/exif-data.h").is_file()
+    assert "marker" in call("nm", built / "lib/libexif.a")

@@ -1,9 +1,9 @@
 #define FMT_HEADER_ONLY
+#define XXH_INLINE_ALL
 #include "Text.hpp"
 
 #include <fmt/format.h>
-
-#include <cstdint>
+#include <xxhash.h>
 
 namespace ulna::opencl
 {
@@ -13,13 +13,6 @@ std::string FormatList(std::string_view pattern, fmt::format_args arguments)
     return fmt::vformat(pattern, arguments);
 }
 
-std::string Digest(std::string_view bytes)
-{
-    // FNV-1a.
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : bytes)
-        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    return Format("{:016x}", hash);
-}
+std::string Digest(std::string_view bytes) { return Format("{:016x}", XXH3_64bits(bytes.data(), bytes.size())); }
 
 } // namespace ulna::opencl

@@ -5,6 +5,7 @@
 #include "System.hpp"
 
 #include <ulna/Exceptions.hpp>
+#include <ulna/Npy.hpp>
 
 #include <cstring>
 
@@ -13,46 +14,21 @@ namespace ulna::tosa
 namespace
 {
 
-constexpr std::string_view NpyMagic("\x93NUMPY\x01\x00", 8);
-constexpr std::size_t NpyPreamble = NpyMagic.size() + 2; // Then comes the header's length.
-
-std::string DescribeType(DataType type)
-{
-    switch (type)
-    {
-        case DataType::Boolean: return "'|b1'";
-        case DataType::Signed8: return "'|i1'";
-        case DataType::Signed32: return "'<i4'";
-        default: return "'<f4'";
-    }
-}
-
 std::string ToNpy(const Tensor& tensor)
 {
-    std::string header = "{'descr': " + DescribeType(tensor.GetDataType()) + ", 'fortran_order': False, 'shape': (";
-    for (const unsigned size : tensor.GetShape())
-        header += std::to_string(size) + ","; // It would take a space after the last comma for a size.
-    header += "), }\n";
-    std::string file(NpyMagic);
-    file += {static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-    return (file + header).append(static_cast<const char*>(tensor.GetMemoryArea()), tensor.GetNumBytes());
+    return EncodeNpyHeader(tensor.GetInfo())
+        .append(static_cast<const char*>(tensor.GetMemoryArea()), tensor.GetNumBytes());
 }
 
-/// The file must hold just such a tensor.
+/// Copies the file's array into `tensor`, whose element type and size it must have.
 void FromNpy(const std::string& file, const Tensor& tensor)
 {
-    const TensorInfo& info = tensor.GetInfo();
-    if (file.starts_with(NpyMagic) && file.size() >= NpyPreamble)
-    {
-        const auto byte = [&](std::size_t at) { return std::size_t{static_cast<std::uint8_t>(file[at])}; };
-        const std::size_t start = NpyPreamble + byte(NpyMagic.size()) + 256 * byte(NpyMagic.size() + 1);
-        if (file.size() == start + info.GetNumBytes() && file.find(DescribeType(info.GetDataType())) < start)
-        {
-            std::memcpy(tensor.GetMemoryArea(), file.data() + start, info.GetNumBytes());
-            return;
-        }
-    }
-    throw RuntimeException("it wrote an output that is not " + ToString(info));
+    const OwnedTensor array = DecodeNpy(file);
+    if (std::strcmp(GetStorageName(array.GetDataType()), GetStorageName(tensor.GetDataType())) != 0 ||
+        array.GetNumBytes() != tensor.GetNumBytes())
+        throw RuntimeException("it wrote an output that is not " + ToString(tensor.GetInfo()) + " but " +
+                               ToString(array.GetInfo()));
+    std::memcpy(tensor.GetMemoryArea(), array.GetMemoryArea(), tensor.GetNumBytes());
 }
 
 /// "ifm" or "ofm" members of the description.
@@ -106,10 +82,9 @@ void ReferenceModel::Run(const std::string& file, Span<OwnedTensor> inputs, Span
         for (std::size_t k = 0; k < outputs.size(); ++k)
             FromNpy(ReadFile(folder / OutputName(k) + ".npy"), outputs[k]);
     }
-    catch (RuntimeException& error)
+    catch (const Exception& error)
     {
-        error.AddContext("the TOSA reference model " + executable + " gave no result");
-        throw;
+        throw RuntimeException("the TOSA reference model " + executable + " gave no result: " + error.what());
     }
 }
 

@@ -2,8 +2,11 @@
 
 #include "graph/ir/Visit.hpp"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cstring>
 #include <type_traits>
 
@@ -12,14 +15,14 @@ namespace ulna
 namespace
 {
 
-/// A bijection in which every input bit affects every output bit.
-std::uint64_t Scramble(std::uint64_t x)
+ConstantId Hash128(const void* bytes, std::size_t size)
 {
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBU;
-    return x ^ (x >> 31);
+    const XXH128_hash_t hash = XXH3_128bits(bytes, size);
+    return {hash.low64, hash.high64};
 }
 
+// C++20 cannot list a struct's fields. They are counted by how many initializers the struct takes, and then named by
+// a structured binding of that length.
 struct AnyField
 {
     template <typename T>
@@ -60,7 +63,12 @@ template <typename T>
 void AddField(Fingerprint& print, const T& value)
 {
     if constexpr (std::is_scalar_v<T>)
-        print.AddBytes(&value, sizeof value);
+    {
+        static_assert(sizeof value <= sizeof(std::uint64_t));
+        std::uint64_t word = 0;
+        std::memcpy(&word, &value, sizeof value);
+        print.Add(word);
+    }
     else if constexpr (std::is_same_v<T, TensorShape> || std::is_same_v<T, TensorInfo>)
         print.Add(value);
     else if constexpr (requires { value.begin(); })
@@ -71,21 +79,19 @@ void AddField(Fingerprint& print, const T& value)
 
 } // namespace
 
+// Each step hashes the previous hash together with the new value. XXH3's streaming state would give the same quality,
+// but it has over 500 bytes to set up and to copy, and most fingerprints take in less than that.
 Fingerprint& Fingerprint::Add(std::uint64_t word)
 {
-    m_State[0] = Scramble(m_State[0] ^ word) + m_State[1];
-    m_State[1] = Scramble(m_State[1] + word) ^ std::rotl(m_State[0], 32);
+    const std::array words = {m_State[0], m_State[1], word};
+    m_State = Hash128(words.data(), sizeof words);
     return *this;
 }
 
 Fingerprint& Fingerprint::AddBytes(const void* bytes, std::size_t size)
 {
-    for (std::size_t done = 0; done < size; done += sizeof(std::uint64_t))
-    {
-        std::uint64_t word = 0;
-        std::memcpy(&word, static_cast<const std::byte*>(bytes) + done, std::min(sizeof word, size - done));
-        Add(word);
-    }
+    const std::array hashes = {m_State, Hash128(bytes, size)};
+    m_State = Hash128(hashes.data(), sizeof hashes);
     return *this;
 }
 

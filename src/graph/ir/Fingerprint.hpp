@@ -8,7 +8,8 @@
 namespace ulna
 {
 
-/// Builds a 128-bit identity. It is not cryptographic: it tells apart the constants of one model.
+/// Builds a 128-bit identity from a sequence of values, with XXH3. The same calls give the same identity in every
+/// process. It is not cryptographic: it tells constants apart, but does not resist a crafted collision.
 class Fingerprint
 {
 public:

@@ -1,6 +1,6 @@
-#include "io/Npy.hpp"
+#include <ulna/Npy.hpp>
 
-#include "report/Text.hpp"
+#include "base/Format.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,14 +9,14 @@
 #include <cstring>
 #include <optional>
 
-namespace ulna::cli
+namespace ulna
 {
 namespace
 {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::string_view Magic = "\x93NUMPY";
+constexpr std::string_view NpyMagic = "\x93NUMPY";
 
 struct TypeCode
 {
@@ -42,7 +42,7 @@ constexpr auto TypeCodes = std::to_array<TypeCode>({
     {"V2", DataType::BFloat16},
 });
 
-struct Header
+struct NpyHeader
 {
     TensorInfo info;
     bool isBigEndian = false;
@@ -55,7 +55,7 @@ class HeaderParser
 public:
     explicit HeaderParser(std::string_view text) : m_Rest(text) {}
 
-    Header Parse()
+    NpyHeader Parse()
     {
         std::optional<std::string_view> descr;
         std::optional<bool> isFortran;
@@ -72,11 +72,11 @@ public:
             else if (key == "shape")
                 shape = ReadShape();
             else
-                Fail("its .npy header is damaged: it has the unknown key '{}'", key.substr(0, 20));
+                Throw<ParseException>("its .npy header is damaged: it has the unknown key '{}'", key.substr(0, 20));
             Accept(",");
         }
         if (!descr || !isFortran || !shape)
-            Fail("its .npy header is damaged: it needs 'descr', 'fortran_order' and 'shape'");
+            Throw<ParseException>("its .npy header is damaged: it needs 'descr', 'fortran_order' and 'shape'");
         return {TensorInfo(*shape, FindType(*descr)), descr->starts_with('>'), *isFortran};
     }
 
@@ -86,8 +86,8 @@ private:
         const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
         const auto found = std::ranges::find(TypeCodes, code, &TypeCode::code);
         if (found == TypeCodes.end())
-            Fail("it holds NumPy's type '{}', which no model takes: convert the array with astype()",
-                 descr.substr(0, 20));
+            Throw<ParseException>("it holds NumPy's type '{}', which no model takes: convert the array with astype()",
+                                  descr.substr(0, 20));
         return found->type;
     }
 
@@ -101,7 +101,8 @@ private:
 
     [[noreturn]] void FailExpecting(std::string_view what) const
     {
-        Fail("its .npy header is damaged: expected {} at '{}'", what, Escape(m_Rest.substr(0, 20)));
+        Throw<ParseException>("its .npy header is damaged: expected {} at '{}'", what,
+                              m_Rest.substr(0, std::min<std::size_t>(m_Rest.find('\0'), 20)));
     }
 
     void Expect(std::string_view token)
@@ -123,7 +124,7 @@ private:
     std::string_view ReadDescr()
     {
         if (Accept("["))
-            Fail("it holds records with named fields, which no model takes: save one field");
+            Throw<ParseException>("it holds records with named fields, which no model takes: save one field");
         return ReadString();
     }
 
@@ -148,7 +149,7 @@ private:
                 FailExpecting("a size below 2^32");
             m_Rest.remove_prefix(static_cast<std::size_t>(end - m_Rest.data()));
             shape.Append(size);
-            Accept("L"); // Python 2 wrote its long integers so.
+            Accept("L"); // Python 2 wrote this after a long integer.
             if (!Accept(","))
             {
                 Expect(")");
@@ -162,26 +163,21 @@ private:
 };
 
 /// Removes the header from `file`, which leaves the elements.
-Header TakeHeader(std::string_view& file)
+NpyHeader TakeHeader(std::string_view& file)
 {
     const auto take = [&](std::size_t count) {
         if (file.size() < count)
-            Fail("the file is truncated: it ends inside its .npy header");
+            Throw<ParseException>("the file is truncated: it ends inside its .npy header");
         const std::string_view taken = file.substr(0, count);
         file.remove_prefix(count);
         return taken;
     };
-    if (file.empty())
-        Fail("the file is empty");
-    if (file.starts_with("PK\x03\x04"))
-        Fail("this is a .npz or zip archive, not a .npy file: save one array with numpy.save");
-    if (!Magic.starts_with(file.substr(0, Magic.size())))
-        Fail("this is not a .npy file, a JPEG or a PNG: save an array with numpy.save, convert a picture, or end the "
-             "name of raw elements with .bin");
-    take(Magic.size());
+    if (!NpyMagic.starts_with(file.substr(0, NpyMagic.size())))
+        Throw<ParseException>("this is not a .npy file");
+    take(NpyMagic.size());
     const auto version = static_cast<unsigned char>(take(2)[0]);
     if (version < 1 || version > 3)
-        Fail("it has version {} of the .npy format, but Ulna reads versions 1 to 3", version);
+        Throw<ParseException>("it has version {} of the .npy format, but Ulna reads versions 1 to 3", version);
     std::uint32_t length = 0;
     const std::string_view lengthBytes = take(version == 1 ? 2 : 4);
     std::memcpy(&length, lengthBytes.data(), lengthBytes.size());
@@ -215,13 +211,15 @@ void SwapBytes(const Tensor& tensor)
         std::reverse(word, word + size);
 }
 
-OwnedTensor Decode(std::string_view file)
+} // namespace
+
+OwnedTensor DecodeNpy(std::string_view file)
 {
-    const Header header = TakeHeader(file);
+    const NpyHeader header = TakeHeader(file);
     if (const std::uint64_t bytes = header.info.GetNumBytes(); file.size() != bytes)
-        Fail("the file is {}: {} takes {}, but its header is followed by {}",
-             file.size() < bytes ? "truncated" : "damaged, or holds several arrays", ToString(header.info),
-             Count(bytes, "byte"), file.size());
+        Throw<ParseException>("the file is {}: {} takes {} bytes, but its header is followed by {}",
+                              file.size() < bytes ? "truncated" : "damaged, or holds several arrays",
+                              ToString(header.info), bytes, file.size());
     OwnedTensor tensor(header.info);
     if (header.isFortran)
         CopyFromColumnMajor(file.data(), tensor);
@@ -232,45 +230,25 @@ OwnedTensor Decode(std::string_view file)
     return tensor;
 }
 
-std::string EncodeHeader(const TensorInfo& info)
+std::string EncodeNpyHeader(const TensorInfo& info)
 {
     const std::string_view storage = GetStorageName(info.GetDataType());
     const auto found =
         std::ranges::find(TypeCodes, storage, [](const TypeCode& row) { return GetStorageName(row.type); });
     if (found == TypeCodes.end())
-        Fail("a .npy file cannot hold {}", storage);
+        Throw<InvalidArgumentException>("a .npy file cannot hold {}", storage);
+    // The TOSA reference model cannot parse a space after the last comma.
     std::string sizes;
     for (const unsigned size : info.GetShape())
-        sizes += Format("{}, ", size);
+        sizes += Format("{},", size);
     std::string text = Format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                               GetDataTypeSize(found->type) == 1 ? '|' : '<', found->code, sizes);
-    // The format has the elements start on a multiple of 64 bytes.
-    constexpr std::size_t preamble = Magic.size() + 4;
+    // The format pads the header so that the elements start at a multiple of 64 bytes.
+    constexpr std::size_t preamble = NpyMagic.size() + 4;
     text.append(63 - (preamble + text.size()) % 64, ' ').push_back('\n');
     const std::array<char, 4> versionAndLength = {1, 0, static_cast<char>(text.size() & 0xFF),
                                                   static_cast<char>(text.size() >> 8)};
-    return std::string(Magic).append(versionAndLength.data(), versionAndLength.size()) + text;
+    return std::string(NpyMagic).append(versionAndLength.data(), versionAndLength.size()) + text;
 }
 
-} // namespace
-
-OwnedTensor DecodeNpy(const std::string& path, std::string_view file)
-{
-    try
-    {
-        return Decode(file);
-    }
-    catch (Exception& error)
-    {
-        error.AddContext(path);
-        throw;
-    }
-}
-
-void WriteNpy(PendingFiles& files, const std::string& path, const Tensor& tensor)
-{
-    const std::string_view elements(static_cast<const char*>(tensor.GetMemoryArea()), tensor.GetNumBytes());
-    files.Add(path, {EncodeHeader(tensor.GetInfo()), elements});
-}
-
-} // namespace ulna::cli
+} // namespace ulna
