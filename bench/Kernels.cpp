@@ -1,5 +1,7 @@
 // Times CpuAcc's kernels alone, on data in the cache, at each level that this CPU has.
 #include "backends/cpu/dispatch/Levels.hpp"
+#include "backends/cpu/kernels/IntegerKernels.hpp"
+#include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 #include "base/Platform.hpp"
 
 #include <benchmark/benchmark.h>
@@ -40,33 +42,17 @@ void Register(const std::string& name, Size items, const Call& call)
 
 std::string By(Size a, Size b) { return std::to_string(a) + "x" + std::to_string(b); }
 
-void RegisterProducts(const std::string& level, const Kernels& kernels, const Operands& data)
+/// Sixteen tiles by two panels. The operands' bits are those of 0.5F, whatever their type.
+void RegisterGemm(const std::string& name, const Microkernel* kernel, const Operands& data)
 {
-    constexpr Size tiles = 16;
-    for (Size vectors = 1; vectors <= MaxTileVectors && kernels.gemm[vectors][1]; ++vectors)
+    for (const Size depth : {16, 64, 256})
     {
-        Size rows = MaxTileRows;
-        while (!kernels.gemm[vectors][rows])
-            --rows;
-        const Size columns = 2 * vectors * kernels.lanes;
-        for (const Size depth : {16, 64, 256})
-        {
-            const auto call = [=, &data, kernel = kernels.gemm[vectors][rows]] {
-                std::array<const float*, MaxTileRows> inputs = {};
-                std::array<float*, MaxTileRows> outputs = {};
-                for (Size r = 0; r < rows; ++r)
-                {
-                    inputs[r] = data.At(0) + r * depth;
-                    outputs[r] = data.At(2) + r * columns;
-                }
-                GemmTile tile = {inputs.data(), 1, depth, data.At(1), 0, columns, outputs.data(), nullptr, Relu6, 0, 0};
-                tile.prefetch = reinterpret_cast<std::uintptr_t>(data.At(1));
-                tile.repeat = {tiles - 1, rows * depth, 0, rows * columns, 0};
-                kernel(tile);
-            };
-            Register(level + "/gemm/" + By(rows, columns / 2) + "/depth:" + std::to_string(depth),
-                     tiles * rows * columns * depth, call);
-        }
+        if (!kernel)
+            return;
+        const Panels panels(*kernel, 2 * kernel->nr, depth);
+        const MatrixBlock block = {16 * kernel->mr, data.At(0), depth, data.At(2), panels.Columns()};
+        Register(name + panels.TileName() + "/depth:" + std::to_string(depth), block.rows * panels.Columns() * depth,
+                 [panels, block, &data] { Macrokernel(panels, Relu6).Multiply(block, panels.All(data.At(1))); });
     }
 }
 
@@ -135,11 +121,17 @@ int main(int count, char** arguments)
     const Kernels* last = nullptr;
     for (const Level& level : GetLevels())
     {
-        // Some levels add only an integer core.
-        if (!level.isOnThisCpu() || level.kernels == last)
+        if (!level.isOnThisCpu())
+            continue;
+        const IntegerGemmKernels& integers = level.integers->gemm;
+        RegisterGemm(level.name + std::string("/integer_gemm/"), integers.int8 ? integers.int8 : integers.int16, data);
+        for (const Microkernel* kernel : level.kernels->gemm)
+            RegisterGemm(level.name + std::string("/gemm/"), kernel, data);
+        // Some levels add only a microkernel.
+        if (last && level.kernels->softmax == last->softmax)
             continue;
         last = level.kernels;
-        for (const auto add : {RegisterProducts, RegisterWindows, RegisterWinograd, RegisterRows})
+        for (const auto add : {RegisterWindows, RegisterWinograd, RegisterRows})
             add(level.name, *level.kernels, data);
     }
     benchmark::Initialize(&count, arguments);

@@ -71,7 +71,7 @@ Case WinogradCase(Random& random)
     return {{image, result}, build, 9.0 * image[3]};
 }
 
-Case ThinCase(Random& random)
+Case GemvCase(Random& random)
 {
     const unsigned size = random.Between(1, 3);
     const TensorShape image = {random.Between(1, 2), random.Between(3, 6), random.Between(3, 30),
@@ -151,7 +151,7 @@ std::string KernelsOf(unsigned cases, Case (*make)(Random&))
 TEST_P(Differential, ConvolutionOfFewColumns)
 {
     // The portable level may have vectors of one lane, which no product leaves empty.
-    Check(30, {GetParam().name == "portable" ? "gemm" : "thin gemm", "convolution"}, ThinCase);
+    Check(30, {GetParam().name == "portable" ? "gemm" : "gemv", "convolution"}, GemvCase);
 }
 
 TEST_P(Differential, DilatedDepthwiseConvolution) { Check(30, {"depthwise", "depthwise"}, DilatedDepthwiseCase); }

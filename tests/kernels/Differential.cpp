@@ -2,6 +2,7 @@
 
 #include "backends/cpu/CpuBackend.hpp"
 #include "backends/cpu/dispatch/Levels.hpp"
+#include "kernels/TallMicrokernels.hpp"
 #include "support/CallerBuffer.hpp"
 #include "support/FencedMemory.hpp"
 
@@ -49,17 +50,6 @@ private:
     std::shared_ptr<IBackend> m_Inner;
     BackendId m_Id = "Subject";
 };
-
-Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
-{
-    if (!subject.backend)
-        return Engine(
-            model,
-            {.threads = threads, .backends = {Compute::GpuAcc, Compute::CpuRef}, .backendOptions = subject.options});
-    const EngineOptions options = {
-        .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
-    return Engine(model, options);
-}
 
 std::vector<Floats> MakeInputs(const Case& test, Random& random)
 {
@@ -269,11 +259,23 @@ private:
 
 } // namespace
 
+Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
+{
+    if (!subject.backend)
+        return Engine(
+            model,
+            {.threads = threads, .backends = {Compute::GpuAcc, Compute::CpuRef}, .backendOptions = subject.options});
+    const EngineOptions options = {
+        .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
+    return Engine(model, options);
+}
+
 std::vector<Subject> Subjects()
 {
     if (std::getenv("ULNA_TEST_GPU"))
         return {{"GpuAcc", nullptr}, {"GpuAccDiscrete", nullptr, {{"GpuAcc.shared-memory", "off"}}}};
     std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(cpu::wide::kernels, *cpu::GetLevels()[0].integers)}};
+    subjects.push_back({"tall", CreateTallBackend()});
     for (const cpu::Level& level : cpu::GetLevels())
     {
         if (level.isOnThisCpu())

@@ -22,9 +22,12 @@ struct Subject
     friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 };
 
-/// CpuAcc at each level that this CPU has, and with the widest level's shapes. With ULNA_TEST_GPU set, GpuAcc in their
-/// place, with and without shared memory: its driver takes many minutes to compile the kernels of all the cases.
+/// CpuAcc at each level that this CPU has, with the widest level's shapes, and with tall microkernels. With
+/// ULNA_TEST_GPU set, GpuAcc in their place, with and without shared memory: its driver takes many minutes to compile
+/// the kernels of all the cases.
 std::vector<Subject> Subjects();
+
+Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads);
 
 /// Its numbers are the same with every standard library.
 class Random

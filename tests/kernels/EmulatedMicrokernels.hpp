@@ -1,4 +1,4 @@
-// The cores for VNNI, built from their own source on EmulatedIntrinsics.hpp and EmulatedDotProduct.hpp.
+// The microkernels for VNNI, built from their own source on EmulatedIntrinsics.hpp and EmulatedDotProduct.hpp.
 #pragma once
 
 #include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
@@ -8,25 +8,26 @@
 namespace ulna::cpu
 {
 
-struct EmulatedCore
+struct EmulatedMicrokernel
 {
     const char* name;
-    const IntegerMicrokernel* core;
+    const Microkernel* kernel;
     const DotDepthwiseKernels* quads;
     const char* below; ///< The level that it extends. Its quads run only on a CPU that has that.
 };
 
 #if defined(__x86_64__)
 // clang-format off
-namespace emulated_avxvnni { extern const IntegerMicrokernel core; extern const DotDepthwiseKernels quads; }
-namespace emulated_avx512vnni { extern const IntegerMicrokernel core; extern const DotDepthwiseKernels quads; }
+namespace emulated { extern const Microkernel AvxVnni, Avx512Vnni; }
+namespace emulated_avxvnni { extern const DotDepthwiseKernels quads; }
+namespace emulated_avx512vnni { extern const DotDepthwiseKernels quads; }
 // clang-format on
 
-constexpr auto EmulatedCores = std::to_array<EmulatedCore>(
-    {{"emulated_avx_vnni", &emulated_avxvnni::core, &emulated_avxvnni::quads, "avx2"},
-     {"emulated_avx512_vnni", &emulated_avx512vnni::core, &emulated_avx512vnni::quads, "avx512"}});
+constexpr auto EmulatedMicrokernels = std::to_array<EmulatedMicrokernel>(
+    {{"emulated_avx_vnni", &emulated::AvxVnni, &emulated_avxvnni::quads, "avx2"},
+     {"emulated_avx512_vnni", &emulated::Avx512Vnni, &emulated_avx512vnni::quads, "avx512"}});
 #else
-constexpr std::array<EmulatedCore, 0> EmulatedCores = {};
+constexpr std::array<EmulatedMicrokernel, 0> EmulatedMicrokernels = {};
 #endif
 
 } // namespace ulna::cpu

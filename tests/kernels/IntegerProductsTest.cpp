@@ -133,21 +133,20 @@ Case QuantizedCase(Random& random, const Shape& shape)
     return {.inputs = {input}, .build = build};
 }
 
-/// Adds the cores that this CPU may lack.
+/// Adds the microkernels that this CPU may lack.
 std::vector<Subject> ProductSubjects()
 {
     std::vector<Subject> subjects = Subjects();
     if (!subjects[0].backend)
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
-    static std::deque<cpu::IntegerKernels> tables;
-    for (const auto& [name, core, quads, below] : cpu::EmulatedCores)
+    static std::deque<cpu::Level> levels;
+    for (const auto& [name, kernel, quads, below] : cpu::EmulatedMicrokernels)
     {
-        const cpu::Level& level = cpu::ChooseLevel(below);
-        cpu::IntegerGemmKernels& products = tables.emplace_back(*level.integers).products;
-        products.byteCore = core;
-        products.quads = level.name == std::string_view(below) ? quads : nullptr;
-        subjects.push_back({name, cpu::CreateBackend(*level.kernels, tables.back())});
+        const cpu::Level& lower = cpu::ChooseLevel(below);
+        const cpu::Level& level =
+            levels.emplace_back(cpu::Extend(lower, *kernel, lower.name == std::string_view(below) ? quads : nullptr));
+        subjects.push_back({name, cpu::CreateBackend(*level.kernels, *level.integers)});
     }
     return subjects;
 }
@@ -166,7 +165,7 @@ TEST_P(IntegerProducts, QuantizedConvolution)
           [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
 }
 
-/// At the levels that have no core on bytes, these take Winograd's way.
+/// At the levels that have no int8 microkernel, these use Winograd.
 TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
 {
     const char* kernels = GetParam().name == "portable" ? "integer gemm" : "integer winograd|on bytes";

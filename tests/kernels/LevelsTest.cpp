@@ -1,5 +1,6 @@
 #include "backends/cpu/dispatch/Levels.hpp"
 
+#include "backends/cpu/dispatch/SelfTest.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "kernels/EmulatedMicrokernels.hpp"
 
@@ -51,18 +52,20 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
     EXPECT_FALSE(SelfTest(wrong, trusted));
 }
 
-TEST(Levels, TheSelfTestPassesEveryCore)
+TEST(Levels, TheSelfTestPassesEveryMicrokernel)
 {
-    for (const auto& [name, core, quads, below] : EmulatedCores)
+    for (const auto& [name, kernel, quads, below] : EmulatedMicrokernels)
     {
-        EXPECT_TRUE(SelfTest(*core)) << name;
+        EXPECT_TRUE(SelfTest(*kernel)) << name;
         EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) || SelfTest(*quads)) << name;
     }
     for (const Level& level : GetLevels())
     {
-        for (const IntegerMicrokernel* core : {level.integers->products.wordCore, level.integers->products.byteCore})
-            EXPECT_TRUE(!core || !level.isOnThisCpu() || SelfTest(*core)) << level.name;
-        const DotDepthwiseKernels* quads = level.integers->products.quads;
+        std::vector<const Microkernel*> all(std::begin(level.kernels->gemm), std::end(level.kernels->gemm));
+        all.insert(all.end(), {level.integers->gemm.int16, level.integers->gemm.int8});
+        for (const Microkernel* kernel : all)
+            EXPECT_TRUE(!kernel || !level.isOnThisCpu() || SelfTest(*kernel)) << level.name;
+        const DotDepthwiseKernels* quads = level.integers->gemm.dotDepthwise;
         EXPECT_TRUE(!quads || !level.isOnThisCpu() || SelfTest(*quads)) << level.name;
     }
 }
@@ -70,16 +73,16 @@ TEST(Levels, TheSelfTestPassesEveryCore)
 TEST(Levels, OneThatIsMissingOrWrongIsPassedOver)
 {
     const Level& plain = GetLevels()[0];
-    IntegerMicrokernel core = *plain.integers->products.wordCore;
-    core.multiply[1][core.tileRows - 1] = core.multiply[1][0];
-    IntegerKernels wrong = *plain.integers;
-    wrong.products.wordCore = &core;
+    Microkernel kernel = *plain.integers->gemm.int16;
+    const std::vector<TileFunction> oneRow(2 * kernel.mr, kernel.tiles[0]);
+    kernel.tiles = oneRow.data();
     IntegerKernels multiplying = *plain.integers;
     multiplying.add = multiplying.multiply;
-    const std::array<Level, 5> levels = {plain, Level{"missing", plain.kernels, plain.integers, [] { return false; }},
-                                         Level{"multiplying", plain.kernels, &multiplying, plain.isOnThisCpu, true},
-                                         Level{"wrong", plain.kernels, &wrong, plain.isOnThisCpu, true},
-                                         Level{"sound", &wide::kernels, plain.integers, plain.isOnThisCpu, true}};
+    const std::array<Level, 5> levels = {
+        plain, Level{"missing", [] { return false; }, plain.kernels, plain.integers},
+        Level{"multiplying", plain.isOnThisCpu, plain.kernels, &multiplying, true},
+        Extend({"wrong", plain.isOnThisCpu, plain.kernels, plain.integers, true}, kernel),
+        Level{"sound", plain.isOnThisCpu, &wide::kernels, plain.integers, true}};
     EXPECT_EQ(&ChooseLevel("wrong", {levels.data(), levels.size()}), &levels[0]);
     EXPECT_EQ(&ChooseLevel(nullptr, {levels.data(), levels.size()}), &levels[4]);
 }

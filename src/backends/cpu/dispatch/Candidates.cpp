@@ -1,7 +1,6 @@
 #include "backends/cpu/dispatch/Candidates.hpp"
 
 #include "backends/cpu/workloads/Quantizer.hpp"
-#include "backends/cpu/workloads/conv/Winograd.hpp"
 #include "backends/cpu/workloads/elementwise/Numbers.hpp"
 
 namespace ulna::cpu
@@ -29,6 +28,7 @@ bool Floats(const FusedOp& op)
 bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
 bool FloatDepthwise(const FusedOp& op) { return IsDepthwise(op.head) && Floats(op); }
 bool FloatVaryingFilters(const FusedOp& op) { return HasVaryingFilters(op.head) && Floats(op); }
+bool IntegerImages(const FusedOp& op) { return NotFloatData(op) && NotEmpty(op); }
 bool PlainGather(const FusedOp& op) { return !op.head.As<GatherDescriptor>()->dequantize; }
 
 /// The conversions that have vector kernels: between float32 and a quantized type, and to float32 from pixels or from
@@ -45,25 +45,6 @@ bool VectorConversion(const FusedOp& op)
            (IsPerTensorQuantized(input) || from == Unsigned8 || from == Signed8 || from == Signed32);
 }
 
-template <auto Choose>
-const char* CheckWith(const Query& query)
-{
-    const KernelChoice choice = Choose(query.op);
-    return choice.make ? nullptr : choice.refusal ? choice.refusal : UnsupportedType;
-}
-
-template <auto Choose>
-WorkloadPtr MakeWith(const Setup& setup)
-{
-    return Choose(setup.op).make(setup);
-}
-
-const char* CheckWinogradTile(const Query& query)
-{
-    return ChooseWinogradTile(query.op.head, query.kernels) > 0 ? CheckWith<ChooseConvolution>(query)
-                                                                : "the direct convolution is quicker";
-}
-
 Span<Candidate> GetCandidates()
 {
     using enum LayerKind;
@@ -75,27 +56,30 @@ Span<Candidate> GetCandidates()
          .make = MakeDepthFirst},
 
         // GEMM and convolution.
+        {.name = "integer winograd", .kinds = {Convolution}, .applies = IntegerImages,
+         .check = CheckIntegerWinograd, .make = MakeIntegerWinograd, .inPlace = InPlace::Residual},
+        {.name = "integer depthwise", .kinds = {Convolution}, .applies = IntegerImages,
+         .check = CheckIntegerDepthwise, .make = MakeIntegerDepthwise},
         {.name = "integer gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = NotFloatData,
-         .check = CheckWith<ChooseIntegerProduct>, .make = MakeWith<ChooseIntegerProduct>, .inPlace = InPlace::Residual},
+         .check = CheckIntegerGemm, .make = MakeIntegerGemm, .inPlace = InPlace::Residual},
         {.name = "depthwise", .kinds = {Convolution}, .applies = FloatDepthwise,
-         .check = CheckWith<ChooseConvolution>, .make = MakeDepthFirst},
+         .check = CheckFloatGemm, .make = MakeDepthFirst},
         {.name = "winograd", .kinds = {Convolution}, .applies = Floats,
-         .check = CheckWinogradTile, .make = MakeWith<ChooseConvolution>},
-        {.name = "direct convolution", .kinds = {Convolution, TransposedConvolution}, .applies = FloatVaryingFilters,
-         .check = CheckWith<ChooseConvolution>, .make = MakeWith<ChooseConvolution>, .firstDenseInput = 1,
-         .inPlace = InPlace::Residual},
-        {.name = "direct convolution", .kinds = {Convolution, TransposedConvolution}, .applies = Floats,
-         .check = CheckWith<ChooseConvolution>, .make = MakeWith<ChooseConvolution>, .inPlace = InPlace::Residual},
-        {.name = "matmul", .kinds = {MatMul}, .applies = Floats,
-         .make = MakeWith<ChooseMatMul>, .inPlace = InPlace::Residual},
+         .check = CheckWinograd, .make = MakeWinograd},
+        {.name = "dynamically quantized gemm", .kinds = {MatMul}, .applies = Floats,
+         .check = CheckDynamicGemm, .make = MakeDynamicGemm, .inPlace = InPlace::Residual},
+        {.name = "gemm of varying filters", .kinds = {Convolution, TransposedConvolution}, .applies = FloatVaryingFilters,
+         .check = CheckFloatGemm, .make = MakeFloatGemm, .firstDenseInput = 1, .inPlace = InPlace::Residual},
+        {.name = "gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = Floats,
+         .check = CheckFloatGemm, .make = MakeFloatGemm, .inPlace = InPlace::Residual},
 
         // Sequences.
         {.name = "attention", .kinds = {Attention},
-         .check = CheckWith<ChooseAttention>, .make = MakeWith<ChooseAttention>, .firstDenseInput = 3},
+         .check = CheckAttention, .make = MakeAttention, .firstDenseInput = 3},
         {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty,
-         .check = CheckWith<ChooseIntegerLstm>, .make = MakeWith<ChooseIntegerLstm>, .inputs = Never},
+         .check = CheckIntegerLstm, .make = MakeIntegerLstm, .inputs = Never},
         {.name = "recurrent", .kinds = {Recurrent},
-         .check = CheckWith<ChooseRecurrent>, .make = MakeWith<ChooseRecurrent>},
+         .check = CheckRecurrent, .make = MakeRecurrent},
 
         // Elementwise layers.
         {.name = "elementwise", .kinds = {Unary, Binary}, .applies = Floats,

@@ -5,22 +5,27 @@
 
 #include <ulna/Span.hpp>
 
+#include <memory>
+
 namespace ulna::cpu
 {
 
-struct IntegerMicrokernel;
 struct IntegerKernels;
 struct DotDepthwiseKernels;
 
 struct Level
 {
     const char* name;
+    bool (*isOnThisCpu)();
     const Kernels* kernels;
     const IntegerKernels* integers;
-    bool (*isOnThisCpu)();
     /// Not every machine that tests a change can run it, so it is taken only if it passes the self-tests.
     bool needsSelfTest = false;
+    std::shared_ptr<const void> tables = nullptr; ///< Owns the two above, if Extend() has made them.
 };
+
+/// The level with a microkernel of its own, which takes the place of those that have the same type of input.
+Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise = nullptr);
 
 /// From the plainest up. A CPU may have a level and lack one before it.
 Span<Level> GetLevels();
@@ -28,11 +33,5 @@ Span<Level> GetLevels();
 /// The best level that the CPU has, and that is no higher than `cap`, if that is not null or empty.
 /// Throws InvalidArgumentException for a cap that names no level.
 const Level& ChooseLevel(const char* cap, Span<Level> levels = GetLevels());
-
-/// Whether two levels agree on one small problem for each kind of vector operation. It takes microseconds.
-bool SelfTest(const Kernels& tested, const Kernels& trusted);
-/// Whether a core's largest tiles give exact sums, on numbers that an instruction which saturates would get wrong.
-bool SelfTest(const IntegerMicrokernel& core);
-bool SelfTest(const DotDepthwiseKernels& quads);
 
 } // namespace ulna::cpu

@@ -2,7 +2,7 @@
 
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
-#include "backends/cpu/workloads/conv/DirectConvolution.hpp"
+#include "backends/cpu/workloads/gemm/GemmLayer.hpp"
 
 namespace ulna::cpu
 {
@@ -89,7 +89,7 @@ private:
         else if (kind == LayerKind::Pooling || IsDepthwise(op.head))
             stage = MakeWindowRowLayer(*this, op);
         else
-            stage = std::make_unique<DirectConvolution>(*this, op);
+            stage = std::make_unique<GemmLayer>(*this, op);
         m_KernelName = (m_Steps.empty() ? "" : m_KernelName + " > ") + stage->GetName();
         m_Steps.push_back({std::move(stage), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
     }

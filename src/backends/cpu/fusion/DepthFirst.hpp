@@ -50,6 +50,4 @@ std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const 
 /// About how long such a layer takes, or 0 if it has no kernel.
 double CyclesPerVector(const Layer& layer);
 
-constexpr KernelChoice DepthFirstChoice = {MakeDepthFirst};
-
 } // namespace ulna::cpu

@@ -43,7 +43,7 @@ struct DotDepthwiseRun
 
 struct DotDepthwiseKernels
 {
-    Stored rowType;
+    ElementType rowType;
     Size blockChannels;
     Size leastChannels;
     void (*depthwise)(const DotDepthwiseRun&);

@@ -1,10 +1,10 @@
 // The kernels of quantized convolutions and matrix products. The rules of Kernels.hpp hold here too.
 //
-// A block of rows is gathered in the type that the core takes, multiplied by int8 panels into int32 sums that stay in
-// the cache, and requantized from there. No step saturates.
+// A block of input rows is packed in the microkernel's type and multiplied by int8 panels. The int32 accumulators stay
+// in the cache, and are requantized from there. No step saturates.
 #pragma once
 
-#include "backends/cpu/kernels/IntegerMicrokernel.hpp"
+#include "backends/cpu/kernels/Microkernel.hpp"
 
 namespace ulna::cpu
 {
@@ -12,12 +12,13 @@ namespace ulna::cpu
 struct ByteResult;
 struct DotDepthwiseKernels;
 
-/// The most that a widened row's memory must reach past its end, in elements.
+/// Packing writes whole vectors, so a widened row needs this many spare elements after its end.
 constexpr Size WidenedSlack = 16;
 /// The same for a row that stays bytes.
 constexpr Size CopiedSlack = 32;
-/// Bounds the magnitudes of a scaled row, added up. Weights reach 2^7, which leaves 2^24, less a quarter for rounding.
-constexpr Size MostScaledSteps = Size{3} << 22;
+/// The most that the magnitudes of a dynamically quantized row may add up to. With weights up to 2^7, an int32
+/// accumulator allows 2^24, of which a quarter is kept for rounding.
+constexpr Size MaxRowMagnitude = Size{3} << 22;
 
 /// Evenly spaced rows to widen. Strides count elements. The kernel may read past a row's end, though not past
 /// `limit`, and may write anything into a row's slack.
@@ -34,7 +35,7 @@ struct Widening
     Size outputStride;
 };
 
-/// Gives each gathered row's total, modulo 2^32. Rows must be readable through their slack.
+/// Computes each packed row's sum, modulo 2^32. Rows must be readable through their slack.
 struct RowTotals
 {
     Size rows;
@@ -45,7 +46,7 @@ struct RowTotals
     std::int32_t* totals;
 };
 
-/// Takes from each sum its column's weight offset times the total of its row.
+/// Subtracts from each accumulator its column's weight zero point times the sum of its input row.
 struct OffsetCorrection
 {
     Size rows;
@@ -84,13 +85,13 @@ struct ShortWindow
     std::int32_t* sums;
 };
 
-/// Stores sum * step * scale + bias + residual as floats, through the epilogue. The sums, scales and biases must be
-/// readable through WidenedSlack.
-struct ScaledRow
+/// Dequantizes a row of accumulators: output = epilogue(sum * scale of the column * scale of the row + bias +
+/// residual). The sums, scales and biases must be readable through WidenedSlack.
+struct AccumulatorRow
 {
     Size columns;
     const std::int32_t* sums;
-    float step;
+    float rowScale;
     const float* scales;
     const float* biases;
     const float* residual; ///< May be null.
@@ -100,8 +101,8 @@ struct ScaledRow
 /// F(2 x 2, 3 x 3) in whole numbers. Strides count elements.
 struct IntegerWinogradKernels
 {
-    const IntegerMicrokernel* core; ///< Its panels hold int16. Null if the level has none of these.
-    /// By Stored. It needs WidenedSlack channels or more.
+    const Microkernel* microkernel; ///< For int16 weights. Null if the level has no integer Winograd.
+    /// By ElementType. It needs WidenedSlack channels or more.
     void (*input[2])(const void* image, const Patch&, Size channels, int offset, std::int16_t* points,
                      Size pointStride);
     /// Makes two rows of pixels from neighbouring tiles. Each tile and each pixel has `width` sums, in whole units.
@@ -111,11 +112,12 @@ struct IntegerWinogradKernels
 
 struct IntegerGemmKernels
 {
-    const IntegerMicrokernel* wordCore; ///< On int16, which serves for any data.
-    const IntegerMicrokernel* byteCore; ///< Null unless the level multiplies bytes without saturating.
-    const DotDepthwiseKernels* quads;   ///< Likewise.
+    const Microkernel* int16; ///< Takes its input as int16, and so serves for any data.
+    // These two are null unless the level multiplies bytes without saturating.
+    const Microkernel* int8;
+    const DotDepthwiseKernels* dotDepthwise;
 
-    // By Stored.
+    // By ElementType.
     void (*widen[3])(const Widening<std::int16_t>&);
     void (*widenToFloats[2])(const Widening<float>&);
     void (*total[3])(const RowTotals&);
@@ -126,11 +128,11 @@ struct IntegerGemmKernels
     void (*requantizeFloats)(const Requantization&, const ByteResult&);
     void (*requantizeToShorts)(const Requantization&, int offset);
     void (*sumWindow)(const ShortWindow&);
-    /// Rounds a row to int16 as finely as its sum with any int8 weights still fits in 32 bits, and gives the size of
-    /// a step. That is NaN if no one step suits the row: an element is not finite, or under a sixteenth of those
-    /// other than 0 are above 1/512 of the largest. It may write into the row's slack.
-    float (*scaleRow)(const float* from, Size length, std::int16_t* to);
-    void (*unscaleRow)(const ScaledRow&, const Epilogue&);
+    /// Quantizes a row to int16, as finely as its dot product with any int8 weights still fits in 32 bits, and returns
+    /// the scale. It returns NaN if no single scale suits the row: an element is not finite, or fewer than one in 16 of
+    /// the nonzero elements exceed 1/512 of the largest. It may write into the row's slack.
+    float (*quantizeRow)(const float* from, Size length, std::int16_t* to);
+    void (*dequantizeRow)(const AccumulatorRow&, const Epilogue&);
     IntegerWinogradKernels winograd;
 };
 

@@ -117,20 +117,10 @@ struct BytePeaks
     int* indices;
 };
 
-/// The product of a dense matrix and a vector, whose sums must fit.
-struct ByteMatrixVector
-{
-    const signed char* matrix;
-    Size rows;
-    Size depth;
-    const short* vector;
-    int* sums;
-};
-
 /// All the integer kernels of one level.
 struct IntegerKernels
 {
-    IntegerGemmKernels products;
+    IntegerGemmKernels gemm;
 
     void (*lookUp)(const ByteRows&, const ByteTable&);
     void (*clamp)(const ByteRows&, const ByteResult&); ///< It has no use for the offset.
@@ -157,7 +147,6 @@ struct IntegerKernels
     void (*maxGrids)(const ByteGrids&);                           ///< Of at least one pixel each.
     long long (*sumRow)(const Byte* row, Size length, Byte flip); ///< Of `stored ^ flip`.
     void (*findPeaks)(const BytePeaks&);
-    void (*matrixVector)(const ByteMatrixVector&);
 };
 
 constexpr Size ResizeSlack = 16;

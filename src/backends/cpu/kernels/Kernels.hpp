@@ -12,12 +12,10 @@ namespace ulna::cpu
 
 using Size = std::ptrdiff_t;
 
-constexpr Size MaxTileRows = 8;
+struct Microkernel;
+
 constexpr Size MaxTileVectors = 4;
-constexpr Size NarrowVectors = 4;
-constexpr Size NarrowHeadRows = 3;
-constexpr Size MaxNarrowRows = 2;
-constexpr Size MaxThinColumns = 3;
+constexpr Size MaxGemvColumns = 3;
 constexpr Size MaxLanes = 16;
 
 /// The error of a float32 sum grows with its length. A dot product of more than `LongSum` terms is therefore summed in
@@ -33,68 +31,6 @@ struct Epilogue
     bool hardSwish; ///< Then there is no clamp: the bounds are infinite.
 };
 constexpr Epilogue NoEpilogue = {-__builtin_inff(), __builtin_inff(), false};
-
-/// A few rows of a product, by one or more panels of columns. A panel is its bias, then one row for each step of the
-/// depth, each as many vectors wide as the kernel. The depth comes in segments, each with its own row pointers: that
-/// is how a convolution reads its windows where they lie.
-struct GemmTile
-{
-    const float* const* rows; ///< MaxTileRows for each segment.
-    Size segments;
-    Size segmentDepth;
-    const float* panels;
-    Size firstColumn;
-    Size columns; ///< Only the last vector may be partial.
-    float* const* outputs;
-    const float* const* residuals; ///< Added before the epilogue. Null if there are none. They may be the outputs.
-    Epilogue epilogue;
-    /// An address to bring into the cache, which advances so many bytes for each four steps of the depth.
-    std::size_t prefetch;
-    Size prefetchStep;
-    Size prefetchGap = 0; ///< From there to a second address. Memory serves two streams faster than one.
-
-    /// The tile is computed so many more times, each with the pointers further on by these steps.
-    struct Repeat
-    {
-        Size count = 0;
-        Size rows = 0;
-        Size panels = 0;
-        Size outputs = 0;
-        Size residuals = 0;
-    } repeat = {};
-
-    /// For a tile that covers only part of its panels' depth: the steps that come before and after its own. It then
-    /// starts from the whole vectors that its outputs hold, and not from the bias.
-    Size stepsBefore = 0;
-    Size stepsAfter = 0;
-    bool isPartial = false;
-};
-
-/// A GEMM microkernel that takes partial tiles, and the panels that it reads.
-struct Microkernel
-{
-    void (*run)(const GemmTile&);
-    Size rows;
-    Size width;     ///< Of a panel, in columns.
-    Size panelSize; ///< In floats. Each panel starts with its bias.
-};
-
-/// One vector of columns in a float panel: its bias, and from each row to the next.
-struct WideColumns
-{
-    float* first;
-    Size stride;
-};
-
-/// For weights that are stored as unsigned bytes or nibbles. Their panels are all NarrowVectors wide. One starts with
-/// rows of floats: the bias, the scales, and one that begins with the number that stands for zero. Then comes a row of
-/// integers for each step of the depth, in which each lane's weights from all the vectors lie together. A spare
-/// row makes their number even.
-struct WeightOnlyKernels
-{
-    void (*gemm[MaxNarrowRows])(const GemmTile&); ///< For one row, then two. They take partial tiles too.
-    void (*widen)(const float* panel, Size depth, const WideColumns (&targets)[NarrowVectors]);
-};
 
 /// A square of an image, with the rows [top, bottom) and the columns [left, right) inside.
 struct Patch
@@ -293,7 +229,6 @@ struct NormalizationTerms
 };
 
 using GateKernel = void (*)(const GateRows&);
-using GemmKernel = void (*)(const GemmTile&);
 using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
 using RowKernel = void (*)(const RowBlock&);
 
@@ -319,17 +254,13 @@ struct Kernels
     Size (*probeArithmetic)(Size rounds, float* sink);
     void (*probeReading)(const float* from, Size count, float* sink);
 
-    /// By the panel's vectors, then the tile's rows. Null where the registers would not hold the tile.
-    GemmKernel gemm[MaxTileVectors + 1][MaxTileRows + 1];
-    GemmKernel partialGemm[MaxTileVectors + 1][MaxTileRows + 1]; ///< The same for partial tiles, with no epilogue.
-    /// By the columns less one, for any number of rows. Its one panel is a vector of biases and then, for each vector
-    /// of the depth, that of each column. A segment has whole runs, each of which starts a new vector.
-    void (*thinGemm[MaxThinColumns])(const GemmTile&, Size rows, Size run);
-    /// Computes a whole tile as partial ones, in blocks of the depth. For a depth of more than LongSum.
-    void (*blockedGemm)(const Microkernel&, const GemmTile&);
-    bool multipliesByLane; ///< Then one load of a tile's row serves as many steps of the depth as there are lanes.
-    WeightOnlyKernels nibbles, bytes, offsetBytes; ///< In the first two, 8 and 128 stand for zero.
-    WinogradKernels winograd[2];                   ///< For m = 2 and 4.
+    /// By the vectors in a panel, less one. Null where the registers would hold too few rows.
+    const Microkernel* gemm[MaxTileVectors];
+    const Microkernel* gemv[MaxGemvColumns]; ///< By the columns, less one.
+    /// For weight-only quantized weights: symmetric int4, symmetric int8, and 8 bits with a zero point.
+    const Microkernel *int4Gemm, *int8Gemm, *asymmetricInt8Gemm;
+    bool multipliesByLane; ///< Then one load of an input row serves as many steps of the depth as there are lanes.
+    WinogradKernels winograd[2];                                                      ///< For m = 2 and 4.
     float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.
 
     DepthwiseKernel depthwise;

@@ -165,20 +165,4 @@ enum class Strided
     AnyAxis,
 };
 
-// The GEMM workloads still choose among themselves, through what follows. The table wraps these entry points.
-struct KernelChoice
-{
-    WorkloadPtr (*make)(const Setup&) = nullptr;
-    const char* refusal = nullptr;
-    std::size_t firstDenseInput = SIZE_MAX;
-};
-template <typename Workload, Strided = Strided::Rows>
-constexpr KernelChoice ChoiceOf = {[](const Setup& setup) -> WorkloadPtr { return std::make_unique<Workload>(setup); }};
-KernelChoice ChooseConvolution(const FusedOp& op);
-KernelChoice ChooseMatMul(const FusedOp& op);
-KernelChoice ChooseIntegerProduct(const FusedOp& op);
-KernelChoice ChooseRecurrent(const FusedOp& op);
-KernelChoice ChooseIntegerLstm(const FusedOp& op);
-KernelChoice ChooseAttention(const FusedOp& op);
-
 } // namespace ulna::cpu

@@ -1,4 +1,4 @@
-// A model's weights seldom fit in the cache, so each product brings in the start of the next one's while it computes.
+// A model's weights seldom fit in the cache, so each GEMM prefetches the start of the next one's while it computes.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
@@ -15,7 +15,7 @@ namespace ulna::cpu
 
 constexpr Size CacheLineBytes = platform::MemoryAlignment;
 
-/// Memory to prefetch. That never faults, so it may have been freed.
+/// Memory to prefetch. It may have been freed since, because a prefetch never faults.
 struct ByteRange
 {
     static ByteRange Of(const void* start, Size size) { return {reinterpret_cast<std::uintptr_t>(start), size}; }
@@ -47,7 +47,7 @@ public:
     class Link
     {
     public:
-        /// What a thread will read first. It is empty at the end of the trail.
+        /// What a thread will read first. It is empty at the end of the chain.
         ByteRange For(unsigned thread) const
         {
             return {m_Address + static_cast<std::uintptr_t>(thread * m_ThreadStride), m_Bytes};

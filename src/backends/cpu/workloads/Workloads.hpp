@@ -24,7 +24,31 @@ constexpr const char* UnsupportedType = "it has no kernel for that type";
 // fusion
 WorkloadPtr MakeDepthFirst(const Setup& setup);
 
+// gemm
+const char* CheckFloatGemm(const Query& query);
+WorkloadPtr MakeFloatGemm(const Setup& setup);
+const char* CheckDynamicGemm(const Query& query);
+WorkloadPtr MakeDynamicGemm(const Setup& setup);
+const char* CheckIntegerGemm(const Query& query);
+WorkloadPtr MakeIntegerGemm(const Setup& setup);
+
+// conv
+const char* CheckWinograd(const Query& query);
+WorkloadPtr MakeWinograd(const Setup& setup);
+const char* CheckIntegerWinograd(const Query& query);
+WorkloadPtr MakeIntegerWinograd(const Setup& setup);
+
+// sequence
+const char* CheckAttention(const Query& query);
+WorkloadPtr MakeAttention(const Setup& setup);
+const char* CheckRecurrent(const Query& query);
+WorkloadPtr MakeRecurrent(const Setup& setup);
+const char* CheckIntegerLstm(const Query& query);
+WorkloadPtr MakeIntegerLstm(const Setup& setup);
+
 // depthwise
+const char* CheckIntegerDepthwise(const Query& query);
+WorkloadPtr MakeIntegerDepthwise(const Setup& setup);
 const char* CheckPooling(const Query& query);
 
 // elementwise

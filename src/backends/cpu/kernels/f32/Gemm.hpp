@@ -1,7 +1,22 @@
-// The core of convolution and matrix multiplication: a tile of results that stays in registers.
+// The float32 GEMM microkernels:
+//
+//     output[m][n] = epilogue(bias[n] + input[m][0] * weights[0][n] + input[m][1] * weights[1][n] + ... +
+//     residual[m][n])
+//
+// The terms are added in that order, so a result does not depend on its tile or its thread. A panel is one to four
+// vectors wide:
+//
+//     | bias: nr floats | k = 0: nr floats | k = 1: nr floats | ...
+//
+//     level     tiles                             registers, for a tile of mr rows and v vectors
+//     SSE       8 x 4, 6 x 8                      mr * v accumulators, v of weights, 1 broadcast and 1 product, of 16
+//     AVX2      8 x 8, 6 x 16, 4 x 24             mr * v accumulators, v of weights and 1 broadcast, of 16
+//     AVX-512   8 x 16, 8 x 32, 8 x 48, 6 x 64    the same, of 32
+//     NEON      8 x 4, 8 x 8, 7 x 12, 5 x 16      mr * v accumulators, v of weights and mr of input, of 32
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
+#include "backends/cpu/kernels/f32/Transpose.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -12,17 +27,17 @@ ULNA_BEGIN_KERNELS
 #endif
 constexpr bool MultipliesByLane = ULNA_BY_LANE;
 
-/// Besides its sums, a tile holds one row of a panel. NEON's also holds a vector of each of its own rows, and any other
-/// one broadcast, and without FMA one product.
+/// The rows that fit the register budget above. More than 8 would run x86 out of registers for their pointers.
 constexpr Size TileRows(Size vectors)
 {
     const Size fit =
         MultipliesByLane ? (Registers - vectors) / (vectors + 1) : (Registers - vectors - (HasFma ? 1 : 2)) / vectors;
-    return fit < MaxTileRows ? fit : MaxTileRows;
+    return fit < 8 ? fit : 8;
 }
 
 template <Size Rows, Size Vectors>
-ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&rows)[Rows], Size k, const float* panel)
+ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const float* const (&rows)[Rows], Size k,
+                            const float* panel)
 {
     Vec weights[Vectors];
     ULNA_UNROLL
@@ -34,14 +49,14 @@ ULNA_INLINE void Accumulate(Vec (&sums)[Rows * Vectors], const float* const (&ro
         const Vec input = Splat(rows[r][k]);
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
-            AddProduct(sums[r * Vectors + v], input, weights[v]);
+            AddProduct(accumulators[r * Vectors + v], input, weights[v]);
     }
 }
 
 #if ULNA_BY_LANE
 /// The steps of the depth from `Lane` to the last that `inputs` holds, for one panel.
 template <Size Rows, Size Vectors, int Lane = 0>
-ULNA_INLINE void AccumulateLanes(Vec (&sums)[Rows * Vectors], const Vec (&inputs)[Rows], const float* panel)
+ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec (&inputs)[Rows], const float* panel)
 {
     Vec weights[Vectors];
     ULNA_UNROLL
@@ -54,16 +69,16 @@ ULNA_INLINE void AccumulateLanes(Vec (&sums)[Rows * Vectors], const Vec (&inputs
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)
             asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
-                         : "+w"(sums[r * Vectors + v].raw)
+                         : "+w"(accumulators[r * Vectors + v].raw)
                          : "w"(weights[v].raw), "w"(inputs[r].raw), "i"(Lane));
     }
     if constexpr (Lane + 1 < Lanes)
-        AccumulateLanes<Rows, Vectors, Lane + 1>(sums, inputs, panel);
+        AccumulateLanes<Rows, Vectors, Lane + 1>(accumulators, inputs, panel);
 }
 
 /// Four steps of the depth, from one load of each row. A broadcast would take a multiplier's turn on most Arm cores.
 template <Size Rows, Size Vectors, Size Count>
-ULNA_INLINE void AccumulateFour(Vec (&sums)[Count][Rows * Vectors], const float* const (&rows)[Rows], Size k,
+ULNA_INLINE void AccumulateFour(Vec (&accumulators)[Count][Rows * Vectors], const float* const (&rows)[Rows], Size k,
                                 const float* panel, Size apart)
 {
     Vec inputs[Rows];
@@ -72,11 +87,11 @@ ULNA_INLINE void AccumulateFour(Vec (&sums)[Count][Rows * Vectors], const float*
         inputs[r] = Load(rows[r] + k);
     ULNA_UNROLL
     for (Size p = 0; p < Count; ++p)
-        AccumulateLanes<Rows, Vectors>(sums[p], inputs, panel + p * apart);
+        AccumulateLanes<Rows, Vectors>(accumulators[p], inputs, panel + p * apart);
 }
 #endif
 
-/// Where one repeat of a tile lies, from the tile's own pointers.
+/// The offsets of one repeat of a tile from the tile's own pointers.
 struct TilePlace
 {
     Size rows;
@@ -84,47 +99,48 @@ struct TilePlace
     Size residuals;
 };
 
-/// With `tails`, each row's last vector is there in place of its output, and its residual is there already.
+/// If the last vector of each row is partial, `tails` stands in for it: it holds the residuals, and gets the results.
 template <Size Rows, Size Vectors, bool HasTails = false>
-ULNA_INLINE void StoreTile(Vec (&sums)[Rows * Vectors], const GemmTile& tile, const TilePlace& place, Size column,
-                           float* tails = nullptr)
+ULNA_INLINE void StoreTile(Vec (&accumulators)[Rows * Vectors], const GemmTile& tile, const TilePlace& place,
+                           Size column, float* tails = nullptr)
 {
     const auto pick = [&](auto* row, Size r, Size v) {
         return HasTails && v == Vectors - 1 ? tails + r * Lanes : row + v * Lanes;
     };
-    if (const float* const* residuals = tile.residuals)
+    if (const void* const* residuals = tile.residuals)
     {
         const Size offset = place.residuals + column;
         ULNA_UNROLL
         for (Size i = 0; i < Rows * Vectors; ++i)
-            sums[i] = AddResidual(sums[i], Load(pick(residuals[i / Vectors] + offset, i / Vectors, i % Vectors)));
+            accumulators[i] = AddResidual(
+                accumulators[i], Load(pick(Floats(residuals[i / Vectors]) + offset, i / Vectors, i % Vectors)));
     }
-    Finish(sums, tile.epilogue);
-    float* const* outputs = tile.outputs;
+    Finish(accumulators, tile.epilogue);
+    void* const* outputs = tile.outputs;
     const Size offset = place.outputs + column;
     ULNA_UNROLL
     for (Size r = 0; r < Rows; ++r)
     {
-        float* output = outputs[r] + offset;
+        float* output = Floats(outputs[r]) + offset;
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
-            Store(pick(output, r, v), sums[r * Vectors + v]);
+            Store(pick(output, r, v), accumulators[r * Vectors + v]);
     }
 }
 
-/// Moves the first `count` floats of each row's tail to its output, or from its residual. It goes by the bits of the
-/// count, which branches once for all the rows.
-template <Size Piece = Lanes / 2, typename Float>
-ULNA_INLINE void MoveTails(float* tails, Float* const* rows, Size rowCount, Size offset, Size count)
+/// Moves the first `count` floats of each row's tail to its output, or from its residual. It copies one piece for each
+/// bit of the count, so each branch serves all the rows.
+template <Size Piece = Lanes / 2, typename Void>
+ULNA_INLINE void MoveTails(float* tails, Void* const* rows, Size rowCount, Size offset, Size count)
 {
     if (count & Piece)
     {
         for (Size r = 0; r < rowCount; ++r)
         {
-            if constexpr (__is_same(Float, float))
-                __builtin_memcpy(rows[r] + offset, tails + r * Lanes, Piece * sizeof(float));
+            if constexpr (__is_same(Void, void))
+                __builtin_memcpy(Floats(rows[r]) + offset, tails + r * Lanes, Piece * sizeof(float));
             else
-                __builtin_memcpy(tails + r * Lanes, rows[r] + offset, Piece * sizeof(float));
+                __builtin_memcpy(tails + r * Lanes, Floats(rows[r]) + offset, Piece * sizeof(float));
         }
         tails += Piece;
         offset += Piece;
@@ -133,15 +149,15 @@ ULNA_INLINE void MoveTails(float* tails, Float* const* rows, Size rowCount, Size
         MoveTails<Piece / 2>(tails, rows, rowCount, offset, count);
 }
 
-// These are apart so that they take no registers from the tiles.
-[[gnu::noinline]] inline void ReadTails(float* tails, const float* const* rows, Size rowCount, Size offset, Size count)
+// These two are not inlined, so that they take no registers from the tiles.
+[[gnu::noinline]] inline void ReadTails(float* tails, const void* const* rows, Size rowCount, Size offset, Size count)
 {
     for (Size r = 0; r < rowCount; ++r)
         Store(tails + r * Lanes, Splat(0));
     MoveTails(tails, rows, rowCount, offset, count);
 }
 
-[[gnu::noinline]] inline void WriteTails(float* tails, float* const* rows, Size rowCount, Size offset, Size count)
+[[gnu::noinline]] inline void WriteTails(float* tails, void* const* rows, Size rowCount, Size offset, Size count)
 {
     MoveTails(tails, rows, rowCount, offset, count);
 }
@@ -151,14 +167,14 @@ ULNA_INLINE void Prefetch(std::size_t address)
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Keeps the compiler from working out a loop's trips beforehand, which at small depths costs more than it saves.
+/// Keeps the compiler from precomputing a loop's trip count, which at small depths costs more than it saves.
 ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 
-/// Sums the tile's rows against `Count` panels, from `panel` on, and moves that past them. A partial tile comes with
-/// its sums, and any other starts from the bias.
+/// Multiplies the tile's rows by `Count` panels, and moves `panel` past them. A partial tile adds to the accumulators
+/// that it is given, and any other starts from the bias.
 template <Size Rows, Size Vectors, bool IsPartial = false, Size Count>
-ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& tile, Size rowOffset,
-                           const float*& panel, std::size_t& prefetch)
+ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], const GemmTile& tile, Size rowOffset,
+                                const float*& panel, std::size_t& prefetch)
 {
     constexpr Size width = Vectors * Lanes;
     constexpr Size unroll = Count > 1 && !MultipliesByLane ? 1 : 4;
@@ -170,7 +186,7 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
     {
         ULNA_UNROLL
         for (Size i = 0; i < Count * Rows * Vectors; ++i)
-            sums[i / (Rows * Vectors)][i % (Rows * Vectors)] =
+            accumulators[i / (Rows * Vectors)][i % (Rows * Vectors)] =
                 Load(panel + i / (Rows * Vectors) * apart + i % Vectors * Lanes);
     }
     panel += (before + 1) * width;
@@ -179,7 +195,7 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
         const float* rows[Rows];
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)
-            rows[r] = tile.rows[segment * MaxTileRows + r];
+            rows[r] = Floats(tile.rows[segment * Rows + r]);
         Size k = rowOffset;
         const Size end = k + depth;
         for (; unroll > 1 && k + unroll <= end; k += unroll, panel += unroll * width)
@@ -189,11 +205,11 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
             Prefetch(prefetch + static_cast<std::size_t>(tile.prefetchGap));
             prefetch += static_cast<std::size_t>(tile.prefetchStep);
 #if ULNA_BY_LANE
-            AccumulateFour<Rows, Vectors>(sums, rows, k, panel, apart);
+            AccumulateFour<Rows, Vectors>(accumulators, rows, k, panel, apart);
 #else
             ULNA_UNROLL
             for (Size step = 0; step < unroll; ++step)
-                Accumulate<Rows, Vectors>(sums[0], rows, k + step, panel + step * width);
+                Accumulate<Rows, Vectors>(accumulators[0], rows, k + step, panel + step * width);
 #endif
         }
         for (; k < end; ++k, panel += width)
@@ -201,16 +217,15 @@ ULNA_INLINE void SumPanels(Vec (&sums)[Count][Rows * Vectors], const GemmTile& t
             Obscure(k);
             ULNA_UNROLL
             for (Size p = 0; p < Count; ++p)
-                Accumulate<Rows, Vectors>(sums[p], rows, k, panel + p * apart);
+                Accumulate<Rows, Vectors>(accumulators[p], rows, k, panel + p * apart);
         }
     }
     panel += after * width + (Count - 1) * apart;
 }
 
-/// One row takes several panels at once, for more sums in flight and more streams from memory.
+/// A tile of one row takes several panels at once, for more independent accumulators and more streams from memory.
 constexpr Size PanelsTogether(Size rows, Size vectors) { return rows > 1 ? 1 : vectors > 2 ? 3 : 4; }
 
-/// Each result adds its terms in the order of the depth, so it does not depend on the tile or the thread.
 template <Size Rows, Size Vectors>
 void Gemm(const GemmTile& tile)
 {
@@ -220,17 +235,17 @@ void Gemm(const GemmTile& tile)
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
         const TilePlace place = {again * tile.repeat.rows, again * tile.repeat.outputs, again * tile.repeat.residuals};
-        const float* panel = tile.panels + again * tile.repeat.panels;
+        const float* panel = PanelsOf(tile, again);
         Size done = 0;
         if constexpr (together > 1)
         {
             for (; done + together * width <= tile.columns; done += together * width)
             {
-                Vec sums[together][Vectors];
-                SumPanels<1, Vectors>(sums, tile, place.rows, panel, prefetch);
+                Vec accumulators[together][Vectors];
+                MultiplyPanels<1, Vectors>(accumulators, tile, place.rows, panel, prefetch);
                 ULNA_UNROLL
                 for (Size p = 0; p < together; ++p)
-                    StoreTile<1, Vectors>(sums[p], tile, place, tile.firstColumn + done + p * width);
+                    StoreTile<1, Vectors>(accumulators[p], tile, place, tile.firstColumn + done + p * width);
             }
         }
         for (; done < tile.columns; done += width)
@@ -240,13 +255,13 @@ void Gemm(const GemmTile& tile)
             float tails[Rows * Lanes];
             if (tail < Lanes && tile.residuals)
                 ReadTails(tails, tile.residuals, Rows, place.residuals + column + width - Lanes, tail);
-            Vec sums[1][Rows * Vectors];
-            SumPanels<Rows, Vectors>(sums, tile, place.rows, panel, prefetch);
+            Vec accumulators[1][Rows * Vectors];
+            MultiplyPanels<Rows, Vectors>(accumulators, tile, place.rows, panel, prefetch);
             if (tail >= Lanes)
-                StoreTile<Rows, Vectors>(sums[0], tile, place, column);
+                StoreTile<Rows, Vectors>(accumulators[0], tile, place, column);
             else
             {
-                StoreTile<Rows, Vectors, true>(sums[0], tile, place, column, tails);
+                StoreTile<Rows, Vectors, true>(accumulators[0], tile, place, column, tails);
                 WriteTails(tails, tile.outputs, Rows, place.outputs + column + width - Lanes, tail);
             }
         }
@@ -261,39 +276,91 @@ ULNA_INLINE void AddToPanels(const GemmTile& tile, const float* panel, Size colu
     for (; column + Count * width <= tile.columns; column += Count * width)
     {
         const auto place = [&](Size p, Size i) {
-            return tile.outputs[i / Vectors] + column + p * width + i % Vectors * Lanes;
+            return Floats(tile.outputs[i / Vectors]) + column + p * width + i % Vectors * Lanes;
         };
         constexpr Size each = Rows * Vectors;
-        Vec sums[Count][each];
+        Vec accumulators[Count][each];
         ULNA_UNROLL
         for (Size i = 0; i < Count * each; ++i)
-            sums[i / each][i % each] = Load(place(i / each, i % each));
-        SumPanels<Rows, Vectors, true>(sums, tile, 0, panel, prefetch);
+            accumulators[i / each][i % each] = Load(place(i / each, i % each));
+        MultiplyPanels<Rows, Vectors, true>(accumulators, tile, 0, panel, prefetch);
         ULNA_UNROLL
         for (Size i = 0; i < Count * each; ++i)
-            Store(place(i / each, i % each), sums[i / each][i % each]);
+            Store(place(i / each, i % each), accumulators[i / each][i % each]);
     }
     if constexpr (Count > 1)
         AddToPanels<Rows, Vectors, 1>(tile, panel, column, prefetch);
 }
 
-/// It is apart from Gemm(), where even one branch upsets the compiler's choice of registers.
+/// This is separate from Gemm(), where even one more branch makes the compiler spill.
 template <Size Rows, Size Vectors>
 void PartialGemm(const GemmTile& tile)
 {
-    AddToPanels<Rows, Vectors>(tile, tile.panels, 0, tile.prefetch);
+    AddToPanels<Rows, Vectors>(tile, PanelsOf(tile), 0, tile.prefetch);
 }
 
-/// A tile of fewer than four rows would load more than it computes.
-template <Size Rows = 1, Size Vectors = 1>
-constexpr void ListGemms(Kernels& kernels)
+inline void PackFloatPanel(const Microkernel& /*kernel*/, const WeightSource& source, const PanelShape& shape,
+                           void* panel)
 {
-    kernels.gemm[Vectors][Rows] = Gemm<Rows, Vectors>;
-    kernels.partialGemm[Vectors][Rows] = PartialGemm<Rows, Vectors>;
-    if constexpr (Rows < TileRows(Vectors))
-        ListGemms<Rows + 1, Vectors>(kernels);
-    else if constexpr (Vectors < MaxTileVectors && TileRows(Vectors + 1) >= 4)
-        ListGemms<1, Vectors + 1>(kernels);
+    const Size depth = shape.segments * shape.segmentDepth;
+    const Size width = shape.width;
+    const Size columns = shape.columns;
+    const float* from = Floats(source.weights) + source.offset + shape.firstColumn * source.columnStride;
+    float* to = Floats(panel);
+    for (Size c = 0; c < width; c += Lanes)
+        Store(to + c, source.bias ? LoadUpTo(source.bias + shape.firstColumn + c, columns - c) : Splat(0));
+    to += width;
+    if (source.columnStride == 1)
+    {
+        for (Size k = 0, stride = source.depthStride; k < depth; ++k)
+        {
+            for (Size c = 0; c < width; c += Lanes)
+                Store(to + k * width + c, LoadUpTo(from + k * stride + c, columns - c));
+        }
+        return;
+    }
+    for (Size k = 0; columns < width && k < depth; ++k)
+        Store(to + (k + 1) * width - Lanes, Splat(0));
+    constexpr Size size = sizeof(float);
+    movement::Copy({.to = reinterpret_cast<unsigned char*>(to),
+                    .from = reinterpret_cast<const unsigned char*>(from),
+                    .width = size,
+                    .size = {columns, depth, 1},
+                    .toStride = {size, width * size},
+                    .fromStride = {source.columnStride * size, source.depthStride * size}});
+}
+
+template <bool IsLong>
+struct FloatTiles
+{
+    template <Size Rows, Size Vectors>
+    static constexpr TileFunction Tile =
+        IsLong ? LongSumTile<PartialGemm<Rows, Vectors>, Vectors * Lanes> : Gemm<Rows, Vectors>;
+};
+
+template <Size Vectors, Size Rows = TileRows(Vectors)>
+constexpr Microkernel FloatMicrokernel = {.input = ElementType::Float32,
+                                          .weights = ElementType::Float32,
+                                          .accumulator = ElementType::Float32,
+                                          .policy = InputPolicy::Indirect,
+                                          .mr = Rows,
+                                          .nr = Vectors * Lanes,
+                                          .unit = Lanes,
+                                          .headerBytes = sizeof(float),
+                                          .macsPerCycle = 2 * Lanes,
+                                          .prefetchStreams = 2,
+                                          .packWeights = PackFloatPanel,
+                                          .tiles = TilesOf<FloatTiles<false>, Rows, Vectors>.functions,
+                                          .longTiles = TilesOf<FloatTiles<true>, Rows, Vectors>.functions};
+
+/// Null if fewer than four rows fit, since such a tile would load more than it computes.
+template <Size Vectors>
+consteval const Microkernel* FindGemm()
+{
+    if constexpr (TileRows(Vectors) >= 4)
+        return &FloatMicrokernel<Vectors>;
+    else
+        return nullptr;
 }
 
 ULNA_END_KERNELS

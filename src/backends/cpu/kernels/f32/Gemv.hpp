@@ -1,28 +1,40 @@
-// Products of so few columns that a vector across them would be mostly empty. Here it lies along the depth.
+// The float32 GEMV microkernel, for one to three columns. A vector across so few columns would be mostly empty, so here
+// it lies along the depth, and each result ends with a sum across the lanes:
+//
+//     output[m][n] = epilogue(sum of the lanes of (sum over i of input[m][vector i] * weights[vector i][n]) + bias[n])
+//
+// There is one panel. Each of its segments, a tap of a convolution, is padded to whole vectors:
+//
+//     | biases, in nr vectors | vector 0 of column 0 | vector 0 of column 1 | ... | vector 1 of column 0 | ...
+//
+// Registers: four rows at a time take 4 * nr accumulators, 1 of input and nr of weights.
 #pragma once
 
-#include "backends/cpu/kernels/f32/DoubleSum.hpp"
+#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Gives the totals of `Rows` rows from `first`, with each row's together. Past `rows` it repeats the last one.
+constexpr Size GemvRows = 8;
+
+/// Computes `Rows` rows from `first`, into totals[row][column]. Past the tile's last row it repeats that one.
 template <Size Rows, Size Columns, bool IsLong>
-ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size run, Size offset, const float* panel,
-                             float* totals)
+ULNA_INLINE void MultiplyGemvRows(const GemmTile& tile, Size first, Size offset, const float* panel, float* totals)
 {
-    Vec sums[Rows * Columns];
+    const Size rows = tile.rowCount;
+    const Size run = tile.panelSegmentDepth;
+    Vec accumulators[Rows * Columns];
     ULNA_UNROLL
     for (Size i = 0; i < Rows * Columns; ++i)
-        sums[i] = Splat(0);
+        accumulators[i] = Splat(0);
     DoubleSum blocks[Rows * Columns];
     Size steps = 0;
-    const float* weights = panel + Lanes;
+    const float* weights = panel + Columns * Lanes;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
         const float* from[Rows];
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)
-            from[r] = tile.rows[segment * MaxTileRows + Least(first + r, rows - 1)] + offset;
+            from[r] = Floats(tile.rows[segment * rows + Least(first + r, rows - 1)]) + offset;
         const auto add = [&](const auto& load) __attribute__((always_inline)) {
             ULNA_UNROLL
             for (Size r = 0; r < Rows; ++r)
@@ -30,11 +42,11 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
                 const Vec inputs = load(from[r]);
                 ULNA_UNROLL
                 for (Size c = 0; c < Columns; ++c)
-                    AddProduct(sums[r * Columns + c], inputs, Load(weights + c * Lanes));
+                    AddProduct(accumulators[r * Columns + c], inputs, Load(weights + c * Lanes));
             }
             weights += Columns * Lanes;
             if (IsLong && ++steps % SumBlock == 0)
-                EndBlock(sums, blocks);
+                EndBlock(accumulators, blocks);
         };
         for (Size start = 0; start < tile.segmentDepth; start += run)
         {
@@ -46,32 +58,29 @@ ULNA_INLINE void SumThinRows(const GemmTile& tile, Size first, Size rows, Size r
         }
     }
     if constexpr (IsLong)
-        EndBlock(sums, blocks);
+        EndBlock(accumulators, blocks);
     ULNA_UNROLL
     for (Size i = 0; i < Rows * Columns; ++i)
         totals[i] = IsLong ? static_cast<float>(blocks[i].AddLanes() + panel[i % Columns])
-                           : FirstLane(SumOfLanes(sums[i])) + panel[i % Columns];
+                           : FirstLane(SumOfLanes(accumulators[i])) + panel[i % Columns];
 }
 
-template <Size Columns, bool IsLong = false>
-void ThinGemm(const GemmTile& tile, Size rows, Size run)
+template <Size Columns, bool IsLong>
+void Gemv(const GemmTile& tile)
 {
-    if constexpr (!IsLong)
-    {
-        if (tile.segments * tile.segmentDepth > LongSum)
-            return ThinGemm<Columns, true>(tile, rows, run);
-    }
-    constexpr Size together = MaxTileRows / 2;
+    constexpr Size together = GemvRows / 2;
+    const Size rows = tile.rowCount;
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
-        float totals[MaxTileRows * Columns + Lanes] = {};
+        float totals[GemvRows * Columns + Lanes] = {};
         const Size offset = again * tile.repeat.rows;
-        const float* panel = tile.panels + again * tile.repeat.panels;
+        const float* panel = PanelsOf(tile, again);
         for (Size first = 0; first < rows; first += together)
-            SumThinRows<together, Columns, IsLong>(tile, first, rows, run, offset, panel, totals + first * Columns);
+            MultiplyGemvRows<together, Columns, IsLong>(tile, first, offset, panel, totals + first * Columns);
         for (Size i = 0; tile.residuals && i < rows * Columns; ++i)
         {
-            const Vec residual = Splat(tile.residuals[i / Columns][again * tile.repeat.residuals + i % Columns]);
+            const Vec residual =
+                Splat(Floats(tile.residuals[i / Columns])[again * tile.repeat.residuals + i % Columns]);
             totals[i] = FirstLane(AddResidual(Splat(totals[i]), residual));
         }
         for (Size i = 0; i < rows * Columns; i += Lanes)
@@ -84,9 +93,30 @@ void ThinGemm(const GemmTile& tile, Size rows, Size run)
         {
             ULNA_UNROLL
             for (Size c = 0; c < Columns; ++c)
-                tile.outputs[r][again * tile.repeat.outputs + c] = totals[r * Columns + c];
+                Floats(tile.outputs[r])[again * tile.repeat.outputs + c] = totals[r * Columns + c];
         }
     }
 }
+
+template <Size Columns, bool IsLong>
+struct GemvTiles
+{
+    template <Size Rows, Size Units>
+    static constexpr TileFunction Tile = Gemv<Columns, IsLong>;
+};
+
+template <Size Columns>
+constexpr Microkernel GemvMicrokernel = {.input = ElementType::Float32,
+                                         .weights = ElementType::Float32,
+                                         .accumulator = ElementType::Float32,
+                                         .policy = InputPolicy::Indirect,
+                                         .mr = GemvRows,
+                                         .nr = Columns,
+                                         .kr = Lanes,
+                                         .unit = Columns,
+                                         .headerBytes = Lanes * sizeof(float),
+                                         .macsPerCycle = 2 * Lanes,
+                                         .tiles = TilesOf<GemvTiles<Columns, false>, GemvRows, 1>.functions,
+                                         .longTiles = TilesOf<GemvTiles<Columns, true>, GemvRows, 1>.functions};
 
 ULNA_END_KERNELS

@@ -4,7 +4,6 @@
 #include "backends/cpu/kernels/f32/Gates.hpp"
 #include "backends/cpu/kernels/f32/Gemm.hpp"
 #include "backends/cpu/kernels/f32/Gemv.hpp"
-#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
 #include "backends/cpu/kernels/f32/Normalize.hpp"
 #include "backends/cpu/kernels/f32/Pool.hpp"
 #include "backends/cpu/kernels/f32/Probes.hpp"
@@ -20,18 +19,16 @@ constexpr Kernels ListKernels()
 {
     using namespace function;
     using enum Reduction;
-    Kernels list = {
+    return {
         .lanes = Lanes,
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
-        .gemm = {},
-        .partialGemm = {},
-        .thinGemm = {ThinGemm<1>, ThinGemm<2>, ThinGemm<3>},
-        .blockedGemm = BlockedGemm,
+        .gemm = {FindGemm<1>(), FindGemm<2>(), FindGemm<3>(), FindGemm<4>()},
+        .gemv = {&GemvMicrokernel<1>, &GemvMicrokernel<2>, &GemvMicrokernel<3>},
+        .int4Gemm = &WeightOnlyMicrokernel<4, false>,
+        .int8Gemm = &WeightOnlyMicrokernel<8, false>,
+        .asymmetricInt8Gemm = &WeightOnlyMicrokernel<8, true>,
         .multipliesByLane = MultipliesByLane,
-        .nibbles = ListNarrow<4, false>(),
-        .bytes = ListNarrow<8, false>(),
-        .offsetBytes = ListNarrow<8, true>(),
         .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>, ScreenTiles<2>},
                      {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>, ScreenTiles<4>}},
         .pixelEnergy = PixelEnergy,
@@ -90,8 +87,6 @@ constexpr Kernels ListKernels()
         .normalize = Normalize,
         .fillWhereFalse = FillWhereFalse,
     };
-    ListGemms(list);
-    return list;
 }
 
 /// A constant, so that no code of a level runs, not even an initialiser, unless that level is chosen.

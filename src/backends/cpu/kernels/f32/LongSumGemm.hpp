@@ -1,5 +1,5 @@
-// A GEMM tile of great depth. A microkernel sums SumBlock steps at a time into a buffer, and the blocks are
-// added in double:
+// A float32 GEMM tile deeper than LongSum. A microkernel sums SumBlock steps at a time into a buffer, and the blocks
+// are added in double:
 //
 //     result = epilogue(float(bias + block 0 + block 1 + ...) + residual)
 //
@@ -7,33 +7,61 @@
 // tile's place in the image, and so with the number of threads.
 #pragma once
 
+#include "backends/cpu/kernels/Microkernel.hpp"
 #include "backends/cpu/kernels/f32/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
+ULNA_INLINE float* Floats(void* address) { return static_cast<float*>(address); }
+ULNA_INLINE const float* Floats(const void* address) { return static_cast<const float*>(address); }
+
+/// The first panel of one of the tile's repeats.
+ULNA_INLINE const float* PanelsOf(const GemmTile& tile, Size again = 0)
+{
+    return Floats(static_cast<const char*>(tile.panels) + again * tile.repeat.panels);
+}
+
+/// The epilogue of a tile whose accumulators are in memory. Such tiles are deep, so this need not be quick.
+[[gnu::noinline]] inline void StoreRows(const float* sums, Size stride, const GemmTile& tile, Size again, Size column,
+                                        Size columns)
+{
+    for (Size r = 0; r < tile.rowCount; ++r)
+    {
+        const float* residual =
+            tile.residuals ? Floats(tile.residuals[r]) + again * tile.repeat.residuals + column : nullptr;
+        float* output = Floats(tile.outputs[r]) + again * tile.repeat.outputs + column;
+        for (Size c = 0; c < columns; c += Lanes)
+        {
+            const Vec sum = Load(sums + r * stride + c);
+            Vec result[1] = {residual ? AddResidual(sum, LoadUpTo(residual + c, columns - c)) : sum};
+            Finish(result, tile.epilogue);
+            StoreUpTo(output + c, result[0], columns - c);
+        }
+    }
+}
+
 /// The microkernel of one row takes three or four panels at once, and this is a multiple of both.
 constexpr Size PanelsOfOneRow = 12;
 constexpr Size MostBlockedVectors = PanelsOfOneRow * MaxTileVectors;
-static_assert(MostBlockedVectors >= MaxTileRows * MaxTileVectors);
 
 /// Adds the whole depth to `totals`. `part` has the panels and the columns, and its outputs are the rows of `sums`.
 /// Returns the address that prefetching has reached.
-inline std::size_t SumInBlocks(const Microkernel& kernel, const GemmTile& tile, Size rowOffset, GemmTile part,
-                               float* sums, DoubleSum* totals)
+inline std::size_t SumInBlocks(TileFunction partial, const GemmTile& tile, Size rowOffset, GemmTile part, float* sums,
+                               DoubleSum* totals)
 {
     const Size depth = tile.segments * tile.segmentDepth;
-    const Size vectors = kernel.rows * part.columns / Lanes;
-    const float* rows[MaxTileRows];
+    const Size vectors = tile.rowCount * part.columns / Lanes;
+    const void* rows[MaxTileRows];
     part.rows = rows;
     for (Size step = 0, segment = 0, within = 0; step < depth;)
     {
-        for (Size r = 0; r < kernel.rows; ++r)
-            rows[r] = tile.rows[segment * MaxTileRows + r] + rowOffset + within;
+        for (Size r = 0; r < tile.rowCount; ++r)
+            rows[r] = Floats(tile.rows[segment * tile.rowCount + r]) + rowOffset + within;
         part.segmentDepth = Least(tile.segmentDepth - within, SumBlock - step % SumBlock);
         part.stepsBefore = step;
         step += part.segmentDepth;
         part.stepsAfter = depth - step;
-        kernel.run(part);
+        partial(part);
         part.prefetch += static_cast<std::size_t>(part.prefetchStep * (part.segmentDepth / 4));
         if (within += part.segmentDepth; within == tile.segmentDepth)
         {
@@ -49,10 +77,11 @@ inline std::size_t SumInBlocks(const Microkernel& kernel, const GemmTile& tile, 
     return part.prefetch;
 }
 
-inline void BlockedGemm(const Microkernel& kernel, const GemmTile& tile)
+/// `partial` is a microkernel that accumulates, on panels of this width.
+[[gnu::noinline]] inline void SumLongTile(TileFunction partial, Size width, const GemmTile& tile)
 {
     float sums[MostBlockedVectors * Lanes];
-    float* sumRows[MaxTileRows];
+    void* sumRows[MaxTileRows];
     DoubleSum totals[MostBlockedVectors];
     GemmTile part = tile;
     part.segments = 1;
@@ -61,42 +90,39 @@ inline void BlockedGemm(const Microkernel& kernel, const GemmTile& tile)
     part.residuals = nullptr;
     part.epilogue = NoEpilogue;
     part.repeat = {};
-    part.isPartial = true;
-    const Size atOnce = kernel.width * (kernel.rows == 1 ? PanelsOfOneRow : 1);
+    part.accumulates = true;
+    const Size panelFloats = tile.panelStride / Size{sizeof(float)};
+    const Size atOnce = width * (tile.rowCount == 1 ? PanelsOfOneRow : 1);
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
         for (Size done = 0; done < tile.columns; done += atOnce)
         {
             const Size columns = Least(atOnce, tile.columns - done);
-            part.panels = tile.panels + again * tile.repeat.panels + done / kernel.width * kernel.panelSize;
-            part.columns = (columns + kernel.width - 1) / kernel.width * kernel.width;
-            for (Size r = 0; r < kernel.rows; ++r)
+            const float* panels = PanelsOf(tile, again) + done / width * panelFloats;
+            part.panels = panels;
+            part.columns = (columns + width - 1) / width * width;
+            for (Size r = 0; r < tile.rowCount; ++r)
             {
                 sumRows[r] = sums + r * part.columns;
                 for (Size c = 0; c < part.columns; c += Lanes)
                 {
-                    Store(sumRows[r] + c, Splat(0));
+                    Store(Floats(sumRows[r]) + c, Splat(0));
                     DoubleSum& total = totals[(r * part.columns + c) / Lanes] = {};
-                    total.Add(Load(part.panels + c / kernel.width * kernel.panelSize + c % kernel.width));
+                    total.Add(Load(panels + c / width * panelFloats + c % width));
                 }
             }
-            part.prefetch = SumInBlocks(kernel, tile, again * tile.repeat.rows, part, sums, totals);
-            for (Size r = 0; r < kernel.rows; ++r)
-            {
-                for (Size c = 0; c < columns; c += Lanes)
-                {
-                    const Size column = tile.firstColumn + done + c;
-                    Vec result[1] = {totals[(r * part.columns + c) / Lanes].Round()};
-                    if (tile.residuals)
-                        result[0] =
-                            AddResidual(result[0], LoadUpTo(tile.residuals[r] + again * tile.repeat.residuals + column,
-                                                            columns - c));
-                    Finish(result, tile.epilogue);
-                    StoreUpTo(tile.outputs[r] + again * tile.repeat.outputs + column, result[0], columns - c);
-                }
-            }
+            part.prefetch = SumInBlocks(partial, tile, again * tile.repeat.rows, part, sums, totals);
+            for (Size i = 0; i < tile.rowCount * part.columns; i += Lanes)
+                Store(sums + i, totals[i / Lanes].Round());
+            StoreRows(sums, part.columns, tile, again, tile.firstColumn + done, columns);
         }
     }
+}
+
+template <TileFunction Partial, Size Width>
+void LongSumTile(const GemmTile& tile)
+{
+    SumLongTile(Partial, Width, tile);
 }
 
 ULNA_END_KERNELS

@@ -1,23 +1,37 @@
-// Float products whose weights are stored as bytes or nibbles. Each weight becomes the very float that dequantizing
-// gives, and the terms are added in Gemm's order, so the results are those of the wide weights to the bit.
+// The microkernels for float32 input and weight-only quantized weights, of 4 or 8 bits:
+//
+//     weights[k][n] = (stored[k][n] - zeroPoint) * scale[n]
+//
+// Each weight becomes exactly the float that dequantizing gives, and the terms are added in the order of Gemm.hpp, so
+// the results equal those of float weights to the bit. A panel is always four vectors wide. Its integers are unsigned,
+// and each lane has its weights for all four vectors side by side, so that one load serves the whole step:
+//
+//     panel  | bias: nr floats | scale: nr floats | zero point, in nr floats | k = 0 | k = 1 | ...
+//     step   | lane 0: v0 v1 v2 v3 | lane 1: v0 v1 v2 v3 | ...          where column = v * Lanes + lane
+//
+// Registers, for two rows: 8 accumulators, 2 broadcasts, 1 of weights, and 8 scales and terms, some of which x86 reads
+// from memory. For more rows the driver dequantizes a block of panels and uses the float microkernels.
 #pragma once
 
 #include "backends/cpu/kernels/f32/Gemm.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Reads one narrow panel.
-template <Size Bits, bool HasOffset>
-class NarrowReader
+constexpr Size WeightOnlyVectors = 4;
+constexpr Size WeightOnlyHeaderRows = 3;
+
+/// Dequantizes the weights of one panel.
+template <Size Bits, bool HasZeroPoint>
+class PanelReader
 {
 public:
-    static constexpr Size RowBytes = NarrowVectors * Lanes * Bits / 8;
+    static constexpr Size RowBytes = WeightOnlyVectors * Lanes * Bits / 8;
 
-    ULNA_INLINE explicit NarrowReader(const float* panel) : m_Panel(panel)
+    ULNA_INLINE explicit PanelReader(const float* panel) : m_Panel(panel)
     {
         const float zero = panel[2 * Width];
         ULNA_UNROLL
-        for (Size v = 0; v < NarrowVectors; ++v)
+        for (Size v = 0; v < WeightOnlyVectors; ++v)
         {
             const auto place = static_cast<float>(1 << v * Bits % 24); // As LoadField() leaves it.
             const Vec scale = Load(panel + Width + v * Lanes);
@@ -29,7 +43,7 @@ public:
     ULNA_INLINE Vec Bias(Size v) const { return Load(m_Panel + v * Lanes); }
     ULNA_INLINE const unsigned char* Rows() const
     {
-        return reinterpret_cast<const unsigned char*>(m_Panel + NarrowHeadRows * Width);
+        return reinterpret_cast<const unsigned char*>(m_Panel + WeightOnlyHeaderRows * Width);
     }
 
     ULNA_INLINE Vec Weights(const unsigned char* row, Size v) const
@@ -41,96 +55,80 @@ public:
     }
 
 private:
-    static constexpr Size Width = NarrowVectors * Lanes;
-    /// One stream this slow does not wake the CPU's own prefetcher enough to hide the latency of memory.
+    static constexpr Size Width = WeightOnlyVectors * Lanes;
+    /// How far ahead to prefetch, in bytes. The hardware prefetcher does not hide memory's latency for so slow a
+    /// stream.
     static constexpr Size Ahead = 2048;
-    /// Without an offset, what stands for zero is a power of two, and its product with the scale is exact. NEON's
-    /// multiply-add overwrites its term, so there it saves nothing.
-    static constexpr bool IsFused = HasFma && !HasOffset && !MultipliesByLane;
+    /// Whether one FMA dequantizes. That is exact for symmetric weights, whose stored zero point is a power of two. On
+    /// NEON an FMA overwrites its addend, so it would save nothing.
+    static constexpr bool IsFused = HasFma && !HasZeroPoint && !MultipliesByLane;
 
     const float* m_Panel;
-    Vec m_Factors[NarrowVectors];
-    Vec m_Terms[NarrowVectors];
+    Vec m_Factors[WeightOnlyVectors];
+    Vec m_Terms[WeightOnlyVectors];
 };
 
-/// Adds one panel's products to `sums`, and gives the panel after it.
 template <Size Rows, typename Reader>
-ULNA_INLINE const float* SumNarrowPanel(Vec (&sums)[Rows * NarrowVectors], const GemmTile& tile, Size rowOffset,
-                                        Size column, const float* panel)
+ULNA_INLINE void MultiplyWeightOnlyPanel(Vec (&accumulators)[Rows * WeightOnlyVectors], const GemmTile& tile,
+                                         Size rowOffset, Size column, const float* panel)
 {
     const Reader reader(panel);
     ULNA_UNROLL
-    for (Size i = 0; i < Rows * NarrowVectors; ++i)
-        sums[i] = tile.isPartial ? Load(tile.outputs[i / NarrowVectors] + column + i % NarrowVectors * Lanes)
-                                 : reader.Bias(i % NarrowVectors);
+    for (Size i = 0; i < Rows * WeightOnlyVectors; ++i)
+        accumulators[i] =
+            tile.accumulates
+                ? Load(Floats(tile.outputs[i / WeightOnlyVectors]) + column + i % WeightOnlyVectors * Lanes)
+                : reader.Bias(i % WeightOnlyVectors);
     const unsigned char* stored = reader.Rows() + tile.stepsBefore * Reader::RowBytes;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
-        const float* const* rows = tile.rows + segment * MaxTileRows;
+        const void* const* rows = tile.rows + segment * Rows;
         for (Size k = rowOffset; k < rowOffset + tile.segmentDepth; ++k, stored += Reader::RowBytes)
         {
             Vec inputs[Rows];
             ULNA_UNROLL
             for (Size r = 0; r < Rows; ++r)
-                inputs[r] = Splat(rows[r][k]);
+                inputs[r] = Splat(Floats(rows[r])[k]);
             ULNA_UNROLL
-            for (Size v = 0; v < NarrowVectors; ++v)
+            for (Size v = 0; v < WeightOnlyVectors; ++v)
             {
                 const Vec weights = reader.Weights(stored, v);
                 ULNA_UNROLL
                 for (Size r = 0; r < Rows; ++r)
-                    AddProduct(sums[r * NarrowVectors + v], inputs[r], weights);
+                    AddProduct(accumulators[r * WeightOnlyVectors + v], inputs[r], weights);
             }
         }
-    }
-    const Size depth = tile.stepsBefore + tile.segments * tile.segmentDepth + tile.stepsAfter;
-    return reinterpret_cast<const float*>(stored + (tile.stepsAfter + depth % 2) * Reader::RowBytes);
-}
-
-/// A panel is deep, so its end need not be quick. It is apart so that all the kernels share it.
-[[gnu::noinline]] inline void StoreNarrowRow(const float* sums, const float* residual, float* output, Size columns,
-                                             const Epilogue& epilogue)
-{
-    for (Size c = 0; c < columns; c += Lanes)
-    {
-        Vec result[1] = {residual ? AddResidual(Load(sums + c), LoadUpTo(residual + c, columns - c)) : Load(sums + c)};
-        Finish(result, epilogue);
-        StoreUpTo(output + c, result[0], columns - c);
     }
 }
 
 template <Size Rows, typename Reader>
-void NarrowGemm(const GemmTile& tile)
+void WeightOnlyGemm(const GemmTile& tile)
 {
-    constexpr Size width = NarrowVectors * Lanes;
+    constexpr Size width = WeightOnlyVectors * Lanes;
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
-        const float* panel = tile.panels + again * tile.repeat.panels;
-        for (Size done = 0; done < tile.columns; done += width)
+        const float* panel = PanelsOf(tile, again);
+        for (Size done = 0; done < tile.columns; done += width, panel += tile.panelStride / Size{sizeof(float)})
         {
             const Size column = tile.firstColumn + done;
-            Vec sums[Rows * NarrowVectors];
-            panel = SumNarrowPanel<Rows, Reader>(sums, tile, again * tile.repeat.rows, column, panel);
+            Vec accumulators[Rows * WeightOnlyVectors];
+            MultiplyWeightOnlyPanel<Rows, Reader>(accumulators, tile, again * tile.repeat.rows, column, panel);
             float results[Rows * width];
             ULNA_UNROLL
-            for (Size i = 0; i < Rows * NarrowVectors; ++i)
-                Store(results + i * Lanes, sums[i]);
-            for (Size r = 0; r < Rows; ++r)
-                StoreNarrowRow(results + r * width,
-                               tile.residuals ? tile.residuals[r] + again * tile.repeat.residuals + column : nullptr,
-                               tile.outputs[r] + again * tile.repeat.outputs + column,
-                               Least(tile.columns - done, width), tile.epilogue);
+            for (Size i = 0; i < Rows * WeightOnlyVectors; ++i)
+                Store(results + i * Lanes, accumulators[i]);
+            StoreRows(results, width, tile, again, column, Least(tile.columns - done, width));
         }
     }
 }
 
 template <typename Reader>
-void WidenPanel(const float* panel, Size depth, const WideColumns (&targets)[NarrowVectors])
+void DequantizePanel(const void* panel, Size depth, const PanelColumns* targets)
 {
-    const Reader reader(panel);
-    WideColumns to[NarrowVectors];
+    const Reader reader(Floats(panel));
+    PanelColumns to[WeightOnlyVectors];
     ULNA_UNROLL
-    for (Size v = 0; v < NarrowVectors; ++v)
+    for (Size v = 0; v < WeightOnlyVectors; ++v)
     {
         to[v] = targets[v];
         Store(to[v].first, reader.Bias(v));
@@ -138,21 +136,38 @@ void WidenPanel(const float* panel, Size depth, const WideColumns (&targets)[Nar
     const unsigned char* stored = reader.Rows();
     for (Size k = 0; k < depth; ++k, stored += Reader::RowBytes)
     {
-        Vec weights[NarrowVectors];
+        Vec weights[WeightOnlyVectors];
         ULNA_UNROLL
-        for (Size v = 0; v < NarrowVectors; ++v)
+        for (Size v = 0; v < WeightOnlyVectors; ++v)
             weights[v] = reader.Weights(stored, v);
         ULNA_UNROLL
-        for (Size v = 0; v < NarrowVectors; ++v)
+        for (Size v = 0; v < WeightOnlyVectors; ++v)
             Store(to[v].first += to[v].stride, weights[v]);
     }
 }
 
-template <Size Bits, bool HasOffset>
-constexpr WeightOnlyKernels ListNarrow()
+template <typename Reader, bool IsLong>
+struct WeightOnlyTiles
 {
-    using Reader = NarrowReader<Bits, HasOffset>;
-    return {{NarrowGemm<1, Reader>, NarrowGemm<2, Reader>}, WidenPanel<Reader>};
-}
+    template <Size Rows, Size Units>
+    static constexpr TileFunction Tile =
+        IsLong ? LongSumTile<WeightOnlyGemm<Rows, Reader>, WeightOnlyVectors * Lanes> : WeightOnlyGemm<Rows, Reader>;
+};
+
+template <Size Bits, bool HasZeroPoint, typename Reader = PanelReader<Bits, HasZeroPoint>>
+constexpr Microkernel WeightOnlyMicrokernel = {.input = ElementType::Float32,
+                                               .weights = Bits == 4 ? ElementType::Nibble : ElementType::Unsigned8,
+                                               .accumulator = ElementType::Float32,
+                                               .policy = InputPolicy::Indirect,
+                                               .mr = 2,
+                                               .nr = WeightOnlyVectors * Lanes,
+                                               .unit = WeightOnlyVectors * Lanes,
+                                               .depthStep = 2, // So that a column of nibbles takes whole bytes.
+                                               .headerBytes = WeightOnlyHeaderRows * sizeof(float),
+                                               .macsPerCycle = 2 * Lanes,
+                                               .packWeights = PackWeightOnly,
+                                               .dequantize = DequantizePanel<Reader>,
+                                               .tiles = TilesOf<WeightOnlyTiles<Reader, false>, 2, 1>.functions,
+                                               .longTiles = TilesOf<WeightOnlyTiles<Reader, true>, 2, 1>.functions};
 
 ULNA_END_KERNELS

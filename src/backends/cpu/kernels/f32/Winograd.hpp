@@ -1,5 +1,14 @@
-// The transforms of Winograd's F(2 x 2, 3 x 3) and F(4 x 4, 3 x 3). Each is one transform of a line, applied down the
-// columns and then along the rows.
+// The transforms of Winograd's F(m x m, 3 x 3), for m = 2 and 4. With a 3 x 3 filter g and an (m + 2)^2 patch d:
+//
+//     output = A' [ sum over the channels of (G g G') * (B' d B) ] A
+//
+// The product in the brackets is elementwise, over (m + 2)^2 *points*, so the sum is one GEMM for each point. Each
+// transform is a one-dimensional one, applied down the columns and then along the rows. Vectors lie along the channels:
+//
+//     points | point 0: tile 0's channels, tile 1's channels, ... | point 1: ...
+//
+// Registers: a one-dimensional transform holds up to 6 inputs and 6 results. Between the two passes the 16 or 36
+// vectors wait on the stack.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"

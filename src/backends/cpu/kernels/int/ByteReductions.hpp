@@ -133,49 +133,4 @@ inline void FindBytePeaks(const BytePeaks& given)
     }
 }
 
-template <Size Rows>
-HWY_INLINE void MatrixRows(const signed char* matrix, Size depth, const short* vector, int* sums)
-{
-    Size k = 0;
-#ifdef ULNA_LANES
-    // Highway's products go to one of two sums, as suits the CPU.
-    Ints first[Rows];
-    Ints second[Rows];
-#pragma GCC unroll 4
-    for (Size r = 0; r < Rows; ++r)
-        first[r] = second[r] = hn::Zero(IntTag());
-    for (; k + 2 * Lanes <= depth; k += 2 * Lanes)
-    {
-        const Shorts x = hn::LoadU(ShortTag(), vector + k);
-#pragma GCC unroll 4
-        for (Size r = 0; r < Rows; ++r)
-        {
-            const auto weights = hn::LoadU(hn::Rebind<std::int8_t, ShortTag>(), matrix + r * depth + k);
-            first[r] =
-                hn::ReorderWidenMulAccumulate(IntTag(), hn::PromoteTo(ShortTag(), weights), x, first[r], second[r]);
-        }
-    }
-#endif
-#pragma GCC unroll 4
-    for (Size r = 0; r < Rows; ++r)
-    {
-        int sum = 0;
-#ifdef ULNA_LANES
-        sum = hn::GetLane(hn::SumOfLanes(IntTag(), first[r] + second[r]));
-#endif
-        for (Size i = k; i < depth; ++i)
-            sum += matrix[r * depth + i] * vector[i];
-        sums[r] = sum;
-    }
-}
-
-inline void MatrixVector(const ByteMatrixVector& product)
-{
-    Size row = 0;
-    for (; row + 4 <= product.rows; row += 4)
-        MatrixRows<4>(product.matrix + row * product.depth, product.depth, product.vector, product.sums + row);
-    for (; row < product.rows; ++row)
-        MatrixRows<1>(product.matrix + row * product.depth, product.depth, product.vector, product.sums + row);
-}
-
 ULNA_END_KERNELS

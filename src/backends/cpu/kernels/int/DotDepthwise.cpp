@@ -157,7 +157,7 @@ inline void Depthwise(const DotDepthwiseRun& run)
 }
 
 extern const DotDepthwiseKernels quads;
-constinit const DotDepthwiseKernels quads = {HWY_ARCH_ARM_A64 ? Stored::Signed8 : Stored::Unsigned8, ByteLanes,
-                                             TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
+constinit const DotDepthwiseKernels quads = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8,
+                                             ByteLanes, TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
 
 ULNA_END_KERNELS

@@ -1,7 +1,22 @@
-// The cores on int16 that every level builds on. Those for later extensions of the instruction sets are in cores/.
+// The integer microkernels on int16 input, which every level has. isa/IntegerTile.hpp gives the formula, and the other
+// files of isa/ have the faster microkernels on 8-bit input. The weights are int8, or int16 for Winograd. Panels have
+// no header:
+//
+//     x86    | k = 0, 1: column 0: w0 w1 | column 1: w0 w1 | ... | k = 2, 3: ...
+//     Arm    | k = 0: column 0, column 1, ... | k = 1: ...
+//
+//     level       tile     registers
+//     SSE, AVX2   6 x 2v   12 accumulators, 2 of weights, 1 broadcast and 1 product, of 16 (v is a vector of int32)
+//     AVX-512     8 x 32   16 accumulators, 2 of weights, 1 broadcast and 1 product, of 32
+//     NEON        4 x 16   16 accumulators, 4 of input and 2 of weights, of 32
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
+
+// Its loop inlines the functions below, so it must be compiled for the same Highway target.
+HWY_BEFORE_NAMESPACE();
+#include "backends/cpu/kernels/isa/IntegerTile.hpp"
+HWY_AFTER_NAMESPACE();
 
 ULNA_BEGIN_KERNELS
 
@@ -26,12 +41,12 @@ HWY_INLINE hn::Vec<D> LoadShorts(const Narrow* from, D d = D())
 
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
 
-// One instruction multiplies pairs of int16 and adds each pair. The one for bytes would saturate.
+// pmaddwd multiplies pairs of int16 and adds each pair. Its twin for bytes, pmaddubsw, would saturate.
 constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
 constexpr Size IntegerTileRows = Lanes == 16 ? 8 : 6;
-constexpr Size ProductsPerCycle = (Lanes == 16 ? 2 : 3) * Lanes;
+constexpr Size MacsPerCycle = (Lanes == 16 ? 2 : 3) * Lanes;
 
 /// In assembly, since the tile takes every register, and GCC would spill some of it.
 HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
@@ -49,15 +64,15 @@ HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     const std::int16_t* rows[Rows];
-    Ints sums[Rows * Units];
+    Ints accumulators[Rows * Units];
 #pragma GCC unroll 16
     for (Size i = 0; i < Rows * Units; ++i)
     {
         rows[i / Units] = RowOf(tile, i / Units);
-        sums[i] = hn::Zero(IntTag());
+        accumulators[i] = hn::Zero(IntTag());
     }
     const auto step = [&](Size k) __attribute__((always_inline)) {
         Shorts weights[Units];
@@ -73,10 +88,10 @@ HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32
             const Ints inputs = hn::Set(IntTag(), pair);
 #pragma GCC unroll 2
             for (Size u = 0; u < Units; ++u)
-                AddPairs(sums[r * Units + u], inputs, weights[u]);
+                AddPairs(accumulators[r * Units + u], inputs, weights[u]);
         }
     };
-    // The empty statements keep GCC from working out every address beforehand, which small depths cannot repay.
+    // The empty statements keep GCC from precomputing every address, which costs more than it saves at small depths.
     for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
         Size k = start;
@@ -91,26 +106,27 @@ HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32
             step(k);
     }
 #pragma GCC unroll 8
-    for (Size r = 0; r < Rows; ++r, results += tile.sumStride)
+    for (Size r = 0; r < Rows; ++r, results = tile.NextRow(results))
     {
-        asm volatile("" : "+r"(results));
 #pragma GCC unroll 2
         for (Size u = 0; u < Units; ++u)
-            hn::StoreU(sums[r * Units + u], IntTag(), results + u * Lanes);
+            hn::StoreU(accumulators[r * Units + u], IntTag(), results + u * Lanes);
     }
 }
 
 #elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
 
-// Widening multiplies by one lane of a row's eight. Multiplying bytes into int16 would overflow on two of -128.
+// smlal multiplies by one of the eight lanes of an input row. Accumulating byte products in int16 would be quicker, but
+// two products of -128 and -128 overflow it.
 constexpr Size UnitColumns = 8;
 constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 8;
 constexpr Size IntegerTileRows = 4;
-constexpr Size ProductsPerCycle = 6;
+constexpr Size MacsPerCycle = 6;
 
 template <Size Rows, Size Units, int Lane = 0, typename Weight>
-HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&inputs)[Rows], const Weight* panel)
+HWY_INLINE void AddLanes(int32x4_t (&accumulators)[Rows * Units][2], const int16x8_t (&inputs)[Rows],
+                         const Weight* panel)
 {
 #pragma GCC unroll 2
     for (Size u = 0; u < Units; ++u)
@@ -119,19 +135,19 @@ HWY_INLINE void AddLanes(int32x4_t (&sums)[Rows * Units][2], const int16x8_t (&i
 #pragma GCC unroll 4
         for (Size r = 0; r < Rows; ++r)
         {
-            int32x4_t(&pair)[2] = sums[r * Units + u];
+            int32x4_t(&pair)[2] = accumulators[r * Units + u];
             pair[0] = vmlal_laneq_s16(pair[0], vget_low_s16(weights), inputs[r], Lane);
             pair[1] = vmlal_high_laneq_s16(pair[1], weights, inputs[r], Lane);
         }
     }
     if constexpr (Lane + 1 < DepthStep)
-        AddLanes<Rows, Units, Lane + 1>(sums, inputs, panel);
+        AddLanes<Rows, Units, Lane + 1>(accumulators, inputs, panel);
 }
 
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
-    int32x4_t sums[Rows * Units][2] = {};
+    int32x4_t accumulators[Rows * Units][2] = {};
     for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
         for (Size k = start; k < start + tile.depth; k += DepthStep, panel += DepthStep * Units * UnitColumns)
@@ -141,12 +157,12 @@ HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32
 #pragma GCC unroll 4
             for (Size r = 0; r < Rows; ++r)
                 inputs[r] = vld1q_s16(RowOf(tile, r) + k);
-            AddLanes<Rows, Units>(sums, inputs, panel);
+            AddLanes<Rows, Units>(accumulators, inputs, panel);
         }
     }
 #pragma GCC unroll 16
     for (Size i = 0; i < 2 * Rows * Units; ++i)
-        vst1q_s32(results + i / (2 * Units) * tile.sumStride + i % (2 * Units) * 4, sums[i / 2][i % 2]);
+        vst1q_s32(results + i / (2 * Units) * tile.accumulatorStride + i % (2 * Units) * 4, accumulators[i / 2][i % 2]);
 }
 
 #else
@@ -155,14 +171,14 @@ constexpr Size UnitColumns = 8;
 constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 1;
 constexpr Size IntegerTileRows = 2;
-constexpr Size ProductsPerCycle = 4;
+constexpr Size MacsPerCycle = 4;
 
 /// Unsigned, since a sum may wrap around before its correction.
 template <Size Rows, Size Units, typename Weight>
-HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32_t* results)
+HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32_t* results)
 {
     constexpr Size width = Units * UnitColumns;
-    std::uint32_t sums[Rows][width] = {};
+    std::uint32_t accumulators[Rows][width] = {};
     for (Size left = tile.segments, start = 0; left > 0; --left, start += tile.segmentStride)
     {
         for (Size k = start; k < start + tile.depth; ++k, panel += width)
@@ -170,32 +186,38 @@ HWY_INLINE void MultiplyPanel(IntegerTile& tile, const Weight* panel, std::int32
             for (Size r = 0; r < Rows; ++r)
             {
                 for (Size c = 0; c < width; ++c)
-                    sums[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[c]);
+                    accumulators[r][c] += static_cast<std::uint32_t>(RowOf(tile, r)[k] * panel[c]);
             }
         }
     }
     for (Size r = 0; r < Rows; ++r)
-        __builtin_memcpy(results + r * tile.sumStride, sums[r], sizeof sums[r]);
+        __builtin_memcpy(results + r * tile.accumulatorStride, accumulators[r], sizeof accumulators[r]);
 }
 
 #endif
 
 template <typename Weight>
-struct WordTiles
+struct Int16Tiles
 {
-    static constexpr IntegerMicrokernel Shape = {Stored::Signed16, UnitColumns,     DepthGroup,
-                                                 DepthStep,        IntegerTileRows, ProductsPerCycle};
+    static constexpr Microkernel Shape = {.input = ElementType::Signed16,
+                                          .weights = sizeof(Weight) == 1 ? ElementType::Signed8 : ElementType::Signed16,
+                                          .accumulator = ElementType::Signed32,
+                                          .policy = InputPolicy::Packed,
+                                          .mr = IntegerTileRows,
+                                          .nr = 2 * UnitColumns,
+                                          .kr = DepthGroup,
+                                          .unit = UnitColumns,
+                                          .depthStep = DepthStep,
+                                          .macsPerCycle = MacsPerCycle};
 
     template <Size Rows, Size Units>
-    static void Multiply(const IntegerTile& argument)
+    static HWY_INLINE void MultiplyPanel(IntegerTile& tile, const std::int8_t* panel, std::int32_t* results)
     {
-        IntegerTile tile = argument;
-        for (Size p = 0; p < tile.panelCount; ++p)
-            MultiplyPanel<Rows, Units>(tile, reinterpret_cast<const Weight*>(tile.panels + p * tile.panelStride),
-                                       tile.sums + p * Units * UnitColumns);
+        MultiplyInt16<Rows, Units>(tile, reinterpret_cast<const Weight*>(panel), results);
     }
 };
 
-constexpr IntegerMicrokernel WordCore = ListCore<WordTiles<std::int8_t>>();
+template <typename Weight>
+constexpr Microkernel Int16Microkernel = DescribeIntegerKernel<Int16Tiles<Weight>>();
 
 ULNA_END_KERNELS

@@ -1,4 +1,10 @@
-// What comes before and after the core of a quantized product.
+// The steps around an integer microkernel: packing its input rows, and turning its accumulators into 8-bit results.
+//
+//     row[k]      = input[k] - zeroPoint                            for 16-bit rows; 8-bit rows only change sign type
+//     accumulator -= weightZeroPoint[n] * sum over k of row[k]      if the weights have zero points
+//     output[n]   = clamp(round(float(accumulator + bias[n]) * factor[n]) + zeroPoint)
+//
+// Requantizing takes four vectors of accumulators at a time, which make one vector of bytes.
 #pragma once
 
 #include "backends/cpu/kernels/int/Shorts.hpp"
@@ -6,7 +12,7 @@
 
 ULNA_BEGIN_KERNELS
 
-/// A byte that stays one is flipped by the offset.
+/// If the result is a byte too, `offset` is a mask that turns int8 into uint8 or back.
 template <typename Wide, typename Narrow>
 HWY_INLINE Wide WidenOne(Narrow x, int offset)
 {
@@ -212,11 +218,11 @@ void Requantize(const Requantization& argument, const ByteResult& coding)
 
 #endif
 
-constexpr IntegerGemmKernels ListProducts()
+constexpr IntegerGemmKernels ListGemmKernels()
 {
-    return {.wordCore = &WordCore,
-            .byteCore = nullptr,
-            .quads = nullptr,
+    return {.int16 = &Int16Microkernel<std::int8_t>,
+            .int8 = nullptr,
+            .dotDepthwise = nullptr,
             .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},
@@ -227,8 +233,8 @@ constexpr IntegerGemmKernels ListProducts()
             .requantizeFloats = Requantize<float>,
             .requantizeToShorts = RequantizeToShorts,
             .sumWindow = SumWindow,
-            .scaleRow = ScaleRow,
-            .unscaleRow = UnscaleRow,
+            .quantizeRow = QuantizeRow,
+            .dequantizeRow = DequantizeRow,
             .winograd = WinogradOnBytes};
 }
 

@@ -9,7 +9,7 @@ namespace ulna::cpu::ULNA_LEVEL
 
 extern const IntegerKernels integerKernels;
 constinit const IntegerKernels integerKernels = {
-    .products = ListProducts(),
+    .gemm = ListGemmKernels(),
 
     .lookUp = LookUpRows,
     .clamp = ClampRows,
@@ -30,7 +30,6 @@ constinit const IntegerKernels integerKernels = {
     .maxGrids = MaxGrids,
     .sumRow = SumBytes,
     .findPeaks = FindBytePeaks,
-    .matrixVector = MatrixVector,
 };
 
 } // namespace ulna::cpu::ULNA_LEVEL

@@ -66,7 +66,7 @@ inline void SumWindow(const ShortWindow& argument)
     });
 }
 
-inline float ScaleRow(const float* from, Size length, std::int16_t* to)
+inline float QuantizeRow(const float* from, Size length, std::int16_t* to)
 {
     // Without their signs, floats are ordered as their bits are, with infinity and NaN last.
     const hn::RebindToSigned<Tag> ints;
@@ -78,7 +78,7 @@ inline float ScaleRow(const float* from, Size length, std::int16_t* to)
     if (!(peak < Infinity))
         return __builtin_nanf("");
 
-    constexpr auto mostSteps = static_cast<float>(MostScaledSteps);
+    constexpr auto mostSteps = static_cast<float>(MaxRowMagnitude);
     float factor = 32767 / peak;
     if (static_cast<float>(length) * 32767 > mostSteps)
     {
@@ -101,14 +101,14 @@ inline float ScaleRow(const float* from, Size length, std::int16_t* to)
     return hasOutliers ? __builtin_nanf("") : 1 / factor;
 }
 
-inline void UnscaleRow(const ScaledRow& argument, const Epilogue& ending)
+inline void DequantizeRow(const AccumulatorRow& argument, const Epilogue& ending)
 {
-    const ScaledRow row = argument;
+    const AccumulatorRow row = argument;
     const Epilogue epilogue = ending;
     for (Size c = 0; c < row.columns; c += Lanes)
     {
         const Vec sum = hn::ConvertTo(Tag(), hn::LoadU(hn::RebindToSigned<Tag>(), row.sums + c));
-        Vec result[1] = {sum * Load(row.scales + c) * Splat(row.step) + Load(row.biases + c)};
+        Vec result[1] = {sum * Load(row.scales + c) * Splat(row.rowScale) + Load(row.biases + c)};
         if (row.residual)
             result[0] += LoadUpTo(row.residual + c, row.columns - c);
         Finish(result, epilogue);

@@ -1,4 +1,12 @@
-// The transforms of F(2 x 2, 3 x 3) on integers, with the lines of Winograd.hpp.
+// The transforms of Winograd's F(2 x 2, 3 x 3) on integers. Along each axis, with the filter's transform doubled so
+// that every step is in whole numbers:
+//
+//     input    x0 - x2,   x1 + x2,        x2 - x1,        x3 - x1
+//     filter   2 g0,      g0 + g1 + g2,   g0 - g1 + g2,   2 g2
+//     output   p0 + p1 + p2,   p1 - p2 + p3
+//
+// The points fit in int16, and the outputs are four times too large, which an exact shift undoes. Vectors lie along
+// the channels. The input transform holds 16 vectors, and the output transform 8.
 #pragma once
 
 #include "backends/cpu/kernels/int/Gemm.hpp"
@@ -94,9 +102,10 @@ inline void IntegerWinogradOutput(const std::int32_t* sums, Size pointStride, Si
     }
 }
 
-constexpr IntegerMicrokernel WinogradCore = ListCore<WordTiles<std::int16_t>>();
 constexpr IntegerWinogradKernels WinogradOnBytes = {
-    &WinogradCore, {IntegerWinogradInput<std::uint8_t>, IntegerWinogradInput<std::int8_t>}, IntegerWinogradOutput};
+    .microkernel = &Int16Microkernel<std::int16_t>,
+    .input = {IntegerWinogradInput<std::uint8_t>, IntegerWinogradInput<std::int8_t>},
+    .output = IntegerWinogradOutput};
 
 #else
 constexpr IntegerWinogradKernels WinogradOnBytes = {};

@@ -1,26 +1,36 @@
-// The core on bytes for AVX-512 with VNNI.
+// The int8 microkernel for AVX-512 VNNI, 8 x 32. Registers: 16 accumulators, 2 of weights and 1 broadcast, of 32.
+//
+// Build for x86_64 with: -march=x86-64-v4 -mavx512vnni
 #include "backends/cpu/kernels/isa/Vnni.hpp"
 
 namespace ulna::cpu::ULNA_LEVEL
 {
-
-struct Avx512Vnni
+namespace
 {
-    using Sums = Sums512;
-    static constexpr IntegerMicrokernel Shape = {.rowType = Stored::Unsigned8,
-                                                 .unit = 16,
-                                                 .depthGroup = 4,
-                                                 .depthStep = 4,
-                                                 .tileRows = 8,
-                                                 .productsPerCycle = 96};
 
-    static Sums AddProducts(Sums sums, Sums inputs, Sums weights)
+struct Avx512VnniTiles
+{
+    using Vector = Vector512;
+    static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
+                                          .weights = ElementType::Signed8,
+                                          .accumulator = ElementType::Signed32,
+                                          .policy = InputPolicy::Packed,
+                                          .mr = 8,
+                                          .nr = 32,
+                                          .kr = 4,
+                                          .unit = 16,
+                                          .headerBytes = sizeof(std::int32_t),
+                                          .macsPerCycle = 96};
+
+    static Vector AddProducts(Vector accumulators, Vector inputs, Vector weights)
     {
-        return Sums(_mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights)));
+        return Vector(_mm512_dpbusd_epi32(__m512i(accumulators), __m512i(inputs), __m512i(weights)));
     }
 };
 
-extern const IntegerMicrokernel core;
-constinit const IntegerMicrokernel core = ListCore<BroadcastTiles<Avx512Vnni>>();
+} // namespace
+
+extern const Microkernel Avx512Vnni;
+constinit const Microkernel Avx512Vnni = DescribeIntegerKernel<Vnni<Avx512VnniTiles>>();
 
 } // namespace ulna::cpu::ULNA_LEVEL

@@ -1,26 +1,36 @@
-// The core on bytes for AVX-VNNI. Its tile takes 15 of the 16 registers.
+// The int8 microkernel for AVX-VNNI, 6 x 16. Registers: 12 accumulators, 2 of weights and 1 broadcast, of 16.
+//
+// Build for x86_64 with: -march=x86-64-v3 -mavxvnni
 #include "backends/cpu/kernels/isa/Vnni.hpp"
 
 namespace ulna::cpu::ULNA_LEVEL
 {
-
-struct AvxVnni
+namespace
 {
-    using Sums = Sums256;
-    static constexpr IntegerMicrokernel Shape = {.rowType = Stored::Unsigned8,
-                                                 .unit = 8,
-                                                 .depthGroup = 4,
-                                                 .depthStep = 4,
-                                                 .tileRows = 6,
-                                                 .productsPerCycle = 56};
 
-    static Sums AddProducts(Sums sums, Sums inputs, Sums weights)
+struct AvxVnniTiles
+{
+    using Vector = Vector256;
+    static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
+                                          .weights = ElementType::Signed8,
+                                          .accumulator = ElementType::Signed32,
+                                          .policy = InputPolicy::Packed,
+                                          .mr = 6,
+                                          .nr = 16,
+                                          .kr = 4,
+                                          .unit = 8,
+                                          .headerBytes = sizeof(std::int32_t),
+                                          .macsPerCycle = 56};
+
+    static Vector AddProducts(Vector accumulators, Vector inputs, Vector weights)
     {
-        return Sums(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(inputs), __m256i(weights)));
+        return Vector(_mm256_dpbusd_avx_epi32(__m256i(accumulators), __m256i(inputs), __m256i(weights)));
     }
 };
 
-extern const IntegerMicrokernel core;
-constinit const IntegerMicrokernel core = ListCore<BroadcastTiles<AvxVnni>>();
+} // namespace
+
+extern const Microkernel AvxVnni;
+constinit const Microkernel AvxVnni = DescribeIntegerKernel<Vnni<AvxVnniTiles>>();
 
 } // namespace ulna::cpu::ULNA_LEVEL

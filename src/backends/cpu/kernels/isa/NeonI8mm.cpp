@@ -1,13 +1,24 @@
-// The core on bytes for Arm's matrix products. Each instruction takes eight steps of the depth for two rows and two
-// columns, and keeps the first row's two sums before the second's.
-#include "backends/cpu/kernels/isa/Operands.hpp"
+// The int8 microkernel for Arm's matrix products, 6 x 16. One smmla multiplies eight steps of two rows by two columns,
+// into the lanes (row 0, column 0), (row 0, column 1), (row 1, column 0) and (row 1, column 1):
+//
+//     panel  | column sums, int32 x 16 | k = 0..7 | k = 8..15 | ...
+//     step   | column 0: w0 .. w7 | column 1: w0 .. w7 | ...
+//     row 0  | row 0: k = 0..7  | row 1: k = 0..7  | ...      after PairRows()
+//     row 1  | row 0: k = 8..15 | row 1: k = 8..15 | ...
+//
+// Registers: 24 accumulators, 3 of input and 1 of weights, of 32.
+//
+// Build for aarch64 with: -march=armv8.2-a+i8mm
+#include "backends/cpu/kernels/isa/IntegerTile.hpp"
 
 #include <arm_neon.h>
 
 namespace ulna::cpu::ULNA_LEVEL
 {
+namespace
+{
 
-struct NeonI8mm
+struct I8mmTiles
 {
     [[gnu::always_inline]] static int32x4_t Load(const std::int8_t* from)
     {
@@ -22,8 +33,8 @@ struct NeonI8mm
         return vreinterpretq_s32_s64(vzip2q_s64(vreinterpretq_s64_s32(a), vreinterpretq_s64_s32(b)));
     }
 
-    /// Of each 16 steps of a pair of rows, the first row gets the first eight of both, and the second the rest. In
-    /// the tile, these shuffles would take turns from the multiplies, and for every panel.
+    /// Interleaves each pair of rows once. Inside the tile, these shuffles would be repeated for every panel, and would
+    /// compete with the multiplies.
     static void PairRows(void* rows, Size count, Size rowStride, Size depth)
     {
         for (Size r = 0; r < count; r += 2)
@@ -39,16 +50,21 @@ struct NeonI8mm
         }
     }
 
-    static constexpr IntegerMicrokernel Shape = {.rowType = Stored::Signed8,
-                                                 .unit = 8,
-                                                 .depthGroup = 8,
-                                                 .depthStep = 8,
-                                                 .tileRows = 6,
-                                                 .productsPerCycle = 96,
-                                                 .arrange = PairRows};
+    static constexpr Microkernel Shape = {.input = ElementType::Signed8,
+                                          .weights = ElementType::Signed8,
+                                          .accumulator = ElementType::Signed32,
+                                          .policy = InputPolicy::Packed,
+                                          .mr = 6,
+                                          .nr = 16,
+                                          .kr = 8,
+                                          .unit = 8,
+                                          .rowStep = 2,
+                                          .headerBytes = sizeof(std::int32_t),
+                                          .macsPerCycle = 96,
+                                          .packInput = PairRows};
 
     template <Size Pairs, Size Vectors>
-    [[gnu::always_inline]] static void AddGroup(int32x4_t (&sums)[Pairs][Vectors], const std::int8_t* rows,
+    [[gnu::always_inline]] static void AddGroup(int32x4_t (&accumulators)[Pairs][Vectors], const std::int8_t* rows,
                                                 Size rowStride, const std::int8_t* panel)
     {
         int8x16_t inputs[Pairs];
@@ -61,7 +77,7 @@ struct NeonI8mm
             const int8x16_t weights = vld1q_s8(panel + v * 16);
 #pragma GCC unroll 3
             for (Size p = 0; p < Pairs; ++p)
-                sums[p][v] = vmmlaq_s32(sums[p][v], inputs[p], weights);
+                accumulators[p][v] = vmmlaq_s32(accumulators[p][v], inputs[p], weights);
         }
     }
 
@@ -70,16 +86,16 @@ struct NeonI8mm
     {
         constexpr Size vectors = 4 * Units;
         constexpr Size pairs = (Rows + 1) / 2;
-        int32x4_t sums[pairs][vectors];
+        int32x4_t accumulators[pairs][vectors];
 #pragma GCC unroll 4
         for (Size v = 0; v < vectors; v += 2, panel += 16)
         {
-            const int32x4_t start = vmulq_n_s32(Load(panel), -tile.offset);
+            const int32x4_t start = vmulq_n_s32(Load(panel), -tile.zeroPoint);
 #pragma GCC unroll 3
             for (Size p = 0; p < pairs; ++p)
             {
-                sums[p][v] = LowHalves(start, start);
-                sums[p][v + 1] = HighHalves(start, start);
+                accumulators[p][v] = LowHalves(start, start);
+                accumulators[p][v + 1] = HighHalves(start, start);
             }
         }
         const auto* rows = static_cast<const std::int8_t*>(tile.rows);
@@ -88,25 +104,27 @@ struct NeonI8mm
         for (const std::int8_t* end = panel + tile.depth * 2 * vectors; panel != end; panel += 16 * vectors)
         {
             tile.Prefetch(8);
-            AddGroup(sums, rows, tile.rowStride, panel);
+            AddGroup(accumulators, rows, tile.rowStride, panel);
             rows += hop;
             hop = 16 - hop;
         }
 #pragma GCC unroll 6
-        for (Size r = 0; r < Rows; ++r, results = NextRow(results, tile))
+        for (Size r = 0; r < Rows; ++r, results = tile.NextRow(results))
         {
 #pragma GCC unroll 4
             for (Size v = 0; v < vectors; v += 2)
             {
-                const int32x4_t left = sums[r / 2][v];
-                const int32x4_t right = sums[r / 2][v + 1];
+                const int32x4_t left = accumulators[r / 2][v];
+                const int32x4_t right = accumulators[r / 2][v + 1];
                 vst1q_s32(results + 2 * v, r % 2 == 0 ? LowHalves(left, right) : HighHalves(left, right));
             }
         }
     }
 };
 
-extern const IntegerMicrokernel core;
-constinit const IntegerMicrokernel core = ListCore<TilesOf<NeonI8mm>>();
+} // namespace
+
+extern const Microkernel NeonI8mm;
+constinit const Microkernel NeonI8mm = DescribeIntegerKernel<I8mmTiles>();
 
 } // namespace ulna::cpu::ULNA_LEVEL

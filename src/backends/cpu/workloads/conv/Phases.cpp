@@ -162,7 +162,7 @@ RowLayout Phases::Lay(const Phase& phase, OperandStrides strides) const
     for (Size k = 0; k < m_Groups; ++k)
         groups.push_back({start[Source] + k * m_Channels, start[Result] + k * m_Columns, start[Side] + k * m_Columns});
     return {LoopNest(rows, {strides.data(), strides.size()}), std::move(groups),
-            phase.isPointwise ? std::nullopt : std::optional(windows), batchStride};
+            phase.isPointwise ? std::nullopt : std::optional(windows), batchStride, m_Channels};
 }
 
 } // namespace ulna::cpu

@@ -1,4 +1,4 @@
-// Convolution and transposed convolution as products, in one to three dimensions and in any type.
+// Convolution and transposed convolution as GEMMs, in one to three dimensions and in any type.
 //
 // The outputs of a transposed convolution that lie a stride apart all use the same taps. Each such *phase* is a plain
 // convolution of stride 1, so no zero is ever multiplied. A plain convolution is one phase.
@@ -31,14 +31,26 @@ struct Phase
     bool HasAllTaps() const { return axes[2].tapStep == 1; }
 };
 
-/// Where the rows of a product lie, in elements.
+/// Where the rows of a GEMM lie, in elements.
 struct RowLayout
 {
+    /// Adds a row's offsets to `offsets`, and returns how many rows from that one on are evenly spaced.
+    Size Locate(Size row, LoopNest::Offsets& offsets) const
+    {
+        const Size run = row < rows.RowLength() ? 0 : row / rows.RowLength();
+        const Size within = row - run * rows.RowLength();
+        const LoopNest::Offsets start = run == 0 ? LoopNest::Offsets{} : rows.OffsetsOfRow(run);
+        for (const Operand operand : {Source, Result, Side})
+            offsets[operand] += start[operand] + within * rows.ElementStride(operand);
+        return rows.RowLength() - within;
+    }
+
     LoopNest rows;
     std::vector<LoopNest::Offsets> groups;
     /// Of a phase that is not pointwise, whose rows then have no source strides of their own.
     std::optional<WindowRows::Axes> windows = {};
     Size batchStride = 0;
+    Size channels = 0; ///< Of one group.
 };
 
 class Phases

@@ -45,8 +45,11 @@ public:
         return at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
     }
 
-    static Patch PatchOf(const Image& image, const Position& at)
+    /// The part of an image from a position on. With a window, it is the input that the output at that position reads.
+    static Patch PatchOf(const Image& image, Position at, const Window& window = {})
     {
+        at.y -= window.padBefore[0];
+        at.x -= window.padBefore[1];
         return {OffsetOf(image, at), image.rowStride, image.pixelStride, -at.y,
                 image.height - at.y, -at.x,           image.width - at.x};
     }

@@ -1,7 +1,8 @@
 #include "backends/cpu/workloads/conv/WindowRows.hpp"
 
-#include "base/Platform.hpp"
-#include "tensor/Strides.hpp"
+#include "backends/cpu/workloads/PrefetchChain.hpp"
+#include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "base/Rounding.hpp"
 
 #include <utility>
 
@@ -10,26 +11,26 @@ namespace ulna::cpu
 namespace
 {
 
-/// Up to so many floats, copying a window's row costs less than taking its taps one by one.
+/// Up to so many elements, copying a window's row costs less than taking its taps one by one.
 constexpr Size ShortRow = 48;
 
 } // namespace
 
-WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups)
-    : m_Axes(axes), m_BatchStride(batchStride), m_Channels(channels), m_RowLength(axes[2].window.size * channels),
-      m_Rows(axes[0].window.size * axes[1].window.size),
+WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type)
+    : m_Axes(axes), m_ElementBytes(BytesOf(type)), m_BatchStride(batchStride), m_Channels(channels),
+      m_RowLength(axes[2].window.size * channels), m_Rows(axes[0].window.size * axes[1].window.size),
       m_HasWholeRows(groups == 1 && axes[2].window.dilation * axes[2].inputStride == channels),
-      m_Zeros(static_cast<std::size_t>(std::max(m_RowLength, groups * channels)))
+      m_Zeros(static_cast<std::size_t>(std::max(m_RowLength, groups * channels) * m_ElementBytes))
 {
     const Axis& x = axes[2];
     m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);
     m_ClearEnd = x.ClearEnd();
 }
 
-Size WindowRows::ScratchBytes(Size rows, Size width, Size channels)
+Size WindowRows::ScratchBytes(const Microkernel& kernel, Size rows, Size width, Size channels)
 {
-    const Size copy = width * channels <= ShortRow ? width * channels * Size{sizeof(float)} : 0;
-    return RoundUp<Size>(rows * MaxTileRows * (width * Size{sizeof(const float*)} + copy), platform::MemoryAlignment);
+    const Size copy = width * channels <= ShortRow ? width * channels * BytesOf(kernel.input) : 0;
+    return RoundUp(rows * kernel.mr * (width * Size{sizeof(const void*)} + copy), CacheLineBytes);
 }
 
 WindowRows::Position WindowRows::Locate(const Axes& axes, Size pixel)
@@ -43,18 +44,19 @@ WindowRows::Position WindowRows::Locate(const Axes& axes, Size pixel)
     return at;
 }
 
-inline void WindowRows::PointAtRun(const float** table, const float* image, const Position& at, Size count,
-                                   Size across) const
+inline void WindowRows::PointAtRun(const void** table, Size tileRows, const std::byte* image, const Position& at,
+                                   Size count, Size across) const
 {
     const Axis& x = m_Axes[2];
     const Size first = x.window.First(at.index[2]);
-    const Size step = x.window.stride * x.inputStride;
+    const Size step = x.window.stride * x.inputStride * m_ElementBytes;
     ForEachRow(m_Axes, at, [&](bool rowInside, Size offset) {
-        for (Size tap = 0; tap < across; ++tap, table += MaxTileRows)
+        for (Size tap = 0; tap < across; ++tap, table += tileRows)
         {
             const Size column = first + tap * x.window.dilation;
             const bool inside = rowInside && x.IsInside(column);
-            const float* pixel = inside ? image + offset + column * x.inputStride : m_Zeros.data();
+            const std::byte* pixel =
+                inside ? image + (offset + column * x.inputStride) * m_ElementBytes : m_Zeros.data();
             const Size next = inside ? step : 0;
             for (Size r = 0; r < count; ++r)
                 table[r] = pixel + r * next;
@@ -62,24 +64,26 @@ inline void WindowRows::PointAtRun(const float** table, const float* image, cons
     });
 }
 
-inline void WindowRows::PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const
+inline void WindowRows::PointAtCopy(const void** table, Size tileRows, const std::byte* image, const Position& at,
+                                    std::byte* copy) const
 {
     const Size first = m_Axes[2].window.First(at.index[2]) * m_Channels;
     const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
     const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
-    std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
+    std::fill_n(copy, m_Rows * m_RowLength * m_ElementBytes, std::byte{});
     ForEachRow(m_Axes, at, [&](bool inside, Size offset) {
-        for (Size i = begin; inside && i < end; ++i)
-            copy[i] = image[offset + first + i];
+        if (inside && begin < end)
+            std::copy_n(image + (offset + first + begin) * m_ElementBytes, (end - begin) * m_ElementBytes,
+                        copy + begin * m_ElementBytes);
         *table = copy;
-        table += MaxTileRows;
-        copy += m_RowLength;
+        table += tileRows;
+        copy += m_RowLength * m_ElementBytes;
     });
 }
 
-/// A segment is one tap or, where the taps of each window's rows lie side by side in the image, a whole row. That
-/// spares a layer of few channels, as the first is, most of its loop overhead.
-void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const
+/// A segment is one tap or, where the taps of each window's rows lie side by side in the image, a whole row. Whole rows
+/// save most of the loop overhead in a layer with few input channels, such as a network's first.
+void WindowRows::PointAt(GemmTile& tile, const std::byte* source, Size first, Size count, std::byte* scratch) const
 {
     Position at = Locate(m_Axes, first);
     const auto& [z, y, x] = m_Axes;
@@ -90,20 +94,20 @@ void WindowRows::Gather(GemmTile& tile, const float* source, Size first, Size co
 
     const bool wholeRows = m_HasWholeRows && (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1));
     const Size across = wholeRows ? 1 : x.window.size;
-    auto** table = reinterpret_cast<const float**>(scratch);
-    auto* copies = reinterpret_cast<float*>(table + m_Rows * x.window.size * MaxTileRows);
+    auto** table = reinterpret_cast<const void**>(scratch);
+    auto* copies = reinterpret_cast<std::byte*>(table + m_Rows * x.window.size * count);
     tile.rows = table;
     tile.segments = m_Rows * across;
     tile.segmentDepth = wholeRows ? m_RowLength : m_Channels;
     for (Size r = 0; r < count;)
     {
-        const float* image = source + at.image * m_BatchStride;
+        const std::byte* image = source + at.image * m_BatchStride * m_ElementBytes;
         const bool clear = at.index[2] >= m_ClearBegin && at.index[2] < m_ClearEnd;
         const Size run = clear ? std::min(count - r, m_ClearEnd - at.index[2]) : 1;
         if (clear || !wholeRows)
-            PointAtRun(table + r, image, at, run, across);
+            PointAtRun(table + r, count, image, at, run, across);
         else
-            PointAtCopy(table + r, image, at, copies + r * m_Rows * m_RowLength);
+            PointAtCopy(table + r, count, image, at, copies + r * m_Rows * m_RowLength * m_ElementBytes);
         r += run;
         Advance(m_Axes, at, run);
     }

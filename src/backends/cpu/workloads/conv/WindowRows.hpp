@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/Microkernel.hpp"
 #include "backends/cpu/workloads/Image.hpp"
 
 #include <algorithm>
@@ -9,7 +10,8 @@
 namespace ulna::cpu
 {
 
-/// The windows of a convolution as the rows of a product. They are read where they lie, with no im2col buffer.
+/// The windows of a convolution as the indirect input of a GEMM: a table points at them where they lie, so there is no
+/// im2col buffer. A window is *clear* along an axis if none of its taps falls in the padding.
 class WindowRows
 {
 public:
@@ -71,31 +73,34 @@ public:
     }
 
     /// `channels` is of one group. Moving a tile's pointers on by that many gives the next group's.
-    WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups);
+    WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type);
 
     /// What each thread needs for a window of so many rows.
-    static Size ScratchBytes(Size rows, Size width, Size channels);
+    static Size ScratchBytes(const Microkernel& kernel, Size rows, Size width, Size channels);
 
     /// Gives the tile its segments, for `count` output pixels from `first` on, and cuts its repeats to those that
     /// the same segments serve. `scratch` is the thread's.
-    void Gather(GemmTile& tile, const float* source, Size first, Size count, std::byte* scratch) const;
+    void PointAt(GemmTile& tile, const std::byte* source, Size first, Size count, std::byte* scratch) const;
 
 private:
     /// Fills the table for one pixel, or for `count` neighbours whose windows are clear of the sides.
-    void PointAtRun(const float** table, const float* image, const Position& at, Size count, Size across) const;
+    void PointAtRun(const void** table, Size tileRows, const std::byte* image, const Position& at, Size count,
+                    Size across) const;
     /// The same for one pixel at a side, with whole rows that it copies and pads.
-    void PointAtCopy(const float** table, const float* image, const Position& at, float* copy) const;
+    void PointAtCopy(const void** table, Size tileRows, const std::byte* image, const Position& at,
+                     std::byte* copy) const;
 
     Axes m_Axes;
+    Size m_ElementBytes;
     Size m_BatchStride;
     Size m_Channels;
-    Size m_RowLength; ///< Of the window, in floats.
+    Size m_RowLength; ///< Of the window, in elements.
     Size m_Rows;
     bool m_HasWholeRows;
     // The output columns whose windows are clear of the sides.
     Size m_ClearBegin = 0;
     Size m_ClearEnd = 0;
-    std::vector<float> m_Zeros; ///< What a tap in the padding reads.
+    std::vector<std::byte> m_Zeros; ///< What a tap in the padding reads.
 };
 
 } // namespace ulna::cpu

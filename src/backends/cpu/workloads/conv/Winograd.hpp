@@ -13,10 +13,4 @@ bool SuitsWinograd(const Layer& layer);
 /// does not depend on the threads or the batch, so neither do the results.
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels);
 
-/// It reads its residual twice where it computes a tile again, so it cannot run in place.
-WorkloadPtr MakeWinograd(const Setup& setup, Size tile);
-
-/// The exact F(2 x 2, 3 x 3) on quantized bytes, or null where that would not pay.
-WorkloadPtr TryIntegerWinograd(const Setup& setup);
-
 } // namespace ulna::cpu

@@ -19,7 +19,7 @@ namespace ulna::cpu
 class WinogradGuard
 {
 public:
-    static constexpr Size MostTiles = 5 * MaxTileRows; ///< In a block.
+    static constexpr Size MostTiles = 40; ///< In a block.
 
     struct Verdict
     {

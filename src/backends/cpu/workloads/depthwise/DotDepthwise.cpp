@@ -1,6 +1,6 @@
 // Depthwise convolutions on the kernel of DotDepthwiseKernels.hpp.
 #include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
-#include "backends/cpu/workloads/gemm/IntegerWorkload.hpp"
+#include "backends/cpu/workloads/depthwise/IntegerDepthwise.hpp"
 #include "base/Format.hpp"
 
 #include <cstring>
@@ -13,18 +13,17 @@ namespace
 /// The quads of a run stay in the first cache.
 constexpr Size QuadScratchBytes = Size{16} * 1024;
 
-class DotDepthwise final : public IntegerWorkload
+class DotDepthwise final : public IntegerDepthwise
 {
 public:
-    DotDepthwise(const Setup& setup, IntegerProduct::Terms terms)
-        : IntegerWorkload(setup, std::move(terms)), m_Quads(*setup.integers.products.quads),
-          m_Y(WindowAlong(setup.op.head, 0)), m_X(WindowAlong(setup.op.head, 1)), m_InputShape(setup.op.InputShape(0)),
-          m_OutputShape(setup.op.OutputShape()), m_In(m_InputShape), m_Out(m_OutputShape),
-          m_Lanes(RoundUp(m_Out.channels, m_Quads.blockChannels)), m_Flip(m_Quads.rowType == m_Terms.source ? 0 : 0x80),
+    DotDepthwise(const Setup& setup, Requantizer requantizer)
+        : IntegerDepthwise(setup, std::move(requantizer)), m_Kernel(*setup.integers.gemm.dotDepthwise),
+          m_Lanes(RoundUp(m_Out.channels, m_Kernel.blockChannels)),
+          m_Flip(m_Kernel.rowType == ElementTypeOf(m_Input.GetDataType()) ? 0 : 0x80),
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
     {
-        const Size most = (MostColumns(m_Quads, m_Y) - m_X.Extent()) / m_X.stride + 1;
+        const Size most = (MostColumns(m_Kernel, m_Y) - m_X.Extent()) / m_X.stride + 1;
         m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
         m_ScratchEach = QuadScratchBytes;
         m_ScratchBytes = m_ScratchEach * Threads();
@@ -42,7 +41,7 @@ private:
     /// Lanes are counted through all the blocks. One past the last channel repeats that.
     Size ChannelOf(Size lane) const
     {
-        const Size size = m_Quads.blockChannels;
+        const Size size = m_Kernel.blockChannels;
         const Size start = std::max<Size>(std::min(lane - lane % size, m_Out.channels - size), 0);
         const Size within = lane % (size / 4);
         return std::min(start + within / 4 * 16 + lane % size / (size / 4) * 4 + within % 4, m_Out.channels - 1);
@@ -51,8 +50,9 @@ private:
     /// The sums of each lane's weights follow them.
     void PackQuads(std::int8_t* packed, const Byte* weights) const
     {
-        const Size size = m_Quads.blockChannels;
+        const Size size = m_Kernel.blockChannels;
         const Size height = DivideUp<Size>(m_Y.size, 4);
+        const int flip = CodingOf(m_Weights->GetInfo()).flip ^ 0x80;
         std::fill_n(packed, WeightBytes(), 0);
         for (Size lane = 0; lane < m_Lanes; ++lane)
         {
@@ -62,8 +62,7 @@ private:
             for (Size y = 0; y < m_Y.size; ++y)
             {
                 for (Size x = 0; x < m_X.size; ++x)
-                    sum += to[4 * (x * height + y / 4) * size + y % 4] =
-                        static_cast<std::int8_t>(*from++ ^ m_Terms.weightFlip);
+                    sum += to[4 * (x * height + y / 4) * size + y % 4] = static_cast<std::int8_t>(*from++ ^ flip);
             }
             std::memcpy(packed + WeightBytes() + 4 * lane, &sum, sizeof sum);
         }
@@ -71,20 +70,21 @@ private:
 
     void Configure() override
     {
-        const OperandStrides strides = ReadStrides();
-        m_In = Image(m_InputShape, strides[Source]);
-        m_Out = Image(m_OutputShape, strides[Result]);
-        m_Packed = PackBytes(Format("quads {}", m_Quads.blockChannels), WeightBytes() + 4 * m_Lanes,
-                             [this](std::int8_t* packed, const Byte* weights) { PackQuads(packed, weights); });
+        ReadStrides();
+        m_Packed =
+            Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() / 4 + m_Lanes,
+                 [this](void* packed) {
+                     PackQuads(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
+                 });
         const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
         const Byte stored = m_Zeros[0] ^ m_Flip;
-        const int zero = m_Quads.rowType == Stored::Signed8 ? (stored ^ 0x80) - 0x80 : stored;
+        const int zero = m_Kernel.rowType == ElementType::Signed8 ? (stored ^ 0x80) - 0x80 : stored;
         m_Starts.resize(static_cast<std::size_t>(m_Lanes));
         m_Factors.resize(m_Starts.size());
         for (Size lane = 0; lane < m_Lanes; ++lane)
         {
-            m_Starts[lane] = m_Terms.requantizer.BiasOf(ChannelOf(lane)) - zero * sums[lane];
-            m_Factors[lane] = m_Terms.requantizer.FactorOf(ChannelOf(lane));
+            m_Starts[lane] = m_Requantizer.BiasOf(ChannelOf(lane)) - zero * sums[lane];
+            m_Factors[lane] = m_Requantizer.FactorOf(ChannelOf(lane));
         }
     }
 
@@ -106,15 +106,15 @@ private:
                 run.pixelStrides[tap] = inside ? m_In.pixelStride : 0;
             }
             run.output = output + x * m_Out.pixelStride;
-            m_Quads.depthwise(run);
+            m_Kernel.depthwise(run);
         }
-        m_Terms.requantizer.Activate({m_Out.width, 0, m_Out.channels, output, m_Out.pixelStride});
+        m_Requantizer.Activate({m_Out.width, 0, m_Out.channels, output, m_Out.pixelStride});
     }
 
     void Run() const override
     {
         // Shuffling and requantizing a block take about 24 cycles, and its products one for each tap.
-        const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Quads.blockChannels;
+        const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Kernel.blockChannels;
         Split(m_Out.batch * m_Out.height, static_cast<double>(cycles), [&](Size begin, Size end, unsigned thread) {
             DotDepthwiseRun run = {};
             run.height = m_Y.size;
@@ -127,7 +127,7 @@ private:
             run.weights = static_cast<const std::int8_t*>(m_Packed.get());
             run.starts = m_Starts.data();
             run.factors = m_Factors.data();
-            run.result = m_Terms.requantizer.GetResult();
+            run.result = m_Requantizer.GetResult();
             run.quads = reinterpret_cast<Byte*>(m_Scratch + thread * m_ScratchEach);
             run.outputStride = m_Out.pixelStride;
             for (Size row = begin; row < end; ++row)
@@ -140,33 +140,27 @@ private:
         });
     }
 
-    const DotDepthwiseKernels& m_Quads;
-    const WindowAxis m_Y;
-    const WindowAxis m_X;
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
-    Image m_In;
-    Image m_Out;
+    const DotDepthwiseKernels& m_Kernel;
     const Size m_Lanes; ///< Of all the blocks.
     const Byte m_Flip;
     const std::vector<Byte> m_Zeros; ///< A pixel of the padding.
     Size m_RunPixels = 0;
-    std::shared_ptr<const void> m_Packed;
     std::vector<std::int32_t> m_Starts;
     std::vector<float> m_Factors;
 };
 
 } // namespace
 
-WorkloadPtr TryDotDepthwise(const Setup& setup, IntegerProduct::Terms& terms)
+WorkloadPtr TryDotDepthwise(const Setup& setup, Requantizer& requantizer)
 {
-    const DotDepthwiseKernels* quads = setup.integers.products.quads;
+    const DotDepthwiseKernels* quads = setup.integers.gemm.dotDepthwise;
     const WindowAxis y = WindowAlong(setup.op.head, 0);
-    if (!quads || !terms.weightOffsets.empty() || !terms.requantizer.KernelMayRequantize() ||
+    // The kernel takes the weights as int8 with no zero point.
+    if (!quads || CodingOf(setup.op.Input(1).info).offset != 128 || !requantizer.KernelMayRequantize() ||
         setup.op.OutputShape()[3] < quads->leastChannels || y.size > MaxQuadRows ||
         2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*quads, y))
         return nullptr;
-    return std::make_unique<DotDepthwise>(setup, std::move(terms));
+    return std::make_unique<DotDepthwise>(setup, std::move(requantizer));
 }
 
 } // namespace ulna::cpu

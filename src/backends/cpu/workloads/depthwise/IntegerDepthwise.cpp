@@ -1,7 +1,8 @@
 // Depthwise convolutions on integers.
+#include "backends/cpu/workloads/depthwise/IntegerDepthwise.hpp"
+
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
-#include "backends/cpu/workloads/gemm/IntegerWorkload.hpp"
 
 #include <ulna/backends/Cancellation.hpp>
 #include <ulna/backends/DerivedConstant.hpp>
@@ -11,17 +12,15 @@ namespace ulna::cpu
 namespace
 {
 
-/// Runs the float kernels, on a ring of widened rows. Their sums are whole numbers below 2^24, and so exact.
-class ByteDepthwise final : public IntegerWorkload
+/// Runs the float kernels, on a line buffer of widened rows. Their sums are whole numbers below 2^24, and so exact.
+class ByteDepthwise final : public IntegerDepthwise
 {
 public:
     static constexpr Size MaxTaps = 256;
 
-    ByteDepthwise(const Setup& setup, IntegerProduct::Terms terms)
-        : IntegerWorkload(setup, std::move(terms)), m_Shape(setup.op.head, m_Kernels), m_In(setup.op.InputShape(0)),
-          m_Out(setup.op.OutputShape()),
-          m_Stage(MakeDepthwiseRowLayer(*this, setup.op, WeightsInSteps(m_Weights), nullptr, NoEpilogue)),
-          m_InputShape(setup.op.InputShape(0)), m_OutputShape(setup.op.OutputShape())
+    ByteDepthwise(const Setup& setup, Requantizer requantizer)
+        : IntegerDepthwise(setup, std::move(requantizer)), m_Shape(setup.op.head, m_Kernels),
+          m_Stage(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
     {
         // Each row has slack for what widening spills.
         m_Shape.ringRowStride += WidenedSlack;
@@ -33,7 +32,7 @@ public:
     }
 
 private:
-    static ConstantPtr WeightsInSteps(const ConstantPtr& weights)
+    static ConstantPtr WeightsAsFloats(const ConstantPtr& weights)
     {
         const TensorInfo& info = weights->GetInfo();
         const TensorInfo floats(info.GetShape(), DataType::Float32);
@@ -51,24 +50,23 @@ private:
 
     void Configure() override
     {
-        const OperandStrides strides = ReadStrides();
-        m_In = Image(m_InputShape, strides[Source]);
-        m_Out = Image(m_OutputShape, strides[Result]);
+        ReadStrides();
+        m_InputBytes = static_cast<Size>(SpanBytes(m_Input, InputStrides(0)));
         ByteStrides ring = m_Shape.RingStrides();
         ring[0] = 0;
         m_Stage->Configure({ring, ByteStrides{0, SumRow(), m_Shape.ringPixelStride, 1}, ByteStrides{}});
     }
 
-    void WidenRow(const IntegerProduct::Addresses& at, Size image, Size y, float* to) const
+    void WidenRow(const Byte* source, Size image, Size y, float* to) const
     {
         const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.ringPixelStride == m_In.channels;
-        GetIntegerKernels().products.widenToFloats[static_cast<int>(m_Terms.source)](
+        GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_Input.GetDataType()))](
             {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels,
-             at.source + image * m_In.batchStride + y * m_In.rowStride, m_In.pixelStride, at.sourceEnd, at.sourceOffset,
-             to, m_Shape.ringPixelStride});
+             source + image * m_In.batchStride + y * m_In.rowStride, m_In.pixelStride, source + m_InputBytes,
+             m_Input.GetQuantizationOffset(), to, m_Shape.ringPixelStride});
     }
 
-    void RunRows(const IntegerProduct::Addresses& at, Size image, Size begin, Size end, std::byte* scratch) const
+    void RunRows(const Byte* source, Byte* result, Size image, Size begin, Size end, std::byte* scratch) const
     {
         auto* ring = reinterpret_cast<float*>(scratch);
         auto* sums = reinterpret_cast<float*>(scratch + m_RingBytes);
@@ -78,7 +76,7 @@ private:
             const Size rows = std::min(m_Shape.rowsAtOnce, end - y);
             const auto [first, last] = m_Shape.InputRows(y, y + rows);
             for (widened = std::max(widened, first); widened < last; ++widened)
-                WidenRow(at, image, widened, ring + widened % m_Shape.ringRows * m_Shape.ringRowStride);
+                WidenRow(source, image, widened, ring + widened % m_Shape.ringRows * m_Shape.ringRowStride);
             const Size place = first % m_Shape.ringRows;
             m_Stage->Compute({{ring, sums, nullptr},
                               m_Shape.RingShift(0, first, place),
@@ -91,44 +89,37 @@ private:
                               nullptr});
             const bool isOneRun = m_Out.rowStride == m_Out.width * m_Out.pixelStride;
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
-                m_Terms.requantizer.Store(sums + row * SumRow(), m_Shape.ringPixelStride,
-                                          {(isOneRun ? rows : 1) * m_Out.width, 0, m_Out.channels,
-                                           at.result + image * m_Out.batchStride + (y + row) * m_Out.rowStride,
-                                           m_Out.pixelStride});
+                m_Requantizer.Store(sums + row * SumRow(), m_Shape.ringPixelStride,
+                                    {(isOneRun ? rows : 1) * m_Out.width, 0, m_Out.channels,
+                                     result + image * m_Out.batchStride + (y + row) * m_Out.rowStride,
+                                     m_Out.pixelStride});
         }
     }
 
     void Run() const override
     {
-        const IntegerProduct::Addresses at = AddressesWith(nullptr);
         // Each task widens again the rows that its windows share with the last one's, so tasks have several.
         const Size unit = std::min<Size>(DivideUp(m_Out.height, Threads()), 7);
         const Size units = DivideUp(m_Out.height, unit);
         Split(m_Out.batch * units, 1.5 * m_Shape.cyclesPerRow * static_cast<double>(unit),
               [&](Size begin, Size end, unsigned thread) {
                   for (Size image = begin / units; image * units < end; ++image)
-                      RunRows(at, image, std::max<Size>(begin - image * units, 0) * unit,
+                      RunRows(Input<Byte>(0), Output<Byte>(), image, std::max<Size>(begin - image * units, 0) * unit,
                               std::min((end - image * units) * unit, m_Out.height), m_Scratch + thread * m_ScratchEach);
               });
     }
 
     RowLayerShape m_Shape;
-    Image m_In;
-    Image m_Out;
     const std::unique_ptr<RowLayer> m_Stage;
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
+    Size m_InputBytes = 0;
     Size m_RingBytes = 0;
 };
 
 /// Sums of 16-bit data are too large to be exact in floats, so these are made in int32, an output row at a time.
-class ShortDepthwise final : public IntegerWorkload
+class ShortDepthwise final : public IntegerDepthwise
 {
 public:
-    ShortDepthwise(const Setup& setup, IntegerProduct::Terms terms)
-        : IntegerWorkload(setup, std::move(terms)), m_Y(WindowAlong(setup.op.head, 0)),
-          m_X(WindowAlong(setup.op.head, 1)), m_InputShape(setup.op.InputShape(0)),
-          m_OutputShape(setup.op.OutputShape()), m_In(m_InputShape), m_Out(m_OutputShape)
+    ShortDepthwise(const Setup& setup, Requantizer requantizer) : IntegerDepthwise(setup, std::move(requantizer))
     {
         m_ScratchEach = RoundUp((m_Out.width * m_Out.channels + WidenedSlack) * FloatSize, CacheLineBytes);
         m_ScratchBytes = m_ScratchEach * Threads();
@@ -149,15 +140,14 @@ private:
 
     void Configure() override
     {
-        const OperandStrides strides = ReadStrides();
-        m_In = Image(m_InputShape, strides[Source]);
-        m_Out = Image(m_OutputShape, strides[Result]);
+        ReadStrides();
         const Size count = Taps() * m_Out.channels;
-        m_Packed = PackBytes("depthwise", count * FloatSize, [&](std::int8_t* packed, const Byte* weights) {
+        m_Packed = Pack({m_Weights}, "int32 depthwise", count, [&](void* packed) {
+            const std::shared_ptr<const void> weights = m_Weights->Read();
             const ByteCoding coding = CodingOf(m_Weights->GetInfo());
             for (Size i = 0; i < count; ++i)
-                reinterpret_cast<std::int32_t*>(packed)[i % Taps() * m_Out.channels + i / Taps()] =
-                    (weights[i] ^ coding.flip) - coding.offset;
+                static_cast<std::int32_t*>(packed)[i % Taps() * m_Out.channels + i / Taps()] =
+                    (static_cast<const Byte*>(weights.get())[i] ^ coding.flip) - coding.offset;
         });
     }
 
@@ -172,12 +162,12 @@ private:
             const Size corner = (m_Y.First(y) + top * m_Y.dilation) * m_In.rowStride +
                                 (m_X.First(x) + left * m_X.dilation) * m_In.pixelStride;
             const bool isEmpty = top == bottom || left == right;
-            GetIntegerKernels().products.sumWindow({isEmpty ? image : image + corner, bottom - top,
-                                                    m_Y.dilation * m_In.rowStride, right - left,
-                                                    m_X.dilation * m_In.pixelStride, m_Out.channels,
-                                                    static_cast<const std::int32_t*>(m_Packed.get()) +
-                                                        (isEmpty ? 0 : top * m_X.size + left) * m_Out.channels,
-                                                    m_X.size * m_Out.channels, sums + x * m_Out.channels});
+            GetIntegerKernels().gemm.sumWindow({isEmpty ? image : image + corner, bottom - top,
+                                                m_Y.dilation * m_In.rowStride, right - left,
+                                                m_X.dilation * m_In.pixelStride, m_Out.channels,
+                                                static_cast<const std::int32_t*>(m_Packed.get()) +
+                                                    (isEmpty ? 0 : top * m_X.size + left) * m_Out.channels,
+                                                m_X.size * m_Out.channels, sums + x * m_Out.channels});
         }
     }
 
@@ -191,41 +181,39 @@ private:
                       const Size image = row / m_Out.height;
                       const Size y = row % m_Out.height;
                       SumRow(Input<std::int16_t>(0) + image * m_In.batchStride, y, sums);
-                      std::byte* result =
-                          Output<std::byte>() + (image * m_Out.batchStride + y * m_Out.rowStride) * m_Terms.resultSize;
-                      m_Terms.requantizer.Store(sums, m_Out.channels,
-                                                {m_Out.width, 0, m_Out.channels, result, m_Out.pixelStride});
+                      std::byte* result = Output<std::byte>() + (image * m_Out.batchStride + y * m_Out.rowStride) *
+                                                                    GetDataTypeSize(m_Output.GetDataType());
+                      m_Requantizer.Store(sums, m_Out.channels,
+                                          {m_Out.width, 0, m_Out.channels, result, m_Out.pixelStride});
                   }
               });
     }
-
-    const WindowAxis m_Y;
-    const WindowAxis m_X;
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
-    Image m_In;
-    Image m_Out;
-    std::shared_ptr<const void> m_Packed;
 };
 
 } // namespace
 
-WorkloadPtr TryIntegerDepthwise(const Setup& setup, IntegerProduct::Terms& terms)
+const char* CheckIntegerDepthwise(const Query& query)
 {
-    const FusedOp& op = setup.op;
-    if (!IsDepthwise(op.head) || op.slots.size() == 4 || op.Input(0).info.GetNumElements() == 0 ||
-        op.OutputShape().GetNumElements() == 0)
-        return nullptr;
+    const FusedOp& op = query.op;
+    if (const char* reason = CheckIntegerGemm(query))
+        return reason;
+    if (!IsDepthwise(op.head) || op.slots.size() == 4)
+        return UnsupportedType;
+    // The sums of bytes always fit in 32 bits. For 16-bit data that depends on the bias, but only in a large window.
     const Size taps = Size{op.InputShape(1)[1]} * op.InputShape(1)[2];
-    if (!terms.requantizer.Fits(taps))
-        return nullptr;
-    if (terms.source == Stored::Signed16)
-        return std::make_unique<ShortDepthwise>(setup, std::move(terms));
-    if (taps > ByteDepthwise::MaxTaps || terms.resultSize != 1)
-        return nullptr;
-    if (WorkloadPtr quads = TryDotDepthwise(setup, terms))
-        return quads;
-    return std::make_unique<ByteDepthwise>(setup, std::move(terms));
+    const bool suits = GetDataTypeSize(op.Input(0).info.GetDataType()) == 1
+                           ? taps <= ByteDepthwise::MaxTaps && IsQuantizedByte(op.head.GetOutputs()[0].info)
+                           : taps <= 128 || Requantizer(query.integers, op).Fits(taps);
+    return suits ? nullptr : "its window is too large";
+}
+
+WorkloadPtr MakeIntegerDepthwise(const Setup& setup)
+{
+    Requantizer requantizer(setup.integers, setup.op);
+    if (GetDataTypeSize(setup.op.Input(0).info.GetDataType()) == 2)
+        return std::make_unique<ShortDepthwise>(setup, std::move(requantizer));
+    WorkloadPtr dot = TryDotDepthwise(setup, requantizer);
+    return dot ? std::move(dot) : std::make_unique<ByteDepthwise>(setup, std::move(requantizer));
 }
 
 } // namespace ulna::cpu

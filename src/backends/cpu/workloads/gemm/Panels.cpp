@@ -1,24 +1,25 @@
 #include "backends/cpu/workloads/gemm/Panels.hpp"
 
-#include "tensor/Strides.hpp"
+#include "base/Format.hpp"
+#include "base/Rounding.hpp"
 
-#include <limits>
+#include <array>
 
 namespace ulna::cpu
 {
 namespace
 {
 
-/// For one step of the depth, on a core that starts two multiply-adds and two loads in a cycle, and takes four
-/// cycles to finish one. Loads count a little even where they are hidden, which settles ties.
-double Cycles(const Kernels& kernels, Size rows, Size vectors)
+/// One step of the depth for a tile, on a core that starts two FMAs and two loads in each cycle and takes four cycles
+/// to finish an FMA. Loads count a little even where they are hidden, which settles ties.
+double CyclesPerStep(const Kernels& kernels, Size rows, Size vectors)
 {
     if (vectors == 0)
         return 0;
     const double rowLoads =
         static_cast<double>(rows) / static_cast<double>(kernels.multipliesByLane ? kernels.lanes : 1);
     const double loads = rowLoads + static_cast<double>(vectors);
-    // The rows' loads count too on Arm, whose small cores run in order, and with AVX-512, whose servers share each
+    // The input's loads count too on Arm, whose small cores run in order, and with AVX-512, whose servers share each
     // core's issue slots between two threads.
     const double counted = kernels.multipliesByLane || kernels.lanes == 16 ? loads : static_cast<double>(vectors);
     return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + counted / 8;
@@ -26,90 +27,99 @@ double Cycles(const Kernels& kernels, Size rows, Size vectors)
 
 } // namespace
 
-bool Panels::SuitsThin(const Kernels& kernels, Size columns, Size taps, Size channels)
+const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns)
 {
-    // Each result ends with a sum across its lanes, which a short depth does not repay.
-    return columns > 0 && columns <= std::min(MaxThinColumns, kernels.lanes / 2) && channels >= kernels.lanes &&
+    const Size total = DivideUp(columns, kernels.lanes);
+    const auto cyclesPerRow = [&](const Microkernel* kernel) {
+        const Size vectors = kernel->nr / kernels.lanes;
+        const Size whole = total / vectors;
+        return (static_cast<double>(whole) * CyclesPerStep(kernels, kernel->mr, vectors) +
+                CyclesPerStep(kernels, kernel->mr, total % vectors)) /
+               static_cast<double>(kernel->mr);
+    };
+    const Microkernel* best = kernels.gemm[0];
+    for (const Microkernel* kernel : kernels.gemm)
+    {
+        if (kernel && kernel->nr <= total * kernels.lanes && cyclesPerRow(kernel) < cyclesPerRow(best))
+            best = kernel;
+    }
+    return *best;
+}
+
+bool SuitsGemv(const Kernels& kernels, Size columns, Size taps, Size channels)
+{
+    // Each result ends with a sum across the lanes, which a short depth does not repay.
+    return columns > 0 && columns <= std::min(MaxGemvColumns, kernels.lanes / 2) && channels >= kernels.lanes &&
            taps * channels >= 2 * columns * kernels.lanes;
 }
 
-Panels::Panels(const Kernels& kernels, Size columns, Size depth, Size run)
-    : m_Kernels(kernels), m_Columns(columns), m_Depth(depth), m_Run(run)
+Panels::Panels(const Microkernel& kernel, Size columns, Size depth, Size segments)
+    : m_Kernel(kernel), m_Columns(columns), m_PaddedColumns(RoundUp(columns, kernel.unit)),
+      m_Count(DivideUp(columns, kernel.nr)), m_Segments(segments), m_SegmentDepth(depth / segments),
+      m_PaddedDepth(RoundUp(m_SegmentDepth, kernel.depthStep)),
+      m_ColumnBytes(kernel.headerBytes + segments * m_PaddedDepth * BitsOf(kernel.weights) / 8)
 {
-    const Size total = DivideUp(columns, kernels.lanes);
-    double best = std::numeric_limits<double>::infinity();
-    for (Size vectors = 1; vectors <= std::min(total, MaxTileVectors); ++vectors)
-    {
-        const auto rows =
-            std::ranges::count_if(kernels.gemm[vectors], [](GemmKernel kernel) { return kernel != nullptr; });
-        if (rows == 0)
-            break;
-        const Size whole = total / vectors;
-        const double cost =
-            (static_cast<double>(whole) * Cycles(kernels, rows, vectors) + Cycles(kernels, rows, total % vectors)) /
-            static_cast<double>(rows);
-        if (cost < best)
-        {
-            best = cost;
-            m_Vectors = vectors;
-            m_TileRows = rows;
-        }
-    }
-    m_Count = DivideUp(total, m_Vectors);
-    m_LastVectors = total - (m_Count - 1) * m_Vectors;
-    const Size lanes = kernels.lanes;
-    m_TotalSize = IsThin() ? lanes + depth / run * RoundUp(run, lanes) * columns : (depth + 1) * total * lanes;
+    const TileFunction* tiles = depth > LongSum && kernel.longTiles ? kernel.longTiles : kernel.tiles;
+    m_Tiles = tiles + (kernel.nr / kernel.unit - 1) * kernel.mr;
+    m_LastTiles = m_Tiles - (m_Count * kernel.nr - m_PaddedColumns) / kernel.unit * kernel.mr;
 }
 
-std::size_t Panels::SpreadPrefetch(GemmTile& tile, const ByteRange& range, Size tiles, Size panels) const
+double Panels::CyclesPerRow() const
 {
-    const Size stepsEach = panels * (m_Depth / 4);
-    tile.prefetch = range.address;
-    tile.prefetchGap = range.bytes / 2;
-    tile.prefetchStep = std::min(DivideUp(tile.prefetchGap, std::max<Size>(tiles * stepsEach, 1)), CacheLineBytes);
-    return static_cast<std::size_t>(tile.prefetchStep * stepsEach);
+    // An epilogue of its own reads the accumulators back. One in the microkernel costs about a step of the depth.
+    constexpr double cyclesPerStoredResult = 2.0 / 3;
+    const bool isFused = m_Kernel.policy == InputPolicy::Indirect;
+    const auto steps = static_cast<double>(m_Segments * m_PaddedDepth + (isFused ? 1 : 0));
+    return static_cast<double>(m_PaddedColumns) *
+           (steps / static_cast<double>(m_Kernel.macsPerCycle) + (isFused ? 0 : cyclesPerStoredResult));
 }
 
-void Panels::PackThin(float* packed, const float* weights, Size columnStride, Size depthStride, const float* bias) const
+std::string Panels::Layout() const
 {
-    const Size lanes = m_Kernels.lanes;
-    std::fill_n(packed, TotalSize(), 0.0F);
-    for (Size column = 0; column < m_Columns; ++column)
+    // Segments that need no padding lie exactly as a single one does.
+    return Format("panels of type {}, {} {} {} {} {}, in {} segments", static_cast<int>(m_Kernel.weights), m_Kernel.nr,
+                  m_Kernel.kr, m_Kernel.unit, m_Kernel.depthStep, m_Kernel.headerBytes,
+                  m_SegmentDepth == m_PaddedDepth ? 1 : m_Segments);
+}
+
+std::string Panels::TileName() const { return Format("{}x{}", m_Kernel.mr, m_Kernel.nr); }
+
+void Panels::Pack(void* to, const WeightSource& source, Size begin, Size end) const
+{
+    for (Size panel = begin; panel < end; ++panel)
     {
-        packed[column] = bias ? bias[column] : 0;
-        for (Size k = 0; k < m_Depth; ++k)
-        {
-            const Size place = k / m_Run * RoundUp(m_Run, lanes) + k % m_Run;
-            packed[(1 + place / lanes * m_Columns + column) * lanes + place % lanes] =
-                weights[column * columnStride + k * depthStride];
-        }
+        const Size first = panel * m_Kernel.nr;
+        m_Kernel.packWeights(m_Kernel, source,
+                             {.firstColumn = first,
+                              .columns = std::min(m_Kernel.nr, m_Columns - first),
+                              .width = std::min(m_Kernel.nr, m_PaddedColumns - first),
+                              .segments = m_Segments,
+                              .segmentDepth = m_SegmentDepth,
+                              .paddedDepth = m_PaddedDepth},
+                             static_cast<std::byte*>(to) + (panel - begin) * PanelBytes());
     }
 }
 
-void Panels::Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
-                  const float* bias) const
+void Panels::Dequantize(const void* packed, const Panels& floats, Size begin, Size end, void* to) const
 {
-    if (IsThin())
-        return PackThin(packed, weights, columnStride, depthStride, bias);
-    const Size first = panel * Width();
-    const Size columns = std::min(Width(), m_Columns - first);
-    const Size width = RoundUp(columns, m_Kernels.lanes);
-    packed += panel * PanelSize();
-    if (columns < width)
-        std::fill_n(packed, (m_Depth + 1) * width, 0.0F);
-    for (Size column = 0; column < columns; ++column)
-        packed[column] = bias ? bias[first + column] : 0;
-    packed += width;
-    // A cache line of the depth at a time: columns that lie a power of two apart would otherwise evict each other.
-    constexpr Size run = 16;
-    for (Size start = 0; start < m_Depth; start += run)
+    const Size lanes = floats.m_Kernel.unit;
+    const Size width = floats.m_Kernel.nr;
+    const Size endColumn = std::min(end * width, floats.m_PaddedColumns);
+    // The two kinds of panel may differ in width. Vectors outside the wanted range all go here.
+    std::array<float, MaxLanes> spare; // It is only written.
+    for (Size panel = begin * width / m_Kernel.nr; panel * m_Kernel.nr < endColumn; ++panel)
     {
-        const Size end = std::min(start + run, m_Depth);
-        for (Size column = 0; column < columns; ++column)
+        std::array<PanelColumns, MaxTileVectors> targets = {};
+        for (Size column = panel * m_Kernel.nr; PanelColumns & target : targets)
         {
-            for (Size k = start; k < end; ++k)
-                packed[k * width + column] = weights[(first + column) * columnStride + k * depthStride];
+            const Size index = column / width;
+            target = {spare.data(), 0};
+            if (index >= begin && column < endColumn)
+                target = {static_cast<float*>(to) + (index - begin) * (Depth() + 1) * width + column % width,
+                          std::min(width, endColumn - index * width)};
+            column += lanes;
         }
+        m_Kernel.dequantize(Range(packed, panel, panel + 1).first, Depth(), targets.data());
     }
 }
 

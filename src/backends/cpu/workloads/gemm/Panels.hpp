@@ -1,77 +1,92 @@
+// The layout of packed weights, for any microkernel. kernels/Microkernel.hpp draws it.
 #pragma once
 
-#include "backends/cpu/workloads/PrefetchChain.hpp"
+#include "backends/cpu/kernels/Microkernel.hpp"
+
+#include <algorithm>
+#include <string>
 
 namespace ulna::cpu
 {
 
-/// How the right side of a product is cut into the panels of GemmTile. The last may be narrower than the rest.
-/// It depends on the weights' shape alone, so that inputs of every size share one packing.
+constexpr Size BitsOf(ElementType type)
+{
+    using enum ElementType;
+    return type == Nibble ? 4 : type == Unsigned8 || type == Signed8 ? 8 : type == Signed16 ? 16 : 32;
+}
+constexpr Size BytesOf(ElementType type) { return BitsOf(type) / 8; }
+
+/// The float32 microkernel that is modelled to be quickest for so many columns. The choice does not depend on the rows,
+/// so that inputs of every size share one packing.
+const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns);
+
+/// Whether the GEMV microkernel is quicker than that, for rows of `taps` runs of so many channels.
+bool SuitsGemv(const Kernels& kernels, Size columns, Size taps, Size channels);
+
+/// Some neighbouring panels.
+struct PanelRange
+{
+    const std::byte* first;
+    Size columns;
+    Size count;
+    Size fullWidth; ///< How many of them are nr wide: all, or all but the last.
+};
+
+/// One matrix of weights as the panels of a microkernel. It holds no memory.
 class Panels
 {
 public:
-    /// Whether the thin kernel suits a product whose rows have `taps` runs of so many channels.
-    static bool SuitsThin(const Kernels& kernels, Size columns, Size taps, Size channels);
+    /// The depth is divided into so many equal segments.
+    Panels(const Microkernel& kernel, Size columns, Size depth, Size segments = 1);
 
-    /// For the thin kernel, `run` is that number of channels.
-    Panels(const Kernels& kernels, Size columns, Size depth, Size run = 0);
-
-    bool IsThin() const { return m_Run > 0; }
+    const Microkernel& Kernel() const { return m_Kernel; }
     Size Columns() const { return m_Columns; }
-    Size Depth() const { return m_Depth; }
-    Size Width() const { return m_Vectors * m_Kernels.lanes; }
+    Size Depth() const { return m_Segments * m_SegmentDepth; }
     Size Count() const { return m_Count; }
-    Size TileRows() const { return m_TileRows; }
-    /// In floats.
-    Size PanelSize() const { return IsThin() ? TotalSize() : (m_Depth + 1) * Width(); }
-    Size TotalSize() const { return m_TotalSize; }
+    /// Of a panel of full width.
+    Size PanelBytes() const { return m_Kernel.nr * m_ColumnBytes; }
+    Size TotalBytes() const { return m_PaddedColumns * m_ColumnBytes; }
+    /// To multiply one row by all of them.
+    double CyclesPerRow() const;
+    /// Tells this layout from every other, for the weight store.
+    std::string Layout() const;
+    /// The tile's size, as in "6x16".
+    std::string TileName() const;
 
-    /// Packs one panel to its place in `packed`. `bias` may be null.
-    void Pack(float* packed, Size panel, const float* weights, Size columnStride, Size depthStride,
-              const float* bias) const;
-
-    /// Has so many tiles, of so many panels each, bring in a stretch between them, or as much of it as they can.
-    /// Returns how far each moves the tile's address.
-    std::size_t SpreadPrefetch(GemmTile& tile, const ByteRange& range, Size tiles, Size panels) const;
-
-    /// Computes `rows` rows for the panels [begin, end). Sets the tile's own fields about panels and columns.
-    /// `packed` starts with the panel `origin`.
-    void Multiply(GemmTile& tile, Size rows, const float* packed, Size begin, Size end, Size origin = 0) const
+    /// The panels [begin, end), where the first of them lies at `first`.
+    PanelRange At(const void* first, Size begin, Size end) const
     {
-        if (IsThin())
-        {
-            tile.panels = packed;
-            return m_Kernels.thinGemm[m_Columns - 1](tile, rows, m_Run);
-        }
-        const Size whole = end == m_Count && m_LastVectors < m_Vectors ? end - 1 : end;
-        const auto run = [&](Size vectors, Size first, Size last) {
-            tile.panels = packed + (first - origin) * PanelSize();
-            tile.firstColumn = first * Width();
-            tile.columns = (last == m_Count ? m_Columns : last * Width()) - tile.firstColumn;
-            if (m_Depth > LongSum)
-                m_Kernels.blockedGemm(
-                    {m_Kernels.partialGemm[vectors][rows], rows, vectors * m_Kernels.lanes, PanelSize()}, tile);
-            else
-                m_Kernels.gemm[vectors][rows](tile);
-        };
-        if (begin < whole)
-            run(m_Vectors, begin, whole);
-        if (whole < end)
-            run(m_LastVectors, whole, end);
+        return {.first = static_cast<const std::byte*>(first),
+                .columns = std::min(end * m_Kernel.nr, m_Columns) - begin * m_Kernel.nr,
+                .count = end - begin,
+                .fullWidth = end - begin - (end == m_Count && m_LastTiles != m_Tiles ? 1 : 0)};
     }
+    /// The same, where the whole matrix lies at `packed`.
+    PanelRange Range(const void* packed, Size begin, Size end) const
+    {
+        return At(static_cast<const std::byte*>(packed) + begin * PanelBytes(), begin, end);
+    }
+    PanelRange All(const void* packed) const { return Range(packed, 0, m_Count); }
+
+    /// Writes the panels [begin, end), from `to` on.
+    void Pack(void* to, const WeightSource& source, Size begin, Size end) const;
+    /// For weight-only quantized panels at `packed`: writes the panels [begin, end) of `floats`, from `to` on.
+    void Dequantize(const void* packed, const Panels& floats, Size begin, Size end, void* to) const;
 
 private:
-    void PackThin(float* packed, const float* weights, Size columnStride, Size depthStride, const float* bias) const;
+    friend class Macrokernel;
 
-    const Kernels& m_Kernels;
+    const Microkernel& m_Kernel;
     Size m_Columns;
-    Size m_Depth;
-    Size m_Run;
-    Size m_Vectors = 1;
-    Size m_LastVectors = 1;
-    Size m_TileRows = 1;
-    Size m_Count = 0;
-    Size m_TotalSize = 0;
+    Size m_PaddedColumns;
+    Size m_Count;
+    Size m_Segments;
+    Size m_SegmentDepth;
+    Size m_PaddedDepth; ///< Of a segment.
+    Size m_ColumnBytes;
+    // By the rows less one, for panels of full width and for the last panel.
+    const TileFunction* m_Tiles;
+    const TileFunction* m_LastTiles;
 };
 
 } // namespace ulna::cpu

@@ -9,7 +9,7 @@ namespace
 {
 
 /// A channel whose weights are all but zero has a tiny scale, and so a bias that quantizers saturate.
-constexpr std::int64_t LargestPlainBias = std::int64_t{1} << 30;
+constexpr std::int64_t LargestKernelBias = std::int64_t{1} << 30;
 
 } // namespace
 
@@ -30,14 +30,14 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
     for (std::size_t c = 0; c < columns; ++c)
     {
         m_WideFactors[c] = inputScale * op.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
-        // As on CpuRef, half of the range is left for the products.
+        // As on CpuRef, half of the range is left for the sum itself.
         constexpr std::int64_t limit = std::int64_t{1} << 62;
         if (bias)
             m_WideBiases[c] = isWide ? std::clamp(static_cast<const std::int64_t*>(bias.get())[c], -limit, limit)
                                      : static_cast<const std::int32_t*>(bias.get())[c];
         m_Factors[c] = m_WideFactors[c];
         m_Biases[c] = static_cast<std::int32_t>(m_WideBiases[c]);
-        if (std::abs(m_WideBiases[c]) <= LargestPlainBias)
+        if (std::abs(m_WideBiases[c]) <= LargestKernelBias)
             m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
         else
         {
@@ -81,7 +81,7 @@ bool Requantizer::Fits(Size depth) const
     return m_LargestBias + depth * largestInput * 255 <= std::numeric_limits<std::int32_t>::max();
 }
 
-inline int Requantizer::StepsOf(std::int64_t sum, Size column) const
+inline int Requantizer::QuantizeSum(std::int64_t sum, Size column) const
 {
     const float steps = static_cast<float>(sum + m_WideBiases[column]) * m_WideFactors[column];
     // Adding 1.5 * 2^23 rounds, with ties to even.
@@ -97,7 +97,7 @@ void Requantizer::FinishOutliers(Sum* sums, Size stride, const Target& target) c
         for (Size r = 0; r < target.rows; ++r)
         {
             Sum& sum = sums[r * stride + *column - target.firstColumn];
-            sum = static_cast<Sum>(StepsOf(static_cast<std::int64_t>(sum), *column));
+            sum = static_cast<Sum>(QuantizeSum(static_cast<std::int64_t>(sum), *column));
         }
     }
 }
@@ -152,10 +152,10 @@ void Requantizer::Store(std::int32_t* sums, Size stride, const Target& target) c
 {
     FinishOutliers(sums, stride, target);
     if (IsQuantizedByte(m_Output))
-        return Requantize(m_Kernels.products.requantize, sums, stride, target);
+        return Requantize(m_Kernels.gemm.requantize, sums, stride, target);
     if (m_Output.IsQuantized())
-        return m_Kernels.products.requantizeToShorts(Describe(sums, stride, target, target.output, target.outputStride),
-                                                     m_Output.GetQuantizationOffset());
+        return m_Kernels.gemm.requantizeToShorts(Describe(sums, stride, target, target.output, target.outputStride),
+                                                 m_Output.GetQuantizationOffset());
     for (Size r = 0; r < target.rows; ++r)
         std::copy_n(sums + r * stride, target.columns,
                     static_cast<std::int32_t*>(target.output) + r * target.outputStride);
@@ -164,7 +164,7 @@ void Requantizer::Store(std::int32_t* sums, Size stride, const Target& target) c
 void Requantizer::Store(float* sums, Size stride, const Target& target) const
 {
     FinishOutliers(sums, stride, target);
-    Requantize(m_Kernels.products.requantizeFloats, sums, stride, target);
+    Requantize(m_Kernels.gemm.requantizeFloats, sums, stride, target);
 }
 
 void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& target) const
@@ -174,7 +174,7 @@ void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& tar
         {
             for (Size c = 0; c < target.columns; ++c)
                 output[r * outputStride + c] = static_cast<T>(
-                    std::clamp(StepsOf(sums[r * stride + c], target.firstColumn + c) + offset, low, high) ^ flip);
+                    std::clamp(QuantizeSum(sums[r * stride + c], target.firstColumn + c) + offset, low, high) ^ flip);
         }
     };
     if (!IsQuantizedByte(m_Output))

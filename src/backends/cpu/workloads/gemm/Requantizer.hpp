@@ -6,7 +6,8 @@
 namespace ulna::cpu
 {
 
-/// The end of an integer product: its bias and scales, then the fused op's residual add and activation.
+/// The epilogue of an integer GEMM or depthwise convolution: its bias and scales, then the fused op's residual add and
+/// activation.
 class Requantizer
 {
 public:
@@ -22,7 +23,7 @@ public:
         Size residualStride = 0;
     };
 
-    /// It reads the bias.
+    /// This reads the bias from the model.
     Requantizer(const IntegerKernels& kernels, const FusedOp& op);
 
     /// Whether a sum of so many terms, with its bias, fits in 32 bits.
@@ -38,17 +39,17 @@ public:
     std::int32_t BiasOf(Size column) const { return m_Biases[column]; }
     float FactorOf(Size column) const { return m_Factors[column]; }
     const ByteResult& GetResult() const { return m_Result; }
-    /// Applies in place an activation that is no clamp.
+    /// Applies the activation in place, unless it is a clamp, which requantizing has applied.
     void Activate(const Target& target) const;
 
 private:
     using Kernel = void (*)(const Requantization&, const ByteResult&);
 
-    int StepsOf(std::int64_t sum, Size column) const;
-    /// Replaces their sums by their results, in steps.
+    int QuantizeSum(std::int64_t sum, Size column) const;
+    /// Replaces the sums of the outlier columns by their quantized results, less the zero point.
     template <typename Sum>
     void FinishOutliers(Sum* sums, Size stride, const Target& target) const;
-    /// write(memory, stride) gives the product's own bytes.
+    /// Calls write(memory, stride) for the requantized sums, and then adds the residual and activates.
     template <typename Write>
     void StoreBytes(const Target& target, const Write& write) const;
     Requantization Describe(const void* sums, Size stride, const Target& target, void* output, Size outputStride) const;
@@ -65,7 +66,7 @@ private:
     std::vector<float> m_Factors;
     std::int64_t m_LargestBias = 0;
     ByteResult m_Result = {};
-    std::optional<ByteArithmetic> m_Add; ///< With the product on the left.
+    std::optional<ByteArithmetic> m_Add; ///< With the requantized sums as its left operand.
     std::optional<ByteTable> m_Table;
 };
 

@@ -2,15 +2,6 @@
 
 namespace ulna::cpu
 {
-namespace
-{
-
-/// One block of panels, and the next on its way in, leave room for the rows in a second-level cache of 512 KiB.
-constexpr Size BlockBytes = Size{128} * 1024;
-constexpr Size RowsWorthOwning = 64;
-
-} // namespace
-
 Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     : m_Work(work), m_Tiles(DivideUp(work.rows, work.tileRows))
 {
@@ -21,13 +12,14 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     const Size units = work.groups * m_Tiles * work.panels;
     const Size tasks = DivideUp(owner.CountTasks(units, cycles / static_cast<double>(units)), work.groups);
     // One tile reads each weight once, and has no use for blocks that stay in the cache.
-    m_Blocks = m_Tiles == 1 ? 1 : std::max<Size>(DivideUp(work.groupBytes, BlockBytes), 1);
+    m_Blocks = m_Tiles == 1 ? 1 : std::max<Size>(DivideUp(work.groupBytes, BlockBytes()), 1);
     if (work.hasPanelPerBlock)
         m_Blocks = work.panels;
 
-    // A thread that keeps to its own band of rows finds them in its cache, where the layer before left them. With
-    // few rows it is the weights that cost, so each thread keeps to its own blocks of those.
-    const bool byWeights = tasks > 1 && work.rows < RowsWorthOwning * threads &&
+    // Each thread usually takes a band of the rows, which the previous layer left in its cache. With few rows, loading
+    // the weights is the larger cost, so each thread takes its own blocks of those instead.
+    constexpr Size rowsWorthOwning = 64;
+    const bool byWeights = tasks > 1 && work.rows < rowsWorthOwning * threads &&
                            (m_Blocks > 1 || m_Tiles < 2 * threads) && work.panels >= threads;
     m_Bands = byWeights ? 1 : std::min({threads, m_Tiles, tasks});
     m_Blocks = std::min(byWeights ? RoundUp(m_Blocks, threads) : m_Blocks, work.panels);
@@ -35,7 +27,7 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     m_CyclesPerTask = cycles / static_cast<double>(work.groups * m_Bands * m_Blocks * m_Chunks);
     m_BlocksEach = byWeights ? DivideUp(m_Blocks, threads) : m_Blocks;
     if (packed)
-        m_Next = owner.GetPrefetchChain().Append(packed, std::min(work.groupBytes / m_Blocks, BlockBytes),
+        m_Next = owner.GetPrefetchChain().Append(packed, std::min(work.groupBytes / m_Blocks, BlockBytes()),
                                                  byWeights ? work.groupBytes / threads : 0);
 }
 
@@ -52,7 +44,7 @@ Tiling::Block Tiling::BlockOf(Size task, const void* packed, unsigned thread) co
     const auto panelOf = [&](Size block) { return m_Work.panels * block / m_Blocks; };
     Block block = {group, rowOf(chunk), rowOf(chunk + 1) - rowOf(chunk), panelOf(index), panelOf(index + 1)};
 
-    // While the chunks work on this block, each brings in its share of the one that the thread will take next.
+    // While the chunks work on this block, each prefetches its share of the one that the thread will take next.
     ByteRange next = {};
     if ((index + 1) % m_BlocksEach != 0 && index + 1 < m_Blocks)
         next = ByteRange::Of(packed, (panelOf(index + 2) - block.endPanel) * m_Work.panelBytes)

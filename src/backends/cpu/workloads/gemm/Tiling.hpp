@@ -1,16 +1,16 @@
 #pragma once
 
+#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
 namespace ulna::cpu
 {
 
-/// Cuts products, in any type, into blocks whose weights stay in the cache, and into tasks for the threads.
+/// Cuts GEMMs into blocks whose weights stay in the cache, and into tasks for the threads.
 class Tiling
 {
 public:
-    /// Several products of one size, such as the groups of a convolution or the matrices of a batch, whose panels of
-    /// weights lie one after another.
+    /// Several GEMMs of one shape, whose packed weights lie one after another.
     struct Work
     {
         Size groups;
@@ -24,16 +24,19 @@ public:
         bool hasPanelPerBlock = false;
     };
 
-    /// Rows by panels of one group, and the weights to bring into the cache meanwhile.
+    /// Some rows by some panels of one group, and the weights to prefetch meanwhile.
     struct Block
     {
-        Size group;
+        Size group = 0;
         Size firstRow;
         Size rows;
-        Size beginPanel;
-        Size endPanel;
+        Size beginPanel = 0;
+        Size endPanel = 0;
         ByteRange upcoming = {};
     };
+
+    /// The weights of one block. With the next block on its way in, they leave half of L2 for the rows.
+    static Size BlockBytes() { return GetCpuModel().l2Bytes / 4; }
 
     Tiling() = default;
     /// `packed` is the panels, if they are constant.
@@ -57,9 +60,9 @@ private:
     std::shared_ptr<const PrefetchChain::Link> m_Next;
     Size m_Tiles = 0;
     // The tasks of a group, from the outermost loop in.
-    Size m_Bands = 0;      ///< Of tiles.
+    Size m_Bands = 0;      ///< Of rows, one for each thread.
     Size m_Blocks = 0;     ///< Of panels.
-    Size m_Chunks = 0;     ///< Of a band's tiles.
+    Size m_Chunks = 0;     ///< Of a band's rows, so that a quick thread can help a slow one.
     Size m_BlocksEach = 0; ///< How many blocks in a row one thread starts with.
     double m_CyclesPerTask = 0;
 };

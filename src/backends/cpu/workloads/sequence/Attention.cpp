@@ -1,7 +1,8 @@
 // Attention, one block of queries at a time: their scores are made, masked, normalised and used while they are in
 // cache. Each thread packs the keys and values of the head that it is on, so no thread waits for another.
-#include "backends/cpu/workloads/CpuWorkload.hpp"
-#include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "backends/cpu/dispatch/CpuModel.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 
 #include <cmath>
 
@@ -17,94 +18,25 @@ constexpr unsigned HeadAxis = 2;
 constexpr unsigned DepthAxis = 3;
 
 constexpr unsigned FirstMask = 3;
-/// Every height of tile divides it.
+/// A multiple of the usual tiles' heights.
 constexpr Size BlockRows = 24;
 constexpr Size CacheLine = 16; ///< In floats.
 constexpr float Infinity = std::numeric_limits<float>::infinity();
 
-/// The keys or the values of one head, as the right side of a product.
-class Factor
+/// Multiplies a block by the keys or the values of one head. As many panels as fill half of L1 meet all its rows.
+void MultiplyHead(const Panels& panels, const void* packed, MatrixBlock block)
 {
-public:
-    Factor(const Kernels& kernels, Size columns, Size depth) : m_Panels(kernels, columns, depth), m_Lanes(kernels.lanes)
-    {}
-
-    Size PackedSize() const { return RoundUp(m_Panels.TotalSize(), CacheLine); }
-
-    /// The strides count bytes.
-    void PlanPacking(Size columnStride, Size depthStride)
+    const Size step = std::max<Size>(GetCpuModel().l1Bytes / 2 / panels.PanelBytes(), 1);
+    Macrokernel macrokernel(panels);
+    for (Size panel = 0; panel < panels.Count(); panel += step)
     {
-        const Size width = m_Panels.Width();
-        const ByteStrides from = {width * columnStride, depthStride, columnStride};
-        const auto plan = [&](Size panels, Size columns) {
-            TensorShape shape;
-            for (const Size size : {panels, m_Panels.Depth(), columns})
-                shape.Append(size);
-            const ByteStrides to = {m_Panels.PanelSize() * FloatSize, RoundUp(columns, m_Lanes) * FloatSize, FloatSize};
-            return LoopNest(shape, {to, from});
-        };
-        m_Whole = plan(m_Panels.Columns() / width, width);
-        m_Rest = plan(1, m_Panels.Columns() % width);
-        m_RestOffset = m_Panels.Columns() / width * from[0] / FloatSize;
+        const PanelRange range = panels.Range(packed, panel, std::min(panel + step, panels.Count()));
+        macrokernel.Multiply(block, range);
+        block.output = static_cast<float*>(block.output) + range.columns;
     }
+}
 
-    /// Zeroes what Pack() leaves alone: the biases, and the lanes past the last column.
-    void Clear(float* packed) const
-    {
-        const Size whole = m_Panels.Columns() / m_Panels.Width();
-        for (Size panel = 0; panel < whole; ++panel)
-            std::fill_n(packed + panel * m_Panels.PanelSize(), m_Panels.Width(), 0.0F);
-        std::fill(packed + whole * m_Panels.PanelSize(), packed + m_Panels.TotalSize(), 0.0F);
-    }
-
-    void Pack(float* packed, const float* head) const
-    {
-        const Size width = m_Panels.Width();
-        const Size rest = m_Panels.Columns() % width;
-        if (m_Whole.Rows() > 0)
-            CopyRows(m_Whole, FloatSize, packed + width, head, 0, m_Whole.Rows(), 0, m_Whole.RowLength());
-        if (rest > 0)
-            CopyRows(m_Rest, FloatSize, packed + (m_Panels.Count() - 1) * m_Panels.PanelSize() + RoundUp(rest, m_Lanes),
-                     head + m_RestOffset, 0, m_Rest.Rows(), 0, m_Rest.RowLength());
-    }
-
-    void Multiply(const float* packed, Size rows, const float* left, Size leftStride, float* result,
-                  Size resultStride) const
-    {
-        std::array<const float*, MaxTileRows> sources = {};
-        std::array<float*, MaxTileRows> outputs = {};
-        GemmTile tile = {};
-        tile.rows = sources.data();
-        tile.segments = 1;
-        tile.segmentDepth = m_Panels.Depth();
-        tile.outputs = outputs.data();
-        tile.epilogue = {-Infinity, Infinity, false};
-        tile.prefetch = reinterpret_cast<std::size_t>(packed);
-
-        // As many panels as fill half of the first cache meet all the rows.
-        const Size step = std::max<Size>(4096 / m_Panels.PanelSize(), 1);
-        for (Size panel = 0; panel < m_Panels.Count(); panel += step)
-        {
-            for (Size first = 0; first < rows; first += m_Panels.TileRows())
-            {
-                const Size count = std::min(m_Panels.TileRows(), rows - first);
-                for (Size r = 0; r < count; ++r)
-                {
-                    sources[r] = left + (first + r) * leftStride;
-                    outputs[r] = result + (first + r) * resultStride;
-                }
-                m_Panels.Multiply(tile, count, packed, panel, std::min(panel + step, m_Panels.Count()));
-            }
-        }
-    }
-
-private:
-    Panels m_Panels;
-    Size m_Lanes;
-    LoopNest m_Whole;
-    LoopNest m_Rest; ///< The last panel, if it is narrower.
-    Size m_RestOffset = 0;
-};
+Size PackedSize(const Panels& panels) { return RoundUp(panels.TotalBytes() / FloatSize, CacheLine); }
 
 class AttentionWorkload final : public CpuWorkload
 {
@@ -114,11 +46,11 @@ public:
           m_KeyShape(setup.op.InputShape(1)), m_Length(m_KeyShape[PositionAxis]),
           // An odd number of cache lines, so that a tile's rows do not compete for one set.
           m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
-          m_Keys(m_Kernels, m_Length, m_KeyShape[DepthAxis]), m_Values(m_Kernels, m_Shape[DepthAxis], m_Length),
-          m_ThreadSize(m_Keys.PackedSize() + m_Values.PackedSize() + BlockRows * m_ScoreStride),
+          m_Keys(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]),
+          m_Values(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length),
+          m_ThreadSize(PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride),
           m_PackedHeads(static_cast<std::size_t>(Threads()))
     {
-        m_KernelName = "attention";
         m_ScratchBytes = Threads() * m_ThreadSize * FloatSize;
         for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
             m_Masks.push_back({slot, setup.op.Input(slot).info.GetDataType() == DataType::Boolean});
@@ -150,8 +82,6 @@ private:
         for (unsigned slot = 0; slot < FirstMask; ++slot)
             m_Strides[slot] = InputStrides(slot, FloatSize);
         m_OutputStrides = OutputStrides(FloatSize);
-        m_Keys.PlanPacking(m_Strides[1][PositionAxis] * FloatSize, FloatSize);
-        m_Values.PlanPacking(FloatSize, m_Strides[2][PositionAxis] * FloatSize);
         for (Mask& mask : m_Masks)
             mask.strides = InputStrides(mask.slot, mask.isBoolean ? 1 : FloatSize);
     }
@@ -187,7 +117,7 @@ private:
         }
     }
 
-    /// Turns the products of queries and keys into weights.
+    /// Turns the scores into attention weights: scale, masks, softmax.
     void Weigh(const Addresses& inputs, const Block& block, float* scores) const
     {
         if (!m_Masks.empty() && m_Layer.scale != 1)
@@ -206,8 +136,8 @@ private:
     void RunBlock(const Addresses& inputs, float* output, const Block& block, unsigned thread) const
     {
         float* keys = reinterpret_cast<float*>(m_Scratch) + thread * m_ThreadSize;
-        float* values = keys + m_Keys.PackedSize();
-        float* scores = values + m_Values.PackedSize();
+        float* values = keys + PackedSize(m_Keys);
+        float* scores = values + PackedSize(m_Values);
         const auto headOf = [&](unsigned slot, Size head) {
             return static_cast<const float*>(inputs[slot]) + block.batch * m_Strides[slot][BatchAxis] +
                    head * m_Strides[slot][HeadAxis];
@@ -215,25 +145,24 @@ private:
 
         const Size keyHead = block.head / (m_Shape[HeadAxis] / m_KeyShape[HeadAxis]);
         const Size wanted = block.batch * m_KeyShape[HeadAxis] + keyHead;
-        if (m_PackedHeads[thread] == NoHead)
-        {
-            m_Keys.Clear(keys);
-            m_Values.Clear(values);
-        }
         if (m_PackedHeads[thread] != wanted)
         {
-            m_Keys.Pack(keys, headOf(1, keyHead));
-            m_Values.Pack(values, headOf(2, keyHead));
+            m_Keys.Pack(keys, {.weights = headOf(1, keyHead), .columnStride = m_Strides[1][PositionAxis]}, 0,
+                        m_Keys.Count());
+            m_Values.Pack(values,
+                          {.weights = headOf(2, keyHead), .columnStride = 1, .depthStride = m_Strides[2][PositionAxis]},
+                          0, m_Values.Count());
             m_PackedHeads[thread] = wanted;
         }
 
         const Size queryStride = m_Strides[0][PositionAxis];
-        m_Keys.Multiply(keys, block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores,
-                        m_ScoreStride);
+        MultiplyHead(
+            m_Keys, keys,
+            {block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores, m_ScoreStride});
         Weigh(inputs, block, scores);
         output += block.batch * m_OutputStrides[BatchAxis] + block.head * m_OutputStrides[HeadAxis] +
                   block.first * m_OutputStrides[PositionAxis];
-        m_Values.Multiply(values, block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]);
+        MultiplyHead(m_Values, values, {block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]});
     }
 
     void Run() const override
@@ -266,8 +195,8 @@ private:
     const TensorShape m_KeyShape;
     const Size m_Length; ///< Of the keys.
     const Size m_ScoreStride;
-    Factor m_Keys;
-    Factor m_Values;
+    const Panels m_Keys;
+    const Panels m_Values;
     const Size m_ThreadSize; ///< Of each thread's scratch, in floats.
     std::vector<Mask> m_Masks;
     std::array<ByteStrides, FirstMask> m_Strides = {};
@@ -277,11 +206,11 @@ private:
 
 } // namespace
 
-KernelChoice ChooseAttention(const FusedOp& op)
+const char* CheckAttention(const Query& query)
 {
-    if (op.Input(1).info.GetNumElements() == 0)
-        return {.refusal = "its keys are empty"};
-    return {.make = ChoiceOf<AttentionWorkload>.make, .firstDenseInput = FirstMask};
+    return query.op.Input(1).info.GetNumElements() == 0 ? "its keys are empty" : nullptr;
 }
+
+WorkloadPtr MakeAttention(const Setup& setup) { return std::make_unique<AttentionWorkload>(setup); }
 
 } // namespace ulna::cpu

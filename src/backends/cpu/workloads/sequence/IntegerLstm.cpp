@@ -1,7 +1,8 @@
-// The integer LSTM. Its products use a kernel, its functions tables, and the rest plain loops that round as CpuRef's
-// do.
+// The integer LSTM. Its matrix products are GEMMs of one row, its activations are tables, and the rest is scalar loops
+// that round as CpuRef's do.
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/sequence/RecurrentWorkload.hpp"
 #include "backends/reference/Elements.hpp"
 
 #include <ulna/backends/Cancellation.hpp>
@@ -20,7 +21,7 @@ constexpr int GateOne = 32767;
 constexpr unsigned MaxDepth = 1 << 16;
 
 /// Bounds on stored numbers.
-struct LstmLimits
+struct StoredBounds
 {
     int low;
     int high;
@@ -28,11 +29,11 @@ struct LstmLimits
     int operator()(int x) const { return std::min(std::max(x, low), high); }
 };
 
-constexpr LstmLimits Int8 = {INT8_MIN, INT8_MAX};
-constexpr LstmLimits Int16 = {INT16_MIN, INT16_MAX};
+constexpr StoredBounds Int8 = {INT8_MIN, INT8_MAX};
+constexpr StoredBounds Int16 = {INT16_MIN, INT16_MAX};
 
 template <typename T>
-LstmLimits LimitsOf(const RecurrentDescriptor::Bounds& bounds, const TensorInfo& info)
+StoredBounds BoundsOf(const RecurrentDescriptor::Bounds& bounds, const TensorInfo& info)
 {
     const auto stored = [&](float bound) {
         return reference::Saturate<T>(double{std::nearbyint(bound / info.GetQuantizationScale())} +
@@ -69,17 +70,18 @@ WideTable GateTable(const UnaryDescriptor& function, const TensorInfo& from)
 class Cell
 {
 public:
-    Cell(const IntegerKernels& kernels, const RecurrentDescriptor& layer, const std::vector<TensorInfo>& inputs)
-        : m_Kernels(kernels), m_Layer(layer), m_At(layer), m_Cells(inputs[At::cell].GetShape()[1]),
-          m_Size(inputs[At::state].GetShape()[1]), m_StateOffset(inputs[At::state].GetQuantizationOffset()),
+    Cell(const Microkernel& kernel, const RecurrentDescriptor& layer, const std::vector<TensorInfo>& inputs)
+        : m_Layer(layer), m_At(layer), m_Cells(inputs[At::cell].GetShape()[1]), m_Size(inputs[At::state].GetShape()[1]),
+          m_StateOffset(inputs[At::state].GetQuantizationOffset()),
           m_CellScale(inputs[At::cell].GetQuantizationScale()),
-          m_SumLimits(LimitsOf<std::int16_t>(layer.clips.sums, inputs[At::inputProjection])),
-          m_CellLimits(LimitsOf<std::int16_t>(layer.clips.cell, inputs[At::cell])),
-          m_StateLimits(LimitsOf<std::int8_t>(layer.clips.projection, inputs[At::state])),
+          m_SumBounds(BoundsOf<std::int16_t>(layer.clips.sums, inputs[At::inputProjection])),
+          m_CellBounds(BoundsOf<std::int16_t>(layer.clips.cell, inputs[At::cell])),
+          m_StateBounds(BoundsOf<std::int8_t>(layer.clips.projection, inputs[At::state])),
           m_Gate(GateTable(layer.functions.gate, inputs[At::inputProjection])),
           m_Candidate(GateTable(layer.functions.candidate, inputs[At::inputProjection])),
-          m_Squash(GateTable(layer.functions.cell, inputs[At::cell])), m_Steps(std::max(m_Cells, m_Size)),
-          m_Sums(std::max(m_At.gates * m_Cells, m_Size))
+          m_Squash(GateTable(layer.functions.cell, inputs[At::cell])),
+          m_Row(RoundUp(std::max(m_Cells, m_Size), kernel.depthStep)),
+          m_Sums(RoundUp(std::max(m_At.gates * m_Cells, m_Size), kernel.unit))
     {
         const float sumScale = inputs[At::inputProjection].GetQuantizationScale();
         const float stateScale = inputs[At::state].GetQuantizationScale();
@@ -93,15 +95,17 @@ public:
     /// The parts that the layer lacks are null.
     struct Weights
     {
-        const std::int8_t* recurrent;
+        const Panels& recurrentPanels;
+        const void* recurrent;
         const std::int16_t* peepholes;
-        const std::int8_t* projection;
+        const Panels& projectionPanels;
+        const void* projection;
         const std::int32_t* projectionBias;
     };
 
     void Step(const Weights& weights, const std::int16_t* inputProjection, std::int8_t* state, std::int16_t* cell)
     {
-        Multiply(weights.recurrent, m_At.gates * m_Cells, state, m_Size, m_StateOffset);
+        Multiply(weights.recurrentPanels, weights.recurrent, state, m_StateOffset);
         const bool isCoupled = m_Layer.cell == RecurrentCell::CoupledLstm;
         const int* input = isCoupled ? nullptr : Gate(At::inputGate, m_Gate, inputProjection, weights.peepholes, cell);
         const int* forget = Gate(m_At.forgetGate, m_Gate, inputProjection, weights.peepholes, cell);
@@ -112,7 +116,7 @@ public:
             const std::int64_t keep = forget[c];
             const std::int64_t admit = input ? input[c] : GateOne - keep;
             const int added = Int16(Rescale(admit * candidate[c], toCell));
-            cell[c] = static_cast<std::int16_t>(m_CellLimits(Rescale(keep * cell[c], GateScale) + added));
+            cell[c] = static_cast<std::int16_t>(m_CellBounds(Rescale(keep * cell[c], GateScale) + added));
         }
 
         int* hidden = Gate(m_At.outputGate, m_Gate, inputProjection, weights.peepholes, cell);
@@ -124,21 +128,22 @@ public:
             std::transform(hidden, hidden + m_Cells, state, [](int x) { return static_cast<std::int8_t>(x); });
             return;
         }
-        Multiply(weights.projection, m_Size, hidden, m_Cells, m_Layer.hiddenOffset);
+        Multiply(weights.projectionPanels, weights.projection, hidden, m_Layer.hiddenOffset);
         for (Size s = 0; s < m_Size; ++s)
         {
             const int steps = Rescale(std::int64_t{m_Sums[s]} + weights.projectionBias[s], m_ProjectionFactors[s]);
-            state[s] = static_cast<std::int8_t>(m_StateLimits(steps + m_StateOffset));
+            state[s] = static_cast<std::int8_t>(m_StateBounds(steps + m_StateOffset));
         }
     }
 
 private:
     /// Into the sums, which may hold the vector.
     template <typename T>
-    void Multiply(const std::int8_t* matrix, Size rows, const T* vector, Size depth, int offset)
+    void Multiply(const Panels& panels, const void* packed, const T* vector, int offset)
     {
-        std::transform(vector, vector + depth, m_Steps.begin(), [=](T x) { return static_cast<short>(x - offset); });
-        m_Kernels.matrixVector({matrix, rows, depth, m_Steps.data(), m_Sums.data()});
+        std::transform(vector, vector + panels.Depth(), m_Row.begin(),
+                       [=](T x) { return static_cast<short>(x - offset); });
+        Macrokernel(panels).Multiply({1, m_Row.data(), 0, m_Sums.data(), 0}, panels.All(packed));
     }
 
     /// Turns a gate's sums into its values.
@@ -146,57 +151,60 @@ private:
               const std::int16_t* cell)
     {
         const Size first = gate * m_Cells;
-        const LstmLimits limits = m_SumLimits;
+        const StoredBounds bounds = m_SumBounds;
         for (Size row = first; row < first + m_Cells; ++row)
         {
             int sum = inputProjection[row] + Rescale(m_Sums[row], m_WeightFactors[row]);
             if (peepholes)
                 sum = Int16(sum) + Rescale(std::int64_t{peepholes[row]} * cell[row - first], m_PeepholeFactors[row]);
-            m_Sums[row] = function(static_cast<std::int16_t>(limits(sum)));
+            m_Sums[row] = function(static_cast<std::int16_t>(bounds(sum)));
         }
         return &m_Sums[first];
     }
 
-    const IntegerKernels& m_Kernels;
     const RecurrentDescriptor m_Layer;
     const RecurrentLayout m_At;
     const Size m_Cells;
     const Size m_Size;
     const int m_StateOffset;
     const float m_CellScale;
-    const LstmLimits m_SumLimits;
-    const LstmLimits m_CellLimits;
-    const LstmLimits m_StateLimits;
+    const StoredBounds m_SumBounds;
+    const StoredBounds m_CellBounds;
+    const StoredBounds m_StateBounds;
     WideTable m_Gate;
     WideTable m_Candidate;
     WideTable m_Squash;
     std::vector<float> m_WeightFactors;
     std::vector<float> m_PeepholeFactors;
     std::vector<float> m_ProjectionFactors;
-    std::vector<short> m_Steps;
+    std::vector<short> m_Row;
     std::vector<int> m_Sums;
 };
 
-class LstmWorkload final : public CpuWorkload
+class LstmWorkload final : public RecurrentWorkload
 {
 public:
     explicit LstmWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
+        : RecurrentWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
           m_Shape(setup.op.OutputShape()), m_Cells(setup.op.InputShape(At::cell)[1]),
-          m_Cell(setup.integers, m_Layer, setup.info.m_InputTensorInfos)
+          m_Cell(*setup.integers.gemm.int16, m_Layer, setup.info.m_InputTensorInfos)
     {
-        m_KernelName = "integer lstm";
+        const Microkernel& kernel = *setup.integers.gemm.int16;
+        AddMatrix(setup.op, {Panels(kernel, m_At.gates * m_Cells, m_Shape[2]), 0, At::weights});
+        if (m_Layer.parts.projection)
+            AddMatrix(setup.op, {Panels(kernel, m_Shape[2], m_Cells), 0, m_At.projection});
     }
 
 private:
-    void Configure() override {}
-
     void Run() const override
     {
+        PackVaryingMatrices();
         const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const Cell::Weights weights = {Input<std::int8_t>(At::weights),
+        const Cell::Weights weights = {m_Matrices.front().panels,
+                                       PanelsOf(m_Matrices.front()),
                                        parts.peepholes ? Input<std::int16_t>(m_At.peepholes) : nullptr,
-                                       parts.projection ? Input<std::int8_t>(m_At.projection) : nullptr,
+                                       m_Matrices.back().panels,
+                                       parts.projection ? PanelsOf(m_Matrices.back()) : nullptr,
                                        parts.projection ? Input<std::int32_t>(m_At.projectionBias) : nullptr};
         const Size steps = m_Shape[0];
         const Size batch = m_Shape[1];
@@ -229,14 +237,17 @@ private:
 
 } // namespace
 
-KernelChoice ChooseIntegerLstm(const FusedOp& op)
+const char* CheckIntegerLstm(const Query& query)
 {
+    const FusedOp& op = query.op;
     const RecurrentDescriptor& layer = *op.head.As<RecurrentDescriptor>();
     const bool suits = op.Input(At::inputProjection).info.IsQuantized() && !layer.parts.normalization &&
                        !layer.parts.lengths && IsQuantizedByte(op.Input(At::state).info) &&
                        Int8(layer.hiddenOffset) == layer.hiddenOffset &&
                        std::max(op.InputShape(At::state)[1], op.InputShape(At::cell)[1]) <= MaxDepth;
-    return suits ? ChoiceOf<LstmWorkload, Strided::Never> : KernelChoice{};
+    return suits ? nullptr : UnsupportedType;
 }
+
+WorkloadPtr MakeIntegerLstm(const Setup& setup) { return std::make_unique<LstmWorkload>(setup); }
 
 } // namespace ulna::cpu

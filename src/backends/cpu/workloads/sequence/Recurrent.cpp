@@ -1,5 +1,4 @@
-#include "backends/cpu/workloads/CpuWorkload.hpp"
-#include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "backends/cpu/workloads/sequence/RecurrentWorkload.hpp"
 #include "backends/cpu/workloads/sequence/RowMath.hpp"
 #include "base/Format.hpp"
 
@@ -32,64 +31,39 @@ GateKernel FindGateKernel(const Kernels& kernels, const RecurrentDescriptor& lay
     return layer.cell == RecurrentCell::LateResetGru ? kernels.gruGates : nullptr;
 }
 
-/// Each step is a product for all the gates, then their arithmetic, then the projection if there is one. A step reads
-/// the state where the one before has written it in the output.
+/// Each step is a GEMM for all the gates, then their arithmetic, then the projection if there is one. A step reads the
+/// state where the previous step wrote it, in the output.
 ///
-/// The rows of the batch never meet, so a thread takes some through all the steps. Only if they are too few for that,
-/// and the weights are large, do the threads share each product and wait for each other after it.
-class RecurrentWorkload final : public CpuWorkload
+/// The rows of the batch are independent, so each thread takes some of them through all the steps. Only if there are
+/// too few for that, and the weights are large, do the threads share each GEMM and wait for each other after it.
+class FloatRecurrent final : public RecurrentWorkload
 {
 public:
-    explicit RecurrentWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
+    explicit FloatRecurrent(const Setup& setup)
+        : RecurrentWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
           m_Gates(FindGateKernel(m_Kernels, m_Layer)), m_Steps(setup.op.OutputShape()[0]),
           m_Batch(setup.op.OutputShape()[1]), m_Size(setup.op.OutputShape()[2]),
           m_Sums(setup.op.InputShape(At::inputProjection)[2]), m_Cells(m_Sums / m_At.gates)
     {
         // The sums, one spare row and the hidden row, for each member of the batch.
-        Size scratch = RoundUp(m_Batch * (m_Sums + 2 * m_Cells), m_Kernels.lanes);
-        m_Matrices.reserve(2);
-        const auto addMatrix = [&](Size first, Size columns, Size depth, unsigned slot,
-                                   std::optional<unsigned> biasSlot) {
-            Matrix matrix = {Panels(m_Kernels, columns, depth), first, slot, biasSlot};
-            matrix.bias = biasSlot ? setup.op.Constant(*biasSlot) : nullptr;
-            matrix.weights = !biasSlot || matrix.bias ? setup.op.Constant(slot) : nullptr;
-            if (matrix.weights)
-                PackInput(slot);
-            else
-                matrix.scratchOffset = std::exchange(scratch, scratch + matrix.panels.TotalSize());
-            m_Matrices.push_back(std::move(matrix));
+        m_ScratchBytes = m_Batch * (m_Sums + 2 * m_Cells) * FloatSize;
+        const auto panelsFor = [&](Size columns, Size depth) {
+            return Panels(ChooseFloatMicrokernel(m_Kernels, columns), columns, depth);
         };
         const Size together = m_At.isGru && !m_Gates ? m_Sums - m_Cells : m_Sums;
-        addMatrix(0, together, m_Size, At::weights, std::nullopt);
+        AddMatrix(setup.op, {panelsFor(together, m_Size), 0, At::weights});
         if (together < m_Sums)
-            addMatrix(together, m_Cells, m_Size, At::weights, std::nullopt);
+            AddMatrix(setup.op, {panelsFor(m_Cells, m_Size), together, At::weights});
         if (m_Layer.parts.projection)
-            addMatrix(0, m_Size, m_Cells, m_At.projection, m_At.projectionBias);
-        m_ScratchBytes = scratch * FloatSize;
+            AddMatrix(setup.op, {panelsFor(m_Size, m_Cells), 0, m_At.projection, m_At.projectionBias});
 
         const Panels& panels = m_Matrices[0].panels;
-        m_SharesProducts =
-            m_Batch < Threads() * panels.TileRows() && CountTasks(panels.Count(), PanelCycles(panels, m_Batch)) > 1;
-        m_KernelName =
-            Format("recurrent gemm {}x{}{}", panels.TileRows(), panels.Width(), m_Gates ? " fused gates" : "");
+        m_SharesGemms =
+            m_Batch < Threads() * panels.Kernel().mr && CountTasks(panels.Count(), PanelCycles(panels, m_Batch)) > 1;
+        m_KernelName = Format("recurrent gemm {}{}", panels.TileName(), m_Gates ? " fused gates" : "");
     }
 
 private:
-    /// Constant weights are packed once, and others into scratch on each run.
-    struct Matrix
-    {
-        Panels panels;
-        Size firstRow; ///< Of the weights.
-        unsigned slot;
-        std::optional<unsigned> biasSlot;
-        ConstantPtr weights = {};
-        ConstantPtr bias = {};
-        std::shared_ptr<const void> packed = {};
-        Size rowStride = 0;
-        Size scratchOffset = 0;
-    };
-
     /// What a step works on, for some rows of the batch.
     struct Step
     {
@@ -106,29 +80,9 @@ private:
         const float* bias;
     };
 
-    static void PackAll(const Matrix& matrix, float* packed, const float* weights, const float* bias)
-    {
-        for (Size panel = 0; panel < matrix.panels.Count(); ++panel)
-        {
-            CheckCancelled();
-            matrix.panels.Pack(packed, panel, weights + matrix.firstRow * matrix.rowStride, matrix.rowStride, 1, bias);
-        }
-    }
-
     void Configure() override
     {
-        for (Matrix& matrix : m_Matrices)
-        {
-            matrix.rowStride = matrix.weights ? matrix.panels.Depth() : InputStrides(matrix.slot, FloatSize)[0];
-            const auto fill = [&](float* packed) {
-                PackAll(matrix, packed, static_cast<const float*>(matrix.weights->Read().get()),
-                        matrix.bias ? static_cast<const float*>(matrix.bias->Read().get()) : nullptr);
-            };
-            if (matrix.weights)
-                matrix.packed = Pack({matrix.weights, matrix.bias},
-                                     Format("recurrent panels {} from {}", matrix.panels.Width(), matrix.firstRow),
-                                     matrix.panels.TotalSize(), fill);
-        }
+        RecurrentWorkload::Configure();
         m_InputProjectionStrides = InputStrides(At::inputProjection, FloatSize);
         m_SequenceStrides = OutputStrides(FloatSize);
         for (unsigned k = 0; k + 1 < m_Data.m_Outputs.size(); ++k)
@@ -149,12 +103,7 @@ private:
 
     void Run() const override
     {
-        for (const Matrix& matrix : m_Matrices)
-        {
-            if (!matrix.weights)
-                PackAll(matrix, Scratch() + matrix.scratchOffset, Input(matrix.slot),
-                        matrix.biasSlot ? Input(*matrix.biasSlot) : nullptr);
-        }
+        PackVaryingMatrices();
         const std::int32_t* lengths = m_Layer.parts.lengths ? Input<std::int32_t>(m_At.lengths) : nullptr;
         for (Size row = 0; lengths && row < m_Batch; ++row)
         {
@@ -173,10 +122,10 @@ private:
                 RunSteps(row, next - row, lengths[row]);
             }
         };
-        if (m_SharesProducts)
+        if (m_SharesGemms)
             return runRows(0, m_Batch, 0);
         // A sigmoid or a tanh takes some twenty cycles for each vector.
-        const Size tile = m_Matrices[0].panels.TileRows();
+        const Size tile = m_Matrices[0].panels.Kernel().mr;
         const double cycles = static_cast<double>(m_Steps * tile * m_Sums) * (20 + static_cast<double>(m_Size) / 2) /
                               static_cast<double>(m_Kernels.lanes);
         const Size tiles = DivideUp(m_Batch, tile);
@@ -252,10 +201,10 @@ private:
             Activate(step.math, m_Layer.functions.candidate, m_Cells, step.sums, step.hidden);
     }
 
-    /// A tile of few rows is bound by its loads.
-    double PanelCycles(const Panels& panels, Size rows) const
+    /// Loading a panel takes as long as multiplying it by four rows.
+    static double PanelCycles(const Panels& panels, Size rows)
     {
-        return static_cast<double>(panels.PanelSize() * (rows + 4)) / static_cast<double>(2 * m_Kernels.lanes);
+        return panels.CyclesPerRow() * static_cast<double>(rows + 4) / static_cast<double>(panels.Count());
     }
 
     /// `addend` may be null.
@@ -263,33 +212,14 @@ private:
                   const Bounds& bounds = {}) const
     {
         const Panels& panels = matrix.panels;
-        const float* packed =
-            matrix.weights ? static_cast<const float*>(matrix.packed.get()) : Scratch() + matrix.scratchOffset;
         const auto multiplyPanels = [&](Size begin, Size end, unsigned /*thread*/) {
-            const float* sources[MaxTileRows];
-            const float* addends[MaxTileRows];
-            float* results[MaxTileRows];
-            GemmTile tile = {};
-            tile.rows = sources;
-            tile.segments = 1;
-            tile.segmentDepth = panels.Depth();
-            tile.outputs = results;
-            tile.residuals = addend.first ? addends : nullptr;
-            tile.epilogue = {bounds.low, bounds.high, false};
-            tile.prefetch = reinterpret_cast<std::uintptr_t>(packed);
-            for (Size first = 0; first < rows; first += panels.TileRows())
-            {
-                const Size count = std::min(rows - first, panels.TileRows());
-                for (Size r = 0; r < count; ++r)
-                {
-                    sources[r] = source[first + r];
-                    addends[r] = addend[first + r];
-                    results[r] = target[first + r];
-                }
-                panels.Multiply(tile, count, packed, begin, end);
-            }
+            const Size column = begin * panels.Kernel().nr;
+            Macrokernel(panels, {bounds.low, bounds.high, false})
+                .Multiply({rows, source.first, source.stride, target.first + column, target.stride,
+                           addend.first ? addend.first + column : nullptr, addend.stride},
+                          panels.Range(PanelsOf(matrix), begin, end));
         };
-        if (m_SharesProducts)
+        if (m_SharesGemms)
             Split(panels.Count(), PanelCycles(panels, rows), multiplyPanels);
         else
             multiplyPanels(0, panels.Count(), 0);
@@ -346,7 +276,7 @@ private:
         math.Binary(binary.mul, m_Cells, output, step.spare, step.hidden);
     }
 
-    /// The candidate has a product of its own, which follows the other two gates'.
+    /// The candidate has a GEMM of its own, which follows the other two gates'.
     void UpdateGru(const Step& step) const
     {
         const RowMath& math = step.math;
@@ -383,8 +313,7 @@ private:
     const Size m_Size;
     const Size m_Sums;
     const Size m_Cells;
-    std::vector<Matrix> m_Matrices; ///< The recurrent weights, then perhaps the projection or a GRU's candidate.
-    bool m_SharesProducts = false;
+    bool m_SharesGemms = false;
     ByteStrides m_InputProjectionStrides = {};
     ByteStrides m_SequenceStrides = {};
     std::array<Size, 2> m_FirstStrides = {};
@@ -393,19 +322,22 @@ private:
 
 } // namespace
 
-KernelChoice ChooseRecurrent(const FusedOp& op)
+const char* CheckRecurrent(const Query& query)
 {
+    const FusedOp& op = query.op;
     const RecurrentDescriptor& layer = *op.head.As<RecurrentDescriptor>();
     if (op.head.GetInputs()[At::inputProjection].info.GetDataType() != DataType::Float32)
-        return {.refusal = "it computes in float32 only"};
+        return "it computes in float32 only";
     if (op.OutputShape().GetNumElements() == 0)
-        return {.refusal = "it takes no empty sequence"};
+        return "it takes no empty sequence";
     if (layer.cell > RecurrentCell::LateResetGru)
-        return {.refusal = "it has no kernel for that cell"};
+        return "it has no kernel for that cell";
     if (!RowMath::FindKernel(layer.functions.gate) || !RowMath::FindKernel(layer.functions.candidate) ||
         !RowMath::FindKernel(layer.functions.cell))
-        return {.refusal = "it has no recurrence with this activation"};
-    return ChoiceOf<RecurrentWorkload>;
+        return "it has no recurrence with this activation";
+    return nullptr;
 }
+
+WorkloadPtr MakeRecurrent(const Setup& setup) { return std::make_unique<FloatRecurrent>(setup); }
 
 } // namespace ulna::cpu

@@ -1,4 +1,4 @@
-// Spells the gate arithmetic of any recurrent cell in the elementwise kernels.
+// The gate arithmetic of any recurrent cell, as calls of the elementwise kernels.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"

@@ -1,0 +1,340 @@
+#include "backends/cpu/workloads/gemm/Gemm.hpp"
+
+#include "backends/cpu/dispatch/CpuModel.hpp"
+#include "base/Format.hpp"
+
+#include <utility>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+using FormatKind = GemmFormat::Kind;
+
+/// The accumulators of packed rows that one thread holds at a time.
+constexpr Size AccumulatorCount = MaxStoredRows * MaxStoredColumns + WidenedSlack;
+
+const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& format, const GemmShape& shape,
+                                     bool sumsIn64Bits)
+{
+    // A sum in 64 bits is made in parts of the depth, and an int8 panel's column sums are for the whole depth.
+    if (format.kind == FormatKind::Integer && format.integers.int8 && BitsOf(format.input) == 8 && !sumsIn64Bits)
+        return *format.integers.int8;
+    if (format.kind == FormatKind::Integer || format.kind == FormatKind::Dynamic)
+        return *format.integers.int16;
+    if (const std::optional<WeightOnlyWeights>& weights = format.quantizedWeights)
+        return *(weights->Bits() == 4     ? kernels.int4Gemm
+                 : weights->Offset() == 0 ? kernels.int8Gemm
+                                          : kernels.asymmetricInt8Gemm);
+    return SuitsGemv(kernels, shape.columns, shape.taps, shape.channels)
+               ? *kernels.gemv[shape.columns - 1]
+               : ChooseFloatMicrokernel(kernels, shape.columns);
+}
+
+/// Of the float microkernels, only GEMV interleaves the depth. It pads each tap by itself.
+bool IsGemv(const Microkernel& kernel) { return kernel.policy == InputPolicy::Indirect && kernel.kr > 1; }
+
+} // namespace
+
+Gemm::Gemm(const CpuWorkload& owner, const GemmFormat& format, const GemmShape& shape)
+    : m_Owner(owner), m_Format(format), m_SumsIn64Bits(format.requantizer && !format.requantizer->Fits(shape.Depth())),
+      m_Kernel(ChooseMicrokernel(owner.GetKernels(), format, shape, m_SumsIn64Bits)),
+      m_Packer(m_Kernel.policy == InputPolicy::Indirect ? nullptr
+               : format.kind == FormatKind::Dynamic
+                   ? MakeDynamicRowPacker(format, shape)
+                   : MakeIntegerRowPacker(format, shape, m_Kernel,
+                                          m_SumsIn64Bits || m_Kernel.packInput || !format.weightZeroPoints.empty())),
+      m_Panels(m_Kernel, shape.columns, shape.Depth(),
+               m_Packer           ? m_Packer->segments
+               : IsGemv(m_Kernel) ? shape.taps
+                                  : 1)
+{
+    // For up to two tiles of rows, dequantizing each weight in registers costs less than storing and loading it.
+    if (m_Kernel.dequantize && shape.rows > 2 * m_Kernel.mr)
+    {
+        const Panels& floats = m_FloatPanels.emplace(ChooseFloatMicrokernel(owner.GetKernels(), shape.columns),
+                                                     shape.columns, shape.Depth());
+        // Blocks end with whole quantized panels, unless those would take several times the room.
+        const Size whole = m_Kernel.nr % floats.Kernel().nr == 0 ? m_Kernel.nr / floats.Kernel().nr : 1;
+        const Size fit = std::max<Size>(Tiling::BlockBytes() / floats.PanelBytes(), 1);
+        m_DequantizedPanels = std::min(fit < whole ? fit : fit / whole * whole, floats.Count());
+        m_Dequantized.resize(static_cast<std::size_t>(owner.Threads()));
+    }
+    if (!m_Packer && shape.phase && !shape.phase->isPointwise)
+    {
+        const Size width = shape.phase->axes[2].rows.window.size;
+        m_IndirectionBytes = WindowRows::ScratchBytes((m_FloatPanels ? m_FloatPanels->Kernel() : m_Kernel),
+                                                      shape.taps / width, width, shape.channels);
+    }
+}
+
+std::string Gemm::GetName() const
+{
+    if (m_Packer)
+        return Format("integer gemm {}{}", m_Panels.TileName(),
+                      m_Format.kind == FormatKind::Dynamic ? " of scaled rows"
+                      : m_SumsIn64Bits                     ? " to 64 bits"
+                      : BitsOf(m_Kernel.input) == 8        ? " on bytes"
+                                                           : "");
+    if (m_Kernel.dequantize)
+        return Format("gemm {} of int{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel.weights));
+    return IsGemv(m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName();
+}
+
+Size Gemm::DequantizedBytes() const
+{
+    return m_FloatPanels ? RoundUp(m_DequantizedPanels * m_FloatPanels->PanelBytes(), CacheLineBytes) : 0;
+}
+
+/// The int32 accumulators come first, and then their int64 totals if there are any.
+Size Gemm::AccumulatorBytes() const { return AccumulatorCount * (m_SumsIn64Bits ? 12 : 4); }
+
+Size Gemm::ScratchEach() const
+{
+    return RoundUp(m_Packer ? AccumulatorBytes() + m_Packer->bufferBytes : DequantizedBytes() + m_IndirectionBytes,
+                   CacheLineBytes);
+}
+
+void Gemm::Schedule(RowLayout layout, const void* packed)
+{
+    m_Layout = std::move(layout);
+    std::vector<LoopNest::Offsets>& groups = m_Layout.groups;
+    Tiling::Work work = {.groups = std::ssize(groups),
+                         .rows = m_Layout.rows.Rows() * m_Layout.rows.RowLength(),
+                         .tileRows = m_Kernel.mr,
+                         .panels = m_Panels.Count(),
+                         .panelBytes = m_Panels.PanelBytes(),
+                         .groupBytes = m_Panels.TotalBytes(),
+                         .cyclesPerRow = m_Panels.CyclesPerRow(),
+                         .rowsForLoads = m_Kernel.input == ElementType::Signed16 ? 1 : 4};
+    if (m_Layout.windows && !m_Packer)
+        m_Windows.emplace(*m_Layout.windows, m_Layout.batchStride, m_Layout.channels, work.groups, m_Kernel.input);
+    if (m_FloatPanels)
+    {
+        // The tiling's panels are then the pieces that are dequantized at once, and each is a block.
+        work.tileRows = m_FloatPanels->Kernel().mr;
+        work.panels = DivideUp(m_FloatPanels->Count(), m_DequantizedPanels);
+        work.panelBytes = work.panelBytes * m_DequantizedPanels * m_FloatPanels->Kernel().nr / m_Kernel.nr;
+        work.hasPanelPerBlock = true;
+    }
+    else if (m_Windows && !m_Kernel.dequantize && work.groups > 1 &&
+             work.groups * work.groupBytes <= 2 * Tiling::BlockBytes())
+    {
+        // A small group spends longer on its windows' pointers and cache lines than on arithmetic. So if all the
+        // weights fit in L2, the groups share those.
+        const auto step = [&](Operand operand) { return groups[1][operand] - groups[0][operand]; };
+        m_AcrossGroups = {work.groups - 1, step(Source), work.groupBytes, step(Result), step(Side)};
+        groups.resize(1);
+        work.panelBytes = work.groupBytes *= work.groups;
+        work.cyclesPerRow *= static_cast<double>(std::exchange(work.groups, 1));
+        work.panels = 1;
+    }
+    // An input much larger than L2 comes from memory. When the GEMM also has fewer outputs than inputs, loading the
+    // input stalls it more than loading the weights, so the tiles prefetch input rows instead.
+    const Size depth = m_Panels.Depth();
+    m_PrefetchesInput =
+        !m_Windows && m_Layout.rows.ElementStride(Source) == depth && depth >= m_Panels.Columns() &&
+        work.rows * depth * BytesOf(m_Kernel.input) > 2 * std::max(GetCpuModel().l2Bytes, work.groupBytes);
+    m_Tiling = Tiling(m_Owner, work, packed);
+}
+
+void Gemm::Run(const GemmOperands& operands) const
+{
+    std::ranges::fill(m_Dequantized, Dequantized{-1});
+    m_Tiling.Run(m_Owner, operands.packed, [&](const Tiling::Block& block, unsigned thread) {
+        std::byte* scratch = operands.scratch + thread * operands.scratchEach;
+        if (m_Packer)
+        {
+            GemmTask task(*this, operands, block, scratch);
+            return m_Packer->Run(task);
+        }
+        if (m_FloatPanels)
+            return DequantizeAndRun(operands, block, thread);
+        const std::byte* packed = static_cast<const std::byte*>(operands.packed) + block.group * m_Panels.TotalBytes();
+        RunIndirect(
+            operands, m_Layout.groups[block.group], block,
+            m_Panels.Range(packed, block.beginPanel, m_AcrossGroups.count > 0 ? m_Panels.Count() : block.endPanel),
+            scratch);
+    });
+}
+
+void Gemm::DequantizeAndRun(const GemmOperands& operands, Tiling::Block block, unsigned thread) const
+{
+    const Panels& floats = m_FloatPanels.value();
+    std::byte* scratch = operands.scratch + thread * operands.scratchEach;
+    block.beginPanel *= m_DequantizedPanels;
+    block.endPanel = std::min(block.beginPanel + m_DequantizedPanels, floats.Count());
+    const Size wanted = block.group * floats.Count() + block.beginPanel;
+    if (std::exchange(m_Dequantized[thread].block, wanted) != wanted)
+        m_Panels.Dequantize(static_cast<const std::byte*>(operands.packed) + block.group * m_Panels.TotalBytes(),
+                            floats, block.beginPanel, block.endPanel, scratch);
+    RunIndirect(operands, m_Layout.groups[block.group], block, floats.At(scratch, block.beginPanel, block.endPanel),
+                scratch + DequantizedBytes());
+}
+
+void Gemm::RunRows(const GemmOperands& operands, const LoopNest::Offsets& shift, Size first, Size count) const
+{
+    const auto* packed = static_cast<const std::byte*>(operands.packed);
+    for (LoopNest::Offsets start : m_Layout.groups)
+    {
+        for (std::size_t operand = 0; operand < shift.size(); ++operand)
+            start[operand] += shift[operand];
+        RunIndirect(operands, start, {.firstRow = first, .rows = count}, m_Panels.All(packed), operands.scratch);
+        packed += m_Panels.TotalBytes();
+    }
+}
+
+void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,
+                       const PanelRange& range, std::byte* scratch) const
+{
+    /// How far ahead of a tile its input is prefetched, in bytes.
+    constexpr Size prefetchDistance = 2048;
+    /// The prefetch step is rounded, so the address is set afresh after this many tiles.
+    constexpr Size repeatsPerPrefetch = 15;
+
+    const Panels& panels = m_FloatPanels ? *m_FloatPanels : m_Panels;
+    const Size inputBytes = BytesOf(m_Kernel.input);
+    const Size outputBytes = m_Format.outputBytes;
+    const bool sweepsGroups = m_AcrossGroups.count > 0;
+    Macrokernel macrokernel(panels, m_Format.epilogue);
+    GemmTile& tile = macrokernel.Tile();
+    macrokernel.Prefetch(block.upcoming, block.rows, range.count * (m_AcrossGroups.count + 1));
+    start[Result] += block.beginPanel * panels.Kernel().nr;
+    start[Side] += block.beginPanel * panels.Kernel().nr;
+
+    // The rows lie in evenly spaced runs. A tile may take rows from several, and repeats only within one.
+    const LoopNest& loops = m_Layout.rows;
+    const auto runFrom = [&](Size row) -> MatrixBlock {
+        LoopNest::Offsets at = start;
+        const Size rows = m_Layout.Locate(block.firstRow + row, at);
+        return {.rows = rows,
+                .input = static_cast<const std::byte*>(operands.input) + at[Source] * inputBytes,
+                .inputStride = loops.ElementStride(Source),
+                .output = static_cast<std::byte*>(operands.output) + at[Result] * outputBytes,
+                .outputStride = loops.ElementStride(Result),
+                .residual = operands.residual
+                                ? static_cast<const std::byte*>(operands.residual) + at[Side] * outputBytes
+                                : nullptr,
+                .residualStride = loops.ElementStride(Side)};
+    };
+    MatrixBlock run = runFrom(0);
+    Size runStart = 0;
+    macrokernel.ForEachTile(block.rows, range, [&](Size first, Size rows, Size alike) {
+        for (Size row = first, count = 0; row < first + rows; row += count)
+        {
+            if (row == runStart + run.rows)
+                run = runFrom(runStart = row);
+            count = std::min(first + rows, runStart + run.rows) - row;
+            macrokernel.PointAt(row - first, run, row - runStart, count);
+        }
+        const Size left = runStart > first || sweepsGroups ? 0 : runStart + run.rows - first - rows;
+        tile.repeat = Macrokernel::RepeatDown(run, rows, alike * rows <= left ? alike : left / rows);
+        if (m_PrefetchesInput)
+        {
+            tile.repeat.count = std::min(tile.repeat.count, repeatsPerPrefetch);
+            tile.prefetch =
+                ByteRange::Of(tile.rows[0], 0).Moved(tile.repeat.rows * inputBytes + prefetchDistance).address;
+            tile.prefetchGap = CacheLineBytes;
+            tile.prefetchStep = DivideUp(rows * 4 * inputBytes, range.count);
+        }
+        if (m_Windows)
+            m_Windows->PointAt(tile, static_cast<const std::byte*>(operands.input) + start[Source] * inputBytes,
+                               block.firstRow + first, rows, scratch);
+        const Size done = tile.repeat.count + 1;
+        if (sweepsGroups)
+            tile.repeat = m_AcrossGroups;
+        return done;
+    });
+}
+
+GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling::Block& part, std::byte* scratch)
+    : operands(addresses), layout(gemm.m_Layout), block(part), beginColumn(block.beginPanel * gemm.m_Kernel.nr),
+      endColumn(std::min(block.endPanel * gemm.m_Kernel.nr, gemm.m_Panels.Columns())),
+      buffer(scratch + gemm.AccumulatorBytes()), m_Gemm(gemm), m_Macrokernel(gemm.m_Panels),
+      m_Accumulators(reinterpret_cast<std::int32_t*>(scratch))
+{
+    m_Macrokernel.Prefetch(block.upcoming, block.rows, block.endPanel - block.beginPanel);
+}
+
+/// If the weights have zero points, sums each row over a part of the depth, for the correction in Accumulate().
+void GemmTask::SumRows(const PackedRows& rows, Size begin, Size depth)
+{
+    const ElementType type = m_Gemm.m_Kernel.input;
+    if (!m_Gemm.m_Format.weightZeroPoints.empty())
+        m_Gemm.m_Format.integers.total[static_cast<int>(type)](
+            {rows.count, static_cast<const std::byte*>(rows.data) + begin * BytesOf(type), rows.stride, depth,
+             rows.zeroPoint, m_RowSums.data()});
+}
+
+void GemmTask::Accumulate(const PackedRows& rows, const PanelRange& range, Size channel, Size stride)
+{
+    const GemmFormat& format = m_Gemm.m_Format;
+    const Size skipped = m_Macrokernel.Tile().stepsBefore * BytesOf(m_Gemm.m_Kernel.input);
+    m_Macrokernel.Multiply(
+        {rows.count, static_cast<const std::byte*>(rows.data) + skipped, rows.stride, m_Accumulators, stride}, range);
+    if (!format.weightZeroPoints.empty())
+        format.integers.correct({rows.count, m_RowSums.data(), format.weightZeroPoints.data() + channel, range.columns,
+                                 m_Accumulators, stride});
+}
+
+void GemmTask::Multiply(const PackedRows& rows)
+{
+    /// This many products of 16 by 9 bits fit in 32 bits.
+    constexpr Size safeDepth = 256;
+
+    const GemmFormat& format = m_Gemm.m_Format;
+    const Microkernel& kernel = m_Gemm.m_Kernel;
+    const Panels& panels = m_Gemm.m_Panels;
+    GemmTile& tile = m_Macrokernel.Tile();
+    tile.zeroPoint = rows.zeroPoint;
+    tile.segmentStride = rows.segmentStride;
+    if (!m_Gemm.m_SumsIn64Bits)
+        SumRows(rows, 0, panels.Depth());
+    if (kernel.packInput)
+        kernel.packInput(buffer, rows.count, rows.stride, panels.Depth());
+
+    const std::byte* packed = static_cast<const std::byte*>(operands.packed) + block.group * panels.TotalBytes();
+    auto* totals = reinterpret_cast<std::int64_t*>(m_Accumulators + AccumulatorCount);
+    const Size residualBytes = format.requantizer ? 1 : format.outputBytes;
+    for (Size panel = block.beginPanel, end = 0; panel < block.endPanel; panel = end)
+    {
+        for (end = panel + 1; end < block.endPanel && (end + 1 - panel) * kernel.nr <= MaxStoredColumns;)
+            ++end;
+        const PanelRange range = panels.Range(packed, panel, end);
+        const Size column = panel * kernel.nr;
+        const Size channel = column + (format.groupsShareColumns ? 0 : block.group * panels.Columns());
+        const Size stride = (range.columns + kernel.unit - 1) & -kernel.unit;
+        if (m_Gemm.m_SumsIn64Bits)
+        {
+            std::fill_n(totals, rows.count * stride, 0);
+            for (tile.stepsBefore = 0; tile.stepsBefore < panels.Depth(); tile.stepsBefore += safeDepth)
+            {
+                tile.segmentDepth = std::min(safeDepth, panels.Depth() - tile.stepsBefore);
+                SumRows(rows, tile.stepsBefore, tile.segmentDepth);
+                Accumulate(rows, range, channel, stride);
+                std::transform(totals, totals + rows.count * stride, m_Accumulators, totals, std::plus());
+            }
+        }
+        else
+            Accumulate(rows, range, channel, stride);
+        ForEachRun(rows.first, rows.count, [&](Size row, Size count, const LoopNest::Offsets& at) {
+            const Requantizer::Target target = {
+                .rows = count,
+                .firstColumn = channel,
+                .columns = range.columns,
+                .output = static_cast<std::byte*>(operands.output) + (at[Result] + column) * format.outputBytes,
+                .outputStride = layout.rows.ElementStride(Result),
+                .residual = operands.residual
+                                ? static_cast<const Byte*>(operands.residual) + (at[Side] + column) * residualBytes
+                                : nullptr,
+                .residualStride = layout.rows.ElementStride(Side)};
+            if (m_Gemm.m_SumsIn64Bits)
+                format.requantizer.value().Store(totals + row * stride, stride, target);
+            else
+                format.Store(operands, rows, row, m_Accumulators + row * stride, stride, target);
+        });
+    }
+}
+
+} // namespace ulna::cpu

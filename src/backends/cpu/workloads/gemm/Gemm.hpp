@@ -1,0 +1,142 @@
+// The blocked, threaded GEMM driver behind every convolution and matrix product, in every number format.
+//
+//     Tiling        cuts the rows and the panels into blocks whose weights stay in L2, and shares them among the
+//     threads input policy  Indirect: points the microkernel at the rows, or at a convolution's windows, where they lie
+//                   Packed: a RowPacker converts a few rows at a time into a buffer that stays in L1
+//     Macrokernel   runs the tiles of a block, and prefetches the next block's weights meanwhile
+//     epilogue      in the microkernel's registers for indirect input, and GemmFormat::Store() for packed input
+#pragma once
+
+#include "backends/cpu/workloads/conv/Phases.hpp"
+#include "backends/cpu/workloads/gemm/GemmFormat.hpp"
+#include "backends/cpu/workloads/gemm/Macrokernel.hpp"
+#include "backends/cpu/workloads/gemm/Tiling.hpp"
+
+namespace ulna::cpu
+{
+
+/// The sizes of one group.
+struct GemmShape
+{
+    Size rows;
+    Size columns;
+    /// A row has `taps` runs of so many channels. They are the windows of `phase`, if there is one.
+    Size taps;
+    Size channels;
+    const Phase* phase = nullptr;
+
+    Size Depth() const { return taps * channels; }
+};
+
+class GemmTask;
+
+/// The input policy of a microkernel that takes packed rows.
+class RowPacker
+{
+public:
+    static constexpr Size MaxRows = 4 * MaxStoredRows; ///< In one PackedRows.
+
+    virtual ~RowPacker() = default;
+    /// Packs the rows of the task's block, a few at a time, and has the task multiply them.
+    virtual void Run(GemmTask& task) const = 0;
+
+    Size bufferBytes = 0; ///< That each thread needs.
+    Size segments = 1;    ///< In which each packed row lies.
+};
+
+/// With `needsSlack`, each row is one segment in the buffer, and is followed by spare elements.
+std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const GemmShape& shape,
+                                                const Microkernel& kernel, bool needsSlack);
+std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format, const GemmShape& shape);
+
+/// Several GEMMs of one shape, called *groups*: those of a grouped convolution, or the matrices of a batch.
+class Gemm
+{
+public:
+    /// It runs on `owner`'s threads. Both that and the format must outlive it.
+    Gemm(const CpuWorkload& owner, const GemmFormat& format, const GemmShape& shape);
+
+    /// The layout of each group's packed weights.
+    const Panels& GetPanels() const { return m_Panels; }
+    std::string GetName() const;
+    Size ScratchEach() const;
+
+    /// Plans the blocks. `packed` is null unless the weights are constant.
+    void Schedule(RowLayout layout, const void* packed);
+    void Run(const GemmOperands& operands) const;
+    /// Some rows of every group, on the calling thread, with the operands moved by `shift`. Only for Kind::Float.
+    void RunRows(const GemmOperands& operands, const LoopNest::Offsets& shift, Size first, Size count) const;
+
+private:
+    friend GemmTask;
+
+    /// The block of weights that a thread's scratch holds, counted through the groups.
+    struct alignas(CacheLineBytes) Dequantized
+    {
+        Size block;
+    };
+
+    Size DequantizedBytes() const;
+    Size AccumulatorBytes() const;
+    void RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,
+                     const PanelRange& range, std::byte* scratch) const;
+    void DequantizeAndRun(const GemmOperands& operands, Tiling::Block block, unsigned thread) const;
+
+    const CpuWorkload& m_Owner;
+    const GemmFormat& m_Format;
+    const bool m_SumsIn64Bits;
+    const Microkernel& m_Kernel;
+    const std::unique_ptr<const RowPacker> m_Packer; ///< Null for indirect input.
+    const Panels m_Panels;
+    /// If quantized weights meet many rows: the float panels that they are dequantized into, so many at a time.
+    std::optional<Panels> m_FloatPanels;
+    Size m_DequantizedPanels = 0;
+    mutable std::vector<Dequantized> m_Dequantized;
+    Size m_IndirectionBytes = 0;
+    RowLayout m_Layout;
+    std::optional<WindowRows> m_Windows;
+    /// If it has a count, each tile goes on through all the groups, and the layout lists only the first.
+    GemmTile::Repeat m_AcrossGroups = {};
+    bool m_PrefetchesInput = false;
+    Tiling m_Tiling;
+};
+
+/// One block of a Gemm with packed input, on one thread.
+class GemmTask
+{
+public:
+    GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling::Block& part, std::byte* scratch);
+
+    /// Multiplies the rows by the block's panels, and stores the results.
+    void Multiply(const PackedRows& rows);
+
+    /// Calls visit(row, count, offsets) for each evenly spaced run among so many rows of the group, from `first` on.
+    template <typename Visit>
+    void ForEachRun(Size first, Size rows, const Visit& visit) const
+    {
+        for (Size row = 0, count = 0; row < rows; row += count)
+        {
+            LoopNest::Offsets offsets = layout.groups[block.group];
+            count = std::min(rows - row, layout.Locate(first + row, offsets));
+            visit(row, count, offsets);
+        }
+    }
+
+    const GemmOperands& operands;
+    const RowLayout& layout;
+    const Tiling::Block& block;
+    const Size beginColumn;
+    const Size endColumn;
+    std::byte* const buffer; ///< For the RowPacker.
+
+private:
+    void SumRows(const PackedRows& rows, Size begin, Size depth);
+    void Accumulate(const PackedRows& rows, const PanelRange& range, Size channel, Size stride);
+
+    const Gemm& m_Gemm;
+    Macrokernel m_Macrokernel;
+    std::int32_t* const m_Accumulators;
+    std::array<std::int32_t, RowPacker::MaxRows> m_RowSums; ///< Written only if the weights have zero points.
+};
+
+} // namespace ulna::cpu

@@ -1,0 +1,69 @@
+#include "backends/cpu/workloads/gemm/GemmFormat.hpp"
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+
+ElementType ElementTypeOf(DataType type)
+{
+    if (GetDataTypeSize(type) > 1)
+        return type == DataType::Float32 ? ElementType::Float32 : ElementType::Signed16;
+    return type == DataType::QAsymmU8 || type == DataType::Unsigned8 ? ElementType::Unsigned8 : ElementType::Signed8;
+}
+
+GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wanted)
+    : integers(kernels.gemm),
+      quantizedWeights(wanted == Kind::WeightOnly ? WeightOnlyWeights::Find(op.head)
+                       : wanted == Kind::Dynamic  ? WeightOnlyWeights::Find(op.head, LeastDynamicWeights)
+                                                  : std::nullopt),
+      kind(wanted == Kind::WeightOnly && !quantizedWeights ? Kind::Float : wanted),
+      input(ElementTypeOf(op.Input(0).info.GetDataType())),
+      outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
+      groupsShareColumns(op.head.GetKind() == LayerKind::MatMul),
+      weightFlip(ElementTypeOf(op.Input(1).info.GetDataType()) == ElementType::Unsigned8 ? 0x80 : 0)
+{
+    if (kind != Kind::Integer)
+        return;
+    requantizer.emplace(kernels, op);
+    const std::size_t columns = op.OutputShape()[op.OutputShape().GetNumDimensions() - 1];
+    weightZeroPoints.assign(columns, op.Input(1).info.GetQuantizationOffset() - weightFlip);
+    if (const ConstantPtr given = op.Constant(3))
+    {
+        const std::shared_ptr<const void> bytes = given->Read();
+        for (std::size_t c = 0; c < columns; ++c)
+        {
+            const Byte stored = static_cast<const Byte*>(bytes.get())[given->GetInfo().GetNumDimensions() > 0 ? c : 0];
+            weightZeroPoints[c] = static_cast<std::int8_t>(stored ^ weightFlip); // NOLINT(bugprone-signed-char-misuse)
+        }
+    }
+    const bool allZero = std::ranges::all_of(weightZeroPoints, [](std::int32_t zeroPoint) { return zeroPoint == 0; });
+    weightZeroPoints.resize(allZero ? 0 : columns + WidenedSlack);
+}
+
+void GemmFormat::Store(const GemmOperands& operands, const PackedRows& rows, Size row, std::int32_t* accumulators,
+                       Size stride, const Requantizer::Target& target) const
+{
+    if (requantizer)
+        return requantizer->Store(accumulators, stride, target);
+    static constexpr std::array<float, MaxStoredColumns + WidenedSlack> noBiases = {};
+    float* totals = rows.totals ? rows.totals + target.firstColumn : nullptr;
+    for (Size r = 0; r < target.rows; ++r)
+    {
+        if (!totals && std::isnan(rows.scales[row + r]))
+            continue;
+        const float* residual =
+            target.residual ? reinterpret_cast<const float*>(target.residual) + r * target.residualStride : nullptr;
+        integers.dequantizeRow(
+            {.columns = target.columns,
+             .sums = accumulators + r * stride,
+             .rowScale = rows.scales[row + r],
+             .scales = operands.scales + target.firstColumn,
+             .biases = rows.isLastPart ? operands.biases + target.firstColumn : noBiases.data(),
+             .residual = totals ? totals : residual,
+             .output = rows.isLastPart ? static_cast<float*>(target.output) + r * target.outputStride : totals},
+            rows.isLastPart ? epilogue : NoEpilogue);
+    }
+}
+
+} // namespace ulna::cpu

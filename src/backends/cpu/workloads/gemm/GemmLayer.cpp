@@ -1,0 +1,151 @@
+#include "backends/cpu/workloads/gemm/GemmLayer.hpp"
+
+namespace ulna::cpu
+{
+
+GemmLayer::GemmLayer(const CpuWorkload& owner, const FusedOp& op, GemmFormat::Kind kind)
+    : m_Owner(owner), m_Format(owner.GetIntegerKernels(), op, kind), m_Weights(op.Constant(1)),
+      m_Bias(m_Format.requantizer ? nullptr : op.Constant(2)),
+      m_IsConstant(m_Weights && (m_Format.requantizer || op.slots.size() == 2 || m_Bias))
+{
+    const auto addPass = [this](const GemmShape& shape) {
+        const Gemm& gemm = m_Passes.emplace_back(*this, shape).gemm;
+        m_PackedBytes += m_Groups * gemm.GetPanels().TotalBytes();
+        m_ScratchEach = std::max(m_ScratchEach, gemm.ScratchEach());
+    };
+    if (op.head.GetKind() == LayerKind::MatMul)
+    {
+        const Matrices& matrices = m_Matrices.emplace(op);
+        m_Groups = matrices.Count();
+        m_Columns = matrices.Columns();
+        m_TermCount = m_Format.kind == GemmFormat::Kind::Dynamic ? RoundUp(m_Columns, WidenedSlack) : 0;
+        m_PackedBytes = 2 * m_TermCount * FloatSize;
+        addPass({.rows = matrices.Rows(), .columns = m_Columns, .taps = 1, .channels = matrices.Depth()});
+    }
+    else
+    {
+        const Phases& phases = m_Phases.emplace(op);
+        m_Groups = phases.Groups();
+        m_Columns = phases.Columns();
+        m_Name = phases.Prefix();
+        for (const Phase& phase : phases.All())
+        {
+            const auto& [z, y, x] = phase.axes;
+            addPass({.rows = op.OutputShape()[0] * z.rows.outputSize * y.rows.outputSize * x.rows.outputSize,
+                     .columns = m_Columns,
+                     .taps = phase.taps,
+                     .channels = phases.Channels(),
+                     .phase = &phase});
+        }
+    }
+    m_Name += m_Passes.empty() ? "" : m_Passes.front().gemm.GetName();
+}
+
+void GemmLayer::Pack(std::byte* packed, WeightSource weights, const ByteStrides& strides) const
+{
+    const void* all = weights.weights;
+    for (const Pass& pass : m_Passes)
+    {
+        const Panels& panels = pass.gemm.GetPanels();
+        std::vector<std::byte> taps;
+        if (pass.phase && !pass.phase->HasAllTaps())
+            taps = m_Phases.value().SelectTaps(*pass.phase, all,
+                                               panels.Kernel().weights == ElementType::Float32 ? FloatSize : 1);
+        weights.weights = taps.empty() ? all : taps.data();
+        const auto packPanels = [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const Size group = index / panels.Count();
+                const Size panel = index % panels.Count();
+                const Size channel = m_Matrices ? 0 : group * m_Columns;
+                WeightSource source = weights;
+                source.offset = channel * panels.Depth();
+                source.columnStride = panels.Depth();
+                source.bias += source.bias ? channel : 0;
+                source.scales += source.scales ? channel : 0;
+                if (m_Matrices)
+                    m_Matrices->Locate(source, group, strides);
+                panels.Pack(packed + pass.offset + group * panels.TotalBytes() + panel * panels.PanelBytes(), source,
+                            panel, panel + 1);
+            }
+        };
+        m_Owner.Split(m_Groups * panels.Count(), static_cast<double>(panels.Kernel().nr * (panels.Depth() + 1)),
+                      packPanels);
+    }
+}
+
+void GemmLayer::PackConstants(std::byte* packed) const
+{
+    const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
+    WeightSource source = {.flip = m_Format.weightFlip, .bias = static_cast<const float*>(bias.get())};
+    std::shared_ptr<const void> weights;
+    std::vector<float> scales;
+    if (const std::optional<WeightOnlyWeights>& quantized = m_Format.quantizedWeights)
+    {
+        // Taps are selected by whole bytes.
+        const bool needsBytes = m_Phases && !std::ranges::all_of(m_Phases->All(), &Phase::HasAllTaps);
+        const WeightOnlyWeights::Integers integers = needsBytes ? quantized->ReadBytes() : quantized->Read();
+        for (Size channel = 0; channel < (m_Matrices ? 1 : m_Groups) * m_Columns; ++channel)
+            scales.push_back(quantized->Scale(channel));
+        weights = integers.memory;
+        source.hasNibbles = integers.areNibbles;
+        source.flip = quantized->Flip();
+        source.zeroPoint = quantized->Offset();
+        source.scales = scales.data();
+    }
+    else
+        weights = m_Weights->Read();
+    if (auto* terms = reinterpret_cast<float*>(packed); m_TermCount > 0)
+    {
+        std::fill_n(terms, 2 * m_TermCount, 0.0F);
+        std::ranges::copy(scales, terms);
+        if (source.bias)
+            std::copy_n(std::exchange(source.bias, nullptr), m_Columns, terms + m_TermCount);
+    }
+    source.weights = weights.get();
+    Pack(packed, source, m_Matrices ? m_Matrices->DenseWeights() : ByteStrides{});
+}
+
+void GemmLayer::Configure(const OperandStrides& strides)
+{
+    if (m_IsConstant)
+    {
+        std::string layout = m_Matrices ? m_Matrices->Packing() : m_Phases.value().Packing();
+        for (const Pass& pass : m_Passes)
+            layout += ", " + pass.gemm.GetPanels().Layout();
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, layout, DivideUp(m_PackedBytes, FloatSize),
+                                [this](void* packed) { PackConstants(static_cast<std::byte*>(packed)); });
+    }
+    for (Pass& pass : m_Passes)
+        pass.gemm.Schedule(pass.phase ? m_Phases.value().Lay(*pass.phase, strides) : m_Matrices.value().Lay(strides),
+                           m_Packed ? static_cast<const std::byte*>(m_Packed.get()) + pass.offset : nullptr);
+}
+
+void GemmLayer::Run(GemmOperands operands) const
+{
+    const void* packed = m_IsConstant ? m_Packed.get() : operands.packed;
+    operands.scratchEach = m_ScratchEach;
+    operands.scales = static_cast<const float*>(packed);
+    operands.biases = operands.scales + m_TermCount;
+    for (const Pass& pass : m_Passes)
+    {
+        operands.packed = static_cast<const std::byte*>(packed) + pass.offset;
+        pass.gemm.Run(operands);
+    }
+}
+
+void GemmLayer::Compute(const Band& band) const
+{
+    const auto& [z, y, x] = m_Passes.front().phase->axes;
+    ComputePixels(band.operands, band.scratch, (band.image * y.rows.outputSize + band.begin) * x.rows.outputSize,
+                  (band.end - band.begin) * x.rows.outputSize, {band.sourceShift, band.resultShift, 0});
+}
+
+void GemmLayer::ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count,
+                              const LoopNest::Offsets& shift) const
+{
+    m_Passes.front().gemm.RunRows({operands.source, operands.result, operands.side, scratch, m_Packed.get()}, shift,
+                                  first, count);
+}
+
+} // namespace ulna::cpu

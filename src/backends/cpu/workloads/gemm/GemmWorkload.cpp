@@ -1,0 +1,147 @@
+// The workload of every matrix product and direct convolution.
+#include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/gemm/GemmLayer.hpp"
+
+#include <bit>
+#include <utility>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Constant weights are packed once. Others, as in attention, are packed into scratch on each run.
+class GemmWorkload final : public CpuWorkload
+{
+public:
+    GemmWorkload(const Setup& setup, GemmFormat::Kind kind)
+        : CpuWorkload(setup), m_Layer(*this, setup.op, kind), m_Format(m_Layer.GetFormat()),
+          m_Input(setup.op.Input(0).info), m_Slots(setup.op.slots), m_ResidualSlot(setup.op.residualSlot),
+          m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
+    {
+        if (HasZeroPointInput() && m_Layer.IsConstant())
+            PackInput(1);
+        else if (!HasZeroPointInput() && (m_Layer.IsConstant() || m_Format.requantizer))
+            PackInputsFrom(setup.op, m_Layer.IsConstant() ? 1 : 2);
+        m_KernelName = m_Layer.GetName();
+        m_ScratchBytes = m_Layer.ScratchEach() * Threads() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
+    }
+
+    Precision GetPrecision() const override
+    {
+        if (m_Format.kind != GemmFormat::Kind::Dynamic)
+            return {};
+        const Size depth = m_Input.GetShape()[m_Input.GetNumDimensions() - 1];
+        const auto levels = static_cast<unsigned>(std::min<Size>(MaxRowMagnitude / depth, 32767));
+        return {.dataBits = static_cast<unsigned>(std::bit_width(levels))};
+    }
+
+private:
+    /// Plain integers come with their zero points, in place of a bias.
+    bool HasZeroPointInput() const { return m_Slots.size() == 4; }
+
+    void Configure() override
+    {
+        m_InputBytes = static_cast<Size>(SpanBytes(m_Input, InputStrides(m_Slots[0])));
+        if (!m_Layer.IsConstant())
+            m_WeightStrides = InputStrides(m_Slots[1], m_WeightBytes);
+        m_Layer.Configure({InputStrides(m_Slots[0], BytesOf(m_Format.input)), OutputStrides(m_Format.outputBytes),
+                           m_ResidualSlot ? InputStrides(*m_ResidualSlot, m_Format.outputBytes) : ByteStrides{}});
+    }
+
+    void Run() const override
+    {
+        std::byte* packed = m_Layer.IsConstant() ? nullptr : m_Scratch + m_Layer.ScratchEach() * Threads();
+        if (!m_Layer.IsConstant())
+            m_Layer.Pack(packed,
+                         {.weights = Input<void>(m_Slots[1]),
+                          .flip = m_Format.weightFlip,
+                          .bias = m_Slots.size() > 2 && !m_Format.requantizer ? Input(m_Slots[2]) : nullptr},
+                         m_WeightStrides);
+        const auto* input = Input<std::byte>(m_Slots[0]);
+        m_Layer.Run({.input = input,
+                     .output = Output<void>(),
+                     .residual = m_ResidualSlot ? Input<void>(*m_ResidualSlot) : nullptr,
+                     .scratch = m_Scratch,
+                     .packed = packed,
+                     .inputEnd = input + m_InputBytes,
+                     .zeroPoint = !HasZeroPointInput()                     ? m_Input.GetQuantizationOffset()
+                                  : m_Format.input == ElementType::Signed8 ? int{*Input<std::int8_t>(m_Slots[2])}
+                                                                           : *Input<Byte>(m_Slots[2])});
+    }
+
+    GemmLayer m_Layer;
+    const GemmFormat& m_Format;
+    const TensorInfo m_Input;
+    const std::vector<unsigned> m_Slots;
+    const std::optional<unsigned> m_ResidualSlot;
+    const Size m_WeightBytes; ///< Of an element.
+    Size m_InputBytes = 0;
+    ByteStrides m_WeightStrides = {};
+};
+
+/// A front end chooses the result's quantization, and the primitive's rule does not see it.
+bool CanRequantizeTo(const TensorInfo& result)
+{
+    if (result.GetDataType() != DataType::QSymmS16)
+        return IsQuantizedByte(result);
+    return !result.HasMultipleQuantizationScales() && std::in_range<std::int16_t>(result.GetQuantizationOffset());
+}
+
+bool HasConstantWeights(const FusedOp& op) { return op.Constant(1) && (op.slots.size() == 2 || op.Constant(2)); }
+
+} // namespace
+
+const char* CheckFloatGemm(const Query& query)
+{
+    return query.op.head.GetKind() == LayerKind::MatMul ? nullptr : Phases::Refusal(query.op);
+}
+
+WorkloadPtr MakeFloatGemm(const Setup& setup)
+{
+    return std::make_unique<GemmWorkload>(setup, HasConstantWeights(setup.op) ? GemmFormat::Kind::WeightOnly
+                                                                              : GemmFormat::Kind::Float);
+}
+
+const char* CheckDynamicGemm(const Query& query)
+{
+    // With a greater depth, the rows would be rounded as coarsely as to int8.
+    constexpr Size mostDepth = 1 << 15;
+    const FusedOp& op = query.op;
+    if (op.head.GetOperation().IsStrict() || !HasConstantWeights(op) || Matrices(op).Depth() > mostDepth)
+        return "its rows cannot be quantized";
+    const std::optional<WeightOnlyWeights> weights = WeightOnlyWeights::Find(op.head, GemmFormat::LeastDynamicWeights);
+    return weights && weights->Bits() == 8 && weights->Offset() == 0 ? nullptr : "its weights are not symmetric int8";
+}
+
+WorkloadPtr MakeDynamicGemm(const Setup& setup)
+{
+    return std::make_unique<GemmWorkload>(setup, GemmFormat::Kind::Dynamic);
+}
+
+const char* CheckIntegerGemm(const Query& query)
+{
+    const FusedOp& op = query.op;
+    const TensorInfo& data = op.Input(0).info;
+    const std::size_t inputs = op.slots.size();
+    if (!data.IsQuantized() && inputs != 4)
+        return "it multiplies float32 and integers of 8 or 16 bits only";
+    if (GetDataTypeSize(op.Input(1).info.GetDataType()) != 1)
+        return "its integer weights must have 8 bits";
+    if (data.GetDataType() == DataType::QSymmS16 && data.GetQuantizationOffset() != 0)
+        return "its 16-bit data must have no offset";
+    if (data.IsQuantized() && !CanRequantizeTo(op.head.GetOutputs()[0].info))
+        return "its result must have one scale, and a zero point that its type can hold";
+    if (inputs > 2 && !op.Constant(inputs - 1))
+        return "its bias and its weights' offsets must be constant";
+    if (op.head.GetKind() == LayerKind::MatMul)
+        return nullptr;
+    return op.Constant(1) ? Phases::Refusal(op) : "its integer weights must be constant";
+}
+
+WorkloadPtr MakeIntegerGemm(const Setup& setup)
+{
+    return std::make_unique<GemmWorkload>(setup, GemmFormat::Kind::Integer);
+}
+
+} // namespace ulna::cpu
