@@ -1,29 +1,118 @@
 // Gives each layer to the first backend that supports it.
+//
+// A layer may have a narrow form, with float16 tensors or with quantized weights, and a wide form that is all float32.
+// Each backend is offered the narrow form and then the wide one, before the next backend is asked. So a backend that
+// has only float32 kernels still runs every such layer.
 #include "base/Format.hpp"
+#include "compiler/Float16Runs.hpp"
 #include "compiler/Schedule.hpp"
+
+#include <ulna/backends/WeightOnly.hpp>
+
+#include <map>
 
 namespace ulna
 {
-
-void Place(Graph& graph, const Targets& targets)
+namespace
 {
+
+class Placer
+{
+public:
+    Placer(Graph& graph, const Targets& targets, ConstantFolder folder) : m_Graph(graph), m_Targets(targets)
+    {
+        for (std::size_t index = 0; index < targets.Count() && !m_Float16; ++index)
+        {
+            if (targets[index].workloads->ComputesInFloat16())
+                m_Float16.emplace(graph, folder);
+        }
+    }
+
+    void PlaceAll()
+    {
+        for (Node& node : m_Graph.nodes)
+            PlaceNode(node);
+        if (!m_Float16)
+            return;
+        m_Float16->AddConversions();
+        for (Node& node : m_Graph.nodes)
+        {
+            if (!node.placement.backend && node.placement.reason.empty())
+                PlaceNode(node);
+        }
+    }
+
+private:
+    void PlaceNode(Node& node)
+    {
+        const Layer layer = m_Graph.MakeLayer(node);
+        const std::optional<Layer> float16 = m_Float16 ? m_Float16->Narrow(layer) : std::nullopt;
+        const std::optional<Layer> widened =
+            GetWeightQuantization(node.operation) ? std::optional(WidenWeights(layer)) : std::nullopt;
+        for (std::size_t index = 0; index < m_Targets.Count(); ++index)
+        {
+            const IWorkloadFactory& factory = *m_Targets[index].workloads;
+            // The last form's refusal is the one to report: it says why the backend cannot run the layer at all.
+            std::string reason;
+            for (const Layer* form :
+                 {float16 && factory.ComputesInFloat16() ? &*float16 : nullptr, &layer, widened ? &*widened : nullptr})
+            {
+                if (!form || !factory.IsLayerSupported(*form, std::nullopt, reason))
+                    continue;
+                if (form != &layer)
+                    Adopt(node, *form);
+                node.placement.backend = index;
+                return;
+            }
+            node.placement.reason += Format("{}{}: {}", index > 0 ? "; " : "", m_Targets[index].Name(), reason);
+        }
+    }
+
+    /// Changes the node to another of its forms.
+    void Adopt(Node& node, const Layer& form)
+    {
+        node.operation = form.GetOperation();
+        node.inputs.clear();
+        node.outputs.clear();
+        for (const Port& port : form.GetInputs())
+            node.inputs.push_back(ValueOf(port, node));
+        for (const Port& port : form.GetOutputs())
+            node.outputs.push_back(ValueOf(port, node));
+    }
+
+    /// A form's ports have the ids of the node's own values, also where their types differ.
+    ValueId ValueOf(const Port& port, const Node& node)
+    {
+        const Value& own = m_Graph.values[port.value];
+        if (port.info.GetDataType() == own.info.GetDataType())
+            return port.value;
+        if (!port.constant)
+            return m_Float16->TwinOf(port.value, node);
+        const auto [known, isNew] = m_Constants.try_emplace(port.constant->GetIdentity());
+        if (isNew)
+            known->second = m_Graph.AddValue({port.constant->GetInfo(), own.name, port.constant});
+        return known->second;
+    }
+
+    Graph& m_Graph;
+    const Targets& m_Targets;
+    std::optional<Float16Runs> m_Float16;      ///< Only if some backend computes in float16.
+    std::map<ConstantId, ValueId> m_Constants; ///< Those that adopted forms have added.
+};
+
+} // namespace
+
+void Place(Graph& graph, const Targets& targets, ConstantFolder folder)
+{
+    Placer(graph, targets, folder).PlaceAll();
+
     constexpr std::size_t maxListed = 10;
     std::vector<std::string> refused;
     std::size_t refusedCount = 0;
-    for (Node& node : graph.nodes)
+    for (const Node& node : graph.nodes)
     {
-        const Layer layer = graph.MakeLayer(node);
-        Placement& placement = node.placement;
-        for (std::size_t index = 0; index < targets.Count() && !placement.backend; ++index)
-        {
-            std::string reason;
-            if (targets[index].workloads->IsLayerSupported(layer, std::nullopt, reason))
-                placement.backend = index;
-            else
-                placement.reason += Format("{}{}: {}", index > 0 ? "; " : "", targets[index].Name(), reason);
-        }
-        if (!placement.backend && ++refusedCount <= maxListed)
-            refused.push_back(Format("{}: {}", node.Describe(), placement.reason));
+        if (!node.placement.backend && ++refusedCount <= maxListed)
+            refused.push_back(Format("{}: {}", node.Describe(), node.placement.reason));
     }
     if (refusedCount > maxListed)
         refused.push_back(Format("and {} more", refusedCount - maxListed));

@@ -38,7 +38,8 @@ Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffe
     if (!options.keepIntermediates)
         Rewrite(graph, options.rewriting);
     MarkStrictLayers(graph, options.rewriting);
-    Place(graph, targets);
+    FindWeightOnlyLayers(graph);
+    Place(graph, targets, options.rewriting.folder);
     if (!options.keepIntermediates)
         Substitute(graph, targets);
     Schedule schedule = ResolveEdges(std::move(graph), targets);

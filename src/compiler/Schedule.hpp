@@ -73,7 +73,7 @@ struct CompileOptions
 };
 
 /// The passes, in order. Compile() runs them all.
-void Place(Graph& graph, const Targets& targets);
+void Place(Graph& graph, const Targets& targets, ConstantFolder folder);
 void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);
 void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers);

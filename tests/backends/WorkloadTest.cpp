@@ -154,6 +154,24 @@ TEST(WeightStore, PacksOnceForEachSourceBackendAndPackingWhileItIsHeld)
     EXPECT_TRUE(watched.expired());
 }
 
+TEST(WeightStore, HoldsABlobForEachLayoutVersionAndSize)
+{
+    WeightStore store;
+    const float value = 1;
+    const auto get = [&](std::uint32_t version, std::uint64_t size) {
+        return store.GetBlob({MakeConstant(F32({}), &value)}, {"A", "wide", version}, size,
+                             [&](void* to) { std::fill_n(static_cast<char*>(to), size, 'x'); });
+    };
+    const WeightStore::Packed held = get(1, 5);
+    EXPECT_EQ(get(1, 5), held);
+    EXPECT_NE(get(2, 5), held);
+    EXPECT_NE(get(1, 6), held);
+    const WeightStore::Packed object = store.Get({}, "A", "object", [] { return std::make_shared<int>(); });
+    const std::vector<WeightStore::Blob> blobs = store.ListBlobs();
+    ASSERT_EQ(blobs.size(), 1U);
+    EXPECT_EQ(std::string(static_cast<const char*>(blobs[0].data.get()), blobs[0].size), "xxxxx");
+}
+
 TEST(WeightStore, SurvivesAPackerThatFailsOrAsksForMore)
 {
     WeightStore store;

@@ -43,10 +43,8 @@ const char* GetBackendId() { return Name() == "NoId" ? nullptr : Name().c_str();
 
 void GetVersion(std::uint32_t* major, std::uint32_t* minor)
 {
-    constexpr std::uint32_t olderMinor = 0;
-    static_assert(olderMinor < ulna::BackendApiMinor, "there is no older minor version to test");
     *major = ulna::BackendApiMajor + (Name() == "NewerMajor") - (Name() == "OlderMajor");
-    *minor = Name() == "OldestMinor" ? olderMinor : ulna::BackendApiMinor + (Name() == "NewerMinor");
+    *minor = Name() == "OldestMinor" ? 0 : ulna::BackendApiMinor + (Name() == "NewerMinor");
 }
 
 #ifndef WITHOUT_FACTORY

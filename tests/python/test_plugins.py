@@ -122,7 +122,7 @@ def test_versioned_names_and_their_links_load_once(ulna, sample):
     assert done.stderr == ""
 
 
-def test_an_unavailable_plugin_of_an_older_minor_loads_and_is_skipped(ulna, faulty):
+def test_an_unavailable_plugin_of_the_oldest_minor_loads_and_is_skipped(ulna, faulty):
     shutil.copy(faulty, ulna.folder / "Test_OldestMinor_backend.so")
     done = ulna("inspect", MODEL, "--backend-path", ".", "--backends", "OldestMinor,CpuAcc")
     assert "OldestMinor is unavailable: it has no device" in done.stderr

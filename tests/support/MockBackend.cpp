@@ -64,10 +64,11 @@ public:
     const Abilities& abilities;
 
 private:
-    /// Only the size of an element matters, and the tests use these two.
+    /// Only the size of an element matters, and the tests use these three.
     TensorInfo Info() const
     {
-        return {GetShape(), GetLayout().element_size() == 1 ? DataType::Signed8 : DataType::Float32};
+        const std::size_t size = GetLayout().element_size();
+        return {GetShape(), size == 1 ? DataType::Signed8 : size == 2 ? DataType::Float16 : DataType::Float32};
     }
 };
 
@@ -190,6 +191,7 @@ public:
 
     const BackendId& GetBackendId() const override { return m_Id; }
     bool SupportsSubTensors() const override { return m_Abilities.subTensors; }
+    bool ComputesInFloat16() const override { return m_Abilities.computesInFloat16; }
     bool SupportsStrides(const Layer&, PortSide, unsigned, const ByteStrides&) const override
     {
         return m_Abilities.takesStrides;

@@ -25,6 +25,7 @@ struct Abilities
 {
     std::string id = "Mock";
     LayerFilter accepts = {}; ///< Empty takes all.
+    bool computesInFloat16 = false;
 
     MemorySourceFlags importFlags = Combine(MemorySource::Malloc);
     MemorySourceFlags exportFlags = Combine(MemorySource::Malloc);

@@ -10,7 +10,9 @@
 namespace ulna
 {
 
-/// Within one model, constants with equal identities hold equal values.
+/// Within one model, constants with equal identities hold equal values. An identity comes from where the model stores
+/// the constant, or from how it is computed, so each process that loads the model gives it the same one. It does not
+/// tell one model from another.
 using ConstantId = std::array<std::uint64_t, 2>;
 
 /// A tensor that is known before any run. It is lazy: it may be a stretch of the model's file, or a lazy constant over

@@ -3,6 +3,9 @@
 // Spatial primitives are channels-last, [batch, spatial..., channels], with one to three spatial dimensions.
 // Enums and the list of primitives are append-only, and a released descriptor never changes: a backend refuses the
 // kinds and the enumerators that it does not know.
+//
+// The types that each descriptor names are those that any backend may be offered. One that asks for it is also offered
+// float16 in place of float32: see IWorkloadFactory::ComputesInFloat16().
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -50,7 +53,10 @@ namespace ulna
     X(TopK)                \
     X(Unique)              \
     X(NonMaxSuppression)   \
-    X(Fourier)
+    X(Fourier)             \
+    X(WeightOnlyConvolution) \
+    X(WeightOnlyTransposedConvolution) \
+    X(WeightOnlyMatMul)
 
 enum class LayerKind : std::uint32_t
 {
@@ -590,6 +596,62 @@ struct FourierDescriptor
     static constexpr LayerKind kind = LayerKind::Fourier;
     unsigned axis = 0;
     bool oneSided = false; ///< Only the first size / 2 + 1 frequencies, which determine the rest for a real input.
+};
+
+/// How the weights of a *weight-only* layer are quantized. Such a layer is a Convolution, a TransposedConvolution or a
+/// MatMul whose data, bias and result are float32, and whose weights are small integers. Its result is that of the
+/// float layer with the weights
+///
+///     weight[i] = (float(integer[i]) - zeroPoint[i / block]) * scale[i / block]
+///
+/// where i has an index for each axis, and the subtraction and the multiplication each round to float32.
+///
+/// The integers are packed in row-major order, with no padding between rows. Integer n takes `bits` bits of byte
+/// n * bits / 8, from bit n * bits % 8 upwards. So the first one is in the lowest bits of the first byte. Any bits
+/// after the last integer mean nothing.
+struct WeightQuantization
+{
+    TensorShape shape = {}; ///< Of the float layer's weights.
+    unsigned bits = 8;      ///< 2, 4 or 8.
+    bool isSigned = true;   ///< In two's complement.
+    /// How many neighbours along each axis share a scale. The last block of an axis may be shorter. Weights [N, K]
+    /// have {N, K} for one scale, {1, K} for one in each row, and {1, 32} for one in each 32 elements of a row.
+    PerAxis<unsigned> block = {1, 1, 1, 1, 1, 1, 1, 1};
+};
+
+/// Where a weight-only layer has each input. In a compiled model, all but the data and the bias are constants.
+struct WeightOnlyInputs
+{
+    static constexpr unsigned data = 0;
+    /// Plain uint8 [ceil(elements * bits / 8)].
+    static constexpr unsigned packed = 1;
+    /// Float32, with the weights' rank and ceil(shape / block) along each axis.
+    static constexpr unsigned scales = 2;
+    /// Float32: a scalar, or in the shape of the scales. They are nearly always whole numbers, but need not be.
+    static constexpr unsigned zeroPoints = 3;
+    /// Optional, as in the float layer.
+    static constexpr unsigned bias = 4;
+};
+
+struct WeightOnlyConvolutionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::WeightOnlyConvolution;
+    ConvolutionDescriptor layer = {};
+    WeightQuantization weights = {};
+};
+
+struct WeightOnlyTransposedConvolutionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::WeightOnlyTransposedConvolution;
+    TransposedConvolutionDescriptor layer = {};
+    WeightQuantization weights = {};
+};
+
+struct WeightOnlyMatMulDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::WeightOnlyMatMul;
+    MatMulDescriptor layer = {};
+    WeightQuantization weights = {};
 };
 
 } // namespace ulna

@@ -15,8 +15,8 @@ namespace ulna
 {
 
 /// The version of these headers. A plug-in loads if its major equals the library's and its minor is no greater.
-constexpr std::uint32_t BackendApiMajor = 1;
-constexpr std::uint32_t BackendApiMinor = 1;
+constexpr std::uint32_t BackendApiMajor = 2;
+constexpr std::uint32_t BackendApiMinor = 0;
 
 /// Connected layers that are placed on one backend. No path leaves them and comes back.
 struct Subgraph

@@ -56,6 +56,11 @@ public:
     std::unique_ptr<IWorkload> CreateWorkload(const Layer& layer, const QueueDescriptor& descriptor,
                                               const WorkloadInfo& info) const;
 
+    /// If true, each layer that the model has in float16 is offered to Select() with float16 tensors and constants, and
+    /// in float32 only if that is refused. Otherwise it is offered in float32 alone. The float16 result is defined as
+    /// the float32 one, rounded.
+    virtual bool ComputesInFloat16() const { return false; }
+
     /// Whether the layer's workload can take a tensor that is not dense at that port.
     virtual bool SupportsStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned /*slot*/,
                                  const ByteStrides& /*strides*/) const

@@ -31,7 +31,7 @@ public:
     /// Whether a backend must keep to the arithmetic as it is written: the result reaches a comparison or a truncation,
     /// or the user has asked for strict math. It may then add the terms of a sum in any order, but may not transform
     /// them as Winograd's convolution does, nor multiply by a reciprocal in place of a division.
-    bool IsStrict() const { return m_IsStrict != 0; }
+    bool IsStrict() const { return m_IsStrict; }
     void SetStrict(bool isStrict) { m_IsStrict = isStrict; }
 
     /// Applies the primitive's one rule. A quantized output gets the first input's parameters, which a front end
@@ -40,7 +40,7 @@ public:
 
 private:
     LayerKind m_Kind;
-    std::uint32_t m_IsStrict = 0; ///< In the word that alignment leaves free, so the size is that of backend API 1.0.
+    bool m_IsStrict = false;
     std::shared_ptr<const void> m_Descriptor;
 };
 

@@ -4,9 +4,11 @@
 #include <ulna/Span.hpp>
 #include <ulna/backends/Constant.hpp>
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace ulna
 {
@@ -18,13 +20,37 @@ class ULNA_API WeightStore
 public:
     using Packed = std::shared_ptr<const void>;
 
+    /// Names the format of a blob. The same sources in the same layout must always give the same bytes.
+    struct Layout
+    {
+        BackendId backend;
+        std::string name;          ///< It must include all else that the bytes depend on, such as a tile's width.
+        std::uint32_t version = 1; ///< Raise it whenever a release of the backend packs other bytes under this name.
+    };
+
+    struct Blob
+    {
+        ConstantId key; ///< Of the sources, the layout and the size. It is the same in every process.
+        Packed data;
+        std::uint64_t size;
+    };
+
     WeightStore();
     ~WeightStore();
     WeightStore(const WeightStore&) = delete;
     WeightStore& operator=(const WeightStore&) = delete;
 
-    /// Calls `pack` unless the result is there already. `packing` must name all else that the result depends on,
-    /// such as a tile's width. Sources may be null.
+    /// Returns `size` bytes, aligned to 64. Unless they are there already, it allocates them and calls `fill`. They
+    /// must hold no pointers. Sources may be null.
+    ///
+    ///     m_Packed = store.GetBlob({weights, bias}, {"MyBackend", "panels of 16"}, size, [&](void* to) { Pack(to); });
+    Packed GetBlob(Span<ConstantPtr> sources, const Layout& layout, std::uint64_t size,
+                   const std::function<void(void*)>& fill);
+    /// The blobs that workloads hold now, in the order of their keys.
+    std::vector<Blob> ListBlobs() const;
+
+    /// For what is not plain bytes in host memory, such as a device's buffer. Calls `pack` unless the result is there
+    /// already. `packing` must name all else that the result depends on. Sources may be null.
     Packed Get(Span<ConstantPtr> sources, const BackendId& backend, const std::string& packing,
                const std::function<Packed()>& pack);
 

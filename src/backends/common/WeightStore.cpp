@@ -1,17 +1,55 @@
 #include <ulna/backends/WeightStore.hpp>
 
+#include "base/Platform.hpp"
 #include "graph/ir/Fingerprint.hpp"
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace ulna
 {
+namespace
+{
+
+Fingerprint StartKey(Span<ConstantPtr> sources, const BackendId& backend, const std::string& name)
+{
+    Fingerprint key;
+    for (const ConstantPtr& source : sources)
+        key.Add(source ? source->GetIdentity() : ConstantId{});
+    for (const std::string* text : {&backend.Get(), &name})
+        key.Add(text->size()).AddBytes(text->data(), text->size());
+    return key;
+}
+
+} // namespace
 
 struct WeightStore::Impl
 {
+    struct Entry
+    {
+        std::weak_ptr<const void> data;
+        std::optional<std::uint64_t> size; ///< Only a blob has one.
+    };
+
+    Packed Get(const ConstantId& key, std::optional<std::uint64_t> size, const std::function<Packed()>& pack)
+    {
+        const std::scoped_lock lock(mutex);
+        if (Packed known = entries[key].data.lock())
+            return known;
+        Packed packed = pack();
+        ++packCount;
+        entries[key] = {packed, size};
+        if (entries.size() > sweepAt)
+        {
+            std::erase_if(entries, [](const auto& entry) { return entry.second.data.expired(); });
+            sweepAt = 2 * entries.size();
+        }
+        return packed;
+    }
+
     std::recursive_mutex mutex; ///< Held while packing, which may itself ask for an entry.
-    std::map<ConstantId, std::weak_ptr<const void>> entries;
+    std::map<ConstantId, Entry> entries;
     std::size_t sweepAt = 0;
     std::size_t packCount = 0;
 };
@@ -19,27 +57,33 @@ struct WeightStore::Impl
 WeightStore::WeightStore() : m_Impl(std::make_unique<Impl>()) {}
 WeightStore::~WeightStore() = default;
 
+WeightStore::Packed WeightStore::GetBlob(Span<ConstantPtr> sources, const Layout& layout, std::uint64_t size,
+                                         const std::function<void(void*)>& fill)
+{
+    const auto pack = [&] {
+        std::shared_ptr<void> memory = platform::AllocatePages(size);
+        fill(memory.get());
+        return memory;
+    };
+    return m_Impl->Get(StartKey(sources, layout.backend, layout.name).Add(layout.version).Add(size).Get(), size, pack);
+}
+
+std::vector<WeightStore::Blob> WeightStore::ListBlobs() const
+{
+    const std::scoped_lock lock(m_Impl->mutex);
+    std::vector<Blob> blobs;
+    for (const auto& [key, entry] : m_Impl->entries)
+    {
+        if (Packed data = entry.data.lock(); data && entry.size)
+            blobs.push_back({key, std::move(data), *entry.size});
+    }
+    return blobs;
+}
+
 WeightStore::Packed WeightStore::Get(Span<ConstantPtr> sources, const BackendId& backend, const std::string& packing,
                                      const std::function<Packed()>& pack)
 {
-    Fingerprint key;
-    for (const ConstantPtr& source : sources)
-        key.Add(source ? source->GetIdentity() : ConstantId{});
-    for (const std::string* text : {&backend.Get(), &packing})
-        key.Add(text->size()).AddBytes(text->data(), text->size());
-
-    const std::scoped_lock lock(m_Impl->mutex);
-    if (Packed known = m_Impl->entries[key.Get()].lock())
-        return known;
-    Packed packed = pack();
-    ++m_Impl->packCount;
-    m_Impl->entries[key.Get()] = packed;
-    if (m_Impl->entries.size() > m_Impl->sweepAt)
-    {
-        std::erase_if(m_Impl->entries, [](const auto& entry) { return entry.second.expired(); });
-        m_Impl->sweepAt = 2 * m_Impl->entries.size();
-    }
-    return packed;
+    return m_Impl->Get(StartKey(sources, backend, packing).Get(), std::nullopt, pack);
 }
 
 std::size_t WeightStore::GetPackCount() const

@@ -4,9 +4,11 @@
 #include "backends/common/HostBackend.hpp"
 #include "backends/reference/Kernels.hpp"
 #include "graph/ir/Visit.hpp"
+#include "graph/layers/Float16.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/backends/Reference.hpp>
+#include <ulna/backends/WeightOnly.hpp>
 
 namespace ulna::reference
 {
@@ -107,6 +109,10 @@ protected:
     {
         if (layer.GetKind() <= LayerKind::PreCompiled)
             return Selection::Refuse(Format("{} is not a primitive", GetLayerKindName(layer.GetKind())));
+        // The kernel would dequantize on every run. After a refusal, the compiler offers weights that are widened once.
+        if (GetWeightQuantization(layer.GetOperation()) && layer.GetInputs().size() > WeightOnlyInputs::packed &&
+            layer.GetInputs()[WeightOnlyInputs::packed].constant)
+            return Selection::Refuse("it takes constant weights as float32: see WidenWeights()");
         std::vector<TensorInfo> inputs;
         inputs.reserve(layer.GetInputs().size());
         for (const Port& port : layer.GetInputs())
@@ -144,12 +150,31 @@ public:
     }
 };
 
+void EvaluateThroughFloat32(const Operation& operation, Span<ConstTensor> inputs, const Tensor& output)
+{
+    std::vector<OwnedTensor> copies;
+    std::vector<ConstTensor> widened(inputs.begin(), inputs.end());
+    for (ConstTensor& input : widened)
+    {
+        if (input.GetDataType() != DataType::Float16)
+            continue;
+        const OwnedTensor& copy = copies.emplace_back(TensorInfo(input.GetShape(), DataType::Float32));
+        Evaluate(ConvertDescriptor{DataType::Float32}, {input}, {copy});
+        input = copy;
+    }
+    const OwnedTensor result({output.GetShape(), DataType::Float32});
+    Evaluate(operation, widened, {result});
+    Evaluate(ConvertDescriptor{DataType::Float16}, {result}, {output});
+}
+
 } // namespace
 
 std::shared_ptr<IBackend> CreateBackend() { return std::make_shared<RefBackend>(); }
 
 void Evaluate(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
+    if (IsDefinedThroughFloat32(operation) && inputs[0].GetDataType() == DataType::Float16)
+        return EvaluateThroughFloat32(operation, inputs, outputs[0]);
     const DenormalMode keepsDenormals(false);
     if (std::ranges::any_of(outputs, [](const Tensor& output) { return output.GetNumElements() > 0; }))
         VisitPrimitive(operation, [&](const auto& layer) { Compute(layer, inputs, outputs); });

@@ -8,6 +8,7 @@
 #include <ulna/backends/Workload.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace armnn
 {
@@ -222,6 +223,7 @@ std::shared_ptr<NetworkImpl> NetworkImpl::Copy() const
 {
     auto copy = std::make_shared<NetworkImpl>();
     std::vector<NetworkLayer*> copies(layers.size());
+    std::map<const ConstTensorHandle*, ulna::ConstantPtr> constants; // Layers that share a tensor pack it once.
     for (const NetworkLayer* layer : Sort())
     {
         NetworkLayer& twin = copy->AddLayer(layer->spec);
@@ -230,7 +232,13 @@ std::shared_ptr<NetworkImpl> NetworkImpl::Copy() const
         twin.binding = layer->binding;
         twin.tensors = layer->tensors;
         // A program may have put other tensors there since the layer was added.
-        std::ranges::transform(twin.tensors, twin.spec.constants.begin(), layers::ShareConstant);
+        for (std::size_t slot = 0; slot < twin.tensors.size(); ++slot)
+        {
+            const auto [known, isNew] = constants.try_emplace(twin.tensors[slot].get());
+            if (isNew)
+                known->second = layers::ShareConstant(twin.tensors[slot], layer->index, slot);
+            twin.spec.constants[slot] = known->second;
+        }
         for (const OutputSlot& slot : layer->outputs)
             twin.outputs[slot.index].info = slot.info;
         for (const InputSlot& slot : layer->inputs)
@@ -309,8 +317,11 @@ IConnectableLayer* INetwork::Add(LayerType type, const BaseDescriptor& descripto
         // Programs pass a default ConstTensor for one that they leave out.
         const bool isGiven = constant && (constant->GetMemoryArea() || constant->GetNumDimensions() > 0);
         tensors.push_back(isGiven ? std::make_shared<ScopedTensorHandle>(*constant) : nullptr);
-        spec.constants.push_back(
-            ulna::WithContext([&] { return spec.Describe(); }, [&] { return layers::ShareConstant(tensors.back()); }));
+        spec.constants.push_back(ulna::WithContext(
+            [&] { return spec.Describe(); },
+            [&] {
+                return layers::ShareConstant(tensors.back(), NetworkImpl::Of(*this).layers.size(), tensors.size() - 1);
+            }));
     }
     NetworkLayer& layer = NetworkImpl::Of(*this).AddLayer(std::move(spec));
     layer.tensors = std::move(tensors);

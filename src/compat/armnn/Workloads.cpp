@@ -56,7 +56,8 @@ SingleLayer Describe(const QueueDescriptor& descriptor, const WorkloadInfo& info
     LayerSpec spec =
         queued.origins.empty() ? LayerSpec(queued.type, *queued.parameters, info.m_Name) : DescribeViews(queued, info);
     for (const ConstTensorHandle* handle : queued.constants)
-        spec.constants.push_back(ShareConstant(handle ? std::make_shared<ScopedTensorHandle>(*handle) : nullptr));
+        spec.constants.push_back(
+            ShareConstant(handle ? std::make_shared<ScopedTensorHandle>(*handle) : nullptr, 0, spec.constants.size()));
     spec.precompiled = FindPrecompiled(queued.object);
     SingleLayer layer = {std::move(spec),
                          info.m_InputTensorInfos,

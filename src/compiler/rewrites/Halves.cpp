@@ -1,7 +1,9 @@
-// Float16 is for storage: kernels compute in float32. So a run of float16 layers converts only at its ends, and is both
-// quicker and nearer to the true result than if each layer rounded.
+// Rewrites each run of float16 layers to float32, with conversions only at its ends. The other rules then need know
+// only float32, and a backend without float16 kernels is quicker and nearer to the true result than if each layer
+// rounded. The values are flagged, so that placement can offer the layers in float16 again (see Float16Runs.hpp).
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
+#include "graph/layers/Float16.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -10,19 +12,6 @@ namespace ulna::rewrites
 {
 namespace
 {
-
-bool Computes(LayerKind kind)
-{
-    using enum LayerKind;
-    return kind == Unary || kind == Binary || kind == Compare || kind == Select || kind == Reduce ||
-           kind == ArgReduce || kind == CumSum;
-}
-
-bool Moves(LayerKind kind)
-{
-    using enum LayerKind;
-    return kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad || kind == Gather;
-}
 
 /// The results of the model's own casts, whose rounding is what it asks for. Other conversions are part of some layer.
 std::unordered_set<ValueId> FindCasts(const Rewriter& graph)
@@ -55,10 +44,10 @@ std::optional<ValueId> FindUnrounded(const Rewriter& graph, const std::unordered
 Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Node& node)
 {
     // Moving float16 is quicker than moving float32, so it joins a run but starts none.
-    const bool follows = Moves(node.Kind()) || node.Kind() == LayerKind::Convert;
+    const bool follows = MovesFloat16(node.operation) || node.Kind() == LayerKind::Convert;
     const auto invites = [&](ValueId input) {
         return follows ? FindUnrounded(graph, casts, input).has_value()
-                       : Computes(node.Kind()) && graph.Type(input) == DataType::Float16;
+                       : ComputesFloat16(node.operation) && graph.Type(input) == DataType::Float16;
     };
     if (std::ranges::none_of(node.inputs, invites))
         return {};
@@ -69,10 +58,26 @@ Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Nod
         if (const std::optional<ValueId> unrounded = FindUnrounded(graph, casts, input))
             input = *unrounded;
         else if (graph.Type(input) == DataType::Float16)
-            input = compose::Convert(graph, input, DataType::Float32);
+            graph.FlagAsFloat16(input = compose::Convert(graph, input, DataType::Float32));
     }
     const ValueId wide = node.Kind() == LayerKind::Convert ? inputs[0] : graph.Add(node.operation, inputs);
+    if (graph.Type(node.outputs[0]) == DataType::Float16)
+        graph.FlagAsFloat16(wide);
     return compose::Convert(graph, wide, graph.Info(node.outputs[0]));
+}
+
+/// Flags the float32 side of the conversions that a front end has put around a layer.
+void FlagWidenedValues(Rewriter& graph, const std::unordered_set<ValueId>& casts)
+{
+    for (const Node* node : graph.Nodes())
+    {
+        if (node->Kind() != LayerKind::Convert)
+            continue;
+        if (graph.Type(node->inputs[0]) == DataType::Float16)
+            graph.FlagAsFloat16(node->outputs[0]);
+        else if (graph.Type(node->outputs[0]) == DataType::Float16 && !casts.contains(node->outputs[0]))
+            graph.FlagAsFloat16(node->inputs[0]);
+    }
 }
 
 } // namespace
@@ -83,6 +88,7 @@ void WidenHalves(Rewriter& graph)
     if (std::ranges::none_of(graph.Nodes(), makesHalves))
         return;
     const std::unordered_set<ValueId> casts = FindCasts(graph);
+    FlagWidenedValues(graph, casts);
     graph.Sweep({}, {[&](const Node& node) { return Widen(graph, casts, node); }, "compute float16 in float32"});
 }
 

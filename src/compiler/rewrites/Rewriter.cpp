@@ -91,6 +91,20 @@ const Node* Rewriter::SoleReader(ValueId value) const
     return CountReads(value) == 1 && !IsOutput(value) ? Readers(value).front() : nullptr;
 }
 
+void Rewriter::FlagAsFloat16(ValueId value)
+{
+    // Rounding commutes with rearranging and with a clamp, so the flag goes back through those to the layer that
+    // computes the numbers.
+    while (Type(value) == DataType::Float32 && !std::exchange(m_Graph.values[value].standsForFloat16, true))
+    {
+        const Node* producer = Producer(value);
+        const Match<UnaryDescriptor> unary(producer);
+        const bool commutes = producer && (Rearranges(*producer) || (unary && unary->function == UnaryFunction::Clamp));
+        if (commutes && CountReads(producer->inputs[0]) == 1)
+            value = producer->inputs[0];
+    }
+}
+
 std::optional<double> Rewriter::ScalarOf(ValueId value) const
 {
     const Value& scalar = m_Graph.values[value];
@@ -163,6 +177,8 @@ void Rewriter::Redirect(ValueId from, ValueId to)
     }
     target.reads += std::exchange(source.reads, 0);
     m_Strict.Inherit(to, from);
+    if (m_Graph.values[from].standsForFloat16)
+        FlagAsFloat16(to);
     Name(to, GetName(from));
 }
 

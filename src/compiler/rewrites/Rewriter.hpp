@@ -122,6 +122,9 @@ public:
     bool IsStrict(ValueId value) const { return m_Strict.Has(value); }
     bool MeetsStep(ValueId value) const { return m_Strict.MeetsStep(value); }
 
+    /// Sets Value::standsForFloat16 if the value is float32. The flag passes to any value that takes its place.
+    void FlagAsFloat16(ValueId value);
+
     /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
     std::optional<double> ScalarOf(ValueId value) const;
 

@@ -30,4 +30,8 @@ void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserv
 /// Tells backends, through Operation::IsStrict(), which layers they may not regroup.
 void MarkStrictLayers(Graph& graph, const RewriteOptions& options);
 
+/// Makes weight-only layers of the products whose weights are dequantized constants. It runs after all the other
+/// passes, which so need know only the float layers. It keeps every node and every bit of the results.
+void FindWeightOnlyLayers(Graph& graph);
+
 } // namespace ulna

@@ -57,9 +57,9 @@ private:
 class ModelConstant final : public BasicConstant
 {
 public:
-    ModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+    ModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset, std::string_view file)
         : BasicConstant(info,
-                        Fingerprint().Add(reinterpret_cast<std::uintptr_t>(model.data.get() + offset)).Add(info).Get()),
+                        Fingerprint().Add(file.size()).AddBytes(file.data(), file.size()).Add(offset).Add(info).Get()),
           m_Model(model), m_Range{offset, info.GetNumBytes()}, m_IsInFile(!platform::IsInMemory(model, m_Range))
     {}
 
@@ -185,11 +185,9 @@ bool Dequantizes(const LazyOp& lazyOp)
 /// The stretch of a model that has the constant's bytes, under whatever shape. Null if there is none.
 const ModelConstant* FindStored(const Constant& constant)
 {
-    const Constant* source = &constant;
-    for (const LazyOp* lazyOp = GetLazyOp(*source); lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape;
-         lazyOp = GetLazyOp(*source))
-        source = lazyOp->operands[0].get();
-    return dynamic_cast<const ModelConstant*>(source);
+    const LazyOp* lazyOp = GetLazyOp(constant);
+    const bool reshapes = lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape;
+    return dynamic_cast<const ModelConstant*>(reshapes ? SkipReshapes(lazyOp->operands[0]).get() : &constant);
 }
 
 } // namespace
@@ -202,9 +200,10 @@ bool IsInFile(const Constant& constant)
 
 std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant) { return FindStored(constant)->OpenImage(); }
 
-ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset)
+ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
+                              std::string_view file)
 {
-    return std::make_shared<ModelConstant>(info, model, offset);
+    return std::make_shared<ModelConstant>(info, model, offset, file);
 }
 
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes)
@@ -247,6 +246,18 @@ std::vector<ConstantPtr> MakeLazyConstants(LazyOp lazyOp)
             constants.push_back(std::make_shared<StoredConstant>(shared->outputs[k], identity, results[k]));
     }
     return constants;
+}
+
+ConstantPtr MakeLazyConstant(const Operation& operation, ConstantPtr operand, ConstantFolder folder)
+{
+    std::vector<TensorInfo> outputs = operation.InferOutputs({operand->GetInfo()});
+    return MakeLazyConstants({operation, {std::move(operand)}, std::move(outputs), folder}).front();
+}
+
+const ConstantPtr& SkipReshapes(const ConstantPtr& constant)
+{
+    const LazyOp* lazyOp = GetLazyOp(*constant);
+    return lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape ? SkipReshapes(lazyOp->operands[0]) : constant;
 }
 
 const LazyOp* GetLazyOp(const Constant& constant)

@@ -9,6 +9,7 @@
 #include <ulna/backends/Operation.hpp>
 
 #include <functional>
+#include <string_view>
 #include <vector>
 
 namespace ulna
@@ -18,7 +19,10 @@ namespace ulna
 using ConstantFolder = void (*)(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
 /// The tensor at `offset`, which the caller has checked to lie within the bytes. It need not be aligned.
-ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset);
+/// Its identity comes from `file`, the offset and the type. `file` is the name by which the model refers to an external
+/// file, and is empty for the model's own bytes.
+ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
+                              std::string_view file = {});
 
 /// Whether its bytes lie in the model's file, so that each reading copies them from there.
 bool IsInFile(const Constant& constant);
@@ -42,8 +46,12 @@ struct LazyOp
 /// One constant for each output. Small results are computed at once, as is the end of a long chain of lazy constants.
 /// A dequantized one stays a lazy constant however small, for the compiler to find its integers.
 std::vector<ConstantPtr> MakeLazyConstants(LazyOp lazyOp);
+/// The same, for an operation with one input and one output.
+ConstantPtr MakeLazyConstant(const Operation& operation, ConstantPtr operand, ConstantFolder folder);
 
 /// Null for a constant that is not, or is no longer, a lazy constant.
 const LazyOp* GetLazyOp(const Constant& constant);
+/// The constant from which lazy reshapes have made this one, or else this one.
+const ConstantPtr& SkipReshapes(const ConstantPtr& constant);
 
 } // namespace ulna

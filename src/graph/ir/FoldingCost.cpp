@@ -25,23 +25,6 @@ std::uint64_t CountSourceBytes(const Constant& constant)
     return bytes;
 }
 
-bool WidensWeights(const Constant& constant)
-{
-    const LazyOp* lazyOp = GetLazyOp(constant);
-    if (!lazyOp)
-        return false;
-    if (lazyOp->operation.GetKind() == LayerKind::Convert)
-    {
-        // Weights are stored, at two bits each or more. What is far larger than its sources is a broadcast or the like.
-        constexpr std::uint64_t mostElementsPerByte = 8;
-        const Constant& from = *lazyOp->operands[0];
-        if (GetDataTypeSize(from.GetInfo().GetDataType()) < sizeof(float) &&
-            from.GetInfo().GetNumElements() / mostElementsPerByte <= CountSourceBytes(from))
-            return true;
-    }
-    return std::ranges::any_of(lazyOp->operands, [](const ConstantPtr& operand) { return WidensWeights(*operand); });
-}
-
 /// Notes the steps of a reading that begins with `held` bytes in use, and gives the bytes that its result takes.
 std::uint64_t TraceReading(const Constant& constant, std::uint64_t held, FoldingCost& cost)
 {
@@ -63,6 +46,23 @@ std::uint64_t TraceReading(const Constant& constant, std::uint64_t held, Folding
 }
 
 } // namespace
+
+bool WidensWeights(const Constant& constant)
+{
+    const LazyOp* lazyOp = GetLazyOp(constant);
+    if (!lazyOp)
+        return false;
+    if (lazyOp->operation.GetKind() == LayerKind::Convert)
+    {
+        // Weights are stored, at two bits each or more. What is far larger than its sources is a broadcast or the like.
+        constexpr std::uint64_t mostElementsPerByte = 8;
+        const Constant& from = *lazyOp->operands[0];
+        if (GetDataTypeSize(from.GetInfo().GetDataType()) < sizeof(float) &&
+            from.GetInfo().GetNumElements() / mostElementsPerByte <= CountSourceBytes(from))
+            return true;
+    }
+    return std::ranges::any_of(lazyOp->operands, [](const ConstantPtr& operand) { return WidensWeights(*operand); });
+}
 
 void FoldingCost::Check(std::uint64_t otherBytes) const
 {

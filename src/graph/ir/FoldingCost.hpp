@@ -19,6 +19,9 @@ struct FoldingCost
     void Check(std::uint64_t otherBytes = 0) const;
 };
 
+/// Whether a lazy constant widens weights that the model stores in fewer bits, as opposed to a broadcast of them.
+bool WidensWeights(const Constant& constant);
+
 FoldingCost EstimateFolding(Span<ConstantPtr> constants);
 /// Of the constants that the graph's layers read.
 FoldingCost EstimateFolding(const Graph& graph);

@@ -25,6 +25,8 @@ struct Value
     TensorInfo info;
     std::string name;
     ConstantPtr constant = {};
+    /// A float32 value that the model has as float16. A backend may hold it as either.
+    bool standsForFloat16 = false;
 };
 
 /// Filled in by the compiler.

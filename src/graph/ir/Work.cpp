@@ -29,6 +29,12 @@ std::uint64_t CountPrimitive(const Layer& layer)
     {
         case LayerKind::Convolution: return CountRows(output) * inputs[1].info.GetNumElements();
         case LayerKind::TransposedConvolution: return CountRows(inputs[0]) * inputs[1].info.GetNumElements();
+        case LayerKind::WeightOnlyConvolution:
+            return CountRows(output) * layer.As<WeightOnlyConvolutionDescriptor>()->weights.shape.GetNumElements();
+        case LayerKind::WeightOnlyTransposedConvolution:
+            return CountRows(inputs[0]) *
+                   layer.As<WeightOnlyTransposedConvolutionDescriptor>()->weights.shape.GetNumElements();
+        case LayerKind::WeightOnlyMatMul:
         case LayerKind::MatMul: return output.info.GetNumElements() * Innermost(inputs[0]);
         case LayerKind::Attention:
             return CountRows(output) * inputs[1].info.GetShape()[1] * (Innermost(inputs[0]) + Innermost(output));

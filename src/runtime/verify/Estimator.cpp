@@ -3,6 +3,9 @@
 
 #include "backends/reference/Integers.hpp"
 #include "backends/reference/RefBackend.hpp"
+#include "graph/layers/Float16.hpp"
+
+#include <ulna/backends/WeightOnly.hpp>
 
 namespace ulna::verify
 {
@@ -87,6 +90,19 @@ Bounds BoundMovement(const Problem& problem)
     if (TakesIndices(problem.operation))
         operands[1] = problem.inputs[1].Value();
     return Compute(problem.operation, operands, {problem.output.Shape(), DataType::Float32});
+}
+
+/// The inputs of the float layer that a weight-only one is defined by.
+Estimates DequantizeInputs(const WeightQuantization& quantization, const Estimates& inputs)
+{
+    using Slot = WeightOnlyInputs;
+    const OwnedTensor weights({quantization.shape, DataType::Float32});
+    DequantizeWeights(quantization, inputs[Slot::packed].Value(), inputs[Slot::scales].Value(),
+                      inputs[Slot::zeroPoints].Value(), static_cast<float*>(weights.GetMemoryArea()));
+    Estimates widened = {inputs[Slot::data], weights};
+    if (inputs.size() > Slot::bias)
+        widened.push_back(inputs[Slot::bias]);
+    return widened;
 }
 
 } // namespace
@@ -191,6 +207,15 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
 Estimates Estimator::Apply(const Operation& operation, const Estimates& inputs, Span<TensorInfo> outputs,
                            const Estimate* observed) const
 {
+    if (const WeightQuantization* quantization = GetWeightQuantization(operation))
+        return Apply(GetFloatOperation(operation), DequantizeInputs(*quantization, inputs), outputs);
+    if (inputs[0].Type() == DataType::Float16 && IsDefinedThroughFloat32(operation))
+    {
+        Estimates widened = inputs;
+        for (Estimate& input : widened)
+            input = input.Type() == DataType::Float16 ? (*this)(ConvertDescriptor{DataType::Float32}, {input}) : input;
+        return {(*this)(ConvertDescriptor{DataType::Float16}, {(*this)(operation, widened)})};
+    }
     const auto* recurrent = operation.As<RecurrentDescriptor>();
     if (recurrent && inputs[0].Type() == DataType::Float32 && inputs[0].Count() > 0)
         return EstimateRecurrence(*this, *recurrent, inputs, observed);

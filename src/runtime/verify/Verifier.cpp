@@ -1,5 +1,6 @@
 #include "runtime/verify/Verifier.hpp"
 
+#include "backends/reference/RefBackend.hpp"
 #include "base/Format.hpp"
 #include "runtime/Plan.hpp"
 #include "runtime/verify/Estimator.hpp"
@@ -191,7 +192,7 @@ std::optional<Verdict> Verifier::JudgeAlone(const Layer& part, const Values& val
     const Targets& spare = m_Spares.try_emplace(backend, Span{target.backend}, ContextLike(target)).first->second;
     std::vector<ValueId> sources;
     Graph graph = Isolate(part, m_Schedule.graph, sources);
-    Place(graph, spare);
+    Place(graph, spare, reference::Evaluate);
     Substitute(graph, spare);
     Schedule schedule = ResolveEdges(std::move(graph), spare);
     ChooseViews(schedule, spare, {});

@@ -3,7 +3,10 @@
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 
+#include <ulna/backends/WeightOnly.hpp>
+
 #include <algorithm>
+#include <iterator>
 #include <unordered_map>
 #include <utility>
 
@@ -37,6 +40,37 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
 unsigned SlotOf(const Layer& layer, ValueId value)
 {
     return static_cast<unsigned>(std::ranges::find(layer.GetInputs(), value, &Port::value) - layer.GetInputs().begin());
+}
+
+/// The workloads read float weights from their handle if the bias comes at run time. So such a weight-only layer is
+/// not widened here: no workload accepts it, and the compiler then offers its float form.
+bool CanWiden(const Layer& layer)
+{
+    return GetWeightQuantization(layer.GetOperation()) &&
+           std::all_of(layer.GetInputs().begin() + 1, layer.GetInputs().end(),
+                       [](const Port& port) { return port.constant; });
+}
+
+Layer AsFloat(const Layer& layer) { return CanWiden(layer) ? WidenWeights(layer) : layer; }
+
+/// A fused layer of the same parts as float layers, with the same slots. Null if no part is weight-only.
+std::shared_ptr<const Layer> MakeFloatTwin(const Layer& layer, std::vector<unsigned>& unreadSlots)
+{
+    if (std::ranges::none_of(PartsOf(layer), CanWiden))
+        return nullptr;
+    std::vector<Port> inputs = layer.GetInputs();
+    std::vector<Layer> parts;
+    for (const Layer& part : PartsOf(layer))
+    {
+        parts.push_back(AsFloat(part));
+        if (!CanWiden(part))
+            continue;
+        const auto slotOf = [&](unsigned index) { return SlotOf(layer, part.GetInputs()[index].value); };
+        inputs[slotOf(WeightOnlyInputs::packed)] = parts.back().GetInputs()[1];
+        unreadSlots.insert(unreadSlots.end(), {slotOf(WeightOnlyInputs::scales), slotOf(WeightOnlyInputs::zeroPoints)});
+    }
+    return std::make_shared<const Layer>(FusedDescriptor{{layer.GetOutputs()[0].info}}, layer.GetName(),
+                                         std::move(inputs), layer.GetOutputs(), std::move(parts));
 }
 
 bool TakesResidual(const Layer& head) { return IsProduct(head) && !IsDepthwise(head); }
@@ -121,7 +155,10 @@ bool IsDepthwise(const Layer& layer)
 
 std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads)
 {
-    const std::vector<Layer>& layers = subgraph.layers;
+    std::vector<Layer> floatLayers;
+    if (std::ranges::any_of(subgraph.layers, CanWiden))
+        std::ranges::transform(subgraph.layers, std::back_inserter(floatLayers), AsFloat);
+    const std::vector<Layer>& layers = floatLayers.empty() ? subgraph.layers : floatLayers;
     const SoleReaders readers(subgraph);
     std::vector<Members> ops = FindChains(layers, readers);
     std::vector<Substitution> fused;
@@ -154,12 +191,12 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
 }
 
 FusedOp::FusedOp(const Layer& layer, std::size_t begin)
-    : whole(layer), head(layer.GetParts().empty() ? layer : layer.GetParts()[begin]), epilogue(NoEpilogue),
-      end(begin + 1)
+    : floatTwin(MakeFloatTwin(layer, unreadSlots)), whole(floatTwin ? *floatTwin : layer), head(PartsOf(whole)[begin]),
+      epilogue(NoEpilogue), end(begin + 1)
 {
     for (const Port& input : head.GetInputs())
         slots.push_back(&head == &layer ? static_cast<unsigned>(slots.size()) : SlotOf(layer, input.value));
-    const std::vector<Layer>& parts = layer.GetParts();
+    const std::vector<Layer>& parts = whole.GetParts();
     if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
     {
         const std::vector<Port>& terms = parts[end++].GetInputs();

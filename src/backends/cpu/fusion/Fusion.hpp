@@ -12,6 +12,9 @@ namespace ulna::cpu
 std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads);
 
 /// A layer as a workload reads it, whether or not it is fused.
+///
+/// Each weight-only layer appears as the float layer that it equals, so one workload serves both. Its weights are then
+/// a lazy DequantizedWeights, in which WeightOnlyWeights::Find() finds the integers.
 struct FusedOp
 {
     /// The fused op that starts at one of the layer's parts.
@@ -27,6 +30,8 @@ struct FusedOp
     /// Null if the head has no such input, or it is not constant.
     ConstantPtr Constant(std::size_t index) const { return index < slots.size() ? Input(index).constant : nullptr; }
 
+    std::vector<unsigned> unreadSlots;      ///< Those of scales and zero points, which are read as constants.
+    std::shared_ptr<const Layer> floatTwin; ///< Owns `whole` if the given layer has a weight-only part.
     const Layer& whole;
     const Layer& head;
     std::vector<unsigned> slots;

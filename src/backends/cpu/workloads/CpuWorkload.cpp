@@ -14,7 +14,10 @@ CpuWorkload::CpuWorkload(const Setup& setup)
       m_KernelName(setup.name), m_Integers(setup.integers), m_Threads(setup.context.threads),
       m_Weights(setup.context.weights), m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op),
       m_ReadsHandle(setup.queue.m_Inputs.size(), true)
-{}
+{
+    for (const unsigned slot : setup.op.unreadSlots)
+        m_ReadsHandle[slot] = false;
+}
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
 {
@@ -74,13 +77,9 @@ void CpuWorkload::PackInputsFrom(const FusedOp& op, std::size_t first)
 std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
                                               const std::function<void(float*)>& fill) const
 {
-    const auto pack = [&] {
-        std::shared_ptr<void> memory = platform::AllocatePages(static_cast<std::uint64_t>(floats * FloatSize));
-        fill(static_cast<float*>(memory.get()));
-        return memory;
-    };
-    return m_Weights->Get(sources, Compute::CpuAcc, Format("{} lanes {} size {}", packing, m_Kernels.lanes, floats),
-                          pack);
+    return m_Weights->GetBlob(sources, {Compute::CpuAcc, Format("{} lanes {}", packing, m_Kernels.lanes)},
+                              static_cast<std::uint64_t>(floats * FloatSize),
+                              [&](void* to) { fill(static_cast<float*>(to)); });
 }
 
 Size CpuWorkload::CountTasks(Size count, double cyclesEach) const

@@ -36,18 +36,18 @@ const Rule& FindRule(LayerType type)
 class SharedConstant final : public ulna::Constant
 {
 public:
-    explicit SharedConstant(std::shared_ptr<const ConstTensorHandle> handle)
-        : m_Handle(std::move(handle)), m_Info(Canonical(m_Handle->GetTensorInfo()))
+    SharedConstant(std::shared_ptr<const ConstTensorHandle> handle, const ulna::ConstantId& identity)
+        : m_Handle(std::move(handle)), m_Info(Canonical(m_Handle->GetTensorInfo())), m_Identity(identity)
     {}
 
     const TensorInfo& GetInfo() const override { return m_Info; }
-    // No other tensor has this address while the model lives, and so no weights need hashing.
-    ulna::ConstantId GetIdentity() const override { return {reinterpret_cast<std::uintptr_t>(m_Handle.get()), 0}; }
+    ulna::ConstantId GetIdentity() const override { return m_Identity; }
     std::shared_ptr<const void> Read() const override { return {m_Handle, m_Handle->Map()}; }
 
 private:
     std::shared_ptr<const ConstTensorHandle> m_Handle;
     TensorInfo m_Info;
+    ulna::ConstantId m_Identity;
 };
 
 bool IsHalf(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
@@ -174,13 +174,14 @@ SlotCounts CountSlots(const LayerSpec& layer)
     }
 }
 
-ulna::ConstantPtr ShareConstant(std::shared_ptr<const ConstTensorHandle> handle)
+ulna::ConstantPtr ShareConstant(std::shared_ptr<const ConstTensorHandle> handle, std::size_t layer, std::size_t slot)
 {
     if (!handle)
         return nullptr;
     if (!handle->Map() && handle->GetTensorInfo().GetNumElements() > 0)
         Throw<InvalidArgumentException>("the memory of its constant {} is null", handle->GetTensorInfo());
-    return std::make_shared<SharedConstant>(std::move(handle));
+    // The second word is never 0, because the rewriter identifies computed values as {id, 0}.
+    return std::make_shared<SharedConstant>(std::move(handle), ulna::ConstantId{layer, slot + 1});
 }
 
 TensorInfo Canonical(TensorInfo info)

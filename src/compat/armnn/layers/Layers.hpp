@@ -58,7 +58,8 @@ struct SlotCounts
 SlotCounts CountSlots(const LayerSpec& layer);
 
 /// It shares the handle's memory. Null for null.
-ulna::ConstantPtr ShareConstant(std::shared_ptr<const ConstTensorHandle> handle);
+/// Its identity is its place in the network: the index of its layer, and its index among that layer's constants.
+ulna::ConstantPtr ShareConstant(std::shared_ptr<const ConstTensorHandle> handle, std::size_t layer, std::size_t slot);
 
 /// Without the quantization that Arm NN lets a tensor carry to no effect.
 TensorInfo Canonical(TensorInfo info);

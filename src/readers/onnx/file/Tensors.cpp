@@ -3,6 +3,7 @@
 #include "base/File.hpp"
 #include "base/Format.hpp"
 #include "graph/ir/Constants.hpp"
+#include "graph/ir/PackedIntegers.hpp"
 #include "readers/Impostors.hpp"
 
 #include <charconv>
@@ -73,22 +74,6 @@ ConstantPtr ReadVarints(const Message& tensor, const TensorInfo& info)
         std::memcpy(&bytes[k * width], &value, width);
     }
     return MakeConstant(info, bytes.data());
-}
-
-/// The first element is in the lowest bits of the first byte.
-ConstantPtr Widen(const ConstantPtr& packed, const TensorInfo& info, unsigned bits)
-{
-    const auto fill = [packed, info, bits](void* memory) {
-        const std::shared_ptr<const void> held = packed->Read();
-        const auto* bytes = static_cast<const std::uint8_t*>(held.get());
-        const unsigned sign = info.GetDataType() == DataType::Signed8 ? 1U << (bits - 1) : 0;
-        for (std::uint64_t k = 0, count = info.GetNumElements(); k < count; ++k)
-        {
-            const unsigned stored = (bytes[k * bits / 8] >> (k * bits % 8)) & ((1U << bits) - 1);
-            static_cast<std::uint8_t*>(memory)[k] = static_cast<std::uint8_t>((stored ^ sign) - sign);
-        }
-    };
-    return MakeGeneratedConstant(info, Fingerprint().Add(packed->GetIdentity()).Add(info).Add(bits).Get(), fill);
 }
 
 /// Where each of a sparse tensor's values goes in the dense one. Its indices are such places, or else coordinates.
@@ -170,8 +155,9 @@ FileTensor TensorReader::Read(const Message& tensor)
         if (bits == 0)
             return nullptr;
         const TensorShape packed = ReadShape({static_cast<std::int64_t>((shape.GetNumElements() * bits + 7) / 8)});
-        return Widen(ReadElements(tensor, {packed, DataType::Unsigned8}),
-                     {shape, type == Int4 || type == Int2 ? DataType::Signed8 : DataType::Unsigned8}, bits);
+        return MakeUnpackedConstant(ReadElements(tensor, {packed, DataType::Unsigned8}),
+                                    {shape, type == Int4 || type == Int2 ? DataType::Signed8 : DataType::Unsigned8},
+                                    bits);
     };
     return {type, WithContext([&] { return Format("tensor '{}'", GetName(tensor)); }, read)};
 }
@@ -281,7 +267,7 @@ ConstantPtr TensorReader::ReadExternal(const Message& tensor, const TensorInfo& 
         std::array<std::byte, 1024> start = {};
         platform::CopyBytes(file, {offset, std::min<std::uint64_t>(range.size, start.size())}, start.data());
         m_ExternalDigest.AddBytes(start.data(), start.size());
-        return MakeModelConstant(info, file, offset);
+        return MakeModelConstant(info, file, offset, location);
     };
     return WithContext([&] { return Format("external data file '{}'", location); }, read);
 }

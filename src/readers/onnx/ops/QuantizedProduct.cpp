@@ -1,6 +1,7 @@
 // Convolutions and matrix products of integers, and float ones whose weights are stored as integers.
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Matrices.hpp"
+#include "graph/ir/PackedIntegers.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Quantization.hpp"
 #include "readers/onnx/ops/Windows.hpp"
@@ -144,7 +145,10 @@ Results DynamicQuantizeMatMul(const Call& call)
 ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t rows, std::int64_t columns)
 {
     Require(builder.Type(bytes) == DataType::Unsigned8, "packed numbers must be uint8, not {}", builder.Type(bytes));
-    if (bits < 8)
+    const TensorShape shape = compose::ResolveShape({rows, -1}, builder.Shape(bytes).GetNumElements() * (8 / bits));
+    if (const ConstantPtr packed = builder.GetConstant(bytes); packed && bits < 8)
+        bytes = builder.AddConstant(MakeUnpackedConstant(packed, {shape, DataType::Unsigned8}, bits));
+    else if (bits < 8)
     {
         std::vector<std::uint8_t> shifts;
         for (unsigned shift = 0; shift < 8; shift += bits)
@@ -154,7 +158,6 @@ ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t
         bytes = compose::Binary(builder, BinaryFunction::ShiftRight, bytes, builder.AddConstant(type, shifts.data()));
         bytes = compose::Binary(builder, BinaryFunction::And, bytes, compose::Scalar(builder, type, (1 << bits) - 1));
     }
-    const TensorShape shape = compose::ResolveShape({rows, -1}, builder.Shape(bytes).GetNumElements());
     return compose::Narrow(builder, compose::Reshape(builder, bytes, shape), 1, 0, columns);
 }
 

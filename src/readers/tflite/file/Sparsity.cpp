@@ -165,9 +165,9 @@ ConstantPtr MakeSparseConstant(const TensorInfo& info, const Table& sparsity, co
     RequireSparse(leaves <= size / elementSize, "has more elements than its buffer");
 
     // Tensors may share their elements, so the place of the indices is part of the identity.
-    const void* indices = sparsity.Bytes(parameters::Dimensions).data();
+    const auto* indices = reinterpret_cast<const std::byte*>(sparsity.Bytes(parameters::Dimensions).data());
     Fingerprint print;
-    print.Add(reinterpret_cast<std::uintptr_t>(indices)).Add(offset).Add(info);
+    print.Add(static_cast<std::uint64_t>(indices ? indices - model.data.get() : 0)).Add(offset).Add(info);
     for (const Level& level : levels)
         print.Add(level.stride);
     // What is not stored is 0 and not the zero point, as in TFLite. The copy of `model` keeps the lists alive.

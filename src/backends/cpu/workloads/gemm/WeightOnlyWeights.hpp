@@ -2,11 +2,13 @@
 
 #include "backends/cpu/fusion/Fusion.hpp"
 
+#include <ulna/backends/WeightOnly.hpp>
+
 namespace ulna::cpu
 {
 
-/// The integers and scales behind a product's float weights, which reach a backend as a lazy constant that dequantizes
-/// them and perhaps rearranges the result.
+/// The quantized weights of a weight-only layer, in the forms that the GEMM has microkernels for: 8 bits with one zero
+/// point, or signed 4 bits with none, and at most one scale for each output channel.
 class WeightOnlyWeights
 {
 public:
@@ -17,32 +19,30 @@ public:
         bool areNibbles;
     };
 
-    /// For a convolution or a MatMul. Nothing if its weights are stored another way, have scales that vary by anything
-    /// but the output channel, or are too few to gain by staying narrow. By default that is as many as
-    /// would fit, as floats, in the scratch into which narrow weights are widened.
-    static std::optional<WeightOnlyWeights> Find(const Layer& product, std::uint64_t leastWeights = 32769);
+    /// `head` is a FusedOp's: a convolution or a MatMul. Nothing if its weights are floats, are quantized in another
+    /// form, or are too few to gain by staying quantized. By default that is as many as would fit, as floats, in the
+    /// scratch into which the GEMM dequantizes them.
+    static std::optional<WeightOnlyWeights> Find(const Layer& head, std::uint64_t leastWeights = 32769);
 
-    Size Bits() const { return m_HasNibbles ? 4 : 8; }
+    /// 4 or 8. Integers of 2 bits, and those of 4 that are unsigned or have a zero point, are held as bytes.
+    Size Bits() const { return GetQuantization().bits == 4 && Flip() == 0 && m_Offset == 0 ? 4 : 8; }
     /// A stored byte xor this is an int8, of which Offset() stands for zero.
-    unsigned char Flip() const { return m_Flip; }
+    unsigned char Flip() const { return GetQuantization().isSigned ? 0 : 0x80; }
     int Offset() const { return m_Offset; }
     float Scale(Size channel) const { return m_Scales[m_Scales.size() > 1 ? static_cast<std::size_t>(channel) : 0]; }
 
-    /// It gives nibbles where the model has them in this order.
-    Integers Read() const;
-    Integers ReadBytes() const;
+    /// Gives nibbles if Bits() is 4.
+    Integers Read() const { return Bits() == 4 ? Integers{m_Weights->GetPacked().Read(), true} : ReadBytes(); }
+    Integers ReadBytes() const { return {m_Weights->ReadBytes(), false}; }
 
 private:
     WeightOnlyWeights() = default;
-    bool Trace(const Constant& constant);
+    const WeightQuantization& GetQuantization() const { return m_Weights->GetQuantization(); }
 
-    ConstantPtr m_Weights;
-    ConstantPtr m_Nibbles; ///< If they are in the weights' order.
-    bool m_HasNibbles = false;
-    unsigned char m_Flip = 0;
+    std::shared_ptr<const DequantizedWeights> m_Weights;
     int m_Offset = 0;
-    std::vector<float> m_Scales;
-    Size m_ScaleStride = 0; ///< So many elements in a row share each of several scales, which then start over.
+    Span<float> m_Scales;
+    std::shared_ptr<const void> m_ScaleMemory;
 };
 
 } // namespace ulna::cpu
