@@ -6,6 +6,7 @@
 #include "base/Format.hpp"
 #include "base/PageRecycling.hpp"
 #include "base/Quotas.hpp"
+#include "base/Topology.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -67,6 +68,28 @@ std::string_view TakeField(std::string_view& text, char separator)
     return field;
 }
 
+/// The number that the text starts with, or 0.
+template <typename T = unsigned>
+T ParseNumber(std::string_view text)
+{
+    T number = 0;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return number;
+}
+
+/// How many CPUs a list such as "0-3,8" names. It is at least 1.
+std::int64_t CountListedCpus(std::string_view list)
+{
+    std::int64_t count = 0;
+    while (!list.empty())
+    {
+        std::string_view range = TakeField(list, ',');
+        const unsigned first = ParseNumber(TakeField(range, '-'));
+        count += std::int64_t{std::max(ParseNumber(range), first)} - first + 1;
+    }
+    return std::max<std::int64_t>(count, 1);
+}
+
 struct Group
 {
     std::string folder;
@@ -103,14 +126,8 @@ unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
         isVersion2 ? ReadText(folder + "/cpu.max")
                    : ReadText(folder + "/cpu.cfs_quota_us") + ' ' + ReadText(folder + "/cpu.cfs_period_us");
     std::string_view rest = text;
-    const auto takeNumber = [&rest] {
-        const std::string_view field = TakeField(rest, ' ');
-        std::uint64_t number = 0;
-        std::from_chars(field.data(), field.data() + field.size(), number);
-        return number;
-    };
-    const std::uint64_t quota = takeNumber();
-    const std::uint64_t period = takeNumber();
+    const auto quota = ParseNumber<std::uint64_t>(TakeField(rest, ' '));
+    const auto period = ParseNumber<std::uint64_t>(TakeField(rest, ' '));
     return quota == 0 || period == 0 ? NoCpuQuota
                                      : static_cast<unsigned>(std::clamp<std::uint64_t>(quota / period, 1, NoCpuQuota));
 }
@@ -277,6 +294,40 @@ unsigned CountCpus()
     cpu_set_t cpus;
     const int allowed = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
     return std::min(static_cast<unsigned>(allowed), FindCpuQuota());
+}
+
+Topology ReadTopology(const std::string& root)
+{
+    const auto read = [&root](std::size_t cpu, std::string_view file) {
+        return ReadText(Format("{}/sys/devices/system/cpu/cpu{}/{}", root, cpu, file));
+    };
+    std::vector<unsigned> capacities;
+    while (const unsigned capacity = ParseNumber(read(capacities.size(), "cpu_capacity")))
+        capacities.push_back(capacity);
+    // It is CPU 0 if there are no capacities.
+    const auto fastest = static_cast<std::size_t>(std::ranges::max_element(capacities) - capacities.begin());
+
+    Topology topology;
+    for (const std::uint64_t capacity : capacities)
+        ++(2 * capacity < capacities[fastest] ? topology.littleCpus : topology.bigCpus);
+    const std::int64_t threadsPerCore = CountListedCpus(read(fastest, "topology/thread_siblings_list"));
+    // Linux lists a CPU's caches from the innermost out.
+    for (unsigned index = 0;; ++index)
+    {
+        const auto cache = [&](const char* file) { return read(fastest, Format("cache/index{}/{}", index, file)); };
+        const unsigned level = ParseNumber(cache("level"));
+        if (level == 0)
+            return topology;
+        if (cache("type").starts_with("Instruction"))
+            continue;
+        const std::int64_t bytes = std::int64_t{ParseNumber(cache("size"))} * 1024; // It is written as "512K".
+        const std::int64_t cores =
+            std::max<std::int64_t>(CountListedCpus(cache("shared_cpu_list")) / threadsPerCore, 1);
+        if (level <= 2)
+            (level == 1 ? topology.l1Bytes : topology.l2Bytes) = bytes / cores;
+        if (level >= 2)
+            topology.lastCacheBytes = bytes;
+    }
 }
 
 void CallAroundForks(void (*before)(), void (*inParent)(), void (*inChild)())

@@ -1,4 +1,4 @@
-// The ways to convolve that only larger layers take: Winograd's, and depth-first bands.
+// The ways to convolve that only larger layers take: Winograd's, and depth-first chains.
 #include "kernels/Differential.hpp"
 
 #include <algorithm>
@@ -103,7 +103,7 @@ Case DilatedDepthwiseCase(Random& random)
     return {{image}, build, 16};
 }
 
-Case BandsCase(Random& random)
+Case ChainCase(Random& random)
 {
     const TensorShape image = {random.Between(1, 2), random.Between(40, 56), random.Between(36, 50),
                                random.Between(1, 5)};
@@ -173,7 +173,7 @@ TEST_P(Differential, WinogradKeepsNanAndInfinityToTheirWindows)
     });
 }
 
-TEST_P(Differential, Bands) { Check(12, {" > ", "convolution|depthwise"}, BandsCase); }
+TEST_P(Differential, DepthFirstChains) { Check(12, {" > ", "convolution|depthwise"}, ChainCase); }
 
 TEST_P(Differential, WindowsAlongALine)
 {
@@ -198,9 +198,9 @@ TEST(Convolution, TheCasesTakeTheWaysThatTheyAreFor)
     const std::string winograd = KernelsOf(10, WinogradCase);
     EXPECT_NE(winograd.find("winograd 2x2"), std::string::npos) << winograd;
     EXPECT_NE(winograd.find("winograd 4x4"), std::string::npos) << winograd;
-    const std::string bands = KernelsOf(12, BandsCase);
+    const std::string chains = KernelsOf(12, ChainCase);
     for (const char* link : {"> depthwise", "pool >", "> gemm", "> prelu"})
-        EXPECT_NE(bands.find(link), std::string::npos) << bands;
+        EXPECT_NE(chains.find(link), std::string::npos) << chains;
 }
 
 } // namespace ulna::test

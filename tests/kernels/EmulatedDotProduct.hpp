@@ -1,11 +1,11 @@
-// Stands in for VNNI's instruction in Quads.cpp.
+// Stands in for VNNI's instruction in kernels/int/DotDepthwise.cpp.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
 
-inline Ints AddQuads(Ints sums, Bytes inputs, Bytes weights)
+inline Ints AddDotProducts(Ints sums, Bytes inputs, Bytes weights)
 {
     std::int32_t totals[Lanes];
     Byte left[ByteLanes];

@@ -8,6 +8,9 @@ from tool import PROGRAM, Tool
 sys.path.insert(0, str(PROGRAM.parent / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 
+# CpuAcc plans for the machine's caches. They are pinned, so that no test depends on the machine.
+os.environ.setdefault("ULNA_CACHE_KIB", "32,512,4096")
+
 
 @pytest.fixture
 def ulna(tmp_path):

@@ -139,6 +139,14 @@ def test_backends_lists_the_built_in_ones_and_the_capped_level(ulna):
     assert "CPU level: portable" in text
 
 
+def test_backends_shows_the_caches_and_refuses_bad_sizes_for_them(ulna):
+    assert (
+        "caches of 48, 2048 and 8192 KiB"
+        in ulna("backends", env={**os.environ, "ULNA_CACHE_KIB": "48,2048,8192"}).stdout
+    )
+    assert "ULNA_CACHE_KIB is '48K'" in ulna("backends", env={**os.environ, "ULNA_CACHE_KIB": "48K"}, status=1).stderr
+
+
 def test_backends_takes_the_common_options_and_its_help_has_those_that_matter(ulna):
     assert ulna("backends", "--threads", 1, "--backends", "CpuRef").stdout == ulna("backends").stdout
     assert re.findall(r"--[\w-]+", ulna("backends", "--help").stdout) == [

@@ -72,7 +72,14 @@ public:
     {}
 
     const BackendId& GetId() const override { return Id(); }
-    std::string GetDescription() const override { return Format("vector kernels and threads, at level {}", m_Level); }
+
+    std::string GetDescription() const override
+    {
+        const auto cores =
+            m_Cpu.littleCpus ? Format("; {} big and {} little CPUs", m_Cpu.bigCpus, m_Cpu.littleCpus) : "";
+        return Format("vector kernels and threads, at level {}; caches of {}, {} and {} KiB{}", m_Level,
+                      m_Cpu.l1Bytes / 1024, m_Cpu.l2Bytes / 1024, m_Cpu.lastCacheBytes / 1024, cores);
+    }
 
     std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
     {
@@ -88,6 +95,7 @@ private:
     const Kernels& m_Kernels;
     const IntegerKernels& m_Integers;
     const char* m_Level;
+    const CpuModel& m_Cpu = GetCpuModel();
 };
 
 const Level& DefaultLevel()

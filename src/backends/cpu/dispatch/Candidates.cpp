@@ -1,7 +1,6 @@
 #include "backends/cpu/dispatch/Candidates.hpp"
 
 #include "backends/cpu/workloads/Quantizer.hpp"
-#include "backends/cpu/workloads/elementwise/Numbers.hpp"
 
 namespace ulna::cpu
 {
@@ -18,6 +17,8 @@ bool AllTensors(const FusedOp& op, const Predicate& holds)
 bool NotEmpty(const FusedOp& op) { return AllTensors(op, &TensorInfo::GetNumElements); }
 bool Quantized(const FusedOp& op) { return NotEmpty(op) && AllTensors(op, IsPerTensorQuantized); }
 bool NotFloatData(const FusedOp& op) { return op.Input(0).info.GetDataType() != DataType::Float32; }
+bool DoubleData(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Float64; }
+bool Strict(const FusedOp& op) { return op.IsLast() && op.head.GetOperation().IsStrict(); }
 bool WholeNumbers(const FusedOp& op) { return IsWhole(op.Input(0).info.GetDataType()); }
 
 bool Floats(const FusedOp& op)
@@ -29,7 +30,7 @@ bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
 bool FloatDepthwise(const FusedOp& op) { return IsDepthwise(op.head) && Floats(op); }
 bool FloatVaryingFilters(const FusedOp& op) { return HasVaryingFilters(op.head) && Floats(op); }
 bool IntegerImages(const FusedOp& op) { return NotFloatData(op) && NotEmpty(op); }
-bool PlainGather(const FusedOp& op) { return !op.head.As<GatherDescriptor>()->dequantize; }
+bool NotDequantizing(const FusedOp& op) { return !op.head.As<GatherDescriptor>()->dequantize; }
 
 /// The conversions that have vector kernels: between float32 and a quantized type, and to float32 from pixels or from
 /// the int32 results of a GEMM.
@@ -49,7 +50,7 @@ Span<Candidate> GetCandidates()
 {
     using enum LayerKind;
     using enum Strided;
-    // Each row has what it serves on its first line, and how it runs on its second.
+    // A row says first what it serves, and then how it runs.
     // clang-format off
     static const Candidate table[] = {
         {.name = "depth-first chain", .applies = FloatChain,
@@ -118,7 +119,7 @@ Span<Candidate> GetCandidates()
         {.name = "arg reduce", .kinds = {ArgReduce},
          .check = CheckArgReduce, .make = MakeArgReduce},
         {.name = "top one", .kinds = {TopK}, .applies = NotEmpty,
-         .check = CheckTopOne, .make = MakeTopOne},
+         .check = CheckArgReduce, .make = MakeArgReduce},
         {.name = "dynamic quantize", .kinds = {DynamicQuantize}, .applies = NotEmpty,
          .make = MakeDynamicQuantize, .inputs = Never},
 
@@ -126,18 +127,27 @@ Span<Candidate> GetCandidates()
         {.name = "copy", .kinds = {MemCopy, Reshape, Transpose, Slice, Concat, Pad, Bitcast},
          .check = CheckCopy, .make = MakeCopy, .inputs = AnyAxis},
         {.name = "gather and dequantize", .kinds = {Gather},
-         .check = CheckDequantizingGather, .make = MakeDequantizingGather, .inputs = Never},
-        {.name = "gather", .kinds = {Gather}, .applies = PlainGather,
+         .check = CheckDequantizingGather, .make = MakeGather, .inputs = Never},
+        {.name = "gather", .kinds = {Gather}, .applies = NotDequantizing,
          .make = MakeGather, .inputs = AnyAxis},
         {.name = "scatter", .kinds = {Scatter},
          .check = CheckScatter, .make = MakeScatter, .inputs = Never, .inPlace = InPlace::FirstInput},
         {.name = "resize", .kinds = {Resize}, .applies = Floats,
          .check = CheckResize, .make = MakeResize},
         {.name = "quantized resize", .kinds = {Resize}, .applies = Quantized,
-         .check = CheckResize, .make = MakeQuantizedResize},
+         .check = CheckResize, .make = MakeResize},
 
-        {.name = "reference", .applies = IsLeftToReference,
-         .make = MakeReference, .inputs = Never, .inPlace = InPlace::Elementwise},
+        // Layers that take too little time in models to need a fast kernel.
+        {.name = "reference",
+         .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize},
+         .make = MakeReference, .inputs = Never},
+        {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce},
+         .applies = NotFloatData, .make = MakeReference, .inputs = Never, .inPlace = InPlace::Elementwise},
+        {.name = "reference", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = DoubleData,
+         .make = MakeReference, .inputs = Never},
+        // A rewrite splits a pooling over a volume into two passes that have kernels, unless it is strict.
+        {.name = "reference", .kinds = {Pooling}, .applies = Strict,
+         .make = MakeReference, .inputs = Never},
     };
     // clang-format on
     return {table, std::size(table)};

@@ -1,4 +1,4 @@
-// The machine's limits, against which a profile is read.
+// The machine's peak rates, against which a profile is read.
 #include <ulna/Profile.hpp>
 
 #include "backends/cpu/CpuBackend.hpp"
@@ -70,7 +70,7 @@ double MeasureReadRate(unsigned threads, std::uint64_t bufferBytes)
     const std::uint64_t floats = share / sizeof(float);
     const auto read = [&](std::size_t index) {
         const float* from = static_cast<const float*>(buffer.get()) + index * floats;
-        Sink sink;
+        Sink sink = {};
         for (std::uint64_t pass = 0; pass < passes; ++pass)
             kernels.probeReading(from, static_cast<Size>(floats), sink.data());
     };

@@ -137,7 +137,7 @@ bool SelfTest(const DotDepthwiseKernels& kernels)
     run.starts = starts.data();
     run.factors = factors.data();
     run.result = result;
-    run.quads = scratch.data();
+    run.interleaved = scratch.data();
     run.output = output.data();
     kernels.depthwise(run);
     return std::equal(output.begin(), output.begin() + kernels.blockChannels, pixel.begin());

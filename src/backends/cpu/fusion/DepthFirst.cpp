@@ -9,24 +9,24 @@ namespace ulna::cpu
 namespace
 {
 
-class BandWorkload final : public CpuWorkload
+class ChainWorkload final : public CpuWorkload
 {
 public:
-    explicit BandWorkload(const Setup& setup) : CpuWorkload(setup), m_Batch(setup.op.OutputShape()[0])
+    explicit ChainWorkload(const Setup& setup) : CpuWorkload(setup), m_Batch(setup.op.OutputShape()[0])
     {
-        Size stageScratch = 0;
+        Size layerScratch = 0;
         for (std::size_t part = 0; part == 0 || part < setup.op.whole.GetParts().size();)
         {
             const FusedOp op(setup.op.whole, part);
             AddStep(op);
-            stageScratch = std::max(stageScratch, m_Steps.back().stage->ScratchEach());
+            layerScratch = std::max(layerScratch, m_Steps.back().layer->ScratchEach());
             part = op.end;
         }
-        m_ScratchEach = RoundUp(stageScratch, CacheLineBytes);
+        m_ScratchEach = RoundUp(layerScratch, CacheLineBytes);
         for (std::size_t k = 1; k < m_Steps.size(); ++k)
         {
-            m_Steps[k].ringOffset = m_ScratchEach;
-            m_ScratchEach += RoundUp(m_Steps[k].shape.RingBytes(), CacheLineBytes);
+            m_Steps[k].bufferOffset = m_ScratchEach;
+            m_ScratchEach += RoundUp(m_Steps[k].shape.BufferBytes(), CacheLineBytes);
         }
         m_ScratchBytes = m_ScratchEach * Threads();
         if (m_Steps.size() > 1)
@@ -36,31 +36,31 @@ public:
 private:
     struct Step
     {
-        std::unique_ptr<RowLayer> stage;
+        std::unique_ptr<RowLayer> layer;
         RowLayerShape shape;
         std::optional<unsigned> sideSlot;
         FlushRule flushRule;
-        Size ringOffset = 0; ///< Of the ring that it reads, in a thread's scratch.
+        Size bufferOffset = 0; ///< Of the line buffer that it reads, in a thread's scratch.
     };
 
-    /// What a ring holds: the rows up to `end`, with row `origin` at its start.
-    struct Ring
+    /// The rows before `end` have been written. Row y lies at (y - origin) modulo the number of rows.
+    struct LineBuffer
     {
         Size origin;
         Size end;
     };
 
-    /// A thread that takes the rows after its last ones goes on with the rings that it has.
+    /// If a thread's next task starts where its last one ended, it keeps the rows in its line buffers.
     struct alignas(CacheLineBytes) Progress
     {
-        Size next; ///< Counted through the batch.
-        std::array<Ring, MaxStages> rings;
+        Size next; ///< The row after its last one, counted through the whole batch.
+        std::array<LineBuffer, MaxChainLength> buffers;
     };
 
     /// What the steps of one task share.
     struct Task
     {
-        const std::array<Operands, MaxStages>& operands;
+        const std::array<Operands, MaxChainLength>& operands;
         Progress* progress;
         std::byte* scratch;
         Size image;
@@ -83,15 +83,15 @@ private:
         if (kind == LayerKind::Convolution)
             PackInputsFrom(op, 1);
 
-        std::unique_ptr<RowLayer> stage;
+        std::unique_ptr<RowLayer> layer;
         if (kind == LayerKind::Unary || kind == LayerKind::Binary)
-            stage = MakeElementwiseRowLayer(m_Kernels, op, source);
+            layer = MakeElementwiseRowLayer(m_Kernels, op, source);
         else if (kind == LayerKind::Pooling || IsDepthwise(op.head))
-            stage = MakeWindowRowLayer(*this, op);
+            layer = MakeWindowRowLayer(*this, op);
         else
-            stage = std::make_unique<GemmLayer>(*this, op);
-        m_KernelName = (m_Steps.empty() ? "" : m_KernelName + " > ") + stage->GetName();
-        m_Steps.push_back({std::move(stage), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
+            layer = std::make_unique<GemmLayer>(*this, op);
+        m_KernelName = (m_Steps.empty() ? "" : m_KernelName + " > ") + layer->GetName();
+        m_Steps.push_back({std::move(layer), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
     }
 
     void Configure() override
@@ -101,63 +101,65 @@ private:
         {
             OperandStrides strides = StridesWith(m_Steps[k].sideSlot, m_SourceSlot);
             if (k > 0)
-                strides[0] = m_Steps[k].shape.RingStrides();
+                strides[0] = m_Steps[k].shape.BufferStrides();
             if (k + 1 < m_Steps.size())
-                strides[1] = m_Steps[k + 1].shape.RingStrides();
-            m_Steps[k].stage->Configure(strides);
+                strides[1] = m_Steps[k + 1].shape.BufferStrides();
+            m_Steps[k].layer->Configure(strides);
             m_Steps[k].flushRule.Configure(GetWeightStore());
             m_Cycles += m_Steps[k].shape.cyclesPerRow * static_cast<double>(m_Steps[k].shape.height);
         }
     }
 
-    /// Computes the rows [begin, end) of a step, and before each few of them what they need of the steps before.
-    // NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than MaxStages.
+    /// Computes the rows [begin, end) of a step, a few at a time. Before each few, the earlier steps compute the input
+    /// rows that those need.
+    // NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than MaxChainLength.
     void Produce(const Task& task, std::size_t k, Size begin, Size end) const
     {
         const Step& step = m_Steps[k];
-        const auto ringOf = [&](std::size_t reader) {
-            return reinterpret_cast<float*>(task.scratch + m_Steps[reader].ringOffset);
+        const auto bufferOf = [&](std::size_t reader) {
+            return reinterpret_cast<float*>(task.scratch + m_Steps[reader].bufferOffset);
         };
-        Band band = {task.operands[k], 0, 0, step.shape.inputHeight, 0, task.image, begin, begin, task.scratch};
-        for (; band.begin < end; band.begin = band.end)
+        RowRange range = {task.operands[k], 0, 0, step.shape.inputHeight, 0, task.image, begin, begin, task.scratch};
+        for (; range.begin < end; range.begin = range.end)
         {
-            band.end = k == 0 ? end : std::min(end, band.begin + step.shape.rowsAtOnce);
+            range.end = k == 0 ? end : std::min(end, range.begin + step.shape.rowsAtOnce);
             if (k + 1 < m_Steps.size())
             {
                 const RowLayerShape& reader = m_Steps[k + 1].shape;
-                const Size place = (band.begin - task.progress->rings[k + 1].origin) % reader.ringRows;
-                band.end = std::min(band.end, band.begin + reader.ringRows - place);
-                band.operands.result = ringOf(k + 1);
-                band.resultShift = reader.RingShift(task.image, band.begin, place);
+                const Size place = (range.begin - task.progress->buffers[k + 1].origin) % reader.bufferRows;
+                range.end = std::min(range.end, range.begin + reader.bufferRows - place);
+                range.operands.result = bufferOf(k + 1);
+                range.resultShift = reader.BufferShift(task.image, range.begin, place);
             }
             if (k > 0)
             {
-                const auto [first, last] = step.shape.InputRows(band.begin, band.end);
-                Ring& ring = task.progress->rings[k];
-                if (ring.end <= first)
-                    ring = {first, first};
-                Produce(task, k - 1, ring.end, last);
-                ring.end = std::max(ring.end, last);
-                const Size place = (first - ring.origin) % step.shape.ringRows;
-                band.operands.source = ringOf(k);
-                band.sourceShift = step.shape.RingShift(task.image, first, place);
-                band.wrapRow = first - place + step.shape.ringRows;
-                band.wrapOffset = step.shape.RingBytes() / FloatSize;
+                const auto [first, last] = step.shape.InputRows(range.begin, range.end);
+                LineBuffer& buffer = task.progress->buffers[k];
+                if (buffer.end <= first)
+                    buffer = {first, first};
+                Produce(task, k - 1, buffer.end, last);
+                buffer.end = std::max(buffer.end, last);
+                const Size place = (first - buffer.origin) % step.shape.bufferRows;
+                range.operands.source = bufferOf(k);
+                range.sourceShift = step.shape.BufferShift(task.image, first, place);
+                range.wrapRow = first - place + step.shape.bufferRows;
+                range.wrapOffset = step.shape.BufferBytes() / FloatSize;
             }
             task.mode.Set(step.flushRule.Flushes());
-            step.stage->Compute(band);
+            step.layer->Compute(range);
         }
     }
 
     void Run() const override
     {
-        std::array<Operands, MaxStages> operands; // NOLINT(cppcoreguidelines-pro-type-member-init)
+        std::array<Operands, MaxChainLength> operands; // NOLINT(cppcoreguidelines-pro-type-member-init)
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
             operands[k] = OperandsWith(m_Steps[k].sideSlot, m_SourceSlot);
         for (Progress& progress : m_Progress)
             progress.next = -1;
         const Size height = m_Steps.back().shape.height;
-        // Tasks are whole steps of the last stage, since fewer rows would leave its tiles short.
+        // A task is a multiple of the rows that the last layer takes at once, since fewer would not fill its GEMM
+        // tiles.
         const Size unit =
             m_Steps.size() > 1 ? std::min(m_Steps.back().shape.rowsAtOnce, DivideUp(height, 4 * Threads())) : 1;
         const Size rows = m_Batch * height;
@@ -170,7 +172,7 @@ private:
                 const Size y = begin % height;
                 const Size count = std::min(end - begin, height - y);
                 if (progress && (progress->next != begin || y == 0))
-                    progress->rings.fill({});
+                    progress->buffers.fill({});
                 Produce({operands, progress, m_Scratch + thread * m_ScratchEach, begin / height, mode},
                         m_Steps.size() - 1, y, y + count);
                 begin += count;
@@ -192,6 +194,6 @@ private:
 
 } // namespace
 
-WorkloadPtr MakeDepthFirst(const Setup& setup) { return std::make_unique<BandWorkload>(setup); }
+WorkloadPtr MakeDepthFirst(const Setup& setup) { return std::make_unique<ChainWorkload>(setup); }
 
 } // namespace ulna::cpu

@@ -1,5 +1,11 @@
-// Runs layers on images depth-first: each *stage* makes a few rows at a time, as the next one asks for them. Between
-// two stages each thread has a ring of those rows, which stays in its cache, and the whole tensor never exists.
+// Depth-first fusion. A *chain* of layers on images runs a few rows at a time: each layer computes rows only as the
+// next one asks for them. Between two layers each thread has a *line buffer*, a ring of those rows that stays in its
+// cache, and the whole tensor never exists.
+//
+//     input -> [1 x 1] -> line buffer -> [3 x 3 depthwise] -> line buffer -> [1 x 1] -> output
+//                         rows y-1..y+1                       row y
+//
+// A depthwise convolution or a pooling that is not fused runs as a chain of one layer.
 #pragma once
 
 #include "backends/cpu/workloads/Workloads.hpp"
@@ -7,9 +13,9 @@
 namespace ulna::cpu
 {
 
-/// The rows [begin, end) of one image of a stage's result. An element lies at its operand's address, plus the shift,
-/// plus the offset that the strides give it.
-struct Band
+/// The rows [begin, end) of one image of a layer's result. An element lies at its operand's address, plus the shift,
+/// plus the offset that the strides give it. The shifts move rows to their places in a line buffer.
+struct RowRange
 {
     Operands operands;
     Size sourceShift;
@@ -23,6 +29,7 @@ struct Band
     std::byte* scratch; ///< The thread's.
 };
 
+/// A layer that can compute any range of its output rows.
 class RowLayer
 {
 public:
@@ -33,7 +40,7 @@ public:
 
     /// Packs the weights.
     virtual void Configure(const OperandStrides& strides) = 0;
-    virtual void Compute(const Band& band) const = 0;
+    virtual void Compute(const RowRange& range) const = 0;
 
 protected:
     std::string m_Name;
@@ -42,12 +49,12 @@ protected:
 
 /// For a depthwise convolution or a pooling.
 std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const FusedOp& op);
-/// With the window of the fused op's layer, and float32 terms of the caller's.
+/// A float depthwise convolution with the op's window, but the caller's weights, bias and epilogue.
 std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights,
                                                 ConstantPtr bias, const Epilogue& epilogue);
 /// For a unary or binary layer, whose input `source` has the result's shape. Any other is its side operand.
 std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source);
-/// About how long such a layer takes, or 0 if it has no kernel.
+/// About how long such a layer takes. It is 0 for any other layer, and for a function that has no kernel.
 double CyclesPerVector(const Layer& layer);
 
 } // namespace ulna::cpu

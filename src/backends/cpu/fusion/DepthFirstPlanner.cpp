@@ -1,5 +1,6 @@
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 
+#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/workloads/conv/Winograd.hpp"
 
@@ -10,19 +11,9 @@ namespace ulna::cpu
 namespace
 {
 
-/// A group's rings and weights leave room for its input and output to stream through a second-level cache of 512 KiB.
-constexpr double CacheBudget = 320 * 1024;
-/// A smaller tensor stays in that cache anyway.
-constexpr double CachedTensor = 192 * 1024;
-/// What a thread can count on in the last cache, which it shares.
-constexpr double LastCache = 4 * 1024 * 1024;
-// What it costs to write a byte and read it back, through the last cache and through memory.
-constexpr double CyclesPerSpilledByte = 0.15;
-constexpr double CyclesPerMemoryByte = 0.5;
-constexpr double CyclesPerBarrier = 3000;
-/// To start a stage on some rows.
-constexpr double CyclesPerBand = 200;
-/// Enough for full tiles, and to make the cost of starting small.
+/// To start one layer of a chain on some rows. To measure it, profile a chain on an image of one column.
+constexpr double CyclesPerStart = 200;
+/// A layer computes about so many pixels at a time, which fills GEMM tiles and makes the cost of starting small.
 constexpr Size PixelsAtOnce = 48;
 
 bool IsFloatImage(const Layer& layer)
@@ -33,11 +24,10 @@ bool IsFloatImage(const Layer& layer)
     return !layer.GetInputs().empty() && suits(layer.GetInputs()[0].info) && suits(layer.GetOutputs()[0].info);
 }
 
-/// Its source, which is not broadcast, may be either input.
+/// Whether it has an elementwise kernel, and at least one input that is not broadcast.
 bool IsElementwise(const Layer& layer)
 {
-    return (layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary) &&
-           CyclesPerVector(layer) > 0 &&
+    return CyclesPerVector(layer) > 0 &&
            layer.GetInputs()[SourceOf(layer)].info.GetShape() == layer.GetOutputs()[0].info.GetShape();
 }
 
@@ -52,38 +42,46 @@ bool IsPointwise(const Layer& layer)
            (window.padBefore[0] | window.padBefore[1] | window.padAfter[0] | window.padAfter[1]) == 0;
 }
 
-/// What a group costs beyond its layers' own arithmetic, summed over the threads. Infinite if it does not fit.
-double CostOf(Span<RowLayerShape> group, double batch, Size threads)
+/// The cycles that a chain costs beyond its layers' own arithmetic, summed over the threads. It is infinite if the
+/// chain does not fit in the caches, or has too few rows for the threads.
+double CostOf(Span<RowLayerShape> part, double batch, Size threads)
 {
-    const RowLayerShape& first = group[0];
+    const CpuModel& cpu = GetCpuModel();
+    // Line buffers and weights may take 5/8 of L2. The chain's input and output stream through the rest, and a tensor
+    // that fits there stays in L2 even without fusion.
+    const double cacheBudget = static_cast<double>(cpu.l2Bytes) * 5 / 8;
+    const double cachedTensor = static_cast<double>(cpu.l2Bytes) - cacheBudget;
+    const auto lastCache = static_cast<double>(cpu.lastCacheBytes);
+    const RowLayerShape& first = part[0];
     const auto count = static_cast<double>(threads);
-    double cycles = threads > 1 ? CyclesPerBarrier * count : 0;
-    if (first.inputBytes > CachedTensor * count)
-        cycles += first.inputBytes * (first.inputBytes > LastCache ? CyclesPerMemoryByte : CyclesPerSpilledByte);
-    if (group.size() == 1)
+    double cycles = threads > 1 ? cpu.barrierCycles * count : 0;
+    if (first.inputBytes > cachedTensor * count)
+        cycles += first.inputBytes * (first.inputBytes > lastCache ? cpu.memoryCyclesPerByte : cpu.spillCyclesPerByte);
+    if (part.size() == 1)
         return cycles;
 
-    // Where two threads' bands meet, both compute the rows that their windows share. Helping adds a seam or so.
+    // Where two threads' rows meet, both compute the rows that their windows share. There is about one such seam for
+    // each thread, counting those made when one thread helps another.
     const double seams = threads > 1 ? count : 0;
     double weights = first.weightBytes;
-    double rings = 0;
+    double buffers = 0;
     double passed = 0;
     Size shared = 0;
-    for (std::size_t k = group.size(); k-- > 1;)
+    for (std::size_t k = part.size(); k-- > 1;)
     {
-        const RowLayerShape& stage = group[k];
-        weights += stage.weightBytes;
-        rings += static_cast<double>(stage.RingBytes());
-        passed += stage.inputBytes;
-        shared = std::max<Size>((shared - 1) * stage.window.stride + stage.window.Extent(), 0);
-        shared = std::min(shared, stage.inputHeight);
-        cycles += seams * static_cast<double>(shared) * group[k - 1].cyclesPerRow +
-                  batch * CyclesPerBand * static_cast<double>(DivideUp(stage.height, stage.rowsAtOnce));
+        const RowLayerShape& layer = part[k];
+        weights += layer.weightBytes;
+        buffers += static_cast<double>(layer.BufferBytes());
+        passed += layer.inputBytes;
+        shared = std::max<Size>((shared - 1) * layer.window.stride + layer.window.Extent(), 0);
+        shared = std::min(shared, layer.inputHeight);
+        cycles += seams * static_cast<double>(shared) * part[k - 1].cyclesPerRow +
+                  batch * CyclesPerStart * static_cast<double>(DivideUp(layer.height, layer.rowsAtOnce));
     }
-    const bool hasRowsForAll = batch * static_cast<double>(group[group.size() - 1].height) >= 4 * count;
-    if (!hasRowsForAll || weights > CacheBudget || rings > LastCache)
+    const bool hasRowsForAll = batch * static_cast<double>(part[part.size() - 1].height) >= 4 * count;
+    if (!hasRowsForAll || weights > cacheBudget || buffers > lastCache)
         return std::numeric_limits<double>::infinity();
-    return cycles + (weights + rings > CacheBudget ? passed * CyclesPerSpilledByte : 0);
+    return cycles + (weights + buffers > cacheBudget ? passed * cpu.spillCyclesPerByte : 0);
 }
 
 } // namespace
@@ -113,13 +111,14 @@ RowLayerShape::RowLayerShape(const Layer& layer, const Kernels& kernels)
     if (layer.GetKind() == LayerKind::Convolution)
         weightBytes = static_cast<double>(layer.GetInputs()[1].info.GetNumBytes());
     cyclesPerRow = cyclesPerVector * static_cast<double>(output.width * DivideUp(output.channels, kernels.lanes));
-    // A window takes a row at a time at full speed, but asks for enough of them to fill the tiles before it.
+    // A window kernel is at full speed with one row, but asks for enough rows to fill the GEMM tiles of the layer
+    // before.
     const Size pixelsPerRow = std::max(output.width, input.width * window.stride);
     rowsAtOnce = std::min(DivideUp(PixelsAtOnce, std::max<Size>(pixelsPerRow, 1)), height);
-    ringRows = std::min((rowsAtOnce - 1) * window.stride + window.Extent(), inputHeight);
+    bufferRows = std::min((rowsAtOnce - 1) * window.stride + window.Extent(), inputHeight);
     // Pixels that lie a large power of two apart would all fall into a few of the cache's sets.
-    ringPixelStride = input.channels + (input.channels % 128 == 0 ? 16 : 0);
-    ringRowStride = input.width * ringPixelStride;
+    bufferPixelStride = input.channels + (input.channels % 128 == 0 ? 16 : 0);
+    bufferRowStride = input.width * bufferPixelStride;
 }
 
 std::pair<Size, Size> RowLayerShape::InputRows(Size begin, Size end) const
@@ -128,14 +127,14 @@ std::pair<Size, Size> RowLayerShape::InputRows(Size begin, Size end) const
     return {first, std::clamp(window.First(end - 1) + window.Extent(), first, inputHeight)};
 }
 
-bool CanStartBands(const Layer& layer, const Kernels& kernels)
+bool CanStartChain(const Layer& layer, const Kernels& kernels)
 {
     return IsFloatImage(layer) && !HasVaryingFilters(layer) &&
            (layer.GetKind() == LayerKind::Pooling || IsElementwise(layer) ||
             (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
 }
 
-bool CanContinueBands(const Layer& layer, ValueId source)
+bool CanContinueChain(const Layer& layer, ValueId source)
 {
     if (!IsFloatImage(layer) || HasVaryingFilters(layer))
         return false;
@@ -145,24 +144,24 @@ bool CanContinueBands(const Layer& layer, ValueId source)
     return port.value == source && (layer.GetKind() == LayerKind::Pooling || IsDepthwise(layer) || IsPointwise(layer));
 }
 
-std::vector<std::size_t> CutIntoBands(const std::vector<const Layer*>& line, const Kernels& kernels, Size threads)
+std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const Kernels& kernels, Size threads)
 {
-    if (line.size() == 1)
+    if (chain.size() == 1)
         return {1};
-    std::vector<RowLayerShape> stages;
-    stages.reserve(line.size());
-    for (const Layer* layer : line)
-        stages.emplace_back(*layer, kernels);
-    const double batch = line.front()->GetInputs()[0].info.GetShape()[0];
+    std::vector<RowLayerShape> shapes;
+    shapes.reserve(chain.size());
+    for (const Layer* layer : chain)
+        shapes.emplace_back(*layer, kernels);
+    const double batch = chain.front()->GetInputs()[0].info.GetShape()[0];
 
-    // For each layer, the least cost of the line from there on, and the length of the group that it then starts.
-    std::vector<double> costs(line.size() + 1);
-    std::vector<std::size_t> best(line.size());
-    for (std::size_t begin = line.size(); begin-- > 0;)
+    // For each layer, the least cost of the chain from there on, and the length of the part that it then starts.
+    std::vector<double> costs(chain.size() + 1);
+    std::vector<std::size_t> best(chain.size());
+    for (std::size_t begin = chain.size(); begin-- > 0;)
     {
-        for (std::size_t length = 1; length <= std::min(MaxStages, line.size() - begin); ++length)
+        for (std::size_t length = 1; length <= std::min(MaxChainLength, chain.size() - begin); ++length)
         {
-            const double cost = CostOf({&stages[begin], length}, batch, threads) + costs[begin + length];
+            const double cost = CostOf({&shapes[begin], length}, batch, threads) + costs[begin + length];
             if (length == 1 || cost < costs[begin])
             {
                 costs[begin] = cost;
@@ -171,7 +170,7 @@ std::vector<std::size_t> CutIntoBands(const std::vector<const Layer*>& line, con
         }
     }
     std::vector<std::size_t> lengths;
-    for (std::size_t begin = 0; begin < line.size(); begin += best[begin])
+    for (std::size_t begin = 0; begin < chain.size(); begin += best[begin])
         lengths.push_back(best[begin]);
     return lengths;
 }

@@ -1,4 +1,4 @@
-// Decides which layers run depth-first, as the stages of workloads/Bands, and what rings they need.
+// Decides which layers run depth-first, as the chains of DepthFirst.hpp, and how large their line buffers are.
 #pragma once
 
 #include "backends/cpu/workloads/Image.hpp"
@@ -8,9 +8,9 @@
 namespace ulna::cpu
 {
 
-constexpr std::size_t MaxStages = 8;
+constexpr std::size_t MaxChainLength = 8;
 
-/// A layer as a stage: what it costs, and the ring of its input's rows that it reads if it is not the first.
+/// A layer in a chain: what it costs, and the line buffer that it reads unless it is the first.
 struct RowLayerShape
 {
     RowLayerShape(const Layer& layer, const Kernels& kernels);
@@ -18,13 +18,13 @@ struct RowLayerShape
     /// The input's rows [first, last) that the rows [begin, end) need.
     std::pair<Size, Size> InputRows(Size begin, Size end) const;
 
-    Size RingBytes() const { return ringRows * ringRowStride * Size{sizeof(float)}; }
-    /// In floats, as if the ring were the whole tensor.
-    ByteStrides RingStrides() const { return {inputHeight * ringRowStride, ringRowStride, ringPixelStride, 1}; }
-    /// What to add to those strides' offsets, where a row lies at some place in the ring.
-    Size RingShift(Size image, Size row, Size place) const
+    Size BufferBytes() const { return bufferRows * bufferRowStride * Size{sizeof(float)}; }
+    /// In floats, as if the line buffer were the whole tensor.
+    ByteStrides BufferStrides() const { return {inputHeight * bufferRowStride, bufferRowStride, bufferPixelStride, 1}; }
+    /// What to add to the offsets from those strides, if `row` of `image` lies at row `place` of the line buffer.
+    Size BufferShift(Size image, Size row, Size place) const
     {
-        return (place - image * inputHeight - row) * ringRowStride;
+        return (place - image * inputHeight - row) * bufferRowStride;
     }
 
     WindowAxis window; ///< Down the image.
@@ -34,19 +34,19 @@ struct RowLayerShape
     double weightBytes = 0;
     double cyclesPerRow;
     Size rowsAtOnce;
-    Size ringRows;
-    Size ringPixelStride;
-    Size ringRowStride;
+    Size bufferRows;
+    Size bufferPixelStride;
+    Size bufferRowStride;
 };
 
 /// The first input that is as large as an elementwise layer's result. For other layers it is 0.
 std::size_t SourceOf(const Layer& layer);
 
-bool CanStartBands(const Layer& layer, const Kernels& kernels);
-bool CanContinueBands(const Layer& layer, ValueId source);
+bool CanStartChain(const Layer& layer, const Kernels& kernels);
+bool CanContinueChain(const Layer& layer, ValueId source);
 
-/// Cuts a line of layers, each of which could continue the one before, into the groups that are modelled to be
+/// Cuts a chain, in which each layer could continue the one before, into the shorter chains that are modelled to be
 /// quickest. Returns their lengths. The results do not depend on the cuts.
-std::vector<std::size_t> CutIntoBands(const std::vector<const Layer*>& line, const Kernels& kernels, Size threads);
+std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const Kernels& kernels, Size threads);
 
 } // namespace ulna::cpu

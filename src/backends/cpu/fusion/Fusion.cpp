@@ -168,17 +168,17 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
             continue;
         std::vector<Members> line = {std::exchange(ops[first], {})};
         std::vector<const Layer*> heads = {&layers[first]};
-        while (CanStartBands(layers[first], kernels))
+        while (CanStartChain(layers[first], kernels))
         {
             const std::size_t last = line.back().back();
             const auto next = readers.After(last);
-            if (!next || ops[*next].empty() || !CanContinueBands(layers[*next], layers[last].GetOutputs()[0].value))
+            if (!next || ops[*next].empty() || !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value))
                 break;
             line.push_back(std::exchange(ops[*next], {}));
             heads.push_back(&layers[*next]);
         }
         auto op = line.begin();
-        for (const std::size_t length : CutIntoBands(heads, kernels, threads))
+        for (const std::size_t length : CutChain(heads, kernels, threads))
         {
             Members members;
             for (std::size_t k = 0; k < length; ++k, ++op)

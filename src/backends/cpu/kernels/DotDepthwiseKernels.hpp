@@ -1,9 +1,22 @@
-// Depthwise convolution for the levels that sum four products of bytes in one instruction. The rules of Kernels.hpp
-// hold here too.
+// Dot-product depthwise convolution, for the levels that sum four products of bytes in one instruction (vpdpbusd,
+// sdot). The rules of Kernels.hpp hold here too.
 //
-// A *quad* is one channel's bytes from four rows of a window. The channels go in *blocks* of one vector of bytes, the
-// last of which steps back over the one before. A block's quads fill four vectors, in which channel 16 b + 4 v + l is
-// lane 4 b + l of vector v. Its weights, starts and factors lie in that order too.
+//     y[x][c] = requantize(starts[c] + sum over (i, j) of input[i][x * stride + j * dilation][c] * weight[i][j][c])
+//
+// The instruction wants its four bytes side by side, so the kernel first interleaves four rows of the window. A *group*
+// is one channel's bytes from those four rows, and fills one 32-bit lane:
+//
+//     row 0   a0 a1 a2 ...
+//     row 1   b0 b1 b2 ...      ->      | a0 b0 c0 d0 | a1 b1 c1 d1 | a2 b2 c2 d2 | ...
+//     row 2   c0 c1 c2 ...
+//     row 3   d0 d1 d2 ...
+//
+// The channels go in *blocks* of one vector of bytes, and the last block overlaps the one before. A block's groups fill
+// four vectors, in which channel 16 b + 4 v + l is lane 4 b + l of vector v. The weights, starts and factors are packed
+// in that order too.
+//
+// Registers: 4 accumulators, 4 starts and 4 factors. A window that is 3 wide and up to 4 high also holds its 12 vectors
+// of weights, which fit only where there are 32 registers.
 #pragma once
 
 #include "backends/cpu/kernels/IntegerKernels.hpp"
@@ -11,14 +24,14 @@
 namespace ulna::cpu
 {
 
-constexpr Size MaxQuadRows = 12;
+constexpr Size MaxDotDepthwiseRows = 12;
 
 /// Some neighbouring output pixels, and the input columns that their windows span.
 struct DotDepthwiseRun
 {
     /// At the first column that is inside the image. A row outside it is one pixel of zero points, with a stride of 0.
-    const Byte* rows[MaxQuadRows];
-    Size pixelStrides[MaxQuadRows];
+    const Byte* rows[MaxDotDepthwiseRows];
+    Size pixelStrides[MaxDotDepthwiseRows];
     Size height;
     Size width;
     Size stride;
@@ -28,14 +41,14 @@ struct DotDepthwiseRun
     Size end;
     Size channels;
     Byte flip;   ///< A stored byte xor this has the kernel's type.
-    Byte offset; ///< Zero, in that type.
+    Byte offset; ///< The zero point, in that type.
 
-    const std::int8_t* weights; ///< For each block, each tap across, and each quad down.
-    const std::int32_t* starts; ///< Of the sums.
+    const std::int8_t* weights; ///< For each block, each tap across, and each four rows down.
+    const std::int32_t* starts; ///< The first value of each accumulator.
     const float* factors;
     ByteResult result;
 
-    Byte* quads; ///< Scratch for a block of all the columns.
+    Byte* interleaved; ///< Scratch for the groups of one block, in all the columns.
     Size pixels;
     Byte* output;
     Size outputStride;

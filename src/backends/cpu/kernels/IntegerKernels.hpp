@@ -15,10 +15,10 @@ using Byte = unsigned char;
 struct ByteCoding
 {
     Byte flip;  ///< 0x80 for int8, and 0 for uint8.
-    int offset; ///< The uint8 that stands for zero.
+    int offset; ///< The zero point, as a uint8.
 };
 
-/// How a whole number of steps is stored: as clamp(steps + offset, low, high) ^ flip.
+/// How a rounded result n is stored: as clamp(n + offset, low, high) ^ flip.
 struct ByteResult
 {
     ByteCoding coding;
@@ -48,8 +48,8 @@ struct ByteTable
     Byte changes[256];
 };
 
-/// With a and b in steps, a sum is round(a * factorA + b * factorB), and a product round(a * b * factorA).
-/// What is rounded must be below 2^31 in magnitude.
+/// With the zero points taken off a and b, a sum is round(a * factorA + b * factorB), and a product round(a * b *
+/// factorA). What is rounded must be below 2^31 in magnitude.
 struct ByteArithmetic
 {
     ByteCoding a;
@@ -59,7 +59,7 @@ struct ByteArithmetic
     ByteResult result;
 };
 
-/// Rows of floats that become bytes, as round(x / scale). NaN becomes 0 steps.
+/// Rows of floats that become bytes, as round(x / scale). NaN becomes the zero point.
 struct QuantizeRows
 {
     Size rows;
@@ -72,7 +72,7 @@ struct QuantizeRows
     ByteResult result;
 };
 
-/// Rows of bytes that become floats, as steps * scale.
+/// Rows of bytes that become floats, as (q - zeroPoint) * scale.
 struct DequantizeRows
 {
     Size rows;
@@ -86,7 +86,7 @@ struct DequantizeRows
 };
 
 /// Evenly spaced grids of pixels, each of which is reduced to one pixel, channel by channel. The result is
-/// round(steps * factor), of the sum or of the maximum.
+/// round(n * factor), where n is the sum or the maximum of the values less their zero point.
 struct ByteGrids
 {
     const Byte* input;
@@ -123,7 +123,7 @@ struct IntegerKernels
     IntegerGemmKernels gemm;
 
     void (*lookUp)(const ByteRows&, const ByteTable&);
-    void (*clamp)(const ByteRows&, const ByteResult&); ///< It has no use for the offset.
+    void (*clamp)(const ByteRows&, const ByteResult&); ///< It ignores the zero point.
     void (*add)(const ByteRows&, const ByteArithmetic&);
     void (*multiply)(const ByteRows&, const ByteArithmetic&);
     void (*rescale)(const ByteRows&, const ByteArithmetic&); ///< round(a * factorA)
@@ -137,10 +137,10 @@ struct IntegerKernels
     /// Widens the bounds to hold all but the NaNs.
     void (*extendRange)(const float* row, Size length, float& low, float& high);
 
-    /// A row of a linear resize, from the `top` alone, as low + weight * (high - low). Pixels are read and written in
-    /// whole vectors, from the left, so both rows need ResizeSlack floats after them.
+    /// Resizes the row `top` along its width, as low + weight * (high - low). It reads and writes whole vectors, from
+    /// the left, so the input and the output both need ResizeSlack spare floats after them.
     void (*blendColumns)(const ResizeRow&);
-    /// Stores round(x + weight * (y - x)), where y lies as x does in the input. It has no use for the scale.
+    /// Stores round(x + weight * (y - x)), where y lies as x does in the input. It ignores the scale.
     void (*blendRows)(const QuantizeRows&, const float* y, float weight);
 
     void (*sumGrids)(const ByteGrids&);                           ///< Of at most MaxGridPixels each.

@@ -1,9 +1,11 @@
-// CpuAcc's lower floor. Kernels know pointers, strides and sizes, and nothing of graphs or threads.
+// The interface of CpuAcc's float kernels. Kernels know pointers, strides and sizes, and nothing of graphs or threads.
 //
 // They are compiled once for each instruction-set level, so this header must have no code that the linker could
 // share between levels: no inline functions and no standard templates. Strides count floats, channels are
 // contiguous, and no kernel touches a byte outside the elements that it is given.
 #pragma once
+
+#include "backends/cpu/kernels/Functions.hpp"
 
 #include <cstddef>
 
@@ -105,13 +107,12 @@ struct WindowRow
     Size outputStride;
     Size outputWidth;
     Size channels;
-    /// In a ring of rows, the window's rows from `wrapRow` on lie `wrapOffset` earlier.
+    /// In a line buffer, the window's rows from `wrapRow` on lie `wrapOffset` earlier.
     Size wrapRow;
     Size wrapOffset;
 };
 
-/// For each vector of channels: the bias, then each tap. If the channels fill more than one vector, the last vector
-/// ends with them and overlaps the one before.
+/// The packed weights of a depthwise convolution. f32/Depthwise.hpp draws their layout.
 struct DepthwiseWeights
 {
     const float* blocks;
@@ -137,10 +138,13 @@ struct PixelGrid
     Size columnStride;
     float* output;
     Size channels;
-    bool resume; ///< Goes on from the call before.
+    bool resume; ///< Whether to continue the reduction of the call before.
     /// Where a sum is kept from call to call, for whole vectors of channels. Null if one call has all its terms.
     double* carried;
-    double scale; ///< For a sum.
+    double divisor; ///< Of a sum.
+    /// In a line buffer, the rows from `wrapRow` on lie `wrapOffset` earlier.
+    Size wrapRow = 0;
+    Size wrapOffset = 0;
 };
 
 /// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
@@ -194,12 +198,12 @@ struct RowBlock
     Size outputStride;
     const float* a;
     Size aStride;
-    const float* b;
-    Size bStride;
-    bool aIsScalar; ///< Its row is one element, repeated.
-    bool bIsScalar;
-    float alpha; ///< As in UnaryDescriptor. A binary kernel clamps its result to [alpha, beta].
-    float beta;
+    const float* b = nullptr; ///< Unused by a function of one argument.
+    Size bStride = 0;
+    bool aIsScalar = false; ///< Its row is one element, repeated.
+    bool bIsScalar = false;
+    float alpha = 0; ///< As in UnaryDescriptor. A binary kernel clamps its result to [alpha, beta].
+    float beta = 0;
 };
 
 /// One step of an LSTM or of a late-reset GRU with sigmoid and tanh, for some rows of the batch.
@@ -232,25 +236,25 @@ using GateKernel = void (*)(const GateRows&);
 using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
 using RowKernel = void (*)(const RowBlock&);
 
+#define ULNA_MEMBER(Function, member, ...) RowKernel member;
 struct UnaryKernels
 {
-    RowKernel clamp, leakyRelu, hardSwish, sigmoid, tanh, abs, neg, exp, log, sqrt, rsqrt;
-    RowKernel gelu, geluTanh, elu, softplus, erf, floor, ceil, round, sign;
-    RowKernel silu, hardSigmoid, sin, cos;
-    RowKernel
-        strictLog; ///< Computed in double, so that a ratio of logarithms is a whole number wherever it is on CpuRef.
+    ULNA_UNARY_KERNELS(ULNA_MEMBER)
+    /// It computes in double, so that a ratio of logarithms is a whole number wherever it is one on CpuRef.
+    RowKernel strictLog;
 };
 
 struct BinaryKernels
 {
-    RowKernel add, sub, mul, div, max, min, squaredDifference, prelu, pow;
+    ULNA_BINARY_KERNELS(ULNA_MEMBER)
 };
+#undef ULNA_MEMBER
 
 /// All the kernels of one level.
 struct Kernels
 {
     Size lanes;
-    // To measure the machine. `sink` is one vector. The first gives the number of multiply-adds that it did.
+    // These measure peak rates. `sink` is one vector. The first returns the number of multiply-adds that it did.
     Size (*probeArithmetic)(Size rounds, float* sink);
     void (*probeReading)(const float* from, Size count, float* sink);
 
@@ -264,8 +268,8 @@ struct Kernels
     float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.
 
     DepthwiseKernel depthwise;
-    /// For widths 3, 5 and 7, then strides 1 and 2, though not the last of both. They need a full vector of channels,
-    /// no dilation, and padding of at most half the width.
+    /// Indexed by width (3, 5, 7) and then stride (1, 2). Width 7 has only stride 1. They need a full vector of
+    /// channels, no dilation, and padding of at most half the width.
     DepthwiseKernel depthwiseSliding[3][2];
     void (*maxPool)(const WindowRow&);
     void (*averagePool)(const WindowRow&);
@@ -279,7 +283,7 @@ struct Kernels
     // By Reduction. Sums are kept in double.
     void (*reducePixels[3])(const PixelGrid&);
     double (*reduceRow[3])(const float* row, Size length, double start);
-    RowKernel reduceRows[3]; ///< Each to one element.
+    RowKernel reduceRows[3]; ///< Reduces each row to one element.
     RowKernel averageRows;
     void (*argMax)(const PeakSearch&);
     void (*argMin)(const PeakSearch&);

@@ -33,8 +33,8 @@ ULNA_INLINE void StoreUpTo(float* to, Vec x, Size count)
 /// than a partial access, and harmless where the output is not an input.
 ULNA_INLINE Size VectorStart(Size c, Size channels) { return Most(Least(c, channels - Lanes), 0); }
 
-/// On x86 the result may replace any operand. Given that choice, GCC shuffles the sums of an unrolled tile between
-/// registers and the stack, which costs a quarter of the speed.
+/// On x86 the result may replace any operand. Given that choice, GCC shuffles the accumulators of an unrolled tile
+/// between registers and the stack, which costs a quarter of the speed.
 ULNA_INLINE void AddProduct(Vec& sum, Vec a, Vec b)
 {
 #if defined(ULNA_LANES) && defined(__FMA__)

@@ -11,9 +11,9 @@ namespace ulna::cpu
 
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.op.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
-      m_KernelName(setup.name), m_Integers(setup.integers), m_Threads(setup.context.threads),
-      m_Weights(setup.context.weights), m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op),
-      m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_InputInfo(setup.op.Input(0).info), m_OutputInfo(setup.op.whole.GetOutputs()[0].info), m_KernelName(setup.name),
+      m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
+      m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
 {
     for (const unsigned slot : setup.op.unreadSlots)
         m_ReadsHandle[slot] = false;
@@ -60,6 +60,15 @@ ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
     return strides;
 }
 
+LoopNest CpuWorkload::LoopsAround(unsigned axis, Size unit) const
+{
+    TensorShape shape = m_InputInfo.GetShape();
+    shape[axis] = 1;
+    LoopNest loops(shape, {OutputStrides(unit), InputStrides(0, unit)});
+    loops.SplitRows();
+    return loops;
+}
+
 void CpuWorkload::PackInputsFrom(const FusedOp& op, std::size_t first)
 {
     for (std::size_t index = first; index < op.slots.size(); ++index)
@@ -84,11 +93,10 @@ std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const s
 
 Size CpuWorkload::CountTasks(Size count, double cyclesEach) const
 {
-    // Waking the other threads, and moving a layer's data between their caches, takes about this long.
-    constexpr double worthSharing = 8000;
-    // Enough tasks for quick threads to help slow ones, while taking one costs next to nothing.
-    constexpr double leastTask = 4000;
-    constexpr double mostPerThread = 16;
+    const CpuModel& cpu = GetCpuModel();
+    // Each thread gets several tasks, so that a quick thread can help a slow one. A little core takes more than twice
+    // as long over a task, so tasks are halved if some threads must run on those.
+    const double mostPerThread = cpu.littleCpus > 0 && Threads() > cpu.bigCpus ? 32 : 16;
     constexpr Size mostTasks = Size{1} << 22; // So that Split() can multiply it by a count.
     const double cycles = static_cast<double>(count) * cyclesEach;
     if (cycles > CyclesBetweenChecks * (Threads() == 1 ? 1 : mostPerThread * static_cast<double>(Threads())))
@@ -97,11 +105,11 @@ Size CpuWorkload::CountTasks(Size count, double cyclesEach) const
             std::min(cycles / CyclesBetweenChecks + 1, static_cast<double>(std::min(count, mostTasks)));
         return std::min(count, RoundUp(static_cast<Size>(tasks), Threads()));
     }
-    if (Threads() == 1 || cycles < worthSharing)
+    if (Threads() == 1 || cycles < cpu.leastSharedCycles)
         return std::min<Size>(count, 1);
-    const double perThread = std::min(cycles / leastTask / static_cast<double>(Threads()), mostPerThread);
-    return std::min(count,
-                    perThread < 1 ? static_cast<Size>(cycles / leastTask) : static_cast<Size>(perThread) * Threads());
+    const double perThread = std::min(cycles / cpu.leastTaskCycles / static_cast<double>(Threads()), mostPerThread);
+    return std::min(count, perThread < 1 ? static_cast<Size>(cycles / cpu.leastTaskCycles)
+                                         : static_cast<Size>(perThread) * Threads());
 }
 
 } // namespace ulna::cpu

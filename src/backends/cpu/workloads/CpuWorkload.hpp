@@ -1,6 +1,7 @@
-// CpuAcc's upper floor. A workload picks a kernel, packs weights, and splits the work between threads.
+// The base of CpuAcc's workloads. A workload picks a kernel, packs weights, and splits the work between threads.
 #pragma once
 
+#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/fusion/Fusion.hpp"
 #include "backends/cpu/workloads/FlushRule.hpp"
 #include "backends/cpu/workloads/PrefetchChain.hpp"
@@ -30,14 +31,14 @@ struct Setup
     const char* name; ///< Of its candidate, which is also the kernel's unless the workload sets a more exact one.
 };
 
-/// What a product or a stage reads and writes. The side operand, such as a residual, may be null.
+/// What a GEMM or a layer of a chain reads and writes. The side operand, such as a residual, may be null.
 struct Operands
 {
     const float* source;
     float* result;
     const float* side;
 };
-/// Their places in strides and offsets.
+/// The index of each operand in arrays of strides and offsets.
 enum Operand : std::size_t
 {
     Source,
@@ -101,10 +102,19 @@ public:
               });
     }
 
+    /// Calls body(offsets, rows, thread) on each block of evenly spaced rows of `loops`.
+    template <typename Body>
+    void SplitBlocks(const LoopNest& loops, double cyclesPerRow, const Body& body) const
+    {
+        Split(loops.Rows(), cyclesPerRow, [&](Size begin, Size end, unsigned thread) {
+            loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) { body(at, rows, thread); });
+        });
+    }
+
 protected:
     /// Reads the handles' layouts and packs the weights. A layout is final by then, so it is called again only if it
     /// has thrown, as when it is cancelled.
-    virtual void Configure() = 0;
+    virtual void Configure() {}
     virtual void Run() const = 0;
 
     template <typename T = float>
@@ -113,14 +123,16 @@ protected:
         return static_cast<const T*>(m_Data.m_Inputs[slot]->Map());
     }
     template <typename T = float>
-    T* Output() const
+    T* Output(std::size_t slot = 0) const
     {
-        return static_cast<T*>(m_Data.m_Outputs[0]->Map());
+        return static_cast<T*>(m_Data.m_Outputs[slot]->Map());
     }
     /// In bytes, or in units of `unit` bytes.
     ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
     ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
     ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
+    /// Loops over the output and the first input that leave out one axis. Each of their rows is one line along it.
+    LoopNest LoopsAround(unsigned axis, Size unit = 1) const;
     /// With the inputs in these slots.
     Operands OperandsWith(std::optional<unsigned> side, unsigned source = 0) const
     {
@@ -140,6 +152,9 @@ protected:
     void PackInput(unsigned slot) { m_ReadsHandle[slot] = false; }
 
     const Kernels& m_Kernels;
+    const Operation& m_Operation = m_Data.m_Operation; ///< Of the whole layer, so Fused if that has several parts.
+    const TensorInfo m_InputInfo;                      ///< Of the head's first input.
+    const TensorInfo m_OutputInfo;                     ///< Of the whole layer's first output.
     std::string m_KernelName;
     Size m_ScratchBytes = 0;
     std::byte* m_Scratch = nullptr;

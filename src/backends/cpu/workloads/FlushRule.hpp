@@ -7,7 +7,7 @@
 namespace ulna::cpu
 {
 
-/// Decides whether a fused op's kernel runs with denormals flushed. Only float products, attention and recurrent layers
+/// Decides whether a fused op's kernel runs with denormals flushed. Only float GEMMs, attention and recurrent layers
 /// do, since fading weights and states would slow them a hundredfold on some CPUs. Even they keep denormals if they are
 /// strict, or if the model has put one in their bias or their clamp, where it serves as an epsilon.
 class FlushRule

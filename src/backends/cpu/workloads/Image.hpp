@@ -7,7 +7,7 @@
 namespace ulna::cpu
 {
 
-/// A tensor [batch, height, width, channels], with its strides in floats.
+/// A tensor [batch, height, width, channels], with its strides in whatever unit the caller counts.
 struct Image
 {
     Image() = default;

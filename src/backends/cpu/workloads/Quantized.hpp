@@ -20,10 +20,10 @@ std::optional<std::size_t> FindConstantElement(const Layer& layer);
 bool HasTable(const Layer& layer);
 /// CpuRef computes it, so the bits are the same. It takes some microseconds.
 ByteTable TableOf(const Layer& layer);
-/// Of such layers in a row, each of which takes the result of the one before. Of none, it changes nothing.
+/// The table of several such layers, each of which takes the result of the one before. With none it is the identity.
 ByteTable TableOf(Span<Layer> layers);
 
-/// If all that the table does to bytes of this coding is to clamp them, the way to store results that has its effect.
+/// If the table only clamps bytes of this coding, the ByteResult that has the same effect.
 std::optional<ByteResult> AsClamp(const ByteTable& table, const ByteCoding& coding);
 
 /// For an Add, a Sub or a Mul of quantized bytes, with no clamp. Empty for any other layer, and for scales so far apart

@@ -59,6 +59,30 @@ void Quantizer::Write(Size rows, Size length, Rows<Byte> to, Rows<const float> f
                                  length, scale, m_Bounds[0], m_Bounds[1]);
 }
 
+void Quantizer::FindExtremes(bool isMax, BytePeaks search, Size step) const
+{
+    // Inverting every bit reverses the order.
+    const int reversal = isMax ? 0 : ~0;
+    search.flip = static_cast<Byte>(m_Result.coding.flip ^ reversal);
+    if (m_Size == 1 && step == 1)
+        return m_Kernels.findPeaks(search);
+    const auto scan = [&]<typename T>(T, int flip) {
+        for (Size line = 0; line < search.lines; ++line)
+        {
+            const Byte* at = search.input + line * search.lineStride;
+            for (int i = 0, most = INT32_MIN; i < search.length; ++i, at += step)
+            {
+                if (const int x = *reinterpret_cast<const T*>(at) ^ flip; x > most) [[unlikely]]
+                {
+                    most = x;
+                    search.indices[line] = i;
+                }
+            }
+        }
+    };
+    m_Size == 1 ? scan(Byte{}, search.flip) : scan(std::int16_t{}, reversal);
+}
+
 WideTable::WideTable(const UnaryDescriptor& function, TensorInfo from, TensorInfo to)
     : m_Function(function), m_From(std::move(from)), m_To(std::move(to)),
       m_Entries(std::make_unique_for_overwrite<std::int16_t[]>(Length))

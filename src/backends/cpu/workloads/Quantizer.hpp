@@ -17,7 +17,7 @@ struct Rows
     Size stride;
 };
 
-/// Takes rows of a tensor's elements to floats and back.
+/// Converts rows of a tensor's 8-bit or 16-bit quantized values to floats and back.
 class Quantizer
 {
 public:
@@ -30,10 +30,14 @@ public:
     /// Write() will also do the work of a Clamp that keeps the quantization.
     void Absorb(const Layer& clamp);
 
-    /// As steps * scale.
+    /// Computes (q - zeroPoint) * scale. It also converts plain int32, with no scale.
     void Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, float scale = 1) const;
-    /// As round(x / scale), saturated. NaN becomes 0 steps.
+    /// Computes round(x / scale) + zeroPoint, saturated. NaN becomes the zero point.
     void Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale = 1) const;
+
+    /// Finds the first largest or smallest element of each line, whose elements are `step` bytes apart. It sets the
+    /// search's `flip` itself.
+    void FindExtremes(bool isMax, BytePeaks search, Size step) const;
 
 private:
     const IntegerKernels& m_Kernels;

@@ -52,6 +52,8 @@ WorkloadPtr MakeIntegerDepthwise(const Setup& setup);
 const char* CheckPooling(const Query& query);
 
 // elementwise
+/// Booleans and the plain integers that int64 holds.
+bool IsWhole(DataType type);
 const char* CheckElementwise(const Query& query);
 WorkloadPtr MakeElementwise(const Setup& setup);
 const char* CheckByteElementwise(const Query& query);
@@ -70,21 +72,19 @@ const char* CheckCopy(const Query& query);
 WorkloadPtr MakeCopy(const Setup& setup);
 WorkloadPtr MakeGather(const Setup& setup);
 const char* CheckDequantizingGather(const Query& query);
-WorkloadPtr MakeDequantizingGather(const Setup& setup);
 const char* CheckScatter(const Query& query);
 WorkloadPtr MakeScatter(const Setup& setup);
 const char* CheckResize(const Query& query);
 WorkloadPtr MakeResize(const Setup& setup);
-WorkloadPtr MakeQuantizedResize(const Setup& setup);
 
 // reduce
 WorkloadPtr MakeNormalization(const Setup& setup);
+/// The sizes of the axes that a Reduce sums over, with 1 for the others.
+TensorShape ReducedShape(const TensorShape& input, const TensorShape& output);
 const char* CheckReduce(const Query& query);
 WorkloadPtr MakeReduce(const Setup& setup);
 const char* CheckArgReduce(const Query& query);
 WorkloadPtr MakeArgReduce(const Setup& setup);
-const char* CheckTopOne(const Query& query);
-WorkloadPtr MakeTopOne(const Setup& setup);
 WorkloadPtr MakeQuantizedPooling(const Setup& setup);
 const char* CheckQuantizedReduce(const Query& query);
 WorkloadPtr MakeQuantizedReduce(const Setup& setup);
@@ -92,13 +92,7 @@ const char* CheckQuantizedSoftmax(const Query& query);
 WorkloadPtr MakeQuantizedSoftmax(const Setup& setup);
 WorkloadPtr MakeDynamicQuantize(const Setup& setup);
 
-/// Whether each of the op's layers is of a kind or a type that takes too little time in models to need a fast kernel.
-bool IsLeftToReference(const FusedOp& op);
+// CpuRef's kernels
 WorkloadPtr MakeReference(const Setup& setup);
-
-/// As Kernels::argMax or argMin, for a type that passes IsPerTensorQuantized(). The search's strides count bytes,
-/// `step` among them, and its `flip` is unused.
-struct BytePeaks;
-void FindQuantizedPeaks(const IntegerKernels& kernels, const TensorInfo& info, bool isMax, BytePeaks search, Size step);
 
 } // namespace ulna::cpu

@@ -1,3 +1,19 @@
+// Float depthwise convolution, one output row at a time, with vectors across the channels:
+//
+//     y[x][c] = epilogue(bias[c] + sum over (i, j) of input[i][x * stride - padLeft + j * dilation][c] *
+//     weight[i][j][c])
+//
+// The weights are packed in blocks of one vector of channels. The last block overlaps the one before, so that it is
+// full:
+//
+//     block 0   | bias | tap (0, 0) | tap (0, 1) | ... | last tap |      each | | is one vector
+//     block 1   | bias | tap (0, 0) | ...
+//
+// There are three kernels, each within 16 registers:
+//
+//     Depthwise     any window            4 accumulators: four blocks of one pixel
+//     SlidingTile   width 3, 5 or 7       8 accumulators (one block of eight pixels), a row of weights, 1 input
+//     SweepRow      3 x 3 at stride 1     3 accumulators, all 9 weights, 2 bounds, 1 input
 #pragma once
 
 #include "backends/cpu/kernels/f32/DoubleSum.hpp"
@@ -28,7 +44,7 @@ ULNA_INLINE const float* RowOf(const WindowRow& row, Size y)
     return row.input + (y * row.rowStride - (y < row.wrapRow ? 0 : row.wrapOffset));
 }
 
-/// `Vectors` vectors of one pixel at once, which keeps that many sums in flight.
+/// `Vectors` vectors of one pixel at once, which keeps that many independent accumulators busy.
 template <Size Vectors, bool IsLong>
 ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& weights, const TapRange& taps, Size x,
                                 Size block)
@@ -93,12 +109,13 @@ inline void Depthwise(const WindowRow& row, const DepthwiseWeights& weights)
 
 constexpr Size MaxSlidingPixels = 8;
 
-/// Neighbouring windows share columns, so each input vector is loaded once and goes to every sum that it is in.
+/// Neighbouring windows share columns, so each input vector is loaded once and is added to every accumulator that needs
+/// it.
 template <Size Width, Size Stride, Size Pixels>
 void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
 {
     constexpr Size columns = (Pixels - 1) * Stride + Width;
-    // Locals, since the compiler must take it that each store changes the arguments.
+    // Locals, since the compiler must assume that any store may change the arguments.
     const Size first = x * Stride - row.padLeft;
     const Size begin = -first;
     const Size end = row.inputWidth - first;
@@ -125,7 +142,7 @@ void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
             ULNA_UNROLL
             for (Size j = 0; j < columns; ++j, offset += pixelStride)
             {
-                // Hides that the offsets do not depend on the row: hoisted, they would spill to the stack.
+                // Stops the compiler from computing all the offsets before the loop, where they would spill.
                 asm("" : "+r"(offset));
                 if ((j < Width / 2 && j < begin) || (j >= columns - Width / 2 && j >= end))
                     continue;
@@ -171,7 +188,7 @@ ULNA_INLINE void SweepRow(const WindowRow& row, const float* packed, const Epilo
     const Vec high = Splat(epilogue.high);
     float* output = row.output + c;
     Size offset = 0;
-    // Adds the next column to the sums for which it is the first, the middle and the last.
+    // Adds the next input column to the three windows of which it is the first, the middle and the last column.
     const auto take = [&](Vec* first, Vec* middle, Vec* last) __attribute__((always_inline)) {
         ULNA_UNROLL
         for (Size y = 0; y < 3; ++y)
@@ -197,7 +214,7 @@ ULNA_INLINE void SweepRow(const WindowRow& row, const float* packed, const Epilo
         take(&open, nullptr, nullptr);
     take(&next, &open, nullptr);
     Size left = row.outputWidth - 1;
-    // In three steps the sums come back to their registers.
+    // After three pixels the accumulators are back in their first roles, so no register needs to be moved.
     for (; left >= 3; left -= 3)
     {
         Vec third = Load(packed);
@@ -234,12 +251,13 @@ void Sweep(const WindowRow& argument, const DepthwiseWeights& weights)
         SweepRow<IsHardSwish>(row, packed, epilogue, Least(next, row.channels - Lanes));
 }
 
-/// The tiles are as even as they can be, since a narrow one has too few sums to hide the latency.
+/// The tiles are as even as they can be, since a narrow one has too few accumulators to hide the latency.
 template <Size Width, Size Stride>
 void DepthwiseSliding(const WindowRow& row, const DepthwiseWeights& weights)
 {
-    // Pixels a large power of two apart share a few of the cache's sets, which a whole row of them would overflow.
-    // The channels decide and not the stride, which varies with the threads, since the two ways round differently.
+    // Pixels a large power of two apart share a few of the cache's sets, which a sweep along the row would overflow.
+    // We test the channels and not the pixel stride. The stride depends on fusion, and so on the number of threads, and
+    // the two kernels round differently.
     const bool sweeps = Width == 3 && Stride == 1 && row.inputWidth > 1 && row.channels % 256 != 0;
     if (sweeps && row.rows == 3 && weights.blockStride == 10 * Lanes)
         return weights.epilogue.hardSwish ? Sweep<true>(row, weights) : Sweep<false>(row, weights);

@@ -1,3 +1,11 @@
+// Elementwise functions of floats:
+//
+//     unary:   y[r][i] = f(a[r][i], alpha, beta)
+//     binary:  y[r][i] = clamp(f(a[r][i], b[r][i]), alpha, beta), where a or b may be one element for the whole row
+//
+// Each row is a loop over whole vectors and then one partial vector, which never overlaps the one before, since the
+// output may be an input. Nothing is packed. The loop holds one vector of data, alpha and beta; the other registers are
+// left to the function's constants. Functions.hpp lists the kernels.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -6,14 +14,8 @@ ULNA_BEGIN_KERNELS
 
 namespace function
 {
-// Unary functions take the descriptor's alpha and beta as well.
+// A unary function takes either x alone, or x and the descriptor's alpha and beta.
 ULNA_INLINE Vec Leaky(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), x * alpha, x); }
-
-template <Vec (*Function)(Vec)>
-ULNA_INLINE Vec Plain(Vec x, Vec /*alpha*/, Vec /*beta*/)
-{
-    return Function(x);
-}
 
 ULNA_INLINE Vec Negative(Vec x) { return x * Splat(-1); }
 ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
@@ -21,14 +23,14 @@ ULNA_INLINE Vec InverseRoot(Vec x) { return Splat(1) / SquareRoot(x); }
 ULNA_INLINE Vec Sign(Vec x) { return IfLess(Splat(0), x, Splat(1), IfLess(x, Splat(0), Splat(-1), x)); }
 ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0), alpha * ExpLessOne(x), x); }
 
-/// Keeps the denormal results that Sigmoid() makes 0.
+/// Unlike Sigmoid(), it keeps denormal results.
 ULNA_INLINE Vec FullSigmoid(Vec x)
 {
     const Vec e = Exp(Negative(Magnitude(x)));
     return IfLess(x, Splat(0), e, Splat(1)) / (Splat(1) + e);
 }
 
-/// Exact wherever x * relu6(x + 3) / 6 is, which the epilogue's product with 1 / 6 is not.
+/// It divides by 6, as models write it. The GEMM's epilogue multiplies by 1 / 6, which rounds differently.
 ULNA_INLINE Vec DividedHardSwish(Vec x) { return x * (ClampTo(x + Splat(3), Splat(0), Splat(6)) / Splat(6)); }
 
 ULNA_INLINE Vec LogInDouble(Vec x)
@@ -73,7 +75,7 @@ ULNA_INLINE Vec Softplus(Vec x)
     return Fma(s, series, AtLeast(x, Splat(0)));
 }
 
-/// Takes the lanes that are `bound` or more from 0 from the C library.
+/// Replaces the result with the C library's in each lane where |x| >= bound.
 [[gnu::noinline]] inline Vec WithFarLanes(Vec result, Vec x, float bound, float (*function)(float))
 {
     float lanes[Lanes];
@@ -124,7 +126,7 @@ ULNA_INLINE Vec AnyPower(Vec a, Vec b)
     return Load(bases);
 }
 
-/// To the power of so many quarters.
+/// a ^ (Quarters / 4).
 template <int Quarters>
 ULNA_INLINE Vec FixedPower(Vec a, Vec b)
 {
@@ -146,7 +148,18 @@ ULNA_INLINE Vec FixedPower(Vec a, Vec b)
 }
 } // namespace function
 
+template <Vec (*Function)(Vec)>
+ULNA_INLINE Vec Apply(Vec x, Vec /*alpha*/, Vec /*beta*/)
+{
+    return Function(x);
+}
 template <Vec (*Function)(Vec, Vec, Vec)>
+ULNA_INLINE Vec Apply(Vec x, Vec alpha, Vec beta)
+{
+    return Function(x, alpha, beta);
+}
+
+template <auto Function>
 void Unary(const RowBlock& argument)
 {
     const RowBlock block = argument;
@@ -158,9 +171,9 @@ void Unary(const RowBlock& argument)
         float* output = block.output + r * block.outputStride;
         Size i = 0;
         for (; i + Lanes <= block.length; i += Lanes)
-            Store(output + i, Function(Load(input + i), alpha, beta));
+            Store(output + i, Apply<Function>(Load(input + i), alpha, beta));
         if (const Size rest = block.length - i; rest > 0)
-            StorePart(output + i, Function(LoadPart(input + i, rest), alpha, beta), rest);
+            StorePart(output + i, Apply<Function>(LoadPart(input + i, rest), alpha, beta), rest);
     }
 }
 
@@ -188,7 +201,7 @@ ULNA_INLINE void BinaryRows(const RowBlock& block)
     }
 }
 
-/// Both inputs are scalars only in a row of one element, where it makes no difference.
+/// Both inputs can be scalars only if the row has one element, and then any of the three forms serves.
 template <Vec (*Function)(Vec, Vec)>
 void Binary(const RowBlock& argument)
 {
@@ -201,7 +214,7 @@ void Binary(const RowBlock& argument)
         BinaryRows<Function, false, false>(block);
 }
 
-/// False, with nothing done, if the row's exponent is none of those.
+/// Returns false, and does nothing, unless the row's exponent is one of the Quarters / 4.
 template <int... Quarters>
 ULNA_INLINE bool TryFixedPowers(const RowBlock& row)
 {

@@ -1,12 +1,19 @@
-// Softmax and normalization: a few passes over each row, while it is in cache. The output may be the input.
+// Softmax and normalization of rows of floats. The output may be the input.
+//
+//     softmax:        y[i] = exp(beta * (x[i] - max)) / sum of those terms         passes: max, terms and sum, scale
+//     normalization:  y[i] = (x[i] - mean) / sqrt(variance + epsilon) * gain[i] + bias[i]
+//                                                                                  passes: mean, variance, result
+//
+// An RMS norm takes the mean to be 0. Each pass runs along a row while it is in L1, with one or two accumulators. The
+// statistics of up to eight rows wait on the stack between passes.
 #pragma once
 
 #include "backends/cpu/kernels/f32/Reduce.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Each pass ends in a long fused op that the next one waits for. Taking so many rows through a pass together gives the
-/// core other work meanwhile, as long as they all stay in its first cache.
+/// Each pass ends by merging lanes and dividing, and the row's next pass must wait for that. Taking several rows
+/// through a pass together gives the core other work meanwhile. They are limited to about 8 KiB, which fits in any L1.
 constexpr Size MostRowsTogether = 8;
 ULNA_INLINE Size RowsTogether(Size length) { return Least(1 + 2048 / length, MostRowsTogether); }
 
@@ -39,7 +46,7 @@ private:
     Size m_Count;
 };
 
-/// Folds the vectors before a row's end into two totals, so that each step waits for only every other one.
+/// Folds whole vectors into two accumulators in turn, so that a step does not wait for the one just before it.
 template <typename Step>
 ULNA_INLINE void FoldRow(const float* row, Size length, Vec& even, Vec& odd, const Step& step)
 {
@@ -182,10 +189,10 @@ inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTer
     }
 }
 
-// A softmax takes its row's peak off before it scales, which is exact for the elements that matter. The peak may miss
-// a NaN: that element's own term takes it to the sum, and so to the whole row.
+// A softmax subtracts the row's maximum before it multiplies by beta, since that subtraction is exact for the elements
+// near the maximum. The maximum may miss a NaN, but that element's term still carries it to the sum and the whole row.
 
-/// Gives each row a lane.
+/// For rows shorter than a vector. Each lane computes one row.
 inline void SoftmaxOfShortRows(const RowBlock& block)
 {
     const Vec sign = Splat(block.alpha < 0 ? -1 : 1);

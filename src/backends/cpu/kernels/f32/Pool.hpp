@@ -1,3 +1,8 @@
+// Max and average pooling of floats, one output row at a time:
+//
+//     y[x][c] = max or mean, over the taps (i, j) inside the image, of input[i][x * stride - padLeft + j * dilation][c]
+//
+// Each window is a grid for Reduce.hpp, with vectors across the channels and 8 registers of accumulators.
 #pragma once
 
 #include "backends/cpu/kernels/f32/Depthwise.hpp"
@@ -7,34 +12,6 @@ ULNA_BEGIN_KERNELS
 
 /// An average of up to so many taps is summed in float32, and a larger one in double.
 constexpr Size FewTaps = 16;
-
-template <Reduction R, bool InDouble, Size Vectors>
-ULNA_INLINE void PoolVectors(const WindowRow& row, const TapRange& taps, double divisor, float* output, Size c,
-                             Size count)
-{
-    Accumulator<R, InDouble> totals[Vectors];
-    for (Size y = 0; y < row.rows; ++y)
-    {
-        const float* line = RowOf(row, y) + c;
-        for (Size tap = taps.begin; tap < taps.end; ++tap)
-        {
-            const float* pixel = line + (taps.first + tap * row.dilation) * row.pixelStride;
-            ULNA_UNROLL
-            for (Size v = 0; v < Vectors; ++v)
-                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
-        }
-    }
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-    {
-        if constexpr (InDouble)
-            StoreUpTo(output + c + v * Lanes, totals[v].Round(1 / divisor), count);
-        else if constexpr (R == Reduction::Sum)
-            StoreUpTo(output + c + v * Lanes, totals[v].total / Splat(static_cast<float>(divisor)), count);
-        else
-            StoreUpTo(output + c + v * Lanes, totals[v].total, count);
-    }
-}
 
 /// The commonest pool has so few taps that the general loops would cost more than its loads. This takes the 2 x 2
 /// windows at the start of the row that lie inside the image, and returns how many those are.
@@ -69,20 +46,15 @@ void Pool(const WindowRow& argument)
         if (argument.rows * argument.width > FewTaps)
             return Pool<R, true>(argument);
     }
-    constexpr Size most = InDouble ? 4 : 8;
-    const WindowRow row = argument; // A copy, since the compiler must take it that each store changes the argument.
+    const WindowRow row = argument; // A copy, since the compiler must assume that any store may change the argument.
     for (Size x = R == Reduction::Max ? MaxPoolTwoByTwo(row) : 0; x < row.outputWidth; ++x)
     {
         const TapRange taps = TapsAt(row, x);
-        const auto divisor = static_cast<double>(Most(row.rows * (taps.end - taps.begin), 1));
-        float* output = row.output + x * row.outputStride;
-        Size c = 0;
-        for (; c + most * Lanes <= row.channels; c += most * Lanes)
-            PoolVectors<R, InDouble, most>(row, taps, divisor, output, c, Lanes);
-        for (; c + 2 * Lanes <= row.channels; c += 2 * Lanes)
-            PoolVectors<R, InDouble, 2>(row, taps, divisor, output, c, Lanes);
-        for (; c < row.channels; c += Lanes)
-            PoolVectors<R, InDouble, 1>(row, taps, divisor, output, VectorStart(c, row.channels), row.channels);
+        const Size columns = taps.end - taps.begin;
+        ReduceGrid<R, InDouble, true>({row.input + (taps.first + taps.begin * row.dilation) * row.pixelStride, row.rows,
+                                       row.rowStride, columns, row.dilation * row.pixelStride,
+                                       row.output + x * row.outputStride, row.channels, false, nullptr,
+                                       static_cast<double>(Most(row.rows * columns, 1)), row.wrapRow, row.wrapOffset});
     }
 }
 

@@ -1,52 +1,41 @@
-// Loops that are bound by one resource alone, to measure what the machine can do.
+// Loops that are bound by one resource alone, to measure the machine's peak rates.
 #pragma once
 
-#include "backends/cpu/kernels/f32/Gemm.hpp"
+#include "backends/cpu/kernels/Math.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Enough independent fused ops to hide the latency of every multiply-add unit.
-constexpr Size ProbeChains = Registers - 4;
-
-inline Size ProbeArithmetic(Size rounds, float* sink)
+/// Runs accumulator[i] = step(accumulator[i], round, i) on independent accumulators, and stores their sum in `sink` so
+/// that the compiler keeps the work.
+template <Size Count, typename Step>
+ULNA_INLINE void Probe(Size rounds, float* sink, const Step& step)
 {
-    Vec ops[ProbeChains];
+    Vec accumulators[Count];
     ULNA_UNROLL
-    for (Size i = 0; i < ProbeChains; ++i)
-        ops[i] = Splat(static_cast<float>(i));
-    const Vec factor = Load(sink);
+    for (Size i = 0; i < Count; ++i)
+        accumulators[i] = Splat(static_cast<float>(i));
     for (Size round = 0; round < rounds; ++round)
     {
         ULNA_UNROLL
-        for (Size i = 0; i < ProbeChains; ++i)
-            ops[i] = Fma(ops[i], factor, factor);
+        for (Size i = 0; i < Count; ++i)
+            accumulators[i] = step(accumulators[i], round, i);
     }
-    Vec total = factor;
     ULNA_UNROLL
-    for (Size i = 0; i < ProbeChains; ++i)
-        total = Fma(ops[i], factor, total);
-    Store(sink, total);
-    return rounds * ProbeChains * Lanes;
+    for (Size i = 0; i < Count; ++i)
+        Store(sink, Load(sink) + accumulators[i]);
+}
+
+inline Size ProbeArithmetic(Size rounds, float* sink)
+{
+    constexpr Size count = Registers - 4; // Enough to hide the latency of every multiply-add unit.
+    Probe<count>(rounds, sink, [factor = Load(sink)](Vec x, Size, Size) { return Fma(x, factor, factor); });
+    return rounds * count * Lanes;
 }
 
 inline void ProbeReading(const float* from, Size count, float* sink)
 {
-    constexpr Size vectors = 8;
-    Vec sums[vectors];
-    ULNA_UNROLL
-    for (Size i = 0; i < vectors; ++i)
-        sums[i] = Splat(0);
-    for (Size at = 0; at + vectors * Lanes <= count; at += vectors * Lanes)
-    {
-        ULNA_UNROLL
-        for (Size i = 0; i < vectors; ++i)
-            sums[i] = sums[i] + Load(from + at + i * Lanes);
-    }
-    Vec total = Splat(0);
-    ULNA_UNROLL
-    for (Size i = 0; i < vectors; ++i)
-        total = total + sums[i];
-    Store(sink, total);
+    Probe<8>(count / (8 * Lanes), sink,
+             [from](Vec x, Size round, Size i) { return x + Load(from + (8 * round + i) * Lanes); });
 }
 
 ULNA_END_KERNELS

@@ -1,3 +1,11 @@
+// Sums, maxima and minima of floats, and the index of an extreme. There are two shapes:
+//
+//     across channels:  y[c] = reduce over (row, column) of x[row][column][c]     each lane is one result
+//     along a row:      y    = reduce over i of x[i]                              the lanes are merged at the end
+//
+// A sum is kept in double, which takes two registers for each vector of floats. Across channels there are 8 registers
+// of accumulators: 8 vectors of maxima or 4 of sums. Along a row there are 4, so that no addition waits for the one
+// before. A NaN reaches the result.
 #pragma once
 
 #include "backends/cpu/kernels/f32/DoubleSum.hpp"
@@ -33,58 +41,66 @@ struct Accumulator<Reduction::Sum, true> : DoubleSum
     ULNA_INLINE explicit Accumulator(const double* from) : DoubleSum(from) {}
 };
 
-template <Reduction R, Size Vectors>
+/// `Vectors` vectors of channels from `c` on, each of `count` lanes.
+template <Reduction R, bool InDouble, Size Vectors>
 ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
 {
-    using Running = Accumulator<R, R == Reduction::Sum>;
-    Running totals[Vectors];
-    if (grid.resume)
+    Accumulator<R, InDouble> totals[Vectors];
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
     {
-        ULNA_UNROLL
-        for (Size v = 0; v < Vectors; ++v)
-        {
-            if constexpr (R == Reduction::Sum)
-                totals[v] = Running(grid.carried + c + v * Lanes);
-            else
-                totals[v].total = LoadUpTo(grid.output + c + v * Lanes, count);
-        }
+        if constexpr (InDouble)
+            totals[v] = grid.resume ? Accumulator<R, true>(grid.carried + c + v * Lanes) : totals[v];
+        else if (grid.resume)
+            totals[v].total = LoadUpTo(grid.output + c + v * Lanes, count);
     }
     for (Size y = 0; y < grid.rows; ++y)
     {
+        const float* line = grid.input + (y * grid.rowStride - (y < grid.wrapRow ? 0 : grid.wrapOffset)) + c;
         for (Size x = 0; x < grid.columns; ++x)
         {
-            const float* pixel = grid.input + y * grid.rowStride + x * grid.columnStride + c;
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
-                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
+                totals[v].Add(LoadUpTo(line + x * grid.columnStride + v * Lanes, count));
         }
     }
     ULNA_UNROLL
     for (Size v = 0; v < Vectors; ++v)
     {
-        if constexpr (R == Reduction::Sum)
+        float* output = grid.output + c + v * Lanes;
+        if constexpr (InDouble)
         {
             if (grid.carried)
                 totals[v].Save(grid.carried + c + v * Lanes);
-            StoreUpTo(grid.output + c + v * Lanes, totals[v].Round(grid.scale), count);
+            StoreUpTo(output, totals[v].Round(1 / grid.divisor), count);
         }
+        else if constexpr (R == Reduction::Sum)
+            StoreUpTo(output, totals[v].total / Splat(static_cast<float>(grid.divisor)), count);
         else
-            StoreUpTo(grid.output + c + v * Lanes, totals[v].total, count);
+            StoreUpTo(output, totals[v].total, count);
     }
 }
 
-template <Reduction R>
-void ReducePixels(const PixelGrid& argument)
+/// With `Overlaps`, the last vector steps back over the one before it. A grid that resumes cannot do that, since it
+/// would add the shared lanes twice.
+template <Reduction R, bool InDouble, bool Overlaps>
+ULNA_INLINE void ReduceGrid(const PixelGrid grid)
 {
-    const PixelGrid grid = argument;
-    constexpr Size most = R == Reduction::Sum ? 4 : 8; // A vector of sums takes two registers.
+    constexpr Size most = InDouble ? 4 : 8; // An accumulator of doubles takes two registers.
     Size c = 0;
     for (; c + most * Lanes <= grid.channels; c += most * Lanes)
-        ReduceVectors<R, most>(grid, c, Lanes);
+        ReduceVectors<R, InDouble, most>(grid, c, Lanes);
     for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
-        ReduceVectors<R, 2>(grid, c, Lanes);
+        ReduceVectors<R, InDouble, 2>(grid, c, Lanes);
     for (; c < grid.channels; c += Lanes)
-        ReduceVectors<R, 1>(grid, c, grid.channels - c);
+        ReduceVectors<R, InDouble, 1>(grid, Overlaps ? VectorStart(c, grid.channels) : c,
+                                      grid.channels - (Overlaps ? 0 : c));
+}
+
+template <Reduction R>
+void ReducePixels(const PixelGrid& grid)
+{
+    ReduceGrid<R, R == Reduction::Sum, false>(grid);
 }
 
 template <Reduction R>
@@ -156,7 +172,7 @@ ULNA_INLINE int FindPeak(const float* line, Size step, float peak)
     return index;
 }
 
-/// One vector of lines that lie side by side.
+/// Searches up to one vector of lines that lie side by side, with a lane for each.
 template <Reduction R>
 ULNA_INLINE void FindPeaksAcross(const PeakSearch& search, Size first, Size count)
 {

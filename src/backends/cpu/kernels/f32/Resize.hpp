@@ -1,3 +1,9 @@
+// One output row of a float resize, with vectors across the channels:
+//
+//     nearest:  y[x][c] = top[low(x)][c]
+//     linear:   y[x][c] = mix(mix(top[low], top[high], w(x)), mix(bottom[low], bottom[high], w(x)), rowWeight)
+//
+// The workload computes low, high and w for each column once. A vector needs four inputs and four weights in registers.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"

@@ -1,4 +1,17 @@
-// Strided copies, transposes among them. They wait for memory, so every level uses the compiler's 16-byte vectors.
+// Strided copies, transposes among them:
+//
+//     to[i * toStride[0] + j * toStride[1] + k * toStride[2] + b] = from[the same with fromStride],  b < width
+//
+// FindCopy() picks a fill, a transpose or a copy of runs, by the strides and the width. A transpose goes through
+// registers in tiles: 4 x 4 words in 4 registers, 16 x 16 bytes in 16, or a few channels by one or two vectors of
+// pixels.
+//
+//     a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
+//     b0 b1 b2 b3  ->  a2 c2 a3 c3  ->  a1 b1 c1 d1      Each round zips the upper half of the
+//     c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2      registers with the lower half.
+//     d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
+//
+// Copies are bound by memory, so every level uses the compiler's 16-byte vectors.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -55,9 +68,9 @@ ULNA_INLINE void Unzip(Bytes low, Bytes high, Bytes& a, Bytes& b)
     b = __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
 }
 
-/// Transposes the matrix that an even number of vectors hold, row after row. Zipping their two halves doubles each
-/// element's index, modulo one less than their number, and a transpose multiplies it by the number of rows. So if that
-/// is a power of two, a few rounds do it, and if the number of columns is one, the inverse rounds do.
+/// Transposes a row-major matrix that fills an even number of vectors. With n elements, a transpose moves element i to
+/// i * Rows mod (n - 1), and one round of zips moves it to 2 i mod (n - 1). So if Rows is a power of two, log2(Rows)
+/// rounds of zips transpose it. If Columns is a power of two, log2(Columns) rounds of unzips do.
 template <Size Rows, Size Columns, typename V, Size N>
 ULNA_INLINE void Flip(V (&matrix)[N])
 {

@@ -1,69 +1,73 @@
-// Kernels between quantized elements and floats.
+// Kernels between quantized values and floats:
+//
+//     quantize:    q = clamp(round(x / scale) + zeroPoint)
+//     dequantize:  x = (q - zeroPoint) * scale
+//     blend:       low + weight * (high - low), the two passes of a quantized linear resize
+//
+// Each takes one vector of bytes, and so four of floats, at a time. The last vector of a row overlaps the one before.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Makes one row of rows that have no gaps between them.
-template <typename Rows>
-HWY_INLINE Rows Joined(Rows block)
+/// Calls convert(to, x, y) on each vector of bytes' worth of a QuantizeRows or a DequantizeRows. `x` is in the input,
+/// and `y` at the same place from `second` on.
+template <typename Out, typename Rows, typename In, typename Convert>
+HWY_INLINE void ConvertRows(Rows block, const In* second, const Convert convert)
 {
     if (block.outputStride == block.length && block.inputStride == block.length)
     {
         block.length *= block.rows;
         block.rows = 1;
     }
-    return block;
-}
-
-/// A row that is shorter than a vector of bytes, padded.
-struct ShortRow
-{
-    ShortRow(const float* from, Size length) { __builtin_memcpy(reals, from, length * sizeof(float)); }
-    float reals[ByteLanes] = {};
-};
-
-/// Stores stepsOf(x, y) for each vector of the input's rows, and of rows that lie likewise from `second` on.
-template <typename Function>
-HWY_INLINE void MapReals(const QuantizeRows& rows, const float* second, const Function stepsOf)
-{
-    const QuantizeRows block = Joined(rows);
-    const auto bytesOf = [&](const float* x, const float* y) __attribute__((always_inline)) {
-        return Unscramble(FromSteps(stepsOf(LoadReals(x), LoadReals(y)), block.result));
-    };
     const Size last = block.length - ByteLanes;
     for (Size row = 0; row < block.rows; ++row)
     {
-        Byte* output = block.output + row * block.outputStride;
-        const float* x = block.input + row * block.inputStride;
-        const float* y = second + row * block.inputStride;
+        Out* output = block.output + row * block.outputStride;
+        const In* x = block.input + row * block.inputStride;
+        const In* y = second + row * block.inputStride;
         if (last < 0)
         {
-            Byte bytes[ByteLanes];
-            Store(bytes, bytesOf(ShortRow(x, block.length).reals, ShortRow(y, block.length).reals));
-            __builtin_memcpy(output, bytes, block.length);
+            // A row that is shorter than a vector goes through padded copies.
+            In paddedX[ByteLanes] = {};
+            In paddedY[ByteLanes] = {};
+            Out results[ByteLanes];
+            __builtin_memcpy(paddedX, x, block.length * sizeof(In));
+            __builtin_memcpy(paddedY, y, block.length * sizeof(In));
+            convert(results, paddedX, paddedY);
+            __builtin_memcpy(output, results, block.length * sizeof(Out));
             continue;
         }
         for (Size i = 0; i < block.length; i += ByteLanes)
         {
             const Size at = i < last ? i : last;
-            Store(output + at, bytesOf(x + at, y + at));
+            convert(output + at, x + at, y + at);
         }
     }
 }
 
 inline void Quantize(const QuantizeRows& block)
 {
-    MapReals(block, block.input, [scale = block.scale](const Reals& x, const Reals&) __attribute__((always_inline)) {
-        return Tame(x / SplatReal(scale));
-    });
+    ConvertRows<Byte>(
+        block, block.input, [block](Byte* to, const float* x, const float*) __attribute__((always_inline)) {
+            Store(to, Unscramble(RoundToBytes(Tame(LoadReals(x) / SplatReal(block.scale)), block.result)));
+        });
+}
+
+inline void Dequantize(const DequantizeRows& block)
+{
+    ConvertRows<float>(block, block.input,
+                       [block](float* to, const Byte* x, const Byte*) __attribute__((always_inline)) {
+                           StoreReals(to, SubtractZeroPoint(Scramble(Load(x)), block.coding) * SplatReal(block.scale));
+                       });
 }
 
 inline void BlendRows(const QuantizeRows& block, const float* second, float weight)
 {
-    MapReals(block, second, [weight](const Reals& x, const Reals& y) __attribute__((always_inline)) {
-        return x + SplatReal(weight) * (y - x);
+    ConvertRows<Byte>(block, second, [=](Byte* to, const float* x, const float* y) __attribute__((always_inline)) {
+        const Reals low = LoadReals(x);
+        Store(to, Unscramble(RoundToBytes(low + SplatReal(weight) * (LoadReals(y) - low), block.result)));
     });
 }
 
@@ -81,32 +85,6 @@ inline void BlendColumns(const ResizeRow& given)
             const Vec low = Load(row.top + tap.low + c);
             Store(output + c, low + weight * (Load(row.top + tap.high + c) - low));
         }
-    }
-}
-
-inline void Dequantize(const DequantizeRows& rows)
-{
-    const DequantizeRows block = Joined(rows);
-    const auto convert = [&](float* to, const Byte* from) __attribute__((always_inline)) {
-        StoreReals(to, ToSteps(Scramble(Load(from)), block.coding) * SplatReal(block.scale));
-    };
-    const Size last = block.length - ByteLanes;
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        float* output = block.output + row * block.outputStride;
-        const Byte* input = block.input + row * block.inputStride;
-        if (last < 0)
-        {
-            Byte bytes[ByteLanes] = {};
-            float reals[ByteLanes];
-            __builtin_memcpy(bytes, input, block.length);
-            convert(reals, bytes);
-            __builtin_memcpy(output, reals, block.length * sizeof(float));
-            continue;
-        }
-        for (Size i = 0; i < last; i += ByteLanes)
-            convert(output + i, input + i);
-        convert(output + last, input + last);
     }
 }
 

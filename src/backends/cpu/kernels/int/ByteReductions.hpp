@@ -1,11 +1,16 @@
-// Kernels that take many quantized bytes to one result.
+// Kernels that reduce many quantized bytes to one result. For pools and reductions, each lane is one channel:
+//
+//     y[c] = round((sum or max over a grid of (q[row][column][c] - zeroPoint)) * factor)
+//
+// A sum has two registers of 16-bit accumulators, which are emptied into four of floats every 256 pixels, before they
+// can overflow. A maximum needs one register.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Stores reduce(corner, load) for each vector of channels of each grid, where load(from) reads one pixel's.
+/// Stores reduce(corner, load) for each vector of channels of each grid, where load(from) reads that vector of a pixel.
 template <typename Reduce>
 HWY_INLINE void ForEachGrid(const ByteGrids& grids, const Reduce& reduce)
 {
@@ -49,11 +54,11 @@ inline void SumGrids(const ByteGrids& given)
                 }
             }
         }
-        return FromSteps(Tame((total + ToReals(sum, 0)) * SplatReal(grids.factor)), grids.result);
+        return RoundToBytes(Tame((total + ToReals(sum, 0)) * SplatReal(grids.factor)), grids.result);
     });
 }
 
-/// The grids are squares of that side, which are unrolled, or of any shape if it is 0.
+/// With a `Side`, the grids are squares of that side, and the loop is unrolled. With 0, they may have any shape.
 template <Size Side, bool Rescales>
 HWY_NOINLINE void MaxOfGrids(const ByteGrids grids)
 {
@@ -73,7 +78,8 @@ HWY_NOINLINE void MaxOfGrids(const ByteGrids grids)
                     Larger(most, Flip(load(corner + y * grids.rowStride + x * grids.columnStride), grids.coding.flip));
         }
         if constexpr (Rescales)
-            return FromSteps(Tame(ToReals(Widen(most), grids.coding.offset) * SplatReal(grids.factor)), grids.result);
+            return RoundToBytes(Tame(ToReals(Widen(most), grids.coding.offset) * SplatReal(grids.factor)),
+                                grids.result);
         else
             return Finish(most, grids.result);
     });
@@ -107,7 +113,8 @@ inline long long SumBytes(const Byte* row, Size length, Byte flip)
     return sum;
 }
 
-/// Each byte is paired with its place, counted down, so that the largest pair is the first of the largest bytes.
+/// Each byte becomes the high half of a word whose low half is 255 less its lane. The largest word then gives both the
+/// largest byte and its first lane.
 inline void FindBytePeaks(const BytePeaks& given)
 {
     const BytePeaks search = given;

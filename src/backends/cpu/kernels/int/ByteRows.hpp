@@ -1,12 +1,17 @@
-// Elementwise kernels on quantized bytes.
+// Elementwise kernels on quantized bytes. With a and b less their zero points:
+//
+//     add:  round(a * factorA + b * factorB)      multiply:  round(a * b * factorA)      rescale:  round(a * factorA)
+//
+// Each takes one vector of bytes at a time, which is four registers of floats for each operand. Any other function of
+// one byte is a table of 256 entries. NEON holds the table in 16 registers; x86 loads 16 entries at a time.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// Stores function(a, b) for each vector of the rows. The function is a copy, as no store can then be thought to
-/// change what it holds.
+/// Stores function(a, b) for each vector of the rows. The function is passed by value, so that the compiler knows
+/// that no store changes what it has captured.
 template <int Arguments, typename Function>
 HWY_INLINE void MapBytes(ByteRows block, const Function function)
 {
@@ -39,7 +44,8 @@ HWY_INLINE void MapBytes(ByteRows block, const Function function)
 }
 
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
-/// A shuffle gives 0 for a negative index. So as the index falls by 16 at a time, the changes up to its own add up.
+/// A shuffle reaches only 16 entries, and gives 0 for a negative index. The index falls by 16 in each round, so a byte
+/// collects the `changes` of all groups up to its own, and their xor is its entry.
 HWY_INLINE Bytes LookUp(Bytes x, const ByteTable& table)
 {
     Bytes index = x & SplatByte(0x7F);
@@ -96,23 +102,24 @@ inline void ClampRows(const ByteRows& block, const ByteResult& result)
 inline void AddRows(const ByteRows& block, const ByteArithmetic& terms)
 {
     MapBytes<2>(block, [terms](Bytes a, Bytes b) __attribute__((always_inline)) {
-        return FromSteps(ToSteps(a, terms.a) * SplatReal(terms.factorA) +
-                             ToSteps(b, terms.b) * SplatReal(terms.factorB),
-                         terms.result);
+        return RoundToBytes(SubtractZeroPoint(a, terms.a) * SplatReal(terms.factorA) +
+                                SubtractZeroPoint(b, terms.b) * SplatReal(terms.factorB),
+                            terms.result);
     });
 }
 
 inline void MultiplyRows(const ByteRows& block, const ByteArithmetic& terms)
 {
     MapBytes<2>(block, [terms](Bytes a, Bytes b) __attribute__((always_inline)) {
-        return FromSteps(ToSteps(a, terms.a) * ToSteps(b, terms.b) * SplatReal(terms.factorA), terms.result);
+        return RoundToBytes(SubtractZeroPoint(a, terms.a) * SubtractZeroPoint(b, terms.b) * SplatReal(terms.factorA),
+                            terms.result);
     });
 }
 
 inline void RescaleRows(const ByteRows& block, const ByteArithmetic& terms)
 {
     MapBytes<1>(block, [terms](Bytes a, Bytes) __attribute__((always_inline)) {
-        return FromSteps(ToSteps(a, terms.a) * SplatReal(terms.factorA), terms.result);
+        return RoundToBytes(SubtractZeroPoint(a, terms.a) * SplatReal(terms.factorA), terms.result);
     });
 }
 

@@ -1,7 +1,15 @@
-// Vectors of quantized bytes, and their way to floats and back.
+// Vectors of quantized bytes, and their conversion to floats and back. The integer kernels are written in these.
 //
-// Widening and narrowing work within blocks of 128 bits, as x86's quick shuffles do. So the lanes of a widened vector
-// are not in memory's order, but narrowing puts them back.
+//     real = (q - zeroPoint) * scale                q = clamp(round(real / scale) + zeroPoint)
+//
+// An int8 becomes a uint8 by flipping its top bit, so both share kernels. One register of Bytes widens to two of Words
+// and four of Reals. Widening and narrowing work within blocks of 128 bits, as x86's quick shuffles do. With 256 bits:
+//
+//     Bytes   |  0..3   4..7   8..11  12..15 | 16..19  20..23  24..27  28..31 |
+//     Reals      v0     v1     v2     v3       v0      v1      v2      v3
+//
+// So the lanes of Reals are not in memory's order, but narrowing puts them back. A kernel that loads or stores the
+// floats themselves calls Scramble() or Unscramble().
 #pragma once
 
 #include "backends/cpu/kernels/IntegerKernels.hpp"
@@ -27,8 +35,8 @@ HWY_INLINE Shorts SplatShort(int x) { return hn::Set(ShortTag(), static_cast<std
 HWY_INLINE Bytes Load(const Byte* from) { return hn::LoadU(ByteTag(), from); }
 HWY_INLINE void Store(Byte* to, Bytes x) { hn::StoreU(x, ByteTag(), to); }
 
-// LoadFew() takes from 1 to fewer than all lanes' worth, and fills the vector with copies of some of them. That suits
-// work on each lane by itself. StoreFew() undoes it.
+// LoadFew() reads fewer bytes than a vector has, but at least one, and fills the other lanes with copies of them. The
+// bytes need not be in their own lanes, so it suits only work on each lane by itself. StoreFew() puts them back.
 #if ULNA_LANES == 16
 HWY_INLINE __mmask64 FirstBytes(Size count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
 
@@ -39,7 +47,7 @@ HWY_INLINE Bytes LoadFew(const Byte* from, Size count)
 
 HWY_INLINE void StoreFew(Byte* to, Bytes x, Size count) { _mm512_mask_storeu_epi8(to, FirstBytes(count), x.raw); }
 #else
-/// As two pieces that may overlap.
+/// Loads the first and the last bytes as two halves, which may overlap.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadEnds(D d, const Byte* from, Size count)
 {
@@ -73,7 +81,7 @@ HWY_INLINE void StoreEnds(Byte* to, V x, Size count)
 HWY_NOINLINE inline Bytes LoadVeryFew(const Byte* from, Size count) { return LoadEnds(ByteTag(), from, count); }
 HWY_NOINLINE inline void StoreVeryFew(Byte* to, Bytes x, Size count) { StoreEnds(to, x, count); }
 
-/// Only the first and commonest size of piece is inline.
+/// Only the commonest case, of half a vector or more, is inline.
 HWY_INLINE Bytes LoadFew(const Byte* from, Size count)
 {
     return count >= ByteLanes / 2 ? LoadEnds(ByteTag(), from, count) : LoadVeryFew(from, count);
@@ -85,8 +93,8 @@ HWY_INLINE void StoreFew(Byte* to, Bytes x, Size count)
 }
 #endif
 
-// Nearest() takes numbers below 2^31, and one below -2^31 gives that. Highway's spends three more instructions on the
-// rest. Narrow() saturates.
+// Nearest() rounds numbers below 2^31, and gives -2^31 for any that is less. Highway's version also handles larger
+// ones, which costs three more instructions. Narrow() saturates.
 #if ULNA_LANES == 16
 HWY_INLINE Ints Nearest(Vec x) { return {_mm512_cvtps_epi32(x.raw)}; }
 HWY_INLINE Shorts Narrow(Ints low, Ints high) { return {_mm512_packs_epi32(low.raw, high.raw)}; }
@@ -190,9 +198,9 @@ HWY_INLINE void StoreReals(float* to, const Reals& x)
     Store(to + 3 * Lanes, x.v3);
 }
 
-/// Takes the vector for a matrix of so many rows, with four bytes in each place.
+/// Transposes the vector, seen as a matrix of `Rows` rows whose elements are groups of four bytes.
 template <Size Rows>
-HWY_INLINE Bytes TransposeQuads(Bytes x)
+HWY_INLINE Bytes TransposeWords(Bytes x)
 {
     if constexpr (Lanes == 4)
         return x;
@@ -211,11 +219,11 @@ HWY_INLINE Bytes TransposeQuads(Bytes x)
 }
 
 /// For bytes that were narrowed from floats in memory's order.
-HWY_INLINE Bytes Unscramble(Bytes x) { return TransposeQuads<Lanes / 4>(x); }
+HWY_INLINE Bytes Unscramble(Bytes x) { return TransposeWords<Lanes / 4>(x); }
 /// For bytes that are to widen to floats in memory's order.
-HWY_INLINE Bytes Scramble(Bytes x) { return TransposeQuads<4>(x); }
+HWY_INLINE Bytes Scramble(Bytes x) { return TransposeWords<4>(x); }
 
-/// Readies any floats for FromSteps(). NaN becomes 0.
+/// Makes any floats safe for RoundToBytes(): it bounds them from above, and NaN becomes 0.
 HWY_INLINE Reals Tame(const Reals& x)
 {
     const auto tame = [](Vec v) __attribute__((always_inline)) {
@@ -224,29 +232,41 @@ HWY_INLINE Reals Tame(const Reals& x)
     return {tame(x.v0), tame(x.v1), tame(x.v2), tame(x.v3)};
 }
 
-HWY_INLINE Reals ToSteps(Bytes stored, const ByteCoding& coding)
+/// Scales the accumulators of a GEMM, and bounds them for RoundToBytes().
+HWY_INLINE Vec ScaleAccumulators(Ints sums, Vec factors)
 {
-    return ToReals(Widen(Flip(stored, coding.flip)), coding.offset);
+    return hn::Min(hn::ConvertTo(Tag(), sums) * factors, Splat(0x1p15F));
 }
 
-/// Readies a product's sums for FromSteps().
-HWY_INLINE Vec ToSteps(Ints sums, Vec factors) { return hn::Min(hn::ConvertTo(Tag(), sums) * factors, Splat(0x1p15F)); }
-
-/// Clamps and flips.
-HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
+/// Computes round(x) + offset, saturated to uint8.
+HWY_INLINE Bytes RoundAndOffset(const Reals& x, int offset)
 {
-    return Flip(Smaller(Larger(x, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
-}
-
-/// Rounds numbers below 2^31, with ties to even.
-HWY_INLINE Bytes FromSteps(const Reals& steps, const ByteResult& result)
-{
-    const Shorts offset = SplatShort(result.coding.offset);
-    const Bytes bytes = Narrow(hn::SaturatedAdd(Narrow(Nearest(steps.v0), Nearest(steps.v1)), offset),
-                               hn::SaturatedAdd(Narrow(Nearest(steps.v2), Nearest(steps.v3)), offset));
-    return Finish(bytes, result);
+    return Narrow(hn::SaturatedAdd(Narrow(Nearest(x.v0), Nearest(x.v1)), SplatShort(offset)),
+                  hn::SaturatedAdd(Narrow(Nearest(x.v2), Nearest(x.v3)), SplatShort(offset)));
 }
 
 ULNA_END_KERNELS
 
 #endif
+
+ULNA_BEGIN_KERNELS
+
+/// The quantized values less their zero point, as floats.
+HWY_INLINE Reals SubtractZeroPoint(Bytes stored, const ByteCoding& coding)
+{
+    return ToReals(Widen(Flip(stored, coding.flip)), coding.offset);
+}
+
+/// Clamps uint8 values, and flips them to the result's type.
+HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
+{
+    return Flip(Smaller(Larger(x, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
+}
+
+/// Rounds with ties to even, adds the zero point, and clamps. The numbers must be below 2^31, and not NaN.
+HWY_INLINE Bytes RoundToBytes(const Reals& x, const ByteResult& result)
+{
+    return Finish(RoundAndOffset(x, result.coding.offset), result);
+}
+
+ULNA_END_KERNELS

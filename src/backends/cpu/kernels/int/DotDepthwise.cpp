@@ -3,15 +3,15 @@
 #include "backends/cpu/kernels/Math.hpp"
 #include "backends/cpu/kernels/int/Bytes.hpp"
 
-// The tests put an emulation of AddQuads() in its place, to run this on any x86 CPU with vectors as wide.
-#ifdef ULNA_QUADS_HEADER
-#include ULNA_QUADS_HEADER
+// The tests put an emulation of AddDotProducts() in its place, to run this on any x86 CPU with vectors as wide.
+#ifdef ULNA_DOT_PRODUCT_HEADER
+#include ULNA_DOT_PRODUCT_HEADER
 #endif
 
 ULNA_BEGIN_KERNELS
 
-#ifndef ULNA_QUADS_HEADER
-HWY_INLINE Ints AddQuads(Ints sums, Bytes inputs, Bytes weights)
+#ifndef ULNA_DOT_PRODUCT_HEADER
+HWY_INLINE Ints AddDotProducts(Ints sums, Bytes inputs, Bytes weights)
 {
 #if HWY_ARCH_ARM_A64
     return Ints(vdotq_s32(sums.raw, vreinterpretq_s8_u8(inputs.raw), vreinterpretq_s8_u8(weights.raw)));
@@ -26,10 +26,11 @@ HWY_INLINE Ints AddQuads(Ints sums, Bytes inputs, Bytes weights)
 }
 #endif
 
-constexpr Size QuadBytes = 4 * ByteLanes;
+/// The groups of one block, in one column.
+constexpr Size BlockBytes = 4 * ByteLanes;
 
-/// One quad down, of each column. A `Short` one has three rows or fewer. Missing rows have weights of 0, so they may
-/// hold anything.
+/// Interleaves the four rows from `top` on, in each column. With `Short`, the window has three of them or fewer. The
+/// missing rows have weights of 0, so they may hold anything. Without `Whole`, the block has fewer channels than lanes.
 template <bool Short, bool Whole>
 HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, Byte* to, Size step)
 {
@@ -63,13 +64,14 @@ HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, B
     }
 }
 
-/// With a `Width`, the window is that wide and one quad high, and its weights stay in registers as far as they fit.
+/// With a `Width`, the window is that wide and at most four rows high, and its weights stay in registers as far as they
+/// fit.
 template <Size Width, bool Whole>
-HWY_INLINE void SumQuads(const DotDepthwiseRun& run, Size block, Byte* output)
+HWY_INLINE void SumWindows(const DotDepthwiseRun& run, Size block, Byte* output)
 {
     const Size height = Width > 0 ? 1 : (run.height + 3) / 4;
     const Size width = Width > 0 ? Width : run.width;
-    const auto* weights = reinterpret_cast<const Byte*>(run.weights) + block * width * height * QuadBytes;
+    const auto* weights = reinterpret_cast<const Byte*>(run.weights) + block * width * height * BlockBytes;
     Ints starts[4];
     Vec factors[4];
     Bytes held[4 * Width + 1];
@@ -84,30 +86,31 @@ HWY_INLINE void SumQuads(const DotDepthwiseRun& run, Size block, Byte* output)
         held[i] = Load(weights + i * ByteLanes);
     // Locals, since a store of a byte could change anything else.
     const ByteResult result = run.result;
-    const Size tapStep = run.dilation * height * QuadBytes;
-    const Size pixelStep = run.stride * height * QuadBytes;
+    const Size tapStep = run.dilation * height * BlockBytes;
+    const Size pixelStep = run.stride * height * BlockBytes;
     const Size outputStride = run.outputStride;
     const Size channels = run.channels;
-    const Byte* quads = run.quads;
-    for (Size x = 0, pixels = run.pixels; x < pixels; ++x, quads += pixelStep)
+    const Byte* groups = run.interleaved;
+    for (Size x = 0, pixels = run.pixels; x < pixels; ++x, groups += pixelStep)
     {
         Ints sums[4] = {starts[0], starts[1], starts[2], starts[3]};
         ULNA_UNROLL
         for (Size i = 0; i < 4 * Width; ++i)
-            sums[i % 4] = AddQuads(sums[i % 4], Load(quads + i / 4 * tapStep + i % 4 * ByteLanes), held[i]);
+            sums[i % 4] = AddDotProducts(sums[i % 4], Load(groups + i / 4 * tapStep + i % 4 * ByteLanes), held[i]);
         const Byte* weight = weights;
         for (Size tap = 0; Width == 0 && tap < width; ++tap)
         {
-            const Byte* quad = quads + tap * tapStep;
-            for (Size y = 0; y < height; ++y, quad += QuadBytes, weight += QuadBytes)
+            const Byte* group = groups + tap * tapStep;
+            for (Size y = 0; y < height; ++y, group += BlockBytes, weight += BlockBytes)
             {
                 ULNA_UNROLL
                 for (Size v = 0; v < 4; ++v)
-                    sums[v] = AddQuads(sums[v], Load(quad + v * ByteLanes), Load(weight + v * ByteLanes));
+                    sums[v] = AddDotProducts(sums[v], Load(group + v * ByteLanes), Load(weight + v * ByteLanes));
             }
         }
-        const auto steps = [&](Size v) __attribute__((always_inline)) { return ToSteps(sums[v], factors[v]); };
-        const Bytes bytes = FromSteps({steps(0), steps(1), steps(2), steps(3)}, result);
+        const auto scaled = [&](Size v)
+                                __attribute__((always_inline)) { return ScaleAccumulators(sums[v], factors[v]); };
+        const Bytes bytes = RoundToBytes({scaled(0), scaled(1), scaled(2), scaled(3)}, result);
         if constexpr (Whole)
             Store(output + x * outputStride, bytes);
         else
@@ -116,12 +119,12 @@ HWY_INLINE void SumQuads(const DotDepthwiseRun& run, Size block, Byte* output)
 }
 
 template <bool Whole>
-void DepthwiseOfQuads(const DotDepthwiseRun& run)
+void DepthwiseOfBlocks(const DotDepthwiseRun& run)
 {
-    const Size step = (run.height + 3) / 4 * QuadBytes;
+    const Size step = (run.height + 3) / 4 * BlockBytes;
     const auto pad = [&](Size begin, Size end) {
         for (Size i = begin * step; i < end * step; i += ByteLanes)
-            Store(run.quads + i, SplatByte(run.offset));
+            Store(run.interleaved + i, SplatByte(run.offset));
     };
     pad(0, run.begin);
     pad(run.end, run.columns);
@@ -130,20 +133,20 @@ void DepthwiseOfQuads(const DotDepthwiseRun& run)
         const Size channel = Whole ? Least(block * ByteLanes, run.channels - ByteLanes) : 0;
         for (Size top = 0; top < run.height; top += 4)
         {
-            Byte* to = run.quads + run.begin * step + top * ByteLanes;
+            Byte* to = run.interleaved + run.begin * step + top * ByteLanes;
             if (top + 4 > run.height)
                 Interleave<true, Whole>(run, top, channel, to, step);
             else
                 Interleave<false, Whole>(run, top, channel, to, step);
         }
         if (run.width == 3 && run.height <= 4)
-            SumQuads<3, Whole>(run, block, run.output + channel);
+            SumWindows<3, Whole>(run, block, run.output + channel);
         else
-            SumQuads<0, Whole>(run, block, run.output + channel);
+            SumWindows<0, Whole>(run, block, run.output + channel);
     }
 }
 
-/// Only a masked access keeps the channels of a part of a block in their lanes.
+/// A partial block needs a masked load, since LoadFew() otherwise moves channels out of their lanes.
 constexpr bool TakesParts = Lanes == 16;
 
 inline void Depthwise(const DotDepthwiseRun& run)
@@ -151,9 +154,9 @@ inline void Depthwise(const DotDepthwiseRun& run)
     if constexpr (TakesParts)
     {
         if (run.channels < ByteLanes)
-            return DepthwiseOfQuads<false>(run);
+            return DepthwiseOfBlocks<false>(run);
     }
-    DepthwiseOfQuads<true>(run);
+    DepthwiseOfBlocks<true>(run);
 }
 
 extern const DotDepthwiseKernels quads;

@@ -64,7 +64,7 @@ void Requantize(const Requantization& block, const ByteResult& result)
         {
             const float steps =
                 static_cast<float>(static_cast<std::int32_t>(sums[c]) + block.biases[c]) * block.factors[c];
-            block.output[row * block.outputStride + c] = FromSteps(steps, result);
+            block.output[row * block.outputStride + c] = RoundToBytes(steps, result);
         }
     }
 }
@@ -161,9 +161,10 @@ HWY_INLINE Bytes RequantizeVectors(const Requantization& block, const ByteResult
 {
     const auto steps = [&](Size k) __attribute__((always_inline)) {
         const Size c = column + k * columnStep;
-        return ToSteps(LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c), Load(block.factors + c));
+        return ScaleAccumulators(LoadSums(sums[k] + c) + hn::LoadU(IntTag(), block.biases + c),
+                                 Load(block.factors + c));
     };
-    return Unscramble(FromSteps({steps(0), steps(1), steps(2), steps(3)}, result));
+    return Unscramble(RoundToBytes({steps(0), steps(1), steps(2), steps(3)}, result));
 }
 
 /// One vector of columns from each of four rows, which may all be the same one. So narrow layers fill the vectors too.

@@ -34,23 +34,10 @@ HWY_INLINE Bytes Unscramble(Bytes x) { return x; }
 HWY_INLINE Bytes Scramble(Bytes x) { return x; }
 HWY_INLINE Reals Tame(Reals x) { return __builtin_isnan(x) ? 0 : x; }
 
-HWY_INLINE Bytes Finish(Bytes x, const ByteResult& result)
+HWY_INLINE Bytes RoundAndOffset(Reals x, int offset)
 {
-    return Flip(Smaller(Larger(x, SplatByte(result.low)), SplatByte(result.high)), result.coding.flip);
-}
-
-HWY_INLINE Bytes FromSteps(Reals steps, const ByteResult& result)
-{
-    const auto low = static_cast<float>(result.low - result.coding.offset);
-    const auto high = static_cast<float>(result.high - result.coding.offset);
-    const float clamped = steps < low ? low : steps > high ? high : steps;
-    return Flip(static_cast<Byte>(static_cast<int>(__builtin_rintf(clamped)) + result.coding.offset),
-                result.coding.flip);
-}
-
-HWY_INLINE Reals ToSteps(Bytes stored, const ByteCoding& coding)
-{
-    return ToReals(Flip(stored, coding.flip), coding.offset);
+    const float sum = __builtin_rintf(x) + static_cast<float>(offset);
+    return static_cast<Byte>(sum < 0 ? 0 : sum > 255 ? 255 : sum);
 }
 
 ULNA_END_KERNELS

@@ -128,7 +128,7 @@ private:
             run.starts = m_Starts.data();
             run.factors = m_Factors.data();
             run.result = m_Requantizer.GetResult();
-            run.quads = reinterpret_cast<Byte*>(m_Scratch + thread * m_ScratchEach);
+            run.interleaved = reinterpret_cast<Byte*>(m_Scratch + thread * m_ScratchEach);
             run.outputStride = m_Out.pixelStride;
             for (Size row = begin; row < end; ++row)
             {
@@ -157,7 +157,7 @@ WorkloadPtr TryDotDepthwise(const Setup& setup, Requantizer& requantizer)
     const WindowAxis y = WindowAlong(setup.op.head, 0);
     // The kernel takes the weights as int8 with no zero point.
     if (!quads || CodingOf(setup.op.Input(1).info).offset != 128 || !requantizer.KernelMayRequantize() ||
-        setup.op.OutputShape()[3] < quads->leastChannels || y.size > MaxQuadRows ||
+        setup.op.OutputShape()[3] < quads->leastChannels || y.size > MaxDotDepthwiseRows ||
         2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*quads, y))
         return nullptr;
     return std::make_unique<DotDepthwise>(setup, std::move(requantizer));

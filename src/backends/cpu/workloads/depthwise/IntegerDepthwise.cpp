@@ -23,8 +23,8 @@ public:
           m_Stage(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
     {
         // Each row has slack for what widening spills.
-        m_Shape.ringRowStride += WidenedSlack;
-        m_RingBytes = RoundUp(m_Shape.RingBytes(), CacheLineBytes);
+        m_Shape.bufferRowStride += WidenedSlack;
+        m_RingBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
         m_ScratchEach =
             m_RingBytes + RoundUp((m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize, CacheLineBytes);
         m_ScratchBytes = m_ScratchEach * Threads();
@@ -46,24 +46,24 @@ private:
         });
     }
 
-    Size SumRow() const { return m_Out.width * m_Shape.ringPixelStride; }
+    Size SumRow() const { return m_Out.width * m_Shape.bufferPixelStride; }
 
     void Configure() override
     {
         ReadStrides();
         m_InputBytes = static_cast<Size>(SpanBytes(m_Input, InputStrides(0)));
-        ByteStrides ring = m_Shape.RingStrides();
+        ByteStrides ring = m_Shape.BufferStrides();
         ring[0] = 0;
-        m_Stage->Configure({ring, ByteStrides{0, SumRow(), m_Shape.ringPixelStride, 1}, ByteStrides{}});
+        m_Stage->Configure({ring, ByteStrides{0, SumRow(), m_Shape.bufferPixelStride, 1}, ByteStrides{}});
     }
 
     void WidenRow(const Byte* source, Size image, Size y, float* to) const
     {
-        const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.ringPixelStride == m_In.channels;
+        const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.bufferPixelStride == m_In.channels;
         GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_Input.GetDataType()))](
             {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels,
              source + image * m_In.batchStride + y * m_In.rowStride, m_In.pixelStride, source + m_InputBytes,
-             m_Input.GetQuantizationOffset(), to, m_Shape.ringPixelStride});
+             m_Input.GetQuantizationOffset(), to, m_Shape.bufferPixelStride});
     }
 
     void RunRows(const Byte* source, Byte* result, Size image, Size begin, Size end, std::byte* scratch) const
@@ -76,20 +76,20 @@ private:
             const Size rows = std::min(m_Shape.rowsAtOnce, end - y);
             const auto [first, last] = m_Shape.InputRows(y, y + rows);
             for (widened = std::max(widened, first); widened < last; ++widened)
-                WidenRow(source, image, widened, ring + widened % m_Shape.ringRows * m_Shape.ringRowStride);
-            const Size place = first % m_Shape.ringRows;
+                WidenRow(source, image, widened, ring + widened % m_Shape.bufferRows * m_Shape.bufferRowStride);
+            const Size place = first % m_Shape.bufferRows;
             m_Stage->Compute({{ring, sums, nullptr},
-                              m_Shape.RingShift(0, first, place),
+                              m_Shape.BufferShift(0, first, place),
                               -y * SumRow(),
-                              first - place + m_Shape.ringRows,
-                              m_Shape.RingBytes() / FloatSize,
+                              first - place + m_Shape.bufferRows,
+                              m_Shape.BufferBytes() / FloatSize,
                               0,
                               y,
                               y + rows,
                               nullptr});
             const bool isOneRun = m_Out.rowStride == m_Out.width * m_Out.pixelStride;
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
-                m_Requantizer.Store(sums + row * SumRow(), m_Shape.ringPixelStride,
+                m_Requantizer.Store(sums + row * SumRow(), m_Shape.bufferPixelStride,
                                     {(isOneRun ? rows : 1) * m_Out.width, 0, m_Out.channels,
                                      result + image * m_Out.batchStride + (y + row) * m_Out.rowStride,
                                      m_Out.pixelStride});

@@ -10,8 +10,8 @@ namespace ulna::cpu
 namespace
 {
 
-/// Calls kernel(piece) on pieces of a row, between which a row of large windows can be cancelled. The kernel must take
-/// any padding, and a negative one.
+/// Calls kernel(piece) on pieces of a row, so that a row of very large windows can be cancelled between them. A later
+/// piece has a negative left padding, which the kernel must accept.
 template <typename Kernel>
 void RunInPieces(const WindowRow& row, const Kernel& kernel)
 {
@@ -48,26 +48,26 @@ protected:
 
     /// Calls kernel(row, skipped) for each output row, where the window's first `skipped` rows lie above the image.
     template <typename Kernel>
-    void ForEachRow(const Band& band, const Kernel& kernel) const
+    void ForEachRow(const RowRange& range, const Kernel& kernel) const
     {
         // Most windows are not dilated, and a division takes as long as a short row.
         const auto tapsWithin = [this](Size rows) {
             return rows <= 0 ? 0 : m_Y.dilation == 1 ? rows : DivideUp(rows, m_Y.dilation);
         };
-        for (Size y = band.begin; y < band.end; ++y)
+        for (Size y = range.begin; y < range.end; ++y)
         {
             const Size top = m_Y.First(y);
             const Size skipped = tapsWithin(-top);
             const Size rows = std::max<Size>(std::min(tapsWithin(m_In.height - top), m_Y.size) - skipped, 0);
             const Size first = top + skipped * m_Y.dilation;
-            const bool wrapped = first >= band.wrapRow;
-            const Size from = band.sourceShift + band.image * m_In.batchStride + first * m_In.rowStride -
-                              (wrapped ? band.wrapOffset : 0);
-            const Size to = band.resultShift + band.image * m_Out.batchStride + y * m_Out.rowStride;
-            kernel({band.operands.source + (rows > 0 ? from : 0), rows, m_Y.dilation * m_In.rowStride, m_In.pixelStride,
-                    m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore, band.operands.result + to,
-                    m_Out.pixelStride, m_Out.width, m_Out.channels, wrapped ? rows : tapsWithin(band.wrapRow - first),
-                    band.wrapOffset},
+            const bool wrapped = first >= range.wrapRow;
+            const Size from = range.sourceShift + range.image * m_In.batchStride + first * m_In.rowStride -
+                              (wrapped ? range.wrapOffset : 0);
+            const Size to = range.resultShift + range.image * m_Out.batchStride + y * m_Out.rowStride;
+            kernel({range.operands.source + (rows > 0 ? from : 0), rows, m_Y.dilation * m_In.rowStride,
+                    m_In.pixelStride, m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore,
+                    range.operands.result + to, m_Out.pixelStride, m_Out.width, m_Out.channels,
+                    wrapped ? rows : tapsWithin(range.wrapRow - first), range.wrapOffset},
                    rows > 0 ? skipped : 0);
         }
     }
@@ -82,7 +82,8 @@ private:
     Image m_Out;
 };
 
-/// At stride 1, outputs that lie a dilation apart have windows with no gaps, over inputs that lie as far apart.
+/// At stride 1, a dilated convolution splits into `dilation` plain ones. Phase p computes the outputs p, p + dilation,
+/// and so on, from inputs that lie equally far apart.
 WindowRow PhaseOf(WindowRow row, Size phase)
 {
     const Size apart = std::exchange(row.dilation, 1);
@@ -144,10 +145,10 @@ private:
         m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize(), fill);
     }
 
-    void Compute(const Band& band) const override
+    void Compute(const RowRange& range) const override
     {
         const auto* packed = static_cast<const float*>(m_Packed.get());
-        ForEachRow(band, [&](const WindowRow& row, Size skipped) {
+        ForEachRow(range, [&](const WindowRow& row, Size skipped) {
             const DepthwiseWeights weights = {packed, BlockSize(), skipped * m_X.size, m_Epilogue};
             if (m_Kernel == m_Kernels.depthwise)
                 return RunInPieces(row, [&](const WindowRow& piece) { m_Kernel(piece, weights); });
@@ -179,9 +180,9 @@ public:
     }
 
 private:
-    void Compute(const Band& band) const override
+    void Compute(const RowRange& range) const override
     {
-        ForEachRow(band, [this](const WindowRow& row, Size /*skipped*/) { RunInPieces(row, m_Kernel); });
+        ForEachRow(range, [this](const WindowRow& row, Size /*skipped*/) { RunInPieces(row, m_Kernel); });
     }
 
     void (*m_Kernel)(const WindowRow&);

@@ -1,6 +1,7 @@
 // Unary, Binary and Convert on quantized tensors.
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/elementwise/JoinRows.hpp"
 
 #include <cmath>
 #include <functional>
@@ -15,23 +16,23 @@ class BlocksWorkload : public CpuWorkload
 {
 protected:
     explicit BlocksWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Slots{setup.op.slots.front(), setup.op.slots.back()}, m_Shape(setup.op.OutputShape()),
-          m_OutputSize(SizeOf(setup.op.whole.GetOutputs()[0])),
-          m_Sizes{SizeOf(setup.op.head.GetInputs().front()), SizeOf(setup.op.head.GetInputs().back())}
+        : CpuWorkload(setup), m_Slots{setup.op.slots.front(), setup.op.slots.back()},
+          m_Sizes{SizeOf(m_InputInfo), SizeOf(setup.op.head.GetInputs().back().info)}
     {}
 
     void Configure() override
     {
-        m_Loops = LoopNest(m_Shape, {OutputStrides(), InputStrides(m_Slots[0]), InputStrides(m_Slots[1])});
+        m_Loops =
+            LoopNest(m_OutputInfo.GetShape(), {OutputStrides(), InputStrides(m_Slots[0]), InputStrides(m_Slots[1])});
         const auto isContiguous = [this](std::size_t k) { return m_Loops.ElementStride(k + 1) == m_Sizes[k]; };
         const auto suits = [&](std::size_t k) { return isContiguous(k) || (Repeats(k) && isContiguous(1 - k)); };
-        if (m_Loops.ElementStride(0) != m_OutputSize || !suits(0) || !suits(1))
+        if (m_Loops.ElementStride(0) != SizeOf(m_OutputInfo) || !suits(0) || !suits(1))
             m_Loops.SplitRows();
     }
 
     bool Repeats(std::size_t input) const { return m_Loops.ElementStride(input + 1) == 0; }
 
-    /// Calls visit(ByteRows), whose length counts elements. With no cycles, on this thread alone.
+    /// Calls visit(ByteRows), whose length counts elements. A cost of 0 cycles keeps all calls on this thread.
     template <typename Visit>
     void ForEachBlock(double cyclesPerElement, const Visit& visit) const
     {
@@ -47,13 +48,11 @@ protected:
         });
     }
 
-    std::array<unsigned, 2> m_Slots; ///< With one input, the same.
+    std::array<unsigned, 2> m_Slots; ///< Both are the same if there is one input.
 
 private:
-    static Size SizeOf(const Port& port) { return GetDataTypeSize(port.info.GetDataType()); }
+    static Size SizeOf(const TensorInfo& info) { return GetDataTypeSize(info.GetDataType()); }
 
-    const TensorShape m_Shape;
-    const Size m_OutputSize;
     const std::array<Size, 2> m_Sizes;
     LoopNest m_Loops;
 };
@@ -119,39 +118,15 @@ private:
         BlocksWorkload::Configure();
     }
 
-    /// Where one operand is the same short row throughout, as a vector for each channel is, writes that row out several
-    /// times and joins as many rows of the others, so that the kernel has whole vectors and long loops.
-    void Combine(ByteRows block) const
-    {
-        constexpr Size room = 1024;
-        const Size length = block.length;
-        const Size copies = std::min(room / length, block.rows / 4);
-        const bool repeatsA = block.aStride == 0 && block.bStride == length;
-        const bool repeatsB = block.bStride == 0 && block.aStride == length;
-        if (copies < 4 || block.bIsScalar || block.outputStride != length || (!repeatsA && !repeatsB))
-            return m_Kernel(block, m_Terms);
-
-        std::array<Byte, room> repeated; // Only what is written is read.
-        const Byte*& same = repeatsA ? block.a : block.b;
-        for (Size k = 0; k < copies; ++k)
-            std::copy_n(same, length, repeated.begin() + k * length);
-        same = repeated.data();
-        const Size done = block.rows / copies * copies;
-        m_Kernel({done / copies, copies * length, block.output, copies * length, block.a, copies * block.aStride,
-                  block.b, copies * block.bStride},
-                 m_Terms);
-        if (done < block.rows)
-            m_Kernel({1, (block.rows - done) * length, block.output + done * length, 0, block.a + done * block.aStride,
-                      0, block.b + done * block.bStride},
-                     m_Terms);
-    }
-
     void Run() const override
     {
-        ForEachBlock(m_Clamp ? 0.1 : 0.5, [this](ByteRows block) {
+        const double cyclesPerElement = m_Clamp ? 0.1 : 0.5;
+        ForEachBlock(cyclesPerElement, [this](ByteRows block) {
             if (m_Kernel)
             {
-                Combine(block);
+                const auto kernel = [this](const ByteRows& rows) { m_Kernel(rows, m_Terms); };
+                const Size copies = std::min(MaxJoinedLength / block.length, block.rows / 4);
+                copies < 4 ? kernel(block) : RunWithRowsJoined(block, copies, kernel);
                 block.a = block.output;
                 block.aStride = block.outputStride;
             }
@@ -165,57 +140,48 @@ private:
     void (*m_Kernel)(const ByteRows&, const ByteArithmetic&) = nullptr;
     ByteArithmetic m_Terms = {};
     std::optional<ByteTable> m_Table;
-    std::optional<ByteResult> m_Clamp; ///< Does the table's work.
+    std::optional<ByteResult> m_Clamp; ///< Set if the table only clamps, which is quicker done directly.
 };
 
 /// From float32 or to it.
 class ConvertWorkload final : public BlocksWorkload
 {
 public:
-    explicit ConvertWorkload(const Setup& setup)
-        : BlocksWorkload(setup), m_Quantizes(setup.op.Input(0).info.GetDataType() == DataType::Float32),
-          m_Info(WithSteps(m_Quantizes ? setup.op.head.GetOutputs()[0].info : setup.op.Input(0).info)),
-          m_Steps(setup.integers, m_Info)
+    explicit ConvertWorkload(const Setup& setup) : BlocksWorkload(setup)
     {
-        m_KernelName = m_Quantizes ? "quantize" : IsInt32() ? "int32 to float" : "dequantize";
+        m_KernelName = m_Quantizes ? "quantize" : m_Quantizer.ElementSize() == 4 ? "int32 to float" : "dequantize";
     }
 
 private:
-    bool IsInt32() const { return m_Info.GetDataType() == DataType::Signed32; }
-
-    /// A plain integer's quantization means nothing, whatever it is.
-    static TensorInfo WithSteps(const TensorInfo& info)
-    {
-        return info.IsQuantized() ? info : TensorInfo(info.GetShape(), info.GetDataType(), 1, 0);
-    }
-
     void Run() const override
     {
         const float scale = m_Info.GetQuantizationScale();
-        ForEachBlock(IsInt32() ? 0.25 : 0.5, [&](const ByteRows& block) {
+        const double cyclesPerElement = m_Quantizer.ElementSize() == 4 ? 0.25 : 0.5;
+        ForEachBlock(cyclesPerElement, [&](const ByteRows& block) {
             if (m_Quantizes)
-                m_Steps.Write(block.rows, block.length, {block.output, block.outputStride},
-                              {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
+                m_Quantizer.Write(block.rows, block.length, {block.output, block.outputStride},
+                                  {reinterpret_cast<const float*>(block.a), block.aStride / FloatSize}, scale);
             else
-                m_Steps.Read(block.rows, block.length,
-                             {reinterpret_cast<float*>(block.output), block.outputStride / FloatSize},
-                             {block.a, block.aStride}, scale);
+                m_Quantizer.Read(block.rows, block.length,
+                                 {reinterpret_cast<float*>(block.output), block.outputStride / FloatSize},
+                                 {block.a, block.aStride}, scale);
         });
     }
 
-    const bool m_Quantizes;
-    const TensorInfo m_Info;
-    const Quantizer m_Steps;
+    const bool m_Quantizes = m_InputInfo.GetDataType() == DataType::Float32;
+    /// Of the integer side. A plain integer may carry quantization parameters, which mean nothing and are replaced.
+    const TensorInfo m_Info = m_Quantizes ? m_OutputInfo
+                              : m_InputInfo.IsQuantized()
+                                  ? m_InputInfo
+                                  : TensorInfo(m_InputInfo.GetShape(), m_InputInfo.GetDataType(), 1, 0);
+    const Quantizer m_Quantizer{GetIntegerKernels(), m_Info};
 };
 
-/// A Unary on int16.
+/// A Unary on int16. Its table fills as it is read, so it runs on one thread.
 class WideTableWorkload final : public BlocksWorkload
 {
 public:
-    explicit WideTableWorkload(const Setup& setup)
-        : BlocksWorkload(setup),
-          m_Table(*setup.op.head.As<UnaryDescriptor>(), setup.op.Input(0).info, setup.op.head.GetOutputs()[0].info)
-    {}
+    explicit WideTableWorkload(const Setup& setup) : BlocksWorkload(setup) {}
 
 private:
     void Run() const override
@@ -231,20 +197,17 @@ private:
         });
     }
 
-    mutable WideTable m_Table;
+    mutable WideTable m_Table{*m_Operation.As<UnaryDescriptor>(), m_InputInfo, m_OutputInfo};
 };
 
-/// Any other Binary, a Convert between quantizations, or a Clamp of int16, over pieces whose steps are floats.
-class PiecesWorkload final : public BlocksWorkload
+/// Any other Binary, a Convert between quantizations, or a Clamp of int16. It converts a piece of each input to floats,
+/// with the zero point taken off, computes on those, and quantizes the results.
+class WidenedWorkload final : public BlocksWorkload
 {
 public:
-    explicit PiecesWorkload(const Setup& setup)
-        : BlocksWorkload(setup), m_A(setup.integers, setup.op.Input(0).info),
-          m_B(setup.integers, setup.op.head.GetInputs().back().info),
-          m_Result(setup.integers, setup.op.head.GetOutputs()[0].info),
-          m_ScaleA(setup.op.Input(0).info.GetQuantizationScale()),
-          m_ScaleB(setup.op.head.GetInputs().back().info.GetQuantizationScale()),
-          m_Scale(setup.op.head.GetOutputs()[0].info.GetQuantizationScale())
+    explicit WidenedWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_B(setup.integers, setup.op.head.GetInputs().back().info),
+          m_ScaleB(setup.op.head.GetInputs().back().info.GetQuantizationScale())
     {
         if (const auto* binary = setup.op.head.As<BinaryDescriptor>())
             m_Function = binary->function;
@@ -254,7 +217,7 @@ public:
 
 private:
     static constexpr Size PieceLength = 1024;
-    /// Loops over whole groups of that many, in arrays that cannot overlap, are what compilers vectorise unasked.
+    /// Compilers vectorise a loop by themselves if its count is a multiple of this and its arrays cannot overlap.
     static constexpr Size Group = 8;
     using Piece = std::array<float, PieceLength>;
     struct Pieces
@@ -263,20 +226,20 @@ private:
         Piece b;
     };
 
-    /// Makes `a` the result's steps, as BinaryDescriptor says.
+    /// Overwrites `a` with the results, divided by their scale. It rounds as BinaryDescriptor says.
     void Combine(BinaryFunction function, Pieces& pieces, Size count) const
     {
         using enum BinaryFunction;
         const Size groups = DivideUp(count, Group);
         std::fill(pieces.a.begin() + count, pieces.a.begin() + groups * Group, 1.0F);
         std::fill(pieces.b.begin() + count, pieces.b.begin() + groups * Group, 1.0F);
-        const auto ofSteps = [&](const auto combine) {
+        const auto ofQuantized = [&](const auto combine) {
             for (Size i = 0; i < groups * Group; ++i)
                 pieces.a[i] = combine(pieces.a[i], pieces.b[i]);
         };
         const auto ofReals = [&](const auto& combine) {
-            ofSteps([&, ofA = double{m_ScaleA}, ofB = double{m_ScaleB}, scale = double{m_Scale}](float x, float y) {
-                // It is rounded before it is narrowed, which would make ties of its own.
+            ofQuantized([&, ofA = double{m_ScaleA}, ofB = double{m_ScaleB}, scale = double{m_Scale}](float x, float y) {
+                // Round while in double: narrowing to float first could create a tie that the exact result lacks.
                 constexpr double hasNoFraction = 0x1.8p52;
                 return static_cast<float>(combine(x * ofA, y * ofB) / scale + hasNoFraction - hasNoFraction);
             });
@@ -285,9 +248,9 @@ private:
         {
             case Add:
             case Sub:
-                return ofSteps([ofA = m_ScaleA / m_Scale, ofB = (function == Sub ? -m_ScaleB : m_ScaleB) / m_Scale](
-                                   float x, float y) { return x * ofA + y * ofB; });
-            case Mul: return ofSteps([of = m_ScaleA * m_ScaleB / m_Scale](float x, float y) { return x * y * of; });
+                return ofQuantized([ofA = m_ScaleA / m_Scale, ofB = (function == Sub ? -m_ScaleB : m_ScaleB) / m_Scale](
+                                       float x, float y) { return x * ofA + y * ofB; });
+            case Mul: return ofQuantized([of = m_ScaleA * m_ScaleB / m_Scale](float x, float y) { return x * y * of; });
             case Div: return ofReals(std::divides());
             case Max: return ofReals([](double x, double y) { return std::max(x, y); });
             case Min: return ofReals([](double x, double y) { return std::min(x, y); });
@@ -298,9 +261,9 @@ private:
 
     void RunPiece(const ByteRows& block, Size row, Size rows, Size first, Size length) const
     {
-        const auto read = [&](Piece& to, const Quantizer& steps, Rows<const Byte> from, bool repeats, float scale) {
-            from.first += row * from.stride + (repeats ? 0 : first * steps.ElementSize());
-            steps.Read(rows, repeats ? 1 : length, {to.data(), length}, from, scale);
+        const auto read = [&](Piece& to, const Quantizer& quantizer, Rows<const Byte> from, bool repeats, float scale) {
+            from.first += row * from.stride + (repeats ? 0 : first * quantizer.ElementSize());
+            quantizer.Read(rows, repeats ? 1 : length, {to.data(), length}, from, scale);
             for (Size k = 0; repeats && k < rows; ++k)
                 std::fill_n(to.data() + k * length + 1, length - 1, to[k * length]);
         };
@@ -318,7 +281,8 @@ private:
 
     void Run() const override
     {
-        ForEachBlock(m_Function > BinaryFunction::Mul ? 5 : 1.5, [this](const ByteRows& block) {
+        const double cyclesPerElement = m_Function > BinaryFunction::Mul ? 5 : 1.5;
+        ForEachBlock(cyclesPerElement, [this](const ByteRows& block) {
             const Size rows = std::max<Size>(PieceLength / block.length, 1);
             for (Size row = 0; row < block.rows; row += rows)
             {
@@ -329,12 +293,12 @@ private:
         });
     }
 
-    const Quantizer m_A;
+    const Quantizer m_A{GetIntegerKernels(), m_InputInfo};
     const Quantizer m_B;
-    Quantizer m_Result;
-    const float m_ScaleA;
+    Quantizer m_Result{GetIntegerKernels(), m_OutputInfo};
+    const float m_ScaleA = m_InputInfo.GetQuantizationScale();
     const float m_ScaleB;
-    const float m_Scale;
+    const float m_Scale = m_OutputInfo.GetQuantizationScale();
     std::optional<BinaryFunction> m_Function;
 };
 
@@ -364,7 +328,7 @@ const char* CheckInt16Table(const Query& query)
 }
 
 WorkloadPtr MakeByteElementwise(const Setup& setup) { return std::make_unique<BytesWorkload>(setup); }
-WorkloadPtr MakeWidenedElementwise(const Setup& setup) { return std::make_unique<PiecesWorkload>(setup); }
+WorkloadPtr MakeWidenedElementwise(const Setup& setup) { return std::make_unique<WidenedWorkload>(setup); }
 WorkloadPtr MakeInt16Table(const Setup& setup) { return std::make_unique<WideTableWorkload>(setup); }
 WorkloadPtr MakeConvert(const Setup& setup) { return std::make_unique<ConvertWorkload>(setup); }
 

@@ -1,25 +1,28 @@
 // The layers that make masks and positions: conversions, comparisons, selections, running sums, and arithmetic on
-// integers and Booleans. They are seldom large, so they share plain loops over pieces of rows. Their outputs are dense.
+// integers and Booleans. They are seldom large, so they share scalar loops. A piece of a row is widened to int64 or
+// double, computed, and narrowed again, which takes one loop for each type and not one for each pair of types.
 #include "backends/cpu/workloads/Workloads.hpp"
-#include "backends/cpu/workloads/elementwise/Numbers.hpp"
+#include "backends/reference/Elements.hpp"
 #include "tensor/Half.hpp"
 
 #include <cstring>
+#include <functional>
+#include <type_traits>
 
 namespace ulna::cpu
 {
 namespace
 {
 
-constexpr Size PlainPieceLength = 256;
+constexpr Size ScalarPieceLength = 256;
 template <typename T>
-using Piece = std::array<T, PlainPieceLength>;
+using Piece = std::array<T, ScalarPieceLength>;
 using Whole = std::int64_t;
 
 /// Unsigned arithmetic wraps, where signed overflow is undefined.
 std::uint64_t Bits(Whole x) { return static_cast<std::uint64_t>(x); }
 
-/// Makes `a` the results.
+/// Overwrites `a` with the results.
 using WholeLoop = void (*)(Whole* a, const Whole* b, Size count);
 
 template <auto Function>
@@ -29,7 +32,7 @@ void Loop(Whole* a, const Whole* b, Size count)
         a[i] = static_cast<Whole>(Function(a[i], b[i]));
 }
 
-/// Null for the rest, among them those that can fail, since a thread must not throw.
+/// Null if there is no loop. Functions that can fail, such as division, have none, since a thread must not throw.
 WholeLoop WholeLoopOf(const Operation& operation, DataType type)
 {
     if (const auto* unary = operation.As<UnaryDescriptor>())
@@ -54,23 +57,57 @@ WholeLoop WholeLoopOf(const Operation& operation, DataType type)
 }
 
 /// One input's elements along a piece of a row.
-struct PlainSource
+struct ScalarSource
 {
     const std::byte* first;
     Size stride;
 };
-using PlainSources = std::array<PlainSource, LoopNest::MaxOperands>;
+using ScalarSources = std::array<ScalarSource, LoopNest::MaxOperands>;
 
 template <typename T>
-T ElementOf(const PlainSource& source, Size index)
+T ElementOf(const ScalarSource& source, Size index)
 {
     T element;
     std::memcpy(&element, source.first + index * source.stride, sizeof element);
     return element;
 }
 
+/// Calls visit(T{}) with the C++ type of a number.
+template <typename Visit>
+void VisitNumber(DataType type, const Visit& visit)
+{
+    type == DataType::Boolean ? visit(bool{}) : reference::VisitStorage(type, visit);
+}
+
+template <typename Wide>
+void Widen(DataType type, ScalarSource from, Size count, Wide* to)
+{
+    VisitNumber(type, [=]<typename T>(T) {
+        // A caller's Boolean may be any byte.
+        using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+        for (Size i = 0; i < count; ++i)
+            to[i] = static_cast<Wide>(+static_cast<T>(ElementOf<Stored>(from, i)));
+    });
+}
+
+/// Rounds, saturates or wraps as ConvertDescriptor says. `stride` counts bytes.
+template <typename Wide>
+void Narrow(const Wide* from, Size count, DataType type, std::byte* to, Size stride)
+{
+    VisitNumber(type, [=]<typename T>(T stored) {
+        for (Size i = 0; i < count; ++i)
+        {
+            if constexpr (std::is_floating_point_v<Wide> && std::is_integral_v<T> && !std::is_same_v<T, bool>)
+                stored = reference::Saturate<T>(from[i]);
+            else
+                stored = static_cast<T>(from[i]);
+            std::memcpy(to + i * stride, &stored, sizeof stored);
+        }
+    });
+}
+
 template <typename T>
-void Compare(CompareFunction function, PlainSource a, PlainSource b, Size count, std::byte* to)
+void Compare(CompareFunction function, ScalarSource a, ScalarSource b, Size count, std::byte* to)
 {
     const auto loop = [=](auto holds) {
         for (Size i = 0; i < count; ++i)
@@ -88,7 +125,7 @@ void Compare(CompareFunction function, PlainSource a, PlainSource b, Size count,
 }
 
 template <typename From, auto Function>
-void Map(PlainSource source, Size count, std::byte* to)
+void Map(ScalarSource source, Size count, std::byte* to)
 {
     for (Size i = 0; i < count; ++i)
     {
@@ -104,7 +141,7 @@ bool IsBetweenFloatAndHalf(DataType from, DataType to)
 }
 
 template <typename Word>
-void Select(PlainSources sources, Size count, std::byte* to)
+void Select(ScalarSources sources, Size count, std::byte* to)
 {
     for (Size i = 0; i < count; ++i, to += sizeof(Word))
     {
@@ -119,11 +156,7 @@ void Select(PlainSources sources, Size count, std::byte* to)
 class ScalarWorkload final : public CpuWorkload
 {
 public:
-    explicit ScalarWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_From(setup.info.m_InputTensorInfos[0].GetDataType()),
-          m_To(setup.info.m_OutputTensorInfos[0].GetDataType()), m_Size(GetDataTypeSize(m_To)),
-          m_Shape(setup.op.OutputShape())
-    {}
+    using CpuWorkload::CpuWorkload;
 
 private:
     void Configure() override
@@ -131,38 +164,37 @@ private:
         std::vector<ByteStrides> strides;
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
             strides.push_back(InputStrides(slot));
-        m_Loops = LoopNest(m_Shape, strides);
+        m_Loops = LoopNest(m_OutputInfo.GetShape(), strides);
     }
 
     template <typename Wide>
-    void Compute(const PlainSources& sources, Size count, std::byte* to) const
+    void Compute(const ScalarSources& sources, Size count, std::byte* to) const
     {
         // Only the first `count` elements are written and read.
         Piece<Wide> a;
         Piece<Wide> b;
         const bool hasTwo = m_Data.m_Inputs.size() > 1;
-        Widen(m_From, sources[0].first, sources[0].stride, count, a.data());
+        Widen(m_From, sources[0], count, a.data());
         if (hasTwo)
-            Widen(m_From, sources[1].first, sources[1].stride, count, b.data());
-        const Operation& operation = m_Data.m_Operation;
-        if (const auto* compare = operation.As<CompareDescriptor>())
+            Widen(m_From, sources[1], count, b.data());
+        if (const auto* compare = m_Operation.As<CompareDescriptor>())
             return Compare<Wide>(compare->function, {reinterpret_cast<const std::byte*>(a.data()), sizeof(Wide)},
                                  {reinterpret_cast<const std::byte*>(b.data()), sizeof(Wide)}, count, to);
         if constexpr (std::is_same_v<Wide, Whole>)
         {
-            if (operation.GetKind() != LayerKind::Convert)
-                WholeLoopOf(operation, m_From)(a.data(), hasTwo ? b.data() : a.data(), count);
+            if (m_Operation.GetKind() != LayerKind::Convert)
+                WholeLoopOf(m_Operation, m_From)(a.data(), hasTwo ? b.data() : a.data(), count);
         }
         Narrow(a.data(), count, m_To, to, m_Size);
     }
 
-    void RunPiece(const PlainSources& sources, Size count, std::byte* to) const
+    void RunPiece(const ScalarSources& sources, Size count, std::byte* to) const
     {
-        if (const auto* compare = m_Data.m_Operation.As<CompareDescriptor>(); compare && m_From == DataType::Float32)
+        if (const auto* compare = m_Operation.As<CompareDescriptor>(); compare && m_From == DataType::Float32)
             return Compare<float>(compare->function, sources[0], sources[1], count, to);
         if (IsBetweenFloatAndHalf(m_From, m_To))
             return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
-        if (m_Data.m_Operation.GetKind() != LayerKind::Select)
+        if (m_Operation.GetKind() != LayerKind::Select)
             return IsWhole(m_From) ? Compute<Whole>(sources, count, to) : Compute<double>(sources, count, to);
         const auto select = m_Size == 1   ? Select<std::uint8_t>
                             : m_Size == 2 ? Select<std::uint16_t>
@@ -173,48 +205,42 @@ private:
 
     void Run() const override
     {
-        PlainSources starts = {};
+        ScalarSources starts = {};
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
             starts[slot] = {Input<std::byte>(slot), m_Loops.ElementStride(slot)};
         auto* output = Output<std::byte>();
-        SplitLoops(m_Loops, 2, [&](Size begin, Size end, Size first, Size count) {
+        constexpr double cyclesPerElement = 2;
+        SplitLoops(m_Loops, cyclesPerElement, [&](Size begin, Size end, Size first, Size count) {
             for (Size row = begin; row < end; ++row)
             {
                 const LoopNest::Offsets at = m_Loops.OffsetsOfRow(row);
-                for (Size i = first; i < first + count; i += PlainPieceLength)
+                for (Size i = first; i < first + count; i += ScalarPieceLength)
                 {
-                    PlainSources sources = starts;
+                    ScalarSources sources = starts;
                     for (std::size_t k = 0; k < sources.size(); ++k)
                         sources[k].first += at[k] + i * sources[k].stride;
-                    RunPiece(sources, std::min(PlainPieceLength, first + count - i),
+                    RunPiece(sources, std::min(ScalarPieceLength, first + count - i),
                              output + (row * m_Loops.RowLength() + i) * m_Size);
                 }
             }
         });
     }
 
-    const DataType m_From;
-    const DataType m_To;
-    const Size m_Size; ///< Of an element of the output.
-    const TensorShape m_Shape;
+    const DataType m_From = m_InputInfo.GetDataType();
+    const DataType m_To = m_OutputInfo.GetDataType();
+    const Size m_Size = GetDataTypeSize(m_To);
     LoopNest m_Loops; ///< Over the inputs.
 };
 
 class CumSumWorkload final : public CpuWorkload
 {
 public:
-    explicit CumSumWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<CumSumDescriptor>()),
-          m_Type(setup.op.Input(0).info.GetDataType()), m_Shape(setup.op.OutputShape())
-    {}
+    using CpuWorkload::CpuWorkload;
 
 private:
     void Configure() override
     {
-        TensorShape lines = m_Shape;
-        lines[m_Layer.axis] = 1;
-        m_Lines = LoopNest(lines, {OutputStrides(), InputStrides(0)});
-        m_Lines.SplitRows();
+        m_Lines = LoopsAround(m_Layer.axis);
         const Size direction = m_Layer.reverse ? -1 : 1;
         m_OutputStep = direction * OutputStrides()[m_Layer.axis];
         m_InputStep = direction * InputStrides(0)[m_Layer.axis];
@@ -223,14 +249,13 @@ private:
     template <typename Wide, typename Sum>
     void SumLine(std::byte* to, const std::byte* from) const
     {
-        const Size length = m_Shape[m_Layer.axis];
-        const Size start = m_Layer.reverse ? 1 - length : 0;
+        const Size start = m_Layer.reverse ? 1 - m_Length : 0;
         Piece<Wide> piece;
         Sum sum = 0;
-        for (Size done = 0; done < length; done += PlainPieceLength)
+        for (Size done = 0; done < m_Length; done += ScalarPieceLength)
         {
-            const Size count = std::min(PlainPieceLength, length - done);
-            Widen(m_Type, from + (start + done) * m_InputStep, m_InputStep, count, piece.data());
+            const Size count = std::min(ScalarPieceLength, m_Length - done);
+            Widen(m_Type, {from + (start + done) * m_InputStep, m_InputStep}, count, piece.data());
             for (Size i = 0; i < count; ++i)
             {
                 const Sum before = sum;
@@ -245,27 +270,29 @@ private:
     {
         auto* output = Output<std::byte>();
         const auto* input = Input<std::byte>(0);
-        Split(m_Lines.Rows(), 40 + 4.0 * m_Shape[m_Layer.axis], [&](Size begin, Size end, unsigned /*thread*/) {
-            for (Size line = begin; line < end; ++line)
-            {
-                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(line);
-                if (IsWhole(m_Type))
-                    SumLine<Whole, std::uint64_t>(output + at[0], input + at[1]);
-                else
-                    SumLine<double, double>(output + at[0], input + at[1]);
-            }
+        const auto sum =
+            IsWhole(m_Type) ? &CumSumWorkload::SumLine<Whole, std::uint64_t> : &CumSumWorkload::SumLine<double, double>;
+        const KernelCost line = {.startCycles = 40, .cyclesPerStep = 4};
+        SplitBlocks(m_Lines, line.Of(m_Length), [&](const LoopNest::Offsets& at, Size lines, unsigned /*thread*/) {
+            for (Size k = 0; k < lines; ++k)
+                (this->*sum)(output + at[0] + k * m_Lines.RowStride(0), input + at[1] + k * m_Lines.RowStride(1));
         });
     }
 
-    const CumSumDescriptor m_Layer;
-    const DataType m_Type;
-    const TensorShape m_Shape;
+    const CumSumDescriptor& m_Layer = *m_Operation.As<CumSumDescriptor>();
+    const DataType m_Type = m_InputInfo.GetDataType();
+    const Size m_Length = m_InputInfo.GetShape()[m_Layer.axis];
     LoopNest m_Lines;
     Size m_OutputStep = 0;
     Size m_InputStep = 0;
 };
 
 } // namespace
+
+bool IsWhole(DataType type)
+{
+    return !IsFloatType(type) && !IsQuantizedType(type) && type != DataType::Unsigned64 && type != DataType::Complex64;
+}
 
 const char* CheckScalarFallback(const Query& query)
 {
@@ -274,7 +301,8 @@ const char* CheckScalarFallback(const Query& query)
     const DataType to = layer.GetOutputs()[0].info.GetDataType();
     if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
         return nullptr;
-    if (!IsNumber(from) || !IsNumber(to))
+    const auto isNumber = [](DataType t) { return IsWhole(t) || t == DataType::Float32 || t == DataType::Float64; };
+    if (!isNumber(from) || !isNumber(to))
         return UnsupportedType;
     if (const auto* sum = layer.As<CumSumDescriptor>())
         return sum->multiplies ? UnsupportedFunction : nullptr;

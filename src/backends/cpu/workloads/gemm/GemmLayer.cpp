@@ -134,7 +134,7 @@ void GemmLayer::Run(GemmOperands operands) const
     }
 }
 
-void GemmLayer::Compute(const Band& band) const
+void GemmLayer::Compute(const RowRange& band) const
 {
     const auto& [z, y, x] = m_Passes.front().phase->axes;
     ComputePixels(band.operands, band.scratch, (band.image * y.rows.outputSize + band.begin) * x.rows.outputSize,

@@ -10,12 +10,10 @@ namespace
 class MovementWorkload final : public CpuWorkload
 {
 public:
-    explicit MovementWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Inputs(setup.info.m_InputTensorInfos), m_Output(setup.info.m_OutputTensorInfos[0]),
-          m_ElementSize(GetDataTypeSize(m_Output.GetDataType()))
+    explicit MovementWorkload(const Setup& setup) : CpuWorkload(setup)
     {
-        if (m_Data.m_Operation.GetKind() == LayerKind::Reshape && m_Output.GetNumElements() > 0 && !ReshapeInOneCopy())
-            m_ScratchBytes = static_cast<Size>(m_Output.GetNumBytes());
+        if (m_Operation.GetKind() == LayerKind::Reshape && m_OutputInfo.GetNumElements() > 0 && !ReshapeInOneCopy())
+            m_ScratchBytes = static_cast<Size>(m_OutputInfo.GetNumBytes());
     }
 
 private:
@@ -42,15 +40,15 @@ private:
             m_Copies.push_back({StridedCopy(shape, m_ElementSize, to.strides, from.strides), to, from});
     }
 
-    /// It takes two, through the scratch, only if both sides have gaps that the other's shape cannot step over.
+    /// Empty if neither side's strides can be expressed in the other's shape. Two copies then go through the scratch.
     std::optional<Copy> ReshapeInOneCopy() const
     {
         const ByteStrides from = InputStrides(0);
         const ByteStrides to = OutputStrides();
-        if (const auto strides = ReshapeStrides(m_Inputs[0], from, m_Output.GetShape()))
-            return Copy{StridedCopy(m_Output.GetShape(), m_ElementSize, to, *strides), {}, {}};
-        if (const auto strides = ReshapeStrides(m_Output, to, m_Inputs[0].GetShape()))
-            return Copy{StridedCopy(m_Inputs[0].GetShape(), m_ElementSize, *strides, from), {}, {}};
+        if (const auto strides = ReshapeStrides(m_InputInfo, from, m_OutputInfo.GetShape()))
+            return Copy{StridedCopy(m_OutputInfo.GetShape(), m_ElementSize, to, *strides), {}, {}};
+        if (const auto strides = ReshapeStrides(m_OutputInfo, to, m_InputInfo.GetShape()))
+            return Copy{StridedCopy(m_InputInfo.GetShape(), m_ElementSize, *strides, from), {}, {}};
         return std::nullopt;
     }
 
@@ -60,19 +58,19 @@ private:
             return m_Copies.push_back(*copy);
         if (!m_Scratch)
             throw RuntimeException("the padding of a reshape's tensors changed after its workload was made");
-        Add(m_Inputs[0].GetShape(), {DenseStrides(m_Inputs[0]), 0, Scratch}, {InputStrides(0)});
-        Add(m_Output.GetShape(), {OutputStrides()}, {DenseStrides(m_Output), 0, Scratch});
+        Add(m_InputInfo.GetShape(), {DenseStrides(m_InputInfo), 0, Scratch}, {InputStrides(0)});
+        Add(m_OutputInfo.GetShape(), {OutputStrides()}, {DenseStrides(m_OutputInfo), 0, Scratch});
     }
 
-    /// The border is filled one axis at a time, each within what the axes before it have left.
+    /// The border is filled one axis at a time. Each axis skips the part that earlier axes have filled.
     void PlanPad(const PadDescriptor& pad)
     {
         const Side filler = {{}, 0, 1};
         Side inner = {OutputStrides()};
-        TensorShape shape = m_Output.GetShape();
+        TensorShape shape = m_OutputInfo.GetShape();
         for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
         {
-            const unsigned size = m_Inputs[0].GetShape()[axis];
+            const unsigned size = m_InputInfo.GetShape()[axis];
             shape[axis] = pad.before[axis];
             Add(shape, inner, filler);
             inner.offset += pad.before[axis] * inner.strides[axis];
@@ -86,39 +84,38 @@ private:
     void PlanConcat(unsigned axis)
     {
         Side to = {OutputStrides()};
-        for (unsigned slot = 0; slot < m_Inputs.size(); ++slot)
+        for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
         {
-            Add(m_Inputs[slot].GetShape(), to, {InputStrides(slot), 0, slot});
-            to.offset += m_Inputs[slot].GetShape()[axis] * to.strides[axis];
+            Add(m_Data.m_Inputs[slot]->GetShape(), to, {InputStrides(slot), 0, slot});
+            to.offset += m_Data.m_Inputs[slot]->GetShape()[axis] * to.strides[axis];
         }
     }
 
     void Configure() override
     {
         m_Copies.clear();
-        if (m_Output.GetNumElements() == 0)
+        if (m_OutputInfo.GetNumElements() == 0)
             return;
-        const Operation& operation = m_Data.m_Operation;
-        if (operation.GetKind() == LayerKind::Reshape)
+        if (m_Operation.GetKind() == LayerKind::Reshape)
             return PlanReshape();
-        if (const auto* pad = operation.As<PadDescriptor>())
+        if (const auto* pad = m_Operation.As<PadDescriptor>())
             return PlanPad(*pad);
-        if (const auto* concat = operation.As<ConcatDescriptor>())
+        if (const auto* concat = m_Operation.As<ConcatDescriptor>())
             return PlanConcat(concat->axis);
 
         const ByteStrides strides = InputStrides(0);
         Side from = {strides};
-        for (unsigned axis = 0; axis < m_Output.GetNumDimensions(); ++axis)
+        for (unsigned axis = 0; axis < m_OutputInfo.GetNumDimensions(); ++axis)
         {
-            if (const auto* transpose = operation.As<TransposeDescriptor>())
+            if (const auto* transpose = m_Operation.As<TransposeDescriptor>())
                 from.strides[axis] = strides[transpose->from[axis]];
-            if (const auto* slice = operation.As<SliceDescriptor>())
+            if (const auto* slice = m_Operation.As<SliceDescriptor>())
             {
                 from.offset += slice->begin[axis] * strides[axis];
                 from.strides[axis] *= slice->shape[axis] > 1 ? slice->step[axis] : 0;
             }
         }
-        Add(m_Output.GetShape(), {OutputStrides()}, from);
+        Add(m_OutputInfo.GetShape(), {OutputStrides()}, from);
     }
 
     void Run() const override
@@ -129,13 +126,11 @@ private:
             std::byte* to = (copy.to.slot == Scratch ? m_Scratch : output) + copy.to.offset;
             const std::byte* from =
                 (copy.from.slot == Scratch ? m_Scratch : Input<std::byte>(copy.from.slot)) + copy.from.offset;
-            copy.plan.Run(*this, m_Kernels, to, from);
+            copy.plan.Run(*this, to, from);
         }
     }
 
-    const std::vector<TensorInfo> m_Inputs;
-    const TensorInfo m_Output;
-    const Size m_ElementSize;
+    const Size m_ElementSize = GetDataTypeSize(m_OutputInfo.GetDataType());
     std::vector<Copy> m_Copies;
 };
 

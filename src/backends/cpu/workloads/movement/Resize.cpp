@@ -1,29 +1,45 @@
+// Nearest and linear resizes of float and quantized images.
 #include "backends/common/Sampling.hpp"
 #include "backends/cpu/workloads/Image.hpp"
+#include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+
+#include <cstring>
+#include <utility>
 
 namespace ulna::cpu
 {
 namespace
 {
 
+/// Floats go straight through a kernel. A quantized linear resize first blends along each input row, into floats, and
+/// then blends two of those rows. Neighbouring output rows share their input rows, so each is blended only once.
 class ResizeWorkload final : public CpuWorkload
 {
 public:
-    explicit ResizeWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<ResizeDescriptor>()), m_InputShape(setup.op.InputShape(0)),
-          m_OutputShape(setup.op.OutputShape())
+    explicit ResizeWorkload(const Setup& setup) : CpuWorkload(setup)
     {
-        m_KernelName = m_Layer.method == ResizeMethod::Nearest ? "resize nearest" : "resize linear";
+        m_KernelName += m_IsNearest ? " nearest" : " linear";
+        m_ScratchBytes = m_IsFloat || m_IsNearest ? 0 : Threads() * ScratchRows * m_RowFloats * FloatSize;
     }
 
 private:
+    static constexpr Size ScratchRows = 3;
+
+    /// What a thread keeps from one output row to the next.
+    struct Blends
+    {
+        float* spare;
+        /// The top and the bottom row after blending, each with the address of the input row that it came from.
+        std::array<std::pair<float*, const Byte*>, 2> rows;
+    };
+
     std::vector<ResizeTap> FindTaps(unsigned axis, Size stride) const
     {
-        std::vector<ResizeTap> taps(m_OutputShape[axis + 1]);
+        std::vector<ResizeTap> taps(m_OutputInfo.GetShape()[axis + 1]);
         for (unsigned index = 0; index < taps.size(); ++index)
         {
-            const Sample sample = FindSample(m_Layer, axis, index, m_InputShape[axis + 1]);
+            const Sample sample = FindSample(m_Layer, axis, index, m_InputInfo.GetShape()[axis + 1]);
             taps[index] = {sample.low * stride, sample.high * stride, sample.weight};
         }
         return taps;
@@ -31,37 +47,113 @@ private:
 
     void Configure() override
     {
-        m_In = Image(m_InputShape, InputStrides(0, FloatSize));
-        m_Out = Image(m_OutputShape, OutputStrides(FloatSize));
+        m_In = Image(m_InputInfo.GetShape(), InputStrides(0));
+        m_Out = Image(m_OutputInfo.GetShape(), OutputStrides());
         m_RowTaps = FindTaps(0, m_In.rowStride);
-        m_ColumnTaps = FindTaps(1, m_In.pixelStride);
+        m_ColumnTaps = FindTaps(1, m_IsFloat     ? m_In.pixelStride / FloatSize
+                                   : m_IsNearest ? m_In.pixelStride
+                                                 : m_In.channels);
+    }
+
+    void FloatRow(Byte* to, const Byte* image, const ResizeTap& tap) const
+    {
+        (m_IsNearest ? m_Kernels.resizeNearest : m_Kernels.resizeLinear)(
+            {reinterpret_cast<const float*>(image + tap.low), reinterpret_cast<const float*>(image + tap.high),
+             tap.weight, m_ColumnTaps.data(), reinterpret_cast<float*>(to), m_Out.pixelStride / FloatSize, m_Out.width,
+             m_Out.channels});
+    }
+
+    void CopyRow(Byte* to, const Byte* from) const
+    {
+        constexpr Size block = 16;
+        const Size bytes = m_Out.channels * m_Stored.ElementSize();
+        const Size stride = m_Out.pixelStride;
+        for (const ResizeTap& tap : m_ColumnTaps)
+        {
+            const Byte* pixel = from + tap.low;
+            // For pixels of the usual sizes, a few inline copies are quicker than a call to memcpy.
+            if (bytes < block || bytes > 8 * block)
+                std::memcpy(to, pixel, static_cast<std::size_t>(bytes));
+            else
+            {
+                for (Size i = 0; i < bytes - block; i += block)
+                    std::memcpy(to + i, pixel + i, block);
+                std::memcpy(to + bytes - block, pixel + bytes - block, block);
+            }
+            to += stride;
+        }
+    }
+
+    const float* Blended(Blends& blends, std::size_t place, const Byte* source) const
+    {
+        if (place == 0 && blends.rows[1].second == source)
+            std::swap(blends.rows[0], blends.rows[1]);
+        auto& [row, origin] = blends.rows[place];
+        if (std::exchange(origin, source) != source)
+        {
+            m_Stored.Read(m_In.width, m_In.channels, {blends.spare, m_In.channels}, {source, m_In.pixelStride});
+            GetIntegerKernels().blendColumns(
+                {blends.spare, nullptr, 0, m_ColumnTaps.data(), row, m_Out.channels, m_Out.width, m_Out.channels});
+        }
+        return row;
+    }
+
+    void BlendRow(Byte* to, const Byte* image, const ResizeTap& tap, Blends& blends) const
+    {
+        const float* top = Blended(blends, 0, image + tap.low);
+        const float* bottom = tap.high == tap.low ? top : Blended(blends, 1, image + tap.high);
+        if (m_Stored.ElementSize() == 1)
+            return GetIntegerKernels().blendRows(
+                {m_Out.width, m_Out.channels, to, m_Out.pixelStride, top, m_Out.channels, 1, m_Stored.Result()}, bottom,
+                tap.weight);
+        std::transform(top, top + m_Out.width * m_Out.channels, bottom, blends.spare,
+                       [weight = tap.weight](float x, float y) { return x + weight * (y - x); });
+        m_Stored.Write(m_Out.width, m_Out.channels, {to, m_Out.pixelStride}, {blends.spare, m_Out.channels});
     }
 
     void Run() const override
     {
-        const auto kernel = m_Layer.method == ResizeMethod::Nearest ? m_Kernels.resizeNearest : m_Kernels.resizeLinear;
-        const float* input = Input(0);
-        float* output = Output();
-        const auto runRows = [&](Size begin, Size end, unsigned /*thread*/) {
+        const auto* input = Input<Byte>(0);
+        auto* output = Output<Byte>();
+        const bool isDense = m_Out.pixelStride == m_Out.channels * m_Stored.ElementSize();
+        const auto runRows = [&](Size begin, Size end, unsigned thread) {
+            Blends blends = {};
+            if (m_ScratchBytes > 0)
+            {
+                float* scratch = reinterpret_cast<float*>(m_Scratch) + thread * ScratchRows * m_RowFloats;
+                blends = {scratch, {{{scratch + m_RowFloats, nullptr}, {scratch + 2 * m_RowFloats, nullptr}}}};
+            }
             for (Size index = begin; index < end; ++index)
             {
                 const Size y = index % m_Out.height;
                 const ResizeTap& tap = m_RowTaps[static_cast<std::size_t>(y)];
-                const float* image = input + index / m_Out.height * m_In.batchStride;
-                kernel({image + tap.low, image + tap.high, tap.weight, m_ColumnTaps.data(),
-                        output + index / m_Out.height * m_Out.batchStride + y * m_Out.rowStride, m_Out.pixelStride,
-                        m_Out.width, m_Out.channels});
+                const Byte* image = input + index / m_Out.height * m_In.batchStride;
+                Byte* to = output + index / m_Out.height * m_Out.batchStride + y * m_Out.rowStride;
+                if (m_IsFloat)
+                    FloatRow(to, image, tap);
+                else if (!m_IsNearest)
+                    BlendRow(to, image, tap, blends);
+                else if (isDense && index > begin && y > 0 && m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
+                    std::copy_n(to - m_Out.rowStride, m_Out.width * m_Out.pixelStride, to);
+                else
+                    CopyRow(to, image + tap.low);
             }
         };
-        Split(m_Out.batch * m_Out.height,
-              static_cast<double>(3 * m_Out.width * DivideUp(m_Out.channels, m_Kernels.lanes)), runRows);
+        const double perPixel =
+            m_IsFloat ? KernelCost{.cyclesPerStep = 3}.Of(DivideUp(m_Out.channels, m_Kernels.lanes))
+                      : KernelCost{.startCycles = 2, .cyclesPerStep = 1}.Of(DivideUp<Size>(m_Out.channels, 8));
+        Split(m_Out.batch * m_Out.height, perPixel * static_cast<double>(m_Out.width), runRows);
     }
 
-    const ResizeDescriptor m_Layer;
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
-    Image m_In;
-    Image m_Out;
+    const ResizeDescriptor& m_Layer = *m_Operation.As<ResizeDescriptor>();
+    const bool m_IsNearest = m_Layer.method == ResizeMethod::Nearest;
+    const bool m_IsFloat = !m_InputInfo.IsQuantized();
+    // Strides count bytes.
+    Image m_In{m_InputInfo.GetShape()};
+    Image m_Out{m_OutputInfo.GetShape()};
+    /// CpuRef blends the stored numbers, and rounding depends on their size, so the zero point is not taken off.
+    const Quantizer m_Stored{GetIntegerKernels(), TensorInfo(m_InputInfo.GetShape(), m_InputInfo.GetDataType(), 1, 0)};
+    const Size m_RowFloats = RoundUp(std::max(m_In.width, m_Out.width) * m_In.channels + ResizeSlack, ResizeSlack);
     std::vector<ResizeTap> m_RowTaps;
     std::vector<ResizeTap> m_ColumnTaps;
 };

@@ -12,11 +12,9 @@ class ScatterWorkload final : public CpuWorkload
 {
 public:
     explicit ScatterWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Table(setup.info.m_InputTensorInfos[0]), m_Strides(DenseStrides(m_Table)),
-          m_Picker(m_Data.m_Operation.As<ScatterDescriptor>()->addressing, m_Table.GetShape(),
-                   setup.info.m_InputTensorInfos[1]),
-          m_IndexSize(GetDataTypeSize(setup.info.m_InputTensorInfos[1].GetDataType())),
-          m_SliceSize(m_Picker.Inner() * GetDataTypeSize(m_Table.GetDataType())), m_Constant(setup.op.Constant(1))
+        : CpuWorkload(setup),
+          m_Picker(m_Operation.As<ScatterDescriptor>()->addressing, m_InputInfo.GetShape(), setup.op.Input(1).info),
+          m_IndexSize(GetDataTypeSize(setup.op.Input(1).info.GetDataType())), m_Constant(setup.op.Constant(1))
     {
         if (m_Constant)
             PackInput(1);
@@ -36,7 +34,7 @@ private:
     void ForEachSlice(const std::byte* indices, const Visit& visit) const
     {
         const Size blocks = m_Picker.Batches() * m_Picker.Outer();
-        const Size blockSize = static_cast<Size>(m_Table.GetNumBytes()) / blocks;
+        const Size blockSize = static_cast<Size>(m_InputInfo.GetNumBytes()) / blocks;
         const Size positions = m_Picker.Positions();
         for (Size block = 0; block < blocks; ++block)
         {
@@ -69,7 +67,7 @@ private:
     {
         auto* output = Output<std::byte>();
         if (const auto* data = Input<std::byte>(0); data != output)
-            std::memcpy(output, data, m_Table.GetNumBytes());
+            std::memcpy(output, data, m_InputInfo.GetNumBytes());
         const auto run = [output, updates = Input<std::byte>(2)](const Copy& copy) {
             std::memcpy(output + copy.to, updates + copy.from, static_cast<std::size_t>(copy.size));
         };
@@ -79,12 +77,11 @@ private:
             ForEachSlice(Input<std::byte>(1), run);
     }
 
-    const TensorInfo m_Table;
-    const ByteStrides m_Strides;
+    const ByteStrides m_Strides = DenseStrides(m_InputInfo);
     const Picker m_Picker;
     const Size m_IndexSize;
-    const Size m_SliceSize;
-    const ConstantPtr m_Constant; ///< The indices, if they are.
+    const Size m_SliceSize = m_Picker.Inner() * GetDataTypeSize(m_InputInfo.GetDataType());
+    const ConstantPtr m_Constant; ///< The indices, if they are constant.
     std::vector<Copy> m_Copies;
 };
 

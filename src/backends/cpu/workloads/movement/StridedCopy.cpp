@@ -6,9 +6,7 @@ namespace
 {
 
 constexpr std::size_t LoopsPerBlock = 4;
-/// The least that a block has, if the tensor is as large. Both of its sides fit in the first-level cache.
-constexpr Size CopyBlockBytes = 8192;
-/// The least of each side of a transposed matrix that a block has, so that it uses the cache lines that it touches.
+/// A block of a transpose spans at least so many bytes along both axes, so that it uses all of each cache line.
 constexpr Size LeastSide = 64;
 
 } // namespace
@@ -33,11 +31,13 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
     if (transposes)
         std::rotate(m_Loops.begin() + 2, innermost, innermost + 1);
 
+    // A block has between one and two times this many bytes, on each of its two sides.
+    const Size leastBytes = GetCpuModel().l1Bytes / 4;
     Size bytes = 1;
     for (std::size_t level = 0; level < m_Loops.size(); ++level)
     {
         Loop& loop = m_Loops[level];
-        Size least = level < LoopsPerBlock ? DivideUp(CopyBlockBytes, bytes) : 1;
+        Size least = level < LoopsPerBlock ? DivideUp(leastBytes, bytes) : 1;
         if (transposes && level == 1)
             least = DivideUp(least, std::min(m_Loops[2].size, LeastSide));
         if (transposes && (level == 1 || level == 2))
@@ -46,7 +46,9 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
         bytes *= loop.size / loop.pieces;
         m_Blocks *= loop.pieces;
     }
-    m_CyclesPerBlock = 50 + static_cast<double>(bytes) * (1.0 / 16 + 0.5 / static_cast<double>(width));
+    const double perRun =
+        KernelCost{.startCycles = 0.5, .cyclesPerStep = 1 / GetCpuModel().copyBytesPerCycle}.Of(width);
+    m_CyclesPerBlock = KernelCost{.startCycles = 50, .cyclesPerStep = perRun}.Of(bytes / width);
 }
 
 CopyBlock StridedCopy::BlockAt(Size index, std::byte* to, const std::byte* from) const
@@ -82,13 +84,13 @@ CopyBlock StridedCopy::BlockAt(Size index, std::byte* to, const std::byte* from)
     return block;
 }
 
-void StridedCopy::Run(const CpuWorkload& workload, const Kernels& kernels, std::byte* to, const std::byte* from) const
+void StridedCopy::Run(const CpuWorkload& workload, std::byte* to, const std::byte* from) const
 {
     if (m_Blocks == 1)
-        return kernels.copy(BlockAt(0, to, from));
+        return workload.GetKernels().copy(BlockAt(0, to, from));
     workload.Split(m_Blocks, m_CyclesPerBlock, [&](Size begin, Size end, unsigned /*thread*/) {
         for (Size index = begin; index < end; ++index)
-            kernels.copy(BlockAt(index, to, from));
+            workload.GetKernels().copy(BlockAt(index, to, from));
     });
 }
 

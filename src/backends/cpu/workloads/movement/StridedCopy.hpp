@@ -5,14 +5,14 @@
 namespace ulna::cpu
 {
 
-/// A copy of a tensor that has elements, cut into blocks that suit the kernel and the nearest cache.
+/// A copy of a tensor that is not empty. It is cut into blocks whose source and result both fit in L1.
 class StridedCopy
 {
 public:
     /// The source's strides may be negative or 0.
     StridedCopy(const TensorShape& shape, Size elementSize, const ByteStrides& to, const ByteStrides& from);
 
-    void Run(const CpuWorkload& workload, const Kernels& kernels, std::byte* to, const std::byte* from) const;
+    void Run(const CpuWorkload& workload, std::byte* to, const std::byte* from) const;
 
 private:
     struct Loop

@@ -15,16 +15,12 @@ namespace
 class GridsWorkload : public CpuWorkload
 {
 protected:
-    GridsWorkload(const Setup& setup, bool isMax)
-        : CpuWorkload(setup), m_IsMax(isMax), m_InputInfo(setup.op.Input(0).info),
-          m_OutputInfo(setup.op.head.GetOutputs()[0].info), m_From(setup.integers, m_InputInfo),
-          m_To(setup.integers, m_OutputInfo)
-    {}
+    GridsWorkload(const Setup& setup, bool isMax) : CpuWorkload(setup), m_IsMax(isMax) {}
 
     /// For one element of a grid.
     double CyclesPerTerm() const { return m_From.ElementSize() == 1 ? 0.08 : 1.5; }
 
-    /// It fills in the coding and the result.
+    /// The caller leaves the `coding` and the `result` of the grids unset.
     void Reduce(ByteGrids grids) const
     {
         grids.coding = m_From.Result().coding;
@@ -34,21 +30,19 @@ protected:
         if (areBytes && grids.channels > 1 && pixels > 0 && (m_IsMax || pixels <= MaxGridPixels))
             return (m_IsMax ? GetIntegerKernels().maxGrids : GetIntegerKernels().sumGrids)(grids);
         if (m_From.ElementSize() == 1)
-            ReducePlainly<Byte>(grids, grids.coding.flip, grids.coding.offset);
+            ReduceByScalars<Byte>(grids, grids.coding.flip, grids.coding.offset);
         else
-            ReducePlainly<std::int16_t>(grids, 0, 0);
+            ReduceByScalars<std::int16_t>(grids, 0, 0);
     }
 
     const bool m_IsMax;
-    const TensorInfo m_InputInfo;
-    const TensorInfo m_OutputInfo;
-    const Quantizer m_From;
-    const Quantizer m_To;
+    const Quantizer m_From{GetIntegerKernels(), m_InputInfo};
+    const Quantizer m_To{GetIntegerKernels(), m_OutputInfo};
 
 private:
     static constexpr Size PieceLength = 64;
 
-    /// The sum or the maximum of one channel of a grid, in steps.
+    /// The sum or the maximum of one channel of a grid, with the zero point taken off.
     template <typename T>
     float Fold(const ByteGrids& grids, const Byte* corner, Byte flip, int offset) const
     {
@@ -77,7 +71,7 @@ private:
 
     /// Results are stored in pieces: of one pixel's channels, or of several whole pixels.
     template <typename T>
-    void ReducePlainly(const ByteGrids& grids, Byte flip, int offset) const
+    void ReduceByScalars(const ByteGrids& grids, Byte flip, int offset) const
     {
         std::array<float, PieceLength> piece = {};
         const Size together = std::max<Size>(PieceLength / grids.channels, 1);
@@ -103,7 +97,7 @@ private:
     }
 };
 
-/// Neighbouring outputs along an axis whose windows have equally many taps inside the image, evenly spaced.
+/// A run of outputs along one axis whose windows are evenly spaced and have equally many taps inside the image.
 struct EvenWindows
 {
     Size begin;
@@ -188,26 +182,12 @@ private:
     std::vector<EvenWindows> m_Columns;
 };
 
-/// The sizes of the axes that are reduced, with 1 for the others.
-TensorShape ReducedShape(const FusedOp& op)
-{
-    TensorShape shape = op.InputShape(0);
-    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
-        shape[axis] /= op.OutputShape()[axis];
-    return shape;
-}
-
 class QuantizedReduceWorkload final : public GridsWorkload
 {
 public:
     explicit QuantizedReduceWorkload(const Setup& setup)
-        : GridsWorkload(setup, setup.op.head.As<ReduceDescriptor>()->function == ReduceFunction::Max),
-          m_ReducedShape(ReducedShape(setup.op))
-    {
-        const bool isMean = setup.op.head.As<ReduceDescriptor>()->function == ReduceFunction::Mean;
-        const float count = isMean ? static_cast<float>(m_ReducedShape.GetNumElements()) : 1;
-        m_Factor = m_InputInfo.GetQuantizationScale() / (m_OutputInfo.GetQuantizationScale() * count);
-    }
+        : GridsWorkload(setup, setup.op.head.As<ReduceDescriptor>()->function == ReduceFunction::Max)
+    {}
 
 private:
     void Configure() override
@@ -232,41 +212,15 @@ private:
         });
     }
 
-    const TensorShape m_ReducedShape;
-    float m_Factor = 1;
+    const TensorShape m_ReducedShape = ReducedShape(m_InputInfo.GetShape(), m_OutputInfo.GetShape());
+    const bool m_IsMean = m_Operation.As<ReduceDescriptor>()->function == ReduceFunction::Mean;
+    const float m_Divisor = m_IsMean ? static_cast<float>(m_ReducedShape.GetNumElements()) : 1;
+    const float m_Factor = m_InputInfo.GetQuantizationScale() / (m_OutputInfo.GetQuantizationScale() * m_Divisor);
     LoopNest m_Kept;
     LoopNest m_Grid;
 };
 
-template <typename T>
-void FindPeaksPlainly(const BytePeaks& search, Size step, int flip)
-{
-    for (Size line = 0; line < search.lines; ++line)
-    {
-        const Byte* at = search.input + line * search.lineStride;
-        int most = std::numeric_limits<int>::min();
-        for (int i = 0; i < search.length; ++i, at += step)
-        {
-            if (const int x = *reinterpret_cast<const T*>(at) ^ flip; x > most) [[unlikely]]
-            {
-                most = x;
-                search.indices[line] = i;
-            }
-        }
-    }
-}
-
 } // namespace
-
-void FindQuantizedPeaks(const IntegerKernels& kernels, const TensorInfo& info, bool isMax, BytePeaks search, Size step)
-{
-    // Inverting every bit reverses the order.
-    const int reversal = isMax ? 0 : ~0;
-    if (info.GetDataType() == DataType::QSymmS16)
-        return FindPeaksPlainly<std::int16_t>(search, step, reversal);
-    search.flip = static_cast<Byte>(CodingOf(info).flip ^ reversal);
-    step == 1 ? kernels.findPeaks(search) : FindPeaksPlainly<Byte>(search, step, search.flip);
-}
 
 WorkloadPtr MakeQuantizedPooling(const Setup& setup) { return std::make_unique<PoolingWorkload>(setup); }
 
@@ -274,11 +228,12 @@ const char* CheckQuantizedReduce(const Query& query)
 {
     const FusedOp& op = query.op;
     const ReduceFunction function = op.head.As<ReduceDescriptor>()->function;
-    // A maximum is requantized in double.
+    // CpuRef requantizes a maximum in double, which the kernels cannot match, so they take only one that needs none.
     const bool isKnown =
         function <= ReduceFunction::Mean ||
         (function == ReduceFunction::Max && op.Input(0).info.IsTypeSpaceMatch(op.head.GetOutputs()[0].info));
-    const bool isGrid = std::ranges::count_if(ReducedShape(op), [](unsigned size) { return size > 1; }) <= 2;
+    const bool isGrid = std::ranges::count_if(ReducedShape(op.InputShape(0), op.OutputShape()),
+                                              [](unsigned size) { return size > 1; }) <= 2;
     return !isKnown ? UnsupportedFunction : isGrid ? nullptr : "it reduces quantized tensors over two axes at most";
 }
 

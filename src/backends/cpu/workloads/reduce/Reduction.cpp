@@ -1,82 +1,39 @@
+// Reductions of floats, and the index of the extreme of float or quantized lines.
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 
 #include <cstring>
 #include <limits>
+#include <utility>
 
 namespace ulna::cpu
 {
 namespace
 {
 
-/// Softmax and normalization, which take each row to one of the same length.
-class RowsWorkload final : public CpuWorkload
+/// Calls body(offsets, count) on each piece of each row of `loops`, and shares the pieces between threads.
+template <typename Body>
+void SplitPieces(const CpuWorkload& workload, const LoopNest& loops, Size piece, double cyclesPerPiece,
+                 const Body& body)
 {
-public:
-    explicit RowsWorkload(const Setup& setup) : CpuWorkload(setup), m_Shape(setup.op.OutputShape())
-    {
-        const auto* layer = m_Data.m_Operation.As<NormalizationDescriptor>();
-        m_KernelName = !layer ? "softmax" : layer->centred ? "layer norm" : "rms norm";
-    }
+    const Size pieces = DivideUp(loops.RowLength(), piece);
+    workload.Split(loops.Rows() * pieces, cyclesPerPiece, [&](Size begin, Size end, unsigned /*thread*/) {
+        for (Size index = begin; index < end; ++index)
+        {
+            LoopNest::Offsets at = loops.OffsetsOfRow(index / pieces);
+            const Size first = index % pieces * piece;
+            for (std::size_t k = 0; k < at.size(); ++k)
+                at[k] += first * loops.ElementStride(k);
+            body(at, std::min(piece, loops.RowLength() - first));
+        }
+    });
+}
 
-private:
-    void Configure() override
-    {
-        m_Loops = LoopNest(TensorShape(m_Shape.GetNumDimensions() - 1, m_Shape.begin()),
-                           {OutputStrides(FloatSize), InputStrides(0, FloatSize)});
-        m_Loops.SplitRows();
-    }
-
-    void Run() const override
-    {
-        const auto* softmax = m_Data.m_Operation.As<SoftmaxDescriptor>();
-        const auto* normalization = m_Data.m_Operation.As<NormalizationDescriptor>();
-        const auto optional = [this](unsigned slot) { return slot < m_Data.m_Inputs.size() ? Input(slot) : nullptr; };
-        const NormalizationTerms terms = {optional(1), optional(2), normalization && normalization->centred,
-                                          m_Data.m_Operation.IsStrict()};
-        const Size length = m_Shape[m_Shape.GetNumDimensions() - 1];
-        float* output = Output();
-        const float* input = Input(0);
-        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
-            const RowBlock block = {rows,
-                                    length,
-                                    output + at[0],
-                                    m_Loops.RowStride(0),
-                                    input + at[1],
-                                    m_Loops.RowStride(1),
-                                    nullptr,
-                                    0,
-                                    false,
-                                    false,
-                                    softmax ? softmax->beta : normalization->epsilon,
-                                    0};
-            if (softmax)
-                m_Kernels.softmax(block);
-            else
-                m_Kernels.normalize(block, terms);
-        };
-        Split(m_Loops.Rows(), static_cast<double>(20 + (softmax ? 9 : 4) * DivideUp(length, m_Kernels.lanes)),
-              [&](Size begin, Size end, unsigned) { m_Loops.ForEachBlock(begin, end, runBlock); });
-    }
-
-    const TensorShape m_Shape;
-    LoopNest m_Loops;
-};
-
-/// Vectors run along the innermost axis: across the results if it is kept, and within one if it is reduced.
+/// Vectors run along the innermost axis: across several results if that axis is kept, and within one if it is reduced.
 class ReduceWorkload final : public CpuWorkload
 {
 public:
-    explicit ReduceWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Function(setup.op.head.As<ReduceDescriptor>()->function),
-          m_OutputShape(setup.op.OutputShape()), m_ReducedShape(setup.op.InputShape(0))
-    {
-        for (unsigned axis = 0; axis < m_OutputShape.GetNumDimensions(); ++axis)
-        {
-            if (m_ReducedShape[axis] == m_OutputShape[axis])
-                m_ReducedShape[axis] = 1;
-        }
-    }
+    using CpuWorkload::CpuWorkload;
 
 private:
     static constexpr Size PieceVectors = 8;
@@ -84,171 +41,151 @@ private:
     void Configure() override
     {
         const ByteStrides input = InputStrides(0, FloatSize);
-        m_Kept = LoopNest(m_OutputShape, {OutputStrides(FloatSize), input});
-        m_Reduced = LoopNest(m_ReducedShape, {input});
+        m_Kept = LoopNest(m_OutputInfo.GetShape(), {OutputStrides(FloatSize), input});
+        m_Reduced = LoopNest(ReducedShape(m_InputInfo.GetShape(), m_OutputInfo.GetShape()), {input});
         if (m_Kept.ElementStride(0) != 1 || m_Kept.ElementStride(1) != 1)
             m_Kept.SplitRows();
     }
 
-    std::size_t Kind() const
-    {
-        const bool isMax = m_Function == ReduceFunction::Max;
-        const bool isMin = m_Function == ReduceFunction::Min;
-        return static_cast<std::size_t>(isMax ? Reduction::Max : isMin ? Reduction::Min : Reduction::Sum);
-    }
-
-    double Scale() const
-    {
-        return m_Function == ReduceFunction::Mean ? 1 / static_cast<double>(m_Reduced.Rows() * m_Reduced.RowLength())
-                                                  : 1;
-    }
-
-    /// Where each result comes from one run of elements, a call does many.
-    void ReduceRuns(float* output, const float* input) const
-    {
-        const Size length = m_Reduced.RowLength();
-        const RowKernel kernel =
-            m_Function == ReduceFunction::Mean ? m_Kernels.averageRows : m_Kernels.reduceRows[Kind()];
-        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
-            kernel({rows, length, output + at[0], m_Kept.RowStride(0), input + at[1], m_Kept.RowStride(1), nullptr, 0,
-                    false, false, 0, 0});
-        };
-        Split(m_Kept.Rows(), static_cast<double>(10 + DivideUp(length, m_Kernels.lanes)),
-              [&](Size begin, Size end, unsigned) { m_Kept.ForEachBlock(begin, end, runBlock); });
-    }
-
+    /// Computes `count` neighbouring results.
     void ReduceInto(float* output, const float* input, Size count) const
     {
-        const std::size_t kind = Kind();
-        const double scale = Scale();
+        const double divisor = m_IsMean ? static_cast<double>(m_Reduced.Rows() * m_Reduced.RowLength()) : 1;
         if (count == 1 && m_Reduced.ElementStride(0) == 1)
         {
             constexpr double infinity = std::numeric_limits<double>::infinity();
-            double total = m_Function == ReduceFunction::Max   ? -infinity
-                           : m_Function == ReduceFunction::Min ? infinity
-                                                               : 0;
+            double total = m_IsMax ? -infinity : m_IsMin ? infinity : 0;
             for (Size row = 0; row < m_Reduced.Rows(); ++row)
-                total = m_Kernels.reduceRow[kind](input + m_Reduced.OffsetsOfRow(row)[0], m_Reduced.RowLength(), total);
-            *output = static_cast<float>(total * scale);
+                total =
+                    m_Kernels.reduceRow[m_Kind](input + m_Reduced.OffsetsOfRow(row)[0], m_Reduced.RowLength(), total);
+            *output = static_cast<float>(total * (1 / divisor));
             return;
         }
-        Size done = 0;
+        bool resume = false;
         std::array<double, PieceVectors * MaxLanes> carried; // Only what is written is read.
-        const auto runBlock = [&](const LoopNest::Offsets& at, Size rows) {
-            m_Kernels.reducePixels[kind]({input + at[0], rows, m_Reduced.RowStride(0), m_Reduced.RowLength(),
-                                          m_Reduced.ElementStride(0), output, count, done > 0,
-                                          rows < m_Reduced.Rows() ? carried.data() : nullptr, scale});
-            done += rows;
-        };
-        m_Reduced.ForEachBlock(0, m_Reduced.Rows(), runBlock);
+        m_Reduced.ForEachBlock(0, m_Reduced.Rows(), [&](const LoopNest::Offsets& at, Size rows) {
+            m_Kernels.reducePixels[m_Kind]({input + at[0], rows, m_Reduced.RowStride(0), m_Reduced.RowLength(),
+                                            m_Reduced.ElementStride(0), output, count, std::exchange(resume, true),
+                                            rows < m_Reduced.Rows() ? carried.data() : nullptr, divisor});
+        });
     }
 
     void Run() const override
     {
         float* output = Output();
         const float* input = Input(0);
+        const Size length = m_Reduced.RowLength();
         if (m_Kept.RowLength() == 1 && m_Reduced.Rows() == 1 && m_Reduced.ElementStride(0) == 1)
-            return ReduceRuns(output, input);
-        // Which results are computed together must not depend on the threads: it decides the order of their sums.
+        {
+            // Each result comes from one contiguous row, and one call reduces many rows.
+            const RowKernel kernel = m_IsMean ? m_Kernels.averageRows : m_Kernels.reduceRows[m_Kind];
+            const double cycles =
+                KernelCost{.startCycles = 10, .cyclesPerStep = 1}.Of(DivideUp(length, m_Kernels.lanes));
+            return SplitBlocks(m_Kept, cycles, [&](const LoopNest::Offsets& at, Size rows, unsigned /*thread*/) {
+                kernel({rows, length, output + at[0], m_Kept.RowStride(0), input + at[1], m_Kept.RowStride(1)});
+            });
+        }
+        // Which results are computed together decides the order of their sums, so it must not depend on the threads.
         const Size piece = PieceVectors * m_Kernels.lanes;
-        const Size pieces = DivideUp(m_Kept.RowLength(), piece);
-        const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
-            for (Size index = begin; index < end; ++index)
-            {
-                const LoopNest::Offsets at = m_Kept.OffsetsOfRow(index / pieces);
-                const Size first = index % pieces * piece;
-                ReduceInto(output + at[0] + first, input + at[1] + first, std::min(piece, m_Kept.RowLength() - first));
-            }
-        };
-        const Size terms = m_Reduced.Rows() * m_Reduced.RowLength() * std::min(piece, m_Kept.RowLength());
-        Split(m_Kept.Rows() * pieces, static_cast<double>(40 + DivideUp(terms, m_Kernels.lanes)), runPieces);
+        const Size vectors = DivideUp(m_Reduced.Rows() * length * std::min(piece, m_Kept.RowLength()), m_Kernels.lanes);
+        SplitPieces(*this, m_Kept, piece, KernelCost{.startCycles = 40, .cyclesPerStep = 1}.Of(vectors),
+                    [&](const LoopNest::Offsets& at, Size count) { ReduceInto(output + at[0], input + at[1], count); });
     }
 
-    const ReduceFunction m_Function;
-    const TensorShape m_OutputShape;
-    TensorShape m_ReducedShape;
-    LoopNest m_Kept;
-    LoopNest m_Reduced;
+    const bool m_IsMean = m_Operation.As<ReduceDescriptor>()->function == ReduceFunction::Mean;
+    const bool m_IsMax = m_Operation.As<ReduceDescriptor>()->function == ReduceFunction::Max;
+    const bool m_IsMin = m_Operation.As<ReduceDescriptor>()->function == ReduceFunction::Min;
+    const int m_Kind = static_cast<int>(m_IsMax ? Reduction::Max : m_IsMin ? Reduction::Min : Reduction::Sum);
+    LoopNest m_Kept;    ///< Over the output and the input.
+    LoopNest m_Reduced; ///< Over the input.
 };
+
+/// A TopK of one element is an arg max along the innermost axis, which also outputs the element.
+ArgReduceDescriptor AsArgReduce(const Layer& layer)
+{
+    const auto* given = layer.As<ArgReduceDescriptor>();
+    return given ? *given : ArgReduceDescriptor{.axis = layer.GetInputs()[0].info.GetNumDimensions() - 1};
+}
 
 class ArgReduceWorkload final : public CpuWorkload
 {
 public:
-    explicit ArgReduceWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<ArgReduceDescriptor>()), m_Info(setup.op.Input(0).info),
-          m_OutputShape(setup.op.OutputShape()), m_Length(setup.op.InputShape(0)[m_Layer.axis])
+    explicit ArgReduceWorkload(const Setup& setup) : CpuWorkload(setup), m_Layer(AsArgReduce(setup.op.head))
     {
-        m_KernelName = m_Layer.function == ReduceFunction::Max ? "arg max" : "arg min";
+        m_KernelName = m_IsTopOne ? "top one" : m_IsMax ? "arg max" : "arg min";
     }
 
 private:
+    static constexpr Size MostLines = 64;
+
     void Configure() override
     {
         const ByteStrides input = InputStrides(0);
-        m_Lines = LoopNest(m_OutputShape, {OutputStrides(), input});
-        m_Step = input[m_Layer.axis];
-    }
-
-    void FindPeaks(const Byte* input, Size lines, Size stride, int* indices) const
-    {
-        const bool isMax = m_Layer.function == ReduceFunction::Max;
-        if (m_Info.IsQuantized())
-            return FindQuantizedPeaks(GetIntegerKernels(), m_Info, isMax, {input, m_Length, lines, stride, 0, indices},
-                                      m_Step);
-        (isMax ? m_Kernels.argMax : m_Kernels.argMin)(
-            {reinterpret_cast<const float*>(input), m_Length, m_Step / FloatSize, lines, stride / FloatSize, indices});
+        m_Lines = LoopNest(m_OutputInfo.GetShape(), {StridesOf(m_Data.m_Outputs.back(), 1), input, OutputStrides()});
+        m_Step = m_Length > 1 ? input[m_Layer.axis] : m_Quantizer.ElementSize();
     }
 
     void Run() const override
     {
-        auto* output = Output<std::byte>();
         const auto* input = Input<Byte>(0);
-        constexpr Size piece = 64;
-        const Size pieces = DivideUp(m_Lines.RowLength(), piece);
-        const auto runPieces = [&](Size begin, Size end, unsigned /*thread*/) {
-            std::array<int, piece> indices = {};
-            for (Size index = begin; index < end; ++index)
+        auto* values = Output<Byte>();
+        auto* indices = Output<Byte>(m_IsTopOne ? 1 : 0);
+        const Size size = m_Quantizer.ElementSize();
+        const Size stride = m_Lines.ElementStride(1);
+        const auto runPiece = [&](const LoopNest::Offsets& at, Size lines) {
+            std::array<int, MostLines> found; // Only what is written is read.
+            const Byte* first = input + at[1];
+            if (m_InputInfo.IsQuantized())
+                m_Quantizer.FindExtremes(m_IsMax, {first, m_Length, lines, stride, 0, found.data()}, m_Step);
+            else
+                (m_IsMax ? m_Kernels.argMax : m_Kernels.argMin)({reinterpret_cast<const float*>(first), m_Length,
+                                                                 m_Step / size, lines, stride / size, found.data()});
+            for (Size k = 0; k < lines; ++k)
             {
-                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / pieces);
-                const Size first = index % pieces * piece;
-                const Size count = std::min(piece, m_Lines.RowLength() - first);
-                const Size stride = m_Lines.ElementStride(1);
-                FindPeaks(input + at[1] + first * stride, count, stride, indices.data());
-                for (Size k = 0; k < count; ++k)
-                    StoreIndex(output + at[0] + (first + k) * m_Lines.ElementStride(0), indices[k]);
+                const std::int64_t wide = found[k];
+                if (m_Layer.type == DataType::Signed64)
+                    std::memcpy(indices + at[0] + k * m_Lines.ElementStride(0), &wide, sizeof wide);
+                else
+                    std::memcpy(indices + at[0] + k * m_Lines.ElementStride(0), &found[k], sizeof(int));
+                if (m_IsTopOne)
+                    std::copy_n(first + k * stride + wide * size, size, values + at[2] + k * m_Lines.ElementStride(2));
             }
         };
-        Split(m_Lines.Rows() * pieces, static_cast<double>(std::min(piece, m_Lines.RowLength()) * (10 + m_Length)),
-              runPieces);
-    }
-
-    void StoreIndex(std::byte* to, std::int32_t index) const
-    {
-        const std::int64_t wide = index;
-        if (m_Layer.type == DataType::Signed64)
-            std::memcpy(to, &wide, sizeof wide);
-        else
-            std::memcpy(to, &index, sizeof index);
+        // Strided lines share vectors, so they stay together. Contiguous ones do not, so even a few can be shared out.
+        const bool isContiguous = m_Step == size;
+        const Size piece = std::min(DivideUp(m_Lines.RowLength(), isContiguous ? Threads() : 1), MostLines);
+        const KernelCost line = {.startCycles = 20, .cyclesPerStep = isContiguous ? static_cast<double>(size) / 4 : 1};
+        SplitPieces(*this, m_Lines, piece, line.Of(m_Length) * static_cast<double>(piece), runPiece);
     }
 
     const ArgReduceDescriptor m_Layer;
-    const TensorInfo m_Info;
-    const TensorShape m_OutputShape;
-    const Size m_Length;
-    Size m_Step = 0;
-    LoopNest m_Lines;
+    const bool m_IsTopOne = m_Operation.GetKind() == LayerKind::TopK;
+    const bool m_IsMax = m_Layer.function == ReduceFunction::Max;
+    const Size m_Length = m_InputInfo.GetShape()[m_Layer.axis];
+    const Quantizer m_Quantizer{GetIntegerKernels(), m_InputInfo};
+    Size m_Step = 0;  ///< In bytes, between the elements of a line.
+    LoopNest m_Lines; ///< Over the indices, the input, and TopK's values.
 };
 
 } // namespace
 
+TensorShape ReducedShape(const TensorShape& input, const TensorShape& output)
+{
+    TensorShape shape = input;
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        shape[axis] /= output[axis];
+    return shape;
+}
+
 const char* CheckArgReduce(const Query& query)
 {
-    const FusedOp& op = query.op;
-    if (op.Input(0).info.GetDataType() != DataType::Float32 && !IsPerTensorQuantized(op.Input(0).info))
+    const TensorInfo& input = query.op.Input(0).info;
+    if (const auto* top = query.op.head.As<TopKDescriptor>(); top && top->k != 1)
+        return "it finds only the largest element";
+    if (input.GetDataType() != DataType::Float32 && !IsPerTensorQuantized(input))
         return UnsupportedType;
-    if (op.InputShape(0)[op.head.As<ArgReduceDescriptor>()->axis] > 1U << std::numeric_limits<float>::digits)
-        return "its axis is too long";
-    return nullptr;
+    // The float kernel counts indices in floats.
+    return input.GetShape()[AsArgReduce(query.op.head).axis] > 1U << 24 ? "its axis is too long" : nullptr;
 }
 
 const char* CheckReduce(const Query& query)
@@ -260,6 +197,5 @@ const char* CheckReduce(const Query& query)
 
 WorkloadPtr MakeArgReduce(const Setup& setup) { return std::make_unique<ArgReduceWorkload>(setup); }
 WorkloadPtr MakeReduce(const Setup& setup) { return std::make_unique<ReduceWorkload>(setup); }
-WorkloadPtr MakeNormalization(const Setup& setup) { return std::make_unique<RowsWorkload>(setup); }
 
 } // namespace ulna::cpu

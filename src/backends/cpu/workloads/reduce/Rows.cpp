@@ -1,0 +1,190 @@
+// Softmax, normalization and dynamic quantization, which must read a whole row or tensor before they store any of it.
+#include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/reference/Elements.hpp"
+#include "backends/reference/Kernels.hpp"
+#include "backends/reference/PortableMath.hpp"
+
+#include <cmath>
+
+namespace ulna::cpu
+{
+namespace
+{
+
+/// Takes each row of the innermost axis to a row of the same length.
+class RowsWorkload : public CpuWorkload
+{
+public:
+    using CpuWorkload::CpuWorkload;
+
+protected:
+    void Configure() override { m_Loops = LoopsAround(m_Axis, m_InputInfo.IsQuantized() ? 1 : FloatSize); }
+
+    const SoftmaxDescriptor* const m_Softmax = m_Operation.As<SoftmaxDescriptor>();
+    const unsigned m_Axis = m_InputInfo.GetNumDimensions() - 1;
+    const Size m_Length = m_InputInfo.GetShape()[m_Axis];
+    LoopNest m_Loops;
+};
+
+/// Softmax and normalization of floats.
+class NormalizationWorkload final : public RowsWorkload
+{
+public:
+    explicit NormalizationWorkload(const Setup& setup) : RowsWorkload(setup)
+    {
+        m_KernelName = m_Softmax ? "softmax" : m_Norm->centred ? "layer norm" : "rms norm";
+    }
+
+private:
+    void Run() const override
+    {
+        const auto optional = [this](unsigned slot) { return slot < m_Data.m_Inputs.size() ? Input(slot) : nullptr; };
+        const NormalizationTerms terms = {optional(1), optional(2), m_Norm && m_Norm->centred, m_Operation.IsStrict()};
+        float* output = Output();
+        const float* input = Input(0);
+        const KernelCost row = {.startCycles = 20, .cyclesPerStep = m_Softmax ? 9.0 : 4.0};
+        SplitBlocks(m_Loops, row.Of(DivideUp(m_Length, m_Kernels.lanes)), [&](const auto& at, Size rows, unsigned) {
+            RowBlock block = {
+                rows, m_Length, output + at[0], m_Loops.RowStride(0), input + at[1], m_Loops.RowStride(1)};
+            block.alpha = m_Softmax ? m_Softmax->beta : m_Norm->epsilon;
+            m_Softmax ? m_Kernels.softmax(block) : m_Kernels.normalize(block, terms);
+        });
+    }
+
+    const NormalizationDescriptor* const m_Norm = m_Operation.As<NormalizationDescriptor>();
+};
+
+/// Each element has the integer term round(2^30 * exp(-|beta * inputScale| * distance)), where the distance is that of
+/// its quantized value from the row's extreme. Bytes have only 256 distances, so their terms come from a table.
+class QuantizedSoftmaxWorkload final : public RowsWorkload
+{
+public:
+    explicit QuantizedSoftmaxWorkload(const Setup& setup) : RowsWorkload(setup)
+    {
+        m_ScratchBytes = Threads() * m_PieceFloats * FloatSize;
+        for (std::size_t distance = 0; m_HasBytes && distance < m_Terms.size(); ++distance)
+            m_Terms[distance] = TermAt(static_cast<int>(distance));
+    }
+
+private:
+    static constexpr Size MaxRowsAtOnce = 128;
+
+    std::int32_t TermAt(int distance) const
+    {
+        return reference::Saturate<std::int32_t>(
+            std::rint(0x1p30 * reference::portable::Exp(-std::abs(m_Rate) * distance)));
+    }
+
+    /// Writes the row's probabilities, divided by the output's scale.
+    template <typename T, typename Term>
+    void ComputeRow(float* results, const T* row, int extreme, int flip, const Term& termAt) const
+    {
+        const int top = row[extreme] ^ flip;
+        const Size length = m_Length;
+        std::int64_t sum = 0;
+        for (Size i = 0; i < length; ++i)
+        {
+            const std::int32_t term = termAt(top - (row[i] ^ flip));
+            sum += term;
+            results[i] = static_cast<float>(term);
+        }
+        const float factor = 1 / (static_cast<float>(sum) * m_Scale);
+        for (Size i = 0; i < length; ++i)
+            results[i] *= factor;
+    }
+
+    void RunPiece(Byte* output, const Byte* input, Size rows, float* results) const
+    {
+        const bool rises = !(m_Rate < 0);
+        const int reversal = rises ? 0 : ~0;
+        const auto flip = static_cast<Byte>(m_From.Result().coding.flip ^ reversal);
+        const Size stride = m_Loops.RowStride(1);
+        std::array<int, MaxRowsAtOnce> extremes; // Only what is written is read.
+        m_From.FindExtremes(rises, {input, m_Length, rows, stride, 0, extremes.data()}, m_From.ElementSize());
+        for (Size row = 0; row < rows; ++row, input += stride)
+        {
+            if (m_HasBytes)
+                ComputeRow(results + row * m_Length, input, extremes[row], flip, [this](int d) { return m_Terms[d]; });
+            else
+                ComputeRow(results + row * m_Length, reinterpret_cast<const std::int16_t*>(input), extremes[row],
+                           reversal, [this](int distance) { return TermAt(distance); });
+        }
+        m_To.Write(rows, m_Length, {output, m_Loops.RowStride(0)}, {results, m_Length});
+    }
+
+    void Run() const override
+    {
+        auto* output = Output<Byte>();
+        const auto* input = Input<Byte>(0);
+        const KernelCost cost = {.startCycles = 20, .cyclesPerStep = m_HasBytes ? 3.0 : 50.0};
+        SplitBlocks(m_Loops, cost.Of(m_Length), [&](const LoopNest::Offsets& at, Size rows, unsigned thread) {
+            for (Size row = 0; row < rows; row += m_RowsAtOnce)
+                RunPiece(output + at[0] + row * m_Loops.RowStride(0), input + at[1] + row * m_Loops.RowStride(1),
+                         std::min(m_RowsAtOnce, rows - row),
+                         reinterpret_cast<float*>(m_Scratch) + thread * m_PieceFloats);
+        });
+    }
+
+    const Quantizer m_From{GetIntegerKernels(), m_InputInfo};
+    const Quantizer m_To{GetIntegerKernels(), m_OutputInfo};
+    const bool m_HasBytes = m_From.ElementSize() == 1;
+    const double m_Rate = double{m_Softmax->beta} * m_InputInfo.GetQuantizationScale();
+    const float m_Scale = m_OutputInfo.GetQuantizationScale();
+    /// Their floats take a quarter of L1.
+    const Size m_RowsAtOnce = std::clamp<Size>(GetCpuModel().l1Bytes / 4 / FloatSize / m_Length, 1, MaxRowsAtOnce);
+    const Size m_PieceFloats = RoundUp(m_RowsAtOnce * m_Length, CacheLineBytes / FloatSize);
+    std::array<std::int32_t, 256> m_Terms = {};
+};
+
+class DynamicQuantizeWorkload final : public CpuWorkload
+{
+public:
+    using CpuWorkload::CpuWorkload;
+
+private:
+    // Per element.
+    static constexpr double RangeCycles = 0.2;
+    static constexpr double QuantizeCycles = 0.5;
+
+    void Run() const override
+    {
+        const float* input = Input(0);
+        std::ranges::fill(m_Bounds, 0.0F);
+        Split(m_Count, RangeCycles, [&](Size begin, Size end, std::size_t thread) {
+            GetIntegerKernels().extendRange(input + begin, end - begin, m_Bounds[2 * thread], m_Bounds[2 * thread + 1]);
+        });
+
+        // The threads' bounds span the same range as the tensor, so quantizing them on CpuRef gives its parameters.
+        auto* scale = Output(1);
+        auto* offset = Output<Byte>(2);
+        const TensorShape shape = {static_cast<unsigned>(m_Bounds.size())};
+        const TensorShape one = {1};
+        reference::Compute(DynamicQuantizeDescriptor(), {ConstTensor({shape, DataType::Float32}, m_Bounds.data())},
+                           {Tensor({shape, DataType::Unsigned8}, m_Discarded.data()),
+                            Tensor({one, DataType::Float32}, scale), Tensor({one, DataType::Unsigned8}, offset)});
+
+        auto* output = Output<Byte>();
+        Split(m_Count, QuantizeCycles, [&](Size begin, Size end, unsigned /*thread*/) {
+            GetIntegerKernels().quantize({1, end - begin, output + begin, 0, input + begin, 0, *scale, {{0, *offset}}});
+        });
+    }
+
+    const Size m_Count = static_cast<Size>(m_InputInfo.GetNumElements());
+    /// The least and the greatest element that each thread has seen.
+    mutable std::vector<float> m_Bounds = std::vector<float>(static_cast<std::size_t>(2 * Threads()));
+    mutable std::vector<Byte> m_Discarded = std::vector<Byte>(m_Bounds.size());
+};
+
+} // namespace
+
+const char* CheckQuantizedSoftmax(const Query& query)
+{
+    return *(query.op.InputShape(0).end() - 1) <= INT32_MAX ? nullptr : "its axis is too long";
+}
+
+WorkloadPtr MakeNormalization(const Setup& setup) { return std::make_unique<NormalizationWorkload>(setup); }
+WorkloadPtr MakeQuantizedSoftmax(const Setup& setup) { return std::make_unique<QuantizedSoftmaxWorkload>(setup); }
+WorkloadPtr MakeDynamicQuantize(const Setup& setup) { return std::make_unique<DynamicQuantizeWorkload>(setup); }
+
+} // namespace ulna::cpu
