@@ -1,4 +1,4 @@
-// What this build can run on, on this machine.
+// Lists the backends that are available to this build on this machine.
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -25,8 +25,11 @@ struct BackendList
     std::vector<std::string> warnings; ///< One for each plug-in that did not load, with the reason.
 };
 
-/// The built-in backends, then the plug-ins in `backendPath`, then those beside the library. Both arguments are as in
-/// EngineOptions, since a setting may tell a backend where its device is.
+/// Lists the built-in backends, then the plug-ins in `backendPath`, then those beside the library. Both arguments are
+/// as in EngineOptions. The options matter because one may tell a backend where its device is.
+///
+///     for (const ulna::BackendStatus& backend : ulna::ListBackends().backends)
+///         std::cout << backend.id.Get() << ' ' << backend.unavailableReason << '\n';
 ULNA_API BackendList ListBackends(const std::string& backendPath = {},
                                   const std::map<std::string, std::string>& backendOptions = {});
 

@@ -24,7 +24,8 @@ struct EngineOptions
 {
     /// The caller's thread counts as one. 0 means one for each CPU that the process may use.
     unsigned threads = 0;
-    /// The whole list, in order of preference. One that is unavailable on this machine is skipped with a warning.
+    /// All the backends to use, in order of preference. One that is unavailable on this machine is skipped with a
+    /// warning.
     std::vector<BackendId> backends = {Compute::CpuAcc, Compute::CpuRef};
     /// A folder of plug-ins, searched before the library's own.
     std::string backendPath = {};
@@ -32,15 +33,16 @@ struct EngineOptions
     std::vector<std::shared_ptr<IBackend>> customBackends = {};
     /// Settings for backends, under keys of the form "BackendId.name".
     std::map<std::string, std::string> backendOptions = {};
-    /// Throws MemoryImportException or MemoryExportException in place of copying a caller's buffer.
+    /// If set, a caller's buffer that cannot be used in place is not copied. The run throws MemoryImportException or
+    /// MemoryExportException instead.
     bool strictImport = false;
     /// Turns off rewriting and fusion, so that a debug callback sees every tensor of the model.
     bool keepIntermediates = false;
-    /// How many sets of input shapes stay compiled. The one unused for longest goes first. A model whose plan
-    /// depends on values keeps, besides, 16 times as many of the stages that follow a cut.
+    /// How many sets of input shapes stay compiled. The least recently used is evicted first. A model with graph breaks
+    /// (see PlanReport::cut) also keeps 16 times this many of the stages that follow a break.
     unsigned planCacheSize = 16;
-    /// Where the arena of the backends that run on the CPU comes from, if not from the heap. It gives so many
-    /// bytes at any address, with a deleter that takes them back, or null if there are not enough.
+    /// Allocates the arena of the backends that run on the CPU, instead of the default allocator. It must return
+    /// `bytes` bytes, with any alignment and with a deleter that frees them, or null if there is not enough memory.
     std::function<std::shared_ptr<void>(std::uint64_t bytes)> hostAllocator = {};
     /// Turns off every rewrite and kernel that regroups float arithmetic, such as folding a batch norm into weights or
     /// Winograd's convolution. By default, those apply wherever they change results by no more than rounding does.
@@ -59,8 +61,14 @@ struct DebugEvent
     ConstTensor tensor;
 };
 
-/// One stream of inference, which owns the state of a model that has any. A run that fails leaves the state as it was.
-/// Calls from several threads are safe, and take turns.
+/// Runs a model. An engine is one stream of inference, and owns the model's state, if it has any. A run that fails
+/// leaves the state unchanged. Calls from several threads are safe, and run one at a time.
+///
+///     ulna::Engine engine(ulna::Model::Load("model.tflite"));
+///     std::vector<float> pixels(28 * 28);
+///     const ulna::ConstTensor input({{1, 28, 28, 1}, ulna::DataType::Float32}, pixels);
+///     const std::vector<ulna::OwnedTensor> outputs = engine.Run({input});
+///     const auto* scores = static_cast<const float*>(outputs[0].GetMemoryArea());
 class ULNA_API Engine
 {
 public:
@@ -73,39 +81,44 @@ public:
     /// Takes the inputs in the model's order, with its types, ranks and fixed sizes. Other sizes need `allowResize`,
     /// or Inspect(). The first run with new sizes compiles a plan for them.
     std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
-    /// Writes into the caller's buffers, with no copy where the backend can use them in place. With sizes that it
-    /// has seen before, it allocates nothing. It throws, and writes nothing, unless each buffer has the shape that its
-    /// output turns out to have.
+    /// Writes the outputs into the caller's buffers, without a copy if the backend can use them in place. It allocates
+    /// nothing for sizes that it has seen before. If a buffer does not have its output's shape, it throws and writes
+    /// nothing.
     void Run(Span<ConstTensor> inputs, Span<Tensor> outputs);
     /// The same, for one of Model::GetSignatures(). They all share the engine's state.
     std::vector<OwnedTensor> RunSignature(std::string_view signature, Span<ConstTensor> inputs);
     void RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
-    /// Makes the call in progress, and those that wait for their turn, throw CancelledException: within a long layer on
-    /// CpuAcc and CpuRef, and otherwise before the next layer. Later calls are not affected. It returns at once, and
-    /// any thread, callback or signal handler may call it.
+    /// Makes the running call, and any that are waiting, throw CancelledException. CpuAcc and CpuRef stop within a long
+    /// layer, and other backends before the next layer. Later calls are not affected. It returns at once, and may be
+    /// called from any thread, callback or signal handler.
     void Cancel() noexcept;
 
     /// Gives the model's variables the values that they have in a new engine.
     void ResetState();
 
-    /// False if the plan for such inputs depends on their values, so that only a run can tell the outputs' shapes.
-    /// This and the next throw LimitExceededException if the run's tensors would not fit, so ask before allocating.
+    /// Returns false if the plan for these inputs depends on their values, so that only a run can tell the output
+    /// shapes. This and GetOutputInfos() throw LimitExceededException if the run's tensors would exceed the memory
+    /// limit, so call one of them before allocating buffers.
     bool KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
     /// The outputs that the next run on such inputs gives. Throws InvalidArgumentException unless KnowsOutputInfos().
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs, std::string_view signature = {});
-    /// Compiles for the next run on such inputs, without packing weights or allocating the arena. It is also a
-    /// request to resize: this engine, and its later clones, then take these shapes even if the file fixes others.
+    /// Compiles and describes the plan for these inputs, without packing weights or allocating the arena. It also acts
+    /// as a resize: this engine, and clones made from it later, then accept these shapes even if the file fixes others.
     PlanReport Inspect(Span<TensorInfo> inputs, std::string_view signature = {});
 
-    /// A parallel stream with its own threads, arena and fresh state, which shares this one's packed weights.
+    /// Creates an engine that can run in parallel with this one. It has its own threads, arena and fresh state, and
+    /// shares the packed weights.
     Engine Clone() const;
 
-    /// Called on the running thread, which must not call back into this engine. An empty function removes it.
+    /// Sets a function that is given each layer's outputs. It is called on the running thread, and must not call back
+    /// into this engine. An empty function removes it.
     void SetDebugCallback(std::function<void(const DebugEvent&)> callback);
-    /// The same, after each workload. Its own time is not counted, and without one a run reads no clock.
+    /// Likewise, a function that is given each workload's time. Time spent in the callback is not counted, and without
+    /// a callback a run reads no clock.
     void SetProfileCallback(std::function<void(const ProfileEvent&)> callback);
-    /// The same, with how each layer compares with CpuRef's on the same inputs. A run is then slower than CpuRef's.
+    /// Likewise, a function that is told how each layer compares with CpuRef on the same inputs. A run is then slower
+    /// than one on CpuRef.
     void SetVerifyCallback(std::function<void(const VerifyEvent&)> callback);
 
     const Model& GetModel() const;

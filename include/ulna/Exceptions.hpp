@@ -1,4 +1,14 @@
-// Everything that Ulna throws. Those that Arm NN has too have its names, so that its users' handlers keep working.
+// The exceptions that Ulna throws. Where Arm NN has the same exception, it has Arm NN's name, so that existing handlers
+// keep working.
+//
+//     try
+//     {
+//         outputs = engine.Run({input});
+//     }
+//     catch (const ulna::Exception& error)
+//     {
+//         std::cerr << error.what() << '\n'; // Names the model, the layer and the cause.
+//     }
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -46,7 +56,7 @@ public:
     using Exception::Exception;
 };
 
-/// A layer's inputs or parameters break its rule, so no backend could run it.
+/// A layer's inputs or parameters are invalid, so no backend could run it.
 class ULNA_API LayerValidationException : public InvalidArgumentException
 {
 public:

@@ -5,18 +5,23 @@
 namespace ulna
 {
 
-/// What a model may ask for, as it loads and in all its engines. The defaults are above what real models need.
+/// The resources that a model may use, while it loads and in all its engines. The defaults are above what real models
+/// need.
+///
+///     ulna::Limits limits;
+///     limits.maxMemoryBytes = 256 << 20;
+///     const ulna::Model model = ulna::Model::Load("upload.onnx", limits);
 struct Limits
 {
-    /// The dimensions of one tensor. It can only be lowered: a model that needs more than 8 is unsupported.
+    /// The rank of any tensor. It can only be lowered, because Ulna does not support more than 8.
     unsigned maxRank = 8;
-    /// In the file, and in one graph once functions and branches are written out.
+    /// The number of layers in the file, and in any one graph once functions and branches are inlined.
     std::uint64_t maxLayers = 1 << 20;
-    /// How deep branches, loops and functions lie within each other. At most 256.
+    /// How deeply branches, loops and functions may nest. At most 256.
     unsigned maxNesting = 64;
-    /// Of all the loops of one run together.
+    /// The total iterations of all the loops in one run.
     std::uint64_t maxLoopTrips = 1 << 20;
-    /// Of one constant that is computed or unpacked, as opposed to one that the file holds.
+    /// The size of any one constant that is computed or unpacked. Constants stored in the file are not limited.
     std::uint64_t maxConstantBytes = std::uint64_t{2} << 30;
     /// The tensors, scratch and packed weights that the model and all its engines hold at one time. 0 means three
     /// quarters of the machine's memory, or of its container's.

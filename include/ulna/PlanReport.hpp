@@ -1,4 +1,8 @@
-// What an engine will do for one set of input shapes, and why.
+// Describes what an engine will do for one set of input shapes, and why.
+//
+//     const ulna::PlanReport plan = engine.Inspect({input.GetInfo()});
+//     for (const ulna::PlanReport::Layer& layer : plan.layers)
+//         std::cout << layer.name << " runs on " << layer.backend << '\n';
 #pragma once
 
 #include <ulna/TensorInfo.hpp>
@@ -40,7 +44,7 @@ struct PlanReport
         std::string reason;
     };
 
-    /// A stretch of an arena, in use from one index of `layers` to another, both included.
+    /// A range of an arena that is in use from `firstLayer` to `lastLayer` inclusive. Those are indices into `layers`.
     struct Block
     {
         std::string name;
@@ -49,7 +53,7 @@ struct PlanReport
         std::uint64_t bytes = 0;
         std::size_t firstLayer = 0;
         std::size_t lastLayer = 0;
-        bool isScratch = false; ///< Of the intra-layer pool, not the inter-layer one.
+        bool isScratch = false; ///< True for a workload's scratch memory, and false for a tensor.
     };
 
     std::vector<Value> values;
@@ -60,12 +64,12 @@ struct PlanReport
     std::vector<Block> blocks;
     std::uint64_t weightBytes = 0; ///< The constants that layers read, before any backend packs them.
     std::uint64_t arenaBytes = 0;  ///< Over all memory spaces. The caller's buffers are not part of it.
-    /// The most that is alive at one step, scratch included: no arena could be smaller.
+    /// The most bytes that are live at any one step, including scratch. No arena could be smaller.
     std::uint64_t peakLiveBytes = 0;
     /// The model's variables after the run, outside the arena. One that a run changes is held twice.
     std::uint64_t stateBytes = 0;
-    /// If not empty, it names the layer from which the plan depends on the inputs' values. The report then covers
-    /// only what comes before that layer, and `outputs` is empty.
+    /// The first graph break, if there is one: it names the layer from which the plan depends on the inputs' values.
+    /// The report then covers only the layers before it, and `outputs` is empty.
     std::string cut;
 };
 

@@ -1,4 +1,8 @@
-// Where the time of a run goes, and how fast this machine could be.
+// Profiling: where the time of a run goes, and this machine's peak rates for comparison.
+//
+//     engine.SetProfileCallback([](const ulna::ProfileEvent& event) {
+//         std::cout << event.workload.name << ": " << event.durationNs << " ns\n";
+//     });
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -14,19 +18,19 @@ namespace ulna
 /// What stays the same from one execution of a workload to the next.
 struct WorkloadReport
 {
-    LayerGuid guid = 0; ///< A layer has another in each plan, and in each stage of a loop, that it is part of.
+    LayerGuid guid = 0; ///< A layer has a different guid in each plan, and in each stage of a loop.
     std::string name;
     std::string type; ///< This and the next three are as in PlanReport::Layer.
     std::string backend;
     std::string kernel;
     std::vector<std::string> origins;
-    std::string originType;         ///< The first origin's, as its format spells it.
+    std::string originType;         ///< The operator type of the first origin, as named in the model's format.
     std::vector<TensorInfo> inputs; ///< IsConstant() tells the weights.
     std::vector<TensorInfo> outputs;
 
-    /// Those of the plain algorithm, in all the products of a fused group. A kernel may get by with fewer.
+    /// The multiply-adds of the direct algorithm, summed over a fused group. A kernel such as Winograd's may do fewer.
     std::uint64_t multiplyAdds = 0;
-    /// The least that it must read and write: each input that is not constant and each output, once.
+    /// The minimum memory traffic for tensors: each non-constant input and each output, counted once.
     std::uint64_t tensorBytes = 0;
     std::uint64_t weightBytes = 0; ///< The constants that it reads, before any backend packs them.
 };
@@ -39,10 +43,11 @@ struct ProfileEvent
     std::int64_t durationNs;
 };
 
-/// The most float32 multiply-adds a second that so many threads do, at the level of GetCpuLevel(). This and the next
-/// take some tens of milliseconds, and `threads` is as in EngineOptions.
+/// Measures the peak float32 multiply-adds per second of that many threads, at the level of GetCpuLevel(). `threads` is
+/// as in EngineOptions. This and MeasureReadRate() each take some tens of milliseconds.
 ULNA_API double MeasureMultiplyAddRate(unsigned threads);
-/// The most bytes a second that they read from a buffer of that size, which decides the cache that holds it.
+/// Measures the peak bytes per second that those threads read from a buffer. The buffer's size decides which cache
+/// level is measured.
 ULNA_API double MeasureReadRate(unsigned threads, std::uint64_t bufferBytes);
 
 } // namespace ulna

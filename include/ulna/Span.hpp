@@ -7,8 +7,12 @@
 namespace ulna
 {
 
-/// A read-only view of a list, for parameters: the public headers are C++17, and `f({a, b})` must not allocate.
-/// One that is made from braces dies with its statement.
+/// A read-only view of a list, for use as a parameter. It exists because the public headers are C++17, which has no
+/// std::span, and because `f({a, b})` must not allocate. A span made from braces is valid only until the end of its
+/// statement.
+///
+///     engine.Run({image, mask}); // From braces.
+///     engine.Run(inputs);        // From a std::vector.
 template <typename T>
 class Span
 {

@@ -1,4 +1,10 @@
-// A description together with the memory that it describes.
+// Tensors: a TensorInfo together with the memory that it describes.
+//
+//     const ulna::TensorInfo info({2, 3}, ulna::DataType::Float32);
+//     std::vector<float> in(6), out(6);
+//     const ulna::ConstTensor input(info, in);     // Reads the caller's memory.
+//     const ulna::Tensor output(info, out.data()); // Writes the caller's memory.
+//     const ulna::OwnedTensor owned(info);         // Allocates its own.
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -15,7 +21,8 @@ namespace compute
 class ITensorInfo;
 }
 
-/// Does not own its memory. The elements are dense and row-major unless a layout says otherwise.
+/// The base of Tensor and ConstTensor. It does not own its memory. The elements are dense and row-major unless a layout
+/// is set.
 template <typename Memory>
 class BaseTensor
 {
@@ -36,8 +43,9 @@ public:
     MemorySource GetMemorySource() const { return m_Source; }
     void SetMemorySource(MemorySource source) { m_Source = source; }
 
-    /// The strides and the offset of the first element, as for a frame with a row pitch. The layout must outlive
-    /// the tensor's use. Its channels, if it has several, are the tensor's innermost dimension.
+    /// An optional layout gives the strides and the offset of the first element, as for a frame with a row pitch. It
+    /// must stay alive while the tensor is in use. If it has several channels, they are the tensor's innermost
+    /// dimension.
     const compute::ITensorInfo* GetLayout() const { return m_Layout; }
     void SetLayout(const compute::ITensorInfo* layout) { m_Layout = layout; }
 

@@ -1,4 +1,8 @@
-// What a tensor is. How it lies in memory is the business of compute::ITensorInfo.
+// The shape, data type and quantization of a tensor. Its layout in memory is described by compute::ITensorInfo.
+//
+//     // Real values are 0.5 * (stored - 128).
+//     const ulna::TensorInfo image({1, 224, 224, 3}, ulna::DataType::QAsymmU8, 0.5F, 128);
+//     image.GetNumBytes(); // 150528
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -22,7 +26,11 @@ enum class Dimensionality
     Scalar,
 };
 
-/// Sizes, outermost first. Rank 0 is a scalar, and a size may be 0.
+/// The sizes of a tensor's axes, outermost first. Rank 0 is a scalar, and a size may be 0.
+///
+///     ulna::TensorShape shape = {2, 3};
+///     shape.Append(4);        // [2,3,4]
+///     shape.GetNumElements(); // 24
 class ULNA_API TensorShape
 {
 public:
@@ -30,7 +38,8 @@ public:
     TensorShape(std::initializer_list<unsigned> sizes);
     TensorShape(unsigned numDimensions, const unsigned* sizes);
 
-    // A declaration may leave sizes, or the rank, to be inferred. Such a size reads as 0. No backend meets one.
+    // A declared shape may leave its sizes, or its rank, to be inferred. An unspecified size reads as 0. Backends never
+    // see one.
     explicit TensorShape(Dimensionality dimensionality);
     /// Every size is 0 until it is set.
     explicit TensorShape(unsigned numDimensions, bool specified = true);

@@ -35,7 +35,7 @@ enum class DataType
     Complex64,
     QSymmS4, ///< Weights only: two to a byte, the first in the low half.
 
-    // Older spellings.
+    // Arm NN's older names.
     QuantisedAsymm8 = QAsymmU8,
     QuantisedSymm16 = QSymmS16,
     QuantizedSymm8PerAxis = QSymmS8,
@@ -58,7 +58,8 @@ enum class DataLayout
     NCDHW = 4,
 };
 
-/// Where a caller's buffer comes from. For DmaBuf, the "memory" of any call is a pointer to the `int` descriptor.
+/// Where a caller's buffer comes from. For DmaBuf, the `memory` argument of any call points to the `int` file
+/// descriptor.
 enum class MemorySource : std::uint32_t
 {
     Undefined = 0,

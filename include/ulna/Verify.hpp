@@ -1,4 +1,10 @@
-// How the layers of a run compare with CpuRef's, and its rewrites with the model as written.
+// The results of verification, which compares each layer of a run with CpuRef, and each rewrite with the original
+// model.
+//
+//     engine.SetVerifyCallback([](const ulna::VerifyEvent& event) {
+//         if (event.verdict.finding != ulna::Verdict::Finding::Agrees)
+//             std::cout << event.verdict.layer << " differs\n";
+//     });
 #pragma once
 
 #include <ulna/Profile.hpp>
@@ -6,20 +12,23 @@
 namespace ulna
 {
 
-/// It gives the first element at fault or, if there is none, the one that comes nearest to its tolerance.
+/// The result of checking one layer. It describes the first wrong element or, if there is none, the element that came
+/// closest to its tolerance.
 struct Verdict
 {
     enum class Finding
     {
         Agrees,
         Differs,
-        MakesNaN,       ///< From inputs that have none. It counts even if CpuRef makes one too.
-        InputChanged,   ///< An input is no longer what was written to it: something has strayed into its memory.
+        MakesNaN,       ///< It made a NaN from inputs that have none. This is reported even if CpuRef does the same.
+        /// An input has changed since it was written, so some other layer has overwritten its memory.
+        InputChanged,
         RewriteDiffers, ///< A rewrite has changed the layer's result from that of the model as written.
     };
 
     Finding finding = Finding::Agrees;
-    /// The model's own name. In a group it is the part at fault if that can be told, and otherwise the first.
+    /// The layer's name in the model. For a fused group it is the part at fault if that is known, and otherwise the
+    /// first part.
     std::string layer;
     std::string tensor;
     std::vector<unsigned> element; ///< In the layout that the backend has, which for images is channels-last.
@@ -27,7 +36,7 @@ struct Verdict
     double found = 0;
     double expected = 0;
     double tolerance = 0;
-    double share = 0;           ///< The difference over the tolerance. Above 1, the element differs.
+    double share = 0;           ///< The difference divided by the tolerance. Above 1, the element is wrong.
     std::uint64_t elements = 0; ///< Of the tensor.
     std::uint64_t elementsAtFault = 0;
     std::string rule = {}; ///< The rewrite at fault, if the finding is RewriteDiffers.

@@ -1,4 +1,5 @@
-// What the system says of an Arm CPU's optional instructions. All are false on any other. Platform.cpp defines it.
+// The optional Arm instructions that the operating system reports. Every flag is false on other architectures.
+// GetArmFeatures() is defined in Platform.cpp.
 #pragma once
 
 namespace ulna::platform

@@ -27,7 +27,8 @@ const Limits& GetLimits() { return currentAccount ? (*currentAccount)->limits : 
 
 void RequireRoom(std::uint64_t bytes, std::uint64_t held)
 {
-    // The rest is for the program, the system, and what is too small to be charged.
+    // By default a model may take three quarters of the memory. The rest is left for the application, the system, and
+    // allocations too small to be charged.
     static const std::uint64_t share = platform::FindMemoryQuota() / 4 * 3;
     const std::uint64_t limit = GetLimits().maxMemoryBytes == 0 ? share : GetLimits().maxMemoryBytes;
     if (bytes > limit - held)
@@ -87,7 +88,7 @@ void CheckLayers(std::uint64_t layers)
 
 void CheckProgramBytes(std::uint64_t bytes)
 {
-    // Layers with very many tensors or long names count as several, but only in a program of some size.
+    // A layer with very many tensors or long names counts as several layers, but only once the program is large.
     constexpr std::uint64_t alwaysAllowed = std::uint64_t{512} << 20;
     constexpr std::uint64_t bytesPerLayer = 512;
     if (const std::uint64_t limit = GetLimits().maxLayers; bytes > alwaysAllowed && bytes / bytesPerLayer > limit)
@@ -109,7 +110,8 @@ void CheckLoopTrips(std::uint64_t trips)
 
 void CheckCompilations(std::uint64_t stages)
 {
-    // A plan costs as much as some hundred trips of a small loop, and such a loop's tensors tend to grow.
+    // Compiling a stage costs far more than running one iteration of a small loop, and the tensors of such a loop tend
+    // to grow. So each compilation counts as many iterations.
     constexpr std::uint64_t alwaysAllowed = 4096;
     constexpr std::uint64_t tripsPerStage = 32;
     if (const std::uint64_t limit = GetLimits().maxLoopTrips; stages > alwaysAllowed && stages * tripsPerStage > limit)

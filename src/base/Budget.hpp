@@ -1,5 +1,7 @@
-// Holds a model to its Limits, and lets a call be cancelled. Any lowering may fold a constant and any workload may pack
-// one, so the budget in force is the calling thread's, and not a parameter of them all.
+// Enforces a model's Limits, and lets a call be cancelled.
+//
+// The budget is kept in thread-local state. Any lowering may fold a constant and any workload may pack weights, so
+// passing it as a parameter would touch nearly every function.
 #pragma once
 
 #include <ulna/Exceptions.hpp>
@@ -13,7 +15,7 @@
 namespace ulna::budget
 {
 
-/// One model's limits, and the memory that is charged to it. Any thread may use it.
+/// One model's limits, and the memory that is currently charged to that model. It is thread-safe.
 struct Account
 {
     /// Throws InvalidArgumentException for a limit that Ulna cannot honour.
@@ -23,19 +25,20 @@ struct Account
     std::atomic<std::uint64_t> heldBytes = 0;
 };
 
-/// A call is cancelled once its engine's count of cancellations is not what it was when the call was made.
+/// Tells a running call whether it has been cancelled: it has been if the engine's cancellation counter no longer
+/// equals `seen`, the counter's value when the call began.
 struct Ticket
 {
     const std::atomic<std::uint64_t>* cancellations = nullptr;
     std::uint64_t seen = 0;
 };
 
-/// Puts an account in force on this thread for as long as it lives. With none, the default limits hold and no memory
-/// is charged.
+/// Makes an account the current one on this thread for the lifetime of this object. Without an account, the default
+/// limits apply and no memory is charged.
 class Scope
 {
 public:
-    /// `account` must outlive it.
+    /// `account` must outlive the scope.
     explicit Scope(const std::shared_ptr<Account>* account, Ticket ticket = {});
     ~Scope();
     Scope(const Scope&) = delete;
@@ -46,16 +49,16 @@ private:
     Ticket m_OuterTicket;
 };
 
-/// Memory that is charged to the account in force, until this is destroyed.
+/// Charges memory to the thread's current account, and refunds it on destruction.
 class Charge
 {
 public:
-    /// Throws LimitExceededException.
+    /// Throws LimitExceededException if the account has no room for `bytes`.
     explicit Charge(std::uint64_t bytes);
     Charge(Charge&&) noexcept = default;
     ~Charge() { Refund(); }
 
-    /// For a deleter, which lives on for as long as there are weak pointers.
+    /// Refunds early. A shared_ptr's deleter needs this, because it is not destroyed until the last weak pointer is.
     void Refund() noexcept;
 
 private:
@@ -63,24 +66,25 @@ private:
     std::uint64_t m_Bytes;
 };
 
-// Each throws LimitExceededException, which names the limit and how to raise it.
+// Each of the following checks throws LimitExceededException, whose message names the limit and how to raise it.
 void CheckRank(const std::string& tensor, unsigned rank);
 void CheckLayers(std::uint64_t layers);
-/// For what a reader has made of a file so far, which repeats or shared parts can make far larger than the file.
+/// Checks the size of the program that a reader has built so far. Repeated or shared parts of a file can make the
+/// program far larger than the file.
 void CheckProgramBytes(std::uint64_t bytes);
 void CheckNesting(std::size_t depth);
 void CheckLoopTrips(std::uint64_t trips);
-/// For the stages that one run has compiled after its first. A loop whose shapes change takes one for each trip.
+/// Checks how many stages one run has compiled after its first. A loop whose shapes change compiles one per iteration.
 void CheckCompilations(std::uint64_t stages);
 void CheckConstant(const TensorInfo& info);
-/// Whether so many more bytes could be charged. For memory that does not come from `platform`.
+/// Checks that `bytes` more would fit, without charging them. Use it for memory that `platform` does not allocate.
 void CheckMemory(std::uint64_t bytes);
-/// Whether so many bytes could be charged if nothing else were.
+/// Checks that `bytes` would fit if nothing else were charged.
 void CheckTotalMemory(std::uint64_t bytes);
 
 /// Throws CancelledException if the call on this thread has been cancelled.
 void CheckCancelled();
-/// That of the call on this thread, for the threads that help with it.
+/// Returns the ticket of the call on this thread, so that worker threads can check it too.
 Ticket GetTicket();
 
 } // namespace ulna::budget

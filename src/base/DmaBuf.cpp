@@ -16,14 +16,14 @@ namespace ulna::platform
 namespace
 {
 
-/// Gives 0, or else the system's error.
+/// Returns 0 on success, and otherwise errno.
 int SyncDmaBuf(int descriptor, std::uint64_t phase, DmaBufMapping::Access access)
 {
     constexpr std::uint64_t directions[] = {DMA_BUF_SYNC_READ, DMA_BUF_SYNC_WRITE, DMA_BUF_SYNC_RW};
     dma_buf_sync request = {phase | directions[static_cast<int>(access)]};
     while (ioctl(descriptor, DMA_BUF_IOCTL_SYNC, &request) != 0)
     {
-        // A file or shared memory does not know the request, and needs none.
+        // Ordinary files and shared memory do not support this ioctl, and need no synchronization.
         if (errno == ENOTTY || errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP)
             return 0;
         if (errno != EINTR && errno != EAGAIN)

@@ -7,8 +7,8 @@
 namespace ulna::platform
 {
 
-/// A shared mapping of a DMA-BUF, or of any other descriptor that can be mapped. A device does not see the CPU's caches
-/// on every machine, so the CPU may touch the memory only between BeginAccess() and EndAccess().
+/// A shared mapping of a DMA-BUF, or of any other file descriptor that can be mapped. On some machines devices are not
+/// coherent with the CPU's caches, so the CPU may touch the memory only between BeginAccess() and EndAccess().
 class DmaBufMapping
 {
 public:
@@ -24,7 +24,7 @@ public:
         Duplicate, ///< The caller may close it.
     };
 
-    /// It is writable if the descriptor is.
+    /// The mapping is writable if the descriptor is.
     DmaBufMapping(int descriptor, std::uint64_t bytes, Descriptor use);
     /// Ends any access that is still open.
     ~DmaBufMapping();
@@ -34,12 +34,12 @@ public:
     /// Null if the descriptor cannot be mapped.
     std::byte* GetMemory() const { return m_Memory; }
     bool IsWritable() const { return m_IsWritable; }
-    /// All that the descriptor allows.
+    /// The widest access that the descriptor allows.
     Access GetFullAccess() const { return m_IsWritable ? Access::ReadWrite : Access::Read; }
 
     /// Waits for the devices that use the buffer. Accesses may nest. Throws RuntimeException if the driver refuses.
     void BeginAccess(Access access);
-    /// Takes what BeginAccess() did. It does nothing if no such access is open.
+    /// Ends an access that BeginAccess() began with the same argument. Does nothing if no such access is open.
     void EndAccess(Access access) noexcept;
 
 private:

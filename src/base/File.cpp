@@ -29,7 +29,8 @@ using std::chrono::nanoseconds;
 
 std::atomic<std::uint64_t> keptDescriptors = 0;
 
-/// A model may have a file for each of thousands of tensors, and most descriptors must be left to the program.
+/// A model may keep each of thousands of tensors in its own file, so we use at most a quarter of the process's file
+/// descriptors.
 bool MayKeepDescriptor()
 {
     rlimit limit = {};
@@ -68,7 +69,7 @@ nanoseconds ReadFileClock()
     return ToDuration(now);
 }
 
-/// Gives 0, or else the system's error. The end of the file counts as ENODATA.
+/// Returns 0 on success, and otherwise errno. Reaching the end of the file early gives ENODATA.
 int ReadFully(int descriptor, ByteRange range, void* to)
 {
     for (std::uint64_t done = 0; done < range.size;)
@@ -83,7 +84,7 @@ int ReadFully(int descriptor, ByteRange range, void* to)
     return 0;
 }
 
-/// Gives a long run of pages its memory at once, which costs far less than a fault for each.
+/// Faults in a long run of pages with one call, which costs far less than one page fault each.
 void PopulatePages(std::byte* begin, std::uint64_t bytes)
 {
     constexpr std::uint64_t hugePage = std::uint64_t{2} << 20;
@@ -95,7 +96,7 @@ void PopulatePages(std::byte* begin, std::uint64_t bytes)
 #endif
 }
 
-/// What the file is called now. Empty if the system does not tell.
+/// Returns the file's current path, or an empty string if the system does not report it.
 std::string FindPresentName(int descriptor)
 {
     std::array<char, PATH_MAX> name = {};
@@ -109,7 +110,8 @@ struct File::Status
 {
     struct stat fields = {};
     std::string name;
-    /// The file system counts whole seconds, and a write may yet fall into the same one as the last.
+    /// True if the file system has only whole-second timestamps, and a new write could still get the same timestamp as
+    /// the last one.
     bool mayHideWrite = false;
 
     void NoteWhetherWritesShow()
@@ -160,7 +162,7 @@ void File::Read(ByteRange range, void* to)
     std::optional<OpenDescriptor> reopened;
     const int descriptor = m_Descriptor >= 0 ? m_Descriptor : reopened.emplace(m_Path).Get();
     const int error = descriptor < 0 ? errno : ReadFully(descriptor, range, to);
-    // A writer stamps the file before it changes a byte, so a check that follows the copy misses none.
+    // A write updates the timestamp before it changes any byte, so checking after the copy cannot miss a write.
     if (descriptor >= 0 && !IsUnchanged(descriptor))
         Throw<RuntimeException>("the file {} has changed since it was opened: load the model again. To update a model "
                                 "that is in use, write a new file and rename it over the old one",
@@ -200,8 +202,8 @@ bool File::IsUnchanged(int descriptor)
     if (m_HasChanged || (!isTouched && !m_Status->mayHideWrite))
         return !m_HasChanged;
 
-    // A writer can set the time of modification back, but not the time of the last change of any kind. That one also
-    // moves with the name, the links, the owner and the permissions, so one of those must account for it.
+    // A writer can set the modification time (mtime) back, but not the status change time (ctime). The ctime also moves
+    // when the name, links, owner or permissions change. So a new ctime is harmless only if one of those has changed.
     present.name = FindPresentName(descriptor);
     present.NoteWhetherWritesShow();
     const bool isExplained = present.name != m_Status->name || now.st_nlink != then.st_nlink ||
@@ -221,7 +223,8 @@ FileImage::FileImage(std::shared_ptr<File> file, ByteRange range)
         mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         Throw<RuntimeException>("out of memory: cannot reserve addresses for {} bytes of a file", range.size);
-    madvise(memory, range.size, MADV_NOHUGEPAGE); // Otherwise one page may bring hundreds with it.
+    // Otherwise touching one page could make a whole huge page resident.
+    madvise(memory, range.size, MADV_NOHUGEPAGE);
     m_Memory = static_cast<std::byte*>(memory);
 }
 

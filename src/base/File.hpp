@@ -1,6 +1,8 @@
-// Reading a file that someone may save over at any time. It is never mapped: a mapping would show the new bytes beside
-// the old ones, and raise SIGBUS past the end of a file that has shrunk. Bytes are copied out when they are needed, and
-// count only if the file is unchanged after the copy.
+// Reads a model file that someone may overwrite at any time.
+//
+// The file is never memory-mapped: a mapping would show new bytes beside old ones, and would raise SIGBUS past the end
+// of a file that has shrunk. Instead, bytes are copied out when they are needed, and are accepted only if the file is
+// still unchanged after the copy.
 #pragma once
 
 #include "base/Platform.hpp"
@@ -20,12 +22,12 @@ struct ByteRange
     std::uint64_t size = 0;
 };
 
-/// An open file, as it was when it was opened. Renaming it, removing it, changing its permissions and renaming another
-/// over it do no harm. Any thread may use it.
+/// An open file whose reads give the contents that it had when it was opened, or else fail. Renaming it, removing it,
+/// changing its permissions and renaming another file over it are all harmless. It is thread-safe.
 class File
 {
 public:
-    /// Throws FileNotFoundException with the system's reason, and without the path.
+    /// Throws FileNotFoundException with the system's reason. The caller adds the path to the message.
     explicit File(const std::string& path);
     ~File();
     File(const File&) = delete;
@@ -33,11 +35,11 @@ public:
 
     std::uint64_t GetSize() const { return m_Size; }
 
-    /// Throws RuntimeException if the file has been written to, and from then on always.
+    /// Throws RuntimeException if the file has been modified since it was opened. Every later read then throws too.
     void Read(ByteRange range, void* to);
-    /// Remembers the first few bytes of a range, to tell a change by where the file's times cannot.
+    /// Remembers the first few bytes of a range, so that a change can be detected even where timestamps do not show it.
     void Sample(ByteRange range);
-    /// Waits, for a few milliseconds at most, until a further write would get another time than the last one did.
+    /// Waits a few milliseconds at most, until any further write would get a later timestamp than the last write did.
     void AwaitNextTick() const;
 
 private:
@@ -52,7 +54,7 @@ private:
     bool HasSameSamples(int descriptor) const;
 
     std::string m_Path;
-    int m_Descriptor = -1; ///< -1 if descriptors are scarce. Each read then opens the path again.
+    int m_Descriptor = -1; ///< -1 if the process is short of descriptors. Each read then opens the path again.
     std::uint64_t m_Size = 0;
 
     std::mutex m_Mutex;
@@ -61,8 +63,9 @@ private:
     bool m_HasChanged = false;
 };
 
-/// Addresses for a range of a file, which take memory only for the pages that have been loaded. The others read as
-/// zeros. A page that is loaded never changes. Offsets count from the range's start. Any thread may use it.
+/// A range of a file that is loaded on demand. Address space is reserved for all of it, but only loaded pages take
+/// memory, and the others read as zeros. A loaded page never changes. Offsets count from the start of the range. It is
+/// thread-safe.
 class FileImage
 {
 public:
@@ -91,15 +94,16 @@ private:
     std::mutex m_Mutex;
 };
 
-/// Given a file whose first page is loaded, it loads what it must to list the ranges that can stay in the file.
+/// Lists the ranges of a file that need not be loaded yet, such as its weights. It is given an image with only the
+/// first page loaded, and loads whatever else it needs to find them.
 using FindUnneeded = std::function<std::vector<ByteRange>(FileImage& file)>;
 
-/// Reads all of a file but the pages that lie wholly within those ranges. Throws as File does.
+/// Loads a file, except for the pages that lie wholly within the ranges that `findUnneeded` lists. Throws as File does.
 Bytes LoadFile(const std::string& path, const FindUnneeded& findUnneeded);
 /// Reads only the first page.
 Bytes LoadFileStart(const std::string& path);
 
-/// Whether the range can be read at `bytes.data`.
+/// Whether the range has been loaded, and so can be read directly from `bytes.data`.
 bool IsInMemory(const Bytes& bytes, ByteRange range);
 /// Copies a range, from memory or else from the file.
 void CopyBytes(const Bytes& bytes, ByteRange range, void* to);

@@ -1,12 +1,14 @@
-// What lets a forked child go on using the library. It has only the thread that called fork(), so a lock that another
-// thread held would stay held, over data that is half changed.
+// Keeps the library usable in a forked child. The child has only the thread that called fork(), so a lock that another
+// thread held at that moment would stay locked forever, over half-updated data.
 #pragma once
 
 namespace ulna
 {
 
-/// While one lives, a fork() on any other thread waits. Make it before taking a lock. They may nest, and take no lock
-/// themselves; a new outermost one waits only while a fork is under way, so that busy threads cannot starve that.
+/// While an object of this class exists, a fork() on any other thread waits. Create one before taking a lock.
+///
+/// These objects may nest, and take no lock themselves. A new outermost one waits while a fork is pending, so that busy
+/// threads cannot starve the fork.
 class DelayForks
 {
 public:
@@ -16,13 +18,13 @@ public:
     DelayForks& operator=(const DelayForks&) = delete;
 };
 
-/// How many forks lie between the process that loaded the library and this one. Threads that were started at another
-/// count do not exist.
+/// Counts the forks between the process that loaded the library and this one. A thread that was started when the count
+/// was different does not exist in this process.
 unsigned CountForks();
 
 namespace platform
 {
-/// `before` runs in the thread that forks, and then one of the others in each process.
+/// Registers fork handlers. `before` runs in the forking thread, and then `inParent` or `inChild` runs in each process.
 void CallAroundForks(void (*before)(), void (*inParent)(), void (*inChild)());
 } // namespace platform
 

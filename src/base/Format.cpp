@@ -10,7 +10,7 @@ namespace ulna
 
 std::string detail::FormatArguments(std::string_view pattern, fmt::format_args arguments)
 {
-    // A name from a model may hold a NUL, at which what() would end the message.
+    // A name from a model may contain a NUL character, which would truncate the string that what() returns.
     std::string text = fmt::vformat(pattern, arguments);
     std::ranges::replace(text, '\0', '?');
     return text;

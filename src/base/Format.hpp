@@ -1,4 +1,4 @@
-// Messages. Only Format.cpp compiles fmt's implementation, which keeps every other file quick to build.
+// Formats error messages. Only Format.cpp compiles fmt's implementation, which keeps every other file quick to build.
 #pragma once
 
 #include <ulna/Exceptions.hpp>
@@ -33,7 +33,7 @@ std::string FormatPrintable(std::string_view pattern, const Args&... args)
 }
 } // namespace detail
 
-/// fmt's syntax. Shapes, infos, types and backend ids print as themselves.
+/// Formats with fmt's syntax. Shapes, tensor infos, data types and backend ids can be passed directly.
 template <typename... Args>
 std::string Format(std::string_view pattern, const Args&... args)
 {
@@ -46,7 +46,7 @@ template <typename Error, typename... Args>
     throw Error(Format(pattern, args...));
 }
 
-/// Runs `action`, and puts `context()` before the message of any error.
+/// Runs `action`. If that throws an Exception, `context()` is put in front of its message.
 template <typename Context, typename Action>
 decltype(auto) WithContext(const Context& context, const Action& action)
 {

@@ -1,6 +1,9 @@
-// Packing copies each weight from the file into a block that lives for a moment, and the system takes about as long to
-// clear fresh pages for that block as the copy takes. So such a block hands its pages on to the next one, which is
-// usually the next packed weight. Pages that the next does not need are given back then, so the peak does not rise.
+// Reuses the pages of temporary blocks while weights are being packed.
+//
+// Packing first copies each weight from the file into a short-lived block, and the system takes about as long to zero
+// fresh pages for that block as the copy itself takes. So when such a block is freed, its pages go to the next large
+// allocation, which is usually the next packed weight. Any pages that the next allocation does not need are released
+// then, so peak memory does not rise.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +12,7 @@
 namespace ulna::platform
 {
 
-/// Pages are handed on only on a thread where one of these lives. They may nest.
+/// Turns page recycling on for this thread during the lifetime of this object. These objects may nest.
 class PageRecycling
 {
 public:

@@ -46,7 +46,7 @@ constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
     Throw<FileNotFoundException>("cannot open it: {}", std::generic_category().message(code));
 }
 
-/// Empty if it cannot be read. The kernel's own files have no size, and cannot be mapped.
+/// Reads a file of /proc or /sys, which reports no size. Returns an empty string if it cannot be read.
 std::string ReadText(const std::string& path)
 {
     std::string text;
@@ -60,7 +60,7 @@ std::string ReadText(const std::string& path)
     return text;
 }
 
-/// Removes the text up to the first separator, and that too, and returns the former.
+/// Returns the text before the first separator, and removes both from `text`.
 std::string_view TakeField(std::string_view& text, char separator)
 {
     const std::string_view field = text.substr(0, text.find(separator));
@@ -96,7 +96,7 @@ struct Group
     bool isVersion2;
 };
 
-/// The process's control groups that may have the controller, and their ancestors.
+/// Lists the process's control groups that may have this controller, together with their ancestors.
 std::vector<Group> ListGroups(const std::string& root, std::string_view controller)
 {
     std::vector<Group> groups;
@@ -109,7 +109,8 @@ std::vector<Group> ListGroups(const std::string& root, std::string_view controll
         const std::string_view controllers = TakeField(path, ':');
         if (!controllers.empty() && Format(",{},", controllers).find(Format(",{},", controller)) == std::string::npos)
             continue;
-        // A container may see the host's path, but have its own group at the mount point, where this walk ends.
+        // In a container the path may be the host's, while the container's own group is at the mount point. Walking up
+        // to the mount point covers both cases.
         for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('/'))
         {
             path = path.substr(0, end);
@@ -119,7 +120,7 @@ std::vector<Group> ListGroups(const std::string& root, std::string_view controll
     return groups;
 }
 
-/// Of one group. Having none is spelled "max" or "-1".
+/// Reads the CPU quota of one control group. An unlimited group has "max" or "-1" in its file.
 unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
 {
     const std::string text =
@@ -136,7 +137,7 @@ unsigned ReadCpuQuota(const std::string& folder, bool isVersion2)
 struct MappedBlock
 {
     std::byte* mapping = nullptr;
-    std::byte* end = nullptr; ///< Of the mapping.
+    std::byte* end = nullptr; ///< The end of the mapping.
     std::byte* memory = nullptr;
     bool hasHugePages = false;
 
@@ -151,7 +152,7 @@ struct MappedBlock
 thread_local unsigned recyclingDepth = 0;
 thread_local MappedBlock spareBlock;
 
-/// The spare block, cut to that size, if it suits. Otherwise it is freed, and the result has no mapping.
+/// Takes the spare block and trims it to `bytes`. If it does not suit, it is freed and the result has no mapping.
 MappedBlock TakeSpareBlock(std::uint64_t bytes)
 {
     MappedBlock block = std::exchange(spareBlock, {});
@@ -167,7 +168,8 @@ MappedBlock TakeSpareBlock(std::uint64_t bytes)
     return block;
 }
 
-/// `room` is for a later block to grow into. Like the slack that aligns huge pages, it is not touched.
+/// `room` is extra address space that a later, larger block can reuse. Like the slack that aligns huge pages, it is
+/// never touched and so takes no memory.
 MappedBlock MapBlock(std::uint64_t bytes, std::uint64_t room)
 {
     // Huge pages spare a large block most of its TLB misses.
@@ -179,7 +181,8 @@ MappedBlock MapBlock(std::uint64_t bytes, std::uint64_t room)
         ThrowOutOfMemory(bytes);
     auto* mapping = static_cast<std::byte*>(mapped);
     if (room > 0)
-        madvise(mapping, size, MADV_NOHUGEPAGE); // Or else the block's last page could reach far into the room.
+        // Otherwise a huge page at the block's end could make much of the unused room resident.
+        madvise(mapping, size, MADV_NOHUGEPAGE);
     return {mapping, mapping + size, mapping + (slack ? -reinterpret_cast<std::uintptr_t>(mapping) % slack : 0),
             slack > 0};
 }

@@ -1,4 +1,5 @@
-// With File and DmaBuf, every call to the operating system, so that a port changes little else.
+// Wraps the operating system. This file, File and DmaBuf hold the library's system calls, so a port changes little
+// else.
 #pragma once
 
 #include <cstddef>
@@ -9,41 +10,45 @@
 namespace ulna::platform
 {
 
-/// A cache line, and the widest vector.
+/// The size of a cache line, which is also that of the widest SIMD vector.
 constexpr std::uint64_t MemoryAlignment = 64;
 
-/// Uninitialised, never null, and aligned to MemoryAlignment. Throws RuntimeException if there is not enough.
+/// Returns uninitialised memory that is aligned to MemoryAlignment, and never null. Throws RuntimeException if there is
+/// not enough.
 std::shared_ptr<void> Allocate(std::uint64_t bytes);
-/// The same, for arenas, and for weights and the temporaries that they are made from. A large block is a mapping of its
-/// own, since the heap would keep the holes that those leave resident. That is too slow for what each run allocates.
+/// Like Allocate(), but a large block gets a memory mapping of its own, which returns to the system as soon as it is
+/// freed. On the heap, freed blocks would stay resident. Use it for arenas, weights and the temporaries of packing. It
+/// is too slow for memory that every run allocates.
 std::shared_ptr<void> AllocatePages(std::uint64_t bytes);
 
 class FileImage;
 
-/// Read-only bytes that stay where they are.
+/// A read-only buffer whose address never changes.
 struct Bytes
 {
     std::shared_ptr<const std::byte> data;
     std::uint64_t size = 0;
-    /// Set if they come from a file. Its weights then read as zeros at `data`: see CopyBytes() in File.hpp.
+    /// Set if the bytes come from a file. The weights are then not loaded and read as zeros at `data`, so read them
+    /// with CopyBytes() from File.hpp.
     std::shared_ptr<FileImage> image = {};
 };
 
 /// The absolute path, with no link, `.` or `..` left in it. Throws FileNotFoundException with the system's reason.
 std::string ResolvePath(const std::string& path);
 
-/// The size of what a descriptor refers to, or 0.
+/// Returns the size of the file or buffer behind a descriptor, or 0 if that is unknown.
 std::uint64_t GetDescriptorSize(int descriptor);
-/// Also true for duplicates, and for one file opened twice.
+/// Whether two descriptors refer to one file, as duplicates do, or a file that was opened twice.
 bool AreSameFile(int descriptor, int other);
 
 /// The CPUs that this process may run on.
 unsigned CountCpus();
 
-/// Null, with the reason in `error`, on failure. A library is never unloaded, since its objects may be anywhere.
+/// On failure, returns null and puts the reason in `error`. A library is never unloaded, because objects that it
+/// created may still be in use.
 void* OpenLibrary(const std::string& path, std::string& error);
 void* FindSymbol(void* library, const char* name);
-/// The folder of the shared libulna. Empty in a static build.
+/// The folder that holds the shared libulna. Empty if the library is linked statically.
 std::string GetLibraryFolder();
 
 } // namespace ulna::platform

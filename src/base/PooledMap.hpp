@@ -6,9 +6,10 @@
 namespace ulna
 {
 
-/// A hash map for an entry to each layer, whose memory goes back all at once. An ordinary one frees its nodes in no
-/// order, so that what is allocated next is strewn over the heap, and each later pass over a long graph misses the
-/// cache.
+/// A hash map that allocates from a pool and frees everything at once, for maps with one entry per layer.
+///
+/// An ordinary map frees its nodes in random order. That fragments the heap, so later allocations are scattered and
+/// each later pass over a long graph misses the cache.
 template <typename Key, typename Mapped, typename Hash = std::hash<Key>>
 class PooledMap : private std::pmr::monotonic_buffer_resource, public std::pmr::unordered_map<Key, Mapped, Hash>
 {

@@ -1,4 +1,4 @@
-// What Linux's control groups allow the process.
+// The CPU and memory quotas that Linux control groups put on the process.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,12 @@ namespace ulna::platform
 
 constexpr unsigned NoCpuQuota = ~0U;
 
-/// How many CPUs' worth of time the process's control group, of version 1 or 2, and its ancestors allow. It is rounded
-/// down, though not to 0, since a group that overspends is stopped until its period ends. `root` precedes each path.
+/// Returns how many CPUs' worth of time the process's control group (version 1 or 2) and its ancestors allow. The
+/// result is rounded down, because a group that overspends is throttled until its period ends, but it is at least 1.
+/// `root` is put in front of each path, for tests.
 unsigned FindCpuQuota(const std::string& root = {});
 
-/// The machine's memory in bytes, or less if those groups or the limit on the address space allow less.
+/// Returns the machine's memory in bytes, or less if a control group or the address space limit allows less.
 std::uint64_t FindMemoryQuota(const std::string& root = {});
 
 } // namespace ulna::platform

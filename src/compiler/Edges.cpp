@@ -1,5 +1,5 @@
-// Chooses each value's handle factory so that the fewest bytes move, and adds the copies and imports that remain:
-// one for each value and target, however many layers read it there.
+// Chooses a tensor handle factory for each value so that the fewest bytes are copied between backends, and inserts the
+// copies and imports that remain. A value gets one for each target, however many layers read it there.
 #include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
 #include "tensor/Strides.hpp"
@@ -21,7 +21,7 @@ struct Route
     EdgeStrategy strategy;
     bool isPadded;
     std::vector<NodeId> readers;
-    const char* copyReason = nullptr; ///< Why a copy is no import.
+    const char* copyReason = nullptr; ///< Why the value has to be copied instead of imported.
 };
 
 struct Choice
@@ -93,13 +93,13 @@ private:
         return readers;
     }
 
-    /// How `readers` could get the value from `own` under a handle from `to`.
+    /// Works out how `readers` could get the value from `own` into a handle of the factory `to`.
     Route Bridge(const Route& own, NodeId producer, const HandleSource* to, const std::vector<NodeId>& readers) const
     {
         const ITensorHandleFactory& exporter = *own.source->factory;
         Route route = {to, EdgeStrategy::CopyToTarget,
                        AnyReaderHas(to, CapabilityClass::PaddingRequired, readers, producer), readers};
-        // An import hands over the mapped address, so it is Malloc that both must have.
+        // An import passes the mapped address, so both factories must support MemorySource::Malloc.
         if (!CheckFlag(exporter.GetExportFlags(), MemorySource::Malloc) || !exporter.SupportsExportToTarget())
             route.copyReason = "the first cannot export its memory";
         else if (!CheckFlag(to->factory->GetImportFlags(), MemorySource::Malloc))
@@ -116,11 +116,11 @@ private:
         return route;
     }
 
-    /// Adds a route for the readers on one backend: an import, or else a share in an existing copy, or else a copy.
+    /// Adds a route for the readers on one backend. An import is best, then sharing an existing copy, then a new copy.
     void Reach(Choice& choice, NodeId producer, const Readers& all, std::size_t backend) const
     {
         const std::vector<NodeId>& readers = all.at(backend);
-        // Among equals, the handle that the most backends could share is best.
+        // If the strategies are equal, prefer the handle that the most backends could share.
         const auto cost = [&](const Route& route) {
             const auto lacks = [&](const auto& entry) {
                 return !m_Targets[entry.first].Accepts(route.source) &&
@@ -250,7 +250,7 @@ private:
         }
     }
 
-    /// A constant crosses no edge: each backend gets a value of its own, which is filled once.
+    /// A constant is never copied between backends at run time. Each backend gets its own value, which is filled once.
     void ShareConstant(ValueId value)
     {
         for (const auto& [backend, readers] : ReadersByBackend(value))
@@ -270,8 +270,10 @@ private:
     Schedule m_Schedule;
     Graph& m_Graph;
     std::vector<Layer> m_Layers;
-    std::vector<std::vector<Node>> m_Transfers; ///< Those that run just before each node.
-    /// What a node will read in place of a value. They are applied together, since a node may have thousands of inputs.
+    /// For each node, the copies and imports that run just before it.
+    std::vector<std::vector<Node>> m_Transfers;
+    /// Maps a node and one of its inputs to the value that it will read instead. All are applied in one pass at the
+    /// end, because a node may have thousands of inputs.
     std::map<std::pair<NodeId, ValueId>, ValueId> m_Redirects;
 };
 

@@ -13,7 +13,7 @@ namespace ulna
 namespace
 {
 
-/// The pairs of coexisting blocks that the search may look at, over all its rounds.
+/// How many pairs of simultaneously live blocks the search may examine, over all its rounds.
 constexpr std::uint64_t SearchBudget = 2'000'000;
 constexpr std::uint64_t MaxRounds = 64;
 
@@ -28,7 +28,8 @@ struct Event
     auto operator<=>(const Event&) const = default;
 };
 
-/// Gives each block, as its life begins, the smallest gap that it fits. Quick on any input, but blind to the future.
+/// Best fit in time order: each block gets the smallest free gap that holds it when its life begins. This is fast on
+/// any input, but ignores the blocks that come later.
 ArenaPlan PlaceInTimeOrder(const std::vector<Event>& events, const Sizes& sizes)
 {
     ArenaPlan plan = {Sizes(sizes.size())};
@@ -93,7 +94,7 @@ Neighbours FindNeighbours(const std::vector<Event>& events, std::size_t count)
     return neighbours;
 }
 
-/// Gives each block in turn the lowest offset that is clear of its neighbours.
+/// Gives each block in turn the lowest offset at which it overlaps no placed block that is live at the same time.
 ArenaPlan PlaceInOrder(const std::vector<std::size_t>& order, const Sizes& sizes, const Neighbours& neighbours)
 {
     ArenaPlan plan = {Sizes(sizes.size())};
@@ -158,7 +159,8 @@ ArenaPlan PlanArena(const std::vector<Lifetime>& blocks)
     const std::uint64_t rounds = std::min(MaxRounds, SearchBudget / pairs);
     if (best.bytes > peak && rounds > 0)
     {
-        // Largest first is usually best. Where it is not, the blocks that stuck out go first in the next round.
+        // Placing the largest blocks first is usually best. Blocks that still end above the lower bound move to the
+        // front for the next round.
         const Neighbours neighbours = FindNeighbours(events, blocks.size());
         std::vector<std::size_t> order(blocks.size());
         std::iota(order.begin(), order.end(), 0);

@@ -1,4 +1,4 @@
-// What the compiler makes of a graph: where each layer runs, and where each tensor lies.
+// The compiler's output, which says where each layer runs and where each tensor lies, and the passes that produce it.
 #pragma once
 
 #include "compiler/Targets.hpp"
@@ -13,7 +13,7 @@
 namespace ulna
 {
 
-/// How a value lies in its parent's memory.
+/// How a value shares the memory of another value, which is called its parent.
 enum class Alias
 {
     None,      ///< It has no parent.
@@ -25,7 +25,7 @@ enum class Alias
 struct Storage
 {
     const HandleSource* source = nullptr; ///< Null for a value that nothing uses.
-    bool isPadded = false;                ///< Its factory chooses the strides, so `strides` means nothing.
+    bool isPadded = false; ///< The factory chooses the strides of a padded tensor, so `strides` is then unused.
     Alias alias = Alias::None;
     ValueId parent = 0;
     PerAxis<unsigned> origin = {};
@@ -41,7 +41,7 @@ struct BufferStrides
     bool operator==(const BufferStrides&) const = default;
 };
 
-/// What the front end gave, and how it was then rewritten.
+/// The graph as the front end built it, before any rewrite, and the options with which it was rewritten.
 struct WrittenGraph
 {
     Graph graph;
@@ -53,14 +53,17 @@ struct Schedule
     Graph graph;
     std::vector<Storage> storage; ///< For each value.
     std::vector<PlanReport::Copy> copies;
-    /// For each copy, import or second instance of a value, the value that its readers were placed with.
+    /// Maps each value that the compiler added (a copy, an import or a second instance) to the original value that its
+    /// readers had when they were placed.
     std::unordered_map<ValueId, ValueId> standsFor = {};
     std::optional<WrittenGraph> written = {}; ///< Kept only for verification.
 
-    /// The node as its backend sees it, with the value ids that its parts and its subgraph have.
+    /// Returns the node as its backend sees it. Inputs keep their original value ids, so that they match those in the
+    /// node's fused parts and in the subgraph that the backend was offered.
     Layer MakeLayer(const Node& node) const;
 
-    /// A new value like `original`, which is neither a view nor dense by any choice made for the original.
+    /// Adds a value with the same info as `original` but fresh, dense storage. No view or stride that was chosen for
+    /// the original carries over.
     ValueId AddValueLike(ValueId original, const HandleSource* source, bool isPadded);
     void RecordCopy(ValueId value, std::string reason);
 };
@@ -72,7 +75,7 @@ struct CompileOptions
     bool keepWritten = false;       ///< Fills Schedule::written.
 };
 
-/// The passes, in order. Compile() runs them all.
+/// The compiler's passes, in the order in which Compile() runs them.
 void Place(Graph& graph, const Targets& targets, ConstantFolder folder);
 void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);

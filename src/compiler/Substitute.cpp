@@ -1,4 +1,4 @@
-// Offers each backend its subgraphs, and puts in the fused or precompiled layers that it asks for.
+// Offers each backend its subgraphs, and substitutes the fused or precompiled layers that it asks for.
 #include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
 
@@ -14,8 +14,10 @@ namespace
 
 using Group = std::vector<NodeId>; ///< In running order.
 
-/// A node's phase is the most changes of backend on any path to it. Connected nodes of one phase and backend form a
-/// subgraph: a path that leaves it can only reach later phases, so it never comes back.
+/// Splits the graph into subgraphs that can each be replaced by one node without creating a cycle.
+///
+/// A node's phase is the largest number of backend changes on any path to it. Connected nodes with the same phase and
+/// backend form a subgraph. A path that leaves it can reach only later phases, so it never comes back.
 std::vector<Group> FindSubgraphs(const Graph& graph, const Uses& uses)
 {
     std::vector<std::size_t> phases(graph.nodes.size());
@@ -93,7 +95,8 @@ Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Subst
     return merged;
 }
 
-/// Keeps the present order wherever it can, since the model's own order usually keeps few tensors alive.
+/// Sorts the nodes topologically. It keeps the existing order wherever it can, because the model's own order usually
+/// keeps few tensors alive.
 void SortNodes(Graph& graph)
 {
     const Uses uses(graph);

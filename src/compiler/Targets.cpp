@@ -10,8 +10,8 @@ namespace ulna
 namespace
 {
 
-/// Stands in for a backend that has no handle factory. Its tensors cross to other backends only by copy. They
-/// have memory of their own, since a workload factory's handles need not know any memory manager.
+/// Adapts a backend that has no handle factory. Its tensors reach other backends only by copy. They allocate their own
+/// memory, because handles made by a workload factory may not support a memory manager.
 class LegacyHandleFactory final : public ITensorHandleFactory
 {
 public:
@@ -116,7 +116,7 @@ MemorySpace* Targets::Share(std::shared_ptr<IMemoryManager> manager)
 
 const HandleSource* Targets::Find(const ITensorHandleFactory::FactoryId& id) const
 {
-    // Two legacy backends have the same id, and handles that have nothing in common.
+    // All legacy backends share this id although their handles are incompatible, so it identifies no factory.
     if (id == ITensorHandleFactory::LegacyFactoryId)
         return nullptr;
     const auto found = std::ranges::find(m_Sources, id, [](const HandleSource& s) { return s.factory->GetId(); });

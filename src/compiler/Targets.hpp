@@ -1,4 +1,4 @@
-// One engine's instances of its backends, and the registry of their handle factories and memory spaces.
+// The backends of one engine (its targets), with the registry of their tensor handle factories and memory spaces.
 #pragma once
 
 #include <ulna/backends/IBackend.hpp>
@@ -8,7 +8,7 @@
 namespace ulna
 {
 
-/// Those of EngineOptions::backendOptions that are for one backend, without its id before each key.
+/// Picks one backend's entries from EngineOptions::backendOptions, and strips the backend's id from their keys.
 std::map<std::string, std::string> OptionsFor(const BackendId& id, const std::map<std::string, std::string>& all);
 
 /// One arena, which all of an engine's plans share.

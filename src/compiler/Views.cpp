@@ -15,7 +15,7 @@ namespace ulna
 namespace
 {
 
-/// Empty if there is none.
+/// Why a value cannot be a view. Empty if it can.
 using UnsupportedReason = std::string;
 
 /// A port at which a node reads or writes some value.
@@ -65,7 +65,7 @@ private:
     const ITensorHandleFactory& Factory(ValueId value) const { return *m_Storage[value].source->factory; }
     const Target& TargetOf(NodeId id) const { return m_Targets[m_Graph.nodes[id].placement.backend.value()]; }
 
-    /// A Bitcast between types of one width is as a reshape to the same shape.
+    /// A Bitcast between types of the same width leaves the bytes where they are, just as a reshape does.
     bool KeepsBytes(const Node& node) const
     {
         return node.Kind() == LayerKind::Reshape ||
@@ -80,7 +80,8 @@ private:
         return *m_Layers[id];
     }
 
-    /// Asks every node that touches the value, but for the one that would become a view.
+    /// Checks that every node that reads or writes the value accepts these strides. `view`, the node that would become
+    /// a view, is not asked.
     UnsupportedReason CheckStrides(ValueId value, const ByteStrides& strides, NodeId view)
     {
         if (IsDense(Info(value), strides))
@@ -98,7 +99,7 @@ private:
         return {};
     }
 
-    /// Whether the value could have a handle of that factory in place of its own.
+    /// Whether the value could use a handle from that factory instead of its current one.
     bool CanMoveTo(ValueId value, const HandleSource* source)
     {
         return std::ranges::all_of(m_Touches[value], [&](const Touch& touch) {
@@ -191,7 +192,7 @@ private:
             }
             origin[axis] += Info(part).GetShape()[axis];
         }
-        // With no part in place, the backend's own concat copies them all.
+        // If no part could be placed inside the result, the backend's own concat kernel copies them all.
         if (node.placement.isView && !copied.empty())
             m_CopiedParts[id] = std::move(copied);
     }
@@ -199,7 +200,7 @@ private:
     void PlaceReshapeInput(NodeId id)
     {
         Node& node = m_Graph.nodes[id];
-        // An output whose factory is not the input's has it for the sake of some reader.
+        // If the output has a different factory from the input, one of its readers needs that factory.
         const bool isBound =
             WhyFixed(node.outputs[0]) || m_Storage[node.outputs[0]].source != m_Storage[node.inputs[0]].source;
         if (isBound && AttachReshaped(node.inputs[0], node.outputs[0], id).empty())
@@ -219,7 +220,8 @@ private:
         m_LastUse[m_Roots[value]] = std::max(m_LastUse[m_Roots[value]], LastUse(value));
     }
 
-    /// For the trees of the backward pass, in which a parent is made after its children.
+    /// Finds the root of each tree of views that the backward pass built. There a parent is produced after its
+    /// children, so the nodes are walked in reverse.
     void FindRoots()
     {
         for (ValueId value = 0; value < m_Graph.values.size(); ++value)
@@ -290,7 +292,8 @@ private:
             JoinRoot(node.outputs[0]);
     }
 
-    /// The concat's backend makes the copy if it can, and otherwise the engine does, through Map().
+    /// Makes the node that copies one part into a concat's result. The concat's backend does the copy if it can, and
+    /// otherwise the engine does it through Map().
     Node CopyPart(Node& concat, std::size_t slot, const Storage& box)
     {
         const ValueId part = concat.inputs[slot];
@@ -340,7 +343,8 @@ private:
     std::vector<std::vector<Touch>> m_Touches;    ///< For each value, in running order.
     std::map<NodeId, std::vector<std::pair<std::size_t, Storage>>> m_CopiedParts;
     std::vector<ValueId> m_Roots;
-    std::vector<NodeId> m_LastUse; ///< For each root, over the values that are in its memory so far.
+    /// For each root, the last use of any value that has been placed in its memory so far.
+    std::vector<NodeId> m_LastUse;
 };
 
 } // namespace

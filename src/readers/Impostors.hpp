@@ -5,9 +5,9 @@
 namespace ulna
 {
 
-/// Throws ParseException, with what the file is and the remedy, if it is one of those that a failed download or a
-/// mix-up leaves in place of a model or its data. Weights can begin with anything, so ask only about a file that is
-/// known to be wrong.
+/// Recognises the files that a failed download or a mix-up leaves in place of a model or its data, such as a Git LFS
+/// pointer or an HTML page. For those it throws ParseException, which says what the file is and the remedy. Raw weights
+/// can begin with any bytes, so call this only for a file that is already known to be wrong.
 void RefuseImpostor(const platform::Bytes& file);
 
 } // namespace ulna

@@ -88,7 +88,7 @@ void BackendRegistry::CheckOptions(const Settings& settings) const
                 Format("the option '{}' is for a backend '{}', and there is none; there are {}", key, id, ListIds()));
         if (id.IsCpuAcc() || id.IsCpuRef())
             Throw<InvalidArgumentException>("{} has no option '{}'; it has none at all", id, key.substr(dot + 1));
-        // A backend refuses what it does not know as it is asked this, whether or not it is available.
+        // Asking for the unavailable reason makes a backend validate its options, even if it is not available.
         if (std::ranges::count(asked, id) == 0)
             backend->GetUnavailableReason(OptionsFor(asked.emplace_back(id), settings));
     }

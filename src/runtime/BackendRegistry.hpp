@@ -6,7 +6,7 @@
 namespace ulna
 {
 
-/// The backends that one engine can choose from. There is no global one, so engines cannot disturb each other.
+/// The backends that one engine can choose from. There is no global registry, so engines cannot affect each other.
 class BackendRegistry
 {
 public:
@@ -18,7 +18,8 @@ public:
 
     /// Throws InvalidArgumentException if the id is taken.
     void Register(std::shared_ptr<IBackend> backend, std::string file = {});
-    /// Loads the plug-ins of `folder`, if there is one, then those beside the library. A bad one gives a warning.
+    /// Loads the plug-ins in `folder`, if one is given, and then those beside the library. A bad plug-in only adds a
+    /// warning.
     void LoadPlugins(const std::string& folder);
 
     /// Null if there is none.
@@ -38,7 +39,7 @@ private:
     void LoadPlugin(const std::string& file);
     void RequireFree(const BackendId& id) const;
     std::string ListIds() const;
-    /// Throws InvalidArgumentException, with the warnings so far, which may hold the cause.
+    /// Throws InvalidArgumentException. The message includes the warnings so far, which may explain the failure.
     [[noreturn]] void Refuse(const std::string& message) const;
 
     struct Entry

@@ -21,7 +21,7 @@ std::vector<std::shared_ptr<IBackend>> ChooseBackends(const EngineOptions& optio
     BackendRegistry registry;
     for (const std::shared_ptr<IBackend>& backend : options.customBackends)
         registry.Register(backend);
-    // An engine that needs no plug-in opens none.
+    // Plug-ins are loaded only if the options name a plug-in folder, or a backend that is not registered yet.
     const auto isKnown = [&](const BackendId& id) { return registry.Find(id) != nullptr; };
     const auto isForKnown = [&](const auto& option) { return isKnown(option.first.substr(0, option.first.find('.'))); };
     if (!options.backendPath.empty() || !std::ranges::all_of(options.backends, isKnown) ||
@@ -56,7 +56,8 @@ public:
         }
     }
 
-    /// Every call goes through here: it waits for its turn, and errors name the model.
+    /// Every call goes through here. It serializes the calls, applies the model's limits, and adds the model's name to
+    /// errors.
     template <typename Action>
     auto Call(std::string_view signature, const Action& action)
     {
@@ -70,7 +71,7 @@ public:
         return WithContext([this] { return m_Model.GetName(); }, [&] { return action(m_Runner); });
     }
 
-    /// The same, for a call whose inputs must have the sizes that the file fixes.
+    /// Like Call(), but first checks that the inputs have the sizes that the file declares as fixed.
     template <typename Input, typename Action>
     auto CallWith(std::string_view signature, Span<Input> inputs, const Action& action)
     {

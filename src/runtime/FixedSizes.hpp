@@ -7,18 +7,18 @@
 namespace ulna
 {
 
-/// Holds an engine's inputs to the sizes that the file declares as fixed, or to those that the caller has asked for.
-/// Any thread may use it.
+/// Checks that an engine's inputs have the sizes that the file declares as fixed, or shapes that the caller has
+/// explicitly resized them to. It is thread-safe.
 class FixedSizes
 {
 public:
     /// Lets the entry's inputs have these shapes from now on.
     void Allow(const Entry& entry, Span<TensorInfo> inputs);
-    /// Allows all that another engine of the same model does.
+    /// Allows every shape that another engine of the same model allows.
     void Inherit(const FixedSizes& other);
 
-    /// Throws InvalidArgumentException, with the remedy. A wrong type or rank is left for the runner to refuse.
-    /// It allocates nothing.
+    /// Throws InvalidArgumentException, with the remedy, if the shape is not allowed. A wrong type or rank is left for
+    /// the runner to report. It allocates nothing.
     void Check(const TensorSpec& spec, const TensorInfo& given) const;
 
 private:

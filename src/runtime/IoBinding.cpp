@@ -73,21 +73,22 @@ std::byte* IoBinding::AddressOf(const Buffer& buffer)
         m_Mapping.emplace(descriptor, bytes, Mapping::Descriptor::Borrow);
         if (!m_Mapping->GetMemory() || (writes && !m_Mapping->IsWritable()))
             Refuse(writes ? "the descriptor cannot be mapped for writing" : "the descriptor cannot be mapped");
-        // Later layers may read an output where it lies, and the gaps between its rows must keep their bytes.
+        // An output is mapped for reading too: later layers may read it in place, and the padding between its rows must
+        // keep its bytes.
         m_Mapping->BeginAccess(writes ? Mapping::Access::ReadWrite : Mapping::Access::Read);
     }
     return m_Mapping->GetMemory() + buffer.offset;
 }
 
-/// Returns the obstacle, or null.
+/// Returns null on success, and otherwise the reason why the buffer cannot be imported.
 const char* IoBinding::Import(const Buffer& buffer)
 {
     if (!m_UnsupportedReason.empty())
         return m_UnsupportedReason.c_str();
     ITensorHandle& handle = m_Imported[m_Value];
     const bool takesAddresses = CheckFlag(m_Flags, MemorySource::Malloc);
-    // A handle knows neither that it will be written to nor when a run ends, so a descriptor that the CPU is to reach
-    // is mapped, checked and synchronized here. Only a device's own handle gets it as it is.
+    // A handle does not know whether it will be written to, or when a run ends. So a DMA-BUF that the CPU will access
+    // is mapped, checked and synchronized here. Only a device's own handle is given the raw descriptor.
     const bool isMappedHere = buffer.source == MemorySource::DmaBuf && takesAddresses &&
                               (m_Side == PortSide::Output || dynamic_cast<HostTensorHandle*>(&handle));
     const bool asItIs = buffer.source != MemorySource::Malloc && CheckFlag(m_Flags, buffer.source) &&
@@ -104,7 +105,7 @@ void IoBinding::Switch(bool toImported)
 {
     if (toImported == m_UsesImported)
         return;
-    // Any handle that is yet to be made is made first, so that a failure cannot leave the workloads half switched.
+    // Create any missing handles first, so that a failure cannot leave the workloads half switched.
     HandleTable& handles = toImported ? m_Imported : m_Staging;
     for (const Use& use : m_Uses)
         handles[use.value];

@@ -7,9 +7,11 @@
 namespace ulna
 {
 
-/// Where one of a plan's inputs or outputs meets the caller's buffer. It has two sets of handles, each with the
-/// value's views: one imports the buffer, and the other has memory of its own for when a copy is the only way.
-/// Workloads are switched from one to the other by handle replacement.
+/// Connects one input or output of a plan to the caller's buffer.
+///
+/// It keeps two sets of tensor handles, each covering the value and its views. The *imported* set uses the caller's
+/// buffer directly. The *staging* set has its own memory, for when the buffer has to be copied. Workloads are switched
+/// between the two by replacing their handles.
 class IoBinding
 {
 public:
@@ -20,19 +22,20 @@ public:
     IoBinding& operator=(const IoBinding&) = delete;
     ~IoBinding() = default;
 
-    /// Notes a workload's port whose `value` is this terminal's or a view of it.
+    /// Records a workload's port that uses this binding's value, or a view of it.
     void AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value);
-    /// Why every run copies, whatever the buffer's address. Empty if one can be imported.
+    /// Why every run must copy, whatever the buffer's address. Empty if a suitable buffer can be imported.
     const std::string& GetUnsupportedReason() const { return m_UnsupportedReason; }
     ValueId GetValue() const { return m_Value; }
 
-    /// Gives the staging handles their memory now if every run needs it, for workloads that keep its address.
+    /// Allocates the staging handles now if every run will need them, for workloads that cache their addresses.
     void Prepare();
-    /// Imports the buffer or, for an input, copies it in. `overlapsInput` rules out writing to it during the run.
+    /// Imports the buffer or, failing that, copies an input into staging memory. If `overlapsInput` is set, the buffer
+    /// must not be written during the run, and so is not imported.
     void Begin(const Buffer& buffer, bool strict, bool overlapsInput);
     /// Copies an output that was not written in place.
     void Finish();
-    /// Lets go of the buffer, after a run or a failure.
+    /// Releases the buffer. Call it after every run, including one that failed.
     void End() noexcept;
 
     /// The handle under which `value` is now in use.
@@ -68,9 +71,10 @@ private:
     std::vector<Use> m_Uses;
     bool m_UsesImported = false;
     bool m_StagingAllocated = false;
-    OwnedTensor m_Bounce; ///< Between a buffer with gaps and a handle that cannot be mapped.
+    /// A dense intermediate copy, between a strided buffer and a handle that cannot be mapped.
+    OwnedTensor m_Bounce;
 
-    // For the length of one run.
+    // These members are valid only during a run.
     ITensorHandle* m_Holding = nullptr;
     std::byte* m_Address = nullptr;                   ///< Of the first element, if the run copies.
     std::optional<platform::DmaBufMapping> m_Mapping; ///< The CPU has access for as long as it lives.

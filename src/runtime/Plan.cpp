@@ -22,7 +22,7 @@ Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffe
 {
     CreateWorkloads();
     CreateIoBindings(buffers);
-    // Last, since a workload may extend its handles' padding when it is made.
+    // Memory is planned last, because creating a workload may extend the padding of its handles.
     PlanMemory();
 }
 
@@ -195,7 +195,8 @@ void Plan::FillConstants()
     }
 }
 
-/// Each step can be taken again after a failure.
+/// Allocates and binds memory, fills constants and configures workloads. Each step can safely be repeated after a
+/// failure.
 void Plan::Prepare()
 {
     for (Arena& arena : m_Arenas)
@@ -304,7 +305,8 @@ void Plan::EndRun() noexcept
     }
     catch (const std::exception&)
     {
-        // Only a run that has failed already leaves a backend working, and its first error is the one to tell.
+        // A backend is still working here only if the run has already failed, and that first error is the one to
+        // report.
     }
     std::ranges::for_each(m_IoBindings, &IoBinding::End);
     ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
@@ -354,8 +356,8 @@ OwnedTensor Plan::Read(ValueId value)
     return copy;
 }
 
-/// The model as written may read an input that the plan does not, and so has no handle for. If that one is not in host
-/// memory either, zeros stand for it.
+/// Copies the inputs for verification. The original model may read an input that the rewritten plan does not, and so
+/// has no handle for. If such an input is not in host memory either, zeros are used in its place.
 std::vector<OwnedTensor> Plan::ReadInputs(Span<Buffer> inputs)
 {
     std::vector<OwnedTensor> copies;

@@ -14,7 +14,7 @@ using DebugCallback = std::function<void(const DebugEvent&)>;
 using ProfileCallback = std::function<void(const ProfileEvent&)>;
 using VerifyCallback = std::function<void(const VerifyEvent&)>;
 
-/// Who watches a run. Any may be empty.
+/// The callbacks that watch a run. Any of them may be empty.
 struct Observers
 {
     DebugCallback debug;
@@ -22,8 +22,8 @@ struct Observers
     VerifyCallback verify;
 };
 
-/// A schedule made runnable: its handles, its workloads, and their offsets in the engine's arenas. Making one
-/// allocates no tensor and packs no weight; its first run does.
+/// An executable form of a Schedule: its tensor handles, its workloads, and their offsets in the engine's arenas.
+/// Creating a plan allocates no tensor and packs no weights. Its first run does both.
 class Plan
 {
 public:
@@ -82,7 +82,8 @@ private:
     const Targets& m_Targets;
     std::vector<ValueId> m_HandleRoots;
 
-    // Destroyed from the last: workloads before the handles that they point to, and those before their memory.
+    // Members are destroyed in reverse order, so workloads go before the handles that they point to, and handles before
+    // their memory.
     std::vector<std::shared_ptr<const void>> m_ConstantMemory;
     LazyTables m_Tables;
     HandleTable m_Handles;
@@ -94,7 +95,8 @@ private:
     std::unordered_map<ValueId, IoBinding*> m_IoBindingOf;
     std::vector<Arena> m_Arenas;
     std::vector<ValueId> m_UnfilledConstants;
-    std::vector<ValueId> m_Unallocated;    ///< Of factories that have no memory manager.
+    /// Values that still need Allocate(), because their factory has no memory manager.
+    std::vector<ValueId> m_Unallocated;
     std::vector<WorkloadReport> m_Reports; ///< For each node, from the first run that is profiled.
     bool m_Configured = false;
     const IWorkloadFactory* m_Working = nullptr; ///< The backend that may have work in a queue.

@@ -22,7 +22,7 @@ struct StartKey
     bool operator==(const StartKey&) const = default;
 };
 
-/// The same for a stage that follows a cut.
+/// All that a stage after a graph break depends on.
 struct ResumeKey
 {
     ConstantId cursor = {};
@@ -36,10 +36,10 @@ struct PlannedStage
 {
     std::unique_ptr<Plan> plan;
     Handover handover;
-    FoldingCost folding; ///< Of the constants that its first run makes.
+    FoldingCost folding; ///< The cost of the constants that its first run evaluates.
 };
 
-/// The plans used last. A hit allocates nothing.
+/// A least-recently-used cache of compiled stages. A hit allocates nothing.
 template <typename Key>
 class PlanCache
 {
@@ -66,7 +66,8 @@ public:
         return m_Items.emplace_front(Item{key, std::move(stage)}).stage;
     }
 
-    /// Apart from Add(), so that a new plan can take over the packed weights of an old one before that goes.
+    /// Evicts the entries beyond the capacity. This is separate from Add() so that a new plan can share an old plan's
+    /// packed weights before that one is destroyed.
     void Trim()
     {
         while (m_Items.size() > m_Capacity)

@@ -1,4 +1,4 @@
-// The half of BackendRegistry that finds and loads plug-ins.
+// The part of BackendRegistry that finds and loads plug-ins.
 #include "base/File.hpp"
 #include "base/Format.hpp"
 #include "runtime/BackendRegistry.hpp"
@@ -31,8 +31,8 @@ bool IsPluginName(std::string_view name)
                                version.find_first_not_of(".0123456789") == std::string_view::npos);
 }
 
-/// The system's loader maps a library's segments unchecked, and crashes on one that the file does not hold. Whatever
-/// else is wrong with a file, it finds by itself.
+/// Checks that a library's segments lie within its file. The system's loader maps them without checking, and crashes on
+/// a truncated file. It detects every other kind of damage by itself.
 void RequireWholeSegments(const platform::Bytes& file)
 {
     const auto holds = [&](std::uint64_t offset, std::uint64_t bytes) {
@@ -118,7 +118,7 @@ void BackendRegistry::LoadPlugin(const std::string& file)
     if (!library)
         Throw<RuntimeException>("it is not a library that this system can load ({})", error);
 
-    // The version comes first: in another one, the other functions may mean something else.
+    // Check the version first, because the other functions may mean something else in another version.
     std::uint32_t major = 0;
     std::uint32_t minor = 0;
     Lookup<decltype(::GetVersion)>(library, "GetVersion")(&major, &minor);

@@ -1,4 +1,4 @@
-// The half of Plan that explains it.
+// The part of Plan that builds reports, for Engine::Inspect() and for profiling.
 #include "base/Format.hpp"
 #include "graph/ir/Work.hpp"
 #include "runtime/Plan.hpp"

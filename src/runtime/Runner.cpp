@@ -130,7 +130,7 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr guardValue) const
             resized.push_back(
                 Format("input '{}' is declared as {} and cannot take {}", spec.name, ToString(spec), info));
     }
-    // After a cut, the values are as likely to be at fault as the shapes.
+    // After a graph break, an error may just as well be caused by the values, so we do not blame the shapes.
     const bool blameShapes = !resized.empty() && m_Compilations == 0;
     const auto lower = [&] {
         return LowerStage(m_Program, std::move(cursor), std::move(guardValue), reference::Evaluate);
@@ -154,7 +154,7 @@ PlannedStage Runner::Compile(Cursor cursor, ConstantPtr guardValue) const
     return {std::make_unique<Plan>(std::move(schedule), m_Targets, strides), std::move(stage.handover), folding};
 }
 
-/// How many more times the stage that comes next will follow itself, if counters alone decide that.
+/// Predicts how many more times the next stage will repeat, if its loop is controlled by counters alone.
 std::optional<std::uint64_t> Runner::ForecastTrips(const Handover& handover) const
 {
     const auto read = [&](const CounterTest::Integer& integer) -> std::optional<std::int64_t> {
@@ -190,7 +190,7 @@ void Runner::Apply(const Write& write, std::optional<std::uint64_t> furtherTrips
     Overwrite(m_Pool, target, write.info, update.addressing, read(update.indices), read(write.part));
 }
 
-/// Leaves in m_Ports what the stage hands over.
+/// Runs one stage, and leaves the tensors that it passes on in m_Ports.
 void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips)
 {
     const std::optional<GraphBreak>& graphBreak = stage.handover.graphBreak;
@@ -219,7 +219,7 @@ void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherT
     }
     for (const std::size_t port : stage.handover.kept)
         m_Kept.push_back(m_Ports[port]);
-    // A write copies a tensor that anything else holds.
+    // Release the inputs, because a write has to copy any tensor that something else still holds.
     std::fill_n(m_Ports.begin(), inputs, HeldBuffer{});
     for (const Write& write : stage.handover.writes)
     {
@@ -231,7 +231,8 @@ void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherT
     m_Kept.clear();
 }
 
-/// The caller's tensors count too, so that one who asks for their shapes is refused before it allocates them.
+/// Checks the first stage against the memory limit. The caller's inputs and outputs count too, so that a caller who
+/// asks for the output shapes is refused before allocating them.
 const PlannedStage& Runner::CheckMemory(const PlannedStage& first) const
 {
     std::uint64_t bytes = first.plan->CountMissingBytes();
@@ -262,7 +263,8 @@ PlannedStage& Runner::RunUntilLastStage()
         if (further)
             budget::CheckLoopTrips(trips + std::min(*further, ~trips / stage->handover.trips) * stage->handover.trips);
         RunStage(*stage, further);
-        // A long loop may compile a stage for each trip. The one in use is the newest, so it stays.
+        // A long loop may compile a stage per iteration, so trim as we go. The stage in use is the newest, and is not
+        // evicted.
         m_LaterStages.Trim();
         stage = &GetNextStage(*graphBreak);
     }

@@ -6,18 +6,18 @@
 namespace ulna
 {
 
-/// The work of an Engine: it takes a call from stage to stage, compiling those that it lacks, and keeps the state.
-/// It serves one call at a time, between Begin() and End().
+/// Does the work of an Engine. It takes a call from stage to stage, compiles any stage that is not cached, and keeps
+/// the model's state. It serves one call at a time, between Begin() and End().
 class Runner
 {
 public:
     Runner(const Program& program, const Targets& targets, const EngineOptions& options);
 
     void Begin(const Entry& entry);
-    /// Also after a failure.
+    /// Call this after every Begin(), even if the call failed.
     void End() noexcept;
 
-    // As Engine's.
+    // These are documented at Engine's methods of the same names.
     std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
     void Run(Span<ConstTensor> inputs, Span<Tensor> outputs);
     bool KnowsOutputInfos(Span<TensorInfo> inputs);
@@ -52,7 +52,7 @@ private:
     State m_State;
     Observers m_Observers;
 
-    // Of the present call. They are members so that it allocates nothing.
+    // Working storage for the current call. These are members so that a steady run allocates nothing.
     StartKey m_Start;
     ResumeKey m_Resume;
     std::uint64_t m_Compilations = 0;

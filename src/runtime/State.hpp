@@ -6,7 +6,7 @@
 namespace ulna
 {
 
-/// The values of a program's variables between runs. A run only reads them, and hands over new ones if it succeeds.
+/// The values of a program's variables between runs. A run only reads them, and commits new values if it succeeds.
 class State
 {
 public:
@@ -14,7 +14,8 @@ public:
 
     void Reset();
     const StateInfos& GetInfos() const { return m_Infos; }
-    /// One for each variable that has a value. After a reset, this is what makes their zeros.
+    /// Returns one buffer for each variable that has a value. The first call after a reset allocates and initialises
+    /// them.
     const std::vector<HeldBuffer>& GetBuffers(TensorPool& pool);
     void Commit(const StateInfos& infos, const std::vector<HeldBuffer>& buffers);
 

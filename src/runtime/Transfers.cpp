@@ -35,7 +35,8 @@ public:
             to.CopyInFrom(m_Bounce.GetMemoryArea());
             return;
         }
-        // A map does not say whether it is to read or to write, so a device would move the tensor both ways.
+        // Avoid mapping a device's tensor if possible. Map() does not say whether it reads or writes, so the device
+        // would transfer the tensor in both directions.
         if (IsDenseOnHost(from))
         {
             to.CopyInFrom(from.Map());
@@ -82,7 +83,8 @@ public:
         const void* address = from.Map();
         if (!TryImport(to, address, MemorySource::Malloc))
         {
-            // The flags allowed it, but this address does not suit: it may be too loosely aligned.
+            // The import flags allowed it, but this particular address is refused, perhaps for its alignment. Copy
+            // instead.
             to.Unimport();
             to.Allocate();
             to.CopyInFrom(address);

@@ -8,13 +8,13 @@
 namespace ulna
 {
 
-/// `kind` is MemCopy or MemImport. Unless `canMap`, a copy goes through memory of its own.
+/// `kind` is MemCopy or MemImport. If `canMap` is false, a copy goes through an intermediate buffer.
 std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info,
                                           bool canMap);
 
 ByteStrides StridesOf(const ITensorHandle& handle);
 
-/// False, whichever way the handle refuses.
+/// Returns false if the handle refuses the memory, whether by returning false or by throwing.
 bool TryImport(ITensorHandle& handle, const void* memory, MemorySource source);
 
 } // namespace ulna

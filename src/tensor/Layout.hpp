@@ -1,4 +1,5 @@
-// Between ulna::TensorInfo, whose axis 0 is the outermost, and compute::ITensorInfo, whose axis 0 is the innermost.
+// Conversions between ulna::TensorInfo, whose axis 0 is the outermost, and compute::ITensorInfo, whose axis 0 is the
+// innermost.
 #pragma once
 
 #include <ulna/TensorInfo.hpp>

@@ -7,7 +7,8 @@
 namespace ulna
 {
 
-/// Whether their elements are stored alike. That is all that a caller must match: the model has the quantization.
+/// Whether two tensors store their elements in the same type. A caller's tensor need match only this, because the
+/// quantization parameters come from the model.
 inline bool HaveSameStorage(const TensorInfo& a, const TensorInfo& b)
 {
     return a.GetDataType() == b.GetDataType() ||

@@ -19,7 +19,8 @@ void CopyElements(std::byte* to, std::int64_t toStride, const std::byte* from, s
 void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from, std::int64_t fromStride,
                     std::int64_t rows, std::int64_t columns)
 {
-    // Every supported CPU has vectors of this size, so the squares need no kernel for each level.
+    // Every supported CPU has 16-byte vectors, so this 4 x 4 transpose needs no separate kernel for each instruction
+    // set.
     using Quad [[gnu::vector_size(16)]] = std::uint32_t;
     const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
     const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
@@ -36,8 +37,8 @@ void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from,
         store(2, low(high(a, c), high(b, d)));
         store(3, high(high(a, c), high(b, d)));
     };
-    // Bands of a cache line of the source, so that each is fetched once. The last square of each way steps back over
-    // the one before.
+    // Work in bands that are one cache line of the source wide, so that each line is fetched once. The last 4 x 4 block
+    // in each direction overlaps the one before it.
     constexpr std::int64_t band = 16;
     for (std::int64_t top = 0; top < rows; top += band)
     {
@@ -103,7 +104,8 @@ std::optional<ByteStrides> ReshapeStrides(const TensorInfo& from, const ByteStri
     if (IsDense(from, strides))
         return DenseStrides(to, elementSize);
 
-    // From the inside out, each new axis is cut from a run of evenly spaced elements, which may span old axes.
+    // Working from the innermost axis outwards, each new axis is carved from a run of evenly spaced elements, which may
+    // span several old axes.
     ByteStrides result = {};
     unsigned unread = from.GetNumDimensions();
     std::int64_t runLength = 1;

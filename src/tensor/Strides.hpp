@@ -19,12 +19,12 @@ ByteStrides DenseStrides(const TensorInfo& info);
 bool IsDense(const TensorInfo& info, const ByteStrides& strides);
 /// From the first element to the end of the last. No stride may be negative.
 std::uint64_t SpanBytes(const TensorInfo& info, const ByteStrides& strides);
-/// The strides under which the same elements, in the same order, have another shape, if there are any.
+/// Returns the strides that let the same memory be viewed with another shape, or nothing if the reshape needs a copy.
 std::optional<ByteStrides> ReshapeStrides(const TensorInfo& from, const ByteStrides& strides, const TensorShape& to);
 /// The same strides, with 0 on each axis of size 1, so that the tensor broadcasts.
 ByteStrides BroadcastStrides(const TensorShape& shape, ByteStrides strides);
 
-/// The fewest nested loops that walk up to three tensors in step. The innermost loop is a *row*.
+/// The fewest nested loops that walk up to three tensors together. One pass of the innermost loop is called a *row*.
 class LoopNest
 {
 public:
@@ -55,8 +55,8 @@ public:
 
     Offsets OffsetsOfRow(std::int64_t row) const;
 
-    /// Makes each element a row of its own, for kernels that need their rows contiguous. The shape must have had an
-    /// axis to spare: one of size 1, or a rank below the limit.
+    /// Makes each element a row of its own, for kernels that need contiguous rows. This adds a loop, so the shape must
+    /// have an axis of size 1 or a rank below the limit.
     void SplitRows();
 
 private:

@@ -1,8 +1,10 @@
-// Ulna's primitives. Every format's operators are lowered to these, so a backend meets no format's quirks.
+// Ulna's primitives. Every format's operators are lowered to these, so a backend never sees a format's quirks.
 //
-// Spatial primitives are channels-last, [batch, spatial..., channels], with one to three spatial dimensions.
-// Enums and the list of primitives are append-only, and a released descriptor never changes: a backend refuses the
-// kinds and the enumerators that it does not know.
+// Spatial primitives are channels-last, [batch, spatial..., channels], with one to three spatial dimensions. An
+// *offset* is a quantized tensor's zero point, and a *plain* integer type is one without quantization.
+//
+// Enums and the list of primitives are append-only, and a released descriptor never changes. A backend must refuse the
+// kinds and enumerators that it does not know.
 //
 // The types that each descriptor names are those that any backend may be offered. One that asks for it is also offered
 // float16 in place of float32: see IWorkloadFactory::ComputesInFloat16().
@@ -228,9 +230,9 @@ enum class UnaryFunction
     Log1P, ///< log(1 + x)
 };
 
-/// Floats take all but Not. So do quantized types, but for Sin, Cos, and Tan to Log1P. Plain integers take Clamp, Abs,
-/// Neg, Sign and Not, and wrap around. A quantized result is the function of the real number, in double, rounded to the
-/// nearest step.
+/// Floats support every function except Not. Quantized types support the same, except Sin, Cos, and Tan to Log1P. Plain
+/// integers support Clamp, Abs, Neg, Sign and Not, and wrap around. A quantized result is the function of the real
+/// value, computed in double and rounded to the nearest quantized value.
 struct UnaryDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Unary;
@@ -368,32 +370,36 @@ struct AttentionDescriptor
 /// Which gates a recurrent layer has, in the order that their weights are stacked.
 enum class RecurrentCell
 {
-    Simple,       ///< Only the candidate, which is the next state.
-    Lstm,         ///< Input, forget, output, candidate.
-    CoupledLstm,  ///< Forget, output, candidate. The input gate is 1 - forget.
-    Gru,          ///< Update, reset, candidate. The reset gate scales the state before the candidate's weights meet it.
-    LateResetGru, ///< The same gates, but it scales their product and a bias, as in PyTorch and cuDNN.
+    Simple,      ///< Only the candidate, which is the next state.
+    Lstm,        ///< Input, forget, output, candidate.
+    CoupledLstm, ///< Forget, output, candidate. The input gate is 1 - forget.
+    /// Update, reset, candidate. The reset gate scales the state before it is multiplied by the candidate's weights.
+    Gru,
+    /// The same gates, but the reset gate scales the result of that multiplication plus a bias, as in PyTorch and
+    /// cuDNN.
+    LateResetGru,
 };
 
-/// A recurrence over time. With G gates, C cells, and a state of S elements, which is C without a projection:
+/// A recurrent layer over time. With G gates, C cells, and a state of S elements (S equals C without a projection):
 ///
-///     sums = drive[t] + state * weights' + peepholes * cell     (the output gate sees the new cell)
-///     cell = forget * cell + input * candidate
-///     state = projection(output * cellFunction(cell))
+///   sums  = x[t] + state * weights' + peepholes * cell      (the output gate sees the new cell)
+///   cell  = forget * cell + input * candidate
+///   state = projection(output * cellFunction(cell))
 ///
-/// A GRU has no cell and no parts but lengths. Its candidate's sums, and its next state, are
+/// A GRU has no cell, and no parts except lengths. Its candidate's sums, and its next state, are
 ///
-///     Gru:           drive[t] + (reset * state) * weights'
-///     LateResetGru:  drive[t] + reset * (state * weights' + bias)
-///     state = update * state + (1 - update) * candidate
+///   Gru:           x[t] + (reset * state) * weights'
+///   LateResetGru:  x[t] + reset * (state * weights' + bias)
+///   state = update * state + (1 - update) * candidate
 ///
-/// Inputs: the drive [steps, batch, G * C], which is the product of the sequence with its own weights; the weights
-/// [G * C, S]; the state [batch, S]; for an LSTM the cell [batch, C], and for a LateResetGru the bias [C]; then those
-/// of the `parts` that it has.
+/// Inputs: the input projection x [steps, batch, G * C], which is the input sequence already multiplied by its own
+/// weights; the recurrent weights [G * C, S]; the state [batch, S]; for an LSTM the cell [batch, C], and for a
+/// LateResetGru the bias [C]; then the inputs of the `parts` that it has.
+///
 /// Outputs: the state at each step [steps, batch, S]; the last state; for an LSTM the last cell.
 ///
-/// An integer LSTM has 8-bit weights and state, int32 biases, and int16 for the rest. Its sums have the drive's scale,
-/// its gates 2^-15, and each term of a sum is rounded and saturated as it is added.
+/// An integer LSTM has 8-bit weights and state, int32 biases, and int16 for the rest. Its sums have the input
+/// projection's scale, and its gates the scale 2^-15. Each term of a sum is rounded and saturated as it is added.
 struct RecurrentDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Recurrent;
@@ -405,7 +411,7 @@ struct RecurrentDescriptor
         /// 2^-10 times the gain's scale.
         bool normalization = false;
         bool projection = false; ///< Weights [S, C] and a bias [S].
-        bool lengths = false;    ///< int32 [batch]. From that step on, a row keeps its state and puts out 0.
+        bool lengths = false;    ///< int32 [batch]. From that step on, a row keeps its state and outputs 0.
     };
     struct Functions
     {
@@ -426,11 +432,13 @@ struct RecurrentDescriptor
     };
 
     RecurrentCell cell = RecurrentCell::Lstm;
-    bool reverse = false; ///< Takes the steps from last to first. Each result still has its step's place.
+    /// Runs the steps from last to first. Each result is still stored at its own step's index.
+    bool reverse = false;
     Parts parts = {};
     Functions functions = {};
     Clips clips = {};
-    /// How an integer LSTM quantizes what it projects. Without a projection, those bytes are the state.
+    /// The quantization of an integer LSTM's hidden vector, before the projection. Without a projection, that vector is
+    /// the state.
     float hiddenScale = 1;
     std::int32_t hiddenOffset = 0;
 };
@@ -513,7 +521,8 @@ enum class NegativeIndex
 {
     Refuse,
     FromEnd,
-    Skip, ///< It names nothing: a Gather gives zero bytes for it, and a Scatter drops its update.
+    /// A negative index selects nothing: a Gather gives zero bytes for it, and a Scatter drops its update.
+    Skip,
 };
 
 /// How int32 or int64 indices [batch..., positions..., depth] pick slices from data
@@ -531,7 +540,8 @@ struct GatherDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Gather;
     Addressing addressing = {};
-    /// The output is float32. So a quantized table, which may then be int4 or per-channel, is never expanded whole.
+    /// Dequantizes the gathered elements to float32. A quantized table, which may then be int4 or per-channel, is thus
+    /// never expanded as a whole.
     bool dequantize = false;
 };
 

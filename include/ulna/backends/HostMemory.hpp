@@ -1,4 +1,11 @@
-// Handles, their factory and their arena in ordinary memory: all that a backend that runs on the CPU needs.
+// Tensor handles, their factory and their arena in ordinary memory. This is all the memory management that a backend on
+// the CPU needs:
+//
+//     const auto memory = std::make_shared<ulna::HostMemoryManager>();
+//     const ulna::HostTensorHandleFactory factory("Vendor/Mine/Handles", memory);
+//     const auto handle = factory.CreateTensorHandle(info, false);
+//     handle->Allocate();
+//     handle->CopyInFrom(elements.data());
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -24,7 +31,7 @@ class ULNA_API HostMemoryManager : public IMemoryManager
 public:
     /// As EngineOptions::hostAllocator.
     using Allocator = std::function<std::shared_ptr<void>(std::uint64_t bytes)>;
-    /// For arenas that are yet to be acquired. An empty one stands for the heap.
+    /// Sets the allocator for arenas that are acquired from now on. An empty function selects the default.
     void SetAllocator(Allocator allocator) { m_Allocator = std::move(allocator); }
 
     std::string GetMemorySpace() const override { return "host"; }
@@ -51,10 +58,11 @@ private:
 class ULNA_API HostTensorHandle : public ITensorHandle
 {
 public:
-    /// Dense. Without a manager it cannot be managed.
+    /// A dense handle. Without a manager, it cannot live in the arena.
     HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
                      MemorySourceFlags importFlags);
-    /// With these strides and its padding locked; a view that starts at `parent`'s first element, if there is one.
+    /// A strided handle, with its padding locked. If there is a `parent`, it is a view that starts at the parent's
+    /// first element.
     HostTensorHandle(HostTensorHandle* parent, const TensorInfo& info, const ByteStrides& strides,
                      MemorySourceFlags importFlags);
     /// A box that fits within `parent`.
@@ -96,11 +104,12 @@ private:
     TensorInfo m_Info;
     std::unique_ptr<compute::ITensorInfo> m_Layout;
     HostTensorHandle* m_Parent = nullptr;
-    HostTensorHandle* m_Root = this;  ///< Holds the memory, from whose start the layout counts.
-    HostTensorHandle* m_Frame = this; ///< The nearest ancestor, or this, that is not a box within another.
+    /// The handle that owns the memory. The layout's offsets count from its start.
+    HostTensorHandle* m_Root = this;
+    HostTensorHandle* m_Frame = this; ///< The nearest ancestor, or this handle, that is not a sub-tensor.
     MemorySourceFlags m_ImportFlags = 0;
 
-    // The sources of memory, in the order in which they count.
+    // The possible sources of memory, in order of precedence.
     std::byte* m_Imported = nullptr;
     std::unique_ptr<platform::DmaBufMapping> m_Mapping; ///< If m_Imported is a DmaBuf's.
     std::shared_ptr<const HostMemoryManager> m_BoundTo;

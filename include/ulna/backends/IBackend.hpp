@@ -18,15 +18,15 @@ namespace ulna
 constexpr std::uint32_t BackendApiMajor = 2;
 constexpr std::uint32_t BackendApiMinor = 0;
 
-/// Connected layers that are placed on one backend. No path leaves them and comes back.
+/// A connected group of layers that are all placed on one backend. No path leaves the group and re-enters it.
 struct Subgraph
 {
     std::vector<Layer> layers;    ///< In running order.
     std::vector<ValueId> outputs; ///< The values that the caller, or a layer outside, reads.
 };
 
-/// Replaces some layers of a subgraph by one. No layer may be in two substitutions, and no path may leave the
-/// layers of one and come back.
+/// Replaces some layers of a subgraph with a single layer. No layer may be in two substitutions, and no path may leave
+/// the layers of a substitution and re-enter them.
 struct Substitution
 {
     std::vector<std::size_t> layers; ///< Indices into Subgraph::layers.
@@ -34,29 +34,44 @@ struct Substitution
     std::shared_ptr<const void> object = {};
 };
 
-/// Several engines may use one backend at once; each has its own memory manager and factories.
+/// The entry point of a backend. Several engines may use one backend at once, and each gets its own memory manager and
+/// factories. docs/backends.md is the guide. A minimal backend is:
+///
+///     class MyBackend : public ulna::IBackend
+///     {
+///     public:
+///         const ulna::BackendId& GetId() const override { return m_Id; }
+///         std::unique_ptr<ulna::IWorkloadFactory> CreateWorkloadFactory(const ulna::WorkloadContext&) const override
+///         {
+///             return std::make_unique<MyWorkloadFactory>();
+///         }
+///
+///     private:
+///         ulna::BackendId m_Id = "Mine";
+///     };
 class ULNA_API IBackend
 {
 public:
     virtual ~IBackend() = default;
 
     virtual const BackendId& GetId() const = 0;
-    /// One line for people: what it runs on.
+    /// A one-line description of what the backend runs on, for people to read.
     virtual std::string GetDescription() const { return {}; }
-    /// Empty if the backend can be used on this machine, with these settings. They are as in WorkloadContext::options.
+    /// Returns why the backend cannot be used on this machine with these options, or an empty string if it can. The
+    /// options are as in WorkloadContext::options.
     virtual std::string GetUnavailableReason(const std::map<std::string, std::string>& /*options*/) const { return {}; }
 
-    /// With none, each tensor gets memory of its own through Allocate(), and workloads get no scratch.
+    /// If this returns null, each tensor gets its own memory through Allocate(), and workloads get no scratch.
     virtual std::shared_ptr<IMemoryManager> CreateMemoryManager() const { return nullptr; }
 
-    /// The backend's own handle factories. With none, its workload factory makes the handles.
+    /// Creates the backend's own handle factories. If there are none, its workload factory makes the handles.
     virtual std::vector<std::unique_ptr<ITensorHandleFactory>>
     CreateTensorHandleFactories(const std::shared_ptr<IMemoryManager>& /*memory*/) const
     {
         return {};
     }
-    /// The factories whose handles its workloads take, best first, other backends' among them. Ids that the engine
-    /// lacks are passed over. Empty means its own, in their order.
+    /// The factories whose handles its workloads accept, best first. The list may include other backends' factories,
+    /// and ids that the engine does not have are ignored. An empty list means its own factories, in their order.
     virtual std::vector<ITensorHandleFactory::FactoryId> GetHandleFactoryPreferences() const { return {}; }
 
     virtual std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const = 0;

@@ -9,14 +9,19 @@
 namespace ulna
 {
 
-/// Owns the arena of one memory space. The compiler decides every offset in it, for two pools that share its bytes
-/// over time: the inter-layer pool of tensors, and the intra-layer pool of scratch.
+/// Owns the arena of one memory space. The compiler decides every offset in it. Tensors (Arm NN's inter-layer pool) and
+/// scratch (its intra-layer pool) share the same bytes over time. The engine calls it like this:
+///
+///     manager.Reserve(arenaBytes);
+///     manager.Acquire();
+///     manager.Bind(handle, offset); // For each tensor, and BindScratch() for each workload with scratch.
 class ULNA_API IMemoryManager
 {
 public:
     virtual ~IMemoryManager() = default;
 
-    /// Backends whose managers give the same name share the first one's, so those must be of one class.
+    /// Backends whose managers return the same name all use the first such manager, so those managers must be of the
+    /// same class.
     virtual std::string GetMemorySpace() const = 0;
 
     /// What a managed handle needs, with any padding that workloads have asked for.
@@ -28,9 +33,9 @@ public:
     virtual void Acquire() = 0;
     virtual void Release() = 0;
 
-    /// The inter-layer pool.
+    /// Places a managed handle at an offset in the arena.
     virtual void Bind(ITensorHandle& handle, std::uint64_t offset) = 0;
-    /// The intra-layer pool.
+    /// Places a workload's scratch at an offset in the arena, by calling its SetScratch().
     virtual void BindScratch(IWorkload& workload, std::uint64_t offset) = 0;
 };
 

@@ -6,8 +6,14 @@
 namespace ulna
 {
 
-/// A tensor's memory, wherever a backend keeps it. A handle gets memory in one of four ways: from the arena
-/// (Manage, then IMemoryManager::Bind), its own (Allocate), someone else's (Import), or its parent's.
+/// A tensor's memory, wherever a backend keeps it. A handle gets its memory in one of four ways: from the arena
+/// (Manage(), then IMemoryManager::Bind()), by allocating its own (Allocate()), from someone else (Import()), or from
+/// its parent.
+///
+///     handle.Allocate();
+///     auto* elements = static_cast<float*>(handle.Map());
+///     elements[0] = 1;
+///     handle.Unmap();
 class ULNA_API ITensorHandle
 {
 public:
@@ -39,8 +45,8 @@ public:
 
     virtual MemorySourceFlags GetImportFlags() const { return 0; }
     virtual bool CanBeImported(void* /*memory*/, MemorySource /*source*/) { return false; }
-    /// Uses `memory`, which has the handle's layout, in place of any other until Unimport() or the next Import().
-    /// Refuses by returning false or by throwing MemoryImportException with the reason.
+    /// Uses `memory`, which must have the handle's layout, instead of any other memory until Unimport() or the next
+    /// Import(). To refuse, return false or throw MemoryImportException with the reason.
     virtual bool Import(void* /*memory*/, MemorySource /*source*/) { return false; }
     virtual void Unimport() {}
 };

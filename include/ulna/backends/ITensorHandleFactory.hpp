@@ -36,7 +36,12 @@ enum class EdgeStrategy
     CopyToTarget,        ///< A MemCopy layer copies it.
 };
 
-/// Makes the handles of one kind of memory. Each concrete factory also has `static const FactoryId& GetIdStatic()`.
+/// Creates the tensor handles for one kind of memory. Each concrete factory also has `static const FactoryId&
+/// GetIdStatic()`.
+///
+///     const auto whole = factory.CreateTensorHandle({{4, 8}, ulna::DataType::Float32});
+///     const unsigned origin[] = {2, 0};
+///     const auto lastRows = factory.CreateSubTensorHandle(*whole, {2, 8}, origin);
 class ULNA_API ITensorHandleFactory
 {
 public:
@@ -71,7 +76,8 @@ public:
 
     /// Needed for a reshape to be a view, for running in place, and for importing a buffer that is not dense.
     virtual bool SupportsStridedHandles() const { return false; }
-    /// With a parent, a view that starts at the parent's first element. Without, a handle for Import() or Allocate().
+    /// With a parent, creates a view that starts at the parent's first element. Without one, creates a handle for
+    /// Import() or Allocate().
     virtual std::unique_ptr<ITensorHandle> CreateStridedHandle(ITensorHandle* /*parent*/, const TensorInfo& /*info*/,
                                                                const ByteStrides& /*strides*/) const
     {
@@ -81,18 +87,19 @@ public:
     /// Whether a layer's output may share the memory of an input that nothing reads afterwards.
     virtual bool SupportsInPlaceComputation() const { return false; }
     virtual bool SupportsMapUnmap() const { return true; }
-    /// Whether a MemImport may take a handle's address from Map(), if the export flags have Malloc. The address must
-    /// stay good after Unmap().
+    /// Whether a MemImport may take a handle's address from Map(), provided that the export flags include Malloc. The
+    /// address must then remain valid after Unmap().
     virtual bool SupportsExportToTarget() const { return SupportsMapUnmap(); }
 
-    /// For handles that live in another memory space than the backend's own: the manager of that one.
+    /// If this factory's handles live in a different memory space from the backend's own, returns that space's manager.
     virtual std::shared_ptr<IMemoryManager> GetOwnMemoryManager() const { return nullptr; }
 
-    /// Workloads must ask the handles of a factory that imports for their address on every Execute().
+    /// If a factory can import, workloads must ask its handles for their address in every Execute().
     virtual MemorySourceFlags GetImportFlags() const { return 0; }
     virtual MemorySourceFlags GetExportFlags() const { return 0; }
 
-    /// Asked about one end of an edge. `connectedLayer` is the other end; either is null where the caller is.
+    /// Asked about one end of an edge. `connectedLayer` is the other end. Either is null if that end is the caller's
+    /// buffer.
     virtual std::vector<Capability> GetCapabilities(const Layer* /*layer*/, const Layer* /*connectedLayer*/,
                                                     CapabilityClass /*capabilityClass*/)
     {

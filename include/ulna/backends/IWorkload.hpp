@@ -19,33 +19,36 @@ struct MemoryRequirements
     std::uint64_t alignment = 1; ///< A power of two.
 };
 
-/// The liberties that a workload takes, from which `ulna verify` derives its tolerances. The defaults promise CpuRef's
-/// integers, and floats that differ from CpuRef's only by the roundings of float32.
+/// The arithmetic precision of a workload, from which `ulna verify` derives its tolerances. The defaults promise
+/// integer results identical to CpuRef's, and float results that differ only by float32 rounding.
 struct Precision
 {
-    DataType floats = DataType::Float32; ///< What it rounds float32 operands and results to: Float16, say.
-    DataType sums = DataType::Float32;   ///< What it keeps their running sums in.
-    /// How many steps the result of each quantized layer that rescales may be from CpuRef's.
+    /// The type that float32 operands and results are rounded to, such as Float16.
+    DataType floats = DataType::Float32;
+    DataType sums = DataType::Float32;   ///< The type of their accumulators.
+    /// By how many quantized units the result of each layer that requantizes may differ from CpuRef's.
     unsigned steps = 0;
-    /// If not 0, its float products round their data to so many bits, over the range of each row of a matrix or of
-    /// each image. One element that is not finite then makes NaN of all that its row or image gives.
+    /// If not 0, its float convolutions and matrix products dynamically quantize their input to this many bits, over
+    /// the range of each matrix row or each image. A single non-finite element then turns all the results of its row or
+    /// image into NaN.
     unsigned dataBits = 0;
-    /// Its float convolutions transform tiles of so many output pixels a side, as Winograd's do. The roundings are
-    /// then those of the largest data in a tile, and `tileGain` times as large as a plain sum's.
+    /// If not 0, its float convolutions transform tiles of this many output pixels per side, as Winograd's do. Rounding
+    /// errors are then relative to the largest input in a tile, and `tileGain` times as large as in a direct sum.
     unsigned tile = 0;
     float tileGain = 1;
 };
 
 using DebugCallbackFunction = std::function<void(LayerGuid guid, unsigned slot, ITensorHandle* handle)>;
 
-/// One layer, ready to run. Creation should be cheap, since it also happens for a plan that is only inspected: at
-/// that time the handles have layouts, and no memory.
+/// One layer, ready to run. Creating a workload should be cheap, because that also happens for a plan that is only
+/// inspected. At that time the handles have layouts but no memory. Most workloads derive from a class in Workload.hpp,
+/// which has an example.
 class ULNA_API IWorkload
 {
 public:
     virtual ~IWorkload() = default;
 
-    /// Called before the first Execute(), and again whenever the arena has moved. The place to pack weights.
+    /// Called before the first Execute(), and again whenever the arena has moved. Pack weights here.
     virtual void PostAllocationConfigure() = 0;
     /// A device's workload may only queue its work. See IWorkloadFactory::Synchronize().
     virtual void Execute() const = 0;
@@ -67,7 +70,7 @@ public:
 
     /// Scratch memory, whose content does not last from one Execute() to the next.
     virtual std::optional<MemoryRequirements> GetMemoryRequirements() { return std::nullopt; }
-    /// The memory manager passes the scratch: for host memory, its address.
+    /// The memory manager calls this to provide the scratch. For host memory, `memory` is its address.
     virtual void SetScratch(void* /*memory*/) {}
 
     /// A replacement has the layout of the handle that it replaces. A workload that supports this must ask its
@@ -76,10 +79,11 @@ public:
     virtual void ReplaceInputTensorHandle(ITensorHandle* handle, unsigned slot) = 0;
     virtual void ReplaceOutputTensorHandle(ITensorHandle* handle, unsigned slot) = 0;
 
-    /// For a workload that has tensors of its own to show. The engine reports every layer's outputs by itself.
+    /// For a workload that has internal tensors to report. The engine reports every layer's outputs by itself.
     virtual void RegisterDebugCallback(const DebugCallbackFunction& /*callback*/) {}
 
-    /// For all the parts of a fused or precompiled layer. It is asked after Execute().
+    /// The precision of the whole workload, including every part of a fused or precompiled layer. It is asked after
+    /// Execute().
     virtual Precision GetPrecision() const { return {}; }
 };
 

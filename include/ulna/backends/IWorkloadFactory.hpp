@@ -16,7 +16,7 @@
 namespace ulna
 {
 
-/// What an engine lends to a backend. The defaults suit a program that uses a factory directly.
+/// The engine's resources that a backend may use. The defaults suit an application that uses a factory directly.
 struct WorkloadContext
 {
     std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
@@ -37,7 +37,8 @@ class ULNA_API IWorkloadFactory
 public:
     using Maker = std::function<std::unique_ptr<IWorkload>(const QueueDescriptor&, const WorkloadInfo&)>;
 
-    /// The answer about one layer: a way to make its workload, or else the reason why there is none.
+    /// The result of Select(): either a function that makes the layer's workload, or the reason why the layer is
+    /// unsupported.
     struct Selection
     {
         Maker make;
@@ -73,9 +74,9 @@ public:
         return layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary;
     }
 
-    /// For a backend that queues work. The engine calls it after the last of each run of consecutive workloads of this
-    /// backend, even if one failed. When it returns, the device must have done with all memory that it imported or
-    /// exported. It throws the errors that the device has found.
+    /// For a backend that queues its work. The engine calls this after each sequence of consecutive workloads on this
+    /// backend, even if one failed. When it returns, the device must have finished with all the memory that it imported
+    /// or exported. It should throw any errors that the device has found.
     virtual void Synchronize() const {}
 
     // The engine uses these only for a backend that has no handle factory. The defaults give plain host memory.
@@ -90,8 +91,15 @@ public:
     }
 
 protected:
-    /// The one place where a backend decides, so that support and creation cannot disagree. The maker is called, if
-    /// at all, while `layer` is alive.
+    /// Decides whether a layer is supported, and how to make its workload. Both IsLayerSupported() and CreateWorkload()
+    /// call this, so they cannot disagree. The maker is only ever called while `layer` is alive.
+    ///
+    ///     if (layer.GetKind() != ulna::LayerKind::Unary)
+    ///         return Selection::Refuse("it runs only unary layers");
+    ///     const ulna::UnaryDescriptor unary = *layer.As<ulna::UnaryDescriptor>();
+    ///     return {[unary](const ulna::QueueDescriptor& queue, const ulna::WorkloadInfo& info) {
+    ///         return std::make_unique<MyWorkload>(MyQueue{queue, unary}, info);
+    ///     }, ""};
     virtual Selection Select(const Layer& layer) const = 0;
 };
 

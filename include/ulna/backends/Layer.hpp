@@ -23,6 +23,12 @@ struct Port
 };
 
 /// A layer as backends see it. It is a self-contained copy, which a backend may keep.
+///
+///     if (const auto* convolution = layer.As<ulna::ConvolutionDescriptor>())
+///     {
+///         const ulna::Port& weights = layer.GetInputs()[1];
+///         const bool canPackOnce = weights.constant && convolution->groups == 1;
+///     }
 class Layer
 {
 public:
@@ -41,7 +47,7 @@ public:
         return m_Operation.As<Descriptor>();
     }
 
-    /// From the model, so it may hold any bytes.
+    /// The name comes from the model's file, so it may contain any bytes.
     const std::string& GetName() const { return m_Name; }
     const std::vector<Port>& GetInputs() const { return m_Inputs; }
     const std::vector<Port>& GetOutputs() const { return m_Outputs; }

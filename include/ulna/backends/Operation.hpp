@@ -11,7 +11,10 @@
 namespace ulna
 {
 
-/// Any one descriptor. Copies share it.
+/// Holds the descriptor of any one kind of layer. Copies share the descriptor.
+///
+///     const ulna::Operation add = ulna::BinaryDescriptor{ulna::BinaryFunction::Add};
+///     const std::vector<ulna::TensorInfo> outputs = add.InferOutputs({left, right});
 class ULNA_API Operation
 {
 public:
@@ -34,8 +37,9 @@ public:
     bool IsStrict() const { return m_IsStrict; }
     void SetStrict(bool isStrict) { m_IsStrict = isStrict; }
 
-    /// Applies the primitive's one rule. A quantized output gets the first input's parameters, which a front end
-    /// may replace. Throws LayerValidationException if the inputs do not suit.
+    /// Validates the inputs and returns the outputs' types and shapes. A quantized output gets the first input's
+    /// quantization parameters, which a front end may replace. Throws LayerValidationException if the inputs are
+    /// invalid.
     std::vector<TensorInfo> InferOutputs(Span<TensorInfo> inputs) const;
 
 private:

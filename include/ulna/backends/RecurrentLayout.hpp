@@ -6,7 +6,7 @@
 namespace ulna
 {
 
-/// Where a Recurrent layer has each input and each gate. The place of one that it lacks means nothing.
+/// The index of each input and each gate of a Recurrent layer. The index of one that the layer lacks is meaningless.
 struct ULNA_API RecurrentLayout
 {
     explicit RecurrentLayout(const RecurrentDescriptor& layer);

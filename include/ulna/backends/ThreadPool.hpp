@@ -8,7 +8,11 @@
 namespace ulna
 {
 
-/// One engine's threads. They start at the first call that needs them, spin briefly between calls, then sleep.
+/// One engine's worker threads. They start at the first call that needs them, spin briefly between calls, and then
+/// sleep.
+///
+///     ulna::ThreadPool pool(4);
+///     pool.ParallelFor(rows, [&](std::size_t row, unsigned thread) { ComputeRow(row, scratch[thread]); });
 class ULNA_API ThreadPool
 {
 public:

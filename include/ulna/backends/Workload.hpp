@@ -1,4 +1,18 @@
-// The base of every workload, and what it is made from.
+// Base classes for workloads, and the descriptors that they are constructed from.
+//
+//     using MyQueue = ulna::QueueDescriptorWithParameters<ulna::UnaryDescriptor>;
+//
+//     class MyWorkload : public ulna::ReplaceableWorkload<MyQueue>
+//     {
+//     public:
+//         using ReplaceableWorkload::ReplaceableWorkload;
+//         void Execute() const override
+//         {
+//             Apply(m_Data.m_Parameters, m_Data.m_Inputs[0]->Map(), m_Data.m_Outputs[0]->Map());
+//             m_Data.m_Inputs[0]->Unmap();
+//             m_Data.m_Outputs[0]->Unmap();
+//         }
+//     };
 #pragma once
 
 #include <ulna/Exceptions.hpp>
@@ -37,7 +51,7 @@ struct QueueDescriptorWithParameters : QueueDescriptor
 {
     Descriptor m_Parameters;
 
-    /// Also applies the layer's rule, and holds the outputs to what it gives.
+    /// Also validates the layer's inputs, and checks that the outputs have the inferred types and shapes.
     void Validate(const WorkloadInfo& info) const { QueueDescriptor::Validate(info, m_Parameters); }
 };
 

@@ -1,4 +1,8 @@
 // Shapes, coordinates and strides of a physical layout. Dimension 0 is the innermost.
+//
+//     const ulna::compute::TensorShape shape(5, 3);    // 3 rows of 5 elements
+//     const ulna::compute::Strides strides(4, 20);     // float32, with no padding
+//     const ulna::compute::Coordinates position(1, 2); // column 1 of row 2
 #pragma once
 
 #include <ulna/Export.hpp>

@@ -14,9 +14,11 @@
 namespace ulna::compute
 {
 
-/// How a tensor lies in memory. Dimension 0 is the innermost, the reverse of ulna::TensorShape.
+/// How a tensor is laid out in memory. Dimension 0 is the innermost, which is the reverse of ulna::TensorShape.
+/// TensorInfo and SubTensorInfo implement it, and have examples.
 ///
-/// A refusal throws InvalidArgumentException and changes nothing. Every stride, offset and size fits in int64_t.
+/// A call that is refused throws InvalidArgumentException and changes nothing. Every stride, offset and size fits in
+/// int64_t.
 class ULNA_API ITensorInfo
 {
 public:
@@ -82,7 +84,7 @@ public:
     virtual bool lock_paddings() const = 0;
     virtual ITensorInfo& set_lock_paddings(bool isLocked) = 0;
 
-    /// All MAX_DIMS entries hold: past the last dimension, each steps over the whole tensor.
+    /// All MAX_DIMS entries are valid. Beyond the last dimension, each one steps over the whole tensor.
     virtual const Strides& strides_in_bytes() const = 0;
     virtual std::uint64_t offset_first_element_in_bytes() const = 0;
     /// From the start of the allocation. The position may lie outside the shape, so that it can address padding,

@@ -8,10 +8,13 @@
 namespace ulna::compute
 {
 
-/// A box inside another tensor, which may be a sub-tensor too and must outlive this one.
+/// A box inside a parent tensor. The parent may itself be a sub-tensor, and must outlive this one.
 ///
-/// The shape, origin, valid region and dimension state are its own. All else is read from the parent at each call and
-/// written to it, so the view follows the parent's later padding.
+/// It has its own shape, origin, valid region and dimension state. Everything else is read from the parent at each
+/// call, and written to the parent, so the view follows later changes to the parent's padding.
+///
+///     TensorInfo whole(TensorShape(5, 3), 1, DataType::F32);
+///     SubTensorInfo part(&whole, TensorShape(2, 2), Coordinates(1, 1)); // strides 4, 20; offset 24
 class ULNA_API SubTensorInfo final : public ITensorInfo
 {
 public:

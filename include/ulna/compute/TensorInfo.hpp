@@ -10,6 +10,9 @@ namespace ulna::compute
 {
 
 /// The layout of a tensor that has its own allocation. Only quantization and a dimension state use the heap.
+///
+///     TensorInfo info(TensorShape(5, 3), 1, DataType::F32); // strides 4, 20; 60 bytes
+///     info.extend_padding(PaddingSize(1));                  // strides 4, 28; offset 32; 140 bytes
 class ULNA_API TensorInfo final : public ITensorInfo
 {
 public:
@@ -91,7 +94,8 @@ public:
     ITensorInfo& set_id(Id id) override;
 
 private:
-    /// All that decides which bytes an element has. It is built aside and then adopted, so a refusal changes nothing.
+    /// Everything that determines where an element's bytes are. A new layout is built separately and then adopted, so a
+    /// refused call changes nothing.
     struct Layout
     {
         TensorShape shape;

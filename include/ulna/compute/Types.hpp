@@ -1,4 +1,4 @@
-// What a layout says of its elements and its edges. Names are Arm Compute Library's.
+// The element types, formats, quantization and padding of a layout. The names are Arm Compute Library's.
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -63,7 +63,7 @@ enum class Format
     UYVY422
 };
 
-/// Spelt outermost first, so the last letter is dimension 0.
+/// The letters are outermost first, so the last letter is dimension 0.
 enum class DataLayout
 {
     UNKNOWN,

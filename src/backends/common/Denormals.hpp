@@ -7,7 +7,7 @@
 namespace ulna
 {
 
-/// Sets the calling thread's mode for as long as it lives, and then restores the one that it found.
+/// Sets the calling thread's denormal mode for the lifetime of this object, and then restores the previous mode.
 class DenormalMode
 {
 public:
@@ -46,7 +46,7 @@ private:
     static std::uint64_t Read() { return 0; }
     static void Write(std::uint64_t /*mode*/) {}
 #endif
-    const std::uint64_t m_Flushed; ///< The bits that it found.
+    const std::uint64_t m_Flushed; ///< The mode bits to restore.
     std::uint64_t m_Current;
 };
 

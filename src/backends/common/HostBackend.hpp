@@ -25,7 +25,7 @@ public:
     }
 };
 
-/// For programs that ask the workload factory itself for handles.
+/// A workload factory that can also make host tensor handles, for applications that ask it for them directly.
 template <typename HandleFactory>
 class HostWorkloadFactory : public IWorkloadFactory
 {

@@ -10,7 +10,7 @@ namespace ulna
 namespace
 {
 
-/// The most that scratch may ask for.
+/// The largest alignment that a workload may request for its scratch.
 constexpr std::uint64_t ArenaAlignment = 4096;
 
 template <typename Host, typename Handle>
@@ -35,7 +35,8 @@ void HostMemoryManager::Acquire()
 {
     if (m_Arena && m_Acquired >= m_Reserved)
         return;
-    // The old arena goes first, so that the two are never resident together. A request that fails is forgotten.
+    // Free the old arena first, so that the two are never resident together. If the allocation fails, the reservation
+    // is dropped.
     const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
     Release();
     const std::uint64_t bytes = std::max(wanted, wanted + ArenaAlignment);

@@ -54,7 +54,7 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& i
     const std::uint64_t offset = parent ? parent->m_Layout->offset_first_element_in_bytes() : 0;
     const std::uint64_t size = parent ? parent->m_Layout->total_size() : SpanBytes(info, strides);
     m_Layout = std::make_unique<compute::TensorInfo>(MakeStridedLayout(info, strides, offset, size));
-    // The offset above would not follow a change in the parent's padding.
+    // Lock the parent's padding, because the offset computed above would not follow a change in it.
     if (parent)
         parent->m_Layout->set_lock_paddings(true);
 }
@@ -62,7 +62,8 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& i
 HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin)
     : m_Info(parent.m_Info), m_Parent(&parent), m_Root(parent.m_Root), m_Frame(parent.m_Frame)
 {
-    // A SubTensorInfo asks its parent on every call, so a chain of them would slow each Map() with its depth.
+    // Attach the box to the outermost frame. A SubTensorInfo asks its parent on every call, so a chain of them would
+    // make Map() slower with each level.
     compute::Coordinates position = ToCoordinates(shape, origin);
     if (const auto* box = dynamic_cast<const compute::SubTensorInfo*>(parent.m_Layout.get()))
     {
@@ -145,7 +146,8 @@ void HostTensorHandle::CopyInFrom(const void* memory)
     DmaBufMapping* mapping = m_Root->m_Mapping.get();
     if (mapping && !mapping->IsWritable())
         Throw<RuntimeException>("cannot write to a handle for {}: its descriptor is read-only", m_Info);
-    // The bytes around the elements share cache lines with them, and must be up to date when those are written back.
+    // Unless the whole buffer is overwritten, sync it for reading too. The bytes around the elements share cache lines
+    // with them, and must be current when those lines are written back.
     const bool writesAll = !m_Parent && m_Layout->total_size() == m_Info.GetNumBytes();
     const ScopedCpuAccess access(mapping, writesAll ? DmaBufMapping::Access::Write : DmaBufMapping::Access::ReadWrite);
     CopyStrided(m_Info, mapping ? GetFirstElement() : Map(), GetByteStrides(), memory, DenseStrides(m_Info));

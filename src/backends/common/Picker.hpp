@@ -9,8 +9,8 @@
 namespace ulna
 {
 
-/// An Addressing, applied to tensors that have passed their rule: the sizes of its four groups of axes, and the one
-/// place where indices from a tensor's data are checked.
+/// Resolves the indices of a Gather or Scatter whose tensors have already been validated. It gives the sizes of the
+/// four groups of axes in Addressing, and is the one place where indices from tensor data are bounds-checked.
 class Picker
 {
 public:
@@ -31,7 +31,8 @@ public:
     std::int64_t Positions() const { return m_Positions; }
     std::int64_t Inner() const { return m_Inner; }
 
-    /// The offset, under the data's `strides`, that a tuple of indices `step` bytes apart adds. It may be Skipped.
+    /// Returns the offset, in units of `strides`, of the slice that one index tuple selects, or Skipped. The tuple's
+    /// indices are `step` bytes apart.
     std::int64_t Locate(const std::byte* tuple, std::int64_t step, const ByteStrides& strides) const
     {
         std::int64_t offset = 0;

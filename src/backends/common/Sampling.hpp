@@ -15,10 +15,11 @@ struct Sample
     float weight;
 };
 
-/// Every backend must round the position alike, or it would pick another neighbour.
+/// Finds the input elements for one output index. All backends use this, because a position that was rounded
+/// differently would pick another neighbour.
 inline Sample FindSample(const ResizeDescriptor& resize, unsigned axis, unsigned index, unsigned inputSize)
 {
-    // Volatile keeps the compiler from fusing the product into the sum.
+    // `volatile` keeps the compiler from contracting the multiplication and the addition into an FMA.
     const volatile float scaled = (static_cast<float>(index) + resize.shift[axis]) * resize.scale[axis];
     const double position = std::clamp<double>(scaled + resize.offset[axis], 0, inputSize - 1);
     const auto low = static_cast<unsigned>(position);

@@ -22,10 +22,11 @@ namespace
 {
 
 constexpr unsigned MaxThreads = 1024;
-/// Longer than the gaps within a run, and shorter than those between a camera's frames.
+/// How long an idle worker spins before it sleeps. This is longer than the pauses within a run, and shorter than those
+/// between a camera's frames.
 constexpr std::chrono::microseconds SpinTime{500};
 
-/// Spins for some microseconds. Returns false, having offered the CPU to others, if `ready` did not come true.
+/// Spins for a few microseconds. If `ready` has not become true by then, it yields the CPU and returns false.
 template <typename Ready>
 bool SpinBriefly(const Ready& ready)
 {
@@ -43,7 +44,8 @@ bool SpinBriefly(const Ready& ready)
     return false;
 }
 
-/// One thread's tasks, as two halves of one word. Its owner takes from the front, and the others from the back.
+/// One thread's range of tasks, packed into one atomic word. The owner takes tasks from the front, and other threads
+/// steal from the back.
 class alignas(platform::MemoryAlignment) Share
 {
 public:
@@ -71,8 +73,9 @@ private:
 
 } // namespace
 
-/// A job ends when its tasks are done, not when every worker has seen it, so a worker that the system has put aside
-/// holds up nobody. A worker reads the job only once it holds a task, and the job cannot end before that task does.
+/// A job ends when all its tasks are done, and not when every worker has seen it, so a descheduled worker holds nobody
+/// up. This is safe because a worker reads the job only once it holds a task, and the job cannot end before that task
+/// does.
 class ThreadPool::Impl
 {
 public:
@@ -116,7 +119,8 @@ public:
     }
 
 private:
-    /// A forked child has none of the workers. What they used is made anew, since destroying it could wait for them.
+    /// The workers do not exist in a forked child. Their threads, mutex and condition variable are overwritten without
+    /// being destroyed, because destroying them could wait forever.
     void ForgetParentsWorkers()
     {
         if (m_Forks == CountForks())
@@ -140,7 +144,7 @@ private:
         }
     }
 
-    /// After a task has thrown, the rest are only counted.
+    /// Once a task has thrown, the remaining tasks are counted as done without being run.
     void RunTask(std::size_t task, unsigned thread) noexcept
     {
         if (m_HasFailed.load(std::memory_order_relaxed))
@@ -156,8 +160,8 @@ private:
         }
     }
 
-    /// A worker gives its `mode`. It takes on the caller's, and the caller's ticket, so that a task does the same on
-    /// any thread.
+    /// Runs tasks until none is left, this thread's own first. A worker passes its `mode`, and adopts the caller's
+    /// denormal mode and cancellation ticket, so that a task behaves the same on any thread.
     void Drain(unsigned thread, DenormalMode* mode = nullptr)
     {
         std::size_t done = 0;

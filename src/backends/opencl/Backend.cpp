@@ -1,4 +1,5 @@
-// GpuAcc as the engine sees it. Loading the plug-in calls no OpenCL: that waits until someone asks for this backend.
+// GpuAcc's implementation of the backend interfaces. Loading the plug-in makes no OpenCL call: those wait until someone
+// asks for this backend.
 #include "Text.hpp"
 #include "Workload.hpp"
 #include "generator/Axes.hpp"
@@ -119,7 +120,7 @@ public:
             return family->hasEpilogue || headTakes(slot);
         if (&head == &layer)
             return headTakes(slot);
-        // The chain takes any strides, so only the head's own uses of the tensor count.
+        // The fused elementwise layers accept any strides, so only the head's own uses of the tensor matter.
         for (unsigned at = 0; at < head.GetInputs().size(); ++at)
         {
             if (head.GetInputs()[at].value == port.value && !headTakes(at))

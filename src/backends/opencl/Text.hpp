@@ -20,7 +20,7 @@ std::string Format(std::string_view pattern, const Args&... args)
     return FormatList(pattern, fmt::make_format_args(args...));
 }
 
-/// Sixteen hexadecimal digits that are the same on every machine, for the names of files and to notice damage.
+/// A hash as sixteen hexadecimal digits, the same on every machine. It names cache files, and detects damaged ones.
 std::string Digest(std::string_view bytes);
 
 } // namespace ulna::opencl

@@ -96,7 +96,7 @@ public:
     {
         if (m_Launches)
             return;
-        // A program that drives the workload itself may have no planner.
+        // An application that runs the workload directly may have given it no scratch.
         if (m_ScratchBytes > 0 && !m_Scratch.buffer)
         {
             m_OwnScratch = m_Queue->Allocate(m_ScratchBytes, CL_MEM_READ_WRITE);

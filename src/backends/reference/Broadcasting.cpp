@@ -117,15 +117,15 @@ void CombineQuantized(BinaryFunction function, Inputs inputs, const Tensor& outp
     const float ofB = (function == BinaryFunction::Sub ? -scaleB : scaleB) / scale;
     const float ofProduct = scaleA * scaleB / scale;
     ForEachElement(inputs, output, [&](std::int64_t i, const Offsets& at) {
-        // Steps are exact in float32, so their product there is the exact product, rounded.
+        // Both operands are exact in float32, so their float32 product is the exact product, rounded once.
         const auto a = static_cast<float>(LoadCentered(inputs[0], at[0]));
         const auto b = static_cast<float>(LoadCentered(inputs[1], at[1]));
         StoreQuantized(output, i, function == BinaryFunction::Mul ? a * b * ofProduct : a * ofA + b * ofB);
     });
 }
 
-/// Factors are folded into weights with this, so it has a loop of its own. A product of floats is exact in double, so
-/// it rounds as the general way does.
+/// A fast path for float32 multiplication, because rewrites use it to fold factors into weights. The product of two
+/// floats is exact in double, so this rounds exactly as the general path does.
 void MultiplyFloats(Inputs inputs, const Tensor& output)
 {
     const auto* a = Data<float>(inputs[0]);

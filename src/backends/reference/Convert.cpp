@@ -1,3 +1,4 @@
+// The primitives that change a tensor's type or quantization.
 #include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
 #include "tensor/Half.hpp"
@@ -16,7 +17,7 @@ bool IsPlainInteger(DataType type)
     return !IsFloatType(type) && !IsQuantizedType(type) && type != DataType::Complex64;
 }
 
-/// Weights take this way, by the million, so it looks up one scale for each run of elements that share it.
+/// This dequantizes millions of weights, so it looks up the scale once for each run of elements that share it.
 template <typename T>
 void Dequantize(const ConstTensor& input, float* output)
 {

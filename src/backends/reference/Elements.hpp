@@ -64,7 +64,8 @@ double LoadReal(const AnyTensor& tensor, std::uint64_t offset)
     return LoadReal(tensor.GetInfo(), tensor.GetMemoryArea(), offset);
 }
 
-/// Stores a quantized element that is `steps` of its scale from zero: rounded to nearest even, offset and saturated.
+/// Quantizes `scaled`, a real value that has already been divided by the scale: it rounds to nearest even, adds the
+/// zero point and saturates.
 void StoreQuantized(const Tensor& tensor, std::uint64_t offset, double scaled);
 
 /// The scale of a quantized element, which may depend on its place.

@@ -1,5 +1,5 @@
-// Integers and bools of any width, as 64 bits. Kernels compute in those and store the low ones, which is how they wrap
-// around with no template for each type.
+// Handles integers and bools of any width as 64-bit values. Kernels compute in 64 bits and store the low bits, which
+// gives the right wrap-around without a template for each type.
 #pragma once
 
 #include "backends/reference/Elements.hpp"
@@ -19,7 +19,7 @@ inline void StoreBits(const Tensor& tensor, std::int64_t offset, std::uint64_t b
     StoreInteger(tensor, offset, static_cast<std::int64_t>(bits));
 }
 
-/// A quantized element less its offset.
+/// A quantized element minus its zero point.
 inline std::int64_t LoadCentered(const ConstTensor& tensor, std::int64_t offset)
 {
     return LoadInteger(tensor, offset) - tensor.GetInfo().GetQuantizationOffset();

@@ -1,5 +1,5 @@
-// Functions built from IEEE 754's basic operations alone, so that they give the same bits with every C library, and so
-// does a quantized model. Their relative error is below 1e-13.
+// Math functions built only from IEEE 754's basic operations. They give the same bits with every C library, and
+// therefore so does a quantized model. Their relative error is below 1e-13.
 #pragma once
 
 namespace ulna::reference::portable

@@ -1,4 +1,5 @@
-// The primitives that sum products. They differ only in which inputs meet which weights.
+// Convolution, transposed convolution and matrix multiplication. They differ only in which inputs are multiplied by
+// which weights.
 #include "backends/reference/RowSums.hpp"
 #include "backends/reference/Taps.hpp"
 #include "base/Budget.hpp"
@@ -20,7 +21,7 @@ void Convolve(Inputs inputs, const Tensor& output, unsigned groups, const Locato
     const auto writePixel = [&](const Index& at) {
         budget::CheckCancelled();
         sums.WriteNextRow([&] {
-            // No memory bounds the window of a filter with no channels.
+            // A filter with no channels takes no memory, so its window could be arbitrarily large. Do not walk it.
             if (depth > 0)
                 ForEachTap(inputs[0].GetShape(), at[0], window, locatorAt(at), addTap);
         });

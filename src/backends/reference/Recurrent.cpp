@@ -1,3 +1,4 @@
+// The Recurrent primitive: RNN, GRU and LSTM in float, and LSTM in integers.
 #include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
 
@@ -66,7 +67,7 @@ public:
           m_Hidden(m_Sums + m_Cells)
     {}
 
-    /// `place` counts the rows of the drive.
+    /// Computes one time step for one batch row. `place` is the index of its row in the input projection.
     void operator()(Size row, Size place) const
     {
         const Real* inputProjection = Data<Real>(m_Inputs[At::inputProjection]) + place * m_At.gates * m_Cells;
@@ -273,7 +274,7 @@ private:
             squares += std::int64_t{m_Sums[c]} * m_Sums[c];
         }
         const double mean = static_cast<double>(sum) / static_cast<double>(m_Cells);
-        // A spread of less than one step is only rounding, which must not be magnified.
+        // A spread below one quantized unit is only rounding noise, and must not be magnified.
         const double variance =
             std::max(static_cast<double>(squares) / static_cast<double>(m_Cells) - mean * mean, 1.0);
         const auto inverseDeviation = static_cast<float>(1 / std::sqrt(variance));

@@ -7,7 +7,7 @@ namespace ulna::reference
 namespace
 {
 
-/// A loop of fixed length, in types that just hold its values, is one that compilers vectorise.
+/// Compilers vectorise a loop that has a fixed length and uses the narrowest types that hold its values.
 template <int Length, typename Input, typename Weight>
 std::int64_t DotBlock(const Input* x, std::int32_t zeroX, const Weight* w, std::int32_t zeroW)
 {

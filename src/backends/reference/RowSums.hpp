@@ -1,4 +1,4 @@
-// The arithmetic that all products share, in each of their forms.
+// The accumulation that convolutions and matrix products share, for each of their data types.
 #pragma once
 
 #include "backends/reference/Kernels.hpp"
@@ -8,7 +8,8 @@
 namespace ulna::reference
 {
 
-/// Computes a product's output row by row, where a row is the channels of one pixel or a row of a matrix.
+/// Computes the output of a convolution or matrix product row by row. A row is the channels of one pixel, or one row of
+/// a matrix.
 class RowSums
 {
 public:
@@ -18,7 +19,7 @@ public:
         std::int64_t depth;         ///< The length of one run of input elements.
         std::int64_t depthStride;   ///< Between the weights of neighbours in such a run.
         std::int64_t channelStride; ///< Between the weights of neighbouring output channels.
-        std::int64_t groups;        ///< Each group of output channels reads the run after that of the last group.
+        std::int64_t groups;        ///< Each group of output channels reads the run that follows the previous group's.
     };
 
     RowSums(Inputs inputs, const Tensor& output, const WeightLayout& layout);

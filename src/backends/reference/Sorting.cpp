@@ -12,14 +12,14 @@ namespace ulna::reference
 namespace
 {
 
-/// Keys of any type compare as their elements do.
+/// Maps an element of any type to an int64 key that sorts in the same order.
 struct Keyed
 {
     std::int64_t key;
     std::int32_t index;
 };
 
-/// Larger keys first, and of equals the earlier.
+/// Larger keys come first. Among equal keys, the lower index comes first.
 bool Precedes(const Keyed& a, const Keyed& b) { return a.key != b.key ? a.key > b.key : a.index < b.index; }
 
 /// The same order, for a sort that can be cancelled.
@@ -70,7 +70,7 @@ void CopyElement(const ConstTensor& input, std::int64_t from, const Tensor& outp
     std::copy_n(Data<std::byte>(input) + from * size, size, Data<std::byte>(output) + to * size);
 }
 
-/// In float32, as every format computes it: an overlap that is near its threshold must fall on the same side.
+/// Computed in float32, as every format does, so that an overlap near its threshold falls on the same side of it.
 float IntersectionOverUnion(const float* a, const float* b)
 {
     float areaA = 1;
@@ -120,7 +120,8 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
     }
     std::make_heap(heap.begin(), heap.end());
 
-    // Scores are lowered only when they reach the top. One that falls goes back to wait for its new turn.
+    // Suppression is lazy: a candidate is compared with the taken boxes only when it reaches the top of the heap. If
+    // that lowers its score, it goes back into the heap.
     unsigned count = 0;
     CancelCheck cancel;
     while (count < layer.limit && !heap.empty())
@@ -178,7 +179,7 @@ void Compute(const UniqueDescriptor& /*layer*/, Inputs inputs, Outputs outputs)
     CancelCheck cancel;
     std::sort(keys.begin(), keys.end(), CancellableOrder(cancel));
 
-    // Each element first gets the index of the earliest of its equals, and then that one's place.
+    // First give each element the index of its earliest equal, and then replace that with the position in the output.
     auto* places = Data<std::int32_t>(outputs[1]);
     for (unsigned k = 0; k < length; ++k)
         places[keys[k].index] = k > 0 && keys[k].key == keys[k - 1].key ? places[keys[k - 1].index] : keys[k].index;

@@ -36,7 +36,8 @@ void Pool(const PoolingDescriptor& layer, const ConstTensor& input, const Tensor
             result = isMax ? Maximum(result, image[pixel] - zero) : result + (image[pixel] - zero);
             ++count;
         };
-        // No weights bound a pooling's window, which may dwarf the image: only the taps that can fall inside are tried.
+        // A pooling window may be far larger than the image, because no weights bound its size. So only the taps that
+        // can fall inside the image are visited.
         const auto slid = SlidTo(layer.window, at);
         Index skipped = {};
         TensorShape window;
@@ -75,8 +76,8 @@ struct Neighbours
         lowest += at[0] * stride;
     }
 
-    /// Integers are blended in float32, for other backends to match. Floats are blended in double, and in the form
-    /// that keeps an infinity.
+    /// Integers are interpolated in float32, so that other backends can match them exactly. Floats are interpolated in
+    /// double, with a formula that preserves infinities.
     template <typename T, typename Real = std::conditional_t<std::is_integral_v<T>, float, double>>
     Real Blend(const T* corner, unsigned axis = 0) const
     {

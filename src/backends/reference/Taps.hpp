@@ -37,7 +37,7 @@ void ForEachTap(const TensorShape& image, std::int64_t batch, const TensorShape&
     ForEachIndex(window, visitIfInside);
 }
 
-/// The `locate` of a window that has slid to the output pixel `at`.
+/// The `locate` function for a window that is positioned at the output pixel `at`.
 inline auto SlidTo(const Window& window, const Index& at)
 {
     return [&window, &at](unsigned axis, std::int64_t k) {

@@ -1,3 +1,4 @@
+// The Normalization and Attention primitives.
 #include "backends/reference/Kernels.hpp"
 
 #include <algorithm>
@@ -65,7 +66,7 @@ void Compute(const AttentionDescriptor& layer, Inputs inputs, Outputs outputs)
     const TensorShape& shape = outputs[0].GetShape();
     const unsigned keys = inputs[1].GetShape()[1];
     const unsigned group = shape[2] / inputs[1].GetShape()[2];
-    // The sums grow in blocks of a fixed size, so that a run allocates nothing.
+    // The output is accumulated in blocks of a fixed size, so that a run allocates nothing.
     std::array<double, 128> sums = {};
     ForEachIndex({shape[0], shape[1], shape[2]}, [&](const Index& at) {
         CheckCancelled();

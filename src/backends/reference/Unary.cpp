@@ -1,3 +1,4 @@
+// The Unary primitive, for floats, quantized types and plain integers.
 #include "backends/reference/Integers.hpp"
 #include "backends/reference/PortableMath.hpp"
 

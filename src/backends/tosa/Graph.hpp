@@ -1,4 +1,5 @@
-// A TOSA 1.0 graph under construction. Every operator that Ulna uses has one result, so a node is both.
+// A TOSA 1.0 graph under construction. Every operator that Ulna uses has exactly one result, so a node stands for both
+// the operator and its result.
 #pragma once
 
 #include <ulna/Span.hpp>
@@ -14,7 +15,7 @@
 namespace ulna::tosa
 {
 
-/// The numbers are the file format's, where each also names the operator's table of attributes.
+/// The numbers are those of the file format, where each also selects the operator's attribute table.
 enum class Op : std::uint8_t
 {
     Input = 0, ///< No operator: the caller gives the tensor.
@@ -127,7 +128,7 @@ public:
     Graph(const Graph&) = delete;
     Graph& operator=(const Graph&) = delete;
 
-    /// Refuses a tensor that level 8K excludes.
+    /// Refuses a tensor that exceeds the limits of TOSA's level 8K.
     Value Add(Node node);
     /// A vector of these numbers, which the type must be able to hold.
     Value AddConstant(DataType type, std::vector<double> numbers);
@@ -141,7 +142,7 @@ private:
 };
 
 Value Emit(Op op, DataType type, const TensorShape& shape, Span<Value> inputs, std::vector<Field> attributes = {});
-/// One number, in the graph and the type of `like`.
+/// A scalar constant with the type of `like`, in the same graph.
 Value Scalar(Value like, double number);
 OwnedTensor MakeVector(DataType type, const std::vector<double>& numbers);
 

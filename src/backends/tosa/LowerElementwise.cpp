@@ -14,7 +14,8 @@ namespace
 
 Value Sigmoid(Value x) { return Apply(Op::Sigmoid, {x}); }
 
-/// The plain spelling would lose the digits of a small x. Dividing by what the sum kept of it gives them back.
+/// Computes log(1 + x). The direct formula would lose the digits of a small x, so the result is corrected by the ratio
+/// of x to the part of it that survived the addition.
 Value Log1POfFinite(Value x)
 {
     const Value sum = x + 1;
@@ -135,7 +136,7 @@ Value CombineQuantized(const BinaryDescriptor& layer, Operands inputs, const Ten
     if (layer.function == Prelu)
         return Select(IsNegative(Widen(a)), multiply(), Requantize(a, result));
 
-    // Both go to one fine unit, whose roundings must stay far below a step of the result.
+    // Rescale both operands to one fine common scale, whose rounding errors must stay far below the result's scale.
     constexpr std::int64_t fineness = 1 << 19;
     const double unit = std::max<double>(ScaleOf(a.info), ScaleOf(b.info)) / fineness;
     const bool isLinear =
@@ -180,7 +181,7 @@ Value Lower(const BinaryDescriptor& layer, Operands inputs, const TensorInfo& re
 
 Value Lower(const CompareDescriptor& layer, Operands inputs, const TensorInfo& /*result*/)
 {
-    // TOSA compares int32 and float32. Integers of one scale and zero point are in the order of what they stand for.
+    // TOSA compares only int32 and float32. Integers with the same scale and zero point can be compared directly.
     const bool areAlike =
         inputs[0].value.Type() != DataType::Float32 && inputs[0].info.IsTypeSpaceMatch(inputs[1].info);
     const auto comparable = [&](const Operand& x) { return areAlike ? Cast(x.value, DataType::Signed32) : ToReal(x); };

@@ -10,7 +10,8 @@ namespace ulna::tosa
 namespace
 {
 
-/// What every product has. Its operators take five operands: data, weights, bias, and the zero points of the first two.
+/// What convolutions and matrix products share. TOSA's convolutions take five operands: data, weights, bias, and the
+/// zero points of the first two.
 class Accumulation
 {
 public:
@@ -34,7 +35,7 @@ public:
                     std::move(window));
     }
 
-    /// TOSA has no groups but depthwise ones, so each is an operator of its own.
+    /// TOSA has no grouped convolution other than depthwise, so each group becomes a separate operator.
     Value ConvolveGroups(Op op, Value image, unsigned groups, const TensorShape& shape,
                          const std::vector<Field>& window) const
     {
@@ -74,7 +75,8 @@ private:
         return std::max(127 - ZeroPoint(bytes.info), ZeroPoint(bytes.info) + 128);
     }
 
-    /// With a bias that comes at run time, an overflow is an error of the reference model's.
+    /// The largest magnitude of a constant bias. A bias that arrives at run time cannot be bounded, and the reference
+    /// model reports any overflow.
     std::int64_t FindBiasBound() const
     {
         std::int64_t bound = 0;
@@ -177,7 +179,7 @@ Value Lower(const MatMulDescriptor& layer, Operands inputs, const TensorInfo& re
         a.value = Reshape(a.value, {static_cast<unsigned>(a.info.GetNumElements() / depth), depth});
     if (b.value.Rank() == 2 && b.value.IsConstant())
     {
-        // TOSA spells a fully connected layer as a convolution of single pixels.
+        // TOSA expresses a fully connected layer as a 1 x 1 convolution.
         const Value weights = layer.transposeB ? b.value : TransposeMatrices(b.value);
         const unsigned rows = a.value.Shape()[0];
         const unsigned columns = weights.Shape()[0];

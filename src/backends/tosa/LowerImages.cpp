@@ -67,7 +67,8 @@ std::optional<Grid> FindGrid(const ResizeDescriptor& layer, unsigned axis, unsig
     if (inputSize == 1 && layer.size[axis] == 1)
         return Grid();
     const std::vector<double> positions = FindPositions(layer, axis, inputSize);
-    // Where every position gives the same, any that TOSA allows will do. It rounds to the nearest pixel, and Ulna down.
+    // If every position gives the same result, any grid that TOSA allows will do. TOSA rounds to the nearest pixel
+    // where Ulna rounds down, hence the shift by 0.5.
     const bool isFree = inputSize == 1 || positions.size() == 1;
     const double scale = isFree ? 1.0 / static_cast<double>(positions.size()) : layer.scale[axis];
     const double first = isFree ? positions[0]
@@ -88,7 +89,7 @@ Value ResizeOnGrids(Value image, ResizeMethod method, const Grid& y, const Grid&
     constexpr std::int32_t nearest = 1;
     constexpr std::int32_t bilinear = 2;
     Graph& graph = *image.graph;
-    // Blended bytes come as int32, in units of both grids.
+    // Bilinear interpolation of bytes gives int32, scaled by the units of both grids.
     const bool widens = method == ResizeMethod::Linear && image.Type() == DataType::Signed8;
     const Value resized = Emit(Op::Resize, widens ? DataType::Signed32 : image.Type(), shape,
                                {image, graph.AddShape({y.unit, y.step, x.unit, x.step}),

@@ -9,8 +9,8 @@ namespace ulna::tosa
 namespace
 {
 
-// An integer softmax rounds each term to 1 / 2^31 of the largest sum, and each share down to 1 / 2^ShareBits. Within
-// these limits either costs a quarter of a step at most.
+// An integer softmax rounds each term to 1 / 2^31 of the largest possible sum, and each probability down to a multiple
+// of 1 / 2^ShareBits. Within these limits, each rounding costs at most a quarter of a quantized unit.
 constexpr int ShareBits = 18;
 constexpr unsigned MaxIntegerSoftmaxLength = 2048;
 constexpr double MinIntegerSoftmaxScale = 4.0 / (1 << ShareBits);
@@ -28,7 +28,7 @@ Value IntegerSoftmax(Value bytes, double rate, const TensorInfo& result)
         Reshape(Reduce(Op::ReduceMax, x, last) - x, {static_cast<unsigned>(x.Shape().GetNumElements())});
     const Value terms = Reshape(Take(x.graph->AddConstant(DataType::Signed32, table), 0, below), x.Shape());
     const Value sum = Reduce(Op::ReduceSum, terms, last);
-    // Both sides of the division grow until the sum fills its 31 bits, so that its top ones make a precise divisor.
+    // Shift the dividend and the divisor left until the sum fills 31 bits, so that its top bits make a precise divisor.
     const Value room = Apply(Op::Clz, {sum}) + -1;
     const auto grow = [&](Value number) { return Apply(Op::LogicalLeftShift, {number, room}); };
     const Value divisor = Apply(Op::ArithmeticRightShift, {grow(sum), Scalar(sum, ShareBits)});

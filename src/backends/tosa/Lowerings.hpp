@@ -1,5 +1,5 @@
-// Each of Ulna's primitives in TOSA's operators. A lowering gives the result's elements, in any shape, or calls
-// Refuse(). Operands are bool, int32, float32 or of 8 bits, and a scalar is held as a vector of one element.
+// Lowers each of Ulna's primitives to TOSA operators. A lowering returns the result's elements, in any shape, or calls
+// Refuse(). Operands are bool, int32, float32 or 8-bit, and a scalar is held as a vector of one element.
 #pragma once
 
 #include "Quantized.hpp"

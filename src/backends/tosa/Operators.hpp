@@ -25,8 +25,8 @@ Value ZeroIfNaN(Value x);
 /// One of the Reduce operators. The axis stays, with size 1.
 Value Reduce(Op op, Value x, unsigned axis);
 
-// These add no operator if they would change nothing. The first three make a constant of a constant, since compilers
-// for NPUs want weights as they are.
+// These add no operator if they would change nothing. Reshape, Transpose and Slice fold constants, because NPU
+// compilers expect weights to be plain constants.
 Value Reshape(Value x, const TensorShape& shape);
 /// `from` has the axis of `x` that each axis of the result comes from.
 Value Transpose(Value x, const Integers& from);

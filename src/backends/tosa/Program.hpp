@@ -13,7 +13,7 @@ namespace ulna::tosa
 class Program
 {
 public:
-    /// A tensor that the graph takes or gives. The bytes of its node are those of Ulna's value.
+    /// An input or output of the graph. Its node has the same bytes as Ulna's value.
     struct IoBinding
     {
         ValueId value;
@@ -24,7 +24,7 @@ public:
     Program(Span<Layer> layers, Span<ValueId> outputs);
 
     const Graph& GetGraph() const { return m_Graph; }
-    /// In order of first use. Constants are not among them, but inside the graph.
+    /// The inputs are in order of first use. Constants are not inputs, but are embedded in the graph.
     const std::vector<IoBinding>& GetInputs() const { return m_Inputs; }
     const std::vector<IoBinding>& GetOutputs() const { return m_Outputs; }
 

@@ -20,7 +20,7 @@ struct FixedPoint
         constexpr int maxShift = 62;
         for (const double scale : scales)
         {
-            // The limit leaves any byte less its zero point within Limits().
+            // With this limit, any byte minus its zero point stays within MaxMagnitudes().
             if (!(scale >= 0 && scale < 0x1p21))
                 Refuse("TOSA cannot rescale by " + std::to_string(scale));
             int exponent = 0;
@@ -155,7 +155,7 @@ Value ToReal(const Operand& x)
 
 Value Quantize(Value real, const TensorInfo& to)
 {
-    // The zero point comes after the rounding, as an odd one would send ties the other way.
+    // Add the zero point after rounding, because an odd one would make ties round the other way.
     const Value scaled = Cast(ZeroIfNaN(real * (1.0 / ScaleOf(to))), DataType::Signed16);
     return Rescale(scaled, FixedPoint({1}), {DataType::Signed16}, HeldBytes(to));
 }

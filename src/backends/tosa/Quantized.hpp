@@ -1,5 +1,6 @@
-// TOSA's tensors are plain integers: scales become Rescale operators, and zero points become operands. It computes on
-// signed bytes only, so inside a graph a uint8 tensor is held as int8, with 128 taken off its numbers and zero point.
+// Quantized tensors in TOSA. Its tensors are plain integers: scales become Rescale operators, and zero points become
+// operands. It computes only on signed bytes, so inside a graph a uint8 tensor is held as int8, with 128 subtracted
+// from its elements and its zero point.
 #pragma once
 
 #include "Operators.hpp"
@@ -28,7 +29,7 @@ float ScaleOf(const TensorInfo& info);
 
 /// int32 for bytes, and float32 for itself.
 DataType TypeOfSums(Value terms);
-/// Refuses a greatest magnitude that int32 cannot hold: Ulna's sums are exact, and TOSA's would be undefined.
+/// Refuses a layer whose accumulators could exceed int32. Ulna's sums are exact, and TOSA's would be undefined.
 std::int64_t RequireInt32Sums(std::int64_t bound);
 
 /// From the bytes of a uint8 tensor to the int8 that holds it, and back.

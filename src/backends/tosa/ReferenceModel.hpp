@@ -8,8 +8,8 @@
 namespace ulna::tosa
 {
 
-/// The official reference model, as the program of PyPI's tosa-tools. That package's libraries are static archives and
-/// a Python module, and they abort the process on an error.
+/// Runs the official TOSA reference model, using the executable from PyPI's tosa-tools. We do not link to it, because
+/// that package has only static archives and a Python module, and they abort the process on an error.
 struct ReferenceModel
 {
     std::string executable;

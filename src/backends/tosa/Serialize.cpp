@@ -100,7 +100,7 @@ std::vector<std::string> NameNodes(const Program& program)
     return names;
 }
 
-/// The builder only asserts this.
+/// Checks that the file fits in a FlatBuffer. The builder only has an assertion for this.
 void RequireFittingFile(const std::deque<Node>& nodes, const std::vector<std::string>& names)
 {
     constexpr std::uint64_t mostForTables = 1024; // Of one node, with 64 inputs.

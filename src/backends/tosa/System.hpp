@@ -30,7 +30,8 @@ private:
 };
 
 bool IsProgram(const std::string& path);
-/// Empty if there is none. Relative entries of PATH are passed over, so that the working directory has no say.
+/// Returns an empty string if the program is not found. Relative entries of PATH are ignored, so that the working
+/// directory cannot affect the result.
 std::string FindOnPath(const std::string& name);
 
 /// Runs a program, with no shell, until it ends. It has this process's environment and each `NAME=value` of `settings`,

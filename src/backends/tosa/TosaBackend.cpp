@@ -110,7 +110,7 @@ private:
     std::string m_File;
 };
 
-/// A primitive comes alone when it is being placed, and when the engine keeps its intermediates.
+/// A layer is a single primitive, and not PreCompiled, during placement and when the engine keeps its intermediates.
 std::shared_ptr<const Program> FindProgram(const Layer& layer)
 {
     if (const auto* compiled = layer.As<PreCompiledDescriptor>())

@@ -1,4 +1,4 @@
-// Ulna's windows as TOSA's. Those have two or three axes, and must end exactly where the padded image does.
+// Converts Ulna's windows to TOSA's, which have two or three axes and must end exactly where the padded image ends.
 #pragma once
 
 #include "Operators.hpp"
@@ -16,7 +16,7 @@ TensorShape AtLeastPlanar(const TensorShape& shape);
 
 struct Slide
 {
-    Value image; ///< Less what no window reaches.
+    Value image; ///< The image, without the rows and columns that no window reaches.
     TensorShape result;
     Integers kernel;
     Integers stride;

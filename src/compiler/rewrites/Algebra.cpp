@@ -12,7 +12,7 @@ namespace
 
 using enum BinaryFunction;
 
-/// How many layers one search may open.
+/// How many layers one search may look through.
 constexpr unsigned Budget = 16;
 
 Affine ContinueAffine(const Rewriter& graph, Affine whole)
@@ -83,7 +83,7 @@ std::optional<Cubic> ReadCubicWithin(const Rewriter& graph, ValueId value, Value
 
 ValueId Unshaped(const Rewriter& graph, ValueId value)
 {
-    // Reshapes in a row have been merged.
+    // Consecutive reshapes have already been merged, so one step back is enough.
     const auto reshape = graph.Producer<ReshapeDescriptor>(value);
     return reshape ? reshape.Input() : value;
 }

@@ -1,5 +1,5 @@
-// Reads stretches of float32 layers as formulas, so that a rule need not list each order and grouping of their
-// operands. Every search has a fixed budget.
+// Interprets runs of float32 layers as algebraic formulas, so that a rule need not list every order and grouping of
+// their operands. Every search has a fixed budget.
 #pragma once
 
 #include "compiler/rewrites/Numerics.hpp"
@@ -8,14 +8,14 @@
 namespace ulna::rewrites
 {
 
-/// The value before any reshapes. Two that have the same hold the same elements in the same order.
+/// Returns the value from before any reshape. Two values with the same result hold the same elements in the same order.
 ValueId Unshaped(const Rewriter& graph, ValueId value);
 
-/// The producer, if it computes that function.
+/// Returns the value's producer if it computes that function, and otherwise an empty match.
 Match<UnaryDescriptor> ProducerOf(const Rewriter& graph, ValueId value, UnaryFunction function);
 Match<BinaryDescriptor> ProducerOf(const Rewriter& graph, ValueId value, BinaryFunction function);
 
-/// scale * value + shift, with the value in any shape.
+/// Stands for scale * value + shift, whatever shape the value has.
 struct Affine
 {
     ValueId value;
@@ -23,11 +23,12 @@ struct Affine
     double shift = 0;
 };
 
-/// What one layer does, if it is a reshape, a negation, or arithmetic with a modest scalar.
+/// Expresses the layer that produces `value` as an Affine, if it is a reshape, a negation, or arithmetic with a modest
+/// scalar (see IsModestFactor() and IsModestTerm()).
 std::optional<Affine> ReadAffineStep(const Rewriter& graph, ValueId value);
-/// Goes back through such layers, as long as nothing else reads their results.
+/// Follows a chain of such layers backwards, for as long as each result has no other reader.
 Affine ReadAffine(const Rewriter& graph, ValueId value);
-/// The same, but the first may have any readers.
+/// Like ReadAffine(), but `value` itself may have any number of readers.
 Affine ReadSharedAffine(const Rewriter& graph, ValueId value);
 
 struct Factor
@@ -36,23 +37,24 @@ struct Factor
     bool divides = false;
 };
 
-/// The factors have the product's rank, and broadcast.
+/// A constant times some tensors. The factors have the same rank as the product, and broadcast to it.
 struct Product
 {
     double constant = 1;
     std::vector<Factor> factors;
 };
 
-/// Opens a tree of multiplications, divisions and negations, down to the values that have other readers.
+/// Flattens a tree of multiplications, divisions and negations. It stops at values that have other readers.
 Product ReadProduct(const Rewriter& graph, ValueId value);
 
-/// The constant coefficient comes first.
+/// The coefficients of a cubic polynomial, from the constant term up.
 using Cubic = std::array<double, 4>;
 
 /// The value as a polynomial in the elements of `x`, if it is one.
 std::optional<Cubic> ReadCubic(const Rewriter& graph, ValueId value, ValueId x);
 
-/// Adds no layer if the factor is 1, but for rounding. The rule declines if it is outside the range of float32.
+/// Multiplies by a scalar, or adds no layer if the factor is 1 up to rounding. If the factor is outside the range of
+/// float32, this throws so that the calling rule declines.
 ValueId Scaled(Rewriter& graph, ValueId value, double factor);
 
 } // namespace ulna::rewrites

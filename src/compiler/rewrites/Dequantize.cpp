@@ -1,5 +1,5 @@
 // Rules that keep a tensor quantized for as long as its elements are only moved. A dequantization, or a Bitcast that
-// drops the quantization, sinks until it meets arithmetic or its inverse.
+// drops the quantization, is pushed towards the outputs until it meets arithmetic or its own inverse.
 #include "compiler/rewrites/Dequantize.hpp"
 
 #include "graph/compose/Compose.hpp"
@@ -38,7 +38,7 @@ std::optional<ValueId> FindSource(Rewriter& graph, ValueId value)
     return cast.Input();
 }
 
-/// What gives `value` if it is converted as a source of that type is.
+/// Finds a tensor of the given quantized type that converts to exactly `value`.
 std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const TensorInfo& type)
 {
     if (const auto source = FindSource(graph, value); source && graph.Info(*source).IsTypeSpaceMatch(type))
@@ -74,7 +74,7 @@ Patch SinkConversion(Rewriter& graph, const Node& node)
                                                      : compose::Bitcast(graph, moved, output);
 }
 
-/// So a table with a scale for each row stays 8-bit too.
+/// Dequantizes only the gathered rows, so that a table with one scale per row can stay 8-bit too.
 Patch DequantizeWhileGathering(Rewriter& graph, const Node& node)
 {
     GatherDescriptor gather = *node.operation.As<GatherDescriptor>();

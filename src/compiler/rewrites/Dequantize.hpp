@@ -1,4 +1,4 @@
-// What the rules about quantized tensors share.
+// Helpers shared by the rules that rewrite quantized tensors.
 #pragma once
 
 #include "compiler/rewrites/Rewriter.hpp"
@@ -6,15 +6,16 @@
 namespace ulna::rewrites
 {
 
-/// Only these are worth an integer layer: no backend computes 16 bits faster than it does float32.
+/// Whether the tensor is quantized to 8 bits. Only these are worth an integer layer, because no backend computes 16-bit
+/// tensors faster than float32.
 bool IsQuantizedByte(const TensorInfo& info);
 
-/// The 8-bit quantized tensor that a float32 value is the dequantization of. It sees through a constant's lazy
-/// constant, and rearranges the integers as that does the floats.
+/// If a float32 value is a dequantized 8-bit tensor, returns that tensor. It also looks inside lazy constants, and
+/// applies to the integers any reshape, transpose or slice that the constant applies to the floats.
 std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value);
 
-/// The inputs that a node only picks its elements from, if it does no more. Such a node commutes with any function of
-/// the elements that keeps their order, as quantizing and dequantizing do.
+/// If a node only selects elements from some of its inputs, returns those inputs' slots. Such a node commutes with any
+/// monotonic elementwise function, such as quantizing or dequantizing.
 std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node);
 
 } // namespace ulna::rewrites

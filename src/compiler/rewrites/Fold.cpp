@@ -1,7 +1,7 @@
-// Rules that fold constant factors and terms into the product next to them, or into one another.
+// Rules that fold constant factors and terms into the adjacent convolution or matrix product, or into one another.
 //
-// A term never moves into the product after it. (x - mean) * W is exact where x equals the mean, and x * W - mean * W
-// is not. The constants cannot tell how much that matters, since any later layer may scale the result up.
+// A term is never folded into the layer after it. (x - mean) * W is exactly 0 where x equals the mean, and x * W - mean
+// * W is not. The constants cannot tell us how much that matters, because any later layer may scale the error up.
 #include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Numerics.hpp"
@@ -16,9 +16,9 @@ namespace ulna::rewrites
 namespace
 {
 
-/// Constants are read anew for each shape of the inputs.
+/// Constants are read again for each new input shape, so larger ones are not folded.
 constexpr std::uint64_t MaxChannels = 1 << 20;
-/// So few weights take little room as floats, however they are stored, and little time to pack again.
+/// Up to this many weights take little memory as floats, however they were stored, and are quick to pack again.
 constexpr std::uint64_t FewWeights = std::uint64_t{32} * 1024;
 
 /// x * factors or x + terms in float32, with one constant for each index of some axis, or one for all.
@@ -39,7 +39,8 @@ struct Scaling
     double Largest() const { return LargestMagnitude(numbers); }
     double At(std::size_t index) const { return numbers[index % numbers.size()]; }
     std::vector<float> Rounded() const { return {numbers.begin(), numbers.end()}; }
-    /// It is identified by its numbers, so equal ones give equal weights, and these lazy constants stay short.
+    /// Adds the numbers as a plain constant. Its identity comes from its contents, so equal factors give weights with
+    /// equal identities, and the lazy constants built on it stay shallow.
     ValueId AddTo(GraphBuilder& builder, const TensorShape& as) const
     {
         return builder.AddConstant(TensorInfo(as, DataType::Float32), Rounded().data());
@@ -75,15 +76,16 @@ std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
     return AsAffine(graph, graph.SoleProducer<BinaryDescriptor>(value).node);
 }
 
-/// A product in float32 whose bias, if it has one, is constant.
+/// Whether the node is a float32 convolution or matrix product whose bias, if it has one, is constant.
 bool CanTakeBias(const Rewriter& graph, const Node& node)
 {
     return IsProduct(&node) && graph.Type(node.outputs[0]) == DataType::Float32 &&
            (node.inputs.size() == 2 || graph.GetConstant(node.inputs[2]));
 }
 
-/// One number for all channels may come from an input's shape, as 1 / length does, or count a loop's trips. Each of its
-/// values would have the weights packed and kept once more, which among many weights costs more than a layer does.
+/// Whether the scaling is per output channel and worth folding. A single scalar is not folded into large weights: it
+/// may come from an input's shape, as 1 / length does, or from a loop counter, and each of its values would need
+/// another packed copy of the weights. That costs more than the layer that it saves.
 bool SuitsProduct(const Rewriter& graph, const Scaling& affine, const Node& product)
 {
     const ValueId weights = product.inputs[1];
@@ -91,7 +93,8 @@ bool SuitsProduct(const Rewriter& graph, const Scaling& affine, const Node& prod
     return affine.IsPerChannel() && !(areMany && affine.numbers.size() == 1);
 }
 
-/// Large weights that are stored as integers are left alone, for a backend to keep them so.
+/// Whether the weights may be multiplied by a factor. Large weights that are stored as integers may not, so that a
+/// backend can keep them quantized.
 bool CanScale(Rewriter& graph, ValueId weights)
 {
     return graph.GetConstant(weights) &&
@@ -107,8 +110,9 @@ ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Scal
     return compose::Binary(graph, BinaryFunction::Mul, weights, affine.AddTo(graph, shape));
 }
 
-/// Whether a factor after the product makes its bias far larger than a normalised result. The sums must then cancel
-/// the bias, as they do where a scaler follows, and it is worth reading even large weights to see if they are exact.
+/// Whether a factor after the layer makes its bias far larger than a normalised result. The accumulated sums must then
+/// cancel the bias, as they do before a feature scaler, so it is worth reading even large weights to see whether those
+/// sums are exact.
 bool AmplifiesBias(const Rewriter& graph, const Node& product, const Scaling& affine)
 {
     if (!affine.multiplies || product.inputs.size() < 3)
@@ -124,7 +128,7 @@ bool AmplifiesBias(const Rewriter& graph, const Node& product, const Scaling& af
 
 bool MayFoldBackward(const Rewriter& graph, const Node& product, const Scaling& affine)
 {
-    // Weights that come at run time may be fixed-point.
+    // Weights that arrive at run time cannot be inspected, so we must assume that they are fixed-point.
     const ConstantPtr weights = graph.GetConstant(product.inputs[1]);
     if (!weights)
         return false;
@@ -214,15 +218,16 @@ bool Absorb(Scaling& affine, const Scaling& next)
     return affine.IsModest();
 }
 
-/// (x * a + b) * c is x * (a * c) + b * c. The model's own x * a is rounded before b cancels it, unless `a` is
-/// fixed-point, so the new form need only be good for a normalised result.
+/// Rewrites (x * a + b) * c as x * (a * c) + b * c. Unless `a` is fixed-point, the model already rounds x * a before b
+/// can cancel it, so the new form need only be accurate for a result of magnitude 1.
 bool MergeOuterFactors(Scaling& a, Scaling& b, const Scaling& c)
 {
     return !AreFixedPoint(a.Rounded()) && Absorb(a, c) && Absorb(b, c) && MayDistribute(b.Largest(), 1);
 }
 
-/// (x + a) * b + c is x * b + (a * b + c), which is left in `a`. This is a batch norm. Where x cancels `a` the result
-/// is c, so that tells a typical result. A channel whose own c is near 0 is taken to be like the others.
+/// Rewrites the batch norm (x + a) * b + c as x * b + (a * b + c), and leaves the new term in `a`. Where x cancels `a`
+/// the result is c, so c serves as the size of a typical result. A channel whose own c is near 0 is assumed to be like
+/// the others.
 bool MergeOuterTerms(Scaling& a, const Scaling& b, Scaling c)
 {
     if (!Absorb(a, b) || (a.numbers.size() > 1 && c.numbers.size() > 1 && a.shape != c.shape))

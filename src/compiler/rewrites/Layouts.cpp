@@ -1,10 +1,13 @@
-// Chooses a layout for each movable layer, so that few bytes are transposed.
+// Chooses a memory layout for each movable layer (see Movable.hpp), so that as few bytes as possible are transposed.
 //
-// Reshapes and transposes count as views here: each value is some *root*, which an input or another kind of layer
-// gives, read in some order. A root costs one transpose for each order that it is read in, but the one that it is
-// stored in. A backward pass tells each root what its readers wish for, and how much that would save further on. A
-// forward pass then gives each layer the layout that is cheapest for its operands and for those wishes. That is greedy,
-// so a second plan goes beside it that can lose nothing, and each connected region of movable layers takes the cheaper.
+// This pass treats reshapes and transposes as free views. Each value is then a *root* (a graph input, or the output of
+// any other layer) read in some order. A root costs one transpose for each order in which it is read, other than the
+// order in which it is stored.
+//
+// A backward pass tells each root which orders its readers would like (their *wishes*), and how much each would save
+// further on. A forward pass then gives each layer the layout that is cheapest for its operands and those wishes. That
+// plan is greedy and can lose, so a cautious plan that is never worse than the model is made as well. Each connected
+// region of movable layers takes the cheaper of the two.
 #include "base/PooledMap.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
@@ -17,21 +20,21 @@ namespace ulna::rewrites
 namespace
 {
 
-/// In bytes.
+/// Costs are measured in bytes moved.
 using Cost = std::uint64_t;
 
-/// What a transpose costs whatever its size. So one transpose of a whole is cheaper than one of each part.
+/// The fixed cost of any transpose. It makes one transpose of a whole tensor cheaper than one for each part.
 constexpr Cost Overhead = 1024;
 /// Keeps the search linear: how many orders a root remembers, and how many operands propose a layout.
 constexpr std::size_t MaxChoices = 6;
-/// Fewer neighbouring elements than this fill no vector.
+/// A contiguous run shorter than this does not fill a SIMD vector.
 constexpr std::uint64_t ThinRun = 4;
 
 struct View
 {
     ValueId root;
     Order order = {};
-    bool isSole = true; ///< Nothing else reads the root, or a view on the way.
+    bool isSole = true; ///< True if nothing else reads the root or any view between the root and this one.
 };
 
 enum Plan : std::uint8_t
@@ -46,7 +49,7 @@ struct Wish
     Cost weight;
 };
 
-/// The transposes of one root.
+/// Records which transposes of one root a plan makes, and their total cost.
 struct Ledger
 {
     Order stored;
@@ -71,7 +74,7 @@ struct Root
 {
     std::vector<Wish> wishes;
     std::array<Ledger, 2> ledgers; ///< For each plan.
-    ValueId region;                ///< A link of a union-find.
+    ValueId region;                ///< The parent in a union-find forest of connected regions.
 };
 
 struct Step
@@ -80,7 +83,7 @@ struct Step
     std::optional<Movable> movable;
     std::array<Layout, 2> layouts = {Layout(), Layout()}; ///< For each plan.
 
-    /// The inputs that it reads as the model has them.
+    /// The inputs that the layer reads in the model's own layout, whichever layout it is given.
     Span<ValueId> FixedInputs() const
     {
         const std::size_t moved = movable ? movable->Operands().size() : 0;
@@ -161,7 +164,7 @@ private:
 
     Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, Root{{}, {}, value}).first->second; }
     Cost CostOf(ValueId value) const { return m_Graph.Info(value).GetNumBytes() + Overhead; }
-    /// A constant takes any layout for nothing.
+    /// A constant is transposed once, at compile time, so any layout is free.
     bool IsFree(ValueId value) const { return m_Graph.GetConstant(value) != nullptr; }
 
     ValueId RegionOf(ValueId value)
@@ -196,10 +199,12 @@ private:
             wishes.push_back({*wanted, weight});
     }
 
-    /// A wish that weighs more than a transpose costs is as good as granted.
+    /// Records that the value is needed in the model's own order. A wish that outweighs the cost of a transpose is
+    /// always granted.
     void Demand(ValueId value) { AddWish(value, Order(), 2 * CostOf(value)); }
 
-    /// Each operand gets its share of a wish, since that is met only if they all comply.
+    /// Passes the wishes for a layer's output on to its operands. Each operand gets only a share of the weight, because
+    /// the wish is met only if all of them comply.
     void PassWishesBack(const Step& step)
     {
         if (!step.movable)
@@ -215,7 +220,7 @@ private:
             const auto weight = static_cast<double>(std::min(wish.weight, CostOf(output)));
             for (const ValueId operand : layout ? step.movable->Operands() : Span<ValueId>())
             {
-                // A wish says nothing of the axes that the layer does away with.
+                // A wish for the output says nothing about the axes that the layer reduces away.
                 if (const TensorShape its = m_Graph.Shape(operand);
                     CountLongAxes(its) <= CountLongAxes(shape) && !IsFree(operand))
                     AddWish(operand, layout->OrderOf(its),
@@ -224,7 +229,8 @@ private:
         }
     }
 
-    /// A part that has only a few elements of each row, such as one colour of an image, is as slow as a transpose.
+    /// Prices the parts of a concat or slice that hold only a few elements of each row, such as one colour of an image.
+    /// Copying them is as slow as a transpose.
     Cost PriceThinParts(const Node& node, const Layout& layout) const
     {
         const bool joins = node.Kind() == LayerKind::Concat;
@@ -247,7 +253,7 @@ private:
         return total;
     }
 
-    /// Empty if an operand cannot be had in that layout by one transpose.
+    /// The cost of running the layer in that layout. Empty if some operand cannot reach it with one transpose.
     std::optional<Cost> Price(const Step& step, const Layout& layout)
     {
         Cost total = PriceThinParts(*step.node, layout);
@@ -262,8 +268,9 @@ private:
             const Root& root = RootAt(view.root);
             const Cost each = CostOf(operand);
             const Cost price = root.ledgers[Greedy].Price(*order, each);
-            // Where it is all the same, a transpose goes late, so as not to part a layer from its activation. That of
-            // an input goes early, so as not to part a convolution from the pad or the scale before it.
+            // On a tie, a transpose goes as late as possible, so that it does not separate a layer from its activation.
+            // The transpose of a graph input goes early instead, so that it does not separate a convolution from the
+            // pad or scale before it.
             const Cost enough = m_Graph.Producer(view.root) ? each + 1 : each;
             const auto wish = std::ranges::find(root.wishes, *order, &Wish::order);
             total += wish != root.wishes.end() && wish->weight >= enough ? std::min<Cost>(price, 1) : price;
@@ -283,7 +290,8 @@ private:
         return order ? step.movable->FindLayout(m_Graph.Shape(operand), *order) : std::nullopt;
     }
 
-    /// The model's layouts, but that a transpose passes a layer which is all that reads it, and gives no more bytes.
+    /// Keeps the model's layout, with one exception: a transpose is moved past a layer if that layer is its only reader
+    /// and its output is no larger than its input.
     Layout ChooseCautiously(const Step& step)
     {
         const ValueId output = step.node->outputs[0];
@@ -365,7 +373,7 @@ void ChooseLayouts(Rewriter& graph)
     const std::vector<const Node*> nodes = graph.Nodes();
     const bool transposes = std::ranges::find(nodes, LayerKind::Transpose, &Node::Kind) != nodes.end();
     const auto moves = transposes ? Planner(graph, nodes).FindMoves() : std::unordered_map<const Node*, Move>();
-    // Each layer that moves gets transposes of its own, which the rules then merge with their neighbours.
+    // Each layer that changes layout is wrapped in transposes, which the rules then merge with their neighbours.
     const auto moveLayer = [&](const Node& node) {
         const auto move = moves.find(&node);
         return move == moves.end() ? Patch() : move->second.layer.Move(graph, move->second.layout);

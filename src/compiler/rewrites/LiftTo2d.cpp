@@ -1,5 +1,6 @@
-// Backends have their kernels for single channels in two dimensions, so a line becomes an image of one row. A
-// volume is pooled or resized in two passes: each plane as an image, and then the line of planes.
+// Rules that lift 1-D depthwise convolutions, poolings and resizes to 2-D, because backends have their fast per-channel
+// kernels only for images. A 1-D signal becomes an image of one row. A 3-D volume is pooled or resized in two passes:
+// first each plane as an image, and then along the depth as a 1-D signal.
 #include "compiler/rewrites/Order.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
@@ -9,8 +10,8 @@ namespace ulna::rewrites
 namespace
 {
 
-/// Calls change(field, idle) for each field that has an entry for each spatial axis. `idle` is the entry of an axis of
-/// one element, along which nothing happens.
+/// Calls change(field, idle) for each field that has one entry per spatial axis. `idle` is the entry that does nothing
+/// along an axis of size 1.
 template <typename Change>
 void ForEachSpatialField(Window& window, const Change& change)
 {
@@ -69,7 +70,7 @@ Patch LiftOneDimensional(Rewriter& graph, const Node& node)
     return RunAsImage(graph, node, layer);
 }
 
-/// The node's own operation serves for the line, since that has only the first spatial axis.
+/// The second pass reuses the node's own operation, because a 1-D tensor uses only its first spatial axis.
 Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlanes)
 {
     const TensorShape from = graph.Shape(node.inputs[0]);
@@ -78,7 +79,7 @@ Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlane
     if (from.GetNumDimensions() != 5 || graph.Type(node.inputs[0]) != DataType::Float32 || !HasOrders(from) ||
         !HasOrders(to))
         return std::nullopt;
-    // So would a mean of means.
+    // An average of averages is rounded twice too, which a strict value does not allow.
     const auto* pooling = node.operation.As<PoolingDescriptor>();
     if (pooling && pooling->function == PoolingFunction::Average && graph.IsStrict(node.outputs[0]))
         return std::nullopt;

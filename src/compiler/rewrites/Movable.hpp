@@ -1,4 +1,4 @@
-// The layers that can compute in another layout than the model's.
+// Movable layers are those that can compute in a different memory layout from the model's, such as elementwise layers.
 #pragma once
 
 #include "compiler/rewrites/Order.hpp"
@@ -9,12 +9,14 @@ namespace ulna::rewrites
 class Movable
 {
 public:
-    /// Empty for a layer whose axes have their places, such as a convolution.
+    /// Empty for a layer that needs its axes in fixed positions, such as a convolution.
     static std::optional<Movable> Of(const GraphBuilder& graph, const Node& node);
 
-    /// The inputs that take the layout, as the output does. They come first, and have its rank.
+    /// The inputs that change layout together with the output. They are the node's first inputs, and have the output's
+    /// rank.
     Span<ValueId> Operands() const { return {m_Node->inputs.data(), m_Operands}; }
-    /// The nearest layout that suits the layer to the one in which one of its tensors has that order.
+    /// Returns the layout, among those that the layer supports, that comes closest to storing a tensor of `shape` in
+    /// `order`.
     std::optional<Layout> FindLayout(const TensorShape& shape, const Order& order) const;
     /// The same result, computed in that layout between transposes.
     ValueId Move(GraphBuilder& builder, const Layout& layout) const;
@@ -23,12 +25,12 @@ private:
     const Node* m_Node = nullptr;
     std::size_t m_Operands = 1;
     PerAxis<bool> m_Whole = {};
-    bool m_WorksOnRows = false; ///< The innermost axis must stay so.
+    bool m_WorksOnRows = false; ///< The innermost axis must remain innermost.
 };
 
-/// Whether each element of the result comes from its like in the inputs, which broadcast.
+/// Whether each output element depends only on the corresponding element of each input, after broadcasting.
 bool IsElementwise(const GraphBuilder& graph, const Node& node);
-/// False for null.
+/// Whether the node is a MatMul, Convolution or TransposedConvolution. False for null.
 bool IsProduct(const Node* node);
 
 } // namespace ulna::rewrites

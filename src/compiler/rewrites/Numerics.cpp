@@ -14,9 +14,9 @@ namespace
 
 /// The error that a rewrite may add, in units in the last place of a typical result.
 constexpr double MaxLostUnits = 8;
-/// It takes in a 3 x 3 filter of 64 channels.
+/// The most weights that are read by default. It is enough for a 3 x 3 filter with 64 input and 64 output channels.
 constexpr std::uint64_t MaxSurveyedWeights = std::uint64_t{48} * 1024;
-/// The bits of a fixed-point number. Two such factors still have an exact float32 product.
+/// The most significant bits that a fixed-point number may have. The product of two of them is still exact in float32.
 constexpr int FixedPointBits = 12;
 
 template <typename T>
@@ -82,7 +82,7 @@ WeightSurvey SurveyWeights(const Constant& weights, bool insists)
         const LayerKind kind = lazyOp->operation.GetKind();
         if (kind == LayerKind::Reshape || kind == LayerKind::Transpose)
             return SurveyWeights(*lazyOp->operands[0], insists);
-        // As after an earlier fold. Reading the product would compute it.
+        // An earlier fold leaves a lazy multiplication. We survey its operands, because reading it would compute it.
         if (const auto* binary = lazyOp->operation.As<BinaryDescriptor>();
             binary && binary->function == BinaryFunction::Mul)
         {
@@ -103,15 +103,16 @@ WeightSurvey SurveyWeights(const Constant& weights, bool insists)
 
 bool MayScaleWeights(const WeightSurvey& weights, Span<double> factors)
 {
-    // A modest factor takes such weights neither to infinity nor to a denormal. Only the largest factor counts: a batch
-    // norm's dead channels have factors near 0, and results that are negligible beside the other channels'.
+    // A modest factor cannot turn such weights into infinities or denormals. Only the largest factor is checked: the
+    // dead channels of a batch norm have factors near 0, but their results are negligible beside the other channels'.
     return weights.largest >= 0x1p-64 && weights.largest <= 0x1p64 && IsModestFactor(LargestMagnitude(factors)) &&
            (!weights.areFixedPoint || std::ranges::all_of(factors, IsPowerOfTwo));
 }
 
 bool MayAddToBias(const WeightSurvey& weights, Span<double> terms)
 {
-    // A huge term would swallow the sum's low bits one term at a time, and a tiny one be flushed to zero.
+    // A huge bias would swallow the low bits of each product as it is accumulated, and a tiny one would be flushed to
+    // zero.
     const double largest = LargestMagnitude(terms);
     return largest == 0 || (!weights.areFixedPoint && IsModestTerm(largest) && largest >= 0x1p-64);
 }

@@ -1,8 +1,8 @@
-// Whether regrouping float32 arithmetic keeps the model's numbers, as far as its constants tell.
+// Decides, from the constants involved, whether regrouping float32 arithmetic keeps the model's results.
 //
 // Real-number algebra is not float algebra. Every rule that regroups asks here whether the new form could cancel,
-// overflow or underflow where the old one does not, and leaves the layers alone if it could. The other question,
-// whether the result meets a step such as a comparison, is answered in StrictValues.hpp.
+// overflow or underflow where the old one does not, and leaves the layers alone if it could. StrictValues.hpp answers
+// the other question: whether the result reaches a discontinuous function, such as a comparison.
 #pragma once
 
 #include <ulna/Span.hpp>
@@ -18,46 +18,50 @@ bool IsNear(double given, double expected);
 /// Whether a factor differs from 1 by no more than the roundings of the constants that it is made from.
 bool IsOne(double factor);
 
-/// For a constant that a rule has derived. If it would overflow or become denormal, this throws the
-/// UnimplementedException that makes the rule decline.
+/// Converts a constant that a rule has derived to float32. If it would overflow or become denormal, this throws
+/// UnimplementedException, which makes the rule decline.
 float ToFloat(double constant);
 
-/// Whether a factor may change places with other arithmetic. Past this range, the order decides what overflows.
+/// Whether a factor is near enough to 1 to be reordered with other arithmetic. For a more extreme one, the order
+/// decides what overflows.
 bool IsModestFactor(double factor);
 /// Whether a term may be merged with other arithmetic. A larger one may be there to swallow the low bits of its
 /// operand, as a mask does.
 bool IsModestTerm(double term);
 
-/// Whether (x + first) + second may become x + (first + second). Where x cancels `first`, the result is only `second`,
-/// which may be a tiny epsilon, so rounding the sum of the constants must lose no more than its last bits.
+/// Whether (x + first) + second may become x + (first + second). Where x cancels `first`, the result is just `second`,
+/// which may be a tiny epsilon. So rounding first + second may lose only the last few bits of `second`.
 bool MayAddTerms(double first, double second);
 
 /// Whether (x + term) * factor may become x * factor + shift, where `shift` is term * factor. The old form cancels
-/// exactly where x is near -term. The new one rounds both summands first, and so is off by a unit in the last place of
-/// `shift`, which must be no more than a few of a `typical` result's.
+/// exactly where x is near -term. The new form rounds both summands first, so its error is one unit in the last place
+/// (ULP) of `shift`. That must be no more than a few ULPs of a `typical` result.
 bool MayDistribute(double shift, double typical);
 
-/// Whether the numbers are all integers, or all small multiples of one power of two. Hand-made filters are: box sums,
-/// Sobel, differences. On integer data their sums are exact, and cancel exactly. Trained weights round in every sum.
+/// Whether the numbers are all integers, or all small multiples of one power of two. This is true of hand-made filters
+/// such as box sums, Sobel and differences, whose sums over integer data are exact and cancel exactly. With trained
+/// weights, every sum is rounded anyway.
 bool AreFixedPoint(Span<float> numbers);
 
 struct WeightSurvey
 {
     bool areFixedPoint = false;
-    double largest = 1; ///< In magnitude, or a bound on that. Weights that are not read are taken to be near 1.
+    /// The largest magnitude, or an upper bound on it. Weights that were not read are assumed to be near 1.
+    double largest = 1;
 };
 
-/// Reads float32 weights. Reading is repeated for each shape of the inputs, so large weights are taken to be trained
-/// ones, unless the caller `insists`. So are dequantized ones.
+/// Inspects float32 weights. This is repeated for each input shape, so large weights are not read, and are assumed to
+/// be trained, unless `insists` is set. Dequantized weights are always assumed to be trained.
 WeightSurvey SurveyWeights(const Constant& weights, bool insists = false);
 
-/// Whether factors, one for each channel, may go into the weights of a product.
+/// Whether per-channel factors may be folded into the weights of a convolution or matrix product.
 ///
-/// With trained weights, the model's own sums round at the size of their terms and of the bias, so this and the next
-/// add no error of a new order. Fixed-point weights may give exact sums, as in a difference of two large numbers. Only
-/// a power of two leaves those exact.
+/// With trained weights, the model's own sums already round at the magnitude of their terms and bias, so this fold and
+/// the next add only errors of the same size. Fixed-point weights may give exact sums, as in the difference of two
+/// large numbers, and only a power of two keeps those exact.
 bool MayScaleWeights(const WeightSurvey& weights, Span<double> factors);
-/// Whether terms that follow a product may go into its bias, from which a kernel may start each sum.
+/// Whether terms that are added after a convolution or matrix product may be folded into its bias. A kernel may start
+/// each accumulator from the bias, which changes the order of the additions.
 bool MayAddToBias(const WeightSurvey& weights, Span<double> terms);
 
 double LargestMagnitude(Span<double> numbers);

@@ -12,7 +12,7 @@ namespace ulna::rewrites
 namespace
 {
 
-/// A loop's share in one axis of the tensor that it reads.
+/// The part of a loop that runs along one axis of the tensor that it reads.
 struct Piece
 {
     unsigned axis;
@@ -20,7 +20,8 @@ struct Piece
     unsigned step;
 };
 
-/// Cuts the loops where they pass from one axis of `shape` into the next. Empty if a size does not divide there.
+/// Splits the loops where they pass from one axis of `shape` into the next. Returns nothing if a size does not divide
+/// there.
 std::optional<std::vector<Piece>> Cut(Span<Order::Loop> loops, const TensorShape& shape)
 {
     const ByteStrides strides = DenseStrides(shape, 1);
@@ -43,8 +44,9 @@ std::optional<std::vector<Piece>> Cut(Span<Order::Loop> loops, const TensorShape
     return pieces;
 }
 
-/// An axis of size 1 has no place of its own. The leading ones stay in front, and each other one goes with the axis
-/// after it, or else the one before. So [1,C,1,W] and [1,C,H,1] come out channels-last as any other image does.
+/// An order does not say where axes of size 1 go, so this chooses. Leading ones stay in front, and any other stays
+/// beside the axis after it, or else the one before. So [1,C,1,W] and [1,C,H,1] become channels-last like any other
+/// image.
 void PlaceUnitAxes(std::vector<Piece>& pieces, const TensorShape& shape)
 {
     const unsigned rank = shape.GetNumDimensions();

@@ -6,8 +6,10 @@
 namespace ulna::rewrites
 {
 
-/// What a chain of reshapes and transposes does to a dense tensor, apart from the shapes at its ends: the fewest nested
-/// loops that read the source in the order of the result. So equal effects have equal orders, and a reshape has none.
+/// The net effect of a chain of reshapes and transposes on a dense tensor, whatever the shapes at its two ends.
+///
+/// It is stored as the fewest nested loops that read the source in the order of the result. This form is canonical: two
+/// chains with the same effect have equal orders, and a reshape is the identity.
 class Order
 {
 public:
@@ -20,10 +22,12 @@ public:
 
     Order() = default;
     Order(const TensorShape& source, const TransposeDescriptor& transpose);
-    /// The loops, outermost first, must read each element once. Empty if they do not merge into a tensor's rank.
+    /// The loops, outermost first, must read each element exactly once. Returns nothing if, after merging, there are
+    /// more of them than a tensor can have axes.
     static std::optional<Order> FromLoops(Span<Loop> loops);
 
-    /// This, and `next` on its result. Empty if no one transpose does that, as when [3,2] is read as [2,3] in between.
+    /// Composes this order with `next`, which applies to its result. Returns nothing if no single transpose has that
+    /// effect, as when [3,2] is reshaped to [2,3] in between.
     std::optional<Order> Then(const Order& next) const;
     Order Inverse() const;
 
@@ -37,21 +41,21 @@ private:
     unsigned m_Count = 0;
 };
 
-/// The axes of a tensor, some perhaps split into factors, in the order in which they are to lie in memory. One layout
-/// serves all the tensors of a layer, which may differ from one another in any axis that is whole or has size 1.
+/// The order in which a tensor's axes lie in memory, where an axis may be split into factors. One layout serves all the
+/// tensors of a layer. Their sizes may differ along any axis that is not split, and any axis may have size 1.
 class Layout
 {
 public:
-    /// The axes as they are.
+    /// The identity layout, which keeps the axes in their order.
     explicit Layout(unsigned rank = 0);
-    /// The layout in which a tensor of that shape has its elements in that order, or as near to it as the axes that
-    /// must stay `whole` allow. Empty if the order cuts across the axes, or needs too many.
+    /// Finds the layout that stores a tensor of `shape` in `order`, or comes as close as it can without splitting the
+    /// axes marked in `whole`. Returns nothing if the order does not line up with the axes, or needs too many of them.
     static std::optional<Layout> Find(const TensorShape& shape, const Order& order, const PerAxis<bool>& whole = {});
 
     unsigned Rank() const { return m_Rank; }
-    /// The tensor's own axis that is, or has a factor, at this place.
+    /// The tensor's axis that lies, wholly or in part, at this position of the layout.
     unsigned AxisAt(unsigned place) const { return m_Factors[place].axis; }
-    /// Where a whole axis lies.
+    /// The position in the layout of an axis that is not split.
     unsigned PlaceOf(unsigned axis) const;
     void MakeInnermost(unsigned axis);
 
@@ -72,20 +76,20 @@ private:
     unsigned m_Rank = 0;
 };
 
-/// Whether orders can describe the tensor: it has elements, and one axis could hold them all.
+/// Whether an Order can describe the tensor: it must not be empty, and its element count must fit in one axis.
 bool HasOrders(const TensorShape& shape);
 
-/// A transpose, and the shape that it takes its source in.
+/// A transpose, and the shape that its source must be reshaped to first.
 struct Transposition
 {
     TensorShape source;
     TransposeDescriptor transpose;
 };
 
-/// On the source's own shape if that will do, since a view with gaps may not have another. Otherwise of the lowest
-/// rank.
+/// Expresses an order as a transpose. It keeps the source's own shape if it can, because a strided view may not be
+/// reshapable. Otherwise it uses the lowest possible rank.
 Transposition ToTransposition(const Order& order, const TensorShape& source);
-/// The value's elements in that order and that shape, by at most one transpose.
+/// Returns the value's elements in that order and shape, using at most one transpose.
 ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const TensorShape& shape);
 
 } // namespace ulna::rewrites

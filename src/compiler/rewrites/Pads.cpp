@@ -1,4 +1,4 @@
-// Rules that make a pad the padding of the convolution or the pool that reads it.
+// Rules that fold a Pad layer into the padding of the convolution or pooling that reads it.
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
 
@@ -12,9 +12,9 @@ namespace
 /// The padding of an image along its spatial axes alone.
 struct Margins
 {
-    ValueId image; ///< Without them.
+    ValueId image; ///< The image before it is padded.
     double filler;
-    Window window; ///< The reader's, with them added.
+    Window window; ///< The reader's window, with these margins added to its padding.
 };
 
 /// Looks through a reshape that only moves axes of size 1, which is how an image of one channel changes its layout.
@@ -54,7 +54,7 @@ Patch FoldPadIntoConvolution(Rewriter& graph, const Node& node)
 {
     ConvolutionDescriptor convolution = *node.operation.As<ConvolutionDescriptor>();
     const std::optional<Margins> margins = FindMargins(graph, node.inputs[0], convolution.window);
-    // With offsets among the inputs, it is not a stored 0 that adds nothing.
+    // A convolution with run-time zero points among its inputs pads with the zero point, and not with a stored 0.
     if (!margins || margins->filler != 0 || node.inputs.size() > 3)
         return {};
     convolution.window = margins->window;
@@ -63,7 +63,8 @@ Patch FoldPadIntoConvolution(Rewriter& graph, const Node& node)
     return graph.Add(convolution, inputs, {graph.Info(node.outputs[0])});
 }
 
-/// A maximum ignores a filler that no element is below, such as 0 after a ReLU, if each window has an element.
+/// A max pool can ignore padding whose value is not above any element, such as 0 after a ReLU, provided that every
+/// window contains at least one real element.
 Patch FoldPadIntoMaximum(Rewriter& graph, const Node& node)
 {
     PoolingDescriptor pooling = *node.operation.As<PoolingDescriptor>();

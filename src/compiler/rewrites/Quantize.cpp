@@ -1,5 +1,5 @@
-// Rules that make integer layers of float ones between dequantizing and quantizing. An integer layer rounds once where
-// the float one rounded at each operation, so a result next to a tie may move by a step.
+// Rules that turn dequantize -> float layer -> quantize (the QDQ pattern) into an integer layer. The integer layer
+// rounds once where the float one rounded at each operation, so a result near a tie may differ by one quantized unit.
 #include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "graph/compose/Compose.hpp"
@@ -14,8 +14,8 @@ namespace
 /// How many layers may stand between the arithmetic and its quantization. It bounds the recursion.
 constexpr unsigned MaxDepth = 12;
 
-/// Computes float32 values in one quantized type, from the integers that they come from. Each member gives nothing if
-/// that would take a layer in float.
+/// Rebuilds a float32 computation in one quantized type, from the integer tensors that its inputs were dequantized
+/// from. Each method returns nothing if some layer would have to stay in float.
 class Quantizer
 {
 public:
@@ -82,19 +82,19 @@ private:
             return table;
         if (node.operation.As<UnaryDescriptor>()->function != UnaryFunction::Clamp)
             return {};
-        // Rounding keeps the order, so it may as well come before a clamp.
+        // Rounding is monotonic, so quantizing before a clamp gives the same result as quantizing after it.
         const Patch input = Quantize(node.inputs[0], depth + 1);
         return input ? m_Graph.Add(node.operation, {*input}) : Patch();
     }
 
-    /// It blends stored numbers, so another scale would take a second rounding.
+    /// A resize interpolates the stored integers, so a different output scale would need a second rounding.
     Patch QuantizeResize(const Node& node)
     {
         const std::optional<ValueId> integers = FindPerTensor(node.inputs[0]);
         return integers && m_Graph.Info(*integers).IsTypeSpaceMatch(m_Type) ? ApplyToIntegers(node) : Patch();
     }
 
-    /// Any one number is exactly a step of some scale.
+    /// Returns a quantized operand. A float scalar is quantized exactly, by using its own magnitude as the scale.
     std::optional<ValueId> FindOperand(ValueId value)
     {
         if (const std::optional<ValueId> integers = FindPerTensor(value))
@@ -127,7 +127,7 @@ private:
         const std::optional<ValueId> weights = data ? FindIntegers(m_Graph, node.inputs[1]) : data;
         if (!data || !weights)
             return {};
-        // Before the bias is touched, this refuses scales along another axis than the output's channels.
+        // Adding the layer without its bias first rejects weights whose scales are not per output channel.
         const ValueId unbiased = m_Graph.Add(node.operation, {*data, *weights}, {m_Type});
         const std::optional<ValueId> real = node.inputs.size() > 2 ? node.inputs[2] : added;
         if (!real)
@@ -137,8 +137,8 @@ private:
         return bias ? m_Graph.Add(node.operation, {*data, *weights, *bias}, {m_Type}) : Patch();
     }
 
-    /// A bias that was int32 in the units of the sum comes back as it was. Any other is rounded to those, if they are
-    /// fine enough.
+    /// Quantizes a bias to int32 in the accumulator's scale. A bias that was stored that way comes back exactly. Any
+    /// other is rounded, provided that the scale is fine enough.
     Patch QuantizeBias(ValueId bias, unsigned channels, const TensorInfo& data, const TensorInfo& weights)
     {
         constexpr double largest = 1 << 30; // Half of an int32 is left for the products.
@@ -174,7 +174,8 @@ Patch FuseQuantization(Rewriter& graph, const Node& node)
     return Quantizer(graph, type).Quantize(node.inputs[0]);
 }
 
-/// Quantizers mostly fit a tensor's range to its activation, which leaves that nothing to do.
+/// Drops a clamp that covers the whole quantized range. That is common, because quantizers usually fit a tensor's range
+/// to its activation.
 Patch DropIdleClamp(Rewriter& graph, const Node& node)
 {
     const auto* clamp = node.operation.As<UnaryDescriptor>();

@@ -19,7 +19,7 @@ struct Source
     Order order;
 };
 
-/// Looks back through one transpose and the reshapes about it, which is all that earlier patches leave of a chain.
+/// Looks back through one transpose and the reshapes around it. Earlier patches have reduced any longer chain to that.
 std::optional<Source> FindTransposed(const Rewriter& graph, ValueId value)
 {
     const auto transpose = graph.Producer<TransposeDescriptor>(Unshaped(graph, value));
@@ -28,7 +28,8 @@ std::optional<Source> FindTransposed(const Rewriter& graph, ValueId value)
     return Source{Unshaped(graph, transpose.Input()), Order(graph.Shape(transpose.Input()), *transpose)};
 }
 
-/// Also gives a lone transpose its one spelling, so that the driver finds those that do the same.
+/// Merges two transposes into one. It also puts a lone transpose in canonical form, so that the driver can merge those
+/// that do the same thing.
 Patch CollapseTransposes(Rewriter& graph, const Node& node)
 {
     const TensorShape shape = graph.Shape(node.outputs[0]);
@@ -68,8 +69,8 @@ Patch AbsorbTransposedWeights(Rewriter& graph, const Node& node)
                      {graph.Info(node.outputs[0])});
 }
 
-/// A sum does not depend on the order of its terms, so what rearranges each row, as flattening an image channels-first
-/// does, can be undone on the weights instead.
+/// A dot product does not depend on the order of its terms. So a permutation within each input row, such as flattening
+/// an image channels-first, can be replaced by the inverse permutation of the weights.
 Patch AbsorbTransposedRows(Rewriter& graph, const Node& node)
 {
     const std::optional<Source> source = FindTransposed(graph, node.inputs[0]);
@@ -101,7 +102,8 @@ Patch AbsorbTransposedRows(Rewriter& graph, const Node& node)
     return graph.Add(node.operation, inputs, {graph.Info(node.outputs[0])});
 }
 
-/// The shape in which `operand`, which broadcasts to `shape`, does the same to those elements in the shape `other`.
+/// `operand` broadcasts to `shape`. Returns the shape that it needs in order to broadcast in the same way once `shape`
+/// is reshaped to `other`, if there is one.
 std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const TensorShape& shape,
                                           const TensorShape& other)
 {
@@ -126,8 +128,9 @@ std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const Tens
     return result;
 }
 
-/// Puts a reshape after the elementwise layer that reads it. There it may cancel, and that layer may join the one
-/// before. Other operands get a reshape too: a new layer is worth that only next to a product.
+/// Moves a reshape past the elementwise layer that reads it. There it may cancel another reshape, and the elementwise
+/// layer may fuse with the layer before it. The other operands need reshapes too, and a new reshape layer is worth
+/// adding only next to a convolution or matrix product.
 Patch SinkReshape(Rewriter& graph, const Node& node)
 {
     const TensorInfo like = graph.Info(node.outputs[0]);

@@ -13,16 +13,17 @@ namespace ulna::rewrites
 namespace
 {
 
-/// A node carries the origins of all that it absorbed: along a long chain, that must not grow without bound.
+/// A node carries the origins of every node that it has absorbed. This caps that list along a long chain.
 constexpr std::size_t MaxOrigins = 16;
-/// For one node and those of its patches. It keeps a sweep linear, and ends it even if two rules undo each other.
+/// Limits how often one node and its replacements can be patched. That keeps a sweep linear, and ends it even if two
+/// rules undo each other.
 constexpr std::size_t PatchesPerPort = 16;
 
 bool Rearranges(const Node& node) { return node.Kind() == LayerKind::Reshape || node.Kind() == LayerKind::Transpose; }
 
 } // namespace
 
-/// The nodes that a sweep has passed, by what they compute.
+/// The nodes that a sweep has visited, keyed by what they compute, for common subexpression elimination.
 struct Rewriter::Twins
 {
     struct Hash
@@ -192,7 +193,7 @@ Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables, const Patch
         }
         catch (const UnimplementedException&)
         {
-            // The primitives lack the rewritten form, so the present one stays.
+            // No primitive supports the rewritten form, so the existing one stays.
         }
         if (!patch || *patch == node.outputs[0])
         {
@@ -249,7 +250,8 @@ std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
     return added;
 }
 
-/// The transposes that a front end put about a convolution leave no trace: the convolution has their origin.
+/// Passes a dead node's origins on. Transposes that a front end put around a convolution pass on nothing, because the
+/// convolution already has their origin.
 void Rewriter::Inherit(Node& heir, const Node& dead) const
 {
     if (Rearranges(dead) && dead.origins.size() == 1 && std::ranges::binary_search(m_Workers, dead.origins[0].get()))
@@ -259,8 +261,8 @@ void Rewriter::Inherit(Node& heir, const Node& dead) const
         heir.origins.resize(MaxOrigins);
 }
 
-/// A new node is named after a dropped one of its kind, so a convolution keeps its name whatever it absorbs. The other
-/// origins go to the first node that is so named, or else to the result's producer.
+/// Names the new nodes. Each takes the origins of a dropped node of the same kind, so a convolution keeps its name
+/// whatever it absorbs. The remaining origins go to the first node named in that way, or else to the result's producer.
 void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result)
 {
     NodeId heir = m_Links[result].producer;

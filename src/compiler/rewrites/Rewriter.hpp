@@ -1,4 +1,4 @@
-// The driver of the rewrites, and what a rule may ask of the graph.
+// The driver that applies rewrite rules, and the queries that a rule can make about the graph.
 #pragma once
 
 #include "compiler/rewrites/Rewrites.hpp"
@@ -12,32 +12,34 @@ namespace ulna::rewrites
 
 class Rewriter;
 
-/// The value that takes the place of a node's output, with the same shape, type and quantization. It may be an old
-/// one. Empty if the rule does not apply, and then whatever the rule added is dropped.
+/// A rule's result: the value that replaces the node's output, with the same shape, type and quantization. It may be an
+/// existing value. It is empty if the rule does not apply, and any layers that the rule added are then dropped.
 using Patch = std::optional<ValueId>;
 
 /// What a rule does to the numbers.
 enum class Effect
 {
-    Keeps,    ///< At most, it changes the order in which a sum takes its terms.
-    Regroups, ///< It rounds differently, so the driver offers it no node whose output is strict.
-    Repairs,  ///< An exporter's stand-in for a function gets that function's values, where the two differ.
+    Keeps,    ///< At most, it changes the order in which a sum adds its terms.
+    Regroups, ///< It rounds differently, so the driver never applies it to a node whose output is strict.
+    /// It replaces an exporter's approximation of a function by the function, so results change where the two differ.
+    Repairs,
 };
 
-/// A rule sees a node with one output, the last of its pattern, and looks back through the producers, which have had
-/// their turn. It changes nothing: it adds layers as a front end does, so those of constants are lazy lazy constants.
+/// A rewrite rule. It is given the last node of its pattern, which has one output, and looks back through the
+/// producers, which have already been rewritten. It never edits the graph. It only adds layers, as a front end does, so
+/// layers over constants become lazy constants.
 ///
-/// The driver redirects the readers, drops every node that has lost its last one, hands their origins to the new
-/// nodes, and offers those to the rules in turn. A rule that runs into an UnimplementedException does not apply.
+/// The driver then redirects the readers, drops every node that has no reader left, passes their origins to the new
+/// nodes, and offers those to the rules in turn. A rule that throws UnimplementedException simply does not apply.
 struct Rule
 {
     LayerKind kind;
     Patch (*apply)(Rewriter& graph, const Node& node);
-    const char* name; ///< For `ulna verify` to blame.
+    const char* name; ///< `ulna verify` reports this name if the rule changes a result.
     Effect effect = Effect::Keeps;
 };
 
-/// A rule for all kinds of node, which has state of its own.
+/// A stateful rule that is offered nodes of every kind.
 struct Patcher
 {
     std::function<Patch(const Node& node)> apply;
@@ -54,13 +56,13 @@ struct PatchEvent
     ValueId result;
 };
 
-/// Follows the rewriting of one graph.
+/// Is told of each patch while one graph is rewritten.
 class IPatchObserver
 {
 public:
     virtual ~IPatchObserver() = default;
 
-    /// Before any rule, with the graph as the front end wrote it.
+    /// Called before any rule, with the graph as the front end built it.
     virtual void Begin(const Rewriter& graph) = 0;
     virtual void Observe(const Rewriter& graph, const PatchEvent& patch) = 0;
 };
@@ -85,8 +87,8 @@ struct Match
     ValueId Output() const { return node->outputs[0]; }
 };
 
-/// A graph that is being rewritten. Pointers to its nodes stay valid while layers are added, but the layers of a patch
-/// are neither producers nor readers until it is applied.
+/// A graph that is being rewritten. Pointers to its nodes stay valid while layers are added. The layers of a patch do
+/// not count as producers or readers until the patch is applied.
 class Rewriter : public GraphBuilder
 {
 public:
@@ -103,22 +105,23 @@ public:
     {
         return Match<Descriptor>(Producer(value));
     }
-    /// The producer, if the value is read only once: a patch of that reader then does away with it.
+    /// Returns the producer only if the value has a single reader, so that replacing that reader makes the producer
+    /// dead.
     template <typename Descriptor>
     Match<Descriptor> SoleProducer(ValueId value) const
     {
         return Match<Descriptor>(CountReads(value) == 1 ? Producer(value) : nullptr);
     }
 
-    /// How many ports read the value. Each place among the graph's outputs counts as one.
+    /// How many node inputs read the value. Each occurrence among the graph's outputs also counts as one.
     std::size_t CountReads(ValueId value) const { return value < m_Links.size() ? m_Links[value].reads : 0; }
     bool IsOutput(ValueId value) const { return value < m_Links.size() && !m_Links[value].outputs.empty(); }
-    /// One entry for each port, in no order.
+    /// Has one entry for each node input that reads the value, in no particular order.
     std::vector<const Node*> Readers(ValueId value) const;
-    /// Null unless one port of a node is all that reads the value.
+    /// Returns the node that reads the value if the value is read exactly once, and otherwise null.
     const Node* SoleReader(ValueId value) const;
 
-    /// Whether what computes the value must keep to the arithmetic as it is written. See StrictValues.hpp.
+    /// Whether the value must be computed exactly as the model has it, with no regrouping. See StrictValues.hpp.
     bool IsStrict(ValueId value) const { return m_Strict.Has(value); }
     bool MeetsStep(ValueId value) const { return m_Strict.MeetsStep(value); }
 
@@ -128,8 +131,8 @@ public:
     /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
     std::optional<double> ScalarOf(ValueId value) const;
 
-    /// Offers each node, in running order, to the rules of the tables, in their order. Nodes that repeat an earlier
-    /// one are merged with it. `first` sees each node that is there at the start, before any rule does.
+    /// Offers each node, in execution order, to each rule of the tables in turn. A node that computes the same as an
+    /// earlier one is merged with it. `first` is offered each of the original nodes before any rule is.
     void Sweep(Span<Span<Rule>> tables, const Patcher& first = {});
 
     Graph Finish() &&;
@@ -144,8 +147,9 @@ private:
     {
         NodeId producer = NoNode;
         std::size_t reads = 0;
-        mutable std::vector<Read> readers; ///< Those of dead nodes stay until someone looks.
-        std::vector<std::size_t> outputs;  ///< Its places among the graph's.
+        /// May still list dead nodes, which are removed when the list is next read.
+        mutable std::vector<Read> readers;
+        std::vector<std::size_t> outputs;  ///< The value's positions among the graph's outputs.
     };
 
     struct Twins;
@@ -164,16 +168,18 @@ private:
 
     IPatchObserver* m_Observer;
     StrictValues m_Strict;
-    std::deque<Node> m_Nodes; ///< Every node that there has been. The builder's own are the patch under way.
+    /// Every node so far, dead or alive. The base class's own nodes are those of the patch that is being built.
+    std::deque<Node> m_Nodes;
     std::vector<bool> m_IsDead;
     std::vector<NodeId> m_Order;
     std::vector<Links> m_Links; ///< For each value.
     std::vector<std::string> m_OutputNames;
     std::vector<OriginPtr> m_OutputOrigins;
-    std::vector<const Origin*> m_Workers; ///< Sorted: the origins that do more than rearrange a tensor.
+    /// The origins of the nodes that do more than reshape or transpose, sorted.
+    std::vector<const Origin*> m_Workers;
 };
 
-/// The tables. Rewrites.cpp has the order in which they run.
+/// The rule tables. Rewrites.cpp sets the order in which they run.
 Span<Rule> SimplifyingRules();
 Span<Rule> SlicingRules();
 Span<Rule> RearrangingRules();
@@ -186,7 +192,7 @@ Span<Rule> LiftingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);
-/// Makes one layer of the form in which exporters spell atan2.
+/// Replaces the layers that exporters decompose atan2 into with a single layer.
 void RecognizeAtan2(Rewriter& graph);
 /// Computes runs of float16 layers in float32.
 void WidenHalves(Rewriter& graph);

@@ -13,13 +13,15 @@ void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserv
     Rewriter rewriter(std::move(graph), options, observer);
     RecognizeAtan2(rewriter);
     WidenHalves(rewriter);
-    // Spelled-out forms are sought as the model has them, and again once the layout has brought their axes innermost.
+    // Decomposed operators are recognized twice: as the model has them, and again after the choice of layouts has made
+    // their axes innermost.
     rewriter.Sweep({SimplifyingRules(), SlicingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
     ChooseLayouts(rewriter);
     rewriter.Sweep({SimplifyingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
-    // Last, since a factor that has gone into the weights can no longer be recognised, nor the weights be integers.
+    // Folding comes late, because a factor that is already in the weights can no longer be recognised as part of a
+    // pattern, and such weights can no longer be treated as integers.
     rewriter.Sweep({SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules()});
-    // After the folds, which its reshapes would keep from their products.
+    // Lifting comes after folding, because its reshapes would separate the factors from their convolutions.
     rewriter.Sweep({LiftingRules(), options.extraRules});
     graph = std::move(rewriter).Finish();
     graph.Check();

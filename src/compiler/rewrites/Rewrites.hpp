@@ -1,4 +1,4 @@
-// Changes to a graph that suit every backend and keep its results, but for rounding.
+// Graph rewrites that benefit every backend and preserve the results up to rounding. See docs/rewrites.md.
 #pragma once
 
 #include "graph/ir/Constants.hpp"
@@ -20,7 +20,7 @@ struct RewriteOptions
     bool strictMath = false; ///< As in EngineOptions.
     /// The graph's outputs from this one on go to a later stage or a later run, and not to the caller.
     std::size_t firstCarriedOutput = std::numeric_limits<std::size_t>::max();
-    /// Tried after all the others. Tests plant faults with them.
+    /// Rules that are tried after all the others. Tests use them to inject faults.
     Span<rewrites::Rule> extraRules = {};
 };
 

@@ -1,4 +1,5 @@
-// Rules that drop a layer which changes nothing, make one of two, or choose the plainer of two spellings.
+// Rules that drop a layer which changes nothing, merge two layers into one, or choose the simpler of two equivalent
+// forms.
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
 
@@ -105,7 +106,8 @@ Patch MergeClamps(Rewriter& graph, const Node& node)
     return graph.CountReads(node.inputs[0]) == 1 ? graph.Add(both, {inner.Input()}) : Patch();
 }
 
-/// x + 0 and the like, whose only effect could be on the sign of a zero, and a maximum or a minimum as a clamp.
+/// Drops x + 0, x * 1 and the like, which can change only the sign of a zero. Turns a maximum or minimum with a scalar
+/// into a clamp.
 Patch SimplifyWithScalar(Rewriter& graph, const Node& node)
 {
     using enum BinaryFunction;

@@ -1,4 +1,5 @@
-// Rules for the layers that pick and join parts. Slices and concats are the forms to reach, since they can be views.
+// Rules for layers that select and join parts of tensors. They aim for slices and concats, because those can become
+// views.
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
 
@@ -12,10 +13,10 @@ namespace
 
 /// Each slice of a concat searches its parts, so this keeps a sweep linear.
 constexpr std::size_t MaxSearchedParts = 512;
-/// Indices are read anew for each shape of the inputs.
+/// Indices are read again for each new input shape, so longer lists are left alone.
 constexpr std::uint64_t MaxReadIndices = 1 << 18;
 
-/// The step along an axis with one index may be any number.
+/// Normalizes the step: along an axis of size 1 it has no effect, and may hold any number.
 std::int64_t StepOf(const SliceDescriptor& slice, unsigned axis)
 {
     return slice.shape[axis] > 1 ? slice.step[axis] : 1;
@@ -94,7 +95,8 @@ Patch JoinSlices(Rewriter& graph, const Node& node)
     return compose::Slice(graph, first.Input(), joined);
 }
 
-/// The places that a gather or a scatter names, tuple after tuple. Empty unless they are constant and all in range.
+/// Returns the indices of a gather or scatter, tuple after tuple. The result is empty unless they are constant and all
+/// in range.
 std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const Node& node, const Addressing& addressing)
 {
     const TensorShape data = graph.Shape(node.inputs[0]);
@@ -114,7 +116,7 @@ std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const Node& node, co
     return places;
 }
 
-/// The slice that has the elements which the indices pick, in their order, if there is one.
+/// Returns the slice that selects the same elements as the indices, in the same order, if there is one.
 std::optional<SliceDescriptor> FindPickedSlice(const Rewriter& graph, const Node& node, const Addressing& addressing)
 {
     const std::vector<std::int64_t> places = ReadPlaces(graph, node, addressing);
@@ -123,7 +125,8 @@ std::optional<SliceDescriptor> FindPickedSlice(const Rewriter& graph, const Node
     const unsigned depth = graph.Shape(node.inputs[1])[graph.Rank(node.inputs[1]) - 1];
     const std::size_t tuples = places.size() / depth;
     SliceDescriptor slice = {graph.Shape(node.inputs[0])};
-    // From the innermost indexed axis out: each advances once in `period` tuples, for as long as its steps are even.
+    // Works outwards from the innermost indexed axis. Each axis must advance once every `period` tuples, by a constant
+    // step.
     std::size_t period = 1;
     for (unsigned k = depth; k-- > 0;)
     {
@@ -169,7 +172,8 @@ Patch FlattenIndices(Rewriter& graph, const Node& node)
     return compose::Reshape(graph, graph.Add(node.operation, {node.inputs[0], list}), graph.Shape(node.outputs[0]));
 }
 
-/// Assigning to a slice, as a streaming model does to its caches, puts the update between what is kept.
+/// Rewrites an assignment to a slice, which streaming models use for their caches, as a concat of the update with the
+/// parts that are kept.
 Patch ScatterAsConcat(Rewriter& graph, const Node& node)
 {
     const auto* scatter = node.operation.As<ScatterDescriptor>();

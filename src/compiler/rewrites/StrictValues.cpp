@@ -19,7 +19,8 @@ std::optional<float> FloatScalarOf(const Value& value)
     return *static_cast<const float*>(value.constant->Read().get());
 }
 
-/// An edge is about a sum that should be 0. A square or an exponential is safely on one side of it.
+/// Drops an Edge demand. An edge matters only for a sum that should be 0, and a result such as a square or an
+/// exponential is always on the safe side of 0.
 Demand StepOnly(Demand demand) { return demand == Demand::Step ? demand : Demand::None; }
 
 Demand DemandOfUnary(UnaryFunction function, Demand demand)

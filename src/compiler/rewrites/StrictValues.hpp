@@ -1,10 +1,12 @@
-// Finds the values whose last bit matters. What computes such a value is *strict*: no rule or kernel may regroup it.
+// Finds the values whose last bit matters. A layer that computes such a value is *strict*: no rule or kernel may
+// regroup its arithmetic.
 //
-// A comparison, a Floor or a cast to an integer is a step: it turns an error in the last place into a whole unit. A
-// square root, a logarithm or a division has an edge: it turns a sum that should be exactly 0 into a NaN or a huge
-// number. Each makes its operand strict, and the demand goes back through every layer that could have been exact. It
-// ends at trained weights, whose sums round in any order. Quantization and a final arg-max are meant to absorb noise,
-// and demand nothing.
+// Two kinds of function make their operand strict. A *step* is discontinuous, like a comparison, a Floor or a cast to
+// an integer, and turns an error in the last place into a whole unit. A function with an *edge* to its domain, like a
+// square root, a logarithm or a division, turns a sum that should be exactly 0 into a NaN or a huge number.
+//
+// The demand propagates backwards through every layer that could have been exact. It stops at trained weights, whose
+// sums are rounded in any order. Quantization and a final arg-max are meant to absorb noise, and demand nothing.
 #pragma once
 
 #include "compiler/rewrites/Rewrites.hpp"
@@ -15,7 +17,7 @@ namespace ulna::rewrites
 class StrictValues
 {
 public:
-    /// Why a value is strict. A later one goes back through more kinds of layer.
+    /// Why a value is strict. Each enumerator propagates back through more kinds of layer than the one before it.
     enum class Demand : std::uint8_t
     {
         None,
@@ -23,17 +25,19 @@ public:
         Step,
     };
 
-    /// Marks the outputs that are carried on, since a later stage may compare them. Strict math marks every value.
+    /// Marks the outputs that go to a later stage or run, which may compare them. With strict math, every value is
+    /// strict.
     StrictValues(const Graph& graph, const RewriteOptions& options);
 
-    /// Passes the demand on a node's outputs to its inputs, so take the nodes from last to first. Of the graph, it
-    /// reads only the values.
+    /// Propagates the demand on a node's outputs to its inputs. Call it for the nodes from last to first. It reads only
+    /// the graph's values, and not its nodes.
     void MarkInputs(const Graph& graph, const Node& node);
-    /// For a value that takes another's place.
+    /// Gives `heir`, which replaces `from`, at least the same demand.
     void Inherit(ValueId heir, ValueId from) { Raise(heir, DemandOn(from)); }
 
     bool Has(ValueId value) const { return m_All || DemandOn(value) != Demand::None; }
-    /// An edge needs only that nothing is regrouped. A step also needs each of the model's own roundings.
+    /// Whether the value reaches a step. It then needs each of the model's own roundings, whereas an edge needs only
+    /// that nothing is regrouped.
     bool MeetsStep(ValueId value) const { return m_All || DemandOn(value) == Demand::Step; }
 
 private:

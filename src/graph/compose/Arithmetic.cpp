@@ -38,8 +38,8 @@ private:
     TensorInfo m_Type;
 };
 
-/// The sums of the windows along one axis. Each round doubles the width of the partial sums, so that a wide window
-/// takes few layers; a difference of running sums would take fewer, but cancels.
+/// Sums a sliding window along one axis. Each round doubles the width of the partial sums, so even a wide window takes
+/// few layers. A difference of prefix sums would take fewer still, but suffers from cancellation.
 ValueId SumWindows(GraphBuilder& builder, ValueId value, unsigned axis, unsigned before, unsigned after)
 {
     const unsigned size = builder.Shape(value)[axis];
@@ -139,7 +139,8 @@ ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxi
 
     const ValueId deviation = f.Of(UnaryFunction::Sqrt, f.With(Add, enter(statistics.variance), epsilon));
     const ValueId scale = f.Of(Div, enter(statistics.gamma), deviation);
-    // The mean comes off first, which is exact near it. A rewrite merges the two terms if that loses nothing.
+    // The mean is subtracted first, which is exact for x near the mean. A rewrite merges the two terms later if that
+    // loses no accuracy.
     const ValueId centred = f.Of(Sub, f.Enter(value), enter(statistics.mean));
     return Convert(builder, f.Of(Add, f.Of(Mul, centred, scale), enter(statistics.beta)), like);
 }

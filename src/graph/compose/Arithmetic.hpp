@@ -1,4 +1,4 @@
-// Elementwise operators and reductions that several formats have, spelled in primitives.
+// Elementwise operators and reductions that several model formats share, decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -14,8 +14,9 @@ ValueId Select(GraphBuilder& builder, ValueId condition, ValueId ifTrue, ValueId
 ValueId Reduce(GraphBuilder& builder, ReduceFunction function, ValueId value, Span<std::int64_t> axes,
                Span<TensorInfo> like = {});
 
-// The functions from here on take floats or quantized types, and give `like`'s type and quantization. They compute
-// quantized tensors in float64, which only CpuRef does, so that no backend's float32 approximations can move a step.
+// The functions below accept float or quantized tensors, and return the type and quantization of `like`. They compute
+// quantized tensors in float64, which only CpuRef supports, so that no backend's float32 approximations can change a
+// quantized result.
 
 /// a * x + b
 ValueId Linear(GraphBuilder& builder, ValueId value, float a, float b, const TensorInfo& like);
@@ -38,8 +39,8 @@ struct ChannelStatistics
 /// (x - mean) / sqrt(variance + epsilon) * gamma + beta. Constant statistics fold to one multiply and one add.
 ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxis, const ChannelStatistics& statistics,
                        float epsilon, const TensorInfo& like);
-/// The same with the tensor's own mean and variance over `axes`: instance normalization if they are the spatial ones,
-/// and layer normalization if they are the last. Gamma and beta broadcast with the tensor.
+/// Like BatchNormalize(), but with the tensor's own mean and variance over `axes`. This is instance normalization if
+/// those are the spatial axes, and layer normalization if they are the last. Gamma and beta broadcast with the tensor.
 ValueId Standardize(GraphBuilder& builder, ValueId value, Span<std::int64_t> axes, ValueId gamma, ValueId beta,
                     float epsilon, const TensorInfo& like);
 
@@ -53,7 +54,8 @@ struct LocalResponse
     float beta = 1;
 };
 
-/// Across channels if `axes` is the channel axis, and within each if they are the spatial ones.
+/// Local response normalization: across channels if `axes` is the channel axis, and within each channel if they are the
+/// spatial axes.
 ValueId NormalizeLocally(GraphBuilder& builder, ValueId value, Span<unsigned> axes, const LocalResponse& response,
                          const TensorInfo& like);
 

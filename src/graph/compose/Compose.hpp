@@ -1,4 +1,4 @@
-// Operators that several formats have, spelled in primitives.
+// Basic helpers for building graphs: shapes, reshapes, broadcasting and conversions, each expressed in primitives.
 #pragma once
 
 #include "graph/ir/GraphBuilder.hpp"
@@ -10,7 +10,7 @@ namespace ulna::compose
 unsigned NormalizeAxis(std::int64_t axis, unsigned rank);
 
 TensorShape MakeShape(Span<std::int64_t> sizes);
-/// The same, where one size may be -1 for "whatever gives `elements`".
+/// Like MakeShape(), but one size may be -1, and is then chosen so that the shape has `elements` elements.
 TensorShape ResolveShape(Span<std::int64_t> sizes, std::uint64_t elements);
 
 /// These three add no layer if they would change nothing.
@@ -19,7 +19,7 @@ ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from);
 ValueId Slice(GraphBuilder& builder, ValueId value, const SliceDescriptor& slice);
 
 ValueId Flatten(GraphBuilder& builder, ValueId value);
-/// `size` indices of one axis, from `begin`.
+/// Slices `size` elements along one axis, starting at `begin`.
 ValueId Narrow(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t begin, std::int64_t size);
 ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis);
 /// Removes the marked axes, which have size 1.
@@ -33,7 +33,7 @@ ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueI
 /// A scalar of `like`'s type that stands for 0.
 ValueId Zero(GraphBuilder& builder, const TensorInfo& like);
 
-/// A scalar of `like`'s type and quantization, as near to `value` as Convert gets.
+/// A scalar of `like`'s type and quantization that holds `value`, rounded as Convert rounds.
 ValueId Scalar(GraphBuilder& builder, const TensorInfo& like, double value);
 
 /// The same numbers in `like`'s type and quantization. Neither this nor Bitcast adds a layer if those match already.
@@ -41,14 +41,15 @@ ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like);
 ValueId Convert(GraphBuilder& builder, ValueId value, DataType type);
 /// The same bytes in `like`'s type and quantization.
 ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like);
-/// Int4 as int8, with the same stored numbers and scales. Any other tensor stays as it is.
+/// Widens int4 to int8, keeping the stored numbers and the scales. Any other tensor is returned unchanged.
 ValueId UnpackInt4(GraphBuilder& builder, ValueId value);
 /// The plain integer in which a quantized type of whole bytes is stored. Any other type stays as it is.
 DataType StoredType(DataType type);
 /// A quantized tensor's stored numbers, as plain integers. Any other tensor stays as it is.
 ValueId Stored(GraphBuilder& builder, ValueId value);
 
-/// Sets the padding of one spatial axis so that the output has ceil(size / stride) elements. An odd one goes after.
+/// Sets SAME padding on one spatial axis, so that the output has ceil(size / stride) elements. If the total padding is
+/// odd, the extra element goes at the end.
 void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel);
 
 } // namespace ulna::compose

@@ -1,4 +1,7 @@
-// An axis is named by a label: its letter, or for the axes under an ellipsis a small number that sorts before letters.
+// Decomposes einsum into transposes, sums and matrix products.
+//
+// Each axis has a label. That is its letter in the equation or, for an axis under an ellipsis, a small number that
+// sorts before the letters.
 #include "graph/compose/Matrices.hpp"
 #include "graph/layers/Rules.hpp"
 
@@ -17,7 +20,7 @@ constexpr std::string_view Ellipsis = "...";
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool Has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
-/// Those of `labels`, in their order, that are among `others`, or that are not.
+/// Keeps the labels that are in `others` if `among` is true, and those that are not if it is false.
 Labels FilterLabels(Labels labels, const Labels& others, bool among)
 {
     std::erase_if(labels, [&](char label) { return Has(others, label) != among; });
@@ -184,7 +187,8 @@ Factor Contract(Factor a, Factor b, const Labels& needed)
     const Term left = a.Grouped({batch, rows, depth});
     if (depth.empty())
         return {(left * b.Grouped({batch, depth, columns})).Reshape(shape), labels};
-    // Whichever way leaves b's innermost axis in its place moves the longest runs, and often nothing.
+    // Choose the form that leaves b's innermost axis in place. That moves the longest contiguous runs, and often
+    // nothing.
     const bool transposeB = Has(depth, b.labels.back());
     const Term right = transposeB ? b.Grouped({batch, columns, depth}) : b.Grouped({batch, depth, columns});
     return {MultiplyMatrices(left, right, transposeB).Reshape(shape), labels};
@@ -218,7 +222,7 @@ Term Einsum(std::string_view equation, Span<Term> operands)
         factors.push_back(Simplify(operands[k].Widened(), inputs[k]));
     const auto sizes = BroadcastSizes(factors);
 
-    // What the result, and the factors after each, need.
+    // For each factor, the labels that the result or a later factor still needs.
     std::vector<Labels> needed(factors.size(), output);
     for (std::size_t k = factors.size() - 1; k > 0; --k)
         needed[k - 1] = needed[k] + FilterLabels(factors[k].labels, needed[k], false);

@@ -50,7 +50,8 @@ struct Tuples
     TensorShape picked;
 };
 
-/// Indices along one axis, with the coordinates that they leave unsaid. Leading axes that they span whole need none.
+/// Turns indices along one axis into full index tuples by adding the other coordinates. Leading axes that the indices
+/// cover entirely become batch axes, and need no coordinate.
 Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axis)
 {
     GraphBuilder& builder = indices.Builder();
@@ -78,8 +79,8 @@ Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axi
     return {{batchAxes, batchAxes, NegativeIndex::FromEnd}, tuples.Id(), picked};
 }
 
-/// Whether to follow indices along an axis by moving that axis last. They then need no coordinates beside them, which
-/// would take several times their memory. It costs a pass over the data, so it is not for a few indices.
+/// Whether to move the indexed axis last before gathering. The indices then need no extra coordinates, which would take
+/// several times their memory. It costs a pass over the data, so it pays only for many indices.
 bool PrefersAxisLast(const TensorShape& data, const TensorShape& indices, unsigned axis)
 {
     constexpr std::uint64_t manyIndices = 1 << 16;
@@ -179,7 +180,7 @@ ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned d
 
 ValueId Bucketize(GraphBuilder& builder, ValueId value, ValueId boundaries)
 {
-    // Counting those that it is below puts NaN in the last bucket.
+    // Testing "not below" instead of "greater or equal" puts NaN in the last bucket.
     const ValueId column = AppendAxis(builder, Flatten(builder, value));
     const ValueId below = Compare(builder, CompareFunction::Less, column, Flatten(builder, boundaries));
     const ValueId passed = Convert(builder, Unary(builder, UnaryFunction::Not, below), DataType::Signed32);
@@ -200,7 +201,7 @@ ValueId ReverseSequences(GraphBuilder& builder, ValueId value, ValueId lengths, 
     const ValueId mirrored = Binary(builder, Sub, ends, Binary(builder, Add, places, Integers(builder, {1}, {}, type)));
     const ValueId indices = Select(builder, Compare(builder, CompareFunction::Less, places, ends), mirrored, places);
 
-    // A batch axis must lead, and one swap is its own inverse.
+    // Gather needs the batch axis first. Swapping two axes is its own inverse, so one permutation serves both ways.
     std::vector<unsigned> swap(shape.GetNumDimensions());
     std::iota(swap.begin(), swap.end(), 0U);
     std::swap(swap[0], swap[batchAxis]);

@@ -1,4 +1,4 @@
-// Operators that make indices or follow them, spelled in primitives.
+// Operators that produce indices or look them up, decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -11,23 +11,24 @@ ValueId Iota(GraphBuilder& builder, const TensorShape& shape, DataType type);
 /// A constant of int32 or int64.
 ValueId Integers(GraphBuilder& builder, Span<std::int64_t> values, const TensorShape& shape, DataType type);
 
-/// From three scalars of one type, those of start + i * step that come before the limit. Only their number needs to
-/// be known, so another start or step needs no other plan.
+/// Returns start + i * step for each i that stays short of `limit`. All three are scalars of one type. Only the number
+/// of elements has to be known at compile time, so a different start or step can reuse the plan.
 ValueId Range(GraphBuilder& builder, ValueId start, ValueId limit, ValueId step);
 
-/// As the primitives do, but each index names a place on one axis, so the indices have no axis for the tuples.
+/// Gather and Scatter along a single axis. The indices are plain numbers, without the primitives' last axis of index
+/// tuples.
 ValueId Take(GraphBuilder& builder, ValueId data, ValueId indices, const Addressing& addressing = {});
 ValueId Put(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, const ScatterDescriptor& scatter);
 
-/// As NumPy's functions of these names: the indices have the data's rank, and each stands for its own coordinates but
-/// along the axis. Along the others they may be shorter than the data. A negative one counts from the end.
+/// NumPy's take_along_axis and put_along_axis. The indices have the data's rank, and each one replaces its own
+/// coordinate along `axis`. Along other axes they may be shorter than the data. A negative index counts from the end.
 ValueId TakeAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, unsigned axis);
 ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, ValueId updates, unsigned axis,
                      ScatterFunction function);
 
 /// Inserts an axis of `depth` elements, which are `on` at the index and `off` elsewhere.
 ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned depth, ValueId on, ValueId off);
-/// For each element, how many of the boundaries it is not below, as int32.
+/// For each element, counts the boundaries that are less than or equal to it, as int32.
 ValueId Bucketize(GraphBuilder& builder, ValueId value, ValueId boundaries);
 
 /// For each index b of the batch axis, reverses the first lengths[b] elements along the sequence axis.
@@ -38,7 +39,8 @@ ValueId UpdateBlock(GraphBuilder& builder, ValueId data, ValueId block, ValueId 
 /// Overwrites the main diagonal of the last two axes.
 ValueId SetDiagonal(GraphBuilder& builder, ValueId matrices, ValueId diagonals);
 
-/// The first rows of a primitive's result of fixed size. It asks for the count's value.
+/// Trims a primitive's fixed-size result to its first `count` rows. It reads the value of `count`, which causes a graph
+/// break unless that is constant.
 ValueId KeepFirst(GraphBuilder& builder, ValueId rows, ValueId count);
 
 } // namespace ulna::compose

@@ -12,7 +12,7 @@ namespace
 
 using rules::Require;
 
-/// The type in which the primitive multiplies. Narrow integers wrap around to the same bits in a wider type.
+/// The type in which MatMul computes. Small integers are widened, which gives the same low bits after wrapping around.
 DataType ProductType(DataType type)
 {
     if (GetDataTypeSize(type) >= 4)
@@ -57,7 +57,7 @@ Term MultiplyMatrices(Term a, Term b, bool transposeB, std::optional<Term> bias)
     if (bias)
         inputs.push_back(bias->As(wide).Id());
     Term product(builder, builder.Add(MatMulDescriptor{transposeB || isColumn}, inputs));
-    // Sums of no terms are known, and no kernel need expect them.
+    // With a depth of 0 the result is just the bias, so kernels never have to handle that case.
     if (a.Size(-1) == 0)
         product = bias.value_or(product.Number(0)).BroadcastTo(product.Shape());
 

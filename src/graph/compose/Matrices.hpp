@@ -1,4 +1,4 @@
-// Linear algebra on floats and plain integers, spelled in primitives.
+// Linear algebra on floats and plain integers, decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Term.hpp"
@@ -16,7 +16,8 @@ Term MultiplyMatrices(Term a, Term b, bool transposeB = false, std::optional<Ter
 /// NumPy's einsum, for an equation such as "...ij,...jk->...ik". The operands are contracted from left to right.
 Term Einsum(std::string_view equation, Span<Term> operands);
 
-/// Of each matrix in the last two axes. It takes some twenty layers for each row, so large matrices are refused.
+/// The determinant of each matrix in the last two axes. It adds about twenty layers per row, so large matrices are
+/// refused.
 Term Determinant(const Term& matrices);
 
 } // namespace ulna::compose

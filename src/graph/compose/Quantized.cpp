@@ -40,7 +40,7 @@ void RequireFits(const GraphBuilder& builder, const Quantized& value)
             builder.Type(value.stored), builder.Type(value.quantization.offset));
 }
 
-/// The number that a constant of int8 or uint8 has throughout.
+/// If the value is an int8 or uint8 constant whose elements are all equal, returns that element.
 std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId value)
 {
     const ConstantPtr constant = builder.GetConstant(value);
@@ -55,8 +55,8 @@ std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId 
     return type == DataType::Signed8 ? std::int32_t{static_cast<std::int8_t>(*bytes)} : std::int32_t{*bytes};
 }
 
-/// The 8-bit quantized type that says the same of `value`, if there is one. Only constants, which is to say weights,
-/// get one with a scale for each channel, since few layers take those.
+/// Returns the 8-bit quantized type that expresses these parameters, if there is one. Only constants (weights) get a
+/// per-channel type, because few layers accept one.
 std::optional<TensorInfo> FindType(const GraphBuilder& builder, ValueId value, const Quantization& quantization)
 {
     const ConstantPtr scales = builder.GetConstant(quantization.scale);
@@ -102,7 +102,7 @@ unsigned ChannelAxis(const GraphBuilder& builder, const Operation& gemm, ValueId
     return IsMatMul(gemm) ? builder.Rank(weights) - 1 : 0;
 }
 
-/// A scale or an offset is a factor of a whole sum only if it is the same for all its terms.
+/// A scale or zero point can be factored out of a dot product only if it is the same for all its terms.
 void RequireOnePerSum(const GraphBuilder& builder, const Operation& gemm, const Quantized& data,
                       const Quantized& weights)
 {
@@ -124,7 +124,7 @@ void RequireOnePerSum(const GraphBuilder& builder, const Operation& gemm, const 
     }
 }
 
-/// What one unit of the sums stands for. It broadcasts to them.
+/// The scale of the accumulators, in a shape that broadcasts to them.
 ValueId UnitOfSums(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights)
 {
     const ValueId scales = weights.quantization.scale;

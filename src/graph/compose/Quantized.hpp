@@ -1,7 +1,9 @@
-// Arithmetic on plain integers whose scales and offsets are tensors of their own, which need not be constant.
+// Quantized arithmetic on plain integers whose scales and zero points (offsets) are separate tensors, which need not be
+// constant.
 //
-// Where a quantized type can hold those, the integers take that type on with a Bitcast and drop it with another, and
-// the compiler cancels the pairs. Otherwise the same formulas are spelled in float32 and exact integer products.
+// If a quantized data type can express those parameters, the integers are Bitcast to that type and back, and the
+// compiler cancels the pairs of Bitcasts. Otherwise the same formulas are decomposed into float32 arithmetic and exact
+// integer GEMMs.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -11,7 +13,8 @@
 namespace ulna::compose
 {
 
-/// Integers stand for scale * (stored - offset). Both tensors broadcast to them, as in NumPy.
+/// A stored integer stands for scale * (stored - offset). Both parameters broadcast to the integers' shape, as in
+/// NumPy.
 struct Quantization
 {
     ValueId scale;  ///< Float32.
@@ -33,17 +36,19 @@ ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quant
 /// becomes one for each element.
 ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, unsigned size);
 
-// In these, `product` is a Convolution, or a MatMul with no transposition. The data's quantization is scalar, or for a
-// MatMul may vary by row and batch. That of the weights may vary by output channel, and for a MatMul by batch.
+// In the functions below, `gemm` is a Convolution or an untransposed MatMul. The data's quantization parameters are
+// scalars, or for a MatMul may vary by row and batch. Those of the weights may vary by output channel, and for a MatMul
+// also by batch.
 
-/// The exact sums, as int32. The scales are not used.
+/// Returns the exact int32 accumulators. The scales are not used.
 ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights);
 
-/// The real numbers, as float32. The bias is int32 in units of the two scales' product, and broadcasts to the result.
+/// Returns the real result as float32. The bias is int32, in units of the product of the two scales, and broadcasts to
+/// the result.
 ValueId DequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
                         std::optional<ValueId> bias);
 
-/// The same numbers, quantized as `result` says.
+/// Returns the same result, quantized with the parameters in `result`.
 ValueId RequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
                         std::optional<ValueId> bias, const Quantization& result);
 

@@ -40,7 +40,8 @@ Term DenseRanks(const Term& x)
     return placed.Reshape(x.Shape());
 }
 
-/// A vector whose elements compare as the rows do. Each round makes one column of two, so long rows take few layers.
+/// Returns one key per row, such that keys compare as the rows do lexicographically. Each round merges pairs of
+/// columns, so even long rows take few layers.
 Term KeysOfRows(Term rows)
 {
     GraphBuilder& builder = rows.Builder();

@@ -1,4 +1,4 @@
-// Operators that put elements in order or tell them apart, spelled in primitives.
+// Operators that sort elements or find distinct ones, decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Term.hpp"
@@ -12,8 +12,8 @@ struct Ranked
     Term indices; ///< int32
 };
 
-/// The k largest or smallest elements along an axis, in that order. Of equals the earlier comes first, and NaN counts
-/// as large.
+/// The k largest or smallest elements along an axis, sorted. Among equal elements the earlier comes first, and NaN
+/// counts as large.
 Ranked TopK(const Term& x, std::int64_t axis, std::int64_t k, bool largest);
 
 /// All three are int64 vectors.
@@ -21,14 +21,14 @@ struct Distinct
 {
     Term firsts; ///< Where each distinct slice first appears.
     Term counts; ///< How often it does.
-    Term places; ///< Which of them each slice is.
+    Term places; ///< For each slice, which distinct slice it equals.
 };
 
-/// The distinct slices along an axis, in lexicographic order if `sorted`, and otherwise as they first appear. It asks
-/// for the value of their number.
+/// Finds the distinct slices along an axis, in lexicographic order if `sorted`, and otherwise in order of first
+/// appearance. It reads their count, which causes a graph break.
 Distinct FindDistinct(const Term& x, std::int64_t axis, bool sorted);
 
-/// The coordinates of the elements that are not zero, as int64 [count, rank]. It asks for the count's value.
+/// The coordinates of the nonzero elements, as int64 [count, rank]. It reads their count, which causes a graph break.
 Term FindNonZero(const Term& x);
 
 } // namespace ulna::compose

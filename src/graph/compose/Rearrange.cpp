@@ -31,7 +31,7 @@ ValueId PadWithZeros(GraphBuilder& builder, ValueId value, const PadDescriptor& 
     return builder.Add(amounts, {value, Zero(builder, builder.Info(value))});
 }
 
-/// [blocks..., batch, counts..., rest] comes from [batch, count 1, block 1, count 2, block 2..., rest].
+/// The permutation from [batch, count 1, block 1, count 2, block 2..., rest] to [blocks..., batch, counts..., rest].
 std::vector<unsigned> BlocksToFront(unsigned cutAxes)
 {
     std::vector<unsigned> from;
@@ -83,7 +83,8 @@ ValueId Tile(GraphBuilder& builder, ValueId value, const TensorShape& copies)
     TensorShape shape = builder.Shape(value);
     const unsigned rank = shape.GetNumDimensions();
     Require(copies.GetNumDimensions() == rank, "{} cannot be tiled by {}", shape, copies);
-    // One axis at a time, since all at once would double the rank. From the inside out, the copies move long runs.
+    // Tile one axis at a time, because all at once would double the rank. Starting from the innermost axis lets the
+    // later copies move long contiguous runs.
     for (unsigned axis = rank; axis-- > 0;)
     {
         if (copies[axis] == 1)

@@ -1,4 +1,4 @@
-// Operators that select, repeat, reverse or interleave elements, spelled in the primitives that move bytes. Of a
+// Operators that select, repeat, reverse or interleave elements, decomposed into data movement primitives. Applied to a
 // constant, each gives a lazy constant, so a large result costs nothing until it is read.
 #pragma once
 
@@ -7,10 +7,10 @@
 namespace ulna::compose
 {
 
-/// The size of the axis that the axes [begin, end) would merge into. Throws if no axis can be so long.
+/// The size of the axis that merging the axes [begin, end) would give. Throws if that is too large for one axis.
 unsigned CountElements(const TensorShape& shape, unsigned begin, unsigned end);
 
-/// With NumPy's broadcasting. Of a scalar, it fills.
+/// Follows NumPy's broadcasting rules. Broadcasting a scalar fills the shape with it.
 ValueId BroadcastTo(GraphBuilder& builder, ValueId value, const TensorShape& shape);
 /// The shape that NumPy broadcasts both to.
 TensorShape BroadcastShapes(const TensorShape& a, const TensorShape& b);
@@ -18,17 +18,17 @@ TensorShape BroadcastShapes(const TensorShape& a, const TensorShape& b);
 ValueId Tile(GraphBuilder& builder, ValueId value, const TensorShape& copies);
 ValueId Reverse(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes);
 
-/// NumPy's basic indexing, such as x[1:, ..., None, ::-2, 3]. Each entry has one bit of each mask.
+/// NumPy's basic indexing, such as x[1:, ..., None, ::-2, 3]. Bit k of each mask applies to entry k.
 struct Subscript
 {
     std::vector<std::int64_t> begins;
     std::vector<std::int64_t> ends;
     std::vector<std::int64_t> steps;
-    std::uint32_t fromStart = 0; ///< Its begin is left out.
+    std::uint32_t fromStart = 0; ///< The entry has no begin, as in x[:3].
     std::uint32_t toEnd = 0;
     std::uint32_t ellipsis = 0;
     std::uint32_t newAxis = 0;
-    std::uint32_t single = 0;    ///< It is one index, and removes its axis.
+    std::uint32_t single = 0;    ///< The entry is a single index, and removes its axis.
     bool endsAreOffsets = false; ///< Each end counts from its begin.
 };
 
@@ -36,7 +36,7 @@ ValueId StridedSlice(GraphBuilder& builder, ValueId value, const Subscript& inde
 /// Joins equal shapes along a new axis.
 ValueId Stack(GraphBuilder& builder, Span<ValueId> parts, unsigned axis);
 
-/// Pads with the mirror image, which starts with the edge's own element only if `repeatsEdge`.
+/// Pads with a mirror image. The edge element itself is repeated only if `repeatsEdge` is set.
 ValueId MirrorPad(GraphBuilder& builder, ValueId value, const PadDescriptor& amounts, bool repeatsEdge);
 /// Cuts each of the last axes to its size in `sizes`, or pads it with zeros at its end.
 ValueId CropOrPad(GraphBuilder& builder, ValueId value, const TensorShape& sizes);
@@ -45,8 +45,8 @@ ValueId CropOrPad(GraphBuilder& builder, ValueId value, const TensorShape& sizes
 ValueId SpaceToDepth(GraphBuilder& builder, ValueId value, unsigned block);
 ValueId DepthToSpace(GraphBuilder& builder, ValueId value, unsigned block);
 
-/// `blocks` has a size for each of the axes from 1 that are cut. The place within a block becomes the outer part of
-/// the batch index. The margins are padded with zeros before the first of these, and cropped after the second.
+/// `blocks` has one block size for each spatial axis, starting at axis 1. The position within a block becomes the outer
+/// part of the batch index. SpaceToBatch first pads `margins` with zeros, and BatchToSpace crops them at the end.
 ValueId SpaceToBatch(GraphBuilder& builder, ValueId value, const TensorShape& blocks, const PadDescriptor& margins);
 ValueId BatchToSpace(GraphBuilder& builder, ValueId value, const TensorShape& blocks, const PadDescriptor& margins);
 

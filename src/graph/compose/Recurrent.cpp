@@ -12,7 +12,7 @@ namespace
 
 using rules::Require;
 
-/// Sigmoid and tanh are flat beyond 8, so an integer gate's sums have three integer bits, and its result none.
+/// Sigmoid and tanh saturate beyond 8, so an integer gate's input is fixed-point Q3.12, and its output is Q0.15.
 constexpr float SumScale = 0x1p-12F;
 constexpr float GateScale = 0x1p-15F;
 
@@ -66,7 +66,7 @@ struct Stacks
         std::vector<Part> gains;
         for (const GateWeights& gate : gates)
         {
-            // Normalization undoes any factor, so all the gates can share one scale, and with it one product.
+            // Normalization cancels any factor, so all the gates can share one scale, and therefore one matrix product.
             Require(!isNormalized || gate.sumScale > 0, "a gate's sums cannot have the scale {}", gate.sumScale);
             const float factor = isNormalized ? SumScale / gate.sumScale : 1;
             inputs.push_back({gate.input, factor});
@@ -220,7 +220,7 @@ SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weight
     ValueId output = 0;
     if (stateInfo.IsQuantized())
     {
-        // One group for each unit keeps the sum exact until its only rounding.
+        // A grouped convolution with one group per unit keeps the sum exact until it is rounded once, at the end.
         std::vector<ValueId> operands = {
             Reshape(builder, history, MakeShape({batch, 1, std::int64_t{filters} * memory})),
             Reshape(builder, weights.time, {units, 1, taps[1]})};

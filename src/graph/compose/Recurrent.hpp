@@ -1,4 +1,5 @@
-// The layers that carry a state from step to step. States are plain inputs and results: a front end keeps them.
+// Recurrent layers (RNN, GRU, LSTM and SVDF), decomposed into primitives. States are ordinary inputs and results, which
+// the front end keeps between runs.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -17,7 +18,7 @@ struct GateWeights
     std::optional<ValueId> peephole = {};
     /// [cells], for layer normalization. Either every gate has one, or none has.
     std::optional<ValueId> gain = {};
-    /// The scale of this gate's sums in an integer LSTM. It counts only with normalization.
+    /// The scale of this gate's pre-activations in an integer LSTM. It is used only with layer normalization.
     float sumScale = 0x1p-12F;
 };
 
@@ -33,7 +34,7 @@ struct Recurrence
     std::optional<ValueId> lengths = {};
     bool timeMajor = true; ///< Otherwise sequences are [batch, steps, features].
     bool isGru = false;    ///< Otherwise three gates are a coupled LSTM's.
-    /// [cells]. With it, a GRU resets late.
+    /// [cells]. If present, the GRU applies its reset gate after the recurrent matrix product and this bias.
     std::optional<ValueId> resetBias = {};
 };
 
@@ -47,8 +48,8 @@ struct RecurrentValues
 /// From the input sequence and the first states, to the output sequence and the last states.
 RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, const RecurrentValues& inputs);
 
-/// The bounds for a clip as TFLite and Arm NN give it, where 0 means none. For a quantized tensor they clip what is
-/// stored, whatever the zero point.
+/// Converts a clip value of TFLite or Arm NN, where 0 means no clipping, to bounds. For a quantized tensor the bounds
+/// apply to the stored numbers, whatever the zero point.
 RecurrentDescriptor::Bounds ClipBounds(float clip, const TensorInfo& clipped);
 
 struct BasicLstmResults
@@ -78,8 +79,8 @@ struct SvdfResults
     ValueId state;
 };
 
-/// One step of a rank-factored filter over time. The state holds each filter's last inputs, oldest first:
-/// [batch, units * rank * memory]. A quantized output is as `like`.
+/// One step of an SVDF, a low-rank filter over time. The state holds each filter's most recent inputs, oldest first, as
+/// [batch, units * rank * memory]. A quantized output takes its parameters from `like`.
 SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weights, ValueId state,
                  const TensorInfo& like);
 

@@ -1,4 +1,5 @@
-// Products, poolings and changes of precision that several formats have, spelled in primitives.
+// Convolutions, matrix products, poolings and changes of precision that several model formats share, decomposed into
+// primitives.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -14,13 +15,13 @@ namespace ulna::compose
 ValueId MatMulOrConvolution(GraphBuilder& builder, const Operation& operation, ValueId data, ValueId weights,
                             std::optional<ValueId> bias, const TensorInfo& like);
 
-/// A primitive of one input that has no float16 form, through float32 if need be.
+/// Adds a one-input primitive that does not support float16, converting to float32 and back if necessary.
 ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like);
 
 /// The root of the mean of the squares. The descriptor's function is ignored.
 ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like);
 
-/// Makes the window's padding real zeros and takes it out of the window, for poolings that count it.
+/// Pads the image with explicit zeros and clears the window's padding, for poolings that count padded elements.
 ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window);
 
 /// TensorFlow's resize of an image to [height, width], with its two flags.

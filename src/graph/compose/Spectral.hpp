@@ -1,4 +1,4 @@
-// Operators on spectra and complex numbers, spelled in primitives.
+// Operators on spectra and complex numbers, decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Compose.hpp"

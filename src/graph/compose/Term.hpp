@@ -7,8 +7,8 @@ namespace ulna::compose
 
 class Operand;
 
-/// A value together with its builder, so that a formula can be written as one: `x / (x.Apply(Abs) + 1)`. Each operation
-/// adds its layer at once, with NumPy's broadcasting. It is for plain types, not for quantized ones.
+/// A value together with its builder, so that layers can be written as a formula: `x / (x.Apply(Abs) + 1)`. Each
+/// operation adds its layer immediately, with NumPy's broadcasting. It does not support quantized types.
 class Term
 {
 public:
@@ -29,22 +29,23 @@ public:
     Term Count(unsigned size) const;
 
     Term As(DataType type) const;
-    /// A 16-bit float as float32, in which a formula of several steps is rounded only once. Other types stay.
+    /// Converts a 16-bit float to float32, so that a formula of several operations is rounded only once. Other types
+    /// are unchanged.
     Term Widened() const;
 
     Term Apply(UnaryFunction function, float alpha = 0, float beta = 0) const;
     Term Apply(BinaryFunction function, const Operand& other) const;
     Term Is(CompareFunction function, const Operand& other) const;
-    /// Of bools. The second choice may be a number.
+    /// This term is the boolean condition. `ifFalse` may be a plain number.
     Term Select(const Term& ifTrue, const Operand& ifFalse) const;
     /// The axes stay, with size 1.
     Term Reduce(ReduceFunction function, Span<std::int64_t> axes) const;
     Term Softmax(std::int64_t axis) const;
 
     Term Reshape(const TensorShape& shape) const;
-    /// The axes before `first` become one, and so do those from `last` on, and those between.
+    /// Reshapes to three axes, by merging the axes before `first`, those in [first, last), and the rest.
     Term Regroup(unsigned first, unsigned last) const;
-    /// From an axis one past the last, it adds one of size 1.
+    /// Merges the axes from `first` on into one. If `first` equals the rank, it appends an axis of size 1.
     Term MergeAxesFrom(unsigned first) const;
     Term Flatten() const;
     Term InsertAxis(unsigned axis) const;
@@ -59,14 +60,14 @@ private:
     ValueId m_Value;
 };
 
-/// A term, or a number that takes the type of the term that it meets.
+/// The other operand of a Term's operation: a term, or a number that takes on that term's type.
 class Operand
 {
 public:
     Operand(const Term& term) : m_Term(&term) {}
     Operand(double number) : m_Number(number) {}
     Operand(int number) : m_Number(number) {}
-    /// It would be taken for a number.
+    /// Deleted, because a ValueId would silently convert to a number.
     Operand(ValueId) = delete;
 
     Term Beside(const Term& other) const { return m_Term ? *m_Term : other.Number(m_Number); }

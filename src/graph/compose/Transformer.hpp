@@ -1,5 +1,5 @@
-// Layer normalization and attention as the formats have them, in terms of the primitives of those names.
-// They take float32, float16 or bfloat16, compute in float32, and give the type of their first tensor.
+// Layer normalization and attention as model formats define them, built on the Normalization and Attention primitives.
+// They accept float32, float16 or bfloat16, compute in float32, and return the type of their first tensor.
 #pragma once
 
 #include "graph/compose/Compose.hpp"

@@ -12,7 +12,8 @@ namespace
 
 std::uint64_t AddBytes(std::uint64_t a, std::uint64_t b) { return a + std::min(b, ~a); }
 
-// These recurse, as reading does. A lazy constant has a bounded number of steps.
+// The functions below are recursive, as evaluating a constant is. That is safe because a lazy constant has a bounded
+// number of operations.
 
 std::uint64_t CountSourceBytes(const Constant& constant)
 {
@@ -25,7 +26,8 @@ std::uint64_t CountSourceBytes(const Constant& constant)
     return bytes;
 }
 
-/// Notes the steps of a reading that begins with `held` bytes in use, and gives the bytes that its result takes.
+/// Simulates evaluating a constant with `held` bytes already in use, and updates `cost`. Returns the size of the
+/// result.
 std::uint64_t TraceReading(const Constant& constant, std::uint64_t held, FoldingCost& cost)
 {
     const LazyOp* lazyOp = GetLazyOp(constant);
@@ -54,7 +56,8 @@ bool WidensWeights(const Constant& constant)
         return false;
     if (lazyOp->operation.GetKind() == LayerKind::Convert)
     {
-        // Weights are stored, at two bits each or more. What is far larger than its sources is a broadcast or the like.
+        // Real weights take at least two bits each in the file. Anything far larger than its sources is a broadcast or
+        // the like.
         constexpr std::uint64_t mostElementsPerByte = 8;
         const Constant& from = *lazyOp->operands[0];
         if (GetDataTypeSize(from.GetInfo().GetDataType()) < sizeof(float) &&
@@ -69,7 +72,7 @@ void FoldingCost::Check(std::uint64_t otherBytes) const
     if (peakBytes == 0)
         return;
     budget::CheckConstant(largest);
-    // Not beside what is held now, which may include these constants: plans share them.
+    // Memory that is already charged is not added, because plans share constants and it may include these very ones.
     budget::CheckTotalMemory(AddBytes(otherBytes, std::max(keptBytes, peakBytes)));
 }
 

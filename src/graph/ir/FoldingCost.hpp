@@ -1,5 +1,5 @@
-// What following lazy constants will take, told from their shapes, so that a limit is met before any of the work is
-// done.
+// Estimates, from shapes alone, the memory needed to evaluate lazy constants, so that a model that exceeds a limit is
+// refused before any of the work is done.
 #pragma once
 
 #include "graph/ir/Constants.hpp"
@@ -8,14 +8,15 @@
 namespace ulna
 {
 
-/// Lower bounds. They leave out weights that a lazy constant widens, since a backend may keep those narrow.
+/// These are lower bounds. They leave out weights that a lazy constant widens to float, because a backend may keep
+/// those in their stored type.
 struct FoldingCost
 {
-    std::uint64_t keptBytes = 0; ///< Of the results together.
-    std::uint64_t peakBytes = 0; ///< The most that one result and the steps to it hold at a time.
-    TensorInfo largest = {};     ///< Of all the steps' results.
+    std::uint64_t keptBytes = 0; ///< The total size of the final results.
+    std::uint64_t peakBytes = 0; ///< The most memory in use at once while any one result is being computed.
+    TensorInfo largest = {};     ///< The largest intermediate or final result.
 
-    /// Throws LimitExceededException unless the model's limits leave room for this and so many other bytes.
+    /// Throws LimitExceededException unless the model's limits leave room for this cost plus `otherBytes`.
     void Check(std::uint64_t otherBytes = 0) const;
 };
 

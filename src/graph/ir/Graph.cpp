@@ -11,7 +11,7 @@ std::string Node::Describe() const { return Format("layer '{}' ({})", Name(), or
 
 void Node::AbsorbOrigins(const Node& other)
 {
-    // The nodes of one origin are neighbours, so a look at the last few finds repeats in linear time.
+    // Nodes from the same origin are adjacent, so checking only the last few origins finds duplicates in linear time.
     constexpr std::size_t lookBack = 16;
     for (const OriginPtr& origin : other.origins)
     {

@@ -1,4 +1,4 @@
-// A static graph: plain data, with every shape known.
+// The intermediate representation: a graph of primitives as plain data, with every shape known.
 #pragma once
 
 #include <ulna/backends/Layer.hpp>
@@ -12,11 +12,11 @@
 namespace ulna
 {
 
-/// One of the model's own layers.
+/// A layer of the original model. Every node remembers those that it came from, for error messages and reports.
 struct Origin
 {
     std::string name;
-    std::string type; ///< As its format spells it.
+    std::string type; ///< The operator's name in the model's format.
 };
 using OriginPtr = std::shared_ptr<const Origin>;
 
@@ -58,7 +58,7 @@ struct Node
 using NodeId = std::size_t;
 constexpr NodeId NoNode = static_cast<NodeId>(-1);
 
-/// Each output is made by a node, and is listed once.
+/// Each graph output is produced by a node, and appears only once in `outputs`.
 struct Graph
 {
     std::vector<Value> values;
@@ -73,7 +73,7 @@ struct Graph
     void Check() const;
 };
 
-/// Who makes and reads each value. It describes the graph as it was at construction.
+/// The producer and consumers of each value. It is a snapshot, and does not follow later changes to the graph.
 class Uses
 {
 public:

@@ -10,7 +10,7 @@ namespace ulna
 namespace
 {
 
-/// A model's scales for each channel suit the shape that it declares, which need not be the real one.
+/// Per-channel scales match the shape that the model declares, but the actual shape may differ from that.
 void RequireScalesFit(const TensorInfo& info)
 {
     if (!info.HasMultipleQuantizationScales())
@@ -64,13 +64,15 @@ std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<Val
     std::vector<ValueId> outputs;
     if (std::ranges::all_of(infos, [](const TensorInfo& info) { return info.GetNumElements() == 0; }))
     {
-        // An empty result is known whatever the inputs are, so no backend meets a layer with nothing to do.
+        // An empty result does not depend on the inputs. Making it a constant means that backends never see an empty
+        // layer.
         for (const TensorInfo& info : infos)
             outputs.push_back(AddConstant(info, nullptr));
     }
     else if (constants.size() == inputs.size())
     {
-        // A small result is computed at once, and all that it is made of with it.
+        // A small result is evaluated immediately, together with everything that it depends on, so check the limits
+        // first.
         constexpr std::uint64_t smallBytes = 256;
         if (infos[0].GetNumBytes() <= smallBytes)
             EstimateFolding(constants).Check();
@@ -141,7 +143,7 @@ Graph GraphBuilder::Finish(Span<ValueId> outputs) &&
     }
     for (ValueId output : outputs)
     {
-        // An input, a constant or a repeated output has memory of its own, and reaches the caller's by a copy.
+        // An input, a constant or a repeated output already has its own memory, so it is copied to the caller's buffer.
         if (!free[output])
         {
             Value copy = {Info(output), m_Graph.values[output].name};

@@ -8,7 +8,8 @@
 namespace ulna
 {
 
-/// Lowering needs the elements of a value that is not constant. LowerStage() answers by cutting the graph there.
+/// Thrown when lowering needs the contents of a value that is not constant. LowerStage() catches it and makes a graph
+/// break there.
 class UnknownValueException : public UnimplementedException
 {
 public:
@@ -21,21 +22,22 @@ private:
     ValueId m_Value;
 };
 
-/// The one way from a front end to a Graph. It validates each layer, infers its outputs, and folds it if its inputs
-/// are constant.
+/// Builds a Graph. Every front end goes through this class, which validates each layer, infers its outputs, and folds
+/// it into a lazy constant if all its inputs are constant.
 class GraphBuilder
 {
 public:
     explicit GraphBuilder(ConstantFolder folder) : m_Folder(folder) {}
 
-    /// The model's layer that the next primitives stand for.
+    /// Sets the model's layer that the primitives added next belong to.
     void SetOrigin(OriginPtr origin) { m_Origin = std::move(origin); }
 
     ValueId AddInput(const TensorInfo& info, std::string name);
     ValueId AddConstant(ConstantPtr constant, std::string name = {});
     ValueId AddConstant(const TensorInfo& info, const void* bytes) { return AddConstant(MakeConstant(info, bytes)); }
 
-    /// Each output has the type and quantization of the matching entry of `like`, if both are quantized.
+    /// Adds a layer and returns its outputs. A quantized output takes its type and quantization parameters from the
+    /// matching entry of `like`, if that is quantized too.
     std::vector<ValueId> AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like = {});
     /// For the primitives that have one output.
     ValueId Add(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like = {})
@@ -46,7 +48,7 @@ public:
     /// Gives a value the name that it has in the model, unless it has one.
     void Name(ValueId value, const std::string& name);
 
-    // By value, since adding a layer moves the graph's own.
+    // These return copies, because adding a layer invalidates references into the graph.
     TensorInfo Info(ValueId value) const { return m_Graph.values[value].info; }
     TensorShape Shape(ValueId value) const { return m_Graph.values[value].info.GetShape(); }
     unsigned Rank(ValueId value) const { return m_Graph.values[value].info.GetNumDimensions(); }
@@ -55,12 +57,14 @@ public:
 
     const std::string& GetName(ValueId value) const { return m_Graph.values[value].name; }
 
-    /// A value on which a shape or the choice of layers depends. If it is not constant, the model runs as far as
-    /// here, and is lowered on for each content that the value turns out to have: keep such values few and small.
+    /// Reads a value on which a shape or the choice of layers depends. If the value is not constant, this causes a
+    /// graph break: the model runs up to here, and the rest is compiled again for each distinct content of the value.
+    /// So keep such values few and small.
     ConstantPtr ReadConstant(ValueId value) const;
     /// The same, for the elements of an int32 or int64 tensor.
     std::vector<std::int64_t> ReadIntegers(ValueId value) const;
-    /// What the next reads of values that are not constant give, in order. One more throws UnknownValueException.
+    /// Sets the results of the next reads of non-constant values, in order. A read beyond them throws
+    /// UnknownValueException.
     void SetGuardValues(std::vector<ConstantPtr> guardValues);
 
     Graph Finish(Span<ValueId> outputs) &&;

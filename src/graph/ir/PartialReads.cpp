@@ -42,7 +42,7 @@ void LoadGathered(platform::FileImage& image, const TensorInfo& table, const Add
     if (depth == 0 || TensorShape(addressing.axis, shape.begin()).GetNumElements() > 1)
         return image.Load({0, image.GetSize()});
 
-    // Only each tuple's first index counts: the row that it names holds whatever the others pick.
+    // Only the first index of each tuple matters, because the row that it names contains whatever the others select.
     depth = 1;
     const std::int64_t rows = shape[addressing.axis];
     const std::int64_t rowLength = DenseStrides(shape, 1)[addressing.axis];

@@ -1,5 +1,5 @@
-// Reading only what a Gather or a Slice takes of a constant that is still in its file, such as a few rows of a large
-// embedding table. The image comes from OpenImage(), and is then good as that layer's first input.
+// Loads only the part of a constant in a file that a Gather or Slice reads, such as a few rows of a large embedding
+// table. The image comes from OpenImage(), and can then serve as that layer's first input.
 #pragma once
 
 #include "base/File.hpp"
@@ -9,7 +9,8 @@
 namespace ulna
 {
 
-/// An index that is out of range loads nothing, and is left for the kernel to refuse. It allocates nothing.
+/// Loads the rows that the indices select. An index that is out of range loads nothing, and is left for the kernel to
+/// report. It allocates nothing.
 void LoadGathered(platform::FileImage& image, const TensorInfo& table, const Addressing& addressing,
                   const TensorInfo& indices, const void* firstIndex, const ByteStrides& indexStrides);
 

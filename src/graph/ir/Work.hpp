@@ -6,7 +6,8 @@
 namespace ulna
 {
 
-/// Those of the plain algorithm, summed over the parts of a fused layer. Only products count.
+/// The multiply-adds of the direct algorithm, summed over the parts of a fused layer. Only matrix products,
+/// convolutions, attention and recurrent layers count.
 std::uint64_t CountMultiplyAdds(const Layer& layer);
 
 /// How much of an input the layer has to read.

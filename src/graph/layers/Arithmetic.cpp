@@ -1,4 +1,4 @@
-// The primitives that compute each element from its like in the inputs, and those that combine elements along axes.
+// Validation and shape inference for the elementwise primitives and the reductions.
 #include "graph/layers/Rules.hpp"
 
 #include <limits>

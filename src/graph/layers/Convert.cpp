@@ -1,3 +1,4 @@
+// Validation and shape inference for the primitives that change a tensor's type.
 #include "graph/layers/Rules.hpp"
 
 namespace ulna::rules

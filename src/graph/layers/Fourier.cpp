@@ -1,3 +1,4 @@
+// Validation and shape inference for the Fourier transform.
 #include "graph/layers/Rules.hpp"
 
 namespace ulna::rules

@@ -1,4 +1,4 @@
-// The primitives that take indices, or find them.
+// Validation and shape inference for the primitives that take or produce indices.
 #include "graph/layers/Rules.hpp"
 
 #include <limits>

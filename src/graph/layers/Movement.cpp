@@ -1,4 +1,4 @@
-// The primitives that move bytes, of any type.
+// Validation and shape inference for the primitives that only move data.
 #include "graph/layers/Rules.hpp"
 
 namespace ulna::rules
@@ -13,7 +13,7 @@ TensorInfo Movable(const TensorInfo& info)
     return info;
 }
 
-/// With its scales, if it has one for each channel, along `axis` of the new shape.
+/// Gives the info a new shape. Per-channel scales, if it has any, move to `axis`.
 TensorInfo MoveScales(TensorInfo info, const TensorShape& shape, unsigned axis)
 {
     if (info.GetDataType() == DataType::QSymmS4)
@@ -23,7 +23,8 @@ TensorInfo MoveScales(TensorInfo info, const TensorShape& shape, unsigned axis)
     return WithShape(info, shape);
 }
 
-/// The axis of `shape` that the quantized one becomes: it has the same size, and as many elements outside it.
+/// Finds the axis of `shape` that the per-channel axis becomes: one with the same size and the same number of outer
+/// elements.
 unsigned FindQuantizedAxis(const TensorInfo& info, const TensorShape& shape)
 {
     if (!info.HasMultipleQuantizationScales())

@@ -1,3 +1,4 @@
+// Validation and shape inference for the Recurrent primitive.
 #include "graph/layers/Rules.hpp"
 
 #include <ulna/backends/RecurrentLayout.hpp>

@@ -1,6 +1,6 @@
-// Each primitive's one rule: which inputs it takes, and which outputs it then gives. CpuRef computes whatever a rule
-// accepts. A rule throws LayerValidationException for what is wrong, and UnimplementedException for what is only
-// beyond Ulna.
+// Each primitive has one rule, Infer(), which validates its inputs and gives its outputs' types and shapes. CpuRef can
+// compute everything that a rule accepts. A rule throws LayerValidationException for an invalid layer, and
+// UnimplementedException for a valid one that Ulna does not support.
 #pragma once
 
 #include "base/Format.hpp"

@@ -1,3 +1,4 @@
+// Validation and shape inference for convolutions, pooling and resizing.
 #include "graph/layers/Products.hpp"
 
 #include <algorithm>

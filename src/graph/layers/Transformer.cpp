@@ -1,3 +1,4 @@
+// Validation and shape inference for normalization and attention.
 #include "graph/layers/Rules.hpp"
 
 namespace ulna::rules

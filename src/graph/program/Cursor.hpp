@@ -1,4 +1,4 @@
-// Where lowering stands in a Program, and all that it needs to go on from there.
+// A position in a Program, together with everything that lowering needs in order to resume from there.
 #pragma once
 
 #include "graph/program/Program.hpp"
@@ -9,20 +9,20 @@ namespace ulna
 /// The type and shape of each of a program's variables that has a value.
 using StateInfos = std::vector<std::optional<TensorInfo>>;
 
-/// A loop makes at most so many trips within one graph.
+/// A loop is unrolled for at most this many iterations (trips) within one graph.
 constexpr unsigned MaxUnrolledTrips = 256;
 
 /// One call of a routine.
 struct Frame
 {
-    /// How far the instruction `next` has come.
+    /// How far the instruction at index `next` has progressed.
     enum class Phase
     {
         Start,
-        InRoutine,   ///< A branch, a loop's body or a single call: the next frame.
+        InRoutine,   ///< The next frame is running a branch, a loop's body or a one-time call.
         InCondition, ///< The next frame is a loop's condition.
-        Deciding,    ///< That has given `condition`.
-        Decided,     ///< The graph was cut, so that `condition` is constant.
+        Deciding,    ///< The loop's condition has been lowered, and its result is in `condition`.
+        Decided,     ///< A graph break has made `condition` constant.
     };
 
     std::size_t routine = 0;
@@ -30,10 +30,11 @@ struct Frame
     std::size_t next = 0;
     Phase phase = Phase::Start;
 
-    // Of a loop in progress.
+    // The loop-carried values, while a loop is in progress.
     std::vector<ValueId> loopValues = {};
     std::optional<ValueId> condition = {};
-    /// It stays at MaxUnrolledTrips once the loop is no longer unrolled, so that all later trips look alike.
+    /// The iterations unrolled so far. It stays at MaxUnrolledTrips once unrolling has stopped, so that all later
+    /// iterations have equal cursors.
     unsigned trips = 0;
 };
 
@@ -41,31 +42,31 @@ struct Frame
 struct Carried
 {
     Value value;
-    /// It is still the caller's buffer for this input of the entry.
+    /// Set if the value still lies in the caller's buffer: the index of that input of the entry.
     std::optional<std::size_t> callersInput = {};
-    /// It is the value that was read at the cut, and so a constant from here on.
+    /// True for the value that was read at the graph break, which is a constant from here on.
     bool isGuardValue = false;
-    /// The engine has extended it along this axis. Its size there is no part of the cursor's identity, and whoever
-    /// resumes from the cursor sets it to the present one.
+    /// The axis along which the engine has grown the tensor in place. Its size is left out of the cursor's identity,
+    /// and whoever resumes from the cursor must set it to the current size.
     std::optional<unsigned> openAxis = {};
 
     bool IsTensor() const { return !value.constant && !isGuardValue; }
 };
 
-/// Its ValueIds are indices into `carried`.
+/// The state of lowering at the start of a stage. Every ValueId in it is an index into `carried`.
 struct Cursor
 {
     std::vector<Frame> frames;
     std::vector<std::optional<ValueId>> variables;
     std::vector<Carried> carried;
-    /// What the present instruction has read at earlier cuts.
+    /// The values that the current instruction has read at earlier graph breaks.
     std::vector<ConstantPtr> guardValues = {};
 
-    /// It carries the inputs, and then the variables that have values.
+    /// The cursor at the start of a run. It carries the inputs, followed by the variables that have values.
     static Cursor AtStart(const Program& program, const Entry& entry, Span<TensorShape> inputs,
                           const StateInfos& state);
 
-    /// Equal for cursors from which lowering gives the same graph, at the same sizes along their open axes.
+    /// A hash that is equal for cursors that lower to the same graph, given equal sizes along their open axes.
     ConstantId GetIdentity() const;
 };
 

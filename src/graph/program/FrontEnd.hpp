@@ -11,7 +11,7 @@ class FrontEnd
 public:
     virtual ~FrontEnd() = default;
 
-    /// It may be lowered only if nothing is unsupported.
+    /// The program may be lowered only if GetUnsupported() is empty.
     const Program& GetProgram() const { return m_Program; }
     const std::vector<UnsupportedOperator>& GetUnsupported() const { return m_Unsupported; }
 

@@ -73,7 +73,7 @@ bool StageBuilder::NoteInstruction(Inputs inputs, Span<ValueId> outputs, NodeId 
             return false;
     }
 
-    // An instruction that does nothing but join its own inputs would do the same at any length.
+    // An instruction that only concatenates its own inputs lowers in the same way at any length, so it needs no guard.
     std::optional<unsigned> axis;
     bool onlyJoins = false;
     if (const auto* concat = step ? m_Graph.nodes[step->node].operation.As<ConcatDescriptor>() : nullptr)
@@ -100,7 +100,8 @@ ValueId StageBuilder::Unfold(ValueId value)
     if (!lazyOp || constant->GetInfo().GetNumBytes() < LargeTensorBytes ||
         (lazyOp->operation.GetKind() != LayerKind::Concat && lazyOp->operation.GetKind() != LayerKind::Scatter))
         return value;
-    // The builder folds a layer whose inputs are all constant, so the first is a variable while the layer is added.
+    // The builder folds a layer whose inputs are all constant, so hide the first input's constant while adding the
+    // layer.
     std::vector<ValueId> inputs;
     inputs.reserve(lazyOp->operands.size());
     for (const ConstantPtr& operand : lazyOp->operands)
@@ -175,7 +176,7 @@ std::vector<bool> StageBuilder::Prune(Span<ValueId> outputs)
     std::erase_if(m_Graph.nodes, [&](const Node& node) {
         return std::ranges::none_of(node.outputs, [&](ValueId output) { return live[output]; });
     });
-    m_Lineages.clear(); // They name nodes by their places.
+    m_Lineages.clear(); // They refer to nodes by index, and the indices have just changed.
     return live;
 }
 

@@ -1,9 +1,12 @@
-// Keeps a loop from copying, on every trip, a tensor that it only extends or updates in part.
+// Keeps a loop from copying, on every iteration, a tensor that it only appends to or partly updates.
 //
-// When a stage hands on Concat(x, row) or Scatter(x, index, row), and x is a tensor that the engine holds, that layer
-// is taken out of the graph. The graph gives the row, and the engine writes it into x's buffer after the graph has run.
-// The length that a Concat changes is then *open*: it is no part of a cursor's identity, so all trips share one plan.
-// A stage that does anything else with the tensor gets a *guard*, and serves only the length that it was lowered for.
+// Suppose that a stage passes Concat(x, row) or Scatter(x, index, row) on to the next, and the engine owns x's memory.
+// That layer is then removed from the graph. The graph outputs only the row, and the engine writes it into x's buffer
+// after the graph has run.
+//
+// The axis that a Concat extends becomes *open*: its length is left out of the cursor's identity, so all iterations
+// share one plan. A stage that uses the tensor in any other way gets a *guard*, and is valid only for the length that
+// it was lowered for.
 #pragma once
 
 #include "graph/ir/GraphBuilder.hpp"
@@ -14,7 +17,7 @@
 namespace ulna
 {
 
-/// The builder of a stage. It follows what instructions do with the tensors that the engine holds.
+/// The graph builder for one stage. It also tracks what each instruction does with the tensors that the engine owns.
 class StageBuilder : public GraphBuilder
 {
 public:
@@ -33,23 +36,27 @@ public:
     /// Marks an input of the graph whose memory is the engine's.
     void Hold(ValueId input, std::optional<unsigned> openAxis);
 
-    /// Notes an instruction that has added the nodes from `first` on. It has no outputs if it had to stop for a value.
-    /// If it reads a large tensor that this stage has changed only a little, and `mayBreak`, this notes nothing and
-    /// gives false: ending the stage before the instruction then spares a copy of that tensor.
+    /// Records an instruction that has added the nodes from `first` on. `outputs` is empty if it stopped at a graph
+    /// break.
+    ///
+    /// Returns false, and records nothing, if `mayBreak` is set and the instruction reads a large tensor that this
+    /// stage has changed only slightly. Ending the stage before the instruction then saves a copy of that tensor.
     bool NoteInstruction(Inputs inputs, Span<ValueId> outputs, NodeId first, bool mayBreak);
 
-    /// If the value is a large constant that a Concat or a Scatter makes, gives the same from a layer that runs.
-    /// Folding each trip of an unrolled loop would copy the whole tensor each time, where layers can share its memory.
+    /// If the value is a large lazy constant made by a Concat or Scatter, replaces it with a layer that runs. Folding
+    /// each iteration of an unrolled loop would copy the whole tensor every time, whereas layers can share its memory.
     ValueId Unfold(ValueId value);
 
-    /// Of the values that a stage hands on, those that the engine can make in place, since no layer reads them.
+    /// Returns those of the values passed to the next stage that the engine can write in place, because no layer reads
+    /// them.
     std::unordered_set<ValueId> FindWritable(Span<ValueId> handedOn, std::optional<ValueId> needed) const;
-    /// For such a value, or for a held input itself: that input, the steps from there, and the axis that is open.
+    /// For such a value, or for an engine-owned input, these return the input that it derives from, the Concats and
+    /// Scatters applied since, and the open axis.
     ValueId GetRoot(ValueId value) const { return m_Lineages.at(value).root; }
     std::vector<Step> ListSteps(ValueId value) const;
     std::optional<unsigned> GetOpenAxis(ValueId value) const;
 
-    /// Drops the layers that the outputs do not need, and tells for each value whether the rest read it.
+    /// Removes the layers that the outputs do not need, and returns for each value whether it is still used.
     std::vector<bool> Prune(Span<ValueId> outputs);
     /// Whether an instruction may have used the shape of a held input.
     bool WasSeen(ValueId input) const { return m_Seen.contains(input); }
@@ -60,7 +67,7 @@ private:
     {
         ValueId root;
         std::optional<unsigned> openAxis;
-        std::optional<Step> step = {}; ///< The last. The input itself has none.
+        std::optional<Step> step = {}; ///< The last Concat or Scatter applied. The input itself has none.
     };
 
     std::optional<Step> FindStep(Span<ValueId> outputs, NodeId first) const;

@@ -1,4 +1,4 @@
-// A model with its control flow and state, in no format's terms and for no particular shapes.
+// A model with its control flow and state, independent of any file format and of the input shapes.
 #pragma once
 
 #include "graph/ir/GraphBuilder.hpp"
@@ -20,13 +20,13 @@ constexpr LocalId NoLocal = -1;
 struct Local
 {
     std::string name;
-    /// The type and quantization that it takes on when a value is passed or read into it. The shape counts only if
-    /// it is empty: such a local can be read before it is set.
+    /// The type and quantization that a value takes on when it is passed or read into this local. The shape matters
+    /// only if it has no elements: such a local can be read before it is set.
     TensorInfo info;
     ConstantPtr constant = {};
-    /// It is another name for this variable of the program.
+    /// If set, the local is an alias for this variable of the program.
     std::optional<std::size_t> variable = {};
-    /// If not, `info` means nothing: it takes any value as it is, and must be set before it is read.
+    /// If false, `info` is ignored. The local then accepts any value unchanged, and must be set before it is read.
     bool isDeclared = true;
 };
 
@@ -34,7 +34,8 @@ struct Local
 struct Variable
 {
     std::string name;
-    /// If it has this, it starts with `initialByte` in every byte. Otherwise it must be assigned before it is read.
+    /// If set, the variable starts with this info and `initialByte` in every byte. Otherwise it must be assigned before
+    /// it is read.
     std::optional<TensorInfo> initial = {};
     int initialByte = 0;
 };
@@ -43,7 +44,8 @@ struct Variable
 namespace action
 {
 
-/// Adds layers. It is called again, from its start, after each value that it reads and that was not known.
+/// Adds layers. `lower` is called again from the start after each graph break that it causes, so it must have no side
+/// effects other than on the builder.
 struct Compute
 {
     struct Results
@@ -55,28 +57,29 @@ struct Compute
     std::function<Results(GraphBuilder& builder, std::vector<std::optional<ValueId>> inputs)> lower;
 };
 
-/// The first input, one bool, chooses the routine that takes the others.
+/// The first input is a single bool, which chooses the routine that is called with the remaining inputs.
 struct Branch
 {
     std::size_t ifTrue;
     std::size_t ifFalse;
 };
 
-/// While `condition` gives true for the values, which are the inputs at first, `body` replaces them.
+/// A while loop. The loop-carried values start as the inputs, and `body` replaces them for as long as `condition`
+/// returns true for them.
 struct Loop
 {
     std::size_t condition;
     std::size_t body;
 };
 
-/// Calls a routine with no inputs or outputs, unless `done` has a value, and gives it one.
+/// Calls a routine that has no inputs or outputs, the first time only. The variable `done` records that it has run.
 struct CallOnce
 {
     std::size_t routine;
     std::size_t done;
 };
 
-/// Gives the int32 by which Read and Assign, in any routine, name a variable.
+/// Outputs the int32 handle by which Read and Assign, in any routine, refer to a variable.
 struct Handle
 {
     std::size_t variable;
@@ -103,7 +106,7 @@ struct Instruction
     OriginPtr origin; ///< Null if the action names its own layers.
 };
 
-/// It sees nothing of its caller but its inputs.
+/// A function of the program. It sees nothing of its caller except its inputs.
 struct Routine
 {
     std::vector<Local> locals;
@@ -121,7 +124,7 @@ struct Entry
     std::vector<TensorSpec> outputs;
 };
 
-/// Whoever makes one sees to it that every index is in range. Counts and types are checked during lowering.
+/// The front end must ensure that every index is in range. Counts and types are checked during lowering.
 struct Program
 {
     std::vector<Routine> routines;

@@ -41,7 +41,7 @@ public:
     {
         if (guardValue)
             m_Resumed = m_Cursor.GetIdentity();
-        // Added first and in order, the carried values have the ids by which the cursor knows them.
+        // The carried values are added first and in order, so their ids match those that the cursor uses.
         for (const Carried& item : m_Cursor.carried)
         {
             if (item.IsTensor())
@@ -117,7 +117,7 @@ private:
         }
     }
 
-    /// Whether it is one whole trip of a loop, and also serves the next.
+    /// Whether the stage is exactly one iteration of a loop, and can be reused for the next iteration.
     bool FollowsItself() const
     {
         const Handover& handover = m_Stage.handover;
@@ -143,8 +143,8 @@ private:
         }
     }
 
-    /// Gives the value's id in the next stage. A constant stays one, and so part of that stage's key, unless it
-    /// `varies` from trip to trip.
+    /// Passes a value to the next stage, and returns its id there. A constant stays constant, and so becomes part of
+    /// that stage's cache key, unless it `varies` between iterations.
     ValueId Carry(ValueId value, bool varies)
     {
         const bool isGuardValue = value == m_Promoted;
@@ -174,7 +174,7 @@ private:
         const auto* loop = std::get_if<action::Loop>(&routine.instructions[frame.next].action);
         if (!loop)
             return;
-        // Unrolling a loop with a cut in it would give each trip stages of its own.
+        // Stop unrolling a loop that contains a graph break, or each iteration would need stages of its own.
         frame.trips = MaxUnrolledTrips;
         m_IsInLoop = true;
         for (std::size_t k = 0; k < frame.loopValues.size(); ++k)
@@ -186,14 +186,15 @@ private:
         }
     }
 
-    /// An input is copied, since the writes need the inputs' buffers to be held by nothing else.
+    /// An operand that is a graph input is copied, because an in-place write needs sole ownership of the inputs'
+    /// buffers.
     Write::Operand OperandOf(ValueId value)
     {
         return {value < m_Cursor.carried.size() ? AddOutput(value) : PortOf(value), TensorInfoOf(value)};
     }
 
-    /// Adds the writes that make `value` of the port that was kept last. A run of Concats along one axis, as an
-    /// unrolled loop leaves, takes one write for each end.
+    /// Adds the in-place writes that turn the last kept port into `value`. A run of Concats along one axis, as an
+    /// unrolled loop leaves, needs only one write at each end.
     void AddWrites(ValueId value)
     {
         const std::size_t target = m_Stage.handover.kept.size() - 1;
@@ -269,8 +270,9 @@ private:
     void BreakFor(std::optional<ValueId> needed)
     {
         std::string reason = DescribeBreak(needed);
-        // A live value becomes a constant for all its readers. After an answer, that could make the read that got
-        // the answer constant too, and the answers would be out of step.
+        // Normally the needed value becomes a constant for all its readers. If this instruction already has guard
+        // values, that could make one of its earlier reads constant too, and the guard values would no longer line up
+        // with the reads.
         if (m_Cursor.guardValues.empty())
             m_Promoted = needed;
         for (Frame& frame : m_Cursor.frames)

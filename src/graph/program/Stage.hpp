@@ -1,4 +1,4 @@
-// A run is a chain of stages, each a static graph. Most models have one.
+// A stage is the part of a run between two graph breaks, lowered to one static graph. Most models have a single stage.
 #pragma once
 
 #include "graph/program/Cursor.hpp"
@@ -7,17 +7,19 @@
 namespace ulna
 {
 
-/// Where a stage ends because lowering needs a value, or so that the engine can make its writes.
+/// The end of a stage that is not the last. Either lowering needs the contents of a value, or the engine has to make
+/// its in-place writes first.
 struct GraphBreak
 {
     Cursor cursor;
-    ConstantId identity;               ///< The cursor's.
-    std::optional<std::size_t> needed; ///< A port, and never a buffer of the caller.
+    ConstantId identity;               ///< The identity of `cursor`.
+    /// The port of the value that lowering needs. It is never one of the caller's buffers.
+    std::optional<std::size_t> needed;
     TensorInfo neededInfo;
     std::string reason; ///< "layer 'a' (IF) depends on the values of 'b'"
 };
 
-/// A Concat or a Scatter that the engine does in place once the graph has run: see graph/Growth.hpp.
+/// A Concat or Scatter that the engine performs in place after the graph has run. See Growth.hpp.
 struct Write
 {
     /// An output of the graph.
@@ -38,13 +40,13 @@ struct Write
     };
 
     std::size_t target; ///< An index into `Handover::kept`.
-    TensorInfo info;    ///< The target's before this write, but for the size of an open axis.
+    TensorInfo info;    ///< The target's info before this write. The size of an open axis is not meaningful.
     Operand part;
     std::variant<Extension, Update> place;
     std::string layer; ///< For messages.
 };
 
-/// The stage serves only this shape of an input that has an open axis.
+/// Restricts a stage to one shape of an input that has an open axis.
 struct Guard
 {
     std::size_t port;
@@ -52,22 +54,23 @@ struct Guard
     bool isRead; ///< If not, only its shape was used.
 };
 
-/// What follows a stage's graph. A *port* is an index into the graph's inputs followed by its outputs.
+/// What the engine does after a stage's graph has run. A *port* is an index into the list of the graph's inputs
+/// followed by its outputs.
 struct Handover
 {
-    /// Without one, the stage is the last, and the graph's first outputs are the entry's.
+    /// Empty for the last stage, whose first graph outputs are the entry's outputs.
     std::optional<GraphBreak> graphBreak;
     /// The ports that become the next stage's inputs or, after the last, the variables that have values.
     std::vector<std::size_t> kept;
-    /// After the last stage.
+    /// The variables' infos after the run. Set only for the last stage.
     StateInfos state;
-    /// How many trips of loops the graph stands for.
+    /// How many loop iterations the graph contains.
     std::uint64_t trips = 0;
-    /// In order. They change the kept ports.
+    /// The in-place writes to the kept ports, in order.
     std::vector<Write> writes;
-    /// The graph reads no input with an open axis but these.
+    /// One guard for each input with an open axis that the stage uses.
     std::vector<Guard> guards;
-    /// Only of a stage that follows itself until one of these fails.
+    /// Set only for a stage that repeats itself until one of these tests fails.
     std::vector<CounterTest> counterTests;
 };
 
@@ -75,13 +78,13 @@ struct Stage
 {
     /// Its inputs are the tensors that the cursor carries.
     Graph graph;
-    /// For each of those, the entry's input whose buffer it is.
+    /// For each graph input that is a buffer of the caller, the index of that input of the entry.
     std::vector<std::optional<std::size_t>> callersInputs;
     Handover handover;
 };
 
-/// Lowers from the cursor until the program ends or a value is needed. `answer` is the value that was needed at the
-/// cursor's cut, or null if none was.
+/// Lowers from the cursor to the end of the program or to the next graph break. `guardValue` is the value that the
+/// previous break asked for, or null if it asked for none.
 Stage LowerStage(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder);
 
 } // namespace ulna

@@ -54,14 +54,14 @@ private:
         return value;
     }
 
-    /// Its place among the inputs, if it is one and becomes `next` on the next trip.
+    /// Returns the value's index among the graph's inputs, if it is an input that becomes `next` in the next iteration.
     std::optional<std::size_t> FindInput(ValueId value, ValueId next) const
     {
         const auto index = static_cast<std::size_t>(std::ranges::find(m_Graph.inputs, value) - m_Graph.inputs.begin());
         return index < m_Next.size() && SkipReshapes(m_Next[index]) == next ? std::optional(index) : std::nullopt;
     }
 
-    /// A term that no trip changes is true, or this trip would not have begun.
+    /// A term that no iteration changes must be true, or this iteration would not have started.
     bool StaysTrue(ValueId term) const
     {
         const ConstantPtr& constant = m_Graph.values[term].constant;

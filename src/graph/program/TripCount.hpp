@@ -1,4 +1,4 @@
-// Tells how many trips a loop has left, from the stage that each of them runs.
+// Predicts how many iterations (trips) a loop has left, by analysing the stage that each iteration runs.
 #pragma once
 
 #include "graph/ir/Graph.hpp"
@@ -9,7 +9,7 @@ namespace ulna
 /// Each trip adds `step` to a counter, and the loop goes on only while the sum is below a bound.
 struct CounterTest
 {
-    /// An int32 or int64 that no trip changes, or the counter.
+    /// An int32 or int64 operand: either the counter, or a value that no iteration changes.
     struct Integer
     {
         std::optional<std::size_t> input; ///< Of the stage's graph.
@@ -22,8 +22,8 @@ struct CounterTest
     std::int64_t step;
 };
 
-/// The tests that make up a loop's condition, or none if anything else could end the loop. The graph is of one trip and
-/// the test after it, and `next` has the value that each of its inputs takes on the next trip.
+/// Returns the counter tests that make up a loop's condition, or none if anything else could end the loop. The graph
+/// holds one iteration and the test after it. `next` has the value that each graph input takes in the next iteration.
 std::vector<CounterTest> FindCounterTests(const Graph& graph, ValueId condition, Span<ValueId> next);
 
 /// How many more trips pass the test, after the one that starts with this value of the counter.

@@ -111,7 +111,7 @@ void Walker::Set(LocalId id, ValueId value)
     m_Builder.Name(value, local.name);
 }
 
-/// Passing a value moves its bytes, which then mean what the local says.
+/// Passing a value to a declared local keeps its bytes, and reinterprets them with the local's quantization.
 ValueId Walker::Adopt(LocalId id, ValueId value)
 {
     const Local& local = GetRoutine().locals[static_cast<std::size_t>(id)];

@@ -9,22 +9,23 @@ namespace ulna
 /// Whether a loop's body passes its value `index` on untouched, as it does weights and handles.
 bool IsInvariant(const Routine& body, std::size_t index);
 
-/// Lowers a program's instructions in the order in which they run, which inlines branches and unrolls loops.
-/// Its calls are frames in a vector, and not of the machine's stack, so that it can stop anywhere.
+/// Lowers a program's instructions in execution order, which inlines branches and unrolls loops. It keeps its call
+/// stack in a vector of frames instead of recursing, so that it can stop and resume anywhere.
 class Walker
 {
 public:
-    /// The values of `frames` and `variables` are the builder's. It works on both in place.
+    /// The ValueIds in `frames` and `variables` refer to the builder's values. The walker updates both vectors in
+    /// place.
     Walker(const Program& program, StageBuilder& builder, std::vector<Frame>& frames,
            std::vector<std::optional<ValueId>>& variables)
         : m_Program(program), m_Builder(builder), m_Frames(frames), m_Variables(variables)
     {}
 
-    /// Why it has stopped before the end of the first frame.
+    /// Why the walk stopped before the end of the outermost routine.
     struct Stop
     {
-        /// The value without whose elements it cannot go on. With none, the next instruction reads a tensor that the
-        /// engine should first change in place.
+        /// The value whose contents are needed in order to continue. If empty, the next instruction reads a tensor that
+        /// the engine should first update in place.
         std::optional<ValueId> needed;
     };
 
@@ -34,7 +35,7 @@ public:
     bool HasMoved() const { return m_HasMoved; }
     /// How many times it has entered a loop's body.
     std::uint64_t CountTrips() const { return m_Trips; }
-    /// Of the last frame, which must be at its end.
+    /// The results of the innermost frame, which must have reached its end.
     std::vector<ValueId> GetResults();
 
 private:

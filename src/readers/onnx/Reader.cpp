@@ -62,7 +62,7 @@ private:
 
 bool Recognise(const platform::Bytes& file)
 {
-    // Writers go by the fields' numbers, and the first is the version, which every model must have.
+    // Writers emit fields in numerical order, and field 1 is the IR version, which every model must have.
     constexpr std::byte versionTag{0x08};
     return file.size > 0 && *file.data == versionTag;
 }

@@ -6,7 +6,7 @@
 namespace ulna::onnx
 {
 
-/// ONNX has no signature, so this also takes other protocol buffers, which Read() then refuses.
+/// ONNX files have no magic number, so this also accepts some other protocol buffers, which Read() then refuses.
 bool Recognise(const platform::Bytes& file);
 
 /// The ranges that Read() does not touch: the elements of large tensors.
@@ -16,8 +16,8 @@ std::vector<platform::ByteRange> FindWeights(platform::FileImage& file);
 /// external data.
 std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::optional<std::string>& path);
 
-/// A hash of the first bytes of each tensor in external data, by which a copy of the model's own file can tell whether
-/// it has found the same weights. It is zeros for a model of another format.
+/// A hash of the first bytes of each tensor in external data. A copy of the model's file can use it to check that it
+/// has found the same weights. It is all zeros for a model of another format.
 ConstantId GetExternalDigest(const FrontEnd& frontEnd);
 
 } // namespace ulna::onnx

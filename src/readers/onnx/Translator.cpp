@@ -248,7 +248,7 @@ private:
         }
         catch (const InvalidArgumentException& error)
         {
-            // A refused node's outputs pass for tensors, so this one may well be right.
+            // After an unsupported node, its outputs are assumed to be tensors, so this error may be spurious.
             if (!m_Translation.hasUnsupported)
                 Throw<ParseException>("layer '{}' ({}): {}", site.origin->name, site.origin->type, error.what());
             outputs = AddOutputs(site);
@@ -260,7 +260,7 @@ private:
     RoutineMaker& m_Routine;
     Translation& m_Translation;
     Setting m_Setting;
-    /// A Symbol with no block of its own, which would leave a hole in the heap for each of the graph's names.
+    /// Like a Symbol, but with no heap allocation. One allocation for each name in the graph would fragment the heap.
     struct Bound
     {
         std::array<LocalId, Symbol::LocalsOfSequence> locals;

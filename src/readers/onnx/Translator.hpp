@@ -1,4 +1,5 @@
-// From the graphs of a file to the routines of a Program. Functions are inlined, and subgraphs become routines.
+// Translates the graphs of an ONNX file into the routines of a Program. Functions are inlined, and subgraphs become
+// routines.
 #pragma once
 
 #include "graph/program/Program.hpp"
@@ -10,7 +11,7 @@ namespace ulna::onnx
 /// What one of the file's names stands for within a routine.
 struct Symbol
 {
-    /// A sequence is three tensors: see SequenceOperators.cpp.
+    /// A sequence is represented by three tensors. See ops/Sequence.cpp.
     static constexpr std::size_t LocalsOfSequence = 3;
 
     /// One for a tensor, several for a sequence, and none for an optional input that is left out.
@@ -31,7 +32,7 @@ struct Translation
 {
     const ModelFile& file;
     Program& program;
-    /// The copies that functions get of their callers' attributes. The program points to them.
+    /// Copies of the attributes that callers pass to functions. The program holds pointers to them.
     std::deque<Attribute>& passedAttributes;
     std::function<void(const std::string& name, const std::string& layer)> noteUnsupported;
     bool hasUnsupported = false;
@@ -72,13 +73,14 @@ private:
     Routine m_Routine;
 };
 
-/// Where a graph stands, which is all that it inherits but for the names that it captures.
+/// The context in which a graph is translated: everything that it inherits, except the names that it captures.
 struct Setting
 {
     const Opsets& opsets;
     /// Of the function that it is part of: the call's attributes, and then the function's defaults.
     Span<const Attribute*> functionAttributes = {};
-    std::string prefix = {}; ///< Of its layers' names, so that the calls of one function differ.
+    /// Put in front of its layers' names, so that different calls of one function can be told apart.
+    std::string prefix = {};
     unsigned depth = 0;
 };
 
@@ -93,7 +95,7 @@ struct Captures
 Symbols TranslateGraph(RoutineMaker& routine, const Setting& setting, const FileGraph& graph, Span<Symbol> inputs,
                        const Captures& captures = {});
 
-/// A node on its way into a routine.
+/// A node that is being translated into a routine.
 struct Site : NodeAttributes
 {
     RoutineMaker& routine;
@@ -108,8 +110,8 @@ struct Site : NodeAttributes
     std::string_view OutputName(std::size_t index) const { return Wants(index) ? node.outputs[index] : ""; }
 };
 
-/// An operator that is not one instruction over tensors: it has subgraphs, sequences, state or several steps, or only
-/// names a value.
+/// An operator that is not a single instruction over tensors. It has subgraphs, sequences, state or several
+/// instructions, or it only names an existing value.
 struct StructureEntry
 {
     const char* name;

@@ -1,4 +1,4 @@
-// One operator of the file as layers: what all lowerings need done before and after them.
+// Lowers one TFLite operator to layers, with the steps that every lowering needs before and after it.
 #pragma once
 
 #include "graph/program/Program.hpp"
@@ -7,7 +7,7 @@
 namespace ulna::tflite
 {
 
-/// For an operator that has no obstacle and is not one of the ControlOperators().
+/// The operator must be supported, and must not be one of the ControlOperators().
 action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op, GraphBuilder& builder,
                                std::vector<std::optional<ValueId>> inputs);
 

@@ -16,7 +16,8 @@ namespace
 
 static_assert(NoTensor == NoLocal, "a routine's locals have the indices of its subgraph's tensors");
 
-/// Gives the specs of `tensors` the signature's names. A tensor that is listed twice gives its places a name each.
+/// Gives the specs of `tensors` their names from the signature. A tensor that is listed twice gets a different name at
+/// each position.
 void NameSpecs(std::vector<TensorSpec>& specs, const std::vector<std::int32_t>& tensors,
                const FileSignature::Names& names)
 {
@@ -38,7 +39,7 @@ void NameSpecs(std::vector<TensorSpec>& specs, const std::vector<std::int32_t>& 
     }
 }
 
-/// An int32 tensor is no quantized type, but its info can tell a caller the scale all the same.
+/// An int32 tensor does not have a quantized type, but its info can still tell a caller the scale.
 TensorInfo GetIoTensorInfo(const FileTensor& tensor)
 {
     TensorInfo info = tensor.info;
@@ -129,7 +130,7 @@ private:
         {
             if (const std::string reason = FindUnsupportedReason(graph, op); !reason.empty())
                 NoteUnsupported(reason, op.origin->name);
-            // A branch, loop or composite that is an obstacle is followed too, so that the list is complete.
+            // The subgraphs of an unsupported branch, loop or composite are visited too, so that the list is complete.
             const OperatorEntry* entry = FindOperator(op);
             const auto lower = [&graph, &op](GraphBuilder& builder, auto inputs) {
                 return Lower(graph, op, builder, std::move(inputs));

@@ -1,4 +1,4 @@
-// What keeps Ulna from running a part of a file, in the words of the message that lists it.
+// Finds the reasons why Ulna cannot run parts of a file, in the words of the error message that lists them.
 #pragma once
 
 #include "readers/tflite/file/ModelFile.hpp"
@@ -6,10 +6,11 @@
 namespace ulna::tflite
 {
 
-/// The operator's name, with the kind of tensor if that is what stands in the way. Empty if it can be lowered.
+/// Returns the operator's name, with the option or tensor type that is unsupported, or an empty string if it can be
+/// lowered.
 std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator& op);
 
-/// For a tensor that a caller would pass or get. Empty if it can.
+/// The same for an input or output of the model.
 std::string FindUnsupportedReason(const FileTensor& ioTensor);
 
 } // namespace ulna::tflite

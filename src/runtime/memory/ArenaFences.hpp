@@ -1,4 +1,5 @@
-// To AddressSanitizer an arena is one allocation, within which a kernel could overrun a tensor unseen.
+// Lets AddressSanitizer see overruns within an arena. To it the arena is one allocation, so a kernel could otherwise
+// write past a tensor unnoticed.
 #pragma once
 
 #include "compiler/MemoryPlanner.hpp"
@@ -6,8 +7,8 @@
 namespace ulna
 {
 
-/// Moves a plan's blocks apart, and while the plan runs, poisons every byte that is not of a living block. Reports keep
-/// to the original plan, so that they are the same in every build.
+/// Moves a plan's blocks apart and, while the plan runs, poisons every byte that is outside the live blocks. Reports
+/// still show the original offsets, so that they are the same in every build.
 class ArenaFences
 {
 public:
@@ -26,7 +27,8 @@ public:
     void Raise(std::byte* arena);
     /// Call it for each step in order, from 0.
     void Enter(std::size_t step) const;
-    /// Leaves no poison, since the memory may go to another plan, or back to the program. It need not follow Raise().
+    /// Removes all poison, because the memory may go to another plan or back to the application. It is safe to call
+    /// without Raise().
     void Lower() noexcept;
 
 private:

@@ -7,7 +7,7 @@
 namespace ulna
 {
 
-/// A caller's tensor, checked, and reduced to where its elements lie.
+/// A caller's tensor after validation, reduced to the location of its elements.
 struct Buffer
 {
     Buffer() = default;
@@ -17,12 +17,13 @@ struct Buffer
     /// Whether writing one could change the other.
     bool MayOverlap(const Buffer& other) const;
 
-    const void* memory = nullptr; ///< As the source defines it.
+    const void* memory = nullptr; ///< An address, or a pointer to a file descriptor, depending on `source`.
     MemorySource source = MemorySource::Malloc;
     std::uint64_t offset = 0;           ///< Of the first element.
     std::uint64_t span = 0;             ///< From there to the end of the last.
     std::optional<ByteStrides> strides; ///< None if dense.
-    bool isEngines = false;             ///< State, or a tensor between two stages: `strictImport` is not about these.
+    /// True for state and for tensors between stages, to which `strictImport` does not apply.
+    bool isEngines = false;
 };
 
 } // namespace ulna

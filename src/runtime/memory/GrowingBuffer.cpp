@@ -91,11 +91,12 @@ HeldBuffer Relocate(TensorPool& pool, const HeldBuffer& held, const TensorInfo& 
     return moved;
 }
 
-/// Spare rows that only might be needed are no reason to refuse a run, so near the limit there are fewer.
+/// Like Relocate(), but reserves fewer spare rows when memory is near the limit. Rows that may never be needed should
+/// not make a run fail.
 HeldBuffer RelocateWithinLimit(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info, unsigned axis,
                                bool atFront, std::uint64_t rows)
 {
-    // Many tensors are extended only once.
+    // The first extension reserves no spare rows, because many tensors are extended only once.
     for (std::uint64_t extra = held.growth ? info.GetShape()[axis] : 0;; extra /= 2)
     {
         try

@@ -1,13 +1,13 @@
-// Changes part of a tensor that the engine holds, at the cost of that part alone.
+// Appends to or updates an engine-owned tensor, at a cost proportional to the part that changes.
 //
-// A tensor that grows along an axis lies in a block as [outer, capacity, inner], with spare rows before or after its
-// own. Several tensors may share a block, as one does with its longer successor, so the block starts with the range of
-// rows that any of them has claimed:
+// A tensor that grows along an axis is stored in a block as [outer, capacity, inner], with spare rows before or after
+// its own. Several tensors may share a block, as a tensor does with its longer successor. So the block starts with a
+// header that gives the range of rows that any of them has claimed:
 //
-//     | claimed range | spare | rows of x | rows that Concat(x, y) added | spare |
+//   | claimed range | spare | rows of x | rows that Concat(x, y) added | spare |
 //
-// Rows are only ever added outside that range. A tensor's own rows thus never change while another holder has them,
-// and whoever keeps the shorter tensor, as the state does until a run succeeds, needs no undoing after a failure.
+// Rows are only ever added outside that range, so a tensor's rows never change while something else holds them. The
+// state keeps the shorter tensor until a run succeeds, and therefore needs no rollback after a failure.
 #pragma once
 
 #include "runtime/memory/TensorPool.hpp"
@@ -17,18 +17,18 @@
 namespace ulna
 {
 
-/// In all of these, `info` describes the held tensor, but for its shape if it has grown.
+/// In all these functions `info` describes the held tensor. If that has grown, its shape comes from `held` instead.
 
-/// Joins a dense `part` to one end of an axis. If there is no room, the tensor moves to a block with room for
-/// `furtherParts` more such parts, or for as many rows again as it has if that number is not known.
+/// Appends a dense `part` at one end of an axis. If there is no room, the tensor moves to a new block. That block has
+/// room for `furtherParts` more such parts or, if their number is unknown, for the tensor to double.
 void Extend(TensorPool& pool, HeldBuffer& held, const TensorInfo& info, unsigned axis, bool atFront,
             const ConstTensor& part, std::optional<std::uint64_t> furtherParts);
 
-/// As a Scatter that replaces. It first copies a tensor that anything else holds, the state included.
+/// Performs a replacing Scatter in place. If anything else holds the tensor, including the state, it is copied first.
 void Overwrite(TensorPool& pool, HeldBuffer& held, const TensorInfo& info, const Addressing& addressing,
                const ConstTensor& indices, const ConstTensor& updates);
 
-/// The tensor itself if its rows lie side by side, and otherwise a dense copy.
+/// Returns the tensor itself if it is contiguous, and otherwise a dense copy.
 HeldBuffer MakeDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info);
 
 } // namespace ulna

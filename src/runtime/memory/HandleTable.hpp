@@ -7,7 +7,7 @@
 namespace ulna
 {
 
-/// The tensor handles of a schedule's values, made when first asked for, each after its parent.
+/// The tensor handles of a schedule's values. Each is created on first use, after its parent.
 class HandleTable
 {
 public:
@@ -28,7 +28,8 @@ private:
     std::vector<std::unique_ptr<ITensorHandle>> m_Handles;
 };
 
-/// For each value, the ancestor that has no parent. Past an import only if `throughImports`.
+/// For each value, finds the ancestor that owns its memory. The search passes through imports only if `throughImports`
+/// is set.
 std::vector<ValueId> FindRoots(const Schedule& schedule, bool throughImports);
 
 } // namespace ulna

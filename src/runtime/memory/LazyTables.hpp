@@ -11,9 +11,10 @@
 namespace ulna
 {
 
-/// The constants of a plan that only Gather layers read, in host memory. Such a table stays in the model's file, and
-/// each row is read just before the first run that picks it, so a large embedding takes memory only for the rows in
-/// use.
+/// Loads embedding tables row by row.
+///
+/// A lazy table is a constant in host memory that only Gather layers read. It stays in the model's file, and each row
+/// is loaded just before the first run that selects it. So a large embedding takes memory only for the rows in use.
 class LazyTables
 {
 public:
@@ -26,9 +27,10 @@ public:
     {
         return node.Kind() == LayerKind::Gather && m_Images.contains(node.inputs[0]);
     }
-    /// Before a node that reads one is executed.
+    /// Loads the rows that `indices` select. Call it before executing a node that reads a lazy table.
     void LoadRows(const Graph& graph, const Node& node, const ITensorHandle& indices) const;
-    /// Before anything else reads the value's handle. It does nothing for other values.
+    /// Loads a whole table. Call it before anything but a Gather reads the value's handle. It does nothing for other
+    /// values.
     void LoadAll(ValueId value) const;
 
 private:

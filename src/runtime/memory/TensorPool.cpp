@@ -11,7 +11,7 @@ namespace ulna
 namespace
 {
 
-/// A block up to this size is kept however little of it is needed.
+/// A block up to this size may be reused for a tensor of any smaller size.
 constexpr std::uint64_t SmallBlockBytes = std::uint64_t{1} << 20;
 
 bool IsFreeBlock(const TensorPool::Block& block) { return block.memory.use_count() == 1; }
@@ -22,11 +22,12 @@ TensorPool::Block TensorPool::TakeBlock(std::uint64_t least)
 {
     const auto firstFit = [&] { return std::ranges::lower_bound(m_Blocks, least, {}, &Block::bytes); };
     const auto found = std::find_if(firstFit(), m_Blocks.end(), IsFreeBlock);
-    // A small tensor in a large block would have a second large one allocated.
+    // Do not put a small tensor in a large block, or the next large tensor would need a second large block.
     if (found != m_Blocks.end() && (found->bytes <= SmallBlockBytes || found->bytes / 2 <= least))
         return *found;
 
-    // The new block replaces a smaller one, or a tensor that grows on each trip would leave all its sizes behind.
+    // The new block replaces a smaller free one. Otherwise a tensor that grows in each iteration would leave a block of
+    // every size behind.
     const auto smaller = std::find_if(std::make_reverse_iterator(firstFit()), m_Blocks.rend(), IsFreeBlock);
     if (smaller != m_Blocks.rend())
         m_Blocks.erase(std::next(smaller).base());

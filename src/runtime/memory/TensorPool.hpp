@@ -7,7 +7,7 @@
 namespace ulna
 {
 
-/// Where a tensor lies in a block with spare rows along one axis: see runtime/GrowingBuffer.hpp.
+/// Where a tensor lies in a block that has spare rows along one axis. See GrowingBuffer.hpp.
 struct Growth
 {
     TensorShape shape;
@@ -16,7 +16,7 @@ struct Growth
     unsigned capacity;
 };
 
-/// A buffer, and what keeps its memory from being used again. A caller's has no such owner.
+/// A buffer, with a reference that keeps its memory from being reused. A caller's buffer has no owner.
 struct HeldBuffer
 {
     Buffer buffer;
@@ -25,8 +25,8 @@ struct HeldBuffer
     std::optional<Growth> growth = {};
 };
 
-/// Memory, outside the arenas, for state and for the tensors that pass from stage to stage. A block is free again when
-/// nothing holds it, so a variable that each run changes comes to alternate between two.
+/// Memory outside the arenas, for state and for the tensors that pass between stages. A block is free again once
+/// nothing holds it, so a variable that changes in every run ends up alternating between two blocks.
 class TensorPool
 {
 public:
@@ -38,7 +38,7 @@ public:
 
     /// Dense and not initialised. It allocates only if no free block suits.
     HeldBuffer Take(const TensorInfo& info);
-    /// A block of at least that size, and if it is large, of at most twice that.
+    /// Returns a block of at least that size. A large block is at most twice that size.
     Block TakeBlock(std::uint64_t least);
     /// Lets go of a buffer that its tensor has outgrown, and frees its block if that is large and unshared.
     void Discard(HeldBuffer held);

@@ -1,4 +1,4 @@
-// The layers whose tolerances follow from spelling them in simpler ones.
+// Tolerances for normalization, attention and recurrent layers, derived by decomposing them into simpler layers.
 #include "backends/reference/Elements.hpp"
 #include "runtime/verify/Estimator.hpp"
 
@@ -11,7 +11,7 @@ namespace
 
 using enum BinaryFunction;
 
-/// Formulas over estimates.
+/// Applies primitives to estimates, so that a composite layer can be written as a formula.
 class Decomposer
 {
 public:
@@ -38,7 +38,7 @@ public:
         return m_Estimator(ReshapeDescriptor{shape}, {x});
     }
 
-    /// The `index`-th stretch of `size` along an axis.
+    /// Slices out part number `index` along an axis, where each part has `size` elements.
     Estimate Take(const Estimate& x, unsigned axis, unsigned index, unsigned size = 1) const
     {
         SliceDescriptor slice = {x.Shape()};
@@ -77,7 +77,7 @@ public:
           m_Cells(inputs[RecurrentLayout::inputProjection].Shape()[2] / m_At.gates)
     {}
 
-    /// Gives the next state, and moves an LSTM's cell on.
+    /// Returns the next state, and updates an LSTM's `cell`.
     Estimate Step(const Estimate& inputProjection, const Estimate& state, Estimate& cell) const
     {
         const auto sums = [&](unsigned gate) { return m_Do(Add, Part(inputProjection, gate), Recur(gate, state)); };
@@ -184,7 +184,7 @@ Bounds BoundAttention(const Problem& problem)
     const auto swapHeads = [&](const Estimate& x) { return apply(TransposeDescriptor{{0, 2, 1, 3}}, {x}); };
     const TensorShape& queries = problem.inputs[0].Shape();
     const TensorShape& keys = problem.inputs[1].Shape();
-    // The heads that share their keys are further rows of one product.
+    // Heads that share their keys become further rows of one matrix product.
     const auto byKeyHead = [&](const Estimate& x) {
         return apply.Reshape(x, {queries[0], keys[2], queries[2] / keys[2] * queries[1], x.Shape()[3]});
     };

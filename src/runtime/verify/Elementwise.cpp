@@ -1,5 +1,8 @@
-// An elementwise layer's tolerance is how far CpuRef's result moves when the inputs go to the ends of theirs. That
-// needs no derivatives, and it is right at a jump: only an element that is near one may land on either side.
+// Tolerances for elementwise layers.
+//
+// The tolerance is how far CpuRef's result moves when the inputs go to the ends of their own tolerances. This needs no
+// derivatives, and is also right for a discontinuous function: only an element near the discontinuity may land on
+// either side of it.
 #include "backends/reference/Elements.hpp"
 #include "runtime/verify/Estimator.hpp"
 
@@ -8,15 +11,15 @@ namespace ulna::verify
 namespace
 {
 
-/// The error of a function's approximation, beyond the roundings of its argument and its result, is in proportion to:
+/// What the approximation error of a function is proportional to, apart from the rounding of its argument and result.
 enum class Scale
 {
-    Picks,   ///< Nothing, and it rounds nothing either.
-    Nothing, ///< It is a few operations of arithmetic.
+    Picks,   ///< There is no error: the function only selects a value, or is exact.
+    Nothing, ///< There is no approximation, only a few rounded operations.
     Result,
-    One,      ///< The usual formulas subtract from 1, or add to it.
-    Argument, ///< It is the argument times such a function.
-    Power,    ///< The result and its logarithm, through which it is computed.
+    One,      ///< The constant 1, because the usual formulas add to 1 or subtract from it.
+    Argument, ///< The argument, because the function is its argument times a function of the previous kind.
+    Power,    ///< The result times its logarithm, because a power is computed through exp and log.
 };
 
 Scale ScaleOf(UnaryFunction function)
@@ -71,7 +74,8 @@ double Measure(Scale scale, double argument, double result)
     }
 }
 
-/// The tensors that an input may be, at the extremes. Zero is one of them, since poles and kinks lie there.
+/// Returns the extreme values that an input may take within its tolerance. Zero is included if it is in range, because
+/// poles and kinks lie there.
 Estimates FindExtremes(const Estimate& input, double share)
 {
     if (input.IsExact() && share == 0)
@@ -131,8 +135,8 @@ Bounds BoundElementwise(const Problem& problem)
     const auto& [estimator, operation, inputs, output] = problem;
     const Scale scale = ScaleOf(operation);
     const double unit = estimator.Unit(output.Type());
-    // Rounding inside a formula, or adding in another order, is like rounding its arguments. A power is spared: a
-    // negative base has none once its exponent is not whole.
+    // Rounding inside a formula, or adding in another order, has the same effect as perturbing the arguments. A power's
+    // arguments are not perturbed, because a negative base with a fractional exponent would give NaN.
     const bool isOneOperation = scale == Scale::Nothing && !estimator.RoundsArguments();
     const double share = scale == Scale::Picks || scale == Scale::Power || isOneOperation ? 0 : Deviations * unit;
     std::vector<Estimates> extremes;
@@ -144,7 +148,8 @@ Bounds BoundElementwise(const Problem& problem)
         Sweep(operation, extremes, output, spread);
     else
     {
-        // Equality may hold between the extremes alone, but then their order changes.
+        // Two inputs may be equal somewhere between their extremes but at none of them. Their order then changes, so
+        // test that.
         for (const CompareDescriptor order : {CompareDescriptor{CompareFunction::Less}, {CompareFunction::Greater}})
             Sweep(order, extremes, Compute(order, {inputs[0].Value(), inputs[1].Value()}, output.Info()), spread);
     }

@@ -1,4 +1,5 @@
-// CpuRef's tensors, each with how far a correct backend's may be from it.
+// An Estimate is a tensor that CpuRef has computed, together with how far each element of a correct backend's result
+// may differ from it.
 #pragma once
 
 #include <ulna/Span.hpp>
@@ -13,7 +14,7 @@ namespace ulna::verify
 
 constexpr double Infinity = std::numeric_limits<double>::infinity();
 
-/// A dense float32 tensor of distances between real numbers. One without memory stands for zeros.
+/// A dense float32 tensor of absolute error bounds. A tensor without memory stands for all zeros.
 using Bounds = OwnedTensor;
 
 inline double At(const Bounds& bounds, std::uint64_t i)
@@ -46,13 +47,14 @@ public:
 
     /// What an element stands for. A complex one gives its magnitude.
     double Real(std::uint64_t i) const;
-    /// The absolute value, or 0 if it is not finite: no rounding is in proportion to such a number.
+    /// The absolute value, or 0 if the element is not finite, because rounding error is not proportional to such a
+    /// value.
     double Size(std::uint64_t i) const;
     Bounds Sizes() const;
     bool HasNaN() const;
 
     bool IsExact() const { return !m_Tolerances.GetMemoryArea(); }
-    /// An infinite one lets the element be anything, NaN included.
+    /// An infinite tolerance allows any value, including NaN.
     double Tolerance(std::uint64_t i) const { return At(m_Tolerances, i); }
     /// It has memory even if it is all zeros.
     Bounds Tolerances() const;
@@ -64,8 +66,9 @@ private:
     Bounds m_Tolerances;
 };
 
-/// Between the elements at one place of two tensors of one type, as real numbers. NaN is at no distance from NaN and
-/// infinitely far from the rest. An infinity counts as the largest float, from which one rounding may part it.
+/// The distance between element `i` of two tensors of the same type, as real numbers. NaN is at distance 0 from NaN,
+/// and infinitely far from anything else. An infinity counts as the largest finite float, because one rounding can turn
+/// either into the other.
 double Distance(const Estimate& a, const Estimate& b, std::uint64_t i);
 
 /// CpuRef's kernel, for a primitive that has one output.

@@ -1,4 +1,5 @@
-// What all layers share: the choice of a rule, and the formats in which operands and results are kept.
+// The parts of the estimator that all layers share: choosing the rule for a layer, and accounting for the formats in
+// which operands and results are stored.
 #include "runtime/verify/Estimator.hpp"
 
 #include "backends/reference/Integers.hpp"
@@ -54,7 +55,7 @@ bool TakesIndices(const Operation& operation)
     return operation.GetKind() == LayerKind::Gather || operation.GetKind() == LayerKind::Scatter;
 }
 
-/// Whether the results are new numbers, and not a choice among the inputs'.
+/// Whether the layer computes new numbers, as opposed to selecting among its inputs' elements.
 bool Rounds(const Operation& operation, const TensorInfo& input, const TensorInfo& output)
 {
     using enum LayerKind;
@@ -121,7 +122,8 @@ double Estimator::SumUnit(DataType type) const
     return type == DataType::Float32 ? Describe(m_Precision.sums).unit : Unit(type);
 }
 
-/// An operand as arithmetic meets it: perhaps in a narrower format, and with its denormals flushed.
+/// Widens an operand's tolerance for how the workload loads it: perhaps in a narrower format, and with denormals
+/// flushed to zero.
 Estimate Estimator::Load(const Estimate& input) const
 {
     if (input.Type() != DataType::Float32)
@@ -136,7 +138,7 @@ Estimate Estimator::Load(const Estimate& input) const
     }));
 }
 
-/// Adds the last rounding, to the format or to whole steps.
+/// Adds the error of the final rounding, either to the float format or to a quantized value.
 Estimate Estimator::Store(const Estimate& output, const Bounds& bounds, bool rounds) const
 {
     const auto boundAt = [&](std::uint64_t i) {
@@ -147,7 +149,8 @@ Estimate Estimator::Store(const Estimate& output, const Bounds& bounds, bool rou
     {
         return output.Within(Tabulate(output.Shape(), [&](std::uint64_t i) {
             const double step = reference::ScaleAt(output.Info(), i);
-            // A bound that is already whole steps has been rounded to float32, which must not add another.
+            // A bound that is a whole number of quantized units may have been rounded up in float32. That must not add
+            // another unit.
             return (std::ceil(boundAt(i) / step * (1 - 0x1p-22)) + (rounds ? m_Precision.steps : 0)) * step;
         }));
     }
@@ -200,7 +203,8 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
             default: break;
         }
     }
-    // What is left jumps, as a ranking does: the least doubt about an input leaves the result open.
+    // The remaining layers, such as TopK, are discontinuous. If an input has any tolerance at all, the result could be
+    // anything.
     return isExact ? Bounds() : Unbounded(output);
 }
 
@@ -233,7 +237,7 @@ Estimates Estimator::Apply(const Operation& operation, const Estimates& inputs, 
     Estimates estimates;
     for (const Estimate result : results)
     {
-        // In an integer LSTM one step's difference feeds all the later ones.
+        // In an integer LSTM, a difference at one time step feeds into all the later ones.
         const Bounds bounds = result.Count() == 0                  ? Bounds()
                               : recurrent && m_Precision.steps > 0 ? Unbounded(result)
                                                                    : Propagate(operation, operands, result);

@@ -1,5 +1,5 @@
-// Derives tolerances. A layer's has two sources: its own roundings and, inside a group, the tolerances of its inputs.
-// docs/verify.md gives the rules.
+// Derives the tolerances of `ulna verify`. A layer's tolerance has two sources: its own rounding errors and, inside a
+// fused group, the tolerances of its inputs. docs/verify.md gives the rules.
 #pragma once
 
 #include "runtime/verify/Estimate.hpp"
@@ -9,8 +9,9 @@
 namespace ulna::verify
 {
 
-/// Independent roundings add in squares, and a tolerance is so many of their standard deviations: chance exceeds it
-/// less than once in 10^8. One operation is allowed as many roundings, which covers OpenCL's division and root.
+/// Independent rounding errors add in quadrature, and a tolerance is this many standard deviations of their sum. Chance
+/// exceeds it less than once in 10^8. A single operation is allowed this many roundings, which covers OpenCL's division
+/// and square root.
 constexpr double Deviations = 6;
 /// The roundings of a function such as exp or erf: 16 units in the last place, the most that OpenCL allows.
 constexpr double FunctionRoundings = 32;
@@ -21,19 +22,20 @@ class Estimator
 {
 public:
     explicit Estimator(const Precision& precision) : m_Precision(precision) {}
-    /// For the model's own layers, each of which rounds only its result. A workload may also round its arguments, as it
-    /// does when it adds in another order, which would excuse any cancellation.
+    /// An estimator for the model's own layers, each of which rounds only its result. A workload may also perturb its
+    /// arguments, as it does when it adds in another order, but allowing that here would excuse any cancellation.
     static Estimator AsWritten();
     bool RoundsArguments() const { return m_RoundsArguments; }
 
-    /// `observed` is the backend's own first output, if that can be seen. A recurrence takes each step from it, so
-    /// that its tolerance does not compound.
+    /// Runs a layer on CpuRef and derives its outputs' tolerances. `observed` is the backend's own first output, if
+    /// that is available. A recurrent layer starts each time step from it, so that its tolerance does not compound.
     Estimates Apply(const Operation& operation, const Estimates& inputs, Span<TensorInfo> outputs,
                     const Estimate* observed = nullptr) const;
     /// For a primitive with one output that is not quantized.
     Estimate operator()(const Operation& operation, const Estimates& inputs) const;
 
-    /// The most by which one rounding changes a tensor of that type, or a sum of its elements, as a share of it.
+    /// The unit roundoff: the largest relative error of one rounding, for an element of that type and for a running sum
+    /// of such elements.
     double Unit(DataType type) const;
     double SumUnit(DataType type) const;
     const Precision& GetPrecision() const { return m_Precision; }
@@ -49,7 +51,7 @@ private:
     bool m_RoundsArguments = true;
 };
 
-/// One layer whose first output is wanted. The rules below bound it before its last rounding.
+/// A layer whose first output needs a tolerance. The Bound functions below give its error before the final rounding.
 struct Problem
 {
     const Estimator& estimator;

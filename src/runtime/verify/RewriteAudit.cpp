@@ -17,7 +17,7 @@ namespace
 using rewrites::PatchEvent;
 using rewrites::Rewriter;
 
-/// A patch may be off by so many roundings of a typical element, even where the model's own element cancels to 0.
+/// A patch may differ by this many roundings of a typical element, even where the model's own result cancels to 0.
 constexpr double TypicalRoundings = 64;
 /// How far back from a patch's node the model's own layers are followed. No rule's pattern is longer.
 constexpr unsigned LongestPattern = 24;
@@ -28,7 +28,7 @@ bool HaveSameBytes(const Estimate& a, const Estimate& b)
     return bytes == 0 || std::memcmp(a.Value().GetMemoryArea(), b.Value().GetMemoryArea(), bytes) == 0;
 }
 
-/// The magnitude that nine in ten of the elements other than 0 are within. Outliers do not move it.
+/// The 90th percentile of the nonzero magnitudes. Unlike the maximum, it is not affected by outliers.
 double FindTypicalSize(const Estimate& tensor)
 {
     std::vector<float> sizes;
@@ -66,7 +66,8 @@ bool HasInfinity(const Estimate& tensor)
     return false;
 }
 
-/// The same holds for what follows from a layer that overflows within a pattern, as the squares in a norm may.
+/// For the same reason, anything is allowed downstream of a layer that overflows inside a pattern, as the squares in a
+/// norm may.
 Estimate AllowOverflow(const Estimate& result, const Estimates& inputs)
 {
     if (!HasInfinity(result) || std::ranges::any_of(inputs, HasInfinity))
@@ -99,7 +100,8 @@ public:
         const Estimate found = Get(graph, patch.result);
         if (patch.effect != rewrites::Effect::Repairs && !HaveSameBytes(found, m_Values.at(output)))
             Judge(graph, patch, found);
-        // The readers' values were computed from the old one. With it, their patches mostly give the same bytes.
+        // Keep the old value for the new result. The readers' values were computed from it, so their own patches will
+        // usually give identical bytes and need no further check.
         const auto makesResult = [&](const Node& layer) { return layer.outputs[0] == patch.result; };
         if (std::ranges::any_of(patch.layers, makesResult))
             m_Values[patch.result] = m_Values.at(output);
@@ -159,7 +161,7 @@ private:
         }
         const ValueId output = patch.node.outputs[0];
         const Estimate written = Recompute(graph, output, known, 0);
-        // At a step, the last bit counts.
+        // If the value reaches a discontinuous function, it must match exactly.
         Verdict verdict =
             Compare(found, graph.MeetsStep(output) ? written.Within({}) : AllowRegrouping(written, found));
         if (verdict.finding == Verdict::Finding::Agrees)

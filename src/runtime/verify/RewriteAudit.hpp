@@ -1,4 +1,4 @@
-// Holds each rewrite of a graph to the model as it is written, on the inputs of one run.
+// Checks each rewrite of a graph against the original model, on the inputs of one run.
 #pragma once
 
 #include "compiler/Schedule.hpp"

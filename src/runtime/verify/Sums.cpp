@@ -17,7 +17,7 @@ Bounds Widen(const Estimate& x, double share)
     return Tabulate(x.Shape(), [&](std::uint64_t i) { return x.Tolerance(i) + share * x.Size(i); });
 }
 
-/// The largest of its channel within `reach` pixels of each element of an image.
+/// For each element of an image, the maximum of its channel within `reach` pixels.
 Bounds Nearby(Bounds image, unsigned reach)
 {
     for (unsigned axis = 0; axis + 2 < image.GetNumDimensions(); ++axis)
@@ -30,7 +30,8 @@ Bounds Nearby(Bounds image, unsigned reach)
     return image;
 }
 
-/// As shares of the peak, since the squares themselves may not fit a float. The floor keeps their products normal.
+/// Squares the bounds after dividing them by their maximum, because the plain squares could overflow a float. The lower
+/// limit keeps their products from becoming denormal.
 Bounds SquareShares(const Bounds& bounds, double& peak)
 {
     peak = 0;
@@ -43,7 +44,7 @@ Bounds SquareShares(const Bounds& bounds, double& peak)
     });
 }
 
-/// For each result of a product, the root of the sum of its squared terms.
+/// For each output of a convolution or matrix product, the square root of the sum of its squared terms.
 Bounds RootOfSquares(const Problem& product, const Bounds& data, const Bounds& weights)
 {
     double dataPeak = 0;
@@ -70,9 +71,12 @@ Bounds QuantizeData(const Estimate& data, bool isMatrix, unsigned bits)
     });
 }
 
-/// The k-th partial sum is at most sqrt(k) times the root of the terms' squares, in any order of adding. Its rounding
-/// is uniform, so all n of them have a deviation of at most n / sqrt(6) units of that root. Equal terms round alike,
-/// which adds up to n units of the result.
+/// Bounds the rounding error of a GEMM's accumulation.
+///
+/// Let R be the square root of the sum of the squared terms. In any order of addition, the k-th partial sum is at most
+/// sqrt(k) * R. Its rounding error is uniformly distributed, so the n roundings together have a standard deviation of
+/// at most n / sqrt(6) * R unit roundoffs. Equal terms round in the same direction, which adds up to n unit roundoffs
+/// of the result.
 Bounds BoundOwnSums(const Problem& product)
 {
     const auto& [estimator, operation, inputs, output] = product;
@@ -80,7 +84,7 @@ Bounds BoundOwnSums(const Problem& product)
     const TensorShape& filter = inputs[1].Shape();
     const bool isMatrix = operation.GetKind() == LayerKind::MatMul;
     const bool isTiled = precision.tile > 0 && operation.GetKind() == LayerKind::Convolution;
-    // Beside the additions come a product's own rounding, and the bias's addition.
+    // Besides the additions, count the rounding of each multiplication and the addition of the bias.
     const auto depth =
         static_cast<double>((isMatrix ? Innermost(inputs[0].Shape()) : inputs[1].Count() / filter[0]) + 2);
     Bounds data = inputs[0].Sizes();
@@ -88,8 +92,8 @@ Bounds BoundOwnSums(const Problem& product)
     double roundings = depth;
     if (isTiled)
     {
-        // Each point of a tile sums over the channels alone. Its three transforms take two roundings along each axis,
-        // and mix all the tile's pixels and all the filter's taps.
+        // In a Winograd convolution, each point of a tile sums only over the channels. The three transforms add two
+        // roundings each along each axis, and mix all the tile's pixels and all the filter's taps.
         const unsigned taps = *std::max_element(filter.begin() + 1, filter.end() - 1);
         data = Nearby(data, precision.tile + taps - 2);
         weights = Nearby(weights, taps - 1);
@@ -105,7 +109,7 @@ Bounds BoundOwnSums(const Problem& product)
     });
 }
 
-/// How a fold takes its terms, and the most that one result has.
+/// How a reduction combines its terms, and the most terms that one result has.
 struct Fold
 {
     ReduceFunction function;
@@ -155,8 +159,8 @@ double LogOfSum(const std::vector<double>& x, const std::vector<double>& reach, 
 
 } // namespace
 
-/// What the operands bring adds in squares, since weights of both signs meet it. Adding it whole would grow a group's
-/// tolerance by the root of the depth at each layer, and soon let anything pass.
+/// The operands' errors add in quadrature, because they are multiplied by weights of both signs. Adding them linearly
+/// would grow a fused group's tolerance by the square root of the depth at each layer, and soon let anything pass.
 Bounds BoundGemm(const Problem& problem)
 {
     const Estimate& weights = problem.inputs[1];
@@ -174,7 +178,8 @@ Bounds BoundGemm(const Problem& problem)
     });
 }
 
-/// These take the worst case. Their terms are often equal, as in a flat image, and then so are their errors.
+/// Reductions use the worst-case bound, because their terms are often equal, as in a flat image, and then so are their
+/// errors.
 Bounds BoundFold(const Problem& problem)
 {
     const Fold fold = DescribeFold(problem);
@@ -198,7 +203,8 @@ Bounds BoundFold(const Problem& problem)
     return Tabulate(most.GetShape(), [&](std::uint64_t i) { return At(most, i) * (1 + share) - At(plain, i); });
 }
 
-/// low + weight * (high - low) rounds in proportion to both neighbours, however small the weight of one.
+/// The rounding error of low + weight * (high - low) is proportional to both neighbours, however small the weight of
+/// one.
 Bounds BoundBlend(const Problem& problem)
 {
     const Estimate& image = problem.inputs[0];
@@ -230,7 +236,8 @@ Bounds BoundFourier(const Problem& problem)
     return ComputeBounds(repeat, {ComputeBounds(sum, {Widen(signal, share)})});
 }
 
-/// A share is largest when its own exponent is at its highest and the sum at its lowest, and the other way round.
+/// A probability is largest when its own logit is at its highest and the sum at its lowest, and smallest the other way
+/// round.
 Bounds BoundSoftmax(const Problem& problem)
 {
     const Estimate& x = problem.inputs[0];

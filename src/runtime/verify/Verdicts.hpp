@@ -11,7 +11,7 @@ namespace ulna::verify
 /// The finding is Agrees or Differs. The names are left for the caller to fill in.
 Verdict Compare(const Estimate& found, const Estimate& expected);
 
-/// Makes the verdict show the first NaN, for a tensor that agrees with CpuRef's and has one.
+/// Points the verdict at the first NaN, for a tensor that contains one but agrees with CpuRef's.
 void PointAtNaN(Verdict& verdict, const Estimate& found, const Estimate& expected);
 
 } // namespace ulna::verify

@@ -16,13 +16,13 @@ namespace
 
 using Finding = Verdict::Finding;
 
-/// A NaN that CpuRef makes too is the model's.
+/// A NaN that CpuRef also produces is the model's fault, and not the backend's.
 bool IsBackendsFault(const Verdict& verdict)
 {
     return verdict.finding == Finding::MakesNaN ? !std::isnan(verdict.expected) : verdict.finding != Finding::Agrees;
 }
 
-/// The first fault, or else the nearest miss.
+/// Keeps the first fault or, if there is none, the verdict that came closest to its tolerance.
 void KeepWorse(Verdict& kept, Verdict next)
 {
     if (kept.finding == Finding::Agrees &&
@@ -172,8 +172,8 @@ Verdict Verifier::Judge(const Node& node, const Precision& precision)
         }
     }
 
-    // A fault hides in a group, and through a compiled subgraph's many layers the tolerance grows wide. The parts alone
-    // tell which one is to blame, and are held to their own tolerances.
+    // Rerun each part alone. In a fused group that tells which part is at fault. In a precompiled subgraph the
+    // tolerance has grown wide over its many layers, so this also checks each part against its own tighter one.
     if (parts.size() > 1 && (IsBackendsFault(verdict) || node.Kind() == LayerKind::PreCompiled))
     {
         for (const Layer& part : parts)
@@ -185,7 +185,7 @@ Verdict Verifier::Judge(const Node& node, const Precision& precision)
     return verdict;
 }
 
-/// Gives a fault of the backend's, if it has one there.
+/// Runs one part of a group by itself on the backend, and returns the fault if there is one.
 std::optional<Verdict> Verifier::JudgeAlone(const Layer& part, const Values& values, std::size_t backend)
 {
     const Target& target = m_Targets[backend];

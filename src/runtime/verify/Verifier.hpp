@@ -8,8 +8,8 @@
 namespace ulna::verify
 {
 
-/// Follows one run of a plan, and holds each node to CpuRef. It keeps a copy of every live tensor as it was written, so
-/// it does not matter that a layer works in place, or where its backend keeps its memory.
+/// Follows one run of a plan, and checks each node against CpuRef. It keeps a copy of every live tensor as it was
+/// written, so it does not matter if a layer runs in place, or where its backend keeps its memory.
 class Verifier
 {
 public:
@@ -18,9 +18,9 @@ public:
 
     Verifier(const Schedule& schedule, const Targets& targets, Reader read);
 
-    /// Each node takes both calls, in running order, with its execution between them.
+    /// Call Before() and After() around each node's execution, in execution order.
     void Before(NodeId id);
-    /// A view has no workload.
+    /// `workload` is null for a view.
     Verdict After(NodeId id, const IWorkload* workload);
 
 private:
@@ -36,7 +36,8 @@ private:
     const Uses m_Uses;
     Values m_Written;
     std::optional<Verdict> m_ChangedInput; ///< Of the present node.
-    /// Second instances of backends, by their index, whose arenas can grow while the plan's are in use.
+    /// Second instances of the backends, by index, for rerunning single layers. Their arenas can grow while the plan's
+    /// are in use.
     std::unordered_map<std::size_t, Targets> m_Spares;
 };
 

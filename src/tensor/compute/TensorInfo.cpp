@@ -249,7 +249,7 @@ const ITensorInfo::TensorDimsState& TensorInfo::tensor_dims_state() const
 {
     if (!m_DimsState.empty())
         return m_DimsState;
-    // Shared between tensors, so that making a static one allocates nothing.
+    // These are shared between tensors, so that creating a tensor allocates nothing.
     static const auto allStatic = [] {
         std::array<TensorDimsState, MAX_DIMS + 1> byRank;
         for (std::size_t rank = 0; rank < byRank.size(); ++rank)

@@ -13,7 +13,7 @@ PerAxis<int> GetDenseStrides(const TensorShape& shape);
 /// Nothing unless the strides are whole elements, and every offset fits an int.
 std::optional<PerAxis<int>> ToElementStrides(const TensorShape& shape, DataType type, const ByteStrides& strides);
 
-/// Neighbouring axes along which every tensor steps evenly, taken as one.
+/// Adjacent axes that every tensor traverses with a constant stride, merged into one.
 struct MergedAxis
 {
     int size;

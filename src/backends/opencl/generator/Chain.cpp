@@ -13,7 +13,7 @@ namespace ulna::opencl
 namespace
 {
 
-// These keep the arguments within the 1024 bytes that OpenCL promises, with half left for the head's.
+// These limits keep the kernel's arguments within the 1024 bytes that OpenCL guarantees, with half left for the head.
 constexpr std::size_t MaxSteps = 8;
 constexpr std::size_t MaxOperands = 5;
 
@@ -123,8 +123,9 @@ private:
 /// The readers of each value, in running order.
 using Readers = std::map<ValueId, std::set<std::size_t>>;
 
-/// Takes the earliest reader of the chain's results for as long as that can join, and keeps the longest start of the
-/// chain that has no other readers. With one result, and that the last, no path can leave it and come back.
+/// Grows a chain by repeatedly adding the earliest reader of its results, for as long as that layer can be fused. It
+/// then keeps the longest prefix whose only result read outside is the last one. No path can leave such a group and
+/// come back.
 std::vector<std::size_t> GrowChain(const Subgraph& subgraph, std::size_t head, const Readers& readers,
                                    const std::vector<bool>& taken)
 {
@@ -139,7 +140,7 @@ std::vector<std::size_t> GrowChain(const Subgraph& subgraph, std::size_t head, c
         results.insert(last.value);
         if (const auto found = readers.find(last.value); found != readers.end())
             waiting.insert(found->second.begin(), found->second.end());
-        // Registers hold floats, so a float16 must be stored to be rounded.
+        // Registers hold float32, so a float16 result ends the chain: it has to be stored in order to be rounded.
         if (waiting.empty() || chain.size() > MaxSteps || last.info.GetDataType() == DataType::Float16)
             break;
         const std::size_t next = waiting.extract(waiting.begin()).value();

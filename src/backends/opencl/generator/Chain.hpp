@@ -1,4 +1,4 @@
-// Dynamic fusion: finding the chains of elementwise layers, and writing each as one stretch of a kernel.
+// Dynamic fusion: finds chains of elementwise layers, and generates the code for each chain within a single kernel.
 #pragma once
 
 #include "generator/Family.hpp"
@@ -8,12 +8,14 @@
 namespace ulna::opencl
 {
 
-/// Groups each layer for which `canLead` holds with the elementwise layers that follow it. They may form any graph, as
-/// x * sigmoid(x) does, provided that all have one shape and only the last result is read outside.
+/// Groups each layer for which `canLead` is true (the *head*) with the elementwise layers that follow it. Those may
+/// form any graph, as in x * sigmoid(x), provided that they all have the same shape and only the last result is read
+/// outside the group.
 std::vector<Substitution> FindChains(const Subgraph& subgraph, bool (*canLead)(const Layer& layer));
 
-/// For a site whose head is elementwise too. It defines CHAIN(n, row, channel), which computes and stores n results,
-/// and gives the numbers of channels and of rows. Those are not the tensor's, but as few and long rows as can be.
+/// For a site whose head is also elementwise. It defines the macro CHAIN(n, row, channel), which computes and stores n
+/// results, and returns the numbers of channels and rows. Axes are merged to make the rows as long as possible, so
+/// these numbers need not match the tensor's shape.
 std::pair<int, int> AddWholeChain(Kernel& kernel, const Site& site);
 
 } // namespace ulna::opencl

@@ -1,4 +1,4 @@
-// How a family of layers tells what it takes, and describes its kernels.
+// The interface of a family of layers: which layers it supports, and the kernels that it generates for them.
 #pragma once
 
 #include "generator/Kernel.hpp"
@@ -11,8 +11,8 @@ namespace ulna::opencl
 /// What a kernel may ask of the device.
 struct DeviceLimits
 {
-    /// Work-items in one group. If the driver finds that a compiled kernel cannot have as many as it asked for, the
-    /// layer is described again with half of that here, and must then want no more scratch than before.
+    /// The most work-items in one work-group. If the driver finds that a compiled kernel cannot have as many as it
+    /// asked for, the layer is described again with this limit halved. It must then need no more scratch than before.
     std::size_t groupItems = 1;
     Range groupSize = {1, 1, 1}; ///< Along each axis.
     std::uint64_t localBytes = 0;
@@ -21,7 +21,8 @@ struct DeviceLimits
     unsigned computeUnits = 1;
 };
 
-/// One workload: a head, and the elementwise layers that are fused after it.
+/// Everything needed to generate one workload's kernels: the head layer, and the elementwise layers that are fused
+/// after it.
 struct Site
 {
     const Layer& head;
@@ -30,7 +31,8 @@ struct Site
     Operand output;
     DeviceLimits limits;
     bool usesHalves = false;      ///< The user has asked for float16.
-    std::array<int, 3> tile = {}; ///< And for these rows, columns and splits in the products, unless they are 0.
+    /// The GEMM tile (rows, columns, splits) that the user has asked for, or zeros.
+    std::array<int, 3> tile = {};
 
     Span<Layer> chain = {};             ///< The fused layers, which only the epilogue looks at.
     std::vector<Operand> operands = {}; ///< Their inputs, layer after layer. Those that the site computes are empty.
@@ -38,29 +40,34 @@ struct Site
     const TensorInfo& HeadResult() const { return head.GetOutputs()[0].info; }
 };
 
-/// Gives the kernel the macros by which it stores the head's results, through the fused chain:
+/// Defines the macros through which a kernel stores the head's results, after applying the fused layers:
 ///
-///     EMIT(n, x, row, channel)              x holds n results that are neighbours along the innermost axis
-///     EMITTED                               the type of one of them
+///   EMIT(n, x, row, channel)   x holds n results that are adjacent along the innermost axis
+///   EMITTED                    the type of one of them
 ///
-/// `channel` is the first one's index along the innermost axis, and `row` its dense index over all the other axes.
-/// For a float result x is floats. For a quantized one it is floats too: the steps from the offset, before rounding,
-/// to which EMIT applies roundToEven, the offset and saturation. For a plain integer it is ints, or longs for int64.
+/// `channel` is the first result's index along the innermost axis, and `row` is its dense index over all other axes.
+/// For a float result, x is floats. For a quantized result it is also floats: the real value divided by the output
+/// scale, which EMIT rounds to even, adds the zero point to, and saturates. For a plain integer it is ints, or longs
+/// for int64.
 ///
-/// Its arguments' names begin with "ep_". The macros work in the body only, not in prepended functions.
+/// The arguments that this adds have names that begin with "ep_". The macros work only in the kernel's body, and not in
+/// prepended functions.
 void AddEpilogue(Kernel& kernel, const Site& site);
 
 struct Family
 {
-    /// Empty if it takes the layer. Every tensor already has a type that GetTypeName() knows, and under 2^31 bytes.
+    /// Returns why the layer is unsupported, or an empty string. Every tensor is already known to have a type that
+    /// GetTypeName() accepts, and fewer than 2^31 bytes.
     std::string (*refuse)(const Layer& layer);
-    /// The launches, in order. It is called when the plan is made, so it reads no constant, and never for an empty
-    /// output. Tuning repeats a launch, so none may read what it writes. An output never overlaps an input.
+    /// Returns the kernels to launch, in order. It is called when the plan is made, so it must not read constants, and
+    /// it is never called for an empty output. Tuning repeats a launch, so no kernel may read what it writes. An output
+    /// never overlaps an input.
     std::vector<Kernel> (*describe)(const Site& site);
-    /// Whether its last kernel stores through EMIT. If so, chains are fused to it and its output may have gaps.
+    /// Whether the last kernel stores through EMIT. If so, elementwise layers can be fused to it, and its output may be
+    /// strided.
     bool hasEpilogue = false;
-    /// Whether it takes a tensor with gaps at that port; null for never. It is asked only about strides that are whole
-    /// elements and 1 along the innermost axis, and not about an output that goes through EMIT.
+    /// Whether it accepts a strided tensor at that port. Null means never. It is asked only about strides that are
+    /// whole elements, with 1 along the innermost axis, and never about an output that goes through EMIT.
     bool (*takesStrides)(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides) = nullptr;
 };
 

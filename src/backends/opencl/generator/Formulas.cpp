@@ -25,7 +25,8 @@ const char* GetFloatFormula(UnaryFunction function)
         case LeakyRelu: return "a < 0.0f ? a * {alpha} : a";
         case HardSwish: return "a * DIVIDE(n, clamp(a + 3.0f, 0.0f, 6.0f), 6.0f)";
         case Sigmoid: return "SIGMOID(a)";
-        case Tanh: return "fabs(a) > 9.011f ? sign(a) : tanh(a)"; // A driver's may stop one step short of 1.
+        // Some drivers' tanh stops one ULP short of 1.
+        case Tanh: return "fabs(a) > 9.011f ? sign(a) : tanh(a)";
         case Abs: return "fabs(a)";
         case Neg: return "-a";
         case Exp: return "exp(a)";
@@ -73,14 +74,16 @@ const char* GetFloatFormula(BinaryFunction function)
         case Min: return "MINIMUM(a, b)";
         case SquaredDifference: return "(a - b) * (a - b)";
         case Prelu: return "a < 0.0f ? a * b : a";
-        // OpenCL lets pow() err even where the power is a float, so the common exact cases go around it.
+        // OpenCL allows pow() an error even where the result is exactly representable, so the common exact cases avoid
+        // it.
         case Pow:
             return "b == 1.0f ? a : b == 2.0f ? a * a : b == 3.0f ? a * a * a : "
                    "a == 2.0f && b == rint(clamp(b, -150.0f, 150.0f)) ? ldexp(a, CONVERT(int, n, b) - 1) : pow(a, b)";
         case Atan2: return "atan2(a, b)";
         case TruncatedMod: return "fmod(a, b)";
         case FloorMod: return "fmod(a, b) != 0.0f && (fmod(a, b) < 0.0f) != (b < 0.0f) ? fmod(a, b) + b : fmod(a, b)";
-        // A quotient in float32 may round up to a whole number, so FloorDiv would be a whole step off.
+        // FloorDiv has no formula: a float32 quotient may round up to a whole number, which would make the result off
+        // by one.
         default: return nullptr;
     }
 }
@@ -130,7 +133,8 @@ OwnedTensor CountUp(TensorInfo like, const TensorShape& shape)
     return tensor;
 }
 
-/// CpuRef's result for every stored number of one input, or for every pair of two, by their unsigned bits.
+/// Builds a lookup table of CpuRef's result for every stored value of one input, or for every pair of values of two. It
+/// is indexed by their bits, read as unsigned.
 Bytes Tabulate(const Layer& layer)
 {
     const std::vector<Port>& ports = layer.GetInputs();
@@ -146,7 +150,7 @@ Bytes Tabulate(const Layer& layer)
     return table;
 }
 
-/// Writes one layer's formula. Each of its writers gives nothing for a form that it lacks.
+/// Generates one layer's formula. Each Write method returns an empty string for a case that it does not support.
 class FormulaWriter
 {
 public:
@@ -233,7 +237,7 @@ private:
             return static_cast<int>(std::clamp<double>(scaled + m_To.GetQuantizationOffset(), low, high));
         };
         const std::string low = Int("low", toStored(unary.alpha));
-        // Oclgrind mistakes the form of clamp() with scalar bounds.
+        // Oclgrind mishandles the overload of clamp() that has scalar bounds.
         return Format("clamp(a, (ints)({}), (ints)({}))", low, Int("high", toStored(unary.beta)));
     }
 
@@ -292,7 +296,7 @@ private:
         return Narrow(IsFloat(m_From) ? Format("SATURATE({}, n, NOT_NAN(a))", GetTypeName(m_To.GetDataType())) : "a");
     }
 
-    /// For the formulas that CpuRef computes in double, which few GPUs have.
+    /// Uses a lookup table for the functions that CpuRef computes in double, which few GPUs support.
     std::string WriteLookup()
     {
         unsigned bits = 0;

@@ -11,19 +11,20 @@
 namespace ulna::opencl
 {
 
-/// "float", "long" or "int": what such elements are held in between steps.
+/// The type in which such elements are held between fused layers: "float", "long" or "int".
 const char* GetRegisterType(DataType type);
 
 /// Unary, Binary, Compare, Select and Convert.
 bool IsElementwise(LayerKind kind);
-/// Empty if the elementwise layer has a formula.
+/// Returns why the elementwise layer has no formula, or an empty string if it has one.
 std::string RefuseFormula(const Layer& layer);
 
 /// Defines the macros that formulas use.
 void AddFormulaMacros(Kernel& kernel);
 /// The formula of a layer that is not refused. Its parameters become arguments whose names begin with `prefix`.
 std::string WriteFormula(const Layer& layer, Kernel& kernel, const std::string& prefix);
-/// The stored numbers for `steps`, which are floats that count from the offset: rounded to even, and saturated.
+/// Generates the code that quantizes `scaled`, which is floats already divided by the scale: it rounds to even, adds
+/// the zero point and saturates.
 std::string WriteQuantize(const std::string& scaled, const TensorInfo& info, Kernel& kernel, const std::string& prefix);
 
 } // namespace ulna::opencl

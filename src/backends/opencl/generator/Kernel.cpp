@@ -188,7 +188,7 @@ std::string Kernel::GetSource() const
             parameters += Format("const {} {}", argument.type, argument.name);
             continue;
         }
-        // Tensors share the arena's buffer, and `restrict` holds all the same, since their elements are apart.
+        // Tensors share the arena's buffer, but `restrict` is still valid because their elements do not overlap.
         parameters += Format("global {0}{1}* restrict {2}, const ulong {2}_offset", IsWritten(argument) ? "" : "const ",
                              argument.type, argument.name);
         opening += Format("    {0} += {0}_offset;\n", argument.name);

@@ -64,16 +64,18 @@ struct Operand
 struct Packed
 {
     DataType type; ///< Of the elements that `pack` gives.
-    /// Called at most once, after the layer is gone, so it must hold copies. It may give no bytes.
+    /// Called at most once, after the layer has been destroyed, so it must capture by value. It may return no bytes.
     std::function<Bytes()> pack;
-    /// With sources, the weight store shares the buffer among all that have the same sources and `packing`, which must
-    /// name all else that the bytes depend on: sizes, tiles, scales and offsets.
+    /// If there are sources, the weight store shares the buffer among all users with the same sources and `packing`. So
+    /// `packing` must name everything else that the bytes depend on: sizes, tiles, scales and zero points.
     std::vector<ConstantPtr> sources = {};
     std::string packing = {};
-    bool asHalves = false; ///< Its float32 are rounded to halves: Site::usesHalves for weights, false for multipliers.
+    /// Whether its float32 elements are rounded to float16. Use Site::usesHalves for weights, and false for
+    /// multipliers.
+    bool asHalves = false;
 };
 
-/// A stretch of the workload's scratch, which all of its kernels share.
+/// A range of the workload's scratch memory, which all its kernels share.
 struct ScratchRange
 {
     std::uint64_t offset; ///< In bytes, a multiple of 128.
@@ -127,10 +129,10 @@ public:
     /// Functions, which go after all the macros and before the kernel.
     Kernel& Prepend(const std::string& source);
 
-    /// So many independent work-items. The work-group's size is chosen, or tuned, and items past the end return before
-    /// the body. Axis 0 should be the one along which neighbours touch neighbouring memory.
+    /// Launches this many independent work-items. The work-group size is chosen or tuned, and surplus items return
+    /// before the body. Axis 0 should be the one along which adjacent items access adjacent memory.
     Kernel& Items(const Range& items);
-    /// So many work-groups of a fixed size, for a body with barriers. The size must be within Site::limits.
+    /// Launches this many work-groups of a fixed size, for a body with barriers. The size must be within Site::limits.
     Kernel& Groups(const Range& groups, const Range& size);
 
     const std::string& GetName() const { return m_Name; }

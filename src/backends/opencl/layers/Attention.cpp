@@ -8,7 +8,8 @@ namespace ulna::opencl
 namespace
 {
 
-/// The scores grow with the square of the length. Past this, the CPU's kernel, which keeps none, is the better choice.
+/// The score matrix grows with the square of the sequence length. Beyond this size the CPU's kernel is the better
+/// choice, because it never stores that matrix.
 constexpr std::uint64_t MaxScores = 1U << 26;
 
 /// Rows are in the output's order: batch, query, head.

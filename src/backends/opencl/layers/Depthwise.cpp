@@ -56,7 +56,7 @@ constexpr const char* DepthwiseBody = R"(
     EMIT_RUN(channel, COLUMNS);
 )";
 
-/// Whether neighbouring windows overlap, and one line of a window fits the registers.
+/// Whether adjacent windows overlap, and one row of a window fits in registers.
 bool Slides(const Geometry& geometry)
 {
     constexpr int maxWidth = 7;

@@ -1,6 +1,8 @@
-// Convolution, transposed convolution and matrix multiplication, as one kernel. A work-item keeps a tile of sums in
-// registers, a run of pixels by a vector of output channels, and reads the image where it lies: there is no im2col
-// buffer. A matrix product is a convolution with one tap, whose weights may change along its outer axes.
+// Convolution, transposed convolution and matrix multiplication, as one implicit-GEMM kernel.
+//
+// Each work-item keeps a tile of accumulators in registers: a run of pixels by a vector of output channels. It reads
+// the image in place, with no im2col buffer. A matrix product is treated as a convolution with one tap, whose weights
+// may vary along its outer axes.
 #include "layers/Sums.hpp"
 
 #include <algorithm>
@@ -12,9 +14,9 @@ namespace ulna::opencl
 namespace
 {
 
-/// Neighbouring work-items take neighbouring tiles of one run, so their loads of weights and their stores are
-/// coalesced, and their loads of data are one broadcast. Nothing is staged in local memory, which Mali lacks and which
-/// recent desktop GPUs share with their first cache.
+/// Adjacent work-items take adjacent tiles of the same run, so their weight loads and their stores are coalesced, and
+/// their data loads are one broadcast. Nothing is staged in local memory: Mali has none, and on recent desktop GPUs it
+/// is the same memory as the L1 cache.
 constexpr const char* Body = R"(
 #if SPLITS == 1
     const int tile = get_global_id(0), firstStep = 0, steps = depth;
@@ -29,7 +31,7 @@ constexpr const char* Body = R"(
     BEGIN_RUN(SPLITS == 1 ? get_global_id(1) : get_group_id(1));
     BEGIN_SUMS(channel, count);
 
-    // Away from the image's edges, a whole line of a window is one stretch of memory.
+    // Away from the image's edges, a whole row of the window is contiguous in memory.
     const int start = LOCATE(x, 0);
     const bool isWhole = joinsTaps && start >= 0 && start + (ROWS - 1) * IN_STEP + window.x <= inSize.x;
     const int tapsAtOnce = isWhole ? window.x : 1, length = tapsAtOnce * steps;
@@ -99,7 +101,7 @@ struct GemmProblem
 {
     Geometry geometry;
     WeightLayout weights;
-    Int4 matrixIndexStride = {}; ///< How the choice of a matrix of weights moves along each axis.
+    Int4 matrixIndexStride = {}; ///< The stride, in weight matrices, of each output axis.
 
     /// Of one tap.
     int GetDepth() const { return weights.depth / geometry.CountTaps(); }
@@ -109,8 +111,10 @@ struct Tile
 {
     int rows;
     int columns;
-    int splits = 1; ///< So many work-items share its depth, when there are too few tiles to fill the device.
-    /// It takes its weights in panels and its data a number at a time, which a CPU broadcasts from memory for free.
+    /// Split-K: this many work-items share the depth, when there are too few tiles to fill the device.
+    int splits = 1;
+    /// For CPU devices: weights are packed in panels, and data is loaded one scalar at a time, because a CPU broadcasts
+    /// from memory for free.
     bool isForCpu = false;
 };
 
@@ -124,10 +128,10 @@ bool Fits(const Tile& tile, const DeviceLimits& limits)
 
 std::vector<Tile> ListTiles(const DeviceLimits& limits)
 {
-    // Twelve vectors of sums leave four of AVX2's registers for the operands.
+    // Twelve vectors of accumulators leave four of AVX2's sixteen registers for the operands.
     if (limits.isCpu)
         return {{6, 16, 1, true}, {4, 16, 1, true}, {1, 16, 1, true}, {8, 8, 1, true}};
-    // Mali gives a work-item 64 registers at most, Adreno has room for 32 sums, and a desktop GPU for 64.
+    // Mali gives a work-item at most 64 registers, Adreno has room for 32 accumulators, and a desktop GPU for 64.
     std::vector<Tile> tiles = {{4, 4}, {2, 4}, {1, 4}, {4, 4, 4}, {4, 4, 16}, {1, 4, 4}, {1, 4, 16}};
     if (limits.hasFastLocalMemory)
         tiles.push_back({8, 4});
@@ -137,12 +141,13 @@ std::vector<Tile> ListTiles(const DeviceLimits& limits)
     return tiles;
 }
 
-/// In the time of one multiply-add. Padding counts as work, and so do the work-items that the device lacks to be busy.
+/// Estimates the run time, in units of one multiply-add. Padding counts as work, and so does any part of the device
+/// that is left idle.
 double EstimateCost(const GemmProblem& gemm, const Tile& tile, const DeviceLimits& limits)
 {
     const double sums = tile.rows * tile.columns;
-    // A CPU loads while it multiplies, but waits for each sum's last step unless eight vectors of them take turns.
-    // A GPU loads a number in about the time that it multiplies two.
+    // A CPU loads while it multiplies, but is bound by FMA latency unless it has eight independent accumulator vectors.
+    // A GPU loads one number in about the time of two multiplications.
     const double step =
         limits.isCpu ? std::max(sums, 64.0) + tile.rows + tile.columns / 2.0 : sums + 2.0 * (tile.rows + tile.columns);
     const double perTap = 16.0 * tile.rows + step * static_cast<double>(DivideUp(gemm.GetDepth(), tile.splits));
@@ -165,7 +170,8 @@ Tile ChooseTile(const GemmProblem& gemm, const Site& site)
     return std::ranges::min(ListTiles(limits), {}, [&](const Tile& tile) { return EstimateCost(gemm, tile, limits); });
 }
 
-/// Pays where a tap is so shallow that finding its pixels would take as long as multiplying them.
+/// Whether to treat a row of the window as one longer tap. This pays when a tap has so few channels that locating its
+/// pixels takes as long as multiplying them.
 bool JoinsTaps(const GemmProblem& gemm, const Tile& tile)
 {
     const Geometry& geometry = gemm.geometry;
@@ -236,7 +242,8 @@ std::vector<Kernel> DescribeConvolution(const Site& site)
     const auto groups = static_cast<int>(CountGroups(site.head));
     const int columns = weights.Size(0) / groups;
     const int depth = weights.Size(weights.Rank() - 1);
-    // With as many output channels for each input as fill a tile, the tiled kernel wastes nothing.
+    // If each input channel has enough output channels to fill a tile, the GEMM kernel wastes nothing and is used
+    // instead.
     if (depth == 1 && columns < 4)
         return DescribeDepthwise(site);
     const Geometry geometry = Geometry::OfWindows(site);
@@ -244,8 +251,8 @@ std::vector<Kernel> DescribeConvolution(const Site& site)
     return Describe(site, {geometry, layout}, "convolution");
 }
 
-/// The axes of a matrix product but for its columns, with a's strides and b's counted in matrices. b is the same all
-/// along the first, which runs follow.
+/// The output axes of a matrix product other than its columns, with a's strides in elements and b's in matrices. The
+/// first axis is the one that runs follow, so b is constant along it.
 std::vector<MergedAxis> WalkRows(const Layer& layer, const PerAxis<int>& strides)
 {
     const TensorShape& b = layer.GetInputs()[1].info.GetShape();

@@ -10,7 +10,7 @@ namespace ulna::opencl
 namespace
 {
 
-/// An index that counts through a box, as an offset. The sizes are innermost first, and end at a 0.
+/// Converts a linear index within a box to a memory offset. The sizes are innermost first, and end at the first 0.
 constexpr const char* Locate = R"(
 int locate(int index, const int8 sizes, const int8 strides)
 {
@@ -77,7 +77,7 @@ void AddEnds(Kernel& kernel, Operand from, Operand to)
     kernel.Tensor("from", from).Tensor("to", to);
 }
 
-/// Returns whether each run of so many elements lies together.
+/// Adds a box's sizes and strides as arguments. Returns whether each run of `lanes` elements is contiguous.
 bool AddBox(Kernel& kernel, const std::string& name, const Box& box, int lanes)
 {
     const std::vector<MergedAxis> axes = MergeAxes(box.shape, box.shape.GetNumDimensions(), {box.strides});

@@ -1,8 +1,13 @@
-// The layers that fold many elements into one: Reduce, ArgReduce and Pooling.
+// The layers that reduce many elements to one: Reduce, ArgReduce and Pooling.
 //
-// Their kernels know a fold by these names: the type Total, of WIDTH channels; START; TERM(stored, index);
-// COMBINE(a, b), which may be applied in any order; and FINISH(total, count), which gives what EMIT takes.
-// FOLD(next) combines a term with `total`, and for a float sum keeps the rounding error in `lost`.
+// The kernels are written in terms of these macros, which define the reduction:
+//
+//   Total                  the accumulator's type, for WIDTH channels
+//   START                  its initial value
+//   TERM(stored, index)    one input element as a Total
+//   COMBINE(a, b)          merges two Totals, and may be applied in any order
+//   FOLD(next)             merges a term into `total`; a float sum keeps its rounding error in `lost`
+//   FINISH(total, count)   the value to pass to EMIT
 #include "layers/Windows.hpp"
 
 #include "Text.hpp"
@@ -47,7 +52,8 @@ constexpr const char* ReduceBody = R"(
     EMIT(WIDTH, FINISH(total, count), row, vector * WIDTH - row * channels);
 )";
 
-/// No weights bound a pooling's window, which may dwarf the image, so only the taps inside it are visited.
+/// A pooling window may be far larger than the image, because no weights bound its size. So only the taps inside the
+/// image are visited.
 constexpr const char* PoolBody = R"(
     const int channel = get_global_id(0) * WIDTH;
     BEGIN_RUN(get_global_id(1));
@@ -75,7 +81,7 @@ constexpr const char* PoolBody = R"(
     EMIT(WIDTH, FINISH(total, max(taps.x * taps.y * taps.z, 1)), row, channel);
 )";
 
-/// The first of the best wins, and NaN is better than any number.
+/// The arg-max or arg-min of two candidates. Ties go to the lower index, and NaN beats any number.
 constexpr const char* Contest = R"(
 typedef struct { NUMBER value; int index; } Total;
 
@@ -129,7 +135,8 @@ void AddIntegerFold(Kernel& kernel, ReduceFunction function, DataType type)
                                            function == ReduceFunction::Mean ? "(long)(count)" : "1L"));
 }
 
-/// Reduce requantizes an extreme through the real number, in double, so a table has the result for each stored value.
+/// A quantized Max or Min is requantized through its real value, in double. So a lookup table holds the result for each
+/// stored value.
 Packed TabulateQuantized(const TensorInfo& from, const TensorInfo& to, int least, int count)
 {
     const auto tabulate = [=] {
@@ -236,7 +243,8 @@ struct Walks
     }
 };
 
-/// More of them fill the device, let neighbours read neighbouring elements, and keep each float sum short.
+/// Chooses how many work-items share each result. More of them fill the device, let adjacent work-items read adjacent
+/// elements, and keep each float sum short.
 std::int64_t ChooseSplits(const DeviceLimits& limits, std::int64_t group, std::int64_t vectors, std::int64_t terms,
                           bool foldsInnermost)
 {
@@ -287,7 +295,7 @@ std::vector<Kernel> DescribeReduction(const Site& site)
     return {kernel};
 }
 
-/// A dense tensor always passes, since its eight axes alternate at worst.
+/// A dense tensor always passes: at worst its eight axes alternate between kept and reduced, which gives four of each.
 bool TakesReductionStrides(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides)
 {
     const Walks walks(layer, strides);

@@ -29,8 +29,8 @@ constexpr const char* ResizeBody = R"(
     EMIT(WIDTH, (value - (VALUE)zero), row, channel);
 )";
 
-/// Floats are blended in the form that keeps an infinity and a flat image, and integers in the one that the descriptor
-/// gives.
+/// Floats use a formula that preserves infinities and leaves a flat image flat. Integers use the formula that
+/// ResizeDescriptor gives.
 constexpr const char* Blending = R"(
 VEC(float, WIDTH) Blend(VEC(float, WIDTH) low, VEC(float, WIDTH) high, float weight)
 {

@@ -68,9 +68,9 @@ constexpr const char* QuantizedSoftmax = R"(
     FOR_EACH(i)
         EMIT(1, convert_float(terms[peak - direction * x[i]]) * factor, row, i);)";
 
-// The mean is corrected by the mean of what is left, which keeps its error small beside the row's spread even where
-// that is small beside the mean. A row whose squares would overflow, or underflow with no epsilon to hide that, is
-// first scaled by a power of two.
+// The mean is refined by a second pass over the residuals, which keeps its error small compared with the row's spread
+// even when the spread is tiny compared with the mean. A row whose squares would overflow, or underflow with no epsilon
+// to hide that, is first scaled by a power of two.
 constexpr const char* Normalization = R"(
     SHARED(float);
     float peak = 0.0f;

@@ -52,7 +52,7 @@ typedef VEC(SUM, COLUMNS) Sums;
 #define END_SUMS
 #endif
 
-/// A tile that is cut short goes through memory and one loop, so that the epilogue is not compiled for each row again.
+/// A partial tile is emitted from an array in one loop, so that the epilogue is not compiled again for each row.
 #define EMIT_RUN(channel, count) \
     DECLARE_FINISH(channel, count); \
     if ((count) >= COLUMNS) \
@@ -221,7 +221,7 @@ Packed PackAtLoad(const Site& site, const WeightLayout& layout)
                                             : Pack<4>] {
         return packAs(static_cast<const std::byte*>(constant->Read().get()), layout);
     };
-    // Outside panels, tiles of any width that fill a group up to the same size give the same bytes.
+    // Without panels, all tile widths that pad a group to the same size give the same bytes, and so share one packing.
     const std::string packing =
         Format("tiles {} {} {} {} {} {} {}", layout.matrices, layout.groups, layout.columns, layout.depth,
                layout.areColumnsOuter, layout.GetMatrixStride(), layout.GetDepthStride());

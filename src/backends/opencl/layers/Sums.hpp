@@ -1,4 +1,4 @@
-// What the kernels of the products share: their arithmetic in each form, and their packed weights.
+// What the GEMM and depthwise kernels share: their accumulation for each data type, and their packed weights.
 #pragma once
 
 #include "layers/Windows.hpp"
@@ -30,8 +30,8 @@ struct WeightLayout
     int depth = 1;               ///< Over all the taps.
     bool areColumnsOuter = true; ///< The layer has them as [columns, depth], and not as [depth, columns].
     int tileColumns = 1;
-    /// In panels, a tile's steps follow each other, which suits a CPU's caches. Otherwise a step's tiles do, so that
-    /// neighbouring work-items read neighbouring weights.
+    /// If set, all the depth steps of one tile are contiguous (a panel), which suits a CPU's caches. Otherwise all the
+    /// tiles of one step are, so that adjacent work-items read adjacent weights.
     bool isInPanels = false;
 
     int CountTilesPerGroup() const { return static_cast<int>(DivideUp(columns, tileColumns)); }
@@ -41,9 +41,9 @@ struct WeightLayout
     int GetMatrixStride() const { return CountTiles() * tileColumns * depth; }
 };
 
-/// Gives the kernel the site's second input, packed, with the arguments `tileStride` and `depthStride`, and
-/// WEIGHTS(at), a tile's step as Sums less their offset. Returns the launches: the kernel, after one that packs the
-/// weights if they come at run time.
+/// Gives the kernel the site's second input as packed weights, the arguments `tileStride` and `depthStride`, and the
+/// macro WEIGHTS(at), which loads one depth step of a tile with the zero point subtracted. Returns the kernels to
+/// launch. If the weights arrive at run time, a packing kernel comes first.
 std::vector<Kernel> WithWeights(Kernel kernel, const Site& site, const WeightLayout& layout);
 
 /// For a convolution, plain or transposed, in which each group has one input channel.

@@ -1,4 +1,4 @@
-// Where the kernels that slide a window, or walk several axes, find their inputs.
+// Index arithmetic for the kernels that slide a window or walk several axes.
 #pragma once
 
 #include "generator/Axes.hpp"
@@ -19,9 +19,9 @@ Int4 CollectStrides(const std::vector<MergedAxis>& axes, std::size_t tensor = 0)
 /// The most pixels that one work-item computes.
 constexpr int MaxRunLength = 8;
 
-/// How output pixels map to input pixels. A work-item computes a *run*: a few pixels of one line along x, whose taps
-/// therefore share all their arithmetic and tests along the other axes. In a transposed convolution the pixels of a run
-/// are a stride apart, so that the same taps reach them all.
+/// Maps output pixels to input pixels. A work-item computes a *run*: a few pixels of one image row (along x), whose
+/// taps therefore share their index arithmetic and bounds tests along the other axes. In a transposed convolution the
+/// pixels of a run are one stride apart, so that the same taps reach them all.
 struct Geometry
 {
     Int4 inSize = {1, 1, 1, 1};
@@ -44,9 +44,9 @@ struct Geometry
     std::int64_t CountRuns(int length) const { return std::int64_t{CountRunsPerLine(length)} * CountLines(); }
 };
 
-/// Why such a layer's windows cannot be counted in ints, if so.
+/// Returns the reason if the layer's window positions do not fit in 32-bit ints, and otherwise an empty string.
 std::string RefuseWindows(const Layer& layer);
-/// Why not, if the layer makes something out of an empty tensor.
+/// Returns the reason if the layer has an empty input but a non-empty result, and otherwise an empty string.
 std::string RefuseEmptyInputs(const Layer& layer);
 
 /// Gives the kernel `int4 Unravel(int index, int4 size)`, `int Dot(int4, int4)`, `int Quotient(int, int)` and UNROLL.
@@ -69,10 +69,10 @@ inline bool IsDesktop(const DeviceLimits& limits) { return limits.hasFastLocalMe
 /// About how many work-items it takes to keep the device busy.
 std::int64_t CountBusyItems(const DeviceLimits& limits);
 
-/// For Family::takesStrides: the first input may have any.
+/// A Family::takesStrides that accepts any strides for the first input only.
 bool TakesStridedData(const Layer& layer, PortSide side, unsigned slot, const PerAxis<int>& strides);
 
-// The families of FindProductFamily() that have files of their own.
+// The families of FindGemmFamily() that are defined in other files.
 extern const Family PoolingFamily;
 extern const Family ReductionFamily;
 extern const Family ResizeFamily;

@@ -44,7 +44,7 @@ Api Load()
     return api;
 }
 
-/// Those that a user can meet and act on. The rest are known by their numbers in CL/cl.h.
+/// Explains the statuses that a user can act on. The rest are reported by their numbers, which CL/cl.h defines.
 const char* Explain(cl_int status)
 {
     switch (status)

@@ -1,4 +1,5 @@
-// OpenCL's functions, found at run time, so that the plug-in loads and can say so where there is no OpenCL library.
+// Loads OpenCL's functions at run time, so that the plug-in can load, and report the problem, on a machine with no
+// OpenCL library.
 #pragma once
 
 #include <CL/cl.h>

@@ -45,7 +45,7 @@ Owned<cl_program> Compile(const Device& device, const std::string& source)
     return program;
 }
 
-/// Null if the driver refuses the binary, for whatever reason: the source is the remedy for all.
+/// Returns null if the driver refuses the binary for any reason. The caller then compiles from source.
 Owned<cl_program> Restore(const Device& device, std::string_view binary)
 {
     cl_device_id id = device.GetId();
@@ -69,8 +69,8 @@ std::string GetBinary(cl_program program)
     return binary;
 }
 
-/// A file is the whole key, the binary, and the binary's digest. Drivers trust their binaries, so damage must be found
-/// before one sees it.
+/// A cache file holds the whole key, the binary, and the binary's digest. Drivers trust the binaries that they are
+/// given, so damage must be detected here.
 std::string_view FindBinary(std::string_view file, std::string_view key)
 {
     const std::size_t digestSize = Digest({}).size();

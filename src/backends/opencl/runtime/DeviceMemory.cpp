@@ -174,10 +174,10 @@ private:
     std::shared_ptr<ClMemoryManager> m_Manager;
     Queue& m_Queue;
     ClTensorHandle* m_Parent;
-    const ClTensorHandle* m_Root; ///< Holds the memory.
+    const ClTensorHandle* m_Root; ///< The handle that owns the memory.
     TensorInfo m_Info;
-    /// The same tensor as it would lie on the host. It has no memory, only the compute::ITensorInfo, with the ties to
-    /// its parent's.
+    /// The same tensor as it would be laid out on the host. This handle has no memory. It only provides the
+    /// compute::ITensorInfo, and its link to the parent's layout.
     HostTensorHandle m_Shadow;
     bool m_HoldsHalves;
 
@@ -245,7 +245,8 @@ void ClMemoryManager::Acquire()
 {
     if (m_Arena && m_Acquired >= m_Reserved)
         return;
-    // The old arena goes first, so that the device need not hold both. A request that fails is forgotten.
+    // Free the old arena first, so that the device need not hold both. If the allocation fails, the reservation is
+    // dropped.
     const std::uint64_t wanted = std::exchange(m_Reserved, m_Acquired);
     Release();
     m_Arena = Open()->Allocate(wanted, CL_MEM_READ_WRITE);

@@ -114,7 +114,7 @@ void Launch::Configure(WeightStore& weights, const std::string& layerName)
             m_Moving.push_back({index, GetDataTypeSize(operand.stored), &operand});
         index += 2;
     }
-    // As Queue::Borrow() wants them.
+    // Put the outputs first, because Queue::Borrow() needs the written ranges first.
     std::ranges::partition(m_Moving, [](const Moving& m) { return m.operand && m.operand->side == PortSide::Output; });
     if (m_Description.GetGroupSize()[0] == 0)
     {
@@ -163,7 +163,7 @@ std::int64_t Launch::Enqueue(const QueueDescriptor& handles, const Place& scratc
         m_Queue->Watch(m_Fault);
     if (!m_TuningKey.empty())
     {
-        // Here, and not sooner, since only now do the inputs hold real data.
+        // Tuning waits until now, because only now do the inputs hold real data.
         WorkGroups& groups = m_Queue->GetWorkGroups();
         const std::optional<Range> known = groups.FindTuned(m_TuningKey, m_Limits);
         m_GroupSize = known ? *known

@@ -24,7 +24,7 @@ public:
     std::int64_t Enqueue(const QueueDescriptor& handles, const Place& scratch, bool isTimed);
 
 private:
-    /// An argument that may lie elsewhere on each run: a tensor, or scratch.
+    /// An argument whose location may change from run to run: a tensor, or scratch.
     struct Moving
     {
         cl_uint index;

@@ -29,8 +29,8 @@ public:
     virtual Place Locate(bool isWritten) const = 0;
 };
 
-/// The memory space "opencl": one buffer of the device. It also holds the engine's queue, since it is the one object
-/// that the workload factory and the handle factories are both made from.
+/// The memory space "opencl", which is one device buffer. It also holds the engine's command queue, because it is the
+/// only object that both the workload factory and the handle factories are given.
 class ClMemoryManager final : public IMemoryManager
 {
 public:
@@ -82,8 +82,8 @@ private:
     std::shared_ptr<ClMemoryManager> m_Manager;
 };
 
-/// Handles in the host's memory, which kernels use where it lies: the caller's buffers, tensors from the CPU's
-/// backends, and tensors on their way there. The last have an arena of their own, "opencl-shared".
+/// Handles in host memory that kernels use in place: the caller's buffers, tensors from the CPU backends, and tensors
+/// on their way to those backends. The last kind has its own arena, "opencl-shared".
 class ClImportTensorHandleFactory final : public HostTensorHandleFactory
 {
 public:

@@ -22,7 +22,8 @@ struct Options
     std::string cache;            ///< The folder of compiled programs. Empty for none.
     unsigned tuning = 0;          ///< From 0, which measures nothing, to 3.
     std::string tuningFile;       ///< Empty for none.
-    std::array<int, 3> tile = {}; ///< The products' rows, columns and splits. Zeros leave it to the cost model.
+    /// The GEMM tile: rows, columns and splits. Zeros leave the choice to the cost model.
+    std::array<int, 3> tile = {};
 };
 
 } // namespace ulna::opencl

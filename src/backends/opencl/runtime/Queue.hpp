@@ -7,14 +7,14 @@
 namespace ulna::opencl
 {
 
-/// A byte of a device's buffer.
+/// A location in a device buffer.
 struct Place
 {
     cl_mem buffer = nullptr;
     std::uint64_t offset = 0;
 };
 
-/// A stretch of the host's memory that a kernel is about to use.
+/// A range of host memory that a kernel is about to use.
 struct HostRange
 {
     const std::byte* begin;
@@ -35,9 +35,9 @@ struct FaultBuffer
 
 /// One engine's in-order command queue, and the host memory that its commands have on loan.
 ///
-/// OpenCL lets a driver cache host memory from the making of a buffer over it, and forbids overlapping buffers. So a
-/// loan is a buffer of its own that lasts only until the CPU next needs the memory. What the CPU writes between loans
-/// is then never stale on the device.
+/// OpenCL lets a driver cache host memory from the moment that a buffer is created over it, and forbids overlapping
+/// buffers. So each *loan* is a separate buffer that lasts only until the CPU next needs that memory. The device can
+/// then never see a stale copy of what the CPU writes between loans.
 class Queue
 {
 public:
@@ -56,15 +56,17 @@ public:
     /// With `content`, it holds a copy of that, and any queue may use it at once.
     Owned<cl_mem> Allocate(std::uint64_t bytes, cl_mem_flags access, const void* content = nullptr) const;
 
-    /// Ends the loans if one is in the range's way. Call it for all of a kernel's ranges before Borrow() for any.
+    /// Ends all loans if one of them conflicts with the range. Call it for all of a kernel's ranges before calling
+    /// Borrow() for any.
     void MakeRoom(const HostRange& range);
-    /// Where the range begins, for the commands until the next Wait(). Borrow the written ranges first.
+    /// Lends the range to the device until the next Wait(), and returns where it begins. Borrow the written ranges
+    /// first.
     Place Borrow(const HostRange& range);
     /// Makes the next Wait() read the record.
     void Watch(std::shared_ptr<FaultBuffer> fault);
 
-    /// Starts the queued work, and waits for it only if it has memory on loan, or may report a fault. It throws
-    /// that fault.
+    /// Starts the queued work. It waits for that work only if it has memory on loan or may report a fault, and throws
+    /// any such fault.
     void Synchronize();
     /// Waits for all commands and ends the loans, even if it throws.
     void Wait();

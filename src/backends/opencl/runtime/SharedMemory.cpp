@@ -12,7 +12,7 @@ public:
     std::string GetMemorySpace() const override { return "opencl-shared"; }
 };
 
-/// A host handle that lends its memory to the queue, and takes it back before the CPU touches it or lets it go.
+/// A host handle that lends its memory to the queue, and takes it back before the CPU touches or frees it.
 class ClImportTensorHandle final : public HostTensorHandle, public KernelTensor
 {
 public:
@@ -60,7 +60,8 @@ private:
                 GetDataTypeSize(m_Type), isWritten};
     }
 
-    /// An engine has synchronized by now. This is for a program that drives workloads itself.
+    /// Takes back memory that is on loan. An engine has already synchronized by now, so this matters only to an
+    /// application that runs workloads directly.
     void GiveUp() noexcept
     {
         try

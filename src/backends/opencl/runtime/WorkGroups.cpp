@@ -69,7 +69,7 @@ std::optional<Range> WorkGroups::FindTuned(const std::string& key, const DeviceL
 
 Range WorkGroups::Guess(const Range& items, const DeviceLimits& limits)
 {
-    // A CPU's driver compiles a kernel anew for each size, so it gets one of two.
+    // A CPU driver recompiles a kernel for each work-group size, so only two sizes are ever used there.
     if (limits.isCpu)
         return Spread(UsualItems, items[1] > 1 ? 8 : UsualItems, {UsualItems, UsualItems, 1}, limits);
     return Spread(UsualItems, UsualItems, items, limits);

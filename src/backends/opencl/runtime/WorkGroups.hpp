@@ -10,8 +10,8 @@ namespace ulna::opencl
 
 bool Fits(const Range& groupSize, const DeviceLimits& limits);
 
-/// The sizes of work-groups, for kernels that leave them open: by rule, or as tuning has found them. `limits` are those
-/// of the compiled kernel, which may be below the device's.
+/// Chooses work-group sizes for the kernels that do not fix one, either by a heuristic or by tuning. `limits` are those
+/// of the compiled kernel, which may be lower than the device's.
 class WorkGroups
 {
 public:
@@ -23,7 +23,7 @@ public:
     /// From this engine's tuning, or from the tuning file.
     std::optional<Range> FindTuned(const std::string& key, const DeviceLimits& limits);
     static Range Guess(const Range& items, const DeviceLimits& limits);
-    /// Tries more sizes the higher the option `tuning` is, and keeps the one for which `time` gives the least.
+    /// Times several sizes, more of them at a higher `tuning` level, and keeps the fastest.
     Range Tune(const std::string& key, const Range& items, const DeviceLimits& limits,
                const std::function<std::int64_t(const Range&)>& time);
 

@@ -17,10 +17,12 @@ namespace ulna::rewrites
 namespace
 {
 
-/// What a Select gives on either side of 0, whichever it gives at 0 itself.
+/// The operands that a Select chooses when its subject is negative and when it is positive. What it chooses at exactly
+/// 0 is ignored.
 struct BySign
 {
-    ValueId subject; ///< Before any reshape, and `shape` is the one in which it meets the Select.
+    /// The value that is compared with 0, before any reshape. `shape` is its shape at the Select.
+    ValueId subject;
     TensorShape shape;
     ValueId negative;
     ValueId positive;

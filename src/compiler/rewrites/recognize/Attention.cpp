@@ -1,4 +1,5 @@
-// Attention: two matrix products with a softmax between them, and the layers that split and join their heads.
+// Recognizes attention: two matrix products with a softmax between them, and the layers that split and join their
+// heads.
 #include "compiler/rewrites/Algebra.hpp"
 #include "compiler/rewrites/recognize/Recognize.hpp"
 #include "compiler/rewrites/recognize/StridedView.hpp"
@@ -24,12 +25,12 @@ std::int64_t CountMatrices(const TensorShape& shape)
 struct Mask
 {
     ValueId value;
-    TensorShape scores;   ///< The shape that they have where it meets them.
-    double scale = 1;     ///< By which they are multiplied afterwards.
-    bool negated = false; ///< It fills where it is true.
+    TensorShape scores;   ///< The shape of the scores at the point where the mask is applied.
+    double scale = 1;     ///< The factor by which later layers multiply the masked scores.
+    bool negated = false; ///< The mask replaces the scores where it is true, and not where it is false.
 };
 
-/// What becomes of the product of the queries and the keys on its way to the softmax.
+/// What happens to the scores, Q * K^T, between that matrix product and the softmax.
 struct Scores
 {
     Match<MatMulDescriptor> product;
@@ -85,7 +86,7 @@ std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, double sc
     return scores;
 }
 
-/// The weights before `where(isnan(weights), 0, weights)`, if that is what makes the value.
+/// If the value is `where(isnan(weights), 0, weights)`, returns `weights`.
 std::optional<ValueId> ReadGuarded(const Rewriter& graph, ValueId value)
 {
     const auto select = graph.Producer<SelectDescriptor>(value);
@@ -98,7 +99,8 @@ std::optional<ValueId> ReadGuarded(const Rewriter& graph, ValueId value)
     return isGuard ? std::optional(weights) : std::nullopt;
 }
 
-/// The ways to make one side of a product as [matrices, length, depth], with the matrices broadcast as it does.
+/// Lists the strided views that give one operand of a matrix product as [matrices, length, depth], with the matrices
+/// broadcast as the product broadcasts them.
 std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulDescriptor>& product, unsigned slot,
                                       bool isDepthFirst, bool scales)
 {
@@ -124,7 +126,7 @@ std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulD
     return ways;
 }
 
-/// How many of the matrices lie side by side in the source, within one step of the length.
+/// Counts the heads: the matrices that are interleaved in the source within one position of the sequence.
 std::int64_t CountHeads(const StridedView& operand)
 {
     const StridedView::Axis& matrices = operand.axes[0];
@@ -144,8 +146,9 @@ std::int64_t SizeOf(const StridedView::Axis& axis)
     return size;
 }
 
-/// Adds the operand as [batch, length, heads, depth], from as far back as it can. Multiplies `scale` by the factors
-/// that it passes. Keys and values `share`: a head that the model repeats is taken once.
+/// Adds the operand as [batch, length, heads, depth], taken from as early in the graph as possible. Any scalar factors
+/// that this skips are multiplied into `scale`. `share` is set for keys and values, so that a head that the model
+/// repeats (grouped-query attention) is taken only once.
 Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const TensorShape& scores, bool share, double& scale)
 {
     for (StridedView& way : ways)
@@ -164,7 +167,7 @@ Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const TensorSha
     return {};
 }
 
-/// Undoes a broadcast that the model spells out.
+/// Looks through a broadcast that the model performs explicitly.
 ValueId Unexpanded(const Rewriter& graph, ValueId value)
 {
     const auto slice = graph.Producer<SliceDescriptor>(value);
@@ -183,8 +186,8 @@ ValueId AddMask(Rewriter& graph, const Mask& mask, const TensorShape& scores)
     ValueId value = Unexpanded(graph, mask.value);
     value = mask.negated ? compose::Unary(graph, UnaryFunction::Not, value) : Scaled(graph, value, mask.scale);
 
-    // The model's leading axes make the batch, and its others the heads, unless one axis has a part of each. The mask
-    // must vary along all the axes of such a group, or along none.
+    // The model's leading axes form the batch and the remaining ones form the heads, unless one axis holds part of
+    // each. Within each of these groups, the mask must vary along all the axes or along none.
     const unsigned batchAxes = mask.scores.GetNumDimensions() - 2;
     unsigned split = 0;
     std::int64_t leading = 1;
@@ -212,7 +215,8 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
     const std::array operands = {TraceOperand(graph, scores.product, 0, false, true),
                                  TraceOperand(graph, scores.product, 1, !scores.product->transposeB, true),
                                  TraceOperand(graph, mix, 1, mix->transposeB, false)};
-    // Any split of the matrices into a batch and heads is right. The one that the sources have moves no data.
+    // Any split of the matrices into batch and heads gives the right result. We choose the one that the sources already
+    // have, because it moves no data.
     const TensorShape made = graph.Shape(scores.product.Output());
     std::int64_t heads = 1;
     for (const std::vector<StridedView>& ways : operands)
@@ -233,7 +237,8 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
     }
     if (graph.Shape(inputs[1])[2] != graph.Shape(inputs[2])[2])
         return {};
-    // The primitive scales the product, which must not overflow or underflow where that of scaled operands does not.
+    // The primitive applies the scale after the matrix product. With an extreme scale, that could overflow or underflow
+    // where the model's scaled operands do not.
     if (!IsModestFactor(scale))
         return {};
     for (const Mask& mask : scores.masks)

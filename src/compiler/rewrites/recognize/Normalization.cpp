@@ -1,4 +1,5 @@
-// Layer and RMS normalization, and softmax: the patterns that combine each row with statistics of its own.
+// Recognizes layer normalization, RMS normalization and softmax: the patterns that combine each row with its own
+// statistics.
 #include "compiler/rewrites/Algebra.hpp"
 #include "compiler/rewrites/recognize/Recognize.hpp"
 #include "graph/compose/Transformer.hpp"
@@ -57,7 +58,7 @@ std::optional<Statistic> ReadStatistic(const Rewriter& graph, const Affine& affi
                      affine.shift};
 }
 
-/// The same where it is neither scaled nor shifted.
+/// Like ReadStatistic(), for a statistic that is neither scaled nor shifted.
 std::optional<Statistic> ReadPlain(const Rewriter& graph, ValueId value, ReduceFunction function)
 {
     const std::optional<Statistic> found = ReadStatistic(graph, ReadSharedAffine(graph, value), function);
@@ -71,7 +72,7 @@ bool MeetsItsRows(const Rewriter& graph, ValueId statistic, ValueId x, std::uint
     return rows && rows->ofStatistic == graph.Shape(statistic);
 }
 
-/// The statistic, if it is that of the rows of `x`, in a shape that meets them.
+/// Returns the statistic if it is computed over the rows of `x`, and its shape broadcasts back to those rows.
 std::optional<Statistic> ReadOwn(const Rewriter& graph, ValueId statistic, ValueId x, ReduceFunction function)
 {
     const std::optional<Statistic> found = ReadPlain(graph, statistic, function);
@@ -79,7 +80,7 @@ std::optional<Statistic> ReadOwn(const Rewriter& graph, ValueId statistic, Value
     return isOwn ? found : std::nullopt;
 }
 
-/// The statistic, if the value is a tensor less that of its own rows.
+/// If the value is a tensor minus a statistic of its own rows, returns that statistic.
 std::optional<Statistic> ReadSubtracted(const Rewriter& graph, ValueId value, ReduceFunction function)
 {
     const auto difference = ProducerOf(graph, Unshaped(graph, value), Sub);
@@ -104,7 +105,7 @@ struct InverseDeviation
     double scale = 1;
 };
 
-/// mean(x^2) - mean(x)^2, which Flax keeps from falling below 0.
+/// Matches a variance computed as mean(x^2) - mean(x)^2. Flax also clamps it at 0.
 std::optional<InverseDeviation> ReadDifferenceOfMeans(const Rewriter& graph, ValueId value)
 {
     if (const auto clamp = ProducerOf(graph, value, UnaryFunction::Clamp);
@@ -149,7 +150,7 @@ std::optional<InverseDeviation> ReadInverseDeviation(const Rewriter& graph, cons
     const std::optional<Statistic> variance = ReadStatistic(graph, radicand, ReduceFunction::Mean);
     std::optional<InverseDeviation> found =
         variance ? ReadMeanOfSquares(graph, *variance) : ReadDifferenceOfMeans(graph, radicand.value);
-    // It is not 1 for an unbiased variance.
+    // The weight is n / (n - 1) for an unbiased variance, and otherwise 1.
     const double weight = variance ? variance->scale : radicand.scale;
     if (!found || weight <= 0)
         return std::nullopt;
@@ -158,7 +159,8 @@ std::optional<InverseDeviation> ReadInverseDeviation(const Rewriter& graph, cons
     return found;
 }
 
-/// Takes the inverse deviation out of a product, if it meets the rows of `like`.
+/// Removes the inverse standard deviation from a product's factors, if there is one that broadcasts to the rows of
+/// `like`.
 std::optional<InverseDeviation> TakeInverseDeviation(const Rewriter& graph, Product& product, ValueId like)
 {
     for (auto factor = product.factors.begin(); factor != product.factors.end(); ++factor)
@@ -173,7 +175,7 @@ std::optional<InverseDeviation> TakeInverseDeviation(const Rewriter& graph, Prod
     return std::nullopt;
 }
 
-/// The normalization times what is left of the product. AbsorbGainOrBias() takes that in, if it can.
+/// Adds the normalization, multiplied by the remaining factors. AbsorbGainOrBias() later folds those in, if it can.
 ValueId AddNormalization(Rewriter& graph, const InverseDeviation& deviation, const Product& rest,
                          const TensorShape& shape)
 {
@@ -191,7 +193,7 @@ struct Term
     double sign;
 };
 
-/// Opens a sum as far as three terms.
+/// Flattens a tree of additions and subtractions into at most three terms.
 std::vector<Term> ReadTerms(const Rewriter& graph, ValueId value)
 {
     std::vector<Term> terms = {{value, 1}};
@@ -315,7 +317,7 @@ Patch RecognizeSoftmax(Rewriter& graph, const Node& node)
         return {};
     const ValueId terms = quotient.Input(0);
     const auto exp = ProducerOf(graph, Unshaped(graph, terms), UnaryFunction::Exp);
-    // Without the maximum taken off, the terms can overflow where the primitive's do not.
+    // The model must subtract the maximum. Otherwise its exponentials could overflow where the primitive's do not.
     const std::optional<Statistic> peak = exp ? ReadSubtracted(graph, exp.Input(), ReduceFunction::Max) : std::nullopt;
     const std::optional<Statistic> sum =
         peak ? ReadStatistic(graph, ReadAffine(graph, quotient.Input(1)), ReduceFunction::Mean) : std::nullopt;

@@ -67,7 +67,7 @@ Patch RecognizeGate(Rewriter& graph, double constant, ValueId x, ValueId gate)
     return {};
 }
 
-/// A scalar factor that follows may belong to the pattern, which is then left for that layer's turn.
+/// Whether a scalar factor follows. It may belong to the pattern, so the match is put off until that layer is visited.
 bool IsScaledNext(const Rewriter& graph, ValueId value)
 {
     const Node* reader = graph.SoleReader(value);
@@ -89,7 +89,7 @@ Patch RecognizeSelfGating(Rewriter& graph, const Node& node)
     return patch ? patch : RecognizeGate(graph, constant, factors[1].value, factors[0].value);
 }
 
-/// At the clamp, or at the layer that brings its range to [0, 1].
+/// Starts from the clamp, or from the layer that scales the clamp's range to [0, 1].
 Patch RecognizeHardSigmoid(Rewriter& graph, const Node& node)
 {
     const ValueId output = node.outputs[0];

@@ -1,4 +1,4 @@
-// Rules that find a primitive in its spelled-out form. They take float32 only.
+// Rules that recognize a primitive which the model has decomposed into simpler layers. They match float32 only.
 #pragma once
 
 #include "compiler/rewrites/Rewriter.hpp"
@@ -6,15 +6,15 @@
 namespace ulna::rewrites
 {
 
-/// At a Binary that multiplies or divides.
+/// These two start from a Binary that multiplies or divides.
 Patch RecognizeNormalization(Rewriter& graph, const Node& node);
 Patch RecognizeSoftmax(Rewriter& graph, const Node& node);
-/// At a Binary that adds or subtracts: x * scale + (bias - mean * scale), as TensorFlow has it.
+/// Starts from a Binary that adds or subtracts, and matches TensorFlow's x * scale + (bias - mean * scale).
 Patch RecognizeExpandedNormalization(Rewriter& graph, const Node& node);
-/// At a Binary that follows a Normalization.
+/// Starts from a Binary that follows a Normalization.
 Patch AbsorbGainOrBias(Rewriter& graph, const Node& node);
 
-/// At the MatMul of the weights and the values.
+/// Starts from the MatMul of the attention weights and the values.
 Patch RecognizeAttention(Rewriter& graph, const Node& node);
 
 } // namespace ulna::rewrites

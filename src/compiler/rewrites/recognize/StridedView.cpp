@@ -13,7 +13,7 @@ namespace
 
 constexpr std::size_t LongestChain = 10;
 
-/// The runs of all the axes, as one.
+/// Concatenates the runs of all the axes, merging those that are contiguous.
 StridedView::Axis Join(const std::vector<StridedView::Axis>& axes)
 {
     StridedView::Axis joined;
@@ -56,7 +56,7 @@ bool Slice(StridedView& view, const SliceDescriptor& slice, const TensorShape& b
     return true;
 }
 
-/// Takes the selection through the layer that makes `value`.
+/// Applies the layer that produces `value` to the view.
 bool Follow(const Rewriter& graph, StridedView& view, ValueId value)
 {
     if (const auto slice = graph.Producer<SliceDescriptor>(value))
@@ -137,7 +137,7 @@ Patch AddStridedView(Rewriter& graph, const StridedView& view)
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, std::greater(), [&](unsigned k) { return axes[k].empty() ? 0 : axes[k][0].stride; });
 
-    // The source gets a shape that has the runs' strides, in which the selection is then a box.
+    // Reshape the source so that its axes have the runs' strides. The view is then a plain box within that shape.
     TensorShape grid;
     SliceDescriptor box;
     auto span = static_cast<std::int64_t>(graph.Shape(view.source).GetNumElements());

@@ -1,4 +1,4 @@
-// What a chain of reshapes, transposes and slices does, as strides into the value that it starts from.
+// Describes a chain of reshapes, transposes and slices as strides into the value at the start of the chain.
 #pragma once
 
 #include "compiler/rewrites/Rewriter.hpp"
@@ -6,28 +6,29 @@
 namespace ulna::rewrites
 {
 
-/// Some elements of a value, in some order and shape.
+/// A strided view of a value, in which one axis may consist of several runs with different strides.
 struct StridedView
 {
-    /// Strides count the elements of the dense source, and are 0 where one repeats.
+    /// Strides count elements of the dense source. A stride of 0 repeats an element.
     struct Run
     {
         std::int64_t size;
         std::int64_t stride;
     };
-    /// Outermost first, as few as can be, and none of size 1.
+    /// An axis is a list of runs, outermost first. They are merged where possible, and none has size 1.
     using Axis = std::vector<Run>;
 
     ValueId source;
     std::vector<Axis> axes;
     std::int64_t offset = 0;
-    double scale = 1; ///< By which the chain multiplies each element.
+    double scale = 1; ///< The factor by which the chain multiplies each element.
 
-    /// False if an axis would end within a run that it does not divide. The selection is then of no use.
+    /// Returns false, and leaves the view unusable, if a new axis would end inside a run whose size it does not divide.
     bool Reshape(const TensorShape& shape);
 };
 
-/// Each way to make a value, from the longest chain to the value itself. Scalar factors count as links if `scales`.
+/// Lists the views that give `value`, from the longest chain down to the value itself. If `scales` is set, a chain may
+/// also pass through multiplications by a scalar.
 std::vector<StridedView> TraceStridedViews(const Rewriter& graph, ValueId value, bool scales);
 
 /// Adds a slice and a transpose of the source, where they are needed, and leaves the scale to the caller. Empty unless

@@ -1,5 +1,7 @@
-// A max pool that tells where each maximum was. It pools one axis at a time, the innermost first, so the first maximum
-// of the rows' first maxima is the window's first, and it gathers the windows of one strip of the image at a time.
+// Max pooling that also gives the index of each maximum.
+//
+// It pools one axis at a time, innermost first, so that ties go to the first element of the window. To bound its
+// memory, it gathers the windows of one strip of the image at a time.
 #include "graph/compose/vision/ArgMaxPool.hpp"
 
 #include "base/Budget.hpp"
@@ -17,7 +19,7 @@ namespace ulna::compose
 namespace
 {
 
-/// For some neighbouring windows along one axis, their first and last taps within the image.
+/// For a run of consecutive windows along one axis, the first and last tap of each that lies within the image.
 struct WindowEnds
 {
     WindowEnds(const IndexedPooling& pooling, unsigned axis, unsigned size, unsigned firstPlace, unsigned places)
@@ -34,7 +36,7 @@ struct WindowEnds
             first.push_back(tap);
             last.push_back(tap + (end - 1 - tap) / dilation * dilation);
         }
-        // Counted from the strip's start, most strips have equal tables, and share one constant.
+        // With taps counted from the start of the strip, most strips have equal tables and so share one constant.
         origin = std::ranges::min(first);
         for (std::vector<std::int64_t>* ends : {&first, &last})
             std::ranges::for_each(*ends, [&](std::int64_t& tap) { tap -= origin; });
@@ -54,7 +56,8 @@ struct Maxima
     std::optional<Term> offsets = {};
 };
 
-/// `step` is what one index along the axis adds to an offset. Without a type to count in, it finds no offsets.
+/// Pools one axis. `step` is the axis's stride within a plane. Offsets are computed in the type `counting`, and not at
+/// all if that is empty.
 Maxima PoolAxis(const Maxima& from, unsigned axis, const WindowEnds& ends, double step,
                 std::optional<DataType> counting)
 {
@@ -107,7 +110,7 @@ std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const Tens
         merged[0] = CountElements(shape, 0, 2);
         return merged;
     }());
-    // Floats have vector kernels, and count exactly this far.
+    // Count in float32, which has vector kernels and is exact up to 2^24, and in float64 beyond that.
     std::optional<DataType> counting;
     if (pooling.wantsIndices)
         counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
@@ -137,8 +140,9 @@ std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const Tens
         return std::vector{maxima.values.Id(), indices.Reshape(maxima.values.Shape()).Id()};
     };
 
-    // For each tap: the windows along one axis, their offsets and a mask, at about four bytes each. With one axis, the
-    // tables of taps are as large as the windows, in int64, and the strips at the ends have their own.
+    // Estimate the temporary memory per tap. The gathered windows, their offsets and a mask take about four bytes each.
+    // With a single axis, the int64 tables of taps are as large as the windows, and the first and last strips have
+    // tables of their own.
     const double tapBytes = axes == 1 ? 48 : 12;
     const double planeBytes = tapBytes * std::max<double>(pixels, CountElements(result, 2, axes + 2)) *
                               std::min(std::ranges::max(pooling.size), std::ranges::max(sizes));

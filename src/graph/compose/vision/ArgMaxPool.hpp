@@ -13,9 +13,9 @@ struct IndexedPooling
     bool columnMajor = false; ///< The indices count along the first spatial axis first.
 };
 
-/// A max pool of a channels-first image of any real type, whose result has the shape `result` and is not empty. Gives
-/// the maxima, and if wanted the int64 index of each in the whole image. Of equal elements it takes the first in
-/// memory.
+/// Max pooling of a channels-first image of any real type. The result has the shape `result`, which must not be empty.
+/// Returns the maxima and, if wanted, the int64 index of each within the whole image. Ties go to the element that comes
+/// first in memory.
 std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const TensorShape& result,
                                 const IndexedPooling& pooling);
 

@@ -16,7 +16,7 @@ namespace
 using enum BinaryFunction;
 using rules::Require;
 
-/// Suppression marks an empty place with the index -1, for which this picks zeros.
+/// NonMaxSuppression marks an unused slot with the index -1. Gathering with this addressing gives zeros for it.
 constexpr Addressing ZeroIfEmpty = {.negative = NegativeIndex::Skip};
 
 ValueId Real(GraphBuilder& builder, ValueId value) { return Convert(builder, value, DataType::Float32); }
@@ -48,7 +48,7 @@ std::vector<ValueId> Suppress(GraphBuilder& builder, ValueId boxes, ValueId scor
 
 Detections DetectByBestClass(GraphBuilder& builder, ValueId boxes, ValueId scores, const DetectionOptions& options)
 {
-    // Quantized scores have the order of their real numbers, so only the few best are dequantized.
+    // Quantized scores sort as their real values do, so only the best few need to be dequantized.
     const unsigned reported = std::min(options.classesPerDetection, options.classes);
     const std::vector<ValueId> best = builder.AddLayer(TopKDescriptor{reported}, {scores});
     scores = Real(builder, best[0]);

@@ -1,4 +1,4 @@
-// The last step of a single-shot detector, spelled in primitives.
+// The post-processing of a single-shot detector (SSD), decomposed into primitives.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -10,10 +10,11 @@ struct DetectionOptions
 {
     unsigned classes = 0;    ///< The scores may have one more column, the first, for the background.
     unsigned detections = 0; ///< The most that are kept.
-    /// Without `perClass`, so many of its best classes are reported for each box. Either way, each result has this
-    /// many places for each detection.
+    /// Without `perClass`, this many of each box's best classes are reported. In either mode, each result has this many
+    /// slots per detection.
     unsigned classesPerDetection = 1;
-    /// Whether boxes compete within each class, up to `detectionsPerClass`, and not by their best class alone.
+    /// If set, boxes are suppressed within each class, keeping up to `detectionsPerClass`. Otherwise each box competes
+    /// only with the score of its best class.
     bool perClass = false;
     unsigned detectionsPerClass = 0;
     float leastScore = 0;

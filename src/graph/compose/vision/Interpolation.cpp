@@ -45,12 +45,12 @@ double Weigh(const Filter& filter, double distance)
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : (x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0);
 }
 
-/// Along one axis of an image, the pixels that some points are made of, as [taps, points...]. With the taps outermost,
-/// elementwise kernels get long rows.
+/// The pixels (taps) that contribute to some sample points along one axis of an image, as [taps, points...]. Putting
+/// the taps outermost gives elementwise kernels long rows.
 struct Taps
 {
     unsigned size; ///< Of the axis.
-    Term places;   ///< Whole numbers. Where they are outside the axis, the pixel is zeros.
+    Term places;   ///< Integer positions. A position outside the axis reads as zeros.
     std::optional<Term> weights = {};
 };
 
@@ -90,14 +90,14 @@ ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::o
         sizes.Append(axis.size);
     const unsigned pixels = CountElements(sizes, 0, sizes.GetNumDimensions());
     Require(pixels > 0, "it cannot sample an empty image");
-    // Floats have vector kernels, and count exactly this far.
+    // Count in float32, which has vector kernels and is exact up to 2^24, and in float64 beyond that.
     const DataType counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
     std::optional<Term> index;
     for (unsigned k = 0; k < axes.size(); ++k)
     {
         const Term places = axes[k].places.As(counting);
         const Term inside = Clamped(places, 0, axes[k].size - 1);
-        // One place outside makes the whole index negative, for the Gather to skip.
+        // If any coordinate is outside the image, the whole index becomes negative, and the Gather skips it.
         const Term penalty = (places - inside).Apply(UnaryFunction::Abs) * static_cast<double>(pixels);
         const Term offset = inside * static_cast<double>(Extent(sizes, k + 1, sizes.GetNumDimensions())) - penalty;
         index = index ? Pair(BinaryFunction::Add, *index, offset) : offset;
@@ -119,7 +119,7 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
 /// About what GatherTaps() needs for each point: the pixels, and for each of them a few indices and weights.
 double CountTapBytes(double taps, unsigned channels) { return taps * (4.0 * channels + 32); }
 
-/// Folds whole numbers into an axis, by mirrors at its ends.
+/// Maps integer positions into an axis by reflecting them at its ends.
 Term Mirror(Term places, unsigned size, bool alignsCorners)
 {
     const double last = alignsCorners ? size - 1.0 : size - 0.5;
@@ -224,7 +224,8 @@ ValueId SamplePoints(GraphBuilder& builder, ValueId image, const Term& grid, con
         const double size = shape[axis];
         const Term unit = coordinates.Narrow(0, last - 1 - axis, 1).Reshape({shape[0], grid.Size(1)}) + 1;
         Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
-        // From there on every tap is outside, and an infinity would make the weights NaN.
+        // Beyond these bounds every tap is outside the image anyway, and an infinite position would make the weights
+        // NaN.
         if (sampling.outside != Outside::Mirror)
             position = Clamped(position, -2, size + 1);
         Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
@@ -237,7 +238,8 @@ ValueId SamplePoints(GraphBuilder& builder, ValueId image, const Term& grid, con
     return SumTaps(builder, GatherTaps(builder, image, axes));
 }
 
-/// The points are [R, height, width, samples along the width]. The rows of samples take turns, to bound the memory.
+/// The sample points are [R, height, width, samples along the width]. Rows of samples are processed one after another,
+/// to bound the memory.
 ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, const Bins& columns,
                          const RegionAlignment& alignment)
 {
@@ -364,7 +366,7 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
     const unsigned groups = deformation.groups;
     Require(groups > 0 && shape[last] % groups == 0, "{} channels do not divide into {} groups", shape[last], groups);
 
-    // The points are [N, places, taps, groups], so that the pixels that they give are the rows of a product.
+    // The sample points are [N, places, taps, groups], so that the gathered pixels form the rows of a matrix product.
     const auto arrange = [&](const char* what, ValueId value, unsigned components) {
         const TensorShape split = {shape[0], places, groups, taps, components};
         TensorShape expected = result;
@@ -385,7 +387,7 @@ ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor
         std::vector<Taps> axes = {{shape[0], Count(offsets, shape[0], 1, 5)}};
         for (unsigned axis = 0; axis + 1 < last; ++axis)
         {
-            // Along this axis, of the points `first` and on of a grid.
+            // The coordinates along this axis of the points of `grid`, starting at point number `first`.
             const auto coordinates = [&](const TensorShape& grid, unsigned first, const TensorShape& as) {
                 const Term index = Term(builder, Iota(builder, as, DataType::Signed64)) + static_cast<double>(first);
                 const Term line = index / static_cast<double>(Extent(grid, axis + 2, last));

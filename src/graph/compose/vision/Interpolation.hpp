@@ -1,5 +1,5 @@
-// Operators that read an image between its pixels, spelled as a Gather of the neighbours and a weighted sum. Images
-// are channels-last, and a pixel's centre has a whole number for its position.
+// Operators that sample an image between its pixels, decomposed into a Gather of the neighbouring pixels and a weighted
+// sum. Images are channels-last, and pixel centres lie at integer positions.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -20,12 +20,12 @@ enum class Interpolation
 struct Filter
 {
     bool isCubic = false;      ///< Keys' cubic, or else a triangle.
-    double slope = -0.75;      ///< The cubic's, at a distance of 1.
+    double slope = -0.75;      ///< The cubic's slope at a distance of 1.
     double stretch = 1;        ///< Above 1 it blurs, against aliasing.
     bool skipsOutside = false; ///< Otherwise the edge repeats.
 };
 
-/// Along one axis of a float32 or float64 tensor, gives an element for each of the positions, which are finite.
+/// Resamples one axis of a float32 or float64 tensor, giving one element for each position. Positions must be finite.
 ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter);
 
 /// What lies beyond an image's edge.
@@ -40,7 +40,8 @@ struct GridSampling
 {
     Interpolation interpolation = Interpolation::Linear; ///< Nearest rounds ties to even.
     Outside outside = Outside::Zeros;
-    /// -1 and 1 are the centres of the outermost pixels, not their outer edges. The mirrors stand there too.
+    /// If set, -1 and 1 are the centres of the outermost pixels instead of their outer edges. Mirroring then reflects
+    /// about those centres too.
     bool alignsCorners = false;
 };
 
@@ -57,13 +58,14 @@ struct RegionAlignment
     unsigned width = 1;
     unsigned samples = 0; ///< Along each side of a bin. With 0, as many as the side has pixels.
     float scale = 1;      ///< From the boxes' units to pixels.
-    /// The boxes count from the image's corner, not from its first pixel's centre, and may be smaller than a pixel.
+    /// If set, box coordinates are measured from the image's corner instead of its first pixel's centre, and a box may
+    /// be smaller than a pixel.
     bool halfPixel = true;
     bool takesLargest = false; ///< The largest term of any sample's weighted sum, not the samples' mean.
 };
 
-/// From boxes [R, 4] as (x0, y0, x1, y1), and the batch index of each, to [R, height, width, C]. Without a
-/// number of samples, it asks for the value of the most that any box needs.
+/// ROI align. From boxes [R, 4] as (x0, y0, x1, y1) and the batch index of each, it gives [R, height, width, C]. If the
+/// number of samples is adaptive, it reads the largest number that any box needs, which causes a graph break.
 ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueId batches,
                      const RegionAlignment& alignment);
 

@@ -9,7 +9,8 @@ namespace ulna::compose
 std::vector<ValueId> InStrips(GraphBuilder& builder, unsigned axis, unsigned size, double bytesPerIndex,
                               const AddStrip& addStrip, unsigned mostStrips)
 {
-    // Enough work for every thread in each layer, and little beside the tensors of an operator that needs several.
+    // A strip of this size gives every thread enough work in each layer, and is small beside the tensors of any
+    // operator that needs several strips.
     constexpr double stripBytes = 8 << 20;
     const auto strips = static_cast<std::uint64_t>(
         std::min<double>(std::ceil(size * bytesPerIndex / stripBytes), std::min(size, mostStrips)));

@@ -1,4 +1,5 @@
-// Bounds the temporaries of an operator that gathers several times as many elements as it gives.
+// Computes an operator in strips, to bound its temporary memory. This is for operators that gather several times as
+// many elements as they output.
 #pragma once
 
 #include "graph/compose/Compose.hpp"
@@ -14,8 +15,9 @@ using AddStrip = std::function<std::vector<ValueId>(unsigned begin, unsigned cou
 /// Each strip adds its own layers, so a huge operator gets wider strips and not more of them.
 constexpr unsigned MostStrips = 64;
 
-/// Computes results a strip of their axis at a time, and joins the strips. These run in turn, and so share the memory
-/// of their temporaries, of which each of the axis's `size` indices needs about `bytesPerIndex`.
+/// Computes the results one strip of `axis` at a time, and concatenates the strips. Strips run one after another, so
+/// they share the memory of their temporaries. Each of the axis's `size` indices needs about `bytesPerIndex` of that
+/// memory.
 std::vector<ValueId> InStrips(GraphBuilder& builder, unsigned axis, unsigned size, double bytesPerIndex,
                               const AddStrip& addStrip, unsigned mostStrips = MostStrips);
 

@@ -7,8 +7,8 @@
 namespace ulna::onnx
 {
 
-/// A protocol buffer, read by field number straight from its bytes, which it does not own. Each call goes over all
-/// the fields, and throws ParseException if they are cut short or the wanted one is of another kind.
+/// A protocol buffer message, read by field number directly from bytes that it does not own. Each call scans all the
+/// fields, and throws ParseException if they are truncated or the wanted field has the wrong wire type.
 class Message
 {
 public:
@@ -18,7 +18,7 @@ public:
 
     bool Has(Field field) const;
 
-    /// Of a field that is given twice, the last counts. One that is absent is 0 or empty.
+    /// If a field occurs twice, the last occurrence counts. An absent field reads as 0 or empty.
     std::int64_t Integer(Field field) const;
     std::string_view Text(Field field) const;
     Message Child(Field field) const { return Message(Text(field)); }
@@ -28,7 +28,8 @@ public:
     std::vector<float> Floats(Field field) const;
     std::vector<std::string_view> Texts(Field field) const;
     std::vector<Message> Children(Field field) const;
-    /// The stretches that hold a field's numbers of 4 or 8 bytes each. There is only one if they are packed.
+    /// The byte ranges that hold a repeated field of 4- or 8-byte numbers. There is only one range if the field is
+    /// packed.
     std::vector<std::string_view> FixedRuns(Field field, std::size_t width) const;
 
 private:

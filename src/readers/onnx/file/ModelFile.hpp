@@ -19,7 +19,7 @@ struct FileValue
     /// What the file declares, which for all but the model's inputs may be nothing, or stale.
     TensorSpec spec = {};
     bool isSequence = false;
-    /// What it is, if a caller cannot pass such a thing: "sequence", "string".
+    /// If a caller cannot pass such a value, its kind: "sequence" or "string", for example.
     std::string unsupportedReason = {};
 };
 
@@ -40,7 +40,7 @@ struct FileGraph
     std::vector<FileValue> inputs;
     std::vector<FileValue> outputs;
     std::vector<std::pair<std::string_view, FileTensor>> initializers;
-    /// Those that an output depends on, each after the ones whose outputs it reads.
+    /// Only the nodes that an output depends on, in topological order.
     std::vector<FileNode> nodes;
     /// The names that it or its subgraphs read from the graphs around it.
     std::vector<std::string_view> captures;
@@ -73,7 +73,7 @@ struct ModelFile
 /// `path` is needed only for external data. Throws ParseException.
 ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::string>& path);
 
-/// Gives `nodes` and `captures` the form that FileGraph describes. Throws ParseException if the nodes form a cycle.
+/// Sorts `nodes`, drops the unused ones, and fills `captures`. Throws ParseException if the nodes form a cycle.
 void SortNodes(FileGraph& graph);
 
 } // namespace ulna::onnx

@@ -1,4 +1,4 @@
-// What an ONNX node says of itself, whatever its inputs turn out to be.
+// The static description of an ONNX node: its type, attributes, and which inputs and outputs it has.
 #pragma once
 
 #include <ulna/Span.hpp>
@@ -61,7 +61,8 @@ struct Attribute
     std::vector<std::string_view> texts = {};
     std::optional<FileTensor> tensor = {};
     const FileGraph* graph = nullptr;
-    /// Within a function, the function's own attribute that this stands for. No NodeAttributes has such a one.
+    /// Inside a function, the name of the function's attribute that this one refers to. References are resolved before
+    /// a NodeAttributes is built.
     std::string_view reference = {};
     std::int64_t kind = 0; ///< AttributeProto.AttributeType, or 0 in the oldest files.
 };

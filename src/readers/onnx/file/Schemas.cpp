@@ -60,7 +60,7 @@ constexpr TextChoices AllTextChoices[] = {
     {"TensorScatter", "mode", "linear circular"},
 };
 
-/// As the table spells it, in the order of AttributeProto.AttributeType.
+/// The name of an AttributeProto.AttributeType, as SchemaTable.inc writes it.
 std::string_view GetKindName(std::int64_t kind)
 {
     constexpr std::string_view names[] = {
@@ -69,7 +69,7 @@ std::string_view GetKindName(std::int64_t kind)
     return kind >= 0 && kind < std::ssize(names) ? names[kind] : "unknown";
 }
 
-/// The first of the words, which spaces part, that passes the test. Empty if none does.
+/// Returns the first of the space-separated words that passes the test, or an empty string.
 template <typename Test>
 std::string_view FindWord(std::string_view words, const Test& test)
 {

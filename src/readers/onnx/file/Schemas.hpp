@@ -1,4 +1,5 @@
-// What ONNX, and ONNX Runtime for its own operators, define: the versions, and each operator's attributes in each.
+// Checks nodes against the operator schemas of ONNX and ONNX Runtime: which versions exist, and which attributes each
+// has.
 #pragma once
 
 #include "readers/onnx/file/NodeAttributes.hpp"
@@ -12,9 +13,9 @@ constexpr std::string_view MicrosoftDomain = "com.microsoft";
 /// Throws UnimplementedException for a version of the file format that Ulna does not know.
 void RequireKnownIrVersion(std::int64_t version);
 
-/// For a node of an operator that Ulna has, whose name has its domain in front as in OperatorEntry. It gives the words
-/// that follow that name in the list of what is unsupported, or nothing if the node is one that its opset defines.
-/// Throws LayerValidationException for a known attribute with a wrong type or an unknown text.
+/// Checks a node whose operator Ulna implements. `name` includes the domain, as in OperatorEntry. Returns an empty
+/// string if the node's opset defines it, and otherwise the words that follow the name in the list of unsupported
+/// operators. Throws LayerValidationException if a known attribute has the wrong type or an unknown string value.
 std::string CheckSchemaSupport(std::string_view name, const NodeAttributes& attrs);
 
 } // namespace ulna::onnx

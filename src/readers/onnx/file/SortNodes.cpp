@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    /// In place of a node's index: the graph has the value from the start.
+    /// Used instead of a node's index for a value that no node produces: an input, initializer or captured name.
     static constexpr std::size_t Given = static_cast<std::size_t>(-1);
 
     enum class Step
@@ -63,7 +63,7 @@ private:
     struct State
     {
         Step step = Step::Unneeded;
-        // The stretch of m_Reads with the nodes that it reads and has not yet looked at.
+        // The range of m_Reads that lists the nodes which this one reads and has not yet visited.
         std::size_t firstRead = 0;
         std::size_t endRead = 0;
     };
@@ -101,7 +101,7 @@ private:
         }
     }
 
-    /// Depth first, on a stack of its own, since a chain may be as long as the file.
+    /// A depth-first search with an explicit stack, because a chain may be as long as the file.
     void Place(std::size_t first)
     {
         for (std::vector<std::size_t> path = {first}; !path.empty();)

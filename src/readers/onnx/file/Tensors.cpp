@@ -76,7 +76,8 @@ ConstantPtr ReadVarints(const Message& tensor, const TensorInfo& info)
     return MakeConstant(info, bytes.data());
 }
 
-/// Where each of a sparse tensor's values goes in the dense one. Its indices are such places, or else coordinates.
+/// Returns the flat index in the dense tensor of each of a sparse tensor's values. The file gives either flat indices
+/// or coordinates.
 std::vector<std::uint64_t> FindPlaces(const Constant& indices, std::uint64_t count, const TensorShape& shape)
 {
     const TensorInfo& info = indices.GetInfo();
@@ -292,7 +293,7 @@ platform::Bytes TensorReader::OpenExternal(const std::string& location) const
     {
         Throw<FileNotFoundException>("{}; it is missing, and belongs in the model's folder", error.what());
     }
-    // A download cache such as Hugging Face's makes both the model and its data links into one other folder.
+    // A download cache such as Hugging Face's makes both the model and its data symbolic links into one other folder.
     const bool isWithin = file.starts_with(FolderOf(platform::ResolvePath(*m_Path))) ||
                           file.starts_with(platform::ResolvePath(folder + '.') + '/');
     if (!isWithin)

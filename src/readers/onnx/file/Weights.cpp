@@ -88,7 +88,8 @@ std::vector<platform::ByteRange> FindWeights(platform::FileImage& file)
         const std::optional<std::uint64_t> length = tag ? message.TakeLength(file, *tag) : std::nullopt;
         if (!length)
         {
-            // The message has ended, or else is damaged here. The parser will say so, and needs nothing after this.
+            // The message has ended, or is damaged here. In the second case the parser will report it, and needs
+            // nothing that follows.
             if (message.next < message.end)
                 weights.push_back({message.next, message.end - message.next});
             open.pop_back();

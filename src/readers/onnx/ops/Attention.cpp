@@ -106,11 +106,11 @@ Term MultiplyByGroups(const Term& a, const Term& b, bool transposeB)
 
 struct AttentionParts
 {
-    std::array<Term, 4> scores; ///< As they are, capped, masked, and normalized.
+    std::array<Term, 4> scores; ///< The scores at each stage: raw, capped, masked and normalized.
     Term result;
 };
 
-/// For what the primitive lacks: float64, a cap on the scores, and the scores as an output.
+/// Decomposes attention, for what the primitive lacks: float64, a soft cap on the scores, and the scores as an output.
 AttentionParts DecomposeAttention(const Attention& attention, float cap)
 {
     const Term raw =

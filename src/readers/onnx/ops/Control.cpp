@@ -28,7 +28,7 @@ Symbols Part(const Symbols& symbols, std::size_t begin, std::size_t end)
     return {symbols.begin() + static_cast<std::ptrdiff_t>(begin), symbols.begin() + static_cast<std::ptrdiff_t>(end)};
 }
 
-/// The same symbols, in places that may hold other values at other times.
+/// The same symbols without their constants, for places that may hold other values in other iterations or branches.
 Symbols AsVarying(Symbols symbols)
 {
     for (Symbol& symbol : symbols)
@@ -71,10 +71,11 @@ Symbol AddScalar(RoutineMaker& routine, ElementType type, T value)
     return {routine.AddConstant({}, {type, MakeConstant({TensorShape(), GetDataType(type)}, &value)}).locals};
 }
 
-/// One result of a loop's body whose values from all the trips are stacked along a new first axis.
+/// A scan output: one result of a loop's body, whose values from all iterations are stacked along a new first axis.
 struct Collection
 {
-    TensorSpec declared = {}; ///< What a trip gives, which is all that tells the result of no trips.
+    /// The declared type of one iteration's value. It gives the result's shape if there are no iterations.
+    TensorSpec declared = {};
     bool lastFirst = false;
 };
 
@@ -88,7 +89,8 @@ Symbol StartCollection(RoutineMaker& routine, const OriginPtr& origin, const Ten
     });
 }
 
-/// The Concat is an instruction of its own, so that the engine extends the stack in place: see graph/Growth.hpp.
+/// The Concat is a separate instruction, so that the engine can extend the stack in place. See
+/// graph/program/Growth.hpp.
 Symbol Collect(RoutineMaker& body, const OriginPtr& origin, const Symbol& stack, const Symbol& item, bool lastFirst)
 {
     const Symbol row = body.Compute(origin, {item.Tensor()}, [](GraphBuilder& builder, Values value) {
@@ -101,8 +103,8 @@ Symbol Collect(RoutineMaker& body, const OriginPtr& origin, const Symbol& stack,
     return body.Compute(origin, lastFirst ? ListLocals({row, stack}) : ListLocals({stack, row}), join);
 }
 
-/// On the first trip of a loop that only its count can end, refuses it if its trips or its scan outputs would pass a
-/// limit. The inputs are the trip's number, the count, and what the trip collects.
+/// In the first iteration of a loop with a fixed trip count, checks that its iterations and its scan outputs will stay
+/// within the limits. The inputs are the iteration number, the trip count, and the values that the iteration collects.
 ValueId CheckCountedLoop(GraphBuilder& builder, Values inputs)
 {
     if (!builder.GetConstant(inputs[0]) || !builder.GetConstant(inputs[1]) || builder.ReadIntegers(inputs[0])[0] != 0)
@@ -126,7 +128,7 @@ bool IsConstantTrue(const Symbol& symbol)
            *static_cast<const std::uint8_t*>(constant->Read().get()) != 0;
 }
 
-/// What Loop and Scan share. Trips go on while fewer than `count` are done and `goOn` holds.
+/// What Loop and Scan share. The loop continues while fewer than `count` iterations are done and `goOn` is true.
 struct Iteration
 {
     Symbol count; ///< It may be left out.
@@ -136,8 +138,8 @@ struct Iteration
     std::vector<Collection> collections;
 };
 
-/// From the trip's number and the iteration as a trip sees it, gives `goOn`, the states and the items to collect. A
-/// trip that cannot end the loop gives the `goOn` that it saw.
+/// Adds a loop's body. Given the iteration number and the loop's values, it returns `goOn`, the new states and the
+/// items to collect. A body that cannot end the loop returns the `goOn` that it was given.
 using AddTrip = std::function<Symbols(RoutineMaker& body, const Symbol& trip, const Iteration& seen)>;
 
 std::size_t MakeLoopCondition(Translation& translation, const OriginPtr& origin, const Symbols& values)
@@ -217,7 +219,7 @@ Symbols TranslateLoop(const Site& site)
     const Symbols states = Part(site.inputs, std::min<std::size_t>(2, site.CountInputs()), site.CountInputs());
     const auto addTrip = [&](RoutineMaker& body, const Symbol& trip, const Iteration& seen) {
         Symbols inputs = Chain({{trip, seen.goOn}, seen.states});
-        // Exporters declare the first two as scalars or as vectors of one element, and count on what they declare.
+        // Exporters declare the first two inputs as scalars or as one-element vectors, and rely on the declared shape.
         for (std::size_t k = 0; k < std::min<std::size_t>(2, graph.inputs.size()); ++k)
         {
             const TensorShape shape =
@@ -227,7 +229,7 @@ Symbols TranslateLoop(const Site& site)
             });
         }
         Symbols results = TranslateGraph(body, site.setting, graph, inputs, {site.captures.names, seen.fixed});
-        // A trip begins only while the condition holds.
+        // An iteration starts only if the condition is true, so passing it on or returning true cannot end the loop.
         if (results[0].locals == inputs[1].locals || IsConstantTrue(results[0]))
             results[0] = seen.goOn;
         return results;
@@ -348,7 +350,7 @@ Symbols TranslateScan(const Site& site)
     if (site.opset >= 9)
         return AddPlainScan(site, site.routine, site.inputs, site.captures.symbols);
 
-    // Every input and output has a batch axis in front, which is one more scan around the other.
+    // Before opset 9, every input and output has a leading batch axis, which becomes an outer scan.
     std::vector<Scanned> batched = {{site.Input(1)}};
     for (std::size_t k = 2; k < site.CountInputs(); ++k)
         batched.push_back({site.inputs[k]});

@@ -86,7 +86,7 @@ Results CausalConvWithState(const Call& call)
     return {result, LeaveImage(call, compose::Narrow(builder, stream, 1, shape[1], kept[1]))[0]};
 }
 
-/// Where the node asks for a size, its padding is whatever cuts the full result down to that.
+/// If the node specifies the output size, the padding is whatever crops the full result to that size.
 TransposedConvolutionDescriptor ReadTransposed(const NodeAttributes& attrs, const TensorShape& image,
                                                const TensorShape& weights)
 {

@@ -67,7 +67,8 @@ ValueId ListTaken(GraphBuilder& builder, Span<ValueId> padded)
     return Concatenate({places.Narrow(1, 0, 2), indices.As(DataType::Signed64).InsertAxis(1)}, 1).Id();
 }
 
-/// An instruction that cuts the graph runs on both sides of the cut. So the suppression has one of its own.
+/// An instruction with a graph break is lowered on both sides of the break. So the suppression is a separate
+/// instruction, and runs only once.
 Symbols TranslateSuppression(const Site& site)
 {
     std::vector<LocalId> inputs;

@@ -72,7 +72,8 @@ Results LowerAs(const Call& call)
     return Apply(call, Function);
 }
 
-/// Widens them if the result takes several steps, so that it is rounded once.
+/// Combines all the inputs. 16-bit floats are widened if that takes several operations, so that the result is rounded
+/// once.
 Term CombineAll(const Call& call, BinaryFunction function, bool isLastStep = true)
 {
     const auto operand = [&](std::size_t k) {
@@ -91,7 +92,7 @@ Results LowerMean(const Call& call)
     return {LikeInput(call, CombineAll(call, Add, false) / static_cast<double>(call.CountInputs()))};
 }
 
-/// Against a number it is a clamp, which backends fuse.
+/// Max or Min with a scalar becomes a clamp, which backends can fuse.
 template <BinaryFunction Function>
 Results LowerExtreme(const Call& call)
 {
@@ -116,7 +117,7 @@ Results LowerClip(const Call& call)
     return {x.Id()};
 }
 
-/// A negative power of an integer is a fraction, and so 0, unless that is 1 or -1.
+/// A negative power of an integer is a fraction, which truncates to 0, unless the base is 1 or -1.
 Term RaiseInteger(const Term& base, const Term& exponent)
 {
     const Term isWhole = exponent.Is(GreaterEqual, 0).Apply(Or, base.Apply(Abs).Is(Equal, 1));

@@ -1,4 +1,4 @@
-// Products of matrices, and the determinant.
+// Matrix products, einsum and the determinant.
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Matrices.hpp"
 #include "readers/onnx/ops/Terms.hpp"

@@ -45,7 +45,8 @@ Symbols TranslateIdentity(const Site& site)
     return {site.inputs[0]};
 }
 
-// No optional can come from the caller, and Optional must be given its element. So one that exists is that element.
+// A caller cannot pass an optional, and the Optional operator must be given its element. So every optional has an
+// element, and is represented by it.
 
 std::string FindEmptyOptional(const NodeAttributes& attrs) { return attrs.Has(0) ? "" : "without an element"; }
 

@@ -15,7 +15,7 @@ using enum UnaryFunction;
 constexpr float DefaultEpsilon = 1e-5F;
 constexpr float MicrosoftEpsilon = 1e-12F;
 
-/// Layers whose results nobody reads are dropped, so a lowering need not ask for less.
+/// Unused layers are dropped later, so a lowering may compute all of these even if it needs only some.
 struct Moments
 {
     Term mean;
@@ -164,7 +164,7 @@ Results LowerRmsNormalization(const Call& call)
 template <bool Centred>
 Results LowerSkipNormalization(const Call& call)
 {
-    // The bias goes first, so that it can join the product that made x.
+    // Add the bias first, so that it can be folded into the matrix product that made x.
     const Term sum = ScaleAndShift(GetFloats(call, 0), {}, FindFloats(call, Centred ? 4 : 3)) + GetFloats(call, 1);
     const NormalizationDescriptor layer = {call.Float("epsilon", MicrosoftEpsilon), Centred};
     const Term result =

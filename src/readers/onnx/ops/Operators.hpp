@@ -22,7 +22,7 @@ struct Call : NodeAttributes
     /// At least one.
     std::vector<ValueId> AllInputs() const;
 
-    // These read an input's elements, and so cut the graph if it is not constant.
+    // These read an input's elements, and so cause a graph break if it is not constant.
 
     /// Of an int32 or int64 input.
     std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
@@ -40,20 +40,22 @@ struct Call : NodeAttributes
     }
 };
 
-/// The outputs by their position. It may stop after the last that the node Wants(), and those that it does not want
-/// are ignored.
+/// The outputs by position. The list may stop after the last output that the node Wants(), and unwanted entries are
+/// ignored.
 using Results = std::vector<ValueId>;
 
 struct OperatorEntry
 {
     /// With its domain in front, unless that is ONNX's own: "com.microsoft.QLinearAdd".
     const char* name;
-    /// Throws UnimplementedException for a form that it can refuse only once it sees types and shapes.
+    /// Throws UnimplementedException for an unsupported case that can be detected only from types and shapes.
     Results (*lower)(const Call& call);
-    /// What it refuses, in a few words for the table in docs/operators.md. Types that Ulna lacks go without saying.
+    /// What it does not support, in a few words for the table in docs/operators.md. Types that Ulna lacks altogether
+    /// are not listed.
     const char* limitations = "";
-    /// Refuses a node as the model is loaded, so that one error lists them all. It gives the words that follow the
-    /// operator's name there, such as "in training mode", or nothing if it takes the node.
+    /// Checks a node while the model loads, so that one error can list every unsupported node. It returns the words
+    /// that follow the operator's name in that list, such as "in training mode", or an empty string if the node is
+    /// supported.
     std::string (*findUnsupportedReason)(const NodeAttributes& attrs) = nullptr;
 };
 

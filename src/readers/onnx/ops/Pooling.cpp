@@ -1,4 +1,4 @@
-// Poolings, and the two operators that put windows back.
+// Pooling operators, and the two that scatter windows back: MaxUnpool and Col2Im.
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Rearrange.hpp"

@@ -8,8 +8,8 @@
 namespace ulna::onnx
 {
 
-/// From the inputs at those places. A zero point that is left out is a 0 of `type`, and without a place for it the
-/// scale is 1. Either becomes a scalar if it has one element.
+/// Reads a scale and a zero point from the inputs at those indices. An omitted zero point is a 0 of `type`, and without
+/// a `scale` index the scale is 1. Either becomes a scalar if it has one element.
 compose::Quantization ReadQuantization(const Call& call, std::optional<std::size_t> scale, std::size_t zeroPoint,
                                        DataType type);
 

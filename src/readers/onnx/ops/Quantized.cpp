@@ -1,5 +1,5 @@
-// Quantizing, dequantizing, and the quantized operators that are defined as a float one between the two. They are
-// lowered as just that, for the compiler to fuse as it does those that a model spells out.
+// QuantizeLinear, DequantizeLinear, and the quantized operators that are defined as a float operator between the two.
+// Those are lowered exactly that way, and the compiler fuses them as it does any QDQ pattern.
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Quantization.hpp"
@@ -13,7 +13,7 @@ namespace
 using compose::Quantization;
 using rules::Require;
 
-/// The first in which Softmax has one axis, and the last in which ReduceMean's axes are an attribute.
+/// The first opset in which Softmax works on a single axis. ReduceMean's axes are still an attribute in it.
 constexpr int FloatOpset = 13;
 
 bool IsSmallInteger(DataType type)
@@ -22,7 +22,7 @@ bool IsSmallInteger(DataType type)
     return type == Signed8 || type == Unsigned8 || type == Signed16 || type == Unsigned16;
 }
 
-/// That of QuantizeLinear or DequantizeLinear: for the whole tensor, along an axis, or in blocks along it.
+/// Reads the parameters of QuantizeLinear or DequantizeLinear, which may be per tensor, per axis or per block.
 Quantization ReadGranular(const Call& call, DataType type)
 {
     GraphBuilder& builder = call.builder;

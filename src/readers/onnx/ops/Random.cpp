@@ -1,5 +1,7 @@
-// Random numbers, which speech synthesizers draw during inference. Each is a hash of its place in its node's stream,
-// and a variable of the program counts the places used. So lowering stays pure, and ResetState() replays the stream.
+// Random numbers, which speech synthesizers draw during inference.
+//
+// The generator is counter-based: each number is a hash of its position in its node's stream, and a variable of the
+// program counts the positions used. So lowering has no side effects, and ResetState() replays the stream.
 #include "base/Format.hpp"
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
@@ -89,7 +91,8 @@ enum class ShapeFrom
 Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
 {
     std::vector<Variable>& variables = site.routine.GetTranslation().program.variables;
-    // Streams start far apart. One with no seed goes by its node's number, which no normal float's bits equal.
+    // Each node has its own stream, and streams start far apart. A node without a seed uses its own number instead,
+    // which never equals the bits of a normal float.
     const std::uint64_t stream =
         site.HasAttribute("seed") ? std::bit_cast<std::uint32_t>(site.Float("seed")) : variables.size() + 1;
     const std::string name = site.origin->name + ":drawn";

@@ -112,14 +112,14 @@ Results LowerTile(const Call& call)
 
 std::string FindFirstTile(const NodeAttributes& attrs) { return attrs.opset < 6 ? "before opset 6" : ""; }
 
-/// What is added at each end of each axis. A negative amount is cut off.
+/// The padding at each end of each axis. A negative amount crops.
 struct Margins
 {
     PerAxis<std::int64_t> before = {};
     PerAxis<std::int64_t> after = {};
 };
 
-/// Cuts off the negative margins, and gives the others.
+/// Crops `value` by the negative margins, and returns the positive ones.
 PadDescriptor Crop(GraphBuilder& builder, ValueId& value, const Margins& margins)
 {
     constexpr std::int64_t largest = std::numeric_limits<unsigned>::max();
@@ -134,7 +134,7 @@ PadDescriptor Crop(GraphBuilder& builder, ValueId& value, const Margins& margins
             size + before + after > largest)
             Throw<LayerValidationException>("an axis of {} elements cannot be padded by {} and {}", size, before,
                                             after);
-        // A cut that is longer than the axis goes on into the other end's padding.
+        // A crop that is longer than the axis continues into the padding at the other end.
         const std::int64_t total = size + before + after;
         const std::int64_t first = std::clamp<std::int64_t>(-before, 0, size);
         const std::int64_t kept = std::clamp(size + after, first, size) - first;
@@ -163,7 +163,8 @@ enum class PadMode
     Wrap,
 };
 
-/// The `count` elements of an axis from `first`, which lie all before it or all after it.
+/// Returns `count` elements of padding along an axis, starting at index `first`. They lie either all before the axis or
+/// all after it.
 ValueId Continue(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t first, unsigned count, PadMode mode)
 {
     const std::int64_t size = builder.Shape(value)[axis];
@@ -254,8 +255,9 @@ Results LowerCenterCropPad(const Call& call)
     return {PadWith(call.builder, call.Input(0), margins, compose::Zero(call.builder, info))};
 }
 
-/// These two work channels-last, as the other spatial operators do, so that the transposes between them cancel.
-/// The compositions have the channel within the block, which is ONNX's DCR order. CRD has it outside.
+/// DepthToSpace and SpaceToDepth work channels-last, as the other spatial operators do, so that the transposes between
+/// them cancel. The shared compositions put the channel inside the block, which is ONNX's DCR order. CRD puts it
+/// outside.
 template <bool ToSpace>
 Results LowerBlocks(const Call& call)
 {

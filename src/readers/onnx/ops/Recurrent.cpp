@@ -222,8 +222,8 @@ private:
         return Convert(m_Builder, lengths, DataType::Signed32);
     }
 
-    /// ONNX derives the forget gate from the input gate, and Ulna the reverse. Where 1 - f(x) = f(-x), the input gate
-    /// with its signs changed is the forget gate.
+    /// Implements `input_forget`. ONNX derives the forget gate from the input gate, and Ulna does the reverse. If 1 -
+    /// f(x) = f(-x), the forget gate is the input gate with its weights negated.
     void Couple(Recurrence& recurrence) const
     {
         const UnaryDescriptor& function = recurrence.layer.functions.gate;

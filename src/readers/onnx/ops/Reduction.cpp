@@ -37,7 +37,8 @@ Term Plain(const Term& x, Axes axes)
     return x.Reduce(Function, axes);
 }
 
-/// The standard leaves the mean of nothing open. ONNX Runtime gives 0, which PyTorch's empty embedding bags count on.
+/// The standard does not define the mean of an empty tensor. ONNX Runtime gives 0, and PyTorch's empty embedding bags
+/// rely on that.
 Term Average(const Term& x, Axes axes) { return x.Reduce(x.Shape().GetNumElements() == 0 ? Sum : Mean, axes); }
 
 Term SumOfSquares(const Term& x, Axes axes)
@@ -104,7 +105,8 @@ Results LowerCumulative(const Call& call)
     return {call.builder.Add(layer, {x.Id()})};
 }
 
-/// Each round doubles how far back the results reach. One peak for the whole axis would lose the early ones.
+/// A parallel prefix scan: each round doubles how far back the results reach. Subtracting one maximum for the whole
+/// axis would make the early results underflow.
 Results LowerLogCumSumExp(const Call& call)
 {
     Term x = GetFloats(call, 0);
@@ -122,8 +124,8 @@ Results LowerLogCumSumExp(const Call& call)
 
 Term Softmax(const Term& x, unsigned axis) { return x.Softmax(axis); }
 
-/// ONNX wants a near-certain class to keep its small logarithm, which a sum that holds the peak's 1 would round to 0.
-/// So the peaks are counted apart, and what adding them loses is put back by the logarithm's slope.
+/// The log-probability of a near-certain class is tiny, and would round to 0 if the peak's term of 1 were simply added
+/// to the sum. So the peaks are summed separately, and the rounding error of adding them is put back to first order.
 Term LogSoftmax(const Term& x, unsigned axis)
 {
     const Term shifted = x - x.Reduce(Max, {axis});

@@ -1,4 +1,4 @@
-// Resize and Upsample. The Resize primitive takes what it can, and the other axes are resampled one at a time.
+// Resize and Upsample. The Resize primitive handles the axes that it can, and the others are resampled one at a time.
 #include "backends/common/Sampling.hpp"
 #include "base/Budget.hpp"
 #include "graph/compose/Arithmetic.hpp"
@@ -251,7 +251,8 @@ bool Fit(ResizeDescriptor& resize, unsigned spatial, const Axis& axis)
         return true;
     // Trying each pixel takes as long as listing them, and so has the same limit.
     budget::CheckConstant({{axis.to}, DataType::Signed64});
-    // The primitive rounds down. A nudge, smaller than any gap between a position and a boundary, decides the ties.
+    // The primitive rounds down, so the other rounding modes add an offset. A small nudge, less than any distance
+    // between a position and a pixel boundary, decides the ties.
     const float lift = axis.rounding == Rounding::Down ? 0 : (axis.rounding == Rounding::Up ? 1 : 0.5F);
     const float nudge = 0.25F / static_cast<float>(axis.to);
     for (const float offset : {lift, lift + nudge, lift - nudge})
@@ -356,7 +357,8 @@ Results Resize(const Call& call)
         shape.Append(axis.to);
     if (shape.GetNumElements() == 0)
         return {builder.AddConstant({shape, type}, nullptr)};
-    // Lowering visits each index of each axis, which for a long one is too much work to spend on a run that cannot fit.
+    // Lowering visits every index of every axis. For a long axis, first check that the result could fit in memory at
+    // all.
     constexpr unsigned longAxis = 1 << 16;
     if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to > longAxis; }))
         budget::CheckMemory(TensorInfo(shape, type).GetNumBytes());

@@ -234,7 +234,7 @@ Results LowerErase(const Call& call)
     return sequence.Replace(position, position + 1, {});
 }
 
-/// It asks only for the member's shape, so the trips of a loop over members of one shape share their plans.
+/// It reads only the member's shape, and not its position, so a loop over members of equal shape reuses its plans.
 Results LowerAt(const Call& call)
 {
     GraphBuilder& builder = call.builder;
@@ -330,7 +330,8 @@ Symbols TranslateLength(const Site& site)
         [](GraphBuilder& builder, Span<ValueId> totals) { return CountMembers(builder, totals[0]).Id(); })};
 }
 
-/// Each Concat is an instruction of its own, so that the engine extends the tensor in place: see graph/Growth.hpp.
+/// Each Concat is a separate instruction, so that the engine can extend the tensor in place. See
+/// graph/program/Growth.hpp.
 Symbol Append(RoutineMaker& routine, const OriginPtr& origin, const Symbol& sequence, const Symbol& member)
 {
     const auto flatten = [](GraphBuilder& builder, Span<ValueId> value) { return compose::Flatten(builder, value[0]); };

@@ -1,5 +1,5 @@
-// Fourier transforms, and the windows and filter banks that go with them. ONNX spells a complex number as an innermost
-// axis of two, and a real one as an axis of one.
+// Fourier transforms, and the windows and filter banks that go with them. ONNX represents a complex number as an
+// innermost axis of size 2, and a real number as one of size 1.
 #include "base/Budget.hpp"
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
@@ -76,7 +76,8 @@ ValueId FitAxis(GraphBuilder& builder, ValueId signal, unsigned axis, unsigned l
     return CropOrPad(builder, signal, shape);
 }
 
-/// A frequency and the mirror image that it stands for add up to twice its real part.
+/// The inverse transform of a one-sided spectrum. A frequency and its omitted mirror image add up to twice its real
+/// part.
 ValueId TransformBackToReal(GraphBuilder& builder, ValueId spectrum, unsigned axis, unsigned length)
 {
     const unsigned rank = builder.Rank(spectrum);

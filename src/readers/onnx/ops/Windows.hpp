@@ -40,7 +40,7 @@ AutoPad ReadAutoPad(const NodeAttributes& attrs);
 Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes);
 /// The same, with `auto_pad` resolved.
 Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const PerSpatialAxis& kernel);
-/// How many elements a window spans along an axis, gaps included.
+/// How many elements a dilated window spans along an axis.
 std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel);
 /// How many places a window has along an axis.
 std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size);
@@ -48,11 +48,12 @@ std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, u
 ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorShape& image,
                                       const TensorShape& weights);
 
-/// The shape of a pool's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by less
-/// than a stride has one place, and by less than two strides none.
+/// The shape of a pooling's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by
+/// less than one stride still gives one output, and one that overhangs by less than two strides gives none.
 TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image);
 
-/// The windows that `ceil_mode` adds become more padding, and so does the overhang of a window that has one place.
+/// Reads a pooling's attributes. The extra windows of `ceil_mode` become extra padding, and so does the overhang of a
+/// window that is larger than the image.
 PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const TensorShape& image);
 
 } // namespace ulna::onnx

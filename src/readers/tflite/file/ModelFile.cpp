@@ -94,7 +94,8 @@ public:
     }
 
 private:
-    /// Any number of offsets may lead to one table or list, so the file's size does not bound what is made of it.
+    /// Counts memory against the limit. Any number of offsets may point to one table or list, so the file's size does
+    /// not bound the size of the parsed model.
     void Spend(std::uint64_t bytes) { budget::CheckProgramBytes(m_Spent += bytes); }
 
     FileSignature ParseSignature(const Table& table, const std::vector<FileSubgraph>& subgraphs)

@@ -27,7 +27,7 @@ struct FileQuantization
 struct FileTensor
 {
     std::string name;
-    /// The shape of anything but a constant or an input may be stale, and is never used.
+    /// Only the shapes of constants and inputs are reliable. The others may be stale, and are never used.
     TensorInfo info;
     ConstantPtr constant;
     /// What keeps Ulna from holding the tensor, such as "string". If it is not empty, `info` has no real type.
@@ -38,8 +38,9 @@ struct FileTensor
     bool isResource = false;
     /// The shape with -1 for each size that the converter left open. It may be empty if none is, and is not checked.
     std::vector<std::int32_t> shapeSignature = {};
-    /// `info` says the same if a quantized type can. None can for int32 or for zero points that differ by channel:
-    /// `info` then has the plain stored integers, and only this tells what they stand for.
+    /// The file's quantization parameters. `info` has them too, if a quantized type can express them. None can for
+    /// int32 or for per-channel zero points. `info` then describes the plain stored integers, and only this field gives
+    /// their meaning.
     FileQuantization quantization = {};
 };
 

@@ -1,4 +1,5 @@
-// What TFLite's kernels make of a tensor's scales and zero points, where its type alone does not say it.
+// Reproduces how TFLite's kernels interpret a tensor's scales and zero points, in the cases that its type does not
+// settle.
 #pragma once
 
 #include "readers/tflite/ops/Operators.hpp"
@@ -6,14 +7,14 @@
 namespace ulna::tflite
 {
 
-/// Quantized weights with no zero point, and as int8 if the file calls them uint8. Any other input stays as it is.
+/// Returns quantized weights with their zero point dropped, and as int8 if the file declares uint8. Any other input is
+/// unchanged.
 ///
-/// Most of TFLite's kernels never read the zero points of 8-bit weights. Those for float data also read uint8 weights
-/// as int8, which is how converters wrote them before the format had int8.
+/// Most of TFLite's kernels never read the zero points of 8-bit weights. Its kernels for float data also read uint8
+/// weights as int8, which is how converters wrote them before the format had int8.
 ValueId SymmetricWeights(const Call& call, std::size_t index);
 
-/// These two are for a tensor with a zero point for each channel, whose value is its plain stored numbers. The first
-/// gives float32, and the second takes it.
+/// These two convert between float32 and a tensor with per-channel zero points, which is held as plain integers.
 ValueId DequantizeChannels(GraphBuilder& builder, ValueId stored, const FileTensor& tensor);
 ValueId QuantizeChannels(GraphBuilder& builder, ValueId value, const FileTensor& tensor);
 

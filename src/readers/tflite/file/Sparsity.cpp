@@ -1,6 +1,8 @@
-// A sparse tensor is a tree with one level for each axis, and one more for each axis that is cut into blocks. A node
-// of a dense level has a child for every index. A compressed level lists each node's children, as CSR lists a row's.
-// The leaves, in order, are the stored elements.
+// Expands TFLite's sparse tensors.
+//
+// A sparse tensor is a tree with one level for each axis, and one more for each axis that is split into blocks. A node
+// of a dense level has a child for every index. A compressed level lists each node's children, as CSR lists a row's
+// columns. The leaves, in order, are the stored elements.
 #include "readers/tflite/file/Sparsity.hpp"
 
 #include "base/File.hpp"
@@ -110,7 +112,8 @@ std::vector<Level> ReadLevels(const TensorInfo& info, const Table& sparsity)
     return levels;
 }
 
-/// Checks that each walk stays within the lists and the tensor, and that there are never more nodes than places.
+/// Counts the stored elements. It also checks that every traversal stays within the index lists and the tensor, and
+/// that no level has more nodes than positions.
 std::uint64_t CountLeaves(const std::vector<Level>& levels)
 {
     std::uint64_t nodes = 1;

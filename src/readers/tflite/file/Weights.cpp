@@ -1,4 +1,5 @@
-// Finds the large buffers of a TFLite file before it is parsed. Table cannot, since it needs its bytes in memory.
+// Finds the large buffers of a TFLite file before it is parsed. The Table class cannot do this, because it needs the
+// bytes in memory.
 #include "readers/tflite/Reader.hpp"
 
 #include <cstring>

@@ -1,4 +1,5 @@
-// The operators that call subgraphs or use resource variables. They add no layers, but steer the lowering.
+// The operators that call subgraphs or use resource variables. They become control instructions of the Program, and add
+// no layers.
 #pragma once
 
 #include "graph/program/Program.hpp"

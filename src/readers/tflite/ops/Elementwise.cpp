@@ -1,3 +1,4 @@
+// Arithmetic, logic, comparisons and activations.
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/tflite/ops/Operators.hpp"
@@ -9,7 +10,7 @@ namespace ulna::tflite
 namespace
 {
 
-/// Those that have options have a fused activation in them.
+/// A binary operator. If it has options, their first field is a fused activation.
 template <BinaryFunction Function>
 Results Binary(const Call& call)
 {

@@ -51,7 +51,7 @@ Results EmbeddingLookup(const Call& call)
     GraphBuilder& builder = call.builder;
     const bool givesFloats = IsFloatType(call.declared[0].GetDataType());
     const bool dequantize = givesFloats && builder.Info(call.Input(1)).IsQuantized();
-    // LiteRT refuses a table with a zero point, so that means what the file declares.
+    // LiteRT refuses a table with a zero point, so there is no behaviour to match, and we follow the file.
     const bool isSymmetric = dequantize && builder.Info(call.Input(1)).GetQuantizationOffset() == 0;
     const ValueId table = isSymmetric ? SymmetricWeights(call, 1) : call.Input(1);
     const ValueId rows = compose::InsertAxis(builder, call.Input(0), builder.Rank(call.Input(0)));

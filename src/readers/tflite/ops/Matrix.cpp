@@ -13,8 +13,8 @@ namespace
 
 using rules::Require;
 
-/// TFLite refuses weights with a zero point for float data, so those mean what the file declares. For integer data it
-/// reads the zero point only if there is one scale.
+/// With float data, TFLite refuses weights that have a zero point, so for those we follow the file. With integer data,
+/// it reads the zero point only if there is a single scale.
 ValueId DenseWeights(const Call& call)
 {
     const FileTensor& tensor = call.FileInput(1);

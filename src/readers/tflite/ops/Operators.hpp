@@ -39,20 +39,21 @@ struct Call
     {
         return builder.Add(operation, values, declared);
     }
-    /// Requantizes a part of the first output to that one's parameters. Any other value stays as it is.
+    /// Requantizes a value that will become part of the first output to that output's parameters. An unquantized value
+    /// is unchanged.
     ValueId AsResult(ValueId value) const;
     /// Applies the fused activation that the options name in `field`.
     ValueId Activate(ValueId value, int field) const;
 
-    /// Gives an input that is a variable tensor its value for later operators and the next run. The value has the
-    /// input's type and quantization. A variable tensor is read as any other input.
+    /// Sets the value of an input that is a variable tensor, for later operators and the next run. The value must have
+    /// the input's type and quantization. Reading a variable tensor needs no special call.
     void Update(std::size_t index, ValueId value) const { updates.emplace_back(index, value); }
 };
 
 using Results = std::vector<ValueId>;
 
-/// Gives a quantized value the parameters of `like`, if that has its type, and keeps its bytes. TFLite's operators
-/// that only move elements never look at those parameters, and not every converter has kept them equal.
+/// Gives a quantized value the quantization parameters of `like`, if both have the same type, without changing its
+/// bytes. TFLite's data movement operators never look at those parameters, and not every converter has kept them equal.
 ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like);
 
 /// In place of an `optionsType`, it says that the entry is a custom operator's.
@@ -67,7 +68,8 @@ struct OperatorEntry
     Takes takes = Takes::Float32;
     MainInput main = {};
 
-    /// `takes`, and float16 if that has float32: the reader widens such tensors for a lowering that does not list them.
+    /// `takes`, plus float16 if it includes float32. The reader widens float16 tensors for a lowering that does not
+    /// handle them.
     Takes GetForms() const { return Includes(takes, Takes::Float32) ? takes | Takes::Float16 : takes; }
 };
 

@@ -43,7 +43,8 @@ std::optional<ValueId> OptionalWeights(const Call& call, Index index)
     return Optional(call, index) ? std::optional(SymmetricWeights(call, index)) : std::nullopt;
 }
 
-/// The weights of a sequence that has had an auxiliary one joined to it, if it has.
+/// A gate's input weights. If there is an auxiliary sequence, its weights are concatenated to them, as the sequences
+/// themselves are.
 ValueId InputWeights(const Call& call, const Direction& direction, Index gate)
 {
     const ValueId own = SymmetricWeights(call, direction.weights + gate);
@@ -61,7 +62,8 @@ ValueId RecurrentWeights(const Call& call, Index index)
     const ValueId weights = SymmetricWeights(call, index);
     if (builder.Rank(weights) != 1)
         return weights;
-    // With `size` zeros after each element, rows of `size` find them one place further along each time.
+    // Append `size` zeros to each element. Read back in rows of `size`, each element then lands one column further
+    // right.
     const unsigned size = builder.Shape(weights)[0];
     const ValueId spread =
         builder.Add(PadDescriptor{.after = {0, size}},
@@ -211,8 +213,8 @@ Results SequenceRnn(const Call& call)
     return {Advance(call, ReadRnn(call, OnlyRnn, 1), OnlyRnn, call.Input(0), call.options.Flag(0))};
 }
 
-/// An auxiliary sequence that has weights feeds both directions beside the main one. One that has none is the backward
-/// direction's input.
+/// If an auxiliary sequence has weights, it feeds both directions alongside the main sequence. If it has none, it is
+/// the backward direction's input.
 std::pair<ValueId, ValueId> BothSequences(const Call& call, Index auxiliary, bool hasWeights)
 {
     if (!hasWeights)

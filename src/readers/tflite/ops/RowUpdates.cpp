@@ -19,8 +19,8 @@ struct RowUpdate
     std::array<ValueId, 4> bounds; ///< The begin and the size of the slice before, and of the one after.
 };
 
-/// If the slices leave out exactly the place of the row, gives where that begins. It asks only whether they do, which
-/// has the same answer on every trip.
+/// If the two slices leave out exactly the row's place, returns where that begins. Only the boolean test is read at a
+/// graph break, and it has the same value in every iteration.
 std::optional<ValueId> FindRowStart(GraphBuilder& builder, const RowUpdate& update, std::int64_t givenAxis)
 {
     using compose::Term;

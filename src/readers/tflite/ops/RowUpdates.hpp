@@ -6,12 +6,14 @@
 namespace ulna::tflite
 {
 
-/// TensorFlow's converter spells the update of a row of a list, as each trip of a Keras RNN makes one, as
+/// Merges the pattern that TensorFlow's converter uses to update one row of a list, as a Keras RNN does in each
+/// iteration:
 ///
 ///     CONCATENATION(SLICE(list, the rows before), row, SLICE(list, the rows after))
 ///
-/// whose shapes differ on each trip. This merges the three into one instruction that overwrites the row, so that the
-/// trips share their plans and the engine writes the row in place. `routine` is the translation of `graph`.
+/// The slices have different shapes in each iteration. One instruction that overwrites the row replaces all three, so
+/// that the iterations share their plans and the engine writes the row in place. `routine` is the translation of
+/// `graph`.
 void MergeRowUpdates(const FileSubgraph& graph, Routine& routine);
 
 } // namespace ulna::tflite

@@ -90,8 +90,8 @@ Results Conv2d(const Call& call)
     const unsigned channels = ImageShape(call, 0)[3];
     const unsigned depth = ImageShape(call, 1)[3];
     const bool grouped = depth > 0 && channels > depth && channels % depth == 0;
-    // TFLite's kernels for float data take all weights for symmetric. Those for integers refuse what they cannot
-    // follow.
+    // TFLite's kernels for float data treat all weights as symmetric. Its integer kernels refuse zero points that they
+    // cannot handle.
     const bool isFloat = IsFloatType(call.builder.Type(call.Input(0)));
     if (!isFloat && call.FileInput(1).quantization.HasChannelZeroPoints())
         throw UnimplementedException("its weights can have a zero point for each channel only if its data is float");
@@ -167,7 +167,7 @@ Results Convolution2dTransposeBias(const Call& call)
                                          call.declared[0])};
 }
 
-/// Where no padding makes room for a window that is larger than the image, the window is cut to the image.
+/// Without padding, a window that is larger than the image is clipped to the image.
 struct FittedPooling
 {
     PoolingDescriptor layer;
@@ -204,8 +204,8 @@ ValueId DropCutWindows(GraphBuilder& builder, ValueId result, const FittedPoolin
     return result;
 }
 
-/// By default LiteRT leaves float pools and 8-bit maxima to XNNPACK. That gives one pixel for a window that does not
-/// fit, and divides a sum by the area of the whole window.
+/// By default, LiteRT delegates float pooling and 8-bit max pooling to XNNPACK. For a window that does not fit, that
+/// gives one pixel, and divides the sum by the area of the whole window.
 template <PoolingFunction Function>
 Results Pool(const Call& call)
 {
