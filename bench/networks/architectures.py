@@ -15,15 +15,21 @@ def mobilenet_v1() -> Graph:
     return g
 
 
+def inverted_residuals(g: Graph, x: Node, expand: int, channels: int, repeats: int, stride: int) -> Node:
+    """One stage of MobileNetV2's blocks. Only the first block has the stride, and only the others have a shortcut."""
+    for i in range(repeats):
+        y = g.conv(x, x.channels * expand, act="relu6") if expand > 1 else x
+        y = g.conv(g.depthwise(y, 3, 1 if i else stride, "relu6"), channels)
+        x = g.add(x, y) if i else y
+    return x
+
+
 def mobilenet_v2() -> Graph:
     g = Graph(224)
     x = g.conv(g.input, 32, 3, 2, "relu6")
     stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
     for expand, channels, repeats, stride in stages:
-        for i in range(repeats):
-            y = g.conv(x, x.channels * expand, act="relu6") if expand > 1 else x
-            y = g.conv(g.depthwise(y, 3, 1 if i else stride, "relu6"), channels)
-            x = g.add(x, y) if i else y
+        x = inverted_residuals(g, x, expand, channels, repeats, stride)
     g.conv(g.mean(g.conv(x, 1280, act="relu6")), 1000)
     return g
 

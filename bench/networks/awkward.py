@@ -1,5 +1,6 @@
 """Networks whose sizes and channel counts fill no tile or vector, to show that the speed is not tied to usual ones."""
 
+from .architectures import inverted_residuals
 from .graph import Graph, Node
 
 
@@ -8,10 +9,7 @@ def odd_mobile() -> Graph:
     g = Graph(150)
     x = g.conv(g.input, 21, 3, 2, "relu6")
     for channels, repeats, stride in [(13, 1, 1), (19, 2, 2), (27, 3, 2), (45, 3, 2), (70, 2, 1), (110, 2, 2)]:
-        for i in range(repeats):
-            y = g.conv(x, x.channels * 5, act="relu6")
-            y = g.conv(g.depthwise(y, 3, 1 if i else stride, "relu6"), channels)
-            x = g.add(x, y) if i else y
+        x = inverted_residuals(g, x, 5, channels, repeats, stride)
     g.conv(g.mean(g.conv(x, 700, act="relu6")), 37)
     return g
 

@@ -20,7 +20,7 @@ struct Verdict
     {
         Agrees,
         Differs,
-        MakesNaN,       ///< It made a NaN from inputs that have none. This is reported even if CpuRef does the same.
+        MakesNaN, ///< It made a NaN from inputs that have none. This is reported even if CpuRef does the same.
         /// An input has changed since it was written, so some other layer has overwritten its memory.
         InputChanged,
         RewriteDiffers, ///< A rewrite has changed the layer's result from that of the model as written.

@@ -94,7 +94,8 @@ private:
                 (node.placement.backend ? TargetOf(id).workloads->SupportsStrides(LayerOf(id), side, slot, strides)
                                         : node.Kind() == LayerKind::MemCopy);
             if (!takes)
-                return Format("{} cannot {} it with gaps", node.Describe(), side == PortSide::Input ? "read" : "write");
+                return Format("{} cannot {} it as a strided view", node.Describe(),
+                              side == PortSide::Input ? "read" : "write");
         }
         return {};
     }
@@ -156,7 +157,7 @@ private:
     {
         const auto strides = ReshapeStrides(Info(parent), m_Storage[parent].strides, Info(child).GetShape());
         if (!strides)
-            return "the tensor has gaps that its new shape cannot step over";
+            return "the tensor is strided, and no strides give it its new shape";
         return Attach(child, {.alias = Alias::Strided, .parent = parent, .strides = *strides}, view);
     }
 

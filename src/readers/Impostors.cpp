@@ -28,14 +28,17 @@ constexpr auto Signatures = std::to_array<Signature>({
     {"\x1F\x8B", "a gzip archive", Unpack},
     {"PK\3\4", "a zip archive", UnpackOrConvert},
     {"PK\5\6", "an empty zip archive", "download it again"},
-    {"PK\3\4", "a zip archive", Unpack, 2}, // MediaPipe pads its bundles.
+    {.bytes = "PK\3\4", .what = "a zip archive", .remedy = Unpack, .offset = 2}, // MediaPipe pads its bundles.
     {"\xFD\x37zXZ", "an xz archive", Unpack},
     {"BZh", "a bzip2 archive", Unpack},
     {"\x28\xB5\x2F\xFD", "a Zstandard archive", Unpack},
-    {"ustar", "a tar archive", Unpack, 257},
+    {.bytes = "ustar", .what = "a tar archive", .remedy = Unpack, .offset = 257},
     {"\x89HDF", "an HDF5 file", Convert},
     {"GGUF", "a GGUF file", Convert},
-    {"ORTM", "a file in ONNX Runtime's own format", "use the .onnx file that it was made from", 4},
+    {.bytes = "ORTM",
+     .what = "a file in ONNX Runtime's own format",
+     .remedy = "use the .onnx file that it was made from",
+     .offset = 4},
     {"\x93NUMPY", "a NumPy array", "it may be an input"},
 });
 

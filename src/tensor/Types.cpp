@@ -27,16 +27,25 @@ struct TypeFacts
 const TypeFacts& FactsOf(DataType type)
 {
     static constexpr auto facts = std::to_array<TypeFacts>({
-        {"Float16", "float16", 2, Family::Float},    {"Float32", "float32", 4, Family::Float},
-        {"QAsymmU8", "uint8", 1, Family::Quantized}, {"Signed32", "int32", 4, Family::Other},
-        {"Boolean", "bool", 1, Family::Other},       {"QSymmS16", "int16", 2, Family::Quantized},
-        {"QSymmS8", "int8", 1, Family::Quantized},   {"QAsymmS8", "int8", 1, Family::Quantized},
-        {"BFloat16", "bfloat16", 2, Family::Float},  {"Signed64", "int64", 8, Family::Other},
-        {"Signed8", "int8", 1, Family::Other},       {"Unsigned8", "uint8", 1, Family::Other},
-        {"Signed16", "int16", 2, Family::Other},     {"Unsigned16", "uint16", 2, Family::Other},
-        {"Unsigned32", "uint32", 4, Family::Other},  {"Unsigned64", "uint64", 8, Family::Other},
-        {"Float64", "float64", 8, Family::Float},    {"Complex64", "complex64", 8, Family::Other},
-        {"QSymmS4", "int4", 1, Family::Quantized},
+        {.name = "Float16", .storage = "float16", .size = 2, .family = Family::Float},
+        {.name = "Float32", .storage = "float32", .size = 4, .family = Family::Float},
+        {.name = "QAsymmU8", .storage = "uint8", .size = 1, .family = Family::Quantized},
+        {.name = "Signed32", .storage = "int32", .size = 4, .family = Family::Other},
+        {.name = "Boolean", .storage = "bool", .size = 1, .family = Family::Other},
+        {.name = "QSymmS16", .storage = "int16", .size = 2, .family = Family::Quantized},
+        {.name = "QSymmS8", .storage = "int8", .size = 1, .family = Family::Quantized},
+        {.name = "QAsymmS8", .storage = "int8", .size = 1, .family = Family::Quantized},
+        {.name = "BFloat16", .storage = "bfloat16", .size = 2, .family = Family::Float},
+        {.name = "Signed64", .storage = "int64", .size = 8, .family = Family::Other},
+        {.name = "Signed8", .storage = "int8", .size = 1, .family = Family::Other},
+        {.name = "Unsigned8", .storage = "uint8", .size = 1, .family = Family::Other},
+        {.name = "Signed16", .storage = "int16", .size = 2, .family = Family::Other},
+        {.name = "Unsigned16", .storage = "uint16", .size = 2, .family = Family::Other},
+        {.name = "Unsigned32", .storage = "uint32", .size = 4, .family = Family::Other},
+        {.name = "Unsigned64", .storage = "uint64", .size = 8, .family = Family::Other},
+        {.name = "Float64", .storage = "float64", .size = 8, .family = Family::Float},
+        {.name = "Complex64", .storage = "complex64", .size = 8, .family = Family::Other},
+        {.name = "QSymmS4", .storage = "int4", .size = 1, .family = Family::Quantized},
     });
     const auto index = static_cast<std::size_t>(type);
     if (index >= facts.size())

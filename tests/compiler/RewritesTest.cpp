@@ -111,7 +111,7 @@ TEST(Rewrites, FoldPadsWhereTheyMeanTheSame)
     EXPECT_LEFT("Unary Pad Pooling", net.Layer(maximum, {net.Pad(net.Relu(x), {{0, 2}, {}})}));
 }
 
-TEST(Rewrites, FoldFactorsAndTermsIntoProducts)
+TEST(Rewrites, FoldFactorsAndTermsIntoGemms)
 {
     const auto norm = [](Net& net, ValueId x) {
         const unsigned channels = net.builder.Shape(x)[net.builder.Rank(x) - 1];

@@ -77,7 +77,7 @@ TEST(Views, AReshapeIsAViewUnlessTheStridesForbidIt)
     };
     EXPECT_EQ(CopiesOf(Through([](Net& net, ValueId x) { return ReshapeAndSum(net, x, {256}); })), "");
     EXPECT_EQ(CopiesOf(reshapeSlice({32, 2, 2})), "");
-    EXPECT_CONTAINS(CopiesOf(reshapeSlice({128})), "a reshape of 'view', but the tensor has gaps");
+    EXPECT_CONTAINS(CopiesOf(reshapeSlice({128})), "a reshape of 'view', but the tensor is strided");
 }
 
 TEST(Views, OnlyThePartsThatCannotBePlacedAreCopied)
@@ -106,9 +106,9 @@ TEST(Views, EachReasonThatABackendRefusesAViewIsRecorded)
 {
     const Build flatten = Through([](Net& net, ValueId x) { return ReshapeAndSum(net, x, {256}); });
     const Build cut = Through([](Net& net, ValueId x) { return net.Narrow(x, 3, 0, 4); });
-    EXPECT_CONTAINS(CopiesOf(Join(3), OnCpuRef()), "layer 'left' (Unary) cannot write it with gaps");
-    EXPECT_CONTAINS(CopiesOf(cut, OnCpuRef()), "cannot read it with gaps");
-    EXPECT_EQ(CopiesOf(Join(0), OnCpuRef()), "") << "these parts have no gaps";
+    EXPECT_CONTAINS(CopiesOf(Join(3), OnCpuRef()), "layer 'left' (Unary) cannot write it as a strided view");
+    EXPECT_CONTAINS(CopiesOf(cut, OnCpuRef()), "cannot read it as a strided view");
+    EXPECT_EQ(CopiesOf(Join(0), OnCpuRef()), "") << "these parts are contiguous";
     EXPECT_CONTAINS(CopiesOf(Join(0), On({{.pads = true}})), "the backend pads its tensors");
     EXPECT_CONTAINS(CopiesOf(Join(0), On({{.subTensors = false}})), "has no such views");
     EXPECT_CONTAINS(CopiesOf(flatten, On({{.stridedHandles = false}})), "has no such views");

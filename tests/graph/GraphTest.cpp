@@ -93,7 +93,7 @@ TEST_F(Builder, ComposesWithNoNeedlessLayer)
 
 using Constants = Builder;
 
-TEST_F(Constants, ALargeRecipeIsFollowedOnlyWhenRead)
+TEST_F(Constants, ALargeLazyConstantIsComputedOnlyWhenRead)
 {
     const ValueId weights = net.Constant({20, 20});
     const ValueId twice = net.Neg(net.Neg(weights));
@@ -115,7 +115,7 @@ TEST_F(Constants, AChainThatReadsEachLinkTwiceTakesLinearWork)
     EXPECT_LT(folds, 32 * links);
 }
 
-TEST_F(Constants, EqualRecipesHaveEqualIdentities)
+TEST_F(Constants, EqualLazyConstantsHaveEqualIdentities)
 {
     const auto scaled = [&](unsigned seed, float alpha) {
         return Identity(net.Layer(UnaryDescriptor{UnaryFunction::LeakyRelu, alpha}, {net.Constant({20, 20}, seed)}));

@@ -1,4 +1,4 @@
-"""Branches, loops, cuts, state and signatures, against LiteRT."""
+"""Branches, loops, graph breaks, state and signatures, against LiteRT."""
 
 import numpy as np
 import pytest
@@ -31,7 +31,7 @@ X = f32([1, -2, 3])
 
 @pytest.fixture
 def agree(ulna):
-    """Expects LiteRT's outputs, exactly, from successive calls. Gives the layer at which the plan is cut, if any."""
+    """Expects LiteRT's outputs, exactly, from successive calls. Returns the first graph break, if any."""
 
     def check(model, *steps):
         path = model.save(ulna.folder / "m.tflite")
@@ -195,7 +195,7 @@ def test_the_tool_takes_a_signature_and_its_names(ulna):
     assert ulna.json("bench", path, "--signature", "scale", "--iterations", 3)["iterations"] == 3
 
 
-def test_the_tool_copes_with_a_cut(ulna):
+def test_the_tool_copes_with_a_graph_break(ulna):
     path = if_model().save(ulna.folder / "m.tflite")
     assert "The plan is partial, since layer" in ulna("inspect", path, "--dot", "plan.dot").stdout
     assert ulna.json("bench", path, "--iterations", 3)["iterations"] == 3

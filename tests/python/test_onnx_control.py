@@ -11,7 +11,7 @@ TRUE = np.array(True)
 
 
 def operand(g: Graph, values: np.ndarray, is_constant: bool) -> str:
-    """A constant folds the control flow away, and an input cuts the graph."""
+    """A constant folds the control flow away, and an input causes a graph break."""
     return g.constant(values) if is_constant else g.input(values)
 
 

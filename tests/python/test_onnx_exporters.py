@@ -32,7 +32,7 @@ def test_boxes_are_suppressed_once_though_their_count_is_a_graph_break(ulna):
 
 @pytest.mark.parametrize(("groups", "size"), [(1, 1), (1, 3), (2, 3), (32, 5)])
 def test_filters_that_the_model_computes_need_no_fallback(ulna, groups, size):
-    """As in StyleGAN and in Siamese trackers. The slice could be a view with gaps, and the ends could be fused."""
+    """As in StyleGAN and in Siamese trackers. The slice could be a strided view, and the ends could be fused."""
     g = Graph()
     x = g.op("Sigmoid", g.input(RNG.standard_normal((1, 32, 48, 48), np.float32)))
     bank = g.input(RNG.standard_normal((32, size, size, 40), np.float32) / 8)

@@ -251,7 +251,7 @@ def test_usual_resizes_are_one_kernel(ulna):
         assert [layer["type"] for layer in layers] == ["Transpose", "Resize", "Transpose"]
 
 
-def test_lines_need_no_fallback(ulna):
+def test_one_dimensional_layers_need_no_fallback(ulna):
     draw = Draw(1)
     line = draw(2, 9, 20)
     nodes = [

@@ -1,4 +1,4 @@
-"""Spelled-out forms become primitives and keep their results, and forms that only resemble them are left alone."""
+"""Decomposed operators become primitives and keep their results. Patterns that only resemble them are left alone."""
 
 import re
 

@@ -178,12 +178,30 @@ TEST(GraphBreaks, LeaveTheOutputsUnknownUntilARun)
     EXPECT_TRUE(y.AreGuardsIntact());
 }
 
-/// On each of `n` trips it appends `x` to a variable and doubles `x`. It gives the variable.
-Model Recorder(unsigned& lowerings)
+/// A counter `k` that starts at 0, its bound `n` and a pair `x`, and then the same three after an iteration.
+std::vector<Local> ListLoopLocals()
+{
+    const std::int32_t zero = 0;
+    return {{"k", Count, MakeConstant(Count, &zero)},
+            {"n", Count},
+            {"x", Pair},
+            {"k2", Count},
+            {"n2", Count},
+            {"x2", Pair}};
+}
+
+/// The routine that tests k < n.
+Routine MakeLoopCondition(const std::vector<Local>& locals)
 {
     const Build test = [](Net& net, const Values& in) {
         return Values{net.Layer(CompareDescriptor{CompareFunction::Less}, in)};
     };
+    return {locals, {Step({0, 1}, {3}, test)}, {0, 1, 2}, {3}};
+}
+
+/// On each of `n` trips it appends `x` to a variable and doubles `x`. It gives the variable.
+Model Recorder(unsigned& lowerings)
+{
     const Build append = [&lowerings](Net& net, const Values& in) {
         ++lowerings;
         return Values{net.Layer(ConcatDescriptor{0}, in)};
@@ -191,16 +209,10 @@ Model Recorder(unsigned& lowerings)
     const Build step = [](Net& net, const Values& in) {
         return Values{net.Add(in[0], Integer(net, 1)), net.Add(in[1], in[1])};
     };
-    const std::int32_t zero = 0;
-    const std::vector<Local> locals = {{"k", Count, MakeConstant(Count, &zero)},
-                                       {"n", Count},
-                                       {"x", Pair},
-                                       {"k2", Count},
-                                       {"n2", Count},
-                                       {"x2", Pair},
-                                       {"log", Pair, nullptr, 0}};
+    std::vector<Local> locals = ListLoopLocals();
+    locals.push_back({"log", Pair, nullptr, 0});
     const Routine main = {locals, {{action::Loop{1, 2}, {0, 1, 2}, {3, 4, 5}, nullptr}}, {1, 2}, {6}};
-    const Routine condition = {locals, {Step({0, 1}, {3}, test)}, {0, 1, 2}, {3}};
+    const Routine condition = MakeLoopCondition(locals);
     const Routine body = {locals, {Step({6, 2}, {6}, append), Step({0, 2}, {3, 5}, step)}, {0, 1, 2}, {3, 1, 5}};
     return ModelOf({{main, condition, body}, {{"log", Pair}}, {{"", 0, {{"n", Count}, {"x", Pair}}, {{"y", Pair}}}}});
 }
@@ -242,22 +254,13 @@ TEST(Loops, LeaveAGrowingVariableAsItWasIfTheRunFails)
 TEST(Loops, ShareTheirStagesBetweenTrips)
 {
     unsigned bodies = 0;
-    const Build test = [](Net& net, const Values& in) {
-        return Values{net.Layer(CompareDescriptor{CompareFunction::Less}, in)};
-    };
     const Build step = [&](Net& net, const Values& in) {
         ++bodies;
         return Values{net.Add(in[0], Integer(net, 1)), net.Add(in[1], in[1])};
     };
-    const std::int32_t zero = 0;
-    const std::vector<Local> locals = {{"k", Count, MakeConstant(Count, &zero)},
-                                       {"n", Count},
-                                       {"x", Pair},
-                                       {"k2", Count},
-                                       {"n2", Count},
-                                       {"x2", Pair}};
+    const std::vector<Local> locals = ListLoopLocals();
     const Routine main = {locals, {{action::Loop{1, 2}, {0, 1, 2}, {3, 4, 5}, nullptr}}, {1, 2}, {5}};
-    const Routine condition = {locals, {Step({0, 1}, {3}, test)}, {0, 1, 2}, {3}};
+    const Routine condition = MakeLoopCondition(locals);
     const Routine body = {locals, {Step({0, 2}, {3, 5}, step)}, {0, 1, 2}, {3, 1, 5}};
     Engine engine(ModelOf({{main, condition, body}, {}, {{"", 0, {{"n", Count}, {"x", Pair}}, {{"y", Pair}}}}}),
                   OnCpuRef());

@@ -25,7 +25,7 @@ struct Precision
 {
     /// The type that float32 operands and results are rounded to, such as Float16.
     DataType floats = DataType::Float32;
-    DataType sums = DataType::Float32;   ///< The type of their accumulators.
+    DataType sums = DataType::Float32; ///< The type of their accumulators.
     /// By how many quantized units the result of each layer that requantizes may differ from CpuRef's.
     unsigned steps = 0;
     /// If not 0, its float convolutions and matrix products dynamically quantize their input to this many bits, over

@@ -128,8 +128,8 @@ Value CombineQuantized(const BinaryDescriptor& layer, Operands inputs, const Ten
     const Operand& b = inputs[1];
     const double scale = ScaleOf(result);
     const auto multiply = [&] {
-        return Narrow(Widen(a) * Widen(b), MaxSteps * MaxSteps, {ScaleOf(a.info) * ScaleOf(b.info) / scale},
-                      ZeroPoint(result));
+        return Narrow(Widen(a) * Widen(b), MaxByteDistance * MaxByteDistance,
+                      {ScaleOf(a.info) * ScaleOf(b.info) / scale}, ZeroPoint(result));
     };
     if (layer.function == Mul)
         return multiply();
@@ -144,7 +144,7 @@ Value CombineQuantized(const BinaryDescriptor& layer, Operands inputs, const Ten
     if (!isLinear || unit > scale / 16)
         return LowerThroughReals(layer, inputs, result);
     const Value fine = Combine(layer.function, Widen(a, ScaleOf(a.info) / unit), Widen(b, ScaleOf(b.info) / unit));
-    return Narrow(fine, 2 * MaxSteps * fineness, {unit / scale}, ZeroPoint(result));
+    return Narrow(fine, 2 * MaxByteDistance * fineness, {unit / scale}, ZeroPoint(result));
 }
 
 Value Not(Value x) { return Apply(Op::LogicalNot, {x}); }

@@ -96,7 +96,7 @@ Value ResizeOnGrids(Value image, ResizeMethod method, const Grid& y, const Grid&
                                 graph.AddShape({y.offset, x.offset}), graph.AddShape({y.border, x.border})},
                                {method == ResizeMethod::Linear ? bilinear : nearest});
     const std::int64_t units = y.unit * x.unit;
-    return widens ? Narrow(resized, MaxSteps * units, {1.0 / static_cast<double>(units)}, 0) : resized;
+    return widens ? Narrow(resized, MaxByteDistance * units, {1.0 / static_cast<double>(units)}, 0) : resized;
 }
 
 } // namespace
@@ -158,7 +158,7 @@ Value Lower(const PoolingDescriptor& layer, Operands inputs, const TensorInfo& r
         return Requantize({peaks, x.info}, result);
     }
     if (x.info.IsQuantized())
-        RequireInt32Sums(MaxSteps * slide.kernel[0] * slide.kernel[1]);
+        RequireInt32Sums(MaxByteDistance * slide.kernel[0] * slide.kernel[1]);
     return Emit(Op::AvgPool2d, type, slide.result, {slide.image, ZeroPointOf(x), ZeroPointOf({x.value, result})},
                 {slide.kernel, slide.stride, slide.pad, TypeNumber(TypeOfSums(x.value))});
 }

@@ -20,7 +20,7 @@ Value IntegerSoftmax(Value bytes, double rate, const TensorInfo& result)
     const unsigned last = bytes.Rank() - 1;
     const double peakTerm = std::floor(1.0 * std::numeric_limits<std::int32_t>::max() / bytes.Channels());
     std::vector<double> table;
-    for (int below = 0; below <= MaxSteps; ++below)
+    for (int below = 0; below <= MaxByteDistance; ++below)
         table.push_back(std::round(peakTerm * std::exp(-rate * below)));
 
     const Value x = Cast(bytes, DataType::Signed32);
@@ -97,7 +97,7 @@ Value Lower(const ReduceDescriptor& layer, Operands inputs, const TensorInfo& re
     const double factor = layer.function == ReduceFunction::Mean ? 1.0 / static_cast<double>(count) : 1;
     if (!result.IsQuantized())
         return along(Op::ReduceSum, x.value) * factor;
-    return Narrow(along(Op::ReduceSum, Widen(x)), RequireInt32Sums(MaxSteps * count),
+    return Narrow(along(Op::ReduceSum, Widen(x)), RequireInt32Sums(MaxByteDistance * count),
                   {factor * ScaleOf(x.info) / ScaleOf(result)}, ZeroPoint(result));
 }
 

@@ -32,7 +32,7 @@ struct FixedPoint
     }
 
     /// The greatest magnitudes for which TOSA defines a result. These already saturate a byte.
-    std::vector<double> Limits() const
+    std::vector<double> MaxMagnitudes() const
     {
         std::vector<double> limits;
         for (const double shift : shifts)
@@ -129,7 +129,7 @@ Value Widen(const Operand& x, double scale)
 Value Narrow(Value x, std::int64_t bound, const std::vector<double>& scales, std::int32_t zeroPoint)
 {
     const FixedPoint scale(scales);
-    if (std::vector<double> limits = scale.Limits(); std::ranges::min(limits) < static_cast<double>(bound))
+    if (std::vector<double> limits = scale.MaxMagnitudes(); std::ranges::min(limits) < static_cast<double>(bound))
     {
         x = Apply(Op::Minimum, {x, x.graph->AddConstant(DataType::Signed32, limits)});
         std::ranges::transform(limits, limits.begin(), std::negate());

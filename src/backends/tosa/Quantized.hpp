@@ -16,7 +16,7 @@ struct Operand
 };
 
 /// The most that a byte can be from its zero point.
-constexpr std::int64_t MaxSteps = 255;
+constexpr std::int64_t MaxByteDistance = 255;
 
 /// Refuses the types that TOSA's base profiles do not compute on.
 DataType HeldType(const TensorInfo& info);

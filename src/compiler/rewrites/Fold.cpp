@@ -79,16 +79,16 @@ std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
 /// Whether the node is a float32 convolution or matrix product whose bias, if it has one, is constant.
 bool CanTakeBias(const Rewriter& graph, const Node& node)
 {
-    return IsProduct(&node) && graph.Type(node.outputs[0]) == DataType::Float32 &&
+    return IsMatMulOrConvolution(&node) && graph.Type(node.outputs[0]) == DataType::Float32 &&
            (node.inputs.size() == 2 || graph.GetConstant(node.inputs[2]));
 }
 
 /// Whether the scaling is per output channel and worth folding. A single scalar is not folded into large weights: it
 /// may come from an input's shape, as 1 / length does, or from a loop counter, and each of its values would need
 /// another packed copy of the weights. That costs more than the layer that it saves.
-bool SuitsProduct(const Rewriter& graph, const Scaling& affine, const Node& product)
+bool SuitsGemm(const Rewriter& graph, const Scaling& affine, const Node& gemm)
 {
-    const ValueId weights = product.inputs[1];
+    const ValueId weights = gemm.inputs[1];
     const bool areMany = graph.GetConstant(weights) && graph.Shape(weights).GetNumElements() > FewWeights;
     return affine.IsPerChannel() && !(areMany && affine.numbers.size() == 1);
 }
@@ -113,12 +113,12 @@ ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Scal
 /// Whether a factor after the layer makes its bias far larger than a normalised result. The accumulated sums must then
 /// cancel the bias, as they do before a feature scaler, so it is worth reading even large weights to see whether those
 /// sums are exact.
-bool AmplifiesBias(const Rewriter& graph, const Node& product, const Scaling& affine)
+bool AmplifiesBias(const Rewriter& graph, const Node& gemm, const Scaling& affine)
 {
-    if (!affine.multiplies || product.inputs.size() < 3)
+    if (!affine.multiplies || gemm.inputs.size() < 3)
         return false;
-    const std::shared_ptr<const void> bias = graph.GetConstant(product.inputs[2])->Read();
-    for (std::size_t k = 0; k < graph.Shape(product.inputs[2]).GetNumElements(); ++k)
+    const std::shared_ptr<const void> bias = graph.GetConstant(gemm.inputs[2])->Read();
+    for (std::size_t k = 0; k < graph.Shape(gemm.inputs[2]).GetNumElements(); ++k)
     {
         if (!IsModestTerm(static_cast<const float*>(bias.get())[k] * affine.At(k)))
             return true;
@@ -126,25 +126,25 @@ bool AmplifiesBias(const Rewriter& graph, const Node& product, const Scaling& af
     return false;
 }
 
-bool MayFoldBackward(const Rewriter& graph, const Node& product, const Scaling& affine)
+bool MayFoldBackward(const Rewriter& graph, const Node& gemm, const Scaling& affine)
 {
     // Weights that arrive at run time cannot be inspected, so we must assume that they are fixed-point.
-    const ConstantPtr weights = graph.GetConstant(product.inputs[1]);
+    const ConstantPtr weights = graph.GetConstant(gemm.inputs[1]);
     if (!weights)
         return false;
-    const WeightSurvey survey = SurveyWeights(*weights, AmplifiesBias(graph, product, affine));
+    const WeightSurvey survey = SurveyWeights(*weights, AmplifiesBias(graph, gemm, affine));
     return affine.multiplies ? MayScaleWeights(survey, affine.numbers) : MayAddToBias(survey, affine.numbers);
 }
 
-Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
+Patch FoldIntoGemmBefore(Rewriter& graph, const Node& node)
 {
     const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
-    const Node* product = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
-    std::optional<Scaling> affine = product && CanTakeBias(graph, *product) ? AsAffine(graph, &node) : std::nullopt;
-    if (!affine || !SuitsProduct(graph, *affine, *product) ||
-        (affine->multiplies && !CanScale(graph, product->inputs[1])) || !MayFoldBackward(graph, *product, *affine))
+    const Node* gemm = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
+    std::optional<Scaling> affine = gemm && CanTakeBias(graph, *gemm) ? AsAffine(graph, &node) : std::nullopt;
+    if (!affine || !SuitsGemm(graph, *affine, *gemm) || (affine->multiplies && !CanScale(graph, gemm->inputs[1])) ||
+        !MayFoldBackward(graph, *gemm, *affine))
         return {};
-    std::vector<ValueId> inputs = product->inputs;
+    std::vector<ValueId> inputs = gemm->inputs;
     if (!affine->multiplies)
     {
         affine->numbers.resize(graph.Shape(result)[graph.Rank(result) - 1], affine->At(0));
@@ -153,14 +153,14 @@ Patch FoldIntoProductBefore(Rewriter& graph, const Node& node)
             inputs.push_back(terms);
         else
             inputs[2] = compose::Binary(graph, BinaryFunction::Add, inputs[2], terms);
-        return graph.Add(product->operation, inputs);
+        return graph.Add(gemm->operation, inputs);
     }
-    const auto* matrices = product->operation.As<MatMulDescriptor>();
+    const auto* matrices = gemm->operation.As<MatMulDescriptor>();
     inputs[1] =
         ScaleWeights(graph, inputs[1], matrices ? graph.Rank(inputs[1]) - (matrices->transposeB ? 2 : 1) : 0, *affine);
     if (inputs.size() > 2)
         inputs[2] = compose::Binary(graph, BinaryFunction::Mul, inputs[2], affine->AddVector(graph));
-    return graph.Add(product->operation, inputs);
+    return graph.Add(gemm->operation, inputs);
 }
 
 /// The weights of a convolution, with each input channel multiplied by its factor.
@@ -176,12 +176,12 @@ ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Sc
     return compose::Reshape(graph, scaled, shape);
 }
 
-Patch FoldIntoProductAfter(Rewriter& graph, const Node& node)
+Patch FoldIntoGemmAfter(Rewriter& graph, const Node& node)
 {
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
     const std::optional<Scaling> affine = FindSoleAffine(graph, node.inputs[0]);
-    if (!affine || !affine->multiplies || !SuitsProduct(graph, *affine, node) || !affine->IsModest() ||
+    if (!affine || !affine->multiplies || !SuitsGemm(graph, *affine, node) || !affine->IsModest() ||
         !CanScale(graph, node.inputs[1]))
         return {};
     if (!MayScaleWeights(SurveyWeights(*graph.GetConstant(node.inputs[1])), affine->numbers))
@@ -288,12 +288,12 @@ Span<Rule> FoldingRules()
 {
     using enum LayerKind;
     static const std::vector<Rule> rules = {
-        {Binary, FoldIntoProductBefore, "fold into the product before", Effect::Regroups},
+        {Binary, FoldIntoGemmBefore, "fold into the product before", Effect::Regroups},
         {Binary, MergeAffines, "merge factors and terms", Effect::Regroups},
         {Binary, SquareByMultiplying, "square by multiplying"},
-        {Convolution, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
-        {TransposedConvolution, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
-        {MatMul, FoldIntoProductAfter, "fold into the product after", Effect::Regroups},
+        {Convolution, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
+        {TransposedConvolution, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
+        {MatMul, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
     };
     return rules;
 }

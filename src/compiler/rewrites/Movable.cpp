@@ -58,7 +58,7 @@ bool IsElementwise(const GraphBuilder& graph, const Node& node)
            (kind == Bitcast && graph.Rank(node.inputs[0]) == graph.Rank(node.outputs[0]));
 }
 
-bool IsProduct(const Node* node)
+bool IsMatMulOrConvolution(const Node* node)
 {
     return node && (node->Kind() == LayerKind::Convolution || node->Kind() == LayerKind::TransposedConvolution ||
                     node->Kind() == LayerKind::MatMul);

@@ -31,6 +31,6 @@ private:
 /// Whether each output element depends only on the corresponding element of each input, after broadcasting.
 bool IsElementwise(const GraphBuilder& graph, const Node& node);
 /// Whether the node is a MatMul, Convolution or TransposedConvolution. False for null.
-bool IsProduct(const Node* node);
+bool IsMatMulOrConvolution(const Node* node);
 
 } // namespace ulna::rewrites

@@ -36,6 +36,13 @@ bool IsPowerOfTwo(double number)
 
 } // namespace
 
+std::optional<float> FloatScalarOf(const Value& value)
+{
+    if (!value.constant || value.info.GetNumElements() != 1 || value.info.GetDataType() != DataType::Float32)
+        return std::nullopt;
+    return *static_cast<const float*>(value.constant->Read().get());
+}
+
 bool IsNear(double given, double expected) { return std::abs(given - expected) <= 4e-6 * std::abs(expected); }
 
 bool IsOne(double factor) { return std::abs(factor - 1) <= 0x1p-22; }

@@ -5,6 +5,8 @@
 // the other question: whether the result reaches a discontinuous function, such as a comparison.
 #pragma once
 
+#include "graph/ir/Graph.hpp"
+
 #include <ulna/Span.hpp>
 #include <ulna/backends/Constant.hpp>
 
@@ -12,6 +14,9 @@
 
 namespace ulna::rewrites
 {
+
+/// The number in a float32 constant of one element. Empty for any other value.
+std::optional<float> FloatScalarOf(const Value& value);
 
 /// Whether a constant is the expected one, as exporters write it: to six digits or more.
 bool IsNear(double given, double expected);

@@ -22,7 +22,7 @@ struct Piece
 
 /// Splits the loops where they pass from one axis of `shape` into the next. Returns nothing if a size does not divide
 /// there.
-std::optional<std::vector<Piece>> Cut(Span<Order::Loop> loops, const TensorShape& shape)
+std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const TensorShape& shape)
 {
     const ByteStrides strides = DenseStrides(shape, 1);
     std::vector<Piece> pieces;
@@ -100,7 +100,7 @@ std::optional<Order> Order::Then(const Order& next) const
     TensorShape between;
     for (const Loop& loop : Loops())
         between.Append(static_cast<std::int64_t>(loop.size));
-    const std::optional<std::vector<Piece>> pieces = Cut(next.Loops(), between);
+    const std::optional<std::vector<Piece>> pieces = SplitAtAxes(next.Loops(), between);
     if (!pieces)
         return std::nullopt;
     std::vector<Loop> loops;
@@ -131,7 +131,7 @@ std::optional<Layout> Layout::Find(const TensorShape& shape, const Order& order,
 {
     if (order.IsIdentity())
         return Layout(shape.GetNumDimensions());
-    std::optional<std::vector<Piece>> pieces = Cut(order.Loops(), shape);
+    std::optional<std::vector<Piece>> pieces = SplitAtAxes(order.Loops(), shape);
     if (!pieces)
         return std::nullopt;
     PlaceUnitAxes(*pieces, shape);

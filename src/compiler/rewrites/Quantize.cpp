@@ -30,8 +30,8 @@ public:
             return {};
         if (const std::vector<std::size_t> slots = FindPickedSlots(m_Graph, *node); !slots.empty())
             return QuantizeBeforePicking(*node, slots, depth);
-        if (IsProduct(node))
-            return QuantizeProduct(*node, std::nullopt);
+        if (IsMatMulOrConvolution(node))
+            return QuantizeGemm(*node, std::nullopt);
         switch (node->Kind())
         {
             case LayerKind::Unary: return QuantizeUnary(*node, depth);
@@ -110,10 +110,10 @@ private:
         const bool adds = node.operation.As<BinaryDescriptor>()->function == BinaryFunction::Add;
         for (std::size_t side = 0; adds && side < 2; ++side)
         {
-            const Node* product = SoleProducer(node.inputs[side]);
-            if (IsProduct(product) && product->inputs.size() == 2 &&
+            const Node* gemm = SoleProducer(node.inputs[side]);
+            if (IsMatMulOrConvolution(gemm) && gemm->inputs.size() == 2 &&
                 m_Graph.Shape(node.inputs[side]) == m_Graph.Shape(node.outputs[0]))
-                return QuantizeProduct(*product, node.inputs[1 - side]);
+                return QuantizeGemm(*gemm, node.inputs[1 - side]);
         }
         const std::optional<ValueId> a = FindOperand(node.inputs[0]);
         const std::optional<ValueId> b = a ? FindOperand(node.inputs[1]) : a;
@@ -121,7 +121,7 @@ private:
     }
 
     /// `added` is a bias that the model adds in a layer of its own.
-    Patch QuantizeProduct(const Node& node, std::optional<ValueId> added)
+    Patch QuantizeGemm(const Node& node, std::optional<ValueId> added)
     {
         const std::optional<ValueId> data = FindPerTensor(node.inputs[0]);
         const std::optional<ValueId> weights = data ? FindIntegers(m_Graph, node.inputs[1]) : data;

@@ -144,15 +144,16 @@ Patch SinkReshape(Rewriter& graph, const Node& node)
         if (!reshape || reshape->shape != shape)
             continue;
         const TensorShape source = graph.Shape(reshape.Input());
-        const bool followsProduct = IsProduct(graph.Producer(reshape.Input()));
+        const bool followsGemm = IsMatMulOrConvolution(graph.Producer(reshape.Input()));
         std::vector<ValueId> inputs;
         for (const ValueId input : node.inputs)
         {
             const ValueId origin = Unshaped(graph, input);
             const std::optional<TensorShape> reshaped = ReshapeOperand(graph.Shape(input), shape, source);
             const bool isWhole = graph.Shape(input) == shape;
-            if (reshaped && (graph.GetConstant(input) || graph.Shape(origin) == *reshaped ||
-                             (origin != input && !isWhole) || (followsProduct && !IsProduct(graph.Producer(origin)))))
+            if (reshaped &&
+                (graph.GetConstant(input) || graph.Shape(origin) == *reshaped || (origin != input && !isWhole) ||
+                 (followsGemm && !IsMatMulOrConvolution(graph.Producer(origin)))))
                 inputs.push_back(compose::Reshape(graph, origin, *reshaped));
         }
         if (inputs.size() == node.inputs.size())

@@ -2,6 +2,7 @@
 
 #include "base/Format.hpp"
 #include "base/PooledMap.hpp"
+#include "compiler/rewrites/Numerics.hpp"
 #include "graph/ir/Fingerprint.hpp"
 
 #include <algorithm>
@@ -109,11 +110,11 @@ void Rewriter::FlagAsFloat16(ValueId value)
 std::optional<double> Rewriter::ScalarOf(ValueId value) const
 {
     const Value& scalar = m_Graph.values[value];
+    if (scalar.info.GetDataType() == DataType::Float32)
+        return FloatScalarOf(scalar);
     if (!scalar.constant || scalar.info.GetNumElements() != 1 || scalar.info.GetDataType() == DataType::Complex64)
         return std::nullopt;
     const std::shared_ptr<const void> bytes = scalar.constant->Read();
-    if (scalar.info.GetDataType() == DataType::Float32)
-        return *static_cast<const float*>(bytes.get());
     double number = 0;
     m_Folder(ConvertDescriptor{DataType::Float64}, {ConstTensor(scalar.constant->GetInfo(), bytes.get())},
              {Tensor(TensorInfo(scalar.info.GetShape(), DataType::Float64), &number)});

@@ -149,7 +149,7 @@ private:
         std::size_t reads = 0;
         /// May still list dead nodes, which are removed when the list is next read.
         mutable std::vector<Read> readers;
-        std::vector<std::size_t> outputs;  ///< The value's positions among the graph's outputs.
+        std::vector<std::size_t> outputs; ///< The value's positions among the graph's outputs.
     };
 
     struct Twins;

@@ -12,13 +12,6 @@ namespace
 
 using Demand = StrictValues::Demand;
 
-std::optional<float> FloatScalarOf(const Value& value)
-{
-    if (!value.constant || value.info.GetNumElements() != 1 || value.info.GetDataType() != DataType::Float32)
-        return std::nullopt;
-    return *static_cast<const float*>(value.constant->Read().get());
-}
-
 /// Drops an Edge demand. An edge matters only for a sum that should be 0, and a result such as a square or an
 /// exponential is always on the safe side of 0.
 Demand StepOnly(Demand demand) { return demand == Demand::Step ? demand : Demand::None; }

@@ -13,7 +13,7 @@ namespace
 using rules::Require;
 
 /// The type in which MatMul computes. Small integers are widened, which gives the same low bits after wrapping around.
-DataType ProductType(DataType type)
+DataType MatMulType(DataType type)
 {
     if (GetDataTypeSize(type) >= 4)
         return type;
@@ -51,7 +51,7 @@ Term MultiplyMatrices(Term a, Term b, bool transposeB, std::optional<Term> bias)
         b = b.InsertAxis(0);
 
     const unsigned rank = std::max(a.Rank(), b.Rank());
-    const DataType wide = ProductType(type);
+    const DataType wide = MatMulType(type);
     std::vector<ValueId> inputs = {RaiseRank(builder, a.As(wide).Id(), rank),
                                    RaiseRank(builder, b.As(wide).Id(), b.Rank() == 2 ? 2 : rank)};
     if (bias)

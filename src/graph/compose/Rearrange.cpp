@@ -32,13 +32,13 @@ ValueId PadWithZeros(GraphBuilder& builder, ValueId value, const PadDescriptor& 
 }
 
 /// The permutation from [batch, count 1, block 1, count 2, block 2..., rest] to [blocks..., batch, counts..., rest].
-std::vector<unsigned> BlocksToFront(unsigned cutAxes)
+std::vector<unsigned> BlocksToFront(unsigned blockedAxes)
 {
     std::vector<unsigned> from;
-    for (unsigned k = 0; k < cutAxes; ++k)
+    for (unsigned k = 0; k < blockedAxes; ++k)
         from.push_back(2 * k + 2);
     from.push_back(0);
-    for (unsigned k = 0; k <= cutAxes; ++k)
+    for (unsigned k = 0; k <= blockedAxes; ++k)
         from.push_back(2 * k + 1);
     return from;
 }
@@ -245,19 +245,19 @@ ValueId SpaceToBatch(GraphBuilder& builder, ValueId value, const TensorShape& bl
     value = PadWithZeros(builder, value, margins);
     const TensorShape shape = builder.Shape(value);
     RequireBlocks(shape, blocks);
-    const unsigned cut = blocks.GetNumDimensions();
+    const unsigned blockedAxes = blocks.GetNumDimensions();
     TensorShape split = {shape[0]};
     TensorShape result = shape;
-    for (unsigned k = 0; k < cut; ++k)
+    for (unsigned k = 0; k < blockedAxes; ++k)
     {
         Require(shape[k + 1] % blocks[k] == 0, "padded to {}, it does not divide into blocks of {}", shape, blocks);
         result[k + 1] /= blocks[k];
         split.Append(result[k + 1]);
         split.Append(blocks[k]);
     }
-    split.Append(Extent(shape, cut + 1, shape.GetNumDimensions()));
+    split.Append(Extent(shape, blockedAxes + 1, shape.GetNumDimensions()));
     result[0] = Product({shape[0], Product(blocks)});
-    return Regroup(builder, value, split, BlocksToFront(cut), result);
+    return Regroup(builder, value, split, BlocksToFront(blockedAxes), result);
 }
 
 ValueId BatchToSpace(GraphBuilder& builder, ValueId value, const TensorShape& blocks, const PadDescriptor& margins)
@@ -265,18 +265,18 @@ ValueId BatchToSpace(GraphBuilder& builder, ValueId value, const TensorShape& bl
     const TensorShape shape = builder.Shape(value);
     RequireBlocks(shape, blocks);
     Require(shape[0] % Product(blocks) == 0, "the batch of {} does not divide into blocks of {}", shape, blocks);
-    const unsigned cut = blocks.GetNumDimensions();
+    const unsigned blockedAxes = blocks.GetNumDimensions();
     TensorShape whole = shape;
     whole[0] = shape[0] / Product(blocks);
     TensorShape split = blocks;
     split.Append(whole[0]);
-    for (unsigned k = 0; k < cut; ++k)
+    for (unsigned k = 0; k < blockedAxes; ++k)
     {
         split.Append(shape[k + 1]);
         whole[k + 1] = Product({shape[k + 1], blocks[k]});
     }
-    split.Append(Extent(shape, cut + 1, shape.GetNumDimensions()));
-    const std::vector<unsigned> forward = BlocksToFront(cut);
+    split.Append(Extent(shape, blockedAxes + 1, shape.GetNumDimensions()));
+    const std::vector<unsigned> forward = BlocksToFront(blockedAxes);
     std::vector<unsigned> back(forward.size());
     for (unsigned axis = 0; axis < forward.size(); ++axis)
         back[forward[axis]] = axis;

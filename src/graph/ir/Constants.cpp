@@ -14,8 +14,6 @@ namespace ulna
 namespace
 {
 
-/// Shape arithmetic is below this, and is read many times over.
-constexpr std::uint64_t EagerBytes = 256;
 /// Reading a lazy constant recurses, and reads a shared operand once for each use: this bounds both.
 constexpr std::uint64_t MaxLazyOps = 32;
 

@@ -35,6 +35,9 @@ ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
 /// Each reading calls `fill` on uninitialised memory. `identity` must tell what it writes from all other constants.
 ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill);
 
+/// A result up to this size is computed at once. Shape arithmetic is this small, and is read many times over.
+constexpr std::uint64_t EagerBytes = 256;
+
 struct LazyOp
 {
     Operation operation;

@@ -73,8 +73,7 @@ std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<Val
     {
         // A small result is evaluated immediately, together with everything that it depends on, so check the limits
         // first.
-        constexpr std::uint64_t smallBytes = 256;
-        if (infos[0].GetNumBytes() <= smallBytes)
+        if (infos[0].GetNumBytes() <= EagerBytes)
             EstimateFolding(constants).Check();
         for (ConstantPtr& result : MakeLazyConstants({operation, std::move(constants), std::move(infos), m_Folder}))
             outputs.push_back(AddConstant(std::move(result)));

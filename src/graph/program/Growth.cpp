@@ -7,8 +7,6 @@ namespace ulna
 namespace
 {
 
-/// Copying a smaller tensor costs less than what avoids the copy, such as running one more stage.
-constexpr std::uint64_t LargeTensorBytes = std::uint64_t{128} * 1024;
 /// A write is small if the tensor is at least this many times as large.
 constexpr std::uint64_t SmallWriteRatio = 8;
 

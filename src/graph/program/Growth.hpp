@@ -17,6 +17,9 @@
 namespace ulna
 {
 
+/// Copying a smaller tensor costs less than avoiding the copy does, for example by running one more stage.
+constexpr std::uint64_t LargeTensorBytes = std::uint64_t{128} * 1024;
+
 /// The graph builder for one stage. It also tracks what each instruction does with the tensors that the engine owns.
 class StageBuilder : public GraphBuilder
 {

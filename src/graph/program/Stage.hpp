@@ -12,7 +12,7 @@ namespace ulna
 struct GraphBreak
 {
     Cursor cursor;
-    ConstantId identity;               ///< The identity of `cursor`.
+    ConstantId identity; ///< The identity of `cursor`.
     /// The port of the value that lowering needs. It is never one of the caller's buffers.
     std::optional<std::size_t> needed;
     TensorInfo neededInfo;

@@ -3,6 +3,7 @@
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
 #include "base/PooledMap.hpp"
+#include "readers/OperatorIndex.hpp"
 #include "readers/onnx/file/Schemas.hpp"
 #include "readers/onnx/ops/Operators.hpp"
 
@@ -16,13 +17,8 @@ namespace
 
 const StructureEntry* FindStructure(std::string_view name)
 {
-    static const std::vector<Span<StructureEntry>> families = ListStructureFamilies();
-    for (const Span<StructureEntry> family : families)
-    {
-        if (const auto* found = std::ranges::find(family, name, &StructureEntry::name); found != family.end())
-            return found;
-    }
-    return nullptr;
+    static const OperatorIndex<StructureEntry> index(ListStructureFamilies());
+    return index.Find(name);
 }
 
 Symbols AddOutputs(const Site& site)

@@ -30,7 +30,7 @@ struct Site
     /// Where the last layer's result goes. It has the shape of the head's, but maybe not its type: see HeadResult().
     Operand output;
     DeviceLimits limits;
-    bool usesHalves = false;      ///< The user has asked for float16.
+    bool usesHalves = false; ///< The user has asked for float16.
     /// The GEMM tile (rows, columns, splits) that the user has asked for, or zeros.
     std::array<int, 3> tile = {};
 

@@ -117,7 +117,8 @@ std::string RefuseAttention(const Layer& layer)
 
 const Family* FindAttentionFamily(LayerKind kind)
 {
-    static constexpr Family family = {RefuseAttention, DescribeAttention, true, TakesAnyStrides};
+    static constexpr Family family = {
+        .refuse = RefuseAttention, .describe = DescribeAttention, .hasEpilogue = true, .takesStrides = TakesAnyStrides};
     return kind == LayerKind::Attention ? &family : nullptr;
 }
 

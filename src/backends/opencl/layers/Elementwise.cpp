@@ -32,7 +32,8 @@ std::vector<Kernel> DescribeElementwise(const Site& site)
 
 const Family* FindElementwiseFamily(LayerKind kind)
 {
-    static constexpr Family family = {RefuseFormula, DescribeElementwise, true, TakesAnyStrides};
+    static constexpr Family family = {
+        .refuse = RefuseFormula, .describe = DescribeElementwise, .hasEpilogue = true, .takesStrides = TakesAnyStrides};
     return IsElementwise(kind) ? &family : nullptr;
 }
 

@@ -293,8 +293,12 @@ std::vector<Kernel> DescribeMatMul(const Site& site)
     return Describe(site, {Geometry::OfPointwise(axes), layout, CollectStrides(axes, 1)}, "matmul");
 }
 
-constexpr Family ConvolutionFamily = {RefuseConvolution, DescribeConvolution, true, TakesStridedData};
-constexpr Family MatMulFamily = {RefuseMatMul, DescribeMatMul, true, TakesMatMulStrides};
+constexpr Family ConvolutionFamily = {.refuse = RefuseConvolution,
+                                      .describe = DescribeConvolution,
+                                      .hasEpilogue = true,
+                                      .takesStrides = TakesStridedData};
+constexpr Family MatMulFamily = {
+    .refuse = RefuseMatMul, .describe = DescribeMatMul, .hasEpilogue = true, .takesStrides = TakesMatMulStrides};
 
 } // namespace
 

@@ -198,9 +198,11 @@ std::string RefuseGather(const Layer& layer)
 
 const Family* FindMovementFamily(LayerKind kind)
 {
-    static constexpr Family copies = {[](const Layer&) { return std::string(); }, DescribeCopies, false,
-                                      TakesAnyStrides};
-    static constexpr Family gather = {RefuseGather, DescribeGather};
+    static constexpr Family copies = {.refuse = [](const Layer&) { return std::string(); },
+                                      .describe = DescribeCopies,
+                                      .hasEpilogue = false,
+                                      .takesStrides = TakesAnyStrides};
+    static constexpr Family gather = {.refuse = RefuseGather, .describe = DescribeGather};
     using enum LayerKind;
     if (kind == MemCopy || kind == Reshape || kind == Transpose || kind == Slice || kind == Concat || kind == Pad)
         return &copies;

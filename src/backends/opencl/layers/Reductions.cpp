@@ -354,7 +354,11 @@ std::string RefusePooling(const Layer& layer)
 
 } // namespace
 
-const Family ReductionFamily = {RefuseReduction, DescribeReduction, true, TakesReductionStrides};
-const Family PoolingFamily = {RefusePooling, DescribePooling, true, TakesStridedData};
+const Family ReductionFamily = {.refuse = RefuseReduction,
+                                .describe = DescribeReduction,
+                                .hasEpilogue = true,
+                                .takesStrides = TakesReductionStrides};
+const Family PoolingFamily = {
+    .refuse = RefusePooling, .describe = DescribePooling, .hasEpilogue = true, .takesStrides = TakesStridedData};
 
 } // namespace ulna::opencl

@@ -95,6 +95,7 @@ std::string RefuseResize(const Layer& layer)
 
 } // namespace
 
-const Family ResizeFamily = {RefuseResize, DescribeResize, true, TakesStridedData};
+const Family ResizeFamily = {
+    .refuse = RefuseResize, .describe = DescribeResize, .hasEpilogue = true, .takesStrides = TakesStridedData};
 
 } // namespace ulna::opencl

@@ -174,8 +174,10 @@ bool TakesRowStrides(const Layer& layer, PortSide /*side*/, unsigned slot, const
 
 const Family* FindRowFamily(LayerKind kind)
 {
-    static constexpr Family softmax = {RefuseRows, DescribeSoftmax, true, TakesRowStrides};
-    static constexpr Family normalization = {RefuseRows, DescribeNormalization, true, TakesRowStrides};
+    static constexpr Family softmax = {
+        .refuse = RefuseRows, .describe = DescribeSoftmax, .hasEpilogue = true, .takesStrides = TakesRowStrides};
+    static constexpr Family normalization = {
+        .refuse = RefuseRows, .describe = DescribeNormalization, .hasEpilogue = true, .takesStrides = TakesRowStrides};
     return kind == LayerKind::Softmax ? &softmax : kind == LayerKind::Normalization ? &normalization : nullptr;
 }
 

@@ -362,11 +362,18 @@ std::string CheckRotarySupport(const NodeAttributes& attrs)
 constexpr OperatorEntry AttentionEntries[] = {
     {"Attention", LowerAttention},
     {"RotaryEmbedding", LowerRotaryEmbedding},
-    {"com.microsoft.Attention", LowerProjectingAttention, "rotary embeddings, a shared cache, masks of rank 4",
-     CheckProjectingSupport},
-    {"com.microsoft.MultiHeadAttention", LowerMultiHeadAttention, "packed inputs, a shared cache, the scores",
-     CheckMultiHeadSupport},
-    {"com.microsoft.RotaryEmbedding", LowerMicrosoftRotaryEmbedding, "packed batches", CheckRotarySupport},
+    {.name = "com.microsoft.Attention",
+     .lower = LowerProjectingAttention,
+     .limitations = "rotary embeddings, a shared cache, masks of rank 4",
+     .findUnsupportedReason = CheckProjectingSupport},
+    {.name = "com.microsoft.MultiHeadAttention",
+     .lower = LowerMultiHeadAttention,
+     .limitations = "packed inputs, a shared cache, the scores",
+     .findUnsupportedReason = CheckMultiHeadSupport},
+    {.name = "com.microsoft.RotaryEmbedding",
+     .lower = LowerMicrosoftRotaryEmbedding,
+     .limitations = "packed batches",
+     .findUnsupportedReason = CheckRotarySupport},
 };
 
 } // namespace

@@ -373,7 +373,10 @@ Span<StructureEntry> ControlOperators()
     static const std::vector<StructureEntry> entries = {
         {"If", TranslateIf},
         {"Loop", TranslateLoop},
-        {"Scan", TranslateScan, "opset 8's sequence_lens", FindSequenceLengths},
+        {.name = "Scan",
+         .translate = TranslateScan,
+         .limitations = "opset 8's sequence_lens",
+         .findUnsupportedReason = FindSequenceLengths},
     };
     return entries;
 }

@@ -180,10 +180,10 @@ Results ConvTranspose(const Call& call)
 Span<OperatorEntry> ConvolutionOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"Conv", Conv, "more than 3 spatial axes"},
-        {"ConvTranspose", ConvTranspose, "more than 3 spatial axes"},
+        {.name = "Conv", .lower = Conv, .limitations = "more than 3 spatial axes"},
+        {.name = "ConvTranspose", .lower = ConvTranspose, .limitations = "more than 3 spatial axes"},
         {"CausalConvWithState", CausalConvWithState},
-        {"com.microsoft.FusedConv", FusedConv, "more than 3 spatial axes"},
+        {.name = "com.microsoft.FusedConv", .lower = FusedConv, .limitations = "more than 3 spatial axes"},
     };
     return entries;
 }

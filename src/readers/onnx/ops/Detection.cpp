@@ -88,7 +88,7 @@ Symbols TranslateSuppression(const Site& site)
 Span<StructureEntry> DetectionOperators()
 {
     static const std::vector<StructureEntry> entries = {
-        {"NonMaxSuppression", TranslateSuppression, "more than 4,096 images"},
+        {.name = "NonMaxSuppression", .translate = TranslateSuppression, .limitations = "more than 4,096 images"},
     };
     return entries;
 }

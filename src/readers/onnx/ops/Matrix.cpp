@@ -104,7 +104,7 @@ Results LowerEinsum(const Call& call)
 Results LowerDet(const Call& call) { return {compose::Determinant(GetTerm(call, 0)).Id()}; }
 
 constexpr OperatorEntry MatrixEntries[] = {
-    {"Det", LowerDet, "more than 256 rows"},
+    {.name = "Det", .lower = LowerDet, .limitations = "more than 256 rows"},
     {"Einsum", LowerEinsum},
     {"Gemm", LowerGemm},
     {"GroupedMatMul", LowerGroupedMatMul},

@@ -63,7 +63,10 @@ Span<StructureEntry> NamingOperators()
     static const std::vector<StructureEntry> entries = {
         {"Constant", TranslateConstant},
         {"Identity", TranslateIdentity},
-        {"Optional", TranslateIdentity, "no element", FindEmptyOptional},
+        {.name = "Optional",
+         .translate = TranslateIdentity,
+         .limitations = "no element",
+         .findUnsupportedReason = FindEmptyOptional},
         {"OptionalGetElement", TranslateIdentity},
         {"OptionalHasElement", TranslateHasElement},
     };

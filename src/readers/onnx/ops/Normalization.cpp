@@ -230,19 +230,30 @@ Results LowerLrn(const Call& call)
 }
 
 constexpr OperatorEntry NormalizationEntries[] = {
-    {"BatchNormalization", LowerBatchNormalization, "training before opset 14", CheckBatchSupport},
+    {.name = "BatchNormalization",
+     .lower = LowerBatchNormalization,
+     .limitations = "training before opset 14",
+     .findUnsupportedReason = CheckBatchSupport},
     {"GroupNormalization", LowerGroupNormalization},
     {"InstanceNormalization", LowerInstanceNormalization},
     {"LRN", LowerLrn},
     {"LayerNormalization", LowerLayerNormalization},
     {"LpNormalization", LowerLpNormalization},
-    {"MeanVarianceNormalization", LowerMeanVarianceNormalization, "before opset 9", CheckMeanVarianceSupport},
+    {.name = "MeanVarianceNormalization",
+     .lower = LowerMeanVarianceNormalization,
+     .limitations = "before opset 9",
+     .findUnsupportedReason = CheckMeanVarianceSupport},
     {"RMSNormalization", LowerRmsNormalization},
     {"SimplifiedLayerNormalization", LowerRmsNormalization},
     {"com.microsoft.EmbedLayerNormalization", LowerEmbedLayerNormalization},
-    {"com.microsoft.SkipLayerNormalization", LowerSkipNormalization<true>, "the statistics", CheckSkipSupport},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", LowerSkipNormalization<false>, "the statistics",
-     CheckSkipSupport},
+    {.name = "com.microsoft.SkipLayerNormalization",
+     .lower = LowerSkipNormalization<true>,
+     .limitations = "the statistics",
+     .findUnsupportedReason = CheckSkipSupport},
+    {.name = "com.microsoft.SkipSimplifiedLayerNormalization",
+     .lower = LowerSkipNormalization<false>,
+     .limitations = "the statistics",
+     .findUnsupportedReason = CheckSkipSupport},
 };
 
 } // namespace

@@ -1,8 +1,7 @@
 #include "readers/onnx/ops/Operators.hpp"
 
 #include "base/Format.hpp"
-
-#include <unordered_map>
+#include "readers/OperatorIndex.hpp"
 
 namespace ulna::onnx
 {
@@ -72,17 +71,8 @@ std::vector<Span<OperatorEntry>> ListFamilies()
 
 const OperatorEntry* FindOperator(std::string_view name)
 {
-    static const auto index = [] {
-        std::unordered_map<std::string_view, const OperatorEntry*> entries;
-        for (const Span<OperatorEntry> family : ListFamilies())
-        {
-            for (const OperatorEntry& entry : family)
-                entries[entry.name] = &entry;
-        }
-        return entries;
-    }();
-    const auto found = index.find(name);
-    return found == index.end() ? nullptr : found->second;
+    static const OperatorIndex<OperatorEntry> index(ListFamilies());
+    return index.Find(name);
 }
 
 } // namespace ulna::onnx

@@ -215,14 +215,14 @@ Span<OperatorEntry> PoolingOperators()
 {
     constexpr const char* axes = "more than 3 spatial axes";
     static const std::vector<OperatorEntry> entries = {
-        {"MaxPool", Pool<MaxPool>, axes},
-        {"AveragePool", Pool<AveragePool>, axes},
-        {"LpPool", Pool<LpPool>, axes},
+        {.name = "MaxPool", .lower = Pool<MaxPool>, .limitations = axes},
+        {.name = "AveragePool", .lower = Pool<AveragePool>, .limitations = axes},
+        {.name = "LpPool", .lower = Pool<LpPool>, .limitations = axes},
         {"GlobalAveragePool", Global<ReduceFunction::Mean>},
         {"GlobalMaxPool", Global<ReduceFunction::Max>},
         {"GlobalLpPool", GlobalLpPool},
-        {"MaxUnpool", MaxUnpool, axes},
-        {"Col2Im", Col2Im, axes},
+        {.name = "MaxUnpool", .lower = MaxUnpool, .limitations = axes},
+        {.name = "Col2Im", .lower = Col2Im, .limitations = axes},
     };
     return entries;
 }

@@ -188,7 +188,7 @@ Span<OperatorEntry> QuantizedOperators()
     static const std::vector<OperatorEntry> entries = {
         {"DequantizeLinear", DequantizeLinear},
         {"DynamicQuantizeLinear", DynamicQuantizeLinear},
-        {"QuantizeLinear", QuantizeLinear, "a precision other than float32"},
+        {.name = "QuantizeLinear", .lower = QuantizeLinear, .limitations = "a precision other than float32"},
         {"com.microsoft.DequantizeLinear", DequantizeLinear},
         {"com.microsoft.QLinearAdd", [](const Call& call) { return Combine(call, BinaryFunction::Add); }},
         {"com.microsoft.QLinearAveragePool", [](const Call& call) { return Pool(call, "AveragePool"); }},

@@ -226,15 +226,17 @@ Results DynamicQuantizeLstm(const Call& call)
 Span<OperatorEntry> QuantizedGemmOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"ConvInteger", ConvInteger, "more than 3 spatial axes"},
+        {.name = "ConvInteger", .lower = ConvInteger, .limitations = "more than 3 spatial axes"},
         {"MatMulInteger", MatMulInteger},
-        {"QLinearConv", QLinearConv, "more than 3 spatial axes"},
+        {.name = "QLinearConv", .lower = QLinearConv, .limitations = "more than 3 spatial axes"},
         {"QLinearMatMul", QLinearMatMul},
         {"com.microsoft.DynamicQuantizeLSTM", DynamicQuantizeLstm},
         {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
         {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
-        {"com.microsoft.MatMulNBits", MatMulNBits, "bits other than 2, 4 and 8; g_idx; prepacked weights",
-         CheckNBitsSupport},
+        {.name = "com.microsoft.MatMulNBits",
+         .lower = MatMulNBits,
+         .limitations = "bits other than 2, 4 and 8; g_idx; prepacked weights",
+         .findUnsupportedReason = CheckNBitsSupport},
         {"com.microsoft.QGemm", QGemm},
     };
     return entries;

@@ -312,7 +312,7 @@ Span<OperatorEntry> RearrangeOperators()
         {"Split", LowerSplit},
         {"Slice", LowerSlice},
         {"Expand", LowerExpand},
-        {"Tile", LowerTile, "opsets before 6", FindFirstTile},
+        {.name = "Tile", .lower = LowerTile, .limitations = "opsets before 6", .findUnsupportedReason = FindFirstTile},
         {"Pad", LowerPad},
         {"CenterCropPad", LowerCenterCropPad},
         {"DepthToSpace", LowerBlocks<true>},

@@ -285,9 +285,11 @@ Span<OperatorEntry> RecurrentOperators()
     constexpr const char* limitations =
         "the activations Softsign, ScaledTanh and ThresholdedRelu, and Affine unless it changes nothing";
     static const std::vector<OperatorEntry> entries = {
-        {"RNN", Recur<1>, limitations},
-        {"GRU", Recur<3>, limitations},
-        {"LSTM", Recur<4>, "as for GRU, and `input_forget` with gates that are no sigmoid"},
+        {.name = "RNN", .lower = Recur<1>, .limitations = limitations},
+        {.name = "GRU", .lower = Recur<3>, .limitations = limitations},
+        {.name = "LSTM",
+         .lower = Recur<4>,
+         .limitations = "as for GRU, and `input_forget` with gates that are no sigmoid"},
     };
     return entries;
 }

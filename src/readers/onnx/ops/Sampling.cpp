@@ -85,10 +85,10 @@ Results DeformConv(const Call& call)
 Span<OperatorEntry> SamplingOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"GridSample", GridSample, "integers, but for `nearest`"},
+        {.name = "GridSample", .lower = GridSample, .limitations = "integers, but for `nearest`"},
         {"AffineGrid", MakeAffineGrid},
-        {"RoiAlign", RoiAlign, "more than 1,024 samples along the side of a bin"},
-        {"DeformConv", DeformConv, "more than 3 spatial axes"},
+        {.name = "RoiAlign", .lower = RoiAlign, .limitations = "more than 1,024 samples along the side of a bin"},
+        {.name = "DeformConv", .lower = DeformConv, .limitations = "more than 3 spatial axes"},
     };
     return entries;
 }

@@ -179,10 +179,13 @@ Span<OperatorEntry> ShapeOperators()
         {"ConstantOfShape", LowerConstantOfShape},
         {"EyeLike", LowerEyeLike},
         {"Range", LowerRange},
-        {"Dropout", LowerDropout, "training mode, unless the ratio is 0"},
-        {"Cast", LowerCast, "opsets before 6", CheckCastSupport},
-        {"CastLike", LowerCastLike, "", CheckCastLikeSupport},
-        {"BitCast", LowerBitCast, "", CheckBitCastSupport},
+        {.name = "Dropout", .lower = LowerDropout, .limitations = "training mode, unless the ratio is 0"},
+        {.name = "Cast",
+         .lower = LowerCast,
+         .limitations = "opsets before 6",
+         .findUnsupportedReason = CheckCastSupport},
+        {.name = "CastLike", .lower = LowerCastLike, .findUnsupportedReason = CheckCastLikeSupport},
+        {.name = "BitCast", .lower = LowerBitCast, .findUnsupportedReason = CheckBitCastSupport},
     };
     return entries;
 }

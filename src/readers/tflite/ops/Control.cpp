@@ -65,13 +65,16 @@ Instruction::Action ControlTranslator::Translate(const FileOperator& op, const T
 Span<OperatorEntry> ControlOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"IF", nullptr, 92, Takes::AnyType, MainInput{1}},
-        {"WHILE", nullptr, 93, Takes::AnyType},
-        {"STABLEHLO_COMPOSITE", nullptr, SecondOptions + 21, Takes::AnyType | Takes::DynamicRange | Takes::Int4Weights},
-        {"CALL_ONCE", nullptr, 103, Takes::AnyType},
-        {"VAR_HANDLE", nullptr, 111, Takes::AnyType},
-        {"READ_VARIABLE", nullptr, 0, Takes::AnyType, MainInput{1}},
-        {"ASSIGN_VARIABLE", nullptr, 0, Takes::AnyType, MainInput{1}},
+        {.name = "IF", .lower = nullptr, .optionsType = 92, .takes = Takes::AnyType, .main = MainInput{1}},
+        {.name = "WHILE", .lower = nullptr, .optionsType = 93, .takes = Takes::AnyType},
+        {.name = "STABLEHLO_COMPOSITE",
+         .lower = nullptr,
+         .optionsType = SecondOptions + 21,
+         .takes = Takes::AnyType | Takes::DynamicRange | Takes::Int4Weights},
+        {.name = "CALL_ONCE", .lower = nullptr, .optionsType = 103, .takes = Takes::AnyType},
+        {.name = "VAR_HANDLE", .lower = nullptr, .optionsType = 111, .takes = Takes::AnyType},
+        {.name = "READ_VARIABLE", .lower = nullptr, .takes = Takes::AnyType, .main = MainInput{1}},
+        {.name = "ASSIGN_VARIABLE", .lower = nullptr, .takes = Takes::AnyType, .main = MainInput{1}},
     };
     return entries;
 }

@@ -62,11 +62,11 @@ Span<OperatorEntry> ConvertOperators()
 {
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"QUANTIZE", Quantize, 0, Float32 | Int32 | Quantized | ChannelZeroPoints},
-        {"DEQUANTIZE", Dequantize, 0, Float16 | Quantized | Int4Weights | ChannelZeroPoints},
-        {"CAST", Cast, 0, AnyType | Int4Weights},
-        {"BITCAST", Bitcast, 0, Float32 | Float16 | Float64 | Integers | Quantized},
-        {"FAKE_QUANT", FakeQuant, 58},
+        {.name = "QUANTIZE", .lower = Quantize, .takes = Float32 | Int32 | Quantized | ChannelZeroPoints},
+        {.name = "DEQUANTIZE", .lower = Dequantize, .takes = Float16 | Quantized | Int4Weights | ChannelZeroPoints},
+        {.name = "CAST", .lower = Cast, .takes = AnyType | Int4Weights},
+        {.name = "BITCAST", .lower = Bitcast, .takes = Float32 | Float16 | Float64 | Integers | Quantized},
+        {.name = "FAKE_QUANT", .lower = FakeQuant, .optionsType = 58},
     };
     return entries;
 }

@@ -53,9 +53,12 @@ Results PostProcess(const Call& call)
 Span<OperatorEntry> DetectionOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"NON_MAX_SUPPRESSION_V4", SuppressV4},
-        {"NON_MAX_SUPPRESSION_V5", SuppressV5},
-        {"TFLite_Detection_PostProcess", PostProcess, CustomOperator, Takes::Float32 | Takes::QUInt8 | Takes::QInt8},
+        {.name = "NON_MAX_SUPPRESSION_V4", .lower = SuppressV4},
+        {.name = "NON_MAX_SUPPRESSION_V5", .lower = SuppressV5},
+        {.name = "TFLite_Detection_PostProcess",
+         .lower = PostProcess,
+         .optionsType = CustomOperator,
+         .takes = Takes::Float32 | Takes::QUInt8 | Takes::QInt8},
     };
     return entries;
 }

@@ -81,10 +81,15 @@ Span<OperatorEntry> MatrixOperators()
 {
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
-        {"FULLY_CONNECTED", FullyConnected, 8,
-         Float32 | Float16 | Quantized | DynamicRange | Int4Weights | ChannelZeroPoints},
-        {"BATCH_MATMUL", BatchMatMul, 101, Float32 | Float16 | QInt8 | QInt16 | DynamicRange},
-        {"SOFTMAX", Softmax, 9, Float32 | Float16 | Quantized},
+        {.name = "FULLY_CONNECTED",
+         .lower = FullyConnected,
+         .optionsType = 8,
+         .takes = Float32 | Float16 | Quantized | DynamicRange | Int4Weights | ChannelZeroPoints},
+        {.name = "BATCH_MATMUL",
+         .lower = BatchMatMul,
+         .optionsType = 101,
+         .takes = Float32 | Float16 | QInt8 | QInt16 | DynamicRange},
+        {.name = "SOFTMAX", .lower = Softmax, .optionsType = 9, .takes = Float32 | Float16 | Quantized},
     };
     return entries;
 }

@@ -1,9 +1,9 @@
 #include "readers/tflite/ops/Operators.hpp"
 
 #include "base/Format.hpp"
+#include "readers/OperatorIndex.hpp"
 
 #include <limits>
-#include <unordered_map>
 
 namespace ulna::tflite
 {
@@ -75,18 +75,9 @@ std::vector<Span<OperatorEntry>> ListFamilies()
 
 const OperatorEntry* FindOperator(const FileOperator& op)
 {
-    static const auto index = [] {
-        std::unordered_map<std::string_view, const OperatorEntry*> entries;
-        for (const Span<OperatorEntry> family : ListFamilies())
-        {
-            for (const OperatorEntry& entry : family)
-                entries[entry.name] = &entry;
-        }
-        return entries;
-    }();
-    const auto found = index.find(op.type);
-    const bool known = found != index.end() && op.isCustom == (found->second->optionsType == CustomOperator);
-    return known ? found->second : nullptr;
+    static const OperatorIndex<OperatorEntry> index(ListFamilies());
+    const OperatorEntry* entry = index.Find(op.type);
+    return entry && op.isCustom == (entry->optionsType == CustomOperator) ? entry : nullptr;
 }
 
 Table GetOptions(const FileOperator& op, const OperatorEntry& entry)

@@ -278,13 +278,16 @@ Span<OperatorEntry> RecurrentOperators()
 {
     constexpr Takes floats = Takes::Float32 | Takes::DynamicRange;
     static const std::vector<OperatorEntry> entries = {
-        {"LSTM", Lstm, 14, floats | Takes::QInt8 | Takes::QUInt8},
-        {"UNIDIRECTIONAL_SEQUENCE_LSTM", SequenceLstm, 71, floats | Takes::QInt8},
-        {"BIDIRECTIONAL_SEQUENCE_LSTM", BidirectionalLstm, 69, floats},
-        {"RNN", Rnn, 7, floats},
-        {"UNIDIRECTIONAL_SEQUENCE_RNN", SequenceRnn, 31, floats},
-        {"BIDIRECTIONAL_SEQUENCE_RNN", BidirectionalRnn, 70, floats},
-        {"SVDF", Svdf, 6, floats | Takes::QInt8},
+        {.name = "LSTM", .lower = Lstm, .optionsType = 14, .takes = floats | Takes::QInt8 | Takes::QUInt8},
+        {.name = "UNIDIRECTIONAL_SEQUENCE_LSTM",
+         .lower = SequenceLstm,
+         .optionsType = 71,
+         .takes = floats | Takes::QInt8},
+        {.name = "BIDIRECTIONAL_SEQUENCE_LSTM", .lower = BidirectionalLstm, .optionsType = 69, .takes = floats},
+        {.name = "RNN", .lower = Rnn, .optionsType = 7, .takes = floats},
+        {.name = "UNIDIRECTIONAL_SEQUENCE_RNN", .lower = SequenceRnn, .optionsType = 31, .takes = floats},
+        {.name = "BIDIRECTIONAL_SEQUENCE_RNN", .lower = BidirectionalRnn, .optionsType = 70, .takes = floats},
+        {.name = "SVDF", .lower = Svdf, .optionsType = 6, .takes = floats | Takes::QInt8},
     };
     return entries;
 }

@@ -73,19 +73,19 @@ Span<OperatorEntry> ReductionOperators()
     constexpr Takes ordered = numbers | Bool | Int8 | UInt8 | Int16 | Quantized;
     constexpr Takes indexed = Float32 | Bool | Int8 | UInt8 | Int32 | QUInt8 | QInt8;
     static const std::vector<OperatorEntry> entries = {
-        {"MEAN", Reduce<Mean>, 27, numbers | Quantized},
-        {"SUM", Reduce<Sum>, 27, numbers | Quantized},
-        {"REDUCE_PROD", Reduce<Product>, 27, numbers | QInt8 | QInt16},
-        {"REDUCE_MAX", Reduce<Max>, 27, ordered},
-        {"REDUCE_MIN", Reduce<Min>, 27, ordered},
-        {"REDUCE_ANY", Reduce<Max>, 27, Bool},
-        {"REDUCE_ALL", Reduce<Min>, 27, Bool},
-        {"ARG_MAX", ArgReduce<Max>, 0, indexed},
-        {"ARG_MIN", ArgReduce<Min>, 0, indexed},
-        {"CUMSUM", CumSum, 102, numbers},
-        {"LOG_SOFTMAX", LogSoftmax, 0, Float32 | QUInt8 | QInt8},
-        {"L2_NORMALIZATION", L2Normalization, 12, Float32 | QUInt8 | QInt8},
-        {"LOCAL_RESPONSE_NORMALIZATION", LocalResponseNormalization, 13},
+        {.name = "MEAN", .lower = Reduce<Mean>, .optionsType = 27, .takes = numbers | Quantized},
+        {.name = "SUM", .lower = Reduce<Sum>, .optionsType = 27, .takes = numbers | Quantized},
+        {.name = "REDUCE_PROD", .lower = Reduce<Product>, .optionsType = 27, .takes = numbers | QInt8 | QInt16},
+        {.name = "REDUCE_MAX", .lower = Reduce<Max>, .optionsType = 27, .takes = ordered},
+        {.name = "REDUCE_MIN", .lower = Reduce<Min>, .optionsType = 27, .takes = ordered},
+        {.name = "REDUCE_ANY", .lower = Reduce<Max>, .optionsType = 27, .takes = Bool},
+        {.name = "REDUCE_ALL", .lower = Reduce<Min>, .optionsType = 27, .takes = Bool},
+        {.name = "ARG_MAX", .lower = ArgReduce<Max>, .takes = indexed},
+        {.name = "ARG_MIN", .lower = ArgReduce<Min>, .takes = indexed},
+        {.name = "CUMSUM", .lower = CumSum, .optionsType = 102, .takes = numbers},
+        {.name = "LOG_SOFTMAX", .lower = LogSoftmax, .takes = Float32 | QUInt8 | QInt8},
+        {.name = "L2_NORMALIZATION", .lower = L2Normalization, .optionsType = 12, .takes = Float32 | QUInt8 | QInt8},
+        {.name = "LOCAL_RESPONSE_NORMALIZATION", .lower = LocalResponseNormalization, .optionsType = 13},
     };
     return entries;
 }

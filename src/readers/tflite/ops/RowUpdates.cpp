@@ -2,6 +2,7 @@
 
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Term.hpp"
+#include "graph/program/Growth.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -28,9 +29,8 @@ std::optional<ValueId> FindRowStart(GraphBuilder& builder, const RowUpdate& upda
     TensorShape part = builder.Shape(update.row);
     const unsigned rank = whole.GetNumDimensions();
     // In an unrolled loop the slices of a small list become views, and the test below would cost more than they do.
-    constexpr std::uint64_t smallBytes = std::uint64_t{128} * 1024;
     const auto isConstant = [&](ValueId value) { return builder.GetConstant(value) != nullptr; };
-    if (builder.Info(update.list).GetNumBytes() < smallBytes && std::ranges::all_of(update.bounds, isConstant))
+    if (builder.Info(update.list).GetNumBytes() < LargeTensorBytes && std::ranges::all_of(update.bounds, isConstant))
         return std::nullopt;
     const auto isBound = [&](ValueId value) {
         return builder.Shape(value) == TensorShape{rank} &&

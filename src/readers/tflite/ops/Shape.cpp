@@ -91,7 +91,7 @@ Results Pack(const Call& call)
     return {compose::Stack(call.builder, parts, axis)};
 }
 
-Results Cut(const Call& call, ValueId whole, unsigned axis, const std::vector<std::int64_t>& sizes)
+Results SplitInto(const Call& call, ValueId whole, unsigned axis, const std::vector<std::int64_t>& sizes)
 {
     Results parts;
     std::int64_t begin = 0;
@@ -110,7 +110,7 @@ Results Split(const Call& call)
     const TensorShape shape = call.builder.Shape(call.Input(1));
     const unsigned axis = NormalizeAxis(call.Integer(0), shape.GetNumDimensions());
     const std::size_t count = call.declared.size();
-    return Cut(call, call.Input(1), axis, std::vector(count, static_cast<std::int64_t>(shape[axis] / count)));
+    return SplitInto(call, call.Input(1), axis, std::vector(count, static_cast<std::int64_t>(shape[axis] / count)));
 }
 
 Results SplitV(const Call& call)
@@ -125,7 +125,7 @@ Results SplitV(const Call& call)
             rest -= std::clamp<std::int64_t>(size, 0, shape[axis]);
         *open = rest;
     }
-    return Cut(call, call.Input(0), axis, sizes);
+    return SplitInto(call, call.Input(0), axis, sizes);
 }
 
 Results Unpack(const Call& call)
@@ -133,7 +133,7 @@ Results Unpack(const Call& call)
     PerAxis<bool> removed = {};
     const unsigned axis = NormalizeAxis(call.options.Int(1), call.builder.Rank(call.Input(0)));
     removed[axis] = true;
-    Results parts = Cut(call, call.Input(0), axis, std::vector<std::int64_t>(call.declared.size(), 1));
+    Results parts = SplitInto(call, call.Input(0), axis, std::vector<std::int64_t>(call.declared.size(), 1));
     for (ValueId& part : parts)
         part = compose::RemoveAxes(call.builder, part, removed);
     return parts;
@@ -181,19 +181,19 @@ Results StridedSlice(const Call& call)
 Span<OperatorEntry> ShapeOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"RESHAPE", Reshape, 17, Takes::AnyType},
-        {"SQUEEZE", Squeeze, 30, Takes::AnyType},
-        {"EXPAND_DIMS", ExpandDims, 0, Takes::AnyType},
-        {"SHAPE", Shape, 0, Takes::AnyType},
-        {"RANK", Rank, 0, Takes::AnyType},
-        {"TRANSPOSE", Transpose, 0, Takes::AnyType},
-        {"CONCATENATION", Concatenation, 10, Takes::AnyType},
-        {"PACK", Pack, 59, Takes::AnyType},
-        {"UNPACK", Unpack, 64, Takes::AnyType},
-        {"SPLIT", Split, 0, Takes::AnyType, MainInput{1}},
-        {"SPLIT_V", SplitV, 0, Takes::AnyType},
-        {"SLICE", Slice, 0, Takes::AnyType},
-        {"STRIDED_SLICE", StridedSlice, 32, Takes::AnyType},
+        {.name = "RESHAPE", .lower = Reshape, .optionsType = 17, .takes = Takes::AnyType},
+        {.name = "SQUEEZE", .lower = Squeeze, .optionsType = 30, .takes = Takes::AnyType},
+        {.name = "EXPAND_DIMS", .lower = ExpandDims, .takes = Takes::AnyType},
+        {.name = "SHAPE", .lower = Shape, .takes = Takes::AnyType},
+        {.name = "RANK", .lower = Rank, .takes = Takes::AnyType},
+        {.name = "TRANSPOSE", .lower = Transpose, .takes = Takes::AnyType},
+        {.name = "CONCATENATION", .lower = Concatenation, .optionsType = 10, .takes = Takes::AnyType},
+        {.name = "PACK", .lower = Pack, .optionsType = 59, .takes = Takes::AnyType},
+        {.name = "UNPACK", .lower = Unpack, .optionsType = 64, .takes = Takes::AnyType},
+        {.name = "SPLIT", .lower = Split, .takes = Takes::AnyType, .main = MainInput{1}},
+        {.name = "SPLIT_V", .lower = SplitV, .takes = Takes::AnyType},
+        {.name = "SLICE", .lower = Slice, .takes = Takes::AnyType},
+        {.name = "STRIDED_SLICE", .lower = StridedSlice, .optionsType = 32, .takes = Takes::AnyType},
     };
     return entries;
 }

@@ -26,10 +26,10 @@ Results OfComplex(const Call& call)
 Span<OperatorEntry> SpectralOperators()
 {
     static const std::vector<OperatorEntry> entries = {
-        {"RFFT2D", Rfft2d},
-        {"REAL", OfComplex<compose::RealPart>, 0, Takes::Complex64},
-        {"IMAG", OfComplex<compose::ImaginaryPart>, 0, Takes::Complex64},
-        {"COMPLEX_ABS", OfComplex<compose::Magnitude>, 0, Takes::Complex64},
+        {.name = "RFFT2D", .lower = Rfft2d},
+        {.name = "REAL", .lower = OfComplex<compose::RealPart>, .takes = Takes::Complex64},
+        {.name = "IMAG", .lower = OfComplex<compose::ImaginaryPart>, .takes = Takes::Complex64},
+        {.name = "COMPLEX_ABS", .lower = OfComplex<compose::Magnitude>, .takes = Takes::Complex64},
     };
     return entries;
 }
