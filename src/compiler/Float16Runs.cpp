@@ -144,6 +144,8 @@ ValueId Float16Runs::TwinOf(ValueId value, const Node& node)
 
 void Float16Runs::AddConversions()
 {
+    if (m_Pairs.empty())
+        return;
     std::vector<std::vector<const Pair*>> pairsOf(m_Graph.values.size());
     for (const Pair& pair : m_Pairs)
     {

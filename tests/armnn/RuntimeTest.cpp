@@ -200,6 +200,19 @@ TEST_F(ArmnnRuntime, CpuRefRunsWhatCpuAccCannot)
     EXPECT_CONTAINS(dot.str(), "Output|LayerName : y");
 }
 
+TEST_F(ArmnnRuntime, QuantizedWeightsOfAFloatLayerStayQuantized)
+{
+    const std::vector<std::int8_t> weights = {1, 0, 0, 0, 0, 2, 0, 0, 0, 0, 3, 0, -1, -1, -1, -1};
+    const TensorInfo info({4, 4}, DataType::QSymmS8, Floats{1, 0.5F, 0.25F, 2}, 0, true);
+    FullyConnectedDescriptor descriptor;
+    descriptor.m_TransposeWeightMatrix = true;
+    Chain({network->AddFullyConnectedLayer(descriptor, ConstTensor(info, weights), EmptyOptional())});
+    std::ostringstream dot;
+    Compile()->SerializeToDot(dot);
+    EXPECT_CONTAINS(dot.str(), "LayerType : WeightOnlyMatMul");
+    EXPECT_EQ(Run(Load(), {1, 2, 4, 8}), (Floats{1, 2, 3, -30}));
+}
+
 struct CountingAllocator final : ICustomAllocator
 {
     void* allocate(std::size_t size, std::size_t alignment) override
