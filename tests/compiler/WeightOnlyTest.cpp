@@ -91,7 +91,7 @@ ValueId DequantizedInBlocks(Net& net, Random& random, const TensorShape& shape, 
         return block == 0 ? value : compose::ExpandBlocks(builder, value, axis, block, shape[axis]);
     };
     const ValueId zeroPoints = random.OneIn(2) ? expand(RandomBytes(net, random, {counts, type}))
-                                               : RandomBytes(net, random, {TensorShape(), type});
+                                               : compose::Scalar(builder, {TensorShape(), type}, random.Between(1, 9));
     return compose::Dequantize(builder,
                                {stored, {expand(builder.AddConstant(F32(counts), scales.data())), zeroPoints}});
 }

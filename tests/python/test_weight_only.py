@@ -27,7 +27,9 @@ def dequantized(g, dtype, shape, axis, granularity, with_zero):
     counts = {"tensor": [], "axis": [shape[axis]], "block": list(shape)}[granularity]
     if block:
         counts[axis] = -(-shape[axis] // block)
-    zero = g.zero(dtype, *counts) if with_zero else None
+    zero = g.integers(dtype, counts, 1 / 4) if with_zero else None
+    if zero is not None:
+        zero = np.asarray(zero.astype(np.int32) | 1).astype(dtype)  # Odd, and so never 0.
     scale = g.scale(0.25 ** (BITS[dtype] / 2 + 1), *counts)
     return g.op("DequantizeLinear", g.integers(dtype, shape), scale, zero, axis=axis, block_size=block)
 
@@ -50,7 +52,9 @@ def test_dequantize_linear(ulna, dtype, granularity, with_zero):
     g.check(ulna, atol=ROUNDED_ROWS)
     g.check(ulna, "--backends", "CpuRef", atol=SUMS)
     kinds = ["MatMul", "MatMul", "Convolution", "TransposedConvolution"]
-    sizes = [count * BITS[dtype] // 8 for count in (200 * 170, 33 * 200, 480, 480)]
+    # Symmetric int4 without blocks is held as int8, which has the faster kernel.
+    bits = 8 if dtype == "int4" and granularity != "block" and not with_zero else BITS[dtype]
+    sizes = [count * bits // 8 for count in (200 * 170, 33 * 200, 480, 480)]
     found = [(kind, size) for kind, _, size in weight_only(ulna)]
     assert found == [("WeightOnly" + kind, size) for kind, size in zip(kinds, sizes, strict=True)]
 

@@ -118,7 +118,14 @@ std::optional<Dequantization> TraceConvert(const ConstantPtr& source)
     const auto spread = [&](const TensorShape& shape, const float* values) {
         return Blocks::OfEachElement(MakeConstant({shape, DataType::Float32}, values)).BroadcastTo(info.GetShape());
     };
-    return Dequantization{TraceIntegers(source), spread({}, &zeroPoint), spread(counts, scales.data())};
+    // Plain 4-bit integers that a Bitcast gives a symmetric int8 type stay int8. The dynamically quantized GEMM takes
+    // that form, and for one row it is twice as fast as the GEMM that widens int4.
+    StoredIntegers integers = TraceIntegers(source);
+    const LazyOp* lazyOp = GetLazyOp(*source);
+    if (lazyOp && lazyOp->operation.GetKind() == LayerKind::Bitcast && info.GetDataType() == DataType::QAsymmS8 &&
+        zeroPoint == 0 && integers.bits == 4)
+        integers.bits = 8;
+    return Dequantization{integers, spread({}, &zeroPoint), spread(counts, scales.data())};
 }
 
 std::optional<Dequantization> TraceDequantization(const Constant& weights);
