@@ -237,10 +237,11 @@ std::string EncodeNpyHeader(const TensorInfo& info)
         std::ranges::find(TypeCodes, storage, [](const TypeCode& row) { return GetStorageName(row.type); });
     if (found == TypeCodes.end())
         Throw<InvalidArgumentException>("a .npy file cannot hold {}", storage);
-    // The TOSA reference model cannot parse a space after the last comma.
+    // As Python writes a tuple.
     std::string sizes;
     for (const unsigned size : info.GetShape())
-        sizes += Format("{},", size);
+        sizes += Format("{}{}", sizes.empty() ? "" : ", ", size);
+    sizes += info.GetNumDimensions() == 1 ? "," : "";
     std::string text = Format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                               GetDataTypeSize(found->type) == 1 ? '|' : '<', found->code, sizes);
     // The format pads the header so that the elements start at a multiple of 64 bytes.
