@@ -26,7 +26,11 @@ ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0),
 /// Unlike Sigmoid(), it keeps denormal results.
 ULNA_INLINE Vec FullSigmoid(Vec x)
 {
-    const Vec e = Exp(Negative(Magnitude(x)));
+    // As Exp(), but the argument is never positive, so every result can be computed 2^32 times too large.
+    const Vec least = Splat(-103.98F);
+    const Vec negative = Negative(Magnitude(x));
+    const Exponential large = SplitExp(AtLeast(negative, least), Splat(ExponentShifter + 32));
+    const Vec e = large.halfScale * TwiceExp(large.rest) * IfLess(negative, least, Splat(0), Splat(0x1p-32F));
     return IfLess(x, Splat(0), e, Splat(1)) / (Splat(1) + e);
 }
 

@@ -1,9 +1,10 @@
 // One output row of a float resize, with vectors across the channels:
 //
 //     nearest:  y[x][c] = top[low(x)][c]
-//     linear:   y[x][c] = mix(mix(top[low], top[high], w(x)), mix(bottom[low], bottom[high], w(x)), rowWeight)
+//     linear:   y[x][c] = mix(mix(top[low], bottom[low], rowWeight), mix(top[high], bottom[high], rowWeight), w(x))
 //
-// The workload computes low, high and w for each column once. A vector needs four inputs and four weights in registers.
+// The workload computes low, high and w for each column once. Neighbouring outputs that lie between the same two input
+// columns share the two inner mixes, which stay in registers.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -21,21 +22,24 @@ template <bool Linear>
 void Resize(const ResizeRow& argument)
 {
     const ResizeRow row = argument;
-    for (Size x = 0; x < row.outputWidth; ++x)
+    for (Size first = 0, end = 0; first < row.outputWidth; first = end)
     {
-        const ResizeTap tap = row.taps[x];
+        const ResizeTap tap = row.taps[first];
+        for (end = first + 1;
+             Linear && end < row.outputWidth && row.taps[end].low == tap.low && row.taps[end].high == tap.high;)
+            ++end;
         for (Size next = 0; next < row.channels; next += Lanes)
         {
             const Size c = VectorStart(next, row.channels);
-            Vec value = LoadUpTo(row.top + tap.low + c, row.channels);
-            if constexpr (Linear)
-            {
-                const Vec top = Mix(value, LoadUpTo(row.top + tap.high + c, row.channels), tap.weight);
-                const Vec bottom = Mix(LoadUpTo(row.bottom + tap.low + c, row.channels),
-                                       LoadUpTo(row.bottom + tap.high + c, row.channels), tap.weight);
-                value = Mix(top, bottom, row.weight);
-            }
-            StoreUpTo(row.output + x * row.outputStride + c, value, row.channels);
+            const auto column = [&](Size offset) __attribute__((always_inline)) {
+                const Vec top = LoadUpTo(row.top + offset + c, row.channels);
+                return Linear ? Mix(top, LoadUpTo(row.bottom + offset + c, row.channels), row.weight) : top;
+            };
+            const Vec low = column(tap.low);
+            const Vec high = Linear ? column(tap.high) : low;
+            for (Size x = first; x < end; ++x)
+                StoreUpTo(row.output + x * row.outputStride + c, Linear ? Mix(low, high, row.taps[x].weight) : low,
+                          row.channels);
         }
     }
 }

@@ -69,8 +69,8 @@ public:
         m_Tile.prefetchStep = std::min(DivideUp(m_Tile.prefetchGap, std::max<Size>(prefetches, 1)), CacheLineBytes);
     }
 
-    /// Multiplies the block by the panels. With a `batch`, it does so for several matrices that lie evenly spaced.
-    /// beforeTile(firstRow, rows) lets the caller interleave work of its own.
+    /// Multiplies the block, which must have rows, by the panels. With a `batch`, it does so for several matrices that
+    /// lie evenly spaced. beforeTile(firstRow, rows) lets the caller interleave work of its own.
     template <typename BeforeTile>
     void Multiply(const MatrixBlock& block, const PanelRange& range, const GemmTile::Repeat* batch,
                   const BeforeTile& beforeTile)
@@ -82,9 +82,14 @@ public:
             return batch ? 1 : alike + 1;
         });
     }
-    void Multiply(const MatrixBlock& block, const PanelRange& range)
+    [[gnu::always_inline]] void Multiply(const MatrixBlock& block, const PanelRange& range)
     {
-        Multiply(block, range, nullptr, [](Size, Size) {});
+        if (block.rows > m_Kernel.mr)
+            return Multiply(block, range, nullptr, [](Size, Size) {});
+        // A step of a recurrent layer may take less time than dividing its rows would.
+        PointAt(0, block, 0, block.rows);
+        m_Tile.repeat.count = 0;
+        RunTile(block.rows, range);
     }
 
     /// The general form. For each tile it calls place(firstRow, rows, alike), which sets the tile's operands and its
@@ -105,20 +110,14 @@ public:
             const Size count = std::min(shortTile + (index < tallTiles ? step : 0), rows - first);
             const Size same = (index < tallTiles ? tallTiles : tiles) - index;
             const Size done = place(first, count, first + same * count > rows ? same - 2 : same - 1);
-            m_Tile.rowCount = count;
-            const Size columns = std::min(range.fullWidth * m_Kernel.nr, range.columns);
-            if (range.fullWidth > 0)
-                Call(m_Panels.m_Tiles[count - 1], range.first, 0, columns, range.fullWidth);
-            if (range.fullWidth < range.count)
-                Call(m_Panels.m_LastTiles[count - 1], range.first + range.fullWidth * m_Tile.panelStride, columns,
-                     range.columns - columns, 1);
+            RunTile(count, range);
             index += done;
             first += done * count;
         }
     }
 
     /// Points `count` of the tile's rows, from `row` on, at those of the block from `first` on.
-    void PointAt(Size row, const MatrixBlock& block, Size first, Size count)
+    [[gnu::always_inline]] void PointAt(Size row, const MatrixBlock& block, Size first, Size count)
     {
         const auto* input = static_cast<const std::byte*>(block.input) + first * block.inputStride * m_InputBytes;
         auto* output = static_cast<std::byte*>(block.output) + first * block.outputStride * m_OutputBytes;
@@ -153,14 +152,27 @@ public:
 private:
     Size PrefetchesPerPanel() const { return m_Panels.m_Segments * m_Panels.m_PaddedDepth >> 2; }
 
-    void Call(TileFunction function, const void* panels, Size firstColumn, Size columns, Size count)
+    [[gnu::always_inline]] void RunTile(Size rows, const PanelRange& range)
+    {
+        m_Tile.rowCount = rows;
+        const Size columns = std::min(range.fullWidth * m_Kernel.nr, range.columns);
+        if (range.fullWidth > 0)
+            Call(m_Panels.m_Tiles[rows - 1], range.first, 0, columns, range.fullWidth);
+        if (range.fullWidth < range.count)
+            Call(m_Panels.m_LastTiles[rows - 1], range.first + range.fullWidth * m_Tile.panelStride, columns,
+                 range.columns - columns, 1);
+    }
+
+    [[gnu::always_inline]] void Call(TileFunction function, const void* panels, Size firstColumn, Size columns,
+                                     Size count)
     {
         m_Tile.panels = panels;
         m_Tile.firstColumn = firstColumn;
         m_Tile.columns = columns;
         function(m_Tile);
-        m_Tile.prefetch +=
-            static_cast<std::size_t>(m_Tile.prefetchStep * PrefetchesPerPanel() * count * (m_Tile.repeat.count + 1));
+        if (m_Tile.prefetchStep > 0)
+            m_Tile.prefetch += static_cast<std::size_t>(m_Tile.prefetchStep * PrefetchesPerPanel() * count *
+                                                        (m_Tile.repeat.count + 1));
     }
 
     const Panels& m_Panels;

@@ -9,12 +9,9 @@
 namespace ulna::cpu
 {
 
-constexpr Size BitsOf(ElementType type)
-{
-    using enum ElementType;
-    return type == Nibble ? 4 : type == Unsigned8 || type == Signed8 ? 8 : type == Signed16 ? 16 : 32;
-}
-constexpr Size BytesOf(ElementType type) { return BitsOf(type) / 8; }
+constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4};
+constexpr Size BitsOf(ElementType type) { return ElementBits[static_cast<int>(type)]; }
+constexpr Size BytesOf(ElementType type) { return BitsOf(type) >> 3; }
 
 /// The float32 microkernel that is modelled to be quickest for so many columns. The choice does not depend on the rows,
 /// so that inputs of every size share one packing.
