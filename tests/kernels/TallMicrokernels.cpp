@@ -35,8 +35,6 @@ struct TallInt8
 {
     static constexpr cpu::Microkernel Shape = {.input = cpu::ElementType::Signed8,
                                                .weights = cpu::ElementType::Signed8,
-                                               .accumulator = cpu::ElementType::Signed32,
-                                               .policy = cpu::InputPolicy::Packed,
                                                .mr = 16,
                                                .nr = 32,
                                                .kr = 4,

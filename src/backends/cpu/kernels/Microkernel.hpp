@@ -139,10 +139,10 @@ void PackWeightOnly(const Microkernel& kernel, const WeightSource& source, const
 /// All that the driver knows of a microkernel.
 struct Microkernel
 {
-    ElementType input;
-    ElementType weights;
-    ElementType accumulator;
-    InputPolicy policy;
+    ElementType input = ElementType::Float32;
+    ElementType weights = input;
+    ElementType accumulator = input == ElementType::Float32 ? input : ElementType::Signed32;
+    InputPolicy policy = input == ElementType::Float32 ? InputPolicy::Indirect : InputPolicy::Packed;
 
     Size mr;
     Size nr;

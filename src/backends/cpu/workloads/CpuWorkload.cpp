@@ -83,12 +83,11 @@ void CpuWorkload::PackInputsFrom(const FusedOp& op, std::size_t first)
     }
 }
 
-std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
-                                              const std::function<void(float*)>& fill) const
+std::shared_ptr<const void> CpuWorkload::Pack(Span<ConstantPtr> sources, const std::string& layout, Size bytes,
+                                              const std::function<void(void*)>& fill) const
 {
-    return m_Weights->GetBlob(sources, {Compute::CpuAcc, Format("{} lanes {}", packing, m_Kernels.lanes)},
-                              static_cast<std::uint64_t>(floats * FloatSize),
-                              [&](void* to) { fill(static_cast<float*>(to)); });
+    return m_Weights->GetBlob(sources, {Compute::CpuAcc, Format("{} lanes {}", layout, m_Kernels.lanes)},
+                              static_cast<std::uint64_t>(bytes), fill);
 }
 
 Size CpuWorkload::CountTasks(Size count, double cyclesEach) const

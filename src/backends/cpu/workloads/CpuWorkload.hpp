@@ -64,9 +64,9 @@ public:
     const Kernels& GetKernels() const { return m_Kernels; }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
     PrefetchChain& GetPrefetchChain() const { return *m_PrefetchChain; }
-    /// Packs at most once for each model. `fill` gets uninitialised floats.
-    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& packing, Size floats,
-                                     const std::function<void(float*)>& fill) const;
+    /// Packs at most once for each model. `fill` gets uninitialised memory.
+    std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& layout, Size bytes,
+                                     const std::function<void(void*)>& fill) const;
 
     Size Threads() const { return m_Threads->GetNumThreads(); }
     /// How many tasks to cut `count` items into, where each takes about so many cycles.

@@ -339,11 +339,7 @@ struct FloatTiles
 };
 
 template <Size Vectors, Size Rows = TileRows(Vectors)>
-constexpr Microkernel FloatMicrokernel = {.input = ElementType::Float32,
-                                          .weights = ElementType::Float32,
-                                          .accumulator = ElementType::Float32,
-                                          .policy = InputPolicy::Indirect,
-                                          .mr = Rows,
+constexpr Microkernel FloatMicrokernel = {.mr = Rows,
                                           .nr = Vectors * Lanes,
                                           .unit = Lanes,
                                           .headerBytes = sizeof(float),

@@ -106,11 +106,7 @@ struct GemvTiles
 };
 
 template <Size Columns>
-constexpr Microkernel GemvMicrokernel = {.input = ElementType::Float32,
-                                         .weights = ElementType::Float32,
-                                         .accumulator = ElementType::Float32,
-                                         .policy = InputPolicy::Indirect,
-                                         .mr = GemvRows,
+constexpr Microkernel GemvMicrokernel = {.mr = GemvRows,
                                          .nr = Columns,
                                          .kr = Lanes,
                                          .unit = Columns,

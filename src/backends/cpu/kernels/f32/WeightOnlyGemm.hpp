@@ -155,10 +155,7 @@ struct WeightOnlyTiles
 };
 
 template <Size Bits, bool HasZeroPoint, typename Reader = PanelReader<Bits, HasZeroPoint>>
-constexpr Microkernel WeightOnlyMicrokernel = {.input = ElementType::Float32,
-                                               .weights = Bits == 4 ? ElementType::Nibble : ElementType::Unsigned8,
-                                               .accumulator = ElementType::Float32,
-                                               .policy = InputPolicy::Indirect,
+constexpr Microkernel WeightOnlyMicrokernel = {.weights = Bits == 4 ? ElementType::Nibble : ElementType::Unsigned8,
                                                .mr = 2,
                                                .nr = WeightOnlyVectors * Lanes,
                                                .unit = WeightOnlyVectors * Lanes,

@@ -201,8 +201,6 @@ struct Int16Tiles
 {
     static constexpr Microkernel Shape = {.input = ElementType::Signed16,
                                           .weights = sizeof(Weight) == 1 ? ElementType::Signed8 : ElementType::Signed16,
-                                          .accumulator = ElementType::Signed32,
-                                          .policy = InputPolicy::Packed,
                                           .mr = IntegerTileRows,
                                           .nr = 2 * UnitColumns,
                                           .kr = DepthGroup,

@@ -13,8 +13,6 @@ struct Avx512VnniTiles
     using Vector = Vector512;
     static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
                                           .weights = ElementType::Signed8,
-                                          .accumulator = ElementType::Signed32,
-                                          .policy = InputPolicy::Packed,
                                           .mr = 8,
                                           .nr = 32,
                                           .kr = 4,

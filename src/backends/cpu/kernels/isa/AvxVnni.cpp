@@ -13,8 +13,6 @@ struct AvxVnniTiles
     using Vector = Vector256;
     static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
                                           .weights = ElementType::Signed8,
-                                          .accumulator = ElementType::Signed32,
-                                          .policy = InputPolicy::Packed,
                                           .mr = 6,
                                           .nr = 16,
                                           .kr = 4,

@@ -20,8 +20,6 @@ struct DotTiles
 {
     static constexpr Microkernel Shape = {.input = ElementType::Signed8,
                                           .weights = ElementType::Signed8,
-                                          .accumulator = ElementType::Signed32,
-                                          .policy = InputPolicy::Packed,
                                           .mr = 4,
                                           .nr = 16,
                                           .kr = 4,

@@ -52,8 +52,6 @@ struct I8mmTiles
 
     static constexpr Microkernel Shape = {.input = ElementType::Signed8,
                                           .weights = ElementType::Signed8,
-                                          .accumulator = ElementType::Signed32,
-                                          .policy = InputPolicy::Packed,
                                           .mr = 6,
                                           .nr = 16,
                                           .kr = 8,

@@ -1,5 +1,5 @@
 // Winograd's F(2 x 2, 3 x 3) on 8-bit tensors. It is exact: see kernels/int/Winograd.hpp.
-#include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/conv/ImageConvolution.hpp"
 #include "backends/cpu/workloads/conv/TileGrid.hpp"
 #include "backends/cpu/workloads/conv/Winograd.hpp"
 #include "backends/cpu/workloads/conv/WinogradGemm.hpp"
@@ -26,19 +26,16 @@ std::array<int, 4> FilterLine(const int* taps, Size step)
             2 * taps[2 * step]};
 }
 
-class IntegerWinograd final : public CpuWorkload
+class IntegerWinograd final : public ImageConvolution
 {
 public:
     explicit IntegerWinograd(const Setup& setup)
-        : CpuWorkload(setup), m_Transforms(setup.integers.gemm.winograd), m_Requantizer(setup.integers, setup.op),
-          m_Window(setup.op.head.As<ConvolutionDescriptor>()->window), m_Weights(setup.op.Constant(1)),
-          m_ResidualSlot(setup.op.residualSlot), m_Input(setup.op.Input(0).info), m_OutputShape(setup.op.OutputShape()),
-          m_Grid(m_OutputShape, 2),
-          m_TileStride(RoundUp<Size>(m_Input.GetShape()[3], m_Transforms.microkernel->depthStep)),
-          m_Gemm(*m_Transforms.microkernel, Points, m_Input.GetShape()[3], m_OutputShape[3],
+        : ImageConvolution(setup), m_Transforms(setup.integers.gemm.winograd), m_Requantizer(setup.integers, setup.op),
+          m_Grid(m_OutputInfo.GetShape(), 2),
+          m_TileStride(RoundUp<Size>(m_In.channels, m_Transforms.microkernel->depthStep)),
+          m_Gemm(*m_Transforms.microkernel, Points, m_In.channels, m_Out.channels,
                  StripWidth / m_Transforms.microkernel->nr)
     {
-        PackInputsFrom(setup.op, 1);
         m_KernelName = "integer winograd 2x2";
         m_Gemm.Divide(m_Grid.Count(), TilesAtOnce * (m_Gemm.IsCached() ? 1 : 2), m_TileStride, Threads());
         m_Gemm.scratchEach += PixelBytes;
@@ -80,9 +77,7 @@ private:
 
     void Configure() override
     {
-        m_In = Image(m_Input.GetShape(), InputStrides(0));
-        m_Out = Image(m_OutputShape, OutputStrides());
-        m_Residual = Image(m_OutputShape, m_ResidualSlot ? InputStrides(*m_ResidualSlot) : ByteStrides{});
+        ReadStrides();
         const auto fill = [this](void* packed) {
             const std::shared_ptr<const void> weights = m_Weights->Read();
             Split(m_Gemm.strips, static_cast<double>(m_Gemm.StripOffset(1)), [&](Size begin, Size end, unsigned) {
@@ -90,8 +85,7 @@ private:
                     PackStrip(static_cast<std::byte*>(packed), strip, static_cast<const Byte*>(weights.get()));
             });
         };
-        m_Packed =
-            Pack({m_Weights}, "integer winograd " + m_Gemm.panels.Layout(), m_Gemm.weightBytes / FloatSize, fill);
+        m_Packed = Pack({m_Weights}, "integer winograd " + m_Gemm.panels.Layout(), m_Gemm.weightBytes, fill);
         m_Gemm.Announce(*this, m_Packed.get());
     }
 
@@ -100,14 +94,15 @@ private:
         const Byte* source = Input<Byte>(0);
         Byte* result = Output<Byte>();
         const Byte* residual = m_ResidualSlot ? Input<Byte>(*m_ResidualSlot) : nullptr;
-        const auto toPoints = m_Transforms.input[static_cast<int>(ElementTypeOf(m_Input.GetDataType()))];
-        const int zeroPoint = m_Input.GetQuantizationOffset();
+        const auto toPoints = m_Transforms.input[static_cast<int>(ElementTypeOf(m_InputInfo.GetDataType()))];
+        const int zeroPoint = m_InputInfo.GetQuantizationOffset();
         m_Gemm.Run(*this, m_Scratch, [&](const WinogradGemm::Task& task) {
             std::array<Position, 2 * TilesAtOnce> places; // Only what is written is read.
             m_Grid.Locate(places.data(), task.firstTile, task.tiles);
             for (Size k = 0; task.isNewBlock && k < task.tiles; ++k)
-                toPoints(source, TileGrid::PatchOf(m_In, places[k], m_Window), m_In.channels, zeroPoint,
-                         static_cast<std::int16_t*>(task.inputs) + k * m_TileStride, m_Gemm.inputPointStride);
+                toPoints(source, TileGrid::PatchOf(m_In, places[k], m_Y.padBefore, m_X.padBefore), m_In.channels,
+                         zeroPoint, static_cast<std::int16_t*>(task.inputs) + k * m_TileStride,
+                         m_Gemm.inputPointStride);
             m_Gemm.Multiply(m_Packed.get(), task, [](float) {});
 
             // Neighbouring tiles make two rows of pixels.
@@ -133,18 +128,9 @@ private:
 
     const IntegerWinogradKernels& m_Transforms;
     const Requantizer m_Requantizer;
-    const Window m_Window;
-    const ConstantPtr m_Weights;
-    const std::optional<unsigned> m_ResidualSlot;
-    const TensorInfo m_Input;
-    const TensorShape m_OutputShape;
     const TileGrid m_Grid;
     const Size m_TileStride; ///< The channels, padded.
     WinogradGemm m_Gemm;
-    Image m_In;
-    Image m_Out;
-    Image m_Residual;
-    std::shared_ptr<const void> m_Packed;
 };
 
 } // namespace

@@ -45,11 +45,11 @@ public:
         return at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
     }
 
-    /// The part of an image from a position on. With a window, it is the input that the output at that position reads.
-    static Patch PatchOf(const Image& image, Position at, const Window& window = {})
+    /// The part of an image from a position on, or from so many pixels above it and to its left.
+    static Patch PatchOf(const Image& image, Position at, Size above = 0, Size left = 0)
     {
-        at.y -= window.padBefore[0];
-        at.x -= window.padBefore[1];
+        at.y -= above;
+        at.x -= left;
         return {OffsetOf(image, at), image.rowStride, image.pixelStride, -at.y,
                 image.height - at.y, -at.x,           image.width - at.x};
     }

@@ -2,7 +2,7 @@
 // then computed again, by direct convolution. Those read their residual twice, so this cannot run in place.
 #include "backends/cpu/workloads/conv/Winograd.hpp"
 
-#include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/conv/ImageConvolution.hpp"
 #include "backends/cpu/workloads/conv/TileGrid.hpp"
 #include "backends/cpu/workloads/conv/WinogradGemm.hpp"
 #include "backends/cpu/workloads/conv/WinogradGuard.hpp"
@@ -23,20 +23,16 @@ constexpr Size Taps = 9;
 constexpr Size LineFloats = CacheLineBytes / FloatSize;
 constexpr Size PanelsPerStrip = 4;
 
-class WinogradWorkload final : public CpuWorkload
+class WinogradWorkload final : public ImageConvolution
 {
 public:
     WinogradWorkload(const Setup& setup, Size tile)
-        : CpuWorkload(setup), m_Transforms(m_Kernels.winograd[tile == 4]), m_Tile(tile),
-          m_Window(setup.op.head.As<ConvolutionDescriptor>()->window), m_Weights(setup.op.Constant(1)),
-          m_Bias(setup.op.Constant(2)), m_ResidualSlot(setup.op.residualSlot), m_Epilogue(setup.op.epilogue),
-          m_InputShape(setup.op.InputShape(0)), m_OutputShape(setup.op.OutputShape()), m_Channels(m_InputShape[3]),
-          m_TileStride(RoundUp(m_Channels, m_Kernels.lanes)), m_Grid(m_OutputShape, tile), m_Tiles(m_Grid.Count()),
+        : ImageConvolution(setup), m_Transforms(m_Kernels.winograd[tile == 4]), m_Tile(tile),
+          m_Bias(setup.op.Constant(2)), m_Epilogue(setup.op.epilogue), m_Grid(m_OutputInfo.GetShape(), tile),
           m_Guard(m_Kernels, tile, m_Channels), m_Direct(*this, setup.op),
-          m_Gemm(ChooseFloatMicrokernel(m_Kernels, m_OutputShape[3]), Points(), m_Channels, m_OutputShape[3],
+          m_Gemm(ChooseFloatMicrokernel(m_Kernels, m_Out.channels), Points(), m_Channels, m_Out.channels,
                  PanelsPerStrip)
     {
-        PackInputsFrom(setup.op, 1);
         m_KernelName = Format("winograd {0}x{0}", tile);
 
         // Weights that do not stay in L2 are shared by more tiles, as long as the tiles' points do stay there.
@@ -68,7 +64,7 @@ private:
     Size Points() const { return (m_Tile + 2) * (m_Tile + 2); }
     // The packed weights are followed by the bias, and then by the guard's profile.
     Size BiasOffset() const { return m_Gemm.weightBytes / FloatSize; }
-    Size ProfileOffset() const { return BiasOffset() + RoundUp<Size>(m_OutputShape[3], m_Kernels.lanes); }
+    Size ProfileOffset() const { return BiasOffset() + RoundUp(m_Out.channels, m_Kernels.lanes); }
     const float* Packed() const { return static_cast<const float*>(m_Packed.get()); }
     const float* Profile() const { return Packed() + ProfileOffset(); }
 
@@ -101,13 +97,11 @@ private:
 
     void Configure() override
     {
-        const OperandStrides strides = StridesWith(m_ResidualSlot);
-        m_In = Image(m_InputShape, strides[0]);
-        m_Out = Image(m_OutputShape, strides[1]);
-        m_Residual = Image(m_OutputShape, strides[2]);
+        ReadStrides();
         m_IsRejected.resize(static_cast<std::size_t>(m_Tiles));
         m_ZeroSums.resize(static_cast<std::size_t>(m_Gemm.stripWidth));
-        const auto fill = [&](float* packed) {
+        const auto fill = [&](void* memory) {
+            auto* packed = static_cast<float*>(memory);
             const std::shared_ptr<const void> weights = m_Weights->Read();
             const Size tapsEach = Taps * m_Gemm.PointBytes(0) / FloatSize;
             std::vector<float> taps(static_cast<std::size_t>(tapsEach * Threads()));
@@ -123,7 +117,7 @@ private:
                 std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Out.channels, packed + BiasOffset());
         };
         m_Packed = Pack({m_Weights, m_Bias}, Format("winograd {} {}", m_Tile, m_Gemm.panels.Layout()),
-                        ProfileOffset() + m_Guard.ProfileSize(), fill);
+                        (ProfileOffset() + m_Guard.ProfileSize()) * FloatSize, fill);
         if (m_Guard.RejectsFilters(Profile()))
             return ConfigureDirect();
         m_Gemm.Announce(*this, Packed());
@@ -134,7 +128,7 @@ private:
         std::array<Patch, WinogradGuard::MostTiles> patches; // Only what is written is read.
         for (Size k = 0; k < tiles; ++k)
         {
-            patches[k] = TileGrid::PatchOf(m_In, places[k], m_Window);
+            patches[k] = TileGrid::PatchOf(m_In, places[k], m_Y.padBefore, m_X.padBefore);
             m_Transforms.input(source, patches[k], m_Channels, inputs + k * m_TileStride, m_Gemm.inputPointStride);
         }
         worker.hasFindings = m_Guard.Judge(
@@ -150,8 +144,6 @@ private:
         Position* places = memory.data();
         const Size located = std::min(2 * tiles, m_Tiles - task.firstTile);
         m_Grid.Locate(places, task.firstTile, located);
-        const Size up = m_Window.padBefore[0];
-        const Size left = m_Window.padBefore[1];
 
         Worker& worker = m_Workers[task.thread];
         if (task.isNewBlock)
@@ -172,7 +164,7 @@ private:
                 if (const Position& at = places[next]; fetchesOutput)
                     Prefetch(operands.result + column, m_Out, {at.image, at.y + y, at.x}, task.columns);
                 if (const Position& at = places[tiles + next]; fetchesInput && tiles + next < located)
-                    Prefetch(operands.source + channel, m_In, {at.image, at.y - up + 2 + y, at.x - left + 2},
+                    Prefetch(operands.source + channel, m_In, {at.image, m_Y.First(at.y + y) + 2, m_X.First(at.x) + 2},
                              std::min(share, m_Channels - channel));
                 y = y + 1 < m_Tile ? y + 1 : 0;
             }
@@ -261,21 +253,12 @@ private:
 
     const WinogradKernels& m_Transforms;
     const Size m_Tile;
-    const Window m_Window;
-    const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
-    const std::optional<unsigned> m_ResidualSlot;
     const Epilogue m_Epilogue;
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
-    const Size m_Channels;
-    const Size m_TileStride; ///< Between the tiles of a block, at one point.
+    const Size m_Channels = m_In.channels;
+    const Size m_TileStride = RoundUp(m_Channels, m_Kernels.lanes); ///< Between the tiles of a block, at one point.
     const TileGrid m_Grid;
-    const Size m_Tiles;
-    Image m_In;
-    Image m_Out;
-    Image m_Residual;
-    std::shared_ptr<const void> m_Packed;
+    const Size m_Tiles = m_Grid.Count();
     mutable std::vector<Worker> m_Workers;
     const WinogradGuard m_Guard;
     mutable std::vector<std::uint8_t> m_IsRejected; ///< For each tile.

@@ -19,7 +19,7 @@ public:
     DotDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Kernel(*setup.integers.gemm.dotDepthwise),
           m_Lanes(RoundUp(m_Out.channels, m_Kernel.blockChannels)),
-          m_Flip(m_Kernel.rowType == ElementTypeOf(m_Input.GetDataType()) ? 0 : 0x80),
+          m_Flip(m_Kernel.rowType == ElementTypeOf(m_InputInfo.GetDataType()) ? 0 : 0x80),
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
     {
@@ -72,7 +72,7 @@ private:
     {
         ReadStrides();
         m_Packed =
-            Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() / 4 + m_Lanes,
+            Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() + 4 * m_Lanes,
                  [this](void* packed) {
                      PackQuads(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
                  });

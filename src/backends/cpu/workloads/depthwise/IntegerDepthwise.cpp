@@ -1,4 +1,4 @@
-// Depthwise convolutions on integers.
+// Quantized depthwise convolutions, for the levels and layers that DotDepthwise.cpp does not serve.
 #include "backends/cpu/workloads/depthwise/IntegerDepthwise.hpp"
 
 #include "backends/cpu/fusion/DepthFirst.hpp"
@@ -20,15 +20,15 @@ public:
 
     ByteDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Shape(setup.op.head, m_Kernels),
-          m_Stage(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
+          m_Layer(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
     {
         // Each row has slack for what widening spills.
         m_Shape.bufferRowStride += WidenedSlack;
-        m_RingBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
+        m_BufferBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
         m_ScratchEach =
-            m_RingBytes + RoundUp((m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize, CacheLineBytes);
+            m_BufferBytes + RoundUp((m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize, CacheLineBytes);
         m_ScratchBytes = m_ScratchEach * Threads();
-        m_KernelName = "integer " + m_Stage->GetName();
+        m_KernelName = "integer " + m_Layer->GetName();
     }
 
 private:
@@ -51,42 +51,42 @@ private:
     void Configure() override
     {
         ReadStrides();
-        m_InputBytes = static_cast<Size>(SpanBytes(m_Input, InputStrides(0)));
-        ByteStrides ring = m_Shape.BufferStrides();
-        ring[0] = 0;
-        m_Stage->Configure({ring, ByteStrides{0, SumRow(), m_Shape.bufferPixelStride, 1}, ByteStrides{}});
+        m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(0)));
+        ByteStrides buffer = m_Shape.BufferStrides();
+        buffer[0] = 0;
+        m_Layer->Configure({buffer, ByteStrides{0, SumRow(), m_Shape.bufferPixelStride, 1}, ByteStrides{}});
     }
 
     void WidenRow(const Byte* source, Size image, Size y, float* to) const
     {
         const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.bufferPixelStride == m_In.channels;
-        GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_Input.GetDataType()))](
+        GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_InputInfo.GetDataType()))](
             {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels,
              source + image * m_In.batchStride + y * m_In.rowStride, m_In.pixelStride, source + m_InputBytes,
-             m_Input.GetQuantizationOffset(), to, m_Shape.bufferPixelStride});
+             m_InputInfo.GetQuantizationOffset(), to, m_Shape.bufferPixelStride});
     }
 
     void RunRows(const Byte* source, Byte* result, Size image, Size begin, Size end, std::byte* scratch) const
     {
-        auto* ring = reinterpret_cast<float*>(scratch);
-        auto* sums = reinterpret_cast<float*>(scratch + m_RingBytes);
+        auto* buffer = reinterpret_cast<float*>(scratch);
+        auto* sums = reinterpret_cast<float*>(scratch + m_BufferBytes);
         Size widened = 0;
         for (Size y = begin; y < end; y += m_Shape.rowsAtOnce)
         {
             const Size rows = std::min(m_Shape.rowsAtOnce, end - y);
             const auto [first, last] = m_Shape.InputRows(y, y + rows);
             for (widened = std::max(widened, first); widened < last; ++widened)
-                WidenRow(source, image, widened, ring + widened % m_Shape.bufferRows * m_Shape.bufferRowStride);
+                WidenRow(source, image, widened, buffer + widened % m_Shape.bufferRows * m_Shape.bufferRowStride);
             const Size place = first % m_Shape.bufferRows;
-            m_Stage->Compute({{ring, sums, nullptr},
-                              m_Shape.BufferShift(0, first, place),
-                              -y * SumRow(),
-                              first - place + m_Shape.bufferRows,
-                              m_Shape.BufferBytes() / FloatSize,
-                              0,
-                              y,
-                              y + rows,
-                              nullptr});
+            m_Layer->Compute({.operands = {buffer, sums, nullptr},
+                              .sourceShift = m_Shape.BufferShift(0, first, place),
+                              .resultShift = -y * SumRow(),
+                              .wrapRow = first - place + m_Shape.bufferRows,
+                              .wrapOffset = m_Shape.BufferBytes() / FloatSize,
+                              .image = 0,
+                              .begin = y,
+                              .end = y + rows,
+                              .scratch = nullptr});
             const bool isOneRun = m_Out.rowStride == m_Out.width * m_Out.pixelStride;
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
                 m_Requantizer.Store(sums + row * SumRow(), m_Shape.bufferPixelStride,
@@ -98,7 +98,8 @@ private:
 
     void Run() const override
     {
-        // Each task widens again the rows that its windows share with the last one's, so tasks have several.
+        // Neighbouring tasks both widen the input rows that their windows share, so each task takes several output
+        // rows.
         const Size unit = std::min<Size>(DivideUp(m_Out.height, Threads()), 7);
         const Size units = DivideUp(m_Out.height, unit);
         Split(m_Out.batch * units, 1.5 * m_Shape.cyclesPerRow * static_cast<double>(unit),
@@ -110,9 +111,9 @@ private:
     }
 
     RowLayerShape m_Shape;
-    const std::unique_ptr<RowLayer> m_Stage;
+    const std::unique_ptr<RowLayer> m_Layer;
     Size m_InputBytes = 0;
-    Size m_RingBytes = 0;
+    Size m_BufferBytes = 0;
 };
 
 /// Sums of 16-bit data are too large to be exact in floats, so these are made in int32, an output row at a time.
@@ -142,7 +143,7 @@ private:
     {
         ReadStrides();
         const Size count = Taps() * m_Out.channels;
-        m_Packed = Pack({m_Weights}, "int32 depthwise", count, [&](void* packed) {
+        m_Packed = Pack({m_Weights}, "int32 depthwise", count * 4, [&](void* packed) {
             const std::shared_ptr<const void> weights = m_Weights->Read();
             const ByteCoding coding = CodingOf(m_Weights->GetInfo());
             for (Size i = 0; i < count; ++i)
@@ -182,7 +183,7 @@ private:
                       const Size y = row % m_Out.height;
                       SumRow(Input<std::int16_t>(0) + image * m_In.batchStride, y, sums);
                       std::byte* result = Output<std::byte>() + (image * m_Out.batchStride + y * m_Out.rowStride) *
-                                                                    GetDataTypeSize(m_Output.GetDataType());
+                                                                    GetDataTypeSize(m_OutputInfo.GetDataType());
                       m_Requantizer.Store(sums, m_Out.channels,
                                           {m_Out.width, 0, m_Out.channels, result, m_Out.pixelStride});
                   }

@@ -125,7 +125,8 @@ private:
         WindowRowLayer::Configure(strides);
         const Size lanes = m_Kernels.lanes;
         const Size blocks = DivideUp(m_Channels, lanes);
-        const auto fill = [&](float* packed) {
+        const auto fill = [&](void* memory) {
+            auto* packed = static_cast<float*>(memory);
             const std::shared_ptr<const void> weights = m_Weights->Read();
             const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
             const Size taps = m_Y.size * m_X.size;
@@ -142,7 +143,7 @@ private:
                 }
             }
         };
-        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize(), fill);
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize() * FloatSize, fill);
     }
 
     void Compute(const RowRange& range) const override

@@ -113,7 +113,7 @@ void GemmLayer::Configure(const OperandStrides& strides)
         std::string layout = m_Matrices ? m_Matrices->Packing() : m_Phases.value().Packing();
         for (const Pass& pass : m_Passes)
             layout += ", " + pass.gemm.GetPanels().Layout();
-        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, layout, DivideUp(m_PackedBytes, FloatSize),
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, layout, m_PackedBytes,
                                 [this](void* packed) { PackConstants(static_cast<std::byte*>(packed)); });
     }
     for (Pass& pass : m_Passes)
@@ -134,11 +134,11 @@ void GemmLayer::Run(GemmOperands operands) const
     }
 }
 
-void GemmLayer::Compute(const RowRange& band) const
+void GemmLayer::Compute(const RowRange& range) const
 {
     const auto& [z, y, x] = m_Passes.front().phase->axes;
-    ComputePixels(band.operands, band.scratch, (band.image * y.rows.outputSize + band.begin) * x.rows.outputSize,
-                  (band.end - band.begin) * x.rows.outputSize, {band.sourceShift, band.resultShift, 0});
+    ComputePixels(range.operands, range.scratch, (range.image * y.rows.outputSize + range.begin) * x.rows.outputSize,
+                  (range.end - range.begin) * x.rows.outputSize, {range.sourceShift, range.resultShift, 0});
 }
 
 void GemmLayer::ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count,

@@ -28,7 +28,7 @@ public:
     /// All of it, on the owner's threads, with ScratchEach() for each. Constant weights need no `operands.packed`.
     void Run(GemmOperands operands) const;
     /// For a plain float convolution in two dimensions, whose source rows do not wrap.
-    void Compute(const RowRange& band) const override;
+    void Compute(const RowRange& range) const override;
     /// For the same: some output pixels, counted through the batch, on the calling thread.
     void ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count,
                        const LoopNest::Offsets& shift = {}) const;

@@ -15,9 +15,8 @@ class GemmWorkload final : public CpuWorkload
 {
 public:
     GemmWorkload(const Setup& setup, GemmFormat::Kind kind)
-        : CpuWorkload(setup), m_Layer(*this, setup.op, kind), m_Format(m_Layer.GetFormat()),
-          m_Input(setup.op.Input(0).info), m_Slots(setup.op.slots), m_ResidualSlot(setup.op.residualSlot),
-          m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
+        : CpuWorkload(setup), m_Layer(*this, setup.op, kind), m_Format(m_Layer.GetFormat()), m_Slots(setup.op.slots),
+          m_ResidualSlot(setup.op.residualSlot), m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
     {
         if (HasZeroPointInput() && m_Layer.IsConstant())
             PackInput(1);
@@ -31,7 +30,7 @@ public:
     {
         if (m_Format.kind != GemmFormat::Kind::Dynamic)
             return {};
-        const Size depth = m_Input.GetShape()[m_Input.GetNumDimensions() - 1];
+        const Size depth = m_InputInfo.GetShape()[m_InputInfo.GetNumDimensions() - 1];
         const auto levels = static_cast<unsigned>(std::min<Size>(MaxRowMagnitude / depth, 32767));
         return {.dataBits = static_cast<unsigned>(std::bit_width(levels))};
     }
@@ -42,7 +41,7 @@ private:
 
     void Configure() override
     {
-        m_InputBytes = static_cast<Size>(SpanBytes(m_Input, InputStrides(m_Slots[0])));
+        m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(m_Slots[0])));
         if (!m_Layer.IsConstant())
             m_WeightStrides = InputStrides(m_Slots[1], m_WeightBytes);
         m_Layer.Configure({InputStrides(m_Slots[0], BytesOf(m_Format.input)), OutputStrides(m_Format.outputBytes),
@@ -65,14 +64,13 @@ private:
                      .scratch = m_Scratch,
                      .packed = packed,
                      .inputEnd = input + m_InputBytes,
-                     .zeroPoint = !HasZeroPointInput()                     ? m_Input.GetQuantizationOffset()
+                     .zeroPoint = !HasZeroPointInput()                     ? m_InputInfo.GetQuantizationOffset()
                                   : m_Format.input == ElementType::Signed8 ? int{*Input<std::int8_t>(m_Slots[2])}
                                                                            : *Input<Byte>(m_Slots[2])});
     }
 
     GemmLayer m_Layer;
     const GemmFormat& m_Format;
-    const TensorInfo m_Input;
     const std::vector<unsigned> m_Slots;
     const std::optional<unsigned> m_ResidualSlot;
     const Size m_WeightBytes; ///< Of an element.

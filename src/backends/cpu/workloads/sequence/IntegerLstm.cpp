@@ -211,8 +211,8 @@ private:
         const Size size = m_Shape[2];
         const auto* inputProjection = Input<std::int16_t>(At::inputProjection);
         auto* output = Output<std::int8_t>();
-        auto* state = static_cast<std::int8_t*>(m_Data.m_Outputs[1]->Map());
-        auto* cell = static_cast<std::int16_t*>(m_Data.m_Outputs[2]->Map());
+        auto* state = Output<std::int8_t>(1);
+        auto* cell = Output<std::int16_t>(2);
         std::copy_n(Input<std::int8_t>(At::state), batch * size, state);
         std::copy_n(Input<std::int16_t>(At::cell), batch * m_Cells, cell);
         for (Size done = 0; done < steps; ++done)

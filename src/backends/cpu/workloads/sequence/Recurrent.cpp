@@ -96,10 +96,7 @@ private:
 
     /// The state for 0, and the cell for 1.
     SourceRows First(unsigned k) const { return {Input(At::state + k), m_FirstStrides[k]}; }
-    TargetRows Last(unsigned k) const
-    {
-        return {static_cast<float*>(m_Data.m_Outputs[k + 1]->Map()), m_LastStrides[k]};
-    }
+    TargetRows Last(unsigned k) const { return {Output(k + 1), m_LastStrides[k]}; }
 
     void Run() const override
     {
@@ -250,7 +247,7 @@ private:
         {
             m_Kernels.normalize({math.rows, m_Cells, sums.first, sums.stride, sums.first, sums.stride, nullptr, 0,
                                  false, false, At::varianceEpsilon, 0},
-                                {step.gain + first, step.bias + first, true, m_Data.m_Operation.IsStrict()});
+                                {step.gain + first, step.bias + first, true, m_Operation.IsStrict()});
         }
         Activate(math, isCandidate ? m_Layer.functions.candidate : m_Layer.functions.gate, m_Cells, sums, sums);
         return sums;

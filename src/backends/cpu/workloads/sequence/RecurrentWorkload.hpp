@@ -54,9 +54,9 @@ protected:
                            matrix.bias ? matrix.bias->Read().get() : nullptr);
             };
             if (matrix.weights)
-                matrix.packed = Pack({matrix.weights, matrix.bias},
-                                     Format("recurrent {} from {}", panels.Layout(), matrix.firstRow),
-                                     DivideUp(panels.TotalBytes(), FloatSize), fill);
+                matrix.packed =
+                    Pack({matrix.weights, matrix.bias},
+                         Format("recurrent {} from {}", panels.Layout(), matrix.firstRow), panels.TotalBytes(), fill);
         }
     }
 
