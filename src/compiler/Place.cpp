@@ -1,7 +1,7 @@
 // Gives each layer to the first backend that supports it.
 //
-// A layer may have a narrow form, with float16 tensors or with quantized weights, and a wide form that is all float32.
-// Each backend is offered the narrow form and then the wide one, before the next backend is asked. So a backend that
+// A layer may have a low-precision form, with float16 tensors or quantized weights, and a widened form that is all
+// float32. Each backend is offered the first and then the second, before the next backend is asked. So a backend that
 // has only float32 kernels still runs every such layer.
 #include "base/Format.hpp"
 #include "compiler/Float16Runs.hpp"

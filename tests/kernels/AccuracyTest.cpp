@@ -66,7 +66,7 @@ TEST_P(Differential, MatMulOfGreatDepth)
     });
 }
 
-TEST_P(Differential, NarrowWeightsOfGreatDepth)
+TEST_P(Differential, WeightOnlyGemmOfGreatDepth)
 {
     Check(4, {"of int", "matmul"}, [](Random& random) {
         const TensorShape b = {random.Between(32, 70), random.Between(9000, 12000)};

@@ -69,8 +69,8 @@ std::vector<Floats> MakeInputs(const Case& test, Random& random)
     return inputs;
 }
 
-Floats RunWithGaps(Engine engine, const Case& test, const std::vector<Floats>& values, const TensorShape& shape,
-                   Random& random)
+Floats RunStrided(Engine engine, const Case& test, const std::vector<Floats>& values, const TensorShape& shape,
+                  Random& random)
 {
     std::deque<CallerBuffer> buffers;
     const auto add = [&](const TensorShape& sizes) -> CallerBuffer& {
@@ -135,7 +135,7 @@ void ExpectSameBytes(const void* got, const ConstTensor& expected)
                                << +*found << ", not " << +*wanted;
 }
 
-void ExpectSameWithGaps(Engine engine, const Tensors& values, const Tensors& expected, Random& random)
+void ExpectSameWhenStrided(Engine engine, const Tensors& values, const Tensors& expected, Random& random)
 {
     std::deque<CallerBuffer> buffers;
     const auto add = [&](const OwnedTensor& like) -> CallerBuffer& {
@@ -357,7 +357,7 @@ void Differential::Check(unsigned cases, const KernelNames& kernels, const std::
         if (!tally.Admit(model, infos))
             continue;
 
-        const Floats got = RunWithGaps(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
+        const Floats got = RunStrided(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
         ExpectClose(got, Interpret(graph, inputs)[0], test.roundings);
 
         const Floats dense = RunFenced(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
@@ -384,7 +384,7 @@ void Differential::CheckExactly(unsigned cases, const KernelNames& kernels,
             continue;
         const Tensors expected = Engine(model, {.threads = 1, .backends = {Compute::CpuRef}})
                                      .Run(std::vector<ConstTensor>(inputs.begin(), inputs.end()));
-        ExpectSameWithGaps(MakeEngine(model, GetParam(), 1), inputs, expected, random);
+        ExpectSameWhenStrided(MakeEngine(model, GetParam(), 1), inputs, expected, random);
         ExpectSameFenced(MakeEngine(model, GetParam(), 3), inputs, expected, random);
     }
     tally.Finish();

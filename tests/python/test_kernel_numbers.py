@@ -88,7 +88,7 @@ def test_a_strict_convolution_of_integers_is_exact(ulna, random, options):
     np.testing.assert_array_equal(g.run(ulna, *options, "--strict-math")[0], convolve(x, w))
 
 
-def test_a_strict_product_does_not_round_its_rows_for_narrow_weights(ulna, random):
+def test_a_strict_weight_only_matmul_does_not_quantize_its_rows(ulna, random):
     x, w = random.integers(-99, 99, (5, 128)).astype(F), random.integers(-99, 99, (128, 64), np.int8)
     g = Graph()
     g.output(g.op("MatMul", g.input(x), g.op("DequantizeLinear", w, F(0.5))))

@@ -85,7 +85,7 @@ public:
                    "a workload got another backend's handle");
             Insist(abilities.takesStrides || abilities.pads ||
                        IsDense({handle->GetShape(), DataType::Float32}, StridesIn(*handle)),
-                   "a workload that takes no strides got a tensor with gaps");
+                   "a workload that takes no strides got a strided tensor");
             if (abilities.pads)
                 dynamic_cast<HostTensorHandle&>(*handle).GetLayout().extend_padding({1, 3, 2, 1});
         }

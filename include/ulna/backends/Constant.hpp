@@ -15,8 +15,11 @@ namespace ulna
 /// tell one model from another.
 using ConstantId = std::array<std::uint64_t, 2>;
 
-/// A tensor that is known before any run. It is lazy: it may be a stretch of the model's file, or a lazy constant over
-/// other constants that is followed only when someone reads it.
+/// A tensor that is known before any run, such as a layer's weights. It takes no memory until it is read. It may be a
+/// range of the model's file, or a lazy operation on other constants that is computed on each read.
+///
+///     const std::shared_ptr<const void> bytes = layer.GetInputs()[1].constant->Read();
+///     const auto* weights = static_cast<const float*>(bytes.get());
 class ULNA_API Constant
 {
 public:
@@ -25,8 +28,8 @@ public:
     virtual const TensorInfo& GetInfo() const = 0;
     virtual ConstantId GetIdentity() const = 0;
 
-    /// The dense elements, aligned for their type. Hold the result no longer than needed: when it goes, so does
-    /// the memory of a lazy constant, or the resident pages of a file.
+    /// Returns the dense elements, aligned for their type. Release the result as soon as you can, because it may hold a
+    /// copy from the file, or a computed tensor.
     virtual std::shared_ptr<const void> Read() const = 0;
 };
 

@@ -119,14 +119,15 @@ struct PreCompiledDescriptor
 /// Inputs: the image, weights [outChannels, spatial..., inChannels / groups], and optionally a bias [outChannels].
 /// It is depthwise when `groups` equals the input's channels.
 ///
-/// This, TransposedConvolution and MatMul are the *products*. Their inputs are all float32 or all float64, or data and
-/// weights are quantized. Then the weights have one scale or one for each output channel, and the bias is int32 or
-/// int64 in units of inputScale * weightScale. The sum, with the offsets taken off and the bias added, is exact. The
-/// result is roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, in float32, saturated.
-///
-/// A third form takes its offsets at run time. The data and the weights are plain int8 or uint8, and in place of a bias
-/// come two inputs, each in the type that it belongs to: the data's offset, a scalar, and the weights' offsets, a
-/// scalar or one for each output channel. The result is the sum itself, as int32. Padding adds nothing to it.
+/// Convolution, TransposedConvolution and MatMul accept the same three combinations of types:
+/// - Float: all inputs are float32, or all are float64.
+/// - Quantized data and weights. The weights have one scale, or one for each output channel. The bias is int32 or
+///   int64, in units of inputScale * weightScale. The sum, with the offsets subtracted and the bias added, is exact.
+///   The result is roundToEven(float(sum) * (inputScale * weightScale / outputScale)) + outputOffset, computed in
+///   float32 and saturated.
+/// - Plain int8 or uint8 data and weights, whose offsets arrive at run time. Two inputs replace the bias, each with the
+///   type of its tensor: the data's offset, which is a scalar, and the weights' offsets, which are a scalar or one for
+///   each output channel. The result is the int32 sum itself. Padding adds nothing to it.
 struct ConvolutionDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Convolution;
@@ -145,8 +146,8 @@ struct TransposedConvolutionDescriptor
 };
 
 /// Inputs: a [batch..., M, K], b [batch..., K, N], and optionally a bias [N]. Either b has rank 2, or it has a's rank
-/// and the batch dimensions broadcast. Unlike the other products, it also takes inputs that are all float64, or all of
-/// one plain integer type of 32 or 64 bits, whose sums wrap around.
+/// and the batch dimensions broadcast. Besides the types that ConvolutionDescriptor lists, it accepts inputs that are
+/// all of one plain integer type of 32 or 64 bits, whose sums wrap around.
 struct MatMulDescriptor
 {
     static constexpr LayerKind kind = LayerKind::MatMul;

@@ -14,7 +14,8 @@ namespace ulna
 namespace
 {
 
-/// Reading a lazy constant recurses, and reads a shared operand once for each use: this bounds both.
+/// The most operations behind one lazy constant. Reading one is recursive, and reads a shared operand once for each
+/// use, so this bounds both the depth and the work.
 constexpr std::uint64_t MaxLazyOps = 32;
 
 std::shared_ptr<const void> CopyOf(const void* bytes, std::uint64_t size)
@@ -104,7 +105,8 @@ private:
     std::function<void(void*)> m_Fill;
 };
 
-/// A lazy constant's first operand, of which only the part that it takes need be there.
+/// Reads a lazy operation's first operand. For a Slice or Gather of a constant in a file, only the needed part is
+/// loaded.
 std::shared_ptr<const void> ReadNeededPart(const LazyOp& lazyOp)
 {
     const Constant& source = *lazyOp.operands[0];
@@ -180,7 +182,7 @@ bool Dequantizes(const LazyOp& lazyOp)
     return inner && Dequantizes(*inner);
 }
 
-/// The stretch of a model that has the constant's bytes, under whatever shape. Null if there is none.
+/// Returns the range of the model's file that holds the constant's bytes, looking through reshapes, or null.
 const ModelConstant* FindStored(const Constant& constant)
 {
     const LazyOp* lazyOp = GetLazyOp(constant);

@@ -1,4 +1,5 @@
-// The kinds of constant: a stretch of a model, bytes of its own, a function's work, and a lazy constant.
+// The kinds of constant: a range of a model's file, a copy of some bytes, the output of a generator function, and a
+// lazy operation on other constants.
 #pragma once
 
 #include "base/Platform.hpp"
@@ -15,7 +16,7 @@
 namespace ulna
 {
 
-/// Computes a primitive on dense tensors. It is handed in, so that this folder includes no backend.
+/// Computes a primitive on dense tensors. It is passed in, so that this folder does not depend on a backend.
 using ConstantFolder = void (*)(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
 /// The tensor at `offset`, which the caller has checked to lie within the bytes. It need not be aligned.
@@ -32,7 +33,8 @@ std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant);
 /// Copies the bytes. Its identity comes from them.
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
 
-/// Each reading calls `fill` on uninitialised memory. `identity` must tell what it writes from all other constants.
+/// Each read calls `fill` on uninitialised memory. `identity` must distinguish its contents from those of every other
+/// constant.
 ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill);
 
 /// A result up to this size is computed at once. Shape arithmetic is this small, and is read many times over.
@@ -46,13 +48,13 @@ struct LazyOp
     ConstantFolder folder;
 };
 
-/// One constant for each output. Small results are computed at once, as is the end of a long chain of lazy constants.
-/// A dequantized one stays a lazy constant however small, for the compiler to find its integers.
+/// Returns one constant for each output. Small results are computed immediately, and so is the end of a long chain of
+/// lazy operations. A dequantization stays lazy however small it is, so that the compiler can find its integers.
 std::vector<ConstantPtr> MakeLazyConstants(LazyOp lazyOp);
 /// The same, for an operation with one input and one output.
 ConstantPtr MakeLazyConstant(const Operation& operation, ConstantPtr operand, ConstantFolder folder);
 
-/// Null for a constant that is not, or is no longer, a lazy constant.
+/// Returns the operation that computes a lazy constant, or null for any other constant.
 const LazyOp* GetLazyOp(const Constant& constant);
 /// The constant from which lazy reshapes have made this one, or else this one.
 const ConstantPtr& SkipReshapes(const ConstantPtr& constant);

@@ -1,4 +1,4 @@
-#include "graph/layers/Products.hpp"
+#include "graph/layers/Gemm.hpp"
 
 namespace ulna::rules
 {

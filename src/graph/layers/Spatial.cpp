@@ -1,5 +1,5 @@
 // Validation and shape inference for convolutions, pooling and resizing.
-#include "graph/layers/Products.hpp"
+#include "graph/layers/Gemm.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ unsigned CheckFilters(Inputs inputs, unsigned groups)
     if (inputs.size() == 3)
         Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
     if (inputs.size() == 4 || !std::ranges::all_of(inputs, IsDouble))
-        RequireProductTypes(inputs, 0);
+        RequireGemmTypes(inputs, 0);
     return spatial;
 }
 
@@ -72,7 +72,7 @@ Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
     PerSpatialAxis size = {};
     for (unsigned axis = 0; axis < spatial; ++axis)
         size[axis] = weights[axis + 1];
-    return {ProductResult(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
+    return {GemmResult(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
 }
 
 Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
@@ -86,7 +86,7 @@ Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
         shape[axis + 1] = layer.size[axis];
     }
     shape[spatial + 1] = inputs[1].GetShape()[0];
-    return {ProductResult(inputs[0], shape)};
+    return {GemmResult(inputs[0], shape)};
 }
 
 Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)

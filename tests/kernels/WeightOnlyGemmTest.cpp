@@ -57,7 +57,7 @@ Values Finish(Net& net, Random& random, const Operation& product, Values inputs,
 
 } // namespace
 
-TEST_P(Differential, MatMulOfNarrowWeights)
+TEST_P(Differential, WeightOnlyMatMul)
 {
     Check(24, {"of int|of scaled rows", "matmul"}, [](Random& random) {
         const unsigned matrices = random.OneIn(4) ? 2 : 1;
@@ -77,7 +77,7 @@ TEST_P(Differential, MatMulOfNarrowWeights)
 }
 
 /// Equal data times weights of -128 is the largest sum that there is.
-TEST_P(Differential, MatMulOfNarrowWeightsDoesNotOverflow)
+TEST_P(Differential, WeightOnlyMatMulDoesNotOverflow)
 {
     Check(6, {"of scaled rows", "matmul"}, [](Random& random) {
         const unsigned depth = random.Between(300, 3000);
@@ -91,7 +91,7 @@ TEST_P(Differential, MatMulOfNarrowWeightsDoesNotOverflow)
     });
 }
 
-TEST_P(Differential, ConvolutionOfNarrowWeights)
+TEST_P(Differential, WeightOnlyConvolution)
 {
     Check(16, {"of int", "convolution"}, [](Random& random) {
         const unsigned groups = random.OneIn(4) ? 2 : 1;

@@ -1,4 +1,5 @@
-#include "graph/layers/Products.hpp"
+// Validation and shape inference for MatMul, and the type checks that it shares with the convolutions.
+#include "graph/layers/Gemm.hpp"
 
 #include <algorithm>
 
@@ -9,7 +10,8 @@ namespace
 
 bool IsQuantizedBytes(const TensorInfo& info) { return info.IsQuantized() && info.GetDataType() != DataType::QSymmS4; }
 
-/// Kernels size their sums by the width of the type, which bounds an element less its offset only if this holds.
+/// Requires a zero point that the type can store. Kernels size their accumulators by the type's width, which bounds an
+/// element minus its zero point only if this holds.
 void RequireStorableOffset(const TensorInfo& info)
 {
     const std::int32_t count = 1 << (8 * GetDataTypeSize(info.GetDataType()));
@@ -31,7 +33,7 @@ bool IsPlainByte(const TensorInfo& info)
     return info.GetDataType() == DataType::Signed8 || info.GetDataType() == DataType::Unsigned8;
 }
 
-void RequirePlainForm(Inputs inputs, unsigned channels)
+void RequireRuntimeZeroPoints(Inputs inputs, unsigned channels)
 {
     for (const std::size_t k : {0U, 1U})
     {
@@ -55,10 +57,10 @@ void RequireFloatOrQuantized(const TensorInfo& data)
     RequireStorableOffset(data);
 }
 
-void RequireProductTypes(Inputs inputs, unsigned axis)
+void RequireGemmTypes(Inputs inputs, unsigned axis)
 {
     if (inputs.size() == 4)
-        return RequirePlainForm(inputs, inputs[1].GetShape()[axis]);
+        return RequireRuntimeZeroPoints(inputs, inputs[1].GetShape()[axis]);
     RequireFloatOrQuantized(inputs[0]);
     if (!inputs[0].IsQuantized())
         return RequireFloat32(inputs);
@@ -78,7 +80,7 @@ void RequireProductTypes(Inputs inputs, unsigned axis)
             "quantized data needs an int32 or int64 bias, not {}", bias);
 }
 
-TensorInfo ProductResult(const TensorInfo& data, const TensorShape& shape)
+TensorInfo GemmResult(const TensorInfo& data, const TensorShape& shape)
 {
     return IsPlainByte(data) ? TensorInfo(shape, DataType::Signed32) : WithShape(data, shape);
 }
@@ -92,7 +94,7 @@ Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
     const unsigned rankB = b.GetNumDimensions();
     Require(rank >= 2 && rankB >= 2, "cannot multiply {} by {}: both need two dimensions", a, b);
     if (!AreOfOneWideType(inputs))
-        RequireProductTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
+        RequireGemmTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
     const unsigned depth = b[rankB - (layer.transposeB ? 1 : 2)];
     const unsigned columns = b[rankB - (layer.transposeB ? 2 : 1)];
     Require(a[rank - 1] == depth, "expects rows of {} elements, but got {}", depth, inputs[0]);
@@ -100,7 +102,7 @@ Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
         Require(inputs[2].GetShape() == TensorShape{columns}, "expects a bias [{}], not {}", columns, inputs[2]);
     TensorShape shape = rankB == 2 ? a : Broadcast(a, b, rank - 2);
     shape[rank - 1] = columns;
-    return {ProductResult(inputs[0], shape)};
+    return {GemmResult(inputs[0], shape)};
 }
 
 } // namespace ulna::rules
