@@ -142,7 +142,7 @@ struct PixelGrid
     /// Where a sum is kept from call to call, for whole vectors of channels. Null if one call has all its terms.
     double* carried;
     double divisor; ///< Of a sum.
-    /// In a line buffer, the rows from `wrapRow` on lie `wrapOffset` earlier.
+    /// For a pooling window in a line buffer: the rows from `wrapRow` on lie `wrapOffset` earlier.
     Size wrapRow = 0;
     Size wrapOffset = 0;
 };

@@ -42,7 +42,7 @@ struct Accumulator<Reduction::Sum, true> : DoubleSum
 };
 
 /// `Vectors` vectors of channels from `c` on, each of `count` lanes.
-template <Reduction R, bool InDouble, Size Vectors>
+template <Reduction R, bool InDouble, bool IsWindow, Size Vectors>
 ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
 {
     Accumulator<R, InDouble> totals[Vectors];
@@ -56,12 +56,13 @@ ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
     }
     for (Size y = 0; y < grid.rows; ++y)
     {
-        const float* line = grid.input + (y * grid.rowStride - (y < grid.wrapRow ? 0 : grid.wrapOffset)) + c;
-        for (Size x = 0; x < grid.columns; ++x)
+        const float* pixel =
+            grid.input + (y * grid.rowStride - (IsWindow && y >= grid.wrapRow ? grid.wrapOffset : 0)) + c;
+        for (Size left = grid.columns; left > 0; --left, pixel += grid.columnStride)
         {
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
-                totals[v].Add(LoadUpTo(line + x * grid.columnStride + v * Lanes, count));
+                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
         }
     }
     ULNA_UNROLL
@@ -81,20 +82,20 @@ ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
     }
 }
 
-/// With `Overlaps`, the last vector steps back over the one before it. A grid that resumes cannot do that, since it
-/// would add the shared lanes twice.
-template <Reduction R, bool InDouble, bool Overlaps>
+/// A pooling window may wrap around a line buffer, and its last vector steps back over the one before. Other grids may
+/// resume, so their last vector is partial: an overlap would add the shared lanes twice.
+template <Reduction R, bool InDouble, bool IsWindow>
 ULNA_INLINE void ReduceGrid(const PixelGrid grid)
 {
     constexpr Size most = InDouble ? 4 : 8; // An accumulator of doubles takes two registers.
     Size c = 0;
     for (; c + most * Lanes <= grid.channels; c += most * Lanes)
-        ReduceVectors<R, InDouble, most>(grid, c, Lanes);
+        ReduceVectors<R, InDouble, IsWindow, most>(grid, c, Lanes);
     for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
-        ReduceVectors<R, InDouble, 2>(grid, c, Lanes);
+        ReduceVectors<R, InDouble, IsWindow, 2>(grid, c, Lanes);
     for (; c < grid.channels; c += Lanes)
-        ReduceVectors<R, InDouble, 1>(grid, Overlaps ? VectorStart(c, grid.channels) : c,
-                                      grid.channels - (Overlaps ? 0 : c));
+        ReduceVectors<R, InDouble, IsWindow, 1>(grid, IsWindow ? VectorStart(c, grid.channels) : c,
+                                                grid.channels - (IsWindow ? 0 : c));
 }
 
 template <Reduction R>

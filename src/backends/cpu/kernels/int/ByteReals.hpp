@@ -39,11 +39,9 @@ HWY_INLINE void ConvertRows(Rows block, const In* second, const Convert convert)
             __builtin_memcpy(output, results, block.length * sizeof(Out));
             continue;
         }
-        for (Size i = 0; i < block.length; i += ByteLanes)
-        {
-            const Size at = i < last ? i : last;
-            convert(output + at, x + at, y + at);
-        }
+        for (Size i = 0; i < last; i += ByteLanes)
+            convert(output + i, x + i, y + i);
+        convert(output + last, x + last, y + last);
     }
 }
 
