@@ -24,11 +24,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${ULNA_WERROR}>:-Werror>)
 # GCC 12's std::stable_sort calls a function that the same library deprecates, and Clang blames the caller.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 include(GNUInstallDirs)
+include(cmake/Exports.cmake)
 include(cmake/HeaderLibraries.cmake)
 include(cmake/KernelLevels.cmake)
 include(cmake/Page.cmake)
@@ -36,9 +39,22 @@ include(cmake/Precompile.cmake)
 include(cmake/Sanitizers.cmake)
 find_package(Threads REQUIRED)
 
+# Helpers that keep no state and call only what libulna exports. They are part of libulna, and the Arm NN libraries and
+# the Python extension link their own copies of what they use. tests/python/test_layering.py lists their headers.
+file(GLOB stateless_sources CONFIGURE_DEPENDS src/graph/compose/*.cpp)
+foreach(source base/Format graph/compose/vision/Detection tensor/Layout tensor/Strides)
+  list(APPEND stateless_sources ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
+endforeach()
+add_library(ulna_stateless STATIC ${stateless_sources})
+target_include_directories(ulna_stateless PRIVATE include src)
+target_compile_options(ulna_stateless PRIVATE -ffp-contract=off ${ULNA_FUZZED_OPTIONS})
+ulna_use_headers(ulna_stateless fmt/core.h)
+ulna_unite(ulna_stateless src/base/Format.cpp)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(compat|backends/cpu/kernels|backends/opencl|backends/tosa)/")
-add_library(ulna ${sources})
+list(REMOVE_ITEM sources ${stateless_sources})
+add_library(ulna ${sources} $<TARGET_OBJECTS:ulna_stateless>)
 add_library(Ulna::Ulna ALIAS ulna)
 target_include_directories(ulna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -49,13 +65,11 @@ target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BO
 target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
 ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp xxhash.h kissfft/kissfft.hh)
 ulna_precompile(ulna <fmt/core.h>)
-ulna_unite(ulna src/base/Format.cpp src/readers/onnx/file/Message.cpp src/readers/tflite/file/Table.cpp
+ulna_unite(ulna src/readers/onnx/file/Message.cpp src/readers/tflite/file/Table.cpp
   src/readers/onnx/ops/Elementwise.cpp) # The names of its functions are also those of reductions.
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ulna PROPERTIES EXPORT_NAME Ulna VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(BUILD_SHARED_LIBS)
-  target_link_options(ulna PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/Exports.map LINKER:-Bsymbolic-functions)
-endif()
+ulna_limit_exports(ulna)
 ulna_add_native_levels(ulna)
 
 include(cmake/ImageLibraries.cmake)
@@ -87,8 +101,8 @@ endif()
 if(ULNA_BUILD_BENCHMARKS)
   find_package(benchmark REQUIRED)
   add_executable(ulna_kernel_bench bench/Kernels.cpp)
-  target_include_directories(ulna_kernel_bench PRIVATE src)
-  target_link_libraries(ulna_kernel_bench PRIVATE ulna benchmark::benchmark)
+  ulna_link_internals(ulna_kernel_bench)
+  target_link_libraries(ulna_kernel_bench PRIVATE benchmark::benchmark)
 endif()
 
 if(ULNA_BUILD_TESTS)

@@ -19,7 +19,7 @@ list(FILTER sources INCLUDE REGEX "/opencl/layers/")
 ulna_unite(ulna_gpu src/backends/opencl/Text.cpp ${sources})
 target_link_libraries(ulna_gpu PRIVATE ulna ${CMAKE_DL_LIBS})
 set_target_properties(ulna_gpu PROPERTIES
-  PREFIX "" OUTPUT_NAME Ulna_GpuAcc_backend CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
+  PREFIX "" OUTPUT_NAME Ulna_GpuAcc_backend INSTALL_RPATH "$ORIGIN")
 add_dependencies(ulna_plugins ulna_gpu)
 install(TARGETS ulna_gpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 

@@ -14,6 +14,6 @@ ulna_unite(ulna_tosa)
 target_link_libraries(ulna_tosa PRIVATE ulna)
 target_link_options(ulna_tosa PRIVATE LINKER:--no-undefined)
 set_target_properties(ulna_tosa PROPERTIES
-  PREFIX "" OUTPUT_NAME Ulna_TosaRef_backend CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
+  PREFIX "" OUTPUT_NAME Ulna_TosaRef_backend INSTALL_RPATH "$ORIGIN")
 add_dependencies(ulna_plugins ulna_tosa)
 install(TARGETS ulna_tosa LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

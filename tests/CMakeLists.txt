@@ -11,19 +11,27 @@ endif()
 # Tests spend their time in the library, and compile much faster unoptimised.
 add_compile_options(-O0)
 
-function(ulna_add_tests name)
+function(ulna_add_test_program name)
   add_executable(${name} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/support/PinCaches.cpp)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   ulna_use_headers(${name} fmt/core.h)
   ulna_precompile(${name} <fmt/core.h> <gtest/gtest.h> <random>)
   ulna_unite(${name})
-  target_link_libraries(${name} PRIVATE ulna GTest::gtest GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE GTest::gtest GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+# These tests hold the library's code themselves, so no plug-in lies beside it. They are told where to look.
+function(ulna_add_tests name)
+  ulna_add_test_program(${name} ${ARGN})
+  ulna_link_internals(${name})
+endfunction()
+
+set_source_files_properties(support/Plugins.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_PLUGIN_FOLDER="${PROJECT_BINARY_DIR}")
+
 # The kernel tests stand apart, since they also run under emulation.
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
-ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp)
+ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp support/Plugins.cpp)
 if(NOT ULNA_SANITIZE)
   set(optimised -Og) # With a sanitizer's checks in them, these levels would take minutes to optimise.
 endif()
@@ -41,11 +49,11 @@ endif()
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
-set_source_files_properties(runtime/SafetyTest.cpp
+set_source_files_properties(runtime/BorrowedBytesTest.cpp runtime/SafetyTest.cpp
   PROPERTIES COMPILE_DEFINITIONS ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/fashion.tflite")
 
 file(GLOB armnn_tests CONFIGURE_DEPENDS armnn/*.cpp)
-ulna_add_tests(ulna_armnn_tests ${armnn_tests} support/Allocations.cpp)
+ulna_add_test_program(ulna_armnn_tests ${armnn_tests} support/Allocations.cpp)
 target_link_libraries(ulna_armnn_tests PRIVATE armnn armnnTfLiteParser)
 target_compile_definitions(ulna_armnn_tests PRIVATE ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/fashion.tflite")
 
@@ -57,8 +65,7 @@ add_executable(ulna_lengths programs/Lengths.cpp)
 target_link_libraries(ulna_lengths PRIVATE ulna)
 
 add_executable(ulna_operators programs/Operators.cpp)
-target_include_directories(ulna_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(ulna_operators PRIVATE ulna)
+ulna_link_internals(ulna_operators)
 
 add_executable(ulna_armnn_layers programs/ArmnnLayers.cpp)
 target_link_libraries(ulna_armnn_layers PRIVATE armnn)

@@ -6,6 +6,7 @@
 #include <armnn/LstmParams.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/TypesUtils.hpp>
+#include <ulna/Export.hpp>
 
 #include <functional>
 #include <string>
@@ -16,7 +17,7 @@ namespace armnn
 
 /// Each Is<Name>Supported compiles the layer as Optimize() would for that one backend, so CpuRef stands behind CpuAcc.
 /// A layer that breaks its own rule is not supported. Weights count as constant. The last argument gets the reason.
-class LayerSupportHandle
+class ULNA_API LayerSupportHandle
 {
 public:
     using Info = const TensorInfo&;
@@ -198,9 +199,9 @@ private:
 inline LayerSupportHandle GetILayerSupportByBackendId(const BackendId& backend) { return LayerSupportHandle(backend); }
 
 /// Empty if there is none of that name, or no such backend.
-Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
-                                                            const BackendCapabilities& capabilities);
-Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name, const BackendId& backend);
+ULNA_API Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
+                                                                     const BackendCapabilities& capabilities);
+ULNA_API Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name, const BackendId& backend);
 
 /// These take a BackendCapabilities, or anything that makes a BackendId.
 template <typename Owner>

@@ -2,6 +2,7 @@
 
 #include <armnn/Optional.hpp>
 #include <armnn/Types.hpp>
+#include <ulna/Export.hpp>
 
 #include <string>
 #include <unordered_map>
@@ -11,7 +12,7 @@ namespace armnn
 
 /// The backends that are built in or lie beside the library, and can run on this machine. A runtime's device spec also
 /// has those of its own folder of plug-ins.
-class BackendRegistry
+class ULNA_API BackendRegistry
 {
 public:
     BackendRegistry();
@@ -26,6 +27,6 @@ private:
     BackendIdVector m_Ids;
 };
 
-BackendRegistry& BackendRegistryInstance();
+ULNA_API BackendRegistry& BackendRegistryInstance();
 
 } // namespace armnn

@@ -3,6 +3,7 @@
 
 #include <armnn/Tensor.hpp>
 #include <armnn/Types.hpp>
+#include <ulna/Export.hpp>
 
 #include <cstdint>
 #include <utility>
@@ -11,21 +12,21 @@
 namespace armnn
 {
 
-struct BaseDescriptor
+struct ULNA_API BaseDescriptor
 {
     virtual ~BaseDescriptor() = default;
     virtual bool IsNull() const { return false; }
 };
 
 /// What a layer without parameters has.
-struct NullDescriptor : BaseDescriptor
+struct ULNA_API NullDescriptor : BaseDescriptor
 {
     bool IsNull() const override { return true; }
 };
 
 // Element by element.
 
-struct ActivationDescriptor : BaseDescriptor
+struct ULNA_API ActivationDescriptor : BaseDescriptor
 {
     ActivationDescriptor(ActivationFunction function = ActivationFunction::Sigmoid, float a = 0, float b = 0)
         : m_Function(function), m_A(a), m_B(b)
@@ -37,7 +38,7 @@ struct ActivationDescriptor : BaseDescriptor
     float m_B;
 };
 
-struct ElementwiseUnaryDescriptor : BaseDescriptor
+struct ULNA_API ElementwiseUnaryDescriptor : BaseDescriptor
 {
     ElementwiseUnaryDescriptor(UnaryOperation operation = UnaryOperation::Abs) : m_Operation(operation) {}
     bool operator==(const ElementwiseUnaryDescriptor& other) const;
@@ -45,7 +46,7 @@ struct ElementwiseUnaryDescriptor : BaseDescriptor
     UnaryOperation m_Operation;
 };
 
-struct ElementwiseBinaryDescriptor : BaseDescriptor
+struct ULNA_API ElementwiseBinaryDescriptor : BaseDescriptor
 {
     ElementwiseBinaryDescriptor(BinaryOperation operation = BinaryOperation::Add) : m_Operation(operation) {}
     bool operator==(const ElementwiseBinaryDescriptor& other) const;
@@ -53,7 +54,7 @@ struct ElementwiseBinaryDescriptor : BaseDescriptor
     BinaryOperation m_Operation;
 };
 
-struct ComparisonDescriptor : BaseDescriptor
+struct ULNA_API ComparisonDescriptor : BaseDescriptor
 {
     ComparisonDescriptor(ComparisonOperation operation = ComparisonOperation::Equal) : m_Operation(operation) {}
     bool operator==(const ComparisonDescriptor& other) const;
@@ -61,7 +62,7 @@ struct ComparisonDescriptor : BaseDescriptor
     ComparisonOperation m_Operation;
 };
 
-struct LogicalBinaryDescriptor : BaseDescriptor
+struct ULNA_API LogicalBinaryDescriptor : BaseDescriptor
 {
     LogicalBinaryDescriptor(LogicalBinaryOperation operation = LogicalBinaryOperation::LogicalAnd)
         : m_Operation(operation)
@@ -71,7 +72,7 @@ struct LogicalBinaryDescriptor : BaseDescriptor
     LogicalBinaryOperation m_Operation;
 };
 
-struct FakeQuantizationDescriptor : BaseDescriptor
+struct ULNA_API FakeQuantizationDescriptor : BaseDescriptor
 {
     bool operator==(const FakeQuantizationDescriptor& other) const;
 
@@ -80,7 +81,7 @@ struct FakeQuantizationDescriptor : BaseDescriptor
 };
 
 /// (a + b) * c + d. With two outputs, the first is a + b.
-struct FusedDescriptor : BaseDescriptor
+struct ULNA_API FusedDescriptor : BaseDescriptor
 {
     FusedDescriptor(unsigned inputs = 4, unsigned outputs = 2, FusedKernelType type = FusedKernelType::AddMulAdd)
         : m_NumInputSlots(inputs), m_NumOutputSlots(outputs), m_FusedKernelType(type)
@@ -94,7 +95,7 @@ struct FusedDescriptor : BaseDescriptor
 
 // Reductions and normalizations.
 
-struct ArgMinMaxDescriptor : BaseDescriptor
+struct ULNA_API ArgMinMaxDescriptor : BaseDescriptor
 {
     bool operator==(const ArgMinMaxDescriptor& other) const;
 
@@ -103,7 +104,7 @@ struct ArgMinMaxDescriptor : BaseDescriptor
     DataType m_Output_Type = DataType::Signed32; ///< The output slot's type counts instead, if it is set.
 };
 
-struct MeanDescriptor : BaseDescriptor
+struct ULNA_API MeanDescriptor : BaseDescriptor
 {
     MeanDescriptor() = default;
     MeanDescriptor(const std::vector<unsigned>& axes, bool keepDims) : m_Axis(axes), m_KeepDims(keepDims) {}
@@ -113,7 +114,7 @@ struct MeanDescriptor : BaseDescriptor
     bool m_KeepDims = false;
 };
 
-struct ReduceDescriptor : BaseDescriptor
+struct ULNA_API ReduceDescriptor : BaseDescriptor
 {
     bool operator==(const ReduceDescriptor& other) const;
 
@@ -122,7 +123,7 @@ struct ReduceDescriptor : BaseDescriptor
     ReduceOperation m_ReduceOperation = ReduceOperation::Sum;
 };
 
-struct SoftmaxDescriptor : BaseDescriptor
+struct ULNA_API SoftmaxDescriptor : BaseDescriptor
 {
     bool operator==(const SoftmaxDescriptor& other) const;
 
@@ -131,7 +132,7 @@ struct SoftmaxDescriptor : BaseDescriptor
 };
 using LogSoftmaxDescriptor = SoftmaxDescriptor;
 
-struct BatchNormalizationDescriptor : BaseDescriptor
+struct ULNA_API BatchNormalizationDescriptor : BaseDescriptor
 {
     bool operator==(const BatchNormalizationDescriptor& other) const;
 
@@ -139,7 +140,7 @@ struct BatchNormalizationDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct InstanceNormalizationDescriptor : BaseDescriptor
+struct ULNA_API InstanceNormalizationDescriptor : BaseDescriptor
 {
     bool operator==(const InstanceNormalizationDescriptor& other) const;
 
@@ -149,7 +150,7 @@ struct InstanceNormalizationDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct L2NormalizationDescriptor : BaseDescriptor
+struct ULNA_API L2NormalizationDescriptor : BaseDescriptor
 {
     bool operator==(const L2NormalizationDescriptor& other) const;
 
@@ -158,7 +159,7 @@ struct L2NormalizationDescriptor : BaseDescriptor
 };
 
 /// x / (k + alpha * sum)^beta, where the sum is of the squares within m_NormSize / 2 of x.
-struct NormalizationDescriptor : BaseDescriptor
+struct ULNA_API NormalizationDescriptor : BaseDescriptor
 {
     bool operator==(const NormalizationDescriptor& other) const;
 
@@ -174,7 +175,7 @@ struct NormalizationDescriptor : BaseDescriptor
 // Products.
 
 /// The weights are [inputs, outputs], or [outputs, inputs] if transposed.
-struct FullyConnectedDescriptor : BaseDescriptor
+struct ULNA_API FullyConnectedDescriptor : BaseDescriptor
 {
     bool operator==(const FullyConnectedDescriptor& other) const;
     std::uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
@@ -186,7 +187,7 @@ struct FullyConnectedDescriptor : BaseDescriptor
 };
 
 /// The matrices are the last two axes, or in a channels-last layout the two before the last.
-struct BatchMatMulDescriptor : BaseDescriptor
+struct ULNA_API BatchMatMulDescriptor : BaseDescriptor
 {
     BatchMatMulDescriptor(bool transposeX = false, bool transposeY = false, bool adjointX = false,
                           bool adjointY = false, DataLayout layoutX = DataLayout::NCHW,
@@ -210,7 +211,7 @@ struct BatchMatMulDescriptor : BaseDescriptor
 };
 
 /// The weights have the data's layout: [O, I, H, W] or [O, H, W, I].
-struct Convolution2dDescriptor : BaseDescriptor
+struct ULNA_API Convolution2dDescriptor : BaseDescriptor
 {
     bool operator==(const Convolution2dDescriptor& other) const;
     std::uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
@@ -228,7 +229,7 @@ struct Convolution2dDescriptor : BaseDescriptor
 };
 
 /// In either layout the weights are [1, H, W, I * M], or [M, I, H, W] as they were before release 21.08.
-struct DepthwiseConvolution2dDescriptor : BaseDescriptor
+struct ULNA_API DepthwiseConvolution2dDescriptor : BaseDescriptor
 {
     bool operator==(const DepthwiseConvolution2dDescriptor& other) const;
     std::uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
@@ -246,7 +247,7 @@ struct DepthwiseConvolution2dDescriptor : BaseDescriptor
 };
 
 /// In either layout the weights are [D, H, W, I, O].
-struct Convolution3dDescriptor : BaseDescriptor
+struct ULNA_API Convolution3dDescriptor : BaseDescriptor
 {
     bool operator==(const Convolution3dDescriptor& other) const;
     std::uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
@@ -268,7 +269,7 @@ struct Convolution3dDescriptor : BaseDescriptor
 };
 
 /// The weights are as for Convolution2d.
-struct TransposeConvolution2dDescriptor : BaseDescriptor
+struct ULNA_API TransposeConvolution2dDescriptor : BaseDescriptor
 {
     bool operator==(const TransposeConvolution2dDescriptor& other) const;
 
@@ -287,7 +288,7 @@ struct TransposeConvolution2dDescriptor : BaseDescriptor
 // Images.
 
 /// With both strides 0, as they were by default up to release 23.08 at least, there is one window.
-struct Pooling2dDescriptor : BaseDescriptor
+struct ULNA_API Pooling2dDescriptor : BaseDescriptor
 {
     bool operator==(const Pooling2dDescriptor& other) const;
 
@@ -305,7 +306,7 @@ struct Pooling2dDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct Pooling3dDescriptor : BaseDescriptor
+struct ULNA_API Pooling3dDescriptor : BaseDescriptor
 {
     bool operator==(const Pooling3dDescriptor& other) const;
 
@@ -327,7 +328,7 @@ struct Pooling3dDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCDHW;
 };
 
-struct ResizeDescriptor : BaseDescriptor
+struct ULNA_API ResizeDescriptor : BaseDescriptor
 {
     bool operator==(const ResizeDescriptor& other) const;
 
@@ -339,12 +340,12 @@ struct ResizeDescriptor : BaseDescriptor
     bool m_HalfPixelCenters = false;
 };
 
-struct ResizeBilinearDescriptor : ResizeDescriptor
+struct ULNA_API ResizeBilinearDescriptor : ResizeDescriptor
 {
     ResizeBilinearDescriptor() { m_Method = ResizeMethod::Bilinear; }
 };
 
-struct DetectionPostProcessDescriptor : BaseDescriptor
+struct ULNA_API DetectionPostProcessDescriptor : BaseDescriptor
 {
     bool operator==(const DetectionPostProcessDescriptor& other) const;
 
@@ -363,7 +364,7 @@ struct DetectionPostProcessDescriptor : BaseDescriptor
 
 // Recurrent layers.
 
-struct LstmDescriptor : BaseDescriptor
+struct ULNA_API LstmDescriptor : BaseDescriptor
 {
     bool operator==(const LstmDescriptor& other) const;
 
@@ -384,7 +385,7 @@ struct LstmDescriptor : BaseDescriptor
 };
 using UnidirectionalSequenceLstmDescriptor = LstmDescriptor;
 
-struct QLstmDescriptor : BaseDescriptor
+struct ULNA_API QLstmDescriptor : BaseDescriptor
 {
     bool operator==(const QLstmDescriptor& other) const;
 
@@ -404,7 +405,7 @@ struct QLstmDescriptor : BaseDescriptor
 
 // Layers that move elements.
 
-struct ReshapeDescriptor : BaseDescriptor
+struct ULNA_API ReshapeDescriptor : BaseDescriptor
 {
     ReshapeDescriptor() = default;
     ReshapeDescriptor(const TensorShape& shape) : m_TargetShape(shape) {}
@@ -414,7 +415,7 @@ struct ReshapeDescriptor : BaseDescriptor
 };
 
 /// The mapping says where each of the input's dimensions goes.
-struct PermuteDescriptor : BaseDescriptor
+struct ULNA_API PermuteDescriptor : BaseDescriptor
 {
     PermuteDescriptor() : m_DimMappings{} {}
     PermuteDescriptor(const PermutationVector& mappings) : m_DimMappings(mappings) {}
@@ -424,7 +425,7 @@ struct PermuteDescriptor : BaseDescriptor
 };
 
 /// The mapping says where each of the output's dimensions comes from.
-struct TransposeDescriptor : BaseDescriptor
+struct ULNA_API TransposeDescriptor : BaseDescriptor
 {
     TransposeDescriptor() : m_DimMappings{} {}
     TransposeDescriptor(const PermutationVector& mappings) : m_DimMappings(mappings) {}
@@ -433,7 +434,7 @@ struct TransposeDescriptor : BaseDescriptor
     PermutationVector m_DimMappings;
 };
 
-struct SliceDescriptor : BaseDescriptor
+struct ULNA_API SliceDescriptor : BaseDescriptor
 {
     SliceDescriptor() = default;
     SliceDescriptor(const std::vector<unsigned>& begin, const std::vector<unsigned>& size)
@@ -445,7 +446,7 @@ struct SliceDescriptor : BaseDescriptor
     std::vector<unsigned> m_Size;
 };
 
-struct StridedSliceDescriptor : BaseDescriptor
+struct ULNA_API StridedSliceDescriptor : BaseDescriptor
 {
     StridedSliceDescriptor() = default;
     StridedSliceDescriptor(const std::vector<int>& begin, const std::vector<int>& end, const std::vector<int>& stride)
@@ -467,7 +468,7 @@ struct StridedSliceDescriptor : BaseDescriptor
 /// How many elements come before and after, along each axis.
 using Margins = std::vector<std::pair<unsigned, unsigned>>;
 
-struct PadDescriptor : BaseDescriptor
+struct ULNA_API PadDescriptor : BaseDescriptor
 {
     PadDescriptor() = default;
     PadDescriptor(const Margins& margins, float value = 0, PaddingMode mode = PaddingMode::Constant)
@@ -480,7 +481,7 @@ struct PadDescriptor : BaseDescriptor
     PaddingMode m_PaddingMode = PaddingMode::Constant;
 };
 
-struct SpaceToBatchNdDescriptor : BaseDescriptor
+struct ULNA_API SpaceToBatchNdDescriptor : BaseDescriptor
 {
     SpaceToBatchNdDescriptor() = default;
     SpaceToBatchNdDescriptor(const std::vector<unsigned>& blocks, const Margins& margins)
@@ -493,7 +494,7 @@ struct SpaceToBatchNdDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct BatchToSpaceNdDescriptor : BaseDescriptor
+struct ULNA_API BatchToSpaceNdDescriptor : BaseDescriptor
 {
     BatchToSpaceNdDescriptor() = default;
     BatchToSpaceNdDescriptor(const std::vector<unsigned>& blocks, const Margins& margins)
@@ -506,7 +507,7 @@ struct BatchToSpaceNdDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct SpaceToDepthDescriptor : BaseDescriptor
+struct ULNA_API SpaceToDepthDescriptor : BaseDescriptor
 {
     SpaceToDepthDescriptor() = default;
     SpaceToDepthDescriptor(unsigned block, DataLayout layout) : m_BlockSize(block), m_DataLayout(layout) {}
@@ -517,7 +518,7 @@ struct SpaceToDepthDescriptor : BaseDescriptor
 };
 using DepthToSpaceDescriptor = SpaceToDepthDescriptor;
 
-struct ChannelShuffleDescriptor : BaseDescriptor
+struct ULNA_API ChannelShuffleDescriptor : BaseDescriptor
 {
     ChannelShuffleDescriptor() = default;
     ChannelShuffleDescriptor(std::uint32_t groups, std::uint32_t axis) : m_NumGroups(groups), m_Axis(axis) {}
@@ -527,7 +528,7 @@ struct ChannelShuffleDescriptor : BaseDescriptor
     std::uint32_t m_Axis = 0;
 };
 
-struct StackDescriptor : BaseDescriptor
+struct ULNA_API StackDescriptor : BaseDescriptor
 {
     StackDescriptor() = default;
     StackDescriptor(std::uint32_t axis, std::uint32_t inputs, const TensorShape& shape)
@@ -540,7 +541,7 @@ struct StackDescriptor : BaseDescriptor
     TensorShape m_InputShape;
 };
 
-struct TileDescriptor : BaseDescriptor
+struct ULNA_API TileDescriptor : BaseDescriptor
 {
     TileDescriptor() = default;
     explicit TileDescriptor(const std::vector<std::uint32_t>& multiples) : m_Multiples(multiples) {}
@@ -549,7 +550,7 @@ struct TileDescriptor : BaseDescriptor
     std::vector<std::uint32_t> m_Multiples;
 };
 
-struct BroadcastToDescriptor : BaseDescriptor
+struct ULNA_API BroadcastToDescriptor : BaseDescriptor
 {
     BroadcastToDescriptor() = default;
     explicit BroadcastToDescriptor(const TensorShape& shape) : m_BroadcastToShape(shape) {}
@@ -558,7 +559,7 @@ struct BroadcastToDescriptor : BaseDescriptor
     TensorShape m_BroadcastToShape;
 };
 
-struct FillDescriptor : BaseDescriptor
+struct ULNA_API FillDescriptor : BaseDescriptor
 {
     FillDescriptor(float value = 0) : m_Value(value) {}
     bool operator==(const FillDescriptor& other) const;
@@ -566,7 +567,7 @@ struct FillDescriptor : BaseDescriptor
     float m_Value;
 };
 
-struct GatherDescriptor : BaseDescriptor
+struct ULNA_API GatherDescriptor : BaseDescriptor
 {
     GatherDescriptor(std::int32_t axis = 0) : m_Axis(axis) {}
     bool operator==(const GatherDescriptor& other) const;
@@ -574,7 +575,7 @@ struct GatherDescriptor : BaseDescriptor
     std::int32_t m_Axis;
 };
 
-struct ScatterNdDescriptor : BaseDescriptor
+struct ULNA_API ScatterNdDescriptor : BaseDescriptor
 {
     ScatterNdDescriptor() = default;
     ScatterNdDescriptor(ScatterNdFunction function, bool inputEnabled)
@@ -592,7 +593,7 @@ struct ScatterNdDescriptor : BaseDescriptor
 };
 
 /// Where each input of a Concat lies in its output.
-struct OriginsDescriptor : BaseDescriptor
+struct ULNA_API OriginsDescriptor : BaseDescriptor
 {
     OriginsDescriptor() = default;
     OriginsDescriptor(std::uint32_t numViews, std::uint32_t numDimensions = 4);
@@ -619,7 +620,7 @@ using ConcatDescriptor = OriginsDescriptor;
 using MergerDescriptor = OriginsDescriptor;
 
 /// Throws InvalidArgumentException unless there are two shapes or more, which differ along that axis alone.
-OriginsDescriptor CreateDescriptorForConcatenation(const std::vector<TensorShape>& shapes, unsigned axis);
+ULNA_API OriginsDescriptor CreateDescriptorForConcatenation(const std::vector<TensorShape>& shapes, unsigned axis);
 
 template <typename Iterator>
 OriginsDescriptor CreateDescriptorForConcatenation(Iterator first, Iterator last, unsigned axis)
@@ -634,7 +635,7 @@ OriginsDescriptor CreateMergerDescriptorForConcatenation(Iterator first, Iterato
 }
 
 /// The box of its input that each output of a Splitter takes.
-struct ViewsDescriptor : BaseDescriptor
+struct ULNA_API ViewsDescriptor : BaseDescriptor
 {
     ViewsDescriptor() = default;
     ViewsDescriptor(std::uint32_t numViews, std::uint32_t numDimensions = 4)
@@ -670,7 +671,7 @@ using SplitterDescriptor = ViewsDescriptor;
 // Layers that stand for others.
 
 /// It holds the place of an unknown layer. A network whose outputs need one cannot be optimized.
-struct StandInDescriptor : BaseDescriptor
+struct ULNA_API StandInDescriptor : BaseDescriptor
 {
     StandInDescriptor() = default;
     StandInDescriptor(std::uint32_t inputs, std::uint32_t outputs) : m_NumInputs(inputs), m_NumOutputs(outputs) {}
@@ -680,7 +681,7 @@ struct StandInDescriptor : BaseDescriptor
     std::uint32_t m_NumOutputs = 0;
 };
 
-struct PreCompiledDescriptor : BaseDescriptor
+struct ULNA_API PreCompiledDescriptor : BaseDescriptor
 {
     PreCompiledDescriptor(unsigned inputs = 1, unsigned outputs = 1)
         : m_NumInputSlots(inputs), m_NumOutputSlots(outputs)

@@ -7,6 +7,7 @@
 #include <armnn/Optimizer.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/backends/TensorHandle.hpp>
+#include <ulna/Export.hpp>
 
 #include <functional>
 #include <memory>
@@ -18,7 +19,7 @@ namespace armnn
 class IOutputSlot;
 class NetworkImpl;
 
-class IInputSlot
+class ULNA_API IInputSlot
 {
 public:
     /// Null if it has none.
@@ -39,7 +40,7 @@ protected:
     ~IInputSlot() = default;
 };
 
-class IOutputSlot
+class ULNA_API IOutputSlot
 {
 public:
     virtual unsigned GetNumConnections() const = 0;
@@ -63,7 +64,7 @@ protected:
 };
 
 /// It lives as long as its network.
-class IConnectableLayer
+class ULNA_API IConnectableLayer
 {
 public:
     using ConstantTensors = std::vector<std::reference_wrapper<std::shared_ptr<ConstTensorHandle>>>;
@@ -103,7 +104,7 @@ using CompiledBlobDeleter = std::function<void(const void*)>;
 using CompiledBlobPtr = std::unique_ptr<void, CompiledBlobDeleter>;
 
 /// Each Add...Layer copies its descriptor and its tensors. Optimize() checks them.
-class INetwork
+class ULNA_API INetwork
 {
 public:
     static INetworkPtr Create();
@@ -240,6 +241,6 @@ private:
 
 /// Ulna's own: the object that a PreCompiled layer or workload runs, from a network that was built by hand. Its slots
 /// are the network's Input and Output layers, in the order in which they were added.
-CompiledBlobPtr Precompile(const INetwork& network);
+ULNA_API CompiledBlobPtr Precompile(const INetwork& network);
 
 } // namespace armnn

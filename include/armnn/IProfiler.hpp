@@ -1,6 +1,7 @@
 #pragma once
 
 #include <armnn/Types.hpp>
+#include <ulna/Export.hpp>
 
 #include <iostream>
 #include <memory>
@@ -11,7 +12,7 @@ namespace armnn
 class EventLog;
 
 /// The times of one network's runs and of their workloads. Any thread may use it.
-class IProfiler
+class ULNA_API IProfiler
 {
 public:
     IProfiler();
@@ -38,7 +39,7 @@ private:
 };
 
 /// Knows, for each thread, the profiler of the network that it loaded or ran last.
-class ProfilerManager
+class ULNA_API ProfilerManager
 {
 public:
     static ProfilerManager& GetInstance();

@@ -7,6 +7,7 @@
 #include <armnn/Tensor.hpp>
 #include <armnn/TypesUtils.hpp>
 #include <armnn/backends/ICustomAllocator.hpp>
+#include <ulna/Export.hpp>
 
 #include <cstdint>
 #include <map>
@@ -103,7 +104,7 @@ class IRuntime;
 using IRuntimePtr = std::unique_ptr<IRuntime, void (*)(IRuntime*)>;
 
 /// Any thread may call any member. Different networks run at once, and runs of one network take turns.
-class IRuntime
+class ULNA_API IRuntime
 {
 public:
     struct CreationOptions

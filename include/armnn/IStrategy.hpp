@@ -1,6 +1,7 @@
 #pragma once
 
 #include <armnn/Descriptors.hpp>
+#include <ulna/Export.hpp>
 
 #include <vector>
 
@@ -10,7 +11,7 @@ namespace armnn
 class IConnectableLayer;
 
 /// A visitor of layers.
-class IStrategy
+class ULNA_API IStrategy
 {
 public:
     /// `id` is the binding of an Input or Output layer.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <armnn/Utils.hpp>
+#include <ulna/Export.hpp>
 
 #include <atomic>
 #include <memory>
@@ -14,16 +15,16 @@ namespace armnn
 {
 
 /// "Trace" to "Fatal".
-std::string LevelToString(LogSeverity level);
+ULNA_API std::string LevelToString(LogSeverity level);
 /// Takes those names in any case, and the digits 0 to 5. Throws InvalidArgumentException for anything else.
-LogSeverity StringToLogLevel(std::string level);
+ULNA_API LogSeverity StringToLogLevel(std::string level);
 
 /// Enables that level and those above it.
-void SetLogFilter(LogSeverity level);
+ULNA_API void SetLogFilter(LogSeverity level);
 /// Replaces the sinks of every level. Only the first argument has an effect.
-void SetAllLoggingSinks(bool standardOut, bool debugOut, bool coloured);
+ULNA_API void SetAllLoggingSinks(bool standardOut, bool debugOut, bool coloured);
 
-class LogSink
+class ULNA_API LogSink
 {
 public:
     virtual ~LogSink() = default;
@@ -31,7 +32,7 @@ public:
     virtual void Consume(const std::string& line) = 0;
 };
 
-class StandardOutputSink : public LogSink
+class ULNA_API StandardOutputSink : public LogSink
 {
 public:
     void Consume(const std::string& line) override { std::cout << line + '\n' << std::flush; }
@@ -40,7 +41,7 @@ public:
 class Logger;
 
 /// Collects one line, and hands it over when it is destroyed.
-class ScopedRecord
+class ULNA_API ScopedRecord
 {
 public:
     /// With no logger, it drops what it is given.
@@ -63,7 +64,7 @@ private:
 };
 
 /// The sinks of one level. Any thread may use it.
-class Logger
+class ULNA_API Logger
 {
 public:
     static Logger& Get(LogSeverity level);

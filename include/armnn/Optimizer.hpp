@@ -4,6 +4,7 @@
 #include <armnn/BackendOptions.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/Types.hpp>
+#include <ulna/Export.hpp>
 
 #include <memory>
 #include <ostream>
@@ -19,7 +20,7 @@ class IProfiler;
 class IStrategy;
 
 /// Only m_Debug, m_ProfilingEnabled, the two about shapes, and some model options change anything here.
-struct OptimizerOptions
+struct ULNA_API OptimizerOptions
 {
     OptimizerOptions() = default;
     OptimizerOptions(bool reduceFp32ToFp16, bool debug, bool reduceFp32ToBf16 = false,
@@ -99,7 +100,7 @@ private:
 };
 
 /// It does not depend on the life of the network that it was made from.
-class IOptimizedNetwork
+class ULNA_API IOptimizedNetwork
 {
 public:
     virtual ~IOptimizedNetwork() = default;
@@ -123,8 +124,8 @@ using IOptimizedNetworkPtr = std::unique_ptr<IOptimizedNetwork, void (*)(IOptimi
 /// Checks the network and compiles it for the first backends in the list that take its layers. CpuRef follows CpuAcc,
 /// whether or not it is listed. It never returns null: it throws, and `messages` gets the reason as well as any
 /// warnings. InvalidArgumentException means that no listed backend is available, or that none takes some layer.
-IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& backendPreferences,
-                              const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options = {},
-                              Optional<std::vector<std::string>&> messages = EmptyOptional());
+ULNA_API IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& backendPreferences,
+                                       const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options = {},
+                                       Optional<std::vector<std::string>&> messages = EmptyOptional());
 
 } // namespace armnn

@@ -4,6 +4,7 @@
 #include <armnn/BackendId.hpp>
 #include <armnn/Deprecated.hpp>
 #include <armnn/Exceptions.hpp>
+#include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 #include <ulna/backends/IWorkload.hpp>
 
@@ -230,10 +231,10 @@ enum class LayerType
 };
 // clang-format on
 
-const char* GetLayerTypeAsCString(LayerType type);
+ULNA_API const char* GetLayerTypeAsCString(LayerType type);
 
 /// The backends that a runtime can use.
-class IDeviceSpec
+class ULNA_API IDeviceSpec
 {
 public:
     virtual const BackendIdSet& GetSupportedBackends() const = 0;
@@ -243,7 +244,7 @@ protected:
 };
 
 /// The numbers from 0 to its size - 1, in some order.
-class PermutationVector
+class ULNA_API PermutationVector
 {
 public:
     using ValueType = unsigned;

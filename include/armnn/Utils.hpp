@@ -1,6 +1,7 @@
 #pragma once
 
 #include <armnn/TypesUtils.hpp>
+#include <ulna/Export.hpp>
 
 #include <iostream>
 #include <string>
@@ -21,12 +22,12 @@ enum class LogSeverity
 };
 
 /// Nothing is logged until this is called. There is no debug output on Linux, so the second has no effect.
-void ConfigureLogging(bool printToStandardOutput, bool printToDebugOutput, LogSeverity severity);
+ULNA_API void ConfigureLogging(bool printToStandardOutput, bool printToDebugOutput, LogSeverity severity);
 
 /// Whether CpuAcc can run, which it can on any CPU.
 inline bool NeonDetected() { return true; }
 
 /// ARMNN_VERSION, as the library was built.
-std::string GetVersion();
+ULNA_API std::string GetVersion();
 
 } // namespace armnn

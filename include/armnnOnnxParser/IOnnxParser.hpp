@@ -2,6 +2,7 @@
 
 #include <armnn/INetwork.hpp>
 #include <armnn/Tensor.hpp>
+#include <ulna/Export.hpp>
 
 #include <cstdint>
 #include <map>
@@ -18,7 +19,7 @@ class IOnnxParser;
 using IOnnxParserPtr = std::unique_ptr<IOnnxParser, void (*)(IOnnxParser*)>;
 
 /// Its networks outlive it.
-class IOnnxParser
+class ULNA_API IOnnxParser
 {
 public:
     /// By the input's name. A size that neither this nor the model gives is 1.

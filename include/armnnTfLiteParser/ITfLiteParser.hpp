@@ -3,6 +3,7 @@
 #include <armnn/INetwork.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/Tensor.hpp>
+#include <ulna/Export.hpp>
 
 #include <cstdint>
 #include <map>
@@ -20,7 +21,7 @@ using ITfLiteParserPtr = std::unique_ptr<ITfLiteParser, void (*)(ITfLiteParser*)
 
 /// Its networks outlive it. It answers questions about the model that it read last, and throws ParseException if there
 /// is none, or for an unknown subgraph or name.
-class ITfLiteParser
+class ULNA_API ITfLiteParser
 {
 public:
     struct TfLiteParserOptions

@@ -2,12 +2,13 @@
 
 #include <armnn/backends/WorkloadFactory.hpp>
 #include <neon/NeonTensorHandleFactory.hpp>
+#include <ulna/Export.hpp>
 
 namespace armnn
 {
 
 /// Makes workloads that run on the caller's thread: on CpuAcc, and on CpuRef where that has no kernel.
-class NeonWorkloadFactory : public IWorkloadFactory
+class ULNA_API NeonWorkloadFactory : public IWorkloadFactory
 {
 public:
     explicit NeonWorkloadFactory(const std::shared_ptr<NeonMemoryManager>& memory);

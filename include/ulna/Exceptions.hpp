@@ -13,6 +13,7 @@
 
 #include <ulna/Export.hpp>
 
+#include <cstddef>
 #include <exception>
 #include <string>
 #include <utility>
@@ -31,8 +32,22 @@ public:
     /// Puts "context: " before the message. Catch by reference, add, and rethrow with `throw;` to keep the type.
     void AddContext(const std::string& context) { m_Message = context + ": " + m_Message; }
 
+    /// For an error that a setting can lift. Ends the message with `advice`, which tells a C++ program how to change
+    /// `setting`. Bindings to other languages use the next two functions to give their own advice instead.
+    void AddAdvice(std::string setting, const std::string& advice)
+    {
+        m_Setting = std::move(setting);
+        m_AdviceLength = advice.size();
+        m_Message += advice;
+    }
+    /// A field of Limits or EngineOptions, such as "maxLayers". Empty if the message has no advice.
+    const std::string& GetSetting() const { return m_Setting; }
+    std::string GetMessageWithoutAdvice() const { return m_Message.substr(0, m_Message.size() - m_AdviceLength); }
+
 private:
     std::string m_Message;
+    std::string m_Setting;
+    std::size_t m_AdviceLength = 0;
 };
 
 /// The caller passed something that cannot be right.

@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ulna
@@ -56,6 +57,16 @@ public:
     /// Copies the bytes. `name` stands for the file's in messages. An ONNX model with external data needs Load().
     static Model FromBytes(const void* bytes, std::size_t size, const std::string& name = "model",
                            const Limits& limits = {});
+    /// Reads the bytes where they are, with no copy, and never writes to them. They must stay valid and unchanged until
+    /// the last copy of this Model, and the last Engine made from it, are gone. Ulna holds `owner` for just that long:
+    ///
+    ///     auto bytes = std::make_shared<std::vector<char>>(Download());
+    ///     Model model = Model::FromBorrowedBytes(bytes->data(), bytes->size(), bytes);
+    ///
+    /// Pass a null `owner` for bytes that outlive those anyway, such as an array in the program. A TFLite model must
+    /// start at a multiple of 4 bytes, or this throws InvalidArgumentException. An ONNX model may start anywhere.
+    static Model FromBorrowedBytes(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner,
+                                   const std::string& name = "model", const Limits& limits = {});
 
     const std::string& GetName() const;
     /// The keys of the functions that the model offers. Wherever a key is taken, an empty one means its main graph,
@@ -66,11 +77,10 @@ public:
     /// If this is not empty, Engine refuses the model.
     const std::vector<UnsupportedOperator>& GetUnsupportedOperators() const;
 
-    /// For Ulna's own front ends: ModelState is not public.
-    explicit Model(std::shared_ptr<const ModelState> state);
-    const ModelState& GetState() const { return *m_State; }
-
 private:
+    friend struct ModelState;
+    explicit Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}
+
     std::shared_ptr<const ModelState> m_State;
 };
 

@@ -44,7 +44,7 @@ void ImportNumPy()
 
 nb::handle GetDtype(DataType type)
 {
-    // They are never released, since the interpreter may be gone by the time that this is destroyed.
+    // These references are never released, because the interpreter may have exited before static objects are destroyed.
     static std::map<DataType, nb::handle> known;
     if (const auto found = known.find(type); found != known.end())
         return found->second;

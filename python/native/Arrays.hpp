@@ -11,17 +11,18 @@ namespace ulna::python
 
 namespace nb = nanobind;
 
-/// Comes before anything else here.
+/// Call this once, before anything else in this header.
 void ImportNumPy();
 
-/// bfloat16 is that of the package ml_dtypes, which is imported only then.
+/// NumPy has no bfloat16, so that one comes from the package ml_dtypes, which is imported on first use.
 nb::handle GetDtype(DataType type);
 
 /// The array takes over the tensor's memory.
 nb::object ToArray(OwnedTensor tensor);
 OwnedTensor Copy(const ConstTensor& tensor);
 
-/// The inputs of one call. They use the arrays' own memory, unless that is not dense or not in this CPU's byte order.
+/// The inputs of one call. They use the arrays' memory in place. An array that is not contiguous, or has the other byte
+/// order, is copied.
 class Inputs
 {
 public:

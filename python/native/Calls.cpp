@@ -1,11 +1,10 @@
 #include "Calls.hpp"
 
-#include "base/Fork.hpp"
-
 #include <csignal>
 #include <optional>
 #include <thread>
 
+#include <pthread.h>
 #include <unistd.h>
 
 namespace ulna::python
@@ -13,7 +12,7 @@ namespace ulna::python
 namespace
 {
 
-// Only the main thread listens, so there is one listener at most. The handler may run on any thread.
+// Only the main thread listens for SIGINT, so there is at most one engine to cancel. The handler may run on any thread.
 std::atomic<Engine*> Listener = nullptr;
 std::atomic<unsigned> RunningHandlers = 0;
 std::atomic<bool> WasInterrupted = false;
@@ -34,32 +33,40 @@ void StopListening()
     Listener = nullptr;
 }
 
-/// Another thread forked while the main one listened.
-void ForgetListenerInChild()
+/// Whether this is Python's main thread. Python is asked only once for each thread.
+thread_local std::optional<bool> IsMain;
+
+/// Runs in a forked child, on the thread that called fork(). That thread becomes the main one, and the call that the
+/// old main thread may have been listening for does not exist here.
+void ResetInChild()
 {
+    IsMain.reset();
     if (Listener)
         StopListening();
     RunningHandlers = 0;
     WasInterrupted = false;
 }
 
-[[maybe_unused]] const bool IsRegistered = (platform::CallAroundForks(nullptr, nullptr, ForgetListenerInChild), true);
+[[maybe_unused]] const int ForkRegistration = pthread_atfork(nullptr, nullptr, ResetInChild);
 
 bool IsMainThread()
 {
-    // Python is asked once for each thread, and again after a fork, which makes the thread that forked the main one.
-    thread_local std::optional<unsigned> askedAt;
-    thread_local bool isMain = false;
-    if (askedAt != CountForks())
+    if (!IsMain)
     {
         const nanobind::object thread = nanobind::module_::import_("threading").attr("main_thread")();
-        isMain = nanobind::cast<unsigned long>(thread.attr("ident")) == PyThread_get_thread_ident();
-        askedAt = CountForks();
+        IsMain = nanobind::cast<unsigned long>(thread.attr("ident")) == PyThread_get_thread_ident();
     }
-    return isMain;
+    return *IsMain;
 }
 
 } // namespace
+
+std::vector<std::string> ListEntryKeys(const Model& model)
+{
+    std::vector<std::string> keys = model.GetSignatures();
+    keys.emplace(keys.begin());
+    return keys;
+}
 
 WithoutGil::~WithoutGil()
 {
@@ -69,8 +76,8 @@ WithoutGil::~WithoutGil()
     }
     catch (...)
     {
-        // Python is exiting, and ends this thread by unwinding frames that cannot be left without the GIL. From
-        // version 3.14 on it parks the thread instead, as here.
+        // Python is exiting, and tries to end this thread by unwinding its stack. The destructors on that stack need
+        // the GIL, so we block the thread forever instead, as Python itself does from version 3.14.
         while (true)
             pause();
     }
@@ -85,7 +92,7 @@ CancelOnInterrupt::CancelOnInterrupt(Engine& engine) : m_IsListening(IsMainThrea
     action.sa_flags = SA_ONSTACK;
     Listener = &engine;
     sigaction(SIGINT, &action, &Displaced);
-    // A program that ignores the signal, or dies of it, goes on doing so.
+    // If the program ignores SIGINT, or leaves it to kill the process, we do not interfere.
     if (Displaced.sa_handler == SIG_IGN || Displaced.sa_handler == SIG_DFL)
         StopListening();
 }

@@ -1,4 +1,4 @@
-// How Python calls into the library: without the GIL, and so that Ctrl-C is heard.
+// How Python calls into the library: with the GIL released, and with Ctrl-C still able to stop the call.
 #pragma once
 
 #include <ulna/Engine.hpp>
@@ -23,8 +23,9 @@ private:
     PyThreadState* m_Thread;
 };
 
-/// While it lives on Python's main thread, SIGINT cancels the engine's calls, and is then passed on to its own handler.
-/// Asking Python during the run would need the GIL, which a thread that waits in fork() for the run may hold.
+/// While this object lives on Python's main thread, SIGINT cancels the engine's calls. The signal is raised again
+/// afterwards, for the program's own handler. Polling Python for signals instead could deadlock: it needs the GIL,
+/// which another thread may hold while its fork() waits for the run to end.
 class CancelOnInterrupt
 {
 public:
@@ -37,17 +38,24 @@ private:
     bool m_IsListening = false;
 };
 
+/// An entry is a function that Python can call: the main graph, whose key is empty, and then each signature. Python
+/// names an entry by its position in this list, because a key need not be valid UTF-8.
+std::vector<std::string> ListEntryKeys(const Model& model);
+
 /// An engine that Python's threads share.
 class SharedEngine
 {
 public:
-    explicit SharedEngine(Engine engine) : m_Engine(std::move(engine)) {}
+    explicit SharedEngine(Engine engine) : m_Engine(std::move(engine)), m_EntryKeys(ListEntryKeys(m_Engine.GetModel()))
+    {}
 
-    /// For what neither waits nor takes long.
+    const std::string& GetEntryKey(std::size_t entry) const { return m_EntryKeys.at(entry); }
+
+    /// For quick calls that never block, and so can keep the GIL.
     const Engine& Get() const { return m_Engine; }
 
-    /// `action(engine)` must not touch Python. An interrupt that raises nothing in this thread makes it start again,
-    /// which is sound because a cancelled run leaves the state as it was.
+    /// Runs `action(engine)` without the GIL, so it must not touch Python. If SIGINT cancels it and Python's handler
+    /// raises no exception, the action runs again. That is safe because a cancelled run leaves the state as it was.
     template <typename Action>
     auto Call(const Action& action)
     {
@@ -77,7 +85,8 @@ public:
 
 private:
     Engine m_Engine;
-    std::atomic<unsigned> m_Cancels = 0; ///< Those that the program asked for.
+    std::vector<std::string> m_EntryKeys;
+    std::atomic<unsigned> m_Cancels = 0; ///< Counts calls of Cancel(), to tell them from SIGINT.
 };
 
 } // namespace ulna::python

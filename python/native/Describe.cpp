@@ -51,7 +51,7 @@ nb::dict DescribeCopy(const PlanReport::Copy& copy)
 
 nb::object DescribeIfAny(const std::string& text) { return text.empty() ? nb::none() : nb::object(Describe(text)); }
 
-nb::dict DescribeNames(const tflite::FileSignature::Names& names)
+nb::dict DescribeNames(const internal::TfLiteFile::Signature::Names& names)
 {
     nb::dict indices;
     for (const auto& [index, name] : names)
@@ -108,27 +108,27 @@ nb::dict Describe(const BackendStatus& backend)
                     "file"_a = DescribeIfAny(backend.file));
 }
 
-nb::dict Describe(const tflite::FileTensor& tensor)
+nb::dict Describe(const internal::TfLiteFile::Tensor& tensor)
 {
     const DataType type = tensor.info.GetDataType();
-    // LiteRT, too, calls packed int4 int8, and whatever is no number an object.
-    const bool isObject = tensor.isResource || !tensor.unsupportedReason.empty();
-    const nb::handle dtype = isObject ? nb::none() : GetDtype(type == DataType::QSymmS4 ? DataType::Signed8 : type);
-    return MakeDict(
-        "name"_a = Describe(tensor.name), "dtype"_a = dtype, "shape"_a = ListNumbers(tensor.info.GetShape()),
-        "shape_signature"_a = ListNumbers(tensor.shapeSignature), "scales"_a = ListNumbers(tensor.quantization.scales),
-        "zero_points"_a = ListNumbers(tensor.quantization.zeroPoints),
-        "quantized_dimension"_a = tensor.quantization.axis);
+    // Like LiteRT, we report packed int4 as int8, and any type that is not numeric as a Python object.
+    const nb::handle dtype =
+        tensor.isNumeric ? GetDtype(type == DataType::QSymmS4 ? DataType::Signed8 : type) : nb::none();
+    return MakeDict("name"_a = Describe(tensor.name), "dtype"_a = dtype,
+                    "shape"_a = ListNumbers(tensor.info.GetShape()),
+                    "shape_signature"_a = ListNumbers(tensor.shapeSignature), "scales"_a = ListNumbers(tensor.scales),
+                    "zero_points"_a = ListNumbers(tensor.zeroPoints), "quantized_dimension"_a = tensor.quantizedAxis);
 }
 
-nb::dict Describe(const tflite::FileSubgraph& graph)
+nb::dict Describe(const internal::TfLiteFile::Subgraph& graph)
 {
     return MakeDict("inputs"_a = ListNumbers(graph.inputs), "outputs"_a = ListNumbers(graph.outputs),
                     "tensor_count"_a = graph.tensors.size(),
-                    "has_variable_tensors"_a = std::ranges::any_of(graph.tensors, &tflite::FileTensor::isVariable));
+                    "has_variable_tensors"_a =
+                        std::ranges::any_of(graph.tensors, &internal::TfLiteFile::Tensor::isVariable));
 }
 
-nb::dict Describe(const tflite::FileSignature& signature)
+nb::dict Describe(const internal::TfLiteFile::Signature& signature)
 {
     return MakeDict("key"_a = Describe(signature.key), "subgraph"_a = signature.subgraph,
                     "inputs"_a = DescribeNames(signature.inputs), "outputs"_a = DescribeNames(signature.outputs));

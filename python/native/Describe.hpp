@@ -1,7 +1,7 @@
 // The library's reports as plain Python data. The keys of plans and workloads are those of the tool's JSON.
 #pragma once
 
-#include "readers/tflite/file/ModelFile.hpp"
+#include "internal/Interface.hpp"
 
 #include <ulna/Backends.hpp>
 #include <ulna/Model.hpp>
@@ -15,15 +15,15 @@ namespace ulna::python
 
 namespace nb = nanobind;
 
-/// Text from a model need not be UTF-8. Bytes that are not become U+FFFD.
+/// Text from a model need not be valid UTF-8. Invalid bytes become U+FFFD.
 nb::str Describe(const std::string& text);
 nb::dict Describe(const TensorSpec& spec);
 nb::dict Describe(const PlanReport& plan);
 nb::dict Describe(const WorkloadReport& workload);
 nb::dict Describe(const BackendStatus& backend);
-nb::dict Describe(const tflite::FileTensor& tensor);
-nb::dict Describe(const tflite::FileSubgraph& graph);
-nb::dict Describe(const tflite::FileSignature& signature);
+nb::dict Describe(const internal::TfLiteFile::Tensor& tensor);
+nb::dict Describe(const internal::TfLiteFile::Subgraph& graph);
+nb::dict Describe(const internal::TfLiteFile::Signature& signature);
 
 template <typename Items, typename Convert>
 nb::list ListOf(Items&& items, const Convert& convert)

@@ -4,8 +4,6 @@
 #include "Describe.hpp"
 #include "Module.hpp"
 
-#include "runtime/ModelState.hpp"
-
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -21,28 +19,22 @@ namespace
 
 using Shapes = std::vector<std::vector<std::int64_t>>;
 
-/// Python names an entry by its position, since a signature's key need not be UTF-8 either.
-const Entry& GetEntry(const Model& model, std::size_t index)
-{
-    return model.GetState().frontEnd->GetProgram().entries.at(index);
-}
-
 /// One call's entry and inputs.
 class Request
 {
 public:
     Request(const SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
-        : m_Entry(GetEntry(shared.Get().GetModel(), entry)),
-          m_Inputs(shared.Get().GetModel().GetName(), m_Entry.inputs, arrays)
+        : m_Key(shared.GetEntryKey(entry)),
+          m_Inputs(shared.Get().GetModel().GetName(), shared.Get().GetModel().GetInputs(m_Key), arrays)
     {}
 
     std::vector<OwnedTensor> operator()(Engine& engine) const
     {
-        return engine.RunSignature(m_Entry.signature, m_Inputs.GetTensors());
+        return engine.RunSignature(m_Key, m_Inputs.GetTensors());
     }
 
 private:
-    const Entry& m_Entry;
+    const std::string& m_Key;
     Inputs m_Inputs;
 };
 
@@ -59,7 +51,7 @@ nb::list Run(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
 nb::tuple RunAndKeep(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
 {
     const Request request(shared, entry, arrays);
-    // The callback stays with the engine if the run fails, so it shares what it fills.
+    // The engine keeps the callback after this function returns or throws, so the callback shares ownership of the map.
     const auto kept = std::make_shared<std::map<std::string, OwnedTensor>>();
     std::vector<OwnedTensor> outputs = shared.Call([&](Engine& engine) {
         engine.SetDebugCallback([kept](const DebugEvent& event) { (*kept)[event.tensorName] = Copy(event.tensor); });
@@ -77,7 +69,7 @@ struct Timings
     struct Layer
     {
         WorkloadReport workload;
-        std::vector<std::int64_t> ns = {}; ///< For each run that it took part in.
+        std::vector<std::int64_t> ns = {}; ///< Its total time in each run that executed it.
         std::uint64_t calls = 0;
         std::optional<std::size_t> lastRun = {};
     };
@@ -119,18 +111,18 @@ nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays,
     return nb::make_tuple(ListNumbers(timings->runNs), ListOf(timings->layers, describe));
 }
 
-nb::dict Inspect(SharedEngine& shared, std::size_t index, const Shapes& shapes)
+nb::dict Inspect(SharedEngine& shared, std::size_t entry, const Shapes& shapes)
 {
-    const Entry& entry = GetEntry(shared.Get().GetModel(), index);
+    const std::string& key = shared.GetEntryKey(entry);
     std::vector<TensorInfo> infos;
-    for (const TensorSpec& spec : entry.inputs)
+    for (const TensorSpec& spec : shared.Get().GetModel().GetInputs(key))
     {
         const std::vector<std::int64_t>& sizes = shapes.at(infos.size());
         TensorInfo& info = infos.emplace_back(TensorShape(), spec.info.GetDataType());
         for (const std::int64_t size : sizes)
             info.GetShape().Append(size);
     }
-    return Describe(shared.Call([&](Engine& engine) { return engine.Inspect(infos, entry.signature); }));
+    return Describe(shared.Call([&](Engine& engine) { return engine.Inspect(infos, key); }));
 }
 
 void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,

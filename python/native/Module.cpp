@@ -6,13 +6,13 @@
 #include "Describe.hpp"
 
 #include "base/Format.hpp"
-#include "readers/onnx/Reader.hpp"
-#include "readers/tflite/Reader.hpp"
-#include "runtime/ModelState.hpp"
+#include "internal/Interface.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+
+#include <cctype>
 
 namespace ulna::python
 {
@@ -36,25 +36,29 @@ const char* NameInPython(const Exception& error)
     return "RunError";
 }
 
-/// The library names a remedy as a C++ program would write it.
-std::string RewordForPython(std::string message)
+/// "maxLayers" becomes "max_layers".
+std::string ToSnakeCase(const std::string& name)
 {
-    constexpr std::pair<std::string_view, std::string_view> remedies[] = {
-        {"Limits::maxRank, or the tool's --max-rank", "max_rank in ulna.Limits"},
-        {"Limits::maxLayers, or the tool's --max-layers", "max_layers in ulna.Limits"},
-        {"Limits::maxNesting, or the tool's --max-nesting", "max_nesting in ulna.Limits"},
-        {"Limits::maxLoopTrips, or the tool's --max-loop-trips", "max_loop_trips in ulna.Limits"},
-        {"Limits::maxConstantBytes, or the tool's --max-constant", "max_constant_bytes in ulna.Limits"},
-        {"Limits::maxMemoryBytes, or the tool's --max-memory", "max_memory_bytes in ulna.Limits"},
-        {"set EngineOptions::allowResize, or give the shapes to Engine::Inspect()",
-         "pass allow_resize=True to ulna.load(), or give the shapes to inspect()"},
-    };
-    for (const auto& [inCpp, inPython] : remedies)
+    std::string snake;
+    for (const char letter : name)
     {
-        if (const std::size_t place = message.rfind(inCpp); place != std::string::npos)
-            message.replace(place, inCpp.size(), inPython);
+        if (std::isupper(letter))
+            snake += '_';
+        snake += static_cast<char>(std::tolower(letter));
     }
-    return message;
+    return snake;
+}
+
+/// The error's message, with any advice about a setting given in Python's terms.
+std::string MessageInPython(const Exception& error)
+{
+    const std::string& setting = error.GetSetting();
+    if (setting == "allowResize")
+        return error.GetMessageWithoutAdvice() +
+               "pass allow_resize=True to ulna.load(), or give the shapes to inspect() first";
+    if (!setting.empty() && dynamic_cast<const LimitExceededException*>(&error))
+        return Format("{}raise {} in ulna.Limits", error.GetMessageWithoutAdvice(), ToSnakeCase(setting));
+    return error.what();
 }
 
 void Translate(const std::exception_ptr& thrown, void* /*payload*/)
@@ -66,15 +70,30 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/)
     catch (const Exception& error)
     {
         const nb::object type = nb::module_::import_("ulna._errors").attr(NameInPython(error));
-        PyErr_SetObject(type.ptr(), Describe(RewordForPython(error.what())).ptr());
+        PyErr_SetObject(type.ptr(), Describe(MessageInPython(error)).ptr());
     }
 }
 
 nb::list DescribeEntries(const Model& model)
 {
-    return ListOf(model.GetState().frontEnd->GetProgram().entries, [](const Entry& entry) {
-        return nb::make_tuple(Describe(entry.signature), DescribeEach(entry.inputs), DescribeEach(entry.outputs));
+    const auto describe = [&](const std::string& key) {
+        return nb::make_tuple(Describe(key), DescribeEach(model.GetInputs(key)), DescribeEach(model.GetOutputs(key)));
+    };
+    return ListOf(ListEntryKeys(model), describe);
+}
+
+/// A `bytes` object never changes or moves, so the model reads it in place and holds a reference to it.
+Model BorrowModel(const nb::bytes& content, const std::optional<nb::bytes>& path, const Limits& limits)
+{
+    const std::optional<std::string> file = path ? std::optional(ToPath(*path)) : std::nullopt;
+    const std::string_view bytes(content.c_str(), content.size());
+    const std::shared_ptr<PyObject> owner(content.inc_ref().ptr(), [](PyObject* object) {
+        const nb::gil_scoped_acquire acquire;
+        Py_DECREF(object);
     });
+    const WithoutGil release;
+    return file ? internal::RestoreModel(bytes.data(), bytes.size(), owner, *file, limits)
+                : Model::FromBorrowedBytes(bytes.data(), bytes.size(), owner, "model", limits);
 }
 
 void BindModel(nb::module_& module)
@@ -93,49 +112,42 @@ void BindModel(nb::module_& module)
         const WithoutGil release;
         return Model::Load(file, limits);
     };
-    const auto copy = [](const nb::bytes& content, const std::optional<nb::bytes>& path, const Limits& limits) {
-        const std::optional<std::string> file = path ? std::optional(ToPath(*path)) : std::nullopt;
-        const std::string_view bytes(content.c_str(), content.size());
-        const WithoutGil release;
-        return CopyModel(bytes.data(), bytes.size(), file.value_or("model"), file, limits);
-    };
     const auto getContent = [](const Model& model) {
-        const platform::Bytes& file = model.GetState().file;
-        auto content = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(file.size)));
+        const auto size = static_cast<Py_ssize_t>(internal::GetFileInfo(model).size);
+        auto content = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, size));
         if (!content.is_valid())
             throw nb::python_error();
-        platform::CopyBytes(file, {0, file.size}, PyBytes_AsString(content.ptr()));
+        internal::CopyFile(model, PyBytes_AsString(content.ptr()));
         return content;
     };
     nb::class_<Model>(module, "Model")
         .def_static("load", load)
-        .def_static("copy", copy, nb::arg(), nb::arg().none(), nb::arg())
+        .def_static("borrow", BorrowModel, nb::arg(), nb::arg().none(), nb::arg())
         .def("name", [](const Model& model) { return Describe(model.GetName()); })
         .def("content", getContent)
-        .def("external_digest",
-             [](const Model& model) { return onnx::GetExternalDigest(*model.GetState().frontEnd)[0]; })
+        .def("external_digest", [](const Model& model) { return internal::GetFileInfo(model).externalDigest; })
         .def("entries", DescribeEntries);
 }
 
 void BindTfLiteFile(nb::module_& module)
 {
-    using tflite::ModelFile;
-    const auto parse = [](ModelFile* made, const Model& model) {
-        if (!tflite::Recognise(model.GetState().file))
+    using internal::TfLiteFile;
+    const auto parse = [](TfLiteFile* made, const Model& model) {
+        if (internal::GetFileInfo(model).format != internal::FileFormat::TfLite)
             Throw<ParseException>("{} is not a TFLite model: run it with ulna.load()", model.GetName());
-        new (made) ModelFile(tflite::ParseFile(model.GetState().file));
+        new (made) TfLiteFile(internal::ReadTfLiteFile(model));
     };
-    const auto describeTensor = [](const ModelFile& file, std::size_t subgraph, std::size_t index) {
+    const auto describeTensor = [](const TfLiteFile& file, std::size_t subgraph, std::size_t index) {
         return Describe(file.subgraphs.at(subgraph).tensors.at(index));
     };
-    const auto readConstant = [](const ModelFile& file, std::size_t subgraph, std::size_t index) {
+    const auto readConstant = [](const TfLiteFile& file, std::size_t subgraph, std::size_t index) {
         const ConstantPtr& constant = file.subgraphs.at(subgraph).tensors.at(index).constant;
         return constant ? ToArray(Copy({constant->GetInfo(), constant->Read().get()})) : nb::none();
     };
-    nb::class_<ModelFile>(module, "TfLiteFile")
+    nb::class_<TfLiteFile>(module, "TfLiteFile")
         .def("__init__", parse)
-        .def("subgraphs", [](const ModelFile& file) { return DescribeEach(file.subgraphs); })
-        .def("signatures", [](const ModelFile& file) { return DescribeEach(file.signatures); })
+        .def("subgraphs", [](const TfLiteFile& file) { return DescribeEach(file.subgraphs); })
+        .def("signatures", [](const TfLiteFile& file) { return DescribeEach(file.signatures); })
         .def("tensor", describeTensor)
         .def("constant", readConstant);
 }
@@ -161,7 +173,7 @@ std::string ToPath(const nb::bytes& bytes)
 NB_MODULE(_core, module)
 {
     using namespace ulna::python;
-    // An engine in a global variable or a daemon thread is no leak.
+    // nanobind would otherwise report an engine in a global variable or a daemon thread as a leak at exit.
     nb::set_leak_warnings(false);
     nb::register_exception_translator(Translate);
     ImportNumPy();

@@ -21,8 +21,8 @@ class Model:
     @staticmethod
     def load(path: bytes, limits: Limits, /) -> Model: ...
     @staticmethod
-    def copy(content: bytes, path: bytes | None, limits: Limits, /) -> Model:
-        """Any external data lies beside the path."""
+    def borrow(content: bytes, path: bytes | None, limits: Limits, /) -> Model:
+        """Reads the content in place, and keeps a reference to it. Any external data lies beside the path."""
 
     def name(self) -> str: ...
     def content(self) -> bytes: ...

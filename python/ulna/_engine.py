@@ -157,7 +157,7 @@ class Engine(Signature):
 
 
 def _unpickle(content: bytes, path: bytes | None, options: Options, external_digest: int) -> Engine:
-    model = _core.Model.copy(content, path, options.make_limits())
+    model = _core.Model.borrow(content, path, options.make_limits())
     if model.external_digest() != external_digest:
         raise RunError(f"{model.name()}: its external data has changed since it was opened: load the model again")
     return Engine(model, options.make_engine(model), path, options)
@@ -168,7 +168,8 @@ def read_model(source: Path | bytes | bytearray | memoryview, options: Options) 
         return _core.Model.load(os.fsencode(source), options.make_limits())
     if not isinstance(source, bytes | bytearray | memoryview):
         raise TypeError(f"a model is a path or bytes, not {type(source).__name__}")
-    return _core.Model.copy(bytes(source), None, options.make_limits())
+    # bytes() returns a bytes object itself, and copies a buffer that its owner could still change.
+    return _core.Model.borrow(bytes(source), None, options.make_limits())
 
 
 def load(
@@ -186,7 +187,8 @@ def load(
     """Loads a TFLite or ONNX model.
 
     Args:
-        model: The file's content, or its path. If that file is written to, a call that needs it raises RunError.
+        model: The file's path or content. If the file is written to, a call that needs it raises RunError. A `bytes`
+            object is read in place and kept alive; a bytearray or memoryview is copied.
         threads: The caller's counts as one. None or 0 means one for each CPU that the process may use.
         backends: The whole list in order of preference, as names or as "A,B". The default is "CpuAcc,CpuRef". One that
             is unavailable on this machine is skipped with a warning.

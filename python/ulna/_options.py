@@ -26,11 +26,11 @@ class Limits:
     max_nesting: int | None = None
     """How deep branches, loops and functions lie within each other."""
     max_loop_trips: int | None = None
-    """Of all the loops of one run together."""
+    """The iterations of all loops in one run, added up."""
     max_constant_bytes: int | None = None
-    """Of one constant that is computed or unpacked."""
+    """The size of any one constant that is computed or unpacked."""
     max_memory_bytes: int | None = None
-    """What an engine and its clones hold at one time."""
+    """The memory that an engine and its clones hold at one time."""
 
 
 def warn(messages: Iterable[str], depth: int = 1) -> None:
@@ -62,7 +62,7 @@ def absolute_path(path: Path) -> bytes:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """All that makes an engine, but for its model. It means the same in any process and working directory."""
+    """An engine's settings. They mean the same in any process and working directory, so they can be pickled."""
 
     threads: int = 0
     backends: tuple[str, ...] = DEFAULT_BACKENDS

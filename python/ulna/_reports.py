@@ -44,7 +44,7 @@ class Inspection(TypedDict):
     weight_bytes: int
     arena_bytes: int
     peak_live_bytes: int
-    """The most that is alive at one step: no arena could be smaller."""
+    """The most bytes that are live at one time, which is a lower bound for the arena."""
     state_bytes: int
     cut: str | None
     """The layer from which the plan depends on the inputs' values. The report ends there, and has no outputs."""
@@ -59,10 +59,10 @@ class LayerProfile(_Layer):
     median_ms: float
     min_ms: float
     share: float
-    """Of the time in all layers."""
+    """Its part of the time that all layers took."""
     multiply_adds: float
     bytes: float
-    """The least that it must read and write."""
+    """The fewest bytes that the layer must read and write."""
 
 
 class Profile(TypedDict):

@@ -1,4 +1,4 @@
-"""LiteRT's view of one subgraph: tensors with indices, which are sized, allocated, written, run over and read."""
+"""LiteRT's view of one subgraph: a program resizes, allocates, sets and reads its tensors by their indices."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class Subgraph:
         self._is_allocated = False
 
     def allocate(self) -> None:
-        """As in LiteRT, it does nothing unless a size has changed, and then it also resets the variable tensors."""
+        """As in LiteRT, this does nothing if no size has changed. Otherwise it also resets the variable tensors."""
         if self._is_allocated:
             return
         assert self._entry is not None
@@ -80,7 +80,7 @@ class Subgraph:
             plan = self._engine.inspect(self._entry, [self._input_shapes[k] for k in self.inputs])
         except ValueError as error:
             raise RunError(str(error)) from None
-        # Where only a run can tell an output's shape, it has the declared one until then.
+        # An output whose shape depends on data has its declared shape until the first run.
         planned = [output["shape"] for output in plan["outputs"]]
         shapes = dict(zip(self.outputs, planned or [self._declared(k)["shape"] for k in self.outputs], strict=True))
         self._values = {
@@ -107,7 +107,7 @@ class Subgraph:
         target[...] = given
 
     def view(self, index: int) -> Array:
-        """The tensor's own memory, which for an input is what the next run reads."""
+        """A view of the tensor's memory. Writing to an input's view changes what the next run reads."""
         index = operator.index(index)
         if self._is_allocated and index in self._values:
             return self._values[index]

@@ -39,10 +39,10 @@ class TensorSpec:
     """Further names, where the signature has several for one tensor."""
 
     def quantize(self, values: ArrayLike) -> Array:
-        """The nearest that this tensor can hold to those real numbers. Without quantization it only converts them."""
+        """Quantizes real numbers for this tensor. If it is not quantized, they are only converted to its type."""
         if self.quantization is None:
             return np.asarray(values).astype(self.dtype, copy=False)
-        # In float32, so that a value near a tie goes the way that a QUANTIZE layer, or the tool, would send it.
+        # Computed in float32, so that a value near a tie is rounded as a QUANTIZE layer or the tool would round it.
         with np.errstate(over="ignore"):
             real = np.asarray(values, np.float32)
             steps = np.rint(real / _scales(self.quantization, real.ndim)) + self.quantization.zero_point
@@ -52,7 +52,7 @@ class TensorSpec:
         return np.asarray(np.clip(steps, extremes.min, extremes.max), self.dtype)
 
     def dequantize(self, stored: ArrayLike) -> Array:
-        """The float32 numbers that the stored integers stand for. Without quantization it changes nothing."""
+        """Dequantizes stored integers to float32. If the tensor is not quantized, they are returned as they are."""
         if self.quantization is None:
             return np.asarray(stored)
         steps = np.asarray(stored, np.float32) - np.float32(self.quantization.zero_point)
@@ -77,7 +77,7 @@ def default_shape(spec: TensorSpec) -> tuple[int, ...]:
 
 
 def as_array(value: Any, spec: TensorSpec) -> Array:
-    """Whatever has memory of its own keeps that, and its type. Python's numbers and lists take the input's type."""
+    """An array-like keeps its memory and its type. Python's numbers and lists are converted to the input's type."""
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):

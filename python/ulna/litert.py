@@ -96,7 +96,7 @@ class Interpreter:
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
     ) -> None:
-        """As in LiteRT, the default is one thread. The last five arguments tune LiteRT's insides, and do nothing."""
+        """As in LiteRT, the default is one thread. The last five arguments tune LiteRT's internals, and are ignored."""
         source = model_path or model_content
         if not source or (model_path and model_content):
             raise ValueError("give one of `model_path` and `model_content`")

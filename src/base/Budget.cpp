@@ -21,8 +21,8 @@ const Limits& GetLimits() { return currentAccount ? (*currentAccount)->limits : 
 
 [[noreturn]] void Refuse(const std::string& what, std::uint64_t limit, const char* field, const char* flag)
 {
-    Throw<LimitExceededException>("{}, and the limit is {}: raise Limits::{}, or the tool's --{}", what, limit, field,
-                                  flag);
+    ThrowWithAdvice<LimitExceededException>(Format("{}, and the limit is {}: ", what, limit), field,
+                                            Format("raise Limits::{}, or the tool's --{}", field, flag));
 }
 
 void RequireRoom(std::uint64_t bytes, std::uint64_t held)

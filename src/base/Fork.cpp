@@ -1,5 +1,7 @@
 #include "base/Fork.hpp"
 
+#include "internal/Interface.hpp"
+
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -49,7 +51,7 @@ void InChild()
 
 } // namespace
 
-DelayForks::DelayForks()
+void internal::BeginDelayingForks()
 {
     if (Depth++ > 0)
         return;
@@ -60,11 +62,14 @@ DelayForks::DelayForks()
     }
 }
 
-DelayForks::~DelayForks()
+void internal::EndDelayingForks()
 {
     if (--Depth == 0)
         --DelayingThreads;
 }
+
+DelayForks::DelayForks() { internal::BeginDelayingForks(); }
+DelayForks::~DelayForks() { internal::EndDelayingForks(); }
 
 unsigned CountForks() { return Forks.load(std::memory_order_relaxed); }
 

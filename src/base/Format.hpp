@@ -46,6 +46,15 @@ template <typename Error, typename... Args>
     throw Error(Format(pattern, args...));
 }
 
+/// Throws with the message `problem` + `advice`. See Exception::AddAdvice().
+template <typename Error>
+[[noreturn]] void ThrowWithAdvice(const std::string& problem, const char* setting, const std::string& advice)
+{
+    Error error(problem);
+    error.AddAdvice(setting, advice);
+    throw Error(std::move(error));
+}
+
 /// Runs `action`. If that throws an Exception, `context()` is put in front of its message.
 template <typename Context, typename Action>
 decltype(auto) WithContext(const Context& context, const Action& action)

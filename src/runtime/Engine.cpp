@@ -45,8 +45,8 @@ public:
         : m_Model(std::move(model)), m_Options(std::move(options)),
           m_Threads(std::make_shared<ThreadPool>(m_Options.threads)),
           m_Targets(ChooseBackends(m_Options, m_Warnings),
-                    {m_Model.GetState().weights, m_Threads, nullptr, m_Options.backendOptions}),
-          m_Runner(m_Model.GetState().frontEnd->GetProgram(), m_Targets, m_Options)
+                    {ModelState::Of(m_Model).weights, m_Threads, nullptr, m_Options.backendOptions}),
+          m_Runner(ModelState::Of(m_Model).frontEnd->GetProgram(), m_Targets, m_Options)
     {
         for (std::size_t k = 0; k < m_Targets.Count(); ++k)
         {
@@ -62,7 +62,7 @@ public:
     auto Call(std::string_view signature, const Action& action)
     {
         const Entry& entry = FindEntry(m_Model, signature);
-        const budget::Scope scope(&m_Model.GetState().account, {&m_Cancellations, m_Cancellations});
+        const budget::Scope scope(&ModelState::Of(m_Model).account, {&m_Cancellations, m_Cancellations});
         const DelayForks delay;
         const std::scoped_lock lock(m_Mutex);
         const auto end = [](Runner* runner) { runner->End(); };

@@ -34,10 +34,10 @@ void FixedSizes::Check(const TensorSpec& spec, const TensorInfo& given) const
         return;
     const std::scoped_lock lock(m_Mutex);
     if (std::ranges::count(m_Allowed, Resized{&spec, given.GetShape()}) == 0)
-        Throw<InvalidArgumentException>(
-            "input '{}' expects {}, but got {}; the file fixes its size, so to resize it, set "
-            "EngineOptions::allowResize, or give the shapes to Engine::Inspect() first",
-            spec.name, ToString(spec), given);
+        ThrowWithAdvice<InvalidArgumentException>(
+            Format("input '{}' expects {}, but got {}; the file fixes its size, so to resize it, ", spec.name,
+                   ToString(spec), given),
+            "allowResize", "set EngineOptions::allowResize, or give the shapes to Engine::Inspect() first");
 }
 
 } // namespace ulna

@@ -50,7 +50,37 @@ Model Make(const std::string& name, const std::optional<std::string>& path, cons
         const platform::Bytes file = getBytes();
         return ModelState{.name = name, .frontEnd = Parse(file, path), .account = account, .file = file};
     };
-    return Model(std::make_shared<const ModelState>(WithContext([&] { return name; }, read)));
+    return ModelState::Wrap(WithContext([&] { return name; }, read));
+}
+
+void RequireBytes(const void* bytes, std::size_t size)
+{
+    if (!bytes && size > 0)
+        throw InvalidArgumentException("the pointer to its bytes is null");
+}
+
+platform::Bytes CopyFromCaller(const void* bytes, std::size_t size)
+{
+    RequireBytes(bytes, size);
+    const auto memory = std::static_pointer_cast<std::byte>(platform::Allocate(size));
+    if (size > 0)
+        std::memcpy(memory.get(), bytes, size);
+    return {memory, size};
+}
+
+platform::Bytes BorrowFromCaller(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner)
+{
+    RequireBytes(bytes, size);
+    platform::Bytes file = {{owner, static_cast<const std::byte*>(bytes)}, size};
+    // FlatBuffers reads its 32-bit offsets in place. Every other value is copied out if it is misaligned.
+    constexpr std::uintptr_t alignment = 4;
+    if (const std::uintptr_t excess = reinterpret_cast<std::uintptr_t>(bytes) % alignment;
+        excess != 0 && tflite::Recognise(file))
+        Throw<InvalidArgumentException>(
+            "a TFLite model that is read in place must start at a multiple of {} bytes, but "
+            "its address is {} past one: align it, or copy it with Model::FromBytes()",
+            alignment, excess);
+    return file;
 }
 
 } // namespace
@@ -78,24 +108,20 @@ Model Model::Load(const std::string& path, const Limits& limits)
 
 Model Model::FromBytes(const void* bytes, std::size_t size, const std::string& name, const Limits& limits)
 {
-    return CopyModel(bytes, size, name, std::nullopt, limits);
+    return Make(name, std::nullopt, limits, [&] { return CopyFromCaller(bytes, size); });
 }
 
-Model CopyModel(const void* bytes, std::size_t size, const std::string& name, const std::optional<std::string>& path,
-                const Limits& limits)
+Model Model::FromBorrowedBytes(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner,
+                               const std::string& name, const Limits& limits)
 {
-    const auto copy = [&] {
-        if (!bytes && size > 0)
-            throw InvalidArgumentException("the pointer to its bytes is null");
-        const auto memory = std::static_pointer_cast<std::byte>(platform::Allocate(size));
-        if (size > 0)
-            std::memcpy(memory.get(), bytes, size);
-        return platform::Bytes{memory, size};
-    };
-    return Make(name, path, limits, copy);
+    return Make(name, std::nullopt, limits, [&] { return BorrowFromCaller(bytes, size, owner); });
 }
 
-Model::Model(std::shared_ptr<const ModelState> state) : m_State(std::move(state)) {}
+Model internal::RestoreModel(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner,
+                             const std::string& path, const Limits& limits)
+{
+    return Make(path, path, limits, [&] { return BorrowFromCaller(bytes, size, owner); });
+}
 
 const std::string& Model::GetName() const { return m_State->name; }
 
@@ -126,7 +152,7 @@ void RequireSupported(const Model& model)
 
 const Entry& FindEntry(const Model& model, std::string_view signature)
 {
-    for (const Entry& entry : model.GetState().frontEnd->GetProgram().entries)
+    for (const Entry& entry : ModelState::Of(model).frontEnd->GetProgram().entries)
     {
         if (entry.signature == signature)
             return entry;

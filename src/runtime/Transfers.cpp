@@ -103,13 +103,6 @@ std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor&
     return std::make_unique<Copy>(queue, info, canMap);
 }
 
-ByteStrides StridesOf(const ITensorHandle& handle)
-{
-    ByteStrides strides = {};
-    std::ranges::copy(handle.GetStrides(), strides.begin());
-    return strides;
-}
-
 bool TryImport(ITensorHandle& handle, const void* memory, MemorySource source)
 {
     try

@@ -12,8 +12,6 @@ namespace ulna
 std::unique_ptr<IWorkload> CreateTransfer(LayerKind kind, const QueueDescriptor& queue, const WorkloadInfo& info,
                                           bool canMap);
 
-ByteStrides StridesOf(const ITensorHandle& handle);
-
 /// Returns false if the handle refuses the memory, whether by returning false or by throwing.
 bool TryImport(ITensorHandle& handle, const void* memory, MemorySource source);
 

@@ -1,5 +1,7 @@
 #include "tensor/Strides.hpp"
 
+#include <ulna/backends/ITensorHandle.hpp>
+
 #include <cstring>
 
 namespace ulna
@@ -55,6 +57,13 @@ void TransposeWords(std::byte* to, std::int64_t toStride, const std::byte* from,
 }
 
 } // namespace
+
+ByteStrides StridesOf(const ITensorHandle& handle)
+{
+    ByteStrides strides = {};
+    std::ranges::copy(handle.GetStrides(), strides.begin());
+    return strides;
+}
 
 ByteStrides DenseStrides(const TensorShape& shape, std::int64_t elementSize)
 {

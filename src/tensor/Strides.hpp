@@ -13,6 +13,9 @@
 namespace ulna
 {
 
+class ITensorHandle;
+
+ByteStrides StridesOf(const ITensorHandle& handle);
 ByteStrides DenseStrides(const TensorShape& shape, std::int64_t elementSize);
 ByteStrides DenseStrides(const TensorInfo& info);
 /// The stride of an axis of size 1 does not matter.

@@ -59,7 +59,7 @@ private:
 
 Graph BuildGraph(const std::vector<Link>& links, DataType type)
 {
-    GraphBuilder builder(reference::Evaluate);
+    GraphRecorder builder(reference::Evaluate);
     ValueId x = builder.AddInput({{HarshRows, HarshColumns}, type}, "x");
     for (std::size_t k = 0; k < links.size(); ++k)
     {

@@ -28,7 +28,7 @@ protected:
         return ToFloats({builder.Info(value), builder.GetConstant(value)->Read().get()});
     }
 
-    GraphBuilder builder{CountAndFold};
+    GraphRecorder builder{CountAndFold};
     Net net{builder};
 };
 

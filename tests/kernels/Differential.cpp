@@ -5,6 +5,7 @@
 #include "kernels/TallMicrokernels.hpp"
 #include "support/CallerBuffer.hpp"
 #include "support/FencedMemory.hpp"
+#include "support/Plugins.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -212,7 +213,9 @@ public:
     {
         // Alone in the list, a GpuAcc that has no device throws, where it would otherwise be skipped.
         if (!m_Subject.backend && m_Seen.empty())
-            Engine(model, {.backends = {Compute::GpuAcc}, .backendOptions = m_Subject.options});
+            Engine(
+                model,
+                {.backends = {Compute::GpuAcc}, .backendPath = GetPluginFolder(), .backendOptions = m_Subject.options});
         bool isRefused = false;
         bool isReached = false;
         for (const PlanReport::Layer& layer : MakeEngine(model, m_Subject, 1).Inspect(inputs).layers)
@@ -262,9 +265,10 @@ private:
 Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
 {
     if (!subject.backend)
-        return Engine(
-            model,
-            {.threads = threads, .backends = {Compute::GpuAcc, Compute::CpuRef}, .backendOptions = subject.options});
+        return Engine(model, {.threads = threads,
+                              .backends = {Compute::GpuAcc, Compute::CpuRef},
+                              .backendPath = GetPluginFolder(),
+                              .backendOptions = subject.options});
     const EngineOptions options = {
         .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
     return Engine(model, options);

@@ -4,6 +4,7 @@ import ast
 import gc
 import json
 import re
+import resource
 import subprocess
 import sys
 import tracemalloc
@@ -19,6 +20,7 @@ from onnx_builder import Graph
 from oracle import run_litert
 from tflite_builder import Model, quantization
 from tool import DEMO, ROOT, Tool
+from ulna.litert import Interpreter
 
 MODEL = DEMO / "fashion.tflite"
 BAG = np.load(DEMO / "pictures" / "bag.npy").reshape(1, 28, 28, 1)
@@ -83,6 +85,41 @@ def test_contiguous_inputs_are_not_copied():
         return peak >= large.nbytes
 
     assert [numpy_allocates(x) for x in (large, OnlyDlpack(large), large.T)] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "make", [ulna.load, lambda content: Interpreter(model_content=content)], ids=["load", "litert"]
+)
+def test_a_bytes_object_is_held_for_as_long_as_the_model(make):
+    content = MODEL.read_bytes()
+    references = sys.getrefcount(content)
+    holder = make(content)
+    assert sys.getrefcount(content) == references + 1
+    del holder
+    gc.collect()
+    assert sys.getrefcount(content) == references
+
+
+def test_a_bytes_object_is_not_copied():
+    def count_resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    # A reader ignores what follows the flatbuffer, but a copy would include it.
+    padding = 64 << 20
+    content = MODEL.read_bytes() + bytes(padding)
+    before = count_resident_bytes()
+    engine = ulna.load(content, threads=1)
+    assert count_resident_bytes() - before < padding / 2
+    clone = engine.clone()
+    del content, engine
+    np.testing.assert_array_equal(clone.run(BAG), ulna.load(MODEL).run(BAG))
+
+
+def test_a_bytearray_may_change_after_loading():
+    content = bytearray(MODEL.read_bytes())
+    engine = ulna.load(content)
+    content[:] = bytes(len(content))
+    np.testing.assert_array_equal(engine.run(BAG), ulna.load(MODEL).run(BAG))
 
 
 def test_outputs_are_the_callers_own():

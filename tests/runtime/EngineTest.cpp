@@ -123,7 +123,7 @@ TEST(PlanCache, PlansAreBoundAgainWhenTheArenaGrows)
 TEST(Weights, ArePackedOnceOverShapesAndClonesAndNotForInspection)
 {
     const Model model = MakeModel({Image}, Network);
-    const WeightStore& store = *model.GetState().weights;
+    const WeightStore& store = *ModelState::Of(model).weights;
     Engine engine(model, {.threads = 1, .planCacheSize = 1, .allowResize = true});
     EXPECT_EQ(engine.Inspect({F32(Image)}).weightBytes, 4U * (16 * 9 * 4 + 16 * 9 * 16 + 3 * 16));
     EXPECT_EQ(store.GetPackCount(), 0U);

@@ -4,6 +4,7 @@
 #include "support/CallerBuffer.hpp"
 #include "support/Expect.hpp"
 #include "support/MockBackend.hpp"
+#include "support/Plugins.hpp"
 
 #include <ulna/Verify.hpp>
 
@@ -294,7 +295,7 @@ TEST(RandomGraphs, RunSplitWithGpuAcc)
         GTEST_SKIP() << "its driver takes minutes to compile the kernels, so it waits for ULNA_TEST_GPU";
     // Alone in the list, a GpuAcc that has no device throws. Among others it would be skipped.
     const auto negate = [](Net& net, const Values& in) { return Values{net.Neg(in[0])}; };
-    Verify({{4}}, negate, {.backends = {Compute::GpuAcc}});
+    Verify({{4}}, negate, {.backends = {Compute::GpuAcc}, .backendPath = GetPluginFolder()});
     const auto choose = [](Random& random) {
         EngineOptions options = On({});
         if (!random.OneIn(3))
@@ -303,6 +304,7 @@ TEST(RandomGraphs, RunSplitWithGpuAcc)
             options.backends = {"Half"};
         }
         options.backends.emplace_back(Compute::GpuAcc);
+        options.backendPath = GetPluginFolder();
         options.backendOptions["GpuAcc.shared-memory"] = random.OneIn(3) ? "off" : "on";
         return options;
     };

@@ -92,9 +92,9 @@ TEST(Limits, MemoryIsChargedToTheModelWhileItIsHeld)
         EXPECT_REFUSAL(LimitExceededException, "the limit is 4194304: raise Limits::maxMemoryBytes",
                        engine.Run({{info, zeros.data()}}));
         outputs = engine.Run({one});
-        EXPECT_GT(model.GetState().account->heldBytes, 0U);
+        EXPECT_GT(ModelState::Of(model).account->heldBytes, 0U);
     }
-    EXPECT_EQ(model.GetState().account->heldBytes, 0U);
+    EXPECT_EQ(ModelState::Of(model).account->heldBytes, 0U);
 }
 
 TEST(FailedAllocation, LeavesTheEngineUsable)

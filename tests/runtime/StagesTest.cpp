@@ -19,7 +19,7 @@ Model ModelOf(Program program)
     {
         explicit Given(Program given) { m_Program = std::move(given); }
     };
-    return Model(std::make_shared<ModelState>(ModelState{"test", std::make_unique<Given>(std::move(program))}));
+    return ModelState::Wrap({"test", std::make_unique<Given>(std::move(program))});
 }
 
 Instruction Step(std::vector<LocalId> inputs, std::vector<LocalId> outputs, const Build& build)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/reference/RefBackend.hpp"
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include <gtest/gtest.h>
 
@@ -26,7 +26,7 @@ protected:
         return {first, first + builder.Info(value).GetNumElements()};
     }
 
-    GraphBuilder builder{reference::Evaluate};
+    GraphRecorder builder{reference::Evaluate};
 };
 
 } // namespace ulna::test

@@ -22,7 +22,7 @@ Infos AsFloats(const Shapes& shapes)
 
 Graph MakeTypedGraph(const Infos& inputs, const Build& build)
 {
-    GraphBuilder builder(reference::Evaluate);
+    GraphRecorder builder(reference::Evaluate);
     Values values;
     for (const TensorInfo& info : inputs)
         values.push_back(builder.AddInput(info, "in" + std::to_string(values.size())));
@@ -82,7 +82,7 @@ Net& Net::As(std::string name)
 ValueId Net::Layer(const Operation& operation, const Values& inputs, Span<TensorInfo> like)
 {
     const std::string name = m_NextName.empty() ? "n" + std::to_string(m_Count++) : std::exchange(m_NextName, {});
-    builder.SetOrigin(std::make_shared<Origin>(Origin{name, GetLayerKindName(operation.GetKind())}));
+    builder.BeginLayer(name, GetLayerKindName(operation.GetKind()));
     const ValueId output = builder.Add(operation, inputs, like);
     builder.Name(output, name);
     return output;
@@ -127,7 +127,7 @@ Model MakeModel(const Shapes& inputs, const Build& build) { return MakeTypedMode
 
 Model MakeTypedModel(const Infos& inputs, const Build& build)
 {
-    return Model(std::make_shared<ModelState>(ModelState{"test", std::make_unique<LambdaFrontEnd>(inputs, build)}));
+    return ModelState::Wrap({"test", std::make_unique<LambdaFrontEnd>(inputs, build)});
 }
 
 std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inputs)
@@ -166,7 +166,7 @@ std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inp
 
 PlanReport Verify(Engine& engine, Shapes shapes)
 {
-    const auto& frontEnd = dynamic_cast<const LambdaFrontEnd&>(*engine.GetModel().GetState().frontEnd);
+    const auto& frontEnd = dynamic_cast<const LambdaFrontEnd&>(*ModelState::Of(engine.GetModel()).frontEnd);
     for (std::size_t k = shapes.size(); k < engine.GetModel().GetInputs().size(); ++k)
         shapes.push_back(engine.GetModel().GetInputs()[k].info.GetShape());
     std::vector<Floats> data(shapes.size());

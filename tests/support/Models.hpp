@@ -1,7 +1,7 @@
 // Models that a test builds layer by layer, and the oracle for their results.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include <ulna/Ulna.hpp>
 

@@ -2,6 +2,7 @@
 
 #include <armnn/Types.hpp>
 #include <armnn/utility/IgnoreUnused.hpp>
+#include <ulna/Export.hpp>
 
 #include <cstddef>
 
@@ -9,7 +10,7 @@ namespace armnn
 {
 
 /// The program's own source of working memory. Networks that run at once may call it at once.
-class ICustomAllocator
+class ULNA_API ICustomAllocator
 {
 public:
     virtual ~ICustomAllocator() = default;

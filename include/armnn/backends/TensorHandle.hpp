@@ -3,14 +3,15 @@
 
 #include <armnn/TypesUtils.hpp>
 #include <armnn/backends/ITensorHandle.hpp>
+#include <ulna/Export.hpp>
 
 namespace armnn
 {
 
 /// In bytes.
-TensorShape GetUnpaddedTensorStrides(const TensorInfo& info);
+ULNA_API TensorShape GetUnpaddedTensorStrides(const TensorInfo& info);
 
-class ConstTensorHandle : public ITensorHandle
+class ULNA_API ConstTensorHandle : public ITensorHandle
 {
 public:
     const TensorInfo& GetTensorInfo() const { return m_Tensor.GetInfo(); }
@@ -38,7 +39,7 @@ protected:
     ConstTensor m_Tensor;
 };
 
-class TensorHandle : public ConstTensorHandle
+class ULNA_API TensorHandle : public ConstTensorHandle
 {
 public:
     template <typename T>
@@ -53,7 +54,7 @@ protected:
 };
 
 /// Owns its memory, and copies the elements of what it is made from.
-class ScopedTensorHandle : public TensorHandle
+class ULNA_API ScopedTensorHandle : public TensorHandle
 {
 public:
     /// It has no memory until Allocate().
@@ -75,13 +76,13 @@ private:
 };
 
 /// These two use the caller's memory.
-class PassthroughTensorHandle : public TensorHandle
+class ULNA_API PassthroughTensorHandle : public TensorHandle
 {
 public:
     PassthroughTensorHandle(const TensorInfo& info, void* memory) : TensorHandle(info, memory) {}
 };
 
-class ConstPassthroughTensorHandle : public ConstTensorHandle
+class ULNA_API ConstPassthroughTensorHandle : public ConstTensorHandle
 {
 public:
     ConstPassthroughTensorHandle(const TensorInfo& info, const void* memory) : ConstTensorHandle(info, memory) {}

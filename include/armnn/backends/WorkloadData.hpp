@@ -5,6 +5,7 @@
 #include <armnn/LstmParams.hpp>
 #include <armnn/backends/TensorHandle.hpp>
 #include <armnn/backends/WorkloadInfo.hpp>
+#include <ulna/Export.hpp>
 
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ struct QueuedLayer
     const void* object = nullptr;
 };
 
-struct QueueDescriptor : ulna::QueueDescriptor
+struct ULNA_API QueueDescriptor : ulna::QueueDescriptor
 {
     virtual ~QueueDescriptor() = default;
     /// Throws InvalidArgumentException, unless it is one of those below.
@@ -45,7 +46,7 @@ protected:
 };
 
 template <typename Descriptor>
-struct QueueDescriptorWithParameters : QueueDescriptor
+struct ULNA_API QueueDescriptorWithParameters : QueueDescriptor
 {
     Descriptor m_Parameters;
 };
@@ -123,7 +124,7 @@ struct Watched : Nothing
 } // namespace queued
 
 template <LayerType Type, typename Descriptor = NullDescriptor, typename Members = queued::Nothing>
-struct LayerQueueDescriptor : QueueDescriptorWithParameters<Descriptor>, Members
+struct ULNA_API LayerQueueDescriptor : QueueDescriptorWithParameters<Descriptor>, Members
 {
     QueuedLayer GetLayer() const override
     {
@@ -180,7 +181,7 @@ using OutputQueueDescriptor = MemCopyQueueDescriptor;
 
 // Older names, for one operation of a layer above.
 template <typename Queue, auto Operation>
-struct FixedQueueDescriptor : Queue
+struct ULNA_API FixedQueueDescriptor : Queue
 {
     FixedQueueDescriptor() { this->m_Parameters.m_Operation = Operation; }
 };

@@ -3,13 +3,14 @@
 #include <armnn/INetwork.hpp>
 #include <armnn/backends/ITensorHandleFactory.hpp>
 #include <armnn/backends/Workload.hpp>
+#include <ulna/Export.hpp>
 #include <ulna/backends/IWorkloadFactory.hpp>
 
 namespace armnn
 {
 
 /// A factory that takes Arm NN's layers as well as Ulna's primitives.
-class IWorkloadFactory : public ulna::IWorkloadFactory
+class ULNA_API IWorkloadFactory : public ulna::IWorkloadFactory
 {
 public:
     using ulna::IWorkloadFactory::CreateWorkload;

@@ -33,19 +33,19 @@ bool LayerSupportHandle::Ask(LayerType type, const BaseDescriptor& descriptor, c
     }
     for (const TensorInfo* output : outputs)
         layer.outputs.push_back(output ? std::optional(*output) : std::nullopt);
-    // The weights' values do not bear on support, so they are zeros, which are made only if something reads them.
+    // Support does not depend on the weights' values, so we use zeros, which are generated only if something reads
+    // them.
     for (const TensorInfo* info : constants)
     {
         const auto clear = [info](void* memory) { std::memset(memory, 0, info->GetNumBytes()); };
-        const ulna::ConstantId identity = {layer.spec.constants.size(), 0};
-        layer.spec.constants.push_back(info ? ulna::MakeGeneratedConstant(layers::Canonical(*info), identity, clear)
+        layer.spec.constants.push_back(info ? ulna::internal::GenerateConstant(layers::Canonical(*info), "zeros", clear)
                                             : nullptr);
     }
-    const std::string obstacle = layer.FindObstacle(m_Backend.IsCpuAcc() ? BackendIdVector{m_Backend, Compute::CpuRef}
-                                                                         : BackendIdVector{m_Backend});
-    if (reason && !obstacle.empty())
-        reason.value() = obstacle;
-    return obstacle.empty();
+    const std::string unsupportedReason = layer.FindUnsupportedReason(
+        m_Backend.IsCpuAcc() ? BackendIdVector{m_Backend, Compute::CpuRef} : BackendIdVector{m_Backend});
+    if (reason && !unsupportedReason.empty())
+        reason.value() = unsupportedReason;
+    return unsupportedReason.empty();
 }
 
 Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
@@ -63,7 +63,7 @@ Optional<const BackendOptions::BackendOption> GetCapability(const std::string& n
 {
     if (!LayerSupportHandle(backend).IsBackendRegistered())
         return EmptyOptional();
-    // The engine provides these, whatever the backend.
+    // The engine provides these capabilities for every backend.
     return GetCapability(name, BackendCapabilities(backend, {{"NonConstWeights", true},
                                                              {"ConstantTensorsAsInputs", true},
                                                              {"PreImportIOTensors", true},

@@ -9,7 +9,8 @@ namespace armnn
 
 using ulna::Throw;
 
-// Only for the defaulted comparisons: in the header it would make any two descriptors equal.
+// The defaulted comparisons below need this one. It is not in the header, where it would make descriptors of different
+// types compare equal.
 static bool operator==(const BaseDescriptor&, const BaseDescriptor&) { return true; }
 
 // clang-format off

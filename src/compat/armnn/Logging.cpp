@@ -60,7 +60,7 @@ void Logger::RemoveAllSinks()
 
 void Logger::Write(const std::string& text) const
 {
-    // The sinks are called on a copy of the list, so that one of them may log.
+    // We copy the list and call the sinks without the lock, so that a sink may itself log.
     std::unique_lock lock(m_Mutex);
     const std::vector<std::shared_ptr<LogSink>> sinks = m_Sinks;
     lock.unlock();

@@ -12,14 +12,15 @@ namespace
 
 using namespace layers;
 
-/// Which tensors lie on the path that the Switch layers choose. Both paths are computed, and a Merge selects.
-class Paths
+/// Tracks, for each tensor, whether it lies on the path that the Switch layers choose. Both paths of a Switch are
+/// always computed, and the Merge layer that joins them selects one result.
+class SwitchPaths
 {
 public:
-    /// A bool scalar, or nothing for a tensor that no Switch governs.
+    /// A bool scalar that is true if the path is taken. It is empty for a tensor that does not follow any Switch.
     using Taken = std::optional<ValueId>;
 
-    Paths(GraphBuilder& builder, std::size_t layers) : m_Builder(builder), m_Taken(layers) {}
+    SwitchPaths(GraphBuilder& builder, std::size_t layers) : m_Builder(builder), m_Taken(layers) {}
 
     Taken Of(const InputSlot& slot) const { return m_Taken[slot.source->owner.index][slot.source->index]; }
 
@@ -84,7 +85,7 @@ LoweredNetwork LowerNetwork(GraphBuilder& builder, const NetworkImpl& network, S
     Require(inputs.size() == expected, "the network has {} inputs, not {}", expected, inputs.size());
     const std::vector<bool> needed = FindNeeded(network);
     LoweredNetwork lowered = {{}, std::vector<Results>(network.layers.size())};
-    Paths paths(builder, network.layers.size());
+    SwitchPaths paths(builder, network.layers.size());
     for (const auto& layer : network.layers)
     {
         if (!needed[layer->index])

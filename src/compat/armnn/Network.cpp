@@ -108,7 +108,8 @@ std::vector<TensorShape> NetworkLayer::InferOutputShapes(const std::vector<Tenso
 {
     if (spec.type == LayerType::Input || spec.type == LayerType::Output)
         return inputShapes;
-    // Types do not bear on shapes, but lowering checks them. A slot that has none yet gets the likeliest.
+    // Shapes do not depend on types, but lowering checks the types. So a slot that has no type yet gets the most likely
+    // one.
     const bool takesIndices = spec.type == LayerType::Gather || spec.type == LayerType::GatherNd ||
                               spec.type == LayerType::ScatterNd || spec.type == LayerType::ReverseV2;
     const bool isQuantized = !spec.constants.empty() && spec.constants[0] && spec.constants[0]->GetInfo().IsQuantized();
@@ -146,7 +147,7 @@ NetworkLayer& NetworkImpl::AddLayer(layers::LayerSpec spec)
     return *layers.emplace_back(std::make_unique<NetworkLayer>(*this, layers.size(), std::move(spec)));
 }
 
-NetworkLayer& NetworkImpl::AddTerminal(LayerType type, LayerBindingId id, const char* name)
+NetworkLayer& NetworkImpl::AddInputOrOutput(LayerType type, LayerBindingId id, const char* name)
 {
     layers::LayerSpec spec(type, NullDescriptor(), name ? name : "");
     if (!m_Bindings.emplace(type, id).second)
@@ -183,7 +184,8 @@ std::vector<const NetworkLayer*> NetworkImpl::Sort() const
     };
     std::vector<Mark> marks(layers.size());
     std::vector<const NetworkLayer*> sorted;
-    // Depth first, on a stack of its own: a chain of layers may be longer than the thread's.
+    // A depth-first search with an explicit stack, because recursing down a long chain of layers could overflow the
+    // thread's stack.
     const auto place = [&](const NetworkLayer& start) {
         std::vector<std::pair<const NetworkLayer*, std::size_t>> path;
         const auto enter = [&](const NetworkLayer& layer) {
@@ -231,7 +233,7 @@ std::shared_ptr<NetworkImpl> NetworkImpl::Copy() const
         twin.guid = layer->guid;
         twin.binding = layer->binding;
         twin.tensors = layer->tensors;
-        // A program may have put other tensors there since the layer was added.
+        // The program may have replaced the constant tensors since it added the layer.
         for (std::size_t slot = 0; slot < twin.tensors.size(); ++slot)
         {
             const auto [known, isNew] = constants.try_emplace(twin.tensors[slot].get());
@@ -291,12 +293,12 @@ Status INetwork::PrintGraph() const
 
 IConnectableLayer* INetwork::AddInputLayer(LayerBindingId id, const char* name)
 {
-    return &NetworkImpl::Of(*this).AddTerminal(LayerType::Input, id, name);
+    return &NetworkImpl::Of(*this).AddInputOrOutput(LayerType::Input, id, name);
 }
 
 IConnectableLayer* INetwork::AddOutputLayer(LayerBindingId id, const char* name)
 {
-    return &NetworkImpl::Of(*this).AddTerminal(LayerType::Output, id, name);
+    return &NetworkImpl::Of(*this).AddInputOrOutput(LayerType::Output, id, name);
 }
 
 IConnectableLayer* INetwork::AddPrecompiledLayer(const PreCompiledDescriptor& descriptor, CompiledBlobPtr blob,
@@ -314,7 +316,7 @@ IConnectableLayer* INetwork::Add(LayerType type, const BaseDescriptor& descripto
     std::vector<std::shared_ptr<ConstTensorHandle>> tensors;
     for (const ConstTensor* constant : constants)
     {
-        // Programs pass a default ConstTensor for one that they leave out.
+        // Programs pass a default-constructed ConstTensor for a tensor that they leave out.
         const bool isGiven = constant && (constant->GetMemoryArea() || constant->GetNumDimensions() > 0);
         tensors.push_back(isGiven ? std::make_shared<ScopedTensorHandle>(*constant) : nullptr);
         spec.constants.push_back(ulna::WithContext(

@@ -1,4 +1,4 @@
-// What stands behind INetwork, its layers and their slots.
+// The implementations of INetwork, IConnectableLayer and the slots.
 #pragma once
 
 #include "compat/armnn/Resolve.hpp"
@@ -84,13 +84,13 @@ public:
     layers::Declared GetDeclared() const;
 
     NetworkImpl& network;
-    const std::size_t index; ///< Among the network's layers.
+    const std::size_t index; ///< Its position in the network's layers.
     layers::LayerSpec spec;
     LayerGuid guid;
     LayerBindingId binding = 0;
-    /// What the spec's constants were made from.
+    /// The handles that hold the memory of the spec's constants.
     std::vector<std::shared_ptr<ConstTensorHandle>> tensors;
-    // Neither changes its size, so slots keep their addresses.
+    // These two vectors are never resized, so pointers to slots stay valid.
     std::vector<InputSlot> inputs;
     std::vector<OutputSlot> outputs;
 
@@ -105,15 +105,15 @@ public:
     static const NetworkImpl& Of(const INetwork& network) { return static_cast<const NetworkImpl&>(network); }
 
     NetworkLayer& AddLayer(layers::LayerSpec spec);
-    NetworkLayer& AddTerminal(LayerType type, LayerBindingId id, const char* name);
-    /// Throws UnimplementedException if it stands for a parsed model.
+    NetworkLayer& AddInputOrOutput(LayerType type, LayerBindingId id, const char* name);
+    /// Throws UnimplementedException if the network wraps a parsed model.
     void RequireEditable() const;
 
-    /// In the order of ExecuteStrategy(). Throws GraphValidationException if there is a cycle.
+    /// The layers in the order in which ExecuteStrategy() visits them. Throws GraphValidationException for a cycle.
     std::vector<const NetworkLayer*> Sort() const;
-    /// With its layers in that order. It shares their descriptors and constants.
+    /// A copy whose layers are in the order of Sort(). It shares descriptors and constants with this network.
     std::shared_ptr<NetworkImpl> Copy() const;
-    /// Its Input or its Output layers, in the order in which they were added.
+    /// The Input layers or the Output layers, in the order in which they were added.
     std::vector<const NetworkLayer*> Find(LayerType type) const;
 
     std::vector<std::unique_ptr<NetworkLayer>> layers;

@@ -10,7 +10,8 @@ namespace armnn
 namespace
 {
 
-/// A blob is a bare pointer, which may come from anywhere, so it is looked up and never followed.
+/// The live results of Precompile(). A program passes a blob as a bare pointer that may be invalid, so we look it up
+/// here and never dereference it.
 struct Blobs
 {
     std::mutex mutex;

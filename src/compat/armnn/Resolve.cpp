@@ -2,7 +2,6 @@
 
 #include "compat/armnn/LowerNetwork.hpp"
 #include "compat/armnn/Network.hpp"
-#include "compat/armnn/SingleLayer.hpp"
 
 namespace armnn
 {
@@ -27,29 +26,36 @@ void CheckSlots(const NetworkLayer& layer, bool inferShapes)
     }
 }
 
-/// Lowers the network once, which checks every layer, and gives each slot the info that it turns out to have.
+/// Lowers the network once. That validates every layer, and gives each output slot its inferred info.
 void InferInfos(NetworkImpl& network)
 {
-    GraphBuilder builder = MakeBuilder();
+    const std::unique_ptr<GraphBuilder> builder = ulna::internal::CreateGraphBuilder();
     Results inputs;
     for (const NetworkLayer* input : network.Find(LayerType::Input))
-        inputs.push_back(builder.AddInput(*input->outputs[0].info, input->spec.name));
-    const std::vector<Results> slots = LowerNetwork(builder, network, inputs).slots;
+        inputs.push_back(builder->AddInput(*input->outputs[0].info, input->spec.name));
+    const std::vector<Results> slots = LowerNetwork(*builder, network, inputs).slots;
     for (const auto& layer : network.layers)
     {
         for (std::size_t k = 0; k < slots[layer->index].size(); ++k)
         {
             std::optional<TensorInfo>& info = layer->outputs[k].info;
-            const TensorInfo found = builder.Info(slots[layer->index][k]);
+            const TensorInfo found = builder->Info(slots[layer->index][k]);
             info = ulna::rules::WithShape(info.value_or(found), found.GetShape());
         }
     }
 }
 
-/// Layers need not have names, nor distinct ones, but the engine tells tensors apart by theirs.
-std::vector<std::vector<std::string>> NameSlots(const NetworkImpl& network, ResolvedNetwork& resolved)
+struct SlotNames
 {
-    std::vector<std::vector<std::string>> names(network.layers.size());
+    std::vector<std::vector<std::string>> byLayer;
+    std::map<std::string, SlotId> slots = {}; ///< This and the next are as in ResolvedNetwork.
+    std::vector<std::string> watched = {};
+};
+
+/// Gives each output slot a unique name. The engine identifies tensors by name, but layer names may be empty or repeat.
+SlotNames NameSlots(const NetworkImpl& network)
+{
+    SlotNames names = {std::vector<std::vector<std::string>>(network.layers.size())};
     for (const auto& layer : network.layers)
     {
         for (const OutputSlot& slot : layer->outputs)
@@ -57,11 +63,11 @@ std::vector<std::vector<std::string>> NameSlots(const NetworkImpl& network, Reso
             std::string name = layer->spec.name.empty() ? GetLayerTypeAsCString(layer->spec.type) : layer->spec.name;
             if (layer->outputs.size() > 1)
                 name += Format(":{}", slot.index);
-            while (!resolved.slots.emplace(name, SlotId{layer->guid, slot.index}).second)
+            while (!names.slots.emplace(name, SlotId{layer->guid, slot.index}).second)
                 name += Format("#{}", layer->index);
             if (layer->spec.type == LayerType::Debug)
-                resolved.watched.push_back(name);
-            names[layer->index].push_back(std::move(name));
+                names.watched.push_back(name);
+            names.byLayer[layer->index].push_back(std::move(name));
         }
     }
     return names;
@@ -93,7 +99,7 @@ ulna::Model MakeNetworkModel(std::shared_ptr<const NetworkImpl> network, std::ve
         }
         return std::move(lowered.outputs);
     };
-    return MakeModel("network", std::move(inputs), std::move(outputs), lower);
+    return ulna::internal::BuildModel("network", std::move(inputs), std::move(outputs), lower);
 }
 
 } // namespace
@@ -101,52 +107,23 @@ ulna::Model MakeNetworkModel(std::shared_ptr<const NetworkImpl> network, std::ve
 ResolvedNetwork Resolve(const INetwork& network, const ResolveOptions& options)
 {
     const std::shared_ptr<NetworkImpl> copy = NetworkImpl::Of(network).Copy();
-    ResolvedNetwork resolved = {copy->parsed.value_or(ulna::Model(nullptr)),
-                                Bindings(*copy, LayerType::Input),
-                                Bindings(*copy, LayerType::Output),
-                                copy,
-                                {},
-                                {}};
-    if (copy->parsed)
-        return resolved;
+    const std::vector<LayerBindingId> inputIds = Bindings(*copy, LayerType::Input);
+    const std::vector<LayerBindingId> outputIds = Bindings(*copy, LayerType::Output);
+    if (const std::optional<ulna::Model>& parsed = copy->parsed)
+        return {*parsed, inputIds, outputIds, copy, {}, {}};
 
     copy->options = {options.inferShapes || copy->options.inferShapes,
                      options.allowExpandedDims || copy->options.allowExpandedDims, options.keepEverySlot};
     for (const auto& layer : copy->layers)
         CheckSlots(*layer, copy->options.inferShapes);
     InferInfos(*copy);
-    resolved.model = MakeNetworkModel(copy, NameSlots(*copy, resolved));
-    return resolved;
-}
-
-INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
-                      const std::vector<LayerBindingId>& outputIds)
-{
-    INetworkPtr network = INetwork::Create();
-    NetworkImpl& impl = NetworkImpl::Of(*network);
-    const PreCompiledDescriptor slots(static_cast<unsigned>(inputIds.size()), static_cast<unsigned>(outputIds.size()));
-    NetworkLayer& body = impl.AddLayer({LayerType::PreCompiled, slots, model.GetName()});
-    // Not AddTerminal(), since a model may list one tensor twice.
-    const auto addTerminal = [&](LayerType type, const ulna::TensorSpec& spec, LayerBindingId id) -> NetworkLayer& {
-        NetworkLayer& layer = impl.AddLayer({type, NullDescriptor(), spec.name});
-        layer.binding = id;
-        return layer;
-    };
-    for (InputSlot& slot : body.inputs)
-    {
-        const ulna::TensorSpec& spec = model.GetInputs().at(slot.index);
-        OutputSlot& source = addTerminal(LayerType::Input, spec, inputIds[slot.index]).outputs[0];
-        source.info = spec.info;
-        source.Connect(slot);
-    }
-    for (OutputSlot& slot : body.outputs)
-    {
-        const ulna::TensorSpec& spec = model.GetOutputs().at(slot.index);
-        slot.info = spec.info;
-        slot.Connect(addTerminal(LayerType::Output, spec, outputIds[slot.index]).inputs[0]);
-    }
-    impl.parsed = model;
-    return network;
+    SlotNames names = NameSlots(*copy);
+    return {MakeNetworkModel(copy, std::move(names.byLayer)),
+            inputIds,
+            outputIds,
+            copy,
+            std::move(names.slots),
+            std::move(names.watched)};
 }
 
 } // namespace armnn

@@ -1,4 +1,4 @@
-// From an INetwork to the Model that runs it, and back.
+// From an INetwork to the Model that runs it.
 #pragma once
 
 #include <armnn/INetwork.hpp>
@@ -23,29 +23,25 @@ struct SlotId
     unsigned slot;
 };
 
-/// What a network was at one moment. It does not depend on that network's life.
+/// A snapshot of a network. It stays valid after that network is changed or destroyed.
 struct ResolvedNetwork
 {
     ulna::Model model;
-    /// For each of the model's inputs and outputs, but for the range checks that may end a parsed model's outputs.
+    /// The binding id of each input and output of the model. A parsed model may have range checks as its last outputs,
+    /// and those have no id.
     std::vector<LayerBindingId> inputIds;
     std::vector<LayerBindingId> outputIds;
-    /// A copy with the same guids, in which every slot has its info.
+    /// A copy of the network with the same guids, in which every slot has its info.
     std::shared_ptr<const INetwork> layers;
-    /// By the name of its tensor in the model, the output slot of each layer, Input layers included. The model's
-    /// other tensors are steps within a layer. It is empty for a parsed network.
+    /// Maps the name of a tensor in the model to the output slot that it stands for, including those of Input layers.
+    /// Tensors that are not listed are intermediate results within a layer. It is empty for a parsed network.
     std::map<std::string, SlotId> slots;
-    /// The tensors that pass through Debug layers.
+    /// The names of the tensors that pass through Debug layers.
     std::vector<std::string> watched;
 };
 
 /// Checks the network and infers its shapes. Throws GraphValidationException for a cycle, LayerValidationException
 /// for any other fault, and UnimplementedException, each with the layer's name.
 ResolvedNetwork Resolve(const INetwork& network, const ResolveOptions& options);
-
-/// A network of Input layers, one PreCompiled layer and Output layers, which stands for a parsed model and cannot be
-/// changed. There is one id for each of the model's inputs and outputs, as in ResolvedNetwork.
-INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
-                      const std::vector<LayerBindingId>& outputIds);
 
 } // namespace armnn

@@ -1,8 +1,5 @@
 #include "compat/armnn/SingleLayer.hpp"
 
-#include "backends/reference/RefBackend.hpp"
-#include "runtime/ModelState.hpp"
-
 #include <ulna/Engine.hpp>
 
 namespace armnn
@@ -10,30 +7,15 @@ namespace armnn
 
 using namespace layers;
 
-GraphBuilder MakeBuilder() { return GraphBuilder(ulna::reference::Evaluate); }
-
-ulna::Model MakeModel(std::string name, std::vector<ulna::TensorSpec> inputs, std::vector<ulna::TensorSpec> outputs,
-                      ulna::LowerModel lower)
-{
-    struct Simple : ulna::FrontEnd
-    {
-        explicit Simple(ulna::Program program) { m_Program = std::move(program); }
-    };
-    auto frontEnd =
-        std::make_unique<Simple>(ulna::MakeSimpleProgram(std::move(inputs), std::move(outputs), std::move(lower)));
-    return ulna::Model(
-        std::make_shared<const ulna::ModelState>(ulna::ModelState{std::move(name), std::move(frontEnd)}));
-}
-
 std::vector<TensorInfo> SingleLayer::Infer() const
 {
-    GraphBuilder builder = MakeBuilder();
+    const std::unique_ptr<GraphBuilder> builder = ulna::internal::CreateGraphBuilder();
     Results operands;
     for (const TensorInfo& input : inputs)
-        operands.push_back(builder.AddInput(input, {}));
+        operands.push_back(builder->AddInput(input, {}));
     std::vector<TensorInfo> infos;
-    for (const ValueId result : Lower(builder, spec, operands, outputs, allowExpandedDims))
-        infos.push_back(builder.Info(result));
+    for (const ValueId result : Lower(*builder, spec, operands, outputs, allowExpandedDims))
+        infos.push_back(builder->Info(result));
     return infos;
 }
 
@@ -58,10 +40,10 @@ ulna::Model SingleLayer::MakeModel() const
     const auto lower = [layer = *this](GraphBuilder& builder, Span<ValueId> operands) {
         return Lower(builder, layer.spec, operands, layer.outputs, layer.allowExpandedDims);
     };
-    return armnn::MakeModel(spec.Describe(), name("input", inputs), name("output", Infer()), lower);
+    return ulna::internal::BuildModel(spec.Describe(), name("input", inputs), name("output", Infer()), lower);
 }
 
-std::string SingleLayer::FindObstacle(const std::vector<BackendId>& backends) const
+std::string SingleLayer::FindUnsupportedReason(const std::vector<BackendId>& backends) const
 {
     try
     {

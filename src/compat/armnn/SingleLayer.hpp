@@ -1,17 +1,10 @@
-// A layer outside any network, as a workload or a question about support has it.
+// One layer outside any network, as used by a workload or a support query.
 #pragma once
 
 #include "compat/armnn/layers/Layers.hpp"
-#include "graph/program/Program.hpp"
 
 namespace armnn
 {
-
-/// One that folds constants as an engine's does.
-ulna::GraphBuilder MakeBuilder();
-
-ulna::Model MakeModel(std::string name, std::vector<ulna::TensorSpec> inputs, std::vector<ulna::TensorSpec> outputs,
-                      ulna::LowerModel lower);
 
 struct SingleLayer
 {
@@ -20,13 +13,13 @@ struct SingleLayer
     layers::Declared outputs;
     bool allowExpandedDims = false;
 
-    /// The infos of its outputs. Throws LayerValidationException or UnimplementedException.
+    /// Infers the outputs' infos. Throws LayerValidationException or UnimplementedException.
     std::vector<TensorInfo> Infer() const;
-    /// The same, where it must have all of its inputs and outputs.
+    /// Like Infer(), and also checks that no input or output is missing.
     void Validate() const;
     ulna::Model MakeModel() const;
-    /// Empty if those backends can run it.
-    std::string FindObstacle(const std::vector<BackendId>& backends) const;
+    /// Why those backends cannot run the layer. Empty if they can.
+    std::string FindUnsupportedReason(const std::vector<BackendId>& backends) const;
 };
 
 } // namespace armnn

@@ -1,12 +1,11 @@
-// Arm NN's workloads. One is a model of a single layer, with an engine of its own.
+// Arm NN's workloads. Each one builds a model of a single layer, and runs it on an engine of its own.
 #include <neon/NeonWorkloadFactory.hpp>
 
-#include "backends/cpu/CpuBackend.hpp"
 #include "compat/armnn/Network.hpp"
 #include "compat/armnn/Precompile.hpp"
 #include "compat/armnn/SingleLayer.hpp"
 #include "compat/armnn/execution/Debugger.hpp"
-#include "runtime/Transfers.hpp"
+#include "internal/Interface.hpp"
 #include "tensor/Layout.hpp"
 #include "tensor/Strides.hpp"
 
@@ -24,7 +23,7 @@ using namespace layers;
 
 const std::vector<BackendId> Backends = {Compute::CpuAcc, Compute::CpuRef};
 
-/// The descriptor of a Concat or a Splitter, from origins that are given apart from it.
+/// Builds the descriptor of a Concat or a Splitter whose view origins are given in the queue descriptor.
 LayerSpec DescribeViews(const QueuedLayer& queued, const WorkloadInfo& info)
 {
     const bool splits = queued.type == LayerType::Splitter;
@@ -48,7 +47,7 @@ LayerSpec DescribeViews(const QueuedLayer& queued, const WorkloadInfo& info)
                   : LayerSpec(queued.type, views.GetOrigins(), info.m_Name);
 }
 
-/// The result holds copies of the weights.
+/// Validates a queue descriptor, and turns it into a layer that holds copies of the weights.
 SingleLayer Describe(const QueueDescriptor& descriptor, const WorkloadInfo& info)
 {
     descriptor.Validate(info);
@@ -67,7 +66,7 @@ SingleLayer Describe(const QueueDescriptor& descriptor, const WorkloadInfo& info
     return layer;
 }
 
-/// The memory of handles, with its strides, for as long as this lives.
+/// Maps handles as tensors with the right strides, and unmaps them when it is destroyed.
 class Mappings
 {
 public:
@@ -81,7 +80,7 @@ public:
 
     Tensor Map(ITensorHandle& handle, const TensorInfo& info)
     {
-        // A handle tells its shape, which is checked, but not its type.
+        // A handle does not report its type, so the innermost stride is our only check on the size of its elements.
         const ulna::ByteStrides strides = ulna::StridesOf(handle);
         const unsigned rank = info.GetNumDimensions();
         const unsigned step = rank == 0 ? 0 : handle.GetStrides()[rank - 1];
@@ -127,7 +126,7 @@ private:
     mutable ulna::Engine m_Engine;
 };
 
-/// Its output uses its input's memory. Where it cannot, it gets a copy.
+/// The output imports the input's memory. If it cannot, the input is copied to it.
 class ImportWorkload final : public LayerWorkload
 {
 public:
@@ -146,7 +145,7 @@ public:
     }
 };
 
-/// It copies its input, and shows it to the callback or else prints it.
+/// Copies its input to its output, and passes the input to the callback. With no callback, it prints the input.
 class DebugWorkload final : public LayerWorkload
 {
 public:
@@ -188,7 +187,7 @@ QueuedLayer QueueDescriptor::GetLayer() const
 void QueueDescriptor::ValidateLayer(const WorkloadInfo& info) const { Describe(*this, info); }
 
 NeonWorkloadFactory::NeonWorkloadFactory(const std::shared_ptr<NeonMemoryManager>& memory)
-    : m_Handles(memory), m_Primitives(ulna::cpu::CreateBackend()->CreateWorkloadFactory({.memory = memory}))
+    : m_Handles(memory), m_Primitives(ulna::internal::CreateCpuAccBackend()->CreateWorkloadFactory({.memory = memory}))
 {}
 
 std::unique_ptr<IWorkload> NeonWorkloadFactory::CreateWorkload(LayerType type, const QueueDescriptor& descriptor,
@@ -222,13 +221,13 @@ bool NeonWorkloadFactory::IsLayerSupported(const IConnectableLayer& layer, Optio
         if (output)
             output = WithFloatType(*output, dataType);
     }
-    reason = single.FindObstacle(Backends);
+    reason = single.FindUnsupportedReason(Backends);
     return reason.empty();
 }
 
 bool NeonWorkloadFactory::IsLayerSupported(const ulna::Layer& layer, Optional<DataType> dataType, std::string& reason)
 {
-    return ulna::cpu::CreateBackend()->CreateWorkloadFactory({})->IsLayerSupported(layer, dataType, reason);
+    return ulna::internal::CreateCpuAccBackend()->CreateWorkloadFactory({})->IsLayerSupported(layer, dataType, reason);
 }
 
 NeonWorkloadFactory::Selection NeonWorkloadFactory::Select(const ulna::Layer& layer) const

@@ -1,7 +1,7 @@
 // The algebra of reshapes and transposes.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 namespace ulna::rewrites
 {

@@ -35,7 +35,7 @@ struct Rewriter::Twins
 };
 
 Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer)
-    : GraphBuilder(options.folder), m_Observer(observer), m_Strict(graph, options), m_Links(graph.values.size())
+    : GraphRecorder(options.folder), m_Observer(observer), m_Strict(graph, options), m_Links(graph.values.size())
 {
     for (Node& node : graph.nodes)
     {
@@ -353,7 +353,7 @@ Graph Rewriter::Finish() &&
     // An output that has become an input, a constant or another output gets a copy here.
     const std::size_t made = m_Graph.nodes.size();
     const std::vector<ValueId> outputs = std::exchange(m_Graph.outputs, {});
-    Graph graph = static_cast<GraphBuilder&&>(*this).Finish(outputs);
+    Graph graph = static_cast<GraphRecorder&&>(*this).Finish(outputs);
     for (std::size_t place = 0, copy = made; place < outputs.size(); ++place)
     {
         graph.values[graph.outputs[place]].name = std::move(m_OutputNames[place]);

@@ -3,7 +3,7 @@
 
 #include "compiler/rewrites/Rewrites.hpp"
 #include "compiler/rewrites/StrictValues.hpp"
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include <deque>
 
@@ -89,7 +89,7 @@ struct Match
 
 /// A graph that is being rewritten. Pointers to its nodes stay valid while layers are added. The layers of a patch do
 /// not count as producers or readers until the patch is applied.
-class Rewriter : public GraphBuilder
+class Rewriter : public GraphRecorder
 {
 public:
     Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer);

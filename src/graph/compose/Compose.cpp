@@ -51,7 +51,7 @@ ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from)
     Require(from.size() == info.GetNumDimensions(), "{} cannot be transposed by {} axes", info, from.size());
     TransposeDescriptor transpose;
     std::ranges::copy(from, transpose.from.begin());
-    const TensorShape result = rules::Infer(transpose, {info}).front().GetShape();
+    const TensorShape result = Operation(transpose).InferOutputs({info}).front().GetShape();
 
     // Moving only axes of size 1 moves no data.
     std::vector<unsigned> moved(from.begin(), from.end());

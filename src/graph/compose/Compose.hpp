@@ -1,7 +1,12 @@
 // Basic helpers for building graphs: shapes, reshapes, broadcasting and conversions, each expressed in primitives.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "internal/Interface.hpp"
+
+namespace ulna
+{
+using internal::GraphBuilder;
+}
 
 namespace ulna::compose
 {

@@ -2,7 +2,6 @@
 
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Term.hpp"
-#include "graph/ir/Fingerprint.hpp"
 #include "graph/layers/Rules.hpp"
 
 #include <algorithm>
@@ -38,9 +37,7 @@ ValueId Coordinates(GraphBuilder& builder, const TensorShape& shape)
                 static_cast<std::uint64_t*>(memory)[element * rank + axis] = rest % shape[axis];
         }
     };
-    const std::string_view name = "coordinates";
-    return builder.AddConstant(
-        MakeGeneratedConstant(info, Fingerprint().AddBytes(name.data(), name.size()).Add(info).Get(), fill));
+    return builder.AddConstant(internal::GenerateConstant(info, "coordinates", fill));
 }
 
 struct Tuples

@@ -9,7 +9,7 @@
 // it was lowered for.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include <unordered_map>
 #include <unordered_set>
@@ -21,10 +21,10 @@ namespace ulna
 constexpr std::uint64_t LargeTensorBytes = std::uint64_t{128} * 1024;
 
 /// The graph builder for one stage. It also tracks what each instruction does with the tensors that the engine owns.
-class StageBuilder : public GraphBuilder
+class StageBuilder : public GraphRecorder
 {
 public:
-    using GraphBuilder::GraphBuilder;
+    using GraphRecorder::GraphRecorder;
     using Inputs = Span<std::optional<ValueId>>;
 
     /// A Concat or Scatter, and which of its inputs it extends or updates.

@@ -3,7 +3,7 @@
 namespace ulna
 {
 
-Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, LowerModel lower)
+Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, internal::LowerModel lower)
 {
     Routine routine;
     const auto addLocals = [&](const std::vector<TensorSpec>& specs, std::vector<LocalId>& ids) {

@@ -1,7 +1,7 @@
 // A model with its control flow and state, independent of any file format and of the input shapes.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include <ulna/Model.hpp>
 
@@ -133,9 +133,7 @@ struct Program
     std::vector<Entry> entries;
 };
 
-using LowerModel = std::function<std::vector<ValueId>(GraphBuilder& builder, Span<ValueId> inputs)>;
-
 /// For a model with no control flow and no state: one function adds all its layers, and returns its outputs.
-Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, LowerModel lower);
+Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, internal::LowerModel lower);
 
 } // namespace ulna

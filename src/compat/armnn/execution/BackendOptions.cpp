@@ -12,7 +12,7 @@ namespace armnn
 namespace
 {
 
-/// 0, which leaves the choice to the engine, for a value outside Arm NN's range.
+/// A value outside Arm NN's range gives 0, which leaves the choice to the engine.
 unsigned ReadThreads(const BackendOptions::Var& value)
 {
     constexpr std::int64_t maxThreads = 64;
@@ -27,7 +27,7 @@ unsigned ReadThreads(const BackendOptions::Var& value)
     return 0;
 }
 
-/// By Arm NN's name, or by GpuAcc's own.
+/// An option may have Arm NN's name or GpuAcc's own.
 void ApplyGpuOption(const std::string& name, const std::string& value, ulna::EngineOptions& options)
 {
     static const std::set<std::string> own = {"cache",         "device", "float16", "fusion",

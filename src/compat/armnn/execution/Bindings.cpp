@@ -54,7 +54,7 @@ std::string Bindings<AnyTensor>::Describe(const Slot& slot)
     return ulna::Format("{} {} ('{}')", side, slot.id, slot.spec.name);
 }
 
-/// The number of slots if there is none.
+/// Returns the number of slots if no slot has that id.
 template <typename AnyTensor>
 std::size_t Bindings<AnyTensor>::Find(LayerBindingId id) const
 {
@@ -109,7 +109,7 @@ const std::vector<AnyTensor>& Bindings<AnyTensor>::Bind(const Given& given, cons
     }
     for (const auto& [id, tensor] : given)
     {
-        // Arm NN passes over an output that the network lacks, so programs that work with it may have one.
+        // Arm NN ignores an output that the network lacks, so working programs may pass one.
         const std::size_t index = isInput ? IndexOf(id) : Find(id);
         if (index == m_Slots.size() || m_Slots[index].isBound)
             continue;

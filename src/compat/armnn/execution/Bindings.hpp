@@ -9,22 +9,22 @@
 namespace armnn
 {
 
-/// A network's inputs, as ConstTensor, or its outputs, as Tensor. It turns a caller's tensors, which come by id and in
-/// any shape, into those that the engine takes.
+/// Binds a network's inputs (ConstTensor) or its outputs (Tensor). A caller gives tensors by id, in any order and
+/// shape; this puts them in the order and the shapes that the engine expects.
 template <typename AnyTensor>
 class Bindings
 {
 public:
     using Given = std::vector<std::pair<LayerBindingId, AnyTensor>>;
 
-    /// Unless `shapesAreKnown`, a tensor of another size than its spec's is left for the engine to judge.
-    /// The specs past the last id are range checks (see ConvertAtBoundary), and get memory here.
+    /// If `shapesAreKnown`, a tensor must have its spec's size. Otherwise the engine checks the size as it runs. The
+    /// specs past the last id are range checks (see ConvertAtBoundary), and get memory here.
     Bindings(const std::vector<LayerBindingId>& ids, const std::vector<ulna::TensorSpec>& specs, MemorySource source,
              bool shapesAreKnown);
 
     const TensorInfo& GetInfo(LayerBindingId id) const { return m_Slots[IndexOf(id)].spec.info; }
 
-    /// In the model's order, and valid until the next call. It allocates nothing.
+    /// The result is in the model's order, and is valid until the next call. This allocates nothing.
     const std::vector<AnyTensor>& Bind(const Given& given, const std::vector<unsigned>& importedIds);
 
     /// After a run, throws InvalidArgumentException if a range check has failed.

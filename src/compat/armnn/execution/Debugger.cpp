@@ -1,7 +1,8 @@
 #include "compat/armnn/execution/Debugger.hpp"
 
-#include "backends/reference/Elements.hpp"
 #include "compat/armnn/execution/Json.hpp"
+
+#include <ulna/backends/Reference.hpp>
 
 #include <algorithm>
 #include <iostream>
@@ -13,13 +14,15 @@ namespace
 
 using ulna::Format;
 
-/// Quantized elements are as they are stored, and complex ones are left out.
+/// Gives a quantized tensor's stored integers, and nothing for a complex tensor.
 std::vector<double> ReadElements(const ConstTensor& tensor)
 {
     std::vector<double> elements(tensor.GetDataType() == DataType::Complex64 ? 0 : tensor.GetNumElements());
-    for (std::size_t k = 0; k < elements.size(); ++k)
-        elements[k] = tensor.GetInfo().IsQuantized() ? static_cast<double>(ulna::reference::LoadInteger(tensor, k))
-                                                     : ulna::reference::LoadReal(tensor, k);
+    // With the default scale of 1 and offset of 0, dequantizing leaves the stored integers as they are.
+    const ConstTensor stored({tensor.GetShape(), tensor.GetDataType()}, tensor.GetMemoryArea());
+    if (!elements.empty())
+        ulna::ComputeReference(ulna::ConvertDescriptor{DataType::Float64}, {stored},
+                               {Tensor({tensor.GetShape(), DataType::Float64}, elements.data())});
     return elements;
 }
 
@@ -71,7 +74,7 @@ void Debugger::Show(const ulna::DebugEvent& event)
 {
     if (!m_ShowsEveryTensor && std::ranges::count(m_Network.watched, event.tensorName) == 0)
         return;
-    // The program has not seen the layers of a parsed network, so those go by their workloads.
+    // A program cannot see the layers of a parsed network, so there we report the workload's guid instead.
     SlotId slot = {event.guid, event.slot};
     if (!m_Network.slots.empty())
     {
@@ -80,7 +83,7 @@ void Debugger::Show(const ulna::DebugEvent& event)
             return;
         slot = found->second;
     }
-    // The callback may write to what it maps, and an input's memory is the caller's, which may also be misaligned.
+    // We pass a copy, because the callback may write to it, and because an input's memory may be misaligned.
     ScopedTensorHandle copy(event.tensor);
     if (m_Callback)
         m_Callback(slot.layer, slot.slot, &copy);

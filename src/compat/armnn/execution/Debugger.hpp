@@ -9,15 +9,15 @@
 namespace armnn
 {
 
-/// As one line of JSON, on standard output.
+/// Prints the tensor to standard output as one line of JSON.
 void PrintTensor(const std::string& layerName, SlotId slot, const ConstTensor& tensor);
 
-/// Shows a run's tensors under the guids and slots of the program's own layers: to its callback or, without one, as a
-/// line of JSON each on standard output.
+/// Reports a run's tensors under the guids and slots of the program's own layers. They go to the debug callback or, if
+/// there is none, to PrintTensor().
 class Debugger
 {
 public:
-    /// Unless `showsEveryTensor`, it shows those of Debug layers.
+    /// Unless `showsEveryTensor`, it shows only the tensors of Debug layers.
     Debugger(const ResolvedNetwork& network, bool showsEveryTensor);
 
     void SetCallback(DebugCallbackFunction callback) { m_Callback = std::move(callback); }
@@ -30,7 +30,7 @@ private:
     const ResolvedNetwork& m_Network;
     bool m_ShowsEveryTensor;
     DebugCallbackFunction m_Callback;
-    /// In this run. A tensor that is copied to an output is reported twice under its name.
+    /// The tensors already shown in this run. The engine reports a tensor twice if it is copied to an output.
     std::set<std::string> m_Shown;
 };
 

@@ -1,7 +1,6 @@
 #include "compat/armnn/execution/DeviceSpec.hpp"
 
 #include "base/Format.hpp"
-#include "base/Platform.hpp"
 #include "compat/armnn/execution/BackendOptions.hpp"
 
 #include <armnn/BackendRegistry.hpp>
@@ -17,7 +16,8 @@ namespace
 
 BackendIdVector FindBackends(ulna::EngineOptions options)
 {
-    // Options decide whether a backend is available, but may be given only for those that exist.
+    // Options can decide whether a backend is available, but ListBackends() refuses options for an unknown backend. So
+    // we first find out which backends exist.
     if (!options.backendOptions.empty())
     {
         BackendIdVector existing;
@@ -47,7 +47,7 @@ bool CanUse(const BackendId& backend, ICustomAllocator& allocator)
 std::shared_ptr<void> Allocate(const std::shared_ptr<ICustomAllocator>& allocator, std::uint64_t bytes)
 {
     // aligned_alloc, on which such allocators are often built, takes only multiples of the alignment.
-    constexpr std::uint64_t alignment = ulna::platform::MemoryAlignment;
+    constexpr std::uint64_t alignment = 64; // A cache line, and the widest vector.
     void* memory = allocator->allocate(std::max(bytes, (bytes + alignment - 1) / alignment * alignment), alignment);
     if (!memory)
         return nullptr;
@@ -70,7 +70,7 @@ DeviceSpec::DeviceSpec(IRuntime::CreationOptions options) : m_Options(std::move(
             ARMNN_LOG(warning) << "the custom allocator of " << backend << " is not used: only CpuAcc and CpuRef "
                                << "take one, and its source must be Malloc";
     }
-    // What is wrong with the plug-ins that a program names is told at once.
+    // If the program names a folder of plug-ins, load them now, so that any problem is reported at once.
     if (!m_Options.m_DynamicBackendsPath.empty())
         GetSupportedBackends();
 }

@@ -8,16 +8,16 @@
 namespace armnn
 {
 
-/// What one runtime offers. Optimize() gets nothing else of the runtime, so this also carries its options.
+/// The backends of one runtime. It also carries the runtime's options, because Optimize() is given only this object.
 class DeviceSpec final : public IDeviceSpec, public std::enable_shared_from_this<DeviceSpec>
 {
 public:
     explicit DeviceSpec(IRuntime::CreationOptions options);
 
-    /// The first call loads the plug-ins, and with them a GPU's driver, which a program for the CPU should not pay for.
+    /// Plug-ins are not loaded until the first call, so that a CPU-only program does not pay for loading a GPU driver.
     const BackendIdSet& GetSupportedBackends() const override;
 
-    /// Adds the runtime's settings to those of one network, which win.
+    /// Adds the runtime's settings to one network's. Where both have a setting, the network's is kept.
     ulna::EngineOptions Complete(ulna::EngineOptions options) const;
 
 private:

@@ -14,7 +14,8 @@ namespace
 
 using ulna::Format;
 
-/// As Arm NN names them, since tools tell the backend by the prefix: "conv1_NeonConvolution2dWorkload_Execute".
+/// Names an event as Arm NN does, because tools recognise the backend by its prefix:
+/// "conv1_NeonConvolution2dWorkload_Execute".
 std::string NameEvent(const ulna::WorkloadReport& workload)
 {
     static const std::map<std::string, std::string> prefixes = {
@@ -53,7 +54,8 @@ void EventLog::AddRun(Interval call, Interval execution)
     m_Executions.occurrences.push_back(execution);
 }
 
-/// All of the event's object but its children and its closing brace. Keys end in a number that makes them unique.
+/// The start of the event's JSON object, without its children and its closing brace. Each key ends in a number that
+/// makes it unique.
 std::string EventLog::OpenObject(const std::string& key, const Event& event, std::size_t number, std::size_t depth)
 {
     const std::string indent(depth, '\t');

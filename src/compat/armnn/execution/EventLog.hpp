@@ -10,7 +10,7 @@
 namespace armnn
 {
 
-/// What an IProfiler holds. Any thread may use it.
+/// The events that an IProfiler has recorded. Any thread may use it.
 class EventLog
 {
 public:

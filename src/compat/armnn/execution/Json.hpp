@@ -5,7 +5,8 @@
 namespace armnn
 {
 
-/// A JSON string. A name may be any bytes, so each one outside printable ASCII becomes the character of its number.
+/// Quotes text as a JSON string. A name may hold any bytes, so a byte outside printable ASCII is escaped as the code
+/// point with the same number.
 inline std::string Quote(std::string_view name)
 {
     std::string text = "\"";

@@ -1,22 +1,32 @@
 #include "compat/armnn/execution/LoadedNetwork.hpp"
 
-#include "base/Fork.hpp"
 #include "compat/armnn/execution/EventLog.hpp"
+#include "internal/Interface.hpp"
 
 namespace armnn
 {
 namespace
 {
 
-/// One call's hold on a network. A fork waits for it, or the child would find the mutex locked.
-class Turn
+/// Locks a network for one call. A fork() waits until the call ends, or else the child would find the mutex locked.
+class NetworkLock
 {
 public:
-    explicit Turn(std::mutex& mutex) : m_Lock(mutex) {}
+    explicit NetworkLock(std::mutex& mutex) : m_Mutex(mutex)
+    {
+        ulna::internal::BeginDelayingForks();
+        m_Mutex.lock();
+    }
+    ~NetworkLock()
+    {
+        m_Mutex.unlock();
+        ulna::internal::EndDelayingForks();
+    }
+    NetworkLock(const NetworkLock&) = delete;
+    NetworkLock& operator=(const NetworkLock&) = delete;
 
 private:
-    ulna::DelayForks m_Delay;
-    std::scoped_lock<std::mutex> m_Lock;
+    std::mutex& m_Mutex;
 };
 
 } // namespace
@@ -53,7 +63,7 @@ void LoadedNetwork::FollowProfiler(EventLog& log)
 void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs,
                         const std::vector<ImportedInputId>& inputIds, const std::vector<ImportedOutputId>& outputIds)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
     EventLog& log = *GetProfiler()->m_Log;
     FollowProfiler(log);
@@ -74,31 +84,31 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     return m_Inputs.Import(inputs, source);
 }
 
 std::vector<ImportedOutputId> LoadedNetwork::ImportOutputs(const OutputTensors& outputs, MemorySource source)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     return m_Outputs.Import(outputs, source);
 }
 
 void LoadedNetwork::ClearImportedInputs(const std::vector<ImportedInputId>& ids)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     m_Inputs.ClearImported(ids);
 }
 
 void LoadedNetwork::ClearImportedOutputs(const std::vector<ImportedOutputId>& ids)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     m_Outputs.ClearImported(ids);
 }
 
 void LoadedNetwork::SetDebugCallback(const DebugCallbackFunction& callback)
 {
-    const Turn turn(m_Mutex);
+    const NetworkLock lock(m_Mutex);
     if (m_Debugger)
         m_Debugger->SetCallback(callback);
 }

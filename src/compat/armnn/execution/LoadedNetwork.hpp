@@ -9,7 +9,7 @@
 namespace armnn
 {
 
-/// One network of a runtime. Its members are those of IRuntime, and calls from several threads take turns.
+/// One network of a runtime. Its functions match those of IRuntime, and calls from several threads are serialised.
 class LoadedNetwork
 {
 public:

@@ -13,7 +13,7 @@ namespace
 
 using Messages = Optional<std::vector<std::string>&>;
 
-void Tell(Messages messages, LogSeverity severity, const std::string& text)
+void Report(Messages messages, LogSeverity severity, const std::string& text)
 {
     Logger::Get(severity).StartNewRecord() << text;
     if (messages)
@@ -37,7 +37,7 @@ std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences,
                                               ulna::Join(preferences),
                                               ulna::Join(std::set<BackendId>(available.begin(), available.end())));
     }
-    // A program expects of CpuAcc and GpuAcc every layer that Arm NN's have, and Ulna's have fewer.
+    // Ulna's CpuAcc and GpuAcc support fewer layers than Arm NN's, so CpuRef has to run the rest.
     const auto isAccelerated = [](const BackendId& backend) { return backend.IsCpuAcc() || backend.IsGpuAcc(); };
     if (std::ranges::any_of(chosen, isAccelerated) && std::ranges::none_of(chosen, &BackendId::IsCpuRef))
         chosen.emplace_back(Compute::CpuRef);
@@ -97,12 +97,12 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
         std::unique_ptr<OptimizedNetwork> optimized = Compile(network, backendPreferences, deviceSpec, options);
         optimized->GetProfiler()->EnableProfiling(options.GetProfilingEnabled());
         for (const std::string& warning : optimized->GetEngine().GetWarnings())
-            Tell(messages, LogSeverity::Warning, warning);
+            Report(messages, LogSeverity::Warning, warning);
         return {optimized.release(), IOptimizedNetwork::Destroy};
     }
     catch (const Exception& error)
     {
-        Tell(messages, LogSeverity::Error, error.what());
+        Report(messages, LogSeverity::Error, error.what());
         throw;
     }
 }

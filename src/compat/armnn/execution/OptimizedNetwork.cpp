@@ -15,7 +15,7 @@ namespace
 
 using ulna::Format;
 
-/// Keeps any bytes to plain text within one field of a Graphviz record.
+/// Escapes any bytes, so that they are plain text within one field of a Graphviz record.
 std::string EscapeField(std::string_view name)
 {
     std::string text;
@@ -89,7 +89,7 @@ void OptimizedNetwork::Compile(const DeviceSpec* runtime)
 {
     ulna::EngineOptions options = runtime ? runtime->Complete(m_Options) : m_Options;
     KeepOptionsOf(options.backends, options);
-    options.allowResize = true; // Bindings holds each tensor to the network's sizes, by Arm NN's rules.
+    options.allowResize = true; // Bindings checks each tensor's size, by Arm NN's rules.
     m_Engine = std::make_unique<ulna::Engine>(m_Network.model, options);
     m_KnowsOutputShapes = m_Engine->KnowsOutputInfos(GetInputInfos());
     if (runtime)

@@ -10,7 +10,7 @@ namespace armnn
 class OptimizedNetwork final : public IOptimizedNetwork
 {
 public:
-    /// `runtime` is null if the device spec was the program's own.
+    /// `runtime` is null if the program implemented IDeviceSpec itself.
     OptimizedNetwork(ResolvedNetwork network, ulna::EngineOptions options, bool showsEveryTensor,
                      const DeviceSpec* runtime);
 
@@ -36,7 +36,7 @@ private:
 
     LayerGuid m_Guid;
     ResolvedNetwork m_Network;
-    ulna::EngineOptions m_Options; ///< Without the runtime's.
+    ulna::EngineOptions m_Options; ///< The network's own, without the runtime's settings.
     bool m_ShowsEveryTensor;
     std::shared_ptr<IProfiler> m_Profiler = std::make_shared<IProfiler>();
     std::weak_ptr<const DeviceSpec> m_Runtime;

@@ -9,7 +9,7 @@ namespace armnn
 namespace
 {
 
-/// The last one that a thread registered. It may have been destroyed since, by any thread.
+/// The profiler that this thread registered last. Any thread may have destroyed it since.
 struct Registration
 {
     IProfiler* profiler = nullptr;
@@ -23,7 +23,7 @@ IProfiler::IProfiler() : m_Log(std::make_shared<EventLog>()) {}
 
 IProfiler::~IProfiler()
 {
-    // Many programs for Arm NN never call Print(), and count on this.
+    // Arm NN prints the profile on destruction, and many programs rely on that and never call Print().
     if (IsProfilingEnabled() && !m_Log->IsEmpty())
         Print(std::cout);
 }

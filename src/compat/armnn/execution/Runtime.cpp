@@ -117,7 +117,7 @@ private:
         return std::make_shared<LoadedNetwork>(std::move(optimized), properties);
     }
 
-    /// The caller's share keeps the network alive if another thread unloads it.
+    /// The returned pointer keeps the network alive even if another thread unloads it.
     std::shared_ptr<LoadedNetwork> Find(NetworkId id) const
     {
         const std::shared_lock lock(m_Mutex);
@@ -133,7 +133,7 @@ private:
     }
 
     std::shared_ptr<const DeviceSpec> m_Device;
-    mutable std::shared_mutex m_Mutex; ///< For the two below, and never held during a run.
+    mutable std::shared_mutex m_Mutex; ///< Guards the next two members. It is never held during a run.
     std::map<NetworkId, std::shared_ptr<LoadedNetwork>> m_Networks;
     NetworkId m_NextId = 0;
 };

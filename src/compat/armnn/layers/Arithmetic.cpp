@@ -15,7 +15,7 @@ using ulna::BinaryFunction;
 using ulna::ReduceFunction;
 using ulna::UnaryFunction;
 
-/// For the functions that are one primitive.
+/// For the activation functions that map to a single Unary primitive.
 ulna::UnaryDescriptor DescribeActivation(const ActivationDescriptor& activation)
 {
     using enum ActivationFunction;
@@ -57,7 +57,7 @@ Results Unary(const Call& call)
     const UnaryFunction function = Pick(call.layer.Get<ElementwiseUnaryDescriptor>().m_Operation,
                                         {Abs, Exp, Sqrt, Rsqrt, Neg, Not, Log, Sin, Ceil});
     Require(function != Not || call.builder.Type(call.Input(0)) == DataType::Boolean, "LogicalNot takes only bools");
-    const ValueId x = function == Sin ? call.Real(call.Input(0)) : call.Input(0);
+    const ValueId x = function == Sin ? call.Dequantized(call.Input(0)) : call.Input(0);
     return {call.Requantize(compose::Unary(call.builder, function, x, {call.Like()}))};
 }
 
@@ -70,8 +70,8 @@ Results Combine(const Call& call, BinaryFunction function)
 {
     if (function != BinaryFunction::Pow && function != BinaryFunction::FloorDiv)
         return {compose::Binary(call.builder, function, call.Input(0), call.Input(1), {call.Like()})};
-    return {
-        call.Requantize(compose::Binary(call.builder, function, call.Real(call.Input(0)), call.Real(call.Input(1))))};
+    return {call.Requantize(
+        compose::Binary(call.builder, function, call.Dequantized(call.Input(0)), call.Dequantized(call.Input(1))))};
 }
 
 template <BinaryFunction Function>
@@ -106,9 +106,9 @@ Results AddMulAdd(const Call& call)
 {
     Require(call.inputs.size() == 4 && !call.declared.empty(), "it needs 4 inputs, and 1 or 2 outputs");
     const auto apply = [&](BinaryFunction function, ValueId a, std::size_t input) {
-        return compose::Binary(call.builder, function, a, call.Real(call.Input(input)));
+        return compose::Binary(call.builder, function, a, call.Dequantized(call.Input(input)));
     };
-    const ValueId sum = apply(BinaryFunction::Add, call.Real(call.Input(0)), 1);
+    const ValueId sum = apply(BinaryFunction::Add, call.Dequantized(call.Input(0)), 1);
     const ValueId result = apply(BinaryFunction::Add, apply(BinaryFunction::Mul, sum, 2), 3);
     if (call.declared.size() == 1)
         return {call.Requantize(result)};
@@ -125,7 +125,7 @@ Results Dequantize(const Call& call)
 {
     const TensorInfo input = call.builder.Info(call.Input(0));
     Require(input.IsQuantized() || ulna::IsFloatType(input.GetDataType()), "it cannot dequantize {}", input);
-    return {call.Real(call.Input(0))};
+    return {call.Dequantized(call.Input(0))};
 }
 
 template <DataType From, DataType To>
@@ -135,20 +135,20 @@ Results ConvertFloats(const Call& call)
     return {compose::Convert(call.builder, call.Input(0), To)};
 }
 
-/// It ignores quantization on both sides.
+/// Casts the stored numbers, and ignores the quantization of both the input and the output.
 Results Cast(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const TensorInfo output = Canonical(call.Output());
     ValueId value = compose::Stored(builder, call.Input(0));
-    // From a float, what does not fit saturates.
+    // A float that is out of the output's range saturates.
     if (output.IsQuantized())
         value = compose::Convert(builder, value, DataType::Float32);
     return {
         compose::Bitcast(builder, compose::Convert(builder, value, compose::StoredType(output.GetDataType())), output)};
 }
 
-/// Unlike TensorFlow's, it gives the levels 0 to 255, and not the numbers that they stand for.
+/// Unlike TensorFlow's operator, this outputs the quantization levels 0 to 255, and does not dequantize them.
 Results FakeQuantization(const Call& call)
 {
     const auto& [low, high] = call.layer.Get<FakeQuantizationDescriptor>();
@@ -236,7 +236,7 @@ Results InstanceNormalization(const Call& call)
                                  scalar(beta), epsilon, call.Like())};
 }
 
-/// A tensor of fewer than four dimensions lacks the outer ones.
+/// A tensor of rank below 4 is treated as having outer dimensions of size 1.
 Results L2Normalization(const Call& call)
 {
     const auto& [epsilon, layout] = call.layer.Get<L2NormalizationDescriptor>();

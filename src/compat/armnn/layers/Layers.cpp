@@ -52,7 +52,7 @@ private:
 
 bool IsHalf(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
 
-/// Among several scales, 0 is usual for a channel of zeros.
+/// Per-channel scales are not checked, because a channel of zeros commonly has the scale 0.
 void RequireUsableScale(const TensorInfo& info)
 {
     const float scale = info.GetQuantizationScale();
@@ -71,10 +71,10 @@ TensorShape Squeezed(const TensorShape& shape)
     return squeezed;
 }
 
-/// The shape that a result takes on, given the one that is declared for it.
+/// Combines a result's inferred shape with its declared one. Returns nothing if they conflict.
 std::optional<TensorShape> Reconcile(const TensorShape& inferred, const TensorShape& declared, bool allowExpandedDims)
 {
-    // Arm NN has a vector of one element wherever a reduction leaves no axis.
+    // Where a reduction leaves no axis, Arm NN gives the shape [1] in place of a scalar.
     const TensorShape natural = inferred.GetNumDimensions() > 0 ? inferred : TensorShape{1};
     if (declared.GetDimensionality() == Dimensionality::NotSpecified)
         return natural;
@@ -210,7 +210,7 @@ Results Lower(GraphBuilder& builder, const LayerSpec& layer, Span<ValueId> opera
               bool allowExpandedDims)
 {
     const auto lower = [&] {
-        builder.SetOrigin(std::make_shared<ulna::Origin>(ulna::Origin{layer.name, GetLayerTypeAsCString(layer.type)}));
+        builder.BeginLayer(layer.name, GetLayerTypeAsCString(layer.type));
         Call call = {builder, layer, {operands.begin(), operands.end()}, declared};
         for (const ulna::ConstantPtr& constant : layer.constants)
             call.inputs.push_back(constant ? std::optional(builder.AddConstant(constant)) : std::nullopt);
@@ -253,7 +253,7 @@ const TensorShape* Call::DeclaredShape(std::size_t output) const
     return isKnown ? &declared[output]->GetShape() : nullptr;
 }
 
-ValueId Call::Real(ValueId value) const
+ValueId Call::Dequantized(ValueId value) const
 {
     return builder.Info(value).IsQuantized() ? compose::Convert(builder, value, DataType::Float32) : value;
 }

@@ -17,17 +17,17 @@ namespace armnn::layers
 
 namespace compose = ulna::compose;
 using ulna::Format;
-using ulna::GraphBuilder;
 using ulna::Span;
 using ulna::Throw;
 using ulna::ValueId;
+using ulna::internal::GraphBuilder;
 using ulna::rules::Require;
 
 using Results = std::vector<ValueId>;
-/// What the caller has said about each output. A shape may be wholly or partly unspecified.
+/// The info that the caller has set on each output, if any. A shape may be wholly or partly unspecified.
 using Declared = std::vector<std::optional<TensorInfo>>;
 
-/// A layer apart from its connections.
+/// A layer's type, parameters and constants, without its connections.
 struct LayerSpec
 {
     LayerSpec(LayerType layerType, const BaseDescriptor& descriptor, std::string layerName);
@@ -35,7 +35,7 @@ struct LayerSpec
     LayerType type;
     std::string name;
     std::shared_ptr<const BaseDescriptor> parameters;
-    /// The tensors that came as arguments and not on slots, with null for one that was left out.
+    /// The tensors that were passed to the Add...Layer function, such as weights. An omitted one is null.
     std::vector<ulna::ConstantPtr> constants;
     std::shared_ptr<const NetworkImpl> precompiled;
 
@@ -57,50 +57,50 @@ struct SlotCounts
 /// Throws InvalidArgumentException if the layer has weights as arguments, but not the bias that it enables.
 SlotCounts CountSlots(const LayerSpec& layer);
 
-/// It shares the handle's memory. Null for null.
+/// A constant that shares the handle's memory. A null handle gives null.
 /// Its identity is its place in the network: the index of its layer, and its index among that layer's constants.
 ulna::ConstantPtr ShareConstant(std::shared_ptr<const ConstTensorHandle> handle, std::size_t layer, std::size_t slot);
 
-/// Without the quantization that Arm NN lets a tensor carry to no effect.
+/// Removes quantization parameters that Arm NN allows on a tensor but ignores.
 TensorInfo Canonical(TensorInfo info);
 
-/// The same bytes with that info.
+/// Gives the value's bytes another shape and quantization.
 ValueId Reinterpret(GraphBuilder& builder, ValueId value, const TensorInfo& info);
 
-/// Adds the layer's primitives, and holds its results to what is declared. Errors name the layer.
-/// `operands` are the values on its input slots.
+/// Adds the layer's primitives, and checks its results against `declared`. Errors name the layer. `operands` are the
+/// values on its input slots.
 Results Lower(GraphBuilder& builder, const LayerSpec& layer, Span<ValueId> operands, const Declared& declared,
               bool allowExpandedDims);
 
 /// Whether a Switch's predicate holds, as a bool scalar.
 ValueId IsTrue(GraphBuilder& builder, ValueId predicate);
 
-// What follows is for the files of this folder.
+// The rest is used only by the files of this folder.
 
-/// One layer, as its lowering sees it.
+/// The arguments of a function that lowers one layer.
 struct Call
 {
     GraphBuilder& builder;
     const LayerSpec& layer;
-    /// The values on its slots, and then its constants.
+    /// The values on the layer's input slots, followed by its constants.
     std::vector<std::optional<ValueId>> inputs;
     const Declared& declared;
 
     /// Throws LayerValidationException if it is missing.
     ValueId Input(std::size_t index) const;
     std::optional<ValueId> Optional(std::size_t index) const;
-    /// The type and quantization of a result that is of the input's kind.
+    /// The type and quantization for an output that normally has the same type as that input.
     TensorInfo Like(std::size_t output = 0, std::size_t input = 0) const;
-    /// The info of an output that cannot be inferred.
+    /// The declared info of the first output, for a layer that cannot infer it.
     const TensorInfo& Output() const;
-    /// Null unless every size is given.
+    /// Null unless the caller has declared every size.
     const TensorShape* DeclaredShape(std::size_t output = 0) const;
 
-    /// The numbers that a quantized tensor stands for, in float32. Any other tensor stays as it is.
-    ValueId Real(ValueId value) const;
-    /// The same numbers as Like() has them.
+    /// Dequantizes a quantized tensor to float32. Any other tensor stays as it is.
+    ValueId Dequantized(ValueId value) const;
+    /// Converts the value to the type and quantization of Like().
     ValueId Requantize(ValueId value) const { return compose::Convert(builder, value, Like()); }
-    /// The same bytes as Like() has them.
+    /// Keeps the value's bytes, and labels them with the type and quantization of Like().
     ValueId Relabel(ValueId value) const { return compose::Bitcast(builder, value, Like()); }
 
     /// These move the channels of an image to the end, and back.
@@ -115,7 +115,8 @@ TensorShape ShapeOfRank(const Call& call, ValueId value, unsigned rank);
 enum class Work
 {
     Moves,
-    /// Its 16-bit float inputs are widened to float32 and its results narrowed, and its scales must be positive.
+    /// The layer does arithmetic. Its 16-bit float inputs are widened to float32 and its results are narrowed again,
+    /// and its quantization scales must be positive.
     Computes,
 };
 
@@ -125,7 +126,7 @@ struct Rule
     BaseDescriptor* (*copyDescriptor)(const BaseDescriptor&);
     Results (*lower)(const Call&);
     Work work;
-    SlotCounts slots; ///< Unless CountSlots() finds others in the descriptor.
+    SlotCounts slots; ///< The usual counts. For some layers, CountSlots() reads them from the descriptor.
 };
 
 template <typename Descriptor = NullDescriptor>
@@ -142,7 +143,7 @@ std::vector<Rule> MovementRules();
 std::vector<Rule> RecurrentRules();
 std::vector<Rule> SpatialRules();
 
-/// The entry of a list that has one for each enumerator.
+/// Looks up an enumerator in a list that has one entry for each, in order.
 template <typename Enum, typename Entry>
 Entry Pick(Enum value, std::initializer_list<Entry> entries)
 {

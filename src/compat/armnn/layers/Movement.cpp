@@ -1,4 +1,4 @@
-// The layers that move elements or make them from nothing, and those that stand for other layers.
+// Layers that move or generate elements, and layers that stand in for other layers.
 #include "compat/armnn/LowerNetwork.hpp"
 #include "compat/armnn/layers/Layers.hpp"
 #include "graph/compose/Arithmetic.hpp"
@@ -92,8 +92,8 @@ struct View
     const std::uint32_t* origin;
 };
 
-/// Joins views that cover `whole` in any pattern. They agree along the axes before `axis`; this cuts them into slabs
-/// along that one, and joins each slab's pieces along the later ones.
+/// Joins views that cover `whole` in any pattern. All of them have the same extent along the axes before `axis`. We cut
+/// them into slabs along `axis`, and recursively join each slab's pieces along the later axes.
 ValueId Assemble(GraphBuilder& builder, const std::vector<View>& views, const TensorShape& whole, unsigned axis)
 {
     Require(!views.empty(), "its views leave a gap in {}", whole);
@@ -125,7 +125,7 @@ ValueId Assemble(GraphBuilder& builder, const std::vector<View>& views, const Te
     return slabs.size() == 1 ? slabs[0] : builder.Add(ulna::ConcatDescriptor{axis}, slabs);
 }
 
-/// An input in the output's quantization.
+/// One input, requantized to match the output.
 ValueId Part(const Call& call, std::size_t input)
 {
     const TensorInfo first = call.builder.Info(call.Input(0));
@@ -217,7 +217,7 @@ Results ReverseV2(const Call& call)
             reversed[compose::NormalizeAxis(axis, rank)] = true;
         return {compose::Reverse(builder, value, reversed)};
     }
-    // Choosing at run time keeps the network to one plan, whatever the axes turn out to be.
+    // The axes may be known only at run time. Selecting on each axis lets one plan serve them all, with no graph break.
     for (unsigned axis = 0; axis < rank; ++axis)
     {
         ulna::PerAxis<bool> only = {};
@@ -243,7 +243,8 @@ Results GatherNd(const Call& call)
     return {call.builder.Add(ulna::GatherDescriptor{}, {call.Input(0), call.Input(1)})};
 }
 
-/// A tensor of one value, in the shape that the first input holds. Only a constant is read for that.
+/// A tensor filled with one value. Its shape is the declared one, or else the content of the first input, which must
+/// then be constant.
 ValueId Filled(const Call& call, const TensorInfo& like, float value)
 {
     GraphBuilder& builder = call.builder;
@@ -265,10 +266,11 @@ Results ScatterNd(const Call& call)
     if (layer.m_AxisEnabled)
         throw UnimplementedException("scattering along an axis is not supported");
     GraphBuilder& builder = call.builder;
-    ValueId updates = call.Real(call.Input(2));
+    ValueId updates = call.Dequantized(call.Input(2));
     if (layer.m_Function == ScatterNdFunction::Sub)
         updates = compose::Unary(builder, ulna::UnaryFunction::Neg, updates);
-    const ValueId data = layer.m_InputEnabled ? call.Real(call.Input(0)) : Filled(call, builder.Info(updates), 0);
+    const ValueId data =
+        layer.m_InputEnabled ? call.Dequantized(call.Input(0)) : Filled(call, builder.Info(updates), 0);
     const ulna::ScatterDescriptor scatter = {{}, Pick(layer.m_Function, {Replace, Add, Add, Max, Min, Mul})};
     return {compose::Convert(builder, builder.Add(scatter, {data, call.Input(1), updates}), call.Like(0, 2))};
 }

@@ -1,4 +1,4 @@
-// The four LSTM layers. Their states are plain inputs and outputs.
+// The four LSTM layers. Their states are ordinary inputs and outputs, which the program feeds back itself.
 #include "graph/compose/Recurrent.hpp"
 #include "compat/armnn/layers/Layers.hpp"
 #include "graph/compose/Rearrange.hpp"
@@ -10,8 +10,8 @@ namespace armnn::layers
 namespace
 {
 
-// Where each group of tensors begins among a call's inputs: after the three slots, in the order of
-// LstmTensors::GetAll(). A group is in the order of the gates, except that the candidate has no peephole.
+// The index in Call::inputs at which each group of tensors begins. The groups follow the three input slots, in the
+// order of LstmTensors::GetAll(). Each has one tensor for each gate, except that the cell gate has no peephole.
 // clang-format off
 namespace first { enum : std::size_t { Input = 3, Recurrent = 7, Bias = 11, Peephole = 15, Projection = 18, Gain = 20 }; }
 namespace gate { enum : std::size_t { Input, Forget, Candidate, Output }; }
@@ -32,8 +32,8 @@ ulna::UnaryDescriptor ActivationNumbered(std::uint32_t number)
     }
 }
 
-/// Runs a sequence from the states on slots 1 and 2. Unless it is an integer LSTM, it computes on real numbers.
-compose::RecurrentValues Advance(const Call& call, const LstmDescriptor& layer, ValueId sequence, bool isInteger)
+/// Runs a sequence from the states on slots 1 and 2. Quantized tensors are dequantized first, unless `isInteger`.
+compose::RecurrentValues RunLstm(const Call& call, const LstmDescriptor& layer, ValueId sequence, bool isInteger)
 {
     GraphBuilder& builder = call.builder;
     const auto enter = [&](ValueId value) {
@@ -80,11 +80,11 @@ compose::RecurrentValues AdvanceOnce(const Call& call, LstmDescriptor layer, boo
 {
     ShapeOfRank(call, call.Input(0), 2);
     layer.m_TimeMajor = true;
-    return Advance(call, layer, compose::InsertAxis(call.builder, call.Input(0), 0), isInteger);
+    return RunLstm(call, layer, compose::InsertAxis(call.builder, call.Input(0), 0), isInteger);
 }
 
-/// An output that is of the same kind as an input.
-ValueId Leave(const Call& call, ValueId value, std::size_t output, std::size_t input)
+/// Converts a result to the type and quantization of an output that corresponds to that input.
+ValueId ConvertOutput(const Call& call, ValueId value, std::size_t output, std::size_t input)
 {
     return compose::Convert(call.builder, value, call.Like(output, input));
 }
@@ -99,7 +99,8 @@ Results Lstm(const Call& call)
     const TensorShape scratch =
         declared ? *declared : compose::MakeShape({cells[0], std::int64_t{cells[1]} * (layer.m_CifgEnabled ? 3 : 4)});
     return {compose::BroadcastTo(call.builder, compose::Zero(call.builder, call.Like()), scratch),
-            Leave(call, next.state, 1, 1), Leave(call, *next.cell, 2, 2), Leave(call, next.state, 3, 1)};
+            ConvertOutput(call, next.state, 1, 1), ConvertOutput(call, *next.cell, 2, 2),
+            ConvertOutput(call, next.state, 3, 1)};
 }
 
 /// The outputs are the state, the cell, and the state again.
@@ -121,34 +122,35 @@ Results QLstm(const Call& call)
     layer.m_HiddenStateScale = given.m_HiddenStateScale;
     Require(call.builder.Info(call.Input(0)).IsQuantized(), "its input must be quantized");
     const compose::RecurrentValues next = AdvanceOnce(call, layer, true);
-    return {Leave(call, next.state, 0, 1), Leave(call, *next.cell, 1, 2), Leave(call, next.state, 2, 1)};
+    return {ConvertOutput(call, next.state, 0, 1), ConvertOutput(call, *next.cell, 1, 2),
+            ConvertOutput(call, next.state, 2, 1)};
 }
 
-/// The outputs are the last state, the last cell and the sequence. The layer began with the sequence alone, and a
-/// program that declares only a sequence on slot 0 gets that.
+/// The outputs are the last state, the last cell and the sequence. In older releases of Arm NN the only output was the
+/// sequence, so a program that declares just a sequence on slot 0 gets that.
 Results SequenceLstm(const Call& call)
 {
     const auto& layer = call.layer.Get<LstmDescriptor>();
     GraphBuilder& builder = call.builder;
     const bool isInteger =
         IsQuantized8BitType(builder.Type(call.Input(0))) && builder.Type(call.Input(2)) == DataType::QSymmS16;
-    const compose::RecurrentValues next = Advance(call, layer, call.Input(0), isInteger);
+    const compose::RecurrentValues next = RunLstm(call, layer, call.Input(0), isInteger);
     if (call.declared[0] && call.declared[0]->GetNumDimensions() == 3 &&
         (call.declared.size() == 1 || !call.declared[2]))
-        return {Leave(call, next.sequence, 0, 1)};
+        return {ConvertOutput(call, next.sequence, 0, 1)};
 
     Require(call.declared.size() == 3, "its only output must be a sequence");
 
     // Arm NN does not check the shapes of the last states, and programs often give them the sequence's.
     const auto last = [&](ValueId state, std::size_t output) {
-        state = Leave(call, state, output, output + 1);
+        state = ConvertOutput(call, state, output, output + 1);
         const TensorShape* shape = call.DeclaredShape(output);
         if (!shape || *shape == builder.Shape(state))
             return state;
         const TensorShape flat = compose::ResolveShape({-1}, shape->GetNumElements());
         return compose::Reshape(builder, compose::CropOrPad(builder, compose::Flatten(builder, state), flat), *shape);
     };
-    return {last(next.state, 0), last(*next.cell, 1), Leave(call, next.sequence, 2, 1)};
+    return {last(next.state, 0), last(*next.cell, 1), ConvertOutput(call, next.sequence, 2, 1)};
 }
 
 /// Here the cell comes before the state, among both the inputs and the outputs.

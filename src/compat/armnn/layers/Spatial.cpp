@@ -1,4 +1,4 @@
-// Products, poolings, resizing and detection.
+// Convolutions, matrix multiplications, pooling, resizing and detection.
 #include "graph/compose/Spatial.hpp"
 #include "compat/armnn/layers/Layers.hpp"
 #include "graph/compose/Arithmetic.hpp"
@@ -16,7 +16,7 @@ namespace
 using ulna::PerSpatialAxis;
 using ulna::Window;
 
-/// The stride and the padding of a descriptor, with the depth first if it has one, and its dilation if it has that.
+/// Reads a descriptor's strides, padding and any dilation. For a 3-D layer, the depth axis comes first.
 template <typename Descriptor>
 Window ReadWindow(const Descriptor& d)
 {
@@ -64,9 +64,9 @@ Results Convolution3d(const Call& call)
     return {call.FromChannelsLast(result, layer.m_DataLayout)};
 }
 
-/// Whether depthwise weights are [M, I, H, W], and not [1, H, W, I * M]. The shapes tell, unless they fit both, as
-/// those of a 3 x 3 filter on 3 channels do. Then a program for an old release is known by weights that are an
-/// argument and lack the constant flag, which came with the new order.
+/// Whether depthwise weights are [M, I, H, W], and not [1, H, W, I * M]. The shape usually decides, but it can fit both
+/// orders, as for a 3 x 3 filter on 3 channels. We then assume the old order if the weights were passed as an argument
+/// and lack the constant flag, which Arm NN introduced with the new order.
 bool HasOldWeightOrder(const Call& call, const TensorShape& image, const DepthwiseConvolution2dDescriptor& layer)
 {
     const TensorShape weights = ShapeOfRank(call, call.Input(1), 4);
@@ -98,7 +98,8 @@ bool HasOldWeightOrder(const Call& call, const TensorShape& image, const Depthwi
     return !call.layer.constants.empty() && !call.layer.constants[0]->GetInfo().IsConstant();
 }
 
-/// From [M, I, H, W] to [I * M, H, W, 1]. Their scales are for each output channel or else for each of M.
+/// From [M, I, H, W] to [I * M, H, W, 1]. Per-channel weights have either one scale for each output channel, or M
+/// scales.
 ValueId ReorderOldWeights(GraphBuilder& builder, ValueId weights)
 {
     TensorInfo info = builder.Info(weights);
@@ -161,8 +162,8 @@ Results FullyConnected(const Call& call)
                      compose::Reshape(call.builder, call.Input(0), rows), call.Input(1), layer.m_BiasEnabled)};
 }
 
-/// The transposed cofactors, by the recurrence of Faddeev and LeVerrier. It needs no inverse, so a singular matrix is
-/// no special case, but it loses digits as the order grows.
+/// Computes the adjugate (the transposed matrix of cofactors) by the Faddeev-LeVerrier recurrence. That needs no
+/// inverse, so it also works for a singular matrix, but it loses precision for large matrices.
 ValueId Adjugate(GraphBuilder& builder, ValueId matrices)
 {
     using enum ulna::BinaryFunction;
@@ -209,7 +210,7 @@ Results BatchMatMul(const Call& call)
     GraphBuilder& builder = call.builder;
     const auto operand = [&](std::size_t input, DataLayout layout, bool adjoint) {
         const ValueId value = MoveChannels(builder, call.Input(input), layout, false);
-        return adjoint ? Adjugate(builder, value) : (adjointX || adjointY ? call.Real(value) : value);
+        return adjoint ? Adjugate(builder, value) : (adjointX || adjointY ? call.Dequantized(value) : value);
     };
     ValueId x = operand(0, layoutX, adjointX);
     ValueId y = operand(1, layoutY, adjointY);
@@ -233,7 +234,8 @@ struct PoolingRequest
     bool countsPadding;
 };
 
-/// A window may reach beyond the padding, where nothing counts. One that holds none of the image gives 0.
+/// A window may extend past the padding, and that part of it is ignored. A window that lies wholly outside the image
+/// gives 0.
 ValueId Pool(const Call& call, ValueId image, PoolingRequest request)
 {
     GraphBuilder& builder = call.builder;
@@ -309,9 +311,9 @@ Results Resize(const Call& call)
     const ulna::ResizeDescriptor resize =
         compose::DescribeResize(Pick(method, {ulna::ResizeMethod::Linear, ulna::ResizeMethod::Nearest}),
                                 call.builder.Shape(image), {height, width}, alignCorners, halfPixel);
-    // Blending what is stored and then requantizing would round twice.
+    // Interpolating the stored integers and then requantizing them would round twice.
     if (!call.builder.Info(image).IsTypeSpaceMatch(call.Like()))
-        image = call.Real(image);
+        image = call.Dequantized(image);
     return {call.FromChannelsLast(call.Requantize(call.builder.Add(resize, {image})), layout)};
 }
 

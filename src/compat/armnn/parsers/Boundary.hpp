@@ -3,19 +3,14 @@
 #pragma once
 
 #include "compat/armnn/parsers/Parsing.hpp"
-#include "graph/program/Program.hpp"
 
-namespace armnn
+namespace armnn::internal
 {
 
-/// Arm NN has no plain 8- or 16-bit integers, so those are quantized types with a scale of 1. Its ONNX parser has no
-/// 64-bit integers, so those are Signed32.
-TensorInfo GetBoundaryInfo(TensorInfo info, FileFormat format);
-
-/// Gives the main entry's inputs and outputs those types, with a conversion wherever they differ from the model's.
+/// Gives the model's inputs and outputs the types of GetBoundaryInfo(), with a conversion wherever that changes a type.
 ///
-/// For each output that is narrowed from int64, the entry gains a *range check*: a further output of one bool, after
-/// the model's own and with the name of that output, which is true if an element did not fit.
-void ConvertAtBoundary(ulna::Program& program, FileFormat format);
+/// For each output that is narrowed from int64, the model gains a *range check*: one more output, after the model's own
+/// and with the same name. It is a single bool, which is true if an element did not fit in int32.
+ulna::Model ConvertAtBoundary(const ulna::Model& model, FileFormat format);
 
-} // namespace armnn
+} // namespace armnn::internal

@@ -1,7 +1,6 @@
 #include <armnnOnnxParser/IOnnxParser.hpp>
 
 #include "base/Format.hpp"
-#include "compat/armnn/Resolve.hpp"
 #include "compat/armnn/parsers/Parsing.hpp"
 
 #include <armnnOnnxParser/Version.hpp>
@@ -13,6 +12,7 @@ namespace armnnOnnxParser
 namespace
 {
 
+using namespace armnn::internal;
 using Specs = std::vector<ulna::TensorSpec>;
 
 std::vector<armnn::LayerBindingId> Enumerate(const Specs& specs)
@@ -28,7 +28,7 @@ BindingPointInfo FindBinding(const Specs& specs, const std::string& name, bool i
     for (const ulna::TensorSpec& spec : specs)
     {
         if (spec.name == name)
-            return armnn::MakeBinding(static_cast<armnn::LayerBindingId>(others.size()), spec.info, isInput);
+            return MakeBinding(static_cast<armnn::LayerBindingId>(others.size()), spec.info, isInput);
         others.push_back(spec.name);
     }
     ulna::Throw<armnn::InvalidArgumentException>("the model has no {} '{}'; it has '{}'", isInput ? "input" : "output",
@@ -45,12 +45,12 @@ class OnnxParser final : public IOnnxParser
 public:
     armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* graphFile, const InputShapes& inputShapes) override
     {
-        return Wrap(armnn::ReadModel(graphFile, armnn::FileFormat::Onnx), inputShapes);
+        return Wrap(ReadModel(graphFile, FileFormat::Onnx), inputShapes);
     }
     armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& binaryContent,
                                                const InputShapes& inputShapes) override
     {
-        return Wrap(armnn::ReadModel(binaryContent, armnn::FileFormat::Onnx), inputShapes);
+        return Wrap(ReadModel(binaryContent, FileFormat::Onnx), inputShapes);
     }
 
     BindingPointInfo GetNetworkInputBindingInfo(const std::string& name) const override
@@ -65,11 +65,11 @@ public:
 private:
     armnn::INetworkPtr Wrap(const ulna::Model& parsed, const InputShapes& inputShapes)
     {
-        const ulna::Model model = armnn::FixShapes(parsed, armnn::FileFormat::Onnx, inputShapes);
+        const ulna::Model model = AdaptModel(parsed, FileFormat::Onnx, inputShapes);
         m_Inputs = model.GetInputs();
         m_Outputs = model.GetOutputs();
         m_Outputs.resize(parsed.GetOutputs().size()); // The range checks are not the program's to bind.
-        return armnn::WrapModel(model, Enumerate(m_Inputs), Enumerate(m_Outputs));
+        return WrapModel(model, Enumerate(m_Inputs), Enumerate(m_Outputs));
     }
 
     Specs m_Inputs;

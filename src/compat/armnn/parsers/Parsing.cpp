@@ -1,16 +1,10 @@
 #include "compat/armnn/parsers/Parsing.hpp"
 
-#include "backends/reference/RefBackend.hpp"
 #include "base/Format.hpp"
+#include "compat/armnn/Network.hpp"
 #include "compat/armnn/parsers/Boundary.hpp"
-#include "graph/program/Stage.hpp"
-#include "readers/tflite/Reader.hpp"
-#include "runtime/ModelState.hpp"
-#include "runtime/State.hpp"
 
-#include <algorithm>
-
-namespace armnn
+namespace armnn::internal
 {
 namespace
 {
@@ -19,83 +13,12 @@ using ulna::Throw;
 
 ulna::Model RequireFormat(ulna::Model model, FileFormat format)
 {
-    const bool isTfLite = ulna::tflite::Recognise(model.GetState().file);
+    const bool isTfLite = ulna::internal::GetFileInfo(model).format == FileFormat::TfLite;
     if (isTfLite != (format == FileFormat::TfLite))
         Throw<ParseException>("{}: this is {} model: read it with {}", model.GetName(),
                               isTfLite ? "a TFLite" : "an ONNX", isTfLite ? "armnnTfLiteParser" : "armnnOnnxParser");
     return model;
 }
-
-void Declare(ulna::TensorSpec& spec, const TensorInfo& info)
-{
-    // The file's own info has the scale of an int32 tensor, which lowering does not follow.
-    if (spec.info.IsTypeSpaceMatch(info))
-        spec.info.SetShape(info.GetShape());
-    else
-        spec.info = info;
-    spec.dimensionNames.clear();
-    spec.hasRank = true;
-}
-
-/// Another model's program, with other declarations for its main graph.
-class StaticFrontEnd final : public ulna::FrontEnd
-{
-public:
-    StaticFrontEnd(const ulna::Model& model, FileFormat format, const std::map<std::string, TensorShape>& inputShapes)
-        : m_Original(model)
-    {
-        m_Program = model.GetState().frontEnd->GetProgram();
-        for (const auto& [name, shape] : inputShapes)
-            SetInputShape(name, shape);
-        if (const std::string advice = AdviseOnOpenSizes(); advice.empty())
-            InferOutputs();
-        else
-            ulna::WithContext([&] { return advice; }, [&] { InferOutputs(); });
-        ConvertAtBoundary(m_Program, format);
-    }
-
-private:
-    std::string AdviseOnOpenSizes() const
-    {
-        std::vector<std::string> open;
-        for (const ulna::TensorSpec& input : m_Program.entries.front().inputs)
-        {
-            if (!input.hasRank || !input.dimensionNames.empty())
-                open.push_back(ulna::Format("'{}' as {}", input.name, input.info.GetShape()));
-        }
-        return open.empty() ? "" : ulna::Format("taking {}, since no input shapes say otherwise", ulna::Join(open));
-    }
-
-    void SetInputShape(const std::string& name, const TensorShape& shape)
-    {
-        std::vector<ulna::TensorSpec>& inputs = m_Program.entries.front().inputs;
-        const auto input = std::ranges::find(inputs, name, &ulna::TensorSpec::name);
-        if (input == inputs.end())
-            Throw<ParseException>("a shape is given for '{}', which is not one of its inputs", name);
-        if (input->hasRank && shape.GetNumDimensions() != input->info.GetNumDimensions())
-            Throw<ParseException>("input '{}' is {}, and cannot have the shape {}", name, input->info, shape);
-        TensorInfo info = input->info;
-        info.SetShape(shape);
-        Declare(*input, info);
-    }
-
-    /// What a file declares of its outputs is often stale or missing.
-    void InferOutputs()
-    {
-        ulna::Entry& entry = m_Program.entries.front();
-        std::vector<TensorShape> shapes;
-        for (const ulna::TensorSpec& input : entry.inputs)
-            shapes.push_back(input.info.GetShape());
-        const ulna::State state(m_Program.variables);
-        const ulna::Stage stage =
-            LowerStage(m_Program, ulna::Cursor::AtStart(m_Program, entry, shapes, state.GetInfos()), nullptr,
-                       ulna::reference::Evaluate);
-        for (std::size_t k = 0; !stage.handover.graphBreak && k < entry.outputs.size(); ++k)
-            Declare(entry.outputs[k], stage.graph.values[stage.graph.outputs[k]].info);
-    }
-
-    ulna::Model m_Original; ///< The instructions refer to its file.
-};
 
 } // namespace
 
@@ -113,15 +36,12 @@ ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
     return RequireFormat(ulna::Model::FromBytes(bytes.data(), bytes.size()), format);
 }
 
-ulna::Model FixShapes(const ulna::Model& model, FileFormat format,
-                      const std::map<std::string, TensorShape>& inputShapes)
+ulna::Model AdaptModel(const ulna::Model& model, FileFormat format,
+                       const std::map<std::string, TensorShape>& inputShapes)
 {
     try
     {
-        RequireSupported(model);
-        auto frontEnd = ulna::WithContext([&] { return model.GetName(); },
-                                          [&] { return std::make_unique<StaticFrontEnd>(model, format, inputShapes); });
-        return ulna::Model(std::make_shared<ulna::ModelState>(ulna::ModelState{model.GetName(), std::move(frontEnd)}));
+        return ConvertAtBoundary(ulna::internal::FixShapes(model, inputShapes), format);
     }
     catch (const Exception& error)
     {
@@ -137,4 +57,35 @@ BindingPointInfo MakeBinding(LayerBindingId id, TensorInfo info, bool isInput)
     return {id, std::move(info)};
 }
 
-} // namespace armnn
+INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
+                      const std::vector<LayerBindingId>& outputIds)
+{
+    INetworkPtr network = INetwork::Create();
+    NetworkImpl& impl = NetworkImpl::Of(*network);
+    const PreCompiledDescriptor slots(static_cast<unsigned>(inputIds.size()), static_cast<unsigned>(outputIds.size()));
+    NetworkLayer& body = impl.AddLayer({LayerType::PreCompiled, slots, model.GetName()});
+    // AddInputOrOutput() would refuse a repeated id, but a model may list one tensor twice.
+    const auto addInputOrOutput = [&](LayerType type, const ulna::TensorSpec& spec,
+                                      LayerBindingId id) -> NetworkLayer& {
+        NetworkLayer& layer = impl.AddLayer({type, NullDescriptor(), spec.name});
+        layer.binding = id;
+        return layer;
+    };
+    for (InputSlot& slot : body.inputs)
+    {
+        const ulna::TensorSpec& spec = model.GetInputs().at(slot.index);
+        OutputSlot& source = addInputOrOutput(LayerType::Input, spec, inputIds[slot.index]).outputs[0];
+        source.info = spec.info;
+        source.Connect(slot);
+    }
+    for (OutputSlot& slot : body.outputs)
+    {
+        const ulna::TensorSpec& spec = model.GetOutputs().at(slot.index);
+        slot.info = spec.info;
+        slot.Connect(addInputOrOutput(LayerType::Output, spec, outputIds[slot.index]).inputs[0]);
+    }
+    impl.parsed = model;
+    return network;
+}
+
+} // namespace armnn::internal

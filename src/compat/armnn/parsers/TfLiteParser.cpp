@@ -1,10 +1,7 @@
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
 
 #include "base/Format.hpp"
-#include "compat/armnn/Resolve.hpp"
-#include "compat/armnn/parsers/Boundary.hpp"
 #include "compat/armnn/parsers/Parsing.hpp"
-#include "runtime/ModelState.hpp"
 
 #include <armnnTfLiteParser/Version.hpp>
 
@@ -15,6 +12,7 @@ namespace armnnTfLiteParser
 namespace
 {
 
+using namespace armnn::internal;
 using armnn::ParseException;
 
 /// The inputs or the outputs of one subgraph.
@@ -31,18 +29,16 @@ struct Subgraph
     Side outputs;
 };
 
-/// A routine has the index of its subgraph, and its locals those of the tensors. Only the main graph has `specs`.
-Side DescribeSide(std::size_t subgraph, const ulna::Routine& routine, const std::vector<ulna::LocalId>& tensors,
+/// The main graph, which is subgraph 0, takes its infos from `specs`, where they have been inferred.
+Side DescribeSide(std::size_t subgraph, const std::vector<ulna::internal::SubgraphPort>& ports,
                   const std::vector<ulna::TensorSpec>& specs)
 {
     Side side;
-    for (std::size_t k = 0; k < tensors.size(); ++k)
+    for (std::size_t k = 0; k < ports.size(); ++k)
     {
-        const auto tensor = static_cast<std::size_t>(tensors[k]);
-        side.names.push_back(routine.locals[tensor].name);
-        side.ids.push_back(static_cast<armnn::LayerBindingId>((tensor << 8) + subgraph));
-        side.infos.push_back(armnn::GetBoundaryInfo(subgraph == 0 ? specs[k].info : routine.locals[tensor].info,
-                                                    armnn::FileFormat::TfLite));
+        side.names.push_back(ports[k].name);
+        side.ids.push_back(static_cast<armnn::LayerBindingId>((ports[k].tensor << 8) + subgraph));
+        side.infos.push_back(GetBoundaryInfo(subgraph == 0 ? specs[k].info : ports[k].info, FileFormat::TfLite));
     }
     return side;
 }
@@ -53,7 +49,7 @@ BindingPointInfo FindBinding(const Side& side, const std::string& name, bool isI
     if (index == side.names.size())
         ulna::Throw<ParseException>("the subgraph has no {} '{}'; it has '{}'", isInput ? "input" : "output", name,
                                     ulna::Join(side.names, "', '"));
-    return armnn::MakeBinding(side.ids[index], side.infos[index], isInput);
+    return MakeBinding(side.ids[index], side.infos[index], isInput);
 }
 
 class TfLiteParser final : public ITfLiteParser
@@ -64,12 +60,12 @@ public:
     armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* graphFile) override
     {
         m_Subgraphs.clear();
-        return Wrap(armnn::ReadModel(graphFile, armnn::FileFormat::TfLite));
+        return Wrap(ReadModel(graphFile, FileFormat::TfLite));
     }
     armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& binaryContent) override
     {
         m_Subgraphs.clear();
-        return Wrap(armnn::ReadModel(binaryContent, armnn::FileFormat::TfLite));
+        return Wrap(ReadModel(binaryContent, FileFormat::TfLite));
     }
 
     std::size_t GetSubgraphCount() const override { return m_Subgraphs.size(); }
@@ -94,14 +90,14 @@ private:
     armnn::INetworkPtr Wrap(const ulna::Model& parsed)
     {
         const bool standsIn = m_Options.m_StandInLayerForUnsupported && !parsed.GetUnsupportedOperators().empty();
-        const ulna::Model model = standsIn ? parsed : armnn::FixShapes(parsed, armnn::FileFormat::TfLite, {});
-        for (const ulna::Routine& routine : parsed.GetState().frontEnd->GetProgram().routines)
+        const ulna::Model model = standsIn ? parsed : AdaptModel(parsed, FileFormat::TfLite, {});
+        for (const auto& [inputs, outputs] : ulna::internal::ListSubgraphs(parsed))
         {
             const std::size_t index = m_Subgraphs.size();
-            m_Subgraphs.push_back({DescribeSide(index, routine, routine.inputs, model.GetInputs()),
-                                   DescribeSide(index, routine, routine.outputs, model.GetOutputs())});
+            m_Subgraphs.push_back(
+                {DescribeSide(index, inputs, model.GetInputs()), DescribeSide(index, outputs, model.GetOutputs())});
         }
-        return armnn::WrapModel(model, m_Subgraphs[0].inputs.ids, m_Subgraphs[0].outputs.ids);
+        return WrapModel(model, m_Subgraphs[0].inputs.ids, m_Subgraphs[0].outputs.ids);
     }
 
     const Subgraph& GetSubgraph(std::size_t index) const

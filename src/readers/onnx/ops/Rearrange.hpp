@@ -1,7 +1,7 @@
 // What the operators on sequences share with those on tensors.
 #pragma once
 
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 namespace ulna::onnx
 {

@@ -1,6 +1,7 @@
-#include "graph/ir/GraphBuilder.hpp"
+#include "graph/ir/GraphRecorder.hpp"
 
 #include "base/Format.hpp"
+#include "graph/ir/Fingerprint.hpp"
 #include "graph/ir/FoldingCost.hpp"
 
 #include <algorithm>
@@ -23,7 +24,19 @@ void RequireScalesFit(const TensorInfo& info)
 
 } // namespace
 
-ValueId GraphBuilder::AddInput(const TensorInfo& info, std::string name)
+ConstantPtr internal::GenerateConstant(const TensorInfo& info, std::string_view formula,
+                                       std::function<void(void*)> fill)
+{
+    const ConstantId identity = Fingerprint().AddBytes(formula.data(), formula.size()).Add(info).Get();
+    return MakeGeneratedConstant(info, identity, std::move(fill));
+}
+
+void GraphRecorder::BeginLayer(std::string name, std::string type)
+{
+    SetOrigin(std::make_shared<Origin>(Origin{std::move(name), std::move(type)}));
+}
+
+ValueId GraphRecorder::AddInput(const TensorInfo& info, std::string name)
 {
     info.GetNumBytes(); // Refuses a tensor that is too large to count.
     Value value = {info, std::move(name)};
@@ -31,13 +44,18 @@ ValueId GraphBuilder::AddInput(const TensorInfo& info, std::string name)
     return m_Graph.inputs.emplace_back(m_Graph.AddValue(std::move(value)));
 }
 
-ValueId GraphBuilder::AddConstant(ConstantPtr constant, std::string name)
+ValueId GraphRecorder::AddConstant(ConstantPtr constant, std::string name)
 {
     TensorInfo info = constant->GetInfo();
     return m_Graph.AddValue({std::move(info), std::move(name), std::move(constant)});
 }
 
-std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like)
+ValueId GraphRecorder::AddConstant(const TensorInfo& info, const void* bytes)
+{
+    return AddConstant(MakeConstant(info, bytes));
+}
+
+std::vector<ValueId> GraphRecorder::AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like)
 {
     std::vector<TensorInfo> infos;
     std::vector<ConstantPtr> constants;
@@ -87,19 +105,19 @@ std::vector<ValueId> GraphBuilder::AddLayer(const Operation& operation, Span<Val
     return outputs;
 }
 
-void GraphBuilder::Name(ValueId value, const std::string& name)
+void GraphRecorder::Name(ValueId value, const std::string& name)
 {
     if (m_Graph.values[value].name.empty())
         m_Graph.values[value].name = name;
 }
 
-void GraphBuilder::SetGuardValues(std::vector<ConstantPtr> guardValues)
+void GraphRecorder::SetGuardValues(std::vector<ConstantPtr> guardValues)
 {
     m_GuardValues = std::move(guardValues);
     m_NextGuardValue = 0;
 }
 
-ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
+ConstantPtr GraphRecorder::ReadConstant(ValueId value) const
 {
     const Value& wanted = m_Graph.values[value];
     if (wanted.constant)
@@ -113,7 +131,7 @@ ConstantPtr GraphBuilder::ReadConstant(ValueId value) const
                                 value);
 }
 
-std::vector<std::int64_t> GraphBuilder::ReadIntegers(ValueId value) const
+std::vector<std::int64_t> GraphRecorder::ReadIntegers(ValueId value) const
 {
     const Value& known = m_Graph.values[value];
     const DataType type = known.info.GetDataType();
@@ -129,7 +147,7 @@ std::vector<std::int64_t> GraphBuilder::ReadIntegers(ValueId value) const
                                       : widen(static_cast<const std::int64_t*>(bytes.get()));
 }
 
-Graph GraphBuilder::Finish(Span<ValueId> outputs) &&
+Graph GraphRecorder::Finish(Span<ValueId> outputs) &&
 {
     std::vector<bool> free(m_Graph.values.size());
     for (const Node& node : m_Graph.nodes)

@@ -1,0 +1,168 @@
+// The part of the internal interface that builds a model, or derives one from another.
+#include "internal/Interface.hpp"
+
+#include "backends/cpu/CpuBackend.hpp"
+#include "backends/reference/RefBackend.hpp"
+#include "base/Format.hpp"
+#include "graph/program/Stage.hpp"
+#include "runtime/ModelState.hpp"
+#include "runtime/State.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ulna::internal
+{
+namespace
+{
+
+/// A program that no reader made.
+class GivenProgram final : public FrontEnd
+{
+public:
+    GivenProgram(Program program, std::optional<Model> original) : m_Original(std::move(original))
+    {
+        m_Program = std::move(program);
+    }
+
+private:
+    std::optional<Model> m_Original; ///< A program that was copied from a model still points into that model's file.
+};
+
+Model ToModel(std::string name, Program program, std::optional<Model> original = {})
+{
+    return ModelState::Wrap({std::move(name), std::make_unique<GivenProgram>(std::move(program), std::move(original))});
+}
+
+void Declare(TensorSpec& spec, const TensorInfo& info)
+{
+    // The file's own info has the scale of an int32 tensor, which lowering does not track, so keep it where we can.
+    if (spec.info.IsTypeSpaceMatch(info))
+        spec.info.SetShape(info.GetShape());
+    else
+        spec.info = info;
+    spec.dimensionNames.clear();
+    spec.hasRank = true;
+}
+
+void DeclareInputShape(Entry& entry, const std::string& name, const TensorShape& shape)
+{
+    const auto input = std::ranges::find(entry.inputs, name, &TensorSpec::name);
+    if (input == entry.inputs.end())
+        Throw<InvalidArgumentException>("a shape is given for '{}', which is not one of its inputs", name);
+    if (input->hasRank && shape.GetNumDimensions() != input->info.GetNumDimensions())
+        Throw<InvalidArgumentException>("input '{}' is {}, and cannot have the shape {}", name, input->info, shape);
+    TensorInfo info = input->info;
+    info.SetShape(shape);
+    Declare(*input, info);
+}
+
+/// Lowers the main graph to find its outputs, because the shapes that a file declares are often stale or missing.
+void DeclareOutputs(Program& program)
+{
+    Entry& entry = program.entries.front();
+    std::vector<TensorShape> shapes;
+    for (const TensorSpec& input : entry.inputs)
+        shapes.push_back(input.info.GetShape());
+    const State state(program.variables);
+    const Stage stage =
+        LowerStage(program, Cursor::AtStart(program, entry, shapes, state.GetInfos()), nullptr, reference::Evaluate);
+    for (std::size_t k = 0; !stage.handover.graphBreak && k < entry.outputs.size(); ++k)
+        Declare(entry.outputs[k], stage.graph.values[stage.graph.outputs[k]].info);
+}
+
+/// The inputs that still have open sizes, each with the shape that it is taken to have.
+std::vector<std::string> DescribeOpenInputs(const Entry& entry)
+{
+    std::vector<std::string> open;
+    for (const TensorSpec& input : entry.inputs)
+    {
+        if (!input.hasRank || !input.dimensionNames.empty())
+            open.push_back(Format("'{}' as {}", input.name, input.info.GetShape()));
+    }
+    return open;
+}
+
+Instruction ToInstruction(const Conversion& conversion, LocalId from, LocalId to)
+{
+    auto compute = [lower = conversion.lower](GraphBuilder& builder,
+                                              const std::vector<std::optional<ValueId>>& inputs) {
+        return action::Compute::Results{{lower(builder, inputs.at(0).value_or(0))}};
+    };
+    return {action::Compute{std::move(compute)},
+            {from},
+            {to},
+            std::make_shared<Origin>(Origin{conversion.spec.name, "Cast"})};
+}
+
+} // namespace
+
+std::unique_ptr<GraphBuilder> CreateGraphBuilder() { return std::make_unique<GraphRecorder>(reference::Evaluate); }
+
+std::shared_ptr<IBackend> CreateCpuAccBackend() { return cpu::CreateBackend(); }
+
+Model BuildModel(std::string name, std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, LowerModel lower)
+{
+    return ToModel(std::move(name), MakeSimpleProgram(std::move(inputs), std::move(outputs), std::move(lower)));
+}
+
+Model FixShapes(const Model& model, const std::map<std::string, TensorShape>& inputShapes)
+{
+    RequireSupported(model);
+    Program program = ModelState::Of(model).frontEnd->GetProgram();
+    const auto declare = [&] {
+        for (const auto& [name, shape] : inputShapes)
+            DeclareInputShape(program.entries.front(), name, shape);
+        const std::vector<std::string> open = DescribeOpenInputs(program.entries.front());
+        if (open.empty())
+            DeclareOutputs(program);
+        else
+            WithContext([&] { return Format("taking {}, since no input shapes say otherwise", Join(open)); },
+                        [&] { DeclareOutputs(program); });
+    };
+    WithContext([&] { return model.GetName(); }, declare);
+    return ToModel(model.GetName(), std::move(program), model);
+}
+
+Model AddConversions(const Model& model, const Conversions& conversions)
+{
+    if (conversions.inputs.empty() && conversions.outputs.empty() && conversions.extraOutputs.empty())
+        return model;
+    Program program = ModelState::Of(model).frontEnd->GetProgram();
+    Entry& entry = program.entries.front();
+    // The conversions go into a copy, because other routines may call the main one with the model's own types.
+    Routine routine = program.routines[entry.routine];
+    const std::vector<LocalId> originalOutputs = routine.outputs;
+    const auto addLocal = [&](const TensorSpec& spec) {
+        routine.locals.push_back({spec.name, spec.info});
+        return static_cast<LocalId>(routine.locals.size() - 1);
+    };
+    const auto convertOutput = [&](const Conversion& output) {
+        const LocalId converted = addLocal(output.spec);
+        routine.instructions.push_back(ToInstruction(output, originalOutputs.at(output.index), converted));
+        return converted;
+    };
+
+    for (const Conversion& input : conversions.inputs)
+    {
+        entry.inputs.at(input.index) = input.spec;
+        const LocalId original = std::exchange(routine.inputs[input.index], addLocal(input.spec));
+        routine.instructions.insert(routine.instructions.begin(),
+                                    ToInstruction(input, routine.inputs[input.index], original));
+    }
+    for (const Conversion& output : conversions.outputs)
+    {
+        entry.outputs.at(output.index) = output.spec;
+        routine.outputs[output.index] = convertOutput(output);
+    }
+    for (const Conversion& output : conversions.extraOutputs)
+    {
+        entry.outputs.push_back(output.spec);
+        routine.outputs.push_back(convertOutput(output));
+    }
+    entry.routine = program.routines.size();
+    program.routines.push_back(std::move(routine));
+    return ToModel(model.GetName(), std::move(program), model);
+}
+
+} // namespace ulna::internal
