@@ -121,7 +121,7 @@ int main(int count, char** arguments)
     const Kernels* last = nullptr;
     for (const Level& level : GetLevels())
     {
-        if (!level.isOnThisCpu())
+        if (!level.isOnThisCpu)
             continue;
         const IntegerGemmKernels& integers = level.integers->gemm;
         RegisterGemm(level.name + std::string("/integer_gemm/"), integers.int8 ? integers.int8 : integers.int16, data);

@@ -1,6 +1,5 @@
 #include "base/Platform.hpp"
 
-#include "base/ArmFeatures.hpp"
 #include "base/Budget.hpp"
 #include "base/Fork.hpp"
 #include "base/Format.hpp"
@@ -336,15 +335,6 @@ Topology ReadTopology(const std::string& root)
 void CallAroundForks(void (*before)(), void (*inParent)(), void (*inChild)())
 {
     pthread_atfork(before, inParent, inChild);
-}
-
-ArmFeatures GetArmFeatures()
-{
-#ifdef __aarch64__
-    return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
-#else
-    return {};
-#endif
 }
 
 void* OpenLibrary(const std::string& path, std::string& error)

@@ -114,7 +114,7 @@ BackendList ListBackends(const std::string& backendPath, const std::map<std::str
     return registry.List(backendOptions);
 }
 
-std::string GetCpuLevel() { return cpu::GetLevelName(); }
+std::string GetCpuLevel() { return cpu::GetDefaultLevel().name; }
 
 const char* GetLibraryVersion() { return ULNA_VERSION; }
 

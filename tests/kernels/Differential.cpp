@@ -278,14 +278,13 @@ std::vector<Subject> Subjects()
 {
     if (std::getenv("ULNA_TEST_GPU"))
         return {{"GpuAcc", nullptr}, {"GpuAccDiscrete", nullptr, {{"GpuAcc.shared-memory", "off"}}}};
-    std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(cpu::wide::kernels, *cpu::GetLevels()[0].integers)}};
+    std::vector<Subject> subjects = {
+        {"wide", cpu::CreateBackend({"wide", true, &cpu::wide::kernels, cpu::GetLevels()[0].integers})}};
     subjects.push_back({"tall", CreateTallBackend()});
     for (const cpu::Level& level : cpu::GetLevels())
     {
-        if (level.isOnThisCpu())
-            std::ranges::replace(
-                subjects.emplace_back(Subject{level.name, cpu::CreateBackend(*level.kernels, *level.integers)}).name,
-                '-', '_');
+        if (level.isOnThisCpu)
+            std::ranges::replace(subjects.emplace_back(Subject{level.name, cpu::CreateBackend(level)}).name, '-', '_');
     }
     return subjects;
 }

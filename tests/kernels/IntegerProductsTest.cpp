@@ -141,12 +141,12 @@ std::vector<Subject> ProductSubjects()
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
     static std::deque<cpu::Level> levels;
-    for (const auto& [name, kernel, quads, below] : cpu::EmulatedMicrokernels)
+    for (const auto& [name, kernel, dotDepthwise, below] : cpu::EmulatedMicrokernels)
     {
         const cpu::Level& lower = cpu::ChooseLevel(below);
-        const cpu::Level& level =
-            levels.emplace_back(cpu::Extend(lower, *kernel, lower.name == std::string_view(below) ? quads : nullptr));
-        subjects.push_back({name, cpu::CreateBackend(*level.kernels, *level.integers)});
+        const cpu::Level& level = levels.emplace_back(
+            cpu::Extend(lower, *kernel, lower.name == std::string_view(below) ? dotDepthwise : nullptr));
+        subjects.push_back({name, cpu::CreateBackend(level)});
     }
     return subjects;
 }
@@ -204,7 +204,8 @@ TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
     });
 }
 
-/// At the levels that have quads, these fill a block or more, and the wider ones take several runs.
+/// At the levels that have a dot-product depthwise kernel, these fill a block or more, and the wider ones take several
+/// runs.
 TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
 {
     Check(40, {"integer depthwise", "depthwise"}, [](Random& random) {

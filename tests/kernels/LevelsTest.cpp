@@ -21,7 +21,7 @@ TEST(Levels, TheBestThatTheCpuHasIsChosen)
 {
     const Level* best = nullptr;
     for (const Level& level : GetLevels())
-        best = level.isOnThisCpu() ? &level : best;
+        best = level.isOnThisCpu ? &level : best;
     EXPECT_EQ(&ChooseLevel(nullptr), best);
     EXPECT_EQ(&ChooseLevel(""), best);
     // Runs under emulation say which level their CPU should get.
@@ -36,7 +36,7 @@ TEST(Levels, ACapLowersTheLevelAndNeverRaisesIt)
     const Level* best = nullptr;
     for (const Level& level : GetLevels())
     {
-        best = level.isOnThisCpu() ? &level : best;
+        best = level.isOnThisCpu ? &level : best;
         EXPECT_EQ(&ChooseLevel(level.name), best);
     }
     EXPECT_THROW(ChooseLevel("avx3"), InvalidArgumentException);
@@ -54,19 +54,19 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
 
 TEST(Levels, TheSelfTestPassesEveryMicrokernel)
 {
-    for (const auto& [name, kernel, quads, below] : EmulatedMicrokernels)
+    for (const auto& [name, kernel, dotDepthwise, below] : EmulatedMicrokernels)
     {
         EXPECT_TRUE(SelfTest(*kernel)) << name;
-        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) || SelfTest(*quads)) << name;
+        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) || SelfTest(*dotDepthwise)) << name;
     }
     for (const Level& level : GetLevels())
     {
         std::vector<const Microkernel*> all(std::begin(level.kernels->gemm), std::end(level.kernels->gemm));
         all.insert(all.end(), {level.integers->gemm.int16, level.integers->gemm.int8});
         for (const Microkernel* kernel : all)
-            EXPECT_TRUE(!kernel || !level.isOnThisCpu() || SelfTest(*kernel)) << level.name;
-        const DotDepthwiseKernels* quads = level.integers->gemm.dotDepthwise;
-        EXPECT_TRUE(!quads || !level.isOnThisCpu() || SelfTest(*quads)) << level.name;
+            EXPECT_TRUE(!kernel || !level.isOnThisCpu || SelfTest(*kernel)) << level.name;
+        const DotDepthwiseKernels* dotDepthwise = level.integers->gemm.dotDepthwise;
+        EXPECT_TRUE(!dotDepthwise || !level.isOnThisCpu || SelfTest(*dotDepthwise)) << level.name;
     }
 }
 

@@ -115,10 +115,7 @@ const cpu::Level& TallLevel()
 
 } // namespace
 
-std::shared_ptr<IBackend> CreateTallBackend()
-{
-    return cpu::CreateBackend(*TallLevel().kernels, *TallLevel().integers);
-}
+std::shared_ptr<IBackend> CreateTallBackend() { return cpu::CreateBackend(TallLevel()); }
 
 TEST(Microkernels, TallOnesPassTheSelfTest) { EXPECT_TRUE(cpu::SelfTest(TallLevel(), cpu::GetLevels()[0])); }
 

@@ -2,21 +2,12 @@
 
 #include "backends/common/HostBackend.hpp"
 #include "backends/cpu/dispatch/Candidates.hpp"
-#include "backends/cpu/dispatch/Levels.hpp"
 #include "base/Format.hpp"
-
-#include <cstdlib>
 
 namespace ulna::cpu
 {
 namespace
 {
-
-const BackendId& Id()
-{
-    static const BackendId id = Compute::CpuAcc;
-    return id;
-}
 
 class CpuWorkloadFactory final : public HostWorkloadFactory<CpuAccTensorHandleFactory>
 {
@@ -25,7 +16,7 @@ public:
         : HostWorkloadFactory(context), m_Kernels(kernels), m_Integers(integers), m_Context(context)
     {}
 
-    const BackendId& GetBackendId() const override { return Id(); }
+    const BackendId& GetBackendId() const override { return m_Id; }
 
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
@@ -49,8 +40,8 @@ protected:
             return Selection::Refuse(choice.unsupportedReason);
         const auto make = [this, &layer, row = choice.candidate](const QueueDescriptor& queue,
                                                                  const WorkloadInfo& info) {
-            return row->make(
-                {FusedOp(layer), m_Kernels, m_Integers, m_Context, queue, info, m_PrefetchChain, row->name});
+            return row->type.make(
+                {{FusedOp(layer), m_Kernels, m_Integers}, m_Context, queue, info, m_PrefetchChain, row->name});
         };
         return {make, {}};
     }
@@ -58,6 +49,7 @@ protected:
 private:
     Choice Choose(const FusedOp& op) const { return ChooseCandidate({op, m_Kernels, m_Integers}); }
 
+    const BackendId m_Id = Compute::CpuAcc;
     const Kernels& m_Kernels;
     const IntegerKernels& m_Integers;
     WorkloadContext m_Context;
@@ -67,55 +59,36 @@ private:
 class CpuBackend final : public HostBackend<CpuAccTensorHandleFactory>
 {
 public:
-    CpuBackend(const Kernels& kernels, const IntegerKernels& integers, const char* level)
-        : m_Kernels(kernels), m_Integers(integers), m_Level(level)
-    {}
+    explicit CpuBackend(const Level& level) : m_Level(level) {}
 
-    const BackendId& GetId() const override { return Id(); }
+    const BackendId& GetId() const override { return m_Id; }
 
     std::string GetDescription() const override
     {
         const auto cores =
             m_Cpu.littleCpus ? Format("; {} big and {} little CPUs", m_Cpu.bigCpus, m_Cpu.littleCpus) : "";
-        return Format("vector kernels and threads, at level {}; caches of {}, {} and {} KiB{}", m_Level,
+        return Format("vector kernels and threads, at level {}; caches of {}, {} and {} KiB{}", m_Level.name,
                       m_Cpu.l1Bytes / 1024, m_Cpu.l2Bytes / 1024, m_Cpu.lastCacheBytes / 1024, cores);
     }
 
     std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
     {
-        return std::make_unique<CpuWorkloadFactory>(m_Kernels, m_Integers, context);
+        return std::make_unique<CpuWorkloadFactory>(*m_Level.kernels, *m_Level.integers, context);
     }
 
     std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph, const WorkloadContext& context) const override
     {
-        return Fuse(subgraph, m_Kernels, context.threads->GetNumThreads());
+        return Fuse(subgraph, *m_Level.kernels, context.threads->GetNumThreads());
     }
 
 private:
-    const Kernels& m_Kernels;
-    const IntegerKernels& m_Integers;
-    const char* m_Level;
+    const BackendId m_Id = Compute::CpuAcc;
+    const Level m_Level;
     const CpuModel& m_Cpu = GetCpuModel();
 };
 
-const Level& DefaultLevel()
-{
-    static const Level& level = ChooseLevel(std::getenv("ULNA_ISA"));
-    return level;
-}
-
 } // namespace
 
-std::shared_ptr<IBackend> CreateBackend()
-{
-    return std::make_shared<CpuBackend>(*DefaultLevel().kernels, *DefaultLevel().integers, GetLevelName());
-}
-
-std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels, const IntegerKernels& integers)
-{
-    return std::make_shared<CpuBackend>(kernels, integers, "custom");
-}
-
-const char* GetLevelName() { return DefaultLevel().name; }
+std::shared_ptr<IBackend> CreateBackend(const Level& level) { return std::make_shared<CpuBackend>(level); }
 
 } // namespace ulna::cpu

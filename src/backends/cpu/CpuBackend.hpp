@@ -1,18 +1,13 @@
 #pragma once
 
+#include "backends/cpu/dispatch/Levels.hpp"
+
 #include <ulna/backends/IBackend.hpp>
 
 namespace ulna::cpu
 {
 
-struct IntegerKernels;
-struct Kernels;
-
-/// With the best kernels that the CPU and ULNA_ISA allow.
-std::shared_ptr<IBackend> CreateBackend();
-/// With the kernels of one level, which must outlive it.
-std::shared_ptr<IBackend> CreateBackend(const Kernels& kernels, const IntegerKernels& integers);
-
-const char* GetLevelName();
+/// With the kernels of one level. Its tables must outlive the backend's workloads.
+std::shared_ptr<IBackend> CreateBackend(const Level& level = GetDefaultLevel());
 
 } // namespace ulna::cpu

@@ -126,7 +126,7 @@ protected:
             return Selection::Refuse(error.what());
         }
         const auto make = [&layer](const QueueDescriptor& queue, const WorkloadInfo& info) {
-            return std::make_unique<RefWorkload>(OperationQueueDescriptor{queue, layer.GetOperation()}, info);
+            return reference::CreateWorkload({queue, layer.GetOperation()}, info);
         };
         return {make, {}};
     }
@@ -170,6 +170,11 @@ void EvaluateThroughFloat32(const Operation& operation, Span<ConstTensor> inputs
 } // namespace
 
 std::shared_ptr<IBackend> CreateBackend() { return std::make_shared<RefBackend>(); }
+
+std::unique_ptr<IWorkload> CreateWorkload(const OperationQueueDescriptor& queue, const WorkloadInfo& info)
+{
+    return std::make_unique<RefWorkload>(queue, info);
+}
 
 void Evaluate(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {

@@ -1,21 +1,15 @@
 #include "backends/cpu/dispatch/Candidates.hpp"
 
-#include "backends/cpu/workloads/Quantizer.hpp"
+#include "backends/cpu/workloads/Quantized.hpp"
+#include "backends/reference/RefBackend.hpp"
 
 namespace ulna::cpu
 {
 namespace
 {
 
-template <typename Predicate>
-bool AllTensors(const FusedOp& op, const Predicate& holds)
-{
-    return std::ranges::all_of(op.whole.GetInputs(), holds, &Port::info) &&
-           std::ranges::all_of(op.whole.GetOutputs(), holds, &Port::info);
-}
-
-bool NotEmpty(const FusedOp& op) { return AllTensors(op, &TensorInfo::GetNumElements); }
-bool Quantized(const FusedOp& op) { return NotEmpty(op) && AllTensors(op, IsPerTensorQuantized); }
+bool NotEmpty(const FusedOp& op) { return AllTensors(op.whole, &TensorInfo::GetNumElements); }
+bool Quantized(const FusedOp& op) { return IsQuantizedLayer(op.whole); }
 bool NotFloatData(const FusedOp& op) { return op.Input(0).info.GetDataType() != DataType::Float32; }
 bool DoubleData(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Float64; }
 bool Strict(const FusedOp& op) { return op.IsLast() && op.head.GetOperation().IsStrict(); }
@@ -23,7 +17,7 @@ bool WholeNumbers(const FusedOp& op) { return IsWhole(op.Input(0).info.GetDataTy
 
 bool Floats(const FusedOp& op)
 {
-    return AllTensors(op, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; });
+    return AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; });
 }
 
 bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
@@ -46,108 +40,92 @@ bool VectorConversion(const FusedOp& op)
            (IsPerTensorQuantized(input) || from == Unsigned8 || from == Signed8 || from == Signed32);
 }
 
+/// CpuRef's own workload, so that a model with a rare layer still runs on CpuAcc alone. Such a layer is never fused.
+constexpr WorkloadType ReferenceKernels = {.make = [](const Setup& setup) {
+    return reference::CreateWorkload({setup.queue, setup.op.whole.GetOperation()}, setup.info);
+}};
+
 Span<Candidate> GetCandidates()
 {
     using enum LayerKind;
     using enum Strided;
+    using namespace workload;
     // A row says first what it serves, and then how it runs.
     // clang-format off
     static const Candidate table[] = {
-        {.name = "depth-first chain", .applies = FloatChain,
-         .make = MakeDepthFirst},
+        {.name = "depth-first chain", .applies = FloatChain, .type = chain},
 
         // GEMM and convolution.
-        {.name = "integer winograd", .kinds = {Convolution}, .applies = IntegerImages,
-         .check = CheckIntegerWinograd, .make = MakeIntegerWinograd, .inPlace = InPlace::Residual},
-        {.name = "integer depthwise", .kinds = {Convolution}, .applies = IntegerImages,
-         .check = CheckIntegerDepthwise, .make = MakeIntegerDepthwise},
+        {.name = "integer winograd", .kinds = {Convolution}, .applies = IntegerImages, .type = integerWinograd,
+         .inPlace = InPlace::Residual},
+        {.name = "integer depthwise", .kinds = {Convolution}, .applies = IntegerImages, .type = integerDepthwise},
         {.name = "integer gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = NotFloatData,
-         .check = CheckIntegerGemm, .make = MakeIntegerGemm, .inPlace = InPlace::Residual},
-        {.name = "depthwise", .kinds = {Convolution}, .applies = FloatDepthwise,
-         .check = CheckFloatGemm, .make = MakeDepthFirst},
-        {.name = "winograd", .kinds = {Convolution}, .applies = Floats,
-         .check = CheckWinograd, .make = MakeWinograd},
-        {.name = "dynamically quantized gemm", .kinds = {MatMul}, .applies = Floats,
-         .check = CheckDynamicGemm, .make = MakeDynamicGemm, .inPlace = InPlace::Residual},
-        {.name = "gemm of varying filters", .kinds = {Convolution, TransposedConvolution}, .applies = FloatVaryingFilters,
-         .check = CheckFloatGemm, .make = MakeFloatGemm, .firstDenseInput = 1, .inPlace = InPlace::Residual},
-        {.name = "gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = Floats,
-         .check = CheckFloatGemm, .make = MakeFloatGemm, .inPlace = InPlace::Residual},
+         .type = integerGemm, .inPlace = InPlace::Residual},
+        {.name = "depthwise", .kinds = {Convolution}, .applies = FloatDepthwise, .type = depthwise},
+        {.name = "winograd", .kinds = {Convolution}, .applies = Floats, .type = winograd},
+        {.name = "dynamically quantized gemm", .kinds = {MatMul}, .applies = Floats, .type = dynamicGemm,
+         .inPlace = InPlace::Residual},
+        {.name = "gemm of varying filters", .kinds = {Convolution, TransposedConvolution},
+         .applies = FloatVaryingFilters, .type = floatGemm, .firstDenseInput = 1, .inPlace = InPlace::Residual},
+        {.name = "gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = Floats, .type = floatGemm,
+         .inPlace = InPlace::Residual},
 
         // Sequences.
-        {.name = "attention", .kinds = {Attention},
-         .check = CheckAttention, .make = MakeAttention, .firstDenseInput = 3},
-        {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty,
-         .check = CheckIntegerLstm, .make = MakeIntegerLstm, .inputs = Never},
-        {.name = "recurrent", .kinds = {Recurrent},
-         .check = CheckRecurrent, .make = MakeRecurrent},
+        {.name = "attention", .kinds = {Attention}, .type = attention, .firstDenseInput = 3},
+        {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty, .type = integerLstm, .inputs = Never},
+        {.name = "recurrent", .kinds = {Recurrent}, .type = recurrent},
 
         // Elementwise layers.
-        {.name = "elementwise", .kinds = {Unary, Binary}, .applies = Floats,
-         .check = CheckElementwise, .make = MakeElementwise, .inPlace = InPlace::Elementwise},
-        {.name = "int8 elementwise", .kinds = {Unary, Binary, Convert}, .applies = Quantized,
-         .check = CheckByteElementwise, .make = MakeByteElementwise, .inPlace = InPlace::Elementwise},
-        {.name = "quantized through floats", .kinds = {Unary, Binary, Convert}, .applies = Quantized,
-         .check = CheckWidenedElementwise, .make = MakeWidenedElementwise, .inPlace = InPlace::Elementwise},
-        {.name = "int16 table", .kinds = {Unary}, .applies = Quantized,
-         .check = CheckInt16Table, .make = MakeInt16Table, .inPlace = InPlace::Elementwise},
-        {.name = "convert", .kinds = {Convert}, .applies = VectorConversion,
-         .make = MakeConvert},
-        {.name = "scalar fallback", .kinds = {Unary, Binary}, .applies = WholeNumbers,
-         .check = CheckScalarFallback, .make = MakeScalarFallback, .inputs = AnyAxis, .outputs = Never,
+        {.name = "elementwise", .kinds = {Unary, Binary}, .applies = Floats, .type = elementwise,
          .inPlace = InPlace::Elementwise},
-        {.name = "scalar fallback", .kinds = {Convert, Compare, Select},
-         .check = CheckScalarFallback, .make = MakeScalarFallback, .inputs = AnyAxis, .outputs = Never},
-        {.name = "running sum", .kinds = {CumSum},
-         .check = CheckScalarFallback, .make = MakeCumSum, .inputs = AnyAxis, .outputs = Never},
+        {.name = "int8 elementwise", .kinds = {Unary, Binary, Convert}, .applies = Quantized, .type = byteElementwise,
+         .inPlace = InPlace::Elementwise},
+        {.name = "quantized through floats", .kinds = {Unary, Binary, Convert}, .applies = Quantized,
+         .type = widenedElementwise, .inPlace = InPlace::Elementwise},
+        {.name = "int16 table", .kinds = {Unary}, .applies = Quantized, .type = int16Table,
+         .inPlace = InPlace::Elementwise},
+        {.name = "convert", .kinds = {Convert}, .applies = VectorConversion, .type = convert},
+        {.name = "scalar fallback", .kinds = {Unary, Binary}, .applies = WholeNumbers, .type = scalarFallback,
+         .inputs = AnyAxis, .outputs = Never, .inPlace = InPlace::Elementwise},
+        {.name = "scalar fallback", .kinds = {Convert, Compare, Select}, .type = scalarFallback, .inputs = AnyAxis,
+         .outputs = Never},
+        {.name = "running sum", .kinds = {CumSum}, .type = cumSum, .inputs = AnyAxis, .outputs = Never},
 
         // Pooling and reductions.
-        {.name = "pooling", .kinds = {Pooling}, .applies = Floats,
-         .check = CheckPooling, .make = MakeDepthFirst},
-        {.name = "quantized pooling", .kinds = {Pooling}, .applies = Quantized,
-         .check = CheckPooling, .make = MakeQuantizedPooling},
-        {.name = "reduce", .kinds = {Reduce}, .applies = Floats,
-         .check = CheckReduce, .make = MakeReduce},
-        {.name = "quantized reduce", .kinds = {Reduce}, .applies = Quantized,
-         .check = CheckQuantizedReduce, .make = MakeQuantizedReduce},
-        {.name = "softmax", .kinds = {Softmax}, .applies = Floats,
-         .make = MakeNormalization, .inPlace = InPlace::Elementwise},
-        {.name = "quantized softmax", .kinds = {Softmax}, .applies = Quantized,
-         .check = CheckQuantizedSoftmax, .make = MakeQuantizedSoftmax, .inPlace = InPlace::Elementwise},
-        {.name = "normalization", .kinds = {Normalization}, .applies = Floats,
-         .make = MakeNormalization, .inPlace = InPlace::FirstInput},
-        {.name = "arg reduce", .kinds = {ArgReduce},
-         .check = CheckArgReduce, .make = MakeArgReduce},
-        {.name = "top one", .kinds = {TopK}, .applies = NotEmpty,
-         .check = CheckArgReduce, .make = MakeArgReduce},
-        {.name = "dynamic quantize", .kinds = {DynamicQuantize}, .applies = NotEmpty,
-         .make = MakeDynamicQuantize, .inputs = Never},
+        {.name = "pooling", .kinds = {Pooling}, .applies = Floats, .type = pooling},
+        {.name = "quantized pooling", .kinds = {Pooling}, .applies = Quantized, .type = quantizedPooling},
+        {.name = "reduce", .kinds = {Reduce}, .applies = Floats, .type = reduce},
+        {.name = "quantized reduce", .kinds = {Reduce}, .applies = Quantized, .type = quantizedReduce},
+        {.name = "softmax", .kinds = {Softmax}, .applies = Floats, .type = normalization,
+         .inPlace = InPlace::Elementwise},
+        {.name = "quantized softmax", .kinds = {Softmax}, .applies = Quantized, .type = quantizedSoftmax,
+         .inPlace = InPlace::Elementwise},
+        {.name = "normalization", .kinds = {Normalization}, .applies = Floats, .type = normalization,
+         .inPlace = InPlace::FirstInput},
+        {.name = "arg reduce", .kinds = {ArgReduce}, .type = argReduce},
+        {.name = "top one", .kinds = {TopK}, .applies = NotEmpty, .type = argReduce},
+        {.name = "dynamic quantize", .kinds = {DynamicQuantize}, .applies = NotEmpty, .type = dynamicQuantize,
+         .inputs = Never},
 
         // Data movement.
-        {.name = "copy", .kinds = {MemCopy, Reshape, Transpose, Slice, Concat, Pad, Bitcast},
-         .check = CheckCopy, .make = MakeCopy, .inputs = AnyAxis},
-        {.name = "gather and dequantize", .kinds = {Gather},
-         .check = CheckDequantizingGather, .make = MakeGather, .inputs = Never},
-        {.name = "gather", .kinds = {Gather}, .applies = NotDequantizing,
-         .make = MakeGather, .inputs = AnyAxis},
-        {.name = "scatter", .kinds = {Scatter},
-         .check = CheckScatter, .make = MakeScatter, .inputs = Never, .inPlace = InPlace::FirstInput},
-        {.name = "resize", .kinds = {Resize}, .applies = Floats,
-         .check = CheckResize, .make = MakeResize},
-        {.name = "quantized resize", .kinds = {Resize}, .applies = Quantized,
-         .check = CheckResize, .make = MakeResize},
+        {.name = "copy", .kinds = {MemCopy, Reshape, Transpose, Slice, Concat, Pad, Bitcast}, .type = copy,
+         .inputs = AnyAxis},
+        {.name = "gather and dequantize", .kinds = {Gather}, .type = dequantizingGather, .inputs = Never},
+        {.name = "gather", .kinds = {Gather}, .applies = NotDequantizing, .type = gather, .inputs = AnyAxis},
+        {.name = "scatter", .kinds = {Scatter}, .type = scatter, .inputs = Never, .inPlace = InPlace::FirstInput},
+        {.name = "resize", .kinds = {Resize}, .applies = Floats, .type = resize},
+        {.name = "quantized resize", .kinds = {Resize}, .applies = Quantized, .type = resize},
 
         // Layers that take too little time in models to need a fast kernel.
         {.name = "reference",
          .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize},
-         .make = MakeReference, .inputs = Never},
+         .type = ReferenceKernels, .inputs = Never},
         {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce},
-         .applies = NotFloatData, .make = MakeReference, .inputs = Never, .inPlace = InPlace::Elementwise},
+         .applies = NotFloatData, .type = ReferenceKernels, .inputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "reference", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = DoubleData,
-         .make = MakeReference, .inputs = Never},
+         .type = ReferenceKernels, .inputs = Never},
         // A rewrite splits a pooling over a volume into two passes that have kernels, unless it is strict.
-        {.name = "reference", .kinds = {Pooling}, .applies = Strict,
-         .make = MakeReference, .inputs = Never},
+        {.name = "reference", .kinds = {Pooling}, .applies = Strict, .type = ReferenceKernels, .inputs = Never},
     };
     // clang-format on
     return {table, std::size(table)};
@@ -166,7 +144,7 @@ Choice ChooseCandidate(const Query& query)
         const bool hasKind = row.kinds.size() == 0 || std::ranges::count(row.kinds, op.head.GetKind()) > 0;
         if (!hasKind || (row.applies && !row.applies(op)))
             continue;
-        reason = row.check ? row.check(query) : nullptr;
+        reason = row.type.check ? row.type.check(query) : nullptr;
         if (!reason)
             return {&row, nullptr};
     }

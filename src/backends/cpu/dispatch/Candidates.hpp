@@ -8,6 +8,14 @@
 namespace ulna::cpu
 {
 
+/// Which strides a workload takes, besides those of a dense tensor.
+enum class Strided
+{
+    Never,
+    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
+    AnyAxis,
+};
+
 /// Which input's memory a workload may overwrite with its output.
 enum class InPlace
 {
@@ -17,7 +25,8 @@ enum class InPlace
     Residual,    ///< A tile reads its residuals just before it writes the same places.
 };
 
-/// One row of the table. A row *serves* an op if `kinds` and `applies` match, and *accepts* it if `check` passes too.
+/// One row of the table. A row *serves* an op if `kinds` and `applies` match, and *accepts* it if its type's check
+/// passes too.
 struct Candidate
 {
     const char* name;
@@ -25,9 +34,7 @@ struct Candidate
     std::initializer_list<LayerKind> kinds = {};
     /// The types or forms that the row is for. Null matches all.
     bool (*applies)(const FusedOp&) = nullptr;
-    /// Returns the unsupported reason, or null to accept. A row without a check accepts all that it serves.
-    const char* (*check)(const Query&) = nullptr;
-    WorkloadPtr (*make)(const Setup&) = nullptr;
+    const WorkloadType& type;
     Strided inputs = Strided::Rows;
     Strided outputs = inputs;
     /// The head's inputs from this one on must be dense, whatever `inputs` says.

@@ -2,16 +2,13 @@
 
 #include "backends/cpu/dispatch/SelfTest.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
-#include "base/ArmFeatures.hpp"
+#include "base/CpuFeatures.hpp"
 #include "base/Format.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <vector>
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 
 namespace ulna::cpu
 {
@@ -22,45 +19,13 @@ namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels 
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx_vnni { extern const DotDepthwiseKernels quads; }
-namespace avx512_vnni { extern const DotDepthwiseKernels quads; }
-namespace neon_dot { extern const DotDepthwiseKernels quads; }
+namespace avx_vnni { extern const DotDepthwiseKernels dotDepthwise; }
+namespace avx512_vnni { extern const DotDepthwiseKernels dotDepthwise; }
+namespace neon_dot { extern const DotDepthwiseKernels dotDepthwise; }
 #ifdef ULNA_MICROKERNELS
 namespace isa { extern const Microkernel ULNA_MICROKERNELS; } // The build lists the files of kernels/isa.
 #endif
 // clang-format on
-
-namespace
-{
-
-bool Always() { return true; }
-
-#if defined(__x86_64__)
-// The builtin also checks that the system saves the registers. A CPU with these features has the rest of the level too.
-bool HasV2() { return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt"); }
-bool HasAvx2()
-{
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-}
-bool HasAvx512()
-{
-    return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
-}
-bool HasAvx512Vnni() { return HasAvx512() && __builtin_cpu_supports("avx512vnni"); }
-/// Older releases of Clang's builtin do not know this feature.
-bool HasAvxVnni()
-{
-    unsigned eax = 0;
-    unsigned unused = 0;
-    return HasAvx2() && __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0;
-}
-#elif defined(__aarch64__)
-bool HasDot() { return platform::GetArmFeatures().dotProduct; }
-bool HasI8mm() { return HasDot() && platform::GetArmFeatures().int8Matrices; }
-#endif
-
-} // namespace
 
 Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise)
 {
@@ -79,25 +44,26 @@ Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* 
 
 Span<Level> GetLevels()
 {
+    [[maybe_unused]] static const platform::CpuFeatures cpu = platform::ReadCpuFeatures();
     // The table is never destroyed, since a static engine may outlive it.
     // clang-format off
     static const auto& levels = *new std::vector<Level>{
-        {.name = "portable", .isOnThisCpu = Always, .kernels = &portable::kernels, .integers = &portable::integerKernels},
+        {.name = "portable", .isOnThisCpu = true, .kernels = &portable::kernels, .integers = &portable::integerKernels},
 #if defined(__x86_64__)
-        {.name = "x86-64-v2", .isOnThisCpu = HasV2, .kernels = &x86_64_v2::kernels, .integers = &x86_64_v2::integerKernels},
-        {.name = "avx2", .isOnThisCpu = HasAvx2, .kernels = &avx2::kernels, .integers = &avx2::integerKernels},
-        Extend({.name = "avx-vnni", .isOnThisCpu = HasAvxVnni, .kernels = &avx2::kernels,
-                .integers = &avx2::integerKernels, .needsSelfTest = true}, isa::AvxVnni, &avx_vnni::quads),
-        {.name = "avx512", .isOnThisCpu = HasAvx512, .kernels = &avx512::kernels,
+        {.name = "x86-64-v2", .isOnThisCpu = cpu.x86V2, .kernels = &x86_64_v2::kernels, .integers = &x86_64_v2::integerKernels},
+        {.name = "avx2", .isOnThisCpu = cpu.avx2, .kernels = &avx2::kernels, .integers = &avx2::integerKernels},
+        Extend({.name = "avx-vnni", .isOnThisCpu = cpu.avxVnni, .kernels = &avx2::kernels,
+                .integers = &avx2::integerKernels, .needsSelfTest = true}, isa::AvxVnni, &avx_vnni::dotDepthwise),
+        {.name = "avx512", .isOnThisCpu = cpu.avx512, .kernels = &avx512::kernels,
          .integers = &avx512::integerKernels, .needsSelfTest = true},
-        Extend({.name = "avx512-vnni", .isOnThisCpu = HasAvx512Vnni, .kernels = &avx512::kernels,
-                .integers = &avx512::integerKernels, .needsSelfTest = true}, isa::Avx512Vnni, &avx512_vnni::quads),
+        Extend({.name = "avx512-vnni", .isOnThisCpu = cpu.avx512Vnni, .kernels = &avx512::kernels,
+                .integers = &avx512::integerKernels, .needsSelfTest = true}, isa::Avx512Vnni, &avx512_vnni::dotDepthwise),
 #elif defined(__aarch64__)
-        {.name = "neon", .isOnThisCpu = Always, .kernels = &neon::kernels, .integers = &neon::integerKernels},
-        Extend({.name = "neon-dot", .isOnThisCpu = HasDot, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonDot, &neon_dot::quads),
-        Extend({.name = "neon-i8mm", .isOnThisCpu = HasI8mm, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonI8mm, &neon_dot::quads),
+        {.name = "neon", .isOnThisCpu = true, .kernels = &neon::kernels, .integers = &neon::integerKernels},
+        Extend({.name = "neon-dot", .isOnThisCpu = cpu.neonDot, .kernels = &neon::kernels,
+                .integers = &neon::integerKernels}, isa::NeonDot, &neon_dot::dotDepthwise),
+        Extend({.name = "neon-i8mm", .isOnThisCpu = cpu.neonI8mm, .kernels = &neon::kernels,
+                .integers = &neon::integerKernels}, isa::NeonI8mm, &neon_dot::dotDepthwise),
 #endif
     };
     // clang-format on
@@ -112,18 +78,23 @@ const Level& ChooseLevel(const char* cap, Span<Level> levels)
         std::vector<std::string_view> names;
         for (const Level& level : levels)
             names.emplace_back(level.name);
-        for (top = 0; top < levels.size() && names[top] != cap;)
-            ++top;
+        top = static_cast<std::size_t>(std::ranges::find(names, cap) - names.begin());
         if (top == levels.size())
             Throw<InvalidArgumentException>("ULNA_ISA is '{}', but this build's levels are {}", cap, Join(names));
     }
     const Level* best = &levels[0];
     for (std::size_t k = 1; k <= top; ++k)
     {
-        if (levels[k].isOnThisCpu() && (!levels[k].needsSelfTest || SelfTest(levels[k], *best)))
+        if (levels[k].isOnThisCpu && (!levels[k].needsSelfTest || SelfTest(levels[k], *best)))
             best = &levels[k];
     }
     return *best;
+}
+
+const Level& GetDefaultLevel()
+{
+    static const Level& level = ChooseLevel(std::getenv("ULNA_ISA"));
+    return level;
 }
 
 } // namespace ulna::cpu

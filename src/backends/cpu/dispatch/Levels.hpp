@@ -16,7 +16,7 @@ struct DotDepthwiseKernels;
 struct Level
 {
     const char* name;
-    bool (*isOnThisCpu)();
+    bool isOnThisCpu;
     const Kernels* kernels;
     const IntegerKernels* integers;
     /// Not every machine that tests a change can run it, so it is taken only if it passes the self-tests.
@@ -33,5 +33,8 @@ Span<Level> GetLevels();
 /// The best level that the CPU has, and that is no higher than `cap`, if that is not null or empty.
 /// Throws InvalidArgumentException for a cap that names no level.
 const Level& ChooseLevel(const char* cap, Span<Level> levels = GetLevels());
+
+/// The best level that the CPU and ULNA_ISA allow. It is chosen once.
+const Level& GetDefaultLevel();
 
 } // namespace ulna::cpu

@@ -128,17 +128,11 @@ bool SelfTest(const DotDepthwiseKernels& kernels)
     const std::array<std::int32_t, pixel.size()> starts = {};
     const bool isSigned = kernels.rowType == ElementType::Signed8;
     const ByteResult result = {{static_cast<Byte>(isSigned ? 0x80 : 0), isSigned ? 128 : 0}};
-    DotDepthwiseRun run = {};
+    DotDepthwiseRun run = {
+        {3, 1, 1, 1, kernels.blockChannels, 0, 0, weights.data(), starts.data(), factors.data(), result, 0},
+        scratch.data(),
+        output.data()};
     std::fill_n(run.rows, 3, pixel.data());
-    run.height = 3;
-    run.width = run.stride = run.dilation = run.columns = run.end = run.pixels = 1;
-    run.channels = kernels.blockChannels;
-    run.weights = weights.data();
-    run.starts = starts.data();
-    run.factors = factors.data();
-    run.result = result;
-    run.interleaved = scratch.data();
-    run.output = output.data();
     kernels.depthwise(run);
     return std::equal(output.begin(), output.begin() + kernels.blockChannels, pixel.begin());
 }

@@ -14,21 +14,20 @@ class ChainWorkload final : public CpuWorkload
 public:
     explicit ChainWorkload(const Setup& setup) : CpuWorkload(setup), m_Batch(setup.op.OutputShape()[0])
     {
-        Size layerScratch = 0;
+        Size scratch = 0;
         for (std::size_t part = 0; part == 0 || part < setup.op.whole.GetParts().size();)
         {
             const FusedOp op(setup.op.whole, part);
             AddStep(op);
-            layerScratch = std::max(layerScratch, m_Steps.back().layer->ScratchEach());
+            scratch = std::max(scratch, m_Steps.back().layer->ScratchEach());
             part = op.end;
         }
-        m_ScratchEach = RoundUp(layerScratch, CacheLineBytes);
-        for (std::size_t k = 1; k < m_Steps.size(); ++k)
+        for (auto step = m_Steps.begin() + 1; step != m_Steps.end(); ++step)
         {
-            m_Steps[k].bufferOffset = m_ScratchEach;
-            m_ScratchEach += RoundUp(m_Steps[k].shape.BufferBytes(), CacheLineBytes);
+            step->bufferOffset = RoundUp(scratch, CacheLineBytes);
+            scratch = step->bufferOffset + step->shape.BufferBytes();
         }
-        m_ScratchBytes = m_ScratchEach * Threads();
+        ReserveThreadScratch(scratch);
         if (m_Steps.size() > 1)
             m_Progress.resize(static_cast<std::size_t>(Threads()));
     }
@@ -173,8 +172,8 @@ private:
                 const Size count = std::min(end - begin, height - y);
                 if (progress && (progress->next != begin || y == 0))
                     progress->buffers.fill({});
-                Produce({operands, progress, m_Scratch + thread * m_ScratchEach, begin / height, mode},
-                        m_Steps.size() - 1, y, y + count);
+                Produce({operands, progress, ThreadScratch(thread), begin / height, mode}, m_Steps.size() - 1, y,
+                        y + count);
                 begin += count;
                 if (progress)
                     progress->next = begin;
@@ -187,13 +186,16 @@ private:
     const Size m_Batch;
     unsigned m_SourceSlot = 0;
     std::vector<Step> m_Steps;
-    Size m_ScratchEach = 0;
     double m_Cycles = 0; ///< For one image.
     mutable std::vector<Progress> m_Progress;
 };
 
+const char* CheckDepthwise(const Query& query) { return Phases::Refusal(query.op); }
+
 } // namespace
 
-WorkloadPtr MakeDepthFirst(const Setup& setup) { return std::make_unique<ChainWorkload>(setup); }
+const WorkloadType workload::chain = {.make = Make<ChainWorkload>};
+const WorkloadType workload::depthwise = {.check = CheckDepthwise, .make = Make<ChainWorkload>};
+const WorkloadType workload::pooling = {.check = CheckPooling, .make = Make<ChainWorkload>};
 
 } // namespace ulna::cpu

@@ -104,8 +104,8 @@ RowLayerShape::RowLayerShape(const Layer& layer, const Kernels& kernels)
     if (!IsElementwise(layer))
     {
         window = WindowAlong(layer, 0);
-        const bool isProduct = layer.GetKind() == LayerKind::Convolution && !IsDepthwise(layer);
-        const double each = isProduct ? layer.GetInputs()[1].info.GetShape()[3] / 2.0 : 1;
+        const bool isGemm = layer.GetKind() == LayerKind::Convolution && !IsDepthwise(layer);
+        const double each = isGemm ? layer.GetInputs()[1].info.GetShape()[3] / 2.0 : 1;
         cyclesPerVector += static_cast<double>(window.size) * static_cast<double>(WindowAlong(layer, 1).size) * each;
     }
     if (layer.GetKind() == LayerKind::Convolution)

@@ -29,12 +29,18 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
     const auto* unary = layer.As<UnaryDescriptor>();
     if (!unary)
         return false;
-    if (IsProduct(head) && !IsFloat(head))
+    if (IsGemm(head) && !IsFloat(head))
         return HasTable(layer);
+    if (unary->function == UnaryFunction::Clamp && head.GetKind() == LayerKind::Binary)
+    {
+        // Any other Binary runs in scalar loops or on CpuRef's kernels, which have no epilogue.
+        const Span<Layer> tail(&layer, 1);
+        return IsFloat(head) || (IsQuantizedLayer(head) && (RunsOnBytes(head, tail) || RunsThroughFloats(head, tail)));
+    }
     if (unary->function == UnaryFunction::Clamp)
-        return IsProduct(head) || head.GetKind() == LayerKind::Binary;
+        return IsGemm(head);
     // The epilogue's hard-swish multiplies by 1 / 6.
-    return unary->function == UnaryFunction::HardSwish && IsProduct(head) && !layer.GetOperation().IsStrict();
+    return unary->function == UnaryFunction::HardSwish && IsGemm(head) && !layer.GetOperation().IsStrict();
 }
 
 unsigned SlotOf(const Layer& layer, ValueId value)
@@ -73,42 +79,35 @@ std::shared_ptr<const Layer> MakeFloatTwin(const Layer& layer, std::vector<unsig
                                          std::move(inputs), layer.GetOutputs(), std::move(parts));
 }
 
-bool TakesResidual(const Layer& head) { return IsProduct(head) && !IsDepthwise(head); }
+bool TakesResidual(const Layer& head) { return IsGemm(head) && !IsDepthwise(head); }
 
-/// Links each layer to the only one that reads its result. A value can vanish into a fused layer only if one port, of
-/// a layer in this subgraph, is all that reads it.
-class SoleReaders
+/// For each layer, the only one that reads its result, if there is such a one. A value can vanish into a fused layer
+/// only if one port, of a layer in this subgraph, is all that reads it.
+using SoleReaders = std::vector<std::optional<std::size_t>>;
+
+SoleReaders FindSoleReaders(const Subgraph& subgraph)
 {
-public:
-    explicit SoleReaders(const Subgraph& subgraph) : m_Layers(subgraph.layers)
+    std::unordered_map<ValueId, std::optional<std::size_t>> ofValues;
+    for (const ValueId output : subgraph.outputs)
+        ofValues[output] = std::nullopt;
+    for (std::size_t index = 0; index < subgraph.layers.size(); ++index)
     {
-        for (std::size_t index = 0; index < m_Layers.size(); ++index)
+        for (const Port& input : subgraph.layers[index].GetInputs())
         {
-            for (const Port& input : m_Layers[index].GetInputs())
-            {
-                if (const auto [entry, isNew] = m_Readers.try_emplace(input.value, index); !isNew)
-                    entry->second = std::nullopt;
-            }
+            if (const auto [entry, isNew] = ofValues.try_emplace(input.value, index); !isNew)
+                entry->second = std::nullopt;
         }
-        for (const ValueId output : subgraph.outputs)
-            m_Readers[output] = std::nullopt;
     }
-
-    std::optional<std::size_t> After(std::size_t index) const
-    {
-        const auto found = m_Readers.find(m_Layers[index].GetOutputs()[0].value);
-        return found == m_Readers.end() ? std::nullopt : found->second;
-    }
-
-private:
-    const std::vector<Layer>& m_Layers;
-    std::unordered_map<ValueId, std::optional<std::size_t>> m_Readers;
-};
+    SoleReaders readers;
+    for (const Layer& layer : subgraph.layers)
+        readers.push_back(ofValues[layer.GetOutputs()[0].value]);
+    return readers;
+}
 
 using Members = std::vector<std::size_t>;
 
 /// For each layer, the fused op that it heads, which is empty if it is in an earlier one.
-std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleReaders& readers)
+std::vector<Members> FindFusedOps(const std::vector<Layer>& layers, const SoleReaders& readers)
 {
     std::vector<Members> ops(layers.size());
     std::vector<bool> taken(layers.size());
@@ -119,7 +118,7 @@ std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleRead
         const Layer& head = layers[index];
         Members& op = ops[index] = {index};
         const auto extend = [&](const auto& suits) {
-            if (const auto next = readers.After(op.back()); next && !taken[*next] && suits(layers[*next]))
+            if (const auto next = readers[op.back()]; next && !taken[*next] && suits(layers[*next]))
                 taken[op.emplace_back(*next)] = true;
         };
         if (TakesResidual(head))
@@ -131,7 +130,7 @@ std::vector<Members> FindChains(const std::vector<Layer>& layers, const SoleRead
 
 } // namespace
 
-bool IsProduct(const Layer& layer)
+bool IsGemm(const Layer& layer)
 {
     return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
            layer.GetKind() == LayerKind::MatMul;
@@ -159,25 +158,25 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
     if (std::ranges::any_of(subgraph.layers, CanWiden))
         std::ranges::transform(subgraph.layers, std::back_inserter(floatLayers), AsFloat);
     const std::vector<Layer>& layers = floatLayers.empty() ? subgraph.layers : floatLayers;
-    const SoleReaders readers(subgraph);
-    std::vector<Members> ops = FindChains(layers, readers);
+    const SoleReaders readers = FindSoleReaders(subgraph);
+    std::vector<Members> ops = FindFusedOps(layers, readers);
     std::vector<Substitution> fused;
     for (std::size_t first = 0; first < layers.size(); ++first)
     {
         if (ops[first].empty())
             continue;
-        std::vector<Members> line = {std::exchange(ops[first], {})};
+        std::vector<Members> chain = {std::exchange(ops[first], {})};
         std::vector<const Layer*> heads = {&layers[first]};
         while (CanStartChain(layers[first], kernels))
         {
-            const std::size_t last = line.back().back();
-            const auto next = readers.After(last);
+            const std::size_t last = chain.back().back();
+            const auto next = readers[last];
             if (!next || ops[*next].empty() || !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value))
                 break;
-            line.push_back(std::exchange(ops[*next], {}));
+            chain.push_back(std::exchange(ops[*next], {}));
             heads.push_back(&layers[*next]);
         }
-        auto op = line.begin();
+        auto op = chain.begin();
         for (const std::size_t length : CutChain(heads, kernels, threads))
         {
             Members members;

@@ -1,5 +1,5 @@
 // What CpuAcc runs as one workload. A *fused op* is one kernel: a head, then perhaps a residual add, then perhaps an
-// activation. Fused ops on images may follow one another in bands of rows.
+// activation. Fused ops on images may follow one another in a depth-first chain: see DepthFirst.hpp.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
@@ -46,7 +46,8 @@ inline Span<Layer> PartsOf(const Layer& layer)
     return layer.GetParts().empty() ? Span<Layer>(&layer, 1) : layer.GetParts();
 }
 
-bool IsProduct(const Layer& layer);
+/// A convolution, a transposed convolution or a matrix product.
+bool IsGemm(const Layer& layer);
 /// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
 bool HasVaryingFilters(const Layer& layer);
 /// A convolution in two dimensions with one constant filter for each channel.

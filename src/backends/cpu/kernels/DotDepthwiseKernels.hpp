@@ -26,19 +26,13 @@ namespace ulna::cpu
 
 constexpr Size MaxDotDepthwiseRows = 12;
 
-/// Some neighbouring output pixels, and the input columns that their windows span.
-struct DotDepthwiseRun
+/// What is the same for all the pixels of a layer.
+struct DotDepthwiseLayer
 {
-    /// At the first column that is inside the image. A row outside it is one pixel of zero points, with a stride of 0.
-    const Byte* rows[MaxDotDepthwiseRows];
-    Size pixelStrides[MaxDotDepthwiseRows];
-    Size height;
+    Size height; ///< Of the window, as is the width.
     Size width;
     Size stride;
     Size dilation;
-    Size columns;
-    Size begin; ///< The columns [begin, end) are inside the image.
-    Size end;
     Size channels;
     Byte flip;   ///< A stored byte xor this has the kernel's type.
     Byte offset; ///< The zero point, in that type.
@@ -47,11 +41,21 @@ struct DotDepthwiseRun
     const std::int32_t* starts; ///< The first value of each accumulator.
     const float* factors;
     ByteResult result;
-
-    Byte* interleaved; ///< Scratch for the groups of one block, in all the columns.
-    Size pixels;
-    Byte* output;
     Size outputStride;
+};
+
+/// Some neighbouring output pixels, and the input columns that their windows span.
+struct DotDepthwiseRun : DotDepthwiseLayer
+{
+    Byte* interleaved; ///< Scratch for the groups of one block, in all the columns.
+    Byte* output = nullptr;
+    Size pixels = 1;
+    Size columns = 1;
+    Size begin = 0; ///< The columns [begin, end) are inside the image.
+    Size end = 1;
+    /// At the first column that is inside the image. A row outside it is one pixel of zero points, with a stride of 0.
+    const Byte* rows[MaxDotDepthwiseRows] = {};
+    Size pixelStrides[MaxDotDepthwiseRows] = {};
 };
 
 struct DotDepthwiseKernels

@@ -26,19 +26,8 @@ struct ByteResult
     Byte high = 255;
 };
 
-/// Evenly spaced rows, for elementwise kernels. The output may be an input.
-struct ByteRows
-{
-    Size rows;
-    Size length;
-    Byte* output;
-    Size outputStride;
-    const Byte* a;
-    Size aStride;
-    const Byte* b = nullptr; ///< Unused by a function of one argument.
-    Size bStride = 0;
-    bool bIsScalar = false; ///< Its row is one element, repeated.
-};
+/// Their kernels ignore aIsScalar, alpha and beta.
+using ByteRows = ElementRows<Byte>;
 
 /// Any function from stored bytes to stored bytes.
 struct ByteTable
@@ -59,31 +48,25 @@ struct ByteArithmetic
     ByteResult result;
 };
 
-/// Rows of floats that become bytes, as round(x / scale). NaN becomes the zero point.
-struct QuantizeRows
+/// Rows of floats that become integers, as round(x / scale) + zeroPoint, or integers that become floats, as
+/// (q - zeroPoint) * scale. NaN becomes the zero point. Strides count bytes on the integers' side, and floats on the
+/// other.
+template <typename Out, typename In>
+struct ConvertedRows
 {
     Size rows;
     Size length;
-    Byte* output;
+    Out* output;
     Size outputStride;
-    const float* input;
-    Size inputStride; ///< In floats.
-    float scale;
-    ByteResult result;
-};
-
-/// Rows of bytes that become floats, as (q - zeroPoint) * scale.
-struct DequantizeRows
-{
-    Size rows;
-    Size length;
-    float* output;
-    Size outputStride; ///< In floats.
-    const Byte* input;
+    const In* input;
     Size inputStride;
     float scale;
-    ByteCoding coding;
+    ByteResult result;  ///< For bytes. Wider integers have no zero point.
+    short low = -32768; ///< The bounds of int16 results.
+    short high = 32767;
 };
+using QuantizeRows = ConvertedRows<Byte, float>;
+using DequantizeRows = ConvertedRows<float, Byte>;
 
 /// Evenly spaced grids of pixels, each of which is reduced to one pixel, channel by channel. The result is
 /// round(n * factor), where n is the sum or the maximum of the values less their zero point.
@@ -106,17 +89,6 @@ struct ByteGrids
 /// Sums of that many bytes are exact in float32.
 constexpr Size MaxGridPixels = 1 << 16;
 
-/// Finds where each of some evenly spaced, contiguous lines first has its largest `stored ^ flip`.
-struct BytePeaks
-{
-    const Byte* input;
-    Size length; ///< Below 2^31.
-    Size lines;
-    Size lineStride;
-    Byte flip;
-    int* indices;
-};
-
 /// All the integer kernels of one level.
 struct IntegerKernels
 {
@@ -128,12 +100,9 @@ struct IntegerKernels
     void (*multiply)(const ByteRows&, const ByteArithmetic&);
     void (*rescale)(const ByteRows&, const ByteArithmetic&); ///< round(a * factorA)
 
-    void (*quantize)(const QuantizeRows&);
-    void (*dequantize)(const DequantizeRows&);
-    // The same for one row of int16, which has no offset.
-    void (*quantizeShorts)(short* to, const float* from, Size length, float scale, short low, short high);
-    void (*dequantizeShorts)(float* to, const short* from, Size length, float scale);
-    void (*intsToFloats)(float* to, const int* from, Size length);
+    // By half the size of an integer: for bytes, int16 and plain int32.
+    void (*quantize[2])(const QuantizeRows&);
+    void (*dequantize[3])(const DequantizeRows&);
     /// Widens the bounds to hold all but the NaNs.
     void (*extendRange)(const float* row, Size length, float& low, float& high);
 
@@ -146,7 +115,8 @@ struct IntegerKernels
     void (*sumGrids)(const ByteGrids&);                           ///< Of at most MaxGridPixels each.
     void (*maxGrids)(const ByteGrids&);                           ///< Of at least one pixel each.
     long long (*sumRow)(const Byte* row, Size length, Byte flip); ///< Of `stored ^ flip`.
-    void (*findPeaks)(const BytePeaks&);
+    /// For the largest `stored ^ flip` of contiguous lines, of fewer than 2^31 bytes.
+    void (*findPeaks)(const PeakSearch<Byte>&, Byte flip);
 };
 
 constexpr Size ResizeSlack = 16;

@@ -148,10 +148,11 @@ struct PixelGrid
 };
 
 /// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
+template <typename T>
 struct PeakSearch
 {
-    const float* input;
-    Size length; ///< From 1 to 2^24, since indices are counted in floats.
+    const T* input;
+    Size length; ///< From 1. For floats it is at most 2^24, since their indices are counted in floats.
     Size step;
     Size lines;
     Size lineStride;
@@ -190,21 +191,23 @@ struct CopyBlock
 };
 
 /// Evenly spaced rows, for elementwise kernels. The output may be an input.
-struct RowBlock
+template <typename T>
+struct ElementRows
 {
     Size rows;
     Size length;
-    float* output;
+    T* output;
     Size outputStride;
-    const float* a;
+    const T* a;
     Size aStride;
-    const float* b = nullptr; ///< Unused by a function of one argument.
+    const T* b = nullptr; ///< Unused by a function of one argument.
     Size bStride = 0;
     bool aIsScalar = false; ///< Its row is one element, repeated.
     bool bIsScalar = false;
     float alpha = 0; ///< As in UnaryDescriptor. A binary kernel clamps its result to [alpha, beta].
     float beta = 0;
 };
+using RowBlock = ElementRows<float>;
 
 /// One step of an LSTM or of a late-reset GRU with sigmoid and tanh, for some rows of the batch.
 struct GateRows
@@ -285,8 +288,8 @@ struct Kernels
     double (*reduceRow[3])(const float* row, Size length, double start);
     RowKernel reduceRows[3]; ///< Reduces each row to one element.
     RowKernel averageRows;
-    void (*argMax)(const PeakSearch&);
-    void (*argMin)(const PeakSearch&);
+    void (*argMax)(const PeakSearch<float>&);
+    void (*argMin)(const PeakSearch<float>&);
 
     UnaryKernels unary;
     BinaryKernels binary;

@@ -4,6 +4,7 @@
 #include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/fusion/Fusion.hpp"
 #include "backends/cpu/workloads/FlushRule.hpp"
+#include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/PrefetchChain.hpp"
 #include "tensor/Strides.hpp"
 
@@ -18,17 +19,34 @@ constexpr Size FloatSize = sizeof(float);
 /// A long layer checks whether it is cancelled after about so many cycles, which is some ten milliseconds.
 constexpr double CyclesBetweenChecks = 4e7;
 
-/// All that a workload is made from.
-struct Setup
+/// What the choice of a workload may depend on.
+struct Query
 {
     const FusedOp& op;
     const Kernels& kernels;
     const IntegerKernels& integers;
+};
+
+/// All that a workload is made from.
+struct Setup : Query
+{
     const WorkloadContext& context;
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
     const std::shared_ptr<PrefetchChain>& prefetchChain;
     const char* name; ///< Of its candidate, which is also the kernel's unless the workload sets a more exact one.
+};
+
+/// Evenly spaced rows. The stride counts T, and one of 0 repeats the same row.
+template <typename T>
+struct Rows
+{
+    T* first;
+    Size stride;
+
+    T* operator[](Size row) const { return first + row * stride; }
+    Rows From(Size row, Size column = 0) const { return {first + row * stride + column, stride}; }
+    operator Rows<const float>() const { return {first, stride}; }
 };
 
 /// What a GEMM or a layer of a chain reads and writes. The side operand, such as a residual, may be null.
@@ -102,6 +120,16 @@ public:
               });
     }
 
+    /// Calls body(image, y, thread) on each row of a batch of images.
+    template <typename Body>
+    void SplitRows(const Image& images, double cyclesPerRow, const Body& body) const
+    {
+        Split(images.batch * images.height, cyclesPerRow, [&](Size begin, Size end, unsigned thread) {
+            for (Size row = begin; row < end; ++row)
+                body(row / images.height, row % images.height, thread);
+        });
+    }
+
     /// Calls body(offsets, rows, thread) on each block of evenly spaced rows of `loops`.
     template <typename Body>
     void SplitBlocks(const LoopNest& loops, double cyclesPerRow, const Body& body) const
@@ -144,6 +172,17 @@ protected:
                 side ? InputStrides(*side, FloatSize) : ByteStrides{}};
     }
 
+    /// Gives each thread so many bytes of scratch, in cache lines of its own.
+    void ReserveThreadScratch(Size bytes)
+    {
+        m_ScratchBytes = Threads() * (m_ThreadScratchBytes = RoundUp(bytes, CacheLineBytes));
+    }
+    template <typename T = std::byte>
+    T* ThreadScratch(unsigned thread) const
+    {
+        return reinterpret_cast<T*>(m_Scratch + thread * m_ThreadScratchBytes);
+    }
+
     WeightStore& GetWeightStore() const { return *m_Weights; }
 
     /// Says that the head's inputs from `first` on are packed from their constants.
@@ -167,17 +206,8 @@ private:
     FlushRule m_FlushRule;
     std::vector<bool> m_ReadsHandle;
     std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
+    Size m_ThreadScratchBytes = 0;
     bool m_Configured = false;
-};
-
-using WorkloadPtr = std::unique_ptr<IWorkload>;
-
-/// Which strides a workload takes, besides those of a dense tensor.
-enum class Strided
-{
-    Never,
-    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
-    AnyAxis,
 };
 
 } // namespace ulna::cpu

@@ -27,12 +27,12 @@ bool HasDenormal(const ConstantPtr& constant)
 FlushRule::FlushRule(const FusedOp& op)
 {
     const LayerKind kind = op.head.GetKind();
-    const bool isProduct = IsProduct(op.head);
-    if ((!isProduct && kind != LayerKind::Attention && kind != LayerKind::Recurrent) ||
+    const bool isGemm = IsGemm(op.head);
+    if ((!isGemm && kind != LayerKind::Attention && kind != LayerKind::Recurrent) ||
         op.Input(0).info.GetDataType() != DataType::Float32 || op.head.GetOperation().IsStrict() ||
         IsDenormal(op.epilogue.low) || IsDenormal(op.epilogue.high))
         return;
-    if (isProduct && op.slots.size() > 2)
+    if (isGemm && op.slots.size() > 2)
     {
         if (!op.Constant(2))
             return;

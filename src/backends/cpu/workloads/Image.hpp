@@ -1,8 +1,11 @@
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
+#include "base/Rounding.hpp"
 
 #include <ulna/backends/Layer.hpp>
+
+#include <algorithm>
 
 namespace ulna::cpu
 {
@@ -15,6 +18,11 @@ struct Image
         : batch(shape[0]), height(shape[1]), width(shape[2]), channels(shape[3]), batchStride(strides[0]),
           rowStride(strides[1]), pixelStride(strides[2])
     {}
+
+    Size OffsetOf(Size image, Size y, Size x = 0) const
+    {
+        return image * batchStride + y * rowStride + x * pixelStride;
+    }
 
     Size batch = 0;
     Size height = 0;
@@ -37,6 +45,27 @@ struct WindowAxis
     /// Where tap 0 lies for an output index.
     Size First(Size index) const { return index * stride - padBefore; }
     Size Extent() const { return (size - 1) * dilation + 1; }
+
+    /// Some neighbouring taps of one window, the first of which lies at `position` in the input.
+    struct Taps
+    {
+        Size skipped; ///< How many come before them.
+        Size count;
+        Size position;
+    };
+    /// How many taps lie less than `distance` after tap 0, if the window went on for ever.
+    Size TapsWithin(Size distance) const
+    {
+        // Most windows are not dilated, and a division takes as long as a short row.
+        return distance <= 0 ? 0 : dilation == 1 ? distance : DivideUp(distance, dilation);
+    }
+    /// Those of an output index that lie in the input. If there are none, every field is 0.
+    Taps TapsInside(Size index, Size inputSize) const
+    {
+        const Size skipped = TapsWithin(-First(index));
+        const Size count = std::min(TapsWithin(inputSize - First(index)), size) - skipped;
+        return count > 0 ? Taps{skipped, count, First(index) + skipped * dilation} : Taps{};
+    }
 
     Size size = 1;
     Size stride = 1;

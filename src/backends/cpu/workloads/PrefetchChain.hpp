@@ -44,30 +44,24 @@ struct ByteRange
 class PrefetchChain
 {
 public:
-    class Link
+    /// Its fields are atomic, for a program that runs one workload while it configures another.
+    struct Link
     {
-    public:
         /// What a thread will read first. It is empty at the end of the chain.
-        ByteRange For(unsigned thread) const
-        {
-            return {m_Address + static_cast<std::uintptr_t>(thread * m_ThreadStride), m_Bytes};
-        }
+        ByteRange For(unsigned thread) const { return ByteRange{address, bytes}.Moved(thread * threadStride); }
 
-    private:
-        friend PrefetchChain;
-        // Atomic for a program that runs one workload while it configures another.
-        std::atomic<std::uintptr_t> m_Address = 0;
-        std::atomic<Size> m_Bytes = 0;
-        std::atomic<Size> m_ThreadStride = 0;
+        std::atomic<std::uintptr_t> address = 0;
+        std::atomic<Size> bytes = 0;
+        std::atomic<Size> threadStride = 0;
     };
 
     /// Notes the weights that the threads start on, so many bytes apart. Returns the link to those that follow.
     std::shared_ptr<const Link> Append(const void* weights, Size bytes, Size threadStride)
     {
         const std::scoped_lock lock(m_Mutex);
-        m_Last->m_Address = reinterpret_cast<std::uintptr_t>(weights);
-        m_Last->m_ThreadStride = threadStride;
-        m_Last->m_Bytes = bytes;
+        m_Last->address = reinterpret_cast<std::uintptr_t>(weights);
+        m_Last->threadStride = threadStride;
+        m_Last->bytes = bytes;
         return m_Last = std::make_shared<Link>();
     }
 

@@ -12,12 +12,6 @@ namespace
 
 constexpr unsigned ByteValues = 256;
 
-bool IsOnQuantizedBytes(const Layer& layer)
-{
-    return std::ranges::all_of(layer.GetInputs(), IsQuantizedByte, &Port::info) &&
-           std::ranges::all_of(layer.GetOutputs(), IsQuantizedByte, &Port::info);
-}
-
 TensorInfo AsVector(TensorInfo info, unsigned length)
 {
     info.SetShape({length});
@@ -52,6 +46,12 @@ bool IsQuantizedByte(const TensorInfo& info)
            !info.HasMultipleQuantizationScales() && static_cast<unsigned>(CodingOf(info).offset) < ByteValues;
 }
 
+bool IsPerTensorQuantized(const TensorInfo& info)
+{
+    return IsQuantizedByte(info) || (info.GetDataType() == DataType::QSymmS16 && info.GetQuantizationOffset() == 0 &&
+                                     !info.HasMultipleQuantizationScales());
+}
+
 ByteCoding CodingOf(const TensorInfo& info)
 {
     const DataType type = info.GetDataType();
@@ -73,7 +73,7 @@ bool HasTable(const Layer& layer)
 {
     const LayerKind kind = layer.GetKind();
     return (kind == LayerKind::Unary || kind == LayerKind::Convert || FindConstantElement(layer)) &&
-           IsOnQuantizedBytes(layer);
+           AllTensors(layer, IsQuantizedByte);
 }
 
 ByteTable TableOf(const Layer& layer) { return TableOf(Span<Layer>(&layer, 1)); }
@@ -104,7 +104,7 @@ std::optional<ByteResult> AsClamp(const ByteTable& table, const ByteCoding& codi
 std::optional<ByteArithmetic> ArithmeticOf(const Layer& layer)
 {
     const auto* binary = layer.As<BinaryDescriptor>();
-    if (!binary || binary->function > BinaryFunction::Mul || !IsOnQuantizedBytes(layer))
+    if (!binary || binary->function > BinaryFunction::Mul || !AllTensors(layer, IsQuantizedByte))
         return std::nullopt;
     const TensorInfo& a = layer.GetInputs()[0].info;
     const TensorInfo& b = layer.GetInputs()[1].info;
@@ -120,6 +120,26 @@ std::optional<ByteArithmetic> ArithmeticOf(const Layer& layer)
                                   {CodingOf(result)}};
     const float largest = (std::abs(terms.factorA) + std::abs(terms.factorB)) * (multiplies ? 0x1p16F : 0x1p8F);
     return largest < 0x1p31F ? std::optional(terms) : std::nullopt;
+}
+
+bool OnlyClamps(const Layer& layer)
+{
+    const auto* unary = layer.As<UnaryDescriptor>();
+    return unary && unary->function == UnaryFunction::Clamp &&
+           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
+}
+
+bool RunsOnBytes(const Layer& head, Span<Layer> tail)
+{
+    return (HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(tail, HasTable);
+}
+
+bool RunsThroughFloats(const Layer& head, Span<Layer> tail)
+{
+    const auto* binary = head.As<BinaryDescriptor>();
+    const bool isKnown =
+        binary ? binary->function <= BinaryFunction::Prelu : head.GetKind() == LayerKind::Convert || OnlyClamps(head);
+    return isKnown && std::ranges::all_of(tail, OnlyClamps);
 }
 
 } // namespace ulna::cpu

@@ -7,12 +7,6 @@
 namespace ulna::cpu
 {
 
-bool IsPerTensorQuantized(const TensorInfo& info)
-{
-    return IsQuantizedByte(info) || (info.GetDataType() == DataType::QSymmS16 && info.GetQuantizationOffset() == 0 &&
-                                     !info.HasMultipleQuantizationScales());
-}
-
 Quantizer::Quantizer(const IntegerKernels& kernels, const TensorInfo& info)
     : m_Kernels(kernels), m_Size(GetDataTypeSize(info.GetDataType())), m_Result{CodingOf(info)}
 {}
@@ -30,47 +24,18 @@ void Quantizer::Absorb(const Layer& clamp)
     reference::Compute(*clamp.As<UnaryDescriptor>(), {bounds}, {bounds});
 }
 
-void Quantizer::Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, float scale) const
-{
-    if (m_Size == 1)
-        return m_Kernels.dequantize(
-            {rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result.coding});
-    if (to.stride == length && from.stride == length * m_Size)
-        length *= std::exchange(rows, 1);
-    for (Size row = 0; row < rows; ++row)
-    {
-        const Byte* source = from.first + row * from.stride;
-        if (m_Size == 2)
-            m_Kernels.dequantizeShorts(to.first + row * to.stride, reinterpret_cast<const short*>(source), length,
-                                       scale);
-        else
-            m_Kernels.intsToFloats(to.first + row * to.stride, reinterpret_cast<const int*>(source), length);
-    }
-}
-
-void Quantizer::Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale) const
-{
-    if (m_Size == 1)
-        return m_Kernels.quantize({rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result});
-    if (to.stride == length * m_Size && from.stride == length)
-        length *= std::exchange(rows, 1);
-    for (Size row = 0; row < rows; ++row)
-        m_Kernels.quantizeShorts(reinterpret_cast<short*>(to.first + row * to.stride), from.first + row * from.stride,
-                                 length, scale, m_Bounds[0], m_Bounds[1]);
-}
-
-void Quantizer::FindExtremes(bool isMax, BytePeaks search, Size step) const
+void Quantizer::FindExtremes(bool isMax, const PeakSearch<Byte>& search) const
 {
     // Inverting every bit reverses the order.
     const int reversal = isMax ? 0 : ~0;
-    search.flip = static_cast<Byte>(m_Result.coding.flip ^ reversal);
-    if (m_Size == 1 && step == 1)
-        return m_Kernels.findPeaks(search);
+    const auto byteFlip = static_cast<Byte>(m_Result.coding.flip ^ reversal);
+    if (m_Size == 1 && search.step == 1)
+        return m_Kernels.findPeaks(search, byteFlip);
     const auto scan = [&]<typename T>(T, int flip) {
         for (Size line = 0; line < search.lines; ++line)
         {
             const Byte* at = search.input + line * search.lineStride;
-            for (int i = 0, most = INT32_MIN; i < search.length; ++i, at += step)
+            for (int i = 0, most = INT32_MIN; i < search.length; ++i, at += search.step)
             {
                 if (const int x = *reinterpret_cast<const T*>(at) ^ flip; x > most) [[unlikely]]
                 {
@@ -80,7 +45,7 @@ void Quantizer::FindExtremes(bool isMax, BytePeaks search, Size step) const
             }
         }
     };
-    m_Size == 1 ? scan(Byte{}, search.flip) : scan(std::int16_t{}, reversal);
+    m_Size == 1 ? scan(Byte{}, byteFlip) : scan(std::int16_t{}, reversal);
 }
 
 WideTable::WideTable(const UnaryDescriptor& function, TensorInfo from, TensorInfo to)

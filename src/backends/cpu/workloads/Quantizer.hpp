@@ -1,21 +1,11 @@
 // Quantized elements of either width, for workloads that serve both.
 #pragma once
 
+#include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 
 namespace ulna::cpu
 {
-
-/// Whether it is quantized to 8 or 16 bits, with one scale, and a zero point that it can store.
-bool IsPerTensorQuantized(const TensorInfo& info);
-
-/// Evenly spaced rows. The stride counts T.
-template <typename T>
-struct Rows
-{
-    T* first;
-    Size stride;
-};
 
 /// Converts rows of a tensor's 8-bit or 16-bit quantized values to floats and back.
 class Quantizer
@@ -31,13 +21,19 @@ public:
     void Absorb(const Layer& clamp);
 
     /// Computes (q - zeroPoint) * scale. It also converts plain int32, with no scale.
-    void Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, float scale = 1) const;
+    void Read(Size rows, Size length, Rows<float> to, Rows<const Byte> from, float scale = 1) const
+    {
+        m_Kernels.dequantize[m_Size / 2]({rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result});
+    }
     /// Computes round(x / scale) + zeroPoint, saturated. NaN becomes the zero point.
-    void Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale = 1) const;
+    void Write(Size rows, Size length, Rows<Byte> to, Rows<const float> from, float scale = 1) const
+    {
+        m_Kernels.quantize[m_Size / 2](
+            {rows, length, to.first, to.stride, from.first, from.stride, scale, m_Result, m_Bounds[0], m_Bounds[1]});
+    }
 
-    /// Finds the first largest or smallest element of each line, whose elements are `step` bytes apart. It sets the
-    /// search's `flip` itself.
-    void FindExtremes(bool isMax, BytePeaks search, Size step) const;
+    /// Finds the first largest or smallest element of each line. The step and the stride count bytes.
+    void FindExtremes(bool isMax, const PeakSearch<Byte>& search) const;
 
 private:
     const IntegerKernels& m_Kernels;

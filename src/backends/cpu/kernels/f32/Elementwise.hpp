@@ -37,13 +37,22 @@ ULNA_INLINE Vec FullSigmoid(Vec x)
 /// It divides by 6, as models write it. The GEMM's epilogue multiplies by 1 / 6, which rounds differently.
 ULNA_INLINE Vec DividedHardSwish(Vec x) { return x * (ClampTo(x + Splat(3), Splat(0), Splat(6)) / Splat(6)); }
 
+/// Calls a function of the C library on each lane. It is not inlined, so that it takes no registers from the quick
+/// path.
+[[gnu::noinline]] inline Vec ByLanes(Vec a, Vec b, float (*function)(float, float))
+{
+    float first[Lanes];
+    float second[Lanes];
+    Store(first, a);
+    Store(second, b);
+    for (Size i = 0; i < Lanes; ++i)
+        first[i] = function(first[i], second[i]);
+    return Load(first);
+}
+
 ULNA_INLINE Vec LogInDouble(Vec x)
 {
-    float lanes[Lanes];
-    Store(lanes, x);
-    for (float& lane : lanes)
-        lane = static_cast<float>(__builtin_log(lane));
-    return Load(lanes);
+    return ByLanes(x, x, [](float a, float) { return static_cast<float>(__builtin_log(a)); });
 }
 
 ULNA_INLINE Vec Silu(Vec x) { return x / OnePlusExp2(x * Splat(-Log2OfE)); }
@@ -79,16 +88,6 @@ ULNA_INLINE Vec Softplus(Vec x)
     return Fma(s, series, AtLeast(x, Splat(0)));
 }
 
-/// Replaces the result with the C library's in each lane where |x| >= bound.
-[[gnu::noinline]] inline Vec WithFarLanes(Vec result, Vec x, float bound, float (*function)(float))
-{
-    float lanes[Lanes];
-    Store(lanes, x);
-    for (float& lane : lanes)
-        lane = function(lane);
-    return IfLess(Magnitude(x), Splat(bound), result, Load(lanes));
-}
-
 template <bool IsCosine>
 ULNA_INLINE Vec Wave(Vec x)
 {
@@ -107,8 +106,8 @@ ULNA_INLINE Vec Wave(Vec x)
     const Vec result = IfLess(ULNA_LEVEL::Floor(half), half, Negative(sine), sine);
     if (FirstLane(MaxOfLanes(IfLess(Magnitude(x), Splat(bound), Splat(0), Splat(1)))) == 0)
         return result;
-    return WithFarLanes(result, x, bound,
-                        [](float far) { return IsCosine ? __builtin_cosf(far) : __builtin_sinf(far); });
+    const auto ofFar = [](float far, float) { return IsCosine ? __builtin_cosf(far) : __builtin_sinf(far); };
+    return IfLess(Magnitude(x), Splat(bound), result, ByLanes(x, x, ofFar));
 }
 
 ULNA_INLINE Vec Total(Vec a, Vec b) { return a + b; }
@@ -121,13 +120,7 @@ ULNA_INLINE Vec Prelu(Vec a, Vec b) { return Leaky(a, b, b); }
 /// By the C library, which knows the many special cases. Models seldom have any but the exponents that Power() picks.
 ULNA_INLINE Vec AnyPower(Vec a, Vec b)
 {
-    float bases[Lanes];
-    float exponents[Lanes];
-    Store(bases, a);
-    Store(exponents, b);
-    for (Size i = 0; i < Lanes; ++i)
-        bases[i] = __builtin_powf(bases[i], exponents[i]);
-    return Load(bases);
+    return ByLanes(a, b, [](float x, float y) { return __builtin_powf(x, y); });
 }
 
 /// a ^ (Quarters / 4).

@@ -175,7 +175,7 @@ ULNA_INLINE int FindPeak(const float* line, Size step, float peak)
 
 /// Searches up to one vector of lines that lie side by side, with a lane for each.
 template <Reduction R>
-ULNA_INLINE void FindPeaksAcross(const PeakSearch& search, Size first, Size count)
+ULNA_INLINE void FindPeaksAcross(const PeakSearch<float>& search, Size first, Size count)
 {
     const float* input = search.input + first * search.lineStride;
     Vec best = Splat(Identity<R>);
@@ -197,9 +197,9 @@ ULNA_INLINE void FindPeaksAcross(const PeakSearch& search, Size first, Size coun
 }
 
 template <Reduction R>
-void FindPeaks(const PeakSearch& argument)
+void FindPeaks(const PeakSearch<float>& argument)
 {
-    const PeakSearch search = argument;
+    const PeakSearch<float> search = argument;
     const bool across = search.lineStride == 1;
     for (Size k = 0; k < search.lines; k += across ? Lanes : 1)
     {

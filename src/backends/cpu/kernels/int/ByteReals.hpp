@@ -55,10 +55,10 @@ inline void Quantize(const QuantizeRows& block)
 
 inline void Dequantize(const DequantizeRows& block)
 {
-    ConvertRows<float>(block, block.input,
-                       [block](float* to, const Byte* x, const Byte*) __attribute__((always_inline)) {
-                           StoreReals(to, SubtractZeroPoint(Scramble(Load(x)), block.coding) * SplatReal(block.scale));
-                       });
+    ConvertRows<float>(
+        block, block.input, [block](float* to, const Byte* x, const Byte*) __attribute__((always_inline)) {
+            StoreReals(to, SubtractZeroPoint(Scramble(Load(x)), block.result.coding) * SplatReal(block.scale));
+        });
 }
 
 inline void BlendRows(const QuantizeRows& block, const float* second, float weight)
@@ -95,13 +95,6 @@ HWY_INLINE void ForEachVector(Size length, const Convert& convert)
         convert(Tag(), i);
     for (; i < length; ++i)
         convert(hn::CappedTag<float, 1>(), i);
-}
-
-inline void IntsToFloats(float* to, const int* from, Size length)
-{
-    ForEachVector(length, [=]<typename D>(D d, Size i) {
-        hn::StoreU(hn::ConvertTo(d, hn::LoadU(hn::RebindToSigned<D>(), from + i)), d, to + i);
-    });
 }
 
 inline void ExtendRange(const float* row, Size length, float& low, float& high)

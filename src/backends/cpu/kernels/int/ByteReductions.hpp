@@ -115,9 +115,9 @@ inline long long SumBytes(const Byte* row, Size length, Byte flip)
 
 /// Each byte becomes the high half of a word whose low half is 255 less its lane. The largest word then gives both the
 /// largest byte and its first lane.
-inline void FindBytePeaks(const BytePeaks& given)
+inline void FindBytePeaks(const PeakSearch<Byte>& given, Byte flip)
 {
-    const BytePeaks search = given;
+    const PeakSearch<Byte> search = given;
     Byte countdown[ByteLanes];
     for (Size i = 0; i < ByteLanes; ++i)
         countdown[i] = static_cast<Byte>(255 - i);
@@ -126,12 +126,12 @@ inline void FindBytePeaks(const BytePeaks& given)
     for (Size line = 0; line < search.lines; ++line)
     {
         const Byte* input = search.input + line * search.lineStride;
-        unsigned best = LargestPair(Flip(last < 0 ? LoadFew(input, search.length) : Load(input), search.flip), places);
+        unsigned best = LargestPair(Flip(last < 0 ? LoadFew(input, search.length) : Load(input), flip), places);
         Size start = 0;
         for (Size i = ByteLanes; i < search.length; i += ByteLanes)
         {
             const Size at = i < last ? i : last;
-            const unsigned pair = LargestPair(Flip(Load(input + at), search.flip), places);
+            const unsigned pair = LargestPair(Flip(Load(input + at), flip), places);
             const bool wins = pair > (best | 255);
             best = wins ? pair : best;
             start = wins ? at : start;

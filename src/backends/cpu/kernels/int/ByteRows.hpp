@@ -84,13 +84,7 @@ inline void LookUpRows(const ByteRows& block, const ByteTable& table)
 #else
 inline void LookUpRows(const ByteRows& block, const ByteTable& table)
 {
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        Byte* output = block.output + row * block.outputStride;
-        const Byte* input = block.a + row * block.aStride;
-        for (Size i = 0, length = block.length; i < length; ++i)
-            output[i] = table.entries[input[i]];
-    }
+    MapBytes<1>(block, [&table](Bytes x, Bytes) { return table.entries[x]; });
 }
 #endif
 

@@ -159,8 +159,8 @@ inline void Depthwise(const DotDepthwiseRun& run)
     DepthwiseOfBlocks<true>(run);
 }
 
-extern const DotDepthwiseKernels quads;
-constinit const DotDepthwiseKernels quads = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8,
-                                             ByteLanes, TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
+extern const DotDepthwiseKernels dotDepthwise;
+constinit const DotDepthwiseKernels dotDepthwise = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8,
+                                                    ByteLanes, TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
 
 ULNA_END_KERNELS

@@ -12,25 +12,55 @@
 
 ULNA_BEGIN_KERNELS
 
-/// If the result is a byte too, `offset` is a mask that turns int8 into uint8 or back.
-template <typename Wide, typename Narrow>
-HWY_INLINE Wide WidenOne(Narrow x, int offset)
+#ifdef ULNA_LANES
+template <Size Count, typename Wide, typename Narrow>
+HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
 {
-    return static_cast<Wide>(sizeof(Wide) == 1 ? x ^ offset : x - offset);
+    const hn::FixedTag<Wide, Count> d;
+    if constexpr (sizeof(Wide) == sizeof(float))
+    {
+        const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
+        Store(to, hn::ConvertTo(d, wide - hn::Set(IntTag(), offset)));
+    }
+    else if constexpr (sizeof(Wide) == 1)
+        hn::StoreU(hn::LoadU(d, from) ^ hn::Set(d, static_cast<Wide>(offset)), d, to);
+    else
+        hn::StoreU(LoadShorts(from, d) - hn::Set(d, static_cast<Wide>(offset)), d, to);
+}
+#endif
+
+/// If the result is a byte too, the offset is a mask that turns int8 into uint8 or back.
+template <typename Wide, typename Narrow>
+void WidenRows(const Widening<Wide>& argument)
+{
+    const Widening<Wide> block = argument;
+    const auto* input = static_cast<const Narrow*>(block.input);
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const Narrow* from = input + row * block.inputStride;
+        Wide* to = block.output + row * block.outputStride;
+        Size i = 0;
+#ifdef ULNA_LANES
+        // A row may end in half a vector, if a whole one would overrun the slack.
+        constexpr Size widest = ByteLanes / Size{sizeof(Wide)};
+        constexpr Size slack = sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack;
+        constexpr Size lanes = widest < slack ? widest : slack;
+        const Size reach = (block.length + lanes - 1) / lanes * lanes;
+        const Size whole = reach <= static_cast<const Narrow*>(block.limit) - from ? reach : reach - lanes;
+        for (; i + widest <= whole; i += widest)
+            WidenVector<widest>(from + i, to + i, block.offset);
+        if (lanes < widest && i < whole)
+        {
+            WidenVector<lanes>(from + i, to + i, block.offset);
+            i += lanes;
+        }
+#endif
+        for (; i < block.length; ++i)
+            to[i] = static_cast<Wide>(sizeof(Wide) == 1 ? from[i] ^ block.offset : from[i] - block.offset);
+    }
 }
 
 #ifndef ULNA_LANES
-
-template <typename Wide, typename Narrow>
-void WidenRows(const Widening<Wide>& block)
-{
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        const Narrow* from = static_cast<const Narrow*>(block.input) + row * block.inputStride;
-        for (Size i = 0; i < block.length; ++i)
-            block.output[row * block.outputStride + i] = WidenOne<Wide>(from[i], block.offset);
-    }
-}
 
 template <typename T>
 void TotalRows(const RowTotals& block)
@@ -41,16 +71,6 @@ void TotalRows(const RowTotals& block)
         for (Size k = 0; k < block.depth; ++k)
             total += static_cast<const T*>(block.input)[row * block.inputStride + k] - block.offset;
         block.totals[row] = static_cast<std::int32_t>(total);
-    }
-}
-
-inline void CorrectSums(const OffsetCorrection& block)
-{
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        std::int32_t* sums = block.sums + row * block.sumStride;
-        for (Size c = 0; c < block.columns; ++c)
-            sums[c] = static_cast<std::int32_t>(sums[c] - std::int64_t{block.totals[row]} * block.offsets[c]);
     }
 }
 
@@ -70,50 +90,6 @@ void Requantize(const Requantization& block, const ByteResult& result)
 }
 
 #else
-
-template <Size Count, typename Wide, typename Narrow>
-HWY_INLINE void WidenVector(const Narrow* from, Wide* to, int offset)
-{
-    const hn::FixedTag<Wide, Count> d;
-    if constexpr (sizeof(Wide) == sizeof(float))
-    {
-        const Ints wide = hn::PromoteTo(IntTag(), hn::LoadU(hn::Rebind<Narrow, IntTag>(), from));
-        Store(to, hn::ConvertTo(d, wide - hn::Set(IntTag(), offset)));
-    }
-    else if constexpr (sizeof(Wide) == 1)
-        hn::StoreU(hn::LoadU(d, from) ^ hn::Set(d, static_cast<Wide>(offset)), d, to);
-    else
-        hn::StoreU(LoadShorts(from, d) - hn::Set(d, static_cast<Wide>(offset)), d, to);
-}
-
-template <typename Wide, typename Narrow>
-void WidenRows(const Widening<Wide>& argument)
-{
-    // A row may end in half a vector, if a whole one would overrun the slack.
-    constexpr Size widest = ByteLanes / Size{sizeof(Wide)};
-    constexpr Size slack = sizeof(Wide) == 1 ? CopiedSlack : WidenedSlack;
-    constexpr Size lanes = widest < slack ? widest : slack;
-    const Widening<Wide> block = argument;
-    const auto* input = static_cast<const Narrow*>(block.input);
-    const Size room = static_cast<const Narrow*>(block.limit) - input;
-    const Size reach = (block.length + lanes - 1) / lanes * lanes;
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        const Narrow* from = input + row * block.inputStride;
-        Wide* to = block.output + row * block.outputStride;
-        const Size whole = row * block.inputStride + reach <= room ? reach : reach - lanes;
-        Size i = 0;
-        for (; i + widest <= whole; i += widest)
-            WidenVector<widest>(from + i, to + i, block.offset);
-        if (lanes < widest && i < whole)
-        {
-            WidenVector<lanes>(from + i, to + i, block.offset);
-            i += lanes;
-        }
-        for (; i < block.length; ++i)
-            to[i] = WidenOne<Wide>(from[i], block.offset);
-    }
-}
 
 template <typename T>
 void TotalRows(const RowTotals& argument)
@@ -135,19 +111,6 @@ void TotalRows(const RowTotals& argument)
             total = hn::ReorderWidenMulAccumulate(ints, LoadShorts(input + k, shorts), ones, total, other);
         block.totals[row] =
             static_cast<std::int32_t>(hn::GetLane(hn::SumOfLanes(ints, total + other)) - block.depth * block.offset);
-    }
-}
-
-inline void CorrectSums(const OffsetCorrection& argument)
-{
-    const OffsetCorrection block = argument;
-    for (Size row = 0; row < block.rows; ++row)
-    {
-        const Ints total = hn::Set(IntTag(), block.totals[row]);
-        std::int32_t* sums = block.sums + row * block.sumStride;
-        for (Size c = 0; c < block.columns; c += Lanes)
-            hn::StoreU(hn::LoadU(IntTag(), sums + c) - total * hn::LoadU(IntTag(), block.offsets + c), IntTag(),
-                       sums + c);
     }
 }
 
@@ -218,6 +181,21 @@ void Requantize(const Requantization& argument, const ByteResult& coding)
 }
 
 #endif
+
+/// Unsigned, since an accumulator may wrap around before it is corrected.
+inline void CorrectSums(const OffsetCorrection& argument)
+{
+    const OffsetCorrection block = argument;
+    const hn::RebindToUnsigned<Tag> d;
+    const auto* offsets = reinterpret_cast<const std::uint32_t*>(block.offsets);
+    for (Size row = 0; row < block.rows; ++row)
+    {
+        const auto total = hn::Set(d, static_cast<std::uint32_t>(block.totals[row]));
+        auto* sums = reinterpret_cast<std::uint32_t*>(block.sums) + row * block.sumStride;
+        for (Size c = 0; c < block.columns; c += Lanes)
+            hn::StoreU(hn::LoadU(d, sums + c) - total * hn::LoadU(d, offsets + c), d, sums + c);
+    }
+}
 
 constexpr IntegerGemmKernels ListGemmKernels()
 {

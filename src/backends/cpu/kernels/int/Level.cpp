@@ -17,11 +17,8 @@ constinit const IntegerKernels integerKernels = {
     .multiply = MultiplyRows,
     .rescale = RescaleRows,
 
-    .quantize = Quantize,
-    .dequantize = Dequantize,
-    .quantizeShorts = QuantizeShorts,
-    .dequantizeShorts = DequantizeShorts,
-    .intsToFloats = IntsToFloats,
+    .quantize = {Quantize, QuantizeShorts},
+    .dequantize = {Dequantize, DequantizeWide<std::int16_t>, DequantizeWide<std::int32_t>},
     .extendRange = ExtendRange,
     .blendColumns = BlendColumns,
     .blendRows = BlendRows,

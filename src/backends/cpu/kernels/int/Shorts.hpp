@@ -14,21 +14,40 @@ HWY_INLINE void StoreShorts(D /*d*/, std::int16_t* to, hn::Vec<D> steps, int off
     hn::StoreU(hn::DemoteTo(shorts, hn::NearestInt(steps) + hn::Set(hn::RebindToSigned<D>(), offset)), shorts, to);
 }
 
-inline void QuantizeShorts(short* to, const float* from, Size length, float scale, short low, short high)
+/// Calls convert(tag, to, from) on each vector of a QuantizeRows or a DequantizeRows, whose elements have these types.
+template <typename Out, typename In, typename Rows, typename Convert>
+HWY_INLINE void ConvertWideRows(const Rows block, const Convert& convert)
 {
-    ForEachVector(length, [=]<typename D>(D d, Size i) {
-        const auto steps = hn::LoadU(d, from + i) / hn::Set(d, scale);
-        const auto bounded =
-            hn::Clamp(hn::IfThenElseZero(hn::Eq(steps, steps), steps), hn::Set(d, low), hn::Set(d, high));
-        StoreShorts(d, to + i, bounded);
+    const bool isOneRow = block.outputStride * sizeof *block.output == block.length * sizeof(Out) &&
+                          block.inputStride * sizeof *block.input == block.length * sizeof(In);
+    for (Size row = 0; row < (isOneRow ? 1 : block.rows); ++row)
+    {
+        auto* to = reinterpret_cast<Out*>(block.output + row * block.outputStride);
+        const auto* from = reinterpret_cast<const In*>(block.input + row * block.inputStride);
+        ForEachVector(block.length * (isOneRow ? block.rows : 1),
+                      [&](auto d, Size i) __attribute__((always_inline)) { convert(d, to + i, from + i); });
+    }
+}
+
+inline void QuantizeShorts(const QuantizeRows& block)
+{
+    ConvertWideRows<std::int16_t, float>(block, [block](auto d, std::int16_t* to, const float* from) {
+        const auto steps = hn::LoadU(d, from) / hn::Set(d, block.scale);
+        StoreShorts(
+            d, to,
+            hn::Clamp(hn::IfThenElseZero(hn::Eq(steps, steps), steps), hn::Set(d, block.low), hn::Set(d, block.high)));
     });
 }
 
-inline void DequantizeShorts(float* to, const short* from, Size length, float scale)
+template <typename T>
+void DequantizeWide(const DequantizeRows& block)
 {
-    ForEachVector(length, [=]<typename D>(D d, Size i) {
-        const auto steps = hn::PromoteTo(hn::RebindToSigned<D>(), hn::LoadU(hn::Rebind<std::int16_t, D>(), from + i));
-        hn::StoreU(hn::ConvertTo(d, steps) * hn::Set(d, scale), d, to + i);
+    ConvertWideRows<float, T>(block, [scale = block.scale]<typename D>(D d, float* to, const T* from) {
+        const auto stored = hn::LoadU(hn::Rebind<T, D>(), from);
+        if constexpr (sizeof(T) == 2)
+            hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored)) * hn::Set(d, scale), d, to);
+        else
+            hn::StoreU(hn::ConvertTo(d, stored), d, to);
     });
 }
 

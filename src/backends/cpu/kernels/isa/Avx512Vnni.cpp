@@ -11,14 +11,8 @@ namespace
 struct Avx512VnniTiles
 {
     using Vector = Vector512;
-    static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
-                                          .weights = ElementType::Signed8,
-                                          .mr = 8,
-                                          .nr = 32,
-                                          .kr = 4,
-                                          .unit = 16,
-                                          .headerBytes = sizeof(std::int32_t),
-                                          .macsPerCycle = 96};
+    static constexpr Size TileRows = 8;
+    static constexpr Size MacsPerCycle = 96;
 
     static Vector AddProducts(Vector accumulators, Vector inputs, Vector weights)
     {

@@ -11,14 +11,8 @@ namespace
 struct AvxVnniTiles
 {
     using Vector = Vector256;
-    static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
-                                          .weights = ElementType::Signed8,
-                                          .mr = 6,
-                                          .nr = 16,
-                                          .kr = 4,
-                                          .unit = 8,
-                                          .headerBytes = sizeof(std::int32_t),
-                                          .macsPerCycle = 56};
+    static constexpr Size TileRows = 6;
+    static constexpr Size MacsPerCycle = 56;
 
     static Vector AddProducts(Vector accumulators, Vector inputs, Vector weights)
     {

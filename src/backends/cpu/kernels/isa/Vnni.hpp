@@ -21,12 +21,19 @@ namespace ulna::cpu::ULNA_LEVEL
 using Vector256 [[gnu::vector_size(32)]] = std::uint32_t;
 using Vector512 [[gnu::vector_size(64)]] = std::uint32_t;
 
-/// `Isa` has the Shape, the type Vector, and AddProducts().
+/// `Isa` has the type Vector, TileRows, MacsPerCycle and AddProducts(). A tile is two vectors wide.
 template <typename Isa>
 struct Vnni
 {
     using Vector = typename Isa::Vector;
-    static constexpr Microkernel Shape = Isa::Shape;
+    static constexpr Microkernel Shape = {.input = ElementType::Unsigned8,
+                                          .weights = ElementType::Signed8,
+                                          .mr = Isa::TileRows,
+                                          .nr = 2 * sizeof(Vector) / 4,
+                                          .kr = 4,
+                                          .unit = sizeof(Vector) / 4,
+                                          .headerBytes = sizeof(std::int32_t),
+                                          .macsPerCycle = Isa::MacsPerCycle};
 
     template <Size Rows, Size Units>
     [[gnu::always_inline]] static void AddStep(Vector (&accumulators)[Rows * Units], const char* rows, Size rowStride,

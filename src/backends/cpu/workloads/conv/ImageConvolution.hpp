@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 
 namespace ulna::cpu

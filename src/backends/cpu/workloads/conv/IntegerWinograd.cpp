@@ -133,8 +133,6 @@ private:
     WinogradGemm m_Gemm;
 };
 
-} // namespace
-
 const char* CheckIntegerWinograd(const Query& query)
 {
     constexpr const char* slower = "the direct convolution is quicker";
@@ -154,9 +152,11 @@ const char* CheckIntegerWinograd(const Query& query)
     const Size leastTiles = Points * channels * output[3] * 2 > 2 * GetCpuModel().l2Bytes ? 36 : 6;
     if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 || tiles < leastTiles)
         return slower;
-    return CheckIntegerGemm(query);
+    return workload::integerGemm.check(query);
 }
 
-WorkloadPtr MakeIntegerWinograd(const Setup& setup) { return std::make_unique<IntegerWinograd>(setup); }
+} // namespace
+
+const WorkloadType workload::integerWinograd = {.check = CheckIntegerWinograd, .make = Make<IntegerWinograd>};
 
 } // namespace ulna::cpu

@@ -40,10 +40,7 @@ public:
         }
     }
 
-    static Size OffsetOf(const Image& image, const Position& at)
-    {
-        return at.image * image.batchStride + at.y * image.rowStride + at.x * image.pixelStride;
-    }
+    static Size OffsetOf(const Image& image, const Position& at) { return image.OffsetOf(at.image, at.y, at.x); }
 
     /// The part of an image from a position on, or from so many pixels above it and to its left.
     static Patch PatchOf(const Image& image, Position at, Size above = 0, Size left = 0)

@@ -9,8 +9,6 @@
 #include "backends/cpu/workloads/gemm/GemmLayer.hpp"
 #include "base/Format.hpp"
 
-#include <ulna/backends/Cancellation.hpp>
-
 #include <bit>
 #include <cmath>
 
@@ -278,6 +276,16 @@ double WithWeights(double arithmetic, double floats)
     return std::max(arithmetic, reading) + std::min(arithmetic, reading) / 8;
 }
 
+const char* CheckWinograd(const Query& query)
+{
+    return ChooseWinogradTile(query.op.head, query.kernels) > 0 ? nullptr : "the direct convolution is quicker";
+}
+
+WorkloadPtr MakeWinograd(const Setup& setup)
+{
+    return std::make_unique<WinogradWorkload>(setup, ChooseWinogradTile(setup.op.head, setup.kernels));
+}
+
 } // namespace
 
 bool SuitsWinograd(const Layer& layer)
@@ -339,14 +347,6 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     return chosen;
 }
 
-const char* CheckWinograd(const Query& query)
-{
-    return ChooseWinogradTile(query.op.head, query.kernels) > 0 ? nullptr : "the direct convolution is quicker";
-}
-
-WorkloadPtr MakeWinograd(const Setup& setup)
-{
-    return std::make_unique<WinogradWorkload>(setup, ChooseWinogradTile(setup.op.head, setup.kernels));
-}
+const WorkloadType workload::winograd = {.check = CheckWinograd, .make = MakeWinograd};
 
 } // namespace ulna::cpu

@@ -8,7 +8,6 @@
 //     sums     | point 0: tile 0's strip, tile 1's strip, ... | point 1: ...              for each thread
 #pragma once
 
-#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 

@@ -10,8 +10,8 @@ namespace ulna::cpu
 namespace
 {
 
-/// The quads of a run stay in the first cache.
-constexpr Size QuadScratchBytes = Size{16} * 1024;
+/// The interleaved rows of a run stay in L1.
+constexpr Size InterleavedBytes = Size{16} * 1024;
 
 class DotDepthwise final : public IntegerDepthwise
 {
@@ -25,14 +25,13 @@ public:
     {
         const Size most = (MostColumns(m_Kernel, m_Y) - m_X.Extent()) / m_X.stride + 1;
         m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
-        m_ScratchEach = QuadScratchBytes;
-        m_ScratchBytes = m_ScratchEach * Threads();
+        ReserveThreadScratch(InterleavedBytes);
         m_KernelName = "integer depthwise on bytes";
     }
 
-    static Size MostColumns(const DotDepthwiseKernels& quads, const WindowAxis& y)
+    static Size MostColumns(const DotDepthwiseKernels& kernel, const WindowAxis& y)
     {
-        return QuadScratchBytes / (RoundUp<Size>(y.size, 4) * quads.blockChannels);
+        return InterleavedBytes / (RoundUp<Size>(y.size, 4) * kernel.blockChannels);
     }
 
 private:
@@ -48,7 +47,7 @@ private:
     }
 
     /// The sums of each lane's weights follow them.
-    void PackQuads(std::int8_t* packed, const Byte* weights) const
+    void PackWeights(std::int8_t* packed, const Byte* weights) const
     {
         const Size size = m_Kernel.blockChannels;
         const Size height = DivideUp<Size>(m_Y.size, 4);
@@ -74,7 +73,7 @@ private:
         m_Packed =
             Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() + 4 * m_Lanes,
                  [this](void* packed) {
-                     PackQuads(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
+                     PackWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
                  });
         const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
         const Byte stored = m_Zeros[0] ^ m_Flip;
@@ -86,10 +85,23 @@ private:
             m_Starts[lane] = m_Requantizer.BiasOf(ChannelOf(lane)) - zero * sums[lane];
             m_Factors[lane] = m_Requantizer.FactorOf(ChannelOf(lane));
         }
+        m_Layer = {m_Y.size,
+                   m_X.size,
+                   m_X.stride,
+                   m_X.dilation,
+                   m_Out.channels,
+                   m_Flip,
+                   stored,
+                   static_cast<const std::int8_t*>(m_Packed.get()),
+                   m_Starts.data(),
+                   m_Factors.data(),
+                   m_Requantizer.GetResult(),
+                   m_Out.pixelStride};
     }
 
-    void RunRow(DotDepthwiseRun& run, const Byte* image, Size y, Byte* output) const
+    void RunRow(const Byte* image, Size y, Byte* output, Byte* scratch) const
     {
+        DotDepthwiseRun run = {m_Layer, scratch};
         for (Size x = 0; x < m_Out.width; x += m_RunPixels)
         {
             const Size first = m_X.First(x);
@@ -115,28 +127,10 @@ private:
     {
         // Shuffling and requantizing a block take about 24 cycles, and its products one for each tap.
         const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Kernel.blockChannels;
-        Split(m_Out.batch * m_Out.height, static_cast<double>(cycles), [&](Size begin, Size end, unsigned thread) {
-            DotDepthwiseRun run = {};
-            run.height = m_Y.size;
-            run.width = m_X.size;
-            run.stride = m_X.stride;
-            run.dilation = m_X.dilation;
-            run.channels = m_Out.channels;
-            run.flip = m_Flip;
-            run.offset = m_Zeros[0] ^ m_Flip;
-            run.weights = static_cast<const std::int8_t*>(m_Packed.get());
-            run.starts = m_Starts.data();
-            run.factors = m_Factors.data();
-            run.result = m_Requantizer.GetResult();
-            run.interleaved = reinterpret_cast<Byte*>(m_Scratch + thread * m_ScratchEach);
-            run.outputStride = m_Out.pixelStride;
-            for (Size row = begin; row < end; ++row)
-            {
-                const Size image = row / m_Out.height;
-                const Size y = row % m_Out.height;
-                RunRow(run, Input<Byte>(0) + image * m_In.batchStride, y,
-                       Output<Byte>() + image * m_Out.batchStride + y * m_Out.rowStride);
-            }
+        const auto* input = Input<Byte>(0);
+        auto* output = Output<Byte>();
+        SplitRows(m_Out, static_cast<double>(cycles), [&](Size image, Size y, unsigned thread) {
+            RunRow(input + m_In.OffsetOf(image, 0), y, output + m_Out.OffsetOf(image, y), ThreadScratch<Byte>(thread));
         });
     }
 
@@ -147,18 +141,19 @@ private:
     Size m_RunPixels = 0;
     std::vector<std::int32_t> m_Starts;
     std::vector<float> m_Factors;
+    DotDepthwiseLayer m_Layer = {};
 };
 
 } // namespace
 
 WorkloadPtr TryDotDepthwise(const Setup& setup, Requantizer& requantizer)
 {
-    const DotDepthwiseKernels* quads = setup.integers.gemm.dotDepthwise;
+    const DotDepthwiseKernels* kernel = setup.integers.gemm.dotDepthwise;
     const WindowAxis y = WindowAlong(setup.op.head, 0);
     // The kernel takes the weights as int8 with no zero point.
-    if (!quads || CodingOf(setup.op.Input(1).info).offset != 128 || !requantizer.KernelMayRequantize() ||
-        setup.op.OutputShape()[3] < quads->leastChannels || y.size > MaxDotDepthwiseRows ||
-        2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*quads, y))
+    if (!kernel || CodingOf(setup.op.Input(1).info).offset != 128 || !requantizer.KernelMayRequantize() ||
+        setup.op.OutputShape()[3] < kernel->leastChannels || y.size > MaxDotDepthwiseRows ||
+        2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*kernel, y))
         return nullptr;
     return std::make_unique<DotDepthwise>(setup, std::move(requantizer));
 }

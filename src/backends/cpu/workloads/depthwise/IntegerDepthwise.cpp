@@ -4,7 +4,6 @@
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 
-#include <ulna/backends/Cancellation.hpp>
 #include <ulna/backends/DerivedConstant.hpp>
 
 namespace ulna::cpu
@@ -25,9 +24,7 @@ public:
         // Each row has slack for what widening spills.
         m_Shape.bufferRowStride += WidenedSlack;
         m_BufferBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
-        m_ScratchEach =
-            m_BufferBytes + RoundUp((m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize, CacheLineBytes);
-        m_ScratchBytes = m_ScratchEach * Threads();
+        ReserveThreadScratch(m_BufferBytes + (m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize);
         m_KernelName = "integer " + m_Layer->GetName();
     }
 
@@ -61,9 +58,9 @@ private:
     {
         const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.bufferPixelStride == m_In.channels;
         GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_InputInfo.GetDataType()))](
-            {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels,
-             source + image * m_In.batchStride + y * m_In.rowStride, m_In.pixelStride, source + m_InputBytes,
-             m_InputInfo.GetQuantizationOffset(), to, m_Shape.bufferPixelStride});
+            {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels, source + m_In.OffsetOf(image, y),
+             m_In.pixelStride, source + m_InputBytes, m_InputInfo.GetQuantizationOffset(), to,
+             m_Shape.bufferPixelStride});
     }
 
     void RunRows(const Byte* source, Byte* result, Size image, Size begin, Size end, std::byte* scratch) const
@@ -91,8 +88,7 @@ private:
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
                 m_Requantizer.Store(sums + row * SumRow(), m_Shape.bufferPixelStride,
                                     {(isOneRun ? rows : 1) * m_Out.width, 0, m_Out.channels,
-                                     result + image * m_Out.batchStride + (y + row) * m_Out.rowStride,
-                                     m_Out.pixelStride});
+                                     result + m_Out.OffsetOf(image, y + row), m_Out.pixelStride});
         }
     }
 
@@ -106,7 +102,7 @@ private:
               [&](Size begin, Size end, unsigned thread) {
                   for (Size image = begin / units; image * units < end; ++image)
                       RunRows(Input<Byte>(0), Output<Byte>(), image, std::max<Size>(begin - image * units, 0) * unit,
-                              std::min((end - image * units) * unit, m_Out.height), m_Scratch + thread * m_ScratchEach);
+                              std::min((end - image * units) * unit, m_Out.height), ThreadScratch(thread));
               });
     }
 
@@ -122,22 +118,12 @@ class ShortDepthwise final : public IntegerDepthwise
 public:
     ShortDepthwise(const Setup& setup, Requantizer requantizer) : IntegerDepthwise(setup, std::move(requantizer))
     {
-        m_ScratchEach = RoundUp((m_Out.width * m_Out.channels + WidenedSlack) * FloatSize, CacheLineBytes);
-        m_ScratchBytes = m_ScratchEach * Threads();
+        ReserveThreadScratch((m_Out.width * m_Out.channels + WidenedSlack) * FloatSize);
         m_KernelName = "integer depthwise of 16 bits";
     }
 
 private:
     Size Taps() const { return m_Y.size * m_X.size; }
-
-    /// The taps [first, end) of an output index that lie within so many inputs.
-    static std::pair<Size, Size> TapsInside(const WindowAxis& axis, Size index, Size inputs)
-    {
-        const auto before = [&](Size place) {
-            return std::min(DivideUp(std::max<Size>(place - axis.First(index), 0), axis.dilation), axis.size);
-        };
-        return {before(0), before(inputs)};
-    }
 
     void Configure() override
     {
@@ -152,51 +138,37 @@ private:
         });
     }
 
-    void SumRow(const std::int16_t* image, Size y, std::int32_t* sums) const
-    {
-        const auto [top, bottom] = TapsInside(m_Y, y, m_In.height);
-        CancelCheck cancel;
-        for (Size x = 0; x < m_Out.width; ++x)
-        {
-            cancel.Count(m_Y.size * m_X.size);
-            const auto [left, right] = TapsInside(m_X, x, m_In.width);
-            const Size corner = (m_Y.First(y) + top * m_Y.dilation) * m_In.rowStride +
-                                (m_X.First(x) + left * m_X.dilation) * m_In.pixelStride;
-            const bool isEmpty = top == bottom || left == right;
-            GetIntegerKernels().gemm.sumWindow({isEmpty ? image : image + corner, bottom - top,
-                                                m_Y.dilation * m_In.rowStride, right - left,
-                                                m_X.dilation * m_In.pixelStride, m_Out.channels,
-                                                static_cast<const std::int32_t*>(m_Packed.get()) +
-                                                    (isEmpty ? 0 : top * m_X.size + left) * m_Out.channels,
-                                                m_X.size * m_Out.channels, sums + x * m_Out.channels});
-        }
-    }
-
     void Run() const override
     {
-        Split(m_Out.batch * m_Out.height, static_cast<double>(m_Out.width * m_Out.channels * (Taps() + 4)) / 4,
-              [&](Size begin, Size end, unsigned thread) {
-                  auto* sums = reinterpret_cast<std::int32_t*>(m_Scratch + thread * m_ScratchEach);
-                  for (Size row = begin; row < end; ++row)
-                  {
-                      const Size image = row / m_Out.height;
-                      const Size y = row % m_Out.height;
-                      SumRow(Input<std::int16_t>(0) + image * m_In.batchStride, y, sums);
-                      std::byte* result = Output<std::byte>() + (image * m_Out.batchStride + y * m_Out.rowStride) *
-                                                                    GetDataTypeSize(m_OutputInfo.GetDataType());
-                      m_Requantizer.Store(sums, m_Out.channels,
-                                          {m_Out.width, 0, m_Out.channels, result, m_Out.pixelStride});
-                  }
-              });
+        const auto* input = Input<std::int16_t>(0);
+        auto* output = Output<std::byte>();
+        const auto* weights = static_cast<const std::int32_t*>(m_Packed.get());
+        const Size channels = m_Out.channels;
+        const auto cycles = static_cast<double>(m_Out.width * channels * (Taps() + 4)) / 4;
+        SplitRows(m_Out, cycles, [&](Size image, Size y, unsigned thread) {
+            auto* sums = ThreadScratch<std::int32_t>(thread);
+            const WindowAxis::Taps rows = m_Y.TapsInside(y, m_In.height);
+            CancelCheck cancel;
+            for (Size x = 0; x < m_Out.width; ++x)
+            {
+                cancel.Count(Taps());
+                const WindowAxis::Taps columns = m_X.TapsInside(x, m_In.width);
+                GetIntegerKernels().gemm.sumWindow({input + m_In.OffsetOf(image, rows.position, columns.position),
+                                                    rows.count, m_Y.dilation * m_In.rowStride, columns.count,
+                                                    m_X.dilation * m_In.pixelStride, channels,
+                                                    weights + (rows.skipped * m_X.size + columns.skipped) * channels,
+                                                    m_X.size * channels, sums + x * channels});
+            }
+            std::byte* row = output + m_Out.OffsetOf(image, y) * GetDataTypeSize(m_OutputInfo.GetDataType());
+            m_Requantizer.Store(sums, channels, {m_Out.width, 0, channels, row, m_Out.pixelStride});
+        });
     }
 };
-
-} // namespace
 
 const char* CheckIntegerDepthwise(const Query& query)
 {
     const FusedOp& op = query.op;
-    if (const char* reason = CheckIntegerGemm(query))
+    if (const char* reason = workload::integerGemm.check(query))
         return reason;
     if (!IsDepthwise(op.head) || op.slots.size() == 4)
         return UnsupportedType;
@@ -216,5 +188,9 @@ WorkloadPtr MakeIntegerDepthwise(const Setup& setup)
     WorkloadPtr dot = TryDotDepthwise(setup, requantizer);
     return dot ? std::move(dot) : std::make_unique<ByteDepthwise>(setup, std::move(requantizer));
 }
+
+} // namespace
+
+const WorkloadType workload::integerDepthwise = {.check = CheckIntegerDepthwise, .make = MakeIntegerDepthwise};
 
 } // namespace ulna::cpu

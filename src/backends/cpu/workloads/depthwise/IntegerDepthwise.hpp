@@ -15,7 +15,6 @@ protected:
     {}
 
     const Requantizer m_Requantizer;
-    Size m_ScratchEach = 0;
 };
 
 /// For 8-bit tensors. Null, with the requantizer left as it is, unless the level's dot products suit the layer.

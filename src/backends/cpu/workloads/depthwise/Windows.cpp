@@ -1,9 +1,7 @@
 // The layers that slide a window over each channel by itself: depthwise convolution and pooling.
 #include "backends/cpu/fusion/DepthFirst.hpp"
-#include "backends/cpu/workloads/Image.hpp"
+#include "backends/cpu/kernels/Microkernel.hpp"
 #include "base/Format.hpp"
-
-#include <ulna/backends/Cancellation.hpp>
 
 namespace ulna::cpu
 {
@@ -50,25 +48,17 @@ protected:
     template <typename Kernel>
     void ForEachRow(const RowRange& range, const Kernel& kernel) const
     {
-        // Most windows are not dilated, and a division takes as long as a short row.
-        const auto tapsWithin = [this](Size rows) {
-            return rows <= 0 ? 0 : m_Y.dilation == 1 ? rows : DivideUp(rows, m_Y.dilation);
-        };
         for (Size y = range.begin; y < range.end; ++y)
         {
-            const Size top = m_Y.First(y);
-            const Size skipped = tapsWithin(-top);
-            const Size rows = std::max<Size>(std::min(tapsWithin(m_In.height - top), m_Y.size) - skipped, 0);
-            const Size first = top + skipped * m_Y.dilation;
+            const auto [skipped, rows, first] = m_Y.TapsInside(y, m_In.height);
             const bool wrapped = first >= range.wrapRow;
-            const Size from = range.sourceShift + range.image * m_In.batchStride + first * m_In.rowStride -
-                              (wrapped ? range.wrapOffset : 0);
-            const Size to = range.resultShift + range.image * m_Out.batchStride + y * m_Out.rowStride;
+            const Size from = range.sourceShift + m_In.OffsetOf(range.image, first) - (wrapped ? range.wrapOffset : 0);
+            const Size to = range.resultShift + m_Out.OffsetOf(range.image, y);
             kernel({range.operands.source + (rows > 0 ? from : 0), rows, m_Y.dilation * m_In.rowStride,
                     m_In.pixelStride, m_In.width, m_X.size, m_X.stride, m_X.dilation, m_X.padBefore,
                     range.operands.result + to, m_Out.pixelStride, m_Out.width, m_Out.channels,
-                    wrapped ? rows : tapsWithin(range.wrapRow - first), range.wrapOffset},
-                   rows > 0 ? skipped : 0);
+                    wrapped ? rows : m_Y.TapsWithin(range.wrapRow - first), range.wrapOffset},
+                   skipped);
         }
     }
 
@@ -125,23 +115,20 @@ private:
         WindowRowLayer::Configure(strides);
         const Size lanes = m_Kernels.lanes;
         const Size blocks = DivideUp(m_Channels, lanes);
-        const auto fill = [&](void* memory) {
-            auto* packed = static_cast<float*>(memory);
+        const auto fill = [&](void* packed) {
+            // A block is laid out as a GEMM's panel of one vector, with the taps for its depth.
+            const Microkernel layout = {
+                .mr = 1, .nr = lanes, .unit = lanes, .headerBytes = FloatSize, .macsPerCycle = 0};
+            const Size taps = m_Y.size * m_X.size;
             const std::shared_ptr<const void> weights = m_Weights->Read();
             const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
-            const Size taps = m_Y.size * m_X.size;
-            std::fill_n(packed, blocks * BlockSize(), 0.0F);
-            for (Size block = 0; block < blocks; ++block, packed += BlockSize())
-            {
-                const Size first = std::max<Size>(std::min(block * lanes, m_Channels - lanes), 0);
-                for (Size lane = 0; lane < std::min(lanes, m_Channels); ++lane)
-                {
-                    packed[lane] = bias ? static_cast<const float*>(bias.get())[first + lane] : 0;
-                    for (Size tap = 0; tap < taps; ++tap)
-                        packed[(1 + tap) * lanes + lane] =
-                            static_cast<const float*>(weights.get())[(first + lane) * taps + tap];
-                }
-            }
+            const WeightSource source = {
+                .weights = weights.get(), .columnStride = taps, .bias = static_cast<const float*>(bias.get())};
+            const Size columns = std::min(lanes, m_Channels);
+            for (Size block = 0; block < blocks; ++block)
+                PackInterleaved(layout, source,
+                                {std::min(block * lanes, m_Channels - columns), columns, lanes, 1, taps, taps},
+                                static_cast<float*>(packed) + block * BlockSize());
         };
         m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize() * FloatSize, fill);
     }

@@ -1,6 +1,7 @@
 // Unary and Binary on floats, alone and as layers of a depth-first chain.
 #include "backends/cpu/fusion/DepthFirst.hpp"
-#include "backends/cpu/workloads/elementwise/JoinRows.hpp"
+#include "backends/cpu/workloads/elementwise/Function.hpp"
+#include "backends/cpu/workloads/elementwise/RowBlocks.hpp"
 
 #include <numeric>
 
@@ -9,30 +10,13 @@ namespace ulna::cpu
 namespace
 {
 
-/// A row of kernels/Functions.hpp. It has no name if the function has no kernel.
-struct Function
-{
-    const char* name = nullptr;
-    RowKernel UnaryKernels::* unary = nullptr;
-    RowKernel BinaryKernels::* binary = nullptr;
-    double cycles = 0; ///< For each vector.
-};
-
 Function FunctionOf(const Layer& layer)
 {
     const auto* unary = layer.As<UnaryDescriptor>();
     const auto* binary = layer.As<BinaryDescriptor>();
     if (unary && unary->function == UnaryFunction::Log && layer.GetOperation().IsStrict())
         return {.name = "strict log", .unary = &UnaryKernels::strictLog, .cycles = 150};
-#define ULNA_UNARY(Name, member, text, cost, kernel)                                                                   \
-    if (unary && unary->function == UnaryFunction::Name)                                                               \
-        return {.name = text, .unary = &UnaryKernels::member, .cycles = cost};
-#define ULNA_BINARY(Name, member, text, cost, kernel)                                                                  \
-    if (binary && binary->function == BinaryFunction::Name)                                                            \
-        return {.name = text, .binary = &BinaryKernels::member, .cycles = cost};
-    ULNA_UNARY_KERNELS(ULNA_UNARY)
-    ULNA_BINARY_KERNELS(ULNA_BINARY)
-    return {};
+    return unary ? FindFunction(unary->function) : binary ? FindFunction(binary->function) : Function{};
 }
 
 /// A fused op's function, bound to its parameters and to one level's kernel.
@@ -67,26 +51,14 @@ public:
     {
         constexpr Size manyRows = 32;
         constexpr Size longEnough = 128;
-        const Size stepA = m_Loops.ElementStride(1);
-        const Size stepB = m_Loops.ElementStride(2);
-        m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
-            const RowBlock block = {rows,
-                                    count,
-                                    output + at[0] + first,
-                                    m_Loops.RowStride(0),
-                                    a + at[1] + first * stepA,
-                                    m_Loops.RowStride(1),
-                                    b + at[2] + first * stepB,
-                                    m_Loops.RowStride(2),
-                                    stepA == 0,
-                                    stepB == 0,
-                                    m_Alpha,
-                                    m_Beta};
-            if (!m_Function.binary || rows < manyRows || count >= longEnough || block.aIsScalar)
+        ForEachRowBlock(m_Loops, output, a, b, begin, end, first, count, [&](RowBlock block) {
+            block.alpha = m_Alpha;
+            block.beta = m_Beta;
+            if (!m_Function.binary || block.rows < manyRows || count >= longEnough || block.aIsScalar)
                 return m_Kernel(block);
             // The joined row is a whole number of vectors.
             const Size copies = RoundUp(DivideUp(longEnough, count), m_Lanes / std::gcd(m_Lanes, count));
-            rows < 8 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
+            block.rows < 8 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
         });
     }
 
@@ -170,6 +142,11 @@ private:
     OperandStrides m_Strides = {};
 };
 
+const char* CheckElementwise(const Query& query)
+{
+    return FunctionOf(query.op.head).name ? nullptr : UnsupportedFunction;
+}
+
 } // namespace
 
 std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source)
@@ -179,11 +156,6 @@ std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const 
 
 double CyclesPerVector(const Layer& layer) { return FunctionOf(layer).cycles; }
 
-const char* CheckElementwise(const Query& query)
-{
-    return FunctionOf(query.op.head).name ? nullptr : UnsupportedFunction;
-}
-
-WorkloadPtr MakeElementwise(const Setup& setup) { return std::make_unique<ElementwiseWorkload>(setup); }
+const WorkloadType workload::elementwise = {.check = CheckElementwise, .make = Make<ElementwiseWorkload>};
 
 } // namespace ulna::cpu

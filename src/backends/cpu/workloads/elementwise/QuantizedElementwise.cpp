@@ -1,7 +1,7 @@
 // Unary, Binary and Convert on quantized tensors.
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
-#include "backends/cpu/workloads/elementwise/JoinRows.hpp"
+#include "backends/cpu/workloads/elementwise/RowBlocks.hpp"
 
 #include <cmath>
 #include <functional>
@@ -40,11 +40,7 @@ protected:
         const auto* a = Input<Byte>(m_Slots[0]);
         const auto* b = Input<Byte>(m_Slots[1]);
         SplitLoops(m_Loops, cyclesPerElement, [&](Size begin, Size end, Size first, Size count) {
-            m_Loops.ForEachBlock(begin, end, [&](const LoopNest::Offsets& at, Size rows) {
-                const auto start = [&](std::size_t k) { return at[k] + first * m_Loops.ElementStride(k); };
-                visit(ByteRows{rows, count, output + start(0), m_Loops.RowStride(0), a + start(1), m_Loops.RowStride(1),
-                               b + start(2), m_Loops.RowStride(2), Repeats(1)});
-            });
+            ForEachRowBlock(m_Loops, output, a, b, begin, end, first, count, visit);
         });
     }
 
@@ -58,13 +54,6 @@ private:
 };
 
 Span<Layer> TailOf(const Layer& layer) { return {PartsOf(layer).begin() + 1, PartsOf(layer).size() - 1}; }
-
-bool OnlyClamps(const Layer& layer)
-{
-    const auto* unary = layer.As<UnaryDescriptor>();
-    return unary && unary->function == UnaryFunction::Clamp &&
-           layer.GetInputs()[0].info.IsTypeSpaceMatch(layer.GetOutputs()[0].info);
-}
 
 /// For a Convert between bytes, which is quicker by arithmetic than by table, unless that would overflow.
 std::optional<ByteArithmetic> RescalingOf(const Layer& layer)
@@ -302,22 +291,10 @@ private:
     std::optional<BinaryFunction> m_Function;
 };
 
-} // namespace
-
-const char* CheckByteElementwise(const Query& query)
+template <bool (*Runs)(const Layer& head, Span<Layer> tail)>
+const char* CheckFunctions(const Query& query)
 {
-    const Layer& head = query.op.head;
-    const bool suits = (HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(TailOf(query.op.whole), HasTable);
-    return suits ? nullptr : UnsupportedFunction;
-}
-
-const char* CheckWidenedElementwise(const Query& query)
-{
-    const Layer& head = query.op.head;
-    const auto* binary = head.As<BinaryDescriptor>();
-    const bool isKnown =
-        binary ? binary->function <= BinaryFunction::Prelu : head.GetKind() == LayerKind::Convert || OnlyClamps(head);
-    return isKnown && std::ranges::all_of(TailOf(query.op.whole), OnlyClamps) ? nullptr : UnsupportedFunction;
+    return Runs(query.op.head, TailOf(query.op.whole)) ? nullptr : UnsupportedFunction;
 }
 
 const char* CheckInt16Table(const Query& query)
@@ -327,9 +304,12 @@ const char* CheckInt16Table(const Query& query)
                                                                                                   : UnsupportedType;
 }
 
-WorkloadPtr MakeByteElementwise(const Setup& setup) { return std::make_unique<BytesWorkload>(setup); }
-WorkloadPtr MakeWidenedElementwise(const Setup& setup) { return std::make_unique<WidenedWorkload>(setup); }
-WorkloadPtr MakeInt16Table(const Setup& setup) { return std::make_unique<WideTableWorkload>(setup); }
-WorkloadPtr MakeConvert(const Setup& setup) { return std::make_unique<ConvertWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::byteElementwise = {.check = CheckFunctions<RunsOnBytes>, .make = Make<BytesWorkload>};
+const WorkloadType workload::widenedElementwise = {.check = CheckFunctions<RunsThroughFloats>,
+                                                   .make = Make<WidenedWorkload>};
+const WorkloadType workload::int16Table = {.check = CheckInt16Table, .make = Make<WideTableWorkload>};
+const WorkloadType workload::convert = {.make = Make<ConvertWorkload>};
 
 } // namespace ulna::cpu

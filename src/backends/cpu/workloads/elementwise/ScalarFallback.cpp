@@ -287,13 +287,6 @@ private:
     Size m_InputStep = 0;
 };
 
-} // namespace
-
-bool IsWhole(DataType type)
-{
-    return !IsFloatType(type) && !IsQuantizedType(type) && type != DataType::Unsigned64 && type != DataType::Complex64;
-}
-
 const char* CheckScalarFallback(const Query& query)
 {
     const Layer& layer = query.op.head;
@@ -312,7 +305,14 @@ const char* CheckScalarFallback(const Query& query)
                                                                                             : UnsupportedFunction;
 }
 
-WorkloadPtr MakeScalarFallback(const Setup& setup) { return std::make_unique<ScalarWorkload>(setup); }
-WorkloadPtr MakeCumSum(const Setup& setup) { return std::make_unique<CumSumWorkload>(setup); }
+} // namespace
+
+bool IsWhole(DataType type)
+{
+    return !IsFloatType(type) && !IsQuantizedType(type) && type != DataType::Unsigned64 && type != DataType::Complex64;
+}
+
+const WorkloadType workload::scalarFallback = {.check = CheckScalarFallback, .make = Make<ScalarWorkload>};
+const WorkloadType workload::cumSum = {.check = CheckScalarFallback, .make = Make<CumSumWorkload>};
 
 } // namespace ulna::cpu

@@ -1,6 +1,5 @@
 #include "backends/cpu/workloads/gemm/Gemm.hpp"
 
-#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "base/Format.hpp"
 
 #include <utility>
@@ -330,7 +329,7 @@ void GemmTask::Multiply(const PackedRows& rows)
                                 : nullptr,
                 .residualStride = layout.rows.ElementStride(Side)};
             if (m_Gemm.m_SumsIn64Bits)
-                format.requantizer.value().Store(totals + row * stride, stride, target);
+                format.requantizer.value().StoreWide(totals + row * stride, stride, target);
             else
                 format.Store(operands, rows, row, m_Accumulators + row * stride, stride, target);
         });

@@ -83,12 +83,11 @@ void GemmLayer::PackConstants(std::byte* packed) const
     if (const std::optional<WeightOnlyWeights>& quantized = m_Format.quantizedWeights)
     {
         // Taps are selected by whole bytes.
-        const bool needsBytes = m_Phases && !std::ranges::all_of(m_Phases->All(), &Phase::HasAllTaps);
-        const WeightOnlyWeights::Integers integers = needsBytes ? quantized->ReadBytes() : quantized->Read();
+        source.hasNibbles =
+            quantized->Bits() == 4 && (!m_Phases || std::ranges::all_of(m_Phases->All(), &Phase::HasAllTaps));
         for (Size channel = 0; channel < (m_Matrices ? 1 : m_Groups) * m_Columns; ++channel)
             scales.push_back(quantized->Scale(channel));
-        weights = integers.memory;
-        source.hasNibbles = integers.areNibbles;
+        weights = quantized->Read(source.hasNibbles);
         source.flip = quantized->Flip();
         source.zeroPoint = quantized->Offset();
         source.scales = scales.data();

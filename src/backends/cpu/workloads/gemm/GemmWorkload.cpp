@@ -88,8 +88,6 @@ bool CanRequantizeTo(const TensorInfo& result)
 
 bool HasConstantWeights(const FusedOp& op) { return op.Constant(1) && (op.slots.size() == 2 || op.Constant(2)); }
 
-} // namespace
-
 const char* CheckFloatGemm(const Query& query)
 {
     return query.op.head.GetKind() == LayerKind::MatMul ? nullptr : Phases::Refusal(query.op);
@@ -112,11 +110,6 @@ const char* CheckDynamicGemm(const Query& query)
     return weights && weights->Bits() == 8 && weights->Offset() == 0 ? nullptr : "its weights are not symmetric int8";
 }
 
-WorkloadPtr MakeDynamicGemm(const Setup& setup)
-{
-    return std::make_unique<GemmWorkload>(setup, GemmFormat::Kind::Dynamic);
-}
-
 const char* CheckIntegerGemm(const Query& query)
 {
     const FusedOp& op = query.op;
@@ -137,9 +130,12 @@ const char* CheckIntegerGemm(const Query& query)
     return op.Constant(1) ? Phases::Refusal(op) : "its integer weights must be constant";
 }
 
-WorkloadPtr MakeIntegerGemm(const Setup& setup)
-{
-    return std::make_unique<GemmWorkload>(setup, GemmFormat::Kind::Integer);
-}
+} // namespace
+
+const WorkloadType workload::floatGemm = {.check = CheckFloatGemm, .make = MakeFloatGemm};
+const WorkloadType workload::dynamicGemm = {.check = CheckDynamicGemm,
+                                            .make = Make<GemmWorkload, GemmFormat::Kind::Dynamic>};
+const WorkloadType workload::integerGemm = {.check = CheckIntegerGemm,
+                                            .make = Make<GemmWorkload, GemmFormat::Kind::Integer>};
 
 } // namespace ulna::cpu

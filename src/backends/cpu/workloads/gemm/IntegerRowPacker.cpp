@@ -3,7 +3,6 @@
 // Padding is filled with the zero point.
 //
 // Each copy writes whole vectors and so spills past its end. Rows are therefore always written from left to right.
-#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/workloads/gemm/Gemm.hpp"
 
 #include <utility>

@@ -29,13 +29,13 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
     const float outputScale = m_Output.GetQuantizationScale();
     for (std::size_t c = 0; c < columns; ++c)
     {
-        m_WideFactors[c] = inputScale * op.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
+        m_Factors[c] = m_WideFactors[c] =
+            inputScale * op.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
         // As on CpuRef, half of the range is left for the sum itself.
         constexpr std::int64_t limit = std::int64_t{1} << 62;
         if (bias)
             m_WideBiases[c] = isWide ? std::clamp(static_cast<const std::int64_t*>(bias.get())[c], -limit, limit)
                                      : static_cast<const std::int32_t*>(bias.get())[c];
-        m_Factors[c] = m_WideFactors[c];
         m_Biases[c] = static_cast<std::int32_t>(m_WideBiases[c]);
         if (std::abs(m_WideBiases[c]) <= LargestKernelBias)
             m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
@@ -46,7 +46,7 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
             m_Biases[c] = 0;
         }
     }
-    if (!IsQuantizedByte(m_Output))
+    if (!m_StoresBytes)
         return;
 
     m_Result = {CodingOf(m_Output)};
@@ -88,20 +88,6 @@ inline int Requantizer::QuantizeSum(std::int64_t sum, Size column) const
     return static_cast<int>(std::min(0x1p17F, std::max(-0x1p17F, steps)) + 0x1.8p23F - 0x1.8p23F);
 }
 
-template <typename Sum>
-void Requantizer::FinishOutliers(Sum* sums, Size stride, const Target& target) const
-{
-    for (auto column = std::ranges::lower_bound(m_Outliers, target.firstColumn);
-         column != m_Outliers.end() && *column < target.firstColumn + target.columns; ++column)
-    {
-        for (Size r = 0; r < target.rows; ++r)
-        {
-            Sum& sum = sums[r * stride + *column - target.firstColumn];
-            sum = static_cast<Sum>(QuantizeSum(static_cast<std::int64_t>(sum), *column));
-        }
-    }
-}
-
 template <typename Write>
 void Requantizer::StoreBytes(const Target& target, const Write& write) const
 {
@@ -128,46 +114,44 @@ void Requantizer::Activate(const Target& target) const
                          *m_Table);
 }
 
-Requantization Requantizer::Describe(const void* sums, Size stride, const Target& target, void* output,
-                                     Size outputStride) const
+template <typename Sum>
+void Requantizer::Store(Sum* sums, Size stride, const Target& target) const
 {
-    return {target.rows,
-            target.columns,
-            sums,
-            stride,
-            m_Biases.data() + target.firstColumn,
-            m_Factors.data() + target.firstColumn,
-            static_cast<Byte*>(output),
-            outputStride};
-}
-
-void Requantizer::Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const
-{
-    StoreBytes(target, [&](Byte* output, Size outputStride) {
-        kernel(Describe(sums, stride, target, output, outputStride), m_Result);
-    });
-}
-
-void Requantizer::Store(std::int32_t* sums, Size stride, const Target& target) const
-{
-    FinishOutliers(sums, stride, target);
-    if (IsQuantizedByte(m_Output))
-        return Requantize(m_Kernels.gemm.requantize, sums, stride, target);
+    // The kernels give an outlier column a bias of 0 and a factor of 1, so its sums become its results here.
+    for (auto column = std::ranges::lower_bound(m_Outliers, target.firstColumn);
+         column != m_Outliers.end() && *column < target.firstColumn + target.columns; ++column)
+    {
+        for (Size r = 0; r < target.rows; ++r)
+        {
+            Sum& sum = sums[r * stride + *column - target.firstColumn];
+            sum = static_cast<Sum>(QuantizeSum(static_cast<std::int64_t>(sum), *column));
+        }
+    }
+    const auto into = [&](void* output, Size outputStride) -> Requantization {
+        return {target.rows,
+                target.columns,
+                sums,
+                stride,
+                &m_Biases[target.firstColumn],
+                &m_Factors[target.firstColumn],
+                static_cast<Byte*>(output),
+                outputStride};
+    };
+    const auto kernel = std::is_same_v<Sum, float> ? m_Kernels.gemm.requantizeFloats : m_Kernels.gemm.requantize;
+    if (m_StoresBytes)
+        return StoreBytes(target,
+                          [&](Byte* output, Size outputStride) { kernel(into(output, outputStride), m_Result); });
     if (m_Output.IsQuantized())
-        return m_Kernels.gemm.requantizeToShorts(Describe(sums, stride, target, target.output, target.outputStride),
+        return m_Kernels.gemm.requantizeToShorts(into(target.output, target.outputStride),
                                                  m_Output.GetQuantizationOffset());
     for (Size r = 0; r < target.rows; ++r)
-        std::copy_n(sums + r * stride, target.columns,
-                    static_cast<std::int32_t*>(target.output) + r * target.outputStride);
+        std::copy_n(sums + r * stride, target.columns, static_cast<Sum*>(target.output) + r * target.outputStride);
 }
 
-void Requantizer::Store(float* sums, Size stride, const Target& target) const
-{
-    FinishOutliers(sums, stride, target);
-    Requantize(m_Kernels.gemm.requantizeFloats, sums, stride, target);
-}
+template void Requantizer::Store(std::int32_t*, Size, const Target&) const;
+template void Requantizer::Store(float*, Size, const Target&) const;
 
-void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& target) const
+void Requantizer::StoreWide(const std::int64_t* sums, Size stride, const Target& target) const
 {
     const auto write = [&]<typename T>(T* output, Size outputStride, int offset, int low, int high, int flip) {
         for (Size r = 0; r < target.rows; ++r)
@@ -177,7 +161,7 @@ void Requantizer::Store(const std::int64_t* sums, Size stride, const Target& tar
                     std::clamp(QuantizeSum(sums[r * stride + c], target.firstColumn + c) + offset, low, high) ^ flip);
         }
     };
-    if (!IsQuantizedByte(m_Output))
+    if (!m_StoresBytes)
         return write(static_cast<std::int16_t*>(target.output), target.outputStride, m_Output.GetQuantizationOffset(),
                      -32768, 32767, 0);
     StoreBytes(target, [&](Byte* output, Size outputStride) {

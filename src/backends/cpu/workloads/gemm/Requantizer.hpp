@@ -29,10 +29,10 @@ public:
     /// Whether a sum of so many terms, with its bias, fits in 32 bits.
     bool Fits(Size depth) const;
 
-    /// The first two need Fits(), and the second a result of 8 bits. They may change the sums.
-    void Store(std::int32_t* sums, Size stride, const Target& target) const;
-    void Store(float* sums, Size stride, const Target& target) const;
-    void Store(const std::int64_t* sums, Size stride, const Target& target) const;
+    /// For sums that Fits() allows, which it may change. They are int32 or, for a result of 8 bits, whole floats.
+    template <typename Sum>
+    void Store(Sum* sums, Size stride, const Target& target) const;
+    void StoreWide(const std::int64_t* sums, Size stride, const Target& target) const;
 
     /// Whether a kernel may requantize by itself: with the next three, and then Activate().
     bool KernelMayRequantize() const { return m_Outliers.empty() && !m_Add; }
@@ -43,21 +43,15 @@ public:
     void Activate(const Target& target) const;
 
 private:
-    using Kernel = void (*)(const Requantization&, const ByteResult&);
-
     int QuantizeSum(std::int64_t sum, Size column) const;
-    /// Replaces the sums of the outlier columns by their quantized results, less the zero point.
-    template <typename Sum>
-    void FinishOutliers(Sum* sums, Size stride, const Target& target) const;
     /// Calls write(memory, stride) for the requantized sums, and then adds the residual and activates.
     template <typename Write>
     void StoreBytes(const Target& target, const Write& write) const;
-    Requantization Describe(const void* sums, Size stride, const Target& target, void* output, Size outputStride) const;
-    void Requantize(Kernel kernel, const void* sums, Size stride, const Target& target) const;
 
     const IntegerKernels& m_Kernels;
     const DataType m_Input;
     const TensorInfo m_Output;
+    const bool m_StoresBytes = IsQuantizedByte(m_Output);
     std::vector<std::int64_t> m_WideBiases;
     std::vector<float> m_WideFactors;
     /// The columns whose biases are too large for the kernels, to which they have a bias of 0 and a factor of 1.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
 namespace ulna::cpu

@@ -12,13 +12,6 @@ namespace ulna::cpu
 class WeightOnlyWeights
 {
 public:
-    /// Dense, in the order of the float weights.
-    struct Integers
-    {
-        std::shared_ptr<const void> memory;
-        bool areNibbles;
-    };
-
     /// `head` is a FusedOp's: a convolution or a MatMul. Nothing if its weights are floats, are quantized in another
     /// form, or are too few to gain by staying quantized. By default that is as many as would fit, as floats, in the
     /// scratch into which the GEMM dequantizes them.
@@ -31,9 +24,11 @@ public:
     int Offset() const { return m_Offset; }
     float Scale(Size channel) const { return m_Scales[m_Scales.size() > 1 ? static_cast<std::size_t>(channel) : 0]; }
 
-    /// Gives nibbles if Bits() is 4.
-    Integers Read() const { return Bits() == 4 ? Integers{m_Weights->GetPacked().Read(), true} : ReadBytes(); }
-    Integers ReadBytes() const { return {m_Weights->ReadBytes(), false}; }
+    /// The integers, dense and in the order of the float weights. They may be read as nibbles if Bits() is 4.
+    std::shared_ptr<const void> Read(bool asNibbles) const
+    {
+        return asNibbles ? m_Weights->GetPacked().Read() : m_Weights->ReadBytes();
+    }
 
 private:
     WeightOnlyWeights() = default;

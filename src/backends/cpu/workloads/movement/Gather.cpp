@@ -163,10 +163,6 @@ private:
     Size m_RunBytes = 0; ///< Of a slice, or 0 if it is strided on either side.
 };
 
-} // namespace
-
-WorkloadPtr MakeGather(const Setup& setup) { return std::make_unique<GatherWorkload>(setup); }
-
 const char* CheckDequantizingGather(const Query& query)
 {
     const TensorInfo& table = query.op.Input(0).info;
@@ -174,5 +170,10 @@ const char* CheckDequantizingGather(const Query& query)
     return query.op.head.As<GatherDescriptor>()->dequantize && isNarrow ? nullptr
                                                                         : "it dequantizes only tables of 8 or 4 bits";
 }
+
+} // namespace
+
+const WorkloadType workload::gather = {.make = Make<GatherWorkload>};
+const WorkloadType workload::dequantizingGather = {.check = CheckDequantizingGather, .make = Make<GatherWorkload>};
 
 } // namespace ulna::cpu

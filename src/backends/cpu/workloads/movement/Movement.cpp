@@ -134,8 +134,6 @@ private:
     std::vector<Copy> m_Copies;
 };
 
-} // namespace
-
 const char* CheckCopy(const Query& query)
 {
     const FusedOp& op = query.op;
@@ -146,6 +144,8 @@ const char* CheckCopy(const Query& query)
     return nullptr;
 }
 
-WorkloadPtr MakeCopy(const Setup& setup) { return std::make_unique<MovementWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::copy = {.check = CheckCopy, .make = Make<MovementWorkload>};
 
 } // namespace ulna::cpu

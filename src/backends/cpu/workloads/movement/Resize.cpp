@@ -1,6 +1,5 @@
 // Nearest and linear resizes of float and quantized images.
 #include "backends/common/Sampling.hpp"
-#include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 
@@ -20,7 +19,7 @@ public:
     explicit ResizeWorkload(const Setup& setup) : CpuWorkload(setup)
     {
         m_KernelName += m_IsNearest ? " nearest" : " linear";
-        m_ScratchBytes = m_IsFloat || m_IsNearest ? 0 : Threads() * ScratchRows * m_RowFloats * FloatSize;
+        ReserveThreadScratch(m_IsFloat || m_IsNearest ? 0 : ScratchRows * m_RowFloats * FloatSize);
     }
 
 private:
@@ -120,7 +119,7 @@ private:
             Blends blends = {};
             if (m_ScratchBytes > 0)
             {
-                float* scratch = reinterpret_cast<float*>(m_Scratch) + thread * ScratchRows * m_RowFloats;
+                auto* scratch = ThreadScratch<float>(thread);
                 blends = {scratch, {{{scratch + m_RowFloats, nullptr}, {scratch + 2 * m_RowFloats, nullptr}}}};
             }
             for (Size index = begin; index < end; ++index)
@@ -158,8 +157,6 @@ private:
     std::vector<ResizeTap> m_ColumnTaps;
 };
 
-} // namespace
-
 const char* CheckResize(const Query& query)
 {
     const FusedOp& op = query.op;
@@ -170,6 +167,8 @@ const char* CheckResize(const Query& query)
     return op.head.As<ResizeDescriptor>()->method > ResizeMethod::Linear ? "it has no kernel for that method" : nullptr;
 }
 
-WorkloadPtr MakeResize(const Setup& setup) { return std::make_unique<ResizeWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::resize = {.check = CheckResize, .make = Make<ResizeWorkload>};
 
 } // namespace ulna::cpu

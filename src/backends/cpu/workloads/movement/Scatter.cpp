@@ -85,14 +85,14 @@ private:
     std::vector<Copy> m_Copies;
 };
 
-} // namespace
-
 const char* CheckScatter(const Query& query)
 {
-    return query.op.head.As<ScatterDescriptor>()->function == ScatterFunction::Replace ? CheckCopy(query)
-                                                                                       : UnsupportedFunction;
+    const bool replaces = query.op.head.As<ScatterDescriptor>()->function == ScatterFunction::Replace;
+    return replaces ? workload::copy.check(query) : UnsupportedFunction;
 }
 
-WorkloadPtr MakeScatter(const Setup& setup) { return std::make_unique<ScatterWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::scatter = {.check = CheckScatter, .make = Make<ScatterWorkload>};
 
 } // namespace ulna::cpu

@@ -1,9 +1,6 @@
 // Pooling and Reduce on quantized tensors. Both take grids of pixels to single ones.
-#include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
-
-#include <ulna/backends/Cancellation.hpp>
 
 #include <limits>
 
@@ -102,17 +99,8 @@ struct EvenWindows
 {
     Size begin;
     Size count;
-    Size first; ///< Where the first output's first such tap lies.
-    Size taps;
+    WindowAxis::Taps taps; ///< Of the first output.
 };
-
-EvenWindows TapsInside(const WindowAxis& window, Size index, Size inputSize)
-{
-    const Size start = window.First(index);
-    const Size skipped = DivideUp(std::max<Size>(-start, 0), window.dilation);
-    const Size taps = std::min(DivideUp(std::max<Size>(inputSize - start, 0), window.dilation), window.size) - skipped;
-    return taps > 0 ? EvenWindows{index, 1, start + skipped * window.dilation, taps} : EvenWindows{index, 1, 0, 0};
-}
 
 class PoolingWorkload final : public GridsWorkload
 {
@@ -139,13 +127,13 @@ private:
         const auto mostTogether = static_cast<Size>(CyclesBetweenChecks / std::max(CyclesPerPixel(), 1.0));
         for (Size x = 0; x < m_Out.width; ++x)
         {
-            const EvenWindows next = TapsInside(m_X, x, m_In.width);
+            const WindowAxis::Taps taps = m_X.TapsInside(x, m_In.width);
             EvenWindows* last = m_Columns.empty() ? nullptr : &m_Columns.back();
-            if (last && last->count < mostTogether && last->taps == next.taps &&
-                last->first + last->count * m_X.stride == next.first)
+            if (last && last->count < mostTogether && last->taps.count == taps.count &&
+                last->taps.position + last->count * m_X.stride == taps.position)
                 ++last->count;
             else
-                m_Columns.push_back(next);
+                m_Columns.push_back({x, 1, taps});
         }
     }
 
@@ -154,25 +142,19 @@ private:
         const auto* input = Input<Byte>(0);
         auto* output = Output<Byte>();
         const float ratio = m_InputInfo.GetQuantizationScale() / m_OutputInfo.GetQuantizationScale();
-        const auto runRow = [&](Size image, const EvenWindows& rows) {
-            const Byte* from = input + image * m_In.batchStride + rows.first * m_In.rowStride;
-            Byte* to = output + image * m_Out.batchStride + rows.begin * m_Out.rowStride;
+        SplitRows(m_Out, CyclesPerPixel() * static_cast<double>(m_Out.width), [&](Size image, Size y, unsigned) {
+            const WindowAxis::Taps rows = m_Y.TapsInside(y, m_In.height);
             CancelCheck cancel;
-            for (const EvenWindows& columns : m_Columns)
+            for (const auto& [x, windows, columns] : m_Columns)
             {
-                cancel.Count(rows.taps * columns.taps * columns.count);
-                const Size count = m_IsMax ? 1 : std::max<Size>(rows.taps * columns.taps, 1);
-                Reduce({from + columns.first * m_In.pixelStride, rows.taps, m_Y.dilation * m_In.rowStride, columns.taps,
-                        m_X.dilation * m_In.pixelStride, m_Out.channels, to + columns.begin * m_Out.pixelStride,
-                        columns.count, m_X.stride * m_In.pixelStride, m_Out.pixelStride,
-                        ratio / static_cast<float>(count)});
+                cancel.Count(rows.count * columns.count * windows);
+                const Size divisor = m_IsMax ? 1 : std::max<Size>(rows.count * columns.count, 1);
+                Reduce({input + m_In.OffsetOf(image, rows.position, columns.position), rows.count,
+                        m_Y.dilation * m_In.rowStride, columns.count, m_X.dilation * m_In.pixelStride, m_Out.channels,
+                        output + m_Out.OffsetOf(image, y, x), windows, m_X.stride * m_In.pixelStride, m_Out.pixelStride,
+                        ratio / static_cast<float>(divisor)});
             }
-        };
-        Split(m_Out.batch * m_Out.height, CyclesPerPixel() * static_cast<double>(m_Out.width),
-              [&](Size begin, Size end, unsigned /*thread*/) {
-                  for (Size index = begin; index < end; ++index)
-                      runRow(index / m_Out.height, TapsInside(m_Y, index % m_Out.height, m_In.height));
-              });
+        });
     }
 
     const WindowAxis m_Y;
@@ -220,10 +202,6 @@ private:
     LoopNest m_Grid;
 };
 
-} // namespace
-
-WorkloadPtr MakeQuantizedPooling(const Setup& setup) { return std::make_unique<PoolingWorkload>(setup); }
-
 const char* CheckQuantizedReduce(const Query& query)
 {
     const FusedOp& op = query.op;
@@ -237,6 +215,9 @@ const char* CheckQuantizedReduce(const Query& query)
     return !isKnown ? UnsupportedFunction : isGrid ? nullptr : "it reduces quantized tensors over two axes at most";
 }
 
-WorkloadPtr MakeQuantizedReduce(const Setup& setup) { return std::make_unique<QuantizedReduceWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::quantizedPooling = {.check = CheckPooling, .make = Make<PoolingWorkload>};
+const WorkloadType workload::quantizedReduce = {.check = CheckQuantizedReduce, .make = Make<QuantizedReduceWorkload>};
 
 } // namespace ulna::cpu

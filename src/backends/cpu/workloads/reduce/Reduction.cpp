@@ -136,7 +136,7 @@ private:
             std::array<int, MostLines> found; // Only what is written is read.
             const Byte* first = input + at[1];
             if (m_InputInfo.IsQuantized())
-                m_Quantizer.FindExtremes(m_IsMax, {first, m_Length, lines, stride, 0, found.data()}, m_Step);
+                m_Quantizer.FindExtremes(m_IsMax, {first, m_Length, m_Step, lines, stride, found.data()});
             else
                 (m_IsMax ? m_Kernels.argMax : m_Kernels.argMin)({reinterpret_cast<const float*>(first), m_Length,
                                                                  m_Step / size, lines, stride / size, found.data()});
@@ -167,16 +167,6 @@ private:
     LoopNest m_Lines; ///< Over the indices, the input, and TopK's values.
 };
 
-} // namespace
-
-TensorShape ReducedShape(const TensorShape& input, const TensorShape& output)
-{
-    TensorShape shape = input;
-    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
-        shape[axis] /= output[axis];
-    return shape;
-}
-
 const char* CheckArgReduce(const Query& query)
 {
     const TensorInfo& input = query.op.Input(0).info;
@@ -195,7 +185,17 @@ const char* CheckReduce(const Query& query)
     return query.op.Input(0).info.GetNumElements() == 0 ? "its input is empty" : nullptr;
 }
 
-WorkloadPtr MakeArgReduce(const Setup& setup) { return std::make_unique<ArgReduceWorkload>(setup); }
-WorkloadPtr MakeReduce(const Setup& setup) { return std::make_unique<ReduceWorkload>(setup); }
+} // namespace
+
+TensorShape ReducedShape(const TensorShape& input, const TensorShape& output)
+{
+    TensorShape shape = input;
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        shape[axis] /= output[axis];
+    return shape;
+}
+
+const WorkloadType workload::reduce = {.check = CheckReduce, .make = Make<ReduceWorkload>};
+const WorkloadType workload::argReduce = {.check = CheckArgReduce, .make = Make<ArgReduceWorkload>};
 
 } // namespace ulna::cpu

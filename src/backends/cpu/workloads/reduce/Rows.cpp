@@ -62,7 +62,7 @@ class QuantizedSoftmaxWorkload final : public RowsWorkload
 public:
     explicit QuantizedSoftmaxWorkload(const Setup& setup) : RowsWorkload(setup)
     {
-        m_ScratchBytes = Threads() * m_PieceFloats * FloatSize;
+        ReserveThreadScratch(m_RowsAtOnce * m_Length * FloatSize);
         for (std::size_t distance = 0; m_HasBytes && distance < m_Terms.size(); ++distance)
             m_Terms[distance] = TermAt(static_cast<int>(distance));
     }
@@ -101,7 +101,7 @@ private:
         const auto flip = static_cast<Byte>(m_From.Result().coding.flip ^ reversal);
         const Size stride = m_Loops.RowStride(1);
         std::array<int, MaxRowsAtOnce> extremes; // Only what is written is read.
-        m_From.FindExtremes(rises, {input, m_Length, rows, stride, 0, extremes.data()}, m_From.ElementSize());
+        m_From.FindExtremes(rises, {input, m_Length, m_From.ElementSize(), rows, stride, extremes.data()});
         for (Size row = 0; row < rows; ++row, input += stride)
         {
             if (m_HasBytes)
@@ -121,8 +121,7 @@ private:
         SplitBlocks(m_Loops, cost.Of(m_Length), [&](const LoopNest::Offsets& at, Size rows, unsigned thread) {
             for (Size row = 0; row < rows; row += m_RowsAtOnce)
                 RunPiece(output + at[0] + row * m_Loops.RowStride(0), input + at[1] + row * m_Loops.RowStride(1),
-                         std::min(m_RowsAtOnce, rows - row),
-                         reinterpret_cast<float*>(m_Scratch) + thread * m_PieceFloats);
+                         std::min(m_RowsAtOnce, rows - row), ThreadScratch<float>(thread));
         });
     }
 
@@ -133,7 +132,6 @@ private:
     const float m_Scale = m_OutputInfo.GetQuantizationScale();
     /// Their floats take a quarter of L1.
     const Size m_RowsAtOnce = std::clamp<Size>(GetCpuModel().l1Bytes / 4 / FloatSize / m_Length, 1, MaxRowsAtOnce);
-    const Size m_PieceFloats = RoundUp(m_RowsAtOnce * m_Length, CacheLineBytes / FloatSize);
     std::array<std::int32_t, 256> m_Terms = {};
 };
 
@@ -166,7 +164,8 @@ private:
 
         auto* output = Output<Byte>();
         Split(m_Count, QuantizeCycles, [&](Size begin, Size end, unsigned /*thread*/) {
-            GetIntegerKernels().quantize({1, end - begin, output + begin, 0, input + begin, 0, *scale, {{0, *offset}}});
+            GetIntegerKernels().quantize[0](
+                {1, end - begin, output + begin, 0, input + begin, 0, *scale, {{0, *offset}}});
         });
     }
 
@@ -176,15 +175,16 @@ private:
     mutable std::vector<Byte> m_Discarded = std::vector<Byte>(m_Bounds.size());
 };
 
-} // namespace
-
 const char* CheckQuantizedSoftmax(const Query& query)
 {
     return *(query.op.InputShape(0).end() - 1) <= INT32_MAX ? nullptr : "its axis is too long";
 }
 
-WorkloadPtr MakeNormalization(const Setup& setup) { return std::make_unique<NormalizationWorkload>(setup); }
-WorkloadPtr MakeQuantizedSoftmax(const Setup& setup) { return std::make_unique<QuantizedSoftmaxWorkload>(setup); }
-WorkloadPtr MakeDynamicQuantize(const Setup& setup) { return std::make_unique<DynamicQuantizeWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::normalization = {.make = Make<NormalizationWorkload>};
+const WorkloadType workload::quantizedSoftmax = {.check = CheckQuantizedSoftmax,
+                                                 .make = Make<QuantizedSoftmaxWorkload>};
+const WorkloadType workload::dynamicQuantize = {.make = Make<DynamicQuantizeWorkload>};
 
 } // namespace ulna::cpu

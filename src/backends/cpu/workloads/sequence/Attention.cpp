@@ -1,8 +1,8 @@
 // Attention, one block of queries at a time: their scores are made, masked, normalised and used while they are in
 // cache. Each thread packs the keys and values of the head that it is on, so no thread waits for another.
-#include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
+#include "backends/cpu/workloads/sequence/RowMath.hpp"
 
 #include <cmath>
 
@@ -21,7 +21,6 @@ constexpr unsigned FirstMask = 3;
 /// A multiple of the usual tiles' heights.
 constexpr Size BlockRows = 24;
 constexpr Size CacheLine = 16; ///< In floats.
-constexpr float Infinity = std::numeric_limits<float>::infinity();
 
 /// Multiplies a block by the keys or the values of one head. As many panels as fill half of L1 meet all its rows.
 void MultiplyHead(const Panels& panels, const void* packed, MatrixBlock block)
@@ -48,10 +47,9 @@ public:
           m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
           m_Keys(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]),
           m_Values(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length),
-          m_ThreadSize(PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride),
           m_PackedHeads(static_cast<std::size_t>(Threads()))
     {
-        m_ScratchBytes = Threads() * m_ThreadSize * FloatSize;
+        ReserveThreadScratch((PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride) * FloatSize);
         for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
             m_Masks.push_back({slot, setup.op.Input(slot).info.GetDataType() == DataType::Boolean});
     }
@@ -86,56 +84,44 @@ private:
             mask.strides = InputStrides(mask.slot, mask.isBoolean ? 1 : FloatSize);
     }
 
-    RowBlock InPlace(float* scores, Size rows, float alpha, float beta) const
-    {
-        return {rows, m_Length, scores, m_ScoreStride, scores, m_ScoreStride, nullptr, 0, false, false, alpha, beta};
-    }
-
-    void Combine(RowKernel kernel, float* scores, Size rows, const float* other, Size stride, bool isScalar) const
-    {
-        RowBlock block = InPlace(scores, rows, -Infinity, Infinity);
-        block.b = other;
-        block.bStride = stride;
-        block.bIsScalar = isScalar;
-        kernel(block);
-    }
-
-    void Apply(const Mask& mask, const void* elements, const Block& block, float* scores) const
+    void Apply(const Mask& mask, const void* elements, const Block& block, RowMath::Target scores) const
     {
         const ByteStrides& strides = mask.strides;
         const Size offset = block.batch * strides[0] + block.head * strides[1] + block.first * strides[2];
         if (!mask.isBoolean)
-            return Combine(m_Kernels.binary.add, scores, block.rows, static_cast<const float*>(elements) + offset,
-                           strides[2], strides[3] == 0);
+            return RowMath{m_Kernels, block.rows}.Binary(m_Kernels.binary.add, m_Length, scores,
+                                                         {static_cast<const float*>(elements) + offset, strides[2]},
+                                                         scores, {}, strides[3] == 0);
         for (Size r = 0; r < block.rows; ++r)
         {
             const auto* conditions = static_cast<const unsigned char*>(elements) + offset + r * strides[2];
             if (strides[3] != 0)
-                m_Kernels.fillWhereFalse(scores + r * m_ScoreStride, conditions, m_Length, m_Layer.fill);
+                m_Kernels.fillWhereFalse(scores[r], conditions, m_Length, m_Layer.fill);
             else if (*conditions == 0)
-                std::fill_n(scores + r * m_ScoreStride, m_Length, m_Layer.fill);
+                std::fill_n(scores[r], m_Length, m_Layer.fill);
         }
     }
 
     /// Turns the scores into attention weights: scale, masks, softmax.
-    void Weigh(const Addresses& inputs, const Block& block, float* scores) const
+    void Weigh(const Addresses& inputs, const Block& block, RowMath::Target scores) const
     {
+        const RowMath math = {m_Kernels, block.rows};
         if (!m_Masks.empty() && m_Layer.scale != 1)
-            Combine(m_Kernels.binary.mul, scores, block.rows, &m_Layer.scale, 0, true);
+            math.WithScalar(m_Kernels.binary.mul, m_Length, scores, m_Layer.scale, scores);
         for (const Mask& mask : m_Masks)
             Apply(mask, inputs[mask.slot], block, scores);
-        m_Kernels.softmax(InPlace(scores, block.rows, m_Masks.empty() ? m_Layer.scale : 1, 0));
+        math.Unary(m_Kernels.softmax, m_Length, scores, scores, m_Masks.empty() ? m_Layer.scale : 1);
         for (Size r = 0; m_Layer.zeroesNaN && r < block.rows; ++r)
         {
             // A row's weights are all NaN if any is.
-            if (std::isnan(scores[r * m_ScoreStride]))
-                std::fill_n(scores + r * m_ScoreStride, m_Length, 0.0F);
+            if (std::isnan(*scores[r]))
+                std::fill_n(scores[r], m_Length, 0.0F);
         }
     }
 
     void RunBlock(const Addresses& inputs, float* output, const Block& block, unsigned thread) const
     {
-        float* keys = reinterpret_cast<float*>(m_Scratch) + thread * m_ThreadSize;
+        auto* keys = ThreadScratch<float>(thread);
         float* values = keys + PackedSize(m_Keys);
         float* scores = values + PackedSize(m_Values);
         const auto headOf = [&](unsigned slot, Size head) {
@@ -159,7 +145,7 @@ private:
         MultiplyHead(
             m_Keys, keys,
             {block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores, m_ScoreStride});
-        Weigh(inputs, block, scores);
+        Weigh(inputs, block, {scores, m_ScoreStride});
         output += block.batch * m_OutputStrides[BatchAxis] + block.head * m_OutputStrides[HeadAxis] +
                   block.first * m_OutputStrides[PositionAxis];
         MultiplyHead(m_Values, values, {block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]});
@@ -197,20 +183,19 @@ private:
     const Size m_ScoreStride;
     const Panels m_Keys;
     const Panels m_Values;
-    const Size m_ThreadSize; ///< Of each thread's scratch, in floats.
     std::vector<Mask> m_Masks;
     std::array<ByteStrides, FirstMask> m_Strides = {};
     ByteStrides m_OutputStrides = {};
     mutable std::vector<Size> m_PackedHeads; ///< For each thread, during a run.
 };
 
-} // namespace
-
 const char* CheckAttention(const Query& query)
 {
     return query.op.Input(1).info.GetNumElements() == 0 ? "its keys are empty" : nullptr;
 }
 
-WorkloadPtr MakeAttention(const Setup& setup) { return std::make_unique<AttentionWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::attention = {.check = CheckAttention, .make = Make<AttentionWorkload>};
 
 } // namespace ulna::cpu

@@ -1,19 +1,13 @@
 // The integer LSTM. Its matrix products are GEMMs of one row, its activations are tables, and the rest is scalar loops
 // that round as CpuRef's do.
 #include "backends/cpu/workloads/Quantizer.hpp"
-#include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/sequence/RecurrentWorkload.hpp"
 #include "backends/reference/Elements.hpp"
-
-#include <ulna/backends/Cancellation.hpp>
-#include <ulna/backends/RecurrentLayout.hpp>
 
 namespace ulna::cpu
 {
 namespace
 {
-
-using At = RecurrentLayout;
 
 constexpr float GateScale = 0x1p-15F;
 constexpr int GateOne = 32767;
@@ -66,51 +60,65 @@ WideTable GateTable(const UnaryDescriptor& function, const TensorInfo& from)
     return {function, from, TensorInfo(from.GetShape(), DataType::QSymmS16, GateScale)};
 }
 
-/// One step for one row of the batch.
-class Cell
+class IntegerLstm final : public RecurrentWorkload
 {
 public:
-    Cell(const Microkernel& kernel, const RecurrentDescriptor& layer, const std::vector<TensorInfo>& inputs)
-        : m_Layer(layer), m_At(layer), m_Cells(inputs[At::cell].GetShape()[1]), m_Size(inputs[At::state].GetShape()[1]),
-          m_StateOffset(inputs[At::state].GetQuantizationOffset()),
-          m_CellScale(inputs[At::cell].GetQuantizationScale()),
-          m_SumBounds(BoundsOf<std::int16_t>(layer.clips.sums, inputs[At::inputProjection])),
-          m_CellBounds(BoundsOf<std::int16_t>(layer.clips.cell, inputs[At::cell])),
-          m_StateBounds(BoundsOf<std::int8_t>(layer.clips.projection, inputs[At::state])),
-          m_Gate(GateTable(layer.functions.gate, inputs[At::inputProjection])),
-          m_Candidate(GateTable(layer.functions.candidate, inputs[At::inputProjection])),
-          m_Squash(GateTable(layer.functions.cell, inputs[At::cell])),
-          m_Row(RoundUp(std::max(m_Cells, m_Size), kernel.depthStep)),
-          m_Sums(RoundUp(std::max(m_At.gates * m_Cells, m_Size), kernel.unit))
+    explicit IntegerLstm(const Setup& setup)
+        : RecurrentWorkload(setup), m_State(setup.op.Input(At::state).info), m_Cell(setup.op.Input(At::cell).info)
     {
-        const float sumScale = inputs[At::inputProjection].GetQuantizationScale();
-        const float stateScale = inputs[At::state].GetQuantizationScale();
-        m_WeightFactors = FactorsOf(inputs[At::weights], stateScale, sumScale);
-        if (layer.parts.peepholes)
-            m_PeepholeFactors = FactorsOf(inputs[m_At.peepholes], m_CellScale, sumScale);
-        if (layer.parts.projection)
-            m_ProjectionFactors = FactorsOf(inputs[m_At.projection], layer.hiddenScale, stateScale);
+        const Microkernel& kernel = *setup.integers.gemm.int16;
+        m_Row.resize(RoundUp(std::max(m_Cells, m_Size), kernel.depthStep));
+        m_Accumulators.resize(RoundUp(std::max(m_Sums, m_Size), kernel.unit));
+        const float sumScale = m_InputInfo.GetQuantizationScale();
+        const float stateScale = m_State.GetQuantizationScale();
+        AddMatrix(setup.op, {Panels(kernel, m_Sums, m_Size), 0, At::weights});
+        m_WeightFactors = FactorsOf(setup.op.Input(At::weights).info, stateScale, sumScale);
+        if (m_Layer.parts.peepholes)
+            m_PeepholeFactors = FactorsOf(setup.op.Input(m_At.peepholes).info, m_Cell.GetQuantizationScale(), sumScale);
+        if (!m_Layer.parts.projection)
+            return;
+        AddMatrix(setup.op, {Panels(kernel, m_Size, m_Cells), 0, m_At.projection});
+        m_ProjectionFactors = FactorsOf(setup.op.Input(m_At.projection).info, m_Layer.hiddenScale, stateScale);
     }
 
-    /// The parts that the layer lacks are null.
-    struct Weights
+private:
+    /// Into the accumulators, which may hold the vector.
+    template <typename T>
+    void Multiply(const Matrix& matrix, const T* vector, int offset) const
     {
-        const Panels& recurrentPanels;
-        const void* recurrent;
-        const std::int16_t* peepholes;
-        const Panels& projectionPanels;
-        const void* projection;
-        const std::int32_t* projectionBias;
-    };
+        std::transform(vector, vector + matrix.panels.Depth(), m_Row.begin(),
+                       [=](T x) { return static_cast<short>(x - offset); });
+        Macrokernel(matrix.panels)
+            .Multiply({1, m_Row.data(), 0, m_Accumulators.data(), 0}, matrix.panels.All(PanelsOf(matrix)));
+    }
 
-    void Step(const Weights& weights, const std::int16_t* inputProjection, std::int8_t* state, std::int16_t* cell)
+    /// Turns a gate's accumulators into its values.
+    int* Gate(unsigned gate, const std::int16_t* inputProjection, const std::int16_t* cell) const
     {
-        Multiply(weights.recurrentPanels, weights.recurrent, state, m_StateOffset);
+        const bool isCandidate = gate == m_At.candidate;
+        WideTable& function = isCandidate ? m_Candidate : m_Gate;
+        const auto* peepholes = m_Layer.parts.peepholes && !isCandidate ? Input<std::int16_t>(m_At.peepholes) : nullptr;
+        const Size first = gate * m_Cells;
+        const StoredBounds bounds = m_SumBounds;
+        for (Size row = first; row < first + m_Cells; ++row)
+        {
+            int sum = inputProjection[row] + Rescale(m_Accumulators[row], m_WeightFactors[row]);
+            if (peepholes)
+                sum = Int16(sum) + Rescale(std::int64_t{peepholes[row]} * cell[row - first], m_PeepholeFactors[row]);
+            m_Accumulators[row] = function(static_cast<std::int16_t>(bounds(sum)));
+        }
+        return &m_Accumulators[first];
+    }
+
+    /// One step for one row of the batch.
+    void Step(const std::int16_t* inputProjection, std::int8_t* state, std::int16_t* cell) const
+    {
+        Multiply(m_Matrices[0], state, m_State.GetQuantizationOffset());
         const bool isCoupled = m_Layer.cell == RecurrentCell::CoupledLstm;
-        const int* input = isCoupled ? nullptr : Gate(At::inputGate, m_Gate, inputProjection, weights.peepholes, cell);
-        const int* forget = Gate(m_At.forgetGate, m_Gate, inputProjection, weights.peepholes, cell);
-        const int* candidate = Gate(m_At.candidate, m_Candidate, inputProjection, nullptr, cell);
-        const float toCell = GateScale * GateScale / m_CellScale;
+        const int* input = isCoupled ? nullptr : Gate(At::inputGate, inputProjection, cell);
+        const int* forget = Gate(m_At.forgetGate, inputProjection, cell);
+        const int* candidate = Gate(m_At.candidate, inputProjection, cell);
+        const float toCell = GateScale * GateScale / m_Cell.GetQuantizationScale();
         for (Size c = 0; c < m_Cells; ++c)
         {
             const std::int64_t keep = forget[c];
@@ -119,126 +127,62 @@ public:
             cell[c] = static_cast<std::int16_t>(m_CellBounds(Rescale(keep * cell[c], GateScale) + added));
         }
 
-        int* hidden = Gate(m_At.outputGate, m_Gate, inputProjection, weights.peepholes, cell);
+        int* hidden = Gate(m_At.outputGate, inputProjection, cell);
         const float toHidden = GateScale * GateScale / m_Layer.hiddenScale;
         for (Size c = 0; c < m_Cells; ++c)
             hidden[c] = Int8(Rescale(std::int64_t{hidden[c]} * m_Squash(cell[c]), toHidden) + m_Layer.hiddenOffset);
-        if (!weights.projection)
+        if (!m_Layer.parts.projection)
         {
             std::transform(hidden, hidden + m_Cells, state, [](int x) { return static_cast<std::int8_t>(x); });
             return;
         }
-        Multiply(weights.projectionPanels, weights.projection, hidden, m_Layer.hiddenOffset);
+        Multiply(m_Matrices[1], hidden, m_Layer.hiddenOffset);
+        const auto* bias = Input<std::int32_t>(m_At.projectionBias);
+        const int zeroPoint = m_State.GetQuantizationOffset();
         for (Size s = 0; s < m_Size; ++s)
-        {
-            const int steps = Rescale(std::int64_t{m_Sums[s]} + weights.projectionBias[s], m_ProjectionFactors[s]);
-            state[s] = static_cast<std::int8_t>(m_StateBounds(steps + m_StateOffset));
-        }
+            state[s] = static_cast<std::int8_t>(
+                m_StateBounds(Rescale(std::int64_t{m_Accumulators[s]} + bias[s], m_ProjectionFactors[s]) + zeroPoint));
     }
 
-private:
-    /// Into the sums, which may hold the vector.
-    template <typename T>
-    void Multiply(const Panels& panels, const void* packed, const T* vector, int offset)
-    {
-        std::transform(vector, vector + panels.Depth(), m_Row.begin(),
-                       [=](T x) { return static_cast<short>(x - offset); });
-        Macrokernel(panels).Multiply({1, m_Row.data(), 0, m_Sums.data(), 0}, panels.All(packed));
-    }
-
-    /// Turns a gate's sums into its values.
-    int* Gate(unsigned gate, WideTable& function, const std::int16_t* inputProjection, const std::int16_t* peepholes,
-              const std::int16_t* cell)
-    {
-        const Size first = gate * m_Cells;
-        const StoredBounds bounds = m_SumBounds;
-        for (Size row = first; row < first + m_Cells; ++row)
-        {
-            int sum = inputProjection[row] + Rescale(m_Sums[row], m_WeightFactors[row]);
-            if (peepholes)
-                sum = Int16(sum) + Rescale(std::int64_t{peepholes[row]} * cell[row - first], m_PeepholeFactors[row]);
-            m_Sums[row] = function(static_cast<std::int16_t>(bounds(sum)));
-        }
-        return &m_Sums[first];
-    }
-
-    const RecurrentDescriptor m_Layer;
-    const RecurrentLayout m_At;
-    const Size m_Cells;
-    const Size m_Size;
-    const int m_StateOffset;
-    const float m_CellScale;
-    const StoredBounds m_SumBounds;
-    const StoredBounds m_CellBounds;
-    const StoredBounds m_StateBounds;
-    WideTable m_Gate;
-    WideTable m_Candidate;
-    WideTable m_Squash;
-    std::vector<float> m_WeightFactors;
-    std::vector<float> m_PeepholeFactors;
-    std::vector<float> m_ProjectionFactors;
-    std::vector<short> m_Row;
-    std::vector<int> m_Sums;
-};
-
-class LstmWorkload final : public RecurrentWorkload
-{
-public:
-    explicit LstmWorkload(const Setup& setup)
-        : RecurrentWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
-          m_Shape(setup.op.OutputShape()), m_Cells(setup.op.InputShape(At::cell)[1]),
-          m_Cell(*setup.integers.gemm.int16, m_Layer, setup.info.m_InputTensorInfos)
-    {
-        const Microkernel& kernel = *setup.integers.gemm.int16;
-        AddMatrix(setup.op, {Panels(kernel, m_At.gates * m_Cells, m_Shape[2]), 0, At::weights});
-        if (m_Layer.parts.projection)
-            AddMatrix(setup.op, {Panels(kernel, m_Shape[2], m_Cells), 0, m_At.projection});
-    }
-
-private:
     void Run() const override
     {
         PackVaryingMatrices();
-        const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const Cell::Weights weights = {m_Matrices.front().panels,
-                                       PanelsOf(m_Matrices.front()),
-                                       parts.peepholes ? Input<std::int16_t>(m_At.peepholes) : nullptr,
-                                       m_Matrices.back().panels,
-                                       parts.projection ? PanelsOf(m_Matrices.back()) : nullptr,
-                                       parts.projection ? Input<std::int32_t>(m_At.projectionBias) : nullptr};
-        const Size steps = m_Shape[0];
-        const Size batch = m_Shape[1];
-        const Size size = m_Shape[2];
         const auto* inputProjection = Input<std::int16_t>(At::inputProjection);
         auto* output = Output<std::int8_t>();
         auto* state = Output<std::int8_t>(1);
         auto* cell = Output<std::int16_t>(2);
-        std::copy_n(Input<std::int8_t>(At::state), batch * size, state);
-        std::copy_n(Input<std::int16_t>(At::cell), batch * m_Cells, cell);
-        for (Size done = 0; done < steps; ++done)
+        std::copy_n(Input<std::int8_t>(At::state), m_Batch * m_Size, state);
+        std::copy_n(Input<std::int16_t>(At::cell), m_Batch * m_Cells, cell);
+        for (Size done = 0; done < m_Steps; ++done)
         {
-            const Size first = (m_Layer.reverse ? steps - 1 - done : done) * batch;
-            for (Size row = 0; row < batch; ++row)
+            const Size first = (m_Layer.reverse ? m_Steps - 1 - done : done) * m_Batch;
+            for (Size row = 0; row < m_Batch; ++row)
             {
                 CheckCancelled();
-                m_Cell.Step(weights, inputProjection + (first + row) * m_At.gates * m_Cells, state + row * size,
-                            cell + row * m_Cells);
+                Step(inputProjection + (first + row) * m_Sums, state + row * m_Size, cell + row * m_Cells);
             }
-            std::copy_n(state, batch * size, output + first * size);
+            std::copy_n(state, m_Batch * m_Size, output + first * m_Size);
         }
     }
 
-    const RecurrentDescriptor m_Layer;
-    const RecurrentLayout m_At;
-    const TensorShape m_Shape;
-    const Size m_Cells;
-    mutable Cell m_Cell;
+    const TensorInfo m_State;
+    const TensorInfo m_Cell;
+    const StoredBounds m_SumBounds = BoundsOf<std::int16_t>(m_Layer.clips.sums, m_InputInfo);
+    const StoredBounds m_CellBounds = BoundsOf<std::int16_t>(m_Layer.clips.cell, m_Cell);
+    const StoredBounds m_StateBounds = BoundsOf<std::int8_t>(m_Layer.clips.projection, m_State);
+    mutable WideTable m_Gate = GateTable(m_Layer.functions.gate, m_InputInfo);
+    mutable WideTable m_Candidate = GateTable(m_Layer.functions.candidate, m_InputInfo);
+    mutable WideTable m_Squash = GateTable(m_Layer.functions.cell, m_Cell);
+    std::vector<float> m_WeightFactors;
+    std::vector<float> m_PeepholeFactors;
+    std::vector<float> m_ProjectionFactors;
+    mutable std::vector<short> m_Row; ///< The input of a GEMM, less its zero point.
+    mutable std::vector<int> m_Accumulators;
 };
-
-} // namespace
 
 const char* CheckIntegerLstm(const Query& query)
 {
+    using At = RecurrentLayout;
     const FusedOp& op = query.op;
     const RecurrentDescriptor& layer = *op.head.As<RecurrentDescriptor>();
     const bool suits = op.Input(At::inputProjection).info.IsQuantized() && !layer.parts.normalization &&
@@ -248,6 +192,8 @@ const char* CheckIntegerLstm(const Query& query)
     return suits ? nullptr : UnsupportedType;
 }
 
-WorkloadPtr MakeIntegerLstm(const Setup& setup) { return std::make_unique<LstmWorkload>(setup); }
+} // namespace
+
+const WorkloadType workload::integerLstm = {.check = CheckIntegerLstm, .make = Make<IntegerLstm>};
 
 } // namespace ulna::cpu

@@ -1,9 +1,5 @@
 #include "backends/cpu/workloads/sequence/RecurrentWorkload.hpp"
 #include "backends/cpu/workloads/sequence/RowMath.hpp"
-#include "base/Format.hpp"
-
-#include <ulna/backends/Cancellation.hpp>
-#include <ulna/backends/RecurrentLayout.hpp>
 
 #include <cmath>
 
@@ -12,7 +8,6 @@ namespace ulna::cpu
 namespace
 {
 
-using At = RecurrentLayout;
 using Bounds = RowMath::Bounds;
 using SourceRows = RowMath::Source;
 using TargetRows = RowMath::Target;
@@ -39,11 +34,7 @@ GateKernel FindGateKernel(const Kernels& kernels, const RecurrentDescriptor& lay
 class FloatRecurrent final : public RecurrentWorkload
 {
 public:
-    explicit FloatRecurrent(const Setup& setup)
-        : RecurrentWorkload(setup), m_Layer(*setup.op.head.As<RecurrentDescriptor>()), m_At(m_Layer),
-          m_Gates(FindGateKernel(m_Kernels, m_Layer)), m_Steps(setup.op.OutputShape()[0]),
-          m_Batch(setup.op.OutputShape()[1]), m_Size(setup.op.OutputShape()[2]),
-          m_Sums(setup.op.InputShape(At::inputProjection)[2]), m_Cells(m_Sums / m_At.gates)
+    explicit FloatRecurrent(const Setup& setup) : RecurrentWorkload(setup)
     {
         // The sums, one spare row and the hidden row, for each member of the batch.
         m_ScratchBytes = m_Batch * (m_Sums + 2 * m_Cells) * FloatSize;
@@ -92,8 +83,6 @@ private:
         }
     }
 
-    float* Scratch() const { return reinterpret_cast<float*>(m_Scratch); }
-
     /// The state for 0, and the cell for 1.
     SourceRows First(unsigned k) const { return {Input(At::state + k), m_FirstStrides[k]}; }
     TargetRows Last(unsigned k) const { return {Output(k + 1), m_LastStrides[k]}; }
@@ -134,7 +123,7 @@ private:
     Step FirstStep(Size row, Size rows) const
     {
         const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const TargetRows sums = {Scratch(), m_Sums};
+        const TargetRows sums = {reinterpret_cast<float*>(m_Scratch), m_Sums};
         const TargetRows spare = {sums[m_Batch], m_Cells};
         const unsigned kept = m_At.isLstm ? 1 : 0;
         Step step = {{m_Kernels, rows},
@@ -302,14 +291,7 @@ private:
         math.Binary(binary.sub, m_Cells, step.spare, candidate, step.hidden);
     }
 
-    const RecurrentDescriptor m_Layer;
-    const RecurrentLayout m_At;
-    const GateKernel m_Gates;
-    const Size m_Steps;
-    const Size m_Batch;
-    const Size m_Size;
-    const Size m_Sums;
-    const Size m_Cells;
+    const GateKernel m_Gates = FindGateKernel(m_Kernels, m_Layer);
     bool m_SharesGemms = false;
     ByteStrides m_InputProjectionStrides = {};
     ByteStrides m_SequenceStrides = {};
@@ -317,24 +299,24 @@ private:
     std::array<Size, 2> m_LastStrides = {};
 };
 
-} // namespace
-
 const char* CheckRecurrent(const Query& query)
 {
     const FusedOp& op = query.op;
     const RecurrentDescriptor& layer = *op.head.As<RecurrentDescriptor>();
-    if (op.head.GetInputs()[At::inputProjection].info.GetDataType() != DataType::Float32)
+    if (op.Input(RecurrentLayout::inputProjection).info.GetDataType() != DataType::Float32)
         return "it computes in float32 only";
     if (op.OutputShape().GetNumElements() == 0)
         return "it takes no empty sequence";
     if (layer.cell > RecurrentCell::LateResetGru)
         return "it has no kernel for that cell";
-    if (!RowMath::FindKernel(layer.functions.gate) || !RowMath::FindKernel(layer.functions.candidate) ||
-        !RowMath::FindKernel(layer.functions.cell))
+    if (!FindFunction(layer.functions.gate.function).name || !FindFunction(layer.functions.candidate.function).name ||
+        !FindFunction(layer.functions.cell.function).name)
         return "it has no recurrence with this activation";
     return nullptr;
 }
 
-WorkloadPtr MakeRecurrent(const Setup& setup) { return std::make_unique<FloatRecurrent>(setup); }
+} // namespace
+
+const WorkloadType workload::recurrent = {.check = CheckRecurrent, .make = Make<FloatRecurrent>};
 
 } // namespace ulna::cpu

@@ -4,15 +4,18 @@
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 #include "base/Format.hpp"
 
+#include <ulna/backends/RecurrentLayout.hpp>
+
 namespace ulna::cpu
 {
 
-/// What the float and the integer recurrent layers share: their matrices of weights, as the panels of a microkernel.
-/// Constant weights are packed once, and others into scratch on each run.
+/// What the float and the integer recurrent layers share: their sizes, and their weights as the panels of a
+/// microkernel. Constant weights are packed once, and others into scratch on each run.
 class RecurrentWorkload : public CpuWorkload
 {
 protected:
     using CpuWorkload::CpuWorkload;
+    using At = RecurrentLayout;
 
     struct Matrix
     {
@@ -76,6 +79,13 @@ protected:
         return matrix.weights ? matrix.packed.get() : m_Scratch + matrix.scratchOffset;
     }
 
+    const RecurrentDescriptor& m_Layer = *m_Operation.As<RecurrentDescriptor>();
+    const RecurrentLayout m_At{m_Layer};
+    const Size m_Steps = m_OutputInfo.GetShape()[0];
+    const Size m_Batch = m_OutputInfo.GetShape()[1];
+    const Size m_Size = m_OutputInfo.GetShape()[2]; ///< Of the state.
+    const Size m_Sums = m_InputInfo.GetShape()[2];  ///< For all the gates of one row of the batch.
+    const Size m_Cells = m_Sums / m_At.gates;
     std::vector<Matrix> m_Matrices; ///< The recurrent weights, then perhaps the projection or a GRU's candidate.
 
 private:

@@ -1,7 +1,6 @@
 // The machine's peak rates, against which a profile is read.
 #include <ulna/Profile.hpp>
 
-#include "backends/cpu/CpuBackend.hpp"
 #include "backends/cpu/dispatch/Levels.hpp"
 #include "base/Platform.hpp"
 
@@ -22,7 +21,7 @@ using cpu::Size;
 /// A vector of any level.
 using Sink = std::array<float, platform::MemoryAlignment / sizeof(float)>;
 
-const cpu::Kernels& GetKernels() { return *cpu::ChooseLevel(cpu::GetLevelName()).kernels; }
+const cpu::Kernels& GetKernels() { return *cpu::GetDefaultLevel().kernels; }
 
 /// The seconds of the quickest of many short rounds, since whatever else the machine does can only slow one down.
 template <typename Task>
