@@ -18,7 +18,7 @@ TensorInfo F16(const TensorShape& shape) { return {shape, DataType::Float16}; }
 /// Adds layers as the readers do, with a model's layer as the origin of its conversions.
 struct HalfNet
 {
-    void Begin(const char* name) const { net.builder.SetOrigin(std::make_shared<Origin>(Origin{name, "operator"})); }
+    void Begin(const char* name) const { net.builder.BeginLayer(name, "operator"); }
     ValueId Constant(const TensorShape& shape) const
     {
         return compose::Convert(net.builder, net.Constant(shape, 5), DataType::Float16);

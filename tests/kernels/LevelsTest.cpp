@@ -79,7 +79,7 @@ TEST(Levels, OneThatIsMissingOrWrongIsPassedOver)
     IntegerKernels multiplying = *plain.integers;
     multiplying.add = multiplying.multiply;
     const std::array<Level, 5> levels = {
-        plain, Level{"missing", [] { return false; }, plain.kernels, plain.integers},
+        plain, Level{"missing", false, plain.kernels, plain.integers},
         Level{"multiplying", plain.isOnThisCpu, plain.kernels, &multiplying, true},
         Extend({"wrong", plain.isOnThisCpu, plain.kernels, plain.integers, true}, kernel),
         Level{"sound", plain.isOnThisCpu, &wide::kernels, plain.integers, true}};

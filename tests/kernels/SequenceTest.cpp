@@ -137,6 +137,22 @@ TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
     });
 }
 
+/// CpuAcc fuses a Clamp into the Binary before it, but its loops for these types have no epilogue.
+TEST_P(Differential, BinaryThenClampWithoutVectorKernels)
+{
+    CheckExactly(40, {"scalar fallback|reference", "elementwise"}, [](Random& random) {
+        using enum BinaryFunction;
+        const DataType type =
+            std::array{DataType::Signed32, DataType::Signed64, DataType::Float64}[random.Between(0, 2)];
+        const TensorInfo info(random.Shape(random.Between(1, 3)), type);
+        const BinaryDescriptor layer = {std::array{Add, Sub, Mul, Max}[random.Between(0, 3)]};
+        return ExactCase{{info, info}, [layer](Net& net, const Values& in) {
+                             return Values{
+                                 net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -1, 6}, {net.Layer(layer, in)})};
+                         }};
+    });
+}
+
 TEST_P(Differential, CumSum)
 {
     Check(30, {"running sum", nullptr}, [](Random& random) {

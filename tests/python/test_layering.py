@@ -112,3 +112,13 @@ def test_no_source_folder_has_too_many_files():
     paths = (path for top in ("cli", "include", "python", "src") for path in (ROOT / top).rglob("*"))
     counts = Counter(path.parent for path in paths if path.is_file() and path.suffix != ".pyc")
     assert {folder: count for folder, count in counts.items() if count > MAX_FILES} == {}
+
+
+def test_cpuacc_includes_nothing_of_the_graph_the_compiler_or_the_runtime():
+    """It learns about layers and constants only through the headers that a plug-in has too."""
+    private = [SOURCE / name for name in ("graph", "compiler", "runtime", "readers")]
+    # Headers that it reaches through those of other folders count too.
+    reached = more = set(list_code("src/backends/cpu"))
+    while more := {header for file in more for header in list_includes(file)} - reached:
+        reached = reached | more
+    assert [file for file in reached if any(file.is_relative_to(folder) for folder in private)] == []
