@@ -230,6 +230,12 @@ void Plan::Prepare()
             WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); },
                         [&] { m_Workloads[id]->PostAllocationConfigure(); });
     }
+    m_Steps.clear();
+    for (const Node& node : m_Schedule.graph.nodes)
+        m_Steps.push_back(
+            {.backend = node.placement.backend ? m_Targets[*node.placement.backend].workloads.get() : nullptr,
+             .isImport = node.Kind() == LayerKind::MemImport,
+             .readsLazyTable = m_Tables.IsReadBy(node)});
     m_Configured = true;
 }
 
@@ -270,8 +276,8 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         ForEachFenced([id](ArenaFences& fences, std::byte*) { fences.Enter(id); });
         if (verifier)
             verifier->Before(id);
-        if (const Node& node = m_Schedule.graph.nodes[id]; m_Tables.IsReadBy(node))
-            LoadRows(node);
+        if (m_Steps[id].readsLazyTable)
+            LoadRows(m_Schedule.graph.nodes[id]);
         if (m_Workloads[id])
             observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
         if (verifier)
@@ -290,11 +296,11 @@ void Plan::TurnTo(const IWorkloadFactory* backend)
         last->Synchronize();
 }
 
-void Plan::TurnToBackendOf(const Node& node)
+void Plan::TurnToBackendOf(NodeId id)
 {
     // An import touches no elements, so it need not stop a device.
-    if (node.Kind() != LayerKind::MemImport)
-        TurnTo(node.placement.backend ? m_Targets[*node.placement.backend].workloads.get() : nullptr);
+    if (!m_Steps[id].isImport)
+        TurnTo(m_Steps[id].backend);
 }
 
 void Plan::EndRun() noexcept
@@ -314,7 +320,7 @@ void Plan::EndRun() noexcept
 
 void Plan::Execute(NodeId id)
 {
-    TurnToBackendOf(m_Schedule.graph.nodes[id]);
+    TurnToBackendOf(id);
     WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); }, [&] { m_Workloads[id]->Execute(); });
 }
 
@@ -326,7 +332,7 @@ void Plan::ExecuteTimed(NodeId id, const ProfileCallback& callback)
         return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
     };
     const Node& node = m_Schedule.graph.nodes[id];
-    TurnToBackendOf(node);
+    TurnToBackendOf(id);
     const std::int64_t start = now();
     const std::optional<std::int64_t> onDevice =
         WithContext([&] { return node.Describe(); }, [&] { return m_Workloads[id]->ExecuteTimed(); });

@@ -56,6 +56,15 @@ private:
         std::optional<ArenaFences> fences = {}; ///< Only in host memory, under AddressSanitizer.
     };
 
+    /// What a run needs to know of a node. A model of thousands of small layers would wait for the nodes themselves to
+    /// come from memory.
+    struct Step
+    {
+        const IWorkloadFactory* backend; ///< Null for the engine itself.
+        bool isImport;
+        bool readsLazyTable;
+    };
+
     void CreateWorkloads();
     void CreateIoBindings(const BufferStrides& buffers);
     void PlanMemory();
@@ -66,7 +75,7 @@ private:
     void ForEachFenced(const Visit& visit);
     /// Synchronizes the backend that was working, unless it is this one. Null stands for the engine itself.
     void TurnTo(const IWorkloadFactory* backend);
-    void TurnToBackendOf(const Node& node);
+    void TurnToBackendOf(NodeId id);
     void EndRun() noexcept;
     void Execute(NodeId id);
     void ExecuteTimed(NodeId id, const ProfileCallback& callback);
@@ -97,6 +106,7 @@ private:
     std::vector<ValueId> m_UnfilledConstants;
     /// Values that still need Allocate(), because their factory has no memory manager.
     std::vector<ValueId> m_Unallocated;
+    std::vector<Step> m_Steps;             ///< For each node, from the first run.
     std::vector<WorkloadReport> m_Reports; ///< For each node, from the first run that is profiled.
     bool m_Configured = false;
     const IWorkloadFactory* m_Working = nullptr; ///< The backend that may have work in a queue.

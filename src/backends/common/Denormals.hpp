@@ -11,8 +11,8 @@ namespace ulna
 class DenormalMode
 {
 public:
-    explicit DenormalMode(bool flushes) : m_Flushed(Read() & Bits), m_Current(m_Flushed) { Set(flushes); }
-    ~DenormalMode() { Change(m_Flushed); }
+    explicit DenormalMode(bool flushes) : m_Saved(Read()), m_Current(m_Saved & Bits) { Set(flushes); }
+    ~DenormalMode() { Change(m_Saved & Bits); }
     DenormalMode(const DenormalMode&) = delete;
     DenormalMode& operator=(const DenormalMode&) = delete;
 
@@ -24,7 +24,7 @@ private:
     void Change(std::uint64_t bits)
     {
         if (bits != m_Current)
-            Write((Read() & ~Bits) | bits);
+            Write((m_Saved & ~Bits) | bits);
         m_Current = bits;
     }
 
@@ -46,7 +46,8 @@ private:
     static std::uint64_t Read() { return 0; }
     static void Write(std::uint64_t /*mode*/) {}
 #endif
-    const std::uint64_t m_Flushed; ///< The mode bits to restore.
+    /// The whole register as it was. Reading it takes tens of cycles on some CPUs, so it is read only once.
+    const std::uint64_t m_Saved;
     std::uint64_t m_Current;
 };
 

@@ -39,6 +39,11 @@ private:
     DmaBufMapping::Access m_Access;
 };
 
+[[noreturn, gnu::noinline]] void ThrowNoMemory(const TensorInfo& info)
+{
+    Throw<RuntimeException>("a handle for {} has no memory: allocate, bind or import some first", info);
+}
+
 } // namespace
 
 HostTensorHandle::HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
@@ -114,7 +119,8 @@ void HostTensorHandle::Allocate()
     m_Layout->set_is_resizable(false);
 }
 
-std::byte* HostTensorHandle::GetFirstElement() const
+// Map() is called several times for each layer of each run.
+[[gnu::always_inline]] inline std::byte* HostTensorHandle::GetFirstElement() const
 {
     const HostTensorHandle& root = *m_Root;
     std::byte* base = root.m_Imported;
@@ -123,7 +129,7 @@ std::byte* HostTensorHandle::GetFirstElement() const
     if (!base)
         base = static_cast<std::byte*>(root.m_Own.get());
     if (!base)
-        Throw<RuntimeException>("a handle for {} has no memory: allocate, bind or import some first", m_Info);
+        ThrowNoMemory(m_Info);
     return base + m_Layout->offset_first_element_in_bytes();
 }
 

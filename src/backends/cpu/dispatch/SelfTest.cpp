@@ -71,13 +71,14 @@ bool IsExact(const Microkernel& kernel, Size columns)
     std::vector<Input> rows(kernel.mr * stride);
     std::vector<Weight> weights(columns * depth);
     std::vector<Accumulator> expected(kernel.mr * width);
-    for (Size i = 0; i < kernel.mr * columns * depth; ++i)
+    for (Size i = 0; i < kernel.mr * depth; ++i)
+        rows[i / depth * stride + i % depth] = static_cast<Input>(input(i / depth, i % depth));
+    for (Size i = 0; i < columns * depth; ++i)
     {
-        const Size r = i / depth / columns;
-        const Size c = i / depth % columns;
-        rows[r * stride + i % depth] = static_cast<Input>(input(r, i % depth));
-        weights[c * depth + i % depth] = static_cast<Weight>(weight(c, i % depth));
-        expected[r * width + c] += static_cast<Accumulator>((input(r, i % depth) - zeroPoint) * weight(c, i % depth));
+        weights[i] = static_cast<Weight>(weight(i / depth, i % depth));
+        for (Size r = 0; r < kernel.mr; ++r)
+            expected[r * width + i / depth] +=
+                (rows[r * stride + i % depth] - static_cast<Accumulator>(zeroPoint)) * weights[i];
     }
     std::vector<std::int32_t> packed(panels.TotalBytes() / 4);
     panels.Pack(packed.data(), {.weights = weights.data(), .columnStride = depth}, 0, panels.Count());

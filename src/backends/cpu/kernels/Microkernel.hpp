@@ -67,8 +67,8 @@ struct GemmTile
     Size segmentDepth = 0;
     const void* panels = nullptr;
     Size panelStride = 0;
-    Size panelSegmentDepth =
-        0;                ///< Of the weights' segments, before padding. It divides `segmentDepth` if they have any.
+    /// Of the weights' segments, before padding. It divides `segmentDepth` if they have any.
+    Size panelSegmentDepth = 0;
     Size firstColumn = 0; ///< Where the first panel's results go in each output row.
     Size columns = 0;     ///< Only the last unit may be partial.
 
@@ -147,12 +147,12 @@ struct Microkernel
     Size mr;
     Size nr;
     Size kr = 1;
-    Size unit;            ///< In columns. It divides nr. For packed input, it and the next are powers of two.
-    Size depthStep = kr;  ///< A multiple of kr. Packed input must be readable to the next multiple of it.
-    Size rowStep = 1;     ///< Tiles start at multiples of this many rows. It is 1 or 2.
-    Size headerBytes = 0; ///< For each column.
-    Size macsPerCycle;    ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
-    Size prefetchStreams = 1;
+    Size unit;                ///< In columns. It divides nr. For packed input, it and the next are powers of two.
+    Size depthStep = kr;      ///< A multiple of kr. Packed input must be readable to the next multiple of it.
+    Size rowStep = 1;         ///< Tiles start at multiples of this many rows. It is 1 or 2.
+    Size headerBytes = 0;     ///< For each column.
+    Size macsPerCycle;        ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
+    Size prefetchStreams = 1; ///< 1 or 2.
 
     /// If not null, rearranges packed rows in place. It may touch whole tiles of rows, and whole multiples of 16 bytes
     /// in each. Such a microkernel gets one segment.

@@ -66,6 +66,23 @@ enum Operand : std::size_t
 /// In elements.
 using OperandStrides = std::array<ByteStrides, 3>;
 
+/// Which block of packed or transformed data each thread's scratch holds, so that the thread's next task can reuse it.
+class HeldBlocks
+{
+public:
+    /// Each run starts with this. Only the first call allocates.
+    void Forget(Size threads) { m_Held.assign(static_cast<std::size_t>(threads), {}); }
+    /// Notes that the thread holds the block, and returns true unless it did so already.
+    bool Replace(unsigned thread, Size block) { return std::exchange(m_Held[thread].block, block) != block; }
+
+private:
+    struct alignas(CacheLineBytes) Held
+    {
+        Size block = -1;
+    };
+    std::vector<Held> m_Held;
+};
+
 class CpuWorkload : public ReplaceableWorkload<OperationQueueDescriptor>
 {
 public:
@@ -86,7 +103,7 @@ public:
     std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& layout, Size bytes,
                                      const std::function<void(void*)>& fill) const;
 
-    Size Threads() const { return m_Threads->GetNumThreads(); }
+    Size Threads() const { return m_ThreadCount; }
     /// How many tasks to cut `count` items into, where each takes about so many cycles.
     Size CountTasks(Size count, double cyclesEach) const;
 
@@ -95,6 +112,8 @@ public:
     template <typename Body>
     void Split(Size count, double cyclesEach, const Body& body) const
     {
+        if (count > 0 && cyclesEach * static_cast<double>(count) < m_SingleTaskCycles)
+            return body(0, count, 0);
         const Size tasks = CountTasks(count, cyclesEach);
         m_Threads->ParallelFor(static_cast<std::size_t>(tasks), [&](std::size_t index, unsigned thread) {
             const auto task = static_cast<Size>(index);
@@ -201,6 +220,9 @@ protected:
 private:
     const IntegerKernels& m_Integers;
     std::shared_ptr<ThreadPool> m_Threads;
+    const Size m_ThreadCount = m_Threads->GetNumThreads();
+    /// Work of fewer cycles than this is always one task.
+    const double m_SingleTaskCycles = m_ThreadCount == 1 ? CyclesBetweenChecks : GetCpuModel().leastSharedCycles;
     std::shared_ptr<WeightStore> m_Weights;
     std::shared_ptr<PrefetchChain> m_PrefetchChain;
     FlushRule m_FlushRule;

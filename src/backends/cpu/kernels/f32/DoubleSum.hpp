@@ -45,36 +45,29 @@ private:
 #else
     // Highway's emulated conversion to float would turn an infinity into the largest number.
     DoubleSum() = default;
-    explicit DoubleSum(const double* from) { __builtin_memcpy(m_Lanes, from, sizeof m_Lanes); }
+    explicit DoubleSum(const double* from) { __builtin_memcpy(&m_Lanes, from, sizeof m_Lanes); }
 
-    void Save(double* to) const { __builtin_memcpy(to, m_Lanes, sizeof m_Lanes); }
+    void Save(double* to) const { __builtin_memcpy(to, &m_Lanes, sizeof m_Lanes); }
 
-    void Add(Vec x)
-    {
-        float terms[Lanes];
-        Store(terms, x);
-        for (Size i = 0; i < Lanes; ++i)
-            m_Lanes[i] += terms[i];
-    }
-
+    void Add(Vec x) { m_Lanes += __builtin_convertvector(__builtin_bit_cast(Floats, x), Doubles); }
     Vec Round(double scale = 1) const
     {
-        float results[Lanes];
-        for (Size i = 0; i < Lanes; ++i)
-            results[i] = static_cast<float>(m_Lanes[i] * scale);
-        return Load(results);
+        return __builtin_bit_cast(Vec, __builtin_convertvector(m_Lanes * scale, Floats));
     }
 
     double AddLanes() const
     {
         double total = 0;
-        for (const double lane : m_Lanes)
-            total += lane;
+        for (Size i = 0; i < Lanes; ++i)
+            total += m_Lanes[i];
         return total;
     }
 
 private:
-    double m_Lanes[Lanes] = {};
+    using Floats [[gnu::vector_size(Lanes * sizeof(float))]] = float;
+    using Doubles [[gnu::vector_size(Lanes * sizeof(double))]] = double;
+
+    Doubles m_Lanes = {};
 #endif
 };
 

@@ -145,40 +145,10 @@ ULNA_INLINE Vec FixedPower(Vec a, Vec b)
 }
 } // namespace function
 
-template <Vec (*Function)(Vec)>
-ULNA_INLINE Vec Apply(Vec x, Vec /*alpha*/, Vec /*beta*/)
+/// Stores function(a, b) for each vector of the rows.
+template <bool ScalarA, bool ScalarB, typename Function>
+ULNA_INLINE void MapRows(const RowBlock& block, const Function& function)
 {
-    return Function(x);
-}
-template <Vec (*Function)(Vec, Vec, Vec)>
-ULNA_INLINE Vec Apply(Vec x, Vec alpha, Vec beta)
-{
-    return Function(x, alpha, beta);
-}
-
-template <auto Function>
-void Unary(const RowBlock& argument)
-{
-    const RowBlock block = argument;
-    const Vec alpha = Splat(block.alpha);
-    const Vec beta = Splat(block.beta);
-    for (Size r = 0; r < block.rows; ++r)
-    {
-        const float* input = block.a + r * block.aStride;
-        float* output = block.output + r * block.outputStride;
-        Size i = 0;
-        for (; i + Lanes <= block.length; i += Lanes)
-            Store(output + i, Apply<Function>(Load(input + i), alpha, beta));
-        if (const Size rest = block.length - i; rest > 0)
-            StorePart(output + i, Apply<Function>(LoadPart(input + i, rest), alpha, beta), rest);
-    }
-}
-
-template <Vec (*Function)(Vec, Vec), bool ScalarA, bool ScalarB>
-ULNA_INLINE void BinaryRows(const RowBlock& block)
-{
-    const Vec low = Splat(block.alpha);
-    const Vec high = Splat(block.beta);
     for (Size r = 0; r < block.rows; ++r)
     {
         const float* a = block.a + r * block.aStride;
@@ -187,15 +157,36 @@ ULNA_INLINE void BinaryRows(const RowBlock& block)
         const Vec scalar = Splat(ScalarA ? *a : *b);
         Size i = 0;
         for (; i + Lanes <= block.length; i += Lanes)
-            Store(output + i,
-                  ClampTo(Function(ScalarA ? scalar : Load(a + i), ScalarB ? scalar : Load(b + i)), low, high));
+            Store(output + i, function(ScalarA ? scalar : Load(a + i), ScalarB ? scalar : Load(b + i)));
         if (const Size rest = block.length - i; rest > 0)
-        {
-            const Vec result =
-                Function(ScalarA ? scalar : LoadPart(a + i, rest), ScalarB ? scalar : LoadPart(b + i, rest));
-            StorePart(output + i, ClampTo(result, low, high), rest);
-        }
+            StorePart(output + i,
+                      function(ScalarA ? scalar : LoadPart(a + i, rest), ScalarB ? scalar : LoadPart(b + i, rest)),
+                      rest);
     }
+}
+
+template <auto Function>
+void Unary(const RowBlock& block)
+{
+    // Its second operand is alpha.
+    const RowBlock rows = {block.rows, block.length,  block.output, block.outputStride,
+                           block.a,    block.aStride, &block.alpha};
+    const Vec beta = Splat(block.beta);
+    MapRows<false, true>(rows, [&](Vec x, [[maybe_unused]] Vec alpha) __attribute__((always_inline)) {
+        if constexpr (requires { Function(x); })
+            return Function(x);
+        else
+            return Function(x, alpha, beta);
+    });
+}
+
+template <Vec (*Function)(Vec, Vec), bool ScalarA, bool ScalarB>
+ULNA_INLINE void BinaryRows(const RowBlock& block)
+{
+    const Vec low = Splat(block.alpha);
+    const Vec high = Splat(block.beta);
+    MapRows<ScalarA, ScalarB>(block, [&](Vec a, Vec b)
+                                         __attribute__((always_inline)) { return ClampTo(Function(a, b), low, high); });
 }
 
 /// Both inputs can be scalars only if the row has one element, and then any of the three forms serves.

@@ -74,27 +74,21 @@ Phases::Phases(const FusedOp& op)
         m_Taps[Place(axis)] = window.size;
         axes[Place(axis)] = plain ? std::vector{PhaseAxis{{window, from, 0, to}}} : TransposedPhases(window, from, to);
     }
+    const auto isUnpadded = [](const PhaseAxis& axis) {
+        return axis.rows.IsClear(0) && axis.rows.IsClear(axis.rows.outputSize - 1);
+    };
     for (const PhaseAxis& z : axes[0])
     {
         for (const PhaseAxis& y : axes[1])
         {
             for (const PhaseAxis& x : axes[2])
-                Add({z, y, x});
+            {
+                const Size taps = z.rows.window.size * y.rows.window.size * x.rows.window.size;
+                m_Phases.push_back(
+                    {{z, y, x}, taps, taps == 0 || (taps == 1 && isUnpadded(z) && isUnpadded(y) && isUnpadded(x))});
+            }
         }
     }
-}
-
-void Phases::Add(const std::array<PhaseAxis, 3>& axes)
-{
-    Size taps = 1;
-    bool inside = true;
-    for (const PhaseAxis& axis : axes)
-    {
-        const WindowRows::Axis& rows = axis.rows;
-        taps *= rows.window.size;
-        inside = inside && rows.IsInside(rows.window.First(0)) && rows.IsInside(rows.window.First(rows.outputSize - 1));
-    }
-    m_Phases.push_back({axes, taps, taps == 0 || (taps == 1 && inside)});
 }
 
 std::string Phases::Prefix() const

@@ -77,7 +77,6 @@ public:
 
 private:
     std::size_t Place(unsigned spatialAxis) const { return 3 - m_Spatial + spatialAxis; }
-    void Add(const std::array<PhaseAxis, 3>& axes);
 
     const unsigned m_Batch;
     const unsigned m_Spatial;

@@ -49,14 +49,15 @@ inline void WindowRows::PointAtRun(const void** table, Size tileRows, const std:
 {
     const Axis& x = m_Axes[2];
     const Size first = x.window.First(at.index[2]);
-    const Size step = x.window.stride * x.inputStride * m_ElementBytes;
-    ForEachRow(m_Axes, at, [&](bool rowInside, Size offset) {
+    const Size size = m_ElementBytes;
+    const Size step = x.window.stride * x.inputStride * size;
+    const std::byte* zeros = m_Zeros.data();
+    ForEachRow(m_Axes, at, [&](bool rowInside, Size offset) __attribute__((always_inline)) {
         for (Size tap = 0; tap < across; ++tap, table += tileRows)
         {
             const Size column = first + tap * x.window.dilation;
             const bool inside = rowInside && x.IsInside(column);
-            const std::byte* pixel =
-                inside ? image + (offset + column * x.inputStride) * m_ElementBytes : m_Zeros.data();
+            const std::byte* pixel = inside ? image + (offset + column * x.inputStride) * size : zeros;
             const Size next = inside ? step : 0;
             for (Size r = 0; r < count; ++r)
                 table[r] = pixel + r * next;
@@ -64,20 +65,20 @@ inline void WindowRows::PointAtRun(const void** table, Size tileRows, const std:
     });
 }
 
-inline void WindowRows::PointAtCopy(const void** table, Size tileRows, const std::byte* image, const Position& at,
-                                    std::byte* copy) const
+inline void WindowRows::PointAtCopy(const void** table, Size tileRows, const float* image, const Position& at,
+                                    float* copy) const
 {
     const Size first = m_Axes[2].window.First(at.index[2]) * m_Channels;
     const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
     const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
-    std::fill_n(copy, m_Rows * m_RowLength * m_ElementBytes, std::byte{});
+    std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
     ForEachRow(m_Axes, at, [&](bool inside, Size offset) {
-        if (inside && begin < end)
-            std::copy_n(image + (offset + first + begin) * m_ElementBytes, (end - begin) * m_ElementBytes,
-                        copy + begin * m_ElementBytes);
+        // A row is often only a few elements, which take less time than a call to memcpy.
+        for (Size i = begin; inside && i < end; ++i)
+            copy[i] = image[offset + first + i];
         *table = copy;
         table += tileRows;
-        copy += m_RowLength * m_ElementBytes;
+        copy += m_RowLength;
     });
 }
 
@@ -92,10 +93,12 @@ void WindowRows::PointAt(GemmTile& tile, const std::byte* source, Size first, Si
     tile.repeat.count = repeats ? std::min(tile.repeat.count, (m_ClearEnd - at.index[2]) / count - 1) : 0;
     tile.repeat.rows = count * x.window.stride * x.inputStride;
 
-    const bool wholeRows = m_HasWholeRows && (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1));
+    const bool wholeRows =
+        m_HasWholeRows &&
+        (clearOfSides || (m_RowLength <= ShortRow && x.window.dilation == 1 && m_ElementBytes == sizeof(float)));
     const Size across = wholeRows ? 1 : x.window.size;
     auto** table = reinterpret_cast<const void**>(scratch);
-    auto* copies = reinterpret_cast<std::byte*>(table + m_Rows * x.window.size * count);
+    auto* copies = reinterpret_cast<float*>(table + m_Rows * x.window.size * count);
     tile.rows = table;
     tile.segments = m_Rows * across;
     tile.segmentDepth = wholeRows ? m_RowLength : m_Channels;
@@ -107,7 +110,7 @@ void WindowRows::PointAt(GemmTile& tile, const std::byte* source, Size first, Si
         if (clear || !wholeRows)
             PointAtRun(table + r, count, image, at, run, across);
         else
-            PointAtCopy(table + r, count, image, at, copies + r * m_Rows * m_RowLength * m_ElementBytes);
+            PointAtCopy(table + r, count, reinterpret_cast<const float*>(image), at, copies + r * m_Rows * m_RowLength);
         r += run;
         Advance(m_Axes, at, run);
     }

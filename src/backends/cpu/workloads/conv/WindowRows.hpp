@@ -58,7 +58,7 @@ public:
 
     /// Calls visit(isInside, offset) for each row of a pixel's window.
     template <typename Visit>
-    static void ForEachRow(const Axes& axes, const Position& at, const Visit& visit)
+    [[gnu::always_inline]] static void ForEachRow(const Axes& axes, const Position& at, const Visit& visit)
     {
         const auto& [z, y, x] = axes;
         for (Size tapZ = 0; tapZ < z.window.size; ++tapZ)
@@ -86,9 +86,8 @@ private:
     /// Fills the table for one pixel, or for `count` neighbours whose windows are clear of the sides.
     void PointAtRun(const void** table, Size tileRows, const std::byte* image, const Position& at, Size count,
                     Size across) const;
-    /// The same for one pixel at a side, with whole rows that it copies and pads.
-    void PointAtCopy(const void** table, Size tileRows, const std::byte* image, const Position& at,
-                     std::byte* copy) const;
+    /// The same for one pixel at a side, with whole rows of floats that it copies and pads.
+    void PointAtCopy(const void** table, Size tileRows, const float* image, const Position& at, float* copy) const;
 
     Axes m_Axes;
     Size m_ElementBytes;

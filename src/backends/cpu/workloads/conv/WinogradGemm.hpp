@@ -11,8 +11,6 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 
-#include <utility>
-
 namespace ulna::cpu
 {
 
@@ -62,7 +60,6 @@ public:
         sumPointStride = spread(stripWidth, panels.Kernel().accumulator);
         m_InputBytes = m_Points * inputPointStride * BytesOf(panels.Kernel().input);
         scratchEach = m_InputBytes + m_Points * sumPointStride * BytesOf(panels.Kernel().accumulator);
-        m_Held.resize(static_cast<std::size_t>(threads));
     }
 
     // Among the packed weights.
@@ -89,7 +86,7 @@ public:
     template <typename Body>
     void Run(const CpuWorkload& owner, std::byte* scratch, const Body& body) const
     {
-        std::ranges::fill(m_Held, Held{-1});
+        m_Held.Forget(owner.Threads());
         // With enough blocks for every thread, no two threads need to transform the same one.
         const Size together = m_Blocks >= 4 * owner.Threads() ? strips : 1;
         const Size units = m_Blocks * strips / together;
@@ -108,7 +105,7 @@ public:
                           .thread = thread,
                           .inputs = scratch + thread * scratchEach,
                           .sums = scratch + thread * scratchEach + m_InputBytes,
-                          .isNewBlock = std::exchange(m_Held[thread].block, block) != block});
+                          .isNewBlock = m_Held.Replace(thread, block)});
             }
         });
     }
@@ -159,12 +156,6 @@ public:
     Size scratchEach = 0; ///< In bytes. A caller may add room of its own at the end.
 
 private:
-    /// The block that a thread's scratch holds.
-    struct alignas(CacheLineBytes) Held
-    {
-        Size block;
-    };
-
     /// The weights of a round stay in L1 while each of the block's tiles goes through them.
     static Size RoundBytes() { return GetCpuModel().l1Bytes * 3 / 4; }
     Size EndPanel(Size strip) const { return std::min((strip + 1) * m_StripPanels, panels.Count()); }
@@ -175,7 +166,7 @@ private:
     Size m_TileStride = 0;
     Size m_Blocks = 0;
     Size m_InputBytes = 0;
-    mutable std::vector<Held> m_Held;
+    mutable HeldBlocks m_Held;
 };
 
 } // namespace ulna::cpu

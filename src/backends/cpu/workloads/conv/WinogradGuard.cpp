@@ -1,7 +1,5 @@
 #include "backends/cpu/workloads/conv/WinogradGuard.hpp"
 
-#include "tensor/Strides.hpp"
-
 #include <ulna/backends/Cancellation.hpp>
 
 #include <algorithm>
@@ -34,12 +32,6 @@ const float* PixelOf(const float* image, const Patch& patch, Size y, Size x)
 }
 
 } // namespace
-
-WinogradGuard::WinogradGuard(const Kernels& kernels, Size tile, Size channels)
-    : m_Kernels(kernels), m_Tile(tile), m_Channels(channels), m_Padded(RoundUp(channels, kernels.lanes))
-{}
-
-Size WinogradGuard::ProfileSize() const { return m_Padded + Flags; }
 
 /// A channel's importance is the square of the most that it counts in any filter, beside that filter's strongest
 /// channel. So a channel of large values with small weights does not hide an outlier in another.

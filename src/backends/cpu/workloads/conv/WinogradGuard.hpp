@@ -28,10 +28,12 @@ public:
         std::uint16_t zeroWindows = 0;
     };
 
-    WinogradGuard(const Kernels& kernels, Size tile, Size channels);
+    WinogradGuard(const Kernels& kernels, Size tile, Size channels)
+        : m_Kernels(kernels), m_Tile(tile), m_Channels(channels)
+    {}
 
     /// What the guard needs to know of the weights, in floats. It is kept with the packed weights.
-    Size ProfileSize() const;
+    Size ProfileSize() const { return m_Padded + Flags; }
     /// `weights` are [filters, 3, 3, channels].
     void WriteProfile(float* profile, const float* weights, Size filters) const;
 
@@ -57,7 +59,7 @@ private:
     const Kernels& m_Kernels;
     const Size m_Tile;
     const Size m_Channels;
-    const Size m_Padded;
+    const Size m_Padded = RoundUp(m_Channels, m_Kernels.lanes);
 };
 
 } // namespace ulna::cpu

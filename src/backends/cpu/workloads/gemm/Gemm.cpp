@@ -58,7 +58,6 @@ Gemm::Gemm(const CpuWorkload& owner, const GemmFormat& format, const GemmShape& 
         const Size whole = m_Kernel.nr % floats.Kernel().nr == 0 ? m_Kernel.nr / floats.Kernel().nr : 1;
         const Size fit = std::max<Size>(Tiling::BlockBytes() / floats.PanelBytes(), 1);
         m_DequantizedPanels = std::min(fit < whole ? fit : fit / whole * whole, floats.Count());
-        m_Dequantized.resize(static_cast<std::size_t>(owner.Threads()));
     }
     if (!m_Packer && shape.phase && !shape.phase->isPointwise)
     {
@@ -140,7 +139,7 @@ void Gemm::Schedule(RowLayout layout, const void* packed)
 
 void Gemm::Run(const GemmOperands& operands) const
 {
-    std::ranges::fill(m_Dequantized, Dequantized{-1});
+    m_Dequantized.Forget(m_FloatPanels ? m_Owner.Threads() : 0);
     m_Tiling.Run(m_Owner, operands.packed, [&](const Tiling::Block& block, unsigned thread) {
         std::byte* scratch = operands.scratch + thread * operands.scratchEach;
         if (m_Packer)
@@ -164,8 +163,7 @@ void Gemm::DequantizeAndRun(const GemmOperands& operands, Tiling::Block block, u
     std::byte* scratch = operands.scratch + thread * operands.scratchEach;
     block.beginPanel *= m_DequantizedPanels;
     block.endPanel = std::min(block.beginPanel + m_DequantizedPanels, floats.Count());
-    const Size wanted = block.group * floats.Count() + block.beginPanel;
-    if (std::exchange(m_Dequantized[thread].block, wanted) != wanted)
+    if (m_Dequantized.Replace(thread, block.group * floats.Count() + block.beginPanel))
         m_Panels.Dequantize(static_cast<const std::byte*>(operands.packed) + block.group * m_Panels.TotalBytes(),
                             floats, block.beginPanel, block.endPanel, scratch);
     RunIndirect(operands, m_Layout.groups[block.group], block, floats.At(scratch, block.beginPanel, block.endPanel),

@@ -70,12 +70,6 @@ public:
 private:
     friend GemmTask;
 
-    /// The block of weights that a thread's scratch holds, counted through the groups.
-    struct alignas(CacheLineBytes) Dequantized
-    {
-        Size block;
-    };
-
     Size DequantizedBytes() const;
     Size AccumulatorBytes() const;
     void RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,
@@ -91,7 +85,7 @@ private:
     /// If quantized weights meet many rows: the float panels that they are dequantized into, so many at a time.
     std::optional<Panels> m_FloatPanels;
     Size m_DequantizedPanels = 0;
-    mutable std::vector<Dequantized> m_Dequantized;
+    mutable HeldBlocks m_Dequantized; ///< Counted through the groups.
     Size m_IndirectionBytes = 0;
     RowLayout m_Layout;
     std::optional<WindowRows> m_Windows;

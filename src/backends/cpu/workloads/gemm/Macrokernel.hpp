@@ -63,10 +63,10 @@ public:
     {
         if (upcoming.bytes == 0)
             return;
-        const Size prefetches = DivideUp(rows, m_Kernel.mr) * panels * PrefetchesPerPanel();
+        const Size prefetches = (rows <= m_Kernel.mr ? 1 : DivideUp(rows, m_Kernel.mr)) * panels * PrefetchesPerPanel();
+        const Size each = m_Tile.prefetchGap = upcoming.bytes >> (m_Kernel.prefetchStreams - 1);
         m_Tile.prefetch = upcoming.address;
-        m_Tile.prefetchGap = upcoming.bytes / m_Kernel.prefetchStreams;
-        m_Tile.prefetchStep = std::min(DivideUp(m_Tile.prefetchGap, std::max<Size>(prefetches, 1)), CacheLineBytes);
+        m_Tile.prefetchStep = each >= prefetches * CacheLineBytes ? CacheLineBytes : DivideUp(each, prefetches);
     }
 
     /// Multiplies the block, which must have rows, by the panels. With a `batch`, it does so for several matrices that

@@ -10,10 +10,11 @@ namespace
 {
 
 /// The arguments are copies, because the compiler must assume that storing a byte changes anything else.
-template <typename T>
+/// `Kr` is the microkernel's kr, if that is known, and otherwise 0.
+template <typename T, Size Kr = 0>
 void Interleave(const Microkernel& kernel, const WeightSource source, const PanelShape shape, std::byte* panel)
 {
-    const Size kr = kernel.kr;
+    const Size kr = Kr > 0 ? Kr : kernel.kr;
     const Size segmentSize = shape.paddedDepth * shape.width;
     auto* body = reinterpret_cast<T*>(panel + kernel.headerBytes * shape.width);
     const bool isPadded = shape.columns < shape.width || shape.segmentDepth < shape.paddedDepth;
@@ -26,16 +27,21 @@ void Interleave(const Microkernel& kernel, const WeightSource source, const Pane
         for (Size segment = 0; segment < shape.segments; ++segment, from += shape.segmentDepth * source.depthStride)
         {
             T* to = body + segment * segmentSize + column * kr;
-            for (Size within = 0; within < kr; ++within)
+            const auto copy = [&](Size k, Size within) {
+                T weight = from[(k + within) * source.depthStride];
+                if constexpr (sizeof(T) == 1)
+                    sum += static_cast<std::uint32_t>(weight = static_cast<T>(weight ^ source.flip));
+                to[k * shape.width + within] = weight;
+            };
+            Size k = 0;
+            for (; k + kr <= shape.segmentDepth; k += kr)
             {
-                for (Size k = 0; k + within < shape.segmentDepth; k += kr)
-                {
-                    T weight = from[(k + within) * source.depthStride];
-                    if constexpr (sizeof(T) == 1)
-                        sum += static_cast<std::uint32_t>(weight = static_cast<T>(weight ^ source.flip));
-                    to[k * shape.width + within] = weight;
-                }
+#pragma GCC unroll 4
+                for (Size within = 0; within < kr; ++within)
+                    copy(k, within);
             }
+            for (Size within = 0; k + within < shape.segmentDepth; ++within)
+                copy(k, within);
         }
         const void* header = source.bias ? static_cast<const void*>(source.bias + shape.firstColumn + column) : &sum;
         if (kernel.headerBytes > 0)
@@ -49,6 +55,9 @@ void PackInterleaved(const Microkernel& kernel, const WeightSource& source, cons
 {
     const auto interleave = kernel.weights == ElementType::Float32    ? Interleave<float>
                             : kernel.weights == ElementType::Signed16 ? Interleave<std::int16_t>
+                            : kernel.kr == 4                          ? Interleave<std::int8_t, 4>
+                            : kernel.kr == 2                          ? Interleave<std::int8_t, 2>
+                            : kernel.kr == 1                          ? Interleave<std::int8_t, 1>
                                                                       : Interleave<std::int8_t>;
     interleave(kernel, source, shape, static_cast<std::byte*>(panel));
 }

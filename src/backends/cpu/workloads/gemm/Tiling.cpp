@@ -33,6 +33,12 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
 
 Tiling::Block Tiling::BlockOf(Size task, const void* packed, unsigned thread) const
 {
+    // The divisions below would take a small GEMM longer than its arithmetic does.
+    if (m_Work.groups * m_Bands * m_Blocks * m_Chunks == 1)
+        return {.firstRow = 0,
+                .rows = m_Work.rows,
+                .endPanel = m_Work.panels,
+                .upcoming = m_Next ? m_Next->For(thread) : ByteRange{}};
     const Size chunk = task % m_Chunks;
     const Size index = task / m_Chunks % m_Blocks;
     const Size band = task / m_Chunks / m_Blocks % m_Bands;

@@ -72,17 +72,6 @@ private:
         m_RunBytes = isRun || m_Picker.Inner() == 1 ? m_Picker.Inner() * m_ElementSize : 0;
     }
 
-    void CopySlice(std::byte* to, const std::byte* from) const
-    {
-        // A copy of a constant size is inlined. For single floats and indices, a call would take most of the time.
-        if (m_RunBytes == FloatSize)
-            std::memcpy(to, from, FloatSize);
-        else if (m_RunBytes > 0)
-            std::memcpy(to, from, static_cast<std::size_t>(m_RunBytes));
-        else
-            CopyRows(m_Copy, m_ElementSize, to, from, 0, m_Copy.Rows(), 0, m_Copy.RowLength());
-    }
-
     template <typename Load>
     void Dequantize(float* to, Size from, const Load& load) const
     {
@@ -120,19 +109,28 @@ private:
         const Size positions = m_Picker.Positions();
         const auto copy = [&](Size begin, Size end, unsigned /*thread*/) {
             constexpr std::uint64_t zero = 0;
+            const Size runBytes = m_Layer.dequantize ? 0 : m_RunBytes;
             for (Size block = begin / positions; block * positions < end; ++block)
             {
                 const Size* pick = picks + block / m_Picker.Outer() * positions;
                 const Size last = std::min(end - block * positions, positions);
+                std::byte* const blockTo = output + m_BlocksTo[block];
+                const Size from = m_BlocksFrom[block];
                 for (Size k = std::max<Size>(begin - block * positions, 0); k < last; ++k)
                 {
-                    std::byte* to = output + m_BlocksTo[block] + m_PositionsTo[k];
+                    std::byte* to = blockTo + m_PositionsTo[k];
                     if (pick[k] == Picker::Skipped)
                         CopyRows(m_Clear, m_ElementSize, to, &zero, 0, m_Clear.Rows(), 0, m_Clear.RowLength());
+                    else if (runBytes ==
+                             FloatSize) // A copy of a constant size is inlined, which saves most of its time.
+                        std::memcpy(to, table + from + pick[k], FloatSize);
+                    else if (runBytes > 0)
+                        std::memcpy(to, table + from + pick[k], static_cast<std::size_t>(runBytes));
                     else if (m_Layer.dequantize)
-                        DequantizeSlice(reinterpret_cast<float*>(to), m_BlocksFrom[block] + pick[k]);
+                        DequantizeSlice(reinterpret_cast<float*>(to), from + pick[k]);
                     else
-                        CopySlice(to, table + m_BlocksFrom[block] + pick[k]);
+                        CopyRows(m_Copy, m_ElementSize, to, table + from + pick[k], 0, m_Copy.Rows(), 0,
+                                 m_Copy.RowLength());
                 }
             }
         };

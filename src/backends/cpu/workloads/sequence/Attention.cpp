@@ -46,8 +46,7 @@ public:
           // An odd number of cache lines, so that a tile's rows do not compete for one set.
           m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
           m_Keys(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]),
-          m_Values(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length),
-          m_PackedHeads(static_cast<std::size_t>(Threads()))
+          m_Values(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length)
     {
         ReserveThreadScratch((PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride) * FloatSize);
         for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
@@ -55,8 +54,6 @@ public:
     }
 
 private:
-    static constexpr Size NoHead = -1;
-
     struct Mask
     {
         unsigned slot;
@@ -130,15 +127,13 @@ private:
         };
 
         const Size keyHead = block.head / (m_Shape[HeadAxis] / m_KeyShape[HeadAxis]);
-        const Size wanted = block.batch * m_KeyShape[HeadAxis] + keyHead;
-        if (m_PackedHeads[thread] != wanted)
+        if (m_PackedHeads.Replace(thread, block.batch * m_KeyShape[HeadAxis] + keyHead))
         {
             m_Keys.Pack(keys, {.weights = headOf(1, keyHead), .columnStride = m_Strides[1][PositionAxis]}, 0,
                         m_Keys.Count());
             m_Values.Pack(values,
                           {.weights = headOf(2, keyHead), .columnStride = 1, .depthStride = m_Strides[2][PositionAxis]},
                           0, m_Values.Count());
-            m_PackedHeads[thread] = wanted;
         }
 
         const Size queryStride = m_Strides[0][PositionAxis];
@@ -157,7 +152,7 @@ private:
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
             inputs[slot] = Input<void>(slot);
         float* output = Output();
-        std::ranges::fill(m_PackedHeads, NoHead);
+        m_PackedHeads.Forget(Threads());
 
         const Size queries = m_Shape[PositionAxis];
         const Size blocks = DivideUp(queries, BlockRows);
@@ -186,7 +181,7 @@ private:
     std::vector<Mask> m_Masks;
     std::array<ByteStrides, FirstMask> m_Strides = {};
     ByteStrides m_OutputStrides = {};
-    mutable std::vector<Size> m_PackedHeads; ///< For each thread, during a run.
+    mutable HeldBlocks m_PackedHeads;
 };
 
 const char* CheckAttention(const Query& query)
