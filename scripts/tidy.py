@@ -21,8 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "tidy")
 GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess"}
 GCC_ONLY |= {"-Wno-subobject-linkage", "-Wno-maybe-uninitialized"}
-# For sources that projects of their own build, such as the example plug-in.
-PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}"]
+# For sources that projects of their own build, such as the example plug-in, and for the fuzzers.
+PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}", f"-I{ROOT / 'cli'}"]
 
 
 def output_of(*command: str) -> str:
@@ -49,9 +49,7 @@ def list_jobs(build: Path) -> list[tuple[str, list[str]]]:
     built = {source for unit, _ in jobs for source in sources_in(unit)}
     tracked = (str(ROOT / name) for name in output_of("git", "ls-files", "*.cpp").splitlines())
     # A kernel that this build lacks is for another architecture.
-    return jobs + [
-        (source, PLAIN_FLAGS) for source in tracked if source not in built and "/kernels/cores/" not in source
-    ]
+    return jobs + [(source, PLAIN_FLAGS) for source in tracked if source not in built and "/kernels/isa/" not in source]
 
 
 def check(version: str, source: str, flags: list[str]) -> str:

@@ -3,6 +3,7 @@
 #include "support/Expect.hpp"
 #include "support/Models.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <iterator>

@@ -39,6 +39,7 @@ private:
     DmaBufMapping::Access m_Access;
 };
 
+/// Out of line, so that Map() stays small: each layer of each run calls it several times.
 [[noreturn, gnu::noinline]] void ThrowNoMemory(const TensorInfo& info)
 {
     Throw<RuntimeException>("a handle for {} has no memory: allocate, bind or import some first", info);
@@ -119,8 +120,7 @@ void HostTensorHandle::Allocate()
     m_Layout->set_is_resizable(false);
 }
 
-// Map() is called several times for each layer of each run.
-[[gnu::always_inline]] inline std::byte* HostTensorHandle::GetFirstElement() const
+std::byte* HostTensorHandle::GetFirstElement() const
 {
     const HostTensorHandle& root = *m_Root;
     std::byte* base = root.m_Imported;

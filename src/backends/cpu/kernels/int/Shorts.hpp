@@ -42,10 +42,11 @@ inline void QuantizeShorts(const QuantizeRows& block)
 template <typename T>
 void DequantizeWide(const DequantizeRows& block)
 {
-    ConvertWideRows<float, T>(block, [scale = block.scale]<typename D>(D d, float* to, const T* from) {
+    ConvertWideRows<float, T>(block, [=]<typename D>(D d, float* to, const T* from) {
         const auto stored = hn::LoadU(hn::Rebind<T, D>(), from);
         if constexpr (sizeof(T) == 2)
-            hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored)) * hn::Set(d, scale), d, to);
+            hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored)) * hn::Set(d, block.scale), d,
+                       to);
         else
             hn::StoreU(hn::ConvertTo(d, stored), d, to);
     });
