@@ -4,6 +4,7 @@
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Rearrange.hpp"
+#include "graph/ir/Constants.hpp"
 #include "graph/ir/Fingerprint.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Windows.hpp"
