@@ -62,7 +62,7 @@ struct IntegerTiles
         constexpr Size width = Units * shape.unit;
         constexpr Size inputBytes = shape.input == ElementType::Signed16 ? 2 : 1;
         constexpr Size weightBytes = shape.weights == ElementType::Signed16 ? 2 : 1;
-        IntegerTile tile = {.rows = nullptr,
+        IntegerTile tile = {.rows = call.input,
                             .rowStride = call.inputStride,
                             .depth = (call.segmentDepth + shape.depthStep - 1) & -shape.depthStep,
                             .segments = call.segments,
@@ -71,18 +71,16 @@ struct IntegerTiles
                             .accumulatorStride = call.accumulatorStride,
                             .prefetch = call.prefetch,
                             .prefetchStep = call.prefetchStep};
-        for (Size again = 0; again <= call.repeat.count; ++again)
+        // The addresses advance by additions: at a small depth, multiplying them out would take a tenth of the time.
+        const auto* panels = static_cast<const std::int8_t*>(call.panels) + call.stepsBefore * width * weightBytes;
+        std::int32_t* results = static_cast<std::int32_t*>(call.accumulators) + call.firstColumn;
+        for (Size left = call.repeat.count; left >= 0;
+             --left, panels += call.repeat.panels, results += call.repeat.outputs)
         {
-            tile.rows = static_cast<const char*>(call.input) + again * call.repeat.rows * inputBytes;
-            const std::int8_t* panel = static_cast<const std::int8_t*>(call.panels) + again * call.repeat.panels +
-                                       call.stepsBefore * width * weightBytes;
-            std::int32_t* results =
-                static_cast<std::int32_t*>(call.accumulators) + again * call.repeat.outputs + call.firstColumn;
-            for (const std::int32_t* end = results + call.columns; results < end; results += width)
-            {
-                Isa::template MultiplyPanel<Rows, Units>(tile, panel, results);
-                panel += call.panelStride;
-            }
+            const std::int8_t* panel = panels;
+            for (Size done = 0; done < call.columns; done += width, panel += call.panelStride)
+                Isa::template MultiplyPanel<Rows, Units>(tile, panel, results + done);
+            tile.rows = static_cast<const char*>(tile.rows) + call.repeat.rows * inputBytes;
         }
     }
 

@@ -2,7 +2,6 @@
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 
-#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -140,16 +139,16 @@ private:
             else
                 (m_IsMax ? m_Kernels.argMax : m_Kernels.argMin)({reinterpret_cast<const float*>(first), m_Length,
                                                                  m_Step / size, lines, stride / size, found.data()});
-            for (Size k = 0; k < lines; ++k)
-            {
-                const std::int64_t wide = found[k];
-                if (m_Layer.type == DataType::Signed64)
-                    std::memcpy(indices + at[0] + k * m_Lines.ElementStride(0), &wide, sizeof wide);
-                else
-                    std::memcpy(indices + at[0] + k * m_Lines.ElementStride(0), &found[k], sizeof(int));
-                if (m_IsTopOne)
-                    std::copy_n(first + k * stride + wide * size, size, values + at[2] + k * m_Lines.ElementStride(2));
-            }
+            const auto storeAs = [&]<typename Index>(Index* to, Size step) {
+                for (Size k = 0, count = lines; k < count; ++k)
+                    to[k * (step / Size{sizeof(Index)})] = found[k];
+            };
+            if (m_Layer.type == DataType::Signed64)
+                storeAs(reinterpret_cast<std::int64_t*>(indices + at[0]), m_Lines.ElementStride(0));
+            else
+                storeAs(reinterpret_cast<std::int32_t*>(indices + at[0]), m_Lines.ElementStride(0));
+            for (Size k = 0; m_IsTopOne && k < lines; ++k)
+                std::copy_n(first + k * stride + found[k] * size, size, values + at[2] + k * m_Lines.ElementStride(2));
         };
         // Strided lines share vectors, so they stay together. Contiguous ones do not, so even a few can be shared out.
         const bool isContiguous = m_Step == size;

@@ -134,7 +134,7 @@ Case QuantizedCase(Random& random, const Shape& shape)
 }
 
 /// Adds the microkernels that this CPU may lack.
-std::vector<Subject> ProductSubjects()
+std::vector<Subject> GemmSubjects()
 {
     std::vector<Subject> subjects = Subjects();
     if (!subjects[0].backend)
@@ -151,22 +151,22 @@ std::vector<Subject> ProductSubjects()
     return subjects;
 }
 
-class IntegerProducts : public Differential
+class IntegerGemm : public Differential
 {};
 
 } // namespace
 
-INSTANTIATE_TEST_SUITE_P(Backends, IntegerProducts, testing::ValuesIn(ProductSubjects()),
+INSTANTIATE_TEST_SUITE_P(Backends, IntegerGemm, testing::ValuesIn(GemmSubjects()),
                          [](const testing::TestParamInfo<Subject>& subject) { return subject.param.name; });
 
-TEST_P(IntegerProducts, QuantizedConvolution)
+TEST_P(IntegerGemm, QuantizedConvolution)
 {
     Check(70, {"integer gemm|integer winograd", "convolution|depthwise"},
           [](Random& random) { return QuantizedCase(random, AnyConvolution(random, false)); });
 }
 
 /// At the levels that have no int8 microkernel, these use Winograd.
-TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
+TEST_P(IntegerGemm, QuantizedConvolutionThreeByThree)
 {
     const char* kernels = GetParam().name == "portable" ? "integer gemm" : "integer winograd|on bytes";
     Check(16, {kernels, "convolution"}, [](Random& random) {
@@ -181,14 +181,14 @@ TEST_P(IntegerProducts, QuantizedConvolutionThreeByThree)
     });
 }
 
-TEST_P(IntegerProducts, QuantizedDepthwiseConvolution)
+TEST_P(IntegerGemm, QuantizedDepthwiseConvolution)
 {
     Check(40, {"integer depthwise", "depthwise"},
           [](Random& random) { return QuantizedCase(random, AnyConvolution(random, true)); });
 }
 
 /// Rows that fill the tiles are padded once and read in segments. Tall images take several copies.
-TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
+TEST_P(IntegerGemm, QuantizedConvolutionOfLongRows)
 {
     Check(30, {"integer gemm|integer winograd", "convolution|depthwise"}, [](Random& random) {
         const unsigned groups = random.OneIn(4) ? 2 : 1;
@@ -206,7 +206,7 @@ TEST_P(IntegerProducts, QuantizedConvolutionOfLongRows)
 
 /// At the levels that have a dot-product depthwise kernel, these fill a block or more, and the wider ones take several
 /// runs.
-TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
+TEST_P(IntegerGemm, QuantizedDepthwiseOfManyChannels)
 {
     Check(40, {"integer depthwise", "depthwise"}, [](Random& random) {
         const unsigned channels = random.Between(32, 150);
@@ -222,12 +222,12 @@ TEST_P(IntegerProducts, QuantizedDepthwiseOfManyChannels)
     });
 }
 
-TEST_P(IntegerProducts, QuantizedMatMul)
+TEST_P(IntegerGemm, QuantizedMatMul)
 {
     Check(40, {"integer gemm", "matmul"}, [](Random& random) { return QuantizedCase(random, AnyMatMul(random)); });
 }
 
-TEST_P(IntegerProducts, QuantizedMatMulOfTwoInputs)
+TEST_P(IntegerGemm, QuantizedMatMulOfTwoInputs)
 {
     Check(10, {"integer gemm", "matmul"}, [](Random& random) {
         const Shape shape = AnyMatMul(random);
@@ -242,7 +242,7 @@ TEST_P(IntegerProducts, QuantizedMatMulOfTwoInputs)
 }
 
 /// Plain sums show every bit. Each column has one weight, against data that is often all at its largest.
-TEST_P(IntegerProducts, ExtremesNeverSaturate)
+TEST_P(IntegerGemm, ExtremesNeverSaturate)
 {
     CheckExactly(40, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {
         const unsigned depth = random.Between(1, 300);
@@ -260,7 +260,7 @@ TEST_P(IntegerProducts, ExtremesNeverSaturate)
     });
 }
 
-TEST_P(IntegerProducts, ProductsWithOffsetsAtRunTime)
+TEST_P(IntegerGemm, ProductsWithOffsetsAtRunTime)
 {
     Check(20, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {
         const Shape shape = random.OneIn(2) ? AnyMatMul(random) : AnyConvolution(random, random.OneIn(4));
