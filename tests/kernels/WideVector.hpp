@@ -103,6 +103,7 @@ inline Vec FoldLanes(Vec x, Vec (*merge)(Vec, Vec))
 
 inline Vec SumOfLanes(Vec x) { return FoldLanes(x, operator+); }
 inline Vec MaxOfLanes(Vec x) { return FoldLanes(x, Larger); }
+inline bool AnyLess(Vec a, Vec b) { return FirstLane(SumOfLanes(IfLess(a, b, Splat(1), Splat(0)))) > 0; }
 
 inline Vec LoadBytes(const unsigned char* from)
 {

@@ -36,6 +36,7 @@ HWY_INLINE Vec Ceiling(Vec x) { return hn::Ceil(x); }
 HWY_INLINE Vec RoundToEven(Vec x) { return hn::Round(x); }
 HWY_INLINE Vec IfLess(Vec a, Vec b, Vec yes, Vec no) { return hn::IfThenElse(hn::Lt(a, b), yes, no); }
 HWY_INLINE Vec IfEqual(Vec a, Vec b, Vec yes, Vec no) { return hn::IfThenElse(hn::Eq(a, b), yes, no); }
+HWY_INLINE bool AnyLess(Vec a, Vec b) { return !hn::AllFalse(Tag(), hn::Lt(a, b)); }
 
 /// These two give their result in every lane. The second may lose a NaN.
 HWY_INLINE Vec SumOfLanes(Vec x) { return hn::SumOfLanes(Tag(), x); }

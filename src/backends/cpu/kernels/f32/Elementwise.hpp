@@ -26,12 +26,9 @@ ULNA_INLINE Vec Elu(Vec x, Vec alpha, Vec /*beta*/) { return IfLess(x, Splat(0),
 /// Unlike Sigmoid(), it keeps denormal results.
 ULNA_INLINE Vec FullSigmoid(Vec x)
 {
-    // As Exp(), but the argument is never positive, so every result can be computed 2^32 times too large.
-    const Vec least = Splat(-103.98F);
-    const Vec negative = Negative(Magnitude(x));
-    const Exponential large = SplitExp(AtLeast(negative, least), Splat(ExponentShifter + 32));
-    const Vec e = large.halfScale * TwiceExp(large.rest) * IfLess(negative, least, Splat(0), Splat(0x1p-32F));
-    return IfLess(x, Splat(0), e, Splat(1)) / (Splat(1) + e);
+    // Below this, 1 + exp(x) rounds to 1. Few vectors have such a lane.
+    const Vec tiny = Splat(-80);
+    return AnyLess(x, tiny) ? IfLess(x, tiny, Exp(x), Sigmoid(x)) : Sigmoid(x);
 }
 
 /// It divides by 6, as models write it. The GEMM's epilogue multiplies by 1 / 6, which rounds differently.
