@@ -28,9 +28,7 @@ class DenseAccess
 public:
     DenseAccess(const TensorInfo& info, const ITensorHandle& handle) : m_Info(info)
     {
-        ByteStrides strides = {};
-        std::ranges::copy(handle.GetStrides(), strides.begin());
-        if (!IsDense(info, strides))
+        if (!IsDense(info, StridesOf(handle)))
             m_Copy = OwnedTensor(info);
     }
 

@@ -20,6 +20,7 @@ public:
     /// A bool scalar that is true if the path is taken. It is empty for a tensor that does not follow any Switch.
     using Taken = std::optional<ValueId>;
 
+    // Sizing the vector in the initializer list draws a false -Wfree-nonheap-object from GCC 12.
     SwitchPaths(GraphBuilder& builder, std::size_t layers) : m_Builder(builder) { m_Taken.resize(layers); }
 
     Taken Of(const InputSlot& slot) const { return m_Taken[slot.source->owner.index][slot.source->index]; }

@@ -85,18 +85,18 @@ private:
             m_Starts[lane] = m_Requantizer.BiasOf(ChannelOf(lane)) - zero * sums[lane];
             m_Factors[lane] = m_Requantizer.FactorOf(ChannelOf(lane));
         }
-        m_Layer = {m_Y.size,
-                   m_X.size,
-                   m_X.stride,
-                   m_X.dilation,
-                   m_Out.channels,
-                   m_Flip,
-                   stored,
-                   static_cast<const std::int8_t*>(m_Packed.get()),
-                   m_Starts.data(),
-                   m_Factors.data(),
-                   m_Requantizer.GetResult(),
-                   m_Out.pixelStride};
+        m_Layer = {.height = m_Y.size,
+                   .width = m_X.size,
+                   .stride = m_X.stride,
+                   .dilation = m_X.dilation,
+                   .channels = m_Out.channels,
+                   .flip = m_Flip,
+                   .offset = stored,
+                   .weights = static_cast<const std::int8_t*>(m_Packed.get()),
+                   .starts = m_Starts.data(),
+                   .factors = m_Factors.data(),
+                   .result = m_Requantizer.GetResult(),
+                   .outputStride = m_Out.pixelStride};
     }
 
     void RunRow(const Byte* image, Size y, Byte* output, Byte* scratch) const

@@ -23,5 +23,7 @@ struct Function
     function == BinaryFunction::Name ? Function{.name = text, .binary = &BinaryKernels::member, .cycles = cost}:
 inline Function FindFunction(UnaryFunction function) { return ULNA_UNARY_KERNELS(ULNA_UNARY) Function{}; }
 inline Function FindFunction(BinaryFunction function) { return ULNA_BINARY_KERNELS(ULNA_BINARY) Function{}; }
+#undef ULNA_UNARY
+#undef ULNA_BINARY
 
 } // namespace ulna::cpu

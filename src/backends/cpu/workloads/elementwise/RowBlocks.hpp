@@ -26,9 +26,9 @@ void ForEachRowBlock(const LoopNest& loops, T* output, const T* a, const T* b, S
     });
 }
 
-/// Runs a binary kernel. Adding a vector of a few channels to each pixel would give the
-/// kernel many rows that are too short to fill its vectors. So where one operand is the same row throughout and the
-/// others are dense, this writes that row out `copies` times, and runs the kernel on rows that many times as long.
+/// Runs a binary kernel. Adding a vector of a few channels to each pixel would give the kernel many rows that are too
+/// short to fill its vectors. So where one operand is the same row throughout and the others are dense, this writes
+/// that row out `copies` times, and runs the kernel on rows that many times as long.
 template <typename T, typename Kernel>
 void RunWithRowsJoined(ElementRows<T> block, Size copies, const Kernel& kernel)
 {

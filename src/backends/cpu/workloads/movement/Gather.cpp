@@ -69,7 +69,7 @@ private:
         m_Clear = LoopNest(slice, {to, ByteStrides{}});
         const bool isRun =
             m_Copy.Rows() == 1 && m_Copy.ElementStride(0) == m_ElementSize && m_Copy.ElementStride(1) == m_ElementSize;
-        m_RunBytes = isRun || m_Picker.Inner() == 1 ? m_Picker.Inner() * m_ElementSize : 0;
+        m_RunBytes = !m_Layer.dequantize && (isRun || m_Picker.Inner() == 1) ? m_Picker.Inner() * m_ElementSize : 0;
     }
 
     template <typename Load>
@@ -109,7 +109,7 @@ private:
         const Size positions = m_Picker.Positions();
         const auto copy = [&](Size begin, Size end, unsigned /*thread*/) {
             constexpr std::uint64_t zero = 0;
-            const Size runBytes = m_Layer.dequantize ? 0 : m_RunBytes;
+            const Size runBytes = m_RunBytes;
             for (Size block = begin / positions; block * positions < end; ++block)
             {
                 const Size* pick = picks + block / m_Picker.Outer() * positions;
@@ -121,8 +121,7 @@ private:
                     std::byte* to = blockTo + m_PositionsTo[k];
                     if (pick[k] == Picker::Skipped)
                         CopyRows(m_Clear, m_ElementSize, to, &zero, 0, m_Clear.Rows(), 0, m_Clear.RowLength());
-                    else if (runBytes ==
-                             FloatSize) // A copy of a constant size is inlined, which saves most of its time.
+                    else if (runBytes == FloatSize) // A copy of a constant size is inlined, and much quicker.
                         std::memcpy(to, table + from + pick[k], FloatSize);
                     else if (runBytes > 0)
                         std::memcpy(to, table + from + pick[k], static_cast<std::size_t>(runBytes));
@@ -158,7 +157,7 @@ private:
     AxisOffsets m_PositionsTo;
     LoopNest m_Copy;
     LoopNest m_Clear;
-    Size m_RunBytes = 0; ///< Of a slice, or 0 if it is strided on either side.
+    Size m_RunBytes = 0; ///< Of a slice, or 0 if it is dequantized, or strided on either side.
 };
 
 const char* CheckDequantizingGather(const Query& query)
