@@ -16,6 +16,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace ulna
 {
@@ -68,9 +69,9 @@ public:
     /// A box that fits within `parent`.
     HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin);
 
-    /// Its padding may be extended until the handle has memory.
-    compute::ITensorInfo& GetLayout() { return *m_Layout; }
-    const compute::ITensorInfo& GetLayout() const { return *m_Layout; }
+    /// Its padding may be extended until the handle has memory or is resized. A resize invalidates the reference.
+    compute::ITensorInfo& GetLayout() { return UpdateLayout(); }
+    const compute::ITensorInfo& GetLayout() const { return UpdateLayout(); }
     /// The layout's strides, outermost first.
     ByteStrides GetByteStrides() const;
 
@@ -85,6 +86,7 @@ public:
 
     TensorShape GetShape() const override { return m_Info.GetShape(); }
     TensorShape GetStrides() const override;
+    void Resize(const TensorShape& shape, const ByteStrides& strides, const unsigned* origin) override;
     void CopyInFrom(const void* memory) override;
     void CopyOutTo(void* memory) const override;
 
@@ -100,9 +102,22 @@ private:
     friend class HostMemoryManager;
     const char* WhyNotImportable(const void* memory, MemorySource source) const;
     std::byte* GetFirstElement() const;
+    compute::ITensorInfo& UpdateLayout() const;
+    std::uint64_t GetOffset() const;
+    std::uint64_t GetRootBytes() const;
+    void FixPadding();
+
+    /// What a resize sets. Building a layout would take longer than all the rest of it.
+    struct Geometry
+    {
+        ByteStrides strides;
+        std::uint64_t offset; ///< Of the first element, from the start of the root's memory.
+        std::uint64_t rootBytes;
+    };
 
     TensorInfo m_Info;
-    std::unique_ptr<compute::ITensorInfo> m_Layout;
+    std::optional<Geometry> m_Resized; ///< Once set, this is the truth, and m_Layout is made from it on request.
+    mutable std::unique_ptr<compute::ITensorInfo> m_Layout;
     HostTensorHandle* m_Parent = nullptr;
     /// The handle that owns the memory. The layout's offsets count from its start.
     HostTensorHandle* m_Root = this;
@@ -115,6 +130,7 @@ private:
     std::shared_ptr<const HostMemoryManager> m_BoundTo;
     std::uint64_t m_ArenaOffset = 0;
     std::shared_ptr<void> m_Own;
+    std::uint64_t m_OwnBytes = 0;
 
     std::weak_ptr<HostMemoryManager> m_Manager;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ulna/Exceptions.hpp>
 #include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
 
@@ -38,6 +39,15 @@ public:
     virtual TensorShape GetShape() const = 0;
     /// The bytes between elements along each axis of the mapped memory, outermost first.
     virtual TensorShape GetStrides() const = 0;
+
+    /// Gives the handle another shape of the same rank, with these strides. See IWorkloadFactory::SupportsResizing().
+    /// A view starts at `origin` within its parent, or at the parent's first element if that is null, and must be
+    /// resized after each resize of its parent. The contents are lost. A handle keeps its place in the arena, so bind
+    /// it again if it has outgrown that, and call Allocate() again if it has memory of its own.
+    virtual void Resize(const TensorShape& /*shape*/, const ByteStrides& /*strides*/, const unsigned* /*origin*/)
+    {
+        throw UnimplementedException("this tensor handle cannot be resized");
+    }
 
     /// `memory` is dense, whatever the handle's own layout.
     virtual void CopyInFrom(const void* memory) = 0;

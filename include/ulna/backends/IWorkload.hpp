@@ -12,6 +12,7 @@ namespace ulna
 {
 
 class ITensorHandle;
+class Layer;
 
 struct MemoryRequirements
 {
@@ -50,6 +51,18 @@ public:
 
     /// Called before the first Execute(), and again whenever the arena has moved. Pack weights here.
     virtual void PostAllocationConfigure() = 0;
+    /// Adapts the workload to new sizes, if its factory SupportsResizing(). `layer` is the one that it was made from,
+    /// with new sizes in its ports, its descriptor and its parts. Types, ranks and constants stay the same, and so does
+    /// each size that was 0 or 1, while every other size is still at least 2. The handles already have their new shapes
+    /// and strides, though perhaps no memory. A tensor that is a view may become dense, or stop being dense.
+    ///
+    /// It may be called at any time between runs, even before the first PostAllocationConfigure(), which follows it
+    /// again before the next Execute(). Together they should take about a microsecond, and must not pack a weight
+    /// again. The engine then asks for the scratch requirements afresh.
+    ///
+    /// Returns false if the workload cannot take these sizes or strides, or if a new one would serve them much better.
+    /// The engine then uses another plan, and does not run this workload until a later Resize() has succeeded.
+    virtual bool Resize(const Layer& /*layer*/) { return false; }
     /// A device's workload may only queue its work. See IWorkloadFactory::Synchronize().
     virtual void Execute() const = 0;
     /// Called in place of Execute() while profiling. A workload that queues its work waits for it here, and gives the

@@ -74,6 +74,10 @@ public:
         return layer.GetKind() == LayerKind::Unary || layer.GetKind() == LayerKind::Binary;
     }
 
+    /// Whether its workloads and its backend's handles implement Resize(). If all of an engine's backends do, one plan
+    /// serves inputs of many sizes. Otherwise each set of sizes is placed, fused and planned by itself.
+    virtual bool SupportsResizing() const { return false; }
+
     /// For a backend that queues its work. The engine calls this after each sequence of consecutive workloads on this
     /// backend, even if one failed. When it returns, the device must have finished with all the memory that it imported
     /// or exported. It should throw any errors that the device has found.

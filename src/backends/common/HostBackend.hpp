@@ -35,6 +35,7 @@ public:
     {}
 
     bool SupportsSubTensors() const override { return true; }
+    bool SupportsResizing() const override { return true; }
 
     using IWorkloadFactory::CreateTensorHandle;
     std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout,

@@ -26,7 +26,7 @@ Host& AsHost(Handle& handle)
 
 MemoryRequirements HostMemoryManager::GetRequirements(const ITensorHandle& handle) const
 {
-    return {AsHost<const HostTensorHandle>(handle).GetLayout().total_size(), platform::MemoryAlignment};
+    return {AsHost<const HostTensorHandle>(handle).GetRootBytes(), platform::MemoryAlignment};
 }
 
 void HostMemoryManager::Reserve(std::uint64_t bytes) { m_Reserved = std::max(m_Reserved, bytes); }
@@ -67,8 +67,8 @@ void HostMemoryManager::Bind(ITensorHandle& handle, std::uint64_t offset)
     std::shared_ptr<const HostMemoryManager> self = host.m_Manager.lock();
     if (self.get() != this)
         throw InvalidArgumentException("this tensor handle is not managed by this memory manager");
-    GetRange(offset, host.GetLayout().total_size());
-    host.GetLayout().set_is_resizable(false);
+    GetRange(offset, host.GetRootBytes());
+    host.FixPadding();
     host.m_BoundTo = std::move(self);
     host.m_ArenaOffset = offset;
 }

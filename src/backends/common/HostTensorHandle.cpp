@@ -57,12 +57,12 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& i
                                    MemorySourceFlags importFlags)
     : m_Info(info), m_Parent(parent), m_Root(parent ? parent->m_Root : this), m_ImportFlags(parent ? 0 : importFlags)
 {
-    const std::uint64_t offset = parent ? parent->m_Layout->offset_first_element_in_bytes() : 0;
-    const std::uint64_t size = parent ? parent->m_Layout->total_size() : SpanBytes(info, strides);
+    const std::uint64_t offset = parent ? parent->GetOffset() : 0;
+    const std::uint64_t size = parent ? parent->GetRootBytes() : SpanBytes(info, strides);
     m_Layout = std::make_unique<compute::TensorInfo>(MakeStridedLayout(info, strides, offset, size));
     // Lock the parent's padding, because the offset computed above would not follow a change in it.
     if (parent)
-        parent->m_Layout->set_lock_paddings(true);
+        parent->GetLayout().set_lock_paddings(true);
 }
 
 HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin)
@@ -71,12 +71,12 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& 
     // Attach the box to the outermost frame. A SubTensorInfo asks its parent on every call, so a chain of them would
     // make Map() slower with each level.
     compute::Coordinates position = ToCoordinates(shape, origin);
-    if (const auto* box = dynamic_cast<const compute::SubTensorInfo*>(parent.m_Layout.get()))
+    if (const auto* box = dynamic_cast<const compute::SubTensorInfo*>(&parent.GetLayout()))
     {
         for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
             position.set(axis, position[axis] + box->coords()[axis]);
     }
-    m_Layout = std::make_unique<compute::SubTensorInfo>(m_Frame->m_Layout.get(), ToLayoutShape(shape), position);
+    m_Layout = std::make_unique<compute::SubTensorInfo>(&m_Frame->GetLayout(), ToLayoutShape(shape), position);
     m_Info.SetShape(shape);
 }
 
@@ -84,6 +84,8 @@ HostTensorHandle::~HostTensorHandle() { HostTensorHandle::Unimport(); }
 
 ByteStrides HostTensorHandle::GetByteStrides() const
 {
+    if (m_Resized)
+        return m_Resized->strides;
     ByteStrides strides = {};
     const unsigned rank = m_Info.GetNumDimensions();
     for (unsigned axis = 0; axis < rank; ++axis)
@@ -103,21 +105,64 @@ TensorShape HostTensorHandle::GetStrides() const
     return narrow;
 }
 
+void HostTensorHandle::Resize(const TensorShape& shape, const ByteStrides& strides, const unsigned* origin)
+{
+    if (shape.GetNumDimensions() != m_Info.GetNumDimensions())
+        Throw<InvalidArgumentException>("a handle for {} cannot be resized to {}", m_Info, shape);
+    m_Info.SetShape(shape);
+    std::uint64_t offset = m_Parent ? m_Parent->GetOffset() : 0;
+    for (unsigned axis = 0; origin && axis < shape.GetNumDimensions(); ++axis)
+        offset += origin[axis] * static_cast<std::uint64_t>(strides[axis]);
+    m_Resized = {strides, offset, m_Parent ? m_Parent->GetRootBytes() : SpanBytes(m_Info, strides)};
+    m_Layout.reset();
+    m_Frame = this;
+    if (m_Own && m_Resized->rootBytes > m_OwnBytes)
+        m_Own.reset();
+}
+
+compute::ITensorInfo& HostTensorHandle::UpdateLayout() const
+{
+    if (!m_Layout && m_Resized)
+        m_Layout = std::make_unique<compute::TensorInfo>(
+            MakeStridedLayout(m_Info, m_Resized->strides, m_Resized->offset, m_Resized->rootBytes));
+    return *m_Layout;
+}
+
+std::uint64_t HostTensorHandle::GetOffset() const
+{
+    return m_Resized ? m_Resized->offset : m_Layout->offset_first_element_in_bytes();
+}
+
+std::uint64_t HostTensorHandle::GetRootBytes() const
+{
+    return m_Resized ? m_Resized->rootBytes : m_Layout->total_size();
+}
+
+/// Forbids further padding, because memory now has the layout's size.
+void HostTensorHandle::FixPadding()
+{
+    if (!m_Resized)
+        m_Layout->set_is_resizable(false);
+}
+
 void HostTensorHandle::Manage()
 {
     if (m_Parent)
         return;
     if (m_Manager.expired())
         throw RuntimeException("this tensor handle is not memory-managed, or its memory manager is gone");
-    m_Layout->set_is_resizable(false);
+    FixPadding();
 }
 
 void HostTensorHandle::Allocate()
 {
     if (m_Parent || m_Own || m_BoundTo)
         return;
-    m_Own = platform::Allocate(m_Layout->total_size());
-    m_Layout->set_is_resizable(false);
+    // A handle that has outgrown its memory is likely to grow again.
+    const std::uint64_t bytes = std::max(GetRootBytes(), m_OwnBytes + m_OwnBytes / 2);
+    m_Own = platform::Allocate(bytes);
+    m_OwnBytes = bytes;
+    FixPadding();
 }
 
 std::byte* HostTensorHandle::GetFirstElement() const
@@ -130,7 +175,7 @@ std::byte* HostTensorHandle::GetFirstElement() const
         base = static_cast<std::byte*>(root.m_Own.get());
     if (!base)
         ThrowNoMemory(m_Info);
-    return base + m_Layout->offset_first_element_in_bytes();
+    return base + GetOffset();
 }
 
 const void* HostTensorHandle::Map(bool /*blocking*/) const
@@ -154,7 +199,7 @@ void HostTensorHandle::CopyInFrom(const void* memory)
         Throw<RuntimeException>("cannot write to a handle for {}: its descriptor is read-only", m_Info);
     // Unless the whole buffer is overwritten, sync it for reading too. The bytes around the elements share cache lines
     // with them, and must be current when those lines are written back.
-    const bool writesAll = !m_Parent && m_Layout->total_size() == m_Info.GetNumBytes();
+    const bool writesAll = !m_Parent && GetRootBytes() == m_Info.GetNumBytes();
     const ScopedCpuAccess access(mapping, writesAll ? DmaBufMapping::Access::Write : DmaBufMapping::Access::ReadWrite);
     CopyStrided(m_Info, mapping ? GetFirstElement() : Map(), GetByteStrides(), memory, DenseStrides(m_Info));
 }
@@ -174,7 +219,7 @@ const char* HostTensorHandle::WhyNotImportable(const void* memory, MemorySource 
         return "the pointer is null";
     if (source == MemorySource::DmaBuf)
     {
-        const bool fits = platform::GetDescriptorSize(*static_cast<const int*>(memory)) >= m_Layout->total_size();
+        const bool fits = platform::GetDescriptorSize(*static_cast<const int*>(memory)) >= GetRootBytes();
         return fits ? nullptr : "the descriptor is not open, or its buffer is too small";
     }
     const bool aligned = reinterpret_cast<std::uintptr_t>(memory) % GetDataTypeSize(m_Info.GetDataType()) == 0;
@@ -189,9 +234,9 @@ bool HostTensorHandle::Import(void* memory, MemorySource source)
         Throw<MemoryImportException>("cannot import memory for {}: {}", m_Info, reason);
     auto* base = static_cast<std::byte*>(memory);
     std::unique_ptr<DmaBufMapping> mapping;
-    if (source == MemorySource::DmaBuf && m_Layout->total_size() > 0)
+    if (source == MemorySource::DmaBuf && GetRootBytes() > 0)
     {
-        mapping = std::make_unique<DmaBufMapping>(*static_cast<const int*>(memory), m_Layout->total_size(),
+        mapping = std::make_unique<DmaBufMapping>(*static_cast<const int*>(memory), GetRootBytes(),
                                                   DmaBufMapping::Descriptor::Duplicate);
         base = mapping->GetMemory();
     }
@@ -200,7 +245,7 @@ bool HostTensorHandle::Import(void* memory, MemorySource source)
     Unimport();
     m_Imported = base;
     m_Mapping = std::move(mapping);
-    m_Layout->set_is_resizable(false);
+    FixPadding();
     return true;
 }
 
