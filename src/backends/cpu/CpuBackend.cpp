@@ -40,8 +40,12 @@ protected:
             return Selection::Refuse(choice.unsupportedReason);
         const auto make = [this, &layer, row = choice.candidate](const QueueDescriptor& queue,
                                                                  const WorkloadInfo& info) {
-            return row->type.make(
-                {{FusedOp(layer), m_Kernels, m_Integers}, m_Context, queue, info, m_PrefetchChain, row->name});
+            WorkloadPtr workload = row->type.make(
+                {{FusedOp(layer), m_Kernels, m_Integers}, m_Context, queue, info, m_PrefetchChain, *row});
+            if (!workload->Resize(layer))
+                Throw<RuntimeException>("kernel '{}' refuses the sizes of '{}', which it was chosen for", row->name,
+                                        info.m_Name);
+            return workload;
         };
         return {make, {}};
     }

@@ -62,6 +62,17 @@ public:
 
     std::string GetKernelName() const override { return "reference"; }
 
+    bool Resize(const Layer& layer) override
+    {
+        m_Data.m_Operation = layer.GetOperation();
+        for (std::size_t k = 0; k < m_Inputs.size(); ++k)
+            m_Info.m_InputTensorInfos[k].SetShape(layer.GetInputs()[k].info.GetShape());
+        for (std::size_t k = 0; k < m_Outputs.size(); ++k)
+            m_Info.m_OutputTensorInfos[k].SetShape(layer.GetOutputs()[k].info.GetShape());
+        m_OutputAccess.clear();
+        return true;
+    }
+
     void PostAllocationConfigure() override
     {
         m_InputAccess.clear();

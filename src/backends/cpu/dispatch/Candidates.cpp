@@ -151,21 +151,20 @@ Choice ChooseCandidate(const Query& query)
     return {nullptr, reason};
 }
 
-bool Candidate::TakesStrides(const FusedOp& op, PortSide side, unsigned slot, const ByteStrides& strides) const
+Strided Candidate::StridedInput(const FusedOp& op, unsigned slot) const
 {
-    const bool isInput = side == PortSide::Input;
-    for (std::size_t index = firstDenseInput; isInput && index < op.slots.size(); ++index)
+    for (std::size_t index = firstDenseInput; index < op.slots.size(); ++index)
     {
         if (op.Slot(index) == slot)
-            return false;
+            return Strided::Never;
     }
-    if (const Strided strided = isInput ? inputs : outputs; strided != Strided::Rows)
-        return strided == Strided::AnyAxis;
-    const TensorInfo& info = (isInput ? op.whole.GetInputs() : op.whole.GetOutputs())[slot].info;
-    const unsigned last = info.GetNumDimensions() - 1;
-    const Size size = GetDataTypeSize(info.GetDataType());
-    return (info.GetShape()[last] == 1 || strides[last] == size) &&
-           std::ranges::all_of(BroadcastStrides(info.GetShape(), strides), [size](Size s) { return s % size == 0; });
+    return inputs;
+}
+
+bool Candidate::TakesStrides(const FusedOp& op, PortSide side, unsigned slot, const ByteStrides& strides) const
+{
+    return side == PortSide::Input ? cpu::TakesStrides(StridedInput(op, slot), op.whole.GetInputs()[slot].info, strides)
+                                   : cpu::TakesStrides(outputs, op.whole.GetOutputs()[slot].info, strides);
 }
 
 bool Candidate::RunsInPlace(const FusedOp& op, unsigned slot) const

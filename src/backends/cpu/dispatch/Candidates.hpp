@@ -8,14 +8,6 @@
 namespace ulna::cpu
 {
 
-/// Which strides a workload takes, besides those of a dense tensor.
-enum class Strided
-{
-    Never,
-    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
-    AnyAxis,
-};
-
 /// Which input's memory a workload may overwrite with its output.
 enum class InPlace
 {
@@ -41,6 +33,7 @@ struct Candidate
     std::size_t firstDenseInput = SIZE_MAX;
     InPlace inPlace = InPlace::Never;
 
+    Strided StridedInput(const FusedOp& op, unsigned slot) const;
     bool TakesStrides(const FusedOp& op, PortSide side, unsigned slot, const ByteStrides& strides) const;
     bool RunsInPlace(const FusedOp& op, unsigned slot) const;
 };

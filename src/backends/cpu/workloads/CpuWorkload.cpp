@@ -1,22 +1,110 @@
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
 #include "backends/common/Denormals.hpp"
+#include "backends/cpu/dispatch/Candidates.hpp"
+#include "backends/cpu/workloads/conv/Winograd.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 
+#include <bit>
+#include <typeinfo>
+
 namespace ulna::cpu
 {
 
+namespace
+{
+
+/// Of one image of the head's result.
+Size PixelsOf(const Layer& layer)
+{
+    const TensorShape& shape = PartsOf(layer)[0].GetOutputs()[0].info.GetShape();
+    return Size{shape[1]} * shape[2];
+}
+
+} // namespace
+
+bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& strides)
+{
+    if (strided != Strided::Rows)
+        return strided == Strided::AnyAxis;
+    const Size size = GetDataTypeSize(info.GetDataType());
+    const unsigned rank = info.GetNumDimensions();
+    for (unsigned axis = 0; axis < rank; ++axis)
+    {
+        if (info.GetShape()[axis] != 1 &&
+            (axis + 1 == rank ? strides[axis] != size : (strides[axis] & (size - 1)) != 0))
+            return false;
+    }
+    return true;
+}
+
 CpuWorkload::CpuWorkload(const Setup& setup)
     : ReplaceableWorkload({setup.queue, setup.op.whole.GetOperation()}, setup.info), m_Kernels(setup.kernels),
-      m_InputInfo(setup.op.Input(0).info), m_OutputInfo(setup.op.whole.GetOutputs()[0].info), m_KernelName(setup.name),
-      m_Integers(setup.integers), m_Threads(setup.context.threads), m_Weights(setup.context.weights),
-      m_PrefetchChain(setup.prefetchChain), m_FlushRule(setup.op), m_ReadsHandle(setup.queue.m_Inputs.size(), true)
+      m_InputInfo(setup.op.Input(0).info), m_OutputInfo(setup.op.whole.GetOutputs()[0].info),
+      m_KernelName(setup.candidate.name), m_Integers(setup.integers), m_Threads(setup.context.threads),
+      m_Weights(setup.context.weights), m_PrefetchChain(setup.prefetchChain), m_StridedOutputs(setup.candidate.outputs),
+      m_FlushRule(setup.op)
 {
+    m_InputSlots.reserve(m_Data.m_Inputs.size());
+    for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
+        m_InputSlots.push_back({setup.candidate.StridedInput(setup.op, slot)});
     for (const unsigned slot : setup.op.unreadSlots)
-        m_ReadsHandle[slot] = false;
+        PackInput(slot);
+    if (SuitsWinograd(setup.op.head))
+    {
+        const Size pixels = PixelsOf(setup.op.whole);
+        m_Method = {WinogradTileOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};
+    }
+}
+
+bool CpuWorkload::Resize(const Layer& layer)
+{
+    const bool isNew = std::exchange(m_State, State::Refused) == State::New;
+    m_InputInfo.SetShape(PartsOf(layer)[0].GetInputs()[0].info.GetShape());
+    m_OutputInfo.SetShape(layer.GetOutputs()[0].info.GetShape());
+    if (!(isNew || (TakesHandles(layer) && KeepsMethod(layer))) || !Adapt(layer))
+        return false;
+    m_State = State::Adapted;
+    return true;
+}
+
+bool CpuWorkload::TakesHandles(const Layer& layer) const
+{
+    const auto takes = [this](Strided strided, const Port& port, const ITensorHandle* handle) {
+        if (strided == Strided::AnyAxis || port.constant)
+            return true;
+        const ByteStrides strides = ByteStridesOf(handle);
+        return TakesStrides(strided, port.info, strides) || IsDense(port.info, strides);
+    };
+    for (std::size_t slot = 0; slot < m_InputSlots.size(); ++slot)
+    {
+        if (!takes(m_InputSlots[slot].strided, layer.GetInputs()[slot], m_Data.m_Inputs[slot]))
+            return false;
+    }
+    for (std::size_t slot = 0; slot < m_Data.m_Outputs.size(); ++slot)
+    {
+        if (!takes(m_StridedOutputs, layer.GetOutputs()[slot], m_Data.m_Outputs[slot]))
+            return false;
+    }
+    return true;
+}
+
+/// Asking the cost model takes several microseconds, so each answer also stands for the sizes around it.
+bool CpuWorkload::KeepsMethod(const Layer& layer)
+{
+    if (!m_Method)
+        return true;
+    const Size pixels = PixelsOf(layer);
+    if (pixels >= m_Method->leastPixels && pixels <= m_Method->mostPixels)
+        return true;
+    if (WinogradTileOf({FusedOp(layer), m_Kernels, m_Integers}) != m_Method->tile)
+        return false;
+    m_Method->leastPixels = std::min(m_Method->leastPixels, pixels / 2);
+    m_Method->mostPixels = std::max(m_Method->mostPixels, pixels * 2);
+    return true;
 }
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
@@ -28,35 +116,51 @@ std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()
 
 void CpuWorkload::PostAllocationConfigure()
 {
-    if (m_ScratchBytes > 0 && !m_Scratch)
+    if (m_State == State::Refused)
+        return;
+    if (m_Scratch == m_OwnScratch.get() ? m_ScratchBytes > m_OwnScratchBytes : m_ScratchBytes > 0 && !m_Scratch)
     {
         m_OwnScratch = platform::Allocate(static_cast<std::uint64_t>(m_ScratchBytes));
+        m_OwnScratchBytes = m_ScratchBytes;
         SetScratch(m_OwnScratch.get());
     }
-    if (m_Configured)
+    if (m_State == State::Configured)
         return;
-    const DenormalMode keepsDenormals(false);
-    m_FlushRule.Configure(*m_Weights);
+    if (!m_HasWeights)
+    {
+        const DenormalMode keepsDenormals(false);
+        m_FlushRule.Configure(*m_Weights);
+        PackWeights();
+        m_HasWeights = true;
+    }
     Configure();
-    m_Configured = true;
+    m_State = State::Configured;
 }
 
 void CpuWorkload::Execute() const
 {
-    if (!m_Configured)
+    if (m_State != State::Configured)
         Throw<RuntimeException>("workload '{}' needs PostAllocationConfigure() before it runs", m_Name);
     const DenormalMode mode(m_FlushRule.Flushes());
     Run();
 }
 
+ByteStrides CpuWorkload::ByteStridesOf(const ITensorHandle* handle) const
+{
+    // Comparing the types is several times quicker than the cast.
+    if (typeid(*handle) != typeid(HostTensorHandle) && !dynamic_cast<const HostTensorHandle*>(handle))
+        Throw<InvalidArgumentException>("workload '{}' takes only CpuAcc's tensor handles", m_Name);
+    return static_cast<const HostTensorHandle*>(handle)->GetByteStrides();
+}
+
 ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
 {
-    const auto* host = dynamic_cast<const HostTensorHandle*>(handle);
-    if (!host)
-        Throw<InvalidArgumentException>("workload '{}' takes only CpuAcc's tensor handles", m_Name);
-    ByteStrides strides = BroadcastStrides(host->GetShape(), host->GetByteStrides());
-    for (std::int64_t& stride : strides)
-        stride /= unit;
+    const ByteStrides bytes = ByteStridesOf(handle);
+    const TensorShape shape = handle->GetShape();
+    const int shift = std::countr_zero(static_cast<std::uint64_t>(unit));
+    ByteStrides strides = {};
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        strides[axis] = shape[axis] == 1 ? 0 : bytes[axis] >> shift;
     return strides;
 }
 
@@ -79,7 +183,7 @@ void CpuWorkload::PackInputsFrom(const FusedOp& op, std::size_t first)
             const std::vector<Port>& inputs = part.GetInputs();
             return inputs[0].value == value || (part.GetKind() == LayerKind::Binary && inputs[1].value == value);
         };
-        m_ReadsHandle[op.Slot(index)] = std::ranges::any_of(op.whole.GetParts(), takesAsData);
+        m_InputSlots[op.Slot(index)].isRead = std::ranges::any_of(op.whole.GetParts(), takesAsData);
     }
 }
 

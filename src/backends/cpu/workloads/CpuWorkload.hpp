@@ -13,11 +13,25 @@
 namespace ulna::cpu
 {
 
+struct Candidate;
 struct IntegerKernels;
 
 constexpr Size FloatSize = sizeof(float);
+/// A choice that was made for one size of image is reconsidered if the pixels grow or shrink by this factor.
+constexpr Size FarFactor = 16;
+
 /// A long layer checks whether it is cancelled after about so many cycles, which is some ten milliseconds.
 constexpr double CyclesBetweenChecks = 4e7;
+
+/// Which strides a workload takes, besides those of a dense tensor.
+enum class Strided : std::uint8_t
+{
+    Never,
+    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
+    AnyAxis,
+};
+
+bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& strides);
 
 /// What the choice of a workload may depend on.
 struct Query
@@ -34,7 +48,7 @@ struct Setup : Query
     const QueueDescriptor& queue;
     const WorkloadInfo& info;
     const std::shared_ptr<PrefetchChain>& prefetchChain;
-    const char* name; ///< Of its candidate, which is also the kernel's unless the workload sets a more exact one.
+    const Candidate& candidate; ///< Its name is also the kernel's, unless the workload has a more exact one.
 };
 
 /// Evenly spaced rows. The stride counts T, and one of 0 repeats the same row.
@@ -83,16 +97,27 @@ private:
     std::vector<Held> m_Held;
 };
 
+/// A workload is set up in four steps. A resize repeats two of them, so code that depends on sizes is written once.
+///
+///     constructor     once        what no open size affects: types, functions, tables, the sizes of constants
+///     Adapt()         each size   takes sizes from the layer, reserves scratch, and may refuse
+///     PackWeights()   once        packs the constants
+///     Configure()     each size   takes strides from the handles, and plans loops and tiles
+///
+/// The repeated steps should take under a microsecond together, so they build no FusedOp and no string, and they reuse
+/// their vectors. A workload with no scratch and no weights needs only Configure() and Run().
 class CpuWorkload : public ReplaceableWorkload<OperationQueueDescriptor>
 {
 public:
     explicit CpuWorkload(const Setup& setup);
 
+    /// The factory calls this too, as soon as it has made the workload.
+    bool Resize(const Layer& layer) final;
     void PostAllocationConfigure() final;
     void Execute() const final;
 
-    std::string GetKernelName() const final { return m_KernelName; }
-    bool ReadsInputHandle(unsigned slot) const final { return m_ReadsHandle[slot]; }
+    std::string GetKernelName() const override { return m_KernelName; }
+    bool ReadsInputHandle(unsigned slot) const final { return m_InputSlots[slot].isRead; }
     std::optional<MemoryRequirements> GetMemoryRequirements() final;
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
 
@@ -159,8 +184,14 @@ public:
     }
 
 protected:
-    /// Reads the handles' layouts and packs the weights. A layout is final by then, so it is called again only if it
-    /// has thrown, as when it is cancelled.
+    /// m_InputInfo and m_OutputInfo are already up to date, and the strides are ones that the candidate takes. It
+    /// returns false if anything else that the candidate's check or a fusion rule assumed no longer holds, and must
+    /// then leave the workload able to adapt again. Weight-only parts of `layer` are not widened as a FusedOp's are, so
+    /// only their first input is where the constructor found it.
+    virtual bool Adapt(const Layer& /*layer*/) { return true; }
+    /// It is called again only if it has thrown, as when it is cancelled.
+    virtual void PackWeights() {}
+    /// Strides are read here, because a handle's padding may grow until it has memory.
     virtual void Configure() {}
     virtual void Run() const = 0;
 
@@ -174,7 +205,7 @@ protected:
     {
         return static_cast<T*>(m_Data.m_Outputs[slot]->Map());
     }
-    /// In bytes, or in units of `unit` bytes.
+    /// In bytes, or in units of `unit` bytes, which is a power of two. An axis of size 1 has a stride of 0.
     ByteStrides InputStrides(unsigned slot, Size unit = 1) const { return StridesOf(m_Data.m_Inputs[slot], unit); }
     ByteStrides OutputStrides(Size unit = 1) const { return StridesOf(m_Data.m_Outputs[0], unit); }
     ByteStrides StridesOf(const ITensorHandle* handle, Size unit) const;
@@ -207,17 +238,36 @@ protected:
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const FusedOp& op, std::size_t first);
     /// The same for one input of a layer that is not fused.
-    void PackInput(unsigned slot) { m_ReadsHandle[slot] = false; }
+    void PackInput(unsigned slot) { m_InputSlots[slot].isRead = false; }
 
     const Kernels& m_Kernels;
-    const Operation& m_Operation = m_Data.m_Operation; ///< Of the whole layer, so Fused if that has several parts.
-    const TensorInfo m_InputInfo;                      ///< Of the head's first input.
-    const TensorInfo m_OutputInfo;                     ///< Of the whole layer's first output.
+    /// Of the whole layer, so Fused if that has several parts. The sizes in it do not follow a resize.
+    const Operation& m_Operation = m_Data.m_Operation;
+    TensorInfo m_InputInfo;  ///< Of the head's first input.
+    TensorInfo m_OutputInfo; ///< Of the whole layer's first output.
     std::string m_KernelName;
     Size m_ScratchBytes = 0;
     std::byte* m_Scratch = nullptr;
 
 private:
+    enum class State : std::uint8_t
+    {
+        New,
+        Refused,
+        Adapted,
+        Configured,
+    };
+
+    struct InputSlot
+    {
+        Strided strided;
+        bool isRead = true;
+    };
+
+    ByteStrides ByteStridesOf(const ITensorHandle* handle) const;
+    bool TakesHandles(const Layer& layer) const;
+    bool KeepsMethod(const Layer& layer);
+
     const IntegerKernels& m_Integers;
     std::shared_ptr<ThreadPool> m_Threads;
     const Size m_ThreadCount = m_Threads->GetNumThreads();
@@ -225,11 +275,24 @@ private:
     const double m_SingleTaskCycles = m_ThreadCount == 1 ? CyclesBetweenChecks : GetCpuModel().leastSharedCycles;
     std::shared_ptr<WeightStore> m_Weights;
     std::shared_ptr<PrefetchChain> m_PrefetchChain;
-    FlushRule m_FlushRule;
-    std::vector<bool> m_ReadsHandle;
-    std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
     Size m_ThreadScratchBytes = 0;
-    bool m_Configured = false;
+    std::vector<InputSlot> m_InputSlots;
+    const Strided m_StridedOutputs;
+    State m_State = State::New;
+    bool m_HasWeights = false;
+
+    /// For a 3 x 3 convolution: the choice between the direct way and Winograd's, and the sizes that it still serves.
+    struct Method
+    {
+        Size tile;
+        Size leastPixels;
+        Size mostPixels;
+    };
+    std::optional<Method> m_Method;
+
+    std::shared_ptr<void> m_OwnScratch; ///< If no planner has given it any.
+    Size m_OwnScratchBytes = 0;
+    FlushRule m_FlushRule;
 };
 
 } // namespace ulna::cpu

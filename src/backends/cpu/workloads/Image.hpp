@@ -33,6 +33,19 @@ struct Image
     Size pixelStride = 0;
 };
 
+/// Of a pooling or of any convolution, weight-only or not.
+inline const Window& WindowOf(const Layer& layer)
+{
+    switch (layer.GetKind())
+    {
+        case LayerKind::Pooling: return layer.As<PoolingDescriptor>()->window;
+        case LayerKind::Convolution: return layer.As<ConvolutionDescriptor>()->window;
+        case LayerKind::TransposedConvolution: return layer.As<TransposedConvolutionDescriptor>()->window;
+        case LayerKind::WeightOnlyConvolution: return layer.As<WeightOnlyConvolutionDescriptor>()->layer.window;
+        default: return layer.As<WeightOnlyTransposedConvolutionDescriptor>()->layer.window;
+    }
+}
+
 /// One axis of a window.
 struct WindowAxis
 {
@@ -41,6 +54,13 @@ struct WindowAxis
         : size(taps), stride(window.stride[axis]), dilation(window.dilation[axis]), padBefore(window.padBefore[axis]),
           padAfter(window.padAfter[axis])
     {}
+
+    /// Follows a resize of a pooling, or of a convolution whose filters are constant.
+    void Adapt(const Layer& layer, unsigned axis)
+    {
+        const auto* pooling = layer.As<PoolingDescriptor>();
+        *this = {WindowOf(layer), axis, pooling ? pooling->size[axis] : size};
+    }
 
     /// Where tap 0 lies for an output index.
     Size First(Size index) const { return index * stride - padBefore; }

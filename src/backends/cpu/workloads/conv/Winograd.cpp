@@ -347,6 +347,13 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     return chosen;
 }
 
+Size WinogradTileOf(const Query& query)
+{
+    if (query.op.Input(0).info.IsQuantized())
+        return workload::integerWinograd.check(query) ? 0 : 2;
+    return ChooseWinogradTile(query.op.head, query.kernels);
+}
+
 const WorkloadType workload::winograd = {.check = CheckWinograd, .make = MakeWinograd};
 
 } // namespace ulna::cpu

@@ -13,4 +13,7 @@ bool SuitsWinograd(const Layer& layer);
 /// does not depend on the threads or the batch, so neither do the results.
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels);
 
+/// The same for the head of an op of any type.
+Size WinogradTileOf(const Query& query);
+
 } // namespace ulna::cpu

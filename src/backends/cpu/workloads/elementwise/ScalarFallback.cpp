@@ -161,10 +161,10 @@ public:
 private:
     void Configure() override
     {
-        std::vector<ByteStrides> strides;
+        std::array<ByteStrides, LoopNest::MaxOperands> strides; // Only what is written is read.
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
-            strides.push_back(InputStrides(slot));
-        m_Loops = LoopNest(m_OutputInfo.GetShape(), strides);
+            strides[slot] = InputStrides(slot);
+        m_Loops = LoopNest(m_OutputInfo.GetShape(), {strides.data(), m_Data.m_Inputs.size()});
     }
 
     template <typename Wide>
@@ -240,6 +240,7 @@ public:
 private:
     void Configure() override
     {
+        m_Length = m_InputInfo.GetShape()[m_Layer.axis];
         m_Lines = LoopsAround(m_Layer.axis);
         const Size direction = m_Layer.reverse ? -1 : 1;
         m_OutputStep = direction * OutputStrides()[m_Layer.axis];
@@ -281,7 +282,7 @@ private:
 
     const CumSumDescriptor& m_Layer = *m_Operation.As<CumSumDescriptor>();
     const DataType m_Type = m_InputInfo.GetDataType();
-    const Size m_Length = m_InputInfo.GetShape()[m_Layer.axis];
+    Size m_Length = 0;
     LoopNest m_Lines;
     Size m_OutputStep = 0;
     Size m_InputStep = 0;

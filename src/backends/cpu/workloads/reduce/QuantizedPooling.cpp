@@ -119,12 +119,20 @@ private:
         return CyclesPerTerm() * static_cast<double>(taps + 2) * static_cast<double>(m_Out.channels);
     }
 
+    bool Adapt(const Layer& layer) override
+    {
+        m_Y.Adapt(layer, 0);
+        m_X.Adapt(layer, 1);
+        return true;
+    }
+
     void Configure() override
     {
         m_In = Image(m_InputInfo.GetShape(), InputStrides(0));
         m_Out = Image(m_OutputInfo.GetShape(), OutputStrides());
         // A run can be cancelled between groups of windows.
         const auto mostTogether = static_cast<Size>(CyclesBetweenChecks / std::max(CyclesPerPixel(), 1.0));
+        m_Columns.clear();
         for (Size x = 0; x < m_Out.width; ++x)
         {
             const WindowAxis::Taps taps = m_X.TapsInside(x, m_In.width);
@@ -157,8 +165,8 @@ private:
         });
     }
 
-    const WindowAxis m_Y;
-    const WindowAxis m_X;
+    WindowAxis m_Y;
+    WindowAxis m_X;
     Image m_In;
     Image m_Out;
     std::vector<EvenWindows> m_Columns;
@@ -175,7 +183,10 @@ private:
     void Configure() override
     {
         m_Kept = LoopNest(m_OutputInfo.GetShape(), {OutputStrides(), InputStrides(0)});
+        m_ReducedShape = ReducedShape(m_InputInfo.GetShape(), m_OutputInfo.GetShape());
         m_Grid = LoopNest(m_ReducedShape, {InputStrides(0)});
+        const float divisor = m_IsMean ? static_cast<float>(m_ReducedShape.GetNumElements()) : 1;
+        m_Factor = m_InputInfo.GetQuantizationScale() / (m_OutputInfo.GetQuantizationScale() * divisor);
         if (m_Kept.ElementStride(0) != m_To.ElementSize() || m_Kept.ElementStride(1) != m_From.ElementSize())
             m_Kept.SplitRows();
     }
@@ -194,10 +205,9 @@ private:
         });
     }
 
-    const TensorShape m_ReducedShape = ReducedShape(m_InputInfo.GetShape(), m_OutputInfo.GetShape());
     const bool m_IsMean = m_Operation.As<ReduceDescriptor>()->function == ReduceFunction::Mean;
-    const float m_Divisor = m_IsMean ? static_cast<float>(m_ReducedShape.GetNumElements()) : 1;
-    const float m_Factor = m_InputInfo.GetQuantizationScale() / (m_OutputInfo.GetQuantizationScale() * m_Divisor);
+    TensorShape m_ReducedShape;
+    float m_Factor = 0;
     LoopNest m_Kept;
     LoopNest m_Grid;
 };

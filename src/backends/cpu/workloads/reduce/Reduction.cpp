@@ -99,6 +99,9 @@ private:
     LoopNest m_Reduced; ///< Over the input.
 };
 
+/// The float kernel counts indices in floats.
+constexpr unsigned MaxLineLength = 1U << 24;
+
 /// A TopK of one element is an arg max along the innermost axis, which also outputs the element.
 ArgReduceDescriptor AsArgReduce(const Layer& layer)
 {
@@ -116,6 +119,12 @@ public:
 
 private:
     static constexpr Size MostLines = 64;
+
+    bool Adapt(const Layer& /*layer*/) override
+    {
+        m_Length = m_InputInfo.GetShape()[m_Layer.axis];
+        return m_Length <= MaxLineLength;
+    }
 
     void Configure() override
     {
@@ -160,8 +169,9 @@ private:
     const ArgReduceDescriptor m_Layer;
     const bool m_IsTopOne = m_Operation.GetKind() == LayerKind::TopK;
     const bool m_IsMax = m_Layer.function == ReduceFunction::Max;
-    const Size m_Length = m_InputInfo.GetShape()[m_Layer.axis];
+
     const Quantizer m_Quantizer{GetIntegerKernels(), m_InputInfo};
+    Size m_Length = 0;
     Size m_Step = 0;  ///< In bytes, between the elements of a line.
     LoopNest m_Lines; ///< Over the indices, the input, and TopK's values.
 };
@@ -173,8 +183,7 @@ const char* CheckArgReduce(const Query& query)
         return "it finds only the largest element";
     if (input.GetDataType() != DataType::Float32 && !IsPerTensorQuantized(input))
         return UnsupportedType;
-    // The float kernel counts indices in floats.
-    return input.GetShape()[AsArgReduce(query.op.head).axis] > 1U << 24 ? "its axis is too long" : nullptr;
+    return input.GetShape()[AsArgReduce(query.op.head).axis] > MaxLineLength ? "its axis is too long" : nullptr;
 }
 
 const char* CheckReduce(const Query& query)

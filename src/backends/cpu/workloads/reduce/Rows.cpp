@@ -19,11 +19,17 @@ public:
     using CpuWorkload::CpuWorkload;
 
 protected:
+    bool Adapt(const Layer& /*layer*/) override
+    {
+        m_Length = m_InputInfo.GetShape()[m_Axis];
+        return true;
+    }
+
     void Configure() override { m_Loops = LoopsAround(m_Axis, m_InputInfo.IsQuantized() ? 1 : FloatSize); }
 
     const SoftmaxDescriptor* const m_Softmax = m_Operation.As<SoftmaxDescriptor>();
     const unsigned m_Axis = m_InputInfo.GetNumDimensions() - 1;
-    const Size m_Length = m_InputInfo.GetShape()[m_Axis];
+    Size m_Length = 0;
     LoopNest m_Loops;
 };
 
@@ -62,13 +68,22 @@ class QuantizedSoftmaxWorkload final : public RowsWorkload
 public:
     explicit QuantizedSoftmaxWorkload(const Setup& setup) : RowsWorkload(setup)
     {
-        ReserveThreadScratch(m_RowsAtOnce * m_Length * FloatSize);
+
         for (std::size_t distance = 0; m_HasBytes && distance < m_Terms.size(); ++distance)
             m_Terms[distance] = TermAt(static_cast<int>(distance));
     }
 
 private:
     static constexpr Size MaxRowsAtOnce = 128;
+
+    bool Adapt(const Layer& layer) override
+    {
+        RowsWorkload::Adapt(layer);
+        // Their floats take a quarter of L1.
+        m_RowsAtOnce = std::clamp<Size>(GetCpuModel().l1Bytes / 4 / FloatSize / m_Length, 1, MaxRowsAtOnce);
+        ReserveThreadScratch(m_RowsAtOnce * m_Length * FloatSize);
+        return m_Length <= INT32_MAX;
+    }
 
     std::int32_t TermAt(int distance) const
     {
@@ -130,8 +145,7 @@ private:
     const bool m_HasBytes = m_From.ElementSize() == 1;
     const double m_Rate = double{m_Softmax->beta} * m_InputInfo.GetQuantizationScale();
     const float m_Scale = m_OutputInfo.GetQuantizationScale();
-    /// Their floats take a quarter of L1.
-    const Size m_RowsAtOnce = std::clamp<Size>(GetCpuModel().l1Bytes / 4 / FloatSize / m_Length, 1, MaxRowsAtOnce);
+    Size m_RowsAtOnce = 0;
     std::array<std::int32_t, 256> m_Terms = {};
 };
 
@@ -144,6 +158,8 @@ private:
     // Per element.
     static constexpr double RangeCycles = 0.2;
     static constexpr double QuantizeCycles = 0.5;
+
+    void Configure() override { m_Count = static_cast<Size>(m_InputInfo.GetNumElements()); }
 
     void Run() const override
     {
@@ -169,7 +185,7 @@ private:
         });
     }
 
-    const Size m_Count = static_cast<Size>(m_InputInfo.GetNumElements());
+    Size m_Count = 0;
     /// The least and the greatest element that each thread has seen.
     mutable std::vector<float> m_Bounds = std::vector<float>(static_cast<std::size_t>(2 * Threads()));
     mutable std::vector<Byte> m_Discarded = std::vector<Byte>(m_Bounds.size());
