@@ -31,7 +31,8 @@ set_source_files_properties(support/Plugins.cpp PROPERTIES COMPILE_DEFINITIONS U
 
 # The kernel tests stand apart, since they also run under emulation.
 file(GLOB_RECURSE kernel_tests CONFIGURE_DEPENDS kernels/*.cpp)
-ulna_add_tests(ulna_kernel_tests ${kernel_tests} support/CallerBuffer.cpp support/Models.cpp support/Plugins.cpp)
+ulna_add_tests(ulna_kernel_tests ${kernel_tests}
+  support/Allocations.cpp support/CallerBuffer.cpp support/Models.cpp support/Plugins.cpp)
 if(NOT ULNA_SANITIZE)
   set(optimised -Og) # With a sanitizer's checks in them, these levels would take minutes to optimise.
 endif()

@@ -12,29 +12,31 @@ namespace
 class ChainWorkload final : public CpuWorkload
 {
 public:
-    explicit ChainWorkload(const Setup& setup) : CpuWorkload(setup), m_Batch(setup.op.OutputShape()[0])
+    explicit ChainWorkload(const Setup& setup) : CpuWorkload(setup)
     {
-        Size scratch = 0;
-        for (std::size_t part = 0; part == 0 || part < setup.op.whole.GetParts().size();)
+        for (std::size_t part = 0; part < PartsOf(setup.op.whole).size();)
         {
             const FusedOp op(setup.op.whole, part);
-            AddStep(op);
-            scratch = std::max(scratch, m_Steps.back().layer->ScratchEach());
-            part = op.end;
+            AddStep(op, std::exchange(part, op.end));
         }
-        for (auto step = m_Steps.begin() + 1; step != m_Steps.end(); ++step)
-        {
-            step->bufferOffset = RoundUp(scratch, CacheLineBytes);
-            scratch = step->bufferOffset + step->shape.BufferBytes();
-        }
-        ReserveThreadScratch(scratch);
+        m_InputBytesAtFirst = m_Steps.front().shape.inputBytes;
         if (m_Steps.size() > 1)
             m_Progress.resize(static_cast<std::size_t>(Threads()));
+    }
+
+    std::string GetKernelName() const override
+    {
+        std::string name;
+        for (const Step& step : m_Steps)
+            name += (name.empty() ? "" : " > ") + step.layer->GetName();
+        return name;
     }
 
 private:
     struct Step
     {
+        std::size_t head; ///< Among the parts.
+        bool needsNoPadding;
         std::unique_ptr<RowLayer> layer;
         RowLayerShape shape;
         std::optional<unsigned> sideSlot;
@@ -66,7 +68,7 @@ private:
         DenormalMode& mode;
     };
 
-    void AddStep(const FusedOp& op)
+    void AddStep(const FusedOp& op, std::size_t head)
     {
         const LayerKind kind = op.head.GetKind();
         std::optional<unsigned> side = op.residualSlot;
@@ -89,23 +91,56 @@ private:
             layer = MakeWindowRowLayer(*this, op);
         else
             layer = std::make_unique<GemmLayer>(*this, op);
-        m_KernelName = (m_Steps.empty() ? "" : m_KernelName + " > ") + layer->GetName();
-        m_Steps.push_back({std::move(layer), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
+        const bool needsNoPadding = !m_Steps.empty() && kind == LayerKind::Convolution && !IsDepthwise(op.head);
+        m_Steps.push_back(
+            {head, needsNoPadding, std::move(layer), RowLayerShape(op.head, m_Kernels), side, FlushRule(op)});
+    }
+
+    bool Adapt(const Layer& layer) override
+    {
+        m_Batch = m_OutputInfo.GetShape()[0];
+        m_Cycles = 0;
+        Size scratch = 0;
+        for (Step& step : m_Steps)
+        {
+            const Layer& head = PartsOf(layer)[step.head];
+            if ((step.needsNoPadding && HasPadding(head)) || !step.layer->Adapt(head))
+                return false;
+            step.shape.Adapt(head);
+            m_Cycles += step.shape.cyclesPerRow * static_cast<double>(step.shape.height);
+            scratch = std::max(scratch, step.layer->ScratchEach());
+        }
+        for (auto step = m_Steps.begin() + 1; step != m_Steps.end(); ++step)
+        {
+            step->bufferOffset = RoundUp(scratch, CacheLineBytes);
+            scratch = step->bufferOffset + step->shape.BufferBytes();
+        }
+        ReserveThreadScratch(scratch);
+        return !HasOutgrownCuts(m_InputBytesAtFirst, m_Steps.front().shape.inputBytes, Threads());
+    }
+
+    void PackWeights() override
+    {
+        for (Step& step : m_Steps)
+        {
+            step.layer->PackWeights();
+            step.flushRule.Configure(GetWeightStore());
+        }
     }
 
     void Configure() override
     {
-        m_Cycles = 0;
+        const OperandStrides ends = StridesWith(std::nullopt, m_SourceSlot);
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
         {
-            OperandStrides strides = StridesWith(m_Steps[k].sideSlot, m_SourceSlot);
+            OperandStrides strides = ends;
+            if (const std::optional<unsigned> side = m_Steps[k].sideSlot)
+                strides[Side] = InputStrides(*side, FloatSize);
             if (k > 0)
-                strides[0] = m_Steps[k].shape.BufferStrides();
+                strides[Source] = m_Steps[k].shape.BufferStrides();
             if (k + 1 < m_Steps.size())
-                strides[1] = m_Steps[k + 1].shape.BufferStrides();
+                strides[Result] = m_Steps[k + 1].shape.BufferStrides();
             m_Steps[k].layer->Configure(strides);
-            m_Steps[k].flushRule.Configure(GetWeightStore());
-            m_Cycles += m_Steps[k].shape.cyclesPerRow * static_cast<double>(m_Steps[k].shape.height);
         }
     }
 
@@ -183,7 +218,8 @@ private:
             Split(DivideUp(rows, unit), m_Cycles * static_cast<double>(unit) / static_cast<double>(height), runRows);
     }
 
-    const Size m_Batch;
+    Size m_Batch = 0;
+    double m_InputBytesAtFirst = 0;
     unsigned m_SourceSlot = 0;
     std::vector<Step> m_Steps;
     double m_Cycles = 0; ///< For one image.

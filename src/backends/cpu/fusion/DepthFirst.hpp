@@ -29,21 +29,21 @@ struct RowRange
     std::byte* scratch; ///< The thread's.
 };
 
-/// A layer that can compute any range of its output rows.
+/// A layer that can compute any range of its output rows. It is set up in the same steps as a CpuWorkload.
 class RowLayer
 {
 public:
     virtual ~RowLayer() = default;
 
-    const std::string& GetName() const { return m_Name; }
+    virtual std::string GetName() const = 0;
     Size ScratchEach() const { return m_ScratchEach; }
 
-    /// Packs the weights.
+    virtual bool Adapt(const Layer& head) = 0;
+    virtual void PackWeights() {}
     virtual void Configure(const OperandStrides& strides) = 0;
     virtual void Compute(const RowRange& range) const = 0;
 
 protected:
-    std::string m_Name;
     Size m_ScratchEach = 0; ///< The bytes that each thread needs.
 };
 

@@ -37,9 +37,16 @@ bool IsPointwise(const Layer& layer)
     if (!convolution)
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
-    const Window& window = convolution->window;
-    return weights[1] == 1 && weights[2] == 1 && window.stride[0] == 1 &&
-           (window.padBefore[0] | window.padBefore[1] | window.padAfter[0] | window.padAfter[1]) == 0;
+    return weights[1] == 1 && weights[2] == 1 && convolution->window.stride[0] == 1 && !HasPadding(layer);
+}
+
+/// Line buffers and weights may take 5/8 of L2. The chain's input and output stream through the rest.
+double CacheBudget() { return static_cast<double>(GetCpuModel().l2Bytes) * 5 / 8; }
+
+/// Whether a tensor fits in that rest, and so stays in L2 even without fusion.
+bool StaysCached(double bytes, Size threads)
+{
+    return bytes <= (static_cast<double>(GetCpuModel().l2Bytes) - CacheBudget()) * static_cast<double>(threads);
 }
 
 /// The cycles that a chain costs beyond its layers' own arithmetic, summed over the threads. It is infinite if the
@@ -47,15 +54,13 @@ bool IsPointwise(const Layer& layer)
 double CostOf(Span<RowLayerShape> part, double batch, Size threads)
 {
     const CpuModel& cpu = GetCpuModel();
-    // Line buffers and weights may take 5/8 of L2. The chain's input and output stream through the rest, and a tensor
-    // that fits there stays in L2 even without fusion.
-    const double cacheBudget = static_cast<double>(cpu.l2Bytes) * 5 / 8;
-    const double cachedTensor = static_cast<double>(cpu.l2Bytes) - cacheBudget;
+    const double cacheBudget = CacheBudget();
+
     const auto lastCache = static_cast<double>(cpu.lastCacheBytes);
     const RowLayerShape& first = part[0];
     const auto count = static_cast<double>(threads);
     double cycles = threads > 1 ? cpu.barrierCycles * count : 0;
-    if (first.inputBytes > cachedTensor * count)
+    if (!StaysCached(first.inputBytes, threads))
         cycles += first.inputBytes * (first.inputBytes > lastCache ? cpu.memoryCyclesPerByte : cpu.spillCyclesPerByte);
     if (part.size() == 1)
         return cycles;
@@ -93,24 +98,33 @@ std::size_t SourceOf(const Layer& layer)
 }
 
 RowLayerShape::RowLayerShape(const Layer& layer, const Kernels& kernels)
+    : m_Lanes(kernels.lanes), m_HasWindow(!IsElementwise(layer))
 {
-    const TensorInfo& source = layer.GetInputs()[SourceOf(layer)].info;
-    const Image input(source.GetShape());
-    const Image output(layer.GetOutputs()[0].info.GetShape());
-    inputHeight = input.height;
-    height = output.height;
-    inputBytes = static_cast<double>(source.GetNumBytes());
-    double cyclesPerVector = IsElementwise(layer) ? CyclesPerVector(layer) : 1;
-    if (!IsElementwise(layer))
+    if (m_HasWindow)
     {
         window = WindowAlong(layer, 0);
         const bool isGemm = layer.GetKind() == LayerKind::Convolution && !IsDepthwise(layer);
         const double each = isGemm ? layer.GetInputs()[1].info.GetShape()[3] / 2.0 : 1;
-        cyclesPerVector += static_cast<double>(window.size) * static_cast<double>(WindowAlong(layer, 1).size) * each;
+        m_CyclesPerVector += static_cast<double>(window.size) * static_cast<double>(WindowAlong(layer, 1).size) * each;
     }
+    else
+        m_CyclesPerVector = CyclesPerVector(layer);
     if (layer.GetKind() == LayerKind::Convolution)
         weightBytes = static_cast<double>(layer.GetInputs()[1].info.GetNumBytes());
-    cyclesPerRow = cyclesPerVector * static_cast<double>(output.width * DivideUp(output.channels, kernels.lanes));
+    Adapt(layer);
+}
+
+void RowLayerShape::Adapt(const Layer& layer)
+{
+    const TensorInfo& source = layer.GetInputs()[SourceOf(layer)].info;
+    const Image input(source.GetShape());
+    const Image output(layer.GetOutputs()[0].info.GetShape());
+    if (m_HasWindow)
+        window.Adapt(layer, 0);
+    inputHeight = input.height;
+    height = output.height;
+    inputBytes = static_cast<double>(source.GetNumBytes());
+    cyclesPerRow = m_CyclesPerVector * static_cast<double>(output.width * DivideUp(output.channels, m_Lanes));
     // A window kernel is at full speed with one row, but asks for enough rows to fill the GEMM tiles of the layer
     // before.
     const Size pixelsPerRow = std::max(output.width, input.width * window.stride);
@@ -142,6 +156,18 @@ bool CanContinueChain(const Layer& layer, ValueId source)
     if (IsElementwise(layer))
         return port.info.GetShape() == layer.GetOutputs()[0].info.GetShape();
     return port.value == source && (layer.GetKind() == LayerKind::Pooling || IsDepthwise(layer) || IsPointwise(layer));
+}
+
+bool HasPadding(const Layer& layer)
+{
+    const Window& window = WindowOf(layer);
+    return (window.padBefore[0] | window.padBefore[1] | window.padAfter[0] | window.padAfter[1]) != 0;
+}
+
+bool HasOutgrownCuts(double bytesAtFirst, double bytes, Size threads)
+{
+    return bytes >= FarFactor * bytesAtFirst && bytes > static_cast<double>(GetCpuModel().lastCacheBytes) &&
+           StaysCached(bytesAtFirst, threads);
 }
 
 std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const Kernels& kernels, Size threads)

@@ -14,6 +14,8 @@ constexpr std::size_t MaxChainLength = 8;
 struct RowLayerShape
 {
     RowLayerShape(const Layer& layer, const Kernels& kernels);
+    /// Follows a resize of the layer, which may be weight-only.
+    void Adapt(const Layer& layer);
 
     /// The input's rows [first, last) that the rows [begin, end) need.
     std::pair<Size, Size> InputRows(Size begin, Size end) const;
@@ -37,6 +39,11 @@ struct RowLayerShape
     Size bufferRows;
     Size bufferPixelStride;
     Size bufferRowStride;
+
+private:
+    Size m_Lanes;
+    bool m_HasWindow;
+    double m_CyclesPerVector = 1;
 };
 
 /// The first input that is as large as an elementwise layer's result. For other layers it is 0.
@@ -44,6 +51,11 @@ std::size_t SourceOf(const Layer& layer);
 
 bool CanStartChain(const Layer& layer, const Kernels& kernels);
 bool CanContinueChain(const Layer& layer, ValueId source);
+/// For a convolution in two dimensions. One that is a GEMM cannot continue a chain if it has any.
+bool HasPadding(const Layer& layer);
+/// Whether a tensor was too small for fusion to matter when the chains were cut, and has now grown so far that it comes
+/// from memory. New cuts are then likely to be much better.
+bool HasOutgrownCuts(double bytesAtFirst, double bytes, Size threads);
 
 /// Cuts a chain, in which each layer could continue the one before, into the shorter chains that are modelled to be
 /// quickest. Returns their lengths. The results do not depend on the cuts.

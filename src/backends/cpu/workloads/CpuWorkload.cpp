@@ -126,9 +126,9 @@ void CpuWorkload::PostAllocationConfigure()
     }
     if (m_State == State::Configured)
         return;
+    const DenormalMode keepsDenormals(false);
     if (!m_HasWeights)
     {
-        const DenormalMode keepsDenormals(false);
         m_FlushRule.Configure(*m_Weights);
         PackWeights();
         m_HasWeights = true;

@@ -40,30 +40,48 @@ struct ByteRange
     Size bytes = 0;
 };
 
-/// Links weights in the order in which their workloads are configured, which is the order in which a plan runs them.
+/// Links weights in the order in which their workloads are first configured, which is the order in which a plan runs
+/// them.
 class PrefetchChain
 {
-public:
     /// Its fields are atomic, for a program that runs one workload while it configures another.
     struct Link
     {
-        /// What a thread will read first. It is empty at the end of the chain.
-        ByteRange For(unsigned thread) const { return ByteRange{address, bytes}.Moved(thread * threadStride); }
-
         std::atomic<std::uintptr_t> address = 0;
         std::atomic<Size> bytes = 0;
         std::atomic<Size> threadStride = 0;
     };
 
-    /// Notes the weights that the threads start on, so many bytes apart. Returns the link to those that follow.
-    std::shared_ptr<const Link> Append(const void* weights, Size bytes, Size threadStride)
+public:
+    /// One GEMM's place in a chain. The first Announce() takes it, and it stays through every resize.
+    class Place
     {
-        const std::scoped_lock lock(m_Mutex);
-        m_Last->address = reinterpret_cast<std::uintptr_t>(weights);
-        m_Last->threadStride = threadStride;
-        m_Last->bytes = bytes;
-        return m_Last = std::make_shared<Link>();
-    }
+    public:
+        /// Notes the weights that the threads start on, so many bytes apart, for the GEMM before this one.
+        void Announce(PrefetchChain& chain, const void* weights, Size bytes, Size threadStride)
+        {
+            if (!m_Own)
+            {
+                const std::scoped_lock lock(chain.m_Mutex);
+                m_Own = std::exchange(chain.m_Last, std::make_shared<Link>());
+                m_Next = chain.m_Last;
+            }
+            m_Own->address.store(reinterpret_cast<std::uintptr_t>(weights), std::memory_order_relaxed);
+            m_Own->threadStride.store(threadStride, std::memory_order_relaxed);
+            m_Own->bytes.store(bytes, std::memory_order_relaxed);
+        }
+
+        /// What a thread will read first in the next GEMM. It is empty at the end of the chain, and outside it.
+        ByteRange Next(unsigned thread) const
+        {
+            return m_Next ? ByteRange{m_Next->address, m_Next->bytes}.Moved(thread * m_Next->threadStride)
+                          : ByteRange{};
+        }
+
+    private:
+        std::shared_ptr<Link> m_Own;
+        std::shared_ptr<const Link> m_Next;
+    };
 
 private:
     std::mutex m_Mutex;

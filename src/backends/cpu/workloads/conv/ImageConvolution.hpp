@@ -17,8 +17,17 @@ protected:
         PackInputsFrom(setup.op, 1);
     }
 
+    bool Adapt(const Layer& layer) override
+    {
+        m_Y.Adapt(PartsOf(layer)[0], 0);
+        m_X.Adapt(PartsOf(layer)[0], 1);
+        m_In = Image(m_InputInfo.GetShape());
+        m_Residual = m_Out = Image(m_OutputInfo.GetShape());
+        return true;
+    }
+
     /// Gives the images their strides, in elements.
-    void ReadStrides()
+    void Configure() override
     {
         const Size outputBytes = GetDataTypeSize(m_OutputInfo.GetDataType());
         m_In = Image(m_InputInfo.GetShape(), InputStrides(0, GetDataTypeSize(m_InputInfo.GetDataType())));
@@ -29,8 +38,8 @@ protected:
 
     const ConstantPtr m_Weights;
     const std::optional<unsigned> m_ResidualSlot;
-    const WindowAxis m_Y;
-    const WindowAxis m_X;
+    WindowAxis m_Y;
+    WindowAxis m_X;
     Image m_In{m_InputInfo.GetShape()};
     Image m_Out{m_OutputInfo.GetShape()};
     Image m_Residual = m_Out;

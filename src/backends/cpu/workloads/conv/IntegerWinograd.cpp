@@ -31,15 +31,12 @@ class IntegerWinograd final : public ImageConvolution
 public:
     explicit IntegerWinograd(const Setup& setup)
         : ImageConvolution(setup), m_Transforms(setup.integers.gemm.winograd), m_Requantizer(setup.integers, setup.op),
-          m_Grid(m_OutputInfo.GetShape(), 2),
+
           m_TileStride(RoundUp<Size>(m_In.channels, m_Transforms.microkernel->depthStep)),
           m_Gemm(*m_Transforms.microkernel, Points, m_In.channels, m_Out.channels,
                  StripWidth / m_Transforms.microkernel->nr)
     {
         m_KernelName = "integer winograd 2x2";
-        m_Gemm.Divide(m_Grid.Count(), TilesAtOnce * (m_Gemm.IsCached() ? 1 : 2), m_TileStride, Threads());
-        m_Gemm.scratchEach += PixelBytes;
-        m_ScratchBytes = m_Gemm.scratchEach * Threads();
     }
 
 private:
@@ -75,9 +72,18 @@ private:
                          .columnStride = Points * channels});
     }
 
-    void Configure() override
+    bool Adapt(const Layer& layer) override
     {
-        ReadStrides();
+        ImageConvolution::Adapt(layer);
+        m_Grid = TileGrid(m_OutputInfo.GetShape(), 2);
+        m_Gemm.Divide(m_Grid.Count(), TilesAtOnce * (m_Gemm.IsCached() ? 1 : 2), m_TileStride, Threads());
+        m_Gemm.scratchEach += PixelBytes;
+        m_ScratchBytes = m_Gemm.scratchEach * Threads();
+        return true;
+    }
+
+    void PackWeights() override
+    {
         const auto fill = [this](void* packed) {
             const std::shared_ptr<const void> weights = m_Weights->Read();
             Split(m_Gemm.strips, static_cast<double>(m_Gemm.StripOffset(1)), [&](Size begin, Size end, unsigned) {
@@ -86,6 +92,11 @@ private:
             });
         };
         m_Packed = Pack({m_Weights}, "integer winograd " + m_Gemm.panels.Layout(), m_Gemm.weightBytes, fill);
+    }
+
+    void Configure() override
+    {
+        ImageConvolution::Configure();
         m_Gemm.Announce(*this, m_Packed.get());
     }
 
@@ -128,7 +139,7 @@ private:
 
     const IntegerWinogradKernels& m_Transforms;
     const Requantizer m_Requantizer;
-    const TileGrid m_Grid;
+    TileGrid m_Grid;
     const Size m_TileStride; ///< The channels, padded.
     WinogradGemm m_Gemm;
 };

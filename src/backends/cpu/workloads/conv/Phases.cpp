@@ -9,25 +9,27 @@ namespace ulna::cpu
 namespace
 {
 
-std::vector<PhaseAxis> TransposedPhases(const WindowAxis& layer, Size inputSize, Size outputSize)
+/// The phase whose first output is `start`.
+PhaseAxis TransposedPhase(const WindowAxis& layer, Size inputSize, Size outputSize, Size start)
 {
     const Size common = std::gcd(layer.stride, layer.dilation);
     const Size period = layer.stride / common;
-    std::vector<PhaseAxis> phases;
-    for (Size start = 0; start < std::min(layer.stride, outputSize); ++start)
-    {
-        // Later taps read earlier inputs, so the phase takes them from the last.
-        Size last = layer.size - 1;
-        while (last >= 0 && (start + layer.padBefore - last * layer.dilation) % layer.stride != 0)
-            --last;
-        WindowAxis window;
-        window.size = last < 0 ? 0 : last / period + 1;
-        window.dilation = layer.dilation / common;
-        window.padBefore = (last * layer.dilation - start - layer.padBefore) / layer.stride;
-        phases.push_back(
-            {{window, inputSize, 0, DivideUp(outputSize - start, layer.stride)}, start, layer.stride, last, -period});
-    }
-    return phases;
+    // Later taps read earlier inputs, so the phase takes them from the last.
+    Size last = layer.size - 1;
+    while (last >= 0 && (start + layer.padBefore - last * layer.dilation) % layer.stride != 0)
+        --last;
+    WindowAxis window;
+    window.size = last < 0 ? 0 : last / period + 1;
+    window.dilation = layer.dilation / common;
+    window.padBefore = (last * layer.dilation - start - layer.padBefore) / layer.stride;
+    return {{window, inputSize, 0, DivideUp(outputSize - start, layer.stride)}, start, layer.stride, last, -period};
+}
+
+/// No memory bounds the window of an empty filter, and each tap would take time.
+bool IsEmptyWithLargeWindow(const TensorShape& filter)
+{
+    constexpr unsigned maxTaps = 16; // Along one axis.
+    return filter.GetNumElements() == 0 && *std::max_element(filter.begin() + 1, filter.end() - 1) > maxTaps;
 }
 
 } // namespace
@@ -36,10 +38,8 @@ const char* Phases::Refusal(const FusedOp& op)
 {
     // Each phase costs a pass, so past some thousands of them the reference does as well.
     constexpr double maxPhases = 4096;
-    // Along one axis. No memory bounds the window of an empty filter, and each tap would take time.
-    constexpr unsigned maxEmptyTaps = 16;
-    const TensorShape& filter = op.InputShape(1);
-    if (filter.GetNumElements() == 0 && *std::max_element(filter.begin() + 1, filter.end() - 1) > maxEmptyTaps)
+
+    if (IsEmptyWithLargeWindow(op.InputShape(1)))
         return "its filter is empty, with a large window";
     if (const auto* transposed = op.head.As<TransposedConvolutionDescriptor>())
     {
@@ -58,37 +58,51 @@ const char* Phases::Refusal(const FusedOp& op)
 }
 
 Phases::Phases(const FusedOp& op)
-    : m_Batch(op.InputShape(0)[0]), m_Spatial(op.InputShape(0).GetNumDimensions() - 2),
-      m_Channels(op.InputShape(1)[m_Spatial + 1]), m_IsTransposed(op.head.GetKind() != LayerKind::Convolution)
+    : m_Spatial(op.InputShape(0).GetNumDimensions() - 2), m_IsTransposed(op.head.GetKind() != LayerKind::Convolution),
+      m_Groups(m_IsTransposed ? op.head.As<TransposedConvolutionDescriptor>()->groups
+                              : op.head.As<ConvolutionDescriptor>()->groups)
+{}
+
+bool Phases::Adapt(const Layer& head, const TensorShape& filter)
 {
-    const auto* plain = op.head.As<ConvolutionDescriptor>();
-    const auto* transposed = op.head.As<TransposedConvolutionDescriptor>();
-    m_Groups = plain ? plain->groups : transposed->groups;
-    m_Columns = op.InputShape(1)[0] / m_Groups;
-    std::array<std::vector<PhaseAxis>, 3> axes = {{{PhaseAxis()}, {PhaseAxis()}, {PhaseAxis()}}};
-    for (unsigned axis = 0; axis < m_Spatial; ++axis)
+    const TensorShape& input = head.GetInputs()[0].info.GetShape();
+    const TensorShape& output = head.GetOutputs()[0].info.GetShape();
+    const Window& window = WindowOf(head);
+    std::array<Size, 3> counts = {1, 1, 1};
+    for (unsigned axis = 0; m_IsTransposed && axis < m_Spatial; ++axis)
+        counts[Place(axis)] = std::min(window.stride[axis], output[axis + 1]);
+    const bool isNew = m_Phases.empty();
+    if ((!isNew && counts != m_Counts) || IsEmptyWithLargeWindow(filter))
+        return false;
+
+    m_Counts = counts;
+    m_Batch = input[0];
+    m_Channels = filter[m_Spatial + 1];
+    m_Columns = filter[0] / m_Groups;
+    m_Phases.resize(static_cast<std::size_t>(counts[0] * counts[1] * counts[2]));
+    std::array<Size, 3> starts = {};
+    for (Phase& phase : m_Phases)
     {
-        const WindowAxis window(plain ? plain->window : transposed->window, axis, op.InputShape(1)[axis + 1]);
-        const Size from = op.InputShape(0)[axis + 1];
-        const Size to = op.OutputShape()[axis + 1];
-        m_Taps[Place(axis)] = window.size;
-        axes[Place(axis)] = plain ? std::vector{PhaseAxis{{window, from, 0, to}}} : TransposedPhases(window, from, to);
-    }
-    const auto isUnpadded = [](const PhaseAxis& axis) {
-        return axis.rows.IsClear(0) && axis.rows.IsClear(axis.rows.outputSize - 1);
-    };
-    for (const PhaseAxis& z : axes[0])
-    {
-        for (const PhaseAxis& y : axes[1])
+        phase.taps = 1;
+        bool isUnpadded = true;
+        for (unsigned axis = 0; axis < m_Spatial; ++axis)
         {
-            for (const PhaseAxis& x : axes[2])
-            {
-                const Size taps = z.rows.window.size * y.rows.window.size * x.rows.window.size;
-                m_Phases.push_back(
-                    {{z, y, x}, taps, taps == 0 || (taps == 1 && isUnpadded(z) && isUnpadded(y) && isUnpadded(x))});
-            }
+            const std::size_t place = Place(axis);
+            const WindowAxis whole(window, axis, m_Taps[place] = filter[axis + 1]);
+            const PhaseAxis along = m_IsTransposed
+                                        ? TransposedPhase(whole, input[axis + 1], output[axis + 1], starts[place])
+                                        : PhaseAxis{{whole, input[axis + 1], 0, output[axis + 1]}};
+            if (!isNew && along.firstTap != phase.axes[place].firstTap)
+                return false;
+            phase.axes[place] = along;
+            phase.taps *= along.rows.window.size;
+            isUnpadded &= along.rows.IsClear(0) && along.rows.IsClear(along.rows.outputSize - 1);
         }
+        phase.isPointwise = phase.taps == 0 || (phase.taps == 1 && isUnpadded);
+        for (std::size_t place = 3; place-- > 0 && ++starts[place] == counts[place];)
+            starts[place] = 0;
     }
+    return true;
 }
 
 std::string Phases::Prefix() const
@@ -128,7 +142,7 @@ std::vector<std::byte> Phases::SelectTaps(const Phase& phase, const void* weight
     return selected;
 }
 
-RowLayout Phases::Lay(const Phase& phase, OperandStrides strides) const
+void Phases::Lay(RowLayout& layout, const Phase& phase, OperandStrides strides) const
 {
     ByteStrides& source = strides[Source];
     const bool readsRows = phase.isPointwise && phase.taps * m_Channels > 0;
@@ -149,14 +163,16 @@ RowLayout Phases::Lay(const Phase& phase, OperandStrides strides) const
             strides[operand][axis + 1] *= along.step;
         }
     }
-    const Size batchStride = source[0];
+    layout.batchStride = source[0];
     if (!readsRows)
         source = {};
-    std::vector<LoopNest::Offsets> groups;
+    layout.rows = LoopNest(rows, {strides.data(), strides.size()});
+    layout.groups.clear();
     for (Size k = 0; k < m_Groups; ++k)
-        groups.push_back({start[Source] + k * m_Channels, start[Result] + k * m_Columns, start[Side] + k * m_Columns});
-    return {LoopNest(rows, {strides.data(), strides.size()}), std::move(groups),
-            phase.isPointwise ? std::nullopt : std::optional(windows), batchStride, m_Channels};
+        layout.groups.push_back(
+            {start[Source] + k * m_Channels, start[Result] + k * m_Columns, start[Side] + k * m_Columns});
+    layout.windows = phase.isPointwise ? std::nullopt : std::optional(windows);
+    layout.channels = m_Channels;
 }
 
 } // namespace ulna::cpu

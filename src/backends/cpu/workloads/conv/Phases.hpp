@@ -61,6 +61,10 @@ public:
 
     explicit Phases(const FusedOp& op);
 
+    /// Finds the phases, which keep their addresses from then on. It returns false if new sizes or padding would give a
+    /// transposed convolution other phases or taps than its weights were packed for.
+    bool Adapt(const Layer& head, const TensorShape& filter);
+
     const std::vector<Phase>& All() const { return m_Phases; }
     Size Groups() const { return m_Groups; }
     /// Of one group, as are the columns.
@@ -73,18 +77,19 @@ public:
 
     /// The phase's taps of each filter, in its own order.
     std::vector<std::byte> SelectTaps(const Phase& phase, const void* weights, Size elementSize) const;
-    RowLayout Lay(const Phase& phase, OperandStrides strides) const;
+    void Lay(RowLayout& layout, const Phase& phase, OperandStrides strides) const;
 
 private:
     std::size_t Place(unsigned spatialAxis) const { return 3 - m_Spatial + spatialAxis; }
 
-    const unsigned m_Batch;
     const unsigned m_Spatial;
-    const Size m_Channels;
     const bool m_IsTransposed;
+    unsigned m_Batch = 0;
+    Size m_Channels = 0;
     Size m_Columns = 0;
     Size m_Groups = 1;
     std::array<Size, 3> m_Taps = {1, 1, 1};
+    std::array<Size, 3> m_Counts = {}; ///< Of the phases along each axis.
     std::vector<Phase> m_Phases;
 };
 

@@ -18,6 +18,7 @@ public:
         Size x;
     };
 
+    TileGrid() = default;
     TileGrid(const TensorShape& images, Size tile)
         : m_Tile(tile), m_Down(DivideUp<Size>(images[1], tile)), m_Across(DivideUp<Size>(images[2], tile)),
           m_Count(images[0] * m_Down * m_Across)
@@ -52,10 +53,10 @@ public:
     }
 
 private:
-    Size m_Tile;
-    Size m_Down;
-    Size m_Across;
-    Size m_Count;
+    Size m_Tile = 0;
+    Size m_Down = 0;
+    Size m_Across = 0;
+    Size m_Count = 0;
 };
 
 } // namespace ulna::cpu

@@ -16,13 +16,17 @@ constexpr Size ShortRow = 48;
 
 } // namespace
 
-WindowRows::WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type)
-    : m_Axes(axes), m_ElementBytes(BytesOf(type)), m_BatchStride(batchStride), m_Channels(channels),
-      m_RowLength(axes[2].window.size * channels), m_Rows(axes[0].window.size * axes[1].window.size),
-      m_HasWholeRows(groups == 1 && axes[2].window.dilation * axes[2].inputStride == channels),
-      m_Zeros(static_cast<std::size_t>(std::max(m_RowLength, groups * channels) * m_ElementBytes))
+void WindowRows::Lay(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type)
 {
     const Axis& x = axes[2];
+    m_Axes = axes;
+    m_ElementBytes = BytesOf(type);
+    m_BatchStride = batchStride;
+    m_Channels = channels;
+    m_RowLength = x.window.size * channels;
+    m_Rows = axes[0].window.size * axes[1].window.size;
+    m_HasWholeRows = groups == 1 && x.window.dilation * x.inputStride == channels;
+    m_Zeros.resize(static_cast<std::size_t>(std::max(m_RowLength, groups * channels) * m_ElementBytes));
     m_ClearBegin = DivideUp(std::max<Size>(x.window.padBefore, 0), x.window.stride);
     m_ClearEnd = x.ClearEnd();
 }

@@ -73,7 +73,7 @@ public:
     }
 
     /// `channels` is of one group. Moving a tile's pointers on by that many gives the next group's.
-    WindowRows(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type);
+    void Lay(const Axes& axes, Size batchStride, Size channels, Size groups, ElementType type);
 
     /// What each thread needs for a window of so many rows.
     static Size ScratchBytes(const Microkernel& kernel, Size rows, Size width, Size channels);
@@ -90,12 +90,12 @@ private:
     void PointAtCopy(const void** table, Size tileRows, const float* image, const Position& at, float* copy) const;
 
     Axes m_Axes;
-    Size m_ElementBytes;
-    Size m_BatchStride;
-    Size m_Channels;
-    Size m_RowLength; ///< Of the window, in elements.
-    Size m_Rows;
-    bool m_HasWholeRows;
+    Size m_ElementBytes = 0;
+    Size m_BatchStride = 0;
+    Size m_Channels = 0;
+    Size m_RowLength = 0; ///< Of the window, in elements.
+    Size m_Rows = 0;
+    bool m_HasWholeRows = false;
     // The output columns whose windows are clear of the sides.
     Size m_ClearBegin = 0;
     Size m_ClearEnd = 0;

@@ -21,24 +21,24 @@ constexpr Size Taps = 9;
 constexpr Size LineFloats = CacheLineBytes / FloatSize;
 constexpr Size PanelsPerStrip = 4;
 
+/// The guard assumes that every window has a pixel of the image.
+bool HasNarrowPadding(const Window& window)
+{
+    return std::max({window.padBefore[0], window.padBefore[1], window.padAfter[0], window.padAfter[1]}) <= 2;
+}
+
 class WinogradWorkload final : public ImageConvolution
 {
 public:
     WinogradWorkload(const Setup& setup, Size tile)
         : ImageConvolution(setup), m_Transforms(m_Kernels.winograd[tile == 4]), m_Tile(tile),
-          m_Bias(setup.op.Constant(2)), m_Epilogue(setup.op.epilogue), m_Grid(m_OutputInfo.GetShape(), tile),
-          m_Guard(m_Kernels, tile, m_Channels), m_Direct(*this, setup.op),
-          m_Gemm(ChooseFloatMicrokernel(m_Kernels, m_Out.channels), Points(), m_Channels, m_Out.channels,
-                 PanelsPerStrip)
+          m_Bias(setup.op.Constant(2)), m_Epilogue(setup.op.epilogue), m_Guard(m_Kernels, tile, m_Channels),
+          m_Direct(*this, setup.op), m_Gemm(ChooseFloatMicrokernel(m_Kernels, m_Out.channels), Points(), m_Channels,
+                                            m_Out.channels, PanelsPerStrip)
     {
         m_KernelName = Format("winograd {0}x{0}", tile);
 
-        // Weights that do not stay in L2 are shared by more tiles, as long as the tiles' points do stay there.
-        const Size rows = m_Gemm.panels.Kernel().mr;
-        const Size fit = WinogradGemm::CachedBytes() / (Points() * m_TileStride * FloatSize * rows);
-        const Size most = rows * (m_Gemm.IsCached() ? 1 : std::clamp<Size>(fit, 3, 5));
-        m_Gemm.Divide(m_Tiles, std::min(most, WinogradGuard::MostTiles), m_TileStride, Threads());
-        m_ScratchBytes = Threads() * std::max(m_Gemm.scratchEach, m_Direct.ScratchEach());
+        m_ZeroSums.resize(static_cast<std::size_t>(m_Gemm.stripWidth));
         m_Workers.resize(static_cast<std::size_t>(Threads()));
     }
 
@@ -88,16 +88,32 @@ private:
 
     void ConfigureDirect() const
     {
-        if (!m_HasDirect)
+        if (!m_HasDirectWeights)
+            m_Direct.PackWeights();
+        m_HasDirectWeights = true;
+        if (!m_IsDirectConfigured)
             m_Direct.Configure(StridesWith(m_ResidualSlot));
-        m_HasDirect = true;
+        m_IsDirectConfigured = true;
     }
 
-    void Configure() override
+    bool Adapt(const Layer& layer) override
     {
-        ReadStrides();
-        m_IsRejected.resize(static_cast<std::size_t>(m_Tiles));
-        m_ZeroSums.resize(static_cast<std::size_t>(m_Gemm.stripWidth));
+        const Layer& head = PartsOf(layer)[0];
+        if (!HasNarrowPadding(WindowOf(head)) || !m_Direct.Adapt(head))
+            return false;
+        ImageConvolution::Adapt(layer);
+        m_Grid = TileGrid(m_OutputInfo.GetShape(), m_Tile);
+        // Weights that do not stay in L2 are shared by more tiles, as long as the tiles' points do stay there.
+        const Size rows = m_Gemm.panels.Kernel().mr;
+        const Size fit = WinogradGemm::CachedBytes() / (Points() * m_TileStride * FloatSize * rows);
+        const Size most = rows * (m_Gemm.IsCached() ? 1 : std::clamp<Size>(fit, 3, 5));
+        m_Gemm.Divide(m_Grid.Count(), std::min(most, WinogradGuard::MostTiles), m_TileStride, Threads());
+        m_ScratchBytes = Threads() * std::max(m_Gemm.scratchEach, m_Direct.ScratchEach());
+        return true;
+    }
+
+    void PackWeights() override
+    {
         const auto fill = [&](void* memory) {
             auto* packed = static_cast<float*>(memory);
             const std::shared_ptr<const void> weights = m_Weights->Read();
@@ -116,6 +132,13 @@ private:
         };
         m_Packed = Pack({m_Weights, m_Bias}, Format("winograd {} {}", m_Tile, m_Gemm.panels.Layout()),
                         (ProfileOffset() + m_Guard.ProfileSize()) * FloatSize, fill);
+    }
+
+    void Configure() override
+    {
+        ImageConvolution::Configure();
+        m_IsRejected.resize(static_cast<std::size_t>(m_Grid.Count()));
+        m_IsDirectConfigured = false;
         if (m_Guard.RejectsFilters(Profile()))
             return ConfigureDirect();
         m_Gemm.Announce(*this, Packed());
@@ -140,7 +163,7 @@ private:
         const Size column = task.column;
         std::array<Position, 2 * WinogradGuard::MostTiles> memory; // NOLINT(cppcoreguidelines-pro-type-member-init)
         Position* places = memory.data();
-        const Size located = std::min(2 * tiles, m_Tiles - task.firstTile);
+        const Size located = std::min(2 * tiles, m_Grid.Count() - task.firstTile);
         m_Grid.Locate(places, task.firstTile, located);
 
         Worker& worker = m_Workers[task.thread];
@@ -224,9 +247,9 @@ private:
     {
         ConfigureDirect();
         const Size rejected = std::ranges::count(m_IsRejected, 1);
-        if (rejected == m_Tiles)
+        if (rejected == m_Grid.Count())
             return m_Direct.Run({operands.source, operands.result, operands.side, m_Scratch});
-        const Size rows = m_Tiles / m_Grid.Across();
+        const Size rows = m_Grid.Count() / m_Grid.Across();
         const double cycles = static_cast<double>(rejected * m_Tile * m_Tile) *
                               static_cast<double>(m_Direct.PackedBytes()) /
                               static_cast<double>(m_Kernels.lanes * FloatSize);
@@ -255,15 +278,15 @@ private:
     const Epilogue m_Epilogue;
     const Size m_Channels = m_In.channels;
     const Size m_TileStride = RoundUp(m_Channels, m_Kernels.lanes); ///< Between the tiles of a block, at one point.
-    const TileGrid m_Grid;
-    const Size m_Tiles = m_Grid.Count();
+    TileGrid m_Grid;
     mutable std::vector<Worker> m_Workers;
     const WinogradGuard m_Guard;
     mutable std::vector<std::uint8_t> m_IsRejected; ///< For each tile.
     std::vector<float> m_ZeroSums;
     /// Its weights are packed only once the guard has rejected something.
     mutable GemmLayer m_Direct;
-    mutable bool m_HasDirect = false;
+    mutable bool m_HasDirectWeights = false;
+    mutable bool m_IsDirectConfigured = false;
     WinogradGemm m_Gemm;
 };
 
@@ -305,10 +328,7 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     if (!SuitsWinograd(layer) || layer.GetInputs()[0].info.GetDataType() != DataType::Float32 ||
         layer.GetOperation().IsStrict())
         return 0;
-    // The guard assumes that every window has a pixel of the image.
-    const Window& window = layer.As<ConvolutionDescriptor>()->window;
-    if (std::max({window.padBefore[0], window.padBefore[1], window.padAfter[0], window.padAfter[1]}) > 2 ||
-        layer.GetInputs()[0].info.GetNumElements() == 0)
+    if (!HasNarrowPadding(WindowOf(layer)) || layer.GetInputs()[0].info.GetNumElements() == 0)
         return 0;
     const TensorShape& filter = layer.GetInputs()[1].info.GetShape();
     const TensorShape& output = layer.GetOutputs()[0].info.GetShape();

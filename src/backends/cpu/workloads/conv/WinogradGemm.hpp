@@ -76,10 +76,10 @@ public:
     }
 
     /// Has the layer before this one prefetch the first of its weights.
-    void Announce(const CpuWorkload& owner, const void* packed) const
+    void Announce(const CpuWorkload& owner, const void* packed)
     {
-        owner.GetPrefetchChain().Append(packed, std::min(weightBytes, 2 * RoundBytes()),
-                                        m_Blocks == 1 ? StripOffset(strips / owner.Threads()) : 0);
+        m_Place.Announce(owner.GetPrefetchChain(), packed, std::min(weightBytes, 2 * RoundBytes()),
+                         m_Blocks == 1 ? StripOffset(strips / owner.Threads()) : 0);
     }
 
     /// Calls body(task) for each strip of each block, on the owner's threads.
@@ -166,6 +166,7 @@ private:
     Size m_TileStride = 0;
     Size m_Blocks = 0;
     Size m_InputBytes = 0;
+    PrefetchChain::Place m_Place;
     mutable HeldBlocks m_Held;
 };
 

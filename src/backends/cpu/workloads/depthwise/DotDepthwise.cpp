@@ -23,8 +23,7 @@ public:
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
     {
-        const Size most = (MostColumns(m_Kernel, m_Y) - m_X.Extent()) / m_X.stride + 1;
-        m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
+
         ReserveThreadScratch(InterleavedBytes);
         m_KernelName = "integer depthwise on bytes";
     }
@@ -47,7 +46,7 @@ private:
     }
 
     /// The sums of each lane's weights follow them.
-    void PackWeights(std::int8_t* packed, const Byte* weights) const
+    void FillWeights(std::int8_t* packed, const Byte* weights) const
     {
         const Size size = m_Kernel.blockChannels;
         const Size height = DivideUp<Size>(m_Y.size, 4);
@@ -67,13 +66,12 @@ private:
         }
     }
 
-    void Configure() override
+    void PackWeights() override
     {
-        ReadStrides();
         m_Packed =
             Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() + 4 * m_Lanes,
                  [this](void* packed) {
-                     PackWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
+                     FillWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
                  });
         const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
         const Byte stored = m_Zeros[0] ^ m_Flip;
@@ -96,7 +94,15 @@ private:
                    .starts = m_Starts.data(),
                    .factors = m_Factors.data(),
                    .result = m_Requantizer.GetResult(),
-                   .outputStride = m_Out.pixelStride};
+                   .outputStride = 0};
+    }
+
+    void Configure() override
+    {
+        IntegerDepthwise::Configure();
+        m_Layer.outputStride = m_Out.pixelStride;
+        const Size most = (MostColumns(m_Kernel, m_Y) - m_X.Extent()) / m_X.stride + 1;
+        m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
     }
 
     void RunRow(const Byte* image, Size y, Byte* output, Byte* scratch) const

@@ -20,13 +20,9 @@ public:
     ByteDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Shape(setup.op.head, m_Kernels),
           m_Layer(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
-    {
-        // Each row has slack for what widening spills.
-        m_Shape.bufferRowStride += WidenedSlack;
-        m_BufferBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
-        ReserveThreadScratch(m_BufferBytes + (m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize);
-        m_KernelName = "integer " + m_Layer->GetName();
-    }
+    {}
+
+    std::string GetKernelName() const override { return "integer " + m_Layer->GetName(); }
 
 private:
     static ConstantPtr WeightsAsFloats(const ConstantPtr& weights)
@@ -45,9 +41,22 @@ private:
 
     Size SumRow() const { return m_Out.width * m_Shape.bufferPixelStride; }
 
+    bool Adapt(const Layer& layer) override
+    {
+        IntegerDepthwise::Adapt(layer);
+        m_Shape.Adapt(PartsOf(layer)[0]);
+        // Each row has slack for what widening spills.
+        m_Shape.bufferRowStride += WidenedSlack;
+        m_BufferBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
+        ReserveThreadScratch(m_BufferBytes + (m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize);
+        return m_Layer->Adapt(PartsOf(layer)[0]);
+    }
+
+    void PackWeights() override { m_Layer->PackWeights(); }
+
     void Configure() override
     {
-        ReadStrides();
+        IntegerDepthwise::Configure();
         m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(0)));
         ByteStrides buffer = m_Shape.BufferStrides();
         buffer[0] = 0;
@@ -118,16 +127,22 @@ class ShortDepthwise final : public IntegerDepthwise
 public:
     ShortDepthwise(const Setup& setup, Requantizer requantizer) : IntegerDepthwise(setup, std::move(requantizer))
     {
-        ReserveThreadScratch((m_Out.width * m_Out.channels + WidenedSlack) * FloatSize);
+
         m_KernelName = "integer depthwise of 16 bits";
     }
 
 private:
     Size Taps() const { return m_Y.size * m_X.size; }
 
-    void Configure() override
+    bool Adapt(const Layer& layer) override
     {
-        ReadStrides();
+        IntegerDepthwise::Adapt(layer);
+        ReserveThreadScratch((m_Out.width * m_Out.channels + WidenedSlack) * FloatSize);
+        return true;
+    }
+
+    void PackWeights() override
+    {
         const Size count = Taps() * m_Out.channels;
         m_Packed = Pack({m_Weights}, "int32 depthwise", count * 4, [&](void* packed) {
             const std::shared_ptr<const void> weights = m_Weights->Read();

@@ -32,6 +32,15 @@ void RunInPieces(const WindowRow& row, const Kernel& kernel)
 class WindowRowLayer : public RowLayer
 {
 public:
+    bool Adapt(const Layer& head) override
+    {
+        m_Y.Adapt(head, 0);
+        m_X.Adapt(head, 1);
+        m_InputShape = head.GetInputs()[0].info.GetShape();
+        m_OutputShape = head.GetOutputs()[0].info.GetShape();
+        return true;
+    }
+
     void Configure(const OperandStrides& strides) override
     {
         m_In = Image(m_InputShape, strides[0]);
@@ -39,10 +48,7 @@ public:
     }
 
 protected:
-    explicit WindowRowLayer(const FusedOp& op)
-        : m_Y(WindowAlong(op.head, 0)), m_X(WindowAlong(op.head, 1)), m_InputShape(op.InputShape(0)),
-          m_OutputShape(op.OutputShape())
-    {}
+    explicit WindowRowLayer(const FusedOp& op) : m_Y(WindowAlong(op.head, 0)), m_X(WindowAlong(op.head, 1)) {}
 
     /// Calls kernel(row, skipped) for each output row, where the window's first `skipped` rows lie above the image.
     template <typename Kernel>
@@ -62,12 +68,12 @@ protected:
         }
     }
 
-    const WindowAxis m_Y;
-    const WindowAxis m_X;
+    WindowAxis m_Y;
+    WindowAxis m_X;
 
 private:
-    const TensorShape m_InputShape;
-    const TensorShape m_OutputShape;
+    TensorShape m_InputShape;
+    TensorShape m_OutputShape;
     Image m_In;
     Image m_Out;
 };
@@ -94,25 +100,33 @@ public:
     DepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights, ConstantPtr bias,
                       const Epilogue& epilogue)
         : WindowRowLayer(op), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(std::move(weights)),
-          m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]), m_Epilogue(epilogue), m_Kernel(m_Kernels.depthwise)
-    {
-        m_Name = "depthwise";
-        if ((m_X.size == 3 || m_X.size == 5 || m_X.size == 7) && m_Y.size * m_X.size <= LongSum &&
-            m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) && m_Channels >= m_Kernels.lanes &&
-            std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation && op.InputShape(0)[2] >= m_X.dilation)
-        {
-            m_Phases = m_X.dilation;
-            m_Kernel = m_Kernels.depthwiseSliding[m_X.size / 2 - 1][m_X.stride - 1];
-            m_Name = Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
-        }
-    }
+          m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]), m_Epilogue(epilogue)
+    {}
 
 private:
     Size BlockSize() const { return (1 + m_Y.size * m_X.size) * m_Kernels.lanes; }
 
-    void Configure(const OperandStrides& strides) override
+    std::string GetName() const override
     {
-        WindowRowLayer::Configure(strides);
+        return m_Kernel == m_Kernels.depthwise ? "depthwise" : Format("depthwise sliding {}/{}", m_X.size, m_X.stride);
+    }
+
+    /// All the kernels share one layout of the weights.
+    bool Adapt(const Layer& head) override
+    {
+        WindowRowLayer::Adapt(head);
+        const bool slides = (m_X.size == 3 || m_X.size == 5 || m_X.size == 7) && m_Y.size * m_X.size <= LongSum &&
+                            m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) &&
+                            m_Channels >= m_Kernels.lanes &&
+                            std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation &&
+                            head.GetInputs()[0].info.GetShape()[2] >= m_X.dilation;
+        m_Phases = slides ? m_X.dilation : 1;
+        m_Kernel = slides ? m_Kernels.depthwiseSliding[m_X.size / 2 - 1][m_X.stride - 1] : m_Kernels.depthwise;
+        return true;
+    }
+
+    void PackWeights() override
+    {
         const Size lanes = m_Kernels.lanes;
         const Size blocks = DivideUp(m_Channels, lanes);
         const auto fill = [&](void* packed) {
@@ -153,7 +167,7 @@ private:
     const ConstantPtr m_Bias;
     const Size m_Channels;
     const Epilogue m_Epilogue;
-    DepthwiseKernel m_Kernel;
+    DepthwiseKernel m_Kernel = nullptr;
     Size m_Phases = 1;
     std::shared_ptr<const void> m_Packed;
 };
@@ -162,18 +176,20 @@ class PoolingRowLayer final : public WindowRowLayer
 {
 public:
     PoolingRowLayer(const Kernels& kernels, const FusedOp& op, const PoolingDescriptor& layer)
-        : WindowRowLayer(op), m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool)
-    {
-        m_Name = layer.function == PoolingFunction::Max ? "max pool" : "average pool";
-    }
+        : WindowRowLayer(op), m_Kernel(layer.function == PoolingFunction::Max ? kernels.maxPool : kernels.averagePool),
+          m_Name(layer.function == PoolingFunction::Max ? "max pool" : "average pool")
+    {}
 
 private:
+    std::string GetName() const override { return m_Name; }
+
     void Compute(const RowRange& range) const override
     {
         ForEachRow(range, [this](const WindowRow& row, Size /*skipped*/) { RunInPieces(row, m_Kernel); });
     }
 
     void (*m_Kernel)(const WindowRow&);
+    const char* m_Name;
 };
 
 } // namespace

@@ -107,17 +107,23 @@ class ElementwiseRowLayer final : public RowLayer
 {
 public:
     ElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source)
-        : m_Bound(kernels, op), m_Shape(op.OutputShape()), m_A(source == 0 ? Source : Side),
-          m_B(source + 1 == op.slots.size() ? Source : Side)
-    {
-        m_Name = m_Bound.GetName();
-    }
+        : m_Bound(kernels, op), m_A(source == 0 ? Source : Side), m_B(source + 1 == op.slots.size() ? Source : Side)
+    {}
 
 private:
+    std::string GetName() const override { return m_Bound.GetName(); }
+
+    bool Adapt(const Layer& head) override
+    {
+        m_RowShape = head.GetOutputs()[0].info.GetShape();
+        m_RowShape[0] = m_RowShape[1] = 1;
+        return true;
+    }
+
     void Configure(const OperandStrides& strides) override
     {
         m_Strides = strides;
-        m_Bound.Configure({1, 1, m_Shape[2], m_Shape[3]}, strides[Result], strides[m_A], strides[m_B]);
+        m_Bound.Configure(m_RowShape, strides[Result], strides[m_A], strides[m_B]);
     }
 
     void Compute(const RowRange& range) const override
@@ -135,7 +141,7 @@ private:
     }
 
     BoundFunction m_Bound;
-    const TensorShape m_Shape;
+    TensorShape m_RowShape;
     // The operands that are the function's inputs.
     const std::size_t m_A;
     const std::size_t m_B;

@@ -14,13 +14,16 @@ namespace
 class DynamicRowPacker final : public RowPacker
 {
 public:
-    DynamicRowPacker(const GemmFormat& format, const GemmShape& shape)
-        : m_Kernels(format.integers), m_Depth(shape.Depth()),
-          m_RowStride(RoundUp(m_Depth, WidenedSlack) + WidenedSlack),
-          m_RowsBytes(std::min(shape.rows, MaxStoredRows) * m_RowStride * Size{sizeof(std::int16_t)})
+    explicit DynamicRowPacker(const GemmFormat& format) : m_Kernels(format.integers) {}
+
+    bool Adapt(const GemmShape& shape, bool /*keepsLayout*/) override
     {
+        m_Depth = shape.Depth();
+        m_RowStride = RoundUp(m_Depth, WidenedSlack) + WidenedSlack;
+        m_RowsBytes = std::min(shape.rows, MaxStoredRows) * m_RowStride * Size{sizeof(std::int16_t)};
         // After the rows come the floats of RunInParts().
         bufferBytes = m_RowsBytes + (2 * m_Depth + shape.columns) * FloatSize;
+        return true;
     }
 
     void Run(GemmTask& task) const override
@@ -100,16 +103,16 @@ private:
     }
 
     const IntegerGemmKernels& m_Kernels;
-    const Size m_Depth;
-    const Size m_RowStride; ///< In elements.
-    const Size m_RowsBytes;
+    Size m_Depth = 0;
+    Size m_RowStride = 0; ///< In elements.
+    Size m_RowsBytes = 0;
 };
 
 } // namespace
 
-std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format, const GemmShape& shape)
+std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format)
 {
-    return std::make_unique<DynamicRowPacker>(format, shape);
+    return std::make_unique<DynamicRowPacker>(format);
 }
 
 } // namespace ulna::cpu

@@ -36,35 +36,47 @@ bool IsGemv(const Microkernel& kernel) { return kernel.policy == InputPolicy::In
 
 } // namespace
 
-Gemm::Gemm(const CpuWorkload& owner, const GemmFormat& format, const GemmShape& shape)
-    : m_Owner(owner), m_Format(format), m_SumsIn64Bits(format.requantizer && !format.requantizer->Fits(shape.Depth())),
-      m_Kernel(ChooseMicrokernel(owner.GetKernels(), format, shape, m_SumsIn64Bits)),
-      m_Packer(m_Kernel.policy == InputPolicy::Indirect ? nullptr
-               : format.kind == FormatKind::Dynamic
-                   ? MakeDynamicRowPacker(format, shape)
-                   : MakeIntegerRowPacker(format, shape, m_Kernel,
-                                          m_SumsIn64Bits || m_Kernel.packInput || !format.weightZeroPoints.empty())),
-      m_Panels(m_Kernel, shape.columns, shape.Depth(),
-               m_Packer           ? m_Packer->segments
-               : IsGemv(m_Kernel) ? shape.taps
-                                  : 1)
+bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
 {
-    // For up to two tiles of rows, dequantizing each weight in registers costs less than storing and loading it.
-    if (m_Kernel.dequantize && shape.rows > 2 * m_Kernel.mr)
+    if (!keepsLayout)
     {
-        const Panels& floats = m_FloatPanels.emplace(ChooseFloatMicrokernel(owner.GetKernels(), shape.columns),
+        const bool sumsIn64Bits = m_Format.requantizer && !m_Format.requantizer->Fits(shape.Depth());
+        const Microkernel& kernel = ChooseMicrokernel(m_Owner.GetKernels(), m_Format, shape, sumsIn64Bits);
+        if (kernel.policy == InputPolicy::Packed && (&kernel != m_Kernel || sumsIn64Bits != m_SumsIn64Bits))
+            m_Packer =
+                m_Format.kind == FormatKind::Dynamic
+                    ? MakeDynamicRowPacker(m_Format)
+                    : MakeIntegerRowPacker(m_Format, kernel,
+                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty());
+        m_Kernel = &kernel;
+        m_SumsIn64Bits = sumsIn64Bits;
+    }
+    if (m_Packer && !m_Packer->Adapt(shape, keepsLayout))
+        return false;
+    m_Panels = Panels(*m_Kernel, shape.columns, shape.Depth(),
+                      m_Packer            ? m_Packer->segments
+                      : IsGemv(*m_Kernel) ? shape.taps
+                                          : 1);
+    m_FloatPanels.reset();
+    m_IndirectionBytes = 0;
+
+    // For up to two tiles of rows, dequantizing each weight in registers costs less than storing and loading it.
+    if (m_Kernel->dequantize && shape.rows > 2 * m_Kernel->mr)
+    {
+        const Panels& floats = m_FloatPanels.emplace(ChooseFloatMicrokernel(m_Owner.GetKernels(), shape.columns),
                                                      shape.columns, shape.Depth());
         // Blocks end with whole quantized panels, unless those would take several times the room.
-        const Size whole = m_Kernel.nr % floats.Kernel().nr == 0 ? m_Kernel.nr / floats.Kernel().nr : 1;
+        const Size whole = m_Kernel->nr % floats.Kernel().nr == 0 ? m_Kernel->nr / floats.Kernel().nr : 1;
         const Size fit = std::max<Size>(Tiling::BlockBytes() / floats.PanelBytes(), 1);
         m_DequantizedPanels = std::min(fit < whole ? fit : fit / whole * whole, floats.Count());
     }
     if (!m_Packer && shape.phase && !shape.phase->isPointwise)
     {
         const Size width = shape.phase->axes[2].rows.window.size;
-        m_IndirectionBytes = WindowRows::ScratchBytes((m_FloatPanels ? m_FloatPanels->Kernel() : m_Kernel),
+        m_IndirectionBytes = WindowRows::ScratchBytes((m_FloatPanels ? m_FloatPanels->Kernel() : *m_Kernel),
                                                       shape.taps / width, width, shape.channels);
     }
+    return true;
 }
 
 std::string Gemm::GetName() const
@@ -73,11 +85,11 @@ std::string Gemm::GetName() const
         return Format("integer gemm {}{}", m_Panels.TileName(),
                       m_Format.kind == FormatKind::Dynamic ? " of scaled rows"
                       : m_SumsIn64Bits                     ? " to 64 bits"
-                      : BitsOf(m_Kernel.input) == 8        ? " on bytes"
+                      : BitsOf(m_Kernel->input) == 8       ? " on bytes"
                                                            : "");
-    if (m_Kernel.dequantize)
-        return Format("gemm {} of int{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel.weights));
-    return IsGemv(m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName();
+    if (m_Kernel->dequantize)
+        return Format("gemm {} of int{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights));
+    return IsGemv(*m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName();
 }
 
 Size Gemm::DequantizedBytes() const
@@ -94,29 +106,32 @@ Size Gemm::ScratchEach() const
                    CacheLineBytes);
 }
 
-void Gemm::Schedule(RowLayout layout, const void* packed)
+void Gemm::Schedule(const void* packed)
 {
-    m_Layout = std::move(layout);
     std::vector<LoopNest::Offsets>& groups = m_Layout.groups;
     Tiling::Work work = {.groups = std::ssize(groups),
                          .rows = m_Layout.rows.Rows() * m_Layout.rows.RowLength(),
-                         .tileRows = m_Kernel.mr,
+                         .tileRows = m_Kernel->mr,
                          .panels = m_Panels.Count(),
                          .panelBytes = m_Panels.PanelBytes(),
                          .groupBytes = m_Panels.TotalBytes(),
                          .cyclesPerRow = m_Panels.CyclesPerRow(),
-                         .rowsForLoads = m_Kernel.input == ElementType::Signed16 ? 1 : 4};
+                         .rowsForLoads = m_Kernel->input == ElementType::Signed16 ? 1 : 4};
     if (m_Layout.windows && !m_Packer)
-        m_Windows.emplace(*m_Layout.windows, m_Layout.batchStride, m_Layout.channels, work.groups, m_Kernel.input);
+        (m_Windows ? *m_Windows : m_Windows.emplace())
+            .Lay(*m_Layout.windows, m_Layout.batchStride, m_Layout.channels, work.groups, m_Kernel->input);
+    else
+        m_Windows.reset();
+    m_AcrossGroups = {};
     if (m_FloatPanels)
     {
         // The tiling's panels are then the pieces that are dequantized at once, and each is a block.
         work.tileRows = m_FloatPanels->Kernel().mr;
         work.panels = DivideUp(m_FloatPanels->Count(), m_DequantizedPanels);
-        work.panelBytes = work.panelBytes * m_DequantizedPanels * m_FloatPanels->Kernel().nr / m_Kernel.nr;
+        work.panelBytes = work.panelBytes * m_DequantizedPanels * m_FloatPanels->Kernel().nr / m_Kernel->nr;
         work.hasPanelPerBlock = true;
     }
-    else if (m_Windows && !m_Kernel.dequantize && work.groups > 1 &&
+    else if (m_Windows && !m_Kernel->dequantize && work.groups > 1 &&
              work.groups * work.groupBytes <= 2 * Tiling::BlockBytes())
     {
         // A small group spends longer on its windows' pointers and cache lines than on arithmetic. So if all the
@@ -133,8 +148,8 @@ void Gemm::Schedule(RowLayout layout, const void* packed)
     const Size depth = m_Panels.Depth();
     m_PrefetchesInput =
         !m_Windows && m_Layout.rows.ElementStride(Source) == depth && depth >= m_Panels.Columns() &&
-        work.rows * depth * BytesOf(m_Kernel.input) > 2 * std::max(GetCpuModel().l2Bytes, work.groupBytes);
-    m_Tiling = Tiling(m_Owner, work, packed);
+        work.rows * depth * BytesOf(m_Kernel->input) > 2 * std::max(GetCpuModel().l2Bytes, work.groupBytes);
+    m_Tiling.Plan(m_Owner, work, packed);
 }
 
 void Gemm::Run(const GemmOperands& operands) const
@@ -191,7 +206,7 @@ void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, co
     constexpr Size repeatsPerPrefetch = 15;
 
     const Panels& panels = m_FloatPanels ? *m_FloatPanels : m_Panels;
-    const Size inputBytes = BytesOf(m_Kernel.input);
+    const Size inputBytes = BytesOf(m_Kernel->input);
     const Size outputBytes = m_Format.outputBytes;
     const bool sweepsGroups = m_AcrossGroups.count > 0;
     Macrokernel macrokernel(panels, m_Format.epilogue);
@@ -246,8 +261,8 @@ void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, co
 }
 
 GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling::Block& part, std::byte* scratch)
-    : operands(addresses), layout(gemm.m_Layout), block(part), beginColumn(block.beginPanel * gemm.m_Kernel.nr),
-      endColumn(std::min(block.endPanel * gemm.m_Kernel.nr, gemm.m_Panels.Columns())),
+    : operands(addresses), layout(gemm.m_Layout), block(part), beginColumn(block.beginPanel * gemm.m_Kernel->nr),
+      endColumn(std::min(block.endPanel * gemm.m_Kernel->nr, gemm.m_Panels.Columns())),
       buffer(scratch + gemm.AccumulatorBytes()), m_Gemm(gemm), m_Macrokernel(gemm.m_Panels),
       m_Accumulators(reinterpret_cast<std::int32_t*>(scratch))
 {
@@ -257,7 +272,7 @@ GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling
 /// If the weights have zero points, sums each row over a part of the depth, for the correction in Accumulate().
 void GemmTask::SumRows(const PackedRows& rows, Size begin, Size depth)
 {
-    const ElementType type = m_Gemm.m_Kernel.input;
+    const ElementType type = m_Gemm.m_Kernel->input;
     if (!m_Gemm.m_Format.weightZeroPoints.empty())
         m_Gemm.m_Format.integers.total[static_cast<int>(type)](
             {rows.count, static_cast<const std::byte*>(rows.data) + begin * BytesOf(type), rows.stride, depth,
@@ -267,7 +282,7 @@ void GemmTask::SumRows(const PackedRows& rows, Size begin, Size depth)
 void GemmTask::Accumulate(const PackedRows& rows, const PanelRange& range, Size channel, Size stride)
 {
     const GemmFormat& format = m_Gemm.m_Format;
-    const Size skipped = m_Macrokernel.Tile().stepsBefore * BytesOf(m_Gemm.m_Kernel.input);
+    const Size skipped = m_Macrokernel.Tile().stepsBefore * BytesOf(m_Gemm.m_Kernel->input);
     m_Macrokernel.Multiply(
         {rows.count, static_cast<const std::byte*>(rows.data) + skipped, rows.stride, m_Accumulators, stride}, range);
     if (!format.weightZeroPoints.empty())
@@ -281,7 +296,7 @@ void GemmTask::Multiply(const PackedRows& rows)
     constexpr Size safeDepth = 256;
 
     const GemmFormat& format = m_Gemm.m_Format;
-    const Microkernel& kernel = m_Gemm.m_Kernel;
+    const Microkernel& kernel = *m_Gemm.m_Kernel;
     const Panels& panels = m_Gemm.m_Panels;
     GemmTile& tile = m_Macrokernel.Tile();
     tile.zeroPoint = rows.zeroPoint;

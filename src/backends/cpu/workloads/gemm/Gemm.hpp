@@ -37,6 +37,8 @@ public:
     static constexpr Size MaxRows = 4 * MaxStoredRows; ///< In one PackedRows.
 
     virtual ~RowPacker() = default;
+    /// Sets the two fields below. The arguments and the result are those of Gemm::Adapt().
+    virtual bool Adapt(const GemmShape& shape, bool keepsLayout) = 0;
     /// Packs the rows of the task's block, a few at a time, and has the task multiply them.
     virtual void Run(GemmTask& task) const = 0;
 
@@ -45,24 +47,29 @@ public:
 };
 
 /// With `needsSlack`, each row is one segment in the buffer, and is followed by spare elements.
-std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const GemmShape& shape,
-                                                const Microkernel& kernel, bool needsSlack);
-std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format, const GemmShape& shape);
+std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack);
+std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format);
 
 /// Several GEMMs of one shape, called *groups*: those of a grouped convolution, or the matrices of a batch.
 class Gemm
 {
 public:
     /// It runs on `owner`'s threads. Both that and the format must outlive it.
-    Gemm(const CpuWorkload& owner, const GemmFormat& format, const GemmShape& shape);
+    Gemm(const CpuWorkload& owner, const GemmFormat& format) : m_Owner(owner), m_Format(format) {}
+
+    /// Chooses the microkernel and the input policy. With `keepsLayout`, the weights are those of the last call and
+    /// must keep their packed layout. Returns false if that layout cannot serve the shape.
+    bool Adapt(const GemmShape& shape, bool keepsLayout);
 
     /// The layout of each group's packed weights.
     const Panels& GetPanels() const { return m_Panels; }
     std::string GetName() const;
     Size ScratchEach() const;
 
+    /// Fill this in before each Schedule().
+    RowLayout& GetRowLayout() { return m_Layout; }
     /// Plans the blocks. `packed` is null unless the weights are constant.
-    void Schedule(RowLayout layout, const void* packed);
+    void Schedule(const void* packed);
     void Run(const GemmOperands& operands) const;
     /// Some rows of every group, on the calling thread, with the operands moved by `shift`. Only for Kind::Float.
     void RunRows(const GemmOperands& operands, const LoopNest::Offsets& shift, Size first, Size count) const;
@@ -78,10 +85,10 @@ private:
 
     const CpuWorkload& m_Owner;
     const GemmFormat& m_Format;
-    const bool m_SumsIn64Bits;
-    const Microkernel& m_Kernel;
-    const std::unique_ptr<const RowPacker> m_Packer; ///< Null for indirect input.
-    const Panels m_Panels;
+    bool m_SumsIn64Bits = false;
+    const Microkernel* m_Kernel = nullptr;
+    std::unique_ptr<RowPacker> m_Packer; ///< Null for indirect input.
+    Panels m_Panels;
     /// If quantized weights meet many rows: the float panels that they are dequantized into, so many at a time.
     std::optional<Panels> m_FloatPanels;
     Size m_DequantizedPanels = 0;

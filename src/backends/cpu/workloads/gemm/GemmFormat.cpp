@@ -41,6 +41,14 @@ GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wa
     weightZeroPoints.resize(allZero ? 0 : columns + WidenedSlack);
 }
 
+void GemmFormat::ExtendColumns(std::size_t columns)
+{
+    if (requantizer)
+        requantizer->ExtendColumns(columns);
+    if (!weightZeroPoints.empty() && columns + WidenedSlack > weightZeroPoints.size())
+        weightZeroPoints.assign(columns + WidenedSlack, std::int32_t{weightZeroPoints.front()});
+}
+
 void GemmFormat::Store(const GemmOperands& operands, const PackedRows& rows, Size row, std::int32_t* accumulators,
                        Size stride, const Requantizer::Target& target) const
 {

@@ -58,6 +58,9 @@ struct GemmFormat
 
     GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wanted);
 
+    /// For a resize of weights that are not constant. Their columns are then all quantized alike.
+    void ExtendColumns(std::size_t columns);
+
     /// The epilogue for packed input. The accumulators are those of `rows`, from its row `row` on.
     void Store(const GemmOperands& operands, const PackedRows& rows, Size row, std::int32_t* accumulators, Size stride,
                const Requantizer::Target& target) const;

@@ -4,41 +4,73 @@ namespace ulna::cpu
 {
 
 GemmLayer::GemmLayer(const CpuWorkload& owner, const FusedOp& op, GemmFormat::Kind kind)
-    : m_Owner(owner), m_Format(owner.GetIntegerKernels(), op, kind), m_Weights(op.Constant(1)),
-      m_Bias(m_Format.requantizer ? nullptr : op.Constant(2)),
-      m_IsConstant(m_Weights && (m_Format.requantizer || op.slots.size() == 2 || m_Bias))
+    : m_Owner(owner), m_Weights(op.Constant(1)),
+      m_IsConstant(m_Weights && (kind == GemmFormat::Kind::Integer || op.slots.size() == 2 || op.Constant(2))),
+      m_WeightShape(op.InputShape(1)), m_Format(owner.GetIntegerKernels(), op, kind),
+      m_Bias(m_Format.requantizer ? nullptr : op.Constant(2))
 {
-    const auto addPass = [this](const GemmShape& shape) {
-        const Gemm& gemm = m_Passes.emplace_back(*this, shape).gemm;
-        m_PackedBytes += m_Groups * gemm.GetPanels().TotalBytes();
-        m_ScratchEach = std::max(m_ScratchEach, gemm.ScratchEach());
-    };
     if (op.head.GetKind() == LayerKind::MatMul)
+        m_Matrices.emplace(op);
+    else
+        m_Phases.emplace(op);
+}
+
+std::string GemmLayer::GetName() const
+{
+    return (m_Phases ? m_Phases->Prefix() : "") + (m_Passes.empty() ? "" : m_Passes.front().gemm.GetName());
+}
+
+bool GemmLayer::Adapt(const Layer& head)
+{
+    const TensorShape& output = head.GetOutputs()[0].info.GetShape();
+    if (!m_Weights)
+        m_WeightShape = head.GetInputs()[1].info.GetShape();
+
+    const bool keepsLayout = m_IsConstant && !m_Passes.empty();
+    std::size_t passes = 0;
+    const auto adaptPass = [&](const GemmShape& shape) {
+        if (passes == m_Passes.size())
+            m_Passes.push_back({shape.phase, Gemm(m_Owner, m_Format)});
+        Pass& pass = m_Passes[passes++];
+        if (!pass.gemm.Adapt(shape, keepsLayout))
+            return false;
+        pass.offset = m_PackedBytes;
+        m_PackedBytes += m_Groups * pass.gemm.GetPanels().TotalBytes();
+        m_ScratchEach = std::max(m_ScratchEach, pass.gemm.ScratchEach());
+        return true;
+    };
+    m_ScratchEach = m_PackedBytes = 0;
+
+    if (m_Matrices)
     {
-        const Matrices& matrices = m_Matrices.emplace(op);
+        Matrices& matrices = *m_Matrices;
+        if (!m_Weights)
+        {
+            matrices.SetWeights(m_WeightShape);
+            m_Format.ExtendColumns(static_cast<std::size_t>(matrices.Columns()));
+        }
+        matrices.SetOutput(output);
         m_Groups = matrices.Count();
         m_Columns = matrices.Columns();
         m_TermCount = m_Format.kind == GemmFormat::Kind::Dynamic ? RoundUp(m_Columns, WidenedSlack) : 0;
         m_PackedBytes = 2 * m_TermCount * FloatSize;
-        addPass({.rows = matrices.Rows(), .columns = m_Columns, .taps = 1, .channels = matrices.Depth()});
+        return adaptPass({.rows = matrices.Rows(), .columns = m_Columns, .taps = 1, .channels = matrices.Depth()});
     }
-    else
-    {
-        const Phases& phases = m_Phases.emplace(op);
-        m_Groups = phases.Groups();
-        m_Columns = phases.Columns();
-        m_Name = phases.Prefix();
-        for (const Phase& phase : phases.All())
-        {
-            const auto& [z, y, x] = phase.axes;
-            addPass({.rows = op.OutputShape()[0] * z.rows.outputSize * y.rows.outputSize * x.rows.outputSize,
-                     .columns = m_Columns,
-                     .taps = phase.taps,
-                     .channels = phases.Channels(),
-                     .phase = &phase});
-        }
-    }
-    m_Name += m_Passes.empty() ? "" : m_Passes.front().gemm.GetName();
+
+    Phases& phases = m_Phases.value();
+    if (!phases.Adapt(head, m_WeightShape))
+        return false;
+    m_Groups = phases.Groups();
+    m_Columns = phases.Columns();
+    m_Passes.reserve(phases.All().size());
+    return std::ranges::all_of(phases.All(), [&](const Phase& phase) {
+        const auto& [z, y, x] = phase.axes;
+        return adaptPass({.rows = output[0] * z.rows.outputSize * y.rows.outputSize * x.rows.outputSize,
+                          .columns = m_Columns,
+                          .taps = phase.taps,
+                          .channels = phases.Channels(),
+                          .phase = &phase});
+    });
 }
 
 void GemmLayer::Pack(std::byte* packed, WeightSource weights, const ByteStrides& strides) const
@@ -105,19 +137,27 @@ void GemmLayer::PackConstants(std::byte* packed) const
     Pack(packed, source, m_Matrices ? m_Matrices->DenseWeights() : ByteStrides{});
 }
 
+void GemmLayer::PackWeights()
+{
+    if (!m_IsConstant)
+        return;
+    std::string layout = m_Matrices ? m_Matrices->Packing() : m_Phases.value().Packing();
+    for (const Pass& pass : m_Passes)
+        layout += ", " + pass.gemm.GetPanels().Layout();
+    m_Packed = m_Owner.Pack({m_Weights, m_Bias}, layout, m_PackedBytes,
+                            [this](void* packed) { PackConstants(static_cast<std::byte*>(packed)); });
+}
+
 void GemmLayer::Configure(const OperandStrides& strides)
 {
-    if (m_IsConstant)
-    {
-        std::string layout = m_Matrices ? m_Matrices->Packing() : m_Phases.value().Packing();
-        for (const Pass& pass : m_Passes)
-            layout += ", " + pass.gemm.GetPanels().Layout();
-        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, layout, m_PackedBytes,
-                                [this](void* packed) { PackConstants(static_cast<std::byte*>(packed)); });
-    }
     for (Pass& pass : m_Passes)
-        pass.gemm.Schedule(pass.phase ? m_Phases.value().Lay(*pass.phase, strides) : m_Matrices.value().Lay(strides),
-                           m_Packed ? static_cast<const std::byte*>(m_Packed.get()) + pass.offset : nullptr);
+    {
+        if (pass.phase)
+            m_Phases.value().Lay(pass.gemm.GetRowLayout(), *pass.phase, strides);
+        else
+            m_Matrices.value().Lay(pass.gemm.GetRowLayout(), strides);
+        pass.gemm.Schedule(m_Packed ? static_cast<const std::byte*>(m_Packed.get()) + pass.offset : nullptr);
+    }
 }
 
 void GemmLayer::Run(GemmOperands operands) const

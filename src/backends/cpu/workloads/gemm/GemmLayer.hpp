@@ -4,7 +4,7 @@
 #include "backends/cpu/workloads/gemm/Gemm.hpp"
 #include "backends/cpu/workloads/gemm/Matrices.hpp"
 
-#include <deque>
+#include <vector>
 
 namespace ulna::cpu
 {
@@ -17,10 +17,13 @@ public:
     GemmLayer(const CpuWorkload& owner, const FusedOp& op, GemmFormat::Kind kind = GemmFormat::Kind::Float);
 
     const GemmFormat& GetFormat() const { return m_Format; }
-    /// If the weights and the bias are constant, Configure() packs them. Otherwise each run must call Pack().
+    /// If the weights and the bias are constant, PackWeights() packs them. Otherwise each run must call Pack().
     bool IsConstant() const { return m_IsConstant; }
     Size PackedBytes() const { return m_PackedBytes; }
 
+    std::string GetName() const override;
+    bool Adapt(const Layer& head) override;
+    void PackWeights() override;
     void Configure(const OperandStrides& strides) override;
     /// The strides of the weights count elements, and only a matrix product reads them.
     void Pack(std::byte* packed, WeightSource weights, const ByteStrides& strides) const;
@@ -36,32 +39,30 @@ public:
 private:
     struct Pass
     {
-        Pass(const GemmLayer& layer, const GemmShape& shape)
-            : phase(shape.phase), gemm(layer.m_Owner, layer.m_Format, shape), offset(layer.m_PackedBytes)
-        {}
 
         const Phase* phase; ///< Null for a matrix product.
         Gemm gemm;
-        Size offset; ///< Of its weights among the packed ones.
+        Size offset = 0; ///< Of its weights among the packed ones.
     };
 
     void PackConstants(std::byte* packed) const;
 
     const CpuWorkload& m_Owner;
-    const GemmFormat m_Format;
     const ConstantPtr m_Weights;
-    const ConstantPtr m_Bias; ///< Null for Kind::Integer, whose requantizer has it.
     const bool m_IsConstant;
-    // It has one of these two.
-    std::optional<Phases> m_Phases;
-    std::optional<Matrices> m_Matrices;
+    TensorShape m_WeightShape;
     Size m_Groups = 0;
     Size m_Columns = 0; ///< Of one group.
-    std::deque<Pass> m_Passes;
+    std::vector<Pass> m_Passes;
     /// Dynamic quantization has so many scales, and then as many biases, before its panels.
     Size m_TermCount = 0;
     Size m_PackedBytes = 0;
     std::shared_ptr<const void> m_Packed;
+    // It has one of these two.
+    std::optional<Matrices> m_Matrices;
+    std::optional<Phases> m_Phases;
+    GemmFormat m_Format;
+    const ConstantPtr m_Bias; ///< Null for Kind::Integer, whose requantizer has it.
 };
 
 } // namespace ulna::cpu

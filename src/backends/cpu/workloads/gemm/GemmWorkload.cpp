@@ -22,9 +22,9 @@ public:
             PackInput(1);
         else if (!HasZeroPointInput() && (m_Layer.IsConstant() || m_Format.requantizer))
             PackInputsFrom(setup.op, m_Layer.IsConstant() ? 1 : 2);
-        m_KernelName = m_Layer.GetName();
-        m_ScratchBytes = m_Layer.ScratchEach() * Threads() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
     }
+
+    std::string GetKernelName() const override { return m_Layer.GetName(); }
 
     Precision GetPrecision() const override
     {
@@ -39,12 +39,23 @@ private:
     /// Plain integers come with their zero points, in place of a bias.
     bool HasZeroPointInput() const { return m_Slots.size() == 4; }
 
+    bool Adapt(const Layer& layer) override
+    {
+        if (!m_Layer.Adapt(PartsOf(layer)[0]))
+            return false;
+        m_ScratchBytes = m_Layer.ScratchEach() * Threads() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
+        return true;
+    }
+
+    void PackWeights() override { m_Layer.PackWeights(); }
+
     void Configure() override
     {
-        m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(m_Slots[0])));
+        if (m_Format.kind == GemmFormat::Kind::Integer)
+            m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(0)));
         if (!m_Layer.IsConstant())
             m_WeightStrides = InputStrides(m_Slots[1], m_WeightBytes);
-        m_Layer.Configure({InputStrides(m_Slots[0], BytesOf(m_Format.input)), OutputStrides(m_Format.outputBytes),
+        m_Layer.Configure({InputStrides(0, BytesOf(m_Format.input)), OutputStrides(m_Format.outputBytes),
                            m_ResidualSlot ? InputStrides(*m_ResidualSlot, m_Format.outputBytes) : ByteStrides{}});
     }
 
@@ -57,7 +68,7 @@ private:
                           .flip = m_Format.weightFlip,
                           .bias = m_Slots.size() > 2 && !m_Format.requantizer ? Input(m_Slots[2]) : nullptr},
                          m_WeightStrides);
-        const auto* input = Input<std::byte>(m_Slots[0]);
+        const auto* input = Input<std::byte>(0);
         m_Layer.Run({.input = input,
                      .output = Output<void>(),
                      .residual = m_ResidualSlot ? Input<void>(*m_ResidualSlot) : nullptr,

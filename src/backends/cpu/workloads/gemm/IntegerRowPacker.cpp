@@ -16,7 +16,7 @@ namespace
 /// a thread copies a few rows of the image with their padding, and each row of a window is one segment in that copy.
 struct PaddedImage
 {
-    /// Empty if im2col would be quicker.
+    /// Empty if the windows do not overlap or cannot be read from such a copy, or if the copy would be huge.
     static std::optional<PaddedImage> For(const Phase& phase, Size channels, const Microkernel& kernel)
     {
         constexpr Size wantedElements = Size{48} * 1024;
@@ -32,42 +32,51 @@ struct PaddedImage
             x.outputSize == 0 ||
             static_cast<double>(width) * static_cast<double>(channels * y.window.size) > mostElements)
             return std::nullopt;
+
         // It wastes arithmetic in two ways: a tile cannot go on into the next row, and each segment is padded.
         const bool fillsTiles = 7 * x.outputSize >= 6 * RoundUp(x.outputSize, kernel.mr);
         const Size depth = y.window.size * RoundUp(x.window.size * channels, kernel.depthStep);
-        if (!fillsTiles || 3 * depth > 4 * RoundUp(phase.taps * channels, kernel.depthStep))
-            return std::nullopt;
-
         const Size rowStride = width * channels;
         const Size rows = std::min(std::max<Size>(wantedElements / (rowStride * y.window.stride), 3), y.outputSize);
-        return PaddedImage{rowStride, rows,
-                           (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride + CopiedSlack};
+        return PaddedImage{
+            .rowStride = rowStride,
+            .outputRows = rows,
+            .elements = (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride + CopiedSlack,
+            .isQuicker = fillsTiles && 3 * depth <= 4 * RoundUp(phase.taps * channels, kernel.depthStep)};
     }
 
     Size rowStride;  ///< In elements.
     Size outputRows; ///< The most that one copy serves.
     Size elements;
+    bool isQuicker; ///< Than im2col.
 };
 
 class IntegerRowPacker final : public RowPacker
 {
 public:
-    IntegerRowPacker(const GemmFormat& format, const GemmShape& shape, const Microkernel& kernel, bool needsSlack)
-        : m_Format(format), m_Kernel(kernel), m_Channels(shape.channels), m_Depth(shape.Depth()),
-          m_ElementBytes(BytesOf(kernel.input)), m_NeedsSlack(needsSlack),
-          m_Padded(shape.phase && !needsSlack ? PaddedImage::For(*shape.phase, m_Channels, kernel) : std::nullopt)
+    IntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack)
+        : m_Format(format), m_Kernel(kernel), m_ElementBytes(BytesOf(kernel.input)), m_NeedsSlack(needsSlack)
+    {}
+
+    bool Adapt(const GemmShape& shape, bool keepsLayout) override
     {
+        m_Channels = shape.channels;
+        m_Depth = shape.Depth();
+        if (shape.phase && !m_NeedsSlack && !ChoosePadding(*shape.phase, keepsLayout))
+            return false;
+
         const Size slack = m_ElementBytes == 1 ? CopiedSlack : WidenedSlack;
         m_RowStride = RoundUp(m_Depth, slack) + slack;
         // The packed rows take half of L1, beside their accumulators. Each batch of rows has its overheads, so short
         // rows with few columns go many at once.
-        const Size columns = std::clamp<Size>(RoundUp(shape.columns, kernel.unit), 1, MaxStoredColumns);
+        const Size columns = std::clamp<Size>(RoundUp(shape.columns, m_Kernel.unit), 1, MaxStoredColumns);
         const Size fit = std::min({m_Padded ? MaxRows : GetCpuModel().l1Bytes / 2 / RowBytes(),
                                    MaxStoredRows * MaxStoredColumns / columns, MaxRows});
         m_RowsAtOnce = fit >= MaxStoredRows ? fit / MaxStoredRows * MaxStoredRows
-                                            : std::min(RoundUp(MaxStoredRows / 2, kernel.mr), MaxStoredRows);
-        bufferBytes = m_Padded ? m_Padded->elements * m_ElementBytes : RoundUp(m_RowsAtOnce, kernel.mr) * RowBytes();
+                                            : std::min(RoundUp(MaxStoredRows / 2, m_Kernel.mr), MaxStoredRows);
+        bufferBytes = m_Padded ? m_Padded->elements * m_ElementBytes : RoundUp(m_RowsAtOnce, m_Kernel.mr) * RowBytes();
         segments = m_Padded ? shape.phase->axes[1].rows.window.size : 1;
+        return true;
     }
 
     void Run(GemmTask& task) const override
@@ -91,6 +100,19 @@ public:
     }
 
 private:
+    bool ChoosePadding(const Phase& phase, bool keepsLayout)
+    {
+        const std::optional<PaddedImage> padded = PaddedImage::For(phase, m_Channels, m_Kernel);
+        // The weights are packed differently for a padded image and for im2col only if their segments need padding.
+        const bool isBound = keepsLayout && phase.axes[1].rows.window.size > 1 &&
+                             phase.axes[2].rows.window.size * m_Channels % m_Kernel.depthStep != 0;
+        const bool pads = isBound ? m_Padded.has_value() : padded && padded->isQuicker;
+        if (pads && !padded)
+            return false;
+        m_Padded = pads ? padded : std::nullopt;
+        return true;
+    }
+
     Size RowBytes() const { return m_RowStride * m_ElementBytes; }
 
     /// How many of the rows that are left to take now. It avoids leaving so few that their one tile would be short.
@@ -238,21 +260,21 @@ private:
 
     const GemmFormat& m_Format;
     const Microkernel& m_Kernel;
-    const Size m_Channels;
-    const Size m_Depth;
+
     const Size m_ElementBytes; ///< Of the packed rows.
     const bool m_NeedsSlack;
-    const std::optional<PaddedImage> m_Padded;
+    Size m_Channels = 0;
+    Size m_Depth = 0;
+    std::optional<PaddedImage> m_Padded;
     Size m_RowStride = 0; ///< In elements.
     Size m_RowsAtOnce = 0;
 };
 
 } // namespace
 
-std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const GemmShape& shape,
-                                                const Microkernel& kernel, bool needsSlack)
+std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack)
 {
-    return std::make_unique<IntegerRowPacker>(format, shape, kernel, needsSlack);
+    return std::make_unique<IntegerRowPacker>(format, kernel, needsSlack);
 }
 
 } // namespace ulna::cpu

@@ -11,10 +11,25 @@ namespace ulna::cpu
 class Matrices
 {
 public:
-    explicit Matrices(const FusedOp& op)
-        : m_Transposed(op.head.As<MatMulDescriptor>()->transposeB), m_Weights(op.InputShape(1)),
-          m_Output(op.OutputShape()), m_Batch(m_Weights.GetNumDimensions() - 2, m_Weights.begin())
-    {}
+    explicit Matrices(const FusedOp& op) : m_Transposed(op.head.As<MatMulDescriptor>()->transposeB)
+    {
+        SetWeights(op.InputShape(1));
+        SetOutput(op.OutputShape());
+    }
+
+    void SetWeights(const TensorShape& weights)
+    {
+        m_Weights = weights;
+        m_Batch = TensorShape(weights.GetNumDimensions() - 2, weights.begin());
+    }
+
+    /// After SetWeights(), if both change.
+    void SetOutput(const TensorShape& output)
+    {
+        m_Rows = TensorShape(output.GetNumDimensions() - 1, output.begin());
+        for (unsigned axis = 0; axis < m_Batch.GetNumDimensions(); ++axis)
+            m_Rows[axis] = m_Batch[axis] == 1 ? m_Rows[axis] : 1;
+    }
 
     Size Count() const { return static_cast<Size>(m_Batch.GetNumElements()); }
     Size Columns() const { return m_Weights[ColumnAxis()]; }
@@ -23,7 +38,7 @@ public:
     ByteStrides DenseWeights() const { return DenseStrides(m_Weights, 1); }
 
     /// Of each GEMM.
-    Size Rows() const { return static_cast<Size>(RowShape().GetNumElements()); }
+    Size Rows() const { return static_cast<Size>(m_Rows.GetNumElements()); }
 
     /// Points the source at one matrix of weights that have these strides.
     void Locate(WeightSource& source, Size matrix, const ByteStrides& strides) const
@@ -33,25 +48,18 @@ public:
         source.depthStride = strides[DepthAxis()];
     }
 
-    RowLayout Lay(const OperandStrides& strides) const
+    void Lay(RowLayout& layout, const OperandStrides& strides) const
     {
-        std::vector<LoopNest::Offsets> groups;
-        for (Size k = 0; k < Count(); ++k)
-            groups.push_back({OffsetOf(k, strides[Source]), OffsetOf(k, strides[Result]), OffsetOf(k, strides[Side])});
-        return {LoopNest(RowShape(), {strides.data(), strides.size()}), std::move(groups)};
+        layout.rows = LoopNest(m_Rows, {strides.data(), strides.size()});
+        layout.groups.clear();
+        for (Size k = 0, count = Count(); k < count; ++k)
+            layout.groups.push_back(
+                {OffsetOf(k, strides[Source]), OffsetOf(k, strides[Result]), OffsetOf(k, strides[Side])});
     }
 
 private:
     unsigned ColumnAxis() const { return m_Batch.GetNumDimensions() + (m_Transposed ? 0 : 1); }
     unsigned DepthAxis() const { return m_Batch.GetNumDimensions() + (m_Transposed ? 1 : 0); }
-
-    TensorShape RowShape() const
-    {
-        TensorShape rows(m_Output.GetNumDimensions() - 1, m_Output.begin());
-        for (unsigned axis = 0; axis < m_Batch.GetNumDimensions(); ++axis)
-            rows[axis] = m_Batch[axis] == 1 ? rows[axis] : 1;
-        return rows;
-    }
 
     Size OffsetOf(Size matrix, const ByteStrides& strides) const
     {
@@ -62,9 +70,9 @@ private:
     }
 
     const bool m_Transposed;
-    const TensorShape m_Weights;
-    const TensorShape m_Output;
-    const TensorShape m_Batch;
+    TensorShape m_Weights;
+    TensorShape m_Batch;
+    TensorShape m_Rows; ///< The output's axes, less the columns and with 1 where the weights vary.
 };
 
 } // namespace ulna::cpu

@@ -54,7 +54,7 @@ bool SuitsGemv(const Kernels& kernels, Size columns, Size taps, Size channels)
 }
 
 Panels::Panels(const Microkernel& kernel, Size columns, Size depth, Size segments)
-    : m_Kernel(kernel), m_Columns(columns), m_PaddedColumns(RoundUp(columns, kernel.unit)),
+    : m_Kernel(&kernel), m_Columns(columns), m_PaddedColumns(RoundUp(columns, kernel.unit)),
       m_Count(DivideUp(columns, kernel.nr)), m_Segments(segments), m_SegmentDepth(depth / segments),
       m_PaddedDepth(RoundUp(m_SegmentDepth, kernel.depthStep)),
       m_ColumnBytes(kernel.headerBytes + segments * m_PaddedDepth * BitsOf(kernel.weights) / 8)
@@ -68,49 +68,49 @@ double Panels::CyclesPerRow() const
 {
     // An epilogue of its own reads the accumulators back. One in the microkernel costs about a step of the depth.
     constexpr double cyclesPerStoredResult = 2.0 / 3;
-    const bool isFused = m_Kernel.policy == InputPolicy::Indirect;
+    const bool isFused = m_Kernel->policy == InputPolicy::Indirect;
     const auto steps = static_cast<double>(m_Segments * m_PaddedDepth + (isFused ? 1 : 0));
     return static_cast<double>(m_PaddedColumns) *
-           (steps / static_cast<double>(m_Kernel.macsPerCycle) + (isFused ? 0 : cyclesPerStoredResult));
+           (steps / static_cast<double>(m_Kernel->macsPerCycle) + (isFused ? 0 : cyclesPerStoredResult));
 }
 
 std::string Panels::Layout() const
 {
     // Segments that need no padding lie exactly as a single one does.
-    return Format("panels of type {}, {} {} {} {} {}, in {} segments", static_cast<int>(m_Kernel.weights), m_Kernel.nr,
-                  m_Kernel.kr, m_Kernel.unit, m_Kernel.depthStep, m_Kernel.headerBytes,
+    return Format("panels of type {}, {} {} {} {} {}, in {} segments", static_cast<int>(m_Kernel->weights),
+                  m_Kernel->nr, m_Kernel->kr, m_Kernel->unit, m_Kernel->depthStep, m_Kernel->headerBytes,
                   m_SegmentDepth == m_PaddedDepth ? 1 : m_Segments);
 }
 
-std::string Panels::TileName() const { return Format("{}x{}", m_Kernel.mr, m_Kernel.nr); }
+std::string Panels::TileName() const { return Format("{}x{}", m_Kernel->mr, m_Kernel->nr); }
 
 void Panels::Pack(void* to, const WeightSource& source, Size begin, Size end) const
 {
     for (Size panel = begin; panel < end; ++panel)
     {
-        const Size first = panel * m_Kernel.nr;
-        m_Kernel.packWeights(m_Kernel, source,
-                             {.firstColumn = first,
-                              .columns = std::min(m_Kernel.nr, m_Columns - first),
-                              .width = std::min(m_Kernel.nr, m_PaddedColumns - first),
-                              .segments = m_Segments,
-                              .segmentDepth = m_SegmentDepth,
-                              .paddedDepth = m_PaddedDepth},
-                             static_cast<std::byte*>(to) + (panel - begin) * PanelBytes());
+        const Size first = panel * m_Kernel->nr;
+        m_Kernel->packWeights(*m_Kernel, source,
+                              {.firstColumn = first,
+                               .columns = std::min(m_Kernel->nr, m_Columns - first),
+                               .width = std::min(m_Kernel->nr, m_PaddedColumns - first),
+                               .segments = m_Segments,
+                               .segmentDepth = m_SegmentDepth,
+                               .paddedDepth = m_PaddedDepth},
+                              static_cast<std::byte*>(to) + (panel - begin) * PanelBytes());
     }
 }
 
 void Panels::Dequantize(const void* packed, const Panels& floats, Size begin, Size end, void* to) const
 {
-    const Size lanes = floats.m_Kernel.unit;
-    const Size width = floats.m_Kernel.nr;
+    const Size lanes = floats.m_Kernel->unit;
+    const Size width = floats.m_Kernel->nr;
     const Size endColumn = std::min(end * width, floats.m_PaddedColumns);
     // The two kinds of panel may differ in width. Vectors outside the wanted range all go here.
     std::array<float, MaxLanes> spare; // It is only written.
-    for (Size panel = begin * width / m_Kernel.nr; panel * m_Kernel.nr < endColumn; ++panel)
+    for (Size panel = begin * width / m_Kernel->nr; panel * m_Kernel->nr < endColumn; ++panel)
     {
         std::array<PanelColumns, MaxTileVectors> targets = {};
-        for (Size column = panel * m_Kernel.nr; PanelColumns & target : targets)
+        for (Size column = panel * m_Kernel->nr; PanelColumns & target : targets)
         {
             const Size index = column / width;
             target = {spare.data(), 0};
@@ -119,7 +119,7 @@ void Panels::Dequantize(const void* packed, const Panels& floats, Size begin, Si
                           std::min(width, endColumn - index * width)};
             column += lanes;
         }
-        m_Kernel.dequantize(Range(packed, panel, panel + 1).first, Depth(), targets.data());
+        m_Kernel->dequantize(Range(packed, panel, panel + 1).first, Depth(), targets.data());
     }
 }
 

@@ -33,15 +33,16 @@ struct PanelRange
 class Panels
 {
 public:
+    Panels() = default;
     /// The depth is divided into so many equal segments.
     Panels(const Microkernel& kernel, Size columns, Size depth, Size segments = 1);
 
-    const Microkernel& Kernel() const { return m_Kernel; }
+    const Microkernel& Kernel() const { return *m_Kernel; }
     Size Columns() const { return m_Columns; }
     Size Depth() const { return m_Segments * m_SegmentDepth; }
     Size Count() const { return m_Count; }
     /// Of a panel of full width.
-    Size PanelBytes() const { return m_Kernel.nr * m_ColumnBytes; }
+    Size PanelBytes() const { return m_Kernel->nr * m_ColumnBytes; }
     Size TotalBytes() const { return m_PaddedColumns * m_ColumnBytes; }
     /// To multiply one row by all of them.
     double CyclesPerRow() const;
@@ -54,7 +55,7 @@ public:
     PanelRange At(const void* first, Size begin, Size end) const
     {
         return {.first = static_cast<const std::byte*>(first),
-                .columns = std::min(end * m_Kernel.nr, m_Columns) - begin * m_Kernel.nr,
+                .columns = std::min(end * m_Kernel->nr, m_Columns) - begin * m_Kernel->nr,
                 .count = end - begin,
                 .fullWidth = end - begin - (end == m_Count && m_LastTiles != m_Tiles ? 1 : 0)};
     }
@@ -73,17 +74,17 @@ public:
 private:
     friend class Macrokernel;
 
-    const Microkernel& m_Kernel;
-    Size m_Columns;
-    Size m_PaddedColumns;
-    Size m_Count;
-    Size m_Segments;
-    Size m_SegmentDepth;
-    Size m_PaddedDepth; ///< Of a segment.
-    Size m_ColumnBytes;
+    const Microkernel* m_Kernel = nullptr;
+    Size m_Columns = 0;
+    Size m_PaddedColumns = 0;
+    Size m_Count = 0;
+    Size m_Segments = 0;
+    Size m_SegmentDepth = 0;
+    Size m_PaddedDepth = 0; ///< Of a segment.
+    Size m_ColumnBytes = 0;
     // By the rows less one, for panels of full width and for the last panel.
-    const TileFunction* m_Tiles;
-    const TileFunction* m_LastTiles;
+    const TileFunction* m_Tiles = nullptr;
+    const TileFunction* m_LastTiles = nullptr;
 };
 
 } // namespace ulna::cpu

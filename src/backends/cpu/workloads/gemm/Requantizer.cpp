@@ -72,6 +72,17 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
     }
 }
 
+void Requantizer::ExtendColumns(std::size_t columns)
+{
+    if (columns <= m_WideFactors.size())
+        return;
+    const float factor = m_WideFactors.front();
+    m_WideBiases.resize(columns);
+    m_WideFactors.assign(columns, factor);
+    m_Biases.resize(columns + WidenedSlack);
+    m_Factors.assign(columns + WidenedSlack, factor);
+}
+
 bool Requantizer::Fits(Size depth) const
 {
     // A plain sum wraps around, on CpuRef too.

@@ -26,6 +26,9 @@ public:
     /// This reads the bias from the model.
     Requantizer(const IntegerKernels& kernels, const FusedOp& op);
 
+    /// Serves at least so many columns. Their number can change only if they are all alike.
+    void ExtendColumns(std::size_t columns);
+
     /// Whether a sum of so many terms, with its bias, fits in 32 bits.
     bool Fits(Size depth) const;
 

@@ -2,9 +2,11 @@
 
 namespace ulna::cpu
 {
-Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
-    : m_Work(work), m_Tiles(DivideUp(work.rows, work.tileRows))
+void Tiling::Plan(const CpuWorkload& owner, const Work& work, const void* packed)
 {
+    m_Work = work;
+    m_Tiles = DivideUp(work.rows, work.tileRows);
+    m_Chunks = 0;
     if (m_Tiles == 0 || work.panels == 0 || work.groups == 0)
         return;
     const Size threads = owner.Threads();
@@ -27,18 +29,15 @@ Tiling::Tiling(const CpuWorkload& owner, const Work& work, const void* packed)
     m_CyclesPerTask = cycles / static_cast<double>(work.groups * m_Bands * m_Blocks * m_Chunks);
     m_BlocksEach = byWeights ? DivideUp(m_Blocks, threads) : m_Blocks;
     if (packed)
-        m_Next = owner.GetPrefetchChain().Append(packed, std::min(work.groupBytes / m_Blocks, BlockBytes()),
-                                                 byWeights ? work.groupBytes / threads : 0);
+        m_Place.Announce(owner.GetPrefetchChain(), packed, std::min(work.groupBytes / m_Blocks, BlockBytes()),
+                         byWeights ? work.groupBytes / threads : 0);
 }
 
 Tiling::Block Tiling::BlockOf(Size task, const void* packed, unsigned thread) const
 {
     // The divisions below would take a small GEMM longer than its arithmetic does.
     if (m_Work.groups * m_Bands * m_Blocks * m_Chunks == 1)
-        return {.firstRow = 0,
-                .rows = m_Work.rows,
-                .endPanel = m_Work.panels,
-                .upcoming = m_Next ? m_Next->For(thread) : ByteRange{}};
+        return {.firstRow = 0, .rows = m_Work.rows, .endPanel = m_Work.panels, .upcoming = m_Place.Next(thread)};
     const Size chunk = task % m_Chunks;
     const Size index = task / m_Chunks % m_Blocks;
     const Size band = task / m_Chunks / m_Blocks % m_Bands;
@@ -55,8 +54,8 @@ Tiling::Block Tiling::BlockOf(Size task, const void* packed, unsigned thread) co
     if ((index + 1) % m_BlocksEach != 0 && index + 1 < m_Blocks)
         next = ByteRange::Of(packed, (panelOf(index + 2) - block.endPanel) * m_Work.panelBytes)
                    .Moved(group * m_Work.groupBytes + block.endPanel * m_Work.panelBytes);
-    else if (m_Next && group + 1 == m_Work.groups)
-        next = m_Next->For(thread);
+    else if (group + 1 == m_Work.groups)
+        next = m_Place.Next(thread);
     block.upcoming = next.Part(chunk, m_Chunks);
     return block;
 }

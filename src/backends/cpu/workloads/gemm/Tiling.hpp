@@ -37,9 +37,8 @@ public:
     /// The weights of one block. With the next block on its way in, they leave half of L2 for the rows.
     static Size BlockBytes() { return GetCpuModel().l2Bytes / 4; }
 
-    Tiling() = default;
     /// `packed` is the panels, if they are constant.
-    Tiling(const CpuWorkload& owner, const Work& work, const void* packed);
+    void Plan(const CpuWorkload& owner, const Work& work, const void* packed);
 
     /// Calls body(block, thread) on the owner's threads.
     template <typename Body>
@@ -56,7 +55,7 @@ private:
     Block BlockOf(Size task, const void* packed, unsigned thread) const;
 
     Work m_Work = {};
-    std::shared_ptr<const PrefetchChain::Link> m_Next;
+    PrefetchChain::Place m_Place;
     Size m_Tiles = 0;
     // The tasks of a group, from the outermost loop in.
     Size m_Bands = 0;      ///< Of rows, one for each thread.

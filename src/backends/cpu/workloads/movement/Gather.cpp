@@ -12,13 +12,13 @@ namespace
 class AxisOffsets
 {
 public:
-    AxisOffsets() = default;
-    AxisOffsets(const TensorShape& shape, ByteStrides strides, unsigned begin, unsigned end)
+    void Set(const TensorShape& shape, ByteStrides strides, unsigned begin, unsigned end)
     {
         std::shift_left(strides.begin(), strides.end(), begin);
         const LoopNest loops(TensorShape(end - begin, shape.begin() + begin), {strides});
         m_Count = loops.Rows() * loops.RowLength();
         m_Step = loops.ElementStride(0);
+        m_List.clear();
         for (Size k = 0; loops.Rows() > 1 && k < m_Count; ++k)
             m_List.push_back(loops.OffsetsOfRow(k / loops.RowLength())[0] + k % loops.RowLength() * m_Step);
     }
@@ -38,13 +38,19 @@ class GatherWorkload final : public CpuWorkload
 {
 public:
     explicit GatherWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Indices(setup.op.InputShape(1)),
-          m_Picker(m_Layer.addressing, m_Table, setup.op.Input(1).info)
-    {
-        m_ScratchBytes = m_Picker.Batches() * m_Picker.Positions() * Size{sizeof(Size)};
-    }
+        : CpuWorkload(setup), m_Picker(m_Layer.addressing, m_Table, setup.op.Input(1).info)
+    {}
 
 private:
+    bool Adapt(const Layer& layer) override
+    {
+        const TensorInfo& indices = layer.GetInputs()[1].info;
+        m_Indices = indices.GetShape();
+        m_Picker = Picker(m_Layer.addressing, m_Table, indices);
+        m_ScratchBytes = m_Picker.Batches() * m_Picker.Positions() * Size{sizeof(Size)};
+        return true;
+    }
+
     void Configure() override
     {
         const unsigned axis = m_Layer.addressing.axis;
@@ -54,13 +60,14 @@ private:
         m_TableStrides = m_Layer.dequantize ? DenseStrides(m_Table, 1) : InputStrides(0);
         m_ScaleRun = m_Scales.size() > 1 ? m_TableStrides[m_InputInfo.GetQuantizationDim().value_or(0)]
                                          : static_cast<Size>(m_Table.GetNumElements());
-        m_IndexStep = InputStrides(1)[tupleAxis];
-        m_Tuples = AxisOffsets(m_Indices, InputStrides(1), 0, tupleAxis);
-        m_BlocksFrom = AxisOffsets(m_Table, m_TableStrides, 0, axis);
-        m_BlocksTo = AxisOffsets(m_Output, OutputStrides(), 0, axis);
-        m_PositionsTo = AxisOffsets(m_Output, OutputStrides(), axis, firstInner);
-
+        const ByteStrides indexStrides = InputStrides(1);
         ByteStrides to = OutputStrides();
+        m_IndexStep = indexStrides[tupleAxis];
+        m_Tuples.Set(m_Indices, indexStrides, 0, tupleAxis);
+        m_BlocksFrom.Set(m_Table, m_TableStrides, 0, axis);
+        m_BlocksTo.Set(m_Output, to, 0, axis);
+        m_PositionsTo.Set(m_Output, to, axis, firstInner);
+
         ByteStrides from = m_TableStrides;
         std::shift_left(to.begin(), to.end(), firstInner);
         std::shift_left(from.begin(), from.end(), axis + m_Picker.Depth());
@@ -142,8 +149,8 @@ private:
     const GatherDescriptor& m_Layer = *m_Operation.As<GatherDescriptor>();
     const TensorShape& m_Table = m_InputInfo.GetShape();
     const TensorShape& m_Output = m_OutputInfo.GetShape();
-    const TensorShape m_Indices;
-    const Picker m_Picker;
+    TensorShape m_Indices;
+    Picker m_Picker;
     const Size m_ElementSize = GetDataTypeSize(m_OutputInfo.GetDataType());
     const std::vector<float> m_Scales = m_InputInfo.GetQuantizationScales();
     Size m_ScaleRun = 0; ///< How many elements in a row share a scale.

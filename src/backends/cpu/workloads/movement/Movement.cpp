@@ -10,11 +10,7 @@ namespace
 class MovementWorkload final : public CpuWorkload
 {
 public:
-    explicit MovementWorkload(const Setup& setup) : CpuWorkload(setup)
-    {
-        if (m_Operation.GetKind() == LayerKind::Reshape && m_OutputInfo.GetNumElements() > 0 && !ReshapeInOneCopy())
-            m_ScratchBytes = static_cast<Size>(m_OutputInfo.GetNumBytes());
-    }
+    using CpuWorkload::CpuWorkload;
 
 private:
     /// Stands for the scratch, in place of an input's slot or of the output.
@@ -29,15 +25,31 @@ private:
 
     struct Copy
     {
+        Copy(const TensorShape& shape, Size elementSize, const Side& to, const Side& from)
+            : toOffset(to.offset), fromOffset(from.offset), toSlot(to.slot), fromSlot(from.slot),
+              plan(shape, elementSize, to.strides, from.strides)
+        {}
+
+        Size toOffset;
+        Size fromOffset;
+        unsigned toSlot;
+        unsigned fromSlot;
         StridedCopy plan;
-        Side to;
-        Side from;
     };
+
+    bool Adapt(const Layer& layer) override
+    {
+        m_Sized = layer.GetOperation();
+        const bool takesTwoCopies =
+            m_Sized.GetKind() == LayerKind::Reshape && m_OutputInfo.GetNumElements() > 0 && !ReshapeInOneCopy();
+        m_ScratchBytes = takesTwoCopies ? static_cast<Size>(m_OutputInfo.GetNumBytes()) : 0;
+        return true;
+    }
 
     void Add(const TensorShape& shape, const Side& to, const Side& from)
     {
         if (shape.GetNumElements() > 0)
-            m_Copies.push_back({StridedCopy(shape, m_ElementSize, to.strides, from.strides), to, from});
+            m_Copies.emplace_back(shape, m_ElementSize, to, from);
     }
 
     /// Empty if neither side's strides can be expressed in the other's shape. Two copies then go through the scratch.
@@ -46,9 +58,9 @@ private:
         const ByteStrides from = InputStrides(0);
         const ByteStrides to = OutputStrides();
         if (const auto strides = ReshapeStrides(m_InputInfo, from, m_OutputInfo.GetShape()))
-            return Copy{StridedCopy(m_OutputInfo.GetShape(), m_ElementSize, to, *strides), {}, {}};
+            return Copy(m_OutputInfo.GetShape(), m_ElementSize, {to}, {*strides});
         if (const auto strides = ReshapeStrides(m_OutputInfo, to, m_InputInfo.GetShape()))
-            return Copy{StridedCopy(m_InputInfo.GetShape(), m_ElementSize, *strides, from), {}, {}};
+            return Copy(m_InputInfo.GetShape(), m_ElementSize, {*strides}, {from});
         return std::nullopt;
     }
 
@@ -56,7 +68,7 @@ private:
     {
         if (const std::optional<Copy> copy = ReshapeInOneCopy())
             return m_Copies.push_back(*copy);
-        if (!m_Scratch)
+        if (m_ScratchBytes == 0)
             throw RuntimeException("the padding of a reshape's tensors changed after its workload was made");
         Add(m_InputInfo.GetShape(), {DenseStrides(m_InputInfo), 0, Scratch}, {InputStrides(0)});
         Add(m_OutputInfo.GetShape(), {OutputStrides()}, {DenseStrides(m_OutputInfo), 0, Scratch});
@@ -86,8 +98,9 @@ private:
         Side to = {OutputStrides()};
         for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
         {
-            Add(m_Data.m_Inputs[slot]->GetShape(), to, {InputStrides(slot), 0, slot});
-            to.offset += m_Data.m_Inputs[slot]->GetShape()[axis] * to.strides[axis];
+            const TensorShape shape = m_Data.m_Inputs[slot]->GetShape();
+            Add(shape, to, {InputStrides(slot), 0, slot});
+            to.offset += shape[axis] * to.strides[axis];
         }
     }
 
@@ -96,20 +109,20 @@ private:
         m_Copies.clear();
         if (m_OutputInfo.GetNumElements() == 0)
             return;
-        if (m_Operation.GetKind() == LayerKind::Reshape)
+        if (m_Sized.GetKind() == LayerKind::Reshape)
             return PlanReshape();
-        if (const auto* pad = m_Operation.As<PadDescriptor>())
+        if (const auto* pad = m_Sized.As<PadDescriptor>())
             return PlanPad(*pad);
-        if (const auto* concat = m_Operation.As<ConcatDescriptor>())
+        if (const auto* concat = m_Sized.As<ConcatDescriptor>())
             return PlanConcat(concat->axis);
 
         const ByteStrides strides = InputStrides(0);
         Side from = {strides};
         for (unsigned axis = 0; axis < m_OutputInfo.GetNumDimensions(); ++axis)
         {
-            if (const auto* transpose = m_Operation.As<TransposeDescriptor>())
+            if (const auto* transpose = m_Sized.As<TransposeDescriptor>())
                 from.strides[axis] = strides[transpose->from[axis]];
-            if (const auto* slice = m_Operation.As<SliceDescriptor>())
+            if (const auto* slice = m_Sized.As<SliceDescriptor>())
             {
                 from.offset += slice->begin[axis] * strides[axis];
                 from.strides[axis] *= slice->shape[axis] > 1 ? slice->step[axis] : 0;
@@ -123,14 +136,15 @@ private:
         auto* const output = Output<std::byte>();
         for (const Copy& copy : m_Copies)
         {
-            std::byte* to = (copy.to.slot == Scratch ? m_Scratch : output) + copy.to.offset;
+            std::byte* to = (copy.toSlot == Scratch ? m_Scratch : output) + copy.toOffset;
             const std::byte* from =
-                (copy.from.slot == Scratch ? m_Scratch : Input<std::byte>(copy.from.slot)) + copy.from.offset;
+                (copy.fromSlot == Scratch ? m_Scratch : Input<std::byte>(copy.fromSlot)) + copy.fromOffset;
             copy.plan.Run(*this, to, from);
         }
     }
 
     const Size m_ElementSize = GetDataTypeSize(m_OutputInfo.GetDataType());
+    Operation m_Sized = m_Operation; ///< With the present sizes.
     std::vector<Copy> m_Copies;
 };
 

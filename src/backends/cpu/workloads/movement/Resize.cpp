@@ -19,7 +19,6 @@ public:
     explicit ResizeWorkload(const Setup& setup) : CpuWorkload(setup)
     {
         m_KernelName += m_IsNearest ? " nearest" : " linear";
-        ReserveThreadScratch(m_IsFloat || m_IsNearest ? 0 : ScratchRows * m_RowFloats * FloatSize);
     }
 
 private:
@@ -33,25 +32,35 @@ private:
         std::array<std::pair<float*, const Byte*>, 2> rows;
     };
 
-    std::vector<ResizeTap> FindTaps(unsigned axis, Size stride) const
+    bool Adapt(const Layer& layer) override
     {
-        std::vector<ResizeTap> taps(m_OutputInfo.GetShape()[axis + 1]);
+        m_Layer = *layer.As<ResizeDescriptor>();
+        const Image input(m_InputInfo.GetShape());
+        m_RowFloats = RoundUp(std::max<Size>(input.width, m_OutputInfo.GetShape()[2]) * input.channels + ResizeSlack,
+                              ResizeSlack);
+        ReserveThreadScratch(m_IsFloat || m_IsNearest ? 0 : ScratchRows * m_RowFloats * FloatSize);
+        return true;
+    }
+
+    void FindTaps(std::vector<ResizeTap>& taps, unsigned axis, Size stride) const
+    {
+        taps.resize(m_OutputInfo.GetShape()[axis + 1]);
         for (unsigned index = 0; index < taps.size(); ++index)
         {
             const Sample sample = FindSample(m_Layer, axis, index, m_InputInfo.GetShape()[axis + 1]);
             taps[index] = {sample.low * stride, sample.high * stride, sample.weight};
         }
-        return taps;
     }
 
     void Configure() override
     {
         m_In = Image(m_InputInfo.GetShape(), InputStrides(0));
         m_Out = Image(m_OutputInfo.GetShape(), OutputStrides());
-        m_RowTaps = FindTaps(0, m_In.rowStride);
-        m_ColumnTaps = FindTaps(1, m_IsFloat     ? m_In.pixelStride / FloatSize
-                                   : m_IsNearest ? m_In.pixelStride
-                                                 : m_In.channels);
+        FindTaps(m_RowTaps, 0, m_In.rowStride);
+        FindTaps(m_ColumnTaps, 1,
+                 m_IsFloat     ? m_In.pixelStride / FloatSize
+                 : m_IsNearest ? m_In.pixelStride
+                               : m_In.channels);
     }
 
     void FloatRow(Byte* to, const Byte* image, const ResizeTap& tap) const
@@ -144,15 +153,15 @@ private:
         Split(m_Out.batch * m_Out.height, perPixel * static_cast<double>(m_Out.width), runRows);
     }
 
-    const ResizeDescriptor& m_Layer = *m_Operation.As<ResizeDescriptor>();
+    ResizeDescriptor m_Layer = *m_Operation.As<ResizeDescriptor>();
     const bool m_IsNearest = m_Layer.method == ResizeMethod::Nearest;
     const bool m_IsFloat = !m_InputInfo.IsQuantized();
     // Strides count bytes.
-    Image m_In{m_InputInfo.GetShape()};
-    Image m_Out{m_OutputInfo.GetShape()};
+    Image m_In;
+    Image m_Out;
     /// CpuRef blends the stored numbers, and rounding depends on their size, so the zero point is not taken off.
     const Quantizer m_Stored{GetIntegerKernels(), TensorInfo(m_InputInfo.GetShape(), m_InputInfo.GetDataType(), 1, 0)};
-    const Size m_RowFloats = RoundUp(std::max(m_In.width, m_Out.width) * m_In.channels + ResizeSlack, ResizeSlack);
+    Size m_RowFloats = 0;
     std::vector<ResizeTap> m_RowTaps;
     std::vector<ResizeTap> m_ColumnTaps;
 };

@@ -12,8 +12,7 @@ class ScatterWorkload final : public CpuWorkload
 {
 public:
     explicit ScatterWorkload(const Setup& setup)
-        : CpuWorkload(setup),
-          m_Picker(m_Operation.As<ScatterDescriptor>()->addressing, m_InputInfo.GetShape(), setup.op.Input(1).info),
+        : CpuWorkload(setup), m_Picker(m_Addressing, m_InputInfo.GetShape(), setup.op.Input(1).info),
           m_IndexSize(GetDataTypeSize(setup.op.Input(1).info.GetDataType())), m_Constant(setup.op.Constant(1))
     {
         if (m_Constant)
@@ -49,12 +48,22 @@ private:
         }
     }
 
+    bool Adapt(const Layer& layer) override
+    {
+        m_Picker = Picker(m_Addressing, m_InputInfo.GetShape(), layer.GetInputs()[1].info);
+        m_Strides = DenseStrides(m_InputInfo);
+        m_SliceSize = m_Picker.Inner() * GetDataTypeSize(m_InputInfo.GetDataType());
+        return true;
+    }
+
+    void PackWeights() override { m_Indices = m_Constant ? m_Constant->Read() : nullptr; }
+
     void Configure() override
     {
         m_Copies.clear();
         if (!m_Constant)
             return;
-        ForEachSlice(static_cast<const std::byte*>(m_Constant->Read().get()), [this](const Copy& next) {
+        ForEachSlice(static_cast<const std::byte*>(m_Indices.get()), [this](const Copy& next) {
             Copy* last = m_Copies.empty() ? nullptr : &m_Copies.back();
             if (last && last->to + last->size == next.to && last->from + last->size == next.from)
                 last->size += next.size;
@@ -77,11 +86,13 @@ private:
             ForEachSlice(Input<std::byte>(1), run);
     }
 
-    const ByteStrides m_Strides = DenseStrides(m_InputInfo);
-    const Picker m_Picker;
+    const Addressing& m_Addressing = m_Operation.As<ScatterDescriptor>()->addressing;
+    ByteStrides m_Strides = {};
+    Picker m_Picker;
     const Size m_IndexSize;
-    const Size m_SliceSize = m_Picker.Inner() * GetDataTypeSize(m_InputInfo.GetDataType());
-    const ConstantPtr m_Constant; ///< The indices, if they are constant.
+    Size m_SliceSize = 0;
+    const ConstantPtr m_Constant;          ///< The indices, if they are constant.
+    std::shared_ptr<const void> m_Indices; ///< Its elements.
     std::vector<Copy> m_Copies;
 };
 

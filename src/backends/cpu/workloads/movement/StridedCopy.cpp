@@ -12,29 +12,29 @@ constexpr Size LeastSide = 64;
 } // namespace
 
 StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteStrides& to, const ByteStrides& from)
-    : m_Loops{{elementSize, 1, 1}}
 {
+    m_Loops[0] = {elementSize, 1, 1};
     for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
     {
-        Loop& inner = m_Loops.back();
+        Loop& inner = m_Loops[m_Depth - 1];
         if (to[axis] == inner.to * inner.size && from[axis] == inner.from * inner.size)
             inner.size *= shape[axis];
         else if (shape[axis] > 1)
-            m_Loops.push_back({shape[axis], to[axis], from[axis]});
+            m_Loops[m_Depth++] = {shape[axis], to[axis], from[axis]};
     }
-    m_Loops.resize(std::max(m_Loops.size(), LoopsPerBlock));
+    m_Depth = std::max(m_Depth, LoopsPerBlock);
 
     // A block walks the result's innermost loop and then the source's.
     const Size width = m_Loops[0].size;
-    const auto innermost = std::ranges::find(m_Loops.begin() + 2, m_Loops.end(), width, &Loop::from);
-    const bool transposes = innermost != m_Loops.end();
+    const auto innermost = std::ranges::find(m_Loops.begin() + 2, m_Loops.begin() + m_Depth, width, &Loop::from);
+    const bool transposes = innermost != m_Loops.begin() + m_Depth;
     if (transposes)
         std::rotate(m_Loops.begin() + 2, innermost, innermost + 1);
 
     // A block has between one and two times this many bytes, on each of its two sides.
     const Size leastBytes = GetCpuModel().l1Bytes / 4;
     Size bytes = 1;
-    for (std::size_t level = 0; level < m_Loops.size(); ++level)
+    for (std::size_t level = 0; level < m_Depth; ++level)
     {
         Loop& loop = m_Loops[level];
         Size least = level < LoopsPerBlock ? DivideUp(leastBytes, bytes) : 1;
@@ -55,7 +55,7 @@ CopyBlock StridedCopy::BlockAt(Size index, std::byte* to, const std::byte* from)
 {
     CopyBlock block = {
         reinterpret_cast<unsigned char*>(to), reinterpret_cast<const unsigned char*>(from), 0, {}, {}, {}};
-    for (std::size_t level = 0; level < m_Loops.size(); ++level)
+    for (std::size_t level = 0; level < m_Depth; ++level)
     {
         const Loop& loop = m_Loops[level];
         Size size = loop.size;

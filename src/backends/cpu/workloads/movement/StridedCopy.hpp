@@ -25,10 +25,11 @@ private:
 
     CopyBlock BlockAt(Size index, std::byte* to, const std::byte* from) const;
 
-    /// Innermost first: the bytes that are contiguous on both sides, the three other loops of a block, and the rest.
-    std::vector<Loop> m_Loops;
+    std::size_t m_Depth = 1; ///< How many of the loops are in use.
     Size m_Blocks = 1;
     double m_CyclesPerBlock = 0;
+    /// Innermost first: the bytes that are contiguous on both sides, the three other loops of a block, and the rest.
+    std::array<Loop, MaxNumOfTensorDimensions + 1> m_Loops;
 };
 
 } // namespace ulna::cpu

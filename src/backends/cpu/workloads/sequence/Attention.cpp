@@ -41,14 +41,8 @@ class AttentionWorkload final : public CpuWorkload
 {
 public:
     explicit AttentionWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<AttentionDescriptor>()), m_Shape(setup.op.OutputShape()),
-          m_KeyShape(setup.op.InputShape(1)), m_Length(m_KeyShape[PositionAxis]),
-          // An odd number of cache lines, so that a tile's rows do not compete for one set.
-          m_ScoreStride((DivideUp(m_Length, CacheLine) | 1) * CacheLine),
-          m_Keys(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]),
-          m_Values(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length)
+        : CpuWorkload(setup), m_Layer(*setup.op.head.As<AttentionDescriptor>())
     {
-        ReserveThreadScratch((PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride) * FloatSize);
         for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
             m_Masks.push_back({slot, setup.op.Input(slot).info.GetDataType() == DataType::Boolean});
     }
@@ -71,6 +65,19 @@ private:
     };
 
     using Addresses = std::array<const void*, FirstMask + AttentionDescriptor::maxMasks>;
+
+    bool Adapt(const Layer& layer) override
+    {
+        m_Shape = m_OutputInfo.GetShape();
+        m_KeyShape = layer.GetInputs()[1].info.GetShape();
+        m_Length = m_KeyShape[PositionAxis];
+        // An odd number of cache lines, so that a tile's rows do not compete for one set.
+        m_ScoreStride = (DivideUp(m_Length, CacheLine) | 1) * CacheLine;
+        m_Keys = Panels(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]);
+        m_Values = Panels(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length);
+        ReserveThreadScratch((PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride) * FloatSize);
+        return true;
+    }
 
     void Configure() override
     {
@@ -172,12 +179,12 @@ private:
     }
 
     const AttentionDescriptor m_Layer;
-    const TensorShape m_Shape;
-    const TensorShape m_KeyShape;
-    const Size m_Length; ///< Of the keys.
-    const Size m_ScoreStride;
-    const Panels m_Keys;
-    const Panels m_Values;
+    TensorShape m_Shape;
+    TensorShape m_KeyShape;
+    Size m_Length = 0; ///< Of the keys.
+    Size m_ScoreStride = 0;
+    Panels m_Keys;
+    Panels m_Values;
     std::vector<Mask> m_Masks;
     std::array<ByteStrides, FirstMask> m_Strides = {};
     ByteStrides m_OutputStrides = {};

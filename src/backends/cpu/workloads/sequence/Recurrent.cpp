@@ -36,8 +36,7 @@ class FloatRecurrent final : public RecurrentWorkload
 public:
     explicit FloatRecurrent(const Setup& setup) : RecurrentWorkload(setup)
     {
-        // The sums, one spare row and the hidden row, for each member of the batch.
-        m_ScratchBytes = m_Batch * (m_Sums + 2 * m_Cells) * FloatSize;
+
         const auto panelsFor = [&](Size columns, Size depth) {
             return Panels(ChooseFloatMicrokernel(m_Kernels, columns), columns, depth);
         };
@@ -48,10 +47,7 @@ public:
         if (m_Layer.parts.projection)
             AddMatrix(setup.op, {panelsFor(m_Size, m_Cells), 0, m_At.projection, m_At.projectionBias});
 
-        const Panels& panels = m_Matrices[0].panels;
-        m_SharesGemms =
-            m_Batch < Threads() * panels.Kernel().mr && CountTasks(panels.Count(), PanelCycles(panels, m_Batch)) > 1;
-        m_KernelName = Format("recurrent gemm {}{}", panels.TileName(), m_Gates ? " fused gates" : "");
+        m_KernelName = Format("recurrent gemm {}{}", m_Matrices[0].panels.TileName(), m_Gates ? " fused gates" : "");
     }
 
 private:
@@ -70,6 +66,18 @@ private:
         const float* gain;
         const float* bias;
     };
+
+    bool Adapt(const Layer& layer) override
+    {
+        if (!RecurrentWorkload::Adapt(layer))
+            return false;
+        // The sums, one spare row and the hidden row, for each member of the batch.
+        m_ScratchBytes += m_Batch * (m_Sums + 2 * m_Cells) * FloatSize;
+        const Panels& panels = m_Matrices[0].panels;
+        m_SharesGemms =
+            m_Batch < Threads() * panels.Kernel().mr && CountTasks(panels.Count(), PanelCycles(panels, m_Batch)) > 1;
+        return true;
+    }
 
     void Configure() override
     {
@@ -123,7 +131,7 @@ private:
     Step FirstStep(Size row, Size rows) const
     {
         const RecurrentDescriptor::Parts& parts = m_Layer.parts;
-        const TargetRows sums = {reinterpret_cast<float*>(m_Scratch), m_Sums};
+        const TargetRows sums = {reinterpret_cast<float*>(m_Scratch + m_MatrixBytes), m_Sums};
         const TargetRows spare = {sums[m_Batch], m_Cells};
         const unsigned kept = m_At.isLstm ? 1 : 0;
         Step step = {{m_Kernels, rows},

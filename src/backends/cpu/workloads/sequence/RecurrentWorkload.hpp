@@ -30,7 +30,7 @@ protected:
         Size scratchOffset = 0;
     };
 
-    /// Adds to the scratch if it needs any.
+    /// The constructor adds all of them. Those that are not constant come first in the scratch.
     void AddMatrix(const FusedOp& op, Matrix matrix)
     {
         matrix.bias = matrix.biasSlot ? op.Constant(*matrix.biasSlot) : nullptr;
@@ -39,27 +39,45 @@ protected:
             PackInput(matrix.slot);
         else
         {
-            matrix.scratchOffset = RoundUp(m_ScratchBytes, CacheLineBytes);
-            m_ScratchBytes = matrix.scratchOffset + matrix.panels.TotalBytes();
+            matrix.scratchOffset = m_MatrixBytes;
+            m_MatrixBytes += RoundUp(matrix.panels.TotalBytes(), CacheLineBytes);
         }
         m_Matrices.push_back(std::move(matrix));
+    }
+
+    /// The widths of the state and the cell are those of the weights, and do not change in real models.
+    bool Adapt(const Layer& /*layer*/) override
+    {
+        m_Steps = m_OutputInfo.GetShape()[0];
+        m_Batch = m_OutputInfo.GetShape()[1];
+        m_ScratchBytes = m_MatrixBytes;
+        return m_OutputInfo.GetShape()[2] == m_Size && m_InputInfo.GetShape()[2] == m_Sums;
+    }
+
+    void PackWeights() override
+    {
+        for (Matrix& matrix : m_Matrices)
+        {
+            if (!matrix.weights)
+                continue;
+            const Panels& panels = matrix.panels;
+            matrix.rowStride = panels.Depth();
+            const auto fill = [&](void* packed) {
+                PackMatrix(matrix, packed, matrix.weights->Read().get(),
+                           matrix.bias ? matrix.bias->Read().get() : nullptr);
+            };
+            matrix.packed =
+                Pack({matrix.weights, matrix.bias}, Format("recurrent {} from {}", panels.Layout(), matrix.firstRow),
+                     panels.TotalBytes(), fill);
+        }
     }
 
     void Configure() override
     {
         for (Matrix& matrix : m_Matrices)
         {
-            const Panels& panels = matrix.panels;
-            matrix.rowStride =
-                matrix.weights ? panels.Depth() : InputStrides(matrix.slot, BytesOf(panels.Kernel().weights))[0];
-            const auto fill = [&](void* packed) {
-                PackMatrix(matrix, packed, matrix.weights->Read().get(),
-                           matrix.bias ? matrix.bias->Read().get() : nullptr);
-            };
-            if (matrix.weights)
-                matrix.packed =
-                    Pack({matrix.weights, matrix.bias},
-                         Format("recurrent {} from {}", panels.Layout(), matrix.firstRow), panels.TotalBytes(), fill);
+            if (!matrix.weights)
+                matrix.rowStride = InputStrides(matrix.slot, BytesOf(matrix.panels.Kernel().weights))[0];
         }
     }
 
@@ -81,11 +99,12 @@ protected:
 
     const RecurrentDescriptor& m_Layer = *m_Operation.As<RecurrentDescriptor>();
     const RecurrentLayout m_At{m_Layer};
-    const Size m_Steps = m_OutputInfo.GetShape()[0];
-    const Size m_Batch = m_OutputInfo.GetShape()[1];
+    Size m_Steps = 0;
+    Size m_Batch = 0;
     const Size m_Size = m_OutputInfo.GetShape()[2]; ///< Of the state.
     const Size m_Sums = m_InputInfo.GetShape()[2];  ///< For all the gates of one row of the batch.
     const Size m_Cells = m_Sums / m_At.gates;
+    Size m_MatrixBytes = 0;         ///< Of the scratch.
     std::vector<Matrix> m_Matrices; ///< The recurrent weights, then perhaps the projection or a GRU's candidate.
 
 private:
