@@ -24,7 +24,7 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
 .PHONY: all install deb setup demo test test-all test-hub test-wheel test-ray test-clang test-sanitized \
-	test-sanitized-subset fuzz lint bench bench-kernels bench-gpu model-arm clean
+	test-sanitized-subset fuzz lint bench bench-served bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -125,6 +125,15 @@ lint:
 bench: setup all
 	@scripts/setup python
 	bench/run --ulna $(BUILD)/ulna $(ARGS)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory bench-served)
+
+# Real models with sizes that vary, through the Python package. It downloads them.
+bench-served:
+	@scripts/setup build test
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(CONFIGURE) $(WITH_PYTHON)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_python
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run served $(ARGS)
 
 bench-kernels:
 	@scripts/setup build bench

@@ -1,10 +1,11 @@
-"""The CPU's name, and the choice of CPUs to pin to. Linux only."""
+"""The CPU's name, the choice of CPUs, and processes that are pinned to them. Linux only."""
 
 import os
 import platform
 import re
 import subprocess
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -34,6 +35,13 @@ def ranked_cpus() -> list[int]:
         speed = int(read(cpu, "cpu_capacity", "0")), int(read(cpu, "cpufreq/cpuinfo_max_freq", "0"))
         ranks[cpu] = (-seen[core], speed, cpu)  # CPU 0 comes last among equals: it tends to take the interrupts.
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
+
+
+def run_pinned(command: Sequence[object], cpus: Sequence[int], timeout: float | None = None) -> str:
+    """Returns what the command prints, and raises CalledProcessError if it fails."""
+    words = ["taskset", "--cpu-list", ",".join(map(str, cpus)), *map(str, command)]
+    env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # NumPy would start a spinning pool beside the engine's.
+    return subprocess.run(words, env=env, capture_output=True, text=True, check=True, timeout=timeout).stdout
 
 
 def saturates_bytes() -> bool:

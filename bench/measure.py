@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from machine import saturates_bytes
-from models import Model, relative_error
+from models import Model
 from peers import PEERS
 from processes import Refused, Runner
-from results import ULNA, Measurement, Result
+from results import ULNA, Measurement, Result, relative_error
 
 
 def outputs_of(runner: Runner) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """What is timed: a model in one or more formats, with the same input values laid out for each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,14 +46,6 @@ def numbered(folder: Path, prefix: str) -> list[Path]:
 def dequantize(values: np.ndarray, quantization: tuple[float, int]) -> np.ndarray:
     scale, zero = quantization
     return (values.astype(np.float64) - zero) * scale if scale else values
-
-
-def relative_error(outputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
-    """The worst output's relative L2 distance; infinite for a wrong shape, a missing output or a NaN."""
-    if [x.shape for x in outputs] != [x.shape for x in expected]:
-        return math.inf
-    errors = [float(np.linalg.norm(x - y) / (np.linalg.norm(y) or 1)) for x, y in zip(outputs, expected, strict=True)]
-    return math.inf if any(map(math.isnan, errors)) else max(errors)
 
 
 def seeded_input(index: int, shape: Sequence[int], dtype: Any, quantized: bool = False) -> np.ndarray:

@@ -39,7 +39,7 @@ def load_litert(model: str, inputs: list[np.ndarray], threads: int) -> Inference
     return infer
 
 
-def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int, exact: bool = False) -> Inference:
+def open_onnxruntime(model: str, threads: int, exact: bool = False) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -48,10 +48,23 @@ def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int, exact: 
     options.inter_op_num_threads = 1
     if exact:
         options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def load_onnxruntime(model: str, inputs: list[np.ndarray], threads: int, exact: bool = False) -> Inference:
+    session = open_onnxruntime(model, threads, exact)
     feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
     results = [port.name for port in session.get_outputs()]
     return lambda: list(session.run(results, feeds))
+
+
+def openvino_options(threads: int) -> dict[str, object]:
+    return {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",  # The default is a 16-bit type where the CPU has one.
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # Or it would use fewer threads than asked for on sibling CPUs.
+    }
 
 
 def load_openvino(model: str, inputs: list[np.ndarray], threads: int) -> Inference:
@@ -61,13 +74,7 @@ def load_openvino(model: str, inputs: list[np.ndarray], threads: int) -> Inferen
     network = core.read_model(model)
     if network.is_dynamic():  # Static shapes get its faster kernels.
         network.reshape({k: openvino.PartialShape(list(x.shape)) for k, x in enumerate(inputs)})
-    options = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is a 16-bit type where the CPU has one.
-        "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_HYPER_THREADING": True,  # Or it would use fewer threads than asked for on sibling CPUs.
-    }
-    request = core.compile_model(network, "CPU", options).create_infer_request()
+    request = core.compile_model(network, "CPU", openvino_options(threads)).create_infer_request()
     return lambda: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
 
 

@@ -5,7 +5,6 @@ placement in memory, good or bad, while Ulna drew a new one each round and was s
 """
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from machine import run_pinned
 from models import ModelFile
 from results import ULNA
 
@@ -45,9 +45,6 @@ class Runner:
         return dict(json.loads(self._call("bench", "--seconds", seconds, "--json")))
 
     def _call(self, verb: str, *options: object) -> str:
-        pin = ["taskset", "--cpu-list", ",".join(map(str, self.cpus))]
         program: list[object] = [self.ulna] if self.engine == ULNA else [sys.executable, PEER_SCRIPT, self.engine]
         inputs = [word for path in self.file.inputs for word in ("-i", path)]
-        command = [*pin, *program, verb, self.file.path, *inputs, "--threads", len(self.cpus), *options]
-        env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # NumPy would start a spinning pool beside the peer's.
-        return subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True, check=True).stdout
+        return run_pinned([*program, verb, self.file.path, *inputs, "--threads", len(self.cpus), *options], self.cpus)

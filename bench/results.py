@@ -1,9 +1,12 @@
 """Measurements, and the figures that the method derives from them."""
 
+import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 ULNA = "Ulna"
 TIME, LOAD, MEMORY = "median_ms", "load_ms", "peak_rss_bytes"
@@ -66,6 +69,14 @@ class Result:
             for m in accepted
             if m.error > FLOAT32_TOLERANCE
         ]
+
+
+def relative_error(outputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
+    """The worst output's relative L2 distance; infinite for a wrong shape, a missing output or a NaN."""
+    if [x.shape for x in outputs] != [x.shape for x in expected]:
+        return math.inf
+    errors = [float(np.linalg.norm(x - y) / (np.linalg.norm(y) or 1)) for x, y in zip(outputs, expected, strict=True)]
+    return math.inf if any(map(math.isnan, errors)) else max(errors)
 
 
 def geometric_mean(values: Iterable[float | None]) -> float | None:

@@ -75,7 +75,8 @@ if(ULNA_SANITIZE STREQUAL address)
   add_subdirectory(fuzz)
 elseif(ULNA_SANITIZE STREQUAL thread)
   file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-  ulna_add_tests(ulna_thread_tests ${support} backends/ThreadPoolTest.cpp runtime/EngineTest.cpp runtime/SafetyTest.cpp)
+  ulna_add_tests(ulna_thread_tests ${support} backends/ThreadPoolTest.cpp runtime/EngineTest.cpp runtime/SafetyTest.cpp
+    runtime/OutputPoolTest.cpp)
   # TSan's operator new then wins over the tests', whose atomic counters would order the threads and so hide races.
   target_link_options(ulna_thread_tests PRIVATE LINKER:--allow-multiple-definition)
 endif()

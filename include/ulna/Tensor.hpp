@@ -91,10 +91,10 @@ class ULNA_API OwnedTensor : public Tensor
 public:
     OwnedTensor() = default;
     explicit OwnedTensor(const TensorInfo& info);
-
-private:
+    /// Shares the ownership of `memory`, which must have room for the tensor and be aligned to 64 bytes.
     OwnedTensor(const TensorInfo& info, std::shared_ptr<void> memory);
 
+private:
     std::shared_ptr<void> m_Owner;
 };
 

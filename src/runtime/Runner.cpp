@@ -274,6 +274,8 @@ void Runner::RunLastStage(PlannedStage& stage)
 {
     RunStage(stage);
     m_State.Commit(stage.handover.state, m_Ports);
+    m_Pool.EndRun();
+    m_OutputPool.EndRun();
 }
 
 std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
@@ -288,7 +290,7 @@ std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
         const TensorInfo& info = stage.plan->GetOutputInfo(k);
         charges.emplace_back(info.GetNumBytes());
         const budget::Scope uncharged(nullptr);
-        m_Outputs.emplace_back(outputs.emplace_back(info));
+        m_Outputs.emplace_back(outputs.emplace_back(info, m_OutputPool.TakeBlock(info.GetNumBytes()).memory));
     }
     RunLastStage(stage);
     return outputs;

@@ -49,6 +49,7 @@ private:
     PlanCache<StartKey> m_FirstStages;
     PlanCache<ResumeKey> m_LaterStages;
     TensorPool m_Pool;
+    TensorPool m_OutputPool{TensorPool::Use::Outputs};
     State m_State;
     Observers m_Observers;
 

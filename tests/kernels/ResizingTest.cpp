@@ -245,7 +245,7 @@ TEST_P(Differential, ResizedElementwiseLayers)
                     c.Add(SelectDescriptor{},
                           {plain(DataType::Boolean), plain(DataType::Signed64), plain(DataType::Signed64)});
                     break;
-                case 3: c.Add(BinaryDescriptor{}, {plain(DataType::Signed32), plain(DataType::Signed32)}); break;
+                case 3: c.Add(BinaryDescriptor{}, {plain(DataType::Signed16), plain(DataType::Signed16)}); break;
                 default:
                     AddEpilogue(c,
                                 c.Add(BinaryDescriptor{static_cast<BinaryFunction>(c.fixed.Between(0, 2))},

@@ -140,7 +140,7 @@ TEST_P(Differential, ArithmeticOnIntegersAndBooleans)
 /// CpuAcc fuses a Clamp into the Binary before it, but its loops for these types have no epilogue.
 TEST_P(Differential, BinaryThenClampWithoutVectorKernels)
 {
-    CheckExactly(40, {"scalar fallback|reference", nullptr}, [](Random& random) {
+    CheckExactly(40, {"vector integers|scalar fallback|reference", nullptr}, [](Random& random) {
         using enum BinaryFunction;
         const DataType type =
             std::array{DataType::Signed32, DataType::Signed64, DataType::Float64}[random.Between(0, 2)];

@@ -132,6 +132,30 @@ def test_outputs_are_the_callers_own():
     assert (given.tolist(), first.tolist(), second.tolist()) == ([1, 2, 3], [11, 12, 13], [4, 5, 6])
 
 
+def test_a_view_keeps_its_outputs_memory_from_being_reused():
+    engine = load(small_models.identity([3]))
+    view = engine.run(f32([1, 2, 3]))[0][1:]
+    for _ in range(20):
+        engine.run(f32([7, 8, 9]))
+    assert view.tolist() == [2, 3]
+
+
+def test_growing_outputs_that_are_fed_back_seldom_touch_new_pages():
+    g = Graph()
+    row = np.ones((1, 1024), "f4")  # a page
+    g.output(*(g.op("Concat", g.input(row, ["length", 1024]), g.constant(row), axis=0) for _ in range(8)))
+    engine = ulna.load(g.to_model().SerializeToString(), threads=1)
+    past = [np.ones((256, 1024), "f4")] * 8
+    faults = []
+    for _ in range(60):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        past = engine.run(*past)
+        faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    assert all(x.shape == (316, 1024) and x.all() for x in past)
+    # The outputs have over 2,000 pages. Only the first runs and a change of size class should fault them in.
+    assert sum(count > 250 for count in faults) <= 6
+
+
 def test_inputs_go_by_position_or_by_name():
     engine = load(small_models.difference("self", "b:0"), allow_resize=True)
     a, b = f32([[5, 6, 7]]), f32([[1, 1, 2]])

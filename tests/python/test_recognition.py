@@ -54,7 +54,9 @@ def check(ulna, inputs, body):
         np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance, err_msg=backends)
     layers = ulna.json("inspect", path)["layers"]
     names = [layer["type"] if layer["kernel"] == "copy" else layer["kernel"] for layer in layers if layer["kernel"]]
-    return [name for name in names if name not in {"scalar fallback", "view", *MOVES}]
+    return [
+        name for name in names if name not in {"scalar fallback", "view", *MOVES} and not name.startswith("vector ")
+    ]
 
 
 ERF = "a = Div(x, #1.4142135); e = Erf(a); g = Add(e, #1);"

@@ -5,43 +5,93 @@
 #include <ulna/Exceptions.hpp>
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 
 namespace ulna
 {
 namespace
 {
 
-/// A block up to this size may be reused for a tensor of any smaller size.
+/// An internal block up to this size may be reused for a tensor of any smaller size.
 constexpr std::uint64_t SmallBlockBytes = std::uint64_t{1} << 20;
+constexpr std::uint64_t RunsToKeepFree = 16;
+constexpr std::uint64_t RunsToAwaitOutput = 4;
 
-bool IsFreeBlock(const TensorPool::Block& block) { return block.memory.use_count() == 1; }
+/// Rounds up to 4, 5, 6 or 7 times a power of two.
+std::uint64_t RoundUpToSizeClass(std::uint64_t bytes)
+{
+    const std::uint64_t step = std::max(std::bit_floor(bytes) / 4, platform::MemoryAlignment);
+    return std::max(bytes, (bytes + step - 1) / step * step); // The sum may wrap.
+}
 
 } // namespace
 
+TensorPool::Slots::iterator TensorPool::FindFirstFit(std::uint64_t least)
+{
+    return std::ranges::lower_bound(m_Slots, least, {}, &Slot::bytes);
+}
+
+/// Returns the smallest free block that suits, or the end.
+TensorPool::Slots::iterator TensorPool::FindFree(std::uint64_t least)
+{
+    auto found = FindFirstFit(least);
+    // A decoder takes dozens of equal blocks in a row. Going on from the last one saves passing over them all again.
+    if (found != m_Slots.end() && m_NextSlot < m_Slots.size() && m_Slots[m_NextSlot].bytes == found->bytes &&
+        m_Slots[m_NextSlot].IsFree())
+        found = m_Slots.begin() + static_cast<std::ptrdiff_t>(m_NextSlot);
+    // Do not put a small tensor in a large block, or the next large tensor would need a second large block.
+    const std::uint64_t servesAnyUpTo = m_Use == Use::Internal ? SmallBlockBytes : 0;
+    for (; found != m_Slots.end() && (found->bytes <= servesAnyUpTo || found->bytes / 2 <= least); ++found)
+    {
+        if (found->IsFree())
+            return found;
+    }
+    return m_Slots.end();
+}
+
+/// Releases the largest free block that is too small, and returns whether there was one. Otherwise a tensor that grows
+/// in each iteration would leave a block of every size behind.
+bool TensorPool::ReleaseOutgrown(std::uint64_t least)
+{
+    const auto smaller =
+        std::find_if(std::make_reverse_iterator(FindFirstFit(least)), m_Slots.rend(), std::mem_fn(&Slot::IsFree));
+    // A much smaller output could not use the new block, so it keeps its own.
+    if (smaller == m_Slots.rend() || (m_Use == Use::Outputs && smaller->bytes < least / 2))
+        return false;
+    m_Slots.erase(std::next(smaller).base());
+    return true;
+}
+
+TensorPool::Slots::iterator TensorPool::Add(std::uint64_t bytes)
+{
+    // A large output gets a mapping of its own, so that releasing it gives its pages back to the system. An internal
+    // block does not, because that would make the spare rows of a growing tensor resident.
+    std::shared_ptr<void> memory = m_Use == Use::Outputs ? platform::AllocatePages(bytes) : platform::Allocate(bytes);
+    return m_Slots.insert(FindFirstFit(bytes), {{std::move(memory), bytes}, m_Run});
+}
+
 TensorPool::Block TensorPool::TakeBlock(std::uint64_t least)
 {
-    const auto firstFit = [&] { return std::ranges::lower_bound(m_Blocks, least, {}, &Block::bytes); };
-    const auto found = std::find_if(firstFit(), m_Blocks.end(), IsFreeBlock);
-    // Do not put a small tensor in a large block, or the next large tensor would need a second large block.
-    if (found != m_Blocks.end() && (found->bytes <= SmallBlockBytes || found->bytes / 2 <= least))
-        return *found;
-
-    // The new block replaces a smaller free one. Otherwise a tensor that grows in each iteration would leave a block of
-    // every size behind.
-    const auto smaller = std::find_if(std::make_reverse_iterator(firstFit()), m_Blocks.rend(), IsFreeBlock);
-    if (smaller != m_Blocks.rend())
-        m_Blocks.erase(std::next(smaller).base());
-    std::shared_ptr<void> memory;
-    try
+    auto slot = FindFree(least);
+    if (slot == m_Slots.end())
     {
-        memory = platform::Allocate(least);
+        try
+        {
+            slot = Add(ReleaseOutgrown(least) ? RoundUpToSizeClass(least) : least);
+        }
+        catch (const LimitExceededException&)
+        {
+            std::erase_if(m_Slots, std::mem_fn(&Slot::IsFree));
+            slot = Add(least);
+        }
     }
-    catch (const LimitExceededException&)
-    {
-        std::erase_if(m_Blocks, IsFreeBlock);
-        memory = platform::Allocate(least);
-    }
-    return *m_Blocks.insert(firstFit(), {std::move(memory), least});
+    // Another thread may have just dropped the block, and use_count() orders nothing. Dropping a reference of our own
+    // does: after it, that thread's last reads cannot see our writes.
+    std::shared_ptr<void>(slot->memory).reset();
+    slot->lastRun = m_Run;
+    m_NextSlot = static_cast<std::size_t>(slot - m_Slots.begin()) + 1;
+    return {slot->memory, slot->bytes};
 }
 
 HeldBuffer TensorPool::Take(const TensorInfo& info)
@@ -60,8 +110,21 @@ HeldBuffer TensorPool::Take(const TensorInfo& info)
 void TensorPool::Discard(HeldBuffer held)
 {
     if (IsUnshared(held))
-        std::erase_if(m_Blocks,
-                      [&](const Block& block) { return block.memory == held.owner && block.bytes > SmallBlockBytes; });
+        std::erase_if(m_Slots,
+                      [&](const Slot& slot) { return slot.memory == held.owner && slot.bytes > SmallBlockBytes; });
+}
+
+void TensorPool::EndRun() noexcept
+{
+    std::erase_if(m_Slots, [this](const Slot& slot) {
+        const std::uint64_t age = m_Run - slot.lastRun;
+        if (age < RunsToAwaitOutput)
+            return false;
+        // An internal block that is held must stay, since IsUnshared() counts the pool's reference.
+        return slot.IsFree() ? age >= RunsToKeepFree : m_Use == Use::Outputs;
+    });
+    m_NextSlot = 0;
+    ++m_Run;
 }
 
 } // namespace ulna

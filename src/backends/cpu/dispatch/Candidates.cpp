@@ -13,6 +13,7 @@ bool Quantized(const FusedOp& op) { return IsQuantizedLayer(op.whole); }
 bool NotFloatData(const FusedOp& op) { return op.Input(0).info.GetDataType() != DataType::Float32; }
 bool DoubleData(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Float64; }
 bool Strict(const FusedOp& op) { return op.IsLast() && op.head.GetOperation().IsStrict(); }
+bool Booleans(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Boolean; }
 bool WholeNumbers(const FusedOp& op) { return IsWhole(op.Input(0).info.GetDataType()); }
 
 bool Floats(const FusedOp& op)
@@ -85,6 +86,13 @@ Span<Candidate> GetCandidates()
         {.name = "int16 table", .kinds = {Unary}, .applies = Quantized, .type = int16Table,
          .inPlace = InPlace::Elementwise},
         {.name = "convert", .kinds = {Convert}, .applies = VectorConversion, .type = convert},
+        {.name = "vector compare", .kinds = {Compare}, .type = masks, .inputs = AnyAxis, .outputs = Never},
+        {.name = "vector select", .kinds = {Select}, .type = masks, .inputs = AnyAxis, .outputs = Never},
+        {.name = "vector cast", .kinds = {Convert}, .type = masks, .inputs = AnyAxis, .outputs = Never},
+        {.name = "vector logic", .kinds = {Unary, Binary}, .applies = Booleans, .type = masks, .inputs = AnyAxis,
+         .outputs = Never, .inPlace = InPlace::Elementwise},
+        {.name = "vector integers", .kinds = {Binary}, .applies = WholeNumbers, .type = masks, .inputs = AnyAxis,
+         .outputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "scalar fallback", .kinds = {Unary, Binary}, .applies = WholeNumbers, .type = scalarFallback,
          .inputs = AnyAxis, .outputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "scalar fallback", .kinds = {Convert, Compare, Select}, .type = scalarFallback, .inputs = AnyAxis,

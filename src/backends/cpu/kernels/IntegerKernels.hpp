@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/IntegerGemmKernels.hpp"
+#include "backends/cpu/kernels/MaskKernels.hpp"
 
 namespace ulna::cpu
 {
@@ -117,6 +118,8 @@ struct IntegerKernels
     long long (*sumRow)(const Byte* row, Size length, Byte flip); ///< Of `stored ^ flip`.
     /// For the largest `stored ^ flip` of contiguous lines, of fewer than 2^31 bytes.
     void (*findPeaks)(const PeakSearch<Byte>&, Byte flip);
+
+    MaskKernels masks;
 };
 
 constexpr Size ResizeSlack = 16;

@@ -36,7 +36,7 @@ extern const WorkloadType winograd, integerWinograd;                           /
 extern const WorkloadType integerDepthwise;                                    // depthwise
 extern const WorkloadType attention, recurrent, integerLstm;                   // sequence
 extern const WorkloadType elementwise, byteElementwise, widenedElementwise;    // elementwise
-extern const WorkloadType int16Table, convert, scalarFallback, cumSum;         // elementwise
+extern const WorkloadType int16Table, convert, masks, scalarFallback, cumSum;  // elementwise
 extern const WorkloadType copy, gather, dequantizingGather, scatter, resize;   // movement
 extern const WorkloadType reduce, argReduce, normalization, dynamicQuantize;   // reduce
 extern const WorkloadType quantizedPooling, quantizedReduce, quantizedSoftmax; // reduce

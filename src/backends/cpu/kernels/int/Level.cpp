@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/int/ByteReductions.hpp"
 #include "backends/cpu/kernels/int/ByteRows.hpp"
 #include "backends/cpu/kernels/int/GemmRows.hpp"
+#include "backends/cpu/kernels/int/Masks.hpp"
 
 namespace ulna::cpu::ULNA_LEVEL
 {
@@ -27,6 +28,8 @@ constinit const IntegerKernels integerKernels = {
     .maxGrids = MaxGrids,
     .sumRow = SumBytes,
     .findPeaks = FindBytePeaks,
+
+    .masks = masks::ListKernels(),
 };
 
 } // namespace ulna::cpu::ULNA_LEVEL

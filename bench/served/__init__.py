@@ -1,0 +1,1 @@
+"""Real models, serving requests whose sizes vary as they do in use."""

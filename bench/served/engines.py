@@ -1,0 +1,63 @@
+"""Each engine behind one interface, with one thread. An engine is imported only when a model is opened on it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import peers
+from results import ULNA
+
+ONNX_RUNTIME, OPENVINO = "ONNX Runtime", "OpenVINO"
+Feed = dict[str, np.ndarray]
+
+
+class Session(NamedTuple):
+    inputs: dict[str, Any]  # the declared shapes, in the model's order
+    outputs: list[str]
+    run: Callable[[Feed, Sequence[str]], list[np.ndarray]]  # It returns the named outputs.
+
+
+def open_ulna(path: Path) -> Session:
+    import ulna
+
+    engine = ulna.load(path, threads=1)
+    positions = {spec.name: k for k, spec in enumerate(engine.outputs)}
+
+    def run(feed: Feed, wanted: Sequence[str]) -> list[np.ndarray]:
+        outputs = engine.run(**feed)
+        return [outputs[positions[name]] for name in wanted]
+
+    return Session({spec.name: spec.shape for spec in engine.inputs}, list(positions), run)
+
+
+def open_onnxruntime(path: Path) -> Session:
+    session = peers.open_onnxruntime(str(path), threads=1)
+    inputs = {port.name: port.shape for port in session.get_inputs()}
+    return Session(inputs, [port.name for port in session.get_outputs()], lambda feed, names: session.run(names, feed))
+
+
+def open_openvino(path: Path) -> Session:
+    import openvino
+
+    model = openvino.Core().compile_model(str(path), "CPU", peers.openvino_options(threads=1))
+    request = model.create_infer_request()
+
+    def run(feed: Feed, wanted: Sequence[str]) -> list[np.ndarray]:
+        outputs = request.infer(feed, share_inputs=True)
+        return [outputs[name] for name in wanted]
+
+    inputs = {port.any_name: [size.get_min_length() for size in port.partial_shape] for port in model.inputs}
+    return Session(inputs, [port.any_name for port in model.outputs], run)
+
+
+class Engine(NamedTuple):
+    module: str
+    open: Callable[[Path], Session]
+
+
+ENGINES = {
+    ONNX_RUNTIME: Engine("onnxruntime", open_onnxruntime),
+    OPENVINO: Engine("openvino", open_openvino),
+    ULNA: Engine("ulna", open_ulna),
+}

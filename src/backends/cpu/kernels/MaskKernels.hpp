@@ -1,0 +1,58 @@
+// CpuAcc's kernels for masks and positions: comparisons, selections, casts between plain types, logic, and integer
+// arithmetic. They are part of each level's IntegerKernels, and the rules of Kernels.hpp hold here too.
+//
+// Each kernel computes one contiguous row, with the same bits as CpuRef. A Boolean that it reads may be any byte, and
+// one that it computes is 0 or 1. The output may be the same memory as an input of its type.
+#pragma once
+
+#include "backends/cpu/kernels/Kernels.hpp"
+
+namespace ulna::cpu
+{
+
+/// One input along a row. It need not be aligned.
+struct MaskInput
+{
+    const void* first;
+    bool isScalar; ///< Its first element stands for the whole row. Otherwise it is contiguous.
+};
+
+using MaskKernel = void (*)(void* output, const MaskInput* inputs, Size length);
+
+/// The kernels whose inputs, or a selection's values, have one type. Those that the type lacks are null.
+struct TypedMaskKernels
+{
+    MaskKernel equal = nullptr;
+    MaskKernel notEqual = nullptr;
+    MaskKernel less = nullptr; ///< With its inputs swapped, it is also Greater.
+    MaskKernel lessEqual = nullptr;
+    MaskKernel select = nullptr;
+
+    MaskKernel toBoolean = nullptr;
+    MaskKernel toUint8 = nullptr;
+    MaskKernel toInt8 = nullptr;
+    MaskKernel toInt32 = nullptr;
+    MaskKernel toInt64 = nullptr;
+    MaskKernel toFloat32 = nullptr;
+
+    // These wrap around.
+    MaskKernel add = nullptr;
+    MaskKernel subtract = nullptr;
+    MaskKernel multiply = nullptr;
+
+    MaskKernel logicalAnd = nullptr;
+    MaskKernel logicalOr = nullptr;
+    MaskKernel logicalNot = nullptr;
+};
+
+struct MaskKernels
+{
+    TypedMaskKernels boolean;
+    TypedMaskKernels uint8;
+    TypedMaskKernels int8;
+    TypedMaskKernels int32;
+    TypedMaskKernels int64;
+    TypedMaskKernels float32;
+};
+
+} // namespace ulna::cpu
