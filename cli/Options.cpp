@@ -24,6 +24,11 @@ std::string CheckShape(const std::string& word)
     return ParseSizes(word.substr(word.rfind('=') + 1)) ? "" : Format("'{}' is not a shape such as 1x224x224x3", word);
 }
 
+std::string CheckDim(const std::string& word)
+{
+    return ParseDim(word) ? "" : Format("'{}' is not a name and a size, such as batch_size=1", word);
+}
+
 std::string CheckPositive(const std::string& word)
 {
     const double value = std::strtod(word.c_str(), nullptr);
@@ -68,6 +73,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
             "unless named")
         ->check(CheckNotEmpty);
     addList("--shape", options.shapes, "[NAME=]SIZES", "Sizes for one input, such as 1x224x224x3")->check(CheckShape);
+    addList("--dim", options.dims, "NAME=N", "One size that the model leaves open, in every input that has it")
+        ->check(CheckDim);
     command.add_flag("--allow-resize", options.allowResize,
                      "Let arrays have other sizes than those that the model fixes");
     addList("--mean", options.normalization.mean, "M|R,G,B", "An image's pixels, 0 to 255, become (pixel - mean) / std")
@@ -148,7 +155,8 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     AddTimingOptions(*add("bench", Bench, "Time a model"), options);
 
     CLI::App* inspect =
-        add("inspect", Inspect, "Tell where each layer would run, what is copied, and the memory needed");
+        add("inspect", Inspect,
+            "Tell where each layer would run, the guards on sizes, what is copied, and the memory needed");
     inspect->add_flag("--json", options.json, "Print JSON");
     inspect->add_option("--dot", options.dot, "Draw the plan, for Graphviz")->type_name("FILE")->check(CheckNotEmpty);
 

@@ -30,6 +30,7 @@ struct Options
     std::string signature;           ///< Empty for the main graph.
     std::vector<std::string> inputs; ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
     std::vector<std::string> shapes; ///< Each is [NAME=]SIZES.
+    std::vector<std::string> dims;   ///< Each is NAME=N.
     bool allowResize = false;        ///< For every input, as --shape does for one.
     Limits limits;
     Normalization normalization;

@@ -53,7 +53,8 @@ Timing Measure(const Options& options)
             .iterations = samples.size(),
             .peakRssBytes = GetPeakRss(),
             .isa = GetCpuLevel(),
-            .threads = engine.GetNumThreads()};
+            .threads = engine.GetNumThreads(),
+            .compileStats = engine.GetCompileStats()};
 }
 
 } // namespace
@@ -73,6 +74,8 @@ void Bench(const Options& options)
         {"fastest", Format("{:.4f} ms", timing.minMs)},
         {"90th percentile", Format("{:.4f} ms", timing.p90Ms)},
         {"file to first result", Format("{:.2f} ms", timing.loadMs)},
+        {"compiles", DescribeCost(timing.compileStats.compiles, timing.compileStats.compileNs)},
+        {"resizes", DescribeCost(timing.compileStats.resizes, timing.compileStats.resizeNs)},
         {"peak memory", DescribeBytes(timing.peakRssBytes)},
     });
 }

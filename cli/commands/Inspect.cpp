@@ -29,18 +29,20 @@ void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& inf
 Inspection Examine(const Options& options)
 {
     const Model model = Model::Load(options.model, options.limits);
-    const Inputs inputs(model, options);
-    Inspection inspection = {model.GetInputs(options.signature),
-                             model.GetOutputs(options.signature),
-                             model.GetUnsupportedOperators(),
-                             model.GetSignatures(),
-                             {}};
+    Inputs inputs(model, options);
+    Inspection inspection;
+    inspection.inputs = model.GetInputs(options.signature);
+    inspection.outputs = model.GetOutputs(options.signature);
+    inspection.unsupported = model.GetUnsupportedOperators();
+    inspection.signatures = model.GetSignatures();
     if (!inspection.unsupported.empty())
         return inspection;
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
-    SetInfos(inspection.inputs, inputs.GetInfos());
     inspection.plan = inputs.Inspect(engine);
+    inspection.assumedSizes = inputs.GetAssumedSizes();
+    inspection.laterStages = engine.InspectLaterStages(inputs.GetInfos(), options.signature);
+    SetInfos(inspection.inputs, inputs.GetInfos());
     std::vector<TensorInfo> outputs;
     for (const std::size_t value : inspection.plan.outputs)
         outputs.push_back(inspection.plan.values[value].info);
@@ -48,14 +50,20 @@ Inspection Examine(const Options& options)
     return inspection;
 }
 
-std::string DescribeSpec(const TensorSpec& spec, bool isSized)
+/// `value` is null if the plan does not reach the tensor.
+std::string DescribeSpec(const TensorSpec& spec, const PlanReport::Value* value)
 {
-    if (spec.hasRank && spec.dimensionNames.empty())
-        return DescribeTensor(spec.info);
-    return isSized ? Format("{}, declared as {}", ToString(spec.info), ToString(spec)) : ToString(spec);
+    const bool isFixed = spec.hasRank && spec.dimensionNames.empty();
+    if (!value)
+        return isFixed ? DescribeTensor(spec.info) : ToString(spec);
+    const std::string text =
+        isFixed ? DescribeTensor(spec.info) : Format("{}, declared as {}", ToString(spec.info), ToString(spec));
+    return text.ends_with(value->symbolicShape) ? text : Format("{}, compiled as {}", text, value->symbolicShape);
 }
 
-void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, bool areSized)
+/// `indices` has each spec's value in the plan, or is empty.
+void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, const PlanReport& plan,
+                const std::vector<std::size_t>& indices)
 {
     Rows rows;
     for (const TensorSpec& spec : specs)
@@ -64,7 +72,8 @@ void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, bool ar
         if (!spec.signatureName.empty())
             names.insert(names.begin(), spec.signatureName);
         const std::string alias = names.empty() ? "" : Format(" (or {})", Join(names));
-        rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeSpec(spec, areSized)});
+        const PlanReport::Value* value = indices.empty() ? nullptr : &plan.values[indices[rows.size()]];
+        rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeSpec(spec, value)});
     }
     PrintLine("{}:", title);
     PrintTable(rows);
@@ -88,7 +97,7 @@ void PrintLayers(const PlanReport& plan)
         ++perBackend[layer.backend];
         std::vector<std::string> results;
         for (const std::size_t output : layer.outputs)
-            results.push_back(ToString(plan.values[output].info));
+            results.push_back(DescribeValue(plan.values[output]));
         rows.push_back({std::to_string(k), AbridgeType(layer.type), layer.backend, AbridgeKernel(layer.kernel),
                         Join(results), layer.origins.empty() ? layer.name : JoinFew(layer.origins, 4)});
         if (!layer.reason.empty())
@@ -105,6 +114,21 @@ void PrintLayers(const PlanReport& plan)
         PrintTable(rows);
     PrintLine("Fallbacks:{}", fallbacks.empty() ? " none, so every layer is on the first backend of the list" : "");
     PrintTable(fallbacks);
+}
+
+void PrintGuards(const PlanReport& plan)
+{
+    const auto isOpen = [](const PlanReport::Value& value) { return !value.symbolicShape.empty(); };
+    if (plan.guards.empty() && std::ranges::none_of(plan.values, isOpen))
+        return;
+    Rows rows;
+    for (const PlanReport::Guard& guard : plan.guards)
+        rows.push_back({guard.condition, guard.layer.empty()
+                                             ? "an open size of 0 or 1 is compiled as a constant"
+                                             : Format("from layer '{}' ({})", guard.layer, guard.layerType)});
+    PrintLine("Guards: {}", rows.empty() ? "none, so one compile serves all open sizes of 2 or more"
+                                         : Format("{}; sizes that fail one are compiled again", rows.size()));
+    PrintTable(rows);
 }
 
 void PrintCopies(const std::vector<PlanReport::Copy>& copies)
@@ -134,12 +158,39 @@ void PrintMemory(const PlanReport& plan)
     PrintTable(rows);
 }
 
+void PrintStage(const PlanReport& plan)
+{
+    PrintLayers(plan);
+    PrintGuards(plan);
+    PrintCopies(plan.copies);
+    PrintMemory(plan);
+}
+
+void PrintLaterStage(const PlanReport& stage, std::size_t number)
+{
+    PrintLine("");
+    PrintLine("Stage {} follows where {}.", number, stage.assumption);
+    PrintStage(stage);
+    if (!stage.cut.empty())
+    {
+        PrintLine("It ends where {}.", stage.cut);
+        return;
+    }
+    Rows rows;
+    for (const std::size_t output : stage.outputs)
+        rows.push_back({std::to_string(rows.size()), stage.values[output].name, DescribeValue(stage.values[output])});
+    PrintLine("Outputs:");
+    PrintTable(rows);
+}
+
 void PrintWords(const Inspection& inspection)
 {
     if (!inspection.signatures.empty())
         PrintLine("Signatures: {}", Join(inspection.signatures));
-    PrintSpecs("Inputs", inspection.inputs, inspection.unsupported.empty());
-    PrintSpecs("Outputs", inspection.outputs, inspection.unsupported.empty() && inspection.plan.cut.empty());
+    if (!inspection.assumedSizes.empty())
+        PrintLine("Assumed sizes, which --dim overrides: {}", DescribeSizes(inspection.assumedSizes));
+    PrintSpecs("Inputs", inspection.inputs, inspection.plan, inspection.plan.inputs);
+    PrintSpecs("Outputs", inspection.outputs, inspection.plan, inspection.plan.outputs);
     if (!inspection.unsupported.empty())
     {
         PrintUnsupported(inspection.unsupported);
@@ -148,12 +199,13 @@ void PrintWords(const Inspection& inspection)
     if (!inspection.plan.cut.empty())
     {
         PrintLine("The plan is partial, since {}.", inspection.plan.cut);
-        PrintLine(
-            "What follows is only for the layers before that one, and the outputs are as the file declares them.");
+        PrintLine("The outputs above are as the file declares them. Stage 1 has the layers before that one.");
     }
-    PrintLayers(inspection.plan);
-    PrintCopies(inspection.plan.copies);
-    PrintMemory(inspection.plan);
+    PrintStage(inspection.plan);
+    for (std::size_t k = 0; k < inspection.laterStages.size(); ++k)
+        PrintLaterStage(inspection.laterStages[k], k + 2);
+    if (!inspection.plan.cut.empty() && inspection.laterStages.empty())
+        PrintLine("No later stage is shown: they need values that only a run can tell, or other sizes.");
 }
 
 } // namespace

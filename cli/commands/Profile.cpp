@@ -141,6 +141,7 @@ ModelProfile TimeLayers(const Options& options)
     profile.iterations = samples.size();
     profile.isa = GetCpuLevel();
     profile.threads = engine.GetNumThreads();
+    profile.compileStats = engine.GetCompileStats();
     std::move(recorder).Summarise(profile);
     if (!options.html.empty())
         profile.plan = engine.Inspect(given.GetInfos(), options.signature);
@@ -187,6 +188,9 @@ void PrintWords(const std::string& model, const ModelProfile& profile)
     PrintTable(std::move(rows));
     PrintLine("A run takes {:.4f} ms and its layers {:.4f} ms. At their limits they would take {:.4f} ms.",
               profile.medianMs, layersMs, limitMs);
+    const CompileStats& stats = profile.compileStats;
+    PrintLine("Compiles since loading: {}. Resizes: {}.", DescribeCost(stats.compiles, stats.compileNs),
+              DescribeCost(stats.resizes, stats.resizeNs));
 }
 
 void AddPage(PendingFiles& files, const Options& options, const ModelProfile& profile)

@@ -1,11 +1,11 @@
 // Chooses an image's layout (such as NHWC) and the normalization of its pixels. A model's file states neither.
 #include "io/Elements.hpp"
 #include "io/Fitting.hpp"
+#include "io/OpenSizes.hpp"
 #include "io/images/Image.hpp"
 #include "report/Text.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <climits>
 #include <cmath>
 
@@ -41,13 +41,6 @@ struct Layout
         return stride;
     }
 };
-
-/// Hugging Face's exports leave every size open, and call one "num_channels".
-bool NamesChannels(std::string name)
-{
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    return name == "c" || name.find("channel") != name.npos;
-}
 
 TensorShape GetDeclaredSizes(const TensorSpec& spec)
 {

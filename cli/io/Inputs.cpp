@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <utility>
 
 namespace ulna::cli
@@ -115,7 +114,8 @@ std::optional<TensorShape> ParseSizes(std::string_view text)
 
 Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
     : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature)),
-      m_Normalization(options.normalization), m_AllowsResize(options.allowResize)
+      m_Normalization(options.normalization), m_AllowsResize(options.allowResize),
+      m_Dims(ReadDims(model.GetName(), m_Specs, options.dims))
 {
     const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
     const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
@@ -171,44 +171,68 @@ std::vector<std::string> Inputs::TakeNotes()
 
 void Inputs::FillOpenSizes()
 {
-    std::map<std::string, unsigned> known;
+    m_Known = m_Dims;
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
-        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
-        for (unsigned axis = 0; m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        for (unsigned axis = 0; m_Inputs[k].isGiven && axis < m_Specs[k].info.GetNumDimensions(); ++axis)
         {
-            if (m_Specs[k].IsOpen(axis) && names[axis] != "?")
-                known.emplace(names[axis], m_Inputs[k].info.GetShape()[axis]);
+            if (m_Specs[k].IsOpen(axis))
+                m_Known.emplace(NameSize(m_Specs[k], axis), m_Inputs[k].info.GetShape()[axis]);
         }
     }
+    SetOpenSizes(m_Known);
+}
+
+void Inputs::SetOpenSizes(const NamedSizes& sizes)
+{
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
-        const std::vector<std::string>& names = m_Specs[k].dimensionNames;
-        for (unsigned axis = 0; !m_Inputs[k].isGiven && axis < names.size(); ++axis)
+        for (unsigned axis = 0; !m_Inputs[k].isGiven && axis < m_Specs[k].info.GetNumDimensions(); ++axis)
         {
-            if (const auto size = known.find(names[axis]); size != known.end())
+            if (const auto size = sizes.find(NameSize(m_Specs[k], axis)); size != sizes.end())
                 m_Inputs[k].info.GetShape()[axis] = size->second;
-            else if (m_Specs[k].IsOpen(axis))
-                m_Inputs[k].unknownSizes.push_back(Format("'{}'", Escape(names[axis])));
         }
     }
 }
 
-void Inputs::RequireSizes() const
+void Inputs::RequireDims(const TensorSpec& spec, const TensorShape& shape, const std::string& source) const
+{
+    for (unsigned axis = 0; axis < spec.info.GetNumDimensions(); ++axis)
+    {
+        if (const auto dim = m_Dims.find(NameSize(spec, axis)); dim != m_Dims.end() && dim->second != shape[axis])
+            Fail("{}: input '{}' is {} and --dim gives '{}' as {}, but {}", m_Model.GetName(), Escape(spec.name),
+                 Escape(ToString(spec)), Escape(dim->first), dim->second, source);
+    }
+}
+
+std::vector<std::string> Inputs::ListMissingSizes() const
 {
     std::vector<std::string> lines;
+    std::set<std::string> listed;
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
         const TensorSpec& spec = m_Specs[k];
-        const Input& input = m_Inputs[k];
-        if (input.isGiven || (spec.hasRank && input.unknownSizes.empty()))
+        // A decoder has tens of inputs with the same few sizes, so each name is listed once.
+        std::vector<std::string> names;
+        for (unsigned axis = 0; axis < spec.info.GetNumDimensions(); ++axis)
+        {
+            const std::string name = NameSize(spec, axis);
+            if (spec.IsOpen(axis) && !m_Known.contains(name) && listed.insert(name).second)
+                names.push_back(Format("'{}'", Escape(name)));
+        }
+        if (m_Inputs[k].isGiven || (spec.hasRank && names.empty()))
             continue;
-        lines.push_back(Format("input '{0}' is {1}, and nothing gives {2}: use -i, or --shape as in --shape {0}={3}",
-                               Escape(spec.name), Escape(ToString(spec)),
-                               spec.hasRank ? Join(input.unknownSizes) : "its shape",
-                               spec.hasRank ? SpellSizes(input.info.GetShape()) : "1x3"));
+        lines.push_back(Format("input '{0}' is {1}, and nothing gives {2}: use {3}, or --shape as in --shape {0}={4}",
+                               Escape(spec.name), Escape(ToString(spec)), spec.hasRank ? Join(names) : "its shape",
+                               spec.hasRank ? "--dim NAME=N, -i" : "-i",
+                               spec.hasRank ? SpellSizes(m_Inputs[k].info.GetShape()) : "1x3"));
     }
-    if (!lines.empty())
+    return lines;
+}
+
+void Inputs::RequireSizes() const
+{
+    if (const std::vector<std::string> lines = ListMissingSizes(); !lines.empty())
         Fail("{}: {}", m_Model.GetName(), Join(lines, "\n  "));
 }
 
@@ -218,6 +242,7 @@ TensorShape Inputs::ParseShape(const TensorSpec& spec, const std::string& sizes)
     if (!shape || (spec.hasRank && shape->GetNumDimensions() != spec.info.GetNumDimensions()))
         Fail("{}: input '{}' expects {}, but --shape gives {}", m_Model.GetName(), Escape(spec.name), ToString(spec),
              sizes);
+    RequireDims(spec, *shape, Format("--shape gives {}", sizes));
     return *shape;
 }
 
@@ -225,7 +250,9 @@ void Inputs::Load(std::size_t index, const std::string& path)
 {
     Input& input = m_Inputs[index];
     const std::string name = Escape(m_Specs[index].name);
-    const Fitted fitted = FitFile({m_Model.GetName(), m_Specs[index], input.shape, m_Normalization}, path);
+    const TensorSpec sized = FixSizes(m_Specs[index], m_Dims);
+    const Fitted fitted = FitFile({m_Model.GetName(), sized, input.shape, m_Normalization}, path);
+    RequireDims(m_Specs[index], fitted.tensor.GetShape(), fitted.source);
     if (input.shape && *input.shape != fitted.tensor.GetShape())
         Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), SpellSizes(*input.shape), name,
              fitted.source);
@@ -270,24 +297,40 @@ std::optional<std::vector<TensorInfo>> Inputs::Compile(Engine& engine) const
     }
     catch (const Exception& error)
     {
-        BlameFiles(error);
+        throw Exception(BlameFiles(error));
     }
 }
 
-PlanReport Inputs::Inspect(Engine& engine) const
+PlanReport Inputs::Inspect(Engine& engine)
 {
-    RequireSizes();
-    try
+    for (std::size_t k = 0; k < m_Inputs.size(); ++k)
     {
-        return engine.Inspect(GetInfos(), m_Signature);
+        if (!m_Specs[k].hasRank && !m_Inputs[k].isGiven)
+            RequireSizes();
     }
-    catch (const Exception& error)
+    const std::vector<std::string> missing = ListMissingSizes();
+    const std::vector<NamedSizes> guesses = GuessSizes(m_Specs, m_Known);
+    std::string firstError;
+    for (const NamedSizes& guess : guesses)
     {
-        BlameFiles(error);
+        SetOpenSizes(m_Assumed = guess);
+        try
+        {
+            return engine.Inspect(GetInfos(), m_Signature);
+        }
+        catch (const Exception& error)
+        {
+            if (firstError.empty())
+                firstError = BlameFiles(error);
+        }
     }
+    if (missing.empty())
+        throw Exception(firstError);
+    Fail("{}\n  that is with the assumed sizes {}, and no other guess fits\n  {}", firstError,
+         DescribeSizes(guesses.front()), Join(missing, "\n  "));
 }
 
-void Inputs::BlameFiles(const Exception& error) const
+std::string Inputs::BlameFiles(const Exception& error) const
 {
     std::string message = error.what();
     for (std::size_t k = 0; k < m_Inputs.size(); ++k)
@@ -297,7 +340,7 @@ void Inputs::BlameFiles(const Exception& error) const
             message +=
                 Format("\n  input '{}' expects {}, but {}", Escape(spec.name), ToString(spec), m_Inputs[k].source);
     }
-    throw Exception(message);
+    return message;
 }
 
 std::vector<ConstTensor> Inputs::GetTensors()

@@ -1,7 +1,8 @@
-// From -i and --shape to the tensors that a model takes.
+// From -i, --shape and --dim to the tensors that a model takes.
 #pragma once
 
 #include "Options.hpp"
+#include "io/OpenSizes.hpp"
 
 #include <optional>
 #include <set>
@@ -36,8 +37,10 @@ public:
     /// Has the engine compile for these sizes, and gives its outputs unless only a run can tell them. If it refuses,
     /// the error names the files too. It is also an error if the model leaves a size open, and nothing gives it.
     std::optional<std::vector<TensorInfo>> Compile(Engine& engine) const;
-    /// The same, but it gives the plan, even one that needs more memory than a run may have.
-    PlanReport Inspect(Engine& engine) const;
+    /// Gives the plan instead, even one that needs more memory than a run may have. For open sizes that nothing gives,
+    /// it assumes values that the model accepts, and GetInfos() has those from then on.
+    PlanReport Inspect(Engine& engine);
+    const NamedSizes& GetAssumedSizes() const { return m_Assumed; }
 
     /// An input with no file gets seeded values. The tensors live as long as this object.
     std::vector<ConstTensor> GetTensors();
@@ -51,8 +54,7 @@ private:
         std::optional<OwnedTensor> tensor = {};
         std::string source = {}; ///< "cat.npy holds uint8 [224,224,3]". Empty if there is no file.
         bool isImage = false;
-        bool isGiven = false;                       ///< A file or --shape has set its sizes.
-        std::vector<std::string> unknownSizes = {}; ///< The quoted names of those that are still open.
+        bool isGiven = false; ///< A file or --shape has set its sizes.
     };
 
     Inputs(const Model& model, const Options& options, bool takesFolders);
@@ -63,15 +65,23 @@ private:
     std::vector<std::string> TakeNotes();
     /// An input that is not given takes its open sizes from those of the same name in the others.
     void FillOpenSizes();
+    void SetOpenSizes(const NamedSizes& sizes);
+    /// `source` says what gave the shape: "cat.npy holds uint8 [224,224,3]".
+    void RequireDims(const TensorSpec& spec, const TensorShape& shape, const std::string& source) const;
+    /// A line with the remedy for each input whose shape is not known.
+    std::vector<std::string> ListMissingSizes() const;
     void RequireSizes() const;
-    /// Throws the error again, with the files whose shapes the model does not declare.
-    [[noreturn]] void BlameFiles(const Exception& error) const;
+    /// The error's message, with the files whose shapes the model does not declare.
+    std::string BlameFiles(const Exception& error) const;
 
     Model m_Model;
     std::string m_Signature;
     std::vector<TensorSpec> m_Specs;
     Normalization m_Normalization;
     bool m_AllowsResize;
+    NamedSizes m_Dims;  ///< From --dim.
+    NamedSizes m_Known; ///< From --dim, --shape and the files.
+    NamedSizes m_Assumed;
     std::vector<Input> m_Inputs;
     std::vector<std::string> m_Notes;
     std::set<std::string> m_Noted; ///< The conversions that have had a note.

@@ -28,6 +28,8 @@ Json ListOf(const std::vector<Item>& items, const Convert& convert)
     return list;
 }
 
+Json FromTextIfAny(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json FromInfo(const TensorInfo& info)
 {
     return {{"type", GetStorageName(info.GetDataType())},
@@ -73,6 +75,72 @@ Json FromCopy(const PlanReport::Copy& copy)
     return {{"tensor", copy.value}, {"bytes", copy.bytes}, {"reason", copy.reason}};
 }
 
+Json FromGuard(const PlanReport::Guard& guard)
+{
+    return {{"condition", guard.condition},
+            {"layer", FromTextIfAny(guard.layer)},
+            {"layer_type", FromTextIfAny(guard.layerType)}};
+}
+
+Json WithSymbols(Json json, const PlanReport::Value& value)
+{
+    if (!value.symbolicShape.empty())
+        json["symbolic_shape"] = value.symbolicShape;
+    return json;
+}
+
+Json FromValues(const PlanReport& plan, const std::vector<std::size_t>& indices)
+{
+    return ListOf(indices, [&](std::size_t index) {
+        Json json = {{"name", plan.values[index].name}};
+        json.update(FromInfo(plan.values[index].info));
+        return WithSymbols(std::move(json), plan.values[index]);
+    });
+}
+
+/// `indices` has each spec's value in the plan, or is empty.
+Json FromSpecs(const std::vector<TensorSpec>& specs, const PlanReport& plan, const std::vector<std::size_t>& indices)
+{
+    Json list = ListOf(specs, FromSpec);
+    for (std::size_t k = 0; k < indices.size(); ++k)
+        list[k] = WithSymbols(list[k], plan.values[indices[k]]);
+    return list;
+}
+
+Json FromStage(const PlanReport& plan)
+{
+    const auto withOutputs = [&](const PlanReport::Layer& layer) {
+        Json json = FromLayer(layer);
+        json["outputs"] = FromValues(plan, layer.outputs);
+        return json;
+    };
+    return {
+        {"layers", ListOf(plan.layers, withOutputs)},
+        {"guards", ListOf(plan.guards, FromGuard)},
+        {"copies", ListOf(plan.copies, FromCopy)},
+        {"weight_bytes", plan.weightBytes},
+        {"arena_bytes", plan.arenaBytes},
+        {"peak_live_bytes", plan.peakLiveBytes},
+        {"state_bytes", plan.stateBytes},
+        {"cut", FromTextIfAny(plan.cut)},
+    };
+}
+
+Json FromLaterStage(const PlanReport& plan)
+{
+    Json json = {{"assumption", plan.assumption}, {"outputs", FromValues(plan, plan.outputs)}};
+    json.update(FromStage(plan));
+    return json;
+}
+
+Json FromCompileStats(const CompileStats& stats)
+{
+    return {{"compiles", stats.compiles},
+            {"compile_ms", static_cast<double>(stats.compileNs) / 1e6},
+            {"resizes", stats.resizes},
+            {"resize_ms", static_cast<double>(stats.resizeNs) / 1e6}};
+}
+
 Json FromWorkload(const WorkloadReport& workload)
 {
     return {{"guid", workload.guid},
@@ -104,15 +172,14 @@ Json FromLayerProfile(const LayerProfile& layer)
 
 Json FromProfile(const ModelProfile& profile)
 {
-    return {
-        {"median_ms", profile.medianMs},
-        {"min_ms", profile.minMs},
-        {"iterations", profile.iterations},
-        {"isa", profile.isa},
-        {"threads", profile.threads},
-        {"peak_multiply_adds_per_second", profile.multiplyAddRate},
-        {"layers", ListOf(profile.layers, FromLayerProfile)},
+    Json json = {
+        {"median_ms", profile.medianMs},    {"min_ms", profile.minMs},
+        {"iterations", profile.iterations}, {"isa", profile.isa},
+        {"threads", profile.threads},       {"peak_multiply_adds_per_second", profile.multiplyAddRate},
     };
+    json.update(FromCompileStats(profile.compileStats));
+    json["layers"] = ListOf(profile.layers, FromLayerProfile);
+    return json;
 }
 
 Json FromBlock(const PlanReport::Block& block)
@@ -165,7 +232,7 @@ Json FromLayerCheck(const LayerCheck& check)
     Json json = FromWorkload(check.workload);
     json["finding"] = NameOf(verdict.finding);
     json["layer"] = verdict.layer;
-    json["rule"] = verdict.rule.empty() ? Json() : Json(verdict.rule);
+    json["rule"] = FromTextIfAny(verdict.rule);
     json["tensor"] = verdict.tensor;
     json["element"] = verdict.element;
     json["found"] = FromNumber(verdict.found);
@@ -181,7 +248,7 @@ Json FromLayerCheck(const LayerCheck& check)
 
 std::string ToJson(const Timing& timing)
 {
-    return Dump({
+    Json json = {
         {"median_ms", timing.medianMs},
         {"min_ms", timing.minMs},
         {"p90_ms", timing.p90Ms},
@@ -190,26 +257,25 @@ std::string ToJson(const Timing& timing)
         {"peak_rss_bytes", timing.peakRssBytes},
         {"isa", timing.isa},
         {"threads", timing.threads},
-    });
+    };
+    json.update(FromCompileStats(timing.compileStats));
+    return Dump(json);
 }
 
 std::string ToJson(const Inspection& inspection)
 {
     const PlanReport& plan = inspection.plan;
-    return Dump({
-        {"inputs", ListOf(inspection.inputs, FromSpec)},
-        {"outputs", ListOf(inspection.outputs, FromSpec)},
-        {"layers", ListOf(plan.layers, FromLayer)},
-        {"copies", ListOf(plan.copies, FromCopy)},
+    Json json = {
+        {"inputs", FromSpecs(inspection.inputs, plan, plan.inputs)},
+        {"outputs", FromSpecs(inspection.outputs, plan, plan.outputs)},
+        {"assumed_sizes", inspection.assumedSizes},
+        {"signatures", inspection.signatures},
         {"unsupported",
          ListOf(inspection.unsupported, [](const UnsupportedOperator& missing) { return missing.name; })},
-        {"weight_bytes", plan.weightBytes},
-        {"arena_bytes", plan.arenaBytes},
-        {"peak_live_bytes", plan.peakLiveBytes},
-        {"state_bytes", plan.stateBytes},
-        {"signatures", inspection.signatures},
-        {"cut", plan.cut.empty() ? Json() : Json(plan.cut)},
-    });
+    };
+    json.update(FromStage(plan));
+    json["later_stages"] = ListOf(inspection.laterStages, FromLaterStage);
+    return Dump(json);
 }
 
 std::string ToJson(const ModelProfile& profile) { return Dump(FromProfile(profile)); }

@@ -26,6 +26,7 @@ struct Timing
     std::uint64_t peakRssBytes = 0;
     std::string isa;
     unsigned threads = 0;
+    CompileStats compileStats; ///< Since the model was loaded.
 };
 
 struct Inspection
@@ -35,6 +36,8 @@ struct Inspection
     std::vector<UnsupportedOperator> unsupported;
     std::vector<std::string> signatures;
     PlanReport plan; ///< Empty if any operator is unsupported.
+    std::vector<PlanReport> laterStages;
+    std::map<std::string, unsigned> assumedSizes; ///< The open sizes that the user did not give.
 };
 
 /// The profile of one workload. A loop calls it several times in a run, and the figures are sums over those calls.
@@ -76,6 +79,7 @@ struct ModelProfile
     std::uint64_t iterations = 0;
     std::string isa;
     unsigned threads = 0;
+    CompileStats compileStats; ///< Since the model was loaded.
 };
 
 struct LayerCheck

@@ -154,4 +154,15 @@ std::string DescribeTensor(const TensorInfo& info)
                   info.GetQuantizationOffset());
 }
 
+std::string DescribeValue(const PlanReport::Value& value)
+{
+    const std::string concrete = ToString(value.info);
+    return value.symbolicShape.empty() ? concrete : concrete.substr(0, concrete.find('[')) + value.symbolicShape;
+}
+
+std::string DescribeCost(std::uint64_t count, std::int64_t totalNs)
+{
+    return count == 0 ? "none" : Format("{}, taking {:.2f} ms", count, static_cast<double>(totalNs) / 1e6);
+}
+
 } // namespace ulna::cli

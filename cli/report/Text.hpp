@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ulna/Exceptions.hpp>
+#include <ulna/PlanReport.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <fmt/core.h>
@@ -74,5 +75,9 @@ std::string Count(std::uint64_t count, std::string_view noun);
 std::string DescribeBytes(std::uint64_t bytes);
 /// "uint8 [1,10], scale 0.5, zero point 128"
 std::string DescribeTensor(const TensorInfo& info);
+/// In the model's own symbols where it has any: "float32 [batch,384]"
+std::string DescribeValue(const PlanReport::Value& value);
+/// "3, taking 1.25 ms"
+std::string DescribeCost(std::uint64_t count, std::int64_t totalNs);
 
 } // namespace ulna::cli

@@ -38,8 +38,9 @@ struct EngineOptions
     bool strictImport = false;
     /// Turns off rewriting and fusion, so that a debug callback sees every tensor of the model.
     bool keepIntermediates = false;
-    /// How many sets of input shapes stay compiled. The least recently used is evicted first. A model with graph breaks
-    /// (see PlanReport::cut) also keeps 16 times this many of the stages that follow a break.
+    /// How many compiled variants of the model are kept. One variant serves all the input sizes that pass its guards,
+    /// except on a backend that cannot resize, where each set of sizes counts. The least recently used goes first. A
+    /// model with graph breaks (see PlanReport::cut) also keeps 16 times this many of the stages that follow a break.
     unsigned planCacheSize = 16;
     /// Allocates the arena of the backends that run on the CPU, instead of the default allocator. It must return
     /// `bytes` bytes, with any alignment and with a deleter that frees them, or null if there is not enough memory.
@@ -79,7 +80,7 @@ public:
     ~Engine();
 
     /// Takes the inputs in the model's order, with its types, ranks and fixed sizes. Other sizes need `allowResize`,
-    /// or Inspect(). The first run with new sizes compiles a plan for them.
+    /// or Inspect(). New sizes resize a plan that is already compiled, unless they fail its guards.
     std::vector<OwnedTensor> Run(Span<ConstTensor> inputs);
     /// Writes the outputs into the caller's buffers, without a copy if the backend can use them in place. It allocates
     /// nothing for sizes that it has seen before. If a buffer does not have its output's shape, it throws and writes
@@ -106,6 +107,12 @@ public:
     /// Compiles and describes the plan for these inputs, without packing weights or allocating the arena. It also acts
     /// as a resize: this engine, and clones made from it later, then accept these shapes even if the file fixes others.
     PlanReport Inspect(Span<TensorInfo> inputs, std::string_view signature = {});
+    /// Describes the stages that follow the first graph break. With no run to tell the values there, it assumes each
+    /// outcome of a condition in turn, and 2 for each size. It leaves out the stages that depend on other values, or
+    /// that fail to compile for those.
+    std::vector<PlanReport> InspectLaterStages(Span<TensorInfo> inputs, std::string_view signature = {});
+    /// How often, and for how long, it has compiled and resized so far.
+    CompileStats GetCompileStats() const;
 
     /// Creates an engine that can run in parallel with this one. It has its own threads, arena and fresh state, and
     /// shares the packed weights.

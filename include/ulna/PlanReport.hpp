@@ -23,6 +23,8 @@ struct PlanReport
         /// The id of the handle factory. For an output it is the deferred id, since the caller's buffer decides.
         std::string factory;
         bool isConstant = false;
+        /// The shape in the model's own symbols, such as "[1,length,384]". Empty if no size of it varies.
+        std::string symbolicShape = {};
     };
 
     struct Layer
@@ -56,6 +58,15 @@ struct PlanReport
         bool isScratch = false; ///< True for a workload's scratch memory, and false for a tensor.
     };
 
+    /// A condition on the sizes that the plan relies on. Sizes that fail it are compiled again.
+    struct Guard
+    {
+        std::string condition; ///< "length <= 512"
+        /// The model's layer that caused it. Empty for an open size of 0 or 1, which is always compiled as a constant.
+        std::string layer;
+        std::string layerType;
+    };
+
     std::vector<Value> values;
     std::vector<std::size_t> inputs; ///< Indices into `values`, in the model's order.
     std::vector<std::size_t> outputs;
@@ -71,6 +82,9 @@ struct PlanReport
     /// The first graph break, if there is one: it names the layer from which the plan depends on the inputs' values.
     /// The report then covers only the layers before it, and `outputs` is empty.
     std::string cut;
+    std::vector<Guard> guards;
+    /// Only from Engine::InspectLaterStages(): the graph break that the stage follows, and the value assumed there.
+    std::string assumption;
 };
 
 } // namespace ulna

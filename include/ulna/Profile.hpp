@@ -43,6 +43,16 @@ struct ProfileEvent
     std::int64_t durationNs;
 };
 
+/// What an engine has spent on adapting to its inputs' sizes, since it was created.
+struct CompileStats
+{
+    /// How many plans it has made. A model with graph breaks has at least one for each stage.
+    std::uint64_t compiles = 0;
+    std::int64_t compileNs = 0; ///< Without packing weights, which a plan's first run does.
+    std::uint64_t resizes = 0;  ///< How often it has given a plan new sizes instead.
+    std::int64_t resizeNs = 0;
+};
+
 /// Measures the peak float32 multiply-adds per second of that many threads, at the level of GetCpuLevel(). `threads` is
 /// as in EngineOptions. This and MeasureReadRate() each take some tens of milliseconds.
 ULNA_API double MeasureMultiplyAddRate(unsigned threads);

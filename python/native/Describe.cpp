@@ -34,11 +34,26 @@ nb::object DescribeQuantization(const TensorInfo& info)
     return nb::make_tuple(nb::tuple(ListNumbers(info.GetQuantizationScales())), info.GetQuantizationOffset(), *axis);
 }
 
-nb::dict DescribeLayer(const PlanReport::Layer& layer)
+nb::object DescribeIfAny(const std::string& text) { return text.empty() ? nb::none() : nb::object(Describe(text)); }
+
+nb::list DescribeValues(const PlanReport& plan, const std::vector<std::size_t>& indices)
 {
-    nb::dict fields = MakeDict("name"_a = Describe(layer.name), "type"_a = Describe(layer.type),
-                               "backend"_a = Describe(layer.backend), "kernel"_a = Describe(layer.kernel),
-                               "origins"_a = DescribeEach(layer.origins));
+    return ListOf(indices, [&](std::size_t index) {
+        const PlanReport::Value& value = plan.values[index];
+        nb::dict fields = MakeDict("name"_a = Describe(value.name));
+        fields.update(DescribeInfo(value.info));
+        if (!value.symbolicShape.empty())
+            fields["symbolic_shape"] = Describe(value.symbolicShape);
+        return fields;
+    });
+}
+
+nb::dict DescribeLayer(const PlanReport& plan, const PlanReport::Layer& layer)
+{
+    nb::dict fields =
+        MakeDict("name"_a = Describe(layer.name), "type"_a = Describe(layer.type),
+                 "backend"_a = Describe(layer.backend), "kernel"_a = Describe(layer.kernel),
+                 "origins"_a = DescribeEach(layer.origins), "outputs"_a = DescribeValues(plan, layer.outputs));
     if (!layer.reason.empty())
         fields["reason"] = Describe(layer.reason);
     return fields;
@@ -49,7 +64,28 @@ nb::dict DescribeCopy(const PlanReport::Copy& copy)
     return MakeDict("tensor"_a = Describe(copy.value), "bytes"_a = copy.bytes, "reason"_a = Describe(copy.reason));
 }
 
-nb::object DescribeIfAny(const std::string& text) { return text.empty() ? nb::none() : nb::object(Describe(text)); }
+nb::dict DescribeGuard(const PlanReport::Guard& guard)
+{
+    return MakeDict("condition"_a = Describe(guard.condition), "layer"_a = DescribeIfAny(guard.layer),
+                    "layer_type"_a = DescribeIfAny(guard.layerType));
+}
+
+nb::dict DescribeStage(const PlanReport& plan)
+{
+    return MakeDict("outputs"_a = DescribeValues(plan, plan.outputs),
+                    "layers"_a = ListOf(plan.layers, [&](const auto& layer) { return DescribeLayer(plan, layer); }),
+                    "guards"_a = ListOf(plan.guards, DescribeGuard), "copies"_a = ListOf(plan.copies, DescribeCopy),
+                    "weight_bytes"_a = plan.weightBytes, "arena_bytes"_a = plan.arenaBytes,
+                    "peak_live_bytes"_a = plan.peakLiveBytes, "state_bytes"_a = plan.stateBytes,
+                    "cut"_a = DescribeIfAny(plan.cut));
+}
+
+nb::dict DescribeLaterStage(const PlanReport& plan)
+{
+    nb::dict fields = MakeDict("assumption"_a = Describe(plan.assumption));
+    fields.update(DescribeStage(plan));
+    return fields;
+}
 
 nb::dict DescribeNames(const internal::TfLiteFile::Signature::Names& names)
 {
@@ -78,18 +114,18 @@ nb::dict Describe(const TensorSpec& spec)
                     "signature_aliases"_a = nb::tuple(DescribeEach(spec.signatureAliases)));
 }
 
-nb::dict Describe(const PlanReport& plan)
+nb::dict Describe(const PlanReport& plan, const std::vector<PlanReport>& laterStages)
 {
-    const auto describeValue = [&](std::size_t index) {
-        nb::dict fields = MakeDict("name"_a = Describe(plan.values[index].name));
-        fields.update(DescribeInfo(plan.values[index].info));
-        return fields;
-    };
-    return MakeDict("inputs"_a = ListOf(plan.inputs, describeValue), "outputs"_a = ListOf(plan.outputs, describeValue),
-                    "layers"_a = ListOf(plan.layers, DescribeLayer), "copies"_a = ListOf(plan.copies, DescribeCopy),
-                    "weight_bytes"_a = plan.weightBytes, "arena_bytes"_a = plan.arenaBytes,
-                    "peak_live_bytes"_a = plan.peakLiveBytes, "state_bytes"_a = plan.stateBytes,
-                    "cut"_a = DescribeIfAny(plan.cut));
+    nb::dict fields = MakeDict("inputs"_a = DescribeValues(plan, plan.inputs));
+    fields.update(DescribeStage(plan));
+    fields["later_stages"] = ListOf(laterStages, DescribeLaterStage);
+    return fields;
+}
+
+nb::dict Describe(const CompileStats& stats)
+{
+    return MakeDict("compiles"_a = stats.compiles, "compile_ms"_a = static_cast<double>(stats.compileNs) / 1e6,
+                    "resizes"_a = stats.resizes, "resize_ms"_a = static_cast<double>(stats.resizeNs) / 1e6);
 }
 
 nb::dict Describe(const WorkloadReport& workload)

@@ -122,7 +122,13 @@ nb::dict Inspect(SharedEngine& shared, std::size_t entry, const Shapes& shapes)
         for (const std::int64_t size : sizes)
             info.GetShape().Append(size);
     }
-    return Describe(shared.Call([&](Engine& engine) { return engine.Inspect(infos, key); }));
+    const PlanReport plan = shared.Call([&](Engine& engine) { return engine.Inspect(infos, key); });
+    return Describe(plan, shared.Call([&](Engine& engine) { return engine.InspectLaterStages(infos, key); }));
+}
+
+nb::dict GetCompileStats(SharedEngine& shared)
+{
+    return Describe(shared.Call([](const Engine& engine) { return engine.GetCompileStats(); }));
 }
 
 void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,
@@ -155,6 +161,7 @@ void BindEngine(nb::module_& module)
         .def("run_and_keep", RunAndKeep)
         .def("time", Time)
         .def("inspect", Inspect)
+        .def("compile_stats", GetCompileStats)
         .def("clone", clone, nb::rv_policy::take_ownership)
         .def("cancel", &SharedEngine::Cancel)
         .def("reset_state", [](SharedEngine& shared) { shared.Call([](Engine& engine) { engine.ResetState(); }); })

@@ -20,7 +20,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._options import Limits
-from ._reports import Inspection, Profile
+from ._reports import CompileStats, Inspection, Profile
 from ._tensors import Quantization, TensorSpec
 
 __version__ = _core.version()
@@ -28,6 +28,7 @@ __version__ = _core.version()
 __all__ = [
     "BackendStatus",
     "CancelledError",
+    "CompileStats",
     "Engine",
     "Error",
     "FileError",

@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._errors import InvalidArgumentError, RunError
 from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, spell_options, split_backends
-from ._reports import Inspection, Profile, summarise_layers, summarise_times
+from ._reports import CompileStats, Inspection, Profile, summarise_layers, summarise_times
 from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
 
 _ABSENT = object()
@@ -56,9 +56,10 @@ class Signature:
         return self._native.run(self._entry, arrays)
 
     def inspect(self, /, *shapes: Any, **named: Any) -> Inspection:
-        """The plan for such inputs: where each layer runs, each copy, and the memory. Nothing is run or allocated.
+        """The plan for such inputs: its layers, guards, copies, memory and later stages. Nothing is run or allocated.
 
         Each input is given as a shape or an array. One that is left out has its declared shape, with 1 for open sizes.
+        An open size of 0 or 1 is compiled as a constant, so give 2 or more to see it in symbolic shapes and guards.
         The engine takes these shapes from then on, even where the file fixes others.
         """
         given = zip(self._place(shapes, named), self._inputs, strict=True)
@@ -131,6 +132,11 @@ class Engine(Signature):
     def threads(self) -> int:
         return self._native.threads()
 
+    @property
+    def compile_stats(self) -> CompileStats:
+        """What this engine and its signatures have spent so far on adapting to their inputs' sizes."""
+        return CompileStats(**self._native.compile_stats())
+
     def clone(self) -> Engine:
         """A parallel stream with its own threads and fresh state, which shares this one's packed weights."""
         return Engine(self._model, self._native.clone(), self._path, self._options)
@@ -194,7 +200,7 @@ def load(
             is unavailable on this machine is skipped with a warning.
         backend_path: A folder of plug-ins.
         backend_options: Settings for backends, under keys of the form "BackendId.name".
-        plan_cache_size: How many sets of input shapes stay compiled.
+        plan_cache_size: How many compiled variants are kept. Each serves all the input sizes that pass its guards.
         limits: What the model may ask for.
         strict_math: Turns off every rewrite and kernel that regroups float arithmetic.
         allow_resize: Lets a run give an input other sizes than those that the file declares as fixed.

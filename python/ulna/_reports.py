@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
+
+
+class CompileStats(NamedTuple):
+    """What an engine has spent on adapting to its inputs' sizes."""
+
+    compiles: int
+    """How many plans it has made. A model with graph breaks has at least one for each stage."""
+    compile_ms: float
+    """Without packing weights, which a plan's first run does."""
+    resizes: int
+    """How often it has given a plan new sizes instead."""
+    resize_ms: float
 
 
 class TensorReport(TypedDict):
@@ -12,8 +24,13 @@ class TensorReport(TypedDict):
     shape: list[int]
 
 
-class NamedTensorReport(TensorReport):
+class _NamedTensor(TensorReport):
     name: str
+
+
+class NamedTensorReport(_NamedTensor, total=False):
+    symbolic_shape: str
+    """The shape in the model's own symbols, such as "[1,length,384]". There is none if no size of it varies."""
 
 
 class _Layer(TypedDict):
@@ -25,7 +42,11 @@ class _Layer(TypedDict):
     """The model's own layers that it stands for."""
 
 
-class LayerReport(_Layer, total=False):
+class _PlannedLayer(_Layer):
+    outputs: list[NamedTensorReport]
+
+
+class LayerReport(_PlannedLayer, total=False):
     reason: str
     """Why each earlier backend refused it. There is none on the first backend."""
 
@@ -36,10 +57,19 @@ class CopyReport(TypedDict):
     reason: str
 
 
-class Inspection(TypedDict):
-    inputs: list[NamedTensorReport]
+class GuardReport(TypedDict):
+    """A condition on the sizes that a plan relies on. Sizes that fail it are compiled again."""
+
+    condition: str
+    layer: str | None
+    """The model's layer that caused it. None for an open size of 0 or 1, which is always compiled as a constant."""
+    layer_type: str | None
+
+
+class _Stage(TypedDict):
     outputs: list[NamedTensorReport]
     layers: list[LayerReport]
+    guards: list[GuardReport]
     copies: list[CopyReport]
     weight_bytes: int
     arena_bytes: int
@@ -47,7 +77,18 @@ class Inspection(TypedDict):
     """The most bytes that are live at one time, which is a lower bound for the arena."""
     state_bytes: int
     cut: str | None
-    """The layer from which the plan depends on the inputs' values. The report ends there, and has no outputs."""
+    """The layer from which the plan depends on the inputs' values. The stage ends there, and has no outputs."""
+
+
+class LaterStage(_Stage):
+    assumption: str
+    """The graph break that it follows, and the value that was assumed there."""
+
+
+class Inspection(_Stage):
+    inputs: list[NamedTensorReport]
+    later_stages: list[LaterStage]
+    """What follows `cut`, for each outcome of a condition and for 2 as each size that comes from data."""
 
 
 class LayerProfile(_Layer):

@@ -26,6 +26,14 @@ inline std::string Printable(const TensorInfo& info) { return ToString(info); }
 inline const char* Printable(DataType type) { return GetStorageName(type); }
 inline const std::string& Printable(const BackendId& id) { return id.Get(); }
 
+/// A message is about one run, so a symbolic size, shape or info is shown with its values in that run.
+template <typename T>
+    requires requires(const T& symbolic) { symbolic.Hint(); }
+auto Printable(const T& symbolic)
+{
+    return Printable(symbolic.Hint());
+}
+
 template <typename... Args>
 std::string FormatPrintable(std::string_view pattern, const Args&... args)
 {

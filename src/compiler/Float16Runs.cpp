@@ -136,7 +136,8 @@ ValueId Float16Runs::TwinOf(ValueId value, const Node& node)
     else
     {
         const Value& wide = m_Graph.values[value];
-        twin->second = m_Graph.AddValue({{wide.info.GetShape(), DataType::Float16}, wide.name});
+        twin->second =
+            m_Graph.AddValue({{wide.info.GetShape(), DataType::Float16}, wide.name, nullptr, false, wide.openShape});
     }
     m_Pairs.push_back({value, twin->second, origin->origins});
     return twin->second;
@@ -179,7 +180,6 @@ void Float16Runs::AddConversions()
     }
     m_Graph.nodes = std::move(nodes);
     DropUnreadConverts(m_Graph);
-    m_Graph.Check();
 }
 
 } // namespace ulna

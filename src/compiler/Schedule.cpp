@@ -26,24 +26,18 @@ ValueId Schedule::AddValueLike(ValueId original, const HandleSource* source, boo
 
 void Schedule::RecordCopy(ValueId value, std::string reason)
 {
-    if (const std::uint64_t bytes = graph.values[value].info.GetNumBytes(); bytes > 0)
-        copies.push_back({graph.values[value].name, bytes, std::move(reason)});
+    if (graph.values[value].info.GetNumElements() > 0)
+        copies.push_back({value, std::move(reason)});
 }
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, const CompileOptions& options)
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
+                 bool keepIntermediates)
 {
-    std::optional<WrittenGraph> written;
-    if (options.keepWritten && !options.keepIntermediates)
-        written = {graph, options.rewriting};
-    if (!options.keepIntermediates)
-        Rewrite(graph, options.rewriting);
-    MarkStrictLayers(graph, options.rewriting);
     FindWeightOnlyLayers(graph);
-    Place(graph, targets, options.rewriting.folder);
-    if (!options.keepIntermediates)
+    Place(graph, targets, folder);
+    if (!keepIntermediates)
         Substitute(graph, targets);
     Schedule schedule = ResolveEdges(std::move(graph), targets);
-    schedule.written = std::move(written);
     ChooseViews(schedule, targets, buffers);
     return schedule;
 }

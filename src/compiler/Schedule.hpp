@@ -6,8 +6,6 @@
 #include "graph/ir/Constants.hpp"
 #include "graph/ir/Graph.hpp"
 
-#include <ulna/PlanReport.hpp>
-
 #include <unordered_map>
 
 namespace ulna
@@ -41,22 +39,20 @@ struct BufferStrides
     bool operator==(const BufferStrides&) const = default;
 };
 
-/// The graph as the front end built it, before any rewrite, and the options with which it was rewritten.
-struct WrittenGraph
+struct CopiedValue
 {
-    Graph graph;
-    RewriteOptions options;
+    ValueId value;
+    std::string reason;
 };
 
 struct Schedule
 {
     Graph graph;
     std::vector<Storage> storage; ///< For each value.
-    std::vector<PlanReport::Copy> copies;
+    std::vector<CopiedValue> copies;
     /// Maps each value that the compiler added (a copy, an import or a second instance) to the original value that its
     /// readers had when they were placed.
     std::unordered_map<ValueId, ValueId> standsFor = {};
-    std::optional<WrittenGraph> written = {}; ///< Kept only for verification.
 
     /// Returns the node as its backend sees it. Inputs keep their original value ids, so that they match those in the
     /// node's fused parts and in the subgraph that the backend was offered.
@@ -68,19 +64,14 @@ struct Schedule
     void RecordCopy(ValueId value, std::string reason);
 };
 
-struct CompileOptions
-{
-    RewriteOptions rewriting;
-    bool keepIntermediates = false; ///< As in EngineOptions.
-    bool keepWritten = false;       ///< Fills Schedule::written.
-};
-
 /// The compiler's passes, in the order in which Compile() runs them.
 void Place(Graph& graph, const Targets& targets, ConstantFolder folder);
 void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);
 void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers);
 
-Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, const CompileOptions& options);
+/// `keepIntermediates` is as in EngineOptions.
+Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
+                 bool keepIntermediates = false);
 
 } // namespace ulna

@@ -69,6 +69,7 @@ Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Subst
 {
     Node merged = graph.nodes[group.front()];
     merged.inputs.clear();
+    merged.openOperations.clear();
     merged.outputs = OutputsOf(graph, uses, group);
     std::unordered_set<ValueId> known;
     for (const NodeId id : group)
@@ -80,9 +81,11 @@ Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Subst
                 merged.inputs.push_back(input);
         }
         known.insert(node.outputs.begin(), node.outputs.end());
+        for (const OpenOperation& open : node.openOperations)
+            merged.openOperations.push_back({merged.parts.size(), open.operation});
         merged.parts.push_back(graph.MakeLayer(node));
         if (id != group.front())
-            merged.AbsorbOrigins(node);
+            AbsorbOrigins(merged.origins, node.origins);
     }
     std::vector<TensorInfo> infos;
     infos.reserve(merged.outputs.size());

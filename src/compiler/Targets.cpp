@@ -114,6 +114,11 @@ MemorySpace* Targets::Share(std::shared_ptr<IMemoryManager> manager)
     return &m_Spaces.emplace_back(MemorySpace{std::move(manager)});
 }
 
+bool Targets::SupportResizing() const
+{
+    return std::ranges::all_of(m_Targets, [](const Target& target) { return target.workloads->SupportsResizing(); });
+}
+
 const HandleSource* Targets::Find(const ITensorHandleFactory::FactoryId& id) const
 {
     // All legacy backends share this id although their handles are incompatible, so it identifies no factory.

@@ -52,6 +52,8 @@ public:
     std::size_t Count() const { return m_Targets.size(); }
     const Target& operator[](std::size_t index) const { return m_Targets[index]; }
     WeightStore& GetWeights() const { return *m_Targets.front().context.weights; }
+    /// Whether every backend can resize its workloads and handles.
+    bool SupportResizing() const;
     /// Null if no backend has a factory of that id.
     const HandleSource* Find(const ITensorHandleFactory::FactoryId& id) const;
 

@@ -1,8 +1,11 @@
 // What libulna exports beyond its public headers, for the Arm NN libraries and the Python extension.
 //
 // Those are built and shipped with libulna, so this header is not installed, and any release may change it. It includes
-// only public headers: no graph, program or plan crosses it. Add to it only what the public API cannot do.
+// only public headers and its neighbours: no graph, program or plan crosses it. Add to it only what the public API
+// cannot do.
 #pragma once
+
+#include "internal/SymOperation.hpp"
 
 #include <ulna/Export.hpp>
 #include <ulna/Model.hpp>
@@ -20,6 +23,9 @@ namespace ulna::internal
 
 /// How every front end adds layers to a graph. It validates each layer, infers its outputs, and folds it if its inputs
 /// are constant. The helpers in graph/compose need nothing else, so other libraries can link copies of them.
+///
+/// Sizes are Dims, so a graph that is built from them serves many input shapes. Code that converts a shape or an info
+/// to its concrete type, or reads a value as a constant, pins the sizes in it, and is lowered again when they change.
 class ULNA_API GraphBuilder
 {
 public:
@@ -28,16 +34,18 @@ public:
     /// Names the model's own layer that the next primitives stand for. `type` is spelled as in the model's format.
     virtual void BeginLayer(std::string name, std::string type) = 0;
 
-    virtual ValueId AddInput(const TensorInfo& info, std::string name) = 0;
+    virtual ValueId AddInput(const SymInfo& info, std::string name) = 0;
     virtual ValueId AddConstant(ConstantPtr constant, std::string name = {}) = 0;
     /// Copies the bytes.
     virtual ValueId AddConstant(const TensorInfo& info, const void* bytes) = 0;
+    /// An int32 or int64 tensor of a few sizes, such as a shape. Arithmetic on it folds to expressions.
+    virtual ValueId AddSizes(const SymInfo& info, Span<Dim> elements) = 0;
 
     /// Each output has the type and quantization of the matching entry of `like`, if both are quantized.
-    virtual std::vector<ValueId> AddLayer(const Operation& operation, Span<ValueId> inputs,
-                                          Span<TensorInfo> like = {}) = 0;
+    virtual std::vector<ValueId> AddLayer(const SymOperation& operation, Span<ValueId> inputs,
+                                          Span<SymInfo> like = {}) = 0;
     /// For the primitives that have one output.
-    ValueId Add(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like = {})
+    ValueId Add(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {})
     {
         return AddLayer(operation, inputs, like).front();
     }
@@ -47,22 +55,25 @@ public:
     virtual const std::string& GetName(ValueId value) const = 0;
 
     // These return copies, because adding a layer invalidates references into the graph.
-    TensorInfo Info(ValueId value) const { return FindInfo(value); }
-    TensorShape Shape(ValueId value) const { return FindInfo(value).GetShape(); }
+    SymInfo Info(ValueId value) const { return FindInfo(value); }
+    SymShape Shape(ValueId value) const { return FindInfo(value).GetShape(); }
     unsigned Rank(ValueId value) const { return FindInfo(value).GetNumDimensions(); }
     DataType Type(ValueId value) const { return FindInfo(value).GetDataType(); }
     /// Null if the value is not constant.
     virtual ConstantPtr GetConstant(ValueId value) const = 0;
 
-    /// Reads a value on which a shape or the choice of layers depends. If it is not constant, this is a graph break:
-    /// the model runs up to here, and the rest is lowered once for each content that the value turns out to have. So
-    /// keep such values few and small.
+    /// Reads a value on which a shape or the choice of layers depends. If it follows from the sizes, those are pinned.
+    /// If only a run can tell it, this is a graph break: the model runs up to here, and the rest is lowered once for
+    /// each content that the value turns out to have. So keep such values few and small.
     virtual ConstantPtr ReadConstant(ValueId value) const = 0;
     /// The same, for the elements of an int32 or int64 tensor.
     virtual std::vector<std::int64_t> ReadIntegers(ValueId value) const = 0;
+    /// Like ReadIntegers(), but pins nothing. After a graph break each element is a new symbol, so the rest of the
+    /// model is lowered once for all contents.
+    virtual std::vector<Dim> ReadSizes(ValueId value) const = 0;
 
 private:
-    virtual const TensorInfo& FindInfo(ValueId value) const = 0;
+    virtual const SymInfo& FindInfo(ValueId value) const = 0;
 };
 
 /// A builder whose graph never runs. It serves to validate layers and infer their outputs.
@@ -73,7 +84,7 @@ ULNA_API std::unique_ptr<GraphBuilder> CreateGraphBuilder();
 ULNA_API ConstantPtr GenerateConstant(const TensorInfo& info, std::string_view formula,
                                       std::function<void(void*)> fill);
 
-/// Adds all the layers of a model, and returns its outputs. It is called for each new set of input shapes.
+/// Adds all the layers of a model, and returns its outputs. It is called again for input shapes that fail its guards.
 using LowerModel = std::function<std::vector<ValueId>(GraphBuilder& builder, Span<ValueId> inputs)>;
 
 /// A model that has no control flow and no state.

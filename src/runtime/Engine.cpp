@@ -150,6 +150,16 @@ PlanReport Engine::Inspect(Span<TensorInfo> inputs, std::string_view signature)
     });
 }
 
+std::vector<PlanReport> Engine::InspectLaterStages(Span<TensorInfo> inputs, std::string_view signature)
+{
+    return m_Impl->Call(signature, [&](Runner& runner) { return runner.InspectLaterStages(inputs); });
+}
+
+CompileStats Engine::GetCompileStats() const
+{
+    return m_Impl->Call({}, [](const Runner& runner) { return runner.GetCompileStats(); });
+}
+
 Engine Engine::Clone() const
 {
     Engine clone(m_Impl->m_Model, m_Impl->m_Options);

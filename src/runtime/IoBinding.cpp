@@ -10,13 +10,16 @@
 namespace ulna
 {
 
-IoBinding::IoBinding(const Schedule& schedule, ValueId value, PortSide side, const std::optional<ByteStrides>& strides,
+IoBinding::IoBinding(const Schedule& schedule, PortSide side, std::size_t index, const BufferStrides& buffers,
                      HandleTable& staging)
-    : m_Schedule(schedule), m_Value(value), m_Side(side), m_Info(schedule.graph.values[value].info),
-      m_BufferStrides(strides.value_or(DenseStrides(m_Info))), m_BufferIsDense(!strides), m_Staging(staging),
+    : m_Schedule(schedule), m_Side(side), m_Index(index),
+      m_Value((side == PortSide::Input ? schedule.graph.inputs : schedule.graph.outputs)[index]),
+      m_Info(schedule.graph.values[m_Value].info),
+      m_HandlesAreDense(IsDense(m_Info, schedule.storage[m_Value].strides)), m_Staging(staging),
       m_Imported(schedule, true)
 {
-    const Storage& storage = schedule.storage[value];
+    Resize(buffers);
+    const Storage& storage = schedule.storage[m_Value];
     const ITensorHandleFactory& factory = *storage.source->factory;
     m_Flags = side == PortSide::Input ? factory.GetImportFlags() : factory.GetExportFlags();
     if (m_Flags == 0)
@@ -24,8 +27,23 @@ IoBinding::IoBinding(const Schedule& schedule, ValueId value, PortSide side, con
             Format("the handle factory {} cannot {}", factory.GetId(), side == PortSide::Input ? "import" : "export");
     else if (storage.isPadded)
         m_UnsupportedReason = "the backend needs padding around it";
-    else if (strides && storage.strides != *strides)
+    else if (!m_BufferIsDense && storage.strides != m_BufferStrides)
         m_UnsupportedReason = "the backend cannot take the buffer's strides";
+}
+
+void IoBinding::Resize(const BufferStrides& buffers)
+{
+    const auto& strides = m_Side == PortSide::Input ? buffers.inputs : buffers.outputs;
+    const std::optional<ByteStrides> own = m_Index < strides.size() ? strides[m_Index] : std::nullopt;
+    m_BufferIsDense = !own;
+    m_BufferStrides = own ? *own : DenseStrides(m_Info);
+    m_StagingAllocated = false;
+    m_Bounce = {};
+}
+
+ByteStrides IoBinding::GetHandleStrides() const
+{
+    return m_BufferIsDense || !m_HandlesAreDense ? m_BufferStrides : DenseStrides(m_Info);
 }
 
 void IoBinding::AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value)

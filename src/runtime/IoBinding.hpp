@@ -15,8 +15,8 @@ namespace ulna
 class IoBinding
 {
 public:
-    /// `strides` are those of the buffers that this plan is for.
-    IoBinding(const Schedule& schedule, ValueId value, PortSide side, const std::optional<ByteStrides>& strides,
+    /// It serves input or output `index` of the graph. `buffers` has the strides that this plan is for.
+    IoBinding(const Schedule& schedule, PortSide side, std::size_t index, const BufferStrides& buffers,
               HandleTable& staging);
     IoBinding(const IoBinding&) = delete;
     IoBinding& operator=(const IoBinding&) = delete;
@@ -27,6 +27,13 @@ public:
     /// Why every run must copy, whatever the buffer's address. Empty if a suitable buffer can be imported.
     const std::string& GetUnsupportedReason() const { return m_UnsupportedReason; }
     ValueId GetValue() const { return m_Value; }
+
+    /// Follows a change in its value's shape or in its buffer's strides. The caller then resizes both sets of handles.
+    void Resize(const BufferStrides& buffers);
+    bool IsBufferDense() const { return m_BufferIsDense; }
+    /// The buffer's strides if the plan's kernels take those, and otherwise dense ones.
+    ByteStrides GetHandleStrides() const;
+    ITensorHandle* FindImportedHandle(ValueId value) const { return m_Imported.Find(value); }
 
     /// Allocates the staging handles now if every run will need them, for workloads that cache their addresses.
     void Prepare();
@@ -58,11 +65,13 @@ private:
     [[noreturn]] void Refuse(const char* reason) const;
 
     const Schedule& m_Schedule;
-    ValueId m_Value;
     PortSide m_Side;
-    TensorInfo m_Info;
-    ByteStrides m_BufferStrides;
-    bool m_BufferIsDense;
+    std::size_t m_Index;
+    ValueId m_Value;
+    const TensorInfo& m_Info; ///< The schedule's, which a resize changes.
+    ByteStrides m_BufferStrides = {};
+    bool m_BufferIsDense = true;
+    bool m_HandlesAreDense;
     MemorySourceFlags m_Flags = 0;
     std::string m_UnsupportedReason;
 

@@ -3,8 +3,8 @@
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
 #include "base/PageRecycling.hpp"
+#include "graph/ir/SizeFolding.hpp"
 #include "runtime/Transfers.hpp"
-#include "runtime/verify/RewriteAudit.hpp"
 #include "runtime/verify/Verifier.hpp"
 #include "tensor/Strides.hpp"
 
@@ -16,27 +16,50 @@
 namespace ulna
 {
 
-Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers)
-    : m_Schedule(std::move(schedule)), m_Targets(targets), m_HandleRoots(FindRoots(m_Schedule, false)),
-      m_Handles(m_Schedule, false)
+Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers, const verify::WrittenGraph* written)
+    : m_Schedule(std::move(schedule)), m_Targets(targets), m_Written(written),
+      m_HandleRoots(FindRoots(m_Schedule, false)), m_Handles(m_Schedule, false)
 {
     CreateWorkloads();
     CreateIoBindings(buffers);
     // Memory is planned last, because creating a workload may extend the padding of its handles.
-    PlanMemory();
+    std::vector<bool> isExternal(m_Schedule.graph.values.size());
+    for (ValueId value = 0; value < isExternal.size(); ++value)
+        isExternal[value] = m_Schedule.graph.values[value].constant || m_IoBindingOf.contains(value);
+    m_Arenas = std::make_unique<ArenaLayout>(m_Schedule, m_Targets, m_Handles, m_Workloads, isExternal);
+}
+
+bool Plan::Resize(const SizeValues& sizes, const BufferStrides& buffers)
+{
+    if (!m_Resizer)
+        m_Resizer = std::make_unique<Resizer>(m_Schedule, m_Handles, m_Workloads, m_IoBindingOf);
+    m_IsResized = true;
+    m_Reports.clear();
+    if (!m_Resizer->Resize(sizes, buffers))
+        return false;
+    FillSizeInputs(sizes);
+    m_Arenas->Fit(m_Resizer->GetRoots(), m_Resizer->GetNodes());
+    return true;
+}
+
+void Plan::FillSizeInputs(const SizeValues& sizes)
+{
+    const Graph& graph = m_Schedule.graph;
+    m_SizeInputs.resize(graph.sizeInputs.size());
+    for (std::size_t k = 0; k < m_SizeInputs.size(); ++k)
+    {
+        const std::vector<Dim>& elements = *graph.sizeInputs[k];
+        const DataType type =
+            graph.values[graph.inputs[graph.inputs.size() - m_SizeInputs.size() + k]].info.GetDataType();
+        m_SizeInputs[k].resize(elements.size());
+        for (std::size_t index = 0; index < elements.size(); ++index)
+            StoreSize(m_SizeInputs[k].data(), type, index, sizes(elements[index]));
+    }
 }
 
 const TensorInfo& Plan::GetOutputInfo(std::size_t index) const
 {
     return m_Schedule.graph.values[m_Schedule.graph.outputs[index]].info;
-}
-
-std::uint64_t Plan::CountMissingBytes() const
-{
-    std::uint64_t bytes = 0;
-    for (const Arena& arena : m_Arenas)
-        bytes += arena.plan.bytes - std::min(arena.plan.bytes, arena.space->bytes);
-    return bytes;
 }
 
 void Plan::CreateWorkloads()
@@ -83,18 +106,18 @@ void Plan::CreateWorkloads()
 void Plan::CreateIoBindings(const BufferStrides& buffers)
 {
     const Graph& graph = m_Schedule.graph;
-    const auto create = [&](const std::vector<ValueId>& values, PortSide side, const auto& strides) {
+    const auto create = [&](const std::vector<ValueId>& values, PortSide side) {
         std::vector<IoBinding*> ioBindings(values.size());
         for (std::size_t k = 0; k < values.size(); ++k)
         {
             if (m_Schedule.storage[values[k]].source)
-                m_IoBindingOf[values[k]] = ioBindings[k] = &m_IoBindings.emplace_back(
-                    m_Schedule, values[k], side, k < strides.size() ? strides[k] : std::nullopt, m_Handles);
+                m_IoBindingOf[values[k]] = ioBindings[k] =
+                    &m_IoBindings.emplace_back(m_Schedule, side, k, buffers, m_Handles);
         }
         return ioBindings;
     };
-    m_Inputs = create(graph.inputs, PortSide::Input, buffers.inputs);
-    m_Outputs = create(graph.outputs, PortSide::Output, buffers.outputs);
+    m_Inputs = create(graph.inputs, PortSide::Input);
+    m_Outputs = create(graph.outputs, PortSide::Output);
 
     const auto addUses = [&](IWorkload& workload, PortSide side, const std::vector<ValueId>& values) {
         for (unsigned slot = 0; slot < values.size(); ++slot)
@@ -116,59 +139,6 @@ void Plan::CreateIoBindings(const BufferStrides& buffers)
         if (!ioBinding.GetUnsupportedReason().empty())
             m_Schedule.RecordCopy(ioBinding.GetValue(),
                                   "the caller's buffer cannot be used in place: " + ioBinding.GetUnsupportedReason());
-    }
-}
-
-Plan::Arena& Plan::ArenaOf(MemorySpace* space)
-{
-    const auto found = std::ranges::find(m_Arenas, space, &Arena::space);
-    return found != m_Arenas.end() ? *found : m_Arenas.emplace_back(Arena{space});
-}
-
-void Plan::PlanMemory()
-{
-    const Graph& graph = m_Schedule.graph;
-    const std::vector<ValueId> roots = FindRoots(m_Schedule, true);
-    std::vector<Lifetime> lives(graph.values.size(), {.first = NoNode});
-    for (NodeId id = 0; id < graph.nodes.size(); ++id)
-    {
-        const Node& node = graph.nodes[id];
-        for (const std::vector<ValueId>* ports : {&node.inputs, &node.outputs})
-        {
-            for (const ValueId value : *ports)
-            {
-                lives[roots[value]].first = std::min(lives[roots[value]].first, id);
-                lives[roots[value]].last = id;
-            }
-        }
-        const auto scratch = m_Workloads[id] ? m_Workloads[id]->GetMemoryRequirements() : std::nullopt;
-        MemorySpace* space = node.placement.backend ? m_Targets[*node.placement.backend].space : nullptr;
-        if (scratch && scratch->size > 0 && space)
-        {
-            ArenaOf(space).blocks.push_back({0, m_Workloads[id].get()});
-            ArenaOf(space).lifetimes.push_back({scratch->size, scratch->alignment, id, id});
-        }
-    }
-    for (ValueId value = 0; value < graph.values.size(); ++value)
-    {
-        if (lives[value].first == NoNode || graph.values[value].constant || m_IoBindingOf.contains(value))
-            continue;
-        MemorySpace* space = m_Schedule.storage[value].source->space;
-        if (!space)
-        {
-            m_Unallocated.push_back(value);
-            continue;
-        }
-        m_Handles[value].Manage();
-        const MemoryRequirements needs = space->manager->GetRequirements(m_Handles[value]);
-        ArenaOf(space).blocks.push_back({value, nullptr});
-        ArenaOf(space).lifetimes.push_back({needs.size, needs.alignment, lives[value].first, lives[value].last});
-    }
-    for (Arena& arena : m_Arenas)
-    {
-        arena.plan = PlanArena(arena.lifetimes);
-        if (ArenaFences::AreWanted && dynamic_cast<HostMemoryManager*>(arena.space->manager.get()))
-            arena.fences.emplace(arena.lifetimes, arena.plan);
     }
 }
 
@@ -195,40 +165,33 @@ void Plan::FillConstants()
     }
 }
 
-/// Allocates and binds memory, fills constants and configures workloads. Each step can safely be repeated after a
-/// failure.
+void Plan::Configure(NodeId id)
+{
+    budget::CheckCancelled();
+    WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); },
+                [&] { m_Workloads[id]->PostAllocationConfigure(); });
+}
+
 void Plan::Prepare()
 {
-    for (Arena& arena : m_Arenas)
-    {
-        const ArenaPlan& plan = arena.fences ? arena.fences->GetPlan() : arena.plan;
-        arena.space->Grow(plan.bytes);
-        if (arena.boundGeneration == arena.space->generation)
-            continue;
-        m_Configured = false;
-        for (std::size_t k = 0; k < arena.blocks.size(); ++k)
-        {
-            if (const Block& block = arena.blocks[k]; block.scratchOf)
-                arena.space->manager->BindScratch(*block.scratchOf, plan.offsets[k]);
-            else
-                arena.space->manager->Bind(m_Handles[block.value], plan.offsets[k]);
-        }
-        arena.boundGeneration = arena.space->generation;
-    }
-    if (m_Configured)
+    m_Arenas->Bind(m_NeedsConfiguring);
+    if (!m_NeedsConfiguring && !m_IsResized)
         return;
-    for (; !m_Unallocated.empty(); m_Unallocated.pop_back())
-        m_Handles[m_Unallocated.back()].Allocate();
     FillConstants();
     for (IoBinding& ioBinding : m_IoBindings)
         ioBinding.Prepare();
+    if (!m_NeedsConfiguring)
+    {
+        for (const NodeId id : m_Resizer->GetNodes())
+            Configure(id);
+        m_IsResized = false;
+        return;
+    }
     const platform::PageRecycling recycling;
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
-        budget::CheckCancelled();
         if (m_Workloads[id])
-            WithContext([&] { return m_Schedule.graph.nodes[id].Describe(); },
-                        [&] { m_Workloads[id]->PostAllocationConfigure(); });
+            Configure(id);
     }
     m_Steps.clear();
     for (const Node& node : m_Schedule.graph.nodes)
@@ -236,17 +199,7 @@ void Plan::Prepare()
             {.backend = node.placement.backend ? m_Targets[*node.placement.backend].workloads.get() : nullptr,
              .isImport = node.Kind() == LayerKind::MemImport,
              .readsLazyTable = m_Tables.IsReadBy(node)});
-    m_Configured = true;
-}
-
-template <typename Visit>
-void Plan::ForEachFenced(const Visit& visit)
-{
-    for (Arena& arena : m_Arenas)
-    {
-        if (ArenaFences::AreWanted && arena.fences)
-            visit(*arena.fences, static_cast<HostMemoryManager&>(*arena.space->manager).GetArena());
-    }
+    m_NeedsConfiguring = m_IsResized = false;
 }
 
 void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers)
@@ -254,11 +207,19 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
     Prepare();
     const auto end = [](Plan* plan) { plan->EndRun(); };
     const std::unique_ptr<Plan, decltype(end)> guard(this, end);
-    ForEachFenced([](ArenaFences& fences, std::byte* memory) { fences.Raise(memory); });
+    m_Arenas->ForEachFenced([](ArenaFences& fences, std::byte* memory) { fences.Raise(memory); });
     for (std::size_t k = 0; k < inputs.size(); ++k)
     {
         if (m_Inputs[k])
             m_Inputs[k]->Begin(inputs[k], strict, false);
+    }
+    for (std::size_t k = 0; k < m_SizeInputs.size(); ++k)
+    {
+        Buffer buffer;
+        buffer.memory = m_SizeInputs[k].data();
+        buffer.span = m_Schedule.graph.values[m_Schedule.graph.inputs[inputs.size() + k]].info.GetNumBytes();
+        buffer.isEngines = true;
+        m_Inputs[inputs.size() + k]->Begin(buffer, false, false);
     }
     for (std::size_t k = 0; k < outputs.size(); ++k)
     {
@@ -266,14 +227,14 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
         m_Outputs[k]->Begin(outputs[k], strict, std::ranges::any_of(inputs, overlaps));
     }
     std::unique_ptr<verify::Verifier> verifier;
-    if (observers.verify && m_Schedule.written)
-        verify::AuditRewrites(*m_Schedule.written, ReadInputs(inputs), observers.verify);
+    if (observers.verify && m_Written && !m_Written->graph.nodes.empty())
+        verify::AuditRewrites(*m_Written, ReadInputs(inputs), observers.verify);
     if (observers.verify)
         verifier = std::make_unique<verify::Verifier>(m_Schedule, m_Targets, [this](ValueId id) { return Read(id); });
     for (NodeId id = 0; id < m_Workloads.size(); ++id)
     {
         budget::CheckCancelled();
-        ForEachFenced([id](ArenaFences& fences, std::byte*) { fences.Enter(id); });
+        m_Arenas->ForEachFenced([id](ArenaFences& fences, std::byte*) { fences.Enter(id); });
         if (verifier)
             verifier->Before(id);
         if (m_Steps[id].readsLazyTable)
@@ -315,7 +276,7 @@ void Plan::EndRun() noexcept
         // report.
     }
     std::ranges::for_each(m_IoBindings, &IoBinding::End);
-    ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
+    m_Arenas->ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
 }
 
 void Plan::Execute(NodeId id)

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compiler/MemoryPlanner.hpp"
-#include "runtime/IoBinding.hpp"
-#include "runtime/memory/ArenaFences.hpp"
+#include "runtime/Resizer.hpp"
+#include "runtime/memory/ArenaLayout.hpp"
 #include "runtime/memory/LazyTables.hpp"
+#include "runtime/verify/RewriteAudit.hpp"
 
 #include <ulna/Engine.hpp>
 
@@ -27,35 +27,46 @@ struct Observers
 class Plan
 {
 public:
-    Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers);
+    /// `written` is for verification, and must outlive the plan.
+    Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffers,
+         const verify::WrittenGraph* written = nullptr);
 
-    /// The buffers have the shapes and strides that the plan was compiled for.
+    /// Sets the graph's size inputs, if it has any. A resize does this by itself.
+    void FillSizeInputs(const SizeValues& sizes);
+
+    /// As Resizer::Resize(). It allocates only if a tensor outgrows its place in the arena.
+    bool Resize(const SizeValues& sizes, const BufferStrides& buffers);
+    /// Whether it has run, and has been resized since.
+    bool AwaitsReconfiguring() const { return m_IsResized && !m_Steps.empty(); }
+    /// Allocates and binds memory, fills constants and configures workloads, as far as that is not done yet. Each step
+    /// can safely be repeated after a failure.
+    void Prepare();
+    /// Prepares the plan and runs it. The buffers have the shapes and strides that it was last sized for.
     void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers);
 
     std::size_t GetNumOutputs() const { return m_Schedule.graph.outputs.size(); }
     const TensorInfo& GetOutputInfo(std::size_t index) const;
     /// By how much the arenas must grow before it can run.
-    std::uint64_t CountMissingBytes() const;
-    PlanReport Report() const;
+    std::uint64_t CountMissingBytes() const { return m_Arenas->CountMissingBytes(); }
+    /// Calls a check of the memory limit. If it fails, the plan gives up its spare capacity, and tries once more.
+    template <typename Check>
+    void RequireRoom(const Check& check)
+    {
+        try
+        {
+            check();
+        }
+        catch (const LimitExceededException&)
+        {
+            if (!m_Arenas->Tighten())
+                throw;
+            check();
+        }
+    }
+    /// It gives up any spare capacity, so that the report shows what the present sizes need.
+    PlanReport Report();
 
 private:
-    /// A tensor's memory with all its views, or a workload's scratch.
-    struct Block
-    {
-        ValueId value;
-        IWorkload* scratchOf; ///< Null for a tensor.
-    };
-
-    struct Arena
-    {
-        MemorySpace* space;
-        std::vector<Block> blocks = {};
-        std::vector<Lifetime> lifetimes = {};
-        ArenaPlan plan = {};
-        std::uint64_t boundGeneration = 0;
-        std::optional<ArenaFences> fences = {}; ///< Only in host memory, under AddressSanitizer.
-    };
-
     /// What a run needs to know of a node. A model of thousands of small layers would wait for the nodes themselves to
     /// come from memory.
     struct Step
@@ -67,12 +78,8 @@ private:
 
     void CreateWorkloads();
     void CreateIoBindings(const BufferStrides& buffers);
-    void PlanMemory();
-    Arena& ArenaOf(MemorySpace* space);
     void FillConstants();
-    void Prepare();
-    template <typename Visit>
-    void ForEachFenced(const Visit& visit);
+    void Configure(NodeId id);
     /// Synchronizes the backend that was working, unless it is this one. Null stands for the engine itself.
     void TurnTo(const IWorkloadFactory* backend);
     void TurnToBackendOf(NodeId id);
@@ -89,6 +96,7 @@ private:
 
     Schedule m_Schedule;
     const Targets& m_Targets;
+    const verify::WrittenGraph* m_Written;
     std::vector<ValueId> m_HandleRoots;
 
     // Members are destroyed in reverse order, so workloads go before the handles that they point to, and handles before
@@ -101,14 +109,15 @@ private:
 
     std::vector<IoBinding*> m_Inputs; ///< Null for an input that nothing reads.
     std::vector<IoBinding*> m_Outputs;
-    std::unordered_map<ValueId, IoBinding*> m_IoBindingOf;
-    std::vector<Arena> m_Arenas;
+    Resizer::IoBindings m_IoBindingOf;
+    std::unique_ptr<ArenaLayout> m_Arenas;
+    std::unique_ptr<Resizer> m_Resizer;                  ///< From the first resize.
+    std::vector<std::vector<std::int64_t>> m_SizeInputs; ///< The memory of Graph::sizeInputs.
     std::vector<ValueId> m_UnfilledConstants;
-    /// Values that still need Allocate(), because their factory has no memory manager.
-    std::vector<ValueId> m_Unallocated;
-    std::vector<Step> m_Steps;             ///< For each node, from the first run.
-    std::vector<WorkloadReport> m_Reports; ///< For each node, from the first run that is profiled.
-    bool m_Configured = false;
+    std::vector<Step> m_Steps;                   ///< For each node, from the first run.
+    std::vector<WorkloadReport> m_Reports;       ///< For each node, from the first run that is profiled.
+    bool m_NeedsConfiguring = true;              ///< Every workload does.
+    bool m_IsResized = false;                    ///< Those that vary do.
     const IWorkloadFactory* m_Working = nullptr; ///< The backend that may have work in a queue.
 };
 

@@ -51,7 +51,8 @@ WorkloadReport Plan::ReportWorkload(NodeId id) const
 
     const Node& node = m_Schedule.graph.nodes[id];
     report.originType = node.origins.front()->type;
-    const Layer layer = m_Schedule.MakeLayer(node);
+    const Layer* resized = m_Resizer ? m_Resizer->FindLayer(id) : nullptr;
+    const Layer layer = resized ? *resized : m_Schedule.MakeLayer(node);
     report.multiplyAdds = CountMultiplyAdds(layer);
     std::set<ValueId> counted;
     for (std::size_t slot = 0; slot < layer.GetInputs().size(); ++slot)
@@ -66,7 +67,7 @@ WorkloadReport Plan::ReportWorkload(NodeId id) const
     return report;
 }
 
-PlanReport Plan::Report() const
+PlanReport Plan::Report()
 {
     const Graph& graph = m_Schedule.graph;
     PlanReport report;
@@ -82,8 +83,9 @@ PlanReport Plan::Report() const
                 continue;
             const Value& value = graph.values[id];
             const HandleSource* source = m_Schedule.storage[id].source;
-            report.values.push_back(
-                {value.name, value.info, source ? source->factory->GetId() : "", value.constant != nullptr});
+            report.values.push_back({value.name, value.info, source ? source->factory->GetId() : "",
+                                     value.constant != nullptr,
+                                     value.openShape ? ToFormula(graph.openShapes[*value.openShape]) : ""});
             if (value.constant && counted.insert(value.constant->GetIdentity()).second)
                 report.weightBytes += value.info.GetNumBytes();
         }
@@ -101,20 +103,10 @@ PlanReport Plan::Report() const
         layer.inputs = indicesOf(node.inputs);
         layer.outputs = indicesOf(node.outputs);
     }
-    report.copies = m_Schedule.copies;
-    for (const Arena& arena : m_Arenas)
-    {
-        report.arenaBytes += arena.plan.bytes;
-        report.peakLiveBytes += arena.plan.peakLiveBytes;
-        for (std::size_t k = 0; k < arena.blocks.size(); ++k)
-        {
-            const Block& block = arena.blocks[k];
-            const Lifetime& life = arena.lifetimes[k];
-            report.blocks.push_back({block.scratchOf ? block.scratchOf->GetName() : graph.values[block.value].name,
-                                     arena.space->manager->GetMemorySpace(), arena.plan.offsets[k], life.bytes,
-                                     life.first, life.last, block.scratchOf != nullptr});
-        }
-    }
+    for (const auto& [value, reason] : m_Schedule.copies)
+        report.copies.push_back({graph.values[value].name, graph.values[value].info.GetNumBytes(), reason});
+    m_Arenas->Tighten();
+    m_Arenas->AddTo(report);
     return report;
 }
 

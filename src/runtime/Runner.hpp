@@ -1,12 +1,12 @@
 #pragma once
 
-#include "runtime/PlanCache.hpp"
+#include "runtime/StageCompiler.hpp"
 #include "runtime/State.hpp"
 
 namespace ulna
 {
 
-/// Does the work of an Engine. It takes a call from stage to stage, compiles any stage that is not cached, and keeps
+/// Does the work of an Engine. It takes a call from stage to stage, and keeps
 /// the model's state. It serves one call at a time, between Begin() and End().
 class Runner
 {
@@ -23,6 +23,8 @@ public:
     bool KnowsOutputInfos(Span<TensorInfo> inputs);
     std::vector<TensorInfo> GetOutputInfos(Span<TensorInfo> inputs);
     PlanReport Inspect(Span<TensorInfo> inputs);
+    std::vector<PlanReport> InspectLaterStages(Span<TensorInfo> inputs);
+    const CompileStats& GetCompileStats() const { return m_Compiler.GetStats(); }
     void ResetState() { m_State.Reset(); }
     void SetVerifyCallback(std::function<void(const VerifyEvent&)> callback);
     Observers& GetObservers() { return m_Observers; }
@@ -32,31 +34,25 @@ private:
     void SetInputs(Span<ConstTensor> inputs);
 
     PlannedStage& GetFirstStage(Span<TensorInfo> inputs);
-    PlannedStage& GetFirstStage();
-    PlannedStage& GetNextStage(const GraphBreak& graphBreak);
-    PlannedStage Compile(Cursor cursor, ConstantPtr guardValue) const;
 
     const PlannedStage& CheckMemory(const PlannedStage& first) const;
     PlannedStage& RunUntilLastStage();
-    std::optional<std::uint64_t> ForecastTrips(const Handover& handover) const;
+    std::optional<std::uint64_t> ForecastTrips(const PlannedStage& stage) const;
     void RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips = {});
-    void Apply(const Write& write, std::optional<std::uint64_t> furtherTrips);
+    void Apply(const Write& write, const SizeValues& sizes, std::optional<std::uint64_t> furtherTrips);
     void RunLastStage(PlannedStage& stage);
 
-    const Program& m_Program;
-    const Targets& m_Targets;
     const EngineOptions& m_Options;
-    PlanCache<StartKey> m_FirstStages;
-    PlanCache<ResumeKey> m_LaterStages;
+    StageCompiler m_Compiler;
     TensorPool m_Pool;
     TensorPool m_OutputPool{TensorPool::Use::Outputs};
     State m_State;
     Observers m_Observers;
 
     // Working storage for the current call. These are members so that a steady run allocates nothing.
-    StartKey m_Start;
-    ResumeKey m_Resume;
-    std::uint64_t m_Compilations = 0;
+    Request m_Request;
+    std::vector<std::byte> m_GuardValue;
+    StateInfos m_NextState;
     std::vector<HeldBuffer> m_Ports; ///< The inputs of the stage that comes next and, while it runs, its outputs.
     std::vector<HeldBuffer> m_Kept;
     std::vector<HeldBuffer> m_Dense; ///< The growing tensors that the stage reads.

@@ -4,6 +4,7 @@
 
 #include <ulna/Tensor.hpp>
 #include <ulna/backends/HostMemory.hpp>
+#include <ulna/backends/Layer.hpp>
 
 namespace ulna
 {
@@ -18,6 +19,13 @@ public:
     {}
 
     std::string GetKernelName() const override { return "copy"; }
+
+    bool Resize(const Layer& layer) override
+    {
+        m_Info = layer.GetInputs()[0].info;
+        m_Bounce = {};
+        return true;
+    }
 
     void PostAllocationConfigure() override
     {
@@ -74,6 +82,7 @@ public:
     Import(const QueueDescriptor& queue, const WorkloadInfo& info) : ReplaceableWorkload({queue, {}}, info) {}
 
     std::string GetKernelName() const override { return "import"; }
+    bool Resize(const Layer& /*layer*/) override { return true; }
 
     void Execute() const override
     {

@@ -93,8 +93,14 @@ ByteStrides BroadcastStrides(const TensorShape& shape, ByteStrides strides)
 
 bool IsDense(const TensorInfo& info, const ByteStrides& strides)
 {
-    return info.GetNumElements() == 0 ||
-           BroadcastStrides(info.GetShape(), strides) == BroadcastStrides(info.GetShape(), DenseStrides(info));
+    const TensorShape& shape = info.GetShape();
+    std::uint64_t dense = GetDataTypeSize(info.GetDataType());
+    for (unsigned axis = shape.GetNumDimensions(); axis-- > 0; dense *= shape[axis])
+    {
+        if (shape[axis] != 1 && static_cast<std::uint64_t>(strides[axis]) != dense)
+            return shape.GetNumElements() == 0;
+    }
+    return true;
 }
 
 std::uint64_t SpanBytes(const TensorInfo& info, const ByteStrides& strides)

@@ -57,7 +57,7 @@ private:
     DataType m_Type;
 };
 
-Graph BuildGraph(const std::vector<Link>& links, DataType type)
+SymGraph BuildGraph(const std::vector<Link>& links, DataType type)
 {
     GraphRecorder builder(reference::Evaluate);
     ValueId x = builder.AddInput({{HarshRows, HarshColumns}, type}, "x");
@@ -115,14 +115,14 @@ public:
         DrawInput();
         for (unsigned count = 1 + Below(4); count > 0; --count)
         {
-            m_Data = Interpret(BuildGraph(m_Links, DataType::Float32), {m_Case.input})[0];
+            m_Data = Interpret(Concrete(BuildGraph(m_Links, DataType::Float32)), {m_Case.input})[0];
             DrawLink();
         }
         const bool steps = !m_HasTrainedWeights && Below(3) == 0;
         if (steps)
             DrawStep();
         m_Case.graph = BuildGraph(m_Links, DataType::Float32);
-        const Floats written = Interpret(m_Case.graph, {m_Case.input})[0];
+        const Floats written = Interpret(Concrete(m_Case.graph), {m_Case.input})[0];
         m_Case.expected.assign(written.begin(), written.end());
         m_Case.tolerances.resize(written.size());
         if (!steps)
@@ -257,7 +257,7 @@ private:
 
     void DrawStep()
     {
-        m_Data = Interpret(BuildGraph(m_Links, DataType::Float32), {m_Case.input})[0];
+        m_Data = Interpret(Concrete(BuildGraph(m_Links, DataType::Float32)), {m_Case.input})[0];
         Append("step",
                [kind = Below(3), via = Below(3), row = Means()](const Decomposer& s, GraphBuilder& builder, ValueId x) {
                    if (via == 0)
@@ -276,7 +276,7 @@ private:
     /// by some roundings of a typical result in the same column.
     void DeriveTolerances(const Floats& written)
     {
-        const Graph wide = BuildGraph(m_Links, DataType::Float64);
+        const Graph wide = Concrete(BuildGraph(m_Links, DataType::Float64));
         const Doubles& exact = m_Case.expected = RunInFloat64(wide, m_Case.input, nullptr);
         Doubles spread(exact.size());
         for (unsigned trial = 0; trial <= 12; ++trial)

@@ -11,7 +11,7 @@ namespace ulna::test
 struct HarshCase
 {
     std::string description;
-    Graph graph; ///< In float32, with one input and one output.
+    SymGraph graph; ///< In float32, with one input and one output.
     Floats input;
     /// The same layers' results in float64, and how far float32's roundings may move each. A chain that ends in a step
     /// has the results of its float32 layers instead, and no tolerance.

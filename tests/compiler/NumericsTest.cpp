@@ -22,16 +22,20 @@ constexpr unsigned HarshSeeds = 1500;
 
 Floats RunRewritten(const HarshCase& drawn, const RewriteOptions& options)
 {
-    Graph graph = drawn.graph;
+    SymGraph graph = drawn.graph;
     Rewrite(graph, options);
-    return Interpret(graph, {drawn.input})[0];
+    return Interpret(Concrete(graph), {drawn.input})[0];
 }
 
 /// Runs the case on CpuRef as `ulna verify` does, and gives the faults that it finds in rewrites.
 std::vector<Verdict> AuditCase(const HarshCase& drawn, const RewriteOptions& options)
 {
     const Targets targets({reference::CreateBackend()}, {});
-    Plan plan(Compile(drawn.graph, targets, {}, {.rewriting = options, .keepWritten = true}), targets, {});
+    const verify::WrittenGraph written = {drawn.graph, options};
+    SymGraph graph = drawn.graph;
+    Rewrite(graph, options);
+    MarkStrictLayers(graph, options);
+    Plan plan(Compile(Concrete(graph), targets, {}, options.folder), targets, {}, &written);
     std::vector<Verdict> faults;
     Observers observers;
     observers.verify = [&](const VerifyEvent& event) {
@@ -50,10 +54,10 @@ TEST(Numerics, RewrittenGraphsAgreeWithTheWrittenOnesInFloat64)
     for (unsigned seed = 0; seed < HarshSeeds; ++seed)
     {
         const HarshCase drawn = MakeHarshCase(seed);
-        Graph graph = drawn.graph;
+        SymGraph graph = drawn.graph;
         Rewrite(graph, {reference::Evaluate});
         shortened += graph.nodes.size() < drawn.graph.nodes.size();
-        EXPECT_EQ(drawn.FindFault(Interpret(graph, {drawn.input})[0]), "") << "seed " << seed;
+        EXPECT_EQ(drawn.FindFault(Interpret(Concrete(graph), {drawn.input})[0]), "") << "seed " << seed;
         for (const Verdict& fault : AuditCase(drawn, {reference::Evaluate}))
             ADD_FAILURE() << "seed " << seed << ": " << drawn.description << fault.rule << " gives " << fault.found
                           << " for " << fault.expected << " within " << fault.tolerance;
@@ -67,7 +71,7 @@ TEST(Numerics, StrictMathKeepsEveryBit)
     for (unsigned seed = 0; seed < HarshSeeds / 5; ++seed)
     {
         HarshCase drawn = MakeHarshCase(seed);
-        const Floats written = Interpret(drawn.graph, {drawn.input})[0];
+        const Floats written = Interpret(Concrete(drawn.graph), {drawn.input})[0];
         drawn.expected.assign(written.begin(), written.end());
         drawn.tolerances.assign(written.size(), 0);
         EXPECT_EQ(drawn.FindFault(RunRewritten(drawn, {.folder = reference::Evaluate, .strictMath = true})), "")
@@ -76,7 +80,7 @@ TEST(Numerics, StrictMathKeepsEveryBit)
 }
 
 /// (x - a) / b as x / b - a / b, whatever the constants are.
-Patch DistributeAlways(Rewriter& graph, const Node& node)
+Patch DistributeAlways(Rewriter& graph, const SymNode& node)
 {
     using enum BinaryFunction;
     const Match<BinaryDescriptor> quotient(&node);
@@ -89,7 +93,7 @@ Patch DistributeAlways(Rewriter& graph, const Node& node)
 }
 
 /// x / b as x * (1 / b). That is off by one rounding at most, which only a step shows.
-Patch MultiplyByReciprocal(Rewriter& graph, const Node& node)
+Patch MultiplyByReciprocal(Rewriter& graph, const SymNode& node)
 {
     using enum BinaryFunction;
     if (node.operation.As<BinaryDescriptor>()->function != Div || !graph.GetConstant(node.inputs[1]) ||
@@ -131,13 +135,14 @@ TEST(Numerics, APlantedRuleFailsThePropertyAndIsNamedByVerification)
 std::vector<bool> FindStrictConvolutions(const std::function<ValueId(Net&, ValueId)>& build,
                                          std::size_t firstCarriedOutput = 1)
 {
-    Graph graph = MakeGraph({{1, 4, 4, 2}}, [&](Net& net, const Values& in) { return Values{build(net, in[0])}; });
+    SymGraph graph =
+        MakeSymGraph({{1, 4, 4, 2}}, [&](Net& net, const Values& in) { return Values{build(net, in[0])}; });
     MarkStrictLayers(graph, {.folder = reference::Evaluate, .firstCarriedOutput = firstCarriedOutput});
     std::vector<bool> marks;
-    for (const Node& node : graph.nodes)
+    for (const SymNode& node : graph.nodes)
     {
         if (node.Kind() == LayerKind::Convolution)
-            marks.push_back(node.operation.IsStrict());
+            marks.push_back(node.isStrict);
     }
     return marks;
 }

@@ -21,13 +21,14 @@ constexpr float Infinity = std::numeric_limits<float>::infinity();
 const TensorShape UnevenImage = {2, 5, 3, 4};
 
 /// Expects equal results, NaNs included, and equal names of the outputs.
-Graph Rewritten(const Graph& original)
+Graph Rewritten(SymGraph recorded)
 {
+    const Graph original = Concrete(recorded);
     std::vector<Floats> inputs;
     for (const ValueId input : original.inputs)
         inputs.push_back(SmallIntegers(original.values[input].info.GetNumElements(), input + 1));
-    Graph graph = original;
-    Rewrite(graph, {reference::Evaluate});
+    Rewrite(recorded, {reference::Evaluate});
+    Graph graph = Concrete(recorded);
     const std::vector<Floats> before = Interpret(original, inputs);
     const std::vector<Floats> after = Interpret(graph, inputs);
     for (std::size_t k = 0; k < before.size(); ++k)
@@ -43,7 +44,7 @@ Graph Rewritten(const Graph& original)
 std::string Left(const std::function<ValueId(Net&, ValueId)>& build, const TensorShape& input = UnevenImage)
 {
     std::string kinds;
-    const Graph graph = MakeGraph({input}, [&](Net& net, const Values& in) { return Values{build(net, in[0])}; });
+    const SymGraph graph = MakeSymGraph({input}, [&](Net& net, const Values& in) { return Values{build(net, in[0])}; });
     for (const Node& node : Rewritten(graph).nodes)
     {
         if (node.Kind() != LayerKind::Reshape)
@@ -65,10 +66,9 @@ ValueId By(Net& net, BinaryFunction function, ValueId x, double scalar)
 {
     return With(net, function, x, compose::Scalar(net.builder, F32({}), scalar));
 }
-ValueId Take(Net& net, ValueId x, unsigned axis, Span<std::int64_t> indices)
+ValueId Take(Net& net, ValueId x, unsigned axis, Span<Dim> indices)
 {
-    const ValueId list =
-        compose::Integers(net.builder, indices, {static_cast<unsigned>(indices.size())}, DataType::Signed64);
+    const ValueId list = compose::Integers(net.builder, indices, {indices.size()}, DataType::Signed64);
     return compose::Take(net.builder, x, list, {axis, 0, NegativeIndex::FromEnd});
 }
 ValueId WholeWeights(Net& net, const TensorShape& shape) { return net.Constant(shape); }
@@ -81,7 +81,7 @@ ValueId TrainedWeights(Net& net, const TensorShape& shape)
 }
 ValueId Dense(Net& net, ValueId x, bool transposed, ValueId (*weigh)(Net&, const TensorShape&) = WholeWeights)
 {
-    const unsigned depth = net.builder.Shape(x)[net.builder.Rank(x) - 1];
+    const unsigned depth = TensorShape(net.builder.Shape(x))[net.builder.Rank(x) - 1];
     return net.Layer(MatMulDescriptor{transposed},
                      {x, weigh(net, transposed ? TensorShape{6, depth} : TensorShape{depth, 6})});
 }
@@ -114,7 +114,7 @@ TEST(Rewrites, FoldPadsWhereTheyMeanTheSame)
 TEST(Rewrites, FoldFactorsAndTermsIntoGemms)
 {
     const auto norm = [](Net& net, ValueId x) {
-        const unsigned channels = net.builder.Shape(x)[net.builder.Rank(x) - 1];
+        const unsigned channels = TensorShape(net.builder.Shape(x))[net.builder.Rank(x) - 1];
         return With(net, Sub, By(net, Div, With(net, Mul, net.Constant({channels}, 7), x), 2),
                     net.Constant({channels}, 8));
     };
@@ -164,7 +164,7 @@ TEST(Rewrites, PreferSlicesAndConcats)
     EXPECT_LEFT("Concat Slice", net.Narrow(net.Concat({x, x}, 1), 1, 5, 2, -1));
     EXPECT_LEFT("Slice", Take(net, x, 1, {-1, 2, 0}));
     EXPECT_LEFT("Gather", Take(net, x, 1, {0, 1, 3}));
-    const auto assign = [](Net& net, ValueId x, Span<std::int64_t> places) {
+    const auto assign = [](Net& net, ValueId x, Span<Dim> places) {
         const ValueId indices = compose::Integers(net.builder, places, {2, 2}, DataType::Signed32);
         return net.Layer(ScatterDescriptor{}, {x, indices, net.Constant({2, 3, 4})});
     };
@@ -290,16 +290,16 @@ TEST(Layouts, KeepTheResultsOfRandomGraphsAndNeverCostMore)
     for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed)
     {
         SCOPED_TRACE("seed " + std::to_string(seed));
-        const Graph graph = MakeGraph({{2, 3, 4}, {1, 4, 2, 3}},
-                                      [&](Net& net, const Values& in) { return RandomLayers(net, in, seed).Build(); });
-        EXPECT_LE(CostOfTransposes(Rewritten(graph)), CostOfTransposes(graph));
+        const SymGraph graph = MakeSymGraph(
+            {{2, 3, 4}, {1, 4, 2, 3}}, [&](Net& net, const Values& in) { return RandomLayers(net, in, seed).Build(); });
+        EXPECT_LE(CostOfTransposes(Rewritten(graph)), CostOfTransposes(Concrete(graph)));
     }
 }
 
 TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
 {
     const auto weightsFor = [](unsigned width) {
-        const Graph graph = Rewritten(MakeGraph({{1, 2, width, 8}}, [](Net& net, const Values& in) {
+        const Graph graph = Rewritten(MakeSymGraph({{1, 2, width, 8}}, [](Net& net, const Values& in) {
             return Values{With(net, Mul, First(net, Trained(net, ConvolutionDescriptor{}, in[0], {8, 2, 1, 8})),
                                net.Constant({8, 1, 1}))};
         }));
@@ -312,7 +312,7 @@ TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
 TEST(Rewrites, KeepANumberThatDependsOnTheShapeOutOfManyWeights)
 {
     const auto constantsFor = [](BinaryFunction function, bool isBefore, unsigned length) {
-        const Graph graph = Rewritten(MakeGraph({{length, 256}}, [&](Net& net, const Values& in) {
+        const Graph graph = Rewritten(MakeSymGraph({{length, 256}}, [&](Net& net, const Values& in) {
             const ValueId x = isBefore ? By(net, function, in[0], length) : in[0];
             const ValueId y = net.Layer(MatMulDescriptor{}, {x, net.Constant({256, 256})});
             return Values{isBefore ? y : By(net, function, y, length)};

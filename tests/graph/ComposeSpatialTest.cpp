@@ -64,7 +64,7 @@ TEST_F(Typed, AnAverageCanCountItsPadding)
 {
     const TensorInfo info({1, 2, 1, 1, 1}, DataType::QAsymmS8, 1, 10);
     const ValueId image = Constant(info, Bytes{14, 18});
-    PoolingDescriptor pooling = {PoolingFunction::Average, {2, 1, 1}, {.padBefore = {1, 0, 0}, .padAfter = {1, 0, 0}}};
+    SymPooling pooling = {PoolingFunction::Average, {2, 1, 1}, {.padBefore = {1, 0, 0}, .padAfter = {1, 0, 0}}};
     EXPECT_EQ(Reals(builder.Add(pooling, {image})), (Floats{4, 6, 8}));
     const ValueId padded = compose::PadWithZeros(builder, image, pooling.window);
     EXPECT_EQ(Reals(builder.Add(pooling, {padded})), (Floats{2, 6, 4}));

@@ -56,8 +56,9 @@ TEST_F(Builder, GivesEachOutputANodeOfItsOwn)
 {
     const ValueId x = Input({2});
     const ValueId y = net.Neg(x);
-    const Graph graph = std::move(builder).Finish({y, y, x, net.Constant({2})});
-    graph.Check();
+    const SymGraph recorded = std::move(builder).Finish({y, y, x, net.Constant({2})});
+    recorded.Check();
+    const Graph graph = Concrete(recorded);
     const Uses uses(graph);
     for (NodeId k = 0; k < 4; ++k)
         EXPECT_EQ(uses.Producer(graph.outputs[k]), k);
@@ -66,7 +67,7 @@ TEST_F(Builder, GivesEachOutputANodeOfItsOwn)
 
 TEST_F(Builder, CheckFindsNodesOutOfOrder)
 {
-    Graph graph = std::move(builder).Finish({net.Neg(net.Abs(Input({2})))});
+    SymGraph graph = std::move(builder).Finish({net.Neg(net.Abs(Input({2})))});
     std::swap(graph.nodes[0], graph.nodes[1]);
     EXPECT_REFUSAL(RuntimeException, "before it is made", graph.Check());
 }
@@ -87,7 +88,7 @@ TEST_F(Builder, ComposesWithNoNeedlessLayer)
     EXPECT_EQ(compose::Narrow(builder, x, 2, 0, 3), x);
     EXPECT_EQ(compose::ResolveShape({-1, 2}, 6), TensorShape({3, 2}));
     EXPECT_REFUSAL(LayerValidationException, "cannot reshape", compose::ResolveShape({-1, 4}, 6));
-    const Graph graph = std::move(builder).Finish({compose::Transpose(builder, x, {1, 0, 2})});
+    const SymGraph graph = std::move(builder).Finish({compose::Transpose(builder, x, {1, 0, 2})});
     EXPECT_EQ(graph.nodes.at(0).Kind(), LayerKind::Reshape);
 }
 

@@ -13,7 +13,7 @@ namespace
 ValueId Convolve(Net& net, ValueId x, Random& random, unsigned channels, unsigned size, const Window& window,
                  unsigned groups = 1)
 {
-    const TensorShape filter = {channels, size, size, net.builder.Shape(x)[3] / groups};
+    const TensorShape filter = SymShape{channels, size, size, net.builder.Shape(x)[3] / groups};
     const float bound = std::sqrt(3.0F / static_cast<float>(size * size * filter[3]));
     return net.Layer(ConvolutionDescriptor{window, groups},
                      {x, net.builder.AddConstant(F32(filter), random.Uniform(filter, -bound, bound).data()),

@@ -185,12 +185,6 @@ void ExpectSameFenced(Engine engine, const Tensors& values, const Tensors& expec
         ExpectSameBytes(outputs[k].GetMemoryArea(), expected[k]);
 }
 
-unsigned ReadVariable(const char* name, unsigned otherwise)
-{
-    const char* value = std::getenv(name);
-    return value ? static_cast<unsigned>(std::stoul(value)) : otherwise;
-}
-
 /// Hands out seeds, and counts the cases that reach the kernels under test.
 class Tally
 {
@@ -261,6 +255,12 @@ private:
 };
 
 } // namespace
+
+unsigned ReadVariable(const char* name, unsigned otherwise)
+{
+    const char* value = std::getenv(name);
+    return value ? static_cast<unsigned>(std::stoul(value)) : otherwise;
+}
 
 Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
 {

@@ -27,6 +27,9 @@ struct Subject
 /// the kernels of all the cases.
 std::vector<Subject> Subjects();
 
+/// A number from the environment.
+unsigned ReadVariable(const char* name, unsigned otherwise);
+
 Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads);
 
 /// Its numbers are the same with every standard library.

@@ -235,7 +235,7 @@ TEST_P(Differential, RareLayers)
         const auto build = [](Net& net, const Values& in) {
             const ValueId wide = net.Layer(ConvertDescriptor{DataType::Float64}, in);
             const ValueId clamped = net.Relu(net.Add(wide, wide));
-            return net.builder.AddLayer(TopKDescriptor{std::min(2U, net.builder.Shape(wide)[2])},
+            return net.builder.AddLayer(SymTopK{MinOf(2, net.builder.Shape(wide)[2])},
                                         {net.Layer(ConvertDescriptor{DataType::Float32}, {clamped})});
         };
         return ExactCase{{random.Quantized(random.Shape(3), random.ByteType())}, build};

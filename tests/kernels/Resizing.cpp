@@ -300,7 +300,8 @@ void CheckResizing(const Subject& subject, unsigned cases, const char* kernels,
     if (!subject.backend)
         GTEST_SKIP() << "GpuAcc does not resize";
     std::string accepted;
-    for (unsigned seed = 0; seed < cases && !testing::Test::HasFailure(); ++seed)
+    const unsigned firstSeed = ReadVariable("ULNA_TEST_SEED", 0);
+    for (unsigned seed = firstSeed; seed < firstSeed + cases && !testing::Test::HasFailure(); ++seed)
         CheckOneResizing(subject, seed, draw, accepted);
     std::istringstream names(kernels);
     for (std::string name; !testing::Test::HasFailure() && std::getline(names, name, '|');)

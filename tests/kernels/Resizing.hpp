@@ -44,7 +44,7 @@ private:
 /// Makes a workload for each case, and resizes it through several others and back to its first sizes. Each time, it
 /// must give CpuRef's results, pack no weights, and choose the kernel and the scratch that a new workload does. Sizes
 /// that it has had before must take no allocation. Each of the `kernels`, which are parts of names with | between them,
-/// must accept some resizes.
+/// must accept some resizes. ULNA_TEST_SEED moves the seeds.
 void CheckResizing(const Subject& subject, unsigned cases, const char* kernels,
                    const std::function<void(SizedCase&)>& draw);
 

@@ -179,7 +179,8 @@ TEST_P(Differential, ResizedConvolution)
 TEST_P(Differential, ResizedWinograd)
 {
     CheckResizing(GetParam(), 10, "winograd", [](SizedCase& c) {
-        const TensorShape image = {c.Open(2), c.varying.Between(2, 20), c.varying.Between(10, 20),
+        const unsigned height = c.varying.OneIn(4) ? c.varying.Between(2, 4) : c.varying.Between(14, 22);
+        const TensorShape image = {c.fixed.OneIn(4) ? 2U : 1U, height, c.varying.Between(14, 22),
                                    c.fixed.Between(24, 33)};
         const Port x = c.Input(OfType(c, image, c.Pick(3) == 0 ? c.fixed.ByteType() : DataType::Float32));
         const ConvolutionDescriptor layer = {

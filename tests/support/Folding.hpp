@@ -23,7 +23,7 @@ protected:
     {
         const std::shared_ptr<const void> bytes = builder.GetConstant(value)->Read();
         const auto* first = static_cast<const T*>(bytes.get());
-        return {first, first + builder.Info(value).GetNumElements()};
+        return {first, first + builder.Info(value).GetNumElements().Pin()};
     }
 
     GraphRecorder builder{reference::Evaluate};

@@ -1,6 +1,7 @@
 #include "support/Models.hpp"
 
 #include "backends/reference/RefBackend.hpp"
+#include "graph/ir/Specialise.hpp"
 #include "runtime/ModelState.hpp"
 #include "support/Expect.hpp"
 #include "tensor/Strides.hpp"
@@ -20,7 +21,7 @@ Infos AsFloats(const Shapes& shapes)
     return infos;
 }
 
-Graph MakeTypedGraph(const Infos& inputs, const Build& build)
+SymGraph MakeTypedGraph(const Infos& inputs, const Build& build)
 {
     GraphRecorder builder(reference::Evaluate);
     Values values;
@@ -36,7 +37,7 @@ class LambdaFrontEnd final : public FrontEnd
 public:
     LambdaFrontEnd(const Infos& inputs, Build itsBuild) : build(std::move(itsBuild))
     {
-        const Graph graph = MakeTypedGraph(inputs, build);
+        const SymGraph graph = MakeTypedGraph(inputs, build);
         const auto describe = [&](const Values& values) {
             std::vector<TensorSpec> specs;
             for (const ValueId value : values)
@@ -79,7 +80,7 @@ Net& Net::As(std::string name)
     return *this;
 }
 
-ValueId Net::Layer(const Operation& operation, const Values& inputs, Span<TensorInfo> like)
+ValueId Net::Layer(const SymOperation& operation, const Values& inputs, Span<SymInfo> like)
 {
     const std::string name = m_NextName.empty() ? "n" + std::to_string(m_Count++) : std::exchange(m_NextName, {});
     builder.BeginLayer(name, GetLayerKindName(operation.GetKind()));
@@ -99,9 +100,9 @@ ValueId Net::Relu(ValueId x)
     return Layer(UnaryDescriptor{UnaryFunction::Clamp, 0, std::numeric_limits<float>::infinity()}, {x});
 }
 
-ValueId Net::Narrow(ValueId x, unsigned axis, unsigned begin, unsigned size, std::int64_t step)
+ValueId Net::Narrow(ValueId x, unsigned axis, const Dim& begin, const Dim& size, std::int64_t step)
 {
-    SliceDescriptor slice = {builder.Shape(x)};
+    SymSlice slice = {builder.Shape(x)};
     slice.shape[axis] = size;
     slice.begin[axis] = begin;
     slice.step[axis] = step;
@@ -117,11 +118,13 @@ ValueId Net::Convolve(ValueId x, unsigned channels, unsigned kernel, unsigned se
 {
     ConvolutionDescriptor convolution;
     convolution.window.padBefore = convolution.window.padAfter = {kernel / 2, kernel / 2};
-    return Layer(convolution,
-                 {x, Constant({channels, kernel, kernel, builder.Shape(x)[3]}, seed), Constant({channels}, seed + 1)});
+    const SymShape weights = {channels, kernel, kernel, builder.Shape(x)[3]};
+    return Layer(convolution, {x, Constant(weights, seed), Constant({channels}, seed + 1)});
 }
 
-Graph MakeGraph(const Shapes& inputs, const Build& build) { return MakeTypedGraph(AsFloats(inputs), build); }
+SymGraph MakeSymGraph(const Shapes& inputs, const Build& build) { return MakeTypedGraph(AsFloats(inputs), build); }
+
+Graph MakeGraph(const Shapes& inputs, const Build& build) { return Concrete(MakeSymGraph(inputs, build)); }
 
 Model MakeModel(const Shapes& inputs, const Build& build) { return MakeTypedModel(AsFloats(inputs), build); }
 
@@ -129,6 +132,8 @@ Model MakeTypedModel(const Infos& inputs, const Build& build)
 {
     return ModelState::Wrap({"test", std::make_unique<LambdaFrontEnd>(inputs, build)});
 }
+
+Graph Concrete(const SymGraph& graph) { return SpecialiseAtHints(graph, reference::Evaluate); }
 
 std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inputs)
 {

@@ -28,16 +28,16 @@ public:
 
     Net& As(std::string name);
     /// A quantized output takes its type and quantization from `like`.
-    ValueId Layer(const Operation& operation, const Values& inputs, Span<TensorInfo> like = {});
+    ValueId Layer(const SymOperation& operation, const Values& inputs, Span<SymInfo> like = {});
 
     ValueId Constant(const TensorShape& shape, unsigned seed = 0);
     ValueId Neg(ValueId x) { return Layer(UnaryDescriptor{UnaryFunction::Neg}, {x}); }
     ValueId Abs(ValueId x) { return Layer(UnaryDescriptor{UnaryFunction::Abs}, {x}); }
     ValueId Relu(ValueId x);
     ValueId Add(ValueId a, ValueId b) { return Layer(BinaryDescriptor{}, {a, b}); }
-    ValueId Reshape(ValueId x, const TensorShape& shape) { return Layer(ReshapeDescriptor{shape}, {x}); }
+    ValueId Reshape(ValueId x, const SymShape& shape) { return Layer(SymReshape{shape}, {x}); }
     ValueId Concat(const Values& parts, unsigned axis) { return Layer(ConcatDescriptor{axis}, parts); }
-    ValueId Narrow(ValueId x, unsigned axis, unsigned begin, unsigned size, std::int64_t step = 1);
+    ValueId Narrow(ValueId x, unsigned axis, const Dim& begin, const Dim& size, std::int64_t step = 1);
     ValueId Pad(ValueId x, const PadDescriptor& pad, float with = 0);
     /// Of an image of rank 4, with an odd `kernel`. It keeps the height and width. Weights are -1, 0 or 1.
     ValueId Convolve(ValueId x, unsigned channels, unsigned kernel, unsigned seed = 0);
@@ -52,11 +52,14 @@ private:
 using Build = std::function<Values(Net& net, const Values& inputs)>;
 
 /// The inputs are float32, and are named "in0", "in1" and so on.
+SymGraph MakeSymGraph(const Shapes& inputs, const Build& build);
 Graph MakeGraph(const Shapes& inputs, const Build& build);
 Model MakeModel(const Shapes& inputs, const Build& build);
 /// The same, with inputs of any type.
 Model MakeTypedModel(const Infos& inputs, const Build& build);
 
+/// For the sizes that it was built with.
+Graph Concrete(const SymGraph& graph);
 /// Evaluates each node in turn into memory of its own, with no compiler and no runtime.
 std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inputs);
 

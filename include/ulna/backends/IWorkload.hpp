@@ -52,7 +52,8 @@ public:
     /// Called before the first Execute(), and again whenever the arena has moved. Pack weights here.
     virtual void PostAllocationConfigure() = 0;
     /// Adapts the workload to new sizes, if its factory SupportsResizing(). `layer` is the one that it was made from,
-    /// with new sizes in its ports, its descriptor and its parts. Types, ranks and constants stay the same, and so does
+    /// with new sizes in its ports, its descriptor and its parts. Its descriptors are edited in place, so a
+    /// copy of its Operation shows the new sizes too. Types, ranks and constants stay the same, and so does
     /// each size that was 0 or 1, while every other size is still at least 2. The handles already have their new shapes
     /// and strides, though perhaps no memory. A tensor that is a view may become dense, or stop being dense.
     ///

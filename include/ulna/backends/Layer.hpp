@@ -56,6 +56,11 @@ public:
     /// take from outside, once each, in order of first use; its outputs are those of theirs that are used outside.
     const std::vector<Layer>& GetParts() const { return m_Parts; }
 
+    /// For giving a layer new sizes in place, as the engine does before IWorkload::Resize().
+    std::vector<Port>& GetInputs() { return m_Inputs; }
+    std::vector<Port>& GetOutputs() { return m_Outputs; }
+    std::vector<Layer>& GetParts() { return m_Parts; }
+
 private:
     Operation m_Operation;
     std::string m_Name;

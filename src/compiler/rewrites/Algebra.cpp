@@ -84,7 +84,7 @@ std::optional<Cubic> ReadCubicWithin(const Rewriter& graph, ValueId value, Value
 ValueId Unshaped(const Rewriter& graph, ValueId value)
 {
     // Consecutive reshapes have already been merged, so one step back is enough.
-    const auto reshape = graph.Producer<ReshapeDescriptor>(value);
+    const auto reshape = graph.Producer<SymReshape>(value);
     return reshape ? reshape.Input() : value;
 }
 
@@ -102,7 +102,7 @@ Match<BinaryDescriptor> ProducerOf(const Rewriter& graph, ValueId value, BinaryF
 
 std::optional<Affine> ReadAffineStep(const Rewriter& graph, ValueId value)
 {
-    if (const auto reshape = graph.Producer<ReshapeDescriptor>(value))
+    if (const auto reshape = graph.Producer<SymReshape>(value))
         return Affine{reshape.Input()};
     if (const auto negation = ProducerOf(graph, value, UnaryFunction::Neg))
         return Affine{negation.Input(), -1};

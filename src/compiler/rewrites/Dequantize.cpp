@@ -39,7 +39,7 @@ std::optional<ValueId> FindSource(Rewriter& graph, ValueId value)
 }
 
 /// Finds a tensor of the given quantized type that converts to exactly `value`.
-std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const TensorInfo& type)
+std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const SymInfo& type)
 {
     if (const auto source = FindSource(graph, value); source && graph.Info(*source).IsTypeSpaceMatch(type))
         return source;
@@ -52,7 +52,7 @@ std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const Te
     return graph.ScalarOf(rounded) == scalar ? std::optional(rounded) : std::nullopt;
 }
 
-Patch SinkConversion(Rewriter& graph, const Node& node)
+Patch SinkConversion(Rewriter& graph, const SymNode& node)
 {
     const std::vector<std::size_t> slots = FindPickedSlots(graph, node);
     std::optional<ValueId> first;
@@ -69,13 +69,13 @@ Patch SinkConversion(Rewriter& graph, const Node& node)
         inputs[slot] = *source;
     }
     const ValueId moved = graph.Add(node.operation, inputs);
-    const TensorInfo output = graph.Info(node.outputs[0]);
+    const SymInfo output = graph.Info(node.outputs[0]);
     return output.GetDataType() == DataType::Float32 ? compose::Convert(graph, moved, output)
                                                      : compose::Bitcast(graph, moved, output);
 }
 
 /// Dequantizes only the gathered rows, so that a table with one scale per row can stay 8-bit too.
-Patch DequantizeWhileGathering(Rewriter& graph, const Node& node)
+Patch DequantizeWhileGathering(Rewriter& graph, const SymNode& node)
 {
     GatherDescriptor gather = *node.operation.As<GatherDescriptor>();
     const std::optional<ValueId> table = FindIntegers(graph, node.inputs[0]);
@@ -87,7 +87,7 @@ Patch DequantizeWhileGathering(Rewriter& graph, const Node& node)
 
 } // namespace
 
-bool IsQuantizedByte(const TensorInfo& info)
+bool IsQuantizedByte(const SymInfo& info)
 {
     const DataType type = info.GetDataType();
     return type == DataType::QAsymmU8 || type == DataType::QAsymmS8 || type == DataType::QSymmS8;
@@ -103,7 +103,7 @@ std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value)
     return convert && IsQuantizedByte(graph.Info(convert.Input())) ? std::optional(convert.Input()) : std::nullopt;
 }
 
-std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node)
+std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const SymNode& node)
 {
     const auto firstIf = [](bool condition) { return std::vector<std::size_t>(condition ? 1 : 0); };
     switch (node.Kind())
@@ -124,9 +124,9 @@ std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node
             const auto* gather = node.operation.As<GatherDescriptor>();
             return firstIf(!gather->dequantize && gather->addressing.negative != NegativeIndex::Skip);
         }
-        case LayerKind::Resize: return firstIf(node.operation.As<ResizeDescriptor>()->method == ResizeMethod::Nearest);
+        case LayerKind::Resize: return firstIf(node.operation.As<SymResize>()->method == ResizeMethod::Nearest);
         case LayerKind::Pooling:
-            return firstIf(node.operation.As<PoolingDescriptor>()->function == PoolingFunction::Max &&
+            return firstIf(node.operation.As<SymPooling>()->function == PoolingFunction::Max &&
                            graph.Info(node.inputs[0]).IsTypeSpaceMatch(graph.Info(node.outputs[0])));
         default: return {};
     }

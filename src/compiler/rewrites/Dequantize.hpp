@@ -8,7 +8,7 @@ namespace ulna::rewrites
 
 /// Whether the tensor is quantized to 8 bits. Only these are worth an integer layer, because no backend computes 16-bit
 /// tensors faster than float32.
-bool IsQuantizedByte(const TensorInfo& info);
+bool IsQuantizedByte(const SymInfo& info);
 
 /// If a float32 value is a dequantized 8-bit tensor, returns that tensor. It also looks inside lazy constants, and
 /// applies to the integers any reshape, transpose or slice that the constant applies to the floats.
@@ -16,6 +16,6 @@ std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value);
 
 /// If a node only selects elements from some of its inputs, returns those inputs' slots. Such a node commutes with any
 /// monotonic elementwise function, such as quantizing or dequantizing.
-std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const Node& node);
+std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const SymNode& node);
 
 } // namespace ulna::rewrites

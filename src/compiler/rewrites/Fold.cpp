@@ -16,7 +16,7 @@ namespace ulna::rewrites
 namespace
 {
 
-/// Constants are read again for each new input shape, so larger ones are not folded.
+/// Constants are read again for each variant, so larger ones are not folded.
 constexpr std::uint64_t MaxChannels = 1 << 20;
 /// Up to this many weights take little memory as floats, however they were stored, and are quick to pack again.
 constexpr std::uint64_t FewWeights = std::uint64_t{32} * 1024;
@@ -48,7 +48,7 @@ struct Scaling
     ValueId AddVector(GraphBuilder& builder) const { return AddTo(builder, {static_cast<unsigned>(numbers.size())}); }
 };
 
-std::optional<Scaling> AsAffine(const Rewriter& graph, const Node* node)
+std::optional<Scaling> AsAffine(const Rewriter& graph, const SymNode* node)
 {
     using enum BinaryFunction;
     const Match<BinaryDescriptor> binary(node);
@@ -57,9 +57,11 @@ std::optional<Scaling> AsAffine(const Rewriter& graph, const Node* node)
     const BinaryFunction function = binary->function;
     const std::size_t side = graph.GetConstant(binary.Input(0)) && (function == Add || function == Mul) ? 0 : 1;
     const ConstantPtr constant = graph.GetConstant(binary.Input(side));
+    if (!constant)
+        return std::nullopt;
     const TensorShape shape = graph.Shape(binary.Input(side));
     const std::uint64_t count = shape.GetNumElements();
-    if (!constant || graph.Shape(binary.Input(1 - side)) != graph.Shape(binary.Output()) || count > MaxChannels ||
+    if (!Same(graph.Shape(binary.Input(1 - side)), graph.Shape(binary.Output())) || count > MaxChannels ||
         (count > 1 && std::ranges::max(shape) != count))
         return std::nullopt;
     const std::shared_ptr<const void> bytes = constant->Read();
@@ -77,7 +79,7 @@ std::optional<Scaling> FindSoleAffine(const Rewriter& graph, ValueId value)
 }
 
 /// Whether the node is a float32 convolution or matrix product whose bias, if it has one, is constant.
-bool CanTakeBias(const Rewriter& graph, const Node& node)
+bool CanTakeBias(const Rewriter& graph, const SymNode& node)
 {
     return IsMatMulOrConvolution(&node) && graph.Type(node.outputs[0]) == DataType::Float32 &&
            (node.inputs.size() == 2 || graph.GetConstant(node.inputs[2]));
@@ -86,7 +88,7 @@ bool CanTakeBias(const Rewriter& graph, const Node& node)
 /// Whether the scaling is per output channel and worth folding. A single scalar is not folded into large weights: it
 /// may come from an input's shape, as 1 / length does, or from a loop counter, and each of its values would need
 /// another packed copy of the weights. That costs more than the layer that it saves.
-bool SuitsGemm(const Rewriter& graph, const Scaling& affine, const Node& gemm)
+bool SuitsGemm(const Rewriter& graph, const Scaling& affine, const SymNode& gemm)
 {
     const ValueId weights = gemm.inputs[1];
     const bool areMany = graph.GetConstant(weights) && graph.Shape(weights).GetNumElements() > FewWeights;
@@ -113,7 +115,7 @@ ValueId ScaleWeights(Rewriter& graph, ValueId weights, unsigned axis, const Scal
 /// Whether a factor after the layer makes its bias far larger than a normalised result. The accumulated sums must then
 /// cancel the bias, as they do before a feature scaler, so it is worth reading even large weights to see whether those
 /// sums are exact.
-bool AmplifiesBias(const Rewriter& graph, const Node& gemm, const Scaling& affine)
+bool AmplifiesBias(const Rewriter& graph, const SymNode& gemm, const Scaling& affine)
 {
     if (!affine.multiplies || gemm.inputs.size() < 3)
         return false;
@@ -126,7 +128,7 @@ bool AmplifiesBias(const Rewriter& graph, const Node& gemm, const Scaling& affin
     return false;
 }
 
-bool MayFoldBackward(const Rewriter& graph, const Node& gemm, const Scaling& affine)
+bool MayFoldBackward(const Rewriter& graph, const SymNode& gemm, const Scaling& affine)
 {
     // Weights that arrive at run time cannot be inspected, so we must assume that they are fixed-point.
     const ConstantPtr weights = graph.GetConstant(gemm.inputs[1]);
@@ -136,10 +138,10 @@ bool MayFoldBackward(const Rewriter& graph, const Node& gemm, const Scaling& aff
     return affine.multiplies ? MayScaleWeights(survey, affine.numbers) : MayAddToBias(survey, affine.numbers);
 }
 
-Patch FoldIntoGemmBefore(Rewriter& graph, const Node& node)
+Patch FoldIntoGemmBefore(Rewriter& graph, const SymNode& node)
 {
     const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
-    const Node* gemm = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
+    const SymNode* gemm = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
     std::optional<Scaling> affine = gemm && CanTakeBias(graph, *gemm) ? AsAffine(graph, &node) : std::nullopt;
     if (!affine || !SuitsGemm(graph, *affine, *gemm) || (affine->multiplies && !CanScale(graph, gemm->inputs[1])) ||
         !MayFoldBackward(graph, *gemm, *affine))
@@ -147,7 +149,8 @@ Patch FoldIntoGemmBefore(Rewriter& graph, const Node& node)
     std::vector<ValueId> inputs = gemm->inputs;
     if (!affine->multiplies)
     {
-        affine->numbers.resize(graph.Shape(result)[graph.Rank(result) - 1], affine->At(0));
+        affine->numbers.resize(static_cast<std::size_t>(graph.Shape(result)[graph.Rank(result) - 1].Pin()),
+                               affine->At(0));
         const ValueId terms = affine->AddVector(graph);
         if (inputs.size() == 2)
             inputs.push_back(terms);
@@ -176,7 +179,7 @@ ValueId ScaleFilters(Rewriter& graph, ValueId weights, unsigned groups, const Sc
     return compose::Reshape(graph, scaled, shape);
 }
 
-Patch FoldIntoGemmAfter(Rewriter& graph, const Node& node)
+Patch FoldIntoGemmAfter(Rewriter& graph, const SymNode& node)
 {
     if (!CanTakeBias(graph, node) || !graph.GetConstant(node.inputs[1]))
         return {};
@@ -190,11 +193,10 @@ Patch FoldIntoGemmAfter(Rewriter& graph, const Node& node)
     inputs[0] = affine->input;
     if (const auto* matrices = node.operation.As<MatMulDescriptor>())
         inputs[1] = ScaleWeights(graph, inputs[1], graph.Rank(inputs[1]) - (matrices->transposeB ? 1 : 2), *affine);
-    else if (const auto* convolution = node.operation.As<ConvolutionDescriptor>())
+    else if (const auto* convolution = node.operation.As<SymConvolution>())
         inputs[1] = ScaleFilters(graph, inputs[1], convolution->groups, *affine);
     else
-        inputs[1] =
-            ScaleFilters(graph, inputs[1], node.operation.As<TransposedConvolutionDescriptor>()->groups, *affine);
+        inputs[1] = ScaleFilters(graph, inputs[1], node.operation.As<SymTransposedConvolution>()->groups, *affine);
     return graph.Add(node.operation, inputs);
 }
 
@@ -255,7 +257,7 @@ ValueId Apply(Rewriter& graph, const Scaling& affine, ValueId value)
 }
 
 /// Shortens a chain of factors and terms, at best to one of each.
-Patch MergeAffines(Rewriter& graph, const Node& node)
+Patch MergeAffines(Rewriter& graph, const SymNode& node)
 {
     const ValueId input = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
     const std::optional<Scaling> last =
@@ -275,7 +277,7 @@ Patch MergeAffines(Rewriter& graph, const Node& node)
                                                    : Patch();
 }
 
-Patch SquareByMultiplying(Rewriter& graph, const Node& node)
+Patch SquareByMultiplying(Rewriter& graph, const SymNode& node)
 {
     const bool squares =
         node.operation.As<BinaryDescriptor>()->function == BinaryFunction::Pow && graph.ScalarOf(node.inputs[1]) == 2.0;

@@ -16,15 +16,15 @@ namespace
 /// The results of the model's own casts, whose rounding is what it asks for. Other conversions are part of some layer.
 std::unordered_set<ValueId> FindCasts(const Rewriter& graph)
 {
-    const std::vector<const Node*> nodes = graph.Nodes();
+    const std::vector<const SymNode*> nodes = graph.Nodes();
     std::unordered_set<const Origin*> others;
-    for (const Node* node : nodes)
+    for (const SymNode* node : nodes)
     {
         if (node->Kind() != LayerKind::Convert)
             others.insert(node->origins.front().get());
     }
     std::unordered_set<ValueId> casts;
-    for (const Node* node : nodes)
+    for (const SymNode* node : nodes)
     {
         if (!others.contains(node->origins.front().get()))
             casts.insert(node->outputs[0]);
@@ -41,13 +41,13 @@ std::optional<ValueId> FindUnrounded(const Rewriter& graph, const std::unordered
     return narrows && !casts.contains(value) && !graph.MeetsStep(value) ? std::optional(convert.Input()) : std::nullopt;
 }
 
-Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Node& node)
+Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const SymNode& node)
 {
     // Moving float16 is quicker than moving float32, so it joins a run but starts none.
-    const bool follows = MovesFloat16(node.operation) || node.Kind() == LayerKind::Convert;
+    const bool follows = MovesFloat16(node.operation.Hint()) || node.Kind() == LayerKind::Convert;
     const auto invites = [&](ValueId input) {
         return follows ? FindUnrounded(graph, casts, input).has_value()
-                       : ComputesFloat16(node.operation) && graph.Type(input) == DataType::Float16;
+                       : ComputesFloat16(node.operation.Hint()) && graph.Type(input) == DataType::Float16;
     };
     if (std::ranges::none_of(node.inputs, invites))
         return {};
@@ -69,7 +69,7 @@ Patch Widen(Rewriter& graph, const std::unordered_set<ValueId>& casts, const Nod
 /// Flags the float32 side of the conversions that a front end has put around a layer.
 void FlagWidenedValues(Rewriter& graph, const std::unordered_set<ValueId>& casts)
 {
-    for (const Node* node : graph.Nodes())
+    for (const SymNode* node : graph.Nodes())
     {
         if (node->Kind() != LayerKind::Convert)
             continue;
@@ -84,12 +84,12 @@ void FlagWidenedValues(Rewriter& graph, const std::unordered_set<ValueId>& casts
 
 void WidenHalves(Rewriter& graph)
 {
-    const auto makesHalves = [&](const Node* node) { return graph.Type(node->outputs[0]) == DataType::Float16; };
+    const auto makesHalves = [&](const SymNode* node) { return graph.Type(node->outputs[0]) == DataType::Float16; };
     if (std::ranges::none_of(graph.Nodes(), makesHalves))
         return;
     const std::unordered_set<ValueId> casts = FindCasts(graph);
     FlagWidenedValues(graph, casts);
-    graph.Sweep({}, {[&](const Node& node) { return Widen(graph, casts, node); }, "compute float16 in float32"});
+    graph.Sweep({}, {[&](const SymNode& node) { return Widen(graph, casts, node); }, "compute float16 in float32"});
 }
 
 } // namespace ulna::rewrites

@@ -20,7 +20,7 @@ namespace ulna::rewrites
 namespace
 {
 
-/// Costs are measured in bytes moved.
+/// Costs are measured in bytes moved, at the hints.
 using Cost = std::uint64_t;
 
 /// The fixed cost of any transpose. It makes one transpose of a whole tensor cheaper than one for each part.
@@ -79,7 +79,7 @@ struct Root
 
 struct Step
 {
-    const Node* node;
+    const SymNode* node;
     std::optional<Movable> movable;
     std::array<Layout, 2> layouts = {Layout(), Layout()}; ///< For each plan.
 
@@ -97,17 +97,17 @@ struct Move
     Layout layout;
 };
 
-unsigned CountLongAxes(const TensorShape& shape)
+unsigned CountLongAxes(const SymShape& shape)
 {
-    return shape.GetNumDimensions() - static_cast<unsigned>(std::ranges::count(shape, 1U));
+    return shape.GetNumDimensions() - static_cast<unsigned>(std::ranges::count(shape, Dim(1)));
 }
 
 class Planner
 {
 public:
-    Planner(const Rewriter& graph, Span<const Node*> nodes) : m_Graph(graph)
+    Planner(const Rewriter& graph, Span<const SymNode*> nodes) : m_Graph(graph)
     {
-        for (const Node* node : nodes)
+        for (const SymNode* node : nodes)
         {
             if (!FollowView(*node))
                 m_Steps.push_back({node, Movable::Of(graph, *node)});
@@ -115,7 +115,7 @@ public:
     }
 
     /// The layers whose layout is to change.
-    std::unordered_map<const Node*, Move> FindMoves()
+    std::unordered_map<const SymNode*, Move> FindMoves()
     {
         for (const Step& step : m_Steps)
             std::ranges::for_each(step.FixedInputs(), [&](ValueId input) { Demand(input); });
@@ -141,7 +141,7 @@ public:
             for (const Plan plan : {Greedy, Cautious})
                 totals[RegionOf(value)][plan] += root.ledgers[plan].total;
         }
-        std::unordered_map<const Node*, Move> moves;
+        std::unordered_map<const SymNode*, Move> moves;
         for (const Step& step : m_Steps)
         {
             if (!step.movable)
@@ -163,7 +163,7 @@ private:
     }
 
     Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, Root{{}, {}, value}).first->second; }
-    Cost CostOf(ValueId value) const { return m_Graph.Info(value).GetNumBytes() + Overhead; }
+    Cost CostOf(ValueId value) const { return m_Graph.Info(value).Hint().GetNumBytes() + Overhead; }
     /// A constant is transposed once, at compile time, so any layout is free.
     bool IsFree(ValueId value) const { return m_Graph.GetConstant(value) != nullptr; }
 
@@ -174,7 +174,7 @@ private:
         return value;
     }
 
-    bool FollowView(const Node& node)
+    bool FollowView(const SymNode& node)
     {
         const auto* transpose = node.operation.As<TransposeDescriptor>();
         if ((!transpose && node.Kind() != LayerKind::Reshape) || !HasOrders(m_Graph.Shape(node.inputs[0])))
@@ -210,7 +210,7 @@ private:
         if (!step.movable)
             return;
         const ValueId output = step.node->outputs[0];
-        const TensorShape shape = m_Graph.Shape(output);
+        const SymShape shape = m_Graph.Shape(output);
         double total = 0;
         for (const ValueId operand : step.movable->Operands())
             total += IsFree(operand) ? 0 : static_cast<double>(CostOf(operand));
@@ -221,7 +221,7 @@ private:
             for (const ValueId operand : layout ? step.movable->Operands() : Span<ValueId>())
             {
                 // A wish for the output says nothing about the axes that the layer reduces away.
-                if (const TensorShape its = m_Graph.Shape(operand);
+                if (const SymShape its = m_Graph.Shape(operand);
                     CountLongAxes(its) <= CountLongAxes(shape) && !IsFree(operand))
                     AddWish(operand, layout->OrderOf(its),
                             static_cast<Cost>(weight * (static_cast<double>(CostOf(operand)) / total)));
@@ -231,16 +231,16 @@ private:
 
     /// Prices the parts of a concat or slice that hold only a few elements of each row, such as one colour of an image.
     /// Copying them is as slow as a transpose.
-    Cost PriceThinParts(const Node& node, const Layout& layout) const
+    Cost PriceThinParts(const SymNode& node, const Layout& layout) const
     {
         const bool joins = node.Kind() == LayerKind::Concat;
         if (!joins && node.Kind() != LayerKind::Slice)
             return 0;
-        const TensorShape whole = layout.ShapeOf(m_Graph.Shape(joins ? node.outputs[0] : node.inputs[0]));
+        const TensorShape whole = layout.ShapeOf(m_Graph.Shape(joins ? node.outputs[0] : node.inputs[0])).Hint();
         Cost total = 0;
         for (const ValueId part : joins ? node.inputs : node.outputs)
         {
-            const TensorShape shape = layout.ShapeOf(m_Graph.Shape(part));
+            const TensorShape shape = layout.ShapeOf(m_Graph.Shape(part)).Hint();
             std::uint64_t run = 1;
             for (unsigned place = layout.Rank(); place-- > 0;)
             {
@@ -248,7 +248,7 @@ private:
                 if (shape[place] != whole[place])
                     break;
             }
-            total += run < ThinRun ? m_Graph.Info(part).GetNumBytes() : 0;
+            total += run < ThinRun ? m_Graph.Info(part).Hint().GetNumBytes() : 0;
         }
         return total;
     }
@@ -344,7 +344,7 @@ private:
     void Charge(Plan plan, ValueId value, const Order& order)
     {
         if (const View view = ViewOf(value); !IsFree(value))
-            RootAt(view.root).ledgers[plan].Charge(*view.order.Then(order), CostOf(value));
+            RootAt(view.root).ledgers[plan].Charge(view.order.Then(order).value_or(order), CostOf(value));
     }
 
     void Settle(Plan plan, Step& step, const Layout& layout)
@@ -370,11 +370,11 @@ private:
 
 void ChooseLayouts(Rewriter& graph)
 {
-    const std::vector<const Node*> nodes = graph.Nodes();
-    const bool transposes = std::ranges::find(nodes, LayerKind::Transpose, &Node::Kind) != nodes.end();
-    const auto moves = transposes ? Planner(graph, nodes).FindMoves() : std::unordered_map<const Node*, Move>();
+    const std::vector<const SymNode*> nodes = graph.Nodes();
+    const bool transposes = std::ranges::find(nodes, LayerKind::Transpose, &SymNode::Kind) != nodes.end();
+    const auto moves = transposes ? Planner(graph, nodes).FindMoves() : std::unordered_map<const SymNode*, Move>();
     // Each layer that changes layout is wrapped in transposes, which the rules then merge with their neighbours.
-    const auto moveLayer = [&](const Node& node) {
+    const auto moveLayer = [&](const SymNode& node) {
         const auto move = moves.find(&node);
         return move == moves.end() ? Patch() : move->second.layer.Move(graph, move->second.layout);
     };

@@ -13,7 +13,7 @@ namespace
 /// Calls change(field, idle) for each field that has one entry per spatial axis. `idle` is the entry that does nothing
 /// along an axis of size 1.
 template <typename Change>
-void ForEachSpatialField(Window& window, const Change& change)
+void ForEachSpatialField(SymWindow& window, const Change& change)
 {
     change(window.stride, 1U);
     change(window.dilation, 1U);
@@ -22,14 +22,14 @@ void ForEachSpatialField(Window& window, const Change& change)
 }
 
 template <typename Change>
-void ForEachSpatialField(PoolingDescriptor& layer, const Change& change)
+void ForEachSpatialField(SymPooling& layer, const Change& change)
 {
     change(layer.size, 1U);
     ForEachSpatialField(layer.window, change);
 }
 
 template <typename Change>
-void ForEachSpatialField(ResizeDescriptor& layer, const Change& change)
+void ForEachSpatialField(SymResize& layer, const Change& change)
 {
     change(layer.size, 1U);
     change(layer.shift, 0.0F);
@@ -41,21 +41,21 @@ constexpr auto InsertHeight = [](auto& field, auto idle) { field = {idle, field[
 constexpr auto DropDepth = [](auto& field, auto idle) { field = {field[1], field[2], idle}; };
 
 /// The image and any weights get the new axis, and a bias stays as it is.
-Patch RunAsImage(Rewriter& graph, const Node& node, const Operation& operation)
+Patch RunAsImage(Rewriter& graph, const SymNode& node, const SymOperation& operation)
 {
     if (graph.Rank(node.inputs[0]) != 3)
         return std::nullopt;
     std::vector<ValueId> inputs = node.inputs;
     for (ValueId& input : inputs)
         input = graph.Rank(input) == 3 ? compose::InsertAxis(graph, input, 1) : input;
-    const TensorInfo result = graph.Info(node.outputs[0]);
+    const SymInfo result = graph.Info(node.outputs[0]);
     return compose::Reshape(graph, graph.Add(operation, inputs, {result}), result.GetShape());
 }
 
-Patch LiftDepthwise(Rewriter& graph, const Node& node)
+Patch LiftDepthwise(Rewriter& graph, const SymNode& node)
 {
-    ConvolutionDescriptor layer = *node.operation.As<ConvolutionDescriptor>();
-    const TensorShape weights = graph.Shape(node.inputs[1]);
+    SymConvolution layer = *node.operation.As<SymConvolution>();
+    const SymShape weights = graph.Shape(node.inputs[1]);
     if (layer.groups == 1 || layer.groups != weights[0] || weights[2] != 1)
         return std::nullopt;
     ForEachSpatialField(layer.window, InsertHeight);
@@ -63,7 +63,7 @@ Patch LiftDepthwise(Rewriter& graph, const Node& node)
 }
 
 template <typename Descriptor>
-Patch LiftOneDimensional(Rewriter& graph, const Node& node)
+Patch LiftOneDimensional(Rewriter& graph, const SymNode& node)
 {
     Descriptor layer = *node.operation.As<Descriptor>();
     ForEachSpatialField(layer, InsertHeight);
@@ -71,16 +71,16 @@ Patch LiftOneDimensional(Rewriter& graph, const Node& node)
 }
 
 /// The second pass reuses the node's own operation, because a 1-D tensor uses only its first spatial axis.
-Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlanes)
+Patch RunInTwoPasses(Rewriter& graph, const SymNode& node, const SymOperation& onPlanes)
 {
-    const TensorShape from = graph.Shape(node.inputs[0]);
-    const TensorShape to = graph.Shape(node.outputs[0]);
+    const SymShape from = graph.Shape(node.inputs[0]);
+    const SymShape to = graph.Shape(node.outputs[0]);
     // Integers would be rounded twice.
     if (from.GetNumDimensions() != 5 || graph.Type(node.inputs[0]) != DataType::Float32 || !HasOrders(from) ||
         !HasOrders(to))
         return std::nullopt;
     // An average of averages is rounded twice too, which a strict value does not allow.
-    const auto* pooling = node.operation.As<PoolingDescriptor>();
+    const auto* pooling = node.operation.As<SymPooling>();
     if (pooling && pooling->function == PoolingFunction::Average && graph.IsStrict(node.outputs[0]))
         return std::nullopt;
     const ValueId planes = compose::Reshape(graph, node.inputs[0], {from[0] * from[1], from[2], from[3], from[4]});
@@ -90,7 +90,7 @@ Patch RunInTwoPasses(Rewriter& graph, const Node& node, const Operation& onPlane
 }
 
 template <typename Descriptor>
-Patch SplitVolume(Rewriter& graph, const Node& node)
+Patch SplitVolume(Rewriter& graph, const SymNode& node)
 {
     Descriptor layer = *node.operation.As<Descriptor>();
     ForEachSpatialField(layer, DropDepth);
@@ -103,10 +103,10 @@ Span<Rule> LiftingRules()
 {
     static const std::vector<Rule> rules = {
         {LayerKind::Convolution, LiftDepthwise, "lift 1-D to 2-D"},
-        {LayerKind::Pooling, LiftOneDimensional<PoolingDescriptor>, "lift 1-D to 2-D"},
-        {LayerKind::Resize, LiftOneDimensional<ResizeDescriptor>, "lift 1-D to 2-D"},
-        {LayerKind::Pooling, SplitVolume<PoolingDescriptor>, "split a volume"},
-        {LayerKind::Resize, SplitVolume<ResizeDescriptor>, "split a volume"},
+        {LayerKind::Pooling, LiftOneDimensional<SymPooling>, "lift 1-D to 2-D"},
+        {LayerKind::Resize, LiftOneDimensional<SymResize>, "lift 1-D to 2-D"},
+        {LayerKind::Pooling, SplitVolume<SymPooling>, "split a volume"},
+        {LayerKind::Resize, SplitVolume<SymResize>, "split a volume"},
     };
     return rules;
 }

@@ -17,20 +17,19 @@ PerAxis<T> Permute(const PerAxis<T>& values, const Layout& layout)
 }
 
 template <typename Descriptor>
-Operation MoveAxis(const Operation& operation, const Layout& layout)
+SymOperation MoveAxis(const SymOperation& operation, const Layout& layout)
 {
     Descriptor moved = *operation.As<Descriptor>();
     moved.axis = layout.PlaceOf(moved.axis);
     return moved;
 }
 
-Operation MoveAxes(const Operation& operation, const Layout& layout)
+SymOperation MoveAxes(const SymOperation& operation, const Layout& layout)
 {
-    if (const auto* slice = operation.As<SliceDescriptor>())
-        return SliceDescriptor{layout.ShapeOf(slice->shape), Permute(slice->begin, layout),
-                               Permute(slice->step, layout)};
-    if (const auto* pad = operation.As<PadDescriptor>())
-        return PadDescriptor{Permute(pad->before, layout), Permute(pad->after, layout)};
+    if (const auto* slice = operation.As<SymSlice>())
+        return SymSlice{layout.ShapeOf(slice->shape), Permute(slice->begin, layout), Permute(slice->step, layout)};
+    if (const auto* pad = operation.As<SymPad>())
+        return SymPad{Permute(pad->before, layout), Permute(pad->after, layout)};
     if (const auto* reduce = operation.As<ReduceDescriptor>())
         return ReduceDescriptor{reduce->function, Permute(reduce->axes, layout)};
     if (const auto* gather = operation.As<GatherDescriptor>())
@@ -50,7 +49,7 @@ Operation MoveAxes(const Operation& operation, const Layout& layout)
 
 } // namespace
 
-bool IsElementwise(const GraphBuilder& graph, const Node& node)
+bool IsElementwise(const GraphBuilder& graph, const SymNode& node)
 {
     using enum LayerKind;
     const LayerKind kind = node.Kind();
@@ -58,19 +57,19 @@ bool IsElementwise(const GraphBuilder& graph, const Node& node)
            (kind == Bitcast && graph.Rank(node.inputs[0]) == graph.Rank(node.outputs[0]));
 }
 
-bool IsMatMulOrConvolution(const Node* node)
+bool IsMatMulOrConvolution(const SymNode* node)
 {
     return node && (node->Kind() == LayerKind::Convolution || node->Kind() == LayerKind::TransposedConvolution ||
                     node->Kind() == LayerKind::MatMul);
 }
 
-std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
+std::optional<Movable> Movable::Of(const GraphBuilder& graph, const SymNode& node)
 {
     Movable movable;
     movable.m_Node = &node;
     PerAxis<bool>& whole = movable.m_Whole;
-    const Operation& operation = node.operation;
-    const TensorShape input = graph.Shape(node.inputs[0]);
+    const SymOperation& operation = node.operation;
+    const SymShape input = graph.Shape(node.inputs[0]);
     const unsigned rank = input.GetNumDimensions();
     if (rank < 2)
         return std::nullopt;
@@ -82,15 +81,16 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
         movable.m_Operands = node.inputs.size();
         whole[concat->axis] = true;
     }
-    else if (const auto* slice = operation.As<SliceDescriptor>())
+    else if (const auto* slice = operation.As<SymSlice>())
     {
         for (unsigned axis = 0; axis < rank; ++axis)
-            whole[axis] = slice->shape[axis] != input[axis] || slice->begin[axis] != 0 || slice->step[axis] != 1;
+            whole[axis] =
+                !Same(slice->shape[axis], input[axis]) || !Same(slice->begin[axis], 0) || slice->step[axis] != 1;
     }
-    else if (const auto* pad = operation.As<PadDescriptor>())
+    else if (const auto* pad = operation.As<SymPad>())
     {
         for (unsigned axis = 0; axis < rank; ++axis)
-            whole[axis] = pad->before[axis] != 0 || pad->after[axis] != 0;
+            whole[axis] = !Same(pad->before[axis], 0) || !Same(pad->after[axis], 0);
     }
     else if (const auto* peak = operation.As<ArgReduceDescriptor>())
         whole[peak->axis] = true;
@@ -98,7 +98,7 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
         whole[sums->axis] = true;
     else if (const auto* gather = operation.As<GatherDescriptor>())
     {
-        const TensorShape indices = graph.Shape(node.inputs[1]);
+        const SymShape indices = graph.Shape(node.inputs[1]);
         if (gather->addressing.batchAxes != 0 || indices.GetNumDimensions() != 2 || indices[1] != 1)
             return std::nullopt;
         whole[gather->addressing.axis] = true;
@@ -110,7 +110,7 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
         return std::nullopt;
 
     const auto admit = [&](ValueId value) {
-        const TensorInfo info = graph.Info(value);
+        const SymInfo info = graph.Info(value);
         if (info.HasPerAxisQuantization())
             whole.fill(true);
         return HasOrders(info.GetShape()) && info.GetDataType() != DataType::QSymmS4;
@@ -119,7 +119,7 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const Node& node)
                                                                                     : std::optional<Movable>();
 }
 
-std::optional<Layout> Movable::FindLayout(const TensorShape& shape, const Order& order) const
+std::optional<Layout> Movable::FindLayout(const SymShape& shape, const Order& order) const
 {
     std::optional<Layout> layout = Layout::Find(shape, order, m_Whole);
     if (layout && m_WorksOnRows)
@@ -132,10 +132,10 @@ ValueId Movable::Move(GraphBuilder& builder, const Layout& layout) const
     std::vector<ValueId> inputs = m_Node->inputs;
     for (std::size_t slot = 0; slot < m_Operands; ++slot)
     {
-        const TensorShape shape = builder.Shape(inputs[slot]);
+        const SymShape shape = builder.Shape(inputs[slot]);
         inputs[slot] = Rearrange(builder, inputs[slot], layout.OrderOf(shape), layout.ShapeOf(shape));
     }
-    TensorInfo like = builder.Info(m_Node->outputs[0]);
+    SymInfo like = builder.Info(m_Node->outputs[0]);
     if (like.HasPerAxisQuantization())
         like.SetQuantizationDim(layout.PlaceOf(like.GetQuantizationDim().value_or(0)));
     const ValueId result = builder.Add(MoveAxes(m_Node->operation, layout), inputs, {like});

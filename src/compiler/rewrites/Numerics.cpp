@@ -36,7 +36,7 @@ bool IsPowerOfTwo(double number)
 
 } // namespace
 
-std::optional<float> FloatScalarOf(const Value& value)
+std::optional<float> FloatScalarOf(const SymValue& value)
 {
     if (!value.constant || value.info.GetNumElements() != 1 || value.info.GetDataType() != DataType::Float32)
         return std::nullopt;

@@ -5,7 +5,7 @@
 // the other question: whether the result reaches a discontinuous function, such as a comparison.
 #pragma once
 
-#include "graph/ir/Graph.hpp"
+#include "graph/ir/SymGraph.hpp"
 
 #include <ulna/Span.hpp>
 #include <ulna/backends/Constant.hpp>
@@ -16,7 +16,7 @@ namespace ulna::rewrites
 {
 
 /// The number in a float32 constant of one element. Empty for any other value.
-std::optional<float> FloatScalarOf(const Value& value);
+std::optional<float> FloatScalarOf(const SymValue& value);
 
 /// Whether a constant is the expected one, as exporters write it: to six digits or more.
 bool IsNear(double given, double expected);
@@ -55,7 +55,7 @@ struct WeightSurvey
     double largest = 1;
 };
 
-/// Inspects float32 weights. This is repeated for each input shape, so large weights are not read, and are assumed to
+/// Inspects float32 weights. This is repeated for each variant, so large weights are not read, and are assumed to
 /// be trained, unless `insists` is set. Dequantized weights are always assumed to be trained.
 WeightSurvey SurveyWeights(const Constant& weights, bool insists = false);
 

@@ -1,7 +1,6 @@
 #include "compiler/rewrites/Order.hpp"
 
 #include "graph/compose/Compose.hpp"
-#include "tensor/Strides.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -16,29 +15,37 @@ namespace
 struct Piece
 {
     unsigned axis;
-    unsigned size;
-    unsigned step;
+    Dim size;
+    Dim step;
 };
 
 /// Splits the loops where they pass from one axis of `shape` into the next. Returns nothing if a size does not divide
 /// there.
-std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const TensorShape& shape)
+std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const SymShape& shape)
 {
-    const ByteStrides strides = DenseStrides(shape, 1);
+    const PerAxis<Dim> strides = ElementStrides(shape);
     std::vector<Piece> pieces;
     for (const Order::Loop& loop : loops)
     {
-        const std::uint64_t reach = loop.size * loop.stride;
+        const Dim reach = loop.size * loop.stride;
         for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
         {
-            const auto stride = static_cast<std::uint64_t>(strides[axis]);
-            const std::uint64_t low = std::max(loop.stride, stride);
-            const std::uint64_t high = std::min(reach, stride * shape[axis]);
-            if (high <= low)
-                continue;
-            if (high % low != 0 || low % stride != 0)
+            // The hints put the loops' and the axes' boundaries in order. That order holds at every size, because
+            // each boundary is then shown to be the next one, or to divide it.
+            const Dim& stride = strides[axis];
+            const Dim end = axis > 0 ? strides[axis - 1] : stride * shape[axis];
+            const auto isChance = [](const Dim& a, const Dim& b) { return a.Hint() == b.Hint() && !Same(a, b); };
+            if (isChance(loop.stride, stride) || isChance(reach, end))
                 return std::nullopt;
-            pieces.push_back({axis, static_cast<unsigned>(high / low), static_cast<unsigned>(low / stride)});
+            const Dim low = std::ranges::max(loop.stride, stride, {}, &Dim::Hint);
+            const Dim high = std::ranges::min(reach, end, {}, &Dim::Hint);
+            if (high.Hint() <= low.Hint())
+                continue;
+            const std::optional<Dim> size = ExactQuotient(high, low);
+            const std::optional<Dim> step = ExactQuotient(low, stride);
+            if (!size || !step)
+                return std::nullopt;
+            pieces.push_back({axis, *size, *step});
         }
     }
     return pieces;
@@ -47,10 +54,10 @@ std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const Ten
 /// An order does not say where axes of size 1 go, so this chooses. Leading ones stay in front, and any other stays
 /// beside the axis after it, or else the one before. So [1,C,1,W] and [1,C,H,1] become channels-last like any other
 /// image.
-void PlaceUnitAxes(std::vector<Piece>& pieces, const TensorShape& shape)
+void PlaceUnitAxes(std::vector<Piece>& pieces, const SymShape& shape)
 {
     const unsigned rank = shape.GetNumDimensions();
-    const auto isLong = [](unsigned size) { return size != 1; };
+    const auto isLong = [](const Dim& size) { return size != 1; };
     const auto firstLong = static_cast<unsigned>(std::ranges::find_if(shape, isLong) - shape.begin());
     unsigned end = rank;
     while (end > firstLong && shape[end - 1] == 1)
@@ -67,12 +74,12 @@ void PlaceUnitAxes(std::vector<Piece>& pieces, const TensorShape& shape)
 
 } // namespace
 
-Order::Order(const TensorShape& source, const TransposeDescriptor& transpose)
+Order::Order(const SymShape& source, const TransposeDescriptor& transpose)
 {
-    const ByteStrides strides = DenseStrides(source, 1);
+    const PerAxis<Dim> strides = ElementStrides(source);
     PerAxis<Loop> loops;
     for (unsigned axis = 0; axis < source.GetNumDimensions(); ++axis)
-        loops[axis] = {source[transpose.from[axis]], static_cast<std::uint64_t>(strides[transpose.from[axis]])};
+        loops[axis] = {source[transpose.from[axis]], strides[transpose.from[axis]]};
     *this = *FromLoops({loops.data(), source.GetNumDimensions()});
 }
 
@@ -81,9 +88,9 @@ std::optional<Order> Order::FromLoops(Span<Loop> loops)
     Order order;
     for (const Loop& loop : loops)
     {
-        if (loop.size == 1)
+        if (Same(loop.size, 1))
             continue;
-        if (order.m_Count > 0 && order.m_Loops[order.m_Count - 1].stride == loop.size * loop.stride)
+        if (order.m_Count > 0 && Same(order.m_Loops[order.m_Count - 1].stride, loop.size * loop.stride))
             order.m_Loops[order.m_Count - 1] = {order.m_Loops[order.m_Count - 1].size * loop.size, loop.stride};
         else if (order.m_Count == MaxNumOfTensorDimensions)
             return std::nullopt;
@@ -97,9 +104,9 @@ std::optional<Order> Order::Then(const Order& next) const
 {
     if (IsIdentity() || next.IsIdentity())
         return IsIdentity() ? next : *this;
-    TensorShape between;
+    SymShape between;
     for (const Loop& loop : Loops())
-        between.Append(static_cast<std::int64_t>(loop.size));
+        between.Append(loop.size);
     const std::optional<std::vector<Piece>> pieces = SplitAtAxes(next.Loops(), between);
     if (!pieces)
         return std::nullopt;
@@ -112,10 +119,10 @@ std::optional<Order> Order::Then(const Order& next) const
 Order Order::Inverse() const
 {
     Order inverse = *this;
-    std::uint64_t stride = 1;
+    Dim stride = 1;
     for (unsigned k = m_Count; k-- > 0; stride *= m_Loops[k].size)
     {
-        const auto isOuter = [&](const Loop& loop) { return loop.stride > m_Loops[k].stride; };
+        const auto isOuter = [&](const Loop& loop) { return loop.stride.Hint() > m_Loops[k].stride.Hint(); };
         inverse.m_Loops[static_cast<std::size_t>(std::ranges::count_if(Loops(), isOuter))] = {m_Loops[k].size, stride};
     }
     return inverse;
@@ -127,7 +134,7 @@ Layout::Layout(unsigned rank) : m_Rank(rank)
         m_Factors[axis].axis = axis;
 }
 
-std::optional<Layout> Layout::Find(const TensorShape& shape, const Order& order, const PerAxis<bool>& whole)
+std::optional<Layout> Layout::Find(const SymShape& shape, const Order& order, const PerAxis<bool>& whole)
 {
     if (order.IsIdentity())
         return Layout(shape.GetNumDimensions());
@@ -143,7 +150,7 @@ std::optional<Layout> Layout::Find(const TensorShape& shape, const Order& order,
             continue;
         if (layout.m_Rank == MaxNumOfTensorDimensions)
             return std::nullopt;
-        const bool isWhole = whole[piece.axis] || piece.size == shape[piece.axis];
+        const bool isWhole = whole[piece.axis] || Same(piece.size, shape[piece.axis]);
         layout.m_Factors[layout.m_Rank++] = isWhole ? Factor{piece.axis} : Factor{piece.axis, piece.size, piece.step};
     }
     return layout;
@@ -160,30 +167,39 @@ void Layout::MakeInnermost(unsigned axis)
     std::rotate(factor, factor + 1, m_Factors.data() + m_Rank);
 }
 
-TensorShape Layout::ShapeOf(const TensorShape& shape) const
+SymShape Layout::ShapeOf(const SymShape& shape) const
 {
-    TensorShape laid;
+    SymShape laid;
     for (const Factor& factor : Span<Factor>(m_Factors.data(), m_Rank))
-        laid.Append(factor.size == 0 || shape[factor.axis] == 1 ? shape[factor.axis] : factor.size);
+        laid.Append(Same(factor.size, 0) || shape[factor.axis] == 1 ? shape[factor.axis] : factor.size);
     return laid;
 }
 
-Order Layout::OrderOf(const TensorShape& shape) const
+Order Layout::OrderOf(const SymShape& shape) const
 {
-    const TensorShape laid = ShapeOf(shape);
-    const ByteStrides strides = DenseStrides(shape, 1);
+    const SymShape laid = ShapeOf(shape);
+    const PerAxis<Dim> strides = ElementStrides(shape);
     PerAxis<Order::Loop> loops;
     for (unsigned place = 0; place < m_Rank; ++place)
-        loops[place] = {laid[place], static_cast<std::uint64_t>(strides[AxisAt(place)]) * m_Factors[place].step};
+        loops[place] = {laid[place], strides[AxisAt(place)] * m_Factors[place].step};
     return *Order::FromLoops({loops.data(), m_Rank});
 }
 
-bool HasOrders(const TensorShape& shape)
+PerAxis<Dim> ElementStrides(const SymShape& shape)
 {
-    return shape.GetNumElements() > 0 && shape.GetNumElements() <= std::numeric_limits<unsigned>::max();
+    PerAxis<Dim> strides = {};
+    for (unsigned axis = shape.GetNumDimensions(); axis-- > 0;)
+        strides[axis] = axis + 1 < shape.GetNumDimensions() ? strides[axis + 1] * shape[axis + 1] : 1;
+    return strides;
 }
 
-Transposition ToTransposition(const Order& order, const TensorShape& source)
+bool HasOrders(const SymShape& shape)
+{
+    // A run in which a merged axis grows too large is compiled again, so the hints may decide.
+    return !shape.IsEmpty() && shape.Hint().GetNumElements() <= std::numeric_limits<unsigned>::max();
+}
+
+Transposition ToTransposition(const Order& order, const SymShape& source)
 {
     Transposition result = {source, {}};
     std::optional<Layout> layout = Layout::Find(source, order);
@@ -192,15 +208,18 @@ Transposition ToTransposition(const Order& order, const TensorShape& source)
         const Order inverse = order.Inverse();
         result.source = {};
         for (const Order::Loop& loop : inverse.Loops())
-            result.source.Append(static_cast<std::int64_t>(loop.size));
+            result.source.Append(loop.size);
         layout = Layout::Find(result.source, order);
     }
+    // A guard on a product of sizes can turn it into a constant, which its factors no longer divide.
+    if (!layout)
+        throw UnimplementedException("the order is no transpose of its source");
     for (unsigned place = 0; place < layout->Rank(); ++place)
         result.transpose.from[place] = layout->AxisAt(place);
     return result;
 }
 
-ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const TensorShape& shape)
+ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const SymShape& shape)
 {
     if (!order.IsIdentity())
     {

@@ -1,4 +1,5 @@
-// The algebra of reshapes and transposes.
+// The algebra of reshapes and transposes. It records no guard: it uses only what holds for all sizes, and otherwise
+// finds nothing.
 #pragma once
 
 #include "graph/ir/GraphRecorder.hpp"
@@ -15,13 +16,13 @@ class Order
 public:
     struct Loop
     {
-        std::uint64_t size = 0;
-        std::uint64_t stride = 0; ///< In elements.
-        bool operator==(const Loop&) const = default;
+        Dim size = 0;
+        Dim stride = 0; ///< In elements.
+        bool operator==(const Loop& other) const { return Same(size, other.size) && Same(stride, other.stride); }
     };
 
     Order() = default;
-    Order(const TensorShape& source, const TransposeDescriptor& transpose);
+    Order(const SymShape& source, const TransposeDescriptor& transpose);
     /// The loops, outermost first, must read each element exactly once. Returns nothing if, after merging, there are
     /// more of them than a tensor can have axes.
     static std::optional<Order> FromLoops(Span<Loop> loops);
@@ -50,7 +51,7 @@ public:
     explicit Layout(unsigned rank = 0);
     /// Finds the layout that stores a tensor of `shape` in `order`, or comes as close as it can without splitting the
     /// axes marked in `whole`. Returns nothing if the order does not line up with the axes, or needs too many of them.
-    static std::optional<Layout> Find(const TensorShape& shape, const Order& order, const PerAxis<bool>& whole = {});
+    static std::optional<Layout> Find(const SymShape& shape, const Order& order, const PerAxis<bool>& whole = {});
 
     unsigned Rank() const { return m_Rank; }
     /// The tensor's axis that lies, wholly or in part, at this position of the layout.
@@ -59,37 +60,43 @@ public:
     unsigned PlaceOf(unsigned axis) const;
     void MakeInnermost(unsigned axis);
 
-    TensorShape ShapeOf(const TensorShape& shape) const;
-    Order OrderOf(const TensorShape& shape) const;
+    SymShape ShapeOf(const SymShape& shape) const;
+    Order OrderOf(const SymShape& shape) const;
     bool operator==(const Layout&) const = default;
 
 private:
     struct Factor
     {
         unsigned axis = 0;
-        unsigned size = 0; ///< 0 for the whole axis.
-        unsigned step = 1; ///< Along the axis.
-        bool operator==(const Factor&) const = default;
+        Dim size = 0; ///< 0 for the whole axis.
+        Dim step = 1; ///< Along the axis.
+        bool operator==(const Factor& other) const
+        {
+            return axis == other.axis && Same(size, other.size) && Same(step, other.step);
+        }
     };
 
     PerAxis<Factor> m_Factors = {};
     unsigned m_Rank = 0;
 };
 
+/// The elements from one index to the next along each axis of a dense tensor that is not empty.
+PerAxis<Dim> ElementStrides(const SymShape& shape);
+
 /// Whether an Order can describe the tensor: it must not be empty, and its element count must fit in one axis.
-bool HasOrders(const TensorShape& shape);
+bool HasOrders(const SymShape& shape);
 
 /// A transpose, and the shape that its source must be reshaped to first.
 struct Transposition
 {
-    TensorShape source;
+    SymShape source;
     TransposeDescriptor transpose;
 };
 
 /// Expresses an order as a transpose. It keeps the source's own shape if it can, because a strided view may not be
 /// reshapable. Otherwise it uses the lowest possible rank.
-Transposition ToTransposition(const Order& order, const TensorShape& source);
+Transposition ToTransposition(const Order& order, const SymShape& source);
 /// Returns the value's elements in that order and shape, using at most one transpose.
-ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const TensorShape& shape);
+ValueId Rearrange(GraphBuilder& builder, ValueId value, const Order& order, const SymShape& shape);
 
 } // namespace ulna::rewrites

@@ -14,19 +14,19 @@ struct Margins
 {
     ValueId image; ///< The image before it is padded.
     double filler;
-    Window window; ///< The reader's window, with these margins added to its padding.
+    SymWindow window; ///< The reader's window, with these margins added to its padding.
 };
 
 /// Looks through a reshape that only moves axes of size 1, which is how an image of one channel changes its layout.
-std::optional<Margins> FindMargins(Rewriter& graph, ValueId padded, Window window)
+std::optional<Margins> FindMargins(Rewriter& graph, ValueId padded, SymWindow window)
 {
-    const auto reshape = graph.Producer<ReshapeDescriptor>(padded);
-    const auto pad = graph.Producer<PadDescriptor>(reshape ? reshape.Input() : padded);
+    const auto reshape = graph.Producer<SymReshape>(padded);
+    const auto pad = graph.Producer<SymPad>(reshape ? reshape.Input() : padded);
     const std::optional<double> filler = pad ? graph.ScalarOf(pad.Input(1)) : std::nullopt;
-    if (!filler || graph.Shape(pad.Input()).GetNumElements() == 0)
+    if (!filler || graph.Shape(pad.Input()).IsEmpty())
         return std::nullopt;
-    const TensorShape own = graph.Shape(pad.Output());
-    TensorShape shape = graph.Shape(padded);
+    const SymShape own = graph.Shape(pad.Output());
+    SymShape shape = graph.Shape(padded);
     const unsigned last = shape.GetNumDimensions() - 1;
     unsigned from = 0;
     for (unsigned axis = 0; axis <= last; ++axis)
@@ -35,24 +35,27 @@ std::optional<Margins> FindMargins(Rewriter& graph, ValueId padded, Window windo
             continue;
         while (own[from] == 1)
             ++from;
-        const unsigned before = pad->before[from];
-        const unsigned after = pad->after[from];
+        const Dim before = pad->before[from];
+        const Dim after = pad->after[from];
         if (own[from++] != shape[axis])
             return std::nullopt;
-        if (before == 0 && after == 0)
+        if (Same(before, 0) && Same(after, 0))
             continue;
-        if (axis == 0 || axis == last ||
-            __builtin_add_overflow(window.padBefore[axis - 1], before, &window.padBefore[axis - 1]) ||
-            __builtin_add_overflow(window.padAfter[axis - 1], after, &window.padAfter[axis - 1]))
+        if (axis == 0 || axis == last)
+            return std::nullopt;
+        window.padBefore[axis - 1] += before;
+        window.padAfter[axis - 1] += after;
+        if (std::max(window.padBefore[axis - 1].Hint(), window.padAfter[axis - 1].Hint()) >
+            std::numeric_limits<unsigned>::max())
             return std::nullopt;
         shape[axis] -= before + after;
     }
     return Margins{compose::Reshape(graph, pad.Input(), shape), *filler, window};
 }
 
-Patch FoldPadIntoConvolution(Rewriter& graph, const Node& node)
+Patch FoldPadIntoConvolution(Rewriter& graph, const SymNode& node)
 {
-    ConvolutionDescriptor convolution = *node.operation.As<ConvolutionDescriptor>();
+    SymConvolution convolution = *node.operation.As<SymConvolution>();
     const std::optional<Margins> margins = FindMargins(graph, node.inputs[0], convolution.window);
     // A convolution with run-time zero points among its inputs pads with the zero point, and not with a stored 0.
     if (!margins || margins->filler != 0 || node.inputs.size() > 3)
@@ -65,9 +68,9 @@ Patch FoldPadIntoConvolution(Rewriter& graph, const Node& node)
 
 /// A max pool can ignore padding whose value is not above any element, such as 0 after a ReLU, provided that every
 /// window contains at least one real element.
-Patch FoldPadIntoMaximum(Rewriter& graph, const Node& node)
+Patch FoldPadIntoMaximum(Rewriter& graph, const SymNode& node)
 {
-    PoolingDescriptor pooling = *node.operation.As<PoolingDescriptor>();
+    SymPooling pooling = *node.operation.As<SymPooling>();
     const std::optional<Margins> margins = FindMargins(graph, node.inputs[0], pooling.window);
     if (!margins || pooling.function != PoolingFunction::Max || graph.Type(margins->image) != DataType::Float32)
         return {};
@@ -77,7 +80,8 @@ Patch FoldPadIntoMaximum(Rewriter& graph, const Node& node)
     bool ignores = margins->filler <= (isBounded ? clamp->alpha : -std::numeric_limits<float>::infinity());
     for (unsigned axis = 0; axis + 2 < graph.Rank(margins->image); ++axis)
         ignores = ignores && pooling.window.dilation[axis] == 1 &&
-                  std::max(pooling.window.padBefore[axis], pooling.window.padAfter[axis]) < pooling.size[axis];
+                  pooling.window.padBefore[axis] < pooling.size[axis] &&
+                  pooling.window.padAfter[axis] < pooling.size[axis];
     return ignores ? graph.Add(pooling, {margins->image}) : Patch();
 }
 

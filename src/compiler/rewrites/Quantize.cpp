@@ -19,13 +19,13 @@ constexpr unsigned MaxDepth = 12;
 class Quantizer
 {
 public:
-    Quantizer(Rewriter& graph, TensorInfo type) : m_Graph(graph), m_Type(std::move(type)) {}
+    Quantizer(Rewriter& graph, SymInfo type) : m_Graph(graph), m_Type(std::move(type)) {}
 
     Patch Quantize(ValueId value, unsigned depth = 0)
     {
         if (const std::optional<ValueId> integers = FindPerTensor(value))
             return compose::Convert(m_Graph, *integers, m_Type);
-        const Node* node = SoleProducer(value);
+        const SymNode* node = SoleProducer(value);
         if (!node || depth == MaxDepth)
             return {};
         if (const std::vector<std::size_t> slots = FindPickedSlots(m_Graph, *node); !slots.empty())
@@ -46,7 +46,7 @@ public:
 
 private:
     /// A layer that something else reads would have to run in both forms.
-    const Node* SoleProducer(ValueId value) const
+    const SymNode* SoleProducer(ValueId value) const
     {
         return m_Graph.CountReads(value) == 1 ? m_Graph.Producer(value) : nullptr;
     }
@@ -57,13 +57,13 @@ private:
         return integers && !m_Graph.Info(*integers).HasPerAxisQuantization() ? integers : std::nullopt;
     }
 
-    Patch ApplyToIntegers(const Node& node)
+    Patch ApplyToIntegers(const SymNode& node)
     {
         const std::optional<ValueId> integers = FindPerTensor(node.inputs[0]);
         return integers ? m_Graph.Add(node.operation, {*integers}, {m_Type}) : Patch();
     }
 
-    Patch QuantizeBeforePicking(const Node& node, Span<std::size_t> slots, unsigned depth)
+    Patch QuantizeBeforePicking(const SymNode& node, Span<std::size_t> slots, unsigned depth)
     {
         std::vector<ValueId> inputs = node.inputs;
         bool gains = false;
@@ -76,7 +76,7 @@ private:
         return gains ? m_Graph.Add(node.operation, inputs) : Patch();
     }
 
-    Patch QuantizeUnary(const Node& node, unsigned depth)
+    Patch QuantizeUnary(const SymNode& node, unsigned depth)
     {
         if (const Patch table = ApplyToIntegers(node))
             return table;
@@ -88,7 +88,7 @@ private:
     }
 
     /// A resize interpolates the stored integers, so a different output scale would need a second rounding.
-    Patch QuantizeResize(const Node& node)
+    Patch QuantizeResize(const SymNode& node)
     {
         const std::optional<ValueId> integers = FindPerTensor(node.inputs[0]);
         return integers && m_Graph.Info(*integers).IsTypeSpaceMatch(m_Type) ? ApplyToIntegers(node) : Patch();
@@ -102,15 +102,15 @@ private:
         const auto scalar = static_cast<float>(m_Graph.ScalarOf(value).value_or(0));
         if (!std::isnormal(scalar))
             return std::nullopt;
-        return compose::Convert(m_Graph, value, TensorInfo({}, m_Type.GetDataType(), std::abs(scalar), 1));
+        return compose::Convert(m_Graph, value, SymInfo({}, m_Type.GetDataType(), std::abs(scalar), 1));
     }
 
-    Patch QuantizeBinary(const Node& node)
+    Patch QuantizeBinary(const SymNode& node)
     {
         const bool adds = node.operation.As<BinaryDescriptor>()->function == BinaryFunction::Add;
         for (std::size_t side = 0; adds && side < 2; ++side)
         {
-            const Node* gemm = SoleProducer(node.inputs[side]);
+            const SymNode* gemm = SoleProducer(node.inputs[side]);
             if (IsMatMulOrConvolution(gemm) && gemm->inputs.size() == 2 &&
                 m_Graph.Shape(node.inputs[side]) == m_Graph.Shape(node.outputs[0]))
                 return QuantizeGemm(*gemm, node.inputs[1 - side]);
@@ -121,7 +121,7 @@ private:
     }
 
     /// `added` is a bias that the model adds in a layer of its own.
-    Patch QuantizeGemm(const Node& node, std::optional<ValueId> added)
+    Patch QuantizeGemm(const SymNode& node, std::optional<ValueId> added)
     {
         const std::optional<ValueId> data = FindPerTensor(node.inputs[0]);
         const std::optional<ValueId> weights = data ? FindIntegers(m_Graph, node.inputs[1]) : data;
@@ -132,19 +132,19 @@ private:
         const std::optional<ValueId> real = node.inputs.size() > 2 ? node.inputs[2] : added;
         if (!real)
             return unbiased;
-        const unsigned channels = m_Graph.Shape(unbiased)[m_Graph.Rank(unbiased) - 1];
+        const auto channels = static_cast<unsigned>(m_Graph.Shape(unbiased)[m_Graph.Rank(unbiased) - 1].Pin());
         const Patch bias = QuantizeBias(*real, channels, m_Graph.Info(*data), m_Graph.Info(*weights));
         return bias ? m_Graph.Add(node.operation, {*data, *weights, *bias}, {m_Type}) : Patch();
     }
 
     /// Quantizes a bias to int32 in the accumulator's scale. A bias that was stored that way comes back exactly. Any
     /// other is rounded, provided that the scale is fine enough.
-    Patch QuantizeBias(ValueId bias, unsigned channels, const TensorInfo& data, const TensorInfo& weights)
+    Patch QuantizeBias(ValueId bias, unsigned channels, const SymInfo& data, const SymInfo& weights)
     {
         constexpr double largest = 1 << 30; // Half of an int32 is left for the products.
         const double tolerance = m_Type.GetQuantizationScale() / 8;
         const ConstantPtr constant = m_Graph.GetConstant(bias);
-        const TensorShape shape = m_Graph.Shape(bias);
+        const SymShape shape = m_Graph.Shape(bias);
         if (!constant || shape.GetNumElements() != channels || shape[shape.GetNumDimensions() - 1] != channels)
             return {};
         const std::shared_ptr<const void> bytes = constant->Read();
@@ -163,12 +163,12 @@ private:
     }
 
     Rewriter& m_Graph;
-    TensorInfo m_Type;
+    SymInfo m_Type;
 };
 
-Patch FuseQuantization(Rewriter& graph, const Node& node)
+Patch FuseQuantization(Rewriter& graph, const SymNode& node)
 {
-    const TensorInfo type = graph.Info(node.outputs[0]);
+    const SymInfo type = graph.Info(node.outputs[0]);
     if (graph.Type(node.inputs[0]) != DataType::Float32 || !IsQuantizedByte(type) || type.HasPerAxisQuantization())
         return {};
     return Quantizer(graph, type).Quantize(node.inputs[0]);
@@ -176,10 +176,10 @@ Patch FuseQuantization(Rewriter& graph, const Node& node)
 
 /// Drops a clamp that covers the whole quantized range. That is common, because quantizers usually fit a tensor's range
 /// to its activation.
-Patch DropIdleClamp(Rewriter& graph, const Node& node)
+Patch DropIdleClamp(Rewriter& graph, const SymNode& node)
 {
     const auto* clamp = node.operation.As<UnaryDescriptor>();
-    const TensorInfo type = graph.Info(node.outputs[0]);
+    const SymInfo type = graph.Info(node.outputs[0]);
     if (clamp->function != UnaryFunction::Clamp || !IsQuantizedByte(type) ||
         !type.IsTypeSpaceMatch(graph.Info(node.inputs[0])))
         return {};

@@ -3,7 +3,6 @@
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "graph/compose/Compose.hpp"
-#include "tensor/Strides.hpp"
 
 #include <algorithm>
 
@@ -30,9 +29,9 @@ std::optional<Source> FindTransposed(const Rewriter& graph, ValueId value)
 
 /// Merges two transposes into one. It also puts a lone transpose in canonical form, so that the driver can merge those
 /// that do the same thing.
-Patch CollapseTransposes(Rewriter& graph, const Node& node)
+Patch CollapseTransposes(Rewriter& graph, const SymNode& node)
 {
-    const TensorShape shape = graph.Shape(node.outputs[0]);
+    const SymShape shape = graph.Shape(node.outputs[0]);
     if (!HasOrders(shape))
         return {};
     const Source own = *FindTransposed(graph, node.outputs[0]);
@@ -45,19 +44,19 @@ Patch CollapseTransposes(Rewriter& graph, const Node& node)
     {
         const Transposition transposition = ToTransposition(own.order, graph.Shape(own.value));
         const unsigned* from = node.operation.As<TransposeDescriptor>()->from.data();
-        if (transposition.source == graph.Shape(node.inputs[0]) &&
+        if (Same(transposition.source, graph.Shape(node.inputs[0])) &&
             std::equal(from, from + shape.GetNumDimensions(), transposition.transpose.from.begin()))
             return {};
     }
     return Rearrange(graph, own.value, own.order, shape);
 }
 
-Patch AbsorbTransposedWeights(Rewriter& graph, const Node& node)
+Patch AbsorbTransposedWeights(Rewriter& graph, const SymNode& node)
 {
     const std::optional<Source> source = FindTransposed(graph, node.inputs[1]);
     if (!source)
         return {};
-    const TensorShape shape = graph.Shape(node.inputs[1]);
+    const SymShape shape = graph.Shape(node.inputs[1]);
     Layout swapped(shape.GetNumDimensions());
     swapped.MakeInnermost(shape.GetNumDimensions() - 2);
     const std::optional<Order> rest = source->order.Then(swapped.OrderOf(shape));
@@ -71,15 +70,15 @@ Patch AbsorbTransposedWeights(Rewriter& graph, const Node& node)
 
 /// A dot product does not depend on the order of its terms. So a permutation within each input row, such as flattening
 /// an image channels-first, can be replaced by the inverse permutation of the weights.
-Patch AbsorbTransposedRows(Rewriter& graph, const Node& node)
+Patch AbsorbTransposedRows(Rewriter& graph, const SymNode& node)
 {
     const std::optional<Source> source = FindTransposed(graph, node.inputs[0]);
-    const TensorShape weights = graph.Shape(node.inputs[1]);
+    const SymShape weights = graph.Shape(node.inputs[1]);
     if (!source || !graph.GetConstant(node.inputs[1]) || weights.GetNumDimensions() != 2 || !HasOrders(weights))
         return {};
-    const TensorShape data = graph.Shape(node.inputs[0]);
-    const unsigned depth = data[data.GetNumDimensions() - 1];
-    const auto rows = static_cast<unsigned>(data.GetNumElements() / depth);
+    const SymShape data = graph.Shape(node.inputs[0]);
+    const Dim depth = data[data.GetNumDimensions() - 1];
+    const Dim rows = data.GetNumElements() / depth;
     const std::optional<Layout> stored = Layout::Find({rows, depth}, source->order.Inverse(), {true});
     if (!stored || stored->AxisAt(0) != 0 || stored->OrderOf({rows, depth}) != source->order.Inverse())
         return {};
@@ -104,20 +103,29 @@ Patch AbsorbTransposedRows(Rewriter& graph, const Node& node)
 
 /// `operand` broadcasts to `shape`. Returns the shape that it needs in order to broadcast in the same way once `shape`
 /// is reshaped to `other`, if there is one.
-std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const TensorShape& shape,
-                                          const TensorShape& other)
+std::optional<SymShape> ReshapeOperand(const SymShape& operand, const SymShape& shape, const SymShape& other)
 {
-    const ByteStrides strides = DenseStrides(shape, 1);
-    const ByteStrides otherStrides = DenseStrides(other, 1);
-    TensorShape result = other;
+    // These two cases need no comparison of strides, which might take a guard.
+    if (Same(operand, shape))
+        return other;
+    if (operand.GetNumElements() == 1)
+    {
+        SymShape ones = other;
+        for (unsigned place = 0; place < other.GetNumDimensions(); ++place)
+            ones[place] = 1;
+        return ones;
+    }
+    const PerAxis<Dim> strides = ElementStrides(shape);
+    const PerAxis<Dim> otherStrides = ElementStrides(other);
+    SymShape result = other;
     for (unsigned place = 0; place < other.GetNumDimensions(); ++place)
     {
         bool varies = false;
         bool repeats = false;
         for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
         {
-            if (std::max(strides[axis], otherStrides[place]) <
-                std::min(strides[axis] * shape[axis], otherStrides[place] * other[place]))
+            if (shape[axis] > 1 && other[place] > 1 && strides[axis] < otherStrides[place] * other[place] &&
+                otherStrides[place] < strides[axis] * shape[axis])
                 (operand[axis] == 1 ? repeats : varies) = true;
         }
         if (varies && repeats)
@@ -131,28 +139,28 @@ std::optional<TensorShape> ReshapeOperand(const TensorShape& operand, const Tens
 /// Moves a reshape past the elementwise layer that reads it. There it may cancel another reshape, and the elementwise
 /// layer may fuse with the layer before it. The other operands need reshapes too, and a new reshape layer is worth
 /// adding only next to a convolution or matrix product.
-Patch SinkReshape(Rewriter& graph, const Node& node)
+Patch SinkReshape(Rewriter& graph, const SymNode& node)
 {
-    const TensorInfo like = graph.Info(node.outputs[0]);
-    const TensorShape& shape = like.GetShape();
+    const SymInfo like = graph.Info(node.outputs[0]);
+    const SymShape& shape = like.GetShape();
     const auto isPerAxis = [&](ValueId value) { return graph.Info(value).HasPerAxisQuantization(); };
     if (!IsElementwise(graph, node) || like.HasPerAxisQuantization() || std::ranges::any_of(node.inputs, isPerAxis))
         return {};
     for (const ValueId lead : node.inputs)
     {
-        const auto reshape = graph.Producer<ReshapeDescriptor>(lead);
-        if (!reshape || reshape->shape != shape)
+        const auto reshape = graph.Producer<SymReshape>(lead);
+        if (!reshape || !Same(reshape->shape, shape))
             continue;
-        const TensorShape source = graph.Shape(reshape.Input());
+        const SymShape source = graph.Shape(reshape.Input());
         const bool followsGemm = IsMatMulOrConvolution(graph.Producer(reshape.Input()));
         std::vector<ValueId> inputs;
         for (const ValueId input : node.inputs)
         {
             const ValueId origin = Unshaped(graph, input);
-            const std::optional<TensorShape> reshaped = ReshapeOperand(graph.Shape(input), shape, source);
-            const bool isWhole = graph.Shape(input) == shape;
+            const std::optional<SymShape> reshaped = ReshapeOperand(graph.Shape(input), shape, source);
+            const bool isWhole = Same(graph.Shape(input), shape);
             if (reshaped &&
-                (graph.GetConstant(input) || graph.Shape(origin) == *reshaped || (origin != input && !isWhole) ||
+                (graph.GetConstant(input) || Same(graph.Shape(origin), *reshaped) || (origin != input && !isWhole) ||
                  (followsGemm && !IsMatMulOrConvolution(graph.Producer(origin)))))
                 inputs.push_back(compose::Reshape(graph, origin, *reshaped));
         }

@@ -20,7 +20,10 @@ constexpr std::size_t MaxOrigins = 16;
 /// rules undo each other.
 constexpr std::size_t PatchesPerPort = 16;
 
-bool Rearranges(const Node& node) { return node.Kind() == LayerKind::Reshape || node.Kind() == LayerKind::Transpose; }
+bool Rearranges(const SymNode& node)
+{
+    return node.Kind() == LayerKind::Reshape || node.Kind() == LayerKind::Transpose;
+}
 
 } // namespace
 
@@ -34,10 +37,10 @@ struct Rewriter::Twins
     PooledMap<ConstantId, NodeId, Hash> nodes;
 };
 
-Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer)
+Rewriter::Rewriter(SymGraph graph, const RewriteOptions& options, IPatchObserver* observer)
     : GraphRecorder(options.folder), m_Observer(observer), m_Strict(graph, options), m_Links(graph.values.size())
 {
-    for (Node& node : graph.nodes)
+    for (SymNode& node : graph.nodes)
     {
         if (!Rearranges(node))
             m_Workers.push_back(node.origins.front().get());
@@ -61,9 +64,9 @@ Rewriter::Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* o
         m_Observer->Begin(*this);
 }
 
-std::vector<const Node*> Rewriter::Nodes() const
+std::vector<const SymNode*> Rewriter::Nodes() const
 {
-    std::vector<const Node*> nodes;
+    std::vector<const SymNode*> nodes;
     for (const NodeId id : m_Order)
     {
         if (!m_IsDead[id])
@@ -72,14 +75,14 @@ std::vector<const Node*> Rewriter::Nodes() const
     return nodes;
 }
 
-const Node* Rewriter::Producer(ValueId value) const
+const SymNode* Rewriter::Producer(ValueId value) const
 {
     return value < m_Links.size() && m_Links[value].producer != NoNode ? &m_Nodes[m_Links[value].producer] : nullptr;
 }
 
-std::vector<const Node*> Rewriter::Readers(ValueId value) const
+std::vector<const SymNode*> Rewriter::Readers(ValueId value) const
 {
-    std::vector<const Node*> nodes;
+    std::vector<const SymNode*> nodes;
     if (value >= m_Links.size())
         return nodes;
     std::erase_if(m_Links[value].readers, [&](const Read& read) { return m_IsDead[read.node]; });
@@ -88,7 +91,7 @@ std::vector<const Node*> Rewriter::Readers(ValueId value) const
     return nodes;
 }
 
-const Node* Rewriter::SoleReader(ValueId value) const
+const SymNode* Rewriter::SoleReader(ValueId value) const
 {
     return CountReads(value) == 1 && !IsOutput(value) ? Readers(value).front() : nullptr;
 }
@@ -99,7 +102,7 @@ void Rewriter::FlagAsFloat16(ValueId value)
     // computes the numbers.
     while (Type(value) == DataType::Float32 && !std::exchange(m_Graph.values[value].standsForFloat16, true))
     {
-        const Node* producer = Producer(value);
+        const SymNode* producer = Producer(value);
         const Match<UnaryDescriptor> unary(producer);
         const bool commutes = producer && (Rearranges(*producer) || (unary && unary->function == UnaryFunction::Clamp));
         if (commutes && CountReads(producer->inputs[0]) == 1)
@@ -107,9 +110,20 @@ void Rewriter::FlagAsFloat16(ValueId value)
     }
 }
 
+ConstantPtr Rewriter::GetConstantAtHints(ValueId value) const
+{
+    const SymValue& known = m_Graph.values[value];
+    if (!known.elements)
+        return known.constant;
+    KnownTensor hints = {known.info.Hint()};
+    for (const Dim& element : *known.elements)
+        hints.elements.emplace_back(element.Hint());
+    return hints.ToConstant();
+}
+
 std::optional<double> Rewriter::ScalarOf(ValueId value) const
 {
-    const Value& scalar = m_Graph.values[value];
+    const SymValue& scalar = m_Graph.values[value];
     if (scalar.info.GetDataType() == DataType::Float32)
         return FloatScalarOf(scalar);
     if (!scalar.constant || scalar.info.GetNumElements() != 1 || scalar.info.GetDataType() == DataType::Complex64)
@@ -121,7 +135,7 @@ std::optional<double> Rewriter::ScalarOf(ValueId value) const
     return number;
 }
 
-NodeId Rewriter::Adopt(Node node)
+NodeId Rewriter::Adopt(SymNode node)
 {
     const NodeId id = m_Nodes.size();
     for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
@@ -184,10 +198,12 @@ void Rewriter::Redirect(ValueId from, ValueId to)
     Name(to, GetName(from));
 }
 
-Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first)
+Patch Rewriter::FindPatch(const SymNode& node, Span<Span<Rule>> tables, const Patcher* first)
 {
+    GetEnv().SetOrigin(node.origins.front());
     const auto attempt = [&](const auto& make, const char* name, Effect effect) {
         Patch patch;
+        const std::size_t mark = GetEnv().Mark();
         try
         {
             patch = make();
@@ -200,6 +216,7 @@ Patch Rewriter::FindPatch(const Node& node, Span<Span<Rule>> tables, const Patch
         {
             m_Graph.nodes.clear();
             m_Graph.values.resize(m_Links.size());
+            ForgetGuardsSince(mark);
             return Patch();
         }
         const ValueId output = node.outputs[0];
@@ -239,7 +256,7 @@ std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
     const ValueId output = m_Nodes[id].outputs[0];
     m_Links.resize(m_Graph.values.size());
     std::vector<NodeId> added;
-    for (Node& node : m_Graph.nodes)
+    for (SymNode& node : m_Graph.nodes)
         added.push_back(Adopt(std::move(node)));
     m_Graph.nodes.clear();
     Redirect(output, result);
@@ -253,11 +270,11 @@ std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
 
 /// Passes a dead node's origins on. Transposes that a front end put around a convolution pass on nothing, because the
 /// convolution already has their origin.
-void Rewriter::Inherit(Node& heir, const Node& dead) const
+void Rewriter::Inherit(SymNode& heir, const SymNode& dead) const
 {
     if (Rearranges(dead) && dead.origins.size() == 1 && std::ranges::binary_search(m_Workers, dead.origins[0].get()))
         return;
-    heir.AbsorbOrigins(dead);
+    AbsorbOrigins(heir.origins, dead.origins);
     if (heir.origins.size() > MaxOrigins)
         heir.origins.resize(MaxOrigins);
 }
@@ -286,23 +303,23 @@ void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId r
         Inherit(m_Nodes[heir], m_Nodes[id]);
 }
 
-ConstantId Rewriter::Identify(const Node& node) const
+ConstantId Rewriter::Identify(const SymNode& node) const
 {
     Fingerprint print;
-    print.Add(node.operation);
+    print.AddSymbolic(node.operation);
     for (const ValueId input : node.inputs)
     {
         const ConstantPtr& constant = m_Graph.values[input].constant;
         print.Add(constant ? constant->GetIdentity() : ConstantId{input, 0});
     }
     for (const ValueId output : node.outputs)
-        print.Add(m_Graph.values[output].info);
+        print.AddSymbolic(m_Graph.values[output].info);
     return print.Get();
 }
 
 bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 {
-    const Node& node = m_Nodes[id];
+    const SymNode& node = m_Nodes[id];
     NodeId& twin = twins.nodes.try_emplace(Identify(node), id).first->second;
     if (m_IsDead[twin])
         twin = id;
@@ -343,7 +360,7 @@ void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
     }
 }
 
-Graph Rewriter::Finish() &&
+SymGraph Rewriter::Finish() &&
 {
     for (const NodeId id : m_Order)
     {
@@ -353,7 +370,7 @@ Graph Rewriter::Finish() &&
     // An output that has become an input, a constant or another output gets a copy here.
     const std::size_t made = m_Graph.nodes.size();
     const std::vector<ValueId> outputs = std::exchange(m_Graph.outputs, {});
-    Graph graph = static_cast<GraphRecorder&&>(*this).Finish(outputs);
+    SymGraph graph = static_cast<GraphRecorder&&>(*this).Finish(outputs);
     for (std::size_t place = 0, copy = made; place < outputs.size(); ++place)
     {
         graph.values[graph.outputs[place]].name = std::move(m_OutputNames[place]);

@@ -31,10 +31,13 @@ enum class Effect
 ///
 /// The driver then redirects the readers, drops every node that has no reader left, passes their origins to the new
 /// nodes, and offers those to the rules in turn. A rule that throws UnimplementedException simply does not apply.
+///
+/// A rule that does not apply keeps no guard. One that does keeps them all, so where equal sizes only allow a shortcut,
+/// it should ask Same() and not ==.
 struct Rule
 {
     LayerKind kind;
-    Patch (*apply)(Rewriter& graph, const Node& node);
+    Patch (*apply)(Rewriter& graph, const SymNode& node);
     const char* name; ///< `ulna verify` reports this name if the rule changes a result.
     Effect effect = Effect::Keeps;
 };
@@ -42,7 +45,7 @@ struct Rule
 /// A stateful rule that is offered nodes of every kind.
 struct Patcher
 {
-    std::function<Patch(const Node& node)> apply;
+    std::function<Patch(const SymNode& node)> apply;
     const char* name;
 };
 
@@ -51,8 +54,8 @@ struct PatchEvent
 {
     const char* rule;
     Effect effect;
-    const Node& node;  ///< The one whose output it replaces.
-    Span<Node> layers; ///< Those that it adds, in running order.
+    const SymNode& node;  ///< The one whose output it replaces.
+    Span<SymNode> layers; ///< Those that it adds, in running order.
     ValueId result;
 };
 
@@ -67,15 +70,15 @@ public:
     virtual void Observe(const Rewriter& graph, const PatchEvent& patch) = 0;
 };
 
-/// A node with its descriptor, or nothing: `if (const auto pad = graph.Producer<PadDescriptor>(x)) pad->before...`
+/// A node with its descriptor, or nothing: `if (const auto pad = graph.Producer<SymPad>(x)) pad->before...`
 template <typename Descriptor>
 struct Match
 {
-    const Node* node = nullptr;
+    const SymNode* node = nullptr;
     const Descriptor* descriptor = nullptr;
 
     Match() = default;
-    explicit Match(const Node* candidate)
+    explicit Match(const SymNode* candidate)
         : descriptor(candidate ? candidate->operation.template As<Descriptor>() : nullptr)
     {
         node = descriptor ? candidate : nullptr;
@@ -92,14 +95,14 @@ struct Match
 class Rewriter : public GraphRecorder
 {
 public:
-    Rewriter(Graph graph, const RewriteOptions& options, IPatchObserver* observer);
+    Rewriter(SymGraph graph, const RewriteOptions& options, IPatchObserver* observer);
 
     /// In running order.
-    std::vector<const Node*> Nodes() const;
+    std::vector<const SymNode*> Nodes() const;
     const std::vector<ValueId>& Outputs() const { return m_Graph.outputs; }
 
     /// Null for an input or a constant.
-    const Node* Producer(ValueId value) const;
+    const SymNode* Producer(ValueId value) const;
     template <typename Descriptor>
     Match<Descriptor> Producer(ValueId value) const
     {
@@ -117,9 +120,9 @@ public:
     std::size_t CountReads(ValueId value) const { return value < m_Links.size() ? m_Links[value].reads : 0; }
     bool IsOutput(ValueId value) const { return value < m_Links.size() && !m_Links[value].outputs.empty(); }
     /// Has one entry for each node input that reads the value, in no particular order.
-    std::vector<const Node*> Readers(ValueId value) const;
+    std::vector<const SymNode*> Readers(ValueId value) const;
     /// Returns the node that reads the value if the value is read exactly once, and otherwise null.
-    const Node* SoleReader(ValueId value) const;
+    const SymNode* SoleReader(ValueId value) const;
 
     /// Whether the value must be computed exactly as the model has it, with no regrouping. See StrictValues.hpp.
     bool IsStrict(ValueId value) const { return m_Strict.Has(value); }
@@ -128,6 +131,8 @@ public:
     /// Sets Value::standsForFloat16 if the value is float32. The flag passes to any value that takes its place.
     void FlagAsFloat16(ValueId value);
 
+    /// A constant, or a size tensor as it is in the run that is compiled for. Null for any other value.
+    ConstantPtr GetConstantAtHints(ValueId value) const;
     /// The number in a constant of one element, of any rank and real type. A quantized one is dequantized.
     std::optional<double> ScalarOf(ValueId value) const;
 
@@ -135,7 +140,7 @@ public:
     /// earlier one is merged with it. `first` is offered each of the original nodes before any rule is.
     void Sweep(Span<Span<Rule>> tables, const Patcher& first = {});
 
-    Graph Finish() &&;
+    SymGraph Finish() &&;
 
 private:
     struct Read
@@ -154,22 +159,22 @@ private:
 
     struct Twins;
 
-    NodeId Adopt(Node node);
+    NodeId Adopt(SymNode node);
     bool IsUnread(NodeId id) const;
     std::vector<NodeId> Drop(NodeId id);
     void Redirect(ValueId from, ValueId to);
-    Patch FindPatch(const Node& node, Span<Span<Rule>> tables, const Patcher* first);
+    Patch FindPatch(const SymNode& node, Span<Span<Rule>> tables, const Patcher* first);
     void MarkStrictInputs(const std::vector<NodeId>& nodes);
     std::vector<NodeId> ApplyPatch(NodeId id, ValueId result);
     void PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result);
-    void Inherit(Node& heir, const Node& dead) const;
+    void Inherit(SymNode& heir, const SymNode& dead) const;
     bool MergeWithTwin(NodeId id, Twins& twins);
-    ConstantId Identify(const Node& node) const;
+    ConstantId Identify(const SymNode& node) const;
 
     IPatchObserver* m_Observer;
     StrictValues m_Strict;
     /// Every node so far, dead or alive. The base class's own nodes are those of the patch that is being built.
-    std::deque<Node> m_Nodes;
+    std::deque<SymNode> m_Nodes;
     std::vector<bool> m_IsDead;
     std::vector<NodeId> m_Order;
     std::vector<Links> m_Links; ///< For each value.

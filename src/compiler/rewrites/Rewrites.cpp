@@ -7,7 +7,7 @@
 namespace ulna
 {
 
-void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer)
+void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer)
 {
     using namespace rewrites;
     Rewriter rewriter(std::move(graph), options, observer);
@@ -27,12 +27,12 @@ void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserv
     graph.Check();
 }
 
-void MarkStrictLayers(Graph& graph, const RewriteOptions& options)
+void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options)
 {
     rewrites::StrictValues strict(graph, options);
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
     {
-        node->operation.SetStrict(std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); }));
+        node->isStrict = std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); });
         strict.MarkInputs(graph, *node);
     }
 }

@@ -1,8 +1,8 @@
-// Graph rewrites that benefit every backend and preserve the results up to rounding. See docs/rewrites.md.
+// SymGraph rewrites that benefit every backend and preserve the results up to rounding. See docs/rewrites.md.
 #pragma once
 
 #include "graph/ir/Constants.hpp"
-#include "graph/ir/Graph.hpp"
+#include "graph/ir/SymGraph.hpp"
 
 #include <limits>
 
@@ -25,10 +25,10 @@ struct RewriteOptions
 };
 
 /// Runs the passes in order, and checks the graph. Inputs and outputs keep their order and their names.
-void Rewrite(Graph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer = nullptr);
+void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer = nullptr);
 
 /// Tells backends, through Operation::IsStrict(), which layers they may not regroup.
-void MarkStrictLayers(Graph& graph, const RewriteOptions& options);
+void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options);
 
 /// Makes weight-only layers of the products whose weights are dequantized constants. It runs after all the other
 /// passes, which so need know only the float layers. It keeps every node and every bit of the results.

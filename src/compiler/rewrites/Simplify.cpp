@@ -13,15 +13,15 @@ namespace
 
 constexpr float Infinity = std::numeric_limits<float>::infinity();
 
-Patch MergeReshapes(Rewriter& graph, const Node& node)
+Patch MergeReshapes(Rewriter& graph, const SymNode& node)
 {
-    const TensorShape shape = graph.Shape(node.outputs[0]);
-    if (const auto inner = graph.Producer<ReshapeDescriptor>(node.inputs[0]))
+    const SymShape shape = graph.Shape(node.outputs[0]);
+    if (const auto inner = graph.Producer<SymReshape>(node.inputs[0]))
         return compose::Reshape(graph, inner.Input(), shape);
-    return graph.Shape(node.inputs[0]) == shape ? node.inputs[0] : Patch();
+    return Same(graph.Shape(node.inputs[0]), shape) ? node.inputs[0] : Patch();
 }
 
-Patch MergeTransposes(Rewriter& graph, const Node& node)
+Patch MergeTransposes(Rewriter& graph, const SymNode& node)
 {
     const auto inner = graph.Producer<TransposeDescriptor>(node.inputs[0]);
     if (!inner)
@@ -33,16 +33,16 @@ Patch MergeTransposes(Rewriter& graph, const Node& node)
     return compose::Transpose(graph, inner.Input(), {from.data(), rank});
 }
 
-Patch MergePads(Rewriter& graph, const Node& node)
+Patch MergePads(Rewriter& graph, const SymNode& node)
 {
-    if (graph.Shape(node.inputs[0]) == graph.Shape(node.outputs[0]))
+    if (Same(graph.Shape(node.inputs[0]), graph.Shape(node.outputs[0])))
         return node.inputs[0];
-    const auto inner = graph.SoleProducer<PadDescriptor>(node.inputs[0]);
+    const auto inner = graph.SoleProducer<SymPad>(node.inputs[0]);
     const ConstantPtr filler = graph.GetConstant(node.inputs[1]);
     const ConstantPtr innerFiller = inner ? graph.GetConstant(inner.Input(1)) : nullptr;
     if (!filler || !innerFiller || filler->GetIdentity() != innerFiller->GetIdentity())
         return {};
-    PadDescriptor both = *node.operation.As<PadDescriptor>();
+    SymPad both = *node.operation.As<SymPad>();
     for (unsigned axis = 0; axis < graph.Rank(node.inputs[0]); ++axis)
     {
         both.before[axis] += inner->before[axis];
@@ -63,9 +63,9 @@ bool SurvivesIn(DataType narrow, DataType wide)
            ((IsFloatType(narrow) && IsFloatType(wide)) || (isInteger(narrow) && isInteger(wide)));
 }
 
-Patch DropIdleConvert(Rewriter& graph, const Node& node)
+Patch DropIdleConvert(Rewriter& graph, const SymNode& node)
 {
-    const TensorInfo result = graph.Info(node.outputs[0]);
+    const SymInfo result = graph.Info(node.outputs[0]);
     if (graph.Info(node.inputs[0]) == result && !result.HasPerAxisQuantization() &&
         result.GetDataType() != DataType::Boolean)
         return node.inputs[0];
@@ -74,22 +74,22 @@ Patch DropIdleConvert(Rewriter& graph, const Node& node)
     return returns && SurvivesIn(result.GetDataType(), inner->type) ? inner.Input() : Patch();
 }
 
-Patch MergeBitcasts(Rewriter& graph, const Node& node)
+Patch MergeBitcasts(Rewriter& graph, const SymNode& node)
 {
     const auto inner = graph.Producer<BitcastDescriptor>(node.inputs[0]);
     const ValueId source = inner ? inner.Input() : node.inputs[0];
-    const TensorInfo result = graph.Info(node.outputs[0]);
+    const SymInfo result = graph.Info(node.outputs[0]);
     if (graph.Info(source) == result)
         return source;
     return inner && graph.Shape(source) == result.GetShape() ? graph.Add(node.operation, {source}, {result}) : Patch();
 }
 
-Patch DropIdleReduce(Rewriter& graph, const Node& node)
+Patch DropIdleReduce(Rewriter& graph, const SymNode& node)
 {
     return graph.Info(node.inputs[0]) == graph.Info(node.outputs[0]) ? node.inputs[0] : Patch();
 }
 
-Patch MergeClamps(Rewriter& graph, const Node& node)
+Patch MergeClamps(Rewriter& graph, const SymNode& node)
 {
     const auto* outer = node.operation.As<UnaryDescriptor>();
     if (outer->function != UnaryFunction::Clamp || !IsFloatType(graph.Type(node.inputs[0])))
@@ -108,11 +108,11 @@ Patch MergeClamps(Rewriter& graph, const Node& node)
 
 /// Drops x + 0, x * 1 and the like, which can change only the sign of a zero. Turns a maximum or minimum with a scalar
 /// into a clamp.
-Patch SimplifyWithScalar(Rewriter& graph, const Node& node)
+Patch SimplifyWithScalar(Rewriter& graph, const SymNode& node)
 {
     using enum BinaryFunction;
     const BinaryFunction function = node.operation.As<BinaryDescriptor>()->function;
-    const TensorInfo result = graph.Info(node.outputs[0]);
+    const SymInfo result = graph.Info(node.outputs[0]);
     const bool commutes = function == Add || function == Mul || function == Max || function == Min;
     for (std::size_t side = 0; side < (commutes ? 2U : 1U) && !result.IsQuantized(); ++side)
     {

@@ -13,80 +13,77 @@ namespace
 
 /// Each slice of a concat searches its parts, so this keeps a sweep linear.
 constexpr std::size_t MaxSearchedParts = 512;
-/// Indices are read again for each new input shape, so longer lists are left alone.
+/// Indices are read again for each variant, so longer lists are left alone.
 constexpr std::uint64_t MaxReadIndices = 1 << 18;
 
 /// Normalizes the step: along an axis of size 1 it has no effect, and may hold any number.
-std::int64_t StepOf(const SliceDescriptor& slice, unsigned axis)
-{
-    return slice.shape[axis] > 1 ? slice.step[axis] : 1;
-}
+std::int64_t StepOf(const SymSlice& slice, unsigned axis) { return slice.shape[axis] > 1 ? slice.step[axis] : 1; }
 
-Patch DropWholeSlice(Rewriter& graph, const Node& node)
+Patch DropWholeSlice(Rewriter& graph, const SymNode& node)
 {
-    const ValueId result = compose::Slice(graph, node.inputs[0], *node.operation.As<SliceDescriptor>());
+    const ValueId result = compose::Slice(graph, node.inputs[0], *node.operation.As<SymSlice>());
     return result == node.inputs[0] ? result : Patch();
 }
 
-Patch MergeSlices(Rewriter& graph, const Node& node)
+Patch MergeSlices(Rewriter& graph, const SymNode& node)
 {
-    const auto inner = graph.Producer<SliceDescriptor>(node.inputs[0]);
+    const auto inner = graph.Producer<SymSlice>(node.inputs[0]);
     if (!inner)
         return {};
-    SliceDescriptor both = *node.operation.As<SliceDescriptor>();
+    SymSlice both = *node.operation.As<SymSlice>();
     for (unsigned axis = 0; axis < both.shape.GetNumDimensions(); ++axis)
     {
-        both.begin[axis] = static_cast<unsigned>(inner->begin[axis] + both.begin[axis] * StepOf(*inner, axis));
+        both.begin[axis] = inner->begin[axis] + both.begin[axis] * StepOf(*inner, axis);
         both.step[axis] = StepOf(both, axis) * StepOf(*inner, axis);
     }
     return compose::Slice(graph, inner.Input(), both);
 }
 
-Patch SliceOnePart(Rewriter& graph, const Node& node)
+Patch SliceOnePart(Rewriter& graph, const SymNode& node)
 {
     const auto concat = graph.Producer<ConcatDescriptor>(node.inputs[0]);
     if (!concat || concat.node->inputs.size() > MaxSearchedParts)
         return {};
     const unsigned axis = concat->axis;
-    SliceDescriptor slice = *node.operation.As<SliceDescriptor>();
-    const std::int64_t travel = StepOf(slice, axis) * (slice.shape[axis] - 1);
+    SymSlice slice = *node.operation.As<SymSlice>();
+    const Dim travel = StepOf(slice, axis) * (slice.shape[axis] - 1);
     for (const ValueId part : concat.node->inputs)
     {
-        const unsigned size = graph.Shape(part)[axis];
-        if (const std::int64_t last = slice.begin[axis] + travel; slice.begin[axis] < size)
+        const Dim size = graph.Shape(part)[axis];
+        if (const Dim last = slice.begin[axis] + travel; slice.begin[axis] < size)
             return last >= 0 && last < size ? compose::Slice(graph, part, slice) : Patch();
         slice.begin[axis] -= size;
     }
     return {};
 }
 
-Patch DropEmptyParts(Rewriter& graph, const Node& node)
+Patch DropEmptyParts(Rewriter& graph, const SymNode& node)
 {
     std::vector<ValueId> parts = node.inputs;
-    std::erase_if(parts, [&](ValueId part) { return graph.Shape(part).GetNumElements() == 0; });
+    std::erase_if(parts, [&](ValueId part) { return graph.Shape(part).IsEmpty(); });
     if (parts.size() == 1)
         return parts[0];
     return parts.size() < node.inputs.size() ? graph.Add(node.operation, parts) : Patch();
 }
 
 /// A concat of neighbouring slices of one tensor is a slice of it.
-Patch JoinSlices(Rewriter& graph, const Node& node)
+Patch JoinSlices(Rewriter& graph, const SymNode& node)
 {
     const unsigned along = node.operation.As<ConcatDescriptor>()->axis;
-    const auto first = graph.Producer<SliceDescriptor>(node.inputs[0]);
+    const auto first = graph.Producer<SymSlice>(node.inputs[0]);
     if (!first)
         return {};
-    SliceDescriptor joined = *first;
+    SymSlice joined = *first;
     joined.shape[along] = 0;
     joined.step[along] = 1;
     for (const ValueId part : node.inputs)
     {
-        const auto slice = graph.Producer<SliceDescriptor>(part);
+        const auto slice = graph.Producer<SymSlice>(part);
         if (!slice || slice.Input() != first.Input())
             return {};
         for (unsigned axis = 0; axis < joined.shape.GetNumDimensions(); ++axis)
         {
-            if (slice->begin[axis] != joined.begin[axis] + (axis == along ? joined.shape[axis] : 0) ||
+            if (!Same(slice->begin[axis], joined.begin[axis] + (axis == along ? joined.shape[axis] : 0)) ||
                 StepOf(*slice, axis) != (axis == along ? 1 : StepOf(joined, axis)))
                 return {};
         }
@@ -97,19 +94,19 @@ Patch JoinSlices(Rewriter& graph, const Node& node)
 
 /// Returns the indices of a gather or scatter, tuple after tuple. The result is empty unless they are constant and all
 /// in range.
-std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const Node& node, const Addressing& addressing)
+std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const SymNode& node, const Addressing& addressing)
 {
-    const TensorShape data = graph.Shape(node.inputs[0]);
-    const TensorShape indices = graph.Shape(node.inputs[1]);
+    const SymShape data = graph.Shape(node.inputs[0]);
+    const SymShape indices = graph.Shape(node.inputs[1]);
     if (!graph.GetConstant(node.inputs[1]) || addressing.batchAxes != 0 || indices.GetNumElements() > MaxReadIndices)
         return {};
-    const unsigned depth = indices[indices.GetNumDimensions() - 1];
+    const auto depth = static_cast<unsigned>(indices[indices.GetNumDimensions() - 1].Pin());
     std::vector<std::int64_t> places = graph.ReadIntegers(node.inputs[1]);
     for (std::size_t k = 0; k < places.size(); ++k)
     {
-        const std::int64_t size = data[addressing.axis + static_cast<unsigned>(k % depth)];
-        if (places[k] < 0 && addressing.negative == NegativeIndex::FromEnd)
-            places[k] += size;
+        const Dim& size = data[addressing.axis + static_cast<unsigned>(k % depth)];
+        if (places[k] < 0 && addressing.negative == NegativeIndex::FromEnd && size.IsConstant())
+            places[k] += size.Pin();
         if (places[k] < 0 || places[k] >= size)
             return {};
     }
@@ -117,14 +114,14 @@ std::vector<std::int64_t> ReadPlaces(const Rewriter& graph, const Node& node, co
 }
 
 /// Returns the slice that selects the same elements as the indices, in the same order, if there is one.
-std::optional<SliceDescriptor> FindPickedSlice(const Rewriter& graph, const Node& node, const Addressing& addressing)
+std::optional<SymSlice> FindPickedSlice(const Rewriter& graph, const SymNode& node, const Addressing& addressing)
 {
     const std::vector<std::int64_t> places = ReadPlaces(graph, node, addressing);
     if (places.empty())
         return std::nullopt;
-    const unsigned depth = graph.Shape(node.inputs[1])[graph.Rank(node.inputs[1]) - 1];
+    const auto depth = static_cast<unsigned>(graph.Shape(node.inputs[1])[graph.Rank(node.inputs[1]) - 1].Pin());
     const std::size_t tuples = places.size() / depth;
-    SliceDescriptor slice = {graph.Shape(node.inputs[0])};
+    SymSlice slice = {graph.Shape(node.inputs[0])};
     // Works outwards from the innermost indexed axis. Each axis must advance once every `period` tuples, by a constant
     // step.
     std::size_t period = 1;
@@ -143,15 +140,15 @@ std::optional<SliceDescriptor> FindPickedSlice(const Rewriter& graph, const Node
             if (at(tuple) != at(0) + static_cast<std::int64_t>(tuple / period % size) * step)
                 return std::nullopt;
         }
-        slice.begin[addressing.axis + k] = static_cast<unsigned>(at(0));
-        slice.shape[addressing.axis + k] = static_cast<unsigned>(size);
+        slice.begin[addressing.axis + k] = at(0);
+        slice.shape[addressing.axis + k] = size;
         slice.step[addressing.axis + k] = size > 1 ? step : 1;
         period *= size;
     }
-    return period == tuples ? slice : std::optional<SliceDescriptor>();
+    return period == tuples ? slice : std::optional<SymSlice>();
 }
 
-Patch GatherAsSlice(Rewriter& graph, const Node& node)
+Patch GatherAsSlice(Rewriter& graph, const SymNode& node)
 {
     const auto* gather = node.operation.As<GatherDescriptor>();
     const auto slice = gather->dequantize ? std::nullopt : FindPickedSlice(graph, node, gather->addressing);
@@ -161,38 +158,40 @@ Patch GatherAsSlice(Rewriter& graph, const Node& node)
 }
 
 /// With a plain list of indices the result has the data's axes, so the layer can take another layout.
-Patch FlattenIndices(Rewriter& graph, const Node& node)
+Patch FlattenIndices(Rewriter& graph, const SymNode& node)
 {
-    const TensorShape indices = graph.Shape(node.inputs[1]);
+    const SymShape indices = graph.Shape(node.inputs[1]);
     const unsigned rank = indices.GetNumDimensions();
     if (rank <= 2 || indices[rank - 1] != 1 || !graph.GetConstant(node.inputs[1]) ||
         indices.GetNumElements() > MaxReadIndices || node.operation.As<GatherDescriptor>()->addressing.batchAxes != 0)
         return {};
-    const ValueId list = compose::Reshape(graph, node.inputs[1], {static_cast<unsigned>(indices.GetNumElements()), 1});
+    const ValueId list = compose::Reshape(graph, node.inputs[1], {indices.GetNumElements(), 1});
     return compose::Reshape(graph, graph.Add(node.operation, {node.inputs[0], list}), graph.Shape(node.outputs[0]));
 }
 
 /// Rewrites an assignment to a slice, which streaming models use for their caches, as a concat of the update with the
 /// parts that are kept.
-Patch ScatterAsConcat(Rewriter& graph, const Node& node)
+Patch ScatterAsConcat(Rewriter& graph, const SymNode& node)
 {
     const auto* scatter = node.operation.As<ScatterDescriptor>();
-    if (scatter->function != ScatterFunction::Replace || graph.Shape(node.inputs[2]).GetNumElements() == 0)
+    if (scatter->function != ScatterFunction::Replace || graph.Shape(node.inputs[2]).IsEmpty())
         return {};
-    const std::optional<SliceDescriptor> box = FindPickedSlice(graph, node, scatter->addressing);
-    if (!box || box->step != SliceDescriptor().step)
+    const std::optional<SymSlice> box = FindPickedSlice(graph, node, scatter->addressing);
+    if (!box || box->step != SymSlice().step)
         return {};
-    const TensorShape whole = graph.Shape(node.inputs[0]);
+    const SymShape whole = graph.Shape(node.inputs[0]);
     ValueId result = compose::Reshape(graph, node.inputs[2], box->shape);
-    SliceDescriptor grown = *box;
+    SymSlice grown = *box;
     for (unsigned axis = whole.GetNumDimensions(); axis-- > 0;)
     {
-        if (grown.shape[axis] == whole[axis])
+        if (Same(grown.shape[axis], whole[axis]))
             continue;
-        SliceDescriptor after = grown;
+        if (!whole[axis].IsConstant())
+            return {}; // What is kept might have 0, 1 or more elements, and each would be compiled by itself.
+        SymSlice after = grown;
         after.begin[axis] += grown.shape[axis];
         after.shape[axis] = whole[axis] - after.begin[axis];
-        SliceDescriptor before = grown;
+        SymSlice before = grown;
         before.shape[axis] = std::exchange(before.begin[axis], 0);
         result = graph.Add(ConcatDescriptor{axis},
                            {graph.Add(before, {node.inputs[0]}), result, graph.Add(after, {node.inputs[0]})});

@@ -42,7 +42,7 @@ Demand DemandOfUnary(UnaryFunction function, Demand demand)
 }
 
 /// `other` is the operand that is not in `slot`.
-Demand DemandOfBinary(BinaryFunction function, std::size_t slot, const Value& other, Demand demand)
+Demand DemandOfBinary(BinaryFunction function, std::size_t slot, const SymValue& other, Demand demand)
 {
     using enum BinaryFunction;
     switch (function)
@@ -65,7 +65,7 @@ Demand DemandOfBinary(BinaryFunction function, std::size_t slot, const Value& ot
 }
 
 /// A test for NaN or for infinity does not depend on rounding.
-bool TestsFiniteness(const Graph& graph, const Node& compare)
+bool TestsFiniteness(const SymGraph& graph, const SymNode& compare)
 {
     return compare.inputs[0] == compare.inputs[1] || std::ranges::any_of(compare.inputs, [&](ValueId input) {
                return !std::isfinite(FloatScalarOf(graph.values[input]).value_or(0));
@@ -73,11 +73,11 @@ bool TestsFiniteness(const Graph& graph, const Node& compare)
 }
 
 /// What a node asks of one input, given the demand on its outputs.
-Demand DemandOfNode(const Graph& graph, const Node& node, std::size_t slot, Demand demand)
+Demand DemandOfNode(const SymGraph& graph, const SymNode& node, std::size_t slot, Demand demand)
 {
     using enum LayerKind;
     const bool isFloat = IsFloatType(graph.values[node.inputs[slot]].info.GetDataType());
-    const TensorInfo& result = graph.values[node.outputs[0]].info;
+    const SymInfo& result = graph.values[node.outputs[0]].info;
     switch (node.Kind())
     {
         case Unary: return DemandOfUnary(node.operation.As<UnaryDescriptor>()->function, demand);
@@ -125,7 +125,7 @@ void StrictValues::Raise(ValueId value, Demand demand)
     m_Demands[value] = demand;
 }
 
-StrictValues::StrictValues(const Graph& graph, const RewriteOptions& options) : m_All(options.strictMath)
+StrictValues::StrictValues(const SymGraph& graph, const RewriteOptions& options) : m_All(options.strictMath)
 {
     for (std::size_t place = options.firstCarriedOutput; place < graph.outputs.size(); ++place)
     {
@@ -134,7 +134,7 @@ StrictValues::StrictValues(const Graph& graph, const RewriteOptions& options) : 
     }
 }
 
-void StrictValues::MarkInputs(const Graph& graph, const Node& node)
+void StrictValues::MarkInputs(const SymGraph& graph, const SymNode& node)
 {
     if (m_All)
         return;
@@ -143,7 +143,7 @@ void StrictValues::MarkInputs(const Graph& graph, const Node& node)
         demand = std::max(demand, DemandOn(output));
     for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
     {
-        const Value& input = graph.values[node.inputs[slot]];
+        const SymValue& input = graph.values[node.inputs[slot]];
         if (!input.constant && !input.info.IsQuantized())
             Raise(node.inputs[slot], DemandOfNode(graph, node, slot, demand));
     }

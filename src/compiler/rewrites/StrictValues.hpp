@@ -27,11 +27,11 @@ public:
 
     /// Marks the outputs that go to a later stage or run, which may compare them. With strict math, every value is
     /// strict.
-    StrictValues(const Graph& graph, const RewriteOptions& options);
+    StrictValues(const SymGraph& graph, const RewriteOptions& options);
 
     /// Propagates the demand on a node's outputs to its inputs. Call it for the nodes from last to first. It reads only
     /// the graph's values, and not its nodes.
-    void MarkInputs(const Graph& graph, const Node& node);
+    void MarkInputs(const SymGraph& graph, const SymNode& node);
     /// Gives `heir`, which replaces `from`, at least the same demand.
     void Inherit(ValueId heir, ValueId from) { Raise(heir, DemandOn(from)); }
 

@@ -21,7 +21,7 @@ public:
         if (!IsFloatType(type) && !IsQuantizedType(type))
             Throw<UnimplementedException>("it is not supported on plain {}", type);
         const bool wide = IsQuantizedType(type) || type == DataType::Float64;
-        m_Type = TensorInfo({}, wide ? DataType::Float64 : DataType::Float32);
+        m_Type = SymInfo({}, wide ? DataType::Float64 : DataType::Float32);
     }
 
     ValueId Enter(ValueId value) const { return Convert(m_Builder, value, m_Type); }
@@ -35,18 +35,18 @@ public:
 
 private:
     GraphBuilder& m_Builder;
-    TensorInfo m_Type;
+    SymInfo m_Type;
 };
 
 /// Sums a sliding window along one axis. Each round doubles the width of the partial sums, so even a wide window takes
 /// few layers. A difference of prefix sums would take fewer still, but suffers from cancellation.
 ValueId SumWindows(GraphBuilder& builder, ValueId value, unsigned axis, unsigned before, unsigned after)
 {
-    const unsigned size = builder.Shape(value)[axis];
-    PadDescriptor pad;
-    pad.before[axis] = std::min(before, std::max(size, 1U) - 1);
-    pad.after[axis] = std::min(after, std::max(size, 1U) - 1);
-    const std::int64_t window = std::int64_t{pad.before[axis]} + 1 + pad.after[axis];
+    const Dim size = builder.Shape(value)[axis];
+    SymPad pad;
+    pad.before[axis] = MinOf(before, MaxOf(size, 1) - 1);
+    pad.after[axis] = MinOf(after, MaxOf(size, 1) - 1);
+    const std::int64_t window = (pad.before[axis] + 1 + pad.after[axis]).Pin();
     if (window == 1)
         return value;
 
@@ -61,7 +61,7 @@ ValueId SumWindows(GraphBuilder& builder, ValueId value, unsigned axis, unsigned
             if (2 * width > window)
                 return *total;
         }
-        const std::int64_t length = builder.Shape(partial)[axis] - width;
+        const Dim length = builder.Shape(partial)[axis] - width;
         const ValueId first = Narrow(builder, partial, axis, 0, length);
         partial = Binary(builder, Add, first, Narrow(builder, partial, axis, width, length));
     }
@@ -69,7 +69,7 @@ ValueId SumWindows(GraphBuilder& builder, ValueId value, unsigned axis, unsigned
 
 } // namespace
 
-ValueId Unary(GraphBuilder& builder, UnaryFunction function, ValueId value, Span<TensorInfo> like)
+ValueId Unary(GraphBuilder& builder, UnaryFunction function, ValueId value, Span<SymInfo> like)
 {
     return builder.Add(UnaryDescriptor{function}, {value}, like);
 }
@@ -88,7 +88,7 @@ ValueId Select(GraphBuilder& builder, ValueId condition, ValueId ifTrue, ValueId
 }
 
 ValueId Reduce(GraphBuilder& builder, ReduceFunction function, ValueId value, Span<std::int64_t> axes,
-               Span<TensorInfo> like)
+               Span<SymInfo> like)
 {
     ReduceDescriptor reduce = {function};
     for (const std::int64_t axis : axes)
@@ -96,13 +96,13 @@ ValueId Reduce(GraphBuilder& builder, ReduceFunction function, ValueId value, Sp
     return builder.Add(reduce, {value}, like);
 }
 
-ValueId Linear(GraphBuilder& builder, ValueId value, float a, float b, const TensorInfo& like)
+ValueId Linear(GraphBuilder& builder, ValueId value, float a, float b, const SymInfo& like)
 {
     const Formula f(builder, value);
     return Convert(builder, f.With(Add, f.With(Mul, f.Enter(value), a), b), like);
 }
 
-ValueId ScaledTanh(GraphBuilder& builder, ValueId value, float a, float b, const TensorInfo& like)
+ValueId ScaledTanh(GraphBuilder& builder, ValueId value, float a, float b, const SymInfo& like)
 {
     if (a == 1 && b == 1)
         return Convert(builder, Unary(builder, UnaryFunction::Tanh, value, {like}), like);
@@ -110,7 +110,7 @@ ValueId ScaledTanh(GraphBuilder& builder, ValueId value, float a, float b, const
     return Convert(builder, f.With(Mul, f.Of(UnaryFunction::Tanh, f.With(Mul, f.Enter(value), b)), a), like);
 }
 
-ValueId LogSoftmax(GraphBuilder& builder, ValueId value, unsigned axis, float beta, const TensorInfo& like)
+ValueId LogSoftmax(GraphBuilder& builder, ValueId value, unsigned axis, float beta, const SymInfo& like)
 {
     const Formula f(builder, value);
     const ValueId x = f.With(Mul, f.Enter(value), beta);
@@ -119,7 +119,7 @@ ValueId LogSoftmax(GraphBuilder& builder, ValueId value, unsigned axis, float be
     return Convert(builder, f.Of(Sub, shifted, f.Of(UnaryFunction::Log, sum)), like);
 }
 
-ValueId L2Normalize(GraphBuilder& builder, ValueId value, unsigned axis, float leastNorm, const TensorInfo& like)
+ValueId L2Normalize(GraphBuilder& builder, ValueId value, unsigned axis, float leastNorm, const SymInfo& like)
 {
     const Formula f(builder, value);
     const ValueId x = f.Enter(value);
@@ -128,11 +128,11 @@ ValueId L2Normalize(GraphBuilder& builder, ValueId value, unsigned axis, float l
 }
 
 ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxis, const ChannelStatistics& statistics,
-                       float epsilon, const TensorInfo& like)
+                       float epsilon, const SymInfo& like)
 {
     const Formula f(builder, value);
-    const TensorShape shape = builder.Shape(value);
-    TensorShape column = {shape[NormalizeAxis(channelAxis, shape.GetNumDimensions())]};
+    const SymShape shape = builder.Shape(value);
+    SymShape column = {shape[NormalizeAxis(channelAxis, shape.GetNumDimensions())]};
     for (unsigned axis = channelAxis + 1; axis < shape.GetNumDimensions(); ++axis)
         column.Append(1);
     const auto enter = [&](ValueId vector) { return Reshape(builder, f.Enter(vector), column); };
@@ -146,7 +146,7 @@ ValueId BatchNormalize(GraphBuilder& builder, ValueId value, unsigned channelAxi
 }
 
 ValueId Standardize(GraphBuilder& builder, ValueId value, Span<std::int64_t> axes, ValueId gamma, ValueId beta,
-                    float epsilon, const TensorInfo& like)
+                    float epsilon, const SymInfo& like)
 {
     const Formula f(builder, value);
     const ValueId x = f.Enter(value);
@@ -158,7 +158,7 @@ ValueId Standardize(GraphBuilder& builder, ValueId value, Span<std::int64_t> axe
 }
 
 ValueId NormalizeLocally(GraphBuilder& builder, ValueId value, Span<unsigned> axes, const LocalResponse& response,
-                         const TensorInfo& like)
+                         const SymInfo& like)
 {
     const Formula f(builder, value);
     const ValueId x = f.Enter(value);

@@ -18,40 +18,40 @@ unsigned NormalizeAxis(std::int64_t axis, unsigned rank)
     return static_cast<unsigned>(axis < 0 ? axis + count : axis);
 }
 
-TensorShape MakeShape(Span<std::int64_t> sizes)
+SymShape MakeShape(Span<Dim> sizes)
 {
-    TensorShape shape;
-    for (const std::int64_t size : sizes)
+    SymShape shape;
+    for (const Dim& size : sizes)
         shape.Append(size);
     return shape;
 }
 
-TensorShape ResolveShape(Span<std::int64_t> sizes, std::uint64_t elements)
+SymShape ResolveShape(Span<Dim> sizes, const Dim& elements)
 {
-    std::vector<std::int64_t> resolved(sizes.begin(), sizes.end());
-    if (const auto open = std::ranges::find(resolved, -1); open != resolved.end())
+    std::vector<Dim> resolved(sizes.begin(), sizes.end());
+    if (const auto open = std::ranges::find(resolved, Dim(-1)); open != resolved.end())
     {
         *open = 1;
-        const std::uint64_t known = MakeShape(resolved).GetNumElements();
+        const Dim known = MakeShape(resolved).GetNumElements();
         if (known == 0 ? elements != 0 : elements % known != 0)
             Throw<LayerValidationException>("cannot reshape {} elements to [{}]", elements, Join(sizes, ","));
-        *open = known == 0 ? 0 : static_cast<std::int64_t>(elements / known);
+        *open = known == 0 ? 0 : elements / known;
     }
     return MakeShape(resolved);
 }
 
-ValueId Reshape(GraphBuilder& builder, ValueId value, const TensorShape& shape)
+ValueId Reshape(GraphBuilder& builder, ValueId value, const SymShape& shape)
 {
-    return builder.Shape(value) == shape ? value : builder.Add(ReshapeDescriptor{shape}, {value});
+    return Same(builder.Shape(value), shape) ? value : builder.Add(SymReshape{shape}, {value});
 }
 
 ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from)
 {
-    const TensorInfo info = builder.Info(value);
+    const SymInfo info = builder.Info(value);
     Require(from.size() == info.GetNumDimensions(), "{} cannot be transposed by {} axes", info, from.size());
     TransposeDescriptor transpose;
     std::ranges::copy(from, transpose.from.begin());
-    const TensorShape result = Operation(transpose).InferOutputs({info}).front().GetShape();
+    const SymShape result = SymOperation(transpose).InferOutputs({info}).front().GetShape();
 
     // Moving only axes of size 1 moves no data.
     std::vector<unsigned> moved(from.begin(), from.end());
@@ -61,11 +61,11 @@ ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from)
     return builder.Add(transpose, {value});
 }
 
-ValueId Slice(GraphBuilder& builder, ValueId value, const SliceDescriptor& slice)
+ValueId Slice(GraphBuilder& builder, ValueId value, const SymSlice& slice)
 {
-    bool whole = slice.shape == builder.Shape(value);
+    bool whole = Same(slice.shape, builder.Shape(value));
     for (unsigned axis = 0; whole && axis < slice.shape.GetNumDimensions(); ++axis)
-        whole = slice.begin[axis] == 0 && (slice.step[axis] == 1 || slice.shape[axis] <= 1);
+        whole = Same(slice.begin[axis], 0) && (slice.step[axis] == 1 || slice.shape[axis] <= 1);
     return whole ? value : builder.Add(slice, {value});
 }
 
@@ -74,21 +74,21 @@ ValueId Flatten(GraphBuilder& builder, ValueId value)
     return Reshape(builder, value, ResolveShape({-1}, builder.Shape(value).GetNumElements()));
 }
 
-ValueId Narrow(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t begin, std::int64_t size)
+ValueId Narrow(GraphBuilder& builder, ValueId value, unsigned axis, const Dim& begin, const Dim& size)
 {
-    SliceDescriptor slice = {builder.Shape(value)};
-    const std::int64_t extent = slice.shape[axis];
+    SymSlice slice = {builder.Shape(value)};
+    const Dim extent = slice.shape[axis];
     Require(begin >= 0 && size >= 0 && size <= extent - begin, "axis {} of {} has no {} elements from index {}", axis,
             slice.shape, size, begin);
-    slice.begin[axis] = static_cast<unsigned>(begin);
-    slice.shape[axis] = static_cast<unsigned>(size);
+    slice.begin[axis] = begin;
+    slice.shape[axis] = size;
     return Slice(builder, value, slice);
 }
 
 ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis)
 {
-    const TensorShape shape = builder.Shape(value);
-    std::vector<std::int64_t> sizes(shape.begin(), shape.end());
+    const SymShape shape = builder.Shape(value);
+    std::vector<Dim> sizes(shape.begin(), shape.end());
     Require(axis <= sizes.size(), "{} has no place for a new axis {}", shape, axis);
     sizes.insert(sizes.begin() + axis, 1);
     return Reshape(builder, value, MakeShape(sizes));
@@ -96,8 +96,8 @@ ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis)
 
 ValueId RemoveAxes(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes)
 {
-    const TensorShape shape = builder.Shape(value);
-    TensorShape kept;
+    const SymShape shape = builder.Shape(value);
+    SymShape kept;
     for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
     {
         Require(!axes[axis] || shape[axis] == 1, "cannot remove axis {} of {}, whose size is not 1", axis, shape);
@@ -109,34 +109,42 @@ ValueId RemoveAxes(GraphBuilder& builder, ValueId value, const PerAxis<bool>& ax
 
 ValueId RaiseRank(GraphBuilder& builder, ValueId value, unsigned rank)
 {
-    const TensorShape shape = builder.Shape(value);
-    TensorShape raised;
+    if (builder.Rank(value) >= rank)
+        return value;
+    const SymShape shape = builder.Shape(value);
+    SymShape raised;
     for (unsigned axis = shape.GetNumDimensions(); axis < rank; ++axis)
         raised.Append(1);
-    for (const unsigned size : shape)
+    for (const Dim& size : shape)
         raised.Append(size);
     return Reshape(builder, value, raised);
 }
 
-ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueId b, Span<TensorInfo> like)
+bool AddsNothing(const SymPad& pad)
+{
+    const auto isZero = [](const Dim& amount) { return Same(amount, 0); };
+    return std::ranges::all_of(pad.before, isZero) && std::ranges::all_of(pad.after, isZero);
+}
+
+ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueId b, Span<SymInfo> like)
 {
     const unsigned rank = std::max(builder.Rank(a), builder.Rank(b));
     return builder.Add(BinaryDescriptor{function}, {RaiseRank(builder, a, rank), RaiseRank(builder, b, rank)}, like);
 }
 
-ValueId Zero(GraphBuilder& builder, const TensorInfo& like)
+ValueId Zero(GraphBuilder& builder, const SymInfo& like)
 {
     // Every supported CPU is little-endian, so the first bytes hold the offset at any width.
     const std::int64_t stored = like.IsQuantized() ? like.GetQuantizationOffset() : 0;
-    return builder.AddConstant(rules::WithShape(like, {}), &stored);
+    return builder.AddConstant(like.WithShape({}), &stored);
 }
 
-ValueId Scalar(GraphBuilder& builder, const TensorInfo& like, double value)
+ValueId Scalar(GraphBuilder& builder, const SymInfo& like, double value)
 {
     return Convert(builder, builder.AddConstant(TensorInfo({}, DataType::Float64), &value), like);
 }
 
-ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+ValueId Convert(GraphBuilder& builder, ValueId value, const SymInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
@@ -145,10 +153,10 @@ ValueId Convert(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 
 ValueId Convert(GraphBuilder& builder, ValueId value, DataType type)
 {
-    return Convert(builder, value, TensorInfo({}, type));
+    return Convert(builder, value, SymInfo({}, type));
 }
 
-ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+ValueId Bitcast(GraphBuilder& builder, ValueId value, const SymInfo& like)
 {
     if (builder.Info(value).IsTypeSpaceMatch(like))
         return value;
@@ -157,7 +165,7 @@ ValueId Bitcast(GraphBuilder& builder, ValueId value, const TensorInfo& like)
 
 ValueId UnpackInt4(GraphBuilder& builder, ValueId value)
 {
-    TensorInfo like = builder.Info(value);
+    SymInfo like = builder.Info(value);
     if (like.GetDataType() == DataType::QSymmS4)
         like.SetDataType(DataType::QAsymmS8);
     return Convert(builder, value, like);
@@ -178,18 +186,19 @@ DataType StoredType(DataType type)
 ValueId Stored(GraphBuilder& builder, ValueId value)
 {
     value = UnpackInt4(builder, value);
-    return Bitcast(builder, value, TensorInfo({}, StoredType(builder.Type(value))));
+    return Bitcast(builder, value, SymInfo({}, StoredType(builder.Type(value))));
 }
 
-void PadSame(Window& window, unsigned axis, unsigned size, unsigned kernel)
+void PadSame(SymWindow& window, unsigned axis, const Dim& size, unsigned kernel)
 {
-    const std::uint64_t stride = std::max(window.stride[axis], 1U);
+    const unsigned stride = std::max(window.stride[axis], 1U);
     const std::uint64_t extent = std::uint64_t{std::max(kernel, 1U) - 1} * window.dilation[axis] + 1;
-    const std::uint64_t needed = (DivideUp<std::uint64_t>(std::max(size, 1U), stride) - 1) * stride + extent;
-    const std::uint64_t total = size > 0 && needed > size ? needed - size : 0;
-    Require(total <= std::numeric_limits<unsigned>::max(), "a window of {} elements is too large", extent);
-    window.padBefore[axis] = static_cast<unsigned>(total / 2);
-    window.padAfter[axis] = static_cast<unsigned>(total - total / 2);
+    Require(extent / 2 <= std::numeric_limits<unsigned>::max(), "a window of {} elements is too large", extent);
+    // The last window starts less than one stride before the end, so a window of one element never sticks out.
+    const Dim total = size == 0 || extent == 1 ? 0 : MaxOf(FloorDivide(size - 1, stride) * stride + extent - size, 0);
+    Require(total.Hint() <= std::numeric_limits<unsigned>::max(), "a window of {} elements is too large", extent);
+    window.padBefore[axis] = FloorDivide(total, 2);
+    window.padAfter[axis] = total - window.padBefore[axis];
 }
 
 } // namespace ulna::compose

@@ -2,6 +2,7 @@
 //
 // Each axis has a label. That is its letter in the equation or, for an axis under an ellipsis, a small number that
 // sorts before the letters.
+#include "graph/compose/Indexing.hpp"
 #include "graph/compose/Matrices.hpp"
 #include "graph/layers/Rules.hpp"
 
@@ -99,9 +100,9 @@ struct Factor
     Term value;
     Labels labels;
 
-    TensorShape ShapeOf(const Labels& some) const
+    SymShape ShapeOf(const Labels& some) const
     {
-        TensorShape shape;
+        SymShape shape;
         for (const char label : some)
             shape.Append(value.Shape()[static_cast<unsigned>(labels.find(label))]);
         return shape;
@@ -111,22 +112,38 @@ struct Factor
     Term Grouped(Span<Labels> groups) const
     {
         std::vector<unsigned> from;
-        TensorShape shape;
+        SymShape shape;
         for (const Labels& group : groups)
         {
             for (const char label : group)
                 from.push_back(static_cast<unsigned>(labels.find(label)));
-            shape.Append(static_cast<std::int64_t>(ShapeOf(group).GetNumElements()));
+            shape.Append(ShapeOf(group).GetNumElements());
         }
         return value.Transpose(from).Reshape(shape);
     }
 };
 
+/// Axis 1 holds flattened n by n matrices, so their diagonal is every (n + 1)th element.
+Term TakeDiagonals(const Term& squares, const Dim& n)
+{
+    GraphBuilder& builder = squares.Builder();
+    // A slice may become a view, but its step must be constant.
+    if (!n.IsConstant())
+    {
+        const Term places(builder, Iota(builder, {n}, DataType::Signed64));
+        return {builder, Take(builder, squares.Id(), (places * places.FromSize(n + 1)).Id(), {1})};
+    }
+    SymSlice diagonal = {squares.Shape()};
+    diagonal.shape[1] = n;
+    diagonal.step[1] = n.Pin() + 1;
+    return {builder, Slice(builder, squares.Id(), diagonal)};
+}
+
 /// Takes the diagonal for each label that repeats, and drops the axes of size 1, which may be there to broadcast.
 Factor Simplify(const Term& operand, const Labels& labels)
 {
     Factor factor = {operand, {}};
-    TensorShape shape;
+    SymShape shape;
     for (unsigned axis = 0; axis < labels.size(); ++axis)
     {
         Require(operand.Size(axis) == operand.Shape()[static_cast<unsigned>(labels.find(labels[axis]))],
@@ -139,19 +156,14 @@ Factor Simplify(const Term& operand, const Labels& labels)
     }
     factor.value = operand.Reshape(shape);
 
-    // The diagonal of two neighbouring axes of n elements is every (n + 1)th element of both.
-    GraphBuilder& builder = operand.Builder();
     for (auto axis = static_cast<unsigned>(factor.labels.size()); axis-- > 0;)
     {
         const auto first = static_cast<unsigned>(factor.labels.find(factor.labels[axis]));
         if (first == axis)
             continue;
         const Term squares = factor.value.MoveAxis(axis, first + 1).Regroup(first, first + 2);
-        SliceDescriptor diagonal = {squares.Shape()};
-        diagonal.shape[1] = factor.value.Size(axis);
-        diagonal.step[1] = std::int64_t{diagonal.shape[1]} + 1;
         const Labels left = Labels(factor.labels).erase(axis, 1);
-        factor = {Term(builder, Slice(builder, squares.Id(), diagonal)).Reshape(factor.ShapeOf(left)), left};
+        factor = {TakeDiagonals(squares, factor.value.Size(axis)).Reshape(factor.ShapeOf(left)), left};
     }
     return factor;
 }
@@ -180,8 +192,8 @@ Factor Contract(Factor a, Factor b, const Labels& needed)
     if (labels.size() > MaxNumOfTensorDimensions)
         Throw<UnimplementedException>("a partial product of more than {} axes is not supported",
                                       MaxNumOfTensorDimensions);
-    TensorShape shape = a.ShapeOf(batch + rows);
-    for (const unsigned size : b.ShapeOf(columns))
+    SymShape shape = a.ShapeOf(batch + rows);
+    for (const Dim& size : b.ShapeOf(columns))
         shape.Append(size);
 
     const Term left = a.Grouped({batch, rows, depth});
@@ -195,15 +207,15 @@ Factor Contract(Factor a, Factor b, const Labels& needed)
 }
 
 /// The size of each label, or 1 for one that is not there.
-std::array<unsigned, 128> BroadcastSizes(Span<Factor> factors)
+std::array<Dim, 128> BroadcastSizes(Span<Factor> factors)
 {
-    std::array<unsigned, 128> sizes = {};
+    std::array<Dim, 128> sizes = {};
     sizes.fill(1);
     for (const Factor& factor : factors)
     {
         for (unsigned axis = 0; axis < factor.labels.size(); ++axis)
         {
-            unsigned& size = sizes[static_cast<unsigned char>(factor.labels[axis])];
+            Dim& size = sizes[static_cast<unsigned char>(factor.labels[axis])];
             Require(size == 1 || size == factor.value.Size(axis), "its operands give one subscript the sizes {} and {}",
                     size, factor.value.Size(axis));
             size = factor.value.Size(axis);
@@ -231,7 +243,7 @@ Term Einsum(std::string_view equation, Span<Term> operands)
         result = Contract(result, factors[k], needed[k]);
 
     std::vector<Labels> axes;
-    TensorShape shape;
+    SymShape shape;
     for (const char label : output)
     {
         axes.push_back(FilterLabels({label}, result.labels, true));

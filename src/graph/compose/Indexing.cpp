@@ -23,7 +23,7 @@ void RequireIndexType(DataType type)
 ValueId AppendAxis(GraphBuilder& builder, ValueId value) { return InsertAxis(builder, value, builder.Rank(value)); }
 
 /// The index of each element of `shape`, as int64 [shape..., rank].
-ValueId Coordinates(GraphBuilder& builder, const TensorShape& shape)
+ValueId GenerateCoordinates(GraphBuilder& builder, const TensorShape& shape)
 {
     TensorInfo info(shape, DataType::Signed64);
     info.GetShape().Append(shape.GetNumDimensions());
@@ -40,33 +40,51 @@ ValueId Coordinates(GraphBuilder& builder, const TensorShape& shape)
     return builder.AddConstant(internal::GenerateConstant(info, "coordinates", fill));
 }
 
+/// The same for a shape that may vary. Along each axis, the indices are then the running sums of ones.
+ValueId Coordinates(GraphBuilder& builder, const SymShape& shape)
+{
+    if (shape.IsConstant())
+        return GenerateCoordinates(builder, shape);
+    const unsigned rank = shape.GetNumDimensions();
+    const Term one(builder, Integers(builder, {1}, {}, DataType::Signed64));
+    std::vector<Term> parts;
+    for (unsigned axis = 0; axis < rank; ++axis)
+    {
+        std::vector<Dim> sizes(rank, 1);
+        sizes[axis] = shape[axis];
+        const ValueId indices = builder.Add(CumSumDescriptor{.exclusive = true}, {one.BroadcastTo({shape[axis]}).Id()});
+        parts.push_back(Term(builder, indices).Reshape(MakeShape(sizes)).BroadcastTo(shape).InsertAxis(rank));
+    }
+    return Concatenate(parts, -1).Id();
+}
+
 struct Tuples
 {
     Addressing addressing;
     ValueId indices;
-    TensorShape picked;
+    SymShape picked;
 };
 
 /// Turns indices along one axis into full index tuples by adding the other coordinates. Leading axes that the indices
 /// cover entirely become batch axes, and need no coordinate.
-Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axis)
+Tuples CompleteTuples(const SymShape& data, const Term& indices, unsigned axis)
 {
     GraphBuilder& builder = indices.Builder();
-    const TensorShape shape = indices.Shape();
+    const SymShape shape = indices.Shape();
     const unsigned rank = data.GetNumDimensions();
     bool fits = indices.Rank() == rank;
     for (unsigned other = 0; fits && other < rank; ++other)
         fits = other == axis || shape[other] <= data[other];
     Require(fits, "indices {} do not fit {} along axis {}", shape, data, axis);
     unsigned batchAxes = 0;
-    while (batchAxes < axis && shape[batchAxes] == data[batchAxes])
+    while (batchAxes < axis && Same(shape[batchAxes], data[batchAxes]))
         ++batchAxes;
 
     const unsigned depth = rank - batchAxes;
-    TensorShape picked(batchAxes, shape.begin());
+    SymShape picked(batchAxes, shape.begin());
     picked.Append(Extent(shape, batchAxes, rank));
     const Term given = indices.Reshape(picked).InsertAxis(batchAxes + 1);
-    const Term all = Term(builder, Coordinates(builder, TensorShape(depth, shape.begin() + batchAxes)))
+    const Term all = Term(builder, Coordinates(builder, SymShape(depth, shape.begin() + batchAxes)))
                          .As(indices.Type())
                          .Reshape({picked[batchAxes], depth});
     std::vector<Term> parts;
@@ -78,29 +96,29 @@ Tuples CompleteTuples(const TensorShape& data, const Term& indices, unsigned axi
 
 /// Whether to move the indexed axis last before gathering. The indices then need no extra coordinates, which would take
 /// several times their memory. It costs a pass over the data, so it pays only for many indices.
-bool PrefersAxisLast(const TensorShape& data, const TensorShape& indices, unsigned axis)
+bool PrefersAxisLast(const SymShape& data, const SymShape& indices, unsigned axis)
 {
     constexpr std::uint64_t manyIndices = 1 << 16;
     if (indices.GetNumDimensions() != data.GetNumDimensions() || axis + 1 == data.GetNumDimensions())
         return false;
-    TensorShape aligned = indices;
+    SymShape aligned = indices;
     aligned[axis] = data[axis];
-    return aligned == data && indices.GetNumElements() >= std::max(manyIndices, data.GetNumElements() / 4);
+    return Same(aligned, data) &&
+           indices.Hint().GetNumElements() >= std::max(manyIndices, data.Hint().GetNumElements() / 4);
 }
 
 } // namespace
 
-ValueId Iota(GraphBuilder& builder, const TensorShape& shape, DataType type)
+ValueId Iota(GraphBuilder& builder, const SymShape& shape, DataType type)
 {
-    const TensorShape flat = ResolveShape({-1}, shape.GetNumElements());
+    const SymShape flat = ResolveShape({-1}, shape.GetNumElements());
     return Convert(builder, Reshape(builder, Coordinates(builder, flat), shape), type);
 }
 
-ValueId Integers(GraphBuilder& builder, Span<std::int64_t> values, const TensorShape& shape, DataType type)
+ValueId Integers(GraphBuilder& builder, Span<Dim> values, const SymShape& shape, DataType type)
 {
     RequireIndexType(type);
-    const TensorInfo wide(MakeShape({std::ssize(values)}), DataType::Signed64);
-    return Convert(builder, Reshape(builder, builder.AddConstant(wide, values.begin()), shape), type);
+    return Convert(builder, builder.AddSizes({shape, DataType::Signed64}, values), type);
 }
 
 ValueId Range(GraphBuilder& builder, ValueId start, ValueId limit, ValueId step)
@@ -120,7 +138,7 @@ ValueId Range(GraphBuilder& builder, ValueId start, ValueId limit, ValueId step)
         const ValueId back = Binary(builder, FloorDiv, Binary(builder, Sub, wide(start), wide(limit)), wide(step));
         count = Unary(builder, UnaryFunction::Neg, back);
     }
-    const TensorShape shape = MakeShape({std::max<std::int64_t>(builder.ReadIntegers(count)[0], 0)});
+    const SymShape shape = MakeShape({MaxOf(builder.ReadSizes(count)[0], 0)});
     return Binary(builder, Add, Binary(builder, Mul, Iota(builder, shape, type), step), start);
 }
 
@@ -164,11 +182,11 @@ ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, Value
                        {data, tuples.indices, Reshape(builder, updates, tuples.picked)});
 }
 
-ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned depth, ValueId on, ValueId off)
+ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, const Dim& depth, ValueId on, ValueId off)
 {
     RequireIndexType(builder.Type(indices));
     indices = InsertAxis(builder, indices, axis);
-    std::vector<std::int64_t> sizes(builder.Rank(indices), 1);
+    std::vector<Dim> sizes(builder.Rank(indices), 1);
     sizes[axis] = depth;
     const ValueId places = Iota(builder, MakeShape(sizes), builder.Type(indices));
     const ValueId hits = Compare(builder, CompareFunction::Equal, indices, places);
@@ -187,11 +205,11 @@ ValueId Bucketize(GraphBuilder& builder, ValueId value, ValueId boundaries)
 ValueId ReverseSequences(GraphBuilder& builder, ValueId value, ValueId lengths, unsigned batchAxis,
                          unsigned sequenceAxis)
 {
-    const TensorShape shape = builder.Shape(value);
+    const SymShape shape = builder.Shape(value);
     const DataType type = builder.Type(lengths);
     RequireIndexType(type);
     Require(batchAxis != sequenceAxis, "axis {} cannot be both the batch and the sequence", batchAxis);
-    Require(builder.Shape(lengths) == TensorShape{shape[batchAxis]}, "expects {} lengths, but has {}", shape[batchAxis],
+    Require(builder.Shape(lengths) == SymShape{shape[batchAxis]}, "expects {} lengths, but has {}", shape[batchAxis],
             builder.Shape(lengths));
     const ValueId ends = AppendAxis(builder, lengths);
     const ValueId places = Iota(builder, {shape[sequenceAxis]}, type);
@@ -207,45 +225,45 @@ ValueId ReverseSequences(GraphBuilder& builder, ValueId value, ValueId lengths, 
 
 ValueId UpdateBlock(GraphBuilder& builder, ValueId data, ValueId block, ValueId starts)
 {
-    const TensorShape whole = builder.Shape(data);
-    const TensorShape part = builder.Shape(block);
+    const SymShape whole = builder.Shape(data);
+    const SymShape part = builder.Shape(block);
     const unsigned rank = whole.GetNumDimensions();
     RequireIndexType(builder.Type(starts));
-    Require(std::ranges::equal(part, whole, std::less_equal()) && builder.Shape(starts) == TensorShape{rank},
+    Require(std::ranges::equal(part, whole, std::less_equal()) && builder.Shape(starts) == SymShape{rank},
             "{} cannot be updated with a block {} at starts {}", whole, part, builder.Shape(starts));
-    if (part == whole)
+    if (Same(part, whole))
         return block;
 
     // Along the axes that the block spans whole, it can only start at 0. Those at either end need no index.
     unsigned first = 0;
     unsigned end = rank;
-    while (part[first] == whole[first])
+    while (Same(part[first], whole[first]))
         ++first;
-    while (part[end - 1] == whole[end - 1])
+    while (Same(part[end - 1], whole[end - 1]))
         --end;
-    std::vector<std::int64_t> slack;
+    std::vector<Dim> slack;
     for (unsigned axis = first; axis < end; ++axis)
         slack.push_back(whole[axis] - part[axis]);
     ValueId corner = Convert(builder, Narrow(builder, starts, 0, first, end - first), DataType::Signed64);
     corner = Binary(builder, Max, corner, Zero(builder, builder.Info(corner)));
     corner = Binary(builder, Min, corner, Integers(builder, slack, {end - first}, DataType::Signed64));
-    const ValueId within = Coordinates(builder, TensorShape(end - first, part.begin() + first));
+    const ValueId within = Coordinates(builder, SymShape(end - first, part.begin() + first));
     return builder.Add(ScatterDescriptor{{first}}, {data, Binary(builder, Add, within, corner), block});
 }
 
 ValueId SetDiagonal(GraphBuilder& builder, ValueId matrices, ValueId diagonals)
 {
-    const TensorShape shape = builder.Shape(matrices);
+    const SymShape shape = builder.Shape(matrices);
     const unsigned rank = shape.GetNumDimensions();
     Require(rank >= 2, "{} holds no matrices", shape);
-    const ValueId places = Coordinates(builder, {std::min(shape[rank - 2], shape[rank - 1])});
+    const ValueId places = Coordinates(builder, {MinOf(shape[rank - 2], shape[rank - 1])});
     const ValueId pairs = builder.Add(ConcatDescriptor{1}, {places, places});
     return builder.Add(ScatterDescriptor{{rank - 2}}, {matrices, pairs, diagonals});
 }
 
 ValueId KeepFirst(GraphBuilder& builder, ValueId rows, ValueId count)
 {
-    return Narrow(builder, rows, 0, 0, builder.ReadIntegers(count).at(0));
+    return Narrow(builder, rows, 0, 0, builder.ReadSizes(count).at(0));
 }
 
 } // namespace ulna::compose

@@ -6,13 +6,18 @@
 namespace ulna::compose
 {
 
-/// A constant that holds 0, 1, 2... in memory order.
-ValueId Iota(GraphBuilder& builder, const TensorShape& shape, DataType type);
-/// A constant of int32 or int64.
-ValueId Integers(GraphBuilder& builder, Span<std::int64_t> values, const TensorShape& shape, DataType type);
+/// Holds 0, 1, 2... in memory order. It is a constant if the shape is.
+ValueId Iota(GraphBuilder& builder, const SymShape& shape, DataType type);
+/// A tensor of int32 or int64. It is a constant if the values are.
+ValueId Integers(GraphBuilder& builder, Span<Dim> values, const SymShape& shape, DataType type);
+template <std::integral Integer>
+ValueId Integers(GraphBuilder& builder, const std::vector<Integer>& values, const SymShape& shape, DataType type)
+{
+    return Integers(builder, std::vector<Dim>(values.begin(), values.end()), shape, type);
+}
 
-/// Returns start + i * step for each i that stays short of `limit`. All three are scalars of one type. Only the number
-/// of elements has to be known at compile time, so a different start or step can reuse the plan.
+/// Returns start + i * step for each i that stays short of `limit`. All three are scalars of one type. Unless their
+/// number follows from the sizes, it is read at a graph break.
 ValueId Range(GraphBuilder& builder, ValueId start, ValueId limit, ValueId step);
 
 /// Gather and Scatter along a single axis. The indices are plain numbers, without the primitives' last axis of index
@@ -27,7 +32,7 @@ ValueId PutAlongAxis(GraphBuilder& builder, ValueId data, ValueId indices, Value
                      ScatterFunction function);
 
 /// Inserts an axis of `depth` elements, which are `on` at the index and `off` elsewhere.
-ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, unsigned depth, ValueId on, ValueId off);
+ValueId OneHot(GraphBuilder& builder, ValueId indices, unsigned axis, const Dim& depth, ValueId on, ValueId off);
 /// For each element, counts the boundaries that are less than or equal to it, as int32.
 ValueId Bucketize(GraphBuilder& builder, ValueId value, ValueId boundaries);
 

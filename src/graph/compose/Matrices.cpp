@@ -70,7 +70,7 @@ Term MultiplyMatrices(Term a, Term b, bool transposeB, std::optional<Term> bias)
 Term Determinant(const Term& matrices)
 {
     constexpr unsigned mostRows = 256;
-    const TensorShape shape = matrices.Shape();
+    const SymShape shape = matrices.Shape();
     const unsigned rank = matrices.Rank();
     Require(rank >= 2 && shape[rank - 1] == shape[rank - 2] && IsFloatType(matrices.Type()),
             "expects square matrices of floats, but has {}", matrices.Builder().Info(matrices.Id()));
@@ -80,7 +80,7 @@ Term Determinant(const Term& matrices)
     // Gaussian elimination. Each round takes one factor, and leaves matrices that are one row and column smaller.
     Term rest = matrices.Widened().Regroup(rank - 2, rank - 1);
     Term product = rest.Number(1).BroadcastTo({rest.Size(0), 1, 1});
-    for (std::int64_t size = shape[rank - 1]; size-- > 0;)
+    for (std::int64_t size = shape[rank - 1].Pin(); size-- > 0;)
     {
         const auto [rows, sign] = RaisePivot(rest);
         const Term top = rows.Narrow(1, 0, 1);
@@ -90,7 +90,7 @@ Term Determinant(const Term& matrices)
         const Term factors = below.Narrow(2, 0, 1) / pivot.Is(CompareFunction::NotEqual, 0).Select(pivot, 1);
         rest = below.Narrow(2, 1, size) - factors * top.Narrow(2, 1, size);
     }
-    return product.Reshape(TensorShape(rank - 2, shape.begin())).As(matrices.Type());
+    return product.Reshape(SymShape(rank - 2, shape.begin())).As(matrices.Type());
 }
 
 } // namespace ulna::compose

@@ -3,7 +3,6 @@
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Rearrange.hpp"
 #include "graph/layers/Rules.hpp"
-#include "tensor/Strides.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -18,13 +17,13 @@ using rules::Require;
 bool IsSingle(const GraphBuilder& builder, ValueId value) { return builder.Shape(value).GetNumElements() == 1; }
 
 /// Whether a tensor that broadcasts to one of `rank` axes has size 1 along all of them but one.
-bool VariesOnlyAlong(const TensorShape& shape, unsigned rank, unsigned axis)
+bool VariesOnlyAlong(const SymShape& shape, unsigned rank, unsigned axis)
 {
     const unsigned missing = rank - shape.GetNumDimensions();
     return shape.GetNumElements() == (axis < missing ? 1 : shape[axis - missing]);
 }
 
-void RequireFits(const GraphBuilder& builder, const Quantization& quantization, const TensorShape& shape)
+void RequireFits(const GraphBuilder& builder, const Quantization& quantization, const SymShape& shape)
 {
     for (const ValueId parameter : {quantization.scale, quantization.offset})
         Require(BroadcastShapes(shape, builder.Shape(parameter)) == shape,
@@ -45,8 +44,8 @@ std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId 
 {
     const ConstantPtr constant = builder.GetConstant(value);
     const DataType type = builder.Type(value);
-    const std::uint64_t count = builder.Shape(value).GetNumElements();
-    if (!constant || count == 0 || (type != DataType::Signed8 && type != DataType::Unsigned8))
+    const std::uint64_t count = constant ? constant->GetInfo().GetNumElements() : 0;
+    if (count == 0 || (type != DataType::Signed8 && type != DataType::Unsigned8))
         return std::nullopt;
     const std::shared_ptr<const void> memory = constant->Read();
     const auto* bytes = static_cast<const std::uint8_t*>(memory.get());
@@ -57,10 +56,10 @@ std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId 
 
 /// Returns the 8-bit quantized type that expresses these parameters, if there is one. Only constants (weights) get a
 /// per-channel type, because few layers accept one.
-std::optional<TensorInfo> FindType(const GraphBuilder& builder, ValueId value, const Quantization& quantization)
+std::optional<SymInfo> FindType(const GraphBuilder& builder, ValueId value, const Quantization& quantization)
 {
     const ConstantPtr scales = builder.GetConstant(quantization.scale);
-    const TensorShape shape = builder.Shape(value);
+    const SymShape shape = builder.Shape(value);
     const unsigned rank = shape.GetNumDimensions();
     const bool isSingle = IsSingle(builder, quantization.scale);
     unsigned axis = 0;
@@ -76,7 +75,7 @@ std::optional<TensorInfo> FindType(const GraphBuilder& builder, ValueId value, c
         return std::nullopt;
 
     const bool isSigned = builder.Type(quantization.offset) == DataType::Signed8;
-    TensorInfo info(shape, isSigned ? DataType::QAsymmS8 : DataType::QAsymmU8, all.front(), *offset);
+    SymInfo info(shape, isSigned ? DataType::QAsymmS8 : DataType::QAsymmU8, all.front(), *offset);
     if (!isSingle)
     {
         info.SetQuantizationScales(all);
@@ -94,16 +93,16 @@ ValueId RoundAndOffset(GraphBuilder& builder, ValueId centered, ValueId offset)
                    builder.Type(offset));
 }
 
-bool IsMatMul(const Operation& gemm) { return gemm.GetKind() == LayerKind::MatMul; }
+bool IsMatMul(const SymOperation& gemm) { return gemm.GetKind() == LayerKind::MatMul; }
 
-unsigned ChannelAxis(const GraphBuilder& builder, const Operation& gemm, ValueId weights)
+unsigned ChannelAxis(const GraphBuilder& builder, const SymOperation& gemm, ValueId weights)
 {
     Require(builder.Rank(weights) >= 2, "{} are no weights", builder.Info(weights));
     return IsMatMul(gemm) ? builder.Rank(weights) - 1 : 0;
 }
 
 /// A scale or zero point can be factored out of a dot product only if it is the same for all its terms.
-void RequireOnePerSum(const GraphBuilder& builder, const Operation& gemm, const Quantized& data,
+void RequireOnePerSum(const GraphBuilder& builder, const SymOperation& gemm, const Quantized& data,
                       const Quantized& weights)
 {
     RequireFits(builder, data);
@@ -125,14 +124,14 @@ void RequireOnePerSum(const GraphBuilder& builder, const Operation& gemm, const 
 }
 
 /// The scale of the accumulators, in a shape that broadcasts to them.
-ValueId UnitOfSums(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights)
+ValueId UnitOfSums(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data, const Quantized& weights)
 {
     const ValueId scales = weights.quantization.scale;
     return Binary(builder, BinaryFunction::Mul, data.quantization.scale,
                   IsMatMul(gemm) ? scales : Flatten(builder, scales));
 }
 
-ValueId SumToFloat(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
+ValueId SumToFloat(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data, const Quantized& weights,
                    std::optional<ValueId> bias)
 {
     const ValueId sums = IntegerGemm(builder, gemm, data, weights);
@@ -149,7 +148,7 @@ ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
 {
     RequireFits(builder, value);
     const auto& [scale, offset] = value.quantization;
-    if (const std::optional<TensorInfo> type = FindType(builder, value.stored, value.quantization))
+    if (const std::optional<SymInfo> type = FindType(builder, value.stored, value.quantization))
         return ToFloat(builder, Bitcast(builder, value.stored, *type));
     ValueId centered = ToFloat(builder, value.stored);
     if (FindCommonByte(builder, offset) != 0)
@@ -160,28 +159,28 @@ ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
 ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quantization)
 {
     RequireFits(builder, quantization, builder.Shape(value));
-    if (const std::optional<TensorInfo> type = FindType(builder, value, quantization))
+    if (const std::optional<SymInfo> type = FindType(builder, value, quantization))
         return Stored(builder, Convert(builder, value, *type));
     return RoundAndOffset(builder, Binary(builder, BinaryFunction::Div, value, quantization.scale),
                           quantization.offset);
 }
 
-ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, unsigned size)
+ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, const Dim& size)
 {
-    TensorShape shape = builder.Shape(value);
-    const std::int64_t copies = std::min<std::int64_t>(block, std::max(size, 1U));
-    Require(block > 0 && DivideUp<std::int64_t>(size, copies) == shape[axis],
+    SymShape shape = builder.Shape(value);
+    const Dim copies = MinOf(block, MaxOf(size, 1));
+    Require(block > 0 && CeilDivide(size, copies) == shape[axis],
             "{} elements in blocks of {} do not match axis {} of {}", size, block, axis, shape);
-    TensorShape repeats;
+    SymShape repeats;
     for (unsigned k = 0; k <= shape.GetNumDimensions(); ++k)
         repeats.Append(k == axis + 1 ? copies : shape[k - (k > axis ? 1 : 0)]);
-    std::vector<std::int64_t> joined(shape.begin(), shape.end());
+    std::vector<Dim> joined(shape.begin(), shape.end());
     joined[axis] *= copies;
     value = BroadcastTo(builder, InsertAxis(builder, value, axis + 1), repeats);
     return Narrow(builder, Reshape(builder, value, MakeShape(joined)), axis, 0, size);
 }
 
-ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights)
+ValueId IntegerGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data, const Quantized& weights)
 {
     RequireOnePerSum(builder, gemm, data, weights);
     const ValueId ofData = data.quantization.offset;
@@ -201,27 +200,27 @@ ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantize
     return builder.Add(gemm, {centered(data.stored, ofData), centered(weights.stored, ofWeights)});
 }
 
-ValueId DequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
-                        std::optional<ValueId> bias)
+ValueId DequantizedGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data,
+                        const Quantized& weights, std::optional<ValueId> bias)
 {
     const ValueId sums = SumToFloat(builder, gemm, data, weights, bias);
     return Binary(builder, BinaryFunction::Mul, sums, UnitOfSums(builder, gemm, data, weights));
 }
 
-ValueId RequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
-                        std::optional<ValueId> bias, const Quantization& result)
+ValueId RequantizedGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data,
+                        const Quantized& weights, std::optional<ValueId> bias, const Quantization& result)
 {
     RequireOnePerSum(builder, gemm, data, weights);
     const unsigned axis = ChannelAxis(builder, gemm, weights.stored);
-    const std::optional<TensorInfo> dataType = FindType(builder, data.stored, data.quantization);
-    const std::optional<TensorInfo> weightType = FindType(builder, weights.stored, weights.quantization);
+    const std::optional<SymInfo> dataType = FindType(builder, data.stored, data.quantization);
+    const std::optional<SymInfo> weightType = FindType(builder, weights.stored, weights.quantization);
     const bool isSingle = IsSingle(builder, result.scale) && IsSingle(builder, result.offset);
     if (isSingle && dataType && !dataType->HasPerAxisQuantization() && weightType &&
         weightType->GetQuantizationDim().value_or(axis) == axis &&
-        (!bias || builder.Shape(*bias) == TensorShape{builder.Shape(weights.stored)[axis]}))
+        (!bias || builder.Shape(*bias) == SymShape{builder.Shape(weights.stored)[axis]}))
     {
         RequireFits(builder, result, builder.Shape(data.stored));
-        if (const std::optional<TensorInfo> type = FindType(builder, data.stored, result))
+        if (const std::optional<SymInfo> type = FindType(builder, data.stored, result))
         {
             std::vector inputs = {Bitcast(builder, data.stored, *dataType),
                                   Bitcast(builder, weights.stored, *weightType)};

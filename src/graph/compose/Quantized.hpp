@@ -34,22 +34,22 @@ ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quant
 
 /// Repeats each element `block` times along the axis, and keeps the first `size`: one scale for each block of elements
 /// becomes one for each element.
-ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, unsigned size);
+ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, const Dim& size);
 
 // In the functions below, `gemm` is a Convolution or an untransposed MatMul. The data's quantization parameters are
 // scalars, or for a MatMul may vary by row and batch. Those of the weights may vary by output channel, and for a MatMul
 // also by batch.
 
 /// Returns the exact int32 accumulators. The scales are not used.
-ValueId IntegerGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights);
+ValueId IntegerGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data, const Quantized& weights);
 
 /// Returns the real result as float32. The bias is int32, in units of the product of the two scales, and broadcasts to
 /// the result.
-ValueId DequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
-                        std::optional<ValueId> bias);
+ValueId DequantizedGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data,
+                        const Quantized& weights, std::optional<ValueId> bias);
 
 /// Returns the same result, quantized with the parameters in `result`.
-ValueId RequantizedGemm(GraphBuilder& builder, const Operation& gemm, const Quantized& data, const Quantized& weights,
-                        std::optional<ValueId> bias, const Quantization& result);
+ValueId RequantizedGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data,
+                        const Quantized& weights, std::optional<ValueId> bias, const Quantization& result);
 
 } // namespace ulna::compose

@@ -21,10 +21,10 @@ Term Inverted(const Term& x)
 }
 
 /// A vector of `size` elements that start as `initial`, with each update applied at its place.
-Term Collect(const Term& updates, const Term& places, ScatterFunction function, unsigned size, double initial)
+Term Collect(const Term& updates, const Term& places, ScatterFunction function, const Dim& size, const Dim& initial)
 {
     GraphBuilder& builder = updates.Builder();
-    const Term start = updates.Number(initial).BroadcastTo({size});
+    const Term start = updates.FromSize(initial).BroadcastTo({size});
     return {builder, Put(builder, start.Id(), places.Id(), updates.Id(), {{}, function})};
 }
 
@@ -45,14 +45,14 @@ Term DenseRanks(const Term& x)
 Term KeysOfRows(Term rows)
 {
     GraphBuilder& builder = rows.Builder();
-    const unsigned count = rows.Size(0);
+    const Dim count = rows.Size(0);
     while (rows.Size(1) > 1)
     {
-        const unsigned pairs = rows.Size(1) - rows.Size(1) / 2;
+        const Dim pairs = rows.Size(1) - rows.Size(1) / 2;
         const Term ranks = DenseRanks(rows);
-        const Term even(builder, CropOrPad(builder, ranks.Id(), MakeShape({std::int64_t{2} * pairs})));
+        const Term even(builder, CropOrPad(builder, ranks.Id(), {2 * pairs}));
         const Term digits = even.Reshape({count, pairs, 2});
-        const auto base = static_cast<double>(ranks.Shape().GetNumElements());
+        const Term base = digits.FromSize(ranks.Shape().GetNumElements());
         rows = (digits.Narrow(2, 0, 1) * base + digits.Narrow(2, 1, 1)).Reshape({count, pairs});
     }
     return rows.Size(1) == 0 ? rows.Number(0).BroadcastTo({count}) : rows.Flatten();
@@ -60,13 +60,12 @@ Term KeysOfRows(Term rows)
 
 } // namespace
 
-Ranked TopK(const Term& x, std::int64_t axis, std::int64_t k, bool largest)
+Ranked TopK(const Term& x, std::int64_t axis, const Dim& k, bool largest)
 {
     GraphBuilder& builder = x.Builder();
     rules::Require(k >= 0 && k <= x.Size(axis), "cannot take {} elements from axis {} of {}", k, axis, x.Shape());
     const Term rows = x.MoveAxis(axis, -1);
-    const std::vector<ValueId> found =
-        builder.AddLayer(TopKDescriptor{static_cast<unsigned>(k)}, {(largest ? rows : Inverted(rows)).Id()});
+    const std::vector<ValueId> found = builder.AddLayer(SymTopK{k}, {(largest ? rows : Inverted(rows)).Id()});
     const ValueId values = largest ? found[0] : TakeAlongAxis(builder, rows.Id(), found[1], rows.Axis(-1));
     return {Term(builder, values).MoveAxis(-1, axis), Term(builder, found[1]).MoveAxis(-1, axis)};
 }
@@ -74,12 +73,12 @@ Ranked TopK(const Term& x, std::int64_t axis, std::int64_t k, bool largest)
 Distinct FindDistinct(const Term& x, std::int64_t axis, bool sorted)
 {
     GraphBuilder& builder = x.Builder();
-    const unsigned length = x.Size(axis);
+    const Dim length = x.Size(axis);
     const Term slices = x.MoveAxis(axis, 0);
     const Term keys = KeysOfRows(slices.Reshape(MakeShape({length, Extent(slices.Shape(), 1, x.Rank())})));
     const std::vector<ValueId> unique = builder.AddLayer(UniqueDescriptor{}, {keys.Id()});
     const Term places = sorted ? DenseRanks(keys) : Term(builder, unique[1]).As(DataType::Signed64);
-    const unsigned count = MakeShape(builder.ReadIntegers(unique[2]))[0];
+    const Dim count = builder.ReadSizes(unique[2]).at(0);
     return {Collect(places.Count(length), places, ScatterFunction::Min, count, length),
             Collect(places.Number(1).BroadcastTo({length}), places, ScatterFunction::Add, count, 0), places};
 }

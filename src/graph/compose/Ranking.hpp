@@ -14,7 +14,7 @@ struct Ranked
 
 /// The k largest or smallest elements along an axis, sorted. Among equal elements the earlier comes first, and NaN
 /// counts as large.
-Ranked TopK(const Term& x, std::int64_t axis, std::int64_t k, bool largest);
+Ranked TopK(const Term& x, std::int64_t axis, const Dim& k, bool largest);
 
 /// All three are int64 vectors.
 struct Distinct

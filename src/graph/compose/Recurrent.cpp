@@ -16,7 +16,7 @@ using rules::Require;
 constexpr float SumScale = 0x1p-12F;
 constexpr float GateScale = 0x1p-15F;
 
-TensorInfo Int16(float scale) { return {{}, DataType::QSymmS16, scale}; }
+SymInfo Int16(float scale) { return {{}, DataType::QSymmS16, scale}; }
 
 /// One gate's share of a stacked tensor, and what its scales are to be multiplied by.
 struct Part
@@ -28,13 +28,13 @@ struct Part
 /// Joins along axis 0. Quantized parts keep their bytes, and the result has a scale for each row.
 ValueId StackParts(GraphBuilder& builder, const char* what, const std::vector<Part>& parts)
 {
-    const TensorInfo first = builder.Info(parts[0].value);
+    const SymInfo first = builder.Info(parts[0].value);
     Require(first.GetNumDimensions() > 0, "its {} cannot be a scalar", what);
     std::vector<ValueId> values;
     std::vector<float> scales;
     for (const Part& part : parts)
     {
-        const TensorInfo info = builder.Info(part.value);
+        const SymInfo info = builder.Info(part.value);
         Require(info.GetShape() == first.GetShape() && info.GetDataType() == first.GetDataType(),
                 "one gate's {} are {}, but another's are {}", what, first, info);
         if (!info.IsQuantized())
@@ -44,13 +44,14 @@ ValueId StackParts(GraphBuilder& builder, const char* what, const std::vector<Pa
         }
         if (info.GetQuantizationOffset() != 0 || info.GetQuantizationDim().value_or(0) != 0)
             Throw<UnimplementedException>("its {} must have the zero point 0, and at most a scale for each row", what);
-        for (unsigned row = 0; row < info.GetShape()[0]; ++row)
+        for (unsigned row = 0; row < info.GetShape()[0].Pin(); ++row)
             scales.push_back(info.GetQuantizationScale(row) * part.factor);
         values.push_back(Bitcast(builder, part.value, {{}, info.GetDataType()}));
     }
     const ValueId stacked = values.size() == 1 ? values[0] : builder.Add(ConcatDescriptor{0}, values);
-    return scales.empty() ? stacked
-                          : Bitcast(builder, stacked, {builder.Shape(stacked), first.GetDataType(), scales, 0});
+    return scales.empty()
+               ? stacked
+               : Bitcast(builder, stacked, TensorInfo(builder.Shape(stacked), first.GetDataType(), scales, 0));
 }
 
 /// The gates' tensors of each kind, stacked.
@@ -95,7 +96,7 @@ struct Stacks
     std::optional<ValueId> gain;
 };
 
-ValueId Zeros(GraphBuilder& builder, DataType type, unsigned count)
+ValueId Zeros(GraphBuilder& builder, DataType type, const Dim& count)
 {
     return Slice(builder, RaiseRank(builder, Zero(builder, {{}, type}), 1), {{count}, {}, {0}});
 }
@@ -110,7 +111,7 @@ RecurrentCell CellOf(const Recurrence& recurrence)
 
 } // namespace
 
-RecurrentDescriptor::Bounds ClipBounds(float clip, const TensorInfo& clipped)
+RecurrentDescriptor::Bounds ClipBounds(float clip, const SymInfo& clipped)
 {
     const float scale = clipped.GetQuantizationScale();
     const float steps = clipped.IsQuantized() ? std::trunc(clip / scale) : clip;
@@ -173,17 +174,17 @@ RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, c
 BasicLstmResults BasicLstm(GraphBuilder& builder, ValueId input, ValueId weights, ValueId bias, ValueId state,
                            ValueId cell)
 {
-    const TensorInfo cellInfo = builder.Info(cell);
-    const TensorShape& shape = cellInfo.GetShape();
+    const SymInfo cellInfo = builder.Info(cell);
+    const SymShape& shape = cellInfo.GetShape();
     Require(shape.GetNumDimensions() == 2 && builder.Shape(state) == shape,
             "expects a state and a cell state [batch, cells], not {} and {}", builder.Shape(state), shape);
-    const std::int64_t cells = shape[1];
+    const Dim cells = shape[1];
     const ValueId joined = builder.Add(ConcatDescriptor{1}, {input, state});
     const ValueId sums = builder.Add(MatMulDescriptor{.transposeB = true}, {joined, weights, bias}, {Int16(SumScale)});
     Require(builder.Shape(sums)[1] == 4 * cells, "expects weights for 4 gates of {} cells, not {}", cells,
             builder.Shape(weights));
 
-    const TensorInfo unit = Int16(GateScale);
+    const SymInfo unit = Int16(GateScale);
     const auto gate = [&](std::int64_t index, UnaryFunction function) {
         return builder.Add(UnaryDescriptor{function}, {Narrow(builder, sums, 1, index * cells, cells)}, {unit});
     };
@@ -196,19 +197,18 @@ BasicLstmResults BasicLstm(GraphBuilder& builder, ValueId input, ValueId weights
     return {Convert(builder, hidden, builder.Info(state)), newCell, joined, sums};
 }
 
-SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weights, ValueId state,
-                 const TensorInfo& like)
+SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weights, ValueId state, const SymInfo& like)
 {
     const TensorShape time = builder.Shape(weights.time);
     Require(builder.Rank(input) == 2, "expects an input [batch, features], not {}", builder.Shape(input));
     Require(time.GetNumDimensions() == 2 && time.GetNumElements() > 0 && weights.rank > 0 &&
                 time[0] % weights.rank == 0,
             "expects time weights [units * {}, memory], not {}", weights.rank, time);
-    const unsigned batch = builder.Shape(input)[0];
+    const Dim batch = builder.Shape(input)[0];
     const unsigned filters = time[0];
     const unsigned memory = time[1];
     const unsigned units = filters / weights.rank;
-    const TensorInfo stateInfo = builder.Info(state);
+    const SymInfo stateInfo = builder.Info(state);
 
     const ValueId feature = stateInfo.IsQuantized() ? weights.feature : Convert(builder, weights.feature, stateInfo);
     const ValueId newest = builder.Add(MatMulDescriptor{.transposeB = true}, {input, feature}, {stateInfo});
@@ -216,7 +216,7 @@ SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weight
     const ValueId history = builder.Add(ConcatDescriptor{2}, {older, Reshape(builder, newest, {batch, filters, 1})});
 
     // Each unit sums the products of its own filters, which lie side by side.
-    const TensorShape taps = ResolveShape({units, -1}, time.GetNumElements());
+    const SymShape taps = ResolveShape({units, -1}, time.GetNumElements());
     ValueId output = 0;
     if (stateInfo.IsQuantized())
     {
@@ -226,8 +226,7 @@ SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weight
             Reshape(builder, weights.time, {units, 1, taps[1]})};
         if (weights.bias)
             operands.push_back(*weights.bias);
-        output =
-            Reshape(builder, builder.Add(ConvolutionDescriptor{.groups = units}, operands, {like}), {batch, units});
+        output = Reshape(builder, builder.Add(SymConvolution{.groups = units}, operands, {like}), {batch, units});
     }
     else
     {

@@ -50,7 +50,7 @@ RecurrentValues Recurrent(GraphBuilder& builder, const Recurrence& recurrence, c
 
 /// Converts a clip value of TFLite or Arm NN, where 0 means no clipping, to bounds. For a quantized tensor the bounds
 /// apply to the stored numbers, whatever the zero point.
-RecurrentDescriptor::Bounds ClipBounds(float clip, const TensorInfo& clipped);
+RecurrentDescriptor::Bounds ClipBounds(float clip, const SymInfo& clipped);
 
 struct BasicLstmResults
 {
@@ -81,7 +81,6 @@ struct SvdfResults
 
 /// One step of an SVDF, a low-rank filter over time. The state holds each filter's most recent inputs, oldest first, as
 /// [batch, units * rank * memory]. A quantized output takes its parameters from `like`.
-SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weights, ValueId state,
-                 const TensorInfo& like);
+SvdfResults Svdf(GraphBuilder& builder, ValueId input, const SvdfWeights& weights, ValueId state, const SymInfo& like);
 
 } // namespace ulna::compose

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace ulna::compose
 {
 
 using rules::Require;
 
-ValueId MatMulOrConvolution(GraphBuilder& builder, const Operation& operation, ValueId data, ValueId weights,
-                            std::optional<ValueId> bias, const TensorInfo& like)
+ValueId MatMulOrConvolution(GraphBuilder& builder, const SymOperation& operation, ValueId data, ValueId weights,
+                            std::optional<ValueId> bias, const SymInfo& like)
 {
     std::vector<ValueId> inputs = {data, UnpackInt4(builder, weights)};
     if (bias)
@@ -32,14 +33,14 @@ ValueId MatMulOrConvolution(GraphBuilder& builder, const Operation& operation, V
     return Convert(builder, builder.Add(operation, inputs, {like}), like);
 }
 
-ValueId Widened(GraphBuilder& builder, const Operation& operation, ValueId data, const TensorInfo& like)
+ValueId Widened(GraphBuilder& builder, const SymOperation& operation, ValueId data, const SymInfo& like)
 {
     if (builder.Type(data) != DataType::Float16)
         return builder.Add(operation, {data}, {like});
     return Convert(builder, builder.Add(operation, {Convert(builder, data, DataType::Float32)}), DataType::Float16);
 }
 
-ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, const TensorInfo& like)
+ValueId L2Pool(GraphBuilder& builder, ValueId image, SymPooling pooling, const SymInfo& like)
 {
     pooling.function = PoolingFunction::Average;
     image = Convert(builder, image, DataType::Float32);
@@ -47,30 +48,44 @@ ValueId L2Pool(GraphBuilder& builder, ValueId image, PoolingDescriptor pooling, 
     return Convert(builder, builder.Add(UnaryDescriptor{UnaryFunction::Sqrt}, {mean}), like);
 }
 
-ValueId PadWithZeros(GraphBuilder& builder, ValueId image, Window& window)
+ValueId PadWithZeros(GraphBuilder& builder, ValueId image, SymWindow& window)
 {
-    PadDescriptor pad;
+    SymPad pad;
     for (unsigned axis = 0; axis < window.padBefore.size() && axis + 2 < builder.Rank(image); ++axis)
     {
         pad.before[axis + 1] = window.padBefore[axis];
         pad.after[axis + 1] = window.padAfter[axis];
     }
     window.padBefore = window.padAfter = {};
-    const bool none = pad.before == PerAxis<unsigned>{} && pad.after == pad.before;
-    return none ? image : builder.Add(pad, {image, Zero(builder, builder.Info(image))});
+    return AddsNothing(pad) ? image : builder.Add(pad, {image, Zero(builder, builder.Info(image))});
 }
 
-ResizeDescriptor DescribeResize(ResizeMethod method, const TensorShape& image, const TensorShape& size,
-                                bool alignCorners, bool halfPixel)
+float DivideSizes(const Dim& a, const Dim& b)
+{
+    // Dividing the reduced fraction gives the same float, for as long as a float holds both sizes exactly.
+    constexpr std::int64_t exactInFloat = 1 << 24;
+    if ((!a.IsConstant() || !b.IsConstant()) && b > 0 && a <= exactInFloat && b <= exactInFloat)
+    {
+        const std::int64_t common = std::gcd(a.Hint(), b.Hint());
+        const std::int64_t numerator = a.Hint() / common;
+        const std::int64_t denominator = b.Hint() / common;
+        if (a * denominator == b * numerator)
+            return static_cast<float>(numerator) / static_cast<float>(denominator);
+    }
+    return static_cast<float>(a.Pin()) / static_cast<float>(b.Pin());
+}
+
+SymResize DescribeResize(ResizeMethod method, const SymShape& image, const SymShape& size, bool alignCorners,
+                         bool halfPixel)
 {
     Require(size.GetNumDimensions() == 2 && size.GetNumElements() > 0, "cannot resize an image to {}", size);
     const bool nearest = method == ResizeMethod::Nearest;
-    ResizeDescriptor resize = {method};
+    SymResize resize = {method};
     for (unsigned axis = 0; axis < 2; ++axis)
     {
         const unsigned corner = alignCorners && size[axis] > 1 ? 1 : 0;
         resize.size[axis] = size[axis];
-        resize.scale[axis] = static_cast<float>(image[axis + 1] - corner) / static_cast<float>(size[axis] - corner);
+        resize.scale[axis] = DivideSizes(image[axis + 1] - corner, size[axis] - corner);
         resize.shift[axis] = halfPixel ? 0.5F : 0;
         if (nearest && alignCorners)
             resize.offset[axis] = 0.5F;
@@ -88,7 +103,7 @@ ValueId FakeQuantize(GraphBuilder& builder, ValueId value, float low, float high
     Require(std::isfinite(scale) && scale > 0, "it cannot quantize to the range [{}, {}]", low, high);
     const float zero = std::round(std::clamp(-low / scale, 0.0F, steps));
     value = builder.Add(UnaryDescriptor{UnaryFunction::Clamp, -zero * scale, (steps - zero) * scale}, {value});
-    const TensorInfo levels({}, DataType::QSymmS16, scale, static_cast<std::int32_t>(zero) - 32768);
+    const SymInfo levels({}, DataType::QSymmS16, scale, static_cast<std::int32_t>(zero) - 32768);
     return Convert(builder, Convert(builder, value, levels), DataType::Float32);
 }
 

@@ -23,7 +23,7 @@ ValueId ComplexPart(GraphBuilder& builder, ValueId value, unsigned part)
 
 } // namespace
 
-ValueId RealFourier(GraphBuilder& builder, ValueId value, const TensorShape& lengths)
+ValueId RealFourier(GraphBuilder& builder, ValueId value, const SymShape& lengths)
 {
     value = CropOrPad(builder, value, lengths);
     for (unsigned k = 0; k < lengths.GetNumDimensions(); ++k)

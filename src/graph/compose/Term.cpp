@@ -10,14 +10,18 @@
 namespace ulna::compose
 {
 
-TensorShape Term::Shape() const { return m_Builder->Shape(m_Value); }
+SymShape Term::Shape() const { return m_Builder->Shape(m_Value); }
 unsigned Term::Rank() const { return m_Builder->Rank(m_Value); }
 DataType Term::Type() const { return m_Builder->Type(m_Value); }
 unsigned Term::Axis(std::int64_t axis) const { return NormalizeAxis(axis, Rank()); }
-unsigned Term::Size(std::int64_t axis) const { return Shape()[Axis(axis)]; }
+Dim Term::Size(std::int64_t axis) const { return Shape()[Axis(axis)]; }
 
-Term Term::Number(double value) const { return {*m_Builder, Scalar(*m_Builder, TensorInfo({}, Type()), value)}; }
-Term Term::Count(unsigned size) const { return {*m_Builder, Iota(*m_Builder, {size}, Type())}; }
+Term Term::Number(double value) const { return {*m_Builder, Scalar(*m_Builder, SymInfo({}, Type()), value)}; }
+Term Term::FromSize(const Dim& size) const
+{
+    return Term(*m_Builder, m_Builder->AddSizes({{}, DataType::Signed64}, {size})).As(Type());
+}
+Term Term::Count(const Dim& size) const { return {*m_Builder, Iota(*m_Builder, {size}, Type())}; }
 
 Term Term::As(DataType type) const { return {*m_Builder, Convert(*m_Builder, m_Value, type)}; }
 
@@ -63,22 +67,19 @@ Term Term::Softmax(std::int64_t axis) const
     return Term(*m_Builder, rows).MoveAxis(-1, axis).As(Type());
 }
 
-Term Term::Reshape(const TensorShape& shape) const
-{
-    return {*m_Builder, compose::Reshape(*m_Builder, m_Value, shape)};
-}
+Term Term::Reshape(const SymShape& shape) const { return {*m_Builder, compose::Reshape(*m_Builder, m_Value, shape)}; }
 
 Term Term::Regroup(unsigned first, unsigned last) const
 {
-    const TensorShape shape = Shape();
+    const SymShape shape = Shape();
     return Reshape(MakeShape({Extent(shape, 0, first), Extent(shape, first, last), Extent(shape, last, Rank())}));
 }
 
 Term Term::MergeAxesFrom(unsigned first) const
 {
-    const TensorShape shape = Shape();
+    const SymShape shape = Shape();
     rules::Require(first <= Rank(), "{} has no axis {}", shape, first);
-    TensorShape merged(first, shape.begin());
+    SymShape merged(first, shape.begin());
     merged.Append(Extent(shape, first, Rank()));
     return Reshape(merged);
 }
@@ -96,12 +97,12 @@ Term Term::MoveAxis(std::int64_t from, std::int64_t to) const
     return Transpose(order);
 }
 
-Term Term::Narrow(std::int64_t axis, std::int64_t begin, std::int64_t size) const
+Term Term::Narrow(std::int64_t axis, const Dim& begin, const Dim& size) const
 {
     return {*m_Builder, compose::Narrow(*m_Builder, m_Value, Axis(axis), begin, size)};
 }
 
-Term Term::BroadcastTo(const TensorShape& shape) const
+Term Term::BroadcastTo(const SymShape& shape) const
 {
     return {*m_Builder, compose::BroadcastTo(*m_Builder, m_Value, shape)};
 }
@@ -120,9 +121,9 @@ Term Concatenate(Span<Term> parts, std::int64_t axis)
     return parts.size() == 1 ? parts[0] : Term(builder, builder.Add(ConcatDescriptor{parts[0].Axis(axis)}, values));
 }
 
-std::int64_t Extent(const TensorShape& shape, unsigned begin, unsigned end)
+Dim Extent(const SymShape& shape, unsigned begin, unsigned end)
 {
-    return static_cast<std::int64_t>(TensorShape(end - begin, shape.begin() + begin).GetNumElements());
+    return SymShape(end - begin, shape.begin() + begin).GetNumElements();
 }
 
 } // namespace ulna::compose

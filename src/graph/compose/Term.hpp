@@ -16,17 +16,18 @@ public:
 
     GraphBuilder& Builder() const { return *m_Builder; }
     ValueId Id() const { return m_Value; }
-    TensorShape Shape() const;
+    SymShape Shape() const;
     unsigned Rank() const;
     DataType Type() const;
     /// Counts a negative axis from the end, and throws LayerValidationException if there is no such axis.
     unsigned Axis(std::int64_t axis) const;
-    unsigned Size(std::int64_t axis) const;
+    Dim Size(std::int64_t axis) const;
 
     /// A scalar of this one's type.
     Term Number(double value) const;
+    Term FromSize(const Dim& size) const;
     /// The vector 0, 1, 2... in this one's type.
-    Term Count(unsigned size) const;
+    Term Count(const Dim& size) const;
 
     Term As(DataType type) const;
     /// Converts a 16-bit float to float32, so that a formula of several operations is rounded only once. Other types
@@ -42,7 +43,7 @@ public:
     Term Reduce(ReduceFunction function, Span<std::int64_t> axes) const;
     Term Softmax(std::int64_t axis) const;
 
-    Term Reshape(const TensorShape& shape) const;
+    Term Reshape(const SymShape& shape) const;
     /// Reshapes to three axes, by merging the axes before `first`, those in [first, last), and the rest.
     Term Regroup(unsigned first, unsigned last) const;
     /// Merges the axes from `first` on into one. If `first` equals the rank, it appends an axis of size 1.
@@ -52,8 +53,8 @@ public:
     Term Transpose(Span<unsigned> from) const;
     /// The other axes keep their order.
     Term MoveAxis(std::int64_t from, std::int64_t to) const;
-    Term Narrow(std::int64_t axis, std::int64_t begin, std::int64_t size) const;
-    Term BroadcastTo(const TensorShape& shape) const;
+    Term Narrow(std::int64_t axis, const Dim& begin, const Dim& size) const;
+    Term BroadcastTo(const SymShape& shape) const;
 
 private:
     GraphBuilder* m_Builder;
@@ -88,6 +89,6 @@ Term operator/(const Term& a, const Operand& b);
 Term Concatenate(Span<Term> parts, std::int64_t axis);
 
 /// The number of elements that the axes [begin, end) span.
-std::int64_t Extent(const TensorShape& shape, unsigned begin, unsigned end);
+Dim Extent(const SymShape& shape, unsigned begin, unsigned end);
 
 } // namespace ulna::compose

@@ -16,7 +16,7 @@ ValueId Widen(GraphBuilder& builder, ValueId value)
 }
 
 /// Whether an operand has one element for each index of the axes from `firstAxis` on, and no more.
-bool CoversOneRow(const TensorShape& operand, const TensorShape& shape, unsigned firstAxis)
+bool CoversOneRow(const SymShape& operand, const SymShape& shape, unsigned firstAxis)
 {
     const unsigned rank = shape.GetNumDimensions();
     if (operand.GetNumDimensions() > rank)
@@ -35,10 +35,10 @@ bool CoversOneRow(const TensorShape& operand, const TensorShape& shape, unsigned
 ValueId Normalize(GraphBuilder& builder, const NormalizationDescriptor& layer, ValueId value, unsigned firstAxis,
                   std::optional<ValueId> gain, std::optional<ValueId> bias)
 {
-    const TensorShape shape = builder.Shape(value);
+    const SymShape shape = builder.Shape(value);
     const unsigned inner = shape.GetNumDimensions() - NormalizeAxis(firstAxis, shape.GetNumDimensions());
-    TensorShape rows(firstAxis, shape.begin());
-    rows.Append(static_cast<std::int64_t>(TensorShape(inner, shape.begin() + firstAxis).GetNumElements()));
+    SymShape rows(firstAxis, shape.begin());
+    rows.Append(SymShape(inner, shape.begin() + firstAxis).GetNumElements());
 
     std::vector<ValueId> inputs = {Reshape(builder, Widen(builder, value), rows)};
     const auto takeIn = [&](std::optional<ValueId>& operand) {

@@ -1,6 +1,7 @@
 #include "graph/ir/Fingerprint.hpp"
 
 #include "graph/ir/Visit.hpp"
+#include "graph/sizes/ShapeEnv.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -38,11 +39,35 @@ constexpr std::size_t CountFields()
         return sizeof...(Fields);
 }
 
-template <typename T>
-void AddField(Fingerprint& print, const T& value);
+/// Collects fields as words, so that they are hashed in one call. A descriptor has up to some 60 of them.
+class Words
+{
+public:
+    explicit Words(Fingerprint& print) : m_Print(print) {}
+    Words(const Words&) = delete;
+    Words& operator=(const Words&) = delete;
+    ~Words() { Flush(); }
+
+    void Add(std::uint64_t word)
+    {
+        if (m_Count == m_Words.size())
+            Flush();
+        m_Words[m_Count++] = word;
+    }
+
+private:
+    void Flush() { m_Print.AddBytes(m_Words.data(), std::exchange(m_Count, 0) * sizeof(std::uint64_t)); }
+
+    Fingerprint& m_Print;
+    std::array<std::uint64_t, 64> m_Words;
+    std::size_t m_Count = 0;
+};
 
 template <typename T>
-void AddStruct(Fingerprint& print, const T& value)
+void AddField(Words& print, const T& value);
+
+template <typename T>
+void AddStruct(Words& print, const T& value)
 {
     [[maybe_unused]] const auto add = [&](const auto&... fields) { (AddField(print, fields), ...); };
     constexpr std::size_t count = CountFields<T>();
@@ -60,7 +85,7 @@ void AddStruct(Fingerprint& print, const T& value)
 }
 
 template <typename T>
-void AddField(Fingerprint& print, const T& value)
+void AddField(Words& print, const T& value)
 {
     if constexpr (std::is_scalar_v<T>)
     {
@@ -69,12 +94,44 @@ void AddField(Fingerprint& print, const T& value)
         std::memcpy(&word, &value, sizeof value);
         print.Add(word);
     }
-    else if constexpr (std::is_same_v<T, TensorShape> || std::is_same_v<T, TensorInfo>)
-        print.Add(value);
+    else if constexpr (std::is_same_v<T, Dim>)
+    {
+        const internal::Expression* expression = value.Simplified().GetExpression();
+        print.Add(expression ? expression->id + std::uint64_t{1} : 0);
+        AddField(print, value.Hint());
+    }
+    else if constexpr (std::is_same_v<T, TensorInfo> || std::is_same_v<T, SymInfo>)
+    {
+        AddField(print, value.GetShape());
+        AddField(print, value.GetDataType());
+        if (value.IsQuantized() || value.HasPerAxisQuantization())
+        {
+            AddField(print, value.GetQuantizationScales());
+            AddField(print, value.GetQuantizationOffset());
+            print.Add(value.GetQuantizationDim().value_or(MaxNumOfTensorDimensions));
+        }
+    }
     else if constexpr (requires { value.begin(); })
+    {
+        print.Add(static_cast<std::uint64_t>(value.end() - value.begin()));
         std::ranges::for_each(value, [&](const auto& item) { AddField(print, item); });
+    }
     else
         AddStruct(print, value);
+}
+
+template <typename T>
+Fingerprint& AddWhole(Fingerprint& print, const T& value)
+{
+    Words words(print);
+    if constexpr (requires { value.GetKind(); })
+    {
+        AddField(words, value.GetKind());
+        VisitPrimitive(value, [&](const auto& descriptor) { AddStruct(words, descriptor); });
+    }
+    else
+        AddField(words, value);
+    return print;
 }
 
 } // namespace
@@ -95,28 +152,10 @@ Fingerprint& Fingerprint::AddBytes(const void* bytes, std::size_t size)
     return *this;
 }
 
-Fingerprint& Fingerprint::Add(const TensorShape& shape)
-{
-    return Add(shape.GetNumDimensions()).AddBytes(shape.begin(), shape.GetNumDimensions() * sizeof(unsigned));
-}
-
-Fingerprint& Fingerprint::Add(const TensorInfo& info)
-{
-    Add(info.GetShape()).Add(static_cast<std::uint64_t>(info.GetDataType()));
-    if (info.IsQuantized() || info.HasPerAxisQuantization())
-    {
-        AddField(*this, info.GetQuantizationScales());
-        AddField(*this, info.GetQuantizationOffset());
-        Add(info.GetQuantizationDim().value_or(MaxNumOfTensorDimensions));
-    }
-    return *this;
-}
-
-Fingerprint& Fingerprint::Add(const Operation& operation)
-{
-    Add(static_cast<std::uint64_t>(operation.GetKind()));
-    VisitPrimitive(operation, [this](const auto& descriptor) { AddStruct(*this, descriptor); });
-    return *this;
-}
+Fingerprint& Fingerprint::Add(const TensorShape& shape) { return AddWhole(*this, shape); }
+Fingerprint& Fingerprint::Add(const TensorInfo& info) { return AddWhole(*this, info); }
+Fingerprint& Fingerprint::Add(const Operation& operation) { return AddWhole(*this, operation); }
+Fingerprint& Fingerprint::AddSymbolic(const SymInfo& info) { return AddWhole(*this, info); }
+Fingerprint& Fingerprint::AddSymbolic(const SymOperation& operation) { return AddWhole(*this, operation); }
 
 } // namespace ulna

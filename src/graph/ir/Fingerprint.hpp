@@ -1,7 +1,8 @@
 #pragma once
 
+#include "internal/SymOperation.hpp"
+
 #include <ulna/backends/Constant.hpp>
-#include <ulna/backends/Operation.hpp>
 
 #include <cstddef>
 
@@ -20,6 +21,9 @@ public:
     Fingerprint& Add(const TensorInfo& info);
     /// Every field of a primitive's descriptor, found by reflection, so that a new one needs no code here.
     Fingerprint& Add(const Operation& operation);
+    /// These take in expressions, and not their hints. The result means something only within one ShapeEnv.
+    Fingerprint& AddSymbolic(const SymInfo& info);
+    Fingerprint& AddSymbolic(const SymOperation& operation);
 
     ConstantId Get() const { return m_State; }
 

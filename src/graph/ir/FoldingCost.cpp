@@ -102,4 +102,12 @@ FoldingCost EstimateFolding(const Graph& graph)
     return EstimateFolding(constants);
 }
 
+std::vector<ConstantPtr> FoldConstants(LazyOp lazyOp)
+{
+    // A small result is evaluated immediately, together with everything that it depends on, so check the limits first.
+    if (lazyOp.outputs[0].GetNumBytes() <= EagerBytes)
+        EstimateFolding(lazyOp.operands).Check();
+    return MakeLazyConstants(std::move(lazyOp));
+}
+
 } // namespace ulna

@@ -27,4 +27,7 @@ FoldingCost EstimateFolding(Span<ConstantPtr> constants);
 /// Of the constants that the graph's layers read.
 FoldingCost EstimateFolding(const Graph& graph);
 
+/// MakeLazyConstants(), within the limits.
+std::vector<ConstantPtr> FoldConstants(LazyOp lazyOp);
+
 } // namespace ulna

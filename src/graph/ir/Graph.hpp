@@ -1,5 +1,9 @@
-// The intermediate representation: a graph of primitives as plain data, with every shape known.
+// A graph of primitives as plain data, with the shapes of one run. The passes from placement on work on it. It also
+// remembers which of its sizes vary, and how, so that a plan can be resized.
 #pragma once
+
+#include "graph/ir/Origin.hpp"
+#include "internal/SymOperation.hpp"
 
 #include <ulna/backends/Layer.hpp>
 
@@ -12,13 +16,8 @@
 namespace ulna
 {
 
-/// A layer of the original model. Every node remembers those that it came from, for error messages and reports.
-struct Origin
-{
-    std::string name;
-    std::string type; ///< The operator's name in the model's format.
-};
-using OriginPtr = std::shared_ptr<const Origin>;
+/// The elements of a size tensor. See SymValue::elements.
+using SizeElements = std::shared_ptr<const std::vector<Dim>>;
 
 struct Value
 {
@@ -27,6 +26,7 @@ struct Value
     ConstantPtr constant = {};
     /// A float32 value that the model has as float16. A backend may hold it as either.
     bool standsForFloat16 = false;
+    std::optional<std::uint32_t> openShape = {}; ///< An index into Graph::openShapes, if its shape varies.
 };
 
 /// Filled in by the compiler.
@@ -38,6 +38,13 @@ struct Placement
     bool isView = false;     ///< The outputs lie where the inputs do, so there is nothing to run.
 };
 
+/// An operation whose descriptor has sizes that vary.
+struct OpenOperation
+{
+    std::size_t part; ///< Of a node that has parts. Otherwise 0.
+    SymOperation operation;
+};
+
 struct Node
 {
     Operation operation;
@@ -47,12 +54,11 @@ struct Node
     std::vector<OriginPtr> origins;
     std::vector<Layer> parts = {}; ///< Of a Fused or PreCompiled node.
     Placement placement = {};
+    std::vector<OpenOperation> openOperations = {};
 
     LayerKind Kind() const { return operation.GetKind(); }
     const std::string& Name() const { return origins.front()->name; }
-    /// "layer 'conv1' (CONV_2D)"
-    std::string Describe() const;
-    void AbsorbOrigins(const Node& other);
+    std::string Describe() const { return origins.front()->Describe(); }
 };
 
 using NodeId = std::size_t;
@@ -65,19 +71,22 @@ struct Graph
     std::vector<Node> nodes; ///< Each comes after those whose outputs it reads.
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
+    std::vector<SymShape> openShapes = {};
+    /// The elements of the last inputs, which the plan fills in by itself.
+    std::vector<SizeElements> sizeInputs = {};
 
     ValueId AddValue(Value value);
     /// The node as backends see it.
     Layer MakeLayer(const Node& node) const;
-    /// Throws RuntimeException unless every value is made before it is read, and every node keeps to its rule.
-    void Check() const;
 };
 
 /// The producer and consumers of each value. It is a snapshot, and does not follow later changes to the graph.
 class Uses
 {
 public:
-    explicit Uses(const Graph& graph);
+    /// Of a Graph or a SymGraph.
+    template <typename AnyGraph>
+    explicit Uses(const AnyGraph& graph);
 
     NodeId Producer(ValueId value) const { return m_Producers[value]; }
     /// In running order, each once.

@@ -12,7 +12,7 @@ namespace
 {
 
 /// Per-channel scales match the shape that the model declares, but the actual shape may differ from that.
-void RequireScalesFit(const TensorInfo& info)
+void RequireScalesFit(const SymInfo& info)
 {
     if (!info.HasMultipleQuantizationScales())
         return;
@@ -20,6 +20,26 @@ void RequireScalesFit(const TensorInfo& info)
     const std::size_t count = info.GetQuantizationScales().size();
     if (axis >= info.GetNumDimensions() || info.GetShape()[axis] != count)
         Throw<LayerValidationException>("{} cannot have {} scales along axis {}", info, count, axis);
+}
+
+/// Guards that each size stays 0, stays 1, or stays above 1. So which tensors are empty, and which axes broadcast, is
+/// the same in every run of a plan.
+void SpecialiseSmallSizes(SymShape& shape)
+{
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        shape[axis] = shape[axis] <= 1 ? Dim(shape[axis].Pin()) : shape[axis].Simplified();
+}
+
+void RequireSizeType(const SymValue& value)
+{
+    if (!IsSizeType(value.info.GetDataType()))
+        Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", value.name, value.info.GetDataType());
+}
+
+/// Of a constant or a size tensor.
+KnownTensor ToKnown(const SymValue& value)
+{
+    return {value.info, value.constant, value.elements ? *value.elements : std::vector<Dim>()};
 }
 
 } // namespace
@@ -36,18 +56,24 @@ void GraphRecorder::BeginLayer(std::string name, std::string type)
     SetOrigin(std::make_shared<Origin>(Origin{std::move(name), std::move(type)}));
 }
 
-ValueId GraphRecorder::AddInput(const TensorInfo& info, std::string name)
+void GraphRecorder::SetOrigin(OriginPtr origin)
 {
-    info.GetNumBytes(); // Refuses a tensor that is too large to count.
-    Value value = {info, std::move(name)};
+    m_Origin = std::move(origin);
+    m_Graph.env->SetOrigin(m_Origin);
+}
+
+ValueId GraphRecorder::AddInput(const SymInfo& info, std::string name)
+{
+    info.Hint().GetNumBytes(); // Refuses a tensor that is too large to count.
+    SymValue value = {info, std::move(name)};
     value.info.SetConstant(false);
     return m_Graph.inputs.emplace_back(m_Graph.AddValue(std::move(value)));
 }
 
 ValueId GraphRecorder::AddConstant(ConstantPtr constant, std::string name)
 {
-    TensorInfo info = constant->GetInfo();
-    return m_Graph.AddValue({std::move(info), std::move(name), std::move(constant)});
+    const TensorInfo& info = constant->GetInfo();
+    return m_Graph.AddValue({info, std::move(name), std::move(constant)});
 }
 
 ValueId GraphRecorder::AddConstant(const TensorInfo& info, const void* bytes)
@@ -55,23 +81,59 @@ ValueId GraphRecorder::AddConstant(const TensorInfo& info, const void* bytes)
     return AddConstant(MakeConstant(info, bytes));
 }
 
-std::vector<ValueId> GraphRecorder::AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like)
+ValueId GraphRecorder::AddSizes(const SymInfo& info, Span<Dim> elements)
 {
-    std::vector<TensorInfo> infos;
-    std::vector<ConstantPtr> constants;
-    infos.reserve(inputs.size());
+    if (info.GetNumElements() != elements.size() || (!elements.empty() && !IsSizeType(info.GetDataType())))
+        Throw<LayerValidationException>("{} cannot hold {} sizes", info, elements.size());
+    std::vector<Dim> sizes(elements.begin(), elements.end());
+    if (elements.size() > MaxSizeElements ||
+        (info.GetShape().IsConstant() && std::ranges::all_of(sizes, &Dim::IsConstant)))
+        return AddConstant(KnownTensor{info, nullptr, std::move(sizes)}.ToConstant());
+    SymValue value = {.info = info, .name = {}, .elements = std::make_shared<std::vector<Dim>>(std::move(sizes))};
+    value.info.SetConstant(false);
+    return m_Graph.AddValue(std::move(value));
+}
+
+/// Folds integer arithmetic on size tensors. Arithmetic in floats is left to layers, because it is seldom about shapes,
+/// and folding it takes guards. WorkOut() folds it if it is read.
+std::optional<ValueId> GraphRecorder::AddFoldedSizes(const SymOperation& operation, Span<ValueId> inputs,
+                                                     const SymInfo& output)
+{
+    std::vector<KnownTensor> operands;
+    operands.reserve(inputs.size());
     for (const ValueId input : inputs)
     {
-        infos.push_back(m_Graph.values[input].info);
-        if (const ConstantPtr& constant = m_Graph.values[input].constant)
-            constants.push_back(constant);
+        const SymValue& value = m_Graph.values[input];
+        if (value.fromSizes || !value.info.GetShape().IsConstant())
+            return std::nullopt;
+        operands.push_back(ToKnown(value));
     }
-    infos = operation.InferOutputs(infos);
-    for (std::size_t k = 0; k < std::min(infos.size(), like.size()); ++k)
+    const std::optional<KnownTensor> folded =
+        IsFloatType(output.GetDataType()) ? std::nullopt : FoldSizes(operation, operands, output, m_Folder);
+    if (!folded)
+        return std::nullopt;
+    return folded->constant ? AddConstant(folded->constant) : AddSizes(output, folded->elements);
+}
+
+std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like)
+{
+    m_InputInfos.clear();
+    bool areConstant = true;
+    bool areKnown = true;
+    for (const ValueId input : inputs)
     {
-        if (infos[k].IsQuantized() && like[k].IsQuantized())
+        const SymValue& value = m_Graph.values[input];
+        m_InputInfos.push_back(value.info);
+        areConstant = areConstant && value.constant;
+        areKnown = areKnown && value.IsKnown();
+    }
+    std::vector<SymInfo> infos = operation.InferOutputs(m_InputInfos);
+    for (std::size_t k = 0; k < infos.size(); ++k)
+    {
+        SpecialiseSmallSizes(infos[k].GetShape());
+        if (k < like.size() && infos[k].IsQuantized() && like[k].IsQuantized())
         {
-            const TensorShape shape = infos[k].GetShape();
+            const SymShape shape = infos[k].GetShape();
             infos[k] = like[k];
             infos[k].SetShape(shape);
             infos[k].SetConstant(false);
@@ -80,28 +142,35 @@ std::vector<ValueId> GraphRecorder::AddLayer(const Operation& operation, Span<Va
     }
 
     std::vector<ValueId> outputs;
-    if (std::ranges::all_of(infos, [](const TensorInfo& info) { return info.GetNumElements() == 0; }))
+    if (std::ranges::all_of(infos, [](const SymInfo& info) { return info.GetShape().IsEmpty(); }))
     {
-        // An empty result does not depend on the inputs. Making it a constant means that backends never see an empty
+        // An empty result does not depend on the inputs. Giving it no producer means that backends never see an empty
         // layer.
-        for (const TensorInfo& info : infos)
-            outputs.push_back(AddConstant(info, nullptr));
+        for (const SymInfo& info : infos)
+            outputs.push_back(AddSizes(info, {}));
+        return outputs;
     }
-    else if (constants.size() == inputs.size())
+    const bool folds = areKnown && operation.IsConstant() &&
+                       std::ranges::all_of(infos, [](const SymInfo& info) { return info.GetShape().IsConstant(); });
+    if (folds && areConstant)
     {
-        // A small result is evaluated immediately, together with everything that it depends on, so check the limits
-        // first.
-        if (infos[0].GetNumBytes() <= EagerBytes)
-            EstimateFolding(constants).Check();
-        for (ConstantPtr& result : MakeLazyConstants({operation, std::move(constants), std::move(infos), m_Folder}))
+        LazyOp lazyOp = {operation.Pin(), {}, {infos.begin(), infos.end()}, m_Folder};
+        lazyOp.operands.reserve(inputs.size());
+        for (const ValueId input : inputs)
+            lazyOp.operands.push_back(m_Graph.values[input].constant);
+        for (ConstantPtr& result : FoldConstants(std::move(lazyOp)))
             outputs.push_back(AddConstant(std::move(result)));
+        return outputs;
     }
-    else
-    {
-        for (TensorInfo& info : infos)
-            outputs.push_back(m_Graph.AddValue({std::move(info), {}}));
-        m_Graph.nodes.push_back({operation, {inputs.begin(), inputs.end()}, outputs, {m_Origin}});
-    }
+    if (const auto sizes = folds && infos.size() == 1 ? AddFoldedSizes(operation, inputs, infos[0]) : std::nullopt)
+        return {*sizes};
+
+    for (SymInfo& info : infos)
+        outputs.push_back(m_Graph.AddValue({std::move(info), {}}));
+    m_Graph.nodes.push_back({operation, {inputs.begin(), inputs.end()}, outputs, {m_Origin}});
+    const auto fromSizes = areKnown ? std::make_shared<SymNode>(m_Graph.nodes.back()) : nullptr;
+    for (const ValueId output : outputs)
+        m_Graph.values[output].fromSizes = fromSizes;
     return outputs;
 }
 
@@ -111,51 +180,127 @@ void GraphRecorder::Name(ValueId value, const std::string& name)
         m_Graph.values[value].name = name;
 }
 
-void GraphRecorder::SetGuardValues(std::vector<ConstantPtr> guardValues)
+void GraphRecorder::SetGuardValues(std::vector<SymValue> guardValues)
 {
     m_GuardValues = std::move(guardValues);
     m_NextGuardValue = 0;
 }
 
-ConstantPtr GraphRecorder::ReadConstant(ValueId value) const
+void GraphRecorder::ForgetGuardsSince(std::size_t mark)
 {
-    const Value& wanted = m_Graph.values[value];
-    if (wanted.constant)
+    m_Graph.env->RollBack(mark);
+    if (!m_WorkedOut.empty())
+        m_WorkedOut.clear();
+}
+
+/// Works out the outputs of a layer whose inputs have been: as expressions if it can, and otherwise by pinning.
+void GraphRecorder::WorkOut(const SymNode& node) const
+{
+    LazyOp lazyOp = {node.operation.Pin(), {}, {}, m_Folder};
+    for (const ValueId output : node.outputs)
+        lazyOp.outputs.push_back(Info(output));
+    std::vector<KnownTensor> operands;
+    operands.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs)
+        operands.push_back(m_WorkedOut.at(input));
+    const auto isConstant = [](const KnownTensor& operand) { return operand.constant != nullptr; };
+    if (node.outputs.size() == 1 && !std::ranges::all_of(operands, isConstant))
     {
-        EstimateFolding({wanted.constant}).Check();
-        return wanted.constant;
+        if (std::optional<KnownTensor> folded = FoldSizes(node.operation, operands, lazyOp.outputs[0], m_Folder))
+        {
+            m_WorkedOut[node.outputs[0]] = std::move(*folded);
+            return;
+        }
+    }
+    for (const KnownTensor& operand : operands)
+        lazyOp.operands.push_back(operand.ToConstant());
+    const std::vector<ConstantPtr> results = FoldConstants(std::move(lazyOp));
+    for (std::size_t k = 0; k < results.size(); ++k)
+        m_WorkedOut[node.outputs[k]] = {results[k]->GetInfo(), results[k]};
+}
+
+/// The chain behind the value may be as long as an unrolled loop, so this does not recurse.
+const KnownTensor& GraphRecorder::WorkOut(ValueId value) const
+{
+    for (std::vector<ValueId> pending = {value}; !pending.empty();)
+    {
+        const ValueId id = pending.back();
+        const SymValue& next = m_Graph.values[id];
+        const auto isMissing = [&](ValueId input) { return !m_WorkedOut.contains(input); };
+        if (!isMissing(id))
+            pending.pop_back();
+        else if (!next.fromSizes)
+            m_WorkedOut[id] = ToKnown(next);
+        else if (std::ranges::any_of(next.fromSizes->inputs, isMissing))
+            std::ranges::copy_if(next.fromSizes->inputs, std::back_inserter(pending), isMissing);
+        else
+            WorkOut(*next.fromSizes);
+    }
+    return m_WorkedOut.at(value);
+}
+
+KnownTensor GraphRecorder::Read(ValueId value, bool asSizes) const
+{
+    const SymValue& wanted = m_Graph.values[value];
+    if (wanted.IsKnown())
+    {
+        KnownTensor known = wanted.fromSizes ? WorkOut(value) : ToKnown(wanted);
+        if (known.constant && GetLazyOp(*known.constant))
+            EstimateFolding({known.constant}).Check();
+        return known;
     }
     if (m_NextGuardValue < m_GuardValues.size())
-        return m_GuardValues[m_NextGuardValue++];
+        return ToKnown(m_GuardValues[m_NextGuardValue++]);
     throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),
-                                value);
+                                value, asSizes && wanted.info.GetNumElements().Pin() <= std::int64_t{MaxSizeElements});
 }
+
+ConstantPtr GraphRecorder::ReadConstant(ValueId value) const { return Read(value, false).ToConstant(); }
 
 std::vector<std::int64_t> GraphRecorder::ReadIntegers(ValueId value) const
 {
-    const Value& known = m_Graph.values[value];
-    const DataType type = known.info.GetDataType();
-    if (type != DataType::Signed32 && type != DataType::Signed64)
-        Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", known.name, type);
-    if (known.info.GetNumElements() == 0)
-        return {};
-    const std::shared_ptr<const void> bytes = ReadConstant(value)->Read();
-    const auto widen = [&](const auto* first) {
-        return std::vector<std::int64_t>(first, first + known.info.GetNumElements());
-    };
-    return type == DataType::Signed32 ? widen(static_cast<const std::int32_t*>(bytes.get()))
-                                      : widen(static_cast<const std::int64_t*>(bytes.get()));
+    RequireSizeType(m_Graph.values[value]);
+    return Shape(value).IsEmpty() ? std::vector<std::int64_t>() : ReadIntegerConstant(*ReadConstant(value));
 }
 
-Graph GraphRecorder::Finish(Span<ValueId> outputs) &&
+std::vector<Dim> GraphRecorder::ReadSizes(ValueId value) const
+{
+    RequireSizeType(m_Graph.values[value]);
+    if (Shape(value).IsEmpty())
+        return {};
+    KnownTensor known = Read(value, true);
+    if (!known.constant)
+        return std::move(known.elements);
+    const std::vector<std::int64_t> integers = ReadIntegerConstant(*known.constant);
+    return {integers.begin(), integers.end()};
+}
+
+SymValue GraphRecorder::DescribeContents(ValueId value) const
+{
+    const SymValue& own = m_Graph.values[value];
+    SymValue described = {.info = own.info, .name = own.name, .constant = own.constant, .elements = own.elements};
+    described.info.SetConstant(false);
+    if (const auto found = m_WorkedOut.find(value); own.fromSizes && found != m_WorkedOut.end())
+    {
+        const KnownTensor& known = found->second;
+        if (known.constant || !IsSizeType(known.info.GetDataType()))
+            described.constant = known.ToConstant();
+        else
+            described.elements = std::make_shared<std::vector<Dim>>(known.elements);
+    }
+    return described;
+}
+
+SymGraph GraphRecorder::Finish(Span<ValueId> outputs) &&
 {
     std::vector<bool> free(m_Graph.values.size());
-    for (const Node& node : m_Graph.nodes)
+    for (const SymNode& node : m_Graph.nodes)
     {
         for (std::size_t k = 0; k < node.outputs.size(); ++k)
         {
             free[node.outputs[k]] = true;
-            Name(node.outputs[k], Format("{}:{}", node.Name(), GetLayerKindName(node.Kind())));
+            if (GetName(node.outputs[k]).empty())
+                Name(node.outputs[k], node.Name() + ":" + GetLayerKindName(node.Kind()));
         }
     }
     for (ValueId output : outputs)
@@ -163,11 +308,11 @@ Graph GraphRecorder::Finish(Span<ValueId> outputs) &&
         // An input, a constant or a repeated output already has its own memory, so it is copied to the caller's buffer.
         if (!free[output])
         {
-            Value copy = {Info(output), m_Graph.values[output].name};
+            SymValue copy = {Info(output), m_Graph.values[output].name};
             copy.info.SetConstant(false);
             const auto origin = std::make_shared<Origin>(Origin{copy.name, "output"});
             const ValueId made = m_Graph.AddValue(std::move(copy));
-            m_Graph.nodes.push_back({ReshapeDescriptor{Shape(output)}, {output}, {made}, {origin}});
+            m_Graph.nodes.push_back({SymReshape{Shape(output)}, {output}, {made}, {origin}});
             output = made;
         }
         else

@@ -1,44 +1,52 @@
 #pragma once
 
-#include "graph/ir/Constants.hpp"
-#include "graph/ir/Graph.hpp"
+#include "graph/ir/SizeFolding.hpp"
+#include "graph/ir/SymGraph.hpp"
 #include "internal/Interface.hpp"
 
 #include <ulna/Exceptions.hpp>
+
+#include <unordered_map>
 
 namespace ulna
 {
 
 using internal::GraphBuilder;
 
-/// Thrown when lowering needs the contents of a value that is not constant. LowerStage() catches it and makes a graph
-/// break there.
+/// Thrown when lowering needs the contents of a value that only a run can tell. LowerStage() catches it and makes a
+/// graph break there.
 class UnknownValueException : public UnimplementedException
 {
 public:
-    UnknownValueException(std::string message, ValueId value)
-        : UnimplementedException(std::move(message)), m_Value(value)
+    UnknownValueException(std::string message, ValueId value, bool asSizes = false)
+        : UnimplementedException(std::move(message)), m_Value(value), m_AsSizes(asSizes)
     {}
     ValueId GetValue() const { return m_Value; }
+    /// Whether symbols for its elements would do.
+    bool AsSizes() const { return m_AsSizes; }
 
 private:
     ValueId m_Value;
+    bool m_AsSizes;
 };
 
-/// The GraphBuilder that records its layers in a Graph.
+/// The GraphBuilder that records its layers in a SymGraph.
 class GraphRecorder : public GraphBuilder
 {
 public:
     explicit GraphRecorder(ConstantFolder folder) : m_Folder(folder) {}
 
+    ShapeEnv& GetEnv() const { return *m_Graph.env; }
+
     void BeginLayer(std::string name, std::string type) final;
     /// BeginLayer(), for an origin that already exists.
-    void SetOrigin(OriginPtr origin) { m_Origin = std::move(origin); }
+    void SetOrigin(OriginPtr origin);
 
-    ValueId AddInput(const TensorInfo& info, std::string name) final;
+    ValueId AddInput(const SymInfo& info, std::string name) final;
     ValueId AddConstant(ConstantPtr constant, std::string name = {}) final;
     ValueId AddConstant(const TensorInfo& info, const void* bytes) final;
-    std::vector<ValueId> AddLayer(const Operation& operation, Span<ValueId> inputs, Span<TensorInfo> like = {}) final;
+    ValueId AddSizes(const SymInfo& info, Span<Dim> elements) final;
+    std::vector<ValueId> AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {}) final;
 
     void Name(ValueId value, const std::string& name) final;
     const std::string& GetName(ValueId value) const final { return m_Graph.values[value].name; }
@@ -46,21 +54,35 @@ public:
 
     ConstantPtr ReadConstant(ValueId value) const final;
     std::vector<std::int64_t> ReadIntegers(ValueId value) const final;
-    /// Sets the results of the next reads of non-constant values, in order. A read beyond them throws
-    /// UnknownValueException.
-    void SetGuardValues(std::vector<ConstantPtr> guardValues);
+    std::vector<Dim> ReadSizes(ValueId value) const final;
+    /// Sets the results of the next reads of values that only a run can tell, in order. Each is a constant or a size
+    /// tensor. A read beyond them throws UnknownValueException.
+    void SetGuardValues(std::vector<SymValue> guardValues);
+    /// The value as a constant or a size tensor, if it is one or if a read has worked it out. Otherwise it has neither.
+    SymValue DescribeContents(ValueId value) const;
 
-    Graph Finish(Span<ValueId> outputs) &&;
+    SymGraph Finish(Span<ValueId> outputs) &&;
 
 protected:
-    Graph m_Graph;
+    /// Takes back the guards since a ShapeEnv::Mark(), and forgets all that was worked out with their help.
+    void ForgetGuardsSince(std::size_t mark);
+
+    SymGraph m_Graph;
     ConstantFolder m_Folder;
 
 private:
-    const TensorInfo& FindInfo(ValueId value) const final { return m_Graph.values[value].info; }
+    const SymInfo& FindInfo(ValueId value) const final { return m_Graph.values[value].info; }
 
-    std::vector<ConstantPtr> m_GuardValues;
+    std::optional<ValueId> AddFoldedSizes(const SymOperation& operation, Span<ValueId> inputs, const SymInfo& output);
+    KnownTensor Read(ValueId value, bool asSizes) const;
+    const KnownTensor& WorkOut(ValueId value) const;
+    void WorkOut(const SymNode& node) const;
+
+    std::vector<SymValue> m_GuardValues;
     mutable std::size_t m_NextGuardValue = 0;
+    /// The values that follow from the sizes, as far as reads have needed them.
+    mutable std::unordered_map<ValueId, KnownTensor> m_WorkedOut;
+    std::vector<SymInfo> m_InputInfos; ///< Working storage for AddLayer().
     OriginPtr m_Origin = std::make_shared<Origin>(Origin{"unnamed", "primitive"});
 };
 

@@ -1,27 +1,9 @@
 #include <ulna/backends/Operation.hpp>
 
-#include "graph/ir/Visit.hpp"
-#include "graph/layers/Float16.hpp"
 #include "graph/layers/Rules.hpp"
 
 namespace ulna
 {
-namespace
-{
-
-std::vector<TensorInfo> InferThroughFloat32(const Operation& operation, Span<TensorInfo> inputs)
-{
-    std::vector<TensorInfo> widened(inputs.begin(), inputs.end());
-    for (TensorInfo& input : widened)
-    {
-        rules::Require(input.GetDataType() != DataType::Float32, "float16 data cannot go with {}", input);
-        if (input.GetDataType() == DataType::Float16)
-            input.SetDataType(DataType::Float32);
-    }
-    return {TensorInfo(operation.InferOutputs(widened)[0].GetShape(), DataType::Float16)};
-}
-
-} // namespace
 
 const char* GetLayerKindName(LayerKind kind)
 {
@@ -47,18 +29,12 @@ std::vector<TensorInfo> Operation::InferOutputs(Span<TensorInfo> inputs) const
         return compiled->outputs;
     if (m_Kind == LayerKind::MemCopy || m_Kind == LayerKind::MemImport)
     {
-        rules::RequireInputs(inputs, 1, 1);
+        rules::Require(inputs.size() == 1, "expects one input, but has {}", inputs.size());
         return {inputs[0]};
     }
-    if (!inputs.empty() && inputs[0].GetDataType() == DataType::Float16 && IsDefinedThroughFloat32(*this))
-        return InferThroughFloat32(*this, inputs);
-    auto outputs = VisitPrimitive(*this, [&](const auto& descriptor) { return rules::Infer(descriptor, inputs); });
-    for (TensorInfo& output : outputs)
-    {
-        output.SetConstant(false);
-        output.GetNumBytes(); // Refuses a tensor that is too large to count.
-    }
-    return outputs;
+    const std::vector<SymInfo> outputs =
+        SymOperation(*this).InferOutputs(std::vector<SymInfo>(inputs.begin(), inputs.end()));
+    return {outputs.begin(), outputs.end()};
 }
 
 } // namespace ulna

@@ -21,7 +21,7 @@ enum Domain : unsigned
 
 void RequireDomain(Inputs inputs, unsigned domain)
 {
-    for (const TensorInfo& input : inputs)
+    for (const SymInfo& input : inputs)
     {
         const DataType type = input.GetDataType();
         Require(type == inputs[0].GetDataType() || (input.IsQuantized() && inputs[0].IsQuantized()),
@@ -87,10 +87,10 @@ unsigned DomainOf(BinaryFunction function)
     }
 }
 
-TensorShape BroadcastShape(Inputs inputs)
+SymShape BroadcastShape(Inputs inputs)
 {
-    TensorShape shape = inputs[0].GetShape();
-    for (const TensorInfo& input : inputs)
+    SymShape shape = inputs[0].GetShape();
+    for (const SymInfo& input : inputs)
         shape = Broadcast(shape, input.GetShape(), shape.GetNumDimensions());
     return shape;
 }
@@ -117,7 +117,7 @@ Outputs Infer(const CompareDescriptor& /*layer*/, Inputs inputs)
 {
     RequireInputs(inputs, 2, 2);
     RequireDomain(inputs, Numbers | Bools);
-    return {TensorInfo(BroadcastShape(inputs), DataType::Boolean)};
+    return {SymInfo(BroadcastShape(inputs), DataType::Boolean)};
 }
 
 Outputs Infer(const SelectDescriptor& /*layer*/, Inputs inputs)
@@ -134,7 +134,7 @@ Outputs Infer(const ReduceDescriptor& layer, Inputs inputs)
     RequireInputs(inputs, 1, 1);
     const bool orders = layer.function == ReduceFunction::Max || layer.function == ReduceFunction::Min;
     RequireDomain(inputs, orders ? Numbers | Bools : unsigned{Numbers});
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
     {
         if (layer.axes[axis])
@@ -151,13 +151,13 @@ Outputs Infer(const ArgReduceDescriptor& layer, Inputs inputs)
             "only a maximum or a minimum has an index");
     Require(layer.type == DataType::Signed32 || layer.type == DataType::Signed64,
             "its indices must be int32 or int64, not {}", layer.type);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     Require(layer.axis < shape.GetNumDimensions(), "{} has no axis {}", shape, layer.axis);
-    const std::int64_t size = std::exchange(shape[layer.axis], 1);
-    Require(size > 0 || shape.GetNumElements() == 0, "axis {} of {} is empty", layer.axis, inputs[0]);
+    const Dim size = std::exchange(shape[layer.axis], 1);
+    Require(size > 0 || shape.IsEmpty(), "axis {} of {} is empty", layer.axis, inputs[0]);
     Require(layer.type == DataType::Signed64 || size <= std::numeric_limits<std::int32_t>::max(),
             "an axis of {} elements needs int64 indices", size);
-    return {TensorInfo(shape, layer.type)};
+    return {SymInfo(shape, layer.type)};
 }
 
 Outputs Infer(const CumSumDescriptor& layer, Inputs inputs)

@@ -9,7 +9,7 @@ Outputs Infer(const ConvertDescriptor& layer, Inputs inputs)
     RequireInputs(inputs, 1, 1);
     if (layer.type == DataType::QSymmS4)
         throw UnimplementedException("int4 is for weights, and nothing can be converted to it");
-    return {TensorInfo(inputs[0].GetShape(), layer.type)};
+    return {SymInfo(inputs[0].GetShape(), layer.type)};
 }
 
 Outputs Infer(const BitcastDescriptor& layer, Inputs inputs)
@@ -19,7 +19,7 @@ Outputs Infer(const BitcastDescriptor& layer, Inputs inputs)
         throw UnimplementedException("the bits of int4 cannot be reinterpreted");
     const unsigned from = GetDataTypeSize(inputs[0].GetDataType());
     const unsigned to = GetDataTypeSize(layer.type);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     const unsigned rank = shape.GetNumDimensions();
     if (from > to)
         shape.Append(from / to);
@@ -27,17 +27,17 @@ Outputs Infer(const BitcastDescriptor& layer, Inputs inputs)
     {
         Require(rank > 0 && shape[rank - 1] == to / from, "the last axis of {} must have size {} to be read as {}",
                 inputs[0], to / from, layer.type);
-        shape = TensorShape(rank - 1, shape.begin());
+        shape = SymShape(rank - 1, shape.begin());
     }
-    return {TensorInfo(shape, layer.type)};
+    return {SymInfo(shape, layer.type)};
 }
 
 Outputs Infer(const DynamicQuantizeDescriptor& /*layer*/, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
     RequireFloat32(inputs);
-    return {TensorInfo(inputs[0].GetShape(), DataType::Unsigned8), TensorInfo({}, DataType::Float32),
-            TensorInfo({}, DataType::Unsigned8)};
+    return {SymInfo(inputs[0].GetShape(), DataType::Unsigned8), SymInfo({}, DataType::Float32),
+            SymInfo({}, DataType::Unsigned8)};
 }
 
 } // namespace ulna::rules

@@ -11,7 +11,7 @@ Outputs Infer(const FourierDescriptor& layer, Inputs inputs)
     const bool isPairs = type == DataType::Float64;
     Require(isPairs || type == DataType::Float32 || type == DataType::Complex64,
             "expects float32, complex64 or pairs of float64, not {}", type);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     Require(layer.axis < shape.GetNumDimensions() && shape[layer.axis] > 0, "{} has nothing along axis {}", shape,
             layer.axis);
     const unsigned last = shape.GetNumDimensions() - 1;
@@ -19,7 +19,7 @@ Outputs Infer(const FourierDescriptor& layer, Inputs inputs)
             "expects float64 in pairs, along a last axis that is not transformed, but has {}", shape);
     if (layer.oneSided)
         shape[layer.axis] = shape[layer.axis] / 2 + 1;
-    return {TensorInfo(shape, isPairs ? type : DataType::Complex64)};
+    return {SymInfo(shape, isPairs ? type : DataType::Complex64)};
 }
 
 } // namespace ulna::rules

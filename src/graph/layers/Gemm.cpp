@@ -8,11 +8,11 @@ namespace ulna::rules
 namespace
 {
 
-bool IsQuantizedBytes(const TensorInfo& info) { return info.IsQuantized() && info.GetDataType() != DataType::QSymmS4; }
+bool IsQuantizedBytes(const SymInfo& info) { return info.IsQuantized() && info.GetDataType() != DataType::QSymmS4; }
 
 /// Requires a zero point that the type can store. Kernels size their accumulators by the type's width, which bounds an
 /// element minus its zero point only if this holds.
-void RequireStorableOffset(const TensorInfo& info)
+void RequireStorableOffset(const SymInfo& info)
 {
     const std::int32_t count = 1 << (8 * GetDataTypeSize(info.GetDataType()));
     const std::int32_t least = info.GetDataType() == DataType::QAsymmU8 ? 0 : -count / 2;
@@ -25,28 +25,28 @@ bool AreOfOneWideType(Inputs inputs)
     using enum DataType;
     const DataType type = inputs[0].GetDataType();
     return (type == Float64 || type == Signed32 || type == Unsigned32 || type == Signed64 || type == Unsigned64) &&
-           std::ranges::all_of(inputs, [&](const TensorInfo& input) { return input.GetDataType() == type; });
+           std::ranges::all_of(inputs, [&](const SymInfo& input) { return input.GetDataType() == type; });
 }
 
-bool IsPlainByte(const TensorInfo& info)
+bool IsPlainByte(const SymInfo& info)
 {
     return info.GetDataType() == DataType::Signed8 || info.GetDataType() == DataType::Unsigned8;
 }
 
-void RequireRuntimeZeroPoints(Inputs inputs, unsigned channels)
+void RequireRuntimeZeroPoints(Inputs inputs, const Dim& channels)
 {
     for (const std::size_t k : {0U, 1U})
     {
-        const TensorInfo& offset = inputs[k + 2];
+        const SymInfo& offset = inputs[k + 2];
         Require(IsPlainByte(inputs[k]), "offsets go with plain int8 or uint8, not with {}", inputs[k]);
-        const bool fits = offset.GetNumDimensions() == 0 || (k == 1 && offset.GetShape() == TensorShape{channels});
+        const bool fits = offset.GetNumDimensions() == 0 || (k == 1 && offset.GetShape() == SymShape{channels});
         Require(fits && offset.IsTypeSpaceMatch(inputs[k]), "{} cannot have the offsets {}", inputs[k], offset);
     }
 }
 
 } // namespace
 
-void RequireFloatOrQuantized(const TensorInfo& data)
+void RequireFloatOrQuantized(const SymInfo& data)
 {
     if (data.GetDataType() == DataType::Float32)
         return;
@@ -64,7 +64,7 @@ void RequireGemmTypes(Inputs inputs, unsigned axis)
     RequireFloatOrQuantized(inputs[0]);
     if (!inputs[0].IsQuantized())
         return RequireFloat32(inputs);
-    const TensorInfo& weights = inputs[1];
+    const SymInfo& weights = inputs[1];
     if (!IsQuantizedBytes(weights))
         Throw<UnimplementedException>("quantized data needs weights with a scale and 8 or 16 bits, not {}", weights);
     RequireStorableOffset(weights);
@@ -80,27 +80,27 @@ void RequireGemmTypes(Inputs inputs, unsigned axis)
             "quantized data needs an int32 or int64 bias, not {}", bias);
 }
 
-TensorInfo GemmResult(const TensorInfo& data, const TensorShape& shape)
+SymInfo GemmResult(const SymInfo& data, const SymShape& shape)
 {
-    return IsPlainByte(data) ? TensorInfo(shape, DataType::Signed32) : WithShape(data, shape);
+    return IsPlainByte(data) ? SymInfo(shape, DataType::Signed32) : WithShape(data, shape);
 }
 
 Outputs Infer(const MatMulDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 4);
-    const TensorShape& a = inputs[0].GetShape();
-    const TensorShape& b = inputs[1].GetShape();
+    const SymShape& a = inputs[0].GetShape();
+    const SymShape& b = inputs[1].GetShape();
     const unsigned rank = a.GetNumDimensions();
     const unsigned rankB = b.GetNumDimensions();
     Require(rank >= 2 && rankB >= 2, "cannot multiply {} by {}: both need two dimensions", a, b);
     if (!AreOfOneWideType(inputs))
         RequireGemmTypes(inputs, rankB - (layer.transposeB ? 2 : 1));
-    const unsigned depth = b[rankB - (layer.transposeB ? 1 : 2)];
-    const unsigned columns = b[rankB - (layer.transposeB ? 2 : 1)];
+    const Dim depth = b[rankB - (layer.transposeB ? 1 : 2)];
+    const Dim columns = b[rankB - (layer.transposeB ? 2 : 1)];
     Require(a[rank - 1] == depth, "expects rows of {} elements, but got {}", depth, inputs[0]);
     if (inputs.size() == 3)
-        Require(inputs[2].GetShape() == TensorShape{columns}, "expects a bias [{}], not {}", columns, inputs[2]);
-    TensorShape shape = rankB == 2 ? a : Broadcast(a, b, rank - 2);
+        Require(inputs[2].GetShape() == SymShape{columns}, "expects a bias [{}], not {}", columns, inputs[2]);
+    SymShape shape = rankB == 2 ? a : Broadcast(a, b, rank - 2);
     shape[rank - 1] = columns;
     return {GemmResult(inputs[0], shape)};
 }

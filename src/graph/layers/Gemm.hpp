@@ -7,12 +7,12 @@ namespace ulna::rules
 {
 
 /// Float32, or 8 or 16 bits with one scale.
-void RequireFloatOrQuantized(const TensorInfo& data);
+void RequireFloatOrQuantized(const SymInfo& data);
 
 /// Requires one of the combinations of types that ConvolutionDescriptor lists. The weights' output channels are along
 /// `axis`.
 void RequireGemmTypes(Inputs inputs, unsigned axis);
 
-TensorInfo GemmResult(const TensorInfo& data, const TensorShape& shape);
+SymInfo GemmResult(const SymInfo& data, const SymShape& shape);
 
 } // namespace ulna::rules

@@ -8,38 +8,38 @@ namespace ulna::rules
 namespace
 {
 
-void RequireWholeElements(const TensorInfo& info)
+void RequireWholeElements(const SymInfo& info)
 {
     if (info.GetDataType() == DataType::QSymmS4 || info.HasPerAxisQuantization())
         Throw<UnimplementedException>("cannot index a tensor that is int4, or quantized per channel");
 }
 
-void RequireOrdered(const TensorInfo& info)
+void RequireOrdered(const SymInfo& info)
 {
     RequireWholeElements(info);
     Require(info.GetDataType() != DataType::Complex64, "complex numbers have no order");
 }
 
-void RequireInt32Indices(unsigned size)
+void RequireInt32Indices(const Dim& size)
 {
-    Require(size <= unsigned{std::numeric_limits<std::int32_t>::max()}, "int32 cannot index {} elements", size);
+    Require(size <= std::numeric_limits<std::int32_t>::max(), "int32 cannot index {} elements", size);
 }
 
-TensorShape PickedShape(const Addressing& addressing, const TensorShape& data, const TensorInfo& indices)
+SymShape PickedShape(const Addressing& addressing, const SymShape& data, const SymInfo& indices)
 {
     const DataType type = indices.GetDataType();
     Require(type == DataType::Signed32 || type == DataType::Signed64, "indices must be int32 or int64, not {}", type);
-    const TensorShape& tuples = indices.GetShape();
+    const SymShape& tuples = indices.GetShape();
     Require(addressing.batchAxes <= addressing.axis && addressing.batchAxes < tuples.GetNumDimensions(),
             "indices {} for axis {} cannot have {} batch axes", tuples, addressing.axis, addressing.batchAxes);
     const unsigned last = tuples.GetNumDimensions() - 1;
-    const std::uint64_t firstInner = std::uint64_t{addressing.axis} + tuples[last];
+    const std::int64_t firstInner = addressing.axis + tuples[last].Pin();
     Require(firstInner <= data.GetNumDimensions(), "{} has no {} axes to index from axis {}", data, tuples[last],
             addressing.axis);
     for (unsigned axis = 0; axis < addressing.batchAxes; ++axis)
         Require(data[axis] == tuples[axis], "data {} and indices {} differ along batch axis {}", data, tuples, axis);
 
-    TensorShape picked(addressing.axis, data.begin());
+    SymShape picked(addressing.axis, data.begin());
     for (unsigned axis = addressing.batchAxes; axis < last; ++axis)
         picked.Append(tuples[axis]);
     for (auto axis = static_cast<unsigned>(firstInner); axis < data.GetNumDimensions(); ++axis)
@@ -47,18 +47,18 @@ TensorShape PickedShape(const Addressing& addressing, const TensorShape& data, c
     return picked;
 }
 
-TensorInfo Count() { return {TensorShape(), DataType::Signed64}; }
+SymInfo Count() { return {SymShape(), DataType::Signed64}; }
 
 } // namespace
 
 Outputs Infer(const GatherDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 2);
-    const TensorShape shape = PickedShape(layer.addressing, inputs[0].GetShape(), inputs[1]);
+    const SymShape shape = PickedShape(layer.addressing, inputs[0].GetShape(), inputs[1]);
     if (layer.dequantize)
     {
         Require(inputs[0].IsQuantized(), "{} is not quantized", inputs[0]);
-        return {TensorInfo(shape, DataType::Float32)};
+        return {SymInfo(shape, DataType::Float32)};
     }
     RequireWholeElements(inputs[0]);
     return {WithShape(inputs[0], shape)};
@@ -67,7 +67,7 @@ Outputs Infer(const GatherDescriptor& layer, Inputs inputs)
 Outputs Infer(const ScatterDescriptor& layer, Inputs inputs)
 {
     RequireInputs(inputs, 3, 3);
-    const TensorInfo picked = WithShape(inputs[0], PickedShape(layer.addressing, inputs[0].GetShape(), inputs[1]));
+    const SymInfo picked = WithShape(inputs[0], PickedShape(layer.addressing, inputs[0].GetShape(), inputs[1]));
     Require(inputs[2].GetShape() == picked.GetShape() && inputs[2].IsTypeSpaceMatch(picked),
             "the updates must be {}, but are {}", picked, inputs[2]);
     if (layer.function == ScatterFunction::Replace)
@@ -81,22 +81,23 @@ Outputs Infer(const NonZeroDescriptor& /*layer*/, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
     RequireOrdered(inputs[0]);
-    TensorShape shape;
-    shape.Append(static_cast<std::int64_t>(inputs[0].GetNumElements()));
+    SymShape shape;
+    shape.Append(inputs[0].GetNumElements());
     shape.Append(inputs[0].GetNumDimensions());
-    return {TensorInfo(shape, DataType::Signed64), Count()};
+    return {SymInfo(shape, DataType::Signed64), Count()};
 }
 
-Outputs Infer(const TopKDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymTopK& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
     RequireOrdered(inputs[0]);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     const unsigned rank = shape.GetNumDimensions();
-    Require(rank > 0 && layer.k <= shape[rank - 1], "the rows of {} have no {} largest elements", shape, layer.k);
+    Require(rank > 0 && layer.k >= 0 && layer.k <= shape[rank - 1], "the rows of {} have no {} largest elements", shape,
+            layer.k);
     RequireInt32Indices(shape[rank - 1]);
     shape[rank - 1] = layer.k;
-    return {WithShape(inputs[0], shape), TensorInfo(shape, DataType::Signed32)};
+    return {WithShape(inputs[0], shape), SymInfo(shape, DataType::Signed32)};
 }
 
 Outputs Infer(const UniqueDescriptor& /*layer*/, Inputs inputs)
@@ -105,23 +106,23 @@ Outputs Infer(const UniqueDescriptor& /*layer*/, Inputs inputs)
     RequireOrdered(inputs[0]);
     Require(inputs[0].GetNumDimensions() == 1, "expects a vector, but has {}", inputs[0]);
     RequireInt32Indices(inputs[0].GetShape()[0]);
-    return {inputs[0], TensorInfo(inputs[0].GetShape(), DataType::Signed32), Count()};
+    return {inputs[0], SymInfo(inputs[0].GetShape(), DataType::Signed32), Count()};
 }
 
-Outputs Infer(const NonMaxSuppressionDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymNonMaxSuppression& layer, Inputs inputs)
 {
     RequireInputs(inputs, 5, 5);
-    for (const TensorInfo& input : inputs)
+    for (const SymInfo& input : inputs)
         Require(input.GetDataType() == DataType::Float32, "expects float32, but has {}", input);
-    const TensorShape& scores = inputs[1].GetShape();
-    Require(scores.GetNumDimensions() == 2 && inputs[0].GetShape() == TensorShape{scores[1], 4},
+    const SymShape& scores = inputs[1].GetShape();
+    Require(scores.GetNumDimensions() == 2 && inputs[0].GetShape() == SymShape{scores[1], 4},
             "expects boxes [N,4] and scores [classes,N], but has {} and {}", inputs[0].GetShape(), scores);
     RequireInt32Indices(scores[1]);
     for (std::size_t k = 2; k < inputs.size(); ++k)
         Require(inputs[k].GetNumElements() == 1, "a threshold or sigma is one number, not {}", inputs[k]);
-    const TensorShape shape = {scores[0], layer.limit};
-    return {TensorInfo(shape, DataType::Signed32), TensorInfo(shape, DataType::Float32),
-            TensorInfo({scores[0]}, DataType::Signed32)};
+    const SymShape shape = {scores[0], layer.limit};
+    return {SymInfo(shape, DataType::Signed32), SymInfo(shape, DataType::Float32),
+            SymInfo({scores[0]}, DataType::Signed32)};
 }
 
 } // namespace ulna::rules

@@ -23,7 +23,7 @@ namespace
 {
 
 /// Integer weights are symmetric, and may have a scale for each row. Anything else has one scale.
-void RequireTensor(const char* what, const TensorInfo& found, const TensorShape& shape, DataType type, bool isWeight)
+void RequireTensor(const char* what, const SymInfo& found, const SymShape& shape, DataType type, bool isWeight)
 {
     Require(found.GetShape() == shape, "expects {} {}, not {}", what, shape, found.GetShape());
     const DataType foundType = found.GetDataType() == DataType::QSymmS8 ? DataType::QAsymmS8 : found.GetDataType();
@@ -49,15 +49,15 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
     Require(isLstm || !(layer.parts.peepholes || layer.parts.normalization || layer.parts.projection),
             "only an LSTM has peepholes, normalization or a projection");
     RequireInputs(inputs, at.inputs, at.inputs);
-    const TensorShape& inputProjection = inputs[At::inputProjection].GetShape();
-    const TensorShape& state = inputs[At::state].GetShape();
+    const SymShape& inputProjection = inputs[At::inputProjection].GetShape();
+    const SymShape& state = inputs[At::state].GetShape();
     Require(inputProjection.GetNumDimensions() == 3 && inputProjection[2] > 0 && inputProjection[2] % at.gates == 0,
             "expects an input projection [steps, batch, {} * cells], not {}", at.gates, inputProjection);
     Require(state.GetNumDimensions() == 2 && state[1] > 0, "expects a state [batch, size], not {}", state);
-    const unsigned batch = inputProjection[1];
-    const unsigned sums = inputProjection[2];
-    const unsigned cells = sums / at.gates;
-    const unsigned size = layer.parts.projection ? state[1] : cells;
+    const Dim batch = inputProjection[1];
+    const Dim sums = inputProjection[2];
+    const Dim cells = sums / at.gates;
+    const Dim size = layer.parts.projection ? state[1] : cells;
 
     const bool isInteger = isLstm && inputs[At::inputProjection].IsQuantized();
     const DataType real =
@@ -88,7 +88,7 @@ Outputs Infer(const RecurrentDescriptor& layer, Inputs inputs)
         RequireTensor("lengths", inputs[at.lengths], {batch}, DataType::Signed32, false);
 
     for (const UnaryDescriptor& function : {layer.functions.gate, layer.functions.candidate, layer.functions.cell})
-        Infer(function, {TensorInfo({cells}, wide)});
+        Infer(function, {SymInfo({cells}, wide)});
     for (const RecurrentDescriptor::Bounds& clip : {layer.clips.sums, layer.clips.cell, layer.clips.projection})
         Require(clip.low <= clip.high, "cannot clip to [{}, {}]", clip.low, clip.high);
     Require(!isInteger || (layer.hiddenScale > 0 && layer.hiddenOffset >= -128 && layer.hiddenOffset <= 127),

@@ -1,21 +1,21 @@
 // Each primitive has one rule, Infer(), which validates its inputs and gives its outputs' types and shapes. CpuRef can
 // compute everything that a rule accepts. A rule throws LayerValidationException for an invalid layer, and
-// UnimplementedException for a valid one that Ulna does not support.
+// UnimplementedException for a valid one that Ulna does not support. Its comparisons of sizes become guards, so a layer
+// is valid in every run that passes them.
 #pragma once
 
 #include "base/Format.hpp"
-
-#include <ulna/backends/Operation.hpp>
+#include "internal/SymOperation.hpp"
 
 #include <vector>
 
 namespace ulna::rules
 {
 
-using Inputs = Span<TensorInfo>;
-using Outputs = std::vector<TensorInfo>;
+using Inputs = Span<SymInfo>;
+using Outputs = std::vector<SymInfo>;
 
-#define ULNA_DECLARE_RULE(Name) Outputs Infer(const Name##Descriptor& layer, Inputs inputs);
+#define ULNA_DECLARE_RULE(Name) Outputs Infer(const internal::Symbolic<Name##Descriptor>::Type& layer, Inputs inputs);
 ULNA_PRIMITIVES(ULNA_DECLARE_RULE)
 #undef ULNA_DECLARE_RULE
 
@@ -34,7 +34,7 @@ inline void RequireInputs(Inputs inputs, std::size_t least, std::size_t most)
 
 inline void RequireFloat32(Inputs inputs)
 {
-    for (const TensorInfo& input : inputs)
+    for (const SymInfo& input : inputs)
     {
         if (input.GetDataType() != DataType::Float32)
             Throw<UnimplementedException>("it is supported on float32, not on {}", input.GetDataType());
@@ -42,13 +42,13 @@ inline void RequireFloat32(Inputs inputs)
 }
 
 /// Broadcasts the first `axes` axes of `shape` with those of `other`.
-inline TensorShape Broadcast(TensorShape shape, const TensorShape& other, unsigned axes)
+inline SymShape Broadcast(SymShape shape, const SymShape& other, unsigned axes)
 {
-    const TensorShape original = shape;
+    const SymShape original = shape;
     Require(shape.GetNumDimensions() == other.GetNumDimensions(), "shapes {} and {} differ in rank", shape, other);
     for (unsigned axis = 0; axis < axes; ++axis)
     {
-        Require(shape[axis] == other[axis] || shape[axis] == 1 || other[axis] == 1, "shapes {} and {} do not broadcast",
+        Require(shape[axis] == 1 || other[axis] == 1 || shape[axis] == other[axis], "shapes {} and {} do not broadcast",
                 original, other);
         if (shape[axis] == 1)
             shape[axis] = other[axis];
@@ -56,7 +56,7 @@ inline TensorShape Broadcast(TensorShape shape, const TensorShape& other, unsign
     return shape;
 }
 
-inline TensorInfo WithShape(TensorInfo info, const TensorShape& shape)
+inline SymInfo WithShape(SymInfo info, const SymShape& shape)
 {
     info.SetShape(shape);
     return info;

@@ -9,54 +9,54 @@ namespace ulna::rules
 namespace
 {
 
-unsigned SpatialRank(const TensorInfo& image)
+unsigned SpatialRank(const SymInfo& image)
 {
     const unsigned rank = image.GetNumDimensions();
     Require(rank >= 3 && rank <= 5, "expects an image of rank 3 to 5, with its channels last, but got {}", image);
     return rank - 2;
 }
 
-bool IsDouble(const TensorInfo& info) { return info.GetDataType() == DataType::Float64; }
+bool IsDouble(const SymInfo& info) { return info.GetDataType() == DataType::Float64; }
 
-void CheckWindow(const Window& window, unsigned axis, unsigned size)
+void CheckWindow(const SymWindow& window, unsigned axis, const Dim& size)
 {
     Require(size > 0 && window.stride[axis] > 0 && window.dilation[axis] > 0,
             "a window's size, stride and dilation must be positive, but are {}, {} and {}", size, window.stride[axis],
             window.dilation[axis]);
+    Require(window.padBefore[axis] >= 0 && window.padAfter[axis] >= 0, "padding cannot be negative");
 }
 
 /// Checks a convolution's weights and bias against its image. Returns the number of spatial axes.
 unsigned CheckFilters(Inputs inputs, unsigned groups)
 {
     const unsigned spatial = SpatialRank(inputs[0]);
-    const TensorShape& weights = inputs[1].GetShape();
+    const SymShape& weights = inputs[1].GetShape();
     Require(weights.GetNumDimensions() == spatial + 2, "weights {} do not suit the image {}", weights, inputs[0]);
-    const std::uint64_t channels = std::uint64_t{weights[spatial + 1]} * groups;
+    const Dim channels = weights[spatial + 1] * groups;
     Require(channels == inputs[0].GetShape()[spatial + 1], "the weights expect {} input channels, but the image is {}",
             channels, inputs[0]);
     Require(groups > 0 && weights[0] % groups == 0, "{} output channels do not divide into {} groups", weights[0],
             groups);
     if (inputs.size() == 3)
-        Require(inputs[2].GetShape() == TensorShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
+        Require(inputs[2].GetShape() == SymShape{weights[0]}, "expects a bias [{}], not {}", weights[0], inputs[2]);
     if (inputs.size() == 4 || !std::ranges::all_of(inputs, IsDouble))
         RequireGemmTypes(inputs, 0);
     return spatial;
 }
 
 /// The image's shape, with the number of window positions along each spatial axis.
-TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatialAxis& size, unsigned channels)
+SymShape Slide(const SymInfo& image, const SymWindow& window, const std::array<Dim, 3>& size, const Dim& channels)
 {
-    const TensorShape& shape = image.GetShape();
-    TensorShape result = {shape[0]};
+    const SymShape& shape = image.GetShape();
+    SymShape result = {shape[0]};
     for (unsigned axis = 0; axis < SpatialRank(image); ++axis)
     {
         CheckWindow(window, axis, size[axis]);
-        const std::uint64_t extent = std::uint64_t{size[axis] - 1} * window.dilation[axis] + 1;
-        const std::uint64_t padded = std::uint64_t{shape[axis + 1]} + window.padBefore[axis] + window.padAfter[axis];
-        Require(shape[axis + 1] == 0 || extent <= padded, "a window of {} does not fit along axis {} of {}", extent,
-                axis + 1, image);
-        result.Append(shape[axis + 1] == 0 ? 0
-                                           : static_cast<std::int64_t>((padded - extent) / window.stride[axis] + 1));
+        const Dim extent = (size[axis] - 1) * window.dilation[axis] + 1; // Negative if it has wrapped around.
+        const Dim padded = shape[axis + 1] + window.padBefore[axis] + window.padAfter[axis];
+        Require(shape[axis + 1] == 0 || (extent > 0 && extent <= padded),
+                "a window of {} does not fit along axis {} of {}", extent, axis + 1, image);
+        result.Append(shape[axis + 1] == 0 ? 0 : FloorDivide(padded - extent, window.stride[axis]) + 1);
     }
     result.Append(channels);
     return result;
@@ -64,22 +64,22 @@ TensorShape Slide(const TensorInfo& image, const Window& window, const PerSpatia
 
 } // namespace
 
-Outputs Infer(const ConvolutionDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymConvolution& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 4);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
-    const TensorShape& weights = inputs[1].GetShape();
-    PerSpatialAxis size = {};
+    const SymShape& weights = inputs[1].GetShape();
+    std::array<Dim, 3> size = {};
     for (unsigned axis = 0; axis < spatial; ++axis)
         size[axis] = weights[axis + 1];
     return {GemmResult(inputs[0], Slide(inputs[0], layer.window, size, weights[0]))};
 }
 
-Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymTransposedConvolution& layer, Inputs inputs)
 {
     RequireInputs(inputs, 2, 4);
     const unsigned spatial = CheckFilters(inputs, layer.groups);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < spatial; ++axis)
     {
         CheckWindow(layer.window, axis, inputs[1].GetShape()[axis + 1]);
@@ -89,16 +89,17 @@ Outputs Infer(const TransposedConvolutionDescriptor& layer, Inputs inputs)
     return {GemmResult(inputs[0], shape)};
 }
 
-Outputs Infer(const PoolingDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymPooling& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
     if (!IsDouble(inputs[0]))
         RequireFloatOrQuantized(inputs[0]);
-    const unsigned channels = inputs[0].GetShape()[SpatialRank(inputs[0]) + 1];
-    return {WithShape(inputs[0], Slide(inputs[0], layer.window, layer.size, channels))};
+    const Dim channels = inputs[0].GetShape()[SpatialRank(inputs[0]) + 1];
+    return {
+        WithShape(inputs[0], Slide(inputs[0], layer.window, {layer.size[0], layer.size[1], layer.size[2]}, channels))};
 }
 
-Outputs Infer(const ResizeDescriptor& layer, Inputs inputs)
+Outputs Infer(const SymResize& layer, Inputs inputs)
 {
     RequireInputs(inputs, 1, 1);
     const DataType type = inputs[0].GetDataType();
@@ -107,7 +108,7 @@ Outputs Infer(const ResizeDescriptor& layer, Inputs inputs)
     if (type == DataType::QSymmS4 || inputs[0].HasMultipleQuantizationScales() ||
         (layer.method != ResizeMethod::Nearest && !blends))
         Throw<UnimplementedException>("it cannot resize {} by that method", inputs[0]);
-    TensorShape shape = inputs[0].GetShape();
+    SymShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < SpatialRank(inputs[0]); ++axis)
     {
         Require(shape[axis + 1] > 0 || layer.size[axis] == 0, "cannot enlarge the empty image {}", inputs[0]);

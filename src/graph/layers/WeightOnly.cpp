@@ -1,6 +1,7 @@
 // A weight-only layer follows the rule of its float layer, once its three quantized inputs have been checked.
 #include "base/Rounding.hpp"
 #include "graph/layers/Rules.hpp"
+#include "graph/sizes/ConvertSizes.hpp"
 
 namespace ulna::rules
 {
@@ -15,7 +16,7 @@ Outputs InferWeightOnly(const Descriptor& descriptor, Inputs inputs)
     const auto& [shape, bits, isSigned, block] = descriptor.weights;
     Require(bits == 2 || bits == 4 || bits == 8, "its weights must have 2, 4 or 8 bits, not {}", bits);
 
-    const TensorInfo& packed = inputs[At::packed];
+    const SymInfo& packed = inputs[At::packed];
     const auto bytes = DivideUp<std::uint64_t>(shape.GetNumElements(), 8 / bits);
     Require(packed.GetDataType() == DataType::Unsigned8 && packed.GetNumDimensions() == 1 &&
                 packed.GetNumElements() == bytes,
@@ -27,16 +28,16 @@ Outputs InferWeightOnly(const Descriptor& descriptor, Inputs inputs)
         Require(block[axis] > 0, "its block size along axis {} must be positive", axis);
         blocks.Append(DivideUp<std::int64_t>(shape[axis], block[axis]));
     }
-    const TensorInfo& zeroPoints = inputs[At::zeroPoints];
+    const SymInfo& zeroPoints = inputs[At::zeroPoints];
     Require(inputs[At::scales].GetShape() == blocks, "expects scales {}, not {}", blocks, inputs[At::scales]);
     Require(zeroPoints.GetNumDimensions() == 0 || zeroPoints.GetShape() == blocks,
             "expects zero points {} or a scalar, not {}", blocks, zeroPoints);
     RequireFloat32({inputs[At::data], inputs[At::scales], zeroPoints});
 
-    std::vector<TensorInfo> widened = {inputs[At::data], TensorInfo(shape, DataType::Float32)};
+    std::vector<SymInfo> widened = {inputs[At::data], SymInfo(shape, DataType::Float32)};
     if (inputs.size() > At::bias)
         widened.push_back(inputs[At::bias]);
-    return Infer(descriptor.layer, widened);
+    return Infer(ToSymbolic(descriptor.layer), widened);
 }
 
 } // namespace

@@ -47,19 +47,38 @@ ConstantId Cursor::GetIdentity() const
     }
     for (const std::optional<ValueId>& variable : variables)
         add(variable);
+    const auto addValue = [&](const SymValue& value) {
+        print.Add(value.info.WithShape(TensorShape(value.info.GetNumDimensions())));
+        print.Add(value.constant ? value.constant->GetIdentity() : ConstantId{});
+        print.Add(value.elements ? value.elements->size() + 1 : 0);
+    };
     for (const Carried& item : carried)
     {
-        TensorInfo info = item.value.info;
-        if (item.openAxis)
-            info.GetShape()[*item.openAxis] = 0;
-        print.Add(info).Add(item.isGuardValue ? 1 : 0);
+        addValue(item.value);
+        print.Add(item.isGuardValue ? 1 : 0);
         add(item.openAxis);
-        print.Add(item.value.constant ? item.value.constant->GetIdentity() : ConstantId{});
         add(item.callersInput);
     }
-    for (const ConstantPtr& guardValue : guardValues)
-        print.Add(guardValue->GetIdentity());
+    std::ranges::for_each(guardValues, addValue);
     return print.Get();
+}
+
+std::vector<Dim> Cursor::ListSizes() const
+{
+    std::vector<Dim> sizes;
+    const auto list = [&](const SymValue& value) {
+        if (!value.constant)
+            sizes.insert(sizes.end(), value.info.GetShape().begin(), value.info.GetShape().end());
+        if (value.elements)
+            sizes.insert(sizes.end(), value.elements->begin(), value.elements->end());
+    };
+    for (const Carried& item : carried)
+    {
+        if (!item.isGuardValue)
+            list(item.value);
+    }
+    std::ranges::for_each(guardValues, list);
+    return sizes;
 }
 
 } // namespace ulna

@@ -41,32 +41,37 @@ struct Frame
 /// A value that passes from one stage to the next.
 struct Carried
 {
-    Value value;
+    SymValue value; ///< A tensor, a constant or a size tensor.
     /// Set if the value still lies in the caller's buffer: the index of that input of the entry.
     std::optional<std::size_t> callersInput = {};
-    /// True for the value that was read at the graph break, which is a constant from here on.
+    /// True for the value that was read at the graph break, which is a constant or a size tensor from here on.
     bool isGuardValue = false;
-    /// The axis along which the engine has grown the tensor in place. Its size is left out of the cursor's identity,
-    /// and whoever resumes from the cursor must set it to the current size.
+    /// The axis along which the engine has grown the tensor in place. It is a symbol from the start.
     std::optional<unsigned> openAxis = {};
 
-    bool IsTensor() const { return !value.constant && !isGuardValue; }
+    bool IsTensor() const { return !value.constant && !value.elements && !isGuardValue; }
 };
 
 /// The state of lowering at the start of a stage. Every ValueId in it is an index into `carried`.
+///
+/// Its sizes belong to the stage before. A run evaluates them, and they become the *parameters* of this stage, which
+/// has symbols and guards of its own.
 struct Cursor
 {
     std::vector<Frame> frames;
     std::vector<std::optional<ValueId>> variables;
     std::vector<Carried> carried;
     /// The values that the current instruction has read at earlier graph breaks.
-    std::vector<ConstantPtr> guardValues = {};
+    std::vector<SymValue> guardValues = {};
 
     /// The cursor at the start of a run. It carries the inputs, followed by the variables that have values.
     static Cursor AtStart(const Program& program, const Entry& entry, Span<TensorShape> inputs,
                           const StateInfos& state);
 
-    /// A hash that is equal for cursors that lower to the same graph, given equal sizes along their open axes.
+    /// In the order of the parameters: the shape and the elements of each value that is not constant. The value that
+    /// was read at the graph break is left out.
+    std::vector<Dim> ListSizes() const;
+    /// A hash that is equal for cursors that lower to the same graph, given equal parameters.
     ConstantId GetIdentity() const;
 };
 

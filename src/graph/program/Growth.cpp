@@ -19,8 +19,9 @@ std::optional<StageBuilder::Step> StageBuilder::FindStep(Span<ValueId> outputs, 
     if (outputs.size() != 1 || first == m_Graph.nodes.size() || m_Graph.nodes.back().outputs[0] != outputs[0])
         return std::nullopt;
     const NodeId id = m_Graph.nodes.size() - 1;
-    const Node& node = m_Graph.nodes[id];
-    const auto count = [&](ValueId value) { return Shape(value).GetNumElements(); };
+    const SymNode& node = m_Graph.nodes[id];
+    // Writing in place is right at any size, so the hints may decide.
+    const auto count = [&](ValueId value) { return Shape(value).Hint().GetNumElements(); };
     const auto isCandidate = [&](ValueId value) {
         return m_Lineages.contains(value) && std::ranges::count(node.inputs, value) == 1 &&
                Info(value).IsTypeSpaceMatch(Info(outputs[0]));
@@ -50,8 +51,9 @@ bool StageBuilder::IsWorthABreak(const Lineage& lineage) const
 {
     if (!lineage.step)
         return false;
-    const TensorInfo base = Info(GetBase(*lineage.step));
-    const std::uint64_t added = Info(m_Graph.nodes[lineage.step->node].outputs[0]).GetNumBytes() - base.GetNumBytes();
+    const TensorInfo base = Info(GetBase(*lineage.step)).Hint();
+    const std::uint64_t added =
+        Info(m_Graph.nodes[lineage.step->node].outputs[0]).Hint().GetNumBytes() - base.GetNumBytes();
     return base.GetNumBytes() >= LargeTensorBytes && added <= base.GetNumBytes() / SmallWriteRatio;
 }
 
@@ -71,7 +73,7 @@ bool StageBuilder::NoteInstruction(Inputs inputs, Span<ValueId> outputs, NodeId 
             return false;
     }
 
-    // An instruction that only concatenates its own inputs lowers in the same way at any length, so it needs no guard.
+    // An instruction that only concatenates its own inputs lowers in the same way at any length.
     std::optional<unsigned> axis;
     bool onlyJoins = false;
     if (const auto* concat = step ? m_Graph.nodes[step->node].operation.As<ConcatDescriptor>() : nullptr)
@@ -105,7 +107,7 @@ ValueId StageBuilder::Unfold(ValueId value)
     for (const ConstantPtr& operand : lazyOp->operands)
         inputs.push_back(AddConstant(operand));
     m_Graph.values[inputs[0]].constant = nullptr;
-    const ValueId result = Add(lazyOp->operation, inputs, lazyOp->outputs);
+    const ValueId result = Add(lazyOp->operation, inputs, {lazyOp->outputs[0]});
     m_Graph.values[inputs[0]].constant = lazyOp->operands[0];
     m_Graph.values[result].info.SetConstant(false);
     return result;
@@ -133,7 +135,7 @@ std::vector<bool> StageBuilder::MarkLive(Span<ValueId> outputs) const
         live[output] = true;
     for (NodeId id = m_Graph.nodes.size(); id-- > 0;)
     {
-        const Node& node = m_Graph.nodes[id];
+        const SymNode& node = m_Graph.nodes[id];
         if (std::ranges::none_of(node.outputs, [&](ValueId output) { return live[output]; }))
             continue;
         for (const ValueId input : node.inputs)
@@ -171,7 +173,7 @@ std::unordered_set<ValueId> StageBuilder::FindWritable(Span<ValueId> handedOn, s
 std::vector<bool> StageBuilder::Prune(Span<ValueId> outputs)
 {
     std::vector<bool> live = MarkLive(outputs);
-    std::erase_if(m_Graph.nodes, [&](const Node& node) {
+    std::erase_if(m_Graph.nodes, [&](const SymNode& node) {
         return std::ranges::none_of(node.outputs, [&](ValueId output) { return live[output]; });
     });
     m_Lineages.clear(); // They refer to nodes by index, and the indices have just changed.

@@ -4,9 +4,8 @@
 // That layer is then removed from the graph. The graph outputs only the row, and the engine writes it into x's buffer
 // after the graph has run.
 //
-// The axis that a Concat extends becomes *open*: its length is left out of the cursor's identity, so all iterations
-// share one plan. A stage that uses the tensor in any other way gets a *guard*, and is valid only for the length that
-// it was lowered for.
+// The axis that a Concat extends becomes *open*: its length is a symbol of the next stage, so all iterations share one
+// plan.
 #pragma once
 
 #include "graph/ir/GraphRecorder.hpp"
@@ -34,7 +33,7 @@ public:
         std::size_t slot;
     };
 
-    const Graph& GetGraph() const { return m_Graph; }
+    const SymGraph& GetGraph() const { return m_Graph; }
 
     /// Marks an input of the graph whose memory is the engine's.
     void Hold(ValueId input, std::optional<unsigned> openAxis);

@@ -1,6 +1,8 @@
 #include "graph/program/Stage.hpp"
 
 #include "base/Format.hpp"
+#include "graph/ir/Fingerprint.hpp"
+#include "graph/program/Parameters.hpp"
 #include "graph/program/Walker.hpp"
 
 #include <algorithm>
@@ -36,17 +38,19 @@ void ForgetDeadLocals(const Routine& routine, Frame& frame)
 class StageMaker
 {
 public:
-    StageMaker(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder)
-        : m_Program(program), m_Cursor(std::move(cursor)), m_Builder(folder)
+    StageMaker(const Program& program, StageStart start, ConstantFolder folder) : m_Program(program), m_Builder(folder)
     {
-        if (guardValue)
-            m_Resumed = m_Cursor.GetIdentity();
+        if (start.guardValue)
+            m_Resumed = start.cursor.GetIdentity();
+        AdoptParameters(start, m_Builder.GetEnv());
+        m_Cursor = std::move(start.cursor);
         // The carried values are added first and in order, so their ids match those that the cursor uses.
         for (const Carried& item : m_Cursor.carried)
         {
+            const SymValue& value = item.value;
             if (item.IsTensor())
             {
-                const ValueId input = m_Builder.AddInput(item.value.info, item.value.name);
+                const ValueId input = m_Builder.AddInput(value.info, value.name);
                 m_Ports[input] = m_Stage.callersInputs.size();
                 m_Stage.callersInputs.push_back(item.callersInput);
                 if (!item.callersInput)
@@ -54,11 +58,11 @@ public:
                 if (item.openAxis)
                     m_OpenInputs.push_back(input);
             }
+            else if (value.elements)
+                m_Builder.Name(m_Builder.AddSizes(value.info, *value.elements), value.name);
             else
-                m_Builder.AddConstant(item.isGuardValue ? guardValue : item.value.constant, item.value.name);
+                m_Builder.AddConstant(value.constant, value.name);
         }
-        if (guardValue && std::ranges::none_of(m_Cursor.carried, &Carried::isGuardValue))
-            m_Cursor.guardValues.push_back(std::move(guardValue));
         m_Builder.SetGuardValues(m_Cursor.guardValues);
     }
 
@@ -70,11 +74,11 @@ public:
             m_Cursor.guardValues.clear();
         m_Stage.handover.trips = walker.CountTrips();
         if (stop)
-            BreakFor(stop->needed);
+            BreakFor(stop->needed, stop->asSizes);
         else
             End(walker.GetResults());
         if (!m_OpenInputs.empty() || !m_Stage.handover.writes.empty())
-            AddGuards();
+            ListReadOpenInputs();
         if (stop && stop->needed && FollowsItself())
             m_Stage.handover.counterTests = FindCounterTests(m_Builder.GetGraph(), *stop->needed, m_HandedOn);
         m_Stage.graph = std::move(m_Builder).Finish(m_Outputs);
@@ -107,27 +111,37 @@ private:
         return CallersInputOf(value) || isOpenInput ? AddOutput(value) : PortOf(value);
     }
 
-    void AddGuards()
+    void ListReadOpenInputs()
     {
         const std::vector<bool> isRead = m_Builder.Prune(m_Outputs);
         for (const ValueId input : m_OpenInputs)
         {
-            if (isRead[input] || m_Builder.WasSeen(input))
-                m_Stage.handover.guards.push_back({m_Ports[input], TensorInfoOf(input), isRead[input]});
+            if (isRead[input])
+                m_Stage.handover.readOpenInputs.push_back({m_Ports[input], TensorInfoOf(input)});
+            m_SeesGrowth = m_SeesGrowth || isRead[input] || m_Builder.WasSeen(input);
         }
     }
 
-    /// Whether the stage is exactly one iteration of a loop, and can be reused for the next iteration.
+    /// Whether the stage is exactly one iteration of a loop, and the next iteration will do just the same.
     bool FollowsItself() const
     {
         const Handover& handover = m_Stage.handover;
-        return handover.graphBreak->identity == m_Resumed && handover.trips > 0 && handover.guards.empty() &&
-               handover.graphBreak->cursor.frames.back().phase == Frame::Phase::Decided;
+        const Cursor& next = handover.graphBreak->cursor;
+        const auto keepsSizes = [](const Carried& before, const Carried& after) {
+            SymShape shape = after.value.info.GetShape();
+            if (before.openAxis)
+                shape[*before.openAxis] = before.value.info.GetShape()[*before.openAxis];
+            const auto same = [](const Dim& a, const Dim& b) { return Same(a, b); };
+            return Same(shape, before.value.info.GetShape()) &&
+                   (!after.value.elements || std::ranges::equal(*after.value.elements, *before.value.elements, same));
+        };
+        return handover.trips > 0 && !m_SeesGrowth && next.frames.back().phase == Frame::Phase::Decided &&
+               next.GetIdentity() == m_Resumed && std::ranges::equal(m_CarriedIn, next.carried, keepsSizes);
     }
 
-    TensorInfo TensorInfoOf(ValueId value) const
+    SymInfo TensorInfoOf(ValueId value) const
     {
-        TensorInfo info = m_Builder.Info(value);
+        SymInfo info = m_Builder.Info(value);
         info.SetConstant(false);
         return info;
     }
@@ -143,17 +157,18 @@ private:
         }
     }
 
-    /// Passes a value to the next stage, and returns its id there. A constant stays constant, and so becomes part of
-    /// that stage's cache key, unless it `varies` between iterations.
+    /// Passes a value to the next stage, and returns its id there. Unless it `varies` between iterations, a constant
+    /// stays constant, and so becomes part of that stage's cache key, and a size tensor stays one. So does a value that
+    /// a read has worked out from the sizes, because the same read must not take a guard value when it is repeated.
     ValueId Carry(ValueId value, bool varies)
     {
         const bool isGuardValue = value == m_Promoted;
-        const ConstantPtr constant = isGuardValue || varies ? nullptr : m_Builder.GetConstant(value);
-        const auto [entry, isNew] = m_Ids.try_emplace({value, constant != nullptr}, m_Carried.size());
+        SymValue carried = isGuardValue || varies ? SymValue{TensorInfoOf(value), m_Builder.GetName(value)}
+                                                  : m_Builder.DescribeContents(value);
+        const auto [entry, isNew] = m_Ids.try_emplace({value, carried.IsKnown()}, m_Carried.size());
         if (isNew)
         {
-            const Carried item = {{TensorInfoOf(value), m_Builder.GetName(value), constant},
-                                  isGuardValue ? std::nullopt : CallersInputOf(value),
+            const Carried item = {std::move(carried), isGuardValue ? std::nullopt : CallersInputOf(value),
                                   isGuardValue};
             if (item.IsTensor())
                 m_HandedOn.push_back(value);
@@ -198,7 +213,7 @@ private:
     void AddWrites(ValueId value)
     {
         const std::size_t target = m_Stage.handover.kept.size() - 1;
-        TensorInfo info = TensorInfoOf(m_Builder.GetRoot(value));
+        SymInfo info = TensorInfoOf(m_Builder.GetRoot(value));
         const std::vector<StageBuilder::Step> steps = m_Builder.ListSteps(value);
         const auto findConcat = [&](std::size_t k) {
             return k < steps.size() ? m_Builder.GetGraph().nodes[steps[k].node].operation.As<ConcatDescriptor>()
@@ -208,7 +223,7 @@ private:
         std::vector<ValueId> after;
         for (std::size_t k = 0; k < steps.size(); ++k)
         {
-            const Node node = m_Builder.GetGraph().nodes[steps[k].node];
+            const SymNode node = m_Builder.GetGraph().nodes[steps[k].node];
             if (const auto* scatter = node.operation.As<ScatterDescriptor>())
             {
                 m_Stage.handover.writes.push_back({target, info, OperandOf(node.inputs[2]),
@@ -263,11 +278,11 @@ private:
         const Frame& last = m_Cursor.frames.back();
         const OriginPtr origin = m_Program.routines[last.routine].instructions[last.next].origin;
         const std::string name = needed ? m_Builder.GetName(*needed) : "";
-        return Format("{} depends on {}", origin ? Format("layer '{}' ({})", origin->name, origin->type) : "a layer",
+        return Format("{} depends on {}", origin ? origin->Describe() : "a layer",
                       name.empty() ? "the values of its inputs" : Format("the values of '{}'", name));
     }
 
-    void BreakFor(std::optional<ValueId> needed)
+    void BreakFor(std::optional<ValueId> needed, bool asSizes)
     {
         std::string reason = DescribeBreak(needed);
         // Normally the needed value becomes a constant for all its readers. If this instruction already has guard
@@ -284,10 +299,18 @@ private:
         }
         HandOn(needed);
         const auto port = needed ? std::optional(OwnPortOf(*needed)) : std::nullopt;
-        m_Cursor.carried = std::move(m_Carried);
-        const ConstantId identity = m_Cursor.GetIdentity();
-        m_Stage.handover.graphBreak = GraphBreak{std::move(m_Cursor), identity, port,
-                                                 needed ? TensorInfoOf(*needed) : TensorInfo(), std::move(reason)};
+        m_CarriedIn = std::exchange(m_Cursor.carried, std::move(m_Carried));
+        const TensorInfo info = needed ? TensorInfo(TensorInfoOf(*needed)) : TensorInfo();
+        const ConstantId identity = Fingerprint().Add(m_Cursor.GetIdentity()).Add(info).Add(asSizes ? 1 : 0).Get();
+        std::vector<Dim> sizes = m_Cursor.ListSizes();
+        m_Stage.handover.graphBreak = GraphBreak{.cursor = std::move(m_Cursor),
+                                                 .sizes = std::move(sizes),
+                                                 .identity = identity,
+                                                 .needed = port,
+                                                 .neededInfo = info,
+                                                 .needsSizes = asSizes,
+                                                 .neededName = needed ? m_Builder.GetName(*needed) : "",
+                                                 .reason = std::move(reason)};
     }
 
     const Program& m_Program;
@@ -298,10 +321,12 @@ private:
     std::vector<ValueId> m_Outputs;
     std::map<ValueId, std::size_t> m_Ports;
     std::vector<ValueId> m_OpenInputs;
+    bool m_SeesGrowth = false;        ///< Whether it uses one of those, other than to extend it.
+    std::vector<Carried> m_CarriedIn; ///< The cursor's, once m_Carried has replaced them.
 
     // For the next stage.
     std::vector<Carried> m_Carried;
-    std::map<std::pair<ValueId, bool>, ValueId> m_Ids; ///< By the value, and whether it goes as a constant.
+    std::map<std::pair<ValueId, bool>, ValueId> m_Ids; ///< By the value, and whether its contents go with it.
     std::vector<ValueId> m_HandedOn;                   ///< Those of the carried values that are tensors.
     std::optional<ValueId> m_Promoted;
     bool m_IsInLoop = false;
@@ -309,9 +334,9 @@ private:
 
 } // namespace
 
-Stage LowerStage(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder)
+Stage LowerStage(const Program& program, StageStart start, ConstantFolder folder)
 {
-    return StageMaker(program, std::move(cursor), std::move(guardValue), folder).Make();
+    return StageMaker(program, std::move(start), folder).Make();
 }
 
 } // namespace ulna

@@ -1,4 +1,4 @@
-// A stage is the part of a run between two graph breaks, lowered to one static graph. Most models have a single stage.
+// A stage is the part of a run between two graph breaks, lowered to one graph. Most models have a single stage.
 #pragma once
 
 #include "graph/program/Cursor.hpp"
@@ -12,10 +12,15 @@ namespace ulna
 struct GraphBreak
 {
     Cursor cursor;
-    ConstantId identity; ///< The identity of `cursor`.
+    std::vector<Dim> sizes; ///< Those of the cursor.
+    ConstantId identity;    ///< Of the cursor, and of how the needed value is read.
     /// The port of the value that lowering needs. It is never one of the caller's buffers.
     std::optional<std::size_t> needed;
     TensorInfo neededInfo;
+    /// If set, the elements of the needed value are further parameters of the next stage. Otherwise that stage is
+    /// lowered once for each content.
+    bool needsSizes;
+    std::string neededName;
     std::string reason; ///< "layer 'a' (IF) depends on the values of 'b'"
 };
 
@@ -26,7 +31,7 @@ struct Write
     struct Operand
     {
         std::size_t port;
-        TensorInfo info;
+        SymInfo info;
     };
     struct Extension
     {
@@ -40,18 +45,10 @@ struct Write
     };
 
     std::size_t target; ///< An index into `Handover::kept`.
-    TensorInfo info;    ///< The target's info before this write. The size of an open axis is not meaningful.
+    SymInfo info;       ///< The target's info before this write.
     Operand part;
     std::variant<Extension, Update> place;
     std::string layer; ///< For messages.
-};
-
-/// Restricts a stage to one shape of an input that has an open axis.
-struct Guard
-{
-    std::size_t port;
-    TensorInfo info;
-    bool isRead; ///< If not, only its shape was used.
 };
 
 /// What the engine does after a stage's graph has run. A *port* is an index into the list of the graph's inputs
@@ -63,13 +60,13 @@ struct Handover
     /// The ports that become the next stage's inputs or, after the last, the variables that have values.
     std::vector<std::size_t> kept;
     /// The variables' infos after the run. Set only for the last stage.
-    StateInfos state;
+    std::vector<std::optional<SymInfo>> state;
     /// How many loop iterations the graph contains.
     std::uint64_t trips = 0;
     /// The in-place writes to the kept ports, in order.
     std::vector<Write> writes;
-    /// One guard for each input with an open axis that the stage uses.
-    std::vector<Guard> guards;
+    /// The inputs with an open axis that the graph reads. Their spare rows may have to be squeezed out first.
+    std::vector<Write::Operand> readOpenInputs;
     /// Set only for a stage that repeats itself until one of these tests fails.
     std::vector<CounterTest> counterTests;
 };
@@ -77,14 +74,29 @@ struct Handover
 struct Stage
 {
     /// Its inputs are the tensors that the cursor carries.
-    Graph graph;
+    SymGraph graph;
     /// For each graph input that is a buffer of the caller, the index of that input of the entry.
     std::vector<std::optional<std::size_t>> callersInputs;
     Handover handover;
 };
 
-/// Lowers from the cursor to the end of the program or to the next graph break. `guardValue` is the value that the
-/// previous break asked for, or null if it asked for none.
-Stage LowerStage(const Program& program, Cursor cursor, ConstantPtr guardValue, ConstantFolder folder);
+/// All that a stage is lowered from.
+struct StageStart
+{
+    const Entry& entry;
+    Cursor cursor;
+    /// This run's values of the cursor's sizes, and then those of the needed value's elements if they are sizes.
+    std::vector<std::int64_t> parameters;
+    /// Which of them are to be symbols, besides those that were in the stage before or that the entry leaves open. It
+    /// may be short.
+    std::vector<bool> varying = {};
+    /// The value that the previous break asked for, if any.
+    ConstantPtr guardValue = {};
+    bool isGuardValueSizes = false;
+    std::string guardValueName = {};
+};
+
+/// Lowers from the cursor to the end of the program or to the next graph break.
+Stage LowerStage(const Program& program, StageStart start, ConstantFolder folder);
 
 } // namespace ulna

@@ -11,7 +11,7 @@ namespace
 class ConditionReader
 {
 public:
-    ConditionReader(const Graph& graph, Span<ValueId> next) : m_Graph(graph), m_Uses(graph), m_Next(next) {}
+    ConditionReader(const SymGraph& graph, Span<ValueId> next) : m_Graph(graph), m_Uses(graph), m_Next(next) {}
 
     std::vector<CounterTest> Read(ValueId condition) const
     {
@@ -22,7 +22,7 @@ public:
         for (std::size_t k = 0; k < terms.size(); ++k)
         {
             const ValueId term = SkipReshapes(terms[k]);
-            const Node* both = FindBinary(term, BinaryFunction::And);
+            const SymNode* both = FindBinary(term, BinaryFunction::And);
             if (both && terms.size() < mostTerms)
                 terms.insert(terms.end(), both->inputs.begin(), both->inputs.end());
             else if (const std::optional<CounterTest> test = ReadTest(term))
@@ -34,21 +34,21 @@ public:
     }
 
 private:
-    const Node* FindProducer(ValueId value) const
+    const SymNode* FindProducer(ValueId value) const
     {
         return m_Uses.Producer(value) == NoNode ? nullptr : &m_Graph.nodes[m_Uses.Producer(value)];
     }
 
-    const Node* FindBinary(ValueId value, BinaryFunction function) const
+    const SymNode* FindBinary(ValueId value, BinaryFunction function) const
     {
-        const Node* node = FindProducer(value);
+        const SymNode* node = FindProducer(value);
         const auto* binary = node ? node->operation.As<BinaryDescriptor>() : nullptr;
         return binary && binary->function == function ? node : nullptr;
     }
 
     ValueId SkipReshapes(ValueId value) const
     {
-        for (const Node* node = FindProducer(value); node && node->Kind() == LayerKind::Reshape;
+        for (const SymNode* node = FindProducer(value); node && node->Kind() == LayerKind::Reshape;
              node = FindProducer(value))
             value = node->inputs[0];
         return value;
@@ -77,38 +77,40 @@ private:
             return std::nullopt;
         if (const ConstantPtr& constant = m_Graph.values[value].constant)
             return {{std::nullopt, type, LoadCounter(constant->Read().get(), type)}};
+        if (const SizeElements& elements = m_Graph.values[value].elements)
+            return {{std::nullopt, type, elements->at(0)}};
         const std::optional<std::size_t> input = FindInput(value, value);
         return input ? std::optional(CounterTest::Integer{input, type}) : std::nullopt;
     }
 
     std::optional<CounterTest> ReadTest(ValueId term) const
     {
-        const Node* node = FindProducer(term);
+        const SymNode* node = FindProducer(term);
         const auto* compare = node ? node->operation.As<CompareDescriptor>() : nullptr;
         if (!compare || (compare->function != CompareFunction::Less && compare->function != CompareFunction::Greater))
             return std::nullopt;
         const std::size_t lower = compare->function == CompareFunction::Less ? 0 : 1;
         const ValueId sum = SkipReshapes(node->inputs[lower]);
-        const Node* add = FindBinary(sum, BinaryFunction::Add);
+        const SymNode* add = FindBinary(sum, BinaryFunction::Add);
         const std::optional<CounterTest::Integer> bound = ReadInvariant(node->inputs[1 - lower]);
         for (std::size_t side = 0; add && bound && side < 2; ++side)
         {
             const std::optional<std::size_t> counter = FindInput(SkipReshapes(add->inputs[side]), sum);
             const std::optional<CounterTest::Integer> step = ReadInvariant(add->inputs[1 - side]);
-            if (counter && step && step->constant > 0)
-                return {{{counter, bound->type}, *bound, step->constant}};
+            if (counter && step && step->size.IsConstant() && step->size > 0)
+                return {{{counter, bound->type}, *bound, step->size.Pin()}};
         }
         return std::nullopt;
     }
 
-    const Graph& m_Graph;
+    const SymGraph& m_Graph;
     Uses m_Uses;
     Span<ValueId> m_Next;
 };
 
 } // namespace
 
-std::vector<CounterTest> FindCounterTests(const Graph& graph, ValueId condition, Span<ValueId> next)
+std::vector<CounterTest> FindCounterTests(const SymGraph& graph, ValueId condition, Span<ValueId> next)
 {
     return ConditionReader(graph, next).Read(condition);
 }

@@ -1,7 +1,7 @@
 // Predicts how many iterations (trips) a loop has left, by analysing the stage that each iteration runs.
 #pragma once
 
-#include "graph/ir/Graph.hpp"
+#include "graph/ir/SymGraph.hpp"
 
 namespace ulna
 {
@@ -14,7 +14,7 @@ struct CounterTest
     {
         std::optional<std::size_t> input; ///< Of the stage's graph.
         DataType type;
-        std::int64_t constant = 0; ///< If it is no input.
+        Dim size = 0; ///< If it is no input.
     };
 
     Integer counter;
@@ -24,7 +24,7 @@ struct CounterTest
 
 /// Returns the counter tests that make up a loop's condition, or none if anything else could end the loop. The graph
 /// holds one iteration and the test after it. `next` has the value that each graph input takes in the next iteration.
-std::vector<CounterTest> FindCounterTests(const Graph& graph, ValueId condition, Span<ValueId> next);
+std::vector<CounterTest> FindCounterTests(const SymGraph& graph, ValueId condition, Span<ValueId> next);
 
 /// How many more trips pass the test, after the one that starts with this value of the counter.
 std::uint64_t CountFurtherTrips(std::int64_t counter, std::int64_t bound, std::int64_t step);

@@ -55,7 +55,7 @@ std::optional<Walker::Stop> Walker::Walk()
         }
         catch (const UnknownValueException& unknown)
         {
-            return Stop{unknown.GetValue()};
+            return Stop{unknown.GetValue(), unknown.AsSizes()};
         }
         catch (const Stop& stop)
         {
@@ -64,7 +64,7 @@ std::optional<Walker::Stop> Walker::Walk()
         catch (Exception& error)
         {
             if (instruction.origin)
-                error.AddContext(Format("layer '{}' ({})", instruction.origin->name, instruction.origin->type));
+                error.AddContext(instruction.origin->Describe());
             throw;
         }
     }
@@ -117,7 +117,7 @@ ValueId Walker::Adopt(LocalId id, ValueId value)
     const Local& local = GetRoutine().locals[static_cast<std::size_t>(id)];
     if (!local.isDeclared)
         return value;
-    const TensorInfo info = m_Builder.Info(value);
+    const SymInfo info = m_Builder.Info(value);
     if (info.GetDataType() != local.info.GetDataType())
         Throw<LayerValidationException>("'{}' is declared as {}, but gets {}", local.name, local.info.GetDataType(),
                                         info);
@@ -125,12 +125,12 @@ ValueId Walker::Adopt(LocalId id, ValueId value)
         return value;
     if (info.HasPerAxisQuantization() || local.info.HasPerAxisQuantization())
         Throw<UnimplementedException>("'{}' gets a value whose channels have other scales", local.name);
-    return m_Builder.Add(ReshapeDescriptor{info.GetShape()}, {value}, {local.info});
+    return m_Builder.Add(SymReshape{info.GetShape()}, {value}, {local.info});
 }
 
 bool Walker::ReadCondition(ValueId value) const
 {
-    const TensorInfo info = m_Builder.Info(value);
+    const SymInfo info = m_Builder.Info(value);
     if (info.GetDataType() != DataType::Boolean || info.GetNumElements() != 1)
         Throw<LayerValidationException>("its condition must be one bool, but is {}", info);
     return *static_cast<const std::uint8_t*>(m_Builder.ReadConstant(value)->Read().get()) != 0;

@@ -27,6 +27,7 @@ public:
         /// The value whose contents are needed in order to continue. If empty, the next instruction reads a tensor that
         /// the engine should first update in place.
         std::optional<ValueId> needed;
+        bool asSizes = false; ///< As in UnknownValueException.
     };
 
     std::optional<Stop> Walk();

@@ -20,7 +20,7 @@ Results LowerInFloat32(const OperatorEntry& entry, Call& call)
         if (input && builder.Type(*input) == DataType::Float16)
             input = compose::Convert(builder, *input, DataType::Float32);
     }
-    for (TensorInfo& output : call.declared)
+    for (SymInfo& output : call.declared)
     {
         if (output.GetDataType() == DataType::Float16)
             output.SetDataType(DataType::Float32);
@@ -49,7 +49,7 @@ action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op
     const Table options = GetOptions(op, entry);
     Call call = {builder, options, std::move(inputs), {}, graph, op};
     for (const std::int32_t output : op.outputs)
-        call.declared.push_back(graph.TensorAt(output).info);
+        call.declared.emplace_back(graph.TensorAt(output).info);
     for (const std::int32_t intermediate : op.intermediates)
         call.intermediates.push_back(graph.TensorAt(intermediate).info);
     Results results = Includes(entry.takes, Takes::Float16) ? entry.lower(call) : LowerInFloat32(entry, call);

@@ -65,8 +65,10 @@ void DeclareOutputs(Program& program)
     for (const TensorSpec& input : entry.inputs)
         shapes.push_back(input.info.GetShape());
     const State state(program.variables);
-    const Stage stage =
-        LowerStage(program, Cursor::AtStart(program, entry, shapes, state.GetInfos()), nullptr, reference::Evaluate);
+    StageStart start = {entry, Cursor::AtStart(program, entry, shapes, state.GetInfos()), {}};
+    for (const Dim& size : start.cursor.ListSizes())
+        start.parameters.push_back(size.Pin());
+    const Stage stage = LowerStage(program, std::move(start), reference::Evaluate);
     for (std::size_t k = 0; !stage.handover.graphBreak && k < entry.outputs.size(); ++k)
         Declare(entry.outputs[k], stage.graph.values[stage.graph.outputs[k]].info);
 }

@@ -79,7 +79,7 @@ Estimate AllowOverflow(const Estimate& result, const Estimates& inputs)
 class Auditor final : public rewrites::IPatchObserver
 {
 public:
-    Auditor(const Graph& graph, Span<OwnedTensor> inputs, const std::function<void(const VerifyEvent&)>& report)
+    Auditor(const SymGraph& graph, Span<OwnedTensor> inputs, const std::function<void(const VerifyEvent&)>& report)
         : m_Report(report)
     {
         for (std::size_t k = 0; k < inputs.size(); ++k)
@@ -88,13 +88,13 @@ public:
 
     void Begin(const Rewriter& graph) override
     {
-        for (const Node* node : graph.Nodes())
+        for (const SymNode* node : graph.Nodes())
             Evaluate(graph, *node);
     }
 
     void Observe(const Rewriter& graph, const PatchEvent& patch) override
     {
-        for (const Node& layer : patch.layers)
+        for (const SymNode& layer : patch.layers)
             Evaluate(graph, layer);
         const ValueId output = patch.node.outputs[0];
         const Estimate found = Get(graph, patch.result);
@@ -102,7 +102,7 @@ public:
             Judge(graph, patch, found);
         // Keep the old value for the new result. The readers' values were computed from it, so their own patches will
         // usually give identical bytes and need no further check.
-        const auto makesResult = [&](const Node& layer) { return layer.outputs[0] == patch.result; };
+        const auto makesResult = [&](const SymNode& layer) { return layer.outputs[0] == patch.result; };
         if (std::ranges::any_of(patch.layers, makesResult))
             m_Values[patch.result] = m_Values.at(output);
         m_Values.erase(output);
@@ -113,11 +113,11 @@ private:
 
     Estimate Get(const Rewriter& graph, ValueId value) const
     {
-        const ConstantPtr constant = graph.GetConstant(value);
+        const ConstantPtr constant = graph.GetConstantAtHints(value);
         return constant ? Estimate(*constant) : m_Values.at(value);
     }
 
-    void Evaluate(const Rewriter& graph, const Node& node)
+    void Evaluate(const Rewriter& graph, const SymNode& node)
     {
         Estimates operands;
         std::vector<ConstTensor> inputs;
@@ -126,11 +126,12 @@ private:
         std::vector<Tensor> outputs;
         for (const ValueId output : node.outputs)
         {
-            const OwnedTensor result(graph.Info(output));
+            const OwnedTensor result(graph.Info(output).Hint());
             outputs.emplace_back(result);
             m_Values[output] = result;
         }
-        WithContext([&] { return node.Describe(); }, [&] { reference::Evaluate(node.operation, inputs, outputs); });
+        WithContext([&] { return node.Describe(); },
+                    [&] { reference::Evaluate(node.operation.Hint(), inputs, outputs); });
     }
 
     /// A value as the graph computes it before the patch, with the tolerance of the roundings on the way. `known`
@@ -139,23 +140,24 @@ private:
     {
         if (const auto found = known.find(value); found != known.end())
             return found->second;
-        const Node* node = graph.Producer(value);
+        const SymNode* node = graph.Producer(value);
         if (!node || node->outputs.size() > 1 || depth == LongestPattern)
             return Get(graph, value);
         Estimates inputs;
         for (const ValueId input : node->inputs)
             inputs.push_back(Recompute(graph, input, known, depth + 1));
-        return known[value] = AllowOverflow(m_Estimator.Apply(node->operation, inputs, {graph.Info(value)})[0], inputs);
+        return known[value] = AllowOverflow(
+                   m_Estimator.Apply(node->operation.Hint(), inputs, {graph.Info(value).Hint()})[0], inputs);
     }
 
     void Judge(const Rewriter& graph, const PatchEvent& patch, const Estimate& found) const
     {
         Values known = {{patch.result, found}};
-        for (const Node& layer : patch.layers)
+        for (const SymNode& layer : patch.layers)
         {
             for (const ValueId input : layer.inputs)
             {
-                if (!graph.GetConstant(input))
+                if (!graph.GetConstantAtHints(input))
                     known[input] = m_Values.at(input);
             }
         }
@@ -193,7 +195,9 @@ void AuditRewrites(const WrittenGraph& written, Span<OwnedTensor> inputs,
                    const std::function<void(const VerifyEvent&)>& report)
 {
     Auditor auditor(written.graph, inputs, report);
-    Graph graph = written.graph;
+    SymGraph graph = written.graph;
+    // The plan serves only the hints, so it does not matter if rewriting again adds a guard.
+    graph.env->SetFrozen(false);
     Rewrite(graph, written.options, &auditor);
 }
 

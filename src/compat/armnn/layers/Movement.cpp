@@ -14,11 +14,11 @@ namespace
 
 TensorShape ToShape(const std::vector<unsigned>& sizes) { return {static_cast<unsigned>(sizes.size()), sizes.data()}; }
 
-ulna::PadDescriptor ToPadding(const Margins& margins, unsigned firstAxis, std::size_t axes)
+ulna::SymPad ToPadding(const Margins& margins, unsigned firstAxis, std::size_t axes)
 {
     Require(margins.size() == axes && firstAxis + axes <= MaxNumOfTensorDimensions,
             "it needs margins for {} axes, but has {}", axes, margins.size());
-    ulna::PadDescriptor pad;
+    ulna::SymPad pad;
     for (std::size_t k = 0; k < axes; ++k)
         std::tie(pad.before[firstAxis + k], pad.after[firstAxis + k]) = margins[k];
     return pad;
@@ -54,7 +54,7 @@ Results Permute(const Call& call)
 ValueId Box(const Call& call, const TensorShape& origin, const TensorShape& size)
 {
     Require(origin.GetNumDimensions() == size.GetNumDimensions(), "a box {} cannot begin at {}", size, origin);
-    ulna::SliceDescriptor slice = {size};
+    ulna::SymSlice slice = {size};
     std::ranges::copy(origin, slice.begin.begin());
     return compose::Slice(call.builder, call.Input(0), slice);
 }
@@ -78,11 +78,13 @@ Results Splitter(const Call& call)
 Results StridedSlice(const Call& call)
 {
     const auto& layer = call.layer.Get<StridedSliceDescriptor>();
-    const auto widen = [](const std::vector<int>& list) { return std::vector<std::int64_t>(list.begin(), list.end()); };
+    const auto sizes = [](const std::vector<int>& list) { return std::vector<ulna::Dim>(list.begin(), list.end()); };
+    const std::vector<std::int64_t> steps(layer.m_Stride.begin(), layer.m_Stride.end());
     const auto bits = [](std::int32_t mask) { return static_cast<std::uint32_t>(mask); };
     const compose::Subscript index = {
-        widen(layer.m_Begin),  widen(layer.m_End),         widen(layer.m_Stride),     bits(layer.m_BeginMask),
-        bits(layer.m_EndMask), bits(layer.m_EllipsisMask), bits(layer.m_NewAxisMask), bits(layer.m_ShrinkAxisMask)};
+        sizes(layer.m_Begin),      sizes(layer.m_End),          steps,
+        bits(layer.m_BeginMask),   bits(layer.m_EndMask),       bits(layer.m_EllipsisMask),
+        bits(layer.m_NewAxisMask), bits(layer.m_ShrinkAxisMask)};
     return {call.Relabel(compose::StridedSlice(call.builder, call.Input(0), index))};
 }
 
@@ -102,7 +104,7 @@ ValueId Assemble(GraphBuilder& builder, const std::vector<View>& views, const Te
         Require(views.size() == 1, "its views overlap");
         return views[0].value;
     }
-    const auto end = [&](const View& view) { return view.origin[axis] + builder.Shape(view.value)[axis]; };
+    const auto end = [&](const View& view) { return view.origin[axis] + TensorShape(builder.Shape(view.value))[axis]; };
     std::set<unsigned> cuts = {whole[axis]};
     for (const View& view : views)
         cuts.insert({view.origin[axis], end(view)});
@@ -163,7 +165,7 @@ Results Pad(const Call& call)
     const auto& [margins, value, mode] = call.layer.Get<PadDescriptor>();
     GraphBuilder& builder = call.builder;
     const ValueId input = call.Requantize(call.Input(0));
-    const ulna::PadDescriptor pad = ToPadding(margins, 0, builder.Rank(input));
+    const ulna::SymPad pad = ToPadding(margins, 0, builder.Rank(input));
     if (mode != PaddingMode::Constant)
         return {compose::MirrorPad(builder, input, pad, mode == PaddingMode::Symmetric)};
     const ValueId stored = compose::Scalar(builder, TensorInfo({}, builder.Type(input)), value);
@@ -250,7 +252,8 @@ ValueId Filled(const Call& call, const TensorInfo& like, float value)
     GraphBuilder& builder = call.builder;
     const TensorShape* declared = call.DeclaredShape();
     Require(declared || builder.GetConstant(call.Input(0)), "its output's shape cannot be inferred, and must be given");
-    const TensorShape shape = declared ? *declared : compose::MakeShape(builder.ReadIntegers(call.Input(0)));
+    const ulna::SymShape shape =
+        declared ? ulna::SymShape(*declared) : compose::MakeShape(builder.ReadIntegers(call.Input(0)));
     return compose::BroadcastTo(builder, compose::Scalar(builder, Canonical(like), value), shape);
 }
 

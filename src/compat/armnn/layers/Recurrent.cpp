@@ -96,8 +96,9 @@ Results Lstm(const Call& call)
     const compose::RecurrentValues next = AdvanceOnce(call, layer, false);
     const TensorShape cells = call.builder.Shape(*next.cell);
     const TensorShape* declared = call.DeclaredShape(0);
-    const TensorShape scratch =
-        declared ? *declared : compose::MakeShape({cells[0], std::int64_t{cells[1]} * (layer.m_CifgEnabled ? 3 : 4)});
+    const ulna::SymShape scratch =
+        declared ? ulna::SymShape(*declared)
+                 : compose::MakeShape({cells[0], std::int64_t{cells[1]} * (layer.m_CifgEnabled ? 3 : 4)});
     return {compose::BroadcastTo(call.builder, compose::Zero(call.builder, call.Like()), scratch),
             ConvertOutput(call, next.state, 1, 1), ConvertOutput(call, *next.cell, 2, 2),
             ConvertOutput(call, next.state, 3, 1)};

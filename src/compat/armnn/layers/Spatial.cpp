@@ -6,6 +6,7 @@
 #include "graph/compose/Rearrange.hpp"
 #include "graph/compose/vision/Detection.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace armnn::layers
@@ -34,13 +35,21 @@ Window ReadWindow(const Descriptor& d)
     return window;
 }
 
+ulna::SymWindow ToSymbolic(const Window& window)
+{
+    ulna::SymWindow symbolic = {window.stride, window.dilation};
+    std::ranges::copy(window.padBefore, symbolic.padBefore.begin());
+    std::ranges::copy(window.padAfter, symbolic.padAfter.begin());
+    return symbolic;
+}
+
 ValueId Image(const Call& call, DataLayout layout, unsigned rank = 4, std::size_t input = 0)
 {
     ShapeOfRank(call, call.Input(input), rank);
     return call.ToChannelsLast(call.Input(input), layout);
 }
 
-ValueId Multiply(const Call& call, const ulna::Operation& product, ValueId data, ValueId weights, bool hasBias)
+ValueId Multiply(const Call& call, const ulna::SymOperation& product, ValueId data, ValueId weights, bool hasBias)
 {
     return compose::MatMulOrConvolution(call.builder, product, data, weights, hasBias ? call.Optional(2) : std::nullopt,
                                         call.Like());
@@ -139,13 +148,12 @@ Results TransposeConvolution2d(const Call& call)
     const ValueId image = Image(call, layer.m_DataLayout);
     const ValueId weights = Image(call, layer.m_DataLayout, 4, 1);
     Require(!layer.m_OutputShapeEnabled || layer.m_OutputShape.size() == 4, "its output shape must have 4 sizes");
-    ulna::TransposedConvolutionDescriptor product = {ReadWindow(layer)};
-    const Window& window = product.window;
+    const Window window = ReadWindow(layer);
+    ulna::SymTransposedConvolution product = {ToSymbolic(window)};
     for (const unsigned axis : {0U, 1U})
     {
-        const std::int64_t size = (std::int64_t{call.builder.Shape(image)[axis + 1]} - 1) * window.stride[axis] +
-                                  call.builder.Shape(weights)[axis + 1] - window.padBefore[axis] -
-                                  window.padAfter[axis];
+        const ulna::Dim size = (call.builder.Shape(image)[axis + 1] - 1) * window.stride[axis] +
+                               call.builder.Shape(weights)[axis + 1] - window.padBefore[axis] - window.padAfter[axis];
         product.size[axis] = layer.m_OutputShapeEnabled
                                  ? layer.m_OutputShape[axis + (IsChannelsFirst(layer.m_DataLayout) ? 2 : 1)]
                                  : compose::MakeShape({size})[0];
@@ -243,11 +251,11 @@ ValueId Pool(const Call& call, ValueId image, PoolingRequest request)
     const unsigned spatial = shape.GetNumDimensions() - 2;
     Window& given = request.window;
     const bool isGlobal = given.stride[0] == 0 && given.stride[1] == 0;
-    ulna::PoolingDescriptor pooling = {request.algorithm == PoolingAlgorithm::Max ? ulna::PoolingFunction::Max
-                                                                                  : ulna::PoolingFunction::Average,
-                                       request.size, given};
-    ulna::SliceDescriptor filled = {shape};
-    ulna::PadDescriptor empty;
+    ulna::SymPooling pooling = {request.algorithm == PoolingAlgorithm::Max ? ulna::PoolingFunction::Max
+                                                                           : ulna::PoolingFunction::Average,
+                                request.size, ToSymbolic(given)};
+    ulna::SymSlice filled = {shape};
+    ulna::SymPad empty;
     for (unsigned axis = 0; axis < spatial; ++axis)
     {
         const std::int64_t size = request.size[axis];
@@ -278,7 +286,8 @@ ValueId Pool(const Call& call, ValueId image, PoolingRequest request)
         for (unsigned axis = 0; axis < spatial; ++axis)
             pooling.window.padAfter[axis] -= given.padAfter[axis];
         pooling.window.padBefore = {};
-        image = compose::PadWithZeros(builder, image, given);
+        ulna::SymWindow counted = ToSymbolic(given);
+        image = compose::PadWithZeros(builder, image, counted);
     }
     const ValueId result = request.algorithm == PoolingAlgorithm::L2
                                ? compose::L2Pool(builder, image, pooling, call.Like())
@@ -308,7 +317,7 @@ Results Resize(const Call& call)
 {
     const auto& [width, height, method, layout, alignCorners, halfPixel] = call.layer.Get<ResizeDescriptor>();
     ValueId image = Image(call, layout);
-    const ulna::ResizeDescriptor resize =
+    const ulna::SymResize resize =
         compose::DescribeResize(Pick(method, {ulna::ResizeMethod::Linear, ulna::ResizeMethod::Nearest}),
                                 call.builder.Shape(image), {height, width}, alignCorners, halfPixel);
     // Interpolating the stored integers and then requantizing them would round twice.

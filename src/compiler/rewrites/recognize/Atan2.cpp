@@ -23,7 +23,7 @@ struct BySign
 {
     /// The value that is compared with 0, before any reshape. `shape` is its shape at the Select.
     ValueId subject;
-    TensorShape shape;
+    SymShape shape;
     ValueId negative;
     ValueId positive;
 };
@@ -52,7 +52,7 @@ bool AddsHalfTurn(const Rewriter& graph, ValueId value, ValueId angle, double si
     return step && step->value == angle && step->scale == 1 && IsNear(step->shift, sign * pi);
 }
 
-Patch RecognizeQuadrants(Rewriter& graph, const Node& node)
+Patch RecognizeQuadrants(Rewriter& graph, const SymNode& node)
 {
     const std::optional<BySign> byX = ReadSelectBySign(graph, node.outputs[0]);
     const std::optional<BySign> byY = byX ? ReadSelectBySign(graph, byX->negative) : std::nullopt;
@@ -74,7 +74,7 @@ Patch RecognizeQuadrants(Rewriter& graph, const Node& node)
 
 void RecognizeAtan2(Rewriter& graph)
 {
-    const auto isAtan = [](const Node* node) {
+    const auto isAtan = [](const SymNode* node) {
         const Match<UnaryDescriptor> unary(node);
         return unary && unary->function == UnaryFunction::Atan;
     };

@@ -15,17 +15,17 @@ namespace
 /// How many layers may lie between the first product and the softmax.
 constexpr unsigned LongestWay = 10;
 
-std::int64_t FromEnd(const TensorShape& shape, unsigned place) { return shape[shape.GetNumDimensions() - place]; }
+Dim FromEnd(const SymShape& shape, unsigned place) { return shape[shape.GetNumDimensions() - place]; }
 
-std::int64_t CountMatrices(const TensorShape& shape)
+Dim CountMatrices(const SymShape& shape)
 {
-    return static_cast<std::int64_t>(TensorShape(shape.GetNumDimensions() - 2, shape.begin()).GetNumElements());
+    return SymShape(shape.GetNumDimensions() - 2, shape.begin()).GetNumElements();
 }
 
 struct Mask
 {
     ValueId value;
-    TensorShape scores;   ///< The shape of the scores at the point where the mask is applied.
+    SymShape scores;      ///< The shape of the scores at the point where the mask is applied.
     double scale = 1;     ///< The factor by which later layers multiply the masked scores.
     bool negated = false; ///< The mask replaces the scores where it is true, and not where it is false.
 };
@@ -43,7 +43,7 @@ std::optional<Scores> WithMask(std::optional<Scores> scores, const Rewriter& gra
 {
     if (!scores || scores->masks.size() == AttentionDescriptor::maxMasks || mask.scores.GetNumDimensions() < 2)
         return std::nullopt;
-    const TensorShape made = graph.Shape(scores->product.Output());
+    const SymShape made = graph.Shape(scores->product.Output());
     if (FromEnd(mask.scores, 1) != FromEnd(made, 1) || FromEnd(mask.scores, 2) != FromEnd(made, 2))
         return std::nullopt;
     scores->masks.push_back(mask);
@@ -60,7 +60,7 @@ std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, double sc
     if (const std::optional<Affine> step = ReadAffineStep(graph, value); step && step->shift == 0)
         return ReadScores(graph, step->value, scale * step->scale, layersLeft - 1);
 
-    const TensorShape shape = graph.Shape(value);
+    const SymShape shape = graph.Shape(value);
     const auto readOn = [&](ValueId input, const Mask& mask) {
         return graph.Shape(input) == shape ? WithMask(ReadScores(graph, input, scale, layersLeft - 1), graph, mask)
                                            : std::nullopt;
@@ -104,10 +104,10 @@ std::optional<ValueId> ReadGuarded(const Rewriter& graph, ValueId value)
 std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulDescriptor>& product, unsigned slot,
                                       bool isDepthFirst, bool scales)
 {
-    const TensorShape result = graph.Shape(product.Output());
+    const SymShape result = graph.Shape(product.Output());
     const unsigned batchAxes = result.GetNumDimensions() - 2;
-    const TensorShape own = graph.Shape(product.Input(slot));
-    const TensorShape shape = compose::MakeShape(
+    const SymShape own = graph.Shape(product.Input(slot));
+    const SymShape shape = compose::MakeShape(
         {CountMatrices(result), FromEnd(own, isDepthFirst ? 1 : 2), FromEnd(own, isDepthFirst ? 2 : 1)});
     std::vector<StridedView> ways;
     for (StridedView& way : TraceStridedViews(graph, product.Input(slot), scales))
@@ -127,20 +127,20 @@ std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulD
 }
 
 /// Counts the heads: the matrices that are interleaved in the source within one position of the sequence.
-std::int64_t CountHeads(const StridedView& operand)
+Dim CountHeads(const StridedView& operand)
 {
     const StridedView::Axis& matrices = operand.axes[0];
     const StridedView::Axis& length = operand.axes[1];
-    std::int64_t heads = 1;
-    for (auto run = matrices.rbegin(); run != matrices.rend() && !length.empty() && run->stride < length.back().stride;
-         ++run)
+    Dim heads = 1;
+    for (auto run = matrices.rbegin();
+         run != matrices.rend() && !length.empty() && run->stride.Hint() < length.back().stride.Hint(); ++run)
         heads *= run->size;
     return heads;
 }
 
-std::int64_t SizeOf(const StridedView::Axis& axis)
+Dim SizeOf(const StridedView::Axis& axis)
 {
-    std::int64_t size = 1;
+    Dim size = 1;
     for (const StridedView::Run& run : axis)
         size *= run.size;
     return size;
@@ -149,13 +149,13 @@ std::int64_t SizeOf(const StridedView::Axis& axis)
 /// Adds the operand as [batch, length, heads, depth], taken from as early in the graph as possible. Any scalar factors
 /// that this skips are multiplied into `scale`. `share` is set for keys and values, so that a head that the model
 /// repeats (grouped-query attention) is taken only once.
-Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const TensorShape& scores, bool share, double& scale)
+Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const SymShape& scores, bool share, double& scale)
 {
     for (StridedView& way : ways)
     {
         if (!way.Reshape(compose::MakeShape({scores[0], scores[1], SizeOf(way.axes[1]), SizeOf(way.axes[2])})))
             continue;
-        if (share && !way.axes[1].empty() && way.axes[1].back().stride == 0)
+        if (share && !way.axes[1].empty() && Same(way.axes[1].back().stride, 0))
             way.axes[1].pop_back();
         std::swap(way.axes[1], way.axes[2]);
         if (const Patch operand = AddStridedView(graph, way))
@@ -170,18 +170,18 @@ Patch AddOperand(Rewriter& graph, std::vector<StridedView> ways, const TensorSha
 /// Looks through a broadcast that the model performs explicitly.
 ValueId Unexpanded(const Rewriter& graph, ValueId value)
 {
-    const auto slice = graph.Producer<SliceDescriptor>(value);
+    const auto slice = graph.Producer<SymSlice>(value);
     for (unsigned axis = 0; slice && axis < graph.Rank(value); ++axis)
     {
-        const unsigned size = graph.Shape(slice.Input())[axis];
-        if (size != 1 && (size != slice->shape[axis] || slice->step[axis] != 1))
+        const Dim size = graph.Shape(slice.Input())[axis];
+        if (size != 1 && (!Same(size, slice->shape[axis]) || slice->step[axis] != 1))
             return value;
     }
     return slice ? slice.Input() : value;
 }
 
 /// Gives the mask a shape that broadcasts to `scores`, which is [batch, heads, queries, keys].
-ValueId AddMask(Rewriter& graph, const Mask& mask, const TensorShape& scores)
+ValueId AddMask(Rewriter& graph, const Mask& mask, const SymShape& scores)
 {
     ValueId value = Unexpanded(graph, mask.value);
     value = mask.negated ? compose::Unary(graph, UnaryFunction::Not, value) : Scaled(graph, value, mask.scale);
@@ -190,13 +190,13 @@ ValueId AddMask(Rewriter& graph, const Mask& mask, const TensorShape& scores)
     // each. Within each of these groups, the mask must vary along all the axes or along none.
     const unsigned batchAxes = mask.scores.GetNumDimensions() - 2;
     unsigned split = 0;
-    std::int64_t leading = 1;
-    while (leading < scores[0])
+    Dim leading = 1;
+    while (leading.Hint() < scores[0].Hint())
         leading *= mask.scores[split++];
-    const TensorShape own = graph.Shape(value);
-    SliceDescriptor expansion = {own};
+    const SymShape own = graph.Shape(value);
+    SymSlice expansion = {own};
     const auto expand = [&](unsigned begin, unsigned end) {
-        const bool varies = TensorShape(end - begin, own.begin() + begin).GetNumElements() > 1;
+        const bool varies = SymShape(end - begin, own.begin() + begin).GetNumElements() > 1;
         for (unsigned axis = begin; varies && axis < end; ++axis)
         {
             expansion.shape[axis] = mask.scores[axis];
@@ -204,8 +204,8 @@ ValueId AddMask(Rewriter& graph, const Mask& mask, const TensorShape& scores)
         }
         return varies;
     };
-    const bool byBatch = expand(0, leading == scores[0] ? split : batchAxes);
-    const bool byHead = leading == scores[0] ? expand(split, batchAxes) : byBatch;
+    const bool byBatch = expand(0, Same(leading, scores[0]) ? split : batchAxes);
+    const bool byHead = Same(leading, scores[0]) ? expand(split, batchAxes) : byBatch;
     return compose::Reshape(graph, compose::Slice(graph, value, expansion),
                             {byBatch ? scores[0] : 1, byHead ? scores[1] : 1, own[batchAxes], own[batchAxes + 1]});
 }
@@ -217,14 +217,13 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
                                  TraceOperand(graph, mix, 1, mix->transposeB, false)};
     // Any split of the matrices into batch and heads gives the right result. We choose the one that the sources already
     // have, because it moves no data.
-    const TensorShape made = graph.Shape(scores.product.Output());
-    std::int64_t heads = 1;
+    const SymShape made = graph.Shape(scores.product.Output());
+    Dim heads = 1;
     for (const std::vector<StridedView>& ways : operands)
-        heads = std::max(heads, ways.empty() ? 1 : CountHeads(ways.front()));
+        heads = std::ranges::max(heads, ways.empty() ? Dim(1) : CountHeads(ways.front()), {}, &Dim::Hint);
     if (heads == 1 && !scores.masks.empty() && made.GetNumDimensions() > 3)
         heads = FromEnd(made, 3);
-    const TensorShape shape =
-        compose::MakeShape({CountMatrices(made) / heads, heads, FromEnd(made, 2), FromEnd(made, 1)});
+    const SymShape shape = compose::MakeShape({CountMatrices(made) / heads, heads, FromEnd(made, 2), FromEnd(made, 1)});
 
     double scale = scores.scale;
     std::vector<ValueId> inputs;
@@ -251,7 +250,7 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
 
 } // namespace
 
-Patch RecognizeAttention(Rewriter& graph, const Node& node)
+Patch RecognizeAttention(Rewriter& graph, const SymNode& node)
 {
     const Match<MatMulDescriptor> mix(&node);
     const ValueId weights = Unshaped(graph, mix.Input(0));
@@ -264,15 +263,15 @@ Patch RecognizeAttention(Rewriter& graph, const Node& node)
     if (!scores)
         return {};
 
-    const TensorShape made = graph.Shape(scores->product.Output());
-    const TensorShape used = graph.Shape(mix.Input(0));
+    const SymShape made = graph.Shape(scores->product.Output());
+    const SymShape used = graph.Shape(mix.Input(0));
     const bool keepsMatrices = FromEnd(graph.Shape(softmax.Input()), 1) == FromEnd(made, 1) &&
                                FromEnd(used, 1) == FromEnd(made, 1) && FromEnd(used, 2) == FromEnd(made, 2) &&
                                CountMatrices(graph.Shape(mix.Output())) == CountMatrices(made);
     // Constant keys or values are better off as weights, which are packed only once.
     const auto isWeight = [&](ValueId value) { return graph.GetConstant(value) != nullptr; };
     if (!keepsMatrices || isWeight(scores->product.Input(1)) || isWeight(mix.Input(1)) ||
-        graph.Shape(scores->product.Input(0)).GetNumElements() == 0)
+        graph.Shape(scores->product.Input(0)).IsEmpty())
         return {};
     return AddAttention(graph, *scores, mix, guarded.has_value());
 }

@@ -18,26 +18,26 @@ using enum BinaryFunction;
 struct Rows
 {
     unsigned firstAxis;
-    TensorShape ofStatistic; ///< One element for each row.
-    TensorShape ofGain;      ///< One element for each place in a row.
+    SymShape ofStatistic; ///< One element for each row.
+    SymShape ofGain;      ///< One element for each place in a row.
 };
 
-std::optional<Rows> SplitIntoRows(const TensorShape& shape, std::uint64_t length)
+std::optional<Rows> SplitIntoRows(const SymShape& shape, const Dim& length)
 {
     Rows rows = {shape.GetNumDimensions(), shape, shape};
-    std::uint64_t covered = 1;
-    for (; covered < length && rows.firstAxis > 0; covered *= shape[rows.firstAxis])
+    Dim covered = 1;
+    for (; covered.Hint() < length.Hint() && rows.firstAxis > 0; covered *= shape[rows.firstAxis])
         rows.ofStatistic[--rows.firstAxis] = 1;
     for (unsigned axis = 0; axis < rows.firstAxis; ++axis)
         rows.ofGain[axis] = 1;
-    return covered == length && length > 1 ? std::optional(rows) : std::nullopt;
+    return Same(covered, length) && length > 1 ? std::optional(rows) : std::nullopt;
 }
 
 /// scale * (the mean or the maximum of each row of the input) + shift
 struct Statistic
 {
     ValueId input;
-    std::uint64_t length;
+    Dim length;
     double scale;
     double shift;
 };
@@ -49,13 +49,13 @@ std::optional<Statistic> ReadStatistic(const Rewriter& graph, const Affine& affi
     const bool isSum = reduce && reduce->function == ReduceFunction::Sum && function == ReduceFunction::Mean;
     if (!reduce || (reduce->function != function && !isSum))
         return std::nullopt;
-    const TensorShape shape = graph.Shape(reduce.Input());
-    const std::uint64_t length = shape.GetNumElements() / graph.Shape(affine.value).GetNumElements();
+    const SymShape shape = graph.Shape(reduce.Input());
+    const Dim length = shape.GetNumElements() / graph.Shape(affine.value).GetNumElements();
     const std::optional<Rows> rows = SplitIntoRows(shape, length);
     if (!rows || rows->ofStatistic != graph.Shape(affine.value))
         return std::nullopt;
-    return Statistic{Unshaped(graph, reduce.Input()), length, affine.scale * (isSum ? static_cast<double>(length) : 1),
-                     affine.shift};
+    return Statistic{Unshaped(graph, reduce.Input()), length,
+                     affine.scale * (isSum ? static_cast<double>(length.Pin()) : 1), affine.shift};
 }
 
 /// Like ReadStatistic(), for a statistic that is neither scaled nor shifted.
@@ -66,7 +66,7 @@ std::optional<Statistic> ReadPlain(const Rewriter& graph, ValueId value, ReduceF
 }
 
 /// Whether broadcasting takes each element of a statistic to the row of `x` that it belongs to.
-bool MeetsItsRows(const Rewriter& graph, ValueId statistic, ValueId x, std::uint64_t length)
+bool MeetsItsRows(const Rewriter& graph, ValueId statistic, ValueId x, const Dim& length)
 {
     const std::optional<Rows> rows = SplitIntoRows(graph.Shape(x), length);
     return rows && rows->ofStatistic == graph.Shape(statistic);
@@ -99,7 +99,7 @@ std::optional<ValueId> ReadSquared(const Rewriter& graph, ValueId value)
 struct InverseDeviation
 {
     ValueId x;
-    std::uint64_t length;
+    Dim length;
     bool centred;
     double epsilon = 0;
     double scale = 1;
@@ -176,8 +176,7 @@ std::optional<InverseDeviation> TakeInverseDeviation(const Rewriter& graph, Prod
 }
 
 /// Adds the normalization, multiplied by the remaining factors. AbsorbGainOrBias() later folds those in, if it can.
-ValueId AddNormalization(Rewriter& graph, const InverseDeviation& deviation, const Product& rest,
-                         const TensorShape& shape)
+ValueId AddNormalization(Rewriter& graph, const InverseDeviation& deviation, const Product& rest, const SymShape& shape)
 {
     const NormalizationDescriptor layer = {ToFloat(deviation.epsilon), deviation.centred};
     ValueId result = compose::Normalize(graph, layer, compose::Reshape(graph, deviation.x, shape),
@@ -240,7 +239,7 @@ Patch RecognizeScaledDifference(Rewriter& graph, const Term& ofInput, const Term
 
 } // namespace
 
-Patch RecognizeNormalization(Rewriter& graph, const Node& node)
+Patch RecognizeNormalization(Rewriter& graph, const SymNode& node)
 {
     const ValueId output = node.outputs[0];
     Product rest = ReadProduct(graph, output);
@@ -262,7 +261,7 @@ Patch RecognizeNormalization(Rewriter& graph, const Node& node)
     return AddNormalization(graph, *deviation, rest, graph.Shape(output));
 }
 
-Patch RecognizeExpandedNormalization(Rewriter& graph, const Node& node)
+Patch RecognizeExpandedNormalization(Rewriter& graph, const SymNode& node)
 {
     const std::vector<Term> terms = ReadTerms(graph, node.outputs[0]);
     for (std::size_t first = 0; first < terms.size(); ++first)
@@ -283,10 +282,10 @@ Patch RecognizeExpandedNormalization(Rewriter& graph, const Node& node)
     return {};
 }
 
-Patch AbsorbGainOrBias(Rewriter& graph, const Node& node)
+Patch AbsorbGainOrBias(Rewriter& graph, const SymNode& node)
 {
     const BinaryFunction function = node.operation.As<BinaryDescriptor>()->function;
-    const TensorShape shape = graph.Shape(node.outputs[0]);
+    const SymShape shape = graph.Shape(node.outputs[0]);
     for (unsigned slot = 0; slot < 2 && (function == Mul || function == Add); ++slot)
     {
         const ValueId normalized = node.inputs[slot];
@@ -294,7 +293,7 @@ Patch AbsorbGainOrBias(Rewriter& graph, const Node& node)
         if (!layer || graph.CountReads(normalized) != 1 || graph.Shape(normalized) != shape)
             continue;
         std::vector<ValueId> inputs = layer.node->inputs;
-        const unsigned length = graph.Shape(inputs[0])[graph.Rank(inputs[0]) - 1];
+        const Dim length = graph.Shape(inputs[0])[graph.Rank(inputs[0]) - 1];
         const std::optional<Rows> rows = SplitIntoRows(shape, length);
         if (!rows || rows->ofGain != graph.Shape(node.inputs[1 - slot]) || inputs.size() > (function == Mul ? 1 : 2))
             continue;
@@ -309,7 +308,7 @@ Patch AbsorbGainOrBias(Rewriter& graph, const Node& node)
     return {};
 }
 
-Patch RecognizeSoftmax(Rewriter& graph, const Node& node)
+Patch RecognizeSoftmax(Rewriter& graph, const SymNode& node)
 {
     const ValueId output = node.outputs[0];
     const auto quotient = ProducerOf(graph, output, Div);
@@ -319,14 +318,19 @@ Patch RecognizeSoftmax(Rewriter& graph, const Node& node)
     const auto exp = ProducerOf(graph, Unshaped(graph, terms), UnaryFunction::Exp);
     // The model must subtract the maximum. Otherwise its exponentials could overflow where the primitive's do not.
     const std::optional<Statistic> peak = exp ? ReadSubtracted(graph, exp.Input(), ReduceFunction::Max) : std::nullopt;
-    const std::optional<Statistic> sum =
-        peak ? ReadStatistic(graph, ReadAffine(graph, quotient.Input(1)), ReduceFunction::Mean) : std::nullopt;
-    if (!sum || sum->input != exp.Output() || sum->length != peak->length || sum->shift != 0 ||
-        sum->scale != static_cast<double>(sum->length) || !MeetsItsRows(graph, quotient.Input(1), terms, sum->length))
+    if (!peak)
         return {};
-    const TensorShape shape = graph.Shape(output);
-    TensorShape rows(SplitIntoRows(shape, sum->length)->firstAxis, shape.begin());
-    rows.Append(static_cast<std::int64_t>(sum->length));
+    // Reading a sum as a mean would pin the length of the rows.
+    const Affine divisor = ReadAffine(graph, quotient.Input(1));
+    const std::optional<Statistic> plainSum = ReadStatistic(graph, divisor, ReduceFunction::Sum);
+    const std::optional<Statistic> sum = plainSum ? plainSum : ReadStatistic(graph, divisor, ReduceFunction::Mean);
+    if (!sum || sum->input != exp.Output() || sum->length != peak->length || sum->shift != 0 ||
+        sum->scale != static_cast<double>(plainSum ? 1 : sum->length.Pin()) ||
+        !MeetsItsRows(graph, quotient.Input(1), terms, sum->length))
+        return {};
+    const SymShape shape = graph.Shape(output);
+    SymShape rows(SplitIntoRows(shape, sum->length)->firstAxis, shape.begin());
+    rows.Append(sum->length);
     return compose::Reshape(graph, graph.Add(SoftmaxDescriptor{}, {compose::Reshape(graph, peak->input, rows)}), shape);
 }
 

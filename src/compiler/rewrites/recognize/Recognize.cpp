@@ -70,7 +70,7 @@ Patch RecognizeGate(Rewriter& graph, double constant, ValueId x, ValueId gate)
 /// Whether a scalar factor follows. It may belong to the pattern, so the match is put off until that layer is visited.
 bool IsScaledNext(const Rewriter& graph, ValueId value)
 {
-    const Node* reader = graph.SoleReader(value);
+    const SymNode* reader = graph.SoleReader(value);
     const auto next = Match<BinaryDescriptor>(reader);
     if (!next || (next->function != BinaryFunction::Mul && next->function != BinaryFunction::Div))
         return false;
@@ -78,7 +78,7 @@ bool IsScaledNext(const Rewriter& graph, ValueId value)
 }
 
 /// GELU, SiLU and hard-swish.
-Patch RecognizeSelfGating(Rewriter& graph, const Node& node)
+Patch RecognizeSelfGating(Rewriter& graph, const SymNode& node)
 {
     const ValueId output = node.outputs[0];
     const auto [constant, factors] = ReadProduct(graph, output);
@@ -90,7 +90,7 @@ Patch RecognizeSelfGating(Rewriter& graph, const Node& node)
 }
 
 /// Starts from the clamp, or from the layer that scales the clamp's range to [0, 1].
-Patch RecognizeHardSigmoid(Rewriter& graph, const Node& node)
+Patch RecognizeHardSigmoid(Rewriter& graph, const SymNode& node)
 {
     const ValueId output = node.outputs[0];
     const Affine outer = ReadSharedAffine(graph, output);
@@ -106,8 +106,8 @@ Patch RecognizeHardSigmoid(Rewriter& graph, const Node& node)
     return compose::Reshape(graph, graph.Add(layer, {inner.value}), graph.Shape(output));
 }
 
-template <Patch (*Apply)(Rewriter&, const Node&)>
-Patch OnFloat32(Rewriter& graph, const Node& node)
+template <Patch (*Apply)(Rewriter&, const SymNode&)>
+Patch OnFloat32(Rewriter& graph, const SymNode& node)
 {
     return graph.Type(node.outputs[0]) == DataType::Float32 ? Apply(graph, node) : Patch();
 }

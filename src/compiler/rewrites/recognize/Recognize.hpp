@@ -7,14 +7,14 @@ namespace ulna::rewrites
 {
 
 /// These two start from a Binary that multiplies or divides.
-Patch RecognizeNormalization(Rewriter& graph, const Node& node);
-Patch RecognizeSoftmax(Rewriter& graph, const Node& node);
+Patch RecognizeNormalization(Rewriter& graph, const SymNode& node);
+Patch RecognizeSoftmax(Rewriter& graph, const SymNode& node);
 /// Starts from a Binary that adds or subtracts, and matches TensorFlow's x * scale + (bias - mean * scale).
-Patch RecognizeExpandedNormalization(Rewriter& graph, const Node& node);
+Patch RecognizeExpandedNormalization(Rewriter& graph, const SymNode& node);
 /// Starts from a Binary that follows a Normalization.
-Patch AbsorbGainOrBias(Rewriter& graph, const Node& node);
+Patch AbsorbGainOrBias(Rewriter& graph, const SymNode& node);
 
 /// Starts from the MatMul of the attention weights and the values.
-Patch RecognizeAttention(Rewriter& graph, const Node& node);
+Patch RecognizeAttention(Rewriter& graph, const SymNode& node);
 
 } // namespace ulna::rewrites

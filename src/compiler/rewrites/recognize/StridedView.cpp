@@ -21,7 +21,7 @@ StridedView::Axis Join(const std::vector<StridedView::Axis>& axes)
     {
         for (const StridedView::Run& run : axis)
         {
-            if (!joined.empty() && joined.back().stride == run.size * run.stride)
+            if (!joined.empty() && Same(joined.back().stride, run.size * run.stride))
                 joined.back() = {joined.back().size * run.size, run.stride};
             else
                 joined.push_back(run);
@@ -32,22 +32,22 @@ StridedView::Axis Join(const std::vector<StridedView::Axis>& axes)
 
 StridedView Whole(const Rewriter& graph, ValueId value)
 {
-    const TensorShape shape = graph.Shape(value);
-    StridedView whole = {value, {{{static_cast<std::int64_t>(shape.GetNumElements()), 1}}}};
+    const SymShape shape = graph.Shape(value);
+    StridedView whole = {value, {{{shape.GetNumElements(), 1}}}};
     whole.Reshape(shape);
     return whole;
 }
 
-bool Slice(StridedView& view, const SliceDescriptor& slice, const TensorShape& before)
+bool Slice(StridedView& view, const SymSlice& slice, const SymShape& before)
 {
     for (unsigned k = 0; k < view.axes.size(); ++k)
     {
         StridedView::Axis& axis = view.axes[k];
-        if (slice.shape[k] == before[k] && slice.step[k] == 1)
+        if (Same(slice.shape[k], before[k]) && slice.step[k] == 1)
             continue;
         if (axis.size() > 1 || (slice.step[k] < 0 && slice.shape[k] > 1))
             return false;
-        const std::int64_t stride = axis.empty() ? 0 : axis[0].stride;
+        const Dim stride = axis.empty() ? 0 : axis[0].stride;
         view.offset += slice.begin[k] * stride;
         axis.clear();
         if (slice.shape[k] > 1)
@@ -59,7 +59,7 @@ bool Slice(StridedView& view, const SliceDescriptor& slice, const TensorShape& b
 /// Applies the layer that produces `value` to the view.
 bool Follow(const Rewriter& graph, StridedView& view, ValueId value)
 {
-    if (const auto slice = graph.Producer<SliceDescriptor>(value))
+    if (const auto slice = graph.Producer<SymSlice>(value))
         return Slice(view, *slice, graph.Shape(slice.Input()));
     if (const auto transpose = graph.Producer<TransposeDescriptor>(value))
     {
@@ -74,7 +74,7 @@ bool Follow(const Rewriter& graph, StridedView& view, ValueId value)
 
 std::optional<ValueId> LinkBefore(const Rewriter& graph, ValueId value, bool scales)
 {
-    const Node* node = graph.Producer(value);
+    const SymNode* node = graph.Producer(value);
     if (!node)
         return std::nullopt;
     if (node->Kind() == LayerKind::Reshape || node->Kind() == LayerKind::Transpose || node->Kind() == LayerKind::Slice)
@@ -85,22 +85,26 @@ std::optional<ValueId> LinkBefore(const Rewriter& graph, ValueId value, bool sca
 
 } // namespace
 
-bool StridedView::Reshape(const TensorShape& shape)
+bool StridedView::Reshape(const SymShape& shape)
 {
     Axis rest = Join(axes);
     axes.assign(shape.GetNumDimensions(), {});
     for (unsigned k = shape.GetNumDimensions(); k-- > 0;)
     {
-        for (std::int64_t wanted = shape[k]; wanted > 1;)
+        for (Dim wanted = shape[k]; !Same(wanted, 1);)
         {
+            if (rest.empty())
+                return false;
             Run& inner = rest.back();
-            const std::int64_t taken = std::min(wanted, inner.size);
-            if (std::max(wanted, inner.size) % taken != 0)
+            const Dim taken = std::ranges::min(wanted, inner.size, {}, &Dim::Hint);
+            const std::optional<Dim> stillWanted = ExactQuotient(wanted, taken);
+            const std::optional<Dim> left = ExactQuotient(inner.size, taken);
+            if (!stillWanted || !left)
                 return false;
             axes[k].insert(axes[k].begin(), {taken, inner.stride});
-            wanted /= taken;
-            inner = {inner.size / taken, inner.stride * taken};
-            if (inner.size == 1)
+            wanted = *stillWanted;
+            inner = {*left, inner.stride * taken};
+            if (Same(inner.size, 1))
                 rest.pop_back();
         }
     }
@@ -135,24 +139,25 @@ Patch AddStridedView(Rewriter& graph, const StridedView& view)
         return {};
     std::vector<unsigned> order(axes.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, std::greater(), [&](unsigned k) { return axes[k].empty() ? 0 : axes[k][0].stride; });
+    std::ranges::sort(order, std::greater(),
+                      [&](unsigned k) { return axes[k].empty() ? 0 : axes[k][0].stride.Hint(); });
 
     // Reshape the source so that its axes have the runs' strides. The view is then a plain box within that shape.
-    TensorShape grid;
-    SliceDescriptor box;
-    auto span = static_cast<std::int64_t>(graph.Shape(view.source).GetNumElements());
+    SymShape grid;
+    SymSlice box;
+    Dim span = graph.Shape(view.source).GetNumElements();
     const auto addAxis = [&](const StridedView::Run& run) {
-        const std::int64_t begin = view.offset % span / run.stride;
-        const std::int64_t extent = span / run.stride;
-        if (span % run.stride != 0 || begin + run.size > extent || extent > std::numeric_limits<unsigned>::max())
+        const Dim begin = view.offset % span / run.stride;
+        const std::optional<Dim> extent = ExactQuotient(span, run.stride);
+        if (!extent || begin + run.size > *extent || extent->Hint() > std::numeric_limits<unsigned>::max())
             return false;
-        box.begin[grid.GetNumDimensions()] = static_cast<unsigned>(begin);
+        box.begin[grid.GetNumDimensions()] = begin;
         box.shape.Append(run.size);
-        grid.Append(extent);
+        grid.Append(*extent);
         span = run.stride;
         return true;
     };
-    TensorShape sorted;
+    SymShape sorted;
     std::vector<unsigned> from(axes.size());
     for (const unsigned k : order)
     {
@@ -161,7 +166,7 @@ Patch AddStridedView(Rewriter& graph, const StridedView& view)
         from[k] = sorted.GetNumDimensions();
         sorted.Append(axes[k].empty() ? 1 : axes[k][0].size);
     }
-    if (span > 1 && !addAxis({1, 1}))
+    if (!Same(span, 1) && !addAxis({1, 1}))
         return {};
     const ValueId part = compose::Slice(graph, compose::Reshape(graph, view.source, grid), box);
     return compose::Transpose(graph, compose::Reshape(graph, part, sorted), from);

@@ -12,19 +12,20 @@ struct StridedView
     /// Strides count elements of the dense source. A stride of 0 repeats an element.
     struct Run
     {
-        std::int64_t size;
-        std::int64_t stride;
+        Dim size;
+        Dim stride;
     };
     /// An axis is a list of runs, outermost first. They are merged where possible, and none has size 1.
     using Axis = std::vector<Run>;
 
     ValueId source;
     std::vector<Axis> axes;
-    std::int64_t offset = 0;
+    Dim offset = 0;
     double scale = 1; ///< The factor by which the chain multiplies each element.
 
-    /// Returns false, and leaves the view unusable, if a new axis would end inside a run whose size it does not divide.
-    bool Reshape(const TensorShape& shape);
+    /// Returns false, and leaves the view unusable, if a new axis would end inside a run whose size it is not known to
+    /// divide.
+    bool Reshape(const SymShape& shape);
 };
 
 /// Lists the views that give `value`, from the longest chain down to the value itself. If `scales` is set, a chain may

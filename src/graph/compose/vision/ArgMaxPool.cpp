@@ -22,14 +22,14 @@ namespace
 /// For a run of consecutive windows along one axis, the first and last tap of each that lies within the image.
 struct WindowEnds
 {
-    WindowEnds(const IndexedPooling& pooling, unsigned axis, unsigned size, unsigned firstPlace, unsigned places)
+    WindowEnds(const IndexedPooling& pooling, unsigned axis, unsigned size, std::int64_t firstPlace, unsigned places)
         : dilation(pooling.window.dilation[axis]), taps(std::min(pooling.size[axis], size))
     {
         budget::CheckConstant({{places, taps}, DataType::Signed64});
         const std::int64_t extent = (std::int64_t{pooling.size[axis]} - 1) * dilation + 1;
-        for (std::int64_t place = firstPlace; place < std::int64_t{firstPlace} + places; ++place)
+        for (std::int64_t place = firstPlace; place < firstPlace + places; ++place)
         {
-            const std::int64_t start = place * pooling.window.stride[axis] - pooling.window.padBefore[axis];
+            const std::int64_t start = place * pooling.window.stride[axis] - pooling.window.padBefore[axis].Pin();
             const std::int64_t end = std::min<std::int64_t>(start + extent, size);
             const std::int64_t tap = start >= 0 ? start : (start % dilation + dilation) % dilation;
             rules::Require(tap < end, "a window lies wholly in the padding, so it has no largest element");
@@ -62,7 +62,7 @@ Maxima PoolAxis(const Maxima& from, unsigned axis, const WindowEnds& ends, doubl
                 std::optional<DataType> counting)
 {
     GraphBuilder& builder = from.values.Builder();
-    TensorShape shape = from.values.Shape();
+    SymShape shape = from.values.Shape();
     const auto places = static_cast<unsigned>(ends.first.size());
     shape[axis] = places;
     const auto column = [&](const std::vector<std::int64_t>& list) {
@@ -98,15 +98,16 @@ Maxima PoolAxis(const Maxima& from, unsigned axis, const WindowEnds& ends, doubl
 
 } // namespace
 
-std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const TensorShape& result,
+std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const SymShape& result,
                                 const IndexedPooling& pooling)
 {
-    const TensorShape shape = builder.Shape(image);
+    const SymShape shape = builder.Shape(image);
     const unsigned axes = shape.GetNumDimensions() - 2;
-    const TensorShape sizes(axes, shape.begin() + 2);
-    const unsigned pixels = CountElements(sizes, 0, axes);
+    const TensorShape sizes = SymShape(axes, shape.begin() + 2);
+    const TensorShape places = SymShape(axes, result.begin() + 2);
+    const auto pixels = static_cast<double>(CountElements(sizes, 0, axes).Pin());
     const Term planes = Term(builder, image).Reshape([&] {
-        TensorShape merged(axes + 1, shape.begin() + 1);
+        SymShape merged(axes + 1, shape.begin() + 1);
         merged[0] = CountElements(shape, 0, 2);
         return merged;
     }());
@@ -115,28 +116,25 @@ std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const Tens
     if (pooling.wantsIndices)
         counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
 
-    const auto poolBlock = [&](unsigned firstPlane, unsigned count, unsigned firstRow, unsigned rows) {
-        const WindowEnds down(pooling, 0, sizes[0], firstRow, rows);
+    const auto poolBlock = [&](const Dim& firstPlane, const Dim& count, const Dim& firstRow, const Dim& rows) {
+        const WindowEnds down(pooling, 0, sizes[0], firstRow.Pin(), static_cast<unsigned>(rows.Pin()));
         // The other axes are pooled first, and only for the rows that this block needs.
         Maxima maxima = {planes.Narrow(0, firstPlane, count).Narrow(1, down.origin, std::ranges::max(down.last) + 1)};
         const auto stepOf = [&](unsigned axis) {
-            return static_cast<double>(pooling.columnMajor ? Extent(sizes, 0, axis) : Extent(sizes, axis + 1, axes));
+            return static_cast<double>(
+                (pooling.columnMajor ? Extent(sizes, 0, axis) : Extent(sizes, axis + 1, axes)).Pin());
         };
         for (unsigned axis = axes - 1; axis > 0; --axis)
-            maxima =
-                PoolAxis(maxima, axis + 1, {pooling, axis, sizes[axis], 0, result[axis + 2]}, stepOf(axis), counting);
+            maxima = PoolAxis(maxima, axis + 1, {pooling, axis, sizes[axis], 0, places[axis]}, stepOf(axis), counting);
         WindowEnds inBlock = down;
         inBlock.origin = 0;
         maxima = PoolAxis(maxima, 1, inBlock, stepOf(0), counting);
         if (!counting)
             return std::vector{maxima.values.Id()};
 
-        std::vector<std::int64_t> starts(count);
-        for (unsigned plane = 0; plane < count; ++plane)
-            starts[plane] =
-                std::int64_t{firstPlane + plane} * pixels + down.origin * static_cast<std::int64_t>(stepOf(0));
-        const Term indices = maxima.offsets->As(DataType::Signed64).MergeAxesFrom(1) +
-                             Term(builder, Integers(builder, starts, {count, 1}, DataType::Signed64));
+        const Term offsets = maxima.offsets->As(DataType::Signed64).MergeAxesFrom(1);
+        const Term plane = offsets.Count(count).InsertAxis(1) + offsets.FromSize(firstPlane);
+        const Term indices = offsets + (plane * pixels + static_cast<double>(down.origin) * stepOf(0));
         return std::vector{maxima.values.Id(), indices.Reshape(maxima.values.Shape()).Id()};
     };
 
@@ -144,15 +142,15 @@ std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const Tens
     // With a single axis, the int64 tables of taps are as large as the windows, and the first and last strips have
     // tables of their own.
     const double tapBytes = axes == 1 ? 48 : 12;
-    const double planeBytes = tapBytes * std::max<double>(pixels, CountElements(result, 2, axes + 2)) *
+    const double planeBytes = tapBytes * std::max(pixels, static_cast<double>(CountElements(places, 0, axes).Pin())) *
                               std::min(std::ranges::max(pooling.size), std::ranges::max(sizes));
-    const unsigned count = planes.Size(0);
-    std::vector<ValueId> results = InStrips(builder, 0, count, planeBytes, [&](unsigned firstPlane, unsigned some) {
+    const Dim count = planes.Size(0);
+    std::vector<ValueId> results = InStrips(builder, 0, count, planeBytes, [&](const Dim& firstPlane, const Dim& some) {
         // A few large planes are also cut into rows.
         return InStrips(
-            builder, 1, result[2], planeBytes * some / result[2],
-            [&](unsigned firstRow, unsigned rows) { return poolBlock(firstPlane, some, firstRow, rows); },
-            DivideUp(2 * MostStrips, std::min(count, MostStrips)));
+            builder, 1, places[0], planeBytes * static_cast<double>(some.Hint()) / places[0],
+            [&](const Dim& firstRow, const Dim& rows) { return poolBlock(firstPlane, some, firstRow, rows); },
+            DivideUp(2 * MostStrips, std::min(static_cast<unsigned>(count.Hint()), MostStrips)));
     });
     for (ValueId& value : results)
         value = Reshape(builder, value, result);

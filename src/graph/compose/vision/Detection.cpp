@@ -41,7 +41,7 @@ ValueId DecodeBoxes(GraphBuilder& builder, ValueId encodings, ValueId anchors, c
 std::vector<ValueId> Suppress(GraphBuilder& builder, ValueId boxes, ValueId scores, unsigned limit,
                               const DetectionOptions& options)
 {
-    return builder.AddLayer(NonMaxSuppressionDescriptor{.limit = limit, .keepsEqualScore = true},
+    return builder.AddLayer(SymNonMaxSuppression{.limit = limit, .keepsEqualScore = true},
                             {boxes, Transpose(builder, scores, {1, 0}), Number(builder, options.mostOverlap),
                              Number(builder, options.leastScore), Number(builder, 0)});
 }
@@ -50,7 +50,7 @@ Detections DetectByBestClass(GraphBuilder& builder, ValueId boxes, ValueId score
 {
     // Quantized scores sort as their real values do, so only the best few need to be dequantized.
     const unsigned reported = std::min(options.classesPerDetection, options.classes);
-    const std::vector<ValueId> best = builder.AddLayer(TopKDescriptor{reported}, {scores});
+    const std::vector<ValueId> best = builder.AddLayer(SymTopK{reported}, {scores});
     scores = Real(builder, best[0]);
     const std::vector<ValueId> kept =
         Suppress(builder, boxes, Narrow(builder, scores, 1, 0, 1), options.detections, options);
@@ -74,8 +74,8 @@ Detections DetectPerClass(GraphBuilder& builder, ValueId boxes, ValueId scores, 
 
     const ValueId ranks = Select(builder, isFilled(candidates), Flatten(builder, kept[1]),
                                  Number(builder, -std::numeric_limits<float>::infinity()));
-    const unsigned count = std::min(options.detections, builder.Shape(ranks)[0]);
-    const ValueId best = builder.AddLayer(TopKDescriptor{count}, {ranks})[1];
+    const Dim count = MinOf(options.detections, builder.Shape(ranks)[0]);
+    const ValueId best = builder.AddLayer(SymTopK{count}, {ranks})[1];
     const ValueId taken = Take(builder, candidates, best);
     const ValueId filled = isFilled(taken);
     const ValueId classes = Binary(builder, Div, best, Integers(builder, {limit}, {}, DataType::Signed32));
@@ -90,10 +90,10 @@ Detections DetectPerClass(GraphBuilder& builder, ValueId boxes, ValueId scores, 
 Detections Detect(GraphBuilder& builder, ValueId encodings, ValueId scores, ValueId anchors,
                   const DetectionOptions& options)
 {
-    const TensorShape encoded = builder.Shape(encodings);
-    const TensorShape scored = builder.Shape(scores);
+    const SymShape encoded = builder.Shape(encodings);
+    const SymShape scored = builder.Shape(scores);
     Require(encoded.GetNumDimensions() == 3 && scored.GetNumDimensions() == 3 && encoded[0] == 1 && scored[0] == 1 &&
-                scored[1] == encoded[1] && encoded[2] >= 4 && builder.Shape(anchors) == TensorShape{encoded[1], 4},
+                scored[1] == encoded[1] && encoded[2] >= 4 && builder.Shape(anchors) == SymShape{encoded[1], 4},
             "expects boxes [1,N,4], scores [1,N,classes] and anchors [N,4], but has {}, {} and {}", encoded, scored,
             builder.Shape(anchors));
     Require(options.classes > 0 && scored[2] >= options.classes && scored[2] - options.classes <= 1,
@@ -101,15 +101,15 @@ Detections Detect(GraphBuilder& builder, ValueId encodings, ValueId scores, Valu
     Require(options.classesPerDetection > 0, "it must report at least one class for each detection");
     Require(options.mostOverlap > 0 && options.mostOverlap <= 1, "its IoU threshold must be in (0, 1], but is {}",
             options.mostOverlap);
-    const unsigned places = ResolveShape({-1}, std::uint64_t{options.detections} * options.classesPerDetection)[0];
+    const Dim places = ResolveShape({-1}, std::uint64_t{options.detections} * options.classesPerDetection)[0];
 
     const ValueId boxes =
         DecodeBoxes(builder, Reshape(builder, encodings, {encoded[1], encoded[2]}), anchors, options.scales);
     scores = Reshape(builder, scores, {scored[1], scored[2]});
     scores = Narrow(builder, scores, 1, scored[2] - options.classes, options.classes);
     const Detections found = (options.perClass ? DetectPerClass : DetectByBestClass)(builder, boxes, scores, options);
-    const auto fit = [&](ValueId value, const TensorShape& shape) {
-        const TensorShape length = ResolveShape({-1}, shape.GetNumElements());
+    const auto fit = [&](ValueId value, const SymShape& shape) {
+        const SymShape length = ResolveShape({-1}, shape.GetNumElements());
         return Reshape(builder, CropOrPad(builder, Flatten(builder, value), length), shape);
     };
     return {fit(found.boxes, {1, places, 4}), fit(found.classes, {1, places}), fit(found.scores, {1, places}),

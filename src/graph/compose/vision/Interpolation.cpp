@@ -24,13 +24,26 @@ Term Clamped(const Term& x, double low, double high)
     return x.Apply(UnaryFunction::Clamp, static_cast<float>(low), static_cast<float>(high));
 }
 
+Term ClampedToSize(const Term& x, double low, const Dim& high)
+{
+    return high.IsConstant() ? Clamped(x, low, static_cast<double>(high.Pin()))
+                             : Clamped(x, low, HUGE_VAL).Apply(BinaryFunction::Min, x.FromSize(high));
+}
+
+/// Adds, subtracts, multiplies or divides, unless that is known to change nothing.
+Term ApplySize(const Term& x, BinaryFunction function, const Dim& size)
+{
+    const bool scales = function == BinaryFunction::Mul || function == BinaryFunction::Div;
+    return Same(size, scales ? 1 : 0) ? x : x.Apply(function, x.FromSize(size));
+}
+
 /// 1 where a is less, and otherwise 0.
 Term Below(const Term& a, const Operand& b) { return a.Is(CompareFunction::Less, b).As(a.Type()); }
 
 /// 0, 1, 2... along one axis of a tensor of `like`'s type, whose other axes have size 1.
-Term Count(const Term& like, unsigned count, unsigned axis, unsigned rank)
+Term Count(const Term& like, const Dim& count, unsigned axis, unsigned rank)
 {
-    std::vector<std::int64_t> sizes(rank, 1);
+    std::vector<Dim> sizes(rank, 1);
     sizes[axis] = count;
     return {like.Builder(), Iota(like.Builder(), MakeShape(sizes), like.Type())};
 }
@@ -49,12 +62,12 @@ double Weigh(const Filter& filter, double distance)
 /// the taps outermost gives elementwise kernels long rows.
 struct Taps
 {
-    unsigned size; ///< Of the axis.
-    Term places;   ///< Integer positions. A position outside the axis reads as zeros.
+    Dim size;    ///< Of the axis.
+    Term places; ///< Integer positions. A position outside the axis reads as zeros.
     std::optional<Term> weights = {};
 };
 
-Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
+Taps FindTaps(Term position, const Dim& size, Interpolation interpolation)
 {
     position = position.InsertAxis(0);
     if (interpolation == Interpolation::Nearest)
@@ -76,8 +89,8 @@ Taps FindTaps(Term position, unsigned size, Interpolation interpolation)
 Term Pair(BinaryFunction function, Term a, Term b)
 {
     const Term pairs = a.InsertAxis(1).Apply(function, b.InsertAxis(0));
-    const TensorShape split = pairs.Shape();
-    TensorShape joined(split.GetNumDimensions() - 1, split.begin() + 1);
+    const SymShape split = pairs.Shape();
+    SymShape joined(split.GetNumDimensions() - 1, split.begin() + 1);
     joined[0] = CountElements(split, 0, 2);
     return pairs.Reshape(joined);
 }
@@ -85,10 +98,10 @@ Term Pair(BinaryFunction function, Term a, Term b)
 /// The weighted pixels [taps, points..., C]. The axes are all of the image's but its channels, the batch included.
 ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::optional<Term> weights = {})
 {
-    TensorShape sizes;
+    SymShape sizes;
     for (const Taps& axis : axes)
         sizes.Append(axis.size);
-    const unsigned pixels = CountElements(sizes, 0, sizes.GetNumDimensions());
+    const Dim pixels = CountElements(sizes, 0, sizes.GetNumDimensions());
     Require(pixels > 0, "it cannot sample an empty image");
     // Count in float32, which has vector kernels and is exact up to 2^24, and in float64 beyond that.
     const DataType counting = pixels <= 1U << 24 ? DataType::Float32 : DataType::Float64;
@@ -96,10 +109,11 @@ ValueId GatherTaps(GraphBuilder& builder, ValueId image, Span<Taps> axes, std::o
     for (unsigned k = 0; k < axes.size(); ++k)
     {
         const Term places = axes[k].places.As(counting);
-        const Term inside = Clamped(places, 0, axes[k].size - 1);
+        const Term inside = ClampedToSize(places, 0, axes[k].size - 1);
         // If any coordinate is outside the image, the whole index becomes negative, and the Gather skips it.
-        const Term penalty = (places - inside).Apply(UnaryFunction::Abs) * static_cast<double>(pixels);
-        const Term offset = inside * static_cast<double>(Extent(sizes, k + 1, sizes.GetNumDimensions())) - penalty;
+        const Term penalty = ApplySize((places - inside).Apply(UnaryFunction::Abs), BinaryFunction::Mul, pixels);
+        const Term offset =
+            ApplySize(inside, BinaryFunction::Mul, Extent(sizes, k + 1, sizes.GetNumDimensions())) - penalty;
         index = index ? Pair(BinaryFunction::Add, *index, offset) : offset;
         if (axes[k].weights)
             weights = weights ? Pair(BinaryFunction::Mul, *weights, *axes[k].weights) : *axes[k].weights;
@@ -116,16 +130,19 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
                       {true});
 }
 
+/// For the sizes of strips, any of which gives the same result.
+double Estimate(const Dim& size) { return static_cast<double>(size.Hint()); }
+
 /// About what GatherTaps() needs for each point: the pixels, and for each of them a few indices and weights.
-double CountTapBytes(double taps, unsigned channels) { return taps * (4.0 * channels + 32); }
+double CountTapBytes(double taps, const Dim& channels) { return taps * (4 * Estimate(channels) + 32); }
 
 /// Maps integer positions into an axis by reflecting them at its ends.
-Term Mirror(Term places, unsigned size, bool alignsCorners)
+Term Mirror(Term places, const Dim& size, bool alignsCorners)
 {
-    const double last = alignsCorners ? size - 1.0 : size - 0.5;
-    const double period = std::max(alignsCorners ? 2 * last : 2.0 * size, 1.0);
+    const Term last = places.FromSize(2 * size - (alignsCorners ? 2 : 1)) / 2;
+    const Term period = places.FromSize(MaxOf(2 * size - (alignsCorners ? 2 : 0), 1));
     const Term phase = places - (places / period).Apply(UnaryFunction::Floor) * period;
-    return places.Number(last) - (phase - last).Apply(UnaryFunction::Abs);
+    return last - (phase - last).Apply(UnaryFunction::Abs);
 }
 
 /// Along one side of the boxes, where their bins begin, how large those are, and how many samples they take.
@@ -148,7 +165,7 @@ struct Bins
     }
 
     /// Of `count` of the boxes.
-    Bins Narrow(unsigned begin, unsigned count) const
+    Bins Narrow(const Dim& begin, const Dim& count) const
     {
         Bins some = *this;
         for (Term* term : {&some.start, &some.size, &some.samples})
@@ -164,13 +181,13 @@ struct Bins
     }
 
     /// A box that takes fewer samples repeats its last, which adds nothing to a maximum, and has no weight in a mean.
-    Taps FindSamples(Term bin, Term sample, unsigned pixels, bool takesLargest) const
+    Taps FindSamples(Term bin, Term sample, const Dim& pixels, bool takesLargest) const
     {
         const Term count = Clamped(samples, 1, HUGE_VAL);
         const Term position = start + bin * size + (sample.Apply(BinaryFunction::Min, count - 1) + 0.5) * size / count;
-        const Term outside = Below(position, -1) + Below(position.Number(pixels), position);
+        const Term outside = Below(position, -1) + Below(position.FromSize(pixels), position);
         const Term share = takesLargest ? Clamped(samples, 0, 1) : Below(sample, samples) / count;
-        Taps taps = FindTaps(Clamped(position, 0, pixels - 1.0), pixels, Interpolation::Linear);
+        Taps taps = FindTaps(ClampedToSize(position, 0, pixels - 1), pixels, Interpolation::Linear);
         taps.weights = *taps.weights * (share - share * outside);
         return taps;
     }
@@ -185,7 +202,7 @@ struct Bins
 /// Along the middle axis of [outer, size, inner].
 ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<double> positions, const Filter& filter, double reach)
 {
-    const std::int64_t last = std::int64_t{builder.Shape(lines)[1]} - 1;
+    const std::int64_t last = builder.Shape(lines)[1].Pin() - 1;
     const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
     std::vector<std::int64_t> places(table.GetNumElements());
     std::vector<double> weights(places.size());
@@ -215,24 +232,25 @@ ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<double> positio
 /// From coordinates [N, points, axes] to [N, points, C].
 ValueId SamplePoints(GraphBuilder& builder, ValueId image, const Term& grid, const GridSampling& sampling)
 {
-    const TensorShape shape = builder.Shape(image);
+    const SymShape shape = builder.Shape(image);
     const unsigned last = shape.GetNumDimensions() - 1;
     const Term coordinates = grid.Transpose({2, 0, 1});
     std::vector<Taps> axes = {{shape[0], Count(grid, shape[0], 1, 3)}};
     for (unsigned axis = 1; axis < last; ++axis)
     {
-        const double size = shape[axis];
+        const Dim size = shape[axis];
         const Term unit = coordinates.Narrow(0, last - 1 - axis, 1).Reshape({shape[0], grid.Size(1)}) + 1;
-        Term position = sampling.alignsCorners ? unit * ((size - 1) / 2) : unit * (size / 2) - 0.5;
+        Term position =
+            unit * (unit.FromSize(sampling.alignsCorners ? size - 1 : size) / 2) - (sampling.alignsCorners ? 0 : 0.5);
         // Beyond these bounds every tap is outside the image anyway, and an infinite position would make the weights
         // NaN.
         if (sampling.outside != Outside::Mirror)
-            position = Clamped(position, -2, size + 1);
+            position = ClampedToSize(position, -2, size + 1);
         Taps taps = FindTaps(position, shape[axis], sampling.interpolation);
         if (sampling.outside == Outside::Mirror)
             taps.places = Mirror(taps.places, shape[axis], sampling.alignsCorners);
         if (sampling.outside != Outside::Zeros)
-            taps.places = Clamped(taps.places, 0, size - 1);
+            taps.places = ClampedToSize(taps.places, 0, size - 1);
         axes.push_back(taps);
     }
     return SumTaps(builder, GatherTaps(builder, image, axes));
@@ -244,8 +262,8 @@ ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, con
                          const RegionAlignment& alignment)
 {
     GraphBuilder& builder = batch.Builder();
-    const TensorShape shape = builder.Shape(image);
-    const unsigned count = batch.Size(0);
+    const SymShape shape = builder.Shape(image);
+    const Dim count = batch.Size(0);
     const Taps across = columns.FindSamples(Count(batch, alignment.width, 2, 4), Count(batch, columns.most, 3, 4),
                                             shape[2], alignment.takesLargest);
     std::optional<Term> total;
@@ -265,7 +283,7 @@ ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, con
 
 ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter)
 {
-    TensorShape shape = builder.Shape(value);
+    SymShape shape = builder.Shape(value);
     const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
     const TensorInfo table(MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1}),
                            DataType::Float64);
@@ -273,57 +291,59 @@ ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<d
     budget::CheckMemory(2 * table.GetNumBytes()); // The indices and the weights.
 
     const Term lines = Term(builder, value).Regroup(axis, axis + 1);
-    const auto resample = [&](unsigned begin, unsigned count) {
+    const auto resample = [&](const Dim& begin, const Dim& count) {
         budget::CheckCancelled();
-        return std::vector{ResampleLines(builder, lines.Id(), {positions.begin() + begin, count}, filter, reach)};
+        const Span<double> some(positions.begin() + begin.Pin(), static_cast<std::size_t>(count.Pin()));
+        return std::vector{ResampleLines(builder, lines.Id(), some, filter, reach)};
     };
     shape[axis] = table.GetShape()[1];
-    const double bytes = 2 * reach * (4.0 * lines.Size(0) * lines.Size(2) + 32);
+    const double bytes = 2 * reach * (4 * Estimate(lines.Size(0)) * Estimate(lines.Size(2)) + 32);
     return Reshape(builder, InStrips(builder, 1, shape[axis], bytes, resample)[0], shape);
 }
 
 ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling)
 {
-    const TensorShape shape = builder.Shape(image);
-    TensorShape result = builder.Shape(grid);
+    const SymShape shape = builder.Shape(image);
+    SymShape result = builder.Shape(grid);
     const unsigned last = shape.GetNumDimensions() - 1;
     Require(shape.GetNumDimensions() >= 3 && result.GetNumDimensions() == last + 1 && result[0] == shape[0] &&
                 result[last] == last - 1,
             "a grid {} does not suit an image of {} axes", result, last + 1);
-    const TensorShape points = {shape[0], CountElements(result, 1, last)};
+    const SymShape points = {shape[0], CountElements(result, 1, last)};
     result[last] = shape[last];
-    if (result.GetNumElements() == 0)
-        return builder.AddConstant({result, builder.Type(image)}, nullptr);
+    if (result.IsEmpty())
+        return builder.AddSizes({result, builder.Type(image)}, {});
 
     const Term coordinates = Term(builder, grid).Reshape({points[0], points[1], last - 1});
-    const auto sample = [&](unsigned begin, unsigned count) {
+    const auto sample = [&](const Dim& begin, const Dim& count) {
         return std::vector{SamplePoints(builder, image, coordinates.Narrow(1, begin, count), sampling)};
     };
     const double side = sampling.interpolation == Interpolation::Cubic ? 4 : 2;
     const double taps = sampling.interpolation == Interpolation::Nearest ? 1 : std::pow(side, last - 1);
-    return Reshape(builder, InStrips(builder, 1, points[1], shape[0] * CountTapBytes(taps, shape[last]), sample)[0],
+    return Reshape(builder,
+                   InStrips(builder, 1, points[1], Estimate(shape[0]) * CountTapBytes(taps, shape[last]), sample)[0],
                    result);
 }
 
-ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners)
+ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const SymShape& sizes, bool alignsCorners)
 {
     const unsigned axes = sizes.GetNumDimensions();
-    const TensorShape shape = builder.Shape(matrices);
+    const SymShape shape = builder.Shape(matrices);
     Require(axes > 0 && shape.GetNumDimensions() == 3 && shape[1] == axes && shape[2] == axes + 1,
             "expects matrices [batch, {}, {}], not {}", axes, axes + 1, shape);
     std::vector<ValueId> columns;
     for (unsigned axis = axes; axis-- > 0;)
     {
-        const double size = sizes[axis];
         const Term index = Count({builder, matrices}, sizes[axis], axis, axes);
-        const Term unit = alignsCorners ? index * 2 / std::max(size - 1, 1.0) : (index * 2 + 1) / size;
+        const Term unit = ApplySize(index * 2 + (alignsCorners ? 0 : 1), BinaryFunction::Div,
+                                    alignsCorners ? MaxOf(sizes[axis] - 1, 1) : sizes[axis]);
         columns.push_back(BroadcastTo(builder, (unit - 1).Id(), sizes));
     }
     columns.push_back(BroadcastTo(builder, Scalar(builder, builder.Info(matrices), 1), sizes));
     const ValueId points =
         Reshape(builder, Stack(builder, columns, axes), {1, CountElements(sizes, 0, axes), axes + 1});
-    TensorShape result = {shape[0]};
-    for (const unsigned size : sizes)
+    SymShape result = {shape[0]};
+    for (const Dim& size : sizes)
         result.Append(size);
     result.Append(axes);
     return Reshape(builder, builder.Add(MatMulDescriptor{.transposeB = true}, {points, matrices}), result);
@@ -332,19 +352,19 @@ ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& s
 ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueId batches,
                      const RegionAlignment& alignment)
 {
-    const TensorShape shape = builder.Shape(image);
+    const SymShape shape = builder.Shape(image);
     Require(shape.GetNumDimensions() == 4 && builder.Rank(batches) == 1,
             "expects an image of 4 axes, and batch indices of 1");
-    const unsigned count = builder.Shape(batches)[0];
-    Require(builder.Shape(boxes) == TensorShape{count, 4}, "expects boxes [{},4], not {}", count, builder.Shape(boxes));
-    const TensorShape result = {count, alignment.height, alignment.width, shape[3]};
-    if (result.GetNumElements() == 0)
-        return builder.AddConstant({result, builder.Type(image)}, nullptr);
+    const Dim count = builder.Shape(batches)[0];
+    Require(builder.Shape(boxes) == SymShape{count, 4}, "expects boxes [{},4], not {}", count, builder.Shape(boxes));
+    const SymShape result = {count, alignment.height, alignment.width, shape[3]};
+    if (result.IsEmpty())
+        return builder.AddSizes({result, builder.Type(image)}, {});
 
     const Bins rows({builder, boxes}, 1, alignment.height, alignment);
     const Bins columns({builder, boxes}, 0, alignment.width, alignment);
     const Term batch(builder, Take(builder, Count({builder, boxes}, shape[0], 0, 1).Id(), batches));
-    const auto align = [&](unsigned begin, unsigned some) {
+    const auto align = [&](const Dim& begin, const Dim& some) {
         return std::vector{AlignSomeRegions(image, batch.Narrow(0, begin, some), rows.Narrow(begin, some),
                                             columns.Narrow(begin, some), alignment)};
     };
@@ -354,60 +374,63 @@ ValueId AlignRegions(GraphBuilder& builder, ValueId image, ValueId boxes, ValueI
     return InStrips(builder, 0, count, bytes, align, std::min(MostStrips, mostRows / rows.most))[0];
 }
 
-ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
+ValueId DeformableConvolution(GraphBuilder& builder, const SymConvolution& layer, ValueId image, ValueId weights,
                               std::optional<ValueId> bias, const Deformation& deformation)
 {
-    const TensorShape shape = builder.Shape(image);
-    const TensorShape kernel = builder.Shape(weights);
-    const TensorShape result = rules::Infer(layer, {builder.Info(image), builder.Info(weights)})[0].GetShape();
+    const SymShape shape = builder.Shape(image);
+    const SymShape kernel = builder.Shape(weights);
+    const SymShape result = rules::Infer(layer, {builder.Info(image), builder.Info(weights)})[0].GetShape();
     const unsigned last = shape.GetNumDimensions() - 1;
-    const unsigned places = CountElements(result, 1, last);
-    const unsigned taps = CountElements(kernel, 1, last);
+    const Dim places = CountElements(result, 1, last);
+    const Dim taps = CountElements(kernel, 1, last);
     const unsigned groups = deformation.groups;
     Require(groups > 0 && shape[last] % groups == 0, "{} channels do not divide into {} groups", shape[last], groups);
 
     // The sample points are [N, places, taps, groups], so that the gathered pixels form the rows of a matrix product.
     const auto arrange = [&](const char* what, ValueId value, unsigned components) {
-        const TensorShape split = {shape[0], places, groups, taps, components};
-        TensorShape expected = result;
+        const SymShape split = {shape[0], places, groups, taps, components};
+        SymShape expected = result;
         expected[last] = CountElements(split, 2, 5);
         Require(builder.Shape(value) == expected, "expects {} {}, not {}, with the channels last", what, expected,
                 builder.Shape(value));
         return Term(builder, value).Reshape(split);
     };
     const Term offsets = arrange("offsets", deformation.offsets, last - 1);
-    if (result.GetNumElements() == 0)
-        return builder.AddConstant({result, builder.Type(image)}, nullptr);
+    if (result.IsEmpty())
+        return builder.AddSizes({result, builder.Type(image)}, {});
     const auto mask = deformation.mask ? std::optional(arrange("a mask", *deformation.mask, 1)) : std::nullopt;
     const ValueId rows = Reshape(builder, weights, {kernel[0], 1, taps, kernel[last]});
 
-    const auto convolve = [&](unsigned begin, unsigned count) {
+    const auto convolve = [&](const Dim& begin, const Dim& count) {
         const auto ofStrip = [&](const Term& all) { return all.Narrow(1, begin, count).Transpose({4, 0, 1, 3, 2}); };
         const Term moves = ofStrip(offsets);
         std::vector<Taps> axes = {{shape[0], Count(offsets, shape[0], 1, 5)}};
         for (unsigned axis = 0; axis + 1 < last; ++axis)
         {
             // The coordinates along this axis of the points of `grid`, starting at point number `first`.
-            const auto coordinates = [&](const TensorShape& grid, unsigned first, const TensorShape& as) {
-                const Term index = Term(builder, Iota(builder, as, DataType::Signed64)) + static_cast<double>(first);
-                const Term line = index / static_cast<double>(Extent(grid, axis + 2, last));
-                return line.Apply(BinaryFunction::FloorMod, static_cast<double>(grid[axis + 1])).As(offsets.Type());
+            const auto coordinates = [&](const SymShape& grid, const Dim& first, const SymShape& as) {
+                const Term index =
+                    ApplySize({builder, Iota(builder, as, DataType::Signed64)}, BinaryFunction::Add, first);
+                const Term line = ApplySize(index, BinaryFunction::Div, Extent(grid, axis + 2, last));
+                return line.Apply(BinaryFunction::FloorMod, line.FromSize(grid[axis + 1])).As(offsets.Type());
             };
             const double stride = layer.window.stride[axis];
             const double dilation = layer.window.dilation[axis];
-            const double margin = layer.window.padBefore[axis];
-            const Term start = coordinates(result, begin, {count, 1, 1}) * stride - margin;
+            const Term start = ApplySize(coordinates(result, begin, {count, 1, 1}) * stride, BinaryFunction::Sub,
+                                         layer.window.padBefore[axis]);
             const Term regular = start + coordinates(kernel, 0, {taps, 1}) * dilation;
             const Term position = regular + Term(builder, RemoveAxes(builder, moves.Narrow(0, axis, 1).Id(), {true}));
-            axes.push_back(FindTaps(Clamped(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
+            axes.push_back(
+                FindTaps(ClampedToSize(position, -1, shape[axis + 1]), shape[axis + 1], Interpolation::Linear));
         }
         axes.push_back({groups, Count(offsets, groups, 4, 5)});
         const ValueId pixels = GatherTaps(builder, image, axes, mask ? std::optional(ofStrip(*mask)) : std::nullopt);
         const ValueId windows = Reshape(builder, SumTaps(builder, pixels), {shape[0], count, taps, shape[last]});
-        return std::vector{MatMulOrConvolution(builder, ConvolutionDescriptor{.groups = layer.groups}, windows, rows,
-                                               bias, builder.Info(image))};
+        return std::vector{MatMulOrConvolution(builder, SymConvolution{.groups = layer.groups}, windows, rows, bias,
+                                               builder.Info(image))};
     };
-    const double bytes = CountTapBytes(std::pow(2, last - 1) * shape[0] * taps * groups, shape[last] / groups);
+    const double bytes =
+        CountTapBytes(std::pow(2, last - 1) * Estimate(shape[0]) * Estimate(taps) * groups, shape[last] / groups);
     return Reshape(builder, InStrips(builder, 1, places, bytes, convolve)[0], result);
 }
 

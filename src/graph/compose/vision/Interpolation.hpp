@@ -26,6 +26,7 @@ struct Filter
 };
 
 /// Resamples one axis of a float32 or float64 tensor, giving one element for each position. Positions must be finite.
+/// It pins the size of that axis.
 ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter);
 
 /// What lies beyond an image's edge.
@@ -50,7 +51,7 @@ struct GridSampling
 ValueId SampleGrid(GraphBuilder& builder, ValueId image, ValueId grid, const GridSampling& sampling);
 
 /// The grid that matrices [N, axes, axes + 1] make of the pixels of an image with these spatial sizes.
-ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const TensorShape& sizes, bool alignsCorners);
+ValueId AffineGrid(GraphBuilder& builder, ValueId matrices, const SymShape& sizes, bool alignsCorners);
 
 struct RegionAlignment
 {
@@ -77,7 +78,7 @@ struct Deformation
 };
 
 /// A convolution in which each tap of each window is moved, and perhaps scaled.
-ValueId DeformableConvolution(GraphBuilder& builder, const ConvolutionDescriptor& layer, ValueId image, ValueId weights,
+ValueId DeformableConvolution(GraphBuilder& builder, const SymConvolution& layer, ValueId image, ValueId weights,
                               std::optional<ValueId> bias, const Deformation& deformation);
 
 } // namespace ulna::compose

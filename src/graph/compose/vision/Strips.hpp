@@ -10,15 +10,15 @@ namespace ulna::compose
 {
 
 /// Gives an operator's results for `count` indices of an axis, from `begin`.
-using AddStrip = std::function<std::vector<ValueId>(unsigned begin, unsigned count)>;
+using AddStrip = std::function<std::vector<ValueId>(const Dim& begin, const Dim& count)>;
 
 /// Each strip adds its own layers, so a huge operator gets wider strips and not more of them.
 constexpr unsigned MostStrips = 64;
 
 /// Computes the results one strip of `axis` at a time, and concatenates the strips. Strips run one after another, so
 /// they share the memory of their temporaries. Each of the axis's `size` indices needs about `bytesPerIndex` of that
-/// memory.
-std::vector<ValueId> InStrips(GraphBuilder& builder, unsigned axis, unsigned size, double bytesPerIndex,
+/// memory. That is an estimate, and may be made from hints.
+std::vector<ValueId> InStrips(GraphBuilder& builder, unsigned axis, const Dim& size, double bytesPerIndex,
                               const AddStrip& addStrip, unsigned mostStrips = MostStrips);
 
 } // namespace ulna::compose

@@ -22,12 +22,12 @@ constexpr double Infinity = std::numeric_limits<double>::infinity();
 Term SwapHeads(const Term& x) { return x.Transpose({0, 2, 1, 3}); }
 
 /// From [batch, length, heads * depth], or from [batch, heads, length, depth].
-Term SplitHeads(const Term& x, std::int64_t heads)
+Term SplitHeads(const Term& x, const Dim& heads)
 {
     if (x.Rank() == 4)
         return SwapHeads(x);
     Require(x.Rank() == 3 && heads > 0 && x.Size(2) % heads == 0, "{} cannot be split into {} heads", x.Shape(), heads);
-    return x.Reshape(compose::MakeShape({x.Size(0), x.Size(1), heads, x.Size(2) / heads}));
+    return x.Reshape({x.Size(0), x.Size(1), heads, x.Size(2) / heads});
 }
 
 /// Back to the form and the type of the node's first input.
@@ -55,9 +55,11 @@ struct Attention
     /// The default is as precise as the queries.
     double Scale() const
     {
-        if (!scale && queries.Type() == DataType::Float64)
-            return 1 / std::sqrt(static_cast<double>(queries.Size(3)));
-        return scale.value_or(1 / std::sqrt(static_cast<float>(queries.Size(3))));
+        if (scale)
+            return *scale;
+        const std::int64_t depth = queries.Size(3).Pin();
+        return queries.Type() == DataType::Float64 ? 1 / std::sqrt(static_cast<double>(depth))
+                                                   : 1 / std::sqrt(static_cast<float>(depth));
     }
 
     /// Combines it with the last mask if that is of the same kind.
@@ -71,9 +73,15 @@ struct Attention
     }
 
     /// The int64 vector 0, 1, 2...
-    Term Count(unsigned size) const { return queries.Number(0).As(DataType::Signed64).Count(size); }
+    Term Count(const Dim& size) const { return queries.Number(0).As(DataType::Signed64).Count(size); }
     Term KeyPlaces() const { return Count(keys.Size(1)); }
     Term QueryPlaces() const { return Count(queries.Size(1)).InsertAxis(1); }
+    /// The queries' places among the keys, of which the first `pastLength` come from a cache.
+    Term QueryPlacesAfter(const Dim& pastLength) const
+    {
+        const Term places = QueryPlaces();
+        return Same(pastLength, 0) ? places : places + places.FromSize(pastLength);
+    }
     /// A number for each sample, as int64 in the shape of a mask.
     Term PerSample(const Term& vector) const
     {
@@ -96,10 +104,9 @@ Term Attend(const Attention& attention)
 /// Multiplies a [batch, heads, rows, depth] by the matrix of each head's group, in b.
 Term MultiplyByGroups(const Term& a, const Term& b, bool transposeB)
 {
-    const unsigned groups = b.Size(1);
+    const Dim groups = b.Size(1);
     Require(groups > 0 && a.Size(1) % groups == 0, "{} heads cannot share {} heads of keys", a.Size(1), groups);
-    const Term rows =
-        a.Reshape(compose::MakeShape({a.Size(0), groups, compose::Extent(a.Shape(), 1, 3) / groups, a.Size(3)}));
+    const Term rows = a.Reshape({a.Size(0), groups, compose::Extent(a.Shape(), 1, 3) / groups, a.Size(3)});
     const Term product = compose::MultiplyMatrices(rows, b, transposeB);
     return product.Reshape({a.Size(0), a.Size(1), a.Size(2), product.Size(3)});
 }
@@ -127,17 +134,17 @@ AttentionParts DecomposeAttention(const Attention& attention, float cap)
 }
 
 /// From opset 24, a mask may stop short of the last keys, which it then hides.
-Term ExtendMask(const Term& mask, unsigned keys)
+Term ExtendMask(const Term& mask, const Dim& keys)
 {
     if (mask.Rank() == 0 || mask.Size(-1) >= keys)
         return mask;
-    TensorShape missing = mask.Shape();
+    SymShape missing = mask.Shape();
     missing[mask.Axis(-1)] = keys - mask.Size(-1);
     return Concatenate({mask, mask.Number(IsFloatType(mask.Type()) ? -Infinity : 0).BroadcastTo(missing)}, -1);
 }
 
 /// Hides the keys that are padding, and those outside each query's window.
-void MaskByPlace(const Call& call, Attention& attention, unsigned pastLength)
+void MaskByPlace(const Call& call, Attention& attention, const Dim& pastLength)
 {
     const std::int64_t left = call.Int("left_window_size", -1);
     const std::int64_t givenRight = call.Int("right_window_size", -1);
@@ -146,13 +153,13 @@ void MaskByPlace(const Call& call, Attention& attention, unsigned pastLength)
     const std::int64_t right = call.Flag("is_causal") ? 0 : givenRight;
 
     const Term keys = attention.KeyPlaces();
-    Term queries = attention.QueryPlaces() + static_cast<double>(pastLength);
+    Term queries = attention.QueryPlacesAfter(pastLength);
     std::optional<Term> lengths;
     if (call.Has(6))
     {
         Require(!call.Has(4), "it cannot have both a past and the lengths of its keys");
         lengths = attention.PerSample(GetTerm(call, 6));
-        queries = queries + (*lengths - static_cast<double>(attention.queries.Size(1)));
+        queries = queries + (*lengths - lengths->FromSize(attention.queries.Size(1)));
     }
     // No axis is longer than this, so a wider window means the same.
     const auto reach = [](std::int64_t size) { return std::min(static_cast<double>(size), 0x1p33); };
@@ -199,7 +206,7 @@ Results LowerAttention(const Call& call)
 /// sample or of each query.
 Term FindUnpadded(const Attention& attention, const Term& mask)
 {
-    const std::int64_t batch = attention.queries.Size(0);
+    const Dim batch = attention.queries.Size(0);
     if (mask.Rank() == 2 || mask.Rank() == 3)
         return (mask.Rank() == 2 ? mask.InsertAxis(1) : mask).InsertAxis(1).Is(Greater, 0);
     if (mask.Rank() != 1 || (mask.Size(0) != batch && mask.Size(0) != 2 * batch))
@@ -213,7 +220,7 @@ Term FindUnpadded(const Attention& attention, const Term& mask)
 }
 
 /// What ONNX Runtime's two operators share. The padding mask is at `maskInput`, and a bias for the scores is input 5.
-Term AttendAsMicrosoft(const Call& call, Attention attention, std::size_t maskInput, unsigned pastLength)
+Term AttendAsMicrosoft(const Call& call, Attention attention, std::size_t maskInput, const Dim& pastLength)
 {
     if (call.Float("scale", 0) != 0)
         attention.scale = call.Float("scale");
@@ -228,10 +235,9 @@ Term AttendAsMicrosoft(const Call& call, Attention attention, std::size_t maskIn
     {
         // Query k sees the past and the first k + 1 new keys, but ONNX Runtime hides nothing from the last query. That
         // matters only where there are more new keys than queries.
-        const Term queries = attention.QueryPlaces();
-        const Term lastSeen =
-            queries.Is(Less, attention.queries.Size(1) - 1.0)
-                .Select(queries + static_cast<double>(pastLength), static_cast<double>(attention.keys.Size(1)));
+        const Term queries = attention.QueryPlacesAfter(pastLength);
+        const Term lastSeen = queries.Is(Less, queries.FromSize(pastLength + attention.queries.Size(1) - 1))
+                                  .Select(queries, queries.FromSize(attention.keys.Size(1)));
         attention.AddMask(attention.KeyPlaces().Is(LessEqual, lastSeen));
     }
     return Attend(attention);
@@ -243,7 +249,7 @@ Results LowerProjectingAttention(const Call& call)
     const Term weights = GetFloats(call, 1);
     std::vector<std::int64_t> widths = call.Ints("qkv_hidden_sizes");
     if (widths.empty())
-        widths.assign(3, weights.Size(-1) / 3);
+        widths.assign(3, weights.Size(-1).Pin() / 3);
     Require(widths.size() == 3 && weights.Rank() == 2, "weights {} do not hold three matrices", weights.Shape());
     const Term all = compose::MultiplyMatrices(GetFloats(call, 0), weights, false, FindFloats(call, 2));
     std::vector<Term> parts;
@@ -257,7 +263,7 @@ Results LowerProjectingAttention(const Call& call)
     const std::optional<Term> past = FindFloats(call, 4);
     for (unsigned k = 0; past && k < 2; ++k)
     {
-        const TensorShape shape = {past->Size(1), past->Size(2), past->Size(3), past->Size(4)};
+        const SymShape shape = {past->Size(1), past->Size(2), past->Size(3), past->Size(4)};
         parts[k + 1] = AfterPast(past->Narrow(0, k, 1).Reshape(shape), parts[k + 1]);
     }
     Results results = {
@@ -278,7 +284,7 @@ std::string CheckProjectingSupport(const NodeAttributes& attrs)
 Results LowerMultiHeadAttention(const Call& call)
 {
     // The three biases lie side by side. Keys and values that come split into heads have had theirs.
-    std::int64_t begin = 0;
+    Dim begin = 0;
     const auto operand = [&](std::size_t input) {
         Term x = GetFloats(call, input);
         if (call.Has(3) && x.Rank() == 3)
@@ -308,14 +314,14 @@ std::string CheckMultiHeadSupport(const NodeAttributes& attrs)
 Results Rotate(const Call& call, const Term& x, const Term& cosines, const Term& sines)
 {
     const std::int64_t given = call.Int("rotary_embedding_dim", 0);
-    const std::int64_t turned = given == 0 ? x.Size(3) : given;
-    Require(cosines.Rank() == 3 && sines.Shape() == cosines.Shape() && turned == std::int64_t{2} * cosines.Size(2),
+    const Dim turned = given == 0 ? x.Size(3) : given;
+    Require(cosines.Rank() == 3 && sines.Shape() == cosines.Shape() && turned == 2 * cosines.Size(2),
             "cosines {} and sines {} cannot turn {} elements", cosines.Shape(), sines.Shape(), turned);
 
     // With an axis for the two of each pair, (a, b) becomes (a, b) * (cos, cos) + (b, a) * (-sin, sin).
     const unsigned pair = call.Flag("interleaved") ? 4 : 3;
     const auto join = [&](const Term& a, const Term& b) { return Concatenate({a, b}, pair).MergeAxesFrom(3); };
-    TensorShape shape = {x.Size(0), x.Size(1), x.Size(2), cosines.Size(2), cosines.Size(2)};
+    SymShape shape = {x.Size(0), x.Size(1), x.Size(2), cosines.Size(2), cosines.Size(2)};
     shape[pair] = 2;
     const Term front = x.Narrow(3, 0, turned);
     const Term pairs = front.Reshape(shape);
@@ -347,7 +353,7 @@ Results LowerMicrosoftRotaryEmbedding(const Call& call)
 {
     const Term given = GetFloats(call, 0);
     const std::int64_t heads = call.Int("num_heads", 0);
-    const Term x = SplitHeads(given, heads > 0 ? heads : given.Size(2) / 2 / std::max(GetTerm(call, 2).Size(1), 1U));
+    const Term x = SplitHeads(given, heads > 0 ? heads : given.Size(2) / 2 / MaxOf(GetTerm(call, 2).Size(1), 1));
     Term positions = GetTerm(call, 1);
     if (positions.Rank() < 2)
         positions = positions.Reshape({1, 1}) + positions.Count(x.Size(1));

@@ -114,7 +114,7 @@ ValueId CheckCountedLoop(GraphBuilder& builder, Values inputs)
     std::uint64_t bytes = 0;
     for (std::size_t k = 2; k < inputs.size(); ++k)
     {
-        const std::uint64_t item = builder.Info(inputs[k]).GetNumBytes();
+        const std::uint64_t item = builder.Info(inputs[k]).Hint().GetNumBytes();
         bytes += item > ~bytes / trips ? ~bytes : item * trips;
     }
     budget::CheckMemory(bytes);
@@ -254,7 +254,7 @@ using AddStep = std::function<Symbols(RoutineMaker& body, const Symbols& inputs,
 
 ValueId CountSlices(GraphBuilder& builder, Values tensors, const std::vector<Scanned>& scanned)
 {
-    std::vector<std::int64_t> counts;
+    std::vector<Dim> counts;
     for (std::size_t k = 0; k < tensors.size(); ++k)
         counts.push_back(builder.Shape(tensors[k])[compose::NormalizeAxis(scanned[k].axis, builder.Rank(tensors[k]))]);
     if (std::ranges::count(counts, counts[0]) != std::ssize(counts))
@@ -267,7 +267,7 @@ ValueId TakeSlice(GraphBuilder& builder, ValueId tensor, ValueId trip, const Sca
     const unsigned axis = compose::NormalizeAxis(scanned.axis, builder.Rank(tensor));
     if (scanned.lastFirst)
     {
-        const ValueId last = compose::Scalar(builder, builder.Info(trip), builder.Shape(tensor)[axis] - 1);
+        const ValueId last = compose::Term(builder, trip).FromSize(builder.Shape(tensor)[axis] - 1).Id();
         trip = compose::Binary(builder, BinaryFunction::Sub, last, trip);
     }
     return compose::Take(builder, tensor, trip, {axis});

@@ -14,7 +14,7 @@ namespace
 using rules::Require;
 
 /// Adds the node's bias, and gives the result in ONNX's layout and the image's own type.
-Results Convolve(const Call& call, const Operation& convolution, ValueId image, ValueId weights)
+Results Convolve(const Call& call, const SymOperation& convolution, ValueId image, ValueId weights)
 {
     GraphBuilder& builder = call.builder;
     const std::optional<ValueId> bias =
@@ -70,46 +70,45 @@ Results CausalConvWithState(const Call& call)
     GraphBuilder& builder = call.builder;
     const ValueId samples = EnterImage(call, 0);
     const ValueId weights = EnterImage(call, 1);
-    const TensorShape shape = builder.Shape(samples);
+    const SymShape shape = builder.Shape(samples);
     Require(shape.GetNumDimensions() == 3 && builder.Rank(weights) == 3, "expects samples and weights of 3 axes");
-    const Window window = {.dilation = ReadSizes(call, "dilation", 1, 1)};
-    const TensorShape kept = compose::MakeShape({shape[0], Extent(window, 0, builder.Shape(weights)[1]) - 1, shape[2]});
+    const SymWindow window = {.dilation = ReadSizes(call, "dilation", 1, 1)};
+    const SymShape kept = compose::MakeShape({shape[0], Extent(window, 0, builder.Shape(weights)[1]) - 1, shape[2]});
     const ValueId past = call.Has(3)
                              ? EnterImage(call, 3)
                              : compose::BroadcastTo(builder, compose::Zero(builder, builder.Info(samples)), kept);
     Require(builder.Shape(past) == kept, "expects a state of {} samples for each channel", kept[1]);
     const ValueId stream = builder.Add(ConcatDescriptor{1}, {past, samples});
-    ValueId result =
-        shape[1] == 0 ? call.Input(0) : Convolve(call, ConvolutionDescriptor{window, shape[2]}, stream, weights)[0];
+    const SymConvolution depthwise = {window, static_cast<unsigned>(shape[2].Pin())};
+    ValueId result = shape[1] == 0 ? call.Input(0) : Convolve(call, depthwise, stream, weights)[0];
     if (call.Choice("activation", {"none", "silu", "swish"}) != 0)
         result = builder.Add(UnaryDescriptor{UnaryFunction::Silu}, {result});
     return {result, LeaveImage(call, compose::Narrow(builder, stream, 1, shape[1], kept[1]))[0]};
 }
 
 /// If the node specifies the output size, the padding is whatever crops the full result to that size.
-TransposedConvolutionDescriptor ReadTransposed(const NodeAttributes& attrs, const TensorShape& image,
-                                               const TensorShape& weights)
+SymTransposedConvolution ReadTransposed(const NodeAttributes& attrs, const SymShape& image, const SymShape& weights)
 {
     const unsigned axes = CountSpatialAxes(image);
-    const ConvolutionDescriptor plain = ReadConvolution(attrs, image, weights);
-    TransposedConvolutionDescriptor layer = {plain.window, plain.groups};
-    Window& window = layer.window;
+    const SymConvolution plain = ReadConvolution(attrs, image, weights);
+    SymTransposedConvolution layer = {plain.window, plain.groups};
+    SymWindow& window = layer.window;
     const AutoPad mode = ReadAutoPad(attrs);
     const PerSpatialAxis extra = ReadSizes(attrs, "output_padding", axes, 0);
     // Some exporters give the batch and the channels too.
-    const TensorShape asked = compose::MakeShape(attrs.Ints("output_shape"));
+    const SymShape asked = compose::MakeShape(attrs.Ints("output_shape"));
     const unsigned given = asked.GetNumDimensions();
     Require(given == 0 || given == axes || given == axes + 2, "'output_shape' {} does not suit {} spatial axes", asked,
             axes);
     for (unsigned axis = 0; axis < axes; ++axis)
     {
-        const std::int64_t spread = compose::MakeShape({std::int64_t{image[axis + 1]} * window.stride[axis]})[0];
-        const std::int64_t full = spread - window.stride[axis] + Extent(window, axis, weights[axis + 1]) + extra[axis];
-        std::int64_t size = full - window.padBefore[axis] - window.padAfter[axis];
+        const Dim spread = compose::MakeShape({image[axis + 1] * window.stride[axis]})[0];
+        const Dim full = spread - window.stride[axis] + Extent(window, axis, weights[axis + 1]) + extra[axis];
+        Dim size = full - window.padBefore[axis] - window.padAfter[axis];
         if (given > 0 || mode == AutoPad::SameUpper || mode == AutoPad::SameLower)
         {
-            size = given > 0 ? asked[given - axes + axis] : std::min(spread, full);
-            const std::int64_t cut = std::max<std::int64_t>(full - size, 0);
+            size = given > 0 ? asked[given - axes + axis] : MinOf(spread, full);
+            const Dim cut = MaxOf(full - size, 0);
             window.padBefore[axis] = compose::MakeShape({mode == AutoPad::SameUpper ? cut / 2 : cut - cut / 2})[0];
         }
         Require(size >= 0, "its padding leaves nothing of the {} elements along spatial axis {}", full, axis);
@@ -122,7 +121,7 @@ TransposedConvolutionDescriptor ReadTransposed(const NodeAttributes& attrs, cons
 /// From [inChannels, outChannels / groups, spatial...] to the weights of a convolution.
 ValueId SwapChannels(GraphBuilder& builder, ValueId weights, unsigned groups)
 {
-    const TensorShape shape = builder.Shape(weights);
+    const SymShape shape = builder.Shape(weights);
     Require(shape[0] % groups == 0, "{} input channels do not divide into {} groups", shape[0], groups);
     std::vector<unsigned> from;
     for (unsigned axis = 1; axis < shape.GetNumDimensions(); ++axis)
@@ -130,28 +129,28 @@ ValueId SwapChannels(GraphBuilder& builder, ValueId weights, unsigned groups)
     from.push_back(0);
     if (groups == 1)
         return compose::Transpose(builder, weights, from);
-    TensorShape result = compose::MakeShape({std::int64_t{groups} * shape[1]});
+    SymShape result = compose::MakeShape({groups * shape[1]});
     for (unsigned axis = 2; axis < shape.GetNumDimensions(); ++axis)
         result.Append(shape[axis]);
     result.Append(shape[0] / groups);
-    const TensorShape split = compose::ResolveShape({groups, shape[0] / groups, -1}, shape.GetNumElements());
+    const SymShape split = compose::ResolveShape({groups, shape[0] / groups, -1}, shape.GetNumElements());
     return compose::Reshape(builder, compose::Transpose(builder, compose::Reshape(builder, weights, split), {0, 2, 1}),
                             result);
 }
 
 /// With no strides, it is a plain convolution by the mirrored kernel, unless that would need a negative padding.
-std::optional<ConvolutionDescriptor> AsPlain(const TransposedConvolutionDescriptor& layer, const TensorShape& image,
-                                             const TensorShape& weights)
+std::optional<SymConvolution> AsPlain(const SymTransposedConvolution& layer, const SymShape& image,
+                                      const SymShape& weights)
 {
-    ConvolutionDescriptor plain = {layer.window, layer.groups};
+    SymConvolution plain = {layer.window, layer.groups};
     for (unsigned axis = 0; axis < CountSpatialAxes(image); ++axis)
     {
-        const std::int64_t cut = layer.window.padBefore[axis];
-        const std::int64_t before = Extent(layer.window, axis, weights[axis + 1]) - 1 - cut;
-        const std::int64_t after = layer.size[axis] + cut - image[axis + 1];
+        const Dim cut = layer.window.padBefore[axis];
+        const Dim before = Extent(layer.window, axis, weights[axis + 1]) - 1 - cut;
+        const Dim after = layer.size[axis] + cut - image[axis + 1];
         if (layer.window.stride[axis] != 1 || before < 0 || after < 0 || image[axis + 1] == 0 || layer.size[axis] == 0)
             return std::nullopt;
-        plain.window.padBefore[axis] = static_cast<unsigned>(before);
+        plain.window.padBefore[axis] = before;
         plain.window.padAfter[axis] = compose::MakeShape({after})[0];
     }
     return plain;
@@ -162,12 +161,12 @@ Results ConvTranspose(const Call& call)
     GraphBuilder& builder = call.builder;
     const ValueId image = EnterImage(call, 0);
     const ValueId stored = AsWorkingFloats(call, call.Input(1));
-    const TensorShape kernel = builder.Shape(ChannelsLast(builder, stored));
-    const TransposedConvolutionDescriptor layer = ReadTransposed(call, builder.Shape(image), kernel);
+    const SymShape kernel = builder.Shape(ChannelsLast(builder, stored));
+    const SymTransposedConvolution layer = ReadTransposed(call, builder.Shape(image), kernel);
     const ValueId weights = SwapChannels(builder, stored, layer.groups);
 
     // Backends have depthwise kernels for the plain form.
-    const std::optional<ConvolutionDescriptor> plain = AsPlain(layer, builder.Shape(image), kernel);
+    const std::optional<SymConvolution> plain = AsPlain(layer, builder.Shape(image), kernel);
     if (!plain || layer.groups == 1)
         return Convolve(call, layer, image, weights);
     PerAxis<bool> spatial = {};

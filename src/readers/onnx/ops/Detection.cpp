@@ -19,7 +19,7 @@ Term CornersOf(const Term& centresAndSizes)
     return Concatenate({centres - halves, centres + halves}, 2);
 }
 
-Term SuppressEachImage(const Call& call, const Term& corners, const Term& scores, unsigned limit)
+Term SuppressEachImage(const Call& call, const Term& corners, const Term& scores, const Dim& limit)
 {
     // Each image takes layers of its own.
     constexpr unsigned mostImages = 4096;
@@ -30,9 +30,9 @@ Term SuppressEachImage(const Call& call, const Term& corners, const Term& scores
     };
     const ValueId mostOverlap = threshold(3, 0);
     const ValueId leastScore = threshold(4, -std::numeric_limits<double>::infinity());
-    const NonMaxSuppressionDescriptor layer = {.limit = limit, .keepsEqualScore = !call.Has(4)};
+    const SymNonMaxSuppression layer = {.limit = limit, .keepsEqualScore = !call.Has(4)};
     std::vector<Term> images;
-    for (unsigned k = 0; k < scores.Size(0); ++k)
+    for (std::int64_t k = 0; k < scores.Size(0).Pin(); ++k)
     {
         const auto ofImage = [k](const Term& x) { return x.Narrow(0, k, 1).Reshape({x.Size(1), x.Size(2)}).Id(); };
         const ValueId taken = call.builder.Add(
@@ -47,20 +47,20 @@ ValueId Suppress(const Call& call)
 {
     const Term boxes = GetFloats(call, 0);
     const Term scores = GetFloats(call, 1);
-    Require(scores.Rank() == 3 && boxes.Shape() == TensorShape{scores.Size(0), scores.Size(2), 4},
+    Require(scores.Rank() == 3 && boxes.Shape() == SymShape{scores.Size(0), scores.Size(2), 4},
             "expects boxes [batch,N,4] and scores [batch,classes,N], but has {} and {}", boxes.Shape(), scores.Shape());
-    const std::int64_t limit = call.Has(2) ? std::min<std::int64_t>(call.Integer(2), scores.Size(2)) : 0;
-    if (limit <= 0 || scores.Shape().GetNumElements() == 0)
+    const Dim limit = call.Has(2) ? MinOf(call.Size(2), scores.Size(2)) : 0;
+    if (limit <= 0 || scores.Shape().IsEmpty())
         return call.builder.AddConstant(TensorInfo({0, 0, 0}, DataType::Signed32), nullptr);
     const Term corners = call.Flag("center_point_box") ? CornersOf(boxes) : boxes;
-    return SuppressEachImage(call, corners, scores, static_cast<unsigned>(limit)).Id();
+    return SuppressEachImage(call, corners, scores, limit).Id();
 }
 
 /// The image, the class and the index of each box that is taken.
 ValueId ListTaken(GraphBuilder& builder, Span<ValueId> padded)
 {
     const Term taken(builder, padded[0]);
-    if (taken.Shape().GetNumElements() == 0)
+    if (taken.Shape().IsEmpty())
         return builder.AddConstant(TensorInfo({0, 3}, DataType::Signed64), nullptr);
     const Term places = compose::FindNonZero(taken + 1);
     const Term indices(builder, builder.Add(GatherDescriptor{}, {taken.Id(), places.Id()}));

@@ -90,20 +90,22 @@ Results LowerTensorScatter(const Call& call)
     const Term starts = FindTerm(call, 2).value_or(cache.Number(0)).As(DataType::Signed64).BroadcastTo({cache.Size(0)});
     Term places = starts.InsertAxis(1) + starts.Count(update.Size(axis));
     if (call.Choice("mode", {"linear", "circular"}) == 1)
-        places = places.Apply(BinaryFunction::FloorMod, static_cast<double>(cache.Size(axis)));
+        places = places.Apply(BinaryFunction::FloorMod, places.FromSize(cache.Size(axis)));
     return {compose::Put(call.builder, cache.Id(), places.Id(), update.Id(), {{axis, 1}})};
 }
 
 Results LowerOneHot(const Call& call)
 {
-    const double depth = call.Real(1);
+    Call whole = call;
+    whole.inputs[1] = GetTerm(call, 1).As(DataType::Signed64).Id();
+    const Dim depth = whole.Size(1);
     Require(depth >= 0 && depth <= std::numeric_limits<unsigned>::max(), "its depth cannot be {}", depth);
     const Term values = GetTerm(call, 2).Flatten();
     Require(values.Size(0) == 2, "expects an off and an on value, but has {} values", values.Size(0));
     const Term given = GetTerm(call, 0).As(DataType::Signed64);
-    const Term indices = given.Is(Less, 0).Select(given + depth, given);
+    const Term indices = given.Is(Less, 0).Select(given + given.FromSize(depth), given);
     const unsigned axis = compose::NormalizeAxis(call.Int("axis", -1), indices.Rank() + 1);
-    return {compose::OneHot(call.builder, indices.Id(), axis, static_cast<unsigned>(depth), values.Narrow(0, 1, 1).Id(),
+    return {compose::OneHot(call.builder, indices.Id(), axis, depth, values.Narrow(0, 1, 1).Id(),
                             values.Narrow(0, 0, 1).Id())};
 }
 
@@ -138,7 +140,7 @@ Results LowerCompress(const Call& call)
     const auto [x, axis] = GetSlices(call);
     const Term condition = GetTerm(call, 1);
     Require(condition.Rank() == 1, "its condition must be a vector, not {}", condition.Shape());
-    const Term chosen = compose::FindNonZero(condition.Narrow(0, 0, std::min(condition.Size(0), x.Size(axis))));
+    const Term chosen = compose::FindNonZero(condition.Narrow(0, 0, MinOf(condition.Size(0), x.Size(axis))));
     return {GatherAlong(x, chosen.Flatten(), axis)};
 }
 
@@ -153,7 +155,7 @@ Results LowerNonZero(const Call& call) { return {compose::FindNonZero(GetTerm(ca
 
 Results LowerTopK(const Call& call)
 {
-    const std::int64_t k = call.Has(1) ? call.Integer(1) : call.Int("k");
+    const Dim k = call.Has(1) ? call.Size(1) : call.Int("k");
     const compose::Ranked top = compose::TopK(GetTerm(call, 0), call.Int("axis", -1), k, call.Flag("largest", true));
     return {top.values.Id(), top.indices.As(DataType::Signed64).Id()};
 }

@@ -38,7 +38,7 @@ Term Gemm(const Call& call)
 
     const Term c = GetGemmOperand(call, 2) * beta;
     const bool isOneRow = c.Rank() == 0 || (c.Rank() <= a.Rank() && c.Shape().GetNumElements() == c.Size(-1));
-    if (alpha == 1 && isOneRow && c.Shape().GetNumElements() > 0)
+    if (alpha == 1 && isOneRow && !c.Shape().IsEmpty())
         return MultiplyMatrices(a, b, transposeB, c.Flatten().BroadcastTo({b.Size(transposeB ? 0 : 1)}));
     const Term product = MultiplyMatrices(a, b, transposeB) * alpha;
     const Term sum = product + c;

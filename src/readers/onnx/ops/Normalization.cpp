@@ -35,7 +35,7 @@ Moments Measure(const Term& x, Span<std::int64_t> axes, bool centred = true)
 
 Term ScaleAndShift(Term x, const std::optional<Term>& gain, const std::optional<Term>& bias)
 {
-    const TensorShape shape = x.Shape();
+    const SymShape shape = x.Shape();
     x = gain ? x * gain->As(x.Type()) : x;
     x = bias ? x + bias->As(x.Type()) : x;
     Require(x.Shape() == shape, "its scale and bias must broadcast to {}", shape);
@@ -62,7 +62,7 @@ Term Normalize(const NormalizationDescriptor& layer, const Term& x, unsigned fir
 Term GetPerChannel(const Call& call, std::size_t input, const Term& image)
 {
     const Term vector = GetFloats(call, input).As(image.Type());
-    TensorShape column = {image.Size(1)};
+    SymShape column = {image.Size(1)};
     Require(vector.Shape() == column, "input {} must have an element for each of {} channels, but is {}", input,
             column[0], vector.Shape());
     while (column.GetNumDimensions() + 1 < image.Rank())
@@ -125,8 +125,7 @@ Results LowerGroupNormalization(const Call& call)
     const Term x = GetFloats(call, 0);
     const std::int64_t groups = call.Int("num_groups");
     Require(groups > 0 && x.Size(1) % groups == 0, "{} channels do not make {} groups", x.Size(1), groups);
-    const Term rows =
-        x.Reshape(compose::MakeShape({x.Size(0), groups, compose::Extent(x.Shape(), 1, x.Rank()) / groups}));
+    const Term rows = x.Reshape({x.Size(0), groups, compose::Extent(x.Shape(), 1, x.Rank()) / groups});
     const Term normal = Normalize({call.Float("epsilon", DefaultEpsilon)}, rows, 2);
     // Before opset 21, the scale and the bias have an element for each group.
     const Term image = call.opset < 21 ? normal : normal.Reshape(x.Shape());

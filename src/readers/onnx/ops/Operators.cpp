@@ -10,7 +10,7 @@ namespace
 
 void RequireOneElement(const Call& call, std::size_t index)
 {
-    const std::uint64_t count = call.builder.Info(call.Input(index)).GetNumElements();
+    const Dim count = call.builder.Info(call.Input(index)).GetNumElements();
     if (count != 1)
         Throw<LayerValidationException>("input {} must have one element, but has {}", index, count);
 }
@@ -39,9 +39,15 @@ std::int64_t Call::Integer(std::size_t index) const
     return Integers(index)[0];
 }
 
+Dim Call::Size(std::size_t index) const
+{
+    RequireOneElement(*this, index);
+    return Sizes(index)[0];
+}
+
 std::vector<double> Call::Reals(std::size_t index) const
 {
-    const std::uint64_t count = builder.Info(Input(index)).GetNumElements();
+    const std::int64_t count = builder.Info(Input(index)).GetNumElements().Pin();
     if (count == 0)
         return {};
     const ValueId known = builder.AddConstant(builder.ReadConstant(Input(index)));
@@ -59,6 +65,14 @@ double Call::Real(std::size_t index) const
 std::vector<std::int64_t> Call::List(std::string_view name, std::size_t index) const
 {
     return Has(index) ? Integers(index) : Ints(name);
+}
+
+std::vector<Dim> Call::SizeList(std::string_view name, std::size_t index) const
+{
+    if (Has(index))
+        return Sizes(index);
+    const std::vector<std::int64_t> listed = Ints(name);
+    return {listed.begin(), listed.end()};
 }
 
 std::vector<Span<OperatorEntry>> ListFamilies()

@@ -27,11 +27,15 @@ struct Call : NodeAttributes
     /// Of an int32 or int64 input.
     std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
     std::int64_t Integer(std::size_t index) const;
+    /// The same, without pinning them. See GraphBuilder::ReadSizes().
+    std::vector<Dim> Sizes(std::size_t index) const { return builder.ReadSizes(Input(index)); }
+    Dim Size(std::size_t index) const;
     /// Of an input of any real type.
     std::vector<double> Reals(std::size_t index) const;
     double Real(std::size_t index) const;
     /// A list that was the attribute `name` until some opset made it an input. Empty if it is neither.
     std::vector<std::int64_t> List(std::string_view name, std::size_t index) const;
+    std::vector<Dim> SizeList(std::string_view name, std::size_t index) const;
 
     /// The attribute as an axis of `value`, counted from the end if it is negative.
     unsigned Axis(ValueId value, std::optional<std::int64_t> fallback, std::string_view name = "axis") const

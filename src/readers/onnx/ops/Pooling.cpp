@@ -25,10 +25,10 @@ ValueId Times(GraphBuilder& builder, ValueId value, double factor)
 }
 
 /// The first two axes of `leading`, then `spatial`.
-TensorShape WithSpatial(const TensorShape& leading, Span<std::int64_t> spatial)
+SymShape WithSpatial(const SymShape& leading, Span<Dim> spatial)
 {
-    TensorShape shape = {leading[0], leading[1]};
-    for (const std::int64_t size : spatial)
+    SymShape shape = {leading[0], leading[1]};
+    for (const Dim& size : spatial)
         shape.Append(size);
     return shape;
 }
@@ -38,13 +38,13 @@ template <Results (*Lower)(const Call&)>
 Results Pool(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape image = builder.Shape(ChannelsLast(builder, call.Input(0)));
-    const TensorShape result = FindPooledShape(ReadPooling(call, {}, image), image);
-    if (result.GetNumElements() > 0)
+    const SymShape image = builder.Shape(ChannelsLast(builder, call.Input(0)));
+    const SymShape result = FindPooledShape(ReadPooling(call, {}, image), image);
+    if (!result.IsEmpty())
         return Lower(call);
-    Results results = {builder.AddConstant({result, builder.Type(call.Input(0))}, nullptr)};
+    Results results = {builder.AddSizes({result, builder.Type(call.Input(0))}, {})};
     if (call.type == "MaxPool")
-        results.push_back(builder.AddConstant({result, Int64}, nullptr));
+        results.push_back(builder.AddSizes({result, Int64}, {}));
     return results;
 }
 
@@ -53,31 +53,31 @@ Results MaxPool(const Call& call)
     GraphBuilder& builder = call.builder;
     const ValueId image = ChannelsLast(builder, call.Input(0));
     const DataType type = builder.Type(image);
-    const PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Max, builder.Shape(image));
+    const SymPooling pooling = ReadPooling(call, PoolingFunction::Max, builder.Shape(image));
     if (call.Wants(1) || type == DataType::Float64)
         return ArgMaxPool(builder, call.Input(0), FindPooledShape(pooling, builder.Shape(image)),
                           {pooling.size, pooling.window, call.Wants(1), call.Flag("storage_order")});
     if (type != DataType::Unsigned8 && type != DataType::Signed8)
         return LeaveImage(call, builder.Add(pooling, {AsWorkingFloats(call, image)}));
-    const TensorInfo quantized({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
+    const SymInfo quantized({}, type == DataType::Unsigned8 ? DataType::QAsymmU8 : DataType::QAsymmS8);
     return LeaveImage(call, Stored(builder, builder.Add(pooling, {Bitcast(builder, image, quantized)})));
 }
 
 Results AveragePool(const Call& call)
 {
     ValueId image = EnterImage(call, 0);
-    const TensorShape shape = call.builder.Shape(image);
-    PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Average, shape);
+    const SymShape shape = call.builder.Shape(image);
+    SymPooling pooling = ReadPooling(call, PoolingFunction::Average, shape);
     if (call.Flag("count_include_pad"))
     {
         // What `ceil_mode` adds to the padding does not count.
-        Window counted = ReadWindow(call, shape, pooling.size);
+        SymWindow counted = ReadWindow(call, shape, pooling.size);
         // Before opset 19, ONNX Runtime does count the part of a window that is larger than the padded image.
         if (call.opset < 19 && !call.Flag("ceil_mode"))
             counted = pooling.window;
         for (unsigned axis = 0; axis < counted.padAfter.size(); ++axis)
         {
-            counted.padAfter[axis] = std::min(counted.padAfter[axis], pooling.window.padAfter[axis]);
+            counted.padAfter[axis] = MinOf(counted.padAfter[axis], pooling.window.padAfter[axis]);
             pooling.window.padAfter[axis] -= counted.padAfter[axis];
         }
         pooling.window.padBefore = {};
@@ -116,7 +116,7 @@ Results LpPool(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId powers = PowersOfMagnitudes(call);
-    PoolingDescriptor pooling = ReadPooling(call, PoolingFunction::Average, builder.Shape(powers));
+    SymPooling pooling = ReadPooling(call, PoolingFunction::Average, builder.Shape(powers));
     const ValueId padded = PadWithZeros(builder, powers, pooling.window);
     const double taps = static_cast<double>(pooling.size[0]) * pooling.size[1] * pooling.size[2];
     return LeaveImage(call,
@@ -136,7 +136,7 @@ Results Global(const Call& call)
     return LeaveImage(call, GlobalPool(call.builder, Function, EnterImage(call, 0)));
 }
 
-ValueId Zeros(GraphBuilder& builder, ValueId like, const TensorShape& shape)
+ValueId Zeros(GraphBuilder& builder, ValueId like, const SymShape& shape)
 {
     return BroadcastTo(builder, Zero(builder, builder.Info(like)), shape);
 }
@@ -145,16 +145,16 @@ Results MaxUnpool(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId values = call.Input(0);
-    const TensorShape shape = builder.Shape(values);
+    const SymShape shape = builder.Shape(values);
     const unsigned axes = CountSpatialAxes(shape);
     Require(builder.Shape(call.Input(1)) == shape, "expects indices {}, not {}", shape, builder.Shape(call.Input(1)));
     const PerSpatialAxis kernel = ReadSizes(call, "kernel_shape", axes, 1);
-    const Window window = ReadExplicitWindow(call, axes);
-    std::vector<std::int64_t> sizes;
+    const SymWindow window = ReadExplicitWindow(call, axes);
+    std::vector<Dim> sizes;
     for (unsigned axis = 0; axis < axes; ++axis)
-        sizes.push_back((std::int64_t{shape[axis + 2]} - 1) * window.stride[axis] + kernel[axis] -
-                        window.padBefore[axis] - window.padAfter[axis]);
-    const TensorShape result = call.Has(2) ? MakeShape(call.Integers(2)) : WithSpatial(shape, sizes);
+        sizes.push_back((shape[axis + 2] - 1) * window.stride[axis] + kernel[axis] - window.padBefore[axis] -
+                        window.padAfter[axis]);
+    const SymShape result = call.Has(2) ? MakeShape(call.Sizes(2)) : WithSpatial(shape, sizes);
     return {Reshape(builder, Put(builder, Flatten(builder, Zeros(builder, values, result)), call.Input(1), values, {}),
                     result)};
 }
@@ -164,45 +164,45 @@ Results MaxUnpool(const Call& call)
 Results Col2Im(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape columns = builder.Shape(call.Input(0));
-    const TensorShape image = MakeShape(call.Integers(1));
-    const TensorShape block = MakeShape(call.Integers(2));
+    const SymShape columns = builder.Shape(call.Input(0));
+    const SymShape image = MakeShape(call.Sizes(1));
+    const SymShape block = MakeShape(call.Sizes(2));
     Require(columns.GetNumDimensions() == 3, "expects columns [batch, channels * block, places], not {}", columns);
     Require(block.GetNumDimensions() == image.GetNumDimensions() && block.GetNumElements() > 0 &&
                 columns[1] % block.GetNumElements() == 0,
             "columns {} do not hold blocks {} of an image {}", columns, block, image);
-    const TensorShape leading = {columns[0], static_cast<unsigned>(columns[1] / block.GetNumElements())};
-    SliceDescriptor crop = {WithSpatial(leading, call.Integers(1))};
+    const SymShape leading = {columns[0], columns[1] / block.GetNumElements()};
+    SymSlice crop = {WithSpatial(leading, call.Sizes(1))};
     const unsigned axes = CountSpatialAxes(crop.shape);
-    const Window window = ReadExplicitWindow(call, axes);
+    const SymWindow window = ReadExplicitWindow(call, axes);
 
-    std::vector<std::int64_t> places;
-    std::vector<std::int64_t> padded;
-    TensorShape split = {CountElements(leading, 0, 2)};
+    std::vector<Dim> places;
+    std::vector<Dim> padded;
+    SymShape split = {CountElements(leading, 0, 2)};
     std::vector<unsigned> paired = {0};
     for (unsigned axis = 0; axis < axes; ++axis)
     {
         places.push_back(CountPlaces(window, axis, block[axis], image[axis]));
-        padded.push_back(std::int64_t{image[axis]} + window.padBefore[axis] + window.padAfter[axis]);
+        padded.push_back(image[axis] + window.padBefore[axis] + window.padAfter[axis]);
         crop.begin[axis + 2] = window.padBefore[axis];
         split.Append(block[axis]);
         paired.insert(paired.end(), {1 + axis, 1 + axes + axis});
     }
-    const std::uint64_t blocks = MakeShape(places).GetNumElements();
+    const Dim blocks = MakeShape(places).GetNumElements();
     Require(blocks == columns[2], "an image {} has {} blocks, but there are {}", image, blocks, columns[2]);
-    for (const std::int64_t count : places)
+    for (const Dim& count : places)
         split.Append(count);
 
     // [planes, taps, places, taps, places...], of which each pair in turn becomes an axis of the image.
     ValueId sums = Transpose(builder, Reshape(builder, call.Input(0), split), paired);
     for (unsigned axis = axes; axis-- > 0;)
     {
-        const TensorShape shape = builder.Shape(sums);
+        const SymShape shape = builder.Shape(sums);
         const unsigned taps = 1 + 2 * axis;
         const ValueId offsets = Binary(builder, BinaryFunction::Add,
                                        Times(builder, Iota(builder, {shape[taps], 1}, Int64), window.dilation[axis]),
                                        Times(builder, Iota(builder, {shape[taps + 1]}, Int64), window.stride[axis]));
-        std::vector<std::int64_t> sizes(shape.begin(), shape.begin() + taps);
+        std::vector<Dim> sizes(shape.begin(), shape.begin() + taps);
         sizes.insert(sizes.end(), padded.begin() + axis, padded.end());
         sums = Put(builder, Zeros(builder, sums, MakeShape(sizes)), offsets, sums, {{taps}, ScatterFunction::Add});
     }

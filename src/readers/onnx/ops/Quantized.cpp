@@ -167,7 +167,7 @@ Quantization AlongAxis(GraphBuilder& builder, Quantization quantization, unsigne
     {
         if (builder.Rank(*part) != 1)
             continue;
-        TensorShape shape = builder.Shape(*part);
+        SymShape shape = builder.Shape(*part);
         for (unsigned inner = axis + 1; inner < rank; ++inner)
             shape.Append(1);
         *part = compose::Reshape(builder, *part, shape);

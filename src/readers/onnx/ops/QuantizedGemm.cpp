@@ -43,7 +43,7 @@ struct Filtering
 
     Quantized image;
     Quantized weights;
-    ConvolutionDescriptor layer;
+    SymConvolution layer;
 };
 
 Results ConvInteger(const Call& call)

@@ -5,6 +5,7 @@
 #include "base/Format.hpp"
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
+#include "graph/compose/Term.hpp"
 #include "readers/onnx/Translator.hpp"
 
 #include <bit>
@@ -102,12 +103,13 @@ Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
     auto lower = [attrs = static_cast<const NodeAttributes&>(site), draw, start = stream * 0xD1342543DE82EF95](
                      GraphBuilder& builder, const std::vector<std::optional<ValueId>>& inputs) {
         const std::optional<ValueId> like = inputs[1];
-        const TensorShape shape = like ? builder.Shape(*like) : compose::MakeShape(attrs.Ints("shape"));
+        const SymShape shape = like ? builder.Shape(*like) : compose::MakeShape(attrs.Ints("shape"));
         const ValueId count = inputs[0].value();
         const ValueId places = compose::Binary(builder, Add, compose::Iota(builder, shape, DataType::Unsigned64),
                                                WithWord(builder, Add, count, start));
-        return action::Compute::Results{{draw(builder, attrs, Hash(builder, places), like)},
-                                        {{0, WithWord(builder, Add, count, shape.GetNumElements())}}};
+        const ValueId result = draw(builder, attrs, Hash(builder, places), like);
+        const compose::Term before(builder, count);
+        return action::Compute::Results{{result}, {{0, (before + before.FromSize(shape.GetNumElements())).Id()}}};
     };
     const LocalId like = source == ShapeFrom::Input ? site.Input(0).Tensor() : NoLocal;
     const Symbol result = site.routine.AddTensor(site.OutputName(0));

@@ -52,15 +52,15 @@ Results LowerSplit(const Call& call)
     const ValueId value = call.Input(0);
     const unsigned axis = call.Axis(value, 0);
     const auto count = static_cast<std::int64_t>(call.CountOutputs());
-    std::vector<std::int64_t> sizes = call.List("split", 1);
+    std::vector<Dim> sizes = call.SizeList("split", 1);
     if (sizes.empty())
     {
-        const std::int64_t total = call.builder.Shape(value)[axis];
+        const Dim total = call.builder.Shape(value)[axis];
         if (call.Int("num_outputs", count) != count || (call.opset < 18 && total % count != 0))
             Throw<LayerValidationException>("it cannot split {} elements into {} equal parts", total, count);
-        const std::int64_t each = (total + count - 1) / count;
+        const Dim each = CeilDivide(total, count);
         for (std::int64_t k = 0; k < count; ++k)
-            sizes.push_back(std::clamp<std::int64_t>(total - k * each, 0, each));
+            sizes.push_back(ClampTo(total - k * each, 0, each));
     }
     if (std::ssize(sizes) != count)
         Throw<LayerValidationException>("it has {} sizes for {} outputs", sizes.size(), count);
@@ -69,45 +69,43 @@ Results LowerSplit(const Call& call)
 
 Results LowerSlice(const Call& call)
 {
-    const std::vector<std::int64_t> starts = call.List("starts", 1);
-    const std::vector<std::int64_t> ends = call.List("ends", 2);
+    const std::vector<Dim> starts = call.SizeList("starts", 1);
+    const std::vector<Dim> ends = call.SizeList("ends", 2);
     const std::vector<std::int64_t> steps =
         call.Has(4) ? call.Integers(4) : std::vector<std::int64_t>(starts.size(), 1);
     if (ends.size() != starts.size() || steps.size() != starts.size())
         Throw<LayerValidationException>("it has {} starts, {} ends and {} steps", starts.size(), ends.size(),
                                         steps.size());
-    SliceDescriptor slice = {call.builder.Shape(call.Input(0))};
+    SymSlice slice = {call.builder.Shape(call.Input(0))};
     const auto axes = ResolveAxes(call.List("axes", 3), starts.size(), slice.shape.GetNumDimensions());
     for (std::size_t k = 0; k < axes.size(); ++k)
     {
         if (steps[k] == 0)
             throw LayerValidationException("a step cannot be 0");
-        const std::int64_t size = slice.shape[axes[k]];
+        const Dim size = slice.shape[axes[k]];
         if (size == 0)
             continue;
         // Unlike NumPy, a backward slice that starts before the axis starts at its first element.
-        const std::int64_t step = std::clamp(steps[k], -size, size);
-        const std::int64_t shift = step > 0 ? 0 : -1;
-        const std::int64_t first = std::clamp<std::int64_t>(starts[k] + (starts[k] < 0 ? size : 0), 0, size + shift);
-        const std::int64_t end = std::clamp(ends[k] + (ends[k] < 0 ? size : 0), shift, size + shift);
-        const std::int64_t count = std::max<std::int64_t>((end - first + step + (step > 0 ? -1 : 1)) / step, 0);
-        slice.begin[axes[k]] = static_cast<unsigned>(first);
-        slice.step[axes[k]] = step;
-        slice.shape[axes[k]] = static_cast<unsigned>(count);
+        const std::int64_t shift = steps[k] > 0 ? 0 : -1;
+        const auto resolve = [&](const Dim& given, std::int64_t least) {
+            return given < 0 ? MaxOf(given, least - size) + size : MinOf(given, size + shift);
+        };
+        const Dim first = resolve(starts[k], 0);
+        compose::SetRange(slice, axes[k], first, resolve(ends[k], shift), steps[k]);
     }
     return {compose::Slice(call.builder, call.Input(0), slice)};
 }
 
 Results LowerExpand(const Call& call)
 {
-    const TensorShape asked = compose::MakeShape(call.Integers(1));
-    const TensorShape shape = compose::BroadcastShapes(call.builder.Shape(call.Input(0)), asked);
+    const SymShape asked = compose::MakeShape(call.Sizes(1));
+    const SymShape shape = compose::BroadcastShapes(call.builder.Shape(call.Input(0)), asked);
     return {compose::BroadcastTo(call.builder, call.Input(0), shape)};
 }
 
 Results LowerTile(const Call& call)
 {
-    return {compose::Tile(call.builder, call.Input(0), compose::MakeShape(call.Integers(1)))};
+    return {compose::Tile(call.builder, call.Input(0), compose::MakeShape(call.Sizes(1)))};
 }
 
 std::string FindFirstTile(const NodeAttributes& attrs) { return attrs.opset < 6 ? "before opset 6" : ""; }
@@ -115,33 +113,33 @@ std::string FindFirstTile(const NodeAttributes& attrs) { return attrs.opset < 6 
 /// The padding at each end of each axis. A negative amount crops.
 struct Margins
 {
-    PerAxis<std::int64_t> before = {};
-    PerAxis<std::int64_t> after = {};
+    PerAxis<Dim> before = {};
+    PerAxis<Dim> after = {};
 };
 
 /// Crops `value` by the negative margins, and returns the positive ones.
-PadDescriptor Crop(GraphBuilder& builder, ValueId& value, const Margins& margins)
+SymPad Crop(GraphBuilder& builder, ValueId& value, const Margins& margins)
 {
     constexpr std::int64_t largest = std::numeric_limits<unsigned>::max();
-    SliceDescriptor crop = {builder.Shape(value)};
-    PadDescriptor rest;
+    SymSlice crop = {builder.Shape(value)};
+    SymPad rest;
     for (unsigned axis = 0; axis < crop.shape.GetNumDimensions(); ++axis)
     {
-        const std::int64_t size = crop.shape[axis];
-        const std::int64_t before = margins.before[axis];
-        const std::int64_t after = margins.after[axis];
-        if (std::max(before, after) > largest || std::min(before, after) < -largest || size + before + after < 0 ||
-            size + before + after > largest)
+        const Dim size = crop.shape[axis];
+        const Dim before = margins.before[axis];
+        const Dim after = margins.after[axis];
+        const auto isVast = [&](const Dim& amount) { return amount > largest || amount < -largest; };
+        const Dim total = size + before + after;
+        if (isVast(before) || isVast(after) || total < 0 || isVast(total))
             Throw<LayerValidationException>("an axis of {} elements cannot be padded by {} and {}", size, before,
                                             after);
         // A crop that is longer than the axis continues into the padding at the other end.
-        const std::int64_t total = size + before + after;
-        const std::int64_t first = std::clamp<std::int64_t>(-before, 0, size);
-        const std::int64_t kept = std::clamp(size + after, first, size) - first;
-        crop.begin[axis] = static_cast<unsigned>(first);
-        crop.shape[axis] = static_cast<unsigned>(kept);
-        rest.before[axis] = static_cast<unsigned>(std::clamp<std::int64_t>(before, 0, total - kept));
-        rest.after[axis] = static_cast<unsigned>(total - kept - rest.before[axis]);
+        const Dim first = before >= 0 ? 0 : MinOf(-before, size);
+        const Dim kept = (after >= 0 ? size : MaxOf(size + after, first)) - first;
+        crop.begin[axis] = first;
+        crop.shape[axis] = kept;
+        rest.before[axis] = before >= 0 ? (before <= total - kept ? before : total - kept) : 0;
+        rest.after[axis] = total - kept - rest.before[axis];
     }
     value = compose::Slice(builder, value, crop);
     return rest;
@@ -149,8 +147,8 @@ PadDescriptor Crop(GraphBuilder& builder, ValueId& value, const Margins& margins
 
 ValueId PadWith(GraphBuilder& builder, ValueId value, const Margins& margins, ValueId filler)
 {
-    const PadDescriptor amounts = Crop(builder, value, margins);
-    if (amounts.before == PerAxis<unsigned>{} && amounts.after == PerAxis<unsigned>{})
+    const SymPad amounts = Crop(builder, value, margins);
+    if (compose::AddsNothing(amounts))
         return value;
     return builder.Add(amounts, {value, compose::Reshape(builder, filler, {})});
 }
@@ -165,14 +163,14 @@ enum class PadMode
 
 /// Returns `count` elements of padding along an axis, starting at index `first`. They lie either all before the axis or
 /// all after it.
-ValueId Continue(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t first, unsigned count, PadMode mode)
+ValueId Continue(GraphBuilder& builder, ValueId value, unsigned axis, const Dim& first, const Dim& count, PadMode mode)
 {
-    const std::int64_t size = builder.Shape(value)[axis];
-    SliceDescriptor slice = {builder.Shape(value)};
+    const Dim size = builder.Shape(value)[axis];
+    SymSlice slice = {builder.Shape(value)};
     slice.shape[axis] = count;
     if (mode == PadMode::Edge || size == 1)
     {
-        slice.begin[axis] = static_cast<unsigned>(first < 0 ? 0 : size - 1);
+        slice.begin[axis] = first < 0 ? 0 : size - 1;
         slice.step[axis] = 0;
         return compose::Slice(builder, value, slice);
     }
@@ -182,34 +180,34 @@ ValueId Continue(GraphBuilder& builder, ValueId value, unsigned axis, std::int64
     {
         if (count < size)
         {
-            slice.begin[axis] = static_cast<unsigned>(first < 0 ? count : size - 2);
+            slice.begin[axis] = first < 0 ? count : size - 2;
             slice.step[axis] = -1;
             return compose::Slice(builder, value, slice);
         }
-        PadDescriptor back;
-        back.after[axis] = static_cast<unsigned>(size - 2);
+        SymPad back;
+        back.after[axis] = size - 2;
         period = compose::MirrorPad(builder, value, back, false);
     }
-    const std::int64_t length = builder.Shape(period)[axis];
-    const std::int64_t begin = (first % length + length) % length;
-    std::vector<std::int64_t> copies(builder.Rank(value), 1);
-    copies[axis] = (begin + count + length - 1) / length;
+    const Dim length = builder.Shape(period)[axis];
+    const Dim begin = first - FloorDivide(first, length).Pin() * length;
+    std::vector<Dim> copies(builder.Rank(value), 1);
+    copies[axis] = CeilDivide(begin + count, length);
     return compose::Narrow(builder, compose::Tile(builder, period, compose::MakeShape(copies)), axis, begin, count);
 }
 
 ValueId PadFromItself(GraphBuilder& builder, ValueId value, const Margins& margins, PadMode mode)
 {
-    const PadDescriptor amounts = Crop(builder, value, margins);
+    const SymPad amounts = Crop(builder, value, margins);
     for (unsigned axis = builder.Rank(value); axis-- > 0;)
     {
-        const unsigned size = builder.Shape(value)[axis];
-        const unsigned before = amounts.before[axis];
-        const unsigned after = amounts.after[axis];
+        const Dim size = builder.Shape(value)[axis];
+        const Dim before = amounts.before[axis];
+        const Dim after = amounts.after[axis];
         if (size == 0 && (before > 0 || after > 0))
             Throw<LayerValidationException>("axis {} has no elements to pad with", axis);
         std::vector<ValueId> parts = {value};
         if (before > 0)
-            parts.insert(parts.begin(), Continue(builder, value, axis, -std::int64_t{before}, before, mode));
+            parts.insert(parts.begin(), Continue(builder, value, axis, -before, before, mode));
         if (after > 0)
             parts.push_back(Continue(builder, value, axis, size, after, mode));
         value = ConcatenateValues(builder, parts, axis);
@@ -221,7 +219,7 @@ Results LowerPad(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId value = call.Input(0);
-    const std::vector<std::int64_t> pads = call.List(call.opset < 2 ? "paddings" : "pads", 1);
+    const std::vector<Dim> pads = call.SizeList(call.opset < 2 ? "paddings" : "pads", 1);
     const std::vector<std::int64_t> listed = call.List("axes", 3);
     const auto axes = ResolveAxes(listed, call.Has(3) ? listed.size() : builder.Rank(value), builder.Rank(value));
     if (pads.size() != 2 * axes.size())
@@ -235,20 +233,20 @@ Results LowerPad(const Call& call)
     const auto mode = static_cast<PadMode>(call.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
     if (mode != PadMode::Constant)
         return {PadFromItself(builder, value, margins, mode)};
-    const bool hasFiller = call.Has(2) && builder.Info(call.Input(2)).GetNumElements() > 0;
+    const bool hasFiller = call.Has(2) && !builder.Shape(call.Input(2)).IsEmpty();
     return {PadWith(builder, value, margins,
                     hasFiller ? call.Input(2) : compose::Scalar(builder, builder.Info(value), call.Float("value", 0)))};
 }
 
 Results LowerCenterCropPad(const Call& call)
 {
-    const TensorInfo info = call.builder.Info(call.Input(0));
-    const TensorShape sizes = compose::MakeShape(call.Integers(1));
+    const SymInfo info = call.builder.Info(call.Input(0));
+    const SymShape sizes = compose::MakeShape(call.Sizes(1));
     const auto axes = ResolveAxes(call.Ints("axes"), sizes.GetNumDimensions(), info.GetNumDimensions());
     Margins margins;
     for (unsigned k = 0; k < axes.size(); ++k)
     {
-        const std::int64_t growth = std::int64_t{sizes[k]} - info.GetShape()[axes[k]];
+        const Dim growth = sizes[k] - info.GetShape()[axes[k]];
         margins.before[axes[k]] = growth / 2;
         margins.after[axes[k]] = growth - growth / 2;
     }
@@ -263,11 +261,14 @@ Results LowerBlocks(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const TensorShape square = compose::MakeShape({call.Int("blocksize"), call.Int("blocksize")});
-    const unsigned area = compose::MakeShape({static_cast<std::int64_t>(square.GetNumElements())})[0];
+    const auto area = static_cast<unsigned>(compose::CountElements(square, 0, 2).Pin());
     const bool channelOutside = call.Choice("mode", {"DCR", "CRD"}) == 1;
     ValueId image = compose::Transpose(builder, call.Input(0), {0, 2, 3, 1});
     if (ToSpace && channelOutside)
-        image = compose::ShuffleChannels(builder, image, 3, std::max(builder.Shape(image)[3] / std::max(area, 1U), 1U));
+    {
+        const auto channels = static_cast<unsigned>(builder.Shape(image)[3].Pin());
+        image = compose::ShuffleChannels(builder, image, 3, std::max(channels / std::max(area, 1U), 1U));
+    }
     image = (ToSpace ? compose::DepthToSpace : compose::SpaceToDepth)(builder, image, square[0]);
     if (!ToSpace && channelOutside)
         image = compose::ShuffleChannels(builder, image, 3, area);
@@ -281,7 +282,7 @@ ValueId ConcatenateValues(GraphBuilder& builder, Span<ValueId> parts, unsigned a
     std::vector<ValueId> filled;
     for (const ValueId part : parts)
     {
-        if (builder.Info(part).GetNumElements() > 0 || builder.Type(part) != builder.Type(parts[0]))
+        if (!builder.Shape(part).IsEmpty() || builder.Type(part) != builder.Type(parts[0]))
             filled.push_back(part);
     }
     if (filled.size() == 1 && builder.Type(filled[0]) == builder.Type(parts[0]))
@@ -289,11 +290,11 @@ ValueId ConcatenateValues(GraphBuilder& builder, Span<ValueId> parts, unsigned a
     return builder.Add(ConcatDescriptor{axis}, filled.size() > 1 ? Span(filled) : parts);
 }
 
-std::vector<ValueId> SplitAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<std::int64_t> sizes)
+std::vector<ValueId> SplitAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<Dim> sizes)
 {
     std::vector<ValueId> parts;
-    std::int64_t begin = 0;
-    for (const std::int64_t size : sizes)
+    Dim begin = 0;
+    for (const Dim& size : sizes)
     {
         parts.push_back(compose::Narrow(builder, value, axis, begin, size));
         begin += size;

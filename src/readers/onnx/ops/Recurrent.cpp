@@ -113,10 +113,11 @@ public:
         : m_Call(call), m_Builder(call.builder), m_Gates(gates), m_Directions(CountDirections(call)),
           m_Sequence(TimeMajor(AsWorkingFloats(call, call.Input(InputSequence)))), m_Shape(m_Builder.Shape(m_Sequence))
     {
-        const TensorShape weights = m_Builder.Shape(call.Input(RecurrentWeights));
-        Require(weights.GetNumDimensions() == 3 && weights[2] > 0 && call.Int("hidden_size", weights[2]) == weights[2],
+        const SymShape weights = m_Builder.Shape(call.Input(RecurrentWeights));
+        Require(weights.GetNumDimensions() == 3 && weights[2] > 0 &&
+                    call.Int("hidden_size", weights[2].Pin()) == weights[2],
                 "recurrent weights {} do not suit a hidden size of {}", weights, call.Int("hidden_size", 0));
-        m_Cells = weights[2];
+        m_Cells = weights[2].Pin();
     }
 
     /// The sequence [steps, batch, cells] and the last states [batch, cells] of one direction.
@@ -154,16 +155,16 @@ private:
     }
 
     /// One direction's share of an input, which has the sizes `each`. One that is left out is zeros.
-    ValueId Share(Slot slot, unsigned direction, Span<std::int64_t> each) const
+    ValueId Share(Slot slot, unsigned direction, Span<Dim> each) const
     {
-        const TensorShape shape = MakeShape(each);
+        const SymShape shape = MakeShape(each);
         if (slot > RecurrentWeights && !m_Call.Has(slot))
             return BroadcastTo(m_Builder, Zero(m_Builder, m_Builder.Info(m_Sequence)), shape);
         ValueId all = AsWorkingFloats(m_Call, m_Call.Input(slot));
         if (slot == FirstState || slot == FirstCell)
             all = TimeMajor(all);
-        TensorShape expected = {m_Directions};
-        for (const unsigned size : shape)
+        SymShape expected = {m_Directions};
+        for (const Dim& size : shape)
             expected.Append(size);
         Require(m_Builder.Shape(all) == expected, "input {} must be {}, but is {}", std::size_t{slot}, expected,
                 m_Builder.Shape(all));
@@ -215,9 +216,10 @@ private:
         if (!m_Call.Has(Lengths))
             return std::nullopt;
         const ValueId lengths = m_Call.Input(Lengths);
-        Require(m_Builder.Shape(lengths) == TensorShape{m_Shape[1]}, "expects {} lengths, but has {}", m_Shape[1],
+        Require(m_Builder.Shape(lengths) == SymShape{m_Shape[1]}, "expects {} lengths, but has {}", m_Shape[1],
                 m_Builder.Shape(lengths));
-        if (m_Builder.GetConstant(lengths) && std::ranges::count(m_Call.Integers(Lengths), m_Shape[0]) == m_Shape[1])
+        const auto isWhole = [&](const Dim& length) { return Same(length, m_Shape[0]); };
+        if (m_Builder.GetConstant(lengths) && std::ranges::all_of(m_Call.Integers(Lengths), isWhole))
             return std::nullopt;
         return Convert(m_Builder, lengths, DataType::Signed32);
     }
@@ -252,7 +254,7 @@ private:
     const unsigned m_Gates;
     const unsigned m_Directions;
     const ValueId m_Sequence;
-    const TensorShape m_Shape;
+    const SymShape m_Shape;
     std::int64_t m_Cells = 0;
 };
 

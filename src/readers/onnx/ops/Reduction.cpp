@@ -39,7 +39,7 @@ Term Plain(const Term& x, Axes axes)
 
 /// The standard does not define the mean of an empty tensor. ONNX Runtime gives 0, and PyTorch's empty embedding bags
 /// rely on that.
-Term Average(const Term& x, Axes axes) { return x.Reduce(x.Shape().GetNumElements() == 0 ? Sum : Mean, axes); }
+Term Average(const Term& x, Axes axes) { return x.Reduce(x.Shape().IsEmpty() ? Sum : Mean, axes); }
 
 Term SumOfSquares(const Term& x, Axes axes)
 {
@@ -85,7 +85,7 @@ Term FindLast(ReduceFunction function, const Term& x, unsigned axis)
 {
     const Term fromEnd =
         FindFirst(function, {x.Builder(), compose::Reverse(x.Builder(), x.Id(), Mark(x, {axis}))}, axis);
-    return fromEnd.Number(x.Size(axis) - 1.0) - fromEnd;
+    return fromEnd.FromSize(x.Size(axis) - 1) - fromEnd;
 }
 
 template <ReduceFunction Function>
@@ -111,7 +111,7 @@ Results LowerLogCumSumExp(const Call& call)
 {
     Term x = GetFloats(call, 0);
     const unsigned axis = call.Axis(x.Id(), 0);
-    const std::int64_t size = x.Size(axis);
+    const Dim size = x.Size(axis);
     for (std::int64_t reach = 1; reach < size; reach *= 2)
     {
         const Term later = x.Narrow(axis, reach, size - reach);

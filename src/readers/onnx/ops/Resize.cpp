@@ -3,12 +3,15 @@
 #include "base/Budget.hpp"
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
+#include "graph/compose/Spatial.hpp"
 #include "graph/compose/vision/Interpolation.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Windows.hpp"
 
+#include <bit>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 namespace ulna::onnx
 {
@@ -17,6 +20,8 @@ namespace
 
 using namespace compose;
 using rules::Require;
+
+constexpr std::int32_t MaxResizedSize = std::numeric_limits<std::int32_t>::max();
 
 enum class Transformation
 {
@@ -37,11 +42,12 @@ enum class Rounding
     Up,
 };
 
-/// Where the output's elements lie in the input, along one axis.
+/// Where the output's elements lie in the input, along one axis. A method pins the sizes only if its result depends
+/// on them.
 struct Axis
 {
-    unsigned from = 0; ///< The sizes.
-    unsigned to = 0;
+    Dim from = 0; ///< The sizes.
+    Dim to = 0;
     float scale = 1;
     float start = 0; ///< Of the region to crop, as fractions of the input.
     float end = 1;
@@ -59,8 +65,16 @@ struct Axis
 
     bool Changes() const
     {
-        return from != to || scale != 1 || start != 0 || end != 1 ||
+        return scale != 1 || start != 0 || end != 1 || from != to ||
                (precise.isUsed && (precise.start != 0 || precise.end != 1));
+    }
+
+    /// Whether an index of the output lies at the same position whatever the sizes are.
+    bool IsSizeIndependent() const
+    {
+        using enum Transformation;
+        return transformation != HalfPixelSymmetric && transformation != AlignCorners &&
+               transformation != CropAndResize;
     }
 
     /// Each operation is in `Real`, and in ONNX Runtime's order.
@@ -68,8 +82,8 @@ struct Axis
     Real Locate(unsigned index, Real factor, Real first, Real last) const
     {
         const auto x = static_cast<Real>(index);
-        const auto input = static_cast<Real>(from);
-        const auto output = static_cast<Real>(to);
+        const auto input = static_cast<Real>(IsSizeIndependent() ? 0 : from.Pin());
+        const auto output = static_cast<Real>(IsSizeIndependent() ? 0 : to.Pin());
         switch (transformation)
         {
             case Transformation::HalfPixel: break;
@@ -100,7 +114,7 @@ struct Axis
     {
         if (transformation != Transformation::AlignCorners && transformation != Transformation::CropAndResize)
             return 1 / scale;
-        return to > 1 ? (end - start) * static_cast<float>(from - 1) / static_cast<float>(to - 1) : 0;
+        return to > 1 ? (end - start) * static_cast<float>(from.Pin() - 1) / static_cast<float>(to.Pin() - 1) : 0;
     }
 
     unsigned Nearest(unsigned index) const
@@ -113,36 +127,53 @@ struct Axis
         const bool isUp = (rounding == Rounding::HalfDown && excess > tolerance) ||
                           (rounding == Rounding::HalfUp && excess >= -tolerance) ||
                           (rounding == Rounding::Up && position > low);
-        return static_cast<unsigned>(std::clamp<double>(low + (isUp ? 1.0 : 0.0), 0, from - 1));
+        return static_cast<unsigned>(
+            std::clamp<double>(low + (isUp ? 1.0 : 0.0), 0, static_cast<double>(from.Pin() - 1)));
     }
 
     /// What `function` gives for each index of the output.
     template <typename T, typename Function>
     std::vector<T> List(Function function) const
     {
-        budget::CheckConstant({{to}, DataType::Signed64});
-        budget::CheckMemory(2 * sizeof(T) * to); // The list, and the constant that is made of it.
-        std::vector<T> list(to);
-        for (unsigned index = 0; index < to; ++index)
+        const auto count = static_cast<unsigned>(to.Pin());
+        budget::CheckConstant({{count}, DataType::Signed64});
+        budget::CheckMemory(2 * sizeof(T) * count); // The list, and the constant that is made of it.
+        std::vector<T> list(count);
+        for (unsigned index = 0; index < count; ++index)
             list[index] = std::invoke(function, *this, index);
         return list;
     }
 
     bool IsOutside(unsigned index) const
     {
-        return Position(index) < 0 || Position(index) > static_cast<float>(from - 1);
+        return Position(index) < 0 || Position(index) > static_cast<float>(from.Pin() - 1);
     }
 };
 
 bool IsGiven(const Call& call, std::size_t input)
 {
-    return call.Has(input) && call.builder.Shape(call.Input(input)).GetNumElements() > 0;
+    return call.Has(input) && !call.builder.Shape(call.Input(input)).IsEmpty();
 }
 
 unsigned ToSize(double size)
 {
-    Require(size <= std::numeric_limits<std::int32_t>::max(), "an axis cannot be resized to {} elements", size);
+    Require(size <= MaxResizedSize, "an axis cannot be resized to {} elements", size);
     return static_cast<unsigned>(size);
+}
+
+/// In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
+Dim ScaleSize(const Dim& size, float scale)
+{
+    // The product is exact for a short binary fraction, such as 2 or 0.75, so integers give the same.
+    constexpr std::int64_t exactInFloat = 1 << 24;
+    constexpr std::int64_t steps = 256;
+    if (const float times = scale * steps; !size.IsConstant() && times == std::floor(times) && times < exactInFloat)
+    {
+        const auto numerator = static_cast<std::int64_t>(times);
+        if (numerator == steps || size * (numerator / std::gcd(numerator, steps)) <= exactInFloat)
+            return FloorDivide(size * numerator, steps);
+    }
+    return ToSize(std::floor(scale * static_cast<float>(size.Pin())));
 }
 
 void ReadScales(Span<Axis*> axes, Span<double> scales)
@@ -153,12 +184,11 @@ void ReadScales(Span<Axis*> axes, Span<double> scales)
         Require(scales[k] > 0 && std::isfinite(scales[k]), "it cannot scale by {}", scales[k]);
         axes[k]->scale = static_cast<float>(scales[k]);
         axes[k]->precise.scale = scales[k];
-        // In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
-        axes[k]->to = ToSize(std::floor(axes[k]->scale * static_cast<float>(axes[k]->from)));
+        axes[k]->to = ScaleSize(axes[k]->from, axes[k]->scale);
     }
 }
 
-void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const TensorShape& sizes)
+void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const SymShape& sizes)
 {
     Require(sizes.GetNumDimensions() == axes.size(), "expects {} sizes, but has {}", axes.size(), sizes);
     std::vector<float> scales;
@@ -167,9 +197,14 @@ void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const Tensor
     {
         Axis& axis = *axes[k];
         Require(axis.from > 0 || sizes[k] == 0, "it cannot enlarge an empty axis");
-        axis.to = ToSize(sizes[k]);
-        axis.scale = axis.from > 0 ? static_cast<float>(axis.to) / static_cast<float>(axis.from) : 1;
-        axis.precise.scale = axis.from > 0 ? static_cast<double>(axis.to) / axis.from : 1;
+        axis.to = sizes[k];
+        Require(axis.to <= MaxResizedSize, "an axis cannot be resized to {} elements", axis.to);
+        if (axis.from > 0)
+        {
+            // DivideSizes() guards the ratio, so the hints have the ratio of every run.
+            axis.scale = Same(axis.to, axis.from) ? 1 : DivideSizes(axis.to, axis.from);
+            axis.precise.scale = static_cast<double>(axis.to.Hint()) / static_cast<double>(axis.from.Hint());
+        }
         scales.push_back(axis.scale);
         preciseScales.push_back(axis.precise.scale);
     }
@@ -178,7 +213,7 @@ void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const Tensor
     {
         axes[k]->scale = policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales);
         axes[k]->precise.scale = policy == 1 ? std::ranges::min(preciseScales) : std::ranges::max(preciseScales);
-        axes[k]->to = ToSize(std::round(axes[k]->scale * static_cast<float>(axes[k]->from)));
+        axes[k]->to = ToSize(std::round(axes[k]->scale * static_cast<float>(axes[k]->from.Pin())));
     }
 }
 
@@ -202,7 +237,7 @@ void ReadRegion(Span<Axis*> axes, Span<double> bounds)
 std::vector<Axis> ReadAxes(const Call& call)
 {
     std::vector<Axis> axes;
-    for (const unsigned size : call.builder.Shape(call.Input(0)))
+    for (const Dim& size : call.builder.Shape(call.Input(0)))
     {
         axes.push_back({size, size});
         axes.back().precise.isUsed = call.builder.Type(call.Input(0)) == DataType::Float64;
@@ -226,7 +261,7 @@ std::vector<Axis> ReadAxes(const Call& call)
     if (IsGiven(call, 2))
         ReadScales(listed, call.Reals(2));
     else
-        ReadOutputSizes(call, listed, MakeShape(call.Integers(3)));
+        ReadOutputSizes(call, listed, MakeShape(call.Sizes(3)));
     const auto transformation = static_cast<Transformation>(call.Choice(
         "coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                                            "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
@@ -241,8 +276,43 @@ std::vector<Axis> ReadAxes(const Call& call)
     return axes;
 }
 
+/// The offset with which the primitive picks exactly the same nearest pixels, if there is one. It pins the sizes.
+///
+/// The primitive rounds down, so the other rounding modes add an offset. A small nudge, less than any distance between
+/// a position and a pixel boundary, decides the ties.
+std::optional<float> FindNearestOffset(const Axis& axis, float nudge)
+{
+    const auto from = static_cast<unsigned>(axis.from.Pin());
+    const auto to = static_cast<unsigned>(axis.to.Pin());
+    const float lift = axis.rounding == Rounding::Down ? 0 : (axis.rounding == Rounding::Up ? 1 : 0.5F);
+    for (const float offset : {lift, lift + nudge, lift - nudge})
+    {
+        const ResizeDescriptor resize = {
+            .method = ResizeMethod::Nearest, .scale = {axis.Step()}, .offset = {axis.Position(0) + offset}};
+        unsigned index = 0;
+        while (index < to && FindSample(resize, 0, index, from).low == axis.Nearest(index))
+            ++index;
+        if (index == to)
+            return resize.offset[0];
+    }
+    return std::nullopt;
+}
+
+/// The same for open sizes. It tries a longer axis than this run's, and guards that no run's is longer still. Both
+/// sides clamp to the input alike, so an offset that suits an endless input suits any other.
+std::optional<float> FindOffsetForOpenSizes(const Axis& axis)
+{
+    constexpr std::uint64_t leastTried = 1 << 13;
+    constexpr float nudge = 1.0F / 128;
+    Axis longer = axis;
+    longer.from = MaxResizedSize;
+    longer.to = std::max(std::bit_ceil(static_cast<std::uint64_t>(axis.to.Hint())), leastTried);
+    const std::optional<float> offset = FindNearestOffset(longer, nudge);
+    return offset && axis.to <= longer.to ? offset : std::nullopt;
+}
+
 /// Sets one spatial axis of the primitive. False if the primitive cannot pick exactly the same nearest pixels.
-bool Fit(ResizeDescriptor& resize, unsigned spatial, const Axis& axis)
+bool Fit(SymResize& resize, unsigned spatial, const Axis& axis)
 {
     resize.size[spatial] = axis.to;
     resize.scale[spatial] = axis.Step();
@@ -250,21 +320,13 @@ bool Fit(ResizeDescriptor& resize, unsigned spatial, const Axis& axis)
     if (resize.method == ResizeMethod::Linear)
         return true;
     // Trying each pixel takes as long as listing them, and so has the same limit.
-    budget::CheckConstant({{axis.to}, DataType::Signed64});
-    // The primitive rounds down, so the other rounding modes add an offset. A small nudge, less than any distance
-    // between a position and a pixel boundary, decides the ties.
-    const float lift = axis.rounding == Rounding::Down ? 0 : (axis.rounding == Rounding::Up ? 1 : 0.5F);
-    const float nudge = 0.25F / static_cast<float>(axis.to);
-    for (const float offset : {lift, lift + nudge, lift - nudge})
-    {
-        resize.offset[spatial] = axis.Position(0) + offset;
-        unsigned index = 0;
-        while (index < axis.to && FindSample(resize, spatial, index, axis.from).low == axis.Nearest(index))
-            ++index;
-        if (index == axis.to)
-            return true;
-    }
-    return false;
+    budget::CheckConstant({SymShape{axis.to}.Hint(), DataType::Signed64});
+    const bool isOpen = axis.IsSizeIndependent() && !axis.from.IsConstant() && axis.to > 1;
+    std::optional<float> offset = isOpen ? FindOffsetForOpenSizes(axis) : std::nullopt;
+    if (!offset)
+        offset = FindNearestOffset(axis, 0.25F / static_cast<float>(axis.to.Pin()));
+    resize.offset[spatial] = offset.value_or(0);
+    return offset.has_value();
 }
 
 struct Method
@@ -289,13 +351,13 @@ ValueId ResizeByPrimitive(GraphBuilder& builder, ValueId image, std::vector<Axis
     const bool isLinear = method.interpolation == Interpolation::Linear && builder.Type(image) == DataType::Float32;
     if (axes.size() < 3 || axes.size() > 5 || !(isNearest || isLinear))
         return image;
-    ResizeDescriptor resize = {isNearest ? ResizeMethod::Nearest : ResizeMethod::Linear,
-                               SpatialSizes(builder.Shape(image))};
+    SymResize resize = {isNearest ? ResizeMethod::Nearest : ResizeMethod::Linear};
+    std::copy_n(builder.Shape(image).begin() + 1, axes.size() - 2, resize.size.begin());
     bool isUsed = false;
     for (unsigned spatial = 0; spatial + 2 < axes.size(); ++spatial)
     {
         Axis& axis = axes[spatial + 1];
-        ResizeDescriptor wider = resize;
+        SymResize wider = resize;
         if (!axis.Changes() || (isLinear && method.FilterFor(axis).stretch > 1) || !Fit(wider, spatial, axis))
             continue;
         resize = wider;
@@ -338,7 +400,7 @@ ValueId Extrapolate(GraphBuilder& builder, ValueId value, Span<Axis> axes, float
         if (axes[k].transformation != Transformation::CropAndResize || !axes[k].Changes())
             continue;
         const std::vector<std::uint8_t> outside = axes[k].List<std::uint8_t>(&Axis::IsOutside);
-        std::vector<std::int64_t> sizes(axes.size(), 1);
+        std::vector<Dim> sizes(axes.size(), 1);
         sizes[k] = axes[k].to;
         if (std::ranges::count(outside, 1) > 0)
             value = Select(builder, builder.AddConstant({MakeShape(sizes), DataType::Boolean}, outside.data()),
@@ -352,16 +414,16 @@ Results Resize(const Call& call)
     GraphBuilder& builder = call.builder;
     const DataType type = builder.Type(call.Input(0));
     const std::vector<Axis> axes = ReadAxes(call);
-    TensorShape shape;
+    SymShape shape;
     for (const Axis& axis : axes)
         shape.Append(axis.to);
-    if (shape.GetNumElements() == 0)
-        return {builder.AddConstant({shape, type}, nullptr)};
+    if (shape.IsEmpty())
+        return {builder.AddSizes({shape, type}, {})};
     // Lowering visits every index of every axis. For a long axis, first check that the result could fit in memory at
     // all.
     constexpr unsigned longAxis = 1 << 16;
-    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to > longAxis; }))
-        budget::CheckMemory(TensorInfo(shape, type).GetNumBytes());
+    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to.Hint() > longAxis; }))
+        budget::CheckMemory(TensorInfo(shape.Hint(), type).GetNumBytes());
 
     const auto interpolation = call.Text("mode", "") == "bilinear"
                                    ? Interpolation::Linear

@@ -40,8 +40,8 @@ Results GridSample(const Call& call)
 Results MakeAffineGrid(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape image = MakeShape(call.Integers(1));
-    const TensorShape sizes(CountSpatialAxes(image), image.begin() + 2);
+    const SymShape image = MakeShape(call.Sizes(1));
+    const SymShape sizes(CountSpatialAxes(image), image.begin() + 2);
     const ValueId grid = AffineGrid(builder, AsWorkingFloats(call, call.Input(0)), sizes, call.Flag("align_corners"));
     rules::Require(builder.Shape(grid)[0] == image[0], "expects {} matrices, but has {}", image[0],
                    builder.Shape(grid)[0]);
@@ -76,7 +76,7 @@ Results DeformConv(const Call& call)
     const Deformation deformation = {EnterImage(call, 2),
                                      call.Has(4) ? std::optional(EnterImage(call, 4)) : std::nullopt,
                                      ReadCount(call, "offset_group", 1)};
-    const ConvolutionDescriptor layer = ReadConvolution(call, builder.Shape(image), builder.Shape(weights));
+    const SymConvolution layer = ReadConvolution(call, builder.Shape(image), builder.Shape(weights));
     return LeaveImage(call, DeformableConvolution(builder, layer, image, weights, bias, deformation));
 }
 

@@ -4,8 +4,8 @@
 //     table      int64, with a row for each member: the index of its first element, its rank, and its sizes
 //     totals     int64: how many members and how many elements there are
 //
-// The last two are constant unless a loop that is not unrolled changes them. Appending is a Concat onto each of the
-// first two, which such a loop does in place, and only the totals are read for it.
+// The last two follow from the sizes unless a loop that is not unrolled changes them. Appending is a Concat onto each
+// of the first two, which such a loop does in place, and only the totals are read for it.
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
 #include "graph/compose/Indexing.hpp"
@@ -35,29 +35,29 @@ enum SequenceInput : std::size_t
 };
 
 /// A row of the table, but for its first entry.
-std::vector<std::int64_t> EncodeShape(const TensorShape& shape)
+std::vector<Dim> EncodeShape(const SymShape& shape)
 {
-    std::vector<std::int64_t> entries(RowLength - 1);
+    std::vector<Dim> entries(RowLength - 1);
     entries[0] = shape.GetNumDimensions();
     std::ranges::copy(shape, entries.begin() + 1);
     return entries;
 }
 
-TensorShape DecodeShape(const std::int64_t* entries)
+SymShape DecodeShape(const Dim* entries)
 {
-    return compose::MakeShape({entries + 1, static_cast<std::size_t>(entries[0])});
+    return compose::MakeShape({entries + 1, static_cast<std::size_t>(entries[0].Pin())});
 }
 
-Term Int64s(GraphBuilder& builder, Span<std::int64_t> values)
+Term Int64s(GraphBuilder& builder, Span<Dim> values)
 {
-    return {builder, compose::Integers(builder, values, compose::MakeShape({std::ssize(values)}), DataType::Signed64)};
+    return {builder, compose::Integers(builder, values, {values.size()}, DataType::Signed64)};
 }
 
 Term CountMembers(GraphBuilder& builder, ValueId totals) { return Term(builder, totals).Narrow(0, 0, 1).Reshape({}); }
 
 Term AsPosition(GraphBuilder& builder, ValueId value)
 {
-    const TensorInfo info = builder.Info(value);
+    const SymInfo info = builder.Info(value);
     if ((info.GetDataType() != DataType::Signed32 && info.GetDataType() != DataType::Signed64) ||
         info.GetNumElements() != 1)
         Throw<LayerValidationException>("its position must be one int32 or int64, but is {}", info);
@@ -75,7 +75,7 @@ public:
 
     explicit Sequence(const Call& call) : m_Builder(call.builder), m_Elements(call.Input(ElementsInput))
     {
-        const std::vector<std::int64_t> table = call.Integers(TableInput);
+        const std::vector<Dim> table = call.Sizes(TableInput);
         for (std::size_t row = 0; row < table.size(); row += RowLength)
             m_Shapes.push_back(DecodeShape(&table[row + 1]));
     }
@@ -93,7 +93,8 @@ public:
     std::vector<ValueId> Get(std::int64_t begin, std::int64_t end) const
     {
         std::vector<ValueId> members;
-        for (std::int64_t k = begin, offset = OffsetOf(begin); k < end; offset += CountElements(k++))
+        Dim offset = OffsetOf(begin);
+        for (std::int64_t k = begin; k < end; offset += CountElements(k++))
         {
             const ValueId elements = compose::Narrow(m_Builder, m_Elements, 0, offset, CountElements(k));
             members.push_back(compose::Reshape(m_Builder, elements, m_Shapes[static_cast<std::size_t>(k)]));
@@ -104,17 +105,18 @@ public:
     /// The members along a new first axis, if they have one shape. That takes one layer, however many they are.
     std::optional<Term> Stack() const
     {
-        if (std::ranges::count(m_Shapes, m_Shapes[0]) != Size() || m_Shapes[0].GetNumElements() == 0 ||
+        const auto isAlike = [&](const SymShape& shape) { return Same(shape, m_Shapes[0]); };
+        if (!std::ranges::all_of(m_Shapes, isAlike) || m_Shapes[0].IsEmpty() ||
             m_Shapes[0].GetNumDimensions() == MaxNumOfTensorDimensions)
             return std::nullopt;
-        TensorShape shape = compose::MakeShape({Size()});
-        for (const unsigned size : m_Shapes[0])
+        SymShape shape = {Size()};
+        for (const Dim& size : m_Shapes[0])
             shape.Append(size);
         return Term(m_Builder, m_Elements).Reshape(shape);
     }
 
     /// Gives the three tensors of a sequence whose elements lie in order already.
-    static Results Describe(GraphBuilder& builder, ValueId elements, const std::vector<TensorShape>& shapes)
+    static Results Describe(GraphBuilder& builder, ValueId elements, const std::vector<SymShape>& shapes)
     {
         return {elements, MakeTable(builder, shapes),
                 Int64s(builder, {std::ssize(shapes), builder.Shape(elements)[0]}).Id()};
@@ -124,7 +126,7 @@ public:
     Results Replace(std::int64_t begin, std::int64_t end, Span<ValueId> members) const
     {
         std::vector<ValueId> parts = {compose::Narrow(m_Builder, m_Elements, 0, 0, OffsetOf(begin))};
-        std::vector<TensorShape> shapes(m_Shapes.begin(), m_Shapes.begin() + begin);
+        std::vector<SymShape> shapes(m_Shapes.begin(), m_Shapes.begin() + begin);
         for (const ValueId member : members)
         {
             parts.push_back(compose::Flatten(m_Builder, member));
@@ -136,35 +138,34 @@ public:
     }
 
 private:
-    std::int64_t CountElements(std::int64_t position) const
+    Dim CountElements(std::int64_t position) const
     {
-        return static_cast<std::int64_t>(m_Shapes[static_cast<std::size_t>(position)].GetNumElements());
+        return m_Shapes[static_cast<std::size_t>(position)].GetNumElements();
     }
 
-    std::int64_t OffsetOf(std::int64_t position) const
+    Dim OffsetOf(std::int64_t position) const
     {
-        std::int64_t offset = 0;
+        Dim offset = 0;
         for (std::int64_t k = 0; k < position; ++k)
             offset += CountElements(k);
         return offset;
     }
 
-    static ValueId MakeTable(GraphBuilder& builder, const std::vector<TensorShape>& shapes)
+    static ValueId MakeTable(GraphBuilder& builder, const std::vector<SymShape>& shapes)
     {
-        std::vector<std::int64_t> table(shapes.size() * RowLength);
-        std::uint64_t offset = 0;
+        std::vector<Dim> table(shapes.size() * RowLength);
+        Dim offset = 0;
         for (std::size_t k = 0; k < shapes.size(); offset += shapes[k++].GetNumElements())
         {
-            table[k * RowLength] = static_cast<std::int64_t>(offset);
+            table[k * RowLength] = offset;
             std::ranges::copy(EncodeShape(shapes[k]), &table[k * RowLength + 1]);
         }
-        return builder.AddConstant({compose::MakeShape({std::ssize(shapes), RowLength}), DataType::Signed64},
-                                   table.data());
+        return compose::Integers(builder, table, {shapes.size(), RowLength}, DataType::Signed64);
     }
 
     GraphBuilder& m_Builder;
     ValueId m_Elements;
-    std::vector<TensorShape> m_Shapes;
+    std::vector<SymShape> m_Shapes;
 };
 
 Results MakeSequence(GraphBuilder& builder, DataType type, Span<ValueId> members)
@@ -186,31 +187,32 @@ Results LowerSplitToSequence(const Call& call)
     GraphBuilder& builder = call.builder;
     const ValueId value = call.Input(0);
     const unsigned axis = call.Axis(value, 0);
-    std::vector<std::int64_t> sizes = call.Optional(1) ? call.Integers(1) : std::vector<std::int64_t>{1};
+    std::vector<Dim> sizes = call.Optional(1) ? call.Sizes(1) : std::vector<Dim>{1};
     PerAxis<bool> dropped = {};
     if (!call.Optional(1) || builder.Rank(call.Input(1)) == 0)
     {
-        const std::int64_t each = sizes[0];
+        const Dim each = sizes[0];
         // The standard ignores `keepdims` if a size is given, but ONNX Runtime does not, and PyTorch's unbind needs
         // that.
         dropped[axis] = each == 1 && !call.Flag("keepdims", true);
         if (each <= 0)
             Throw<LayerValidationException>("it cannot make parts of {} elements", each);
-        budget::CheckLayers(static_cast<std::uint64_t>(builder.Shape(value)[axis] / each));
+        budget::CheckLayers(static_cast<std::uint64_t>(builder.Shape(value)[axis].Hint() / each.Hint()));
         sizes.clear();
-        for (std::int64_t left = builder.Shape(value)[axis]; left > 0; left -= each)
-            sizes.push_back(std::min(each, left));
+        for (Dim left = builder.Shape(value)[axis]; left > 0; left -= each)
+            sizes.push_back(MinOf(each, left));
     }
     // Equal parts take one transpose, however many they are.
     const std::int64_t count = std::ssize(sizes);
-    if (count > 0 && sizes[0] > 0 && std::ranges::count(sizes, sizes[0]) == count &&
-        builder.Shape(value)[axis] % count == 0 && builder.Shape(value)[axis] / count == sizes[0])
+    const auto isAlike = [&](const Dim& size) { return Same(size, sizes[0]); };
+    if (count > 0 && std::ranges::all_of(sizes, isAlike) && sizes[0] > 0 && builder.Shape(value)[axis] % count == 0 &&
+        builder.Shape(value)[axis] / count == sizes[0])
     {
         const Term whole(builder, value);
-        const TensorShape member =
+        const SymShape member =
             builder.Shape(compose::RemoveAxes(builder, whole.Narrow(axis, 0, sizes[0]).Id(), dropped));
-        const TensorShape split = compose::MakeShape({compose::Extent(whole.Shape(), 0, axis), count,
-                                                      compose::Extent(whole.Shape(), axis, whole.Rank()) / count});
+        const SymShape split = compose::MakeShape({compose::Extent(whole.Shape(), 0, axis), count,
+                                                   compose::Extent(whole.Shape(), axis, whole.Rank()) / count});
         return Sequence::Describe(builder, whole.Reshape(split).MoveAxis(1, 0).Flatten().Id(),
                                   std::vector(sizes.size(), member));
     }
@@ -241,27 +243,30 @@ Results LowerAt(const Call& call)
     const ValueId elements = call.Input(ElementsInput);
     const ValueId table = call.Input(TableInput);
     const Term position = AsPosition(builder, call.Input(FirstOtherInput));
-    const std::int64_t size = builder.Shape(table)[0];
+    const Dim size = builder.Shape(table)[0];
     const auto refuse = [&] {
         Throw<LayerValidationException>("a sequence of {} tensors has no position {}", size,
                                         call.Integer(FirstOtherInput));
     };
     if (size == 0)
         refuse();
-    const Term inside = position.Apply(BinaryFunction::Max, static_cast<double>(-size))
-                            .Apply(BinaryFunction::Min, static_cast<double>(size - 1));
+    const Term inside = position.Apply(BinaryFunction::Max, position.FromSize(-size))
+                            .Apply(BinaryFunction::Min, position.FromSize(size - 1));
     const Term row(builder, compose::Take(builder, table, inside.Id(), {.negative = NegativeIndex::FromEnd}));
     const Term isValid = inside.Is(CompareFunction::Equal, position).As(DataType::Signed64).Reshape({1});
-    const std::vector<std::int64_t> entries =
-        builder.ReadIntegers(compose::Concatenate({isValid, row.Narrow(0, 1, RowLength - 1)}, 0).Id());
+    // At a constant position, where the member starts is read too, so that it is a slice.
+    const Term first = row.Narrow(0, 0, 1);
+    std::vector<Term> wanted = {isValid, row.Narrow(0, 1, RowLength - 1)};
+    if (builder.GetConstant(position.Id()))
+        wanted.push_back(first);
+    const std::vector<Dim> entries = builder.ReadSizes(compose::Concatenate(wanted, 0).Id());
     if (entries[0] == 0)
         refuse();
 
-    const TensorShape shape = DecodeShape(&entries[1]);
-    const unsigned count = compose::CountElements(shape, 0, shape.GetNumDimensions());
-    const Term first = row.Narrow(0, 0, 1);
-    if (builder.GetConstant(first.Id()))
-        return {Term(builder, elements).Narrow(0, builder.ReadIntegers(first.Id())[0], count).Reshape(shape).Id()};
+    const SymShape shape = DecodeShape(&entries[1]);
+    const Dim count = compose::CountElements(shape, 0, shape.GetNumDimensions());
+    if (entries.size() > RowLength)
+        return {Term(builder, elements).Narrow(0, entries.back(), count).Reshape(shape).Id()};
     return {compose::Reshape(builder, compose::Take(builder, elements, (first + first.Count(count)).Id()), shape)};
 }
 
@@ -278,7 +283,7 @@ Results LowerConcatFromSequence(const Call& call)
         const Term moved = stack->MoveAxis(0, axis);
         if (addsAxis)
             return {moved.Id()};
-        TensorShape shape = call.builder.Shape(front);
+        SymShape shape = call.builder.Shape(front);
         shape[axis] = compose::CountElements(moved.Shape(), axis, axis + 2);
         return {moved.Reshape(shape).Id()};
     }

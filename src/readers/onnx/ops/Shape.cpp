@@ -14,27 +14,27 @@ namespace
 
 Results LowerShape(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const std::int64_t rank = shape.GetNumDimensions();
     const auto resolve = [&](std::int64_t axis) {
         return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
     };
     const std::int64_t first = resolve(call.Int("start", 0));
     const std::int64_t end = std::max(first, resolve(call.Int("end", rank)));
-    const std::vector<std::int64_t> sizes(shape.begin() + first, shape.begin() + end);
-    return {compose::Integers(call.builder, sizes, compose::MakeShape({end - first}), DataType::Signed64)};
+    const std::vector<Dim> sizes(shape.begin() + first, shape.begin() + end);
+    return {compose::Integers(call.builder, sizes, {end - first}, DataType::Signed64)};
 }
 
 Results LowerSize(const Call& call)
 {
-    const auto count = static_cast<std::int64_t>(call.builder.Info(call.Input(0)).GetNumElements());
+    const Dim count = call.builder.Info(call.Input(0)).GetNumElements();
     return {compose::Integers(call.builder, {count}, {}, DataType::Signed64)};
 }
 
 Results LowerReshape(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
-    std::vector<std::int64_t> sizes = call.opset < 5 ? call.Ints("shape") : call.Integers(1);
+    const SymShape shape = call.builder.Shape(call.Input(0));
+    std::vector<Dim> sizes = call.opset < 5 ? call.SizeList("shape", 1) : call.Sizes(1);
     for (unsigned axis = 0; axis < sizes.size(); ++axis)
     {
         if (sizes[axis] == 0 && !call.Flag("allowzero"))
@@ -45,18 +45,16 @@ Results LowerReshape(const Call& call)
 
 Results LowerFlatten(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const unsigned rank = shape.GetNumDimensions();
     const unsigned axis = call.Int("axis", 1) == rank ? rank : call.Axis(call.Input(0), 1);
-    const auto count = [&](unsigned begin, unsigned end) {
-        return static_cast<std::int64_t>(TensorShape(end - begin, shape.begin() + begin).GetNumElements());
-    };
-    return {compose::Reshape(call.builder, call.Input(0), compose::MakeShape({count(0, axis), count(axis, rank)}))};
+    const SymShape matrix = {compose::CountElements(shape, 0, axis), compose::CountElements(shape, axis, rank)};
+    return {compose::Reshape(call.builder, call.Input(0), matrix)};
 }
 
 Results LowerSqueeze(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const std::vector<std::int64_t> listed = call.List("axes", 1);
     PerAxis<bool> axes = {};
     for (const std::int64_t axis : listed)
@@ -68,7 +66,7 @@ Results LowerSqueeze(const Call& call)
 
 Results LowerUnsqueeze(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const std::vector<std::int64_t> listed = call.List("axes", 1);
     std::vector<bool> isNew(shape.GetNumDimensions() + listed.size());
     for (const std::int64_t given : listed)
@@ -78,8 +76,8 @@ Results LowerUnsqueeze(const Call& call)
             Throw<LayerValidationException>("it lists axis {} twice", axis);
         isNew[axis] = true;
     }
-    TensorShape result;
-    const unsigned* next = shape.begin();
+    SymShape result;
+    const Dim* next = shape.begin();
     for (const bool inserted : isNew)
         result.Append(inserted ? 1 : *next++);
     return {compose::Reshape(call.builder, call.Input(0), result)};
@@ -89,14 +87,14 @@ Results LowerConstantOfShape(const Call& call)
 {
     GraphBuilder& builder = call.builder;
     const ValueId value = call.HasAttribute("value") ? builder.AddConstant(call.Tensor("value"))
-                                                     : compose::Zero(builder, TensorInfo({}, DataType::Float32));
-    return {compose::BroadcastTo(builder, compose::Reshape(builder, value, {}), compose::MakeShape(call.Integers(0)))};
+                                                     : compose::Zero(builder, SymInfo({}, DataType::Float32));
+    return {compose::BroadcastTo(builder, compose::Reshape(builder, value, {}), compose::MakeShape(call.Sizes(0)))};
 }
 
 Results LowerEyeLike(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorInfo info = builder.Info(call.Input(0));
+    const SymInfo info = builder.Info(call.Input(0));
     if (info.GetNumDimensions() != 2)
         Throw<LayerValidationException>("it needs a matrix, not {}", info);
     const ValueId rows = compose::Iota(builder, {info.GetShape()[0], 1}, DataType::Signed64);
@@ -127,7 +125,7 @@ Results LowerDropout(const Call& call)
         throw UnimplementedException("training mode is not supported");
     if (!call.Wants(1))
         return {value};
-    const TensorInfo mask({}, call.opset < 10 ? builder.Type(value) : DataType::Boolean);
+    const SymInfo mask({}, call.opset < 10 ? builder.Type(value) : DataType::Boolean);
     return {value, compose::BroadcastTo(builder, compose::Scalar(builder, mask, 1), builder.Shape(value))};
 }
 
@@ -144,7 +142,7 @@ Results LowerBitCast(const Call& call)
     const DataType to = call.Type("to");
     if (GetDataTypeSize(from) != GetDataTypeSize(to))
         Throw<LayerValidationException>("{} and {} differ in width", from, to);
-    return {compose::Bitcast(call.builder, call.Input(0), TensorInfo({}, to))};
+    return {compose::Bitcast(call.builder, call.Input(0), SymInfo({}, to))};
 }
 
 std::string FindLackedType(const char* preposition, ElementType type)

@@ -4,6 +4,7 @@
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Rearrange.hpp"
+#include "graph/compose/Term.hpp"
 #include "graph/ir/Constants.hpp"
 #include "graph/ir/Fingerprint.hpp"
 #include "graph/layers/Rules.hpp"
@@ -23,17 +24,22 @@ using rules::Require;
 
 ValueId AsSignal(const Call& call, ValueId value)
 {
-    const TensorShape shape = call.builder.Shape(value);
+    const SymShape shape = call.builder.Shape(value);
     const unsigned rank = shape.GetNumDimensions();
     Require(rank >= 2 && (shape[rank - 1] == 1 || shape[rank - 1] == 2),
             "expects a signal whose last axis has 1 or 2 elements, not {}", shape);
     return AsWorkingFloats(call, value);
 }
 
-unsigned ToLength(std::int64_t length)
+Dim ToLength(const Dim& length)
 {
     Require(length > 0, "a length must be positive, but is {}", length);
     return MakeShape({length})[0];
+}
+
+unsigned ReadFixedLength(const Call& call, std::size_t input)
+{
+    return static_cast<unsigned>(ToLength(call.Integer(input)).Pin());
 }
 
 bool IsComplex(const GraphBuilder& builder, ValueId signal)
@@ -53,26 +59,23 @@ ValueId Transform(GraphBuilder& builder, ValueId signal, const FourierDescriptor
     return Bitcast(builder, builder.Add(fourier, {signal}), {{}, DataType::Float32});
 }
 
-ValueId Conjugate(GraphBuilder& builder, ValueId signal, double factor)
+ValueId Conjugate(GraphBuilder& builder, ValueId signal, const Dim& divisor)
 {
-    const double wide[] = {factor, -factor};
-    if (builder.Type(signal) == DataType::Float64)
-        return Binary(builder, Mul, signal, builder.AddConstant({{2}, DataType::Float64}, wide));
-    const float factors[] = {static_cast<float>(factor), static_cast<float>(-factor)};
-    return Binary(builder, Mul, signal, builder.AddConstant({{2}, DataType::Float32}, factors));
+    constexpr double signs[] = {1, -1};
+    const Term wide(builder, builder.AddConstant({{2}, DataType::Float64}, signs));
+    return Binary(builder, Mul, signal, (wide / wide.FromSize(divisor)).As(builder.Type(signal)).Id());
 }
 
 ValueId TransformBack(GraphBuilder& builder, ValueId spectrum, unsigned axis)
 {
-    const double length = builder.Shape(spectrum)[axis];
     const ValueId mirrored = IsComplex(builder, spectrum) ? Conjugate(builder, spectrum, 1) : spectrum;
-    return Conjugate(builder, Transform(builder, mirrored, {axis}), 1 / length);
+    return Conjugate(builder, Transform(builder, mirrored, {axis}), builder.Shape(spectrum)[axis]);
 }
 
 /// Cuts the axis, or pads it with zeros.
-ValueId FitAxis(GraphBuilder& builder, ValueId signal, unsigned axis, unsigned length)
+ValueId FitAxis(GraphBuilder& builder, ValueId signal, unsigned axis, const Dim& length)
 {
-    TensorShape shape = builder.Shape(signal);
+    SymShape shape = builder.Shape(signal);
     shape[axis] = length;
     return CropOrPad(builder, signal, shape);
 }
@@ -104,13 +107,13 @@ Results Dft(const Call& call)
     Require(axis + 1 < rank, "the last axis holds the parts of a number, and cannot be transformed");
     const bool inverse = call.Flag("inverse");
     const bool oneSided = call.Flag("onesided");
-    const std::int64_t size = builder.Shape(signal)[axis];
-    const unsigned length = ToLength(call.Has(1) ? call.Integer(1) : (inverse && oneSided ? 2 * (size - 1) : size));
+    const Dim size = builder.Shape(signal)[axis];
+    const Dim length = ToLength(call.Has(1) ? call.Size(1) : (inverse && oneSided ? 2 * (size - 1) : size));
     ValueId result = 0;
     if (!inverse)
         result = Transform(builder, FitAxis(builder, signal, axis, length), {axis, oneSided});
     else if (oneSided)
-        result = TransformBackToReal(builder, signal, axis, length);
+        result = TransformBackToReal(builder, signal, axis, static_cast<unsigned>(length.Pin()));
     else
         result = TransformBack(builder, FitAxis(builder, signal, axis, length), axis);
     return {Convert(builder, result, builder.Type(call.Input(0)))};
@@ -118,17 +121,20 @@ Results Dft(const Call& call)
 
 /// From [batch, samples, parts] to [batch, frames, length, parts]. It gathers whole hops and not single samples, since
 /// an index for each sample of each frame would take more memory than the frames.
-ValueId CutFrames(GraphBuilder& builder, ValueId signal, unsigned length, unsigned hop)
+ValueId CutFrames(GraphBuilder& builder, ValueId signal, const Dim& length, const Dim& hop)
 {
-    const TensorShape shape = builder.Shape(signal);
-    const unsigned frames = (shape[1] - length) / hop + 1;
-    const unsigned hopsPerFrame = (length - 1) / hop + 1;
-    const std::int64_t hops = std::int64_t{frames} - 1 + hopsPerFrame;
+    const SymShape shape = builder.Shape(signal);
+    const Dim frames = (shape[1] - length) / hop + 1;
+    const Dim hopsPerFrame = (length - 1) / hop + 1;
+    const Dim hops = frames - 1 + hopsPerFrame;
+    // Without the samples that no frame reads, whether to pad does not depend on their number.
+    if (!shape[1].IsConstant())
+        signal = Narrow(builder, signal, 1, 0, (frames - 1) * hop + length);
     const ValueId rows = Reshape(builder, CropOrPad(builder, signal, MakeShape({hops * hop, shape[2]})),
                                  MakeShape({shape[0], hops, hop, shape[2]}));
     const ValueId table = Binary(builder, Add, Iota(builder, {frames, 1}, DataType::Signed64),
                                  Iota(builder, {hopsPerFrame}, DataType::Signed64));
-    const TensorShape whole = MakeShape({shape[0], frames, std::int64_t{hopsPerFrame} * hop, shape[2]});
+    const SymShape whole = MakeShape({shape[0], frames, hopsPerFrame * hop, shape[2]});
     return Narrow(builder, Reshape(builder, Take(builder, rows, table, {1}), whole), 2, 0, length);
 }
 
@@ -138,15 +144,15 @@ Results Stft(const Call& call)
     // PyTorch leaves out the axis of a real signal's one part.
     const ValueId given = call.Input(0);
     const ValueId signal = AsSignal(call, builder.Rank(given) == 2 ? InsertAxis(builder, given, 2) : given);
-    const TensorShape shape = builder.Shape(signal);
+    const SymShape shape = builder.Shape(signal);
     Require(shape.GetNumDimensions() == 3, "expects a signal [batch, length, parts], not {}", shape);
     const std::optional<ValueId> window =
         call.Has(2) ? std::optional(Flatten(builder, AsWorkingFloats(call, call.Input(2)))) : std::nullopt;
-    const unsigned step = ToLength(call.Integer(1));
-    const unsigned length = ToLength(call.Has(3) ? call.Integer(3) : (window ? builder.Shape(*window)[0] : shape[1]));
+    const unsigned step = ReadFixedLength(call, 1);
+    const Dim length = ToLength(call.Has(3) ? call.Size(3) : (window ? builder.Shape(*window)[0] : shape[1]));
     Require(length <= shape[1], "a signal of {} has no frame of {}", shape[1], length);
 
-    ValueId frames = CutFrames(builder, signal, length, std::min(step, shape[1]));
+    ValueId frames = CutFrames(builder, signal, length, step <= shape[1] ? step : shape[1]);
     if (window)
         frames = Binary(builder, Mul, frames, Reshape(builder, *window, {length, 1}));
     return {
@@ -185,9 +191,9 @@ Results HammingWindow(const Call& call)
 /// Triangles whose corners are evenly spaced in mels, and then moved down to whole bins of the spectrum.
 Results MelWeightMatrix(const Call& call)
 {
-    const unsigned bands = ToLength(call.Integer(0));
-    const unsigned length = ToLength(call.Integer(1));
-    const unsigned rate = ToLength(call.Integer(2));
+    const unsigned bands = ReadFixedLength(call, 0);
+    const unsigned length = ReadFixedLength(call, 1);
+    const unsigned rate = ReadFixedLength(call, 2);
     const double low = call.Real(3);
     const double high = call.Real(4);
     const TensorInfo info({length / 2 + 1, bands}, DataType::Float64);

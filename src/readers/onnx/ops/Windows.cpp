@@ -36,25 +36,31 @@ std::vector<std::int64_t> ReadList(const NodeAttributes& attrs, std::string_view
 }
 
 /// How far a window can slide within the padded image. It is negative if the window is the larger.
-std::int64_t FindSlack(const Window& window, unsigned axis, unsigned kernel, unsigned size)
+Dim FindSlack(const SymWindow& window, unsigned axis, unsigned kernel, const Dim& size)
 {
-    return std::int64_t{size} + window.padBefore[axis] + window.padAfter[axis] - Extent(window, axis, kernel);
+    return size + window.padBefore[axis] + window.padAfter[axis] - Extent(window, axis, kernel);
 }
 
 /// Adds a window that hangs over the padding's end. None may start past the image's end.
-void RoundPlacesUp(Window& window, unsigned axis, unsigned kernel, unsigned size)
+void RoundPlacesUp(SymWindow& window, unsigned axis, unsigned kernel, const Dim& size)
 {
     const std::int64_t stride = window.stride[axis];
-    const std::int64_t end = std::int64_t{size} + window.padBefore[axis];
-    const std::int64_t slack = FindSlack(window, axis, kernel, size);
+    const Dim end = size + window.padBefore[axis];
+    const Dim slack = FindSlack(window, axis, kernel, size);
     if (size == 0 || slack <= -stride)
         return;
-    std::int64_t last = (slack + stride - 1) / stride * stride;
+    // A window ignores padding that it does not reach, so one amount serves every size, whatever its remainder.
+    if (const Dim room = Extent(window, axis, kernel) - 1 - window.padAfter[axis];
+        !size.IsConstant() && slack >= 0 && room >= 0)
+    {
+        window.padAfter[axis] += MinOf(room, stride - 1);
+        return;
+    }
+    Dim last = CeilDivide(slack, stride) * stride;
     if (last >= end)
         last -= stride;
     if (last > slack || last + stride <= slack)
-        window.padAfter[axis] =
-            compose::MakeShape({std::max<std::int64_t>(window.padAfter[axis] + last - slack, 0)})[0];
+        window.padAfter[axis] = compose::MakeShape({MaxOf(window.padAfter[axis] + last - slack, 0)})[0];
 }
 
 } // namespace
@@ -91,20 +97,13 @@ Results LeaveImage(const Call& call, ValueId image)
     return {compose::Convert(call.builder, ChannelsFirst(call.builder, image), call.builder.Type(call.Input(0)))};
 }
 
-unsigned CountSpatialAxes(const TensorShape& image)
+unsigned CountSpatialAxes(const SymShape& image)
 {
     const unsigned rank = image.GetNumDimensions();
     Require(rank >= 3, "expects a batch, channels and spatial axes, but got {} axes in all", rank);
     if (rank > 5)
         Throw<UnimplementedException>("it is not supported on {} spatial axes, only on up to 3", rank - 2);
     return rank - 2;
-}
-
-PerSpatialAxis SpatialSizes(const TensorShape& image)
-{
-    PerSpatialAxis sizes = {1, 1, 1};
-    std::copy_n(image.begin() + 1, CountSpatialAxes(image), sizes.begin());
-    return sizes;
 }
 
 PerSpatialAxis ReadSizes(const NodeAttributes& attrs, std::string_view name, unsigned axes, unsigned least)
@@ -122,9 +121,9 @@ AutoPad ReadAutoPad(const NodeAttributes& attrs)
     return static_cast<AutoPad>(attrs.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
 }
 
-Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes)
+SymWindow ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes)
 {
-    Window window = {ReadSizes(attrs, "strides", axes, 1), ReadSizes(attrs, "dilations", axes, 1)};
+    SymWindow window = {ReadSizes(attrs, "strides", axes, 1), ReadSizes(attrs, "dilations", axes, 1)};
     if (ReadAutoPad(attrs) == AutoPad::Explicit)
     {
         const std::vector<std::int64_t> pads = ReadList(attrs, "pads", std::size_t{2} * axes, 0);
@@ -134,11 +133,11 @@ Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes)
     return window;
 }
 
-Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const PerSpatialAxis& kernel)
+SymWindow ReadWindow(const NodeAttributes& attrs, const SymShape& image, const PerSpatialAxis& kernel)
 {
     const unsigned axes = CountSpatialAxes(image);
     const AutoPad mode = ReadAutoPad(attrs);
-    Window window = ReadExplicitWindow(attrs, axes);
+    SymWindow window = ReadExplicitWindow(attrs, axes);
     for (unsigned axis = 0; axis < axes && (mode == AutoPad::SameUpper || mode == AutoPad::SameLower); ++axis)
         compose::PadSame(window, axis, image[axis + 1], kernel[axis]);
     if (mode == AutoPad::SameLower)
@@ -146,28 +145,29 @@ Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const P
     return window;
 }
 
-std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel)
+std::int64_t Extent(const SymWindow& window, unsigned axis, const Dim& kernel)
 {
-    const std::int64_t extent = (std::int64_t{kernel} - 1) * window.dilation[axis] + 1;
+    const std::int64_t extent = (kernel.Pin() - 1) * window.dilation[axis] + 1;
     Require(kernel > 0 && extent <= MaxSize, "a window cannot have {} taps that are {} apart", kernel,
             window.dilation[axis]);
     return extent;
 }
 
-std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size)
+Dim CountPlaces(const SymWindow& window, unsigned axis, const Dim& kernel, const Dim& size)
 {
-    const std::int64_t padded = std::int64_t{size} + window.padBefore[axis] + window.padAfter[axis];
+    const Dim padded = size + window.padBefore[axis] + window.padAfter[axis];
     const std::int64_t extent = Extent(window, axis, kernel);
     Require(extent <= padded, "a window of {} does not fit into {} elements", extent, padded);
     return (padded - extent) / window.stride[axis] + 1;
 }
 
-ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorShape& image, const TensorShape& weights)
+SymConvolution ReadConvolution(const NodeAttributes& attrs, const SymShape& image, const SymShape& weights)
 {
     const unsigned axes = CountSpatialAxes(image);
     Require(weights.GetNumDimensions() == axes + 2, "expects weights of {} axes, not {}", axes + 2,
             weights.GetNumDimensions());
-    const PerSpatialAxis kernel = SpatialSizes(weights);
+    PerSpatialAxis kernel = {1, 1, 1};
+    std::ranges::copy(TensorShape(SymShape(axes, weights.begin() + 1)), kernel.begin());
     Require(attrs.Ints("kernel_shape").empty() || ReadSizes(attrs, "kernel_shape", axes, 1) == kernel,
             "'kernel_shape' differs from the shape of the weights");
     const std::int64_t groups = attrs.Int("group", 1);
@@ -175,12 +175,12 @@ ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorS
     return {ReadWindow(attrs, image, kernel), static_cast<unsigned>(groups)};
 }
 
-PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const TensorShape& image)
+SymPooling ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const SymShape& image)
 {
     const unsigned axes = CountSpatialAxes(image);
     Require(!attrs.Ints("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
     const PerSpatialAxis size = ReadSizes(attrs, "kernel_shape", axes, 1);
-    Window window = ReadWindow(attrs, image, size);
+    SymWindow window = ReadWindow(attrs, image, size);
     for (unsigned axis = 0; axis < axes; ++axis)
     {
         if (attrs.Flag("ceil_mode") || FindSlack(window, axis, size[axis], image[axis + 1]) < 0)
@@ -189,14 +189,14 @@ PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction funct
     return {function, size, window};
 }
 
-TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image)
+SymShape FindPooledShape(const SymPooling& pooling, const SymShape& image)
 {
     const unsigned axes = CountSpatialAxes(image);
-    TensorShape shape = {image[0], image[axes + 1]};
+    SymShape shape = {image[0], image[axes + 1]};
     for (unsigned axis = 0; axis < axes; ++axis)
     {
-        const unsigned size = image[axis + 1];
-        const std::int64_t slack = FindSlack(pooling.window, axis, pooling.size[axis], size);
+        const Dim size = image[axis + 1];
+        const Dim slack = FindSlack(pooling.window, axis, pooling.size[axis], size);
         const bool hasNoPlace = size == 0 || (slack < 0 && slack > -2 * std::int64_t{pooling.window.stride[axis]});
         shape.Append(hasNoPlace ? 0 : CountPlaces(pooling.window, axis, pooling.size[axis], size));
     }

@@ -20,8 +20,7 @@ ValueId EnterImage(const Call& call, std::size_t input);
 Results LeaveImage(const Call& call, ValueId image);
 
 /// The number of spatial axes, which is 1 to 3.
-unsigned CountSpatialAxes(const TensorShape& image);
-PerSpatialAxis SpatialSizes(const TensorShape& image);
+unsigned CountSpatialAxes(const SymShape& image);
 
 /// A list with an entry for each spatial axis, none of them below `least`. If it is absent, they all are `least`.
 PerSpatialAxis ReadSizes(const NodeAttributes& attrs, std::string_view name, unsigned axes, unsigned least);
@@ -37,23 +36,22 @@ enum class AutoPad
 AutoPad ReadAutoPad(const NodeAttributes& attrs);
 
 /// From `strides`, `dilations` and `pads` alone.
-Window ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes);
+SymWindow ReadExplicitWindow(const NodeAttributes& attrs, unsigned axes);
 /// The same, with `auto_pad` resolved.
-Window ReadWindow(const NodeAttributes& attrs, const TensorShape& image, const PerSpatialAxis& kernel);
-/// How many elements a dilated window spans along an axis.
-std::int64_t Extent(const Window& window, unsigned axis, unsigned kernel);
+SymWindow ReadWindow(const NodeAttributes& attrs, const SymShape& image, const PerSpatialAxis& kernel);
+/// How many elements a dilated window spans along an axis. It pins the size of the kernel.
+std::int64_t Extent(const SymWindow& window, unsigned axis, const Dim& kernel);
 /// How many places a window has along an axis.
-std::int64_t CountPlaces(const Window& window, unsigned axis, unsigned kernel, unsigned size);
+Dim CountPlaces(const SymWindow& window, unsigned axis, const Dim& kernel, const Dim& size);
 
-ConvolutionDescriptor ReadConvolution(const NodeAttributes& attrs, const TensorShape& image,
-                                      const TensorShape& weights);
+SymConvolution ReadConvolution(const NodeAttributes& attrs, const SymShape& image, const SymShape& weights);
 
 /// The shape of a pooling's result, channels first. As in ONNX Runtime, a window that overhangs the padded image by
 /// less than one stride still gives one output, and one that overhangs by less than two strides gives none.
-TensorShape FindPooledShape(const PoolingDescriptor& pooling, const TensorShape& image);
+SymShape FindPooledShape(const SymPooling& pooling, const SymShape& image);
 
 /// Reads a pooling's attributes. The extra windows of `ceil_mode` become extra padding, and so does the overhang of a
 /// window that is larger than the image.
-PoolingDescriptor ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const TensorShape& image);
+SymPooling ReadPooling(const NodeAttributes& attrs, PoolingFunction function, const SymShape& image);
 
 } // namespace ulna::onnx

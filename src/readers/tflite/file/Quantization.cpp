@@ -22,10 +22,10 @@ struct ChannelParameters
 ChannelParameters AddChannelParameters(GraphBuilder& builder, ValueId value, const FileTensor& tensor)
 {
     const auto& [scales, zeroPoints, axis] = tensor.quantization;
-    const TensorShape whole = builder.Shape(value);
+    const SymShape whole = builder.Shape(value);
     rules::Require(axis < whole.GetNumDimensions() && whole[axis] == scales.size(),
                    "'{}' has {} scales along axis {}, and cannot be {}", tensor.name, scales.size(), axis, whole);
-    TensorShape shape = {whole[axis]};
+    TensorShape shape = {static_cast<unsigned>(scales.size())};
     while (shape.GetNumDimensions() < whole.GetNumDimensions() - axis)
         shape.Append(1);
     return {Term(builder, builder.AddConstant({shape, DataType::Float32}, scales.data())),
@@ -53,7 +53,7 @@ ValueId SymmetricWeights(const Call& call, std::size_t index)
     const bool isSymmetric = type != DataType::QAsymmU8 && zeroPoints == std::vector<std::int32_t>(scales.size());
     if (!IsQuantizedType(type) || isSymmetric)
         return call.Input(index);
-    TensorInfo like(builder.Shape(call.Input(index)), type == DataType::QSymmS16 ? type : DataType::QAsymmS8);
+    SymInfo like(builder.Shape(call.Input(index)), type == DataType::QSymmS16 ? type : DataType::QAsymmS8);
     like.SetQuantizationScales(scales);
     if (scales.size() > 1)
         like.SetQuantizationDim(axis);

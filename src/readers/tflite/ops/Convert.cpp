@@ -41,7 +41,7 @@ Results Dequantize(const Call& call) { return {compose::Convert(call.builder, Ge
 /// It sees stored numbers, whatever quantization the file gives to either side.
 Results Cast(const Call& call)
 {
-    const TensorInfo& like = call.declared[0];
+    const SymInfo& like = call.declared[0];
     const ValueId stored = compose::Stored(call.builder, call.Input(0));
     const ValueId result = compose::Convert(call.builder, stored, compose::StoredType(like.GetDataType()));
     return {compose::Bitcast(call.builder, result, like)};

@@ -12,9 +12,9 @@ namespace
 Results Suppress(const Call& call, ValueId sigma)
 {
     GraphBuilder& builder = call.builder;
-    const unsigned limit = compose::MakeShape({call.Integer(2)})[0];
+    const Dim limit = compose::MakeShape({call.Size(2)})[0];
     const Results kept = builder.AddLayer(
-        NonMaxSuppressionDescriptor{.limit = limit, .keepsEqualOverlap = false},
+        SymNonMaxSuppression{.limit = limit, .keepsEqualOverlap = false},
         {call.Input(0), compose::InsertAxis(builder, call.Input(1), 0), call.Input(3), call.Input(4), sigma});
     const ValueId indices =
         compose::Binary(builder, BinaryFunction::Max, kept[0], compose::Zero(builder, builder.Info(kept[0])));

@@ -84,7 +84,7 @@ Results SelectBy(const Call& call, ValueId condition)
 /// In the first version, a vector of conditions chooses along the outermost axis.
 Results Select(const Call& call)
 {
-    TensorShape shape = call.builder.Shape(call.Input(0));
+    SymShape shape = call.builder.Shape(call.Input(0));
     while (shape.GetNumDimensions() < call.builder.Rank(call.Input(1)))
         shape.Append(1);
     return SelectBy(call, compose::Reshape(call.builder, call.Input(0), shape));

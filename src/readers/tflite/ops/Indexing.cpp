@@ -25,10 +25,10 @@ ValueId GetIndices(const Call& call, std::size_t input)
 }
 
 /// Where TFLite clears a quantized result, it stores 0 and not the zero point.
-ValueId Cleared(GraphBuilder& builder, ValueId like, const TensorShape& shape)
+ValueId Cleared(GraphBuilder& builder, ValueId like, const SymShape& shape)
 {
     constexpr std::uint64_t zero = 0;
-    return compose::BroadcastTo(builder, builder.AddConstant(rules::WithShape(builder.Info(like), {}), &zero), shape);
+    return compose::BroadcastTo(builder, builder.AddConstant(builder.Info(like).WithShape({}), &zero), shape);
 }
 
 Results Gather(const Call& call)
@@ -61,14 +61,14 @@ Results EmbeddingLookup(const Call& call)
 
 Results ScatterNd(const Call& call)
 {
-    const ValueId data = Cleared(call.builder, call.Input(1), compose::MakeShape(call.Integers(2)));
+    const ValueId data = Cleared(call.builder, call.Input(1), call.ReadShape(2));
     return {call.builder.Add(ScatterDescriptor{{}, ScatterFunction::Add}, {data, call.Input(0), call.Input(1)})};
 }
 
 Results SparseToDense(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape shape = compose::MakeShape(call.Integers(1));
+    const SymShape shape = call.ReadShape(1);
     // A scalar or a vector holds indices into a vector.
     ValueId indices = call.Input(0);
     if (builder.Rank(indices) < 2)
@@ -90,11 +90,11 @@ double Identity(ScatterFunction function)
     }
 }
 
-Results CombineSegments(const Call& call, std::int64_t count, const ScatterDescriptor& scatter)
+Results CombineSegments(const Call& call, const Dim& count, const ScatterDescriptor& scatter)
 {
     GraphBuilder& builder = call.builder;
-    const TensorInfo data = builder.Info(call.Input(0));
-    TensorShape shape = compose::MakeShape({count});
+    const SymInfo data = builder.Info(call.Input(0));
+    SymShape shape = compose::MakeShape({count});
     for (unsigned axis = builder.Rank(call.Input(1)); axis < data.GetNumDimensions(); ++axis)
         shape.Append(data.GetShape()[axis]);
     const ValueId start =
@@ -105,11 +105,11 @@ Results CombineSegments(const Call& call, std::int64_t count, const ScatterDescr
 /// The segments are in order, so the last one tells how many there are.
 Results SegmentSum(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(1));
+    const SymShape shape = call.builder.Shape(call.Input(1));
     Require(shape.GetNumDimensions() == 1, "the segments must be a vector, not {}", shape);
-    std::int64_t last = -1;
+    Dim last = -1;
     if (shape[0] > 0)
-        last = call.builder.ReadIntegers(compose::Narrow(call.builder, call.Input(1), 0, shape[0] - 1, 1))[0];
+        last = call.builder.ReadSizes(compose::Narrow(call.builder, call.Input(1), 0, shape[0] - 1, 1))[0];
     Require(last < std::numeric_limits<std::int32_t>::max(), "there cannot be a segment {}", last);
     return CombineSegments(call, last + 1, {{}, ScatterFunction::Add});
 }
@@ -117,7 +117,7 @@ Results SegmentSum(const Call& call)
 template <ScatterFunction Function>
 Results UnsortedSegments(const Call& call)
 {
-    return CombineSegments(call, call.Integer(2), {{.negative = NegativeIndex::Skip}, Function});
+    return CombineSegments(call, call.Size(2), {{.negative = NegativeIndex::Skip}, Function});
 }
 
 Results DynamicUpdateSlice(const Call& call)
@@ -128,7 +128,7 @@ Results DynamicUpdateSlice(const Call& call)
 
 Results MatrixDiag(const Call& call)
 {
-    TensorShape shape = call.builder.Shape(call.Input(0));
+    SymShape shape = call.builder.Shape(call.Input(0));
     shape.Append(shape[NormalizeAxis(-1, shape.GetNumDimensions())]);
     return {compose::SetDiagonal(call.builder, Cleared(call.builder, call.Input(0), shape), call.Input(0))};
 }
@@ -151,7 +151,7 @@ Results Range(const Call& call) { return {compose::Range(call.builder, call.Inpu
 
 Results OneHot(const Call& call)
 {
-    const unsigned depth = compose::MakeShape({call.Integer(1)})[0];
+    const Dim depth = compose::MakeShape({call.Size(1)})[0];
     const unsigned axis = NormalizeAxis(call.options.Int(0), call.builder.Rank(call.Input(0)) + 1);
     const ValueId off = Relabel(call.builder, call.Input(3), call.builder.Info(call.Input(2)));
     return {compose::OneHot(call.builder, call.Input(0), axis, depth, call.Input(2), off)};
@@ -190,9 +190,9 @@ Results Unique(const Call& call)
 
 Results TopK(const Call& call)
 {
-    const std::vector<std::int64_t> count = call.builder.ReadIntegers(GetIndices(call, 1));
+    const std::vector<Dim> count = call.builder.ReadSizes(GetIndices(call, 1));
     Require(count.size() == 1, "k must be one number, but has {}", count.size());
-    const Results best = call.builder.AddLayer(TopKDescriptor{compose::MakeShape(count)[0]}, {call.Input(0)});
+    const Results best = call.builder.AddLayer(SymTopK{compose::MakeShape(count)[0]}, {call.Input(0)});
     return {best[0], AsDeclared(call, best[1])};
 }
 

@@ -30,14 +30,14 @@ ValueId DenseWeights(const Call& call)
 Results FullyConnected(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    const TensorShape weights = builder.Shape(call.Input(1));
+    const SymShape weights = builder.Shape(call.Input(1));
     Require(weights.GetNumDimensions() == 2, "its weights must have two dimensions, but are {}", weights);
-    TensorShape shape = builder.Shape(call.Input(0));
-    const std::uint64_t elements = shape.GetNumElements();
+    SymShape shape = builder.Shape(call.Input(0));
+    const Dim elements = shape.GetNumElements();
     Require(weights[1] > 0 && elements % weights[1] == 0, "expects rows of {} elements, but got {}", weights[1], shape);
 
     const bool keepDimensions = call.options.Flag(2);
-    const TensorShape rows = compose::ResolveShape({-1, weights[1]}, elements);
+    const SymShape rows = compose::ResolveShape({-1, weights[1]}, elements);
     const ValueId data =
         keepDimensions ? compose::RaiseRank(builder, call.Input(0), 2) : compose::Reshape(builder, call.Input(0), rows);
     const ValueId result =

@@ -7,6 +7,18 @@
 
 namespace ulna::tflite
 {
+namespace
+{
+
+template <typename Number>
+Number GetOnlyElement(const std::vector<Number>& values, std::size_t input)
+{
+    if (values.size() != 1)
+        Throw<LayerValidationException>("input {} must have one element, but has {}", input, values.size());
+    return values[0];
+}
+
+} // namespace
 
 ValueId Call::Input(std::size_t index) const
 {
@@ -30,13 +42,8 @@ std::vector<ValueId> Call::AllInputs() const
     return values;
 }
 
-std::int64_t Call::Integer(std::size_t index) const
-{
-    const std::vector<std::int64_t> values = Integers(index);
-    if (values.size() != 1)
-        Throw<LayerValidationException>("input {} must have one element, but has {}", index, values.size());
-    return values[0];
-}
+std::int64_t Call::Integer(std::size_t index) const { return GetOnlyElement(Integers(index), index); }
+Dim Call::Size(std::size_t index) const { return GetOnlyElement(Sizes(index), index); }
 
 ValueId Call::AsResult(ValueId value) const
 {
@@ -60,7 +67,7 @@ ValueId Call::Activate(ValueId value, int field) const
     }
 }
 
-ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like)
+ValueId Relabel(GraphBuilder& builder, ValueId value, const SymInfo& like)
 {
     const bool suits = builder.Type(value) == like.GetDataType() && !like.HasPerAxisQuantization();
     return suits ? compose::Bitcast(builder, value, like) : value;

@@ -15,7 +15,7 @@ struct Call
     const Table& options;
     std::vector<std::optional<ValueId>> inputs;
     /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
-    std::vector<TensorInfo> declared;
+    std::vector<SymInfo> declared;
     const FileSubgraph& graph;
     const FileOperator& op;
     /// What Update() was given: an index into `inputs`, and the value.
@@ -28,14 +28,19 @@ struct Call
     ValueId Input(std::size_t index) const;
     std::optional<ValueId> Optional(std::size_t index) const { return Has(index) ? inputs[index] : std::nullopt; }
     std::vector<ValueId> AllInputs() const;
+    /// For axes, steps and the like. The result is lowered again for each content, so read sizes with Sizes().
     std::vector<std::int64_t> Integers(std::size_t index) const { return builder.ReadIntegers(Input(index)); }
+    std::vector<Dim> Sizes(std::size_t index) const { return builder.ReadSizes(Input(index)); }
+    /// These two read an input of one element.
+    std::int64_t Integer(std::size_t index) const;
+    Dim Size(std::size_t index) const;
+    /// The shape that an input's elements spell.
+    SymShape ReadShape(std::size_t index) const { return compose::MakeShape(Sizes(index)); }
     /// What the file says of an input. Throws as Input() does.
     const FileTensor& FileInput(std::size_t index) const;
-    /// An input of one element.
-    std::int64_t Integer(std::size_t index) const;
 
     /// A primitive whose result is quantized as the operator's first output is.
-    ValueId Add(const Operation& operation, Span<ValueId> values) const
+    ValueId Add(const SymOperation& operation, Span<ValueId> values) const
     {
         return builder.Add(operation, values, declared);
     }
@@ -54,7 +59,7 @@ using Results = std::vector<ValueId>;
 
 /// Gives a quantized value the quantization parameters of `like`, if both have the same type, without changing its
 /// bytes. TFLite's data movement operators never look at those parameters, and not every converter has kept them equal.
-ValueId Relabel(GraphBuilder& builder, ValueId value, const TensorInfo& like);
+ValueId Relabel(GraphBuilder& builder, ValueId value, const SymInfo& like);
 
 /// In place of an `optionsType`, it says that the entry is a custom operator's.
 constexpr int CustomOperator = -1;

@@ -11,22 +11,20 @@ namespace
 
 using rules::Require;
 
-TensorShape Sizes(const Call& call, std::size_t input) { return compose::MakeShape(call.Integers(input)); }
-
 /// A pair of amounts for each of `count` axes from `first`.
-PadDescriptor Margins(const Call& call, std::size_t input, unsigned first, unsigned count)
+SymPad Margins(const Call& call, std::size_t input, unsigned first, unsigned count)
 {
     // PAD's amounts may be int8 or int16.
-    const std::vector<std::int64_t> amounts =
-        call.builder.ReadIntegers(GetDataTypeSize(call.builder.Type(call.Input(input))) < sizeof(std::int32_t)
-                                      ? compose::Convert(call.builder, call.Input(input), DataType::Signed32)
-                                      : call.Input(input));
+    const std::vector<Dim> amounts =
+        call.builder.ReadSizes(GetDataTypeSize(call.builder.Type(call.Input(input))) < sizeof(std::int32_t)
+                                   ? compose::Convert(call.builder, call.Input(input), DataType::Signed32)
+                                   : call.Input(input));
     Require(amounts.size() == std::size_t{2} * count && first + count <= call.builder.Rank(call.Input(0)),
             "{} cannot be padded or cropped by {} amounts", call.builder.Info(call.Input(0)), amounts.size());
-    PadDescriptor pad;
+    SymPad pad;
     for (std::size_t k = 0; k < count; ++k)
     {
-        const TensorShape pair = compose::MakeShape({amounts[2 * k], amounts[2 * k + 1]});
+        const SymShape pair = compose::MakeShape({amounts[2 * k], amounts[2 * k + 1]});
         pad.before[first + k] = pair[0];
         pad.after[first + k] = pair[1];
     }
@@ -35,40 +33,40 @@ PadDescriptor Margins(const Call& call, std::size_t input, unsigned first, unsig
 
 Results Pad(const Call& call)
 {
-    const PadDescriptor pad = Margins(call, 1, 0, call.builder.Rank(call.Input(0)));
+    const SymPad pad = Margins(call, 1, 0, call.builder.Rank(call.Input(0)));
     const ValueId filler = call.Has(2) ? call.AsResult(call.Input(2)) : compose::Zero(call.builder, call.declared[0]);
     return {call.builder.Add(pad, {call.AsResult(call.Input(0)), filler})};
 }
 
 Results MirrorPad(const Call& call)
 {
-    const PadDescriptor pad = Margins(call, 1, 0, call.builder.Rank(call.Input(0)));
+    const SymPad pad = Margins(call, 1, 0, call.builder.Rank(call.Input(0)));
     return {compose::MirrorPad(call.builder, call.Input(0), pad, call.options.Enum(0) != 0)};
 }
 
 Results Fill(const Call& call)
 {
-    const TensorShape shape = Sizes(call, 0);
+    const SymShape shape = call.ReadShape(0);
     return {compose::BroadcastTo(call.builder, compose::Reshape(call.builder, call.Input(1), {}), shape)};
 }
 
 Results ZerosLike(const Call& call)
 {
-    const TensorInfo like = call.builder.Info(call.Input(0));
+    const SymInfo like = call.builder.Info(call.Input(0));
     return {compose::BroadcastTo(call.builder, compose::Zero(call.builder, like), like.GetShape())};
 }
 
-Results BroadcastTo(const Call& call) { return {compose::BroadcastTo(call.builder, call.Input(0), Sizes(call, 1))}; }
+Results BroadcastTo(const Call& call) { return {compose::BroadcastTo(call.builder, call.Input(0), call.ReadShape(1))}; }
 
 Results BroadcastArgs(const Call& call)
 {
-    const TensorShape first = Sizes(call, 0);
-    const TensorShape shape = compose::BroadcastShapes(first, Sizes(call, 1));
-    const std::vector<std::int64_t> sizes(shape.begin(), shape.end());
+    const SymShape first = call.ReadShape(0);
+    const SymShape shape = compose::BroadcastShapes(first, call.ReadShape(1));
+    const std::vector<Dim> sizes(shape.begin(), shape.end());
     return {compose::Integers(call.builder, sizes, {shape.GetNumDimensions()}, call.builder.Type(call.Input(0)))};
 }
 
-Results Tile(const Call& call) { return {compose::Tile(call.builder, call.Input(0), Sizes(call, 1))}; }
+Results Tile(const Call& call) { return {compose::Tile(call.builder, call.Input(0), call.ReadShape(1))}; }
 
 Results Reverse(const Call& call)
 {
@@ -81,13 +79,14 @@ Results Reverse(const Call& call)
 template <auto Move>
 Results MoveBlocksOfChannels(const Call& call)
 {
-    return {Move(call.builder, call.Input(0), compose::MakeShape({call.options.Int(0)})[0])};
+    const TensorShape size = compose::MakeShape({call.options.Int(0)});
+    return {Move(call.builder, call.Input(0), size[0])};
 }
 
 template <auto Move>
 Results MoveBlocksOfBatch(const Call& call)
 {
-    const TensorShape blocks = Sizes(call, 1);
+    const SymShape blocks = compose::MakeShape(call.Integers(1));
     return {Move(call.builder, call.Input(0), blocks, Margins(call, 2, 1, blocks.GetNumDimensions()))};
 }
 

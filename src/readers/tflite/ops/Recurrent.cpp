@@ -34,7 +34,7 @@ constexpr Index FirstGain = 20;
 
 std::optional<ValueId> Optional(const Call& call, Index index)
 {
-    const bool isThere = call.Has(index) && call.builder.Shape(call.Input(index)).GetNumElements() > 0;
+    const bool isThere = call.Has(index) && !call.builder.Shape(call.Input(index)).IsEmpty();
     return isThere ? call.inputs[index] : std::nullopt;
 }
 
@@ -64,11 +64,10 @@ ValueId RecurrentWeights(const Call& call, Index index)
         return weights;
     // Append `size` zeros to each element. Read back in rows of `size`, each element then lands one column further
     // right.
-    const unsigned size = builder.Shape(weights)[0];
-    const ValueId spread =
-        builder.Add(PadDescriptor{.after = {0, size}},
-                    {compose::Reshape(builder, weights, {size, 1}), compose::Zero(builder, builder.Info(weights))});
-    const ValueId square = compose::Narrow(builder, compose::Flatten(builder, spread), 0, 0, std::int64_t{size} * size);
+    const Dim size = builder.Shape(weights)[0];
+    const ValueId spread = builder.Add(SymPad{.after = {0, size}}, {compose::Reshape(builder, weights, {size, 1}),
+                                                                    compose::Zero(builder, builder.Info(weights))});
+    const ValueId square = compose::Narrow(builder, compose::Flatten(builder, spread), 0, 0, size * size);
     return compose::Reshape(builder, square, {size, size});
 }
 
@@ -93,14 +92,14 @@ ValueId Advance(const Call& call, Recurrence recurrence, const Direction& direct
     GraphBuilder& builder = call.builder;
     recurrence.timeMajor = timeMajor;
     recurrence.layer.reverse = direction.reverse;
-    const TensorShape weights = builder.Shape(recurrence.gates[0].recurrent);
+    const SymShape weights = builder.Shape(recurrence.gates[0].recurrent);
     Require(builder.Rank(sequence) == 3, "expects a sequence of three dimensions, not {}", builder.Shape(sequence));
     Require(weights.GetNumDimensions() == 2, "expects recurrent weights of two dimensions, not {}", weights);
-    const unsigned batch = builder.Shape(sequence)[timeMajor ? 1 : 0];
-    const auto read = [&](Index index, unsigned size) {
-        const TensorShape shape = builder.Shape(call.Input(index));
-        Require(shape.GetNumElements() == std::uint64_t{batch} * size,
-                "its state is {}, but a batch of {} needs [{},{}]", shape, batch, batch, size);
+    const Dim batch = builder.Shape(sequence)[timeMajor ? 1 : 0];
+    const auto read = [&](Index index, const Dim& size) {
+        const SymShape shape = builder.Shape(call.Input(index));
+        Require(shape.GetNumElements() == batch * size, "its state is {}, but a batch of {} needs [{},{}]", shape,
+                batch, batch, size);
         return compose::Reshape(builder, call.Input(index), {batch, size});
     };
     const auto keep = [&](Index index, ValueId value) {
@@ -156,7 +155,8 @@ Recurrence ReadLstm(const Call& call, const Direction& direction, bool mayNormal
 
     RecurrentDescriptor& layer = lstm.layer;
     const auto clip = [&](int field, Index state) {
-        return compose::ClipBounds(call.options.Scalar<float>(field), call.builder.Info(call.Input(state)));
+        return compose::ClipBounds(call.options.Scalar<float>(field),
+                                   call.builder.Info(call.Input(state)).WithShape({}));
     };
     layer.clips = {.cell = clip(1, direction.state + 1), .projection = clip(2, direction.state)};
     // TFLite's integer kernel takes tanh, whatever the options say.

@@ -25,30 +25,31 @@ struct RowUpdate
 std::optional<ValueId> FindRowStart(GraphBuilder& builder, const RowUpdate& update, std::int64_t givenAxis)
 {
     using compose::Term;
-    const TensorShape whole = builder.Shape(update.list);
-    TensorShape part = builder.Shape(update.row);
+    const SymShape whole = builder.Shape(update.list);
+    SymShape part = builder.Shape(update.row);
     const unsigned rank = whole.GetNumDimensions();
     // In an unrolled loop the slices of a small list become views, and the test below would cost more than they do.
     const auto isConstant = [&](ValueId value) { return builder.GetConstant(value) != nullptr; };
-    if (builder.Info(update.list).GetNumBytes() < LargeTensorBytes && std::ranges::all_of(update.bounds, isConstant))
+    if (builder.Info(update.list).Hint().GetNumBytes() < LargeTensorBytes &&
+        std::ranges::all_of(update.bounds, isConstant))
         return std::nullopt;
     const auto isBound = [&](ValueId value) {
-        return builder.Shape(value) == TensorShape{rank} &&
+        return builder.Shape(value) == SymShape{rank} &&
                (builder.Type(value) == DataType::Signed32 || builder.Type(value) == DataType::Signed64);
     };
-    if (part.GetNumDimensions() != rank || part.GetNumElements() == 0 || !std::ranges::all_of(update.bounds, isBound) ||
+    if (part.GetNumDimensions() != rank || part.IsEmpty() || !std::ranges::all_of(update.bounds, isBound) ||
         !builder.Info(update.list).IsTypeSpaceMatch(builder.Info(update.row)))
         return std::nullopt;
     const unsigned axis = compose::NormalizeAxis(givenAxis, rank);
-    const unsigned rows = std::exchange(part[axis], whole[axis]);
+    const Dim rows = std::exchange(part[axis], whole[axis]);
     if (part != whole || rows > whole[axis])
         return std::nullopt;
 
-    const auto vector = [&](const std::vector<std::int64_t>& values) {
+    const auto vector = [&](const std::vector<Dim>& values) {
         return Term(builder, compose::Integers(builder, values, {rank}, DataType::Signed64));
     };
     const auto bound = [&](std::size_t k) { return Term(builder, update.bounds[k]).As(DataType::Signed64); };
-    std::vector<std::int64_t> unit(rank);
+    std::vector<Dim> unit(rank);
     unit[axis] = 1;
     const Term along = vector(unit);
     const Term sizes = vector({whole.begin(), whole.end()});
@@ -56,13 +57,12 @@ std::optional<ValueId> FindRowStart(GraphBuilder& builder, const RowUpdate& upda
         return size.Is(CompareFunction::Equal, -1).Select(sizes - begin, size);
     };
     const Term before = resolve(bound(1), bound(0));
-    const Term start = (before * along)
-                           .Apply(BinaryFunction::Max, 0)
-                           .Apply(BinaryFunction::Min, static_cast<double>(whole[axis] - rows));
-    const Term end = start + along * static_cast<double>(rows);
+    const Term start =
+        (before * along).Apply(BinaryFunction::Max, 0).Apply(BinaryFunction::Min, along.FromSize(whole[axis] - rows));
+    const Term end = start + along * along.FromSize(rows);
     const Term found = compose::Concatenate({bound(0), before, bound(2), resolve(bound(3), bound(2))}, 0);
-    const Term expected = compose::Concatenate(
-        {vector(std::vector<std::int64_t>(rank)), sizes - sizes * along + start, end, sizes - end}, 0);
+    const Term expected =
+        compose::Concatenate({vector(std::vector<Dim>(rank)), sizes - sizes * along + start, end, sizes - end}, 0);
     const Term faults =
         found.Is(CompareFunction::NotEqual, expected).As(DataType::Signed32).Reduce(ReduceFunction::Max, {0});
     return builder.ReadIntegers(faults.Id())[0] == 0 ? std::optional(start.Id()) : std::nullopt;

@@ -17,9 +17,9 @@ using rules::Require;
 Results Reshape(const Call& call)
 {
     GraphBuilder& builder = call.builder;
-    std::vector<std::int64_t> sizes;
+    std::vector<Dim> sizes;
     if (call.Has(1) && builder.Rank(call.Input(1)) == 1)
-        sizes = call.Integers(1);
+        sizes = call.Sizes(1);
     else if (call.options.Has(0))
     {
         const std::vector<std::int32_t> stored = call.options.Vector<std::int32_t>(0);
@@ -29,13 +29,13 @@ Results Reshape(const Call& call)
     }
     else
         sizes.assign(call.declared[0].GetShape().begin(), call.declared[0].GetShape().end());
-    const TensorShape shape = compose::ResolveShape(sizes, builder.Shape(call.Input(0)).GetNumElements());
+    const SymShape shape = compose::ResolveShape(sizes, builder.Shape(call.Input(0)).GetNumElements());
     return {compose::Reshape(builder, call.Input(0), shape)};
 }
 
 Results Squeeze(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const std::vector<std::int32_t> listed = call.options.Vector<std::int32_t>(0);
     PerAxis<bool> axes = {};
     for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
@@ -53,11 +53,11 @@ Results ExpandDims(const Call& call)
 
 Results Shape(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
-    const std::vector<std::int64_t> wide(shape.begin(), shape.end());
+    const SymShape shape = call.builder.Shape(call.Input(0));
+    const std::vector<Dim> sizes(shape.begin(), shape.end());
     const bool isWide = call.declared[0].GetDataType() == DataType::Signed64;
-    const TensorInfo info({shape.GetNumDimensions()}, isWide ? DataType::Signed64 : DataType::Signed32);
-    return {call.builder.AddConstant(info, isWide ? static_cast<const void*>(wide.data()) : shape.begin())};
+    const SymInfo info({shape.GetNumDimensions()}, isWide ? DataType::Signed64 : DataType::Signed32);
+    return {call.builder.AddSizes(info, sizes)};
 }
 
 Results Rank(const Call& call)
@@ -91,11 +91,11 @@ Results Pack(const Call& call)
     return {compose::Stack(call.builder, parts, axis)};
 }
 
-Results SplitInto(const Call& call, ValueId whole, unsigned axis, const std::vector<std::int64_t>& sizes)
+Results SplitInto(const Call& call, ValueId whole, unsigned axis, const std::vector<Dim>& sizes)
 {
     Results parts;
-    std::int64_t begin = 0;
-    for (const std::int64_t size : sizes)
+    Dim begin = 0;
+    for (const Dim& size : sizes)
     {
         parts.push_back(compose::Narrow(call.builder, whole, axis, begin, size));
         begin += size;
@@ -107,22 +107,22 @@ Results SplitInto(const Call& call, ValueId whole, unsigned axis, const std::vec
 
 Results Split(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(1));
+    const SymShape shape = call.builder.Shape(call.Input(1));
     const unsigned axis = NormalizeAxis(call.Integer(0), shape.GetNumDimensions());
     const std::size_t count = call.declared.size();
-    return SplitInto(call, call.Input(1), axis, std::vector(count, static_cast<std::int64_t>(shape[axis] / count)));
+    return SplitInto(call, call.Input(1), axis, std::vector(count, shape[axis] / count));
 }
 
 Results SplitV(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
+    const SymShape shape = call.builder.Shape(call.Input(0));
     const unsigned axis = NormalizeAxis(call.Integer(2), shape.GetNumDimensions());
-    std::vector<std::int64_t> sizes = call.Integers(1);
-    if (const auto open = std::ranges::find(sizes, -1); open != sizes.end())
+    std::vector<Dim> sizes = call.Sizes(1);
+    if (const auto open = std::ranges::find(sizes, Dim(-1)); open != sizes.end())
     {
-        std::int64_t rest = shape[axis];
-        for (const std::int64_t size : sizes)
-            rest -= std::clamp<std::int64_t>(size, 0, shape[axis]);
+        Dim rest = shape[axis];
+        for (const Dim& size : sizes)
+            rest -= ClampTo(size, 0, shape[axis]);
         *open = rest;
     }
     return SplitInto(call, call.Input(0), axis, sizes);
@@ -133,7 +133,7 @@ Results Unpack(const Call& call)
     PerAxis<bool> removed = {};
     const unsigned axis = NormalizeAxis(call.options.Int(1), call.builder.Rank(call.Input(0)));
     removed[axis] = true;
-    Results parts = SplitInto(call, call.Input(0), axis, std::vector<std::int64_t>(call.declared.size(), 1));
+    Results parts = SplitInto(call, call.Input(0), axis, std::vector<Dim>(call.declared.size(), 1));
     for (ValueId& part : parts)
         part = compose::RemoveAxes(call.builder, part, removed);
     return parts;
@@ -141,17 +141,17 @@ Results Unpack(const Call& call)
 
 Results Slice(const Call& call)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(0));
-    const TensorShape begin = compose::MakeShape(call.Integers(1));
-    const std::vector<std::int64_t> sizes = call.Integers(2);
+    const SymShape shape = call.builder.Shape(call.Input(0));
+    const SymShape begin = call.ReadShape(1);
+    const std::vector<Dim> sizes = call.Sizes(2);
     const unsigned rank = shape.GetNumDimensions();
     Require(begin.GetNumDimensions() == rank && sizes.size() == rank, "a slice of {} needs {} starts and sizes", shape,
             rank);
-    SliceDescriptor slice;
+    SymSlice slice;
     for (unsigned axis = 0; axis < rank; ++axis)
     {
         slice.begin[axis] = begin[axis];
-        slice.shape.Append(sizes[axis] == -1 ? std::int64_t{shape[axis]} - begin[axis] : sizes[axis]);
+        slice.shape.Append(sizes[axis] == -1 ? shape[axis] - begin[axis] : sizes[axis]);
     }
     return {compose::Slice(call.builder, call.Input(0), slice)};
 }
@@ -163,8 +163,8 @@ Results StridedSlice(const Call& call)
     // clang-format on
     const auto mask = [&](int field) { return call.options.Scalar<std::uint32_t>(field); };
     const compose::Subscript subscript = {
-        .begins = call.Integers(1),
-        .ends = call.Integers(2),
+        .begins = call.Sizes(1),
+        .ends = call.Sizes(2),
         .steps = call.Integers(3),
         .fromStart = mask(BeginMask),
         .toEnd = mask(EndMask),

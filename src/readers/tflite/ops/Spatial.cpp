@@ -14,12 +14,18 @@ namespace
 
 using rules::Require;
 
-TensorShape ImageShape(const Call& call, std::size_t input, unsigned spatial = 2)
+SymShape ImageShape(const Call& call, std::size_t input, unsigned spatial = 2)
 {
-    const TensorShape shape = call.builder.Shape(call.Input(input));
+    const SymShape shape = call.builder.Shape(call.Input(input));
     Require(shape.GetNumDimensions() == spatial + 2, "input {} must have {} dimensions, but is {}", input, spatial + 2,
             shape);
     return shape;
+}
+
+/// It pins the number, which decides how a convolution is grouped.
+unsigned CountChannels(const Call& call, std::size_t input)
+{
+    return static_cast<unsigned>(ImageShape(call, input)[3].Pin());
 }
 
 PerSpatialAxis Positive(Span<std::int32_t> sizes)
@@ -42,7 +48,7 @@ PerSpatialAxis ReadSizes(const Table& options, int field, int otherwise, unsigne
     return spatial == 2 ? Positive({read(1), read(0)}) : Positive({read(0), read(2), read(1)});
 }
 
-PerSpatialAxis SpatialSizes(const TensorShape& shape)
+PerSpatialAxis KernelSizes(const TensorShape& shape)
 {
     PerSpatialAxis sizes = {1, 1, 1};
     std::copy(shape.begin() + 1, shape.end() - 1, sizes.begin());
@@ -50,11 +56,11 @@ PerSpatialAxis SpatialSizes(const TensorShape& shape)
 }
 
 /// Convolutions and poolings all begin their options with the padding and the strides.
-Window ReadWindow(const Table& options, const TensorShape& image, const PerSpatialAxis& size,
-                  const PerSpatialAxis& dilation)
+SymWindow ReadWindow(const Table& options, const SymShape& image, const PerSpatialAxis& size,
+                     const PerSpatialAxis& dilation)
 {
     const unsigned spatial = image.GetNumDimensions() - 2;
-    Window window = {ReadSizes(options, 1, 0, spatial), dilation};
+    SymWindow window = {ReadSizes(options, 1, 0, spatial), dilation};
     const bool same = options.Enum(0) == 0;
     for (unsigned axis = 0; same && axis < spatial; ++axis)
         compose::PadSame(window, axis, image[axis + 1], size[axis]);
@@ -77,18 +83,18 @@ ValueId Reorder(const Call& call, ValueId weights, Span<unsigned> from)
 Results Convolve(const Call& call, ValueId weights, unsigned groups, int field)
 {
     const unsigned spatial = call.builder.Rank(weights) - 2;
-    const Window window =
-        ReadWindow(call.options, ImageShape(call, 0, spatial), SpatialSizes(call.builder.Shape(weights)),
+    const SymWindow window =
+        ReadWindow(call.options, ImageShape(call, 0, spatial), KernelSizes(call.builder.Shape(weights)),
                    ReadSizes(call.options, field + 1, 1, spatial));
-    const ValueId result = compose::MatMulOrConvolution(call.builder, ConvolutionDescriptor{window, groups},
-                                                        call.Input(0), weights, call.Optional(2), call.declared[0]);
+    const ValueId result = compose::MatMulOrConvolution(call.builder, SymConvolution{window, groups}, call.Input(0),
+                                                        weights, call.Optional(2), call.declared[0]);
     return {call.Activate(result, field)};
 }
 
 Results Conv2d(const Call& call)
 {
-    const unsigned channels = ImageShape(call, 0)[3];
-    const unsigned depth = ImageShape(call, 1)[3];
+    const unsigned channels = CountChannels(call, 0);
+    const unsigned depth = CountChannels(call, 1);
     const bool grouped = depth > 0 && channels > depth && channels % depth == 0;
     // TFLite's kernels for float data treat all weights as symmetric. Its integer kernels refuse zero points that they
     // cannot handle.
@@ -101,8 +107,8 @@ Results Conv2d(const Call& call)
 /// The weights are [1, height, width, outChannels]. The options' depth multiplier is often wrong, and is not needed.
 Results DepthwiseConv2d(const Call& call)
 {
-    const unsigned channels = ImageShape(call, 0)[3];
-    const TensorShape kernel = ImageShape(call, 1);
+    const unsigned channels = CountChannels(call, 0);
+    const SymShape kernel = ImageShape(call, 1);
     Require(kernel[0] == 1 && channels > 0 && kernel[3] % channels == 0,
             "weights {} do not suit an image of {} channels", kernel, channels);
     return Convolve(call, Reorder(call, Filters(call), {3, 1, 2, 0}), channels, 4);
@@ -115,13 +121,13 @@ Results Conv3d(const Call& call) { return Convolve(call, Reorder(call, call.Inpu
 /// that would lead back from the output.
 Results ConvolveTransposed(const Call& call, ValueId weights, const PerSpatialAxis& dilation, int activation)
 {
-    const TensorShape kernel = call.builder.Shape(weights);
-    const TensorShape output = compose::MakeShape(call.Integers(0));
+    const SymShape kernel = call.builder.Shape(weights);
+    const SymShape output = call.ReadShape(0);
     const unsigned last = kernel.GetNumDimensions() - 1;
     Require(output.GetNumDimensions() == last + 1 && output[last] == kernel[0], "weights {} cannot give an image {}",
             kernel, output);
-    const TransposedConvolutionDescriptor layer = {ReadWindow(call.options, output, SpatialSizes(kernel), dilation), 1,
-                                                   SpatialSizes(output)};
+    SymTransposedConvolution layer = {ReadWindow(call.options, output, KernelSizes(kernel), dilation), 1, {1, 1, 1}};
+    std::copy(output.begin() + 1, output.end() - 1, layer.size.begin());
     const ValueId result =
         compose::MatMulOrConvolution(call.builder, layer, call.Input(2), weights, call.Optional(3), call.declared[0]);
     return {call.Activate(result, activation)};
@@ -152,15 +158,15 @@ Results Convolution2dTransposeBias(const Call& call)
     Require(options.padding == 1 || options.padding == 2, "its padding must be 1 (SAME) or 2 (VALID), but is {}",
             options.padding);
     const bool same = options.padding == 1;
-    const TensorShape image = ImageShape(call, 0);
-    const TensorShape kernel = ImageShape(call, 1);
-    TransposedConvolutionDescriptor layer = {{Positive({options.strideHeight, options.strideWidth})}};
+    const SymShape image = ImageShape(call, 0);
+    const SymShape kernel = ImageShape(call, 1);
+    SymTransposedConvolution layer = {{Positive({options.strideHeight, options.strideWidth})}};
     for (unsigned axis = 0; axis < 2; ++axis)
     {
         const std::int64_t stride = layer.window.stride[axis];
-        const std::int64_t last = std::int64_t{image[axis + 1]} - 1;
-        const std::int64_t cropped = same ? std::max<std::int64_t>(kernel[axis + 1] - 1 - last % stride, 0) : 0;
-        layer.window.padBefore[axis] = static_cast<unsigned>(cropped / 2);
+        const Dim last = image[axis + 1] - 1;
+        const Dim cropped = same ? MaxOf(kernel[axis + 1] - 1 - last % stride, 0) : 0;
+        layer.window.padBefore[axis] = cropped / 2;
         layer.size[axis] = compose::MakeShape({last * stride + kernel[axis + 1] - cropped})[0];
     }
     return {compose::MatMulOrConvolution(call.builder, layer, call.Input(0), call.Input(1), call.Optional(2),
@@ -170,22 +176,22 @@ Results Convolution2dTransposeBias(const Call& call)
 /// Without padding, a window that is larger than the image is clipped to the image.
 struct FittedPooling
 {
-    PoolingDescriptor layer;
+    SymPooling layer;
     PerAxis<bool> isCut = {}; ///< By the image's axes.
     double share = 1;         ///< How much of the window's area is left.
 };
 
 FittedPooling ReadPooling(const Call& call, PoolingFunction function)
 {
-    const TensorShape image = ImageShape(call, 0);
+    const SymShape image = ImageShape(call, 0);
     const PerSpatialAxis size = ReadSizes(call.options, 3, 0);
     FittedPooling pooling = {{function, size, ReadWindow(call.options, image, size, {1, 1, 1})}};
     const bool isPadded = call.options.Enum(0) == 0;
     for (unsigned axis = 0; !isPadded && axis < 2; ++axis)
     {
-        const unsigned extent = image[axis + 1];
-        if (extent == 0 || extent >= size[axis])
+        if (image[axis + 1] == 0 || image[axis + 1] >= size[axis])
             continue;
+        const auto extent = static_cast<unsigned>(image[axis + 1].Pin());
         pooling.layer.size[axis] = extent;
         pooling.isCut[axis + 1] = true;
         pooling.share *= static_cast<double>(extent) / size[axis];
@@ -235,9 +241,9 @@ Results Resize(const Call& call)
     constexpr bool nearest = Method == ResizeMethod::Nearest;
     const bool alignCorners = call.options.Flag(nearest ? 0 : 2);
     const bool halfPixel = call.options.Flag(nearest ? 1 : 3);
-    const TensorShape image = ImageShape(call, 0);
-    const TensorShape size = compose::MakeShape(call.Integers(1));
-    const ResizeDescriptor resize = compose::DescribeResize(Method, image, size, alignCorners, halfPixel);
+    const SymShape image = ImageShape(call, 0);
+    const SymShape size = call.ReadShape(1);
+    const SymResize resize = compose::DescribeResize(Method, image, size, alignCorners, halfPixel);
     return {compose::Bitcast(call.builder, call.builder.Add(resize, {call.Input(0)}), call.declared[0])};
 }
 

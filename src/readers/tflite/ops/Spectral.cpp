@@ -10,7 +10,7 @@ namespace
 
 Results Rfft2d(const Call& call)
 {
-    const TensorShape lengths = compose::MakeShape(call.Integers(1));
+    const SymShape lengths = call.ReadShape(1);
     rules::Require(lengths.GetNumDimensions() == 2, "expects two lengths, but has {}", lengths);
     return {compose::RealFourier(call.builder, call.Input(0), lengths)};
 }

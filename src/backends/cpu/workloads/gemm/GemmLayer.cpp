@@ -22,6 +22,8 @@ std::string GemmLayer::GetName() const
 
 bool GemmLayer::Adapt(const Layer& head)
 {
+    // They are seldom in the cache, and this way their misses overlap.
+    ByteRange::Of(m_Passes.data(), std::ssize(m_Passes) * Size{sizeof(Pass)}).Prefetch();
     const TensorShape& output = head.GetOutputs()[0].info.GetShape();
     if (!m_Weights)
         m_WeightShape = head.GetInputs()[1].info.GetShape();

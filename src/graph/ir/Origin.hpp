@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ulna
+{
+
+/// A layer of the original model. Every node remembers those that it came from, for error messages and reports.
+struct Origin
+{
+    std::string name;
+    std::string type; ///< The operator's name in the model's format.
+
+    /// "layer 'conv1' (CONV_2D)"
+    std::string Describe() const { return "layer '" + name + "' (" + type + ")"; }
+};
+using OriginPtr = std::shared_ptr<const Origin>;
+
+/// Appends those of the other origins that are not there yet.
+void AbsorbOrigins(std::vector<OriginPtr>& origins, const std::vector<OriginPtr>& others);
+
+} // namespace ulna

@@ -1,0 +1,238 @@
+#include "runtime/Resizer.hpp"
+
+#include "graph/sizes/ConvertSizes.hpp"
+#include "tensor/Strides.hpp"
+
+#include <cassert>
+
+namespace ulna
+{
+namespace
+{
+
+/// Each descriptor that this is used on was made for one plan, and is not itself const.
+template <typename Descriptor>
+Descriptor* Edit(const Operation& operation)
+{
+    return const_cast<Descriptor*>(operation.As<Descriptor>());
+}
+
+void SetSizes(const Operation& operation, const SymOperation& source, const SizeValues& sizes)
+{
+    if (auto* convolution = Edit<WeightOnlyConvolutionDescriptor>(operation))
+        return ConvertSizes(*source.As<SymConvolution>(), convolution->layer, sizes);
+    if (auto* transposed = Edit<WeightOnlyTransposedConvolutionDescriptor>(operation))
+        return ConvertSizes(*source.As<SymTransposedConvolution>(), transposed->layer, sizes);
+#define ULNA_CASE(Name)                                                                                                \
+    if (const auto* symbolic = source.As<Sym##Name>())                                                                 \
+        return ConvertSizes(*symbolic, *Edit<Name##Descriptor>(operation), sizes);
+    ULNA_SIZED_PRIMITIVES(ULNA_CASE)
+#undef ULNA_CASE
+}
+
+/// Whether the layer's outputs have the shapes that its rule infers, which only a missing guard can prevent.
+[[maybe_unused]] bool KeepsToRule(const Layer& layer)
+{
+    std::vector<TensorInfo> inputs;
+    for (const Port& port : layer.GetInputs())
+        inputs.push_back(port.info);
+    const auto agree = [](const TensorInfo& inferred, const Port& port) {
+        return inferred.GetShape() == port.info.GetShape();
+    };
+    return std::ranges::equal(layer.GetOperation().InferOutputs(inputs), layer.GetOutputs(), agree) &&
+           std::ranges::all_of(layer.GetParts(), KeepsToRule);
+}
+
+/// Marks the values whose shape, strides or place within their parent may change. If one value of a tree of views may,
+/// all are taken to.
+std::vector<bool> FindVarying(const Schedule& schedule, const Resizer::IoBindings& ioBindings)
+{
+    const Graph& graph = schedule.graph;
+    const std::vector<ValueId> roots = FindRoots(schedule, false);
+    std::vector<bool> varies(graph.values.size());
+    for (ValueId value = 0; value < graph.values.size(); ++value)
+    {
+        if (graph.values[value].openShape && schedule.storage[value].source)
+            varies[roots[value]] = true;
+    }
+    for (const Node& node : graph.nodes)
+    {
+        if (node.placement.isView && !node.openOperations.empty())
+            varies[roots[node.outputs[0]]] = true;
+    }
+    for (const auto& [value, ioBinding] : ioBindings)
+        varies[value] = varies[value] || !ioBinding->IsBufferDense();
+    for (ValueId value = 0; value < graph.values.size(); ++value)
+        varies[value] = varies[roots[value]];
+    return varies;
+}
+
+} // namespace
+
+Resizer::Resizer(Schedule& schedule, HandleTable& handles, Span<std::unique_ptr<IWorkload>> workloads,
+                 const IoBindings& ioBindings)
+    : m_Schedule(schedule), m_Shapes(schedule.graph.openShapes.size())
+{
+    const Graph& graph = schedule.graph;
+    const std::vector<bool> varies = FindVarying(schedule, ioBindings);
+    ListTensors(varies, handles, ioBindings);
+    const auto isVarying = [&](ValueId value) { return varies[value]; };
+    const auto hasOpenShape = [&](const Layer& part) {
+        return std::ranges::any_of(part.GetOutputs(),
+                                   [&](const Port& port) { return graph.values[port.value].openShape.has_value(); });
+    };
+    for (NodeId id = 0; id < graph.nodes.size(); ++id)
+    {
+        const Node& node = graph.nodes[id];
+        if (node.openOperations.empty() && std::ranges::none_of(node.inputs, isVarying) &&
+            std::ranges::none_of(node.outputs, isVarying) && std::ranges::none_of(node.parts, hasOpenShape))
+            continue;
+        if (workloads[id])
+            m_Nodes.push_back(id);
+        else if (node.Kind() == LayerKind::Concat || (node.Kind() == LayerKind::Slice && !node.openOperations.empty()))
+            m_Views.push_back(id);
+    }
+    m_Steps.reserve(m_Nodes.size()); // The lists below point into the steps.
+    for (const NodeId id : m_Nodes)
+    {
+        Step& step = m_Steps.emplace_back(Step{workloads[id].get(), schedule.MakeLayer(graph.nodes[id])});
+        ListCopies(step.layer);
+        const std::vector<Layer>& parts = step.layer.GetParts();
+        for (const OpenOperation& open : graph.nodes[id].openOperations)
+            m_Operations.emplace_back(&(parts.empty() ? step.layer : parts[open.part]).GetOperation(), &open.operation);
+    }
+}
+
+void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings)
+{
+    const std::vector<ValueId> roots = FindRoots(m_Schedule, false);
+    std::vector<bool> isListed(varies.size());
+    std::vector<ValueId> path;
+    for (ValueId value = 0; value < varies.size(); ++value)
+    {
+        if (m_Schedule.graph.values[value].openShape)
+            m_OpenValues.push_back(value);
+        for (ValueId next = value; varies[next] && !isListed[next]; next = m_Schedule.storage[next].parent)
+        {
+            isListed[path.emplace_back(next)] = true;
+            if (next == roots[next])
+                break;
+        }
+        for (; !path.empty(); path.pop_back())
+        {
+            const ValueId next = path.back();
+            const auto found = ioBindings.find(roots[next]);
+            const Tensor& tensor = m_Tensors.emplace_back(
+                Tensor{next, &handles[next], found == ioBindings.end() ? nullptr : found->second});
+            m_HasPadding = m_HasPadding || m_Schedule.storage[next].isPadded;
+            if (next == roots[next] && tensor.ioBinding)
+                m_IoBindings.push_back(tensor.ioBinding);
+            else if (next == roots[next] && m_Schedule.storage[next].alias == Alias::None)
+                m_Roots.push_back(next);
+        }
+    }
+}
+
+void Resizer::ListCopies(Layer& layer)
+{
+    const auto list = [&](TensorInfo& info, ValueId value) {
+        if (const std::optional<std::uint32_t> source = m_Schedule.graph.values[value].openShape)
+            m_ShapeCopies.push_back({&info.GetShape(), *source});
+    };
+    for (Port& port : layer.GetInputs())
+        list(port.info, port.value);
+    auto* fused = Edit<FusedDescriptor>(layer.GetOperation());
+    auto* compiled = Edit<PreCompiledDescriptor>(layer.GetOperation());
+    for (std::size_t slot = 0; slot < layer.GetOutputs().size(); ++slot)
+    {
+        Port& port = layer.GetOutputs()[slot];
+        list(port.info, port.value);
+        if (fused || compiled)
+            list((fused ? fused->outputs : compiled->outputs)[slot], port.value);
+    }
+    for (Layer& part : layer.GetParts())
+        ListCopies(part);
+}
+
+const Layer* Resizer::FindLayer(NodeId node) const
+{
+    const auto found = std::ranges::lower_bound(m_Nodes, node);
+    return found != m_Nodes.end() && *found == node ? &m_Steps[static_cast<std::size_t>(found - m_Nodes.begin())].layer
+                                                    : nullptr;
+}
+
+void Resizer::MoveViews(const SizeValues& sizes)
+{
+    const Graph& graph = m_Schedule.graph;
+    for (const NodeId id : m_Views)
+    {
+        const Node& node = graph.nodes[id];
+        const auto* concat = node.operation.As<ConcatDescriptor>();
+        if (!concat)
+        {
+            ConvertSizes(node.openOperations[0].operation.As<SymSlice>()->begin,
+                         m_Schedule.storage[node.outputs[0]].origin, sizes);
+            continue;
+        }
+        unsigned offset = 0;
+        for (const ValueId part : node.inputs)
+        {
+            const TensorShape& shape = graph.values[part].info.GetShape();
+            if (shape.GetNumElements() > 0)
+                m_Schedule.storage[part].origin[concat->axis] = offset;
+            offset += shape[concat->axis];
+        }
+    }
+}
+
+bool Resizer::ResizeTensor(const Tensor& tensor)
+{
+    Storage& storage = m_Schedule.storage[tensor.value];
+    const TensorInfo& info = m_Schedule.graph.values[tensor.value].info;
+    const TensorInfo& parentInfo = m_Schedule.graph.values[storage.parent].info;
+    const ByteStrides& parentStrides = m_Schedule.storage[storage.parent].strides;
+    if (storage.alias == Alias::SubTensor)
+        storage.strides = parentStrides;
+    else if (storage.alias == Alias::Strided)
+    {
+        // A layer that runs in place may have had an output of its input's size by chance.
+        const std::optional<ByteStrides> strides = info.GetNumElements() == parentInfo.GetNumElements()
+                                                       ? ReshapeStrides(parentInfo, parentStrides, info.GetShape())
+                                                       : std::nullopt;
+        if (!strides)
+            return false;
+        storage.strides = *strides;
+    }
+    else if (storage.alias == Alias::Import && !IsDense(parentInfo, parentStrides))
+        return false;
+    else
+        storage.strides = tensor.ioBinding ? tensor.ioBinding->GetHandleStrides() : DenseStrides(info);
+    const unsigned* origin = storage.alias == Alias::SubTensor ? storage.origin.data() : nullptr;
+    tensor.handle->Resize(info.GetShape(), storage.strides, origin);
+    if (ITensorHandle* imported = tensor.ioBinding ? tensor.ioBinding->FindImportedHandle(tensor.value) : nullptr)
+        imported->Resize(info.GetShape(), storage.strides, origin);
+    return true;
+}
+
+bool Resizer::Resize(const SizeValues& sizes, const BufferStrides& buffers)
+{
+    if (m_HasPadding)
+        return false;
+    Graph& graph = m_Schedule.graph;
+    for (std::size_t k = 0; k < m_Shapes.size(); ++k)
+        m_Shapes[k] = sizes(graph.openShapes[k]);
+    for (const ValueId id : m_OpenValues)
+        graph.values[id].info.SetShape(m_Shapes[graph.values[id].openShape.value_or(0)]);
+    for (const ShapeCopy& copy : m_ShapeCopies)
+        *copy.shape = m_Shapes[copy.source];
+    for (const auto& [operation, source] : m_Operations)
+        SetSizes(*operation, *source, sizes);
+    MoveViews(sizes);
+    assert(std::ranges::all_of(m_Steps, KeepsToRule, &Step::layer));
+    for (IoBinding* ioBinding : m_IoBindings)
+        ioBinding->Resize(buffers);
+    return std::ranges::all_of(m_Tensors, [this](const Tensor& tensor) { return ResizeTensor(tensor); }) &&
+           std::ranges::all_of(m_Steps, [](const Step& step) { return step.workload->Resize(step.layer); });
+}
+
+} // namespace ulna

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "graph/sizes/SizeValues.hpp"
+#include "runtime/IoBinding.hpp"
+
+namespace ulna
+{
+
+/// Gives a plan's tensors and workloads new sizes, in place. It lists once what can change, so that a resize visits
+/// nothing else and allocates nothing.
+///
+/// Placement, fusion and aliasing stay as they were chosen. What they took for granted is checked again: here, that
+/// each view still is one, and in each workload, that it takes its new shapes and strides.
+class Resizer
+{
+public:
+    using IoBindings = std::unordered_map<ValueId, IoBinding*>;
+
+    /// All the arguments must outlive it.
+    Resizer(Schedule& schedule, HandleTable& handles, Span<std::unique_ptr<IWorkload>> workloads,
+            const IoBindings& ioBindings);
+
+    /// Returns false if the plan cannot take these sizes. It must then not run before a resize has succeeded. The same
+    /// buffers must be strided as when the plan was made.
+    bool Resize(const SizeValues& sizes, const BufferStrides& buffers);
+
+    /// The nodes whose workloads may change, in running order.
+    const std::vector<NodeId>& GetNodes() const { return m_Nodes; }
+    /// The values that own memory and may change, other than the inputs and outputs.
+    const std::vector<ValueId>& GetRoots() const { return m_Roots; }
+    /// The node with its present sizes, if it is one of those above. The schedule's own parts are not updated.
+    const Layer* FindLayer(NodeId node) const;
+
+private:
+    struct Step
+    {
+        IWorkload* workload;
+        Layer layer;
+    };
+
+    struct Tensor
+    {
+        ValueId value;
+        ITensorHandle* handle;
+        IoBinding* ioBinding; ///< Of the input or output that it is, or is a view of.
+    };
+
+    /// Where a layer keeps a copy of one of Graph::openShapes.
+    struct ShapeCopy
+    {
+        TensorShape* shape;
+        std::uint32_t source;
+    };
+
+    void ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings);
+    void ListCopies(Layer& layer);
+    void MoveViews(const SizeValues& sizes);
+    bool ResizeTensor(const Tensor& tensor);
+
+    Schedule& m_Schedule;
+    bool m_HasPadding = false;
+    std::vector<TensorShape> m_Shapes; ///< The present values of Graph::openShapes.
+    std::vector<ValueId> m_OpenValues;
+    std::vector<NodeId> m_Views;   ///< The slices and concats whose origins may move.
+    std::vector<Tensor> m_Tensors; ///< Parents come before their views.
+    std::vector<ValueId> m_Roots;
+    std::vector<IoBinding*> m_IoBindings;
+    std::vector<NodeId> m_Nodes;
+    std::vector<Step> m_Steps; ///< For each of those.
+    std::vector<ShapeCopy> m_ShapeCopies;
+    std::vector<std::pair<const Operation*, const SymOperation*>> m_Operations;
+};
+
+} // namespace ulna
