@@ -47,32 +47,31 @@ ArenaLayout::ArenaLayout(const Schedule& schedule, const Targets& targets, Handl
         else
             m_Unmanaged.push_back(block.handle);
     }
-    if (!Tighten()) // Tensors may all be empty.
-        PlanArenas();
+    Tighten();
 }
 
 bool ArenaLayout::Tighten()
 {
-    bool changes = false;
     for (std::vector<Block>* blocks : {&m_Scratch, &m_Tensors})
     {
         for (Block& block : *blocks)
         {
             const MemoryRequirements needs = block.GetNeeds();
-            changes = std::exchange(block.life.bytes, needs.size) != needs.size || changes;
+            m_IsPlanned = std::exchange(block.life.bytes, needs.size) == needs.size && m_IsPlanned;
             block.life.alignment = needs.alignment;
         }
     }
-    if (changes)
-        PlanArenas();
-    return changes;
+    if (m_IsPlanned)
+        return false;
+    PlanArenas();
+    return true;
 }
 
 void ArenaLayout::Fit(Span<ValueId> values, Span<NodeId> nodes)
 {
     m_AreUnmanagedAllocated = false;
     // Capacities that no run has used may come from a request that was only inspected, or was refused as too large.
-    if (CountMissingBytes() > 0)
+    if (!m_IsPlanned || CountMissingBytes() > 0)
     {
         Tighten();
         return;
@@ -89,6 +88,7 @@ void ArenaLayout::Fit(Span<ValueId> values, Span<NodeId> nodes)
     });
     if (fits)
         return;
+    m_IsPlanned = false;
     forEachBlock([](Block& block, const MemoryRequirements& needs) {
         block.life.bytes = std::max(block.life.bytes, needs.size + needs.size / 2);
         block.life.alignment = std::max(block.life.alignment, needs.alignment);
@@ -119,6 +119,7 @@ void ArenaLayout::PlanArenas()
         if (ArenaFences::AreWanted && dynamic_cast<HostMemoryManager*>(arena.space->manager.get()))
             arena.fences.emplace(lifetimes, arena.plan);
     }
+    m_IsPlanned = true;
 }
 
 std::uint64_t ArenaLayout::CountMissingBytes() const
@@ -131,6 +132,8 @@ std::uint64_t ArenaLayout::CountMissingBytes() const
 
 void ArenaLayout::Bind(bool& hasMoved)
 {
+    if (!m_IsPlanned)
+        Tighten();
     for (Arena& arena : m_Arenas)
     {
         const ArenaPlan& plan = arena.fences ? arena.fences->GetPlan() : arena.plan;

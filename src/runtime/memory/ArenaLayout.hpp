@@ -73,6 +73,7 @@ private:
     std::vector<Block> m_Scratch; ///< For each node.
     std::vector<Block> m_Tensors; ///< For each value.
     std::vector<Arena> m_Arenas;
+    bool m_IsPlanned = false; ///< Whether the arenas match the capacities. Planning may fail halfway.
     /// Their factory has no memory manager, so they allocate for themselves.
     std::vector<ITensorHandle*> m_Unmanaged;
     bool m_AreUnmanagedAllocated = false;
