@@ -43,6 +43,9 @@ struct Variant
     std::vector<Dim> graphSizes;
     SizeValues values; ///< Of the run that last found it.
     std::vector<std::int64_t> hints;
+    /// Cleared once a plan has refused to go back to the sizes that it was made for. Some workload or handle then
+    /// cannot be resized at all, and each further attempt would only spoil a plan.
+    bool canResize = true;
 };
 
 /// One plan of a variant. With backends that can resize, a variant seldom has more than one.
@@ -51,10 +54,13 @@ struct PlannedStage
     std::shared_ptr<Variant> variant;
     std::unique_ptr<Plan> plan;
     FoldingCost folding; ///< The cost of the constants that its first run evaluates.
+    // What the plan was made for.
+    std::vector<std::int64_t> firstSizes;
+    BufferStrides firstStrides;
     // What the plan is now sized for. A resize that fails leaves it sized for nothing.
     bool isSized = true;
-    std::vector<std::int64_t> graphSizes = {};
-    BufferStrides strides = {}; ///< Of the entry's buffers.
+    std::vector<std::int64_t> graphSizes = firstSizes;
+    BufferStrides strides = firstStrides; ///< Of the entry's buffers.
 
     const Handover& GetHandover() const { return variant->stage.handover; }
     const SizeValues& GetValues() const { return variant->values; }

@@ -174,13 +174,16 @@ PlannedStage& StageCompiler::Get(StageCache<Key>& cache, const Key& key, const R
 bool StageCompiler::Resize(PlannedStage& stage, const Request& request)
 {
     // Other strides for the same sizes get a plan of their own, which may choose other kernels for them.
-    if (!m_CanResize || !AreSameBuffersStrided(stage.strides, request.strides) ||
+    if (!m_CanResize || !stage.variant->canResize || !AreSameBuffersStrided(stage.strides, request.strides) ||
         (stage.isSized && stage.graphSizes == m_GraphSizes))
         return false;
     const Stopwatch stopwatch(m_Stats.resizeNs);
     stage.isSized = false;
     if (!stage.plan->Resize(stage.GetValues(), SelectStrides(stage.variant->stage, request)))
+    {
+        stage.variant->canResize = stage.firstSizes != m_GraphSizes || stage.firstStrides != request.strides;
         return false;
+    }
     stage.graphSizes = m_GraphSizes;
     stage.strides = request.strides;
     ++m_Stats.resizes;
@@ -270,7 +273,7 @@ PlannedStage StageCompiler::MakePlan(std::shared_ptr<Variant> variant, const Req
     auto plan = std::make_unique<Plan>(std::move(schedule), m_Targets, strides,
                                        variant->written ? &*variant->written : nullptr);
     plan->FillSizeInputs(variant->values);
-    return {std::move(variant), std::move(plan), folding, true, m_GraphSizes, request.strides};
+    return {std::move(variant), std::move(plan), folding, m_GraphSizes, request.strides};
 }
 
 } // namespace ulna
