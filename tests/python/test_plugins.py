@@ -5,7 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+import ulna as package
 from installation import COMPILER, call, prefix
+from onnx_builder import Graph, assert_same, run_onnxruntime
 from tool import DEMO, ROOT
 
 MODEL = DEMO / "fashion.tflite"
@@ -60,6 +62,23 @@ def test_a_model_runs_split_between_the_sample_and_cpuacc_with_no_copy(ulna, sam
     (alone,) = ulna.run(MODEL, picture, "--backends", "CpuAcc")
     # Alone, CpuAcc fuses the addition into a convolution, whose sum may then be rounded in another order.
     np.testing.assert_allclose(split, alone, rtol=1e-4, atol=1e-7)
+
+
+def test_the_sample_runs_a_model_with_open_sizes_though_it_knows_nothing_of_them(sample):
+    g = Graph()
+    x, y = (g.input(np.float32(0), [rows, 3]) for rows in ("rows", "others"))
+    positions = g.op("Range", np.int64(0), g.op("Size", x), np.int64(1))
+    g.output(
+        g.op("Relu", g.op("Add", g.op("Add", x, y), g.op("Reshape", g.op("CastLike", positions, x), g.op("Shape", x))))
+    )
+    model = g.to_model()
+    engine = package.load(model.SerializeToString(), backends="SampleDynamic,CpuAcc", backend_path=sample.parent)
+    # It takes only the additions that do not broadcast, so each set of sizes is placed by itself.
+    for rows, others, additions in [(4, 4, 2), (9, 9, 2), (9, 1, 1), (2, 2, 2), (4, 4, 2)]:
+        inputs = [np.arange(-5, 3 * count - 5, dtype=np.float32).reshape(count, 3) for count in (rows, others)]
+        assert_same(engine.run(*inputs), run_onnxruntime(model, inputs))
+        assert [layer["kernel"] for layer in engine.inspect(*inputs)["layers"]].count("sample_add") == additions
+    assert (engine.compile_stats.compiles, engine.compile_stats.resizes) == (4, 0)
 
 
 @pytest.mark.parametrize(

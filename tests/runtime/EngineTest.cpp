@@ -94,6 +94,7 @@ TEST(PlanCache, KeepsThePlansThatWereUsedLast)
     unsigned lowered = 0;
     const auto build = [&](Net& net, const Values& in) {
         ++lowered;
+        net.builder.Shape(in[0])[0].Pin(); // So each size needs a variant of its own.
         return Values{net.Neg(in[0])};
     };
     Engine engine(MakeModel({{1}}, build), {.planCacheSize = 2, .allowResize = true});

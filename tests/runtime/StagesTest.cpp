@@ -178,6 +178,60 @@ TEST(GraphBreaks, LeaveTheOutputsUnknownUntilARun)
     EXPECT_TRUE(y.AreGuardsIntact());
 }
 
+/// Its first input has an open number of rows, each a pair.
+Entry MakeOpenEntry(const TensorSpec& second)
+{
+    return {"", 0, {{.name = "x", .info = F32({1, 2}), .dimensionNames = {"rows", ""}}, second}, {{"y", F32({1, 2})}}};
+}
+
+TEST(GraphBreaks, CompileEachBranchOnceForAllSizes)
+{
+    const TensorInfo flag({1}, DataType::Boolean);
+    const std::vector<Local> locals = {{"x", F32({1, 2})}, {"flag", flag}, {"y", F32({1, 2})}};
+    const Build negate = [](Net& net, const Values& in) { return Values{net.Neg(in[0])}; };
+    const Build repeat = [](Net& net, const Values& in) { return Values{net.Concat({in[0], net.Abs(in[0])}, 0)}; };
+    const Routine main = {locals, {{action::Branch{1, 2}, {1, 0}, {2}, nullptr}}, {0, 1}, {2}};
+    const auto branch = [&](const Build& build) { return Routine{locals, {Step({0}, {2}, build)}, {0}, {2}}; };
+    Engine engine(ModelOf({{main, branch(negate), branch(repeat)}, {}, {MakeOpenEntry({"flag", flag})}}), OnCpuAcc());
+    for (unsigned rows = 2; rows < 40; ++rows)
+    {
+        const bool negates = rows % 3 == 0;
+        const Floats x = SmallIntegers(std::uint64_t{2} * rows, rows);
+        EXPECT_EQ(ToFloats(engine.Run({ConstTensor(F32({rows, 2}), x), ConstTensor(flag, &negates)})[0]),
+                  Interpret(MakeGraph({{rows, 2}}, negates ? negate : repeat), {x})[0]);
+    }
+    EXPECT_EQ(engine.GetCompileStats().compiles, 3U);
+}
+
+TEST(GraphBreaks, MakeASymbolOfALengthThatIsReadFromData)
+{
+    const Build tail = [](Net& net, const Values& in) {
+        const Dim length = net.builder.ReadSizes(in[1])[0];
+        return Values{net.Neg(net.Narrow(in[0], 0, net.builder.Shape(in[0])[0] - length, length))};
+    };
+    const Routine main = {
+        {{"x", F32({1, 2})}, {"n", Count}, {"y", F32({1, 2})}}, {Step({0, 1}, {2}, tail)}, {0, 1}, {2}};
+    Engine engine(ModelOf({{main}, {}, {MakeOpenEntry({"n", Count})}}), OnCpuAcc());
+    const auto run = [&](unsigned rows, std::int32_t length) {
+        Floats x = SmallIntegers(std::uint64_t{2} * rows, rows);
+        const Floats y = ToFloats(engine.Run({ConstTensor(F32({rows, 2}), x), ConstTensor(Count, &length)})[0]);
+        std::ranges::transform(x, x.begin(), std::negate());
+        EXPECT_EQ(y, Floats(x.end() - std::ptrdiff_t{2} * length, x.end()));
+    };
+    // The two are equal at first, but only by chance.
+    for (unsigned rows = 4; rows < 20; ++rows)
+    {
+        for (auto length = static_cast<std::int32_t>(rows); length >= 2; --length)
+            run(rows, length);
+    }
+    EXPECT_EQ(engine.GetCompileStats().compiles, 2U);
+    EXPECT_THROW(run(5, 6), LayerValidationException);
+    EXPECT_THROW(run(5, -1), Exception);
+    for (const std::int32_t length : {1, 0, 5})
+        run(5, length);
+    EXPECT_EQ(engine.GetCompileStats().compiles, 4U);
+}
+
 /// A counter `k` that starts at 0, its bound `n` and a pair `x`, and then the same three after an iteration.
 std::vector<Local> ListLoopLocals()
 {

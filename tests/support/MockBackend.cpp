@@ -64,11 +64,12 @@ public:
     const Abilities& abilities;
 
 private:
-    /// Only the size of an element matters, and the tests use these three.
+    /// Only the size of an element matters, and the tests use these four.
     TensorInfo Info() const
     {
         const std::size_t size = GetLayout().element_size();
-        return {GetShape(), size == 1 ? DataType::Signed8 : size == 2 ? DataType::Float16 : DataType::Float32};
+        using enum DataType;
+        return {GetShape(), size == 1 ? Signed8 : size == 2 ? Float16 : size == 4 ? Float32 : Signed64};
     }
 };
 
@@ -76,7 +77,7 @@ class MockWorkload final : public ReplaceableWorkload<QueueDescriptor>
 {
 public:
     MockWorkload(const Abilities& abilities, Layer layer, const QueueDescriptor& queue, const WorkloadInfo& info)
-        : ReplaceableWorkload(queue, info), m_Abilities(abilities), m_Layer(std::move(layer))
+        : ReplaceableWorkload(queue, info), m_Abilities(abilities), m_First(layer), m_Layer(std::move(layer))
     {
         for (ITensorHandle* handle : Handles())
         {
@@ -106,15 +107,23 @@ public:
                                    [](auto* handle) { return AddressOf(*handle); });
     }
 
+    bool Resize(const Layer& layer) override
+    {
+        Insist(m_Abilities.resizes != nullptr, "a workload that cannot be resized was resized");
+        m_Layer = layer;
+        return m_IsSized = m_Abilities.resizes(m_First, layer);
+    }
+
     void Execute() const override
     {
+        Insist(m_IsSized, "a workload ran after it had refused a resize");
         const std::vector<ITensorHandle*> handles = Handles();
         const std::size_t inputs = m_Data.m_Inputs.size();
         const auto address = [&](std::size_t k) { return m_Kept.empty() ? AddressOf(*handles[k]) : m_Kept[k]; };
 
         // Spoiling the scratch and the outputs first shows up any that shares memory with an input.
         SpoilScratch();
-        const std::uint32_t nan = 0xFFFFFFFF;
+        const std::uint64_t nan = ~std::uint64_t{0};
         const bool mayAlias = m_Layer.GetKind() == LayerKind::Unary || m_Layer.GetKind() == LayerKind::Binary;
         for (std::size_t k = inputs; k < handles.size() && !mayAlias; ++k)
             CopyStrided(m_Layer.GetOutputs()[k - inputs].info, address(k), StridesIn(*handles[k]), &nan, {});
@@ -179,7 +188,9 @@ private:
     }
 
     const Abilities& m_Abilities;
+    const Layer m_First;
     Layer m_Layer;
+    bool m_IsSized = true;
     void* m_Scratch = nullptr;
     std::vector<void*> m_Kept;
 };
@@ -192,6 +203,7 @@ public:
     const BackendId& GetBackendId() const override { return m_Id; }
     bool SupportsSubTensors() const override { return m_Abilities.subTensors; }
     bool ComputesInFloat16() const override { return m_Abilities.computesInFloat16; }
+    bool SupportsResizing() const override { return m_Abilities.resizes != nullptr; }
     bool SupportsStrides(const Layer&, PortSide, unsigned, const ByteStrides&) const override
     {
         return m_Abilities.takesStrides;

@@ -49,6 +49,9 @@ struct Abilities
     std::function<std::vector<Substitution>(const Subgraph&, const WorkloadContext&)> optimize = {};
     std::string unavailableReason = {};
 
+    /// If set, the backend supports resizing. This tells whether a workload that was made for `first` takes `next`.
+    std::function<bool(const Layer& first, const Layer& next)> resizes = {};
+
     Precision precision = {};
     /// May change the result of each primitive, in a group or not, before anything reads it.
     std::function<void(const Layer&, Span<ConstTensor> operands, const Tensor& result)> afterPart = {};

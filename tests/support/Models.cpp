@@ -35,7 +35,7 @@ SymGraph MakeTypedGraph(const Infos& inputs, const Build& build)
 class LambdaFrontEnd final : public FrontEnd
 {
 public:
-    LambdaFrontEnd(const Infos& inputs, Build itsBuild) : build(std::move(itsBuild))
+    LambdaFrontEnd(const Infos& inputs, Build itsBuild, const AxisNames& names = {}) : build(std::move(itsBuild))
     {
         const SymGraph graph = MakeTypedGraph(inputs, build);
         const auto describe = [&](const Values& values) {
@@ -48,7 +48,10 @@ public:
             Net net(builder);
             return build(net, {values.begin(), values.end()});
         };
-        m_Program = MakeSimpleProgram(describe(graph.inputs), describe(graph.outputs), lower);
+        std::vector<TensorSpec> specs = describe(graph.inputs);
+        for (std::size_t k = 0; k < names.size(); ++k)
+            specs[k].dimensionNames = names[k];
+        m_Program = MakeSimpleProgram(std::move(specs), describe(graph.outputs), lower);
     }
 
     const Build build;
@@ -131,6 +134,12 @@ Model MakeModel(const Shapes& inputs, const Build& build) { return MakeTypedMode
 Model MakeTypedModel(const Infos& inputs, const Build& build)
 {
     return ModelState::Wrap({"test", std::make_unique<LambdaFrontEnd>(inputs, build)});
+}
+
+Model MakeOpenModel(const Shapes& examples, const AxisNames& names, const Build& build, const Limits& limits)
+{
+    return ModelState::Wrap({"test", std::make_unique<LambdaFrontEnd>(AsFloats(examples), build, names),
+                             std::make_shared<budget::Account>(limits)});
 }
 
 Graph Concrete(const SymGraph& graph) { return SpecialiseAtHints(graph, reference::Evaluate); }

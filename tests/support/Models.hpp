@@ -14,6 +14,7 @@ using Floats = std::vector<float>;
 using Values = std::vector<ValueId>;
 using Shapes = std::vector<TensorShape>;
 using Infos = std::vector<TensorInfo>;
+using AxisNames = std::vector<std::vector<std::string>>;
 
 TensorInfo F32(const TensorShape& shape);
 /// From -range to range. Their sums and products are exact in any order, so results need no tolerance.
@@ -57,6 +58,8 @@ Graph MakeGraph(const Shapes& inputs, const Build& build);
 Model MakeModel(const Shapes& inputs, const Build& build);
 /// The same, with inputs of any type.
 Model MakeTypedModel(const Infos& inputs, const Build& build);
+/// The same, with open sizes. `names` holds TensorSpec::dimensionNames for each input, and `examples` any valid shapes.
+Model MakeOpenModel(const Shapes& examples, const AxisNames& names, const Build& build, const Limits& limits = {});
 
 /// For the sizes that it was built with.
 Graph Concrete(const SymGraph& graph);
