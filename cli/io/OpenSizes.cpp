@@ -56,13 +56,13 @@ struct Guess
 };
 
 /// The engine compiles 0 and 1 as constants, so those come last. Sizes that all differ come first, because the plan
-/// then cannot rely on an equality that holds by chance. Equal multiples of 32 suit strided convolutions.
-constexpr auto Guesses = std::to_array<Guess>({{2, 10, 1},
+/// then cannot rely on an equality that holds by chance. A picture of 96 rows still has 3 after five strides of 2.
+constexpr auto Guesses = std::to_array<Guess>({{2, 96, 32},
                                                {2, 32, 0},
                                                {2, 224, 0},
                                                {2, 1024, 0},
                                                {2, 2, 0},
-                                               {1, 10, 1},
+                                               {1, 96, 32},
                                                {1, 32, 0},
                                                {1, 224, 0},
                                                {1, 1024, 0},

@@ -99,7 +99,7 @@ private:
     void AddLaterStage(const std::string& prefix, const PlanReport& stage, const std::vector<TensorSpec>& outputs)
     {
         // The assumed value ends the text. On a line of its own, it stays even if the rest is cut short.
-        const std::size_t comma = stage.assumption.rfind(", taken");
+        const std::size_t comma = stage.assumption.rfind(", ");
         const std::string value = comma == std::string::npos ? "" : stage.assumption.substr(comma + 2);
         m_Text += Format("  subgraph cluster_{} {{\n  graph [{}];\n", prefix,
                          Label({stage.assumption.substr(0, comma), value}));

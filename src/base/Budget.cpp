@@ -108,7 +108,7 @@ void CheckLoopTrips(std::uint64_t trips)
         Refuse(Format("its loops have made {} trips", trips), limit, "maxLoopTrips", "max-loop-trips");
 }
 
-void CheckCompilations(std::uint64_t stages)
+void CheckShapeChanges(std::uint64_t stages)
 {
     // Compiling a stage costs far more than running one iteration of a small loop, and the tensors of such a loop tend
     // to grow. So each compilation counts as many iterations.

@@ -74,8 +74,9 @@ void CheckLayers(std::uint64_t layers);
 void CheckProgramBytes(std::uint64_t bytes);
 void CheckNesting(std::size_t depth);
 void CheckLoopTrips(std::uint64_t trips);
-/// Checks how many stages one run has compiled after its first. A loop whose shapes change compiles one per iteration.
-void CheckCompilations(std::uint64_t stages);
+/// Checks how often one run has compiled or resized a stage after its first. A loop that does so in each iteration
+/// usually reads a tensor that keeps growing, and so takes quadratic time.
+void CheckShapeChanges(std::uint64_t stages);
 void CheckConstant(const TensorInfo& info);
 /// Checks that `bytes` more would fit, without charging them. Use it for memory that `platform` does not allocate.
 void CheckMemory(std::uint64_t bytes);

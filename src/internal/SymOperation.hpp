@@ -42,14 +42,26 @@ struct SymPooling
     SymWindow window = {};
 };
 
+/// A float that may depend on the ratio of two sizes: factor * (float(numerator) / float(denominator)) + addend, with
+/// each operation in float32. So `{0.5F}` is a plain number, and `{.numerator = a, .denominator = b}` is a / b.
+struct SymRatio
+{
+    float factor = 1;
+    Dim numerator = 1;
+    Dim denominator = 1;
+    /// Divides the factor by the ratio instead, which rounds differently from multiplying it by the opposite ratio.
+    bool divides = false;
+    float addend = 0;
+};
+
 struct SymResize
 {
     static constexpr LayerKind symbolicKind = LayerKind::Resize;
     ResizeMethod method = ResizeMethod::Nearest;
     std::array<Dim, 3> size = {1, 1, 1};
     std::array<float, 3> shift = {};
-    std::array<float, 3> scale = {1, 1, 1};
-    std::array<float, 3> offset = {};
+    std::array<SymRatio, 3> scale = {};
+    std::array<SymRatio, 3> offset = {SymRatio{0}, SymRatio{0}, SymRatio{0}};
 };
 
 struct SymReshape
@@ -158,5 +170,6 @@ namespace ulna
 ULNA_SIZED_PRIMITIVES(ULNA_USING)
 #undef ULNA_USING
 using internal::SymOperation;
+using internal::SymRatio;
 using internal::SymWindow;
 } // namespace ulna

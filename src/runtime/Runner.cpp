@@ -26,6 +26,7 @@ Runner::Runner(const Program& program, const Targets& targets, const EngineOptio
 void Runner::Begin(const Entry& entry)
 {
     m_Request.entry = &entry;
+    m_Request.asksForShapes = false;
     m_Request.shapes.resize(entry.inputs.size());
     m_Request.state = &m_State.GetInfos();
     m_Request.strides.inputs.assign(entry.inputs.size(), std::nullopt);
@@ -74,6 +75,7 @@ PlannedStage& Runner::GetFirstStage(Span<TensorInfo> inputs)
     RequireCount("input", m_Request.shapes.size(), inputs.size());
     for (std::size_t k = 0; k < inputs.size(); ++k)
         SetInfo(k, inputs[k]);
+    m_Request.asksForShapes = true;
     return m_Compiler.GetFirst(m_Request);
 }
 

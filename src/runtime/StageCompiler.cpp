@@ -61,7 +61,7 @@ void StageCompiler::SetVerifying(bool isVerifying)
 
 PlannedStage& StageCompiler::GetFirst(const Request& request)
 {
-    m_CompilesInRun = 0;
+    m_ChangesInRun = 0;
     m_Start.entry = request.entry;
     m_Start.ranks.clear();
     m_Start.state = *request.state;
@@ -98,14 +98,15 @@ void StageCompiler::SetResumption(const PlannedStage& before, Span<std::byte> gu
 PlannedStage& StageCompiler::GetNext(const Request& request, const PlannedStage& before, Span<std::byte> guardValue)
 {
     SetResumption(before, guardValue);
-    const std::uint64_t compiles = m_Stats.compiles;
-    const std::uint64_t resizes = m_Stats.resizes;
+    const std::uint64_t changes = m_Stats.compiles + m_Stats.resizes;
     PlannedStage& stage = Get(m_LaterStages, m_Resume, request, [&](std::vector<bool> varying) {
         return LowerNext(request, before.GetHandover().graphBreak.value(), guardValue, std::move(varying));
     });
-    budget::CheckCompilations(m_CompilesInRun += m_Stats.compiles - compiles);
-    if (m_Stats.compiles != compiles || m_Stats.resizes != resizes)
+    if (m_Stats.compiles + m_Stats.resizes != changes)
+    {
+        budget::CheckShapeChanges(++m_ChangesInRun);
         stage.plan->RequireRoom([&] { stage.folding.Check(stage.plan->CountMissingBytes()); });
+    }
     return stage;
 }
 
@@ -113,12 +114,16 @@ PlannedStage StageCompiler::CompileAssuming(const Request& request, const Planne
                                             Span<std::byte> guardValue)
 {
     SetResumption(before, guardValue);
-    return MakePlan(LowerNext(request, before.GetHandover().graphBreak.value(), guardValue, {}), request);
+    Request assumed = request;
+    assumed.asksForShapes = false;
+    return MakePlan(LowerNext(assumed, before.GetHandover().graphBreak.value(), guardValue, {}), assumed);
 }
 
 /// Binds the variant to this run's parameters, and evaluates its graph's sizes. Returns false if it cannot serve them.
-bool StageCompiler::Bind(Variant& variant)
+bool StageCompiler::Bind(Variant& variant, const Request& request)
 {
+    if (request.asksForShapes && variant.stage.hasOpenLoop && !variant.stage.unrollsOpenLoops)
+        return false;
     if ((variant.written && variant.hints != m_Parameters) || !variant.values.Bind(m_Parameters))
         return false;
     m_GraphSizes.clear();
@@ -137,7 +142,7 @@ template <typename Key, typename Lower>
 PlannedStage& StageCompiler::Get(StageCache<Key>& cache, const Key& key, const Request& request, const Lower& lower)
 {
     const auto isSized = [&](PlannedStage& stage) {
-        return stage.isSized && stage.strides == request.strides && Bind(*stage.variant) &&
+        return stage.isSized && stage.strides == request.strides && Bind(*stage.variant, request) &&
                stage.graphSizes == m_GraphSizes;
     };
     if (PlannedStage* stage = cache.Find(key, isSized))
@@ -145,7 +150,7 @@ PlannedStage& StageCompiler::Get(StageCache<Key>& cache, const Key& key, const R
 
     std::shared_ptr<Variant> variant;
     const auto resizes = [&](PlannedStage& stage) {
-        if (!Bind(*stage.variant))
+        if (!Bind(*stage.variant, request))
             return false;
         variant = stage.variant;
         return Resize(stage, request);
@@ -210,7 +215,7 @@ const BufferStrides& StageCompiler::SelectStrides(const Stage& stage, const Requ
     return m_Strides;
 }
 
-std::shared_ptr<Variant> StageCompiler::LowerFirst(const Request& request, std::vector<bool> varying) const
+std::shared_ptr<Variant> StageCompiler::LowerFirst(const Request& request, std::vector<bool> varying)
 {
     const Entry& entry = *request.entry;
     std::vector<std::string> resized;
@@ -223,9 +228,13 @@ std::shared_ptr<Variant> StageCompiler::LowerFirst(const Request& request, std::
             resized.push_back(
                 Format("input '{}' is declared as {} and cannot take {}", spec.name, ToString(spec), info));
     }
+    // A loop over an open size is unrolled until that size is seen to change.
+    const auto hasOpenLoop = [](const PlannedStage& stage) { return stage.variant->stage.hasOpenLoop; };
+    const bool unrolls = request.asksForShapes || !m_FirstStages.Find(m_Start, hasOpenLoop);
     const auto lower = [&] {
         Cursor cursor = Cursor::AtStart(m_Program, entry, request.shapes, *request.state);
-        return LowerStage(m_Program, {entry, std::move(cursor), m_Parameters, std::move(varying)}, reference::Evaluate);
+        return LowerStage(m_Program, {entry, std::move(cursor), m_Parameters, std::move(varying), unrolls},
+                          reference::Evaluate);
     };
     // Only here are the shapes blamed. After a graph break, an error may just as well be caused by the values.
     return Optimise(resized.empty() ? lower() : WithContext([&] { return Join(resized, "; "); }, lower), entry);
@@ -238,6 +247,7 @@ std::shared_ptr<Variant> StageCompiler::LowerNext(const Request& request, const 
                         .cursor = graphBreak.cursor,
                         .parameters = m_Parameters,
                         .varying = std::move(varying),
+                        .unrollsOpenLoops = false,
                         .guardValue =
                             graphBreak.needed ? MakeConstant(graphBreak.neededInfo, guardValue.begin()) : nullptr,
                         .isGuardValueSizes = graphBreak.needsSizes,
@@ -263,7 +273,7 @@ std::shared_ptr<Variant> StageCompiler::Optimise(Stage stage, const Entry& entry
 
 PlannedStage StageCompiler::MakePlan(std::shared_ptr<Variant> variant, const Request& request)
 {
-    if (!Bind(*variant))
+    if (!Bind(*variant, request))
         throw RuntimeException("a model's sizes fail the guards that were made for them");
     const BufferStrides& strides = SelectStrides(variant->stage, request);
     Schedule schedule = Compile(Specialise(variant->stage.graph, variant->values,

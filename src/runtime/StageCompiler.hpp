@@ -12,6 +12,8 @@ struct Request
     std::vector<TensorShape> shapes; ///< Of the inputs.
     const StateInfos* state = nullptr;
     BufferStrides strides;
+    /// The caller wants the outputs' shapes without a run, so the first stage should reach as far as it can.
+    bool asksForShapes = false;
 };
 
 /// Gives a run a plan for each of its stages, in the cheapest way that it can:
@@ -44,11 +46,11 @@ private:
     void SetResumption(const PlannedStage& before, Span<std::byte> guardValue);
     template <typename Key, typename Lower>
     PlannedStage& Get(StageCache<Key>& cache, const Key& key, const Request& request, const Lower& lower);
-    bool Bind(Variant& variant);
+    bool Bind(Variant& variant, const Request& request);
     bool Resize(PlannedStage& stage, const Request& request);
     const BufferStrides& SelectStrides(const Stage& stage, const Request& request);
 
-    std::shared_ptr<Variant> LowerFirst(const Request& request, std::vector<bool> varying) const;
+    std::shared_ptr<Variant> LowerFirst(const Request& request, std::vector<bool> varying);
     std::shared_ptr<Variant> LowerNext(const Request& request, const GraphBreak& graphBreak, Span<std::byte> guardValue,
                                        std::vector<bool> varying) const;
     std::shared_ptr<Variant> Optimise(Stage stage, const Entry& entry) const;
@@ -62,7 +64,7 @@ private:
     StageCache<StartKey> m_FirstStages;
     StageCache<ResumeKey> m_LaterStages;
     CompileStats m_Stats;
-    std::uint64_t m_CompilesInRun = 0; ///< After its first stage.
+    std::uint64_t m_ChangesInRun = 0; ///< Compiles and resizes, after its first stage.
 
     // Working storage. These are members so that a run allocates nothing unless it compiles.
     StartKey m_Start;

@@ -34,7 +34,7 @@ std::vector<Assumption> ListAssumptions(const GraphBreak& graphBreak)
     std::vector<std::byte> bytes(static_cast<std::size_t>(info.GetNumBytes()));
     for (std::size_t k = 0; k < info.GetNumElements(); ++k)
         StoreSize(bytes.data(), info.GetDataType(), k, size);
-    return {{std::move(bytes), Format("{}, taken to be {}", graphBreak.reason, size)}};
+    return {{std::move(bytes), Format("{}, with each size that it reads taken to be {}", graphBreak.reason, size)}};
 }
 
 std::vector<PlanReport::Guard> ListGuards(const Variant& variant)

@@ -321,6 +321,24 @@ TEST_P(Differential, ResizedMovement)
     });
 }
 
+TEST_P(Differential, ResizedInterpolation)
+{
+    CheckResizing(GetParam(), 40, "resize linear|resize nearest|quantized resize", [](SizedCase& c) {
+        const TensorShape shape = OpenShape(c, 4);
+        ResizeDescriptor layer = {static_cast<ResizeMethod>(c.fixed.Between(0, 1))};
+        for (unsigned axis = 0; axis < 2; ++axis)
+        {
+            // Whole ratios come and go, as they do when an image is resized to the size of another.
+            const unsigned from = shape[axis + 1];
+            const unsigned any = c.Open(12);
+            layer.size[axis] = c.varying.OneIn(2) ? any : from * c.varying.Between(1, 2);
+            layer.scale[axis] = static_cast<float>(from) / static_cast<float>(layer.size[axis]);
+            layer.offset[axis] = layer.scale[axis] / 2 - 0.5F;
+        }
+        c.Add(layer, {c.Input(OfType(c, shape, FloatOrQuantized(c)))});
+    });
+}
+
 TEST_P(Differential, ResizedAttention)
 {
     CheckResizing(GetParam(), 20, "attention", [](SizedCase& c) {

@@ -133,7 +133,7 @@ TEST(Microkernels, ANewOneServesEveryKindOfLayer)
         EXPECT_GT(tallTiles, before) << kernel;
         EXPECT_EQ(FindLayer(engine.Inspect(inputs), "n0").kernel.rfind(kernel, 0), 0U) << kernel;
     };
-    const auto layer = [](const Operation& operation, const Infos& like = {}) -> Build {
+    const auto layer = [](const Operation& operation, const std::vector<SymInfo>& like = {}) -> Build {
         return [=](Net& net, const Values& in) { return Values{net.Layer(operation, in, like)}; };
     };
     const auto convolve = [](unsigned channels) -> Build {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tool import ROOT
 
-FUNCTION = re.compile(r"(operator[^\w\s(]+|~?\w+)\s*\(\)(\s|const|noexcept|override|final|&)*$")
+FUNCTION = re.compile(r"(operator[^\w\s(]+|(?:operator |~)?\w+)\s*\(\)(\s|const|noexcept|override|final|&)*$")
 
 
 @dataclass
@@ -75,6 +75,8 @@ def read_exports(library: Path) -> dict[str, str]:
     symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
     def get_name(symbol: str) -> str:
+        # A header names the type of a conversion without its namespace.
+        symbol = re.sub(r"operator (\w+::)+", "operator ", symbol)
         scope, *operator = re.split(r"(operator[^\w\s(]+)", re.sub(r"\[abi:\w+\]", "", symbol), maxsplit=1)
         return empty_brackets(scope, "<", ">").replace("<>", "").partition("(")[0] + "".join(operator[:1])
 

@@ -207,6 +207,18 @@ class OpenGraph:
         parts = self.pick([front, back], [self.op("Neg", back), front])
         return x.resized(self.op("Concat", *parts, axis=axis), axis, self.unknown_size())
 
+    def add_twins(self, x: Value, axis: int) -> Value:
+        """Two slices that differ only in where they begin, and so are the same whenever two sizes happen to be."""
+        ends = [self.size(y, self.random.randrange(y.rank)) for y in self.random.choices(self.inputs, k=2)]
+        parts = [self.op("Slice", x.name, self.op("Sub", end, ints(1)), end, ints(axis)) for end in ends]
+        return x.resized(self.op("Concat", *parts, axis=axis), axis, fixed(2))
+
+    def add_shuffle(self, x: Value, axis: int) -> Value | None:
+        """Two transposes, which may cancel at some sizes only."""
+        x = self.add_transpose(x, axis)
+        y = self.add_reshape(x, axis)
+        return y and self.add_transpose(y, axis)
+
     def unknown_size(self) -> Size:
         return tuple(self.random.sample(range(10, 30), 3))
 

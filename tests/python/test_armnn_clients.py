@@ -15,7 +15,7 @@ from onnx import helper
 from onnx_builder import Graph
 from oracle import run_litert
 from small_models import difference
-from tflite_builder import Model, quantization
+from tflite_builder import Model, quantization, schema, table
 from tool import DEMO, ROOT
 
 CLIENTS = ROOT / "tests" / "clients"
@@ -85,6 +85,16 @@ def test_tflite_models_with_several_inputs_and_with_a_loop(built):
     trips = g.input(COUNT[1], COUNT[0], name="trips")
     g.output(repeat(g, trips, g.input([3], name="x"), ("float32", (3,)), lambda body, _, x: mul(body, x, f32(2))))
     run_tflite(built, model.save(built / "m.tflite"), [i32(4), f32([1, -2, 3])])
+
+
+def test_the_tflite_parser_finds_the_shapes_after_a_loop_over_an_open_size(built):
+    model = Model()
+    g = model.main
+    x = g.input([3], name="x", shapeSignature=[-1])
+    shape = g.op("SHAPE", [x], table("ShapeOptions", outType=schema.TensorType.INT32), g.tensor([1], "int32"))
+    trips = g.op("RESHAPE", [shape, i32([])], out=g.tensor((), "int32"))
+    g.output(repeat(g, trips, x, ("float32", (1,)), lambda body, _, x: mul(body, x, f32(2))))
+    run_tflite(built, model.save(built / "m.tflite"), [f32([1, -2, 3])])
 
 
 def onnx_model(operator, *more):

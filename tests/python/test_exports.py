@@ -7,7 +7,8 @@ import pytest
 from declarations import read_exports, read_headers
 from tool import PROGRAM, ROOT
 
-INTERNAL_HEADERS = [ROOT / "src/internal/Interface.hpp", ROOT / "src/compat/armnn/parsers/Parsing.hpp"]
+INTERFACE = ROOT / "src/internal/Interface.hpp"
+INTERNAL_HEADERS = [*INTERFACE.parent.glob("*.hpp"), ROOT / "src/compat/armnn/parsers/Parsing.hpp"]
 LIBRARY_OF_NAMESPACE = {
     "ulna": "libulna.so",
     "armnn": "libulna_armnn.so",
@@ -62,6 +63,6 @@ def test_type_information_is_shared_with_programs_and_plugins(name):
 
 
 def test_the_internal_interface_stays_small():
-    functions = read_headers(INTERNAL_HEADERS[:1]).external
+    functions = read_headers([INTERFACE]).external
     assert all(name.startswith("ulna::internal::") for name in functions)
     assert 0 < functions.total() <= 30

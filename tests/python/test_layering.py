@@ -22,7 +22,7 @@ TOP_TO_BOTTOM = [
     "src/internal",
     "include",
 ]
-INTERFACE = SOURCE / "internal/Interface.hpp"
+INTERFACE = {SOURCE / f"internal/{name}.hpp" for name in ("Interface", "Dim", "SymInfo", "SymOperation")}
 # The headers of the library ulna_stateless, and those that hold only inline helpers.
 STATELESS = {
     *SOURCE.glob("graph/compose/*.hpp"),
@@ -85,19 +85,19 @@ def test_the_tool_and_the_plugins_see_only_public_headers(folder):
 @pytest.mark.parametrize("folder", ["python", "src/compat"])
 def test_other_interfaces_see_only_public_headers_the_internal_interface_and_stateless_helpers(folder):
     assert [
-        (file, header) for file, header in list_foreign_includes(folder) if header not in {INTERFACE, *STATELESS}
+        (file, header) for file, header in list_foreign_includes(folder) if header not in INTERFACE | STATELESS
     ] == []
 
 
 def test_stateless_helpers_see_no_more_than_that():
     sources = {header.with_suffix(".cpp") for header in STATELESS} | set(SOURCE.glob("graph/compose/*.cpp"))
     pairs = [(file, header) for file in STATELESS | sources if file.exists() for header in list_includes(file)]
-    allowed = {INTERFACE, *STATELESS, *list_code("include")}
+    allowed = {*INTERFACE, *STATELESS, *list_code("include")}
     assert [(file, header) for file, header in pairs if header not in allowed] == []
 
 
-def test_the_internal_interface_is_one_header():
-    assert list_code("src/internal") == [INTERFACE]
+def test_the_internal_interface_is_these_headers():
+    assert set(list_code("src/internal")) == INTERFACE
 
 
 @pytest.mark.parametrize("folder", ["src/graph", "src/compiler"])

@@ -82,6 +82,18 @@ def test_an_endless_loop_whose_shapes_change_ends_sooner(ulna):
     assert "its shapes have changed 4097 times" in message
 
 
+def test_an_endless_loop_that_compiles_for_each_trip_ends_sooner(ulna):
+    """A slice's step must be a constant of the plan, unlike its sizes."""
+    body = Graph()
+    trip, go_on, x = body.input(np.array(0)), body.input(np.array(True)), body.input(X, [None])
+    first, step = np.array([0]), body.op("Add", trip, np.array([1]))
+    body.output(body.op("Identity", go_on), body.op("Slice", x, first, first + 1, first, step))
+    g = Graph()
+    g.output(g.op("Loop", None, np.array(True), g.input(X), body=body))
+    message = ulna.error("bench", g.save(ulna.folder / "m.onnx"), "--max-loop-trips", 100_000)
+    assert "its shapes have changed 4097 times" in message
+
+
 def test_memory_is_refused_before_it_is_allocated(ulna):
     g = Graph()
     column = g.input(np.ones((2**20, 1), "f4"))

@@ -214,7 +214,7 @@ def with_open_sizes() -> Graph:
     return g
 
 
-@pytest.mark.parametrize("command", ["inspect", "bench"])
+@pytest.mark.parametrize("command", ["bench", "profile", "verify"])
 def test_open_sizes_are_named_with_the_remedy(ulna, command):
     message = ulna.error(command, with_open_sizes().save(ulna.folder / "m.onnx"))
     assert "input 'a' is float32 [batch,length], and nothing gives 'batch', 'length'" in message

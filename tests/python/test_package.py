@@ -214,6 +214,20 @@ def test_open_sizes_have_their_names():
     assert engine.inspect((4, 5, 3))["outputs"][0]["shape"] == [4, 5, 3]
 
 
+def test_compile_stats_count_compiles_and_resizes():
+    g = Graph()
+    g.output(g.op("Neg", g.input(np.ones(1, "f4"), ["length"])))
+    engine = ulna.load(g.to_model().SerializeToString())
+    assert engine.compile_stats == ulna.CompileStats(compiles=0, compile_ms=0, resizes=0, resize_ms=0)
+    for length in (5, 6, 6, 7):
+        engine.run(np.ones(length, "f4"))
+    stats = engine.compile_stats
+    assert (stats.compiles, stats.resizes) == (1, 2)
+    assert stats.compile_ms > 0 and stats.resize_ms > 0
+    assert engine.clone().compile_stats.compiles == 0
+    assert engine.inspect([1])["guards"] == [{"condition": "length == 1", "layer": None, "layer_type": None}]
+
+
 def test_signatures_share_state_which_a_clone_and_a_profile_leave_alone():
     engine = load(accumulator())
     add, scale = engine.signatures["add"], engine.signatures["scale"]
@@ -287,7 +301,8 @@ def test_the_public_names_are_these():
         return " ".join(name for name in dir(scope) if not name.startswith("_"))
 
     assert public(ulna) == " ".join(sorted(ulna.__all__))
-    assert public(ulna.load(MODEL)) == "cancel clone inputs inspect outputs profile reset_state run signatures threads"
+    members = "cancel clone compile_stats inputs inspect outputs profile reset_state run signatures threads"
+    assert public(ulna.load(MODEL)) == members
     manual = (ROOT / "docs" / "python.md").read_text()
     assert [name for name in ulna.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
 

@@ -33,8 +33,8 @@ void ForEachSpatialField(SymResize& layer, const Change& change)
 {
     change(layer.size, 1U);
     change(layer.shift, 0.0F);
-    change(layer.scale, 1.0F);
-    change(layer.offset, 0.0F);
+    change(layer.scale, SymRatio{1});
+    change(layer.offset, SymRatio{0});
 }
 
 constexpr auto InsertHeight = [](auto& field, auto idle) { field = {idle, field[0], idle}; };

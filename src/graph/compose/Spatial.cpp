@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace ulna::compose
 {
@@ -60,21 +59,6 @@ ValueId PadWithZeros(GraphBuilder& builder, ValueId image, SymWindow& window)
     return AddsNothing(pad) ? image : builder.Add(pad, {image, Zero(builder, builder.Info(image))});
 }
 
-float DivideSizes(const Dim& a, const Dim& b)
-{
-    // Dividing the reduced fraction gives the same float, for as long as a float holds both sizes exactly.
-    constexpr std::int64_t exactInFloat = 1 << 24;
-    if ((!a.IsConstant() || !b.IsConstant()) && b > 0 && a <= exactInFloat && b <= exactInFloat)
-    {
-        const std::int64_t common = std::gcd(a.Hint(), b.Hint());
-        const std::int64_t numerator = a.Hint() / common;
-        const std::int64_t denominator = b.Hint() / common;
-        if (a * denominator == b * numerator)
-            return static_cast<float>(numerator) / static_cast<float>(denominator);
-    }
-    return static_cast<float>(a.Pin()) / static_cast<float>(b.Pin());
-}
-
 SymResize DescribeResize(ResizeMethod method, const SymShape& image, const SymShape& size, bool alignCorners,
                          bool halfPixel)
 {
@@ -85,12 +69,12 @@ SymResize DescribeResize(ResizeMethod method, const SymShape& image, const SymSh
     {
         const unsigned corner = alignCorners && size[axis] > 1 ? 1 : 0;
         resize.size[axis] = size[axis];
-        resize.scale[axis] = DivideSizes(image[axis + 1] - corner, size[axis] - corner);
+        resize.scale[axis] = {.numerator = image[axis + 1] - corner, .denominator = size[axis] - corner};
         resize.shift[axis] = halfPixel ? 0.5F : 0;
         if (nearest && alignCorners)
-            resize.offset[axis] = 0.5F;
+            resize.offset[axis] = {0.5F};
         if (!nearest && halfPixel)
-            resize.offset[axis] = -0.5F;
+            resize.offset[axis] = {-0.5F};
     }
     return resize;
 }

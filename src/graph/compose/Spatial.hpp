@@ -24,9 +24,6 @@ ValueId L2Pool(GraphBuilder& builder, ValueId image, SymPooling pooling, const S
 /// Pads the image with explicit zeros and clears the window's padding, for poolings that count padded elements.
 ValueId PadWithZeros(GraphBuilder& builder, ValueId image, SymWindow& window);
 
-/// float(a) / float(b), for the scale of a resize. It guards only the ratio of the two sizes, and pins neither.
-float DivideSizes(const Dim& a, const Dim& b);
-
 /// TensorFlow's resize of an image to [height, width], with its two flags.
 SymResize DescribeResize(ResizeMethod method, const SymShape& image, const SymShape& size, bool alignCorners,
                          bool halfPixel);

@@ -223,6 +223,24 @@ std::optional<Fractions> FoldUnary(UnaryFunction function, Fractions operand)
     return operand;
 }
 
+/// Readers make a Clamp of a Max or a Min with a constant.
+std::optional<Fractions> FoldClamp(const UnaryDescriptor& clamp, Fractions operand)
+{
+    const double low = double{clamp.alpha} * static_cast<double>(operand.denominator);
+    const double high = double{clamp.beta} * static_cast<double>(operand.denominator);
+    const bool hasLow = low > -0x1p63;
+    const bool hasHigh = high < 0x1p63;
+    const auto isWhole = [](double bound) { return std::abs(bound) < 0x1p63 && bound == std::trunc(bound); };
+    if (!(low <= high) || (hasLow && !isWhole(low)) || (hasHigh && !isWhole(high)))
+        return std::nullopt;
+    for (Dim& size : operand.numerators)
+    {
+        size = hasLow ? MaxOf(size, static_cast<std::int64_t>(low)) : size;
+        size = hasHigh ? MinOf(size, static_cast<std::int64_t>(high)) : size;
+    }
+    return operand;
+}
+
 std::optional<Fractions> FoldConvert(DataType type, Fractions operand)
 {
     if (type == DataType::Float32)
@@ -257,7 +275,8 @@ std::optional<Fractions> FoldFractions(const SymOperation& operation, Span<Known
     if (!operand)
         return std::nullopt;
     if (const auto* unary = operation.As<UnaryDescriptor>())
-        return FoldUnary(unary->function, std::move(*operand));
+        return unary->function == UnaryFunction::Clamp ? FoldClamp(*unary, std::move(*operand))
+                                                       : FoldUnary(unary->function, std::move(*operand));
     if (const auto* convert = operation.As<ConvertDescriptor>())
         return FoldConvert(convert->type, std::move(*operand));
     const auto* reduce = operation.As<ReduceDescriptor>();

@@ -108,11 +108,15 @@ Outputs Infer(const SymResize& layer, Inputs inputs)
     if (type == DataType::QSymmS4 || inputs[0].HasMultipleQuantizationScales() ||
         (layer.method != ResizeMethod::Nearest && !blends))
         Throw<UnimplementedException>("it cannot resize {} by that method", inputs[0]);
+    const auto isFinite = [](const SymRatio& ratio) {
+        return std::isfinite(ratio.factor + ratio.addend) && (ratio.divides ? ratio.numerator : ratio.denominator) > 0;
+    };
     SymShape shape = inputs[0].GetShape();
     for (unsigned axis = 0; axis < SpatialRank(inputs[0]); ++axis)
     {
         Require(shape[axis + 1] > 0 || layer.size[axis] == 0, "cannot enlarge the empty image {}", inputs[0]);
-        Require(layer.size[axis] == 0 || std::isfinite(layer.shift[axis] + layer.scale[axis] + layer.offset[axis]),
+        Require(layer.size[axis] == 0 ||
+                    (std::isfinite(layer.shift[axis]) && isFinite(layer.scale[axis]) && isFinite(layer.offset[axis])),
                 "the scale of a resize must be finite");
         shape[axis + 1] = layer.size[axis];
     }

@@ -33,7 +33,8 @@ public:
     SizeElements RestateElements(const std::string& name, std::vector<Dim> elements, bool areOpen)
     {
         for (std::size_t k = 0; k < elements.size(); ++k)
-            elements[k] = Add(elements[k], areOpen, [&] { return Format("{}[{}]", name, k); });
+            elements[k] =
+                Add(elements[k], areOpen, [&] { return elements.size() == 1 ? name : Format("{}[{}]", name, k); });
         return std::make_shared<std::vector<Dim>>(std::move(elements));
     }
 

@@ -42,6 +42,7 @@ public:
     {
         if (start.guardValue)
             m_Resumed = start.cursor.GetIdentity();
+        m_Stage.unrollsOpenLoops = start.unrollsOpenLoops;
         AdoptParameters(start, m_Builder.GetEnv());
         m_Cursor = std::move(start.cursor);
         // The carried values are added first and in order, so their ids match those that the cursor uses.
@@ -69,7 +70,8 @@ public:
     Stage Make() &&
     {
         Walker walker(m_Program, m_Builder, m_Cursor.frames, m_Cursor.variables);
-        const std::optional<Walker::Stop> stop = walker.Walk();
+        const std::optional<Walker::Stop> stop = walker.Walk(m_Stage.unrollsOpenLoops);
+        m_Stage.hasOpenLoop = walker.HasOpenLoop();
         if (walker.HasMoved())
             m_Cursor.guardValues.clear();
         m_Stage.handover.trips = walker.CountTrips();
@@ -273,10 +275,23 @@ private:
         }
     }
 
-    std::string DescribeBreak(std::optional<ValueId> needed) const
+    OriginPtr GetNextOrigin() const
     {
         const Frame& last = m_Cursor.frames.back();
-        const OriginPtr origin = m_Program.routines[last.routine].instructions[last.next].origin;
+        return m_Program.routines[last.routine].instructions[last.next].origin;
+    }
+
+    /// A value that has no name, such as the count inside a NonZero, is named after its layer.
+    std::string NameNeeded(ValueId needed) const
+    {
+        const std::string name = m_Builder.GetName(needed);
+        const OriginPtr origin = GetNextOrigin();
+        return name.empty() && origin ? origin->name + ".size" : name;
+    }
+
+    std::string DescribeBreak(std::optional<ValueId> needed) const
+    {
+        const OriginPtr origin = GetNextOrigin();
         const std::string name = needed ? m_Builder.GetName(*needed) : "";
         return Format("{} depends on {}", origin ? origin->Describe() : "a layer",
                       name.empty() ? "the values of its inputs" : Format("the values of '{}'", name));
@@ -285,6 +300,7 @@ private:
     void BreakFor(std::optional<ValueId> needed, bool asSizes)
     {
         std::string reason = DescribeBreak(needed);
+        std::string neededName = needed ? NameNeeded(*needed) : "";
         // Normally the needed value becomes a constant for all its readers. If this instruction already has guard
         // values, that could make one of its earlier reads constant too, and the guard values would no longer line up
         // with the reads.
@@ -309,7 +325,7 @@ private:
                                                  .needed = port,
                                                  .neededInfo = info,
                                                  .needsSizes = asSizes,
-                                                 .neededName = needed ? m_Builder.GetName(*needed) : "",
+                                                 .neededName = std::move(neededName),
                                                  .reason = std::move(reason)};
     }
 

@@ -22,6 +22,16 @@ void RequireCount(const char* what, std::size_t expected, std::size_t found)
         Throw<LayerValidationException>("it needs {} {}, but has {}", expected, what, found);
 }
 
+bool TestsOpenSize(const StageBuilder& builder, StageBuilder::Inputs inputs, Span<ValueId> outputs)
+{
+    const auto isOpenSize = [&](const std::optional<ValueId>& input) {
+        const SizeElements elements = input ? builder.GetGraph().values[*input].elements : nullptr;
+        return elements && !std::ranges::all_of(*elements, &Dim::IsConstant);
+    };
+    return outputs.size() == 1 && builder.Type(outputs[0]) == DataType::Boolean &&
+           std::ranges::any_of(inputs, isOpenSize);
+}
+
 } // namespace
 
 bool IsInvariant(const Routine& body, std::size_t index)
@@ -29,8 +39,9 @@ bool IsInvariant(const Routine& body, std::size_t index)
     return index < body.inputs.size() && index < body.outputs.size() && body.inputs[index] == body.outputs[index];
 }
 
-std::optional<Walker::Stop> Walker::Walk()
+std::optional<Walker::Stop> Walker::Walk(bool unrollsOpenLoops)
 {
+    m_UnrollsOpenLoops = unrollsOpenLoops;
     for (;;)
     {
         std::optional<std::vector<ValueId>> results;
@@ -235,6 +246,13 @@ void Walker::Do(const action::Compute& compute)
         throw;
     }
     NoteInstruction(inputs, results.outputs, first);
+    if (m_Frames.size() > 1 && m_Frames.end()[-2].phase == Phase::InCondition &&
+        TestsOpenSize(m_Builder, inputs, results.outputs))
+    {
+        m_HasOpenLoop = true;
+        if (!m_UnrollsOpenLoops)
+            m_Frames.end()[-2].trips = MaxUnrolledTrips;
+    }
     for (const auto& [position, value] : results.updates)
     {
         if (position >= ids.size() || ids[position] == NoLocal)

@@ -30,10 +30,13 @@ public:
         bool asSizes = false; ///< As in UnknownValueException.
     };
 
-    std::optional<Stop> Walk();
+    /// `unrollsOpenLoops` is as in StageStart.
+    std::optional<Stop> Walk(bool unrollsOpenLoops);
 
     /// Whether it is past the instruction at which it began.
     bool HasMoved() const { return m_HasMoved; }
+    /// Whether it has met a loop whose condition tests an open size.
+    bool HasOpenLoop() const { return m_HasOpenLoop; }
     /// How many times it has entered a loop's body.
     std::uint64_t CountTrips() const { return m_Trips; }
     /// The results of the innermost frame, which must have reached its end.
@@ -72,6 +75,8 @@ private:
     std::uint64_t m_Layers = 0; ///< Without those that only unrolling has added.
     std::uint64_t m_Trips = 0;
     bool m_HasMoved = false;
+    bool m_UnrollsOpenLoops = true;
+    bool m_HasOpenLoop = false;
 };
 
 } // namespace ulna

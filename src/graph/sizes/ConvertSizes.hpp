@@ -23,6 +23,14 @@ void ConvertSizes(const From& from, To& to, const Evaluate& evaluate)
             Throw<InvalidArgumentException>("a size must be from 0 to 2^32 - 1, not {}", size);
         to = static_cast<unsigned>(size);
     }
+    else if constexpr (std::is_same_v<To, SymRatio>)
+        to = SymRatio{from};
+    else if constexpr (std::is_same_v<From, SymRatio>)
+    {
+        const auto numerator = static_cast<float>(evaluate(from.numerator));
+        const float ratio = numerator / static_cast<float>(evaluate(from.denominator));
+        to = (from.divides ? from.factor / ratio : from.factor * ratio) + from.addend;
+    }
     else if constexpr (std::is_same_v<From, SymShape>)
     {
         to = {};

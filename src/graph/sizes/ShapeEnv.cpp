@@ -110,7 +110,18 @@ std::optional<Dim> ShapeEnv::FloorDivide(const Dim& a, const Dim& b)
     if (const std::optional<Dim> exact = DivideExactly(a, b))
         return exact;
     if (b.GetExpression())
+    {
+        // A batch that both sides share drops out, as in the -1 of a reshape.
+        for (const AtomId atom : b.GetExpression()->polynomial->back().monomial)
+        {
+            const Dim factor = m_Atoms[atom].self;
+            const std::optional<Dim> numerator = DivideExactly(a, factor);
+            const std::optional<Dim> denominator = DivideExactly(b, factor);
+            if (numerator && denominator && BoundsOf(factor).low > 0)
+                return FloorDivide(*numerator, *denominator);
+        }
         return MakeQuotient(a, b);
+    }
     if (!a.GetExpression())
         return DivideDown(a.Hint(), b.Hint());
 

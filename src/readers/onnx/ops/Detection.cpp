@@ -49,7 +49,11 @@ ValueId Suppress(const Call& call)
     const Term scores = GetFloats(call, 1);
     Require(scores.Rank() == 3 && boxes.Shape() == SymShape{scores.Size(0), scores.Size(2), 4},
             "expects boxes [batch,N,4] and scores [batch,classes,N], but has {} and {}", boxes.Shape(), scores.Shape());
-    const Dim limit = call.Has(2) ? MinOf(call.Size(2), scores.Size(2)) : 0;
+    // A small limit only leaves a few slots unused, which costs less than a guard on the number of boxes.
+    constexpr unsigned smallLimit = 1024;
+    Dim limit = call.Has(2) ? call.Size(2) : 0;
+    if (scores.Size(2).IsConstant() || limit > smallLimit)
+        limit = MinOf(limit, scores.Size(2));
     if (limit <= 0 || scores.Shape().IsEmpty())
         return call.builder.AddConstant(TensorInfo({0, 0, 0}, DataType::Signed32), nullptr);
     const Term corners = call.Flag("center_point_box") ? CornersOf(boxes) : boxes;

@@ -138,7 +138,7 @@ SymPad Crop(GraphBuilder& builder, ValueId& value, const Margins& margins)
         const Dim kept = (after >= 0 ? size : MaxOf(size + after, first)) - first;
         crop.begin[axis] = first;
         crop.shape[axis] = kept;
-        rest.before[axis] = before >= 0 ? (before <= total - kept ? before : total - kept) : 0;
+        rest.before[axis] = before < 0 ? 0 : after >= 0 ? before : MinOf(before, total - kept);
         rest.after[axis] = total - kept - rest.before[axis];
     }
     value = compose::Slice(builder, value, crop);

@@ -4,6 +4,7 @@
 #include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Spatial.hpp"
+#include "graph/compose/Term.hpp"
 #include "graph/compose/vision/Interpolation.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Windows.hpp"
@@ -12,6 +13,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace ulna::onnx
 {
@@ -22,6 +24,10 @@ using namespace compose;
 using rules::Require;
 
 constexpr std::int32_t MaxResizedSize = std::numeric_limits<std::int32_t>::max();
+/// Up to this, float32 holds every integer and every half of one.
+constexpr std::int64_t ExactInFloat = 1 << 23;
+/// What ONNX Runtime still takes for a tie between two nearest pixels.
+constexpr float TieTolerance = 1e-6F;
 
 enum class Transformation
 {
@@ -42,8 +48,8 @@ enum class Rounding
     Up,
 };
 
-/// Where the output's elements lie in the input, along one axis. A method pins the sizes only if its result depends
-/// on them.
+/// Where the output's elements lie in the input, along one axis. A method that returns a position or an index needs a
+/// pinned scale, and pins the sizes only if its result depends on them.
 struct Axis
 {
     Dim from = 0; ///< The sizes.
@@ -63,13 +69,51 @@ struct Axis
         bool isUsed = false; ///< Whether the tensor is float64, and so is interpolated by them.
     } precise = {};
 
+    /// Whether the scale is to / from, and differs from run to run. Both `scale` fields then stay 1, until PinScale().
+    bool hasOpenScale = false;
+
+    void PinScale()
+    {
+        if (std::exchange(hasOpenScale, false))
+            SetScale(to.Pin(), from.Pin());
+    }
+
+    void SetScale(std::int64_t numerator, std::int64_t denominator)
+    {
+        scale = static_cast<float>(numerator) / static_cast<float>(denominator);
+        precise.scale = static_cast<double>(numerator) / static_cast<double>(denominator);
+    }
+
     bool Changes() const
     {
         return scale != 1 || start != 0 || end != 1 || from != to ||
                (precise.isUsed && (precise.start != 0 || precise.end != 1));
     }
 
-    /// Whether an index of the output lies at the same position whatever the sizes are.
+    /// Like Changes(), but does not ask whether open sizes happen to be equal, if resizing would then be a copy anyway.
+    bool MayChange(bool isNearest) const
+    {
+        using enum Transformation;
+        // For AlignCorners, x * n / n may round to just below x.
+        const bool copies = transformation == AlignCorners ? !isNearest : transformation != TfHalfPixel;
+        return (hasOpenScale && FollowsOpenSizes() && copies && to <= ExactInFloat) || Changes();
+    }
+
+    /// Whether the sizes are open, and the transformation is one that can leave them so.
+    bool FollowsOpenSizes() const
+    {
+        return !(from.IsConstant() && to.IsConstant()) &&
+               (IsSizeIndependent() || transformation == Transformation::AlignCorners);
+    }
+
+    /// Whether a single output element is taken from position 0, whatever the scale is.
+    bool TakesFirstAlone() const
+    {
+        using enum Transformation;
+        return (transformation == PytorchHalfPixel || transformation == AlignCorners) && to <= 1;
+    }
+
+    /// Whether the position of an index depends on the scale alone, and not on the sizes.
     bool IsSizeIndependent() const
     {
         using enum Transformation;
@@ -119,16 +163,41 @@ struct Axis
 
     unsigned Nearest(unsigned index) const
     {
-        // What ONNX Runtime still takes for a tie.
-        constexpr float tolerance = 1e-6F;
         const float position = Position(index);
         const float low = std::floor(position);
         const float excess = position - low - 0.5F;
-        const bool isUp = (rounding == Rounding::HalfDown && excess > tolerance) ||
-                          (rounding == Rounding::HalfUp && excess >= -tolerance) ||
+        const bool isUp = (rounding == Rounding::HalfDown && excess > TieTolerance) ||
+                          (rounding == Rounding::HalfUp && excess >= -TieTolerance) ||
                           (rounding == Rounding::Up && position > low);
         return static_cast<unsigned>(
             std::clamp<double>(low + (isUp ? 1.0 : 0.0), 0, static_cast<double>(from.Pin() - 1)));
+    }
+
+    /// Nearest() of every index, as layers that do the same float32 operations in each run.
+    ValueId ComputeNearest(GraphBuilder& builder) const
+    {
+        const Term x(builder, Iota(builder, {to}, DataType::Float32));
+        const auto factor = [&] { return hasOpenScale ? x.FromSize(to) / x.FromSize(from) : x.Number(scale); };
+        if (TakesFirstAlone())
+            return x.As(DataType::Signed64).Id();
+        Term position = x;
+        if (transformation == Transformation::AlignCorners)
+            position = x * (x.FromSize(from) - 1) / (x.FromSize(to) - 1);
+        else if (transformation == Transformation::Asymmetric)
+            position = x / factor();
+        else
+            position = (x + 0.5) / factor() - (transformation == Transformation::TfHalfPixel ? 0 : 0.5);
+
+        Term whole = position.Apply(rounding == Rounding::Up ? UnaryFunction::Ceil : UnaryFunction::Floor);
+        if (rounding == Rounding::HalfDown || rounding == Rounding::HalfUp)
+        {
+            const Term excess = position - whole - 0.5;
+            const Term isUp = rounding == Rounding::HalfDown ? excess.Is(CompareFunction::Greater, TieTolerance)
+                                                             : excess.Is(CompareFunction::GreaterEqual, -TieTolerance);
+            whole = whole + isUp.As(DataType::Float32);
+        }
+        const Term indices = whole.Apply(BinaryFunction::Max, 0).As(DataType::Signed64);
+        return indices.Apply(BinaryFunction::Min, indices.FromSize(from - 1)).Id();
     }
 
     /// What `function` gives for each index of the output.
@@ -164,16 +233,33 @@ unsigned ToSize(double size)
 /// In float32, where 10 * 0.7 is 7, as the model's author and ONNX Runtime have it.
 Dim ScaleSize(const Dim& size, float scale)
 {
-    // The product is exact for a short binary fraction, such as 2 or 0.75, so integers give the same.
-    constexpr std::int64_t exactInFloat = 1 << 24;
-    constexpr std::int64_t steps = 256;
-    if (const float times = scale * steps; !size.IsConstant() && times == std::floor(times) && times < exactInFloat)
-    {
-        const auto numerator = static_cast<std::int64_t>(times);
-        if (numerator == steps || size * (numerator / std::gcd(numerator, steps)) <= exactInFloat)
-            return FloorDivide(size * numerator, steps);
-    }
-    return ToSize(std::floor(scale * static_cast<float>(size.Pin())));
+    if (scale == 1 && !size.IsConstant())
+        return size;
+    constexpr float mostScale = 1 << 10;
+    if (size.IsConstant() || scale < 1 / mostScale || scale > mostScale ||
+        size > static_cast<std::int64_t>((ExactInFloat - 1) / std::ceil(scale)))
+        return ToSize(std::floor(scale * static_cast<float>(size.Pin())));
+
+    // The scale is exactly mantissa / unit.
+    constexpr int digits = std::numeric_limits<float>::digits;
+    const std::int64_t unit = std::int64_t{1} << (digits - 1 - std::ilogb(scale));
+    const auto mantissa = static_cast<std::int64_t>(double{scale} * static_cast<double>(unit));
+    // Nothing is rounded for a short binary fraction, such as 2 or 0.75.
+    const std::int64_t common = std::gcd(mantissa, unit);
+    if (unit / common <= 256 && size * (mantissa / common) <= ExactInFloat)
+        return FloorDivide(size * (mantissa / common), unit / common);
+
+    // Rounding to float32 lifts the product to a whole number if that is within half a unit in the last place. That
+    // margin is 2^-24 to 2^-25 of the product. Only if it matters which, guard the product's exponent.
+    const Dim product = size * mantissa;
+    const auto roundBy = [&](const Dim& margin) { return FloorDivide(product + margin, unit); };
+    const Dim least = roundBy(FloorDivide(product, std::int64_t{2} << digits));
+    if (roundBy(FloorDivide(product, std::int64_t{1} << digits)) <= least)
+        return least;
+    std::int64_t margin = 1;
+    while (product >= margin << (digits + 1))
+        margin *= 2;
+    return roundBy(margin);
 }
 
 void ReadScales(Span<Axis*> axes, Span<double> scales)
@@ -191,6 +277,7 @@ void ReadScales(Span<Axis*> axes, Span<double> scales)
 void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const SymShape& sizes)
 {
     Require(sizes.GetNumDimensions() == axes.size(), "expects {} sizes, but has {}", axes.size(), sizes);
+    const std::size_t policy = attrs.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     std::vector<float> scales;
     std::vector<double> preciseScales;
     for (unsigned k = 0; k < axes.size(); ++k)
@@ -199,16 +286,19 @@ void ReadOutputSizes(const NodeAttributes& attrs, Span<Axis*> axes, const SymSha
         Require(axis.from > 0 || sizes[k] == 0, "it cannot enlarge an empty axis");
         axis.to = sizes[k];
         Require(axis.to <= MaxResizedSize, "an axis cannot be resized to {} elements", axis.to);
-        if (axis.from > 0)
+        if (axis.from > 0 && !Same(axis.to, axis.from))
         {
-            // DivideSizes() guards the ratio, so the hints have the ratio of every run.
-            axis.scale = Same(axis.to, axis.from) ? 1 : DivideSizes(axis.to, axis.from);
-            axis.precise.scale = static_cast<double>(axis.to.Hint()) / static_cast<double>(axis.from.Hint());
+            const std::optional<Dim> times = axis.from.IsConstant() ? std::nullopt : ExactQuotient(axis.to, axis.from);
+            if (times && times->IsConstant() && axis.to <= ExactInFloat)
+                axis.SetScale(times->Pin(), 1);
+            else
+                axis.hasOpenScale = true;
         }
+        if (policy != 0 || (axis.from.IsConstant() && axis.to.IsConstant()))
+            axis.PinScale();
         scales.push_back(axis.scale);
         preciseScales.push_back(axis.precise.scale);
     }
-    const std::size_t policy = attrs.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     for (std::size_t k = 0; policy != 0 && k < axes.size(); ++k)
     {
         axes[k]->scale = policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales);
@@ -311,21 +401,50 @@ std::optional<float> FindOffsetForOpenSizes(const Axis& axis)
     return offset && axis.to <= longer.to ? offset : std::nullopt;
 }
 
+/// Axis::Step() and Axis::Position(0), with the same roundings, as functions of open sizes.
+void FitOpenSizes(SymResize& resize, unsigned spatial, const Axis& axis)
+{
+    using enum Transformation;
+    SymRatio& step = resize.scale[spatial];
+    if (axis.TakesFirstAlone())
+        step = {0};
+    else if (axis.transformation == AlignCorners)
+        step = {.numerator = axis.from - 1, .denominator = axis.to - 1};
+    else
+    {
+        step = axis.hasOpenScale ? SymRatio{.numerator = axis.to, .denominator = axis.from, .divides = true}
+                                 : SymRatio{axis.Step()};
+        if (axis.transformation == Asymmetric)
+            return;
+        SymRatio& offset = resize.offset[spatial] = step;
+        offset.factor /= 2;
+        offset.addend = axis.transformation == TfHalfPixel ? 0 : -0.5F;
+    }
+}
+
 /// Sets one spatial axis of the primitive. False if the primitive cannot pick exactly the same nearest pixels.
-bool Fit(SymResize& resize, unsigned spatial, const Axis& axis)
+bool Fit(SymResize& resize, unsigned spatial, Axis axis)
 {
     resize.size[spatial] = axis.to;
-    resize.scale[spatial] = axis.Step();
-    resize.offset[spatial] = axis.Position(0);
+    const bool isOpen = axis.FollowsOpenSizes();
+    if (isOpen && resize.method == ResizeMethod::Linear)
+    {
+        FitOpenSizes(resize, spatial, axis);
+        return true;
+    }
+    // No search for an offset can try every scale.
+    if (isOpen && (axis.hasOpenScale || !axis.IsSizeIndependent() || axis.to <= 1))
+        return false;
+    axis.PinScale();
+    resize.scale[spatial] = {axis.Step()};
+    resize.offset[spatial] = {axis.Position(0)};
     if (resize.method == ResizeMethod::Linear)
         return true;
     // Trying each pixel takes as long as listing them, and so has the same limit.
     budget::CheckConstant({SymShape{axis.to}.Hint(), DataType::Signed64});
-    const bool isOpen = axis.IsSizeIndependent() && !axis.from.IsConstant() && axis.to > 1;
-    std::optional<float> offset = isOpen ? FindOffsetForOpenSizes(axis) : std::nullopt;
-    if (!offset)
-        offset = FindNearestOffset(axis, 0.25F / static_cast<float>(axis.to.Pin()));
-    resize.offset[spatial] = offset.value_or(0);
+    const std::optional<float> offset =
+        isOpen ? FindOffsetForOpenSizes(axis) : FindNearestOffset(axis, 0.25F / static_cast<float>(axis.to.Pin()));
+    resize.offset[spatial] = {offset.value_or(0)};
     return offset.has_value();
 }
 
@@ -341,6 +460,11 @@ struct Method
         const double scale = axis.precise.isUsed ? axis.precise.scale : axis.scale;
         stretched.stretch = antialias ? std::max(1 / scale, 1.0) : 1;
         return stretched;
+    }
+
+    bool Stretches(const Axis& axis) const
+    {
+        return axis.hasOpenScale ? antialias && axis.to < axis.from : FilterFor(axis).stretch > 1;
     }
 };
 
@@ -358,13 +482,29 @@ ValueId ResizeByPrimitive(GraphBuilder& builder, ValueId image, std::vector<Axis
     {
         Axis& axis = axes[spatial + 1];
         SymResize wider = resize;
-        if (!axis.Changes() || (isLinear && method.FilterFor(axis).stretch > 1) || !Fit(wider, spatial, axis))
+        if (!axis.MayChange(isNearest) || (isLinear && method.Stretches(axis)) || !Fit(wider, spatial, axis))
             continue;
         resize = wider;
         axis = {axis.to, axis.to};
         isUsed = true;
     }
     return isUsed ? builder.Add(resize, {image}) : image;
+}
+
+/// Picks the nearest pixels along the axes whose sizes are open, and marks those axes as done. The innermost goes
+/// first, because it copies the shortest runs, and an enlargement leaves more to copy.
+ValueId GatherOpenAxes(GraphBuilder& builder, ValueId image, std::vector<Axis>& axes)
+{
+    for (auto k = static_cast<unsigned>(axes.size()); k-- > 0;)
+    {
+        Axis& axis = axes[k];
+        const bool isSpatial = k > 0 && k + 1 < axes.size();
+        if (!(isSpatial ? axis.MayChange(true) : axis.Changes()) || !axis.FollowsOpenSizes())
+            continue;
+        image = Take(builder, image, axis.ComputeNearest(builder), {k});
+        axis = {axis.to, axis.to};
+    }
+    return image;
 }
 
 /// An image is taken to have its channels second, unless that axis changes.
@@ -377,11 +517,14 @@ ValueId ResizeAxes(GraphBuilder& builder, ValueId value, std::vector<Axis> axes,
         std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
     }
     value = ResizeByPrimitive(builder, value, axes, method);
+    if (method.interpolation == Interpolation::Nearest)
+        value = GatherOpenAxes(builder, value, axes);
     for (unsigned k = 0; k < axes.size(); ++k)
     {
-        const Axis& axis = axes[k];
+        Axis& axis = axes[k];
         if (!axis.Changes())
             continue;
+        axis.PinScale();
         if (method.interpolation == Interpolation::Nearest)
             value =
                 Take(builder, value,
@@ -422,7 +565,7 @@ Results Resize(const Call& call)
     // Lowering visits every index of every axis. For a long axis, first check that the result could fit in memory at
     // all.
     constexpr unsigned longAxis = 1 << 16;
-    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.Changes() && axis.to.Hint() > longAxis; }))
+    if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.to.Hint() > longAxis && axis.Changes(); }))
         budget::CheckMemory(TensorInfo(shape.Hint(), type).GetNumBytes());
 
     const auto interpolation = call.Text("mode", "") == "bilinear"
