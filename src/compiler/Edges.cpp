@@ -12,7 +12,7 @@ namespace ulna
 namespace
 {
 
-using Readers = std::map<std::size_t, std::vector<NodeId>>; ///< By backend.
+using Readers = SmallVector<std::pair<std::size_t, NodeIds>, 1>; ///< By backend, in order.
 
 /// The readers of one value that share a handle.
 struct Route
@@ -20,14 +20,14 @@ struct Route
     const HandleSource* source;
     EdgeStrategy strategy;
     bool isPadded;
-    std::vector<NodeId> readers;
+    NodeIds readers;
     const char* copyReason = nullptr; ///< Why the value has to be copied instead of imported.
 };
 
 struct Choice
 {
-    std::vector<Route> routes; ///< The first is the value's own handle.
-    std::size_t copies = 0;    ///< Each moves the same bytes, so their count is the cost.
+    SmallVector<Route, 1> routes; ///< The first is the value's own handle.
+    std::size_t copies = 0;       ///< Each moves the same bytes, so their count is the cost.
     NodeId unreachable = NoNode;
 
     auto Cost() const { return std::tuple(unreachable != NoNode, copies, routes.size()); }
@@ -40,8 +40,7 @@ public:
         : m_Targets(targets), m_Uses(graph), m_Schedule{std::move(graph), {}, {}}, m_Graph(m_Schedule.graph),
           m_Transfers(m_Graph.nodes.size() + 1)
     {
-        for (const Node& node : m_Graph.nodes)
-            m_Layers.push_back(m_Graph.MakeLayer(node));
+        m_Schedule.storage.reserve(m_Graph.values.size());
         for (const Value& value : m_Graph.values)
             m_Schedule.storage.push_back({.strides = DenseStrides(value.info)});
     }
@@ -55,6 +54,8 @@ public:
             else if (m_Uses.Producer(value) != NoNode || !m_Uses.Consumers(value).empty())
                 Apply(value, Choose(value));
         }
+        if (m_Redirects.empty())
+            return std::move(m_Schedule);
         std::vector<Node> nodes;
         for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
         {
@@ -75,7 +76,9 @@ private:
 
     bool Has(const HandleSource* source, CapabilityClass kind, NodeId layer, NodeId connected) const
     {
-        const auto layerAt = [this](NodeId id) { return id == NoNode ? nullptr : &m_Layers[id]; };
+        const auto layerAt = [this](NodeId id) {
+            return id == NoNode ? nullptr : m_Graph.nodes[id].placement.layer.get();
+        };
         return std::ranges::any_of(source->factory->GetCapabilities(layerAt(layer), layerAt(connected), kind),
                                    [&](const Capability& c) { return c.m_CapabilityClass == kind && c.m_Value; });
     }
@@ -89,12 +92,20 @@ private:
     {
         Readers readers;
         for (const NodeId reader : m_Uses.Consumers(value))
-            readers[m_Graph.nodes[reader].placement.backend.value()].push_back(reader);
+        {
+            const std::size_t backend = m_Graph.nodes[reader].placement.backend.value();
+            const auto find = [&] {
+                return std::ranges::lower_bound(readers, backend, {}, &Readers::value_type::first);
+            };
+            if (const auto* place = find(); place == readers.end() || place->first != backend)
+                readers.insert(place, {backend, {}});
+            find()->second.push_back(reader);
+        }
         return readers;
     }
 
     /// Works out how `readers` could get the value from `own` into a handle of the factory `to`.
-    Route Bridge(const Route& own, NodeId producer, const HandleSource* to, const std::vector<NodeId>& readers) const
+    Route Bridge(const Route& own, NodeId producer, const HandleSource* to, const NodeIds& readers) const
     {
         const ITensorHandleFactory& exporter = *own.source->factory;
         Route route = {to, EdgeStrategy::CopyToTarget,
@@ -117,9 +128,8 @@ private:
     }
 
     /// Adds a route for the readers on one backend. An import is best, then sharing an existing copy, then a new copy.
-    void Reach(Choice& choice, NodeId producer, const Readers& all, std::size_t backend) const
+    void Reach(Choice& choice, NodeId producer, const Readers& all, std::size_t backend, const NodeIds& readers) const
     {
-        const std::vector<NodeId>& readers = all.at(backend);
         // If the strategies are equal, prefer the handle that the most backends could share.
         const auto cost = [&](const Route& route) {
             const auto lacks = [&](const auto& entry) {
@@ -132,13 +142,13 @@ private:
         for (const HandleSource* to : m_Targets[backend].accepted)
         {
             Route route = Bridge(choice.routes.front(), producer, to, readers);
-            const auto same = std::ranges::find_if(choice.routes, [&](const Route& other) {
+            Route* const same = std::ranges::find_if(choice.routes, [&](const Route& other) {
                 return other.source == to && other.strategy == route.strategy;
             });
             if (same != choice.routes.end())
             {
                 same->isPadded |= route.isPadded;
-                same->readers.insert(same->readers.end(), readers.begin(), readers.end());
+                same->readers.Append(readers.begin(), readers.end());
                 return;
             }
             if (route.strategy != EdgeStrategy::Undefined && (!best || cost(route) < cost(*best)))
@@ -161,7 +171,7 @@ private:
         for (const auto& [backend, group] : readers)
         {
             if (m_Targets[backend].Accepts(source))
-                own.readers.insert(own.readers.end(), group.begin(), group.end());
+                own.readers.Append(group.begin(), group.end());
         }
         const auto producerPads = [&](NodeId reader) {
             return producer != NoNode && Has(source, CapabilityClass::PaddingRequired, producer, reader);
@@ -181,7 +191,7 @@ private:
         for (const auto& [backend, group] : readers)
         {
             if (!m_Targets[backend].Accepts(source))
-                Reach(choice, producer, readers, backend);
+                Reach(choice, producer, readers, backend, group);
         }
         return choice;
     }
@@ -190,9 +200,9 @@ private:
     {
         const NodeId producer = m_Uses.Producer(value);
         // An input has no producer, so any factory that one of its readers takes will do.
-        std::vector<const HandleSource*> candidates;
+        SmallVector<const HandleSource*, 4> candidates;
         if (producer != NoNode)
-            candidates = TargetOf(producer).accepted;
+            std::ranges::copy(TargetOf(producer).accepted, std::back_inserter(candidates));
         else
         {
             for (const auto& [backend, group] : ReadersByBackend(value))
@@ -207,7 +217,7 @@ private:
         if (best.unreachable != NoNode)
             Throw<UnimplementedException>(
                 "'{}' cannot get from {} to {} on {}: their tensor handles can be neither imported nor both mapped",
-                m_Graph.values[value].name,
+                m_Graph.values[value].name.Get(),
                 producer == NoNode ? "the caller"
                                    : Format("{} on {}", m_Graph.nodes[producer].Describe(), TargetOf(producer).Name()),
                 m_Graph.nodes[best.unreachable].Describe(), TargetOf(best.unreachable).Name());
@@ -269,7 +279,6 @@ private:
     const Uses m_Uses;
     Schedule m_Schedule;
     Graph& m_Graph;
-    std::vector<Layer> m_Layers;
     /// For each node, the copies and imports that run just before it.
     std::vector<std::vector<Node>> m_Transfers;
     /// Maps a node and one of its inputs to the value that it will read instead. All are applied in one pass at the

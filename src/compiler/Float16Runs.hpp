@@ -31,7 +31,7 @@ private:
     {
         ValueId wide;
         ValueId half;
-        std::vector<OriginPtr> origins;
+        Origins origins;
     };
 
     Graph& m_Graph;

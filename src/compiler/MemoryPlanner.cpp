@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 #include <numeric>
 #include <set>
 
@@ -33,8 +34,9 @@ struct Event
 ArenaPlan PlaceInTimeOrder(const std::vector<Event>& events, const Sizes& sizes)
 {
     ArenaPlan plan = {Sizes(sizes.size())};
-    std::map<std::uint64_t, std::uint64_t> gapsByOffset;
-    std::set<std::pair<std::uint64_t, std::uint64_t>> gapsBySize;
+    std::pmr::monotonic_buffer_resource pool(std::pmr::new_delete_resource());
+    std::pmr::map<std::uint64_t, std::uint64_t> gapsByOffset(&pool);
+    std::pmr::set<std::pair<std::uint64_t, std::uint64_t>> gapsBySize(&pool);
     const auto addGap = [&](std::uint64_t offset, std::uint64_t size) {
         if (size > 0 && gapsByOffset.emplace(offset, size).second)
             gapsBySize.emplace(size, offset);
@@ -132,6 +134,8 @@ ArenaPlan PlanArena(const std::vector<Lifetime>& blocks)
         alignment = std::max(alignment, block.alignment);
     Sizes sizes;
     std::vector<Event> events;
+    sizes.reserve(blocks.size());
+    events.reserve(2 * blocks.size());
     std::uint64_t total = 0;
     for (const Lifetime& block : blocks)
     {

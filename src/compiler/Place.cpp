@@ -45,7 +45,8 @@ public:
 private:
     void PlaceNode(Node& node)
     {
-        const Layer layer = m_Graph.MakeLayer(node);
+        node.placement.layer = std::make_shared<Layer>(m_Graph.MakeLayer(node));
+        const Layer& layer = *node.placement.layer;
         const std::optional<Layer> float16 = m_Float16 ? m_Float16->Narrow(layer) : std::nullopt;
         const std::optional<Layer> widened =
             GetWeightQuantization(node.operation) ? std::optional(WidenWeights(layer)) : std::nullopt;
@@ -78,6 +79,7 @@ private:
             node.inputs.push_back(ValueOf(port, node));
         for (const Port& port : form.GetOutputs())
             node.outputs.push_back(ValueOf(port, node));
+        *node.placement.layer = m_Graph.MakeLayer(node);
     }
 
     /// A form's ports have the ids of the node's own values, also where their types differ.

@@ -7,14 +7,13 @@ namespace ulna
 
 Layer Schedule::MakeLayer(const Node& node) const
 {
-    const Layer layer = graph.MakeLayer(node);
-    std::vector<Port> inputs = layer.GetInputs();
-    for (Port& port : inputs)
+    Layer layer = graph.MakeLayer(node);
+    for (Port& port : layer.GetInputs())
     {
         if (const auto original = standsFor.find(port.value); original != standsFor.end())
             port.value = original->second;
     }
-    return {node.operation, node.Name(), std::move(inputs), layer.GetOutputs(), node.parts};
+    return layer;
 }
 
 ValueId Schedule::AddValueLike(ValueId original, const HandleSource* source, bool isPadded)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 #include <queue>
-#include <unordered_set>
 
 namespace ulna
 {
@@ -50,10 +49,10 @@ std::vector<Group> FindSubgraphs(const Graph& graph, const Uses& uses)
     return groups;
 }
 
-std::vector<ValueId> OutputsOf(const Graph& graph, const Uses& uses, const Group& group)
+ValueIds OutputsOf(const Graph& graph, const Uses& uses, const Group& group)
 {
     const auto isOutside = [&](NodeId id) { return !std::ranges::binary_search(group, id); };
-    std::vector<ValueId> outputs;
+    ValueIds outputs;
     for (const NodeId id : group)
     {
         for (const ValueId output : graph.nodes[id].outputs)
@@ -65,25 +64,28 @@ std::vector<ValueId> OutputsOf(const Graph& graph, const Uses& uses, const Group
     return outputs;
 }
 
-Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Substitution& substitution)
+/// Takes the layers of the group's nodes. `seenIn` is working storage, with the last group that had each value.
+Node Merge(Graph& graph, const Uses& uses, const Group& group, const Substitution& substitution,
+           std::vector<NodeId>& seenIn)
 {
     Node merged = graph.nodes[group.front()];
     merged.inputs.clear();
     merged.openOperations.clear();
     merged.outputs = OutputsOf(graph, uses, group);
-    std::unordered_set<ValueId> known;
+    merged.parts.reserve(group.size());
     for (const NodeId id : group)
     {
         const Node& node = graph.nodes[id];
         for (const ValueId input : node.inputs)
         {
-            if (known.insert(input).second)
+            if (std::exchange(seenIn[input], group.front()) != group.front())
                 merged.inputs.push_back(input);
         }
-        known.insert(node.outputs.begin(), node.outputs.end());
+        for (const ValueId output : node.outputs)
+            seenIn[output] = group.front();
         for (const OpenOperation& open : node.openOperations)
             merged.openOperations.push_back({merged.parts.size(), open.operation});
-        merged.parts.push_back(graph.MakeLayer(node));
+        merged.parts.push_back(std::move(*node.placement.layer));
         if (id != group.front())
             AbsorbOrigins(merged.origins, node.origins);
     }
@@ -95,7 +97,21 @@ Node Merge(const Graph& graph, const Uses& uses, const Group& group, const Subst
         merged.operation = PreCompiledDescriptor{std::move(infos), substitution.object};
     else
         merged.operation = FusedDescriptor{std::move(infos)};
+    *merged.placement.layer = graph.MakeLayer(merged);
     return merged;
+}
+
+bool AreNodesSorted(const Graph& graph)
+{
+    std::vector<bool> isRead(graph.values.size());
+    for (const Node& node : graph.nodes)
+    {
+        for (const ValueId input : node.inputs)
+            isRead[input] = true;
+        if (std::ranges::any_of(node.outputs, [&](ValueId output) { return isRead[output]; }))
+            return false;
+    }
+    return true;
 }
 
 /// Sorts the nodes topologically. It keeps the existing order wherever it can, because the model's own order usually
@@ -139,14 +155,20 @@ void Substitute(Graph& graph, const Targets& targets)
 {
     const Uses uses(graph);
     std::vector<bool> replaced(graph.nodes.size());
+    std::vector<NodeId> seenIn(graph.values.size(), NoNode);
     std::vector<std::pair<NodeId, Node>> merged;
     for (const Group& members : FindSubgraphs(graph, uses))
     {
         const Target& target = targets[graph.nodes[members.front()].placement.backend.value()];
         Subgraph subgraph = {{}, OutputsOf(graph, uses, members)};
+        // The subgraph borrows the nodes' layers.
+        subgraph.layers.reserve(members.size());
         for (const NodeId id : members)
-            subgraph.layers.push_back(graph.MakeLayer(graph.nodes[id]));
-        for (const Substitution& substitution : target.backend->OptimizeSubgraph(subgraph, target.context))
+            subgraph.layers.push_back(std::move(*graph.nodes[id].placement.layer));
+        const std::vector<Substitution> substitutions = target.backend->OptimizeSubgraph(subgraph, target.context);
+        for (std::size_t k = 0; k < members.size(); ++k)
+            *graph.nodes[members[k]].placement.layer = std::move(subgraph.layers[k]);
+        for (const Substitution& substitution : substitutions)
         {
             Group group;
             for (const std::size_t index : substitution.layers)
@@ -158,7 +180,7 @@ void Substitute(Graph& graph, const Targets& targets)
             }
             std::ranges::sort(group);
             if (!group.empty())
-                merged.emplace_back(group.back(), Merge(graph, uses, group, substitution));
+                merged.emplace_back(group.back(), Merge(graph, uses, group, substitution, seenIn));
         }
     }
     if (merged.empty())
@@ -169,13 +191,15 @@ void Substitute(Graph& graph, const Targets& targets)
         replaced[place] = false;
     }
     std::vector<Node> kept;
+    kept.reserve(static_cast<std::size_t>(std::ranges::count(replaced, false)));
     for (NodeId id = 0; id < graph.nodes.size(); ++id)
     {
         if (!replaced[id])
             kept.push_back(std::move(graph.nodes[id]));
     }
     graph.nodes = std::move(kept);
-    SortNodes(graph);
+    if (!AreNodesSorted(graph))
+        SortNodes(graph);
 }
 
 } // namespace ulna

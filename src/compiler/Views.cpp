@@ -31,7 +31,7 @@ class ViewChooser
 public:
     ViewChooser(Schedule& schedule, const Targets& targets)
         : m_Schedule(schedule), m_Graph(schedule.graph), m_Storage(schedule.storage), m_Targets(targets),
-          m_Uses(m_Graph), m_Layers(m_Graph.nodes.size()), m_Touches(m_Graph.values.size())
+          m_Uses(m_Graph), m_Touches(m_Graph.values.size())
     {
         for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
         {
@@ -73,12 +73,7 @@ private:
                 Info(node.inputs[0]).GetShape() == Info(node.outputs[0]).GetShape());
     }
 
-    const Layer& LayerOf(NodeId id)
-    {
-        if (!m_Layers[id])
-            m_Layers[id] = std::make_unique<Layer>(m_Schedule.MakeLayer(m_Graph.nodes[id]));
-        return *m_Layers[id];
-    }
+    const Layer& LayerOf(NodeId id) const { return *m_Graph.nodes[id].placement.layer; }
 
     /// Checks that every node that reads or writes the value accepts these strides. `view`, the node that would become
     /// a view, is not asked.
@@ -287,7 +282,7 @@ private:
             node.placement.isView = reason.empty();
             if (!node.placement.isView)
                 m_Schedule.RecordCopy(node.outputs[0], Format("it is a {} of '{}', but {}", slice ? "slice" : "reshape",
-                                                              m_Graph.values[node.inputs[0]].name, reason));
+                                                              m_Graph.values[node.inputs[0]].name.Get(), reason));
         }
         if (node.placement.isView || node.Kind() == LayerKind::MemImport || AttachInPlace(id))
             JoinRoot(node.outputs[0]);
@@ -305,7 +300,8 @@ private:
         concat.inputs[slot] = placed;
 
         Node copy = {MemCopyDescriptor{}, {part}, {placed}, {concat.origins.front()}};
-        const Layer layer = m_Schedule.MakeLayer(copy);
+        copy.placement.layer = std::make_shared<Layer>(m_Schedule.MakeLayer(copy));
+        const Layer& layer = *copy.placement.layer;
         const IWorkloadFactory& workloads = *m_Targets[concat.placement.backend.value()].workloads;
         const auto takes = [&](PortSide side, ValueId value) {
             const ByteStrides& strides = m_Storage[value].strides;
@@ -323,6 +319,7 @@ private:
         if (m_CopiedParts.empty())
             return;
         std::vector<Node> nodes;
+        nodes.reserve(m_Graph.nodes.size() + 2 * m_CopiedParts.size());
         for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
         {
             if (const auto parts = m_CopiedParts.find(id); parts != m_CopiedParts.end())
@@ -340,8 +337,7 @@ private:
     std::vector<Storage>& m_Storage;
     const Targets& m_Targets;
     const Uses m_Uses;
-    std::vector<std::unique_ptr<Layer>> m_Layers; ///< Made when first asked for.
-    std::vector<std::vector<Touch>> m_Touches;    ///< For each value, in running order.
+    std::vector<SmallVector<Touch, 3>> m_Touches; ///< For each value, in running order.
     std::map<NodeId, std::vector<std::pair<std::size_t, Storage>>> m_CopiedParts;
     std::vector<ValueId> m_Roots;
     /// For each root, the last use of any value that has been placed in its memory so far.

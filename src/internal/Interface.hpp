@@ -42,8 +42,7 @@ public:
     virtual ValueId AddSizes(const SymInfo& info, Span<Dim> elements) = 0;
 
     /// Each output has the type and quantization of the matching entry of `like`, if both are quantized.
-    virtual std::vector<ValueId> AddLayer(const SymOperation& operation, Span<ValueId> inputs,
-                                          Span<SymInfo> like = {}) = 0;
+    virtual ValueIds AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {}) = 0;
     /// For the primitives that have one output.
     ValueId Add(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {})
     {

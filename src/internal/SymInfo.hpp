@@ -32,6 +32,8 @@ public:
     unsigned GetNumDimensions() const { return m_Rank; }
     /// Throws as TensorShape's does.
     Dim GetNumElements() const;
+    /// The same at the hints. See Dim::Hint().
+    std::uint64_t CountAtHints() const;
     /// Quicker than comparing GetNumElements() with 0.
     bool IsEmpty() const { return std::find(begin(), end(), 0) != end(); }
 
@@ -56,8 +58,8 @@ private:
     }
     [[noreturn]] void ThrowNoSuchAxis(unsigned axis) const;
 
-    std::array<Dim, MaxNumOfTensorDimensions> m_Sizes = {};
     unsigned m_Rank = 0;
+    std::array<Dim, MaxNumOfTensorDimensions> m_Sizes = {};
 };
 
 inline bool Same(const SymShape& a, const SymShape& b)

@@ -1,9 +1,10 @@
 // An operation whose descriptor may hold sizes that differ from run to run.
 #pragma once
 
+#include "internal/SmallVector.hpp"
 #include "internal/SymInfo.hpp"
 
-#include <ulna/backends/Operation.hpp>
+#include <ulna/backends/Layer.hpp>
 
 namespace ulna::internal
 {
@@ -119,6 +120,10 @@ struct Symbolic
 ULNA_SIZED_PRIMITIVES(ULNA_SPECIALISE)
 #undef ULNA_SPECIALISE
 
+/// The inputs or the outputs of a layer.
+using ValueIds = SmallVector<ValueId, 4>;
+using SymInfos = SmallVector<SymInfo, 1>;
+
 /// Like Operation, and made from one, from a descriptor, or from one of the structs above.
 class ULNA_API SymOperation
 {
@@ -153,7 +158,7 @@ public:
     Operation Hint() const;
 
     /// As Operation's. It guards all that the layer's rule requires of the sizes.
-    std::vector<SymInfo> InferOutputs(Span<SymInfo> inputs) const;
+    SymInfos InferOutputs(Span<SymInfo> inputs) const;
 
 private:
     LayerKind m_Kind;
@@ -169,7 +174,9 @@ namespace ulna
 #define ULNA_USING(Name) using internal::Sym##Name;
 ULNA_SIZED_PRIMITIVES(ULNA_USING)
 #undef ULNA_USING
+using internal::SymInfos;
 using internal::SymOperation;
 using internal::SymRatio;
 using internal::SymWindow;
+using internal::ValueIds;
 } // namespace ulna

@@ -68,7 +68,7 @@ void IoBinding::AllocateStaging()
 
 void IoBinding::Refuse(const char* reason) const
 {
-    const std::string& name = m_Schedule.graph.values[m_Value].name;
+    const std::string& name = m_Schedule.graph.values[m_Value].name.Get();
     if (m_Side == PortSide::Input)
         Throw<MemoryImportException>("the buffer of input '{}' cannot be imported: {}", name, reason);
     Throw<MemoryExportException>("output '{}' cannot be exported to its buffer: {}", name, reason);

@@ -64,15 +64,21 @@ const TensorInfo& Plan::GetOutputInfo(std::size_t index) const
 
 void Plan::CreateWorkloads()
 {
-    const Graph& graph = m_Schedule.graph;
+    Graph& graph = m_Schedule.graph;
     std::vector<bool> noted(graph.values.size());
-    for (const Node& node : graph.nodes)
+    QueueDescriptor queue;
+    WorkloadInfo info;
+    for (Node& node : graph.nodes)
     {
+        const std::shared_ptr<const Layer> layer = std::move(node.placement.layer);
         std::unique_ptr<IWorkload>& workload = m_Workloads.emplace_back();
         if (node.placement.isView)
             continue;
-        QueueDescriptor queue;
-        WorkloadInfo info = {{}, {}, node.Name()};
+        queue.m_Inputs.clear();
+        queue.m_Outputs.clear();
+        info.m_InputTensorInfos.clear();
+        info.m_OutputTensorInfos.clear();
+        info.m_Name = node.Name();
         for (const ValueId input : node.inputs)
         {
             queue.m_Inputs.push_back(&m_Handles[input]);
@@ -85,7 +91,7 @@ void Plan::CreateWorkloads()
         }
         const auto create = [&] {
             if (const std::optional<std::size_t> backend = node.placement.backend)
-                return m_Targets[*backend].workloads->CreateWorkload(m_Schedule.MakeLayer(node), queue, info);
+                return m_Targets[*backend].workloads->CreateWorkload(*layer, queue, info);
             const auto maps = [&](ValueId value) {
                 return m_Schedule.storage[value].source->factory->SupportsMapUnmap();
             };
@@ -119,7 +125,7 @@ void Plan::CreateIoBindings(const BufferStrides& buffers)
     m_Inputs = create(graph.inputs, PortSide::Input);
     m_Outputs = create(graph.outputs, PortSide::Output);
 
-    const auto addUses = [&](IWorkload& workload, PortSide side, const std::vector<ValueId>& values) {
+    const auto addUses = [&](IWorkload& workload, PortSide side, const ValueIds& values) {
         for (unsigned slot = 0; slot < values.size(); ++slot)
         {
             if (const auto ioBinding = m_IoBindingOf.find(m_HandleRoots[values[slot]]);
@@ -355,7 +361,7 @@ void Plan::ReportOutputs(NodeId id, const DebugCallback& callback)
         const ValueId output = node.outputs[slot];
         const Value& value = m_Schedule.graph.values[output];
         const OwnedTensor copy = Read(output);
-        callback({node.Name(), value.name, m_Workloads[id] ? m_Workloads[id]->GetGuid() : 0, slot, copy});
+        callback({node.Name(), value.name.Get(), m_Workloads[id] ? m_Workloads[id]->GetGuid() : 0, slot, copy});
     }
 }
 

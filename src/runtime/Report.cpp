@@ -83,7 +83,7 @@ PlanReport Plan::Report()
                 continue;
             const Value& value = graph.values[id];
             const HandleSource* source = m_Schedule.storage[id].source;
-            report.values.push_back({value.name, value.info, source ? source->factory->GetId() : "",
+            report.values.push_back({value.name.Get(), value.info, source ? source->factory->GetId() : "",
                                      value.constant != nullptr,
                                      value.openShape ? ToFormula(graph.openShapes[*value.openShape]) : ""});
             if (value.constant && counted.insert(value.constant->GetIdentity()).second)
@@ -104,7 +104,7 @@ PlanReport Plan::Report()
         layer.outputs = indicesOf(node.outputs);
     }
     for (const auto& [value, reason] : m_Schedule.copies)
-        report.copies.push_back({graph.values[value].name, graph.values[value].info.GetNumBytes(), reason});
+        report.copies.push_back({graph.values[value].name.Get(), graph.values[value].info.GetNumBytes(), reason});
     m_Arenas->Tighten();
     m_Arenas->AddTo(report);
     return report;

@@ -35,7 +35,7 @@ Graph Rewritten(SymGraph recorded)
     {
         const auto same = [](float a, float b) { return a == b || (a != a && b != b); };
         EXPECT_TRUE(std::ranges::equal(before[k], after[k], same)) << "output " << k;
-        EXPECT_EQ(graph.values[graph.outputs[k]].name, original.values[original.outputs[k]].name);
+        EXPECT_EQ(graph.values[graph.outputs[k]].name.Get(), original.values[original.outputs[k]].name.Get());
     }
     return graph;
 }

@@ -4,6 +4,7 @@
 #include "support/Models.hpp"
 
 #include <cstring>
+#include <numeric>
 
 namespace ulna::test
 {
@@ -62,7 +63,7 @@ TEST_F(Builder, GivesEachOutputANodeOfItsOwn)
     const Uses uses(graph);
     for (NodeId k = 0; k < 4; ++k)
         EXPECT_EQ(uses.Producer(graph.outputs[k]), k);
-    EXPECT_EQ(uses.Consumers(x), (std::vector<NodeId>{0, 2}));
+    EXPECT_EQ(uses.Consumers(x), (NodeIds{0, 2}));
 }
 
 TEST_F(Builder, CheckFindsNodesOutOfOrder)
@@ -137,20 +138,24 @@ TEST_F(Constants, EqualLazyConstantsHaveEqualIdentities)
 
 TEST_F(Constants, AStretchOfAModelIsReadInPlaceUnlessMisaligned)
 {
-    const auto memory = std::static_pointer_cast<std::byte>(platform::Allocate(32));
-    const Floats values = {1, 2};
-    for (const std::uint64_t offset : {4U, 13U})
-    {
-        std::memcpy(memory.get() + offset, values.data(), 8);
-        const std::shared_ptr<const void> bytes = MakeModelConstant(F32({2}), {memory, 32}, offset)->Read();
-        EXPECT_EQ(bytes.get() == memory.get() + offset, offset == 4);
-        EXPECT_EQ(ToFloats({F32({2}), bytes.get()}), values);
-    }
-    const auto at = [&](std::uint64_t offset) {
-        return MakeModelConstant(F32({2}), {memory, 32}, offset)->GetIdentity();
+    const auto memory = std::static_pointer_cast<std::byte>(platform::Allocate(256));
+    Floats values(20);
+    std::iota(values.begin(), values.end(), 1.0F);
+    const auto at = [&](std::uint64_t offset, unsigned count) {
+        return MakeModelConstant(F32({count}), {memory, 256}, offset);
     };
-    EXPECT_EQ(at(4), at(4));
-    EXPECT_NE(at(4), at(13));
+    for (const std::uint64_t offset : {4U, 113U})
+    {
+        std::memcpy(memory.get() + offset, values.data(), 80);
+        const std::shared_ptr<const void> bytes = at(offset, 20)->Read();
+        EXPECT_EQ(bytes.get() == memory.get() + offset, offset == 4);
+        EXPECT_EQ(ToFloats({F32({20}), bytes.get()}), values);
+    }
+    EXPECT_EQ(at(4, 20)->GetIdentity(), at(4, 20)->GetIdentity());
+    EXPECT_NE(at(4, 20)->GetIdentity(), at(113, 20)->GetIdentity());
+    // A tiny one is known by its contents.
+    EXPECT_EQ(at(4, 2)->GetIdentity(), at(113, 2)->GetIdentity());
+    EXPECT_NE(at(4, 2)->GetIdentity(), at(8, 2)->GetIdentity());
 }
 
 } // namespace

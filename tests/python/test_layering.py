@@ -22,7 +22,7 @@ TOP_TO_BOTTOM = [
     "src/internal",
     "include",
 ]
-INTERFACE = {SOURCE / f"internal/{name}.hpp" for name in ("Interface", "Dim", "SymInfo", "SymOperation")}
+INTERFACE = {SOURCE / f"internal/{name}.hpp" for name in ("Interface", "Dim", "SmallVector", "SymInfo", "SymOperation")}
 # The headers of the library ulna_stateless, and those that hold only inline helpers.
 STATELESS = {
     *SOURCE.glob("graph/compose/*.hpp"),

@@ -41,7 +41,7 @@ public:
         const auto describe = [&](const Values& values) {
             std::vector<TensorSpec> specs;
             for (const ValueId value : values)
-                specs.push_back({graph.values[value].name, graph.values[value].info});
+                specs.push_back({graph.values[value].name.Get(), graph.values[value].info});
             return specs;
         };
         const auto lower = [this](GraphBuilder& builder, Span<ValueId> values) {

@@ -107,7 +107,8 @@ private:
     std::uint64_t GetRootBytes() const;
     void FixPadding();
 
-    /// What a resize sets. Building a layout would take longer than all the rest of it.
+    /// What a resize sets, and a strided handle starts with. Building a layout would take longer than all the rest of
+    /// it.
     struct Geometry
     {
         ByteStrides strides;
@@ -116,8 +117,13 @@ private:
     };
 
     TensorInfo m_Info;
-    std::optional<Geometry> m_Resized; ///< Once set, this is the truth, and m_Layout is made from it on request.
+    std::optional<Geometry> m_Geometry; ///< Once set, this is the truth, and m_Layout is made from it on request.
+    /// With neither this nor a geometry, the handle is dense. Most handles are never asked for a layout.
     mutable std::unique_ptr<compute::ITensorInfo> m_Layout;
+    // For the layout, when it is made.
+    DataLayout m_Order = DataLayout::NHWC;
+    bool m_IsPaddingFixed = false;
+    bool m_IsPaddingLocked = false;
     HostTensorHandle* m_Parent = nullptr;
     /// The handle that owns the memory. The layout's offsets count from its start.
     HostTensorHandle* m_Root = this;

@@ -39,6 +39,12 @@ private:
     DmaBufMapping::Access m_Access;
 };
 
+/// Whether a layout's strides or size may differ from the tensor's dense ones.
+bool NeedsLayout(const TensorInfo& info)
+{
+    return info.GetNumElements() == 0 || info.GetDataType() == DataType::QSymmS4;
+}
+
 /// Out of line, so that Map() stays small: each layer of each run calls it several times.
 [[noreturn, gnu::noinline]] void ThrowNoMemory(const TensorInfo& info)
 {
@@ -49,9 +55,11 @@ private:
 
 HostTensorHandle::HostTensorHandle(const TensorInfo& info, DataLayout layout, std::weak_ptr<HostMemoryManager> manager,
                                    MemorySourceFlags importFlags)
-    : m_Info(info), m_Layout(std::make_unique<compute::TensorInfo>(MakeDenseLayout(info, layout))),
-      m_ImportFlags(importFlags), m_Manager(std::move(manager))
-{}
+    : m_Info(info), m_Order(layout), m_ImportFlags(importFlags), m_Manager(std::move(manager))
+{
+    if (NeedsLayout(info))
+        UpdateLayout();
+}
 
 HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& info, const ByteStrides& strides,
                                    MemorySourceFlags importFlags)
@@ -59,10 +67,15 @@ HostTensorHandle::HostTensorHandle(HostTensorHandle* parent, const TensorInfo& i
 {
     const std::uint64_t offset = parent ? parent->GetOffset() : 0;
     const std::uint64_t size = parent ? parent->GetRootBytes() : SpanBytes(info, strides);
-    m_Layout = std::make_unique<compute::TensorInfo>(MakeStridedLayout(info, strides, offset, size));
+    m_Geometry = {strides, offset, size};
+    // Making the layout checks the strides, and that the elements lie within the root.
+    if (!IsDense(info, strides) || NeedsLayout(info) || offset + info.GetNumBytes() > size)
+        UpdateLayout();
     // Lock the parent's padding, because the offset computed above would not follow a change in it.
-    if (parent)
-        parent->GetLayout().set_lock_paddings(true);
+    if (parent && parent->m_Layout)
+        parent->m_Layout->set_lock_paddings(true);
+    else if (parent)
+        parent->m_IsPaddingLocked = true;
 }
 
 HostTensorHandle::HostTensorHandle(HostTensorHandle& parent, const TensorShape& shape, const unsigned* origin)
@@ -84,8 +97,10 @@ HostTensorHandle::~HostTensorHandle() { HostTensorHandle::Unimport(); }
 
 ByteStrides HostTensorHandle::GetByteStrides() const
 {
-    if (m_Resized)
-        return m_Resized->strides;
+    if (m_Geometry)
+        return m_Geometry->strides;
+    if (!m_Layout)
+        return DenseStrides(m_Info);
     ByteStrides strides = {};
     const unsigned rank = m_Info.GetNumDimensions();
     for (unsigned axis = 0; axis < rank; ++axis)
@@ -113,35 +128,40 @@ void HostTensorHandle::Resize(const TensorShape& shape, const ByteStrides& strid
     std::uint64_t offset = m_Parent ? m_Parent->GetOffset() : 0;
     for (unsigned axis = 0; origin && axis < shape.GetNumDimensions(); ++axis)
         offset += origin[axis] * static_cast<std::uint64_t>(strides[axis]);
-    m_Resized = {strides, offset, m_Parent ? m_Parent->GetRootBytes() : SpanBytes(m_Info, strides)};
+    m_Geometry = {strides, offset, m_Parent ? m_Parent->GetRootBytes() : SpanBytes(m_Info, strides)};
     m_Layout.reset();
     m_Frame = this;
-    if (m_Own && m_Resized->rootBytes > m_OwnBytes)
+    if (m_Own && m_Geometry->rootBytes > m_OwnBytes)
         m_Own.reset();
 }
 
 compute::ITensorInfo& HostTensorHandle::UpdateLayout() const
 {
-    if (!m_Layout && m_Resized)
-        m_Layout = std::make_unique<compute::TensorInfo>(
-            MakeStridedLayout(m_Info, m_Resized->strides, m_Resized->offset, m_Resized->rootBytes));
-    return *m_Layout;
+    if (m_Layout)
+        return *m_Layout;
+    m_Layout = std::make_unique<compute::TensorInfo>(
+        m_Geometry ? MakeStridedLayout(m_Info, m_Geometry->strides, m_Geometry->offset, m_Geometry->rootBytes)
+                   : MakeDenseLayout(m_Info, m_Order));
+    if (m_IsPaddingLocked)
+        m_Layout->set_lock_paddings(true);
+    return m_Layout->set_is_resizable(!m_IsPaddingFixed);
 }
 
 std::uint64_t HostTensorHandle::GetOffset() const
 {
-    return m_Resized ? m_Resized->offset : m_Layout->offset_first_element_in_bytes();
+    return m_Geometry ? m_Geometry->offset : m_Layout ? m_Layout->offset_first_element_in_bytes() : 0;
 }
 
 std::uint64_t HostTensorHandle::GetRootBytes() const
 {
-    return m_Resized ? m_Resized->rootBytes : m_Layout->total_size();
+    return m_Geometry ? m_Geometry->rootBytes : m_Layout ? m_Layout->total_size() : m_Info.GetNumBytes();
 }
 
 /// Forbids further padding, because memory now has the layout's size.
 void HostTensorHandle::FixPadding()
 {
-    if (!m_Resized)
+    m_IsPaddingFixed = true;
+    if (m_Layout)
         m_Layout->set_is_resizable(false);
 }
 

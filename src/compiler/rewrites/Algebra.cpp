@@ -136,7 +136,7 @@ Affine ReadSharedAffine(const Rewriter& graph, ValueId value)
 Product ReadProduct(const Rewriter& graph, ValueId value)
 {
     Product product;
-    std::vector<Factor> open = {{value}};
+    SmallVector<Factor, 8> open = {{value}};
     for (unsigned opened = 0; !open.empty(); ++opened)
     {
         const Factor next = open.back();

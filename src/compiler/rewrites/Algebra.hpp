@@ -41,7 +41,7 @@ struct Factor
 struct Product
 {
     double constant = 1;
-    std::vector<Factor> factors;
+    SmallVector<Factor, 4> factors;
 };
 
 /// Flattens a tree of multiplications, divisions and negations. It stops at values that have other readers.

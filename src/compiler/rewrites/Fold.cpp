@@ -67,8 +67,11 @@ std::optional<Scaling> AsAffine(const Rewriter& graph, const SymNode* node)
     const std::shared_ptr<const void> bytes = constant->Read();
     const auto* first = static_cast<const float*>(bytes.get());
     Scaling affine = {binary.Input(1 - side), function == Mul || function == Div, shape, {first, first + count}};
-    for (double& number : affine.numbers)
-        number = function == Sub ? -number : function == Div ? 1 / number : number;
+    if (function == Sub || function == Div)
+    {
+        for (double& number : affine.numbers)
+            number = function == Sub ? -number : 1 / number;
+    }
     const auto isFinite = [](double number) { return std::abs(number) <= std::numeric_limits<float>::max(); };
     return std::ranges::all_of(affine.numbers, isFinite) ? std::optional(std::move(affine)) : std::nullopt;
 }

@@ -72,6 +72,8 @@ struct Ledger
 
 struct Root
 {
+    explicit Root(ValueId value) : region(value) {}
+
     std::vector<Wish> wishes;
     std::array<Ledger, 2> ledgers; ///< For each plan.
     ValueId region;                ///< The parent in a union-find forest of connected regions.
@@ -87,7 +89,7 @@ struct Step
     Span<ValueId> FixedInputs() const
     {
         const std::size_t moved = movable ? movable->Operands().size() : 0;
-        return {node->inputs.data() + moved, node->inputs.size() - moved};
+        return {node->inputs.begin() + moved, node->inputs.size() - moved};
     }
 };
 
@@ -107,6 +109,7 @@ class Planner
 public:
     Planner(const Rewriter& graph, Span<const SymNode*> nodes) : m_Graph(graph)
     {
+        m_Steps.reserve(nodes.size());
         for (const SymNode* node : nodes)
         {
             if (!FollowView(*node))
@@ -162,10 +165,24 @@ private:
         return view == m_Views.end() ? View{value} : view->second;
     }
 
-    Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, Root{{}, {}, value}).first->second; }
-    Cost CostOf(ValueId value) const { return m_Graph.Info(value).Hint().GetNumBytes() + Overhead; }
+    Root& RootAt(ValueId value) { return m_Roots.try_emplace(value, value).first->second; }
+    Cost CostOf(ValueId value) const
+    {
+        Cost& cost = m_Costs[value];
+        return cost > 0 ? cost : cost = m_Graph.Info(value).Hint().GetNumBytes() + Overhead;
+    }
     /// A constant is transposed once, at compile time, so any layout is free.
     bool IsFree(ValueId value) const { return m_Graph.GetConstant(value) != nullptr; }
+
+    /// Layout::OrderOf(). A layer's tensors and its neighbours' mostly have one shape, so it keeps the last answer.
+    Order OrderOf(const Layout& layout, const SymShape& shape)
+    {
+        if (layout.KeepsOrder(shape))
+            return {};
+        if (!Same(shape, m_Last.shape) || layout != m_Last.layout)
+            m_Last = {layout, shape, layout.OrderOf(shape)};
+        return m_Last.order;
+    }
 
     ValueId RegionOf(ValueId value)
     {
@@ -223,7 +240,7 @@ private:
                 // A wish for the output says nothing about the axes that the layer reduces away.
                 if (const SymShape its = m_Graph.Shape(operand);
                     CountLongAxes(its) <= CountLongAxes(shape) && !IsFree(operand))
-                    AddWish(operand, layout->OrderOf(its),
+                    AddWish(operand, OrderOf(*layout, its),
                             static_cast<Cost>(weight * (static_cast<double>(CostOf(operand)) / total)));
             }
         }
@@ -262,7 +279,7 @@ private:
             if (IsFree(operand))
                 continue;
             const View view = ViewOf(operand);
-            const std::optional<Order> order = view.order.Then(layout.OrderOf(m_Graph.Shape(operand)));
+            const std::optional<Order> order = view.order.Then(OrderOf(layout, m_Graph.Shape(operand)));
             if (!order)
                 return std::nullopt;
             const Root& root = RootAt(view.root);
@@ -276,7 +293,7 @@ private:
             total += wish != root.wishes.end() && wish->weight >= enough ? std::min<Cost>(price, 1) : price;
         }
         const ValueId output = step.node->outputs[0];
-        const Order stored = layout.OrderOf(m_Graph.Shape(output));
+        const Order stored = OrderOf(layout, m_Graph.Shape(output));
         for (const Wish& wish : RootAt(output).wishes)
             total += wish.order == stored ? 0 : std::min(wish.weight, CostOf(output));
         return total;
@@ -306,7 +323,7 @@ private:
             return original;
         const Layout layout = FollowOperand(Cautious, step, operand).value_or(original);
         const bool isStored =
-            view.order.Then(layout.OrderOf(m_Graph.Shape(operand))) == RootAt(view.root).ledgers[Cautious].stored;
+            view.order.Then(OrderOf(layout, m_Graph.Shape(operand))) == RootAt(view.root).ledgers[Cautious].stored;
         return isStored ? layout : original;
     }
 
@@ -314,7 +331,7 @@ private:
     {
         const ValueId output = step.node->outputs[0];
         const Layout original(m_Graph.Rank(output));
-        std::vector<Layout> choices;
+        SmallVector<Layout, MaxChoices> choices;
         const auto propose = [&](const std::optional<Layout>& layout) {
             if (layout && std::ranges::find(choices, *layout) == choices.end())
                 choices.push_back(*layout);
@@ -351,10 +368,10 @@ private:
     {
         const ValueId output = step.node->outputs[0];
         step.layouts[plan] = layout;
-        RootAt(output).ledgers[plan].stored = layout.OrderOf(m_Graph.Shape(output));
+        RootAt(output).ledgers[plan].stored = OrderOf(layout, m_Graph.Shape(output));
         for (const ValueId operand : step.movable->Operands())
         {
-            Charge(plan, operand, layout.OrderOf(m_Graph.Shape(operand)));
+            Charge(plan, operand, OrderOf(layout, m_Graph.Shape(operand)));
             if (!IsFree(operand))
                 RootAt(RegionOf(output)).region = RegionOf(ViewOf(operand).root);
         }
@@ -362,8 +379,15 @@ private:
 
     const Rewriter& m_Graph;
     std::vector<Step> m_Steps; ///< The nodes that are not views.
+    mutable PooledMap<ValueId, Cost> m_Costs;
     PooledMap<ValueId, View> m_Views;
     PooledMap<ValueId, Root> m_Roots;
+    struct
+    {
+        Layout layout = Layout();
+        SymShape shape;
+        Order order;
+    } m_Last;
 };
 
 } // namespace

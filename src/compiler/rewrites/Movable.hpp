@@ -14,7 +14,7 @@ public:
 
     /// The inputs that change layout together with the output. They are the node's first inputs, and have the output's
     /// rank.
-    Span<ValueId> Operands() const { return {m_Node->inputs.data(), m_Operands}; }
+    Span<ValueId> Operands() const { return {m_Node->inputs.begin(), m_Operands}; }
     /// Returns the layout, among those that the layer supports, that comes closest to storing a tensor of `shape` in
     /// `order`.
     std::optional<Layout> FindLayout(const SymShape& shape, const Order& order) const;

@@ -22,10 +22,17 @@ constexpr int FixedPointBits = 12;
 template <typename T>
 T FindLargest(Span<T> numbers)
 {
-    T largest = 0;
-    for (const T number : numbers)
-        largest = std::max(largest, std::abs(number));
-    return largest;
+    // Several running maxima let the compiler use vectors.
+    std::array<T, 8> largest = {};
+    std::size_t k = 0;
+    for (; k + largest.size() <= numbers.size(); k += largest.size())
+    {
+        for (std::size_t lane = 0; lane < largest.size(); ++lane)
+            largest[lane] = std::max(largest[lane], std::abs(numbers[k + lane]));
+    }
+    for (; k < numbers.size(); ++k)
+        largest[0] = std::max(largest[0], std::abs(numbers[k]));
+    return std::ranges::max(largest);
 }
 
 bool IsPowerOfTwo(double number)
@@ -38,7 +45,7 @@ bool IsPowerOfTwo(double number)
 
 std::optional<float> FloatScalarOf(const SymValue& value)
 {
-    if (!value.constant || value.info.GetNumElements() != 1 || value.info.GetDataType() != DataType::Float32)
+    if (!value.constant || value.info.GetDataType() != DataType::Float32 || value.info.GetNumElements() != 1)
         return std::nullopt;
     return *static_cast<const float*>(value.constant->Read().get());
 }

@@ -19,12 +19,14 @@ struct Piece
     Dim step;
 };
 
+using Pieces = SmallVector<Piece, MaxNumOfTensorDimensions>;
+
 /// Splits the loops where they pass from one axis of `shape` into the next. Returns nothing if a size does not divide
 /// there.
-std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const SymShape& shape)
+std::optional<Pieces> SplitAtAxes(Span<Order::Loop> loops, const SymShape& shape)
 {
     const PerAxis<Dim> strides = ElementStrides(shape);
-    std::vector<Piece> pieces;
+    Pieces pieces;
     for (const Order::Loop& loop : loops)
     {
         const Dim reach = loop.size * loop.stride;
@@ -54,7 +56,7 @@ std::optional<std::vector<Piece>> SplitAtAxes(Span<Order::Loop> loops, const Sym
 /// An order does not say where axes of size 1 go, so this chooses. Leading ones stay in front, and any other stays
 /// beside the axis after it, or else the one before. So [1,C,1,W] and [1,C,H,1] become channels-last like any other
 /// image.
-void PlaceUnitAxes(std::vector<Piece>& pieces, const SymShape& shape)
+void PlaceUnitAxes(Pieces& pieces, const SymShape& shape)
 {
     const unsigned rank = shape.GetNumDimensions();
     const auto isLong = [](const Dim& size) { return size != 1; };
@@ -69,7 +71,10 @@ void PlaceUnitAxes(std::vector<Piece>& pieces, const SymShape& shape)
                           {axis, 1, 1});
     }
     for (unsigned axis = end; axis < rank; ++axis)
-        pieces.insert(std::ranges::find(pieces.rbegin(), pieces.rend(), axis - 1, &Piece::axis).base(), {axis, 1, 1});
+        pieces.insert(std::ranges::find(std::reverse_iterator(pieces.end()), std::reverse_iterator(pieces.begin()),
+                                        axis - 1, &Piece::axis)
+                          .base(),
+                      {axis, 1, 1});
 }
 
 } // namespace
@@ -107,10 +112,10 @@ std::optional<Order> Order::Then(const Order& next) const
     SymShape between;
     for (const Loop& loop : Loops())
         between.Append(loop.size);
-    const std::optional<std::vector<Piece>> pieces = SplitAtAxes(next.Loops(), between);
+    const std::optional<Pieces> pieces = SplitAtAxes(next.Loops(), between);
     if (!pieces)
         return std::nullopt;
-    std::vector<Loop> loops;
+    SmallVector<Loop, MaxNumOfTensorDimensions> loops;
     for (const Piece& piece : *pieces)
         loops.push_back({piece.size, piece.step * m_Loops[piece.axis].stride});
     return FromLoops(loops);
@@ -138,7 +143,7 @@ std::optional<Layout> Layout::Find(const SymShape& shape, const Order& order, co
 {
     if (order.IsIdentity())
         return Layout(shape.GetNumDimensions());
-    std::optional<std::vector<Piece>> pieces = SplitAtAxes(order.Loops(), shape);
+    std::optional<Pieces> pieces = SplitAtAxes(order.Loops(), shape);
     if (!pieces)
         return std::nullopt;
     PlaceUnitAxes(*pieces, shape);
@@ -175,8 +180,16 @@ SymShape Layout::ShapeOf(const SymShape& shape) const
     return laid;
 }
 
+bool Layout::KeepsOrder(const SymShape& shape) const
+{
+    return m_Rank == shape.GetNumDimensions() &&
+           std::ranges::is_sorted(Span<Factor>(m_Factors.data(), m_Rank), {}, &Factor::axis);
+}
+
 Order Layout::OrderOf(const SymShape& shape) const
 {
+    if (KeepsOrder(shape))
+        return {};
     const SymShape laid = ShapeOf(shape);
     const PerAxis<Dim> strides = ElementStrides(shape);
     PerAxis<Order::Loop> loops;
@@ -196,7 +209,7 @@ PerAxis<Dim> ElementStrides(const SymShape& shape)
 bool HasOrders(const SymShape& shape)
 {
     // A run in which a merged axis grows too large is compiled again, so the hints may decide.
-    return !shape.IsEmpty() && shape.Hint().GetNumElements() <= std::numeric_limits<unsigned>::max();
+    return !shape.IsEmpty() && shape.CountAtHints() <= std::numeric_limits<unsigned>::max();
 }
 
 Transposition ToTransposition(const Order& order, const SymShape& source)

@@ -61,6 +61,8 @@ public:
     void MakeInnermost(unsigned axis);
 
     SymShape ShapeOf(const SymShape& shape) const;
+    /// A quick test for a layout that leaves the axes whole and where they are.
+    bool KeepsOrder(const SymShape& shape) const;
     Order OrderOf(const SymShape& shape) const;
     bool operator==(const Layout&) const = default;
 

@@ -6,7 +6,7 @@
 #include "graph/ir/Fingerprint.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
 #include <utility>
 
 namespace ulna::rewrites
@@ -35,11 +35,18 @@ struct Rewriter::Twins
         std::size_t operator()(const ConstantId& identity) const { return identity[0]; }
     };
     PooledMap<ConstantId, NodeId, Hash> nodes;
+
+    /// Twins have the same kind and read the same tensors, which puts them in the same slot here. Most nodes have a
+    /// slot to themselves, so a node waits in it, and is identified in full only when another comes.
+    std::vector<NodeId> waiting;
+    static constexpr NodeId Shared = NoNode - 1;
 };
 
 Rewriter::Rewriter(SymGraph graph, const RewriteOptions& options, IPatchObserver* observer)
-    : GraphRecorder(options.folder), m_Observer(observer), m_Strict(graph, options), m_Links(graph.values.size())
+    : GraphRecorder(options.folder), m_Observer(observer), m_Strict(graph, options)
 {
+    m_Links.reserve(graph.values.capacity());
+    m_Links.resize(graph.values.size());
     for (SymNode& node : graph.nodes)
     {
         if (!Rearranges(node))
@@ -52,9 +59,9 @@ Rewriter::Rewriter(SymGraph graph, const RewriteOptions& options, IPatchObserver
     for (std::size_t place = 0; place < m_Graph.outputs.size(); ++place)
     {
         const ValueId output = m_Graph.outputs[place];
-        m_Links[output].outputs.push_back(place);
+        m_Links[output].outputs.push_back(static_cast<std::uint32_t>(place));
         ++m_Links[output].reads;
-        m_OutputNames.push_back(GetName(output));
+        m_OutputNames.push_back(m_Graph.values[output].name);
         m_OutputOrigins.push_back(Producer(output)->origins.front());
     }
     for (const NodeId id : m_Order)
@@ -80,13 +87,15 @@ const SymNode* Rewriter::Producer(ValueId value) const
     return value < m_Links.size() && m_Links[value].producer != NoNode ? &m_Nodes[m_Links[value].producer] : nullptr;
 }
 
-std::vector<const SymNode*> Rewriter::Readers(ValueId value) const
+SmallVector<const SymNode*, 4> Rewriter::Readers(ValueId value) const
 {
-    std::vector<const SymNode*> nodes;
+    SmallVector<const SymNode*, 4> nodes;
     if (value >= m_Links.size())
         return nodes;
-    std::erase_if(m_Links[value].readers, [&](const Read& read) { return m_IsDead[read.node]; });
-    for (const Read& read : m_Links[value].readers)
+    auto& readers = m_Links[value].readers;
+    readers.erase(std::ranges::remove_if(readers, [&](const Read& read) { return m_IsDead[read.node]; }).begin(),
+                  readers.end());
+    for (const Read& read : readers)
         nodes.push_back(&m_Nodes[read.node]);
     return nodes;
 }
@@ -138,10 +147,10 @@ std::optional<double> Rewriter::ScalarOf(ValueId value) const
 NodeId Rewriter::Adopt(SymNode node)
 {
     const NodeId id = m_Nodes.size();
-    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
+    for (std::uint32_t slot = 0; slot < node.inputs.size(); ++slot)
     {
         Links& links = m_Links[node.inputs[slot]];
-        links.readers.push_back({id, slot});
+        links.readers.push_back({static_cast<std::uint32_t>(id), slot});
         ++links.reads;
     }
     for (const ValueId output : node.outputs)
@@ -158,9 +167,9 @@ bool Rewriter::IsUnread(NodeId id) const
 }
 
 /// Drops the node if nothing reads it, and then those that only it read. Returns them, nearest first.
-std::vector<NodeId> Rewriter::Drop(NodeId id)
+Rewriter::NodeList Rewriter::Drop(NodeId id)
 {
-    std::vector<NodeId> dropped;
+    NodeList dropped;
     const auto consider = [&](NodeId candidate) {
         if (IsUnread(candidate))
             m_IsDead[dropped.emplace_back(candidate)] = true;
@@ -186,7 +195,7 @@ void Rewriter::Redirect(ValueId from, ValueId to)
         m_Nodes[read.node].inputs[read.slot] = to;
         target.readers.push_back(read);
     }
-    for (const std::size_t place : std::exchange(source.outputs, {}))
+    for (const std::uint32_t place : std::exchange(source.outputs, {}))
     {
         m_Graph.outputs[place] = to;
         target.outputs.push_back(place);
@@ -195,15 +204,14 @@ void Rewriter::Redirect(ValueId from, ValueId to)
     m_Strict.Inherit(to, from);
     if (m_Graph.values[from].standsForFloat16)
         FlagAsFloat16(to);
-    Name(to, GetName(from));
+    ShareName(to, m_Graph.values[from].name);
 }
 
-Patch Rewriter::FindPatch(const SymNode& node, Span<Span<Rule>> tables, const Patcher* first)
+Patch Rewriter::FindPatch(const SymNode& node, Span<const Rule*> rules, const Patcher* first)
 {
-    GetEnv().SetOrigin(node.origins.front());
+    const std::size_t mark = GetEnv().Mark();
     const auto attempt = [&](const auto& make, const char* name, Effect effect) {
         Patch patch;
-        const std::size_t mark = GetEnv().Mark();
         try
         {
             patch = make();
@@ -223,46 +231,43 @@ Patch Rewriter::FindPatch(const SymNode& node, Span<Span<Rule>> tables, const Pa
         if (Shape(*patch) != Shape(output) || !Info(*patch).IsTypeSpaceMatch(Info(output)))
             Throw<RuntimeException>("rule '{}' gives {} for {} of {}", name, Info(*patch), Info(output),
                                     node.Describe());
+        GetEnv().Attribute(mark, node.origins.front());
         if (m_Observer)
             m_Observer->Observe(*this, {name, effect, node, m_Graph.nodes, *patch});
         return patch;
     };
     Patch patch = first ? attempt([&] { return first->apply(node); }, first->name, Effect::Keeps) : Patch();
-    const bool isStrict = IsStrict(node.outputs[0]);
-    for (const Span<Rule> table : tables)
+    for (const Rule* rule : rules)
     {
-        for (const Rule& rule : table)
-        {
-            if (!patch && rule.kind == node.Kind() && !(isStrict && rule.effect == Effect::Regroups))
-                patch = attempt([&] { return rule.apply(*this, node); }, rule.name, rule.effect);
-        }
+        if (!patch && !(rule->effect == Effect::Regroups && IsStrict(node.outputs[0])))
+            patch = attempt([&] { return rule->apply(*this, node); }, rule->name, rule->effect);
     }
     return patch;
 }
 
 /// The nodes are in running order.
-void Rewriter::MarkStrictInputs(const std::vector<NodeId>& nodes)
+void Rewriter::MarkStrictInputs(Span<NodeId> nodes)
 {
-    for (auto id = nodes.rbegin(); id != nodes.rend(); ++id)
+    for (std::size_t k = nodes.size(); k-- > 0;)
     {
-        if (!m_IsDead[*id])
-            m_Strict.MarkInputs(m_Graph, m_Nodes[*id]);
+        if (!m_IsDead[nodes[k]])
+            m_Strict.MarkInputs(m_Graph, m_Nodes[nodes[k]]);
     }
 }
 
 /// Returns the new nodes, in running order.
-std::vector<NodeId> Rewriter::ApplyPatch(NodeId id, ValueId result)
+Rewriter::NodeList Rewriter::ApplyPatch(NodeId id, ValueId result)
 {
     const ValueId output = m_Nodes[id].outputs[0];
     m_Links.resize(m_Graph.values.size());
-    std::vector<NodeId> added;
+    NodeList added;
     for (SymNode& node : m_Graph.nodes)
         added.push_back(Adopt(std::move(node)));
     m_Graph.nodes.clear();
     Redirect(output, result);
     for (const NodeId fresh : added)
         Drop(fresh);
-    std::erase_if(added, [&](NodeId fresh) { return m_IsDead[fresh]; });
+    added.erase(std::ranges::remove_if(added, [&](NodeId fresh) { return m_IsDead[fresh]; }).begin(), added.end());
     MarkStrictInputs(added);
     PassOnOrigins(Drop(id), added, result);
     return added;
@@ -276,7 +281,7 @@ void Rewriter::Inherit(SymNode& heir, const SymNode& dead) const
         return;
     AbsorbOrigins(heir.origins, dead.origins);
     if (heir.origins.size() > MaxOrigins)
-        heir.origins.resize(MaxOrigins);
+        heir.origins.erase(heir.origins.begin() + MaxOrigins, heir.origins.end());
 }
 
 /// Names the new nodes. Each takes the origins of a dropped node of the same kind, so a convolution keeps its name
@@ -284,15 +289,19 @@ void Rewriter::Inherit(SymNode& heir, const SymNode& dead) const
 void Rewriter::PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result)
 {
     NodeId heir = m_Links[result].producer;
-    std::unordered_map<LayerKind, NodeId> firstOfKind;
+    const auto kindOf = [this](NodeId id) { return m_Nodes[id].Kind(); };
+    NodeList firstOfKind;
     for (const NodeId id : dropped)
-        firstOfKind.try_emplace(m_Nodes[id].Kind(), id);
+    {
+        if (std::ranges::find(firstOfKind, kindOf(id), kindOf) == firstOfKind.end())
+            firstOfKind.push_back(id);
+    }
     bool isChosen = false;
     for (const NodeId id : added)
     {
         const LayerKind kind = m_Nodes[id].Kind();
-        const auto namesake = firstOfKind.find(kind);
-        m_Nodes[id].origins = m_Nodes[namesake == firstOfKind.end() ? dropped[0] : namesake->second].origins;
+        const NodeId* namesake = std::ranges::find(firstOfKind, kind, kindOf);
+        m_Nodes[id].origins = m_Nodes[namesake == firstOfKind.end() ? dropped[0] : *namesake].origins;
         if (!isChosen && !Rearranges(m_Nodes[id]) && kind != LayerKind::Convert)
         {
             heir = id;
@@ -320,6 +329,19 @@ ConstantId Rewriter::Identify(const SymNode& node) const
 bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 {
     const SymNode& node = m_Nodes[id];
+    auto hash = static_cast<std::uint64_t>(node.Kind());
+    for (const ValueId input : node.inputs)
+        hash = hash * 0x9E3779B1 + (m_Graph.values[input].constant ? 0 : input + 1);
+    NodeId& other =
+        twins.waiting[static_cast<std::size_t>(hash * 0x9E3779B97F4A7C15 >> 32) & (twins.waiting.size() - 1)];
+    if (other == NoNode || (other != Twins::Shared && m_IsDead[other]))
+    {
+        other = id;
+        return false;
+    }
+    if (other != Twins::Shared)
+        twins.nodes[Identify(m_Nodes[other])] = other;
+    other = Twins::Shared;
     NodeId& twin = twins.nodes.try_emplace(Identify(node), id).first->second;
     if (m_IsDead[twin])
         twin = id;
@@ -334,8 +356,18 @@ bool Rewriter::MergeWithTwin(NodeId id, Twins& twins)
 
 void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
 {
+    std::vector<SmallVector<const Rule*, 8>> rulesByKind;
+    for (const Span<Rule> table : tables)
+    {
+        for (const Rule& rule : table)
+        {
+            const auto kind = static_cast<std::size_t>(rule.kind);
+            rulesByKind.resize(std::max(rulesByKind.size(), kind + 1));
+            rulesByKind[kind].push_back(&rule);
+        }
+    }
     Twins twins;
-    twins.nodes.reserve(m_Order.size());
+    twins.waiting.assign(std::bit_ceil(8 * m_Order.size() + 1), NoNode);
     std::vector<NodeId> pending;
     for (const NodeId original : std::exchange(m_Order, {}))
     {
@@ -346,13 +378,14 @@ void Rewriter::Sweep(Span<Span<Rule>> tables, const Patcher& first)
             pending.pop_back();
             if (m_IsDead[id])
                 continue;
+            const auto kind = static_cast<std::size_t>(m_Nodes[id].Kind());
+            const Span<const Rule*> rules = kind < rulesByKind.size() ? rulesByKind[kind] : Span<const Rule*>();
             const bool isOpen = m_Nodes[id].outputs.size() == 1 && allowance > 0;
             if (const Patch patch =
-                    isOpen ? FindPatch(m_Nodes[id], tables, first.apply && id == original ? &first : nullptr) : Patch())
+                    isOpen ? FindPatch(m_Nodes[id], rules, first.apply && id == original ? &first : nullptr) : Patch())
             {
                 --allowance;
-                const std::vector<NodeId> added = ApplyPatch(id, *patch);
-                pending.insert(pending.end(), added.rbegin(), added.rend());
+                std::ranges::reverse_copy(ApplyPatch(id, *patch), std::back_inserter(pending));
             }
             else if (!MergeWithTwin(id, twins))
                 m_Order.push_back(id);

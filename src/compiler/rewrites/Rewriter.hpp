@@ -6,6 +6,7 @@
 #include "graph/ir/GraphRecorder.hpp"
 
 #include <deque>
+#include <memory_resource>
 
 namespace ulna::rewrites
 {
@@ -120,7 +121,7 @@ public:
     std::size_t CountReads(ValueId value) const { return value < m_Links.size() ? m_Links[value].reads : 0; }
     bool IsOutput(ValueId value) const { return value < m_Links.size() && !m_Links[value].outputs.empty(); }
     /// Has one entry for each node input that reads the value, in no particular order.
-    std::vector<const SymNode*> Readers(ValueId value) const;
+    SmallVector<const SymNode*, 4> Readers(ValueId value) const;
     /// Returns the node that reads the value if the value is read exactly once, and otherwise null.
     const SymNode* SoleReader(ValueId value) const;
 
@@ -145,27 +146,28 @@ public:
 private:
     struct Read
     {
-        NodeId node;
-        std::size_t slot;
+        std::uint32_t node;
+        std::uint32_t slot;
     };
     struct Links
     {
         NodeId producer = NoNode;
         std::size_t reads = 0;
         /// May still list dead nodes, which are removed when the list is next read.
-        mutable std::vector<Read> readers;
-        std::vector<std::size_t> outputs; ///< The value's positions among the graph's outputs.
+        mutable SmallVector<Read, 2> readers;
+        SmallVector<std::uint32_t, 2> outputs; ///< The value's positions among the graph's outputs.
     };
 
     struct Twins;
+    using NodeList = SmallVector<NodeId, 8>;
 
     NodeId Adopt(SymNode node);
     bool IsUnread(NodeId id) const;
-    std::vector<NodeId> Drop(NodeId id);
+    NodeList Drop(NodeId id);
     void Redirect(ValueId from, ValueId to);
-    Patch FindPatch(const SymNode& node, Span<Span<Rule>> tables, const Patcher* first);
-    void MarkStrictInputs(const std::vector<NodeId>& nodes);
-    std::vector<NodeId> ApplyPatch(NodeId id, ValueId result);
+    Patch FindPatch(const SymNode& node, Span<const Rule*> rules, const Patcher* first);
+    void MarkStrictInputs(Span<NodeId> nodes);
+    NodeList ApplyPatch(NodeId id, ValueId result);
     void PassOnOrigins(Span<NodeId> dropped, Span<NodeId> added, ValueId result);
     void Inherit(SymNode& heir, const SymNode& dead) const;
     bool MergeWithTwin(NodeId id, Twins& twins);
@@ -173,12 +175,13 @@ private:
 
     IPatchObserver* m_Observer;
     StrictValues m_Strict;
+    std::pmr::monotonic_buffer_resource m_NodeMemory{std::pmr::new_delete_resource()};
     /// Every node so far, dead or alive. The base class's own nodes are those of the patch that is being built.
-    std::deque<SymNode> m_Nodes;
+    std::pmr::deque<SymNode> m_Nodes{&m_NodeMemory};
     std::vector<bool> m_IsDead;
     std::vector<NodeId> m_Order;
     std::vector<Links> m_Links; ///< For each value.
-    std::vector<std::string> m_OutputNames;
+    std::vector<ValueName> m_OutputNames;
     std::vector<OriginPtr> m_OutputOrigins;
     /// The origins of the nodes that do more than reshape or transpose, sorted.
     std::vector<const Origin*> m_Workers;

@@ -21,6 +21,8 @@ std::int64_t StepOf(const SymSlice& slice, unsigned axis) { return slice.shape[a
 
 Patch DropWholeSlice(Rewriter& graph, const SymNode& node)
 {
+    if (!Same(graph.Shape(node.inputs[0]), graph.Shape(node.outputs[0])))
+        return {};
     const ValueId result = compose::Slice(graph, node.inputs[0], *node.operation.As<SymSlice>());
     return result == node.inputs[0] ? result : Patch();
 }

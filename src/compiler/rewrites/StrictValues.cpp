@@ -125,7 +125,8 @@ void StrictValues::Raise(ValueId value, Demand demand)
     m_Demands[value] = demand;
 }
 
-StrictValues::StrictValues(const SymGraph& graph, const RewriteOptions& options) : m_All(options.strictMath)
+StrictValues::StrictValues(const SymGraph& graph, const RewriteOptions& options)
+    : m_All(options.strictMath), m_Demands(graph.values.size())
 {
     for (std::size_t place = options.firstCarriedOutput; place < graph.outputs.size(); ++place)
     {

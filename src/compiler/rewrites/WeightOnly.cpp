@@ -204,7 +204,7 @@ std::optional<QuantizedInputs> AddQuantizedInputs(Graph& graph, ValueId weights)
         return std::nullopt;
 
     const auto add = [&](const ConstantPtr& constant, const char* suffix) {
-        return graph.AddValue({constant->GetInfo(), floats.name + suffix, constant});
+        return graph.AddValue({constant->GetInfo(), floats.name.Get() + suffix, constant});
     };
     return QuantizedInputs{{.shape = floats.info.GetShape(),
                             .bits = integers.bits,
@@ -251,7 +251,10 @@ void FindWeightOnlyLayers(Graph& graph)
         const bool isStrict = node.operation.IsStrict();
         node.operation = MakeWeightOnly(node.operation, quantization);
         node.operation.SetStrict(isStrict);
-        node.inputs.insert(node.inputs.erase(node.inputs.begin() + 1), values.begin(), values.end());
+        ValueIds inputs = {node.inputs[0]};
+        inputs.Append(values.begin(), values.end());
+        inputs.Append(node.inputs.begin() + 2, node.inputs.end());
+        node.inputs = std::move(inputs);
     }
 }
 

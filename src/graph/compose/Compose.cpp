@@ -54,8 +54,8 @@ ValueId Transpose(GraphBuilder& builder, ValueId value, Span<unsigned> from)
     const SymShape result = SymOperation(transpose).InferOutputs({info}).front().GetShape();
 
     // Moving only axes of size 1 moves no data.
-    std::vector<unsigned> moved(from.begin(), from.end());
-    std::erase_if(moved, [&](unsigned axis) { return info.GetShape()[axis] == 1; });
+    SmallVector<unsigned, MaxNumOfTensorDimensions> moved;
+    std::ranges::copy_if(from, std::back_inserter(moved), [&](unsigned axis) { return info.GetShape()[axis] != 1; });
     if (std::ranges::is_sorted(moved))
         return Reshape(builder, value, result);
     return builder.Add(transpose, {value});

@@ -4,10 +4,12 @@
 #include "base/PageRecycling.hpp"
 #include "graph/ir/Fingerprint.hpp"
 #include "graph/ir/PartialReads.hpp"
+#include "internal/SmallVector.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>
 #include <cstring>
+#include <typeinfo>
 
 namespace ulna
 {
@@ -21,8 +23,7 @@ constexpr std::uint64_t MaxLazyOps = 32;
 std::shared_ptr<const void> CopyOf(const void* bytes, std::uint64_t size)
 {
     std::shared_ptr<void> copy = platform::AllocatePages(size);
-    if (size > 0)
-        std::memcpy(copy.get(), bytes, size);
+    std::memcpy(copy.get(), bytes, size);
     return copy;
 }
 
@@ -51,6 +52,19 @@ public:
 
 private:
     std::shared_ptr<const void> m_Bytes;
+};
+
+class TinyConstant final : public BasicConstant, public std::enable_shared_from_this<TinyConstant>
+{
+public:
+    TinyConstant(const TensorInfo& info, const ConstantId& identity, const void* bytes) : BasicConstant(info, identity)
+    {
+        std::copy_n(static_cast<const std::byte*>(bytes), info.GetNumBytes(), m_Bytes.begin());
+    }
+    std::shared_ptr<const void> Read() const override { return {shared_from_this(), m_Bytes.data()}; }
+
+private:
+    alignas(std::max_align_t) std::array<std::byte, TinyBytes> m_Bytes = {};
 };
 
 class ModelConstant final : public BasicConstant
@@ -126,19 +140,28 @@ std::shared_ptr<const void> ReadNeededPart(const LazyOp& lazyOp)
     return {image, image->GetData()};
 }
 
+struct Operands
+{
+    explicit Operands(const LazyOp& lazyOp)
+    {
+        budget::CheckCancelled();
+        for (const ConstantPtr& operand : lazyOp.operands)
+        {
+            memory.push_back(memory.empty() ? ReadNeededPart(lazyOp) : operand->Read());
+            tensors.push_back({operand->GetInfo(), memory.back().get()});
+        }
+    }
+
+    SmallVector<std::shared_ptr<const void>, 4> memory;
+    SmallVector<ConstTensor, 4> tensors;
+};
+
 std::vector<std::shared_ptr<const void>> Follow(const LazyOp& lazyOp)
 {
     if (lazyOp.operation.GetKind() == LayerKind::Reshape)
         return {lazyOp.operands[0]->Read()};
-    budget::CheckCancelled();
     std::ranges::for_each(lazyOp.outputs, budget::CheckConstant);
-    std::vector<std::shared_ptr<const void>> operands;
-    std::vector<ConstTensor> inputs;
-    for (const ConstantPtr& operand : lazyOp.operands)
-    {
-        operands.push_back(operands.empty() ? ReadNeededPart(lazyOp) : operand->Read());
-        inputs.emplace_back(operand->GetInfo(), operands.back().get());
-    }
+    const Operands operands(lazyOp);
     std::vector<std::shared_ptr<const void>> results;
     std::vector<Tensor> outputs;
     for (const TensorInfo& info : lazyOp.outputs)
@@ -147,7 +170,7 @@ std::vector<std::shared_ptr<const void>> Follow(const LazyOp& lazyOp)
         outputs.emplace_back(info, memory.get());
         results.push_back(std::move(memory));
     }
-    lazyOp.folder(lazyOp.operation, inputs, outputs);
+    lazyOp.folder(lazyOp.operation, operands.tensors, outputs);
     return results;
 }
 
@@ -203,14 +226,20 @@ std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant) { retur
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
                               std::string_view file)
 {
-    return std::make_shared<ModelConstant>(info, model, offset, file);
+    if (info.GetNumBytes() > TinyBytes)
+        return std::make_shared<ModelConstant>(info, model, offset, file);
+    std::array<std::byte, TinyBytes> bytes = {};
+    platform::CopyBytes(model, {offset, info.GetNumBytes()}, bytes.data());
+    return MakeConstant(info, bytes.data());
 }
 
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes)
 {
     const std::uint64_t size = info.GetNumBytes();
-    return std::make_shared<StoredConstant>(info, Fingerprint().Add(info).AddBytes(bytes, size).Get(),
-                                            CopyOf(bytes, size));
+    const ConstantId identity = Fingerprint().Add(info).AddBytes(bytes, size).Get();
+    if (size <= TinyBytes)
+        return std::make_shared<TinyConstant>(info, identity, bytes);
+    return std::make_shared<StoredConstant>(info, identity, CopyOf(bytes, size));
 }
 
 ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& identity, std::function<void(void*)> fill)
@@ -220,6 +249,16 @@ ConstantPtr MakeGeneratedConstant(const TensorInfo& info, const ConstantId& iden
 
 std::vector<ConstantPtr> MakeLazyConstants(LazyOp lazyOp)
 {
+    if (const TensorInfo& info = lazyOp.outputs[0];
+        lazyOp.outputs.size() == 1 && info.GetNumBytes() <= TinyBytes && !Dequantizes(lazyOp))
+    {
+        if (lazyOp.operation.GetKind() == LayerKind::Reshape)
+            return {MakeConstant(info, lazyOp.operands[0]->Read().get())};
+        budget::CheckConstant(info);
+        alignas(std::max_align_t) std::array<std::byte, TinyBytes> bytes = {};
+        lazyOp.folder(lazyOp.operation, Operands(lazyOp).tensors, {Tensor(info, bytes.data())});
+        return {MakeConstant(info, bytes.data())};
+    }
     Fingerprint print;
     print.Add(lazyOp.operation);
     std::uint64_t steps = 1;
@@ -262,8 +301,8 @@ const ConstantPtr& SkipReshapes(const ConstantPtr& constant)
 
 const LazyOp* GetLazyOp(const Constant& constant)
 {
-    const auto* lazyOp = dynamic_cast<const LazyConstant*>(&constant);
-    return lazyOp ? &lazyOp->GetLazyOp() : nullptr;
+    // This is several times as quick as a dynamic_cast.
+    return typeid(constant) == typeid(LazyConstant) ? &static_cast<const LazyConstant&>(constant).GetLazyOp() : nullptr;
 }
 
 } // namespace ulna

@@ -19,9 +19,13 @@ namespace ulna
 /// Computes a primitive on dense tensors. It is passed in, so that this folder does not depend on a backend.
 using ConstantFolder = void (*)(const Operation& operation, Span<ConstTensor> inputs, Span<Tensor> outputs);
 
+/// A constant of up to this size, such as a scalar or a shape, holds its own bytes, and its identity comes from them.
+/// Exporters repeat such constants in every block, and layers that read equal ones can then be merged.
+constexpr std::uint64_t TinyBytes = 64;
+
 /// The tensor at `offset`, which the caller has checked to lie within the bytes. It need not be aligned.
-/// Its identity comes from `file`, the offset and the type. `file` is the name by which the model refers to an external
-/// file, and is empty for the model's own bytes.
+/// Unless it is tiny, its identity comes from `file`, the offset and the type. `file` is the name by which the model
+/// refers to an external file, and is empty for the model's own bytes.
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
                               std::string_view file = {});
 

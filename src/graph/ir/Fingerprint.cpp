@@ -145,12 +145,14 @@ Fingerprint& Fingerprint::Add(std::uint64_t word)
     return *this;
 }
 
-Fingerprint& Fingerprint::AddBytes(const void* bytes, std::size_t size)
+Fingerprint& Fingerprint::Add(const ConstantId& id)
 {
-    const std::array hashes = {m_State, Hash128(bytes, size)};
+    const std::array hashes = {m_State, id};
     m_State = Hash128(hashes.data(), sizeof hashes);
     return *this;
 }
+
+Fingerprint& Fingerprint::AddBytes(const void* bytes, std::size_t size) { return Add(Hash128(bytes, size)); }
 
 Fingerprint& Fingerprint::Add(const TensorShape& shape) { return AddWhole(*this, shape); }
 Fingerprint& Fingerprint::Add(const TensorInfo& info) { return AddWhole(*this, info); }

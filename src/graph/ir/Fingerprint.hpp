@@ -16,7 +16,7 @@ class Fingerprint
 public:
     Fingerprint& Add(std::uint64_t word);
     Fingerprint& AddBytes(const void* bytes, std::size_t size);
-    Fingerprint& Add(const ConstantId& id) { return Add(id[0]).Add(id[1]); }
+    Fingerprint& Add(const ConstantId& id);
     Fingerprint& Add(const TensorShape& shape);
     Fingerprint& Add(const TensorInfo& info);
     /// Every field of a primitive's descriptor, found by reflection, so that a new one needs no code here.

@@ -7,13 +7,13 @@
 namespace ulna
 {
 
-void AbsorbOrigins(std::vector<OriginPtr>& origins, const std::vector<OriginPtr>& others)
+void AbsorbOrigins(Origins& origins, const Origins& others)
 {
     // Nodes from the same origin are adjacent, so checking only the last few origins finds duplicates in linear time.
     constexpr std::size_t lookBack = 16;
     for (const OriginPtr& origin : others)
     {
-        const auto recent = origins.end() - static_cast<std::ptrdiff_t>(std::min(origins.size(), lookBack));
+        auto* const recent = origins.end() - static_cast<std::ptrdiff_t>(std::min(origins.size(), lookBack));
         if (std::find(recent, origins.end(), origin) == origins.end())
             origins.push_back(origin);
     }
@@ -27,7 +27,7 @@ ValueId Graph::AddValue(Value value)
 
 Layer Graph::MakeLayer(const Node& node) const
 {
-    const auto portsOf = [this](const std::vector<ValueId>& ids) {
+    const auto portsOf = [this](const ValueIds& ids) {
         std::vector<Port> ports;
         ports.reserve(ids.size());
         for (const ValueId id : ids)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/ir/Origin.hpp"
+#include "graph/ir/ValueName.hpp"
 #include "internal/SymOperation.hpp"
 
 #include <ulna/backends/Layer.hpp>
@@ -22,7 +23,7 @@ using SizeElements = std::shared_ptr<const std::vector<Dim>>;
 struct Value
 {
     TensorInfo info;
-    std::string name;
+    ValueName name;
     ConstantPtr constant = {};
     /// A float32 value that the model has as float16. A backend may hold it as either.
     bool standsForFloat16 = false;
@@ -36,6 +37,9 @@ struct Placement
     std::optional<std::size_t> backend = {};
     std::string reason = {}; ///< Why each earlier backend refused.
     bool isView = false;     ///< The outputs lie where the inputs do, so there is nothing to run.
+    /// The node as its backend sees it. It is made once for all the passes, and released when the node has its
+    /// workload.
+    std::shared_ptr<Layer> layer = {};
 };
 
 /// An operation whose descriptor has sizes that vary.
@@ -48,10 +52,10 @@ struct OpenOperation
 struct Node
 {
     Operation operation;
-    std::vector<ValueId> inputs;
-    std::vector<ValueId> outputs;
+    ValueIds inputs;
+    ValueIds outputs;
     /// Never empty. The first names the node. A rewrite that absorbs a node takes over its origins.
-    std::vector<OriginPtr> origins;
+    Origins origins;
     std::vector<Layer> parts = {}; ///< Of a Fused or PreCompiled node.
     Placement placement = {};
     std::vector<OpenOperation> openOperations = {};
@@ -62,6 +66,7 @@ struct Node
 };
 
 using NodeId = std::size_t;
+using NodeIds = SmallVector<NodeId, 2>;
 constexpr NodeId NoNode = static_cast<NodeId>(-1);
 
 /// Each graph output is produced by a node, and appears only once in `outputs`.
@@ -90,12 +95,12 @@ public:
 
     NodeId Producer(ValueId value) const { return m_Producers[value]; }
     /// In running order, each once.
-    const std::vector<NodeId>& Consumers(ValueId value) const { return m_Consumers[value]; }
+    const NodeIds& Consumers(ValueId value) const { return m_Consumers[value]; }
     bool IsOutput(ValueId value) const { return m_IsOutput[value]; }
 
 private:
     std::vector<NodeId> m_Producers;
-    std::vector<std::vector<NodeId>> m_Consumers;
+    std::vector<NodeIds> m_Consumers;
     std::vector<bool> m_IsOutput;
 };
 

@@ -33,7 +33,8 @@ void SpecialiseSmallSizes(SymShape& shape)
 void RequireSizeType(const SymValue& value)
 {
     if (!IsSizeType(value.info.GetDataType()))
-        Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", value.name, value.info.GetDataType());
+        Throw<LayerValidationException>("'{}' must be int32 or int64, not {}", value.name.Get(),
+                                        value.info.GetDataType());
 }
 
 /// Of a constant or a size tensor.
@@ -49,6 +50,12 @@ ConstantPtr internal::GenerateConstant(const TensorInfo& info, std::string_view 
 {
     const ConstantId identity = Fingerprint().AddBytes(formula.data(), formula.size()).Add(info).Get();
     return MakeGeneratedConstant(info, identity, std::move(fill));
+}
+
+void GraphRecorder::Reserve(std::size_t layers, std::size_t values)
+{
+    m_Graph.nodes.reserve(layers);
+    m_Graph.values.reserve(values);
 }
 
 void GraphRecorder::BeginLayer(std::string name, std::string type)
@@ -99,8 +106,16 @@ ValueId GraphRecorder::AddSizes(const SymInfo& info, Span<Dim> elements)
 std::optional<ValueId> GraphRecorder::AddFoldedSizes(const SymOperation& operation, Span<ValueId> inputs,
                                                      const SymInfo& output)
 {
-    std::vector<KnownTensor> operands;
-    operands.reserve(inputs.size());
+    // These two are most of a model's shape arithmetic.
+    if (const SizeElements elements = m_Graph.values[inputs[0]].elements)
+    {
+        if (operation.GetKind() == LayerKind::Reshape)
+            return AddSizes(output, *elements);
+        if (const auto* slice = operation.As<SymSlice>(); slice && Rank(inputs[0]) == 1 && slice->step[0] == 1)
+            return AddSizes(
+                output, {elements->data() + slice->begin[0].Pin(), static_cast<std::size_t>(slice->shape[0].Pin())});
+    }
+    SmallVector<KnownTensor, 4> operands;
     for (const ValueId input : inputs)
     {
         const SymValue& value = m_Graph.values[input];
@@ -115,7 +130,7 @@ std::optional<ValueId> GraphRecorder::AddFoldedSizes(const SymOperation& operati
     return folded->constant ? AddConstant(folded->constant) : AddSizes(output, folded->elements);
 }
 
-std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like)
+ValueIds GraphRecorder::AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like)
 {
     m_InputInfos.clear();
     bool areConstant = true;
@@ -123,11 +138,12 @@ std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span
     for (const ValueId input : inputs)
     {
         const SymValue& value = m_Graph.values[input];
-        m_InputInfos.push_back(value.info);
+        if (inputs.size() > 1)
+            m_InputInfos.push_back(value.info);
         areConstant = areConstant && value.constant;
         areKnown = areKnown && value.IsKnown();
     }
-    std::vector<SymInfo> infos = operation.InferOutputs(m_InputInfos);
+    SymInfos infos = operation.InferOutputs(inputs.size() == 1 ? Span<SymInfo>(&FindInfo(inputs[0]), 1) : m_InputInfos);
     for (std::size_t k = 0; k < infos.size(); ++k)
     {
         SpecialiseSmallSizes(infos[k].GetShape());
@@ -141,7 +157,7 @@ std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span
         }
     }
 
-    std::vector<ValueId> outputs;
+    ValueIds outputs;
     if (std::ranges::all_of(infos, [](const SymInfo& info) { return info.GetShape().IsEmpty(); }))
     {
         // An empty result does not depend on the inputs. Giving it no producer means that backends never see an empty
@@ -154,6 +170,11 @@ std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span
                        std::ranges::all_of(infos, [](const SymInfo& info) { return info.GetShape().IsConstant(); });
     if (folds && areConstant)
     {
+        // Shape arithmetic reshapes thousands of scalars.
+        if (const Constant& first = *m_Graph.values[inputs[0]].constant; operation.GetKind() == LayerKind::Reshape &&
+                                                                         first.GetInfo().GetNumBytes() <= TinyBytes &&
+                                                                         !GetLazyOp(first))
+            return {AddConstant(infos[0], first.Read().get())};
         LazyOp lazyOp = {operation.Pin(), {}, {infos.begin(), infos.end()}, m_Folder};
         lazyOp.operands.reserve(inputs.size());
         for (const ValueId input : inputs)
@@ -176,7 +197,13 @@ std::vector<ValueId> GraphRecorder::AddLayer(const SymOperation& operation, Span
 
 void GraphRecorder::Name(ValueId value, const std::string& name)
 {
-    if (m_Graph.values[value].name.empty())
+    if (m_Graph.values[value].name.IsEmpty())
+        m_Graph.values[value].name = name;
+}
+
+void GraphRecorder::ShareName(ValueId value, const ValueName& name)
+{
+    if (m_Graph.values[value].name.IsEmpty())
         m_Graph.values[value].name = name;
 }
 
@@ -251,8 +278,9 @@ KnownTensor GraphRecorder::Read(ValueId value, bool asSizes) const
     }
     if (m_NextGuardValue < m_GuardValues.size())
         return ToKnown(m_GuardValues[m_NextGuardValue++]);
-    throw UnknownValueException(Format("a shape depends on '{}', whose values are known only at run time", wanted.name),
-                                value, asSizes && wanted.info.GetNumElements().Pin() <= std::int64_t{MaxSizeElements});
+    throw UnknownValueException(
+        Format("a shape depends on '{}', whose values are known only at run time", wanted.name.Get()), value,
+        asSizes && wanted.info.GetNumElements().Pin() <= std::int64_t{MaxSizeElements});
 }
 
 ConstantPtr GraphRecorder::ReadConstant(ValueId value) const { return Read(value, false).ToConstant(); }
@@ -268,6 +296,8 @@ std::vector<Dim> GraphRecorder::ReadSizes(ValueId value) const
     RequireSizeType(m_Graph.values[value]);
     if (Shape(value).IsEmpty())
         return {};
+    if (const SizeElements& elements = m_Graph.values[value].elements)
+        return *elements;
     KnownTensor known = Read(value, true);
     if (!known.constant)
         return std::move(known.elements);
@@ -299,7 +329,7 @@ SymGraph GraphRecorder::Finish(Span<ValueId> outputs) &&
         for (std::size_t k = 0; k < node.outputs.size(); ++k)
         {
             free[node.outputs[k]] = true;
-            if (GetName(node.outputs[k]).empty())
+            if (m_Graph.values[node.outputs[k]].name.IsEmpty())
                 Name(node.outputs[k], node.Name() + ":" + GetLayerKindName(node.Kind()));
         }
     }
@@ -310,7 +340,7 @@ SymGraph GraphRecorder::Finish(Span<ValueId> outputs) &&
         {
             SymValue copy = {Info(output), m_Graph.values[output].name};
             copy.info.SetConstant(false);
-            const auto origin = std::make_shared<Origin>(Origin{copy.name, "output"});
+            const auto origin = std::make_shared<Origin>(Origin{copy.name.Get(), "output"});
             const ValueId made = m_Graph.AddValue(std::move(copy));
             m_Graph.nodes.push_back({SymReshape{Shape(output)}, {output}, {made}, {origin}});
             output = made;

@@ -38,6 +38,9 @@ public:
 
     ShapeEnv& GetEnv() const { return *m_Graph.env; }
 
+    /// Makes room for so many layers and values, to spare moving them as the graph grows.
+    void Reserve(std::size_t layers, std::size_t values);
+
     void BeginLayer(std::string name, std::string type) final;
     /// BeginLayer(), for an origin that already exists.
     void SetOrigin(OriginPtr origin);
@@ -46,10 +49,12 @@ public:
     ValueId AddConstant(ConstantPtr constant, std::string name = {}) final;
     ValueId AddConstant(const TensorInfo& info, const void* bytes) final;
     ValueId AddSizes(const SymInfo& info, Span<Dim> elements) final;
-    std::vector<ValueId> AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {}) final;
+    ValueIds AddLayer(const SymOperation& operation, Span<ValueId> inputs, Span<SymInfo> like = {}) final;
 
     void Name(ValueId value, const std::string& name) final;
-    const std::string& GetName(ValueId value) const final { return m_Graph.values[value].name; }
+    /// As Name(), without copying the text.
+    void ShareName(ValueId value, const ValueName& name);
+    const std::string& GetName(ValueId value) const final { return m_Graph.values[value].name.Get(); }
     ConstantPtr GetConstant(ValueId value) const final { return m_Graph.values[value].constant; }
 
     ConstantPtr ReadConstant(ValueId value) const final;

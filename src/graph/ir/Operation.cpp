@@ -32,8 +32,7 @@ std::vector<TensorInfo> Operation::InferOutputs(Span<TensorInfo> inputs) const
         rules::Require(inputs.size() == 1, "expects one input, but has {}", inputs.size());
         return {inputs[0]};
     }
-    const std::vector<SymInfo> outputs =
-        SymOperation(*this).InferOutputs(std::vector<SymInfo>(inputs.begin(), inputs.end()));
+    const SymInfos outputs = SymOperation(*this).InferOutputs(SmallVector<SymInfo, 4>(inputs.begin(), inputs.end()));
     return {outputs.begin(), outputs.end()};
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "internal/SmallVector.hpp"
+
 #include <memory>
 #include <string>
-#include <vector>
 
 namespace ulna
 {
@@ -17,8 +18,9 @@ struct Origin
     std::string Describe() const { return "layer '" + name + "' (" + type + ")"; }
 };
 using OriginPtr = std::shared_ptr<const Origin>;
+using Origins = SmallVector<OriginPtr, 1>;
 
 /// Appends those of the other origins that are not there yet.
-void AbsorbOrigins(std::vector<OriginPtr>& origins, const std::vector<OriginPtr>& others);
+void AbsorbOrigins(Origins& origins, const Origins& others);
 
 } // namespace ulna

@@ -95,17 +95,32 @@ std::optional<bool> MovesElementsOf(const SymOperation& operation, std::size_t s
     }
 }
 
+std::optional<Fractions> JoinFractions(Span<KnownTensor> parts)
+{
+    std::optional<Fractions> whole = ReadFractions(parts[0]);
+    for (std::size_t k = 1; whole && k < parts.size(); ++k)
+    {
+        const std::optional<Fractions> part = ReadFractions(parts[k]);
+        if (!part || part->denominator != whole->denominator)
+            return std::nullopt;
+        whole->numerators.insert(whole->numerators.end(), part->numerators.begin(), part->numerators.end());
+    }
+    return whole;
+}
+
 /// Runs the layer on the elements' indices, to see where each one goes.
 std::optional<Fractions> FoldMovement(const SymOperation& operation, Span<KnownTensor> inputs, const TensorInfo& output,
                                       ConstantFolder folder)
 {
     if (operation.GetKind() == LayerKind::Reshape)
         return ReadFractions(inputs[0]);
-    std::vector<Dim> pool = {0}; // A Gather gives zero bytes for an index that it skips.
+    if (const auto* concat = operation.As<ConcatDescriptor>(); concat && concat->axis == 0)
+        return JoinFractions(inputs);
+    SmallVector<Dim, 16> pool = {0}; // A Gather gives zero bytes for an index that it skips.
     std::optional<std::int64_t> denominator;
     std::vector<std::vector<std::int64_t>> indices(inputs.size());
-    std::vector<std::shared_ptr<const void>> constants;
-    std::vector<ConstTensor> operands;
+    SmallVector<std::shared_ptr<const void>, 4> constants;
+    SmallVector<ConstTensor, 4> operands;
     for (std::size_t slot = 0; slot < inputs.size(); ++slot)
     {
         const KnownTensor& input = inputs[slot];
@@ -113,7 +128,7 @@ std::optional<Fractions> FoldMovement(const SymOperation& operation, Span<KnownT
         {
             if (!input.constant)
                 return std::nullopt;
-            operands.emplace_back(input.info, constants.emplace_back(input.constant->Read()).get());
+            operands.push_back({input.info, constants.emplace_back(input.constant->Read()).get()});
             continue;
         }
         const std::optional<Fractions> fractions = ReadFractions(input);
@@ -122,8 +137,8 @@ std::optional<Fractions> FoldMovement(const SymOperation& operation, Span<KnownT
         denominator = fractions->denominator;
         indices[slot].resize(fractions->numerators.size());
         std::iota(indices[slot].begin(), indices[slot].end(), std::ssize(pool));
-        pool.insert(pool.end(), fractions->numerators.begin(), fractions->numerators.end());
-        operands.emplace_back(TensorInfo(input.info.GetShape(), DataType::Signed64), indices[slot].data());
+        pool.Append(fractions->numerators.begin(), fractions->numerators.end());
+        operands.push_back({TensorInfo(input.info.GetShape(), DataType::Signed64), indices[slot].data()});
     }
     std::vector<std::int64_t> moved(static_cast<std::size_t>(output.GetNumElements()));
     folder(operation.Pin(), operands, {Tensor(TensorInfo(output.GetShape(), DataType::Signed64), moved.data())});
@@ -309,15 +324,16 @@ ConstantPtr KnownTensor::ToConstant() const
 {
     if (constant)
         return constant;
-    std::vector<std::int64_t> bytes(elements.size());
+    SmallVector<std::int64_t, 8> bytes;
     for (std::size_t k = 0; k < elements.size(); ++k)
     {
+        bytes.push_back(0);
         std::int64_t number = elements[k].Pin();
         if (info.GetDataType() == DataType::Float32)
             number = std::bit_cast<std::uint32_t>(static_cast<float>(number) / static_cast<float>(denominator));
-        StoreSize(bytes.data(), info.GetDataType(), k, number);
+        StoreSize(bytes.begin(), info.GetDataType(), k, number);
     }
-    return MakeConstant(info, bytes.data());
+    return MakeConstant(info, bytes.begin());
 }
 
 std::optional<KnownTensor> FoldSizes(const SymOperation& operation, Span<KnownTensor> inputs, const TensorInfo& output,

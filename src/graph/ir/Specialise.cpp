@@ -4,7 +4,7 @@
 #include "graph/ir/SizeFolding.hpp"
 #include "graph/sizes/ConvertSizes.hpp"
 
-#include <map>
+#include <unordered_map>
 
 namespace ulna
 {
@@ -45,13 +45,17 @@ private:
     /// Equal shapes share an entry, so that a resize evaluates each once.
     std::uint32_t ListShape(const SymShape& shape)
     {
-        std::vector<std::pair<const void*, std::int64_t>> key;
+        std::uint64_t hash = 0;
         for (const Dim& size : shape)
-            key.emplace_back(size.Simplified().GetExpression(), size.Hint());
-        const auto [entry, isNew] = m_ShapeIds.try_emplace(std::move(key), m_Graph.openShapes.size());
-        if (isNew)
-            m_Graph.openShapes.push_back(shape);
-        return entry->second;
+            hash = hash * 0x9E3779B1 + static_cast<std::uint64_t>(size.Hint()) +
+                   reinterpret_cast<std::uintptr_t>(size.Simplified().GetExpression());
+        for (auto [entry, end] = m_ShapeIds.equal_range(hash); entry != end; ++entry)
+        {
+            if (Same(m_Graph.openShapes[entry->second], shape))
+                return entry->second;
+        }
+        m_Graph.openShapes.push_back(shape);
+        return m_ShapeIds.emplace(hash, m_Graph.openShapes.size() - 1)->second;
     }
 
     void AddValue(const SymValue& source)
@@ -119,8 +123,8 @@ private:
     ConstantFolder m_Folder;
     Graph m_Graph;
     std::vector<bool> m_IsOutput;
-    std::vector<bool> m_IsListed; ///< Among the size inputs.
-    std::map<std::vector<std::pair<const void*, std::int64_t>>, std::uint32_t> m_ShapeIds;
+    std::vector<bool> m_IsListed;                                     ///< Among the size inputs.
+    std::unordered_multimap<std::uint64_t, std::uint32_t> m_ShapeIds; ///< By a hash of the sizes.
 };
 
 } // namespace

@@ -9,7 +9,7 @@
 namespace ulna
 {
 
-ValueId SymGraph::AddValue(SymValue value)
+ValueId SymGraph::AddValue(SymValue&& value)
 {
     values.push_back(std::move(value));
     return static_cast<ValueId>(values.size() - 1);
@@ -38,6 +38,7 @@ void SymGraph::Compact()
             kept.push_back(std::move(values[value]));
     }
     values = std::move(kept);
+    nodes.shrink_to_fit();
     forEachUse([&](ValueId& value) { value = ids[value]; });
 }
 
@@ -49,21 +50,22 @@ void SymGraph::Check() const
     std::vector<SymInfo> infos;
     for (const SymNode& node : nodes)
     {
-        env->SetOrigin(node.origins.front());
+        const std::size_t mark = env->Mark();
         infos.clear();
         for (const ValueId input : node.inputs)
         {
             if (!made[input] && !values[input].constant && !values[input].elements)
-                Throw<RuntimeException>("{} reads '{}' before it is made", node.Describe(), values[input].name);
+                Throw<RuntimeException>("{} reads '{}' before it is made", node.Describe(), values[input].name.Get());
             infos.push_back(values[input].info);
         }
-        const std::vector<SymInfo> expected = node.operation.InferOutputs(infos);
+        const SymInfos expected = node.operation.InferOutputs(infos);
         for (std::size_t k = 0; k < node.outputs.size(); ++k)
         {
             if (k >= expected.size() || expected[k].GetShape() != values[node.outputs[k]].info.GetShape())
                 Throw<RuntimeException>("output {} of {} breaks the layer's rule", k, node.Describe());
             made[node.outputs[k]] = true;
         }
+        env->Attribute(mark, node.origins.front());
     }
     if (!std::ranges::all_of(outputs, [&](ValueId output) { return made[output]; }))
         throw RuntimeException("an output of the graph is never made");
@@ -82,7 +84,7 @@ std::vector<Dim> SymGraph::ListSizes() const
     {
         if (!node.operation.IsConstant())
             ToConcrete(node.operation, list);
-        for (const std::vector<ValueId>* ports : {&node.inputs, &node.outputs})
+        for (const ValueIds* ports : {&node.inputs, &node.outputs})
         {
             for (const ValueId port : *ports)
             {

@@ -11,10 +11,10 @@ namespace ulna
 struct SymNode
 {
     SymOperation operation;
-    std::vector<ValueId> inputs;
-    std::vector<ValueId> outputs;
-    std::vector<OriginPtr> origins; ///< As Node's.
-    bool isStrict = false;          ///< See Operation::IsStrict().
+    ValueIds inputs;
+    ValueIds outputs;
+    Origins origins;       ///< As Node's.
+    bool isStrict = false; ///< See Operation::IsStrict().
 
     LayerKind Kind() const { return operation.GetKind(); }
     const std::string& Name() const { return origins.front()->name; }
@@ -24,7 +24,7 @@ struct SymNode
 struct SymValue
 {
     SymInfo info;
-    std::string name;
+    ValueName name;
     ConstantPtr constant = {};     ///< Its shape is constant too.
     bool standsForFloat16 = false; ///< As Value's.
     /// Set for a *size tensor*: a few int32 or int64 elements that are expressions, such as a model's own shape
@@ -48,7 +48,7 @@ struct SymGraph
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
 
-    ValueId AddValue(SymValue value);
+    ValueId AddValue(SymValue&& value);
     /// Drops the values that nothing uses, and renumbers the rest. After that, SymValue::fromSizes is only a flag.
     void Compact();
     /// Throws RuntimeException unless every value is made before it is read, and every node keeps to its rule.

@@ -8,7 +8,7 @@ namespace ulna::internal
 namespace
 {
 
-std::vector<SymInfo> InferThroughFloat32(const SymOperation& operation, Span<SymInfo> inputs)
+SymInfos InferThroughFloat32(const SymOperation& operation, Span<SymInfo> inputs)
 {
     std::vector<SymInfo> widened(inputs.begin(), inputs.end());
     for (SymInfo& input : widened)
@@ -35,6 +35,8 @@ SymOperation::SymOperation(const Operation& operation) : m_Kind(operation.GetKin
 
 bool SymOperation::IsConstant() const
 {
+    if (m_Plain)
+        return true;
     bool isConstant = true;
     const auto check = [&](const Dim& size) {
         isConstant = isConstant && size.IsConstant();
@@ -61,7 +63,7 @@ Operation SymOperation::Hint() const
     return m_Plain ? *m_Plain : ToConcrete(*this, [](const Dim& size) { return size.Hint(); }).value();
 }
 
-std::vector<SymInfo> SymOperation::InferOutputs(Span<SymInfo> inputs) const
+SymInfos SymOperation::InferOutputs(Span<SymInfo> inputs) const
 {
     if (!inputs.empty() && inputs[0].GetDataType() == DataType::Float16 && IsDefinedThroughFloat32(Hint()))
         return InferThroughFloat32(*this, inputs);
@@ -69,7 +71,7 @@ std::vector<SymInfo> SymOperation::InferOutputs(Span<SymInfo> inputs) const
     for (SymInfo& output : outputs)
     {
         output.SetConstant(false);
-        output.GetShape().Hint().GetNumElements(); // Refuses a tensor that is too large to count.
+        output.GetShape().CountAtHints(); // Refuses a tensor that is too large to count.
     }
     return outputs;
 }

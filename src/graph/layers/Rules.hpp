@@ -7,13 +7,11 @@
 #include "base/Format.hpp"
 #include "internal/SymOperation.hpp"
 
-#include <vector>
-
 namespace ulna::rules
 {
 
 using Inputs = Span<SymInfo>;
-using Outputs = std::vector<SymInfo>;
+using Outputs = SymInfos;
 
 #define ULNA_DECLARE_RULE(Name) Outputs Infer(const internal::Symbolic<Name##Descriptor>::Type& layer, Inputs inputs);
 ULNA_PRIMITIVES(ULNA_DECLARE_RULE)

@@ -23,11 +23,12 @@ public:
             const bool isDeclared = spec && (!spec->hasRank || spec->IsOpen(axis) || (spec->resizableAxes >> axis & 1));
             const bool isNamed = spec && spec->IsOpen(axis) && spec->dimensionNames[axis] != "?";
             Dim& size = value.info.GetShape()[axis];
-            size = Add(size, isDeclared || axis == openAxis,
-                       [&] { return isNamed ? spec->dimensionNames[axis] : Format("{}.shape[{}]", value.name, axis); });
+            size = Add(size, isDeclared || axis == openAxis, [&] {
+                return isNamed ? spec->dimensionNames[axis] : Format("{}.shape[{}]", value.name.Get(), axis);
+            });
         }
         if (value.elements)
-            value.elements = RestateElements(value.name, *value.elements, false);
+            value.elements = RestateElements(value.name.Get(), *value.elements, false);
     }
 
     SizeElements RestateElements(const std::string& name, std::vector<Dim> elements, bool areOpen)

@@ -45,13 +45,18 @@ public:
         m_Stage.unrollsOpenLoops = start.unrollsOpenLoops;
         AdoptParameters(start, m_Builder.GetEnv());
         m_Cursor = std::move(start.cursor);
+        // Most instructions add a layer or two, and rewrites add about as many values again.
+        const Frame& frame = m_Cursor.frames.back();
+        const Routine& routine = program.routines[frame.routine];
+        const std::size_t left = routine.instructions.size() - frame.next;
+        m_Builder.Reserve(2 * left, std::min(3 * routine.locals.size(), 10 * left));
         // The carried values are added first and in order, so their ids match those that the cursor uses.
         for (const Carried& item : m_Cursor.carried)
         {
             const SymValue& value = item.value;
             if (item.IsTensor())
             {
-                const ValueId input = m_Builder.AddInput(value.info, value.name);
+                const ValueId input = m_Builder.AddInput(value.info, value.name.Get());
                 m_Ports[input] = m_Stage.callersInputs.size();
                 m_Stage.callersInputs.push_back(item.callersInput);
                 if (!item.callersInput)
@@ -60,9 +65,9 @@ public:
                     m_OpenInputs.push_back(input);
             }
             else if (value.elements)
-                m_Builder.Name(m_Builder.AddSizes(value.info, *value.elements), value.name);
+                m_Builder.ShareName(m_Builder.AddSizes(value.info, *value.elements), value.name);
             else
-                m_Builder.AddConstant(value.constant, value.name);
+                m_Builder.AddConstant(value.constant, value.name.Get());
         }
         m_Builder.SetGuardValues(m_Cursor.guardValues);
     }
@@ -233,8 +238,9 @@ private:
                                                    node.Describe()});
                 continue;
             }
-            const auto base = node.inputs.begin() + static_cast<std::ptrdiff_t>(steps[k].slot);
-            before.insert(before.end(), std::make_reverse_iterator(base), node.inputs.rend());
+            const ValueId* base = &node.inputs[steps[k].slot];
+            before.insert(before.end(), std::make_reverse_iterator(base),
+                          std::make_reverse_iterator(node.inputs.begin()));
             after.insert(after.end(), base + 1, node.inputs.end());
             const ConcatDescriptor concat = *findConcat(k);
             if (findConcat(k + 1) && findConcat(k + 1)->axis == concat.axis)

@@ -102,6 +102,7 @@ struct StageStart
 };
 
 /// Lowers from the cursor to the end of the program or to the next graph break.
+/// The stage borrows the names of its values from the program, which must outlive it.
 Stage LowerStage(const Program& program, StageStart start, ConstantFolder folder);
 
 } // namespace ulna

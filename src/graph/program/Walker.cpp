@@ -94,7 +94,10 @@ ValueId Walker::Get(LocalId id)
     if (const std::optional<ValueId> state = local.variable ? m_Variables[*local.variable] : std::nullopt)
         return *state;
     if (local.constant)
-        return value.emplace(m_Builder.AddConstant(local.constant, local.name));
+    {
+        m_Builder.ShareName(value.emplace(m_Builder.AddConstant(local.constant)), ValueName::Borrow(local.name));
+        return *value;
+    }
     if (!local.isDeclared || local.info.GetNumElements() > 0)
         Throw<ParseException>("'{}' is read before anything has made it", local.name);
     return value.emplace(m_Builder.AddConstant(local.info, nullptr));
@@ -119,7 +122,7 @@ void Walker::Set(LocalId id, ValueId value)
         m_Variables[*local.variable] = value;
         m_Frames.back().locals[static_cast<std::size_t>(id)].reset();
     }
-    m_Builder.Name(value, local.name);
+    m_Builder.ShareName(value, ValueName::Borrow(local.name));
 }
 
 /// Passing a value to a declared local keeps its bytes, and reinterprets them with the local's quantization.

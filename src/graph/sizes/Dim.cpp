@@ -46,7 +46,11 @@ std::int64_t Dim::PinExpression() const
     return m_Hint;
 }
 
-Dim Dim::SimplifyExpression() const { return m_Expression->env->Simplify(*this); }
+Dim Dim::SimplifyExpression() const
+{
+    ShapeEnv& env = *m_Expression->env;
+    return env.IsCurrent(*m_Expression) ? m_Expression->simplest : env.Simplify(*this);
+}
 
 Dim Dim::Add(const Dim& a, const Dim& b, std::int64_t sign)
 {

@@ -13,18 +13,12 @@ namespace
 
 /// Past this many, a new quotient is pinned instead. It bounds how deeply they nest, and the work of binding a run.
 constexpr std::size_t MaxAtoms = 1024;
+/// A model combines the same few hundred pairs of sizes over and over.
+constexpr unsigned MemoBits = 10;
 
 std::optional<Polynomial> ToPolynomial(const Dim& size)
 {
     return size.GetExpression() ? *size.GetExpression()->polynomial : MakeConstantPolynomial(size.Hint());
-}
-
-template <typename Combine>
-std::optional<Polynomial> CombineSizes(const Dim& a, const Dim& b, const Combine& combine)
-{
-    const std::optional<Polynomial> first = ToPolynomial(a);
-    const std::optional<Polynomial> second = ToPolynomial(b);
-    return first && second ? combine(*first, *second) : std::nullopt;
 }
 
 bool IsLoneAtom(const PolynomialTerm& term) { return term.monomial.degree == 1 && term.coefficient == 1; }
@@ -74,19 +68,39 @@ std::optional<Dim> ShapeEnv::Intern(std::optional<Polynomial> polynomial)
     return Dim(&m_Expressions[entry->second], *hint);
 }
 
-std::optional<Dim> ShapeEnv::Add(const Dim& a, const Dim& b, std::int64_t factor)
+template <typename Combine>
+std::optional<Dim> ShapeEnv::Calculate(unsigned function, const Dim& a, const Dim& b, std::int64_t factor,
+                                       const Combine& combine)
 {
-    return Intern(CombineSizes(a, b, [=](const auto& x, const auto& y) { return AddPolynomials(x, y, factor); }));
+    const auto word = [](const Dim& size) {
+        return size.GetExpression() ? reinterpret_cast<std::uintptr_t>(size.GetExpression())
+                                    : static_cast<std::uint64_t>(size.Hint());
+    };
+    const unsigned form = function * 4 + (a.GetExpression() ? 2 : 0) + (b.GetExpression() ? 1 : 0);
+    const std::array<std::uint64_t, 4> key = {form, word(a), word(b), static_cast<std::uint64_t>(factor)};
+    const std::uint64_t hash = (key[1] + form) * 0x9E3779B97F4A7C15 + (key[2] * 3 + key[3]) * 0xC2B2AE3D27D4EB4F;
+    if (m_Memos.empty())
+        m_Memos.resize(std::size_t{1} << MemoBits);
+    Memo& memo = m_Memos[static_cast<std::size_t>(hash >> (64 - MemoBits))];
+    if (memo.key[0] != key[0] || memo.key[1] != key[1] || memo.key[2] != key[2] || memo.key[3] != key[3])
+    {
+        const std::optional<Polynomial> first = ToPolynomial(a);
+        const std::optional<Polynomial> second = ToPolynomial(b);
+        memo = {key, Intern(first && second ? combine(*first, *second) : std::nullopt)};
+    }
+    return memo.result;
 }
 
-std::optional<Dim> ShapeEnv::Multiply(const Dim& a, const Dim& b)
+std::optional<Dim> ShapeEnv::Add(const Dim& a, const Dim& b, std::int64_t factor)
 {
-    return Intern(CombineSizes(a, b, MultiplyPolynomials));
+    return Calculate(1, a, b, factor, [=](const auto& x, const auto& y) { return AddPolynomials(x, y, factor); });
 }
+
+std::optional<Dim> ShapeEnv::Multiply(const Dim& a, const Dim& b) { return Calculate(2, a, b, 0, MultiplyPolynomials); }
 
 std::optional<Dim> ShapeEnv::DivideExactly(const Dim& a, const Dim& b)
 {
-    return Intern(CombineSizes(a, b, DividePolynomials));
+    return Calculate(3, a, b, 0, DividePolynomials);
 }
 
 std::optional<Dim> ShapeEnv::MakeQuotient(const Dim& a, const Dim& b)
@@ -214,6 +228,13 @@ Interval ShapeEnv::BoundsOfAtom(AtomId id)
     return bounds;
 }
 
+/// Bounds that take no work, and may be no bounds at all. They settle most comparisons, which are with 0 or 1.
+inline Interval ShapeEnv::KnownBoundsOf(const Dim& size) const
+{
+    const Expression* expression = size.GetExpression();
+    return expression && expression->boundsEpoch == m_Epoch ? expression->bounds : Interval();
+}
+
 Interval ShapeEnv::BoundsOf(const Dim& size)
 {
     if (!size.GetExpression())
@@ -276,7 +297,7 @@ Dim ShapeEnv::Simplify(const Dim& size)
     if (!size.GetExpression())
         return size;
     Expression& expression = Edit(size);
-    if (expression.epoch == m_Epoch)
+    if (IsCurrent(expression))
         return expression.simplest;
     // Replacements may lead back here through a quotient. The expression then stands for itself.
     expression.epoch = m_Epoch;
@@ -347,6 +368,8 @@ void ShapeEnv::SolveForAtom(const Dim& core, std::int64_t value)
 bool ShapeEnv::GuardEqual(const Dim& size, std::int64_t value)
 {
     const bool isEqual = size.Hint() == value;
+    if (!KnownBoundsOf(size).Contains(value))
+        return isEqual;
     const Dim simplest = Simplify(size);
     if (!simplest.GetExpression() || !BoundsOf(simplest).Contains(value))
         return isEqual;
@@ -380,6 +403,8 @@ bool ShapeEnv::GuardEqual(const Dim& size, std::int64_t value)
 bool ShapeEnv::GuardAtMost(const Dim& size, std::int64_t value)
 {
     const bool isAtMost = size.Hint() <= value;
+    if (const Interval bounds = KnownBoundsOf(size); bounds.high <= value || bounds.low > value)
+        return isAtMost;
     const Dim simplest = Simplify(size);
     if (const Interval bounds = BoundsOf(simplest); bounds.high <= value || bounds.low > value)
         return isAtMost;
@@ -394,6 +419,12 @@ bool ShapeEnv::GuardAtMost(const Dim& size, std::int64_t value)
     const std::int64_t lastBelow = scale > 0 ? DivideDown(room, scale) : -DivideDown(room, -scale) - 1;
     Record(core, core.Hint() <= lastBelow ? Interval{.high = lastBelow} : Interval{.low = lastBelow + 1}, false);
     return isAtMost;
+}
+
+void ShapeEnv::Attribute(std::size_t mark, const OriginPtr& origin)
+{
+    for (; mark < m_Log.size(); ++mark)
+        m_Log[mark].guard.origin = origin;
 }
 
 void ShapeEnv::RollBack(std::size_t mark)

@@ -81,6 +81,8 @@ public:
 
     /// Names the layer that later guards are due to.
     void SetOrigin(const OriginPtr& origin) { m_Origin = origin; }
+    /// Names it afterwards, for the guards since a Mark().
+    void Attribute(std::size_t mark, const OriginPtr& origin);
     /// Guards can be taken back, by a caller that discards all that it has made since the mark.
     std::size_t Mark() const { return m_Log.size(); }
     void RollBack(std::size_t mark);
@@ -98,6 +100,8 @@ public:
 
     // The implementation of Dim. At least one operand is an expression of this environment.
     Dim Simplify(const Dim& size);
+    /// Whether Expression::simplest takes in all the guards.
+    bool IsCurrent(const internal::Expression& expression) const { return expression.epoch == m_Epoch; }
     /// These three return nothing for a result that is too large or too complex.
     std::optional<Dim> Add(const Dim& a, const Dim& b, std::int64_t factor);
     std::optional<Dim> Multiply(const Dim& a, const Dim& b);
@@ -129,12 +133,23 @@ private:
         const Expression* replaced = nullptr;
     };
 
+    /// An earlier result of Add(), Multiply() or DivideExactly(). Guards have no bearing on those.
+    struct Memo
+    {
+        std::array<std::uint64_t, 4> key = {};
+        std::optional<Dim> result;
+    };
+
+    template <typename Combine>
+    std::optional<Dim> Calculate(unsigned function, const Dim& a, const Dim& b, std::int64_t factor,
+                                 const Combine& combine);
     Expression& Edit(const Dim& size) { return m_Expressions[size.GetExpression()->id]; }
     std::optional<Dim> Intern(std::optional<Polynomial> polynomial);
     Dim AddAtom(Atom atom, std::int64_t hint);
     std::optional<Dim> MakeQuotient(const Dim& a, const Dim& b);
     std::optional<Dim> Rebuild(const Dim& size);
     Factored Factor(const Dim& size);
+    Interval KnownBoundsOf(const Dim& size) const;
     Interval BoundsOf(const Dim& size);
     Interval BoundsOfAtom(AtomId id);
     bool Mentions(const Dim& size, AtomId atom) const;
@@ -145,6 +160,7 @@ private:
     std::vector<Atom> m_Atoms;
     std::deque<Expression> m_Expressions;
     std::map<Polynomial, std::uint32_t> m_Ids;
+    std::vector<Memo> m_Memos; ///< A direct-mapped cache.
     std::vector<Change> m_Log;
     std::uint64_t m_Epoch = 1; ///< Changes whenever the facts do.
     OriginPtr m_Origin;

@@ -28,10 +28,24 @@ TensorShape SymShape::Hint() const
 
 // The upper limits here need no guard, because a plan checks each of its shapes again when it is resized.
 
+std::uint64_t SymShape::CountAtHints() const
+{
+    // TensorShape knows the limits. Any count that fits one axis is within them, and needs no such shape to be made.
+    std::uint64_t count = 1;
+    for (const Dim& size : *this)
+    {
+        const auto hint = static_cast<std::uint64_t>(size.Hint());
+        if (hint == 0 || (hint | count) > std::numeric_limits<unsigned>::max())
+            return Hint().GetNumElements();
+        count *= hint;
+    }
+    return count <= std::numeric_limits<unsigned>::max() ? count : Hint().GetNumElements();
+}
+
 Dim SymShape::GetNumElements() const
 {
     // Multiplying the constants first keeps the number of intermediate expressions down.
-    const std::uint64_t atHints = Hint().GetNumElements();
+    const std::uint64_t atHints = CountAtHints();
     std::uint64_t factor = 1;
     Dim count = 1;
     for (const Dim& size : *this)

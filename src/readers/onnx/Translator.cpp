@@ -34,17 +34,18 @@ Symbols AddOutputs(const Site& site)
 
 action::Compute::Results Lower(const OperatorEntry& entry, const Call& call)
 {
-    const Results results = entry.lower(call);
-    action::Compute::Results wanted;
+    Results results = entry.lower(call);
+    std::size_t wanted = 0;
     for (std::size_t k = 0; k < call.CountOutputs(); ++k)
     {
         if (!call.Wants(k))
             continue;
         if (k >= results.size())
             Throw<LayerValidationException>("it has no output {}", k);
-        wanted.outputs.push_back(results[k]);
+        results[wanted++] = results[k];
     }
-    return wanted;
+    results.resize(wanted);
+    return {std::move(results)};
 }
 
 Symbols AddOperator(const Site& site, const OperatorEntry& entry)

@@ -22,7 +22,7 @@ ArenaLayout::ArenaLayout(const Schedule& schedule, const Targets& targets, Handl
     for (NodeId id = 0; id < graph.nodes.size(); ++id)
     {
         const Node& node = graph.nodes[id];
-        for (const std::vector<ValueId>* ports : {&node.inputs, &node.outputs})
+        for (const ValueIds* ports : {&node.inputs, &node.outputs})
         {
             for (const ValueId value : *ports)
             {
@@ -165,7 +165,7 @@ void ArenaLayout::AddTo(PlanReport& report) const
         {
             const Block& block = *arena.blocks[k];
             report.blocks.push_back(
-                {block.scratchOf ? block.scratchOf->GetName() : m_Schedule.graph.values[block.value].name,
+                {block.scratchOf ? block.scratchOf->GetName() : m_Schedule.graph.values[block.value].name.Get(),
                  arena.space->manager->GetMemorySpace(), arena.plan.offsets[k], block.life.bytes, block.life.first,
                  block.life.last, block.scratchOf != nullptr});
         }

@@ -21,7 +21,7 @@ HandleTable::~HandleTable()
 
 ITensorHandle& HandleTable::operator[](ValueId value)
 {
-    std::vector<ValueId> missing;
+    ValueIds missing;
     for (ValueId next = value; !m_Index.contains(next); next = m_Schedule.storage[next].parent)
     {
         missing.push_back(next);
@@ -35,7 +35,7 @@ ITensorHandle& HandleTable::operator[](ValueId value)
         if (!handle)
             Throw<RuntimeException>("the handle factory {} made no handle for '{}'",
                                     m_Schedule.storage[next].source->factory->GetId(),
-                                    m_Schedule.graph.values[next].name);
+                                    m_Schedule.graph.values[next].name.Get());
         m_Index[next] = m_Handles.emplace_back(std::move(handle)).get();
     }
     return *m_Index[value];

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "base/PooledMap.hpp"
 #include "compiler/Schedule.hpp"
-
-#include <unordered_map>
 
 namespace ulna
 {
@@ -26,7 +25,7 @@ private:
 
     const Schedule& m_Schedule;
     bool m_ForImport;
-    std::unordered_map<ValueId, ITensorHandle*> m_Index;
+    PooledMap<ValueId, ITensorHandle*> m_Index;
     std::vector<std::unique_ptr<ITensorHandle>> m_Handles;
 };
 

@@ -83,7 +83,7 @@ Verifier::Verifier(const Schedule& schedule, const Targets& targets, Reader read
 Verdict Verifier::Compare(const Estimate& found, const Estimate& expected, ValueId value) const
 {
     Verdict verdict = verify::Compare(found, expected);
-    verdict.tensor = m_Schedule.graph.values[value].name;
+    verdict.tensor = m_Schedule.graph.values[value].name.Get();
     return verdict;
 }
 
@@ -115,7 +115,7 @@ Verdict Verifier::After(NodeId id, const IWorkload* workload)
     const auto judge = [&] { return Judge(node, workload ? workload->GetPrecision() : Precision()); };
     Verdict verdict =
         m_ChangedInput ? *m_ChangedInput : WithContext([&] { return "verifying " + node.Describe(); }, judge);
-    for (const std::vector<ValueId>* ports : {&node.inputs, &node.outputs})
+    for (const ValueIds* ports : {&node.inputs, &node.outputs})
     {
         for (const ValueId value : *ports)
         {

@@ -2,12 +2,12 @@
 
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
+#include "base/PooledMap.hpp"
 
 #include <ulna/backends/WeightOnly.hpp>
 
 #include <algorithm>
 #include <iterator>
-#include <unordered_map>
 #include <utility>
 
 namespace ulna::cpu
@@ -87,7 +87,8 @@ using SoleReaders = std::vector<std::optional<std::size_t>>;
 
 SoleReaders FindSoleReaders(const Subgraph& subgraph)
 {
-    std::unordered_map<ValueId, std::optional<std::size_t>> ofValues;
+    PooledMap<ValueId, std::optional<std::size_t>> ofValues;
+    ofValues.reserve(2 * subgraph.layers.size());
     for (const ValueId output : subgraph.outputs)
         ofValues[output] = std::nullopt;
     for (std::size_t index = 0; index < subgraph.layers.size(); ++index)
@@ -104,7 +105,7 @@ SoleReaders FindSoleReaders(const Subgraph& subgraph)
     return readers;
 }
 
-using Members = std::vector<std::size_t>;
+using Members = SmallVector<std::size_t, 3>;
 
 /// For each layer, the fused op that it heads, which is empty if it is in an earlier one.
 std::vector<Members> FindFusedOps(const std::vector<Layer>& layers, const SoleReaders& readers)
@@ -165,7 +166,7 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
     {
         if (ops[first].empty())
             continue;
-        std::vector<Members> chain = {std::exchange(ops[first], {})};
+        SmallVector<Members, 4> chain = {std::exchange(ops[first], {})};
         std::vector<const Layer*> heads = {&layers[first]};
         while (CanStartChain(layers[first], kernels))
         {
@@ -176,14 +177,14 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
             chain.push_back(std::exchange(ops[*next], {}));
             heads.push_back(&layers[*next]);
         }
-        auto op = chain.begin();
+        const Members* op = chain.begin();
         for (const std::size_t length : CutChain(heads, kernels, threads))
         {
             Members members;
             for (std::size_t k = 0; k < length; ++k, ++op)
-                members.insert(members.end(), op->begin(), op->end());
+                members.Append(op->begin(), op->end());
             if (members.size() > 1)
-                fused.push_back({std::move(members)});
+                fused.push_back({members});
         }
     }
     return fused;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
+#include "internal/SmallVector.hpp"
 
 #include <ulna/backends/IBackend.hpp>
 
@@ -34,7 +35,7 @@ struct FusedOp
     std::shared_ptr<const Layer> floatTwin; ///< Owns `whole` if the given layer has a weight-only part.
     const Layer& whole;
     const Layer& head;
-    std::vector<unsigned> slots;
+    SmallVector<unsigned, 4> slots;
     std::optional<unsigned> residualSlot;
     Epilogue epilogue;
     std::size_t end; ///< The part at which the next fused op starts.

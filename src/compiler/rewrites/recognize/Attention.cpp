@@ -132,9 +132,9 @@ Dim CountHeads(const StridedView& operand)
     const StridedView::Axis& matrices = operand.axes[0];
     const StridedView::Axis& length = operand.axes[1];
     Dim heads = 1;
-    for (auto run = matrices.rbegin();
-         run != matrices.rend() && !length.empty() && run->stride.Hint() < length.back().stride.Hint(); ++run)
-        heads *= run->size;
+    for (std::size_t k = matrices.size();
+         k-- > 0 && !length.empty() && matrices[k].stride.Hint() < length.back().stride.Hint();)
+        heads *= matrices[k].size;
     return heads;
 }
 

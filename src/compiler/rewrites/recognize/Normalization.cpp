@@ -163,12 +163,12 @@ std::optional<InverseDeviation> ReadInverseDeviation(const Rewriter& graph, cons
 /// `like`.
 std::optional<InverseDeviation> TakeInverseDeviation(const Rewriter& graph, Product& product, ValueId like)
 {
-    for (auto factor = product.factors.begin(); factor != product.factors.end(); ++factor)
+    for (Factor* factor = product.factors.begin(); factor != product.factors.end(); ++factor)
     {
         const std::optional<InverseDeviation> found = ReadInverseDeviation(graph, *factor);
         if (found && MeetsItsRows(graph, factor->value, like, found->length))
         {
-            product.factors.erase(factor);
+            product.factors.erase(factor, factor + 1);
             return found;
         }
     }
@@ -254,10 +254,10 @@ Patch RecognizeNormalization(Rewriter& graph, const SymNode& node)
         const std::optional<Statistic> mean = ReadSubtracted(graph, factor.value, ReduceFunction::Mean);
         return mean && mean->input == deviation->x && mean->length == deviation->length;
     };
-    const auto subject = std::ranges::find_if(rest.factors, isSubject);
+    Factor* const subject = std::ranges::find_if(rest.factors, isSubject);
     if (subject == rest.factors.end())
         return {};
-    rest.factors.erase(subject);
+    rest.factors.erase(subject, subject + 1);
     return AddNormalization(graph, *deviation, rest, graph.Shape(output));
 }
 

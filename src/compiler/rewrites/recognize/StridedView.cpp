@@ -33,7 +33,9 @@ StridedView::Axis Join(const std::vector<StridedView::Axis>& axes)
 StridedView Whole(const Rewriter& graph, ValueId value)
 {
     const SymShape shape = graph.Shape(value);
-    StridedView whole = {value, {{{shape.GetNumElements(), 1}}}};
+    StridedView whole = {value, {}};
+    whole.axes.reserve(MaxNumOfTensorDimensions);
+    whole.axes.push_back({{shape.GetNumElements(), 1}});
     whole.Reshape(shape);
     return whole;
 }
@@ -63,9 +65,10 @@ bool Follow(const Rewriter& graph, StridedView& view, ValueId value)
         return Slice(view, *slice, graph.Shape(slice.Input()));
     if (const auto transpose = graph.Producer<TransposeDescriptor>(value))
     {
-        const std::vector<StridedView::Axis> before = view.axes;
-        for (std::size_t k = 0; k < before.size(); ++k)
-            view.axes[k] = before[transpose->from[k]];
+        PerAxis<StridedView::Axis> before;
+        std::ranges::move(view.axes, before.begin());
+        for (std::size_t k = 0; k < view.axes.size(); ++k)
+            view.axes[k] = std::move(before[transpose->from[k]]);
         return true;
     }
     view.scale *= ReadAffineStep(graph, value)->scale;
@@ -113,10 +116,11 @@ bool StridedView::Reshape(const SymShape& shape)
 
 std::vector<StridedView> TraceStridedViews(const Rewriter& graph, ValueId value, bool scales)
 {
-    std::vector<ValueId> chain = {value};
+    SmallVector<ValueId, LongestChain + 1> chain = {value};
     for (std::optional<ValueId> link; chain.size() <= LongestChain && (link = LinkBefore(graph, chain.back(), scales));)
         chain.push_back(*link);
     std::vector<StridedView> ways;
+    ways.reserve(chain.size());
     for (std::size_t start = chain.size(); start-- > 0;)
     {
         StridedView way = Whole(graph, chain[start]);

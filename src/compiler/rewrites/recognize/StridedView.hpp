@@ -16,7 +16,7 @@ struct StridedView
         Dim stride;
     };
     /// An axis is a list of runs, outermost first. They are merged where possible, and none has size 1.
-    using Axis = std::vector<Run>;
+    using Axis = SmallVector<Run, 2>;
 
     ValueId source;
     std::vector<Axis> axes;

@@ -1,6 +1,8 @@
 // The static description of an ONNX node: its type, attributes, and which inputs and outputs it has.
 #pragma once
 
+#include "internal/SmallVector.hpp"
+
 #include <ulna/Span.hpp>
 #include <ulna/backends/Constant.hpp>
 
@@ -72,13 +74,13 @@ struct NodeAttributes
 {
     std::string_view type; ///< The operator's name, without its domain.
     int opset = 0;         ///< The version of its domain.
-    std::vector<const Attribute*> attributes = {};
+    SmallVector<const Attribute*, 2> attributes = {};
     /// For each input and output that it lists, false if it is left out by an empty name.
-    std::vector<bool> givenInputs = {};
-    std::vector<bool> wantedOutputs = {};
+    SmallVector<bool, 8> givenInputs = {};
+    SmallVector<bool, 8> wantedOutputs = {};
     /// Of each input, the type in the file if it is an initializer or a Constant node's output, or else Undefined.
     /// It is the only way to tell a widened 4-bit zero point from an 8-bit one.
-    std::vector<ElementType> constantTypes = {};
+    SmallVector<ElementType, 3> constantTypes = {};
 
     bool Has(std::size_t input) const { return input < givenInputs.size() && givenInputs[input]; }
     bool Wants(std::size_t output) const { return output < wantedOutputs.size() && wantedOutputs[output]; }

@@ -160,7 +160,10 @@ FileTensor TensorReader::Read(const Message& tensor)
                                     {shape, type == Int4 || type == Int2 ? DataType::Signed8 : DataType::Unsigned8},
                                     bits);
     };
-    return {type, WithContext([&] { return Format("tensor '{}'", GetName(tensor)); }, read)};
+    ConstantPtr constant = WithContext([&] { return Format("tensor '{}'", GetName(tensor)); }, read);
+    if (constant && constant->GetInfo().GetNumBytes() <= TinyBytes)
+        constant = m_Tiny.try_emplace(constant->GetIdentity(), constant).first->second;
+    return {type, std::move(constant)};
 }
 
 FileTensor TensorReader::ReadSparse(const Message& sparse)

@@ -40,6 +40,9 @@ private:
     std::optional<std::string> m_Path;
     std::map<std::string_view, platform::Bytes> m_ExternalFiles;
     Fingerprint m_ExternalDigest;
+    /// A decoder has thousands of tiny constants, but only a few dozen that differ. Sharing them keeps them in the
+    /// cache.
+    std::map<ConstantId, ConstantPtr> m_Tiny;
 };
 
 } // namespace ulna::onnx

@@ -27,18 +27,22 @@ GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wa
         return;
     requantizer.emplace(kernels, op);
     const std::size_t columns = op.OutputShape()[op.OutputShape().GetNumDimensions() - 1];
-    weightZeroPoints.assign(columns, op.Input(1).info.GetQuantizationOffset() - weightFlip);
-    if (const ConstantPtr given = op.Constant(3))
+    std::vector<std::int32_t> given = {op.Input(1).info.GetQuantizationOffset() - weightFlip};
+    if (const ConstantPtr constant = op.Constant(3))
     {
-        const std::shared_ptr<const void> bytes = given->Read();
-        for (std::size_t c = 0; c < columns; ++c)
+        const std::shared_ptr<const void> bytes = constant->Read();
+        given.resize(constant->GetInfo().GetNumDimensions() > 0 ? columns : 1);
+        for (std::size_t c = 0; c < given.size(); ++c)
         {
-            const Byte stored = static_cast<const Byte*>(bytes.get())[given->GetInfo().GetNumDimensions() > 0 ? c : 0];
-            weightZeroPoints[c] = static_cast<std::int8_t>(stored ^ weightFlip); // NOLINT(bugprone-signed-char-misuse)
+            const Byte stored = static_cast<const Byte*>(bytes.get())[c];
+            given[c] = static_cast<std::int8_t>(stored ^ weightFlip); // NOLINT(bugprone-signed-char-misuse)
         }
     }
-    const bool allZero = std::ranges::all_of(weightZeroPoints, [](std::int32_t zeroPoint) { return zeroPoint == 0; });
-    weightZeroPoints.resize(allZero ? 0 : columns + WidenedSlack);
+    if (columns == 0 || std::ranges::all_of(given, [](std::int32_t zeroPoint) { return zeroPoint == 0; }))
+        return;
+    weightZeroPoints.resize(columns + WidenedSlack);
+    std::fill_n(weightZeroPoints.begin(), columns, given.front());
+    std::ranges::copy(given, weightZeroPoints.begin());
 }
 
 void GemmFormat::ExtendColumns(std::size_t columns)

@@ -11,41 +11,62 @@ namespace
 /// A channel whose weights are all but zero has a tiny scale, and so a bias that quantizers saturate.
 constexpr std::int64_t LargestKernelBias = std::int64_t{1} << 30;
 
+template <typename T, typename From>
+std::vector<T> WithSlack(const std::vector<From>& items)
+{
+    std::vector<T> padded;
+    padded.reserve(items.size() + WidenedSlack);
+    padded.assign(items.begin(), items.end());
+    padded.resize(items.size() + WidenedSlack);
+    return padded;
+}
+
 } // namespace
 
 Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
     : m_Kernels(kernels), m_Input(op.Input(0).info.GetDataType()), m_Output(op.head.GetOutputs()[0].info)
 {
-    const std::size_t columns = m_Output.GetShape()[m_Output.GetNumDimensions() - 1];
-    m_WideBiases.resize(columns);
-    m_WideFactors.resize(columns);
-    m_Biases.resize(columns + WidenedSlack);
-    m_Factors.resize(columns + WidenedSlack);
     if (!m_Output.IsQuantized())
         return;
+    const std::size_t columns = m_Output.GetShape()[m_Output.GetNumDimensions() - 1];
+    const TensorInfo& weights = op.Input(1).info;
+    const auto factorOf = [&, input = op.Input(0).info.GetQuantizationScale()](unsigned column) {
+        return input * weights.GetQuantizationScale(column) / m_Output.GetQuantizationScale();
+    };
+    m_WideFactors.assign(columns, factorOf(0));
+    for (unsigned c = 1; weights.HasMultipleQuantizationScales() && c < columns; ++c)
+        m_WideFactors[c] = factorOf(c);
+    m_Factors = WithSlack<float>(m_WideFactors);
+
     const std::shared_ptr<const void> bias = op.slots.size() > 2 ? op.Constant(2)->Read() : nullptr;
-    const bool isWide = bias && op.Input(2).info.GetDataType() == DataType::Signed64;
-    const float inputScale = op.Input(0).info.GetQuantizationScale();
-    const float outputScale = m_Output.GetQuantizationScale();
-    for (std::size_t c = 0; c < columns; ++c)
+    if (!bias)
+        m_WideBiases.resize(columns);
+    else if (op.Input(2).info.GetDataType() != DataType::Signed64)
+        m_WideBiases.assign(static_cast<const std::int32_t*>(bias.get()),
+                            static_cast<const std::int32_t*>(bias.get()) + columns);
+    else
     {
-        m_Factors[c] = m_WideFactors[c] =
-            inputScale * op.Input(1).info.GetQuantizationScale(static_cast<unsigned>(c)) / outputScale;
         // As on CpuRef, half of the range is left for the sum itself.
         constexpr std::int64_t limit = std::int64_t{1} << 62;
-        if (bias)
-            m_WideBiases[c] = isWide ? std::clamp(static_cast<const std::int64_t*>(bias.get())[c], -limit, limit)
-                                     : static_cast<const std::int32_t*>(bias.get())[c];
-        m_Biases[c] = static_cast<std::int32_t>(m_WideBiases[c]);
-        if (std::abs(m_WideBiases[c]) <= LargestKernelBias)
-            m_LargestBias = std::max(m_LargestBias, std::abs(m_WideBiases[c]));
+        for (const std::int64_t wide : Span<std::int64_t>(static_cast<const std::int64_t*>(bias.get()), columns))
+            m_WideBiases.push_back(std::clamp(wide, -limit, limit));
+    }
+    m_Biases = WithSlack<std::int32_t>(m_WideBiases);
+    std::int64_t largest = 0;
+    Size column = 0;
+    for (const std::int64_t wide : m_WideBiases)
+    {
+        if (std::abs(wide) <= LargestKernelBias)
+            largest = std::max(largest, std::abs(wide));
         else
         {
-            m_Outliers.push_back(static_cast<Size>(c));
-            m_Factors[c] = 1;
-            m_Biases[c] = 0;
+            m_Outliers.push_back(Size{column});
+            m_Factors[column] = 1;
+            m_Biases[column] = 0;
         }
+        ++column;
     }
+    m_LargestBias = largest;
     if (!m_StoresBytes)
         return;
 
@@ -74,7 +95,7 @@ Requantizer::Requantizer(const IntegerKernels& kernels, const FusedOp& op)
 
 void Requantizer::ExtendColumns(std::size_t columns)
 {
-    if (columns <= m_WideFactors.size())
+    if (!m_Output.IsQuantized() || columns <= m_WideFactors.size())
         return;
     const float factor = m_WideFactors.front();
     m_WideBiases.resize(columns);

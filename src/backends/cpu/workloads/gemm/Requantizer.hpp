@@ -39,8 +39,8 @@ public:
 
     /// Whether a kernel may requantize by itself: with the next three, and then Activate().
     bool KernelMayRequantize() const { return m_Outliers.empty() && !m_Add; }
-    std::int32_t BiasOf(Size column) const { return m_Biases[column]; }
-    float FactorOf(Size column) const { return m_Factors[column]; }
+    std::int32_t BiasOf(Size column) const { return m_Biases.empty() ? 0 : m_Biases[column]; }
+    float FactorOf(Size column) const { return m_Factors.empty() ? 0 : m_Factors[column]; }
     const ByteResult& GetResult() const { return m_Result; }
     /// Applies the activation in place, unless it is a clamp, which requantizing has applied.
     void Activate(const Target& target) const;
