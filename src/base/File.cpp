@@ -87,9 +87,9 @@ int ReadFully(int descriptor, ByteRange range, void* to)
 /// Faults in a long run of pages with one call, which costs far less than one page fault each.
 void PopulatePages(std::byte* begin, std::uint64_t bytes)
 {
-    constexpr std::uint64_t hugePage = std::uint64_t{2} << 20;
-    if (const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(begin) % hugePage; bytes >= skip + hugePage)
-        madvise(begin + skip, (bytes - skip) / hugePage * hugePage, MADV_HUGEPAGE);
+    if (const std::uint64_t skip = -reinterpret_cast<std::uintptr_t>(begin) % HugePageBytes;
+        bytes >= skip + HugePageBytes)
+        madvise(begin + skip, (bytes - skip) / HugePageBytes * HugePageBytes, MADV_HUGEPAGE);
 #ifdef MADV_POPULATE_WRITE
     if (bytes >= 16 * FileImage::PageBytes)
         madvise(begin, bytes, MADV_POPULATE_WRITE);

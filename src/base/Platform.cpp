@@ -32,8 +32,6 @@ namespace ulna::platform
 namespace
 {
 
-constexpr std::uint64_t HugePage = std::uint64_t{2} << 20;
-
 [[noreturn]] void ThrowOutOfMemory(std::uint64_t bytes)
 {
     Throw<RuntimeException>("out of memory: cannot allocate {} bytes", bytes);
@@ -154,7 +152,7 @@ thread_local MappedBlock spareBlock;
 MappedBlock TakeSpareBlock(std::uint64_t bytes)
 {
     MappedBlock block = std::exchange(spareBlock, {});
-    if (block.hasHugePages != (bytes >= HugePage) || static_cast<std::uint64_t>(block.end - block.memory) < bytes)
+    if (block.hasHugePages != (bytes >= HugePageBytes) || static_cast<std::uint64_t>(block.end - block.memory) < bytes)
     {
         block.Unmap();
         return {};
@@ -171,7 +169,7 @@ MappedBlock TakeSpareBlock(std::uint64_t bytes)
 MappedBlock MapBlock(std::uint64_t bytes, std::uint64_t room)
 {
     // Huge pages spare a large block most of its TLB misses.
-    const std::uint64_t slack = bytes >= HugePage ? HugePage : 0;
+    const std::uint64_t slack = bytes >= HugePageBytes ? HugePageBytes : 0;
     const std::uint64_t size = bytes + room + slack;
     void* mapped =
         size < bytes ? MAP_FAILED : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -188,7 +186,7 @@ MappedBlock MapBlock(std::uint64_t bytes, std::uint64_t room)
 std::shared_ptr<void> AllocateBlock(std::uint64_t bytes, bool isRecycled)
 {
     constexpr std::uint64_t worthMapping = std::uint64_t{256} * 1024;
-    constexpr std::uint64_t roomToGrow = 8 * HugePage;
+    constexpr std::uint64_t roomToGrow = 8 * HugePageBytes;
     if (bytes < worthMapping)
         return Allocate(bytes);
     budget::Charge charge(bytes);
@@ -196,7 +194,7 @@ std::shared_ptr<void> AllocateBlock(std::uint64_t bytes, bool isRecycled)
     if (!block.mapping)
         block = MapBlock(bytes, isRecycled ? roomToGrow : 0);
     if (block.hasHugePages)
-        madvise(block.memory, bytes / HugePage * HugePage, MADV_HUGEPAGE);
+        madvise(block.memory, bytes / HugePageBytes * HugePageBytes, MADV_HUGEPAGE);
 #ifdef MADV_POPULATE_WRITE
     madvise(block.memory, bytes, MADV_POPULATE_WRITE); // One call costs less than a fault for each page.
 #endif
@@ -212,7 +210,7 @@ const std::string LibraryFolder = [] {
 #ifdef ULNA_SHARED
     Dl_info library = {};
     std::array<char, PATH_MAX> path = {};
-    if (dladdr(&HugePage, &library) != 0 && realpath(library.dli_fname, path.data()))
+    if (dladdr(&LibraryFolder, &library) != 0 && realpath(library.dli_fname, path.data()))
         folder = dirname(path.data());
 #endif
     return folder;

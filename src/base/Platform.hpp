@@ -12,6 +12,7 @@ namespace ulna::platform
 
 /// The size of a cache line, which is also that of the widest SIMD vector.
 constexpr std::uint64_t MemoryAlignment = 64;
+constexpr std::size_t HugePageBytes = std::size_t{2} << 20;
 
 /// Returns uninitialised memory that is aligned to MemoryAlignment, and never null. Throws RuntimeException if there is
 /// not enough.

@@ -1,6 +1,6 @@
 #include <ulna/backends/WeightStore.hpp>
 
-#include "base/Platform.hpp"
+#include "base/Slabs.hpp"
 #include "graph/ir/Fingerprint.hpp"
 
 #include <map>
@@ -48,6 +48,7 @@ struct WeightStore::Impl
         return packed;
     }
 
+    platform::Slabs slabs;
     std::recursive_mutex mutex; ///< Held while packing, which may itself ask for an entry.
     std::map<ConstantId, Entry> entries;
     std::size_t sweepAt = 0;
@@ -61,7 +62,7 @@ WeightStore::Packed WeightStore::GetBlob(Span<ConstantPtr> sources, const Layout
                                          const std::function<void(void*)>& fill)
 {
     const auto pack = [&] {
-        std::shared_ptr<void> memory = platform::AllocatePages(size);
+        std::shared_ptr<void> memory = m_Impl->slabs.Allocate(size);
         fill(memory.get());
         return memory;
     };
