@@ -33,7 +33,11 @@ public:
     bool IsBufferDense() const { return m_BufferIsDense; }
     /// The buffer's strides if the plan's kernels take those, and otherwise dense ones.
     ByteStrides GetHandleStrides() const;
-    ITensorHandle* FindImportedHandle(ValueId value) const { return m_Imported.Find(value); }
+    /// Null if buffers are never imported.
+    ITensorHandle* GetImportedHandle(ValueId value)
+    {
+        return m_UnsupportedReason.empty() ? &m_Imported[value] : nullptr;
+    }
 
     /// Allocates the staging handles now if every run will need them, for workloads that cache their addresses.
     void Prepare();

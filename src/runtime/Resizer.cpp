@@ -1,7 +1,10 @@
 #include "runtime/Resizer.hpp"
 
+#include "base/Platform.hpp"
 #include "graph/sizes/ConvertSizes.hpp"
 #include "tensor/Strides.hpp"
+
+#include <ulna/backends/HostMemory.hpp>
 
 #include <cassert>
 
@@ -9,6 +12,28 @@ namespace ulna
 {
 namespace
 {
+
+void Prefetch(const void* object, std::size_t bytes)
+{
+    for (std::size_t offset = 0; offset < bytes; offset += platform::MemoryAlignment)
+        __builtin_prefetch(static_cast<const std::byte*>(object) + offset);
+}
+
+/// Like std::ranges::all_of(), but calls prefetch(item) some items ahead. A run's weights push the whole plan out of
+/// the caches, so a resize would otherwise spend most of its time waiting for one object after another.
+template <typename Item, typename Fetch, typename Visit>
+bool VisitAhead(const std::vector<Item>& items, const Fetch& prefetch, const Visit& visit)
+{
+    constexpr std::size_t distance = 6;
+    for (std::size_t k = 0; k < items.size() + distance; ++k)
+    {
+        if (k < items.size())
+            prefetch(items[k]);
+        if (k >= distance && !visit(items[k - distance]))
+            return false;
+    }
+    return true;
+}
 
 /// Each descriptor that this is used on was made for one plan, and is not itself const.
 template <typename Descriptor>
@@ -110,8 +135,8 @@ void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles,
     std::vector<ValueId> path;
     for (ValueId value = 0; value < varies.size(); ++value)
     {
-        if (m_Schedule.graph.values[value].openShape)
-            m_OpenValues.push_back(value);
+        if (Value& own = m_Schedule.graph.values[value]; own.openShape)
+            m_ShapeCopies.push_back({&own.info.GetShape(), *own.openShape});
         for (ValueId next = value; varies[next] && !isListed[next]; next = m_Schedule.storage[next].parent)
         {
             isListed[path.emplace_back(next)] = true;
@@ -124,6 +149,8 @@ void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles,
             const auto found = ioBindings.find(roots[next]);
             const Tensor& tensor = m_Tensors.emplace_back(
                 Tensor{next, &handles[next], found == ioBindings.end() ? nullptr : found->second});
+            if (tensor.ioBinding)
+                m_Tensors.back().imported = tensor.ioBinding->GetImportedHandle(next);
             m_HasPadding = m_HasPadding || m_Schedule.storage[next].isPadded;
             if (next == roots[next] && tensor.ioBinding)
                 m_IoBindings.push_back(tensor.ioBinding);
@@ -209,8 +236,8 @@ bool Resizer::ResizeTensor(const Tensor& tensor)
         storage.strides = tensor.ioBinding ? tensor.ioBinding->GetHandleStrides() : DenseStrides(info);
     const unsigned* origin = storage.alias == Alias::SubTensor ? storage.origin.data() : nullptr;
     tensor.handle->Resize(info.GetShape(), storage.strides, origin);
-    if (ITensorHandle* imported = tensor.ioBinding ? tensor.ioBinding->FindImportedHandle(tensor.value) : nullptr)
-        imported->Resize(info.GetShape(), storage.strides, origin);
+    if (tensor.imported)
+        tensor.imported->Resize(info.GetShape(), storage.strides, origin);
     return true;
 }
 
@@ -218,21 +245,34 @@ bool Resizer::Resize(const SizeValues& sizes, const BufferStrides& buffers)
 {
     if (m_HasPadding)
         return false;
-    Graph& graph = m_Schedule.graph;
+    const Graph& graph = m_Schedule.graph;
     for (std::size_t k = 0; k < m_Shapes.size(); ++k)
         m_Shapes[k] = sizes(graph.openShapes[k]);
-    for (const ValueId id : m_OpenValues)
-        graph.values[id].info.SetShape(m_Shapes[graph.values[id].openShape.value_or(0)]);
-    for (const ShapeCopy& copy : m_ShapeCopies)
-        *copy.shape = m_Shapes[copy.source];
+    VisitAhead(
+        m_ShapeCopies, [](const ShapeCopy& copy) { Prefetch(copy.shape, 2 * sizeof(TensorShape)); },
+        [this](const ShapeCopy& copy) {
+            *copy.shape = m_Shapes[copy.source];
+            return true;
+        });
     for (const auto& [operation, source] : m_Operations)
         SetSizes(*operation, *source, sizes);
     MoveViews(sizes);
     assert(std::ranges::all_of(m_Steps, KeepsToRule, &Step::layer));
     for (IoBinding* ioBinding : m_IoBindings)
         ioBinding->Resize(buffers);
-    return std::ranges::all_of(m_Tensors, [this](const Tensor& tensor) { return ResizeTensor(tensor); }) &&
-           std::ranges::all_of(m_Steps, [](const Step& step) { return step.workload->Resize(step.layer); });
+
+    // The interfaces do not tell their objects' sizes. These are those of the CPU backends.
+    constexpr std::size_t handleBytes = sizeof(HostTensorHandle);
+    constexpr std::size_t workloadBytes = 1024;
+    const auto fetchTensor = [this](const Tensor& tensor) {
+        Prefetch(&m_Schedule.storage[tensor.value], sizeof(Storage));
+        Prefetch(tensor.handle, handleBytes);
+        Prefetch(tensor.imported, tensor.imported ? handleBytes : 0);
+    };
+    return VisitAhead(m_Tensors, fetchTensor, [this](const Tensor& tensor) { return ResizeTensor(tensor); }) &&
+           VisitAhead(
+               m_Steps, [](const Step& step) { Prefetch(step.workload, workloadBytes); },
+               [](const Step& step) { return step.workload->Resize(step.layer); });
 }
 
 } // namespace ulna

@@ -42,10 +42,11 @@ private:
     {
         ValueId value;
         ITensorHandle* handle;
-        IoBinding* ioBinding; ///< Of the input or output that it is, or is a view of.
+        IoBinding* ioBinding;              ///< Of the input or output that it is, or is a view of.
+        ITensorHandle* imported = nullptr; ///< That binding's second handle for it.
     };
 
-    /// Where a layer keeps a copy of one of Graph::openShapes.
+    /// Where a value or a layer keeps a copy of one of Graph::openShapes.
     struct ShapeCopy
     {
         TensorShape* shape;
@@ -60,9 +61,8 @@ private:
     Schedule& m_Schedule;
     bool m_HasPadding = false;
     std::vector<TensorShape> m_Shapes; ///< The present values of Graph::openShapes.
-    std::vector<ValueId> m_OpenValues;
-    std::vector<NodeId> m_Views;   ///< The slices and concats whose origins may move.
-    std::vector<Tensor> m_Tensors; ///< Parents come before their views.
+    std::vector<NodeId> m_Views;       ///< The slices and concats whose origins may move.
+    std::vector<Tensor> m_Tensors;     ///< Parents come before their views.
     std::vector<ValueId> m_Roots;
     std::vector<IoBinding*> m_IoBindings;
     std::vector<NodeId> m_Nodes;

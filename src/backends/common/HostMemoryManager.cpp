@@ -16,7 +16,8 @@ constexpr std::uint64_t ArenaAlignment = 4096;
 template <typename Host, typename Handle>
 Host& AsHost(Handle& handle)
 {
-    auto* host = dynamic_cast<Host*>(&handle);
+    // Each resize asks about many handles, and comparing the types is several times quicker than the cast.
+    auto* host = typeid(handle) == typeid(Host) ? static_cast<Host*>(&handle) : dynamic_cast<Host*>(&handle);
     if (!host || handle.GetParent())
         throw InvalidArgumentException("the host memory manager takes only HostTensorHandles that are not views");
     return *host;

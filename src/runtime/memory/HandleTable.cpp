@@ -41,12 +41,6 @@ ITensorHandle& HandleTable::operator[](ValueId value)
     return *m_Index[value];
 }
 
-ITensorHandle* HandleTable::Find(ValueId value) const
-{
-    const auto found = m_Index.find(value);
-    return found == m_Index.end() ? nullptr : found->second;
-}
-
 std::unique_ptr<ITensorHandle> HandleTable::Create(ValueId value) const
 {
     const Storage& storage = m_Schedule.storage[value];

@@ -17,8 +17,6 @@ public:
     ~HandleTable();
 
     ITensorHandle& operator[](ValueId value);
-    /// Null if it has not been created.
-    ITensorHandle* Find(ValueId value) const;
 
 private:
     std::unique_ptr<ITensorHandle> Create(ValueId value) const;

@@ -62,10 +62,6 @@ CpuWorkload::CpuWorkload(const Setup& setup)
 
 bool CpuWorkload::Resize(const Layer& layer)
 {
-    // A run has usually pushed the workload out of the caches. Few are larger than this.
-    constexpr Size usualBytes = 1024;
-    ByteRange::Of(this, usualBytes).Prefetch();
-
     const bool isNew = std::exchange(m_State, State::Refused) == State::New;
     m_InputInfo.SetShape(PartsOf(layer)[0].GetInputs()[0].info.GetShape());
     m_OutputInfo.SetShape(layer.GetOutputs()[0].info.GetShape());
