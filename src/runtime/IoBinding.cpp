@@ -41,10 +41,7 @@ void IoBinding::Resize(const BufferStrides& buffers)
     m_Bounce = {};
 }
 
-ByteStrides IoBinding::GetHandleStrides() const
-{
-    return m_BufferIsDense || !m_HandlesAreDense ? m_BufferStrides : DenseStrides(m_Info);
-}
+ByteStrides IoBinding::GetHandleStrides() const { return m_HandlesAreDense ? DenseStrides(m_Info) : m_BufferStrides; }
 
 void IoBinding::AddUse(IWorkload& workload, PortSide side, unsigned slot, ValueId value)
 {

@@ -22,7 +22,7 @@ void Prefetch(const void* object, std::size_t bytes)
 /// Like std::ranges::all_of(), but calls prefetch(item) some items ahead. A run's weights push the whole plan out of
 /// the caches, so a resize would otherwise spend most of its time waiting for one object after another.
 template <typename Item, typename Fetch, typename Visit>
-bool VisitAhead(const std::vector<Item>& items, const Fetch& prefetch, const Visit& visit)
+bool VisitAhead(std::vector<Item>& items, const Fetch& prefetch, const Visit& visit)
 {
     constexpr std::size_t distance = 6;
     for (std::size_t k = 0; k < items.size() + distance; ++k)
@@ -128,18 +128,35 @@ Resizer::Resizer(Schedule& schedule, HandleTable& handles, Span<std::unique_ptr<
     }
 }
 
+std::size_t Resizer::ListLayout(const Value& value)
+{
+    const auto suits = [&](const Layout& layout) {
+        return layout.openShape == value.openShape && layout.info.GetShape() == value.info.GetShape() &&
+               layout.info.GetDataType() == value.info.GetDataType();
+    };
+    // A model's blocks repeat, so looking back a little finds most matches, and keeps the search linear.
+    constexpr std::size_t lookBack = 32;
+    for (std::size_t k = m_Layouts.size(); k-- > 0 && m_Layouts.size() - k <= lookBack;)
+    {
+        if (suits(m_Layouts[k]))
+            return k;
+    }
+    m_Layouts.push_back({value.info, value.openShape});
+    return m_Layouts.size() - 1;
+}
+
 void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings)
 {
     const std::vector<ValueId> roots = FindRoots(m_Schedule, false);
-    std::vector<bool> isListed(varies.size());
+    std::vector<std::optional<std::size_t>> places(varies.size());
     std::vector<ValueId> path;
     for (ValueId value = 0; value < varies.size(); ++value)
     {
         if (Value& own = m_Schedule.graph.values[value]; own.openShape)
             m_ShapeCopies.push_back({&own.info.GetShape(), *own.openShape});
-        for (ValueId next = value; varies[next] && !isListed[next]; next = m_Schedule.storage[next].parent)
+        for (ValueId next = value; varies[next] && !places[next]; next = m_Schedule.storage[next].parent)
         {
-            isListed[path.emplace_back(next)] = true;
+            path.push_back(next);
             if (next == roots[next])
                 break;
         }
@@ -147,14 +164,23 @@ void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles,
         {
             const ValueId next = path.back();
             const auto found = ioBindings.find(roots[next]);
-            const Tensor& tensor = m_Tensors.emplace_back(
-                Tensor{next, &handles[next], found == ioBindings.end() ? nullptr : found->second});
+            const Storage& storage = m_Schedule.storage[next];
+            places[next] = m_Tensors.size();
+            Tensor& tensor =
+                m_Tensors.emplace_back(Tensor{.value = next,
+                                              .alias = storage.alias,
+                                              .parent = places[storage.parent].value_or(0),
+                                              .layout = ListLayout(m_Schedule.graph.values[next]),
+                                              .handle = &handles[next],
+                                              .ioBinding = found == ioBindings.end() ? nullptr : found->second});
             if (tensor.ioBinding)
-                m_Tensors.back().imported = tensor.ioBinding->GetImportedHandle(next);
-            m_HasPadding = m_HasPadding || m_Schedule.storage[next].isPadded;
+                tensor.imported = tensor.ioBinding->GetImportedHandle(next);
+            m_HasPadding = m_HasPadding || storage.isPadded;
+            if (storage.alias == Alias::Import)
+                m_Imports.emplace_back(storage.parent, &handles[storage.parent]);
             if (next == roots[next] && tensor.ioBinding)
                 m_IoBindings.push_back(tensor.ioBinding);
-            else if (next == roots[next] && m_Schedule.storage[next].alias == Alias::None)
+            else if (next == roots[next] && storage.alias == Alias::None)
                 m_Roots.push_back(next);
         }
     }
@@ -212,32 +238,34 @@ void Resizer::MoveViews(const SizeValues& sizes)
     }
 }
 
-bool Resizer::ResizeTensor(const Tensor& tensor)
+bool Resizer::ResizeTensor(Tensor& tensor)
 {
+    const Layout& layout = m_Layouts[tensor.layout];
+    const Tensor& parent = m_Tensors[tensor.parent];
+    const Layout& parentLayout = m_Layouts[parent.layout];
     Storage& storage = m_Schedule.storage[tensor.value];
-    const TensorInfo& info = m_Schedule.graph.values[tensor.value].info;
-    const TensorInfo& parentInfo = m_Schedule.graph.values[storage.parent].info;
-    const ByteStrides& parentStrides = m_Schedule.storage[storage.parent].strides;
-    if (storage.alias == Alias::SubTensor)
-        storage.strides = parentStrides;
-    else if (storage.alias == Alias::Strided)
+    tensor.strides = &layout.denseStrides;
+    if (tensor.alias == Alias::SubTensor)
+        tensor.strides = parent.strides;
+    else if (tensor.alias == Alias::Strided)
     {
         // A layer that runs in place may have had an output of its input's size by chance.
-        const std::optional<ByteStrides> strides = info.GetNumElements() == parentInfo.GetNumElements()
-                                                       ? ReshapeStrides(parentInfo, parentStrides, info.GetShape())
-                                                       : std::nullopt;
-        if (!strides)
+        if (layout.elements != parentLayout.elements)
             return false;
-        storage.strides = *strides;
+        if (parent.strides != &parentLayout.denseStrides)
+        {
+            const auto strides = ReshapeStrides(parentLayout.info, *parent.strides, layout.info.GetShape());
+            if (!strides)
+                return false;
+            tensor.strides = &(storage.strides = *strides);
+        }
     }
-    else if (storage.alias == Alias::Import && !IsDense(parentInfo, parentStrides))
-        return false;
-    else
-        storage.strides = tensor.ioBinding ? tensor.ioBinding->GetHandleStrides() : DenseStrides(info);
-    const unsigned* origin = storage.alias == Alias::SubTensor ? storage.origin.data() : nullptr;
-    tensor.handle->Resize(info.GetShape(), storage.strides, origin);
+    else if (tensor.ioBinding && !tensor.ioBinding->IsBufferDense())
+        tensor.strides = &(storage.strides = tensor.ioBinding->GetHandleStrides());
+    const unsigned* origin = tensor.alias == Alias::SubTensor ? storage.origin.data() : nullptr;
+    tensor.handle->Resize(layout.info.GetShape(), *tensor.strides, origin);
     if (tensor.imported)
-        tensor.imported->Resize(info.GetShape(), storage.strides, origin);
+        tensor.imported->Resize(layout.info.GetShape(), *tensor.strides, origin);
     return true;
 }
 
@@ -248,6 +276,13 @@ bool Resizer::Resize(const SizeValues& sizes, const BufferStrides& buffers)
     const Graph& graph = m_Schedule.graph;
     for (std::size_t k = 0; k < m_Shapes.size(); ++k)
         m_Shapes[k] = sizes(graph.openShapes[k]);
+    for (Layout& layout : m_Layouts)
+    {
+        if (layout.openShape)
+            layout.info.SetShape(m_Shapes[*layout.openShape]);
+        layout.denseStrides = DenseStrides(layout.info);
+        layout.elements = layout.info.GetNumElements();
+    }
     VisitAhead(
         m_ShapeCopies, [](const ShapeCopy& copy) { Prefetch(copy.shape, 2 * sizeof(TensorShape)); },
         [this](const ShapeCopy& copy) {
@@ -264,12 +299,15 @@ bool Resizer::Resize(const SizeValues& sizes, const BufferStrides& buffers)
     // The interfaces do not tell their objects' sizes. These are those of the CPU backends.
     constexpr std::size_t handleBytes = sizeof(HostTensorHandle);
     constexpr std::size_t workloadBytes = 1024;
-    const auto fetchTensor = [this](const Tensor& tensor) {
-        Prefetch(&m_Schedule.storage[tensor.value], sizeof(Storage));
+    const auto fetchTensor = [](const Tensor& tensor) {
         Prefetch(tensor.handle, handleBytes);
         Prefetch(tensor.imported, tensor.imported ? handleBytes : 0);
     };
-    return VisitAhead(m_Tensors, fetchTensor, [this](const Tensor& tensor) { return ResizeTensor(tensor); }) &&
+    const auto isDense = [&](const auto& entry) {
+        return IsDense(graph.values[entry.first].info, StridesOf(*entry.second));
+    };
+    return VisitAhead(m_Tensors, fetchTensor, [this](Tensor& tensor) { return ResizeTensor(tensor); }) &&
+           std::ranges::all_of(m_Imports, isDense) &&
            VisitAhead(
                m_Steps, [](const Step& step) { Prefetch(step.workload, workloadBytes); },
                [](const Step& step) { return step.workload->Resize(step.layer); });

@@ -38,12 +38,27 @@ private:
         Layer layer;
     };
 
+    /// A shape and an element size that some tensors have. Most of a model's tensors share a few.
+    struct Layout
+    {
+        TensorInfo info;
+        std::optional<std::uint32_t> openShape;
+        ByteStrides denseStrides = {};
+        std::uint64_t elements = 0;
+    };
+
+    /// All that a resize needs of a value, so that it need not visit the schedule.
     struct Tensor
     {
         ValueId value;
+        Alias alias;
+        std::size_t parent; ///< An index into m_Tensors, unless the alias is None or Import.
+        std::size_t layout;
         ITensorHandle* handle;
         IoBinding* ioBinding;              ///< Of the input or output that it is, or is a view of.
         ITensorHandle* imported = nullptr; ///< That binding's second handle for it.
+        /// Those of its layout, of its parent, or in the schedule, which keeps only the irregular ones up to date.
+        const ByteStrides* strides = nullptr;
     };
 
     /// Where a value or a layer keeps a copy of one of Graph::openShapes.
@@ -56,15 +71,19 @@ private:
     void ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings);
     void ListCopies(Layer& layer);
     void MoveViews(const SizeValues& sizes);
-    bool ResizeTensor(const Tensor& tensor);
+    bool ResizeTensor(Tensor& tensor);
+    std::size_t ListLayout(const Value& value);
 
     Schedule& m_Schedule;
     bool m_HasPadding = false;
     std::vector<TensorShape> m_Shapes; ///< The present values of Graph::openShapes.
-    std::vector<NodeId> m_Views;       ///< The slices and concats whose origins may move.
-    std::vector<Tensor> m_Tensors;     ///< Parents come before their views.
+    std::vector<Layout> m_Layouts;
+    std::vector<NodeId> m_Views;   ///< The slices and concats whose origins may move.
+    std::vector<Tensor> m_Tensors; ///< Parents come before their views.
     std::vector<ValueId> m_Roots;
     std::vector<IoBinding*> m_IoBindings;
+    /// What MemImport layers read, which must stay dense.
+    std::vector<std::pair<ValueId, const ITensorHandle*>> m_Imports;
     std::vector<NodeId> m_Nodes;
     std::vector<Step> m_Steps; ///< For each of those.
     std::vector<ShapeCopy> m_ShapeCopies;

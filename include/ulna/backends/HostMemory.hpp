@@ -74,6 +74,8 @@ public:
     const compute::ITensorInfo& GetLayout() const { return UpdateLayout(); }
     /// The layout's strides, outermost first.
     ByteStrides GetByteStrides() const;
+    /// Whether its last resize has left it dense. It is a shortcut for IWorkload::Resize(), and false tells nothing.
+    bool IsKnownDense() const { return m_IsKnownDense; }
 
     void Manage() override;
     void Allocate() override;
@@ -124,6 +126,7 @@ private:
     DataLayout m_Order = DataLayout::NHWC;
     bool m_IsPaddingFixed = false;
     bool m_IsPaddingLocked = false;
+    bool m_IsKnownDense = false;
     HostTensorHandle* m_Parent = nullptr;
     /// The handle that owns the memory. The layout's offsets count from its start.
     HostTensorHandle* m_Root = this;

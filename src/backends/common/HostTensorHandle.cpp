@@ -125,13 +125,21 @@ void HostTensorHandle::Resize(const TensorShape& shape, const ByteStrides& strid
     if (shape.GetNumDimensions() != m_Info.GetNumDimensions())
         Throw<InvalidArgumentException>("a handle for {} cannot be resized to {}", m_Info, shape);
     m_Info.SetShape(shape);
-    std::uint64_t offset = m_Parent ? m_Parent->GetOffset() : 0;
-    for (unsigned axis = 0; origin && axis < shape.GetNumDimensions(); ++axis)
-        offset += origin[axis] * static_cast<std::uint64_t>(strides[axis]);
-    m_Geometry = {strides, offset, m_Parent ? m_Parent->GetRootBytes() : SpanBytes(m_Info, strides)};
+    Geometry& geometry = m_Geometry ? *m_Geometry : m_Geometry.emplace();
+    geometry.strides = strides;
+    geometry.offset = m_Parent ? m_Parent->GetOffset() : 0;
+    std::uint64_t denseBytes = GetDataTypeSize(m_Info.GetDataType());
+    m_IsKnownDense = m_Info.GetDataType() != DataType::QSymmS4;
+    for (unsigned axis = shape.GetNumDimensions(); axis-- > 0; denseBytes *= shape[axis])
+    {
+        const auto stride = static_cast<std::uint64_t>(strides[axis]);
+        m_IsKnownDense = m_IsKnownDense && (stride == denseBytes || shape[axis] == 1);
+        geometry.offset += origin ? origin[axis] * stride : 0;
+    }
+    geometry.rootBytes = m_Parent ? m_Parent->GetRootBytes() : m_IsKnownDense ? denseBytes : SpanBytes(m_Info, strides);
     m_Layout.reset();
     m_Frame = this;
-    if (m_Own && m_Geometry->rootBytes > m_OwnBytes)
+    if (m_Own && geometry.rootBytes > m_OwnBytes)
         m_Own.reset();
 }
 

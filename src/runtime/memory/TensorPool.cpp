@@ -15,13 +15,12 @@ namespace
 
 /// An internal block up to this size may be reused for a tensor of any smaller size.
 constexpr std::uint64_t SmallBlockBytes = std::uint64_t{1} << 20;
-constexpr std::uint64_t RunsToKeepFree = 16;
-constexpr std::uint64_t RunsToAwaitOutput = 4;
+constexpr std::uint64_t RunsToKeep = 16;
 
-/// Rounds up to 4, 5, 6 or 7 times a power of two.
+/// Rounds up to 2 or 3 times a power of two.
 std::uint64_t RoundUpToSizeClass(std::uint64_t bytes)
 {
-    const std::uint64_t step = std::max(std::bit_floor(bytes) / 4, platform::MemoryAlignment);
+    const std::uint64_t step = std::max(std::bit_floor(bytes) / 2, platform::MemoryAlignment);
     return std::max(bytes, (bytes + step - 1) / step * step); // The sum may wrap.
 }
 
@@ -117,11 +116,8 @@ void TensorPool::Discard(HeldBuffer held)
 void TensorPool::EndRun() noexcept
 {
     std::erase_if(m_Slots, [this](const Slot& slot) {
-        const std::uint64_t age = m_Run - slot.lastRun;
-        if (age < RunsToAwaitOutput)
-            return false;
         // An internal block that is held must stay, since IsUnshared() counts the pool's reference.
-        return slot.IsFree() ? age >= RunsToKeepFree : m_Use == Use::Outputs;
+        return m_Run - slot.lastRun >= RunsToKeep && (slot.IsFree() || m_Use == Use::Outputs);
     });
     m_NextSlot = 0;
     ++m_Run;

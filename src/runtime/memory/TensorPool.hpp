@@ -37,7 +37,7 @@ struct HeldBuffer
 /// the pool itself is touched by one thread at a time.
 ///
 /// Three rules keep the pool in proportion to what recent runs needed, however the sizes change:
-/// - A tensor that has outgrown a free block replaces it. The new block is rounded up to one of four size classes for
+/// - A tensor that has outgrown a free block replaces it. The new block is rounded up to one of two size classes for
 ///   each doubling, so steady growth allocates a logarithmic number of times. Other blocks have their exact size.
 /// - A tensor gets a block of at most twice its size.
 /// - A free block that none of the last 16 runs took is released.
@@ -48,7 +48,7 @@ public:
     {
         /// State, and tensors between stages. As an exception, a block of up to 1 MiB serves any smaller tensor.
         Internal,
-        /// The caller may keep these for ever. The pool forgets a block that is still held after four runs, which is
+        /// The caller may keep these for ever. The pool forgets a block that is still held after 16 runs, which is
         /// then released as soon as it is dropped.
         Outputs,
     };

@@ -48,7 +48,6 @@ CpuWorkload::CpuWorkload(const Setup& setup)
       m_Weights(setup.context.weights), m_PrefetchChain(setup.prefetchChain), m_StridedOutputs(setup.candidate.outputs),
       m_FlushRule(setup.op)
 {
-    m_InputSlots.reserve(m_Data.m_Inputs.size());
     for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
         m_InputSlots.push_back({setup.candidate.StridedInput(setup.op, slot)});
     for (const unsigned slot : setup.op.unreadSlots)
@@ -74,9 +73,9 @@ bool CpuWorkload::Resize(const Layer& layer)
 bool CpuWorkload::TakesHandles(const Layer& layer) const
 {
     const auto takes = [this](Strided strided, const Port& port, const ITensorHandle* handle) {
-        if (strided == Strided::AnyAxis || port.constant)
+        if (strided == Strided::AnyAxis || port.constant || AsHost(handle).IsKnownDense())
             return true;
-        const ByteStrides strides = ByteStridesOf(handle);
+        const ByteStrides strides = AsHost(handle).GetByteStrides();
         return TakesStrides(strided, port.info, strides) || IsDense(port.info, strides);
     };
     for (std::size_t slot = 0; slot < m_InputSlots.size(); ++slot)
@@ -145,17 +144,17 @@ void CpuWorkload::Execute() const
     Run();
 }
 
-ByteStrides CpuWorkload::ByteStridesOf(const ITensorHandle* handle) const
+const HostTensorHandle& CpuWorkload::AsHost(const ITensorHandle* handle) const
 {
     // Comparing the types is several times quicker than the cast.
     if (typeid(*handle) != typeid(HostTensorHandle) && !dynamic_cast<const HostTensorHandle*>(handle))
         Throw<InvalidArgumentException>("workload '{}' takes only CpuAcc's tensor handles", m_Name);
-    return static_cast<const HostTensorHandle*>(handle)->GetByteStrides();
+    return *static_cast<const HostTensorHandle*>(handle);
 }
 
 ByteStrides CpuWorkload::StridesOf(const ITensorHandle* handle, Size unit) const
 {
-    const ByteStrides bytes = ByteStridesOf(handle);
+    const ByteStrides bytes = AsHost(handle).GetByteStrides();
     const TensorShape shape = handle->GetShape();
     const int shift = std::countr_zero(static_cast<std::uint64_t>(unit));
     ByteStrides strides = {};

@@ -6,9 +6,11 @@
 #include "backends/cpu/workloads/FlushRule.hpp"
 #include "backends/cpu/workloads/Image.hpp"
 #include "backends/cpu/workloads/PrefetchChain.hpp"
+#include "internal/SmallVector.hpp"
 #include "tensor/Strides.hpp"
 
 #include <ulna/backends/Cancellation.hpp>
+#include <ulna/backends/HostMemory.hpp>
 
 namespace ulna::cpu
 {
@@ -264,7 +266,7 @@ private:
         bool isRead = true;
     };
 
-    ByteStrides ByteStridesOf(const ITensorHandle* handle) const;
+    const HostTensorHandle& AsHost(const ITensorHandle* handle) const;
     bool TakesHandles(const Layer& layer) const;
     bool KeepsMethod(const Layer& layer);
 
@@ -276,7 +278,7 @@ private:
     std::shared_ptr<WeightStore> m_Weights;
     std::shared_ptr<PrefetchChain> m_PrefetchChain;
     Size m_ThreadScratchBytes = 0;
-    std::vector<InputSlot> m_InputSlots;
+    SmallVector<InputSlot, 8> m_InputSlots;
     const Strided m_StridedOutputs;
     State m_State = State::New;
     bool m_HasWeights = false;
