@@ -115,7 +115,16 @@ TEST(TensorPool, DoesNotHoardOutputsThatTheCallerCollected)
     for (TensorPool::Block& block : collected)
         block = pool.Run(1, 1000)[0];
     collected.clear();
-    EXPECT_EQ(pool.CountBytes(), 4000U);
+    EXPECT_EQ(pool.CountBytes(), 16 * 1000U);
+}
+
+TEST(TensorPool, ServesSeveralSequencesThatTakeTurns)
+{
+    ChargedPool pool(TensorPool::Use::Outputs);
+    std::vector<std::vector<TensorPool::Block>> sequences(8);
+    for (std::size_t run = 0; run < 200; ++run)
+        sequences[run % sequences.size()] = pool.Run(CacheTensors, 1000);
+    EXPECT_EQ(pool.CountAllocatingRuns(), sequences.size() + 1);
 }
 
 TEST(TensorPool, LeavesOutTheRoomToGrowNearTheMemoryLimit)

@@ -17,10 +17,10 @@ namespace
 constexpr std::uint64_t SmallBlockBytes = std::uint64_t{1} << 20;
 constexpr std::uint64_t RunsToKeep = 16;
 
-/// Rounds up to 2 or 3 times a power of two.
+/// Rounds up to 4, 5, 6 or 7 times a power of two.
 std::uint64_t RoundUpToSizeClass(std::uint64_t bytes)
 {
-    const std::uint64_t step = std::max(std::bit_floor(bytes) / 2, platform::MemoryAlignment);
+    const std::uint64_t step = std::max(std::bit_floor(bytes) / 4, platform::MemoryAlignment);
     return std::max(bytes, (bytes + step - 1) / step * step); // The sum may wrap.
 }
 

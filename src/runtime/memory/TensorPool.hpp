@@ -37,7 +37,7 @@ struct HeldBuffer
 /// the pool itself is touched by one thread at a time.
 ///
 /// Three rules keep the pool in proportion to what recent runs needed, however the sizes change:
-/// - A tensor that has outgrown a free block replaces it. The new block is rounded up to one of two size classes for
+/// - A tensor that has outgrown a free block replaces it. The new block is rounded up to one of four size classes for
 ///   each doubling, so steady growth allocates a logarithmic number of times. Other blocks have their exact size.
 /// - A tensor gets a block of at most twice its size.
 /// - A free block that none of the last 16 runs took is released.

@@ -43,7 +43,9 @@ ValueId ToFraction(GraphBuilder& builder, ValueId words, std::uint64_t first)
 {
     constexpr std::uint64_t steps = 1 << 23;
     const ValueId step = WithWord(builder, And, WithWord(builder, ShiftRight, words, first), steps - 1);
-    return compose::Linear(builder, compose::Convert(builder, step, Real()), 1.0F / steps, 0.5F / steps, Real());
+    // Backends have quicker conversions from a signed type.
+    const ValueId asSigned = compose::Bitcast(builder, step, TensorInfo({}, DataType::Signed64));
+    return compose::Linear(builder, compose::Convert(builder, asSigned, Real()), 1.0F / steps, 0.5F / steps, Real());
 }
 
 ValueId DrawUniform(GraphBuilder& builder, const NodeAttributes& attrs, ValueId words)

@@ -22,6 +22,9 @@ using Whole = std::int64_t;
 /// Unsigned arithmetic wraps, where signed overflow is undefined.
 std::uint64_t Bits(Whole x) { return static_cast<std::uint64_t>(x); }
 
+std::uint64_t ShiftInZeros(Whole x, Whole count) { return Bits(count) < 64 ? Bits(x) >> Bits(count) : 0; }
+Whole ShiftInSign(Whole x, Whole count) { return x >> std::min<std::uint64_t>(Bits(count), 63); }
+
 /// Overwrites `a` with the results.
 using WholeLoop = void (*)(Whole* a, const Whole* b, Size count);
 
@@ -42,8 +45,13 @@ WholeLoop WholeLoopOf(const Operation& operation, DataType type)
         return type == DataType::Boolean ? Loop<[](Whole a, Whole) { return a == 0; }>
                                          : Loop<[](Whole a, Whole) { return ~a; }>;
     }
-    switch (operation.As<BinaryDescriptor>()->function)
+    // A uint64 keeps its bits in a Whole, but not its order.
+    const BinaryFunction function = operation.As<BinaryDescriptor>()->function;
+    if (type == DataType::Unsigned64 && (function == BinaryFunction::Max || function == BinaryFunction::Min))
+        return nullptr;
+    switch (function)
     {
+        case BinaryFunction::ShiftRight: return type == DataType::Unsigned64 ? Loop<ShiftInZeros> : Loop<ShiftInSign>;
         case BinaryFunction::Add: return Loop<[](Whole a, Whole b) { return Bits(a) + Bits(b); }>;
         case BinaryFunction::Sub: return Loop<[](Whole a, Whole b) { return Bits(a) - Bits(b); }>;
         case BinaryFunction::Mul: return Loop<[](Whole a, Whole b) { return Bits(a) * Bits(b); }>;
@@ -195,7 +203,7 @@ private:
         if (IsBetweenFloatAndHalf(m_From, m_To))
             return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
         if (m_Operation.GetKind() != LayerKind::Select)
-            return IsWhole(m_From) ? Compute<Whole>(sources, count, to) : Compute<double>(sources, count, to);
+            return IsFloatType(m_From) ? Compute<double>(sources, count, to) : Compute<Whole>(sources, count, to);
         const auto select = m_Size == 1   ? Select<std::uint8_t>
                             : m_Size == 2 ? Select<std::uint16_t>
                             : m_Size == 4 ? Select<std::uint32_t>
@@ -295,6 +303,9 @@ const char* CheckScalarFallback(const Query& query)
     const DataType to = layer.GetOutputs()[0].info.GetDataType();
     if ((layer.GetKind() == LayerKind::Select && to != DataType::QSymmS4) || IsBetweenFloatAndHalf(from, to))
         return nullptr;
+    // Random numbers are hashed in uint64.
+    if (from == DataType::Unsigned64 && layer.GetKind() == LayerKind::Binary)
+        return WholeLoopOf(layer.GetOperation(), from) ? nullptr : UnsupportedFunction;
     const auto isNumber = [](DataType t) { return IsWhole(t) || t == DataType::Float32 || t == DataType::Float64; };
     if (!isNumber(from) || !isNumber(to))
         return UnsupportedType;
