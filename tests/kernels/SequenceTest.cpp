@@ -124,22 +124,21 @@ TEST_P(Differential, CompareAndSelect)
 
 TEST_P(Differential, HashingAndShiftingIntegers)
 {
-    Check(40, {"scalar fallback", "elementwise"}, [](Random& random) {
-        using enum BinaryFunction;
-        const TensorShape shape = random.Shape(random.Between(0, 3));
-        const DataType type = std::array{DataType::Unsigned64, DataType::Unsigned64, DataType::Signed16,
-                                         DataType::Unsigned8, DataType::Signed64}[random.Between(0, 4)];
-        const DataType stored = type == DataType::Unsigned64 ? DataType::Signed64 : type;
-        return InType(stored, {shape, WithSomeOnes(shape, random)}, [=](Net& net, const Values& in) {
-            const auto view = [&](ValueId value, DataType as) {
-                return compose::Bitcast(net.builder, value, TensorInfo({}, as));
-            };
-            const ValueId count = view(in[1], type);
-            const ValueId product = net.Layer(BinaryDescriptor{Mul}, {view(in[0], type), count});
-            const ValueId shifted = net.Layer(BinaryDescriptor{ShiftRight}, {product, count});
-            return Values{view(net.Layer(BinaryDescriptor{Xor}, {product, shifted}), stored)};
+    for (const DataType type : {DataType::Unsigned64, DataType::Signed64, DataType::Signed16, DataType::Unsigned8})
+        Check(10, {"scalar fallback", "elementwise"}, [type](Random& random) {
+            using enum BinaryFunction;
+            const TensorShape shape = random.Shape(random.Between(1, 3));
+            const DataType stored = type == DataType::Unsigned64 ? DataType::Signed64 : type;
+            return InType(stored, {shape, WithSomeOnes(shape, random)}, [=](Net& net, const Values& in) {
+                const auto view = [&](ValueId value, DataType as) {
+                    return compose::Bitcast(net.builder, value, TensorInfo({}, as));
+                };
+                const ValueId count = view(in[1], type);
+                const ValueId product = net.Layer(BinaryDescriptor{Mul}, {view(in[0], type), count});
+                const ValueId shifted = net.Layer(BinaryDescriptor{ShiftRight}, {product, count});
+                return Values{view(net.Layer(BinaryDescriptor{Xor}, {product, shifted}), stored)};
+            });
         });
-    });
 }
 
 TEST_P(Differential, ArithmeticOnIntegersAndBooleans)

@@ -14,7 +14,11 @@ bool NotFloatData(const FusedOp& op) { return op.Input(0).info.GetDataType() != 
 bool DoubleData(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Float64; }
 bool Strict(const FusedOp& op) { return op.IsLast() && op.head.GetOperation().IsStrict(); }
 bool Booleans(const FusedOp& op) { return op.Input(0).info.GetDataType() == DataType::Boolean; }
-bool WholeNumbers(const FusedOp& op) { return IsWhole(op.Input(0).info.GetDataType()); }
+bool WholeNumbers(const FusedOp& op)
+{
+    const DataType type = op.Input(0).info.GetDataType();
+    return IsWhole(type) || type == DataType::Unsigned64;
+}
 
 bool Floats(const FusedOp& op)
 {
