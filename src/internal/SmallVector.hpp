@@ -31,7 +31,12 @@ public:
     SmallVector(SmallVector&& other) noexcept { Take(other); }
     ~SmallVector() { Release(); }
 
-    SmallVector& operator=(const SmallVector& other) { return *this = SmallVector(other); }
+    SmallVector& operator=(const SmallVector& other)
+    {
+        if (this != &other)
+            *this = SmallVector(other);
+        return *this;
+    }
     SmallVector& operator=(SmallVector&& other) noexcept
     {
         if (this != &other)
