@@ -21,13 +21,14 @@ public:
     using value_type = T;
 
     SmallVector() {} // NOLINT(modernize-use-equals-default): that would zero the storage.
-    SmallVector(std::initializer_list<T> items) { Append(items.begin(), items.end()); }
+    /// It delegates so that the destructor releases the items already copied, should a later one fail.
     template <std::input_iterator Iterator>
-    SmallVector(Iterator first, Iterator last)
+    SmallVector(Iterator first, Iterator last) : SmallVector()
     {
         Append(first, last);
     }
-    SmallVector(const SmallVector& other) { Append(other.begin(), other.end()); }
+    SmallVector(std::initializer_list<T> items) : SmallVector(items.begin(), items.end()) {}
+    SmallVector(const SmallVector& other) : SmallVector(other.begin(), other.end()) {}
     SmallVector(SmallVector&& other) noexcept { Take(other); }
     ~SmallVector() { Release(); }
 

@@ -1,5 +1,7 @@
 #include "internal/SmallVector.hpp"
 
+#include "support/Allocations.hpp"
+
 #include <gtest/gtest.h>
 
 #include <array>
@@ -48,6 +50,18 @@ TEST(SmallVector, AgreesWithStdVectorAndReleasesItsItems)
         ASSERT_TRUE(std::ranges::equal(small, plain));
         ASSERT_EQ(item.use_count(), 1 + 2 * std::ranges::count(plain, item));
     }
+}
+
+TEST(SmallVector, ACopyThatRunsOutOfMemoryReleasesItsItems)
+{
+    const auto item = std::make_shared<int>(0);
+    using Items = SmallVector<std::shared_ptr<int>, 1>;
+    const Items items = {item, item, item};
+    const std::size_t failures = test::ForEachFailedAllocation([&](const test::Attempt& attempt) {
+        attempt([&] { EXPECT_TRUE(Items(items) == items); });
+        EXPECT_EQ(item.use_count(), 4);
+    });
+    EXPECT_EQ(failures, 2U);
 }
 
 } // namespace

@@ -180,6 +180,9 @@ TEST(OpenSizes, ADecoderCompilesAFewTimesAndItsMemoryStaysFlat)
 
 TEST(OpenSizes, AResizeToSizesSeenBeforeAllocatesNothing)
 {
+#ifndef NDEBUG
+    GTEST_SKIP() << "With assertions on, each resize infers every layer's outputs again, which allocates.";
+#endif
     for (const unsigned threads : {1U, 2U})
     {
         Engine engine(MakeEncoder(), {.threads = threads});
