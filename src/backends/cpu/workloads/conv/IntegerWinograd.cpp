@@ -31,7 +31,6 @@ class IntegerWinograd final : public ImageConvolution
 public:
     explicit IntegerWinograd(const Setup& setup)
         : ImageConvolution(setup), m_Transforms(setup.integers.gemm.winograd), m_Requantizer(setup.integers, setup.op),
-
           m_TileStride(RoundUp<Size>(m_In.channels, m_Transforms.microkernel->depthStep)),
           m_Gemm(*m_Transforms.microkernel, Points, m_In.channels, m_Out.channels,
                  StripWidth / m_Transforms.microkernel->nr)

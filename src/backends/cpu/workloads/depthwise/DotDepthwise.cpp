@@ -23,7 +23,6 @@ public:
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
     {
-
         ReserveThreadScratch(InterleavedBytes);
         m_KernelName = "integer depthwise on bytes";
     }

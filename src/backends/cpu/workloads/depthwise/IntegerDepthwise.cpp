@@ -127,7 +127,6 @@ class ShortDepthwise final : public IntegerDepthwise
 public:
     ShortDepthwise(const Setup& setup, Requantizer requantizer) : IntegerDepthwise(setup, std::move(requantizer))
     {
-
         m_KernelName = "integer depthwise of 16 bits";
     }
 

@@ -39,7 +39,6 @@ public:
 private:
     struct Pass
     {
-
         const Phase* phase; ///< Null for a matrix product.
         Gemm gemm;
         Size offset = 0; ///< Of its weights among the packed ones.

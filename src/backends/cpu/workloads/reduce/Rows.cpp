@@ -68,7 +68,6 @@ class QuantizedSoftmaxWorkload final : public RowsWorkload
 public:
     explicit QuantizedSoftmaxWorkload(const Setup& setup) : RowsWorkload(setup)
     {
-
         for (std::size_t distance = 0; m_HasBytes && distance < m_Terms.size(); ++distance)
             m_Terms[distance] = TermAt(static_cast<int>(distance));
     }

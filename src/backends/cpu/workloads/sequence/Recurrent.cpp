@@ -36,7 +36,6 @@ class FloatRecurrent final : public RecurrentWorkload
 public:
     explicit FloatRecurrent(const Setup& setup) : RecurrentWorkload(setup)
     {
-
         const auto panelsFor = [&](Size columns, Size depth) {
             return Panels(ChooseFloatMicrokernel(m_Kernels, columns), columns, depth);
         };
