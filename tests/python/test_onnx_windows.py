@@ -27,6 +27,7 @@ def check_in_little_memory(ulna, g: Graph, backends: str = "CpuAcc", atol: float
         ((1, 1, 500, 400), "i1", {"kernel_shape": [7, 2], "strides": [2, 1], "ceil_mode": 1, "storage_order": 1}),
         ((1, 2, 40, 50, 60), "f8", {"kernel_shape": [3, 4, 3], "pads": [1] * 6, "storage_order": 1}),
         ((1, 1, 100_000), "f4", {"kernel_shape": [60], "pads": [30, 30]}),
+        ((1, 1, 100_000), "f4", {"kernel_shape": [30], "pads": [20, 25], "strides": [2], "dilations": [3]}),
     ],
 )
 def test_max_pool_indices(ulna, shape, dtype, attributes):

@@ -111,11 +111,34 @@ def test_an_empty_batch_keeps_its_open_sizes():
     assert check(g, list_images((0, height, width) for _, height, width in IMAGES)) == 1
 
 
-def test_max_pool_indices_leave_the_batch_open():
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"kernel_shape": [3, 2]},
+        {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1, "storage_order": 1},
+        {"kernel_shape": [3, 3], "strides": [2, 3], "pads": [1, 1, 1, 0]},
+        {"kernel_shape": [2, 3], "dilations": [2, 1], "pads": [1, 2, 1, 0]},
+    ],
+    ids=str,
+)
+def test_max_pool_indices(attributes):
     g = Graph()
-    g.output(*g.op("MaxPool", open_input(g, "batch", 4, "height", "width"), outputs=2, kernel_shape=[3, 2]))
-    assert check(g, list_images((batch, 7, 9) for batch in (2, 5, 3, 16))) == 1
-    check(g, list_images(IMAGES))
+    g.output(*g.op("MaxPool", open_input(g, "batch", 4, "height", "width"), outputs=2, **attributes))
+    check_one_compile(g)
+
+
+def test_max_pool_indices_of_large_images_are_found_in_strips():
+    g = Graph()
+    x = open_input(g, 1, 1, "height", "width")
+    g.output(*g.op("MaxPool", x, outputs=2, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4))
+    assert check(g, ([uniform(1, 1, height, width)] for height, width in [(1200, 900), (1500, 811), (1302, 7)])) == 1
+
+
+def test_max_unpool():
+    g = Graph()
+    x, window = open_input(g, "batch", 4, "height", "width"), {"kernel_shape": [2, 2], "strides": [2, 2]}
+    g.output(g.op("MaxUnpool", *g.op("MaxPool", x, outputs=2, **window), **window))
+    assert check(g, list_images((2 + k, 4 + 2 * k, 30 - 4 * k) for k in range(5))) == 1
 
 
 @pytest.mark.parametrize("scales", [(2, 2), (0.5, 0.5), (3, 1.5), (1, 4)], ids=str)
@@ -200,6 +223,35 @@ def test_resize_to_fixed_sizes(attributes):
     assert check_like_fixed_sizes(g, list_images(IMAGES)) == 1
 
 
+@pytest.mark.parametrize("transformation", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"mode": "cubic"},
+        {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1},
+        {"mode": "cubic", "antialias": 1},
+        {"mode": "linear", "antialias": 1, "exclude_outside": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("target", ["scales", "fixed sizes", "open sizes"])
+def test_cubic_and_antialiased_resize(target, attributes, transformation):
+    g = Graph()
+    x, like = open_input(g, "batch", 4, "height", "width"), open_input(g, "rows", "columns")
+    operands = {
+        "scales": [np.float32([0.5, 1.5])],
+        "fixed sizes": [None, np.array([5, 64])],
+        "open sizes": [None, g.op("Shape", like)],
+    }[target]
+    g.output(
+        g.op("Resize", x, None, *operands, axes=[2, 3], coordinate_transformation_mode=transformation, **attributes)
+    )
+    # The height shrinks by many ratios, and the width grows.
+    sizes = [(12, 6, 5, 9), (40, 10, 3, 31), (8, 20, 7, 22), (90, 2, 11, 40), (22, 30, 2, 33)]
+    runs = [[uniform(2, 4, height, width), uniform(rows, columns)] for height, width, rows, columns in sizes]
+    assert check(g, runs, atol=1e-4) == 1
+
+
 @each_resize
 def test_resize_by_inexact_scales(attributes):
     g = make_image_model("Resize", None, np.array([1, 1, 0.7, 5 / 3], "f4"), **attributes)
@@ -253,13 +305,9 @@ def test_nearest_resize_of_ever_longer_signals():
     ("operands", "attributes"),
     [
         ([np.array([1, 1, 0.7, 1.3], "f4")], {"coordinate_transformation_mode": "half_pixel_symmetric"}),
-        ([np.array([1, 1, 2, 2], "f4")], {"mode": "cubic"}),
-        ([np.array([1, 1, 0.5, 0.5], "f4")], {"mode": "linear", "antialias": 1}),
-        ([None, np.array([16, 16])], {"mode": "cubic", "axes": [2, 3]}),
-        ([None, np.array([9, 16])], {"mode": "linear", "axes": [2, 3], "antialias": 1}),
         ([None, np.array([16, 16])], {"axes": [2, 3], "keep_aspect_ratio_policy": "not_larger"}),
     ],
-    ids=["symmetric", "cubic", "antialias", "cubic to fixed sizes", "antialias to fixed sizes", "aspect ratio"],
+    ids=["symmetric", "aspect ratio"],
 )
 def test_a_resize_that_depends_on_the_sizes_leaves_the_batch_open(operands, attributes):
     g = make_image_model("Resize", None, *operands, **attributes)

@@ -15,7 +15,7 @@ struct IndexedPooling
 
 /// Max pooling of a channels-first image of any real type. The result has the shape `result`, which must not be empty.
 /// Returns the maxima and, if wanted, the int64 index of each within the whole image. Ties go to the element that comes
-/// first in memory. It pins the spatial sizes.
+/// first in memory.
 std::vector<ValueId> ArgMaxPool(GraphBuilder& builder, ValueId image, const SymShape& result,
                                 const IndexedPooling& pooling);
 

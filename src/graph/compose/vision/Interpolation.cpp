@@ -5,7 +5,6 @@
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Rearrange.hpp"
 #include "graph/compose/Spatial.hpp"
-#include "graph/compose/Term.hpp"
 #include "graph/compose/vision/Strips.hpp"
 #include "graph/layers/Rules.hpp"
 
@@ -48,14 +47,16 @@ Term Count(const Term& like, const Dim& count, unsigned axis, unsigned rank)
     return {like.Builder(), Iota(like.Builder(), MakeShape(sizes), like.Type())};
 }
 
-/// The weight of a pixel at that distance.
-double Weigh(const Filter& filter, double distance)
+/// The weights of pixels at these distances, which are not negative.
+Term Weigh(const Filter& filter, const Term& distance)
 {
-    const double x = std::abs(distance) / filter.stretch;
-    const double a = filter.slope;
+    const Term near = Clamped(distance, 0, 1);
     if (!filter.isCubic)
-        return std::max(1 - x, 0.0);
-    return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : (x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0);
+        return near.Number(1) - near;
+    // Each piece of the cubic is 0 at a distance of 1, where the other begins.
+    const double a = filter.slope;
+    const Term far = Clamped(distance, 1, 2) - 2;
+    return (near * (a + 2) - (a + 3)) * near * near + 1 + (far + 1) * far * far * a;
 }
 
 /// The pixels (taps) that contribute to some sample points along one axis of an image, as [taps, points...]. Putting
@@ -75,14 +76,7 @@ Taps FindTaps(Term position, const Dim& size, Interpolation interpolation)
     const bool isCubic = interpolation == Interpolation::Cubic;
     const Term steps = Count(position, isCubic ? 4 : 2, 0, position.Rank()) - (isCubic ? 1 : 0);
     const Term places = position.Apply(UnaryFunction::Floor) + steps;
-    const Term distance = (position - places).Apply(UnaryFunction::Abs);
-    if (!isCubic)
-        return {size, places, distance.Number(1) - distance};
-    // Each piece of the cubic is 0 at a distance of 1, where the other begins.
-    const double a = Filter().slope;
-    const Term near = Clamped(distance, 0, 1);
-    const Term far = Clamped(distance, 1, 2) - 2;
-    return {size, places, (near * (a + 2) - (a + 3)) * near * near + 1 + (far + 1) * far * far * a};
+    return {size, places, Weigh({isCubic}, (position - places).Apply(UnaryFunction::Abs))};
 }
 
 /// Every pair of a tap of `a` and a tap of `b`.
@@ -129,9 +123,6 @@ ValueId SumTaps(GraphBuilder& builder, ValueId taps)
     return RemoveAxes(builder, builder.Shape(taps)[0] == 1 ? taps : Reduce(builder, ReduceFunction::Sum, taps, {0}),
                       {true});
 }
-
-/// For the sizes of strips, any of which gives the same result.
-double Estimate(const Dim& size) { return static_cast<double>(size.Hint()); }
 
 /// About what GatherTaps() needs for each point: the pixels, and for each of them a few indices and weights.
 double CountTapBytes(double taps, const Dim& channels) { return taps * (4 * Estimate(channels) + 32); }
@@ -199,34 +190,31 @@ struct Bins
     unsigned most = 1;
 };
 
-/// Along the middle axis of [outer, size, inner].
-ValueId ResampleLines(GraphBuilder& builder, ValueId lines, Span<double> positions, const Filter& filter, double reach)
+/// Along the middle axis of [outer, size, inner]. The tables of places and weights are [taps, points]. They fold to
+/// constants unless a size is open.
+ValueId ResampleLines(const Term& lines, const Term& positions, const Filter& filter, const Dim& radius,
+                      const std::optional<Stretch>& stretch)
 {
-    const std::int64_t last = builder.Shape(lines)[1].Pin() - 1;
-    const TensorShape table = MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1});
-    std::vector<std::int64_t> places(table.GetNumElements());
-    std::vector<double> weights(places.size());
-    for (std::size_t point = 0; point < positions.size(); ++point)
+    const Dim last = lines.Size(1) - 1;
+    const Term position = positions.Apply(BinaryFunction::Max, positions.FromSize(-radius))
+                              .Apply(BinaryFunction::Min, positions.FromSize(last + radius));
+    const Term steps = Count(position, 2 * radius, 0, 2) - position.FromSize(radius - 1);
+    const Term places = position.Apply(UnaryFunction::Floor) + steps;
+    const Term inside = Clamped(places, 0, HUGE_VAL).Apply(BinaryFunction::Min, places.FromSize(last));
+    const Term distance = (places - position).Apply(UnaryFunction::Abs);
+    Term weights = Weigh(filter, stretch ? distance / stretch->factor : distance);
+    if (filter.skipsOutside)
+        weights = places.Is(CompareFunction::Equal, inside).Select(weights, 0);
+    if (filter.skipsOutside || stretch)
     {
-        const double position = std::clamp(positions[point], -reach, static_cast<double>(last) + reach);
-        auto place = static_cast<std::int64_t>(std::floor(position) - reach + 1);
-        double total = 0;
-        for (std::size_t at = point; at < places.size(); at += positions.size(), ++place)
-        {
-            places[at] = std::clamp<std::int64_t>(place, 0, last);
-            weights[at] =
-                filter.skipsOutside && places[at] != place ? 0 : Weigh(filter, static_cast<double>(place) - position);
-            total += weights[at];
-        }
-        for (std::size_t at = point; at < places.size() && total != 0; at += positions.size())
-            weights[at] /= total;
+        const Term total = weights.Reduce(ReduceFunction::Sum, {0});
+        weights = weights / total.Is(CompareFunction::NotEqual, 0).Select(total, 1);
     }
 
-    const ValueId indices = Integers(builder, places, {table[0], table[1]}, DataType::Signed64);
-    const ValueId factors =
-        Convert(builder, builder.AddConstant({table, DataType::Float64}, weights.data()), builder.Type(lines));
-    const ValueId terms = Binary(builder, BinaryFunction::Mul, Take(builder, lines, indices, {1}), factors);
-    return RemoveAxes(builder, Reduce(builder, ReduceFunction::Sum, terms, {1}), {false, true});
+    GraphBuilder& builder = lines.Builder();
+    const Term taps(builder, Take(builder, lines.Id(), inside.As(DataType::Signed64).Id(), {1}));
+    const Term sums = (taps * weights.As(lines.Type()).InsertAxis(2)).Reduce(ReduceFunction::Sum, {1});
+    return RemoveAxes(builder, sums.Id(), {false, true});
 }
 
 /// From coordinates [N, points, axes] to [N, points, C].
@@ -281,23 +269,22 @@ ValueId AlignSomeRegions(ValueId image, const Term& batch, const Bins& rows, con
 
 } // namespace
 
-ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter)
+ValueId ResampleAxis(ValueId value, unsigned axis, const Term& positions, const Filter& filter,
+                     const std::optional<Stretch>& stretch)
 {
+    GraphBuilder& builder = positions.Builder();
     SymShape shape = builder.Shape(value);
-    const double reach = std::ceil((filter.isCubic ? 2 : 1) * filter.stretch);
-    const TensorInfo table(MakeShape({static_cast<std::int64_t>(2 * reach), std::ssize(positions), 1}),
-                           DataType::Float64);
+    shape[axis] = positions.Size(0);
+    const Dim radius = stretch ? stretch->radius : filter.Radius();
+    const TensorInfo table(MakeShape({2 * radius, shape[axis]}).Hint(), DataType::Float64);
     budget::CheckConstant(table);
     budget::CheckMemory(2 * table.GetNumBytes()); // The indices and the weights.
 
     const Term lines = Term(builder, value).Regroup(axis, axis + 1);
     const auto resample = [&](const Dim& begin, const Dim& count) {
-        budget::CheckCancelled();
-        const Span<double> some(positions.begin() + begin.Pin(), static_cast<std::size_t>(count.Pin()));
-        return std::vector{ResampleLines(builder, lines.Id(), some, filter, reach)};
+        return std::vector{ResampleLines(lines, positions.Narrow(0, begin, count), filter, radius, stretch)};
     };
-    shape[axis] = table.GetShape()[1];
-    const double bytes = 2 * reach * (4 * Estimate(lines.Size(0)) * Estimate(lines.Size(2)) + 32);
+    const double bytes = 2 * Estimate(radius) * (4 * Estimate(lines.Size(0)) * Estimate(lines.Size(2)) + 32);
     return Reshape(builder, InStrips(builder, 1, shape[axis], bytes, resample)[0], shape);
 }
 

@@ -2,7 +2,7 @@
 // sum. Images are channels-last, and pixel centres lie at integer positions.
 #pragma once
 
-#include "graph/compose/Compose.hpp"
+#include "graph/compose/Term.hpp"
 
 #include <optional>
 
@@ -21,13 +21,22 @@ struct Filter
 {
     bool isCubic = false;      ///< Keys' cubic, or else a triangle.
     double slope = -0.75;      ///< The cubic's slope at a distance of 1.
-    double stretch = 1;        ///< Above 1 it blurs, against aliasing.
     bool skipsOutside = false; ///< Otherwise the edge repeats.
+
+    /// The distance from which its weights are 0, unless it is stretched.
+    int Radius() const { return isCubic ? 2 : 1; }
 };
 
-/// Resamples one axis of a float32 or float64 tensor, giving one element for each position. Positions must be finite.
-/// It pins the size of that axis.
-ValueId ResampleAxis(GraphBuilder& builder, ValueId value, unsigned axis, Span<double> positions, const Filter& filter);
+/// Widens a filter so that it blurs, against aliasing.
+struct Stretch
+{
+    Term factor; ///< A float64 scalar above 1.
+    Dim radius;  ///< The filter's, times the factor, rounded up.
+};
+
+/// Resamples one axis of a float32 or float64 tensor, giving one element for each of the finite float64 `positions`.
+ValueId ResampleAxis(ValueId value, unsigned axis, const Term& positions, const Filter& filter,
+                     const std::optional<Stretch>& stretch);
 
 /// What lies beyond an image's edge.
 enum class Outside

@@ -15,6 +15,9 @@ using AddStrip = std::function<std::vector<ValueId>(const Dim& begin, const Dim&
 /// Each strip adds its own layers, so a huge operator gets wider strips and not more of them.
 constexpr unsigned MostStrips = 64;
 
+/// A size in this run, for the estimates that strips are chosen by. Any strips give the same result.
+inline double Estimate(const Dim& size) { return static_cast<double>(size.Hint()); }
+
 /// Computes the results one strip of `axis` at a time, and concatenates the strips. Strips run one after another, so
 /// they share the memory of their temporaries. Each of the axis's `size` indices needs about `bytesPerIndex` of that
 /// memory. That is an estimate, and may be made from hints.

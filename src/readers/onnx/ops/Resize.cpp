@@ -112,19 +112,33 @@ struct Method
     Filter filter;
     bool antialias;
 
-    Filter FilterFor(const Axis& axis) const
-    {
-        Filter stretched = filter;
-        const double scale = axis.precise.isUsed ? axis.precise.scale : axis.scale;
-        stretched.stretch = antialias ? std::max(1 / scale, 1.0) : 1;
-        return stretched;
-    }
-
     bool Stretches(const Axis& axis) const
     {
-        return axis.hasOpenScale ? antialias && axis.to < axis.from : FilterFor(axis).stretch > 1;
+        return antialias && (axis.hasOpenScale ? axis.to < axis.from : axis.BlendScale() < 1);
     }
 };
+
+/// Interpolates along one axis that the primitive has left.
+ValueId Resample(GraphBuilder& builder, ValueId value, unsigned place, Axis axis, const Method& method)
+{
+    const auto findPositions = [&] {
+        if (axis.FollowsOpenSizes())
+            return axis.ComputePositions(builder, axis.precise.isUsed ? DataType::Float64 : DataType::Float32);
+        axis.PinScale();
+        const std::vector<double> list = axis.List<double>(&Axis::BlendPosition);
+        return Term(builder, builder.AddConstant({MakeShape({std::ssize(list)}), DataType::Float64}, list.data()));
+    };
+    const Term given = findPositions();
+    const Term positions = given.As(DataType::Float64);
+    std::optional<Stretch> stretch;
+    const int radius = method.filter.Radius();
+    if (method.Stretches(axis) && axis.hasOpenScale)
+        stretch = {positions.Number(1) / axis.ComputeScale(given).As(DataType::Float64),
+                   CeilDivide(radius * axis.from, axis.to)};
+    else if (const double factor = 1 / axis.BlendScale(); method.Stretches(axis))
+        stretch = {positions.Number(factor), static_cast<std::int64_t>(std::ceil(radius * factor))};
+    return ResampleAxis(value, place, positions, method.filter, stretch);
+}
 
 /// Resizes what it can of an image with its channels last, and marks those axes as done.
 ValueId ResizeByPrimitive(GraphBuilder& builder, ValueId image, std::vector<Axis>& axes, const Method& method)
@@ -182,13 +196,14 @@ ValueId ResizeAxes(GraphBuilder& builder, ValueId value, std::vector<Axis> axes,
         Axis& axis = axes[k];
         if (!axis.Changes())
             continue;
+        if (method.interpolation != Interpolation::Nearest)
+        {
+            value = Resample(builder, value, k, axis, method);
+            continue;
+        }
         axis.PinScale();
-        if (method.interpolation == Interpolation::Nearest)
-            value =
-                Take(builder, value,
+        value = Take(builder, value,
                      Integers(builder, axis.List<std::int64_t>(&Axis::Nearest), {axis.to}, DataType::Signed64), {k});
-        else
-            value = ResampleAxis(builder, value, k, axis.List<double>(&Axis::BlendPosition), method.FilterFor(axis));
     }
     return isChannelsFirst ? ChannelsFirst(builder, value) : value;
 }
@@ -229,7 +244,7 @@ Results Resize(const Call& call)
     const auto interpolation = call.Text("mode", "") == "bilinear"
                                    ? Interpolation::Linear
                                    : static_cast<Interpolation>(call.Choice("mode", {"nearest", "linear", "cubic"}));
-    const Filter filter = {interpolation == Interpolation::Cubic, call.Float("cubic_coeff_a", -0.75F), 1,
+    const Filter filter = {interpolation == Interpolation::Cubic, call.Float("cubic_coeff_a", -0.75F),
                            call.Flag("exclude_outside")};
     DataType working = GetDataTypeSize(type) > 2 && type != DataType::Float32 ? DataType::Float64 : DataType::Float32;
     if (interpolation == Interpolation::Nearest)

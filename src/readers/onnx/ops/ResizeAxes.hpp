@@ -145,6 +145,8 @@ struct Axis
         return precise.isUsed ? Locate(index, precise.scale, precise.start, precise.end) : Position(index);
     }
 
+    double BlendScale() const { return precise.isUsed ? precise.scale : scale; }
+
     /// From one position to the next.
     float Step() const
     {
@@ -165,21 +167,30 @@ struct Axis
             std::clamp<double>(low + (isUp ? 1.0 : 0.0), 0, static_cast<double>(from.Pin() - 1)));
     }
 
-    /// Nearest() of every index, as layers that do the same float32 operations in each run.
+    /// Locate() of every index, as layers that do the same operations in each run. It needs FollowsOpenSizes().
+    Term ComputePositions(GraphBuilder& builder, DataType type) const
+    {
+        const Term x(builder, compose::Iota(builder, {to}, type));
+        if (TakesFirstAlone())
+            return x;
+        if (transformation == Transformation::AlignCorners)
+            return x * (x.FromSize(from) - 1) / (x.FromSize(to) - 1);
+        if (transformation == Transformation::Asymmetric)
+            return x / ComputeScale(x);
+        return (x + 0.5) / ComputeScale(x) - (transformation == Transformation::TfHalfPixel ? 0 : 0.5);
+    }
+
+    /// A scalar of `like`'s type.
+    Term ComputeScale(const Term& like) const
+    {
+        return hasOpenScale ? like.FromSize(to) / like.FromSize(from)
+                            : like.Number(like.Type() == DataType::Float64 ? precise.scale : scale);
+    }
+
+    /// Nearest() of every index, likewise.
     ValueId ComputeNearest(GraphBuilder& builder) const
     {
-        const Term x(builder, compose::Iota(builder, {to}, DataType::Float32));
-        const auto factor = [&] { return hasOpenScale ? x.FromSize(to) / x.FromSize(from) : x.Number(scale); };
-        if (TakesFirstAlone())
-            return x.As(DataType::Signed64).Id();
-        Term position = x;
-        if (transformation == Transformation::AlignCorners)
-            position = x * (x.FromSize(from) - 1) / (x.FromSize(to) - 1);
-        else if (transformation == Transformation::Asymmetric)
-            position = x / factor();
-        else
-            position = (x + 0.5) / factor() - (transformation == Transformation::TfHalfPixel ? 0 : 0.5);
-
+        const Term position = ComputePositions(builder, DataType::Float32);
         Term whole = position.Apply(rounding == Rounding::Up ? UnaryFunction::Ceil : UnaryFunction::Floor);
         if (rounding == Rounding::HalfDown || rounding == Rounding::HalfUp)
         {
