@@ -153,6 +153,7 @@ struct Microkernel
     Size headerBytes = 0;     ///< For each column.
     Size macsPerCycle;        ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
     Size prefetchStreams = 1; ///< 1 or 2.
+    Size prefetchLines = 1;   ///< The most cache lines by which each stream can advance in four steps of the depth.
 
     /// If not null, rearranges packed rows in place. It may touch whole tiles of rows, and whole multiples of 16 bytes
     /// in each. Such a microkernel gets one segment.

@@ -167,6 +167,19 @@ ULNA_INLINE void Prefetch(std::size_t address)
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
+constexpr Size PrefetchLineBytes = 64;
+
+/// The most cache lines of each stream that a tile prefetches in four steps of the depth. Two tiles then fetch as many
+/// weights as they read, so a GEMM of few rows computes while its next block comes from memory.
+constexpr Size PrefetchLines(Size width) { return width > 16 ? width / 16 : 1; }
+
+/// Of both streams.
+ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size line)
+{
+    Prefetch(address + static_cast<std::size_t>(line * PrefetchLineBytes));
+    Prefetch(address + static_cast<std::size_t>(line * PrefetchLineBytes + tile.prefetchGap));
+}
+
 /// Keeps the compiler from precomputing a loop's trip count, which at small depths costs more than it saves.
 ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 
@@ -201,16 +214,19 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
         for (; unroll > 1 && k + unroll <= end; k += unroll, panel += unroll * width)
         {
             Obscure(k);
-            Prefetch(prefetch);
-            Prefetch(prefetch + static_cast<std::size_t>(tile.prefetchGap));
-            prefetch += static_cast<std::size_t>(tile.prefetchStep);
+            PrefetchLine(tile, prefetch, 0);
 #if ULNA_BY_LANE
             AccumulateFour<Rows, Vectors>(accumulators, rows, k, panel, apart);
 #else
             ULNA_UNROLL
             for (Size step = 0; step < unroll; ++step)
+            {
+                if (step > 0 && step < PrefetchLines(width) && tile.prefetchStep > PrefetchLineBytes)
+                    PrefetchLine(tile, prefetch, step);
                 Accumulate<Rows, Vectors>(accumulators[0], rows, k + step, panel + step * width);
+            }
 #endif
+            prefetch += static_cast<std::size_t>(tile.prefetchStep);
         }
         for (; k < end; ++k, panel += width)
         {
@@ -345,6 +361,7 @@ constexpr Microkernel FloatMicrokernel = {.mr = Rows,
                                           .headerBytes = sizeof(float),
                                           .macsPerCycle = 2 * Lanes,
                                           .prefetchStreams = 2,
+                                          .prefetchLines = PrefetchLines(Vectors * Lanes),
                                           .packWeights = PackFloatPanel,
                                           .tiles = TilesOf<FloatTiles<false>, Rows, Vectors>.functions,
                                           .longTiles = TilesOf<FloatTiles<true>, Rows, Vectors>.functions};

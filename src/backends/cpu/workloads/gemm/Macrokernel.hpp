@@ -66,7 +66,9 @@ public:
         const Size prefetches = (rows <= m_Kernel.mr ? 1 : DivideUp(rows, m_Kernel.mr)) * panels * PrefetchesPerPanel();
         const Size each = m_Tile.prefetchGap = upcoming.bytes >> (m_Kernel.prefetchStreams - 1);
         m_Tile.prefetch = upcoming.address;
-        m_Tile.prefetchStep = each >= prefetches * CacheLineBytes ? CacheLineBytes : DivideUp(each, prefetches);
+        // A single tile waits for its own weights, and more prefetches would only delay those.
+        const Size most = (rows <= m_Kernel.mr ? 1 : m_Kernel.prefetchLines) * CacheLineBytes;
+        m_Tile.prefetchStep = each >= prefetches * most ? most : DivideUp(each, prefetches);
     }
 
     /// Multiplies the block, which must have rows, by the panels. With a `batch`, it does so for several matrices that
