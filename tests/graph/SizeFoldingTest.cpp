@@ -111,7 +111,7 @@ private:
         std::vector<std::size_t> pair = {x, Partner(info)};
         if (m_Random.OneIn(4))
             std::swap(pair[0], pair[1]);
-        switch (m_Random.Below(14))
+        switch (m_Random.Below(16))
         {
             case 0: return Record(CompareDescriptor{static_cast<CompareFunction>(m_Random.Below(6))}, pair);
             case 1:
@@ -125,6 +125,8 @@ private:
             case 6: return Record(ReduceDescriptor{static_cast<ReduceFunction>(m_Random.Below(5)), {true}}, {x});
             case 7: return Record(ConcatDescriptor{0}, pair);
             case 8: return AddMovement(x, count, pair);
+            case 9: return Record(CumSumDescriptor{0, m_Random.OneIn(2), m_Random.OneIn(2), m_Random.OneIn(2)}, {x});
+            case 10: return AddScatter(pair[0], pair[1]);
             default:
                 return Record(BinaryDescriptor{OneOf(
                                   {Add, Sub, Mul, Mul, Div, Div, Max, Min, Pow, FloorDiv, FloorMod, TruncatedMod})},
@@ -140,6 +142,17 @@ private:
             return Record(GatherDescriptor{},
                           {x, AddConstant<std::int64_t>({{2, 1}, DataType::Signed64}, {m_Random.Below(count), 0})});
         Record(SelectDescriptor{}, {AddConstant<std::uint8_t>({{3}, DataType::Boolean}, {1, 0, 1}), pair[0], pair[1]});
+    }
+
+    /// Some indices repeat, and some are skipped.
+    void AddScatter(std::size_t data, std::size_t updates)
+    {
+        const unsigned count = m_Tensors[updates].info.GetShape()[0];
+        std::vector<std::int64_t> indices(count);
+        for (std::int64_t& index : indices)
+            index = m_Random.OneIn(5) ? -1 : std::int64_t{m_Random.Below(m_Tensors[data].info.GetShape()[0])};
+        Record(ScatterDescriptor{{.negative = NegativeIndex::Skip}, static_cast<ScatterFunction>(m_Random.Below(5))},
+               {data, AddConstant({{count, 1}, DataType::Signed64}, indices), updates});
     }
 
     void Record(const Operation& operation, const std::vector<std::size_t>& inputs)

@@ -113,6 +113,13 @@ def shape_and_reshape(m: Open):
 
 
 @model()
+def merged_axes_of_an_einsum(m: Open):
+    x = m.input(["b", "n", 4, 3])
+    merged = m.int_op("UNSORTED_SEGMENT_PROD", [m.shape_of(x), [0, 0, 1, 1], [2]])
+    return [m.op("RESHAPE", [x, merged])]
+
+
+@model()
 def axes(m: Open):
     x = m.op("EXPAND_DIMS", [m.input(["b", "n", 3]), 1])
     moved = m.op("TRANSPOSE", [x, [2, 1, 3, 0]])

@@ -267,16 +267,79 @@ std::optional<Fractions> FoldConvert(DataType type, Fractions operand)
     return Fractions{std::move(operand.numerators)};
 }
 
-/// Only to a single element, as in counting a tensor's elements from its shape.
-std::optional<Fractions> FoldReduce(ReduceFunction function, const std::vector<Dim>& sizes, const TensorInfo& output)
+/// A layer that combines some of its last input's elements into each of its own.
+struct Combination
 {
-    using enum ReduceFunction;
-    if (sizes.empty() || function == Mean || output.GetNumElements() != 1 || !IsSizeType(output.GetDataType()))
+    BinaryFunction function;
+    Operation sum; ///< The same layer, but adding.
+};
+
+std::optional<Combination> AsCombination(const SymOperation& operation)
+{
+    using enum BinaryFunction;
+    if (const auto* reduce = operation.As<ReduceDescriptor>(); reduce && reduce->function != ReduceFunction::Mean)
+    {
+        const ReduceFunction function = reduce->function;
+        return {{function == ReduceFunction::Sum       ? Add
+                 : function == ReduceFunction::Product ? Mul
+                 : function == ReduceFunction::Max     ? Max
+                                                       : Min,
+                 ReduceDescriptor{ReduceFunction::Sum, reduce->axes}}};
+    }
+    if (const auto* scatter = operation.As<ScatterDescriptor>();
+        scatter && scatter->function != ScatterFunction::Replace)
+    {
+        const ScatterFunction function = scatter->function;
+        return {{function == ScatterFunction::Add   ? Add
+                 : function == ScatterFunction::Mul ? Mul
+                 : function == ScatterFunction::Max ? Max
+                                                    : Min,
+                 ScatterDescriptor{scatter->addressing, ScatterFunction::Add}}};
+    }
+    if (const auto* scan = operation.As<CumSumDescriptor>())
+        return {{scan->multiplies ? Mul : Add, CumSumDescriptor{scan->axis, scan->exclusive, scan->reverse}}};
+    return std::nullopt;
+}
+
+/// Sums one bit for each element, to see which of them reach each result. Converters count a tensor's elements with a
+/// reduction of its shape, and merge the axes of an einsum with a scatter that multiplies.
+std::optional<Fractions> FoldCombination(const Combination& combination, Span<KnownTensor> inputs,
+                                         const TensorInfo& output, ConstantFolder folder)
+{
+    constexpr std::size_t mostBits = 63;
+    const KnownTensor& last = inputs[inputs.size() - 1];
+    const bool scatters = inputs.size() > 1;
+    const std::optional<Fractions> terms = ReadFractions(last);
+    const std::optional<Fractions> start = scatters ? ReadFractions(inputs[0]) : Fractions();
+    if (!IsSizeType(output.GetDataType()) || !terms || !start || terms->numerators.empty() ||
+        terms->numerators.size() > mostBits || (scatters && !inputs[1].constant))
         return std::nullopt;
-    const auto combine = [function](const Dim& a, const Dim& b) {
-        return function == Sum ? a + b : function == Product ? a * b : function == Max ? MaxOf(a, b) : MinOf(a, b);
-    };
-    return Fractions{{std::accumulate(sizes.begin() + 1, sizes.end(), sizes.front(), combine)}};
+
+    std::vector<std::int64_t> bits(terms->numerators.size());
+    for (std::size_t k = 0; k < bits.size(); ++k)
+        bits[k] = std::int64_t{1} << k;
+    const TensorInfo masksInfo(output.GetShape(), DataType::Signed64);
+    const std::vector<std::int64_t> zeros(static_cast<std::size_t>(output.GetNumElements()));
+    const std::shared_ptr<const void> indices = scatters ? inputs[1].constant->Read() : nullptr;
+    std::vector<ConstTensor> operands;
+    if (scatters)
+        operands = {{masksInfo, zeros.data()}, {inputs[1].info, indices.get()}};
+    operands.emplace_back(TensorInfo(last.info.GetShape(), DataType::Signed64), bits.data());
+    std::vector<std::int64_t> masks = zeros;
+    folder(combination.sum, operands, {Tensor(masksInfo, masks.data())});
+
+    Fractions result;
+    for (std::size_t place = 0; place < masks.size(); ++place)
+    {
+        std::optional<Dim> total = scatters ? std::optional(start->numerators[place]) : std::nullopt;
+        for (std::size_t k = 0; k < bits.size(); ++k)
+        {
+            if ((masks[place] & bits[k]) != 0)
+                total = total ? ApplyToSizes(combination.function, *total, terms->numerators[k]) : terms->numerators[k];
+        }
+        result.numerators.push_back(total.value_or(combination.function == BinaryFunction::Mul ? 1 : 0));
+    }
+    return result;
 }
 
 std::optional<Fractions> FoldFractions(const SymOperation& operation, Span<KnownTensor> inputs,
@@ -286,16 +349,16 @@ std::optional<Fractions> FoldFractions(const SymOperation& operation, Span<Known
         return FoldMovement(operation, inputs, output, folder);
     if (operation.GetKind() == LayerKind::Binary || operation.GetKind() == LayerKind::Compare)
         return FoldPairs(operation, inputs, output);
+    if (const std::optional<Combination> combination = AsCombination(operation))
+        return FoldCombination(*combination, inputs, output, folder);
     std::optional<Fractions> operand = inputs.size() == 1 ? ReadFractions(inputs[0]) : std::nullopt;
     if (!operand)
         return std::nullopt;
     if (const auto* unary = operation.As<UnaryDescriptor>())
         return unary->function == UnaryFunction::Clamp ? FoldClamp(*unary, std::move(*operand))
                                                        : FoldUnary(unary->function, std::move(*operand));
-    if (const auto* convert = operation.As<ConvertDescriptor>())
-        return FoldConvert(convert->type, std::move(*operand));
-    const auto* reduce = operation.As<ReduceDescriptor>();
-    return reduce ? FoldReduce(reduce->function, operand->numerators, output) : std::nullopt;
+    const auto* convert = operation.As<ConvertDescriptor>();
+    return convert ? FoldConvert(convert->type, std::move(*operand)) : std::nullopt;
 }
 
 } // namespace
