@@ -176,8 +176,8 @@ void Inputs::FillOpenSizes()
     {
         for (unsigned axis = 0; m_Inputs[k].isGiven && axis < m_Specs[k].info.GetNumDimensions(); ++axis)
         {
-            if (m_Specs[k].IsOpen(axis))
-                m_Known.emplace(NameSize(m_Specs[k], axis), m_Inputs[k].info.GetShape()[axis]);
+            if (const std::string name = NameSize(m_Specs[k], axis); !name.empty())
+                m_Known.emplace(name, m_Inputs[k].info.GetShape()[axis]);
         }
     }
     SetOpenSizes(m_Known);

@@ -68,7 +68,7 @@ constexpr auto Guesses = std::to_array<Guess>({{2, 96, 32},
                                                {1, 1024, 0},
                                                {1, 1, 0}});
 
-NamedSizes ApplyGuess(Guess guess, const std::vector<TensorSpec>& specs, const NamedSizes& known)
+NamedSizes ApplyGuess(Guess guess, const std::vector<TensorSpec>& specs, const NamedSizes& known, bool replacesDefaults)
 {
     NamedSizes guessed;
     for (const TensorSpec& spec : specs)
@@ -77,11 +77,12 @@ NamedSizes ApplyGuess(Guess guess, const std::vector<TensorSpec>& specs, const N
         for (unsigned axis = 0; axis < rank; ++axis)
         {
             const std::string name = NameSize(spec, axis);
-            if (!spec.IsOpen(axis) || known.contains(name) || guessed.contains(name))
+            if (name.empty() || !(spec.IsOpen(axis) || replacesDefaults) || known.contains(name) ||
+                guessed.contains(name))
                 continue;
             if (axis == 0 && rank > 1)
                 guessed[name] = guess.batch;
-            else if (spec.dimensionNames[axis] == name && NamesChannels(name))
+            else if (spec.IsOpen(axis) && spec.dimensionNames[axis] == name && NamesChannels(name))
                 guessed[name] = 3;
             else
                 guessed[name] = std::exchange(guess.first, guess.first + guess.step);
@@ -176,10 +177,14 @@ std::string DescribeSizes(const NamedSizes& sizes)
 std::vector<NamedSizes> GuessSizes(const std::vector<TensorSpec>& specs, const NamedSizes& known)
 {
     std::vector<NamedSizes> guesses;
-    for (const Guess& guess : Guesses)
+    for (const bool replacesDefaults : {false, true})
     {
-        if (NamedSizes sizes = ApplyGuess(guess, specs, known); std::ranges::count(guesses, sizes) == 0)
-            guesses.push_back(std::move(sizes));
+        for (const Guess& guess : Guesses)
+        {
+            NamedSizes sizes = ApplyGuess(guess, specs, known, replacesDefaults);
+            if (std::ranges::count(guesses, sizes) == 0)
+                guesses.push_back(std::move(sizes));
+        }
     }
     return guesses;
 }

@@ -31,6 +31,7 @@ TensorSpec FixSizes(TensorSpec spec, const NamedSizes& sizes);
 std::string DescribeSizes(const NamedSizes& sizes);
 
 /// Sets of values for the open sizes that are not `known`, in the order in which to try them. There is at least one.
+/// Only the later sets replace the default sizes that a TFLite file gives its open axes.
 std::vector<NamedSizes> GuessSizes(const std::vector<TensorSpec>& specs, const NamedSizes& known);
 
 } // namespace ulna::cli

@@ -7,8 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 from onnx_builder import Graph
+from operator_cases import VALID
 from PIL import Image
 from small_models import difference
+from tflite_builder import Model, table
 from tool import DEMO
 from ulna import load
 
@@ -74,6 +76,19 @@ def test_dim_serves_every_command_that_seeds_inputs(ulna, command):
 
 def test_dim_gives_a_size_that_a_tflite_signature_leaves_open(ulna):
     assert shapes(ulna.json("inspect", DEMO / "fashion.tflite", "--dim", "image.shape[0]=3")["outputs"]) == [[3, 10]]
+
+
+def test_inspect_replaces_a_tflite_files_default_sizes_only_if_its_layers_refuse_them(ulna):
+    assert not ulna.json("inspect", DEMO / "fashion.tflite").get("assumed_sizes")
+    model = Model()
+    g = model.main
+    x = g.input([1, 1, 1, 3], name="x", shapeSignature=[1, -1, -1, 3])
+    operands = [x, np.ones((3, 3, 3, 3), "f4"), np.ones(3, "f4")]
+    g.output(g.op("CONV_2D", operands, table("Conv2DOptions", padding=VALID, strideH=1, strideW=1)))
+    path = model.save(ulna.folder / "m.tflite")
+    assert shapes(ulna.json("inspect", path)["outputs"]) == [[1, 94, 126, 3]]
+    assert shapes(ulna.json("inspect", path, "--dim", "x.shape[1]=5")["outputs"]) == [[1, 3, 94, 3]]
+    assert "does not fit" in ulna.error("inspect", path, "--shape", "1x2x2x3")
 
 
 def test_dim_sizes_pictures_and_raw_files(ulna):
