@@ -1,6 +1,7 @@
 #include "compiler/MemoryPlanner.hpp"
 
 #include "base/Format.hpp"
+#include "internal/SmallVector.hpp"
 #include "tensor/Strides.hpp"
 
 #include <algorithm>
@@ -75,7 +76,7 @@ ArenaPlan PlaceInTimeOrder(const std::vector<Event>& events, const Sizes& sizes)
     return plan;
 }
 
-using Neighbours = std::vector<std::vector<std::size_t>>;
+using Neighbours = std::vector<SmallVector<std::size_t, 12>>;
 
 Neighbours FindNeighbours(const std::vector<Event>& events, std::size_t count)
 {
@@ -90,7 +91,7 @@ Neighbours FindNeighbours(const std::vector<Event>& events, std::size_t count)
         }
         for (const std::size_t other : alive)
             neighbours[other].push_back(event.block);
-        neighbours[event.block] = alive;
+        neighbours[event.block].Append(alive.begin(), alive.end());
         alive.push_back(event.block);
     }
     return neighbours;

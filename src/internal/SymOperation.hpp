@@ -122,6 +122,8 @@ ULNA_SIZED_PRIMITIVES(ULNA_SPECIALISE)
 
 /// The inputs or the outputs of a layer.
 using ValueIds = SmallVector<ValueId, 4>;
+/// The inputs of a model's layer, of which some may be left out.
+using OptionalValues = SmallVector<std::optional<ValueId>, 6>;
 using SymInfos = SmallVector<SymInfo, 1>;
 
 /// Like Operation, and made from one, from a descriptor, or from one of the structs above.
@@ -174,6 +176,7 @@ namespace ulna
 #define ULNA_USING(Name) using internal::Sym##Name;
 ULNA_SIZED_PRIMITIVES(ULNA_USING)
 #undef ULNA_USING
+using internal::OptionalValues;
 using internal::SymInfos;
 using internal::SymOperation;
 using internal::SymRatio;

@@ -24,7 +24,7 @@ Model ModelOf(Program program)
 
 Instruction Step(std::vector<LocalId> inputs, std::vector<LocalId> outputs, const Build& build)
 {
-    const auto lower = [build](GraphBuilder& builder, const std::vector<std::optional<ValueId>>& given) {
+    const auto lower = [build](GraphBuilder& builder, const OptionalValues& given) {
         Values values;
         for (const std::optional<ValueId>& value : given)
             values.push_back(value.value());

@@ -4,8 +4,6 @@
 
 #include "graph/compose/Compose.hpp"
 
-#include <numeric>
-
 namespace ulna::rewrites
 {
 namespace
@@ -54,7 +52,7 @@ std::optional<ValueId> FindSourceOfType(Rewriter& graph, ValueId value, const Sy
 
 Patch SinkConversion(Rewriter& graph, const SymNode& node)
 {
-    const std::vector<std::size_t> slots = FindPickedSlots(graph, node);
+    const Slots slots = FindPickedSlots(graph, node);
     std::optional<ValueId> first;
     for (std::size_t k = 0; k < slots.size() && !first; ++k)
         first = FindSource(graph, node.inputs[slots[k]]);
@@ -103,9 +101,9 @@ std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value)
     return convert && IsQuantizedByte(graph.Info(convert.Input())) ? std::optional(convert.Input()) : std::nullopt;
 }
 
-std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const SymNode& node)
+Slots FindPickedSlots(const Rewriter& graph, const SymNode& node)
 {
-    const auto firstIf = [](bool condition) { return std::vector<std::size_t>(condition ? 1 : 0); };
+    const auto firstIf = [](bool condition) { return condition ? Slots{0} : Slots(); };
     switch (node.Kind())
     {
         case LayerKind::Reshape:
@@ -115,8 +113,9 @@ std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const SymNode& n
         case LayerKind::Select: return {1, 2};
         case LayerKind::Concat:
         {
-            std::vector<std::size_t> slots(node.inputs.size());
-            std::iota(slots.begin(), slots.end(), std::size_t{0});
+            Slots slots;
+            while (slots.size() < node.inputs.size())
+                slots.push_back(slots.size());
             return slots;
         }
         case LayerKind::Gather:

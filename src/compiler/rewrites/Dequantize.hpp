@@ -14,8 +14,10 @@ bool IsQuantizedByte(const SymInfo& info);
 /// applies to the integers any reshape, transpose or slice that the constant applies to the floats.
 std::optional<ValueId> FindIntegers(Rewriter& graph, ValueId value);
 
+using Slots = SmallVector<std::size_t, 4>;
+
 /// If a node only selects elements from some of its inputs, returns those inputs' slots. Such a node commutes with any
 /// monotonic elementwise function, such as quantizing or dequantizing.
-std::vector<std::size_t> FindPickedSlots(const Rewriter& graph, const SymNode& node);
+Slots FindPickedSlots(const Rewriter& graph, const SymNode& node);
 
 } // namespace ulna::rewrites

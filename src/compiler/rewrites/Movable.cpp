@@ -1,5 +1,7 @@
 #include "compiler/rewrites/Movable.hpp"
 
+#include "compiler/rewrites/Rewriter.hpp"
+
 #include <algorithm>
 
 namespace ulna::rewrites
@@ -45,6 +47,14 @@ SymOperation MoveAxes(const SymOperation& operation, const Layout& layout)
         case LayerKind::CumSum: return MoveAxis<CumSumDescriptor>(operation, layout);
         default: return operation;
     }
+}
+
+bool Undoes(const Layout& layout, const TransposeDescriptor& transpose, unsigned rank)
+{
+    unsigned place = 0;
+    while (place < layout.Rank() && transpose.from[layout.AxisAt(place)] == place)
+        ++place;
+    return place == layout.Rank() && place == rank;
 }
 
 } // namespace
@@ -127,13 +137,17 @@ std::optional<Layout> Movable::FindLayout(const SymShape& shape, const Order& or
     return layout;
 }
 
-ValueId Movable::Move(GraphBuilder& builder, const Layout& layout) const
+ValueId Movable::Move(Rewriter& builder, const Layout& layout) const
 {
-    std::vector<ValueId> inputs = m_Node->inputs;
+    ValueIds inputs = m_Node->inputs;
     for (std::size_t slot = 0; slot < m_Operands; ++slot)
     {
+        // The layer before has usually moved to the same layout. Reading past its transpose spares the rules a patch.
         const SymShape shape = builder.Shape(inputs[slot]);
-        inputs[slot] = Rearrange(builder, inputs[slot], layout.OrderOf(shape), layout.ShapeOf(shape));
+        const auto earlier = builder.Producer<TransposeDescriptor>(inputs[slot]);
+        inputs[slot] = earlier && Undoes(layout, *earlier, shape.GetNumDimensions())
+                           ? earlier.Input()
+                           : Rearrange(builder, inputs[slot], layout.OrderOf(shape), layout.ShapeOf(shape));
     }
     SymInfo like = builder.Info(m_Node->outputs[0]);
     if (like.HasPerAxisQuantization())

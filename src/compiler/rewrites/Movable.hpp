@@ -6,6 +6,8 @@
 namespace ulna::rewrites
 {
 
+class Rewriter;
+
 class Movable
 {
 public:
@@ -19,7 +21,7 @@ public:
     /// `order`.
     std::optional<Layout> FindLayout(const SymShape& shape, const Order& order) const;
     /// The same result, computed in that layout between transposes.
-    ValueId Move(GraphBuilder& builder, const Layout& layout) const;
+    ValueId Move(Rewriter& builder, const Layout& layout) const;
 
 private:
     const SymNode* m_Node = nullptr;

@@ -45,7 +45,7 @@ bool IsPowerOfTwo(double number)
 
 std::optional<float> FloatScalarOf(const SymValue& value)
 {
-    if (!value.constant || value.info.GetDataType() != DataType::Float32 || value.info.GetNumElements() != 1)
+    if (!value.constant || value.info.GetDataType() != DataType::Float32 || value.info.GetShape().CountAtHints() != 1)
         return std::nullopt;
     return *static_cast<const float*>(value.constant->Read().get());
 }

@@ -95,14 +95,16 @@ std::optional<Order> Order::FromLoops(Span<Loop> loops)
     {
         if (Same(loop.size, 1))
             continue;
-        if (order.m_Count > 0 && Same(order.m_Loops[order.m_Count - 1].stride, loop.size * loop.stride))
-            order.m_Loops[order.m_Count - 1] = {order.m_Loops[order.m_Count - 1].size * loop.size, loop.stride};
-        else if (order.m_Count == MaxNumOfTensorDimensions)
+        if (!order.IsIdentity() && Same(order.m_Loops.back().stride, loop.size * loop.stride))
+            order.m_Loops.back() = {order.m_Loops.back().size * loop.size, loop.stride};
+        else if (order.m_Loops.size() == MaxNumOfTensorDimensions)
             return std::nullopt;
         else
-            order.m_Loops[order.m_Count++] = loop;
+            order.m_Loops.push_back(loop);
     }
-    return order.m_Count > 1 ? order : Order();
+    if (order.m_Loops.size() == 1)
+        order.m_Loops.clear();
+    return order;
 }
 
 std::optional<Order> Order::Then(const Order& next) const
@@ -125,7 +127,7 @@ Order Order::Inverse() const
 {
     Order inverse = *this;
     Dim stride = 1;
-    for (unsigned k = m_Count; k-- > 0; stride *= m_Loops[k].size)
+    for (std::size_t k = m_Loops.size(); k-- > 0; stride *= m_Loops[k].size)
     {
         const auto isOuter = [&](const Loop& loop) { return loop.stride.Hint() > m_Loops[k].stride.Hint(); };
         inverse.m_Loops[static_cast<std::size_t>(std::ranges::count_if(Loops(), isOuter))] = {m_Loops[k].size, stride};
@@ -133,10 +135,10 @@ Order Order::Inverse() const
     return inverse;
 }
 
-Layout::Layout(unsigned rank) : m_Rank(rank)
+Layout::Layout(unsigned rank)
 {
     for (unsigned axis = 0; axis < rank; ++axis)
-        m_Factors[axis].axis = axis;
+        m_Factors.push_back({axis});
 }
 
 std::optional<Layout> Layout::Find(const SymShape& shape, const Order& order, const PerAxis<bool>& whole)
@@ -153,10 +155,10 @@ std::optional<Layout> Layout::Find(const SymShape& shape, const Order& order, co
     {
         if (std::exchange(isPlaced[piece.axis], true) && whole[piece.axis])
             continue;
-        if (layout.m_Rank == MaxNumOfTensorDimensions)
+        if (layout.Rank() == MaxNumOfTensorDimensions)
             return std::nullopt;
         const bool isWhole = whole[piece.axis] || Same(piece.size, shape[piece.axis]);
-        layout.m_Factors[layout.m_Rank++] = isWhole ? Factor{piece.axis} : Factor{piece.axis, piece.size, piece.step};
+        layout.m_Factors.push_back(isWhole ? Factor{piece.axis} : Factor{piece.axis, piece.size, piece.step});
     }
     return layout;
 }
@@ -169,21 +171,20 @@ unsigned Layout::PlaceOf(unsigned axis) const
 void Layout::MakeInnermost(unsigned axis)
 {
     Factor* const factor = &m_Factors[PlaceOf(axis)];
-    std::rotate(factor, factor + 1, m_Factors.data() + m_Rank);
+    std::rotate(factor, factor + 1, m_Factors.end());
 }
 
 SymShape Layout::ShapeOf(const SymShape& shape) const
 {
     SymShape laid;
-    for (const Factor& factor : Span<Factor>(m_Factors.data(), m_Rank))
+    for (const Factor& factor : m_Factors)
         laid.Append(Same(factor.size, 0) || shape[factor.axis] == 1 ? shape[factor.axis] : factor.size);
     return laid;
 }
 
 bool Layout::KeepsOrder(const SymShape& shape) const
 {
-    return m_Rank == shape.GetNumDimensions() &&
-           std::ranges::is_sorted(Span<Factor>(m_Factors.data(), m_Rank), {}, &Factor::axis);
+    return Rank() == shape.GetNumDimensions() && std::ranges::is_sorted(m_Factors, {}, &Factor::axis);
 }
 
 Order Layout::OrderOf(const SymShape& shape) const
@@ -193,9 +194,9 @@ Order Layout::OrderOf(const SymShape& shape) const
     const SymShape laid = ShapeOf(shape);
     const PerAxis<Dim> strides = ElementStrides(shape);
     PerAxis<Order::Loop> loops;
-    for (unsigned place = 0; place < m_Rank; ++place)
+    for (unsigned place = 0; place < Rank(); ++place)
         loops[place] = {laid[place], strides[AxisAt(place)] * m_Factors[place].step};
-    return *Order::FromLoops({loops.data(), m_Rank});
+    return *Order::FromLoops({loops.data(), Rank()});
 }
 
 PerAxis<Dim> ElementStrides(const SymShape& shape)

@@ -32,14 +32,13 @@ public:
     std::optional<Order> Then(const Order& next) const;
     Order Inverse() const;
 
-    bool IsIdentity() const { return m_Count == 0; }
+    bool IsIdentity() const { return m_Loops.empty(); }
     /// Outermost first. The identity has none.
-    Span<Loop> Loops() const { return {m_Loops.data(), m_Count}; }
-    bool operator==(const Order&) const = default;
+    Span<Loop> Loops() const { return m_Loops; }
+    bool operator==(const Order& other) const { return std::ranges::equal(Loops(), other.Loops()); }
 
 private:
-    PerAxis<Loop> m_Loops = {};
-    unsigned m_Count = 0;
+    SmallVector<Loop, 3> m_Loops;
 };
 
 /// The order in which a tensor's axes lie in memory, where an axis may be split into factors. One layout serves all the
@@ -53,7 +52,7 @@ public:
     /// axes marked in `whole`. Returns nothing if the order does not line up with the axes, or needs too many of them.
     static std::optional<Layout> Find(const SymShape& shape, const Order& order, const PerAxis<bool>& whole = {});
 
-    unsigned Rank() const { return m_Rank; }
+    unsigned Rank() const { return static_cast<unsigned>(m_Factors.size()); }
     /// The tensor's axis that lies, wholly or in part, at this position of the layout.
     unsigned AxisAt(unsigned place) const { return m_Factors[place].axis; }
     /// The position in the layout of an axis that is not split.
@@ -78,8 +77,7 @@ private:
         }
     };
 
-    PerAxis<Factor> m_Factors = {};
-    unsigned m_Rank = 0;
+    SmallVector<Factor, 4> m_Factors;
 };
 
 /// The elements from one index to the next along each axis of a dense tensor that is not empty.

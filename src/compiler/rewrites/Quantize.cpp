@@ -28,7 +28,7 @@ public:
         const SymNode* node = SoleProducer(value);
         if (!node || depth == MaxDepth)
             return {};
-        if (const std::vector<std::size_t> slots = FindPickedSlots(m_Graph, *node); !slots.empty())
+        if (const Slots slots = FindPickedSlots(m_Graph, *node); !slots.empty())
             return QuantizeBeforePicking(*node, slots, depth);
         if (IsMatMulOrConvolution(node))
             return QuantizeGemm(*node, std::nullopt);

@@ -112,21 +112,21 @@ Patch SimplifyWithScalar(Rewriter& graph, const SymNode& node)
 {
     using enum BinaryFunction;
     const BinaryFunction function = node.operation.As<BinaryDescriptor>()->function;
-    const SymInfo result = graph.Info(node.outputs[0]);
+    const DataType type = graph.Type(node.outputs[0]);
     const bool commutes = function == Add || function == Mul || function == Max || function == Min;
-    for (std::size_t side = 0; side < (commutes ? 2U : 1U) && !result.IsQuantized(); ++side)
+    for (std::size_t side = 0; side < (commutes ? 2U : 1U) && !IsQuantizedType(type); ++side)
     {
         const ValueId other = node.inputs[side];
         const std::optional<double> scalar = graph.ScalarOf(node.inputs[1 - side]);
         if (!scalar || std::isnan(*scalar))
             continue;
         // Adding 0 turns -0 into +0, which a division or an atan2 would show.
-        const bool keepsZeros = std::signbit(*scalar) == (function == Add) || !IsFloatType(result.GetDataType());
+        const bool keepsZeros = std::signbit(*scalar) == (function == Add) || !IsFloatType(type);
         if ((*scalar == 0 && (function == Add || function == Sub) &&
              (keepsZeros || !graph.IsStrict(node.outputs[0]))) ||
             (*scalar == 1 && (function == Mul || function == Div || function == Pow)))
             return other;
-        if ((function == Max || function == Min) && result.GetDataType() == DataType::Float32)
+        if ((function == Max || function == Min) && type == DataType::Float32)
         {
             UnaryDescriptor clamp = {UnaryFunction::Clamp, -Infinity, Infinity};
             (function == Max ? clamp.alpha : clamp.beta) = static_cast<float>(*scalar);

@@ -28,8 +28,8 @@ SymShape MakeShape(Span<Dim> sizes)
 
 SymShape ResolveShape(Span<Dim> sizes, const Dim& elements)
 {
-    std::vector<Dim> resolved(sizes.begin(), sizes.end());
-    if (const auto open = std::ranges::find(resolved, Dim(-1)); open != resolved.end())
+    SmallVector<Dim, MaxNumOfTensorDimensions> resolved(sizes.begin(), sizes.end());
+    if (Dim* const open = std::ranges::find(resolved, Dim(-1)); open != resolved.end())
     {
         *open = 1;
         const Dim known = MakeShape(resolved).GetNumElements();
@@ -88,7 +88,7 @@ ValueId Narrow(GraphBuilder& builder, ValueId value, unsigned axis, const Dim& b
 ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis)
 {
     const SymShape shape = builder.Shape(value);
-    std::vector<Dim> sizes(shape.begin(), shape.end());
+    SmallVector<Dim, MaxNumOfTensorDimensions> sizes(shape.begin(), shape.end());
     Require(axis <= sizes.size(), "{} has no place for a new axis {}", shape, axis);
     sizes.insert(sizes.begin() + axis, 1);
     return Reshape(builder, value, MakeShape(sizes));
@@ -107,17 +107,19 @@ ValueId RemoveAxes(GraphBuilder& builder, ValueId value, const PerAxis<bool>& ax
     return Reshape(builder, value, kept);
 }
 
-ValueId RaiseRank(GraphBuilder& builder, ValueId value, unsigned rank)
+SymShape RaiseRank(const SymShape& shape, unsigned rank)
 {
-    if (builder.Rank(value) >= rank)
-        return value;
-    const SymShape shape = builder.Shape(value);
     SymShape raised;
     for (unsigned axis = shape.GetNumDimensions(); axis < rank; ++axis)
         raised.Append(1);
     for (const Dim& size : shape)
         raised.Append(size);
-    return Reshape(builder, value, raised);
+    return raised;
+}
+
+ValueId RaiseRank(GraphBuilder& builder, ValueId value, unsigned rank)
+{
+    return builder.Rank(value) >= rank ? value : Reshape(builder, value, RaiseRank(builder.Shape(value), rank));
 }
 
 bool AddsNothing(const SymPad& pad)

@@ -35,6 +35,7 @@ ValueId InsertAxis(GraphBuilder& builder, ValueId value, unsigned axis);
 /// Removes the marked axes, which have size 1.
 ValueId RemoveAxes(GraphBuilder& builder, ValueId value, const PerAxis<bool>& axes);
 /// Puts axes of size 1 in front.
+SymShape RaiseRank(const SymShape& shape, unsigned rank);
 ValueId RaiseRank(GraphBuilder& builder, ValueId value, unsigned rank);
 
 /// Whether the padding is known to be none at all.

@@ -67,12 +67,7 @@ ValueId BroadcastTo(GraphBuilder& builder, ValueId value, const SymShape& shape)
 SymShape BroadcastShapes(const SymShape& a, const SymShape& b)
 {
     const unsigned rank = std::max(a.GetNumDimensions(), b.GetNumDimensions());
-    const auto raise = [&](const SymShape& shape) {
-        std::vector<Dim> sizes(rank - shape.GetNumDimensions(), 1);
-        sizes.insert(sizes.end(), shape.begin(), shape.end());
-        return MakeShape(sizes);
-    };
-    return rules::Broadcast(raise(a), raise(b), rank);
+    return rules::Broadcast(RaiseRank(a, rank), RaiseRank(b, rank), rank);
 }
 
 ValueId Tile(GraphBuilder& builder, ValueId value, const SymShape& copies)

@@ -329,8 +329,8 @@ SymGraph GraphRecorder::Finish(Span<ValueId> outputs) &&
         for (std::size_t k = 0; k < node.outputs.size(); ++k)
         {
             free[node.outputs[k]] = true;
-            if (m_Graph.values[node.outputs[k]].name.IsEmpty())
-                Name(node.outputs[k], node.Name() + ":" + GetLayerKindName(node.Kind()));
+            if (ValueName& name = m_Graph.values[node.outputs[k]].name; name.IsEmpty())
+                name = Format("{}:{}", node.Name(), GetLayerKindName(node.Kind()));
         }
     }
     for (ValueId output : outputs)

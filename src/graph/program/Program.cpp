@@ -15,7 +15,7 @@ Program MakeSimpleProgram(std::vector<TensorSpec> inputs, std::vector<TensorSpec
     };
     addLocals(inputs, routine.inputs);
     addLocals(outputs, routine.outputs);
-    auto compute = [lower = std::move(lower)](GraphBuilder& builder, const std::vector<std::optional<ValueId>>& given) {
+    auto compute = [lower = std::move(lower)](GraphBuilder& builder, const OptionalValues& given) {
         std::vector<ValueId> values;
         for (const std::optional<ValueId>& value : given)
         {

@@ -54,7 +54,7 @@ struct Compute
         /// New values for some of its inputs, by their position.
         std::vector<std::pair<std::size_t, ValueId>> updates = {};
     };
-    std::function<Results(GraphBuilder& builder, std::vector<std::optional<ValueId>> inputs)> lower;
+    std::function<Results(GraphBuilder& builder, OptionalValues inputs)> lower;
 };
 
 /// The first input is a single bool, which chooses the routine that is called with the remaining inputs.

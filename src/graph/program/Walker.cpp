@@ -212,7 +212,7 @@ void Walker::Return(std::vector<ValueId> results)
     Call(loop->condition, std::vector(frame.loopValues), Phase::InCondition);
 }
 
-void Walker::Complete(const std::vector<ValueId>& results)
+void Walker::Complete(Span<ValueId> results)
 {
     const Instruction& instruction = GetInstruction();
     if (results.size() != instruction.outputs.size())
@@ -230,8 +230,7 @@ void Walker::Complete(const std::vector<ValueId>& results)
 void Walker::Do(const action::Compute& compute)
 {
     const std::vector<LocalId>& ids = GetInstruction().inputs;
-    std::vector<std::optional<ValueId>> inputs;
-    inputs.reserve(ids.size());
+    OptionalValues inputs;
     for (const LocalId id : ids)
     {
         if (inputs.emplace_back(id == NoLocal ? std::nullopt : std::optional(Get(id))))

@@ -55,7 +55,7 @@ private:
 
     void Call(std::size_t routine, Span<ValueId> arguments, Frame::Phase phase);
     void Return(std::vector<ValueId> results);
-    void Complete(const std::vector<ValueId>& results);
+    void Complete(Span<ValueId> results);
     void NoteProgress();
     void NoteInstruction(StageBuilder::Inputs inputs, Span<ValueId> outputs, NodeId first);
 

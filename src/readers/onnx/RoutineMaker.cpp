@@ -77,7 +77,7 @@ void RoutineMaker::Add(Instruction instruction) { m_Routine.instructions.push_ba
 Symbol RoutineMaker::Compute(const OriginPtr& origin, std::vector<LocalId> inputs,
                              std::function<ValueId(GraphBuilder&, Span<ValueId>)> lower)
 {
-    auto compute = [lower = std::move(lower)](GraphBuilder& builder, const std::vector<std::optional<ValueId>>& given) {
+    auto compute = [lower = std::move(lower)](GraphBuilder& builder, const OptionalValues& given) {
         std::vector<ValueId> values;
         for (const std::optional<ValueId>& value : given)
         {

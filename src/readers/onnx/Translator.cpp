@@ -53,8 +53,8 @@ Symbols AddOperator(const Site& site, const OperatorEntry& entry)
     std::vector<LocalId> inputs;
     for (const Symbol& input : site.inputs)
         inputs.push_back(input.locals.empty() ? NoLocal : input.Tensor());
-    auto lower = [&entry, attrs = static_cast<const NodeAttributes&>(site)](
-                     GraphBuilder& builder, std::vector<std::optional<ValueId>> values) {
+    auto lower = [&entry, attrs = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
+                                                                            OptionalValues values) {
         return Lower(entry, {attrs, builder, std::move(values)});
     };
     Symbols outputs = AddOutputs(site);

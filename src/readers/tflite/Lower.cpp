@@ -41,7 +41,7 @@ Results LowerInFloat32(const OperatorEntry& entry, Call& call)
 } // namespace
 
 action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op, GraphBuilder& builder,
-                               std::vector<std::optional<ValueId>> inputs)
+                               OptionalValues inputs)
 {
     if (op.outputs.empty())
         throw LayerValidationException("it has no output");

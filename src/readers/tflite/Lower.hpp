@@ -9,6 +9,6 @@ namespace ulna::tflite
 
 /// The operator must be supported, and must not be one of the ControlOperators().
 action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op, GraphBuilder& builder,
-                               std::vector<std::optional<ValueId>> inputs);
+                               OptionalValues inputs);
 
 } // namespace ulna::tflite

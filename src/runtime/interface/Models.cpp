@@ -87,9 +87,8 @@ std::vector<std::string> DescribeOpenInputs(const Entry& entry)
 
 Instruction ToInstruction(const Conversion& conversion, LocalId from, LocalId to)
 {
-    auto compute = [lower = conversion.lower](GraphBuilder& builder,
-                                              const std::vector<std::optional<ValueId>>& inputs) {
-        return action::Compute::Results{{lower(builder, inputs.at(0).value_or(0))}};
+    auto compute = [lower = conversion.lower](GraphBuilder& builder, const OptionalValues& inputs) {
+        return action::Compute::Results{{lower(builder, inputs[0].value_or(0))}};
     };
     return {action::Compute{std::move(compute)},
             {from},

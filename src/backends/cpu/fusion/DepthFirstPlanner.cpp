@@ -170,7 +170,7 @@ bool HasOutgrownCuts(double bytesAtFirst, double bytes, Size threads)
            StaysCached(bytesAtFirst, threads);
 }
 
-std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const Kernels& kernels, Size threads)
+SmallVector<std::size_t, 4> CutChain(Span<const Layer*> chain, const Kernels& kernels, Size threads)
 {
     if (chain.size() == 1)
         return {1};
@@ -178,7 +178,7 @@ std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const 
     shapes.reserve(chain.size());
     for (const Layer* layer : chain)
         shapes.emplace_back(*layer, kernels);
-    const double batch = chain.front()->GetInputs()[0].info.GetShape()[0];
+    const double batch = chain[0]->GetInputs()[0].info.GetShape()[0];
 
     // For each layer, the least cost of the chain from there on, and the length of the part that it then starts.
     std::vector<double> costs(chain.size() + 1);
@@ -195,7 +195,7 @@ std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const 
             }
         }
     }
-    std::vector<std::size_t> lengths;
+    SmallVector<std::size_t, 4> lengths;
     for (std::size_t begin = 0; begin < chain.size(); begin += best[begin])
         lengths.push_back(best[begin]);
     return lengths;

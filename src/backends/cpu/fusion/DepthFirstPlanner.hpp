@@ -59,6 +59,6 @@ bool HasOutgrownCuts(double bytesAtFirst, double bytes, Size threads);
 
 /// Cuts a chain, in which each layer could continue the one before, into the shorter chains that are modelled to be
 /// quickest. Returns their lengths. The results do not depend on the cuts.
-std::vector<std::size_t> CutChain(const std::vector<const Layer*>& chain, const Kernels& kernels, Size threads);
+SmallVector<std::size_t, 4> CutChain(Span<const Layer*> chain, const Kernels& kernels, Size threads);
 
 } // namespace ulna::cpu

@@ -167,7 +167,7 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
         if (ops[first].empty())
             continue;
         SmallVector<Members, 4> chain = {std::exchange(ops[first], {})};
-        std::vector<const Layer*> heads = {&layers[first]};
+        SmallVector<const Layer*, 4> heads = {&layers[first]};
         while (CanStartChain(layers[first], kernels))
         {
             const std::size_t last = chain.back().back();

@@ -193,9 +193,9 @@ struct Term
 };
 
 /// Flattens a tree of additions and subtractions into at most three terms.
-std::vector<Term> ReadTerms(const Rewriter& graph, ValueId value)
+SmallVector<Term, 3> ReadTerms(const Rewriter& graph, ValueId value)
 {
-    std::vector<Term> terms = {{value, 1}};
+    SmallVector<Term, 3> terms = {{value, 1}};
     for (std::size_t k = 0; k < terms.size() && terms.size() < 3;)
     {
         const auto binary = graph.Producer<BinaryDescriptor>(terms[k].value);
@@ -263,7 +263,7 @@ Patch RecognizeNormalization(Rewriter& graph, const SymNode& node)
 
 Patch RecognizeExpandedNormalization(Rewriter& graph, const SymNode& node)
 {
-    const std::vector<Term> terms = ReadTerms(graph, node.outputs[0]);
+    const SmallVector<Term, 3> terms = ReadTerms(graph, node.outputs[0]);
     for (std::size_t first = 0; first < terms.size(); ++first)
     {
         for (std::size_t second = 0; second < terms.size(); ++second)

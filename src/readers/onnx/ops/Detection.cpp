@@ -78,8 +78,7 @@ Symbols TranslateSuppression(const Site& site)
     std::vector<LocalId> inputs;
     for (std::size_t k = 0; k < site.CountInputs(); ++k)
         inputs.push_back(site.Has(k) ? site.inputs[k].Tensor() : NoLocal);
-    auto suppress = [attrs = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
-                                                                       std::vector<std::optional<ValueId>> values) {
+    auto suppress = [attrs = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder, OptionalValues values) {
         return action::Compute::Results{{Suppress({attrs, builder, std::move(values)})}};
     };
     const Symbol taken = site.routine.AddTensor();

@@ -11,7 +11,7 @@ namespace ulna::onnx
 struct Call : NodeAttributes
 {
     GraphBuilder& builder;
-    std::vector<std::optional<ValueId>> inputs;
+    OptionalValues inputs;
 
     /// Throws LayerValidationException if it is left out.
     ValueId Input(std::size_t index) const;

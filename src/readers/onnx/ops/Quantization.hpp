@@ -21,6 +21,6 @@ compose::Quantization AlongAxis(GraphBuilder& builder, compose::Quantization qua
                                 unsigned rank);
 
 /// Lowers the float operator `name`, as of `opset`, with the call's attributes and other inputs.
-Results LowerAs(const Call& call, const char* name, int opset, std::vector<std::optional<ValueId>> inputs);
+Results LowerAs(const Call& call, const char* name, int opset, OptionalValues inputs);
 
 } // namespace ulna::onnx

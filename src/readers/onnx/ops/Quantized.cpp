@@ -130,7 +130,7 @@ Results QLinearSoftmax(const Call& call)
 
 Results QLinearConcat(const Call& call)
 {
-    std::vector<std::optional<ValueId>> parts = {ReadReal(call, 2)};
+    OptionalValues parts = {ReadReal(call, 2)};
     for (std::size_t first = 5; first < call.CountInputs(); first += 3)
         parts.emplace_back(ReadReal(call, first));
     return Requantize(call, LowerAs(call, "Concat", FloatOpset, parts)[0], 0, 2);
@@ -175,7 +175,7 @@ Quantization AlongAxis(GraphBuilder& builder, Quantization quantization, unsigne
     return quantization;
 }
 
-Results LowerAs(const Call& call, const char* name, int opset, std::vector<std::optional<ValueId>> inputs)
+Results LowerAs(const Call& call, const char* name, int opset, OptionalValues inputs)
 {
     Call other = {{name, opset, call.attributes, {}, call.wantedOutputs}, call.builder, std::move(inputs)};
     for (const std::optional<ValueId>& input : other.inputs)

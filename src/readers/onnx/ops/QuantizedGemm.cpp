@@ -215,7 +215,7 @@ Results DynamicQuantizeLstm(const Call& call)
         return compose::Transpose(builder, compose::Dequantize(builder, weights), {0, 2, 1});
     };
     constexpr int opset = 14;
-    std::vector<std::optional<ValueId>> inputs = {call.Input(0), dequantize(1, 8), dequantize(2, 10)};
+    OptionalValues inputs = {call.Input(0), dequantize(1, 8), dequantize(2, 10)};
     while (inputs.size() < 8)
         inputs.push_back(call.Optional(inputs.size()));
     return LowerAs(call, "LSTM", opset, inputs);

@@ -102,8 +102,8 @@ Symbols AddRandom(const Site& site, Draw draw, ShapeFrom source)
     const LocalId drawn = site.routine.AddLocal({.name = name, .info = Word(), .variable = variables.size()});
     variables.push_back({name, Word()});
 
-    auto lower = [attrs = static_cast<const NodeAttributes&>(site), draw, start = stream * 0xD1342543DE82EF95](
-                     GraphBuilder& builder, const std::vector<std::optional<ValueId>>& inputs) {
+    auto lower = [attrs = static_cast<const NodeAttributes&>(site), draw,
+                  start = stream * 0xD1342543DE82EF95](GraphBuilder& builder, const OptionalValues& inputs) {
         const std::optional<ValueId> like = inputs[1];
         const SymShape shape = like ? builder.Shape(*like) : compose::MakeShape(attrs.Ints("shape"));
         const ValueId count = inputs[0].value();

@@ -310,8 +310,8 @@ Symbol AddInstruction(const Site& site, RoutineMaker& routine, const Symbols& gi
     std::vector<LocalId> inputs = site.Has(0) ? given[0].locals : std::vector{NoLocal};
     for (std::size_t k = 1; k < site.CountInputs(); ++k)
         inputs.push_back(site.Has(k) ? given[k].Tensor() : NoLocal);
-    auto compute = [lower, attrs = static_cast<const NodeAttributes&>(site)](
-                       GraphBuilder& builder, std::vector<std::optional<ValueId>> values) {
+    auto compute = [lower, attrs = static_cast<const NodeAttributes&>(site)](GraphBuilder& builder,
+                                                                             OptionalValues values) {
         return action::Compute::Results{lower({attrs, builder, std::move(values)})};
     };
     const std::string_view name = site.OutputName(0);

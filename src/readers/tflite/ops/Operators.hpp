@@ -13,7 +13,7 @@ struct Call
 {
     GraphBuilder& builder;
     const Table& options;
-    std::vector<std::optional<ValueId>> inputs;
+    OptionalValues inputs;
     /// The outputs as the file declares them. Their types and quantization count; their shapes may be stale.
     std::vector<SymInfo> declared;
     const FileSubgraph& graph;

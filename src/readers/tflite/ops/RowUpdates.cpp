@@ -75,7 +75,7 @@ action::Compute MergeActions(const Instruction& before, const Instruction& after
         return std::get<action::Compute>(instruction.action).lower;
     };
     return {[axis, sliceBefore = lowerOf(before), sliceAfter = lowerOf(after),
-             concatenate = lowerOf(join)](GraphBuilder& builder, const std::vector<std::optional<ValueId>>& inputs) {
+             concatenate = lowerOf(join)](GraphBuilder& builder, const OptionalValues& inputs) {
         const RowUpdate update = {*inputs[0], *inputs[1], {*inputs[2], *inputs[3], *inputs[4], *inputs[5]}};
         if (const std::optional<ValueId> start = FindRowStart(builder, update, axis))
             return action::Compute::Results{{compose::UpdateBlock(builder, update.list, update.row, *start)}};
