@@ -122,7 +122,7 @@ PlannedStage StageCompiler::CompileAssuming(const Request& request, const Planne
 /// Binds the variant to this run's parameters, and evaluates its graph's sizes. Returns false if it cannot serve them.
 bool StageCompiler::Bind(Variant& variant, const Request& request)
 {
-    if (request.asksForShapes && variant.stage.hasOpenLoop && !variant.stage.unrollsOpenLoops)
+    if (request.asksForShapes && variant.stage.hasAvoidableBreak && !variant.stage.pinsToAvoidBreaks)
         return false;
     if ((variant.written && variant.hints != m_Parameters) || !variant.values.Bind(m_Parameters))
         return false;
@@ -228,12 +228,12 @@ std::shared_ptr<Variant> StageCompiler::LowerFirst(const Request& request, std::
             resized.push_back(
                 Format("input '{}' is declared as {} and cannot take {}", spec.name, ToString(spec), info));
     }
-    // A loop over an open size is unrolled until that size is seen to change.
-    const auto hasOpenLoop = [](const PlannedStage& stage) { return stage.variant->stage.hasOpenLoop; };
-    const bool unrolls = request.asksForShapes || !m_FirstStages.Find(m_Start, hasOpenLoop);
+    // A graph break is avoided until the sizes are seen to change.
+    const auto hadTheChoice = [](const PlannedStage& stage) { return stage.variant->stage.hasAvoidableBreak; };
+    const bool pins = request.asksForShapes || !m_FirstStages.Find(m_Start, hadTheChoice);
     const auto lower = [&] {
         Cursor cursor = Cursor::AtStart(m_Program, entry, request.shapes, *request.state);
-        return LowerStage(m_Program, {entry, std::move(cursor), m_Parameters, std::move(varying), unrolls},
+        return LowerStage(m_Program, {entry, std::move(cursor), m_Parameters, std::move(varying), pins},
                           reference::Evaluate);
     };
     // Only here are the shapes blamed. After a graph break, an error may just as well be caused by the values.
@@ -247,7 +247,7 @@ std::shared_ptr<Variant> StageCompiler::LowerNext(const Request& request, const 
                         .cursor = graphBreak.cursor,
                         .parameters = m_Parameters,
                         .varying = std::move(varying),
-                        .unrollsOpenLoops = false,
+                        .pinsToAvoidBreaks = false,
                         .guardValue =
                             graphBreak.needed ? MakeConstant(graphBreak.neededInfo, guardValue.begin()) : nullptr,
                         .isGuardValueSizes = graphBreak.needsSizes,

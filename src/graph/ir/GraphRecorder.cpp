@@ -221,8 +221,12 @@ void GraphRecorder::ForgetGuardsSince(std::size_t mark)
 }
 
 /// Works out the outputs of a layer whose inputs have been: as expressions if it can, and otherwise by pinning.
-void GraphRecorder::WorkOut(const SymNode& node) const
+/// Returns false if it may not pin, and would have to.
+bool GraphRecorder::WorkOut(const SymNode& node, bool mayPin) const
 {
+    const auto hasConstantShape = [this](ValueId value) { return FindInfo(value).GetShape().IsConstant(); };
+    if (!mayPin && !(node.operation.IsConstant() && std::ranges::all_of(node.outputs, hasConstantShape)))
+        return false;
     LazyOp lazyOp = {node.operation.Pin(), {}, {}, m_Folder};
     for (const ValueId output : node.outputs)
         lazyOp.outputs.push_back(Info(output));
@@ -236,18 +240,24 @@ void GraphRecorder::WorkOut(const SymNode& node) const
         if (std::optional<KnownTensor> folded = FoldSizes(node.operation, operands, lazyOp.outputs[0], m_Folder))
         {
             m_WorkedOut[node.outputs[0]] = std::move(*folded);
-            return;
+            return true;
         }
     }
+    const auto isFixed = [](const KnownTensor& operand) {
+        return std::ranges::all_of(operand.elements, &Dim::IsConstant);
+    };
+    if (!mayPin && !std::ranges::all_of(operands, isFixed))
+        return false;
     for (const KnownTensor& operand : operands)
         lazyOp.operands.push_back(operand.ToConstant());
     const std::vector<ConstantPtr> results = FoldConstants(std::move(lazyOp));
     for (std::size_t k = 0; k < results.size(); ++k)
         m_WorkedOut[node.outputs[k]] = {results[k]->GetInfo(), results[k]};
+    return true;
 }
 
 /// The chain behind the value may be as long as an unrolled loop, so this does not recurse.
-const KnownTensor& GraphRecorder::WorkOut(ValueId value) const
+bool GraphRecorder::WorkOut(ValueId value, bool mayPin) const
 {
     for (std::vector<ValueId> pending = {value}; !pending.empty();)
     {
@@ -260,18 +270,23 @@ const KnownTensor& GraphRecorder::WorkOut(ValueId value) const
             m_WorkedOut[id] = ToKnown(next);
         else if (std::ranges::any_of(next.fromSizes->inputs, isMissing))
             std::ranges::copy_if(next.fromSizes->inputs, std::back_inserter(pending), isMissing);
-        else
-            WorkOut(*next.fromSizes);
+        else if (!WorkOut(*next.fromSizes, mayPin))
+            return false;
     }
-    return m_WorkedOut.at(value);
+    return true;
 }
 
 KnownTensor GraphRecorder::Read(ValueId value, bool asSizes) const
 {
     const SymValue& wanted = m_Graph.values[value];
-    if (wanted.IsKnown())
+    const bool mayBreak = asSizes && wanted.fromSizes && value < m_BreakableValues && m_GuardValues.empty() &&
+                          wanted.info.GetShape().IsConstant() &&
+                          wanted.info.GetShape().CountAtHints() <= MaxSizeElements;
+    if (wanted.IsKnown() && !(mayBreak && !WorkOut(value, false) && ChooseBreak()))
     {
-        KnownTensor known = wanted.fromSizes ? WorkOut(value) : ToKnown(wanted);
+        if (wanted.fromSizes)
+            WorkOut(value, true);
+        KnownTensor known = wanted.fromSizes ? m_WorkedOut.at(value) : ToKnown(wanted);
         if (known.constant && GetLazyOp(*known.constant))
             EstimateFolding({known.constant}).Check();
         return known;

@@ -63,6 +63,19 @@ public:
     /// Sets the results of the next reads of values that only a run can tell, in order. Each is a constant or a size
     /// tensor. A read beyond them throws UnknownValueException.
     void SetGuardValues(std::vector<SymValue> guardValues);
+    /// Lets ReadSizes() treat the values added so far as known only at run time, if working them out would pin a size.
+    /// Later values, which an instruction makes for itself, are left out: when it is repeated after the graph break
+    /// they might be worked out after all, and its reads would no longer line up with the guard values.
+    void AllowBreaksForValuesSoFar() { m_BreakableValues = m_Graph.values.size(); }
+    /// See StageStart::pinsToAvoidBreaks.
+    void SetPinsToAvoidBreaks(bool pins) { m_PinsToAvoidBreaks = pins; }
+    /// To be asked where either a pin or a graph break would do.
+    bool ChooseBreak() const
+    {
+        m_HasAvoidableBreak = true;
+        return !m_PinsToAvoidBreaks;
+    }
+    bool HasAvoidableBreak() const { return m_HasAvoidableBreak; }
     /// The value as a constant or a size tensor, if it is one or if a read has worked it out. Otherwise it has neither.
     SymValue DescribeContents(ValueId value) const;
 
@@ -80,11 +93,14 @@ private:
 
     std::optional<ValueId> AddFoldedSizes(const SymOperation& operation, Span<ValueId> inputs, const SymInfo& output);
     KnownTensor Read(ValueId value, bool asSizes) const;
-    const KnownTensor& WorkOut(ValueId value) const;
-    void WorkOut(const SymNode& node) const;
+    bool WorkOut(ValueId value, bool mayPin) const;
+    bool WorkOut(const SymNode& node, bool mayPin) const;
 
     std::vector<SymValue> m_GuardValues;
     mutable std::size_t m_NextGuardValue = 0;
+    std::size_t m_BreakableValues = 0;
+    bool m_PinsToAvoidBreaks = true;
+    mutable bool m_HasAvoidableBreak = false;
     /// The values that follow from the sizes, as far as reads have needed them.
     mutable std::unordered_map<ValueId, KnownTensor> m_WorkedOut;
     std::vector<SymInfo> m_InputInfos; ///< Working storage for AddLayer().

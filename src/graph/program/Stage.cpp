@@ -42,7 +42,8 @@ public:
     {
         if (start.guardValue)
             m_Resumed = start.cursor.GetIdentity();
-        m_Stage.unrollsOpenLoops = start.unrollsOpenLoops;
+        m_Builder.SetPinsToAvoidBreaks(start.pinsToAvoidBreaks);
+        m_Stage.pinsToAvoidBreaks = start.pinsToAvoidBreaks;
         AdoptParameters(start, m_Builder.GetEnv());
         m_Cursor = std::move(start.cursor);
         // Most instructions add a layer or two, and rewrites add about as many values again.
@@ -75,8 +76,8 @@ public:
     Stage Make() &&
     {
         Walker walker(m_Program, m_Builder, m_Cursor.frames, m_Cursor.variables);
-        const std::optional<Walker::Stop> stop = walker.Walk(m_Stage.unrollsOpenLoops);
-        m_Stage.hasOpenLoop = walker.HasOpenLoop();
+        const std::optional<Walker::Stop> stop = walker.Walk();
+        m_Stage.hasAvoidableBreak = m_Builder.HasAvoidableBreak();
         if (walker.HasMoved())
             m_Cursor.guardValues.clear();
         m_Stage.handover.trips = walker.CountTrips();

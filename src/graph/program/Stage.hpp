@@ -78,8 +78,8 @@ struct Stage
     /// For each graph input that is a buffer of the caller, the index of that input of the entry.
     std::vector<std::optional<std::size_t>> callersInputs;
     Handover handover;
-    bool hasOpenLoop = false; ///< See StageStart::unrollsOpenLoops.
-    bool unrollsOpenLoops = true;
+    bool pinsToAvoidBreaks = true;  ///< As in its StageStart.
+    bool hasAvoidableBreak = false; ///< Whether that made a difference.
 };
 
 /// All that a stage is lowered from.
@@ -92,9 +92,10 @@ struct StageStart
     /// Which of them are to be symbols, besides those that were in the stage before or that the entry leaves open. It
     /// may be short.
     std::vector<bool> varying = {};
-    /// Whether a loop whose condition tests an open size is unrolled. That runs quicker and tells the shapes of its
-    /// results, but serves only one value of the size. Otherwise the loop has a graph break at each test.
-    bool unrollsOpenLoops = true;
+    /// Two things need either a pin or a graph break: a loop whose condition tests an open size, and a size that is
+    /// computed from open ones in a way that no expression follows, as with a square root. Pinning runs quicker and
+    /// tells the shapes of the results, but serves only one value of the size.
+    bool pinsToAvoidBreaks = true;
     /// The value that the previous break asked for, if any.
     ConstantPtr guardValue = {};
     bool isGuardValueSizes = false;

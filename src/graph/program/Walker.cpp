@@ -22,16 +22,6 @@ void RequireCount(const char* what, std::size_t expected, std::size_t found)
         Throw<LayerValidationException>("it needs {} {}, but has {}", expected, what, found);
 }
 
-bool TestsOpenSize(const StageBuilder& builder, StageBuilder::Inputs inputs, Span<ValueId> outputs)
-{
-    const auto isOpenSize = [&](const std::optional<ValueId>& input) {
-        const SizeElements elements = input ? builder.GetGraph().values[*input].elements : nullptr;
-        return elements && !std::ranges::all_of(*elements, &Dim::IsConstant);
-    };
-    return outputs.size() == 1 && builder.Type(outputs[0]) == DataType::Boolean &&
-           std::ranges::any_of(inputs, isOpenSize);
-}
-
 } // namespace
 
 bool IsInvariant(const Routine& body, std::size_t index)
@@ -39,9 +29,8 @@ bool IsInvariant(const Routine& body, std::size_t index)
     return index < body.inputs.size() && index < body.outputs.size() && body.inputs[index] == body.outputs[index];
 }
 
-std::optional<Walker::Stop> Walker::Walk(bool unrollsOpenLoops)
+std::optional<Walker::Stop> Walker::Walk()
 {
-    m_UnrollsOpenLoops = unrollsOpenLoops;
     for (;;)
     {
         std::optional<std::vector<ValueId>> results;
@@ -174,6 +163,16 @@ void Walker::NoteInstruction(StageBuilder::Inputs inputs, Span<ValueId> outputs,
         throw Stop{};
 }
 
+bool Walker::TestsOpenSize(StageBuilder::Inputs inputs, Span<ValueId> outputs) const
+{
+    const auto isOpen = [this](const std::optional<ValueId>& input) {
+        const SizeElements elements = input ? m_Builder.GetGraph().values[*input].elements : nullptr;
+        return elements ? !std::ranges::all_of(*elements, &Dim::IsConstant) : input && m_OpenTests.contains(*input);
+    };
+    return outputs.size() == 1 && m_Builder.Type(outputs[0]) == DataType::Boolean &&
+           m_Builder.GetConstant(outputs[0]) && std::ranges::any_of(inputs, isOpen);
+}
+
 void Walker::Call(std::size_t routine, Span<ValueId> arguments, Phase phase)
 {
     budget::CheckNesting(m_Frames.size()); // A routine may call itself.
@@ -237,6 +236,7 @@ void Walker::Do(const action::Compute& compute)
             budget::CheckRank(m_Builder.GetName(*inputs.back()), m_Builder.Rank(*inputs.back()));
     }
     const NodeId first = m_Builder.GetGraph().nodes.size();
+    m_Builder.AllowBreaksForValuesSoFar();
     action::Compute::Results results;
     try
     {
@@ -248,13 +248,8 @@ void Walker::Do(const action::Compute& compute)
         throw;
     }
     NoteInstruction(inputs, results.outputs, first);
-    if (m_Frames.size() > 1 && m_Frames.end()[-2].phase == Phase::InCondition &&
-        TestsOpenSize(m_Builder, inputs, results.outputs))
-    {
-        m_HasOpenLoop = true;
-        if (!m_UnrollsOpenLoops)
-            m_Frames.end()[-2].trips = MaxUnrolledTrips;
-    }
+    if (TestsOpenSize(inputs, results.outputs))
+        m_OpenTests.insert(results.outputs[0]);
     for (const auto& [position, value] : results.updates)
     {
         if (position >= ids.size() || ids[position] == NoLocal)
@@ -282,6 +277,10 @@ void Walker::Do(const action::Loop& loop)
         frame.loopValues = GetAll(GetInstruction().inputs);
         return Call(loop.condition, std::vector(frame.loopValues), Phase::InCondition);
     }
+    const bool isOpen =
+        m_OpenTests.contains(*frame.condition) || m_Builder.GetGraph().values[*frame.condition].fromSizes;
+    if (isOpen && m_Builder.ChooseBreak())
+        frame.trips = MaxUnrolledTrips;
     if (!ReadCondition(*frame.condition))
         return Complete(std::vector(frame.loopValues));
     if (frame.trips == MaxUnrolledTrips && frame.phase == Phase::Deciding)

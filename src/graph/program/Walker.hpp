@@ -3,6 +3,8 @@
 #include "graph/program/Cursor.hpp"
 #include "graph/program/Growth.hpp"
 
+#include <unordered_set>
+
 namespace ulna
 {
 
@@ -30,13 +32,10 @@ public:
         bool asSizes = false; ///< As in UnknownValueException.
     };
 
-    /// `unrollsOpenLoops` is as in StageStart.
-    std::optional<Stop> Walk(bool unrollsOpenLoops);
+    std::optional<Stop> Walk();
 
     /// Whether it is past the instruction at which it began.
     bool HasMoved() const { return m_HasMoved; }
-    /// Whether it has met a loop whose condition tests an open size.
-    bool HasOpenLoop() const { return m_HasOpenLoop; }
     /// How many times it has entered a loop's body.
     std::uint64_t CountTrips() const { return m_Trips; }
     /// The results of the innermost frame, which must have reached its end.
@@ -51,6 +50,7 @@ private:
     void Set(LocalId id, ValueId value);
     ValueId Adopt(LocalId id, ValueId value);
     bool ReadCondition(ValueId value) const;
+    bool TestsOpenSize(StageBuilder::Inputs inputs, Span<ValueId> outputs) const;
     std::size_t ReadHandle(std::size_t inputs, std::size_t outputs);
 
     void Call(std::size_t routine, Span<ValueId> arguments, Frame::Phase phase);
@@ -75,8 +75,9 @@ private:
     std::uint64_t m_Layers = 0; ///< Without those that only unrolling has added.
     std::uint64_t m_Trips = 0;
     bool m_HasMoved = false;
-    bool m_UnrollsOpenLoops = true;
-    bool m_HasOpenLoop = false;
+    /// The constant bools that comparing an open size has decided. A loop that one of them controls would be unrolled
+    /// for one value of that size alone.
+    std::unordered_set<ValueId> m_OpenTests;
 };
 
 } // namespace ulna
