@@ -260,6 +260,37 @@ TEST_P(IntegerGemm, ExtremesNeverSaturate)
     });
 }
 
+/// As a dynamically quantized model has them. Fusing the layers must not change a bit.
+TEST_P(IntegerGemm, ScaledSums)
+{
+    CheckExactly(60, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {
+        const Shape shape = random.OneIn(3) ? AnyConvolution(random, random.OneIn(4)) : AnyMatMul(random);
+        const TensorInfo zeroPoint({}, DataType::Unsigned8);
+        const TensorInfo weights(shape.weights, DataType::Signed8);
+        const Infos operands = {{shape.data, DataType::Unsigned8}, weights, zeroPoint, {{}, DataType::Signed8}};
+        const TensorShape sums = shape.operation.InferOutputs(operands)[0].GetShape();
+        const auto anyTerms = [&] {
+            TensorShape terms = sums;
+            for (unsigned axis = random.OneIn(3) ? 0 : 1; axis < sums.GetNumDimensions(); ++axis)
+                terms[sums.GetNumDimensions() - 1 - axis] = 1;
+            return F32(terms);
+        };
+        const auto build = [shape, weights, start = Random(random.Between(0, 9999))](Net& net, const Values& in) {
+            Random draw = start;
+            const auto apply = [&](BinaryFunction function, ValueId x, ValueId other) {
+                return net.Layer(BinaryDescriptor{function}, draw.OneIn(2) ? Values{x, other} : Values{other, x});
+            };
+            const Values inputs = {in[0], AnyBytes(net, weights, draw), in[1],
+                                   AnyBytes(net, {{}, DataType::Signed8}, draw)};
+            ValueId x = apply(BinaryFunction::Mul, ConvertTo(net, net.Layer(shape.operation, inputs), F32({})), in[2]);
+            for (const ValueId addend : {in[3], in[4]})
+                x = draw.OneIn(3) ? x : apply(BinaryFunction::Add, x, addend);
+            return Values{draw.OneIn(3) ? net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -1e4F, 2e5F}, {x}) : x};
+        };
+        return ExactCase{{operands[0], zeroPoint, anyTerms(), anyTerms(), F32(sums)}, build};
+    });
+}
+
 TEST_P(IntegerGemm, ProductsWithOffsetsAtRunTime)
 {
     Check(20, {"integer ", "matmul|convolution|depthwise"}, [](Random& random) {

@@ -115,6 +115,18 @@ def test_dynamic_quantization(ulna):
     g.check(ulna)
 
 
+def test_a_dynamically_quantized_product_scales_its_sums_in_one_layer(ulna):
+    g = Draw()
+    x = g.input(g.reals(2, 5, 40))
+    stored, scale, zero = g.op("DynamicQuantizeLinear", x, outputs=3)
+    sums = g.op("MatMulInteger", stored, np.arange(1600).reshape(40, 40).astype(np.int8), zero, np.int8(0))
+    scaled = g.op("Mul", g.op("Cast", sums, to=1), g.op("Mul", scale, g.reals(40)))
+    g.output(g.op("Add", x, g.op("Add", g.reals(40), scaled)))
+    g.check(ulna)
+    layers = ulna.json("inspect", g.save(ulna.folder / "m.onnx"))["layers"]
+    assert layers[-1]["type"] == "MatMul+Convert+Binary+Binary+Binary"
+
+
 WINDOWS = [
     ((2, 4, 7, 6), (6, 4, 3, 3), {"pads": [1, 0, 2, 1], "strides": [2, 1]}),
     ((1, 4, 7, 6), (4, 1, 3, 3), {"auto_pad": "SAME_UPPER", "group": 4}),

@@ -24,12 +24,36 @@ bool IsResidualAdd(const Layer& layer)
            layer.GetInputs()[0].info.GetShape() == layer.GetInputs()[1].info.GetShape();
 }
 
+/// The input of a Binary that `earlier` does not make.
+const Port& OtherOperand(const Layer& binary, const Layer& earlier)
+{
+    return binary.GetInputs()[binary.GetInputs()[0].value == earlier.GetOutputs()[0].value ? 1 : 0];
+}
+
+/// Whether a layer applies that function to the result of `earlier`, with one float or one for each column.
+bool AppliesByColumn(BinaryFunction function, const Layer& earlier, const Layer& layer)
+{
+    const auto* binary = layer.As<BinaryDescriptor>();
+    if (!binary || binary->function != function || !IsFloat(layer))
+        return false;
+    const TensorShape& terms = OtherOperand(layer, earlier).info.GetShape();
+    return layer.GetOutputs()[0].info.GetShape() == earlier.GetOutputs()[0].info.GetShape() &&
+           terms.GetNumElements() == terms[terms.GetNumDimensions() - 1];
+}
+
+/// Whether these are a product of plain bytes, with their zero points, and the two layers that scale its sums.
+bool ScalesSums(const Layer& head, const Layer& convert, const Layer& multiply)
+{
+    return IsGemm(head) && head.GetInputs().size() == 4 && convert.GetKind() == LayerKind::Convert &&
+           IsFloat(convert) && AppliesByColumn(BinaryFunction::Mul, convert, multiply);
+}
+
 bool IsActivationOf(const Layer& head, const Layer& layer)
 {
     const auto* unary = layer.As<UnaryDescriptor>();
     if (!unary)
         return false;
-    if (IsGemm(head) && !IsFloat(head))
+    if (IsGemm(head) && !IsFloat(layer))
         return HasTable(layer);
     if (unary->function == UnaryFunction::Clamp && head.GetKind() == LayerKind::Binary)
     {
@@ -122,6 +146,14 @@ std::vector<Members> FindFusedOps(const std::vector<Layer>& layers, const SoleRe
             if (const auto next = readers[op.back()]; next && !taken[*next] && suits(layers[*next]))
                 taken[op.emplace_back(*next)] = true;
         };
+        const auto convert = readers[index];
+        if (const auto multiply = convert ? readers[*convert] : std::nullopt;
+            multiply && !taken[*multiply] && ScalesSums(head, layers[*convert], layers[*multiply]))
+        {
+            taken[op.emplace_back(*convert)] = true;
+            taken[op.emplace_back(*multiply)] = true;
+            extend([&](const Layer& layer) { return AppliesByColumn(BinaryFunction::Add, layers[*multiply], layer); });
+        }
         if (TakesResidual(head))
             extend(IsResidualAdd);
         extend([&](const Layer& layer) { return IsActivationOf(head, layer); });
@@ -197,11 +229,19 @@ FusedOp::FusedOp(const Layer& layer, std::size_t begin)
     for (const Port& input : head.GetInputs())
         slots.push_back(&head == &layer ? static_cast<unsigned>(slots.size()) : SlotOf(layer, input.value));
     const std::vector<Layer>& parts = whole.GetParts();
-    if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
+    const auto takeBinary = [&] {
+        ++end;
+        return SlotOf(layer, OtherOperand(parts[end - 1], parts[end - 2]).value);
+    };
+    if (end + 1 < parts.size() && ScalesSums(head, parts[end], parts[end + 1]))
     {
-        const std::vector<Port>& terms = parts[end++].GetInputs();
-        residualSlot = SlotOf(layer, terms[terms[0].value == head.GetOutputs()[0].value].value);
+        ++end;
+        scaleSlot = takeBinary();
+        if (!IsLast() && AppliesByColumn(BinaryFunction::Add, parts[end - 1], parts[end]))
+            biasSlot = takeBinary();
     }
+    if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
+        residualSlot = takeBinary();
     if (!IsLast() && IsActivationOf(head, parts[end]))
     {
         const UnaryDescriptor& unary = *parts[end++].As<UnaryDescriptor>();

@@ -1,5 +1,6 @@
 // What CpuAcc runs as one workload. A *fused op* is one kernel: a head, then perhaps a residual add, then perhaps an
-// activation. Fused ops on images may follow one another in a depth-first chain: see DepthFirst.hpp.
+// activation. The plain sums of an integer GEMM may first be scaled: converted to float, multiplied by scales, and
+// perhaps added to biases. Fused ops on images may follow one another in a depth-first chain: see DepthFirst.hpp.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
@@ -36,6 +37,9 @@ struct FusedOp
     const Layer& whole;
     const Layer& head;
     SmallVector<unsigned, 4> slots;
+    // For scaled sums. Each of these inputs has one element, or one for each column.
+    std::optional<unsigned> scaleSlot;
+    std::optional<unsigned> biasSlot;
     std::optional<unsigned> residualSlot;
     Epilogue epilogue;
     std::size_t end; ///< The part at which the next fused op starts.

@@ -239,7 +239,7 @@ protected:
 
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const FusedOp& op, std::size_t first);
-    /// The same for one input of a layer that is not fused.
+    /// The same for one slot of the whole layer, which nothing else may read.
     void PackInput(unsigned slot) { m_InputSlots[slot].isRead = false; }
 
     const Kernels& m_Kernels;

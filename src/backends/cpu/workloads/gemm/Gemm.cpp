@@ -308,7 +308,6 @@ void GemmTask::Multiply(const PackedRows& rows)
 
     const std::byte* packed = static_cast<const std::byte*>(operands.packed) + block.group * panels.TotalBytes();
     auto* totals = reinterpret_cast<std::int64_t*>(m_Accumulators + AccumulatorCount);
-    const Size residualBytes = format.requantizer ? 1 : format.outputBytes;
     for (Size panel = block.beginPanel, end = 0; panel < block.endPanel; panel = end)
     {
         for (end = panel + 1; end < block.endPanel && (end + 1 - panel) * kernel.nr <= MaxStoredColumns;)
@@ -338,7 +337,7 @@ void GemmTask::Multiply(const PackedRows& rows)
                 .output = static_cast<std::byte*>(operands.output) + (at[Result] + column) * format.outputBytes,
                 .outputStride = layout.rows.ElementStride(Result),
                 .residual = operands.residual
-                                ? static_cast<const Byte*>(operands.residual) + (at[Side] + column) * residualBytes
+                                ? static_cast<const Byte*>(operands.residual) + (at[Side] + column) * format.outputBytes
                                 : nullptr,
                 .residualStride = layout.rows.ElementStride(Side)};
             if (m_Gemm.m_SumsIn64Bits)

@@ -20,7 +20,7 @@ GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wa
       kind(wanted == Kind::WeightOnly && !quantizedWeights ? Kind::Float : wanted),
       input(ElementTypeOf(op.Input(0).info.GetDataType())),
       outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
-      groupsShareColumns(op.head.GetKind() == LayerKind::MatMul),
+      groupsShareColumns(op.head.GetKind() == LayerKind::MatMul), scalesSums(op.scaleSlot.has_value()),
       weightFlip(ElementTypeOf(op.Input(1).info.GetDataType()) == ElementType::Unsigned8 ? 0x80 : 0)
 {
     if (kind != Kind::Integer)
@@ -56,20 +56,21 @@ void GemmFormat::ExtendColumns(std::size_t columns)
 void GemmFormat::Store(const GemmOperands& operands, const PackedRows& rows, Size row, std::int32_t* accumulators,
                        Size stride, const Requantizer::Target& target) const
 {
-    if (requantizer)
+    if (requantizer && !scalesSums)
         return requantizer->Store(accumulators, stride, target);
     static constexpr std::array<float, MaxStoredColumns + WidenedSlack> noBiases = {};
     float* totals = rows.totals ? rows.totals + target.firstColumn : nullptr;
     for (Size r = 0; r < target.rows; ++r)
     {
-        if (!totals && std::isnan(rows.scales[row + r]))
+        const float rowScale = rows.scales ? rows.scales[row + r] : 1;
+        if (!totals && std::isnan(rowScale))
             continue;
         const float* residual =
             target.residual ? reinterpret_cast<const float*>(target.residual) + r * target.residualStride : nullptr;
         integers.dequantizeRow(
             {.columns = target.columns,
              .sums = accumulators + r * stride,
-             .rowScale = rows.scales[row + r],
+             .rowScale = rowScale,
              .scales = operands.scales + target.firstColumn,
              .biases = rows.isLastPart ? operands.biases + target.firstColumn : noBiases.data(),
              .residual = totals ? totals : residual,

@@ -19,7 +19,7 @@ struct GemmOperands
     // For integer input: the end of its memory, and its zero point.
     const void* inputEnd = nullptr;
     int zeroPoint = 0;
-    // For dynamically quantized input: one of each for every column.
+    // For dynamically quantized input, and for scaled sums: one of each for every column.
     const float* scales = nullptr;
     const float* biases = nullptr;
 };
@@ -33,7 +33,7 @@ struct PackedRows
     Size stride; ///< In elements, as is the next.
     Size segmentStride = 0;
     int zeroPoint = 0;
-    /// For dynamically quantized rows: the scale of each. A row whose scale is NaN is not stored.
+    /// For dynamically quantized rows alone: the scale of each. A row whose scale is NaN is not stored.
     const float* scales = nullptr;
     /// For such a row that is multiplied in several parts: the totals so far, by column. Only the last part is stored.
     float* totals = nullptr;
@@ -76,6 +76,7 @@ struct GemmFormat
 
     // For Integer.
     std::optional<Requantizer> requantizer;
+    bool scalesSums; ///< Whether the sums become floats, in place of being requantized.
     Byte weightFlip; ///< A stored weight xor this is an int8.
     /// For each column, of the weights as int8. It is empty if they are all 0.
     std::vector<std::int32_t> weightZeroPoints;

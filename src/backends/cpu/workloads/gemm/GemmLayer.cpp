@@ -166,8 +166,11 @@ void GemmLayer::Run(GemmOperands operands) const
 {
     const void* packed = m_IsConstant ? m_Packed.get() : operands.packed;
     operands.scratchEach = m_ScratchEach;
-    operands.scales = static_cast<const float*>(packed);
-    operands.biases = operands.scales + m_TermCount;
+    if (m_Format.kind == GemmFormat::Kind::Dynamic)
+    {
+        operands.scales = static_cast<const float*>(packed);
+        operands.biases = operands.scales + m_TermCount;
+    }
     for (const Pass& pass : m_Passes)
     {
         operands.packed = static_cast<const std::byte*>(packed) + pass.offset;

@@ -16,10 +16,11 @@ class GemmWorkload final : public CpuWorkload
 public:
     GemmWorkload(const Setup& setup, GemmFormat::Kind kind)
         : CpuWorkload(setup), m_Layer(*this, setup.op, kind), m_Format(m_Layer.GetFormat()), m_Slots(setup.op.slots),
-          m_ResidualSlot(setup.op.residualSlot), m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
+          m_ScaleSlot(setup.op.scaleSlot), m_BiasSlot(setup.op.biasSlot), m_ResidualSlot(setup.op.residualSlot),
+          m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
     {
         if (HasZeroPointInput() && m_Layer.IsConstant())
-            PackInput(1);
+            PackInput(m_Slots[1]);
         else if (!HasZeroPointInput() && (m_Layer.IsConstant() || m_Format.requantizer))
             PackInputsFrom(setup.op, m_Layer.IsConstant() ? 1 : 2);
     }
@@ -39,11 +40,27 @@ private:
     /// Plain integers come with their zero points, in place of a bias.
     bool HasZeroPointInput() const { return m_Slots.size() == 4; }
 
+    Size Columns() const { return m_OutputInfo.GetShape()[m_OutputInfo.GetNumDimensions() - 1]; }
+    Size PackedOffset() const { return m_TermsOffset + 2 * m_TermCount * FloatSize; }
+
+    /// Gives each column its scale or its bias, with the slack that the epilogue reads. With no slot they are all -0,
+    /// which changes no sum, not even one of -0.
+    void SpreadTerms(std::optional<unsigned> slot, float* terms) const
+    {
+        const Size given = slot ? static_cast<Size>(m_Data.m_Inputs[*slot]->GetShape().GetNumElements()) : 0;
+        if (slot)
+            std::copy_n(Input(*slot), given, terms);
+        std::fill(terms + given, terms + m_TermCount, slot ? terms[0] : -0.0F);
+    }
+
     bool Adapt(const Layer& layer) override
     {
         if (!m_Layer.Adapt(PartsOf(layer)[0]))
             return false;
-        m_ScratchBytes = m_Layer.ScratchEach() * Threads() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
+        // The scratch has each thread's own, then any scales and biases, then any packed weights.
+        m_TermsOffset = m_Layer.ScratchEach() * Threads();
+        m_TermCount = m_ScaleSlot ? RoundUp(Columns() + WidenedSlack, CacheLineBytes / FloatSize) : 0;
+        m_ScratchBytes = PackedOffset() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
         return true;
     }
 
@@ -61,13 +78,19 @@ private:
 
     void Run() const override
     {
-        std::byte* packed = m_Layer.IsConstant() ? nullptr : m_Scratch + m_Layer.ScratchEach() * Threads();
+        std::byte* packed = m_Layer.IsConstant() ? nullptr : m_Scratch + PackedOffset();
         if (!m_Layer.IsConstant())
             m_Layer.Pack(packed,
                          {.weights = Input<void>(m_Slots[1]),
                           .flip = m_Format.weightFlip,
                           .bias = m_Slots.size() > 2 && !m_Format.requantizer ? Input(m_Slots[2]) : nullptr},
                          m_WeightStrides);
+        auto* terms = reinterpret_cast<float*>(m_Scratch + m_TermsOffset);
+        if (m_ScaleSlot)
+        {
+            SpreadTerms(m_ScaleSlot, terms);
+            SpreadTerms(m_BiasSlot, terms + m_TermCount);
+        }
         const auto* input = Input<std::byte>(0);
         m_Layer.Run({.input = input,
                      .output = Output<void>(),
@@ -77,15 +100,21 @@ private:
                      .inputEnd = input + m_InputBytes,
                      .zeroPoint = !HasZeroPointInput()                     ? m_InputInfo.GetQuantizationOffset()
                                   : m_Format.input == ElementType::Signed8 ? int{*Input<std::int8_t>(m_Slots[2])}
-                                                                           : *Input<Byte>(m_Slots[2])});
+                                                                           : *Input<Byte>(m_Slots[2]),
+                     .scales = terms,
+                     .biases = terms + m_TermCount});
     }
 
     GemmLayer m_Layer;
     const GemmFormat& m_Format;
-    const std::vector<unsigned> m_Slots;
+    const SmallVector<unsigned, 4> m_Slots;
+    const std::optional<unsigned> m_ScaleSlot;
+    const std::optional<unsigned> m_BiasSlot;
     const std::optional<unsigned> m_ResidualSlot;
     const Size m_WeightBytes; ///< Of an element.
     Size m_InputBytes = 0;
+    Size m_TermsOffset = 0;
+    Size m_TermCount = 0; ///< Of the scales, and of the biases.
     ByteStrides m_WeightStrides = {};
 };
 
