@@ -1,5 +1,6 @@
 """Saving over a model's file under a live engine gives the old answers or a clear error, and never a mix or a crash."""
 
+import functools
 import os
 import pickle
 import resource
@@ -15,10 +16,11 @@ import ulna
 from onnx_builder import Graph
 from tflite_builder import Model, table
 
-ROWS, WIDTH = 1000, 64
+ROWS, WIDTH = 65_536, 64  # The smallest table that is read row by row.
 KINDS = ["onnx", "external", "tflite"]
 
 
+@functools.cache
 def make_weights(version, rows=ROWS):
     rng = np.random.default_rng(version)
     return rng.integers(-4, 5, (rows, WIDTH)).astype("f4"), rng.integers(-4, 5, (WIDTH, WIDTH)).astype("f4")
@@ -161,7 +163,7 @@ def test_loads_and_runs_that_race_with_a_writer_give_one_version_or_an_error(tmp
     writer = threading.Thread(target=write)
     writer.start()
     whole, deadline = 0, time.monotonic() + 60
-    indices = np.arange(0, ROWS, 50, dtype=np.int32)
+    indices = np.arange(0, ROWS, ROWS // 20, dtype=np.int32)
     answers = [answer(version, indices) for version in (1, 2)]
     try:
         while whole < 30 and time.monotonic() < deadline:
@@ -189,6 +191,15 @@ def test_a_large_table_takes_memory_only_for_the_rows_in_use(tmp_path, kind):
         print(peak() - before)"""
     grown = int(subprocess.check_output([sys.executable, "-c", script, path])) * 1024
     assert grown < 131_072 * WIDTH * 4 / 2
+
+
+def test_a_small_table_is_read_whole_by_the_first_run(tmp_path):
+    path, _ = save("onnx", tmp_path, 1, count=1000)
+    engine = ulna.load(path, threads=1)
+    engine.run(np.int32([5]))
+    path.write_bytes(b"")
+    rows, matrix = make_weights(1, 1000)
+    np.testing.assert_array_equal(engine.run(np.int32([999]))[0], rows[[999]] @ matrix)
 
 
 @pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])

@@ -7,6 +7,15 @@
 
 namespace ulna
 {
+namespace
+{
+
+/// Each new row costs a system call and a page fault, some tens of microseconds in a virtual machine. The models that
+/// have smaller tables than this run in so little time that it shows, and reading such a table whole takes a few
+/// milliseconds.
+constexpr std::uint64_t LeastLazyBytes = 16 << 20;
+
+} // namespace
 
 void LazyTables::Find(const Schedule& schedule, const std::vector<std::unique_ptr<IWorkload>>& workloads,
                       WeightStore& store)
@@ -33,7 +42,7 @@ void LazyTables::Find(const Schedule& schedule, const std::vector<std::unique_pt
     for (const auto& [value, isTable] : isOnlyGathered)
     {
         const ConstantPtr& constant = graph.values[value].constant;
-        if (!isTable || !IsInFile(*constant))
+        if (!isTable || !IsInFile(*constant) || constant->GetInfo().GetNumBytes() < LeastLazyBytes)
             continue;
         // Other plans and clones find the rows that this one has read.
         const WeightStore::Packed shared = store.Get({constant}, {}, "rows", [&] { return OpenImage(*constant); });

@@ -13,8 +13,8 @@ namespace ulna
 
 /// Loads embedding tables row by row.
 ///
-/// A lazy table is a constant in host memory that only Gather layers read. It stays in the model's file, and each row
-/// is loaded just before the first run that selects it. So a large embedding takes memory only for the rows in use.
+/// A lazy table is a large constant in host memory that only Gather layers read. It stays in the model's file, and each
+/// row is loaded just before the first run that selects it. So a large embedding takes memory only for the rows in use.
 class LazyTables
 {
 public:
