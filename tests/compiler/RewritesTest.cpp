@@ -309,6 +309,20 @@ TEST(Rewrites, KeepTheWeightsIdentityAcrossShapes)
     EXPECT_EQ(weightsFor(1), weightsFor(5));
 }
 
+TEST(Rewrites, MakeASingleRowTheOperandThatIsPacked)
+{
+    const auto packedShape = [](const TensorShape& queries, const TensorShape& keys) {
+        const Graph graph = Rewritten(MakeSymGraph({queries, keys}, [](Net& net, const Values& in) {
+            return Values{net.Layer(MatMulDescriptor{}, {in[0], Turn(net, in[1], {0, 2, 1})})};
+        }));
+        return graph.values[std::ranges::find(graph.nodes, LayerKind::MatMul, &Node::Kind)->inputs[1]].info.GetShape();
+    };
+    EXPECT_EQ(packedShape({3, 1, 8}, {3, 20, 8}), TensorShape({3, 1, 8}));
+    // Several rows share the cost of packing, also when they come from the batch.
+    EXPECT_EQ(packedShape({3, 2, 8}, {3, 20, 8}), TensorShape({3, 20, 8}));
+    EXPECT_EQ(packedShape({3, 1, 8}, {1, 20, 8}), TensorShape({1, 20, 8}));
+}
+
 TEST(Rewrites, KeepANumberThatDependsOnTheShapeOutOfManyWeights)
 {
     const auto constantsFor = [](BinaryFunction function, bool isBefore, unsigned length) {

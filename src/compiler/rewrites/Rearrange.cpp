@@ -170,7 +170,30 @@ Patch SinkReshape(Rewriter& graph, const SymNode& node)
     return {};
 }
 
+/// One row times a transposed matrix has the same elements as the matrix times the transposed row. Backends pack the
+/// second operand, and one that is not constant on every run. So for a single query against many keys, the swap saves
+/// a pass over the keys.
+Patch SwapRowAndMatrix(Rewriter& graph, const SymNode& node)
+{
+    const SymShape matrix = graph.Shape(node.inputs[1]);
+    const unsigned axis = matrix.GetNumDimensions() - 2;
+    SymShape row = matrix;
+    row[axis] = 1;
+    if (node.inputs.size() != 2 || !node.operation.As<MatMulDescriptor>()->transposeB ||
+        graph.Type(node.inputs[0]) != DataType::Float32 || graph.Type(node.inputs[1]) != DataType::Float32 ||
+        graph.GetConstant(node.inputs[1]) || matrix[axis] == 1 || !Same(graph.Shape(node.inputs[0]), row))
+        return {};
+    const SymShape result = graph.Shape(node.outputs[0]);
+    return compose::Reshape(graph, graph.Add(node.operation, {node.inputs[1], node.inputs[0]}), result);
+}
+
 } // namespace
+
+Span<Rule> SwappingRules()
+{
+    static const std::vector<Rule> rules = {{LayerKind::MatMul, SwapRowAndMatrix, "swap a row and a matrix"}};
+    return rules;
+}
 
 Span<Rule> RearrangingRules()
 {

@@ -197,6 +197,7 @@ Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();
 Span<Rule> LiftingRules();
+Span<Rule> SwappingRules();
 
 /// Runs layers in the layouts that leave the least to transpose, and sweeps with the rearranging rules.
 void ChooseLayouts(Rewriter& graph);

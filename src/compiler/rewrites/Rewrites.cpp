@@ -21,8 +21,8 @@ void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObs
     // Folding comes late, because a factor that is already in the weights can no longer be recognised as part of a
     // pattern, and such weights can no longer be treated as integers.
     rewriter.Sweep({SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules()});
-    // Lifting comes after folding, because its reshapes would separate the factors from their convolutions.
-    rewriter.Sweep({LiftingRules(), options.extraRules});
+    // Lifting and swapping come last, because their reshapes would separate layers that other rules match together.
+    rewriter.Sweep({LiftingRules(), SwappingRules(), options.extraRules});
     graph = std::move(rewriter).Finish();
     graph.Check();
 }
