@@ -173,7 +173,7 @@ constexpr Size PrefetchLineBytes = 64;
 /// weights as they read, so a GEMM of few rows computes while its next block comes from memory.
 constexpr Size PrefetchLines(Size width) { return width > 16 ? width / 16 : 1; }
 
-/// Of both streams.
+/// Prefetches the cache line `line` past `address`, and the matching line of the second stream.
 ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size line)
 {
     Prefetch(address + static_cast<std::size_t>(line * PrefetchLineBytes));
@@ -221,8 +221,11 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
             ULNA_UNROLL
             for (Size step = 0; step < unroll; ++step)
             {
-                if (step > 0 && step < PrefetchLines(width) && tile.prefetchStep > PrefetchLineBytes)
-                    PrefetchLine(tile, prefetch, step);
+                if constexpr (PrefetchLines(width) > 1)
+                {
+                    if (step > 0 && step < PrefetchLines(width) && tile.prefetchStep > PrefetchLineBytes)
+                        PrefetchLine(tile, prefetch, step);
+                }
                 Accumulate<Rows, Vectors>(accumulators[0], rows, k + step, panel + step * width);
             }
 #endif
