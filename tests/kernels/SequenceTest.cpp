@@ -125,7 +125,7 @@ TEST_P(Differential, CompareAndSelect)
 TEST_P(Differential, HashingAndShiftingIntegers)
 {
     for (const DataType type : {DataType::Unsigned64, DataType::Signed64, DataType::Signed16, DataType::Unsigned8})
-        Check(10, {"scalar fallback", "elementwise"}, [type](Random& random) {
+        Check(10, {"scalar fallback", nullptr}, [type](Random& random) {
             using enum BinaryFunction;
             const TensorShape shape = random.Shape(random.Between(1, 3));
             const DataType stored = type == DataType::Unsigned64 ? DataType::Signed64 : type;

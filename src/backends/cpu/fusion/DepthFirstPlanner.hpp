@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/workloads/Image.hpp"
+#include "internal/SmallVector.hpp"
 
 #include <ulna/backends/Layer.hpp>
 
