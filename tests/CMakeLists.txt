@@ -25,6 +25,10 @@ endfunction()
 function(ulna_add_tests name)
   ulna_add_test_program(${name} ${ARGN})
   ulna_link_internals(${name})
+  if(ULNA_SANITIZE STREQUAL thread)
+    # TSan's operator new then wins over the tests', whose atomic counters would order the threads and so hide races.
+    target_link_options(${name} PRIVATE LINKER:--allow-multiple-definition)
+  endif()
 endfunction()
 
 set_source_files_properties(support/Plugins.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_PLUGIN_FOLDER="${PROJECT_BINARY_DIR}")
@@ -77,6 +81,4 @@ elseif(ULNA_SANITIZE STREQUAL thread)
   file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
   ulna_add_tests(ulna_thread_tests ${support} backends/ThreadPoolTest.cpp runtime/EngineTest.cpp runtime/SafetyTest.cpp
     runtime/OutputPoolTest.cpp)
-  # TSan's operator new then wins over the tests', whose atomic counters would order the threads and so hide races.
-  target_link_options(ulna_thread_tests PRIVATE LINKER:--allow-multiple-definition)
 endif()
