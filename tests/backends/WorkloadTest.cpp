@@ -170,6 +170,9 @@ TEST(WeightStore, HoldsABlobForEachLayoutVersionAndSize)
     const std::vector<WeightStore::Blob> blobs = store.ListBlobs();
     ASSERT_EQ(blobs.size(), 1U);
     EXPECT_EQ(std::string(static_cast<const char*>(blobs[0].data.get()), blobs[0].size), "xxxxx");
+    EXPECT_EQ(store.GetBlobBytes(), 5U);
+    const WeightStore::Packed another = get(2, 7);
+    EXPECT_EQ(store.GetBlobBytes(), 12U);
 }
 
 TEST(WeightStore, SurvivesAPackerThatFailsOrAsksForMore)

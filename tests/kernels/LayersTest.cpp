@@ -173,6 +173,22 @@ TEST_P(Differential, MatMul)
     });
 }
 
+/// The weights are more than twice the pinned last-level cache, so they are streamed. One depth is a long sum.
+TEST_P(Differential, OneRowByWeightsBeyondTheCaches)
+{
+    if (GetParam().name != "wide" && GetParam().name != "avx512")
+        GTEST_SKIP() << "only panels of 16-lane vectors are streamed, and so many weights take long to check";
+    for (const unsigned depth : {577U, 4099U})
+        Check(1, {"gemm", "matmul"}, [depth](Random& random) {
+            const unsigned columns = 2'200'000 / depth + random.Between(0, 63);
+            const auto build = [=](Net& net, const Values& in) {
+                const Values inputs = {in[0], Weights(net, {depth, columns}, 1), Weights(net, {columns}, 2)};
+                return Values{net.Layer(MatMulDescriptor{}, inputs)};
+            };
+            return WithTail({{{1, depth}}, build, static_cast<double>(depth)}, random);
+        });
+}
+
 TEST_P(Differential, WeightsOfSeveralCacheBlocks)
 {
     Check(3, {"gemm", "matmul"}, [](Random& random) {

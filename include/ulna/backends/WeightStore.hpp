@@ -48,6 +48,8 @@ public:
                    const std::function<void(void*)>& fill);
     /// The blobs that workloads hold now, in the order of their keys.
     std::vector<Blob> ListBlobs() const;
+    /// The total size of those blobs. It takes no lock, so a running workload may ask.
+    std::uint64_t GetBlobBytes() const;
 
     /// For what is not plain bytes in host memory, such as a device's buffer. Calls `pack` unless the result is there
     /// already. `packing` must name all else that the result depends on. Sources may be null.

@@ -3,6 +3,7 @@
 #include "base/Slabs.hpp"
 #include "graph/ir/Fingerprint.hpp"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -21,6 +22,27 @@ Fingerprint StartKey(Span<ConstantPtr> sources, const BackendId& backend, const 
         key.Add(text->size()).AddBytes(text->data(), text->size());
     return key;
 }
+
+using ByteCount = std::atomic<std::uint64_t>;
+
+/// A blob's memory, which is in the count for as long as it lives. It may outlive the store.
+class CountedBlob
+{
+public:
+    CountedBlob(std::shared_ptr<void> memory, std::uint64_t size, std::shared_ptr<ByteCount> count)
+        : m_Memory(std::move(memory)), m_Size(size), m_Count(std::move(count))
+    {
+        *m_Count += m_Size;
+    }
+    ~CountedBlob() { *m_Count -= m_Size; }
+    CountedBlob(const CountedBlob&) = delete;
+    CountedBlob& operator=(const CountedBlob&) = delete;
+
+private:
+    std::shared_ptr<void> m_Memory;
+    std::uint64_t m_Size;
+    std::shared_ptr<ByteCount> m_Count;
+};
 
 } // namespace
 
@@ -49,6 +71,7 @@ struct WeightStore::Impl
     }
 
     platform::Slabs slabs;
+    const std::shared_ptr<ByteCount> blobBytes = std::make_shared<ByteCount>(0);
     std::recursive_mutex mutex; ///< Held while packing, which may itself ask for an entry.
     std::map<ConstantId, Entry> entries;
     std::size_t sweepAt = 0;
@@ -62,9 +85,9 @@ WeightStore::Packed WeightStore::GetBlob(Span<ConstantPtr> sources, const Layout
                                          const std::function<void(void*)>& fill)
 {
     const auto pack = [&] {
-        std::shared_ptr<void> memory = m_Impl->slabs.Allocate(size);
+        const std::shared_ptr<void> memory = m_Impl->slabs.Allocate(size);
         fill(memory.get());
-        return memory;
+        return Packed(std::make_shared<CountedBlob>(memory, size, m_Impl->blobBytes), memory.get());
     };
     return m_Impl->Get(StartKey(sources, layout.backend, layout.name).Add(layout.version).Add(size).Get(), size, pack);
 }
@@ -80,6 +103,8 @@ std::vector<WeightStore::Blob> WeightStore::ListBlobs() const
     }
     return blobs;
 }
+
+std::uint64_t WeightStore::GetBlobBytes() const { return m_Impl->blobBytes->load(std::memory_order_relaxed); }
 
 WeightStore::Packed WeightStore::Get(Span<ConstantPtr> sources, const BackendId& backend, const std::string& packing,
                                      const std::function<Packed()>& pack)

@@ -76,6 +76,9 @@ struct GemmTile
     std::size_t prefetch = 0;
     Size prefetchStep = 0;
     Size prefetchGap = 0; ///< From there to a second address, for a microkernel that prefetches two streams.
+    /// The weights come from memory, and this tile alone reads them. A microkernel may then prefetch its own weights
+    /// in place of that address. Results are the same either way.
+    bool streamsWeights = false;
 
     /// The tile is computed `count` more times, each time with its operands further on by these strides.
     struct Repeat

@@ -126,6 +126,12 @@ public:
     const Kernels& GetKernels() const { return m_Kernels; }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
     PrefetchChain& GetPrefetchChain() const { return *m_PrefetchChain; }
+    /// Whether the model's packed weights are so many that each run reads them from memory. Ask while running, since
+    /// later layers have not yet packed theirs when this one is configured.
+    bool WeightsExceedCaches() const
+    {
+        return m_Weights->GetBlobBytes() > static_cast<std::uint64_t>(2 * GetCpuModel().lastCacheBytes);
+    }
     /// Packs at most once for each model. `fill` gets uninitialised memory.
     std::shared_ptr<const void> Pack(Span<ConstantPtr> sources, const std::string& layout, Size bytes,
                                      const std::function<void(void*)>& fill) const;

@@ -180,6 +180,21 @@ ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size li
     Prefetch(address + static_cast<std::size_t>(line * PrefetchLineBytes + tile.prefetchGap));
 }
 
+/// Whether a tile has a form for GemmTile::streamsWeights, which reads one panel at a time and prefetches all of it.
+/// One stream comes from memory about a tenth faster than the several that PanelsTogether() reads, but the prefetches
+/// slow down weights that are already cached. The narrower panels of AVX2 gain nothing.
+constexpr bool CanStream(Size rows, Size width) { return rows == 1 && width >= 32; }
+
+/// Prefetches the weights of four steps of the depth, far enough ahead to hide the latency of memory.
+template <Size Width>
+ULNA_INLINE void PrefetchAhead(const float* weights)
+{
+    constexpr Size distanceBytes = 2048;
+    ULNA_UNROLL
+    for (Size offset = 0; offset < 4 * Width * Size{sizeof(float)}; offset += PrefetchLineBytes)
+        Prefetch(reinterpret_cast<std::size_t>(weights) + static_cast<std::size_t>(distanceBytes + offset));
+}
+
 /// Keeps the compiler from precomputing a loop's trip count, which at small depths costs more than it saves.
 ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 
@@ -214,7 +229,10 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
         for (; unroll > 1 && k + unroll <= end; k += unroll, panel += unroll * width)
         {
             Obscure(k);
-            PrefetchLine(tile, prefetch, 0);
+            if (CanStream(Rows, width) && tile.streamsWeights)
+                PrefetchAhead<width>(panel);
+            else
+                PrefetchLine(tile, prefetch, 0);
 #if ULNA_BY_LANE
             AccumulateFour<Rows, Vectors>(accumulators, rows, k, panel, apart);
 #else
@@ -258,7 +276,8 @@ void Gemm(const GemmTile& tile)
         Size done = 0;
         if constexpr (together > 1)
         {
-            for (; done + together * width <= tile.columns; done += together * width)
+            const bool streams = CanStream(Rows, width) && tile.streamsWeights;
+            for (; !streams && done + together * width <= tile.columns; done += together * width)
             {
                 Vec accumulators[together][Vectors];
                 MultiplyPanels<1, Vectors>(accumulators, tile, place.rows, panel, prefetch);
@@ -292,7 +311,8 @@ template <Size Rows, Size Vectors, Size Count = PanelsTogether(Rows, Vectors)>
 ULNA_INLINE void AddToPanels(const GemmTile& tile, const float* panel, Size column, std::size_t prefetch)
 {
     constexpr Size width = Vectors * Lanes;
-    for (; column + Count * width <= tile.columns; column += Count * width)
+    const bool isSkipped = Count > 1 && CanStream(Rows, width) && tile.streamsWeights;
+    for (; !isSkipped && column + Count * width <= tile.columns; column += Count * width)
     {
         const auto place = [&](Size p, Size i) {
             return Floats(tile.outputs[i / Vectors]) + column + p * width + i % Vectors * Lanes;

@@ -149,6 +149,7 @@ void Gemm::Schedule(const void* packed)
     m_PrefetchesInput =
         !m_Windows && m_Layout.rows.ElementStride(Source) == depth && depth >= m_Panels.Columns() &&
         work.rows * depth * BytesOf(m_Kernel->input) > 2 * std::max(GetCpuModel().l2Bytes, work.groupBytes);
+    m_MayStreamWeights = packed && work.rows == 1 && work.groupBytes > GetCpuModel().l1Bytes;
     m_Tiling.Plan(m_Owner, work, packed);
 }
 
@@ -212,6 +213,7 @@ void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, co
     Macrokernel macrokernel(panels, m_Format.epilogue);
     GemmTile& tile = macrokernel.Tile();
     macrokernel.Prefetch(block.upcoming, block.rows, range.count * (m_AcrossGroups.count + 1));
+    tile.streamsWeights = m_MayStreamWeights && m_Owner.WeightsExceedCaches();
     start[Result] += block.beginPanel * panels.Kernel().nr;
     start[Side] += block.beginPanel * panels.Kernel().nr;
 

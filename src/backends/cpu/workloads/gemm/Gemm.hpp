@@ -99,6 +99,7 @@ private:
     /// If it has a count, each tile goes on through all the groups, and the layout lists only the first.
     GemmTile::Repeat m_AcrossGroups = {};
     bool m_PrefetchesInput = false;
+    bool m_MayStreamWeights = false;
     Tiling m_Tiling;
 };
 
