@@ -32,7 +32,7 @@ Plan::Plan(Schedule schedule, const Targets& targets, const BufferStrides& buffe
 bool Plan::Resize(const SizeValues& sizes, const BufferStrides& buffers)
 {
     if (!m_Resizer)
-        m_Resizer = std::make_unique<Resizer>(m_Schedule, m_Handles, m_Workloads, m_IoBindingOf);
+        m_Resizer = std::make_unique<Resizer>(m_Schedule, m_Handles, m_HandleRoots, m_Workloads, m_IoBindingOf);
     m_IsResized = true;
     m_Reports.clear();
     if (!m_Resizer->Resize(sizes, buffers))

@@ -70,10 +70,9 @@ void SetSizes(const Operation& operation, const SymOperation& source, const Size
 
 /// Marks the values whose shape, strides or place within their parent may change. If one value of a tree of views may,
 /// all are taken to.
-std::vector<bool> FindVarying(const Schedule& schedule, const Resizer::IoBindings& ioBindings)
+std::vector<bool> FindVarying(const Schedule& schedule, Span<ValueId> roots, const Resizer::IoBindings& ioBindings)
 {
     const Graph& graph = schedule.graph;
-    const std::vector<ValueId> roots = FindRoots(schedule, false);
     std::vector<bool> varies(graph.values.size());
     for (ValueId value = 0; value < graph.values.size(); ++value)
     {
@@ -94,13 +93,13 @@ std::vector<bool> FindVarying(const Schedule& schedule, const Resizer::IoBinding
 
 } // namespace
 
-Resizer::Resizer(Schedule& schedule, HandleTable& handles, Span<std::unique_ptr<IWorkload>> workloads,
-                 const IoBindings& ioBindings)
+Resizer::Resizer(Schedule& schedule, HandleTable& handles, Span<ValueId> roots,
+                 Span<std::unique_ptr<IWorkload>> workloads, const IoBindings& ioBindings)
     : m_Schedule(schedule), m_Shapes(schedule.graph.openShapes.size())
 {
     const Graph& graph = schedule.graph;
-    const std::vector<bool> varies = FindVarying(schedule, ioBindings);
-    ListTensors(varies, handles, ioBindings);
+    const std::vector<bool> varies = FindVarying(schedule, roots, ioBindings);
+    ListTensors(varies, handles, roots, ioBindings);
     const auto isVarying = [&](ValueId value) { return varies[value]; };
     const auto hasOpenShape = [&](const Layer& part) {
         return std::ranges::any_of(part.GetOutputs(),
@@ -145,9 +144,9 @@ std::size_t Resizer::ListLayout(const Value& value)
     return m_Layouts.size() - 1;
 }
 
-void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings)
+void Resizer::ListTensors(const std::vector<bool>& varies, HandleTable& handles, Span<ValueId> roots,
+                          const IoBindings& ioBindings)
 {
-    const std::vector<ValueId> roots = FindRoots(m_Schedule, false);
     std::vector<std::optional<std::size_t>> places(varies.size());
     std::vector<ValueId> path;
     for (ValueId value = 0; value < varies.size(); ++value)

@@ -16,8 +16,8 @@ class Resizer
 public:
     using IoBindings = std::unordered_map<ValueId, IoBinding*>;
 
-    /// All the arguments must outlive it.
-    Resizer(Schedule& schedule, HandleTable& handles, Span<std::unique_ptr<IWorkload>> workloads,
+    /// All the arguments must outlive it. `roots` has, for each value, the one whose handle its own is a view of.
+    Resizer(Schedule& schedule, HandleTable& handles, Span<ValueId> roots, Span<std::unique_ptr<IWorkload>> workloads,
             const IoBindings& ioBindings);
 
     /// Returns false if the plan cannot take these sizes. It must then not run before a resize has succeeded. The same
@@ -68,7 +68,8 @@ private:
         std::uint32_t source;
     };
 
-    void ListTensors(const std::vector<bool>& varies, HandleTable& handles, const IoBindings& ioBindings);
+    void ListTensors(const std::vector<bool>& varies, HandleTable& handles, Span<ValueId> roots,
+                     const IoBindings& ioBindings);
     void ListCopies(Layer& layer);
     void MoveViews(const SizeValues& sizes);
     bool ResizeTensor(Tensor& tensor);

@@ -6,8 +6,8 @@
 namespace ulna
 {
 
-/// Does the work of an Engine. It takes a call from stage to stage, and keeps
-/// the model's state. It serves one call at a time, between Begin() and End().
+/// Does the work of an Engine. It takes a call from stage to stage, and keeps the model's state. It serves one call at
+/// a time, between Begin() and End().
 class Runner
 {
 public:

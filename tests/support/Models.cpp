@@ -142,7 +142,12 @@ Model MakeOpenModel(const Shapes& examples, const AxisNames& names, const Build&
                              std::make_shared<budget::Account>(limits)});
 }
 
-Graph Concrete(const SymGraph& graph) { return SpecialiseAtHints(graph, reference::Evaluate); }
+Graph Concrete(const SymGraph& graph)
+{
+    SizeValues sizes(*graph.env);
+    sizes.Bind(graph.env->ListHints());
+    return Specialise(graph, sizes, SizeLayers::Fold, reference::Evaluate);
+}
 
 std::vector<Floats> Interpret(const Graph& graph, const std::vector<Floats>& inputs)
 {

@@ -1,4 +1,4 @@
-// SymGraph rewrites that benefit every backend and preserve the results up to rounding. See docs/rewrites.md.
+// Graph rewrites that benefit every backend and preserve the results up to rounding. See docs/rewrites.md.
 #pragma once
 
 #include "graph/ir/Constants.hpp"

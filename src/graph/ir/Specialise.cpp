@@ -134,11 +134,4 @@ Graph Specialise(const SymGraph& graph, const SizeValues& sizes, SizeLayers size
     return Specialiser(graph, sizes, sizeLayers, folder).Make();
 }
 
-Graph SpecialiseAtHints(const SymGraph& graph, ConstantFolder folder)
-{
-    SizeValues sizes(*graph.env);
-    sizes.Bind(graph.env->ListHints());
-    return Specialise(graph, sizes, SizeLayers::Fold, folder);
-}
-
 } // namespace ulna

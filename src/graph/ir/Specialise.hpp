@@ -16,7 +16,5 @@ enum class SizeLayers
 
 /// Returns the concrete graph for the sizes of one run. Values keep their ids.
 Graph Specialise(const SymGraph& graph, const SizeValues& sizes, SizeLayers sizeLayers, ConstantFolder folder);
-/// The same for the sizes that the graph was lowered for, with everything folded.
-Graph SpecialiseAtHints(const SymGraph& graph, ConstantFolder folder);
 
 } // namespace ulna

@@ -1,6 +1,7 @@
 #include "runtime/memory/TensorPool.hpp"
 
 #include "base/Platform.hpp"
+#include "base/Rounding.hpp"
 
 #include <ulna/Exceptions.hpp>
 
@@ -21,7 +22,7 @@ constexpr std::uint64_t RunsToKeep = 16;
 std::uint64_t RoundUpToSizeClass(std::uint64_t bytes)
 {
     const std::uint64_t step = std::max(std::bit_floor(bytes) / 4, platform::MemoryAlignment);
-    return std::max(bytes, (bytes + step - 1) / step * step); // The sum may wrap.
+    return std::max(bytes, RoundUp(bytes, step)); // Rounding up may wrap.
 }
 
 } // namespace

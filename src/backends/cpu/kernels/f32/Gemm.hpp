@@ -180,10 +180,14 @@ ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size li
     Prefetch(address + static_cast<std::size_t>(line * PrefetchLineBytes + tile.prefetchGap));
 }
 
-/// Whether a tile has a form for GemmTile::streamsWeights, which reads one panel at a time and prefetches all of it.
-/// One stream comes from memory about a tenth faster than the several that PanelsTogether() reads, but the prefetches
-/// slow down weights that are already cached. The narrower panels of AVX2 gain nothing.
-constexpr bool CanStream(Size rows, Size width) { return rows == 1 && width >= 32; }
+/// Whether the tile follows GemmTile::streamsWeights, by reading one panel at a time and prefetching all of it. One
+/// stream comes from memory about a tenth faster than the several that PanelsTogether() reads, but the prefetches slow
+/// down weights that are already cached. The narrower panels of AVX2 gain nothing.
+template <Size Rows, Size Width>
+ULNA_INLINE bool Streams(const GemmTile& tile)
+{
+    return Rows == 1 && Width >= 32 && tile.streamsWeights;
+}
 
 /// Prefetches the weights of four steps of the depth, far enough ahead to hide the latency of memory.
 template <Size Width>
@@ -229,7 +233,7 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
         for (; unroll > 1 && k + unroll <= end; k += unroll, panel += unroll * width)
         {
             Obscure(k);
-            if (CanStream(Rows, width) && tile.streamsWeights)
+            if (Streams<Rows, width>(tile))
                 PrefetchAhead<width>(panel);
             else
                 PrefetchLine(tile, prefetch, 0);
@@ -276,8 +280,7 @@ void Gemm(const GemmTile& tile)
         Size done = 0;
         if constexpr (together > 1)
         {
-            const bool streams = CanStream(Rows, width) && tile.streamsWeights;
-            for (; !streams && done + together * width <= tile.columns; done += together * width)
+            for (; !Streams<Rows, width>(tile) && done + together * width <= tile.columns; done += together * width)
             {
                 Vec accumulators[together][Vectors];
                 MultiplyPanels<1, Vectors>(accumulators, tile, place.rows, panel, prefetch);
@@ -311,7 +314,7 @@ template <Size Rows, Size Vectors, Size Count = PanelsTogether(Rows, Vectors)>
 ULNA_INLINE void AddToPanels(const GemmTile& tile, const float* panel, Size column, std::size_t prefetch)
 {
     constexpr Size width = Vectors * Lanes;
-    const bool isSkipped = Count > 1 && CanStream(Rows, width) && tile.streamsWeights;
+    const bool isSkipped = Count > 1 && Streams<Rows, width>(tile);
     for (; !isSkipped && column + Count * width <= tile.columns; column += Count * width)
     {
         const auto place = [&](Size p, Size i) {
