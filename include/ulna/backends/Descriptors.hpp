@@ -58,7 +58,10 @@ namespace ulna
     X(Fourier)             \
     X(WeightOnlyConvolution) \
     X(WeightOnlyTransposedConvolution) \
-    X(WeightOnlyMatMul)
+    X(WeightOnlyMatMul)    \
+    X(DynamicBlockMatMul)  \
+    X(DecoderAttention)    \
+    X(Rotary)
 
 enum class LayerKind : std::uint32_t
 {
@@ -368,6 +371,52 @@ struct AttentionDescriptor
     bool zeroesNaN = false; ///< Weights that would be NaN are 0.
 };
 
+/// Attention in which each query sees one range of the keys, as in a decoder with a key-value cache. A key or value
+/// outside the range has no effect on that query, whatever it holds, so a cache may have spare rows.
+///
+/// Inputs: see DecoderAttentionInputs. With `position` and `length` those of its sample, query m sees key n if
+///
+///     n < length,   n <= position + m if `causal`,   and n > position + m - window if `window` is not 0
+///
+/// A query that sees no key gives zeros. The keys that it sees are scaled, capped, masked and weighed, in that order.
+struct DecoderAttentionDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::DecoderAttention;
+    AttentionDescriptor layer = {};
+    bool causal = true;
+    unsigned window = 0;
+    float softcap = 0; ///< If positive, each scaled score s becomes softcap * tanh(s / softcap).
+    bool hasSinks = false;
+};
+
+/// Where DecoderAttention has each input. The first three are the queries, keys and values, as in Attention.
+struct DecoderAttentionInputs
+{
+    /// int32 [batch], or [1] for all samples: the place of the first query among the keys. Any value is allowed.
+    static constexpr unsigned positions = 3;
+    /// In the same form: how many of the keys are valid. Any value is allowed.
+    static constexpr unsigned lengths = 4;
+    /// Float32 [heads], only if `hasSinks`: the score of one more key, which each query sees and whose value is 0.
+    static constexpr unsigned sinks = 5;
+    /// The masks come last, and are as in Attention.
+    static constexpr unsigned FirstMask(const DecoderAttentionDescriptor& layer) { return sinks + layer.hasSinks; }
+};
+
+/// A rotary position embedding, in float32. It turns pairs (i, j) of the first `size` elements along the innermost
+/// axis, and copies the rest:
+///
+///     y[i] = x[i] * cos[i] - x[j] * sin[i]
+///     y[j] = x[j] * cos[j] + x[i] * sin[j]
+///
+/// Inputs: x, the cosines and the sines. The last two have one shape, which broadcasts to x's along all axes but the
+/// innermost. There they have `size` elements, or size / 2 if each pair has one angle.
+struct RotaryDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::Rotary;
+    unsigned size = 2;        ///< Even, and positive.
+    bool interleaved = false; ///< The pairs are (2k, 2k + 1). Otherwise they are (k, k + size / 2).
+};
+
 /// Which gates a recurrent layer has, in the order that their weights are stacked.
 enum class RecurrentCell
 {
@@ -662,6 +711,24 @@ struct WeightOnlyMatMulDescriptor
 {
     static constexpr LayerKind kind = LayerKind::WeightOnlyMatMul;
     MatMulDescriptor layer = {};
+    WeightQuantization weights = {};
+};
+
+/// A WeightOnlyMatMul whose model allows the data to be quantized to 8 bits, so that the products are of integers. It
+/// has the same inputs. Its weights are [N, K], as with `transposeB`, in blocks of {1, B}.
+///
+/// Each row of the data is cut into the same blocks. With `peak` the largest magnitude in a block, and each operation
+/// in float32, its elements become
+///
+///     roundToEven(x * (127 / peak)) * (peak / 127)
+///
+/// They become 0 if `peak` is below `leastPeak`, and NaN if any of them is not finite. The result is that of the
+/// WeightOnlyMatMul on those numbers. A backend that refuses this layer is offered the WeightOnlyMatMul on the data as
+/// it is, which is at least as accurate.
+struct DynamicBlockMatMulDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::DynamicBlockMatMul;
+    static constexpr float leastPeak = 0x1p-100F;
     WeightQuantization weights = {};
 };
 

@@ -74,6 +74,8 @@ std::shared_ptr<const void> ToBytes(const WeightQuantization& quantization, std:
 
 const WeightQuantization* GetWeightQuantization(const Operation& operation)
 {
+    if (const auto* dynamic = operation.As<DynamicBlockMatMulDescriptor>())
+        return &dynamic->weights;
     const WeightQuantization* quantization = nullptr;
     VisitWeightOnly(operation, [&](const auto& descriptor) { quantization = &descriptor.weights; });
     return quantization;
@@ -82,6 +84,8 @@ const WeightQuantization* GetWeightQuantization(const Operation& operation)
 Operation GetFloatOperation(const Operation& operation)
 {
     Operation result = operation;
+    if (operation.GetKind() == LayerKind::DynamicBlockMatMul)
+        result = MatMulDescriptor{.transposeB = true};
     VisitWeightOnly(operation, [&](const auto& descriptor) { result = descriptor.layer; });
     result.SetStrict(operation.IsStrict());
     return result;

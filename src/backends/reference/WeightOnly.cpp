@@ -21,6 +21,22 @@ void ComputeWeightOnly(const Descriptor& descriptor, Inputs inputs, Outputs outp
     Compute(descriptor.layer, widened, outputs);
 }
 
+void RoundBlock(Span<float> block, float* rounded)
+{
+    float peak = 0;
+    for (const float x : block)
+        peak = Maximum(peak, std::abs(x));
+    for (const float x : block)
+    {
+        if (!std::isfinite(peak))
+            *rounded++ = std::numeric_limits<float>::quiet_NaN();
+        else if (peak < DynamicBlockMatMulDescriptor::leastPeak)
+            *rounded++ = 0;
+        else
+            *rounded++ = std::nearbyint(x * (127 / peak)) * (peak / 127);
+    }
+}
+
 } // namespace
 
 void Compute(const WeightOnlyConvolutionDescriptor& layer, Inputs inputs, Outputs outputs)
@@ -36,6 +52,24 @@ void Compute(const WeightOnlyTransposedConvolutionDescriptor& layer, Inputs inpu
 void Compute(const WeightOnlyMatMulDescriptor& layer, Inputs inputs, Outputs outputs)
 {
     ComputeWeightOnly(layer, inputs, outputs);
+}
+
+void Compute(const DynamicBlockMatMulDescriptor& layer, Inputs inputs, Outputs outputs)
+{
+    const ConstTensor& data = inputs[WeightOnlyInputs::data];
+    const OwnedTensor rounded(data.GetInfo());
+    const std::uint64_t depth = layer.weights.shape[1];
+    for (std::uint64_t row = 0; row < data.GetNumElements(); row += depth)
+    {
+        for (std::uint64_t first = 0; first < depth; first += layer.weights.block[1])
+        {
+            RoundBlock({Data<float>(data) + row + first, std::min<std::size_t>(layer.weights.block[1], depth - first)},
+                       Data<float>(rounded) + row + first);
+        }
+    }
+    std::vector<ConstTensor> operands(inputs.begin(), inputs.end());
+    operands[WeightOnlyInputs::data] = rounded;
+    Compute(WeightOnlyMatMulDescriptor{{.transposeB = true}, layer.weights}, operands, outputs);
 }
 
 } // namespace ulna::reference

@@ -108,6 +108,8 @@ Demand DemandOfNode(const SymGraph& graph, const SymNode& node, std::size_t slot
         case Softmax:
         case Normalization:
         case Attention:
+        case DecoderAttention:
+        case DynamicBlockMatMul:
         case Recurrent:
         case Fourier:
         case NonMaxSuppression: return Demand::None;

@@ -35,8 +35,10 @@ std::uint64_t CountPrimitive(const Layer& layer)
             return CountRows(inputs[0]) *
                    layer.As<WeightOnlyTransposedConvolutionDescriptor>()->weights.shape.GetNumElements();
         case LayerKind::WeightOnlyMatMul:
+        case LayerKind::DynamicBlockMatMul:
         case LayerKind::MatMul: return output.info.GetNumElements() * Innermost(inputs[0]);
         case LayerKind::Attention:
+        case LayerKind::DecoderAttention:
             return CountRows(output) * inputs[1].info.GetShape()[1] * (Innermost(inputs[0]) + Innermost(output));
         case LayerKind::Recurrent: return CountRecurrent(layer, *layer.As<RecurrentDescriptor>());
         default: return 0;

@@ -51,4 +51,12 @@ Outputs Infer(const WeightOnlyTransposedConvolutionDescriptor& layer, Inputs inp
 
 Outputs Infer(const WeightOnlyMatMulDescriptor& layer, Inputs inputs) { return InferWeightOnly(layer, inputs); }
 
+Outputs Infer(const DynamicBlockMatMulDescriptor& layer, Inputs inputs)
+{
+    const WeightQuantization& weights = layer.weights;
+    Require(weights.shape.GetNumDimensions() == 2 && weights.block[0] == 1,
+            "expects a matrix of weights whose blocks lie along its rows");
+    return InferWeightOnly(WeightOnlyMatMulDescriptor{{.transposeB = true}, weights}, inputs);
+}
+
 } // namespace ulna::rules

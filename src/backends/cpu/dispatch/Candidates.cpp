@@ -76,7 +76,8 @@ Span<Candidate> GetCandidates()
          .inPlace = InPlace::Residual},
 
         // Sequences.
-        {.name = "attention", .kinds = {Attention}, .type = attention, .firstDenseInput = 3},
+        {.name = "attention", .kinds = {Attention, DecoderAttention}, .type = attention, .firstDenseInput = 3},
+        {.name = "rotary", .kinds = {Rotary}, .type = rotary, .inPlace = InPlace::FirstInput},
         {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty, .type = integerLstm, .inputs = Never},
         {.name = "recurrent", .kinds = {Recurrent}, .type = recurrent},
 

@@ -253,6 +253,8 @@ struct BinaryKernels
 };
 #undef ULNA_MEMBER
 
+struct AttentionKernels;
+
 /// All the kernels of one level.
 struct Kernels
 {
@@ -296,6 +298,7 @@ struct Kernels
     RowKernel softmax; ///< Of alpha times each row.
     void (*normalize)(const RowBlock&, const NormalizationTerms&);
     void (*fillWhereFalse)(float* row, const unsigned char* conditions, Size length, float fill);
+    const AttentionKernels* attention;
 };
 
 } // namespace ulna::cpu

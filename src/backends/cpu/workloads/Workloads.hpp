@@ -34,7 +34,7 @@ extern const WorkloadType chain, depthwise, pooling;                           /
 extern const WorkloadType floatGemm, dynamicGemm, integerGemm;                 // gemm
 extern const WorkloadType winograd, integerWinograd;                           // conv
 extern const WorkloadType integerDepthwise;                                    // depthwise
-extern const WorkloadType attention, recurrent, integerLstm;                   // sequence
+extern const WorkloadType attention, rotary, recurrent, integerLstm;           // sequence
 extern const WorkloadType elementwise, byteElementwise, widenedElementwise;    // elementwise
 extern const WorkloadType int16Table, convert, masks, scalarFallback, cumSum;  // elementwise
 extern const WorkloadType copy, gather, dequantizingGather, scatter, resize;   // movement

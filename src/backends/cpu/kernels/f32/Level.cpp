@@ -1,4 +1,5 @@
 // The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
+#include "backends/cpu/kernels/f32/Attention.hpp"
 #include "backends/cpu/kernels/f32/Depthwise.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
 #include "backends/cpu/kernels/f32/Gates.hpp"
@@ -56,6 +57,7 @@ constexpr Kernels ListKernels()
         .softmax = Softmax,
         .normalize = Normalize,
         .fillWhereFalse = FillWhereFalse,
+        .attention = &AttentionTable,
     };
 }
 

@@ -193,11 +193,14 @@ private:
 
 const char* CheckAttention(const Query& query)
 {
+    if (query.op.head.GetKind() != LayerKind::Attention)
+        return "it has no kernel for this kind of layer";
     return query.op.Input(1).info.GetNumElements() == 0 ? "its keys are empty" : nullptr;
 }
 
 } // namespace
 
 const WorkloadType workload::attention = {.check = CheckAttention, .make = Make<AttentionWorkload>};
+const WorkloadType workload::rotary = workload::attention;
 
 } // namespace ulna::cpu
