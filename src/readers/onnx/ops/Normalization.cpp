@@ -1,6 +1,5 @@
 // The normalizations. Images are [batch, channels, spatial...].
 #include "graph/compose/Arithmetic.hpp"
-#include "graph/compose/Indexing.hpp"
 #include "graph/compose/Transformer.hpp"
 #include "readers/onnx/ops/Terms.hpp"
 
@@ -133,6 +132,41 @@ Results LowerGroupNormalization(const Call& call)
     return {LikeInput(call, result.Reshape(x.Shape()))};
 }
 
+/// Inputs: an image, the gain and the bias. If it `Skips`, a skip and a bias for the image follow, and their sum with
+/// the image is its second output.
+template <bool Skips>
+Results LowerMicrosoftGroupNorm(const Call& call)
+{
+    const std::int64_t channelAxis = call.Flag("channels_last", true) ? -1 : 1;
+    const auto readImage = [&](std::size_t input) { return GetFloats(call, input).MoveAxis(channelAxis, -1); };
+    Term x = readImage(0);
+    Require(x.Rank() == 4, "expects an image of four axes, not {}", GetTerm(call, 0).Shape());
+    const Dim batch = x.Size(0);
+    const Dim channels = x.Size(3);
+    const auto readVector = [&](std::size_t input) {
+        const Term vector = GetFloats(call, input);
+        Require(vector.Shape() == SymShape{channels},
+                "input {} must have an element for each of {} channels, but is {}", input, channels, vector.Shape());
+        return vector;
+    };
+    if (Skips)
+    {
+        const Term skip = GetTerm(call, 3).Rank() == 2 ? readImage(3).InsertAxis(1).InsertAxis(1) : readImage(3);
+        x = ScaleAndShift(call.Has(4) ? x + readVector(4) : x, {}, skip);
+    }
+    const std::int64_t groups = call.Int("groups");
+    Require(groups > 0 && channels % groups == 0, "{} channels do not make {} groups", channels, groups);
+    const std::int64_t activation = call.Int("activation");
+    Require(activation == 0 || activation == 1, "activation must be 0 for none or 1 for SiLU, not {}", activation);
+
+    const SymShape grouped = {groups, channels / groups};
+    const Moments moments = Measure(x.Reshape({batch, x.Size(1) * x.Size(2), grouped[0], grouped[1]}), {1, 3});
+    const Term gain = moments.InverseDeviation(call.Float("epsilon", DefaultEpsilon)) * readVector(1).Reshape(grouped);
+    const Term result = (moments.deviations * gain).Reshape(x.Shape()) + readVector(2);
+    return {LikeInput(call, (activation == 1 ? result.Apply(Silu) : result).MoveAxis(-1, channelAxis)),
+            LikeInput(call, x.MoveAxis(-1, channelAxis))};
+}
+
 Results LowerLayerNormalization(const Call& call)
 {
     const Term x = GetFloats(call, 0);
@@ -168,33 +202,12 @@ Results LowerSkipNormalization(const Call& call)
     const NormalizationDescriptor layer = {call.Float("epsilon", MicrosoftEpsilon), Centred};
     const Term result =
         Normalize(layer, sum, sum.Axis(-1), GetFloats(call, 2), Centred ? FindFloats(call, 3) : std::nullopt);
-    return {LikeInput(call, result), ValueId{}, ValueId{}, LikeInput(call, sum)};
-}
-
-std::string CheckSkipSupport(const NodeAttributes& attrs)
-{
-    return attrs.Wants(1) || attrs.Wants(2) ? "with its statistics" : "";
-}
-
-/// BERT's first layer: the sum of three embeddings, normalized.
-Results LowerEmbedLayerNormalization(const Call& call)
-{
-    const auto lookUp = [&](std::size_t table, const Term& ids) {
-        return Term(call.builder, compose::Take(call.builder, call.Input(table), ids.Id())).Widened();
-    };
-    const Term words = GetTerm(call, 0);
-    Require(words.Rank() == 2, "expects ids [batch, length], but has {}", words.Shape());
-    Term sum = lookUp(2, words) + lookUp(3, FindTerm(call, 8).value_or(words.Count(words.Size(1))));
-    if (call.Has(1))
-        sum = sum + lookUp(4, GetTerm(call, 1));
-    const Term result =
-        Normalize({call.Float("epsilon", MicrosoftEpsilon)}, sum, 2, GetFloats(call, 5), GetFloats(call, 6));
-
-    const Term mask = FindTerm(call, 7).value_or(words.Number(0).BroadcastTo(words.Shape()));
-    // Float32 counts any sentence exactly, and every backend can sum it.
-    const Term lengths = mask.Is(CompareFunction::Equal, 1).As(DataType::Float32).Reduce(Sum, {1}).Flatten();
-    const DataType type = GetTerm(call, 2).Type();
-    return {result.As(type).Id(), lengths.As(DataType::Signed32).Id(), sum.As(type).Id()};
+    if (!call.Wants(1) && !call.Wants(2))
+        return {LikeInput(call, result), ValueId{}, ValueId{}, LikeInput(call, sum)};
+    const Moments moments = Measure(sum, {-1}, Centred);
+    const Term mean = Centred ? moments.mean : sum.Number(0).BroadcastTo(moments.mean.Shape());
+    return {LikeInput(call, result), mean.As(DataType::Float32).Id(),
+            moments.InverseDeviation(layer.epsilon).As(DataType::Float32).Id(), LikeInput(call, sum)};
 }
 
 Results LowerLpNormalization(const Call& call)
@@ -244,15 +257,10 @@ constexpr OperatorEntry NormalizationEntries[] = {
      .findUnsupportedReason = CheckMeanVarianceSupport},
     {"RMSNormalization", LowerRmsNormalization},
     {"SimplifiedLayerNormalization", LowerRmsNormalization},
-    {"com.microsoft.EmbedLayerNormalization", LowerEmbedLayerNormalization},
-    {.name = "com.microsoft.SkipLayerNormalization",
-     .lower = LowerSkipNormalization<true>,
-     .limitations = "the statistics",
-     .findUnsupportedReason = CheckSkipSupport},
-    {.name = "com.microsoft.SkipSimplifiedLayerNormalization",
-     .lower = LowerSkipNormalization<false>,
-     .limitations = "the statistics",
-     .findUnsupportedReason = CheckSkipSupport},
+    {"com.microsoft.GroupNorm", LowerMicrosoftGroupNorm<false>},
+    {"com.microsoft.SkipGroupNorm", LowerMicrosoftGroupNorm<true>},
+    {"com.microsoft.SkipLayerNormalization", LowerSkipNormalization<true>},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", LowerSkipNormalization<false>},
 };
 
 } // namespace

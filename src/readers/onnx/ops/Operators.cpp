@@ -77,10 +77,12 @@ std::vector<Dim> Call::SizeList(std::string_view name, std::size_t index) const
 
 std::vector<Span<OperatorEntry>> ListFamilies()
 {
-    return {ShapeOperators(),         RearrangeOperators(), ElementwiseOperators(), ReductionOperators(),
-            NormalizationOperators(), MatrixOperators(),    AttentionOperators(),   IndexingOperators(),
-            ConvolutionOperators(),   PoolingOperators(),   ResizeOperators(),      SamplingOperators(),
-            RecurrentOperators(),     SignalOperators(),    QuantizedOperators(),   QuantizedGemmOperators()};
+    return {ShapeOperators(),         RearrangeOperators(),  ElementwiseOperators(),   ReductionOperators(),
+            NormalizationOperators(), MatrixOperators(),     IndexingOperators(),      ConvolutionOperators(),
+            PoolingOperators(),       ResizeOperators(),     SamplingOperators(),      RecurrentOperators(),
+            SignalOperators(),        QuantizedOperators(),  QuantizedGemmOperators(), AttentionOperators(),
+            MultiHeadOperators(),     GroupQueryOperators(), RotaryOperators(),        EmbeddingOperators(),
+            GateOperators()};
 }
 
 const OperatorEntry* FindOperator(std::string_view name)

@@ -70,7 +70,6 @@ Span<OperatorEntry> ElementwiseOperators();
 Span<OperatorEntry> ReductionOperators();
 Span<OperatorEntry> NormalizationOperators();
 Span<OperatorEntry> MatrixOperators();
-Span<OperatorEntry> AttentionOperators();
 Span<OperatorEntry> IndexingOperators();
 Span<OperatorEntry> ConvolutionOperators();
 Span<OperatorEntry> PoolingOperators();
@@ -80,6 +79,12 @@ Span<OperatorEntry> RecurrentOperators();
 Span<OperatorEntry> SignalOperators();
 Span<OperatorEntry> QuantizedOperators();
 Span<OperatorEntry> QuantizedGemmOperators();
+Span<OperatorEntry> AttentionOperators();
+Span<OperatorEntry> MultiHeadOperators();
+Span<OperatorEntry> GroupQueryOperators();
+Span<OperatorEntry> RotaryOperators();
+Span<OperatorEntry> EmbeddingOperators();
+Span<OperatorEntry> GateOperators();
 
 std::vector<Span<OperatorEntry>> ListFamilies();
 
