@@ -2,7 +2,7 @@
 //
 // A layer may have a low-precision form, with float16 tensors or quantized weights, and a widened form that is all
 // float32. Each backend is offered the first and then the second, before the next backend is asked. So a backend that
-// has only float32 kernels still runs every such layer.
+// has only float32 kernels still runs every such layer. A DynamicBlockMatMul has its weight-only form between the two.
 #include "base/Format.hpp"
 #include "compiler/Float16Runs.hpp"
 #include "compiler/Schedule.hpp"
@@ -48,6 +48,10 @@ private:
         node.placement.layer = std::make_shared<Layer>(m_Graph.MakeLayer(node));
         const Layer& layer = *node.placement.layer;
         const std::optional<Layer> float16 = m_Float16 ? m_Float16->Narrow(layer) : std::nullopt;
+        std::optional<Layer> weightOnly;
+        if (node.Kind() == LayerKind::DynamicBlockMatMul)
+            weightOnly.emplace(GetWeightOnlyOperation(node.operation), layer.GetName(), layer.GetInputs(),
+                               layer.GetOutputs());
         const std::optional<Layer> widened =
             GetWeightQuantization(node.operation) ? std::optional(WidenWeights(layer)) : std::nullopt;
         for (std::size_t index = 0; index < m_Targets.Count(); ++index)
@@ -55,8 +59,10 @@ private:
             const IWorkloadFactory& factory = *m_Targets[index].workloads;
             // The last form's refusal is the one to report: it says why the backend cannot run the layer at all.
             std::string reason;
-            for (const Layer* form :
-                 {float16 && factory.ComputesInFloat16() ? &*float16 : nullptr, &layer, widened ? &*widened : nullptr})
+            const std::array<const Layer*, 4> forms = {float16 && factory.ComputesInFloat16() ? &*float16 : nullptr,
+                                                       &layer, weightOnly ? &*weightOnly : nullptr,
+                                                       widened ? &*widened : nullptr};
+            for (const Layer* form : forms)
             {
                 if (!form || !factory.IsLayerSupported(*form, std::nullopt, reason))
                     continue;

@@ -1,5 +1,5 @@
-// Helpers for the weight-only layers: WeightOnlyConvolution, WeightOnlyTransposedConvolution and WeightOnlyMatMul.
-// WeightQuantization, in Descriptors.hpp, defines their inputs.
+// Helpers for the weight-only layers: WeightOnlyConvolution, WeightOnlyTransposedConvolution, WeightOnlyMatMul and
+// DynamicBlockMatMul. WeightQuantization, in Descriptors.hpp, defines their inputs.
 #pragma once
 
 #include <ulna/Export.hpp>
@@ -14,6 +14,9 @@ ULNA_API const WeightQuantization* GetWeightQuantization(const Operation& operat
 
 /// The Convolution, TransposedConvolution or MatMul within a weight-only operation. Any other is returned as it is.
 ULNA_API Operation GetFloatOperation(const Operation& operation);
+
+/// The WeightOnlyMatMul that a DynamicBlockMatMul is if its data is not quantized. Any other is returned as it is.
+ULNA_API Operation GetWeightOnlyOperation(const Operation& operation);
 
 /// Writes the float32 weights that three of a weight-only layer's inputs stand for.
 ULNA_API void DequantizeWeights(const WeightQuantization& quantization, const ConstTensor& packed,

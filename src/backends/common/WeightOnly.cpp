@@ -84,9 +84,17 @@ const WeightQuantization* GetWeightQuantization(const Operation& operation)
 Operation GetFloatOperation(const Operation& operation)
 {
     Operation result = operation;
-    if (operation.GetKind() == LayerKind::DynamicBlockMatMul)
-        result = MatMulDescriptor{.transposeB = true};
-    VisitWeightOnly(operation, [&](const auto& descriptor) { result = descriptor.layer; });
+    VisitWeightOnly(GetWeightOnlyOperation(operation), [&](const auto& descriptor) { result = descriptor.layer; });
+    result.SetStrict(operation.IsStrict());
+    return result;
+}
+
+Operation GetWeightOnlyOperation(const Operation& operation)
+{
+    const auto* dynamic = operation.As<DynamicBlockMatMulDescriptor>();
+    if (!dynamic)
+        return operation;
+    Operation result = WeightOnlyMatMulDescriptor{{.transposeB = true}, dynamic->weights};
     result.SetStrict(operation.IsStrict());
     return result;
 }

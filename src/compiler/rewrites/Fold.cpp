@@ -2,10 +2,10 @@
 //
 // A term is never folded into the layer after it. (x - mean) * W is exactly 0 where x equals the mean, and x * W - mean
 // * W is not. The constants cannot tell us how much that matters, because any later layer may scale the error up.
-#include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Numerics.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
+#include "compiler/rewrites/WeightOnly.hpp"
 #include "graph/compose/Compose.hpp"
 
 #include <algorithm>
@@ -100,10 +100,10 @@ bool SuitsGemm(const Rewriter& graph, const Scaling& affine, const SymNode& gemm
 
 /// Whether the weights may be multiplied by a factor. Large weights that are stored as integers may not, so that a
 /// backend can keep them quantized.
-bool CanScale(Rewriter& graph, ValueId weights)
+bool CanScale(const Rewriter& graph, ValueId weights)
 {
-    return graph.GetConstant(weights) &&
-           (graph.Shape(weights).GetNumElements() <= FewWeights || !FindIntegers(graph, weights));
+    const ConstantPtr constant = graph.GetConstant(weights);
+    return constant && (constant->GetInfo().GetNumElements() <= FewWeights || !FindDequantization(*constant));
 }
 
 /// Multiplies each index of one axis of the weights by its factor.
@@ -141,26 +141,51 @@ bool MayFoldBackward(const Rewriter& graph, const SymNode& gemm, const Scaling& 
     return affine.multiplies ? MayScaleWeights(survey, affine.numbers) : MayAddToBias(survey, affine.numbers);
 }
 
+/// Adds the product again, with the terms added to its bias. That is input `slot`, which may be missing.
+ValueId AddToBias(Rewriter& graph, const SymNode& gemm, std::size_t slot, Scaling affine)
+{
+    const SymShape result = graph.Shape(gemm.outputs[0]);
+    affine.numbers.resize(static_cast<std::size_t>(result[result.GetNumDimensions() - 1].Pin()), affine.At(0));
+    const ValueId terms = affine.AddVector(graph);
+    std::vector<ValueId> inputs = gemm.inputs;
+    if (inputs.size() == slot)
+        inputs.push_back(terms);
+    else
+        inputs[slot] = compose::Binary(graph, BinaryFunction::Add, inputs[slot], terms);
+    return graph.Add(gemm.operation, inputs);
+}
+
+/// The layer that makes the operand of a Binary that is not constant, if nothing else reads it.
+const SymNode* FindSoleSource(const Rewriter& graph, const SymNode& binary)
+{
+    const ValueId result = binary.inputs[graph.GetConstant(binary.inputs[0]) ? 1 : 0];
+    return graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
+}
+
+/// A front end may add a product whose weights are packed. It takes terms, but no factors. Its weights are assumed to
+/// be trained, and its bias is constant.
+Patch FoldIntoPackedGemm(Rewriter& graph, const SymNode& node)
+{
+    const SymNode* gemm = FindSoleSource(graph, node);
+    const bool isPacked =
+        gemm && (gemm->Kind() == LayerKind::WeightOnlyMatMul || gemm->Kind() == LayerKind::DynamicBlockMatMul);
+    std::optional<Scaling> affine = isPacked ? AsAffine(graph, &node) : std::nullopt;
+    if (!affine || affine->multiplies || !affine->IsPerChannel() || affine->numbers.size() == 1 ||
+        !MayAddToBias({}, affine->numbers))
+        return {};
+    return AddToBias(graph, *gemm, WeightOnlyInputs::bias, std::move(*affine));
+}
+
 Patch FoldIntoGemmBefore(Rewriter& graph, const SymNode& node)
 {
-    const ValueId result = node.inputs[graph.GetConstant(node.inputs[0]) ? 1 : 0];
-    const SymNode* gemm = graph.CountReads(result) == 1 ? graph.Producer(result) : nullptr;
+    const SymNode* gemm = FindSoleSource(graph, node);
     std::optional<Scaling> affine = gemm && CanTakeBias(graph, *gemm) ? AsAffine(graph, &node) : std::nullopt;
     if (!affine || !SuitsGemm(graph, *affine, *gemm) || (affine->multiplies && !CanScale(graph, gemm->inputs[1])) ||
         !MayFoldBackward(graph, *gemm, *affine))
         return {};
-    std::vector<ValueId> inputs = gemm->inputs;
     if (!affine->multiplies)
-    {
-        affine->numbers.resize(static_cast<std::size_t>(graph.Shape(result)[graph.Rank(result) - 1].Pin()),
-                               affine->At(0));
-        const ValueId terms = affine->AddVector(graph);
-        if (inputs.size() == 2)
-            inputs.push_back(terms);
-        else
-            inputs[2] = compose::Binary(graph, BinaryFunction::Add, inputs[2], terms);
-        return graph.Add(gemm->operation, inputs);
-    }
+        return AddToBias(graph, *gemm, 2, std::move(*affine));
+    std::vector<ValueId> inputs = gemm->inputs;
     const auto* matrices = gemm->operation.As<MatMulDescriptor>();
     inputs[1] =
         ScaleWeights(graph, inputs[1], matrices ? graph.Rank(inputs[1]) - (matrices->transposeB ? 2 : 1) : 0, *affine);
@@ -294,6 +319,7 @@ Span<Rule> FoldingRules()
     using enum LayerKind;
     static const std::vector<Rule> rules = {
         {Binary, FoldIntoGemmBefore, "fold into the product before", Effect::Regroups},
+        {Binary, FoldIntoPackedGemm, "fold into the product before", Effect::Regroups},
         {Binary, MergeAffines, "merge factors and terms", Effect::Regroups},
         {Binary, SquareByMultiplying, "square by multiplying"},
         {Convolution, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},

@@ -2,6 +2,8 @@
 
 #include "compiler/rewrites/Rewriter.hpp"
 
+#include <ulna/backends/WeightOnly.hpp>
+
 #include <algorithm>
 
 namespace ulna
@@ -32,6 +34,8 @@ void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options)
     rewrites::StrictValues strict(graph, options);
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
     {
+        if (options.strictMath && node->Kind() == LayerKind::DynamicBlockMatMul)
+            node->operation = GetWeightOnlyOperation(node->operation.Hint());
         node->isStrict = std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); });
         strict.MarkInputs(graph, *node);
     }

@@ -27,7 +27,8 @@ struct RewriteOptions
 /// Runs the passes in order, and checks the graph. Inputs and outputs keep their order and their names.
 void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObserver* observer = nullptr);
 
-/// Tells backends, through Operation::IsStrict(), which layers they may not regroup.
+/// Tells backends, through Operation::IsStrict(), which layers they may not regroup. With strict math, it also turns
+/// each DynamicBlockMatMul into a WeightOnlyMatMul, which does not quantize its data.
 void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options);
 
 /// Makes weight-only layers of the products whose weights are dequantized constants. It runs after all the other

@@ -109,6 +109,7 @@ Demand DemandOfNode(const SymGraph& graph, const SymNode& node, std::size_t slot
         case Normalization:
         case Attention:
         case DecoderAttention:
+        case WeightOnlyMatMul:
         case DynamicBlockMatMul:
         case Recurrent:
         case Fourier:

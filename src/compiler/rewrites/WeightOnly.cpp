@@ -8,7 +8,8 @@
 //
 // Such weights are lazy constants, so the search walks their operations and reads no weights. It applies each
 // rearrangement, lazily again, to the integers, to the scales and to the zero points.
-#include "compiler/rewrites/Blocks.hpp"
+#include "compiler/rewrites/WeightOnly.hpp"
+
 #include "compiler/rewrites/Dequantize.hpp"
 #include "compiler/rewrites/Rewrites.hpp"
 #include "graph/compose/Compose.hpp"
@@ -23,20 +24,6 @@ namespace ulna::rewrites
 {
 namespace
 {
-
-struct StoredIntegers
-{
-    ConstantPtr bytes; ///< Plain int8 or uint8, in the shape of the weights.
-    unsigned bits;     ///< How many of each byte's bits the model stores.
-};
-
-/// Floats that equal (integers - zeroPoints) * scales. A missing part has not been applied.
-struct Dequantization
-{
-    StoredIntegers integers;
-    std::optional<Blocks> zeroPoints = {};
-    std::optional<Blocks> scales = {};
-};
 
 bool OnlyRearranges(const LazyOp& lazyOp)
 {
@@ -183,13 +170,8 @@ struct QuantizedInputs
 std::optional<QuantizedInputs> AddQuantizedInputs(Graph& graph, ValueId weights)
 {
     const Value floats = graph.values[weights];
-    // The packed weights are a vector, so their count must fit one axis. A small constant that is broadcast to a huge
-    // one stays as it is, so that the model's limits refuse it before any of it is computed.
-    const std::uint64_t count = floats.info.GetNumElements();
-    if (count == 0 || count > std::numeric_limits<std::int32_t>::max() || !WidensWeights(*floats.constant))
-        return std::nullopt;
-    const std::optional<Dequantization> found = TraceDequantization(*floats.constant);
-    if (!found || !found->scales || found->scales->Counts().GetNumElements() == count)
+    const std::optional<Dequantization> found = FindDequantization(*floats.constant);
+    if (!found)
         return std::nullopt;
     const auto& [integers, zeroPoints, scales] = *found;
     const TensorInfo scalar({}, DataType::Float32);
@@ -224,6 +206,20 @@ Operation MakeWeightOnly(const Operation& operation, const WeightQuantization& w
 }
 
 } // namespace
+
+std::optional<Dequantization> FindDequantization(const Constant& weights)
+{
+    // The packed weights are a vector, so their count must fit one axis. A small constant that is broadcast to a huge
+    // one stays as it is, so that the model's limits refuse it before any of it is computed.
+    const std::uint64_t count = weights.GetInfo().GetNumElements();
+    if (count == 0 || count > std::numeric_limits<std::int32_t>::max() || !WidensWeights(weights))
+        return std::nullopt;
+    std::optional<Dequantization> found = TraceDequantization(weights);
+    if (found && (!found->scales || found->scales->Counts().GetNumElements() == count))
+        found.reset();
+    return found;
+}
+
 } // namespace ulna::rewrites
 
 namespace ulna

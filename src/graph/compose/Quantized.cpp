@@ -151,7 +151,9 @@ ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
     if (const std::optional<SymInfo> type = FindType(builder, value.stored, value.quantization))
         return ToFloat(builder, Bitcast(builder, value.stored, *type));
     ValueId centered = ToFloat(builder, value.stored);
-    if (FindCommonByte(builder, offset) != 0)
+    // Offsets that are expanded from blocks are as many as the weights, which is too many to read here.
+    const bool areExpanded = builder.Rank(offset) > 1 && Same(builder.Shape(offset), builder.Shape(value.stored));
+    if (areExpanded || FindCommonByte(builder, offset) != 0)
         centered = Binary(builder, BinaryFunction::Sub, centered, ToFloat(builder, offset));
     return Binary(builder, BinaryFunction::Mul, centered, scale);
 }
@@ -178,6 +180,22 @@ ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::i
     joined[axis] *= copies;
     value = BroadcastTo(builder, InsertAxis(builder, value, axis + 1), repeats);
     return Narrow(builder, Reshape(builder, value, MakeShape(joined)), axis, 0, size);
+}
+
+Quantization ExpandBlocks(GraphBuilder& builder, Quantization blocks, unsigned axis, std::int64_t block,
+                          const Dim& size)
+{
+    if (builder.Shape(blocks.offset) == builder.Shape(blocks.scale))
+    {
+        if (const std::optional<std::int32_t> common = FindCommonByte(builder, blocks.offset))
+            blocks.offset = Scalar(builder, builder.Info(blocks.offset), *common);
+    }
+    for (ValueId* part : {&blocks.scale, &blocks.offset})
+    {
+        if (builder.Rank(*part) > 0)
+            *part = ExpandBlocks(builder, *part, axis, block, size);
+    }
+    return blocks;
 }
 
 ValueId IntegerGemm(GraphBuilder& builder, const SymOperation& gemm, const Quantized& data, const Quantized& weights)

@@ -35,6 +35,9 @@ ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quant
 /// Repeats each element `block` times along the axis, and keeps the first `size`: one scale for each block of elements
 /// becomes one for each element.
 ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, const Dim& size);
+/// The same for both parameters. A scalar stays one, and constant offsets that are all equal become one.
+Quantization ExpandBlocks(GraphBuilder& builder, Quantization blocks, unsigned axis, std::int64_t block,
+                          const Dim& size);
 
 // In the functions below, `gemm` is a Convolution or an untransposed MatMul. The data's quantization parameters are
 // scalars, or for a MatMul may vary by row and batch. Those of the weights may vary by output channel, and for a MatMul

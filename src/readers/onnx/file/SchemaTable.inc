@@ -338,6 +338,7 @@ constexpr Schema Schemas[] = {
     {"com.microsoft.FusedMatMul", 1, "alpha:float transA:int transB:int transBatchA:int transBatchB:int"},
     {"com.microsoft.GatedAdd", 1, ""},
     {"com.microsoft.GatedRMSNorm", 1, "activation:string epsilon:float"},
+    {"com.microsoft.GatherBlockQuantized", 1, "bits:int block_size:int gather_axis:int quantize_axis:int"},
     {"com.microsoft.Gelu", 1, ""},
     {"com.microsoft.GroupNorm", 1, "activation:int channels_last:int epsilon:float groups:int"},
     {"com.microsoft.GroupQueryAttention", 1, "causal:int do_rotary:int k_norm_epsilon:float k_quant_type:string kv_cache_bit_width:int kv_num_heads:int local_window_size:int num_heads:int q_norm_epsilon:float qk_norm_epsilon:float qk_output:int rotary_interleaved:int scale:float sliding_window_cache:int smooth_softmax:int softcap:float v_quant_type:string"},

@@ -20,6 +20,12 @@ compose::Quantized ReadQuantized(const Call& call, std::size_t first);
 compose::Quantization AlongAxis(GraphBuilder& builder, compose::Quantization quantization, unsigned axis,
                                 unsigned rank);
 
+/// Cuts bytes into numbers of `bits` bits, the low ones first. Gives `rows` rows, each with its first `columns`.
+ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t rows, std::int64_t columns);
+
+/// An OperatorEntry::findUnsupportedReason for the attribute `bits`, which Unpack() takes only as 2, 4 or 8.
+std::string CheckPackedBits(const NodeAttributes& attrs);
+
 /// Lowers the float operator `name`, as of `opset`, with the call's attributes and other inputs.
 Results LowerAs(const Call& call, const char* name, int opset, OptionalValues inputs);
 

@@ -1,6 +1,10 @@
 // QuantizeLinear, DequantizeLinear, and the quantized operators that are defined as a float operator between the two.
-// Those are lowered exactly that way, and the compiler fuses them as it does any QDQ pattern.
+// Those are lowered exactly that way, and the compiler fuses them as it does any QDQ pattern. Likewise, the compiler
+// moves the Gather of GatherBlockQuantized ahead of its dequantization.
 #include "graph/compose/Arithmetic.hpp"
+#include "graph/compose/Indexing.hpp"
+#include "graph/compose/Term.hpp"
+#include "graph/ir/PackedIntegers.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Quantization.hpp"
 #include "readers/onnx/ops/Windows.hpp"
@@ -32,16 +36,15 @@ Quantization ReadGranular(const Call& call, DataType type)
         return quantization;
     const unsigned axis = call.Axis(data, 1);
     const std::int64_t block = call.Int("block_size", 0);
-    for (ValueId* part : {&quantization.scale, &quantization.offset})
+    for (const ValueId part : {quantization.scale, quantization.offset})
     {
-        const unsigned rank = builder.Rank(*part);
+        const unsigned rank = builder.Rank(part);
         Require(rank == 0 || rank == (block == 0 ? 1 : builder.Rank(data)),
                 "{} cannot have scales or zero points {} with a block size of {}", builder.Info(data),
-                builder.Shape(*part), block);
-        if (rank > 0 && block != 0)
-            *part = compose::ExpandBlocks(builder, *part, axis, block, builder.Shape(data)[axis]);
+                builder.Shape(part), block);
     }
-    return block == 0 ? AlongAxis(builder, quantization, axis, builder.Rank(data)) : quantization;
+    return block == 0 ? AlongAxis(builder, quantization, axis, builder.Rank(data))
+                      : compose::ExpandBlocks(builder, quantization, axis, block, builder.Shape(data)[axis]);
 }
 
 /// Integers of fewer than 8 bits are held in bytes, and only their range tells them apart.
@@ -81,6 +84,72 @@ Results DequantizeLinear(const Call& call)
     Require(IsSmallInteger(type) || type == DataType::Signed32, "it cannot dequantize {}", type);
     const ValueId real = compose::Dequantize(builder, {call.Input(0), ReadGranular(call, type)});
     return {compose::Convert(builder, real, call.Type("output_dtype", builder.Type(call.Input(1))))};
+}
+
+/// Unpacks the rows of a uint8 tensor along its last axis, which then has `columns` elements.
+ValueId UnpackLastAxis(GraphBuilder& builder, ValueId bytes, unsigned bits, const Dim& columns)
+{
+    SymShape shape = builder.Shape(bytes);
+    const unsigned last = builder.Rank(bytes) - 1;
+    Require(CeilDivide(columns, 8 / bits) == shape[last], "{} cannot hold rows of {} numbers of {} bits", shape,
+            columns, bits);
+    shape[last] = columns;
+    if (shape.IsEmpty())
+        return compose::Reshape(builder, bytes, shape);
+    const std::int64_t rows = compose::Extent(shape, 0, last).Pin();
+    return compose::Reshape(builder, Unpack(builder, bytes, bits, rows, columns.Pin()), shape);
+}
+
+/// The whole table of GatherBlockQuantized, as float32. Its int4 and uint4 come as a byte for each element. Its uint8
+/// is packed along the last axis, as are the zero points, and by default is centred on the middle of its range.
+ValueId DequantizeTable(const Call& call)
+{
+    GraphBuilder& builder = call.builder;
+    ValueId table = call.Input(0);
+    const ValueId scales = call.Input(2);
+    const DataType type = builder.Type(table);
+    const auto bits = static_cast<unsigned>(call.Int("bits", 4));
+    const bool isPacked = type == DataType::Unsigned8 && !FindNarrowRange(call.ConstantType(0));
+    Require(type == DataType::Signed8 || type == DataType::Unsigned8, "its table cannot be {}", type);
+    Require(IsFloatType(builder.Type(scales)) && builder.Rank(scales) == builder.Rank(table),
+            "a table {} cannot have the scales {}", builder.Info(table), builder.Info(scales));
+    const unsigned axis = call.Axis(table, 1, "quantize_axis");
+    std::optional<ValueId> offset = call.Optional(3);
+    Require(!offset || builder.Rank(*offset) == builder.Rank(table), "its zero points must have the table's rank");
+    if (isPacked)
+    {
+        Require(axis + 1 == builder.Rank(table), "a table of uint8 must be quantized along its last axis, not {}",
+                axis);
+        table = UnpackLastAxis(builder, table, bits, builder.Shape(table)[axis] * (8 / bits));
+        if (offset)
+            offset = UnpackLastAxis(builder, *offset, bits, builder.Shape(scales)[axis]);
+    }
+    if (!offset)
+        offset = compose::Scalar(builder, TensorInfo({}, type), isPacked ? 1 << (bits - 1) : 0);
+    const Quantization blocks = {compose::Convert(builder, scales, DataType::Float32), *offset};
+    const Dim size = builder.Shape(table)[axis];
+    return compose::Dequantize(
+        builder, {table, compose::ExpandBlocks(builder, blocks, axis, call.Int("block_size", 128), size)});
+}
+
+/// Unlike Gather, it gives zeros for an index that is out of range.
+Results GatherBlockQuantized(const Call& call)
+{
+    using compose::Term;
+    GraphBuilder& builder = call.builder;
+    const Term table(builder, DequantizeTable(call));
+    const unsigned axis = call.Axis(table.Id(), 0, "gather_axis");
+    const Term given(builder, call.Input(1));
+    const Dim count = table.Size(axis);
+    const Term indices = given.Apply(BinaryFunction::Max, given.FromSize(Dim(0) - count))
+                             .Apply(BinaryFunction::Min, given.FromSize(count - 1));
+    const Term rows(
+        builder, compose::Take(builder, table.Id(), indices.Id(), {.axis = axis, .negative = NegativeIndex::FromEnd}));
+    SymShape perSlice = given.Shape();
+    for (unsigned inner = axis + 1; inner < table.Rank(); ++inner)
+        perSlice.Append(1);
+    const Term isValid = indices.Is(CompareFunction::Equal, given).Reshape(perSlice);
+    return {isValid.Select(rows, 0).As(builder.Type(call.Input(2))).Id()};
 }
 
 Results DynamicQuantizeLinear(const Call& call)
@@ -175,6 +244,31 @@ Quantization AlongAxis(GraphBuilder& builder, Quantization quantization, unsigne
     return quantization;
 }
 
+ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t rows, std::int64_t columns)
+{
+    Require(builder.Type(bytes) == DataType::Unsigned8, "packed numbers must be uint8, not {}", builder.Type(bytes));
+    const TensorShape shape = compose::ResolveShape({rows, -1}, builder.Shape(bytes).GetNumElements() * (8 / bits));
+    if (const ConstantPtr packed = builder.GetConstant(bytes); packed && bits < 8)
+        bytes = builder.AddConstant(MakeUnpackedConstant(packed, {shape, DataType::Unsigned8}, bits));
+    else if (bits < 8)
+    {
+        std::vector<std::uint8_t> shifts;
+        for (unsigned shift = 0; shift < 8; shift += bits)
+            shifts.push_back(static_cast<std::uint8_t>(shift));
+        const TensorInfo type({8 / bits}, DataType::Unsigned8);
+        bytes = compose::InsertAxis(builder, compose::Flatten(builder, bytes), 1);
+        bytes = compose::Binary(builder, BinaryFunction::ShiftRight, bytes, builder.AddConstant(type, shifts.data()));
+        bytes = compose::Binary(builder, BinaryFunction::And, bytes, compose::Scalar(builder, type, (1 << bits) - 1));
+    }
+    return compose::Narrow(builder, compose::Reshape(builder, bytes, shape), 1, 0, columns);
+}
+
+std::string CheckPackedBits(const NodeAttributes& attrs)
+{
+    const std::int64_t bits = attrs.Int("bits", 4);
+    return bits == 2 || bits == 4 || bits == 8 ? "" : Format("with {} bits", bits);
+}
+
 Results LowerAs(const Call& call, const char* name, int opset, OptionalValues inputs)
 {
     Call other = {{name, opset, call.attributes, {}, call.wantedOutputs}, call.builder, std::move(inputs)};
@@ -190,6 +284,10 @@ Span<OperatorEntry> QuantizedOperators()
         {"DynamicQuantizeLinear", DynamicQuantizeLinear},
         {.name = "QuantizeLinear", .lower = QuantizeLinear, .limitations = "a precision other than float32"},
         {"com.microsoft.DequantizeLinear", DequantizeLinear},
+        {.name = "com.microsoft.GatherBlockQuantized",
+         .lower = GatherBlockQuantized,
+         .limitations = "bits other than 2, 4 and 8",
+         .findUnsupportedReason = CheckPackedBits},
         {"com.microsoft.QLinearAdd", [](const Call& call) { return Combine(call, BinaryFunction::Add); }},
         {"com.microsoft.QLinearAveragePool", [](const Call& call) { return Pool(call, "AveragePool"); }},
         {"com.microsoft.QLinearConcat", QLinearConcat},

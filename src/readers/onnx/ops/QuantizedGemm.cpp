@@ -1,5 +1,6 @@
 // Convolutions and matrix products of integers, and float ones whose weights are stored as integers.
 #include "graph/compose/Arithmetic.hpp"
+#include "graph/compose/Indexing.hpp"
 #include "graph/compose/Matrices.hpp"
 #include "graph/ir/PackedIntegers.hpp"
 #include "graph/layers/Rules.hpp"
@@ -141,63 +142,129 @@ Results DynamicQuantizeMatMul(const Call& call)
     return MultiplyToFloat(call, {data[0], {data[1], data[2]}}, 2, 3);
 }
 
-/// Cuts bytes into numbers of `bits` bits, the low ones first. Gives `rows` rows, each with its first `columns`.
-ValueId Unpack(GraphBuilder& builder, ValueId bytes, unsigned bits, std::int64_t rows, std::int64_t columns)
-{
-    Require(builder.Type(bytes) == DataType::Unsigned8, "packed numbers must be uint8, not {}", builder.Type(bytes));
-    const TensorShape shape = compose::ResolveShape({rows, -1}, builder.Shape(bytes).GetNumElements() * (8 / bits));
-    if (const ConstantPtr packed = builder.GetConstant(bytes); packed && bits < 8)
-        bytes = builder.AddConstant(MakeUnpackedConstant(packed, {shape, DataType::Unsigned8}, bits));
-    else if (bits < 8)
-    {
-        std::vector<std::uint8_t> shifts;
-        for (unsigned shift = 0; shift < 8; shift += bits)
-            shifts.push_back(static_cast<std::uint8_t>(shift));
-        const TensorInfo type({8 / bits}, DataType::Unsigned8);
-        bytes = compose::InsertAxis(builder, compose::Flatten(builder, bytes), 1);
-        bytes = compose::Binary(builder, BinaryFunction::ShiftRight, bytes, builder.AddConstant(type, shifts.data()));
-        bytes = compose::Binary(builder, BinaryFunction::And, bytes, compose::Scalar(builder, type, (1 << bits) - 1));
-    }
-    return compose::Narrow(builder, compose::Reshape(builder, bytes, shape), 1, 0, columns);
-}
-
 std::string CheckNBitsSupport(const NodeAttributes& attrs)
 {
-    const std::int64_t bits = attrs.Int("bits", 4);
-    if (bits != 2 && bits != 4 && bits != 8)
-        return Format("with {} bits", bits);
-    return attrs.Has(4) ? "with g_idx" : attrs.Flag("weight_prepacked") ? "with prepacked weights" : "";
+    return attrs.Flag("weight_prepacked") ? "with prepacked weights" : CheckPackedBits(attrs);
 }
 
-/// Each column of the weights is a row of blocks in the file, and each block has a scale and a zero point.
+/// The weights of MatMulNBits. The file has a row of whole blocks for each column of the result, and a scale and a zero
+/// point for each block.
+class BlockRows
+{
+public:
+    explicit BlockRows(const Call& call)
+        : m_Builder(call.builder), m_Bits(static_cast<unsigned>(call.Int("bits", 4))),
+          m_Sizes(compose::MakeShape({call.Int("N"), call.Int("K"), call.Int("block_size")})), m_Bytes(call.Input(1))
+    {
+        Require(Block() > 0, "its block size must be positive");
+        const SymShape counts = compose::MakeShape({Rows(), Blocks()});
+        const SymInfo bytes = m_Builder.Info(m_Bytes);
+        const std::int64_t rowBytes = DivideUp<std::int64_t>(Blocks() * Block(), 8 / m_Bits);
+        Require(bytes.GetDataType() == DataType::Unsigned8 && bytes.GetNumElements() == Dim(Rows()) * rowBytes,
+                "expects its weights as uint8 [{}, {}], not {}", Rows(), rowBytes, bytes);
+        m_Bytes = compose::Reshape(m_Builder, m_Bytes, compose::MakeShape({Rows(), rowBytes}));
+        const auto perBlock = [&](ValueId value) {
+            return compose::Convert(m_Builder, compose::Reshape(m_Builder, value, counts), DataType::Float32);
+        };
+        m_Scales = perBlock(call.Input(2));
+        if (const std::optional<ValueId> given = call.Optional(3))
+            m_ZeroPoints = perBlock(
+                IsFloatType(m_Builder.Type(*given)) ? *given : Unpack(m_Builder, *given, m_Bits, Rows(), Blocks()));
+        else
+            m_ZeroPoints = compose::Scalar(m_Builder, TensorInfo({}, DataType::Float32), 1 << (m_Bits - 1));
+    }
+
+    bool AreConstant() const
+    {
+        return m_Builder.GetConstant(m_Bytes) && m_Builder.GetConstant(m_Scales) && m_Builder.GetConstant(m_ZeroPoints);
+    }
+
+    /// Multiplies float32 rows by the constant weights, which stay packed.
+    ValueId Multiply(ValueId rows, std::optional<ValueId> bias, bool mayQuantizeRows) const
+    {
+        WeightQuantization weights = {.shape = {m_Sizes[0], m_Sizes[1]}, .bits = m_Bits, .isSigned = false};
+        weights.block[1] = m_Sizes[2];
+        std::vector inputs = {rows, Pack(), m_Scales, m_ZeroPoints};
+        if (bias)
+            inputs.push_back(*bias);
+        if (mayQuantizeRows)
+            return m_Builder.Add(DynamicBlockMatMulDescriptor{weights}, inputs);
+        return m_Builder.Add(WeightOnlyMatMulDescriptor{{.transposeB = true}, weights}, inputs);
+    }
+
+    /// Gives float32 [N, K]. `groups` names the block that each of the K elements belongs to.
+    ValueId Dequantize(std::optional<ValueId> groups) const
+    {
+        if (groups)
+            groups = compose::Narrow(m_Builder, compose::Flatten(m_Builder, *groups), 0, 0, Depth());
+        const auto perElement = [&](ValueId value) {
+            if (m_Builder.Rank(value) == 0)
+                return value;
+            return groups ? compose::Take(m_Builder, value, *groups, {.axis = 1})
+                          : compose::ExpandBlocks(m_Builder, value, 1, Block(), Depth());
+        };
+        const ValueId stored = Unpack(m_Builder, m_Bytes, m_Bits, Rows(), Depth());
+        return compose::Dequantize(m_Builder, {compose::Convert(m_Builder, stored, DataType::Float32),
+                                               {perElement(m_Scales), perElement(m_ZeroPoints)}});
+    }
+
+private:
+    std::int64_t Rows() const { return m_Sizes[0]; }
+    std::int64_t Depth() const { return m_Sizes[1]; }
+    std::int64_t Block() const { return m_Sizes[2]; }
+    std::int64_t Blocks() const { return DivideUp(Depth(), Block()); }
+
+    /// A weight-only layer has no padding between rows, so this is the file's own bytes if K is whole blocks.
+    ValueId Pack() const
+    {
+        if (const std::int64_t perByte = 8 / m_Bits; Depth() % perByte == 0)
+            return compose::Flatten(m_Builder, compose::Narrow(m_Builder, m_Bytes, 1, 0, Depth() / perByte));
+        const ValueId integers = Unpack(m_Builder, m_Bytes, m_Bits, Rows(), Depth());
+        return m_Builder.AddConstant(MakePackedConstant(m_Builder.GetConstant(integers), m_Bits));
+    }
+
+    GraphBuilder& m_Builder;
+    unsigned m_Bits;
+    TensorShape m_Sizes;
+    ValueId m_Bytes;
+    ValueId m_Scales = 0;
+    ValueId m_ZeroPoints = 0;
+};
+
+/// It computes in float32 whatever the data's type, as ONNX Runtime does on a CPU.
 Results MatMulNBits(const Call& call)
 {
+    using compose::Term;
+    constexpr std::int64_t int8Level = 4;
     GraphBuilder& builder = call.builder;
-    const auto bits = static_cast<unsigned>(call.Int("bits", 4));
-    const TensorShape sizes = compose::MakeShape({call.Int("N"), call.Int("K"), call.Int("block_size")});
-    const std::int64_t columns = sizes[0];
-    const std::int64_t block = sizes[2];
-    Require(block > 0, "its block size must be positive");
-    const auto blocks = DivideUp<std::int64_t>(sizes[1], block);
-    const auto inBlocks = [&](ValueId value, std::int64_t size) {
-        const ValueId shaped = compose::Reshape(builder, value, compose::MakeShape({columns, blocks, size}));
-        return compose::Convert(builder, shaped, DataType::Float32);
-    };
-
-    ValueId offset = compose::Scalar(builder, TensorInfo({}, DataType::Float32), 1 << (bits - 1));
-    if (const std::optional<ValueId> given = call.Optional(3))
-        offset =
-            inBlocks(IsFloatType(builder.Type(*given)) ? *given : Unpack(builder, *given, bits, columns, blocks), 1);
-    const ValueId stored = inBlocks(Unpack(builder, call.Input(1), bits, columns, blocks * block), block);
-    ValueId weights = compose::Dequantize(builder, {stored, {inBlocks(call.Input(2), 1), offset}});
-    weights = compose::Reshape(builder, weights, compose::MakeShape({columns, blocks * block}));
-
-    const compose::Term data(builder, call.Input(0));
-    std::optional<compose::Term> bias;
+    const Term given(builder, call.Input(0));
+    Require(IsFloatType(given.Type()) && given.Rank() > 0 && given.Size(-1) == call.Int("K"),
+            "expects floats in rows of {} elements, not {}", call.Int("K"), builder.Info(given.Id()));
+    const Term data = given.As(DataType::Float32);
+    SymShape shape = data.Shape();
+    shape[data.Rank() - 1] = compose::MakeShape({call.Int("N")})[0];
+    std::optional<Term> bias;
     if (call.Has(5))
-        bias.emplace(builder, call.Input(5));
-    const compose::Term matrix = compose::Term(builder, weights).Narrow(1, 0, sizes[1]).As(data.Type());
-    return {compose::MultiplyMatrices(data, matrix, true, bias).Id()};
+        bias = Term(builder, call.Input(5)).Reshape({shape[data.Rank() - 1]}).As(DataType::Float32);
+    // Empty weights stand for a projection that the model leaves out.
+    if (builder.Shape(call.Input(1)).IsEmpty())
+        return {bias.value_or(data.Number(0)).BroadcastTo(shape).As(given.Type()).Id()};
+
+    const BlockRows weights(call);
+    if (!weights.AreConstant() || call.Has(4))
+    {
+        const Term matrix(builder, weights.Dequantize(call.Optional(4)));
+        return {compose::MultiplyMatrices(data, matrix, true, bias).As(given.Type()).Id()};
+    }
+    // Constant data is folded here and now, before the compiler can know whether the user wants strict math.
+    const bool mayQuantize = call.Int("accuracy_level", 0) == int8Level && !builder.GetConstant(data.Id());
+    // Backends pack a bias together with the weights, so one that is not constant is added afterwards.
+    const bool packsBias = bias && builder.GetConstant(bias->Id());
+    Term product(builder, weights.Multiply(compose::RaiseRank(builder, data.Id(), std::max(data.Rank(), 2U)),
+                                           packsBias ? std::optional(bias->Id()) : std::nullopt, mayQuantize));
+    if (bias && !packsBias)
+        product = product + *bias;
+    return {product.Reshape(shape).As(given.Type()).Id()};
 }
 
 /// An LSTM in float, whose weights are [directions, inputs, gates] with a quantization for each direction or gate.
@@ -235,7 +302,7 @@ Span<OperatorEntry> QuantizedGemmOperators()
         {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
         {.name = "com.microsoft.MatMulNBits",
          .lower = MatMulNBits,
-         .limitations = "bits other than 2, 4 and 8; g_idx; prepacked weights",
+         .limitations = "bits other than 2, 4 and 8; prepacked weights",
          .findUnsupportedReason = CheckNBitsSupport},
         {"com.microsoft.QGemm", QGemm},
     };
