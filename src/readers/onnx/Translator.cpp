@@ -277,7 +277,8 @@ Symbols TranslateGraph(RoutineMaker& routine, const Setting& setting, const File
 
 std::vector<Span<StructureEntry>> ListStructureFamilies()
 {
-    return {NamingOperators(), ControlOperators(), SequenceOperators(), RandomOperators(), DetectionOperators()};
+    return {NamingOperators(), ControlOperators(),   SequenceOperators(),
+            RandomOperators(), DetectionOperators(), LinearAttentionOperators()};
 }
 
 } // namespace ulna::onnx

@@ -110,6 +110,13 @@ struct Site : NodeAttributes
     std::string_view OutputName(std::size_t index) const { return Wants(index) ? node.outputs[index] : ""; }
 };
 
+/// Adds a loop over one axis of the `sequences`, as ONNX's Scan is. `addStep` takes the states and then a slice of each
+/// sequence, and gives the next states and then `items` results. The loop gives the last states, and then each item's
+/// values stacked along a new first axis.
+Symbols AddScanAlong(const Site& site, const Symbols& states, const Symbols& sequences, unsigned axis,
+                     std::size_t items,
+                     const std::function<Symbols(RoutineMaker& body, const Symbols& inputs)>& addStep);
+
 /// An operator that is not a single instruction over tensors. It has subgraphs, sequences, state or several
 /// instructions, or it only names an existing value.
 struct StructureEntry
@@ -126,6 +133,7 @@ Span<StructureEntry> ControlOperators();
 Span<StructureEntry> SequenceOperators();
 Span<StructureEntry> RandomOperators();
 Span<StructureEntry> DetectionOperators();
+Span<StructureEntry> LinearAttentionOperators();
 
 std::vector<Span<StructureEntry>> ListStructureFamilies();
 

@@ -40,6 +40,8 @@ constexpr TextChoices AllTextChoices[] = {
      "relu tanh sigmoid affine leakyrelu thresholdedrelu scaledtanh hardsigmoid elu softsign softplus"},
     {"CausalConvWithState", "activation", "none silu swish"},
     {"GatedRMSNorm", "activation", "silu swish sigmoid"},
+    {"", "activation_type", "relu gelu silu identity swiglu relu2 geglu"},
+    {"", "update_rule", "linear gated delta gated_delta"},
     {"", "k_quant_type", "NONE PER_TENSOR PER_CHANNEL"},
     {"", "v_quant_type", "NONE PER_TENSOR PER_CHANNEL"},
     {"FusedConv", "activation", "Relu Tanh Sigmoid LeakyRelu Clip HardSigmoid HardSwish"},

@@ -368,6 +368,18 @@ std::string FindSequenceLengths(const NodeAttributes& attrs)
 
 } // namespace
 
+Symbols AddScanAlong(const Site& site, const Symbols& states, const Symbols& sequences, unsigned axis,
+                     std::size_t items,
+                     const std::function<Symbols(RoutineMaker& body, const Symbols& inputs)>& addStep)
+{
+    std::vector<Scanned> scanned;
+    for (const Symbol& sequence : sequences)
+        scanned.push_back({sequence, axis});
+    return AddScan(
+        site.routine, site.origin, {{}, {}, states, {}, std::vector<Collection>(items)}, scanned,
+        [&](RoutineMaker& body, const Symbols& inputs, const Symbols& /*fixed*/) { return addStep(body, inputs); });
+}
+
 Span<StructureEntry> ControlOperators()
 {
     static const std::vector<StructureEntry> entries = {

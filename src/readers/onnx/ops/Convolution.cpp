@@ -1,6 +1,7 @@
 // Convolutions, plain and transposed.
 #include "graph/compose/Rearrange.hpp"
 #include "graph/compose/Spatial.hpp"
+#include "graph/compose/Term.hpp"
 #include "graph/layers/Rules.hpp"
 #include "readers/onnx/ops/Windows.hpp"
 
@@ -84,6 +85,56 @@ Results CausalConvWithState(const Call& call)
     if (call.Choice("activation", {"none", "silu", "swish"}) != 0)
         result = builder.Add(UnaryDescriptor{UnaryFunction::Silu}, {result});
     return {result, LeaveImage(call, compose::Narrow(builder, stream, 1, shape[1], kept[1]))[0]};
+}
+
+/// With `channels_last`, its samples and its states are [batch, length, channels...].
+Results MicrosoftCausalConvWithState(const Call& call)
+{
+    if (!call.Flag("channels_last"))
+        return CausalConvWithState(call);
+    const compose::Term samples(call.builder, call.Input(0));
+    Call channelsFirst = call;
+    for (const std::size_t input : {0U, 3U})
+    {
+        if (call.Has(input))
+            channelsFirst.inputs[input] =
+                compose::Term(call.builder, call.Input(input)).MergeAxesFrom(2).MoveAxis(2, 1).Id();
+    }
+    Results results = CausalConvWithState(channelsFirst);
+    for (ValueId& result : results)
+    {
+        const compose::Term moved = compose::Term(call.builder, result).MoveAxis(1, 2);
+        SymShape shape = samples.Shape();
+        shape[1] = moved.Size(1);
+        result = moved.Reshape(shape).Id();
+    }
+    return results;
+}
+
+/// ONNX Runtime has these forms only for GPUs.
+std::string CheckCausalConvSupport(const NodeAttributes& attrs)
+{
+    for (const char* name :
+         {"input_channel_offset", "input_channels", "state_length", "state_update_capacity", "state_window"})
+    {
+        if (attrs.Flag(name))
+            return Format("with {}", name);
+    }
+    if (attrs.Int("state_channels_last", -1) != -1)
+        return "with state_channels_last";
+    return attrs.Int("ndim", 1) != 1 ? "with more than one spatial axis" : "";
+}
+
+/// Its image and its weights have their channels last.
+Results NhwcConv(const Call& call)
+{
+    Call channelsFirst = call;
+    for (const std::size_t input : {0U, 1U})
+    {
+        const ValueId moved = ChannelsFirst(call.builder, call.Input(input));
+        channelsFirst.inputs[input] = moved;
+    }
+    return {ChannelsLast(call.builder, Conv(channelsFirst)[0])};
 }
 
 /// If the node specifies the output size, the padding is whatever crops the full result to that size.
@@ -182,7 +233,12 @@ Span<OperatorEntry> ConvolutionOperators()
         {.name = "Conv", .lower = Conv, .limitations = "more than 3 spatial axes"},
         {.name = "ConvTranspose", .lower = ConvTranspose, .limitations = "more than 3 spatial axes"},
         {"CausalConvWithState", CausalConvWithState},
+        {.name = "com.microsoft.CausalConvWithState",
+         .lower = MicrosoftCausalConvWithState,
+         .limitations = "more than one spatial axis, a window of states, the attributes that only CUDA has",
+         .findUnsupportedReason = CheckCausalConvSupport},
         {.name = "com.microsoft.FusedConv", .lower = FusedConv, .limitations = "more than 3 spatial axes"},
+        {.name = "com.microsoft.NhwcConv", .lower = NhwcConv, .limitations = "more than 3 spatial axes"},
     };
     return entries;
 }

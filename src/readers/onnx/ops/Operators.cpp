@@ -82,7 +82,7 @@ std::vector<Span<OperatorEntry>> ListFamilies()
             PoolingOperators(),       ResizeOperators(),     SamplingOperators(),      RecurrentOperators(),
             SignalOperators(),        QuantizedOperators(),  QuantizedGemmOperators(), AttentionOperators(),
             MultiHeadOperators(),     GroupQueryOperators(), RotaryOperators(),        EmbeddingOperators(),
-            GateOperators()};
+            GateOperators(),          ExpertOperators(),     CodebookOperators()};
 }
 
 const OperatorEntry* FindOperator(std::string_view name)

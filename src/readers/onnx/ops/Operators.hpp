@@ -85,6 +85,8 @@ Span<OperatorEntry> GroupQueryOperators();
 Span<OperatorEntry> RotaryOperators();
 Span<OperatorEntry> EmbeddingOperators();
 Span<OperatorEntry> GateOperators();
+Span<OperatorEntry> ExpertOperators();
+Span<OperatorEntry> CodebookOperators();
 
 std::vector<Span<OperatorEntry>> ListFamilies();
 
