@@ -154,12 +154,13 @@ TEST_P(Differential, LongSoftmax)
 
 TEST_P(Differential, AttentionOverManyKeys)
 {
-    Check(2, {"attention", "attention"}, [](Random& random) {
-        const TensorShape keys = {1, random.Between(30000, 40000), 1, 4};
-        Case test = Flat({{1, random.Between(1, 3), 1, 4}, keys, keys}, Only(AttentionDescriptor{}), BlockRoundings);
-        test.alter = [](std::vector<Floats>& inputs) { inputs[1][0] = 1; };
-        return test;
-    });
+    for (const unsigned queries : {1U, 3U})
+        Check(1, {queries == 1 ? "streamed attention" : "packed attention", "attention"}, [=](Random& random) {
+            const TensorShape keys = {1, random.Between(30000, 40000), 1, queries == 1 ? 16U : 4U};
+            Case test = Flat({{1, queries, 1, keys[3]}, keys, keys}, Only(AttentionDescriptor{}), BlockRoundings);
+            test.alter = [](std::vector<Floats>& inputs) { inputs[1][0] = 1; };
+            return test;
+        });
 }
 
 TEST_P(Differential, NormalizationOfHarshRows)

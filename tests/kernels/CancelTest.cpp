@@ -96,6 +96,13 @@ std::vector<LongLayer> LongLayers()
     const auto attend = [](Net& net, const Values& in) {
         return Values{net.Layer(AttentionDescriptor{}, {in[0], in[0], in[0]})};
     };
+    // One token of a decoder whose many heads share their keys.
+    const auto decode = [](Net& net, const Values& in) {
+        const std::int32_t last = INT32_MAX;
+        const ValueId count = net.builder.AddConstant(TensorInfo({1}, DataType::Signed32), &last);
+        return Values{
+            net.Layer(DecoderAttentionDescriptor{}, {net.Constant({1, 1, 2048, 64}), in[0], in[0], count, count})};
+    };
     const auto suppress = [](Net& net, const Values& in) {
         const auto scalar = [&](float value) { return net.builder.AddConstant(F32({}), &value); };
         return net.builder.AddLayer(NonMaxSuppressionDescriptor{.limit = 3000},
@@ -111,6 +118,7 @@ std::vector<LongLayer> LongLayers()
         {"Convolution", F32({1, 200, 200, 64}), With(ConvolutionDescriptor{}, {{64, 9, 9, 64}})},
         {"Winograd", F32({1, 200, 200, 128}), With(ConvolutionDescriptor{}, {{512, 3, 3, 128}})},
         {"Attention", F32({1, 8000, 1, 64}), attend},
+        {"DecoderAttention", F32({1, 16000, 1, 64}), decode},
         {"PoolOfOneRow", F32({1, 1, 40000, 8}), With(pool)},
         {"QuantizedPoolOfOneRow", {{1, 1, 40000, 8}, DataType::QAsymmS8, 1.0F}, With(pool)},
         {"TopK", F32({20000}), With(TopKDescriptor{10000}), true},

@@ -341,20 +341,43 @@ TEST_P(Differential, ResizedInterpolation)
 
 TEST_P(Differential, ResizedAttention)
 {
-    CheckResizing(GetParam(), 20, "attention", [](SizedCase& c) {
+    CheckResizing(GetParam(), 24, "streamed attention|packed attention", [](SizedCase& c) {
+        const bool isDecoder = c.Pick(2) == 0;
+        const bool hasFewQueries = c.Pick(2) == 0;
         const unsigned batch = c.Open(2);
-        const unsigned queries = c.Open(30);
-        const unsigned keys = c.Open(70);
+        const unsigned queries = c.Open(hasFewQueries ? 3 : 30);
+        const unsigned keys = c.Open(hasFewQueries ? 300 : 70);
         const unsigned keyHeads = c.Open(2);
         const unsigned heads = keyHeads * c.fixed.Between(1, 2);
-        const unsigned depth = c.Open(20);
+        const unsigned depth = c.Open(40);
         std::vector<Port> inputs = {c.Input(F32({batch, queries, heads, depth})),
                                     c.Input(F32({batch, keys, keyHeads, depth})),
                                     c.Input(F32({batch, keys, keyHeads, c.Open(20)}))};
+        const DecoderAttentionDescriptor layer = {
+            .layer = {0.5F, -10}, .window = c.fixed.OneIn(2) ? 9U : 0, .hasSinks = c.fixed.OneIn(2)};
+        if (isDecoder)
+        {
+            const auto length = static_cast<std::int32_t>(c.fixed.Between(30, 300));
+            inputs.push_back(c.Input({{batch}, DataType::Signed32}));
+            inputs.push_back(c.Constant({{1}, DataType::Signed32}, &length));
+            if (layer.hasSinks)
+                inputs.push_back(c.Input(F32({heads})));
+        }
         for (unsigned masks = c.fixed.Between(0, 2); masks > 0; --masks)
             inputs.push_back(c.Input({SomeAxesOf(c, {batch, heads, queries, keys}),
                                       c.fixed.OneIn(2) ? DataType::Boolean : DataType::Float32}));
-        c.Add(AttentionDescriptor{0.5F, -10}, inputs);
+        c.Add(isDecoder ? Operation(layer) : Operation(layer.layer), inputs);
+    });
+}
+
+TEST_P(Differential, ResizedRotary)
+{
+    CheckResizing(GetParam(), 12, "rotary", [](SizedCase& c) {
+        const RotaryDescriptor layer = {2 * c.fixed.Between(2, 20), c.Pick(2) == 0};
+        const TensorShape shape = {c.Open(3), c.Open(9), c.Open(4), layer.size + c.Open(5) - 1};
+        TensorShape angles = SomeAxesOf(c, shape);
+        angles[3] = layer.size / (1 + c.Pick(2));
+        c.Add(layer, {c.Input(F32(shape)), c.Input(F32(angles)), c.Input(F32(angles))});
     });
 }
 

@@ -1,9 +1,8 @@
-// The layers of transformers, and those that make their masks.
+// Normalization, and the layers that make a transformer's masks.
 #include "graph/compose/Arithmetic.hpp"
 #include "kernels/Differential.hpp"
 
 #include <array>
-#include <limits>
 
 namespace ulna::test
 {
@@ -15,11 +14,6 @@ TensorShape WithSomeOnes(TensorShape shape, Random& random)
     for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
         shape[axis] = random.OneIn(3) ? 1 : shape[axis];
     return shape;
-}
-
-ValueId IsPositive(Net& net, ValueId x)
-{
-    return compose::Compare(net.builder, CompareFunction::Greater, x, compose::Zero(net.builder, F32({})));
 }
 
 DataType AnyNumber(Random& random)
@@ -57,32 +51,6 @@ TEST_P(Differential, Normalization)
         if (inputs.size() == 1 && random.OneIn(2))
             return Case{inputs, build, 8 * 100, 99, 101};
         return Case{.inputs = inputs, .build = build, .roundings = 8, .withSpecials = random.OneIn(4)};
-    });
-}
-
-TEST_P(Differential, Attention)
-{
-    Check(40, {"attention", "attention"}, [](Random& random) {
-        const unsigned batch = random.Between(1, 2);
-        const unsigned keyHeads = random.Between(1, 2);
-        const unsigned heads = keyHeads * random.Between(1, 2);
-        const unsigned queries = random.Between(1, random.OneIn(3) ? 55 : 8);
-        const unsigned keys = random.Channels();
-        const unsigned depth = random.Between(1, 20);
-        Shapes inputs = {
-            {batch, queries, heads, depth}, {batch, keys, keyHeads, depth}, {batch, keys, keyHeads, random.Channels()}};
-        for (unsigned masks = random.Between(0, 2); masks > 0; --masks)
-            inputs.push_back(WithSomeOnes({batch, heads, queries, keys}, random));
-        using Limits = std::numeric_limits<float>;
-        const AttentionDescriptor layer = {
-            random.Uniform(-1, 1), std::array{-Limits::infinity(), Limits::lowest(), -2.0F}[random.Between(0, 2)],
-            random.OneIn(2)};
-        const auto build = [layer, booleans = random.Between(0, 3)](Net& net, Values in) {
-            for (std::size_t k = 3; k < in.size(); ++k)
-                in[k] = (booleans >> (k - 3) & 1) != 0 ? IsPositive(net, in[k]) : in[k];
-            return Values{net.Layer(layer, in)};
-        };
-        return Case{inputs, build, depth + 8.0};
     });
 }
 

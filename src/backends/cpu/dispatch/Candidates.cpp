@@ -77,7 +77,7 @@ Span<Candidate> GetCandidates()
 
         // Sequences.
         {.name = "attention", .kinds = {Attention, DecoderAttention}, .type = attention, .firstDenseInput = 3},
-        {.name = "rotary", .kinds = {Rotary}, .type = rotary, .inPlace = InPlace::FirstInput},
+        {.name = "rotary", .kinds = {Rotary}, .type = rotary, .firstDenseInput = 1, .inPlace = InPlace::FirstInput},
         {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty, .type = integerLstm, .inputs = Never},
         {.name = "recurrent", .kinds = {Recurrent}, .type = recurrent},
 

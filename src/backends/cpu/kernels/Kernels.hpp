@@ -297,7 +297,6 @@ struct Kernels
     BinaryKernels binary;
     RowKernel softmax; ///< Of alpha times each row.
     void (*normalize)(const RowBlock&, const NormalizationTerms&);
-    void (*fillWhereFalse)(float* row, const unsigned char* conditions, Size length, float fill);
     const AttentionKernels* attention;
 };
 

@@ -132,12 +132,14 @@ ULNA_INLINE Vec Exp(Vec x)
     return e.halfScale * TwiceExp(e.rest) * IfLess(x, small, IfLess(x, least, Splat(0), Splat(0x1p-32F)), Splat(1));
 }
 
-/// 2^x, with the same range and error. It is quicker, where the caller has x in that form at no cost.
-ULNA_INLINE Vec BoundedExp2(Vec x)
+/// 2^x, with the same range and error. It is quicker, where the caller has x in that form at no cost. The result is
+/// halved so many times, exactly.
+ULNA_INLINE Vec BoundedExp2(Vec x, Vec halvings = Splat(0))
 {
-    const Vec bounded = AtLeast(x, Splat(-126));
-    const Vec shifted = bounded + Splat(ExponentShifter);
-    const Vec rest = bounded - (shifted - Splat(ExponentShifter));
+    const Vec shifter = Splat(ExponentShifter) - halvings;
+    const Vec bounded = AtLeast(x, halvings - Splat(126));
+    const Vec shifted = bounded + shifter;
+    const Vec rest = bounded - (shifted - shifter);
     return ShiftIntoExponent(shifted) *
            Polynomial(rest, 2.0F, 1.38629401F, 0.480444848F, 0.111014672F, 0.0193430334F, 0.0026529478F);
 }

@@ -28,7 +28,8 @@ FlushRule::FlushRule(const FusedOp& op)
 {
     const LayerKind kind = op.head.GetKind();
     const bool isGemm = IsGemm(op.head);
-    if ((!isGemm && kind != LayerKind::Attention && kind != LayerKind::Recurrent) ||
+    const bool isAttention = kind == LayerKind::Attention || kind == LayerKind::DecoderAttention;
+    if ((!isGemm && !isAttention && kind != LayerKind::Recurrent) ||
         op.Input(0).info.GetDataType() != DataType::Float32 || op.head.GetOperation().IsStrict() ||
         IsDenormal(op.epilogue.low) || IsDenormal(op.epilogue.high))
         return;

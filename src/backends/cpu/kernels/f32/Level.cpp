@@ -56,7 +56,6 @@ constexpr Kernels ListKernels()
 #undef ULNA_ENTRY
         .softmax = Softmax,
         .normalize = Normalize,
-        .fillWhereFalse = FillWhereFalse,
         .attention = &AttentionTable,
     };
 }

@@ -281,13 +281,4 @@ inline void Softmax(const RowBlock& argument)
     }
 }
 
-inline void FillWhereFalse(float* row, const unsigned char* conditions, Size length, float fill)
-{
-    Size i = 0;
-    for (; i + Lanes <= length; i += Lanes)
-        Store(row + i, IfLess(Splat(0), LoadBytes(conditions + i), Load(row + i), Splat(fill)));
-    for (; i < length; ++i)
-        row[i] = conditions[i] != 0 ? row[i] : fill;
-}
-
 ULNA_END_KERNELS

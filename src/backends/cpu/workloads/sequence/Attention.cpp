@@ -1,206 +1,186 @@
-// Attention, one block of queries at a time: their scores are made, masked, normalised and used while they are in
-// cache. Each thread packs the keys and values of the head that it is on, so no thread waits for another.
+// The workload of Attention and DecoderAttention. It finds the keys that count for each query, and leaves the
+// arithmetic to the cheaper of the methods in AttentionMethods.hpp.
 #include "backends/cpu/workloads/Workloads.hpp"
-#include "backends/cpu/workloads/gemm/Macrokernel.hpp"
-#include "backends/cpu/workloads/sequence/RowMath.hpp"
-
-#include <cmath>
+#include "backends/cpu/workloads/sequence/AttentionMethods.hpp"
 
 namespace ulna::cpu
 {
 namespace
 {
 
-// The axes of the queries, keys, values and output.
-constexpr unsigned BatchAxis = 0;
-constexpr unsigned PositionAxis = 1;
-constexpr unsigned HeadAxis = 2;
-constexpr unsigned DepthAxis = 3;
-
-constexpr unsigned FirstMask = 3;
-/// A multiple of the usual tiles' heights.
-constexpr Size BlockRows = 24;
-constexpr Size CacheLine = 16; ///< In floats.
-
-/// Multiplies a block by the keys or the values of one head. As many panels as fill half of L1 meet all its rows.
-void MultiplyHead(const Panels& panels, const void* packed, MatrixBlock block)
-{
-    const Size step = std::max<Size>(GetCpuModel().l1Bytes / 2 / panels.PanelBytes(), 1);
-    Macrokernel macrokernel(panels);
-    for (Size panel = 0; panel < panels.Count(); panel += step)
-    {
-        const PanelRange range = panels.Range(packed, panel, std::min(panel + step, panels.Count()));
-        macrokernel.Multiply(block, range);
-        block.output = static_cast<float*>(block.output) + range.columns;
-    }
-}
-
-Size PackedSize(const Panels& panels) { return RoundUp(panels.TotalBytes() / FloatSize, CacheLine); }
+static_assert(MaxMasks == AttentionDescriptor::maxMasks);
 
 class AttentionWorkload final : public CpuWorkload
 {
 public:
-    explicit AttentionWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Layer(*setup.op.head.As<AttentionDescriptor>())
+    explicit AttentionWorkload(const Setup& setup) : CpuWorkload(setup)
     {
-        for (unsigned slot = FirstMask; slot < setup.op.slots.size(); ++slot)
-            m_Masks.push_back({slot, setup.op.Input(slot).info.GetDataType() == DataType::Boolean});
+        const auto* decoder = setup.op.head.As<DecoderAttentionDescriptor>();
+        m_HasLengths = decoder != nullptr;
+        m_Layer = decoder ? *decoder : DecoderAttentionDescriptor{*setup.op.head.As<AttentionDescriptor>(), false};
+        m_FirstMask = decoder ? At::FirstMask(m_Layer) : At::positions;
+        const auto masks = static_cast<Size>(setup.op.slots.size() - m_FirstMask);
+        const AttentionDescriptor& shared = m_Layer.layer;
+        // The bounds keep the scale normal and finite when the kernel changes its base.
+        const bool isPlain =
+            masks == 0 && !(m_Layer.softcap > 0) && !m_Layer.hasSinks && shared.scale > 1e-30F && shared.scale < 1e30F;
+        m_Run.rules = {shared.scale, m_Layer.softcap, shared.fill, shared.zeroesNaN, isPlain, 0, masks};
+        for (unsigned k = 0; k < masks; ++k)
+            m_Run.masks[k].isBoolean = setup.op.Input(m_FirstMask + k).info.GetDataType() == DataType::Boolean;
     }
 
 private:
-    struct Mask
-    {
-        unsigned slot;
-        bool isBoolean;
-        ByteStrides strides = {}; ///< In elements, for [batch, head, query, key].
-    };
-
-    /// Some queries of one head.
-    struct Block
-    {
-        Size batch;
-        Size head;
-        Size first;
-        Size rows;
-    };
-
-    using Addresses = std::array<const void*, FirstMask + AttentionDescriptor::maxMasks>;
+    using At = DecoderAttentionInputs;
 
     bool Adapt(const Layer& layer) override
     {
-        m_Shape = m_OutputInfo.GetShape();
-        m_KeyShape = layer.GetInputs()[1].info.GetShape();
-        m_Length = m_KeyShape[PositionAxis];
-        // An odd number of cache lines, so that a tile's rows do not compete for one set.
-        m_ScoreStride = (DivideUp(m_Length, CacheLine) | 1) * CacheLine;
-        m_Keys = Panels(ChooseFloatMicrokernel(m_Kernels, m_Length), m_Length, m_KeyShape[DepthAxis]);
-        m_Values = Panels(ChooseFloatMicrokernel(m_Kernels, m_Shape[DepthAxis]), m_Shape[DepthAxis], m_Length);
-        ReserveThreadScratch((PackedSize(m_Keys) + PackedSize(m_Values) + BlockRows * m_ScoreStride) * FloatSize);
+        const TensorShape& output = m_OutputInfo.GetShape();
+        const TensorShape& keys = layer.GetInputs()[1].info.GetShape();
+        if (keys.GetNumElements() == 0)
+            return false;
+        m_Sizes = {.batch = output[0],
+                   .queries = output[1],
+                   .keys = keys[1],
+                   .keyHeads = keys[2],
+                   .group = output[2] / keys[2],
+                   .depth = keys[3],
+                   .width = output[3]};
+        m_Streamed = StreamedAttention(m_Kernels, m_Sizes);
+        m_Packed = PackedAttention(m_Kernels, m_Sizes);
+        // Only the GEMM sums a very deep product in blocks.
+        m_Streams = m_Sizes.depth <= LongSum && m_Streamed.CyclesPerKey() < m_Packed.CyclesPerKey();
+        m_KernelName = m_Streams ? "streamed attention" : "packed attention";
+
+        // The threads' scratch is followed by the ranges, and then by what the method shares between its threads.
+        const Size each = m_Streams ? m_Streamed.ThreadScratchBytes() : m_Packed.ThreadScratchBytes();
+        m_Run.threadScratchBytes = RoundUp(each, CacheLineBytes);
+        m_RangesOffset = Threads() * m_Run.threadScratchBytes;
+        m_SharedOffset = m_RangesOffset + RoundUp(CountQueries() * Size{sizeof(KeyRange)}, CacheLineBytes);
+        m_ScratchBytes = m_SharedOffset + (m_Streams ? m_Streamed.SharedScratchBytes() : 0);
         return true;
     }
 
     void Configure() override
     {
-        for (unsigned slot = 0; slot < FirstMask; ++slot)
-            m_Strides[slot] = InputStrides(slot, FloatSize);
-        m_OutputStrides = OutputStrides(FloatSize);
-        for (Mask& mask : m_Masks)
-            mask.strides = InputStrides(mask.slot, mask.isBoolean ? 1 : FloatSize);
-    }
-
-    void Apply(const Mask& mask, const void* elements, const Block& block, RowMath::Target scores) const
-    {
-        const ByteStrides& strides = mask.strides;
-        const Size offset = block.batch * strides[0] + block.head * strides[1] + block.first * strides[2];
-        if (!mask.isBoolean)
-            return RowMath{m_Kernels, block.rows}.Binary(m_Kernels.binary.add, m_Length, scores,
-                                                         {static_cast<const float*>(elements) + offset, strides[2]},
-                                                         scores, {}, strides[3] == 0);
-        for (Size r = 0; r < block.rows; ++r)
-        {
-            const auto* conditions = static_cast<const unsigned char*>(elements) + offset + r * strides[2];
-            if (strides[3] != 0)
-                m_Kernels.fillWhereFalse(scores[r], conditions, m_Length, m_Layer.fill);
-            else if (*conditions == 0)
-                std::fill_n(scores[r], m_Length, m_Layer.fill);
-        }
-    }
-
-    /// Turns the scores into attention weights: scale, masks, softmax.
-    void Weigh(const Addresses& inputs, const Block& block, RowMath::Target scores) const
-    {
-        const RowMath math = {m_Kernels, block.rows};
-        if (!m_Masks.empty() && m_Layer.scale != 1)
-            math.WithScalar(m_Kernels.binary.mul, m_Length, scores, m_Layer.scale, scores);
-        for (const Mask& mask : m_Masks)
-            Apply(mask, inputs[mask.slot], block, scores);
-        math.Unary(m_Kernels.softmax, m_Length, scores, scores, m_Masks.empty() ? m_Layer.scale : 1);
-        for (Size r = 0; m_Layer.zeroesNaN && r < block.rows; ++r)
-        {
-            // A row's weights are all NaN if any is.
-            if (std::isnan(*scores[r]))
-                std::fill_n(scores[r], m_Length, 0.0F);
-        }
-    }
-
-    void RunBlock(const Addresses& inputs, float* output, const Block& block, unsigned thread) const
-    {
-        auto* keys = ThreadScratch<float>(thread);
-        float* values = keys + PackedSize(m_Keys);
-        float* scores = values + PackedSize(m_Values);
-        const auto headOf = [&](unsigned slot, Size head) {
-            return static_cast<const float*>(inputs[slot]) + block.batch * m_Strides[slot][BatchAxis] +
-                   head * m_Strides[slot][HeadAxis];
+        const auto lay = [](auto& tensor, const ByteStrides& strides) {
+            tensor = {nullptr, strides[0], strides[1], strides[2]};
         };
-
-        const Size keyHead = block.head / (m_Shape[HeadAxis] / m_KeyShape[HeadAxis]);
-        if (m_PackedHeads.Replace(thread, block.batch * m_KeyShape[HeadAxis] + keyHead))
+        lay(m_Run.queries, InputStrides(0, FloatSize));
+        lay(m_Run.keys, InputStrides(1, FloatSize));
+        lay(m_Run.values, InputStrides(2, FloatSize));
+        lay(m_Run.output, OutputStrides(FloatSize));
+        m_MaskHeads = 0;
+        m_MasksVaryByQuery = false;
+        for (unsigned k = 0; k < m_Run.rules.maskCount; ++k)
         {
-            m_Keys.Pack(keys, {.weights = headOf(1, keyHead), .columnStride = m_Strides[1][PositionAxis]}, 0,
-                        m_Keys.Count());
-            m_Values.Pack(values,
-                          {.weights = headOf(2, keyHead), .columnStride = 1, .depthStride = m_Strides[2][PositionAxis]},
-                          0, m_Values.Count());
+            AttentionMask& mask = m_Run.masks[k];
+            mask.strides = InputStrides(m_FirstMask + k, mask.isBoolean ? 1 : FloatSize);
+            m_MaskHeads = std::max(m_MaskHeads, mask.strides[AttentionMask::Heads] == 0 ? 1 : m_Sizes.Heads());
+            m_MasksVaryByQuery |= mask.strides[AttentionMask::Queries] != 0;
         }
+        for (unsigned k = 0; m_HasLengths && k < m_CountStrides.size(); ++k)
+            m_CountStrides[k] = InputStrides(At::positions + k, sizeof(std::int32_t))[0];
+    }
 
-        const Size queryStride = m_Strides[0][PositionAxis];
-        MultiplyHead(
-            m_Keys, keys,
-            {block.rows, headOf(0, block.head) + block.first * queryStride, queryStride, scores, m_ScoreStride});
-        Weigh(inputs, block, {scores, m_ScoreStride});
-        output += block.batch * m_OutputStrides[BatchAxis] + block.head * m_OutputStrides[HeadAxis] +
-                  block.first * m_OutputStrides[PositionAxis];
-        MultiplyHead(m_Values, values, {block.rows, scores, m_ScoreStride, output, m_OutputStrides[PositionAxis]});
+    Size CountQueries() const { return m_Sizes.batch * m_Sizes.queries; }
+
+    /// What the descriptor lets a query see, before the masks. The counts are the positions and the lengths.
+    KeyRange FindSeen(const std::array<const std::int32_t*, 2>& counts, Size sample, Size query) const
+    {
+        if (!m_HasLengths)
+            return {0, m_Sizes.keys};
+        const Size next = counts[0][sample * m_CountStrides[0]] + query + 1;
+        const Size length = std::min<Size>(counts[1][sample * m_CountStrides[1]], m_Sizes.keys);
+        const KeyRange seen = {m_Layer.window > 0 ? std::max<Size>(next - m_Layer.window, 0) : 0,
+                               m_Layer.causal ? std::min(length, next) : length};
+        return seen.begin < seen.end ? seen : KeyRange{};
+    }
+
+    /// Leaves out the keys at either end that the masks hide from every head.
+    KeyRange Trim(const AttentionRun& run, KeyRange seen, Size sample, Size query) const
+    {
+        KeyRange kept = {};
+        for (Size head = 0; head < m_MaskHeads && kept.end - kept.begin < seen.end - seen.begin; ++head)
+        {
+            std::array<MaskRows, MaxMasks> masks = {};
+            for (Size k = 0; k < run.rules.maskCount; ++k)
+                masks[k] = run.masks[k].From(sample, head, query, AttentionMask::Heads);
+            kept = Hull(kept, m_Kernels.attention->trimHidden(run.rules, masks.data(), seen));
+        }
+        return kept;
+    }
+
+    void FindRanges(const AttentionRun& run, KeyRange* ranges) const
+    {
+        std::array<const std::int32_t*, 2> counts = {};
+        if (m_HasLengths)
+            counts = {Input<std::int32_t>(At::positions), Input<std::int32_t>(At::lengths)};
+        const bool varies = m_MasksVaryByQuery || m_Layer.causal || m_Layer.window > 0;
+        const KernelCost cost = {.startCycles = 10, .cyclesPerStep = 2};
+        const Size steps = varies ? m_MaskHeads * DivideUp(m_Sizes.keys, m_Kernels.lanes) : 0;
+        Split(CountQueries(), cost.Of(steps), [&](Size begin, Size end, unsigned) {
+            for (Size index = begin; index < end; ++index)
+            {
+                const Size sample = index / m_Sizes.queries;
+                const Size query = index % m_Sizes.queries;
+                if (!varies && query > 0 && index > begin)
+                    ranges[index] = ranges[index - 1];
+                else if (const KeyRange seen = FindSeen(counts, sample, query); m_MaskHeads == 0)
+                    ranges[index] = seen;
+                else
+                    ranges[index] = Trim(run, seen, sample, query);
+            }
+        });
     }
 
     void Run() const override
     {
-        Addresses inputs = {};
-        for (unsigned slot = 0; slot < m_Data.m_Inputs.size(); ++slot)
-            inputs[slot] = Input<void>(slot);
-        float* output = Output();
-        m_PackedHeads.Forget(Threads());
+        if (m_OutputInfo.GetNumElements() == 0)
+            return;
+        AttentionRun run = m_Run;
+        run.queries.first = Input(0);
+        run.keys.first = Input(1);
+        run.values.first = Input(2);
+        run.output.first = Output();
+        run.sinks = m_Layer.hasSinks ? Input(At::sinks) : nullptr;
+        for (unsigned k = 0; k < run.rules.maskCount; ++k)
+            run.masks[k].elements = Input<void>(m_FirstMask + k);
+        run.threadScratch = m_Scratch;
+        run.sharedScratch = m_Scratch + m_SharedOffset;
 
-        const Size queries = m_Shape[PositionAxis];
-        const Size blocks = DivideUp(queries, BlockRows);
-        const Size heads = m_Shape[HeadAxis];
-        const auto runBlocks = [&](Size begin, Size end, unsigned thread) {
-            for (Size index = begin; index < end; ++index)
-            {
-                const Size first = index % blocks * BlockRows;
-                RunBlock(inputs, output,
-                         {index / blocks / heads, index / blocks % heads, first, std::min(BlockRows, queries - first)},
-                         thread);
-            }
-        };
-        const double cyclesPerVector = 10 + (static_cast<double>(m_KeyShape[DepthAxis]) + m_Shape[DepthAxis]) / 2;
-        const Size vectors = std::min(BlockRows, queries) * DivideUp(m_Length, m_Kernels.lanes);
-        Split(m_Shape[BatchAxis] * heads * blocks, cyclesPerVector * static_cast<double>(vectors), runBlocks);
+        auto* ranges = reinterpret_cast<KeyRange*>(m_Scratch + m_RangesOffset);
+        FindRanges(run, ranges);
+        run.ranges = ranges;
+        for (Size index = 0; index < CountQueries(); ++index)
+            run.longestRange = std::max(run.longestRange, ranges[index].end - ranges[index].begin);
+        m_Streams ? m_Streamed.Run(*this, run) : m_Packed.Run(*this, run, m_PackedHeads);
     }
 
-    const AttentionDescriptor m_Layer;
-    TensorShape m_Shape;
-    TensorShape m_KeyShape;
-    Size m_Length = 0; ///< Of the keys.
-    Size m_ScoreStride = 0;
-    Panels m_Keys;
-    Panels m_Values;
-    std::vector<Mask> m_Masks;
-    std::array<ByteStrides, FirstMask> m_Strides = {};
-    ByteStrides m_OutputStrides = {};
+    DecoderAttentionDescriptor m_Layer; ///< For a plain Attention it has no limits.
+    bool m_HasLengths = false;
+    unsigned m_FirstMask = 0;
+
+    AttentionSizes m_Sizes = {};
+    StreamedAttention m_Streamed;
+    PackedAttention m_Packed;
+    bool m_Streams = false;
+    Size m_RangesOffset = 0;
+    Size m_SharedOffset = 0;
+
+    AttentionRun m_Run = {}; ///< All but the addresses and the ranges.
+    std::array<Size, 2> m_CountStrides = {};
+    Size m_MaskHeads = 0; ///< How many heads have masks of their own: none, one for all, or each.
+    bool m_MasksVaryByQuery = false;
     mutable HeldBlocks m_PackedHeads;
 };
 
 const char* CheckAttention(const Query& query)
 {
-    if (query.op.head.GetKind() != LayerKind::Attention)
-        return "it has no kernel for this kind of layer";
     return query.op.Input(1).info.GetNumElements() == 0 ? "its keys are empty" : nullptr;
 }
 
 } // namespace
 
 const WorkloadType workload::attention = {.check = CheckAttention, .make = Make<AttentionWorkload>};
-const WorkloadType workload::rotary = workload::attention;
 
 } // namespace ulna::cpu

@@ -1,4 +1,4 @@
-// Arithmetic between the GEMMs of attention and of recurrent cells, as calls of the elementwise kernels.
+// Arithmetic between the GEMMs of recurrent cells, as calls of the elementwise kernels.
 #pragma once
 
 #include "backends/cpu/workloads/CpuWorkload.hpp"
