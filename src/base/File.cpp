@@ -157,11 +157,14 @@ void File::AwaitNextTick() const
         std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
-void File::Read(ByteRange range, void* to)
+void File::ReadStrided(ByteRange first, std::uint64_t stride, std::uint64_t count, void* to)
 {
     std::optional<OpenDescriptor> reopened;
     const int descriptor = m_Descriptor >= 0 ? m_Descriptor : reopened.emplace(m_Path).Get();
-    const int error = descriptor < 0 ? errno : ReadFully(descriptor, range, to);
+    int error = descriptor < 0 ? errno : 0;
+    for (std::uint64_t k = 0; k < count && error == 0; ++k)
+        error = ReadFully(descriptor, {first.offset + k * stride, first.size},
+                          static_cast<std::byte*>(to) + k * first.size);
     // A write updates the timestamp before it changes any byte, so checking after the copy cannot miss a write.
     if (descriptor >= 0 && !IsUnchanged(descriptor))
         Throw<RuntimeException>("the file {} has changed since it was opened: load the model again. To update a model "
@@ -213,26 +216,30 @@ bool File::IsUnchanged(int descriptor)
     return !m_HasChanged;
 }
 
-FileImage::FileImage(std::shared_ptr<File> file, ByteRange range)
-    : m_File(std::move(file)), m_Range(range), m_IsLoaded(DivideUp(range.size, PageBytes)),
-      m_MissingPages(m_IsLoaded.size())
+SparsePages::SparsePages(std::uint64_t size) : m_Size(size)
 {
-    if (range.size == 0)
+    if (size == 0)
         return;
-    void* memory =
-        mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
-        Throw<RuntimeException>("out of memory: cannot reserve addresses for {} bytes of a file", range.size);
+        Throw<RuntimeException>("out of memory: cannot reserve addresses for {} bytes of a file", size);
     // Otherwise touching one page could make a whole huge page resident.
-    madvise(memory, range.size, MADV_NOHUGEPAGE);
+    madvise(memory, size, MADV_NOHUGEPAGE);
     m_Memory = static_cast<std::byte*>(memory);
 }
 
-FileImage::~FileImage()
+SparsePages::~SparsePages()
 {
     if (m_Memory)
-        munmap(m_Memory, m_Range.size);
+        munmap(m_Memory, m_Size);
 }
+
+void SparsePages::Clear() const { madvise(m_Memory, m_Size, MADV_DONTNEED); }
+
+FileImage::FileImage(std::shared_ptr<File> file, ByteRange range)
+    : m_File(std::move(file)), m_Range(range), m_IsLoaded(DivideUp(range.size, PageBytes)),
+      m_MissingPages(m_IsLoaded.size()), m_Memory(range.size)
+{}
 
 bool FileImage::IsLoaded(ByteRange range) const
 {
@@ -262,8 +269,8 @@ void FileImage::Load(ByteRange range)
             continue;
         const std::uint64_t offset = first * PageBytes;
         const std::uint64_t bytes = std::min(page * PageBytes, m_Range.size) - offset;
-        PopulatePages(m_Memory + offset, bytes);
-        m_File->Read({m_Range.offset + offset, bytes}, m_Memory + offset);
+        PopulatePages(m_Memory.Get() + offset, bytes);
+        m_File->Read({m_Range.offset + offset, bytes}, m_Memory.Get() + offset);
         for (std::uint64_t loaded = first; loaded < page; ++loaded)
             m_IsLoaded[loaded].store(true, std::memory_order_release);
         m_MissingPages -= page - first;

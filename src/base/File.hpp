@@ -36,7 +36,9 @@ public:
     std::uint64_t GetSize() const { return m_Size; }
 
     /// Throws RuntimeException if the file has been modified since it was opened. Every later read then throws too.
-    void Read(ByteRange range, void* to);
+    void Read(ByteRange range, void* to) { ReadStrided(range, 0, 1, to); }
+    /// The same for `count` ranges that start `stride` bytes apart. They arrive one after another.
+    void ReadStrided(ByteRange first, std::uint64_t stride, std::uint64_t count, void* to);
     /// Remembers the first few bytes of a range, so that a change can be detected even where timestamps do not show it.
     void Sample(ByteRange range);
     /// Waits a few milliseconds at most, until any further write would get a later timestamp than the last write did.
@@ -63,6 +65,24 @@ private:
     bool m_HasChanged = false;
 };
 
+/// Address space that reads as zeros, and takes memory only for the pages that are written.
+class SparsePages
+{
+public:
+    explicit SparsePages(std::uint64_t size);
+    ~SparsePages();
+    SparsePages(const SparsePages&) = delete;
+    SparsePages& operator=(const SparsePages&) = delete;
+
+    std::byte* Get() const { return m_Memory; }
+    /// Gives all of the memory back. The addresses stay.
+    void Clear() const;
+
+private:
+    std::byte* m_Memory = nullptr;
+    std::uint64_t m_Size;
+};
+
 /// A range of a file that is loaded on demand. Address space is reserved for all of it, but only loaded pages take
 /// memory, and the others read as zeros. A loaded page never changes. Offsets count from the start of the range. It is
 /// thread-safe.
@@ -72,11 +92,8 @@ public:
     static constexpr std::uint64_t PageBytes = 4096;
 
     FileImage(std::shared_ptr<File> file, ByteRange range);
-    ~FileImage();
-    FileImage(const FileImage&) = delete;
-    FileImage& operator=(const FileImage&) = delete;
 
-    const std::byte* GetData() const { return m_Memory; }
+    const std::byte* GetData() const { return m_Memory.Get(); }
     std::uint64_t GetSize() const { return m_Range.size; }
     const std::shared_ptr<File>& GetFile() const { return m_File; }
 
@@ -90,7 +107,7 @@ private:
     ByteRange m_Range;
     std::vector<std::atomic<bool>> m_IsLoaded;
     std::atomic<std::uint64_t> m_MissingPages;
-    std::byte* m_Memory = nullptr;
+    SparsePages m_Memory;
     std::mutex m_Mutex;
 };
 

@@ -15,6 +15,10 @@ def products(ulna, *options, model="model.onnx"):
     return [layer for layer in ulna.json("verify", model, *options)["layers"] if "MatMul" in layer["type"]]
 
 
+def refusal(ulna, g):
+    return ulna.error("verify", g.save(ulna.folder / "model.onnx"))
+
+
 def nbits(g, x, depth, *, columns=48, bits=4, block=32, zero=None, groups=None, bias=None, dtype="float32", **more):
     blocks = -(-depth // block)
     packed = g.integers("uint8", (columns, blocks, block * bits // 8))
@@ -105,7 +109,8 @@ def test_rarer_forms_of_matmul_nbits(ulna):
     x = g.input(g.reals(3, 64))
     g.output(nbits(g, g.input(g.reals(64)), 64))
     g.output(nbits(g, x, 64, bias=g.input(g.reals(48))))
-    g.output(nbits(g, x, 64, block=16, zero="packed", groups=g.random.permutation(64).astype("int32") // 16))
+    # With g_idx, ONNX Runtime ignores packed zero points.
+    g.output(nbits(g, x, 64, block=16, zero="float", groups=g.random.permutation(64).astype("int32") // 16))
     g.output(nbits(g, g.input(g.reals(2, 35)), 35, block=16, bits=2, zero="packed"))
     fed = g.input(g.integers("uint8", (5, 2, 16))), g.input(g.reals(5, 2) / 64)
     g.output(g.op(MS + "MatMulNBits", x, *fed, K=64, N=5, bits=4, block_size=32))
@@ -122,7 +127,7 @@ def test_rarer_forms_of_matmul_nbits(ulna):
         ({"N": -1}, "-1"),
         ({"block_size": 0}, "block size must be positive"),
         ({"block_size": 1 << 30}, "expects its weights as uint8"),
-        ({"block_size": 16}, "[8, 4]"),
+        ({"block_size": 16}, "[8,4]"),
         ({"bits": 8}, "expects its weights as uint8 [8, 64]"),
         ({"bits": 3}, "with 3 bits"),
     ],
@@ -132,13 +137,35 @@ def test_malformed_matmul_nbits(ulna, change, message):
     attributes = {"K": 64, "N": 8, "bits": 4, "block_size": 32, "accuracy_level": 4} | change
     operands = g.input(g.reals(1, 64)), g.integers("uint8", (8, 2, 16)), g.reals(8, 2)
     g.output(g.op(MS + "MatMulNBits", *operands, **attributes))
-    assert message in ulna.error("inspect", g.save(ulna.folder / "model.onnx"))
+    assert message in refusal(ulna, g)
+
+
+@pytest.mark.parametrize(("real", "tolerance"), [("float32", SUMS), ("float16", HALVES)])
+@pytest.mark.parametrize("form", ["MatMul", "Gemm", "Transpose"])
+@pytest.mark.parametrize(("dtype", "bits"), [("int4", 4), ("uint4", 4), ("int8", 8), ("uint8", 8)])
+def test_dequantize_linear_in_blocks(ulna, dtype, bits, form, real, tolerance):
+    """A factor after the product is not folded into the weights, since that would widen them."""
+    g = Draw()
+    shape, counts, axis = ((200, 192), (7, 192), 0) if form == "MatMul" else ((192, 200), (192, 7), 1)
+    scales = (g.random.uniform(0.7, 1.4, counts) * 0.5 ** (bits + 3)).astype(real)
+    zeros = g.integers(dtype, counts, 1 / 4) if dtype.startswith("u") else None
+    weights = g.op("DequantizeLinear", g.integers(dtype, shape), scales, zeros, axis=axis, block_size=32)
+    x = g.input(g.reals(3, 200).astype(real))
+    if form == "Gemm":
+        product = g.op("Gemm", x, weights, g.reals(192).astype(real) / 4, transB=1)
+    else:
+        product = g.op("MatMul", x, g.op("Transpose", weights) if form == "Transpose" else weights)
+    g.output(g.op("Mul", product, g.random.uniform(0.5, 1, 192).astype(real)))
+    g.check(ulna, atol=tolerance)
+    [layer] = products(ulna)
+    assert (layer["type"], layer["inputs"][1]["shape"]) == ("WeightOnlyMatMul", [200 * 192 * bits // 8])
+    assert layer["inputs"][2]["shape"] == list(counts)
 
 
 def largest_table(ulna, model="model.onnx"):
     """The type and the size of the largest tensor that any layer reads."""
     inputs = [port for layer in ulna.json("verify", model)["layers"] for port in layer["inputs"]]
-    return max((int(np.prod(port["shape"])), port["dtype"]) for port in inputs)[::-1]
+    return max((int(np.prod(port["shape"])), port["type"]) for port in inputs)[::-1]
 
 
 @pytest.mark.parametrize("with_zero", [False, True])
@@ -178,7 +205,7 @@ def test_gather_along_any_axes(ulna, dtype, with_zero):
     ("scales", "zeros", "attributes", "message"),
     [
         ((8, 3), None, {}, "64 elements in blocks of 32"),
-        ((7, 2), None, {}, "[7, 64]"),
+        ((7, 2), None, {}, "[7,64]"),
         ((16,), None, {}, "cannot have the scales"),
         ((8, 2), (8, 2), {}, "cannot hold rows of 2 numbers"),
         ((8, 2), None, {"block_size": 0}, "in blocks of 0"),
@@ -191,7 +218,7 @@ def test_malformed_gather(ulna, scales, zeros, attributes, message):
     g = Draw()
     operands = g.integers("uint8", (8, 32)), g.input(np.array([1])), g.reals(*scales), zeros and np.ones(zeros, "uint8")
     g.output(g.op(MS + "GatherBlockQuantized", *operands, **{"block_size": 32} | attributes))
-    assert message in ulna.error("inspect", g.save(ulna.folder / "model.onnx"))
+    assert message in refusal(ulna, g)
 
 
 @pytest.mark.parametrize("real", ["float32", "float16"])

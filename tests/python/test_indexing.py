@@ -93,14 +93,6 @@ def test_fourier_lengths_need_not_be_powers_of_two(ulna, lengths):
     assert np.linalg.norm(run(ulna, c)[0] - expected) < 2 * EPSILON * np.linalg.norm(expected)
 
 
-def test_a_table_quantized_in_blocks_is_refused(ulna):
-    c = Case("EMBEDDING_LOOKUP", 0)
-    details = table("BlockwiseQuantization", scales=c.graph.constant(np.ones((2, 1), "f2")).index, blockSize=32)
-    q = table("QuantizationParameters", detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details)
-    c.finish([c.feed(integers([1])), c.graph.tensor([2, 32], "int4", buffer=c.model.buffer(bytes(32)), quantization=q)])
-    assert "EMBEDDING_LOOKUP on block-quantized tensors" in failure(ulna, c)
-
-
 def pruned_layer(block: int) -> Case:
     c = Case("FULLY_CONNECTED", block)
     weights = c.values([6, 16]) * np.repeat(c.values([6, 16 // block]) > 0, block, 1)

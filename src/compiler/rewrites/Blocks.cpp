@@ -140,6 +140,16 @@ TensorShape Blocks::Counts() const
 
 ConstantPtr Blocks::ShapedValues() const { return ViewAs(values, {Counts(), values->GetInfo().GetDataType()}); }
 
+bool Blocks::SplitsAnAxis() const
+{
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+    {
+        if (block[axis] > 1 && block[axis] < shape[axis])
+            return true;
+    }
+    return false;
+}
+
 Blocks Blocks::BroadcastTo(const TensorShape& to) const
 {
     Blocks result = {values, to, block};

@@ -22,6 +22,8 @@ struct Blocks
     TensorShape Counts() const;
     /// The values in that shape.
     ConstantPtr ShapedValues() const;
+    /// Whether some axis has several blocks of several elements, which is neither per tensor nor per channel.
+    bool SplitsAnAxis() const;
     /// The same values for a tensor that this one broadcasts to.
     Blocks BroadcastTo(const TensorShape& to) const;
     /// The blocks of the result of a Reshape, a Transpose or a Slice. Nothing if the elements that share a value no

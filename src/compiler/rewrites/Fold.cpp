@@ -103,7 +103,8 @@ bool SuitsGemm(const Rewriter& graph, const Scaling& affine, const SymNode& gemm
 bool CanScale(const Rewriter& graph, ValueId weights)
 {
     const ConstantPtr constant = graph.GetConstant(weights);
-    return constant && (constant->GetInfo().GetNumElements() <= FewWeights || !FindDequantization(*constant));
+    return constant &&
+           (constant->GetInfo().GetNumElements() <= FewWeights || !FindDequantization(*SkipRoundingOfBlocks(constant)));
 }
 
 /// Multiplies each index of one axis of the weights by its factor.
@@ -305,6 +306,20 @@ Patch MergeAffines(Rewriter& graph, const SymNode& node)
                                                    : Patch();
 }
 
+/// A backend packs a matrix in either orientation, so a large constant one need not be transposed first. That spares a
+/// pass over weights such as a decoder's output layer, which is often its embedding, transposed.
+Patch SkipTransposeOfWeights(Rewriter& graph, const SymNode& node)
+{
+    const ConstantPtr weights = graph.GetConstant(node.inputs[1]);
+    const ConstantPtr source = weights ? FindTransposedMatrix(*weights) : nullptr;
+    if (!source || source->GetInfo().GetNumElements() <= FewWeights)
+        return {};
+    std::vector<ValueId> inputs = node.inputs;
+    inputs[1] = graph.AddConstant(source, graph.GetName(inputs[1]));
+    return graph.Add(MatMulDescriptor{!node.operation.As<MatMulDescriptor>()->transposeB}, inputs,
+                     {graph.Info(node.outputs[0])});
+}
+
 Patch SquareByMultiplying(Rewriter& graph, const SymNode& node)
 {
     const bool squares =
@@ -324,6 +339,7 @@ Span<Rule> FoldingRules()
         {Binary, SquareByMultiplying, "square by multiplying"},
         {Convolution, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
         {TransposedConvolution, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
+        {MatMul, SkipTransposeOfWeights, "absorb transposed weights"},
         {MatMul, FoldIntoGemmAfter, "fold into the product after", Effect::Regroups},
     };
     return rules;

@@ -36,7 +36,13 @@ void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options)
     {
         if (options.strictMath && node->Kind() == LayerKind::DynamicBlockMatMul)
             node->operation = GetWeightOnlyOperation(node->operation.Hint());
-        node->isStrict = std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); });
+        // A front end's packed weights are trained, so their sums are rounded whatever a backend does. To call such a
+        // layer strict because of what follows it would only cost its fast kernel.
+        const bool isPacked =
+            node->Kind() == LayerKind::WeightOnlyMatMul || node->Kind() == LayerKind::DynamicBlockMatMul;
+        node->isStrict = isPacked
+                             ? options.strictMath
+                             : std::ranges::any_of(node->outputs, [&](ValueId value) { return strict.Has(value); });
         strict.MarkInputs(graph, *node);
     }
 }

@@ -32,7 +32,8 @@ void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObs
 void MarkStrictLayers(SymGraph& graph, const RewriteOptions& options);
 
 /// Makes weight-only layers of the products whose weights are dequantized constants. It runs after all the other
-/// passes, which so need know only the float layers. It keeps every node and every bit of the results.
+/// passes, which so need know only the float layers. It keeps every node, and every bit of the results unless the
+/// weights are in blocks and rounded to float16.
 void FindWeightOnlyLayers(Graph& graph);
 
 } // namespace ulna

@@ -25,6 +25,8 @@ namespace ulna::rewrites
 namespace
 {
 
+constexpr TransposeDescriptor SwapAxes = {{1, 0}};
+
 bool OnlyRearranges(const LazyOp& lazyOp)
 {
     const LayerKind kind = lazyOp.operation.GetKind();
@@ -160,19 +162,39 @@ std::optional<Dequantization> TraceDequantization(const Constant& weights)
     return found;
 }
 
+/// If the integers are a lazy transpose of the stored ones, transposes all three parts back and returns true.
+bool UndoTranspose(Dequantization& weights)
+{
+    const ConstantPtr stored = FindTransposedMatrix(*weights.integers.bytes);
+    if (!stored)
+        return false;
+    const ConstantFolder folder = GetLazyOp(*weights.integers.bytes)->folder;
+    weights.integers.bytes = stored;
+    for (std::optional<Blocks>* part : {&weights.zeroPoints, &weights.scales})
+    {
+        if (*part)
+            *part = (*part)->Rearrange(SwapAxes, folder);
+    }
+    return true;
+}
+
 /// What takes the place of a layer's float weights.
 struct QuantizedInputs
 {
     WeightQuantization quantization;
     std::array<ValueId, 3> values; ///< The packed weights, the scales and the zero points.
+    bool isTransposed;             ///< They are the transpose of the float weights.
 };
 
-std::optional<QuantizedInputs> AddQuantizedInputs(Graph& graph, ValueId weights)
+std::optional<QuantizedInputs> AddQuantizedInputs(Graph& graph, ValueId floats, const Constant& weights)
 {
-    const Value floats = graph.values[weights];
-    const std::optional<Dequantization> found = FindDequantization(*floats.constant);
+    const ValueName name = graph.values[floats].name;
+    std::optional<Dequantization> found = FindDequantization(weights);
     if (!found)
         return std::nullopt;
+    // Only a matrix product has weights of two axes. It takes either orientation, and the stored one needs no
+    // unpacking and packing again.
+    const bool isTransposed = UndoTranspose(*found);
     const auto& [integers, zeroPoints, scales] = *found;
     const TensorInfo scalar({}, DataType::Float32);
     ConstantPtr zeros;
@@ -186,23 +208,25 @@ std::optional<QuantizedInputs> AddQuantizedInputs(Graph& graph, ValueId weights)
         return std::nullopt;
 
     const auto add = [&](const ConstantPtr& constant, const char* suffix) {
-        return graph.AddValue({constant->GetInfo(), floats.name.Get() + suffix, constant});
+        return graph.AddValue({constant->GetInfo(), name.Get() + suffix, constant});
     };
-    return QuantizedInputs{{.shape = floats.info.GetShape(),
+    return QuantizedInputs{{.shape = integers.bytes->GetInfo().GetShape(),
                             .bits = integers.bits,
                             .isSigned = integers.bytes->GetInfo().GetDataType() == DataType::Signed8,
                             .block = scales->block},
                            {add(MakePackedConstant(integers.bytes, integers.bits), ""),
-                            add(scales->ShapedValues(), ":scales"), add(zeros, ":zero_points")}};
+                            add(scales->ShapedValues(), ":scales"), add(zeros, ":zero_points")},
+                           isTransposed};
 }
 
-Operation MakeWeightOnly(const Operation& operation, const WeightQuantization& weights)
+Operation MakeWeightOnly(const Operation& operation, const QuantizedInputs& inputs)
 {
+    const WeightQuantization& weights = inputs.quantization;
     if (const auto* convolution = operation.As<ConvolutionDescriptor>())
         return WeightOnlyConvolutionDescriptor{*convolution, weights};
     if (const auto* transposed = operation.As<TransposedConvolutionDescriptor>())
         return WeightOnlyTransposedConvolutionDescriptor{*transposed, weights};
-    return WeightOnlyMatMulDescriptor{*operation.As<MatMulDescriptor>(), weights};
+    return WeightOnlyMatMulDescriptor{{operation.As<MatMulDescriptor>()->transposeB != inputs.isTransposed}, weights};
 }
 
 } // namespace
@@ -218,6 +242,22 @@ std::optional<Dequantization> FindDequantization(const Constant& weights)
     if (found && (!found->scales || found->scales->Counts().GetNumElements() == count))
         found.reset();
     return found;
+}
+
+ConstantPtr SkipRoundingOfBlocks(const ConstantPtr& weights)
+{
+    const LazyOp* widening = GetLazyOp(*weights);
+    if (!widening || widening->operation.GetKind() != LayerKind::Convert)
+        return weights;
+    const ConstantPtr transposed = FindTransposedMatrix(*widening->operands[0]);
+    const LazyOp* rounding = GetLazyOp(transposed ? *transposed : *widening->operands[0]);
+    if (!rounding || rounding->operation.GetKind() != LayerKind::Convert ||
+        rounding->outputs[0].GetDataType() != DataType::Float16)
+        return weights;
+    const std::optional<Dequantization> found = FindDequantization(*rounding->operands[0]);
+    if (!found || !found->scales || !found->scales->SplitsAnAxis())
+        return weights;
+    return transposed ? MakeLazyConstant(SwapAxes, rounding->operands[0], rounding->folder) : rounding->operands[0];
 }
 
 } // namespace ulna::rewrites
@@ -238,14 +278,15 @@ void FindWeightOnlyLayers(Graph& graph)
         const Value& weights = graph.values[node.inputs[1]];
         if (!weights.constant || weights.info.GetDataType() != DataType::Float32)
             continue;
-        const auto [entry, isNew] = known.try_emplace(weights.constant->GetIdentity());
+        const bool isStrict = node.operation.IsStrict();
+        const ConstantPtr floats = isStrict ? weights.constant : SkipRoundingOfBlocks(weights.constant);
+        const auto [entry, isNew] = known.try_emplace(floats->GetIdentity());
         if (isNew)
-            entry->second = AddQuantizedInputs(graph, node.inputs[1]);
+            entry->second = AddQuantizedInputs(graph, node.inputs[1], *floats);
         if (!entry->second)
             continue;
-        const auto& [quantization, values] = *entry->second;
-        const bool isStrict = node.operation.IsStrict();
-        node.operation = MakeWeightOnly(node.operation, quantization);
+        const auto& values = entry->second->values;
+        node.operation = MakeWeightOnly(node.operation, *entry->second);
         node.operation.SetStrict(isStrict);
         ValueIds inputs = {node.inputs[0]};
         inputs.Append(values.begin(), values.end());

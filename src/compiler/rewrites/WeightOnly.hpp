@@ -24,4 +24,9 @@ struct Dequantization
 /// has scales.
 std::optional<Dequantization> FindDequantization(const Constant& weights);
 
+/// If the constant is weights in blocks that are rounded to float16 and widened again, returns them as they were before
+/// that. Otherwise it returns the constant. A float16 model has no other way to spell a dequantization, and like any of
+/// its runs of layers, this one and its product may be computed in float32.
+ConstantPtr SkipRoundingOfBlocks(const ConstantPtr& weights);
+
 } // namespace ulna::rewrites

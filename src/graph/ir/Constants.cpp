@@ -88,16 +88,29 @@ public:
         return copy;
     }
 
-    bool IsInFile() const { return m_IsInFile; }
-    std::shared_ptr<platform::FileImage> OpenImage() const
+    std::optional<FilePlace> GetPlace() const
     {
-        return std::make_shared<platform::FileImage>(m_Model.image->GetFile(), m_Range);
+        return m_IsInFile ? std::optional(FilePlace{m_Model.image->GetFile(), m_Range}) : std::nullopt;
     }
 
 private:
     platform::Bytes m_Model;
     platform::ByteRange m_Range;
     bool m_IsInFile;
+};
+
+class ConstantView final : public BasicConstant
+{
+public:
+    ConstantView(ConstantPtr source, const TensorInfo& info)
+        : BasicConstant(info, Fingerprint().Add(source->GetIdentity()).Add(info).Get()), m_Source(std::move(source))
+    {}
+
+    std::shared_ptr<const void> Read() const override { return m_Source->Read(); }
+    const Constant& GetSource() const { return *m_Source; }
+
+private:
+    ConstantPtr m_Source;
 };
 
 class GeneratedConstant final : public BasicConstant
@@ -126,9 +139,10 @@ std::shared_ptr<const void> ReadNeededPart(const LazyOp& lazyOp)
     const Constant& source = *lazyOp.operands[0];
     const auto* slice = lazyOp.operation.As<SliceDescriptor>();
     const auto* gather = lazyOp.operation.As<GatherDescriptor>();
-    if ((!slice && !gather) || !IsInFile(source))
+    const std::optional<FilePlace> place = slice || gather ? FindInFile(source) : std::nullopt;
+    if (!place)
         return source.Read();
-    const std::shared_ptr<platform::FileImage> image = OpenImage(source);
+    const auto image = std::make_shared<platform::FileImage>(place->file, place->range);
     if (slice)
         image->Load(FindSlicedRange(source.GetInfo(), *slice));
     else
@@ -205,23 +219,38 @@ bool Dequantizes(const LazyOp& lazyOp)
     return inner && Dequantizes(*inner);
 }
 
-/// Returns the range of the model's file that holds the constant's bytes, looking through reshapes, or null.
-const ModelConstant* FindStored(const Constant& constant)
+bool KeepsBytes(const LazyOp& lazyOp)
 {
-    const LazyOp* lazyOp = GetLazyOp(constant);
-    const bool reshapes = lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape;
-    return dynamic_cast<const ModelConstant*>(reshapes ? SkipReshapes(lazyOp->operands[0]).get() : &constant);
+    return lazyOp.operation.GetKind() == LayerKind::Reshape || lazyOp.operation.GetKind() == LayerKind::Bitcast;
+}
+
+/// Looks through views, and through the lazy operations that `passes` accepts.
+std::optional<FilePlace> TraceToFile(const Constant& constant, bool (*passes)(const LazyOp&))
+{
+    if (const LazyOp* lazyOp = GetLazyOp(constant))
+        return passes(*lazyOp) ? TraceToFile(*lazyOp->operands[0], passes) : std::nullopt;
+    if (const auto* view = dynamic_cast<const ConstantView*>(&constant))
+        return TraceToFile(view->GetSource(), passes);
+    const auto* stored = dynamic_cast<const ModelConstant*>(&constant);
+    return stored ? stored->GetPlace() : std::nullopt;
 }
 
 } // namespace
 
-bool IsInFile(const Constant& constant)
+std::optional<FilePlace> FindInFile(const Constant& constant) { return TraceToFile(constant, KeepsBytes); }
+
+std::optional<FilePlace> FindSourceInFile(const Constant& constant)
 {
-    const ModelConstant* stored = FindStored(constant);
-    return stored && stored->IsInFile();
+    return TraceToFile(constant, [](const LazyOp& /*lazyOp*/) { return true; });
 }
 
-std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant) { return FindStored(constant)->OpenImage(); }
+ConstantPtr ViewAs(const ConstantPtr& constant, const TensorInfo& info)
+{
+    const TensorInfo& own = constant->GetInfo();
+    if (own.GetShape() == info.GetShape() && own.IsTypeSpaceMatch(info))
+        return constant;
+    return std::make_shared<ConstantView>(constant, info);
+}
 
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
                               std::string_view file)
@@ -297,6 +326,14 @@ const ConstantPtr& SkipReshapes(const ConstantPtr& constant)
 {
     const LazyOp* lazyOp = GetLazyOp(*constant);
     return lazyOp && lazyOp->operation.GetKind() == LayerKind::Reshape ? SkipReshapes(lazyOp->operands[0]) : constant;
+}
+
+ConstantPtr FindTransposedMatrix(const Constant& constant)
+{
+    const LazyOp* lazyOp = GetLazyOp(constant);
+    const auto* transpose = lazyOp ? lazyOp->operation.As<TransposeDescriptor>() : nullptr;
+    const bool swaps = transpose && constant.GetInfo().GetNumDimensions() == 2 && transpose->from[0] == 1;
+    return swaps ? lazyOp->operands[0] : nullptr;
 }
 
 const LazyOp* GetLazyOp(const Constant& constant)

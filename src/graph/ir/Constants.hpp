@@ -2,7 +2,7 @@
 // lazy operation on other constants.
 #pragma once
 
-#include "base/Platform.hpp"
+#include "base/File.hpp"
 
 #include <ulna/Span.hpp>
 #include <ulna/Tensor.hpp>
@@ -10,6 +10,7 @@
 #include <ulna/backends/Operation.hpp>
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -29,10 +30,23 @@ constexpr std::uint64_t TinyBytes = 64;
 ConstantPtr MakeModelConstant(const TensorInfo& info, const platform::Bytes& model, std::uint64_t offset,
                               std::string_view file = {});
 
-/// Whether its bytes lie in the model's file, so that each reading copies them from there.
-bool IsInFile(const Constant& constant);
-/// For such a constant, a new image of its bytes, with none loaded yet. See PartialReads.hpp.
-std::shared_ptr<platform::FileImage> OpenImage(const Constant& constant);
+/// A range of one of the model's files.
+struct FilePlace
+{
+    std::shared_ptr<platform::File> file;
+    platform::ByteRange range;
+
+    bool operator==(const FilePlace& other) const { return file == other.file && range.offset == other.range.offset; }
+};
+
+/// Where the constant's own bytes lie, if each reading copies them from a file. It looks through reshapes and changes
+/// of type that keep the bytes. See PartialReads.hpp.
+std::optional<FilePlace> FindInFile(const Constant& constant);
+/// The same for the constant that this one is computed from, by way of the first operand of each lazy operation.
+std::optional<FilePlace> FindSourceInFile(const Constant& constant);
+
+/// The same bytes under another type or shape, with no copy.
+ConstantPtr ViewAs(const ConstantPtr& constant, const TensorInfo& info);
 
 /// Copies the bytes. Its identity comes from them.
 ConstantPtr MakeConstant(const TensorInfo& info, const void* bytes);
@@ -62,5 +76,7 @@ ConstantPtr MakeLazyConstant(const Operation& operation, ConstantPtr operand, Co
 const LazyOp* GetLazyOp(const Constant& constant);
 /// The constant from which lazy reshapes have made this one, or else this one.
 const ConstantPtr& SkipReshapes(const ConstantPtr& constant);
+/// The matrix that this constant is the lazy transpose of, or null.
+ConstantPtr FindTransposedMatrix(const Constant& constant);
 
 } // namespace ulna

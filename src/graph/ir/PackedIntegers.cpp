@@ -11,33 +11,18 @@ namespace ulna
 namespace
 {
 
-class ConstantView : public Constant
-{
-public:
-    ConstantView(ConstantPtr source, const TensorInfo& info)
-        : m_Source(std::move(source)), m_Info(info),
-          m_Identity(Fingerprint().Add(m_Source->GetIdentity()).Add(info).Get())
-    {
-        m_Info.SetConstant();
-    }
-
-    const TensorInfo& GetInfo() const final { return m_Info; }
-    ConstantId GetIdentity() const final { return m_Identity; }
-    std::shared_ptr<const void> Read() const final { return m_Source->Read(); }
-
-private:
-    ConstantPtr m_Source;
-    TensorInfo m_Info;
-    ConstantId m_Identity;
-};
-
 /// Unpacked bytes, which remember the constant that they came from.
-struct UnpackedConstant final : ConstantView
+struct UnpackedConstant final : Constant
 {
-    UnpackedConstant(const ConstantPtr& bytes, ConstantPtr itsPacked, unsigned itsBits)
-        : ConstantView(bytes, bytes->GetInfo()), packed(std::move(itsPacked)), bits(itsBits)
+    UnpackedConstant(ConstantPtr itsBytes, ConstantPtr itsPacked, unsigned itsBits)
+        : bytes(std::move(itsBytes)), packed(std::move(itsPacked)), bits(itsBits)
     {}
 
+    const TensorInfo& GetInfo() const override { return bytes->GetInfo(); }
+    ConstantId GetIdentity() const override { return bytes->GetIdentity(); }
+    std::shared_ptr<const void> Read() const override { return bytes->Read(); }
+
+    ConstantPtr bytes;
     ConstantPtr packed;
     unsigned bits;
 };
@@ -79,14 +64,6 @@ void UnpackIntegers(const void* packed, std::uint64_t count, unsigned bits, bool
 {
     (bits == 2 ? UnpackBits<2> : UnpackBits<4>)(static_cast<const std::uint8_t*>(packed), count, isSigned,
                                                 static_cast<std::uint8_t*>(bytes));
-}
-
-ConstantPtr ViewAs(const ConstantPtr& constant, const TensorInfo& info)
-{
-    const TensorInfo& own = constant->GetInfo();
-    if (own.GetShape() == info.GetShape() && own.IsTypeSpaceMatch(info))
-        return constant;
-    return std::make_shared<ConstantView>(constant, info);
 }
 
 ConstantPtr MakeUnpackedConstant(const ConstantPtr& packed, const TensorInfo& info, unsigned bits)

@@ -10,9 +10,6 @@ namespace ulna
 /// Writes a byte for each of `count` integers of 2 or 4 bits. Signed ones are sign-extended.
 void UnpackIntegers(const void* packed, std::uint64_t count, unsigned bits, bool isSigned, void* bytes);
 
-/// The same bytes under another type or shape, with no copy.
-ConstantPtr ViewAs(const ConstantPtr& constant, const TensorInfo& info);
-
 /// The 2- or 4-bit integers of `packed`, as a lazy constant of `info`, which is plain int8 or uint8.
 ConstantPtr MakeUnpackedConstant(const ConstantPtr& packed, const TensorInfo& info, unsigned bits);
 

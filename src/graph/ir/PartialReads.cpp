@@ -2,8 +2,6 @@
 
 #include "tensor/Strides.hpp"
 
-#include <cstring>
-
 namespace ulna
 {
 namespace
@@ -20,14 +18,6 @@ platform::ByteRange RangeOfElements(const TensorInfo& info, std::int64_t first, 
     return {from * width, (to - from) * width};
 }
 
-template <typename Integer>
-std::int64_t ReadStoredIndex(const std::byte* stored)
-{
-    Integer index = 0;
-    std::memcpy(&index, stored, sizeof index);
-    return index;
-}
-
 } // namespace
 
 void LoadGathered(platform::FileImage& image, const TensorInfo& table, const Addressing& addressing,
@@ -36,29 +26,15 @@ void LoadGathered(platform::FileImage& image, const TensorInfo& table, const Add
     if (image.IsComplete())
         return;
     const TensorShape& shape = table.GetShape();
-    TensorShape tuples = indices.GetShape();
-    unsigned& depth = tuples[tuples.GetNumDimensions() - 1];
+    const unsigned depth = indices.GetShape()[indices.GetNumDimensions() - 1];
     // With an outer axis, each index picks from all over the table.
     if (depth == 0 || TensorShape(addressing.axis, shape.begin()).GetNumElements() > 1)
         return image.Load({0, image.GetSize()});
 
-    // Only the first index of each tuple matters, because the row that it names contains whatever the others select.
-    depth = 1;
-    const std::int64_t rows = shape[addressing.axis];
     const std::int64_t rowLength = DenseStrides(shape, 1)[addressing.axis];
-    const bool isWide = indices.GetDataType() == DataType::Signed64;
-    for (std::uint64_t tuple = 0, count = tuples.GetNumElements(); tuple < count; ++tuple)
-    {
-        const auto* stored = static_cast<const std::byte*>(firstIndex);
-        std::uint64_t rest = tuple;
-        for (unsigned axis = tuples.GetNumDimensions(); axis-- > 0; rest /= tuples[axis])
-            stored += static_cast<std::int64_t>(rest % tuples[axis]) * indexStrides[axis];
-        const std::int64_t given =
-            isWide ? ReadStoredIndex<std::int64_t>(stored) : ReadStoredIndex<std::int32_t>(stored);
-        const std::int64_t row = given < 0 && addressing.negative == NegativeIndex::FromEnd ? given + rows : given;
-        if (row >= 0 && row < rows)
-            image.Load(RangeOfElements(table, row * rowLength, (row + 1) * rowLength));
-    }
+    ForEachGatheredRow(
+        shape[addressing.axis], addressing.negative, indices, firstIndex, indexStrides,
+        [&](std::int64_t row) { image.Load(RangeOfElements(table, row * rowLength, (row + 1) * rowLength)); });
 }
 
 platform::ByteRange FindSlicedRange(const TensorInfo& source, const SliceDescriptor& slice)

@@ -2,7 +2,9 @@
 
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
+#include "base/Rounding.hpp"
 #include "graph/ir/Constants.hpp"
+#include "graph/ir/PackedIntegers.hpp"
 #include "readers/tflite/file/Builtins.hpp"
 #include "readers/tflite/file/Sparsity.hpp"
 
@@ -24,6 +26,7 @@ namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, S
                           ExternalBuffer = 10 }; }
 namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
+namespace blockwise { enum { Scales, ZeroPoints, BlockSize, BlockShape }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
 namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions, Intermediates = 8,
                       LargeCustomOffset, LargeCustomSize, SecondOptionsType, SecondOptions }; }
@@ -64,6 +67,15 @@ constexpr auto Types = std::to_array<TypeEntry>({
 });
 
 constexpr std::size_t ResourceType = 13;
+/// A member of the schema's QuantizationDetails.
+constexpr int BlockwiseDetails = 2;
+
+/// The width of the signed integers that may be quantized in blocks, or 0 for any other type.
+unsigned GetBlockwiseBits(std::size_t type)
+{
+    const std::string_view name = type < Types.size() ? Types[type].name : "";
+    return name == "int2" ? 2 : name == "int4" ? 4 : name == "int8" ? 8 : 0;
+}
 
 template <typename... Args>
 void RequireSound(bool condition, std::string_view pattern, const Args&... args)
@@ -119,8 +131,14 @@ private:
     FileSubgraph ParseSubgraph(const Table& table)
     {
         FileSubgraph graph;
-        for (const Table& entry : table.Children(subgraph::Tensors))
+        const std::vector<Table> tensors = table.Children(subgraph::Tensors);
+        for (const Table& entry : tensors)
             graph.tensors.push_back(ParseTensor(entry, graph.tensors.size()));
+        for (std::size_t index = 0; index < tensors.size(); ++index)
+        {
+            if (tensors[index].Child(tensor::Quantization).Enum(quantization::DetailsType) == BlockwiseDetails)
+                ReadBlocks(tensors[index], graph, graph.tensors[index]);
+        }
         graph.inputs = Indices(table, subgraph::Inputs, graph, 0);
         graph.outputs = Indices(table, subgraph::Outputs, graph, 0);
         const std::vector<Table> operators = table.Children(subgraph::Operators);
@@ -249,7 +267,7 @@ private:
     {
         // The first kind of details is a vendor's own, which TFLite ignores. Later kinds replace the scales.
         if (const int details = table.Enum(quantization::DetailsType); details > 1)
-            result.unsupportedReason = details == 2 ? "block-quantized" : "multi-axis quantized";
+            result.unsupportedReason = details == BlockwiseDetails ? "block-quantized" : "multi-axis quantized";
         TensorInfo& info = result.info;
         result.quantization = ParseQuantization(table, info);
         const auto& [scales, zeros, axis] = result.quantization;
@@ -270,6 +288,80 @@ private:
         info.SetQuantizationOffset(zeros[0]);
         if (scales.size() > 1)
             info.SetQuantizationDim(axis);
+    }
+
+    /// Reads a tensor again as weights in blocks, now that the tensors that it refers to are known. One that is not a
+    /// dense constant of signed integers stays unsupported.
+    void ReadBlocks(const Table& table, const FileSubgraph& graph, FileTensor& result)
+    {
+        const unsigned bits = GetBlockwiseBits(static_cast<std::size_t>(table.Enum(tensor::Type)));
+        const std::vector<std::int32_t> sizes = table.Vector<std::int32_t>(tensor::Shape);
+        if (bits == 0 || sizes.empty() || sizes.size() >= MaxNumOfTensorDimensions || std::ranges::min(sizes) <= 0 ||
+            table.Has(tensor::Sparsity) || table.Flag(tensor::IsVariable) || table.Int(tensor::ExternalBuffer) != 0)
+            return;
+        const Table details = table.Child(tensor::Quantization).Child(quantization::Details);
+        // Without a shape, the blocks lie along the last axis.
+        std::vector<std::int32_t> block = details.Vector<std::int32_t>(blockwise::BlockShape);
+        Spend(block.size() * sizeof block[0]);
+        if (block.empty())
+        {
+            block.assign(sizes.size(), 1);
+            block.back() = details.Int(blockwise::BlockSize);
+        }
+        RequireSound(block.size() == sizes.size() && std::ranges::min(block) > 0,
+                     "'{}' is [{}], but has blocks of [{}]", result.name, Join(sizes), Join(block));
+        FileBlocks blocks = {details.Int(blockwise::Scales), {}};
+        TensorShape shape;
+        TensorShape counts;
+        for (std::size_t axis = 0; axis < sizes.size(); ++axis)
+        {
+            shape.Append(sizes[axis]);
+            counts.Append(DivideUp<std::int64_t>(sizes[axis], block[axis]));
+            blocks.block[axis] = static_cast<unsigned>(block[axis]);
+        }
+        const auto findPerBlock = [&](std::int32_t index) -> ConstantPtr {
+            const FileTensor* other =
+                index >= 0 && index < std::ssize(graph.tensors) ? &graph.TensorAt(index) : nullptr;
+            const bool fits =
+                other && other->unsupportedReason.empty() && other->info.GetNumElements() == counts.GetNumElements();
+            return fits ? other->constant : nullptr;
+        };
+        const ConstantPtr scales = findPerBlock(blocks.scales);
+        RequireSound(scales && IsFloatType(scales->GetInfo().GetDataType()),
+                     "'{}' needs constant scales {} of a float type, and tensor {} is not that", result.name, counts,
+                     blocks.scales);
+        // Some of LiteRT's kernels refuse zero points and the others ignore them, so their meaning is not settled. A
+        // writer that has none may leave the index at 0.
+        const std::int32_t zeroPoints = details.Int(blockwise::ZeroPoints);
+        if (const ConstantPtr zeros = zeroPoints == blocks.scales ? nullptr : findPerBlock(zeroPoints);
+            zeros && !IsAllZeros(*zeros))
+        {
+            result.unsupportedReason = "asymmetric block-quantized";
+            return;
+        }
+        FileTensor packed = {
+            .name = result.name, .info = {{}, DataType::Unsigned8}, .constant = {}, .unsupportedReason = {}};
+        packed.info.GetShape().Append(
+            static_cast<std::int64_t>(DivideUp<std::uint64_t>(shape.GetNumElements(), 8 / bits)));
+        ReadData(table.Scalar<std::uint32_t>(tensor::Buffer), {}, packed);
+        if (!packed.constant)
+            return;
+        result.info = {shape, DataType::Signed8};
+        result.constant =
+            bits == 8 ? ViewAs(packed.constant, result.info) : MakeUnpackedConstant(packed.constant, result.info, bits);
+        result.unsupportedReason = "block-quantized";
+        result.quantization = {};
+        result.blocks = blocks;
+    }
+
+    bool IsAllZeros(const Constant& constant)
+    {
+        // Any number of tensors may name the same one, so the limit bounds the reading too.
+        const std::uint64_t size = constant.GetInfo().GetNumBytes();
+        Spend(size);
+        const std::shared_ptr<const void> bytes = constant.Read();
+        return std::ranges::all_of(Span<char>(static_cast<const char*>(bytes.get()), size),
+                                   [](char byte) { return byte == 0; });
     }
 
     void ReadData(std::uint32_t index, const Table& sparsity, FileTensor& result) const

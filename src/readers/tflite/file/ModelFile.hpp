@@ -24,6 +24,13 @@ struct FileQuantization
     bool HasChannelZeroPoints() const;
 };
 
+/// Each block of a constant's integers has a scale, and there are no zero points.
+struct FileBlocks
+{
+    std::int32_t scales;     ///< The index of a constant tensor of floats, with one for each block in row-major order.
+    PerAxis<unsigned> block; ///< The size of a block along each axis. The last one of an axis may be shorter.
+};
+
 struct FileTensor
 {
     std::string name;
@@ -42,6 +49,9 @@ struct FileTensor
     /// int32 or for per-channel zero points. `info` then describes the plain stored integers, and only this field gives
     /// their meaning.
     FileQuantization quantization = {};
+    /// Set if it is quantized in blocks. `constant` then gives an int8 for each integer, and `unsupportedReason` is for
+    /// the operators that do not take such weights.
+    std::optional<FileBlocks> blocks = {};
 };
 
 struct FileOperator

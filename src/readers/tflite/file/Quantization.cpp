@@ -1,5 +1,7 @@
 #include "readers/tflite/file/Quantization.hpp"
 
+#include "base/Rounding.hpp"
+#include "graph/compose/Quantized.hpp"
 #include "graph/compose/Term.hpp"
 #include "graph/layers/Rules.hpp"
 
@@ -71,6 +73,23 @@ ValueId QuantizeChannels(GraphBuilder& builder, ValueId value, const FileTensor&
     const auto [scales, zeroPoints] = AddChannelParameters(builder, value, tensor);
     const Term scaled = (Term(builder, value) / scales).Apply(UnaryFunction::Round);
     return (scaled + zeroPoints).As(tensor.info.GetDataType()).Id();
+}
+
+ValueId DequantizeBlocks(GraphBuilder& builder, ValueId stored, const FileTensor& tensor, const FileSubgraph& graph)
+{
+    const auto& [scalesIndex, block] = tensor.blocks.value();
+    const TensorShape& shape = tensor.info.GetShape();
+    SymShape counts;
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+        counts.Append(DivideUp<std::int64_t>(shape[axis], block[axis]));
+    const Term given(builder, builder.AddConstant(graph.TensorAt(scalesIndex).constant));
+    ValueId scales = given.Reshape(counts).As(DataType::Float32).Id();
+    for (unsigned axis = 0; axis < shape.GetNumDimensions(); ++axis)
+    {
+        if (block[axis] > 1)
+            scales = compose::ExpandBlocks(builder, scales, axis, block[axis], shape[axis]);
+    }
+    return (Term(builder, stored).As(DataType::Float32) * Term(builder, scales)).Id();
 }
 
 ValueId RequantizeWide(GraphBuilder& builder, ValueId value, const FileTensor& from, const FileTensor& to)

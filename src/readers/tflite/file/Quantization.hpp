@@ -18,6 +18,9 @@ ValueId SymmetricWeights(const Call& call, std::size_t index);
 ValueId DequantizeChannels(GraphBuilder& builder, ValueId stored, const FileTensor& tensor);
 ValueId QuantizeChannels(GraphBuilder& builder, ValueId value, const FileTensor& tensor);
 
+/// Gives the float32 weights of a tensor that has `blocks`, lazily, so that the compiler can keep them packed.
+ValueId DequantizeBlocks(GraphBuilder& builder, ValueId stored, const FileTensor& tensor, const FileSubgraph& graph);
+
 /// From one tensor's quantization to the other's, where either is int32. It saturates, and rounds ties up.
 ValueId RequantizeWide(GraphBuilder& builder, ValueId value, const FileTensor& from, const FileTensor& to);
 

@@ -63,7 +63,9 @@ Span<OperatorEntry> ConvertOperators()
     using enum Takes;
     static const std::vector<OperatorEntry> entries = {
         {.name = "QUANTIZE", .lower = Quantize, .takes = Float32 | Int32 | Quantized | ChannelZeroPoints},
-        {.name = "DEQUANTIZE", .lower = Dequantize, .takes = Float16 | Quantized | Int4Weights | ChannelZeroPoints},
+        {.name = "DEQUANTIZE",
+         .lower = Dequantize,
+         .takes = Float16 | Quantized | Int4Weights | ChannelZeroPoints | BlockWeights},
         {.name = "CAST", .lower = Cast, .takes = AnyType | Int4Weights},
         {.name = "BITCAST", .lower = Bitcast, .takes = Float32 | Float16 | Float64 | Integers | Quantized},
         {.name = "FAKE_QUANT", .lower = FakeQuant, .optionsType = 58},

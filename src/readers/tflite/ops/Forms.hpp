@@ -34,6 +34,8 @@ enum class Takes : std::uint32_t
     Int4Weights = 1U << 18,  ///< Any input is int4.
     /// Not a form: it says that the operator handles tensors whose zero points differ by channel.
     ChannelZeroPoints = 1U << 19,
+    /// Nor is this: the operator takes constants that are quantized in blocks, and its lowering gets them as float32.
+    BlockWeights = 1U << 20,
 
     Quantized = QUInt8 | QInt8 | QInt16,
     Integers = Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64,

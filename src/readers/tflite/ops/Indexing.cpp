@@ -209,7 +209,7 @@ Span<OperatorEntry> IndexingOperators()
         {.name = "GATHER_ND", .lower = GatherNd, .takes = AnyType},
         {.name = "EMBEDDING_LOOKUP",
          .lower = EmbeddingLookup,
-         .takes = Float32 | Float16 | QUInt8 | QInt8 | Int4Weights,
+         .takes = Float32 | Float16 | QUInt8 | QInt8 | Int4Weights | BlockWeights,
          .main = MainInput{1}},
         {.name = "SCATTER_ND",
          .lower = ScatterNd,

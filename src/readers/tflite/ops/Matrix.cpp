@@ -84,11 +84,11 @@ Span<OperatorEntry> MatrixOperators()
         {.name = "FULLY_CONNECTED",
          .lower = FullyConnected,
          .optionsType = 8,
-         .takes = Float32 | Float16 | Quantized | DynamicRange | Int4Weights | ChannelZeroPoints},
+         .takes = Float32 | Float16 | Quantized | DynamicRange | Int4Weights | ChannelZeroPoints | BlockWeights},
         {.name = "BATCH_MATMUL",
          .lower = BatchMatMul,
          .optionsType = 101,
-         .takes = Float32 | Float16 | QInt8 | QInt16 | DynamicRange},
+         .takes = Float32 | Float16 | QInt8 | QInt16 | DynamicRange | BlockWeights},
         {.name = "SOFTMAX", .lower = Softmax, .optionsType = 9, .takes = Float32 | Float16 | Quantized},
     };
     return entries;
