@@ -281,6 +281,7 @@ void Plan::EndRun() noexcept
         // A backend is still working here only if the run has already failed, and that first error is the one to
         // report.
     }
+    m_Tables.Trim();
     std::ranges::for_each(m_IoBindings, &IoBinding::End);
     m_Arenas->ForEachFenced([](ArenaFences& fences, std::byte*) { fences.Lower(); });
 }
