@@ -1,6 +1,7 @@
 #include "readers/tflite/Lower.hpp"
 
 #include "base/Format.hpp"
+#include "readers/tflite/file/Quantization.hpp"
 #include "readers/tflite/ops/Operators.hpp"
 
 #include <algorithm>
@@ -48,6 +49,11 @@ action::Compute::Results Lower(const FileSubgraph& graph, const FileOperator& op
     const OperatorEntry& entry = *FindOperator(op);
     const Table options = GetOptions(op, entry);
     Call call = {builder, options, std::move(inputs), {}, graph, op};
+    for (std::size_t k = 0; k < call.inputs.size(); ++k)
+    {
+        if (call.Has(k) && call.FileInput(k).blocks)
+            call.inputs[k] = DequantizeBlocks(builder, call.Input(k), call.FileInput(k), graph);
+    }
     for (const std::int32_t output : op.outputs)
         call.declared.emplace_back(graph.TensorAt(output).info);
     for (const std::int32_t intermediate : op.intermediates)

@@ -48,6 +48,7 @@ std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator&
     // An operator that takes any type only moves the stored numbers.
     const bool takesZeroPoints =
         Includes(entry->takes, Takes::ChannelZeroPoints) || Includes(entry->takes, Takes::AnyType);
+    bool hasBlocks = false;
     for (const std::vector<std::int32_t>* side : {&op.inputs, &op.outputs})
     {
         for (std::size_t k = 0; k < side->size(); ++k)
@@ -55,7 +56,9 @@ std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator&
             if ((*side)[k] == NoTensor)
                 continue;
             const FileTensor& tensor = graph.TensorAt((*side)[k]);
-            if (!tensor.unsupportedReason.empty())
+            if (tensor.blocks && side == &op.inputs && Includes(entry->takes, Takes::BlockWeights))
+                hasBlocks = true;
+            else if (!tensor.unsupportedReason.empty())
                 return Format("{} on {} tensors", op.type, tensor.unsupportedReason);
             if (tensor.isResource && entry->lower)
                 return Format("{} on resource tensors", op.type);
@@ -64,7 +67,7 @@ std::string FindUnsupportedReason(const FileSubgraph& graph, const FileOperator&
         }
     }
     const Takes form = FindForm(graph, op, entry->main);
-    return Includes(entry->GetForms(), form) ? "" : Format("{} on {} tensors", op.type, GetFormName(form));
+    return hasBlocks || Includes(entry->GetForms(), form) ? "" : Format("{} on {} tensors", op.type, GetFormName(form));
 }
 
 std::string FindUnsupportedReason(const FileTensor& ioTensor)
