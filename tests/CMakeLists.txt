@@ -47,8 +47,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     OPTIONS -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" ${optimised})
   ulna_use_headers(ulna_emulated_microkernels simde/simde-common.h)
   set(emulation -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_DOT_PRODUCT_HEADER="kernels/EmulatedDotProduct.hpp" ${optimised})
-  ulna_add_dot_depthwise(ulna_kernel_tests emulated_avxvnni 8 -march=x86-64-v3 ${emulation})
-  ulna_add_dot_depthwise(ulna_kernel_tests emulated_avx512vnni 16 -march=x86-64-v4 ${emulation})
+  ulna_add_dot_kernels(ulna_kernel_tests emulated_avxvnni 8 -march=x86-64-v3 ${emulation})
+  ulna_add_dot_kernels(ulna_kernel_tests emulated_avx512vnni 16 -march=x86-64-v4 ${emulation})
 endif()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS

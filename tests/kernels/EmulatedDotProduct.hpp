@@ -1,4 +1,4 @@
-// Stands in for VNNI's instruction in kernels/int/DotDepthwise.cpp.
+// Stands in for VNNI's instruction in kernels/int/DotProduct.hpp.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"

@@ -119,6 +119,24 @@ Vec LoadField(const unsigned char* from, int field)
     });
 }
 
+template <Size Bits>
+Vec LoadSignedField(const unsigned char* from, int field)
+{
+    return Each([&](Size i) {
+        constexpr int sign = 1 << (Bits - 1);
+        const Size bit = 32 * i + field * Bits;
+        return static_cast<float>(((from[bit / 8] >> bit % 8 & (2 * sign - 1)) ^ sign) - sign);
+    });
+}
+
+inline Vec LoadShortTerms(const unsigned char* from)
+{
+    return Each([&](Size i) {
+        const unsigned stored = from[2 * i] + 256U * from[2 * i + 1];
+        return __builtin_bit_cast(float, stored >> 15 << 31 | (stored & 0x7FFFU) << 13);
+    });
+}
+
 inline Vec TakeExponent(Vec& x)
 {
     return Each([&](Size i) {

@@ -28,6 +28,7 @@ bool Floats(const FusedOp& op)
 bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
 bool FloatDepthwise(const FusedOp& op) { return IsDepthwise(op.head) && Floats(op); }
 bool FloatVaryingFilters(const FusedOp& op) { return HasVaryingFilters(op.head) && Floats(op); }
+bool QuantizesBlocks(const FusedOp& op) { return op.quantizesBlocks; }
 bool IntegerImages(const FusedOp& op) { return NotFloatData(op) && NotEmpty(op); }
 bool NotDequantizing(const FusedOp& op) { return !op.head.As<GatherDescriptor>()->dequantize; }
 
@@ -68,6 +69,8 @@ Span<Candidate> GetCandidates()
          .type = integerGemm, .inPlace = InPlace::Residual},
         {.name = "depthwise", .kinds = {Convolution}, .applies = FloatDepthwise, .type = depthwise},
         {.name = "winograd", .kinds = {Convolution}, .applies = Floats, .type = winograd},
+        {.name = "dynamic block gemm", .kinds = {MatMul}, .applies = QuantizesBlocks, .type = dynamicBlockGemm,
+         .inPlace = InPlace::Residual},
         {.name = "dynamically quantized gemm", .kinds = {MatMul}, .applies = Floats, .type = dynamicGemm,
          .inPlace = InPlace::Residual},
         {.name = "gemm of varying filters", .kinds = {Convolution, TransposedConvolution},
@@ -151,6 +154,8 @@ Choice ChooseCandidate(const Query& query)
     const FusedOp& op = query.op;
     if (op.whole.GetKind() == LayerKind::PreCompiled)
         return {nullptr, "it compiles no layers"};
+    if (op.head.GetKind() == LayerKind::DynamicBlockMatMul)
+        return {nullptr, "its weights and bias must be constant, and its blocks neither tiny nor very many"};
     const char* reason = Floats(op) ? "it has no kernel for this kind of layer" : "it computes in float32 only";
     for (const Candidate& row : GetCandidates())
     {

@@ -19,15 +19,17 @@ namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels 
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx_vnni { extern const DotDepthwiseKernels dotDepthwise; }
-namespace avx512_vnni { extern const DotDepthwiseKernels dotDepthwise; }
-namespace neon_dot { extern const DotDepthwiseKernels dotDepthwise; }
+namespace avx_vnni { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace avx512_vnni { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace neon_dot { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace neon_i8mm { extern const DynamicBlockKernels dynamicBlocks; }
 #ifdef ULNA_MICROKERNELS
 namespace isa { extern const Microkernel ULNA_MICROKERNELS; } // The build lists the files of kernels/isa.
 #endif
 // clang-format on
 
-Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise)
+Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise,
+             const DynamicBlockKernels* dynamicBlocks)
 {
     const auto tables = std::make_shared<std::pair<Kernels, IntegerKernels>>(*level.kernels, *level.integers);
     auto& [kernels, integers] = *tables;
@@ -36,6 +38,8 @@ Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* 
     else
         (kernel.input == ElementType::Signed16 ? integers.gemm.int16 : integers.gemm.int8) = &kernel;
     integers.gemm.dotDepthwise = dotDepthwise;
+    if (dynamicBlocks)
+        integers.gemm.dynamicBlocks = dynamicBlocks;
     level.kernels = &kernels;
     level.integers = &integers;
     level.tables = tables;
@@ -53,17 +57,19 @@ Span<Level> GetLevels()
         {.name = "x86-64-v2", .isOnThisCpu = cpu.x86V2, .kernels = &x86_64_v2::kernels, .integers = &x86_64_v2::integerKernels},
         {.name = "avx2", .isOnThisCpu = cpu.avx2, .kernels = &avx2::kernels, .integers = &avx2::integerKernels},
         Extend({.name = "avx-vnni", .isOnThisCpu = cpu.avxVnni, .kernels = &avx2::kernels,
-                .integers = &avx2::integerKernels, .needsSelfTest = true}, isa::AvxVnni, &avx_vnni::dotDepthwise),
+                .integers = &avx2::integerKernels, .needsSelfTest = true},
+               isa::AvxVnni, &avx_vnni::dotDepthwise, &avx_vnni::dynamicBlocks),
         {.name = "avx512", .isOnThisCpu = cpu.avx512, .kernels = &avx512::kernels,
          .integers = &avx512::integerKernels, .needsSelfTest = true},
         Extend({.name = "avx512-vnni", .isOnThisCpu = cpu.avx512Vnni, .kernels = &avx512::kernels,
-                .integers = &avx512::integerKernels, .needsSelfTest = true}, isa::Avx512Vnni, &avx512_vnni::dotDepthwise),
+                .integers = &avx512::integerKernels, .needsSelfTest = true},
+               isa::Avx512Vnni, &avx512_vnni::dotDepthwise, &avx512_vnni::dynamicBlocks),
 #elif defined(__aarch64__)
         {.name = "neon", .isOnThisCpu = true, .kernels = &neon::kernels, .integers = &neon::integerKernels},
         Extend({.name = "neon-dot", .isOnThisCpu = cpu.neonDot, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonDot, &neon_dot::dotDepthwise),
+                .integers = &neon::integerKernels}, isa::NeonDot, &neon_dot::dotDepthwise, &neon_dot::dynamicBlocks),
         Extend({.name = "neon-i8mm", .isOnThisCpu = cpu.neonI8mm, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonI8mm, &neon_dot::dotDepthwise),
+                .integers = &neon::integerKernels}, isa::NeonI8mm, &neon_dot::dotDepthwise, &neon_i8mm::dynamicBlocks),
 #endif
     };
     // clang-format on

@@ -12,6 +12,7 @@ namespace ulna::cpu
 
 struct IntegerKernels;
 struct DotDepthwiseKernels;
+struct DynamicBlockKernels;
 
 struct Level
 {
@@ -24,8 +25,10 @@ struct Level
     std::shared_ptr<const void> tables = nullptr; ///< Owns the two above, if Extend() has made them.
 };
 
-/// The level with a microkernel of its own, which takes the place of those that have the same type of input.
-Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise = nullptr);
+/// The level with a microkernel of its own, which takes the place of those that have the same type of input. It
+/// keeps its own `dynamicBlocks` if it is given none.
+Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise = nullptr,
+             const DynamicBlockKernels* dynamicBlocks = nullptr);
 
 /// From the plainest up. A CPU may have a level and lack one before it.
 Span<Level> GetLevels();

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
+#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "base/PooledMap.hpp"
 
 #include <ulna/backends/WeightOnly.hpp>
@@ -73,10 +74,12 @@ unsigned SlotOf(const Layer& layer, ValueId value)
 }
 
 /// The workloads read float weights from their handle if the bias comes at run time. So such a weight-only layer is
-/// not widened here: no workload accepts it, and the compiler then offers its float form.
+/// not widened here: no workload accepts it, and the compiler then offers its float form. The same goes for a
+/// DynamicBlockMatMul that has no kernel, which must not run as a float layer.
 bool CanWiden(const Layer& layer)
 {
-    return GetWeightQuantization(layer.GetOperation()) &&
+    const auto* dynamic = layer.As<DynamicBlockMatMulDescriptor>();
+    return GetWeightQuantization(layer.GetOperation()) && (!dynamic || BlockWeights::SuitsDynamic(dynamic->weights)) &&
            std::all_of(layer.GetInputs().begin() + 1, layer.GetInputs().end(),
                        [](const Port& port) { return port.constant; });
 }
@@ -224,6 +227,7 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
 
 FusedOp::FusedOp(const Layer& layer, std::size_t begin)
     : floatTwin(MakeFloatTwin(layer, unreadSlots)), whole(floatTwin ? *floatTwin : layer), head(PartsOf(whole)[begin]),
+      quantizesBlocks(IsGemm(head) && PartsOf(layer)[begin].GetKind() == LayerKind::DynamicBlockMatMul),
       epilogue(NoEpilogue), end(begin + 1)
 {
     for (const Port& input : head.GetInputs())

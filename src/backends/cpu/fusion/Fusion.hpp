@@ -16,7 +16,8 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
 /// A layer as a workload reads it, whether or not it is fused.
 ///
 /// Each weight-only layer appears as the float layer that it equals, so one workload serves both. Its weights are then
-/// a lazy DequantizedWeights, in which WeightOnlyWeights::Find() finds the integers.
+/// a lazy DequantizedWeights, in which WeightOnlyWeights::Find() finds the integers. A DynamicBlockMatMul
+/// appears so too, and `quantizesBlocks` tells it apart.
 struct FusedOp
 {
     /// The fused op that starts at one of the layer's parts.
@@ -36,6 +37,7 @@ struct FusedOp
     std::shared_ptr<const Layer> floatTwin; ///< Owns `whole` if the given layer has a weight-only part.
     const Layer& whole;
     const Layer& head;
+    bool quantizesBlocks; ///< Whether the head stands for a DynamicBlockMatMul.
     SmallVector<unsigned, 4> slots;
     // For scaled sums. Each of these inputs has one element, or one for each column.
     std::optional<unsigned> scaleSlot;

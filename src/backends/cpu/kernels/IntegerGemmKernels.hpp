@@ -11,6 +11,7 @@ namespace ulna::cpu
 
 struct ByteResult;
 struct DotDepthwiseKernels;
+struct DynamicBlockKernels;
 
 /// Packing writes whole vectors, so a widened row needs this many spare elements after its end.
 constexpr Size WidenedSlack = 16;
@@ -116,6 +117,7 @@ struct IntegerGemmKernels
     // These two are null unless the level multiplies bytes without saturating.
     const Microkernel* int8;
     const DotDepthwiseKernels* dotDepthwise;
+    const DynamicBlockKernels* dynamicBlocks;
 
     // By ElementType.
     void (*widen[3])(const Widening<std::int16_t>&);

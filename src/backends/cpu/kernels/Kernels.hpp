@@ -268,6 +268,8 @@ struct Kernels
     const Microkernel* gemv[MaxGemvColumns]; ///< By the columns, less one.
     /// For weight-only quantized weights: symmetric int4, symmetric int8, and 8 bits with a zero point.
     const Microkernel *int4Gemm, *int8Gemm, *asymmetricInt8Gemm;
+    /// For weights that are quantized in blocks: of 4 bits and of 8, each without zero points and with them.
+    const Microkernel* blockGemm[2][2];
     bool multipliesByLane; ///< Then one load of an input row serves as many steps of the depth as there are lanes.
     WinogradKernels winograd[2];                                                      ///< For m = 2 and 4.
     float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.

@@ -32,7 +32,11 @@ enum class ElementType
     Signed32,
     Float32,
     Nibble, ///< Two to a byte, the first in the low bits.
+    SignedNibble,
 };
+
+struct BlockLayout;
+struct BlockSource;
 
 /// How a microkernel gets its input rows.
 enum class InputPolicy
@@ -67,6 +71,7 @@ struct GemmTile
     Size segmentDepth = 0;
     const void* panels = nullptr;
     Size panelStride = 0;
+    const BlockLayout* blocks = nullptr; ///< For weights that are quantized in blocks: see BlockKernels.hpp.
     /// Of the weights' segments, before padding. It divides `segmentDepth` if they have any.
     Size panelSegmentDepth = 0;
     Size firstColumn = 0; ///< Where the first panel's results go in each output row.
@@ -112,6 +117,8 @@ struct WeightSource
     // One for each column, if the panels' header has them. The bias may be null.
     const float* bias = nullptr;
     const float* scales = nullptr;
+    const BlockSource* blocks =
+        nullptr; ///< For weights in blocks, in place of the flip, the zero point and the scales.
 };
 
 /// The part of a WeightSource that makes one panel.
@@ -123,6 +130,7 @@ struct PanelShape
     Size segments;
     Size segmentDepth;
     Size paddedDepth; ///< Of a segment.
+    const BlockLayout* blocks = nullptr;
 };
 
 /// Where one vector of columns lies in a float panel: at its bias, with a stride from each step to the next.
@@ -163,7 +171,7 @@ struct Microkernel
     void (*packInput)(void* rows, Size count, Size rowStride, Size depth) = nullptr;
     void (*packWeights)(const Microkernel&, const WeightSource&, const PanelShape&, void* panel) = PackInterleaved;
     /// For weight-only quantized weights: dequantizes one panel into float panels, with a target for each vector.
-    void (*dequantize)(const void* panel, Size depth, const PanelColumns* targets) = nullptr;
+    void (*dequantize)(const void* panel, Size depth, const BlockLayout&, const PanelColumns* targets) = nullptr;
 
     /// The function for a tile of r rows and u units is at (u - 1) * mr + r - 1. See TilesOf.
     const TileFunction* tiles = nullptr;

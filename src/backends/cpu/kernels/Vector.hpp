@@ -70,6 +70,25 @@ HWY_INLINE Vec LoadField(const unsigned char* from, int field)
     return hn::ConvertTo(Tag(), words);
 }
 
+/// Each lane has a word of 32 bits, with signed fields of 4 or 8 bits, the first lowest. Gives one of them as a number.
+template <Size Bits>
+HWY_INLINE Vec LoadSignedField(const unsigned char* from, int field)
+{
+    constexpr int spare = 32 - Bits;
+    const auto words = hn::LoadU(hn::RebindToUnsigned<Tag>(), reinterpret_cast<const std::uint32_t*>(from));
+    const auto onTop = hn::ShiftLeftSame(words, spare - field * static_cast<int>(Bits));
+    return hn::ConvertTo(Tag(), hn::ShiftRight<spare>(hn::BitCast(hn::RebindToSigned<Tag>(), onTop)));
+}
+
+/// Each lane has 16 bits: a float's sign, the low five bits of its exponent and the top ten of its fraction.
+HWY_INLINE Vec LoadShortTerms(const unsigned char* from)
+{
+    const hn::RebindToUnsigned<Tag> bits;
+    const auto stored = hn::LoadU(hn::Rebind<std::int16_t, Tag>(), reinterpret_cast<const std::int16_t*>(from));
+    const auto extended = hn::BitCast(bits, hn::PromoteTo(hn::RebindToSigned<Tag>(), stored));
+    return hn::BitCast(Tag(), hn::And(hn::ShiftLeft<13>(extended), hn::Set(bits, 0x8FFFE000U)));
+}
+
 /// Moves the low nine bits of the representation into the sign and the exponent.
 HWY_INLINE Vec ShiftIntoExponent(Vec x)
 {

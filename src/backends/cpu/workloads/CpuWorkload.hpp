@@ -125,6 +125,7 @@ public:
 
     const Kernels& GetKernels() const { return m_Kernels; }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
+    WeightStore& GetWeightStore() const { return *m_Weights; }
     PrefetchChain& GetPrefetchChain() const { return *m_PrefetchChain; }
     /// Whether the model's packed weights are so many that each run reads them from memory. Ask while running, since
     /// later layers have not yet packed theirs when this one is configured.
@@ -240,8 +241,6 @@ protected:
     {
         return reinterpret_cast<T*>(m_Scratch + thread * m_ThreadScratchBytes);
     }
-
-    WeightStore& GetWeightStore() const { return *m_Weights; }
 
     /// Says that the head's inputs from `first` on are packed from their constants.
     void PackInputsFrom(const FusedOp& op, std::size_t first);

@@ -31,7 +31,8 @@ constexpr const char* UnsupportedType = "it has no kernel for that type";
 namespace workload
 {
 extern const WorkloadType chain, depthwise, pooling;                           // fusion
-extern const WorkloadType floatGemm, dynamicGemm, integerGemm;                 // gemm
+extern const WorkloadType floatGemm, integerGemm;                              // gemm
+extern const WorkloadType dynamicGemm, dynamicBlockGemm;                       // gemm
 extern const WorkloadType winograd, integerWinograd;                           // conv
 extern const WorkloadType integerDepthwise;                                    // depthwise
 extern const WorkloadType attention, rotary, recurrent, integerLstm;           // sequence

@@ -1,5 +1,6 @@
 // The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
 #include "backends/cpu/kernels/f32/Attention.hpp"
+#include "backends/cpu/kernels/f32/BlockGemm.hpp"
 #include "backends/cpu/kernels/f32/Depthwise.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
 #include "backends/cpu/kernels/f32/Gates.hpp"
@@ -29,6 +30,8 @@ constexpr Kernels ListKernels()
         .int4Gemm = &WeightOnlyMicrokernel<4, false>,
         .int8Gemm = &WeightOnlyMicrokernel<8, false>,
         .asymmetricInt8Gemm = &WeightOnlyMicrokernel<8, true>,
+        .blockGemm = {{&FloatBlockMicrokernel<4, false>, &FloatBlockMicrokernel<4, true>},
+                      {&FloatBlockMicrokernel<8, false>, &FloatBlockMicrokernel<8, true>}},
         .multipliesByLane = MultipliesByLane,
         .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>, ScreenTiles<2>},
                      {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>, ScreenTiles<4>}},

@@ -123,7 +123,7 @@ void WeightOnlyGemm(const GemmTile& tile)
 }
 
 template <typename Reader>
-void DequantizePanel(const void* panel, Size depth, const PanelColumns* targets)
+void DequantizePanel(const void* panel, Size depth, const BlockLayout& /*blocks*/, const PanelColumns* targets)
 {
     const Reader reader(Floats(panel));
     PanelColumns to[WeightOnlyVectors];

@@ -1,30 +1,9 @@
 // The kernel of DotDepthwiseKernels.hpp. The build compiles this file once for each level that has one, as ULNA_LEVEL.
 #include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
 #include "backends/cpu/kernels/Math.hpp"
-#include "backends/cpu/kernels/int/Bytes.hpp"
-
-// The tests put an emulation of AddDotProducts() in its place, to run this on any x86 CPU with vectors as wide.
-#ifdef ULNA_DOT_PRODUCT_HEADER
-#include ULNA_DOT_PRODUCT_HEADER
-#endif
+#include "backends/cpu/kernels/int/DotProduct.hpp"
 
 ULNA_BEGIN_KERNELS
-
-#ifndef ULNA_DOT_PRODUCT_HEADER
-HWY_INLINE Ints AddDotProducts(Ints sums, Bytes inputs, Bytes weights)
-{
-#if HWY_ARCH_ARM_A64
-    return Ints(vdotq_s32(sums.raw, vreinterpretq_s8_u8(inputs.raw), vreinterpretq_s8_u8(weights.raw)));
-#elif ULNA_LANES == 16
-    // Around the intrinsics, GCC copies each sum twice.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(inputs.raw), "v"(weights.raw));
-    return sums;
-#else
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(inputs.raw), "x"(weights.raw));
-    return sums;
-#endif
-}
-#endif
 
 /// The groups of one block, in one column.
 constexpr Size BlockBytes = 4 * ByteLanes;

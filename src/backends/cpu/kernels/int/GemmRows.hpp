@@ -197,11 +197,14 @@ inline void CorrectSums(const OffsetCorrection& argument)
     }
 }
 
+extern const DynamicBlockKernels dynamicBlocks; // In BlockGemm.cpp.
+
 constexpr IntegerGemmKernels ListGemmKernels()
 {
     return {.int16 = &Int16Microkernel<std::int8_t>,
             .int8 = nullptr,
             .dotDepthwise = nullptr,
+            .dynamicBlocks = &dynamicBlocks,
             .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},

@@ -17,6 +17,8 @@ constexpr Size AccumulatorCount = MaxStoredRows * MaxStoredColumns + WidenedSlac
 const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& format, const GemmShape& shape,
                                      bool sumsIn64Bits)
 {
+    if (format.blockWeights)
+        return format.blockWeights->Kernel();
     // A sum in 64 bits is made in parts of the depth, and an int8 panel's column sums are for the whole depth.
     if (format.kind == FormatKind::Integer && format.integers.int8 && BitsOf(format.input) == 8 && !sumsIn64Bits)
         return *format.integers.int8;
@@ -31,8 +33,8 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
                : ChooseFloatMicrokernel(kernels, shape.columns);
 }
 
-/// Of the float microkernels, only GEMV interleaves the depth. It pads each tap by itself.
-bool IsGemv(const Microkernel& kernel) { return kernel.policy == InputPolicy::Indirect && kernel.kr > 1; }
+/// Of the microkernels for float weights, only GEMV interleaves the depth. It pads each tap by itself.
+bool IsGemv(const Microkernel& kernel) { return kernel.weights == ElementType::Float32 && kernel.kr > 1; }
 
 } // namespace
 
@@ -53,10 +55,13 @@ bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
     }
     if (m_Packer && !m_Packer->Adapt(shape, keepsLayout))
         return false;
-    m_Panels = Panels(*m_Kernel, shape.columns, shape.Depth(),
-                      m_Packer            ? m_Packer->segments
-                      : IsGemv(*m_Kernel) ? shape.taps
-                                          : 1);
+    if (m_Format.blockWeights)
+        m_Panels = Panels(*m_Kernel, shape.columns, shape.Depth(), m_Format.blockWeights->Layout());
+    else
+        m_Panels = Panels(*m_Kernel, shape.columns, shape.Depth(),
+                          m_Packer            ? m_Packer->segments
+                          : IsGemv(*m_Kernel) ? shape.taps
+                                              : 1);
     m_FloatPanels.reset();
     m_IndirectionBytes = 0;
 
@@ -87,8 +92,11 @@ std::string Gemm::GetName() const
                       : m_SumsIn64Bits                     ? " to 64 bits"
                       : BitsOf(m_Kernel->input) == 8       ? " on bytes"
                                                            : "");
+    if (m_Format.kind == FormatKind::DynamicBlocks)
+        return Format("integer gemm {} of dynamic int{} blocks", m_Panels.TileName(), BitsOf(m_Kernel->weights));
     if (m_Kernel->dequantize)
-        return Format("gemm {} of int{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights));
+        return Format("gemm {} of int{}{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights),
+                      m_Format.blockWeights ? " blocks" : "");
     return IsGemv(*m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName();
 }
 

@@ -12,12 +12,16 @@ ElementType ElementTypeOf(DataType type)
     return type == DataType::QAsymmU8 || type == DataType::Unsigned8 ? ElementType::Unsigned8 : ElementType::Signed8;
 }
 
-GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wanted)
-    : integers(kernels.gemm),
+GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
+    : integers(owner.GetIntegerKernels().gemm),
       quantizedWeights(wanted == Kind::WeightOnly ? WeightOnlyWeights::Find(op.head)
                        : wanted == Kind::Dynamic  ? WeightOnlyWeights::Find(op.head, LeastDynamicWeights)
                                                   : std::nullopt),
-      kind(wanted == Kind::WeightOnly && !quantizedWeights ? Kind::Float : wanted),
+      blockWeights(wanted == Kind::DynamicBlocks ||
+                           (wanted == Kind::WeightOnly && !quantizedWeights && BlockWeights::SuitsFloat(op))
+                       ? std::optional(BlockWeights(owner, op))
+                       : std::nullopt),
+      kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? Kind::Float : wanted),
       input(ElementTypeOf(op.Input(0).info.GetDataType())),
       outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
       groupsShareColumns(op.head.GetKind() == LayerKind::MatMul), scalesSums(op.scaleSlot.has_value()),
@@ -25,7 +29,7 @@ GemmFormat::GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wa
 {
     if (kind != Kind::Integer)
         return;
-    requantizer.emplace(kernels, op);
+    requantizer.emplace(owner.GetIntegerKernels(), op);
     const std::size_t columns = op.OutputShape()[op.OutputShape().GetNumDimensions() - 1];
     std::vector<std::int32_t> given = {op.Input(1).info.GetQuantizationOffset() - weightFlip};
     if (const ConstantPtr constant = op.Constant(3))

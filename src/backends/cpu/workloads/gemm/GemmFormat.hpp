@@ -1,6 +1,7 @@
 // The number formats of a GEMM, and the epilogue that goes with each.
 #pragma once
 
+#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Requantizer.hpp"
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
 
@@ -47,16 +48,17 @@ struct GemmFormat
 {
     enum class Kind
     {
-        Float,      ///< Float32 throughout. Quantized weights are dequantized when they are packed.
-        WeightOnly, ///< Float32 input. Quantized weights stay so, if they are large enough to gain by it.
-        Dynamic,    ///< Float32 input that is quantized row by row, int8 weights, and float32 output.
-        Integer,    ///< Integer input and weights, with exact sums.
+        Float,         ///< Float32 throughout. Quantized weights are dequantized when they are packed.
+        WeightOnly,    ///< Float32 input. Quantized weights stay so, if they are large enough to gain by it.
+        Dynamic,       ///< Float32 input that is quantized row by row, int8 weights, and float32 output.
+        DynamicBlocks, ///< Float32 input that is quantized block by block, as its weights are, and float32 output.
+        Integer,       ///< Integer input and weights, with exact sums.
     };
 
     /// Below this many weights, quantizing the rows costs what the integer microkernel saves.
     static constexpr std::uint64_t LeastDynamicWeights = 4096;
 
-    GemmFormat(const IntegerKernels& kernels, const FusedOp& op, Kind wanted);
+    GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted);
 
     /// For a resize of weights that are not constant. Their columns are then all quantized alike.
     void ExtendColumns(std::size_t columns);
@@ -66,7 +68,8 @@ struct GemmFormat
                const Requantizer::Target& target) const;
 
     const IntegerGemmKernels& integers;
-    std::optional<WeightOnlyWeights> quantizedWeights; ///< For WeightOnly and Dynamic.
+    std::optional<WeightOnlyWeights> quantizedWeights; ///< For Dynamic, and for WeightOnly unless it has the next.
+    std::optional<BlockWeights> blockWeights;          ///< For DynamicBlocks, and for WeightOnly.
     Kind kind;
     ElementType input;
     Size outputBytes; ///< Of an element.

@@ -6,7 +6,7 @@ namespace ulna::cpu
 GemmLayer::GemmLayer(const CpuWorkload& owner, const FusedOp& op, GemmFormat::Kind kind)
     : m_Owner(owner), m_Weights(op.Constant(1)),
       m_IsConstant(m_Weights && (kind == GemmFormat::Kind::Integer || op.slots.size() == 2 || op.Constant(2))),
-      m_WeightShape(op.InputShape(1)), m_Format(owner.GetIntegerKernels(), op, kind),
+      m_WeightShape(op.InputShape(1)), m_Format(owner, op, kind),
       m_Bias(m_Format.requantizer ? nullptr : op.Constant(2))
 {
     if (op.head.GetKind() == LayerKind::MatMul)
@@ -112,6 +112,9 @@ void GemmLayer::PackConstants(std::byte* packed) const
 {
     const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
     WeightSource source = {.flip = m_Format.weightFlip, .bias = static_cast<const float*>(bias.get())};
+    if (m_Format.blockWeights)
+        return m_Format.blockWeights->Read(
+            source, [&](const WeightSource& read) { Pack(packed, read, m_Matrices.value().DenseWeights()); });
     std::shared_ptr<const void> weights;
     std::vector<float> scales;
     if (const std::optional<WeightOnlyWeights>& quantized = m_Format.quantizedWeights)

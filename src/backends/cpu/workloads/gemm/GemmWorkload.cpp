@@ -1,5 +1,6 @@
 // The workload of every matrix product and direct convolution.
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/gemm/BlockRowPacker.hpp"
 #include "backends/cpu/workloads/gemm/GemmLayer.hpp"
 
 #include <bit>
@@ -19,6 +20,8 @@ public:
           m_ScaleSlot(setup.op.scaleSlot), m_BiasSlot(setup.op.biasSlot), m_ResidualSlot(setup.op.residualSlot),
           m_WeightBytes(GetDataTypeSize(setup.op.Input(1).info.GetDataType()))
     {
+        if (kind == GemmFormat::Kind::DynamicBlocks)
+            m_RowPacker.emplace(*this, m_Format.blockWeights.value());
         if (HasZeroPointInput() && m_Layer.IsConstant())
             PackInput(m_Slots[1]);
         else if (!HasZeroPointInput() && (m_Layer.IsConstant() || m_Format.requantizer))
@@ -57,10 +60,15 @@ private:
     {
         if (!m_Layer.Adapt(PartsOf(layer)[0]))
             return false;
-        // The scratch has each thread's own, then any scales and biases, then any packed weights.
+        // The scratch has each thread's own, then any scales and biases, then any packed weights or rows.
         m_TermsOffset = m_Layer.ScratchEach() * Threads();
         m_TermCount = m_ScaleSlot ? RoundUp(Columns() + WidenedSlack, CacheLineBytes / FloatSize) : 0;
         m_ScratchBytes = PackedOffset() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
+        if (m_RowPacker)
+        {
+            m_RowPacker->Adapt(m_InputInfo.GetShape());
+            m_ScratchBytes += m_RowPacker->ScratchBytes();
+        }
         return true;
     }
 
@@ -72,7 +80,8 @@ private:
             m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(0)));
         if (!m_Layer.IsConstant())
             m_WeightStrides = InputStrides(m_Slots[1], m_WeightBytes);
-        m_Layer.Configure({InputStrides(0, BytesOf(m_Format.input)), OutputStrides(m_Format.outputBytes),
+        const ByteStrides input = InputStrides(0, BytesOf(m_Format.input));
+        m_Layer.Configure({m_RowPacker ? m_RowPacker->Configure(input) : input, OutputStrides(m_Format.outputBytes),
                            m_ResidualSlot ? InputStrides(*m_ResidualSlot, m_Format.outputBytes) : ByteStrides{}});
     }
 
@@ -92,6 +101,11 @@ private:
             SpreadTerms(m_BiasSlot, terms + m_TermCount);
         }
         const auto* input = Input<std::byte>(0);
+        if (m_RowPacker)
+        {
+            m_RowPacker->Run(Input(0), m_Scratch + PackedOffset());
+            input = m_Scratch + PackedOffset();
+        }
         m_Layer.Run({.input = input,
                      .output = Output<void>(),
                      .residual = m_ResidualSlot ? Input<void>(*m_ResidualSlot) : nullptr,
@@ -107,6 +121,7 @@ private:
 
     GemmLayer m_Layer;
     const GemmFormat& m_Format;
+    std::optional<BlockRowPacker> m_RowPacker;
     const SmallVector<unsigned, 4> m_Slots;
     const std::optional<unsigned> m_ScaleSlot;
     const std::optional<unsigned> m_BiasSlot;
@@ -175,6 +190,7 @@ const char* CheckIntegerGemm(const Query& query)
 const WorkloadType workload::floatGemm = {.check = CheckFloatGemm, .make = MakeFloatGemm};
 const WorkloadType workload::dynamicGemm = {.check = CheckDynamicGemm,
                                             .make = Make<GemmWorkload, GemmFormat::Kind::Dynamic>};
+const WorkloadType workload::dynamicBlockGemm = {.make = Make<GemmWorkload, GemmFormat::Kind::DynamicBlocks>};
 const WorkloadType workload::integerGemm = {.check = CheckIntegerGemm,
                                             .make = Make<GemmWorkload, GemmFormat::Kind::Integer>};
 

@@ -41,6 +41,7 @@ public:
         m_Tile.segments = isPacked ? panels.m_Segments : 1;
         m_Tile.segmentDepth = isPacked ? panels.m_SegmentDepth : panels.Depth();
         m_Tile.panelStride = panels.PanelBytes();
+        m_Tile.blocks = &panels.m_Blocks;
         m_Tile.panelSegmentDepth = panels.m_SegmentDepth;
         // Prefetching a cached address costs least, and a null one would walk the page tables each time.
         m_Tile.prefetch = ByteRange::Of(this, 0).address;

@@ -64,6 +64,15 @@ Panels::Panels(const Microkernel& kernel, Size columns, Size depth, Size segment
     m_LastTiles = m_Tiles - (m_Count * kernel.nr - m_PaddedColumns) / kernel.unit * kernel.mr;
 }
 
+Panels::Panels(const Microkernel& kernel, Size columns, Size depth, const BlockLayout& blocks)
+    : Panels(kernel, columns, depth)
+{
+    m_Blocks = blocks;
+    m_PaddedDepth = blocks.count * blocks.paddedDepth;
+    m_ColumnBytes = kernel.headerBytes + m_PaddedDepth * BitsOf(kernel.weights) / 8 +
+                    blocks.count * (blocks.scales.bytes + blocks.zeroPoints.bytes);
+}
+
 double Panels::CyclesPerRow() const
 {
     // An epilogue of its own reads the accumulators back. One in the microkernel costs about a step of the depth.
@@ -76,6 +85,10 @@ double Panels::CyclesPerRow() const
 
 std::string Panels::Layout() const
 {
+    if (m_Blocks.count > 0)
+        return Format("panels of type {}, {} {}, in blocks of {} with terms of {} and {} bytes",
+                      static_cast<int>(m_Kernel->weights), m_Kernel->nr, m_Kernel->kr, m_Blocks.paddedDepth,
+                      m_Blocks.scales.bytes, m_Blocks.zeroPoints.bytes);
     // Segments that need no padding lie exactly as a single one does.
     return Format("panels of type {}, {} {} {} {} {}, in {} segments", static_cast<int>(m_Kernel->weights),
                   m_Kernel->nr, m_Kernel->kr, m_Kernel->unit, m_Kernel->depthStep, m_Kernel->headerBytes,
@@ -95,7 +108,8 @@ void Panels::Pack(void* to, const WeightSource& source, Size begin, Size end) co
                                .width = std::min(m_Kernel->nr, m_PaddedColumns - first),
                                .segments = m_Segments,
                                .segmentDepth = m_SegmentDepth,
-                               .paddedDepth = m_PaddedDepth},
+                               .paddedDepth = m_PaddedDepth,
+                               .blocks = &m_Blocks},
                               static_cast<std::byte*>(to) + (panel - begin) * PanelBytes());
     }
 }
@@ -119,7 +133,7 @@ void Panels::Dequantize(const void* packed, const Panels& floats, Size begin, Si
                           std::min(width, endColumn - index * width)};
             column += lanes;
         }
-        m_Kernel->dequantize(Range(packed, panel, panel + 1).first, Depth(), targets.data());
+        m_Kernel->dequantize(Range(packed, panel, panel + 1).first, Depth(), m_Blocks, targets.data());
     }
 }
 

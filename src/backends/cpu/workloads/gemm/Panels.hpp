@@ -1,7 +1,7 @@
 // The layout of packed weights, for any microkernel. kernels/Microkernel.hpp draws it.
 #pragma once
 
-#include "backends/cpu/kernels/Microkernel.hpp"
+#include "backends/cpu/kernels/BlockKernels.hpp"
 
 #include <algorithm>
 #include <string>
@@ -9,7 +9,7 @@
 namespace ulna::cpu
 {
 
-constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4}; ///< In the order of ElementType.
+constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4, 4}; ///< In the order of ElementType.
 constexpr Size BitsOf(ElementType type) { return ElementBits[static_cast<int>(type)]; }
 constexpr Size BytesOf(ElementType type) { return BitsOf(type) >> 3; }
 
@@ -36,6 +36,8 @@ public:
     Panels() = default;
     /// The depth is divided into so many equal segments.
     Panels(const Microkernel& kernel, Size columns, Size depth, Size segments = 1);
+    /// For weights that are quantized in blocks.
+    Panels(const Microkernel& kernel, Size columns, Size depth, const BlockLayout& blocks);
 
     const Microkernel& Kernel() const { return *m_Kernel; }
     Size Columns() const { return m_Columns; }
@@ -82,6 +84,7 @@ private:
     Size m_SegmentDepth = 0;
     Size m_PaddedDepth = 0; ///< Of a segment.
     Size m_ColumnBytes = 0;
+    BlockLayout m_Blocks;
     // By the rows less one, for panels of full width and for the last panel.
     const TileFunction* m_Tiles = nullptr;
     const TileFunction* m_LastTiles = nullptr;

@@ -8,8 +8,6 @@ namespace ulna::cpu
 
 std::optional<WeightOnlyWeights> WeightOnlyWeights::Find(const Layer& head, std::uint64_t leastWeights)
 {
-    // Fewer output channels in a group would leave most of a packed panel empty.
-    constexpr unsigned leastChannels = 32;
     const Port& port = head.GetInputs()[1];
     const TensorShape& shape = port.info.GetShape();
     const auto* matrices = head.As<MatMulDescriptor>();
@@ -19,7 +17,7 @@ std::optional<WeightOnlyWeights> WeightOnlyWeights::Find(const Layer& head, std:
     const unsigned groups = convolution ? convolution->groups : transposed ? transposed->groups : 1;
     WeightOnlyWeights weights;
     weights.m_Weights = std::dynamic_pointer_cast<const DequantizedWeights>(port.constant);
-    if (!weights.m_Weights || shape.GetNumElements() < leastWeights || shape[axis] / groups < leastChannels)
+    if (!weights.m_Weights || shape.GetNumElements() < leastWeights || shape[axis] / groups < LeastChannels)
         return std::nullopt;
 
     const Constant& scales = weights.m_Weights->GetScales();

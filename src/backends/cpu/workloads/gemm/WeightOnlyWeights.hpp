@@ -12,10 +12,14 @@ namespace ulna::cpu
 class WeightOnlyWeights
 {
 public:
+    /// Fewer weights would fit, as floats, in the scratch into which the GEMM dequantizes them.
+    static constexpr std::uint64_t LeastWeights = 32769;
+    /// Fewer output channels in a group would leave most of a packed panel empty.
+    static constexpr unsigned LeastChannels = 32;
+
     /// `head` is a FusedOp's: a convolution or a MatMul. Nothing if its weights are floats, are quantized in another
-    /// form, or are too few to gain by staying quantized. By default that is as many as would fit, as floats, in the
-    /// scratch into which the GEMM dequantizes them.
-    static std::optional<WeightOnlyWeights> Find(const Layer& head, std::uint64_t leastWeights = 32769);
+    /// form, or are too few to gain by staying quantized.
+    static std::optional<WeightOnlyWeights> Find(const Layer& head, std::uint64_t leastWeights = LeastWeights);
 
     /// 4 or 8. Integers of 2 bits, and those of 4 that are unsigned or have a zero point, are held as bytes.
     Size Bits() const { return GetQuantization().bits == 4 && Flip() == 0 && m_Offset == 0 ? 4 : 8; }
