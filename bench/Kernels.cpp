@@ -1,6 +1,7 @@
 // Times CpuAcc's kernels alone, on data in the cache, at each level that this CPU has.
 #include "backends/cpu/dispatch/Levels.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
+#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 #include "base/Platform.hpp"
 
@@ -53,6 +54,23 @@ void RegisterGemm(const std::string& name, const Microkernel* kernel, const Oper
         const MatrixBlock block = {16 * kernel->mr, data.At(0), depth, data.At(2), panels.Columns()};
         Register(name + panels.TileName() + "/depth:" + std::to_string(depth), block.rows * panels.Columns() * depth,
                  [panels, block, &data] { Macrokernel(panels, Relu6).Multiply(block, panels.All(data.At(1))); });
+    }
+}
+
+/// One row, and sixteen tiles, by eight panels in blocks of 32.
+void RegisterBlocks(const std::string& name, const Microkernel& kernel, const Operands& data)
+{
+    constexpr Size depth = 256;
+    BlockLayout layout = LayBlocks(depth, 32, 32);
+    layout.scales.bytes = sizeof(float);
+    const Panels panels(kernel, 8 * kernel.nr, depth, layout);
+    const Size stride = kernel.input == ElementType::Float32 ? depth : QuantizedRowBytes(layout);
+    for (const Size rows : {Size{1}, 16 * kernel.mr})
+    {
+        const MatrixBlock block = {rows, data.At(0), stride, data.At(2), panels.Columns()};
+        Register(name + "int" + std::to_string(BitsOf(kernel.weights)) + "/rows:" + std::to_string(rows),
+                 rows * panels.Columns() * depth,
+                 [panels, block, &data] { Macrokernel(panels).Multiply(block, panels.All(data.At(1))); });
     }
 }
 
@@ -127,10 +145,14 @@ int main(int count, char** arguments)
         RegisterGemm(level.name + std::string("/integer_gemm/"), integers.int8 ? integers.int8 : integers.int16, data);
         for (const Microkernel* kernel : level.kernels->gemm)
             RegisterGemm(level.name + std::string("/gemm/"), kernel, data);
+        for (const DynamicBlockKernel& dynamic : integers.dynamicBlocks->byBits)
+            RegisterBlocks(level.name + std::string("/dynamic_blocks/"), dynamic.microkernel, data);
         // Some levels add only a microkernel.
         if (last && level.kernels->softmax == last->softmax)
             continue;
         last = level.kernels;
+        for (const auto& kernels : level.kernels->blockGemm)
+            RegisterBlocks(level.name + std::string("/float_blocks/"), *kernels[0], data);
         for (const auto add : {RegisterWindows, RegisterWinograd, RegisterRows})
             add(level.name, *level.kernels, data);
     }

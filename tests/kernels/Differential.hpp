@@ -100,4 +100,8 @@ protected:
     static void CheckExactly(unsigned cases, const KernelNames& kernels, const std::function<ExactCase(Random&)>& make);
 };
 
+/// For the products on integers. Its subjects also have the microkernels that this CPU may lack.
+class IntegerGemm : public Differential
+{};
+
 } // namespace ulna::test

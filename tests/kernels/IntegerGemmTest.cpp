@@ -141,18 +141,16 @@ std::vector<Subject> GemmSubjects()
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
     static std::deque<cpu::Level> levels;
-    for (const auto& [name, kernel, dotDepthwise, below] : cpu::EmulatedMicrokernels)
+    for (const auto& [name, kernel, dotDepthwise, dynamicBlocks, below] : cpu::EmulatedMicrokernels)
     {
         const cpu::Level& lower = cpu::ChooseLevel(below);
-        const cpu::Level& level = levels.emplace_back(
-            cpu::Extend(lower, *kernel, lower.name == std::string_view(below) ? dotDepthwise : nullptr));
+        const cpu::Level& level = levels.emplace_back(lower.name == std::string_view(below)
+                                                          ? cpu::Extend(lower, *kernel, dotDepthwise, dynamicBlocks)
+                                                          : cpu::Extend(lower, *kernel));
         subjects.push_back({name, cpu::CreateBackend(level)});
     }
     return subjects;
 }
-
-class IntegerGemm : public Differential
-{};
 
 } // namespace
 
@@ -288,6 +286,38 @@ TEST_P(IntegerGemm, ScaledSums)
             return Values{draw.OneIn(3) ? net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -1e4F, 2e5F}, {x}) : x};
         };
         return ExactCase{{operands[0], zeroPoint, anyTerms(), anyTerms(), F32(sums)}, build};
+    });
+}
+
+/// The whole of it is one layer. The sums are up to a few units once they are scaled.
+TEST_P(IntegerGemm, ScaledSumsWithLongActivations)
+{
+    Check(12, {"integer gemm", "matmul"}, [](Random& random) {
+        using enum UnaryFunction;
+        const TensorShape weights = {random.Between(1, 60), random.Between(1, 300)};
+        const UnaryFunction function = std::array{Silu, Gelu, GeluTanh}[random.Between(0, 2)];
+        const auto build = [=, start = Random(random.Between(0, 9999))](Net& net, const Values& in) {
+            Random draw = start;
+            const TensorInfo byte({}, DataType::Signed8);
+            const ValueId sums = net.Layer(MatMulDescriptor{}, {ConvertTo(net, in[0], byte),
+                                                                AnyBytes(net, {weights, DataType::Signed8}, draw),
+                                                                AnyBytes(net, byte, draw), AnyBytes(net, byte, draw)});
+            const TensorShape terms = {1, weights[1]};
+            const ValueId scales = net.builder.AddConstant(F32(terms), draw.Uniform(terms, 0, 1e-5F).data());
+            const ValueId x = net.Layer(BinaryDescriptor{BinaryFunction::Mul}, {ConvertTo(net, sums, F32({})), scales});
+            return Values{net.Layer(UnaryDescriptor{function}, {net.Add(x, net.Constant(terms))})};
+        };
+        const Shapes inputs = {{random.Between(2, 30), weights[0]}};
+        if (GetParam().backend)
+        {
+            const PlanReport plan = MakeEngine(MakeModel(inputs, build), GetParam(), 1).Inspect(Infos{F32(inputs[0])});
+            EXPECT_EQ(std::ranges::count_if(
+                          plan.layers,
+                          [](const auto& layer) { return layer.kernel.starts_with("gelu") || layer.kernel == "silu"; }),
+                      0);
+        }
+        // The roundings are those of the activation's exponential.
+        return Case{.inputs = inputs, .build = build, .roundings = 8, .low = -128, .high = 127};
     });
 }
 

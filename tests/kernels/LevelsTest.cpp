@@ -54,19 +54,23 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
 
 TEST(Levels, TheSelfTestPassesEveryMicrokernel)
 {
-    for (const auto& [name, kernel, dotDepthwise, below] : EmulatedMicrokernels)
+    for (const auto& [name, kernel, dotDepthwise, dynamicBlocks, below] : EmulatedMicrokernels)
     {
         EXPECT_TRUE(SelfTest(*kernel)) << name;
-        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) || SelfTest(*dotDepthwise)) << name;
+        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) ||
+                    (SelfTest(*dotDepthwise) && SelfTest(*dynamicBlocks)))
+            << name;
     }
     for (const Level& level : GetLevels())
     {
         std::vector<const Microkernel*> all(std::begin(level.kernels->gemm), std::end(level.kernels->gemm));
-        all.insert(all.end(), {level.integers->gemm.int16, level.integers->gemm.int8});
+        all.insert(all.end(), {level.integers->gemm.int16, level.integers->gemm.int8, level.kernels->blockGemm[0][0],
+                               level.kernels->blockGemm[1][0]});
         for (const Microkernel* kernel : all)
             EXPECT_TRUE(!kernel || !level.isOnThisCpu || SelfTest(*kernel)) << level.name;
         const DotDepthwiseKernels* dotDepthwise = level.integers->gemm.dotDepthwise;
         EXPECT_TRUE(!dotDepthwise || !level.isOnThisCpu || SelfTest(*dotDepthwise)) << level.name;
+        EXPECT_TRUE(!level.isOnThisCpu || SelfTest(*level.integers->gemm.dynamicBlocks)) << level.name;
     }
 }
 

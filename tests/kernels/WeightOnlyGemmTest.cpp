@@ -52,7 +52,10 @@ Values Finish(Net& net, Random& random, const Operation& product, Values inputs,
     ValueId result = net.builder.Add(product, inputs);
     if (random.OneIn(3))
         result = net.Add(net.Neg(result), net.builder.Add(product, {net.Abs(inputs[0]), inputs[1]}));
-    return {random.OneIn(2) ? result : net.Layer(UnaryDescriptor{UnaryFunction::Clamp, -0.5F, 2}, {result})};
+    if (random.OneIn(2))
+        return {result};
+    return {
+        net.Layer(UnaryDescriptor{random.OneIn(3) ? UnaryFunction::Silu : UnaryFunction::Clamp, -0.5F, 2}, {result})};
 }
 
 } // namespace

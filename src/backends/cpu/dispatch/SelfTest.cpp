@@ -1,6 +1,7 @@
 #include "backends/cpu/dispatch/SelfTest.hpp"
 
 #include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
+#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
 
 #include <cmath>
@@ -91,6 +92,47 @@ bool IsExact(const Microkernel& kernel, Size columns)
     return results == expected;
 }
 
+/// For weights in blocks. `dynamic` is null if the microkernel takes floats. Every block of the rows has a peak of 127,
+/// so quantizing them changes nothing.
+bool IsExactOnBlocks(const Microkernel& kernel, const DynamicBlockKernel* dynamic)
+{
+    constexpr Size depth = 64;
+    constexpr Size blockDepth = 32;
+    constexpr float scale = 0.5F;
+    const Size columns = kernel.nr - 1;
+    const auto bits = static_cast<unsigned>(BitsOf(kernel.weights));
+    const auto middle = static_cast<float>(MiddleOf(bits, false));
+    // Extremes meet in the first block. In the second, each place has a number of its own.
+    std::vector<float> rows(kernel.mr * depth);
+    for (Size i = 0; i < std::ssize(rows); ++i)
+        rows[i] = static_cast<float>(i % depth > blockDepth ? i * 7 % 255 - 127 : i / depth % 2 * 254 - 127);
+    std::vector<Byte> weights(columns * depth * bits / 8);
+    std::vector<float> expected(kernel.mr * columns);
+    for (Size i = 0; i < columns * depth; ++i)
+    {
+        const Size weight = (i % depth < blockDepth ? i / depth % 2 * 255 : i * 5 + i / depth) & ((1 << bits) - 1);
+        weights[i * bits / 8] |= static_cast<Byte>(weight << i * bits % 8);
+        for (Size r = 0; r < kernel.mr; ++r)
+            expected[r * columns + i / depth] +=
+                rows[r * depth + i % depth] * (static_cast<float>(weight) - middle) * scale;
+    }
+
+    BlockLayout layout = LayBlocks(depth, blockDepth, blockDepth);
+    layout.scales = ChooseTermFormat({&scale, 1}, 0, false);
+    const BlockSource terms = {bits, false, &scale, &middle, true, 1, 0, 0, 0, columns * depth};
+    const Panels panels(kernel, columns, depth, layout);
+    std::vector<float> packed(panels.TotalBytes() / FloatSize);
+    panels.Pack(packed.data(), {.weights = weights.data(), .columnStride = depth, .blocks = &terms}, 0, 1);
+    std::vector<float> quantized(rows.size());
+    for (Size r = 0; dynamic && r < kernel.mr; ++r)
+        dynamic->quantizeRow(&rows[r * depth], depth, layout, &quantized[r * depth]);
+    std::vector<float> results(expected.size());
+    Macrokernel(panels).Multiply({kernel.mr, (dynamic ? quantized : rows).data(),
+                                  depth * FloatSize / BytesOf(kernel.input), results.data(), columns},
+                                 panels.All(packed.data()));
+    return results == expected;
+}
+
 } // namespace
 
 bool SelfTest(const Kernels& tested, const Kernels& trusted)
@@ -104,6 +146,8 @@ bool SelfTest(const Kernels& tested, const Kernels& trusted)
 bool SelfTest(const Microkernel& kernel)
 {
     using enum ElementType;
+    if (kernel.packWeights == PackBlocks)
+        return IsExactOnBlocks(kernel, nullptr);
     const auto isExact = kernel.input == Float32     ? IsExact<float, float, float>
                          : kernel.input == Unsigned8 ? IsExact<std::uint8_t, std::int8_t, std::int32_t>
                          : kernel.input == Signed8   ? IsExact<std::int8_t, std::int8_t, std::int32_t>
@@ -138,6 +182,12 @@ bool SelfTest(const DotDepthwiseKernels& kernels)
     return std::equal(output.begin(), output.begin() + kernels.blockChannels, pixel.begin());
 }
 
+bool SelfTest(const DynamicBlockKernels& kernels)
+{
+    return std::ranges::all_of(kernels.byBits,
+                               [](const auto& each) { return IsExactOnBlocks(each.microkernel, &each); });
+}
+
 bool SelfTest(const Level& level, const Level& trusted)
 {
     const auto passes = [](const auto* tested, const auto* known) {
@@ -147,7 +197,9 @@ bool SelfTest(const Level& level, const Level& trusted)
     const IntegerGemmKernels& known = trusted.integers->gemm;
     return SelfTest(*level.kernels, *trusted.kernels) && Exercise(*level.integers) == Exercise(*trusted.integers) &&
            passes(level.kernels->gemm[0], trusted.kernels->gemm[0]) && passes(gemm.int16, known.int16) &&
-           passes(gemm.int8, known.int8) && passes(gemm.dotDepthwise, known.dotDepthwise);
+           passes(gemm.int8, known.int8) && passes(gemm.dotDepthwise, known.dotDepthwise) &&
+           passes(gemm.dynamicBlocks, known.dynamicBlocks) &&
+           passes(level.kernels->blockGemm[0][0], trusted.kernels->blockGemm[0][0]);
 }
 
 } // namespace ulna::cpu

@@ -12,6 +12,7 @@ bool SelfTest(const Kernels& tested, const Kernels& trusted);
 /// Whether a microkernel's tallest tiles give exact sums, on numbers that a saturating instruction would get wrong.
 bool SelfTest(const Microkernel& kernel);
 bool SelfTest(const DotDepthwiseKernels& kernels);
+bool SelfTest(const DynamicBlockKernels& kernels);
 
 /// All of those, but for the microkernels that the level shares with the trusted one.
 bool SelfTest(const Level& level, const Level& trusted);

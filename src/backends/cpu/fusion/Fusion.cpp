@@ -49,6 +49,23 @@ bool ScalesSums(const Layer& head, const Layer& convert, const Layer& multiply)
            IsFloat(convert) && AppliesByColumn(BinaryFunction::Mul, convert, multiply);
 }
 
+/// Null if the function is not one of FusedOp::activation.
+RowKernel UnaryKernels::* KernelOfActivation(UnaryFunction function)
+{
+    return function == UnaryFunction::Silu       ? &UnaryKernels::silu
+           : function == UnaryFunction::Gelu     ? &UnaryKernels::gelu
+           : function == UnaryFunction::GeluTanh ? &UnaryKernels::geluTanh
+                                                 : nullptr;
+}
+
+/// A matrix product of plain bytes or of quantized weights, which is quick enough for another pass to matter.
+bool IsQuantizedMatMul(const Layer& layer)
+{
+    return layer.GetKind() == LayerKind::MatMul &&
+           (layer.GetInputs().size() == 4 ||
+            dynamic_cast<const DequantizedWeights*>(layer.GetInputs()[1].constant.get()));
+}
+
 bool IsActivationOf(const Layer& head, const Layer& layer)
 {
     const auto* unary = layer.As<UnaryDescriptor>();
@@ -64,6 +81,9 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
     }
     if (unary->function == UnaryFunction::Clamp)
         return IsGemm(head);
+    // A GEMM flushes denormals, which a strict layer must keep.
+    if (KernelOfActivation(unary->function))
+        return IsQuantizedMatMul(head) && !layer.GetOperation().IsStrict();
     // The epilogue's hard-swish multiplies by 1 / 6.
     return unary->function == UnaryFunction::HardSwish && IsGemm(head) && !layer.GetOperation().IsStrict();
 }
@@ -251,6 +271,8 @@ FusedOp::FusedOp(const Layer& layer, std::size_t begin)
         const UnaryDescriptor& unary = *parts[end++].As<UnaryDescriptor>();
         if (unary.function == UnaryFunction::HardSwish)
             epilogue.hardSwish = true;
+        else if (KernelOfActivation(unary.function))
+            activation = head.GetOutputs()[0].info.IsQuantized() ? nullptr : KernelOfActivation(unary.function);
         else
             epilogue = {unary.alpha, unary.beta, false};
     }

@@ -44,6 +44,9 @@ struct FusedOp
     std::optional<unsigned> biasSlot;
     std::optional<unsigned> residualSlot;
     Epilogue epilogue;
+    /// An activation that is too long for a microkernel's registers. It has this kernel, which the GEMM runs on each
+    /// piece of its result while that is in the cache.
+    RowKernel UnaryKernels::* activation = nullptr;
     std::size_t end; ///< The part at which the next fused op starts.
 };
 

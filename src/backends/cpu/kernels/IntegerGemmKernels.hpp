@@ -87,15 +87,15 @@ struct ShortWindow
 };
 
 /// Dequantizes a row of accumulators: output = epilogue(sum * scale of the column * scale of the row + bias +
-/// residual). The sums, scales and biases must be readable through WidenedSlack.
+/// residual). The sums must be readable through WidenedSlack.
 struct AccumulatorRow
 {
     Size columns;
     const std::int32_t* sums;
     float rowScale;
     const float* scales;
-    const float* biases;
-    const float* residual; ///< May be null.
+    const float* biases; ///< May be null, as may the next.
+    const float* residual;
     float* output;
 };
 

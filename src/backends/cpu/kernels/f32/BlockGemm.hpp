@@ -28,10 +28,8 @@ struct FloatBlockTiles
             : scales(start), steps(start + (layout.scales.bytes + layout.zeroPoints.bytes) * Width),
               end(steps + layout.paddedDepth * (StepBytes / Fields))
         {
-            ULNA_UNROLL
-            for (Size v = 0; v < Vectors; ++v)
-                zeroPoints[v] =
-                    HasZeroPoints ? LoadTerms(start + layout.scales.bytes * Width, v, layout.zeroPoints) : Splat(0);
+            if constexpr (HasZeroPoints)
+                LoadTerms(zeroPoints, start + layout.scales.bytes * Width, layout.zeroPoints);
         }
 
         /// The weights before they are scaled.
@@ -61,7 +59,7 @@ struct FloatBlockTiles
         const unsigned char* scales;
         const unsigned char* steps;
         const unsigned char* end;
-        Vec zeroPoints[Vectors];
+        Vec zeroPoints[Vectors] = {};
     };
 
     template <Size Rows>
@@ -96,14 +94,11 @@ struct FloatBlockTiles
                                                 AddProduct(sums[r * Vectors + v], Splat(rows[r][k]), weights);
                                         }
                                     });
+                Vec scales[Vectors];
+                LoadTerms(scales, block.scales, layout.scales);
                 ULNA_UNROLL
-                for (Size v = 0; v < Vectors; ++v)
-                {
-                    const Vec scales = LoadTerms(block.scales, v, layout.scales);
-                    ULNA_UNROLL
-                    for (Size i = v; i < Rows * Vectors; i += Vectors)
-                        Store(totals + i * Lanes, Fma(sums[i], scales, Load(totals + i * Lanes)));
-                }
+                for (Size i = 0; i < Rows * Vectors; ++i)
+                    Store(totals + i * Lanes, Fma(sums[i], scales[i % Vectors], Load(totals + i * Lanes)));
             }
             panel = block.end;
         }
@@ -147,9 +142,7 @@ struct FloatBlockTiles
             const Block block(panel, layout);
             stream.StartBlock(panel, block.steps - panel);
             Vec scales[Vectors];
-            ULNA_UNROLL
-            for (Size v = 0; v < Vectors; ++v)
-                scales[v] = LoadTerms(block.scales, v, layout.scales);
+            LoadTerms(scales, block.scales, layout.scales);
             Block::ForEachField(first, Least(first + layout.depth, depth), block.steps, stream,
                                 [&](Size /*k*/, const unsigned char* step, Size field) __attribute__((always_inline)) {
                                     // All are loaded before any is stored, since the stores could alias them.

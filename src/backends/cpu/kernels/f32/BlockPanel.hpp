@@ -6,15 +6,20 @@
 
 ULNA_BEGIN_KERNELS
 
-/// The vector `v` of a block's scales, or of its zero points.
-ULNA_INLINE Vec LoadTerms(const unsigned char* terms, Size v, const TermFormat& format)
+/// A block's scales, or its zero points.
+template <Size Vectors>
+ULNA_INLINE void LoadTerms(Vec (&to)[Vectors], const unsigned char* terms, const TermFormat& format)
 {
-    if (format.bytes == 2)
-        return LoadShortTerms(terms + 2 * v * Lanes) * Splat(format.factor);
-    return Load(Floats(terms) + v * Lanes);
+    ULNA_UNROLL
+    for (Size v = 0; v < Vectors; ++v)
+        to[v] = format.bytes == 2 ? LoadShortTerms(terms + 2 * v * Lanes) * Splat(format.factor)
+                                  : Load(Floats(terms) + v * Lanes);
 }
 
-/// Prefetches a tile's own weights, a fixed distance ahead of it. A tile of one row reads each weight once, from
+/// Prefetches a tile's own weights into L2, a fixed distance ahead of it. That cache can wait for more lines at once
+/// than L1 can, which makes the stream a sixth faster.
+///
+/// A tile of one row reads each weight once, from
 /// memory, and would start every layer by waiting for it. So near the end of its panels the stream runs on into the
 /// weights that its thread reads next.
 class WeightStream
@@ -33,7 +38,8 @@ public:
     ULNA_INLINE void StartBlock(const unsigned char* block, Size termBytes)
     {
         m_Ahead = reinterpret_cast<std::size_t>(block) < m_Turn ? Distance : m_ToNext;
-        for (Size offset = 0; offset < termBytes; offset += LineBytes)
+        Prefetch<1>(block);
+        for (Size offset = LineBytes; offset < termBytes; offset += LineBytes)
             Prefetch<1>(block + offset);
     }
 
@@ -45,13 +51,14 @@ public:
         for (Size offset = 0; offset < Bytes; offset += LineBytes)
         {
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::size_t>(piece + offset) + m_Ahead));
+            __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::size_t>(piece + offset) + m_Ahead),
+                               0, 2);
         }
     }
 
 private:
     static constexpr Size LineBytes = 64;
-    static constexpr std::size_t Distance = 2048;
+    static constexpr std::size_t Distance = 4096; ///< In bytes.
 
     std::size_t m_Turn = ~std::size_t{0}; ///< From this address on, the stream is in the next weights.
     std::size_t m_ToNext = 0;

@@ -101,7 +101,7 @@ template <Size Bits>
 constexpr BlockTraits TraitsOf = {.rows = 6, .stepBytes = 8, .hasUnsignedWeights = Bits == 4, .macsPerCycle = 64};
 
 /// One smmla multiplies eight steps of two rows by two columns. A row with no partner is paired with itself.
-/// Registers: 12 accumulators, 6 of input and 2 of weights, which leaves most of the totals in registers too.
+/// Registers: 12 accumulators, 6 of input and 2 of weights, of 32.
 template <Size Bits, Size Rows>
 class GroupSums
 {
@@ -258,7 +258,7 @@ ULNA_INLINE Bytes SpreadQuad(Chunk inputs)
     return hn::BitCast(ByteTag(), hn::Set(IntTag(), quad));
 }
 
-/// With 32 registers, the 12 totals stay in them beside the 12 accumulators. With 16, the totals lie in memory.
+/// Registers: 12 accumulators of 32, or 8 of 16, with 2 of weights, a broadcast, a product and a mask.
 constexpr Size BlockRows = Registers == 32 ? 6 : 4;
 
 #ifdef ULNA_HAS_DOT_PRODUCT

@@ -4,7 +4,8 @@
 //     sum[m][n]    = sum over a group's k of element[m][k] * integer[k][n]                         exactly, in int32
 //     output[m][n] = epilogue(bias[n] + sum over groups of (sum - zeroPoint * sum of elements) * scale * row's scale)
 //
-// The groups are added in their order, so a result does not depend on its tile or its thread.
+// The totals of a tile lie in L1. The groups are added to them in their order, so a result does not depend on its tile
+// or its thread.
 #include "backends/cpu/kernels/f32/BlockPanel.hpp"
 #include "backends/cpu/kernels/int/BlockDots.hpp"
 
@@ -90,40 +91,39 @@ struct DynamicBlockTiles
     static constexpr Size ChunkBytes = ChunkDepth * BlockWidth * Bits / 8;
 
     /// Adds the sums of the group that each row has at offset `group` to the totals. The block starts at `terms`.
-    template <bool HasZeroPoints, Size Rows>
-    ULNA_INLINE static void AddGroup(Vec (&totals)[Rows * BlockVectors], const GroupSums<Bits, Rows>& sums,
+    template <Size Rows>
+    ULNA_INLINE static void AddGroup(float* totals, const GroupSums<Bits, Rows>& integers,
                                      const Byte* const (&rows)[Rows], Size group, const Byte* terms,
                                      const BlockLayout& layout)
     {
-        Vec scales[BlockVectors];
-        Vec zeroPoints[BlockVectors];
-        ULNA_UNROLL
-        for (Size v = 0; v < BlockVectors; ++v)
-        {
-            scales[v] = LoadTerms(terms, v, layout.scales);
-            if constexpr (HasZeroPoints)
-                zeroPoints[v] = LoadTerms(terms + layout.scales.bytes * BlockWidth, v, layout.zeroPoints);
-        }
+        const auto header = [&](Size i) -> const GroupHeader& { return HeaderAt(rows[i / BlockVectors] + group); };
+        Vec sums[Rows * BlockVectors];
         ULNA_UNROLL
         for (Size i = 0; i < Rows * BlockVectors; ++i)
+            sums[i] = hn::ConvertTo(Tag(), integers.Total(i / BlockVectors, i % BlockVectors, header(i)));
+        Vec factors[BlockVectors];
+        if (layout.zeroPoints.bytes > 0) [[unlikely]]
         {
-            const GroupHeader& header = HeaderAt(rows[i / BlockVectors] + group);
-            Vec sum = hn::ConvertTo(Tag(), sums.Total(i / BlockVectors, i % BlockVectors, header));
-            if constexpr (HasZeroPoints)
-                sum = hn::NegMulAdd(zeroPoints[i % BlockVectors], Splat(header.sum), sum);
-            totals[i] = Fma(sum * scales[i % BlockVectors], Splat(header.scale), totals[i]);
+            LoadTerms(factors, terms + layout.scales.bytes * BlockWidth, layout.zeroPoints);
+            ULNA_UNROLL
+            for (Size i = 0; i < Rows * BlockVectors; ++i)
+                sums[i] = hn::NegMulAdd(factors[i % BlockVectors], Splat(header(i).sum), sums[i]);
         }
+        LoadTerms(factors, terms, layout.scales);
+        ULNA_UNROLL
+        for (Size i = 0; i < Rows * BlockVectors; ++i)
+            Store(totals + i * Lanes,
+                  Fma(sums[i] * factors[i % BlockVectors], Splat(header(i).scale), Load(totals + i * Lanes)));
     }
 
+    /// `upcoming` is the address that prefetching has reached in the next weights.
     template <Size Rows>
     ULNA_INLINE static void MultiplyPanel(const Byte* const (&rows)[Rows], const Byte* panel, const BlockLayout& layout,
-                                          WeightStream& stream, std::size_t& upcoming, Size upcomingStep,
-                                          float* results)
+                                          WeightStream& stream, std::size_t& upcoming, Size upcomingStep, float* totals)
     {
-        Vec totals[Rows * BlockVectors];
         ULNA_UNROLL
         for (Size i = 0; i < Rows * BlockVectors; ++i)
-            totals[i] = Load(Floats(panel) + i % BlockVectors * Lanes);
+            Store(totals + i * Lanes, Load(Floats(panel) + i % BlockVectors * Lanes));
         panel += BlockWidth * Size{sizeof(float)};
         const Size termBytes = (layout.scales.bytes + layout.zeroPoints.bytes) * BlockWidth;
         for (Size left = layout.count, at = 0; left > 0; --left)
@@ -153,15 +153,9 @@ struct DynamicBlockTiles
                     // Otherwise the compiler gives each row a pointer of its own to advance.
                     asm("" : "+r"(at));
                 } while (at != groupEnd);
-                if (layout.zeroPoints.bytes == 0)
-                    AddGroup<false>(totals, sums, rows, group, terms, layout);
-                else
-                    AddGroup<true>(totals, sums, rows, group, terms, layout);
+                AddGroup(totals, sums, rows, group, terms, layout);
             } while (panel != blockEnd);
         }
-        ULNA_UNROLL
-        for (Size i = 0; i < Rows * BlockVectors; ++i)
-            Store(results + i * Lanes, totals[i]);
     }
 
     template <Size Rows>
@@ -181,9 +175,9 @@ struct DynamicBlockTiles
             const auto* panel = reinterpret_cast<const Byte*>(PanelsOf(tile, again));
             for (Size done = 0; done < tile.columns; done += BlockWidth, panel += tile.panelStride)
             {
-                float results[Rows * BlockWidth];
-                MultiplyPanel(rows, panel, layout, stream, upcoming, upcomingStep, results);
-                StoreRows(results, BlockWidth, tile, again, tile.firstColumn + done,
+                float totals[Rows * BlockWidth];
+                MultiplyPanel(rows, panel, layout, stream, upcoming, upcomingStep, totals);
+                StoreRows(totals, BlockWidth, tile, again, tile.firstColumn + done,
                           Least(tile.columns - done, BlockWidth));
             }
         }

@@ -128,7 +128,9 @@ inline void DequantizeRow(const AccumulatorRow& argument, const Epilogue& ending
     for (Size c = 0; c < row.columns; c += Lanes)
     {
         const Vec sum = hn::ConvertTo(Tag(), hn::LoadU(hn::RebindToSigned<Tag>(), row.sums + c));
-        Vec result[1] = {sum * Load(row.scales + c) * Splat(row.rowScale) + Load(row.biases + c)};
+        Vec result[1] = {sum * LoadUpTo(row.scales + c, row.columns - c) * Splat(row.rowScale)};
+        if (row.biases)
+            result[0] += LoadUpTo(row.biases + c, row.columns - c);
         if (row.residual)
             result[0] += LoadUpTo(row.residual + c, row.columns - c);
         Finish(result, epilogue);

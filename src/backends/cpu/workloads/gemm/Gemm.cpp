@@ -268,6 +268,20 @@ void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, co
             tile.repeat = m_AcrossGroups;
         return done;
     });
+    if (m_Format.activation)
+        Activate(operands.output, start, block, range.columns);
+}
+
+void Gemm::Activate(void* output, const LoopNest::Offsets& start, const Tiling::Block& block, Size columns) const
+{
+    const Size stride = m_Layout.rows.ElementStride(Result);
+    for (Size row = 0, count = 0; row < block.rows; row += count)
+    {
+        LoopNest::Offsets at = start;
+        count = std::min(block.rows - row, m_Layout.Locate(block.firstRow + row, at));
+        float* results = static_cast<float*>(output) + at[Result];
+        m_Format.activation({count, columns, results, stride, results, stride});
+    }
 }
 
 GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling::Block& part, std::byte* scratch)

@@ -4,7 +4,8 @@
 //     threads input policy  Indirect: points the microkernel at the rows, or at a convolution's windows, where they lie
 //                   Packed: a RowPacker converts a few rows at a time into a buffer that stays in L1
 //     Macrokernel   runs the tiles of a block, and prefetches the next block's weights meanwhile
-//     epilogue      in the microkernel's registers for indirect input, and GemmFormat::Store() for packed input
+//     epilogue      in the microkernel's registers for indirect input, and GemmFormat::Store() for packed input.
+//                   A longer activation, such as GELU, follows each block or each stored row
 #pragma once
 
 #include "backends/cpu/workloads/conv/Phases.hpp"
@@ -81,6 +82,7 @@ private:
     Size AccumulatorBytes() const;
     void RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,
                      const PanelRange& range, std::byte* scratch) const;
+    void Activate(void* output, const LoopNest::Offsets& start, const Tiling::Block& block, Size columns) const;
     void DequantizeAndRun(const GemmOperands& operands, Tiling::Block block, unsigned thread) const;
 
     const CpuWorkload& m_Owner;

@@ -24,6 +24,7 @@ GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
       kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? Kind::Float : wanted),
       input(ElementTypeOf(op.Input(0).info.GetDataType())),
       outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
+      activation(op.activation ? owner.GetKernels().unary.*op.activation : nullptr),
       groupsShareColumns(op.head.GetKind() == LayerKind::MatMul), scalesSums(op.scaleSlot.has_value()),
       weightFlip(ElementTypeOf(op.Input(1).info.GetDataType()) == ElementType::Unsigned8 ? 0x80 : 0)
 {
@@ -62,7 +63,6 @@ void GemmFormat::Store(const GemmOperands& operands, const PackedRows& rows, Siz
 {
     if (requantizer && !scalesSums)
         return requantizer->Store(accumulators, stride, target);
-    static constexpr std::array<float, MaxStoredColumns + WidenedSlack> noBiases = {};
     float* totals = rows.totals ? rows.totals + target.firstColumn : nullptr;
     for (Size r = 0; r < target.rows; ++r)
     {
@@ -71,15 +71,18 @@ void GemmFormat::Store(const GemmOperands& operands, const PackedRows& rows, Siz
             continue;
         const float* residual =
             target.residual ? reinterpret_cast<const float*>(target.residual) + r * target.residualStride : nullptr;
+        float* output = rows.isLastPart ? static_cast<float*>(target.output) + r * target.outputStride : totals;
         integers.dequantizeRow(
             {.columns = target.columns,
              .sums = accumulators + r * stride,
              .rowScale = rowScale,
              .scales = operands.scales + target.firstColumn,
-             .biases = rows.isLastPart ? operands.biases + target.firstColumn : noBiases.data(),
+             .biases = rows.isLastPart && operands.biases ? operands.biases + target.firstColumn : nullptr,
              .residual = totals ? totals : residual,
-             .output = rows.isLastPart ? static_cast<float*>(target.output) + r * target.outputStride : totals},
+             .output = output},
             rows.isLastPart ? epilogue : NoEpilogue);
+        if (activation && rows.isLastPart)
+            activation({1, target.columns, output, 0, output, 0});
     }
 }
 

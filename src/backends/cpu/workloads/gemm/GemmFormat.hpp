@@ -20,7 +20,7 @@ struct GemmOperands
     // For integer input: the end of its memory, and its zero point.
     const void* inputEnd = nullptr;
     int zeroPoint = 0;
-    // For dynamically quantized input, and for scaled sums: one of each for every column.
+    // For dynamically quantized input, and for scaled sums: one of each for every column. The biases may be null.
     const float* scales = nullptr;
     const float* biases = nullptr;
 };
@@ -74,6 +74,7 @@ struct GemmFormat
     ElementType input;
     Size outputBytes; ///< Of an element.
     Epilogue epilogue;
+    RowKernel activation; ///< See FusedOp. It may be null.
     /// The groups of a convolution each have their own output channels, but the matrices of a batch share theirs.
     bool groupsShareColumns;
 

@@ -46,14 +46,15 @@ private:
     Size Columns() const { return m_OutputInfo.GetShape()[m_OutputInfo.GetNumDimensions() - 1]; }
     Size PackedOffset() const { return m_TermsOffset + 2 * m_TermCount * FloatSize; }
 
-    /// Gives each column its scale or its bias, with the slack that the epilogue reads. With no slot they are all -0,
-    /// which changes no sum, not even one of -0.
-    void SpreadTerms(std::optional<unsigned> slot, float* terms) const
+    /// The scale or the bias of each column, or null with no slot. A single one is spread over `room`.
+    const float* TermsOf(std::optional<unsigned> slot, float* room) const
     {
-        const Size given = slot ? static_cast<Size>(m_Data.m_Inputs[*slot]->GetShape().GetNumElements()) : 0;
-        if (slot)
-            std::copy_n(Input(*slot), given, terms);
-        std::fill(terms + given, terms + m_TermCount, slot ? terms[0] : -0.0F);
+        if (!slot)
+            return nullptr;
+        if (m_Data.m_Inputs[*slot]->GetShape().GetNumElements() > 1)
+            return Input(*slot);
+        std::fill_n(room, m_TermCount, *Input(*slot));
+        return room;
     }
 
     bool Adapt(const Layer& layer) override
@@ -62,7 +63,7 @@ private:
             return false;
         // The scratch has each thread's own, then any scales and biases, then any packed weights or rows.
         m_TermsOffset = m_Layer.ScratchEach() * Threads();
-        m_TermCount = m_ScaleSlot ? RoundUp(Columns() + WidenedSlack, CacheLineBytes / FloatSize) : 0;
+        m_TermCount = m_ScaleSlot ? RoundUp(Columns(), CacheLineBytes / FloatSize) : 0;
         m_ScratchBytes = PackedOffset() + (m_Layer.IsConstant() ? 0 : m_Layer.PackedBytes());
         if (m_RowPacker)
         {
@@ -95,11 +96,6 @@ private:
                           .bias = m_Slots.size() > 2 && !m_Format.requantizer ? Input(m_Slots[2]) : nullptr},
                          m_WeightStrides);
         auto* terms = reinterpret_cast<float*>(m_Scratch + m_TermsOffset);
-        if (m_ScaleSlot)
-        {
-            SpreadTerms(m_ScaleSlot, terms);
-            SpreadTerms(m_BiasSlot, terms + m_TermCount);
-        }
         const auto* input = Input<std::byte>(0);
         if (m_RowPacker)
         {
@@ -115,8 +111,8 @@ private:
                      .zeroPoint = !HasZeroPointInput()                     ? m_InputInfo.GetQuantizationOffset()
                                   : m_Format.input == ElementType::Signed8 ? int{*Input<std::int8_t>(m_Slots[2])}
                                                                            : *Input<Byte>(m_Slots[2]),
-                     .scales = terms,
-                     .biases = terms + m_TermCount});
+                     .scales = TermsOf(m_ScaleSlot, terms),
+                     .biases = TermsOf(m_BiasSlot, terms + m_TermCount)});
     }
 
     GemmLayer m_Layer;
