@@ -11,7 +11,7 @@ namespace
 {
 
 /// The data is within 1 of 0 and each column's weights have a norm of about 1, so this is as for a float product.
-constexpr double BlockRoundings = 32;
+constexpr double PackedBlockRoundings = 32;
 
 struct BlockMatrix
 {
@@ -95,7 +95,7 @@ Case AnyDynamicCase(Random& random)
         return AddBlockProduct(net, draw, DynamicBlockMatMulDescriptor{matrix.quantization}, matrix.AddTo(net, in[0]),
                                columns, in[1]);
     };
-    return {{{batch, rows, depth}, {batch, rows, columns}}, build, BlockRoundings};
+    return {{{batch, rows, depth}, {batch, rows, columns}}, build, PackedBlockRoundings};
 }
 
 /// The kernel that runs a DynamicBlockMatMul with such blocks.
@@ -202,7 +202,7 @@ TEST_P(Differential, FloatBlocks)
             return AddBlockProduct(net, draw, WeightOnlyMatMulDescriptor{{transposeB}, matrix.quantization},
                                    matrix.AddTo(net, in[0]), columns, in[1]);
         };
-        Case test = {{{matrices, rows, depth}, {matrices, rows, columns}}, build, BlockRoundings};
+        Case test = {{{matrices, rows, depth}, {matrices, rows, columns}}, build, PackedBlockRoundings};
         if (random.OneIn(4))
             test.alter = [special = random.OneIn(2) ? NAN : INFINITY](auto& inputs) { inputs[0].back() = special; };
         return test;
