@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import ulna
-from onnx_builder import Graph, run_onnxruntime
+from onnx_builder import Graph, assert_same, run_onnxruntime
 
 BATCH, HEADS, DEPTH = 2, 2, 4
 WIDTH = HEADS * DEPTH
@@ -107,3 +107,47 @@ def test_every_form_that_onnx_runtime_runs_agrees_with_it(make, choices):
             wrong.append(case)
     assert wrong == []
     assert compared > len(cases) / 2
+
+
+def windowed(queries, past, left, right, causal, form):
+    """Gives the node, and the same attention with its window as a mask."""
+    keys, g, masked = 6, Graph(25), Graph(24)
+    shapes = [(BATCH, HEADS, queries, DEPTH), *[(BATCH, 1, keys, DEPTH)] * 2, *[(BATCH, 1, past, DEPTH)] * 2]
+    values = [rng.standard_normal(shape).astype(np.float32) for shape in shapes]
+    lengths = np.array([keys, 2] if form == "lengths" else [past + keys] * BATCH)
+    first = lengths - queries if form == "lengths" else np.full(BATCH, past)
+    ahead = np.arange(past + keys) - (first[:, None, None, None] + np.arange(queries)[:, None])
+    seen = (ahead >= -left if left >= 0 else True) & (ahead <= (0 if causal else right if right >= 0 else 99))
+    seen &= np.arange(past + keys) < lengths[:, None, None, None]
+    softcap = 1.5 if form == "capped" else None
+
+    def inputs(graph, mask):
+        return [*map(graph.input, values[:3]), mask, *(graph.input(x) if past else None for x in values[3:])]
+
+    window = {"left_window_size": left, "right_window_size": right, "is_causal": causal}
+    more = [g.input(lengths)] if form == "lengths" else []
+    g.output(*g.op("Attention", *inputs(g, None), *more, outputs=3, softcap=softcap, **window))
+    masked.output(*masked.op("Attention", *inputs(masked, seen), outputs=3, softcap=softcap))
+    return g, masked
+
+
+@pytest.mark.parametrize(("past", "form"), [(0, "plain"), (3, "plain"), (3, "capped"), (0, "lengths")])
+def test_a_window_is_the_mask_that_it_stands_for(past, form):
+    for queries, left, right, causal in itertools.product([1, 4], [-1, 0, 2, 2**40], [-1, 0, 1, 2**40], [0, 1]):
+        g, masked = windowed(queries, past, left, right, causal, form)
+        got = ulna.load(g.to_model().SerializeToString(), threads=1).run(*g.values)
+        assert_same(got, run_onnxruntime(masked.to_model(), masked.values), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("g", "layers"),
+    [
+        (standard((3, 3), 3, 1, "none", "capped"), {"DecoderAttention"}),
+        (multi_head((3, 3), 3, 1, "none", "plain"), {"DecoderAttention"}),
+        (rotary(3, False, 1, 2, None), {"Rotary"}),
+    ],
+)
+def test_no_mask_and_no_rotation_is_decomposed(g, layers):
+    profile = ulna.load(g.to_model().SerializeToString(), threads=1).profile(*g.values)
+    kinds = {layer["type"] for layer in profile["layers"]}
+    assert kinds & {"DecoderAttention", "Rotary", "Attention", "Compare", "Softmax", "Unary"} == layers
