@@ -23,8 +23,8 @@ WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/
 CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-level=NOTICE -DULNA_SANITIZE=$(1) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all install deb setup demo test test-all test-hub test-wheel test-ray test-clang test-sanitized \
-	test-sanitized-subset fuzz lint bench bench-served bench-kernels bench-gpu model-arm clean
+.PHONY: all install deb setup demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
+	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -66,6 +66,17 @@ test-hub:
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_calls ulna_lengths
 	ULNA=$(abspath $(BUILD))/ulna ULNA_HUB_MODELS=$(abspath $(BUILD))/hub PYTHONPATH=tests/python \
 		$(BUILD)/hub-venv/bin/python -m pytest -q tests/hub
+
+# Decoders that litert-torch exports. It downloads PyTorch and TensorFlow, into an environment of its own.
+test-litert-torch:
+	@scripts/setup build test
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@scripts/python-env $(BUILD)/litert-torch-venv tests/litert_torch/requirements.txt
+	@$(CONFIGURE) $(WITH_PYTHON)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_python
+	$(BUILD)/litert-torch-venv/bin/python tests/litert_torch/export_decoder.py $(BUILD)/decoders
+	ULNA_DECODERS=$(abspath $(BUILD))/decoders PYTHONPATH=$(abspath $(BUILD))/python:tests/python \
+		$(VENV)/bin/python -m pytest -q tests/litert_torch
 
 # The sdist, the wheel and `pip install git+file://`, outside the checkout. The first two are left in $(BUILD)/dist.
 test-wheel:

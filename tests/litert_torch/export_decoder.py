@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-VOCABULARY, PROMPT, CAPACITY = 256, 8, 32
+VOCABULARY, PROMPT, CAPACITY = 256, 8, 40
 # The quantization of each file. `capped` has a logit cap, norms with a second gain, and its mask as an input.
 # `transposed` has the cache layout that litert-torch's conversion scripts choose by default.
 FILES = {

@@ -209,7 +209,10 @@ def quantized_mixture(g):
     zero_points = []
     for experts, rows, columns in shapes:
         blocks = (experts, rows, columns // block) if block else (experts, rows)
-        inputs += [g.stored(np.uint8, experts, rows, columns * bits // 8), g.weights(*blocks, low=0.1) / 2 ** (bits + 1)]
+        inputs += [
+            g.stored(np.uint8, experts, rows, columns * bits // 8),
+            g.weights(*blocks, low=0.1) / 2 ** (bits + 1),
+        ]
         inputs += [g.maybe(lambda experts=experts, rows=rows: g.weights(experts, rows))]
         zero_points += [g.stored(np.uint8, *blocks[:-1], -(-blocks[-1] * bits // 8)) if has_zero_points else None]
     inputs += [None, None, None, *zero_points, None, g.maybe(lambda: g.floats("b*n", 4, low=0.1))]
