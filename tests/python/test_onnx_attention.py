@@ -69,12 +69,14 @@ def standard(lengths, past, causal, mask, form):
     return g
 
 
-def rotary(length, first_only, interleaved, turned, scale):
+def rotary(length, first_only, interleaved, turned, scale, form="plain"):
     g = Graph(17)
     positions = np.array([3]) if first_only else rng.integers(0, 9, (BATCH, length))
-    inputs = [floats(g, BATCH, length, WIDTH), g.input(positions), *rng.random((2, 9, (turned or DEPTH) // 2), "f")]
+    pairs = (DEPTH if form == "wide tables" else turned or DEPTH) // 2
+    x = floats(g, BATCH, HEADS, length, DEPTH) if form == "split" else floats(g, BATCH, length, WIDTH)
+    inputs = [x, g.input(positions), *rng.random((2, 9, pairs), "f")]
     attributes = {"interleaved": interleaved, "rotary_embedding_dim": turned, "scale": scale, "num_heads": HEADS}
-    g.output(g.op("com.microsoft.RotaryEmbedding", *inputs, **attributes))
+    g.output(g.op("com.microsoft.RotaryEmbedding", *inputs, is_packed_batching=int(form == "packed"), **attributes))
     return g
 
 
@@ -84,7 +86,7 @@ def rotary(length, first_only, interleaved, turned, scale):
         (multi_head, [LENGTHS, [0, 3], [0, 1], PADDINGS, ["plain", "biased", "soft", "split"]]),
         (projecting, [[1, 4], [0, 3], [0, 1], PADDINGS, ["plain", "biased", "soft"]]),
         (standard, [LENGTHS, [0, 3], [0, 1], ["none", "bool", "float"], ["plain", "capped", "lengths"]]),
-        (rotary, [[1, 3], [False, True], [0, 1], [0, 2], [None, 0.5]]),
+        (rotary, [[1, 3], [False, True], [0, 1], [0, 2], [None, 0.5], ["plain", "split", "wide tables", "packed"]]),
     ],
 )
 def test_every_form_that_onnx_runtime_runs_agrees_with_it(make, choices):

@@ -11,7 +11,8 @@ from onnx_builder import Graph, assert_same, run_onnxruntime
 NAME = "com.microsoft.GroupQueryAttention"
 DEPTH, POSITIONS, CAPACITY = 32, 64, 40
 # Each input's place in the node.
-SLOTS = "q k v past_k past_v seqlens total cos sin positions bias sinks k_scale v_scale q_gain k_gain counts".split()
+SLOTS = ["q", "k", "v", "past_k", "past_v", "seqlens", "total", "cos", "sin", "positions", "bias", "sinks"]
+SLOTS += ["k_scale", "v_scale", "q_gain", "k_gain", "counts"]
 
 
 @dataclasses.dataclass
@@ -88,7 +89,7 @@ class Block:
     def compare(self, got, expected, lengths, counts):
         """Rows of padding, and the rows of a cache past a sample's length, are not defined."""
         assert [(x.dtype, x.shape) for x in got] == [(x.dtype, x.shape) for x in expected]
-        # ONNX Runtime rounds to float16 after each step of the rotation. A sum's last bit can tip a quantized key.
+        # ONNX Runtime rounds to float16 after each step of the rotation.
         atol = 2e-2 if self.dtype == np.float16 else 2e-5
         for b, (length, count) in enumerate(zip(lengths, counts, strict=True)):
             rows = self.count_resident(length, got[1].shape[2])

@@ -1,7 +1,7 @@
 """The com.microsoft operators that ONNX Runtime's optimiser, its quantizer and onnxruntime-genai write.
 
-Each case is drawn from a seed, with a batch `b` and lengths `n` and `m` that are left open. One engine runs it at several
-sizes. Where ONNX Runtime has no CPU kernel, it is given the standard operators that the node stands for.
+Each case is drawn from a seed, with a batch `b` and lengths `n` and `m` that are left open. One engine runs it at
+several sizes. Where ONNX Runtime has no CPU kernel, it is given the standard operators that the node stands for.
 """
 
 import numpy as np
@@ -135,7 +135,7 @@ def multimodal_rotary(g):
     x = g.floats(*g.pick(("b", "n", WIDTH), ("b", HEADS, "n", DEPTH)))
     inputs = [x, g.integers(0, 9, 3, "b", "n", dtype=np.int64), *g.weights(2, 9, sum(sections))]
     options = {"mrope_layout": g.pick(0, 1), "interleaved": g.pick(0, 1), "scale": g.pick(None, 0.5)}
-    options |= {"num_heads": HEADS, "rotary_embedding_dim": 2 * sum(sections)}
+    options |= {"num_heads": HEADS, "rotary_embedding_dim": 2 * sum(sections), "is_packed_batching": g.pick(0, 1)}
     g.fused("MRotaryEmbedding", *inputs, mrope_section=sections, **options)
 
 

@@ -42,8 +42,20 @@ Results LowerMicrosoftRotaryEmbedding(const Call& call)
 {
     const Term x = SplitByTables(call);
     const Term given = GetTerm(call, 1);
-    return RotateInput(call, x,
-                       LookUpAngles(call, 2, given.Rank() < 2 ? PlacesFrom(given.Reshape({1}), x.Size(1)) : given));
+    const Term positions = given.Rank() < 2 ? PlacesFrom(given.Reshape({1}), x.Size(1)) : given;
+
+    // The tables may have room for a whole head although only a part of it turns. ONNX Runtime then reads their
+    // elements as if the rows had been written with no room to spare.
+    const std::int64_t pairs = call.Int("rotary_embedding_dim", 0) / 2;
+    Call dense = call;
+    for (const std::size_t input : {2U, 3U})
+    {
+        const Term table = GetTerm(call, input);
+        if (pairs > 0 && table.Rank() == 2 && table.Size(1) > pairs && 2 * table.Size(1) == x.Size(3))
+            dense.inputs[input] =
+                table.Flatten().Narrow(0, 0, table.Size(0) * pairs).Reshape({table.Size(0), pairs}).Id();
+    }
+    return RotateInput(call, x, LookUpAngles(dense, 2, positions));
 }
 
 /// A token has a position in time, in height and in width, and each pair takes its angle from one of the three.
@@ -84,21 +96,10 @@ Results LowerMultimodalRotaryEmbedding(const Call& call)
     return RotateInput(call, SplitByTables(call), {angles.cosines * scale, angles.sines * scale});
 }
 
-std::string CheckRotarySupport(const NodeAttributes& attrs)
-{
-    return attrs.Flag("is_packed_batching") ? "with packed batches" : "";
-}
-
 constexpr OperatorEntry RotaryEntries[] = {
     {"RotaryEmbedding", LowerRotaryEmbedding},
-    {.name = "com.microsoft.MRotaryEmbedding",
-     .lower = LowerMultimodalRotaryEmbedding,
-     .limitations = "packed batches",
-     .findUnsupportedReason = CheckRotarySupport},
-    {.name = "com.microsoft.RotaryEmbedding",
-     .lower = LowerMicrosoftRotaryEmbedding,
-     .limitations = "packed batches",
-     .findUnsupportedReason = CheckRotarySupport},
+    {"com.microsoft.MRotaryEmbedding", LowerMultimodalRotaryEmbedding},
+    {"com.microsoft.RotaryEmbedding", LowerMicrosoftRotaryEmbedding},
 };
 
 } // namespace
