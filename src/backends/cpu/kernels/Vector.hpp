@@ -74,10 +74,23 @@ HWY_INLINE Vec LoadField(const unsigned char* from, int field)
 template <Size Bits>
 HWY_INLINE Vec LoadSignedField(const unsigned char* from, int field)
 {
+    const hn::RebindToUnsigned<Tag> bits;
+    const auto words = hn::LoadU(bits, reinterpret_cast<const std::uint32_t*>(from));
+    const int first = field * static_cast<int>(Bits);
+    if constexpr (Lanes == 16)
+    {
+        // One instruction puts the field into the fraction of a power of two so large that the field's lowest bit
+        // counts
+        // 1. That is a quarter faster than the shifts below, but its constants need 32 registers.
+        const auto place = static_cast<unsigned>(first % 16);
+        const auto middle = hn::Set(bits, (150 - place) << 23 | 1U << (place + Bits - 1));
+        const auto alone =
+            hn::And(first < 16 ? words : hn::ShiftRight<16>(words), hn::Set(bits, ((1U << Bits) - 1) << place));
+        return hn::BitCast(Tag(), hn::Xor(alone, middle)) - hn::BitCast(Tag(), middle);
+    }
     constexpr int spare = 32 - Bits;
-    const auto words = hn::LoadU(hn::RebindToUnsigned<Tag>(), reinterpret_cast<const std::uint32_t*>(from));
-    const auto onTop = hn::ShiftLeftSame(words, spare - field * static_cast<int>(Bits));
-    return hn::ConvertTo(Tag(), hn::ShiftRight<spare>(hn::BitCast(hn::RebindToSigned<Tag>(), onTop)));
+    const auto onTop = hn::BitCast(hn::RebindToSigned<Tag>(), hn::ShiftLeftSame(words, spare - first));
+    return hn::ConvertTo(Tag(), hn::ShiftRight<spare>(onTop));
 }
 
 /// Each lane has 16 bits: a float's sign, the low five bits of its exponent and the top ten of its fraction.

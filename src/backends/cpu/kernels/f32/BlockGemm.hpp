@@ -3,7 +3,7 @@
 //     output[m][n] = epilogue(bias[n] + sum over blocks of scale * sum over k of input[m][k] * (integer - zeroPoint))
 //
 // BlockKernels.hpp draws the panel. It is four vectors wide, and each lane's word holds the signed integers of 8 or 4
-// steps of the depth. Two shifts and a conversion make a vector of floats from it.
+// steps of the depth.
 //
 // Registers, for two rows: 8 accumulators, 4 of words, 2 broadcasts and 1 of weights. The totals and any zero points
 // may lie in memory. For more rows the driver dequantizes a block of panels and uses the float microkernels.
