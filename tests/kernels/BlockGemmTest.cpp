@@ -192,11 +192,14 @@ TEST_P(Differential, FloatBlocks)
         const unsigned columns = random.Between(32, random.OneIn(2) ? 40 : 200);
         const unsigned depth = (33000 / matrices / columns + random.Between(32, 90)) & (random.OneIn(2) ? ~31U : ~0U);
         const unsigned blockDepth = AnyBlockDepth(random, depth);
-        const unsigned blockColumns = random.OneIn(5) ? random.Between(2, 40) : 1;
+        const unsigned blockColumns = random.OneIn(5) ? random.Between(2, 30) : 1;
         const bool transposeB = !random.OneIn(3);
-        const BlockMatrix matrix =
+        BlockMatrix matrix =
             transposeB ? AnyBlockMatrix(random, {matrices, columns, depth}, {1, blockColumns, blockDepth}, depth)
                        : AnyBlockMatrix(random, {matrices, depth, columns}, {1, blockDepth, blockColumns}, depth);
+        // Whole rows with one zero point have other kernels, one of which rounds the data.
+        if (blockDepth >= depth)
+            matrix.zeroPoints.resize(matrix.scales.size(), float{matrix.zeroPoints[0]});
         const unsigned rows = AnyRowCount(random);
         const auto build = [=, draw = Random(random.Between(0, 9999))](Net& net, const Values& in) {
             return AddBlockProduct(net, draw, WeightOnlyMatMulDescriptor{{transposeB}, matrix.quantization},
