@@ -11,6 +11,8 @@
 #include <ulna/backends/Reference.hpp>
 #include <ulna/backends/WeightOnly.hpp>
 
+#include <numeric>
+
 namespace ulna::test
 {
 namespace
@@ -202,6 +204,40 @@ TEST(WeightOnly, EachBackendIsOfferedBothFormsBeforeTheNext)
     EXPECT_EQ(describe("conv"), "A Convolution ");
     EXPECT_EQ(describe("up"), "B WeightOnlyTransposedConvolution A: not this one");
     EXPECT_EQ(describe("fc"), "A MatMul ");
+}
+
+/// A DynamicBlockMatMul "fc", whose weights count their readings, and the Add of a bias after it.
+Build DynamicProduct(const std::shared_ptr<unsigned>& reads)
+{
+    return [reads](Net& net, const Values& in) {
+        const auto fill = [reads](void* to) {
+            ++*reads;
+            std::iota(static_cast<std::uint8_t*>(to), static_cast<std::uint8_t*>(to) + 192, std::uint8_t{0});
+        };
+        const ValueId packed = net.builder.AddConstant(DeriveConstant({}, "packed", U8({192}), fill));
+        const ValueId product = net.As("fc").Layer(DynamicBlockMatMulDescriptor{{{6, 64}, 4, false, {1, 32}}},
+                                                   {in[0], packed, net.Constant({6, 2}), net.Constant({})});
+        return Values{net.As("bias").Layer(BinaryDescriptor{BinaryFunction::Add}, {product, net.Constant({1, 6})})};
+    };
+}
+
+TEST(WeightOnly, ADynamicProductFallsBackOneFormAtATime)
+{
+    const auto reads = std::make_shared<unsigned>();
+    const auto plan = [&](const EngineOptions& options) {
+        return Engine(MakeModel({{3, 64}}, DynamicProduct(reads)), options).Inspect({F32({3, 64})});
+    };
+    const auto keepsData = [](const Layer& layer) { return layer.GetKind() != LayerKind::DynamicBlockMatMul; };
+    EngineOptions strict = On({{}});
+    strict.strictMath = true;
+
+    const PlanReport dynamic = plan(On({{}}));
+    EXPECT_EQ(FindLayer(dynamic, "fc").type, "DynamicBlockMatMul");
+    EXPECT_EQ(CountLayers(dynamic, "Binary"), 0U);
+    EXPECT_EQ(FindLayer(plan(On({{.id = "A", .accepts = keepsData}, {.id = "B"}})), "fc").type, "WeightOnlyMatMul");
+    EXPECT_EQ(FindLayer(plan(On({{.id = "A", .accepts = HasFloatWeights}, {.id = "B"}})), "fc").type, "MatMul");
+    EXPECT_EQ(FindLayer(plan(strict), "fc").type, "WeightOnlyMatMul");
+    EXPECT_EQ(*reads, 0U);
 }
 
 TEST(WeightOnly, CompilingReadsNoWeightsAndARunReadsThemOnce)
