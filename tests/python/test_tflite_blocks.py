@@ -117,3 +117,18 @@ def test_what_is_refused(ulna):
     assert "FULLY_CONNECTED on asymmetric block-quantized tensors" in refusal("FULLY_CONNECTED", 1)
     assert "ADD on block-quantized tensors" in refusal("ADD", 0)
     assert "has only 255 bytes" in refusal("FULLY_CONNECTED", 0, 255)
+
+
+@pytest.mark.parametrize("spelling", ["BATCH_MATMUL", "DEQUANTIZE"])
+def test_other_ways_to_a_product(ulna, spelling):
+    weights = Weights((40, 64), (1, 32))
+    model = Model()
+    graph = model.main
+    operands = [graph.input([3, 64]), weights.add_to(graph, blockSize=32)]
+    if spelling == "DEQUANTIZE":
+        operands[1] = graph.op(spelling, operands[1:])
+    graph.output(graph.op("BATCH_MATMUL", operands, table("BatchMatMulOptions", adjY=True)))
+    path = model.save(ulna.folder / "model.tflite")
+    x = np.random.default_rng(1).normal(size=(3, 64)).astype("float32")
+    np.testing.assert_allclose(ulna.run(path, [x])[0], x @ weights.reals.T, atol=SUMS)
+    assert products(ulna, model=path)[0]["inputs"][1]["shape"] == [40 * 32]
