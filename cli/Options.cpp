@@ -56,6 +56,13 @@ std::string CheckBackendOption(const std::string& word)
     return isWellFormed ? "" : Format("'{}' is not of the form Backend.name=value", word);
 }
 
+std::string CheckCarry(const std::string& word)
+{
+    const bool isWellFormed = std::ranges::count(word, '=') == 1 && !word.starts_with('=') && !word.ends_with('=');
+    return isWellFormed ? ""
+                        : Format("'{}' is not of the form OUTPUT=INPUT, such as 'present.*=past_key_values.*'", word);
+}
+
 /// Each use of a repeatable option takes one word, or it would swallow a MODEL that follows it. CLI11's own text for
 /// the help would still promise several.
 CLI::Option* TakeOneWord(CLI::Option* option, const char* form)
@@ -67,6 +74,14 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
 {
     const auto addList = [&](const char* flags, auto& words, const char* form, const char* help) {
         return TakeOneWord(command.add_option(flags, words, help), form);
+    };
+    const auto addPairs = [&](const char* flag, std::map<std::string, std::string>& pairs, const char* form,
+                              const char* help) {
+        const auto split = [&pairs](const std::vector<std::string>& words) {
+            for (const std::string& word : words)
+                pairs[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+        };
+        return TakeOneWord(command.add_option_function<std::vector<std::string>>(flag, split, help), form);
     };
     addList("-i,--input", options.inputs, "[NAME=]FILE",
             "One input: a JPEG, PNG, WebP, .npy or raw .bin file, or for run a folder; in the model's order "
@@ -86,6 +101,9 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
         ->check(CheckPositive);
     command.add_option("--signature", options.signature, "Which of the model's functions (default: its main graph)")
         ->type_name("KEY");
+    addPairs("--carry", options.carry, "OUTPUT=INPUT",
+             "Feed an output back to an input, also from file to file of a folder; * stands for any text")
+        ->check(CheckCarry);
     command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
         ->type_name("N")
         ->check(CLI::Range(0U, MaxThreads).description(""));
@@ -94,13 +112,8 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     addList("--backends", backends, "A,B", "The whole list, in order of preference (default: CpuAcc,CpuRef)")
         ->delimiter(',');
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");
-    const auto setBackendOptions = [&options](const std::vector<std::string>& words) {
-        for (const std::string& word : words)
-            options.engine.backendOptions[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
-    };
-    CLI::Option* setting = command.add_option_function<std::vector<std::string>>("--backend-option", setBackendOptions,
-                                                                                 "One setting for one backend");
-    TakeOneWord(setting, "BACKEND.NAME=VALUE")->check(CheckBackendOption);
+    addPairs("--backend-option", options.engine.backendOptions, "BACKEND.NAME=VALUE", "One setting for one backend")
+        ->check(CheckBackendOption);
 }
 
 void AddLimitOptions(CLI::App& command, Limits& limits)
@@ -193,6 +206,8 @@ void WarnOfIdleBackendOptions(const EngineOptions& engine)
 }
 
 } // namespace
+
+Model LoadModel(const Options& options) { return Model::Load(options.model, options.limits).WithCarry(options.carry); }
 
 std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
 {

@@ -4,6 +4,7 @@
 #include <ulna/Engine.hpp>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,11 +28,12 @@ struct Options
 {
     void (*command)(const Options&) = nullptr;
     std::string model;
-    std::string signature;           ///< Empty for the main graph.
-    std::vector<std::string> inputs; ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
-    std::vector<std::string> shapes; ///< Each is [NAME=]SIZES.
-    std::vector<std::string> dims;   ///< Each is NAME=N.
-    bool allowResize = false;        ///< For every input, as --shape does for one.
+    std::string signature;                    ///< Empty for the main graph.
+    std::vector<std::string> inputs;          ///< Each is [NAME=]FILE. Only the model can tell where a name ends.
+    std::vector<std::string> shapes;          ///< Each is [NAME=]SIZES.
+    std::vector<std::string> dims;            ///< Each is NAME=N.
+    bool allowResize = false;                 ///< For every input, as --shape does for one.
+    std::map<std::string, std::string> carry; ///< For Model::WithCarry().
     Limits limits;
     Normalization normalization;
     EngineOptions engine;
@@ -45,6 +47,9 @@ struct Options
     std::uint64_t iterations = 0; ///< 0 if `seconds` decides.
     bool json = false;
 };
+
+/// The model that the options name, with its carried state.
+Model LoadModel(const Options& options);
 
 /// Gives an exit status in place of options once it has printed the help, the version or a usage error.
 std::variant<Options, int> ParseOptions(int argc, const char* const* argv);

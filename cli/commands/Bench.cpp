@@ -28,7 +28,7 @@ Timing Measure(const Options& options)
 {
     // The load time leaves out the reading or seeding of inputs, which is the tool's work and not the engine's.
     const Stopwatch opening;
-    const Model model = Model::Load(options.model, options.limits);
+    const Model model = LoadModel(options);
     Engine engine(model, options.engine);
     double loadMs = opening.GetMs();
     Warn(engine.GetWarnings());

@@ -28,7 +28,7 @@ void SetInfos(std::vector<TensorSpec>& specs, const std::vector<TensorInfo>& inf
 
 Inspection Examine(const Options& options)
 {
-    const Model model = Model::Load(options.model, options.limits);
+    const Model model = LoadModel(options);
     Inputs inputs(model, options);
     Inspection inspection;
     inspection.inputs = model.GetInputs(options.signature);

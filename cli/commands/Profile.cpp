@@ -120,7 +120,7 @@ void SetLimits(ModelProfile& profile)
 /// Destroys its engine before it returns, since the engine's threads would disturb the measurement of the limits.
 ModelProfile TimeLayers(const Options& options)
 {
-    const Model model = Model::Load(options.model, options.limits);
+    const Model model = LoadModel(options);
     Recorder recorder;
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());

@@ -73,7 +73,7 @@ class Runner
 {
 public:
     explicit Runner(const Options& options)
-        : m_Options(options), m_Model(Model::Load(options.model, options.limits)), m_Engine(m_Model, options.engine),
+        : m_Options(options), m_Model(LoadModel(options)), m_Engine(m_Model, options.engine),
           m_Inputs(Inputs::WithFolders(m_Model, options))
     {
         Warn(m_Engine.GetWarnings());
@@ -105,7 +105,8 @@ private:
     }
 
     /// A file that cannot be read or run gets an error, and the rest still run. An error that every file would get,
-    /// such as wrong labels or a full disk, stops the command.
+    /// such as wrong labels or a full disk, stops the command. So does any error with --carry, since the files are then
+    /// the steps of one stream.
     void RunItems(const std::vector<FolderItem>& items)
     {
         CreateOutputFolder();
@@ -117,6 +118,8 @@ private:
             const std::optional<std::vector<OwnedTensor>> outputs = TryItem(items[k], progress);
             if (!outputs)
             {
+                if (!m_Options.carry.empty())
+                    Fail("stopped at run {} of {}, since each carries its state to the next", k + 1, items.size());
                 ++failures;
                 continue;
             }
@@ -139,7 +142,8 @@ private:
                 progress.Hide();
                 Note(notes);
             }
-            m_Engine.ResetState();
+            if (m_Options.carry.empty())
+                m_Engine.ResetState();
             m_Inputs.Compile(m_Engine);
             std::vector<OwnedTensor> outputs = Infer();
             progress.Hide();

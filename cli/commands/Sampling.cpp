@@ -29,6 +29,9 @@ void RepeatedRun::operator()() const
         m_Engine.RunSignature(m_Options.signature, m_Inputs, *m_Outputs);
     else
         m_Engine.RunSignature(m_Options.signature, m_Inputs);
+    // A cache that kept growing would not fit the same inputs again.
+    if (!m_Options.carry.empty())
+        m_Engine.ResetState();
 }
 
 void RepeatedRun::WarmUp() const

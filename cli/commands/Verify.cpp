@@ -53,7 +53,7 @@ private:
 
 Verification CheckLayers(const Options& options)
 {
-    const Model model = Model::Load(options.model, options.limits);
+    const Model model = LoadModel(options);
     Engine engine(model, options.engine);
     Warn(engine.GetWarnings());
     Inputs inputs(model, options);

@@ -11,6 +11,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,6 +63,13 @@ struct DebugEvent
     ConstTensor tensor;
 };
 
+/// An output that Engine::RunSelected() is to compute.
+struct SelectedOutput
+{
+    std::size_t index;                 ///< In Model::GetOutputs().
+    std::optional<Tensor> buffer = {}; ///< If set, the output is written there, as by Run().
+};
+
 /// Runs a model. An engine is one stream of inference, and owns the model's state, if it has any. A run that fails
 /// leaves the state unchanged. Calls from several threads are safe, and run one at a time.
 ///
@@ -89,13 +97,18 @@ public:
     /// The same, for one of Model::GetSignatures(). They all share the engine's state.
     std::vector<OwnedTensor> RunSignature(std::string_view signature, Span<ConstTensor> inputs);
     void RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs);
+    /// Computes only these outputs, and skips the layers that only the others need. The state is updated as by any run.
+    /// Each set of outputs is compiled once. It returns a tensor for each, in the order given, which has no memory if
+    /// the output has a buffer.
+    std::vector<OwnedTensor> RunSelected(Span<ConstTensor> inputs, Span<SelectedOutput> outputs,
+                                         std::string_view signature = {});
 
     /// Makes the running call, and any that are waiting, throw CancelledException. CpuAcc and CpuRef stop within a long
     /// layer, and other backends before the next layer. Later calls are not affected. It returns at once, and may be
     /// called from any thread, callback or signal handler.
     void Cancel() noexcept;
 
-    /// Gives the model's variables the values that they have in a new engine.
+    /// Gives the model's variables and carried tensors the values that they have in a new engine.
     void ResetState();
 
     /// Returns false if the plan for these inputs depends on their values, so that only a run can tell the output

@@ -6,6 +6,7 @@
 #include <ulna/TensorInfo.hpp>
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -67,6 +68,17 @@ public:
     /// start at a multiple of 4 bytes, or this throws InvalidArgumentException. An ONNX model may start anywhere.
     static Model FromBorrowedBytes(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner,
                                    const std::string& name = "model", const Limits& limits = {});
+
+    /// Returns a model in which each of these outputs is fed back to an input, as a decoder's key-value cache is. They
+    /// leave its inputs and outputs, and become state that each engine keeps in place. A `*` stands for any text, the
+    /// same on both sides:
+    ///
+    ///     ulna::Engine decoder(ulna::Model::Load("model.onnx").WithCarry({{"present.*", "past_key_values.*"}}));
+    ///
+    /// A carried tensor starts as zeros, and is empty along any open axis that grows. Names may be those of signatures,
+    /// which then share the state. Throws InvalidArgumentException if a name fits no output or no input, and
+    /// UnimplementedException as Engine's constructor does.
+    Model WithCarry(const std::map<std::string, std::string>& outputsToInputs) const;
 
     const std::string& GetName() const;
     /// The keys of the functions that the model offers. Wherever a key is taken, an empty one means its main graph,

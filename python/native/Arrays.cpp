@@ -34,6 +34,16 @@ bool HasType(nb::handle array, nb::handle dtype)
     return own == AsDescriptor(dtype) || dtype.equal(array.attr("dtype").attr("newbyteorder")("="));
 }
 
+TensorInfo ReadInfo(nb::handle array, DataType type)
+{
+    TensorInfo info({}, type);
+    for (int axis = 0; axis < PyArray_NDIM(AsArray(array)); ++axis)
+        info.GetShape().Append(PyArray_DIM(AsArray(array), axis));
+    return info;
+}
+
+std::string NameType(nb::handle array) { return nb::cast<std::string>(array.attr("dtype").attr("name")); }
+
 } // namespace
 
 void ImportNumPy()
@@ -78,6 +88,20 @@ OwnedTensor Copy(const ConstTensor& tensor)
     return copy;
 }
 
+Tensor ToBuffer(const TensorSpec& spec, nb::handle array)
+{
+    if (!PyArray_Check(array.ptr()))
+        throw nb::type_error("an output's buffer must be a NumPy array");
+    const DataType type = spec.info.GetDataType();
+    if (!HasType(array, GetDtype(type)))
+        Throw<InvalidArgumentException>("it is {}, but its array is {}", ToString(spec), NameType(array));
+    if (!PyArray_ISWRITEABLE(AsArray(array)))
+        throw InvalidArgumentException("its array is read-only");
+    if (!PyArray_IS_C_CONTIGUOUS(AsArray(array)) || PyArray_ISBYTESWAPPED(AsArray(array)))
+        throw InvalidArgumentException("its array must be C-contiguous, in the machine's byte order");
+    return {ReadInfo(array, type), PyArray_DATA(AsArray(array))};
+}
+
 Inputs::Inputs(const std::string& model, const std::vector<TensorSpec>& specs, const nb::tuple& arrays)
 {
     if (arrays.size() != specs.size())
@@ -92,14 +116,11 @@ void Inputs::Add(const TensorSpec& spec, nb::handle given)
     if (!PyArray_Check(given.ptr()))
         throw nb::type_error("an input must be a NumPy array");
     PyArrayObject* array = AsArray(given);
-    TensorInfo info({}, spec.info.GetDataType());
-    for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
-        info.GetShape().Append(PyArray_DIM(array, axis));
-
+    TensorInfo info = ReadInfo(given, spec.info.GetDataType());
     const nb::handle dtype = GetDtype(info.GetDataType());
     if (!HasType(given, dtype))
         Throw<InvalidArgumentException>("it expects {}, but got {} {}: convert it with {}", ToString(spec),
-                                        nb::cast<std::string>(given.attr("dtype").attr("name")), info.GetShape(),
+                                        NameType(given), info.GetShape(),
                                         spec.info.IsQuantized() ? "the input's quantize()" : "astype()");
     if (!PyArray_IS_C_CONTIGUOUS(array) || PyArray_ISBYTESWAPPED(array))
         array = AsArray(

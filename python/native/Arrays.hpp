@@ -21,6 +21,10 @@ nb::handle GetDtype(DataType type);
 nb::object ToArray(OwnedTensor tensor);
 OwnedTensor Copy(const ConstTensor& tensor);
 
+/// An output's buffer, which is the array's own memory. Throws InvalidArgumentException unless it is writable and
+/// contiguous, and has the output's type.
+Tensor ToBuffer(const TensorSpec& spec, nb::handle array);
+
 /// The inputs of one call. They use the arrays' memory in place. An array that is not contiguous, or has the other byte
 /// order, is copied.
 class Inputs

@@ -4,6 +4,8 @@
 #include "Describe.hpp"
 #include "Module.hpp"
 
+#include "base/Format.hpp"
+
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -33,6 +35,11 @@ public:
         return engine.RunSignature(m_Key, m_Inputs.GetTensors());
     }
 
+    std::vector<OwnedTensor> operator()(Engine& engine, Span<SelectedOutput> outputs) const
+    {
+        return engine.RunSelected(m_Inputs.GetTensors(), outputs, m_Key);
+    }
+
 private:
     const std::string& m_Key;
     Inputs m_Inputs;
@@ -46,6 +53,28 @@ nb::list ToArrays(std::vector<OwnedTensor> tensors)
 nb::list Run(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
 {
     return ToArrays(shared.Call(Request(shared, entry, arrays)));
+}
+
+nb::list RunSelected(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays,
+                     const std::vector<std::size_t>& indices, const nb::tuple& buffers)
+{
+    const Request request(shared, entry, arrays);
+    const Model& model = shared.Get().GetModel();
+    const std::vector<TensorSpec>& specs = model.GetOutputs(shared.GetEntryKey(entry));
+    std::vector<SelectedOutput> outputs(indices.size());
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+    {
+        outputs[k].index = indices[k];
+        const TensorSpec& spec = specs.at(indices[k]);
+        if (k < buffers.size() && !buffers[k].is_none())
+            outputs[k].buffer = WithContext([&] { return Format("{}: output '{}'", model.GetName(), spec.name); },
+                                            [&] { return ToBuffer(spec, buffers[k]); });
+    }
+    std::vector<OwnedTensor> results = shared.Call([&](Engine& engine) { return request(engine, outputs); });
+    nb::list list;
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+        list.append(outputs[k].buffer ? nb::borrow(buffers[k]) : ToArray(std::move(results[k])));
+    return list;
 }
 
 nb::tuple RunAndKeep(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
@@ -89,19 +118,24 @@ struct Timings
     std::vector<std::int64_t> runNs;
 };
 
-nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays, unsigned iterations)
+nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays, unsigned iterations, bool startsAfresh)
 {
     const Request request(shared, entry, arrays);
     const auto timings = std::make_shared<Timings>();
     shared.Call([&](Engine& engine) {
         engine.SetProfileCallback([timings](const ProfileEvent& event) { timings->Record(event); });
+        const auto run = [&] {
+            request(engine);
+            if (startsAfresh)
+                engine.ResetState();
+        };
         // A model that initialises its state compiles one plan for its first run, and another for its second.
-        request(engine);
-        request(engine);
+        run();
+        run();
         for (*timings = {}; timings->runNs.size() < iterations;)
         {
             const auto start = std::chrono::steady_clock::now();
-            request(engine);
+            run();
             timings->runNs.push_back((std::chrono::steady_clock::now() - start) / std::chrono::nanoseconds(1));
         }
     });
@@ -158,6 +192,8 @@ void BindEngine(nb::module_& module)
     nb::class_<SharedEngine>(module, "Engine")
         .def("__init__", MakeEngine)
         .def("run", Run)
+        .def("run_selected", RunSelected)
+        .def("model", [](const SharedEngine& shared) { return shared.Get().GetModel(); })
         .def("run_and_keep", RunAndKeep)
         .def("time", Time)
         .def("inspect", Inspect)

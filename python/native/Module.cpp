@@ -124,6 +124,7 @@ void BindModel(nb::module_& module)
         .def_static("load", load)
         .def_static("borrow", BorrowModel, nb::arg(), nb::arg().none(), nb::arg())
         .def("name", [](const Model& model) { return Describe(model.GetName()); })
+        .def("with_carry", &Model::WithCarry)
         .def("content", getContent)
         .def("external_digest", [](const Model& model) { return internal::GetFileInfo(model).externalDigest; })
         .def("entries", DescribeEntries);

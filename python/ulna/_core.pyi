@@ -25,6 +25,7 @@ class Model:
         """Reads the content in place, and keeps a reference to it. Any external data lies beside the path."""
 
     def name(self) -> str: ...
+    def with_carry(self, outputs_to_inputs: dict[str, str], /) -> Model: ...
     def content(self) -> bytes: ...
     def external_digest(self) -> int:
         """A hash of the start of each tensor that lies in another file."""
@@ -58,14 +59,20 @@ class Engine:
         /,
     ) -> None: ...
     def run(self, entry: int, arrays: tuple[Array, ...], /) -> list[Array]: ...
+    def run_selected(
+        self, entry: int, arrays: tuple[Array, ...], outputs: Sequence[int], buffers: tuple[Array | None, ...], /
+    ) -> list[Array]:
+        """Computes only these outputs. Each is written to its buffer, if it has one."""
+
+    def model(self) -> Model: ...
     def run_and_keep(self, entry: int, arrays: tuple[Array, ...], /) -> tuple[list[Array], dict[str, Array]]:
         """Also gives every tensor that was computed, by name. The engine must not be used for plain runs."""
 
     def time(
-        self, entry: int, arrays: tuple[Array, ...], iterations: int, /
+        self, entry: int, arrays: tuple[Array, ...], iterations: int, starts_afresh: bool, /
     ) -> tuple[list[int], list[tuple[dict[str, Any], int, list[int]]]]:
         """The nanoseconds of each run, and each workload with its calls in all and its nanoseconds in each run that it
-        took part in. The engine must not be used for plain runs."""
+        took part in. With `starts_afresh`, each run has a new state. The engine must not be used for plain runs."""
 
     def inspect(self, entry: int, shapes: Sequence[Sequence[int]], /) -> Inspection: ...
     def compile_stats(self) -> dict[str, Any]: ...

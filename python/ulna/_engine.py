@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from . import _core
 from ._errors import InvalidArgumentError, RunError
-from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_count, spell_options, split_backends
+from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_carry, check_count, spell_options, split_backends
 from ._reports import CompileStats, Inspection, Profile, summarise_layers, summarise_times
 from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
 
 _ABSENT = object()
 
 
+def _index_names(specs: Sequence[TensorSpec]) -> dict[str, int]:
+    positions = {spec.name: k for k, spec in enumerate(specs)}
+    positions |= {name: k for k, spec in enumerate(specs) for name in spec.signature_aliases}
+    return positions | {spec.signature_name: k for k, spec in enumerate(specs) if spec.signature_name}
+
+
 class Signature:
     """One function of a model. It shares the state and the threads of the engine that it came from."""
 
-    def __init__(self, model: _core.Model, native: _core.Engine, entry: int) -> None:
-        self._model, self._native, self._entry = model, native, entry
-        _, inputs, outputs = model.entries()[entry]
+    def __init__(self, native: _core.Engine, entry: int, carries: bool) -> None:
+        self._native, self._entry, self._carries = native, entry, carries
+        _, inputs, outputs = native.model().entries()[entry]
         self._inputs, self._outputs = tuple(map(make_spec, inputs)), tuple(map(make_spec, outputs))
-        self._positions = {spec.name: k for k, spec in enumerate(self._inputs)}
-        self._aliases = {name: k for k, spec in enumerate(self._inputs) for name in spec.signature_aliases}
-        self._positions |= self._aliases
-        self._positions |= {spec.signature_name: k for k, spec in enumerate(self._inputs) if spec.signature_name}
+        self._positions, self._output_positions = _index_names(self._inputs), _index_names(self._outputs)
         self._keywords = tuple(spec.signature_name or spec.name for spec in self._inputs)
+        self._output_keys = tuple(spec.signature_name or spec.name for spec in self._outputs)
 
     @property
     def inputs(self) -> list[TensorSpec]:
@@ -55,6 +59,36 @@ class Signature:
                 break
         return self._native.run(self._entry, arrays)
 
+    def run_named(
+        self, feed: Mapping[str, Any], outputs: Iterable[str] | None = None, out: Mapping[str, Array] | None = None
+    ) -> dict[str, Array]:
+        """Like run(), but takes and gives dictionaries, and computes only the outputs that are asked for.
+
+        Args:
+            feed: Each input, under its name or its signature name.
+            outputs: The names of the outputs to compute, or None for all. Layers that only the others need do not run.
+                Each set of outputs is compiled once.
+            out: Arrays to write outputs into, which the result then holds. Each must be C-contiguous, and have its
+                output's type and shape. An output that is named here is computed even if `outputs` leaves it out.
+        """
+        if isinstance(outputs, str):
+            raise TypeError(f"outputs is a list of names, such as [{outputs!r}]")
+        arrays = self._convert(self._arrange((), feed))
+        indices = (
+            {key: k for k, key in enumerate(self._output_keys)} if outputs is None else self._find_outputs(outputs)
+        )
+        buffers: dict[int, Array] = {}
+        if out:
+            written = self._find_outputs(out)
+            buffers = {index: out[name] for name, index in written.items()}
+            if len(buffers) < len(written):
+                raise InvalidArgumentError(f"{self._name()}: `out` has two arrays for one output")
+            indices |= written
+        selected = list(dict.fromkeys(indices.values()))
+        results = self._native.run_selected(self._entry, arrays, selected, tuple(map(buffers.get, selected)))
+        by_index = dict(zip(selected, results, strict=True))
+        return {name: by_index[index] for name, index in indices.items()}
+
     def inspect(self, /, *shapes: Any, **named: Any) -> Inspection:
         """The plan for such inputs: its layers, guards, copies, memory and later stages. Nothing is run or allocated.
 
@@ -69,11 +103,13 @@ class Signature:
     def profile(self, /, *arrays: Any, iterations: int = 20, **named: Any) -> Profile:
         """Times each layer over so many runs of a clone, which leaves this engine's state as it is.
 
-        Inputs are as for run(). One that is left out is zeros of its declared shape, with 1 for open sizes.
+        Inputs are as for run(). One that is left out is zeros of its declared shape, with 1 for open sizes. With
+        `carry`, each run is a first one.
         """
         given = zip(self._place(arrays, named), self._inputs, strict=True)
         arrays = self._convert([np.zeros(default_shape(spec), spec.dtype) if x is _ABSENT else x for x, spec in given])
-        runs, layers = self._native.clone().time(self._entry, arrays, check_count("iterations", iterations, least=1))
+        count = check_count("iterations", iterations, least=1)
+        runs, layers = self._native.clone().time(self._entry, arrays, count, self._carries)
         whole = {"iterations": len(runs), "isa": _core.cpu_level(), "threads": self._native.threads()}
         return cast(Profile, {**summarise_times(runs), **whole, "layers": summarise_layers(layers)})
 
@@ -87,7 +123,7 @@ class Signature:
             if position is None:
                 raise self._misuse(f"it has no input '{name}'")
             # LiteRT's callers pass a value under each of a tensor's names.
-            is_aliased = position in self._aliases.values()
+            is_aliased = bool(self._inputs[position].signature_aliases)
             if placed[position] is not _ABSENT and not (is_aliased and np.array_equal(placed[position], value)):
                 raise self._misuse(f"input '{name}' is given twice" + ", with different values" * is_aliased)
             placed[position] = value
@@ -102,12 +138,22 @@ class Signature:
                 raise self._misuse(f"input '{spec.name}' is missing")
         return tuple(placed)
 
+    def _find_outputs(self, names: Iterable[str]) -> dict[str, int]:
+        try:
+            return {name: self._output_positions[name] for name in names}
+        except KeyError as error:
+            known = ", ".join(map(repr, self._output_keys)) or "none"
+            raise InvalidArgumentError(f"{self._name()}: it has no output {error}; it gives {known}") from None
+
+    def _name(self) -> str:
+        return self._native.model().name()
+
     def _convert(self, values: Sequence[Any]) -> tuple[Array, ...]:
         return tuple(map(as_array, values, self._inputs))
 
     def _misuse(self, problem: str) -> InvalidArgumentError:
         names = ", ".join(map(repr, self._keywords))
-        return InvalidArgumentError(f"{self._model.name()}: {problem}; it takes {names or 'none'}")
+        return InvalidArgumentError(f"{self._name()}: {problem}; it takes {names or 'none'}")
 
 
 class Engine(Signature):
@@ -118,10 +164,11 @@ class Engine(Signature):
     """
 
     def __init__(self, model: _core.Model, native: _core.Engine, path: bytes | None, options: Options) -> None:
-        super().__init__(model, native, 0)
-        self._path, self._options = path, options
+        carries = bool(options.carry)
+        super().__init__(native, 0, carries)
+        self._model, self._path, self._options = model, path, options
         keys = [key for key, _, _ in model.entries()]
-        self._signatures = {key: Signature(model, native, entry) for entry, key in enumerate(keys) if key}
+        self._signatures = {key: Signature(native, entry, carries) for entry, key in enumerate(keys) if key}
 
     @property
     def signatures(self) -> dict[str, Signature]:
@@ -142,7 +189,7 @@ class Engine(Signature):
         return Engine(self._model, self._native.clone(), self._path, self._options)
 
     def reset_state(self) -> None:
-        """Gives the model's variables the values that they have in a new engine."""
+        """Gives the model's variables and carried tensors the values that they have in a new engine."""
         self._native.reset_state()
 
     def cancel(self) -> None:
@@ -189,6 +236,7 @@ def load(
     limits: Limits | None = None,
     strict_math: bool = False,
     allow_resize: bool = False,
+    carry: Mapping[str, str] | None = None,
 ) -> Engine:
     """Loads a TFLite or ONNX model.
 
@@ -204,6 +252,9 @@ def load(
         limits: What the model may ask for.
         strict_math: Turns off every rewrite and kernel that regroups float arithmetic.
         allow_resize: Lets a run give an input other sizes than those that the file declares as fixed.
+        carry: Outputs, and the inputs that they are fed back to, such as `{"present.*": "past_key_values.*"}`. A `*`
+            stands for any text, the same on both sides. These tensors leave `inputs` and `outputs`. The engine keeps
+            them between runs and updates them in place. They start as zeros, and empty along an axis that grows.
     """
     options = Options(
         threads=threads or 0,
@@ -214,6 +265,7 @@ def load(
         limits=limits or Limits(),
         strict_math=bool(strict_math),
         allow_resize=bool(allow_resize),
+        carry=check_carry(carry),
     )
     parsed = read_model(model, options)
     path = absolute_path(model) if isinstance(model, str | os.PathLike) else None

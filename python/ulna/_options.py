@@ -54,6 +54,13 @@ def spell_options(options: Mapping[str, object] | None) -> dict[str, str]:
     return {key: str(x).lower() if isinstance(x, bool) else str(x) for key, x in (options or {}).items()}
 
 
+def check_carry(carry: Mapping[str, str] | None) -> dict[str, str]:
+    pairs = dict(carry or {}) if isinstance(carry, Mapping | None) else None
+    if pairs is None or not all(isinstance(name, str) for pair in pairs.items() for name in pair):
+        raise TypeError('carry maps the names of outputs to those of inputs, as {"present.*": "past_key_values.*"} does')
+    return pairs
+
+
 def absolute_path(path: Path) -> bytes:
     """Unlike os.path.abspath(), it keeps `..`, which means something else after a link."""
     encoded = os.fsencode(path)
@@ -73,6 +80,7 @@ class Options:
     strict_math: bool = False
     allow_resize: bool = False
     limits: Limits = Limits()
+    carry: dict[str, str] = field(default_factory=dict)
 
     def make_limits(self) -> _core.Limits:
         limits = _core.Limits()
@@ -83,7 +91,7 @@ class Options:
 
     def make_engine(self, model: _core.Model) -> _core.Engine:
         engine = _core.Engine(
-            model,
+            model.with_carry(self.carry),
             check_count("threads", self.threads),
             self.backends,
             self.backend_path,

@@ -5,6 +5,14 @@
 namespace ulna
 {
 
+ByteStrides PermuteStrides(const ByteStrides& strides, const PerAxis<unsigned>& from)
+{
+    // The entries past the rank may hold anything.
+    ByteStrides result = {};
+    std::ranges::transform(from, result.begin(), [&](unsigned axis) { return strides[axis % strides.size()]; });
+    return result;
+}
+
 Layer Schedule::MakeLayer(const Node& node) const
 {
     Layer layer = graph.MakeLayer(node);
@@ -30,14 +38,14 @@ void Schedule::RecordCopy(ValueId value, std::string reason)
 }
 
 Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
-                 bool keepIntermediates)
+                 bool keepIntermediates, Span<InPlaceUpdate> updates)
 {
     FindWeightOnlyLayers(graph);
     Place(graph, targets, folder);
     if (!keepIntermediates)
         Substitute(graph, targets);
     Schedule schedule = ResolveEdges(std::move(graph), targets);
-    ChooseViews(schedule, targets, buffers);
+    ChooseViews(schedule, targets, buffers, updates);
     return schedule;
 }
 

@@ -1,6 +1,7 @@
 // The compiler's output, which says where each layer runs and where each tensor lies, and the passes that produce it.
 #pragma once
 
+#include "compiler/InPlaceUpdates.hpp"
 #include "compiler/Targets.hpp"
 #include "compiler/rewrites/Rewrites.hpp"
 #include "graph/ir/Constants.hpp"
@@ -14,10 +15,11 @@ namespace ulna
 /// How a value shares the memory of another value, which is called its parent.
 enum class Alias
 {
-    None,      ///< It has no parent.
-    SubTensor, ///< A box within the parent, at `origin`.
-    Strided,   ///< The parent's elements under another shape, or overwritten in place.
-    Import,    ///< The parent's memory, under a handle of another factory.
+    None,       ///< It has no parent.
+    Transposed, ///< The parent's elements with their axes in another order. `origin` has the parent's axis for each.
+    SubTensor,  ///< A box within the parent, at `origin`.
+    Strided,    ///< The parent's elements under another shape, or overwritten in place.
+    Import,     ///< The parent's memory, under a handle of another factory.
 };
 
 struct Storage
@@ -29,6 +31,9 @@ struct Storage
     PerAxis<unsigned> origin = {};
     ByteStrides strides = {};
 };
+
+/// The strides of a transposed view, whose axes come from these of its parent.
+ByteStrides PermuteStrides(const ByteStrides& strides, const PerAxis<unsigned>& from);
 
 /// The strides of the caller's buffers, where they are not dense. A missing entry stands for a dense buffer.
 struct BufferStrides
@@ -53,6 +58,8 @@ struct Schedule
     /// Maps each value that the compiler added (a copy, an import or a second instance) to the original value that its
     /// readers had when they were placed.
     std::unordered_map<ValueId, ValueId> standsFor = {};
+    /// The updates whose input has become a view of their output.
+    std::vector<InPlaceUpdate> updates = {};
 
     /// Returns the node as its backend sees it. Inputs keep their original value ids, so that they match those in the
     /// node's fused parts and in the subgraph that the backend was offered.
@@ -68,10 +75,11 @@ struct Schedule
 void Place(Graph& graph, const Targets& targets, ConstantFolder folder);
 void Substitute(Graph& graph, const Targets& targets);
 Schedule ResolveEdges(Graph graph, const Targets& targets);
-void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers);
+void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers,
+                 Span<InPlaceUpdate> updates = {});
 
 /// `keepIntermediates` is as in EngineOptions.
 Schedule Compile(Graph graph, const Targets& targets, const BufferStrides& buffers, ConstantFolder folder,
-                 bool keepIntermediates = false);
+                 bool keepIntermediates = false, Span<InPlaceUpdate> updates = {});
 
 } // namespace ulna

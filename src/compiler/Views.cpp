@@ -3,6 +3,7 @@
 // A backward pass places values inside their destinations: the parts of a concat, and the input of a reshape whose
 // output is already placed. A forward pass then places values inside their sources. In that order a value gets its
 // parent before it has any children, so strides are settled once, and each choice looks at one value's users only.
+// State that is updated in place comes before both: see InPlaceUpdates.hpp.
 #include "base/Format.hpp"
 #include "compiler/Schedule.hpp"
 #include "tensor/Strides.hpp"
@@ -31,7 +32,7 @@ class ViewChooser
 public:
     ViewChooser(Schedule& schedule, const Targets& targets)
         : m_Schedule(schedule), m_Graph(schedule.graph), m_Storage(schedule.storage), m_Targets(targets),
-          m_Uses(m_Graph), m_Touches(m_Graph.values.size())
+          m_Uses(m_Graph), m_Touches(m_Graph.values.size()), m_IsOverwritten(m_Graph.values.size())
     {
         for (NodeId id = 0; id < m_Graph.nodes.size(); ++id)
         {
@@ -43,10 +44,12 @@ public:
         }
     }
 
-    void Run(const BufferStrides& buffers)
+    void Run(const BufferStrides& buffers, Span<InPlaceUpdate> updates)
     {
         AdoptStrides(m_Graph.inputs, buffers.inputs);
         AdoptStrides(m_Graph.outputs, buffers.outputs);
+        std::ranges::copy_if(updates, std::back_inserter(m_Schedule.updates),
+                             [this](const InPlaceUpdate& update) { return PlaceUpdate(update); });
         for (NodeId id = m_Graph.nodes.size(); id-- > 0;)
         {
             if (const auto* concat = m_Graph.nodes[id].operation.As<ConcatDescriptor>())
@@ -110,7 +113,7 @@ private:
     {
         if (m_Graph.values[value].constant)
             return "it is a constant";
-        if (m_Uses.Producer(value) == NoNode)
+        if (m_Uses.Producer(value) == NoNode && value != m_UpdatedInput)
             return "it is an input, and lies in the caller's buffer";
         if (m_Uses.IsOutput(value))
             return "it is an output, and lies in the caller's buffer";
@@ -168,6 +171,46 @@ private:
         }
     }
 
+    /// Places each value of the update's chain in the next, from the output back. Returns whether it reached the input.
+    bool PlaceUpdate(const InPlaceUpdate& update)
+    {
+        const ValueId input = m_Graph.inputs[update.input];
+        m_UpdatedInput = input;
+        ValueId value = m_Graph.outputs[update.output];
+        while (value != input && PlaceUpdateStep(m_Uses.Producer(value)))
+            value = m_Graph.nodes[m_Uses.Producer(value)].inputs[0];
+        m_UpdatedInput.reset();
+        return value == input;
+    }
+
+    /// A backend may have fused the layer, or a copy between backends may have come before it.
+    bool PlaceUpdateStep(NodeId id)
+    {
+        Node& node = m_Graph.nodes[id];
+        const ValueId data = node.inputs[0];
+        const ValueId result = node.outputs[0];
+        if (node.Kind() == LayerKind::Scatter)
+        {
+            return m_IsOverwritten[data] = Factory(result).SupportsInPlaceComputation() &&
+                                           TargetOf(id).workloads->SupportsInPlace(LayerOf(id), 0) &&
+                                           AttachReshaped(data, result, NoNode).empty();
+        }
+        node.placement.isView = node.Kind() == LayerKind::Concat
+                                    ? Attach(data, BoxIn(result, {}), id).empty()
+                                    : node.Kind() == LayerKind::Reshape && AttachReshaped(data, result, id).empty();
+        m_IsOverwritten[data] = node.placement.isView && m_IsOverwritten[result];
+        return node.placement.isView;
+    }
+
+    UnsupportedReason PlacePart(NodeId id, std::size_t slot, const Storage& box)
+    {
+        const Node& node = m_Graph.nodes[id];
+        if (slot == 0 && node.placement.isView)
+            return {}; // PlaceUpdate() has placed it.
+        // A part that lay in the result would be overwritten while other layers may still need it.
+        return m_IsOverwritten[node.outputs[0]] ? "that is updated in place" : Attach(node.inputs[slot], box, id);
+    }
+
     void PlaceParts(NodeId id, unsigned axis)
     {
         Node& node = m_Graph.nodes[id];
@@ -179,7 +222,7 @@ private:
             if (Info(part).GetNumElements() == 0)
                 continue;
             const Storage box = BoxIn(node.outputs[0], origin);
-            if (const UnsupportedReason reason = Attach(part, box, id); reason.empty())
+            if (const UnsupportedReason reason = PlacePart(id, slot, box); reason.empty())
                 node.placement.isView = true;
             else
             {
@@ -233,6 +276,8 @@ private:
                     JoinRoot(output);
             }
         }
+        for (const InPlaceUpdate& update : m_Schedule.updates)
+            JoinRoot(m_Graph.inputs[update.input]);
     }
 
     UnsupportedReason AttachSlice(NodeId id, const SliceDescriptor& slice)
@@ -244,6 +289,24 @@ private:
         }
         const Node& node = m_Graph.nodes[id];
         return Attach(node.outputs[0], BoxIn(node.inputs[0], slice.begin), id);
+    }
+
+    /// Attention takes its heads and positions in any order in memory, so it reads a cache where it lies. Other kernels
+    /// may assume that strides grow from the innermost axis outwards, or be slow otherwise.
+    bool AttachTransposed(NodeId id, const TransposeDescriptor& transpose)
+    {
+        const Node& node = m_Graph.nodes[id];
+        const auto attends = [&](NodeId reader) {
+            const LayerKind kind = m_Graph.nodes[reader].Kind();
+            return kind == LayerKind::Attention || kind == LayerKind::DecoderAttention;
+        };
+        const Storage view = {.alias = Alias::Transposed,
+                              .parent = node.inputs[0],
+                              .origin = transpose.from,
+                              .strides = PermuteStrides(m_Storage[node.inputs[0]].strides, transpose.from)};
+        return Info(node.outputs[0]).GetNumElements() > 0 &&
+               std::ranges::all_of(m_Uses.Consumers(node.outputs[0]), attends) &&
+               Attach(node.outputs[0], view, id).empty();
     }
 
     bool AttachInPlace(NodeId id)
@@ -284,6 +347,8 @@ private:
                 m_Schedule.RecordCopy(node.outputs[0], Format("it is a {} of '{}', but {}", slice ? "slice" : "reshape",
                                                               m_Graph.values[node.inputs[0]].name.Get(), reason));
         }
+        else if (const auto* transpose = node.operation.As<TransposeDescriptor>())
+            node.placement.isView = AttachTransposed(id, *transpose);
         if (node.placement.isView || node.Kind() == LayerKind::MemImport || AttachInPlace(id))
             JoinRoot(node.outputs[0]);
     }
@@ -338,6 +403,8 @@ private:
     const Targets& m_Targets;
     const Uses m_Uses;
     std::vector<SmallVector<Touch, 3>> m_Touches; ///< For each value, in running order.
+    std::vector<bool> m_IsOverwritten;            ///< For each value, whether an update's Scatter writes to its memory.
+    std::optional<ValueId> m_UpdatedInput;        ///< The graph input that PlaceUpdate() is placing.
     std::map<NodeId, std::vector<std::pair<std::size_t, Storage>>> m_CopiedParts;
     std::vector<ValueId> m_Roots;
     /// For each root, the last use of any value that has been placed in its memory so far.
@@ -346,9 +413,9 @@ private:
 
 } // namespace
 
-void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers)
+void ChooseViews(Schedule& schedule, const Targets& targets, const BufferStrides& buffers, Span<InPlaceUpdate> updates)
 {
-    ViewChooser(schedule, targets).Run(buffers);
+    ViewChooser(schedule, targets).Run(buffers, updates);
 }
 
 } // namespace ulna

@@ -123,6 +123,12 @@ void Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs, 
     m_Impl->CallWith(signature, inputs, [&](Runner& runner) { runner.Run(inputs, outputs); });
 }
 
+std::vector<OwnedTensor> Engine::RunSelected(Span<ConstTensor> inputs, Span<SelectedOutput> outputs,
+                                             std::string_view signature)
+{
+    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.RunSelected(inputs, outputs); });
+}
+
 void Engine::Cancel() noexcept { ++m_Impl->m_Cancellations; }
 
 void Engine::ResetState()

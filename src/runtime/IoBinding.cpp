@@ -150,20 +150,19 @@ void IoBinding::Begin(const Buffer& buffer, bool strict, bool overlapsInput)
         AllocateStaging();
     }
     Switch(!reason);
-    if (reason && m_Side == PortSide::Input)
-        Copy();
+    if (reason && (m_Side == PortSide::Input || m_IsUpdated))
+        Copy(true);
 }
 
 void IoBinding::Finish()
 {
     if (m_Address && m_Side == PortSide::Output)
-        Copy();
+        Copy(false);
 }
 
-void IoBinding::Copy()
+void IoBinding::Copy(bool in)
 {
     ITensorHandle& handle = m_Staging[m_Value];
-    const bool in = m_Side == PortSide::Input;
     const auto copyDense = [&](void* memory) { in ? handle.CopyInFrom(memory) : handle.CopyOutTo(memory); };
     const auto copyStrided = [&](void* memory, const ByteStrides& strides) {
         in ? CopyStrided(m_Info, memory, strides, m_Address, m_BufferStrides)

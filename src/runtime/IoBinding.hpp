@@ -39,6 +39,10 @@ public:
         return m_UnsupportedReason.empty() ? &m_Imported[value] : nullptr;
     }
 
+    /// For an output whose buffer already has some of its elements. If it is not imported, it is copied in as well.
+    void SetUpdated() { m_IsUpdated = true; }
+    bool IsUpdated() const { return m_IsUpdated; }
+
     /// Allocates the staging handles now if every run will need them, for workloads that cache their addresses.
     void Prepare();
     /// Imports the buffer or, failing that, copies an input into staging memory. If `overlapsInput` is set, the buffer
@@ -65,7 +69,7 @@ private:
     std::byte* AddressOf(const Buffer& buffer);
     void Switch(bool toImported);
     void AllocateStaging();
-    void Copy();
+    void Copy(bool in);
     [[noreturn]] void Refuse(const char* reason) const;
 
     const Schedule& m_Schedule;
@@ -76,6 +80,7 @@ private:
     ByteStrides m_BufferStrides = {};
     bool m_BufferIsDense = true;
     bool m_HandlesAreDense;
+    bool m_IsUpdated = false;
     MemorySourceFlags m_Flags = 0;
     std::string m_UnsupportedReason;
 

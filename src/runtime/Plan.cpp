@@ -57,6 +57,11 @@ void Plan::FillSizeInputs(const SizeValues& sizes)
     }
 }
 
+const TensorInfo& Plan::GetInputInfo(std::size_t index) const
+{
+    return m_Schedule.graph.values[m_Schedule.graph.inputs[index]].info;
+}
+
 const TensorInfo& Plan::GetOutputInfo(std::size_t index) const
 {
     return m_Schedule.graph.values[m_Schedule.graph.outputs[index]].info;
@@ -116,7 +121,7 @@ void Plan::CreateIoBindings(const BufferStrides& buffers)
         std::vector<IoBinding*> ioBindings(values.size());
         for (std::size_t k = 0; k < values.size(); ++k)
         {
-            if (m_Schedule.storage[values[k]].source)
+            if (m_Schedule.storage[values[k]].source && m_HandleRoots[values[k]] == values[k])
                 m_IoBindingOf[values[k]] = ioBindings[k] =
                     &m_IoBindings.emplace_back(m_Schedule, side, k, buffers, m_Handles);
         }
@@ -124,6 +129,8 @@ void Plan::CreateIoBindings(const BufferStrides& buffers)
     };
     m_Inputs = create(graph.inputs, PortSide::Input);
     m_Outputs = create(graph.outputs, PortSide::Output);
+    for (const InPlaceUpdate& update : m_Schedule.updates)
+        m_Outputs[update.output]->SetUpdated();
 
     const auto addUses = [&](IWorkload& workload, PortSide side, const ValueIds& values) {
         for (unsigned slot = 0; slot < values.size(); ++slot)
@@ -204,11 +211,12 @@ void Plan::Prepare()
         m_Steps.push_back(
             {.backend = node.placement.backend ? m_Targets[*node.placement.backend].workloads.get() : nullptr,
              .isImport = node.Kind() == LayerKind::MemImport,
-             .readsLazyTable = m_Tables.IsReadBy(node)});
+             .readsLazyTable = m_Tables.IsReadBy(node),
+             .overwritesState = m_Scatters.Has(m_Steps.size())});
     m_NeedsConfiguring = m_IsResized = false;
 }
 
-void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers)
+void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers, UndoLog& log)
 {
     Prepare();
     const auto end = [](Plan* plan) { plan->EndRun(); };
@@ -230,7 +238,7 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
     for (std::size_t k = 0; k < outputs.size(); ++k)
     {
         const auto overlaps = [&](const Buffer& input) { return input.MayOverlap(outputs[k]); };
-        m_Outputs[k]->Begin(outputs[k], strict, std::ranges::any_of(inputs, overlaps));
+        m_Outputs[k]->Begin(outputs[k], strict, !UpdatesInPlace(k) && std::ranges::any_of(inputs, overlaps));
     }
     std::unique_ptr<verify::Verifier> verifier;
     if (observers.verify && m_Written && !m_Written->graph.nodes.empty())
@@ -245,6 +253,8 @@ void Plan::Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Obs
             verifier->Before(id);
         if (m_Steps[id].readsLazyTable)
             LoadRows(m_Schedule.graph.nodes[id]);
+        if (m_Steps[id].overwritesState)
+            SaveSlices(id, outputs, log);
         if (m_Workloads[id])
             observers.profile ? ExecuteTimed(id, observers.profile) : Execute(id);
         if (verifier)
@@ -319,6 +329,14 @@ void Plan::LoadRows(const Node& node)
     if (m_Schedule.graph.values[node.outputs[0]].info.GetNumElements() > 0)
         WithContext([&] { return node.Describe(); },
                     [&] { m_Tables.LoadRows(m_Schedule.graph, node, GetHandleInUse(node.inputs[1])); });
+}
+
+void Plan::SaveSlices(NodeId id, Span<Buffer> outputs, UndoLog& log)
+{
+    TurnTo(nullptr);
+    const Node& node = m_Schedule.graph.nodes[id];
+    WithContext([&] { return node.Describe(); },
+                [&] { m_Scatters.SaveSlices(id, GetHandleInUse(node.inputs[1]), outputs, log); });
 }
 
 OwnedTensor Plan::Read(ValueId value)

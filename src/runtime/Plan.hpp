@@ -3,6 +3,7 @@
 #include "runtime/Resizer.hpp"
 #include "runtime/memory/ArenaLayout.hpp"
 #include "runtime/memory/LazyTables.hpp"
+#include "runtime/state/InPlaceScatters.hpp"
 #include "runtime/verify/RewriteAudit.hpp"
 
 #include <ulna/Engine.hpp>
@@ -41,9 +42,14 @@ public:
     /// Allocates and binds memory, fills constants and configures workloads, as far as that is not done yet. Each step
     /// can safely be repeated after a failure.
     void Prepare();
-    /// Prepares the plan and runs it. The buffers have the shapes and strides that it was last sized for.
-    void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers);
+    /// Prepares the plan and runs it. The buffers have the shapes and strides that it was last sized for. An output
+    /// that it UpdatesInPlace() must already hold its input's elements, and `log` gets those that are overwritten.
+    void Run(Span<Buffer> inputs, Span<Buffer> outputs, bool strict, const Observers& observers, UndoLog& log);
 
+    bool UpdatesInPlace(std::size_t output) const { return m_Outputs[output]->IsUpdated(); }
+    /// False for an input that no layer reads, or that is read through the output that updates it.
+    bool BindsInput(std::size_t index) const { return m_Inputs[index] != nullptr; }
+    const TensorInfo& GetInputInfo(std::size_t index) const;
     std::size_t GetNumOutputs() const { return m_Schedule.graph.outputs.size(); }
     const TensorInfo& GetOutputInfo(std::size_t index) const;
     /// By how much the arenas must grow before it can run.
@@ -74,6 +80,7 @@ private:
         const IWorkloadFactory* backend; ///< Null for the engine itself.
         bool isImport;
         bool readsLazyTable;
+        bool overwritesState;
     };
 
     void CreateWorkloads();
@@ -90,6 +97,7 @@ private:
     WorkloadReport ReportWorkload(NodeId id) const;
     ITensorHandle& GetHandleInUse(ValueId value);
     void LoadRows(const Node& node);
+    void SaveSlices(NodeId id, Span<Buffer> outputs, UndoLog& log);
     OwnedTensor Read(ValueId value);
     std::vector<OwnedTensor> ReadInputs(Span<Buffer> inputs);
     void ReportOutputs(NodeId id, const DebugCallback& callback);
@@ -98,6 +106,7 @@ private:
     const Targets& m_Targets;
     const verify::WrittenGraph* m_Written;
     std::vector<ValueId> m_HandleRoots;
+    InPlaceScatters m_Scatters{m_Schedule};
 
     // Members are destroyed in reverse order, so workloads go before the handles that they point to, and handles before
     // their memory.

@@ -246,6 +246,8 @@ bool Resizer::ResizeTensor(Tensor& tensor)
     tensor.strides = &layout.denseStrides;
     if (tensor.alias == Alias::SubTensor)
         tensor.strides = parent.strides;
+    else if (tensor.alias == Alias::Transposed)
+        tensor.strides = &(storage.strides = PermuteStrides(*parent.strides, storage.origin));
     else if (tensor.alias == Alias::Strided)
     {
         // A layer that runs in place may have had an output of its input's size by chance.

@@ -2,6 +2,7 @@
 
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
+#include "graph/program/SelectOutputs.hpp"
 #include "runtime/StageReports.hpp"
 #include "runtime/memory/GrowingBuffer.hpp"
 #include "tensor/Storage.hpp"
@@ -20,11 +21,12 @@ void RequireCount(const char* side, std::size_t expected, std::size_t given)
 } // namespace
 
 Runner::Runner(const Program& program, const Targets& targets, const EngineOptions& options)
-    : m_Options(options), m_Compiler(program, targets, options), m_State(program.variables)
+    : m_Program(program), m_Options(options), m_Compiler(targets, options), m_State(program.variables)
 {}
 
 void Runner::Begin(const Entry& entry)
 {
+    m_Request.program = {std::shared_ptr<void>(), &m_Program}; // The model owns it.
     m_Request.entry = &entry;
     m_Request.asksForShapes = false;
     m_Request.shapes.resize(entry.inputs.size());
@@ -35,6 +37,7 @@ void Runner::Begin(const Entry& entry)
 
 void Runner::End() noexcept
 {
+    m_State.GetUndoLog().RollBack();
     m_Ports.clear();
     m_Kept.clear();
     m_Dense.clear();
@@ -70,13 +73,115 @@ void Runner::SetInputs(Span<ConstTensor> inputs)
     }
 }
 
+void Runner::SetOutput(std::size_t index, const Tensor& buffer)
+{
+    m_Outputs[index] = WithContext([&] { return Format("output '{}'", m_Request.entry->outputs[index].name); },
+                                   [&] { return Buffer(buffer); });
+    m_Request.strides.outputs[index] = m_Outputs[index].strides;
+}
+
+void Runner::RequireOutput(const PlannedStage& last, std::size_t index, const Tensor& buffer) const
+{
+    const TensorInfo& made = last.plan->GetOutputInfo(index);
+    if (!HaveSameStorage(made, buffer.GetInfo()) || made.GetShape() != buffer.GetShape())
+        Throw<InvalidArgumentException>("output '{}' is {}, but its buffer is {}", m_Request.entry->outputs[index].name,
+                                        made, buffer.GetInfo());
+}
+
+/// The output becomes the caller's, so it is charged only while the run lasts.
+OwnedTensor Runner::MakeOutput(const PlannedStage& last, std::size_t index, std::vector<budget::Charge>& charges)
+{
+    const TensorInfo& info = last.plan->GetOutputInfo(index);
+    charges.emplace_back(info.GetNumBytes());
+    const budget::Scope uncharged(nullptr);
+    OwnedTensor output(info, m_OutputPool.TakeBlock(info.GetNumBytes()).memory);
+    m_Outputs[index] = Buffer(output);
+    return output;
+}
+
+/// Turns the request into one for these of its outputs, which are in rising order.
+void Runner::Select(const std::vector<std::size_t>& outputs)
+{
+    const Entry& entry = *m_Request.entry;
+    if (const auto twice = std::ranges::adjacent_find(outputs); twice != outputs.end())
+        Throw<InvalidArgumentException>("output {} is selected twice", *twice);
+    if (!outputs.empty() && outputs.back() >= entry.outputs.size())
+        Throw<InvalidArgumentException>("output {} is selected, but it has only {}", outputs.back(),
+                                        entry.outputs.size());
+    if (outputs.size() == entry.outputs.size())
+        return;
+    std::erase_if(m_Selections, [](const auto& selection) { return selection.second.expired(); });
+    std::weak_ptr<const Program>& known = m_Selections[{&entry, outputs}];
+    m_Request.program = known.lock();
+    if (!m_Request.program)
+        known = m_Request.program = std::make_shared<const Program>(SelectOutputs(m_Program, entry, outputs));
+    m_Request.entry = &m_Request.program->entries.front();
+    m_Request.strides.outputs.resize(outputs.size());
+}
+
+void Runner::EvaluateNextState(const PlannedStage& last)
+{
+    m_NextState.clear();
+    for (const std::optional<SymInfo>& info : last.GetHandover().state)
+        m_NextState.push_back(info ? std::optional(last.GetValues()(*info)) : std::nullopt);
+}
+
+/// Returns the stage that reach() gives. If the state's initial sizes are open, it tries guesses until one holds.
+/// Should none hold, the fault probably lies with the inputs, and the first guess gives the most natural message.
+template <typename Reach>
+PlannedStage& Runner::WithInitialSizes(const Reach& reach)
+{
+    if (!m_State.NeedsGuess())
+        return reach();
+    const std::vector<HeldBuffer> inputs = m_Ports;
+    const auto attempt = [&](unsigned guess) -> PlannedStage& {
+        m_Ports = inputs;
+        m_Kept.clear();
+        m_Dense.clear();
+        m_State.Guess(guess, *m_Request.entry, m_Request.shapes);
+        return reach();
+    };
+    for (unsigned guess = 0; !m_ProvenGuess && guess < m_State.GetInitialSizes().CountGuesses(); ++guess)
+    {
+        try
+        {
+            PlannedStage& stage = attempt(guess);
+            if (stage.GetHandover().graphBreak)
+                return stage; // Only a run can tell more.
+            EvaluateNextState(stage);
+            if (m_State.GetInitialSizes().Holds(m_State.GetInfos(), m_NextState))
+            {
+                m_ProvenGuess = guess;
+                return stage;
+            }
+        }
+        catch (const CancelledException&)
+        {
+            throw;
+        }
+        catch (const Exception&)
+        {
+            continue;
+        }
+    }
+    return attempt(m_ProvenGuess.value_or(0));
+}
+
+PlannedStage& Runner::GetFirstStage()
+{
+    m_Request.growth.assign(m_Request.shapes.size(), std::nullopt);
+    for (const HeldBuffer& held : m_State.PeekBuffers())
+        m_Request.growth.push_back(held.growth);
+    return m_Compiler.GetFirst(m_Request);
+}
+
 PlannedStage& Runner::GetFirstStage(Span<TensorInfo> inputs)
 {
     RequireCount("input", m_Request.shapes.size(), inputs.size());
     for (std::size_t k = 0; k < inputs.size(); ++k)
         SetInfo(k, inputs[k]);
     m_Request.asksForShapes = true;
-    return m_Compiler.GetFirst(m_Request);
+    return WithInitialSizes([this]() -> PlannedStage& { return GetFirstStage(); });
 }
 
 /// Predicts how many more times the next stage will repeat, if its loop is controlled by counters alone.
@@ -116,23 +221,53 @@ void Runner::Apply(const Write& write, const SizeValues& sizes, std::optional<st
     Overwrite(m_Pool, target, info, update.addressing, read(update.indices), read(write.part));
 }
 
+/// Gives each of the stage's outputs its memory: the caller's, the memory of the state that it updates, or a free
+/// block.
+void Runner::AddOutputPorts(const PlannedStage& stage)
+{
+    const Plan& plan = *stage.plan;
+    const std::vector<InPlaceUpdate>& updates = stage.variant->updates;
+    const std::size_t callers = stage.GetHandover().graphBreak ? 0 : m_Outputs.size();
+    for (std::size_t k = 0, next = 0; k < plan.GetNumOutputs(); ++k)
+    {
+        if (next == updates.size() || updates[next].output != k)
+        {
+            m_Ports.push_back(k < callers ? HeldBuffer{m_Outputs[k]} : m_Pool.Take(plan.GetOutputInfo(k)));
+            continue;
+        }
+        const unsigned capacity = stage.capacities[next];
+        const auto& [input, output, axis] = updates[next++];
+        const HeldBuffer& old = m_Ports[input];
+        const TensorInfo& info = plan.GetInputInfo(input);
+        const bool mayStay = plan.UpdatesInPlace(k) && m_State.MayChange(old);
+        if (axis)
+            m_Ports.push_back(
+                Lengthen(m_Pool, old, info, *axis, plan.GetOutputInfo(k).GetShape()[*axis], capacity, mayStay));
+        else if (plan.UpdatesInPlace(k))
+            m_Ports.push_back(mayStay && !old.growth ? HeldBuffer(old) : CopyDense(m_Pool, old, info));
+        else
+            m_Ports.push_back(m_Pool.Take(plan.GetOutputInfo(k)));
+    }
+}
+
 /// Runs one stage, and leaves the tensors that it passes on in m_Ports.
 void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherTrips)
 {
     const std::optional<GraphBreak>& graphBreak = stage.GetHandover().graphBreak;
     const std::size_t inputs = m_Ports.size();
-    const std::size_t callers = graphBreak ? 0 : m_Outputs.size();
-    for (std::size_t k = 0; k < stage.plan->GetNumOutputs(); ++k)
-        m_Ports.push_back(k < callers ? HeldBuffer{m_Outputs[k]} : m_Pool.Take(stage.plan->GetOutputInfo(k)));
+    AddOutputPorts(stage);
     m_Buffers.clear();
     for (const HeldBuffer& port : m_Ports)
         m_Buffers.push_back(port.buffer);
-    for (const auto& [port, info] : stage.GetHandover().readOpenInputs)
-        m_Buffers[port] = m_Dense.emplace_back(MakeDense(m_Pool, m_Ports[port], stage.GetValues()(info))).buffer;
+    // A tensor that has grown in place may have spare rows among its own.
+    for (std::size_t k = 0; k < inputs; ++k)
+    {
+        if (m_Ports[k].growth && (stage.plan->BindsInput(k) || (graphBreak && graphBreak->needed == k)))
+            m_Buffers[k] = m_Dense.emplace_back(MakeDense(m_Pool, m_Ports[k], stage.plan->GetInputInfo(k))).buffer;
+    }
     m_Compiler.Prepare(stage);
     stage.plan->Run({m_Buffers.data(), inputs}, {m_Buffers.data() + inputs, m_Buffers.size() - inputs},
-                    m_Options.strictImport, m_Observers);
-    m_Dense.clear();
+                    m_Options.strictImport, m_Observers, m_State.GetUndoLog());
 
     m_GuardValue.clear();
     if (graphBreak && graphBreak->needed)
@@ -141,6 +276,7 @@ void Runner::RunStage(PlannedStage& stage, std::optional<std::uint64_t> furtherT
         const auto* guardValue = static_cast<const std::byte*>(needed.memory);
         m_GuardValue.assign(guardValue, guardValue + needed.span);
     }
+    m_Dense.clear();
     for (const std::size_t port : stage.GetHandover().kept)
         m_Kept.push_back(m_Ports[port]);
     // Release the inputs, because a write has to copy any tensor that something else still holds.
@@ -176,7 +312,12 @@ const PlannedStage& Runner::CheckMemory(const PlannedStage& first) const
 
 PlannedStage& Runner::RunUntilLastStage()
 {
-    PlannedStage* stage = &m_Compiler.GetFirst(m_Request);
+    return WithInitialSizes([this]() -> PlannedStage& { return RunEarlierStages(); });
+}
+
+PlannedStage& Runner::RunEarlierStages()
+{
+    PlannedStage* stage = &GetFirstStage();
     CheckMemory(*stage);
     const std::vector<HeldBuffer>& state = m_State.GetBuffers(m_Pool);
     m_Ports.insert(m_Ports.end(), state.begin(), state.end());
@@ -195,15 +336,16 @@ PlannedStage& Runner::RunUntilLastStage()
         // A long loop may compile a stage per iteration, so trim as we go. The stage in use is the newest, and is not
         // evicted.
         m_Compiler.Trim();
+        m_Request.growth.clear();
+        for (const HeldBuffer& port : m_Ports)
+            m_Request.growth.push_back(port.growth);
         stage = &m_Compiler.GetNext(m_Request, *stage, m_GuardValue);
     }
 }
 
 void Runner::RunLastStage(PlannedStage& stage)
 {
-    m_NextState.clear();
-    for (const std::optional<SymInfo>& info : stage.GetHandover().state)
-        m_NextState.push_back(info ? std::optional(stage.GetValues()(*info)) : std::nullopt);
+    EvaluateNextState(stage);
     RunStage(stage);
     m_State.Commit(m_NextState, m_Ports);
     m_Pool.EndRun();
@@ -214,16 +356,11 @@ std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
 {
     SetInputs(inputs);
     PlannedStage& stage = RunUntilLastStage();
-    std::vector<OwnedTensor> outputs;
-    // The outputs become the caller's, so they are charged only while the run lasts.
+    m_Outputs.resize(m_Request.entry->outputs.size());
+    std::vector<OwnedTensor> outputs(m_Outputs.size());
     std::vector<budget::Charge> charges;
-    for (std::size_t k = 0; k < m_Request.entry->outputs.size(); ++k)
-    {
-        const TensorInfo& info = stage.plan->GetOutputInfo(k);
-        charges.emplace_back(info.GetNumBytes());
-        const budget::Scope uncharged(nullptr);
-        m_Outputs.emplace_back(outputs.emplace_back(info, m_OutputPool.TakeBlock(info.GetNumBytes()).memory));
-    }
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+        outputs[k] = MakeOutput(stage, k, charges);
     RunLastStage(stage);
     return outputs;
 }
@@ -231,23 +368,45 @@ std::vector<OwnedTensor> Runner::Run(Span<ConstTensor> inputs)
 void Runner::Run(Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
     SetInputs(inputs);
-    const std::vector<TensorSpec>& specs = m_Request.entry->outputs;
-    RequireCount("output", specs.size(), outputs.size());
+    RequireCount("output", m_Request.entry->outputs.size(), outputs.size());
+    m_Outputs.resize(outputs.size());
     for (std::size_t k = 0; k < outputs.size(); ++k)
-    {
-        m_Outputs.push_back(
-            WithContext([&] { return Format("output '{}'", specs[k].name); }, [&] { return Buffer(outputs[k]); }));
-        m_Request.strides.outputs[k] = m_Outputs[k].strides;
-    }
+        SetOutput(k, outputs[k]);
     PlannedStage& stage = RunUntilLastStage();
     for (std::size_t k = 0; k < outputs.size(); ++k)
+        RequireOutput(stage, k, outputs[k]);
+    RunLastStage(stage);
+}
+
+std::vector<OwnedTensor> Runner::RunSelected(Span<ConstTensor> inputs, Span<SelectedOutput> outputs)
+{
+    // The program has the outputs in the model's order, so that any order of the same ones shares its plans.
+    std::vector<std::size_t> sorted(outputs.size());
+    std::ranges::transform(outputs, sorted.begin(), &SelectedOutput::index);
+    std::ranges::sort(sorted);
+    const auto placeOf = [&](const SelectedOutput& output) {
+        return static_cast<std::size_t>(std::ranges::lower_bound(sorted, output.index) - sorted.begin());
+    };
+    Select(sorted);
+    SetInputs(inputs);
+    m_Outputs.resize(outputs.size());
+    for (const SelectedOutput& output : outputs)
     {
-        const TensorInfo& made = stage.plan->GetOutputInfo(k);
-        if (!HaveSameStorage(made, outputs[k].GetInfo()) || made.GetShape() != outputs[k].GetShape())
-            Throw<InvalidArgumentException>("output '{}' is {}, but its buffer is {}", specs[k].name, made,
-                                            outputs[k].GetInfo());
+        if (output.buffer)
+            SetOutput(placeOf(output), *output.buffer);
+    }
+    PlannedStage& stage = RunUntilLastStage();
+    std::vector<OwnedTensor> results(outputs.size());
+    std::vector<budget::Charge> charges;
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+    {
+        if (const std::optional<Tensor>& buffer = outputs[k].buffer)
+            RequireOutput(stage, placeOf(outputs[k]), *buffer);
+        else
+            results[k] = MakeOutput(stage, placeOf(outputs[k]), charges);
     }
     RunLastStage(stage);
+    return results;
 }
 
 bool Runner::KnowsOutputInfos(Span<TensorInfo> inputs)

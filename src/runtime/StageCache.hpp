@@ -24,6 +24,7 @@ struct StartKey
 /// The same for a stage after a graph break.
 struct ResumeKey
 {
+    const Program* program = nullptr;
     ConstantId graphBreak = {};
     std::vector<std::byte> guardValue; ///< Empty if its elements are parameters.
 
@@ -33,16 +34,18 @@ struct ResumeKey
 /// A stage that has been lowered and rewritten. It serves all the parameters that pass its guards.
 struct Variant
 {
-    Variant(Stage rewritten, std::optional<verify::WrittenGraph> original)
-        : stage(std::move(rewritten)), written(std::move(original)), graphSizes(stage.graph.ListSizes()),
-          values(*stage.graph.env), hints(stage.graph.env->ListHints())
+    Variant(std::shared_ptr<const Program> source, Stage rewritten, std::optional<verify::WrittenGraph> original)
+        : program(std::move(source)), stage(std::move(rewritten)), written(std::move(original)),
+          graphSizes(stage.graph.ListSizes()), values(*stage.graph.env), hints(stage.graph.env->ListHints())
     {}
 
+    std::shared_ptr<const Program> program; ///< The stage borrows its names, and its key points into it.
     Stage stage;
     std::optional<verify::WrittenGraph> written; ///< Kept only for verification, which then serves the hints alone.
     std::vector<Dim> graphSizes;
     SizeValues values; ///< Of the run that last found it.
     std::vector<std::int64_t> hints;
+    std::vector<InPlaceUpdate> updates = {}; ///< Of the state, by the last stage.
     /// Cleared once a plan has refused to go back to the sizes that it was made for. Some workload or handle then
     /// cannot be resized at all, and each further attempt would only spoil a plan.
     bool canResize = true;
@@ -57,6 +60,8 @@ struct PlannedStage
     // What the plan was made for.
     std::vector<std::int64_t> firstSizes;
     BufferStrides firstStrides;
+    /// For each of the variant's updates, the rows of the block that a growing tensor is to lie in.
+    std::vector<unsigned> capacities;
     // What the plan is now sized for. A resize that fails leaves it sized for nothing.
     bool isSized = true;
     std::vector<std::int64_t> graphSizes = firstSizes;

@@ -4,6 +4,7 @@
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
 #include "graph/ir/Specialise.hpp"
+#include "runtime/memory/GrowingBuffer.hpp"
 
 #include <chrono>
 
@@ -36,10 +37,32 @@ bool AreSameBuffersStrided(const BufferStrides& a, const BufferStrides& b)
     return std::ranges::equal(a.inputs, b.inputs, agree) && std::ranges::equal(a.outputs, b.outputs, agree);
 }
 
+/// Only the last stage knows which tensors the state will hold, and can be undone if it fails.
+std::vector<InPlaceUpdate> FindStateUpdates(const Stage& stage, const Entry& entry)
+{
+    if (stage.handover.graphBreak)
+        return {};
+    std::vector<bool> mayChange;
+    for (const std::optional<std::size_t>& callersInput : stage.callersInputs)
+        mayChange.push_back(!callersInput);
+    for (const std::size_t port : stage.handover.kept)
+    {
+        if (port < mayChange.size())
+            mayChange[port] = false;
+    }
+    return FindInPlaceUpdates(stage.graph, std::move(mayChange), entry.outputs.size());
+}
+
+TensorInfo GetOutputInfo(const Variant& variant, std::size_t output)
+{
+    const SymGraph& graph = variant.stage.graph;
+    return variant.values(graph.values[graph.outputs[output]].info);
+}
+
 } // namespace
 
-StageCompiler::StageCompiler(const Program& program, const Targets& targets, const EngineOptions& options)
-    : m_Program(program), m_Targets(targets), m_Options(options), m_CanResize(targets.SupportResizing()),
+StageCompiler::StageCompiler(const Targets& targets, const EngineOptions& options)
+    : m_Targets(targets), m_Options(options), m_CanResize(targets.SupportResizing()),
       m_FirstStages(options.planCacheSize), m_LaterStages(options.planCacheSize * LaterStagesPerPlan)
 {}
 
@@ -98,6 +121,7 @@ void StageCompiler::SetResumption(const PlannedStage& before, Span<std::byte> gu
 PlannedStage& StageCompiler::GetNext(const Request& request, const PlannedStage& before, Span<std::byte> guardValue)
 {
     SetResumption(before, guardValue);
+    m_Resume.program = request.program.get();
     const std::uint64_t changes = m_Stats.compiles + m_Stats.resizes;
     PlannedStage& stage = Get(m_LaterStages, m_Resume, request, [&](std::vector<bool> varying) {
         return LowerNext(request, before.GetHandover().graphBreak.value(), guardValue, std::move(varying));
@@ -135,7 +159,39 @@ bool StageCompiler::Bind(Variant& variant, const Request& request)
             return false;
         m_GraphSizes.push_back(*value);
     }
+    ChooseCapacities(variant, request);
     return true;
+}
+
+void StageCompiler::ChooseCapacities(const Variant& variant, const Request& request)
+{
+    // Returns the bytes of the blocks that are new.
+    const auto choose = [&](bool savesMemory) {
+        std::uint64_t bytes = 0;
+        m_Capacities.assign(variant.updates.size(), 0);
+        for (std::size_t k = 0; k < variant.updates.size(); ++k)
+        {
+            const auto& [input, output, axis] = variant.updates[k];
+            if (!axis)
+                continue;
+            const std::optional<Growth> growth = input < request.growth.size() ? request.growth[input] : std::nullopt;
+            TensorInfo info = GetOutputInfo(variant, output);
+            info.GetShape()[*axis] = m_Capacities[k] = ChooseCapacity(growth, info, *axis, savesMemory);
+            if (!growth || growth->capacity != m_Capacities[k])
+                bytes += std::min(info.GetNumBytes(), ~bytes);
+        }
+        return bytes;
+    };
+    try
+    {
+        // Rows that may never be needed must not make a run fail, so they leave as much again for the rest of it.
+        if (const std::uint64_t bytes = choose(false); bytes > 0)
+            budget::CheckMemory(bytes + std::min(bytes, ~bytes));
+    }
+    catch (const LimitExceededException&)
+    {
+        choose(true);
+    }
 }
 
 template <typename Key, typename Lower>
@@ -143,7 +199,7 @@ PlannedStage& StageCompiler::Get(StageCache<Key>& cache, const Key& key, const R
 {
     const auto isSized = [&](PlannedStage& stage) {
         return stage.isSized && stage.strides == request.strides && Bind(*stage.variant, request) &&
-               stage.graphSizes == m_GraphSizes;
+               stage.graphSizes == m_GraphSizes && stage.capacities == m_Capacities;
     };
     if (PlannedStage* stage = cache.Find(key, isSized))
         return *stage;
@@ -180,17 +236,18 @@ bool StageCompiler::Resize(PlannedStage& stage, const Request& request)
 {
     // Other strides for the same sizes get a plan of their own, which may choose other kernels for them.
     if (!m_CanResize || !stage.variant->canResize || !AreSameBuffersStrided(stage.strides, request.strides) ||
-        (stage.isSized && stage.graphSizes == m_GraphSizes))
+        (stage.isSized && stage.graphSizes == m_GraphSizes && stage.capacities == m_Capacities))
         return false;
     const Stopwatch stopwatch(m_Stats.resizeNs);
     stage.isSized = false;
-    if (!stage.plan->Resize(stage.GetValues(), SelectStrides(stage.variant->stage, request)))
+    if (!stage.plan->Resize(stage.GetValues(), SelectStrides(*stage.variant, request)))
     {
         stage.variant->canResize = stage.firstSizes != m_GraphSizes || stage.firstStrides != request.strides;
         return false;
     }
     stage.graphSizes = m_GraphSizes;
     stage.strides = request.strides;
+    stage.capacities = m_Capacities;
     ++m_Stats.resizes;
     return stage.isSized = true;
 }
@@ -204,14 +261,22 @@ void StageCompiler::Prepare(PlannedStage& stage)
 }
 
 /// The strides of the stage's own inputs and outputs.
-const BufferStrides& StageCompiler::SelectStrides(const Stage& stage, const Request& request)
+const BufferStrides& StageCompiler::SelectStrides(const Variant& variant, const Request& request)
 {
+    const Stage& stage = variant.stage;
     m_Strides.inputs.clear();
     m_Strides.outputs.clear();
     for (const std::optional<std::size_t>& input : stage.callersInputs)
         m_Strides.inputs.push_back(input ? request.strides.inputs[*input] : std::nullopt);
     if (!stage.handover.graphBreak)
         m_Strides.outputs = request.strides.outputs;
+    for (std::size_t k = 0; k < variant.updates.size(); ++k)
+    {
+        const auto& [input, output, axis] = variant.updates[k];
+        m_Strides.outputs.resize(stage.graph.outputs.size());
+        if (axis)
+            m_Strides.outputs[output] = FindStridesInBlock(GetOutputInfo(variant, output), *axis, m_Capacities[k]);
+    }
     return m_Strides;
 }
 
@@ -232,12 +297,12 @@ std::shared_ptr<Variant> StageCompiler::LowerFirst(const Request& request, std::
     const auto hadTheChoice = [](const PlannedStage& stage) { return stage.variant->stage.hasAvoidableBreak; };
     const bool pins = request.asksForShapes || !m_FirstStages.Find(m_Start, hadTheChoice);
     const auto lower = [&] {
-        Cursor cursor = Cursor::AtStart(m_Program, entry, request.shapes, *request.state);
-        return LowerStage(m_Program, {entry, std::move(cursor), m_Parameters, std::move(varying), pins},
+        Cursor cursor = Cursor::AtStart(*request.program, entry, request.shapes, *request.state);
+        return LowerStage(*request.program, {entry, std::move(cursor), m_Parameters, std::move(varying), pins},
                           reference::Evaluate);
     };
     // Only here are the shapes blamed. After a graph break, an error may just as well be caused by the values.
-    return Optimise(resized.empty() ? lower() : WithContext([&] { return Join(resized, "; "); }, lower), entry);
+    return Optimise(resized.empty() ? lower() : WithContext([&] { return Join(resized, "; "); }, lower), request);
 }
 
 std::shared_ptr<Variant> StageCompiler::LowerNext(const Request& request, const GraphBreak& graphBreak,
@@ -252,14 +317,14 @@ std::shared_ptr<Variant> StageCompiler::LowerNext(const Request& request, const 
                             graphBreak.needed ? MakeConstant(graphBreak.neededInfo, guardValue.begin()) : nullptr,
                         .isGuardValueSizes = graphBreak.needsSizes,
                         .guardValueName = graphBreak.neededName};
-    return Optimise(LowerStage(m_Program, std::move(start), reference::Evaluate), *request.entry);
+    return Optimise(LowerStage(*request.program, std::move(start), reference::Evaluate), request);
 }
 
-std::shared_ptr<Variant> StageCompiler::Optimise(Stage stage, const Entry& entry) const
+std::shared_ptr<Variant> StageCompiler::Optimise(Stage stage, const Request& request) const
 {
     const RewriteOptions options = {.folder = reference::Evaluate,
                                     .strictMath = m_Options.strictMath,
-                                    .firstCarriedOutput = stage.handover.graphBreak ? 0 : entry.outputs.size()};
+                                    .firstCarriedOutput = stage.handover.modelsOutputs};
     std::optional<verify::WrittenGraph> written;
     if (m_IsVerifying)
         written = {m_Options.keepIntermediates ? SymGraph() : stage.graph, options};
@@ -268,22 +333,24 @@ std::shared_ptr<Variant> StageCompiler::Optimise(Stage stage, const Entry& entry
     MarkStrictLayers(stage.graph, options);
     stage.graph.Compact();
     stage.graph.env->SetFrozen(true);
-    return std::make_shared<Variant>(std::move(stage), std::move(written));
+    auto variant = std::make_shared<Variant>(request.program, std::move(stage), std::move(written));
+    variant->updates = FindStateUpdates(variant->stage, *request.entry);
+    return variant;
 }
 
 PlannedStage StageCompiler::MakePlan(std::shared_ptr<Variant> variant, const Request& request)
 {
     if (!Bind(*variant, request))
         throw RuntimeException("a model's sizes fail the guards that were made for them");
-    const BufferStrides& strides = SelectStrides(variant->stage, request);
+    const BufferStrides& strides = SelectStrides(*variant, request);
     Schedule schedule = Compile(Specialise(variant->stage.graph, variant->values,
                                            m_CanResize ? SizeLayers::Run : SizeLayers::Fold, reference::Evaluate),
-                                m_Targets, strides, reference::Evaluate, m_Options.keepIntermediates);
+                                m_Targets, strides, reference::Evaluate, m_Options.keepIntermediates, variant->updates);
     const FoldingCost folding = EstimateFolding(schedule.graph);
     auto plan = std::make_unique<Plan>(std::move(schedule), m_Targets, strides,
                                        variant->written ? &*variant->written : nullptr);
     plan->FillSizeInputs(variant->values);
-    return {std::move(variant), std::move(plan), folding, m_GraphSizes, request.strides};
+    return {std::move(variant), std::move(plan), folding, m_GraphSizes, request.strides, m_Capacities};
 }
 
 } // namespace ulna

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/StageCache.hpp"
+#include "runtime/memory/TensorPool.hpp"
 
 namespace ulna
 {
@@ -8,10 +9,12 @@ namespace ulna
 /// What a call asks of a model, apart from the elements of its inputs.
 struct Request
 {
-    const Entry* entry = nullptr;
+    std::shared_ptr<const Program> program;
+    const Entry* entry = nullptr;    ///< One of the program's.
     std::vector<TensorShape> shapes; ///< Of the inputs.
     const StateInfos* state = nullptr;
     BufferStrides strides;
+    std::vector<std::optional<Growth>> growth; ///< Of the inputs of the stage that is asked for. It may be short.
     /// The caller wants the outputs' shapes without a run, so the first stage should reach as far as it can.
     bool asksForShapes = false;
 };
@@ -25,7 +28,7 @@ struct Request
 class StageCompiler
 {
 public:
-    StageCompiler(const Program& program, const Targets& targets, const EngineOptions& options);
+    StageCompiler(const Targets& targets, const EngineOptions& options);
 
     /// The result's values are bound to this run's parameters. It stays valid until the next Trim().
     PlannedStage& GetFirst(const Request& request);
@@ -48,15 +51,15 @@ private:
     PlannedStage& Get(StageCache<Key>& cache, const Key& key, const Request& request, const Lower& lower);
     bool Bind(Variant& variant, const Request& request);
     bool Resize(PlannedStage& stage, const Request& request);
-    const BufferStrides& SelectStrides(const Stage& stage, const Request& request);
+    void ChooseCapacities(const Variant& variant, const Request& request);
+    const BufferStrides& SelectStrides(const Variant& variant, const Request& request);
 
     std::shared_ptr<Variant> LowerFirst(const Request& request, std::vector<bool> varying);
     std::shared_ptr<Variant> LowerNext(const Request& request, const GraphBreak& graphBreak, Span<std::byte> guardValue,
                                        std::vector<bool> varying) const;
-    std::shared_ptr<Variant> Optimise(Stage stage, const Entry& entry) const;
+    std::shared_ptr<Variant> Optimise(Stage stage, const Request& request) const;
     PlannedStage MakePlan(std::shared_ptr<Variant> variant, const Request& request);
 
-    const Program& m_Program;
     const Targets& m_Targets;
     const EngineOptions& m_Options;
     const bool m_CanResize;
@@ -71,6 +74,7 @@ private:
     ResumeKey m_Resume;
     std::vector<std::int64_t> m_Parameters;
     std::vector<std::int64_t> m_GraphSizes;
+    std::vector<unsigned> m_Capacities;
     BufferStrides m_Strides;
 };
 

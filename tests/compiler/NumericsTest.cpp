@@ -44,7 +44,8 @@ std::vector<Verdict> AuditCase(const HarshCase& drawn, const RewriteOptions& opt
     };
     const OwnedTensor output(plan.GetOutputInfo(0));
     const ConstTensor input(drawn.graph.values[drawn.graph.inputs[0]].info, drawn.input.data());
-    plan.Run({Buffer(input)}, {Buffer(output)}, false, observers);
+    UndoLog log;
+    plan.Run({Buffer(input)}, {Buffer(output)}, false, observers, log);
     return faults;
 }
 

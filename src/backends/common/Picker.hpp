@@ -53,6 +53,27 @@ public:
         return offset;
     }
 
+    /// Calls visit(offset, n) for the nth of the picked slices, in order, unless it is skipped. The indices are dense,
+    /// and the offset is in units of the data's `strides`.
+    template <typename Visit>
+    void ForEachSlice(const void* indices, const ByteStrides& strides, const Visit& visit) const
+    {
+        const std::int64_t step = m_IsWide ? sizeof(std::int64_t) : sizeof(std::int32_t);
+        for (std::int64_t block = 0; block < m_Batches * m_Outer; ++block)
+        {
+            std::int64_t start = 0;
+            std::int64_t rest = block;
+            for (unsigned axis = m_Addressing.axis; axis-- > 0; rest /= m_Data[axis])
+                start += rest % m_Data[axis] * strides[axis];
+            const auto* tuple = static_cast<const std::byte*>(indices) + block / m_Outer * m_Positions * m_Depth * step;
+            for (std::int64_t k = 0; k < m_Positions; ++k, tuple += m_Depth * step)
+            {
+                if (const std::int64_t at = Locate(tuple, step, strides); at != Skipped)
+                    visit(start + at, block * m_Positions + k);
+            }
+        }
+    }
+
 private:
     static std::int64_t Product(const TensorShape& shape, unsigned begin, unsigned end)
     {

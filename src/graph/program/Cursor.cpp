@@ -24,7 +24,9 @@ Cursor Cursor::AtStart(const Program& program, const Entry& entry, Span<TensorSh
         if (const std::optional<TensorInfo>& info = state[k])
         {
             cursor.variables[k] = static_cast<ValueId>(cursor.carried.size());
-            cursor.carried.push_back({{*info, program.variables[k].name}});
+            const Variable& variable = program.variables[k];
+            cursor.carried.push_back(
+                {.value = {*info, variable.name}, .spec = variable.carriedTo ? &*variable.carriedTo : nullptr});
         }
     }
     return cursor;

@@ -48,6 +48,8 @@ struct Carried
     bool isGuardValue = false;
     /// The axis along which the engine has grown the tensor in place. It is a symbol from the start.
     std::optional<unsigned> openAxis = {};
+    /// At the start of a run, what the model declares for it, if anything. The sizes that this leaves open are symbols.
+    const TensorSpec* spec = nullptr;
 
     bool IsTensor() const { return !value.constant && !value.elements && !isGuardValue; }
 };

@@ -15,7 +15,7 @@ class ParameterMaker
 public:
     ParameterMaker(const StageStart& start, ShapeEnv& env) : m_Start(start), m_Env(env) {}
 
-    /// `spec` is set for one of the entry's inputs.
+    /// `spec` is set for one of the entry's inputs, or for a variable that stands for one.
     void Restate(SymValue& value, const TensorSpec* spec = nullptr, std::optional<unsigned> openAxis = {})
     {
         for (unsigned axis = 0; !value.constant && axis < value.info.GetNumDimensions(); ++axis)
@@ -64,7 +64,7 @@ void AdoptParameters(StageStart& start, ShapeEnv& env)
     for (Carried& item : cursor.carried)
     {
         if (!item.isGuardValue)
-            maker.Restate(item.value, item.callersInput ? &start.entry.inputs[*item.callersInput] : nullptr,
+            maker.Restate(item.value, item.callersInput ? &start.entry.inputs[*item.callersInput] : item.spec,
                           item.openAxis);
     }
     for (SymValue& value : cursor.guardValues)

@@ -38,6 +38,8 @@ struct Variable
     /// it is read.
     std::optional<TensorInfo> initial = {};
     int initialByte = 0;
+    /// Set if it stands for an input that an output is carried to. The first run then chooses its open sizes.
+    std::optional<TensorSpec> carriedTo = {};
 };
 
 /// What an instruction can do. Routines and variables are indices into the program's.

@@ -86,7 +86,7 @@ public:
         else
             End(walker.GetResults());
         if (!m_OpenInputs.empty() || !m_Stage.handover.writes.empty())
-            ListReadOpenInputs();
+            PruneAndFindReads();
         if (stop && stop->needed && FollowsItself())
             m_Stage.handover.counterTests = FindCounterTests(m_Builder.GetGraph(), *stop->needed, m_HandedOn);
         m_Stage.graph = std::move(m_Builder).Finish(m_Outputs);
@@ -119,15 +119,11 @@ private:
         return CallersInputOf(value) || isOpenInput ? AddOutput(value) : PortOf(value);
     }
 
-    void ListReadOpenInputs()
+    void PruneAndFindReads()
     {
         const std::vector<bool> isRead = m_Builder.Prune(m_Outputs);
         for (const ValueId input : m_OpenInputs)
-        {
-            if (isRead[input])
-                m_Stage.handover.readOpenInputs.push_back({m_Ports[input], TensorInfoOf(input)});
             m_SeesGrowth = m_SeesGrowth || isRead[input] || m_Builder.WasSeen(input);
-        }
     }
 
     /// Whether the stage is exactly one iteration of a loop, and the next iteration will do just the same.
@@ -157,6 +153,12 @@ private:
     void End(std::vector<ValueId> outputs)
     {
         m_Outputs = std::move(outputs);
+        for (std::size_t k = 0; k < m_Cursor.variables.size(); ++k)
+        {
+            if (m_Program.variables[k].carriedTo)
+                PortOf(m_Cursor.variables[k].value());
+        }
+        m_Stage.handover.modelsOutputs = m_Outputs.size();
         for (const std::optional<ValueId>& variable : m_Cursor.variables)
         {
             m_Stage.handover.state.push_back(variable ? std::optional(TensorInfoOf(*variable)) : std::nullopt);

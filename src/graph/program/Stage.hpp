@@ -61,12 +61,12 @@ struct Handover
     std::vector<std::size_t> kept;
     /// The variables' infos after the run. Set only for the last stage.
     std::vector<std::optional<SymInfo>> state;
+    /// How many of the graph's first outputs are the model's own, including those that are carried to its inputs.
+    std::size_t modelsOutputs = 0;
     /// How many loop iterations the graph contains.
     std::uint64_t trips = 0;
     /// The in-place writes to the kept ports, in order.
     std::vector<Write> writes;
-    /// The inputs with an open axis that the graph reads. Their spare rows may have to be squeezed out first.
-    std::vector<Write::Operand> readOpenInputs;
     /// Set only for a stage that repeats itself until one of these tests fails.
     std::vector<CounterTest> counterTests;
 };

@@ -1,12 +1,13 @@
-// The part of the internal interface that builds a model, or derives one from another.
+// Building a model, and deriving one from another. All but Model::WithCarry() is part of the internal interface.
 #include "internal/Interface.hpp"
 
 #include "backends/cpu/CpuBackend.hpp"
 #include "backends/reference/RefBackend.hpp"
 #include "base/Format.hpp"
+#include "graph/program/Carry.hpp"
 #include "graph/program/Stage.hpp"
 #include "runtime/ModelState.hpp"
-#include "runtime/State.hpp"
+#include "runtime/state/State.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -167,3 +168,16 @@ Model AddConversions(const Model& model, const Conversions& conversions)
 }
 
 } // namespace ulna::internal
+
+ulna::Model ulna::Model::WithCarry(const std::map<std::string, std::string>& outputsToInputs) const
+{
+    if (outputsToInputs.empty())
+        return *this;
+    RequireSupported(*this);
+    Program program =
+        WithContext([&] { return GetName(); }, [&] { return Carry(m_State->frontEnd->GetProgram(), outputsToInputs); });
+    return ModelState::Wrap({.name = GetName(),
+                             .frontEnd = std::make_unique<internal::GivenProgram>(std::move(program), *this),
+                             .account = m_State->account,
+                             .weights = m_State->weights});
+}

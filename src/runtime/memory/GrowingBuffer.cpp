@@ -44,11 +44,41 @@ std::byte* RowInBlock(const HeldBuffer& held, const ByteStrides& strides, std::u
            row * static_cast<std::uint64_t>(strides[held.growth->axis]);
 }
 
-HeldBuffer CopyDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info)
+/// Brings the buffer up to date with the growth.
+void Locate(HeldBuffer& held, const TensorInfo& given)
 {
-    HeldBuffer copy = pool.Take(info);
-    CopyStrided(info, copy.owner.get(), DenseStrides(info), held.buffer.memory, StridesInBlock(held, info));
-    return copy;
+    const TensorInfo info = WithHeldShape(given, held);
+    const ByteStrides strides = StridesInBlock(held, info);
+    held.buffer.memory = RowInBlock(held, strides, held.growth->first);
+    held.buffer.span = SpanBytes(info, strides);
+    held.buffer.strides = FindStridesInBlock(info, held.growth->axis, held.growth->capacity);
+}
+
+TensorPool::Block TakeRows(TensorPool& pool, TensorInfo info, unsigned axis, std::uint64_t rows)
+{
+    info.GetShape()[axis] = static_cast<unsigned>(rows);
+    return pool.TakeBlock(info.GetNumBytes() + std::min(HeaderBytes, ~info.GetNumBytes()));
+}
+
+/// Copies the tensor to its place in a new block.
+HeldBuffer MoveTo(std::shared_ptr<void> block, const Growth& growth, const HeldBuffer& held, const TensorInfo& info)
+{
+    const std::uint64_t length = info.GetShape()[growth.axis];
+    new (block.get()) ClaimedRows{growth.first, growth.first + length};
+    HeldBuffer moved = {held.buffer, std::move(block), growth};
+    const ByteStrides strides = StridesInBlock(moved, info);
+    if (length > 0)
+    {
+        CopyStrided(info, RowInBlock(moved, strides, growth.first), strides, held.buffer.memory,
+                    StridesInBlock(held, info));
+    }
+    return moved;
+}
+
+std::uint64_t CountRowBytes(TensorInfo info, unsigned axis)
+{
+    info.GetShape()[axis] = 1;
+    return info.GetNumBytes();
 }
 
 /// Whether the tensor may add so many rows where it lies.
@@ -75,20 +105,12 @@ HeldBuffer Relocate(TensorPool& pool, const HeldBuffer& held, const TensorInfo& 
     spare = std::min(spare, MaxRows - length);
     opposite = std::min(opposite, MaxRows - length - spare);
 
-    TensorInfo whole = info;
-    whole.GetShape()[axis] = static_cast<unsigned>(opposite + length + spare);
-    const std::uint64_t rowBytes = whole.GetNumBytes() / whole.GetShape()[axis];
     // A larger block that an earlier run left behind is used whole.
-    TensorPool::Block block = pool.TakeBlock(whole.GetNumBytes() + std::min(HeaderBytes, ~whole.GetNumBytes()));
-    const auto capacity = static_cast<unsigned>(std::min((block.bytes - HeaderBytes) / rowBytes, MaxRows));
+    TensorPool::Block block = TakeRows(pool, info, axis, opposite + length + spare);
+    const auto capacity =
+        static_cast<unsigned>(std::min((block.bytes - HeaderBytes) / CountRowBytes(info, axis), MaxRows));
     const auto first = static_cast<unsigned>(atFront ? capacity - opposite - length : opposite);
-    new (block.memory.get()) ClaimedRows{first, first + length};
-
-    HeldBuffer moved = {held.buffer, std::move(block.memory), Growth{info.GetShape(), axis, first, capacity}};
-    const ByteStrides strides = StridesInBlock(moved, info);
-    if (length > 0)
-        CopyStrided(info, RowInBlock(moved, strides, first), strides, held.buffer.memory, StridesInBlock(held, info));
-    return moved;
+    return MoveTo(std::move(block.memory), {info.GetShape(), axis, first, capacity}, held, info);
 }
 
 /// Like Relocate(), but reserves fewer spare rows when memory is near the limit. Rows that may never be needed should
@@ -116,7 +138,7 @@ HeldBuffer RelocateWithinLimit(TensorPool& pool, const HeldBuffer& held, const T
 void Extend(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, unsigned axis, bool atFront,
             const ConstTensor& part, std::optional<std::uint64_t> furtherParts)
 {
-    TensorInfo info = WithHeldShape(given, held);
+    const TensorInfo info = WithHeldShape(given, held);
     const unsigned length = info.GetShape()[axis];
     const unsigned rows = part.GetShape()[axis];
     if (rows > MaxRows - length)
@@ -138,9 +160,50 @@ void Extend(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, unsigne
     auto& claimed = *static_cast<ClaimedRows*>(held.owner.get());
     (atFront ? claimed.begin : claimed.end) = atFront ? at : at + rows;
     growth.shape[axis] += rows;
-    info.SetShape(growth.shape);
-    held.buffer.memory = RowInBlock(held, strides, growth.first);
-    held.buffer.span = SpanBytes(info, strides);
+    Locate(held, info);
+}
+
+unsigned ChooseCapacity(const std::optional<Growth>& growth, const TensorInfo& grown, unsigned axis, bool savesMemory)
+{
+    const std::uint64_t length = grown.GetShape()[axis];
+    if (growth && growth->axis == axis && growth->first + length < growth->capacity)
+        return growth->capacity;
+    // A short tensor gets this much, so that it does not move after each of its first few rows.
+    constexpr std::uint64_t leastSpareBytes = 64 << 10;
+    const std::uint64_t spare = std::max(length, leastSpareBytes / CountRowBytes(grown, axis));
+    return static_cast<unsigned>(std::min(length + (savesMemory ? 1 : spare), MaxRows));
+}
+
+std::optional<ByteStrides> FindStridesInBlock(const TensorInfo& info, unsigned axis, unsigned capacity)
+{
+    TensorShape whole = info.GetShape();
+    whole[axis] = capacity;
+    const ByteStrides strides = DenseStrides(whole, GetDataTypeSize(info.GetDataType()));
+    return IsDense(info, strides) ? std::nullopt : std::optional(strides);
+}
+
+HeldBuffer Lengthen(TensorPool& pool, const HeldBuffer& held, const TensorInfo& given, unsigned axis, unsigned length,
+                    unsigned capacity, bool mayStay)
+{
+    const TensorInfo info = WithHeldShape(given, held);
+    const bool stays = mayStay && held.growth && held.growth->axis == axis && held.growth->capacity == capacity &&
+                       capacity - held.growth->first >= length;
+    HeldBuffer longer =
+        stays ? held
+              : MoveTo(TakeRows(pool, info, axis, capacity).memory, {info.GetShape(), axis, 0, capacity}, held, info);
+    Growth& growth = longer.growth.value();
+    growth.shape[axis] = length;
+    *static_cast<ClaimedRows*>(longer.owner.get()) = {growth.first, std::uint64_t{growth.first} + length};
+    Locate(longer, info);
+    return longer;
+}
+
+HeldBuffer CopyDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& given)
+{
+    const TensorInfo info = WithHeldShape(given, held);
+    HeldBuffer copy = pool.Take(info);
+    CopyStrided(info, copy.owner.get(), DenseStrides(info), held.buffer.memory, StridesInBlock(held, info));
+    return copy;
 }
 
 void Overwrite(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, const Addressing& addressing,
@@ -151,23 +214,12 @@ void Overwrite(TensorPool& pool, HeldBuffer& held, const TensorInfo& given, cons
         held = CopyDense(pool, held, info);
 
     const Picker picker(addressing, info.GetShape(), indices.GetInfo());
-    const ByteStrides strides = DenseStrides(info);
-    const std::int64_t indexBytes = GetDataTypeSize(indices.GetDataType());
     const std::int64_t sliceBytes = picker.Inner() * GetDataTypeSize(info.GetDataType());
-    const std::int64_t blockBytes = addressing.axis == 0 ? 0 : strides[addressing.axis - 1];
     auto* data = static_cast<std::byte*>(const_cast<void*>(held.buffer.memory));
-    const auto* tuples = static_cast<const std::byte*>(indices.GetMemoryArea());
-    const auto* slice = static_cast<const std::byte*>(updates.GetMemoryArea());
-    for (std::int64_t block = 0; block < picker.Batches() * picker.Outer(); ++block)
-    {
-        for (std::int64_t position = 0; position < picker.Positions(); ++position, slice += sliceBytes)
-        {
-            const std::int64_t tuple = block / picker.Outer() * picker.Positions() + position;
-            const std::int64_t at = picker.Locate(tuples + tuple * picker.Depth() * indexBytes, indexBytes, strides);
-            if (at != Picker::Skipped)
-                std::memcpy(data + block * blockBytes + at, slice, static_cast<std::size_t>(sliceBytes));
-        }
-    }
+    const auto* slices = static_cast<const std::byte*>(updates.GetMemoryArea());
+    picker.ForEachSlice(indices.GetMemoryArea(), DenseStrides(info), [&](std::int64_t offset, std::int64_t slice) {
+        std::memcpy(data + offset, slices + slice * sliceBytes, static_cast<std::size_t>(sliceBytes));
+    });
 }
 
 HeldBuffer MakeDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& given)

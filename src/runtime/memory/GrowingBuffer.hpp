@@ -28,6 +28,21 @@ void Extend(TensorPool& pool, HeldBuffer& held, const TensorInfo& info, unsigned
 void Overwrite(TensorPool& pool, HeldBuffer& held, const TensorInfo& info, const Addressing& addressing,
                const ConstTensor& indices, const ConstTensor& updates);
 
+/// How many rows a block should have for a tensor that is to grow to `grown` along the axis, when it now lies as
+/// `growth` says. It is the same block's if that has room. At least one row stays spare, so that whether the tensor is
+/// dense does not depend on its length.
+unsigned ChooseCapacity(const std::optional<Growth>& growth, const TensorInfo& grown, unsigned axis, bool savesMemory);
+
+/// The strides of a tensor in a block with so many rows, unless those are dense.
+std::optional<ByteStrides> FindStridesInBlock(const TensorInfo& info, unsigned axis, unsigned capacity);
+
+/// Returns the tensor with `length` rows along the axis, of which the new ones are not initialised. It stays where it
+/// is if its block has that capacity and `mayStay` is set, which promises that no other tensor shares the block.
+HeldBuffer Lengthen(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info, unsigned axis, unsigned length,
+                    unsigned capacity, bool mayStay);
+
+HeldBuffer CopyDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info);
+
 /// Returns the tensor itself if it is contiguous, and otherwise a dense copy.
 HeldBuffer MakeDense(TensorPool& pool, const HeldBuffer& held, const TensorInfo& info);
 

@@ -8,7 +8,7 @@ namespace ulna
 namespace
 {
 
-bool IsView(const Storage& storage) { return storage.alias == Alias::SubTensor || storage.alias == Alias::Strided; }
+bool IsView(const Storage& storage) { return storage.alias != Alias::None && storage.alias != Alias::Import; }
 
 } // namespace
 
@@ -48,7 +48,7 @@ std::unique_ptr<ITensorHandle> HandleTable::Create(ValueId value) const
     const TensorInfo& info = m_Schedule.graph.values[value].info;
     if (storage.alias == Alias::SubTensor)
         return factory.CreateSubTensorHandle(*m_Index.at(storage.parent), info.GetShape(), storage.origin.data());
-    if (storage.alias == Alias::Strided)
+    if (IsView(storage))
         return factory.CreateStridedHandle(m_Index.at(storage.parent), info, storage.strides);
     if (!IsDense(info, storage.strides))
         return factory.CreateStridedHandle(nullptr, info, storage.strides);

@@ -211,7 +211,8 @@ std::optional<Verdict> Verifier::JudgeAlone(const Layer& part, const Values& val
         if (!fault && IsBackendsFault(event.verdict))
             fault = event.verdict;
     };
-    plan.Run(inputs, outputs, false, observers);
+    UndoLog log;
+    plan.Run(inputs, outputs, false, observers, log);
     return fault;
 }
 

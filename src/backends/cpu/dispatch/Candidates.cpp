@@ -128,7 +128,7 @@ Span<Candidate> GetCandidates()
          .inputs = AnyAxis},
         {.name = "gather and dequantize", .kinds = {Gather}, .type = dequantizingGather, .inputs = Never},
         {.name = "gather", .kinds = {Gather}, .applies = NotDequantizing, .type = gather, .inputs = AnyAxis},
-        {.name = "scatter", .kinds = {Scatter}, .type = scatter, .inputs = Never, .inPlace = InPlace::FirstInput},
+        {.name = "scatter", .kinds = {Scatter}, .type = scatter, .firstDenseInput = 1, .inPlace = InPlace::FirstInput},
         {.name = "resize", .kinds = {Resize}, .applies = Floats, .type = resize},
         {.name = "quantized resize", .kinds = {Resize}, .applies = Quantized, .type = resize},
 

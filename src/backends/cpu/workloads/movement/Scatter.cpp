@@ -13,7 +13,7 @@ class ScatterWorkload final : public CpuWorkload
 public:
     explicit ScatterWorkload(const Setup& setup)
         : CpuWorkload(setup), m_Picker(m_Addressing, m_InputInfo.GetShape(), setup.op.Input(1).info),
-          m_IndexSize(GetDataTypeSize(setup.op.Input(1).info.GetDataType())), m_Constant(setup.op.Constant(1))
+          m_Constant(setup.op.Constant(1))
     {
         if (m_Constant)
             PackInput(1);
@@ -28,31 +28,21 @@ private:
         Size size;
     };
 
-    /// Calls visit(copy) for each slice, in order.
+    /// Calls visit(copy) for each contiguous piece of each slice, in order.
     template <typename Visit>
-    void ForEachSlice(const std::byte* indices, const Visit& visit) const
+    void ForEachCopy(const void* indices, const Visit& visit) const
     {
-        const Size blocks = m_Picker.Batches() * m_Picker.Outer();
-        const Size blockSize = static_cast<Size>(m_InputInfo.GetNumBytes()) / blocks;
-        const Size positions = m_Picker.Positions();
-        for (Size block = 0; block < blocks; ++block)
-        {
-            const Size firstTuple = block / m_Picker.Outer() * positions;
-            for (Size k = 0; k < positions; ++k)
-            {
-                const Size at = m_Picker.Locate(indices + (firstTuple + k) * m_Picker.Depth() * m_IndexSize,
-                                                m_IndexSize, m_Strides);
-                if (at != Picker::Skipped)
-                    visit(Copy{block * blockSize + at, (block * positions + k) * m_SliceSize, m_SliceSize});
-            }
-        }
+        const Size pieces = m_Slice.Rows();
+        const Size bytes = m_Slice.RowLength() * m_ElementSize;
+        m_Picker.ForEachSlice(indices, m_Strides, [&](Size offset, Size slice) {
+            for (Size k = 0; k < pieces; ++k)
+                visit(Copy{offset + (k > 0 ? m_Slice.OffsetsOfRow(k)[0] : 0), (slice * pieces + k) * bytes, bytes});
+        });
     }
 
     bool Adapt(const Layer& layer) override
     {
         m_Picker = Picker(m_Addressing, m_InputInfo.GetShape(), layer.GetInputs()[1].info);
-        m_Strides = DenseStrides(m_InputInfo);
-        m_SliceSize = m_Picker.Inner() * GetDataTypeSize(m_InputInfo.GetDataType());
         return true;
     }
 
@@ -60,10 +50,18 @@ private:
 
     void Configure() override
     {
+        m_Strides = OutputStrides();
+        m_DataStrides = InputStrides(0);
+        TensorShape slice = m_InputInfo.GetShape();
+        for (unsigned axis = 0; axis < m_Addressing.axis + m_Picker.Depth(); ++axis)
+            slice[axis] = 1;
+        m_Slice = LoopNest(slice, {m_Strides});
+        if (m_Slice.RowLength() > 1 && m_Slice.ElementStride(0) != m_ElementSize)
+            m_Slice.SplitRows();
         m_Copies.clear();
         if (!m_Constant)
             return;
-        ForEachSlice(static_cast<const std::byte*>(m_Indices.get()), [this](const Copy& next) {
+        ForEachCopy(m_Indices.get(), [this](const Copy& next) {
             Copy* last = m_Copies.empty() ? nullptr : &m_Copies.back();
             if (last && last->to + last->size == next.to && last->from + last->size == next.from)
                 last->size += next.size;
@@ -76,21 +74,22 @@ private:
     {
         auto* output = Output<std::byte>();
         if (const auto* data = Input<std::byte>(0); data != output)
-            std::memcpy(output, data, m_InputInfo.GetNumBytes());
+            CopyStrided(m_InputInfo, output, m_Strides, data, m_DataStrides);
         const auto run = [output, updates = Input<std::byte>(2)](const Copy& copy) {
             std::memcpy(output + copy.to, updates + copy.from, static_cast<std::size_t>(copy.size));
         };
         if (m_Constant)
             std::ranges::for_each(m_Copies, run);
         else
-            ForEachSlice(Input<std::byte>(1), run);
+            ForEachCopy(Input<void>(1), run);
     }
 
     const Addressing& m_Addressing = m_Operation.As<ScatterDescriptor>()->addressing;
-    ByteStrides m_Strides = {};
+    const Size m_ElementSize = GetDataTypeSize(m_InputInfo.GetDataType());
+    ByteStrides m_Strides = {}; ///< Of the output.
+    ByteStrides m_DataStrides = {};
     Picker m_Picker;
-    const Size m_IndexSize;
-    Size m_SliceSize = 0;
+    LoopNest m_Slice;                      ///< Over one slice of the output.
     const ConstantPtr m_Constant;          ///< The indices, if they are constant.
     std::shared_ptr<const void> m_Indices; ///< Its elements.
     std::vector<Copy> m_Copies;
