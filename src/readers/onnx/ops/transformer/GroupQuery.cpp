@@ -230,12 +230,14 @@ Term ExtendCache(const std::optional<Term>& past, const Term& rows, const Term& 
     const Dim kept = past ? past->Size(2) : 0;
     SymShape shape = rows.Shape();
     shape[2] = kept;
-    if (past)
+    // Models leave the depth open, so a carried cache starts with a depth of 0 as well as no rows.
+    const bool isUnset = past && kept == 0 && past->Size(3) == 0;
+    if (past && !isUnset)
         Require(past->Shape() == shape && past->Type() == rows.Type(), "expects a past {}, but has {}",
                 SymInfo(shape, rows.Type()), builder.Info(past->Id()));
     shape[2] = capacity - kept;
     const auto filler = [&] { return rows.Number(0).BroadcastTo(shape); };
-    const Term room = !past ? filler() : shape[2] == 0 ? *past : compose::Concatenate({*past, filler()}, 2);
+    const Term room = !past || isUnset ? filler() : shape[2] == 0 ? *past : compose::Concatenate({*past, filler()}, 2);
     return rows.Size(2) == 0 ? room : WriteRows(room, starts, rows);
 }
 
