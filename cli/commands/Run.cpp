@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <iterator>
 #include <new>
 #include <optional>
@@ -107,8 +108,12 @@ private:
     /// A file that cannot be read or run gets an error, and the rest still run. An error that every file would get,
     /// such as wrong labels or a full disk, stops the command. So does any error with --carry, since the files are then
     /// the steps of one stream.
-    void RunItems(const std::vector<FolderItem>& items)
+    void RunItems(std::vector<FolderItem> items)
     {
+        // Steps are often numbered without leading zeros.
+        if (!m_Options.carry.empty())
+            std::ranges::sort(
+                items, [](const auto& a, const auto& b) { return strverscmp(a.name.c_str(), b.name.c_str()) < 0; });
         CreateOutputFolder();
         ProgressBar progress(items.size());
         std::size_t failures = 0;

@@ -11,7 +11,17 @@ import numpy as np
 
 from . import _core
 from ._errors import InvalidArgumentError, RunError
-from ._options import DEFAULT_BACKENDS, Limits, Options, Path, absolute_path, check_carry, check_count, spell_options, split_backends
+from ._options import (
+    DEFAULT_BACKENDS,
+    Limits,
+    Options,
+    Path,
+    absolute_path,
+    check_carry,
+    check_count,
+    spell_options,
+    split_backends,
+)
 from ._reports import CompileStats, Inspection, Profile, summarise_layers, summarise_times
 from ._tensors import Array, TensorSpec, as_array, default_shape, make_spec
 

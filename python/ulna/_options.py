@@ -57,7 +57,9 @@ def spell_options(options: Mapping[str, object] | None) -> dict[str, str]:
 def check_carry(carry: Mapping[str, str] | None) -> dict[str, str]:
     pairs = dict(carry or {}) if isinstance(carry, Mapping | None) else None
     if pairs is None or not all(isinstance(name, str) for pair in pairs.items() for name in pair):
-        raise TypeError('carry maps the names of outputs to those of inputs, as {"present.*": "past_key_values.*"} does')
+        raise TypeError(
+            'carry maps the names of outputs to those of inputs, as {"present.*": "past_key_values.*"} does'
+        )
     return pairs
 
 

@@ -170,7 +170,9 @@ def largest_table(ulna, model="model.onnx"):
 
 @pytest.mark.parametrize("with_zero", [False, True])
 @pytest.mark.parametrize("bits", [2, 4, 8])
-@pytest.mark.parametrize(("shape", "real", "index"), [((300, 96), "float32", "int64"), ((90, 3, 40), "float16", "int32")])
+@pytest.mark.parametrize(
+    ("shape", "real", "index"), [((300, 96), "float32", "int64"), ((90, 3, 40), "float16", "int32")]
+)
 def test_gather_from_packed_bytes(ulna, shape, real, index, bits, with_zero):
     g = Draw()
     *outer, width = shape

@@ -210,7 +210,10 @@ def test_a_profile_leaves_the_state():
 
 def test_spare_rows_give_way_to_the_memory_limit():
     g = Graph()
-    x, past = g.input(floats(2, 1, 1024), [2, "new", 1024], "x"), g.input(floats(2, 0, 1024), [2, "past", 1024], "past.0")
+    x, past = (
+        g.input(floats(2, 1, 1024), [2, "new", 1024], "x"),
+        g.input(floats(2, 0, 1024), [2, "past", 1024], "past.0"),
+    )
     present = g.op("Concat", past, x, axis=1)
     name_output(g, g.op("ReduceMax", present, np.array([1]), keepdims=0), "y")
     name_output(g, present, "present.0")
@@ -295,17 +298,17 @@ def test_the_tool_carries_from_file_to_file(tmp_path):
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     (tmp_path / "steps").mkdir()
     state, expected = empty_caches(1), []
-    for k, count in enumerate([3, 1, 1]):
+    for k, count in [(0, 3), (2, 1), (10, 1)]:
         np.save(tmp_path / "steps" / f"{k}.npy", x := floats(1, HEADS, count, DEPTH))
         y, *state = run_onnxruntime(model, [x, *state])
         expected.append(y)
     carry = ("--carry", "present.*=past.*")
     tool("run", "model.onnx", *carry, "-i", "steps", "-o", "out")
-    assert_same([np.load(path) for path in sorted(tmp_path.glob("out/*/output_*.npy"))], expected, rtol=1e-4, atol=1e-5)
+    assert_same([np.load(tmp_path / f"out/{k}.npy/output_0.npy") for k in (0, 2, 10)], expected, rtol=1e-4, atol=1e-5)
     for command in ("bench", "profile"):
         assert tool.json(command, "model.onnx", *carry, "-i", "steps/0.npy", "--iterations", 3)["iterations"] == 3
     tool("verify", "model.onnx", *carry, "-i", "steps/0.npy")
     assert "OUTPUT=INPUT" in tool.error("inspect", "model.onnx", "--carry", "present.*", status=2)
 
-    (tmp_path / "steps" / "1.npy").write_bytes(b"broken")
+    (tmp_path / "steps" / "2.npy").write_bytes(b"broken")
     assert "stopped at run 2 of 3" in tool("run", "model.onnx", *carry, "-i", "steps", status=1).stderr

@@ -13,7 +13,11 @@ def three_outputs():
     """`picked` fails for a bad index, and `found` needs a graph break."""
     g = Graph()
     x, index = g.input(X, ["rows", 3], "x"), g.input(np.int64(1), name="index")
-    for name, value in [("negated", g.op("Neg", x)), ("picked", g.op("Gather", x, index)), ("found", g.op("NonZero", x))]:
+    for name, value in [
+        ("negated", g.op("Neg", x)),
+        ("picked", g.op("Gather", x, index)),
+        ("found", g.op("NonZero", x)),
+    ]:
         next(node for node in g.proto.node if node.output[0] == value).output[0] = name
         g.output(name)
     return g.to_model()
@@ -50,7 +54,9 @@ def test_each_set_of_outputs_is_compiled_once_in_any_order(engine):
 
 def test_more_sets_of_outputs_than_the_cache_holds():
     engine = ulna.load(three_outputs().SerializeToString(), plan_cache_size=1)
-    expected = dict(zip(["negated", "picked", "found"], run_onnxruntime(three_outputs(), [X, np.array(1)]), strict=True))
+    expected = dict(
+        zip(["negated", "picked", "found"], run_onnxruntime(three_outputs(), [X, np.array(1)]), strict=True)
+    )
     for names in [["found"], ["found", "picked"], ["negated"], ["negated", "found"]] * 3:
         assert_same(list(engine.run_named({"x": X, "index": 1}, names).values()), [expected[name] for name in names])
 
