@@ -8,7 +8,7 @@
 // a product needs:
 //
 //     panel  | bias: nr floats | block 0 | block 1 | ...
-//     block  | scales: nr terms | zero points: nr terms, or none | step 0 | step 1 | ...      padded with zeros
+//     block  | scales: nr terms | zero points: nr terms, or none | step 0 | step 1 | ...      padded to whole chunks
 //     step   | column 0: kr weights | column 1: kr weights | ...
 //
 // The kr weights are in their own order, two to a byte if they have 4 bits, so packing copies them whole. A microkernel

@@ -35,76 +35,91 @@ void PackTerms(const float* from, Size stride, float middle, const TermFormat& f
     }
 }
 
-/// Copies so many steps of a column, each of which is one `Word`. The mask changes the integers' signedness.
-template <typename Word>
-void CopySteps(const std::byte* from, Size steps, std::uint64_t mask, std::byte* to, Size stepBytes)
-{
-    for (; steps > 0; --steps, from += sizeof(Word), to += stepBytes)
-    {
-        Word word = 0;
-        std::memcpy(&word, from, sizeof word);
-        word ^= static_cast<Word>(mask);
-        std::memcpy(to, &word, sizeof word);
-    }
-}
-
-/// Writes the integers of a panel's columns.
+/// Writes the integers of a panel, a block at a time, so that what it reads and writes stays in L1 whichever way the
+/// source lies.
 class StepPacker
 {
 public:
-    StepPacker(const Microkernel& kernel, const WeightSource& source)
-        : m_From(static_cast<const std::byte*>(source.weights)), m_Stride(source.depthStride),
-          m_SourceBits(source.blocks->bits), m_Bits(BitsOf(kernel.weights)), m_Kr(kernel.kr),
-          m_KrShift(std::countr_zero(static_cast<unsigned>(m_Kr))), m_WordBytes(m_Kr * m_Bits / 8),
+    StepPacker(const Microkernel& kernel, const WeightSource& source, const PanelShape& shape)
+        : m_From(static_cast<const std::byte*>(source.weights)),
+          m_First(source.offset + shape.firstColumn * source.columnStride), m_ColumnStride(source.columnStride),
+          m_DepthStride(source.depthStride), m_Columns(shape.columns), m_SourceBits(source.blocks->bits),
+          m_Bits(BitsOf(kernel.weights)), m_Kr(kernel.kr), m_WordBytes(m_Kr * m_Bits / 8),
           m_StepBytes(kernel.nr * m_WordBytes), m_SourceFlip(source.blocks->isSigned ? 1U << (m_SourceBits - 1) : 0),
           m_Flip(kernel.weights == ElementType::Signed8 || kernel.weights == ElementType::SignedNibble
                      ? 1U << (m_Bits - 1)
                      : 0),
-          m_Mask((m_SourceFlip ^ m_Flip) * (m_Bits == 4 ? 0x1111111111111111U : 0x0101010101010101U))
+          m_Words({static_cast<unsigned>(shape.blocks->depth / m_Kr), static_cast<unsigned>(m_Columns)},
+                  {ByteStrides{m_StepBytes, m_WordBytes}, ByteStrides{m_WordBytes, m_ColumnStride * m_Bits / 8}})
     {}
 
-    Size WordBytes() const { return m_WordBytes; }
-
-    /// Writes `length` integers, from the source's integer `index` on, to the column's place in a block's steps.
-    void Pack(Size index, Size length, std::byte* to) const
+    /// Writes the steps of the block that has `length` integers of each column, from the depth `first` on.
+    void Pack(Size first, Size length, std::byte* to) const
     {
-        Size k = 0;
-        if (m_Stride == 1 && m_SourceBits == m_Bits && (index * m_Bits & 7) == 0)
+        const Size start = m_First + first * m_DepthStride;
+        Size steps = 0;
+        if (m_DepthStride == 1 && m_SourceBits == m_Bits && (start | m_ColumnStride) * m_Bits % 8 == 0 &&
+            m_Words.RowLength() == m_Columns)
+            CopyWords(m_From + start * m_Bits / 8, steps = length / m_Kr, to);
+        for (Size k = steps * m_Kr; k < length; k += m_Kr, ++steps)
         {
-            const Size steps = length >> m_KrShift;
-            if (m_WordBytes == 4)
-                CopySteps<std::uint32_t>(m_From + (index * m_Bits >> 3), steps, m_Mask, to, m_StepBytes);
-            else
-                CopySteps<std::uint64_t>(m_From + (index * m_Bits >> 3), steps, m_Mask, to, m_StepBytes);
-            k = steps << m_KrShift;
-        }
-        const unsigned widening = (1U << (m_Bits - 1)) - (1U << (m_SourceBits - 1));
-        for (; k < length; k += m_Kr)
-        {
-            std::uint64_t word = 0;
-            for (Size field = 0, fields = std::min(m_Kr, length - k); field < fields; ++field)
+            for (Size c = 0; c < m_Columns; ++c)
             {
-                const Size bit = (index + (k + field) * m_Stride) * m_SourceBits;
-                const unsigned stored =
-                    static_cast<unsigned>(m_From[bit >> 3]) >> (bit & 7) & ((1U << m_SourceBits) - 1);
-                word |= std::uint64_t{((stored ^ m_SourceFlip) + widening) ^ m_Flip} << field * m_Bits;
+                const std::uint64_t word =
+                    GatherWord(start + c * m_ColumnStride + k * m_DepthStride, std::min(m_Kr, length - k));
+                std::byte* place = to + steps * m_StepBytes + c * m_WordBytes;
+                if (m_WordBytes == 4)
+                    std::memcpy(place, &word, 4);
+                else
+                    std::memcpy(place, &word, 8);
             }
-            std::memcpy(to + (k >> m_KrShift) * m_StepBytes, &word, m_WordBytes == 4 ? 4 : 8);
         }
     }
 
 private:
+    /// For a source whose words differ from the panel's at most in their signedness.
+    void CopyWords(const std::byte* from, Size steps, std::byte* to) const
+    {
+        CopyRows(m_Words, m_WordBytes, to, from, 0, steps, 0, m_Columns);
+        const std::uint64_t mask = (m_SourceFlip ^ m_Flip) * (m_Bits == 4 ? 0x1111111111111111U : 0x0101010101010101U);
+        for (const std::byte* end = to + steps * m_StepBytes; mask != 0 && to != end; to += sizeof mask)
+        {
+            std::uint64_t words = 0;
+            std::memcpy(&words, to, sizeof words);
+            words ^= mask;
+            std::memcpy(to, &words, sizeof words);
+        }
+    }
+
+    /// So many integers of a column, from the source's integer `index` on.
+    std::uint64_t GatherWord(Size index, Size count) const
+    {
+        const unsigned mask = (1U << m_SourceBits) - 1;
+        const unsigned widening = (1U << (m_Bits - 1)) - (1U << (m_SourceBits - 1));
+        std::uint64_t word = 0;
+        for (Size field = 0; field < count; ++field)
+        {
+            const Size bit = (index + field * m_DepthStride) * m_SourceBits;
+            const unsigned stored = static_cast<unsigned>(m_From[bit >> 3]) >> (bit & 7) & mask;
+            word |= std::uint64_t{((stored ^ m_SourceFlip) + widening) ^ m_Flip} << field * m_Bits;
+        }
+        return word;
+    }
+
     const std::byte* m_From;
-    Size m_Stride;
+    // These three count the source's integers.
+    Size m_First;
+    Size m_ColumnStride;
+    Size m_DepthStride;
+    Size m_Columns;
     Size m_SourceBits;
     Size m_Bits;
     Size m_Kr;
-    int m_KrShift;
     Size m_WordBytes; ///< Of one column in one step: 4 or 8.
     Size m_StepBytes;
     unsigned m_SourceFlip; ///< A source integer xor this is unsigned.
     unsigned m_Flip;       ///< An unsigned integer xor this is what the microkernel takes.
-    std::uint64_t m_Mask;  ///< Both, for a whole word.
+    LoopNest m_Words;      ///< Over a block's steps, each of which is a row unless there is only one column.
 };
 
 } // namespace
@@ -136,12 +151,11 @@ void PackBlocks(const Microkernel& kernel, const WeightSource& source, const Pan
 {
     const BlockLayout layout = *shape.blocks;
     const BlockSource& terms = *source.blocks;
-    const StepPacker steps(kernel, source);
+    const StepPacker steps(kernel, source, shape);
     const Size zeroPointsOffset = layout.scales.bytes * kernel.nr;
     const Size stepsOffset = zeroPointsOffset + layout.zeroPoints.bytes * kernel.nr;
     const Size blockBytes = stepsOffset + layout.paddedDepth * kernel.nr * BitsOf(kernel.weights) / 8;
     const Size depth = shape.segmentDepth;
-    const Size depthStride = source.depthStride;
     auto* bias = static_cast<std::byte*>(panel);
     std::byte* blocks = bias + kernel.headerBytes * kernel.nr;
     const bool isPadded = shape.columns < kernel.nr || depth < shape.paddedDepth;
@@ -162,15 +176,8 @@ void PackBlocks(const Microkernel& kernel, const WeightSource& source, const Pan
                       static_cast<float>(MiddleOf(terms.bits, terms.isSigned)), layout.zeroPoints, layout.count,
                       blocks + zeroPointsOffset + c * layout.zeroPoints.bytes, blockBytes);
     }
-    // A block at a time, so that what is read and written stays in L1 whichever way the source lies.
     for (Size first = 0; first < depth; first += layout.depth, blocks += blockBytes)
-    {
-        const Size columnStride = source.columnStride;
-        const Size length = std::min(layout.depth, depth - first);
-        Size index = source.offset + shape.firstColumn * columnStride + first * depthStride;
-        for (Size c = 0, columns = shape.columns; c < columns; ++c, index += columnStride)
-            steps.Pack(index, length, blocks + stepsOffset + c * steps.WordBytes());
-    }
+        steps.Pack(first, std::min(layout.depth, depth - first), blocks + stepsOffset);
 }
 
 } // namespace ulna::cpu
