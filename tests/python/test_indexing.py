@@ -7,7 +7,7 @@ from flatbuffers import flexbuffers
 from operator_cases import EPSILON, Case, dequantize, integers
 from oracle import relative_error, run_litert
 from sparse import sparse_constant
-from tflite_builder import quantization, schema, table
+from tflite_builder import quantization, table
 
 each_backend = pytest.mark.parametrize("backends", ["CpuAcc,CpuRef", "CpuRef"])
 
