@@ -17,10 +17,10 @@ namespace
 {
 
 /// Three operands that every case fits in. They start at different places in a page, as tensors mostly do.
-class Operands
+class Buffers
 {
 public:
-    Operands() { std::fill_n(At(0), 3 * Floats, 0.5F); }
+    Buffers() { std::fill_n(At(0), 3 * Floats, 0.5F); }
     float* At(Size index) const { return static_cast<float*>(m_Memory.get()) + index * Floats; }
 
 private:
@@ -44,7 +44,7 @@ void Register(const std::string& name, Size items, const Call& call)
 std::string By(Size a, Size b) { return std::to_string(a) + "x" + std::to_string(b); }
 
 /// Sixteen tiles by two panels. The operands' bits are those of 0.5F, whatever their type.
-void RegisterGemm(const std::string& name, const Microkernel* kernel, const Operands& data)
+void RegisterGemm(const std::string& name, const Microkernel* kernel, const Buffers& data)
 {
     for (const Size depth : {16, 64, 256})
     {
@@ -58,7 +58,7 @@ void RegisterGemm(const std::string& name, const Microkernel* kernel, const Oper
 }
 
 /// One row, and sixteen tiles, by eight panels in blocks of 32.
-void RegisterBlocks(const std::string& name, const Microkernel& kernel, const Operands& data)
+void RegisterBlocks(const std::string& name, const Microkernel& kernel, const Buffers& data)
 {
     constexpr Size depth = 256;
     BlockLayout layout = LayBlocks(depth, 32, 32);
@@ -74,7 +74,7 @@ void RegisterBlocks(const std::string& name, const Microkernel& kernel, const Op
     }
 }
 
-void RegisterWindows(const std::string& level, const Kernels& kernels, const Operands& data)
+void RegisterWindows(const std::string& level, const Kernels& kernels, const Buffers& data)
 {
     constexpr Size width = 56;
     constexpr Size channels = 96;
@@ -95,7 +95,7 @@ void RegisterWindows(const std::string& level, const Kernels& kernels, const Ope
     }
 }
 
-void RegisterWinograd(const std::string& level, const Kernels& kernels, const Operands& data)
+void RegisterWinograd(const std::string& level, const Kernels& kernels, const Buffers& data)
 {
     constexpr Size channels = 64;
     constexpr Size pointStride = channels + 16;
@@ -113,7 +113,7 @@ void RegisterWinograd(const std::string& level, const Kernels& kernels, const Op
     }
 }
 
-void RegisterRows(const std::string& level, const Kernels& kernels, const Operands& data)
+void RegisterRows(const std::string& level, const Kernels& kernels, const Buffers& data)
 {
     constexpr Size rows = 8;
     constexpr Size length = 384;
@@ -135,7 +135,7 @@ void RegisterRows(const std::string& level, const Kernels& kernels, const Operan
 int main(int count, char** arguments)
 {
     using namespace ulna::cpu;
-    const Operands data;
+    const Buffers data;
     const Kernels* last = nullptr;
     for (const Level& level : GetLevels())
     {

@@ -272,7 +272,11 @@ FusedOp::FusedOp(const Layer& layer, std::size_t begin)
         if (unary.function == UnaryFunction::HardSwish)
             epilogue.hardSwish = true;
         else if (KernelOfActivation(unary.function))
-            activation = head.GetOutputs()[0].info.IsQuantized() ? nullptr : KernelOfActivation(unary.function);
+        {
+            // A quantized result is activated by the Requantizer's table.
+            if (IsFloat(parts[end - 1]))
+                activation = KernelOfActivation(unary.function);
+        }
         else
             epilogue = {unary.alpha, unary.beta, false};
     }
