@@ -79,7 +79,8 @@ Span<Candidate> GetCandidates()
          .inPlace = InPlace::Residual},
 
         // Sequences.
-        {.name = "attention", .kinds = {Attention, DecoderAttention}, .type = attention, .firstDenseInput = 3},
+        {.name = "attention", .kinds = {Attention, DecoderAttention}, .type = attention, .firstDenseInput = 3,
+         .transposableInput = 2},
         {.name = "rotary", .kinds = {Rotary}, .type = rotary, .firstDenseInput = 1, .inPlace = InPlace::FirstInput},
         {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty, .type = integerLstm, .inputs = Never},
         {.name = "recurrent", .kinds = {Recurrent}, .type = recurrent},
@@ -176,7 +177,8 @@ Strided Candidate::StridedInput(const FusedOp& op, unsigned slot) const
         if (op.Slot(index) == slot)
             return Strided::Never;
     }
-    return inputs;
+    return transposableInput < op.slots.size() && op.Slot(transposableInput) == slot ? Strided::RowsOrSecondAxis
+                                                                                     : inputs;
 }
 
 bool Candidate::TakesStrides(const FusedOp& op, PortSide side, unsigned slot, const ByteStrides& strides) const

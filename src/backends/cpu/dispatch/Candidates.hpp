@@ -31,6 +31,8 @@ struct Candidate
     Strided outputs = inputs;
     /// The head's inputs from this one on must be dense, whatever `inputs` says.
     std::size_t firstDenseInput = SIZE_MAX;
+    /// This input of the head takes Strided::RowsOrSecondAxis.
+    std::size_t transposableInput = SIZE_MAX;
     InPlace inPlace = InPlace::Never;
 
     Strided StridedInput(const FusedOp& op, unsigned slot) const;

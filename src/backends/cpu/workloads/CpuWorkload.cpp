@@ -28,6 +28,16 @@ Size PixelsOf(const Layer& layer)
 
 bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& strides)
 {
+    if (strided == Strided::RowsOrSecondAxis)
+    {
+        const unsigned last = info.GetNumDimensions() - 1;
+        TensorShape shape = info.GetShape();
+        ByteStrides swapped = strides;
+        std::swap(shape[1], shape[last]);
+        std::swap(swapped[1], swapped[last]);
+        return TakesStrides(Strided::Rows, info, strides) ||
+               TakesStrides(Strided::Rows, {shape, info.GetDataType()}, swapped);
+    }
     if (strided != Strided::Rows)
         return strided == Strided::AnyAxis;
     const Size size = GetDataTypeSize(info.GetDataType());

@@ -29,7 +29,8 @@ constexpr double CyclesBetweenChecks = 4e7;
 enum class Strided : std::uint8_t
 {
     Never,
-    Rows, ///< Any number of whole elements along each axis but the innermost, which is contiguous.
+    Rows,             ///< Any number of whole elements along each axis but the innermost, which is contiguous.
+    RowsOrSecondAxis, ///< The same, or with the second axis contiguous in place of the innermost.
     AnyAxis,
 };
 

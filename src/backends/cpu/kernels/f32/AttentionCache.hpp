@@ -17,7 +17,7 @@ namespace attention
 {
 
 constexpr Size CacheTileRows = Registers == 32 ? 4 : HasFma ? 3 : 2;
-constexpr Size BlockPositions = 16;
+constexpr Size BlockPositions = 32;
 constexpr Size LineFloats = 16;
 
 /// Stores the sum of each vector's lanes.
@@ -56,10 +56,11 @@ struct Upcoming
     Size stride;
     Size count;
 
+    /// Into L2. Prefetching into L1 has fewer lines under way at once, and was half as fast on a Zen 4.
     ULNA_INLINE void Prefetch(Size index, Size column) const
     {
         const std::size_t address = first + static_cast<std::size_t>(index * stride + column) * sizeof(float);
-        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3); // NOLINT(performance-no-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
     }
 };
 
@@ -206,6 +207,7 @@ template <typename Tiles>
 void PassOver(const CachePass& pass)
 {
     const CacheRows& cache = pass.cache;
+    const Size tiles = (pass.group + CacheTileRows - 1) / CacheTileRows;
     for (Size position = 0; position < cache.positions; position += BlockPositions)
     {
         const bool isLast = position + BlockPositions >= cache.positions;
@@ -222,18 +224,23 @@ void PassOver(const CachePass& pass)
                               .output = nullptr,
                               .outputStride = pass.outputStride,
                               .upcoming = ShareOf(next, isLast ? 0 : position + BlockPositions, head, pass.heads)};
-            // A short block has too few steps to prefetch all of the next.
-            for (Size n = tile.positions; n < tile.upcoming.count; ++n)
-            {
-                for (Size c = 0; c < next.length; c += LineFloats)
-                    tile.upcoming.Prefetch(n, c);
-            }
+            // Each tile of rows prefetches its share. One of a short block has too few steps for that.
+            Upcoming& upcoming = tile.upcoming;
+            Size left = upcoming.count;
+            const Size share = tiles == 1 ? left : (left + tiles - 1) / tiles;
             for (Size done = 0; done < pass.group; done += CacheTileRows)
             {
                 tile.input = pass.input + (head * pass.group + done) * pass.inputStride;
                 tile.output = pass.output + (head * pass.group + done) * pass.outputStride;
+                upcoming.count = Least(share, left);
+                for (Size n = tile.positions; n < upcoming.count; ++n)
+                {
+                    for (Size c = 0; c < next.length; c += LineFloats)
+                        upcoming.Prefetch(n, c);
+                }
                 RunCacheTile<Tiles>(tile, pass.group - done);
-                tile.upcoming.count = 0;
+                upcoming.first += static_cast<std::size_t>(share * upcoming.stride) * sizeof(float);
+                left -= share;
             }
         }
     }

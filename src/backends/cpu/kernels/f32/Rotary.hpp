@@ -3,7 +3,8 @@
 //     y[i] = x[i] * cos[i] - x[j] * sin[i]
 //     y[j] = x[j] * cos[j] + x[i] * sin[j]
 //
-// Both elements of a pair are loaded before either is stored, so the output may be the input.
+// Each product is rounded, so the bits are those of a model that writes this out. Both elements of a pair are loaded
+// before either is stored, so the output may be the input.
 #pragma once
 
 #include "backends/cpu/kernels/AttentionKernels.hpp"

@@ -69,6 +69,7 @@ private:
         lay(m_Run.keys, InputStrides(1, FloatSize));
         lay(m_Run.values, InputStrides(2, FloatSize));
         lay(m_Run.output, OutputStrides(FloatSize));
+        m_Run.valueStride = m_Sizes.width == 1 ? 1 : InputStrides(2, FloatSize)[3];
         m_MaskHeads = 0;
         m_MasksVaryByQuery = false;
         for (unsigned k = 0; k < m_Run.rules.maskCount; ++k)

@@ -63,6 +63,8 @@ struct AttentionRun
     HeadTensor<const float> queries;
     HeadTensor<const float> keys;
     HeadTensor<const float> values;
+    /// Between the elements of one value. If it is not 1, the positions are contiguous, as in litert-torch's caches.
+    Size valueStride;
     HeadTensor<float> output;
     std::array<AttentionMask, MaxMasks> masks;
     const float* sinks; ///< May be null.

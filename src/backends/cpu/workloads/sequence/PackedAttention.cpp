@@ -23,6 +23,17 @@ KeyRange HullOf(const KeyRange* ranges, Size count)
     return hull;
 }
 
+/// Asks for some rows of one head to be brought into L2.
+template <typename Float>
+void PrefetchRows(const HeadTensor<Float>& tensor, Size sample, Size head, KeyRange rows, Size length)
+{
+    for (Size row = rows.begin; row < rows.end; ++row)
+    {
+        for (Size column = 0; column < length; column += CacheLine)
+            __builtin_prefetch(tensor.At(sample, row, head) + column, 0, 2);
+    }
+}
+
 } // namespace
 
 /// Some queries of one head.
@@ -32,6 +43,8 @@ struct PackedAttention::Block
     Size head;
     Size first;
     Size rows;
+    /// Whether to prefetch the same rows of the next head. A head's rows lie too far apart for the core to do that.
+    bool prefetches = false;
 };
 
 /// Each has room for all the keys, though only those that count are written.
@@ -109,7 +122,11 @@ void PackedAttention::Pack(const AttentionRun& run, const Block& block, const Bu
                 keys.begin / nr, DivideUp(keys.end, nr));
     const float* values = run.values.At(block.sample, keys.begin, keyHead);
     WithValues(buffers.values, keys, [&](const Panels& panel, float* to, Size column) {
-        panel.Pack(to, {.weights = values + column, .columnStride = 1, .depthStride = run.values.positionStride}, 0, 1);
+        panel.Pack(to,
+                   {.weights = values + column * run.valueStride,
+                    .columnStride = run.valueStride,
+                    .depthStride = run.values.positionStride},
+                   0, 1);
     });
 }
 
@@ -127,6 +144,16 @@ bool PackedAttention::TryBlock(const AttentionRun& run, const Block& block, cons
         return true;
     }
 
+    // The prefetches are spread over the steps below, so that each step hides some of them.
+    const bool isLastHead = block.head + 1 == m_Sizes.Heads();
+    const auto prefetch = [&](const auto& tensor, Size group, Size positions, Size length) {
+        const Size head = isLastHead ? 0 : block.head + 1;
+        if (block.prefetches && head % group == 0)
+            PrefetchRows(tensor, block.sample + isLastHead, head / group,
+                         {block.first, std::min(block.first + block.rows, positions)}, length);
+    };
+    prefetch(run.keys, m_Sizes.group, keys.end, m_Sizes.depth);
+
     // As many panels of keys as fill half of L1 meet all the rows.
     const Size nr = m_Keys.Kernel().nr;
     const Size step = std::max<Size>(GetCpuModel().l1Bytes / 2 / m_Keys.PanelBytes(), 1);
@@ -143,12 +170,15 @@ bool PackedAttention::TryBlock(const AttentionRun& run, const Block& block, cons
         }
     }
 
+    prefetch(run.values, m_Sizes.group, keys.end, run.valueStride == 1 ? m_Sizes.width : 0);
     std::array<TermTotal, BlockRows> totals; // Only what is written is read.
     ScoreRows scores = {block.rows, buffers.scores + keys.begin, m_ScoreStride, keys, ranges, {}, totals.data()};
     for (Size k = 0; k < run.rules.maskCount; ++k)
         scores.masks[k] = run.masks[k].From(block.sample, block.head, block.first, AttentionMask::Queries);
     m_Kernels->attention->weigh(run.rules, scores);
 
+    prefetch(run.queries, 1, m_Sizes.queries, m_Sizes.depth);
+    prefetch(run.output, 1, m_Sizes.queries, m_Sizes.width);
     WithValues(buffers.values, keys, [&](const Panels& panel, const float* packed, Size column) {
         Macrokernel(panel).Multiply({block.rows, scores.scores, m_ScoreStride, output + column, outputStride},
                                     panel.All(packed));
@@ -189,13 +219,17 @@ void PackedAttention::Run(const CpuWorkload& workload, const AttentionRun& argum
     packedHeads.Forget(workload.Threads());
     const Size blocks = DivideUp(m_Sizes.queries, BlockRows);
     const Size heads = m_Sizes.Heads();
+    // Operands that fit in L2 are likely to be there still, since the layers before have just written them.
+    const Size operandBytes = m_Sizes.batch * FloatSize * (m_Sizes.depth + m_Sizes.width) *
+                              (m_Sizes.queries * heads + m_Sizes.keys * m_Sizes.keyHeads);
+    const Size prefetchingHeads = operandBytes > GetCpuModel().l2Bytes ? m_Sizes.batch * heads - 1 : 0;
     const auto runBlocks = [&](Size begin, Size end, unsigned thread) {
         const Buffers buffers = BuffersAt(run.ScratchOf<float>(thread));
         for (Size index = begin; index < end; ++index)
         {
             const Size first = index % blocks * BlockRows;
             const Block block = {index / blocks / heads, index / blocks % heads, first,
-                                 std::min(BlockRows, m_Sizes.queries - first)};
+                                 std::min(BlockRows, m_Sizes.queries - first), index / blocks < prefetchingHeads};
             if (packedHeads.Replace(thread, index / blocks / m_Sizes.group))
                 Pack(run, block, buffers);
             RunBlock(run, block, buffers);

@@ -77,7 +77,11 @@ void StreamedAttention::RunPart(const AttentionRun& run, const Part& part, const
                          tensor.positionStride, tensor.headStride, length};
     };
     const AttentionKernels& kernels = *m_Kernels->attention;
-    const CacheRows values = rowsOf(run.values, part, m_Sizes.width);
+    // Where positions are contiguous, each element of a weighted sum is a dot product, like that of a query and a key.
+    CacheRows values = rowsOf(run.values, part, m_Sizes.width);
+    if (run.valueStride != 1)
+        values = {values.first, m_Sizes.width, run.valueStride, values.headStride, values.positions};
+    const auto multiplyValues = run.valueStride == 1 ? kernels.multiplyValues : kernels.multiplyKeys;
     const Size head = part.firstKeyHead * m_Sizes.group;
     kernels.multiplyKeys({.cache = rowsOf(run.keys, part, m_Sizes.depth),
                           .next = values,
@@ -96,14 +100,14 @@ void StreamedAttention::RunPart(const AttentionRun& run, const Part& part, const
         rows.masks[k] = run.masks[k].From(part.sample, head, part.query, AttentionMask::Heads);
     kernels.weigh(run.rules, rows);
 
-    kernels.multiplyValues({.cache = values,
-                            .next = rowsOf(run.keys, next, m_Sizes.depth),
-                            .heads = part.keyHeads,
-                            .group = m_Sizes.group,
-                            .input = scores,
-                            .inputStride = PartScoreStride,
-                            .output = parts.sums + slot * m_SumStride,
-                            .outputStride = m_SumStride});
+    multiplyValues({.cache = values,
+                    .next = rowsOf(run.keys, next, m_Sizes.depth),
+                    .heads = part.keyHeads,
+                    .group = m_Sizes.group,
+                    .input = scores,
+                    .inputStride = PartScoreStride,
+                    .output = parts.sums + slot * m_SumStride,
+                    .outputStride = m_SumStride});
 }
 
 void StreamedAttention::Run(const CpuWorkload& workload, const AttentionRun& argument) const
