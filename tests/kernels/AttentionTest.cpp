@@ -87,6 +87,31 @@ TEST_P(Differential, Attention)
     });
 }
 
+/// The transposes are views, so the kernels get the strides of caches that have their heads before their positions.
+TEST_P(Differential, AttentionOverTransposedCaches)
+{
+    ForBothMethods([](const KernelNames& kernels, bool hasFewQueries) {
+        Check(8, kernels, [=](Random& random) {
+            const HeadSizes s(random, hasFewQueries);
+            const bool hasPositionsLast = !random.OneIn(3);
+            const Shapes inputs = {s.Operands()[0],
+                                   {s.batch, s.keyHeads, s.keys, s.depth},
+                                   hasPositionsLast ? TensorShape{s.batch, s.keyHeads, s.width, s.keys}
+                                                    : TensorShape{s.batch, s.keyHeads, s.keys, s.width}};
+            const auto build = [=](Net& net, const Values& in) {
+                const TransposeDescriptor swapHeads = {{0, 2, 1, 3}};
+                const Counts last = {static_cast<std::int32_t>(s.keys) - 2};
+                return Values{
+                    net.Layer(DecoderAttentionDescriptor{.window = s.keys * 2 / 3},
+                              {in[0], net.Layer(swapHeads, {in[1]}),
+                               net.Layer(hasPositionsLast ? TransposeDescriptor{{0, 3, 1, 2}} : swapHeads, {in[2]}),
+                               AddCounts(net, last), AddCounts(net, last)})};
+            };
+            return Case{inputs, build, s.depth + 8.0};
+        });
+    });
+}
+
 /// CpuAcc skips the keys at either end that a mask hides, but must not where it hides them all.
 TEST_P(Differential, AttentionWithRunsOfHiddenKeys)
 {
@@ -204,7 +229,7 @@ TEST_P(Differential, Rotary)
             const ValueId turned = net.Layer(layer, in);
             return Values{inPlace ? net.Neg(turned) : turned};
         };
-        return Case{.inputs = {shape, angles, angles}, .build = build, .roundings = 2, .withSpecials = random.OneIn(4)};
+        return Case{.inputs = {shape, angles, angles}, .build = build, .withSpecials = random.OneIn(4)};
     });
 }
 

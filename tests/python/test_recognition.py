@@ -54,6 +54,7 @@ def check(ulna, inputs, body):
         np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance, err_msg=backends)
     layers = ulna.json("inspect", path)["layers"]
     names = [layer["type"] if layer["kernel"] == "copy" else layer["kernel"] for layer in layers if layer["kernel"]]
+    names = ["attention" if name.endswith(" attention") else name for name in names]
     return [
         name for name in names if name not in {"scalar fallback", "view", *MOVES} and not name.startswith("vector ")
     ]
@@ -219,6 +220,10 @@ ATTENTIONS = {
         "k = Transpose<perm=[0,1,3,2]>(v); r = MatMul(q, k); r5 = Reshape(r, [2, 2, 3, 5, 7]);"
         "s5 = Add(r5, w<1,2,1,5,7>); s = Reshape(s5, [4, 3, 5, 7]); p = Softmax(s); y = MatMul(p, v)",
     ),
+    "soft cap": (
+        INPUTS + ", float[2,1,5,7] m",
+        PRODUCT + "d = Mul(r, #0.5); e = Div(d, #3); h = Tanh(e); g = Mul(h, #3); s = Add(g, m);" + MIX,
+    ),
     "matrices": ("float[5,4] q, float[7,4] v", "k = Transpose(v); s = MatMul(q, k); p = Softmax(s); y = MatMul(p, v)"),
 }
 
@@ -234,7 +239,9 @@ def test_attention_is_recognised(ulna, name):
     "body",
     [
         PRODUCT + "p = Softmax<axis=2>(r); o = MatMul(p, v);" + JOIN,
-        PRODUCT + "s = Tanh(r);" + MIX,
+        PRODUCT + "s = Sigmoid(r);" + MIX,
+        PRODUCT + "d = Add(r, w<5,7>); s = Tanh(d);" + MIX,
+        PRODUCT + "d = Tanh(r); s = Mul(d, #-2);" + MIX,
         PRODUCT + "s = Mul(r, w<5,7>);" + MIX,
         PRODUCT + "f = Reshape(r, [2, 3, 35]); g = Softmax(f); p = Reshape(g, [2, 3, 5, 7]); o = MatMul(p, v);" + JOIN,
         PRODUCT + "p = Softmax(r); n = IsNaN(p); g = Where(n, #1, p); o = MatMul(g, v);" + JOIN,
@@ -243,3 +250,100 @@ def test_attention_is_recognised(ulna, name):
 )
 def test_what_only_resembles_attention_is_left_alone(ulna, body):
     assert "attention" not in check(ulna, INPUTS, body)
+
+
+def part(name, begin, end, step=1, axis=-1, source="x"):
+    return f"{name} = Slice({source}, [{begin}], [{end}], [{axis}], [{step}]);"
+
+
+def stack(first, second, name, shape="2, 3, 5, 8"):
+    return (
+        f"{first}u = Unsqueeze({first}, [-1]); {second}u = Unsqueeze({second}, [-1]);"
+        f"{name}s = Concat<axis=-1>({first}u, {second}u); {name} = Reshape({name}s, [{shape}]);"
+    )
+
+
+WHOLE = "float[2,3,5,8] x, float[2,1,5,8] c, float[2,1,5,8] s"
+HALF = "float[2,3,5,8] x, float[5,4] c, float[5,4] s"
+HALVES = part("a", 0, 4) + part("b", 4, 8)
+NEIGHBOURS = part("a", 0, 8, 2) + part("b", 1, 8, 2)
+QUARTER_TURN = "n = Neg(b); t = Concat<axis=-1>(n, a);"
+BLEND = "p = Mul(x, c); q = Mul(t, s); y = Add(p, q)"
+PRODUCTS = "ac = Mul(a, c); bs = Mul(b, s); bc = Mul(b, c); sa = Mul(s, a);"
+PAIRS = PRODUCTS + "f = Sub(ac, bs); g = Add(sa, bc);"
+
+ROTATIONS = {
+    "llama": (WHOLE, HALVES + QUARTER_TURN + BLEND),
+    "operands the other way round": (
+        WHOLE,
+        "a, b = Split<axis=3>(x); n = Mul(#-1, b); t = Concat<axis=3>(n, a); p = Mul(c, x); q = Mul(s, t); y = Add(q, p)",
+    ),
+    "gpt-j": (WHOLE, NEIGHBOURS + "n = Neg(b);" + stack("n", "a", "t") + BLEND),
+    "unbound pairs": (
+        WHOLE,
+        "r = Reshape(x, [2, 3, 5, 4, 2]); a, b = Split<axis=4>(r); n = Neg(b); j = Concat<axis=4>(n, a);"
+        "t = Reshape(j, [2, 3, 5, 8]);" + BLEND,
+    ),
+    "partial": (
+        "float[2,3,5,11] z, float[5,8] c, float[5,8] s",
+        part("x", 0, 8, source="z")
+        + part("k", 8, 11, source="z")
+        + HALVES
+        + QUARTER_TURN
+        + "p = Mul(x, c); q = Mul(t, s); o = Add(p, q); y = Concat<axis=-1>(o, k)",
+    ),
+    "between transposes": (
+        "float[2,5,24] z, float[2,1,5,8] c, float[2,1,5,8] s",
+        "r = Reshape(z, [2, 5, 3, 8]); x = Transpose<perm=[0,2,1,3]>(r);"
+        + HALVES
+        + QUARTER_TURN
+        + "p = Mul(x, c); q = Mul(t, s); o = Add(p, q); y = Transpose<perm=[0,2,1,3]>(o)",
+    ),
+    "litert-torch": (HALF, HALVES + PAIRS + "y = Concat<axis=-1>(f, g)"),
+    "litert-torch, partial": (
+        "float[2,3,5,9] x, float[5,4] c, float[5,4] s",
+        HALVES + part("k", 8, 9) + PAIRS + "y = Concat<axis=-1>(f, g, k)",
+    ),
+    "complex product": (HALF, NEIGHBOURS + PAIRS + stack("f", "g", "y")),
+    "complex product that keeps the pairs' axis": (
+        "float[2,3,5,4,2] x, float[5,4,1] c, float[5,4,1] s",
+        "a, b = Split<axis=4>(x);" + PAIRS + "y = Concat<axis=4>(f, g)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ROTATIONS)
+def test_a_rotary_embedding_is_recognised(ulna, name):
+    assert check(ulna, *ROTATIONS[name]) == ["rotary"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [
+        (WHOLE, HALVES + "t = Concat<axis=-1>(b, a);" + BLEND),
+        (WHOLE, HALVES + "n = Neg(a); t = Concat<axis=-1>(b, n);" + BLEND),
+        (WHOLE, HALVES + "n = Neg(a); t = Concat<axis=-1>(n, b);" + BLEND),
+        (WHOLE, HALVES + "n = Mul(b, #-2); t = Concat<axis=-1>(n, a);" + BLEND),
+        (WHOLE, HALVES + QUARTER_TURN + "p = Mul(x, c); q = Mul(t, s); y = Sub(p, q)"),
+        (WHOLE, HALVES + "n = Neg(b);" + stack("n", "a", "t") + BLEND),
+        (WHOLE, NEIGHBOURS + QUARTER_TURN + BLEND),
+        (WHOLE, part("a", 0, 3) + part("b", 3, 8) + QUARTER_TURN + BLEND),
+        (WHOLE, part("a", 0, 4) + part("b", 7, 3, -1) + QUARTER_TURN + BLEND),
+        (WHOLE, part("a", 0, 1, axis=0) + part("b", 1, 2, axis=0) + "n = Neg(b); t = Concat<axis=0>(n, a);" + BLEND),
+        (WHOLE + ", float[2,3,5,8] z", part("a", 0, 4, source="z") + part("b", 4, 8) + QUARTER_TURN + BLEND),
+        ("float[2,3,5,8] x, float[5,1] c, float[5,1] s", HALVES + QUARTER_TURN + BLEND),
+        ("float[2,3,5,8] x, float[5,8] c, float[8] s", HALVES + QUARTER_TURN + BLEND),
+        (HALF, HALVES + PAIRS + "y = Concat<axis=-1>(g, f)"),
+        (HALF, HALVES + PAIRS + "y = Concat<axis=2>(f, g)"),
+        (HALF, NEIGHBOURS + PAIRS + "y = Concat<axis=-1>(f, g)"),
+        (HALF, part("a", 0, 4) + part("b", 3, 7) + PAIRS + "y = Concat<axis=-1>(f, g)"),
+        (HALF, HALVES + PRODUCTS + "f = Sub(ac, sa); g = Add(bs, bc); y = Concat<axis=-1>(f, g)"),
+    ],
+)
+def test_what_only_resembles_a_rotary_embedding_is_left_alone(ulna, inputs, body):
+    assert "rotary" not in check(ulna, inputs, body)
+
+
+def test_a_rest_that_does_not_follow_the_turned_part_stays_apart(ulna):
+    body = HALVES + part("k", 9, 12) + PAIRS + "y = Concat<axis=-1>(f, g, k)"
+    assert "rotary" in check(ulna, "float[2,3,5,12] x, float[5,4] c, float[5,4] s", body)

@@ -147,10 +147,11 @@ void Compute(const RotaryDescriptor& layer, Inputs inputs, Outputs outputs)
         {
             const unsigned i = layer.interleaved ? 2 * k : k;
             const unsigned j = layer.interleaved ? i + 1 : i + pairs;
-            const double a = x[i];
-            const double b = x[j];
-            y[i] = static_cast<float>(a * cos[sharesAngles ? k : i] - b * sin[sharesAngles ? k : i]);
-            y[j] = static_cast<float>(b * cos[sharesAngles ? k : j] + a * sin[sharesAngles ? k : j]);
+            // Each product is rounded, as in the layers that a model decomposes this one into.
+            const float a = x[i];
+            const float b = x[j];
+            y[i] = a * cos[sharesAngles ? k : i] - b * sin[sharesAngles ? k : i];
+            y[j] = b * cos[sharesAngles ? k : j] + a * sin[sharesAngles ? k : j];
         }
         std::copy(x + layer.size, x + shape[last], y + layer.size);
     });

@@ -116,6 +116,11 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const SymNode& nod
     else if (node.Kind() == LayerKind::Softmax || node.Kind() == LayerKind::Normalization ||
              (node.Kind() == LayerKind::MatMul && graph.Rank(node.inputs[1]) == 2))
         whole[rank - 1] = movable.m_WorksOnRows = true;
+    else if (node.Kind() == LayerKind::Rotary)
+    {
+        movable.m_Operands = node.inputs.size();
+        whole[rank - 1] = movable.m_WorksOnRows = true;
+    }
     else if (node.Kind() != LayerKind::Reduce)
         return std::nullopt;
 

@@ -13,7 +13,7 @@ namespace
 {
 
 /// How many layers may lie between the first product and the softmax.
-constexpr unsigned LongestWay = 10;
+constexpr unsigned LongestWay = 12;
 
 Dim FromEnd(const SymShape& shape, unsigned place) { return shape[shape.GetNumDimensions() - place]; }
 
@@ -37,6 +37,7 @@ struct Scores
     double scale = 1;
     std::vector<Mask> masks = {};
     std::optional<float> fill = {};
+    double softcap = 0; ///< If there is one, `scale` is the factor before it.
 };
 
 std::optional<Scores> WithMask(std::optional<Scores> scores, const Rewriter& graph, const Mask& mask)
@@ -59,6 +60,16 @@ std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, double sc
         return product.node->inputs.size() == 2 ? std::optional(Scores{product, scale}) : std::nullopt;
     if (const std::optional<Affine> step = ReadAffineStep(graph, value); step && step->shift == 0)
         return ReadScores(graph, step->value, scale * step->scale, layersLeft - 1);
+
+    if (const auto cap = ProducerOf(graph, value, UnaryFunction::Tanh))
+    {
+        // scale * tanh(s) is the cap `scale` on the score scale * s.
+        std::optional<Scores> scores = ReadScores(graph, cap.Input(), scale, layersLeft - 1);
+        if (!scores || !scores->masks.empty() || scores->softcap > 0 || scale <= 0 || !IsModestFactor(scale))
+            return std::nullopt;
+        scores->softcap = scale;
+        return scores;
+    }
 
     const SymShape shape = graph.Shape(value);
     const auto readOn = [&](ValueId input, const Mask& mask) {
@@ -138,6 +149,17 @@ Dim CountHeads(const StridedView& operand)
     return heads;
 }
 
+/// If the keys come from a tensor of [batch, keyHeads, length, depth], counts the heads of each of its samples.
+std::optional<Dim> CountHeadsOfCache(const Rewriter& graph, const StridedView& keys, const SymShape& scores)
+{
+    const SymShape source = graph.Shape(keys.source);
+    const StridedView::Axis& length = keys.axes[1];
+    if (source.GetNumDimensions() != 4 || !Same(source[2], FromEnd(scores, 1)) || length.size() != 1 ||
+        !Same(length[0].stride, source[3]))
+        return std::nullopt;
+    return ExactQuotient(CountMatrices(scores), source[0]);
+}
+
 Dim SizeOf(const StridedView::Axis& axis)
 {
     Dim size = 1;
@@ -210,6 +232,15 @@ ValueId AddMask(Rewriter& graph, const Mask& mask, const SymShape& scores)
                             {byBatch ? scores[0] : 1, byHead ? scores[1] : 1, own[batchAxes], own[batchAxes + 1]});
 }
 
+/// Only DecoderAttention has a soft cap. Here each of its queries sees all the keys.
+ValueId AddCapped(Rewriter& graph, const AttentionDescriptor& layer, double softcap, std::vector<ValueId> inputs)
+{
+    const std::int32_t most = std::numeric_limits<std::int32_t>::max();
+    const ValueId unlimited = graph.AddConstant(TensorInfo({1}, DataType::Signed32), &most);
+    inputs.insert(inputs.begin() + DecoderAttentionInputs::positions, 2, unlimited);
+    return graph.Add(DecoderAttentionDescriptor{.layer = layer, .causal = false, .softcap = ToFloat(softcap)}, inputs);
+}
+
 Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDescriptor>& mix, bool zeroesNaN)
 {
     const std::array operands = {TraceOperand(graph, scores.product, 0, false, true),
@@ -223,6 +254,9 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
         heads = std::ranges::max(heads, ways.empty() ? Dim(1) : CountHeads(ways.front()), {}, &Dim::Hint);
     if (heads == 1 && !scores.masks.empty() && made.GetNumDimensions() > 3)
         heads = FromEnd(made, 3);
+    // A cache keeps its axes, since its heads may lie together in memory. With one query, any split is free.
+    if (!operands[1].empty() && (heads > 1 || FromEnd(made, 2) == 1))
+        heads = CountHeadsOfCache(graph, operands[1].front(), made).value_or(heads);
     const SymShape shape = compose::MakeShape({CountMatrices(made) / heads, heads, FromEnd(made, 2), FromEnd(made, 1)});
 
     double scale = scores.scale;
@@ -244,8 +278,9 @@ Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDesc
         inputs.push_back(AddMask(graph, mask, shape));
     AttentionDescriptor layer = {.scale = static_cast<float>(scale), .zeroesNaN = zeroesNaN};
     layer.fill = scores.fill.value_or(layer.fill);
-    return compose::Reshape(graph, compose::Transpose(graph, graph.Add(layer, inputs), {0, 2, 1, 3}),
-                            graph.Shape(mix.Output()));
+    const ValueId result =
+        scores.softcap > 0 ? AddCapped(graph, layer, scores.softcap, inputs) : graph.Add(layer, inputs);
+    return compose::Reshape(graph, compose::Transpose(graph, result, {0, 2, 1, 3}), graph.Shape(mix.Output()));
 }
 
 } // namespace

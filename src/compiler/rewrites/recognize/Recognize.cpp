@@ -125,6 +125,9 @@ Span<Rule> RecognizingRules()
         {LayerKind::Binary, OnFloat32<AbsorbGainOrBias>, "absorb a gain or a bias", Effect::Regroups},
         {LayerKind::Binary, OnFloat32<RecognizeSoftmax>, "recognize softmax", Effect::Regroups},
         {LayerKind::MatMul, OnFloat32<RecognizeAttention>, "recognize attention", Effect::Regroups},
+        {LayerKind::Binary, OnFloat32<RecognizeRotaryOfRows>, "recognize a rotary embedding"},
+        {LayerKind::Concat, OnFloat32<RecognizeRotaryOfPairs>, "recognize a rotary embedding"},
+        {LayerKind::Concat, OnFloat32<AbsorbUnturnedElements>, "recognize a partial rotary embedding"},
     };
     return rules;
 }

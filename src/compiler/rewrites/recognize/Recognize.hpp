@@ -17,4 +17,11 @@ Patch AbsorbGainOrBias(Rewriter& graph, const SymNode& node);
 /// Starts from the MatMul of the attention weights and the values.
 Patch RecognizeAttention(Rewriter& graph, const SymNode& node);
 
+/// Starts from the Binary that adds x * cos and its quarter turn times sin.
+Patch RecognizeRotaryOfRows(Rewriter& graph, const SymNode& node);
+/// Starts from the Concat of the pairs' first and second elements, each turned by itself.
+Patch RecognizeRotaryOfPairs(Rewriter& graph, const SymNode& node);
+/// Starts from the Concat of a Rotary with the rest of the rows that it turns a part of.
+Patch AbsorbUnturnedElements(Rewriter& graph, const SymNode& node);
+
 } // namespace ulna::rewrites
