@@ -25,8 +25,8 @@ const BackendId& Id()
 
 const Family* FindFamily(const Layer& layer)
 {
-    for (const auto find :
-         {FindGemmFamily, FindElementwiseFamily, FindRowFamily, FindAttentionFamily, FindMovementFamily})
+    for (const auto find : {FindGemmFamily, FindElementwiseFamily, FindRowFamily, FindAttentionFamily, FindRotaryFamily,
+                            FindMovementFamily})
     {
         if (const Family* family = find(layer.GetKind()))
             return family;

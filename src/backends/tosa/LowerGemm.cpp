@@ -1,4 +1,4 @@
-// Convolutions, matrix products and attention.
+// Convolutions and matrix products.
 #include "Lowerings.hpp"
 #include "Windows.hpp"
 
@@ -100,7 +100,8 @@ Value TransposeMatrices(Value x)
     return Transpose(x, from);
 }
 
-/// [batch..., M, K] by [batch..., K, N], which have one rank and whose batches broadcast.
+} // namespace
+
 Value MultiplyMatrices(const Operand& a, const Operand& b)
 {
     const unsigned rows = a.value.Rank() - 2;
@@ -116,8 +117,6 @@ Value MultiplyMatrices(const Operand& a, const Operand& b)
                         {left, stack(b.value), ZeroPointOf(a), ZeroPointOf(b)}),
                    shape);
 }
-
-} // namespace
 
 Value Lower(const ConvolutionDescriptor& layer, Operands inputs, const TensorInfo& result)
 {
@@ -192,28 +191,6 @@ Value Lower(const MatMulDescriptor& layer, Operands inputs, const TensorInfo& re
         b.value = TransposeMatrices(b.value);
     const Value sums = MultiplyMatrices(a, b);
     return accumulation.Finish(accumulation.HasBias() ? sums + inputs[2].value : sums, depth);
-}
-
-Value Lower(const AttentionDescriptor& layer, Operands inputs, const TensorInfo& result)
-{
-    const Integers swapHeads = {0, 2, 1, 3};
-    const unsigned heads = inputs[0].value.Shape()[2];
-    // [batch, heads, length, depth], with each shared head repeated.
-    const auto byHead = [&](const Operand& operand) {
-        const Value x = Transpose(operand.value, swapHeads);
-        const TensorShape& shape = x.Shape();
-        const TensorShape runs = {shape[0], shape[1], heads / shape[1], shape[2], shape[3]};
-        return Reshape(Broadcast(Reshape(x, WithSize(runs, 2, 1)), runs), WithSize(shape, 1, heads));
-    };
-    Value scores =
-        MultiplyMatrices({byHead(inputs[0]), result}, {TransposeMatrices(byHead(inputs[1])), result}) * layer.scale;
-    for (std::size_t k = 3; k < inputs.size(); ++k)
-    {
-        const Value mask = inputs[k].value;
-        scores = mask.Type() == DataType::Boolean ? Select(mask, scores, Scalar(scores, layer.fill)) : scores + mask;
-    }
-    const Value weights = layer.zeroesNaN ? ZeroIfNaN(Softmax(scores)) : Softmax(scores);
-    return Transpose(MultiplyMatrices({weights, result}, {byHead(inputs[2]), result}), swapHeads);
 }
 
 } // namespace ulna::tosa

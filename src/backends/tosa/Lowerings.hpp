@@ -11,7 +11,8 @@ namespace ulna::tosa
 
 // clang-format off
 #define ULNA_TOSA_PRIMITIVES(X) \
-    X(Convolution) X(TransposedConvolution) X(MatMul) X(Attention) \
+    X(Convolution) X(TransposedConvolution) X(MatMul) \
+    X(Attention) X(DecoderAttention) X(Rotary) \
     X(Pooling) X(Resize) \
     X(Unary) X(Binary) X(Compare) X(Select) X(Convert) X(Bitcast) \
     X(Softmax) X(Normalization) X(Reduce) X(ArgReduce) \
@@ -33,6 +34,9 @@ Value LowerThroughReals(const Descriptor& layer, Operands inputs, const TensorIn
         reals.push_back({ToReal(input), {input.info.GetShape(), DataType::Float32}});
     return Quantize(Lower(layer, reals, {result.GetShape(), DataType::Float32}), result);
 }
+
+/// [batch..., M, K] by [batch..., K, N], which have one rank and whose batches broadcast.
+Value MultiplyMatrices(const Operand& a, const Operand& b);
 
 /// exp(x), normalised along the innermost axis, in float32.
 Value Softmax(Value x);

@@ -84,6 +84,7 @@ const Family* FindGemmFamily(LayerKind kind);
 const Family* FindElementwiseFamily(LayerKind kind);
 const Family* FindRowFamily(LayerKind kind);
 const Family* FindAttentionFamily(LayerKind kind);
+const Family* FindRotaryFamily(LayerKind kind);
 const Family* FindMovementFamily(LayerKind kind);
 
 } // namespace ulna::opencl
