@@ -247,5 +247,33 @@ TEST(Verify, HoldsTheLayersOfATransformerTightly)
         EXPECT_EQ(Summarize(model, {.afterPart = In(name, Add(2e-4))}), name + " differs");
 }
 
+TEST(Verify, HoldsTheLayersOfADecoderTightly)
+{
+    const Model model = MakeModel({{2, 5, 4, 16}, {2, 12, 2, 16}, {1, 5, 1, 6}, {4}}, [](Net& net, const Values& x) {
+        const auto count = [&](std::int32_t n) { return net.builder.AddConstant({{1}, DataType::Signed32}, &n); };
+        const ValueId queries = net.As("rotary").Layer(RotaryDescriptor{12}, {x[0], x[2], net.Neg(x[2])});
+        // The last rows of the cache are spare, and the first query sees no key.
+        const ValueId cache = net.Pad(x[1], {.after = {0, 3}}, 1e30F);
+        const DecoderAttentionDescriptor layer = {.layer = {0.25F}, .window = 3, .softcap = 2, .hasSinks = true};
+        return Values{net.As("attention").Layer(layer, {queries, cache, cache, count(-1), count(12), x[3]})};
+    });
+    EXPECT_EQ(Summarize(model, {.afterPart = In("attention", Add(1e-7))}), "");
+    for (const std::string name : {"rotary", "attention"})
+        EXPECT_EQ(Summarize(model, {.afterPart = In(name, Add(2e-4))}), name + " differs");
+}
+
+/// The data's rounding to int8 moves each result by about 0.01, but is the same on every backend.
+TEST(Verify, HoldsAProductOfRoundedBlocksTightly)
+{
+    const Model model = MakeModel({{3, 40}}, [](Net& net, const Values& x) {
+        const DynamicBlockMatMulDescriptor layer = {{.shape = {6, 40}, .bits = 8, .isSigned = false, .block = {1, 32}}};
+        const Values inputs = {x[0], Weights(net, {{240}, DataType::Unsigned8}, 127), Weights(net, F32({6, 2}), 0.01F),
+                               Weights(net, F32({6, 2}), 0)};
+        return Values{net.As("product").Layer(layer, inputs)};
+    });
+    EXPECT_EQ(Summarize(model, {.afterPart = In("product", Add(1e-7))}), "");
+    EXPECT_EQ(Summarize(model, {.afterPart = In("product", Add(5e-4))}), "product differs");
+}
+
 } // namespace
 } // namespace ulna::test

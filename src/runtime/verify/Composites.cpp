@@ -1,4 +1,5 @@
-// Tolerances for normalization, attention and recurrent layers, derived by decomposing them into simpler layers.
+// Tolerances for normalization, attention, rotary embeddings and recurrent layers, derived by decomposing them into
+// simpler layers.
 #include "backends/reference/Elements.hpp"
 #include "runtime/verify/Estimator.hpp"
 
@@ -159,6 +160,27 @@ private:
     const unsigned m_Cells;
 };
 
+/// Which keys each query of a DecoderAttention sees, as [batch, 1, queries, keys].
+Estimate FindSeenKeys(const DecoderAttentionDescriptor& layer, const Estimates& inputs)
+{
+    const unsigned queries = inputs[0].Shape()[1];
+    const unsigned keys = inputs[1].Shape()[1];
+    const OwnedTensor seen({{inputs[0].Shape()[0], 1, queries, keys}, DataType::Boolean});
+    for (std::uint64_t i = 0; i < seen.GetNumElements(); ++i)
+    {
+        const auto ofSample = [&](unsigned slot) {
+            return inputs[slot].Real(i / keys / queries % inputs[slot].Count());
+        };
+        const auto key = static_cast<double>(i % keys);
+        const std::uint64_t query = i / keys % queries;
+        const double own = ofSample(DecoderAttentionInputs::positions) + static_cast<double>(query);
+        reference::StoreInteger(seen, i,
+                                key < ofSample(DecoderAttentionInputs::lengths) && (!layer.causal || key <= own) &&
+                                    (layer.window == 0 || key > own - layer.window));
+    }
+    return seen;
+}
+
 } // namespace
 
 Bounds BoundNormalization(const Problem& problem)
@@ -180,7 +202,9 @@ Bounds BoundNormalization(const Problem& problem)
 Bounds BoundAttention(const Problem& problem)
 {
     const Decomposer apply(problem.estimator);
-    const auto& layer = *problem.operation.As<AttentionDescriptor>();
+    using Slot = DecoderAttentionInputs;
+    const auto* decoder = problem.operation.As<DecoderAttentionDescriptor>();
+    const auto& layer = decoder ? decoder->layer : *problem.operation.As<AttentionDescriptor>();
     const auto swapHeads = [&](const Estimate& x) { return apply(TransposeDescriptor{{0, 2, 1, 3}}, {x}); };
     const TensorShape& queries = problem.inputs[0].Shape();
     const TensorShape& keys = problem.inputs[1].Shape();
@@ -191,17 +215,71 @@ Bounds BoundAttention(const Problem& problem)
     const auto byHead = [&](const Estimate& x) {
         return apply.Reshape(x, {queries[0], queries[2], queries[1], x.Shape()[3]});
     };
-    Estimate scores =
-        byHead(apply(MatMulDescriptor{true}, {byKeyHead(swapHeads(problem.inputs[0])), swapHeads(problem.inputs[1])}));
+    if (keys[1] == 0)
+        return {};
+    // Spare rows may hold anything, which must not count towards any tolerance.
+    const Estimate seen = decoder ? FindSeenKeys(*decoder, problem.inputs) : Estimate();
+    const auto cacheOf = [&](unsigned slot) {
+        const Estimate cache = swapHeads(problem.inputs[slot]);
+        if (!decoder)
+            return cache;
+        const Estimate counts = apply(ReduceDescriptor{ReduceFunction::Max, {false, false, true}},
+                                      {apply(ConvertDescriptor{DataType::Float32}, {seen})});
+        const Estimate isUsed = apply(ConvertDescriptor{DataType::Boolean}, {counts.Within({})});
+        return apply.Select(apply.Reshape(isUsed, {keys[0], 1, keys[1], 1}), cache, Decomposer::Number(0));
+    };
+
+    Estimate scores = byHead(apply(MatMulDescriptor{true}, {byKeyHead(swapHeads(problem.inputs[0])), cacheOf(1)}));
     scores = apply(Mul, scores, Decomposer::Number(layer.scale));
-    for (std::size_t k = 3; k < problem.inputs.size(); ++k)
+    if (decoder && decoder->softcap > 0)
+    {
+        const Estimate cap = Decomposer::Number(decoder->softcap);
+        scores = apply(Mul, apply(UnaryDescriptor{UnaryFunction::Tanh}, {apply(Div, scores, cap)}), cap);
+    }
+    for (std::size_t k = decoder ? Slot::FirstMask(*decoder) : 3; k < problem.inputs.size(); ++k)
     {
         const Estimate& mask = problem.inputs[k];
         scores = mask.Type() == DataType::Boolean ? apply.Select(mask, scores, Decomposer::Number(layer.fill))
                                                   : apply(Add, scores, mask);
     }
-    const Estimate weights = byKeyHead(apply(SoftmaxDescriptor{}, {scores}));
-    return swapHeads(byHead(apply(MatMulDescriptor{}, {weights, swapHeads(problem.inputs[2])}))).Tolerances();
+    if (decoder)
+        scores = apply.Select(seen, scores, Decomposer::Number(-std::numeric_limits<float>::infinity()));
+    if (decoder && decoder->hasSinks)
+    {
+        const SliceDescriptor repeat = {{queries[0], queries[2], queries[1], 1}, {}, {0, 1, 0, 1}};
+        const Estimate sinks = apply(repeat, {apply.Reshape(problem.inputs[Slot::sinks], {1, queries[2], 1, 1})});
+        scores = apply(ConcatDescriptor{3}, {scores, sinks});
+    }
+    Estimate weights = apply(SoftmaxDescriptor{}, {scores});
+    if (decoder)
+        weights = apply.Select(seen, apply.Take(weights, 3, 0, keys[1]), Decomposer::Number(0));
+    return swapHeads(byHead(apply(MatMulDescriptor{}, {byKeyHead(weights), cacheOf(2)}))).Tolerances();
+}
+
+/// Each element is a sum of two products. The layer's own kernel gives either of them, on bounds, if the other is 0.
+Bounds BoundRotary(const Problem& problem)
+{
+    const Estimate& x = problem.inputs[0];
+    const Bounds zeros = Tabulate(problem.inputs[1].Shape(), [](std::uint64_t) { return 0; });
+    const auto addProducts = [&](const Bounds& data, const Bounds& cos, const Bounds& sin) {
+        const Bounds own = ComputeBounds(problem.operation, {data, cos, zeros});
+        const Bounds partners = ComputeBounds(problem.operation, {data, zeros, sin});
+        return Tabulate(x.Shape(), [&](std::uint64_t i) { return At(own, i) + std::abs(At(partners, i)); });
+    };
+    const auto widen = [](const Estimate& operand, double share) {
+        return Tabulate(operand.Shape(),
+                        [&](std::uint64_t i) { return operand.Tolerance(i) + share * operand.Size(i); });
+    };
+    const Estimate& cos = problem.inputs[1];
+    const Estimate& sin = problem.inputs[2];
+    const Bounds ofData =
+        addProducts(widen(x, Deviations * problem.estimator.Unit(x.Type())), widen(cos, 1), widen(sin, 1));
+    const Bounds ofAngles = addProducts(x.Sizes(), cos.Tolerances(), sin.Tolerances());
+    const unsigned length = x.Shape()[x.Shape().GetNumDimensions() - 1];
+    const unsigned turned = problem.operation.As<RotaryDescriptor>()->size;
+    return Tabulate(x.Shape(), [&](std::uint64_t i) {
+        return i % length < turned ? At(ofData, i) + At(ofAngles, i) : x.Tolerance(i);
+    });
 }
 
 Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs,

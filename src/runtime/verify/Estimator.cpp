@@ -106,6 +106,28 @@ Estimates DequantizeInputs(const WeightQuantization& quantization, const Estimat
     return widened;
 }
 
+/// Widens the tolerances of the data for its rounding to int8, block by block. A block that is exact is rounded alike
+/// on every backend. In any other, an element may land on the next step, and the steps move with the peak.
+Estimate AllowForBlockRounding(const Estimate& data, const WeightQuantization& weights)
+{
+    const std::uint64_t depth = weights.shape[1];
+    double slack = 0;
+    return data.Within(Tabulate(data.Shape(), [&](std::uint64_t i) {
+        if (const std::uint64_t place = i % depth; place % weights.block[1] == 0)
+        {
+            double peak = 0;
+            double tolerance = 0;
+            for (std::uint64_t k = i; k < i + std::min<std::uint64_t>(weights.block[1], depth - place); ++k)
+            {
+                peak = std::max(peak, data.Size(k));
+                tolerance = std::max(tolerance, data.Tolerance(k));
+            }
+            slack = tolerance > 0 ? (peak + tolerance) / 127 : 0;
+        }
+        return data.Tolerance(i) + slack;
+    }));
+}
+
 } // namespace
 
 Estimator Estimator::AsWritten()
@@ -200,6 +222,13 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
             case Softmax: return BoundSoftmax(problem);
             case Normalization: return BoundNormalization(problem);
             case Attention: return BoundAttention(problem);
+            case DecoderAttention:
+            {
+                using Slot = DecoderAttentionInputs;
+                const bool knowsKeys = inputs[Slot::positions].IsExact() && inputs[Slot::lengths].IsExact();
+                return knowsKeys ? BoundAttention(problem) : Unbounded(output);
+            }
+            case Rotary: return BoundRotary(problem);
             default: break;
         }
     }
@@ -208,9 +237,25 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
     return isExact ? Bounds() : Unbounded(output);
 }
 
+/// CpuRef's result, with the tolerances of the float product, whose terms have much the same sizes.
+Estimate Estimator::MultiplyRoundedBlocks(const Operation& operation, const Estimates& inputs,
+                                          const TensorInfo& output) const
+{
+    const WeightQuantization& weights = *GetWeightQuantization(operation);
+    Estimates widened = DequantizeInputs(weights, inputs);
+    widened[0] = AllowForBlockRounding(widened[0], weights);
+    std::vector<ConstTensor> values;
+    for (const Estimate& input : inputs)
+        values.push_back(input.Value());
+    return Estimate(Compute(operation, values, output))
+        .Within(Apply(GetFloatOperation(operation), widened, {output})[0].Tolerances());
+}
+
 Estimates Estimator::Apply(const Operation& operation, const Estimates& inputs, Span<TensorInfo> outputs,
                            const Estimate* observed) const
 {
+    if (operation.GetKind() == LayerKind::DynamicBlockMatMul)
+        return {MultiplyRoundedBlocks(operation, inputs, outputs[0])};
     if (const WeightQuantization* quantization = GetWeightQuantization(operation))
         return Apply(GetFloatOperation(operation), DequantizeInputs(*quantization, inputs), outputs);
     if (inputs[0].Type() == DataType::Float16 && IsDefinedThroughFloat32(operation))

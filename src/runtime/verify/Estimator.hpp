@@ -42,6 +42,7 @@ public:
 
 private:
     Bounds Propagate(const Operation& operation, const Estimates& inputs, const Estimate& output) const;
+    Estimate MultiplyRoundedBlocks(const Operation& operation, const Estimates& inputs, const TensorInfo& output) const;
     Estimate Load(const Estimate& input) const;
     Estimate Store(const Estimate& output, const Bounds& bounds, bool rounds) const;
     /// The format in which the workload really keeps a tensor of that type.
@@ -72,7 +73,9 @@ Bounds BoundFourier(const Problem& problem);
 Bounds BoundSoftmax(const Problem& problem);
 
 Bounds BoundNormalization(const Problem& problem);
+/// For both kinds.
 Bounds BoundAttention(const Problem& problem);
+Bounds BoundRotary(const Problem& problem);
 /// For float32, and at least one step.
 Estimates EstimateRecurrence(const Estimator& estimator, const RecurrentDescriptor& layer, const Estimates& inputs,
                              const Estimate* observed);
