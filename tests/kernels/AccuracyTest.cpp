@@ -154,7 +154,7 @@ TEST_P(Differential, LongSoftmax)
 
 TEST_P(Differential, AttentionOverManyKeys)
 {
-    for (const unsigned queries : {1U, 3U})
+    for (const unsigned queries : {1U, 6U})
         Check(1, {queries == 1 ? "streamed attention" : "packed attention", "attention"}, [=](Random& random) {
             const TensorShape keys = {1, random.Between(30000, 40000), 1, queries == 1 ? 16U : 4U};
             Case test = Flat({{1, queries, 1, keys[3]}, keys, keys}, Only(AttentionDescriptor{}), BlockRoundings);

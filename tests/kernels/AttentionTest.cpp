@@ -197,9 +197,9 @@ TEST_P(Differential, DecoderAttention)
 /// The division comes after the product with the values, whose sum must not overflow before it.
 TEST_P(Differential, AttentionOverHugeValues)
 {
+    if (!GetParam().backend)
+        GTEST_SKIP() << "GpuAcc's terms go up to 1, so their weighted sum may overflow";
     ForBothMethods([](const KernelNames& kernels, bool hasFewQueries) {
-        if (!GetParam().backend)
-            return;
         Check(3, kernels, [=](Random& random) {
             const HeadSizes sizes(random, hasFewQueries);
             const auto build = [](Net& net, const Values& in) {

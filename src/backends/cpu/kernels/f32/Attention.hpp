@@ -7,14 +7,19 @@
 
 ULNA_BEGIN_KERNELS
 
-constexpr AttentionKernels AttentionTable = {
-    .trimHidden = attention::TrimHidden,
-    .weigh = attention::Weigh,
-    .divide = attention::Divide,
-    .rowsTogether = attention::CacheTileRows,
-    .multiplyKeys = attention::PassOver<attention::KeyTiles>,
-    .multiplyValues = attention::PassOver<attention::ValueTiles>,
-    .rotate = rotary::Rotate,
-};
+constexpr AttentionKernels ListAttentionKernels()
+{
+    return {
+        .trimHidden = attention::TrimHidden,
+        .weigh = attention::Weigh,
+        .divide = attention::Divide,
+        .rowsTogether = attention::CacheTileRows,
+        .multiplyKeys = attention::PassOver<attention::KeyTiles>,
+        .multiplyValues = attention::PassOver<attention::ValueTiles>,
+        .rotate = rotary::Rotate,
+    };
+}
+
+constexpr AttentionKernels AttentionTable = ListAttentionKernels();
 
 ULNA_END_KERNELS

@@ -8,6 +8,9 @@
 namespace ulna::cpu
 {
 
+/// For one vector of scores.
+constexpr Size SoftmaxCycles = 12;
+
 struct AttentionSizes
 {
     Size batch;

@@ -23,9 +23,11 @@ KeyRange HullOf(const KeyRange* ranges, Size count)
     return hull;
 }
 
-/// Asks for some rows of one head to be brought into L2.
+/// Asks for some rows of one head to be brought into L2. GCC drops a call of a function that only prefetches, so this
+/// and its caller are inlined.
 template <typename Float>
-void PrefetchRows(const HeadTensor<Float>& tensor, Size sample, Size head, KeyRange rows, Size length)
+[[gnu::always_inline]] inline void PrefetchRows(const HeadTensor<Float>& tensor, Size sample, Size head, KeyRange rows,
+                                                Size length)
 {
     for (Size row = rows.begin; row < rows.end; ++row)
     {
@@ -63,18 +65,20 @@ PackedAttention::PackedAttention(const Kernels& kernels, const AttentionSizes& s
       m_Values(ChooseFloatMicrokernel(kernels, sizes.width), sizes.width, sizes.keys)
 {}
 
-/// In multiply-adds of whole vectors, which are about a cycle each. The softmax takes as long as twelve.
+/// In multiply-adds of whole vectors, which are about a cycle each.
 double PackedAttention::CyclesPerScore() const
 {
     const Size lanes = m_Kernels->lanes;
-    return static_cast<double>(12 + m_Sizes.depth + RoundUp(m_Sizes.width, lanes)) / static_cast<double>(lanes);
+    return static_cast<double>(SoftmaxCycles + m_Sizes.depth + RoundUp(m_Sizes.width, lanes)) /
+           static_cast<double>(lanes);
 }
 
 double PackedAttention::CyclesPerKey() const
 {
-    // Packing transposes a key and copies a value. A tile of one row waits for its loads as long as two would take.
-    constexpr double cyclesPerKeyElement = 0.5;
-    constexpr double cyclesPerValueElement = 0.15;
+    // Packing transposes a key and copies a value. To measure it, profile 1,000 keys with 8 and with 24 queries, and
+    // extend the line to none. A tile of one row waits for its loads as long as two would take.
+    constexpr double cyclesPerKeyElement = 1.25;
+    constexpr double cyclesPerValueElement = 0.5;
     return cyclesPerKeyElement * static_cast<double>(m_Sizes.depth) +
            cyclesPerValueElement * static_cast<double>(m_Sizes.width) +
            CyclesPerScore() * static_cast<double>(m_Sizes.group * std::max<Size>(m_Sizes.queries, 2));
@@ -146,7 +150,8 @@ bool PackedAttention::TryBlock(const AttentionRun& run, const Block& block, cons
 
     // The prefetches are spread over the steps below, so that each step hides some of them.
     const bool isLastHead = block.head + 1 == m_Sizes.Heads();
-    const auto prefetch = [&](const auto& tensor, Size group, Size positions, Size length) {
+    const auto prefetch = [&](const auto& tensor, Size group, Size positions,
+                              Size length) __attribute__((always_inline)) {
         const Size head = isLastHead ? 0 : block.head + 1;
         if (block.prefetches && head % group == 0)
             PrefetchRows(tensor, block.sample + isLastHead, head / group,

@@ -31,7 +31,7 @@ StreamedAttention::StreamedAttention(const Kernels& kernels, const AttentionSize
 double StreamedAttention::CyclesPerKey() const
 {
     // Besides its multiply-adds, a row sums the lanes of each product, and a tile loads and prefetches each vector.
-    constexpr double cyclesPerProduct = 4;
+    const double cyclesPerProduct = 3 + SoftmaxCycles / static_cast<double>(m_Kernels->lanes);
     constexpr double cyclesPerLoad = 0.75;
     const auto vectors =
         static_cast<double>(DivideUp(m_Sizes.depth, m_Kernels->lanes) + DivideUp(m_Sizes.width, m_Kernels->lanes));
