@@ -5,9 +5,10 @@ import re
 import numpy as np
 import onnx
 import pytest
-from onnx_builder import run_onnxruntime
+from onnx_builder import assert_same, run_onnxruntime
 from oracle import relative_error, run_litert
 from tflite_builder import Model, table
+from ulna import load
 
 MOVES = {"Reshape", "Slice"}
 
@@ -276,7 +277,8 @@ ROTATIONS = {
     "llama": (WHOLE, HALVES + QUARTER_TURN + BLEND),
     "operands the other way round": (
         WHOLE,
-        "a, b = Split<axis=3>(x); n = Mul(#-1, b); t = Concat<axis=3>(n, a); p = Mul(c, x); q = Mul(s, t); y = Add(q, p)",
+        "a, b = Split<axis=3>(x); n = Mul(#-1, b); t = Concat<axis=3>(n, a);"
+        "p = Mul(c, x); q = Mul(s, t); y = Add(q, p)",
     ),
     "gpt-j": (WHOLE, NEIGHBOURS + "n = Neg(b);" + stack("n", "a", "t") + BLEND),
     "unbound pairs": (
@@ -347,3 +349,61 @@ def test_what_only_resembles_a_rotary_embedding_is_left_alone(ulna, inputs, body
 def test_a_rest_that_does_not_follow_the_turned_part_stays_apart(ulna):
     body = HALVES + part("k", 9, 12) + PAIRS + "y = Concat<axis=-1>(f, g, k)"
     assert "rotary" in check(ulna, "float[2,3,5,12] x, float[5,4] c, float[5,4] s", body)
+
+
+def decoder_block():
+    """One block as optimum exports it: rotation, a growing cache, repeated key heads and a mask, with open sizes."""
+
+    def heads(name, count):
+        return (
+            f"{name}p = MatMul(z, w<8,{8 * count}>); {name}r = Reshape({name}p, [0, 0, {count}, 8]);"
+            f"{name}t = Transpose<perm=[0,2,1,3]>({name}r);"
+        )
+
+    def turn(name):
+        return (
+            part(f"{name}a", 0, 4, source=f"{name}t")
+            + part(f"{name}b", 4, 8, source=f"{name}t")
+            + f"{name}n = Neg({name}b); {name}j = Concat<axis=-1>({name}n, {name}a);"
+            f"{name}c = Mul({name}t, c); {name}s = Mul({name}j, s); {name}o = Add({name}c, {name}s);"
+        )
+
+    def repeat(name, fresh):
+        return (
+            f"{name}present = Concat<axis=2>({name}past, {fresh}); {name}u = Unsqueeze({name}present, [2]);"
+            f"{name}e = Expand({name}u, [1, 1, 3, 1, 1]); {name} = Reshape({name}e, [0, 6, -1, 8]);"
+        )
+
+    model = make_model(
+        "float[b,n,8] z, float[b,1,n,8] c, float[b,1,n,8] s, float[b,2,m,8] kpast, float[b,2,m,8] vpast,"
+        "float[b,1,n,t] mask",
+        heads("q", 6)
+        + heads("k", 2)
+        + heads("v", 2)
+        + turn("q")
+        + turn("k")
+        + repeat("k", "ko")
+        + repeat("v", "vt")
+        + "kk = Transpose<perm=[0,1,3,2]>(k); r = MatMul(qo, kk); d = Mul(r, #0.05); e = Add(d, mask); p = Softmax(e);"
+        "o = MatMul(p, v); j = Transpose<perm=[0,2,1,3]>(o); y = Reshape(j, [0, 0, 48])",
+    )
+    for name in ("kpresent", "vpresent"):
+        model.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+    return model
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_decoders_step_reads_its_cache_in_place_and_serves_every_length(batch):
+    model = decoder_block()
+    engine = load(model.SerializeToString(), threads=1)
+    random = np.random.default_rng(0)
+    for past in (5, 40, 300):
+        shapes = [(1, 8), (1, 1, 8), (1, 1, 8), (2, past, 8), (2, past, 8), (1, 1, past + 1)]
+        feeds = [random.standard_normal((batch, *shape), np.float32) for shape in shapes]
+        feeds[-1][0, ..., : past // 2] = np.finfo(np.float32).min  # Padding on the left.
+        assert_same(engine.run(*feeds), run_onnxruntime(model, feeds), rtol=1e-4, atol=1e-4)
+    assert engine.compile_stats.compiles == 1
+    layers = [layer for layer in engine.profile(*feeds)["layers"] if layer["kernel"] != "view"]
+    kernels = [layer["kernel"] for layer in layers]
+    assert (kernels.count("rotary"), kernels.count("streamed attention")) == (2, 1)
+    assert not {"Transpose", "Slice", "Binary", "Unary"} & {layer["type"] for layer in layers}

@@ -66,6 +66,25 @@ def test_attention_and_normalization(ulna):
     g.check(ulna, *on_tosa(), atol=1e-5)
 
 
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("turned", [8, 4])
+def test_rotary_embeddings(ulna, interleaved, turned):
+    g = Graph(opset=23)
+    inputs = [g.input(floats(2, 3, 5, 8)), g.input(floats(2, 5, turned // 2)), g.input(floats(2, 5, turned // 2) + 1)]
+    g.output(g.op("RotaryEmbedding", *inputs, interleaved=interleaved, rotary_embedding_dim=turned))
+    g.check(ulna, *on_tosa(), atol=1e-5)
+
+
+def test_a_decoders_attention(ulna):
+    g = Graph(opset=23)
+    q, k, v = g.input(floats(2, 4, 3, 8)), g.input(floats(2, 2, 3, 8)), g.input(floats(2, 2, 3, 6))
+    pasts = g.input(floats(2, 2, 4, 8)), g.input(floats(2, 2, 4, 6))
+    g.output(*g.op("Attention", q, k, v, g.input(floats(3, 7)), *pasts, outputs=3, is_causal=1, softcap=1.5))
+    g.output(g.op("Attention", q, k, v, softcap=2.0))
+    # Sums of up to 8 terms below 4, in another order.
+    g.check(ulna, *on_tosa(), atol=1e-5)
+
+
 def test_movement_that_takes_several_operators_or_none(ulna):
     g = Graph()
     x, scalar = g.input(floats(3, 40)), g.input(np.float32(3))
