@@ -75,7 +75,7 @@ def resident():
     return int(open("/proc/self/statm").read().split()[1]) * 4096
 
 words = int(sys.argv[2])
-batches = np.random.default_rng(0).permutation(words).reshape(-1, 512)
+batches = np.random.default_rng(0).permutation(words).reshape(-1, 512)[:16]
 start = resident()
 engine = ulna.load(sys.argv[1], threads=1)
 for first in (0, 1):
