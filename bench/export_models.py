@@ -1,12 +1,25 @@
-"""Writes CACHE/exported/NAME/model.onnx, for the served workloads whose models cannot be downloaded ready-made.
+"""Writes CACHE/exported/NAME/model.onnx, for the benchmarks' models that cannot be downloaded ready-made.
 
-    smollm2                                        torch, and optimum[onnx], which wants transformers 4.57
-    smollm2-genai, smollm2-genai-q4                torch, onnxruntime-genai, onnx-ir, transformers 5
-    smollm2-int8, smollm2-q4, smollm2-q4-level4    smollm2 first; onnxruntime and onnx-ir
-    minilm-q4, minilm-optimized-int8               the same, and torch and transformers for the second
-    dinov2, wav2vec2                               torch, onnxscript, transformers
+The weights come from Hugging Face. The exporters need different versions of transformers, so use two environments:
 
-The first two rows need separate environments. Each model takes a minute or more.
+    pip install torch 'optimum[onnx]' onnxruntime onnxscript       for all but the next two
+    pip install torch transformers onnxruntime-genai onnx-ir       for smollm2-genai and smollm2-genai-q4
+
+    NAME                     what it is
+    smollm2                  SmolLM2-135M-Instruct as optimum exports it: float32, with attention decomposed
+    smollm2-int8             that, with int8 weights and dynamically quantized activations
+    smollm2-q4               that, with 4-bit weights in blocks of 32 (MatMulNBits) and a float32 embedding table
+    smollm2-q4-level4        the same, with accuracy_level 4, which allows 8-bit activations
+    smollm2-genai            as onnxruntime-genai's builder exports it: float32, with GroupQueryAttention
+    smollm2-genai-q4         that, with 4-bit weights, and one 4-bit table as embedding and output layer
+    minilm-q4                all-MiniLM-L6-v2 with 4-bit weights
+    minilm-optimized-int8    all-MiniLM-L6-v2 after ONNX Runtime's transformer optimiser and its int8 quantizer
+    dinov2, wav2vec2         dinov2-small and wav2vec2-base-960h, from PyTorch's two exporters
+
+The second to fourth are made from smollm2, so export that first. All ten take 3 GB with their downloads.
+CACHE is the benchmarks' --cache, which is build/bench/models by default:
+
+    python bench/export_models.py build/bench/models smollm2 smollm2-int8
 """
 
 import argparse
@@ -124,15 +137,19 @@ EXPORTERS: dict[str, Callable[[Path, Path], None]] = {
 }
 
 
+def export(cache: Path, name: str) -> None:
+    path = cache / exported(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    EXPORTERS[name](cache, path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cache", type=Path, metavar="CACHE")
     parser.add_argument("names", nargs="+", choices=EXPORTERS, metavar="NAME")
     args = parser.parse_args()
     for name in args.names:
-        path = args.cache / exported(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        EXPORTERS[name](args.cache, path)
+        export(args.cache, name)
 
 
 if __name__ == "__main__":

@@ -10,12 +10,11 @@ from machine import cpu_name, ranked_cpus
 from served.catalog import DEFAULT, WORKLOADS
 from served.comparison import compare
 from served.engines import ENGINES, OPENVINO
-from served.files import fetch
+from served.files import CACHE, fetch
 from served.rounds import Job
 from served.tables import to_json, to_markdown
 
 PROGRAM = "bench/run served"
-CACHE = Path(__file__).resolve().parent.parent / "build" / "bench" / "models"
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,24 +1,18 @@
 """Checks and times every engine on one workload, each round in a pinned process of its own."""
 
-import pickle
 import statistics
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
-from machine import run_pinned
 from results import ULNA, Measurement, relative_error
 
 from .engines import ONNX_RUNTIME
-from .rounds import MEAN, Job, Round
+from .isolation import RoundFailed, run_in_process
+from .rounds import MEAN, Job, run_round
 from .timing import Answer
-
-ROUND_SCRIPT = Path(__file__).parent.with_name("serve_round.py")
 
 
 @dataclass
@@ -45,25 +39,6 @@ class Comparison:
         return statistics.median(values) if values else None
 
 
-class RoundFailed(Exception):
-    """The text is the engine's reason."""
-
-
-def run_in_process(job: Job, cpu: int, timeout: float) -> Round:
-    with tempfile.TemporaryDirectory() as scratch:
-        given, made = Path(scratch, "job"), Path(scratch, "round")
-        given.write_bytes(pickle.dumps(job))
-        try:
-            run_pinned([sys.executable, ROUND_SCRIPT, given, made], [cpu], timeout)
-        except subprocess.CalledProcessError as error:
-            lines = error.stderr.strip().splitlines() or [f"exit status {error.returncode}"]
-            raise RoundFailed(lines[-1]) from error
-        except subprocess.TimeoutExpired as error:
-            raise RoundFailed(f"a round took more than {timeout:g} s: raise --timeout") from error
-        result: Round = pickle.loads(made.read_bytes())
-    return result
-
-
 def count_same_tokens(answer: Answer, expected: Answer) -> tuple[int, int]:
     same = takewhile(lambda pair: pair[0] == pair[1], zip(answer.tokens, expected.tokens, strict=False))
     return len(list(same)), len(expected.tokens)
@@ -79,7 +54,7 @@ def compare(job: Job, engines: Sequence[str], rounds: int, cpu: int, timeout: fl
         if measurement.refusal is not None:
             continue
         try:
-            figures, answers[each.engine] = run_in_process(each, cpu, timeout)
+            figures, answers[each.engine] = run_in_process(partial(run_round, each), [cpu], timeout)
         except RoundFailed as failure:
             measurement.refusal = str(failure)
             continue

@@ -1,6 +1,6 @@
-"""Each engine behind one interface, with one thread. An engine is imported only when a model is opened on it."""
+"""Each engine behind one interface. An engine is imported only when a model is opened on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,23 +16,24 @@ class Session(NamedTuple):
     inputs: dict[str, Any]  # the declared shapes, in the model's order
     outputs: list[str]
     run: Callable[[Feed, Sequence[str]], list[np.ndarray]]  # It returns the named outputs.
+    reset: Callable[[], None] = lambda: None  # It empties a cache that the session keeps itself.
 
 
-def open_ulna(path: Path) -> Session:
+def open_ulna(path: Path, threads: int = 1, carry: Mapping[str, str] | None = None) -> Session:
     import ulna
 
-    engine = ulna.load(path, threads=1)
-    positions = {spec.name: k for k, spec in enumerate(engine.outputs)}
+    engine = ulna.load(path, threads=threads, carry=carry)
 
     def run(feed: Feed, wanted: Sequence[str]) -> list[np.ndarray]:
-        outputs = engine.run(**feed)
-        return [outputs[positions[name]] for name in wanted]
+        outputs = engine.run_named(feed, wanted)
+        return [outputs[name] for name in wanted]
 
-    return Session({spec.name: spec.shape for spec in engine.inputs}, list(positions), run)
+    inputs = {spec.name: spec.shape for spec in engine.inputs}
+    return Session(inputs, [spec.name for spec in engine.outputs], run, engine.reset_state)
 
 
-def open_onnxruntime(path: Path) -> Session:
-    session = peers.open_onnxruntime(str(path), threads=1)
+def open_onnxruntime(path: Path, threads: int = 1) -> Session:
+    session = peers.open_onnxruntime(str(path), threads)
     inputs = {port.name: port.shape for port in session.get_inputs()}
     return Session(inputs, [port.name for port in session.get_outputs()], lambda feed, names: session.run(names, feed))
 

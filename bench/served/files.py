@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+CACHE = Path(__file__).resolve().parents[2] / "build" / "bench" / "models"
 EXPORTED, RAPIDOCR = "exported/", "rapidocr_onnxruntime/"
 RAPIDOCR_RELEASE = "rapidocr-onnxruntime==1.4.4"
 

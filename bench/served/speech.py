@@ -7,7 +7,7 @@ import numpy as np
 
 from .engines import Feed, open_onnxruntime
 from .files import fetch, read_json
-from .text import empty_past, keep_past
+from .text import FIRST_TOKEN, NEXT_TOKEN, empty_past, keep_past
 from .timing import Answer, Model
 
 PIPER = "rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -87,7 +87,7 @@ def speak_magnitudes(feed: Feed, model: Model) -> Answer:
 
 
 def transcribe(mel: np.ndarray, encoder: Model, decoder: Model) -> Answer:
-    feed, new = empty_past(decoder), WHISPER_PROMPT
+    feed, new = empty_past(decoder.inputs), WHISPER_PROMPT
     feed["encoder_hidden_states"] = encoder.first_output("encoder", {"input_features": mel})
     logits: list[np.ndarray] = []
     tokens: list[int] = []
@@ -96,7 +96,7 @@ def transcribe(mel: np.ndarray, encoder: Model, decoder: Model) -> Answer:
         pattern = "logits|present.*decoder" if tokens else "logits|present"
         wanted = [name for name in decoder.outputs if re.match(pattern, name)]
         feed |= {"input_ids": np.array([new]), "use_cache_branch": np.array([bool(tokens)])}
-        logits.append(keep_past(feed, decoder.call("next token" if tokens else "first token", feed, wanted)))
+        logits.append(keep_past(feed, decoder.call(NEXT_TOKEN if tokens else FIRST_TOKEN, feed, wanted)))
         new = [int(logits[-1][: END_OF_TEXT + 1].argmax())]
         tokens += new
     return Answer(logits[0], tokens)

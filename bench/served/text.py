@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ SENTENCE_START, SENTENCE_END, MAX_TOKENS = 101, 102, 128
 # SmolLM2's chat template, before and after the user's words.
 CHAT_START, CHAT_END = [1, 4093, 198], [2, 198, 1, 520, 9531, 198]
 HEAD_DEPTH = 64  # in SmolLM2 and in Whisper
+FIRST_TOKEN, NEXT_TOKEN = "first token", "next token"  # the phases of a decoder
 
 
 def word_pieces(word: str, vocabulary: dict[str, int], prefix: str = "") -> list[int]:
@@ -63,8 +64,15 @@ def prompts(cache: Path) -> list[Prompt]:
     return requests
 
 
-def empty_past(model: Model) -> Feed:
-    shapes = {name: shape for name, shape in model.inputs.items() if name.startswith("past")}
+def manual_tokens(cache: Path, count: int) -> list[int]:
+    """The first words of Python's own manual that are one token each."""
+    vocabulary = read_json(cache, f"{SMOLLM}/vocab.json")
+    words = [f"Ġ{word}" for word in " ".join(topics.values()).split()]
+    return [vocabulary[word] for word in words if word in vocabulary][:count]
+
+
+def empty_past(inputs: dict[str, Any]) -> Feed:
+    shapes = {name: shape for name, shape in inputs.items() if name.startswith("past")}
     return {name: np.zeros((1, shape[1], 0, HEAD_DEPTH), np.float32) for name, shape in shapes.items()}
 
 
@@ -76,7 +84,8 @@ def keep_past(feed: Feed, outputs: Feed) -> np.ndarray:
 
 
 def generate(prompt: Prompt, model: Model) -> Answer:
-    feed, new, length = empty_past(model), prompt.tokens, 0
+    model.reset()
+    feed, new, length = empty_past(model.inputs), prompt.tokens, 0
     logits: list[np.ndarray] = []
     tokens: list[int] = []
     while len(tokens) < prompt.steps:
@@ -84,7 +93,7 @@ def generate(prompt: Prompt, model: Model) -> Answer:
         feed["input_ids"] = np.array([new])
         feed["attention_mask"] = np.ones((1, length), np.int64)
         feed["position_ids"] = np.arange(length - len(new), length)[None]
-        logits.append(keep_past(feed, model.call("next token" if tokens else "first token", feed, model.outputs)))
+        logits.append(keep_past(feed, model.call(NEXT_TOKEN if tokens else FIRST_TOKEN, feed, model.outputs)))
         new = [int(logits[-1].argmax())]
         tokens += new
     return Answer(logits[0], tokens)

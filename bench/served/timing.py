@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,11 @@ class Answer(NamedTuple):
 
 
 class Model:
-    """Records the CPU time of each call in ms, under the name of a phase such as "next token"."""
+    """Records the time of each call in ms, by default its CPU time, under the name of a phase such as "next token"."""
 
-    def __init__(self, session: Session) -> None:
-        self.inputs, self.outputs, self._run = session
+    def __init__(self, session: Session, clock: Callable[[], float] = time.process_time) -> None:
+        self.inputs, self.outputs, self._run, self.reset = session
+        self._clock = clock
         self.times: dict[str, list[float]] = defaultdict(list)
 
     def call(self, phase: str, feed: Feed, wanted: Sequence[str]) -> Feed:
@@ -33,9 +34,9 @@ class Model:
         return self.call(phase, feed, self.outputs[:1])[self.outputs[0]]
 
     def _measure(self, phase: str, feed: Feed, wanted: Sequence[str]) -> list[np.ndarray]:
-        start = time.process_time()
+        start = self._clock()
         outputs = self._run(feed, wanted)
-        self.times[phase].append(1e3 * (time.process_time() - start))
+        self.times[phase].append(1e3 * (self._clock() - start))
         return outputs
 
 

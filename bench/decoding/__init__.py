@@ -1,0 +1,1 @@
+"""A language model's tokens a second on Ulna, ONNX Runtime and llama.cpp."""
