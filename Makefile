@@ -24,7 +24,7 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
 .PHONY: all install deb setup demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
-	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-kernels bench-gpu model-arm clean
+	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -58,13 +58,17 @@ test:
 test-all:
 	.ci/run all
 
-# Real exports from Hugging Face. It downloads PyTorch and three models, into an environment of its own.
+# Real exports from Hugging Face, and the examples that use them. It downloads PyTorch, into an environment of its
+# own, and six models.
 test-hub:
 	@scripts/setup build test
-	@scripts/python-env $(BUILD)/hub-venv tests/python/requirements.txt tests/hub/requirements.txt
-	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON
-	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_calls ulna_lengths
-	ULNA=$(abspath $(BUILD))/ulna ULNA_HUB_MODELS=$(abspath $(BUILD))/hub PYTHONPATH=tests/python \
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@scripts/python-env $(BUILD)/hub-venv tests/python/requirements.txt tests/hub/requirements.txt \
+		examples/chat/requirements.txt examples/transcribe/requirements.txt
+	@$(CONFIGURE) -DULNA_BUILD_TESTS=ON $(WITH_PYTHON)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content ulna_calls ulna_lengths
+	ULNA=$(abspath $(BUILD))/ulna ULNA_HUB_MODELS=$(abspath $(BUILD))/hub \
+		PYTHONPATH=$(abspath tests/python):$(abspath bench):$(abspath $(BUILD))/python \
 		$(BUILD)/hub-venv/bin/python -m pytest -q tests/hub
 
 # Decoders that litert-torch exports. It downloads PyTorch and TensorFlow, into an environment of its own.
@@ -138,13 +142,13 @@ bench: setup all
 	bench/run --ulna $(BUILD)/ulna $(ARGS)
 	$(if $(ARGS),,@$(MAKE) --no-print-directory bench-served)
 
-# Real models with sizes that vary, through the Python package. It downloads them.
-bench-served:
+# Through the Python package: real models with sizes that vary, which it downloads, and SmolLM2's tokens a second.
+bench-served bench-decode:
 	@scripts/setup build test
 	@scripts/python-env $(VENV) tests/python/requirements.txt
 	@$(CONFIGURE) $(WITH_PYTHON)
-	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_python
-	PYTHONPATH=$(abspath $(BUILD))/python bench/run served $(ARGS)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run $(@:bench-%=%) $(ARGS)
 
 bench-kernels:
 	@scripts/setup build bench

@@ -18,6 +18,17 @@ def fetch_minilm() -> Path:
     return path
 
 
+def export_smollm(name: str) -> Path:
+    """The folder of one of the benchmark's exports."""
+    from export_models import export
+    from served.catalog import exported
+
+    path = FOLDER / exported(name)
+    if not path.with_name("tokenizer.json").exists():  # It is written after the model.
+        export(FOLDER, name)
+    return path.parent
+
+
 def load_classifier(name: str):
     if name == "resnet18":
         import timm
