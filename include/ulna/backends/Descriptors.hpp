@@ -361,7 +361,8 @@ struct NormalizationDescriptor
 ///
 /// The masks broadcast to the scores, [batch, heads, M, N], and apply in order. A float32 one is added, with the sum
 /// rounded to float32. A Boolean one puts `fill` where it is false. So a row that is wholly masked with the lowest
-/// finite number has equal weights, and one that is masked with minus infinity has NaN.
+/// finite number has equal weights, and one that is masked with minus infinity has NaN. In any other row, a backend may
+/// skip the keys that such masks hide, and so miss a NaN or an infinity in them.
 struct AttentionDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Attention;
@@ -408,8 +409,8 @@ struct DecoderAttentionInputs
 ///     y[i] = x[i] * cos[i] - x[j] * sin[i]
 ///     y[j] = x[j] * cos[j] + x[i] * sin[j]
 ///
-/// Inputs: x, the cosines and the sines. The last two have one shape, which broadcasts to x's along all axes but the
-/// innermost. There they have `size` elements, or size / 2 if each pair has one angle.
+/// Each product is rounded. Inputs: x, the cosines and the sines. The last two have one shape, which broadcasts to x's
+/// along all axes but the innermost. There they have `size` elements, or size / 2 if each pair has one angle.
 struct RotaryDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Rotary;

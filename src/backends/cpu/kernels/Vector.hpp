@@ -80,8 +80,7 @@ HWY_INLINE Vec LoadSignedField(const unsigned char* from, int field)
     if constexpr (Lanes == 16)
     {
         // One instruction puts the field into the fraction of a power of two so large that the field's lowest bit
-        // counts
-        // 1. That is a quarter faster than the shifts below, but its constants need 32 registers.
+        // is worth 1. That is a quarter faster than the shifts below, but its constants need 32 registers.
         const auto place = static_cast<unsigned>(first % 16);
         const auto middle = hn::Set(bits, (150 - place) << 23 | 1U << (place + Bits - 1));
         const auto alone =

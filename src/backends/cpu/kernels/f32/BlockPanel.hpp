@@ -19,9 +19,8 @@ ULNA_INLINE void LoadTerms(Vec (&to)[Vectors], const unsigned char* terms, const
 /// Prefetches a tile's own weights into L2, a fixed distance ahead of it. That cache can wait for more lines at once
 /// than L1 can, which makes the stream a sixth faster.
 ///
-/// A tile of one row reads each weight once, from
-/// memory, and would start every layer by waiting for it. So near the end of its panels the stream runs on into the
-/// weights that its thread reads next.
+/// A tile of one row reads each weight once, from memory, and would start every layer by waiting for it. So near the
+/// end of its panels the stream runs on into the weights that its thread reads next.
 class WeightStream
 {
 public:
