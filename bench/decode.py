@@ -21,7 +21,7 @@ from served.text import manual_tokens
 
 PROGRAM = "bench/run decode"
 MODELS = fnmatch.filter(WORKLOADS, "smollm2*")
-DEFAULT = [name for name in MODELS if name != "smollm2-genai"]  # One float32 model is enough, and they are slow.
+DEFAULT = [name for name in MODELS if name != "smollm2-genai"]  # Float32 is slow, and one such model is enough.
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -23,6 +23,7 @@ CACHE is the benchmarks' --cache, which is build/bench/models by default:
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -141,6 +142,9 @@ def export(cache: Path, name: str) -> None:
     path = cache / exported(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     EXPORTERS[name](cache, path)
+    if name.startswith("smollm2"):  # The chat example needs these, and the quantizers write only the model.
+        for file in ("config.json", "tokenizer.json"):
+            shutil.copy(fetch(cache, f"{SMOLLM}/{file}"), path.parent)
 
 
 def main() -> None:

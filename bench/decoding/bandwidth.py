@@ -42,7 +42,7 @@ def measure_bandwidth(cpus: Sequence[int], timeout: float) -> float:
     text = f'<ir_version: 8, opset_import: ["": 17]> g (float[{floats}] x) => (float[{floats}] y) {{ y = Abs(x) }}'
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(onnx.parser.parse_model(text), model := Path(scratch, "large.onnx"))
-        options = ["--threads", len(cpus), "--iterations", 1, "--json"]
-        profile = json.loads(run_program([sys.executable, "-m", "ulna", "profile", model, *options], cpus, timeout))
-    (layer,) = profile["layers"]
-    return float(1e3 * layer["bytes"] / layer["limit_ms"])
+        command = [sys.executable, "-m", "ulna", "profile", model, "--threads", len(cpus), "--iterations", 1, "--json"]
+        # One measurement lasts only some tens of milliseconds, so other work can spoil all of it.
+        layers = [json.loads(run_program(command, cpus, timeout))["layers"][0] for _ in range(3)]
+    return max(float(1e3 * layer["bytes"] / layer["limit_ms"]) for layer in layers)

@@ -64,6 +64,7 @@ class Chat:
 
     def reply(self, message: str, temperature: float, max_tokens: int) -> Iterator[str]:
         """Yields the answer in pieces, as it is generated."""
+        message = message.encode(errors="replace").decode()  # The tokenizer refuses stray bytes from the terminal.
         # The model's previous turn is still open: its end token was chosen, but not fed.
         before = "" if self.length else f"{START}system\n{SYSTEM}"
         prompt = f"{before}{END}\n{START}user\n{message}{END}\n{START}assistant\n"

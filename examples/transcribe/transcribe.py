@@ -2,6 +2,7 @@
 """Transcribes a recording with Whisper. It prints a line for each stretch of up to 30 seconds that has speech."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -25,11 +26,11 @@ NO_SPEECH_THRESHOLD = 0.8
 
 def read_sound(path: Path) -> np.ndarray:
     """One channel at Whisper's rate."""
-    with path.open("rb") as file:
-        try:
-            samples, rate = soundfile.read(file, dtype="float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise ValueError(f"{path} cannot be read as WAV, FLAC, Ogg or MP3: {error.error_string}") from error
+    file = io.BytesIO(path.read_bytes())  # The library seeks, which a pipe cannot do.
+    try:
+        samples, rate = soundfile.read(file, dtype="float32", always_2d=True)
+    except soundfile.LibsndfileError as error:
+        raise ValueError(f"{path} cannot be read as WAV, FLAC, Ogg or MP3: {error.error_string}") from error
     return np.asarray(soxr.resample(samples.mean(axis=1), rate, RATE))
 
 

@@ -1,6 +1,7 @@
 """The chat example: on real exports against transformers, and on a scripted model for what those seldom do."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -89,6 +90,10 @@ def test_a_full_context_starts_a_new_conversation(scripted):
     done = chat(scripted, stdin="Hi\n\nHi\nHi\nHi\n")
     assert done.stdout.splitlines() == [ANSWER, ANSWER, ANSWER[:-1], ANSWER]
     assert done.stderr.count("is full: a new conversation starts") == 1
+
+
+def test_a_prompt_may_have_bytes_that_are_not_utf8(scripted):
+    assert chat(scripted, os.fsdecode(b"\xe9")).stdout == f"{ANSWER}\n"
 
 
 def test_a_prompt_that_is_too_long_is_an_error(scripted):
