@@ -23,7 +23,7 @@ WITH_PYTHON = -DULNA_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/
 CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-level=NOTICE -DULNA_SANITIZE=$(1) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all install deb setup demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
+.PHONY: all install deb setup package demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
 	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
@@ -40,6 +40,13 @@ deb: setup all
 
 setup:
 	@scripts/setup build
+
+# The Python package, laid out in $(BUILD)/python.
+package:
+	@scripts/setup build test
+	@scripts/python-env $(VENV) tests/python/requirements.txt
+	@$(CONFIGURE) $(WITH_PYTHON)
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content
 
 demo: setup all
 	@examples/demo/run.sh $(BUILD)/ulna
@@ -142,13 +149,13 @@ bench: setup all
 	bench/run --ulna $(BUILD)/ulna $(ARGS)
 	$(if $(ARGS),,@$(MAKE) --no-print-directory bench-served)
 
-# Through the Python package: real models with sizes that vary, which it downloads, and SmolLM2's tokens a second.
-bench-served bench-decode:
-	@scripts/setup build test
-	@scripts/python-env $(VENV) tests/python/requirements.txt
-	@$(CONFIGURE) $(WITH_PYTHON)
-	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_wheel_content
-	PYTHONPATH=$(abspath $(BUILD))/python bench/run $(@:bench-%=%) $(ARGS)
+# Real models with sizes that vary, through the Python package. It downloads them.
+bench-served: package
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run served $(ARGS)
+
+# SmolLM2's tokens a second. Its exports must be made first: see bench/README.md.
+bench-decode: package
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run decode $(ARGS)
 
 bench-kernels:
 	@scripts/setup build bench
