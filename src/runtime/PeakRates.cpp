@@ -63,7 +63,8 @@ double MeasureReadRate(unsigned threads, std::uint64_t bufferBytes)
     ThreadPool pool(threads);
     const std::uint64_t share = std::max(bufferBytes / pool.GetNumThreads() / page * page, page);
     const std::uint64_t passes = std::max<std::uint64_t>(minBytesPerRound / share, 1);
-    const std::shared_ptr<void> buffer = platform::Allocate(share * pool.GetNumThreads());
+    // As weights are allocated: on huge pages, from which a core reads up to twice as fast as from the heap.
+    const std::shared_ptr<void> buffer = platform::AllocatePages(share * pool.GetNumThreads());
     std::memset(buffer.get(), 0, share * pool.GetNumThreads());
 
     const std::uint64_t floats = share / sizeof(float);
