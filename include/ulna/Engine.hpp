@@ -110,6 +110,9 @@ public:
 
     /// Gives the model's variables and carried tensors the values that they have in a new engine.
     void ResetState();
+    /// Gives this engine a copy of another's state, so that both can go on from one prompt, say. Throws
+    /// InvalidArgumentException unless they have the same Model, as clones do.
+    void CopyStateFrom(const Engine& other);
 
     /// Returns false if the plan for these inputs depends on their values, so that only a run can tell the output
     /// shapes. This and GetOutputInfos() throw LimitExceededException if the run's tensors would exceed the memory

@@ -118,26 +118,25 @@ struct Timings
     std::vector<std::int64_t> runNs;
 };
 
-nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays, unsigned iterations, bool startsAfresh)
+nb::tuple Time(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays, unsigned iterations,
+               const SharedEngine* start)
 {
     const Request request(shared, entry, arrays);
     const auto timings = std::make_shared<Timings>();
     shared.Call([&](Engine& engine) {
         engine.SetProfileCallback([timings](const ProfileEvent& event) { timings->Record(event); });
-        const auto run = [&] {
+        const auto timeRun = [&] {
+            if (start)
+                engine.CopyStateFrom(start->Get());
+            const auto before = std::chrono::steady_clock::now();
             request(engine);
-            if (startsAfresh)
-                engine.ResetState();
+            return (std::chrono::steady_clock::now() - before) / std::chrono::nanoseconds(1);
         };
         // A model that initialises its state compiles one plan for its first run, and another for its second.
-        run();
-        run();
+        timeRun();
+        timeRun();
         for (*timings = {}; timings->runNs.size() < iterations;)
-        {
-            const auto start = std::chrono::steady_clock::now();
-            run();
-            timings->runNs.push_back((std::chrono::steady_clock::now() - start) / std::chrono::nanoseconds(1));
-        }
+            timings->runNs.push_back(timeRun());
     });
     const auto describe = [](const Timings::Layer& layer) {
         return nb::make_tuple(Describe(layer.workload), layer.calls, ListNumbers(layer.ns));
@@ -195,12 +194,16 @@ void BindEngine(nb::module_& module)
         .def("run_selected", RunSelected)
         .def("model", [](const SharedEngine& shared) { return shared.Get().GetModel(); })
         .def("run_and_keep", RunAndKeep)
-        .def("time", Time)
+        .def("time", Time, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
         .def("inspect", Inspect)
         .def("compile_stats", GetCompileStats)
         .def("clone", clone, nb::rv_policy::take_ownership)
         .def("cancel", &SharedEngine::Cancel)
         .def("reset_state", [](SharedEngine& shared) { shared.Call([](Engine& engine) { engine.ResetState(); }); })
+        .def("copy_state_from",
+             [](SharedEngine& shared, const SharedEngine& other) {
+                 shared.Call([&](Engine& engine) { engine.CopyStateFrom(other.Get()); });
+             })
         .def("threads", [](const SharedEngine& shared) { return shared.Get().GetNumThreads(); })
         .def("warnings", [](const SharedEngine& shared) { return DescribeEach(shared.Get().GetWarnings()); });
 }

@@ -114,12 +114,12 @@ class Signature:
         """Times each layer over so many runs of a clone, which leaves this engine's state as it is.
 
         Inputs are as for run(). One that is left out is zeros of its declared shape, with 1 for open sizes. With
-        `carry`, each run is a first one.
+        `carry`, each run goes on from this engine's present state.
         """
         given = zip(self._place(arrays, named), self._inputs, strict=True)
         arrays = self._convert([np.zeros(default_shape(spec), spec.dtype) if x is _ABSENT else x for x, spec in given])
         count = check_count("iterations", iterations, least=1)
-        runs, layers = self._native.clone().time(self._entry, arrays, count, self._carries)
+        runs, layers = self._native.clone().time(self._entry, arrays, count, self._native if self._carries else None)
         whole = {"iterations": len(runs), "isa": _core.cpu_level(), "threads": self._native.threads()}
         return cast(Profile, {**summarise_times(runs), **whole, "layers": summarise_layers(layers)})
 
@@ -201,6 +201,10 @@ class Engine(Signature):
     def reset_state(self) -> None:
         """Gives the model's variables and carried tensors the values that they have in a new engine."""
         self._native.reset_state()
+
+    def copy_state_from(self, other: Engine) -> None:
+        """Takes a copy of the state of a clone or of the engine that it came from, so both can go on from there."""
+        self._native.copy_state_from(other._native)
 
     def cancel(self) -> None:
         """Makes the calls that other threads are in raise CancelledError, even within a long layer."""

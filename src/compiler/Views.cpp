@@ -351,6 +351,10 @@ private:
             node.placement.isView = AttachTransposed(id, *transpose);
         if (node.placement.isView || node.Kind() == LayerKind::MemImport || AttachInPlace(id))
             JoinRoot(node.outputs[0]);
+        else if (node.Kind() == LayerKind::Scatter && !m_IsOverwritten[node.inputs[0]] &&
+                 !m_Graph.values[node.inputs[0]].constant)
+            m_Schedule.RecordCopy(node.inputs[0],
+                                  Format("'{}' changes a part of it, but cannot do so in place", node.Name()));
     }
 
     /// Makes the node that copies one part into a concat's result. The concat's backend does the copy if it can, and

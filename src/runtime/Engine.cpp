@@ -136,6 +136,20 @@ void Engine::ResetState()
     m_Impl->Call({}, [](Runner& runner) { runner.ResetState(); });
 }
 
+void Engine::CopyStateFrom(const Engine& other)
+{
+    if (&ModelState::Of(GetModel()) != &ModelState::Of(other.GetModel()))
+        Throw<InvalidArgumentException>("{}: it cannot take the state of an engine of another Model",
+                                        GetModel().GetName());
+    if (this == &other)
+        return;
+    const budget::Scope scope(&ModelState::Of(GetModel()).account);
+    const DelayForks delay;
+    const std::scoped_lock lock(m_Impl->m_Mutex, other.m_Impl->m_Mutex);
+    WithContext([this] { return GetModel().GetName(); },
+                [&] { m_Impl->m_Runner.CopyStateFrom(other.m_Impl->m_Runner); });
+}
+
 bool Engine::KnowsOutputInfos(Span<TensorInfo> inputs, std::string_view signature)
 {
     return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.KnowsOutputInfos(inputs); });

@@ -169,6 +169,7 @@ PlannedStage& Runner::WithInitialSizes(const Reach& reach)
 
 PlannedStage& Runner::GetFirstStage()
 {
+    m_Request.growth.reserve(m_Request.shapes.size() + m_Program.variables.size()); // So the second run need not.
     m_Request.growth.assign(m_Request.shapes.size(), std::nullopt);
     for (const HeldBuffer& held : m_State.PeekBuffers())
         m_Request.growth.push_back(held.growth);

@@ -30,6 +30,7 @@ public:
     std::vector<PlanReport> InspectLaterStages(Span<TensorInfo> inputs);
     const CompileStats& GetCompileStats() const { return m_Compiler.GetStats(); }
     void ResetState() { m_State.Reset(); }
+    void CopyStateFrom(const Runner& other) { m_State.CopyFrom(other.m_State, m_Pool); }
     void SetVerifyCallback(std::function<void(const VerifyEvent&)> callback);
     Observers& GetObservers() { return m_Observers; }
 

@@ -142,7 +142,7 @@ TEST(Microkernels, ANewOneServesEveryKindOfLayer)
     expectTallTiles("gemm 32x", {F32({40, 8}), F32({8, 20})}, layer(MatMulDescriptor{}));
     expectTallTiles("direct gemm 32x", {F32({1, 6, 6, 2})}, convolve(20));
     expectTallTiles("winograd", {F32({1, 24, 24, 64})}, convolve(64));
-    expectTallTiles("attention", Infos(3, F32({1, 30, 1, 8})), layer(AttentionDescriptor{}));
+    expectTallTiles("packed attention", Infos(3, F32({1, 30, 1, 8})), layer(AttentionDescriptor{}));
     expectTallTiles("recurrent gemm 32x", {F32({2, 1, 32}), F32({32, 8}), F32({1, 8}), F32({1, 8})},
                     layer(RecurrentDescriptor{.cell = RecurrentCell::Lstm}));
     const TensorInfo bytes({20, 20}, DataType::QAsymmS8, 0.5F, 3);

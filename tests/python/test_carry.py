@@ -45,7 +45,7 @@ def decoder(batch="batch", past="past", checked=False):
     return g.to_model()
 
 
-def group_query_decoder(rows="past", depth=DEPTH):
+def group_query_decoder(rows="past", depth=DEPTH, **attributes):
     g = Graph()
     x = g.input(floats(1, 1, 4 * HEADS * DEPTH), ["batch", "new", 4 * HEADS * DEPTH], "x")
     mask = g.input(np.ones((1, 1), np.int64), ["batch", "total"], "mask")
@@ -54,7 +54,8 @@ def group_query_decoder(rows="past", depth=DEPTH):
     last = g.op("Cast", g.op("Sub", g.op("ReduceSum", mask, np.array([1]), keepdims=0), np.int64(1)), to=6)
     total = g.op("Cast", g.op("Gather", g.op("Shape", mask), np.int64(1)), to=6)
     inputs = (x, None, None, *pasts, last, total)
-    y, *presents = g.op("com.microsoft.GroupQueryAttention", *inputs, outputs=3, num_heads=4, kv_num_heads=HEADS)
+    attributes |= {"num_heads": 4, "kv_num_heads": HEADS}
+    y, *presents = g.op("com.microsoft.GroupQueryAttention", *inputs, outputs=3, **attributes)
     name_output(g, g.op("Gather", y, index, axis=2), "y")
     for k, present in enumerate(presents):
         name_output(g, present, f"present.{k}")
@@ -101,11 +102,23 @@ def test_group_query_attention_with_a_growing_or_a_shared_cache(backends, rows, 
     expect_steps(engine, model, steps, [np.zeros((2, HEADS, 32 if rows == 32 else 0, DEPTH), np.float32)] * 2)
 
 
+@pytest.mark.parametrize("depth", [DEPTH, "depth"])
+def test_a_sliding_cache_gets_the_rows_of_its_window(depth):
+    engine = load(group_query_decoder(depth=depth, local_window_size=4, sliding_window_cache=1))
+    counts = [6, 1, 1, 1, 1, 1, 1]
+    steps = [
+        [floats(1, n, 4 * HEADS * DEPTH), np.ones((1, total), np.int64), np.array(3)]
+        for n, total in zip(counts, np.cumsum(counts), strict=True)
+    ]
+    expect_steps(engine, group_query_decoder(local_window_size=4), steps, empty_caches(1))
+
+
 def moved_bytes(report):
-    """What the layers that only move data write."""
+    """What the layers that only move data write, and what the plan lists as copied."""
     kinds = ("Concat", "MemCopy", "Transpose", "Reshape", "Slice")
     moves = [layer for layer in report["layers"] if layer["type"] in kinds and layer["kernel"] != "view"]
-    return sum(4 * int(np.prod(output["shape"])) for layer in moves for output in layer["outputs"])
+    written = sum(4 * int(np.prod(output["shape"])) for layer in moves for output in layer["outputs"])
+    return written + sum(copy["bytes"] for copy in report["copies"])
 
 
 def test_a_token_copies_no_cache_and_compiles_nothing():
@@ -117,7 +130,7 @@ def test_a_token_copies_no_cache_and_compiles_nothing():
     for _ in range(1200):
         engine.run(token)
     assert engine.compile_stats.compiles == compiles
-    assert moved_bytes(engine.inspect(token)) <= 4 * token.nbytes
+    assert moved_bytes(engine.inspect(token)) <= 8 * token.nbytes
     by_hand = load(decoder(), carry=None).inspect(token, *[(1, HEADS, 1251, DEPTH)] * 2)
     assert moved_bytes(by_hand) > 1251 * token.nbytes
 
@@ -200,12 +213,30 @@ def test_clones_and_pickles_start_afresh():
         expect_steps(other, model, [[floats(1, HEADS, 2, DEPTH)] for _ in range(2)], empty_caches(1))
 
 
-def test_a_profile_leaves_the_state():
+def test_a_profile_times_the_next_token_and_leaves_the_state():
     model = decoder()
     engine = load(model)
     state = expect_steps(engine, model, [[floats(1, HEADS, 3, DEPTH)]], empty_caches(1))
-    assert engine.profile(floats(1, HEADS, 2, DEPTH), iterations=3)["iterations"] == 3
+    layers = engine.profile(floats(1, HEADS, 2, DEPTH), iterations=3)["layers"]
+    [attention] = [layer for layer in layers if layer["type"] == "Attention"]
+    assert (attention["calls"], 5 in attention["inputs"][1]["shape"]) == (3, True)
     expect_steps(engine, model, [[floats(1, HEADS, 1, DEPTH)]], state)
+
+
+def test_clones_go_on_separately_from_a_copied_state():
+    model = decoder()
+    engine = load(model)
+    other, unused = engine.clone(), engine.clone()
+    state = empty_caches(1)
+    for count in (3, 1, 1):
+        state = expect_steps(engine, model, [[floats(1, HEADS, count, DEPTH)]], state)
+        other.copy_state_from(engine)
+        other.copy_state_from(other)
+        expect_steps(other, model, [[floats(1, HEADS, 1, DEPTH)] for _ in range(2)], state)
+    engine.copy_state_from(unused)
+    expect_steps(engine, model, [[floats(2, HEADS, 1, DEPTH)]], empty_caches(2))
+    with pytest.raises(ulna.InvalidArgumentError, match="another Model"):
+        engine.copy_state_from(load(model))
 
 
 def test_spare_rows_give_way_to_the_memory_limit():
@@ -248,6 +279,7 @@ def test_signatures_share_a_fixed_cache_that_is_updated_in_place(dtype, zero):
         assert list(results) == ["twice"]
         assert_same([results["twice"]], [2 * cache - zero])
     assert moved_bytes(engine.signatures["decode"].inspect()) < cache.size
+    assert moved_bytes(ulna.load(fixed_cache().to_bytes()).inspect()) >= cache.size
 
 
 def test_a_fixed_cache_agrees_with_litert():

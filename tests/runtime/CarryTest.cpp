@@ -78,6 +78,7 @@ Floats FeedToken(Engine& engine, const Floats& token, std::int32_t place)
 
 Floats MakeToken(unsigned seed) { return SmallIntegers(TokenInfo.GetNumElements(), seed, 100); }
 
+/// The last one merges the whole graph into one layer.
 std::vector<EngineOptions> ListCarryBackends()
 {
     const auto resizes = [](const Layer&, const Layer&) { return true; };
@@ -92,9 +93,9 @@ std::vector<EngineOptions> ListCarryBackends()
             On({{.stridedHandles = false, .inPlace = true}}),
             On({{.inPlace = true, .takesStrides = false, .resizes = resizes}}),
             On({{.inPlace = true, .replacesHandles = false}}),
-            On({{.inPlace = true, .merging = Merging::PreCompile}}),
             On({{.id = "Writer", .accepts = Named("write"), .inPlace = true}, {.inPlace = true}}),
-            On({{.id = "Reader", .accepts = Named("read"), .importFlags = 0}, {.inPlace = true}})};
+            On({{.id = "Reader", .accepts = Named("read"), .importFlags = 0}, {.inPlace = true}}),
+            On({{.inPlace = true, .merging = Merging::PreCompile}})};
 }
 
 TEST(Carry, ACancelledTokenLeavesTheCacheOnAnyBackend)
@@ -107,13 +108,14 @@ TEST(Carry, ACancelledTokenLeavesTheCacheOnAnyBackend)
         {
             SCOPED_TRACE(testing::Message() << "update " << static_cast<int>(update) << ", backend " << k);
             Engine engine(model, backends[k]);
+            const bool merges = k + 1 == backends.size();
             CacheOracle oracle(update);
             for (unsigned step = 0; step < 8; ++step)
             {
                 const unsigned rows = std::max(oracle.CountRows(), 1U);
                 // The last layer fails, once the cache has been written.
-                engine.SetDebugCallback([](const DebugEvent& event) {
-                    if (event.tensorName == "seen")
+                engine.SetDebugCallback([&](const DebugEvent& event) {
+                    if (event.layerName == "read" || merges)
                         throw CancelledException("stop");
                 });
                 EXPECT_THROW(FeedToken(engine, MakeToken(100 + step), static_cast<std::int32_t>((step + 1) % rows)),

@@ -73,6 +73,12 @@ private:
     }
 };
 
+bool MayOverwrite(const Layer& layer, unsigned slot)
+{
+    const LayerKind kind = layer.GetKind();
+    return kind == LayerKind::Unary || kind == LayerKind::Binary || (kind == LayerKind::Scatter && slot == 0);
+}
+
 class MockWorkload final : public ReplaceableWorkload<QueueDescriptor>
 {
 public:
@@ -124,8 +130,7 @@ public:
         // Spoiling the scratch and the outputs first shows up any that shares memory with an input.
         SpoilScratch();
         const std::uint64_t nan = ~std::uint64_t{0};
-        const bool mayAlias = m_Layer.GetKind() == LayerKind::Unary || m_Layer.GetKind() == LayerKind::Binary;
-        for (std::size_t k = inputs; k < handles.size() && !mayAlias; ++k)
+        for (std::size_t k = inputs; k < handles.size() && !MayOverwrite(m_Layer, 0); ++k)
             CopyStrided(m_Layer.GetOutputs()[k - inputs].info, address(k), StridesIn(*handles[k]), &nan, {});
 
         std::map<ValueId, OwnedTensor> values;
@@ -204,6 +209,7 @@ public:
     bool SupportsSubTensors() const override { return m_Abilities.subTensors; }
     bool ComputesInFloat16() const override { return m_Abilities.computesInFloat16; }
     bool SupportsResizing() const override { return m_Abilities.resizes != nullptr; }
+    bool SupportsInPlace(const Layer& layer, unsigned slot) const override { return MayOverwrite(layer, slot); }
     bool SupportsStrides(const Layer&, PortSide, unsigned, const ByteStrides&) const override
     {
         return m_Abilities.takesStrides;

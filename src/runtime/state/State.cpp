@@ -1,5 +1,7 @@
 #include "runtime/state/State.hpp"
 
+#include "runtime/memory/GrowingBuffer.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -15,6 +17,29 @@ void State::Reset()
     m_Buffers.reserve(m_Variables.size()); // So that Commit() cannot fail.
     m_IsFilled = false;
     m_IsInitial = true;
+}
+
+void State::CopyFrom(const State& other, TensorPool& pool)
+{
+    if (other.m_IsInitial)
+        return Reset();
+    StateInfos infos = other.m_Infos;
+    std::vector<HeldBuffer> copies;
+    copies.reserve(m_Variables.size());
+    for (const std::optional<TensorInfo>& info : infos)
+    {
+        if (!info)
+            continue;
+        const HeldBuffer& held = other.m_Buffers[copies.size()];
+        const std::optional<Growth>& growth = held.growth;
+        copies.push_back(
+            growth ? Lengthen(pool, held, *info, growth->axis, growth->shape[growth->axis], growth->capacity, false)
+                   : CopyDense(pool, held, *info));
+    }
+    m_Infos = std::move(infos);
+    m_Buffers = std::move(copies);
+    m_IsFilled = true;
+    m_IsInitial = false;
 }
 
 void State::Guess(unsigned guess, const Entry& entry, Span<TensorShape> inputs)

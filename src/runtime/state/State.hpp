@@ -18,6 +18,8 @@ public:
     }
 
     void Reset();
+    /// Copies the values of a state of the same variables, with their spare rows. If it throws, nothing has changed.
+    void CopyFrom(const State& other, TensorPool& pool);
     /// Whether the next run has to call Guess(), because it is the first and the model leaves sizes of the state open.
     bool NeedsGuess() const { return m_IsInitial && !m_InitialSizes.AreAllFixed(); }
     const InitialSizes& GetInitialSizes() const { return m_InitialSizes; }

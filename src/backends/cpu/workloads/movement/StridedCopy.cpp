@@ -9,6 +9,21 @@ constexpr std::size_t LoopsPerBlock = 4;
 /// A block of a transpose spans at least so many bytes along both axes, so that it uses all of each cache line.
 constexpr Size LeastSide = 64;
 
+/// Asks for both sides of a transpose's block. GCC drops a call of a function that only prefetches, so it is inlined.
+[[gnu::always_inline]] inline void PrefetchTranspose(const CopyBlock& block)
+{
+    const auto prefetch = [&](const unsigned char* first, Size rows, Size stride, Size length)
+                              __attribute__((always_inline)) {
+                                  for (Size row = 0; row < rows; ++row)
+                                  {
+                                      for (Size offset = 0; offset < length * block.width; offset += CacheLineBytes)
+                                          __builtin_prefetch(first + row * stride + offset, 0, 2);
+                                  }
+                              };
+    prefetch(block.from, block.size[0], block.fromStride[0], block.size[1]);
+    prefetch(block.to, block.size[1], block.toStride[1], block.size[0]);
+}
+
 } // namespace
 
 StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteStrides& to, const ByteStrides& from)
@@ -46,6 +61,9 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
         bytes *= loop.size / loop.pieces;
         m_Blocks *= loop.pieces;
     }
+    // The rows of such a block are too short and too many for the core's own prefetcher.
+    m_Prefetches = transposes && m_Loops[1].to == width && std::min(m_Loops[1].size, m_Loops[2].size) >= LeastSide &&
+                   m_Blocks * bytes > GetCpuModel().l2Bytes;
     const double perRun =
         KernelCost{.startCycles = 0.5, .cyclesPerStep = 1 / GetCpuModel().copyBytesPerCycle}.Of(width);
     m_CyclesPerBlock = KernelCost{.startCycles = 50, .cyclesPerStep = perRun}.Of(bytes / width);
@@ -90,7 +108,11 @@ void StridedCopy::Run(const CpuWorkload& workload, std::byte* to, const std::byt
         return workload.GetKernels().copy(BlockAt(0, to, from));
     workload.Split(m_Blocks, m_CyclesPerBlock, [&](Size begin, Size end, unsigned /*thread*/) {
         for (Size index = begin; index < end; ++index)
+        {
+            if (m_Prefetches && index + 1 < end)
+                PrefetchTranspose(BlockAt(index + 1, to, from));
             workload.GetKernels().copy(BlockAt(index, to, from));
+        }
     });
 }
 

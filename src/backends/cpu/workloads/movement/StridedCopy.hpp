@@ -28,6 +28,7 @@ private:
     std::size_t m_Depth = 1; ///< How many of the loops are in use.
     Size m_Blocks = 1;
     double m_CyclesPerBlock = 0;
+    bool m_Prefetches = false;
     /// Innermost first: the bytes that are contiguous on both sides, the three other loops of a block, and the rest.
     std::array<Loop, MaxNumOfTensorDimensions + 1> m_Loops;
 };

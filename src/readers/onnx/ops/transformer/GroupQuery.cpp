@@ -91,10 +91,28 @@ Term ReadPerSample(const Call& call, std::size_t input, const char* name, const 
     return given.Reshape({batch});
 }
 
+/// A carried cache starts with no rows. A sliding one cannot grow, so it then gets as many as its window needs.
+Dim CountPastRows(const Call& call)
+{
+    const Dim rows = call.Has(GroupQueryInputs::pastKeys) ? GetTerm(call, GroupQueryInputs::pastKeys).Size(2) : 0;
+    const bool slides = call.Has(GroupQueryInputs::pastKeys) && call.Flag("sliding_window_cache");
+    return slides && rows == 0 ? Dim(std::clamp<std::int64_t>(call.Int("local_window_size", 0), 0, INT32_MAX)) : rows;
+}
+
+/// A past with no rows is replaced by zeros that suit the new rows. Models leave its depth open, so a carried one
+/// starts with a depth of 0 too.
+std::optional<Term> FindPast(const Call& call, std::size_t which, const Term& rows)
+{
+    const std::optional<Term> past = FindTerm(call, GroupQueryInputs::pastKeys + which);
+    if (!past || past->Size(2) > 0)
+        return past;
+    return rows.Number(0).BroadcastTo({past->Size(0), past->Size(1), CountPastRows(call), rows.Size(3)});
+}
+
 Dim FindCapacity(const Call& call, const Dim& total, const Dim& added)
 {
     using In = GroupQueryInputs;
-    const Dim past = call.Has(In::pastKeys) ? GetTerm(call, In::pastKeys).Size(2) : 0;
+    const Dim past = CountPastRows(call);
     if (call.Flag("sliding_window_cache"))
         return past + added;
     if (call.Has(In::queryCounts))
@@ -230,14 +248,12 @@ Term ExtendCache(const std::optional<Term>& past, const Term& rows, const Term& 
     const Dim kept = past ? past->Size(2) : 0;
     SymShape shape = rows.Shape();
     shape[2] = kept;
-    // Models leave the depth open, so a carried cache starts with a depth of 0 as well as no rows.
-    const bool isUnset = past && kept == 0 && past->Size(3) == 0;
-    if (past && !isUnset)
+    if (past)
         Require(past->Shape() == shape && past->Type() == rows.Type(), "expects a past {}, but has {}",
                 SymInfo(shape, rows.Type()), builder.Info(past->Id()));
     shape[2] = capacity - kept;
     const auto filler = [&] { return rows.Number(0).BroadcastTo(shape); };
-    const Term room = !past || isUnset ? filler() : shape[2] == 0 ? *past : compose::Concatenate({*past, filler()}, 2);
+    const Term room = !past ? filler() : shape[2] == 0 ? *past : compose::Concatenate({*past, filler()}, 2);
     return rows.Size(2) == 0 ? room : WriteRows(room, starts, rows);
 }
 
@@ -306,7 +322,7 @@ Results LowerGroupQueryAttention(const Call& call)
     std::optional<Term> shift;
     if (call.Flag("sliding_window_cache"))
     {
-        const Dim rows = GetTerm(call, In::pastKeys).Size(2);
+        const Dim rows = CountPastRows(call);
         Require(window > 0 && rows >= window, "a sliding cache of {} rows cannot hold a local window of {}", rows,
                 window);
         dropped = CountDropped(step.starts, rows, window);
@@ -321,8 +337,9 @@ Results LowerGroupQueryAttention(const Call& call)
         Term& operand = which == 0 ? attention.keys : attention.values;
         const Term rows = SwapHeads(operand);
         const CacheEncoding encoding(call, which, rows);
-        const std::optional<Term> past = FindTerm(call, In::pastKeys + which);
-        const Term cache = ExtendCache(past, encoding.Encode(rows), starts, step.capacity);
+        const Term encoded = encoding.Encode(rows);
+        const std::optional<Term> past = FindPast(call, which, encoded);
+        const Term cache = ExtendCache(past, encoded, starts, step.capacity);
         operand = SwapHeads(encoding.Decode(cache));
         results[1 + which] = (shift && past ? TakeRun(cache, 2, *shift, past->Size(2)) : cache).Id();
     }
