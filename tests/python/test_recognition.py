@@ -407,3 +407,11 @@ def test_a_decoders_step_reads_its_cache_in_place_and_serves_every_length(batch)
     kernels = [layer["kernel"] for layer in layers]
     assert (kernels.count("rotary"), kernels.count("streamed attention")) == (2, 1)
     assert not {"Transpose", "Slice", "Binary", "Unary"} & {layer["type"] for layer in layers}
+
+
+@pytest.mark.parametrize(("channels", "is_split"), [(24, True), (4, False)])
+def test_a_wide_signal_stays_channels_last_through_its_instance_norm(ulna, channels, is_split):
+    body = f"""a = Conv(x, w<{channels},1,5>); b = InstanceNormalization(a, w<{channels}>, w<{channels}>);
+        c = Tanh(b); y = Conv(c, w<1,{channels},2>)"""
+    kernels = check(ulna, "float[2,1,90] x", body)
+    assert ("Transpose" in kernels, "layer norm" in kernels) == (not is_split, not is_split)

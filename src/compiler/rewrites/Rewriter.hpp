@@ -192,6 +192,7 @@ Span<Rule> SimplifyingRules();
 Span<Rule> SlicingRules();
 Span<Rule> RearrangingRules();
 Span<Rule> RecognizingRules();
+Span<Rule> SplittingRules();
 Span<Rule> DequantizingRules();
 Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();

@@ -17,7 +17,8 @@ void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObs
     WidenHalves(rewriter);
     // Decomposed operators are recognized twice: as the model has them, and again after the choice of layouts has made
     // their axes innermost.
-    rewriter.Sweep({SimplifyingRules(), SlicingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
+    rewriter.Sweep({SimplifyingRules(), SlicingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules(),
+                    SplittingRules()});
     ChooseLayouts(rewriter);
     rewriter.Sweep({SimplifyingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
     // Folding comes late, because a factor that is already in the weights can no longer be recognised as part of a

@@ -192,4 +192,12 @@ ULNA_INLINE Vec NormalTail(Vec x)
                                   -0.000161104326F, -0.000174486733F, 3.65677661e-05F, -2.57216857e-06F));
 }
 
+/// The float at `offset` may lie outside any array. Prefetching into L1 has fewer lines under way at once, and was half
+/// as fast on a Zen 4.
+ULNA_INLINE void PrefetchToL2(std::size_t base, Size offset)
+{
+    const std::size_t address = base + static_cast<std::size_t>(offset) * sizeof(float);
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 ULNA_END_KERNELS

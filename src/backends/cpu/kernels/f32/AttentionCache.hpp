@@ -56,12 +56,7 @@ struct Upcoming
     Size stride;
     Size count;
 
-    /// Into L2. Prefetching into L1 has fewer lines under way at once, and was half as fast on a Zen 4.
-    ULNA_INLINE void Prefetch(Size index, Size column) const
-    {
-        const std::size_t address = first + static_cast<std::size_t>(index * stride + column) * sizeof(float);
-        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
-    }
+    ULNA_INLINE void Prefetch(Size index, Size column) const { PrefetchToL2(first, index * stride + column); }
 };
 
 /// One block of one key head, and some of the rows that read it.

@@ -8,6 +8,7 @@
 // before. A NaN reaches the result.
 #pragma once
 
+#include "backends/cpu/kernels/Math.hpp"
 #include "backends/cpu/kernels/f32/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
@@ -62,7 +63,12 @@ ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
         {
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
+            {
+                // Short pieces of pixels that lie far apart defeat the hardware prefetcher.
+                if constexpr (InDouble && !IsWindow && Vectors > 2)
+                    PrefetchToL2(reinterpret_cast<std::size_t>(pixel), 16 * grid.columnStride + v * Lanes);
                 totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
+            }
         }
     }
     ULNA_UNROLL
