@@ -117,6 +117,7 @@ std::vector<LongLayer> LongLayers()
         {"MatMul", F32({4096, 1024}), With(MatMulDescriptor{}, {{1024, 1024}})},
         {"Convolution", F32({1, 200, 200, 64}), With(ConvolutionDescriptor{}, {{64, 9, 9, 64}})},
         {"Winograd", F32({1, 200, 200, 128}), With(ConvolutionDescriptor{}, {{512, 3, 3, 128}})},
+        {"LineWinograd", F32({1, 40000, 128}), With(ConvolutionDescriptor{}, {{512, 6, 128}})},
         {"Attention", F32({1, 8000, 1, 64}), attend},
         {"DecoderAttention", F32({1, 16000, 1, 64}), decode},
         {"PoolOfOneRow", F32({1, 1, 40000, 8}), With(pool)},

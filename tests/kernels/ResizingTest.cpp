@@ -197,6 +197,19 @@ TEST_P(Differential, ResizedWinograd)
     });
 }
 
+TEST_P(Differential, ResizedLineWinograd)
+{
+    CheckResizing(GetParam(), 4, "winograd 1x4", [](SizedCase& c) {
+        const unsigned length = c.varying.OneIn(4) ? c.varying.Between(20, 25) : c.varying.Between(120, 200);
+        const TensorShape signal = {c.varying.Between(1, 2), length, c.fixed.Between(48, 55)};
+        const ConvolutionDescriptor layer = {{.dilation = {c.fixed.Between(1, 3), 1, 1},
+                                              .padBefore = {c.varying.Between(0, 7)},
+                                              .padAfter = {c.varying.Between(0, 7)}}};
+        AddEpilogue(c, AddWithWeights(c, layer, c.Input(F32(signal)), {64, c.fixed.Between(3, 6), signal[2]}, 64));
+        c.mayDiffer = true;
+    });
+}
+
 TEST_P(Differential, ResizedDepthwiseAndPooling)
 {
     CheckResizing(GetParam(), 80, "depthwise sliding|integer depthwise|of 16 bits|max pool|average pool|quantized",

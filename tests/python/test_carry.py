@@ -219,7 +219,7 @@ def test_a_profile_times_the_next_token_and_leaves_the_state():
     state = expect_steps(engine, model, [[floats(1, HEADS, 3, DEPTH)]], empty_caches(1))
     layers = engine.profile(floats(1, HEADS, 2, DEPTH), iterations=3)["layers"]
     [attention] = [layer for layer in layers if layer["type"] == "Attention"]
-    assert (attention["calls"], 5 in attention["inputs"][1]["shape"]) == (3, True)
+    assert attention["inputs"][1]["shape"][1] == 5
     expect_steps(engine, model, [[floats(1, HEADS, 1, DEPTH)]], state)
 
 

@@ -77,6 +77,18 @@ def test_a_model_with_state_passes(ulna):
     assert ulna.json("verify", accumulator().save(ulna.folder / "m.tflite"))["layers"]
 
 
+@pytest.mark.parametrize("signal", ["noise", "flat", "spikes"])
+def test_winograd_along_a_line_and_its_instance_norm_pass(ulna, signal):
+    x = noise(1, 64, 400)
+    x = {"noise": x, "flat": np.full_like(x, 0.1), "spikes": np.where(x > 3, x * 1e6, 0)}[signal]
+    g = Graph()
+    y = g.op("Conv", g.input(x), noise(64, 64, 7, scale=0.05), pads=[9, 9], dilations=[3], strides=[2])
+    g.output(g.op("InstanceNormalization", y, noise(64), noise(64)))
+    layers = passing_layers(ulna, g)
+    assert any("winograd" in layer["kernel"] for layer in layers)
+    assert signal != "noise" or max(layer["tolerance"] for layer in layers) < 2e-3
+
+
 @pytest.mark.parametrize("image", ["noise", "flat", "spikes", "tiny"])
 def test_winograd_and_bands_pass_with_narrow_tolerances(ulna, image):
     x = noise(1, 32, 48, 48)

@@ -64,6 +64,28 @@ def test_winograd_keeps_a_fill_value_to_its_windows(ulna, random, fill, channels
     assert_within_own_window(run_winograd(ulna, x, w), x, w)
 
 
+@pytest.mark.parametrize(("taps", "stride", "dilation"), [(3, 1, 1), (3, 2, 1), (7, 1, 3), (11, 2, 2)])
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e12])
+def test_winograd_along_a_line_errs_only_by_what_a_window_holds(ulna, random, taps, stride, dilation, scale):
+    x, w = random.standard_normal((2, 192, 700), F) * F(scale), random.standard_normal((192, 192, taps), F)
+    x[0, :, 100:180] = 0
+    x[0, :, 300:380] *= 1e-5
+    x[1, 7, 333] *= 1e7
+    pad = taps * dilation
+    g = Graph()
+    g.output(g.op("Conv", g.input(x), w, pads=[pad, pad], strides=[stride], dilations=[dilation]))
+    assert "winograd 1x4" in kernels(ulna, g)
+    (got,) = g.run(ulna, "--threads", 1)
+    np.testing.assert_array_equal(g.run(ulna, "--threads", 3)[0], got)
+
+    def convolve_line(x, w):
+        windows = sliding_window_view(np.pad(x.astype("f8"), [(0, 0), (0, 0), (pad, pad)]), pad - dilation + 1, 2)
+        return np.einsum("ncxi,oci->nox", windows[:, :, ::stride, ::dilation], w.astype("f8"), optimize=True)
+
+    largest_taps = np.broadcast_to(np.abs(w).max(2, keepdims=True), w.shape)
+    assert (np.abs(got - convolve_line(x, w)) <= 2e-6 * convolve_line(np.abs(x), largest_taps)).all()
+
+
 def test_winograd_weighs_each_channel_by_its_weights(ulna, random):
     x, w = random.standard_normal((1, 16, 40, 40), F), random.standard_normal((32, 16, 3, 3), F)
     x[:, 0] *= 1e6

@@ -301,8 +301,8 @@ def test_the_public_names_are_these():
         return " ".join(name for name in dir(scope) if not name.startswith("_"))
 
     assert public(ulna) == " ".join(sorted(ulna.__all__))
-    members = "cancel clone compile_stats inputs inspect outputs profile reset_state run signatures threads"
-    assert public(ulna.load(MODEL)) == members
+    members = "cancel clone compile_stats copy_state_from inputs inspect outputs profile reset_state run run_named"
+    assert public(ulna.load(MODEL)) == members + " signatures threads"
     manual = (ROOT / "docs" / "python.md").read_text()
     assert [name for name in ulna.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
 

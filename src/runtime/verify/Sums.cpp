@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace ulna::verify
 {
@@ -95,7 +96,15 @@ Bounds BoundOwnSums(const Problem& product)
         // In a Winograd convolution, each point of a tile sums only over the channels. The three transforms add two
         // roundings each along each axis, and mix all the tile's pixels and all the filter's taps.
         const unsigned taps = *std::max_element(filter.begin() + 1, filter.end() - 1);
-        data = Nearby(data, precision.tile + taps - 2);
+        // With a stride or a dilation, a tile's pixels lie a multiple of both apart.
+        const Window& window = operation.As<ConvolutionDescriptor>()->window;
+        std::uint64_t spacing = 1;
+        for (unsigned axis = 0; axis + 2 < filter.GetNumDimensions(); ++axis)
+            spacing =
+                std::max(spacing, std::lcm<std::uint64_t, std::uint64_t>(window.stride[axis], window.dilation[axis]));
+        const unsigned longest = *std::max_element(data.GetShape().begin() + 1, data.GetShape().end() - 1);
+        data = Nearby(data,
+                      static_cast<unsigned>(std::min<std::uint64_t>((precision.tile + taps - 2) * spacing, longest)));
         weights = Nearby(weights, taps - 1);
         roundings = precision.tileGain * (Innermost(filter) + 6.0 * (filter.GetNumDimensions() - 2));
     }

@@ -69,6 +69,7 @@ Span<Candidate> GetCandidates()
          .type = integerGemm, .inPlace = InPlace::Residual},
         {.name = "depthwise", .kinds = {Convolution}, .applies = FloatDepthwise, .type = depthwise},
         {.name = "winograd", .kinds = {Convolution}, .applies = Floats, .type = winograd},
+        {.name = "winograd", .kinds = {Convolution}, .applies = Floats, .type = lineWinograd},
         {.name = "dynamic block gemm", .kinds = {MatMul}, .applies = QuantizesBlocks, .type = dynamicBlockGemm,
          .inPlace = InPlace::Residual},
         {.name = "dynamically quantized gemm", .kinds = {MatMul}, .applies = Floats, .type = dynamicGemm,

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/fusion/DepthFirst.hpp"
-#include "backends/cpu/workloads/conv/Winograd.hpp"
+#include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 
 #include <limits>
 

@@ -91,6 +91,24 @@ struct WinogradKernels
     bool (*screen)(const TileBlock&, const float* importance, float* energies);
 };
 
+/// How many runs of 1, 2 and 3 taps a filter is cut into. The points of the longer runs come first.
+struct LineRuns
+{
+    Size ofTaps[3];
+};
+
+/// Winograd's F(4, r) along one axis takes a run of r taps, and r + 3 pixels, to as many points. Patches have one row.
+struct LineWinogradKernels
+{
+    // By the taps, less one.
+    void (*filter[3])(const float* taps, Size tapStride, Size count, float* points, Size pointStride);
+    void (*input[3])(const float* image, const Patch&, Size channels, float* points, Size pointStride);
+    void (*output)(const WinogradResult&, const LineRuns&);
+    /// Of evenly spaced pixels: see TileBlock. It writes infinity for one that is not finite.
+    void (*energies)(const float* pixels, Size count, Size stride, const float* importance, Size channels,
+                     float* energies);
+};
+
 /// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
 struct WindowRow
 {
@@ -271,7 +289,8 @@ struct Kernels
     /// For weights that are quantized in blocks: of 4 bits and of 8, each without zero points and with them.
     const Microkernel* blockGemm[2][2];
     bool multipliesByLane; ///< Then one load of an input row serves as many steps of the depth as there are lanes.
-    WinogradKernels winograd[2];                                                      ///< For m = 2 and 4.
+    WinogradKernels winograd[2]; ///< For m = 2 and 4.
+    LineWinogradKernels lineWinograd;
     float (*pixelEnergy)(const float* pixel, const float* importance, Size channels); ///< See TileBlock.
 
     DepthwiseKernel depthwise;

@@ -2,7 +2,7 @@
 
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/dispatch/Candidates.hpp"
-#include "backends/cpu/workloads/conv/Winograd.hpp"
+#include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
 
@@ -21,7 +21,7 @@ namespace
 Size PixelsOf(const Layer& layer)
 {
     const TensorShape& shape = PartsOf(layer)[0].GetOutputs()[0].info.GetShape();
-    return Size{shape[1]} * shape[2];
+    return Size{shape[1]} * (shape.GetNumDimensions() > 3 ? shape[2] : 1);
 }
 
 } // namespace
@@ -62,7 +62,7 @@ CpuWorkload::CpuWorkload(const Setup& setup)
         m_InputSlots.push_back({setup.candidate.StridedInput(setup.op, slot)});
     for (const unsigned slot : setup.op.unreadSlots)
         PackInput(slot);
-    if (SuitsWinograd(setup.op.head))
+    if (SuitsWinograd(setup.op.head) || SuitsLineWinograd(setup.op.head))
     {
         const Size pixels = PixelsOf(setup.op.whole);
         m_Method = {WinogradTileOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};

@@ -289,7 +289,7 @@ private:
     State m_State = State::New;
     bool m_HasWeights = false;
 
-    /// For a 3 x 3 convolution: the choice between the direct way and Winograd's, and the sizes that it still serves.
+    /// Where Winograd's method could serve: the choice between it and the direct way, and the sizes that it suits.
     struct Method
     {
         Size tile;

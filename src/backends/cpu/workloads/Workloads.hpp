@@ -33,7 +33,7 @@ namespace workload
 extern const WorkloadType chain, depthwise, pooling;                           // fusion
 extern const WorkloadType floatGemm, integerGemm;                              // gemm
 extern const WorkloadType dynamicGemm, dynamicBlockGemm;                       // gemm
-extern const WorkloadType winograd, integerWinograd;                           // conv
+extern const WorkloadType winograd, lineWinograd, integerWinograd;             // conv
 extern const WorkloadType integerDepthwise;                                    // depthwise
 extern const WorkloadType attention, rotary, recurrent, integerLstm;           // sequence
 extern const WorkloadType elementwise, byteElementwise, widenedElementwise;    // elementwise

@@ -13,7 +13,7 @@
 #include "backends/cpu/kernels/f32/Resize.hpp"
 #include "backends/cpu/kernels/f32/Transpose.hpp"
 #include "backends/cpu/kernels/f32/WeightOnlyGemm.hpp"
-#include "backends/cpu/kernels/f32/Winograd.hpp"
+#include "backends/cpu/kernels/f32/WinogradLine.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -35,6 +35,7 @@ constexpr Kernels ListKernels()
         .multipliesByLane = MultipliesByLane,
         .winograd = {{WinogradFilter<2>, WinogradInput<2>, WinogradOutput<2>, ScreenTiles<2>},
                      {WinogradFilter<4>, WinogradInput<4>, WinogradOutput<4>, ScreenTiles<4>}},
+        .lineWinograd = WinogradAlongLines,
         .pixelEnergy = PixelEnergy,
         .depthwise = Depthwise,
         .depthwiseSliding = {{DepthwiseSliding<3, 1>, DepthwiseSliding<3, 2>},

@@ -169,6 +169,31 @@ void WinogradInput(const float* image, const Patch& argument, Size channels, flo
     }
 }
 
+/// Finishes row y of a tile, for the vector of channels from c on.
+template <bool Plain, Size Tile>
+ULNA_INLINE void StoreResults(const WinogradResult& result, Vec (&line)[Tile], Vec bias, Size y, Size c)
+{
+    const Size count = Plain ? Lanes : result.channels - c;
+    const Size columns = Plain ? Tile : result.outputPatch.right;
+    const auto at = [&](const Patch& patch, Size x) {
+        return patch.corner + y * patch.rowStride + x * patch.pixelStride + c;
+    };
+    ULNA_UNROLL
+    for (Size x = 0; x < Tile; ++x)
+    {
+        line[x] = line[x] + bias;
+        if (result.residual && x < columns)
+            line[x] = AddResidual(line[x], LoadUpTo(result.residual + at(result.residualPatch, x), count));
+    }
+    Finish(line, result.epilogue);
+    ULNA_UNROLL
+    for (Size x = 0; x < Tile; ++x)
+    {
+        if (x < columns)
+            StoreUpTo(result.output + at(result.outputPatch, x), line[x], count);
+    }
+}
+
 template <Size Tile, bool Plain>
 ULNA_INLINE void OutputVector(const WinogradResult& result, Size c)
 {
@@ -186,30 +211,12 @@ ULNA_INLINE void OutputVector(const WinogradResult& result, Size c)
         for (Size y = 0; y < Tile; ++y)
             halfway[y][x] = line[y];
     }
-    const Size count = Plain ? Lanes : result.channels - c;
-    const Size columns = Plain ? Tile : result.outputPatch.right;
     const Vec bias = Load(result.bias + c);
     for (Size y = 0; y < (Plain ? Tile : Least(result.outputPatch.bottom, Tile)); ++y)
     {
-        const auto at = [&](const Patch& patch, Size x) {
-            return patch.corner + y * patch.rowStride + x * patch.pixelStride + c;
-        };
         Vec line[Tile];
         OutputLine(halfway[y], line);
-        ULNA_UNROLL
-        for (Size x = 0; x < Tile; ++x)
-        {
-            line[x] = line[x] + bias;
-            if (result.residual && x < columns)
-                line[x] = AddResidual(line[x], LoadUpTo(result.residual + at(result.residualPatch, x), count));
-        }
-        Finish(line, result.epilogue);
-        ULNA_UNROLL
-        for (Size x = 0; x < Tile; ++x)
-        {
-            if (x < columns)
-                StoreUpTo(result.output + at(result.outputPatch, x), line[x], count);
-        }
+        StoreResults<Plain>(result, line, bias, y, c);
     }
 }
 

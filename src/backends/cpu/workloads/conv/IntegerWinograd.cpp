@@ -1,7 +1,7 @@
 // Winograd's F(2 x 2, 3 x 3) on 8-bit tensors. It is exact: see kernels/int/Winograd.hpp.
 #include "backends/cpu/workloads/conv/ImageConvolution.hpp"
 #include "backends/cpu/workloads/conv/TileGrid.hpp"
-#include "backends/cpu/workloads/conv/Winograd.hpp"
+#include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradGemm.hpp"
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 

@@ -14,7 +14,7 @@ namespace ulna::cpu
 namespace
 {
 
-constexpr Size FilterTaps = 9;
+constexpr Size FilterTaps = 9; ///< Of a square tile.
 /// How many times a filter's strongest tap may exceed its weakest, in magnitude.
 constexpr float MostTapRatio = 1024;
 /// Taps cancel a flat image if their sum is less than this share of their magnitudes. For random ones it is a third.
@@ -25,6 +25,8 @@ constexpr float LeastMeanResponse = 1e-5F;
 /// the sums cannot overflow.
 constexpr float LeastFilterNorm = 1e-20F;
 constexpr float MostFilterNorm = 1e15F;
+/// A channel that no filter reads still counts so much, since a transform that overflowed in it would make NaNs.
+constexpr float LeastImportance = 1e-30F;
 
 const float* PixelOf(const float* image, const Patch& patch, Size y, Size x)
 {
@@ -35,10 +37,12 @@ const float* PixelOf(const float* image, const Patch& patch, Size y, Size x)
 
 /// A channel's importance is the square of the most that it counts in any filter, beside that filter's strongest
 /// channel. So a channel of large values with small weights does not hide an outlier in another.
-void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filters) const
+void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filters, Size taps) const
 {
     std::fill_n(profile, ProfileSize(), 0.0F);
-    const Size length = FilterTaps * m_Channels;
+    std::fill_n(profile, m_Channels, LeastImportance);
+    const Size length = taps * m_Channels;
+    std::vector<float> tapNorms(static_cast<std::size_t>(taps));
     std::vector<float> memory(static_cast<std::size_t>(length + 4 * m_Channels));
     float* magnitudes = memory.data();
     // For each channel: over one filter's taps, then over all the filters.
@@ -52,15 +56,14 @@ void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filt
     for (const float* filter = weights; filter < weights + filters * length; filter += length)
     {
         CheckCancelled();
-        std::array<float, FilterTaps> taps = {};
         m_Kernels.unary.abs({1, length, magnitudes, 0, filter, 0, nullptr, 0, false, false, 0, 0});
         m_Kernels.reduceRows[sum](
-            {FilterTaps, m_Channels, taps.data(), 1, magnitudes, m_Channels, nullptr, 0, false, false, 0, 0});
-        const float norm = std::accumulate(taps.begin(), taps.end(), 0.0F);
+            {taps, m_Channels, tapNorms.data(), 1, magnitudes, m_Channels, nullptr, 0, false, false, 0, 0});
+        const float norm = std::accumulate(tapNorms.begin(), tapNorms.end(), 0.0F);
         if (norm < LeastFilterNorm)
             continue;
-        m_Kernels.reducePixels[sum]({magnitudes, 1, 0, FilterTaps, m_Channels, norms, m_Channels, false, nullptr, 1});
-        m_Kernels.reducePixels[sum]({filter, 1, 0, FilterTaps, m_Channels, sums, m_Channels, false, nullptr, 1});
+        m_Kernels.reducePixels[sum]({magnitudes, 1, 0, taps, m_Channels, norms, m_Channels, false, nullptr, 1});
+        m_Kernels.reducePixels[sum]({filter, 1, 0, taps, m_Channels, sums, m_Channels, false, nullptr, 1});
         const float scale = 1 / *std::max_element(norms, norms + m_Channels);
         float flatResponse = 0;
         float meanResponse = 0;
@@ -72,7 +75,7 @@ void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filt
             flatResponse += std::abs(sums[c]);
             meanResponse += sums[c];
         }
-        const auto [weakest, strongest] = std::ranges::minmax(taps);
+        const auto [weakest, strongest] = std::ranges::minmax(tapNorms);
         rejects |=
             !(norm < MostFilterNorm) || strongest > MostTapRatio * weakest || flatResponse < LeastFlatResponse * norm;
         cancelsMean |= std::abs(meanResponse) < LeastMeanResponse * norm;
@@ -83,10 +86,14 @@ void WinogradGuard::WriteProfile(float* profile, const float* weights, Size filt
     profile[m_Padded + CancelsMeanFlag] = cancelsMean;
 }
 
-bool WinogradGuard::IsSameInEveryChannel(const float* image, const Patch& patch) const
+const float* WinogradGuard::CentreOf(const float* image, const Patch& patch) const
 {
-    const float* pixel = PixelOf(image, patch, std::clamp(m_Tile / 2, patch.top, patch.bottom - 1),
-                                 std::clamp(m_Tile / 2, patch.left, patch.right - 1));
+    return PixelOf(image, patch, std::clamp(m_Tile / 2, patch.top, patch.bottom - 1),
+                   std::clamp(m_Tile / 2, patch.left, patch.right - 1));
+}
+
+bool WinogradGuard::IsSameInEveryChannel(const float* pixel) const
+{
     const float bound = std::abs(pixel[0]) / 4;
     return std::all_of(pixel, pixel + m_Channels, [&](float x) { return std::abs(x - pixel[0]) < bound; });
 }
@@ -100,7 +107,7 @@ bool WinogradGuard::Judge(const float* profile, const TileBlock& block, const Im
         return false;
     for (Size k = 0; k < block.count; ++k)
     {
-        verdicts[k] = {.needsDirect = cancelsMean && IsSameInEveryChannel(block.image, block.patches[k])};
+        verdicts[k] = {.needsDirect = cancelsMean && IsSameInEveryChannel(CentreOf(block.image, block.patches[k]))};
         if (!verdicts[k].needsDirect && energies[k] != 0)
             verdicts[k] = JudgeWindows(profile, block.image, block.patches[k], energies[k],
                                        std::min(m_Tile, output.height - places[k].y),
@@ -142,6 +149,41 @@ WinogradGuard::Verdict WinogradGuard::JudgeWindows(const float* profile, const f
         }
     }
     return verdict;
+}
+
+bool WinogradGuard::RejectsSpan(const float* profile, const Line& line, const WindowAxis& axis, Size first, Size end,
+                                Size span) const
+{
+    const Size from = axis.First(first);
+    const Size to = axis.First(first + span - 1) + axis.Extent();
+    const Size begin = std::max<Size>(from, 0);
+    const Size stop = std::min(to, line.length);
+    if (begin >= stop)
+        return false;
+    float least = line.energies[begin];
+    float most = least;
+    for (Size x = begin + 1; x < stop; ++x)
+    {
+        least = std::min(least, line.energies[x]);
+        most = std::max(most, line.energies[x]);
+    }
+    if (std::isinf(most) || (profile[m_Padded + CancelsMeanFlag] != 0 &&
+                             IsSameInEveryChannel(line.pixels + std::midpoint(begin, stop) * line.pixelStride)))
+        return true;
+    // Away from the padding every window has a pixel, so the faintest pixel is a bound for them all.
+    const float needed = most / MostEnergyRatio;
+    if (least >= needed && from == begin && to == stop)
+        return false;
+    for (Size output = first; output < end; ++output)
+    {
+        const WindowAxis::Taps taps = axis.TapsInside(output, line.length);
+        float window = 0;
+        for (Size tap = 0; tap < taps.count; ++tap)
+            window = std::max(window, line.energies[taps.position + tap * axis.dilation]);
+        if (window < needed)
+            return true;
+    }
+    return false;
 }
 
 } // namespace ulna::cpu

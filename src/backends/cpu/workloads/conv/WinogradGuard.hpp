@@ -34,8 +34,8 @@ public:
 
     /// What the guard needs to know of the weights, in floats. It is kept with the packed weights.
     Size ProfileSize() const { return m_Padded + Flags; }
-    /// `weights` are [filters, 3, 3, channels].
-    void WriteProfile(float* profile, const float* weights, Size filters) const;
+    /// `weights` are [filters, taps, channels].
+    void WriteProfile(float* profile, const float* weights, Size filters, Size taps) const;
 
     /// Whether the weights alone rule the transforms out.
     bool RejectsFilters(const float* profile) const { return profile[m_Padded + RejectsFlag] != 0; }
@@ -45,13 +45,27 @@ public:
     bool Judge(const float* profile, const TileBlock& block, const Image& output, const TileGrid::Position* places,
                Verdict* verdicts) const;
 
+    /// One line of the input of a convolution along one axis.
+    struct Line
+    {
+        const float* pixels;
+        Size pixelStride;
+        const float* energies; ///< Of each pixel: see LineWinogradKernels.
+        Size length;
+    };
+    /// Whether the line's outputs [first, end) must be computed directly. Their tiles read only the windows of the
+    /// outputs [first, first + span), which may run past the last output.
+    bool RejectsSpan(const float* profile, const Line& line, const WindowAxis& axis, Size first, Size end,
+                     Size span) const;
+
 private:
     // The profile has each input channel's importance, in whole vectors, and then these.
     static constexpr Size RejectsFlag = 0;
     static constexpr Size CancelsMeanFlag = 1;
     static constexpr Size Flags = 2;
 
-    bool IsSameInEveryChannel(const float* image, const Patch& patch) const;
+    bool IsSameInEveryChannel(const float* pixel) const;
+    const float* CentreOf(const float* image, const Patch& patch) const;
     /// So many rows and columns of the tile's results lie inside the output.
     Verdict JudgeWindows(const float* profile, const float* image, const Patch& patch, float tileEnergy, Size rows,
                          Size columns) const;
