@@ -2,6 +2,7 @@
 #include "graph/compose/Indexing.hpp"
 #include "kernels/Differential.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace ulna::test
@@ -59,6 +60,30 @@ Values Finish(Net& net, Random& random, const Operation& product, Values inputs,
 }
 
 } // namespace
+
+/// The depth may be a long sum's, and the rows few enough to widen the weights in registers, or too many.
+TEST_P(Differential, MatMulOfFloatsThatAreBfloat16)
+{
+    Check(16, {"of bfloat16", "matmul"}, [](Random& random) {
+        const unsigned matrices = random.OneIn(4) ? 2 : 1;
+        const bool isDeep = random.OneIn(6);
+        const unsigned columns = random.Between(64, isDeep ? 70 : 300);
+        const unsigned depth = isDeep ? random.Between(9000, 9100) : 33000 / columns + random.Between(1, 90);
+        const bool transposeB = random.OneIn(2);
+        const TensorShape shape =
+            transposeB ? TensorShape{matrices, columns, depth} : TensorShape{matrices, depth, columns};
+        const float bound = 1 / std::sqrt(static_cast<float>(depth));
+        Floats weights = random.Uniform(shape, -bound, bound);
+        for (float& weight : weights)
+            weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) & 0xFFFF0000U);
+        const auto build = [=, start = Random(random.Between(0, 999))](Net& net, const Values& in) {
+            Random draw = start;
+            return Finish(net, draw, MatMulDescriptor{transposeB},
+                          {in[0], net.builder.AddConstant(F32(shape), weights.data())}, columns);
+        };
+        return Case{{{matrices, random.Between(1, random.OneIn(3) ? 20 : 7), depth}}, build, 32};
+    });
+}
 
 TEST_P(Differential, WeightOnlyMatMul)
 {

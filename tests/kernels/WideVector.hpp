@@ -119,6 +119,23 @@ Vec LoadField(const unsigned char* from, int field)
     });
 }
 
+inline Vec LoadBfloat16(const unsigned char* from, int field)
+{
+    return Each([&](Size i) {
+        const unsigned char* half = from + 4 * i + 2 * Size{field};
+        return __builtin_bit_cast(float, unsigned{half[0]} << 16 | unsigned{half[1]} << 24);
+    });
+}
+
+inline void StoreBfloat16s(unsigned char* to, Vec first, Vec second)
+{
+    float halves[2][Lanes];
+    Store(halves[0], first);
+    Store(halves[1], second);
+    for (Size i = 0; i < 2 * Lanes; ++i)
+        __builtin_memcpy(to + 2 * i, reinterpret_cast<const unsigned char*>(&halves[i % 2][i / 2]) + 2, 2);
+}
+
 template <Size Bits>
 Vec LoadSignedField(const unsigned char* from, int field)
 {

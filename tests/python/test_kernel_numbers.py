@@ -250,3 +250,21 @@ def test_the_mean_of_a_volume_is_exact_before_a_step(ulna):
         )
     )
     np.testing.assert_array_equal(g.run(ulna, "--backends", "CpuAcc")[0], x)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 40])
+@pytest.mark.parametrize("place", [0, 300, 70000, -1])
+def test_floats_are_packed_as_bfloat16_only_if_every_one_is_exact(ulna, random, rows, place):
+    """One weight with a low bit, wherever it lies in the file, keeps them all whole. The other columns do not change."""
+    x = random.standard_normal((rows, 700), F)
+    short = (random.standard_normal((700, 200), F).view(np.uint32) & 0xFFFF0000).view(F)
+    whole = short.copy()
+    whole.reshape(-1).view(np.uint32)[place] |= 0x8000
+    results = []
+    for w in short, whole:
+        g = Graph()
+        g.output(g.op("MatMul", g.input(x), w))
+        assert ("of bfloat16" in kernels(ulna, g)) == (w is short)
+        results.append(g.run(ulna)[0])
+        assert (np.abs(results[-1] - x.astype("f8") @ w) <= 1e-6 * np.abs(x) @ np.abs(w)).all()
+    np.testing.assert_array_equal(*(np.delete(y, place % 200, 1) for y in results))

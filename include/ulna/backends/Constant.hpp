@@ -31,6 +31,8 @@ public:
     /// Returns the dense elements, aligned for their type. Release the result as soon as you can, because it may hold a
     /// copy from the file, or a computed tensor.
     virtual std::shared_ptr<const void> Read() const = 0;
+    /// Copies some of those bytes, if they are stored. Returns false if they would all have to be computed first.
+    virtual bool CopyPart(std::uint64_t /*offset*/, std::uint64_t /*size*/, void* /*to*/) const { return false; }
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;

@@ -49,6 +49,11 @@ public:
         : BasicConstant(info, identity), m_Bytes(std::move(bytes))
     {}
     std::shared_ptr<const void> Read() const override { return m_Bytes; }
+    bool CopyPart(std::uint64_t offset, std::uint64_t size, void* to) const override
+    {
+        std::memcpy(to, static_cast<const std::byte*>(m_Bytes.get()) + offset, size);
+        return true;
+    }
 
 private:
     std::shared_ptr<const void> m_Bytes;
@@ -88,6 +93,12 @@ public:
         return copy;
     }
 
+    bool CopyPart(std::uint64_t offset, std::uint64_t size, void* to) const override
+    {
+        platform::CopyBytes(m_Model, {m_Range.offset + offset, size}, to);
+        return true;
+    }
+
     std::optional<FilePlace> GetPlace() const
     {
         return m_IsInFile ? std::optional(FilePlace{m_Model.image->GetFile(), m_Range}) : std::nullopt;
@@ -107,6 +118,10 @@ public:
     {}
 
     std::shared_ptr<const void> Read() const override { return m_Source->Read(); }
+    bool CopyPart(std::uint64_t offset, std::uint64_t size, void* to) const override
+    {
+        return m_Source->CopyPart(offset, size, to);
+    }
     const Constant& GetSource() const { return *m_Source; }
 
 private:
@@ -188,6 +203,11 @@ std::vector<std::shared_ptr<const void>> Follow(const LazyOp& lazyOp)
     return results;
 }
 
+bool KeepsBytes(const LazyOp& lazyOp)
+{
+    return lazyOp.operation.GetKind() == LayerKind::Reshape || lazyOp.operation.GetKind() == LayerKind::Bitcast;
+}
+
 class LazyConstant final : public BasicConstant
 {
 public:
@@ -198,6 +218,10 @@ public:
     {}
 
     std::shared_ptr<const void> Read() const override { return Follow(*m_LazyOp)[m_Output]; }
+    bool CopyPart(std::uint64_t offset, std::uint64_t size, void* to) const override
+    {
+        return KeepsBytes(*m_LazyOp) && m_LazyOp->operands[0]->CopyPart(offset, size, to);
+    }
     const LazyOp& GetLazyOp() const { return *m_LazyOp; }
     std::uint64_t GetSteps() const { return m_Steps; }
 
@@ -217,11 +241,6 @@ bool Dequantizes(const LazyOp& lazyOp)
         return false;
     const LazyOp* inner = GetLazyOp(*lazyOp.operands[0]);
     return inner && Dequantizes(*inner);
-}
-
-bool KeepsBytes(const LazyOp& lazyOp)
-{
-    return lazyOp.operation.GetKind() == LayerKind::Reshape || lazyOp.operation.GetKind() == LayerKind::Bitcast;
 }
 
 /// Looks through views, and through the lazy operations that `passes` accepts.

@@ -286,6 +286,7 @@ struct Kernels
     const Microkernel* gemv[MaxGemvColumns]; ///< By the columns, less one.
     /// For weight-only quantized weights: symmetric int4, symmetric int8, and 8 bits with a zero point.
     const Microkernel *int4Gemm, *int8Gemm, *asymmetricInt8Gemm;
+    const Microkernel* bfloat16Gemm; ///< For float32 weights whose low 16 bits are all 0.
     /// For weights that are quantized in blocks: of 4 bits and of 8, each without zero points and with them.
     const Microkernel* blockGemm[2][2];
     bool multipliesByLane; ///< Then one load of an input row serves as many steps of the depth as there are lanes.

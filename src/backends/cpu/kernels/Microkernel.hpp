@@ -33,6 +33,7 @@ enum class ElementType
     Float32,
     Nibble, ///< Two to a byte, the first in the low bits.
     SignedNibble,
+    Bfloat16,
 };
 
 struct BlockLayout;

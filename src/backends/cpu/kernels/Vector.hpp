@@ -70,6 +70,22 @@ HWY_INLINE Vec LoadField(const unsigned char* from, int field)
     return hn::ConvertTo(Tag(), words);
 }
 
+/// Each lane has a word of two bfloat16, the first lowest. Gives one of them.
+HWY_INLINE Vec LoadBfloat16(const unsigned char* from, int field)
+{
+    const hn::RebindToUnsigned<Tag> bits;
+    const auto words = hn::LoadU(bits, reinterpret_cast<const std::uint32_t*>(from));
+    return hn::BitCast(Tag(), field == 0 ? hn::ShiftLeft<16>(words) : hn::And(words, hn::Set(bits, 0xFFFF0000U)));
+}
+
+/// The reverse, for floats whose low 16 bits are 0.
+HWY_INLINE void StoreBfloat16s(unsigned char* to, Vec first, Vec second)
+{
+    const hn::RebindToUnsigned<Tag> bits;
+    hn::StoreU(hn::Or(hn::ShiftRight<16>(hn::BitCast(bits, first)), hn::BitCast(bits, second)), bits,
+               reinterpret_cast<std::uint32_t*>(to));
+}
+
 /// Each lane has a word of 32 bits, with signed fields of 4 or 8 bits, the first lowest. Gives one of them as a number.
 template <Size Bits>
 HWY_INLINE Vec LoadSignedField(const unsigned char* from, int field)

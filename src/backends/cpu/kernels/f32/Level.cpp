@@ -1,5 +1,6 @@
 // The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
 #include "backends/cpu/kernels/f32/Attention.hpp"
+#include "backends/cpu/kernels/f32/Bfloat16Gemm.hpp"
 #include "backends/cpu/kernels/f32/BlockGemm.hpp"
 #include "backends/cpu/kernels/f32/Depthwise.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
@@ -30,6 +31,7 @@ constexpr Kernels ListKernels()
         .int4Gemm = &WeightOnlyMicrokernel<4, false>,
         .int8Gemm = &WeightOnlyMicrokernel<8, false>,
         .asymmetricInt8Gemm = &WeightOnlyMicrokernel<8, true>,
+        .bfloat16Gemm = &Bfloat16Microkernel,
         .blockGemm = {{&FloatBlockMicrokernel<4, false>, &FloatBlockMicrokernel<4, true>},
                       {&FloatBlockMicrokernel<8, false>, &FloatBlockMicrokernel<8, true>}},
         .multipliesByLane = MultipliesByLane,

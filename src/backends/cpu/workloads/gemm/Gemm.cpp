@@ -19,6 +19,8 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
 {
     if (format.blockWeights)
         return format.blockWeights->Kernel();
+    if (format.bfloat16Weights)
+        return *kernels.bfloat16Gemm;
     // A sum in 64 bits is made in parts of the depth, and an int8 panel's column sums are for the whole depth.
     if (format.kind == FormatKind::Integer && format.integers.int8 && BitsOf(format.input) == 8 && !sumsIn64Bits)
         return *format.integers.int8;
@@ -94,6 +96,8 @@ std::string Gemm::GetName() const
                                                            : "");
     if (m_Format.kind == FormatKind::DynamicBlocks)
         return Format("integer gemm {} of dynamic int{} blocks", m_Panels.TileName(), BitsOf(m_Kernel->weights));
+    if (m_Format.bfloat16Weights)
+        return Format("gemm {} of bfloat16", m_FloatPanels.value_or(m_Panels).TileName());
     if (m_Kernel->dequantize)
         return Format("gemm {} of int{}{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights),
                       m_Format.blockWeights ? " blocks" : "");

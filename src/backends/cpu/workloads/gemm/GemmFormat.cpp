@@ -1,5 +1,7 @@
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 
+#include "backends/cpu/workloads/gemm/Bfloat16Weights.hpp"
+
 #include <cmath>
 
 namespace ulna::cpu
@@ -21,7 +23,9 @@ GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
                            (wanted == Kind::WeightOnly && !quantizedWeights && BlockWeights::SuitsFloat(op))
                        ? std::optional(BlockWeights(owner, op))
                        : std::nullopt),
-      kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? Kind::Float : wanted),
+      bfloat16Weights(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? FindBfloat16Weights(owner, op)
+                                                                                       : nullptr),
+      kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights && !bfloat16Weights ? Kind::Float : wanted),
       input(ElementTypeOf(op.Input(0).info.GetDataType())),
       outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
       activation(op.activation ? owner.GetKernels().unary.*op.activation : nullptr),

@@ -49,7 +49,7 @@ struct GemmFormat
     enum class Kind
     {
         Float,         ///< Float32 throughout. Quantized weights are dequantized when they are packed.
-        WeightOnly,    ///< Float32 input. Quantized weights stay so, if they are large enough to gain by it.
+        WeightOnly,    ///< Float32 input. Narrow weights stay so, if they are large enough to gain by it.
         Dynamic,       ///< Float32 input that is quantized row by row, int8 weights, and float32 output.
         DynamicBlocks, ///< Float32 input that is quantized block by block, as its weights are, and float32 output.
         Integer,       ///< Integer input and weights, with exact sums.
@@ -70,6 +70,7 @@ struct GemmFormat
     const IntegerGemmKernels& integers;
     std::optional<WeightOnlyWeights> quantizedWeights; ///< For Dynamic, and for WeightOnly unless it has the next.
     std::optional<BlockWeights> blockWeights;          ///< For DynamicBlocks, and for WeightOnly.
+    std::shared_ptr<const void> bfloat16Weights;       ///< For WeightOnly without either: see Bfloat16Weights.hpp.
     Kind kind;
     ElementType input;
     Size outputBytes; ///< Of an element.

@@ -9,7 +9,7 @@
 namespace ulna::cpu
 {
 
-constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4, 4}; ///< In the order of ElementType.
+constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4, 4, 16}; ///< In the order of ElementType.
 constexpr Size BitsOf(ElementType type) { return ElementBits[static_cast<int>(type)]; }
 constexpr Size BytesOf(ElementType type) { return BitsOf(type) >> 3; }
 
