@@ -32,7 +32,7 @@ struct WorkloadReport
     std::uint64_t multiplyAdds = 0;
     /// The minimum memory traffic for tensors: each non-constant input and each output, counted once.
     std::uint64_t tensorBytes = 0;
-    std::uint64_t weightBytes = 0; ///< The constants that it reads, before any backend packs them.
+    std::uint64_t weightBytes = 0; ///< The constants that it reads, without any padding that a backend gives them.
 };
 
 /// One execution of one workload. The report is valid only during the callback.

@@ -60,7 +60,9 @@ WorkloadReport Plan::ReportWorkload(NodeId id) const
         const Port& input = layer.GetInputs()[slot];
         report.inputs.emplace_back(input.info).SetConstant(input.constant != nullptr);
         if (counted.insert(input.value).second)
-            (input.constant ? report.weightBytes : report.tensorBytes) += CountBytesRead(layer, slot);
+            (input.constant ? report.weightBytes : report.tensorBytes) +=
+                CountBytesRead(layer, slot) /
+                (m_Workloads[id] ? m_Workloads[id]->GetCompression(static_cast<unsigned>(slot)) : 1);
     }
     for (const Port& output : layer.GetOutputs())
         report.tensorBytes += report.outputs.emplace_back(output.info).GetNumBytes();

@@ -7,6 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx_builder import Graph
 from tool import PROGRAM
+from ulna import load
 
 F = np.float32
 DENORMAL = F(1e-42)
@@ -265,6 +266,8 @@ def test_floats_are_packed_as_bfloat16_only_if_every_one_is_exact(ulna, random, 
         g = Graph()
         g.output(g.op("MatMul", g.input(x), w))
         assert ("of bfloat16" in kernels(ulna, g)) == (w is short)
+        (layer,) = load(ulna.folder / "model.onnx").profile(x, iterations=1)["layers"]
+        assert layer["bytes"] == 4 * rows * (700 + 200) + w.size * (2 if w is short else 4)
         results.append(g.run(ulna)[0])
         assert (np.abs(results[-1] - x.astype("f8") @ w) <= 1e-6 * np.abs(x) @ np.abs(w)).all()
     np.testing.assert_array_equal(*(np.delete(y, place % 200, 1) for y in results))

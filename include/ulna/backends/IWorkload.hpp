@@ -81,6 +81,8 @@ public:
 
     /// False for a constant input that the workload reads through Port::constant. Its handle then gets no memory.
     virtual bool ReadsInputHandle(unsigned /*slot*/) const { return true; }
+    /// For profiles: 2, say, if the workload packs that constant input in a type of half its own size.
+    virtual unsigned GetCompression(unsigned /*slot*/) const { return 1; }
 
     /// Scratch memory, whose content does not last from one Execute() to the next.
     virtual std::optional<MemoryRequirements> GetMemoryRequirements() { return std::nullopt; }

@@ -22,7 +22,7 @@ public:
 
     ULNA_INLINE static Vec Weights(const unsigned char* row, Size v)
     {
-        constexpr Size aheadBytes = 6144; // A third of this took 1.6 times as long, with AVX2 on a Zen 4.
+        constexpr Size aheadBytes = 1024; // The best for one row on a Zen 4, with either width of vector.
         const Size offset = v / 2 * (RowBytes / 2);
         if (v % 2 == 0 && offset % PrefetchLineBytes == 0)
             Prefetch(reinterpret_cast<std::size_t>(row) + static_cast<std::size_t>(offset + aheadBytes));

@@ -29,6 +29,10 @@ public:
     }
 
     std::string GetKernelName() const override { return m_Layer.GetName(); }
+    unsigned GetCompression(unsigned slot) const override
+    {
+        return m_Format.bfloat16Weights && slot == m_Slots[1] ? 2 : 1;
+    }
 
     Precision GetPrecision() const override
     {
