@@ -72,7 +72,8 @@ class Engine:
         self, entry: int, arrays: tuple[Array, ...], iterations: int, start: Engine | None, /
     ) -> tuple[list[int], list[tuple[dict[str, Any], int, list[int]]]]:
         """The nanoseconds of each run, and each workload with its calls in all and its nanoseconds in each run that it
-        took part in. Each run begins with the state of `start`, if that is given. The engine must not be used for plain runs."""
+        took part in. Each run begins with the state of `start`, if that is given. The engine must not be used for
+        plain runs."""
 
     def inspect(self, entry: int, shapes: Sequence[Sequence[int]], /) -> Inspection: ...
     def compile_stats(self) -> dict[str, Any]: ...

@@ -256,7 +256,7 @@ def test_the_mean_of_a_volume_is_exact_before_a_step(ulna):
 @pytest.mark.parametrize("rows", [1, 5, 40])
 @pytest.mark.parametrize("place", [0, 300, 70000, -1])
 def test_floats_are_packed_as_bfloat16_only_if_every_one_is_exact(ulna, random, rows, place):
-    """One weight with a low bit, wherever it lies in the file, keeps them all whole. The other columns do not change."""
+    """One weight with a low bit, wherever it lies, keeps them all whole. The other columns do not change."""
     x = random.standard_normal((rows, 700), F)
     short = (random.standard_normal((700, 200), F).view(np.uint32) & 0xFFFF0000).view(F)
     whole = short.copy()

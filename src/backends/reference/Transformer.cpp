@@ -120,13 +120,13 @@ void Compute(const AttentionDescriptor& layer, Inputs inputs, Outputs outputs)
 
 void Compute(const DecoderAttentionDescriptor& layer, Inputs inputs, Outputs outputs)
 {
-    using At = DecoderAttentionInputs;
-    Attend(layer, inputs, At::FirstMask(layer), outputs[0], [&](std::int64_t sample, std::int64_t query) {
+    using Slots = DecoderAttentionInputs;
+    Attend(layer, inputs, Slots::FirstMask(layer), outputs[0], [&](std::int64_t sample, std::int64_t query) {
         const auto read = [&](unsigned slot) -> std::int64_t {
             return Data<std::int32_t>(inputs[slot])[OffsetOf(inputs[slot].GetShape(), {sample})];
         };
-        const std::int64_t next = read(At::positions) + query + 1;
-        const std::int64_t length = std::min<std::int64_t>(read(At::lengths), inputs[1].GetShape()[1]);
+        const std::int64_t next = read(Slots::positions) + query + 1;
+        const std::int64_t length = std::min<std::int64_t>(read(Slots::lengths), inputs[1].GetShape()[1]);
         return KeyRange{layer.window > 0 ? std::max<std::int64_t>(next - layer.window, 0) : 0,
                         layer.causal ? std::min(length, next) : length};
     });
