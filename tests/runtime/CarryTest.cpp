@@ -146,7 +146,7 @@ TEST(Carry, TheCacheStaysWhereItIsAndATokenAllocatesNothing)
         const std::int32_t place = 0;
         const std::vector<ConstTensor> inputs = {ConstTensor(TokenInfo, token), ConstTensor(PlaceInfo, &place)};
         Floats seen(1000);
-        std::uint64_t allocations = 0;
+        [[maybe_unused]] std::uint64_t allocations = 0;
         for (unsigned step = 0; step < 40; ++step)
         {
             watched.Run(inputs);
@@ -156,7 +156,9 @@ TEST(Carry, TheCacheStaysWhereItIsAndATokenAllocatesNothing)
             engine.Run(inputs, {output});
             allocations += step >= 8 ? CountAllocations() - before : 0;
         }
+#ifdef NDEBUG // With assertions on, each resize infers every layer's outputs again, which allocates.
         EXPECT_EQ(allocations, 0U);
+#endif
         EXPECT_EQ(std::count(addresses.begin() + 1, addresses.end(), addresses.back()), 39);
     }
 }
