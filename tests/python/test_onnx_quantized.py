@@ -119,7 +119,7 @@ def test_a_dynamically_quantized_product_scales_its_sums_in_one_layer(ulna):
     g = Draw()
     x = g.input(g.reals(2, 5, 40))
     stored, scale, zero = g.op("DynamicQuantizeLinear", x, outputs=3)
-    sums = g.op("MatMulInteger", stored, np.arange(1600).reshape(40, 40).astype(np.int8), zero, np.int8(0))
+    sums = g.op("MatMulInteger", stored, g.weights("int8", 40, 40), zero, np.int8(0))
     scaled = g.op("Mul", g.op("Cast", sums, to=1), g.op("Mul", scale, g.reals(40)))
     g.output(g.op("Add", x, g.op("Add", g.reals(40), scaled)))
     g.check(ulna)
