@@ -25,23 +25,28 @@ FLAGS = (
 COMPILE = ["aarch64-linux-gnu-g++", *FLAGS.split(), f"-I{ROOT / 'src'}"]
 # Each of their vector pipes starts one of these multiplies in a cycle.
 PIPES = {"neoverse-n1": 2, "neoverse-v1": 4}
-LEAST_SHARE = 0.85
 ITERATIONS = 200
 
 
 @dataclass(frozen=True)
 class Kernel:
+    multiply: str  # The instruction.
     source: str
-    architecture: str
+    flags: str
     tiles: str  # A pattern for the functions' mangled names.
     cpus: tuple[str, ...]
+    least_share: float = 0.85
 
 
-# By the instruction that multiplies.
+DOT, I8MM = "-march=armv8.2-a+dotprod", "-march=armv8.2-a+i8mm"
+BLOCKS = r"DynamicBlockTilesI\w+MultiplyI"
 KERNELS = {
-    "fmla": Kernel("f32/Level.cpp", "armv8-a", r"\dGemmI", tuple(PIPES)),
-    "sdot": Kernel("isa/NeonDot.cpp", "armv8.2-a+dotprod", r"\dMultiplyI", tuple(PIPES)),
-    "smmla": Kernel("isa/NeonI8mm.cpp", "armv8.2-a+i8mm", r"\dMultiplyI", ("neoverse-v1",)),
+    "fmla": Kernel("fmla", "f32/Level.cpp", "-march=armv8-a", r"\dGemmI", tuple(PIPES)),
+    "sdot": Kernel("sdot", "isa/NeonDot.cpp", DOT, r"\dMultiplyI", tuple(PIPES)),
+    "smmla": Kernel("smmla", "isa/NeonI8mm.cpp", I8MM, r"\dMultiplyI", ("neoverse-v1",)),
+    # Their longest loop also unpacks 4-bit weights, in the same pipes.
+    "sdot-blocks": Kernel("sdot", "int/BlockGemm.cpp", f"{DOT} -DULNA_HAS_DOT_PRODUCT", BLOCKS, tuple(PIPES), 0.75),
+    "smmla-blocks": Kernel("smmla", "int/BlockGemm.cpp", I8MM, BLOCKS, ("neoverse-v1",), 0.55),
 }
 
 
@@ -65,7 +70,7 @@ def compile_to_assembly(kernel: Kernel) -> str:
     with tempfile.TemporaryDirectory() as folder:
         assembly = Path(folder, "kernel.s")
         source = KERNEL_FOLDER / kernel.source
-        output_of(*launcher, *COMPILE, f"-march={kernel.architecture}", "-S", str(source), "-o", str(assembly))
+        output_of(*launcher, *COMPILE, *kernel.flags.split(), "-S", str(source), "-o", str(assembly))
         return assembly.read_text()
 
 
@@ -84,12 +89,12 @@ def innermost_loops(function: str) -> Iterator[list[str]]:
                 starts, lines = {}, []
 
 
-def find_loops(assembly: str, kernel: Kernel, multiply: str) -> Iterator[Loop]:
+def find_loops(assembly: str, kernel: Kernel) -> Iterator[Loop]:
     for name, function in re.findall(r"^(_Z\S+):\n(.*?)\.cfi_endproc", assembly, re.MULTILINE | re.DOTALL):
         if re.search(kernel.tiles, name):
             tile = "<" + ", ".join(re.findall(r"Ll(\d+)E", name)) + ">"
             for lines in innermost_loops(function):
-                if sums := [line.split()[1] for line in lines if line.split()[0] == multiply]:
+                if sums := [line.split()[1] for line in lines if line.split()[0] == kernel.multiply]:
                     yield Loop(tile, lines, len(sums), len(set(sums)))
 
 
@@ -100,26 +105,26 @@ def share_of_peak(loop: Loop, cpu: str) -> float:
     return loop.multiplies * ITERATIONS / (cycles * PIPES[cpu])
 
 
-def model(multiply: str, show: bool) -> Iterator[str]:
+def model(name: str, show: bool) -> Iterator[str]:
     """Prints the figures, and yields the faults."""
-    kernel = KERNELS[multiply]
-    loops = list(find_loops(compile_to_assembly(kernel), kernel, multiply))
+    kernel = KERNELS[name]
+    loops = list(find_loops(compile_to_assembly(kernel), kernel))
     if not loops:
-        yield f"{kernel.source} has no loop of {multiply}"
+        yield f"{kernel.source} has no loop of {kernel.multiply}"
         return
     for loop in loops:
         if spills := loop.spills():
-            yield f"{multiply} tile {loop.tile} spills: {'; '.join(spills)}"
-    widest = max(loops, key=lambda loop: (loop.sums, loop.multiplies))
+            yield f"{name} tile {loop.tile} spills: {'; '.join(spills)}"
+    widest = max(loops, key=lambda loop: (loop.sums, loop.multiplies, len(loop.lines)))
     if show:
         print("\n".join(widest.lines))
     for cpu in kernel.cpus:
         share = share_of_peak(widest, cpu)
         print(
-            f"{multiply:6}{widest.tile:8}{widest.multiplies:3} of {len(widest.lines):3} instructions  {cpu} {share:.0%}"
+            f"{name:13}{widest.tile:8}{widest.multiplies:3} of {len(widest.lines):3} instructions  {cpu} {share:.0%}"
         )
-        if share < LEAST_SHARE:
-            yield f"{multiply} reaches {share:.0%} of the peak on {cpu}, and must reach {LEAST_SHARE:.0%}"
+        if share < kernel.least_share:
+            yield f"{name} reaches {share:.0%} of the peak on {cpu}, and must reach {kernel.least_share:.0%}"
 
 
 def main() -> int:
@@ -129,7 +134,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.kernels) - set(KERNELS):
         parser.error(f"no such kernel: {', '.join(sorted(unknown))}")
-    faults = [fault for multiply in arguments.kernels or KERNELS for fault in model(multiply, arguments.show)]
+    faults = [fault for name in arguments.kernels or KERNELS for fault in model(name, arguments.show)]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0
