@@ -52,3 +52,12 @@ def test_its_layers_are_the_fused_primitives(name):
     signature = ulna.load(FOLDER / f"{name}.tflite", threads=1).signatures["decode"]
     kinds = collections.Counter(layer["type"] for layer in signature.profile(**make_feed(signature, [1], 3))["layers"])
     assert (kinds["Normalization"], kinds["Scatter"], kinds["Attention"] + kinds["DecoderAttention"]) == (5, 4, 2)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_prompts_attention_is_fused_too(name):
+    """Only the first block's is needed, since the signature gives the caches and no logits."""
+    signature = ulna.load(FOLDER / f"{name}.tflite", threads=1).signatures[PREFILL]
+    layers = signature.profile(**make_feed(signature, range(PROMPT), 0))["layers"]
+    kinds = collections.Counter(layer["type"] for layer in layers)
+    assert (kinds["Softmax"], kinds["Attention"] + kinds["DecoderAttention"]) == (0, 1)

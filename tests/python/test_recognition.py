@@ -171,6 +171,16 @@ def shared_heads(name, source):
     )
 
 
+def stacked_heads(masking):
+    """Each of two heads of keys serves three of queries, which lie one below the other in its matrix `r`."""
+    return (
+        "qr = Reshape(a, [2, 5, 6, 2]); qt = Transpose<perm=[0,2,1,3]>(qr); q = Reshape(qt, [2, 2, 15, 2]);"
+        f"k = Transpose<perm=[0,1,3,2]>(v); r = MatMul(q, k); {masking} s = Reshape(masked, [2, 2, 15, 7]);"
+        "p = Softmax(s); stacked = MatMul(p, v); o = Reshape(stacked, [2, 6, 5, 2]);" + JOIN
+    )
+
+
+STACKED_INPUTS = "float[2,5,12] a, float[2,2,7,2] v"
 ATTENTIONS = {
     "bert": (INPUTS + ", float[2,1,1,7] m", PRODUCT + "d = Div(r, #2); s = Add(d, m);" + MIX),
     "scale after the mask": (INPUTS + ", float[5,7] m", PRODUCT + "d = Add(m, r); s = Mul(d, #0.5);" + MIX),
@@ -212,6 +222,14 @@ ATTENTIONS = {
         + "kk = Transpose<perm=[0,1,3,2]>(k); s = MatMul(q, kk);"
         + MIX,
     ),
+    "stacked heads": (
+        STACKED_INPUTS + ", float[1,1,5,7] m",
+        stacked_heads("parted = Reshape(r, [4, 3, 5, 7]); masked = Add(parted, m);"),
+    ),
+    "stacked heads with a mask for each sample and a bias for each head": (
+        STACKED_INPUTS + ", bool[2,1,5,7] m",
+        stacked_heads("parted = Reshape(r, [2, 6, 5, 7]); d = Add(parted, w<6,5,7>); masked = Where(m, d, #-10000);"),
+    ),
     "one head of keys, broadcast": (
         "float[2,5,12] a, float[2,1,7,4] v",
         QUERIES + "k = Transpose<perm=[0,1,3,2]>(v); s = MatMul(q, k);" + MIX,
@@ -251,6 +269,11 @@ def test_attention_is_recognised(ulna, name):
 )
 def test_what_only_resembles_attention_is_left_alone(ulna, body):
     assert "attention" not in check(ulna, INPUTS, body)
+
+
+def test_masks_that_part_the_rows_differently_are_left_alone(ulna):
+    masking = "f = Reshape(r, [4, 3, 5, 7]); d = Add(f, w<5,7>); g = Reshape(d, [4, 5, 3, 7]); masked = Add(g, w<3,7>);"
+    assert "attention" not in check(ulna, STACKED_INPUTS, stacked_heads(masking))
 
 
 def part(name, begin, end, step=1, axis=-1, source="x"):

@@ -6,6 +6,7 @@
 #include "graph/compose/Arithmetic.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace ulna::rewrites
 {
@@ -38,6 +39,9 @@ struct Scores
     std::vector<Mask> masks = {};
     std::optional<float> fill = {};
     double softcap = 0; ///< If there is one, `scale` is the factor before it.
+    /// How many heads of queries are stacked in the rows of each matrix. A model can stack the heads that share their
+    /// keys, instead of repeating the keys. It then parts them again for a mask, which is how we learn of it.
+    Dim stacked = 1;
 };
 
 std::optional<Scores> WithMask(std::optional<Scores> scores, const Rewriter& graph, const Mask& mask)
@@ -45,8 +49,13 @@ std::optional<Scores> WithMask(std::optional<Scores> scores, const Rewriter& gra
     if (!scores || scores->masks.size() == AttentionDescriptor::maxMasks || mask.scores.GetNumDimensions() < 2)
         return std::nullopt;
     const SymShape made = graph.Shape(scores->product.Output());
-    if (FromEnd(mask.scores, 1) != FromEnd(made, 1) || FromEnd(mask.scores, 2) != FromEnd(made, 2))
+    if (FromEnd(mask.scores, 1) != FromEnd(made, 1) || mask.scores.IsEmpty())
         return std::nullopt;
+    const std::optional<Dim> stacked =
+        FromEnd(mask.scores, 2) == FromEnd(made, 2) ? Dim(1) : ExactQuotient(FromEnd(made, 2), FromEnd(mask.scores, 2));
+    if (!stacked || (!scores->masks.empty() && *stacked != scores->stacked))
+        return std::nullopt;
+    scores->stacked = *stacked;
     scores->masks.push_back(mask);
     return scores;
 }
@@ -137,6 +146,36 @@ std::vector<StridedView> TraceOperand(const Rewriter& graph, const Match<MatMulD
     return ways;
 }
 
+Dim SizeOf(const StridedView::Axis& axis)
+{
+    Dim size = 1;
+    for (const StridedView::Run& run : axis)
+        size *= run.size;
+    return size;
+}
+
+/// Gives each of the `count` heads that are stacked in a matrix of queries a matrix of its own, and repeats the keys
+/// and values to match. `shape` is that of the scores, which it changes likewise.
+void Unstack(std::array<std::vector<StridedView>, 3>& operands, SymShape& shape, const Dim& count)
+{
+    const Dim matrices = CountMatrices(shape);
+    const Dim length = FromEnd(shape, 2) / count;
+    const Dim heads = shape.GetNumDimensions() > 3 ? FromEnd(shape, 3) : matrices;
+    shape = compose::MakeShape({matrices / heads, heads * count, length, FromEnd(shape, 1)});
+    std::vector<StridedView> queries;
+    for (StridedView& way : operands[0])
+    {
+        if (way.Reshape(compose::MakeShape({matrices * count, length, SizeOf(way.axes[2])})))
+            queries.push_back(std::move(way));
+    }
+    operands[0] = std::move(queries);
+    for (std::vector<StridedView>& ways : std::span(operands).subspan(1))
+    {
+        for (StridedView& way : ways)
+            way.axes[0].push_back({count, 0});
+    }
+}
+
 /// Counts the heads: the matrices that are interleaved in the source within one position of the sequence.
 Dim CountHeads(const StridedView& operand)
 {
@@ -158,14 +197,6 @@ std::optional<Dim> CountHeadsOfCache(const Rewriter& graph, const StridedView& k
         !Same(length[0].stride, source[3]))
         return std::nullopt;
     return ExactQuotient(CountMatrices(scores), source[0]);
-}
-
-Dim SizeOf(const StridedView::Axis& axis)
-{
-    Dim size = 1;
-    for (const StridedView::Run& run : axis)
-        size *= run.size;
-    return size;
 }
 
 /// Adds the operand as [batch, length, heads, depth], taken from as early in the graph as possible. Any scalar factors
@@ -243,12 +274,14 @@ ValueId AddCapped(Rewriter& graph, const AttentionDescriptor& layer, double soft
 
 Patch AddAttention(Rewriter& graph, const Scores& scores, const Match<MatMulDescriptor>& mix, bool zeroesNaN)
 {
-    const std::array operands = {TraceOperand(graph, scores.product, 0, false, true),
-                                 TraceOperand(graph, scores.product, 1, !scores.product->transposeB, true),
-                                 TraceOperand(graph, mix, 1, mix->transposeB, false)};
+    std::array operands = {TraceOperand(graph, scores.product, 0, false, true),
+                           TraceOperand(graph, scores.product, 1, !scores.product->transposeB, true),
+                           TraceOperand(graph, mix, 1, mix->transposeB, false)};
+    SymShape made = graph.Shape(scores.product.Output());
+    if (scores.stacked > 1)
+        Unstack(operands, made, scores.stacked);
     // Any split of the matrices into batch and heads gives the right result. We choose the one that the sources already
     // have, because it moves no data.
-    const SymShape made = graph.Shape(scores.product.Output());
     Dim heads = 1;
     for (const std::vector<StridedView>& ways : operands)
         heads = std::ranges::max(heads, ways.empty() ? Dim(1) : CountHeads(ways.front()), {}, &Dim::Hint);
