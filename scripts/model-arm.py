@@ -120,9 +120,7 @@ def model(name: str, show: bool) -> Iterator[str]:
         print("\n".join(widest.lines))
     for cpu in kernel.cpus:
         share = share_of_peak(widest, cpu)
-        print(
-            f"{name:13}{widest.tile:8}{widest.multiplies:3} of {len(widest.lines):3} instructions  {cpu} {share:.0%}"
-        )
+        print(f"{name:13}{widest.tile:8}{widest.multiplies:3} of {len(widest.lines):3} instructions  {cpu} {share:.0%}")
         if share < kernel.least_share:
             yield f"{name} reaches {share:.0%} of the peak on {cpu}, and must reach {kernel.least_share:.0%}"
 
