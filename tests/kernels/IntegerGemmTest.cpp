@@ -258,6 +258,47 @@ TEST_P(IntegerGemm, ExtremesNeverSaturate)
     });
 }
 
+/// Most weights are small enough for AVX2's microkernel to be chosen. Among them are runs of large ones, and fours that
+/// are just within or just past what int16 holds of data at its largest.
+TEST_P(IntegerGemm, SmallWeightsNeverSaturate)
+{
+    const char* kernel = GetParam().name == "avx2" ? "of small weights" : "integer gemm";
+    CheckExactly(40, {kernel, "matmul"}, [](Random& random) {
+        const unsigned depth = random.Between(32, 400);
+        const unsigned columns = 4096 / depth + random.Between(1, 40);
+        const unsigned matrices = random.OneIn(4) ? 2 : 1;
+        const bool transposeB = random.OneIn(2);
+        std::vector<int> weights(std::size_t{matrices} * columns * depth);
+        for (int& weight : weights)
+            weight = static_cast<int>(random.Between(0, 60)) - 30;
+        for (unsigned left = 8; left > 0; --left)
+        {
+            const unsigned column = random.Between(0, columns - 1);
+            const unsigned first = 8 * random.Between(0, depth / 8 - 1) + 2 * random.Between(0, 1);
+            const int sign = random.OneIn(2) ? 1 : -1;
+            const int each = left == 1 ? (sign > 0 ? 127 : 128) : 32;
+            for (const unsigned k : {first, first + 1, first + 4, first + 5})
+                weights[transposeB ? column * depth + k : k * columns + column] =
+                    sign * (each + (k == first && left % 2 == 0 ? 1 : 0));
+        }
+        const auto anyType = [&] { return random.OneIn(2) ? DataType::Signed8 : DataType::Unsigned8; };
+        const TensorInfo data({matrices, random.Between(1, 30), depth}, anyType());
+        const TensorInfo stored(
+            transposeB ? TensorShape{matrices, columns, depth} : TensorShape{matrices, depth, columns}, anyType());
+        const int middle = stored.GetDataType() == DataType::Unsigned8 ? 128 : 0;
+        const auto zeroPoint = static_cast<std::uint8_t>(middle + (random.OneIn(2) ? 0 : 5));
+        std::vector<std::uint8_t> bytes(weights.size());
+        std::ranges::transform(weights, bytes.begin(),
+                               [&](int weight) { return static_cast<std::uint8_t>(middle + weight); });
+        const auto build = [=](Net& net, const Values& in) {
+            const Values inputs = {in[0], net.builder.AddConstant(stored, bytes.data()), in[1],
+                                   net.builder.AddConstant({{}, stored.GetDataType()}, &zeroPoint)};
+            return Values{net.Layer(MatMulDescriptor{transposeB}, inputs)};
+        };
+        return ExactCase{{data, {{}, data.GetDataType()}}, build};
+    });
+}
+
 /// As a dynamically quantized model has them. Fusing the layers must not change a bit.
 TEST_P(IntegerGemm, ScaledSums)
 {

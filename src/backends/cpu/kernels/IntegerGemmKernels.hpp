@@ -20,6 +20,9 @@ constexpr Size CopiedSlack = 32;
 /// The most that the magnitudes of a dynamically quantized row may add up to. With weights up to 2^7, an int32
 /// accumulator allows 2^24, of which a quarter is kept for rounding.
 constexpr Size MaxRowMagnitude = Size{3} << 22;
+/// A sum of uint8 times weights fits in int16 if the positive weights add up to no more than this, and the negative
+/// ones to no less than its negative.
+constexpr int MostWeightInInt16 = 32767 / 255;
 
 /// Evenly spaced rows to widen. Strides count elements. The kernel may read past a row's end, though not past
 /// `limit`, and may write anything into a row's slack.
@@ -118,6 +121,7 @@ struct IntegerGemmKernels
     const Microkernel* int8;
     const DotDepthwiseKernels* dotDepthwise;
     const DynamicBlockKernels* dynamicBlocks;
+    const Microkernel* smallWeights; ///< May be null. It is quicker than `int16` if most weights are small.
 
     // By ElementType.
     void (*widen[3])(const Widening<std::int16_t>&);

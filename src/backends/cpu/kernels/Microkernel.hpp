@@ -22,6 +22,8 @@ namespace ulna::cpu
 
 /// The driver's pointer tables hold this many rows, which is two AMX tiles.
 constexpr Size MaxTileRows = 32;
+/// For a microkernel that lists its steps.
+constexpr Size MostListedSteps = 65535;
 
 /// The first three index tables of kernels.
 enum class ElementType
@@ -163,6 +165,7 @@ struct Microkernel
     Size depthStep = kr;      ///< A multiple of kr. Packed input must be readable to the next multiple of it.
     Size rowStep = 1;         ///< Tiles start at multiples of this many rows. It is 1 or 2.
     Size headerBytes = 0;     ///< For each column.
+    bool listsSteps = false;  ///< A panel ends with a uint16 for each depthStep, and one more. It has one segment.
     Size macsPerCycle;        ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
     Size prefetchStreams = 1; ///< 1 or 2.
     Size prefetchLines = 1;   ///< The most cache lines by which each stream can advance in four steps of the depth.

@@ -22,8 +22,9 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
     if (format.bfloat16Weights)
         return *kernels.bfloat16Gemm;
     // A sum in 64 bits is made in parts of the depth, and an int8 panel's column sums are for the whole depth.
-    if (format.kind == FormatKind::Integer && format.integers.int8 && BitsOf(format.input) == 8 && !sumsIn64Bits)
-        return *format.integers.int8;
+    const Microkernel* onBytes = format.smallWeights ? format.integers.smallWeights : format.integers.int8;
+    if (format.kind == FormatKind::Integer && onBytes && BitsOf(format.input) == 8 && !sumsIn64Bits)
+        return *onBytes;
     if (format.kind == FormatKind::Integer || format.kind == FormatKind::Dynamic)
         return *format.integers.int16;
     if (const std::optional<WeightOnlyWeights>& weights = format.quantizedWeights)
@@ -92,6 +93,7 @@ std::string Gemm::GetName() const
         return Format("integer gemm {}{}", m_Panels.TileName(),
                       m_Format.kind == FormatKind::Dynamic ? " of scaled rows"
                       : m_SumsIn64Bits                     ? " to 64 bits"
+                      : m_Kernel->listsSteps               ? " of small weights"
                       : BitsOf(m_Kernel->input) == 8       ? " on bytes"
                                                            : "");
     if (m_Format.kind == FormatKind::DynamicBlocks)

@@ -1,6 +1,7 @@
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 
 #include "backends/cpu/workloads/gemm/Bfloat16Weights.hpp"
+#include "backends/cpu/workloads/gemm/SmallWeights.hpp"
 
 #include <cmath>
 
@@ -35,6 +36,7 @@ GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
     if (kind != Kind::Integer)
         return;
     requantizer.emplace(owner.GetIntegerKernels(), op);
+    smallWeights = FindSmallWeights(owner, op, weightFlip);
     const std::size_t columns = op.OutputShape()[op.OutputShape().GetNumDimensions() - 1];
     std::vector<std::int32_t> given = {op.Input(1).info.GetQuantizationOffset() - weightFlip};
     if (const ConstantPtr constant = op.Constant(3))

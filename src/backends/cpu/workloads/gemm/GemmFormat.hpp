@@ -81,8 +81,9 @@ struct GemmFormat
 
     // For Integer.
     std::optional<Requantizer> requantizer;
-    bool scalesSums; ///< Whether the sums become floats, in place of being requantized.
-    Byte weightFlip; ///< A stored weight xor this is an int8.
+    bool scalesSums;                          ///< Whether the sums become floats, in place of being requantized.
+    Byte weightFlip;                          ///< A stored weight xor this is an int8.
+    std::shared_ptr<const void> smallWeights; ///< May be null: see SmallWeights.hpp.
     /// For each column, of the weights as int8. It is empty if they are all 0.
     std::vector<std::int32_t> weightZeroPoints;
 };

@@ -59,6 +59,9 @@ Panels::Panels(const Microkernel& kernel, Size columns, Size depth, Size segment
       m_PaddedDepth(RoundUp(m_SegmentDepth, kernel.depthStep)),
       m_ColumnBytes(kernel.headerBytes + segments * m_PaddedDepth * BitsOf(kernel.weights) / 8)
 {
+    // The columns share the room for the list, so that even one unit has enough. Whole words keep the panels aligned.
+    if (kernel.listsSteps)
+        m_ColumnBytes += RoundUp<Size>(DivideUp(2 * (m_PaddedDepth / kernel.depthStep + 1), kernel.unit), 4);
     const TileFunction* tiles = depth > LongSum && kernel.longTiles ? kernel.longTiles : kernel.tiles;
     m_Tiles = tiles + (kernel.nr / kernel.unit - 1) * kernel.mr;
     m_LastTiles = m_Tiles - (m_Count * kernel.nr - m_PaddedColumns) / kernel.unit * kernel.mr;
