@@ -41,7 +41,8 @@ HWY_INLINE hn::Vec<D> LoadShorts(const Narrow* from, D d = D())
 
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
 
-// pmaddwd multiplies pairs of int16 and adds each pair. Its twin for bytes, pmaddubsw, would saturate.
+// pmaddwd multiplies pairs of int16 and adds each pair. Its twin for bytes, pmaddubsw, can saturate: see
+// SmallWeightGemm.hpp.
 constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;

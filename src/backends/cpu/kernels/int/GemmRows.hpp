@@ -206,7 +206,7 @@ constexpr IntegerGemmKernels ListGemmKernels()
             .int8 = nullptr,
             .dotDepthwise = nullptr,
             .dynamicBlocks = &dynamicBlocks,
-            .smallWeights = SmallWeightMicrokernel,
+            .smallWeights = SmallWeightMicrokernel(),
             .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},

@@ -171,11 +171,11 @@ struct SmallWeightTiles
 };
 
 constexpr Microkernel SmallWeightKernel = DescribeIntegerKernel<SmallWeightTiles>();
-constexpr const Microkernel* SmallWeightMicrokernel = &SmallWeightKernel;
+constexpr const Microkernel* SmallWeightMicrokernel() { return &SmallWeightKernel; }
 
 #else
 
-constexpr const Microkernel* SmallWeightMicrokernel = nullptr;
+constexpr const Microkernel* SmallWeightMicrokernel() { return nullptr; }
 
 #endif
 
