@@ -2,7 +2,9 @@
 
 #include "backends/cpu/workloads/gemm/Matrices.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 
 namespace ulna::cpu
 {

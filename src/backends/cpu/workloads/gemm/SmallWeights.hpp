@@ -2,6 +2,7 @@
 // others for any weights, so a sample of them is enough to choose by.
 #pragma once
 
+#include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "backends/cpu/workloads/CpuWorkload.hpp"
 
 namespace ulna::cpu
