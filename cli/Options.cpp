@@ -104,11 +104,23 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
     addPairs("--carry", options.carry, "OUTPUT=INPUT",
              "Feed an output back to an input, also from file to file of a folder; * stands for any text")
         ->check(CheckCarry);
-    command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each CPU)")
+    command.add_option("--threads", options.engine.threads, "How many threads to use (default: one for each big CPU)")
         ->type_name("N")
         ->check(CLI::Range(0U, MaxThreads).description(""));
     command.add_flag("--strict-math", options.engine.strictMath,
                      "Keep float arithmetic as the model writes it, with no regrouping");
+    command
+        .add_option_function<std::string>(
+            "--precision",
+            [&options](const std::string& name) {
+                options.engine.precision = name == "float16" ? DataType::Float16 : DataType::Float32;
+            },
+            "With float16, weights and tensors may be rounded to it (default: float32)")
+        ->check(CLI::IsMember({"float32", "float16"}).description(""))
+        ->type_name("TYPE");
+    command.add_option("--cache", options.engine.cacheFolder, "Keep packed weights in this folder, for later loads")
+        ->type_name("DIR")
+        ->check(CheckNotEmpty);
     addList("--backends", backends, "A,B", "The whole list, in order of preference (default: CpuAcc,CpuRef)")
         ->delimiter(',');
     command.add_option("--backend-path", options.engine.backendPath, "A folder of backend plug-ins")->type_name("DIR");

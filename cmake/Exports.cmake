@@ -9,6 +9,7 @@ function(ulna_limit_exports target)
   endif()
   set(script ${PROJECT_SOURCE_DIR}/cmake/Exports.map)
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-Bsymbolic-functions)
+  target_link_options(${target} PRIVATE LINKER:--build-id) # It tells a cache of packed weights which code wrote it.
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
   if(NOT ULNA_SANITIZE) # A sanitizer's runtime is linked only into programs.
     target_link_options(${target} PRIVATE LINKER:--no-undefined)

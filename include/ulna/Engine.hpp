@@ -23,7 +23,8 @@ class IBackend;
 
 struct EngineOptions
 {
-    /// The caller's thread counts as one. 0 means one for each CPU that the process may use.
+    /// The caller's thread counts as one. 0 means one for each CPU that the process may use, but for little cores
+    /// that would slow a run.
     unsigned threads = 0;
     /// All the backends to use, in order of preference. One that is unavailable on this machine is skipped with a
     /// warning.
@@ -51,6 +52,12 @@ struct EngineOptions
     bool strictMath = false;
     /// Lets a run give an input other sizes than those that the file declares as fixed.
     bool allowResize = false;
+    /// Float32, or Float16 to let backends round float32 weights and tensors to that, and compute in it where that is
+    /// quicker. The model's inputs and outputs keep their types.
+    DataType precision = DataType::Float32;
+    /// A folder in which packed weights are saved after the run that packs them. A later load maps them from there, and
+    /// processes share that memory. The folder is created if need be. Its files may be deleted at any time.
+    std::string cacheFolder = {};
 };
 
 /// One output of one layer, just computed. All of it is valid only during the callback.
@@ -146,7 +153,8 @@ public:
 
     const Model& GetModel() const;
     unsigned GetNumThreads() const;
-    /// Plug-ins that did not load and backends that were skipped, each with the reason.
+    /// Plug-ins that did not load and backends that were skipped, each with the reason. A run that cannot write the
+    /// cache of packed weights adds one.
     const std::vector<std::string>& GetWarnings() const;
 
 private:

@@ -166,7 +166,8 @@ nb::dict GetCompileStats(SharedEngine& shared)
 
 void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,
                 const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions,
-                unsigned planCacheSize, bool keepIntermediates, bool strictMath, bool allowResize)
+                unsigned planCacheSize, bool keepIntermediates, bool strictMath, bool allowResize,
+                bool usesFloat16, const nb::bytes& cacheFolder)
 {
     EngineOptions options = {.threads = threads,
                              .backends = {backends.begin(), backends.end()},
@@ -175,7 +176,9 @@ void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const 
                              .keepIntermediates = keepIntermediates,
                              .planCacheSize = planCacheSize,
                              .strictMath = strictMath,
-                             .allowResize = allowResize};
+                             .allowResize = allowResize,
+                             .precision = usesFloat16 ? DataType::Float16 : DataType::Float32,
+                             .cacheFolder = ToPath(cacheFolder)};
     const WithoutGil release;
     new (made) SharedEngine(Engine(model, std::move(options)));
 }

@@ -56,6 +56,8 @@ class Engine:
         keep_intermediates: bool,
         strict_math: bool,
         allow_resize: bool,
+        uses_float16: bool,
+        cache_folder: bytes,
         /,
     ) -> None: ...
     def run(self, entry: int, arrays: tuple[Array, ...], /) -> list[Array]: ...

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _core
 from ._errors import InvalidArgumentError, RunError
+from ._options import check_precision
 from ._options import (
     DEFAULT_BACKENDS,
     Limits,
@@ -251,13 +253,16 @@ def load(
     strict_math: bool = False,
     allow_resize: bool = False,
     carry: Mapping[str, str] | None = None,
+    precision: DTypeLike = Options.precision,
+    cache_folder: Path | None = None,
 ) -> Engine:
     """Loads a TFLite or ONNX model.
 
     Args:
         model: The file's path or content. If the file is written to, a call that needs it raises RunError. A `bytes`
             object is read in place and kept alive; a bytearray or memoryview is copied.
-        threads: The caller's counts as one. None or 0 means one for each CPU that the process may use.
+        threads: The caller's counts as one. None or 0 means one for each CPU that the process may use, but for little
+            cores that would slow a run.
         backends: The whole list in order of preference, as names or as "A,B". The default is "CpuAcc,CpuRef". One that
             is unavailable on this machine is skipped with a warning.
         backend_path: A folder of plug-ins.
@@ -269,6 +274,10 @@ def load(
         carry: Outputs, and the inputs that they are fed back to, such as `{"present.*": "past_key_values.*"}`. A `*`
             stands for any text, the same on both sides. These tensors leave `inputs` and `outputs`. The engine keeps
             them between runs and updates them in place. They start as zeros, and empty along an axis that grows.
+        precision: With "float16", backends may round float32 weights and tensors to that, and compute in it where that
+            is quicker. Inputs and outputs keep their types.
+        cache_folder: Where packed weights are saved after the run that packs them. A later load maps them from there,
+            and processes share that memory.
     """
     options = Options(
         threads=threads or 0,
@@ -280,6 +289,8 @@ def load(
         strict_math=bool(strict_math),
         allow_resize=bool(allow_resize),
         carry=check_carry(carry),
+        precision=check_precision(precision),
+        cache_folder=absolute_path(cache_folder) if cache_folder else b"",
     )
     parsed = read_model(model, options)
     path = absolute_path(model) if isinstance(model, str | os.PathLike) else None

@@ -10,6 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from . import _core
 from ._errors import InvalidArgumentError
 
@@ -63,6 +66,14 @@ def check_carry(carry: Mapping[str, str] | None) -> dict[str, str]:
     return pairs
 
 
+def check_precision(precision: DTypeLike) -> str:
+    """Takes a name, or one of NumPy's types."""
+    name = precision if isinstance(precision, str) else np.dtype(precision).name
+    if name not in ("float32", "float16"):
+        raise InvalidArgumentError(f"precision must be 'float32' or 'float16', but is {name!r}")
+    return name
+
+
 def absolute_path(path: Path) -> bytes:
     """Unlike os.path.abspath(), it keeps `..`, which means something else after a link."""
     encoded = os.fsencode(path)
@@ -81,6 +92,8 @@ class Options:
     keep_intermediates: bool = False
     strict_math: bool = False
     allow_resize: bool = False
+    precision: str = "float32"
+    cache_folder: bytes = b""
     limits: Limits = Limits()
     carry: dict[str, str] = field(default_factory=dict)
 
@@ -102,6 +115,8 @@ class Options:
             self.keep_intermediates,
             self.strict_math,
             self.allow_resize,
+            self.precision == "float16",
+            self.cache_folder,
         )
         warn(engine.warnings(), depth=2)
         return engine

@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -25,11 +27,27 @@ CpuFeatures ReadCpuFeatures()
     unsigned eax = 0;
     unsigned unused = 0;
     has.avxVnni = has.avx2 && __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0;
+    constexpr unsigned tileAndInt8 = 3U << 24;
+    unsigned edx = 0;
+    has.amxInt8 = has.avx512Vnni && __get_cpuid_count(7, 0, &unused, &unused, &unused, &edx) != 0 &&
+                  (edx & tileAndInt8) == tileAndInt8;
 #elif defined(__aarch64__)
+    has.neonFloat16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
     has.neonDot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
     has.neonI8mm = has.neonDot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
 #endif
     return has;
+}
+
+bool RequestAmx()
+{
+#if defined(__x86_64__)
+    constexpr int requestPermission = 0x1023; // ARCH_REQ_XCOMP_PERM, which older headers lack.
+    constexpr int tileData = 18;              // XFEATURE_XTILEDATA
+    return syscall(SYS_arch_prctl, requestPermission, tileData) == 0;
+#else
+    return false;
+#endif
 }
 
 } // namespace ulna::platform

@@ -2,6 +2,7 @@
 
 #include "base/Fork.hpp"
 #include "base/Format.hpp"
+#include "base/OpenDescriptor.hpp"
 #include "base/Rounding.hpp"
 
 #include <algorithm>
@@ -36,27 +37,6 @@ bool MayKeepDescriptor()
     rlimit limit = {};
     return getrlimit(RLIMIT_NOFILE, &limit) != 0 || keptDescriptors < limit.rlim_cur / 4;
 }
-
-class OpenDescriptor
-{
-public:
-    /// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    explicit OpenDescriptor(const std::string& path) : m_Number(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))
-    {}
-    ~OpenDescriptor()
-    {
-        if (m_Number >= 0)
-            close(m_Number);
-    }
-    OpenDescriptor(const OpenDescriptor&) = delete;
-    OpenDescriptor& operator=(const OpenDescriptor&) = delete;
-
-    int Get() const { return m_Number; }
-    int Release() { return std::exchange(m_Number, -1); }
-
-private:
-    int m_Number;
-};
 
 nanoseconds ToDuration(const timespec& time) { return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec); }
 bool IsSameTime(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
@@ -146,6 +126,17 @@ File::~File()
         return;
     close(m_Descriptor);
     --keptDescriptors;
+}
+
+std::optional<std::array<std::int64_t, 6>> File::GetStamp()
+{
+    const DelayForks delay;
+    const std::scoped_lock lock(m_Mutex);
+    const struct stat& fields = m_Status->fields;
+    if (m_Status->mayHideWrite)
+        return std::nullopt;
+    return std::array<std::int64_t, 6>{static_cast<std::int64_t>(fields.st_ino), fields.st_size, fields.st_mtim.tv_sec,
+                                       fields.st_mtim.tv_nsec, fields.st_ctim.tv_sec, fields.st_ctim.tv_nsec};
 }
 
 void File::AwaitNextTick() const

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace ulna::platform
@@ -34,6 +35,11 @@ public:
     File& operator=(const File&) = delete;
 
     std::uint64_t GetSize() const { return m_Size; }
+    /// The absolute path that it had when it was opened.
+    const std::string& GetPath() const { return m_Path; }
+    /// Its inode, size and two timestamps, of which any write changes one that no program can set. There is none if
+    /// the file system's clock is so coarse that a write could still go unseen.
+    std::optional<std::array<std::int64_t, 6>> GetStamp();
 
     /// Throws RuntimeException if the file has been modified since it was opened. Every later read then throws too.
     void Read(ByteRange range, void* to) { ReadStrided(range, 0, 1, to); }

@@ -1,5 +1,4 @@
-// Wraps the operating system. This file, File and DmaBuf hold the library's system calls, so a port changes little
-// else.
+// Wraps the operating system. This folder holds the library's system calls, so a port changes little else.
 #pragma once
 
 #include <cstddef>
@@ -42,14 +41,13 @@ std::uint64_t GetDescriptorSize(int descriptor);
 /// Whether two descriptors refer to one file, as duplicates do, or a file that was opened twice.
 bool AreSameFile(int descriptor, int other);
 
-/// The CPUs that this process may run on.
-unsigned CountCpus();
-
 /// On failure, returns null and puts the reason in `error`. A library is never unloaded, because objects that it
 /// created may still be in use.
 void* OpenLibrary(const std::string& path, std::string& error);
 void* FindSymbol(void* library, const char* name);
 /// The folder that holds the shared libulna. Empty if the library is linked statically.
 std::string GetLibraryFolder();
+/// The linker's hash of the file that holds Ulna's code, as bytes. Empty if it was linked without one.
+std::string GetBuildId();
 
 } // namespace ulna::platform

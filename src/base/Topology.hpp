@@ -1,6 +1,8 @@
 // The machine's caches and kinds of core, as Linux lists them under /sys.
 #pragma once
 
+#include <ulna/Span.hpp>
+
 #include <cstdint>
 #include <string>
 
@@ -23,5 +25,14 @@ struct Topology
 
 /// Of the whole machine, whichever CPUs the process may use. `root` precedes each path.
 Topology ReadTopology(const std::string& root = {});
+
+/// How many of these CPUs a run gains from. Each layer ends at a barrier, where the big cores wait for the little ones'
+/// last tasks, and a little core's vector units are weaker than its capacity says. So the CPUs with less than half the
+/// capacity of the list's fastest count only if together they have more capacity than the others.
+unsigned CountUsefulCpus(Span<unsigned> allowed, const std::string& root = {});
+
+/// The default: that count for the CPUs that this process may run on, within its CPU quota. No thread is pinned, since
+/// Linux moves busy threads to big cores by itself.
+unsigned ChooseThreadCount();
 
 } // namespace ulna::platform

@@ -73,7 +73,7 @@ Targets::Targets(Span<std::shared_ptr<IBackend>> backends, const WorkloadContext
     {
         MemorySpace* space = Share(backend->CreateMemoryManager());
         const WorkloadContext context = {shared.weights, shared.threads, space ? space->manager : nullptr,
-                                         OptionsFor(backend->GetId(), shared.options)};
+                                         OptionsFor(backend->GetId(), shared.options), shared.precision};
         Target& target =
             m_Targets.emplace_back(Target{backend, context, backend->CreateWorkloadFactory(context), space});
         if (!target.workloads)

@@ -6,9 +6,11 @@
 #include "runtime/FixedSizes.hpp"
 #include "runtime/ModelState.hpp"
 #include "runtime/Runner.hpp"
+#include "runtime/cache/WeightCache.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 
+#include <functional>
 #include <mutex>
 
 namespace ulna
@@ -45,7 +47,7 @@ public:
         : m_Model(std::move(model)), m_Options(std::move(options)),
           m_Threads(std::make_shared<ThreadPool>(m_Options.threads)),
           m_Targets(ChooseBackends(m_Options, m_Warnings),
-                    {ModelState::Of(m_Model).weights, m_Threads, nullptr, m_Options.backendOptions}),
+                    {ModelState::Of(m_Model).weights, m_Threads, nullptr, m_Options.backendOptions, m_Options.precision}),
           m_Runner(ModelState::Of(m_Model).frontEnd->GetProgram(), m_Targets, m_Options)
     {
         for (std::size_t k = 0; k < m_Targets.Count(); ++k)
@@ -54,6 +56,8 @@ public:
                 host && m_Options.hostAllocator)
                 host->SetAllocator(m_Options.hostAllocator);
         }
+        if (!m_Options.cacheFolder.empty())
+            OpenCache();
     }
 
     /// Every call goes through here. It serializes the calls, applies the model's limits, and adds the model's name to
@@ -84,8 +88,51 @@ public:
         });
     }
 
+    /// Like CallWith(), for a run, after which it saves any weights that the run has packed.
+    template <typename Action>
+    std::vector<OwnedTensor> Run(std::string_view signature, Span<ConstTensor> inputs, const Action& action)
+    {
+        return CallWith(signature, inputs, [&](Runner& runner) {
+            std::vector<OwnedTensor> outputs = action(runner);
+            if (!m_CachePath.empty())
+                SaveWeights();
+            return outputs;
+        });
+    }
+
 private:
     friend class Engine;
+
+    void OpenCache()
+    {
+        const ModelState& model = ModelState::Of(m_Model);
+        if (!model.cache)
+            return m_Warnings.push_back("packed weights are not cached, since the model has no file");
+        m_CachePath = model.cache->Open(m_Options.cacheFolder);
+        model.weights->SetSavedBlobs(std::bind_front(&WeightCache::Find, model.cache));
+    }
+
+    /// The run has succeeded by now, and has changed the state, so this must not fail it.
+    void SaveWeights()
+    {
+        const ModelState& model = ModelState::Of(m_Model);
+        const std::uint64_t bytes = model.weights->GetBlobBytes();
+        try
+        {
+            if (bytes != m_BytesWhenSaved)
+                model.cache->Save(m_CachePath, *model.weights);
+            m_BytesWhenSaved = bytes;
+        }
+        catch (const CancelledException&)
+        {
+            return; // The next run saves them.
+        }
+        catch (const std::exception& error)
+        {
+            m_Warnings.push_back(Format("cannot save packed weights as {}: {}", m_CachePath, error.what()));
+            m_CachePath.clear();
+        }
+    }
 
     const Model m_Model;
     const EngineOptions m_Options;
@@ -93,6 +140,8 @@ private:
     std::shared_ptr<ThreadPool> m_Threads;
     Targets m_Targets;
     FixedSizes m_Sizes;
+    std::string m_CachePath; ///< Empty if weights are not saved.
+    std::uint64_t m_BytesWhenSaved = 0;
 
     std::atomic<std::uint64_t> m_Cancellations = 0;
     std::mutex m_Mutex;
@@ -103,6 +152,10 @@ Engine::Engine(Model model, EngineOptions options)
 {
     const DelayForks delay;
     RequireSupported(model);
+    if (options.precision != DataType::Float32 && options.precision != DataType::Float16)
+        Throw<InvalidArgumentException>("the precision must be float32 or float16, not {}", options.precision);
+    if (options.precision == DataType::Float16 && options.strictMath)
+        throw InvalidArgumentException("strict math keeps float32 arithmetic, so it cannot have a precision of float16");
     m_Impl = std::make_unique<Impl>(std::move(model), std::move(options));
 }
 
@@ -115,18 +168,21 @@ void Engine::Run(Span<ConstTensor> inputs, Span<Tensor> outputs) { RunSignature(
 
 std::vector<OwnedTensor> Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs)
 {
-    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.Run(inputs); });
+    return m_Impl->Run(signature, inputs, [&](Runner& runner) { return runner.Run(inputs); });
 }
 
 void Engine::RunSignature(std::string_view signature, Span<ConstTensor> inputs, Span<Tensor> outputs)
 {
-    m_Impl->CallWith(signature, inputs, [&](Runner& runner) { runner.Run(inputs, outputs); });
+    m_Impl->Run(signature, inputs, [&](Runner& runner) {
+        runner.Run(inputs, outputs);
+        return std::vector<OwnedTensor>();
+    });
 }
 
 std::vector<OwnedTensor> Engine::RunSelected(Span<ConstTensor> inputs, Span<SelectedOutput> outputs,
                                              std::string_view signature)
 {
-    return m_Impl->CallWith(signature, inputs, [&](Runner& runner) { return runner.RunSelected(inputs, outputs); });
+    return m_Impl->Run(signature, inputs, [&](Runner& runner) { return runner.RunSelected(inputs, outputs); });
 }
 
 void Engine::Cancel() noexcept { ++m_Impl->m_Cancellations; }

@@ -6,6 +6,7 @@
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
+#include "runtime/cache/WeightCache.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -48,7 +49,11 @@ Model Make(const std::string& name, const std::optional<std::string>& path, cons
     const budget::Scope scope(&account);
     const auto read = [&] {
         const platform::Bytes file = getBytes();
-        return ModelState{.name = name, .frontEnd = Parse(file, path), .account = account, .file = file};
+        ModelState state = {.name = name, .frontEnd = Parse(file, path), .account = account, .file = file};
+        std::vector<platform::Bytes> files = onnx::GetExternalFiles(*state.frontEnd);
+        files.insert(files.begin(), file);
+        state.cache = std::make_shared<WeightCache>(std::move(files));
+        return state;
     };
     return ModelState::Wrap(WithContext([&] { return name; }, read));
 }

@@ -9,6 +9,8 @@
 namespace ulna
 {
 
+class WeightCache;
+
 /// What a Model holds, and all its copies share.
 struct ModelState
 {
@@ -19,7 +21,9 @@ struct ModelState
     std::unique_ptr<const FrontEnd> frontEnd;
     std::shared_ptr<budget::Account> account = std::make_shared<budget::Account>();
     std::shared_ptr<WeightStore> weights = std::make_shared<WeightStore>();
-    platform::Bytes file = {}; ///< Empty for a model that a program built.
+    // These two are empty for a model that a program built.
+    platform::Bytes file = {};
+    std::shared_ptr<WeightCache> cache = {};
 };
 
 /// Throws UnimplementedException, with every operator that Ulna lacks.

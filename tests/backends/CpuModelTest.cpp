@@ -52,6 +52,24 @@ protected:
         return MakeCpuModel(platform::ReadTopology(m_Root), cacheKib);
     }
 
+    /// Makes a board of so many CPUs of each capacity, and gives its default count of threads.
+    unsigned ThreadsOf(std::initializer_list<std::pair<unsigned, unsigned>> clusters,
+                       std::vector<unsigned> allowed = {}) const
+    {
+        std::filesystem::remove_all(m_Root + "/sys");
+        std::vector<unsigned> all;
+        for (const auto& [count, capacity] : clusters)
+        {
+            for (unsigned k = 0; k < count; ++k)
+            {
+                all.push_back(static_cast<unsigned>(all.size()));
+                if (capacity > 0)
+                    Write(all.back(), "cpu_capacity", std::to_string(capacity));
+            }
+        }
+        return platform::CountUsefulCpus(allowed.empty() ? all : allowed, m_Root);
+    }
+
 private:
     std::string m_Root = testing::TempDir() + "ulna-XXXXXX";
 };
@@ -102,6 +120,26 @@ TEST_F(CpuModelOfSys, TakesTheCachesOfTheFastestCore)
     EXPECT_EQ(CachesOf(Read("")), (Kib{64, 1024, 3072}));
     EXPECT_EQ(CachesOf(Read("1,2,65536")), (Kib{1, 2, 65536}));
     EXPECT_EQ(Read("1,2,65536").littleCpus, 0);
+}
+
+TEST_F(CpuModelOfSys, LeavesOutLittleCoresThatAddLessThanTheBigOnesHave)
+{
+    EXPECT_EQ(ThreadsOf({{4, 1024}}), 4U) << "Raspberry Pi 5";
+    EXPECT_EQ(ThreadsOf({{4, 414}, {4, 1024}}), 4U) << "RK3588";
+    EXPECT_EQ(ThreadsOf({{4, 381}, {2, 1024}}), 2U) << "RK3399";
+    EXPECT_EQ(ThreadsOf({{2, 592}, {4, 1024}}), 6U) << "Odroid N2, whose small cores have over half the capacity";
+    EXPECT_EQ(ThreadsOf({{4, 325}, {3, 828}, {1, 1024}}), 4U) << "a phone with three kinds of core";
+    EXPECT_EQ(ThreadsOf({{6, 415}, {2, 1024}}), 8U) << "a phone whose little cores are most of it";
+    EXPECT_EQ(ThreadsOf({{2, 1024}, {4, 278}, {6, 1024}}), 8U) << "big cores in no order";
+    EXPECT_EQ(ThreadsOf({{16, 0}}), 16U) << "a machine that gives no capacities";
+}
+
+TEST_F(CpuModelOfSys, CountsOnlyTheCpusThatTheProcessMayUse)
+{
+    EXPECT_EQ(ThreadsOf({{4, 414}, {4, 1024}}, {0, 1, 2}), 3U);
+    EXPECT_EQ(ThreadsOf({{4, 414}, {4, 1024}}, {2, 3, 4, 7}), 2U);
+    EXPECT_EQ(ThreadsOf({{4, 414}, {4, 1024}}, {0, 1, 2, 3, 4}), 5U);
+    EXPECT_EQ(ThreadsOf({{1, 414}, {1, 0}, {2, 414}, {4, 1024}}, {0, 2, 3, 4, 5, 6, 7}), 4U) << "CPU 1 is offline";
 }
 
 TEST_F(CpuModelOfSys, RefusesSizesThatAreNotThreeRisingNumbers)

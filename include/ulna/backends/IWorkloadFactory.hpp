@@ -24,6 +24,9 @@ struct WorkloadContext
     std::shared_ptr<IMemoryManager> memory = {};
     /// The user's settings for this backend, without the "BackendId." before each key.
     std::map<std::string, std::string> options = {};
+    /// EngineOptions::precision. With Float16, a backend may round the weights and tensors of float32 layers that are not
+    /// strict. See also ComputesInFloat16().
+    DataType precision = DataType::Float32;
 };
 
 enum class PortSide

@@ -16,7 +16,7 @@ namespace ulna
 class ULNA_API ThreadPool
 {
 public:
-    /// The caller counts as one thread. 0 means one for each CPU that the process may use.
+    /// The caller counts as one thread. 0 means the default of EngineOptions::threads.
     explicit ThreadPool(unsigned threads);
     ~ThreadPool();
     ThreadPool(const ThreadPool&) = delete;

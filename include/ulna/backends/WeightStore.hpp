@@ -46,6 +46,9 @@ public:
     ///     m_Packed = store.GetBlob({weights, bias}, {"MyBackend", "panels of 16"}, size, [&](void* to) { Pack(to); });
     Packed GetBlob(Span<ConstantPtr> sources, const Layout& layout, std::uint64_t size,
                    const std::function<void(void*)>& fill);
+    /// Sets where GetBlob() looks before it packs. `find` returns the blob of that key and size, or null. An engine
+    /// with a cache folder sets this.
+    void SetSavedBlobs(std::function<Packed(const ConstantId& key, std::uint64_t size)> find);
     /// The blobs that workloads hold now, in the order of their keys.
     std::vector<Blob> ListBlobs() const;
     /// The total size of those blobs. It takes no lock, so a running workload may ask.

@@ -5,6 +5,7 @@
 #include "base/Fork.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
+#include "base/Topology.hpp"
 
 #include <atomic>
 #include <chrono>
@@ -229,7 +230,7 @@ ThreadPool::ThreadPool(unsigned threads)
 {
     if (threads > MaxThreads)
         Throw<InvalidArgumentException>("{} threads are too many: the limit is {}", threads, MaxThreads);
-    m_Impl = std::make_unique<Impl>(threads == 0 ? platform::CountCpus() : threads);
+    m_Impl = std::make_unique<Impl>(threads == 0 ? platform::ChooseThreadCount() : threads);
 }
 
 ThreadPool::~ThreadPool() = default;

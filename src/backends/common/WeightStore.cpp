@@ -1,5 +1,6 @@
 #include <ulna/backends/WeightStore.hpp>
 
+#include "base/Budget.hpp"
 #include "base/Slabs.hpp"
 #include "graph/ir/Fingerprint.hpp"
 
@@ -29,7 +30,7 @@ using ByteCount = std::atomic<std::uint64_t>;
 class CountedBlob
 {
 public:
-    CountedBlob(std::shared_ptr<void> memory, std::uint64_t size, std::shared_ptr<ByteCount> count)
+    CountedBlob(WeightStore::Packed memory, std::uint64_t size, std::shared_ptr<ByteCount> count)
         : m_Memory(std::move(memory)), m_Size(size), m_Count(std::move(count))
     {
         *m_Count += m_Size;
@@ -39,7 +40,7 @@ public:
     CountedBlob& operator=(const CountedBlob&) = delete;
 
 private:
-    std::shared_ptr<void> m_Memory;
+    WeightStore::Packed m_Memory;
     std::uint64_t m_Size;
     std::shared_ptr<ByteCount> m_Count;
 };
@@ -59,8 +60,12 @@ struct WeightStore::Impl
         const std::scoped_lock lock(mutex);
         if (Packed known = entries[key].data.lock())
             return known;
-        Packed packed = pack();
-        ++packCount;
+        Packed packed = size ? FindSaved(key, *size) : nullptr;
+        if (!packed)
+        {
+            packed = pack();
+            ++packCount;
+        }
         entries[key] = {packed, size};
         if (entries.size() > sweepAt)
         {
@@ -70,6 +75,17 @@ struct WeightStore::Impl
         return packed;
     }
 
+    /// A saved blob counts against the memory limit as a packed one does, so a cache changes no verdict.
+    Packed FindSaved(const ConstantId& key, std::uint64_t size) const
+    {
+        const Packed saved = findSaved ? findSaved(key, size) : nullptr;
+        if (!saved)
+            return nullptr;
+        const auto refund = [saved, charge = std::make_shared<budget::Charge>(size)](const void*) { charge->Refund(); };
+        return {std::make_shared<CountedBlob>(Packed(saved.get(), refund), size, blobBytes), saved.get()};
+    }
+
+    std::function<Packed(const ConstantId&, std::uint64_t)> findSaved;
     platform::Slabs slabs;
     const std::shared_ptr<ByteCount> blobBytes = std::make_shared<ByteCount>(0);
     std::recursive_mutex mutex; ///< Held while packing, which may itself ask for an entry.
@@ -90,6 +106,12 @@ WeightStore::Packed WeightStore::GetBlob(Span<ConstantPtr> sources, const Layout
         return Packed(std::make_shared<CountedBlob>(memory, size, m_Impl->blobBytes), memory.get());
     };
     return m_Impl->Get(StartKey(sources, layout.backend, layout.name).Add(layout.version).Add(size).Get(), size, pack);
+}
+
+void WeightStore::SetSavedBlobs(std::function<Packed(const ConstantId&, std::uint64_t)> find)
+{
+    const std::scoped_lock lock(m_Impl->mutex);
+    m_Impl->findSaved = std::move(find);
 }
 
 std::vector<WeightStore::Blob> WeightStore::ListBlobs() const

@@ -90,11 +90,20 @@ std::shared_ptr<ClMemoryManager> OwnManager(const std::shared_ptr<IMemoryManager
     return manager;
 }
 
+/// The engine's precision is the default of the option float16.
+std::map<std::string, std::string> SettingsOf(const WorkloadContext& context)
+{
+    std::map<std::string, std::string> settings = context.options;
+    if (context.precision == DataType::Float16)
+        settings.try_emplace("float16", "on");
+    return settings;
+}
+
 class ClWorkloadFactory final : public IWorkloadFactory
 {
 public:
     ClWorkloadFactory(const std::shared_ptr<ClMemoryManager>& manager, const WorkloadContext& context)
-        : m_Queue(manager->Open(context.options)), m_Weights(context.weights), m_Handles(manager)
+        : m_Queue(manager->Open(SettingsOf(context))), m_Weights(context.weights), m_Handles(manager)
     {}
 
     const BackendId& GetBackendId() const override { return Id(); }

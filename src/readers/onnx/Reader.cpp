@@ -78,4 +78,10 @@ ConstantId GetExternalDigest(const FrontEnd& frontEnd)
     return own ? own->GetFile().externalDigest : ConstantId{};
 }
 
+std::vector<platform::Bytes> GetExternalFiles(const FrontEnd& frontEnd)
+{
+    const auto* own = dynamic_cast<const OnnxFrontEnd*>(&frontEnd);
+    return own ? own->GetFile().externalFiles : std::vector<platform::Bytes>();
+}
+
 } // namespace ulna::onnx

@@ -19,5 +19,7 @@ std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::opt
 /// A hash of the first bytes of each tensor in external data. A copy of the model's file can use it to check that it
 /// has found the same weights. It is all zeros for a model of another format.
 ConstantId GetExternalDigest(const FrontEnd& frontEnd);
+/// The files that hold its external data, in the order of their names.
+std::vector<platform::Bytes> GetExternalFiles(const FrontEnd& frontEnd);
 
 } // namespace ulna::onnx

@@ -179,5 +179,6 @@ ulna::Model ulna::Model::WithCarry(const std::map<std::string, std::string>& out
     return ModelState::Wrap({.name = GetName(),
                              .frontEnd = std::make_unique<internal::GivenProgram>(std::move(program), *this),
                              .account = m_State->account,
-                             .weights = m_State->weights});
+                             .weights = m_State->weights,
+                             .cache = m_State->cache});
 }

@@ -41,7 +41,8 @@ std::vector<Layer> PartsOf(const Layer& layer)
 
 WorkloadContext ContextLike(const Target& target)
 {
-    WorkloadContext context = {target.context.weights, target.context.threads};
+    WorkloadContext context = {
+        .weights = target.context.weights, .threads = target.context.threads, .precision = target.context.precision};
     for (const auto& [key, value] : target.context.options)
         context.options[target.Name() + "." + key] = value;
     return context;

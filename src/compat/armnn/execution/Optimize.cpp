@@ -66,14 +66,14 @@ ResolveOptions GetResolveOptions(const OptimizerOptionsOpaque& options)
 std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::vector<BackendId>& preferences,
                                           const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options)
 {
-    if (options.GetReduceFp32ToFp16() || options.GetReduceFp32ToBf16())
-        ARMNN_LOG(info) << "reducing float32 to 16 bits has no effect in Ulna, but for float16 on GpuAcc";
+    if (options.GetReduceFp32ToBf16())
+        ARMNN_LOG(info) << "reducing float32 to bfloat16 has no effect in Ulna";
     if (options.GetDebugToFileEnabled())
         ARMNN_LOG(info) << "debugging to files has no effect in Ulna: use IRuntime::RegisterDebugCallback()";
     ulna::EngineOptions engine = {.backends = ChooseBackends(preferences, deviceSpec)};
     ApplyBackendOptions(options.GetModelOptions(), engine);
     if (options.GetReduceFp32ToFp16())
-        engine.backendOptions.try_emplace("GpuAcc.float16", "on");
+        engine.precision = ulna::DataType::Float16;
     try
     {
         return std::make_unique<OptimizedNetwork>(Resolve(network, GetResolveOptions(options)), std::move(engine),

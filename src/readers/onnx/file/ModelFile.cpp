@@ -222,6 +222,8 @@ ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::strin
     for (const Message& function : model.Children(ModelProto::Functions))
         parser.ReadFunction(function);
     file.externalDigest = parser.GetTensors().GetExternalDigest();
+    for (const auto& [location, external] : parser.GetTensors().GetExternalFiles())
+        file.externalFiles.push_back(external);
     return file;
 }
 

@@ -68,6 +68,7 @@ struct ModelFile
     std::map<FunctionKey, FileFunction> functions;
     std::deque<FileGraph> subgraphs; ///< Attributes point to these.
     ConstantId externalDigest = {};  ///< See GetExternalDigest().
+    std::vector<platform::Bytes> externalFiles = {};
 };
 
 /// `path` is needed only for external data. Throws ParseException.

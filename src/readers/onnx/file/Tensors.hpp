@@ -28,6 +28,7 @@ public:
 
     /// Of the first bytes of each external tensor that has been read.
     ConstantId GetExternalDigest() const { return m_ExternalDigest.Get(); }
+    const std::map<std::string_view, platform::Bytes>& GetExternalFiles() const { return m_ExternalFiles; }
 
 private:
     ConstantPtr ReadElements(const Message& tensor, const TensorInfo& info);
