@@ -44,8 +44,6 @@ ulna_declare_headers(xxhash libxxhash-dev .
 ulna_declare_headers(kissfft libkissfft-dev .
   https://github.com/mborgerding/kissfft/archive/refs/tags/131.1.0.tar.gz
   76c1aac87ddb7258f34b08a13f0eebf9e53afa299857568346aa5c82bcafaf1a)
-# Only the tests use it, and they need installed packages anyway.
-set(ULNA_PACKAGE_simde libsimde-dev)
 
 # Gives the folder of the unpacked release.
 function(ulna_fetch_release library result)

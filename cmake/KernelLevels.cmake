@@ -33,7 +33,7 @@ function(ulna_add_vector_kernels target level sources)
 endfunction()
 
 # Each source in kernels/isa is one microkernel, named as the file is. Its opening comment has a line such as
-# "// Build for x86_64 with: -mavxvnni". Levels.cpp pairs it with the kernels of a lower level.
+# "// Build for x86_64 with: -mamx-int8". Levels.cpp pairs it with the kernels of a lower level.
 function(ulna_add_microkernels target processor)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cpu/kernels/isa/*.cpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
@@ -51,9 +51,13 @@ function(ulna_add_microkernels target processor)
     PROPERTY COMPILE_DEFINITIONS ULNA_MICROKERNELS=${names})
 endfunction()
 
-# The kernels that go with an int8 microkernel, since they use its instruction: depthwise, and GEMM in blocks.
+# The kernels that use a dot product of bytes: depthwise, GEMM in blocks, and on x86 the int8 microkernel.
 function(ulna_add_dot_kernels target level lanes)
-  ulna_add_vector_kernels(${target} ${level} "int/DotDepthwise.cpp;int/BlockGemm.cpp"
+  set(sources int/DotDepthwise.cpp int/BlockGemm.cpp)
+  if(lanes GREATER 4)
+    list(APPEND sources int/DotGemm.cpp)
+  endif()
+  ulna_add_vector_kernels(${target} ${level} "${sources}"
     -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=${lanes} -DULNA_HAS_DOT_PRODUCT ${ARGN})
 endfunction()
 
@@ -62,7 +66,8 @@ function(ulna_add_native_levels target)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     ulna_add_level(${target} x86_64_v2 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=4 -march=x86-64-v2)
     ulna_add_level(${target} avx2 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=8 -march=x86-64-v3)
-    ulna_add_level(${target} avx512 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=16 -march=x86-64-v4)
+    ulna_add_level(${target} avx512 INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=16 -march=x86-64-v4
+      -DULNA_NARROWER_LEVEL=avx2)
     ulna_add_microkernels(${target} x86_64)
     ulna_add_dot_kernels(${target} avx_vnni 8 -march=x86-64-v3 -mavxvnni)
     ulna_add_dot_kernels(${target} avx512_vnni 16 -march=x86-64-v4 -mavx512vnni)

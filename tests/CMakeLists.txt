@@ -43,9 +43,8 @@ endif()
 ulna_add_level(ulna_kernel_tests wide
   -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" ${optimised})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  ulna_add_kernels(ulna_kernel_tests ulna_emulated_microkernels emulated SOURCES isa/AvxVnni.cpp isa/Avx512Vnni.cpp
-    OPTIONS -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_INTRINSICS_HEADER="kernels/EmulatedIntrinsics.hpp" ${optimised})
-  ulna_use_headers(ulna_emulated_microkernels simde/simde-common.h)
+  ulna_add_kernels(ulna_kernel_tests ulna_emulated_microkernels emulated SOURCES isa/AmxInt8.cpp
+    OPTIONS -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_AMX_HEADER="kernels/EmulatedAmx.hpp" ${optimised})
   set(emulation -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_DOT_PRODUCT_HEADER="kernels/EmulatedDotProduct.hpp" ${optimised})
   ulna_add_dot_kernels(ulna_kernel_tests emulated_avxvnni 8 -march=x86-64-v3 ${emulation})
   ulna_add_dot_kernels(ulna_kernel_tests emulated_avx512vnni 16 -march=x86-64-v4 ${emulation})

@@ -5,7 +5,7 @@
 
 ULNA_BEGIN_KERNELS
 
-inline Ints AddDotProducts(Ints sums, Bytes inputs, Bytes weights)
+[[gnu::noinline]] inline Ints AddDotProducts(Ints sums, Bytes inputs, Bytes weights)
 {
     std::int32_t totals[Lanes];
     Byte left[ByteLanes];

@@ -3,7 +3,7 @@
 #include "backends/cpu/dispatch/Levels.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "kernels/Differential.hpp"
-#include "kernels/EmulatedMicrokernels.hpp"
+#include "kernels/EmulatedLevels.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -140,15 +140,8 @@ std::vector<Subject> GemmSubjects()
     if (!subjects[0].backend)
         return subjects;
     std::erase_if(subjects, [](const Subject& subject) { return subject.name == "wide"; });
-    static std::deque<cpu::Level> levels;
-    for (const auto& [name, kernel, dotDepthwise, dynamicBlocks, below] : cpu::EmulatedMicrokernels)
-    {
-        const cpu::Level& lower = cpu::ChooseLevel(below);
-        const cpu::Level& level = levels.emplace_back(lower.name == std::string_view(below)
-                                                          ? cpu::Extend(lower, *kernel, dotDepthwise, dynamicBlocks)
-                                                          : cpu::Extend(lower, *kernel));
-        subjects.push_back({name, cpu::CreateBackend(level)});
-    }
+    for (const cpu::Level& level : cpu::GetEmulatedLevels())
+        subjects.push_back({level.name, cpu::CreateBackend(level)});
     return subjects;
 }
 

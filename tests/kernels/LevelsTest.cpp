@@ -2,7 +2,7 @@
 
 #include "backends/cpu/dispatch/SelfTest.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
-#include "kernels/EmulatedMicrokernels.hpp"
+#include "kernels/EmulatedLevels.hpp"
 
 #include <ulna/Ulna.hpp>
 
@@ -54,13 +54,8 @@ TEST(Levels, TheSelfTestPassesSoundKernelsAndCatchesAWrongOne)
 
 TEST(Levels, TheSelfTestPassesEveryMicrokernel)
 {
-    for (const auto& [name, kernel, dotDepthwise, dynamicBlocks, below] : EmulatedMicrokernels)
-    {
-        EXPECT_TRUE(SelfTest(*kernel)) << name;
-        EXPECT_TRUE(ChooseLevel(below).name != std::string_view(below) ||
-                    (SelfTest(*dotDepthwise) && SelfTest(*dynamicBlocks)))
-            << name;
-    }
+    for (const Level& level : GetEmulatedLevels())
+        EXPECT_TRUE(SelfTest(level, GetLevels()[0])) << level.name;
     for (const Level& level : GetLevels())
     {
         std::vector<const Microkernel*> all(std::begin(level.kernels->gemm), std::end(level.kernels->gemm));

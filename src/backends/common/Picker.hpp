@@ -4,6 +4,8 @@
 
 #include <ulna/backends/Descriptors.hpp>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace ulna
@@ -53,6 +55,23 @@ public:
         return offset;
     }
 
+    /// Locate() for so many tuples, which lie `apart` bytes from each other.
+    void LocateAll(const std::byte* tuples, std::int64_t count, std::int64_t apart, std::int64_t step,
+                   const ByteStrides& strides, std::int64_t* offsets) const
+    {
+        // Nearly every tuple is one index in range, which needs none of the rest.
+        const auto size = static_cast<std::uint64_t>(m_Depth == 1 ? m_Data[m_Addressing.axis] : 0);
+        const std::int64_t stride = m_Depth == 1 ? strides[m_Addressing.axis] : 0;
+        const auto locate = [&]<typename Index>(Index) {
+            for (std::int64_t k = 0; k < count; ++k, tuples += apart)
+            {
+                const std::int64_t index = size > 0 ? Load<Index>(tuples) : 0;
+                offsets[k] = static_cast<std::uint64_t>(index) < size ? index * stride : Locate(tuples, step, strides);
+            }
+        };
+        m_IsWide ? locate(std::int64_t{}) : locate(std::int32_t{});
+    }
+
     /// Calls visit(offset, n) for the nth of the picked slices, in order, unless it is skipped. The indices are dense,
     /// and the offset is in units of the data's `strides`.
     template <typename Visit>
@@ -66,10 +85,16 @@ public:
             for (unsigned axis = m_Addressing.axis; axis-- > 0; rest /= m_Data[axis])
                 start += rest % m_Data[axis] * strides[axis];
             const auto* tuple = static_cast<const std::byte*>(indices) + block / m_Outer * m_Positions * m_Depth * step;
-            for (std::int64_t k = 0; k < m_Positions; ++k, tuple += m_Depth * step)
+            std::array<std::int64_t, 64> offsets; // Only what is written is read.
+            for (std::int64_t first = 0; first < m_Positions; first += std::ssize(offsets))
             {
-                if (const std::int64_t at = Locate(tuple, step, strides); at != Skipped)
-                    visit(start + at, block * m_Positions + k);
+                const std::int64_t count = std::min<std::int64_t>(std::ssize(offsets), m_Positions - first);
+                LocateAll(tuple + first * m_Depth * step, count, m_Depth * step, step, strides, offsets.data());
+                for (std::int64_t k = 0; k < count; ++k)
+                {
+                    if (offsets[k] != Skipped)
+                        visit(start + offsets[k], block * m_Positions + first + k);
+                }
             }
         }
     }

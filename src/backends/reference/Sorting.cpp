@@ -78,11 +78,14 @@ float IntersectionOverUnion(const float* a, const float* b)
     float intersection = 1;
     for (int axis = 0; axis < 2; ++axis)
     {
-        const auto [lowA, highA] = std::minmax(a[axis], a[axis + 2]);
-        const auto [lowB, highB] = std::minmax(b[axis], b[axis + 2]);
+        const float lowA = std::min(a[axis], a[axis + 2]);
+        const float highA = std::max(a[axis + 2], a[axis]);
+        const float lowB = std::min(b[axis], b[axis + 2]);
+        const float highB = std::max(b[axis + 2], b[axis]);
         areaA *= highA - lowA;
         areaB *= highB - lowB;
-        intersection *= std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
+        const float low = std::max(lowA, lowB);
+        intersection *= std::max(std::min(highA, highB), low) - low;
     }
     return areaA > 0 && areaB > 0 ? intersection / (areaA + areaB - intersection) : 0;
 }

@@ -1,5 +1,6 @@
 #include "backends/cpu/dispatch/Candidates.hpp"
 
+#include "backends/cpu/fusion/Groups.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/reference/RefBackend.hpp"
 
@@ -26,6 +27,7 @@ bool Floats(const FusedOp& op)
 }
 
 bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
+bool OneFloatOp(const FusedOp& op) { return op.IsLast() && Floats(op); }
 bool FloatDepthwise(const FusedOp& op) { return IsDepthwise(op.head) && Floats(op); }
 bool FloatVaryingFilters(const FusedOp& op) { return HasVaryingFilters(op.head) && Floats(op); }
 bool QuantizesBlocks(const FusedOp& op) { return op.quantizesBlocks; }
@@ -59,6 +61,11 @@ Span<Candidate> GetCandidates()
     // A row says first what it serves, and then how it runs.
     // clang-format off
     static const Candidate table[] = {
+        {.name = "group", .applies = IsGroup, .type = group, .inPlace = InPlace::Group},
+        {.name = "overlap add", .kinds = {TransposedConvolution}, .applies = OneFloatOp, .type = overlapAdd,
+         .outputs = Never},
+        {.name = "planar convolution", .kinds = {Transpose, Convolution, TransposedConvolution, Pooling},
+         .applies = Floats, .type = planar},
         {.name = "depth-first chain", .applies = FloatChain, .type = chain},
 
         // GEMM and convolution.
@@ -76,6 +83,7 @@ Span<Candidate> GetCandidates()
          .inPlace = InPlace::Residual},
         {.name = "gemm of varying filters", .kinds = {Convolution, TransposedConvolution},
          .applies = FloatVaryingFilters, .type = floatGemm, .firstDenseInput = 1, .inPlace = InPlace::Residual},
+        {.name = "unpacked gemm", .kinds = {MatMul}, .applies = Floats, .type = unpackedGemm},
         {.name = "gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = Floats, .type = floatGemm,
          .inPlace = InPlace::Residual},
 
@@ -85,6 +93,7 @@ Span<Candidate> GetCandidates()
         {.name = "rotary", .kinds = {Rotary}, .type = rotary, .firstDenseInput = 1, .inPlace = InPlace::FirstInput},
         {.name = "integer lstm", .kinds = {Recurrent}, .applies = NotEmpty, .type = integerLstm, .inputs = Never},
         {.name = "recurrent", .kinds = {Recurrent}, .type = recurrent},
+        {.name = "fft", .kinds = {Fourier}, .applies = NotEmpty, .type = fourier},
 
         // Elementwise layers.
         {.name = "elementwise", .kinds = {Unary, Binary}, .applies = Floats, .type = elementwise,
@@ -101,7 +110,9 @@ Span<Candidate> GetCandidates()
         {.name = "vector cast", .kinds = {Convert}, .type = masks, .inputs = AnyAxis, .outputs = Never},
         {.name = "vector logic", .kinds = {Unary, Binary}, .applies = Booleans, .type = masks, .inputs = AnyAxis,
          .outputs = Never, .inPlace = InPlace::Elementwise},
-        {.name = "vector integers", .kinds = {Binary}, .applies = WholeNumbers, .type = masks, .inputs = AnyAxis,
+        {.name = "vector integers", .kinds = {Unary, Binary}, .applies = WholeNumbers, .type = masks, .inputs = AnyAxis,
+         .outputs = Never, .inPlace = InPlace::Elementwise},
+        {.name = "vector doubles", .kinds = {Unary, Binary}, .applies = DoubleData, .type = masks, .inputs = AnyAxis,
          .outputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "scalar fallback", .kinds = {Unary, Binary}, .applies = WholeNumbers, .type = scalarFallback,
          .inputs = AnyAxis, .outputs = Never, .inPlace = InPlace::Elementwise},
@@ -121,7 +132,11 @@ Span<Candidate> GetCandidates()
         {.name = "normalization", .kinds = {Normalization}, .applies = Floats, .type = normalization,
          .inPlace = InPlace::FirstInput},
         {.name = "arg reduce", .kinds = {ArgReduce}, .type = argReduce},
+        {.name = "scalar reduce", .kinds = {Reduce, ArgReduce}, .type = plainReduce, .inputs = AnyAxis},
         {.name = "top one", .kinds = {TopK}, .applies = NotEmpty, .type = argReduce},
+        {.name = "top k", .kinds = {TopK}, .type = topK, .inputs = Never},
+        {.name = "unique", .kinds = {Unique}, .type = unique, .inputs = Never},
+        {.name = "non-zero", .kinds = {NonZero}, .type = nonZero, .inputs = Never},
         {.name = "dynamic quantize", .kinds = {DynamicQuantize}, .applies = NotEmpty, .type = dynamicQuantize,
          .inputs = Never},
 
@@ -138,7 +153,8 @@ Span<Candidate> GetCandidates()
         {.name = "reference",
          .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize},
          .type = ReferenceKernels, .inputs = Never},
-        {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce},
+        {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce,
+                                        CumSum},
          .applies = NotFloatData, .type = ReferenceKernels, .inputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "reference", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = DoubleData,
          .type = ReferenceKernels, .inputs = Never},
@@ -194,6 +210,8 @@ bool Candidate::RunsInPlace(const FusedOp& op, unsigned slot) const
     const std::vector<Port>& ports = op.whole.GetInputs();
     if (inPlace == InPlace::Elementwise)
         return kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax;
+    if (inPlace == InPlace::Group)
+        return op.whole.GetOutputs().size() == 1 && op.whole.GetOutputs()[0].info.GetShape() == DomainOf(op.head).GetShape();
     if (inPlace == InPlace::FirstInput)
         return slot == 0 && std::ranges::count(ports, ports[0].value, &Port::value) == 1;
     return inPlace == InPlace::Residual && op.residualSlot == slot && std::ranges::count(op.slots, slot) == 0;

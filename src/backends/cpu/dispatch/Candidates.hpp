@@ -13,6 +13,7 @@ enum class InPlace
 {
     Never,
     Elementwise, ///< Any input of a Unary, a Binary or a Softmax.
+    Group,       ///< Any input, if there is one output: only the last step writes that.
     FirstInput,  ///< Unless the same tensor is another input too.
     Residual,    ///< A tile reads its residuals just before it writes the same places.
 };

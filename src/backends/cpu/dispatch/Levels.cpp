@@ -19,14 +19,26 @@ namespace x86_64_v2 { extern const Kernels kernels; extern const IntegerKernels 
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integerKernels; }
-namespace avx_vnni { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
-namespace avx512_vnni { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace avx_vnni { extern const Microkernel dotGemm; extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace avx512_vnni { extern const Microkernel dotGemm; extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
 namespace neon_dot { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
 namespace neon_i8mm { extern const DynamicBlockKernels dynamicBlocks; }
 #ifdef ULNA_MICROKERNELS
 namespace isa { extern const Microkernel ULNA_MICROKERNELS; } // The build lists the files of kernels/isa.
 #endif
 // clang-format on
+
+namespace
+{
+
+/// Asking for AMX changes the whole process, so it is not done where ULNA_ISA names another level.
+[[maybe_unused]] bool MayUseAmx()
+{
+    const char* cap = std::getenv("ULNA_ISA");
+    return (!cap || *cap == '\0' || cap == std::string_view("amx")) && platform::RequestAmx();
+}
+
+} // namespace
 
 Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* dotDepthwise,
              const DynamicBlockKernels* dynamicBlocks)
@@ -58,12 +70,15 @@ Span<Level> GetLevels()
         {.name = "avx2", .isOnThisCpu = cpu.avx2, .kernels = &avx2::kernels, .integers = &avx2::integerKernels},
         Extend({.name = "avx-vnni", .isOnThisCpu = cpu.avxVnni, .kernels = &avx2::kernels,
                 .integers = &avx2::integerKernels, .needsSelfTest = true},
-               isa::AvxVnni, &avx_vnni::dotDepthwise, &avx_vnni::dynamicBlocks),
+               avx_vnni::dotGemm, &avx_vnni::dotDepthwise, &avx_vnni::dynamicBlocks),
         {.name = "avx512", .isOnThisCpu = cpu.avx512, .kernels = &avx512::kernels,
          .integers = &avx512::integerKernels, .needsSelfTest = true},
         Extend({.name = "avx512-vnni", .isOnThisCpu = cpu.avx512Vnni, .kernels = &avx512::kernels,
                 .integers = &avx512::integerKernels, .needsSelfTest = true},
-               isa::Avx512Vnni, &avx512_vnni::dotDepthwise, &avx512_vnni::dynamicBlocks),
+               avx512_vnni::dotGemm, &avx512_vnni::dotDepthwise, &avx512_vnni::dynamicBlocks),
+        Extend({.name = "amx", .isOnThisCpu = cpu.amxInt8 && MayUseAmx(), .kernels = &avx512::kernels,
+                .integers = &avx512::integerKernels, .needsSelfTest = true},
+               isa::AmxInt8, &avx512_vnni::dotDepthwise, &avx512_vnni::dynamicBlocks),
 #elif defined(__aarch64__)
         {.name = "neon", .isOnThisCpu = true, .kernels = &neon::kernels, .integers = &neon::integerKernels},
         Extend({.name = "neon-dot", .isOnThisCpu = cpu.neonDot, .kernels = &neon::kernels,

@@ -56,9 +56,9 @@ std::array<Byte, 83> Exercise(const IntegerKernels& kernels)
 template <typename Input, typename Weight, typename Accumulator>
 bool IsExact(const Microkernel& kernel, Size columns)
 {
-    // The depth leaves a remainder after 16, and the stride has room for any depthStep.
-    constexpr Size depth = 24;
-    constexpr Size stride = 64;
+    // The depth leaves a remainder after 16 and after 64, and the stride has room for any depthStep.
+    constexpr Size depth = 88;
+    constexpr Size stride = 128;
     using Range = std::numeric_limits<std::conditional_t<sizeof(Input) == 4, std::int8_t, Input>>;
     const int zeroPoint = sizeof(Input) == 1 ? 3 : 0;
     // Extremes meet in every way in the first half of the depth. In the second, each place has a number of its own.
@@ -174,12 +174,12 @@ bool SelfTest(const DotDepthwiseKernels& kernels)
     const bool isSigned = kernels.rowType == ElementType::Signed8;
     const ByteResult result = {{static_cast<Byte>(isSigned ? 0x80 : 0), isSigned ? 128 : 0}};
     DotDepthwiseRun run = {
-        {3, 1, 1, 1, kernels.blockChannels, 0, 0, weights.data(), starts.data(), factors.data(), result, 0},
+        {3, 1, 1, 1, kernels.vectorBytes, 0, 0, weights.data(), starts.data(), factors.data(), result, 0},
         scratch.data(),
         output.data()};
     std::fill_n(run.rows, 3, pixel.data());
     kernels.depthwise(run);
-    return std::equal(output.begin(), output.begin() + kernels.blockChannels, pixel.begin());
+    return std::equal(output.begin(), output.begin() + kernels.vectorBytes, pixel.begin());
 }
 
 bool SelfTest(const DynamicBlockKernels& kernels)

@@ -86,7 +86,7 @@ private:
 
         std::unique_ptr<RowLayer> layer;
         if (kind == LayerKind::Unary || kind == LayerKind::Binary)
-            layer = MakeElementwiseRowLayer(m_Kernels, op, source);
+            layer = MakeElementwiseRowLayer(*this, op, source);
         else if (kind == LayerKind::Pooling || IsDepthwise(op.head))
             layer = MakeWindowRowLayer(*this, op);
         else

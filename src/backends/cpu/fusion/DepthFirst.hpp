@@ -53,7 +53,7 @@ std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const Fus
 std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights,
                                                 ConstantPtr bias, const Epilogue& epilogue);
 /// For a unary or binary layer, whose input `source` has the result's shape. Any other is its side operand.
-std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source);
+std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, std::size_t source);
 /// About how long such a layer takes. It is 0 for any other layer, and for a function that has no kernel.
 double CyclesPerVector(const Layer& layer);
 

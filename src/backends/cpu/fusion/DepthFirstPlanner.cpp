@@ -2,6 +2,7 @@
 
 #include "backends/cpu/dispatch/CpuModel.hpp"
 #include "backends/cpu/fusion/DepthFirst.hpp"
+#include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 
 #include <limits>
@@ -143,14 +144,14 @@ std::pair<Size, Size> RowLayerShape::InputRows(Size begin, Size end) const
 
 bool CanStartChain(const Layer& layer, const Kernels& kernels)
 {
-    return IsFloatImage(layer) && !HasVaryingFilters(layer) &&
+    return IsFloatImage(layer) && !HasVaryingFilters(layer) && !SuitsPlanes(layer, kernels) &&
            (layer.GetKind() == LayerKind::Pooling || IsElementwise(layer) ||
             (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
 }
 
-bool CanContinueChain(const Layer& layer, ValueId source)
+bool CanContinueChain(const Layer& layer, ValueId source, const Kernels& kernels)
 {
-    if (!IsFloatImage(layer) || HasVaryingFilters(layer))
+    if (!IsFloatImage(layer) || HasVaryingFilters(layer) || SuitsPlanes(layer, kernels))
         return false;
     const Port& port = layer.GetInputs()[layer.GetKind() == LayerKind::Binary && layer.GetInputs()[1].value == source];
     if (IsElementwise(layer))

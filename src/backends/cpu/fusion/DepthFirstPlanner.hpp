@@ -51,7 +51,7 @@ private:
 std::size_t SourceOf(const Layer& layer);
 
 bool CanStartChain(const Layer& layer, const Kernels& kernels);
-bool CanContinueChain(const Layer& layer, ValueId source);
+bool CanContinueChain(const Layer& layer, ValueId source, const Kernels& kernels);
 /// For a convolution in two dimensions. One that is a GEMM cannot continue a chain if it has any.
 bool HasPadding(const Layer& layer);
 /// Whether a tensor was too small for fusion to matter when the chains were cut, and has now grown so far that it comes

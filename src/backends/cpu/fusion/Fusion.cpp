@@ -1,7 +1,11 @@
 #include "backends/cpu/fusion/Fusion.hpp"
 
+#include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/fusion/DepthFirstPlanner.hpp"
+#include "backends/cpu/fusion/Groups.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
+#include "backends/cpu/workloads/conv/Phases.hpp"
+#include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "base/PooledMap.hpp"
 
@@ -152,8 +156,6 @@ SoleReaders FindSoleReaders(const Subgraph& subgraph)
     return readers;
 }
 
-using Members = SmallVector<std::size_t, 3>;
-
 /// For each layer, the fused op that it heads, which is empty if it is in an earlier one.
 std::vector<Members> FindFusedOps(const std::vector<Layer>& layers, const SoleReaders& readers)
 {
@@ -182,6 +184,56 @@ std::vector<Members> FindFusedOps(const std::vector<Layer>& layers, const SoleRe
         extend([&](const Layer& layer) { return IsActivationOf(head, layer); });
     }
     return ops;
+}
+
+/// Takes from `ops` each window layer that runs on planes and absorbs a transpose, and adds it to `fused`.
+void FuseTransposes(const std::vector<Layer>& layers, const SoleReaders& readers, const Kernels& kernels,
+                    std::vector<Members>& ops, std::vector<Substitution>& fused)
+{
+    std::vector<std::optional<std::size_t>> transposeBefore(layers.size());
+    for (std::size_t index = 0; index < layers.size(); ++index)
+    {
+        Members& op = ops[index];
+        if (op.empty())
+            continue;
+        if (const auto reader = readers[index]; reader && MovesChannels(layers[index], true))
+            transposeBefore[*reader] = index;
+        const std::optional<std::size_t> before = transposeBefore[index];
+        const std::optional<std::size_t> after = readers[op.back()];
+        const bool hasAfter = after && MovesChannels(layers[*after], false);
+        const bool hasResidual = op.size() > 1 && layers[op[1]].GetKind() == LayerKind::Binary;
+        if ((!before && !hasAfter) || hasResidual || !SuitsPlanes(layers[index], kernels, before.has_value(), hasAfter) ||
+            (IsGemm(layers[index]) && Phases::Refusal(FusedOp(layers[index]))))
+            continue;
+        std::vector<std::size_t>& members = fused.emplace_back().layers;
+        for (const auto& member : {before, std::optional(index), hasAfter ? after : std::nullopt})
+        {
+            if (const Members taken = member ? std::exchange(ops[*member], {}) : Members(); member)
+                members.insert(members.end(), taken.begin(), taken.end());
+        }
+    }
+}
+
+/// Adds the groups among the `loose` ops, which are in no chain with a window or a GEMM, and then the ops that are left.
+void FuseGroups(const std::vector<Layer>& layers, const std::vector<Members>& loose, std::vector<Substitution>& fused)
+{
+    std::vector<bool> isFree(layers.size());
+    for (const Members& op : loose)
+    {
+        for (const std::size_t member : op)
+            isFree[member] = !IsGemm(layers[op.front()]);
+    }
+    for (const Members& group : FindGroups(layers, isFree))
+    {
+        fused.push_back({group});
+        for (const std::size_t member : group)
+            isFree[member] = false;
+    }
+    for (const Members& op : loose)
+    {
+        if (op.size() > 1 && (IsGemm(layers[op.front()]) || std::ranges::all_of(op, [&](std::size_t k) { return isFree[k]; })))
+            fused.push_back({op});
+    }
 }
 
 } // namespace
@@ -217,6 +269,8 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
     const SoleReaders readers = FindSoleReaders(subgraph);
     std::vector<Members> ops = FindFusedOps(layers, readers);
     std::vector<Substitution> fused;
+    FuseTransposes(layers, readers, kernels, ops, fused);
+    std::vector<Members> loose;
     for (std::size_t first = 0; first < layers.size(); ++first)
     {
         if (ops[first].empty())
@@ -227,7 +281,7 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
         {
             const std::size_t last = chain.back().back();
             const auto next = readers[last];
-            if (!next || ops[*next].empty() || !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value))
+            if (!next || ops[*next].empty() || !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value, kernels))
                 break;
             chain.push_back(std::exchange(ops[*next], {}));
             heads.push_back(&layers[*next]);
@@ -235,15 +289,23 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
         const Members* op = chain.begin();
         for (const std::size_t length : CutChain(heads, kernels, threads))
         {
-            Members members;
-            for (std::size_t k = 0; k < length; ++k, ++op)
-                members.Append(op->begin(), op->end());
-            if (members.size() > 1)
-                fused.push_back({members});
+            const Span<Members> part(std::exchange(op, op + length), length);
+            const auto isElementwise = [&](const Members& step) { return CyclesPerVector(layers[step.front()]) > 0; };
+            if (length == 1 || std::ranges::all_of(part, isElementwise))
+            {
+                loose.insert(loose.end(), part.begin(), part.end());
+                continue;
+            }
+            std::vector<std::size_t>& members = fused.emplace_back().layers;
+            for (const Members& step : part)
+                members.insert(members.end(), step.begin(), step.end());
         }
     }
+    FuseGroups(layers, loose, fused);
     return fused;
 }
+
+Span<Layer> FusedOp::Parts() const { return {&head, static_cast<std::size_t>(PartsOf(whole).begin() + end - &head)}; }
 
 FusedOp::FusedOp(const Layer& layer, std::size_t begin)
     : floatTwin(MakeFloatTwin(layer, unreadSlots)), whole(floatTwin ? *floatTwin : layer), head(PartsOf(whole)[begin]),

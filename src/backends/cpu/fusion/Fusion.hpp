@@ -1,6 +1,7 @@
 // What CpuAcc runs as one workload. A *fused op* is one kernel: a head, then perhaps a residual add, then perhaps an
 // activation. The plain sums of an integer GEMM may first be scaled: converted to float, multiplied by scales, and
 // perhaps added to biases. Fused ops on images may follow one another in a depth-first chain: see DepthFirst.hpp.
+// Elementwise layers that no chain takes may form a group: see Groups.hpp.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
@@ -10,6 +11,9 @@
 
 namespace ulna::cpu
 {
+
+/// Indices of a subgraph's layers.
+using Members = SmallVector<std::size_t, 3>;
 
 std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads);
 
@@ -23,6 +27,8 @@ struct FusedOp
     /// The fused op that starts at one of the layer's parts.
     explicit FusedOp(const Layer& layer, std::size_t begin = 0);
 
+    /// The head, and the layers that are fused after it.
+    Span<Layer> Parts() const;
     bool IsLast() const { return end >= whole.GetParts().size(); }
 
     /// Where the whole layer has the head's input `index`. One that another fused op makes is past the last slot.

@@ -15,6 +15,11 @@
 // four vectors, in which channel 16 b + 4 v + l is lane 4 b + l of vector v. The weights, starts and factors are packed
 // in that order too.
 //
+// A layer whose channels would leave much of a vector empty takes several output rows, called *lines*, at once. The
+// vector is then cut into one slot for each line, and a block has as many channels as a slot:
+//
+//     two lines   | line 0: channels c .. c + 31 | line 1: channels c .. c + 31 |
+//
 // Registers: 4 accumulators, 4 starts and 4 factors. A window that is 3 wide and up to 4 high also holds its 12 vectors
 // of weights, which fit only where there are 32 registers.
 #pragma once
@@ -25,6 +30,8 @@ namespace ulna::cpu
 {
 
 constexpr Size MaxDotDepthwiseRows = 12;
+constexpr Size LeastSlotBytes = 8;
+constexpr Size MaxDotDepthwiseLines = 8;
 
 /// What is the same for all the pixels of a layer.
 struct DotDepthwiseLayer
@@ -42,6 +49,7 @@ struct DotDepthwiseLayer
     const float* factors;
     ByteResult result;
     Size outputStride;
+    Size lines = 1; ///< A power of two.
 };
 
 /// Some neighbouring output pixels, and the input columns that their windows span.
@@ -56,13 +64,16 @@ struct DotDepthwiseRun : DotDepthwiseLayer
     /// At the first column that is inside the image. A row outside it is one pixel of zero points, with a stride of 0.
     const Byte* rows[MaxDotDepthwiseRows] = {};
     Size pixelStrides[MaxDotDepthwiseRows] = {};
+    /// From the first line's rows, and from its output, to each line's. A line may repeat another.
+    Size inputOffsets[MaxDotDepthwiseLines] = {};
+    Size outputOffsets[MaxDotDepthwiseLines] = {};
 };
 
 struct DotDepthwiseKernels
 {
     ElementType rowType;
-    Size blockChannels;
-    Size leastChannels;
+    Size vectorBytes;
+    Size leastChannels; ///< A layer may have fewer channels than a slot only if that is the smallest.
     void (*depthwise)(const DotDepthwiseRun&);
 };
 

@@ -49,6 +49,16 @@ struct ByteArithmetic
     ByteResult result;
 };
 
+/// The epilogue of an int8 microkernel: round(float(sum + bias) * factor), and then perhaps the addition of a residual.
+struct TileRequantization
+{
+    /// From the first column of the panels on, in whole units.
+    const std::int32_t* biases;
+    const float* factors;
+    ByteResult result;
+    const ByteArithmetic* add; ///< May be null. Its left operand is the result above.
+};
+
 /// Rows of floats that become integers, as round(x / scale) + zeroPoint, or integers that become floats, as
 /// (q - zeroPoint) * scale. NaN becomes the zero point. Strides count bytes on the integers' side, and floats on the
 /// other.
@@ -100,6 +110,8 @@ struct IntegerKernels
     void (*add)(const ByteRows&, const ByteArithmetic&);
     void (*multiply)(const ByteRows&, const ByteArithmetic&);
     void (*rescale)(const ByteRows&, const ByteArithmetic&); ///< round(a * factorA)
+    /// The smaller and the larger of bytes that are quantized as the result is.
+    void (*extreme[2])(const ByteRows&, const ByteArithmetic&);
 
     // By half the size of an integer: for bytes, int16 and plain int32.
     void (*quantize[2])(const QuantizeRows&);
@@ -115,7 +127,9 @@ struct IntegerKernels
 
     void (*sumGrids)(const ByteGrids&);                           ///< Of at most MaxGridPixels each.
     void (*maxGrids)(const ByteGrids&);                           ///< Of at least one pixel each.
-    long long (*sumRow)(const Byte* row, Size length, Byte flip); ///< Of `stored ^ flip`.
+    // Of `stored ^ flip`.
+    long long (*sumRow)(const Byte* row, Size length, Byte flip);
+    Byte (*maxRow)(const Byte* row, Size length, Byte flip); ///< Of at least one.
     /// For the largest `stored ^ flip` of contiguous lines, of fewer than 2^31 bytes.
     void (*findPeaks)(const PeakSearch<Byte>&, Byte flip);
 

@@ -25,6 +25,9 @@ constexpr Size MaxLanes = 16;
 constexpr Size LongSum = 4096;
 constexpr Size SumBlock = 512;
 
+/// An average of up to so many taps is summed in float32, and a larger one in double.
+constexpr Size FewTaps = 16;
+
 /// What a kernel does to each result before it stores it.
 struct Epilogue
 {
@@ -271,12 +274,47 @@ struct BinaryKernels
 };
 #undef ULNA_MEMBER
 
+/// Filters over *planes*, with vectors along a plane:
+///
+///     output[n][x] = epilogue(bias[n] + sum over k of weights[k][n] * input[offsets[k] + x])
+///
+/// The terms are added in that order, as a GEMM adds them. A pool has one filter, with neither weights nor a bias.
+struct PlaneRun
+{
+    const float* input;
+    const Size* offsets;
+    Size depth;
+    const float* weights;
+    const float* bias; ///< May be null.
+    Size filters;
+    float* output;
+    Size outputStride; ///< From one filter's plane to the next.
+    Size pixels;       ///< At least a vector.
+    Epilogue epilogue;
+};
+
+/// The discrete Fourier transforms of as many lines as a vector has lanes. Each buffer has length + 1 elements, of
+/// which each is a vector of real parts and then one of imaginary parts.
+struct FourierRun
+{
+    float* signal;
+    float* spare;
+    Size length;
+    /// exp(-2 pi i k / n) for each k below n, as pairs. With `isReal` n is twice the length, and otherwise the length.
+    const float* roots;
+    /// The signal's parts are the even and the odd samples of a real one. The result is its first length + 1
+    /// frequencies.
+    bool isReal;
+};
+
 struct AttentionKernels;
 
 /// All the kernels of one level.
 struct Kernels
 {
     Size lanes;
+    /// May be null. A level with half the lanes and the same rounding, for channels that fill only half a vector.
+    const Kernels* narrower;
     // These measure peak rates. `sink` is one vector. The first returns the number of multiply-adds that it did.
     Size (*probeArithmetic)(Size rounds, float* sink);
     void (*probeReading)(const float* from, Size count, float* sink);
@@ -300,9 +338,14 @@ struct Kernels
     DepthwiseKernel depthwiseSliding[3][2];
     void (*maxPool)(const WindowRow&);
     void (*averagePool)(const WindowRow&);
+    void (*convolvePlanes)(const PlaneRun&);
+    void (*maxOfPlanes)(const PlaneRun&);
+    void (*sumOfPlanes)(const PlaneRun&);
     void (*resizeNearest)(const ResizeRow&);
     void (*resizeLinear)(const ResizeRow&);
     void (*copy)(const CopyBlock&);
+
+    float* (*fourier)(const FourierRun&); ///< Returns the buffer that has the result.
 
     GateKernel lstmGates;
     GateKernel gruGates;

@@ -1,5 +1,5 @@
-// CpuAcc's kernels for masks and positions: comparisons, selections, casts between plain types, logic, and integer
-// arithmetic. They are part of each level's IntegerKernels, and the rules of Kernels.hpp hold here too.
+// CpuAcc's kernels for masks and positions: comparisons, selections, casts between plain types, logic, and arithmetic
+// on integers and float64. They are part of each level's IntegerKernels, and the rules of Kernels.hpp hold here too.
 //
 // Each kernel computes one contiguous row, with the same bits as CpuRef. A Boolean that it reads may be any byte, and
 // one that it computes is 0 or 1. The output may be the same memory as an input of its type.
@@ -33,15 +33,30 @@ struct TypedMaskKernels
     MaskKernel toInt8 = nullptr;
     MaskKernel toInt32 = nullptr;
     MaskKernel toInt64 = nullptr;
+    MaskKernel toFloat16 = nullptr;
     MaskKernel toFloat32 = nullptr;
+    MaskKernel toFloat64 = nullptr;
 
-    // These wrap around.
+    // On integers these wrap around, and no divisor may be 0.
     MaskKernel add = nullptr;
     MaskKernel subtract = nullptr;
     MaskKernel multiply = nullptr;
+    MaskKernel divide = nullptr;
+    MaskKernel floorDivide = nullptr;
+    MaskKernel floorMod = nullptr;
+    MaskKernel truncatedMod = nullptr;
+    MaskKernel max = nullptr;
+    MaskKernel min = nullptr;
+    MaskKernel clamp = nullptr; ///< Its further inputs are the bounds.
+    MaskKernel abs = nullptr;
+    MaskKernel negate = nullptr;
+    MaskKernel sign = nullptr;
+    MaskKernel sqrt = nullptr;
 
+    // Of Booleans, or of each bit of integers.
     MaskKernel logicalAnd = nullptr;
     MaskKernel logicalOr = nullptr;
+    MaskKernel logicalXor = nullptr;
     MaskKernel logicalNot = nullptr;
 };
 
@@ -50,9 +65,13 @@ struct MaskKernels
     TypedMaskKernels boolean;
     TypedMaskKernels uint8;
     TypedMaskKernels int8;
+    TypedMaskKernels int16;
     TypedMaskKernels int32;
     TypedMaskKernels int64;
+    TypedMaskKernels float16;
     TypedMaskKernels float32;
+    TypedMaskKernels float64;
+    TypedMaskKernels complex64;
 };
 
 } // namespace ulna::cpu

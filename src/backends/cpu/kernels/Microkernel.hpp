@@ -40,13 +40,15 @@ enum class ElementType
 
 struct BlockLayout;
 struct BlockSource;
+struct TileRequantization;
 
 /// How a microkernel gets its input rows.
 enum class InputPolicy
 {
     /// Through a table of pointers, so a convolution reads its windows in place. The microkernel applies the epilogue.
     Indirect,
-    /// Evenly spaced and converted to its type, usually in a buffer. It stores raw accumulators, in whole units.
+    /// Evenly spaced and converted to its type, usually in a buffer. It stores raw accumulators, in whole units, unless
+    /// it is asked to requantize them.
     Packed,
 };
 
@@ -67,6 +69,10 @@ struct GemmTile
     int zeroPoint = 0; ///< Of 8-bit input. Wider input has had it subtracted.
     void* accumulators = nullptr;
     Size accumulatorStride = 0;
+    /// For a microkernel that `requantizes`. With this, the two fields above are of its results, which are bytes.
+    const TileRequantization* requantization = nullptr;
+    const void* residual = nullptr; ///< Of the same rows and columns, if the requantization adds one.
+    Size residualStride = 0;
 
     Size rowCount = 0;
     /// A row's depth lies in this many pieces of equal length, such as the rows of a convolution's window.
@@ -166,6 +172,7 @@ struct Microkernel
     Size rowStep = 1;         ///< Tiles start at multiples of this many rows. It is 1 or 2.
     Size headerBytes = 0;     ///< For each column.
     bool listsSteps = false;  ///< A panel ends with a uint16 for each depthStep, and one more. It has one segment.
+    bool requantizes = false; ///< Whether it takes GemmTile::requantization.
     Size macsPerCycle;        ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
     Size prefetchStreams = 1; ///< 1 or 2.
     Size prefetchLines = 1;   ///< The most cache lines by which each stream can advance in four steps of the depth.

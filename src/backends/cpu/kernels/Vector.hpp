@@ -70,6 +70,21 @@ HWY_INLINE Vec LoadField(const unsigned char* from, int field)
     return hn::ConvertTo(Tag(), words);
 }
 
+/// From the bits of float16 numbers.
+template <typename D, typename Bits>
+HWY_INLINE hn::Vec<D> WidenFloat16(D d, Bits bits)
+{
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
+}
+
+/// To those bits. Only where an instruction does it, does it round to nearest even.
+template <typename V>
+HWY_INLINE auto NarrowToFloat16(V x)
+{
+    using D = hn::DFromV<V>;
+    return hn::BitCast(hn::Rebind<std::uint16_t, D>(), hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), x));
+}
+
 /// Each lane has a word of two bfloat16, the first lowest. Gives one of them.
 HWY_INLINE Vec LoadBfloat16(const unsigned char* from, int field)
 {

@@ -125,6 +125,11 @@ public:
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
 
     const Kernels& GetKernels() const { return m_Kernels; }
+    /// For kernels whose vectors lie across so many channels.
+    const Kernels& GetKernels(Size channels) const
+    {
+        return m_Kernels.narrower && channels < m_Kernels.lanes && channels >= m_Kernels.narrower->lanes ? *m_Kernels.narrower : m_Kernels;
+    }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
     WeightStore& GetWeightStore() const { return *m_Weights; }
     PrefetchChain& GetPrefetchChain() const { return *m_PrefetchChain; }

@@ -122,6 +122,15 @@ std::optional<ByteArithmetic> ArithmeticOf(const Layer& layer)
     return largest < 0x1p31F ? std::optional(terms) : std::nullopt;
 }
 
+bool PicksBytes(const Layer& layer)
+{
+    const auto* binary = layer.As<BinaryDescriptor>();
+    const TensorInfo& result = layer.GetOutputs()[0].info;
+    return binary && (binary->function == BinaryFunction::Max || binary->function == BinaryFunction::Min) &&
+           IsQuantizedByte(result) && result.GetQuantizationScale() > 0 &&
+           AllTensors(layer, [&](const TensorInfo& info) { return info.IsTypeSpaceMatch(result); });
+}
+
 bool OnlyClamps(const Layer& layer)
 {
     const auto* unary = layer.As<UnaryDescriptor>();
@@ -131,7 +140,7 @@ bool OnlyClamps(const Layer& layer)
 
 bool RunsOnBytes(const Layer& head, Span<Layer> tail)
 {
-    return (HasTable(head) || ArithmeticOf(head)) && std::ranges::all_of(tail, HasTable);
+    return (HasTable(head) || ArithmeticOf(head) || PicksBytes(head)) && std::ranges::all_of(tail, HasTable);
 }
 
 bool RunsThroughFloats(const Layer& head, Span<Layer> tail)

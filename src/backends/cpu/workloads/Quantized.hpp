@@ -49,6 +49,8 @@ std::optional<ByteResult> AsClamp(const ByteTable& table, const ByteCoding& codi
 /// that the kernels would overflow. The sides may be swapped, each with its coding, and in a sum with its factor.
 std::optional<ByteArithmetic> ArithmeticOf(const Layer& layer);
 
+/// Whether it is a Max or a Min of bytes that are quantized as its result is.
+bool PicksBytes(const Layer& layer);
 /// Whether it is a Clamp that keeps the quantization.
 bool OnlyClamps(const Layer& layer);
 // Whether a quantized elementwise layer, with the layers that are fused after it, has a kernel of each sort.

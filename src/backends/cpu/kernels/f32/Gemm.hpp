@@ -149,17 +149,23 @@ ULNA_INLINE void MoveTails(float* tails, Void* const* rows, Size rowCount, Size 
         MoveTails<Piece / 2>(tails, rows, rowCount, offset, count);
 }
 
+constexpr bool HasMasks = Lanes == 16;
+
 // These two are not inlined, so that they take no registers from the tiles.
 [[gnu::noinline]] inline void ReadTails(float* tails, const void* const* rows, Size rowCount, Size offset, Size count)
 {
     for (Size r = 0; r < rowCount; ++r)
-        Store(tails + r * Lanes, Splat(0));
-    MoveTails(tails, rows, rowCount, offset, count);
+        Store(tails + r * Lanes, HasMasks ? LoadPart(Floats(rows[r]) + offset, count) : Splat(0));
+    if constexpr (!HasMasks)
+        MoveTails(tails, rows, rowCount, offset, count);
 }
 
 [[gnu::noinline]] inline void WriteTails(float* tails, void* const* rows, Size rowCount, Size offset, Size count)
 {
-    MoveTails(tails, rows, rowCount, offset, count);
+    for (Size r = 0; HasMasks && r < rowCount; ++r)
+        StorePart(Floats(rows[r]) + offset, Load(tails + r * Lanes), count);
+    if constexpr (!HasMasks)
+        MoveTails(tails, rows, rowCount, offset, count);
 }
 
 ULNA_INLINE void Prefetch(std::size_t address)

@@ -4,17 +4,27 @@
 #include "backends/cpu/kernels/f32/BlockGemm.hpp"
 #include "backends/cpu/kernels/f32/Depthwise.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
+#include "backends/cpu/kernels/f32/Fourier.hpp"
 #include "backends/cpu/kernels/f32/Gates.hpp"
 #include "backends/cpu/kernels/f32/Gemm.hpp"
 #include "backends/cpu/kernels/f32/Gemv.hpp"
 #include "backends/cpu/kernels/f32/Normalize.hpp"
+#include "backends/cpu/kernels/f32/Planes.hpp"
 #include "backends/cpu/kernels/f32/Pool.hpp"
 #include "backends/cpu/kernels/f32/Probes.hpp"
+#include "backends/cpu/kernels/f32/RareFunctions.hpp"
 #include "backends/cpu/kernels/f32/Reduce.hpp"
 #include "backends/cpu/kernels/f32/Resize.hpp"
 #include "backends/cpu/kernels/f32/Transpose.hpp"
 #include "backends/cpu/kernels/f32/WeightOnlyGemm.hpp"
 #include "backends/cpu/kernels/f32/WinogradLine.hpp"
+
+#ifdef ULNA_NARROWER_LEVEL
+namespace ulna::cpu::ULNA_NARROWER_LEVEL
+{
+extern const Kernels kernels;
+}
+#endif
 
 ULNA_BEGIN_KERNELS
 
@@ -24,6 +34,11 @@ constexpr Kernels ListKernels()
     using enum Reduction;
     return {
         .lanes = Lanes,
+#ifdef ULNA_NARROWER_LEVEL
+        .narrower = &ULNA_NARROWER_LEVEL::kernels,
+#else
+        .narrower = nullptr,
+#endif
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
         .gemm = {FindGemm<1>(), FindGemm<2>(), FindGemm<3>(), FindGemm<4>()},
@@ -45,9 +60,13 @@ constexpr Kernels ListKernels()
                              {DepthwiseSliding<7, 1>, nullptr}},
         .maxPool = Pool<Max>,
         .averagePool = Pool<Sum>,
+        .convolvePlanes = ConvolvePlanes,
+        .maxOfPlanes = PoolPlanes<Max>,
+        .sumOfPlanes = PoolPlanes<Sum>,
         .resizeNearest = Resize<false>,
         .resizeLinear = Resize<true>,
         .copy = movement::Copy,
+        .fourier = Fourier,
         .lstmGates = Gates<true>,
         .gruGates = Gates<false>,
         .reducePixels = {ReducePixels<Sum>, ReducePixels<Max>, ReducePixels<Min>},

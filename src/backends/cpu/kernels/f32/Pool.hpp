@@ -10,9 +10,6 @@
 
 ULNA_BEGIN_KERNELS
 
-/// An average of up to so many taps is summed in float32, and a larger one in double.
-constexpr Size FewTaps = 16;
-
 /// The commonest pool has so few taps that the general loops would cost more than its loads. This takes the 2 x 2
 /// windows at the start of the row that lie inside the image, and returns how many those are.
 inline Size MaxPoolTwoByTwo(const WindowRow& argument)

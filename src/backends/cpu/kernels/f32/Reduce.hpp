@@ -10,6 +10,7 @@
 
 #include "backends/cpu/kernels/Math.hpp"
 #include "backends/cpu/kernels/f32/DoubleSum.hpp"
+#include "backends/cpu/kernels/f32/Transpose.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -150,9 +151,11 @@ double ReduceRow(const float* row, Size length, double start)
     {
         const Vec total =
             Merge<R>(Merge<R>(totals[0].total, totals[1].total), Merge<R>(totals[2].total, totals[3].total));
-        float lanes[Lanes];
-        Store(lanes, Merge<R>(total, Load(row + length - Lanes)));
-        return MergeEach<R>(start, lanes, Lanes);
+        const Vec sign = Splat(R == Reduction::Max ? 1 : -1);
+        const Vec all = Merge<R>(total, Load(row + length - Lanes)) * sign;
+        const bool hasNaN = AnyLess(Splat(0), IfEqual(all, all, Splat(0), Splat(1)));
+        const float extreme = hasNaN ? __builtin_nanf("") : FirstLane(MaxOfLanes(all) * sign);
+        return MergeEach<R>(start, &extreme, 1);
     }
 }
 
@@ -177,6 +180,16 @@ ULNA_INLINE int FindPeak(const float* line, Size step, float peak)
     while (line[index * step] != peak && !__builtin_isnan(line[index * step]))
         ++index;
     return index;
+}
+
+/// The same for a contiguous line, which it passes over a vector at a time.
+ULNA_INLINE int FindPeakInRow(const float* row, Size length, float peak)
+{
+    const auto hasPeak = [&](Vec x) { return AnyLess(Splat(0), IfEqual(x, Splat(peak), Splat(1), Splat(0))); };
+    Size start = 0;
+    while (!__builtin_isnan(peak) && start + Lanes < length && !hasPeak(Load(row + start)))
+        start += Lanes;
+    return static_cast<int>(start) + FindPeak(row + start, 1, peak);
 }
 
 /// Searches up to one vector of lines that lie side by side, with a lane for each.
@@ -207,13 +220,32 @@ void FindPeaks(const PeakSearch<float>& argument)
 {
     const PeakSearch<float> search = argument;
     const bool across = search.lineStride == 1;
+    // Finding the place in one short line takes a mispredicted branch, so such lines are transposed, to a lane each.
+    constexpr Size shortLine = 96;
+    if (!across && search.step == 1 && search.length <= shortLine && search.lines >= Lanes / 2)
+    {
+        constexpr Size size = sizeof(float);
+        float columns[shortLine * Lanes];
+        for (Size k = 0; k < search.lines; k += Lanes)
+        {
+            const Size count = Least(search.lines - k, Lanes);
+            movement::Copy({.to = reinterpret_cast<unsigned char*>(columns),
+                            .from = reinterpret_cast<const unsigned char*>(search.input + k * search.lineStride),
+                            .width = size,
+                            .size = {count, search.length, 1},
+                            .toStride = {size, Lanes * size},
+                            .fromStride = {search.lineStride * size, size}});
+            FindPeaksAcross<R>({columns, search.length, Lanes, count, 1, search.indices + k}, 0, count);
+        }
+        return;
+    }
     for (Size k = 0; k < search.lines; k += across ? Lanes : 1)
     {
         const float* line = search.input + k * search.lineStride;
         if (across || search.step != 1)
             FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
         else
-            search.indices[k] = FindPeak(line, 1, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
+            search.indices[k] = FindPeakInRow(line, search.length, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
     }
 }
 

@@ -103,14 +103,32 @@ inline long long SumBytes(const Byte* row, Size length, Byte flip)
     Size i = 0;
 #ifdef ULNA_LANES
     const hn::Repartition<std::uint64_t, Tag> tag;
-    auto sums = hn::Zero(tag);
-    for (; i + ByteLanes <= length; i += ByteLanes)
-        sums += hn::SumsOf8(Flip(Load(row + i), flip));
-    sum = static_cast<long long>(hn::GetLane(hn::SumOfLanes(tag, sums)));
+    if (length >= 2 * ByteLanes)
+    {
+        auto sums = hn::Zero(tag);
+        for (; i + ByteLanes <= length; i += ByteLanes)
+            sums += hn::SumsOf8(Flip(Load(row + i), flip));
+        sum = static_cast<long long>(hn::GetLane(hn::SumOfLanes(tag, sums)));
+    }
+    const hn::FixedTag<Byte, 16> narrow;
+    const hn::FixedTag<std::uint64_t, 2> pair;
+    auto rest = hn::Zero(pair);
+    for (; i + 16 <= length; i += 16)
+        rest += hn::SumsOf8(hn::LoadU(narrow, row + i) ^ hn::Set(narrow, flip));
+    sum += static_cast<long long>(hn::GetLane(hn::SumOfLanes(pair, rest)));
 #endif
     for (; i < length; ++i)
         sum += row[i] ^ flip;
     return sum;
+}
+
+inline Byte MaxOfBytes(const Byte* row, Size length, Byte flip)
+{
+    const Size last = length - ByteLanes;
+    Bytes most = Flip(last < 0 ? LoadFew(row, length) : Load(row + last), flip);
+    for (Size i = 0; i < last; i += ByteLanes)
+        most = Larger(most, Flip(Load(row + i), flip));
+    return static_cast<Byte>(LargestPair(most, most));
 }
 
 /// Each byte becomes the high half of a word whose low half is 255 less its lane. The largest word then gives both the

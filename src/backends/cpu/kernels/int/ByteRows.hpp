@@ -3,7 +3,7 @@
 //     add:  round(a * factorA + b * factorB)      multiply:  round(a * b * factorA)      rescale:  round(a * factorA)
 //
 // Each takes one vector of bytes at a time, which is four registers of floats for each operand. Any other function of
-// one byte is a table of 256 entries. NEON holds the table in 16 registers; x86 loads 16 entries at a time.
+// one byte is a table of 256 entries. NEON holds the table in 16 registers; AVX-512 in 4; others load 16 entries at a time.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
@@ -43,7 +43,26 @@ HWY_INLINE void MapBytes(ByteRows block, const Function function)
     }
 }
 
-#if HWY_ARCH_X86 && defined(ULNA_LANES)
+#if ULNA_LANES == 16
+/// A permutation of words reaches 64 pairs of entries, so the even and the odd bytes each take two, and a selection.
+inline void LookUpRows(const ByteRows& block, const ByteTable& table)
+{
+    const Bytes quarters[4] = {Load(table.entries), Load(table.entries + 64), Load(table.entries + 128),
+                               Load(table.entries + 192)};
+    const auto pairsOf = [=](__m512i index) __attribute__((always_inline)) {
+        return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(64)),
+                                       _mm512_permutex2var_epi16(quarters[0].raw, index, quarters[1].raw),
+                                       _mm512_permutex2var_epi16(quarters[2].raw, index, quarters[3].raw));
+    };
+    // The bytes of a word are at 2 k and 2 k + 1 of their block of 16.
+    const Bytes places = hn::Iota(ByteTag(), 0) & SplatByte(14);
+    MapBytes<1>(block, [=](Bytes x, Bytes) __attribute__((always_inline)) {
+        const __m512i within = (places | (x & SplatByte(1))).raw;
+        const __m512i even = _mm512_shuffle_epi8(pairsOf(_mm512_srli_epi16(x.raw, 1)), within);
+        return Bytes{_mm512_mask_shuffle_epi8(even, 0xAAAAAAAAAAAAAAAAULL, pairsOf(_mm512_srli_epi16(x.raw, 9)), within)};
+    });
+}
+#elif HWY_ARCH_X86 && defined(ULNA_LANES)
 /// A shuffle reaches only 16 entries, and gives 0 for a negative index. The index falls by 16 in each round, so a byte
 /// collects the `changes` of all groups up to its own, and their xor is its entry.
 HWY_INLINE Bytes LookUp(Bytes x, const ByteTable& table)
@@ -91,6 +110,17 @@ inline void LookUpRows(const ByteRows& block, const ByteTable& table)
 inline void ClampRows(const ByteRows& block, const ByteResult& result)
 {
     MapBytes<1>(block, [result](Bytes x, Bytes) { return Finish(Flip(x, result.coding.flip), result); });
+}
+
+/// For operands and a result that are all quantized alike.
+template <bool IsMax>
+void ExtremeRows(const ByteRows& block, const ByteArithmetic& terms)
+{
+    MapBytes<2>(block, [result = terms.result](Bytes a, Bytes b) __attribute__((always_inline)) {
+        const Bytes left = Flip(a, result.coding.flip);
+        const Bytes right = Flip(b, result.coding.flip);
+        return Finish(IsMax ? Larger(left, right) : Smaller(left, right), result);
+    });
 }
 
 inline void AddRows(const ByteRows& block, const ByteArithmetic& terms)

@@ -245,6 +245,14 @@ HWY_INLINE Bytes RoundAndOffset(const Reals& x, int offset)
                   hn::SaturatedAdd(Narrow(Nearest(x.v2), Nearest(x.v3)), SplatShort(offset)));
 }
 
+/// As RoundToBytes(), for any numbers but NaN. The upper bound, applied first, also keeps them below 2^31.
+HWY_INLINE Bytes ClampAndRound(const Reals& x, const ByteResult& result)
+{
+    const Vec most = Splat(static_cast<float>(result.high - result.coding.offset));
+    const Reals bounded = {hn::Min(x.v0, most), hn::Min(x.v1, most), hn::Min(x.v2, most), hn::Min(x.v3, most)};
+    return Flip(Larger(RoundAndOffset(bounded, result.coding.offset), SplatByte(result.low)), result.coding.flip);
+}
+
 ULNA_END_KERNELS
 
 #endif

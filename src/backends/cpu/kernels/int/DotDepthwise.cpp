@@ -8,9 +8,54 @@ ULNA_BEGIN_KERNELS
 /// The groups of one block, in one column.
 constexpr Size BlockBytes = 4 * ByteLanes;
 
+/// A partial slot needs a masked load, since LoadFew() otherwise moves channels out of their lanes.
+constexpr bool TakesParts = Lanes == 16;
+
+/// One slot of each of `Lines` lines. Without `Whole`, only the first `count` bytes of each are touched.
+template <Size Lines, bool Whole, typename D = ByteTag>
+HWY_INLINE hn::Vec<D> LoadLines(const Byte* from, const Size* offsets, Size count, D d = D())
+{
+    if constexpr (Lines > 1)
+        return hn::Combine(d, LoadLines<Lines / 2, Whole>(from, offsets + Lines / 2, count, hn::Half<D>()),
+                           LoadLines<Lines / 2, Whole>(from, offsets, count, hn::Half<D>()));
+    else if constexpr (Whole)
+        return hn::LoadU(d, from + *offsets);
+    else
+        return hn::MaskedLoad(hn::FirstN(d, static_cast<std::size_t>(count)), d, from + *offsets);
+}
+
+template <Size Lines, bool Whole, typename V>
+HWY_INLINE void StoreLines(Byte* to, const Size* offsets, V x, Size count)
+{
+    const hn::DFromV<V> d;
+    if constexpr (Lines > 1)
+    {
+        StoreLines<Lines / 2, Whole>(to, offsets, hn::LowerHalf(x), count);
+        StoreLines<Lines / 2, Whole>(to, offsets + Lines / 2, hn::UpperHalf(hn::Half<hn::DFromV<V>>(), x), count);
+    }
+    else if constexpr (Whole)
+        hn::StoreU(x, d, to + *offsets);
+    else
+        hn::BlendedStore(x, hn::FirstN(d, static_cast<std::size_t>(count)), d, to + *offsets);
+}
+
+/// A local copy, which stays in registers.
+template <Size Lines>
+struct LineOffsets
+{
+    HWY_INLINE explicit LineOffsets(const Size* from)
+    {
+        ULNA_UNROLL
+        for (Size k = 0; k < Lines; ++k)
+            of[k] = k == 0 ? 0 : from[k];
+    }
+
+    Size of[Lines];
+};
+
 /// Interleaves the four rows from `top` on, in each column. With `Short`, the window has three of them or fewer. The
-/// missing rows have weights of 0, so they may hold anything. Without `Whole`, the block has fewer channels than lanes.
-template <bool Short, bool Whole>
+/// missing rows have weights of 0, so they may hold anything. Without `Whole`, the layer has fewer channels than a slot.
+template <bool Short, Size Lines, bool Whole>
 HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, Byte* to, Size step)
 {
     constexpr Size count = Short ? 3 : 4;
@@ -22,6 +67,7 @@ HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, B
         rows[r] = run.rows[Least(top + r, run.height - 1)] + channel;
         strides[r] = run.pixelStrides[Least(top + r, run.height - 1)];
     }
+    const LineOffsets<Lines> offsets(run.inputOffsets);
     const Bytes flip = SplatByte(run.flip);
     const Size channels = run.channels;
     for (Size left = run.end - run.begin, x = 0; x < left; ++x, to += step)
@@ -29,7 +75,7 @@ HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, B
         Bytes bytes[count];
         ULNA_UNROLL
         for (Size r = 0; r < count; ++r)
-            bytes[r] = (Whole ? Load(rows[r] + x * strides[r]) : LoadFew(rows[r] + x * strides[r], channels)) ^ flip;
+            bytes[r] = LoadLines<Lines, Whole>(rows[r] + x * strides[r], offsets.of, channels) ^ flip;
         const auto store = [](Byte* at, Bytes upper, Bytes lower) __attribute__((always_inline)) {
             const Shorts a = hn::BitCast(ShortTag(), upper);
             const Shorts b = hn::BitCast(ShortTag(), lower);
@@ -45,7 +91,7 @@ HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, B
 
 /// With a `Width`, the window is that wide and at most four rows high, and its weights stay in registers as far as they
 /// fit.
-template <Size Width, bool Whole>
+template <Size Width, Size Lines, bool Whole>
 HWY_INLINE void SumWindows(const DotDepthwiseRun& run, Size block, Byte* output)
 {
     const Size height = Width > 0 ? 1 : (run.height + 3) / 4;
@@ -64,6 +110,7 @@ HWY_INLINE void SumWindows(const DotDepthwiseRun& run, Size block, Byte* output)
     for (Size i = 0; i < 4 * Width; ++i)
         held[i] = Load(weights + i * ByteLanes);
     // Locals, since a store of a byte could change anything else.
+    const LineOffsets<Lines> offsets(run.outputOffsets);
     const ByteResult result = run.result;
     const Size tapStep = run.dilation * height * BlockBytes;
     const Size pixelStep = run.stride * height * BlockBytes;
@@ -88,18 +135,16 @@ HWY_INLINE void SumWindows(const DotDepthwiseRun& run, Size block, Byte* output)
             }
         }
         const auto scaled = [&](Size v)
-                                __attribute__((always_inline)) { return ScaleAccumulators(sums[v], factors[v]); };
-        const Bytes bytes = RoundToBytes({scaled(0), scaled(1), scaled(2), scaled(3)}, result);
-        if constexpr (Whole)
-            Store(output + x * outputStride, bytes);
-        else
-            StoreFew(output + x * outputStride, bytes, channels);
+                                __attribute__((always_inline)) { return hn::ConvertTo(Tag(), sums[v]) * factors[v]; };
+        StoreLines<Lines, Whole>(output + x * outputStride, offsets.of,
+                                 ClampAndRound({scaled(0), scaled(1), scaled(2), scaled(3)}, result), channels);
     }
 }
 
-template <bool Whole>
+template <Size Lines, bool Whole>
 void DepthwiseOfBlocks(const DotDepthwiseRun& run)
 {
+    constexpr Size slot = ByteLanes / Lines;
     const Size step = (run.height + 3) / 4 * BlockBytes;
     const auto pad = [&](Size begin, Size end) {
         for (Size i = begin * step; i < end * step; i += ByteLanes)
@@ -107,39 +152,42 @@ void DepthwiseOfBlocks(const DotDepthwiseRun& run)
     };
     pad(0, run.begin);
     pad(run.end, run.columns);
-    for (Size block = 0; block * ByteLanes < run.channels; ++block)
+    for (Size block = 0; block * slot < run.channels; ++block)
     {
-        const Size channel = Whole ? Least(block * ByteLanes, run.channels - ByteLanes) : 0;
+        const Size channel = Whole ? Least(block * slot, run.channels - slot) : 0;
         for (Size top = 0; top < run.height; top += 4)
         {
             Byte* to = run.interleaved + run.begin * step + top * ByteLanes;
             if (top + 4 > run.height)
-                Interleave<true, Whole>(run, top, channel, to, step);
+                Interleave<true, Lines, Whole>(run, top, channel, to, step);
             else
-                Interleave<false, Whole>(run, top, channel, to, step);
+                Interleave<false, Lines, Whole>(run, top, channel, to, step);
         }
         if (run.width == 3 && run.height <= 4)
-            SumWindows<3, Whole>(run, block, run.output + channel);
+            SumWindows<3, Lines, Whole>(run, block, run.output + channel);
         else
-            SumWindows<0, Whole>(run, block, run.output + channel);
+            SumWindows<0, Lines, Whole>(run, block, run.output + channel);
     }
 }
 
-/// A partial block needs a masked load, since LoadFew() otherwise moves channels out of their lanes.
-constexpr bool TakesParts = Lanes == 16;
-
-inline void Depthwise(const DotDepthwiseRun& run)
+template <Size Lines>
+void Depthwise(const DotDepthwiseRun& run)
 {
-    if constexpr (TakesParts)
+    if constexpr (ByteLanes / Lines > LeastSlotBytes)
     {
-        if (run.channels < ByteLanes)
-            return DepthwiseOfBlocks<false>(run);
+        if (run.lines > Lines)
+            return Depthwise<2 * Lines>(run);
     }
-    DepthwiseOfBlocks<true>(run);
+    else if constexpr (TakesParts)
+    {
+        if (run.channels < LeastSlotBytes)
+            return DepthwiseOfBlocks<Lines, false>(run);
+    }
+    DepthwiseOfBlocks<Lines, true>(run);
 }
 
 extern const DotDepthwiseKernels dotDepthwise;
 constinit const DotDepthwiseKernels dotDepthwise = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8,
-                                                    ByteLanes, TakesParts ? ByteLanes / 2 : ByteLanes, Depthwise};
+                                                    ByteLanes, TakesParts ? 1 : LeastSlotBytes, Depthwise<1>};
 
 ULNA_END_KERNELS

@@ -1,5 +1,5 @@
-// The integer microkernels on int16 input, which every level has. isa/IntegerTile.hpp gives the formula, and the other
-// files of isa/ have the faster microkernels on 8-bit input. The weights are int8, or int16 for Winograd. Panels have
+// The integer microkernels on int16 input, which every level has. isa/IntegerTile.hpp gives the formula, and DotGemm.cpp
+// and the files of isa/ have the faster microkernels on 8-bit input. The weights are int8, or int16 for Winograd. Panels have
 // no header:
 //
 //     x86    | k = 0, 1: column 0: w0 w1 | column 1: w0 w1 | ... | k = 2, 3: ...
@@ -11,12 +11,7 @@
 //     NEON        4 x 16   16 accumulators, 4 of input and 2 of weights, of 32
 #pragma once
 
-#include "backends/cpu/kernels/int/Bytes.hpp"
-
-// Its loop inlines the functions below, so it must be compiled for the same Highway target.
-HWY_BEFORE_NAMESPACE();
-#include "backends/cpu/kernels/isa/IntegerTile.hpp"
-HWY_AFTER_NAMESPACE();
+#include "backends/cpu/kernels/int/TileEpilogue.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -48,6 +43,7 @@ constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
 constexpr Size IntegerTileRows = Lanes == 16 ? 8 : 6;
 constexpr Size MacsPerCycle = (Lanes == 16 ? 2 : 3) * Lanes;
+constexpr bool Requantizes = true;
 
 /// In assembly, since the tile takes every register, and GCC would spill some of it.
 HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
@@ -73,7 +69,7 @@ HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32
     for (Size i = 0; i < Rows * Units; ++i)
     {
         rows[i / Units] = RowOf(tile, i / Units);
-        accumulators[i] = hn::Zero(IntTag());
+        accumulators[i] = StartOfUnit(tile, i % Units);
     }
     const auto step = [&](Size k) __attribute__((always_inline)) {
         Shorts weights[Units];
@@ -106,13 +102,7 @@ HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32
         if ((tile.depth & 2) != 0)
             step(k);
     }
-#pragma GCC unroll 8
-    for (Size r = 0; r < Rows; ++r, results = tile.NextRow(results))
-    {
-#pragma GCC unroll 2
-        for (Size u = 0; u < Units; ++u)
-            hn::StoreU(accumulators[r * Units + u], IntTag(), results + u * Lanes);
-    }
+    StoreAccumulators<Rows, Units>(tile, accumulators, results);
 }
 
 #elif HWY_ARCH_ARM_A64 && defined(ULNA_LANES)
@@ -124,6 +114,7 @@ constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 8;
 constexpr Size IntegerTileRows = 4;
 constexpr Size MacsPerCycle = 6;
+constexpr bool Requantizes = false;
 
 template <Size Rows, Size Units, int Lane = 0, typename Weight>
 HWY_INLINE void AddLanes(int32x4_t (&accumulators)[Rows * Units][2], const int16x8_t (&inputs)[Rows],
@@ -173,6 +164,7 @@ constexpr Size DepthGroup = 1;
 constexpr Size DepthStep = 1;
 constexpr Size IntegerTileRows = 2;
 constexpr Size MacsPerCycle = 4;
+constexpr bool Requantizes = false;
 
 /// Unsigned, since a sum may wrap around before its correction.
 template <Size Rows, Size Units, typename Weight>
@@ -207,6 +199,7 @@ struct Int16Tiles
                                           .kr = DepthGroup,
                                           .unit = UnitColumns,
                                           .depthStep = DepthStep,
+                                          .requantizes = Requantizes && sizeof(Weight) == 1,
                                           .macsPerCycle = MacsPerCycle};
 
     template <Size Rows, Size Units>

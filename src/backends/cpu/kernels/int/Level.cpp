@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/int/ByteReductions.hpp"
 #include "backends/cpu/kernels/int/ByteRows.hpp"
 #include "backends/cpu/kernels/int/GemmRows.hpp"
-#include "backends/cpu/kernels/int/Masks.hpp"
+#include "backends/cpu/kernels/int/PlainArithmetic.hpp"
 
 namespace ulna::cpu::ULNA_LEVEL
 {
@@ -17,6 +17,7 @@ constinit const IntegerKernels integerKernels = {
     .add = AddRows,
     .multiply = MultiplyRows,
     .rescale = RescaleRows,
+    .extreme = {ExtremeRows<false>, ExtremeRows<true>},
 
     .quantize = {Quantize, QuantizeShorts},
     .dequantize = {Dequantize, DequantizeWide<std::int16_t>, DequantizeWide<std::int32_t>},
@@ -27,9 +28,10 @@ constinit const IntegerKernels integerKernels = {
     .sumGrids = SumGrids,
     .maxGrids = MaxGrids,
     .sumRow = SumBytes,
+    .maxRow = MaxOfBytes,
     .findPeaks = FindBytePeaks,
 
-    .masks = masks::ListKernels(),
+    .masks = masks::ListAllKernels(),
 };
 
 } // namespace ulna::cpu::ULNA_LEVEL

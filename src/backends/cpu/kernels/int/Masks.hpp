@@ -75,17 +75,18 @@ HWY_INLINE void ForEachVector(void* output, Size length, const Formula& formula)
         step(hn::CappedTag<Widest, 1>(), index);
 }
 
-/// Stores formula(index, lane) along a row. It is for the operations on int64 that only some levels have an instruction
-/// for, and that Highway 1.0 therefore lacks. The compiler vectorises the loop over the lanes where it can.
-template <typename Formula>
+/// Stores formula(index, lane) along a row. It is for the operations that only some levels have an instruction
+/// for, which Highway 1.0 lacks, and for rare ones. The compiler vectorises the loop over the lanes where it can.
+template <typename Widest = I64, typename Formula>
 HWY_INLINE void ForEachElement(void* output, Size length, const Formula& formula)
 {
     using Result = decltype(formula(0, 0));
-    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(hn::ScalableTag<I64>()));
+    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(hn::ScalableTag<Widest>()));
     Size index = 0;
     for (; index + lanes <= length; index += lanes)
     {
         Result results[lanes];
+#pragma GCC unroll 1 // Unrolled first, it would not be vectorised.
         for (Size lane = 0; lane < lanes; ++lane)
             results[lane] = formula(index, lane);
         __builtin_memcpy(static_cast<Result*>(output) + index, results, sizeof results);
@@ -231,9 +232,11 @@ inline void ConvertFloatsToInt64(void* output, const MaskInput* inputs, Size len
     const Reader<float> input(inputs[0]);
     ForEachElement(output, length, [&](Size i, Size lane) -> I64 {
         const float x = input.Element(i, lane);
-        if (__builtin_fabsf(x) < 0x1p63F)
-            return static_cast<I64>(x);
-        return x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
+        // Selections by bits, so that the loop has no branch.
+        const auto bits = __builtin_bit_cast(I32, x);
+        const I32 fits = -I32{(bits & INT32_MAX) < 0x5F000000}; // Below 2^63.
+        const I32 saturates = ~fits & -I32{(bits & INT32_MAX) <= 0x7F800000};
+        return static_cast<I64>(__builtin_bit_cast(float, bits & fits)) | ((INT64_MAX ^ I64{bits >> 31}) & saturates);
     });
 }
 
@@ -321,14 +324,18 @@ constexpr MaskKernels ListKernels()
                     .logicalNot = TestZero<U8, true>},
         .uint8 = ListIntegerKernels<U8>(),
         .int8 = ListIntegerKernels<I8>(),
+        .int16 = {},
         .int32 = ListIntegerKernels<I32>(),
         .int64 = ListIntegerKernels<I64>(),
+        .float16 = {},
         .float32 = {.select = Select<I32>,
                     .toBoolean = TestZero<float>,
                     .toUint8 = ConvertFloats<U8>,
                     .toInt8 = ConvertFloats<I8>,
                     .toInt32 = ConvertFloats<I32>,
                     .toInt64 = ConvertFloatsToInt64},
+        .float64 = {},
+        .complex64 = {},
     };
     ListComparisons<U8>(kernels.boolean);
     ListComparisons<float>(kernels.float32);

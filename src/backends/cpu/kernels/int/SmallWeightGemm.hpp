@@ -160,13 +160,7 @@ struct SmallWeightTiles
                 AddWidened<Rows, Units>(accumulators, rows + k, tile.rowStride, steps + k * width);
             }
         }
-        ULNA_UNROLL
-        for (Size r = 0; r < Rows; ++r, results = tile.NextRow(results))
-        {
-            ULNA_UNROLL
-            for (Size u = 0; u < Units; ++u)
-                hn::StoreU(accumulators[r * Units + u], IntTag(), results + u * Lanes);
-        }
+        StoreAccumulators<Rows, Units>(tile, accumulators, results);
     }
 };
 

@@ -26,6 +26,13 @@ struct IntegerTile
     Size accumulatorStride;
     std::size_t prefetch;
     Size prefetchStep;
+    // For a microkernel that requantizes: see GemmTile. The columns count from the rows' starts.
+    const TileRequantization* requantization;
+    unsigned char* bytes;
+    const unsigned char* residual;
+    Size residualStride;
+    Size column; ///< The panel's first.
+    Size endColumn;
 
     [[gnu::always_inline]] void Prefetch(Size steps)
     {
@@ -70,17 +77,26 @@ struct IntegerTiles
                             .zeroPoint = call.zeroPoint,
                             .accumulatorStride = call.accumulatorStride,
                             .prefetch = call.prefetch,
-                            .prefetchStep = call.prefetchStep};
+                            .prefetchStep = call.prefetchStep,
+                            .requantization = shape.requantizes ? call.requantization : nullptr,
+                            .bytes = static_cast<unsigned char*>(call.accumulators),
+                            .residual = static_cast<const unsigned char*>(call.residual),
+                            .residualStride = call.residualStride,
+                            .column = 0,
+                            .endColumn = call.firstColumn + call.columns};
         // The addresses advance by additions: at a small depth, multiplying them out would take a tenth of the time.
         const auto* panels = static_cast<const std::int8_t*>(call.panels) + call.stepsBefore * width * weightBytes;
-        std::int32_t* results = static_cast<std::int32_t*>(call.accumulators) + call.firstColumn;
-        for (Size left = call.repeat.count; left >= 0;
-             --left, panels += call.repeat.panels, results += call.repeat.outputs)
+        const Size resultBytes = tile.requantization ? 1 : sizeof(std::int32_t);
+        for (Size left = call.repeat.count; left >= 0; --left, panels += call.repeat.panels)
         {
             const std::int8_t* panel = panels;
-            for (Size done = 0; done < call.columns; done += width, panel += call.panelStride)
-                Isa::template MultiplyPanel<Rows, Units>(tile, panel, results + done);
+            for (tile.column = call.firstColumn; tile.column < tile.endColumn;
+                 tile.column += width, panel += call.panelStride)
+                Isa::template MultiplyPanel<Rows, Units>(
+                    tile, panel, reinterpret_cast<std::int32_t*>(tile.bytes + tile.column * resultBytes));
             tile.rows = static_cast<const char*>(tile.rows) + call.repeat.rows * inputBytes;
+            tile.bytes += call.repeat.outputs * resultBytes;
+            tile.residual += call.repeat.residuals;
         }
     }
 

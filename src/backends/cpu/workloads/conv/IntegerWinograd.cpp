@@ -15,7 +15,7 @@ namespace
 constexpr Size Points = 16;
 constexpr Size StripWidth = 64;
 /// Few enough for one call of the requantizer to take a row of their pixels.
-constexpr Size TilesAtOnce = MaxStoredRows / 2;
+constexpr Size TilesAtOnce = 12; ///< Two tiles of the microkernel. Their pixels in a row are within MaxStoredRows.
 /// Two rows of those pixels, as int32.
 constexpr Size PixelBytes = 2 * MaxStoredRows * StripWidth * 4;
 

@@ -18,7 +18,7 @@ class DotDepthwise final : public IntegerDepthwise
 public:
     DotDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Kernel(*setup.integers.gemm.dotDepthwise),
-          m_Lanes(RoundUp(m_Out.channels, m_Kernel.blockChannels)),
+          m_Lines(ChooseLines()), m_Lanes(DivideUp(m_Out.channels, SlotBytes()) * m_Kernel.vectorBytes),
           m_Flip(m_Kernel.rowType == ElementTypeOf(m_InputInfo.GetDataType()) ? 0 : 0x80),
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
@@ -29,25 +29,57 @@ public:
 
     static Size MostColumns(const DotDepthwiseKernels& kernel, const WindowAxis& y)
     {
-        return InterleavedBytes / (RoundUp<Size>(y.size, 4) * kernel.blockChannels);
+        return InterleavedBytes / (RoundUp<Size>(y.size, 4) * kernel.vectorBytes);
     }
 
 private:
+    Size SlotBytes() const { return m_Kernel.vectorBytes / m_Lines; }
+
+    /// The output rows [first, last) have their windows inside the image. Only those can be lines of one run.
+    std::pair<Size, Size> InnerRows() const
+    {
+        const Size first = std::min(DivideUp(m_Y.padBefore, m_Y.stride), m_Out.height);
+        const Size room = m_In.height + m_Y.padBefore - m_Y.Extent();
+        return {first, std::clamp(room < 0 ? 0 : room / m_Y.stride + 1, first, m_Out.height)};
+    }
+
+    /// Into how many runs of so many lines an image's rows fall.
+    Size CountRuns(Size lines) const
+    {
+        const auto [first, last] = InnerRows();
+        return m_Out.height - (last - first) + DivideUp(last - first, lines);
+    }
+
+    /// The weights are packed for this choice, so a resize keeps it.
+    Size ChooseLines() const
+    {
+        // In instructions for each vector: the products and the epilogue, and for each line its loads and its store.
+        const auto costOf = [this](Size lines) {
+            const Size each = 34 + m_X.size * RoundUp<Size>(m_Y.size, 4) + 3 * lines * (m_Y.size * m_X.stride + 1) / 2;
+            return each * CountRuns(lines) * DivideUp(m_Out.channels * lines, m_Kernel.vectorBytes);
+        };
+        Size best = m_Kernel.vectorBytes / LeastSlotBytes;
+        for (Size lines = best / 2; lines > 0 && lines * m_Out.channels >= m_Kernel.vectorBytes; lines /= 2)
+            best = costOf(lines) <= costOf(best) ? lines : best;
+        return best;
+    }
+
     Size WeightBytes() const { return m_Lanes * m_X.size * RoundUp<Size>(m_Y.size, 4); }
 
     /// Lanes are counted through all the blocks. One past the last channel repeats that.
     Size ChannelOf(Size lane) const
     {
-        const Size size = m_Kernel.blockChannels;
-        const Size start = std::max<Size>(std::min(lane - lane % size, m_Out.channels - size), 0);
+        const Size size = m_Kernel.vectorBytes;
+        const Size start = std::max<Size>(std::min(lane / size * SlotBytes(), m_Out.channels - SlotBytes()), 0);
         const Size within = lane % (size / 4);
-        return std::min(start + within / 4 * 16 + lane % size / (size / 4) * 4 + within % 4, m_Out.channels - 1);
+        const Size byte = within / 4 * 16 + lane % size / (size / 4) * 4 + within % 4;
+        return std::min(start + byte % SlotBytes(), m_Out.channels - 1);
     }
 
     /// The sums of each lane's weights follow them.
     void FillWeights(std::int8_t* packed, const Byte* weights) const
     {
-        const Size size = m_Kernel.blockChannels;
+        const Size size = m_Kernel.vectorBytes;
         const Size height = DivideUp<Size>(m_Y.size, 4);
         const int flip = CodingOf(m_Weights->GetInfo()).flip ^ 0x80;
         std::fill_n(packed, WeightBytes(), 0);
@@ -68,7 +100,7 @@ private:
     void PackWeights() override
     {
         m_Packed =
-            Pack({m_Weights}, Format("dot depthwise {}", m_Kernel.blockChannels), WeightBytes() + 4 * m_Lanes,
+            Pack({m_Weights}, Format("dot depthwise {} in {} lines", m_Kernel.vectorBytes, m_Lines), WeightBytes() + 4 * m_Lanes,
                  [this](void* packed) {
                      FillWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
                  });
@@ -93,7 +125,8 @@ private:
                    .starts = m_Starts.data(),
                    .factors = m_Factors.data(),
                    .result = m_Requantizer.GetResult(),
-                   .outputStride = 0};
+                   .outputStride = 0,
+                   .lines = m_Lines};
     }
 
     void Configure() override
@@ -104,9 +137,15 @@ private:
         m_RunPixels = DivideUp(m_Out.width, DivideUp(m_Out.width, most));
     }
 
-    void RunRow(const Byte* image, Size y, Byte* output, Byte* scratch) const
+    /// `output` is at the first of so many rows, from y on.
+    void RunLines(const Byte* image, Size y, Size lines, Byte* output, Byte* scratch) const
     {
         DotDepthwiseRun run = {m_Layer, scratch};
+        for (Size line = 1; line < lines; ++line)
+        {
+            run.inputOffsets[line] = line * m_Y.stride * m_In.rowStride;
+            run.outputOffsets[line] = line * m_Out.rowStride;
+        }
         for (Size x = 0; x < m_Out.width; x += m_RunPixels)
         {
             const Size first = m_X.First(x);
@@ -125,21 +164,31 @@ private:
             run.output = output + x * m_Out.pixelStride;
             m_Kernel.depthwise(run);
         }
-        m_Requantizer.Activate({m_Out.width, 0, m_Out.channels, output, m_Out.pixelStride});
+        for (Size line = 0; line < lines; ++line)
+            m_Requantizer.Activate({m_Out.width, 0, m_Out.channels, output + line * m_Out.rowStride, m_Out.pixelStride});
     }
 
     void Run() const override
     {
         // Shuffling and requantizing a block take about 24 cycles, and its products one for each tap.
-        const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Kernel.blockChannels;
+        const Size cycles = m_Out.width * (WeightBytes() + 24 * m_Lanes) / m_Kernel.vectorBytes;
         const auto* input = Input<Byte>(0);
         auto* output = Output<Byte>();
-        SplitRows(m_Out, static_cast<double>(cycles), [&](Size image, Size y, unsigned thread) {
-            RunRow(input + m_In.OffsetOf(image, 0), y, output + m_Out.OffsetOf(image, y), ThreadScratch<Byte>(thread));
+        const std::pair<Size, Size> inner = InnerRows();
+        const Size together = DivideUp(inner.second - inner.first, m_Lines);
+        Image runs = m_Out;
+        runs.height = CountRuns(m_Lines);
+        SplitRows(runs, static_cast<double>(cycles), [&](Size image, Size run, unsigned thread) {
+            const Size k = run - inner.first;
+            const Size y = k < 0 ? run : k < together ? inner.first + k * m_Lines : inner.second + k - together;
+            const Size lines = k >= 0 && k < together ? std::min(m_Lines, inner.second - y) : 1;
+            RunLines(input + m_In.OffsetOf(image, 0), y, lines, output + m_Out.OffsetOf(image, y),
+                     ThreadScratch<Byte>(thread));
         });
     }
 
     const DotDepthwiseKernels& m_Kernel;
+    const Size m_Lines;
     const Size m_Lanes; ///< Of all the blocks.
     const Byte m_Flip;
     const std::vector<Byte> m_Zeros; ///< A pixel of the padding.

@@ -186,6 +186,9 @@ const char* CheckIntegerDepthwise(const Query& query)
         return reason;
     if (!IsDepthwise(op.head) || op.slots.size() == 4)
         return UnsupportedType;
+    // One channel would fill one lane here, where a GEMM's vectors lie along the window's rows.
+    if (op.InputShape(1)[0] == 1 && op.InputShape(1)[2] > 2)
+        return "a GEMM is quicker";
     // The sums of bytes always fit in 32 bits. For 16-bit data that depends on the bias, but only in a large window.
     const Size taps = Size{op.InputShape(1)[1]} * op.InputShape(1)[2];
     const bool suits = GetDataTypeSize(op.Input(0).info.GetDataType()) == 1

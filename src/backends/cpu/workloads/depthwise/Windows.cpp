@@ -99,7 +99,7 @@ class DepthwiseRowLayer final : public WindowRowLayer
 public:
     DepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights, ConstantPtr bias,
                       const Epilogue& epilogue)
-        : WindowRowLayer(op), m_Owner(owner), m_Kernels(owner.GetKernels()), m_Weights(std::move(weights)),
+        : WindowRowLayer(op), m_Owner(owner), m_Kernels(owner.GetKernels(op.InputShape(1)[0])), m_Weights(std::move(weights)),
           m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]), m_Epilogue(epilogue)
     {}
 
@@ -144,7 +144,7 @@ private:
                                 {std::min(block * lanes, m_Channels - columns), columns, lanes, 1, taps, taps},
                                 static_cast<float*>(packed) + block * BlockSize());
         };
-        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, "depthwise", blocks * BlockSize() * FloatSize, fill);
+        m_Packed = m_Owner.Pack({m_Weights, m_Bias}, Format("depthwise in blocks of {}", lanes), blocks * BlockSize() * FloatSize, fill);
     }
 
     void Compute(const RowRange& range) const override
@@ -197,7 +197,7 @@ private:
 std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const FusedOp& op)
 {
     if (const auto* pooling = op.head.As<PoolingDescriptor>())
-        return std::make_unique<PoolingRowLayer>(owner.GetKernels(), op, *pooling);
+        return std::make_unique<PoolingRowLayer>(owner.GetKernels(op.InputShape(0)[3]), op, *pooling);
     return MakeDepthwiseRowLayer(owner, op, op.Constant(1), op.Constant(2), op.epilogue);
 }
 

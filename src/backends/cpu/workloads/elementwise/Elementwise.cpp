@@ -1,40 +1,23 @@
 // Unary and Binary on floats, alone and as layers of a depth-first chain.
 #include "backends/cpu/fusion/DepthFirst.hpp"
-#include "backends/cpu/workloads/elementwise/Function.hpp"
+#include "backends/cpu/workloads/elementwise/BlockFunctions.hpp"
 #include "backends/cpu/workloads/elementwise/RowBlocks.hpp"
-
-#include <numeric>
 
 namespace ulna::cpu
 {
 namespace
 {
 
-Function FunctionOf(const Layer& layer)
-{
-    const auto* unary = layer.As<UnaryDescriptor>();
-    const auto* binary = layer.As<BinaryDescriptor>();
-    if (unary && unary->function == UnaryFunction::Log && layer.GetOperation().IsStrict())
-        return {.name = "strict log", .unary = &UnaryKernels::strictLog, .cycles = 150};
-    return unary ? FindFunction(unary->function) : binary ? FindFunction(binary->function) : Function{};
-}
-
-/// A fused op's function, bound to its parameters and to one level's kernel.
+/// A fused op's function, with its loops.
 class BoundFunction
 {
 public:
-    BoundFunction(const Kernels& kernels, const FusedOp& op)
-        : m_Function(FunctionOf(op.head)),
-          m_Kernel(m_Function.unary ? kernels.unary.*m_Function.unary : kernels.binary.*m_Function.binary),
-          m_Lanes(kernels.lanes)
-    {
-        const auto* unary = op.head.As<UnaryDescriptor>();
-        m_Alpha = unary ? unary->alpha : op.epilogue.low;
-        m_Beta = unary ? unary->beta : op.epilogue.high;
-    }
+    BoundFunction(const CpuWorkload& owner, const FusedOp& op)
+        : m_Function(owner.GetKernels(), owner.GetIntegerKernels(), op.Parts())
+    {}
 
-    const char* GetName() const { return m_Function.name; }
-    double CyclesPerElement() const { return m_Function.cycles / static_cast<double>(m_Lanes); }
+    const char* GetName() const { return m_Function.GetName(); }
+    double CyclesPerElement() const { return m_Function.CyclesPerElement(); }
     const LoopNest& Loops() const { return m_Loops; }
 
     /// Strides count floats.
@@ -49,25 +32,11 @@ public:
     /// Computes the elements [first, first + count) of the rows [begin, end).
     void Run(float* output, const float* a, const float* b, Size begin, Size end, Size first, Size count) const
     {
-        constexpr Size manyRows = 32;
-        constexpr Size longEnough = 128;
-        ForEachRowBlock(m_Loops, output, a, b, begin, end, first, count, [&](RowBlock block) {
-            block.alpha = m_Alpha;
-            block.beta = m_Beta;
-            if (!m_Function.binary || block.rows < manyRows || count >= longEnough || block.aIsScalar)
-                return m_Kernel(block);
-            // The joined row is a whole number of vectors.
-            const Size copies = RoundUp(DivideUp(longEnough, count), m_Lanes / std::gcd(m_Lanes, count));
-            block.rows < 8 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
-        });
+        ForEachRowBlock(m_Loops, output, a, b, begin, end, first, count, m_Function);
     }
 
 private:
-    Function m_Function;
-    RowKernel m_Kernel;
-    Size m_Lanes;
-    float m_Alpha = 0;
-    float m_Beta = 0;
+    const FloatFunction m_Function;
     LoopNest m_Loops; ///< Over the result and the two inputs.
 };
 
@@ -75,7 +44,7 @@ class ElementwiseWorkload final : public CpuWorkload
 {
 public:
     explicit ElementwiseWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Bound(m_Kernels, setup.op), m_SlotA(setup.op.slots.front()),
+        : CpuWorkload(setup), m_Bound(*this, setup.op), m_SlotA(setup.op.slots.front()),
           m_SlotB(setup.op.slots.back())
     {
         m_KernelName = m_Bound.GetName();
@@ -106,8 +75,8 @@ private:
 class ElementwiseRowLayer final : public RowLayer
 {
 public:
-    ElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source)
-        : m_Bound(kernels, op), m_A(source == 0 ? Source : Side), m_B(source + 1 == op.slots.size() ? Source : Side)
+    ElementwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, std::size_t source)
+        : m_Bound(owner, op), m_A(source == 0 ? Source : Side), m_B(source + 1 == op.slots.size() ? Source : Side)
     {}
 
 private:
@@ -155,9 +124,9 @@ const char* CheckElementwise(const Query& query)
 
 } // namespace
 
-std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const Kernels& kernels, const FusedOp& op, std::size_t source)
+std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, std::size_t source)
 {
-    return std::make_unique<ElementwiseRowLayer>(kernels, op, source);
+    return std::make_unique<ElementwiseRowLayer>(owner, op, source);
 }
 
 double CyclesPerVector(const Layer& layer) { return FunctionOf(layer).cycles; }

@@ -2,6 +2,7 @@
 // types and functions are left to ScalarFallback.cpp.
 #include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/reference/Elements.hpp"
 
 #include <cstring>
 
@@ -19,7 +20,11 @@ const TypedMaskKernels* MaskKernelsFor(const MaskKernels& kernels, DataType type
         case DataType::Signed8: return &kernels.int8;
         case DataType::Signed32: return &kernels.int32;
         case DataType::Signed64: return &kernels.int64;
+        case DataType::Signed16: return &kernels.int16;
+        case DataType::Float16: return &kernels.float16;
         case DataType::Float32: return &kernels.float32;
+        case DataType::Float64: return &kernels.float64;
+        case DataType::Complex64: return &kernels.complex64;
         default: return nullptr;
     }
 }
@@ -54,7 +59,9 @@ MaskKernel CastKernel(const TypedMaskKernels& kernels, DataType to)
         case DataType::Signed8: return kernels.toInt8;
         case DataType::Signed32: return kernels.toInt32;
         case DataType::Signed64: return kernels.toInt64;
+        case DataType::Float16: return kernels.toFloat16;
         case DataType::Float32: return kernels.toFloat32;
+        case DataType::Float64: return kernels.toFloat64;
         default: return nullptr;
     }
 }
@@ -68,8 +75,47 @@ MaskKernel WholeBinaryKernel(const TypedMaskKernels& kernels, BinaryFunction fun
         case BinaryFunction::Mul: return kernels.multiply;
         case BinaryFunction::And: return kernels.logicalAnd;
         case BinaryFunction::Or: return kernels.logicalOr;
+        case BinaryFunction::Xor: return kernels.logicalXor;
+        case BinaryFunction::Div: return kernels.divide;
+        case BinaryFunction::FloorDiv: return kernels.floorDivide;
+        case BinaryFunction::FloorMod: return kernels.floorMod;
+        case BinaryFunction::TruncatedMod: return kernels.truncatedMod;
+        case BinaryFunction::Max: return kernels.max;
+        case BinaryFunction::Min: return kernels.min;
         default: return nullptr;
     }
+}
+
+MaskKernel WholeUnaryKernel(const TypedMaskKernels& kernels, UnaryFunction function)
+{
+    switch (function)
+    {
+        case UnaryFunction::Not: return kernels.logicalNot;
+        case UnaryFunction::Clamp: return kernels.clamp;
+        case UnaryFunction::Abs: return kernels.abs;
+        case UnaryFunction::Neg: return kernels.negate;
+        case UnaryFunction::Sign: return kernels.sign;
+        case UnaryFunction::Sqrt: return kernels.sqrt;
+        default: return nullptr;
+    }
+}
+
+bool DividesIntegers(const Layer& layer)
+{
+    using enum BinaryFunction;
+    const auto* binary = layer.As<BinaryDescriptor>();
+    return binary && IsWhole(layer.GetInputs()[0].info.GetDataType()) &&
+           (binary->function == Div || binary->function == FloorDiv || binary->function == FloorMod ||
+            binary->function == TruncatedMod);
+}
+
+template <typename T>
+void RequireNoZero(const MaskInput& input, Size count)
+{
+    const auto* first = static_cast<const T*>(input.first);
+    const T* end = first + (input.isScalar ? 1 : count);
+    if (std::find(first, end, 0) != end)
+        throw RuntimeException("an integer is divided by zero");
 }
 
 /// Null if there is none.
@@ -85,7 +131,7 @@ MaskKernel FindMaskKernel(const Query& query)
     if (const auto* binary = layer.As<BinaryDescriptor>())
         return WholeBinaryKernel(*kernels, binary->function);
     if (const auto* unary = layer.As<UnaryDescriptor>())
-        return unary->function == UnaryFunction::Not ? kernels->logicalNot : nullptr;
+        return WholeUnaryKernel(*kernels, unary->function);
     if (layer.GetKind() == LayerKind::Convert)
         return CastKernel(*kernels, layer.GetOutputs()[0].info.GetDataType());
     return layer.GetKind() == LayerKind::Select ? kernels->select : nullptr;
@@ -101,8 +147,18 @@ void PackElements(void* to, const std::byte* from, Size stride, Size count)
 class MaskWorkload final : public CpuWorkload
 {
 public:
-    explicit MaskWorkload(const Setup& setup) : CpuWorkload(setup), m_Kernel(FindMaskKernel(setup))
+    explicit MaskWorkload(const Setup& setup) : CpuWorkload(setup), m_Kernel(FindMaskKernel(setup)), m_Divides(DividesIntegers(setup.op.whole))
     {
+        if (const auto* unary = m_Operation.As<UnaryDescriptor>(); unary && unary->function == UnaryFunction::Clamp)
+        {
+            const auto setBounds = [&]<typename T>(T) {
+                const std::array bounds = {reference::Saturate<T>(std::ceil(unary->alpha)),
+                                           reference::Saturate<T>(std::floor(unary->beta))};
+                for (std::size_t k = 0; k < bounds.size(); ++k)
+                    std::memcpy(&m_Bounds[k], &bounds[k], sizeof(T));
+            };
+            m_OutputSize == 4 ? setBounds(std::int32_t{}) : setBounds(std::int64_t{});
+        }
         if (SwapsComparedInputs(m_Operation))
             std::swap(m_Slots[0], m_Slots[1]);
         for (std::size_t k = 0; k < m_InputCount; ++k)
@@ -134,9 +190,11 @@ private:
 
     void RunRow(std::byte* output, const Addresses& from, Size count) const
     {
-        PerInput<MaskInput> inputs = {};
+        PerInput<MaskInput> inputs = {{{}, {m_Bounds.data(), true}, {&m_Bounds[1], true}}};
         for (std::size_t k = 0; k < m_InputCount; ++k)
             inputs[k] = {from[k], m_Loops.ElementStride(k) == 0};
+        if (m_Divides && count > 0)
+            (m_OutputSize == 4 ? RequireNoZero<std::int32_t> : RequireNoZero<std::int64_t>)(inputs[1], count);
         m_Kernel(output, inputs.data(), count);
     }
 
@@ -155,7 +213,7 @@ private:
                 if (!IsStrided(k))
                     continue;
                 const Size size = m_InputSizes[k];
-                const auto pack = size == 1 ? PackElements<1> : size == 4 ? PackElements<4> : PackElements<8>;
+                const auto pack = size == 1 ? PackElements<1> : size == 2 ? PackElements<2> : size == 4 ? PackElements<4> : PackElements<8>;
                 pack(packed[k].data(), piece[k], m_Loops.ElementStride(k), length);
                 piece[k] = reinterpret_cast<const std::byte*>(packed[k].data());
             }
@@ -186,6 +244,8 @@ private:
     }
 
     const MaskKernel m_Kernel;
+    const bool m_Divides;
+    std::array<std::int64_t, 2> m_Bounds = {}; ///< Of a clamp, in the type of its elements.
     const std::size_t m_InputCount = m_Data.m_Inputs.size();
     const Size m_OutputSize = GetDataTypeSize(m_OutputInfo.GetDataType());
     PerInput<unsigned> m_Slots = {0, 1, 2};

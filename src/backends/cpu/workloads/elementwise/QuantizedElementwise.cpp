@@ -1,6 +1,7 @@
 // Unary, Binary and Convert on quantized tensors.
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/elementwise/BlockFunctions.hpp"
 #include "backends/cpu/workloads/elementwise/RowBlocks.hpp"
 
 #include <cmath>
@@ -55,81 +56,20 @@ private:
 
 Span<Layer> TailOf(const Layer& layer) { return {PartsOf(layer).begin() + 1, PartsOf(layer).size() - 1}; }
 
-/// For a Convert between bytes, which is quicker by arithmetic than by table, unless that would overflow.
-std::optional<ByteArithmetic> RescalingOf(const Layer& layer)
-{
-    const TensorInfo& from = layer.GetInputs()[0].info;
-    const TensorInfo& to = layer.GetOutputs()[0].info;
-    const float factor = from.GetQuantizationScale() / to.GetQuantizationScale();
-    if (layer.GetKind() == LayerKind::Convert && std::abs(factor) < 0x1p22F)
-        return ByteArithmetic{CodingOf(from), {}, factor, 0, {CodingOf(to)}};
-    return std::nullopt;
-}
-
-/// From bytes to bytes: arithmetic, or a table, or one and then the other.
 class BytesWorkload final : public BlocksWorkload
 {
 public:
-    explicit BytesWorkload(const Setup& setup) : BlocksWorkload(setup)
+    explicit BytesWorkload(const Setup& setup)
+        : BlocksWorkload(setup), m_Function(setup.kernels, setup.integers, PartsOf(setup.op.whole))
     {
-        const FusedOp& op = setup.op;
-        const std::optional<ByteArithmetic> rescaling = RescalingOf(op.head);
-        if (!rescaling && HasTable(op.head))
-        {
-            m_Slots.fill(m_Slots[1 - FindConstantElement(op.head).value_or(1)]);
-            m_Table = TableOf(PartsOf(op.whole));
-            m_Clamp = AsClamp(*m_Table, CodingOf(op.head.GetOutputs()[0].info));
-            m_KernelName = m_Clamp ? "int8 clamp" : "int8 table";
-            return;
-        }
-        const bool multiplies = !rescaling && op.head.As<BinaryDescriptor>()->function == BinaryFunction::Mul;
-        m_Kernel = rescaling ? setup.integers.rescale : multiplies ? setup.integers.multiply : setup.integers.add;
-        m_KernelName = rescaling ? "int8 rescale" : multiplies ? "int8 mul" : "int8 add";
-        m_Terms = (rescaling ? rescaling : ArithmeticOf(op.head)).value_or(m_Terms);
-        const ByteTable table = TableOf(TailOf(op.whole));
-        if (const auto clamp = AsClamp(table, m_Terms.result.coding))
-            m_Terms.result = *clamp;
-        else
-            m_Table = table;
+        m_Slots = {setup.op.Slot(m_Function.operands[0]), setup.op.Slot(m_Function.operands[1])};
+        m_KernelName = m_Function.GetName();
     }
 
 private:
-    void Configure() override
-    {
-        BlocksWorkload::Configure();
-        if (m_Slots[0] == m_Slots[1] || !Repeats(0))
-            return;
-        // The kernels repeat only their second operand.
-        std::swap(m_Slots[0], m_Slots[1]);
-        std::swap(m_Terms.a, m_Terms.b);
-        if (m_Kernel == GetIntegerKernels().add)
-            std::swap(m_Terms.factorA, m_Terms.factorB);
-        BlocksWorkload::Configure();
-    }
+    void Run() const override { ForEachBlock(m_Function.CyclesPerElement(), m_Function); }
 
-    void Run() const override
-    {
-        const double cyclesPerElement = m_Clamp ? 0.1 : 0.5;
-        ForEachBlock(cyclesPerElement, [this](ByteRows block) {
-            if (m_Kernel)
-            {
-                const auto kernel = [this](const ByteRows& rows) { m_Kernel(rows, m_Terms); };
-                const Size copies = std::min(MaxJoinedLength / block.length, block.rows / 4);
-                copies < 4 ? kernel(block) : RunWithRowsJoined(block, copies, kernel);
-                block.a = block.output;
-                block.aStride = block.outputStride;
-            }
-            if (m_Clamp)
-                GetIntegerKernels().clamp(block, *m_Clamp);
-            else if (m_Table)
-                GetIntegerKernels().lookUp(block, *m_Table);
-        });
-    }
-
-    void (*m_Kernel)(const ByteRows&, const ByteArithmetic&) = nullptr;
-    ByteArithmetic m_Terms = {};
-    std::optional<ByteTable> m_Table;
-    std::optional<ByteResult> m_Clamp; ///< Set if the table only clamps, which is quicker done directly.
+    const ByteFunction m_Function;
 };
 
 /// From float32 or to it.

@@ -1,6 +1,7 @@
-// The layers that make masks and positions: conversions, comparisons, selections, running sums, and arithmetic on
+// The layers that make masks and positions: conversions, comparisons, selections, and arithmetic on
 // integers and Booleans. They are seldom large, so they share scalar loops. A piece of a row is widened to int64 or
 // double, computed, and narrowed again, which takes one loop for each type and not one for each pair of types.
+#include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Elements.hpp"
 #include "tensor/Half.hpp"
@@ -35,7 +36,7 @@ void Loop(Whole* a, const Whole* b, Size count)
         a[i] = static_cast<Whole>(Function(a[i], b[i]));
 }
 
-/// Null if there is no loop. Functions that can fail, such as division, have none, since a thread must not throw.
+/// Null if there is no loop. Functions that can fail, such as division, have none.
 WholeLoop WholeLoopOf(const Operation& operation, DataType type)
 {
     if (const auto* unary = operation.As<UnaryDescriptor>())
@@ -164,7 +165,14 @@ void Select(ScalarSources sources, Size count, std::byte* to)
 class ScalarWorkload final : public CpuWorkload
 {
 public:
-    using CpuWorkload::CpuWorkload;
+    explicit ScalarWorkload(const Setup& setup) : CpuWorkload(setup)
+    {
+        for (const Port& port : setup.op.head.GetInputs())
+        {
+            if (IsQuantizedType(m_From))
+                m_Quantizations.emplace_back(port.info.GetQuantizationScale(), port.info.GetQuantizationOffset());
+        }
+    }
 
 private:
     void Configure() override
@@ -185,6 +193,16 @@ private:
         Widen(m_From, sources[0], count, a.data());
         if (hasTwo)
             Widen(m_From, sources[1], count, b.data());
+        if constexpr (std::is_same_v<Wide, double>)
+        {
+            for (std::size_t k = 0; IsQuantizedType(m_From) && k < m_Data.m_Inputs.size(); ++k)
+            {
+                Piece<Wide>& piece = k == 0 ? a : b;
+                const auto [scale, offset] = m_Quantizations[k];
+                std::transform(piece.begin(), piece.begin() + count, piece.begin(),
+                               [scale, offset](double q) { return (q - offset) * scale; });
+            }
+        }
         if (const auto* compare = m_Operation.As<CompareDescriptor>())
             return Compare<Wide>(compare->function, {reinterpret_cast<const std::byte*>(a.data()), sizeof(Wide)},
                                  {reinterpret_cast<const std::byte*>(b.data()), sizeof(Wide)}, count, to);
@@ -203,7 +221,7 @@ private:
         if (IsBetweenFloatAndHalf(m_From, m_To))
             return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
         if (m_Operation.GetKind() != LayerKind::Select)
-            return IsFloatType(m_From) ? Compute<double>(sources, count, to) : Compute<Whole>(sources, count, to);
+            return IsFloatType(m_From) || IsQuantizedType(m_From) ? Compute<double>(sources, count, to) : Compute<Whole>(sources, count, to);
         const auto select = m_Size == 1   ? Select<std::uint8_t>
                             : m_Size == 2 ? Select<std::uint16_t>
                             : m_Size == 4 ? Select<std::uint32_t>
@@ -237,63 +255,8 @@ private:
     const DataType m_From = m_InputInfo.GetDataType();
     const DataType m_To = m_OutputInfo.GetDataType();
     const Size m_Size = GetDataTypeSize(m_To);
+    std::vector<std::pair<double, double>> m_Quantizations; ///< Each input's scale and zero point, if it has them.
     LoopNest m_Loops; ///< Over the inputs.
-};
-
-class CumSumWorkload final : public CpuWorkload
-{
-public:
-    using CpuWorkload::CpuWorkload;
-
-private:
-    void Configure() override
-    {
-        m_Length = m_InputInfo.GetShape()[m_Layer.axis];
-        m_Lines = LoopsAround(m_Layer.axis);
-        const Size direction = m_Layer.reverse ? -1 : 1;
-        m_OutputStep = direction * OutputStrides()[m_Layer.axis];
-        m_InputStep = direction * InputStrides(0)[m_Layer.axis];
-    }
-
-    template <typename Wide, typename Sum>
-    void SumLine(std::byte* to, const std::byte* from) const
-    {
-        const Size start = m_Layer.reverse ? 1 - m_Length : 0;
-        Piece<Wide> piece;
-        Sum sum = 0;
-        for (Size done = 0; done < m_Length; done += ScalarPieceLength)
-        {
-            const Size count = std::min(ScalarPieceLength, m_Length - done);
-            Widen(m_Type, {from + (start + done) * m_InputStep, m_InputStep}, count, piece.data());
-            for (Size i = 0; i < count; ++i)
-            {
-                const Sum before = sum;
-                sum += static_cast<Sum>(piece[i]);
-                piece[i] = static_cast<Wide>(m_Layer.exclusive ? before : sum);
-            }
-            Narrow(piece.data(), count, m_Type, to + (start + done) * m_OutputStep, m_OutputStep);
-        }
-    }
-
-    void Run() const override
-    {
-        auto* output = Output<std::byte>();
-        const auto* input = Input<std::byte>(0);
-        const auto sum =
-            IsWhole(m_Type) ? &CumSumWorkload::SumLine<Whole, std::uint64_t> : &CumSumWorkload::SumLine<double, double>;
-        const KernelCost line = {.startCycles = 40, .cyclesPerStep = 4};
-        SplitBlocks(m_Lines, line.Of(m_Length), [&](const LoopNest::Offsets& at, Size lines, unsigned /*thread*/) {
-            for (Size k = 0; k < lines; ++k)
-                (this->*sum)(output + at[0] + k * m_Lines.RowStride(0), input + at[1] + k * m_Lines.RowStride(1));
-        });
-    }
-
-    const CumSumDescriptor& m_Layer = *m_Operation.As<CumSumDescriptor>();
-    const DataType m_Type = m_InputInfo.GetDataType();
-    Size m_Length = 0;
-    LoopNest m_Lines;
-    Size m_OutputStep = 0;
-    Size m_InputStep = 0;
 };
 
 const char* CheckScalarFallback(const Query& query)
@@ -307,10 +270,12 @@ const char* CheckScalarFallback(const Query& query)
     if (from == DataType::Unsigned64 && layer.GetKind() == LayerKind::Binary)
         return WholeLoopOf(layer.GetOperation(), from) ? nullptr : UnsupportedFunction;
     const auto isNumber = [](DataType t) { return IsWhole(t) || t == DataType::Float32 || t == DataType::Float64; };
-    if (!isNumber(from) || !isNumber(to))
+    // Quantized numbers are compared as real ones, and the formulas that are decomposed take them as float64.
+    const auto isQuantizedLike = [from](const Port& port) { return IsPerTensorQuantized(port.info) && port.info.GetDataType() == from; };
+    const bool widensQuantized = (layer.GetKind() == LayerKind::Compare || to == DataType::Float64) &&
+                                 std::ranges::all_of(layer.GetInputs(), isQuantizedLike);
+    if ((!isNumber(from) && !widensQuantized) || !isNumber(to))
         return UnsupportedType;
-    if (const auto* sum = layer.As<CumSumDescriptor>())
-        return sum->multiplies ? UnsupportedFunction : nullptr;
     if (const auto* compare = layer.As<CompareDescriptor>())
         return compare->function > CompareFunction::GreaterEqual ? UnsupportedFunction : nullptr;
     return layer.GetKind() == LayerKind::Convert || WholeLoopOf(layer.GetOperation(), from) ? nullptr
@@ -325,6 +290,5 @@ bool IsWhole(DataType type)
 }
 
 const WorkloadType workload::scalarFallback = {.check = CheckScalarFallback, .make = Make<ScalarWorkload>};
-const WorkloadType workload::cumSum = {.check = CheckScalarFallback, .make = Make<CumSumWorkload>};
 
 } // namespace ulna::cpu

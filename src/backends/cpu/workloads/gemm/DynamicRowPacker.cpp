@@ -11,6 +11,9 @@ namespace ulna::cpu
 namespace
 {
 
+/// Whole tiles of each int16 microkernel, within MaxStoredRows.
+constexpr Size RowsAtOnce = 24;
+
 class DynamicRowPacker final : public RowPacker
 {
 public:
@@ -20,7 +23,7 @@ public:
     {
         m_Depth = shape.Depth();
         m_RowStride = RoundUp(m_Depth, WidenedSlack) + WidenedSlack;
-        m_RowsBytes = std::min(shape.rows, MaxStoredRows) * m_RowStride * Size{sizeof(std::int16_t)};
+        m_RowsBytes = std::min(shape.rows, RowsAtOnce) * m_RowStride * Size{sizeof(std::int16_t)};
         // After the rows come the floats of RunInParts().
         bufferBytes = m_RowsBytes + (2 * m_Depth + shape.columns) * FloatSize;
         return true;
@@ -29,10 +32,10 @@ public:
     void Run(GemmTask& task) const override
     {
         const Size stride = task.layout.rows.ElementStride(Source);
-        std::array<float, MaxStoredRows> scales; // Only what is written is read.
-        for (Size first = task.block.firstRow, end = first + task.block.rows; first < end; first += MaxStoredRows)
+        std::array<float, RowsAtOnce> scales; // Only what is written is read.
+        for (Size first = task.block.firstRow, end = first + task.block.rows; first < end; first += RowsAtOnce)
         {
-            const Size rows = std::min(MaxStoredRows, end - first);
+            const Size rows = std::min(RowsAtOnce, end - first);
             task.ForEachRun(first, rows, [&](Size row, Size count, const LoopNest::Offsets& at) {
                 for (Size r = 0; r < count; ++r)
                     scales[row + r] = m_Kernels.quantizeRow(InputOf(task, at) + r * stride, m_Depth,

@@ -47,12 +47,14 @@ bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
     {
         const bool sumsIn64Bits = m_Format.requantizer && !m_Format.requantizer->Fits(shape.Depth());
         const Microkernel& kernel = ChooseMicrokernel(m_Owner.GetKernels(), m_Format, shape, sumsIn64Bits);
+        m_TilesRequantize = kernel.requantizes && m_Format.requantizer && m_Format.requantizer->KernelMayRequantize() &&
+                            !sumsIn64Bits && m_Format.weightZeroPoints.empty();
         if (kernel.policy == InputPolicy::Packed && (&kernel != m_Kernel || sumsIn64Bits != m_SumsIn64Bits))
             m_Packer =
                 m_Format.kind == FormatKind::Dynamic
                     ? MakeDynamicRowPacker(m_Format)
                     : MakeIntegerRowPacker(m_Format, kernel,
-                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty());
+                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty(), m_TilesRequantize);
         m_Kernel = &kernel;
         m_SumsIn64Bits = sumsIn64Bits;
     }
@@ -112,7 +114,7 @@ Size Gemm::DequantizedBytes() const
 }
 
 /// The int32 accumulators come first, and then their int64 totals if there are any.
-Size Gemm::AccumulatorBytes() const { return AccumulatorCount * (m_SumsIn64Bits ? 12 : 4); }
+Size Gemm::AccumulatorBytes() const { return m_TilesRequantize ? 0 : AccumulatorCount * (m_SumsIn64Bits ? 12 : 4); }
 
 Size Gemm::ScratchEach() const
 {
@@ -297,6 +299,38 @@ GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling
       m_Accumulators(reinterpret_cast<std::int32_t*>(scratch))
 {
     m_Macrokernel.Prefetch(block.upcoming, block.rows, block.endPanel - block.beginPanel);
+    if (const std::optional<Requantizer>& requantizer = gemm.m_Format.requantizer; requantizer && gemm.m_TilesRequantize)
+    {
+        m_Terms = requantizer->TermsFrom(TargetOf(0, {}, beginColumn, 0).firstColumn);
+        m_Macrokernel.Requantize(m_Terms);
+    }
+}
+
+Requantizer::Target GemmTask::TargetOf(Size rows, const LoopNest::Offsets& at, Size column, Size columns) const
+{
+    const GemmFormat& format = m_Gemm.m_Format;
+    return {.rows = rows,
+            .firstColumn = column + (format.groupsShareColumns ? 0 : block.group * m_Gemm.m_Panels.Columns()),
+            .columns = columns,
+            .output = static_cast<std::byte*>(operands.output) + (at[Result] + column) * format.outputBytes,
+            .outputStride = layout.rows.ElementStride(Result),
+            .residual = operands.residual
+                            ? static_cast<const Byte*>(operands.residual) + (at[Side] + column) * format.outputBytes
+                            : nullptr,
+            .residualStride = operands.residual ? layout.rows.ElementStride(Side) : 0};
+}
+
+void GemmTask::MultiplyAndRequantize(const PackedRows& rows, const std::byte* packed)
+{
+    const PanelRange range = m_Gemm.m_Panels.Range(packed, block.beginPanel, block.endPanel);
+    const Size rowBytes = rows.stride * BytesOf(m_Gemm.m_Kernel->input);
+    ForEachRun(rows.first, rows.count, [&](Size row, Size count, const LoopNest::Offsets& at) {
+        const Requantizer::Target target = TargetOf(count, at, beginColumn, range.columns);
+        m_Macrokernel.Multiply({count, static_cast<const std::byte*>(rows.data) + row * rowBytes, rows.stride,
+                                target.output, target.outputStride, target.residual, target.residualStride},
+                               range);
+        m_Gemm.m_Format.requantizer.value().Activate(target);
+    });
 }
 
 /// If the weights have zero points, sums each row over a part of the depth, for the correction in Accumulate().
@@ -337,6 +371,8 @@ void GemmTask::Multiply(const PackedRows& rows)
         kernel.packInput(buffer, rows.count, rows.stride, panels.Depth());
 
     const std::byte* packed = static_cast<const std::byte*>(operands.packed) + block.group * panels.TotalBytes();
+    if (m_Gemm.m_TilesRequantize)
+        return MultiplyAndRequantize(rows, packed);
     auto* totals = reinterpret_cast<std::int64_t*>(m_Accumulators + AccumulatorCount);
     for (Size panel = block.beginPanel, end = 0; panel < block.endPanel; panel = end)
     {
@@ -344,7 +380,7 @@ void GemmTask::Multiply(const PackedRows& rows)
             ++end;
         const PanelRange range = panels.Range(packed, panel, end);
         const Size column = panel * kernel.nr;
-        const Size channel = column + (format.groupsShareColumns ? 0 : block.group * panels.Columns());
+        const Size channel = TargetOf(0, {}, column, 0).firstColumn;
         const Size stride = (range.columns + kernel.unit - 1) & -kernel.unit;
         if (m_Gemm.m_SumsIn64Bits)
         {
@@ -360,16 +396,7 @@ void GemmTask::Multiply(const PackedRows& rows)
         else
             Accumulate(rows, range, channel, stride);
         ForEachRun(rows.first, rows.count, [&](Size row, Size count, const LoopNest::Offsets& at) {
-            const Requantizer::Target target = {
-                .rows = count,
-                .firstColumn = channel,
-                .columns = range.columns,
-                .output = static_cast<std::byte*>(operands.output) + (at[Result] + column) * format.outputBytes,
-                .outputStride = layout.rows.ElementStride(Result),
-                .residual = operands.residual
-                                ? static_cast<const Byte*>(operands.residual) + (at[Side] + column) * format.outputBytes
-                                : nullptr,
-                .residualStride = layout.rows.ElementStride(Side)};
+            const Requantizer::Target target = TargetOf(count, at, column, range.columns);
             if (m_Gemm.m_SumsIn64Bits)
                 format.requantizer.value().StoreWide(totals + row * stride, stride, target);
             else

@@ -35,7 +35,7 @@ class GemmTask;
 class RowPacker
 {
 public:
-    static constexpr Size MaxRows = 4 * MaxStoredRows; ///< In one PackedRows.
+    static constexpr Size MaxRows = 4 * MaxStoredRows; ///< In one PackedRows that the microkernel does not requantize.
 
     virtual ~RowPacker() = default;
     /// Sets the two fields below. The arguments and the result are those of Gemm::Adapt().
@@ -47,8 +47,10 @@ public:
     Size segments = 1;    ///< In which each packed row lies.
 };
 
-/// With `needsSlack`, each row is one segment in the buffer, and is followed by spare elements.
-std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack);
+/// With `needsSlack`, each row is one segment in the buffer, and is followed by spare elements. With `requantizes`, the
+/// microkernel stores the results itself, so no accumulators limit how many rows go at once.
+std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack,
+                                                bool requantizes);
 std::unique_ptr<RowPacker> MakeDynamicRowPacker(const GemmFormat& format);
 
 /// Several GEMMs of one shape, called *groups*: those of a grouped convolution, or the matrices of a batch.
@@ -88,6 +90,7 @@ private:
     const CpuWorkload& m_Owner;
     const GemmFormat& m_Format;
     bool m_SumsIn64Bits = false;
+    bool m_TilesRequantize = false;
     const Microkernel* m_Kernel = nullptr;
     std::unique_ptr<RowPacker> m_Packer; ///< Null for indirect input.
     Panels m_Panels;
@@ -135,11 +138,14 @@ public:
 
 private:
     void SumRows(const PackedRows& rows, Size begin, Size depth);
+    Requantizer::Target TargetOf(Size rows, const LoopNest::Offsets& at, Size column, Size columns) const;
+    void MultiplyAndRequantize(const PackedRows& rows, const std::byte* packed);
     void Accumulate(const PackedRows& rows, const PanelRange& range, Size channel, Size stride);
 
     const Gemm& m_Gemm;
     Macrokernel m_Macrokernel;
     std::int32_t* const m_Accumulators;
+    TileRequantization m_Terms = {};
     std::array<std::int32_t, RowPacker::MaxRows> m_RowSums; ///< Written only if the weights have zero points.
 };
 

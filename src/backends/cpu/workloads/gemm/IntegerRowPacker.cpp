@@ -34,14 +34,14 @@ struct PaddedImage
             return std::nullopt;
 
         // It wastes arithmetic in two ways: a tile cannot go on into the next row, and each segment is padded.
-        const bool fillsTiles = 7 * x.outputSize >= 6 * RoundUp(x.outputSize, kernel.mr);
+        const bool fillsTiles = 4 * x.outputSize >= 3 * RoundUp(x.outputSize, kernel.mr);
         const Size depth = y.window.size * RoundUp(x.window.size * channels, kernel.depthStep);
         const Size rowStride = width * channels;
         const Size rows = std::min(std::max<Size>(wantedElements / (rowStride * y.window.stride), 3), y.outputSize);
         return PaddedImage{
             .rowStride = rowStride,
             .outputRows = rows,
-            .elements = (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride + CopiedSlack,
+            .elements = (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride + std::max(CopiedSlack, kernel.depthStep),
             .isQuicker = fillsTiles && 3 * depth <= 4 * RoundUp(phase.taps * channels, kernel.depthStep)};
     }
 
@@ -54,8 +54,9 @@ struct PaddedImage
 class IntegerRowPacker final : public RowPacker
 {
 public:
-    IntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack)
-        : m_Format(format), m_Kernel(kernel), m_ElementBytes(BytesOf(kernel.input)), m_NeedsSlack(needsSlack)
+    IntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack, bool requantizes)
+        : m_Format(format), m_Kernel(kernel), m_ElementBytes(BytesOf(kernel.input)), m_NeedsSlack(needsSlack),
+          m_Requantizes(requantizes)
     {}
 
     bool Adapt(const GemmShape& shape, bool keepsLayout) override
@@ -66,14 +67,14 @@ public:
             return false;
 
         const Size slack = m_ElementBytes == 1 ? CopiedSlack : WidenedSlack;
-        m_RowStride = RoundUp(m_Depth, slack) + slack;
+        m_RowStride = RoundUp(RoundUp(m_Depth, slack) + slack, m_Kernel.depthStep);
         // The packed rows take half of L1, beside their accumulators. Each batch of rows has its overheads, so short
         // rows with few columns go many at once.
         const Size columns = std::clamp<Size>(RoundUp(shape.columns, m_Kernel.unit), 1, MaxStoredColumns);
-        const Size fit = std::min({m_Padded ? MaxRows : GetCpuModel().l1Bytes / 2 / RowBytes(),
-                                   MaxStoredRows * MaxStoredColumns / columns, MaxRows});
-        m_RowsAtOnce = fit >= MaxStoredRows ? fit / MaxStoredRows * MaxStoredRows
-                                            : std::min(RoundUp(MaxStoredRows / 2, m_Kernel.mr), MaxStoredRows);
+        const Size most = m_Requantizes ? 2 * MaxRows : std::min(MaxStoredRows * MaxStoredColumns / columns, MaxRows);
+        const Size fit = m_Padded ? most : std::min(GetCpuModel().l1Bytes / 2 / RowBytes(), most);
+        constexpr Size leastRows = 12;
+        m_RowsAtOnce = std::max(fit / m_Kernel.mr * m_Kernel.mr, RoundUp(leastRows, m_Kernel.mr));
         bufferBytes = m_Padded ? m_Padded->elements * m_ElementBytes : RoundUp(m_RowsAtOnce, m_Kernel.mr) * RowBytes();
         segments = m_Padded ? shape.phase->axes[1].rows.window.size : 1;
         return true;
@@ -263,6 +264,7 @@ private:
 
     const Size m_ElementBytes; ///< Of the packed rows.
     const bool m_NeedsSlack;
+    const bool m_Requantizes;
     Size m_Channels = 0;
     Size m_Depth = 0;
     std::optional<PaddedImage> m_Padded;
@@ -272,9 +274,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack)
+std::unique_ptr<RowPacker> MakeIntegerRowPacker(const GemmFormat& format, const Microkernel& kernel, bool needsSlack,
+                                                bool requantizes)
 {
-    return std::make_unique<IntegerRowPacker>(format, kernel, needsSlack);
+    return std::make_unique<IntegerRowPacker>(format, kernel, needsSlack, requantizes);
 }
 
 } // namespace ulna::cpu

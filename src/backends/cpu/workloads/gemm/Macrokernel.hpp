@@ -20,9 +20,10 @@ struct MatrixBlock
     Size rows;
     const void* input;
     Size inputStride;
-    void* output; ///< For packed input these are raw accumulators, and each row needs room for whole units.
+    /// For packed input these are raw accumulators, and each row needs room for whole units, unless it is requantized.
+    void* output;
     Size outputStride;
-    const void* residual = nullptr; ///< Only for indirect input.
+    const void* residual = nullptr;
     Size residualStride = 0;
 };
 
@@ -58,6 +59,13 @@ public:
 
     /// For the fields that only some callers set, such as the zero point.
     GemmTile& Tile() { return m_Tile; }
+
+    /// Has a microkernel that `requantizes` store bytes. The terms must outlive the calls that use them.
+    void Requantize(const TileRequantization& terms)
+    {
+        m_Tile.requantization = &terms;
+        m_OutputBytes = 1;
+    }
 
     /// Prefetches `upcoming`, or as much of it as there is time for, while so many rows meet so many panels.
     void Prefetch(const ByteRange& upcoming, Size rows, Size panels)
@@ -130,6 +138,8 @@ public:
             m_Tile.inputStride = block.inputStride;
             m_Tile.accumulators = output;
             m_Tile.accumulatorStride = block.outputStride;
+            m_Tile.residual = static_cast<const std::byte*>(block.residual) + first * block.residualStride;
+            m_Tile.residualStride = block.residualStride;
             return;
         }
         const auto fill = [&](auto& table, auto* address, Size stride) {
@@ -181,7 +191,7 @@ private:
     const Panels& m_Panels;
     const Microkernel& m_Kernel;
     const Size m_InputBytes;
-    const Size m_OutputBytes;
+    Size m_OutputBytes;
     GemmTile m_Tile;
     // Only what is written is read.
     std::array<const void*, MaxTileRows> m_Rows;

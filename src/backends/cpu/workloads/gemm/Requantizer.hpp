@@ -37,8 +37,12 @@ public:
     void Store(Sum* sums, Size stride, const Target& target) const;
     void StoreWide(const std::int64_t* sums, Size stride, const Target& target) const;
 
-    /// Whether a kernel may requantize by itself: with the next three, and then Activate().
-    bool KernelMayRequantize() const { return m_Outliers.empty() && !m_Add; }
+    /// Whether a kernel may requantize by itself: with the next four, and then Activate().
+    bool KernelMayRequantize() const { return m_StoresBytes && m_Outliers.empty(); }
+    TileRequantization TermsFrom(Size column) const
+    {
+        return {&m_Biases[column], &m_Factors[column], m_Result, m_Add ? &*m_Add : nullptr};
+    }
     std::int32_t BiasOf(Size column) const { return m_Biases.empty() ? 0 : m_Biases[column]; }
     float FactorOf(Size column) const { return m_Factors.empty() ? 0 : m_Factors[column]; }
     const ByteResult& GetResult() const { return m_Result; }
@@ -68,7 +72,7 @@ private:
 };
 
 /// Their product bounds the elements that one call of Store() is given, if it has a residual.
-constexpr Size MaxStoredRows = 24;
+constexpr Size MaxStoredRows = 32;
 constexpr Size MaxStoredColumns = 128;
 
 } // namespace ulna::cpu

@@ -1,6 +1,7 @@
 // Gather is one copy for each picked slice, between tensors of any strides.
 #include "backends/common/Picker.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/movement/ShortCopies.hpp"
 
 namespace ulna::cpu
 {
@@ -24,6 +25,8 @@ public:
     }
 
     Size Count() const { return m_Count; }
+    bool IsEven() const { return m_List.empty(); }
+    Size Step() const { return m_Step; } ///< If they are even.
     Size operator[](Size k) const { return m_List.empty() ? k * m_Step : m_List[static_cast<std::size_t>(k)]; }
 
 private:
@@ -77,6 +80,7 @@ private:
         const bool isRun =
             m_Copy.Rows() == 1 && m_Copy.ElementStride(0) == m_ElementSize && m_Copy.ElementStride(1) == m_ElementSize;
         m_RunBytes = !m_Layer.dequantize && (isRun || m_Picker.Inner() == 1) ? m_Picker.Inner() * m_ElementSize : 0;
+        m_CopyShort = m_PositionsTo.IsEven() ? FindShortCopy(m_RunBytes) : nullptr;
     }
 
     template <typename Load>
@@ -108,7 +112,9 @@ private:
         // Every index is checked before the threads start, and only once.
         auto* picks = reinterpret_cast<Size*>(m_Scratch);
         const auto* indices = Input<std::byte>(1);
-        for (Size k = 0; k < m_Tuples.Count(); ++k)
+        if (m_Tuples.IsEven())
+            m_Picker.LocateAll(indices, m_Tuples.Count(), m_Tuples.Step(), m_IndexStep, m_TableStrides, picks);
+        for (Size k = 0; !m_Tuples.IsEven() && k < m_Tuples.Count(); ++k)
             picks[k] = m_Picker.Locate(indices + m_Tuples[k], m_IndexStep, m_TableStrides);
 
         const auto* table = Input<std::byte>(0);
@@ -123,13 +129,14 @@ private:
                 const Size last = std::min(end - block * positions, positions);
                 std::byte* const blockTo = output + m_BlocksTo[block];
                 const Size from = m_BlocksFrom[block];
-                for (Size k = std::max<Size>(begin - block * positions, 0); k < last; ++k)
+                const Size first = std::max<Size>(begin - block * positions, 0);
+                if (m_CopyShort)
+                    m_CopyShort(blockTo + m_PositionsTo[first], m_PositionsTo.Step(), table + from, pick + first, last - first);
+                for (Size k = first; !m_CopyShort && k < last; ++k)
                 {
                     std::byte* to = blockTo + m_PositionsTo[k];
                     if (pick[k] == Picker::Skipped)
                         CopyRows(m_Clear, m_ElementSize, to, &zero, 0, m_Clear.Rows(), 0, m_Clear.RowLength());
-                    else if (runBytes == FloatSize) // A copy of a constant size is inlined, and much quicker.
-                        std::memcpy(to, table + from + pick[k], FloatSize);
                     else if (runBytes > 0)
                         std::memcpy(to, table + from + pick[k], static_cast<std::size_t>(runBytes));
                     else if (m_Layer.dequantize)
@@ -165,6 +172,7 @@ private:
     LoopNest m_Copy;
     LoopNest m_Clear;
     Size m_RunBytes = 0; ///< Of a slice, or 0 if it is dequantized, or strided on either side.
+    ShortCopy m_CopyShort = nullptr;
 };
 
 const char* CheckDequantizingGather(const Query& query)

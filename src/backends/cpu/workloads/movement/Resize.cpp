@@ -2,6 +2,7 @@
 #include "backends/common/Sampling.hpp"
 #include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/movement/ShortCopies.hpp"
 
 #include <cstring>
 #include <utility>
@@ -61,11 +62,16 @@ private:
                  m_IsFloat     ? m_In.pixelStride / FloatSize
                  : m_IsNearest ? m_In.pixelStride
                                : m_In.channels);
+        m_CopyShort = m_IsNearest ? FindShortCopy(m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType())) : nullptr;
+        m_ColumnOffsets.resize(m_CopyShort ? m_ColumnTaps.size() : 0);
+        for (std::size_t x = 0; x < m_ColumnOffsets.size(); ++x)
+            m_ColumnOffsets[x] = m_ColumnTaps[x].low * (m_IsFloat ? FloatSize : 1);
     }
 
     void FloatRow(Byte* to, const Byte* image, const ResizeTap& tap) const
     {
-        (m_IsNearest ? m_Kernels.resizeNearest : m_Kernels.resizeLinear)(
+        const Kernels& kernels = GetKernels(m_Out.channels);
+        (m_IsNearest ? kernels.resizeNearest : kernels.resizeLinear)(
             {reinterpret_cast<const float*>(image + tap.low), reinterpret_cast<const float*>(image + tap.high),
              tap.weight, m_ColumnTaps.data(), reinterpret_cast<float*>(to), m_Out.pixelStride / FloatSize, m_Out.width,
              m_Out.channels});
@@ -123,7 +129,7 @@ private:
     {
         const auto* input = Input<Byte>(0);
         auto* output = Output<Byte>();
-        const bool isDense = m_Out.pixelStride == m_Out.channels * m_Stored.ElementSize();
+        const bool isDense = m_Out.pixelStride == m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType());
         const auto runRows = [&](Size begin, Size end, unsigned thread) {
             Blends blends = {};
             if (m_ScratchBytes > 0)
@@ -137,12 +143,15 @@ private:
                 const ResizeTap& tap = m_RowTaps[static_cast<std::size_t>(y)];
                 const Byte* image = input + index / m_Out.height * m_In.batchStride;
                 Byte* to = output + index / m_Out.height * m_Out.batchStride + y * m_Out.rowStride;
-                if (m_IsFloat)
+                if (m_IsNearest && isDense && index > begin && y > 0 && m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
+                    std::copy_n(to - m_Out.rowStride, m_Out.width * m_Out.pixelStride, to);
+                else if (m_CopyShort)
+                    m_CopyShort(reinterpret_cast<std::byte*>(to), m_Out.pixelStride,
+                                reinterpret_cast<const std::byte*>(image + tap.low), m_ColumnOffsets.data(), m_Out.width);
+                else if (m_IsFloat)
                     FloatRow(to, image, tap);
                 else if (!m_IsNearest)
                     BlendRow(to, image, tap, blends);
-                else if (isDense && index > begin && y > 0 && m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
-                    std::copy_n(to - m_Out.rowStride, m_Out.width * m_Out.pixelStride, to);
                 else
                     CopyRow(to, image + tap.low);
             }
@@ -164,6 +173,8 @@ private:
     Size m_RowFloats = 0;
     std::vector<ResizeTap> m_RowTaps;
     std::vector<ResizeTap> m_ColumnTaps;
+    ShortCopy m_CopyShort = nullptr;
+    std::vector<Size> m_ColumnOffsets; ///< For that, in bytes.
 };
 
 const char* CheckResize(const Query& query)

@@ -1,7 +1,10 @@
-// A scatter that replaces, as streaming models update their caches with: a copy of the data, unless it is overwritten
-// in place, then one copy for each run of neighbouring slices.
+// A scatter is a copy of the data, unless that is overwritten in place, and then one copy or combination for each run of
+// neighbouring slices.
 #include "backends/common/Picker.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/reference/Kernels.hpp"
+
+#include <type_traits>
 
 namespace ulna::cpu
 {
@@ -75,8 +78,22 @@ private:
         auto* output = Output<std::byte>();
         if (const auto* data = Input<std::byte>(0); data != output)
             CopyStrided(m_InputInfo, output, m_Strides, data, m_DataStrides);
-        const auto run = [output, updates = Input<std::byte>(2)](const Copy& copy) {
-            std::memcpy(output + copy.to, updates + copy.from, static_cast<std::size_t>(copy.size));
+        if (m_Function == ScatterFunction::Replace)
+            return Update([](std::byte* to, const std::byte* from, Size bytes) {
+                bytes == FloatSize ? std::memcpy(to, from, FloatSize) : std::memcpy(to, from, static_cast<std::size_t>(bytes));
+            });
+        const DataType type = m_InputInfo.GetDataType();
+        type == DataType::Float32    ? Combine<float>()
+        : type == DataType::Signed32 ? Combine<std::int32_t>()
+                                     : Combine<std::int64_t>();
+    }
+
+    /// Calls apply(to, from, bytes) on each piece, in order.
+    template <typename Apply>
+    void Update(const Apply& apply) const
+    {
+        const auto run = [&apply, output = Output<std::byte>(), updates = Input<std::byte>(2)](const Copy& copy) {
+            apply(output + copy.to, updates + copy.from, copy.size);
         };
         if (m_Constant)
             std::ranges::for_each(m_Copies, run);
@@ -84,6 +101,36 @@ private:
             ForEachCopy(Input<void>(1), run);
     }
 
+    template <typename T>
+    void Combine() const
+    {
+        const BinaryKernels& kernels = m_Kernels.binary;
+        const auto with = [&](RowKernel kernel, const auto& function) {
+            Update([&](std::byte* to, const std::byte* from, Size bytes) {
+                auto* totals = reinterpret_cast<T*>(to);
+                const auto* terms = reinterpret_cast<const T*>(from);
+                const Size count = bytes / Size{sizeof(T)};
+                if constexpr (std::is_same_v<T, float>)
+                {
+                    if (count >= m_Kernels.lanes)
+                        return kernel({1, count, totals, 0, totals, 0, terms, 0, false, false, NoEpilogue.low, NoEpilogue.high});
+                }
+                for (Size k = 0; k < count; ++k)
+                    totals[k] = static_cast<T>(function(totals[k], terms[k]));
+            });
+        };
+        // Unsigned arithmetic wraps, where signed overflow is undefined.
+        using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+        switch (m_Function)
+        {
+            case ScatterFunction::Add: return with(kernels.add, std::plus<Wrapping>());
+            case ScatterFunction::Mul: return with(kernels.mul, std::multiplies<Wrapping>());
+            case ScatterFunction::Max: return with(kernels.max, [](T a, T b) { return reference::Maximum(a, b); });
+            default: return with(kernels.min, [](T a, T b) { return reference::Minimum(a, b); });
+        }
+    }
+
+    const ScatterFunction m_Function = m_Operation.As<ScatterDescriptor>()->function;
     const Addressing& m_Addressing = m_Operation.As<ScatterDescriptor>()->addressing;
     const Size m_ElementSize = GetDataTypeSize(m_InputInfo.GetDataType());
     ByteStrides m_Strides = {}; ///< Of the output.
@@ -97,8 +144,12 @@ private:
 
 const char* CheckScatter(const Query& query)
 {
-    const bool replaces = query.op.head.As<ScatterDescriptor>()->function == ScatterFunction::Replace;
-    return replaces ? workload::copy.check(query) : UnsupportedFunction;
+    const ScatterFunction function = query.op.head.As<ScatterDescriptor>()->function;
+    if (function == ScatterFunction::Replace)
+        return workload::copy.check(query);
+    const DataType type = query.op.Input(0).info.GetDataType();
+    const bool hasLoops = type == DataType::Float32 || type == DataType::Signed32 || type == DataType::Signed64;
+    return function > ScatterFunction::Min ? UnsupportedFunction : hasLoops ? nullptr : UnsupportedType;
 }
 
 } // namespace

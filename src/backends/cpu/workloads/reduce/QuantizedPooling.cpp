@@ -24,9 +24,14 @@ protected:
         grids.result = m_To.Result();
         const Size pixels = grids.rows * grids.columns;
         const bool areBytes = m_From.ElementSize() == 1 && m_To.ElementSize() == 1;
+        // Windows that are one pixel apart, on pixels without gaps, are the channels of a single wide one.
+        if (grids.inputStep == grids.channels && grids.outputStep == grids.channels && areBytes)
+            grids.channels *= std::exchange(grids.count, 1);
         if (areBytes && grids.channels > 1 && pixels > 0 && (m_IsMax || pixels <= MaxGridPixels))
             return (m_IsMax ? GetIntegerKernels().maxGrids : GetIntegerKernels().sumGrids)(grids);
-        if (m_From.ElementSize() == 1)
+        if (m_From.ElementSize() == 1 && grids.channels == 1 && grids.rows == 1 && grids.columnStride == 1 && pixels > 0)
+            ReduceRows(grids);
+        else if (m_From.ElementSize() == 1)
             ReduceByScalars<Byte>(grids, grids.coding.flip, grids.coding.offset);
         else
             ReduceByScalars<std::int16_t>(grids, 0, 0);
@@ -38,6 +43,25 @@ protected:
 
 private:
     static constexpr Size PieceLength = 64;
+
+    /// For grids that are each one contiguous row of bytes.
+    void ReduceRows(const ByteGrids& grids) const
+    {
+        const IntegerKernels& kernels = GetIntegerKernels();
+        const auto [flip, offset] = grids.coding;
+        std::array<float, PieceLength> piece; // Only what is written is read.
+        for (Size first = 0; first < grids.count; first += PieceLength)
+        {
+            const Size count = std::min(PieceLength, grids.count - first);
+            const Byte* row = grids.input + first * grids.inputStep;
+            for (Size k = 0; k < count; ++k, row += grids.inputStep)
+                piece[k] = grids.factor * static_cast<float>(m_IsMax ? kernels.maxRow(row, grids.columns, flip) - offset
+                                                                      : kernels.sumRow(row, grids.columns, flip) - grids.columns * offset);
+            const bool isDense = grids.outputStep == m_To.ElementSize();
+            m_To.Write(isDense ? 1 : count, isDense ? count : 1,
+                       {grids.output + first * grids.outputStep, grids.outputStep}, {piece.data(), 1});
+        }
+    }
 
     /// The sum or the maximum of one channel of a grid, with the zero point taken off.
     template <typename T>

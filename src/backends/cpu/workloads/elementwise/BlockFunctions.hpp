@@ -1,0 +1,65 @@
+// An elementwise layer bound to its parameters and to one level's kernels. It computes any block of rows, and so serves
+// a workload of its own, a step of a group, and a layer of a depth-first chain.
+#pragma once
+
+#include "backends/cpu/workloads/Quantized.hpp"
+#include "backends/cpu/workloads/elementwise/Function.hpp"
+
+#include <optional>
+
+namespace ulna::cpu
+{
+
+/// It has no name if the layer is not elementwise, or has no kernel.
+Function FunctionOf(const Layer& layer);
+
+class FloatFunction
+{
+public:
+    using Element = float;
+
+    /// `layers` is a Unary, or a Binary that a Clamp may follow. It may also be a Reduce over the innermost axis, whose
+    /// block has the input's length.
+    FloatFunction(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers);
+
+    const char* GetName() const { return m_Name; }
+    double CyclesPerElement() const { return m_Cycles / static_cast<double>(m_Lanes); }
+    void operator()(RowBlock block) const;
+
+    /// Which of the head's inputs are the block's `a` and `b`.
+    std::array<std::size_t, 2> operands;
+
+private:
+    const char* m_Name;
+    RowKernel m_Kernel;
+    double m_Cycles;
+    Size m_Lanes;
+    float m_Alpha = NoEpilogue.low;
+    float m_Beta = NoEpilogue.high;
+};
+
+/// From quantized bytes to bytes: arithmetic, or a table, or one and then the other.
+class ByteFunction
+{
+public:
+    using Element = Byte;
+
+    /// The layers must satisfy RunsOnBytes().
+    ByteFunction(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers);
+
+    const char* GetName() const { return m_Name; }
+    double CyclesPerElement() const { return m_Clamp ? 0.1 : 0.5; }
+    void operator()(ByteRows block) const;
+
+    std::array<std::size_t, 2> operands;
+
+private:
+    const IntegerKernels& m_Integers;
+    const char* m_Name = nullptr;
+    void (*m_Kernel)(const ByteRows&, const ByteArithmetic&) = nullptr;
+    ByteArithmetic m_Terms = {};
+    std::optional<ByteTable> m_Table;
+    std::optional<ByteResult> m_Clamp; ///< Set if the table only clamps, which is quicker done directly.
+};
+
+} // namespace ulna::cpu
