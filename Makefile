@@ -24,7 +24,7 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
 .PHONY: all install deb setup package demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
-	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-kernels bench-gpu model-arm clean
+	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-sweep bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -156,6 +156,10 @@ bench-served: package
 # SmolLM2's tokens a second. Its exports must be made first: see bench/README.md.
 bench-decode: package
 	PYTHONPATH=$(abspath $(BUILD))/python bench/run decode $(ARGS)
+
+# Each primitive by itself, over many shapes and types.
+bench-sweep: package
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run sweep $(ARGS)
 
 bench-kernels:
 	@scripts/setup build bench

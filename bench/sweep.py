@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+import ulna
 from machine import cpu_name, ranked_cpus
 from models import ONNX
 from peers import Inference, load_litert, load_onnxruntime, median_ms
@@ -17,8 +18,6 @@ from report import table
 from results import geometric_mean
 from sweeping import onnx_cases, tflite_cases
 from sweeping.case import Case
-
-import ulna
 
 PROGRAM = "bench/run sweep"
 # A quicker case mostly times the calls from Python.

@@ -74,6 +74,8 @@ function(ulna_add_native_levels target)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     ulna_add_level(${target} neon INTEGERS -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=4 -march=armv8-a)
     ulna_add_microkernels(${target} aarch64)
+    ulna_add_kernels(${target} ulna_level_neon_fp16 neon_fp16 SOURCES f16/Level.cpp
+      OPTIONS -DULNA_LANES=8 -march=armv8.2-a+fp16)
     ulna_add_dot_kernels(${target} neon_dot 4 -march=armv8.2-a+dotprod)
     ulna_add_vector_kernels(${target} neon_i8mm int/BlockGemm.cpp
       -DHWY_COMPILE_ONLY_STATIC -DULNA_LANES=4 -march=armv8.2-a+i8mm)

@@ -39,9 +39,11 @@ class Kernel:
 
 
 DOT, I8MM = "-march=armv8.2-a+dotprod", "-march=armv8.2-a+i8mm"
+FP16 = "-march=armv8.2-a+fp16 -UULNA_LANES -DULNA_LANES=8"
 BLOCKS = r"DynamicBlockTilesI\w+MultiplyI"
 KERNELS = {
     "fmla": Kernel("fmla", "f32/Level.cpp", "-march=armv8-a", r"\dGemmI", tuple(PIPES)),
+    "fmla-fp16": Kernel("fmla", "f16/Level.cpp", FP16, r"\dGemmI", tuple(PIPES)),
     "sdot": Kernel("sdot", "isa/NeonDot.cpp", DOT, r"\dMultiplyI", tuple(PIPES)),
     "smmla": Kernel("smmla", "isa/NeonI8mm.cpp", I8MM, r"\dMultiplyI", ("neoverse-v1",)),
     # Their longest loop also unpacks 4-bit weights, in the same pipes.

@@ -42,6 +42,8 @@ if(NOT ULNA_SANITIZE)
 endif()
 ulna_add_level(ulna_kernel_tests wide
   -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/WideVector.hpp" ${optimised})
+ulna_add_kernels(ulna_kernel_tests ulna_emulated_float16 emulated_fp16 SOURCES f16/Level.cpp
+  OPTIONS -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_VECTOR_HEADER="kernels/EmulatedFloat16.hpp" ${optimised})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   ulna_add_kernels(ulna_kernel_tests ulna_emulated_microkernels emulated SOURCES isa/AmxInt8.cpp
     OPTIONS -I${CMAKE_CURRENT_SOURCE_DIR} -DULNA_AMX_HEADER="kernels/EmulatedAmx.hpp" ${optimised})

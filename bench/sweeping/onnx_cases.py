@@ -36,8 +36,17 @@ def convolution(
     def body(g: Graph) -> str:
         filters = (*layout, *window)
         if kind == "ConvInteger":
-            return g(kind, g.input(values(shape, np.uint8)), values(filters, np.uint8), np.uint8(128), np.uint8(128), **attributes)
-        return g(kind, g.input(values(shape)), weights(filters, math.prod(filters[1:])), values((columns,)), **attributes)
+            return g(
+                kind,
+                g.input(values(shape, np.uint8)),
+                values(filters, np.uint8),
+                np.uint8(128),
+                np.uint8(128),
+                **attributes,
+            )
+        return g(
+            kind, g.input(values(shape)), weights(filters, math.prod(filters[1:])), values((columns,)), **attributes
+        )
 
     details = (("stride", stride), ("groups", groups), ("dilation", dilation))
     notes = "".join(f" {word} {number}" for word, number in details if number > 1)
@@ -54,7 +63,15 @@ def convolutions() -> Iterator[Case]:
     yield from (convolution((1, c, h, h), c, (k, k)) for (c, h), k in product(((32, 56), (256, 14)), (1, 3)))
     yield from (convolution((1, 64, 32, 32), 64, window) for window in ((1, 7), (7, 1), (5, 5)))
     yield convolution((1, 64, 32, 32), 64, (3, 3), dilation=4)
-    for columns, taps, stride in ((1, 31, 1), (1, 256, 1), (1, 65, 4), (4, 63, 1), (8, 251, 1), (64, 10, 5), (258, 256, 128)):
+    for columns, taps, stride in (
+        (1, 31, 1),
+        (1, 256, 1),
+        (1, 65, 4),
+        (4, 63, 1),
+        (8, 251, 1),
+        (64, 10, 5),
+        (258, 256, 128),
+    ):
         yield convolution((1, 1, 16000), columns, (taps,), stride)
     for channels, columns, taps in ((2, 2, 33), (4, 4, 9), (8, 8, 15), (32, 1, 7), (32, 32, 3), (80, 128, 5)):
         yield convolution((1, channels, 4000), columns, (taps,))
@@ -71,7 +88,13 @@ def convolutions() -> Iterator[Case]:
         yield convolution((1, channels, 96, 96), channels * multiplier, (3, 3), groups=channels)
     for channels, columns, groups in ((1, 8, 1), (4, 4, 1), (16, 16, 1), (16, 1, 1), (32, 32, 32)):
         yield convolution((1, channels, 16, 32, 32), columns, (3, 3, 3), groups=groups)
-    for channels, columns, taps, groups in ((64, 32, 2, 1), (64, 32, 4, 1), (32, 1, 2, 1), (16, 3, 4, 1), (32, 32, 4, 32)):
+    for channels, columns, taps, groups in (
+        (64, 32, 2, 1),
+        (64, 32, 4, 1),
+        (32, 1, 2, 1),
+        (16, 3, 4, 1),
+        (32, 32, 4, 32),
+    ):
         yield convolution((1, channels, 48, 48), columns, (taps, taps), 2, groups, kind="ConvTranspose")
     for channels, columns, taps, stride in ((128, 64, 16, 8), (64, 1, 16, 8), (514, 1, 512, 128), (1, 1, 12, 2)):
         yield convolution((1, channels, max(32000 // channels, 100)), columns, (taps,), stride, kind="ConvTranspose")
@@ -82,7 +105,14 @@ def convolutions() -> Iterator[Case]:
 
 
 def products() -> Iterator[Case]:
-    for rows, depth, columns in ((1, 1024, 1000), (8, 512, 512), (128, 384, 1536), (4096, 16, 16), (8192, 3, 3), (2048, 512, 1)):
+    for rows, depth, columns in (
+        (1, 1024, 1000),
+        (8, 512, 512),
+        (128, 384, 1536),
+        (4096, 16, 16),
+        (8192, 3, 3),
+        (2048, 512, 1),
+    ):
         yield plain("MatMul", (rows, depth), weights((depth, columns), depth), note=f"by {columns}")
     yield plain("MatMulInteger", (128, 768), values((768, 768), np.int8) // 2, dtype=np.uint8, note="by 768")
     for a, b in (
@@ -133,10 +163,41 @@ def chains() -> Iterator[Case]:
 
 
 def elementwise() -> Iterator[Case]:
-    for name in (
-        "Relu Sigmoid Tanh Exp Abs Neg Erf Gelu Elu Selu Celu Softplus Softsign Mish HardSwish HardSigmoid LeakyRelu "
-        "ThresholdedRelu Floor Round Sign Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Atanh IsNaN IsInf"
-    ).split():
+    for name in [
+        "Relu",
+        "Sigmoid",
+        "Tanh",
+        "Exp",
+        "Abs",
+        "Neg",
+        "Erf",
+        "Gelu",
+        "Elu",
+        "Selu",
+        "Celu",
+        "Softplus",
+        "Softsign",
+        "Mish",
+        "HardSwish",
+        "HardSigmoid",
+        "LeakyRelu",
+        "ThresholdedRelu",
+        "Floor",
+        "Round",
+        "Sign",
+        "Sin",
+        "Cos",
+        "Tan",
+        "Asin",
+        "Acos",
+        "Atan",
+        "Sinh",
+        "Cosh",
+        "Asinh",
+        "Atanh",
+        "IsNaN",
+        "IsInf",
+    ]:
         yield plain(name, TOKENS)
     yield from (plain(name, TOKENS, low=0.01) for name in ("Log", "Sqrt", "Reciprocal"))
     yield from (plain("Pow", TOKENS, power, low=0.01, note=f"to {power}") for power in (2.0, 3.0, 0.5, 0.3))
@@ -147,7 +208,13 @@ def elementwise() -> Iterator[Case]:
     yield plain("BatchNormalization", IMAGE, *(values((32,), low=0.5),) * 4)
     for name in ("Add", "Mul", "Div", "Max", "Pow", "Greater"):
         yield pair(name, TOKENS, TOKENS)
-    for a, b in ((MAP, (1, 256, 1, 1)), (TOKENS, (768,)), ((65536, 3), (3,)), ((65536, 2), (65536, 1)), ((512, 1), (1, 512))):
+    for a, b in (
+        (MAP, (1, 256, 1, 1)),
+        (TOKENS, (768,)),
+        ((65536, 3), (3,)),
+        ((65536, 2), (65536, 1)),
+        ((512, 1), (1, 512)),
+    ):
         yield pair("Mul", a, b)
     for name, dtype in product(("Add", "Mul", "Div", "Mod", "Max", "Equal"), (np.int32, np.int64)):
         yield pair(name, TOKENS, TOKENS, dtype)
@@ -173,7 +240,9 @@ def reductions() -> Iterator[Case]:
         yield plain(name, shape, axes, note=f"over {spell(tuple(axes))}")
     for name in ("ReduceL1", "ReduceL2", "ReduceProd", "ReduceLogSumExp", "ReduceSumSquare"):
         yield plain(name, TOKENS, [2], low=0.99)
-    yield from (plain(name, TOKENS, [2], dtype=dtype) for name, dtype in (("ReduceSum", np.int64), ("ReduceMax", np.int32)))
+    yield from (
+        plain(name, TOKENS, [2], dtype=dtype) for name, dtype in (("ReduceSum", np.int64), ("ReduceMax", np.int32))
+    )
     places_of_one = (((64, 8000), 1), ((12, 197, 197), 2), ((1, 21, 128, 128), 1), ((32768, 2), 1), ((8192, 29), 1))
     for name, (shape, axis) in product(("Softmax", "LogSoftmax", "ArgMax"), places_of_one):
         yield plain(name, shape, axis=axis)
@@ -187,7 +256,14 @@ def reductions() -> Iterator[Case]:
     yield plain("LpNormalization", TOKENS)
     yield plain("LRN", (1, 96, 27, 27), size=5)
     yield plain("MeanVarianceNormalization", MAP)
-    for shape, k in (((1, 50000), 50), ((1, 8400), 300), ((1, 25200), 2000), ((256, 1000), 5), ((4096, 8), 2), ((64, 512), 512)):
+    for shape, k in (
+        ((1, 50000), 50),
+        ((1, 8400), 300),
+        ((1, 25200), 2000),
+        ((256, 1000), 5),
+        ((4096, 8), 2),
+        ((64, 512), 512),
+    ):
         yield plain("TopK", shape, [k], outputs=2, note=f"k={k}")
     yield plain("TopK", (1, 80, 2000), [3], outputs=2, axis=1)
     yield from (plain("NonZero", shape, dtype=bool) for shape in ((200000,), (1, 256, 512)))
@@ -212,7 +288,9 @@ def windows() -> Iterator[Case]:
         )  # fmt: skip
     yield plain("MaxPool", IMAGE, outputs=2, note="with indices", kernel_shape=[2, 2], strides=[2, 2])
     yield from (plain(name, IMAGE) for name in ("GlobalAveragePool", "GlobalMaxPool"))
-    for mode, (shape, scale) in product(("nearest", "linear", "cubic"), ((MAP, 2), ((1, 3, 480, 640), 0.5), ((1, 1, 64, 64), 8))):
+    for mode, (shape, scale) in product(
+        ("nearest", "linear", "cubic"), ((MAP, 2), ((1, 3, 480, 640), 0.5), ((1, 1, 64, 64), 8))
+    ):
         yield plain("Resize", shape, "", np.array([1, 1, scale, scale], F32), note=f"by {scale}", mode=mode)
     for mode in ("nearest", "linear"):
         yield plain("Resize", (1, 64, 1000), "", np.array([1, 1, 4], F32), mode=mode)
@@ -257,7 +335,10 @@ def movement() -> Iterator[Case]:
     yield plain("SpaceToDepth", (1, 3, 320, 320), blocksize=2)
     yield from (plain("Pad", IMAGE, [0, 0, 2, 2] * 2, mode=mode) for mode in ("constant", "reflect", "edge"))
     yield plain("Pad", (1, 160000), [0, 200] * 2, mode="reflect")
-    yield from (plain("Slice", IMAGE, [a], [b], [3], [step], note=f"step {step}") for a, b, step in ((0, 999, 2), (-1, -999, -1)))
+    yield from (
+        plain("Slice", IMAGE, [a], [b], [3], [step], note=f"step {step}")
+        for a, b, step in ((0, 999, 2), (-1, -999, -1))
+    )
     yield plain("Split", (65536, 4), outputs=4, axis=1, num_outputs=4)
     yield from (pair("Concat", s, s, axis=len(s) - 1) for s in (TOKENS, (65536, 1), (32768, 3)))
     yield plain("Tile", (256, 64), [4, 8])
@@ -265,7 +346,9 @@ def movement() -> Iterator[Case]:
     yield plain("Trilu", (512, 512))
     yield plain("OneHot", (2048,), np.int64(100), np.array([0, 1], F32), dtype=np.int64)
 
-    def indexed(g: Graph, operator: str, shape: Shape, indices: Shape, limit: int, updates: Shape, settings: Any) -> str:
+    def indexed(
+        g: Graph, operator: str, shape: Shape, indices: Shape, limit: int, updates: Shape, settings: Any
+    ) -> str:
         operands = [values(shape), values(indices, np.int64, high=limit), *([values(updates)] if updates else [])]
         return g(operator, *map(g.input, operands), **settings)
 

@@ -71,7 +71,9 @@ def convolution(
         if operator == "CONV_2D":
             return g(operator, x, *filters, table="Conv2D", **steps)
         size = g.constant([1, shape[1] * stride, shape[2] * stride, columns])
-        return g(operator, size, filters[0], x, filters[1], outputs=[g.tensor((), dtype)], table="TransposeConv", **steps)
+        return g(
+            operator, size, filters[0], x, filters[1], outputs=[g.tensor((), dtype)], table="TransposeConv", **steps
+        )
 
     notes = "".join(f" {word} {number}" for word, number in (("stride", stride), ("groups", groups)) if number > 1)
     return case(title(operator, dtype, shape, f"to {columns} by {spell(window)}{notes}"), body)
@@ -143,7 +145,8 @@ def others(dtype: Any) -> Iterator[Case]:
     yield from (pair(name, dtype, IMAGE, IMAGE) for name in ("MAXIMUM", "SQUARED_DIFFERENCE"))
     yield pair("GREATER", dtype, IMAGE, IMAGE, to=[bool])
     for name, (shape, size, stride) in product(
-        ("MAX_POOL_2D", "AVERAGE_POOL_2D"), ((IMAGE, 2, 2), (IMAGE, 3, 2), (MAP, 5, 1), ((1, 256, 256, 3), 2, 2), ((1, 256, 256, 1), 3, 1))
+        ("MAX_POOL_2D", "AVERAGE_POOL_2D"),
+        ((IMAGE, 2, 2), (IMAGE, 3, 2), (MAP, 5, 1), ((1, 256, 256, 3), 2, 2), ((1, 256, 256, 1), 3, 1)),
     ):
         window = {"filterHeight": size, "filterWidth": size, "strideH": stride, "strideW": stride}
         yield plain(name, dtype, shape, note=f"by {size} stride {stride}", table="Pool2D", **window)

@@ -85,10 +85,13 @@ public:
 
     void Run()
     {
+        const std::vector<std::string>& warnings = m_Engine.GetWarnings();
+        const auto shown = std::ssize(warnings);
         if (const std::vector<std::string> folders = m_Inputs.GetFolders(); !folders.empty())
             RunItems(ListItems(folders, m_Options.outputFolder));
         else
             RunOnce();
+        Warn({warnings.begin() + shown, warnings.end()});
     }
 
 private:

@@ -166,8 +166,8 @@ nb::dict GetCompileStats(SharedEngine& shared)
 
 void MakeEngine(SharedEngine* made, const Model& model, unsigned threads, const std::vector<std::string>& backends,
                 const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions,
-                unsigned planCacheSize, bool keepIntermediates, bool strictMath, bool allowResize,
-                bool usesFloat16, const nb::bytes& cacheFolder)
+                unsigned planCacheSize, bool keepIntermediates, bool strictMath, bool allowResize, bool usesFloat16,
+                const nb::bytes& cacheFolder)
 {
     EngineOptions options = {.threads = threads,
                              .backends = {backends.begin(), backends.end()},

@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._errors import InvalidArgumentError, RunError
-from ._options import check_precision
 from ._options import (
     DEFAULT_BACKENDS,
     Limits,
@@ -21,6 +20,7 @@ from ._options import (
     absolute_path,
     check_carry,
     check_count,
+    check_precision,
     spell_options,
     split_backends,
 )

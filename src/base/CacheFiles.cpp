@@ -51,9 +51,10 @@ std::optional<MappedFile> MapFile(const std::string& path)
     if (memory == MAP_FAILED)
         return std::nullopt;
     madvise(memory, size, MADV_HUGEPAGE);
-    return MappedFile{{static_cast<const std::byte*>(memory), [memory, size](const std::byte*) { munmap(memory, size); }},
-                      size,
-                      status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+    return MappedFile{
+        {static_cast<const std::byte*>(memory), [memory, size](const std::byte*) { munmap(memory, size); }},
+        size,
+        status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
 void Prefault([[maybe_unused]] const void* memory, [[maybe_unused]] std::uint64_t bytes)

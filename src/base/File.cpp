@@ -135,8 +135,12 @@ std::optional<std::array<std::int64_t, 6>> File::GetStamp()
     const struct stat& fields = m_Status->fields;
     if (m_Status->mayHideWrite)
         return std::nullopt;
-    return std::array<std::int64_t, 6>{static_cast<std::int64_t>(fields.st_ino), fields.st_size, fields.st_mtim.tv_sec,
-                                       fields.st_mtim.tv_nsec, fields.st_ctim.tv_sec, fields.st_ctim.tv_nsec};
+    return std::array<std::int64_t, 6>{static_cast<std::int64_t>(fields.st_ino),
+                                       fields.st_size,
+                                       fields.st_mtim.tv_sec,
+                                       fields.st_mtim.tv_nsec,
+                                       fields.st_ctim.tv_sec,
+                                       fields.st_ctim.tv_nsec};
 }
 
 void File::AwaitNextTick() const

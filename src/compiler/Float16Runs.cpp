@@ -11,28 +11,10 @@ namespace ulna
 namespace
 {
 
-bool PicksFromOneInput(LayerKind kind)
-{
-    return kind == LayerKind::Reshape || kind == LayerKind::Transpose || kind == LayerKind::Slice;
-}
-
-/// The float16 constant that this one was widened from, rearranged in the same way. Null if there is none.
-ConstantPtr FindStoredHalves(const Constant& constant)
-{
-    const LazyOp* lazyOp = GetLazyOp(constant);
-    if (!lazyOp)
-        return nullptr;
-    const ConstantPtr& operand = lazyOp->operands[0];
-    if (lazyOp->operation.GetKind() == LayerKind::Convert)
-        return operand->GetInfo().GetDataType() == DataType::Float16 ? operand : nullptr;
-    const ConstantPtr halves = PicksFromOneInput(lazyOp->operation.GetKind()) ? FindStoredHalves(*operand) : nullptr;
-    return halves ? MakeLazyConstant(lazyOp->operation, halves, lazyOp->folder) : nullptr;
-}
-
 /// Null if float16 cannot hold the constant. One that a fold has computed is rounded, if `mayRound` allows it.
 ConstantPtr NarrowConstant(const ConstantPtr& constant, bool mayRound, ConstantFolder folder)
 {
-    if (ConstantPtr halves = FindStoredHalves(*constant))
+    if (ConstantPtr halves = FindStoredFloat16(*constant))
         return halves;
     // Small constants are computed at once, so they no longer show that they were float16.
     constexpr std::uint64_t fewElements = 64;
@@ -48,7 +30,7 @@ ConstantPtr NarrowConstant(const ConstantPtr& constant, bool mayRound, ConstantF
         constexpr double smallestNormal = 0x1p-14;
         constexpr double largestFinite = 65504;
         const double largest = rewrites::SurveyWeights(*constant).largest;
-        fits = largest >= smallestNormal && largest <= largestFinite;
+        fits = largest == 0 || (largest >= smallestNormal && largest <= largestFinite);
     }
     return fits ? MakeLazyConstant(ConvertDescriptor{DataType::Float16}, constant, folder) : nullptr;
 }
@@ -93,13 +75,15 @@ Float16Runs::Float16Runs(Graph& graph, ConstantFolder folder)
     }
 }
 
-std::optional<Layer> Float16Runs::Narrow(const Layer& layer) const
+std::optional<Layer> Float16Runs::Narrow(const Layer& layer, bool rounds) const
 {
     const auto isWide = [](const Port& port) { return port.info.GetDataType() == DataType::Float32; };
     const auto isFlagged = [&](const Port& port) {
         return !port.constant && m_Graph.values[port.value].standsForFloat16;
     };
-    const auto mustStayWide = [&](const Port& port) { return isWide(port) && !port.constant && !isFlagged(port); };
+    const auto mustStayWide = [&](const Port& port) {
+        return !rounds && isWide(port) && !port.constant && !isFlagged(port);
+    };
     const Operation& operation = layer.GetOperation();
     if (!ComputesFloat16(operation) && !MovesFloat16(operation))
         return std::nullopt;

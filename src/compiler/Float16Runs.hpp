@@ -19,8 +19,9 @@ public:
     Float16Runs(Graph& graph, ConstantFolder folder);
 
     /// The layer with float16 in place of float32, under the same value ids. Nothing if it has no such form.
-    std::optional<Layer> Narrow(const Layer& layer) const;
-    /// The float16 twin of a flagged value, for a node that has been placed in its float16 form.
+    /// With `rounds`, values that are not flagged are narrowed too.
+    std::optional<Layer> Narrow(const Layer& layer, bool rounds = false) const;
+    /// The float16 twin of a value, for a node that has been placed in its float16 form.
     ValueId TwinOf(ValueId value, const Node& node);
     /// Call it once, after all nodes are placed. The nodes that it adds are not placed yet.
     void AddConversions();

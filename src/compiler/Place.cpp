@@ -5,6 +5,7 @@
 // has only float32 kernels still runs every such layer. A DynamicBlockMatMul has its weight-only form between the two.
 #include "base/Format.hpp"
 #include "compiler/Float16Runs.hpp"
+#include "compiler/MixedPrecision.hpp"
 #include "compiler/Schedule.hpp"
 
 #include <ulna/backends/WeightOnly.hpp>
@@ -21,10 +22,13 @@ class Placer
 public:
     Placer(Graph& graph, const Targets& targets, ConstantFolder folder) : m_Graph(graph), m_Targets(targets)
     {
-        for (std::size_t index = 0; index < targets.Count() && !m_Float16; ++index)
+        for (std::size_t index = 0; index < targets.Count(); ++index)
         {
-            if (targets[index].workloads->ComputesInFloat16())
+            const IWorkloadFactory& factory = *targets[index].workloads;
+            if (!m_Float16 && (factory.ComputesInFloat16() || factory.RoundsToFloat16()))
                 m_Float16.emplace(graph, folder);
+            if (!m_Mixed && factory.RoundsToFloat16())
+                m_Mixed.emplace(graph);
         }
     }
 
@@ -35,6 +39,7 @@ public:
         if (!m_Float16)
             return;
         m_Float16->AddConversions();
+        m_Mixed.reset();
         for (Node& node : m_Graph.nodes)
         {
             if (!node.placement.backend && node.placement.reason.empty())
@@ -48,6 +53,8 @@ private:
         node.placement.layer = std::make_shared<Layer>(m_Graph.MakeLayer(node));
         const Layer& layer = *node.placement.layer;
         const std::optional<Layer> float16 = m_Float16 ? m_Float16->Narrow(layer) : std::nullopt;
+        const std::optional<Layer> rounded =
+            m_Float16 && m_Mixed && m_Mixed->Suits(node) ? m_Float16->Narrow(layer, true) : std::nullopt;
         std::optional<Layer> weightOnly;
         if (node.Kind() == LayerKind::DynamicBlockMatMul)
             weightOnly.emplace(GetWeightOnlyOperation(node.operation), layer.GetName(), layer.GetInputs(),
@@ -59,13 +66,16 @@ private:
             const IWorkloadFactory& factory = *m_Targets[index].workloads;
             // The last form's refusal is the one to report: it says why the backend cannot run the layer at all.
             std::string reason;
-            const std::array<const Layer*, 4> forms = {float16 && factory.ComputesInFloat16() ? &*float16 : nullptr,
+            const std::array<const Layer*, 5> forms = {rounded && factory.RoundsToFloat16() ? &*rounded : nullptr,
+                                                       float16 && factory.ComputesInFloat16() ? &*float16 : nullptr,
                                                        &layer, weightOnly ? &*weightOnly : nullptr,
                                                        widened ? &*widened : nullptr};
             for (const Layer* form : forms)
             {
                 if (!form || !factory.IsLayerSupported(*form, std::nullopt, reason))
                     continue;
+                if (m_Mixed && form == forms[0])
+                    m_Mixed->Take(node);
                 if (form != &layer)
                     Adopt(node, *form);
                 node.placement.backend = index;
@@ -105,6 +115,7 @@ private:
     Graph& m_Graph;
     const Targets& m_Targets;
     std::optional<Float16Runs> m_Float16;      ///< Only if some backend computes in float16.
+    std::optional<MixedPrecision> m_Mixed;     ///< Only if some backend rounds to float16.
     std::map<ConstantId, ValueId> m_Constants; ///< Those that adopted forms have added.
 };
 

@@ -46,8 +46,8 @@ public:
     Impl(Model model, EngineOptions options)
         : m_Model(std::move(model)), m_Options(std::move(options)),
           m_Threads(std::make_shared<ThreadPool>(m_Options.threads)),
-          m_Targets(ChooseBackends(m_Options, m_Warnings),
-                    {ModelState::Of(m_Model).weights, m_Threads, nullptr, m_Options.backendOptions, m_Options.precision}),
+          m_Targets(ChooseBackends(m_Options, m_Warnings), {ModelState::Of(m_Model).weights, m_Threads, nullptr,
+                                                            m_Options.backendOptions, m_Options.precision}),
           m_Runner(ModelState::Of(m_Model).frontEnd->GetProgram(), m_Targets, m_Options)
     {
         for (std::size_t k = 0; k < m_Targets.Count(); ++k)
@@ -155,7 +155,8 @@ Engine::Engine(Model model, EngineOptions options)
     if (options.precision != DataType::Float32 && options.precision != DataType::Float16)
         Throw<InvalidArgumentException>("the precision must be float32 or float16, not {}", options.precision);
     if (options.precision == DataType::Float16 && options.strictMath)
-        throw InvalidArgumentException("strict math keeps float32 arithmetic, so it cannot have a precision of float16");
+        throw InvalidArgumentException(
+            "strict math keeps float32 arithmetic, so it cannot have a precision of float16");
     m_Impl = std::make_unique<Impl>(std::move(model), std::move(options));
 }
 

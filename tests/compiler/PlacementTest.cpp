@@ -54,13 +54,14 @@ TEST(Placement, ListsEveryLayerThatNoBackendTakes)
 TEST(Placement, AFallbackFromCpuAccToCpuRefMovesNothing)
 {
     const auto build = [](Net& net, const Values& in) {
-        const ValueId y = net.Abs(in[0]);
-        const ValueId x = net.Abs(net.Constant(Image));
-        return Values{net.Neg(net.As("angle").Layer(BinaryDescriptor{BinaryFunction::Atan2}, {y, x}))};
+        // CpuAcc needs constant filters for this.
+        const ValueId x = net.Abs(in[0]);
+        const TransposedConvolutionDescriptor layer = {.size = {Image[1], Image[2], 1}};
+        return Values{net.Neg(net.As("product").Layer(layer, {x, x}))};
     };
     const PlanReport report = Verify({Image}, build, {.threads = 1});
-    EXPECT_EQ(FindLayer(report, "angle").backend, "CpuRef");
-    EXPECT_CONTAINS(FindLayer(report, "angle").reason, "CpuAcc: ");
+    EXPECT_EQ(FindLayer(report, "product").backend, "CpuRef");
+    EXPECT_CONTAINS(FindLayer(report, "product").reason, "CpuAcc: ");
     EXPECT_EQ(report.layers.size(), 3U);
     EXPECT_EQ(ListCopies(report), "");
 }

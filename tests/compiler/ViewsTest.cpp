@@ -133,7 +133,9 @@ TEST(InPlace, AChainOfElementwiseLayersTakesOneTensor)
     const auto chain = [](Net& net, const Values& in) {
         return Values{net.Neg(net.Relu(net.Add(in[0], net.Abs(net.Neg(in[0])))))};
     };
-    EXPECT_EQ(CountTensors(chain), 1U);
+    // On CpuAcc the layers are one group, which needs scratch and no tensor.
+    EXPECT_EQ(std::ranges::count(Verify({SquareImage}, chain, OnCpuAcc()).blocks, false, &PlanReport::Block::isScratch),
+              0);
     EXPECT_EQ(CountTensors(chain, On({{.inPlace = true}})), 1U);
     EXPECT_EQ(CountTensors(chain, On({{.inPlace = false}})), 2U);
 }
@@ -186,7 +188,7 @@ TEST_F(TwentyThousandLayers, InPlaceAndInViewsOfViews)
         }
         return Values{sum};
     };
-    EXPECT_EQ(Run(build).blocks.size(), 2U);
+    EXPECT_EQ(std::ranges::count(Run(build).blocks, false, &PlanReport::Block::isScratch), 2);
 }
 
 TEST_F(TwentyThousandLayers, InOneConcat)

@@ -124,7 +124,8 @@ std::vector<LongLayer> LongLayers()
         {"QuantizedPoolOfOneRow", {{1, 1, 40000, 8}, DataType::QAsymmS8, 1.0F}, With(pool)},
         {"TopK", F32({20000}), With(TopKDescriptor{10000}), true},
         {"Unique", F32({20000}), With(UniqueDescriptor{}), true},
-        {"Fourier", F32({301}), With(FourierDescriptor{}), true},
+        {"Fourier", F32({4099}), With(FourierDescriptor{}), true},
+        {"FourierOfManyLines", F32({16000, 1024}), With(FourierDescriptor{.axis = 1})},
         {"NonMaxSuppression", F32({3000, 4}), suppress},
     };
 }

@@ -19,6 +19,10 @@ namespace ulna::cpu::wide
 {
 extern const Kernels kernels;
 }
+namespace ulna::cpu::emulated_fp16
+{
+extern const Float16Kernels kernels;
+}
 
 namespace ulna::test
 {
@@ -110,8 +114,8 @@ Floats RunFenced(Engine engine, const Case& test, const std::vector<Floats>& val
 }
 
 /// Each rounding errs by half an ulp of a partial result, which for inputs of about 1 is seldom much above the
-/// larger of 1 and the result.
-void ExpectClose(const Floats& got, const Floats& expected, double roundings)
+/// larger of `usual` and the result.
+void ExpectClose(const Floats& got, const Floats& expected, double roundings, float usual = 1)
 {
     ASSERT_EQ(got.size(), expected.size());
     for (std::size_t i = 0; i < got.size(); ++i)
@@ -120,7 +124,7 @@ void ExpectClose(const Floats& got, const Floats& expected, double roundings)
             continue;
         ASSERT_TRUE(std::isfinite(expected[i])) << "element " << i << " is " << got[i] << ", not " << expected[i];
         const double tolerance =
-            roundings * std::numeric_limits<float>::epsilon() * std::max(1.0F, std::abs(expected[i]));
+            roundings * std::numeric_limits<float>::epsilon() * std::max(usual, std::abs(expected[i]));
         ASSERT_NEAR(got[i], expected[i], tolerance) << "element " << i;
     }
 }
@@ -203,7 +207,7 @@ public:
     }
 
     /// Whether the subject takes all the layers of a case. If not, running it would compare CpuRef with itself.
-    bool Admit(const Model& model, const Infos& inputs)
+    bool Admit(const Model& model, const Infos& inputs, DataType precision = DataType::Float32)
     {
         // Alone in the list, a GpuAcc that has no device throws, where it would otherwise be skipped.
         if (!m_Subject.backend && m_Seen.empty())
@@ -212,7 +216,7 @@ public:
                 {.backends = {Compute::GpuAcc}, .backendPath = GetPluginFolder(), .backendOptions = m_Subject.options});
         bool isRefused = false;
         bool isReached = false;
-        for (const PlanReport::Layer& layer : MakeEngine(model, m_Subject, 1).Inspect(inputs).layers)
+        for (const PlanReport::Layer& layer : MakeEngine(model, m_Subject, 1, precision).Inspect(inputs).layers)
         {
             m_Seen.insert(layer.backend + ": " + layer.kernel);
             isRefused |= !layer.reason.empty();
@@ -254,6 +258,74 @@ private:
     std::set<std::string> m_Seen;
 };
 
+/// One case, with its inputs and CpuRef's result.
+class DrawnCase
+{
+public:
+    DrawnCase(const Subject& subject, unsigned seed, const std::function<Case(Random&)>& make)
+        : m_Subject(subject), m_Random(seed), m_Test(make(m_Random)), m_Model(MakeModel(m_Test.inputs, m_Test.build)),
+          m_Infos(m_Test.inputs.size()), m_Inputs(MakeInputs(m_Test, m_Random)),
+          m_Trace(__FILE__, __LINE__, "seed " + std::to_string(seed) + ", input " + ToString(m_Test.inputs[0]))
+    {
+        std::ranges::transform(m_Test.inputs, m_Infos.begin(), F32);
+    }
+
+    const Case& Get() const { return m_Test; }
+    bool IsAdmitted(Tally& tally, DataType precision) const { return tally.Admit(m_Model, m_Infos, precision); }
+
+    void Run(DataType precision, double roundings)
+    {
+        SCOPED_TRACE(GetDataTypeName(precision));
+        const Graph graph = MakeGraph(m_Test.inputs, m_Test.build);
+        const TensorShape shape = graph.values[graph.outputs[0]].info.GetShape();
+        if (m_Expected.empty())
+            m_Expected = Interpret(graph, m_Inputs)[0];
+        float usual = 1;
+        if (precision == DataType::Float16)
+        {
+            // Rounding the operands errs in proportion to the terms, and so to the usual result, which may be far
+            // from 1.
+            double squares = 0;
+            for (const float x : m_Expected)
+            {
+                if (std::isfinite(x) && std::abs(x) > 60000)
+                    return;
+                squares += std::isfinite(x) ? x * x : 0;
+            }
+            usual =
+                std::max(usual, static_cast<float>(std::sqrt(squares / static_cast<double>(m_Expected.size() + 1))));
+            roundings *= 0x1p13;
+        }
+        const auto engine = [&](unsigned threads) { return MakeEngine(m_Model, m_Subject, threads, precision); };
+        const Floats got = RunStrided(engine(1), m_Test, m_Inputs, shape, m_Random);
+        ExpectClose(got, m_Expected, roundings, usual);
+
+        const Floats dense = RunFenced(engine(1), m_Test, m_Inputs, shape, m_Random);
+        ExpectClose(dense, got, roundings, usual);
+        ExpectClose(RunFenced(engine(3), m_Test, m_Inputs, shape, m_Random), dense, 0);
+    }
+
+    /// How many of its layers have a kernel for float16 at that precision.
+    std::size_t CountFloat16Layers() const
+    {
+        std::size_t count = 0;
+        for (const PlanReport::Layer& layer :
+             MakeEngine(m_Model, m_Subject, 1, DataType::Float16).Inspect(m_Infos).layers)
+            count += layer.kernel.starts_with("float16") || layer.kernel.find(" float16") != std::string::npos;
+        return count;
+    }
+
+private:
+    const Subject& m_Subject;
+    Random m_Random;
+    const Case m_Test;
+    const Model m_Model;
+    Infos m_Infos;
+    const std::vector<Floats> m_Inputs;
+    const testing::ScopedTrace m_Trace;
+    Floats m_Expected;
+};
+
 } // namespace
 
 unsigned ReadVariable(const char* name, unsigned otherwise)
@@ -262,15 +334,17 @@ unsigned ReadVariable(const char* name, unsigned otherwise)
     return value ? static_cast<unsigned>(std::stoul(value)) : otherwise;
 }
 
-Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads)
+Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads, DataType precision)
 {
     if (!subject.backend)
         return Engine(model, {.threads = threads,
                               .backends = {Compute::GpuAcc, Compute::CpuRef},
                               .backendPath = GetPluginFolder(),
                               .backendOptions = subject.options});
-    const EngineOptions options = {
-        .threads = threads, .backends = {"Subject"}, .customBackends = {std::make_shared<Renamed>(subject.backend)}};
+    const EngineOptions options = {.threads = threads,
+                                   .backends = {"Subject"},
+                                   .customBackends = {std::make_shared<Renamed>(subject.backend)},
+                                   .precision = precision};
     return Engine(model, options);
 }
 
@@ -278,13 +352,20 @@ std::vector<Subject> Subjects()
 {
     if (std::getenv("ULNA_TEST_GPU"))
         return {{"GpuAcc", nullptr}, {"GpuAccDiscrete", nullptr, {{"GpuAcc.shared-memory", "off"}}}};
-    std::vector<Subject> subjects = {
-        {"wide", cpu::CreateBackend({"wide", true, &cpu::wide::kernels, cpu::GetLevels()[0].integers})}};
+    const cpu::Level wide = {.name = "wide",
+                             .isOnThisCpu = true,
+                             .kernels = &cpu::wide::kernels,
+                             .integers = cpu::GetLevels()[0].integers,
+                             .float16 = &cpu::emulated_fp16::kernels};
+    std::vector<Subject> subjects = {{"wide", cpu::CreateBackend(wide), {}, true}};
     subjects.push_back({"tall", CreateTallBackend()});
     for (const cpu::Level& level : cpu::GetLevels())
     {
         if (level.isOnThisCpu)
-            std::ranges::replace(subjects.emplace_back(Subject{level.name, cpu::CreateBackend(level)}).name, '-', '_');
+            std::ranges::replace(
+                subjects.emplace_back(Subject{level.name, cpu::CreateBackend(level), {}, level.float16 != nullptr})
+                    .name,
+                '-', '_');
     }
     return subjects;
 }
@@ -348,24 +429,25 @@ void Differential::Check(unsigned cases, const KernelNames& kernels, const std::
     Tally tally(GetParam(), kernels, cases);
     while (const std::optional<unsigned> seed = tally.NextSeed())
     {
-        Random random(*seed);
-        const Case test = make(random);
-        SCOPED_TRACE("seed " + std::to_string(*seed) + ", input " + ToString(test.inputs[0]));
-        const std::vector<Floats> inputs = MakeInputs(test, random);
-        const Graph graph = MakeGraph(test.inputs, test.build);
-        const TensorShape shape = graph.values[graph.outputs[0]].info.GetShape();
-        const Model model = MakeModel(test.inputs, test.build);
-        Infos infos(test.inputs.size());
-        std::ranges::transform(test.inputs, infos.begin(), F32);
-        if (!tally.Admit(model, infos))
+        DrawnCase drawn(GetParam(), *seed, make);
+        if (!drawn.IsAdmitted(tally, DataType::Float32))
             continue;
+        const Case& test = drawn.Get();
+        drawn.Run(DataType::Float32, test.roundings);
+        // The operands are rounded too. No sum in float16 has more than 256 terms, whose errors add up to about 16.
+        if (GetParam().backend && !test.alter && test.low >= -1 && test.high <= 1 && drawn.CountFloat16Layers() > 0)
+            drawn.Run(DataType::Float16, std::min(4 + test.roundings, 24.0));
+    }
+    tally.Finish();
+}
 
-        const Floats got = RunStrided(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
-        ExpectClose(got, Interpret(graph, inputs)[0], test.roundings);
-
-        const Floats dense = RunFenced(MakeEngine(model, GetParam(), 1), test, inputs, shape, random);
-        ExpectClose(dense, got, test.roundings);
-        ExpectClose(RunFenced(MakeEngine(model, GetParam(), 3), test, inputs, shape, random), dense, 0);
+void Differential::CheckInFloat16(unsigned cases, const char* kernels, const std::function<Case(Random&)>& make)
+{
+    Tally tally(GetParam(), {kernels, nullptr}, cases);
+    while (const std::optional<unsigned> seed = tally.NextSeed())
+    {
+        if (DrawnCase drawn(GetParam(), *seed, make); drawn.IsAdmitted(tally, DataType::Float16))
+            drawn.Run(DataType::Float16, drawn.Get().roundings);
     }
     tally.Finish();
 }

@@ -18,6 +18,7 @@ struct Subject
     std::string name;
     std::shared_ptr<IBackend> backend; ///< Null for the GpuAcc plug-in, which leaves what it refuses to CpuRef.
     std::map<std::string, std::string> options = {};
+    bool computesInFloat16 = false; ///< Where that is asked for.
 
     friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 };
@@ -30,7 +31,7 @@ std::vector<Subject> Subjects();
 /// A number from the environment.
 unsigned ReadVariable(const char* name, unsigned otherwise);
 
-Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads);
+Engine MakeEngine(const Model& model, const Subject& subject, unsigned threads, DataType precision = DataType::Float32);
 
 /// Its numbers are the same with every standard library.
 class Random
@@ -95,10 +96,18 @@ protected:
     ///
     /// A case counts only if the subject takes all of its layers, and runs one of them with one of the `kernels`. The
     /// test draws until so many have counted, and fails if too few do.
+    ///
+    /// Each case that a precision of float16 gives other kernels also runs with that, if its numbers are moderate.
     static void Check(unsigned cases, const KernelNames& kernels, const std::function<Case(Random&)>& make);
+    /// The same with a precision of float16 alone, where `roundings` counts those of float16.
+    static void CheckInFloat16(unsigned cases, const char* kernels, const std::function<Case(Random&)>& make);
     /// The same, with inputs from Random::Fill().
     static void CheckExactly(unsigned cases, const KernelNames& kernels, const std::function<ExactCase(Random&)>& make);
 };
+
+/// For the subjects that compute in float16.
+class Float16Layers : public Differential
+{};
 
 /// For the products on integers. Its subjects also have the microkernels that this CPU may lack.
 class IntegerGemm : public Differential

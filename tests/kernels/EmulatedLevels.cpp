@@ -23,8 +23,8 @@ const std::vector<Level>& GetEmulatedLevels()
         add("emulated_amx", ChooseLevel(nullptr), emulated::AmxInt8);
         const auto has = [](const char* level) { return ChooseLevel(level).name == std::string_view(level); };
         if (has("avx2"))
-            add("emulated_avx_vnni", ChooseLevel("avx2"), emulated_avxvnni::dotGemm,
-                &emulated_avxvnni::dotDepthwise, &emulated_avxvnni::dynamicBlocks);
+            add("emulated_avx_vnni", ChooseLevel("avx2"), emulated_avxvnni::dotGemm, &emulated_avxvnni::dotDepthwise,
+                &emulated_avxvnni::dynamicBlocks);
         if (has("avx512"))
             add("emulated_avx512_vnni", ChooseLevel("avx512"), emulated_avx512vnni::dotGemm,
                 &emulated_avx512vnni::dotDepthwise, &emulated_avx512vnni::dynamicBlocks);

@@ -211,6 +211,12 @@ std::optional<SizedCase> TryToDraw(const std::function<void(SizedCase&)>& draw, 
     return drawn;
 }
 
+/// Whether a cost model chose its kernel, for the sizes that it was made with.
+bool DependsOnSizes(const IWorkload& workload)
+{
+    return workload.GetKernelName().starts_with("planar") || workload.GetKernelName() == "unpacked gemm";
+}
+
 void CheckOneResizing(const Subject& subject, unsigned seed, const std::function<void(SizedCase&)>& draw,
                       std::string& accepted)
 {
@@ -233,9 +239,11 @@ void CheckOneResizing(const Subject& subject, unsigned seed, const std::function
         SCOPED_TRACE("seed " + std::to_string(seed) + ", round " + std::to_string(round) + ", " +
                      workload.GetKernelName() + " of " + ToString(layer.GetInputs()[0].info));
         const bool takesStrides = rig.ResizeHandles(layer, &random) || workload.GetKernelName() == "reference";
+        const bool mayDiffer =
+            next->mayDiffer || DependsOnSizes(workload) || DependsOnSizes(*ResizeRig(subject, layer, threads).workload);
         if (!workload.Resize(layer))
         {
-            EXPECT_TRUE(!takesStrides || (next->mayDiffer && round % rounds != 0));
+            EXPECT_TRUE(!takesStrides || (mayDiffer && round % rounds != 0));
             workload.PostAllocationConfigure();
             EXPECT_THROW(workload.Execute(), RuntimeException);
             continue;
@@ -254,7 +262,7 @@ void CheckOneResizing(const Subject& subject, unsigned seed, const std::function
         packs = packs.value_or(count);
 
         // Only the scratch of a reshape depends on strides.
-        if (!next->mayDiffer && layer.GetKind() != LayerKind::Reshape)
+        if (!mayDiffer && layer.GetKind() != LayerKind::Reshape)
         {
             const ResizeRig fresh(subject, layer, threads);
             EXPECT_EQ(kernel, fresh.workload->GetKernelName());

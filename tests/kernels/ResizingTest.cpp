@@ -272,7 +272,7 @@ TEST_P(Differential, ResizedElementwiseLayers)
 TEST_P(Differential, ResizedReductions)
 {
     CheckResizing(GetParam(), 100,
-                  "reduce|quantized reduce|arg max|quantized softmax|layer norm|running sum|dynamic quantize|reference",
+                  "reduce|quantized reduce|arg max|quantized softmax|layer norm|running sum|dynamic quantize|top k",
                   [](SizedCase& c) {
                       const TensorShape shape = OpenShape(c, 3);
                       const Port x = c.Input(OfType(c, shape, FloatOrQuantized(c)));

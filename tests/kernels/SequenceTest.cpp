@@ -67,7 +67,7 @@ TEST_P(Differential, ConvertBetweenPlainTypes)
 
 TEST_P(Differential, ConvertToHalvesAndBack)
 {
-    Check(10, {"scalar fallback", "elementwise"}, [](Random& random) {
+    Check(10, {"scalar fallback|vector cast", "elementwise"}, [](Random& random) {
         const auto build = [](Net& net, const Values& in) {
             const ValueId halves = compose::Convert(net.builder, in[0], DataType::Float16);
             return Values{compose::Convert(net.builder, halves, DataType::Float32)};

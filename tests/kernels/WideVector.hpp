@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
+#include "tensor/Half.hpp"
 
 // clang-format off
 #define ULNA_BEGIN_KERNELS namespace ulna::cpu::ULNA_LEVEL {
@@ -10,6 +11,8 @@
 // clang-format on
 
 ULNA_BEGIN_KERNELS
+
+using Real = float;
 
 constexpr Size Lanes = 16;
 constexpr Size Registers = 32;
@@ -48,6 +51,19 @@ inline Vec LoadPart(const float* from, Size count)
 
 inline Vec Load(const float* from) { return LoadPart(from, Lanes); }
 inline void Store(float* to, const Vec& x) { StorePart(to, x, Lanes); }
+
+constexpr bool ConvertsFloat16 = true;
+
+inline Vec LoadFloat16(const void* from)
+{
+    return Each([&](Size i) { return HalfToFloat(static_cast<const std::uint16_t*>(from)[i]); });
+}
+
+[[gnu::noinline]] inline void StoreFloat16(void* to, const Vec& x)
+{
+    for (Size i = 0; i < Lanes; ++i)
+        static_cast<std::uint16_t*>(to)[i] = FloatToHalf(x.lanes[i]);
+}
 
 #define ULNA_LANEWISE(name, result)                                                                                    \
     inline Vec name(Vec left, Vec right)                                                                               \

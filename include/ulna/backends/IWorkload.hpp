@@ -37,6 +37,8 @@ struct Precision
     /// errors are then relative to the largest input in a tile, and `tileGain` times as large as in a direct sum.
     unsigned tile = 0;
     float tileGain = 1;
+    /// If not 0, a convolution or a matrix product adds at most so many terms in `sums`, and those totals in float32.
+    unsigned longestSum = 0;
 };
 
 using DebugCallbackFunction = std::function<void(LayerGuid guid, unsigned slot, ITensorHandle* handle)>;

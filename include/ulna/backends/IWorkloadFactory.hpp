@@ -24,8 +24,8 @@ struct WorkloadContext
     std::shared_ptr<IMemoryManager> memory = {};
     /// The user's settings for this backend, without the "BackendId." before each key.
     std::map<std::string, std::string> options = {};
-    /// EngineOptions::precision. With Float16, a backend may round the weights and tensors of float32 layers that are not
-    /// strict. See also ComputesInFloat16().
+    /// EngineOptions::precision. With Float16, a backend may round the weights and tensors of float32 layers that are
+    /// not strict. See also RoundsToFloat16().
     DataType precision = DataType::Float32;
 };
 
@@ -64,6 +64,9 @@ public:
     /// in float32 only if that is refused. Otherwise it is offered in float32 alone. The float16 result is defined as
     /// the float32 one, rounded.
     virtual bool ComputesInFloat16() const { return false; }
+    /// If true, float32 convolutions and matrix products, and the simple layers between them, are offered in float16 in
+    /// the same way. Return it only where WorkloadContext::precision is Float16.
+    virtual bool RoundsToFloat16() const { return false; }
 
     /// Whether the layer's workload can take a tensor that is not dense at that port.
     virtual bool SupportsStrides(const Layer& /*layer*/, PortSide /*side*/, unsigned /*slot*/,

@@ -18,6 +18,8 @@ public:
 
     const BackendId& GetBackendId() const override { return m_Id; }
 
+    bool RoundsToFloat16() const override { return m_Kernels.float16 != nullptr; }
+
     bool SupportsStrides(const Layer& layer, PortSide side, unsigned slot, const ByteStrides& strides) const override
     {
         const FusedOp op(layer);
@@ -71,21 +73,27 @@ public:
     {
         const auto cores =
             m_Cpu.littleCpus ? Format("; {} big and {} little CPUs", m_Cpu.bigCpus, m_Cpu.littleCpus) : "";
-        return Format("vector kernels and threads, at level {}; caches of {}, {} and {} KiB{}", m_Level.name,
-                      m_Cpu.l1Bytes / 1024, m_Cpu.l2Bytes / 1024, m_Cpu.lastCacheBytes / 1024, cores);
+        return Format("vector kernels and threads, at level {}{}; caches of {}, {} and {} KiB{}", m_Level.name,
+                      m_Level.float16 ? " with float16" : "", m_Cpu.l1Bytes / 1024, m_Cpu.l2Bytes / 1024,
+                      m_Cpu.lastCacheBytes / 1024, cores);
     }
 
     std::unique_ptr<IWorkloadFactory> CreateWorkloadFactory(const WorkloadContext& context) const override
     {
-        return std::make_unique<CpuWorkloadFactory>(*m_Level.kernels, *m_Level.integers, context);
+        return std::make_unique<CpuWorkloadFactory>(KernelsFor(context), *m_Level.integers, context);
     }
 
     std::vector<Substitution> OptimizeSubgraph(const Subgraph& subgraph, const WorkloadContext& context) const override
     {
-        return Fuse(subgraph, *m_Level.kernels, context.threads->GetNumThreads());
+        return Fuse(subgraph, KernelsFor(context), context.threads->GetNumThreads());
     }
 
 private:
+    const Kernels& KernelsFor(const WorkloadContext& context) const
+    {
+        return context.precision == DataType::Float16 ? KernelsForFloat16(m_Level) : *m_Level.kernels;
+    }
+
     const BackendId m_Id = Compute::CpuAcc;
     const Level m_Level;
     const CpuModel& m_Cpu = GetCpuModel();

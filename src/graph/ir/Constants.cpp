@@ -361,4 +361,21 @@ const LazyOp* GetLazyOp(const Constant& constant)
     return typeid(constant) == typeid(LazyConstant) ? &static_cast<const LazyConstant&>(constant).GetLazyOp() : nullptr;
 }
 
+bool PicksFromOneInput(LayerKind kind)
+{
+    return kind == LayerKind::Reshape || kind == LayerKind::Transpose || kind == LayerKind::Slice;
+}
+
+ConstantPtr FindStoredFloat16(const Constant& constant)
+{
+    const LazyOp* lazyOp = GetLazyOp(constant);
+    if (!lazyOp)
+        return nullptr;
+    const ConstantPtr& operand = lazyOp->operands[0];
+    if (lazyOp->operation.GetKind() == LayerKind::Convert)
+        return operand->GetInfo().GetDataType() == DataType::Float16 ? operand : nullptr;
+    const ConstantPtr halves = PicksFromOneInput(lazyOp->operation.GetKind()) ? FindStoredFloat16(*operand) : nullptr;
+    return halves ? MakeLazyConstant(lazyOp->operation, halves, lazyOp->folder) : nullptr;
+}
+
 } // namespace ulna

@@ -78,5 +78,9 @@ const LazyOp* GetLazyOp(const Constant& constant);
 const ConstantPtr& SkipReshapes(const ConstantPtr& constant);
 /// The matrix that this constant is the lazy transpose of, or null.
 ConstantPtr FindTransposedMatrix(const Constant& constant);
+/// Whether each element of the layer's result is an element of its only input.
+bool PicksFromOneInput(LayerKind kind);
+/// The float16 constant that this one was widened from, rearranged in the same way. Null if there is none.
+ConstantPtr FindStoredFloat16(const Constant& constant);
 
 } // namespace ulna

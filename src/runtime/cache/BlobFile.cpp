@@ -78,8 +78,8 @@ std::optional<BlobFile> BlobFile::Open(const std::string& path, const ConstantId
             return std::nullopt;
         file.m_Blobs.push_back({entry.key, {mapped->data, mapped->data.get() + entry.offset}, entry.size});
     }
-    const bool isUntouched = mapped->modifiedNs % 1'000'000'000 == 0 &&
-                             mapped->modifiedNs / 1'000'000'000 == header.modifiedSeconds;
+    const bool isUntouched =
+        mapped->modifiedNs % 1'000'000'000 == 0 && mapped->modifiedNs / 1'000'000'000 == header.modifiedSeconds;
     if (!isUntouched && header.blobsHash != HashBlobs(file.m_Blobs))
         return std::nullopt;
     return file;
@@ -91,7 +91,8 @@ void BlobFile::Write(const std::string& path, const ConstantId& packer, ModelIde
     platform::FileReplacer file(path);
     if (!file.HasLock())
         return;
-    // The time is in the past and even, so that a file system with two seconds to a tick keeps it, and no write gets it.
+    // The time is in the past and even, so that a file system with two seconds to a tick keeps it, and no write gets
+    // it.
     BlobFileHeader header = {.packer = packer,
                              .modelStamp = model.GetStamp(),
                              .modelContents = model.GetContents(),

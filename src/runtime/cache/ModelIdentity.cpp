@@ -48,7 +48,8 @@ ConstantId ModelIdentity::GetStamp()
     for (std::size_t k = 0; k < m_Files.size(); ++k)
     {
         const platform::Bytes& file = m_Files[k];
-        const auto stamp = file.image && file.size > HashedPieceBytes ? file.image->GetFile()->GetStamp() : std::nullopt;
+        const auto stamp =
+            file.image && file.size > HashedPieceBytes ? file.image->GetFile()->GetStamp() : std::nullopt;
         if (stamp)
             print.AddBytes(stamp->data(), sizeof *stamp);
         else

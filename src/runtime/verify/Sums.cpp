@@ -86,8 +86,9 @@ Bounds BoundOwnSums(const Problem& product)
     const bool isMatrix = operation.GetKind() == LayerKind::MatMul;
     const bool isTiled = precision.tile > 0 && operation.GetKind() == LayerKind::Convolution;
     // Besides the additions, count the rounding of each multiplication and the addition of the bias.
+    const std::uint64_t length = isMatrix ? Innermost(inputs[0].Shape()) : inputs[1].Count() / filter[0];
     const auto depth =
-        static_cast<double>((isMatrix ? Innermost(inputs[0].Shape()) : inputs[1].Count() / filter[0]) + 2);
+        static_cast<double>(std::min<std::uint64_t>(length, precision.longestSum ? precision.longestSum : length) + 2);
     Bounds data = inputs[0].Sizes();
     Bounds weights = inputs[1].Sizes();
     double roundings = depth;

@@ -3,6 +3,7 @@
 #include "backends/cpu/fusion/Groups.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/reference/RefBackend.hpp"
+#include "graph/layers/Float16.hpp"
 
 namespace ulna::cpu
 {
@@ -26,6 +27,13 @@ bool Floats(const FusedOp& op)
     return AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; });
 }
 
+bool Halves(const FusedOp& op)
+{
+    return AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float16; });
+}
+
+bool Chain(const FusedOp& op) { return !op.IsLast(); }
+bool Depthwise(const FusedOp& op) { return IsDepthwise(op.head); }
 bool FloatChain(const FusedOp& op) { return !op.IsLast() && Floats(op); }
 bool OneFloatOp(const FusedOp& op) { return op.IsLast() && Floats(op); }
 bool FloatDepthwise(const FusedOp& op) { return IsDepthwise(op.head) && Floats(op); }
@@ -151,7 +159,7 @@ Span<Candidate> GetCandidates()
 
         // Layers that take too little time in models to need a fast kernel.
         {.name = "reference",
-         .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize},
+         .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize, Bitcast},
          .type = ReferenceKernels, .inputs = Never},
         {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce,
                                         CumSum},
@@ -160,6 +168,24 @@ Span<Candidate> GetCandidates()
          .type = ReferenceKernels, .inputs = Never},
         // A rewrite splits a pooling over a volume into two passes that have kernels, unless it is strict.
         {.name = "reference", .kinds = {Pooling}, .applies = Strict, .type = ReferenceKernels, .inputs = Never},
+    };
+    // clang-format on
+    return {table, std::size(table)};
+}
+
+/// For the layers that compute in float16, where the level does. One that no row accepts is offered again in float32.
+Span<Candidate> GetFloat16Candidates()
+{
+    using enum LayerKind;
+    using namespace workload;
+    // clang-format off
+    static const Candidate table[] = {
+        {.name = "depth-first chain", .applies = Chain, .type = chain},
+        {.name = "depthwise", .kinds = {Convolution}, .applies = Depthwise, .type = depthwise},
+        {.name = "gemm", .kinds = {Convolution, TransposedConvolution, MatMul}, .type = float16Gemm,
+         .inPlace = InPlace::Residual},
+        {.name = "elementwise", .kinds = {Unary, Binary}, .type = float16Elementwise, .inPlace = InPlace::Elementwise},
+        {.name = "pooling", .kinds = {Pooling}, .type = pooling},
     };
     // clang-format on
     return {table, std::size(table)};
@@ -175,7 +201,8 @@ Choice ChooseCandidate(const Query& query)
     if (op.head.GetKind() == LayerKind::DynamicBlockMatMul)
         return {nullptr, "its weights and bias must be constant, and its blocks neither tiny nor very many"};
     const char* reason = Floats(op) ? "it has no kernel for this kind of layer" : "it computes in float32 only";
-    for (const Candidate& row : GetCandidates())
+    const bool isFloat16 = query.kernels.float16 && ComputesFloat16(op.head.GetOperation()) && Halves(op);
+    for (const Candidate& row : isFloat16 ? GetFloat16Candidates() : GetCandidates())
     {
         const bool hasKind = row.kinds.size() == 0 || std::ranges::count(row.kinds, op.head.GetKind()) > 0;
         if (!hasKind || (row.applies && !row.applies(op)))
@@ -211,7 +238,8 @@ bool Candidate::RunsInPlace(const FusedOp& op, unsigned slot) const
     if (inPlace == InPlace::Elementwise)
         return kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Softmax;
     if (inPlace == InPlace::Group)
-        return op.whole.GetOutputs().size() == 1 && op.whole.GetOutputs()[0].info.GetShape() == DomainOf(op.head).GetShape();
+        return op.whole.GetOutputs().size() == 1 &&
+               op.whole.GetOutputs()[0].info.GetShape() == DomainOf(op.head).GetShape();
     if (inPlace == InPlace::FirstInput)
         return slot == 0 && std::ranges::count(ports, ports[0].value, &Port::value) == 1;
     return inPlace == InPlace::Residual && op.residualSlot == slot && std::ranges::count(op.slots, slot) == 0;

@@ -1,13 +1,16 @@
 #include "backends/cpu/dispatch/Levels.hpp"
 
 #include "backends/cpu/dispatch/SelfTest.hpp"
+#include "backends/cpu/kernels/Float16Kernels.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "base/CpuFeatures.hpp"
 #include "base/Format.hpp"
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 namespace ulna::cpu
@@ -22,6 +25,7 @@ namespace neon { extern const Kernels kernels; extern const IntegerKernels integ
 namespace avx_vnni { extern const Microkernel dotGemm; extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
 namespace avx512_vnni { extern const Microkernel dotGemm; extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
 namespace neon_dot { extern const DotDepthwiseKernels dotDepthwise; extern const DynamicBlockKernels dynamicBlocks; }
+namespace neon_fp16 { extern const Float16Kernels kernels; }
 namespace neon_i8mm { extern const DynamicBlockKernels dynamicBlocks; }
 #ifdef ULNA_MICROKERNELS
 namespace isa { extern const Microkernel ULNA_MICROKERNELS; } // The build lists the files of kernels/isa.
@@ -58,9 +62,27 @@ Level Extend(Level level, const Microkernel& kernel, const DotDepthwiseKernels* 
     return level;
 }
 
+const Kernels& KernelsForFloat16(const Level& level)
+{
+    static std::mutex mutex;
+    static auto& tables = *new std::map<std::pair<const Kernels*, const Float16Kernels*>, Kernels>;
+    const std::scoped_lock lock(mutex);
+    const auto [entry, isNew] = tables.try_emplace({level.kernels, level.float16}, *level.kernels);
+    Kernels& kernels = entry->second;
+    if (isNew)
+    {
+        kernels.float16 = level.float16;
+        kernels.roundsWeights = !level.float16 && kernels.float16Gemm;
+    }
+    return kernels;
+}
+
 Span<Level> GetLevels()
 {
     [[maybe_unused]] static const platform::CpuFeatures cpu = platform::ReadCpuFeatures();
+#if defined(__aarch64__)
+    const Float16Kernels* float16 = cpu.neonFloat16 ? &neon_fp16::kernels : nullptr;
+#endif
     // The table is never destroyed, since a static engine may outlive it.
     // clang-format off
     static const auto& levels = *new std::vector<Level>{
@@ -80,11 +102,14 @@ Span<Level> GetLevels()
                 .integers = &avx512::integerKernels, .needsSelfTest = true},
                isa::AmxInt8, &avx512_vnni::dotDepthwise, &avx512_vnni::dynamicBlocks),
 #elif defined(__aarch64__)
-        {.name = "neon", .isOnThisCpu = true, .kernels = &neon::kernels, .integers = &neon::integerKernels},
+        {.name = "neon", .isOnThisCpu = true, .kernels = &neon::kernels, .integers = &neon::integerKernels,
+         .float16 = float16},
         Extend({.name = "neon-dot", .isOnThisCpu = cpu.neonDot, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonDot, &neon_dot::dotDepthwise, &neon_dot::dynamicBlocks),
+                .integers = &neon::integerKernels, .float16 = float16},
+               isa::NeonDot, &neon_dot::dotDepthwise, &neon_dot::dynamicBlocks),
         Extend({.name = "neon-i8mm", .isOnThisCpu = cpu.neonI8mm, .kernels = &neon::kernels,
-                .integers = &neon::integerKernels}, isa::NeonI8mm, &neon_dot::dotDepthwise, &neon_i8mm::dynamicBlocks),
+                .integers = &neon::integerKernels, .float16 = float16},
+               isa::NeonI8mm, &neon_dot::dotDepthwise, &neon_i8mm::dynamicBlocks),
 #endif
     };
     // clang-format on

@@ -23,7 +23,12 @@ struct Level
     /// Not every machine that tests a change can run it, so it is taken only if it passes the self-tests.
     bool needsSelfTest = false;
     std::shared_ptr<const void> tables = nullptr; ///< Owns the two above, if Extend() has made them.
+    const Float16Kernels* float16 = nullptr;      ///< Null unless the CPU has float16 arithmetic.
 };
+
+/// The level's kernels for a precision of float16: with its arithmetic if it has that, and otherwise with weights that
+/// are rounded if it can widen those quickly. Like the level's own table, it is never destroyed.
+const Kernels& KernelsForFloat16(const Level& level);
 
 /// The level with a microkernel of its own, which takes the place of those that have the same type of input. It
 /// keeps its own `dynamicBlocks` if it is given none.

@@ -61,7 +61,7 @@ private:
     /// What the steps of one task share.
     struct Task
     {
-        const std::array<Operands, MaxChainLength>& operands;
+        const std::array<OperandsOf<void>, MaxChainLength>& operands;
         Progress* progress;
         std::byte* scratch;
         Size image;
@@ -135,7 +135,7 @@ private:
         {
             OperandStrides strides = ends;
             if (const std::optional<unsigned> side = m_Steps[k].sideSlot)
-                strides[Side] = InputStrides(*side, FloatSize);
+                strides[Side] = InputStrides(*side, m_Steps[k].shape.elementBytes);
             if (k > 0)
                 strides[Source] = m_Steps[k].shape.BufferStrides();
             if (k + 1 < m_Steps.size())
@@ -150,9 +150,7 @@ private:
     void Produce(const Task& task, std::size_t k, Size begin, Size end) const
     {
         const Step& step = m_Steps[k];
-        const auto bufferOf = [&](std::size_t reader) {
-            return reinterpret_cast<float*>(task.scratch + m_Steps[reader].bufferOffset);
-        };
+        const auto bufferOf = [&](std::size_t reader) { return task.scratch + m_Steps[reader].bufferOffset; };
         RowRange range = {task.operands[k], 0, 0, step.shape.inputHeight, 0, task.image, begin, begin, task.scratch};
         for (; range.begin < end; range.begin = range.end)
         {
@@ -177,7 +175,7 @@ private:
                 range.operands.source = bufferOf(k);
                 range.sourceShift = step.shape.BufferShift(task.image, first, place);
                 range.wrapRow = first - place + step.shape.bufferRows;
-                range.wrapOffset = step.shape.BufferBytes() / FloatSize;
+                range.wrapOffset = step.shape.bufferRows * step.shape.bufferRowStride;
             }
             task.mode.Set(step.flushRule.Flushes());
             step.layer->Compute(range);
@@ -186,9 +184,9 @@ private:
 
     void Run() const override
     {
-        std::array<Operands, MaxChainLength> operands; // NOLINT(cppcoreguidelines-pro-type-member-init)
+        std::array<OperandsOf<void>, MaxChainLength> operands; // NOLINT(cppcoreguidelines-pro-type-member-init)
         for (std::size_t k = 0; k < m_Steps.size(); ++k)
-            operands[k] = OperandsWith(m_Steps[k].sideSlot, m_SourceSlot);
+            operands[k] = OperandsWith(m_Steps[k].sideSlot, m_SourceSlot).As<void>();
         for (Progress& progress : m_Progress)
             progress.next = -1;
         const Size height = m_Steps.back().shape.height;

@@ -17,7 +17,7 @@ namespace ulna::cpu
 /// plus the offset that the strides give it. The shifts move rows to their places in a line buffer.
 struct RowRange
 {
-    Operands operands;
+    OperandsOf<void> operands;
     Size sourceShift;
     Size resultShift;
     /// The source's rows from this one on lie `wrapOffset` earlier.

@@ -4,6 +4,7 @@
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
+#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
 
 #include <limits>
 
@@ -17,12 +18,16 @@ constexpr double CyclesPerStart = 200;
 /// A layer computes about so many pixels at a time, which fills GEMM tiles and makes the cost of starting small.
 constexpr Size PixelsAtOnce = 48;
 
-bool IsFloatImage(const Layer& layer)
+/// Whether it takes and gives float images, and has no quicker or smaller way to run than by rows.
+bool SuitsRows(const Layer& layer, const Kernels& kernels)
 {
-    const auto suits = [](const TensorInfo& info) {
-        return info.GetDataType() == DataType::Float32 && info.GetNumDimensions() == 4 && info.GetNumElements() > 0;
+    const auto suits = [&](const TensorInfo& info) {
+        const DataType type = info.GetDataType();
+        return (type == DataType::Float32 || (type == DataType::Float16 && kernels.float16)) &&
+               info.GetNumDimensions() == 4 && info.GetNumElements() > 0;
     };
-    return !layer.GetInputs().empty() && suits(layer.GetInputs()[0].info) && suits(layer.GetOutputs()[0].info);
+    return !layer.GetInputs().empty() && suits(layer.GetInputs()[0].info) && suits(layer.GetOutputs()[0].info) &&
+           !HasVaryingFilters(layer) && !SuitsPlanes(layer, kernels) && !RoundsWeights(layer, kernels);
 }
 
 /// Whether it has an elementwise kernel, and at least one input that is not broadcast.
@@ -99,7 +104,8 @@ std::size_t SourceOf(const Layer& layer)
 }
 
 RowLayerShape::RowLayerShape(const Layer& layer, const Kernels& kernels)
-    : m_Lanes(kernels.lanes), m_HasWindow(!IsElementwise(layer))
+    : elementBytes(layer.GetOutputs()[0].info.GetDataType() == DataType::Float16 ? 2 : FloatSize),
+      m_Lanes(kernels.lanes * FloatSize / elementBytes), m_HasWindow(!IsElementwise(layer))
 {
     if (m_HasWindow)
     {
@@ -144,14 +150,14 @@ std::pair<Size, Size> RowLayerShape::InputRows(Size begin, Size end) const
 
 bool CanStartChain(const Layer& layer, const Kernels& kernels)
 {
-    return IsFloatImage(layer) && !HasVaryingFilters(layer) && !SuitsPlanes(layer, kernels) &&
+    return SuitsRows(layer, kernels) &&
            (layer.GetKind() == LayerKind::Pooling || IsElementwise(layer) ||
             (layer.GetKind() == LayerKind::Convolution && ChooseWinogradTile(layer, kernels) == 0));
 }
 
 bool CanContinueChain(const Layer& layer, ValueId source, const Kernels& kernels)
 {
-    if (!IsFloatImage(layer) || HasVaryingFilters(layer) || SuitsPlanes(layer, kernels))
+    if (!SuitsRows(layer, kernels))
         return false;
     const Port& port = layer.GetInputs()[layer.GetKind() == LayerKind::Binary && layer.GetInputs()[1].value == source];
     if (IsElementwise(layer))

@@ -21,8 +21,8 @@ struct RowLayerShape
     /// The input's rows [first, last) that the rows [begin, end) need.
     std::pair<Size, Size> InputRows(Size begin, Size end) const;
 
-    Size BufferBytes() const { return bufferRows * bufferRowStride * Size{sizeof(float)}; }
-    /// In floats, as if the line buffer were the whole tensor.
+    Size BufferBytes() const { return bufferRows * bufferRowStride * elementBytes; }
+    /// In elements, as if the line buffer were the whole tensor.
     ByteStrides BufferStrides() const { return {inputHeight * bufferRowStride, bufferRowStride, bufferPixelStride, 1}; }
     /// What to add to the offsets from those strides, if `row` of `image` lies at row `place` of the line buffer.
     Size BufferShift(Size image, Size row, Size place) const
@@ -30,6 +30,7 @@ struct RowLayerShape
         return (place - image * inputHeight - row) * bufferRowStride;
     }
 
+    Size elementBytes; ///< In the line buffer, which holds floats even for a quantized layer.
     WindowAxis window; ///< Down the image.
     Size inputHeight;
     Size height;

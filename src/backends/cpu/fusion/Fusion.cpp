@@ -22,10 +22,13 @@ namespace
 
 bool IsFloat(const Layer& layer) { return layer.GetOutputs()[0].info.GetDataType() == DataType::Float32; }
 
+bool IsFloat16(const Layer& layer) { return layer.GetOutputs()[0].info.GetDataType() == DataType::Float16; }
+
 bool IsResidualAdd(const Layer& layer)
 {
     const auto* binary = layer.As<BinaryDescriptor>();
-    return binary && binary->function == BinaryFunction::Add && (IsFloat(layer) || ArithmeticOf(layer)) &&
+    return binary && binary->function == BinaryFunction::Add &&
+           (IsFloat(layer) || IsFloat16(layer) || ArithmeticOf(layer)) &&
            layer.GetInputs()[0].info.GetShape() == layer.GetInputs()[1].info.GetShape();
 }
 
@@ -75,13 +78,14 @@ bool IsActivationOf(const Layer& head, const Layer& layer)
     const auto* unary = layer.As<UnaryDescriptor>();
     if (!unary)
         return false;
-    if (IsGemm(head) && !IsFloat(layer))
+    if (IsGemm(head) && !IsFloat(layer) && !IsFloat16(layer))
         return HasTable(layer);
     if (unary->function == UnaryFunction::Clamp && head.GetKind() == LayerKind::Binary)
     {
         // Any other Binary runs in scalar loops or on CpuRef's kernels, which have no epilogue.
         const Span<Layer> tail(&layer, 1);
-        return IsFloat(head) || (IsQuantizedLayer(head) && (RunsOnBytes(head, tail) || RunsThroughFloats(head, tail)));
+        return IsFloat(head) || IsFloat16(head) ||
+               (IsQuantizedLayer(head) && (RunsOnBytes(head, tail) || RunsThroughFloats(head, tail)));
     }
     if (unary->function == UnaryFunction::Clamp)
         return IsGemm(head);
@@ -202,7 +206,8 @@ void FuseTransposes(const std::vector<Layer>& layers, const SoleReaders& readers
         const std::optional<std::size_t> after = readers[op.back()];
         const bool hasAfter = after && MovesChannels(layers[*after], false);
         const bool hasResidual = op.size() > 1 && layers[op[1]].GetKind() == LayerKind::Binary;
-        if ((!before && !hasAfter) || hasResidual || !SuitsPlanes(layers[index], kernels, before.has_value(), hasAfter) ||
+        if ((!before && !hasAfter) || hasResidual ||
+            !SuitsPlanes(layers[index], kernels, before.has_value(), hasAfter) ||
             (IsGemm(layers[index]) && Phases::Refusal(FusedOp(layers[index]))))
             continue;
         std::vector<std::size_t>& members = fused.emplace_back().layers;
@@ -214,7 +219,8 @@ void FuseTransposes(const std::vector<Layer>& layers, const SoleReaders& readers
     }
 }
 
-/// Adds the groups among the `loose` ops, which are in no chain with a window or a GEMM, and then the ops that are left.
+/// Adds the groups among the `loose` ops, which are in no chain with a window or a GEMM, and then the ops that are
+/// left.
 void FuseGroups(const std::vector<Layer>& layers, const std::vector<Members>& loose, std::vector<Substitution>& fused)
 {
     std::vector<bool> isFree(layers.size());
@@ -231,7 +237,8 @@ void FuseGroups(const std::vector<Layer>& layers, const std::vector<Members>& lo
     }
     for (const Members& op : loose)
     {
-        if (op.size() > 1 && (IsGemm(layers[op.front()]) || std::ranges::all_of(op, [&](std::size_t k) { return isFree[k]; })))
+        if (op.size() > 1 &&
+            (IsGemm(layers[op.front()]) || std::ranges::all_of(op, [&](std::size_t k) { return isFree[k]; })))
             fused.push_back({op});
     }
 }
@@ -281,7 +288,8 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
         {
             const std::size_t last = chain.back().back();
             const auto next = readers[last];
-            if (!next || ops[*next].empty() || !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value, kernels))
+            if (!next || ops[*next].empty() ||
+                !CanContinueChain(layers[*next], layers[last].GetOutputs()[0].value, kernels))
                 break;
             chain.push_back(std::exchange(ops[*next], {}));
             heads.push_back(&layers[*next]);

@@ -21,7 +21,8 @@ TensorShape WithRowsReduced(TensorShape shape)
 bool CanBeInGroup(const Layer& layer)
 {
     const LayerKind kind = layer.GetKind();
-    if (kind != LayerKind::Unary && kind != LayerKind::Binary && kind != LayerKind::Reduce && kind != LayerKind::Convert)
+    if (kind != LayerKind::Unary && kind != LayerKind::Binary && kind != LayerKind::Reduce &&
+        kind != LayerKind::Convert)
         return false;
     if (!AllTensors(layer, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; }))
         return kind != LayerKind::Reduce && IsQuantizedLayer(layer) && RunsOnBytes(layer, {});
@@ -36,8 +37,8 @@ bool CanBeInGroup(const Layer& layer)
            layer.GetOutputs()[0].info.GetShape() == WithRowsReduced(shape);
 }
 
-/// Gathers a run of layers in running order. It may pass over others that read none of its results, which can run before
-/// it. So no path leaves a group and enters it again.
+/// Gathers a run of layers in running order. It may pass over others that read none of its results, which can run
+/// before it. So no path leaves a group and enters it again.
 class GroupFinder
 {
 public:
@@ -75,7 +76,8 @@ private:
             return false;
         // A layer on the rows' results must follow from a reduction.
         return own.GetShape() == domain.GetShape() ||
-               (domain.GetNumDimensions() > 0 && own.GetShape() == WithRowsReduced(domain.GetShape()) && layer.GetKind() != LayerKind::Reduce &&
+               (domain.GetNumDimensions() > 0 && own.GetShape() == WithRowsReduced(domain.GetShape()) &&
+                layer.GetKind() != LayerKind::Reduce &&
                 std::ranges::any_of(m_Run, [&](std::size_t k) { return Feeds(k, layer); }));
     }
 

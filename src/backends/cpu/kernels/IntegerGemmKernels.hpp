@@ -121,7 +121,7 @@ struct IntegerGemmKernels
     const Microkernel* int8;
     const DotDepthwiseKernels* dotDepthwise;
     const DynamicBlockKernels* dynamicBlocks;
-    const Microkernel* smallWeights;       ///< May be null. It is quicker than `int16` if most weights are small.
+    const Microkernel* smallWeights; ///< May be null. It is quicker than `int16` if most weights are small.
 
     // By ElementType.
     void (*widen[3])(const Widening<std::int16_t>&);

@@ -125,8 +125,8 @@ struct IntegerKernels
     /// Stores round(x + weight * (y - x)), where y lies as x does in the input. It ignores the scale.
     void (*blendRows)(const QuantizeRows&, const float* y, float weight);
 
-    void (*sumGrids)(const ByteGrids&);                           ///< Of at most MaxGridPixels each.
-    void (*maxGrids)(const ByteGrids&);                           ///< Of at least one pixel each.
+    void (*sumGrids)(const ByteGrids&); ///< Of at most MaxGridPixels each.
+    void (*maxGrids)(const ByteGrids&); ///< Of at least one pixel each.
     // Of `stored ^ flip`.
     long long (*sumRow)(const Byte* row, Size length, Byte flip);
     Byte (*maxRow)(const Byte* row, Size length, Byte flip); ///< Of at least one.

@@ -15,6 +15,7 @@ namespace ulna::cpu
 using Size = std::ptrdiff_t;
 
 struct Microkernel;
+struct Float16Kernels;
 
 constexpr Size MaxTileVectors = 4;
 constexpr Size MaxGemvColumns = 3;
@@ -24,6 +25,15 @@ constexpr Size MaxLanes = 16;
 /// blocks of `SumBlock`, whose totals are added in double.
 constexpr Size LongSum = 4096;
 constexpr Size SumBlock = 512;
+/// The same for float16, whose blocks are added in float32.
+constexpr Size LongFloat16Sum = 256;
+constexpr Size Float16SumBlock = 128;
+
+/// The bits of an IEEE binary16 number.
+struct Float16
+{
+    unsigned short bits;
+};
 
 /// An average of up to so many taps is summed in float32, and a larger one in double.
 constexpr Size FewTaps = 16;
@@ -113,9 +123,10 @@ struct LineWinogradKernels
 };
 
 /// One output row of a window that slides over an image. Only the window's rows that lie inside are described.
-struct WindowRow
+template <typename T>
+struct WindowRowOf
 {
-    const float* input; ///< Column 0 of the first of those rows.
+    const T* input; ///< Column 0 of the first of those rows.
     Size rows;
     Size rowStride;
     Size pixelStride;
@@ -124,7 +135,7 @@ struct WindowRow
     Size stride;
     Size dilation;
     Size padLeft;
-    float* output;
+    T* output;
     Size outputStride;
     Size outputWidth;
     Size channels;
@@ -132,15 +143,18 @@ struct WindowRow
     Size wrapRow;
     Size wrapOffset;
 };
+using WindowRow = WindowRowOf<float>;
 
-/// The packed weights of a depthwise convolution. f32/Depthwise.hpp draws their layout.
-struct DepthwiseWeights
+/// The packed weights of a depthwise convolution. float/Depthwise.hpp draws their layout.
+template <typename T>
+struct DepthwiseWeightsOf
 {
-    const float* blocks;
+    const T* blocks;
     Size blockStride;
     Size firstTap; ///< Of the window's first row inside the image.
     Epilogue epilogue;
 };
+using DepthwiseWeights = DepthwiseWeightsOf<float>;
 
 enum class Reduction
 {
@@ -150,14 +164,15 @@ enum class Reduction
 };
 
 /// Reduces a grid of pixels to one, channel by channel.
-struct PixelGrid
+template <typename T>
+struct PixelGridOf
 {
-    const float* input;
+    const T* input;
     Size rows;
     Size rowStride;
     Size columns;
     Size columnStride;
-    float* output;
+    T* output;
     Size channels;
     bool resume; ///< Whether to continue the reduction of the call before.
     /// Where a sum is kept from call to call, for whole vectors of channels. Null if one call has all its terms.
@@ -167,6 +182,7 @@ struct PixelGrid
     Size wrapRow = 0;
     Size wrapOffset = 0;
 };
+using PixelGrid = PixelGridOf<float>;
 
 /// Finds where each of some evenly spaced lines has its first extreme, or its first NaN.
 template <typename T>
@@ -257,7 +273,9 @@ struct NormalizationTerms
 };
 
 using GateKernel = void (*)(const GateRows&);
-using DepthwiseKernel = void (*)(const WindowRow&, const DepthwiseWeights&);
+template <typename T>
+using DepthwiseKernelOf = void (*)(const WindowRowOf<T>&, const DepthwiseWeightsOf<T>&);
+using DepthwiseKernel = DepthwiseKernelOf<float>;
 using RowKernel = void (*)(const RowBlock&);
 
 #define ULNA_MEMBER(Function, member, ...) RowKernel member;
@@ -312,6 +330,8 @@ struct AttentionKernels;
 /// All the kernels of one level.
 struct Kernels
 {
+    using Element = float;
+
     Size lanes;
     /// May be null. A level with half the lanes and the same rounding, for channels that fill only half a vector.
     const Kernels* narrower;
@@ -325,6 +345,7 @@ struct Kernels
     /// For weight-only quantized weights: symmetric int4, symmetric int8, and 8 bits with a zero point.
     const Microkernel *int4Gemm, *int8Gemm, *asymmetricInt8Gemm;
     const Microkernel* bfloat16Gemm; ///< For float32 weights whose low 16 bits are all 0.
+    const Microkernel* float16Gemm;  ///< For float32 input and float16 weights. It may be null.
     /// For weights that are quantized in blocks: of 4 bits and of 8, each without zero points and with them.
     const Microkernel* blockGemm[2][2];
     bool multipliesByLane; ///< Then one load of an input row serves as many steps of the depth as there are lanes.
@@ -363,6 +384,10 @@ struct Kernels
     RowKernel softmax; ///< Of alpha times each row.
     void (*normalize)(const RowBlock&, const NormalizationTerms&);
     const AttentionKernels* attention;
+
+    // Only the copy of this table that serves a precision of float16 has one of these two. See KernelsForFloat16().
+    const Float16Kernels* float16 = nullptr;
+    bool roundsWeights = false; ///< Large weights are rounded to float16, for `float16Gemm`.
 };
 
 } // namespace ulna::cpu

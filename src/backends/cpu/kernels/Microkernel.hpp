@@ -36,6 +36,7 @@ enum class ElementType
     Nibble, ///< Two to a byte, the first in the low bits.
     SignedNibble,
     Bfloat16,
+    Float16,
 };
 
 struct BlockLayout;
@@ -150,8 +151,8 @@ struct PanelColumns
 };
 
 struct Microkernel;
-/// Packs integer weights, or float ones with kr above 1, in the layout above. It fills a header with each column's sum
-/// as int32, or with its bias.
+/// Packs integer or float16 weights, or float32 ones with kr above 1, in the layout above. It fills a header with each
+/// column's sum as int32, or with its bias.
 void PackInterleaved(const Microkernel& kernel, const WeightSource& source, const PanelShape& shape, void* panel);
 /// Packs the layout of kernels/f32/WeightOnlyGemm.hpp.
 void PackWeightOnly(const Microkernel& kernel, const WeightSource& source, const PanelShape& shape, void* panel);
@@ -161,8 +162,9 @@ struct Microkernel
 {
     ElementType input = ElementType::Float32;
     ElementType weights = input;
-    ElementType accumulator = input == ElementType::Float32 ? input : ElementType::Signed32;
-    InputPolicy policy = input == ElementType::Float32 ? InputPolicy::Indirect : InputPolicy::Packed;
+    ElementType accumulator =
+        input == ElementType::Float32 || input == ElementType::Float16 ? input : ElementType::Signed32;
+    InputPolicy policy = accumulator == input ? InputPolicy::Indirect : InputPolicy::Packed;
 
     Size mr;
     Size nr;
@@ -186,8 +188,9 @@ struct Microkernel
 
     /// The function for a tile of r rows and u units is at (u - 1) * mr + r - 1. See TilesOf.
     const TileFunction* tiles = nullptr;
-    /// If not null, these serve a depth of more than LongSum.
+    /// If not null, these serve a depth of more than `longSum`.
     const TileFunction* longTiles = nullptr;
+    Size longSum = LongSum;
 
     /// If not null, a thread calls these before and after a run of tiles, as for AMX's tile configuration.
     void (*enter)() = nullptr;

@@ -14,6 +14,7 @@
 ULNA_BEGIN_KERNELS
 
 namespace hn = hwy::HWY_NAMESPACE;
+using Real = float;
 using Tag = hn::ScalableTag<float>;
 using Vec = hn::Vec<Tag>;
 
@@ -83,6 +84,23 @@ HWY_INLINE auto NarrowToFloat16(V x)
 {
     using D = hn::DFromV<V>;
     return hn::BitCast(hn::Rebind<std::uint16_t, D>(), hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), x));
+}
+
+/// Whether instructions convert between float32 and float16. Highway's stand-ins are slow, and lose infinities.
+constexpr bool ConvertsFloat16 =
+#ifdef ULNA_LANES
+    HWY_ARCH_ARM_A64 || Lanes > 4;
+#else
+    false;
+#endif
+
+HWY_INLINE Vec LoadFloat16(const void* from)
+{
+    return WidenFloat16(Tag(), hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), static_cast<const std::uint16_t*>(from)));
+}
+HWY_INLINE void StoreFloat16(void* to, Vec x)
+{
+    hn::StoreU(NarrowToFloat16(x), hn::Rebind<std::uint16_t, Tag>(), static_cast<std::uint16_t*>(to));
 }
 
 /// Each lane has a word of two bfloat16, the first lowest. Gives one of them.

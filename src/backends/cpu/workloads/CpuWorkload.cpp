@@ -2,9 +2,11 @@
 
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/dispatch/Candidates.hpp"
+#include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
+#include "tensor/Half.hpp"
 
 #include <ulna/backends/HostMemory.hpp>
 
@@ -24,7 +26,24 @@ Size PixelsOf(const Layer& layer)
     return Size{shape[1]} * (shape.GetNumDimensions() > 3 ? shape[2] : 1);
 }
 
+/// Winograd's tile, or 0 for the direct way, or -1 for planes.
+Size MethodOf(const Query& query) { return SuitsPlanes(query.op.head, query.kernels) ? -1 : WinogradTileOf(query); }
+
 } // namespace
+
+std::vector<float> ReadBias(const ConstantPtr& bias)
+{
+    if (!bias)
+        return {};
+    std::vector<float> floats(bias->GetInfo().GetNumElements());
+    const std::shared_ptr<const void> memory = bias->Read();
+    if (const auto* halves = static_cast<const std::uint16_t*>(memory.get());
+        bias->GetInfo().GetDataType() == DataType::Float16)
+        std::transform(halves, halves + floats.size(), floats.begin(), HalfToFloat);
+    else
+        std::copy_n(static_cast<const float*>(memory.get()), floats.size(), floats.begin());
+    return floats;
+}
 
 bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& strides)
 {
@@ -62,10 +81,10 @@ CpuWorkload::CpuWorkload(const Setup& setup)
         m_InputSlots.push_back({setup.candidate.StridedInput(setup.op, slot)});
     for (const unsigned slot : setup.op.unreadSlots)
         PackInput(slot);
-    if (SuitsWinograd(setup.op.head) || SuitsLineWinograd(setup.op.head))
+    if (SuitsWinograd(setup.op.head) || SuitsLineWinograd(setup.op.head) || CanUsePlanes(setup.op.head))
     {
         const Size pixels = PixelsOf(setup.op.whole);
-        m_Method = {WinogradTileOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};
+        m_Method = {MethodOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};
     }
 }
 
@@ -109,11 +128,18 @@ bool CpuWorkload::KeepsMethod(const Layer& layer)
     const Size pixels = PixelsOf(layer);
     if (pixels >= m_Method->leastPixels && pixels <= m_Method->mostPixels)
         return true;
-    if (WinogradTileOf({FusedOp(layer), m_Kernels, m_Integers}) != m_Method->tile)
+    if (MethodOf({FusedOp(layer), m_Kernels, m_Integers}) != m_Method->tile)
         return false;
     m_Method->leastPixels = std::min(m_Method->leastPixels, pixels / 2);
     m_Method->mostPixels = std::max(m_Method->mostPixels, pixels * 2);
     return true;
+}
+
+Precision CpuWorkload::GetPrecision() const
+{
+    if (m_Kernels.float16 && m_InputInfo.GetDataType() == DataType::Float16)
+        return {.sums = DataType::Float16, .longestSum = LongFloat16Sum};
+    return {};
 }
 
 std::optional<MemoryRequirements> CpuWorkload::GetMemoryRequirements()

@@ -34,6 +34,9 @@ enum class Strided : std::uint8_t
     AnyAxis,
 };
 
+/// The elements of a float32 or float16 bias. There are none if it is null.
+std::vector<float> ReadBias(const ConstantPtr& bias);
+
 bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& strides);
 
 /// What the choice of a workload may depend on.
@@ -67,12 +70,20 @@ struct Rows
 };
 
 /// What a GEMM or a layer of a chain reads and writes. The side operand, such as a residual, may be null.
-struct Operands
+template <typename T>
+struct OperandsOf
 {
-    const float* source;
-    float* result;
-    const float* side;
+    const T* source;
+    T* result;
+    const T* side;
+
+    template <typename Other>
+    OperandsOf<Other> As() const
+    {
+        return {static_cast<const Other*>(source), static_cast<Other*>(result), static_cast<const Other*>(side)};
+    }
 };
+using Operands = OperandsOf<float>;
 /// The index of each operand in arrays of strides and offsets.
 enum Operand : std::size_t
 {
@@ -120,6 +131,7 @@ public:
     void Execute() const final;
 
     std::string GetKernelName() const override { return m_KernelName; }
+    Precision GetPrecision() const override;
     bool ReadsInputHandle(unsigned slot) const final { return m_InputSlots[slot].isRead; }
     std::optional<MemoryRequirements> GetMemoryRequirements() final;
     void SetScratch(void* memory) final { m_Scratch = static_cast<std::byte*>(memory); }
@@ -128,7 +140,9 @@ public:
     /// For kernels whose vectors lie across so many channels.
     const Kernels& GetKernels(Size channels) const
     {
-        return m_Kernels.narrower && channels < m_Kernels.lanes && channels >= m_Kernels.narrower->lanes ? *m_Kernels.narrower : m_Kernels;
+        return m_Kernels.narrower && channels < m_Kernels.lanes && channels >= m_Kernels.narrower->lanes
+                   ? *m_Kernels.narrower
+                   : m_Kernels;
     }
     const IntegerKernels& GetIntegerKernels() const { return m_Integers; }
     WeightStore& GetWeightStore() const { return *m_Weights; }
@@ -233,8 +247,8 @@ protected:
     }
     OperandStrides StridesWith(std::optional<unsigned> side, unsigned source = 0) const
     {
-        return {InputStrides(source, FloatSize), OutputStrides(FloatSize),
-                side ? InputStrides(*side, FloatSize) : ByteStrides{}};
+        const Size unit = GetDataTypeSize(m_OutputInfo.GetDataType());
+        return {InputStrides(source, unit), OutputStrides(unit), side ? InputStrides(*side, unit) : ByteStrides{}};
     }
 
     /// Gives each thread so many bytes of scratch, in cache lines of its own.
@@ -294,7 +308,7 @@ private:
     State m_State = State::New;
     bool m_HasWeights = false;
 
-    /// Where Winograd's method could serve: the choice between it and the direct way, and the sizes that it suits.
+    /// Where Winograd's method or planes could serve: the choice among the ways, and the sizes that it suits.
     struct Method
     {
         Size tile;

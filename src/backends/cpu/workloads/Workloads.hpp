@@ -30,19 +30,20 @@ constexpr const char* UnsupportedType = "it has no kernel for that type";
 
 namespace workload
 {
-extern const WorkloadType chain, depthwise, pooling, group;                     // fusion
-extern const WorkloadType floatGemm, integerGemm, unpackedGemm;                            // gemm
+extern const WorkloadType chain, depthwise, pooling, group;                    // fusion
+extern const WorkloadType floatGemm, integerGemm, unpackedGemm;                // gemm
 extern const WorkloadType dynamicGemm, dynamicBlockGemm;                       // gemm
 extern const WorkloadType winograd, lineWinograd, integerWinograd;             // conv
-extern const WorkloadType planar, overlapAdd; // conv
+extern const WorkloadType planar, overlapAdd;                                  // conv
 extern const WorkloadType integerDepthwise;                                    // depthwise
-extern const WorkloadType attention, rotary, recurrent, integerLstm, fourier;           // sequence
+extern const WorkloadType attention, rotary, recurrent, integerLstm, fourier;  // sequence
 extern const WorkloadType elementwise, byteElementwise, widenedElementwise;    // elementwise
-extern const WorkloadType int16Table, convert, masks, scalarFallback;  // elementwise
+extern const WorkloadType int16Table, convert, masks, scalarFallback;          // elementwise
 extern const WorkloadType copy, gather, dequantizingGather, scatter, resize;   // movement
 extern const WorkloadType reduce, argReduce, normalization, dynamicQuantize;   // reduce
-extern const WorkloadType plainReduce, cumSum, topK, unique, nonZero; // reduce
+extern const WorkloadType plainReduce, cumSum, topK, unique, nonZero;          // reduce
 extern const WorkloadType quantizedPooling, quantizedReduce, quantizedSoftmax; // reduce
+extern const WorkloadType float16Gemm, float16Elementwise;                     // gemm and elementwise
 } // namespace workload
 
 /// Booleans and the plain integers that int64 holds.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/BlockKernels.hpp"
-#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
+#include "backends/cpu/kernels/float/LongSumGemm.hpp"
 
 ULNA_BEGIN_KERNELS
 

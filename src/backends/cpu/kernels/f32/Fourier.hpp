@@ -2,7 +2,8 @@
 // no shuffle. It is Stockham's form, which sorts as it goes, from one buffer to the other. For each factor r of the
 // length, with s the product of the factors before it and m = length / (s r):
 //
-//     to[q + s (r p + j)] = w^(p j s) * sum over i of from[q + s (p + i m)] * w^(i j m s)       w = exp(-2 pi i / length)
+//     to[q + s (r p + j)] = w^(p j s) * sum over i of from[q + s (p + i m)] * w^(i j m s)       w = exp(-2 pi i /
+//     length)
 //
 // for p < m, q < s and j < r. A factor above 5 takes r times as long as a small one.
 //
@@ -20,9 +21,16 @@ struct Complex
 {
     Vec re;
     Vec im;
+
+    // GCC does not compile an implicit constructor for the level's instruction set.
+    ULNA_INLINE Complex() : re(Splat(0)), im(Splat(0)) {}
+    ULNA_INLINE Complex(Vec a, Vec b) : re(a), im(b) {}
 };
 
-ULNA_INLINE Complex Read(const float* buffer, Size k) { return {Load(buffer + 2 * k * Lanes), Load(buffer + (2 * k + 1) * Lanes)}; }
+ULNA_INLINE Complex Read(const float* buffer, Size k)
+{
+    return {Load(buffer + 2 * k * Lanes), Load(buffer + (2 * k + 1) * Lanes)};
+}
 
 ULNA_INLINE void Write(float* buffer, Size k, const Complex& x)
 {
@@ -54,7 +62,10 @@ struct Pass
     const float* roots;
     Size rootStep; ///< In floats.
 
-    ULNA_INLINE Complex Root(Size power) const { return {Splat(roots[power * rootStep]), Splat(roots[power * rootStep + 1])}; }
+    ULNA_INLINE Complex Root(Size power) const
+    {
+        return {Splat(roots[power * rootStep]), Splat(roots[power * rootStep + 1])};
+    }
 };
 
 template <Size Radix>
@@ -106,7 +117,9 @@ void OddPass(const Pass& argument)
     {
         for (Size q = 0; q < s; ++q)
         {
-            const auto input = [&](Size i) __attribute__((always_inline)) { return Read(pass.from, q + s * (p + i * pass.after)); };
+            const auto input = [&](Size i) __attribute__((always_inline)) {
+                return Read(pass.from, q + s * (p + i * pass.after));
+            };
 #pragma GCC unroll 3
             for (Size j = 0; 2 * j < r; ++j)
             {
@@ -141,7 +154,8 @@ inline void SeparateHalves(float* buffer, Size length, const float* roots)
         const Complex a = Read(buffer, k);
         const Complex b = Read(buffer, length - k);
         const Complex even = {(a.re + b.re) * half, (a.im - b.im) * half};
-        const Complex odd = Times({(a.im + b.im) * half, (b.re - a.re) * half}, {Splat(roots[2 * k]), Splat(roots[2 * k + 1])});
+        const Complex odd =
+            Times({(a.im + b.im) * half, (b.re - a.re) * half}, {Splat(roots[2 * k]), Splat(roots[2 * k + 1])});
         Write(buffer, length - k, {even.re - odd.re, odd.im - even.im});
         Write(buffer, k, Plus(even, odd));
     }

@@ -10,7 +10,7 @@
 // Registers: four rows at a time take 4 * nr accumulators, 1 of input and nr of weights.
 #pragma once
 
-#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
+#include "backends/cpu/kernels/float/LongSumGemm.hpp"
 
 ULNA_BEGIN_KERNELS
 

@@ -1,23 +1,23 @@
 // The table of one level's kernels. The build compiles this file once for each level, as ULNA_LEVEL.
 #include "backends/cpu/kernels/f32/Attention.hpp"
-#include "backends/cpu/kernels/f32/Bfloat16Gemm.hpp"
 #include "backends/cpu/kernels/f32/BlockGemm.hpp"
-#include "backends/cpu/kernels/f32/Depthwise.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
 #include "backends/cpu/kernels/f32/Fourier.hpp"
 #include "backends/cpu/kernels/f32/Gates.hpp"
-#include "backends/cpu/kernels/f32/Gemm.hpp"
 #include "backends/cpu/kernels/f32/Gemv.hpp"
 #include "backends/cpu/kernels/f32/Normalize.hpp"
 #include "backends/cpu/kernels/f32/Planes.hpp"
-#include "backends/cpu/kernels/f32/Pool.hpp"
 #include "backends/cpu/kernels/f32/Probes.hpp"
 #include "backends/cpu/kernels/f32/RareFunctions.hpp"
 #include "backends/cpu/kernels/f32/Reduce.hpp"
 #include "backends/cpu/kernels/f32/Resize.hpp"
+#include "backends/cpu/kernels/f32/ShortWeightGemm.hpp"
 #include "backends/cpu/kernels/f32/Transpose.hpp"
 #include "backends/cpu/kernels/f32/WeightOnlyGemm.hpp"
 #include "backends/cpu/kernels/f32/WinogradLine.hpp"
+#include "backends/cpu/kernels/float/Depthwise.hpp"
+#include "backends/cpu/kernels/float/Gemm.hpp"
+#include "backends/cpu/kernels/float/Pool.hpp"
 
 #ifdef ULNA_NARROWER_LEVEL
 namespace ulna::cpu::ULNA_NARROWER_LEVEL
@@ -41,12 +41,14 @@ constexpr Kernels ListKernels()
 #endif
         .probeArithmetic = ProbeArithmetic,
         .probeReading = ProbeReading,
-        .gemm = {FindGemm<1>(), FindGemm<2>(), FindGemm<3>(), FindGemm<4>()},
+        .gemm = {FindGemm<1, PackFloatPanel>(), FindGemm<2, PackFloatPanel>(), FindGemm<3, PackFloatPanel>(),
+                 FindGemm<4, PackFloatPanel>()},
         .gemv = {&GemvMicrokernel<1>, &GemvMicrokernel<2>, &GemvMicrokernel<3>},
         .int4Gemm = &WeightOnlyMicrokernel<4, false>,
         .int8Gemm = &WeightOnlyMicrokernel<8, false>,
         .asymmetricInt8Gemm = &WeightOnlyMicrokernel<8, true>,
-        .bfloat16Gemm = &Bfloat16Microkernel,
+        .bfloat16Gemm = &ShortWeightMicrokernel<ElementType::Bfloat16>,
+        .float16Gemm = FindFloat16Gemm(),
         .blockGemm = {{&FloatBlockMicrokernel<4, false>, &FloatBlockMicrokernel<4, true>},
                       {&FloatBlockMicrokernel<8, false>, &FloatBlockMicrokernel<8, true>}},
         .multipliesByLane = MultipliesByLane,

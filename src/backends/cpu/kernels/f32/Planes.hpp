@@ -1,11 +1,12 @@
 // The kernels of PlaneRun, whose vectors lie along the width, and so are full however few the channels are. A
-// convolution here is a GEMM with the roles exchanged: each weight is broadcast, and pixels are loaded at any alignment.
+// convolution here is a GEMM with the roles exchanged: each weight is broadcast, and pixels are loaded at any
+// alignment.
 //
 //     filters    1       2       3 or 4     8
 //     vectors    8       4       4 (or 2)   2 (or none)      in brackets, with 16 registers
 //
-// A tile takes filters x vectors accumulators, one register for each vector of pixels, and 1 broadcast. The last tile of
-// a run steps back over the one before.
+// A tile takes filters x vectors accumulators, one register for each vector of pixels, and 1 broadcast. The last tile
+// of a run steps back over the one before.
 #pragma once
 
 #include "backends/cpu/kernels/f32/Reduce.hpp"

@@ -19,7 +19,8 @@ ULNA_INLINE Vec AngleOf(Vec rise, Vec run)
     // Past tan(pi / 8), the angle is measured from the diagonal. Taylor's series then errs by 3e-9.
     const Vec edge = high * Splat(0.414213562F);
     const Vec t = IfLess(edge, low, low - high, low) / IfLess(edge, low, low + high, high);
-    const Vec series = Polynomial(t * t, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9, -1.0F / 11, 1.0F / 13, -1.0F / 15, 1.0F / 17);
+    const Vec series =
+        Polynomial(t * t, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9, -1.0F / 11, 1.0F / 13, -1.0F / 15, 1.0F / 17);
     const Vec angle = Fma(t * t * t, series, t) + IfLess(edge, low, Splat(HalfPi / 2), Splat(0));
     return IfLess(rise, run, angle, Splat(HalfPi) - angle);
 }
@@ -61,7 +62,8 @@ ULNA_FROM_LIBRARY(Log1P, log1pf)
 ULNA_INLINE Vec Atan2(Vec y, Vec x)
 {
     const Vec area = Magnitude(x * y);
-    const Vec isRare = IfLess(Splat(1e-30F), area, IfLess(Magnitude(x) + Magnitude(y), Splat(1e30F), Splat(0), Splat(1)), Splat(1));
+    const Vec isRare =
+        IfLess(Splat(1e-30F), area, IfLess(Magnitude(x) + Magnitude(y), Splat(1e30F), Splat(0), Splat(1)), Splat(1));
     const Vec angle = AngleOf(Magnitude(y), Magnitude(x));
     const Vec result = WithSignOf(y, IfLess(x, Splat(0), Splat(2 * HalfPi) - angle, angle));
     if (!AnyLess(Splat(0), isRare))

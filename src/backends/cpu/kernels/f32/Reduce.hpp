@@ -1,109 +1,13 @@
-// Sums, maxima and minima of floats, and the index of an extreme. There are two shapes:
-//
-//     across channels:  y[c] = reduce over (row, column) of x[row][column][c]     each lane is one result
-//     along a row:      y    = reduce over i of x[i]                              the lanes are merged at the end
-//
-// A sum is kept in double, which takes two registers for each vector of floats. Across channels there are 8 registers
-// of accumulators: 8 vectors of maxima or 4 of sums. Along a row there are 4, so that no addition waits for the one
-// before. A NaN reaches the result.
+// Sums, maxima and minima of floats along a row, and the index of an extreme. float/ReduceGrid.hpp has those across
+// channels. A sum is kept in double. There are 4 registers of accumulators, so that no addition waits for the one
+// before, and the lanes are merged at the end. A NaN reaches the result.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
-#include "backends/cpu/kernels/f32/DoubleSum.hpp"
 #include "backends/cpu/kernels/f32/Transpose.hpp"
+#include "backends/cpu/kernels/float/ReduceGrid.hpp"
 
 ULNA_BEGIN_KERNELS
-
-template <Reduction R>
-constexpr float Identity = R == Reduction::Sum   ? 0
-                           : R == Reduction::Max ? -Infinity
-                                                 : Infinity;
-
-template <Reduction R>
-ULNA_INLINE Vec Merge(Vec total, Vec x)
-{
-    return R == Reduction::Sum ? total + x : R == Reduction::Max ? Larger(total, x) : Smaller(total, x);
-}
-
-/// One vector of a reduction in progress.
-template <Reduction R, bool InDouble>
-struct Accumulator
-{
-    Vec total;
-
-    // GCC does not compile an implicit or inherited constructor for the level's instruction set.
-    ULNA_INLINE Accumulator() : total(Splat(Identity<R>)) {}
-    ULNA_INLINE void Add(Vec x) { total = Merge<R>(total, x); }
-};
-
-template <>
-struct Accumulator<Reduction::Sum, true> : DoubleSum
-{
-    ULNA_INLINE Accumulator() : DoubleSum() {}
-    ULNA_INLINE explicit Accumulator(const double* from) : DoubleSum(from) {}
-};
-
-/// `Vectors` vectors of channels from `c` on, each of `count` lanes.
-template <Reduction R, bool InDouble, bool IsWindow, Size Vectors>
-ULNA_INLINE void ReduceVectors(const PixelGrid& grid, Size c, Size count)
-{
-    Accumulator<R, InDouble> totals[Vectors];
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-    {
-        if constexpr (InDouble)
-            totals[v] = grid.resume ? Accumulator<R, true>(grid.carried + c + v * Lanes) : totals[v];
-        else if (grid.resume)
-            totals[v].total = LoadUpTo(grid.output + c + v * Lanes, count);
-    }
-    for (Size y = 0; y < grid.rows; ++y)
-    {
-        const float* pixel =
-            grid.input + (y * grid.rowStride - (IsWindow && y >= grid.wrapRow ? grid.wrapOffset : 0)) + c;
-        for (Size left = grid.columns; left > 0; --left, pixel += grid.columnStride)
-        {
-            ULNA_UNROLL
-            for (Size v = 0; v < Vectors; ++v)
-            {
-                // Short pieces of pixels that lie far apart defeat the hardware prefetcher.
-                if constexpr (InDouble && !IsWindow && Vectors > 2)
-                    PrefetchToL2(reinterpret_cast<std::size_t>(pixel), 16 * grid.columnStride + v * Lanes);
-                totals[v].Add(LoadUpTo(pixel + v * Lanes, count));
-            }
-        }
-    }
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-    {
-        float* output = grid.output + c + v * Lanes;
-        if constexpr (InDouble)
-        {
-            if (grid.carried)
-                totals[v].Save(grid.carried + c + v * Lanes);
-            StoreUpTo(output, totals[v].Round(1 / grid.divisor), count);
-        }
-        else if constexpr (R == Reduction::Sum)
-            StoreUpTo(output, totals[v].total / Splat(static_cast<float>(grid.divisor)), count);
-        else
-            StoreUpTo(output, totals[v].total, count);
-    }
-}
-
-/// A pooling window may wrap around a line buffer, and its last vector steps back over the one before. Other grids may
-/// resume, so their last vector is partial: an overlap would add the shared lanes twice.
-template <Reduction R, bool InDouble, bool IsWindow>
-ULNA_INLINE void ReduceGrid(const PixelGrid grid)
-{
-    constexpr Size most = InDouble ? 4 : 8; // An accumulator of doubles takes two registers.
-    Size c = 0;
-    for (; c + most * Lanes <= grid.channels; c += most * Lanes)
-        ReduceVectors<R, InDouble, IsWindow, most>(grid, c, Lanes);
-    for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
-        ReduceVectors<R, InDouble, IsWindow, 2>(grid, c, Lanes);
-    for (; c < grid.channels; c += Lanes)
-        ReduceVectors<R, InDouble, IsWindow, 1>(grid, IsWindow ? VectorStart(c, grid.channels) : c,
-                                                grid.channels - (IsWindow ? 0 : c));
-}
 
 template <Reduction R>
 void ReducePixels(const PixelGrid& grid)
@@ -245,7 +149,8 @@ void FindPeaks(const PeakSearch<float>& argument)
         if (across || search.step != 1)
             FindPeaksAcross<R>(search, k, across ? Least(search.lines - k, Lanes) : 1);
         else
-            search.indices[k] = FindPeakInRow(line, search.length, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
+            search.indices[k] =
+                FindPeakInRow(line, search.length, static_cast<float>(ReduceRow<R>(line, search.length, Identity<R>)));
     }
 }
 

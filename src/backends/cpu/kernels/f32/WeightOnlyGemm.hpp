@@ -13,7 +13,7 @@
 // from memory. For more rows the driver dequantizes a block of panels and uses the float microkernels.
 #pragma once
 
-#include "backends/cpu/kernels/f32/Gemm.hpp"
+#include "backends/cpu/kernels/float/Gemm.hpp"
 
 ULNA_BEGIN_KERNELS
 

@@ -3,7 +3,8 @@
 //     add:  round(a * factorA + b * factorB)      multiply:  round(a * b * factorA)      rescale:  round(a * factorA)
 //
 // Each takes one vector of bytes at a time, which is four registers of floats for each operand. Any other function of
-// one byte is a table of 256 entries. NEON holds the table in 16 registers; AVX-512 in 4; others load 16 entries at a time.
+// one byte is a table of 256 entries. NEON holds the table in 16 registers; AVX-512 in 4; others load 16 entries at a
+// time.
 #pragma once
 
 #include "backends/cpu/kernels/int/Bytes.hpp"
@@ -59,7 +60,8 @@ inline void LookUpRows(const ByteRows& block, const ByteTable& table)
     MapBytes<1>(block, [=](Bytes x, Bytes) __attribute__((always_inline)) {
         const __m512i within = (places | (x & SplatByte(1))).raw;
         const __m512i even = _mm512_shuffle_epi8(pairsOf(_mm512_srli_epi16(x.raw, 1)), within);
-        return Bytes{_mm512_mask_shuffle_epi8(even, 0xAAAAAAAAAAAAAAAAULL, pairsOf(_mm512_srli_epi16(x.raw, 9)), within)};
+        return Bytes{
+            _mm512_mask_shuffle_epi8(even, 0xAAAAAAAAAAAAAAAAULL, pairsOf(_mm512_srli_epi16(x.raw, 9)), within)};
     });
 }
 #elif HWY_ARCH_X86 && defined(ULNA_LANES)

@@ -54,7 +54,8 @@ struct LineOffsets
 };
 
 /// Interleaves the four rows from `top` on, in each column. With `Short`, the window has three of them or fewer. The
-/// missing rows have weights of 0, so they may hold anything. Without `Whole`, the layer has fewer channels than a slot.
+/// missing rows have weights of 0, so they may hold anything. Without `Whole`, the layer has fewer channels than a
+/// slot.
 template <bool Short, Size Lines, bool Whole>
 HWY_INLINE void Interleave(const DotDepthwiseRun& run, Size top, Size channel, Byte* to, Size step)
 {

@@ -36,7 +36,8 @@ struct DotGemmTiles
         ULNA_UNROLL
         for (Size u = 0; u < Units; ++u, panel += ByteLanes)
         {
-            const Ints start = StartOfUnit(tile, u) - hn::BitCast(IntTag(), Load(panel)) * hn::Set(IntTag(), tile.zeroPoint);
+            const Ints start =
+                StartOfUnit(tile, u) - hn::BitCast(IntTag(), Load(panel)) * hn::Set(IntTag(), tile.zeroPoint);
             ULNA_UNROLL
             for (Size r = 0; r < Rows; ++r)
                 accumulators[r * Units + u] = start;

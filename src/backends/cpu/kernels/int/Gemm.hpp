@@ -1,6 +1,6 @@
-// The integer microkernels on int16 input, which every level has. isa/IntegerTile.hpp gives the formula, and DotGemm.cpp
-// and the files of isa/ have the faster microkernels on 8-bit input. The weights are int8, or int16 for Winograd. Panels have
-// no header:
+// The integer microkernels on int16 input, which every level has. isa/IntegerTile.hpp gives the formula, and
+// DotGemm.cpp and the files of isa/ have the faster microkernels on 8-bit input. The weights are int8, or int16 for
+// Winograd. Panels have no header:
 //
 //     x86    | k = 0, 1: column 0: w0 w1 | column 1: w0 w1 | ... | k = 2, 3: ...
 //     Arm    | k = 0: column 0, column 1, ... | k = 1: ...

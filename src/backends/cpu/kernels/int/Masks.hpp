@@ -236,7 +236,7 @@ inline void ConvertFloatsToInt64(void* output, const MaskInput* inputs, Size len
         const auto bits = __builtin_bit_cast(I32, x);
         const I32 fits = -I32{(bits & INT32_MAX) < 0x5F000000}; // Below 2^63.
         const I32 saturates = ~fits & -I32{(bits & INT32_MAX) <= 0x7F800000};
-        return static_cast<I64>(__builtin_bit_cast(float, bits & fits)) | ((INT64_MAX ^ I64{bits >> 31}) & saturates);
+        return static_cast<I64>(__builtin_bit_cast(float, bits& fits)) | ((INT64_MAX ^ I64{bits >> 31}) & saturates);
     });
 }
 

@@ -48,7 +48,8 @@ struct Whole
     {
         const T negates = -T{b == -1};
         const T divisor = b - 2 * negates;
-        const T quotient = sizeof(T) == 4 ? static_cast<T>(static_cast<double>(a) / static_cast<double>(divisor)) : a / divisor;
+        const T quotient =
+            sizeof(T) == 4 ? static_cast<T>(static_cast<double>(a) / static_cast<double>(divisor)) : a / divisor;
         return static_cast<T>(static_cast<Bits>(quotient ^ negates) - static_cast<Bits>(negates));
     }
     static HWY_INLINE T TruncatedMod(T a, T b)

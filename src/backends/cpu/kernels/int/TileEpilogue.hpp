@@ -83,7 +83,8 @@ private:
                                     Splat(static_cast<float>(own.low - own.coding.offset)));
         const Vec left = bounded + Splat(0x1.8p23F) - Splat(0x1.8p23F);
         // Each byte goes below the upper bits of the float 2^23, whose last bit is worth 1.
-        const Ints right = hn::PromoteTo(IntTag(), hn::LoadU(UnitTag(), residual)) ^ hn::Set(IntTag(), 0x4B000000 | add.b.flip);
+        const Ints right =
+            hn::PromoteTo(IntTag(), hn::LoadU(UnitTag(), residual)) ^ hn::Set(IntTag(), 0x4B000000 | add.b.flip);
         return left * Splat(add.factorA) +
                (hn::BitCast(Tag(), right) - Splat(0x1p23F + static_cast<float>(add.b.offset))) * Splat(add.factorB);
     }

@@ -250,8 +250,8 @@ private:
                 if (after > span)
                 {
                     CheckCancelled();
-                    direct.ComputePixels(operands, m_Scratch + thread * m_Direct.ScratchEach(), firstPixel(span),
-                                         firstPixel(after) - firstPixel(span));
+                    direct.ComputePixels(operands.As<void>(), m_Scratch + thread * m_Direct.ScratchEach(),
+                                         firstPixel(span), firstPixel(after) - firstPixel(span));
                 }
                 span = std::max(after, span + 1);
             }

@@ -24,10 +24,11 @@ Layer MakeProductLayer(const Kernels& kernels, const FusedOp& op)
     const Size channels = *(filter.end() - 1);
     const Size taps = static_cast<Size>(filter.GetNumElements()) / (filters * channels);
     const TensorInfo info({static_cast<unsigned>(taps * filters), static_cast<unsigned>(channels)}, DataType::Float32);
-    const ConstantPtr weights = DeriveConstant({op.Constant(1)}, "taps outermost", info, [=, &kernels, given = op.Constant(1)](void* to) {
-        CopyGrid(kernels, static_cast<float*>(to), static_cast<const float*>(given->Read().get()),
-                 {{{channels, 1, 1}, {filters, channels, taps * channels}, {taps, filters * channels, channels}}});
-    });
+    const ConstantPtr weights =
+        DeriveConstant({op.Constant(1)}, "taps outermost", info, [=, &kernels, given = op.Constant(1)](void* to) {
+            CopyGrid(kernels, static_cast<float*>(to), static_cast<const float*>(given->Read().get()),
+                     {{{channels, 1, 1}, {filters, channels, taps * channels}, {taps, filters * channels, channels}}});
+        });
     Port products = {2, op.Input(0).info};
     products.info.GetShape()[products.info.GetNumDimensions() - 1] = info.GetShape()[0];
     return {MatMulDescriptor{.transposeB = true}, {}, {{0, op.Input(0).info}, {1, info, weights}}, {products}};
@@ -37,8 +38,9 @@ class OverlapAddWorkload final : public CpuWorkload
 {
 public:
     explicit OverlapAddWorkload(const Setup& setup)
-        : CpuWorkload(setup), m_Filter(setup.op.InputShape(1)), m_Bias(setup.op.Constant(2)), m_Epilogue(setup.op.epilogue),
-          m_Product(MakeProductLayer(m_Kernels, setup.op)), m_Gemm(*this, FusedOp(m_Product))
+        : CpuWorkload(setup), m_Filter(setup.op.InputShape(1)), m_Bias(setup.op.Constant(2)),
+          m_Epilogue(setup.op.epilogue), m_Product(MakeProductLayer(m_Kernels, setup.op)),
+          m_Gemm(*this, FusedOp(m_Product))
     {
         PackInputsFrom(setup.op, 1);
     }
@@ -51,7 +53,10 @@ private:
         for (unsigned axis = 0; axis <= spatial; ++axis)
             products[axis] = m_InputInfo.GetShape()[axis];
         for (unsigned axis = 0; axis < spatial; ++axis)
-            m_Axes[3 - spatial + axis] = {{WindowOf(PartsOf(layer)[0]), axis, m_Filter[axis + 1]}, m_InputInfo.GetShape()[axis + 1], 0, m_OutputInfo.GetShape()[axis + 1]};
+            m_Axes[3 - spatial + axis] = {{WindowOf(PartsOf(layer)[0]), axis, m_Filter[axis + 1]},
+                                          m_InputInfo.GetShape()[axis + 1],
+                                          0,
+                                          m_OutputInfo.GetShape()[axis + 1]};
         if (!m_Gemm.Adapt(m_Product))
             return false;
         m_ProductsOffset = Threads() * m_Gemm.ScratchEach();
@@ -69,7 +74,8 @@ private:
 
     void Configure() override
     {
-        m_Gemm.Configure({InputStrides(0, FloatSize), DenseStrides(m_Product.GetOutputs()[0].info.GetShape(), 1), ByteStrides{}});
+        m_Gemm.Configure(
+            {InputStrides(0, FloatSize), DenseStrides(m_Product.GetOutputs()[0].info.GetShape(), 1), ByteStrides{}});
     }
 
     /// Calls visit(input index, tap) for each pair along an axis that falls on this output index.
@@ -101,7 +107,8 @@ private:
             const Size count = std::min(at + length, end) - low;
             const float* terms = products + x * pixelFloats + low - at;
             if (count >= m_Kernels.lanes)
-                m_Kernels.binary.add({1, count, row + low, 0, row + low, 0, terms, 0, false, false, NoEpilogue.low, NoEpilogue.high});
+                m_Kernels.binary.add(
+                    {1, count, row + low, 0, row + low, 0, terms, 0, false, false, NoEpilogue.low, NoEpilogue.high});
             for (Size k = 0; count < m_Kernels.lanes && k < count; ++k)
                 row[low + k] += terms[k];
         }
@@ -122,24 +129,31 @@ private:
         const Size pieces = DivideUp(x.outputSize, piece);
         const Size rows = m_OutputInfo.GetShape()[0] * z.outputSize * y.outputSize;
         float* output = Output();
-        Split(rows * pieces, static_cast<double>(4 * std::min(piece, x.outputSize) * filters), [&](Size firstTask, Size endTask, unsigned) {
-            for (Size task = firstTask; task < endTask; ++task)
-            {
-                const Size index = task / pieces;
-                const Size begin = task % pieces * piece * filters;
-                const Size end = std::min(begin + piece * filters, x.outputSize * filters);
-                float* row = output + index * x.outputSize * filters;
-                CopyGrid(m_Kernels, row + begin, m_Biases.data(), {{{filters, 1, 1}, {(end - begin) / filters, filters, 0}, {1, 0, 0}}});
-                ForEachSource(z, index / y.outputSize % z.outputSize, [&](Size plane, Size tapZ) {
-                    ForEachSource(y, index % y.outputSize, [&](Size line, Size tapY) {
-                        const Size pixel = ((index / y.outputSize / z.outputSize * z.inputSize + plane) * y.inputSize + line) * x.inputSize;
-                        AddRow(row, begin, end, products + pixel * pixelFloats + (tapZ * y.window.size + tapY) * rowTaps, pixelFloats);
-                    });
-                });
-                (m_Epilogue.hardSwish ? m_Kernels.unary.hardSwish : m_Kernels.unary.clamp)(
-                    {1, end - begin, row + begin, 0, row + begin, 0, nullptr, 0, false, false, m_Epilogue.low, m_Epilogue.high});
-            }
-        });
+        Split(rows * pieces, static_cast<double>(4 * std::min(piece, x.outputSize) * filters),
+              [&](Size firstTask, Size endTask, unsigned) {
+                  for (Size task = firstTask; task < endTask; ++task)
+                  {
+                      const Size index = task / pieces;
+                      const Size begin = task % pieces * piece * filters;
+                      const Size end = std::min(begin + piece * filters, x.outputSize * filters);
+                      float* row = output + index * x.outputSize * filters;
+                      CopyGrid(m_Kernels, row + begin, m_Biases.data(),
+                               {{{filters, 1, 1}, {(end - begin) / filters, filters, 0}, {1, 0, 0}}});
+                      ForEachSource(z, index / y.outputSize % z.outputSize, [&](Size plane, Size tapZ) {
+                          ForEachSource(y, index % y.outputSize, [&](Size line, Size tapY) {
+                              const Size pixel =
+                                  ((index / y.outputSize / z.outputSize * z.inputSize + plane) * y.inputSize + line) *
+                                  x.inputSize;
+                              AddRow(row, begin, end,
+                                     products + pixel * pixelFloats + (tapZ * y.window.size + tapY) * rowTaps,
+                                     pixelFloats);
+                          });
+                      });
+                      (m_Epilogue.hardSwish ? m_Kernels.unary.hardSwish : m_Kernels.unary.clamp)(
+                          {1, end - begin, row + begin, 0, row + begin, 0, nullptr, 0, false, false, m_Epilogue.low,
+                           m_Epilogue.high});
+                  }
+              });
     }
 
     const TensorShape m_Filter;
@@ -165,8 +179,9 @@ const char* CheckOverlapAdd(const Query& query)
     double overlap = 1;
     for (unsigned axis = 0; axis < spatial; ++axis)
         overlap *= static_cast<double>(filter[axis + 1]) / layer.window.stride[axis];
-    const bool suits = layer.groups == 1 && !op.residualSlot && !op.head.GetOperation().IsStrict() && layer.window.dilation[spatial - 1] == 1 &&
-                       overlap <= mostOverlap && 2 * filter[0] < query.kernels.lanes && filter[spatial + 1] >= 8;
+    const bool suits = layer.groups == 1 && !op.residualSlot && !op.head.GetOperation().IsStrict() &&
+                       layer.window.dilation[spatial - 1] == 1 && overlap <= mostOverlap &&
+                       2 * filter[0] < query.kernels.lanes && filter[spatial + 1] >= 8;
     return suits && AllTensors(op.whole, &TensorInfo::GetNumElements) ? nullptr : "its phases are quicker";
 }
 

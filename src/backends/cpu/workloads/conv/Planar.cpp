@@ -56,7 +56,8 @@ std::size_t HeadOf(const Layer& layer) { return PartsOf(layer)[0].GetKind() == L
 class PlanarWorkload final : public CpuWorkload
 {
 public:
-    explicit PlanarWorkload(const Setup& setup) : PlanarWorkload(setup, FusedOp(setup.op.whole, HeadOf(setup.op.whole))) {}
+    explicit PlanarWorkload(const Setup& setup) : PlanarWorkload(setup, FusedOp(setup.op.whole, HeadOf(setup.op.whole)))
+    {}
 
 private:
     /// One phase of a transposed convolution, or else the whole layer.
@@ -115,7 +116,8 @@ private:
         m_Filters = m_Phases ? m_Phases->Columns() : 1;
         // Interleaved pixels are copied a cache line at a time.
         const Size line = CacheLineBytes / FloatSize;
-        m_GroupsAtOnce = m_Head > 0 && m_HasPlanarOutput && !m_Averages ? 1 : std::min(DivideUp(line, m_Channels), m_Groups);
+        m_GroupsAtOnce =
+            m_Head > 0 && m_HasPlanarOutput && !m_Averages ? 1 : std::min(DivideUp(line, m_Channels), m_Groups);
 
         m_Passes.resize(m_Phases ? m_Phases->All().size() : 1);
         m_WeightFloats = m_Groups * m_Filters;
@@ -145,11 +147,13 @@ private:
         // One group's planes stay in L1, and those that are copied together in L2, unless blocks would then be tiny.
         const CpuModel& cpu = GetCpuModel();
         const Size bytesEach = PlanesOfGroup(pass) * FloatSize;
-        const Size pixels = std::max(std::min(cpu.l1Bytes / 2 / bytesEach, cpu.l2Bytes / 8 / (bytesEach * m_GroupsAtOnce)),
-                                     16 * m_Kernels.lanes);
+        const Size pixels =
+            std::max(std::min(cpu.l1Bytes / 2 / bytesEach, cpu.l2Bytes / 8 / (bytesEach * m_GroupsAtOnce)),
+                     16 * m_Kernels.lanes);
         const auto cutEvenly = [](Size size, Size most) { return DivideUp(size, DivideUp(size, most)); };
         const Size leastRows = std::clamp<Size>(4 * pass.y.halo, 1, y.rows.outputSize);
-        pass.x.block = cutEvenly(x.rows.outputSize, std::max({2 * pixels / leastRows, 4 * pass.x.halo, 16 * m_Kernels.lanes}));
+        pass.x.block =
+            cutEvenly(x.rows.outputSize, std::max({2 * pixels / leastRows, 4 * pass.x.halo, 16 * m_Kernels.lanes}));
         pass.y.block = cutEvenly(y.rows.outputSize, std::max(pixels / pass.x.block, leastRows));
         pass.pitch = pass.x.block + pass.x.halo;
         // An odd number of cache lines, so that the planes fall into different sets. One is spare, for the last vector.
@@ -164,7 +168,8 @@ private:
             {
                 for (Size tapX = 0; tapX < x.rows.window.size; ++tapX)
                 {
-                    const Size plane = (tapZ * pass.y.planes + tapY % pass.y.planes) * pass.x.planes + tapX % pass.x.planes;
+                    const Size plane =
+                        (tapZ * pass.y.planes + tapY % pass.y.planes) * pass.x.planes + tapX % pass.x.planes;
                     const Size shift = shiftOf(y.rows.window, tapY) * pass.pitch + shiftOf(x.rows.window, tapX);
                     for (Size c = 0; c < m_Channels; ++c)
                         pass.offsets.push_back((c * pass.planesEach + plane) * pass.planeFloats + shift);
@@ -179,21 +184,24 @@ private:
         m_FlushRule.Configure(GetWeightStore());
         if (!m_Phases)
             return;
-        m_Packed = Pack({m_Weights, m_Bias}, "planar " + m_Phases->Packing(), m_WeightFloats * FloatSize, [this](void* memory) {
-            auto* packed = static_cast<float*>(memory);
-            std::fill_n(packed, m_Groups * m_Filters, 0.0F);
-            if (m_Bias)
-                std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Groups * m_Filters, packed);
-            const std::shared_ptr<const void> all = m_Weights->Read();
-            for (const Pass& pass : m_Passes)
-            {
-                const std::vector<std::byte> taps = m_Phases.value().SelectTaps(*pass.phase, all.get(), FloatSize);
-                const Size depth = std::ssize(pass.offsets);
-                if (depth > 0)
-                    CopyGrid(m_Kernels, packed + pass.weightsOffset, reinterpret_cast<const float*>(taps.data()),
-                             {{{m_Filters, 1, depth}, {depth, m_Filters, 1}, {m_Groups, depth * m_Filters, depth * m_Filters}}});
-            }
-        });
+        m_Packed = Pack(
+            {m_Weights, m_Bias}, "planar " + m_Phases->Packing(), m_WeightFloats * FloatSize, [this](void* memory) {
+                auto* packed = static_cast<float*>(memory);
+                std::fill_n(packed, m_Groups * m_Filters, 0.0F);
+                if (m_Bias)
+                    std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Groups * m_Filters, packed);
+                const std::shared_ptr<const void> all = m_Weights->Read();
+                for (const Pass& pass : m_Passes)
+                {
+                    const std::vector<std::byte> taps = m_Phases.value().SelectTaps(*pass.phase, all.get(), FloatSize);
+                    const Size depth = std::ssize(pass.offsets);
+                    if (depth > 0)
+                        CopyGrid(m_Kernels, packed + pass.weightsOffset, reinterpret_cast<const float*>(taps.data()),
+                                 {{{m_Filters, 1, depth},
+                                   {depth, m_Filters, 1},
+                                   {m_Groups, depth * m_Filters, depth * m_Filters}}});
+                }
+            });
     }
 
     void Configure() override
@@ -209,7 +217,8 @@ private:
     }
 
     /// Writes `value` to the places of a plane that lie outside the image.
-    static void PadPlane(float* plane, Size pitch, Size rows, Size columns, const Inside& y, const Inside& x, float value)
+    static void PadPlane(float* plane, Size pitch, Size rows, Size columns, const Inside& y, const Inside& x,
+                         float value)
     {
         std::fill(plane, plane + y.begin * pitch, value);
         for (Size row = y.begin; (x.begin > 0 || x.end < columns) && row < y.end; ++row)
@@ -235,15 +244,18 @@ private:
         };
         for (Size plane = 0; plane < pass.planesEach; ++plane, planes += pass.planeFloats)
         {
-            const Size depth = z.rows.window.First(block.z) + plane / (pass.y.planes * pass.x.planes) * z.rows.window.dilation;
-            const Inside down(y.rows, firstOf(y.rows.window, block.y, plane / pass.x.planes % pass.y.planes), z.rows.IsInside(depth) ? rows : 0);
+            const Size depth =
+                z.rows.window.First(block.z) + plane / (pass.y.planes * pass.x.planes) * z.rows.window.dilation;
+            const Inside down(y.rows, firstOf(y.rows.window, block.y, plane / pass.x.planes % pass.y.planes),
+                              z.rows.IsInside(depth) ? rows : 0);
             const Inside across(x.rows, firstOf(x.rows.window, block.x, plane % pass.x.planes), columns);
             for (Size c = 0; c < channels; ++c)
                 PadPlane(planes + c * channelFloats, pass.pitch, rows, columns, down, across, m_Padding);
             if (down.begin == down.end || across.begin == across.end)
                 continue;
             CopyGrid(m_Kernels, planes + down.begin * pass.pitch + across.begin,
-                     (source ? source : &one) + depth * from.pixel[0] + down.position * from.pixel[1] + across.position * from.pixel[2],
+                     (source ? source : &one) + depth * from.pixel[0] + down.position * from.pixel[1] +
+                         across.position * from.pixel[2],
                      {{{across.end - across.begin, 1, x.rows.window.stride * from.pixel[2]},
                        {down.end - down.begin, pass.pitch, y.rows.window.stride * from.pixel[1]},
                        {channels, channelFloats, from.channel}}});
@@ -258,7 +270,8 @@ private:
         // An average has one more group, of ones, whose sums count each window's pixels.
         const Size groups = block.groups + m_Averages;
         float* results = planes + groups * groupFloats;
-        FillPlanes(pass, block, input + block.image * m_In.image + block.group * m_Channels * m_In.channel, block.groups * m_Channels, planes);
+        FillPlanes(pass, block, input + block.image * m_In.image + block.group * m_Channels * m_In.channel,
+                   block.groups * m_Channels, planes);
         if (m_Averages)
             FillPlanes(pass, block, nullptr, 1, planes + block.groups * groupFloats);
         const auto* packed = static_cast<const float*>(m_Packed.get());
@@ -278,13 +291,22 @@ private:
         }
         if (float* counts = results + block.groups * pass.planeFloats; m_Averages)
         {
-            m_Kernels.unary.clamp({.rows = 1, .length = pixels, .output = counts, .outputStride = 0, .a = counts, .aStride = 0, .alpha = 1, .beta = NoEpilogue.high});
-            m_Kernels.binary.div({block.groups, pixels, results, pass.planeFloats, results, pass.planeFloats, counts, 0, false, false, NoEpilogue.low, NoEpilogue.high});
+            m_Kernels.unary.clamp({.rows = 1,
+                                   .length = pixels,
+                                   .output = counts,
+                                   .outputStride = 0,
+                                   .a = counts,
+                                   .aStride = 0,
+                                   .alpha = 1,
+                                   .beta = NoEpilogue.high});
+            m_Kernels.binary.div({block.groups, pixels, results, pass.planeFloats, results, pass.planeFloats, counts, 0,
+                                  false, false, NoEpilogue.low, NoEpilogue.high});
         }
         const auto& [z, y, x] = pass.phase->axes;
         CopyGrid(m_Kernels,
-                 output + block.image * m_Out.image + (z.start + block.z * z.step) * m_Out.pixel[0] + (y.start + block.y * y.step) * m_Out.pixel[1] +
-                     (x.start + block.x * x.step) * m_Out.pixel[2] + block.group * m_Filters * m_Out.channel,
+                 output + block.image * m_Out.image + (z.start + block.z * z.step) * m_Out.pixel[0] +
+                     (y.start + block.y * y.step) * m_Out.pixel[1] + (x.start + block.x * x.step) * m_Out.pixel[2] +
+                     block.group * m_Filters * m_Out.channel,
                  results,
                  {{{block.columns, x.step * m_Out.pixel[2], 1},
                    {block.rows, y.step * m_Out.pixel[1], pass.pitch},
@@ -317,8 +339,9 @@ private:
                     const Size y = place / pieces % bands * pass.y.block;
                     const Size slice = place / pieces / bands;
                     RunBlock(pass,
-                             {slice / axes[0].rows.outputSize, slice % axes[0].rows.outputSize, y, std::min(pass.y.block, height - y), x,
-                              std::min(pass.x.block, width - x), group, std::min(m_GroupsAtOnce, m_Groups - group)},
+                             {slice / axes[0].rows.outputSize, slice % axes[0].rows.outputSize, y,
+                              std::min(pass.y.block, height - y), x, std::min(pass.x.block, width - x), group,
+                              std::min(m_GroupsAtOnce, m_Groups - group)},
                              input, output, ThreadScratch<float>(thread));
                 }
             });

@@ -76,34 +76,42 @@ double CyclesAcross(const Layer& layer, const Kernels& kernels, const Costs& cos
     {
         const double leastChannels = kernels.narrower ? lanes / 2 : lanes;
         const bool slides = costs.rowTaps <= 7 && std::fmod(costs.rowTaps, 2) == 1 && costs.rowTaps > 1;
-        const double each = costs.groups < leastChannels ? 4 : layer.GetKind() == LayerKind::Pooling ? 1 : slides ? 0.7 : 2.5;
+        const double each = costs.groups < leastChannels            ? 4
+                            : layer.GetKind() == LayerKind::Pooling ? 1
+                            : slides                                ? 0.7
+                                                                    : 2.5;
         return std::ceil(costs.groups / lanes) * (depth * each + 4) / costs.groups;
     }
     const double segments = costs.groups > 1 ? costs.taps : costs.taps / costs.rowTaps;
-    if (SuitsGemv(kernels, static_cast<Size>(costs.filters), static_cast<Size>(costs.taps), static_cast<Size>(costs.channels)))
+    if (SuitsGemv(kernels, static_cast<Size>(costs.filters), static_cast<Size>(costs.taps),
+                  static_cast<Size>(costs.channels)))
         return costs.filters * (0.7 * costs.taps * std::ceil(costs.channels / lanes) + 6) + 2 * segments;
     const double vectors = std::ceil(costs.filters / lanes);
     const double cycles = (depth + 4) * vectors * (vectors == 1 ? 0.65 : 0.55) + 1.5 * segments + 2;
     return ChooseWinogradTile(layer, kernels) > 0 ? 0.55 * cycles : cycles;
 }
 
+} // namespace
+
 bool CanUsePlanes(const Layer& layer)
 {
-    const auto isFloat = [](const Port& port) { return port.info.GetDataType() == DataType::Float32 && port.info.GetNumElements() > 0; };
+    const auto isFloat = [](const Port& port) {
+        return port.info.GetDataType() == DataType::Float32 && port.info.GetNumElements() > 0;
+    };
     const LayerKind kind = layer.GetKind();
     if (kind != LayerKind::Convolution && kind != LayerKind::TransposedConvolution && kind != LayerKind::Pooling)
         return false;
-    return std::ranges::all_of(layer.GetInputs(), isFloat) && isFloat(layer.GetOutputs()[0]) && !HasVaryingFilters(layer) &&
+    return std::ranges::all_of(layer.GetInputs(), isFloat) && isFloat(layer.GetOutputs()[0]) &&
+           !HasVaryingFilters(layer) &&
            (kind != LayerKind::Pooling || layer.GetInputs()[0].info.GetNumDimensions() == 4);
 }
-
-} // namespace
 
 bool MovesChannels(const Layer& layer, bool toLast)
 {
     const auto* transpose = layer.As<TransposeDescriptor>();
     const unsigned rank = transpose ? layer.GetInputs()[0].info.GetNumDimensions() : 0;
-    bool moves = rank >= 3 && transpose->from[0] == 0 && transpose->from[toLast ? rank - 1 : 1] == (toLast ? 1 : rank - 1);
+    bool moves =
+        rank >= 3 && transpose->from[0] == 0 && transpose->from[toLast ? rank - 1 : 1] == (toLast ? 1 : rank - 1);
     for (unsigned axis = 1; moves && axis + 1 < rank; ++axis)
         moves = toLast ? transpose->from[axis] == axis + 1 : transpose->from[axis + 1] == axis;
     return moves;
@@ -135,10 +143,13 @@ bool SuitsPlanes(const Layer& layer, const Kernels& kernels, bool hasPlanarInput
     };
     // A vector of pixels that is not aligned takes two loads, which few filters do not hide.
     const double perStep = costs.filters == 1 ? 1.1 : costs.filters == 2 ? 0.75 : 0.56;
-    const double planar = costs.filters * (depth + 3) * perStep / lanes * costs.computedPixels +
-                          costs.channels * costs.copiedPixels * cyclesToMove(hasPlanarInput, costs.groups * costs.channels, costs.stride > 1 && !isTransposed) +
-                          costs.filters * cyclesToMove(hasPlanarOutput, costs.groups * costs.filters, costs.stride > 1 && isTransposed);
-    const double transposes = (hasPlanarInput ? costs.channels * costs.inputPixels : 0) + (hasPlanarOutput ? costs.filters : 0);
+    const double planar =
+        costs.filters * (depth + 3) * perStep / lanes * costs.computedPixels +
+        costs.channels * costs.copiedPixels *
+            cyclesToMove(hasPlanarInput, costs.groups * costs.channels, costs.stride > 1 && !isTransposed) +
+        costs.filters * cyclesToMove(hasPlanarOutput, costs.groups * costs.filters, costs.stride > 1 && isTransposed);
+    const double transposes =
+        (hasPlanarInput ? costs.channels * costs.inputPixels : 0) + (hasPlanarOutput ? costs.filters : 0);
     // The other way wins the close cases, since it can join a depth-first chain.
     return planar < 0.8 * (CyclesAcross(layer, kernels, costs) + transposes * CyclesToTranspose);
 }

@@ -188,7 +188,7 @@ private:
             for (Size y = at.y; y < std::min(at.y + m_Tile, m_Out.height); ++y)
             {
                 CheckCancelled();
-                direct.ComputePixels(operands, m_Scratch + thread * m_Direct.ScratchEach(),
+                direct.ComputePixels(operands.As<void>(), m_Scratch + thread * m_Direct.ScratchEach(),
                                      (at.image * m_Out.height + y) * m_Out.width + at.x, width);
             }
             tile = after;

@@ -4,6 +4,7 @@
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/conv/LineTiling.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
 
 #include <cmath>
@@ -142,7 +143,8 @@ bool SuitsLineWinograd(const Layer& layer)
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
 {
     const TensorInfo& input = layer.GetInputs()[0].info;
-    if (input.GetDataType() != DataType::Float32 || input.GetNumElements() == 0 || layer.GetOperation().IsStrict())
+    if (input.GetDataType() != DataType::Float32 || input.GetNumElements() == 0 || layer.GetOperation().IsStrict() ||
+        RoundsWeights(layer, kernels))
         return 0;
     if (SuitsLineWinograd(layer))
         return ChooseLineTile(layer, kernels);

@@ -100,8 +100,8 @@ private:
     void PackWeights() override
     {
         m_Packed =
-            Pack({m_Weights}, Format("dot depthwise {} in {} lines", m_Kernel.vectorBytes, m_Lines), WeightBytes() + 4 * m_Lanes,
-                 [this](void* packed) {
+            Pack({m_Weights}, Format("dot depthwise {} in {} lines", m_Kernel.vectorBytes, m_Lines),
+                 WeightBytes() + 4 * m_Lanes, [this](void* packed) {
                      FillWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
                  });
         const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
@@ -165,7 +165,8 @@ private:
             m_Kernel.depthwise(run);
         }
         for (Size line = 0; line < lines; ++line)
-            m_Requantizer.Activate({m_Out.width, 0, m_Out.channels, output + line * m_Out.rowStride, m_Out.pixelStride});
+            m_Requantizer.Activate(
+                {m_Out.width, 0, m_Out.channels, output + line * m_Out.rowStride, m_Out.pixelStride});
     }
 
     void Run() const override

@@ -41,7 +41,8 @@ FloatFunction::FloatFunction(const Kernels& kernels, const IntegerKernels& /*int
                                : reduce->function == ReduceFunction::Min ? Reduction::Min
                                                                          : Reduction::Sum;
         m_Name = "reduce";
-        m_Kernel = reduce->function == ReduceFunction::Mean ? kernels.averageRows : kernels.reduceRows[static_cast<int>(kind)];
+        m_Kernel =
+            reduce->function == ReduceFunction::Mean ? kernels.averageRows : kernels.reduceRows[static_cast<int>(kind)];
         m_Cycles = 2;
         return;
     }
@@ -69,6 +70,46 @@ void FloatFunction::operator()(RowBlock block) const
     block.rows < 8 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
 }
 
+Float16Function::Float16Function(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers)
+    : m_Wide(kernels, integers, layers), m_Kernels(*kernels.float16)
+{
+    const BinaryKernels& binary = kernels.binary;
+    for (const auto& [wide, own] : {std::pair(kernels.unary.clamp, m_Kernels.clamp),
+                                    {binary.add, m_Kernels.add},
+                                    {binary.sub, m_Kernels.sub},
+                                    {binary.mul, m_Kernels.mul},
+                                    {binary.max, m_Kernels.max},
+                                    {binary.min, m_Kernels.min}})
+        m_Kernel = wide == m_Wide.m_Kernel ? own : m_Kernel;
+}
+
+void Float16Function::operator()(Float16Rows block) const
+{
+    block.alpha = m_Wide.m_Alpha;
+    block.beta = m_Wide.m_Beta;
+    if (m_Kernel)
+        return m_Kernel(block);
+    constexpr Size piece = 512;
+    std::array<float, piece> a; // Only what is written is read.
+    std::array<float, piece> b;
+    std::array<float, piece> results;
+    for (Size r = 0; r < block.rows; ++r)
+    {
+        for (Size first = 0; first < block.length; first += piece)
+        {
+            const Size count = std::min(piece, block.length - first);
+            const auto widen = [&](const Float16* row, bool isScalar, float* to) {
+                m_Kernels.widen(isScalar ? row : row + first, to, isScalar ? 1 : count);
+            };
+            widen(block.a + r * block.aStride, block.aIsScalar, a.data());
+            if (m_Wide.operands[1] > 0)
+                widen(block.b + r * block.bStride, block.bIsScalar, b.data());
+            m_Wide({1, count, results.data(), 0, a.data(), 0, b.data(), 0, block.aIsScalar, block.bIsScalar});
+            m_Kernels.narrow(results.data(), block.output + r * block.outputStride + first, count);
+        }
+    }
+}
+
 ByteFunction::ByteFunction(const Kernels& /*kernels*/, const IntegerKernels& integers, Span<Layer> layers)
     : operands{0, layers[0].GetInputs().size() - 1}, m_Integers(integers)
 {
@@ -88,7 +129,10 @@ ByteFunction::ByteFunction(const Kernels& /*kernels*/, const IntegerKernels& int
                : picks                           ? integers.extreme[function == BinaryFunction::Max]
                : function == BinaryFunction::Mul ? integers.multiply
                                                  : integers.add;
-    m_Name = rescaling ? "int8 rescale" : picks ? "int8 extreme" : function == BinaryFunction::Mul ? "int8 mul" : "int8 add";
+    m_Name = rescaling                         ? "int8 rescale"
+             : picks                           ? "int8 extreme"
+             : function == BinaryFunction::Mul ? "int8 mul"
+                                               : "int8 add";
     m_Terms.result = {CodingOf(head.GetOutputs()[0].info)};
     m_Terms = (rescaling ? rescaling : ArithmeticOf(head)).value_or(m_Terms);
     if (layers.size() == 1)

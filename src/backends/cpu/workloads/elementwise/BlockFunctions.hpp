@@ -2,6 +2,7 @@
 // a workload of its own, a step of a group, and a layer of a depth-first chain.
 #pragma once
 
+#include "backends/cpu/kernels/Float16Kernels.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/cpu/workloads/elementwise/Function.hpp"
 
@@ -30,12 +31,35 @@ public:
     std::array<std::size_t, 2> operands;
 
 private:
+    friend class Float16Function;
+
     const char* m_Name;
     RowKernel m_Kernel;
     double m_Cycles;
     Size m_Lanes;
     float m_Alpha = NoEpilogue.low;
     float m_Beta = NoEpilogue.high;
+};
+
+/// The same on float16. A function that has no kernel of its own is computed in float32, a piece at a time.
+class Float16Function
+{
+public:
+    using Element = Float16;
+
+    Float16Function(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers);
+
+    std::string GetName() const { return std::string("float16 ") + m_Wide.GetName(); }
+    double CyclesPerElement() const
+    {
+        return m_Kernel ? m_Wide.CyclesPerElement() / 2 : m_Wide.CyclesPerElement() + 0.5;
+    }
+    void operator()(Float16Rows block) const;
+
+private:
+    const FloatFunction m_Wide;
+    const Float16Kernels& m_Kernels;
+    Float16RowKernel m_Kernel = nullptr;
 };
 
 /// From quantized bytes to bytes: arithmetic, or a table, or one and then the other.

@@ -43,8 +43,12 @@ public:
             const std::vector<Port>& inputs = layers[0].GetInputs();
             const Port& output = layers[layers.size() - 1].GetOutputs()[0];
             const bool reduces = layers[0].GetKind() == LayerKind::Reduce;
-            m_Steps.push_back({function, index, {indexOf(output), indexOf(inputs[function.operands[0]]), indexOf(inputs[function.operands[1]])},
-                               reduces, output.info.GetShape() != domain});
+            m_Steps.push_back(
+                {function,
+                 index,
+                 {indexOf(output), indexOf(inputs[function.operands[0]]), indexOf(inputs[function.operands[1]])},
+                 reduces,
+                 output.info.GetShape() != domain});
             m_Reduces |= reduces;
             m_CyclesPerElement += function.CyclesPerElement();
             m_KernelName += (index > 0 ? ", " : "group of ") + std::string(function.GetName());
@@ -120,7 +124,8 @@ private:
         // The buffers take half of L1, unless a row is reduced that is longer than that.
         const Size line = CacheLineBytes / ElementBytes;
         const Size wanted = GetCpuModel().l1Bytes / 2 / ElementBytes / (m_Buffers + 2) / line * line;
-        m_BlockElements = std::max({std::min(wanted, static_cast<Size>(m_Domain.GetNumElements())), m_Reduces ? Size{*(m_Domain.end() - 1)} : 1});
+        m_BlockElements = std::max({std::min(wanted, static_cast<Size>(m_Domain.GetNumElements())),
+                                    m_Reduces ? Size{*(m_Domain.end() - 1)} : 1});
         m_BufferElements = RoundUp(m_BlockElements, line);
         ReserveThreadScratch(m_Buffers * m_BufferElements * ElementBytes);
         return std::ranges::all_of(m_Steps, [&](const Step& step) {
@@ -150,15 +155,20 @@ private:
         {
             if (m_Domain[axis] == 1)
                 continue;
-            const auto continues = [&](std::size_t k) { return strides[k][axis] == m_Values[k].strides[m_Depth - 1] * m_Sizes[m_Depth - 1]; };
+            const auto continues = [&](std::size_t k) {
+                return strides[k][axis] == m_Values[k].strides[m_Depth - 1] * m_Sizes[m_Depth - 1];
+            };
             if (m_Depth > (m_Reduces ? 1U : 0U) && forAll(continues))
             {
                 m_Sizes[m_Depth - 1] *= m_Domain[axis];
                 continue;
             }
-            const auto suitsRow = [&](std::size_t k) { return strides[k][axis] == 1 || (strides[k][axis] == 0 && k < inputs); };
+            const auto suitsRow = [&](std::size_t k) {
+                return strides[k][axis] == 1 || (strides[k][axis] == 0 && k < inputs);
+            };
             const auto feedsRow = [&](const Step& step) {
-                return std::ranges::any_of(Span<std::size_t>(&step.values[1], 2), [&](std::size_t k) { return k >= m_Tensors || strides[k][axis] != 0; });
+                return std::ranges::any_of(Span<std::size_t>(&step.values[1], 2),
+                                           [&](std::size_t k) { return k >= m_Tensors || strides[k][axis] != 0; });
             };
             if (m_Depth == 0 && !m_Reduces && !(forAll(suitsRow) && std::ranges::all_of(m_Steps, feedsRow)))
             {
@@ -187,9 +197,12 @@ private:
                 const auto& strides = m_Values[k].strides;
                 return step.isPerRow ? strides[1] == 1 : strides[0] == 1 && strides[1] == m_Length;
             };
-            const auto isRunOrScalar = [&](std::size_t k) { return isRun(k) || (m_Values[k].strides[0] | m_Values[k].strides[1]) == 0; };
+            const auto isRunOrScalar = [&](std::size_t k) {
+                return isRun(k) || (m_Values[k].strides[0] | m_Values[k].strides[1]) == 0;
+            };
             step.joinsRows = !step.reduces && m_Length == m_Sizes[0] && isRun(step.values[0]) &&
-                             (isRun(step.values[1]) || isRun(step.values[2])) && std::ranges::all_of(step.values, isRunOrScalar);
+                             (isRun(step.values[1]) || isRun(step.values[2])) &&
+                             std::ranges::all_of(step.values, isRunOrScalar);
         }
     }
 
@@ -201,8 +214,8 @@ private:
             const auto rowStride = [&](std::size_t k) { return m_Values[k].strides[1]; };
             const auto repeats = [&](std::size_t k) { return m_Values[k].strides[step.joinsRows ? 1 : 0] == 0; };
             const Size own = step.isPerRow && !step.reduces ? 1 : length;
-            step.function({step.joinsRows ? 1 : rows, step.joinsRows ? rows * own : own, at[result], rowStride(result), at[a],
-                           rowStride(a), at[b], rowStride(b), repeats(a), repeats(b)});
+            step.function({step.joinsRows ? 1 : rows, step.joinsRows ? rows * own : own, at[result], rowStride(result),
+                           at[a], rowStride(a), at[b], rowStride(b), repeats(a), repeats(b)});
         }
     }
 
@@ -217,7 +230,8 @@ private:
         Size blocks = pieces * bands;
         for (unsigned level = 2; level < m_Depth; ++level)
             blocks *= m_Sizes[level];
-        const double cycles = m_CyclesPerElement * static_cast<double>(std::min(m_RowsAtOnce, m_Sizes[1]) * (m_Length + 8));
+        const double cycles =
+            m_CyclesPerElement * static_cast<double>(std::min(m_RowsAtOnce, m_Sizes[1]) * (m_Length + 8));
         Split(blocks, cycles, [&](Size begin, Size end, unsigned thread) {
             std::array<T*, MaxGroupValues> at;
             for (std::size_t k = m_Tensors; k < m_Values.size(); ++k)
@@ -230,7 +244,10 @@ private:
                 for (unsigned level = 0; rest > 0; ++level)
                 {
                     const Size count = level == 0 ? pieces : level == 1 ? bands : m_Sizes[level];
-                    index[level] = std::exchange(rest, rest / count) % count * (level == 0 ? m_Length : level == 1 ? m_RowsAtOnce : 1);
+                    index[level] = std::exchange(rest, rest / count) % count *
+                                   (level == 0   ? m_Length
+                                    : level == 1 ? m_RowsAtOnce
+                                                 : 1);
                     for (std::size_t k = 0; k < m_Tensors; ++k)
                         at[k] += index[level] * m_Values[k].strides[level];
                 }
@@ -258,7 +275,8 @@ private:
 
 WorkloadPtr MakeGroup(const Setup& setup)
 {
-    return setup.op.Input(0).info.IsQuantized() ? Make<GroupWorkload<ByteFunction>>(setup) : Make<GroupWorkload<FloatFunction>>(setup);
+    return setup.op.Input(0).info.IsQuantized() ? Make<GroupWorkload<ByteFunction>>(setup)
+                                                : Make<GroupWorkload<FloatFunction>>(setup);
 }
 
 } // namespace

@@ -147,7 +147,8 @@ void PackElements(void* to, const std::byte* from, Size stride, Size count)
 class MaskWorkload final : public CpuWorkload
 {
 public:
-    explicit MaskWorkload(const Setup& setup) : CpuWorkload(setup), m_Kernel(FindMaskKernel(setup)), m_Divides(DividesIntegers(setup.op.whole))
+    explicit MaskWorkload(const Setup& setup)
+        : CpuWorkload(setup), m_Kernel(FindMaskKernel(setup)), m_Divides(DividesIntegers(setup.op.whole))
     {
         if (const auto* unary = m_Operation.As<UnaryDescriptor>(); unary && unary->function == UnaryFunction::Clamp)
         {
@@ -213,7 +214,10 @@ private:
                 if (!IsStrided(k))
                     continue;
                 const Size size = m_InputSizes[k];
-                const auto pack = size == 1 ? PackElements<1> : size == 2 ? PackElements<2> : size == 4 ? PackElements<4> : PackElements<8>;
+                const auto pack = size == 1   ? PackElements<1>
+                                  : size == 2 ? PackElements<2>
+                                  : size == 4 ? PackElements<4>
+                                              : PackElements<8>;
                 pack(packed[k].data(), piece[k], m_Loops.ElementStride(k), length);
                 piece[k] = reinterpret_cast<const std::byte*>(packed[k].data());
             }

@@ -221,7 +221,8 @@ private:
         if (IsBetweenFloatAndHalf(m_From, m_To))
             return (m_Size == 2 ? Map<float, FloatToHalf> : Map<std::uint16_t, HalfToFloat>)(sources[0], count, to);
         if (m_Operation.GetKind() != LayerKind::Select)
-            return IsFloatType(m_From) || IsQuantizedType(m_From) ? Compute<double>(sources, count, to) : Compute<Whole>(sources, count, to);
+            return IsFloatType(m_From) || IsQuantizedType(m_From) ? Compute<double>(sources, count, to)
+                                                                  : Compute<Whole>(sources, count, to);
         const auto select = m_Size == 1   ? Select<std::uint8_t>
                             : m_Size == 2 ? Select<std::uint16_t>
                             : m_Size == 4 ? Select<std::uint32_t>
@@ -256,7 +257,7 @@ private:
     const DataType m_To = m_OutputInfo.GetDataType();
     const Size m_Size = GetDataTypeSize(m_To);
     std::vector<std::pair<double, double>> m_Quantizations; ///< Each input's scale and zero point, if it has them.
-    LoopNest m_Loops; ///< Over the inputs.
+    LoopNest m_Loops;                                       ///< Over the inputs.
 };
 
 const char* CheckScalarFallback(const Query& query)
@@ -271,7 +272,9 @@ const char* CheckScalarFallback(const Query& query)
         return WholeLoopOf(layer.GetOperation(), from) ? nullptr : UnsupportedFunction;
     const auto isNumber = [](DataType t) { return IsWhole(t) || t == DataType::Float32 || t == DataType::Float64; };
     // Quantized numbers are compared as real ones, and the formulas that are decomposed take them as float64.
-    const auto isQuantizedLike = [from](const Port& port) { return IsPerTensorQuantized(port.info) && port.info.GetDataType() == from; };
+    const auto isQuantizedLike = [from](const Port& port) {
+        return IsPerTensorQuantized(port.info) && port.info.GetDataType() == from;
+    };
     const bool widensQuantized = (layer.GetKind() == LayerKind::Compare || to == DataType::Float64) &&
                                  std::ranges::all_of(layer.GetInputs(), isQuantizedLike);
     if ((!isNumber(from) && !widensQuantized) || !isNumber(to))

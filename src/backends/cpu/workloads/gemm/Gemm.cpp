@@ -19,8 +19,10 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
 {
     if (format.blockWeights)
         return format.blockWeights->Kernel();
-    if (format.bfloat16Weights)
-        return *kernels.bfloat16Gemm;
+    if (format.shortWeights)
+        return *format.shortWeights->kernel;
+    if (format.input == ElementType::Float16)
+        return ChooseFloatMicrokernel(*kernels.float16, shape.columns);
     // A sum in 64 bits is made in parts of the depth, and an int8 panel's column sums are for the whole depth.
     const Microkernel* onBytes = format.smallWeights ? format.integers.smallWeights : format.integers.int8;
     if (format.kind == FormatKind::Integer && onBytes && BitsOf(format.input) == 8 && !sumsIn64Bits)
@@ -54,7 +56,8 @@ bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
                 m_Format.kind == FormatKind::Dynamic
                     ? MakeDynamicRowPacker(m_Format)
                     : MakeIntegerRowPacker(m_Format, kernel,
-                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty(), m_TilesRequantize);
+                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty(),
+                                           m_TilesRequantize);
         m_Kernel = &kernel;
         m_SumsIn64Bits = sumsIn64Bits;
     }
@@ -100,8 +103,11 @@ std::string Gemm::GetName() const
                                                            : "");
     if (m_Format.kind == FormatKind::DynamicBlocks)
         return Format("integer gemm {} of dynamic int{} blocks", m_Panels.TileName(), BitsOf(m_Kernel->weights));
-    if (m_Format.bfloat16Weights)
-        return Format("gemm {} of bfloat16", m_FloatPanels.value_or(m_Panels).TileName());
+    if (m_Format.shortWeights)
+        return Format("gemm {} of {}float16", m_FloatPanels.value_or(m_Panels).TileName(),
+                      m_Kernel->weights == ElementType::Bfloat16 ? "b" : "");
+    if (m_Kernel->input == ElementType::Float16)
+        return Format("float16 gemm {}", m_Panels.TileName());
     if (m_Kernel->dequantize)
         return Format("gemm {} of int{}{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights),
                       m_Format.blockWeights ? " blocks" : "");
@@ -299,7 +305,8 @@ GemmTask::GemmTask(const Gemm& gemm, const GemmOperands& addresses, const Tiling
       m_Accumulators(reinterpret_cast<std::int32_t*>(scratch))
 {
     m_Macrokernel.Prefetch(block.upcoming, block.rows, block.endPanel - block.beginPanel);
-    if (const std::optional<Requantizer>& requantizer = gemm.m_Format.requantizer; requantizer && gemm.m_TilesRequantize)
+    if (const std::optional<Requantizer>& requantizer = gemm.m_Format.requantizer;
+        requantizer && gemm.m_TilesRequantize)
     {
         m_Terms = requantizer->TermsFrom(TargetOf(0, {}, beginColumn, 0).firstColumn);
         m_Macrokernel.Requantize(m_Terms);

@@ -1,6 +1,5 @@
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 
-#include "backends/cpu/workloads/gemm/Bfloat16Weights.hpp"
 #include "backends/cpu/workloads/gemm/SmallWeights.hpp"
 
 #include <cmath>
@@ -10,6 +9,8 @@ namespace ulna::cpu
 
 ElementType ElementTypeOf(DataType type)
 {
+    if (type == DataType::Float16)
+        return ElementType::Float16;
     if (GetDataTypeSize(type) > 1)
         return type == DataType::Float32 ? ElementType::Float32 : ElementType::Signed16;
     return type == DataType::QAsymmU8 || type == DataType::Unsigned8 ? ElementType::Unsigned8 : ElementType::Signed8;
@@ -24,9 +25,9 @@ GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
                            (wanted == Kind::WeightOnly && !quantizedWeights && BlockWeights::SuitsFloat(op))
                        ? std::optional(BlockWeights(owner, op))
                        : std::nullopt),
-      bfloat16Weights(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? FindBfloat16Weights(owner, op)
-                                                                                       : nullptr),
-      kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights && !bfloat16Weights ? Kind::Float : wanted),
+      shortWeights(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights ? FindShortWeights(owner, op)
+                                                                                    : std::nullopt),
+      kind(wanted == Kind::WeightOnly && !quantizedWeights && !blockWeights && !shortWeights ? Kind::Float : wanted),
       input(ElementTypeOf(op.Input(0).info.GetDataType())),
       outputBytes(GetDataTypeSize(op.head.GetOutputs()[0].info.GetDataType())), epilogue(op.epilogue),
       activation(op.activation ? owner.GetKernels().unary.*op.activation : nullptr),

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Requantizer.hpp"
+#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
 
 namespace ulna::cpu
@@ -48,7 +49,7 @@ struct GemmFormat
 {
     enum class Kind
     {
-        Float,         ///< Float32 throughout. Quantized weights are dequantized when they are packed.
+        Float,         ///< One float type throughout. Quantized weights are dequantized when they are packed.
         WeightOnly,    ///< Float32 input. Narrow weights stay so, if they are large enough to gain by it.
         Dynamic,       ///< Float32 input that is quantized row by row, int8 weights, and float32 output.
         DynamicBlocks, ///< Float32 input that is quantized block by block, as its weights are, and float32 output.
@@ -70,7 +71,7 @@ struct GemmFormat
     const IntegerGemmKernels& integers;
     std::optional<WeightOnlyWeights> quantizedWeights; ///< For Dynamic, and for WeightOnly unless it has the next.
     std::optional<BlockWeights> blockWeights;          ///< For DynamicBlocks, and for WeightOnly.
-    std::shared_ptr<const void> bfloat16Weights;       ///< For WeightOnly without either: see Bfloat16Weights.hpp.
+    std::optional<ShortWeights> shortWeights;          ///< For WeightOnly without either.
     Kind kind;
     ElementType input;
     Size outputBytes; ///< Of an element.

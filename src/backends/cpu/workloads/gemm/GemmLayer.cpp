@@ -6,7 +6,7 @@ namespace ulna::cpu
 GemmLayer::GemmLayer(const CpuWorkload& owner, const FusedOp& op, GemmFormat::Kind kind)
     : m_Owner(owner), m_Weights(op.Constant(1)),
       m_IsConstant(m_Weights && (kind == GemmFormat::Kind::Integer || op.slots.size() == 2 || op.Constant(2))),
-      m_WeightShape(op.InputShape(1)), m_Format(owner, op, kind),
+      m_WeightShape(op.InputShape(1)), m_WeightType(op.Input(1).info.GetDataType()), m_Format(owner, op, kind),
       m_Bias(m_Format.requantizer ? nullptr : op.Constant(2))
 {
     if (op.head.GetKind() == LayerKind::MatMul)
@@ -84,7 +84,7 @@ void GemmLayer::Pack(std::byte* packed, WeightSource weights, const ByteStrides&
         std::vector<std::byte> taps;
         if (pass.phase && !pass.phase->HasAllTaps())
             taps = m_Phases.value().SelectTaps(*pass.phase, all,
-                                               panels.Kernel().weights == ElementType::Float32 ? FloatSize : 1);
+                                               m_Format.quantizedWeights ? 1 : GetDataTypeSize(m_WeightType));
         weights.weights = taps.empty() ? all : taps.data();
         const auto packPanels = [&](Size begin, Size end, unsigned /*thread*/) {
             for (Size index = begin; index < end; ++index)
@@ -110,8 +110,8 @@ void GemmLayer::Pack(std::byte* packed, WeightSource weights, const ByteStrides&
 
 void GemmLayer::PackConstants(std::byte* packed) const
 {
-    const std::shared_ptr<const void> bias = m_Bias ? m_Bias->Read() : nullptr;
-    WeightSource source = {.flip = m_Format.weightFlip, .bias = static_cast<const float*>(bias.get())};
+    const std::vector<float> bias = ReadBias(m_Bias);
+    WeightSource source = {.flip = m_Format.weightFlip, .bias = m_Bias ? bias.data() : nullptr};
     if (m_Format.blockWeights)
         return m_Format.blockWeights->Read(
             source, [&](const WeightSource& read) { Pack(packed, read, m_Matrices.value().DenseWeights()); });
@@ -188,7 +188,7 @@ void GemmLayer::Compute(const RowRange& range) const
                   (range.end - range.begin) * x.rows.outputSize, {range.sourceShift, range.resultShift, 0});
 }
 
-void GemmLayer::ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count,
+void GemmLayer::ComputePixels(const OperandsOf<void>& operands, std::byte* scratch, Size first, Size count,
                               const LoopNest::Offsets& shift) const
 {
     m_Passes.front().gemm.RunRows({operands.source, operands.result, operands.side, scratch, m_Packed.get()}, shift,

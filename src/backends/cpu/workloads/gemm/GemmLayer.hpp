@@ -33,7 +33,7 @@ public:
     /// For a plain float convolution in two dimensions, whose source rows do not wrap.
     void Compute(const RowRange& range) const override;
     /// For the same: some output pixels, counted through the batch, on the calling thread.
-    void ComputePixels(const Operands& operands, std::byte* scratch, Size first, Size count,
+    void ComputePixels(const OperandsOf<void>& operands, std::byte* scratch, Size first, Size count,
                        const LoopNest::Offsets& shift = {}) const;
 
 private:
@@ -50,6 +50,7 @@ private:
     const ConstantPtr m_Weights;
     const bool m_IsConstant;
     TensorShape m_WeightShape;
+    const DataType m_WeightType;
     Size m_Groups = 0;
     Size m_Columns = 0; ///< Of one group.
     std::vector<Pass> m_Passes;

@@ -31,13 +31,15 @@ public:
     std::string GetKernelName() const override { return m_Layer.GetName(); }
     unsigned GetCompression(unsigned slot) const override
     {
-        return m_Format.bfloat16Weights && slot == m_Slots[1] ? 2 : 1;
+        return m_Format.shortWeights && slot == m_Slots[1] ? 2 : 1;
     }
 
     Precision GetPrecision() const override
     {
+        if (m_Format.shortWeights && m_Format.shortWeights->areRounded)
+            return {.floats = DataType::Float16};
         if (m_Format.kind != GemmFormat::Kind::Dynamic)
-            return {};
+            return CpuWorkload::GetPrecision();
         const Size depth = m_InputInfo.GetShape()[m_InputInfo.GetNumDimensions() - 1];
         const auto levels = static_cast<unsigned>(std::min<Size>(MaxRowMagnitude / depth, 32767));
         return {.dataBits = static_cast<unsigned>(std::bit_width(levels))};
@@ -154,6 +156,11 @@ WorkloadPtr MakeFloatGemm(const Setup& setup)
                                                                               : GemmFormat::Kind::Float);
 }
 
+const char* CheckFloat16Gemm(const Query& query)
+{
+    return HasConstantWeights(query.op) ? CheckFloatGemm(query) : "its float16 weights must be constant";
+}
+
 const char* CheckDynamicGemm(const Query& query)
 {
     // With a greater depth, the rows would be rounded as coarsely as to int8.
@@ -188,6 +195,8 @@ const char* CheckIntegerGemm(const Query& query)
 } // namespace
 
 const WorkloadType workload::floatGemm = {.check = CheckFloatGemm, .make = MakeFloatGemm};
+const WorkloadType workload::float16Gemm = {.check = CheckFloat16Gemm,
+                                            .make = Make<GemmWorkload, GemmFormat::Kind::Float>};
 const WorkloadType workload::dynamicGemm = {.check = CheckDynamicGemm,
                                             .make = Make<GemmWorkload, GemmFormat::Kind::Dynamic>};
 const WorkloadType workload::dynamicBlockGemm = {.make = Make<GemmWorkload, GemmFormat::Kind::DynamicBlocks>};

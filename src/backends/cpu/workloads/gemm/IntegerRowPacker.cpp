@@ -38,11 +38,12 @@ struct PaddedImage
         const Size depth = y.window.size * RoundUp(x.window.size * channels, kernel.depthStep);
         const Size rowStride = width * channels;
         const Size rows = std::min(std::max<Size>(wantedElements / (rowStride * y.window.stride), 3), y.outputSize);
-        return PaddedImage{
-            .rowStride = rowStride,
-            .outputRows = rows,
-            .elements = (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride + std::max(CopiedSlack, kernel.depthStep),
-            .isQuicker = fillsTiles && 3 * depth <= 4 * RoundUp(phase.taps * channels, kernel.depthStep)};
+        return PaddedImage{.rowStride = rowStride,
+                           .outputRows = rows,
+                           .elements = (std::max<Size>(rows - 1, 0) * y.window.stride + y.window.size) * rowStride +
+                                       std::max(CopiedSlack, kernel.depthStep),
+                           .isQuicker =
+                               fillsTiles && 3 * depth <= 4 * RoundUp(phase.taps * channels, kernel.depthStep)};
     }
 
     Size rowStride;  ///< In elements.

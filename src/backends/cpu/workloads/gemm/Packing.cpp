@@ -1,6 +1,7 @@
 // The weight packers that do not depend on the instruction set.
 #include "backends/cpu/workloads/PrefetchChain.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "tensor/Half.hpp"
 
 #include <cstring>
 
@@ -44,7 +45,10 @@ void Interleave(const Microkernel& kernel, const WeightSource source, const Pane
                 copy(k, within);
         }
         const void* header = source.bias ? static_cast<const void*>(source.bias + shape.firstColumn + column) : &sum;
-        if (kernel.headerBytes > 0)
+        if (kernel.weights == ElementType::Float16)
+            reinterpret_cast<Float16*>(panel)[column].bits =
+                source.bias ? FloatToHalf(source.bias[shape.firstColumn + column]) : 0;
+        else if (kernel.headerBytes > 0)
             std::memcpy(panel + column * Size{sizeof sum}, header, sizeof sum);
     }
 }
@@ -53,12 +57,12 @@ void Interleave(const Microkernel& kernel, const WeightSource source, const Pane
 
 void PackInterleaved(const Microkernel& kernel, const WeightSource& source, const PanelShape& shape, void* panel)
 {
-    const auto interleave = kernel.weights == ElementType::Float32    ? Interleave<float>
-                            : kernel.weights == ElementType::Signed16 ? Interleave<std::int16_t>
-                            : kernel.kr == 4                          ? Interleave<std::int8_t, 4>
-                            : kernel.kr == 2                          ? Interleave<std::int8_t, 2>
-                            : kernel.kr == 1                          ? Interleave<std::int8_t, 1>
-                                                                      : Interleave<std::int8_t>;
+    const auto interleave = kernel.weights == ElementType::Float32 ? Interleave<float>
+                            : BitsOf(kernel.weights) == 16         ? Interleave<std::int16_t>
+                            : kernel.kr == 4                       ? Interleave<std::int8_t, 4>
+                            : kernel.kr == 2                       ? Interleave<std::int8_t, 2>
+                            : kernel.kr == 1                       ? Interleave<std::int8_t, 1>
+                                                                   : Interleave<std::int8_t>;
     interleave(kernel, source, shape, static_cast<std::byte*>(panel));
 }
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/workloads/gemm/Panels.hpp"
 
+#include "backends/cpu/kernels/Float16Kernels.hpp"
 #include "base/Format.hpp"
 #include "base/Rounding.hpp"
 
@@ -12,7 +13,8 @@ namespace
 
 /// One step of the depth for a tile, on a core that starts two FMAs and two loads in each cycle and takes four cycles
 /// to finish an FMA. Loads count a little even where they are hidden, which settles ties.
-double CyclesPerStep(const Kernels& kernels, Size rows, Size vectors)
+template <typename Table>
+double CyclesPerStep(const Table& kernels, Size rows, Size vectors)
 {
     if (vectors == 0)
         return 0;
@@ -25,9 +27,8 @@ double CyclesPerStep(const Kernels& kernels, Size rows, Size vectors)
     return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + counted / 8;
 }
 
-} // namespace
-
-const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns)
+template <typename Table>
+const Microkernel& ChooseWidth(const Table& kernels, Size columns)
 {
     const Size total = DivideUp(columns, kernels.lanes);
     const auto cyclesPerRow = [&](const Microkernel* kernel) {
@@ -46,6 +47,17 @@ const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns)
     return *best;
 }
 
+} // namespace
+
+const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns)
+{
+    return ChooseWidth(kernels, columns);
+}
+const Microkernel& ChooseFloatMicrokernel(const Float16Kernels& kernels, Size columns)
+{
+    return ChooseWidth(kernels, columns);
+}
+
 bool SuitsGemv(const Kernels& kernels, Size columns, Size taps, Size channels)
 {
     // Each result ends with a sum across the lanes, which a short depth does not repay.
@@ -62,7 +74,7 @@ Panels::Panels(const Microkernel& kernel, Size columns, Size depth, Size segment
     // The columns share the room for the list, so that even one unit has enough. Whole words keep the panels aligned.
     if (kernel.listsSteps)
         m_ColumnBytes += RoundUp<Size>(DivideUp(2 * (m_PaddedDepth / kernel.depthStep + 1), kernel.unit), 4);
-    const TileFunction* tiles = depth > LongSum && kernel.longTiles ? kernel.longTiles : kernel.tiles;
+    const TileFunction* tiles = depth > kernel.longSum && kernel.longTiles ? kernel.longTiles : kernel.tiles;
     m_Tiles = tiles + (kernel.nr / kernel.unit - 1) * kernel.mr;
     m_LastTiles = m_Tiles - (m_Count * kernel.nr - m_PaddedColumns) / kernel.unit * kernel.mr;
 }

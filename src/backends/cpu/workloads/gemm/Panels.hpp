@@ -9,13 +9,14 @@
 namespace ulna::cpu
 {
 
-constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4, 4, 16}; ///< In the order of ElementType.
+constexpr Size ElementBits[] = {8, 8, 16, 32, 32, 4, 4, 16, 16}; ///< In the order of ElementType.
 constexpr Size BitsOf(ElementType type) { return ElementBits[static_cast<int>(type)]; }
 constexpr Size BytesOf(ElementType type) { return BitsOf(type) >> 3; }
 
-/// The float32 microkernel that is modelled to be quickest for so many columns. The choice does not depend on the rows,
+/// The float microkernel that is modelled to be quickest for so many columns. The choice does not depend on the rows,
 /// so that inputs of every size share one packing.
 const Microkernel& ChooseFloatMicrokernel(const Kernels& kernels, Size columns);
+const Microkernel& ChooseFloatMicrokernel(const Float16Kernels& kernels, Size columns);
 
 /// Whether the GEMV microkernel is quicker than that, for rows of `taps` runs of so many channels.
 bool SuitsGemv(const Kernels& kernels, Size columns, Size taps, Size channels);

@@ -81,8 +81,11 @@ private:
 const char* CheckUnpackedGemm(const Query& query)
 {
     const FusedOp& op = query.op;
-    const bool isPlain = op.slots.size() == 2 && !op.Constant(1) && !op.residualSlot && !op.head.As<MatMulDescriptor>()->transposeB;
-    return isPlain && op.OutputShape().GetNumElements() > 0 && SuitsUnpacked(Matrices(op), query.kernels) ? nullptr : "packing its matrix pays";
+    const bool isPlain =
+        op.slots.size() == 2 && !op.Constant(1) && !op.residualSlot && !op.head.As<MatMulDescriptor>()->transposeB;
+    return isPlain && op.OutputShape().GetNumElements() > 0 && SuitsUnpacked(Matrices(op), query.kernels)
+               ? nullptr
+               : "packing its matrix pays";
 }
 
 } // namespace

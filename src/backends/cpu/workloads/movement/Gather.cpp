@@ -131,7 +131,8 @@ private:
                 const Size from = m_BlocksFrom[block];
                 const Size first = std::max<Size>(begin - block * positions, 0);
                 if (m_CopyShort)
-                    m_CopyShort(blockTo + m_PositionsTo[first], m_PositionsTo.Step(), table + from, pick + first, last - first);
+                    m_CopyShort(blockTo + m_PositionsTo[first], m_PositionsTo.Step(), table + from, pick + first,
+                                last - first);
                 for (Size k = first; !m_CopyShort && k < last; ++k)
                 {
                     std::byte* to = blockTo + m_PositionsTo[k];

@@ -22,7 +22,8 @@ inline void CopyGrid(const Kernels& kernels, float* to, const float* from, std::
 {
     constexpr Size bytes = sizeof(float);
     const auto bringForward = [&](std::size_t place, Size GridAxis::* side) {
-        auto* found = std::find_if(axes.begin() + place, axes.end(), [side](const GridAxis& axis) { return axis.size > 1 && axis.*side == 1; });
+        auto* found = std::find_if(axes.begin() + place, axes.end(),
+                                   [side](const GridAxis& axis) { return axis.size > 1 && axis.*side == 1; });
         if (found != axes.end())
             std::rotate(axes.begin() + place, found, found + 1);
     };

@@ -62,7 +62,8 @@ private:
                  m_IsFloat     ? m_In.pixelStride / FloatSize
                  : m_IsNearest ? m_In.pixelStride
                                : m_In.channels);
-        m_CopyShort = m_IsNearest ? FindShortCopy(m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType())) : nullptr;
+        m_CopyShort =
+            m_IsNearest ? FindShortCopy(m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType())) : nullptr;
         m_ColumnOffsets.resize(m_CopyShort ? m_ColumnTaps.size() : 0);
         for (std::size_t x = 0; x < m_ColumnOffsets.size(); ++x)
             m_ColumnOffsets[x] = m_ColumnTaps[x].low * (m_IsFloat ? FloatSize : 1);
@@ -143,11 +144,13 @@ private:
                 const ResizeTap& tap = m_RowTaps[static_cast<std::size_t>(y)];
                 const Byte* image = input + index / m_Out.height * m_In.batchStride;
                 Byte* to = output + index / m_Out.height * m_Out.batchStride + y * m_Out.rowStride;
-                if (m_IsNearest && isDense && index > begin && y > 0 && m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
+                if (m_IsNearest && isDense && index > begin && y > 0 &&
+                    m_RowTaps[static_cast<std::size_t>(y - 1)].low == tap.low)
                     std::copy_n(to - m_Out.rowStride, m_Out.width * m_Out.pixelStride, to);
                 else if (m_CopyShort)
                     m_CopyShort(reinterpret_cast<std::byte*>(to), m_Out.pixelStride,
-                                reinterpret_cast<const std::byte*>(image + tap.low), m_ColumnOffsets.data(), m_Out.width);
+                                reinterpret_cast<const std::byte*>(image + tap.low), m_ColumnOffsets.data(),
+                                m_Out.width);
                 else if (m_IsFloat)
                     FloatRow(to, image, tap);
                 else if (!m_IsNearest)

@@ -1,5 +1,5 @@
-// A scatter is a copy of the data, unless that is overwritten in place, and then one copy or combination for each run of
-// neighbouring slices.
+// A scatter is a copy of the data, unless that is overwritten in place, and then one copy or combination for each run
+// of neighbouring slices.
 #include "backends/common/Picker.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Kernels.hpp"
@@ -80,7 +80,8 @@ private:
             CopyStrided(m_InputInfo, output, m_Strides, data, m_DataStrides);
         if (m_Function == ScatterFunction::Replace)
             return Update([](std::byte* to, const std::byte* from, Size bytes) {
-                bytes == FloatSize ? std::memcpy(to, from, FloatSize) : std::memcpy(to, from, static_cast<std::size_t>(bytes));
+                bytes == FloatSize ? std::memcpy(to, from, FloatSize)
+                                   : std::memcpy(to, from, static_cast<std::size_t>(bytes));
             });
         const DataType type = m_InputInfo.GetDataType();
         type == DataType::Float32    ? Combine<float>()
@@ -113,7 +114,8 @@ private:
                 if constexpr (std::is_same_v<T, float>)
                 {
                     if (count >= m_Kernels.lanes)
-                        return kernel({1, count, totals, 0, totals, 0, terms, 0, false, false, NoEpilogue.low, NoEpilogue.high});
+                        return kernel(
+                            {1, count, totals, 0, totals, 0, terms, 0, false, false, NoEpilogue.low, NoEpilogue.high});
                 }
                 for (Size k = 0; k < count; ++k)
                     totals[k] = static_cast<T>(function(totals[k], terms[k]));

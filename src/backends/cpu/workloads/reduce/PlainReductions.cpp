@@ -50,15 +50,16 @@ protected:
         // More lines that lie far apart would evict each other from the cache.
         const Size most = areTermsContiguous ? 4 : ResultsAtOnce;
         const Size bundles = DivideUp(m_Lines.RowLength(), most);
-        Split(m_Lines.Rows() * bundles, static_cast<double>(most * (termsEach + 4)), [&](Size begin, Size end, unsigned) {
-            for (Size index = begin; index < end; ++index)
-            {
-                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / bundles);
-                const Size first = index % bundles * most;
-                body(output + at[0] + first * m_Lines.ElementStride(0), input + at[1] + first * m_Lines.ElementStride(1),
-                     std::min(most, m_Lines.RowLength() - first));
-            }
-        });
+        Split(
+            m_Lines.Rows() * bundles, static_cast<double>(most * (termsEach + 4)), [&](Size begin, Size end, unsigned) {
+                for (Size index = begin; index < end; ++index)
+                {
+                    const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / bundles);
+                    const Size first = index % bundles * most;
+                    body(output + at[0] + first * m_Lines.ElementStride(0),
+                         input + at[1] + first * m_Lines.ElementStride(1), std::min(most, m_Lines.RowLength() - first));
+                }
+            });
     }
 
     const DataType m_Type = m_InputInfo.GetDataType();
@@ -66,7 +67,8 @@ protected:
     LoopNest m_Lines; ///< Over the output and the input, in elements.
 };
 
-/// Calls visit(k) for each k below `count`. A full bundle has a constant count, which the compiler unrolls or vectorises.
+/// Calls visit(k) for each k below `count`. A full bundle has a constant count, which the compiler unrolls or
+/// vectorises.
 template <typename Visit>
 [[gnu::always_inline]] inline void ForEachLine(Size count, const Visit& visit)
 {
@@ -150,7 +152,8 @@ private:
     void Configure() override
     {
         const ByteStrides input = InputStrides(0, m_Size);
-        m_Lines = LoopNest(m_OutputInfo.GetShape(), {OutputStrides(GetDataTypeSize(m_OutputInfo.GetDataType())), input});
+        m_Lines =
+            LoopNest(m_OutputInfo.GetShape(), {OutputStrides(GetDataTypeSize(m_OutputInfo.GetDataType())), input});
         m_Terms = LoopNest(ReducedShape(m_InputInfo.GetShape(), m_OutputInfo.GetShape()), {input});
     }
 
@@ -168,9 +171,12 @@ private:
                 {
                     const T* terms = input + m_Terms.OffsetsOfRow(row)[0];
                     for (Size i = 0; i < length; ++i, terms += step)
-                        ForEachLine(Most == 4 ? 4 : count, [&](Size k) { totals[k] = combine(totals[k], terms[k * apart], i); });
+                        ForEachLine(Most == 4 ? 4 : count,
+                                    [&](Size k) { totals[k] = combine(totals[k], terms[k * apart], i); });
                 }
-                ForEachLine(Most == 4 ? 4 : count, [&](Size k) { output[k * m_Lines.ElementStride(0)] = static_cast<Result>(finish(totals[k])); });
+                ForEachLine(Most == 4 ? 4 : count, [&](Size k) {
+                    output[k * m_Lines.ElementStride(0)] = static_cast<Result>(finish(totals[k]));
+                });
             };
             count == 4 ? fold(std::array<Total, 4>{}) : fold(std::array<Total, ResultsAtOnce>{});
         });
@@ -183,18 +189,22 @@ private:
         using Range = std::numeric_limits<T>;
         const auto same = [](auto total) { return total; };
         if (function == ReduceFunction::Max)
-            Fold<T, T>(Range::has_infinity ? -Range::infinity() : Range::lowest(),
-                       [](T total, T x, Size) { return reference::Maximum(total, x); }, same);
+            Fold<T, T>(
+                Range::has_infinity ? -Range::infinity() : Range::lowest(),
+                [](T total, T x, Size) { return reference::Maximum(total, x); }, same);
         else if (function == ReduceFunction::Min)
-            Fold<T, T>(Range::has_infinity ? Range::infinity() : Range::max(),
-                       [](T total, T x, Size) { return reference::Minimum(total, x); }, same);
+            Fold<T, T>(
+                Range::has_infinity ? Range::infinity() : Range::max(),
+                [](T total, T x, Size) { return reference::Minimum(total, x); }, same);
         else if (function == ReduceFunction::Product)
             Fold<T, T>(Total{1}, [](Total total, T x, Size) { return total * static_cast<Total>(x); }, same);
         else
         {
-            const auto divisor = static_cast<Total>(function == ReduceFunction::Mean ? m_Terms.Rows() * m_Terms.RowLength() : 1);
-            Fold<T, T>(Total{0}, [](Total total, T x, Size) { return total + static_cast<Total>(x); },
-                       [divisor](Total total) { return total / divisor; });
+            const auto divisor =
+                static_cast<Total>(function == ReduceFunction::Mean ? m_Terms.Rows() * m_Terms.RowLength() : 1);
+            Fold<T, T>(
+                Total{0}, [](Total total, T x, Size) { return total + static_cast<Total>(x); },
+                [divisor](Total total) { return total / divisor; });
         }
     }
 
@@ -204,9 +214,10 @@ private:
         // Inverting the bits reverses the order.
         const T flip = isMax ? 0 : -1;
         using Best = std::pair<T, Size>;
-        Fold<T, Index>(Best{std::numeric_limits<T>::lowest(), 0},
-                       [flip](Best best, T x, Size i) { return (x ^ flip) > best.first ? Best{x ^ flip, i} : best; },
-                       [](Best best) { return best.second; });
+        Fold<T, Index>(
+            Best{std::numeric_limits<T>::lowest(), 0},
+            [flip](Best best, T x, Size i) { return (x ^ flip) > best.first ? Best{x ^ flip, i} : best; },
+            [](Best best) { return best.second; });
     }
 
     void Run() const override
@@ -218,7 +229,8 @@ private:
             {
                 const ArgReduceDescriptor& search = *m_Operation.As<ArgReduceDescriptor>();
                 const bool isMax = search.function == ReduceFunction::Max;
-                search.type == DataType::Signed64 ? FindExtremes<T, std::int64_t>(isMax) : FindExtremes<T, std::int32_t>(isMax);
+                search.type == DataType::Signed64 ? FindExtremes<T, std::int64_t>(isMax)
+                                                  : FindExtremes<T, std::int32_t>(isMax);
             }
         });
     }
@@ -240,7 +252,8 @@ const char* CheckPlainReduce(const Query& query)
     const bool isFloat = IsFloatType(input.GetDataType());
     if (!HasPlainLoops(input.GetDataType()) || (isFloat && !reduce))
         return UnsupportedType;
-    if (reduce && (reduce->function > ReduceFunction::Product || (reduce->function == ReduceFunction::Mean && !isFloat)))
+    if (reduce &&
+        (reduce->function > ReduceFunction::Product || (reduce->function == ReduceFunction::Mean && !isFloat)))
         return UnsupportedFunction;
     return input.GetNumElements() == 0 ? "its input is empty" : nullptr;
 }

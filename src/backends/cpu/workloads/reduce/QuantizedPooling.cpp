@@ -29,7 +29,8 @@ protected:
             grids.channels *= std::exchange(grids.count, 1);
         if (areBytes && grids.channels > 1 && pixels > 0 && (m_IsMax || pixels <= MaxGridPixels))
             return (m_IsMax ? GetIntegerKernels().maxGrids : GetIntegerKernels().sumGrids)(grids);
-        if (m_From.ElementSize() == 1 && grids.channels == 1 && grids.rows == 1 && grids.columnStride == 1 && pixels > 0)
+        if (m_From.ElementSize() == 1 && grids.channels == 1 && grids.rows == 1 && grids.columnStride == 1 &&
+            pixels > 0)
             ReduceRows(grids);
         else if (m_From.ElementSize() == 1)
             ReduceByScalars<Byte>(grids, grids.coding.flip, grids.coding.offset);
@@ -56,7 +57,8 @@ private:
             const Byte* row = grids.input + first * grids.inputStep;
             for (Size k = 0; k < count; ++k, row += grids.inputStep)
                 piece[k] = grids.factor * static_cast<float>(m_IsMax ? kernels.maxRow(row, grids.columns, flip) - offset
-                                                                      : kernels.sumRow(row, grids.columns, flip) - grids.columns * offset);
+                                                                     : kernels.sumRow(row, grids.columns, flip) -
+                                                                           grids.columns * offset);
             const bool isDense = grids.outputStep == m_To.ElementSize();
             m_To.Write(isDense ? 1 : count, isDense ? count : 1,
                        {grids.output + first * grids.outputStep, grids.outputStep}, {piece.data(), 1});

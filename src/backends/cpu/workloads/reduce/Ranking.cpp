@@ -33,7 +33,10 @@ struct RankedElement
     std::int32_t index;
 
     /// Larger keys come first, and of equal ones the earlier.
-    bool operator<(const RankedElement& other) const { return key > other.key || (key == other.key && index < other.index); }
+    bool operator<(const RankedElement& other) const
+    {
+        return key > other.key || (key == other.key && index < other.index);
+    }
 };
 
 /// For entries that are in the order of their indices. It is a radix sort, which has no branch to mispredict, and skips
@@ -61,8 +64,8 @@ RankedElement* SortByKey(RankedElement* entries, RankedElement* spare, Size coun
     return entries;
 }
 
-/// Calls take(index) for each element from `first` on that may be above `bound`, which take() may raise. Most blocks have
-/// none, and the compiler makes vector code of the loop that finds that out.
+/// Calls take(index) for each element from `first` on that may be above `bound`, which take() may raise. Most blocks
+/// have none, and the compiler makes vector code of the loop that finds that out.
 template <typename T, typename Take>
 void ForEachAbove(const T* row, Size first, Size length, const T& bound, const Take& take)
 {
@@ -167,7 +170,8 @@ private:
             {
                 const T* line = input + row * m_Length;
                 auto* scratch = ThreadScratch<RankedElement>(thread);
-                const RankedElement* best = m_Count <= MostInserted ? SelectFew(line, scratch) : SelectMany(line, scratch);
+                const RankedElement* best =
+                    m_Count <= MostInserted ? SelectFew(line, scratch) : SelectMany(line, scratch);
                 for (Size k = 0; k < m_Count; ++k)
                     values[row * m_Count + k] = line[indices[row * m_Count + k] = best[k].index];
             }
@@ -291,7 +295,8 @@ const char* CheckRanking(const Query& query)
     const bool isNumber = type == DataType::Float32 || type == DataType::Float64 || IsWhole(type);
     if (!isNumber && !(query.op.head.GetKind() == LayerKind::TopK && IsPerTensorQuantized(input)))
         return UnsupportedType;
-    return input.GetNumDimensions() > 0 && AllTensors(query.op.head, &TensorInfo::GetNumElements) ? nullptr : "it is empty";
+    return input.GetNumDimensions() > 0 && AllTensors(query.op.head, &TensorInfo::GetNumElements) ? nullptr
+                                                                                                  : "it is empty";
 }
 
 } // namespace

@@ -59,13 +59,15 @@ private:
         for (Size k = 0; k < m_Samples; ++k)
         {
             // At a quarter turn the parts are exactly 0 or 1, so that simple signals have exact spectra.
-            const std::complex<double> root = std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(m_Samples));
-            m_Roots[k] = std::complex<float>(4 * k % m_Samples == 0 ? std::complex(std::round(root.real()), std::round(root.imag())) : root);
+            const std::complex<double> root =
+                std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(m_Samples));
+            m_Roots[k] = std::complex<float>(
+                4 * k % m_Samples == 0 ? std::complex(std::round(root.real()), std::round(root.imag())) : root);
         }
     }
 
-    /// The axes of some lines' elements, between a tensor and a buffer. `apart` and `step` are the tensor's strides from
-    /// line to line and along a line. An element has one or two `parts`, and takes `vectors` in the buffer.
+    /// The axes of some lines' elements, between a tensor and a buffer. `apart` and `step` are the tensor's strides
+    /// from line to line and along a line. An element has one or two `parts`, and takes `vectors` in the buffer.
     std::array<GridAxis, 3> AxesOf(Size lines, Size apart, Size count, Size step, Size parts, Size vectors) const
     {
         const Size lanes = m_Kernels.lanes;
@@ -82,9 +84,10 @@ private:
             std::fill_n(buffer, m_BufferFloats, 0.0F);
         CopyGrid(m_Kernels, buffer, input,
                  AxesOf(lines, m_Lines.ElementStride(1), m_Samples, m_InputStep, m_InputParts, m_PairsSamples ? 1 : 2));
-        const float* spectrum = m_Kernels.fourier(
-            {buffer, buffer + m_BufferFloats, m_Length, reinterpret_cast<const float*>(m_Roots.data()), m_PairsSamples});
-        std::array<GridAxis, 3> axes = AxesOf(lines, m_Lines.ElementStride(0), m_OutputInfo.GetShape()[m_Layer.axis], m_OutputStep, 2, 2);
+        const float* spectrum = m_Kernels.fourier({buffer, buffer + m_BufferFloats, m_Length,
+                                                   reinterpret_cast<const float*>(m_Roots.data()), m_PairsSamples});
+        std::array<GridAxis, 3> axes =
+            AxesOf(lines, m_Lines.ElementStride(0), m_OutputInfo.GetShape()[m_Layer.axis], m_OutputStep, 2, 2);
         for (GridAxis& axis : axes)
             std::swap(axis.to, axis.from);
         CopyGrid(m_Kernels, output, spectrum, axes);
@@ -96,15 +99,17 @@ private:
         const float* input = Input(0);
         const Size lanes = m_Kernels.lanes;
         const Size bundles = DivideUp(m_Lines.RowLength(), lanes);
-        Split(m_Lines.Rows() * bundles, static_cast<double>(m_Length * (30 + 2 * lanes)), [&](Size begin, Size end, unsigned thread) {
-            for (Size index = begin; index < end; ++index)
-            {
-                const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / bundles);
-                const Size first = index % bundles * lanes;
-                Transform(output + at[0] + first * m_Lines.ElementStride(0), input + at[1] + first * m_Lines.ElementStride(1),
-                          std::min(lanes, m_Lines.RowLength() - first), ThreadScratch<float>(thread));
-            }
-        });
+        Split(m_Lines.Rows() * bundles, static_cast<double>(m_Length * (30 + 2 * lanes)),
+              [&](Size begin, Size end, unsigned thread) {
+                  for (Size index = begin; index < end; ++index)
+                  {
+                      const LoopNest::Offsets at = m_Lines.OffsetsOfRow(index / bundles);
+                      const Size first = index % bundles * lanes;
+                      Transform(output + at[0] + first * m_Lines.ElementStride(0),
+                                input + at[1] + first * m_Lines.ElementStride(1),
+                                std::min(lanes, m_Lines.RowLength() - first), ThreadScratch<float>(thread));
+                  }
+              });
     }
 
     const FourierDescriptor& m_Layer = *m_Operation.As<FourierDescriptor>();
@@ -125,7 +130,9 @@ const char* CheckFourier(const Query& query)
     const FusedOp& op = query.op;
     if (op.Input(0).info.GetDataType() == DataType::Float64 || op.head.GetOperation().IsStrict())
         return "it transforms in float32 only";
-    return SuitsFourierKernel(op.InputShape(0)[op.head.As<FourierDescriptor>()->axis]) ? nullptr : "its length does not suit the kernel";
+    return SuitsFourierKernel(op.InputShape(0)[op.head.As<FourierDescriptor>()->axis])
+               ? nullptr
+               : "its length does not suit the kernel";
 }
 
 } // namespace

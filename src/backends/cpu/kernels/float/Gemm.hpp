@@ -1,4 +1,4 @@
-// The float32 GEMM microkernels:
+// The float32 and float16 GEMM microkernels:
 //
 //     output[m][n] = epilogue(bias[n] + input[m][0] * weights[0][n] + input[m][1] * weights[1][n] + ... +
 //     residual[m][n])
@@ -13,10 +13,10 @@
 //     AVX2      8 x 8, 6 x 16, 4 x 24             mr * v accumulators, v of weights and 1 broadcast, of 16
 //     AVX-512   8 x 16, 8 x 32, 8 x 48, 6 x 64    the same, of 32
 //     NEON      8 x 4, 8 x 8, 7 x 12, 5 x 16      mr * v accumulators, v of weights and mr of input, of 32
+//     float16   8 x 8, 8 x 16, 7 x 24, 5 x 32      the same
 #pragma once
 
-#include "backends/cpu/kernels/f32/LongSumGemm.hpp"
-#include "backends/cpu/kernels/f32/Transpose.hpp"
+#include "backends/cpu/kernels/float/LongSumGemm.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -36,8 +36,8 @@ constexpr Size TileRows(Size vectors)
 }
 
 template <Size Rows, Size Vectors>
-ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const float* const (&rows)[Rows], Size k,
-                            const float* panel)
+ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const Real* const (&rows)[Rows], Size k,
+                            const Real* panel)
 {
     Vec weights[Vectors];
     ULNA_UNROLL
@@ -56,7 +56,7 @@ ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const float* co
 #if ULNA_BY_LANE
 /// The steps of the depth from `Lane` to the last that `inputs` holds, for one panel.
 template <Size Rows, Size Vectors, int Lane = 0>
-ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec (&inputs)[Rows], const float* panel)
+ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec (&inputs)[Rows], const Real* panel)
 {
     Vec weights[Vectors];
     ULNA_UNROLL
@@ -68,18 +68,28 @@ ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec 
         // With the intrinsic, GCC reorders a full tile until it spills.
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)
-            asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
-                         : "+w"(accumulators[r * Vectors + v].raw)
-                         : "w"(weights[v].raw), "w"(inputs[r].raw), "i"(Lane));
+        {
+            auto& sum = accumulators[r * Vectors + v].raw;
+            // The float16 instruction takes its lane from the first 16 registers only.
+            if constexpr (IsFloat16)
+                asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
+                             : "+w"(sum)
+                             : "w"(weights[v].raw), "x"(inputs[r].raw), "i"(Lane));
+            else
+                asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
+                             : "+w"(sum)
+                             : "w"(weights[v].raw), "w"(inputs[r].raw), "i"(Lane));
+        }
     }
     if constexpr (Lane + 1 < Lanes)
         AccumulateLanes<Rows, Vectors, Lane + 1>(accumulators, inputs, panel);
 }
 
-/// Four steps of the depth, from one load of each row. A broadcast would take a multiplier's turn on most Arm cores.
+/// As many steps of the depth as there are lanes, from one load of each row. A broadcast would take a multiplier's turn
+/// on most Arm cores.
 template <Size Rows, Size Vectors, Size Count>
-ULNA_INLINE void AccumulateFour(Vec (&accumulators)[Count][Rows * Vectors], const float* const (&rows)[Rows], Size k,
-                                const float* panel, Size apart)
+ULNA_INLINE void AccumulateVector(Vec (&accumulators)[Count][Rows * Vectors], const Real* const (&rows)[Rows], Size k,
+                                  const Real* panel, Size apart)
 {
     Vec inputs[Rows];
     ULNA_UNROLL
@@ -102,7 +112,7 @@ struct TilePlace
 /// If the last vector of each row is partial, `tails` stands in for it: it holds the residuals, and gets the results.
 template <Size Rows, Size Vectors, bool HasTails = false>
 ULNA_INLINE void StoreTile(Vec (&accumulators)[Rows * Vectors], const GemmTile& tile, const TilePlace& place,
-                           Size column, float* tails = nullptr)
+                           Size column, Real* tails = nullptr)
 {
     const auto pick = [&](auto* row, Size r, Size v) {
         return HasTails && v == Vectors - 1 ? tails + r * Lanes : row + v * Lanes;
@@ -121,7 +131,7 @@ ULNA_INLINE void StoreTile(Vec (&accumulators)[Rows * Vectors], const GemmTile& 
     ULNA_UNROLL
     for (Size r = 0; r < Rows; ++r)
     {
-        float* output = Floats(outputs[r]) + offset;
+        Real* output = Floats(outputs[r]) + offset;
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)
             Store(pick(output, r, v), accumulators[r * Vectors + v]);
@@ -131,16 +141,16 @@ ULNA_INLINE void StoreTile(Vec (&accumulators)[Rows * Vectors], const GemmTile& 
 /// Moves the first `count` floats of each row's tail to its output, or from its residual. It copies one piece for each
 /// bit of the count, so each branch serves all the rows.
 template <Size Piece = Lanes / 2, typename Void>
-ULNA_INLINE void MoveTails(float* tails, Void* const* rows, Size rowCount, Size offset, Size count)
+ULNA_INLINE void MoveTails(Real* tails, Void* const* rows, Size rowCount, Size offset, Size count)
 {
     if (count & Piece)
     {
         for (Size r = 0; r < rowCount; ++r)
         {
             if constexpr (__is_same(Void, void))
-                __builtin_memcpy(Floats(rows[r]) + offset, tails + r * Lanes, Piece * sizeof(float));
+                __builtin_memcpy(Floats(rows[r]) + offset, tails + r * Lanes, Piece * sizeof(Real));
             else
-                __builtin_memcpy(tails + r * Lanes, Floats(rows[r]) + offset, Piece * sizeof(float));
+                __builtin_memcpy(tails + r * Lanes, Floats(rows[r]) + offset, Piece * sizeof(Real));
         }
         tails += Piece;
         offset += Piece;
@@ -152,7 +162,7 @@ ULNA_INLINE void MoveTails(float* tails, Void* const* rows, Size rowCount, Size 
 constexpr bool HasMasks = Lanes == 16;
 
 // These two are not inlined, so that they take no registers from the tiles.
-[[gnu::noinline]] inline void ReadTails(float* tails, const void* const* rows, Size rowCount, Size offset, Size count)
+[[gnu::noinline]] inline void ReadTails(Real* tails, const void* const* rows, Size rowCount, Size offset, Size count)
 {
     for (Size r = 0; r < rowCount; ++r)
         Store(tails + r * Lanes, HasMasks ? LoadPart(Floats(rows[r]) + offset, count) : Splat(0));
@@ -160,7 +170,7 @@ constexpr bool HasMasks = Lanes == 16;
         MoveTails(tails, rows, rowCount, offset, count);
 }
 
-[[gnu::noinline]] inline void WriteTails(float* tails, void* const* rows, Size rowCount, Size offset, Size count)
+[[gnu::noinline]] inline void WriteTails(Real* tails, void* const* rows, Size rowCount, Size offset, Size count)
 {
     for (Size r = 0; HasMasks && r < rowCount; ++r)
         StorePart(Floats(rows[r]) + offset, Load(tails + r * Lanes), count);
@@ -177,7 +187,7 @@ constexpr Size PrefetchLineBytes = 64;
 
 /// The most cache lines of each stream that a tile prefetches in four steps of the depth. Two tiles then fetch as many
 /// weights as they read, so a GEMM of few rows computes while its next block comes from memory.
-constexpr Size PrefetchLines(Size width) { return width > 16 ? width / 16 : 1; }
+constexpr Size PrefetchLines(Size width) { return width > 16 && !MultipliesByLane ? width / 16 : 1; }
 
 /// Prefetches the cache line `line` past `address`, and the matching line of the second stream.
 ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size line)
@@ -192,16 +202,16 @@ ULNA_INLINE void PrefetchLine(const GemmTile& tile, std::size_t address, Size li
 template <Size Rows, Size Width>
 ULNA_INLINE bool Streams(const GemmTile& tile)
 {
-    return Rows == 1 && Width >= 32 && tile.streamsWeights;
+    return Rows == 1 && Width * sizeof(Real) >= 128 && tile.streamsWeights;
 }
 
 /// Prefetches the weights of four steps of the depth, far enough ahead to hide the latency of memory.
 template <Size Width>
-ULNA_INLINE void PrefetchAhead(const float* weights)
+ULNA_INLINE void PrefetchAhead(const Real* weights)
 {
     constexpr Size distanceBytes = 2048;
     ULNA_UNROLL
-    for (Size offset = 0; offset < 4 * Width * Size{sizeof(float)}; offset += PrefetchLineBytes)
+    for (Size offset = 0; offset < 4 * Width * Size{sizeof(Real)}; offset += PrefetchLineBytes)
         Prefetch(reinterpret_cast<std::size_t>(weights) + static_cast<std::size_t>(distanceBytes + offset));
 }
 
@@ -212,10 +222,10 @@ ULNA_INLINE void Obscure(Size& counter) { asm("" : "+r"(counter)); }
 /// that it is given, and any other starts from the bias.
 template <Size Rows, Size Vectors, bool IsPartial = false, Size Count>
 ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], const GemmTile& tile, Size rowOffset,
-                                const float*& panel, std::size_t& prefetch)
+                                const Real*& panel, std::size_t& prefetch)
 {
     constexpr Size width = Vectors * Lanes;
-    constexpr Size unroll = Count > 1 && !MultipliesByLane ? 1 : 4;
+    constexpr Size unroll = MultipliesByLane ? Lanes : Count > 1 ? 1 : 4;
     const Size depth = tile.segmentDepth;
     const Size before = IsPartial ? tile.stepsBefore : 0;
     const Size after = IsPartial ? tile.stepsAfter : 0;
@@ -230,7 +240,7 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
     panel += (before + 1) * width;
     for (Size segment = 0; segment < tile.segments; ++segment)
     {
-        const float* rows[Rows];
+        const Real* rows[Rows];
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)
             rows[r] = Floats(tile.rows[segment * Rows + r]);
@@ -244,7 +254,7 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
             else
                 PrefetchLine(tile, prefetch, 0);
 #if ULNA_BY_LANE
-            AccumulateFour<Rows, Vectors>(accumulators, rows, k, panel, apart);
+            AccumulateVector<Rows, Vectors>(accumulators, rows, k, panel, apart);
 #else
             ULNA_UNROLL
             for (Size step = 0; step < unroll; ++step)
@@ -257,7 +267,7 @@ ULNA_INLINE void MultiplyPanels(Vec (&accumulators)[Count][Rows * Vectors], cons
                 Accumulate<Rows, Vectors>(accumulators[0], rows, k + step, panel + step * width);
             }
 #endif
-            prefetch += static_cast<std::size_t>(tile.prefetchStep);
+            prefetch += static_cast<std::size_t>(tile.prefetchStep * (unroll / 4));
         }
         for (; k < end; ++k, panel += width)
         {
@@ -282,7 +292,7 @@ void Gemm(const GemmTile& tile)
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
         const TilePlace place = {again * tile.repeat.rows, again * tile.repeat.outputs, again * tile.repeat.residuals};
-        const float* panel = PanelsOf(tile, again);
+        const Real* panel = PanelsOf(tile, again);
         Size done = 0;
         if constexpr (together > 1)
         {
@@ -299,7 +309,7 @@ void Gemm(const GemmTile& tile)
         {
             const Size column = tile.firstColumn + done;
             const Size tail = tile.columns - done - (width - Lanes);
-            float tails[Rows * Lanes];
+            Real tails[Rows * Lanes];
             if (tail < Lanes && tile.residuals)
                 ReadTails(tails, tile.residuals, Rows, place.residuals + column + width - Lanes, tail);
             Vec accumulators[1][Rows * Vectors];
@@ -317,7 +327,7 @@ void Gemm(const GemmTile& tile)
 
 /// For a partial tile, whose columns are whole panels. It takes `Count` of them at a time, and then single ones.
 template <Size Rows, Size Vectors, Size Count = PanelsTogether(Rows, Vectors)>
-ULNA_INLINE void AddToPanels(const GemmTile& tile, const float* panel, Size column, std::size_t prefetch)
+ULNA_INLINE void AddToPanels(const GemmTile& tile, const Real* panel, Size column, std::size_t prefetch)
 {
     constexpr Size width = Vectors * Lanes;
     const bool isSkipped = Count > 1 && Streams<Rows, width>(tile);
@@ -347,37 +357,6 @@ void PartialGemm(const GemmTile& tile)
     AddToPanels<Rows, Vectors>(tile, PanelsOf(tile), 0, tile.prefetch);
 }
 
-inline void PackFloatPanel(const Microkernel& /*kernel*/, const WeightSource& source, const PanelShape& shape,
-                           void* panel)
-{
-    const Size depth = shape.segments * shape.segmentDepth;
-    const Size width = shape.width;
-    const Size columns = shape.columns;
-    const float* from = Floats(source.weights) + source.offset + shape.firstColumn * source.columnStride;
-    float* to = Floats(panel);
-    for (Size c = 0; c < width; c += Lanes)
-        Store(to + c, source.bias ? LoadUpTo(source.bias + shape.firstColumn + c, columns - c) : Splat(0));
-    to += width;
-    if (source.columnStride == 1)
-    {
-        for (Size k = 0, stride = source.depthStride; k < depth; ++k)
-        {
-            for (Size c = 0; c < width; c += Lanes)
-                Store(to + k * width + c, LoadUpTo(from + k * stride + c, columns - c));
-        }
-        return;
-    }
-    for (Size k = 0; columns < width && k < depth; ++k)
-        Store(to + (k + 1) * width - Lanes, Splat(0));
-    constexpr Size size = sizeof(float);
-    movement::Copy({.to = reinterpret_cast<unsigned char*>(to),
-                    .from = reinterpret_cast<const unsigned char*>(from),
-                    .width = size,
-                    .size = {columns, depth, 1},
-                    .toStride = {size, width * size},
-                    .fromStride = {source.columnStride * size, source.depthStride * size}});
-}
-
 template <bool IsLong>
 struct FloatTiles
 {
@@ -386,24 +365,26 @@ struct FloatTiles
         IsLong ? LongSumTile<PartialGemm<Rows, Vectors>, Vectors * Lanes> : Gemm<Rows, Vectors>;
 };
 
-template <Size Vectors, Size Rows = TileRows(Vectors)>
-constexpr Microkernel FloatMicrokernel = {.mr = Rows,
+template <Size Vectors, auto Pack, Size Rows = TileRows(Vectors)>
+constexpr Microkernel FloatMicrokernel = {.input = IsFloat16 ? ElementType::Float16 : ElementType::Float32,
+                                          .mr = Rows,
                                           .nr = Vectors * Lanes,
                                           .unit = Lanes,
-                                          .headerBytes = sizeof(float),
+                                          .headerBytes = sizeof(Real),
                                           .macsPerCycle = 2 * Lanes,
                                           .prefetchStreams = 2,
                                           .prefetchLines = PrefetchLines(Vectors * Lanes),
-                                          .packWeights = PackFloatPanel,
+                                          .packWeights = Pack,
                                           .tiles = TilesOf<FloatTiles<false>, Rows, Vectors>.functions,
-                                          .longTiles = TilesOf<FloatTiles<true>, Rows, Vectors>.functions};
+                                          .longTiles = TilesOf<FloatTiles<true>, Rows, Vectors>.functions,
+                                          .longSum = LongSum};
 
 /// Null if fewer than four rows fit, since such a tile would load more than it computes.
-template <Size Vectors>
+template <Size Vectors, auto Pack>
 consteval const Microkernel* FindGemm()
 {
     if constexpr (TileRows(Vectors) >= 4)
-        return &FloatMicrokernel<Vectors>;
+        return &FloatMicrokernel<Vectors, Pack>;
     else
         return nullptr;
 }

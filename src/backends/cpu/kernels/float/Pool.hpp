@@ -2,11 +2,11 @@
 //
 //     y[x][c] = max or mean, over the taps (i, j) inside the image, of input[i][x * stride - padLeft + j * dilation][c]
 //
-// Each window is a grid for Reduce.hpp, with vectors across the channels and 8 registers of accumulators.
+// Each window is a grid for ReduceGrid.hpp, with vectors across the channels and 8 registers of accumulators.
 #pragma once
 
-#include "backends/cpu/kernels/f32/Depthwise.hpp"
-#include "backends/cpu/kernels/f32/Reduce.hpp"
+#include "backends/cpu/kernels/float/Depthwise.hpp"
+#include "backends/cpu/kernels/float/ReduceGrid.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -17,8 +17,8 @@ inline Size MaxPoolTwoByTwo(const WindowRow& argument)
     const WindowRow row = argument;
     if (row.rows != 2 || row.width != 2 || row.padLeft != 0 || row.channels < Lanes)
         return 0;
-    const float* top = RowOf(row, 0);
-    const float* bottom = RowOf(row, 1);
+    const Real* top = RowOf(row, 0);
+    const Real* bottom = RowOf(row, 1);
     Size x = 0;
     for (; x < row.outputWidth && x * row.stride + row.dilation < row.inputWidth; ++x)
     {
@@ -40,7 +40,7 @@ void Pool(const WindowRow& argument)
 {
     if constexpr (R == Reduction::Sum && !InDouble)
     {
-        if (argument.rows * argument.width > FewTaps)
+        if (IsFloat16 || argument.rows * argument.width > FewTaps)
             return Pool<R, true>(argument);
     }
     const WindowRow row = argument; // A copy, since the compiler must assume that any store may change the argument.

@@ -16,7 +16,7 @@
 //     SweepRow      3 x 3 at stride 1     3 accumulators, all 9 weights, 2 bounds, 1 input
 #pragma once
 
-#include "backends/cpu/kernels/f32/DoubleSum.hpp"
+#include "backends/cpu/kernels/float/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -39,7 +39,7 @@ ULNA_INLINE TapRange TapsAt(const WindowRow& row, Size x)
     return {first, begin, fits ? row.width : Most(room + row.dilation - 1, 0) / row.dilation};
 }
 
-ULNA_INLINE const float* RowOf(const WindowRow& row, Size y)
+ULNA_INLINE const Real* RowOf(const WindowRow& row, Size y)
 {
     return row.input + (y * row.rowStride - (y < row.wrapRow ? 0 : row.wrapOffset));
 }
@@ -49,7 +49,7 @@ template <Size Vectors, bool IsLong>
 ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& weights, const TapRange& taps, Size x,
                                 Size block)
 {
-    const float* packed = weights.blocks + block * weights.blockStride;
+    const Real* packed = weights.blocks + block * weights.blockStride;
     const Size count = Vectors > 1 ? Lanes : row.channels;
     Size starts[Vectors];
     Vec sums[Vectors];
@@ -65,8 +65,8 @@ ULNA_INLINE void DepthwisePixel(const WindowRow& row, const DepthwiseWeights& we
     {
         for (Size tap = taps.begin; tap < taps.end; ++tap)
         {
-            const float* pixel = RowOf(row, y) + (taps.first + tap * row.dilation) * row.pixelStride;
-            const float* weight = packed + (1 + weights.firstTap + y * row.width + tap) * Lanes;
+            const Real* pixel = RowOf(row, y) + (taps.first + tap * row.dilation) * row.pixelStride;
+            const Real* weight = packed + (1 + weights.firstTap + y * row.width + tap) * Lanes;
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
                 sums[v] = Fma(LoadUpTo(pixel + starts[v], count), Load(weight + v * weights.blockStride), sums[v]);
@@ -122,7 +122,7 @@ void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
     const Size pixelStride = row.pixelStride;
     const Size outputStride = row.outputStride;
     const Size channels = row.channels;
-    const float* packed = weights.blocks;
+    const Real* packed = weights.blocks;
     for (Size next = 0; next < channels; next += Lanes, packed += weights.blockStride)
     {
         const Size c = Least(next, channels - Lanes);
@@ -130,14 +130,14 @@ void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
         ULNA_UNROLL
         for (Size p = 0; p < Pixels; ++p)
             sums[p] = Load(packed);
-        const float* weight = packed + (1 + weights.firstTap) * Lanes;
+        const Real* weight = packed + (1 + weights.firstTap) * Lanes;
         for (Size y = 0; y < row.rows; ++y, weight += Width * Lanes)
         {
             Vec taps[Width];
             ULNA_UNROLL
             for (Size tap = 0; tap < Width; ++tap)
                 taps[tap] = Load(weight + tap * Lanes);
-            const float* input = RowOf(row, y) + c;
+            const Real* input = RowOf(row, y) + c;
             Size offset = first * pixelStride;
             ULNA_UNROLL
             for (Size j = 0; j < columns; ++j, offset += pixelStride)
@@ -156,7 +156,7 @@ void SlidingTile(const WindowRow& row, const DepthwiseWeights& weights, Size x)
             }
         }
         Finish(sums, weights.epilogue);
-        float* output = row.output + x * outputStride + c;
+        Real* output = row.output + x * outputStride + c;
         ULNA_UNROLL
         for (Size p = 0; p < Pixels; ++p)
             Store(output + p * outputStride, sums[p]);
@@ -175,18 +175,18 @@ ULNA_INLINE void SlidingTileOf(Size pixels, const WindowRow& row, const Depthwis
 /// A whole 3 x 3 window at stride 1, for one vector of channels along a row. The nine weights stay in registers, and
 /// each input column goes to all the sums that it is in, which takes fewer instructions than the tiles do.
 template <bool IsHardSwish>
-ULNA_INLINE void SweepRow(const WindowRow& row, const float* packed, const Epilogue& epilogue, Size c)
+ULNA_INLINE void SweepRow(const WindowRow& row, const Real* packed, const Epilogue& epilogue, Size c)
 {
     Vec taps[3][3];
     ULNA_UNROLL
     for (Size i = 0; i < 9; ++i)
         taps[i / 3][i % 3] = Load(packed + (1 + i) * Lanes);
-    const float* const rows[3] = {RowOf(row, 0) + c, RowOf(row, 1) + c, RowOf(row, 2) + c};
+    const Real* const rows[3] = {RowOf(row, 0) + c, RowOf(row, 1) + c, RowOf(row, 2) + c};
     const Size pixelStride = row.pixelStride;
     const Size outputStride = row.outputStride;
     const Vec low = Splat(epilogue.low);
     const Vec high = Splat(epilogue.high);
-    float* output = row.output + c;
+    Real* output = row.output + c;
     Size offset = 0;
     // Adds the next input column to the three windows of which it is the first, the middle and the last column.
     const auto take = [&](Vec* first, Vec* middle, Vec* last) __attribute__((always_inline)) {
@@ -246,7 +246,7 @@ void Sweep(const WindowRow& argument, const DepthwiseWeights& weights)
 {
     const WindowRow row = argument;
     const Epilogue epilogue = weights.epilogue;
-    const float* packed = weights.blocks;
+    const Real* packed = weights.blocks;
     for (Size next = 0; next < row.channels; next += Lanes, packed += 10 * Lanes)
         SweepRow<IsHardSwish>(row, packed, epilogue, Least(next, row.channels - Lanes));
 }

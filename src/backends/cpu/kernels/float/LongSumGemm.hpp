@@ -1,35 +1,35 @@
-// A float32 GEMM tile deeper than LongSum. A microkernel sums SumBlock steps at a time into a buffer, and the blocks
-// are added in double:
+// A GEMM tile deeper than LongSum. A microkernel sums SumBlock steps at a time into a buffer, and the blocks are added
+// in a type twice as wide:
 //
-//     result = epilogue(float(bias + block 0 + block 1 + ...) + residual)
+//     result = epilogue(round(bias + block 0 + block 1 + ...) + residual)
 //
 // The blocks start at multiples of SumBlock however the depth is cut into segments, since that cut varies with the
 // tile's place in the image, and so with the number of threads.
 #pragma once
 
 #include "backends/cpu/kernels/Microkernel.hpp"
-#include "backends/cpu/kernels/f32/DoubleSum.hpp"
+#include "backends/cpu/kernels/float/DoubleSum.hpp"
 
 ULNA_BEGIN_KERNELS
 
-ULNA_INLINE float* Floats(void* address) { return static_cast<float*>(address); }
-ULNA_INLINE const float* Floats(const void* address) { return static_cast<const float*>(address); }
+ULNA_INLINE Real* Floats(void* address) { return static_cast<Real*>(address); }
+ULNA_INLINE const Real* Floats(const void* address) { return static_cast<const Real*>(address); }
 
 /// The first panel of one of the tile's repeats.
-ULNA_INLINE const float* PanelsOf(const GemmTile& tile, Size again = 0)
+ULNA_INLINE const Real* PanelsOf(const GemmTile& tile, Size again = 0)
 {
     return Floats(static_cast<const char*>(tile.panels) + again * tile.repeat.panels);
 }
 
 /// The epilogue of a tile whose accumulators are in memory. Such tiles are deep, so this need not be quick.
-[[gnu::noinline]] inline void StoreRows(const float* sums, Size stride, const GemmTile& tile, Size again, Size column,
+[[gnu::noinline]] inline void StoreRows(const Real* sums, Size stride, const GemmTile& tile, Size again, Size column,
                                         Size columns)
 {
     for (Size r = 0; r < tile.rowCount; ++r)
     {
-        const float* residual =
+        const Real* residual =
             tile.residuals ? Floats(tile.residuals[r]) + again * tile.repeat.residuals + column : nullptr;
-        float* output = Floats(tile.outputs[r]) + again * tile.repeat.outputs + column;
+        Real* output = Floats(tile.outputs[r]) + again * tile.repeat.outputs + column;
         for (Size c = 0; c < columns; c += Lanes)
         {
             const Vec sum = Load(sums + r * stride + c);
@@ -46,7 +46,7 @@ constexpr Size MostBlockedVectors = PanelsOfOneRow * MaxTileVectors;
 
 /// Adds the whole depth to `totals`. `part` has the panels and the columns, and its outputs are the rows of `sums`.
 /// Returns the address that prefetching has reached.
-inline std::size_t SumInBlocks(TileFunction partial, const GemmTile& tile, Size rowOffset, GemmTile part, float* sums,
+inline std::size_t SumInBlocks(TileFunction partial, const GemmTile& tile, Size rowOffset, GemmTile part, Real* sums,
                                DoubleSum* totals)
 {
     const Size depth = tile.segments * tile.segmentDepth;
@@ -80,7 +80,7 @@ inline std::size_t SumInBlocks(TileFunction partial, const GemmTile& tile, Size 
 /// `partial` is a microkernel that accumulates, on panels of this width.
 [[gnu::noinline]] inline void SumLongTile(TileFunction partial, Size width, const GemmTile& tile)
 {
-    float sums[MostBlockedVectors * Lanes];
+    Real sums[MostBlockedVectors * Lanes];
     void* sumRows[MaxTileRows];
     DoubleSum totals[MostBlockedVectors];
     GemmTile part = tile;
@@ -91,14 +91,14 @@ inline std::size_t SumInBlocks(TileFunction partial, const GemmTile& tile, Size 
     part.epilogue = NoEpilogue;
     part.repeat = {};
     part.accumulates = true;
-    const Size panelFloats = tile.panelStride / Size{sizeof(float)};
+    const Size panelFloats = tile.panelStride / Size{sizeof(Real)};
     const Size atOnce = width * (tile.rowCount == 1 ? PanelsOfOneRow : 1);
     for (Size again = 0; again <= tile.repeat.count; ++again)
     {
         for (Size done = 0; done < tile.columns; done += atOnce)
         {
             const Size columns = Least(atOnce, tile.columns - done);
-            const float* panels = PanelsOf(tile, again) + done / width * panelFloats;
+            const Real* panels = PanelsOf(tile, again) + done / width * panelFloats;
             part.panels = panels;
             part.columns = (columns + width - 1) / width * width;
             for (Size r = 0; r < tile.rowCount; ++r)

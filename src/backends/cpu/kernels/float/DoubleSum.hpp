@@ -1,19 +1,36 @@
 #pragma once
 
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/float/Lanes.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// An accumulator with a double for each lane of a float vector. It starts at 0. No sum of floats that fits in memory
-/// overflows it, or loses as much as one rounding to float32 does.
+/// An accumulator of twice the width for each lane of a vector: a double for float32, and a float32 for float16. It
+/// starts at 0. No sum of float32 that fits in memory overflows it, or loses as much as one rounding to float32 does.
 class DoubleSum
 {
 public:
-#if defined(ULNA_LANES)
+#if defined(ULNA_FLOAT16)
+    ULNA_INLINE void Add(Vec x)
+    {
+        m_Low += WidenLow(x);
+        m_High += WidenHigh(x);
+    }
+    ULNA_INLINE Vec Round(double scale = 1) const
+    {
+        return Narrow(m_Low * static_cast<float>(scale), m_High * static_cast<float>(scale));
+    }
+
+private:
+    WideHalf m_Low = {};
+    WideHalf m_High = {};
+#elif defined(ULNA_LANES)
     ULNA_INLINE DoubleSum() : m_Low(hn::Zero(Doubles())), m_High(hn::Zero(Doubles())) {}
-    ULNA_INLINE explicit DoubleSum(const double* from)
-        : m_Low(hn::LoadU(Doubles(), from)), m_High(hn::LoadU(Doubles(), from + Lanes / 2))
-    {}
+
+    ULNA_INLINE void Restore(const double* from)
+    {
+        m_Low = hn::LoadU(Doubles(), from);
+        m_High = hn::LoadU(Doubles(), from + Lanes / 2);
+    }
 
     ULNA_INLINE void Save(double* to) const
     {
@@ -44,8 +61,7 @@ private:
     hn::Vec<Doubles> m_High;
 #else
     // Highway's emulated conversion to float would turn an infinity into the largest number.
-    DoubleSum() = default;
-    explicit DoubleSum(const double* from) { __builtin_memcpy(&m_Lanes, from, sizeof m_Lanes); }
+    void Restore(const double* from) { __builtin_memcpy(&m_Lanes, from, sizeof m_Lanes); }
 
     void Save(double* to) const { __builtin_memcpy(to, &m_Lanes, sizeof m_Lanes); }
 
