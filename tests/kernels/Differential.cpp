@@ -292,8 +292,8 @@ public:
                     return;
                 squares += std::isfinite(x) ? x * x : 0;
             }
-            usual =
-                std::max(usual, static_cast<float>(std::sqrt(squares / static_cast<double>(m_Expected.size() + 1))));
+            usual = std::max(m_Test.usualSum,
+                             static_cast<float>(std::sqrt(squares / static_cast<double>(m_Expected.size() + 1))));
             roundings *= 0x1p13;
         }
         const auto engine = [&](unsigned threads) { return MakeEngine(m_Model, m_Subject, threads, precision); };

@@ -71,6 +71,7 @@ struct Case
     float high = 1;
     bool withSpecials = false;                                   ///< Puts NaNs and infinities among the inputs.
     std::function<void(std::vector<Floats>& inputs)> alter = {}; ///< Changes the inputs after they are drawn.
+    float usualSum = 1; ///< About how large its sums are, if an activation hides that from the results.
 };
 
 /// The kernels that a test is for, on each backend: parts of their names, with | between them.

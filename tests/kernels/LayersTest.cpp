@@ -185,7 +185,11 @@ TEST_P(Differential, OneRowByWeightsBeyondTheCaches)
                 const Values inputs = {in[0], Weights(net, {depth, columns}, 1), Weights(net, {columns}, 2)};
                 return Values{net.Layer(MatMulDescriptor{}, inputs)};
             };
-            return WithTail({{{1, depth}}, build, static_cast<double>(depth)}, random);
+            return WithTail({.inputs = {{1, depth}},
+                             .build = build,
+                             .roundings = static_cast<double>(depth),
+                             .usualSum = std::sqrt(static_cast<float>(depth)) / 3},
+                            random);
         });
 }
 
@@ -197,7 +201,11 @@ TEST_P(Differential, WeightsOfSeveralCacheBlocks)
         const auto build = [=](Net& net, const Values& in) {
             return Values{net.Layer(MatMulDescriptor{true}, {in[0], Weights(net, b, 1)})};
         };
-        return WithTail({{a}, build, static_cast<double>(a[1])}, random);
+        return WithTail({.inputs = {a},
+                         .build = build,
+                         .roundings = static_cast<double>(a[1]),
+                         .usualSum = std::sqrt(static_cast<float>(a[1])) / 3},
+                        random);
     });
 }
 

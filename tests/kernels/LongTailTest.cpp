@@ -118,6 +118,55 @@ TEST_P(LongTail, TransposedConvolutionToFewChannels)
     });
 }
 
+/// As ONNX Runtime's dynamic quantizer writes them.
+TEST_P(LongTail, DepthwiseConvolutionOfPlainBytes)
+{
+    CheckExactly(16, {"integer depthwise", nullptr}, [](Random& random) {
+        const auto anyType = [&] { return random.OneIn(2) ? DataType::Unsigned8 : DataType::Signed8; };
+        const TensorInfo image(
+            {random.Between(1, 2), random.Between(5, 12), random.Between(5, 20), 1 + random.Channels()}, anyType());
+        const unsigned channels = image.GetShape()[3];
+        const unsigned size = random.Between(1, 5);
+        const OwnedTensor weights = random.Fill({{channels, size, size, 1}, anyType()});
+        const OwnedTensor zeros =
+            random.Fill({random.OneIn(2) ? TensorShape{channels} : TensorShape{}, weights.GetDataType()});
+        const Window window = {.stride = {random.Between(1, 2), random.Between(1, 2), 1},
+                               .padBefore = {size / 2, size / 2},
+                               .padAfter = {size / 2, random.Between(0, size / 2)}};
+        const auto build = [=](Net& net, const Values& in) {
+            const auto constant = [&](const OwnedTensor& tensor) {
+                return net.builder.AddConstant(tensor.GetInfo(), tensor.GetMemoryArea());
+            };
+            return Values{
+                net.Layer(ConvolutionDescriptor{window, channels}, {in[0], constant(weights), in[1], constant(zeros)})};
+        };
+        return ExactCase{{image, {TensorShape{}, image.GetDataType()}}, build};
+    });
+}
+
+TEST_P(LongTail, MaxPoolOfThreeByThreeAtEveryOtherPixel)
+{
+    Check(12, {"max pool", nullptr}, [](Random& random) {
+        const Window window = {.stride = {2, 2, 1},
+                               .padBefore = {random.Between(0, 2), random.Between(0, 2)},
+                               .padAfter = {random.Between(0, 2), random.Between(0, 2)}};
+        const TensorShape image = {1, random.Between(3, 7), random.Between(3, 40), random.Between(16, 70)};
+        return Case{{image}, AllOutputs(PoolingDescriptor{PoolingFunction::Max, {3, 3, 1}, window}), 0, -1, 1, true};
+    });
+}
+
+TEST_P(LongTail, EveryOtherElement)
+{
+    CheckExactly(16, {"copy", nullptr}, [](Random& random) {
+        const TensorInfo rows({random.Between(1, 3), random.Between(3, 90)},
+                              random.OneIn(2) ? DataType::Unsigned8 : DataType::Signed32);
+        const auto build = [length = rows.GetShape()[1]](Net& net, const Values& in) {
+            return Values{net.Narrow(in[0], 1, 0, (length + 1) / 2, 2)};
+        };
+        return ExactCase{{rows}, build};
+    });
+}
+
 TEST_P(LongTail, OneRowByAMatrixThatVaries)
 {
     Check(10, {"unpacked gemm", nullptr}, [](Random& random) {

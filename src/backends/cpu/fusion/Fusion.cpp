@@ -52,8 +52,9 @@ bool AppliesByColumn(BinaryFunction function, const Layer& earlier, const Layer&
 /// Whether these are a product of plain bytes, with their zero points, and the two layers that scale its sums.
 bool ScalesSums(const Layer& head, const Layer& convert, const Layer& multiply)
 {
-    return IsGemm(head) && head.GetInputs().size() == 4 && convert.GetKind() == LayerKind::Convert &&
-           IsFloat(convert) && AppliesByColumn(BinaryFunction::Mul, convert, multiply);
+    return IsGemm(head) && head.GetInputs().size() == 4 && !IsPlainDepthwise(head) &&
+           convert.GetKind() == LayerKind::Convert && IsFloat(convert) &&
+           AppliesByColumn(BinaryFunction::Mul, convert, multiply);
 }
 
 /// Null if the function is not one of FusedOp::activation.
@@ -265,6 +266,19 @@ bool IsDepthwise(const Layer& layer)
         return false;
     const TensorShape& weights = layer.GetInputs()[1].info.GetShape();
     return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[3] == 1;
+}
+
+bool IsPlainDepthwise(const Layer& layer)
+{
+    const auto* convolution = layer.As<ConvolutionDescriptor>();
+    const std::vector<Port>& inputs = layer.GetInputs();
+    if (!convolution || inputs.size() != 4 || !inputs[1].constant || !inputs[3].constant)
+        return false;
+    // The kernels sum in float32, which is exact for so many products of bytes.
+    constexpr std::uint64_t mostTaps = 256;
+    const TensorShape& weights = inputs[1].info.GetShape();
+    return weights.GetNumDimensions() == 4 && convolution->groups == weights[0] && weights[0] > 1 && weights[3] == 1 &&
+           weights.GetNumElements() > 0 && weights.GetNumElements() <= mostTaps * weights[0];
 }
 
 std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels, Size threads)

@@ -68,5 +68,7 @@ bool IsGemm(const Layer& layer);
 bool HasVaryingFilters(const Layer& layer);
 /// A convolution in two dimensions with one constant filter for each channel.
 bool IsDepthwise(const Layer& layer);
+/// The same on plain bytes, whose data has its zero point as an input, if the depthwise kernels suit it.
+bool IsPlainDepthwise(const Layer& layer);
 
 } // namespace ulna::cpu

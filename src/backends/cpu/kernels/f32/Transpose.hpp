@@ -234,6 +234,33 @@ void Fill(const CopyBlock& block)
     });
 }
 
+/// Takes every other element of a row that has more than a vector of them. The last is taken alone, since nothing
+/// need follow it.
+template <typename V>
+void CopyEveryOther(const CopyBlock& block)
+{
+    constexpr Size bytes = sizeof(V);
+    const Size last = (block.size[0] - 1) * Width<V>;
+    const CopyBlock rows = {block.to,
+                            block.from,
+                            0,
+                            {block.size[1], block.size[2], 1},
+                            {block.toStride[1], block.toStride[2]},
+                            {block.fromStride[1], block.fromStride[2]}};
+    ForEachRun(rows, [last](Byte* to, const Byte* from) {
+        const auto copy = [&](Size done) {
+            V even;
+            V odd;
+            Unzip(Read<V>(from + 2 * done), Read<V>(from + 2 * done + bytes), even, odd);
+            Write(to + done, even);
+        };
+        for (Size done = 0; done + bytes < last; done += bytes)
+            copy(done);
+        copy(last - bytes);
+        __builtin_memcpy(to + last, from + 2 * last, Width<V>);
+    });
+}
+
 inline CopyKernel FindCopy(const CopyBlock& block)
 {
     const Size width = block.width;
@@ -244,6 +271,8 @@ inline CopyKernel FindCopy(const CopyBlock& block)
         if (const CopyKernel kernel = width == 1 ? FindTranspose<Bytes>(block) : FindTranspose<Words>(block);
             kernel && block.fromStride[1] == width)
             return kernel;
+        if (block.fromStride[0] == 2 * width && block.size[0] * width > Size{sizeof(Bytes)})
+            return width == 1 ? CopyEveryOther<Bytes> : CopyEveryOther<Words>;
     }
     if (width >= 8)
         return width == 8     ? CopyElements<unsigned long long>

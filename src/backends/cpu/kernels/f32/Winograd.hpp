@@ -151,6 +151,43 @@ ULNA_INLINE void InputVector(const float* image, const Patch& patch, Size count,
     }
 }
 
+/// A plain patch of F(4, 3), with nothing on the stack. The inner four rows of points come from the inner four rows of
+/// pixels, and fit in 32 registers. The outer two load their pixels again.
+ULNA_INLINE void InputInRegisters(const float* image, const Patch& patch, float* points, Size pointStride)
+{
+    const auto transformRows = [&]<Size First, Size Step, Size Count>() __attribute__((always_inline)) {
+        Vec halfway[Count][6];
+        const float* top = image + patch.corner;
+        ULNA_UNROLL
+        for (Size x = 0; x < 6; ++x, top += patch.pixelStride)
+        {
+            asm volatile("" : "+r"(top)); // Or the compiler keeps all the addresses, on the stack.
+            Vec column[6];
+            ULNA_UNROLL
+            for (Size y = 0; y < 6; ++y)
+                column[y] = Load(top + y * patch.rowStride);
+            Vec line[6];
+            InputLine(column, line);
+            ULNA_UNROLL
+            for (Size k = 0; k < Count; ++k)
+                halfway[k][x] = line[First + k * Step];
+        }
+        ULNA_UNROLL
+        for (Size k = 0; k < Count; ++k)
+        {
+            Vec line[6];
+            InputLine(halfway[k], line);
+            float* to = points + (First + k * Step) * 6 * pointStride;
+            asm volatile("" : "+r"(to));
+            ULNA_UNROLL
+            for (Size x = 0; x < 6; ++x)
+                Store(to + x * pointStride, line[x]);
+        }
+    };
+    transformRows.template operator()<0, 5, 2>();
+    transformRows.template operator()<1, 1, 4>();
+}
+
 template <Size Tile>
 void WinogradInput(const float* image, const Patch& argument, Size channels, float* points, Size pointStride)
 {
@@ -162,7 +199,9 @@ void WinogradInput(const float* image, const Patch& argument, Size channels, flo
     for (Size next = 0; next < channels; next += Lanes)
     {
         const Size c = VectorStart(next, channels);
-        if (plain)
+        if (plain && Tile == 4 && Registers == 32)
+            InputInRegisters(image + c, patch, points + c, pointStride);
+        else if (plain)
             InputVector<Tile, true>(image + c, patch, Lanes, points + c, pointStride);
         else
             InputVector<Tile, false>(image + c, patch, channels, points + c, pointStride);

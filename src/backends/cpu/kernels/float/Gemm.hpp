@@ -46,6 +46,16 @@ ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const Real* con
     ULNA_UNROLL
     for (Size r = 0; r < Rows; ++r)
     {
+#if ULNA_LANES == 16 && defined(__x86_64__)
+        // A broadcast that only one instruction uses can be part of it.
+        if constexpr (Vectors == 1)
+        {
+            asm volatile("vfmadd231ps %2%{1to16%}, %1, %0"
+                         : "+v"(accumulators[r].raw)
+                         : "v"(weights[0].raw), "m"(rows[r][k]));
+            continue;
+        }
+#endif
         const Vec input = Splat(rows[r][k]);
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)

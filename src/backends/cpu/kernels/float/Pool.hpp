@@ -35,6 +35,38 @@ inline Size MaxPoolTwoByTwo(const WindowRow& argument)
     return x;
 }
 
+/// The next commonest is 3 x 3 at a stride of 2, where each window's last column is the next one's first. This takes
+/// the windows from `first` on that lie inside the image, which `first` must, and returns where those end.
+inline Size MaxPoolThreeByThree(const WindowRow& argument, Size first)
+{
+    const WindowRow row = argument;
+    const Size end = Least(row.outputWidth, (row.inputWidth + row.padLeft - 1) / 2);
+    const Real* const rows[3] = {RowOf(row, 0), RowOf(row, 1), RowOf(row, 2)};
+    // A few pixels go through all the channels together, so that the row is read nearly in order.
+    constexpr Size together = 8;
+    for (Size begin = first; begin < end; begin += together)
+    {
+        for (Size next = 0; next < row.channels; next += Lanes)
+        {
+            const Size c = Least(next, row.channels - Lanes);
+            Size offset = (2 * begin - row.padLeft) * row.pixelStride + c;
+            const auto column = [&]() __attribute__((always_inline)) {
+                const Vec most = Larger(Larger(Load(rows[0] + offset), Load(rows[1] + offset)), Load(rows[2] + offset));
+                offset += row.pixelStride;
+                return most;
+            };
+            Vec shared = column();
+            for (Size x = begin; x < Least(begin + together, end); ++x)
+            {
+                const Vec two = Larger(shared, column());
+                shared = column();
+                Store(row.output + x * row.outputStride + c, Larger(two, shared));
+            }
+        }
+    }
+    return end;
+}
+
 template <Reduction R, bool InDouble = false>
 void Pool(const WindowRow& argument)
 {
@@ -44,10 +76,17 @@ void Pool(const WindowRow& argument)
             return Pool<R, true>(argument);
     }
     const WindowRow row = argument; // A copy, since the compiler must assume that any store may change the argument.
+    const bool isThreeByThree = R == Reduction::Max && row.rows == 3 && row.width == 3 && row.stride == 2 &&
+                                row.dilation == 1 && row.channels >= Lanes;
     for (Size x = R == Reduction::Max ? MaxPoolTwoByTwo(row) : 0; x < row.outputWidth; ++x)
     {
         const TapRange taps = TapsAt(row, x);
         const Size columns = taps.end - taps.begin;
+        if (isThreeByThree && columns == 3)
+        {
+            x = MaxPoolThreeByThree(row, x) - 1;
+            continue;
+        }
         ReduceGrid<R, InDouble, true>({row.input + (taps.first + taps.begin * row.dilation) * row.pixelStride, row.rows,
                                        row.rowStride, columns, row.dilation * row.pixelStride,
                                        row.output + x * row.outputStride, row.channels, false, nullptr,

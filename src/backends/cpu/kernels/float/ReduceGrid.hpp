@@ -96,6 +96,8 @@ ULNA_INLINE void ReduceGrid(const PixelGrid grid)
     Size c = 0;
     for (; c + most * Lanes <= grid.channels; c += most * Lanes)
         ReduceVectors<R, InDouble, IsWindow, most>(grid, c, Lanes);
+    for (; IsWindow && !InDouble && c + 4 * Lanes <= grid.channels; c += 4 * Lanes)
+        ReduceVectors<R, InDouble, IsWindow, 4>(grid, c, Lanes);
     for (; c + 2 * Lanes <= grid.channels; c += 2 * Lanes)
         ReduceVectors<R, InDouble, IsWindow, 2>(grid, c, Lanes);
     for (; c < grid.channels; c += Lanes)

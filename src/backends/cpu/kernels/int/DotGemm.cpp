@@ -31,17 +31,59 @@ struct DotGemmTiles
     template <Size Rows, Size Units>
     static HWY_INLINE void MultiplyPanel(IntegerTile& tile, const std::int8_t* header, std::int32_t* results)
     {
-        const auto* panel = reinterpret_cast<const Byte*>(header);
+        Ints starts[Units];
         Ints accumulators[Rows * Units];
-        ULNA_UNROLL
-        for (Size u = 0; u < Units; ++u, panel += ByteLanes)
+        Start(tile, header, starts);
+        Accumulate<Rows>(tile, header, starts, accumulators);
+        StoreAccumulators<Rows, Units>(tile, accumulators, results);
+    }
+
+    /// At a small depth, fetching a panel's terms for each tile takes longer than the products do. Here they stay in
+    /// registers, which AVX2 has too few of.
+    static constexpr bool SweepsDown = Lanes == 16;
+
+    /// All the repeats of a requantizing tile, for one panel. Returns the address that prefetching has reached.
+    template <Size Rows, Size Units, bool Adds>
+    [[gnu::noinline]] static std::size_t SweepDown(const IntegerTile& first, const std::int8_t* header,
+                                                   const GemmTile::Repeat& argument)
+    {
+        IntegerTile tile = first;
+        const GemmTile::Repeat repeat = argument;
+        const TileResults<Rows, Units, Adds> results(*tile.requantization, tile.column, tile.endColumn - tile.column);
+        Ints starts[Units];
+        Start(tile, header, starts);
+        for (Size left = repeat.count; left >= 0; --left)
         {
-            const Ints start =
-                StartOfUnit(tile, u) - hn::BitCast(IntTag(), Load(panel)) * hn::Set(IntTag(), tile.zeroPoint);
-            ULNA_UNROLL
-            for (Size r = 0; r < Rows; ++r)
-                accumulators[r * Units + u] = start;
+            Ints accumulators[Rows * Units];
+            Accumulate<Rows>(tile, header, starts, accumulators);
+            results.Store(accumulators, tile.bytes + tile.column, tile.accumulatorStride,
+                          tile.residual + (Adds ? tile.column : 0), tile.residualStride);
+            tile.rows = static_cast<const char*>(tile.rows) + repeat.rows;
+            tile.bytes += repeat.outputs;
+            tile.residual += repeat.residuals;
         }
+        return tile.prefetch;
+    }
+
+private:
+    template <Size Units>
+    static HWY_INLINE void Start(const IntegerTile& tile, const std::int8_t* header, Ints (&starts)[Units])
+    {
+        ULNA_UNROLL
+        for (Size u = 0; u < Units; ++u)
+            starts[u] = StartOfUnit(tile, u) -
+                        hn::BitCast(IntTag(), Load(reinterpret_cast<const Byte*>(header) + u * ByteLanes)) *
+                            hn::Set(IntTag(), tile.zeroPoint);
+    }
+
+    template <Size Rows, Size Units>
+    static HWY_INLINE void Accumulate(IntegerTile& tile, const std::int8_t* header, const Ints (&starts)[Units],
+                                      Ints (&accumulators)[Rows * Units])
+    {
+        const Byte* panel = reinterpret_cast<const Byte*>(header) + Units * ByteLanes;
+        ULNA_UNROLL
+        for (Size i = 0; i < Rows * Units; ++i)
+            accumulators[i] = starts[i % Units];
         // Three pointers reach all the rows through x86's scaled indices, so few registers hold addresses.
         const Size stride = tile.rowStride;
         const char* segment = static_cast<const char*>(tile.rows);
@@ -72,7 +114,6 @@ struct DotGemmTiles
                 }
             }
         }
-        StoreAccumulators<Rows, Units>(tile, accumulators, results);
     }
 };
 

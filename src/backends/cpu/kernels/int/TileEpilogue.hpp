@@ -22,17 +22,32 @@ ULNA_BEGIN_KERNELS
 /// The bytes of one unit of columns.
 using UnitTag = hn::Rebind<Byte, IntTag>;
 
-/// Stores piece `Index` of a vector that is cut into `Pieces`.
+/// With AVX-512 a mask leaves out the columns past the last. Elsewhere, rows that end in a partial unit go through the
+/// stack.
+constexpr bool MasksColumns = Lanes == 16;
+
+/// Stores piece `Index` of a vector that is cut into `Pieces`. Bit i of `mask` says whether its byte i is wanted.
 template <Size Pieces, Size Index, typename V>
-HWY_INLINE void StorePiece(Byte* to, V x)
+HWY_INLINE void StorePiece(Byte* to, V x, std::uint32_t mask)
 {
     using D = hn::DFromV<V>;
-    if constexpr (Pieces == 1)
+    if constexpr (Pieces == 1 && MasksColumns)
+        hn::BlendedStore(x, hn::Mask<D>::FromBits(mask), D(), to);
+    else if constexpr (Pieces == 1)
         hn::StoreU(x, D(), to);
     else if constexpr (Index < Pieces / 2)
-        StorePiece<Pieces / 2, Index>(to, hn::LowerHalf(x));
+        StorePiece<Pieces / 2, Index>(to, hn::LowerHalf(x), mask);
     else
-        StorePiece<Pieces / 2, Index - Pieces / 2>(to, hn::UpperHalf(hn::Half<D>(), x));
+        StorePiece<Pieces / 2, Index - Pieces / 2>(to, hn::UpperHalf(hn::Half<D>(), x), mask);
+}
+
+template <typename D = UnitTag>
+HWY_INLINE hn::Vec<D> LoadUnit(const Byte* from, std::uint32_t mask)
+{
+    if constexpr (MasksColumns)
+        return hn::MaskedLoad(hn::Mask<D>::FromBits(mask), D(), from);
+    else
+        return hn::LoadU(D(), from);
 }
 
 /// Copies `count` bytes of each of some rows. It is not inlined, so that it takes no registers from the tiles.
@@ -48,8 +63,9 @@ template <Size Rows, Size Units, bool Adds>
 class TileResults
 {
 public:
-    HWY_INLINE TileResults(const TileRequantization& terms, Size column)
-        : m_Own(terms.result), m_Add(Adds ? *terms.add : ByteArithmetic{}), m_Result(Adds ? m_Add.result : m_Own)
+    HWY_INLINE TileResults(const TileRequantization& terms, Size column, Size columns)
+        : m_Mask(columns < 32 ? (1U << columns) - 1 : ~0U), m_Own(terms.result),
+          m_Add(Adds ? *terms.add : ByteArithmetic{}), m_Result(Adds ? m_Add.result : m_Own)
     {
         ULNA_UNROLL
         for (Size u = 0; u < Units; ++u)
@@ -64,7 +80,7 @@ public:
         const auto steps = [&](Size k) __attribute__((always_inline)) {
             const Size i = Least(First + k, Rows * Units - 1);
             const Vec scaled = hn::ConvertTo(Tag(), sums[i]) * m_Factors[i % Units];
-            return Adds ? Add(scaled, residual + i / Units * residualStride + i % Units * Lanes) : scaled;
+            return Adds ? Add(scaled, residual + i / Units * residualStride, i % Units) : scaled;
         };
         const Reals reals = {steps(0), steps(1), steps(2), steps(3)};
         const Bytes bytes = Adds ? RoundToBytes(reals, m_Result) : ClampAndRound(reals, m_Result);
@@ -75,7 +91,7 @@ public:
 
 private:
     /// As AddRows() would, on the bytes that the sums become.
-    HWY_INLINE Vec Add(Vec scaled, const Byte* residual) const
+    HWY_INLINE Vec Add(Vec scaled, const Byte* residual, Size unit) const
     {
         const ByteArithmetic& add = m_Add;
         const ByteResult& own = m_Own;
@@ -83,24 +99,25 @@ private:
                                     Splat(static_cast<float>(own.low - own.coding.offset)));
         const Vec left = bounded + Splat(0x1.8p23F) - Splat(0x1.8p23F);
         // Each byte goes below the upper bits of the float 2^23, whose last bit is worth 1.
-        const Ints right =
-            hn::PromoteTo(IntTag(), hn::LoadU(UnitTag(), residual)) ^ hn::Set(IntTag(), 0x4B000000 | add.b.flip);
+        const Ints right = hn::PromoteTo(IntTag(), LoadUnit(residual + unit * Lanes, m_Mask >> unit * Lanes)) ^
+                           hn::Set(IntTag(), 0x4B000000 | add.b.flip);
         return left * Splat(add.factorA) +
                (hn::BitCast(Tag(), right) - Splat(0x1p23F + static_cast<float>(add.b.offset))) * Splat(add.factorB);
     }
 
     /// A piece is a row of the tile.
     template <Size First, Size Index = 0>
-    static HWY_INLINE void StorePieces(Bytes bytes, Byte* output, Size stride)
+    HWY_INLINE void StorePieces(Bytes bytes, Byte* output, Size stride) const
     {
         constexpr Size row = First / Units + Index;
         if constexpr (Index < 4 / Units && row < Rows)
         {
-            StorePiece<4 / Units, Index>(output + row * stride, bytes);
+            StorePiece<4 / Units, Index>(output + row * stride, bytes, m_Mask);
             StorePieces<First, Index + 1>(bytes, output, stride);
         }
     }
 
+    const std::uint32_t m_Mask;
     // Copies, since the compiler must assume that a store of bytes changes anything else.
     const ByteResult m_Own;
     const ByteArithmetic m_Add;
@@ -130,10 +147,9 @@ HWY_INLINE void StoreAccumulators(const IntegerTile& tile, const Ints (&sums)[Ro
         }
         return;
     }
-    // Rows that end in a partial unit go through the stack.
     constexpr Size width = Units * Lanes;
     const Size columns = tile.endColumn - tile.column;
-    const bool isPartial = columns < width;
+    const bool isPartial = !MasksColumns && columns < width;
     Byte spare[Rows * width];
     Byte* const output = tile.bytes + tile.column;
     Byte* const to = isPartial ? spare : output;
@@ -143,11 +159,11 @@ HWY_INLINE void StoreAccumulators(const IntegerTile& tile, const Ints (&sums)[Ro
         const Byte* residual = tile.residual + tile.column;
         if (isPartial)
             CopyPartialRows(spare, width, residual, tile.residualStride, Rows, columns);
-        TileResults<Rows, Units, true>(terms, tile.column)
+        TileResults<Rows, Units, true>(terms, tile.column, columns)
             .Store(sums, to, stride, isPartial ? spare : residual, isPartial ? width : tile.residualStride);
     }
     else
-        TileResults<Rows, Units, false>(terms, tile.column).Store(sums, to, stride, nullptr, 0);
+        TileResults<Rows, Units, false>(terms, tile.column, columns).Store(sums, to, stride, nullptr, 0);
     if (isPartial)
         CopyPartialRows(output, tile.accumulatorStride, spare, width, Rows, columns);
 }

@@ -9,7 +9,7 @@
 // The files of this folder do without Highway, which would take most of their time to compile.
 #pragma once
 
-#include "backends/cpu/kernels/Microkernel.hpp"
+#include "backends/cpu/kernels/IntegerKernels.hpp"
 
 namespace ulna::cpu::ULNA_LEVEL
 {
@@ -58,7 +58,8 @@ template <typename T>
     return value;
 }
 
-/// `Isa` has a descriptor `Shape` that lacks its tiles, and `MultiplyPanel<Rows, Units>(tile, panel, accumulators)`.
+/// `Isa` has a descriptor `Shape` that lacks its tiles, and `MultiplyPanel<Rows, Units>(tile, panel, accumulators)`. It
+/// may also have `SweepsDown`: see int/DotGemm.cpp.
 template <typename Isa>
 struct IntegerTiles
 {
@@ -86,6 +87,18 @@ struct IntegerTiles
                             .endColumn = call.firstColumn + call.columns};
         // The addresses advance by additions: at a small depth, multiplying them out would take a tenth of the time.
         const auto* panels = static_cast<const std::int8_t*>(call.panels) + call.stepsBefore * width * weightBytes;
+        if constexpr (requires { requires Isa::SweepsDown; })
+        {
+            if (tile.requantization && call.repeat.panels == 0)
+            {
+                const auto sweep = tile.requantization->add ? Isa::template SweepDown<Rows, Units, true>
+                                                            : Isa::template SweepDown<Rows, Units, false>;
+                for (tile.column = call.firstColumn; tile.column < tile.endColumn;
+                     tile.column += width, panels += call.panelStride)
+                    tile.prefetch = sweep(tile, panels, call.repeat);
+                return;
+            }
+        }
         const Size resultBytes = tile.requantization ? 1 : sizeof(std::int32_t);
         for (Size left = call.repeat.count; left >= 0; --left, panels += call.repeat.panels)
         {

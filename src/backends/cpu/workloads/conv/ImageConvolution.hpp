@@ -14,7 +14,11 @@ protected:
         : CpuWorkload(setup), m_Weights(setup.op.Constant(1)), m_ResidualSlot(setup.op.residualSlot),
           m_Y(WindowAlong(setup.op.head, 0)), m_X(WindowAlong(setup.op.head, 1))
     {
-        PackInputsFrom(setup.op, 1);
+        // Plain integers come with their zero points, and the data's may vary.
+        if (setup.op.slots.size() == 4)
+            PackInput(setup.op.Slot(1));
+        else
+            PackInputsFrom(setup.op, 1);
     }
 
     bool Adapt(const Layer& layer) override

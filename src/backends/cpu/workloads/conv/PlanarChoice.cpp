@@ -138,7 +138,10 @@ bool SuitsPlanes(const Layer& layer, const Kernels& kernels, bool hasPlanarInput
     const bool isTransposed = layer.GetKind() == LayerKind::TransposedConvolution;
     const auto cyclesToMove = [&](bool isPlanar, double channels, bool isStrided) {
         if (isPlanar || channels == 1)
-            return isStrided ? CyclesToPick : CyclesToCopy;
+            return !isStrided ? CyclesToCopy : costs.stride == 2 && !isTransposed ? 2 * CyclesToCopy : CyclesToPick;
+        // Pixels of a cache line or more are taken apart in several passes.
+        if (channels >= 16)
+            return CyclesToTranspose;
         return channels >= 4 || !isStrided ? CyclesToInterleave : CyclesToPick;
     };
     // A vector of pixels that is not aligned takes two loads, which few filters do not hide.

@@ -4,6 +4,7 @@
 #include "backends/cpu/workloads/gemm/Panels.hpp"
 #include "base/Rounding.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace ulna::cpu
@@ -75,10 +76,17 @@ inline void WindowRows::PointAtCopy(const void** table, Size tileRows, const flo
     const Size first = m_Axes[2].window.First(at.index[2]) * m_Channels;
     const Size begin = std::clamp<Size>(-first, 0, m_RowLength);
     const Size end = std::clamp(m_Axes[2].inputSize * m_Channels - first, begin, m_RowLength);
+    const Size count = end - begin;
     std::fill_n(copy, m_Rows * m_RowLength, 0.0F);
     ForEachRow(m_Axes, at, [&](bool inside, Size offset) {
-        // A row is often only a few elements, which take less time than a call to memcpy.
-        for (Size i = begin; inside && i < end; ++i)
+        // A row is often only a few elements, which take less time than a call to memcpy. The last four overlap.
+        constexpr Size piece = 4;
+        for (Size i = begin; inside && count >= piece && i < end; i += piece)
+        {
+            const Size from = std::min(i, end - piece);
+            std::memcpy(copy + from, image + (offset + first + from), piece * sizeof(float));
+        }
+        for (Size i = begin; inside && count < piece && i < end; ++i)
             copy[i] = image[offset + first + i];
         *table = copy;
         table += tileRows;

@@ -63,10 +63,10 @@ Size ChooseMethod(const Layer& layer, const Kernels& kernels, double pixels, std
     // Direct convolution is a little more accurate and takes less memory, so it wins the close cases and the small
     // ones.
     constexpr double leastCycles = 20000;
-    // Larger weights also cost resident memory and time to load: each megabyte must save about 50 microseconds.
+    // Larger weights also cost resident memory and time to load: each megabyte must save about 10 microseconds.
     // A model with weight-only quantization was made to be small, so there it must save about 300.
     const std::optional<WeightOnlyWeights> quantized = WeightOnlyWeights::Find(layer);
-    const double cyclesPerByteMore = quantized ? 1 : 0.15;
+    const double cyclesPerByteMore = quantized ? 1 : 0.03;
     const double directBytes = taps * (quantized ? static_cast<double>(quantized->Bits()) / 8 : FloatSize);
     double best = WithWeights(gemm(pixels, taps * depth + 2), taps * depth * filter[0]);
     Size chosen = 0;

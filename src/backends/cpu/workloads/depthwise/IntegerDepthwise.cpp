@@ -12,6 +12,7 @@ namespace
 {
 
 /// Runs the float kernels, on a line buffer of widened rows. Their sums are whole numbers below 2^24, and so exact.
+/// It also serves plain integers, whose zero points are inputs and whose results are the sums.
 class ByteDepthwise final : public IntegerDepthwise
 {
 public:
@@ -19,24 +20,43 @@ public:
 
     ByteDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Shape(setup.op.head, m_Kernels),
-          m_Layer(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(m_Weights), nullptr, NoEpilogue))
-    {}
+          m_Layer(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(setup.op), nullptr, NoEpilogue))
+    {
+        if (setup.op.slots.size() == 4)
+            m_ZeroPointSlot = setup.op.Slot(2);
+    }
 
     std::string GetKernelName() const override { return "integer " + m_Layer->GetName(); }
 
 private:
-    static ConstantPtr WeightsAsFloats(const ConstantPtr& weights)
+    static int IntegerAt(const void* bytes, std::uint64_t index, DataType type)
     {
-        const TensorInfo& info = weights->GetInfo();
-        const TensorInfo floats(info.GetShape(), DataType::Float32);
-        return DeriveConstant({weights}, "less the zero point", floats, [weights](void* to) {
-            const ByteCoding coding = CodingOf(weights->GetInfo());
-            const std::shared_ptr<const void> stored = weights->Read();
-            std::transform(static_cast<const Byte*>(stored.get()),
-                           static_cast<const Byte*>(stored.get()) + weights->GetInfo().GetNumElements(),
-                           static_cast<float*>(to),
-                           [&](Byte x) { return static_cast<float>((x ^ coding.flip) - coding.offset); });
-        });
+        return ElementTypeOf(type) == ElementType::Signed8 ? int{static_cast<const std::int8_t*>(bytes)[index]}
+                                                           : static_cast<const Byte*>(bytes)[index];
+    }
+
+    static ConstantPtr WeightsAsFloats(const FusedOp& op)
+    {
+        const ConstantPtr weights = op.Constant(1);
+        const ConstantPtr zeroPoints = op.Constant(3);
+        const TensorInfo floats(op.InputShape(1), DataType::Float32);
+        return DeriveConstant({weights, zeroPoints ? zeroPoints : weights}, "less the zero point", floats,
+                              [weights, zeroPoints](void* to) {
+                                  const TensorInfo& info = weights->GetInfo();
+                                  const std::shared_ptr<const void> stored = weights->Read();
+                                  const std::shared_ptr<const void> zeros = zeroPoints ? zeroPoints->Read() : nullptr;
+                                  const std::uint64_t count = info.GetNumElements();
+                                  for (std::uint64_t i = 0; i < count; ++i)
+                                  {
+                                      const int zero =
+                                          zeroPoints ? IntegerAt(zeros.get(),
+                                                                 i / (count / zeroPoints->GetInfo().GetNumElements()),
+                                                                 info.GetDataType())
+                                                     : info.GetQuantizationOffset();
+                                      static_cast<float*>(to)[i] =
+                                          static_cast<float>(IntegerAt(stored.get(), i, info.GetDataType()) - zero);
+                                  }
+                              });
     }
 
     Size SumRow() const { return m_Out.width * m_Shape.bufferPixelStride; }
@@ -63,26 +83,41 @@ private:
         m_Layer->Configure({buffer, ByteStrides{0, SumRow(), m_Shape.bufferPixelStride, 1}, ByteStrides{}});
     }
 
-    void WidenRow(const Byte* source, Size image, Size y, float* to) const
+    void WidenRow(const Byte* source, Size image, Size y, int zeroPoint, float* to) const
     {
         const bool isOneRun = m_In.pixelStride == m_In.channels && m_Shape.bufferPixelStride == m_In.channels;
         GetIntegerKernels().gemm.widenToFloats[static_cast<int>(ElementTypeOf(m_InputInfo.GetDataType()))](
             {isOneRun ? 1 : m_In.width, (isOneRun ? m_In.width : 1) * m_In.channels, source + m_In.OffsetOf(image, y),
-             m_In.pixelStride, source + m_InputBytes, m_InputInfo.GetQuantizationOffset(), to,
-             m_Shape.bufferPixelStride});
+             m_In.pixelStride, source + m_InputBytes, zeroPoint, to, m_Shape.bufferPixelStride});
+    }
+
+    void StoreSums(const float* sums, std::int32_t* result, Size rows) const
+    {
+        const MaskKernel convert = GetIntegerKernels().masks.float32.toInt32;
+        for (Size row = 0; row < rows; ++row)
+        {
+            for (Size x = 0; x < m_Out.width; ++x, sums += m_Shape.bufferPixelStride)
+            {
+                const MaskInput pixel = {sums, false};
+                convert(result + m_Out.OffsetOf(0, row, x), &pixel, m_Out.channels);
+            }
+        }
     }
 
     void RunRows(const Byte* source, Byte* result, Size image, Size begin, Size end, std::byte* scratch) const
     {
         auto* buffer = reinterpret_cast<float*>(scratch);
         auto* sums = reinterpret_cast<float*>(scratch + m_BufferBytes);
+        const int zeroPoint = m_ZeroPointSlot ? IntegerAt(Input<void>(*m_ZeroPointSlot), 0, m_InputInfo.GetDataType())
+                                              : m_InputInfo.GetQuantizationOffset();
         Size widened = 0;
         for (Size y = begin; y < end; y += m_Shape.rowsAtOnce)
         {
             const Size rows = std::min(m_Shape.rowsAtOnce, end - y);
             const auto [first, last] = m_Shape.InputRows(y, y + rows);
             for (widened = std::max(widened, first); widened < last; ++widened)
-                WidenRow(source, image, widened, buffer + widened % m_Shape.bufferRows * m_Shape.bufferRowStride);
+                WidenRow(source, image, widened, zeroPoint,
+                         buffer + widened % m_Shape.bufferRows * m_Shape.bufferRowStride);
             const Size place = first % m_Shape.bufferRows;
             m_Layer->Compute({.operands = {buffer, sums, nullptr},
                               .sourceShift = m_Shape.BufferShift(0, first, place),
@@ -93,6 +128,11 @@ private:
                               .begin = y,
                               .end = y + rows,
                               .scratch = nullptr});
+            if (m_ZeroPointSlot)
+            {
+                StoreSums(sums, reinterpret_cast<std::int32_t*>(result) + m_Out.OffsetOf(image, y), rows);
+                continue;
+            }
             const bool isOneRun = m_Out.rowStride == m_Out.width * m_Out.pixelStride;
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
                 m_Requantizer.Store(sums + row * SumRow(), m_Shape.bufferPixelStride,
@@ -117,6 +157,7 @@ private:
 
     RowLayerShape m_Shape;
     const std::unique_ptr<RowLayer> m_Layer;
+    std::optional<unsigned> m_ZeroPointSlot;
     Size m_InputBytes = 0;
     Size m_BufferBytes = 0;
 };
@@ -184,7 +225,9 @@ const char* CheckIntegerDepthwise(const Query& query)
     const FusedOp& op = query.op;
     if (const char* reason = workload::integerGemm.check(query))
         return reason;
-    if (!IsDepthwise(op.head) || op.slots.size() == 4)
+    if (op.slots.size() == 4)
+        return IsPlainDepthwise(op.head) && op.Parts().size() == 1 ? nullptr : UnsupportedType;
+    if (!IsDepthwise(op.head))
         return UnsupportedType;
     // One channel would fill one lane here, where a GEMM's vectors lie along the window's rows.
     if (op.InputShape(1)[0] == 1 && op.InputShape(1)[2] > 2)
@@ -202,7 +245,7 @@ WorkloadPtr MakeIntegerDepthwise(const Setup& setup)
     Requantizer requantizer(setup.integers, setup.op);
     if (GetDataTypeSize(setup.op.Input(0).info.GetDataType()) == 2)
         return std::make_unique<ShortDepthwise>(setup, std::move(requantizer));
-    WorkloadPtr dot = TryDotDepthwise(setup, requantizer);
+    WorkloadPtr dot = setup.op.slots.size() == 4 ? nullptr : TryDotDepthwise(setup, requantizer);
     return dot ? std::move(dot) : std::make_unique<ByteDepthwise>(setup, std::move(requantizer));
 }
 

@@ -33,6 +33,9 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
         return *(weights->Bits() == 4     ? kernels.int4Gemm
                  : weights->Offset() == 0 ? kernels.int8Gemm
                                           : kernels.asymmetricInt8Gemm);
+    // Whole vectors of half the width are quicker to store than half vectors.
+    if (kernels.narrower && shape.columns == kernels.narrower->lanes)
+        return *kernels.narrower->gemm[0];
     return SuitsGemv(kernels, shape.columns, shape.taps, shape.channels)
                ? *kernels.gemv[shape.columns - 1]
                : ChooseFloatMicrokernel(kernels, shape.columns);

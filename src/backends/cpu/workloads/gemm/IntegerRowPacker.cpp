@@ -34,7 +34,11 @@ struct PaddedImage
             return std::nullopt;
 
         // It wastes arithmetic in two ways: a tile cannot go on into the next row, and each segment is padded.
-        const bool fillsTiles = 4 * x.outputSize >= 3 * RoundUp(x.outputSize, kernel.mr);
+        // The first costs less than im2col does if the runs to copy are short. In an image of one column, tiles go
+        // down.
+        const bool hasShortRuns = x.window.size * channels <= 16 && x.outputSize >= 4;
+        const bool fillsTiles =
+            4 * x.outputSize >= 3 * RoundUp(x.outputSize, kernel.mr) || hasShortRuns || x.outputSize == 1;
         const Size depth = y.window.size * RoundUp(x.window.size * channels, kernel.depthStep);
         const Size rowStride = width * channels;
         const Size rows = std::min(std::max<Size>(wantedElements / (rowStride * y.window.stride), 3), y.outputSize);
@@ -248,14 +252,18 @@ private:
             }
             for (Size pixels = 0; first < stop; first += pixels)
             {
-                pixels = NextCount(std::min(stop - first, x.outputSize - at.index[2]));
+                const bool goesDown = x.outputSize == 1;
+                pixels = NextCount(goesDown ? stop - first : std::min(stop - first, x.outputSize - at.index[2]));
                 task.Multiply({.data = place((at.index[1] - top) * y.window.stride, at.index[2]),
                                .first = first,
                                .count = pixels,
-                               .stride = windowStride,
+                               .stride = goesDown ? y.window.stride * padded.rowStride : windowStride,
                                .segmentStride = padded.rowStride,
                                .zeroPoint = PackedZeroPoint(task)});
-                WindowRows::Advance(axes, at, pixels);
+                if (goesDown)
+                    at = WindowRows::Locate(axes, first + pixels);
+                else
+                    WindowRows::Advance(axes, at, pixels);
             }
         }
     }

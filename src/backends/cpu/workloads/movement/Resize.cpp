@@ -62,8 +62,10 @@ private:
                  m_IsFloat     ? m_In.pixelStride / FloatSize
                  : m_IsNearest ? m_In.pixelStride
                                : m_In.channels);
-        m_CopyShort =
-            m_IsNearest ? FindShortCopy(m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType())) : nullptr;
+        const bool fillsVectors = m_IsFloat && m_Out.channels >= m_Kernels.lanes;
+        m_CopyShort = m_IsNearest && !fillsVectors
+                          ? FindShortCopy(m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType()))
+                          : nullptr;
         m_ColumnOffsets.resize(m_CopyShort ? m_ColumnTaps.size() : 0);
         for (std::size_t x = 0; x < m_ColumnOffsets.size(); ++x)
             m_ColumnOffsets[x] = m_ColumnTaps[x].low * (m_IsFloat ? FloatSize : 1);
