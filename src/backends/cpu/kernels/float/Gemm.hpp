@@ -64,14 +64,13 @@ ULNA_INLINE void Accumulate(Vec (&accumulators)[Rows * Vectors], const Real* con
 }
 
 #if ULNA_BY_LANE
-/// The steps of the depth from `Lane` to the last that `inputs` holds, for one panel.
+/// The steps of the depth from `Lane` to the last that `inputs` holds, for one panel. `weights` holds those of the
+/// first. An in-order Cortex-A55 stalls on a load that it needs at once, so in float16 each vector is replaced as soon
+/// as it has been used. Float32 also serves the Cortex-A53, which is modelled to lose by that.
 template <Size Rows, Size Vectors, int Lane = 0>
-ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec (&inputs)[Rows], const Real* panel)
+ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec (&inputs)[Rows],
+                                 Vec (&weights)[Vectors], const Real* panel)
 {
-    Vec weights[Vectors];
-    ULNA_UNROLL
-    for (Size v = 0; v < Vectors; ++v)
-        weights[v] = Load(panel + (Lane * Vectors + v) * Lanes);
     ULNA_UNROLL
     for (Size v = 0; v < Vectors; ++v)
     {
@@ -90,9 +89,16 @@ ULNA_INLINE void AccumulateLanes(Vec (&accumulators)[Rows * Vectors], const Vec 
                              : "+w"(sum)
                              : "w"(weights[v].raw), "w"(inputs[r].raw), "i"(Lane));
         }
+        if constexpr (IsFloat16 && Lane + 1 < Lanes)
+            weights[v] = Load(panel + ((Lane + 1) * Vectors + v) * Lanes);
     }
     if constexpr (Lane + 1 < Lanes)
-        AccumulateLanes<Rows, Vectors, Lane + 1>(accumulators, inputs, panel);
+    {
+        ULNA_UNROLL
+        for (Size v = 0; v < (IsFloat16 ? 0 : Vectors); ++v)
+            weights[v] = Load(panel + ((Lane + 1) * Vectors + v) * Lanes);
+        AccumulateLanes<Rows, Vectors, Lane + 1>(accumulators, inputs, weights, panel);
+    }
 }
 
 /// As many steps of the depth as there are lanes, from one load of each row. A broadcast would take a multiplier's turn
@@ -107,7 +113,13 @@ ULNA_INLINE void AccumulateVector(Vec (&accumulators)[Count][Rows * Vectors], co
         inputs[r] = Load(rows[r] + k);
     ULNA_UNROLL
     for (Size p = 0; p < Count; ++p)
-        AccumulateLanes<Rows, Vectors>(accumulators[p], inputs, panel + p * apart);
+    {
+        Vec weights[Vectors];
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+            weights[v] = Load(panel + p * apart + v * Lanes);
+        AccumulateLanes<Rows, Vectors>(accumulators[p], inputs, weights, panel + p * apart);
+    }
 }
 #endif
 
