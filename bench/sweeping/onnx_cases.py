@@ -163,6 +163,7 @@ def chains() -> Iterator[Case]:
 
 
 def elementwise() -> Iterator[Case]:
+    dtype: Any
     for name in [
         "Relu",
         "Sigmoid",

@@ -61,7 +61,8 @@ def convolution(
     operator: str, dtype: Any, shape: Shape, columns: int, window: Shape, stride: int = 1, groups: int = 1
 ) -> Case:
     def body(g: Graph) -> list[int]:
-        x, steps = g.input(values(shape, dtype)), {"strideH": stride, "strideW": stride, "strideD": stride}
+        x = g.input(values(shape, dtype))
+        steps: dict[str, Any] = {"strideH": stride, "strideW": stride, "strideD": stride}
         if operator == "DEPTHWISE_CONV_2D":
             filters = terms(g, dtype, (1, *window, columns), columns)
             return g(operator, x, *filters, table="DepthwiseConv2D", depthMultiplier=columns // shape[-1], **steps)
@@ -144,6 +145,7 @@ def others(dtype: Any) -> Iterator[Case]:
     yield pair("SUB", dtype, (1, 256, 256, 3), (3,), table="Sub")
     yield from (pair(name, dtype, IMAGE, IMAGE) for name in ("MAXIMUM", "SQUARED_DIFFERENCE"))
     yield pair("GREATER", dtype, IMAGE, IMAGE, to=[bool])
+    shape: Shape
     for name, (shape, size, stride) in product(
         ("MAX_POOL_2D", "AVERAGE_POOL_2D"),
         ((IMAGE, 2, 2), (IMAGE, 3, 2), (MAP, 5, 1), ((1, 256, 256, 3), 2, 2), ((1, 256, 256, 1), 3, 1)),
@@ -159,11 +161,11 @@ def others(dtype: Any) -> Iterator[Case]:
     yield plain("L2_NORMALIZATION", dtype, TOKENS, table="L2Norm")
     for shape, k in (((1, 50000), 50), ((256, 1000), 5)):
         yield plain("TOPK_V2", dtype, shape, k, note=f"k={k}", to=[dtype, np.int32])
-    for (name, kind), (shape, size) in product(
+    for (name, kind), (shape, sizes) in product(
         (("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")),
         ((MAP, (56, 56)), ((1, 480, 640, 3), (224, 224)), ((1, 64, 64, 1), (512, 512)), ((1, 33, 33, 21), (257, 257))),
     ):
-        yield plain(name, dtype, shape, size, note=f"to {spell(size)}", table=kind, halfPixelCenters=True)
+        yield plain(name, dtype, shape, sizes, note=f"to {spell(sizes)}", table=kind, halfPixelCenters=True)
     yield plain("TRANSPOSE", dtype, IMAGE, [0, 3, 1, 2])
     yield plain("PAD", dtype, IMAGE, [[0, 0], [1, 1], [1, 1], [0, 0]])
     yield plain("PAD", dtype, IMAGE, [[0, 0], [0, 0], [0, 0], [0, 8]], note="channels")

@@ -190,13 +190,16 @@ TEST_F(ArmnnRuntime, DebuggingWithoutACallbackPrintsEachTensor)
 
 TEST_F(ArmnnRuntime, CpuRefRunsWhatCpuAccCannot)
 {
-    IConnectableLayer* divide = network->AddElementwiseBinaryLayer(BinaryOperation::FloorDiv, "cube|}");
-    Chain({divide}, {{1, 2, 2, 2, 4}, DataType::Float32});
-    divide->GetInputSlot(0).GetConnection()->Connect(divide->GetInputSlot(1));
+    // CpuAcc needs constant filters for a quantized convolution.
+    Convolution2dDescriptor descriptor;
+    descriptor.m_DataLayout = DataLayout::NHWC;
+    IConnectableLayer* layer = network->AddConvolution2dLayer(descriptor, "cube|}");
+    Chain({layer}, {{2, 1, 1, 2}, DataType::QAsymmU8, 0.5F});
+    layer->GetInputSlot(0).GetConnection()->Connect(layer->GetInputSlot(1));
     std::ostringstream dot;
     Compile()->SerializeToDot(dot);
-    EXPECT_CONTAINS(dot.str(), R"(LayerName : cube\|\}\lLayerType : Binary\lBackendID : CpuRef\l)");
-    EXPECT_CONTAINS(dot.str(), "1 -> 2 [label=< [1,2,2,2,4] >]");
+    EXPECT_CONTAINS(dot.str(), R"(LayerName : cube\|\}\lLayerType : Convolution\lBackendID : CpuRef\l)");
+    EXPECT_CONTAINS(dot.str(), "1 -> 2 [label=< [2,1,1,2] >]");
     EXPECT_CONTAINS(dot.str(), "Output|LayerName : y");
 }
 

@@ -36,9 +36,9 @@ std::string KernelsInFloat16(const Subject& subject, const TensorShape& input, c
     std::string kernels;
     for (const PlanReport::Layer& layer :
          MakeEngine(MakeModel({input}, build), subject, 1, DataType::Float16).Inspect({F32(input)}).layers)
-        kernels += layer.type == "Convert"               ? "convert; "
+        kernels += layer.type == "Convert"                             ? "convert; "
                    : layer.kernel.find("float16") != std::string::npos ? "float16; "
-                                                         : "float32; ";
+                                                                       : "float32; ";
     return kernels;
 }
 

@@ -195,6 +195,21 @@ TEST_P(IntegerGemm, QuantizedConvolutionOfLongRows)
     });
 }
 
+/// Their tiles go down the image, and not along its rows.
+TEST_P(IntegerGemm, QuantizedConvolutionOfNarrowImages)
+{
+    Check(20, {"integer gemm|integer winograd", "convolution|depthwise"}, [](Random& random) {
+        const unsigned width = random.OneIn(2) ? 1 : random.Between(4, 17);
+        const unsigned depth = 4 * random.Between(1, 9);
+        const TensorShape filter = {random.Between(2, 40), random.Between(3, 5), std::min(width, 3U), depth};
+        const Window window = {.stride = {random.Between(1, 2), 1},
+                               .padBefore = {random.Between(0, 2)},
+                               .padAfter = {random.Between(0, 2)}};
+        const TensorShape image = {random.Between(1, 2), random.Between(5, width == 1 ? 300 : 20), width, depth};
+        return QuantizedCase(random, {ConvolutionDescriptor{window}, image, filter});
+    });
+}
+
 /// At the levels that have a dot-product depthwise kernel, these fill a block or more, and the wider ones take several
 /// runs.
 TEST_P(IntegerGemm, QuantizedDepthwiseOfManyChannels)

@@ -186,13 +186,16 @@ def test_inspect_json_follows_the_shape_and_keeps_every_origin(ulna):
 def test_inspect_gives_the_reason_for_a_fallback(ulna, tmp_path):
     model = Model()
     g = model.main
-    g.output(g.op("ATAN2", [g.op("EXP", [g.input([4])]), g.input([4])], out=g.tensor(name="angle")))
+    # CpuAcc needs constant filters for this.
+    operands = [np.array([1, 2, 2, 1], np.int32), g.input([1, 1, 1, 4]), g.op("EXP", [g.input([1, 2, 2, 4])])]
+    options = table("TransposeConvOptions", strideH=1, strideW=1)
+    g.output(g.op("TRANSPOSE_CONV", operands, options, out=g.tensor(name="spread")))
     model.save(tmp_path / "m.tflite")
 
     layers = ulna.json("inspect", "m.tflite")["layers"]
     assert [layers[0]["backend"], layers[-1]["backend"]] == ["CpuAcc", "CpuRef"]
     reason = layers[-1]["reason"]
-    assert f"'angle' runs on CpuRef, refused by {reason}" in ulna("inspect", "m.tflite", "--dot", "plan.dot").stdout
+    assert f"'spread' runs on CpuRef, refused by {reason}" in ulna("inspect", "m.tflite", "--dot", "plan.dot").stdout
     assert len(set(re.findall('fillcolor="(.*?)"', (tmp_path / "plan.dot").read_text()))) == 2
     assert reason in ulna.error("bench", "m.tflite", "--backends", "CpuAcc")
 

@@ -51,7 +51,7 @@ def test_it_names_the_layer_that_makes_a_nan_and_exits_with_1(ulna):
 
     found = json.loads(verify(ulna, g, "--json", status=1).stdout)
     assert not found["passed"]
-    assert [layer["finding"] for layer in found["layers"]] == ["agrees", "makes_nan", "agrees"]
+    assert [layer["finding"] for layer in found["layers"]] == ["makes_nan"]  # The three layers are one group.
     keys = "layer", "element", "found", "expected", "elements", "elements_at_fault"
     assert [found["first"][key] for key in keys] == ["root\x1b", [0, 2], "nan", "nan", 4, 2]
 

@@ -55,6 +55,7 @@ def check(ulna, inputs, body):
         np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance, err_msg=backends)
     layers = ulna.json("inspect", path)["layers"]
     names = [layer["type"] if layer["kernel"] == "copy" else layer["kernel"] for layer in layers if layer["kernel"]]
+    names = [part for name in names for part in name.removeprefix("group of ").split(", ")]
     names = ["attention" if name.endswith(" attention") else name for name in names]
     return [
         name for name in names if name not in {"scalar fallback", "view", *MOVES} and not name.startswith("vector ")
@@ -437,4 +438,5 @@ def test_a_wide_signal_stays_channels_last_through_its_instance_norm(ulna, chann
     body = f"""a = Conv(x, w<{channels},1,5>); b = InstanceNormalization(a, w<{channels}>, w<{channels}>);
         c = Tanh(b); y = Conv(c, w<1,{channels},2>)"""
     kernels = check(ulna, "float[2,1,90] x", body)
-    assert ("Transpose" in kernels, "layer norm" in kernels) == (not is_split, not is_split)
+    assert ("layer norm" in kernels) == (not is_split)
+    assert not (is_split and "Transpose" in kernels)

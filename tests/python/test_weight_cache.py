@@ -30,7 +30,7 @@ def save(path, seed, external=False, dtype="f4"):
 
 
 def run(path, cache, **options):
-    (result,) = package.load(path, cache_folder=cache, **options)(X)
+    (result,) = package.load(path, cache_folder=cache, **options).run(X)
     return result
 
 
@@ -59,7 +59,7 @@ def test_a_warm_cache_is_mapped_and_left_as_it_is(cached):
     before = file.stat()
     assert before.st_mode & 0o077 == 0
     engine = package.load(model, cache_folder=cache)
-    np.testing.assert_array_equal(engine(X)[0], expected)
+    np.testing.assert_array_equal(engine.run(X)[0], expected)
     assert mapped_kib(file, "Rss:") >= SIDE * SIDE * 4 // 1024
     assert (only_file(cache).stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
@@ -67,11 +67,11 @@ def test_a_warm_cache_is_mapped_and_left_as_it_is(cached):
 def test_two_processes_share_its_pages(cached):
     model, cache, _ = cached
     engine = package.load(model, cache_folder=cache)
-    engine(X)
+    engine.run(X)
     program = f"""
 import sys, numpy as np, ulna
 engine = ulna.load({str(model)!r}, cache_folder={str(cache)!r})
-engine(np.ones({X.shape}, "f4"))
+engine.run(np.ones({X.shape}, "f4"))
 print(flush=True)
 sys.stdin.read()
 """
@@ -97,9 +97,10 @@ def test_a_model_that_is_saved_over_never_gets_the_old_weights(tmp_path, externa
 
 
 def test_models_that_are_given_as_bytes_are_told_apart(tmp_path):
+    expected = {seed: save(tmp_path / f"{seed}.onnx", seed) for seed in (1, 2)}
     for seed in (1, 2, 1):
-        expected = save(tmp_path / "m.onnx", seed)
-        np.testing.assert_array_equal(run((tmp_path / "m.onnx").read_bytes(), tmp_path / "cache"), expected)
+        got = run((tmp_path / f"{seed}.onnx").read_bytes(), tmp_path / "cache")
+        np.testing.assert_array_equal(got, expected[seed])
     assert len(list((tmp_path / "cache").iterdir())) == 2
 
 

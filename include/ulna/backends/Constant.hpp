@@ -33,6 +33,8 @@ public:
     virtual std::shared_ptr<const void> Read() const = 0;
     /// Copies some of those bytes, if they are stored. Returns false if they would all have to be computed first.
     virtual bool CopyPart(std::uint64_t /*offset*/, std::uint64_t /*size*/, void* /*to*/) const { return false; }
+    /// Whether its elements are float32 that were widened from float16, so that narrowing them again loses nothing.
+    virtual bool IsWidenedFloat16() const { return false; }
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;

@@ -222,6 +222,10 @@ public:
     {
         return KeepsBytes(*m_LazyOp) && m_LazyOp->operands[0]->CopyPart(offset, size, to);
     }
+    bool IsWidenedFloat16() const override
+    {
+        return GetInfo().GetDataType() == DataType::Float32 && FindStoredFloat16(*this);
+    }
     const LazyOp& GetLazyOp() const { return *m_LazyOp; }
     std::uint64_t GetSteps() const { return m_Steps; }
 

@@ -165,7 +165,15 @@ Verdict Verifier::Judge(const Node& node, const Precision& precision)
                 continue;
             Verdict next = Compare(*found, results[slot], port.value);
             if (!isGivenNaN && next.finding == Finding::Agrees && found->HasNaN())
-                PointAtNaN(next, *found, results[slot]);
+            {
+                // The backend agrees with CpuRef, which can also show a tensor that fusion has hidden.
+                const ValueId first = firstWithNaN ? firstWithNaN->GetOutputs()[0].value : port.value;
+                if (const Estimate& inner = values.at(first);
+                    firstWithNaN != &part && first != port.value && inner.HasNaN())
+                    PointAtNaN(next = Compare(inner, inner, first), inner, inner);
+                else
+                    PointAtNaN(next, *found, results[slot]);
+            }
             if (!isGivenNaN && std::isnan(next.found))
                 next.finding = Finding::MakesNaN;
             next.layer = next.finding == Finding::MakesNaN && firstWithNaN ? firstWithNaN->GetName() : node.Name();

@@ -3,7 +3,6 @@
 #include "backends/cpu/fusion/Groups.hpp"
 #include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/reference/RefBackend.hpp"
-#include "graph/layers/Float16.hpp"
 
 namespace ulna::cpu
 {
@@ -27,9 +26,11 @@ bool Floats(const FusedOp& op)
     return AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; });
 }
 
-bool Halves(const FusedOp& op)
+bool ComputesInFloat16(const FusedOp& op)
 {
-    return AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float16; });
+    const LayerKind kind = op.head.GetKind();
+    return (IsGemm(op.head) || kind == LayerKind::Unary || kind == LayerKind::Binary || kind == LayerKind::Pooling) &&
+           AllTensors(op.whole, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float16; });
 }
 
 bool Chain(const FusedOp& op) { return !op.IsLast(); }
@@ -201,7 +202,7 @@ Choice ChooseCandidate(const Query& query)
     if (op.head.GetKind() == LayerKind::DynamicBlockMatMul)
         return {nullptr, "its weights and bias must be constant, and its blocks neither tiny nor very many"};
     const char* reason = Floats(op) ? "it has no kernel for this kind of layer" : "it computes in float32 only";
-    const bool isFloat16 = query.kernels.float16 && ComputesFloat16(op.head.GetOperation()) && Halves(op);
+    const bool isFloat16 = query.kernels.float16 && ComputesInFloat16(op);
     for (const Candidate& row : isFloat16 ? GetFloat16Candidates() : GetCandidates())
     {
         const bool hasKind = row.kinds.size() == 0 || std::ranges::count(row.kinds, op.head.GetKind()) > 0;

@@ -2,7 +2,6 @@
 
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/dispatch/Candidates.hpp"
-#include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 #include "base/Format.hpp"
 #include "base/Platform.hpp"
@@ -25,9 +24,6 @@ Size PixelsOf(const Layer& layer)
     const TensorShape& shape = PartsOf(layer)[0].GetOutputs()[0].info.GetShape();
     return Size{shape[1]} * (shape.GetNumDimensions() > 3 ? shape[2] : 1);
 }
-
-/// Winograd's tile, or 0 for the direct way, or -1 for planes.
-Size MethodOf(const Query& query) { return SuitsPlanes(query.op.head, query.kernels) ? -1 : WinogradTileOf(query); }
 
 } // namespace
 
@@ -81,10 +77,10 @@ CpuWorkload::CpuWorkload(const Setup& setup)
         m_InputSlots.push_back({setup.candidate.StridedInput(setup.op, slot)});
     for (const unsigned slot : setup.op.unreadSlots)
         PackInput(slot);
-    if (SuitsWinograd(setup.op.head) || SuitsLineWinograd(setup.op.head) || CanUsePlanes(setup.op.head))
+    if (SuitsWinograd(setup.op.head) || SuitsLineWinograd(setup.op.head))
     {
         const Size pixels = PixelsOf(setup.op.whole);
-        m_Method = {MethodOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};
+        m_Method = {WinogradTileOf(setup), pixels / FarFactor + 1, pixels * FarFactor - 1};
     }
 }
 
@@ -128,7 +124,7 @@ bool CpuWorkload::KeepsMethod(const Layer& layer)
     const Size pixels = PixelsOf(layer);
     if (pixels >= m_Method->leastPixels && pixels <= m_Method->mostPixels)
         return true;
-    if (MethodOf({FusedOp(layer), m_Kernels, m_Integers}) != m_Method->tile)
+    if (WinogradTileOf({FusedOp(layer), m_Kernels, m_Integers}) != m_Method->tile)
         return false;
     m_Method->leastPixels = std::min(m_Method->leastPixels, pixels / 2);
     m_Method->mostPixels = std::max(m_Method->mostPixels, pixels * 2);

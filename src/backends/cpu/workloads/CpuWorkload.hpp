@@ -308,7 +308,7 @@ private:
     State m_State = State::New;
     bool m_HasWeights = false;
 
-    /// Where Winograd's method or planes could serve: the choice among the ways, and the sizes that it suits.
+    /// Where Winograd's method could serve: the choice between it and the direct way, and the sizes that it suits.
     struct Method
     {
         Size tile;

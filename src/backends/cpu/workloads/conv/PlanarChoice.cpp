@@ -91,8 +91,6 @@ double CyclesAcross(const Layer& layer, const Kernels& kernels, const Costs& cos
     return ChooseWinogradTile(layer, kernels) > 0 ? 0.55 * cycles : cycles;
 }
 
-} // namespace
-
 bool CanUsePlanes(const Layer& layer)
 {
     const auto isFloat = [](const Port& port) {
@@ -105,6 +103,8 @@ bool CanUsePlanes(const Layer& layer)
            !HasVaryingFilters(layer) &&
            (kind != LayerKind::Pooling || layer.GetInputs()[0].info.GetNumDimensions() == 4);
 }
+
+} // namespace
 
 bool MovesChannels(const Layer& layer, bool toLast)
 {

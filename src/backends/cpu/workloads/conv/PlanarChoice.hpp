@@ -13,7 +13,4 @@ bool MovesChannels(const Layer& layer, bool toLast);
 /// before the layer, or after it, which it would then absorb.
 bool SuitsPlanes(const Layer& layer, const Kernels& kernels, bool hasPlanarInput = false, bool hasPlanarOutput = false);
 
-/// Whether it could, at some size.
-bool CanUsePlanes(const Layer& layer);
-
 } // namespace ulna::cpu

@@ -343,6 +343,31 @@ void GemmTask::MultiplyAndRequantize(const PackedRows& rows, const std::byte* pa
     });
 }
 
+void GemmTask::MultiplyLines(const PackedRows& rows, Size lines, Size lineStride)
+{
+    GemmTile& tile = m_Macrokernel.Tile();
+    tile.zeroPoint = rows.zeroPoint;
+    tile.segmentStride = rows.segmentStride;
+    const Panels& panels = m_Gemm.m_Panels;
+    const PanelRange range =
+        panels.Range(static_cast<const std::byte*>(operands.packed) + block.group * panels.TotalBytes(),
+                     block.beginPanel, block.endPanel);
+    LoopNest::Offsets first = layout.groups[block.group];
+    LoopNest::Offsets second = first;
+    layout.Locate(rows.first, first);
+    layout.Locate(rows.first + rows.count, second);
+    const GemmTile::Repeat down = {.count = lines - 1,
+                                   .rows = lineStride,
+                                   .outputs = second[Result] - first[Result],
+                                   .residuals = operands.residual ? second[Side] - first[Side] : 0};
+    const Requantizer::Target target = TargetOf(rows.count, first, beginColumn, range.columns);
+    m_Macrokernel.Multiply({rows.count, rows.data, rows.stride, target.output, target.outputStride, target.residual,
+                            target.residualStride},
+                           range, &down, [](Size, Size) {});
+    for (Size line = 0; line < lines; ++line, first[Result] += down.outputs)
+        m_Gemm.m_Format.requantizer.value().Activate(TargetOf(rows.count, first, beginColumn, range.columns));
+}
+
 /// If the weights have zero points, sums each row over a part of the depth, for the correction in Accumulate().
 void GemmTask::SumRows(const PackedRows& rows, Size begin, Size depth)
 {

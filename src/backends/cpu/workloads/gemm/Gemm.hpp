@@ -116,6 +116,9 @@ public:
 
     /// Multiplies the rows by the block's panels, and stores the results.
     void Multiply(const PackedRows& rows);
+    /// The same for several whole lines of one image, of which `rows` is the first. They lie `lineStride` elements
+    /// apart. Only for a microkernel that requantizes. Each tile then goes down through all the lines in one call.
+    void MultiplyLines(const PackedRows& rows, Size lines, Size lineStride);
 
     /// Calls visit(row, count, offsets) for each evenly spaced run among so many rows of the group, from `first` on.
     template <typename Visit>

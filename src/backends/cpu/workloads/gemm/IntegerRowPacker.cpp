@@ -251,21 +251,43 @@ private:
                 Pad(task, to + (right - left) * m_Channels * m_ElementBytes, (last - right) * m_Channels);
             }
             for (Size pixels = 0; first < stop; first += pixels)
-            {
-                const bool goesDown = x.outputSize == 1;
-                pixels = NextCount(goesDown ? stop - first : std::min(stop - first, x.outputSize - at.index[2]));
-                task.Multiply({.data = place((at.index[1] - top) * y.window.stride, at.index[2]),
-                               .first = first,
-                               .count = pixels,
-                               .stride = goesDown ? y.window.stride * padded.rowStride : windowStride,
-                               .segmentStride = padded.rowStride,
-                               .zeroPoint = PackedZeroPoint(task)});
-                if (goesDown)
-                    at = WindowRows::Locate(axes, first + pixels);
-                else
-                    WindowRows::Advance(axes, at, pixels);
-            }
+                pixels = MultiplyPadded(task, padded, place((at.index[1] - top) * y.window.stride, at.index[2]), first,
+                                        stop, at);
         }
+    }
+
+    /// Multiplies some of the pixels from `first` to `stop`, moves `at` past them, and returns how many they are.
+    Size MultiplyPadded(GemmTask& task, const PaddedImage& padded, const std::byte* window, Size first, Size stop,
+                        WindowRows::Position& at) const
+    {
+        // A short line of little depth takes little longer than a call does. Down a wide image, the rows would evict
+        // each other.
+        constexpr Size mostWidth = 64;
+        constexpr Size mostDepth = 320;
+        const WindowRows::Axes& axes = task.layout.windows.value();
+        const Size width = axes[2].outputSize;
+        const Size lineStride = axes[1].window.stride * padded.rowStride;
+        const bool goesDown = width == 1;
+        const bool takesLines = m_Requantizes && !goesDown && m_Depth <= mostDepth && width <= mostWidth &&
+                                at.index[2] == 0 && stop - first >= 2 * width;
+        const PackedRows rows = {
+            .data = window,
+            .first = first,
+            .count =
+                takesLines ? width : NextCount(goesDown ? stop - first : std::min(stop - first, width - at.index[2])),
+            .stride = goesDown ? lineStride : axes[2].window.stride * m_Channels,
+            .segmentStride = padded.rowStride,
+            .zeroPoint = PackedZeroPoint(task)};
+        const Size lines = takesLines ? (stop - first) / width : 1;
+        if (takesLines)
+            task.MultiplyLines(rows, lines, lineStride);
+        else
+            task.Multiply(rows);
+        if (takesLines || goesDown)
+            at = WindowRows::Locate(axes, first + lines * rows.count);
+        else
+            WindowRows::Advance(axes, at, rows.count);
+        return lines * rows.count;
     }
 
     const GemmFormat& m_Format;

@@ -2,7 +2,6 @@
 
 #include "backends/cpu/workloads/gemm/Matrices.hpp"
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
-#include "graph/ir/Constants.hpp"
 
 #include <numeric>
 
@@ -57,7 +56,7 @@ std::optional<ShortWeights> FindShortWeights(const CpuWorkload& owner, const Fus
         weights->GetInfo().GetNumElements() >= WeightOnlyWeights::LeastWeights &&
         Matrices(op).Columns() >= kernels.bfloat16Gemm->nr)
     {
-        if (kernels.float16Gemm && FindStoredFloat16(*weights))
+        if (kernels.float16Gemm && weights->IsWidenedFloat16())
             return ShortWeights{kernels.float16Gemm};
         const std::shared_ptr<const void> finding =
             owner.GetWeightStore().Get({weights}, Compute::CpuAcc, "whether they are bfloat16",

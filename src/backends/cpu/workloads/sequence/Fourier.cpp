@@ -36,10 +36,10 @@ private:
         if (samples != m_Samples && !SuitsFourierKernel(samples))
             return false;
         m_Samples = samples;
-        m_PairsSamples = m_InputParts == 1 && m_Layer.oneSided && samples % 2 == 0;
+        m_PairsSamples = m_InputParts == 1 && samples % 2 == 0;
         m_Length = m_PairsSamples ? samples / 2 : samples;
         // An odd number of elements, so that the two buffers fall into different sets of the cache.
-        m_BufferFloats = ((m_Length + 1) | 1) * 2 * m_Kernels.lanes;
+        m_BufferFloats = (((m_Layer.oneSided ? m_Length : samples) + 1) | 1) * 2 * m_Kernels.lanes;
         ReserveThreadScratch(2 * m_BufferFloats * FloatSize);
         return true;
     }
@@ -76,6 +76,18 @@ private:
         return {{{lines, 1, apart}, {count, vectors * lanes, step}, {parts, lanes, 1}}};
     }
 
+    /// The upper half of a real signal's spectrum is the conjugate of the lower half, backwards.
+    void Mirror(float* spectrum) const
+    {
+        const Size lanes = m_Kernels.lanes;
+        for (Size k = 1; k < m_Length; ++k)
+        {
+            const float* from = spectrum + 2 * k * lanes;
+            float* to = spectrum + 2 * (m_Samples - k) * lanes;
+            std::transform(from + lanes, from + 2 * lanes, std::copy_n(from, lanes, to), std::negate());
+        }
+    }
+
     void Transform(float* output, const float* input, Size lines, float* buffer) const
     {
         // Lanes and parts that are not read must not hold denormals, which are slow.
@@ -84,8 +96,10 @@ private:
             std::fill_n(buffer, m_BufferFloats, 0.0F);
         CopyGrid(m_Kernels, buffer, input,
                  AxesOf(lines, m_Lines.ElementStride(1), m_Samples, m_InputStep, m_InputParts, m_PairsSamples ? 1 : 2));
-        const float* spectrum = m_Kernels.fourier({buffer, buffer + m_BufferFloats, m_Length,
-                                                   reinterpret_cast<const float*>(m_Roots.data()), m_PairsSamples});
+        float* spectrum = m_Kernels.fourier({buffer, buffer + m_BufferFloats, m_Length,
+                                             reinterpret_cast<const float*>(m_Roots.data()), m_PairsSamples});
+        if (m_PairsSamples && !m_Layer.oneSided)
+            Mirror(spectrum);
         std::array<GridAxis, 3> axes =
             AxesOf(lines, m_Lines.ElementStride(0), m_OutputInfo.GetShape()[m_Layer.axis], m_OutputStep, 2, 2);
         for (GridAxis& axis : axes)
