@@ -91,8 +91,9 @@ struct IntegerTiles
         {
             if (tile.requantization && call.repeat.panels == 0)
             {
-                const auto sweep = tile.requantization->add ? Isa::template SweepDown<Rows, Units, true>
-                                                            : Isa::template SweepDown<Rows, Units, false>;
+                auto sweep = Isa::template SweepDown<Rows, Units, false>;
+                if (tile.requantization->add)
+                    sweep = Isa::template SweepDown<Rows, Units, true>;
                 for (tile.column = call.firstColumn; tile.column < tile.endColumn;
                      tile.column += width, panels += call.panelStride)
                     tile.prefetch = sweep(tile, panels, call.repeat);

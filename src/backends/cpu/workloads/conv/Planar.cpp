@@ -328,7 +328,8 @@ private:
             const Size pieces = DivideUp(width, pass.x.block);
             const Size blocks = m_InputInfo.GetShape()[0] * axes[0].rows.outputSize * bands * pieces;
             const Size stepsEach = m_Filters * std::ssize(pass.offsets) + PlanesOfGroup(pass) * m_Kernels.lanes / 2;
-            const auto cycles = static_cast<double>(m_GroupsAtOnce * pass.planeFloats * stepsEach / m_Kernels.lanes);
+            const auto cycles = static_cast<double>(m_GroupsAtOnce * pass.planeFloats * stepsEach) /
+                                static_cast<double>(m_Kernels.lanes);
             Split(blocks * chunks, cycles, [&](Size begin, Size end, unsigned thread) {
                 for (Size index = begin; index < end; ++index)
                 {

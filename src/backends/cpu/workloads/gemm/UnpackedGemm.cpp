@@ -45,7 +45,8 @@ private:
         const Size rows = m_Matrices.Rows();
         const Size columns = m_Matrices.Columns();
         const Size pieces = std::max<Size>(columns / (16 * m_Kernels.lanes), 1);
-        const auto cycles = static_cast<double>(2 * rows * m_Matrices.Depth() * columns / pieces / m_Kernels.lanes);
+        const auto cycles = static_cast<double>(2 * rows * m_Matrices.Depth() * columns) /
+                            static_cast<double>(pieces * m_Kernels.lanes);
         Split(m_Matrices.Count() * pieces, cycles, [&](Size begin, Size end, unsigned /*thread*/) {
             for (Size index = begin * rows; index < end * rows; ++index)
             {
