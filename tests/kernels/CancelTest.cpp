@@ -125,7 +125,7 @@ std::vector<LongLayer> LongLayers()
         {"TopK", F32({20000}), With(TopKDescriptor{10000}), true},
         {"Unique", F32({20000}), With(UniqueDescriptor{}), true},
         {"Fourier", F32({4099}), With(FourierDescriptor{}), true},
-        {"FourierOfManyLines", F32({16000, 1024}), With(FourierDescriptor{.axis = 1})},
+        {"FourierOfManyLines", F32({32000, 1024}), With(FourierDescriptor{.axis = 1})},
         {"NonMaxSuppression", F32({3000, 4}), suppress},
     };
 }

@@ -43,6 +43,7 @@ Case WithTail(Case test, Random& random)
     test.build = [head = test.build, tail = Tail(random)](Net& net, const Values& in) {
         return Values{tail.Apply(net, head(net, in)[0], in.back())};
     };
+    test.usualSum = std::max(1.0F, static_cast<float>(std::sqrt(test.roundings)) / 3); // It has one rounding a term.
     test.roundings += 8;
     return test;
 }
@@ -185,11 +186,7 @@ TEST_P(Differential, OneRowByWeightsBeyondTheCaches)
                 const Values inputs = {in[0], Weights(net, {depth, columns}, 1), Weights(net, {columns}, 2)};
                 return Values{net.Layer(MatMulDescriptor{}, inputs)};
             };
-            return WithTail({.inputs = {{1, depth}},
-                             .build = build,
-                             .roundings = static_cast<double>(depth),
-                             .usualSum = std::sqrt(static_cast<float>(depth)) / 3},
-                            random);
+            return WithTail({{{1, depth}}, build, static_cast<double>(depth)}, random);
         });
 }
 
@@ -201,11 +198,7 @@ TEST_P(Differential, WeightsOfSeveralCacheBlocks)
         const auto build = [=](Net& net, const Values& in) {
             return Values{net.Layer(MatMulDescriptor{true}, {in[0], Weights(net, b, 1)})};
         };
-        return WithTail({.inputs = {a},
-                         .build = build,
-                         .roundings = static_cast<double>(a[1]),
-                         .usualSum = std::sqrt(static_cast<float>(a[1])) / 3},
-                        random);
+        return WithTail({{a}, build, static_cast<double>(a[1])}, random);
     });
 }
 
