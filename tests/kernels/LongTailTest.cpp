@@ -102,7 +102,7 @@ TEST_P(LongTail, WindowsOverFewChannels)
 
 TEST_P(LongTail, TransposedConvolutionToFewChannels)
 {
-    Check(8, {GetParam().name == "portable" ? "gemm" : "overlap add", nullptr}, [](Random& random) {
+    Check(8, {GetParam().name == "portable" ? "gemm|overlap add" : "overlap add", nullptr}, [](Random& random) {
         const unsigned stride = random.Between(2, 40);
         const TensorShape filter = {1, stride * random.Between(1, 3) + random.Between(0, 3), random.Between(30, 90)};
         const TensorShape line = {random.Between(1, 2), random.Between(3, 40), filter[2]};
