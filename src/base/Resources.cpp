@@ -1,5 +1,6 @@
 // What /proc and /sys say of the CPUs and the memory that the process may use.
 #include "base/Format.hpp"
+#include "base/OpenDescriptor.hpp"
 #include "base/Quotas.hpp"
 #include "base/Topology.hpp"
 
@@ -8,7 +9,6 @@
 #include <charconv>
 #include <vector>
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -22,13 +22,12 @@ namespace
 std::string ReadText(const std::string& path)
 {
     std::string text;
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    const OpenDescriptor file(path);
+    if (file.Get() < 0)
         return text;
     std::array<char, 1024> piece = {};
-    for (ssize_t count = 0; (count = read(file, piece.data(), piece.size())) > 0;)
+    for (ssize_t count = 0; (count = read(file.Get(), piece.data(), piece.size())) > 0;)
         text.append(piece.data(), static_cast<std::size_t>(count));
-    close(file);
     return text;
 }
 

@@ -1,7 +1,8 @@
 // A file of packed weights, in the byte order of the machine that wrote it:
 //
-//     | header | index: key, offset and size of each blob, by key | blob | blob | ...       blobs are aligned to 64
-//     bytes
+//     | header | index: key, offset and size of each blob, by key | blob | blob | ...
+//
+// Each blob is aligned to 64 bytes.
 //
 // Reading all of a model, or all of its blobs, would take about as long as packing them again. So each of the two has
 // a quick check by timestamps. Only if that fails, as it does for a copy, are the contents hashed.

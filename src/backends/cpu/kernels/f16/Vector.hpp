@@ -34,7 +34,7 @@ ULNA_VECTOR_INLINE Vec Splat(float x) { return {vdupq_n_f16(static_cast<float16_
 ULNA_VECTOR_INLINE Vec Load(const Real* from) { return {vreinterpretq_f16_u16(vld1q_u16(&from->bits))}; }
 ULNA_VECTOR_INLINE void Store(Real* to, Vec x) { vst1q_u16(&to->bits, vreinterpretq_u16_f16(x.raw)); }
 
-/// The first `count` lanes, from 1 to fewer than all; the rest are 0. It copies one piece for each bit of the count.
+/// Copies fewer lanes than a vector has, one piece for each bit of the count.
 ULNA_VECTOR_INLINE void CopyPart(Real* to, const Real* from, Size count)
 {
     if (count & 4)

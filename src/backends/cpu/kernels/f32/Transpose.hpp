@@ -215,18 +215,23 @@ inline void CopyLongRuns(const CopyBlock& block)
     ForEachRun(block, [width](Byte* to, const Byte* from) { __builtin_memcpy(to, from, width); });
 }
 
+/// The block without its first axis, for a copy that walks that axis itself.
+inline CopyBlock RowsOf(const CopyBlock& block)
+{
+    return {block.to,
+            block.from,
+            0,
+            {block.size[1], block.size[2], 1},
+            {block.toStride[1], block.toStride[2]},
+            {block.fromStride[1], block.fromStride[2]}};
+}
+
 /// Repeats one T along the first axis, for at least a vector.
 template <typename T>
 void Fill(const CopyBlock& block)
 {
     const Size last = block.size[0] * block.width - Size{sizeof(Bytes)};
-    const CopyBlock rows = {block.to,
-                            block.from,
-                            0,
-                            {block.size[1], block.size[2], 1},
-                            {block.toStride[1], block.toStride[2]},
-                            {block.fromStride[1], block.fromStride[2]}};
-    ForEachRun(rows, [last](Byte* to, const Byte* from) {
+    ForEachRun(RowsOf(block), [last](Byte* to, const Byte* from) {
         const Words pattern = Words{} + ~0U / static_cast<T>(~0U) * Read<T>(from);
         for (Size done = 0; done < last; done += sizeof pattern)
             Write(to + done, pattern);
@@ -241,13 +246,7 @@ void CopyEveryOther(const CopyBlock& block)
 {
     constexpr Size bytes = sizeof(V);
     const Size last = (block.size[0] - 1) * Width<V>;
-    const CopyBlock rows = {block.to,
-                            block.from,
-                            0,
-                            {block.size[1], block.size[2], 1},
-                            {block.toStride[1], block.toStride[2]},
-                            {block.fromStride[1], block.fromStride[2]}};
-    ForEachRun(rows, [last](Byte* to, const Byte* from) {
+    ForEachRun(RowsOf(block), [last](Byte* to, const Byte* from) {
         const auto copy = [&](Size done) {
             V even;
             V odd;

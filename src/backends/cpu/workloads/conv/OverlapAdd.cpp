@@ -67,9 +67,8 @@ private:
     void PackWeights() override
     {
         m_Gemm.PackWeights();
+        m_Biases = ReadBias(m_Bias);
         m_Biases.resize(m_Filter[0]);
-        if (m_Bias)
-            std::copy_n(static_cast<const float*>(m_Bias->Read().get()), m_Filter[0], m_Biases.begin());
     }
 
     void Configure() override
