@@ -172,6 +172,63 @@ TEST_P(IntegerGemm, QuantizedConvolutionThreeByThree)
     });
 }
 
+bool HasIntegerWinograd(const Subject& subject)
+{
+    return subject.name == "x86_64_v2" || subject.name == "avx2" || subject.name == "avx512" || subject.name == "neon";
+}
+
+TEST_P(IntegerGemm, QuantizedConvolutionInLargeTiles)
+{
+    Check(10, {HasIntegerWinograd(GetParam()) ? "integer winograd 4x4" : "integer ", "convolution"},
+          [](Random& random) {
+              const unsigned channels = random.Between(16, 35);
+              const Window window = {.padBefore = {random.Between(0, 2), random.Between(0, 2)},
+                                     .padAfter = {random.Between(0, 2), random.Between(0, 2)}};
+              const bool isWide = random.OneIn(2);
+              const TensorShape image = {random.Between(1, 2), isWide ? random.Between(4, 8) : random.Between(14, 18),
+                                         isWide ? random.Between(45, 60) : random.Between(14, 18), channels};
+              const TensorShape filter = {random.OneIn(4) ? 67 : random.Between(1, 20), 3, 3, channels};
+              return QuantizedCase(random, {ConvolutionDescriptor{window}, image, filter});
+          });
+}
+
+/// Every weight and every pixel is as far as it can be, with channels and zero points on both sides of where the sums
+/// of F(4 x 4) outgrow 26 bits, or its filters 16.
+TEST_P(IntegerGemm, LargeTilesNeverOverflow)
+{
+    unsigned drawn = 0;
+    Check(4, {"integer ", "convolution"}, [&drawn](Random&) {
+        constexpr std::array<std::pair<unsigned, int>, 4> limits = {{{227, 0}, {228, 0}, {16, 99}, {16, 100}}};
+        const auto [channels, zeroPoint] = limits[drawn++ % limits.size()];
+        const TensorShape image = {1, 6, 50, channels};
+        const TensorInfo filter({2, 3, 3, channels}, DataType::QAsymmS8, 1, zeroPoint);
+        const auto build = [filter](Net& net, const Values& in) {
+            const std::vector<std::int8_t> weights(filter.GetNumElements(), -128);
+            const Values inputs = {ConvertTo(net, in[0], {{}, DataType::QAsymmS8, 1, 0}),
+                                   net.builder.AddConstant(filter, weights.data())};
+            const TensorInfo result({}, DataType::QAsymmS8, 128.0F * static_cast<float>(weights.size()), 0);
+            return Values{ConvertTo(net, net.builder.Add(ConvolutionDescriptor{}, inputs, {result}), F32({}))};
+        };
+        return Case{.inputs = {image}, .build = build, .low = -130, .high = -129};
+    });
+}
+
+TEST_P(IntegerGemm, QuantizedDepthwiseThreeByThree)
+{
+    const bool hasPairs = GetParam().name == "x86_64_v2" || GetParam().name == "avx2";
+    Check(40, {hasPairs ? "on pairs" : "integer depthwise", "depthwise"}, [](Random& random) {
+        const unsigned channels = random.Between(8, 70);
+        const unsigned stride = random.Between(1, 2);
+        const Window window = {.stride = {random.Between(1, 2), stride},
+                               .dilation = {random.Between(1, 2), stride == 1 ? random.Between(1, 4) : 1},
+                               .padBefore = {random.Between(0, 2), random.Between(0, 4)},
+                               .padAfter = {random.Between(0, 2), random.Between(0, 4)}};
+        const TensorShape image = {random.Between(1, 2), random.Between(5, 9),
+                                   random.OneIn(8) ? random.Between(60, 140) : random.Between(9, 14), channels};
+        return QuantizedCase(random, {ConvolutionDescriptor{window, channels}, image, {channels, 3, 3, 1}});
+    });
+}
+
 TEST_P(IntegerGemm, QuantizedDepthwiseConvolution)
 {
     Check(40, {"integer depthwise", "depthwise"},
@@ -304,6 +361,64 @@ TEST_P(IntegerGemm, SmallWeightsNeverSaturate)
             return Values{net.Layer(MatMulDescriptor{transposeB}, inputs)};
         };
         return ExactCase{{data, {{}, data.GetDataType()}}, build};
+    });
+}
+
+/// The data lies near its zero point, but for pairs that are just within or just past what AVX2's centred microkernel
+/// multiplies as bytes. Some cases have so many of those that it widens the rows.
+TEST_P(IntegerGemm, OutliersNeverSaturate)
+{
+    Check(40, {GetParam().name == "avx2" ? "centred" : "integer gemm", "matmul"}, [](Random& random) {
+        const unsigned depth = random.Between(48, 200);
+        const TensorInfo weights({random.Between(48, 75), depth}, DataType::Signed8);
+        const int zeroPoint = AnyOffset(random, DataType::QAsymmU8);
+        const Random start(random.Between(0, 9999));
+        const auto build = [=](Net& net, const Values& in) {
+            Random draw = start;
+            const TensorInfo byte({}, DataType::Unsigned8);
+            const auto stored = static_cast<std::uint8_t>(zeroPoint);
+            const TensorShape offsets = draw.OneIn(2) ? TensorShape() : TensorShape{weights.GetShape()[0]};
+            const Values inputs = {ConvertTo(net, in[0], byte), AnyBytes(net, weights, draw),
+                                   net.builder.AddConstant(byte, &stored),
+                                   AnyBytes(net, {offsets, DataType::Signed8}, draw)};
+            return Values{ConvertTo(net, net.Layer(MatMulDescriptor{true}, inputs), F32({}))};
+        };
+        const auto alter = [=, rarity = random.OneIn(4) ? 3U : 25U](std::vector<Floats>& inputs) {
+            Random draw = start;
+            const int centre = std::clamp(zeroPoint, 64, 191);
+            Floats& data = inputs[0];
+            for (std::size_t i = 0; i < data.size(); ++i)
+            {
+                int value = centre + static_cast<int>(draw.Between(0, 120)) - 60;
+                if (i % depth % 2 == 1 && draw.OneIn(rarity))
+                    value = 2 * centre + (draw.OneIn(2) ? 1 : -1) * static_cast<int>(draw.Between(127, 130)) -
+                            static_cast<int>(data[i - 1]);
+                else if (draw.OneIn(4 * rarity))
+                    value = draw.OneIn(2)
+                                ? 255 * draw.OneIn(2)
+                                : centre + (draw.OneIn(2) ? 1 : -1) * static_cast<int>(draw.Between(127, 129));
+                data[i] = static_cast<float>(std::clamp(value, 0, 255));
+            }
+        };
+        return Case{.inputs = {{random.Between(1, 30), depth}}, .build = build, .alter = alter};
+    });
+}
+
+/// The same microkernel with its epilogue, on data that is mostly small, as activations are.
+TEST_P(IntegerGemm, QuantizedConvolutionOfActivations)
+{
+    Check(20, {GetParam().name == "avx2" ? "centred" : "integer gemm", "convolution|matmul"}, [](Random& random) {
+        const unsigned channels = random.Between(48, 100);
+        const unsigned size = random.OneIn(3) ? 2 : 1;
+        const Window window = {.stride = {random.Between(1, 2), 1}, .padBefore = {size - 1, size - 1}};
+        Case test = QuantizedCase(random, {ConvolutionDescriptor{window},
+                                           {1, random.Between(1, 5), random.Between(1, 9), channels},
+                                           {random.Between(64, 90), size, size, channels}});
+        test.alter = [](std::vector<Floats>& inputs) {
+            for (float& x : inputs[0])
+                x = std::abs(x) > 0.98F ? x : x / 5;
+        };
+        return test;
     });
 }
 

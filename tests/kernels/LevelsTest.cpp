@@ -59,8 +59,9 @@ TEST(Levels, TheSelfTestPassesEveryMicrokernel)
     for (const Level& level : GetLevels())
     {
         std::vector<const Microkernel*> all(std::begin(level.kernels->gemm), std::end(level.kernels->gemm));
-        all.insert(all.end(), {level.integers->gemm.int16, level.integers->gemm.int8, level.integers->gemm.smallWeights,
-                               level.kernels->blockGemm[0][0], level.kernels->blockGemm[1][0]});
+        all.insert(all.end(),
+                   {level.integers->gemm.int16, level.integers->gemm.int8, level.integers->gemm.smallWeights,
+                    level.integers->gemm.centred, level.kernels->blockGemm[0][0], level.kernels->blockGemm[1][0]});
         for (const Microkernel* kernel : all)
             EXPECT_TRUE(!kernel || !level.isOnThisCpu || SelfTest(*kernel)) << level.name;
         const DotDepthwiseKernels* dotDepthwise = level.integers->gemm.dotDepthwise;

@@ -58,7 +58,7 @@ bool IsExact(const Microkernel& kernel, Size columns)
 {
     // The depth leaves a remainder after 16 and after 64, and the stride has room for any depthStep.
     constexpr Size depth = 88;
-    constexpr Size stride = 128;
+    const Size stride = 128 * kernel.rowGrowth;
     using Range = std::numeric_limits<std::conditional_t<sizeof(Input) == 4, std::int8_t, Input>>;
     const int zeroPoint = sizeof(Input) == 1 ? 3 : 0;
     // Extremes meet in every way in the first half of the depth. In the second, each place has a number of its own.
@@ -84,7 +84,7 @@ bool IsExact(const Microkernel& kernel, Size columns)
     std::vector<std::int32_t> packed(panels.TotalBytes() / 4);
     panels.Pack(packed.data(), {.weights = weights.data(), .columnStride = depth}, 0, panels.Count());
     if (kernel.packInput)
-        kernel.packInput(rows.data(), kernel.mr, stride, depth);
+        kernel.packInput({rows.data(), kernel.mr, stride, depth, zeroPoint, 0});
     std::vector<Accumulator> results(expected.size());
     Macrokernel macrokernel(panels);
     macrokernel.Tile().zeroPoint = zeroPoint;

@@ -1,5 +1,5 @@
 // Dot-product depthwise convolution, for the levels that sum four products of bytes in one instruction (vpdpbusd,
-// sdot). The rules of Kernels.hpp hold here too.
+// sdot), or two of int16 (pmaddwd). The rules of Kernels.hpp hold here too.
 //
 //     y[x][c] = requantize(starts[c] + sum over (i, j) of input[i][x * stride + j * dilation][c] * weight[i][j][c])
 //
@@ -11,6 +11,8 @@
 //     row 2   c0 c1 c2 ...
 //     row 3   d0 d1 d2 ...
 //
+// For int16, a group has two rows, and the weights are int16 too: see int/PairDepthwise.hpp.
+//
 // The channels go in *blocks* of one vector of bytes, and the last block overlaps the one before. A block's groups fill
 // four vectors, in which channel 16 b + 4 v + l is lane 4 b + l of vector v. The weights, starts and factors are packed
 // in that order too.
@@ -20,8 +22,8 @@
 //
 //     two lines   | line 0: channels c .. c + 31 | line 1: channels c .. c + 31 |
 //
-// Registers: 4 accumulators, 4 starts and 4 factors. A window that is 3 wide and up to 4 high also holds its 12 vectors
-// of weights, which fit only where there are 32 registers.
+// Registers: 4 accumulators, 4 starts and 4 factors. A window that is 3 wide and up to 4 high also holds its 12
+// vectors of weights, which fit only where there are 32 registers.
 #pragma once
 
 #include "backends/cpu/kernels/IntegerKernels.hpp"
@@ -44,7 +46,7 @@ struct DotDepthwiseLayer
     Byte flip;   ///< A stored byte xor this has the kernel's type.
     Byte offset; ///< The zero point, in that type.
 
-    const std::int8_t* weights; ///< For each block, each tap across, and each four rows down.
+    const void* weights;        ///< For each block, each tap across, and each group down.
     const std::int32_t* starts; ///< The first value of each accumulator.
     const float* factors;
     ByteResult result;
@@ -55,7 +57,7 @@ struct DotDepthwiseLayer
 /// Some neighbouring output pixels, and the input columns that their windows span.
 struct DotDepthwiseRun : DotDepthwiseLayer
 {
-    Byte* interleaved; ///< Scratch for the groups of one block, in all the columns.
+    Byte* interleaved; ///< Scratch, with room for the groups of one block in all the columns.
     Byte* output = nullptr;
     Size pixels = 1;
     Size columns = 1;
@@ -72,6 +74,7 @@ struct DotDepthwiseRun : DotDepthwiseLayer
 struct DotDepthwiseKernels
 {
     ElementType rowType;
+    Size groupRows; ///< 4 or 2.
     Size vectorBytes;
     Size leastChannels; ///< A layer may have fewer channels than a slot only if that is the smallest.
     void (*depthwise)(const DotDepthwiseRun&);

@@ -102,16 +102,32 @@ struct AccumulatorRow
     float* output;
 };
 
-/// F(2 x 2, 3 x 3) in whole numbers. Strides count elements.
+/// The results of some neighbouring tiles. Each tile and each pixel has `width` sums, in whole units.
+struct IntegerWinogradResult
+{
+    const std::int32_t* sums;
+    Size pointStride;
+    Size tiles;
+    Size width;
+    const std::int32_t* offsets; ///< Added to each pixel.
+    std::int32_t* pixels;
+    Size rowStride;
+};
+
+/// The transforms of F(m x m, 3 x 3) in whole numbers, for one m. Strides count elements.
+struct IntegerWinogradTransforms
+{
+    /// By ElementType. It needs WidenedSlack channels or more. It subtracts the middle of the type from the pixels,
+    /// and from the padding, which is the zero point.
+    void (*input[2])(const void* image, const Patch&, Size channels, int zeroPoint, std::int16_t* points,
+                     Size pointStride);
+    void (*output)(const IntegerWinogradResult&);
+};
+
 struct IntegerWinogradKernels
 {
-    const Microkernel* microkernel; ///< For int16 weights. Null if the level has no integer Winograd.
-    /// By ElementType. It needs WidenedSlack channels or more.
-    void (*input[2])(const void* image, const Patch&, Size channels, int offset, std::int16_t* points,
-                     Size pointStride);
-    /// Makes two rows of pixels from neighbouring tiles. Each tile and each pixel has `width` sums, in whole units.
-    void (*output)(const std::int32_t* sums, Size pointStride, Size tiles, Size width, std::int32_t* pixels,
-                   Size rowSize);
+    const Microkernel* microkernel;          ///< For int16 weights. Null if the level has no integer Winograd.
+    IntegerWinogradTransforms transforms[2]; ///< For m = 2 and 4.
 };
 
 struct IntegerGemmKernels
@@ -121,7 +137,9 @@ struct IntegerGemmKernels
     const Microkernel* int8;
     const DotDepthwiseKernels* dotDepthwise;
     const DynamicBlockKernels* dynamicBlocks;
-    const Microkernel* smallWeights; ///< May be null. It is quicker than `int16` if most weights are small.
+    const Microkernel* smallWeights;          ///< May be null. It is quicker than `int16` if most weights are small.
+    const Microkernel* centred;               ///< The same, if most of the data is near its zero point.
+    const DotDepthwiseKernels* pairDepthwise; ///< May be null. Its weights are int16, and may have had a zero point.
 
     // By ElementType.
     void (*widen[3])(const Widening<std::int16_t>&);

@@ -150,6 +150,17 @@ struct PanelColumns
     Size stride;
 };
 
+/// Rows for Microkernel::packInput.
+struct PackedInput
+{
+    void* rows;
+    Size count;
+    Size rowStride;
+    Size depth;
+    int zeroPoint;
+    int weightZeroPoint; ///< Of all the columns, for a microkernel that `centres`.
+};
+
 struct Microkernel;
 /// Packs integer or float16 weights, or float32 ones with kr above 1, in the layout above. It fills a header with each
 /// column's sum as int32, or with its bias.
@@ -175,13 +186,15 @@ struct Microkernel
     Size headerBytes = 0;     ///< For each column.
     bool listsSteps = false;  ///< A panel ends with a uint16 for each depthStep, and one more. It has one segment.
     bool requantizes = false; ///< Whether it takes GemmTile::requantization.
+    bool centres = false;     ///< Whether it is the one of int/CentredGemm.hpp, which takes weights' zero points.
     Size macsPerCycle;        ///< Roughly, for dividing the work among threads. `make bench-kernels` measures it.
     Size prefetchStreams = 1; ///< 1 or 2.
     Size prefetchLines = 1;   ///< The most cache lines by which each stream can advance in four steps of the depth.
 
     /// If not null, rearranges packed rows in place. It may touch whole tiles of rows, and whole multiples of 16 bytes
     /// in each. Such a microkernel gets one segment.
-    void (*packInput)(void* rows, Size count, Size rowStride, Size depth) = nullptr;
+    void (*packInput)(const PackedInput&) = nullptr;
+    Size rowGrowth = 1; ///< packInput needs so many times the room of a row and its slack.
     void (*packWeights)(const Microkernel&, const WeightSource&, const PanelShape&, void* panel) = PackInterleaved;
     /// For weight-only quantized weights: dequantizes one panel into float panels, with a target for each vector.
     void (*dequantize)(const void* panel, Size depth, const BlockLayout&, const PanelColumns* targets) = nullptr;

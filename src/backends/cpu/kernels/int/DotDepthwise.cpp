@@ -1,57 +1,11 @@
 // The kernel of DotDepthwiseKernels.hpp. The build compiles this file once for each level that has one, as ULNA_LEVEL.
-#include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
-#include "backends/cpu/kernels/Math.hpp"
+#include "backends/cpu/kernels/int/DepthwiseLines.hpp"
 #include "backends/cpu/kernels/int/DotProduct.hpp"
 
 ULNA_BEGIN_KERNELS
 
-/// The groups of one block, in one column.
-constexpr Size BlockBytes = 4 * ByteLanes;
-
 /// A partial slot needs a masked load, since LoadFew() otherwise moves channels out of their lanes.
 constexpr bool TakesParts = Lanes == 16;
-
-/// One slot of each of `Lines` lines. Without `Whole`, only the first `count` bytes of each are touched.
-template <Size Lines, bool Whole, typename D = ByteTag>
-HWY_INLINE hn::Vec<D> LoadLines(const Byte* from, const Size* offsets, Size count, D d = D())
-{
-    if constexpr (Lines > 1)
-        return hn::Combine(d, LoadLines<Lines / 2, Whole>(from, offsets + Lines / 2, count, hn::Half<D>()),
-                           LoadLines<Lines / 2, Whole>(from, offsets, count, hn::Half<D>()));
-    else if constexpr (Whole)
-        return hn::LoadU(d, from + *offsets);
-    else
-        return hn::MaskedLoad(hn::FirstN(d, static_cast<std::size_t>(count)), d, from + *offsets);
-}
-
-template <Size Lines, bool Whole, typename V>
-HWY_INLINE void StoreLines(Byte* to, const Size* offsets, V x, Size count)
-{
-    const hn::DFromV<V> d;
-    if constexpr (Lines > 1)
-    {
-        StoreLines<Lines / 2, Whole>(to, offsets, hn::LowerHalf(x), count);
-        StoreLines<Lines / 2, Whole>(to, offsets + Lines / 2, hn::UpperHalf(hn::Half<hn::DFromV<V>>(), x), count);
-    }
-    else if constexpr (Whole)
-        hn::StoreU(x, d, to + *offsets);
-    else
-        hn::BlendedStore(x, hn::FirstN(d, static_cast<std::size_t>(count)), d, to + *offsets);
-}
-
-/// A local copy, which stays in registers.
-template <Size Lines>
-struct LineOffsets
-{
-    HWY_INLINE explicit LineOffsets(const Size* from)
-    {
-        ULNA_UNROLL
-        for (Size k = 0; k < Lines; ++k)
-            of[k] = k == 0 ? 0 : from[k];
-    }
-
-    Size of[Lines];
-};
 
 /// Interleaves the four rows from `top` on, in each column. With `Short`, the window has three of them or fewer. The
 /// missing rows have weights of 0, so they may hold anything. Without `Whole`, the layer has fewer channels than a
@@ -97,7 +51,7 @@ HWY_INLINE void SumWindows(const DotDepthwiseRun& run, Size block, Byte* output)
 {
     const Size height = Width > 0 ? 1 : (run.height + 3) / 4;
     const Size width = Width > 0 ? Width : run.width;
-    const auto* weights = reinterpret_cast<const Byte*>(run.weights) + block * width * height * BlockBytes;
+    const auto* weights = static_cast<const Byte*>(run.weights) + block * width * height * BlockBytes;
     Ints starts[4];
     Vec factors[4];
     Bytes held[4 * Width + 1];
@@ -188,7 +142,7 @@ void Depthwise(const DotDepthwiseRun& run)
 }
 
 extern const DotDepthwiseKernels dotDepthwise;
-constinit const DotDepthwiseKernels dotDepthwise = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8,
+constinit const DotDepthwiseKernels dotDepthwise = {HWY_ARCH_ARM_A64 ? ElementType::Signed8 : ElementType::Unsigned8, 4,
                                                     ByteLanes, TakesParts ? 1 : LeastSlotBytes, Depthwise<1>};
 
 ULNA_END_KERNELS

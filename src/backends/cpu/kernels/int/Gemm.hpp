@@ -37,7 +37,7 @@ HWY_INLINE hn::Vec<D> LoadShorts(const Narrow* from, D d = D())
 #if HWY_ARCH_X86 && defined(ULNA_LANES)
 
 // pmaddwd multiplies pairs of int16 and adds each pair. Its twin for bytes, pmaddubsw, can saturate: see
-// SmallWeightGemm.hpp.
+// CentredGemm.hpp and SmallWeightGemm.hpp.
 constexpr Size UnitColumns = Lanes;
 constexpr Size DepthGroup = 2;
 constexpr Size DepthStep = 2;
@@ -58,6 +58,25 @@ HWY_INLINE void AddPairs(Ints& sum, Ints a, Shorts b)
                  : "+x"(sum.raw), "=&x"(product.raw)
                  : "x"(a.raw), "x"(b.raw));
 #endif
+}
+
+/// For one row of a tile. Starting both products before their sums is 4% quicker on a Zen 3.
+template <Size Units>
+HWY_INLINE void AddPairs(Ints* sums, Ints a, const Shorts (&b)[Units])
+{
+#if ULNA_LANES == 8
+    if constexpr (Units == 2)
+    {
+        Ints product;
+        asm volatile("vpmaddwd %4, %2, %3\n vpmaddwd %5, %2, %2\n vpaddd %3, %0, %0\n vpaddd %2, %1, %1"
+                     : "+x"(sums[0].raw), "+x"(sums[1].raw), "+x"(a.raw), "=&x"(product.raw)
+                     : "x"(b[0].raw), "x"(b[1].raw));
+        return;
+    }
+#endif
+    ULNA_UNROLL
+    for (Size u = 0; u < Units; ++u)
+        AddPairs(sums[u], a, b[u]);
 }
 
 template <Size Rows, Size Units, typename Weight>
@@ -82,10 +101,7 @@ HWY_INLINE void MultiplyInt16(IntegerTile& tile, const Weight* panel, std::int32
         {
             std::int32_t pair = 0;
             __builtin_memcpy(&pair, rows[r] + k, sizeof pair);
-            const Ints inputs = hn::Set(IntTag(), pair);
-#pragma GCC unroll 2
-            for (Size u = 0; u < Units; ++u)
-                AddPairs(accumulators[r * Units + u], inputs, weights[u]);
+            AddPairs(accumulators + r * Units, hn::Set(IntTag(), pair), weights);
         }
     };
     // The empty statements keep GCC from precomputing every address, which costs more than it saves at small depths.

@@ -7,6 +7,8 @@
 // Requantizing takes four vectors of accumulators at a time, which make one vector of bytes.
 #pragma once
 
+#include "backends/cpu/kernels/int/CentredGemm.hpp"
+#include "backends/cpu/kernels/int/PairDepthwise.hpp"
 #include "backends/cpu/kernels/int/Shorts.hpp"
 #include "backends/cpu/kernels/int/SmallWeightGemm.hpp"
 #include "backends/cpu/kernels/int/Winograd.hpp"
@@ -207,6 +209,8 @@ constexpr IntegerGemmKernels ListGemmKernels()
             .dotDepthwise = nullptr,
             .dynamicBlocks = &dynamicBlocks,
             .smallWeights = SmallWeightMicrokernel(),
+            .centred = CentredMicrokernel(),
+            .pairDepthwise = PairDepthwise,
             .widen = {WidenRows<std::int16_t, std::uint8_t>, WidenRows<std::int16_t, std::int8_t>,
                       WidenRows<std::int16_t, std::int16_t>},
             .widenToFloats = {WidenRows<float, std::uint8_t>, WidenRows<float, std::int8_t>},

@@ -35,11 +35,13 @@ struct I8mmTiles
 
     /// Interleaves each pair of rows once. Inside the tile, these shuffles would be repeated for every panel, and would
     /// compete with the multiplies.
-    static void PairRows(void* rows, Size count, Size rowStride, Size depth)
+    static void PairRows(const PackedInput& input)
     {
-        for (Size r = 0; r < count; r += 2)
+        const Size rowStride = input.rowStride;
+        const Size depth = input.depth;
+        for (Size r = 0; r < input.count; r += 2)
         {
-            std::int8_t* first = static_cast<std::int8_t*>(rows) + r * rowStride;
+            std::int8_t* first = static_cast<std::int8_t*>(input.rows) + r * rowStride;
             for (Size k = 0; k < depth; k += 16)
             {
                 const int32x4_t a = Load(first + k);

@@ -1,82 +1,94 @@
-// Winograd's F(2 x 2, 3 x 3) on 8-bit tensors. It is exact: see kernels/int/Winograd.hpp.
+// Winograd's F(m x m, 3 x 3) on 8-bit tensors. It is exact: see kernels/int/Winograd.hpp.
 #include "backends/cpu/workloads/conv/ImageConvolution.hpp"
 #include "backends/cpu/workloads/conv/TileGrid.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradGemm.hpp"
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
+#include "base/Format.hpp"
 
-#include <limits>
+#include <numeric>
 
 namespace ulna::cpu
 {
 namespace
 {
 
-constexpr Size Points = 16;
 constexpr Size StripWidth = 64;
-/// Few enough for one call of the requantizer to take a row of their pixels.
-constexpr Size TilesAtOnce = 12; ///< Two tiles of the microkernel. Their pixels in a row are within MaxStoredRows.
-/// Two rows of those pixels, as int32.
-constexpr Size PixelBytes = 2 * MaxStoredRows * StripWidth * 4;
+/// The pixels along a row that a block of tiles covers, if the weights stay in the cache. Otherwise it covers more.
+constexpr Size PixelsAtOnce = 24;
+constexpr Size MostBlockTiles = 24;
 
-/// The transform of three taps, `step` apart.
-std::array<int, 4> FilterLine(const int* taps, Size step)
+/// The filter's transform along one axis: each point's factors for the three taps.
+using FilterTransform = std::array<std::array<int, 3>, 6>;
+constexpr FilterTransform SmallTransform = {{{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}};
+constexpr FilterTransform LargeTransform = {{{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
+
+/// Combines three rows of so many elements.
+void Combine(const std::array<int, 3> factors, const std::int16_t* rows, Size length, std::int16_t* to)
 {
-    return {2 * taps[0], taps[0] + taps[step] + taps[2 * step], taps[0] - taps[step] + taps[2 * step],
-            2 * taps[2 * step]};
+    for (Size i = 0; i < length; ++i)
+        to[i] = static_cast<std::int16_t>(factors[0] * rows[i] + factors[1] * rows[length + i] +
+                                          factors[2] * rows[2 * length + i]);
 }
 
 class IntegerWinograd final : public ImageConvolution
 {
 public:
     explicit IntegerWinograd(const Setup& setup)
-        : ImageConvolution(setup), m_Transforms(setup.integers.gemm.winograd), m_Requantizer(setup.integers, setup.op),
-          m_TileStride(RoundUp<Size>(m_In.channels, m_Transforms.microkernel->depthStep)),
-          m_Gemm(*m_Transforms.microkernel, Points, m_In.channels, m_Out.channels,
-                 StripWidth / m_Transforms.microkernel->nr)
+        : ImageConvolution(setup), m_Tile(ChooseIntegerWinogradTile(setup)),
+          m_Transforms(setup.integers.gemm.winograd.transforms[m_Tile == 4]), m_Requantizer(setup.integers, setup.op),
+          m_Gemm(*setup.integers.gemm.winograd.microkernel, Points(), m_In.channels, m_Out.channels,
+                 StripWidth / setup.integers.gemm.winograd.microkernel->nr),
+          m_TileStride(RoundUp<Size>(m_In.channels, m_Gemm.panels.Kernel().depthStep))
     {
-        m_KernelName = "integer winograd 2x2";
+        m_KernelName = Format("integer winograd {0}x{0}", m_Tile);
     }
 
 private:
     using Position = TileGrid::Position;
 
+    Size Points() const { return (m_Tile + 2) * (m_Tile + 2); }
+
+    /// The sums of each filter's weights follow the packed points.
     void PackStrip(std::byte* packed, Size strip, const Byte* weights) const
     {
         const ByteCoding coding = CodingOf(m_Weights->GetInfo());
+        const FilterTransform& transform = m_Tile == 4 ? LargeTransform : SmallTransform;
+        const Size size = m_Tile + 2;
         const Size channels = m_In.channels;
         const Size first = strip * m_Gemm.stripWidth;
         const Size columns = std::min(m_Gemm.stripWidth, m_Out.channels - first);
-        std::vector<std::int16_t> points(static_cast<std::size_t>(columns * Points * channels));
+        std::vector<std::int16_t> points(static_cast<std::size_t>(columns * Points() * channels));
+        std::vector<std::int16_t> taps(static_cast<std::size_t>(9 * channels));
+        std::vector<std::int16_t> row(static_cast<std::size_t>(3 * channels));
+        auto* sums = reinterpret_cast<std::int32_t*>(packed + m_Gemm.weightBytes);
         for (Size column = 0; column < columns; ++column)
         {
-            for (Size c = 0; c < channels; ++c)
+            const Byte* filter = weights + (first + column) * 9 * channels;
+            std::transform(filter, filter + taps.size(), taps.begin(),
+                           [coding](Byte w) { return static_cast<std::int16_t>((w ^ coding.flip) - coding.offset); });
+            sums[first + column] = std::accumulate(taps.begin(), taps.end(), 0);
+            for (Size y = 0; y < size; ++y)
             {
-                std::array<int, 9> taps = {};
-                for (Size tap = 0; tap < 9; ++tap)
-                    taps[tap] = (weights[((first + column) * 9 + tap) * channels + c] ^ coding.flip) - coding.offset;
-                const std::array down = {FilterLine(&taps[0], 3), FilterLine(&taps[1], 3), FilterLine(&taps[2], 3)};
-                for (Size y = 0; y < 4; ++y)
-                {
-                    const std::array row = {down[0][y], down[1][y], down[2][y]};
-                    for (Size point = column * Points + 4 * y; const int value : FilterLine(row.data(), 1))
-                        points[point++ * channels + c] = static_cast<std::int16_t>(value);
-                }
+                Combine(transform[y], taps.data(), 3 * channels, row.data());
+                for (Size x = 0; x < size; ++x)
+                    Combine(transform[x], row.data(), channels, &points[((column * size + y) * size + x) * channels]);
             }
         }
-        for (Size point = 0; point < Points; ++point)
+        for (Size point = 0; point < Points(); ++point)
             m_Gemm.Pack(packed + m_Gemm.StripOffset(strip) + point * m_Gemm.PointBytes(strip), strip,
                         {.weights = points.data(),
-                         .offset = (point - first * Points) * channels,
-                         .columnStride = Points * channels});
+                         .offset = (point - first * Points()) * channels,
+                         .columnStride = Points() * channels});
     }
 
     bool Adapt(const Layer& layer) override
     {
         ImageConvolution::Adapt(layer);
-        m_Grid = TileGrid(m_OutputInfo.GetShape(), 2);
-        m_Gemm.Divide(m_Grid.Count(), TilesAtOnce * (m_Gemm.IsCached() ? 1 : 2), m_TileStride, Threads());
-        m_Gemm.scratchEach += PixelBytes;
+        m_Grid = TileGrid(m_OutputInfo.GetShape(), m_Tile);
+        m_Gemm.Divide(m_Grid.Count(), m_Gemm.IsCached() ? PixelsAtOnce / m_Tile : MostBlockTiles, m_TileStride,
+                      Threads());
+        m_Gemm.scratchEach += m_Tile * MaxStoredRows * StripWidth * Size{sizeof(std::int32_t)};
         m_ScratchBytes = m_Gemm.scratchEach * Threads();
         return true;
     }
@@ -90,7 +102,14 @@ private:
                     PackStrip(static_cast<std::byte*>(packed), strip, static_cast<const Byte*>(weights.get()));
             });
         };
-        m_Packed = Pack({m_Weights}, "integer winograd " + m_Gemm.panels.Layout(), m_Gemm.weightBytes, fill);
+        m_Packed = Pack({m_Weights}, m_KernelName + " " + m_Gemm.panels.Layout(),
+                        m_Gemm.weightBytes + m_Out.channels * Size{sizeof(std::int32_t)}, fill);
+        // The transforms take the pixels from the middle of their type. This moves the results to the zero point.
+        const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + m_Gemm.weightBytes / 4;
+        const int shift = 128 - CodingOf(m_InputInfo).offset;
+        m_Offsets.resize(static_cast<std::size_t>(m_Gemm.strips * m_Gemm.stripWidth));
+        std::transform(sums, sums + m_Out.channels, m_Offsets.begin(),
+                       [shift](std::int32_t sum) { return shift * sum; });
     }
 
     void Configure() override
@@ -107,7 +126,7 @@ private:
         const auto toPoints = m_Transforms.input[static_cast<int>(ElementTypeOf(m_InputInfo.GetDataType()))];
         const int zeroPoint = m_InputInfo.GetQuantizationOffset();
         m_Gemm.Run(*this, m_Scratch, [&](const WinogradGemm::Task& task) {
-            std::array<Position, 2 * TilesAtOnce> places; // Only what is written is read.
+            std::array<Position, MostBlockTiles> places; // Only what is written is read.
             m_Grid.Locate(places.data(), task.firstTile, task.tiles);
             for (Size k = 0; task.isNewBlock && k < task.tiles; ++k)
                 toPoints(source, TileGrid::PatchOf(m_In, places[k], m_Y.padBefore, m_X.padBefore), m_In.channels,
@@ -115,20 +134,20 @@ private:
                          m_Gemm.inputPointStride);
             m_Gemm.Multiply(m_Packed.get(), task, [](float) {});
 
-            // Neighbouring tiles make two rows of pixels.
+            // Neighbouring tiles make a few rows of pixels.
             const auto* sums = static_cast<const std::int32_t*>(task.sums);
-            auto* pixels = static_cast<std::int32_t*>(task.sums) + Points * m_Gemm.sumPointStride;
+            auto* pixels = static_cast<std::int32_t*>(task.sums) + Points() * m_Gemm.sumPointStride;
             const Size width = m_Gemm.stripWidth;
             for (Size k = 0, count = 0; k < task.tiles; k += count)
             {
                 Position at = places[k];
-                count = std::min({task.tiles - k, TilesAtOnce, DivideUp<Size>(m_Out.width - at.x, 2)});
-                m_Transforms.output(sums + k * width, m_Gemm.sumPointStride, count, width, pixels,
-                                    MaxStoredRows * width);
-                for (Size row = 0; row < 2 && at.y < m_Out.height; ++row, ++at.y)
+                count = std::min({task.tiles - k, MaxStoredRows / m_Tile, DivideUp(m_Out.width - at.x, m_Tile)});
+                m_Transforms.output({sums + k * width, m_Gemm.sumPointStride, count, width, &m_Offsets[task.column],
+                                     pixels, MaxStoredRows * width});
+                for (Size row = 0; row < m_Tile && at.y < m_Out.height; ++row, ++at.y)
                     m_Requantizer.Store(
                         pixels + row * MaxStoredRows * width, width,
-                        {std::min(2 * count, m_Out.width - at.x), task.column, task.columns,
+                        {std::min(m_Tile * count, m_Out.width - at.x), task.column, task.columns,
                          result + TileGrid::OffsetOf(m_Out, at) + task.column, m_Out.pixelStride,
                          residual ? residual + TileGrid::OffsetOf(m_Residual, at) + task.column : nullptr,
                          m_Residual.pixelStride});
@@ -136,33 +155,18 @@ private:
         });
     }
 
-    const IntegerWinogradKernels& m_Transforms;
+    const Size m_Tile;
+    const IntegerWinogradTransforms& m_Transforms;
     const Requantizer m_Requantizer;
     TileGrid m_Grid;
-    const Size m_TileStride; ///< The channels, padded.
     WinogradGemm m_Gemm;
+    const Size m_TileStride; ///< The channels, padded.
+    std::vector<std::int32_t> m_Offsets;
 };
 
 const char* CheckIntegerWinograd(const Query& query)
 {
-    constexpr const char* slower = "the direct convolution is quicker";
-    const FusedOp& op = query.op;
-    // An int8 microkernel gains as much, with no transforms and no larger weights.
-    const IntegerGemmKernels& kernels = query.integers.gemm;
-    if (kernels.int8 || !kernels.winograd.microkernel || !SuitsWinograd(op.head) ||
-        !IsQuantizedByte(op.Input(0).info) || !IsQuantizedByte(op.head.GetOutputs()[0].info))
-        return slower;
-    // Four times a sum must fit in 32 bits, which leaves room for any bias that the requantizer's kernels take. The
-    // transforms need whole vectors of channels. The weights grow 3.6 times, which pays only over enough tiles, and it
-    // takes more tiles if they come from memory.
-    constexpr Size mostChannels = std::numeric_limits<std::int32_t>::max() / (4 * 9 * 255 * 255);
-    const Size channels = op.InputShape(0)[3];
-    const TensorShape& output = op.OutputShape();
-    const Size tiles = DivideUp<Size>(output[1], 2) * DivideUp<Size>(output[2], 2);
-    const Size leastTiles = Points * channels * output[3] * 2 > 2 * GetCpuModel().l2Bytes ? 36 : 6;
-    if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 || tiles < leastTiles)
-        return slower;
-    return workload::integerGemm.check(query);
+    return ChooseIntegerWinogradTile(query) > 0 ? nullptr : "the direct convolution is quicker";
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // The cost model that chooses between the direct convolution and Winograd's.
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
 
+#include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/conv/LineTiling.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
@@ -8,6 +9,7 @@
 #include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
 
 #include <cmath>
+#include <limits>
 
 namespace ulna::cpu
 {
@@ -151,10 +153,38 @@ Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels)
     return SuitsWinograd(layer) && HasNarrowPadding(WindowOf(layer)) ? ChooseSquareTile(layer, kernels) : 0;
 }
 
+Size ChooseIntegerWinogradTile(const Query& query)
+{
+    const FusedOp& op = query.op;
+    // An int8 microkernel gains as much, with no transforms and no larger weights.
+    const IntegerGemmKernels& kernels = query.integers.gemm;
+    if (kernels.int8 || !kernels.winograd.microkernel || !SuitsWinograd(op.head) ||
+        !IsQuantizedByte(op.Input(0).info) || !IsQuantizedByte(op.head.GetOutputs()[0].info) ||
+        workload::integerGemm.check(query))
+        return 0;
+    // For F(2 x 2), four times a sum must fit in 32 bits, which leaves room for any bias that the requantizer's kernels
+    // take. The transforms need whole vectors of channels. The weights grow 3.6 times, which pays only over enough
+    // tiles, and it takes more tiles if they come from memory.
+    constexpr Size mostChannels = std::numeric_limits<std::int32_t>::max() / (4 * 9 * 255 * 255);
+    const Size channels = op.InputShape(0)[3];
+    const TensorShape& output = op.OutputShape();
+    const auto tiles = [&](Size tile) { return DivideUp<Size>(output[1], tile) * DivideUp<Size>(output[2], tile); };
+    const auto isFar = [&](Size points) { return points * channels * output[3] * 2 > 2 * GetCpuModel().l2Bytes; };
+    if (channels < WidenedSlack || channels > mostChannels || std::min(output[1], output[2]) < 3 ||
+        tiles(2) < (isFar(16) ? 36 : 6))
+        return 0;
+    // For F(4 x 4), a point of the filter is up to 144 weights and must fit in 16 bits, and a result must fit in 26.
+    const int zeroPoint = CodingOf(op.Input(1).info).offset;
+    const Size weight = std::max(zeroPoint, 255 - zeroPoint);
+    const bool isExact = 144 * weight < 1 << 15 && 9 * channels * 128 * weight < 1 << 25;
+    // Its transforms take longer, so it must save a quarter of the products.
+    return isExact && 4 * 36 * tiles(4) <= 3 * 16 * tiles(2) && tiles(4) >= (isFar(36) ? 36 : 12) ? 4 : 2;
+}
+
 Size WinogradTileOf(const Query& query)
 {
     if (query.op.Input(0).info.IsQuantized())
-        return workload::integerWinograd.check(query) ? 0 : 2;
+        return ChooseIntegerWinogradTile(query);
     return ChooseWinogradTile(query.op.head, query.kernels);
 }
 

@@ -21,6 +21,9 @@ bool HasRowsApart(const Layer& layer);
 /// does not depend on the threads or the batch, so neither do the results.
 Size ChooseWinogradTile(const Layer& layer, const Kernels& kernels);
 
+/// The same for 8-bit tensors, among the tiles that are exact for the layer.
+Size ChooseIntegerWinogradTile(const Query& query);
+
 /// The same for the head of an op of any type.
 Size WinogradTileOf(const Query& query);
 

@@ -16,23 +16,24 @@ constexpr Size InterleavedBytes = Size{16} * 1024;
 class DotDepthwise final : public IntegerDepthwise
 {
 public:
-    DotDepthwise(const Setup& setup, Requantizer requantizer)
-        : IntegerDepthwise(setup, std::move(requantizer)), m_Kernel(*setup.integers.gemm.dotDepthwise),
-          m_Lines(ChooseLines()), m_Lanes(DivideUp(m_Out.channels, SlotBytes()) * m_Kernel.vectorBytes),
+    DotDepthwise(const Setup& setup, Requantizer requantizer, const DotDepthwiseKernels& kernel)
+        : IntegerDepthwise(setup, std::move(requantizer)), m_Kernel(kernel), m_Lines(ChooseLines()),
+          m_Lanes(DivideUp(m_Out.channels, SlotBytes()) * m_Kernel.vectorBytes),
           m_Flip(m_Kernel.rowType == ElementTypeOf(m_InputInfo.GetDataType()) ? 0 : 0x80),
           m_Zeros(static_cast<std::size_t>(m_Out.channels),
                   static_cast<Byte>(setup.op.Input(0).info.GetQuantizationOffset()))
     {
         ReserveThreadScratch(InterleavedBytes);
-        m_KernelName = "integer depthwise on bytes";
+        m_KernelName = kernel.groupRows == 4 ? "integer depthwise on bytes" : "integer depthwise on pairs";
     }
 
     static Size MostColumns(const DotDepthwiseKernels& kernel, const WindowAxis& y)
     {
-        return InterleavedBytes / (RoundUp<Size>(y.size, 4) * kernel.vectorBytes);
+        return InterleavedBytes / (4 * DivideUp<Size>(y.size, kernel.groupRows) * kernel.vectorBytes);
     }
 
 private:
+    Size GroupsDown() const { return DivideUp<Size>(m_Y.size, m_Kernel.groupRows); }
     Size SlotBytes() const { return m_Kernel.vectorBytes / m_Lines; }
 
     /// The output rows [first, last) have their windows inside the image. Only those can be lines of one run.
@@ -55,7 +56,8 @@ private:
     {
         // In instructions for each vector: the products and the epilogue, and for each line its loads and its store.
         const auto costOf = [this](Size lines) {
-            const Size each = 34 + m_X.size * RoundUp<Size>(m_Y.size, 4) + 3 * lines * (m_Y.size * m_X.stride + 1) / 2;
+            const Size each =
+                34 + m_X.size * GroupsDown() * 16 / m_Kernel.groupRows + 3 * lines * (m_Y.size * m_X.stride + 1) / 2;
             return each * CountRuns(lines) * DivideUp(m_Out.channels * lines, m_Kernel.vectorBytes);
         };
         Size best = m_Kernel.vectorBytes / LeastSlotBytes;
@@ -64,7 +66,7 @@ private:
         return best;
     }
 
-    Size WeightBytes() const { return m_Lanes * m_X.size * RoundUp<Size>(m_Y.size, 4); }
+    Size WeightBytes() const { return m_Lanes * m_X.size * GroupsDown() * 4; }
 
     /// Lanes are counted through all the blocks. One past the last channel repeats that.
     Size ChannelOf(Size lane) const
@@ -77,33 +79,40 @@ private:
     }
 
     /// The sums of each lane's weights follow them.
-    void FillWeights(std::int8_t* packed, const Byte* weights) const
+    template <typename Weight>
+    void FillWeights(Weight* packed, const Byte* weights) const
     {
+        constexpr Size rows = 4 / sizeof(Weight);
         const Size size = m_Kernel.vectorBytes;
-        const Size height = DivideUp<Size>(m_Y.size, 4);
-        const int flip = CodingOf(m_Weights->GetInfo()).flip ^ 0x80;
-        std::fill_n(packed, WeightBytes(), 0);
+        const Size height = GroupsDown();
+        const ByteCoding coding = CodingOf(m_Weights->GetInfo());
+        const Size count = WeightBytes() / Size{sizeof(Weight)};
+        std::fill_n(packed, count, 0);
         for (Size lane = 0; lane < m_Lanes; ++lane)
         {
             const Byte* from = weights + ChannelOf(lane) * m_Y.size * m_X.size;
-            std::int8_t* to = packed + 4 * (lane / size * m_X.size * height * size + lane % size);
+            Weight* to = packed + rows * (lane / size * m_X.size * height * size + lane % size);
             std::int32_t sum = 0;
             for (Size y = 0; y < m_Y.size; ++y)
             {
                 for (Size x = 0; x < m_X.size; ++x)
-                    sum += to[4 * (x * height + y / 4) * size + y % 4] = static_cast<std::int8_t>(*from++ ^ flip);
+                    sum += to[rows * (x * height + y / rows) * size + y % rows] =
+                        static_cast<Weight>((*from++ ^ coding.flip) - coding.offset);
             }
-            std::memcpy(packed + WeightBytes() + 4 * lane, &sum, sizeof sum);
+            std::memcpy(packed + count + rows * lane, &sum, sizeof sum);
         }
     }
 
     void PackWeights() override
     {
-        m_Packed =
-            Pack({m_Weights}, Format("dot depthwise {} in {} lines", m_Kernel.vectorBytes, m_Lines),
-                 WeightBytes() + 4 * m_Lanes, [this](void* packed) {
-                     FillWeights(static_cast<std::int8_t*>(packed), static_cast<const Byte*>(m_Weights->Read().get()));
-                 });
+        m_Packed = Pack({m_Weights},
+                        Format("dot depthwise {} by {} in {} lines", m_Kernel.vectorBytes, m_Kernel.groupRows, m_Lines),
+                        WeightBytes() + 4 * m_Lanes, [this](void* packed) {
+                            const std::shared_ptr<const void> stored = m_Weights->Read();
+                            const auto* weights = static_cast<const Byte*>(stored.get());
+                            m_Kernel.groupRows == 4 ? FillWeights(static_cast<std::int8_t*>(packed), weights)
+                                                    : FillWeights(static_cast<std::int16_t*>(packed), weights);
+                        });
         const auto* sums = static_cast<const std::int32_t*>(m_Packed.get()) + WeightBytes() / 4;
         const Byte stored = m_Zeros[0] ^ m_Flip;
         const int zero = m_Kernel.rowType == ElementType::Signed8 ? (stored ^ 0x80) - 0x80 : stored;
@@ -121,7 +130,7 @@ private:
                    .channels = m_Out.channels,
                    .flip = m_Flip,
                    .offset = stored,
-                   .weights = static_cast<const std::int8_t*>(m_Packed.get()),
+                   .weights = m_Packed.get(),
                    .starts = m_Starts.data(),
                    .factors = m_Factors.data(),
                    .result = m_Requantizer.GetResult(),
@@ -203,14 +212,19 @@ private:
 
 WorkloadPtr TryDotDepthwise(const Setup& setup, Requantizer& requantizer)
 {
-    const DotDepthwiseKernels* kernel = setup.integers.gemm.dotDepthwise;
+    const IntegerGemmKernels& kernels = setup.integers.gemm;
+    // The kernel on bytes takes the weights as int8 with no zero point.
+    const bool suitsBytes = kernels.dotDepthwise && CodingOf(setup.op.Input(1).info).offset == 128;
     const WindowAxis y = WindowAlong(setup.op.head, 0);
-    // The kernel takes the weights as int8 with no zero point.
-    if (!kernel || CodingOf(setup.op.Input(1).info).offset != 128 || !requantizer.KernelMayRequantize() ||
-        setup.op.OutputShape()[3] < kernel->leastChannels || y.size > MaxDotDepthwiseRows ||
-        2 * WindowAlong(setup.op.head, 1).Extent() > DotDepthwise::MostColumns(*kernel, y))
+    const WindowAxis x = WindowAlong(setup.op.head, 1);
+    const bool suitsPairs = x.size == 3 && y.size == 3 && (x.stride == 1 || (x.stride == 2 && x.dilation == 1));
+    const DotDepthwiseKernels* kernel = suitsBytes   ? kernels.dotDepthwise
+                                        : suitsPairs ? kernels.pairDepthwise
+                                                     : nullptr;
+    if (!kernel || !requantizer.KernelMayRequantize() || setup.op.OutputShape()[3] < kernel->leastChannels ||
+        y.size > MaxDotDepthwiseRows || 2 * x.Extent() > DotDepthwise::MostColumns(*kernel, y))
         return nullptr;
-    return std::make_unique<DotDepthwise>(setup, std::move(requantizer));
+    return std::make_unique<DotDepthwise>(setup, std::move(requantizer), *kernel);
 }
 
 } // namespace ulna::cpu

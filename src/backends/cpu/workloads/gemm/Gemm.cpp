@@ -14,6 +14,17 @@ using FormatKind = GemmFormat::Kind;
 /// The accumulators of packed rows that one thread holds at a time.
 constexpr Size AccumulatorCount = MaxStoredRows * MaxStoredColumns + WidenedSlack;
 
+/// Centring costs something for each input element, which only enough columns repay, and something for each tile, which
+/// only enough depth does. It also needs im2col. A network's first layer has few channels and never takes it, which is
+/// as well, since a picture's pixels are spread too widely.
+bool RepaysCentring(const GemmShape& shape)
+{
+    constexpr double columnsForInput = 40;
+    constexpr double depthForTile = 20;
+    return shape.channels >= depthForTile && shape.columns > 0 &&
+           columnsForInput / static_cast<double>(shape.columns) + depthForTile / static_cast<double>(shape.Depth()) < 1;
+}
+
 const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& format, const GemmShape& shape,
                                      bool sumsIn64Bits)
 {
@@ -27,6 +38,9 @@ const Microkernel& ChooseMicrokernel(const Kernels& kernels, const GemmFormat& f
     const Microkernel* onBytes = format.smallWeights ? format.integers.smallWeights : format.integers.int8;
     if (format.kind == FormatKind::Integer && onBytes && BitsOf(format.input) == 8 && !sumsIn64Bits)
         return *onBytes;
+    if (format.kind == FormatKind::Integer && format.integers.centred && BitsOf(format.input) == 8 && !sumsIn64Bits &&
+        RepaysCentring(shape))
+        return *format.integers.centred;
     if (format.kind == FormatKind::Integer || format.kind == FormatKind::Dynamic)
         return *format.integers.int16;
     if (const std::optional<WeightOnlyWeights>& weights = format.quantizedWeights)
@@ -52,15 +66,14 @@ bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
     {
         const bool sumsIn64Bits = m_Format.requantizer && !m_Format.requantizer->Fits(shape.Depth());
         const Microkernel& kernel = ChooseMicrokernel(m_Owner.GetKernels(), m_Format, shape, sumsIn64Bits);
+        m_CorrectsSums = !m_Format.weightZeroPoints.empty() && !(kernel.centres && m_Format.hasOneWeightZeroPoint);
         m_TilesRequantize = kernel.requantizes && m_Format.requantizer && m_Format.requantizer->KernelMayRequantize() &&
-                            !sumsIn64Bits && m_Format.weightZeroPoints.empty();
+                            !sumsIn64Bits && !m_CorrectsSums;
         if (kernel.policy == InputPolicy::Packed && (&kernel != m_Kernel || sumsIn64Bits != m_SumsIn64Bits))
-            m_Packer =
-                m_Format.kind == FormatKind::Dynamic
-                    ? MakeDynamicRowPacker(m_Format)
-                    : MakeIntegerRowPacker(m_Format, kernel,
-                                           sumsIn64Bits || kernel.packInput || !m_Format.weightZeroPoints.empty(),
-                                           m_TilesRequantize);
+            m_Packer = m_Format.kind == FormatKind::Dynamic
+                           ? MakeDynamicRowPacker(m_Format)
+                           : MakeIntegerRowPacker(m_Format, kernel, sumsIn64Bits || kernel.packInput || m_CorrectsSums,
+                                                  m_TilesRequantize);
         m_Kernel = &kernel;
         m_SumsIn64Bits = sumsIn64Bits;
     }
@@ -102,6 +115,7 @@ std::string Gemm::GetName() const
                       m_Format.kind == FormatKind::Dynamic ? " of scaled rows"
                       : m_SumsIn64Bits                     ? " to 64 bits"
                       : m_Kernel->listsSteps               ? " of small weights"
+                      : m_Kernel->centres                  ? " on bytes, centred"
                       : BitsOf(m_Kernel->input) == 8       ? " on bytes"
                                                            : "");
     if (m_Format.kind == FormatKind::DynamicBlocks)
@@ -372,7 +386,7 @@ void GemmTask::MultiplyLines(const PackedRows& rows, Size lines, Size lineStride
 void GemmTask::SumRows(const PackedRows& rows, Size begin, Size depth)
 {
     const ElementType type = m_Gemm.m_Kernel->input;
-    if (!m_Gemm.m_Format.weightZeroPoints.empty())
+    if (m_Gemm.m_CorrectsSums)
         m_Gemm.m_Format.integers.total[static_cast<int>(type)](
             {rows.count, static_cast<const std::byte*>(rows.data) + begin * BytesOf(type), rows.stride, depth,
              rows.zeroPoint, m_RowSums.data()});
@@ -384,7 +398,7 @@ void GemmTask::Accumulate(const PackedRows& rows, const PanelRange& range, Size 
     const Size skipped = m_Macrokernel.Tile().stepsBefore * BytesOf(m_Gemm.m_Kernel->input);
     m_Macrokernel.Multiply(
         {rows.count, static_cast<const std::byte*>(rows.data) + skipped, rows.stride, m_Accumulators, stride}, range);
-    if (!format.weightZeroPoints.empty())
+    if (m_Gemm.m_CorrectsSums)
         format.integers.correct({rows.count, m_RowSums.data(), format.weightZeroPoints.data() + channel, range.columns,
                                  m_Accumulators, stride});
 }
@@ -403,7 +417,8 @@ void GemmTask::Multiply(const PackedRows& rows)
     if (!m_Gemm.m_SumsIn64Bits)
         SumRows(rows, 0, panels.Depth());
     if (kernel.packInput)
-        kernel.packInput(buffer, rows.count, rows.stride, panels.Depth());
+        kernel.packInput({buffer, rows.count, rows.stride, panels.Depth(), rows.zeroPoint,
+                          m_Gemm.m_CorrectsSums || format.weightZeroPoints.empty() ? 0 : format.weightZeroPoints[0]});
 
     const std::byte* packed = static_cast<const std::byte*>(operands.packed) + block.group * panels.TotalBytes();
     if (m_Gemm.m_TilesRequantize)

@@ -1,7 +1,7 @@
 // The blocked, threaded GEMM driver behind every convolution and matrix product, in every number format.
 //
-//     Tiling        cuts the rows and the panels into blocks whose weights stay in L2, and shares them among the
-//     threads input policy  Indirect: points the microkernel at the rows, or at a convolution's windows, where they lie
+//     Tiling        cuts the rows and the panels into blocks whose weights stay in L2, and shares them out
+//     input policy  Indirect: points the microkernel at the rows, or at a convolution's windows, where they lie
 //                   Packed: a RowPacker converts a few rows at a time into a buffer that stays in L1
 //     Macrokernel   runs the tiles of a block, and prefetches the next block's weights meanwhile
 //     epilogue      in the microkernel's registers for indirect input, and GemmFormat::Store() for packed input.
@@ -91,6 +91,7 @@ private:
     const GemmFormat& m_Format;
     bool m_SumsIn64Bits = false;
     bool m_TilesRequantize = false;
+    bool m_CorrectsSums = false; ///< For zero points of the weights that the microkernel does not take.
     const Microkernel* m_Kernel = nullptr;
     std::unique_ptr<RowPacker> m_Packer; ///< Null for indirect input.
     Panels m_Panels;

@@ -52,6 +52,7 @@ GemmFormat::GemmFormat(const CpuWorkload& owner, const FusedOp& op, Kind wanted)
     }
     if (columns == 0 || std::ranges::all_of(given, [](std::int32_t zeroPoint) { return zeroPoint == 0; }))
         return;
+    hasOneWeightZeroPoint = given.size() == 1;
     weightZeroPoints.resize(columns + WidenedSlack);
     std::fill_n(weightZeroPoints.begin(), columns, given.front());
     std::ranges::copy(given, weightZeroPoints.begin());

@@ -87,6 +87,7 @@ struct GemmFormat
     std::shared_ptr<const void> smallWeights; ///< May be null: see SmallWeights.hpp.
     /// For each column, of the weights as int8. It is empty if they are all 0.
     std::vector<std::int32_t> weightZeroPoints;
+    bool hasOneWeightZeroPoint = true;
 };
 
 } // namespace ulna::cpu

@@ -72,12 +72,12 @@ public:
             return false;
 
         const Size slack = m_ElementBytes == 1 ? CopiedSlack : WidenedSlack;
-        m_RowStride = RoundUp(RoundUp(m_Depth, slack) + slack, m_Kernel.depthStep);
+        m_RowStride = RoundUp(RoundUp(m_Depth, slack) + slack, m_Kernel.depthStep) * m_Kernel.rowGrowth;
         // The packed rows take half of L1, beside their accumulators. Each batch of rows has its overheads, so short
         // rows with few columns go many at once.
         const Size columns = std::clamp<Size>(RoundUp(shape.columns, m_Kernel.unit), 1, MaxStoredColumns);
         const Size most = m_Requantizes ? 2 * MaxRows : std::min(MaxStoredRows * MaxStoredColumns / columns, MaxRows);
-        const Size fit = m_Padded ? most : std::min(GetCpuModel().l1Bytes / 2 / RowBytes(), most);
+        const Size fit = m_Padded ? most : std::min(GetCpuModel().l1Bytes / 2 * m_Kernel.rowGrowth / RowBytes(), most);
         constexpr Size leastRows = 12;
         m_RowsAtOnce = std::max(fit / m_Kernel.mr * m_Kernel.mr, RoundUp(leastRows, m_Kernel.mr));
         bufferBytes = m_Padded ? m_Padded->elements * m_ElementBytes : RoundUp(m_RowsAtOnce, m_Kernel.mr) * RowBytes();

@@ -105,9 +105,9 @@ std::string Panels::Layout() const
                       static_cast<int>(m_Kernel->weights), m_Kernel->nr, m_Kernel->kr, m_Blocks.paddedDepth,
                       m_Blocks.scales.bytes, m_Blocks.zeroPoints.bytes);
     // Segments that need no padding lie exactly as a single one does.
-    return Format("panels of type {}, {} {} {} {} {}, in {} segments", static_cast<int>(m_Kernel->weights),
+    return Format("panels of type {}, {} {} {} {} {}, in {} segments{}", static_cast<int>(m_Kernel->weights),
                   m_Kernel->nr, m_Kernel->kr, m_Kernel->unit, m_Kernel->depthStep, m_Kernel->headerBytes,
-                  m_SegmentDepth == m_PaddedDepth ? 1 : m_Segments);
+                  m_SegmentDepth == m_PaddedDepth ? 1 : m_Segments, m_Kernel->centres ? ", plus 128" : "");
 }
 
 std::string Panels::TileName() const { return Format("{}x{}", m_Kernel->mr, m_Kernel->nr); }
