@@ -152,6 +152,24 @@ TEST_P(Differential, LongSoftmax)
     });
 }
 
+/// The first class is nearly certain, so its result is about -exp(-20) for each other. Scaled up, it shows whether that
+/// has survived. A sum that starts from the peak's term of 1 gives 0.
+TEST_P(Differential, LogProbabilityOfANearCertainClass)
+{
+    Check(8, {"log softmax", "log_softmax"}, [](Random& random) {
+        const unsigned length = random.OneIn(2) ? random.Between(2, 7) : random.Between(8, 300);
+        const auto build = [length](Net& net, const Values& in) {
+            const ValueId first = net.Layer(SliceDescriptor{{1}}, {net.Layer(LogSoftmaxDescriptor{}, in)});
+            return Values{net.Layer(BinaryDescriptor{BinaryFunction::Mul},
+                                    {first, Fixed(net, {1}, {5e8F / static_cast<float>(length)})})};
+        };
+        // The exponent's rounding counts for its size.
+        Case test = {.inputs = {{length}}, .build = build, .roundings = 40};
+        test.alter = [](std::vector<Floats>& inputs) { inputs[0][0] = 20; };
+        return test;
+    });
+}
+
 TEST_P(Differential, AttentionOverManyKeys)
 {
     for (const unsigned queries : {1U, 6U})

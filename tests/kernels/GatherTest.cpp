@@ -42,4 +42,39 @@ TEST_P(Differential, GatherAndScatter)
     });
 }
 
+TEST_P(Differential, WeightedGather)
+{
+    Check(40, {"weighted gather", "gather"}, [](Random& random) {
+        const TensorShape table = {random.Between(1, 30), random.Channels()};
+        TensorShape tuples;
+        ReduceDescriptor sum = {ReduceFunction::Sum};
+        for (unsigned axis = 0, rank = random.Between(1, 4); axis < rank; ++axis)
+        {
+            sum.axes[axis] = axis == 0 ? !random.OneIn(4) : random.OneIn(3);
+            tuples.Append(rank == 2 && !sum.axes[axis] && random.OneIn(4) ? 2500 : random.Between(1, 4));
+        }
+        tuples.Append(1);
+        const Addressing addressing = {.negative = random.OneIn(2) ? NegativeIndex::Skip : NegativeIndex::FromEnd};
+        std::vector<std::int64_t> indices(tuples.GetNumElements());
+        for (std::int64_t& index : indices)
+            index = std::int64_t{random.Between(0, table[0] - 1)} - (random.OneIn(4) ? table[0] : 0);
+        const auto build = [=, type = random.OneIn(2) ? DataType::Signed32 : DataType::Signed64,
+                            swaps = random.OneIn(2)](Net& net, const Values& in) {
+            // The last input is a fraction, and so truncates to 0.
+            const ValueId picks =
+                compose::Binary(net.builder, BinaryFunction::Add, compose::Integers(net.builder, indices, tuples, type),
+                                compose::Convert(net.builder, in[2], type));
+            const ValueId rows = net.Layer(GatherDescriptor{addressing}, {in[0], picks});
+            const Values factors = swaps ? Values{in[1], rows} : Values{rows, in[1]};
+            return Values{net.Layer(sum, {net.Layer(BinaryDescriptor{BinaryFunction::Mul}, factors)})};
+        };
+        const auto alter = [](std::vector<Floats>& inputs) { inputs[2][0] = 0.5F; };
+        return Case{.inputs = {table, tuples, {}},
+                    .build = build,
+                    .roundings = 16,
+                    .withSpecials = random.OneIn(4),
+                    .alter = alter};
+    });
+}
+
 } // namespace ulna::test

@@ -356,6 +356,18 @@ TEST_P(Differential, Softmax)
     });
 }
 
+TEST_P(Differential, LogSoftmax)
+{
+    Check(40, {"log softmax", "log_softmax"}, [](Random& random) {
+        const TensorShape shape = random.OneIn(10) ? TensorShape{3, 2000} : random.Shape(random.Between(1, 4));
+        Case test = OneLayer({shape}, LogSoftmaxDescriptor{random.Uniform(-2, 2)}, 8);
+        test.low = random.OneIn(3) ? 500 : -5;
+        test.high = test.low + 10;
+        test.withSpecials = random.OneIn(3);
+        return test;
+    });
+}
+
 TEST_P(Differential, Reduce)
 {
     Check(100, {"reduce", "reduce"}, [](Random& random) {

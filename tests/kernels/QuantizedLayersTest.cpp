@@ -196,6 +196,15 @@ TEST_P(Differential, QuantizedSoftmax)
     });
 }
 
+TEST_P(Differential, QuantizedLogSoftmax)
+{
+    CheckExactly(30, {"quantized log softmax", nullptr}, [](Random& random) {
+        const TensorInfo input = random.Quantized(AnyShape(random), AnyWidth(random), random.OneIn(2) ? 4 : 64);
+        const TensorInfo result = random.Quantized({}, random.OneIn(4) ? AnyWidth(random) : input.GetDataType(), 32);
+        return OneLayer({input}, LogSoftmaxDescriptor{random.OneIn(4) ? -0.5F : 1}, result);
+    });
+}
+
 TEST_P(Differential, IntegerLstm)
 {
     CheckExactly(30, {"integer lstm", nullptr}, [](Random& random) {

@@ -280,7 +280,9 @@ TEST_P(Differential, ResizedReductions)
                       const unsigned axis = c.fixed.Between(0, 2);
                       switch (c.Pick(8))
                       {
-                          case 0: c.Add(SoftmaxDescriptor{}, {x}); break;
+                          case 0:
+                              c.Add(c.fixed.OneIn(3) ? Operation(LogSoftmaxDescriptor{}) : SoftmaxDescriptor{}, {x});
+                              break;
                           case 1: c.Add(NormalizationDescriptor{0.1F}, {floats, c.Input(F32({shape[2]}))}); break;
                           case 2: c.Add(ArgReduceDescriptor{.axis = axis}, {x}); break;
                           case 3: c.Add(TopKDescriptor{c.Open(4)}, {x}); break;
@@ -292,6 +294,18 @@ TEST_P(Differential, ResizedReductions)
                                     {x});
                       }
                   });
+}
+
+TEST_P(Differential, ResizedWeightedGather)
+{
+    CheckResizing(GetParam(), 12, "weighted gather", [](SizedCase& c) {
+        const TensorShape tuples = {c.Open(4), c.Open(20), c.Open(3), 1};
+        const Port table = c.Input(F32({2 + c.Open(9), c.Open(40)}));
+        const std::vector<std::int32_t> indices(tuples.GetNumElements(), 2);
+        const Port rows = c.Add(GatherDescriptor{}, {table, c.Constant({tuples, DataType::Signed32}, indices.data())});
+        const Port terms = c.Add(BinaryDescriptor{BinaryFunction::Mul}, {rows, c.Input(F32(tuples))});
+        c.Add(ReduceDescriptor{ReduceFunction::Sum, {true, false, c.Pick(2) == 0}}, {terms});
+    });
 }
 
 TEST_P(Differential, ResizedMovement)

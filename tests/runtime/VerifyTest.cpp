@@ -241,9 +241,10 @@ TEST(Verify, HoldsTheLayersOfATransformerTightly)
         const ValueId mixed = net.As("attention").Layer(AttentionDescriptor{0.25F}, {normal, normal, x[0]});
         const ValueId bent = net.As("gelu").Layer(UnaryDescriptor{UnaryFunction::Gelu}, {mixed});
         const ValueId shares = net.As("softmax").Layer(SoftmaxDescriptor{}, {bent});
-        return Values{net.As("mean").Layer(ReduceDescriptor{ReduceFunction::Mean, {false, true}}, {shares})};
+        return Values{net.As("mean").Layer(ReduceDescriptor{ReduceFunction::Mean, {false, true}}, {shares}),
+                      net.As("logarithm").Layer(LogSoftmaxDescriptor{}, {bent})};
     });
-    for (const std::string name : {"norm", "attention", "gelu", "softmax", "mean"})
+    for (const std::string name : {"norm", "attention", "gelu", "softmax", "logarithm", "mean"})
         EXPECT_EQ(Summarize(model, {.afterPart = In(name, Add(2e-4))}), name + " differs");
 }
 

@@ -61,7 +61,7 @@ namespace ulna
     X(WeightOnlyMatMul)    \
     X(DynamicBlockMatMul)  \
     X(DecoderAttention)    \
-    X(Rotary)
+    X(Rotary) X(LogSoftmax)
 
 enum class LayerKind : std::uint32_t
 {
@@ -340,6 +340,15 @@ struct DynamicQuantizeDescriptor
 struct SoftmaxDescriptor
 {
     static constexpr LayerKind kind = LayerKind::Softmax;
+    float beta = 1;
+};
+
+/// The logarithm of that. In float32, the result for a near-certain element keeps its relative accuracy.
+/// On quantized data the terms and their sum are those of Softmax, and the result is x / outputScale, rounded and
+/// stored in the same way, where x = float(stored - peak) * float(beta * inputScale) - float(log(sum / 2^30)).
+struct LogSoftmaxDescriptor
+{
+    static constexpr LayerKind kind = LayerKind::LogSoftmax;
     float beta = 1;
 };
 

@@ -55,21 +55,43 @@ public:
         return offset;
     }
 
-    /// Locate() for so many tuples, which lie `apart` bytes from each other.
+    /// Calls visit(k, Locate(tuple k)) for so many tuples, which lie `apart` bytes from each other.
+    template <typename Visit>
+    void ForEachTuple(const std::byte* tuples, std::int64_t count, std::int64_t apart, std::int64_t step,
+                      const ByteStrides& strides, Visit visit) const
+    {
+        // Nearly every tuple is one or two indices in range, which need none of the rest.
+        const auto locate = [&]<typename Index, unsigned Depth>() {
+            std::array<std::uint64_t, Depth> sizes = {};
+            std::array<std::uint64_t, Depth> units = {};
+            std::copy_n(m_Data.begin() + m_Addressing.axis, Depth, sizes.begin());
+            std::copy_n(strides.begin() + m_Addressing.axis, Depth, units.begin());
+            const std::byte* tuple = tuples;
+            for (std::int64_t k = 0, end = count, gap = apart, next = step; k < end; ++k, tuple += gap)
+            {
+                const auto first = static_cast<std::uint64_t>(Load<Index>(tuple));
+                const auto last = static_cast<std::uint64_t>(Load<Index>(tuple + (Depth - 1) * next));
+                if (first < sizes.front() && last < sizes.back()) [[likely]]
+                    visit(k, static_cast<std::int64_t>(first * units.front() + (Depth - 1) * last * units.back()));
+                else
+                    visit(k, Locate(tuple, next, strides));
+            }
+        };
+        const auto locateAs = [&]<typename Index>(Index) {
+            m_Depth == 1 ? locate.template operator()<Index, 1>() : locate.template operator()<Index, 2>();
+        };
+        if (m_Depth == 1 || m_Depth == 2)
+            return m_IsWide ? locateAs(std::int64_t{}) : locateAs(std::int32_t{});
+        for (std::int64_t k = 0; k < count; ++k)
+            visit(k, Locate(tuples + k * apart, step, strides));
+    }
+
+    /// The same into an array.
     void LocateAll(const std::byte* tuples, std::int64_t count, std::int64_t apart, std::int64_t step,
                    const ByteStrides& strides, std::int64_t* offsets) const
     {
-        // Nearly every tuple is one index in range, which needs none of the rest.
-        const auto size = static_cast<std::uint64_t>(m_Depth == 1 ? m_Data[m_Addressing.axis] : 0);
-        const std::int64_t stride = m_Depth == 1 ? strides[m_Addressing.axis] : 0;
-        const auto locate = [&]<typename Index>(Index) {
-            for (std::int64_t k = 0; k < count; ++k, tuples += apart)
-            {
-                const std::int64_t index = size > 0 ? Load<Index>(tuples) : 0;
-                offsets[k] = static_cast<std::uint64_t>(index) < size ? index * stride : Locate(tuples, step, strides);
-            }
-        };
-        m_IsWide ? locate(std::int64_t{}) : locate(std::int32_t{});
+        ForEachTuple(tuples, count, apart, step, strides,
+                     [offsets](std::int64_t k, std::int64_t offset) { offsets[k] = offset; });
     }
 
     /// Calls visit(offset, n) for the nth of the picked slices, in order, unless it is skipped. The indices are dense,

@@ -48,13 +48,14 @@ double Log(double x)
     if (!std::isfinite(x))
         return x;
     int n = 0;
-    std::frexp(x, &n);
-    if (std::ldexp(x, -n) < std::numbers::sqrt2 / 2)
-        --n;
+    const double fraction = std::frexp(x, &n);
+    const int doublings = fraction < std::numbers::sqrt2 / 2 ? 1 : 0;
+    n -= doublings;
     // log(m) = 2 * atanh(s)
-    const double m = std::ldexp(x, -n);
+    const double m = fraction * (1 + doublings);
     const double s = (m - 1) / (m + 1);
     double series = 0;
+#pragma GCC unroll 11
     for (int k = 21; k >= 1; k -= 2)
         series = 1.0 / k + series * (s * s);
     return n * Ln2High + (2 * s * series + n * Ln2Low);

@@ -62,6 +62,22 @@ Value Lower(const SoftmaxDescriptor& layer, Operands inputs, const TensorInfo& r
     return LowerThroughReals(layer, inputs, result);
 }
 
+Value Lower(const LogSoftmaxDescriptor& layer, Operands inputs, const TensorInfo& result)
+{
+    if (result.IsQuantized())
+        return LowerThroughReals(layer, inputs, result);
+    const Value x = inputs[0].value;
+    const unsigned last = x.Rank() - 1;
+    const Value shifted = (x - Reduce(layer.beta < 0 ? Op::ReduceMin : Op::ReduceMax, x, last)) * layer.beta;
+    const Value terms = Apply(Op::Exp, {shifted});
+    // The peaks' terms of 1 are summed apart, and the rounding error of adding them is put back to first order.
+    const Value ones = Apply(Op::Floor, {terms});
+    const Value peaks = Reduce(Op::ReduceSum, ones, last);
+    const Value others = Reduce(Op::ReduceSum, terms - ones, last);
+    const Value sum = peaks + others;
+    return shifted - (Apply(Op::Log, {sum}) + (others - (sum - peaks)) / sum);
+}
+
 Value Lower(const NormalizationDescriptor& layer, Operands inputs, const TensorInfo& /*result*/)
 {
     Value x = inputs[0].value;

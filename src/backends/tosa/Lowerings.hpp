@@ -15,7 +15,7 @@ namespace ulna::tosa
     X(Attention) X(DecoderAttention) X(Rotary) \
     X(Pooling) X(Resize) \
     X(Unary) X(Binary) X(Compare) X(Select) X(Convert) X(Bitcast) \
-    X(Softmax) X(Normalization) X(Reduce) X(ArgReduce) \
+    X(Softmax) X(LogSoftmax) X(Normalization) X(Reduce) X(ArgReduce) \
     X(Reshape) X(Transpose) X(Slice) X(Concat) X(Pad) X(Gather)
 // clang-format on
 

@@ -113,7 +113,8 @@ std::optional<Movable> Movable::Of(const GraphBuilder& graph, const SymNode& nod
             return std::nullopt;
         whole[gather->addressing.axis] = true;
     }
-    else if (node.Kind() == LayerKind::Softmax || node.Kind() == LayerKind::Normalization ||
+    else if (node.Kind() == LayerKind::Softmax || node.Kind() == LayerKind::LogSoftmax ||
+             node.Kind() == LayerKind::Normalization ||
              (node.Kind() == LayerKind::MatMul && graph.Rank(node.inputs[1]) == 2))
         whole[rank - 1] = movable.m_WorksOnRows = true;
     else if (node.Kind() == LayerKind::Rotary)

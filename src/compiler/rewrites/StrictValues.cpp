@@ -106,6 +106,7 @@ Demand DemandOfNode(const SymGraph& graph, const SymNode& node, std::size_t slot
         }
         case DynamicQuantize:
         case Softmax:
+        case LogSoftmax:
         case Normalization:
         case Attention:
         case DecoderAttention:

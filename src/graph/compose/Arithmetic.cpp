@@ -1,8 +1,10 @@
 #include "graph/compose/Arithmetic.hpp"
 
+#include "graph/compose/Term.hpp"
 #include "graph/layers/Rules.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace ulna::compose
 {
@@ -67,6 +69,19 @@ ValueId SumWindows(GraphBuilder& builder, ValueId value, unsigned axis, unsigned
     }
 }
 
+/// The primitive has no float64. The log-probability of a near-certain class is tiny, and would round to 0 if the
+/// peak's term of 1 were simply added to the sum. So the peaks are summed apart.
+Term LogSoftmaxOfDoubles(const Term& logits, unsigned axis, double beta)
+{
+    const Term x = beta == 1 ? logits : logits * beta;
+    const Term shifted = x - x.Reduce(ReduceFunction::Max, {axis});
+    const Term powers = shifted.Apply(UnaryFunction::Exp);
+    const Term ones = powers.Apply(UnaryFunction::Floor);
+    const Term excess =
+        ones.Reduce(ReduceFunction::Sum, {axis}) - 1 + (powers - ones).Reduce(ReduceFunction::Sum, {axis});
+    return shifted - excess.Apply(UnaryFunction::Log1P);
+}
+
 } // namespace
 
 ValueId Unary(GraphBuilder& builder, UnaryFunction function, ValueId value, Span<SymInfo> like)
@@ -112,16 +127,32 @@ ValueId ScaledTanh(GraphBuilder& builder, ValueId value, float a, float b, const
 
 ValueId LogSoftmax(GraphBuilder& builder, ValueId value, unsigned axis, float beta, const SymInfo& like)
 {
-    const Formula f(builder, value);
-    const ValueId x = f.With(Mul, f.Enter(value), beta);
-    const ValueId shifted = f.Of(Sub, x, Reduce(builder, ReduceFunction::Max, x, {axis}));
-    const ValueId sum = Reduce(builder, ReduceFunction::Sum, f.Of(UnaryFunction::Exp, shifted), {axis});
-    return Convert(builder, f.Of(Sub, shifted, f.Of(UnaryFunction::Log, sum)), like);
+    if (builder.Type(value) == DataType::Float64)
+        return Convert(builder, LogSoftmaxOfDoubles({builder, value}, axis, beta).Id(), like);
+    const SymInfo info = builder.Info(value);
+    const bool staysQuantized = info.IsQuantized() && !info.HasPerAxisQuantization() && like.IsQuantized();
+    const ValueId data = staysQuantized ? value : Convert(builder, value, DataType::Float32);
+    const ValueId rows = builder.Add(LogSoftmaxDescriptor{beta}, {Term(builder, data).MoveAxis(axis, -1).Id()},
+                                     {staysQuantized ? like : builder.Info(data)});
+    return Convert(builder, Term(builder, rows).MoveAxis(-1, axis).Id(), like);
 }
 
 ValueId L2Normalize(GraphBuilder& builder, ValueId value, unsigned axis, float leastNorm, const SymInfo& like)
 {
     const Formula f(builder, value);
+    constexpr unsigned mostSquaresInInt32 = std::numeric_limits<std::int32_t>::max() / (255 * 255);
+    SymInfo steps = builder.Info(value);
+    if (steps.IsQuantized() && !steps.HasPerAxisQuantization() && GetDataTypeSize(steps.GetDataType()) == 1 &&
+        builder.Shape(value)[NormalizeAxis(axis, builder.Rank(value))] <= mostSquaresInInt32)
+    {
+        // The scale cancels, and the squares of bytes add up exactly. So only the norms need float64.
+        const double leastSteps = double{leastNorm} / steps.GetQuantizationScale();
+        steps.SetQuantizationScale(1);
+        const Term x(builder, Convert(builder, Bitcast(builder, value, steps), DataType::Float32));
+        const Term sum = (x * x).As(DataType::Signed32).Reduce(ReduceFunction::Sum, {axis});
+        const Term norm(builder, f.With(Max, f.Of(UnaryFunction::Sqrt, f.Enter(sum.Id())), leastSteps));
+        return Convert(builder, (x / norm.As(DataType::Float32)).Id(), like);
+    }
     const ValueId x = f.Enter(value);
     const ValueId norm = f.Of(UnaryFunction::Sqrt, Reduce(builder, ReduceFunction::Sum, f.Of(Mul, x, x), {axis}));
     return Convert(builder, f.Of(Div, x, f.With(Max, norm, leastNorm)), like);

@@ -14,9 +14,9 @@ ValueId Select(GraphBuilder& builder, ValueId condition, ValueId ifTrue, ValueId
 ValueId Reduce(GraphBuilder& builder, ReduceFunction function, ValueId value, Span<std::int64_t> axes,
                Span<SymInfo> like = {});
 
-// The functions below accept float or quantized tensors, and return the type and quantization of `like`. They compute
-// quantized tensors in float64, which only CpuRef supports, so that no backend's float32 approximations can change a
-// quantized result.
+// The functions below accept float or quantized tensors, and return the type and quantization of `like`. For quantized
+// tensors, whatever is not exact in float32 is computed in float64 or by a quantized primitive, so that no backend's
+// approximations can change the result.
 
 /// a * x + b
 ValueId Linear(GraphBuilder& builder, ValueId value, float a, float b, const SymInfo& like);

@@ -10,7 +10,8 @@ bool IsDefinedThroughFloat32(const Operation& operation)
         return resize->method == ResizeMethod::Linear;
     const LayerKind kind = operation.GetKind();
     return kind == Convolution || kind == TransposedConvolution || kind == MatMul || kind == Pooling ||
-           kind == Softmax || kind == Normalization || kind == Attention || kind == DecoderAttention || kind == Rotary;
+           kind == Softmax || kind == LogSoftmax || kind == Normalization || kind == Attention ||
+           kind == DecoderAttention || kind == Rotary;
 }
 
 bool ComputesFloat16(const Operation& operation)

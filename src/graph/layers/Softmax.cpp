@@ -11,4 +11,6 @@ Outputs Infer(const SoftmaxDescriptor& /*layer*/, Inputs inputs)
     return {inputs[0]};
 }
 
+Outputs Infer(const LogSoftmaxDescriptor& /*layer*/, Inputs inputs) { return Infer(SoftmaxDescriptor{}, inputs); }
+
 } // namespace ulna::rules

@@ -219,7 +219,8 @@ Bounds Estimator::Propagate(const Operation& operation, const Estimates& inputs,
             case CumSum:
             case Scatter: return BoundFold(problem);
             case Resize: return BoundBlend(problem);
-            case Softmax: return BoundSoftmax(problem);
+            case Softmax:
+            case LogSoftmax: return BoundSoftmax(problem);
             case Normalization: return BoundNormalization(problem);
             case Attention: return BoundAttention(problem);
             case DecoderAttention:

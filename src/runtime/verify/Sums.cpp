@@ -251,7 +251,8 @@ Bounds BoundFourier(const Problem& problem)
 Bounds BoundSoftmax(const Problem& problem)
 {
     const Estimate& x = problem.inputs[0];
-    const double beta = problem.operation.As<SoftmaxDescriptor>()->beta;
+    const auto* logarithm = problem.operation.As<LogSoftmaxDescriptor>();
+    const double beta = logarithm ? logarithm->beta : problem.operation.As<SoftmaxDescriptor>()->beta;
     const unsigned length = Innermost(x.Shape());
     const double unit = problem.estimator.Unit(x.Type());
     const double share = FunctionRoundings * unit + length * problem.estimator.SumUnit(x.Type());
@@ -271,9 +272,13 @@ Bounds BoundSoftmax(const Problem& problem)
             leastSum = LogOfSum(exponents, reach, -1);
             mostSum = LogOfSum(exponents, reach, 1);
         }
+        // With an unbounded exponent these are NaN, which fmin passes over.
+        if (logarithm)
+            return std::fmin(2 * reach[place] + mostSum - leastSum + share +
+                                 FunctionRoundings * unit * std::abs(exponents[place] - leastSum),
+                             Infinity);
         const double most = std::exp(exponents[place] + reach[place] - leastSum);
         const double least = std::exp(exponents[place] - reach[place] - mostSum);
-        // With an unbounded exponent this is NaN, which fmin passes over.
         return std::fmin(most * (1 + share) - least, 1);
     });
 }

@@ -70,7 +70,9 @@ Span<Candidate> GetCandidates()
     // A row says first what it serves, and then how it runs.
     // clang-format off
     static const Candidate table[] = {
-        {.name = "group", .applies = IsGroup, .type = group, .inPlace = InPlace::Group},
+        {.name = "group", .applies = IsGroup, .type = group, .inputs = LongRows, .outputs = LongRows,
+         .inPlace = InPlace::Group},
+        {.name = "weighted gather", .kinds = {Gather}, .applies = Chain, .type = weightedGather, .inputs = Never},
         {.name = "overlap add", .kinds = {TransposedConvolution}, .applies = OneFloatOp, .type = overlapAdd,
          .outputs = Never},
         {.name = "planar convolution", .kinds = {Transpose, Convolution, TransposedConvolution, Pooling},
@@ -138,6 +140,9 @@ Span<Candidate> GetCandidates()
          .inPlace = InPlace::Elementwise},
         {.name = "quantized softmax", .kinds = {Softmax}, .applies = Quantized, .type = quantizedSoftmax,
          .inPlace = InPlace::Elementwise},
+        {.name = "log softmax", .kinds = {LogSoftmax}, .applies = Floats, .type = normalization,
+         .inPlace = InPlace::FirstInput},
+        {.name = "quantized log softmax", .kinds = {LogSoftmax}, .applies = Quantized, .type = quantizedSoftmax},
         {.name = "normalization", .kinds = {Normalization}, .applies = Floats, .type = normalization,
          .inPlace = InPlace::FirstInput},
         {.name = "arg reduce", .kinds = {ArgReduce}, .type = argReduce},
@@ -163,7 +168,7 @@ Span<Candidate> GetCandidates()
          .kinds = {NonZero, TopK, Unique, NonMaxSuppression, Fourier, Convert, Gather, DynamicQuantize, Bitcast},
          .type = ReferenceKernels, .inputs = Never},
         {.name = "reference", .kinds = {Unary, Binary, Compare, Pooling, Resize, Softmax, Recurrent, Reduce, ArgReduce,
-                                        CumSum},
+                                        CumSum, LogSoftmax},
          .applies = NotFloatData, .type = ReferenceKernels, .inputs = Never, .inPlace = InPlace::Elementwise},
         {.name = "reference", .kinds = {Convolution, TransposedConvolution, MatMul}, .applies = DoubleData,
          .type = ReferenceKernels, .inputs = Never},

@@ -220,6 +220,22 @@ void FuseTransposes(const std::vector<Layer>& layers, const SoleReaders& readers
     }
 }
 
+/// Takes from `ops` the layers of each weighted gather, and adds them to `fused`.
+void FuseGathers(const std::vector<Layer>& layers, const SoleReaders& readers, std::vector<Members>& ops,
+                 std::vector<Substitution>& fused)
+{
+    for (std::size_t index = 0; index < layers.size(); ++index)
+    {
+        const auto multiply = layers[index].GetKind() == LayerKind::Gather ? readers[index] : std::nullopt;
+        const auto reduce = multiply ? readers[*multiply] : std::nullopt;
+        if (!multiply || !reduce || ops[*multiply].size() != 1 ||
+            !IsWeightedGather(layers[index], layers[*multiply], layers[*reduce]))
+            continue;
+        fused.push_back({{index, *multiply, *reduce}});
+        ops[index] = ops[*multiply] = ops[*reduce] = {};
+    }
+}
+
 /// Adds the groups among the `loose` ops, which are in no chain with a window or a GEMM, and then the ops that are
 /// left.
 void FuseGroups(const std::vector<Layer>& layers, const std::vector<Members>& loose, std::vector<Substitution>& fused)
@@ -250,6 +266,23 @@ bool IsGemm(const Layer& layer)
 {
     return layer.GetKind() == LayerKind::Convolution || layer.GetKind() == LayerKind::TransposedConvolution ||
            layer.GetKind() == LayerKind::MatMul;
+}
+
+bool IsWeightedGather(const Layer& gather, const Layer& multiply, const Layer& reduce)
+{
+    const auto* picks = gather.As<GatherDescriptor>();
+    const auto* binary = multiply.As<BinaryDescriptor>();
+    const auto* sum = reduce.As<ReduceDescriptor>();
+    if (!picks || picks->dequantize || picks->addressing.axis != 0 || !binary ||
+        binary->function != BinaryFunction::Mul || !sum || sum->function != ReduceFunction::Sum || !IsFloat(reduce) ||
+        multiply.GetOperation().IsStrict() || reduce.GetOperation().IsStrict())
+        return false;
+    const TensorShape& indices = gather.GetInputs()[1].info.GetShape();
+    const unsigned last = indices.GetNumDimensions() - 1;
+    const std::uint64_t results = reduce.GetOutputs()[0].info.GetNumElements();
+    return gather.GetInputs()[0].info.GetNumDimensions() == 2 && indices[last] == 1 && !sum->axes[last] &&
+           OtherOperand(multiply, gather).info.GetShape() == indices && results > 0 && indices.GetNumElements() > 0 &&
+           multiply.GetOutputs()[0].info.GetNumElements() / results <= LongSum;
 }
 
 bool HasVaryingFilters(const Layer& layer)
@@ -291,6 +324,7 @@ std::vector<Substitution> Fuse(const Subgraph& subgraph, const Kernels& kernels,
     std::vector<Members> ops = FindFusedOps(layers, readers);
     std::vector<Substitution> fused;
     FuseTransposes(layers, readers, kernels, ops, fused);
+    FuseGathers(layers, readers, ops, fused);
     std::vector<Members> loose;
     for (std::size_t first = 0; first < layers.size(); ++first)
     {
@@ -348,6 +382,8 @@ FusedOp::FusedOp(const Layer& layer, std::size_t begin)
         if (!IsLast() && AppliesByColumn(BinaryFunction::Add, parts[end - 1], parts[end]))
             biasSlot = takeBinary();
     }
+    if (!IsLast() && head.GetKind() == LayerKind::Gather)
+        weightSlot = takeBinary();
     if (!IsLast() && TakesResidual(head) && IsResidualAdd(parts[end]))
         residualSlot = takeBinary();
     if (!IsLast() && IsActivationOf(head, parts[end]))

@@ -1,7 +1,7 @@
 // What CpuAcc runs as one workload. A *fused op* is one kernel: a head, then perhaps a residual add, then perhaps an
 // activation. The plain sums of an integer GEMM may first be scaled: converted to float, multiplied by scales, and
 // perhaps added to biases. Fused ops on images may follow one another in a depth-first chain: see DepthFirst.hpp.
-// Elementwise layers that no chain takes may form a group: see Groups.hpp.
+// Elementwise layers that no chain takes may form a group: see Groups.hpp. A gather may take in a weighted sum.
 #pragma once
 
 #include "backends/cpu/kernels/Kernels.hpp"
@@ -49,6 +49,7 @@ struct FusedOp
     std::optional<unsigned> scaleSlot;
     std::optional<unsigned> biasSlot;
     std::optional<unsigned> residualSlot;
+    std::optional<unsigned> weightSlot; ///< Of a weighted gather. `end` then leaves out its last part.
     Epilogue epilogue;
     /// An activation that is too long for a microkernel's registers. It has this kernel, which the GEMM runs on each
     /// piece of its result while that is in the cache.
@@ -64,6 +65,8 @@ inline Span<Layer> PartsOf(const Layer& layer)
 
 /// A convolution, a transposed convolution or a matrix product.
 bool IsGemm(const Layer& layer);
+/// Whether these pick rows of a float table, multiply each by a weight, and sum a few of them for each result.
+bool IsWeightedGather(const Layer& gather, const Layer& multiply, const Layer& reduce);
 /// A convolution whose weights or bias come at run time. They must be dense, and each run packs them.
 bool HasVaryingFilters(const Layer& layer);
 /// A convolution in two dimensions with one constant filter for each channel.

@@ -216,6 +216,22 @@ struct ResizeRow
     Size channels;
 };
 
+/// For each of some points, the weighted sum of a few rows of a table. A term's pick and its weight have the same
+/// index.
+struct WeightedPicks
+{
+    const float* table;
+    const Size* picks; ///< Offsets in the table. A negative one stands for a row of zeros.
+    const float* weights;
+    const Size* terms; ///< The indices of the first point's terms.
+    Size termCount;
+    Size points;
+    Size pointStep; ///< From one point's indices to the next one's.
+    float* output;
+    Size outputStride;
+    Size channels;
+};
+
 /// Runs of `width` bytes at the points of a grid, whose axes are listed innermost first. Here strides count bytes.
 struct CopyBlock
 {
@@ -382,6 +398,8 @@ struct Kernels
     UnaryKernels unary;
     BinaryKernels binary;
     RowKernel softmax; ///< Of alpha times each row.
+    RowKernel logSoftmax;
+    void (*sumPicks)(const WeightedPicks&);
     void (*normalize)(const RowBlock&, const NormalizationTerms&);
     const AttentionKernels* attention;
 

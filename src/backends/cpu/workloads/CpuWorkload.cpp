@@ -53,10 +53,12 @@ bool TakesStrides(Strided strided, const TensorInfo& info, const ByteStrides& st
         return TakesStrides(Strided::Rows, info, strides) ||
                TakesStrides(Strided::Rows, {shape, info.GetDataType()}, swapped);
     }
-    if (strided != Strided::Rows)
+    if (strided != Strided::Rows && strided != Strided::LongRows)
         return strided == Strided::AnyAxis;
     const Size size = GetDataTypeSize(info.GetDataType());
-    const unsigned rank = info.GetNumDimensions();
+    unsigned rank = info.GetNumDimensions();
+    while (strided == Strided::LongRows && rank > 0 && info.GetShape()[rank - 1] == 1)
+        --rank;
     for (unsigned axis = 0; axis < rank; ++axis)
     {
         if (info.GetShape()[axis] != 1 &&

@@ -30,7 +30,8 @@ enum class Strided : std::uint8_t
 {
     Never,
     Rows,             ///< Any number of whole elements along each axis but the innermost, which is contiguous.
-    RowsOrSecondAxis, ///< The same, or with the second axis contiguous in place of the innermost.
+    LongRows,         ///< As Rows, but the innermost axis that is longer than 1 is contiguous too.
+    RowsOrSecondAxis, ///< As Rows, or with the second axis contiguous in place of the innermost.
     AnyAxis,
 };
 

@@ -40,6 +40,7 @@ extern const WorkloadType attention, rotary, recurrent, integerLstm, fourier;  /
 extern const WorkloadType elementwise, byteElementwise, widenedElementwise;    // elementwise
 extern const WorkloadType int16Table, convert, masks, scalarFallback;          // elementwise
 extern const WorkloadType copy, gather, dequantizingGather, scatter, resize;   // movement
+extern const WorkloadType weightedGather;                                      // movement
 extern const WorkloadType reduce, argReduce, normalization, dynamicQuantize;   // reduce
 extern const WorkloadType plainReduce, cumSum, topK, unique, nonZero;          // reduce
 extern const WorkloadType quantizedPooling, quantizedReduce, quantizedSoftmax; // reduce

@@ -42,7 +42,7 @@ constexpr const char* Combine = R"(do {
 } while (0))";
 
 // A NaN is not the peak, but it reaches every result through the sum.
-constexpr const char* FloatSoftmax = R"(
+constexpr const char* FindPeak = R"(
     SHARED(float);
     const float direction = beta < 0.0f ? -1.0f : 1.0f;
     float peak = -INFINITY;
@@ -50,9 +50,21 @@ constexpr const char* FloatSoftmax = R"(
         peak = fmax(peak, direction * LOAD(1, x, i));
     COMBINE(peak, fmax);
     peak *= direction;
-    DECLARE_SUM(sum, exp(beta * (LOAD(1, x, i) - peak)));
+#define EXPONENT(i) (beta * (LOAD(1, x, i) - peak))
+)";
+
+constexpr const char* FloatSoftmax = R"(
+    DECLARE_SUM(sum, exp(EXPONENT(i)));
     FOR_EACH(i)
-        EMIT(1, exp(beta * (LOAD(1, x, i) - peak)) / sum, row, i);)";
+        EMIT(1, exp(EXPONENT(i)) / sum, row, i);)";
+
+// The peaks' terms of 1 are counted apart, since they would swamp tiny ones.
+constexpr const char* FloatLogSoftmax = R"(
+    DECLARE_SUM(peaks, (EXPONENT(i) == 0.0f ? 1.0f : 0.0f));
+    DECLARE_SUM(others, (EXPONENT(i) == 0.0f ? 0.0f : exp(EXPONENT(i))));
+    const float logarithm = log1p(peaks - 1.0f + others);
+    FOR_EACH(i)
+        EMIT(1, EXPONENT(i) - logarithm, row, i);)";
 
 constexpr const char* QuantizedSoftmax = R"(
     SHARED(long);
@@ -96,7 +108,7 @@ std::vector<MergedAxis> MergeRows(const TensorShape& shape, const PerAxis<int>& 
     return MergeAxes(shape, shape.GetNumDimensions() - 1, {strides});
 }
 
-Kernel StartKernel(const char* name, const char* body, const Site& site)
+Kernel StartKernel(const char* name, const std::string& body, const Site& site)
 {
     const Operand& x = site.inputs[0];
     const MergedAxis rows = MergeRows(x.info.GetShape(), x.strides)[0];
@@ -105,7 +117,7 @@ Kernel StartKernel(const char* name, const char* body, const Site& site)
         static_cast<std::size_t>(length) < 2 * TeamSize
             ? 1
             : std::bit_floor(std::min({TeamSize, site.limits.groupItems, site.limits.groupSize[0]}));
-    Kernel kernel(name, std::string(Opening) + body);
+    Kernel kernel(name, Opening + body);
     kernel.Tensor("x", x).Int("pitch", rows.strides[0]).Int("length", length);
     kernel.Define("TEAM", static_cast<std::int64_t>(team))
         .Define("SHARED(type)", team > 1 ? "local type shared[TEAM]" : "")
@@ -136,13 +148,19 @@ std::vector<Kernel> DescribeSoftmax(const Site& site)
     const float beta = site.head.As<SoftmaxDescriptor>()->beta;
     const TensorInfo& input = site.inputs[0].info;
     if (!input.IsQuantized())
-        return {StartKernel("softmax", FloatSoftmax, site).Float("beta", beta)};
+        return {StartKernel("softmax", std::string(FindPeak) + FloatSoftmax, site).Float("beta", beta)};
     const double rate = double{beta} * input.GetQuantizationScale();
     const unsigned count = 1U << (8 * GetDataTypeSize(input.GetDataType()));
     return {StartKernel("softmax_quantized", QuantizedSoftmax, site)
                 .Buffer("terms", {DataType::Signed32, [=] { return TabulateTerms(rate, count); }})
                 .Int("direction", rate < 0 ? -1 : 1)
                 .Float("scale", site.HeadResult().GetQuantizationScale())};
+}
+
+std::vector<Kernel> DescribeLogSoftmax(const Site& site)
+{
+    return {StartKernel("log_softmax", std::string(FindPeak) + FloatLogSoftmax, site)
+                .Float("beta", site.head.As<LogSoftmaxDescriptor>()->beta)};
 }
 
 std::vector<Kernel> DescribeNormalization(const Site& site)
@@ -160,8 +178,11 @@ std::vector<Kernel> DescribeNormalization(const Site& site)
 std::string RefuseRows(const Layer& layer)
 {
     const auto* softmax = layer.As<SoftmaxDescriptor>();
-    if (softmax && !std::isfinite(softmax->beta))
+    const auto* logarithm = layer.As<LogSoftmaxDescriptor>();
+    if (!std::isfinite(softmax ? softmax->beta : logarithm ? logarithm->beta : 1))
         return "its beta must be finite";
+    if (logarithm && layer.GetInputs()[0].info.IsQuantized())
+        return "its logarithm would not give CpuRef's bits";
     return layer.GetInputs()[0].info.HasMultipleQuantizationScales() ? "it takes one scale for each tensor" : "";
 }
 
@@ -178,7 +199,12 @@ const Family* FindRowFamily(LayerKind kind)
         .refuse = RefuseRows, .describe = DescribeSoftmax, .hasEpilogue = true, .takesStrides = TakesRowStrides};
     static constexpr Family normalization = {
         .refuse = RefuseRows, .describe = DescribeNormalization, .hasEpilogue = true, .takesStrides = TakesRowStrides};
-    return kind == LayerKind::Softmax ? &softmax : kind == LayerKind::Normalization ? &normalization : nullptr;
+    static constexpr Family logSoftmax = {
+        .refuse = RefuseRows, .describe = DescribeLogSoftmax, .hasEpilogue = true, .takesStrides = TakesRowStrides};
+    return kind == LayerKind::Softmax         ? &softmax
+           : kind == LayerKind::LogSoftmax    ? &logSoftmax
+           : kind == LayerKind::Normalization ? &normalization
+                                              : nullptr;
 }
 
 } // namespace ulna::opencl

@@ -124,18 +124,10 @@ Results LowerLogCumSumExp(const Call& call)
 
 Term Softmax(const Term& x, unsigned axis) { return x.Softmax(axis); }
 
-/// The log-probability of a near-certain class is tiny, and would round to 0 if the peak's term of 1 were simply added
-/// to the sum. So the peaks are summed separately, and the rounding error of adding them is put back to first order.
 Term LogSoftmax(const Term& x, unsigned axis)
 {
-    const Term shifted = x - x.Reduce(Max, {axis});
-    const Term powers = shifted.Apply(Exp);
-    const Term ones = powers.Apply(Floor);
-    const Term peaks = ones.Reduce(Sum, {axis});
-    const Term others = (powers - ones).Reduce(Sum, {axis});
-    const Term sum = peaks + others;
-    const Term lost = others - (sum - peaks);
-    return shifted - (sum.Apply(Log) + lost / sum);
+    GraphBuilder& builder = x.Builder();
+    return {builder, compose::LogSoftmax(builder, x.Id(), axis, 1, builder.Info(x.Id()))};
 }
 
 Term Hardmax(const Term& x, unsigned axis)

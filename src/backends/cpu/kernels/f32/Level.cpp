@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/f32/Gates.hpp"
 #include "backends/cpu/kernels/f32/Gemv.hpp"
 #include "backends/cpu/kernels/f32/Normalize.hpp"
+#include "backends/cpu/kernels/f32/Picks.hpp"
 #include "backends/cpu/kernels/f32/Planes.hpp"
 #include "backends/cpu/kernels/f32/Probes.hpp"
 #include "backends/cpu/kernels/f32/RareFunctions.hpp"
@@ -82,6 +83,8 @@ constexpr Kernels ListKernels()
         .binary = {ULNA_BINARY_KERNELS(ULNA_ENTRY)},
 #undef ULNA_ENTRY
         .softmax = Softmax,
+        .logSoftmax = LogSoftmax,
+        .sumPicks = SumPicks,
         .normalize = Normalize,
         .attention = &AttentionTable,
     };

@@ -1,6 +1,7 @@
 // Softmax and normalization of rows of floats. The output may be the input.
 //
 //     softmax:        y[i] = exp(beta * (x[i] - max)) / sum of those terms         passes: max, terms and sum, scale
+//     its logarithm:  y[i] = beta * (x[i] - max) - log(that sum)                   passes: max, sum, result
 //     normalization:  y[i] = (x[i] - mean) / sqrt(variance + epsilon) * gain[i] + bias[i]
 //                                                                                  passes: mean, variance, result
 //
@@ -192,8 +193,20 @@ inline void Normalize(const RowBlock& argument, const NormalizationTerms& itsTer
 // A softmax subtracts the row's maximum before it multiplies by beta, since that subtraction is exact for the elements
 // near the maximum. The maximum may miss a NaN, but that element's term still carries it to the sum and the whole row.
 
+/// The sum of a softmax's terms, for its logarithm. The peaks' terms of 1 are counted apart, since they would swamp the
+/// tiny ones that are all of a near-certain element's result.
+ULNA_INLINE Vec PeakTerm(Vec exponent) { return IfEqual(exponent, Splat(0), Splat(1), Splat(0)); }
+ULNA_INLINE Vec OtherTerm(Vec exponent) { return IfEqual(exponent, Splat(0), Splat(0), BoundedExp2(exponent)); }
+ULNA_INLINE Vec LogOfTerms(Vec peaks, Vec others)
+{
+    // The rounding error of the sum is put back, to first order.
+    const Vec sum = peaks + others;
+    return Log(sum) + (others - (sum - peaks)) / sum;
+}
+
 /// For rows shorter than a vector. Each lane computes one row.
-inline void SoftmaxOfShortRows(const RowBlock& block)
+template <bool IsLog>
+void SoftmaxOfShortRows(const RowBlock& block)
 {
     const Vec sign = Splat(block.alpha < 0 ? -1 : 1);
     const Vec rate = Splat(block.alpha * Log2OfE) * sign;
@@ -209,14 +222,20 @@ inline void SoftmaxOfShortRows(const RowBlock& block)
             peak = AtLeast(peak, Load(columns[i]) * sign);
         }
         Vec sum = Splat(0);
+        Vec peaks = Splat(0);
         for (Size i = 0; i < block.length; ++i)
         {
-            Store(columns[i], BoundedExp2((Load(columns[i]) * sign - peak) * rate));
-            sum = sum + Load(columns[i]);
+            const Vec shifted = Load(columns[i]) * sign - peak;
+            const Vec term = IsLog ? OtherTerm(shifted * rate) : BoundedExp2(shifted * rate);
+            Store(columns[i], IsLog ? shifted * Splat(block.alpha) * sign : term);
+            sum = sum + term;
+            peaks = peaks + PeakTerm(shifted * rate);
         }
+        if constexpr (IsLog)
+            sum = LogOfTerms(peaks, sum);
         for (Size i = 0; i < block.length; ++i)
         {
-            Store(columns[i], Load(columns[i]) / sum);
+            Store(columns[i], IsLog ? Load(columns[i]) - sum : Load(columns[i]) / sum);
             for (Size r = 0; r < rows; ++r)
                 block.output[(first + r) * block.outputStride + i] = columns[i][r];
         }
@@ -241,7 +260,7 @@ inline void Softmax(const RowBlock& argument)
 {
     const RowBlock block = argument;
     if (block.length < Lanes)
-        return SoftmaxOfShortRows(block);
+        return SoftmaxOfShortRows<false>(block);
     const RowEnd end(block.length);
     const Vec rate = Splat(block.alpha * Log2OfE);
     const Size together = RowsTogether(block.length);
@@ -277,6 +296,53 @@ inline void Softmax(const RowBlock& argument)
             for (Size i = 0; i < end.Before(); i += Lanes)
                 Store(y + i, Load(y + i) * scale);
             Store(y + end.Start(), lasts[r] * scale);
+        }
+    }
+}
+
+inline void LogSoftmax(const RowBlock& argument)
+{
+    const RowBlock block = argument;
+    if (block.length < Lanes)
+        return SoftmaxOfShortRows<true>(block);
+    const RowEnd end(block.length);
+    const Vec beta = Splat(block.alpha);
+    const Vec rate = Splat(block.alpha * Log2OfE);
+    const Size together = Least(RowsTogether(block.length), Lanes);
+    for (Size first = 0; first < block.rows; first += together)
+    {
+        const Size rows = Least(together, block.rows - first);
+        Vec peaks[MostRowsTogether];
+        // A lane for each row, so that one logarithm serves them all.
+        float counts[Lanes] = {};
+        float sums[Lanes] = {};
+        for (Size r = 0; r < rows; ++r)
+            peaks[r] = PeakOf(block.a + (first + r) * block.aStride, end, block.alpha < 0);
+        for (Size r = 0; r < rows; ++r)
+        {
+            const float* x = block.a + (first + r) * block.aStride;
+            const Vec peak = peaks[r];
+            const Vec last = (end.Read(x) - peak) * rate;
+            Vec count = end.Own(PeakTerm(last));
+            const auto addTerm = [&](Vec sum, Vec next) __attribute__((always_inline)) {
+                const Vec exponent = (next - peak) * rate;
+                count = count + PeakTerm(exponent);
+                return sum + OtherTerm(exponent);
+            };
+            sums[r] = FirstLane(SumSteps(x, end.Before(), end.Own(OtherTerm(last)), addTerm));
+            counts[r] = FirstLane(SumOfLanes(count));
+        }
+        Store(sums, LogOfTerms(Load(counts), Load(sums)));
+        for (Size r = 0; r < rows; ++r)
+        {
+            const float* x = block.a + (first + r) * block.aStride;
+            float* y = block.output + (first + r) * block.outputStride;
+            const Vec peak = peaks[r];
+            const Vec logarithm = Splat(sums[r]);
+            const Vec last = (end.Read(x) - peak) * beta - logarithm;
+            for (Size i = 0; i < end.Before(); i += Lanes)
+                Store(y + i, (Load(x + i) - peak) * beta - logarithm);
+            end.Write(y, last);
         }
     }
 }

@@ -18,30 +18,45 @@ ULNA_INLINE Vec Mix(Vec low, Vec high, float weight)
     return weight == 0 ? low : IfEqual(low, high, low, Fma(high, Splat(weight), low * Splat(1 - weight)));
 }
 
+/// The pixels [first, last), as if they had so many channels.
 template <bool Linear>
-void Resize(const ResizeRow& argument)
+ULNA_INLINE void ResizePixels(const ResizeRow& row, Size first, Size last, Size channels)
 {
-    const ResizeRow row = argument;
-    for (Size first = 0, end = 0; first < row.outputWidth; first = end)
+    for (Size end = 0; first < last; first = end)
     {
         const ResizeTap tap = row.taps[first];
-        for (end = first + 1;
-             Linear && end < row.outputWidth && row.taps[end].low == tap.low && row.taps[end].high == tap.high;)
+        for (end = first + 1; Linear && end < last && row.taps[end].low == tap.low && row.taps[end].high == tap.high;)
             ++end;
-        for (Size next = 0; next < row.channels; next += Lanes)
+        for (Size next = 0; next < channels; next += Lanes)
         {
-            const Size c = VectorStart(next, row.channels);
+            const Size c = VectorStart(next, channels);
             const auto column = [&](Size offset) __attribute__((always_inline)) {
-                const Vec top = LoadUpTo(row.top + offset + c, row.channels);
-                return Linear ? Mix(top, LoadUpTo(row.bottom + offset + c, row.channels), row.weight) : top;
+                const Vec top = LoadUpTo(row.top + offset + c, channels);
+                return Linear ? Mix(top, LoadUpTo(row.bottom + offset + c, channels), row.weight) : top;
             };
             const Vec low = column(tap.low);
             const Vec high = Linear ? column(tap.high) : low;
             for (Size x = first; x < end; ++x)
                 StoreUpTo(row.output + x * row.outputStride + c, Linear ? Mix(low, high, row.taps[x].weight) : low,
-                          row.channels);
+                          channels);
         }
     }
+}
+
+template <bool Linear>
+void Resize(const ResizeRow& argument)
+{
+    const ResizeRow row = argument;
+    // Few channels take whole vectors too, which run on into the next pixels, until those would leave either row.
+    Size whole = 0;
+    if (row.channels < Lanes && row.outputStride == row.channels)
+    {
+        const Size limit = row.taps[row.outputWidth - 1].high + row.channels - Lanes;
+        for (whole = Most(row.outputWidth - Lanes, 0); whole > 0 && row.taps[whole - 1].high > limit;)
+            --whole;
+        ResizePixels<Linear>(row, 0, whole, Lanes);
+    }
+    ResizePixels<Linear>(row, whole, row.outputWidth, row.channels);
 }
 
 ULNA_END_KERNELS

@@ -95,6 +95,9 @@ void DepthwiseRow(const WindowRow& row, const DepthwiseWeights& weights)
     {
         const TapRange taps = TapsAt(row, x);
         Size block = 0;
+        // For a filter of one column, the compiler drops the loop along the window's rows.
+        for (; !IsLong && taps.begin == 0 && taps.end == 1 && block + 4 <= blocks; block += 4)
+            DepthwisePixel<4, IsLong>(row, weights, {taps.first, 0, 1}, x, block);
         for (; block + 4 <= blocks; block += 4)
             DepthwisePixel<4, IsLong>(row, weights, taps, x, block);
         for (; block < blocks; ++block)

@@ -15,18 +15,21 @@ ULNA_BEGIN_KERNELS
 inline Size MaxPoolTwoByTwo(const WindowRow& argument)
 {
     const WindowRow row = argument;
-    if (row.rows != 2 || row.width != 2 || row.padLeft != 0 || row.channels < Lanes)
+    if (row.rows != 2 || row.width != 2 || row.padLeft != 0 ||
+        (row.channels < Lanes && row.outputStride != row.channels))
         return 0;
+    // Few channels take whole vectors too, which run on into the next pixels, so they stop short of the rows' ends.
+    const Size margin = row.channels < Lanes ? Lanes : 0;
     const Real* top = RowOf(row, 0);
     const Real* bottom = RowOf(row, 1);
     Size x = 0;
-    for (; x < row.outputWidth && x * row.stride + row.dilation < row.inputWidth; ++x)
+    for (; x + margin < row.outputWidth && x * row.stride + row.dilation + margin < row.inputWidth; ++x)
     {
         const Size left = x * row.stride * row.pixelStride;
         const Size right = left + row.dilation * row.pixelStride;
         for (Size next = 0; next < row.channels; next += Lanes)
         {
-            const Size c = Least(next, row.channels - Lanes);
+            const Size c = VectorStart(next, row.channels);
             const Vec upper = Merge<Reduction::Max>(Load(top + left + c), Load(top + right + c));
             const Vec lower = Merge<Reduction::Max>(Load(bottom + left + c), Load(bottom + right + c));
             Store(row.output + x * row.outputStride + c, Merge<Reduction::Max>(upper, lower));

@@ -17,7 +17,13 @@ HWY_INLINE void ForEachGrid(const ByteGrids& grids, const Reduce& reduce)
     const Size last = grids.channels - ByteLanes;
     const auto loadFew = [&](const Byte* from) __attribute__((always_inline)) { return LoadFew(from, grids.channels); };
     const auto loadAll = [](const Byte* from) __attribute__((always_inline)) { return Load(from); };
-    for (Size k = 0; last < 0 && k < grids.count; ++k)
+    // Few channels take whole vectors too, which run on into the next grids and results, but for the last few.
+    const bool runsOn = last < 0 && grids.outputStep == grids.channels && grids.inputStep >= grids.channels;
+    const Size whole = runsOn ? grids.count - ByteLanes / grids.channels : 0;
+    Size first = 0;
+    for (; first < whole; ++first)
+        Store(grids.output + first * grids.outputStep, reduce(grids.input + first * grids.inputStep, loadAll));
+    for (Size k = first; last < 0 && k < grids.count; ++k)
         StoreFew(grids.output + k * grids.outputStep, reduce(grids.input + k * grids.inputStep, loadFew),
                  grids.channels);
     for (Size k = 0; last >= 0 && k < grids.count; ++k)

@@ -77,20 +77,25 @@ HWY_INLINE void ForEachVector(void* output, Size length, const Formula& formula)
 
 /// Stores formula(index, lane) along a row. It is for the operations that only some levels have an instruction
 /// for, which Highway 1.0 lacks, and for rare ones. The compiler vectorises the loop over the lanes where it can.
-template <typename Widest = I64, typename Formula>
+/// Where it cannot, as for most of int64 below AVX-512, gathering the lanes' results would stall.
+template <typename Widest = I64, bool Vectorises = Lanes == 16, typename Formula>
 HWY_INLINE void ForEachElement(void* output, Size length, const Formula& formula)
 {
     using Result = decltype(formula(0, 0));
     constexpr auto lanes = static_cast<Size>(hn::MaxLanes(hn::ScalableTag<Widest>()));
     Size index = 0;
-    for (; index + lanes <= length; index += lanes)
+    for (; Vectorises && index + lanes <= length; index += lanes)
     {
         Result results[lanes];
 #pragma GCC unroll 1 // Unrolled first, it would not be vectorised.
         for (Size lane = 0; lane < lanes; ++lane)
             results[lane] = formula(index, lane);
-        __builtin_memcpy(static_cast<Result*>(output) + index, results, sizeof results);
+        // With memcpy(), the results would go through the stack.
+        const hn::CappedTag<Result, lanes> d;
+        for (Size lane = 0; lane < lanes; lane += static_cast<Size>(hn::MaxLanes(d)))
+            hn::StoreU(hn::LoadU(d, results + lane), d, static_cast<Result*>(output) + index + lane);
     }
+#pragma GCC unroll 4
     for (; index < length; ++index)
     {
         const Result result = formula(index, 0);
@@ -232,6 +237,8 @@ inline void ConvertFloatsToInt64(void* output, const MaskInput* inputs, Size len
     const Reader<float> input(inputs[0]);
     ForEachElement(output, length, [&](Size i, Size lane) -> I64 {
         const float x = input.Element(i, lane);
+        if (Lanes < 16 && __builtin_fabsf(x) < 0x1p63F) [[likely]]
+            return static_cast<I64>(x);
         // Selections by bits, so that the loop has no branch.
         const auto bits = __builtin_bit_cast(I32, x);
         const I32 fits = -I32{(bits & INT32_MAX) < 0x5F000000}; // Below 2^63.

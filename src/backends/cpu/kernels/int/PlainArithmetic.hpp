@@ -16,7 +16,7 @@ void Map(void* output, const MaskInput* inputs, Size length)
     const Reader<T> a(inputs[0]);
     const Reader<T> b(inputs[arguments > 1 ? 1 : 0]);
     const Reader<T> c(inputs[arguments - 1]);
-    ForEachElement<T>(output, length, [&](Size i, Size lane) HWY_ATTR {
+    ForEachElement<T, true>(output, length, [&](Size i, Size lane) HWY_ATTR {
         if constexpr (arguments == 1)
             return Function(a.Element(i, lane));
         else if constexpr (arguments == 2)

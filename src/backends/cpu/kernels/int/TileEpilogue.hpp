@@ -50,12 +50,28 @@ HWY_INLINE hn::Vec<D> LoadUnit(const Byte* from, std::uint32_t mask)
         return hn::LoadU(D(), from);
 }
 
-/// Copies `count` bytes of each of some rows. It is not inlined, so that it takes no registers from the tiles.
+/// Copies `count` bytes of each of some rows, which are fewer than two pieces. Each row takes its first and its last
+/// piece, which may overlap.
+template <Size Piece>
+HWY_INLINE void CopyRowEnds(Byte* to, Size toStride, const Byte* from, Size fromStride, Size rows, Size count)
+{
+    if constexpr (Piece > 1)
+    {
+        if (count < Piece)
+            return CopyRowEnds<Piece / 2>(to, toStride, from, fromStride, rows, count);
+    }
+    for (Size r = 0; r < rows; ++r, to += toStride, from += fromStride)
+    {
+        __builtin_memcpy(to, from, Piece);
+        __builtin_memcpy(to + count - Piece, from + count - Piece, Piece);
+    }
+}
+
+/// For rows of less than two units. It is not inlined, so that it takes no registers from the tiles.
 [[gnu::noinline]] inline void CopyPartialRows(Byte* to, Size toStride, const Byte* from, Size fromStride, Size rows,
                                               Size count)
 {
-    for (Size r = 0; r < rows; ++r)
-        StoreFew(to + r * toStride, LoadFew(from + r * fromStride, count), count);
+    CopyRowEnds<Lanes>(to, toStride, from, fromStride, rows, count);
 }
 
 /// One tile's results, as whole units. `Adds` says whether they have a residual.

@@ -107,8 +107,31 @@ private:
             Dequantize(to, from, [table](Size k) { return static_cast<std::int8_t>(table[k]); });
     }
 
+    /// For slices of four bytes whose indices each serve once. Listing their offsets would take longer than the copies.
+    void GatherWords() const
+    {
+        const auto* table = Input<std::byte>(0);
+        const auto* indices = Input<std::byte>(1);
+        auto* output = Output<std::byte>();
+        const Size positions = m_Picker.Positions();
+        Split(m_Tuples.Count(), 3, [&](Size begin, Size end, unsigned /*thread*/) {
+            for (Size count = 0; begin < end; begin += count)
+            {
+                const Size first = begin % positions;
+                count = std::min(positions - first, end - begin);
+                const auto copy = [to = output + m_BlocksTo[begin / positions] + m_PositionsTo[first],
+                                   step = m_PositionsTo.Step(), from = table + m_BlocksFrom[begin / positions]](
+                                      Size k, Size pick) { CopyShortSlices<4>(to + k * step, 0, from, &pick, 1); };
+                m_Picker.ForEachTuple(indices + m_Tuples[begin], count, m_Tuples.Step(), m_IndexStep, m_TableStrides,
+                                      copy);
+            }
+        });
+    }
+
     void Run() const override
     {
+        if (m_RunBytes == 4 && m_CopyShort && m_Picker.Outer() == 1 && m_Tuples.IsEven())
+            return GatherWords();
         // Every index is checked before the threads start, and only once.
         auto* picks = reinterpret_cast<Size*>(m_Scratch);
         const auto* indices = Input<std::byte>(1);

@@ -2,8 +2,8 @@
 // of neighbouring slices.
 #include "backends/common/Picker.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
-#include "backends/reference/Kernels.hpp"
 
+#include <cmath>
 #include <type_traits>
 
 namespace ulna::cpu
@@ -127,8 +127,10 @@ private:
         {
             case ScatterFunction::Add: return with(kernels.add, std::plus<Wrapping>());
             case ScatterFunction::Mul: return with(kernels.mul, std::multiplies<Wrapping>());
-            case ScatterFunction::Max: return with(kernels.max, [](T a, T b) { return reference::Maximum(a, b); });
-            default: return with(kernels.min, [](T a, T b) { return reference::Minimum(a, b); });
+            // As CpuRef's, but only a NaN takes a branch.
+            case ScatterFunction::Max:
+                return with(kernels.max, [](T a, T b) { return std::isnan(a) ? a : std::max(b, a); });
+            default: return with(kernels.min, [](T a, T b) { return std::isnan(a) ? a : std::min(b, a); });
         }
     }
 

@@ -27,7 +27,13 @@ protected:
 
     void Configure() override { m_Loops = LoopsAround(m_Axis, m_InputInfo.IsQuantized() ? 1 : FloatSize); }
 
-    const SoftmaxDescriptor* const m_Softmax = m_Operation.As<SoftmaxDescriptor>();
+    /// Of a softmax or its logarithm.
+    float Beta() const
+    {
+        return m_IsLog ? m_Operation.As<LogSoftmaxDescriptor>()->beta : m_Operation.As<SoftmaxDescriptor>()->beta;
+    }
+
+    const bool m_IsLog = m_Operation.GetKind() == LayerKind::LogSoftmax;
     const unsigned m_Axis = m_InputInfo.GetNumDimensions() - 1;
     Size m_Length = 0;
     LoopNest m_Loops;
@@ -39,7 +45,8 @@ class NormalizationWorkload final : public RowsWorkload
 public:
     explicit NormalizationWorkload(const Setup& setup) : RowsWorkload(setup)
     {
-        m_KernelName = m_Softmax ? "softmax" : m_Norm->centred ? "layer norm" : "rms norm";
+        if (m_Norm)
+            m_KernelName = m_Norm->centred ? "layer norm" : "rms norm";
     }
 
 private:
@@ -49,12 +56,12 @@ private:
         const NormalizationTerms terms = {optional(1), optional(2), m_Norm && m_Norm->centred, m_Operation.IsStrict()};
         float* output = Output();
         const float* input = Input(0);
-        const KernelCost row = {.startCycles = 20, .cyclesPerStep = m_Softmax ? 9.0 : 4.0};
+        const KernelCost row = {.startCycles = 20, .cyclesPerStep = m_Norm ? 4.0 : 9.0};
         SplitBlocks(m_Loops, row.Of(DivideUp(m_Length, m_Kernels.lanes)), [&](const auto& at, Size rows, unsigned) {
             RowBlock block = {
                 rows, m_Length, output + at[0], m_Loops.RowStride(0), input + at[1], m_Loops.RowStride(1)};
-            block.alpha = m_Softmax ? m_Softmax->beta : m_Norm->epsilon;
-            m_Softmax ? m_Kernels.softmax(block) : m_Kernels.normalize(block, terms);
+            block.alpha = m_Norm ? m_Norm->epsilon : Beta();
+            m_Norm ? m_Kernels.normalize(block, terms) : (m_IsLog ? m_Kernels.logSoftmax : m_Kernels.softmax)(block);
         });
     }
 
@@ -90,24 +97,31 @@ private:
             std::rint(0x1p30 * reference::portable::Exp(-std::abs(m_Rate) * distance)));
     }
 
-    /// Writes the row's probabilities, divided by the output's scale.
-    template <typename T, typename Term>
-    void ComputeRow(float* results, const T* row, int extreme, int flip, const Term& termAt) const
+    /// Writes the row's terms, or for a logarithm its distances, and returns the sum of the terms.
+    template <bool IsLog, typename T, typename Term>
+    std::int64_t SumRow(float* results, const T* row, int extreme, int flip, const Term& termAt) const
     {
         const int top = row[extreme] ^ flip;
         const Size length = m_Length;
         std::int64_t sum = 0;
         for (Size i = 0; i < length; ++i)
         {
-            const std::int32_t term = termAt(top - (row[i] ^ flip));
+            const int distance = top - (row[i] ^ flip);
+            const std::int32_t term = termAt(distance);
             sum += term;
-            results[i] = static_cast<float>(term);
+            results[i] = static_cast<float>(IsLog ? distance : term);
         }
-        const float factor = 1 / (static_cast<float>(sum) * m_Scale);
-        for (Size i = 0; i < length; ++i)
-            results[i] *= factor;
+        return sum;
     }
 
+    /// Computes rows = function(rows, terms), with one term for each row.
+    static void Apply(RowKernel function, float* results, Size rows, Size length, const float* terms)
+    {
+        function(
+            {rows, length, results, length, results, length, terms, 1, false, true, NoEpilogue.low, NoEpilogue.high});
+    }
+
+    template <bool IsLog>
     void RunPiece(Byte* output, const Byte* input, Size rows, float* results) const
     {
         const bool rises = !(m_Rate < 0);
@@ -116,33 +130,46 @@ private:
         const Size stride = m_Loops.RowStride(1);
         std::array<int, MaxRowsAtOnce> extremes; // Only what is written is read.
         m_From.FindExtremes(rises, {input, m_Length, m_From.ElementSize(), rows, stride, extremes.data()});
+        std::array<float, MaxRowsAtOnce> ofRows;
         for (Size row = 0; row < rows; ++row, input += stride)
         {
-            if (m_HasBytes)
-                ComputeRow(results + row * m_Length, input, extremes[row], flip, [this](int d) { return m_Terms[d]; });
-            else
-                ComputeRow(results + row * m_Length, reinterpret_cast<const std::int16_t*>(input), extremes[row],
-                           reversal, [this](int distance) { return TermAt(distance); });
+            float* to = results + row * m_Length;
+            const std::int64_t sum =
+                m_HasBytes ? SumRow<IsLog>(to, input, extremes[row], flip, [this](int d) { return m_Terms[d]; })
+                           : SumRow<IsLog>(to, reinterpret_cast<const std::int16_t*>(input), extremes[row], reversal,
+                                           [this](int distance) { return TermAt(distance); });
+            ofRows[row] = IsLog ? static_cast<float>(reference::portable::Log(0x1p-30 * static_cast<double>(sum)))
+                                : 1 / (static_cast<float>(sum) * m_Scale);
         }
-        m_To.Write(rows, m_Length, {output, m_Loops.RowStride(0)}, {results, m_Length});
+        if constexpr (IsLog)
+        {
+            const auto rate = static_cast<float>(-std::abs(m_Rate));
+            Apply(m_Kernels.binary.mul, results, 1, rows * m_Length, &rate);
+        }
+        Apply(IsLog ? m_Kernels.binary.sub : m_Kernels.binary.mul, results, rows, m_Length, ofRows.data());
+        const bool isDense = m_Loops.RowStride(0) == m_Length * m_To.ElementSize();
+        m_To.Write(isDense ? 1 : rows, (isDense ? rows : 1) * m_Length, {output, m_Loops.RowStride(0)},
+                   {results, m_Length}, IsLog ? m_Scale : 1);
     }
 
     void Run() const override
     {
         auto* output = Output<Byte>();
         const auto* input = Input<Byte>(0);
+        const auto run =
+            m_IsLog ? &QuantizedSoftmaxWorkload::RunPiece<true> : &QuantizedSoftmaxWorkload::RunPiece<false>;
         const KernelCost cost = {.startCycles = 20, .cyclesPerStep = m_HasBytes ? 3.0 : 50.0};
         SplitBlocks(m_Loops, cost.Of(m_Length), [&](const LoopNest::Offsets& at, Size rows, unsigned thread) {
             for (Size row = 0; row < rows; row += m_RowsAtOnce)
-                RunPiece(output + at[0] + row * m_Loops.RowStride(0), input + at[1] + row * m_Loops.RowStride(1),
-                         std::min(m_RowsAtOnce, rows - row), ThreadScratch<float>(thread));
+                (this->*run)(output + at[0] + row * m_Loops.RowStride(0), input + at[1] + row * m_Loops.RowStride(1),
+                             std::min(m_RowsAtOnce, rows - row), ThreadScratch<float>(thread));
         });
     }
 
     const Quantizer m_From{GetIntegerKernels(), m_InputInfo};
     const Quantizer m_To{GetIntegerKernels(), m_OutputInfo};
     const bool m_HasBytes = m_From.ElementSize() == 1;
-    const double m_Rate = double{m_Softmax->beta} * m_InputInfo.GetQuantizationScale();
+    const double m_Rate = double{Beta()} * m_InputInfo.GetQuantizationScale();
     const float m_Scale = m_OutputInfo.GetQuantizationScale();
     Size m_RowsAtOnce = 0;
     std::array<std::int32_t, 256> m_Terms = {};
