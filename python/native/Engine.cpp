@@ -50,9 +50,28 @@ nb::list ToArrays(std::vector<OwnedTensor> tensors)
     return ListOf(tensors, [](OwnedTensor& tensor) { return ToArray(std::move(tensor)); });
 }
 
+/// Runs a request, and raises any warning that the engine gains by it, as when its weights cannot be cached.
+template <typename... Outputs>
+std::vector<OwnedTensor> RunAndWarn(SharedEngine& shared, const Request& request, const Outputs&... outputs)
+{
+    std::vector<std::string> warnings;
+    std::vector<OwnedTensor> results = shared.Call([&](Engine& engine) {
+        const std::ptrdiff_t known = std::ssize(engine.GetWarnings());
+        std::vector<OwnedTensor> tensors = request(engine, outputs...);
+        warnings.assign(engine.GetWarnings().begin() + known, engine.GetWarnings().end());
+        return tensors;
+    });
+    for (const std::string& warning : warnings)
+    {
+        if (PyErr_WarnFormat(PyExc_RuntimeWarning, 2, "%U", Describe(warning).ptr()) != 0)
+            throw nb::python_error();
+    }
+    return results;
+}
+
 nb::list Run(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays)
 {
-    return ToArrays(shared.Call(Request(shared, entry, arrays)));
+    return ToArrays(RunAndWarn(shared, Request(shared, entry, arrays)));
 }
 
 nb::list RunSelected(SharedEngine& shared, std::size_t entry, const nb::tuple& arrays,
@@ -70,7 +89,7 @@ nb::list RunSelected(SharedEngine& shared, std::size_t entry, const nb::tuple& a
             outputs[k].buffer = WithContext([&] { return Format("{}: output '{}'", model.GetName(), spec.name); },
                                             [&] { return ToBuffer(spec, buffers[k]); });
     }
-    std::vector<OwnedTensor> results = shared.Call([&](Engine& engine) { return request(engine, outputs); });
+    std::vector<OwnedTensor> results = RunAndWarn(shared, request, outputs);
     nb::list list;
     for (std::size_t k = 0; k < outputs.size(); ++k)
         list.append(outputs[k].buffer ? nb::borrow(buffers[k]) : ToArray(std::move(results[k])));

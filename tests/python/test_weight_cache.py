@@ -156,3 +156,15 @@ def test_a_precision_is_checked(tmp_path):
         package.load(tmp_path / "m.onnx", precision="int8")
     with pytest.raises(package.InvalidArgumentError, match="strict math"):
         package.load(tmp_path / "m.onnx", precision=np.float16, strict_math=True)
+
+
+def test_python_warns_once_if_the_cache_cannot_be_written(tmp_path):
+    expected = save(tmp_path / "model.onnx", 1)
+    folder = tmp_path / "cache"
+    engine = package.load(tmp_path / "model.onnx", cache_folder=folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.write_text("a file is in the folder's place")
+    with pytest.warns(RuntimeWarning, match="cannot save packed weights") as caught:
+        for _ in range(2):
+            np.testing.assert_array_equal(engine.run(X)[0], expected)
+    assert len(caught) == 1

@@ -34,8 +34,8 @@ public:
     std::int64_t Inner() const { return m_Inner; }
 
     /// Returns the offset, in units of `strides`, of the slice that one index tuple selects, or Skipped. The tuple's
-    /// indices are `step` bytes apart.
-    std::int64_t Locate(const std::byte* tuple, std::int64_t step, const ByteStrides& strides) const
+    /// indices are `step` bytes apart. Inlined, it would take registers from the loops of ForEachTuple().
+    [[gnu::noinline]] std::int64_t Locate(const std::byte* tuple, std::int64_t step, const ByteStrides& strides) const
     {
         std::int64_t offset = 0;
         for (unsigned k = 0; k < m_Depth; ++k)

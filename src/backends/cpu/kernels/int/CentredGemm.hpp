@@ -124,10 +124,14 @@ struct CentredTiles
         const int shift = 128 + input.weightZeroPoint;
         const auto constant = static_cast<int>(input.depth * (input.zeroPoint - centre) * input.weightZeroPoint);
         Byte* const rows = static_cast<Byte*>(input.rows);
-        Size allowed = input.count * input.depth / (2 * PairsPerOutlier);
-        for (Size r = 0; r < input.count && allowed >= 0; ++r)
-            allowed -= PackRow<false>(rows + r * input.rowStride, input.depth, centre, shift, constant).outliers;
-        for (Size r = 0; r < input.count && allowed < 0; ++r)
+        // It gives up early if the first rows are far past their share.
+        bool widens = false;
+        for (Size r = 0, outliers = 0; r < input.count && !widens; ++r)
+        {
+            outliers += PackRow<false>(rows + r * input.rowStride, input.depth, centre, shift, constant).outliers;
+            widens = 2 * PairsPerOutlier * outliers > Least(input.count, 2 * r + 3) * input.depth;
+        }
+        for (Size r = 0; r < input.count && widens; ++r)
             PackRow<true>(rows + r * input.rowStride, input.depth, centre, shift, constant);
     }
 
@@ -242,6 +246,12 @@ struct CentredTiles
             return StartOfUnit(tile, u) +
                    Ints{LoadVector(panel, u)} * hn::Set(IntTag(), CentreOf(tile.zeroPoint) - tile.zeroPoint);
         };
+        // One row waits for its own weights, so it prefetches those and not the next layer's.
+        if constexpr (Rows == 1)
+        {
+            tile.prefetch = reinterpret_cast<std::size_t>(steps) + 1024;
+            tile.prefetchStep = stepBytes;
+        }
         std::int32_t outliers = 0;
         ULNA_UNROLL
         for (Size r = 0; r < Rows; ++r)

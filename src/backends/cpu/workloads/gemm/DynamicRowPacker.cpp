@@ -1,7 +1,7 @@
 // Packs float32 rows for int8 weights, by dynamic quantization. Each row is rounded to int16 with a scale of its own,
 // so that the integer microkernel can take the weights as they are. Rounding to int8, as LiteRT does, would be no
 // quicker on that microkernel, and 256 times as coarse.
-#include "backends/cpu/workloads/gemm/Gemm.hpp"
+#include "backends/cpu/workloads/gemm/GemmTask.hpp"
 
 #include <cmath>
 #include <utility>

@@ -3,7 +3,7 @@
 // Padding is filled with the zero point.
 //
 // Each copy writes whole vectors and so spills past its end. Rows are therefore always written from left to right.
-#include "backends/cpu/workloads/gemm/Gemm.hpp"
+#include "backends/cpu/workloads/gemm/GemmTask.hpp"
 
 #include <utility>
 
