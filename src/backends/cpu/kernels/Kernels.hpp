@@ -15,6 +15,7 @@ namespace ulna::cpu
 using Size = std::ptrdiff_t;
 
 struct Microkernel;
+struct SparseKernels;
 struct Float16Kernels;
 
 constexpr Size MaxTileVectors = 4;
@@ -357,6 +358,7 @@ struct Kernels
 
     /// By the vectors in a panel, less one. Null where the registers would hold too few rows.
     const Microkernel* gemm[MaxTileVectors];
+    const SparseKernels* sparseGemm;         ///< May be null.
     const Microkernel* gemv[MaxGemvColumns]; ///< By the columns, less one.
     /// For weight-only quantized weights: symmetric int4, symmetric int8, and 8 bits with a zero point.
     const Microkernel *int4Gemm, *int8Gemm, *asymmetricInt8Gemm;

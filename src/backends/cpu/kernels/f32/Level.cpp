@@ -13,6 +13,7 @@
 #include "backends/cpu/kernels/f32/Reduce.hpp"
 #include "backends/cpu/kernels/f32/Resize.hpp"
 #include "backends/cpu/kernels/f32/ShortWeightGemm.hpp"
+#include "backends/cpu/kernels/f32/SparseGemm.hpp"
 #include "backends/cpu/kernels/f32/Transpose.hpp"
 #include "backends/cpu/kernels/f32/WeightOnlyGemm.hpp"
 #include "backends/cpu/kernels/f32/WinogradLine.hpp"
@@ -44,6 +45,7 @@ constexpr Kernels ListKernels()
         .probeReading = ProbeReading,
         .gemm = {FindGemm<1, PackFloatPanel>(), FindGemm<2, PackFloatPanel>(), FindGemm<3, PackFloatPanel>(),
                  FindGemm<4, PackFloatPanel>()},
+        .sparseGemm = FindSparseGemm<PackFloatPanel>(),
         .gemv = {&GemvMicrokernel<1>, &GemvMicrokernel<2>, &GemvMicrokernel<3>},
         .int4Gemm = &WeightOnlyMicrokernel<4, false>,
         .int8Gemm = &WeightOnlyMicrokernel<8, false>,

@@ -103,6 +103,11 @@ bool Gemm::Adapt(const GemmShape& shape, bool keepsLayout)
         m_IndirectionBytes = WindowRows::ScratchBytes((m_FloatPanels ? m_FloatPanels->Kernel() : *m_Kernel),
                                                       shape.taps / width, width, shape.channels);
     }
+    if (!keepsLayout && shape.mayBeSparse && !m_Format.activation &&
+        SparseGemm::Suits(m_Owner.GetKernels(), m_Panels, shape.channels))
+        m_Sparse = std::make_unique<SparseGemm>(m_Owner, m_Panels, m_Format.epilogue);
+    m_IndirectionBytes = RoundUp(m_IndirectionBytes, CacheLineBytes);
+    m_SparseBytes = m_Sparse ? m_Sparse->Adapt(shape.rows, m_IndirectionBytes) : 0;
     return true;
 }
 
@@ -126,7 +131,7 @@ std::string Gemm::GetName() const
     if (m_Kernel->dequantize)
         return Format("gemm {} of int{}{}", m_FloatPanels.value_or(m_Panels).TileName(), BitsOf(m_Kernel->weights),
                       m_Format.blockWeights ? " blocks" : "");
-    return IsGemv(*m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName();
+    return IsGemv(*m_Kernel) ? "gemv" : "gemm " + m_Panels.TileName() + (m_SparseBytes > 0 ? " or sparse" : "");
 }
 
 Size Gemm::DequantizedBytes() const
@@ -139,7 +144,8 @@ Size Gemm::AccumulatorBytes() const { return m_TilesRequantize ? 0 : Accumulator
 
 Size Gemm::ScratchEach() const
 {
-    return RoundUp(m_Packer ? AccumulatorBytes() + m_Packer->bufferBytes : DequantizedBytes() + m_IndirectionBytes,
+    return RoundUp(m_Packer ? AccumulatorBytes() + m_Packer->bufferBytes
+                            : DequantizedBytes() + m_IndirectionBytes + m_SparseBytes,
                    CacheLineBytes);
 }
 
@@ -192,6 +198,20 @@ void Gemm::Schedule(const void* packed)
 
 void Gemm::Run(const GemmOperands& operands) const
 {
+    if (m_SparseBytes > 0)
+    {
+        const SparseGemm::Work work = {operands,           m_Layout, m_Windows ? &*m_Windows : nullptr,
+                                       m_Layout.groups[0], 0,        m_Layout.rows.Rows() * m_Layout.rows.RowLength()};
+        if (m_Sparse->Pays(work))
+        {
+            m_Sparse->Run(work, m_Tiling);
+            const double share = 1 - static_cast<double>(m_Sparse->EndPanel()) / static_cast<double>(m_Panels.Count());
+            return m_Owner.Split(work.rows, share * m_Panels.CyclesPerRow(),
+                                 [&](Size begin, Size end, unsigned thread) {
+                                     FinishSparse(work, begin, end, operands.scratch + thread * operands.scratchEach);
+                                 });
+        }
+    }
     m_Dequantized.Forget(m_FloatPanels ? m_Owner.Threads() : 0);
     m_Tiling.Run(m_Owner, operands.packed, [&](const Tiling::Block& block, unsigned thread) {
         std::byte* scratch = operands.scratch + thread * operands.scratchEach;
@@ -230,9 +250,23 @@ void Gemm::RunRows(const GemmOperands& operands, const LoopNest::Offsets& shift,
     {
         for (std::size_t operand = 0; operand < shift.size(); ++operand)
             start[operand] += shift[operand];
+        const SparseGemm::Work work = {operands, m_Layout, m_Windows ? &*m_Windows : nullptr, start, first, count};
+        if (m_SparseBytes > 0 && m_Sparse->Pays(work))
+        {
+            m_Sparse->RunHere(work);
+            return FinishSparse(work, 0, count, operands.scratch);
+        }
         RunIndirect(operands, start, {.firstRow = first, .rows = count}, m_Panels.All(packed), operands.scratch);
         packed += m_Panels.TotalBytes();
     }
+}
+
+void Gemm::FinishSparse(const SparseGemm::Work& work, Size begin, Size end, std::byte* scratch) const
+{
+    if (const Size panel = m_Sparse->EndPanel(); panel < m_Panels.Count())
+        RunIndirect(work.operands, work.start,
+                    {.firstRow = work.firstRow + begin, .rows = end - begin, .beginPanel = panel},
+                    m_Panels.Range(work.operands.packed, panel, m_Panels.Count()), scratch);
 }
 
 void Gemm::RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,

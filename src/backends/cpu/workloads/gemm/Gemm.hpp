@@ -6,11 +6,14 @@
 //     Macrokernel   runs the tiles of a block, and prefetches the next block's weights meanwhile
 //     epilogue      in the microkernel's registers for indirect input, and GemmFormat::Store() for packed input.
 //                   A longer activation, such as GELU, follows each block or each stored row
+//
+// A run whose input has many zeros may go to SparseGemm instead.
 #pragma once
 
 #include "backends/cpu/workloads/conv/Phases.hpp"
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
+#include "backends/cpu/workloads/gemm/SparseGemm.hpp"
 #include "backends/cpu/workloads/gemm/Tiling.hpp"
 
 namespace ulna::cpu
@@ -25,6 +28,7 @@ struct GemmShape
     Size taps;
     Size channels;
     const Phase* phase = nullptr;
+    bool mayBeSparse = false; ///< Whether it is the only group, and its weights are constant.
 
     Size Depth() const { return taps * channels; }
 };
@@ -84,6 +88,8 @@ private:
     Size AccumulatorBytes() const;
     void RunIndirect(const GemmOperands& operands, LoopNest::Offsets start, const Tiling::Block& block,
                      const PanelRange& range, std::byte* scratch) const;
+    /// The dense way, for some of the rows and the panels that SparseGemm leaves.
+    void FinishSparse(const SparseGemm::Work& work, Size begin, Size end, std::byte* scratch) const;
     void Activate(void* output, const LoopNest::Offsets& start, const Tiling::Block& block, Size columns) const;
     void DequantizeAndRun(const GemmOperands& operands, Tiling::Block block, unsigned thread) const;
 
@@ -107,6 +113,8 @@ private:
     bool m_PrefetchesInput = false;
     bool m_MayStreamWeights = false;
     Tiling m_Tiling;
+    std::unique_ptr<SparseGemm> m_Sparse; ///< Null if that could never pay.
+    Size m_SparseBytes = 0;
 };
 
 } // namespace ulna::cpu

@@ -30,7 +30,8 @@ bool GemmLayer::Adapt(const Layer& head)
 
     const bool keepsLayout = m_IsConstant && !m_Passes.empty();
     std::size_t passes = 0;
-    const auto adaptPass = [&](const GemmShape& shape) {
+    const auto adaptPass = [&](GemmShape shape) {
+        shape.mayBeSparse = m_IsConstant && m_Groups == 1;
         if (passes == m_Passes.size())
             m_Passes.push_back({shape.phase, Gemm(m_Owner, m_Format)});
         Pass& pass = m_Passes[passes++];

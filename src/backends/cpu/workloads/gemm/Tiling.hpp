@@ -51,6 +51,9 @@ public:
                     });
     }
 
+    /// What a thread reads first in the next GEMM.
+    ByteRange Upcoming(unsigned thread) const { return m_Place.Next(thread); }
+
 private:
     Block BlockOf(Size task, const void* packed, unsigned thread) const;
 
