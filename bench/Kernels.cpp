@@ -1,8 +1,8 @@
 // Times CpuAcc's kernels alone, on data in the cache, at each level that this CPU has.
 #include "backends/cpu/dispatch/Levels.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 #include "base/Platform.hpp"
 
 #include <benchmark/benchmark.h>

@@ -1,5 +1,5 @@
 // Matrix products whose weights stay packed in blocks, with float data and with data that is quantized by block.
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 #include "kernels/Resizing.hpp"
 
 #include <bit>

@@ -1,8 +1,8 @@
 #include "backends/cpu/dispatch/SelfTest.hpp"
 
 #include "backends/cpu/kernels/DotDepthwiseKernels.hpp"
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Macrokernel.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 
 #include <cmath>
 #include <limits>

@@ -4,7 +4,7 @@
 #include "backends/cpu/fusion/DepthFirst.hpp"
 #include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/conv/WinogradChoice.hpp"
-#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/ShortWeights.hpp"
 
 #include <limits>
 

@@ -6,7 +6,7 @@
 #include "backends/cpu/workloads/Quantized.hpp"
 #include "backends/cpu/workloads/conv/Phases.hpp"
 #include "backends/cpu/workloads/conv/PlanarChoice.hpp"
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 #include "base/PooledMap.hpp"
 
 #include <ulna/backends/WeightOnly.hpp>

@@ -5,8 +5,8 @@
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/cpu/workloads/conv/LineTiling.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
-#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
-#include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/ShortWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/WeightOnlyWeights.hpp"
 
 #include <cmath>
 #include <limits>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 
 namespace ulna::cpu
 {

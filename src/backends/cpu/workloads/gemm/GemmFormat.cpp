@@ -1,6 +1,6 @@
 #include "backends/cpu/workloads/gemm/GemmFormat.hpp"
 
-#include "backends/cpu/workloads/gemm/SmallWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/SmallWeights.hpp"
 
 #include <cmath>
 

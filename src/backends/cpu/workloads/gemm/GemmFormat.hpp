@@ -1,10 +1,10 @@
 // The number formats of a GEMM, and the epilogue that goes with each.
 #pragma once
 
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Requantizer.hpp"
-#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
-#include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/ShortWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/WeightOnlyWeights.hpp"
 
 namespace ulna::cpu
 {

@@ -1,8 +1,8 @@
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/kernels/IntegerKernels.hpp"
-#include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/WeightOnlyWeights.hpp"
 
 namespace ulna::cpu
 {

@@ -1,6 +1,6 @@
 // Packs the panels of kernels/BlockKernels.hpp, straight from the model's packed integers.
-#include "backends/cpu/workloads/gemm/BlockWeights.hpp"
 #include "backends/cpu/workloads/gemm/Panels.hpp"
+#include "backends/cpu/workloads/gemm/weights/BlockWeights.hpp"
 
 #include <bit>
 #include <cstring>

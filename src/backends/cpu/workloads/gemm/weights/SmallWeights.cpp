@@ -1,4 +1,4 @@
-#include "backends/cpu/workloads/gemm/SmallWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/SmallWeights.hpp"
 
 #include "backends/cpu/workloads/gemm/Matrices.hpp"
 

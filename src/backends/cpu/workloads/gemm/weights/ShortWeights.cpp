@@ -1,7 +1,7 @@
-#include "backends/cpu/workloads/gemm/ShortWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/ShortWeights.hpp"
 
 #include "backends/cpu/workloads/gemm/Matrices.hpp"
-#include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/WeightOnlyWeights.hpp"
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/workloads/gemm/WeightOnlyWeights.hpp"
+#include "backends/cpu/workloads/gemm/weights/WeightOnlyWeights.hpp"
 
 #include <algorithm>
 #include <cmath>
