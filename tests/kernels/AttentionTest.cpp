@@ -171,13 +171,16 @@ TEST_P(Differential, DecoderAttention)
             const bool hasMask = random.OneIn(3);
             if (hasMask)
                 inputs.push_back(Broadcastable(sizes.Scores(), random));
-            const auto build = [=, isBoolean = hasMask && random.OneIn(2)](Net& net, Values in) {
+            const bool isBoolean = hasMask && random.OneIn(2);
+            const auto build = [=](Net& net, Values in) {
                 in.back() = isBoolean ? AboveZero(net, in.back()) : in.back();
                 in.insert(in.begin() + 3, {AddCounts(net, positions), AddCounts(net, lengths)});
                 return Values{net.Layer(layer, in)};
             };
-            // The spare rows hold NaN, and so does one position that only some of the queries may see.
-            const auto spoil = [=, spoilt = random.Between(0, 2 * sizes.keys)](std::vector<Floats>& values) {
+            // The spare rows hold NaN, and so does one position that only some of the queries may see. A backend
+            // is free to miss a NaN that a Boolean mask hides, so with such a mask there is no such position.
+            const auto spoil = [=, spoilt = random.Between(0, 2 * sizes.keys) +
+                                            (isBoolean ? sizes.keys : 0)](std::vector<Floats>& values) {
                 for (const unsigned slot : {1U, 2U})
                 {
                     const std::size_t each = values[slot].size() / sizes.batch / sizes.keys;

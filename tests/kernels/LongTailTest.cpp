@@ -1,5 +1,6 @@
 // CpuAcc's kernels for the layers that are off the main road of image models.
 #include "graph/compose/Indexing.hpp"
+#include "graph/compose/Spatial.hpp"
 #include "graph/compose/Spectral.hpp"
 #include "kernels/Differential.hpp"
 
@@ -155,6 +156,46 @@ TEST_P(LongTail, MaxPoolOfThreeByThreeAtEveryOtherPixel)
     });
 }
 
+TEST_P(LongTail, LargeAveragesThatOverlap)
+{
+    Check(12, {"average pool", nullptr}, [](Random& random) {
+        const PerSpatialAxis size = {random.Between(4, 6), random.Between(5, 26), 1};
+        const Window window = {.stride = {random.Between(1, 2), random.Between(1, 3), 1},
+                               .padBefore = {random.Between(0, 3), random.Between(0, size[1] - 1)},
+                               .padAfter = {random.Between(0, 3), random.Between(0, size[1] - 1)}};
+        const TensorShape image = {1, random.Between(6, 8), size[1] + random.Between(4, 60), random.Between(16, 90)};
+        return Case{{image},        AllOutputs(PoolingDescriptor{PoolingFunction::Average, size, window}), 4, -1, 1,
+                    random.OneIn(4)};
+    });
+}
+
+TEST_P(LongTail, EnlargedPixelsOfFewChannels)
+{
+    Check(12, {"resize linear", nullptr}, [](Random& random) {
+        const TensorShape image = {random.Between(1, 2), random.Between(1, 9), random.Between(1, 20),
+                                   random.Between(1, 3)};
+        const auto build = [=, height = image[1] + random.Between(1, 30), width = random.Between(1, 70),
+                            halfPixel = random.OneIn(2)](Net& net, const Values& in) {
+            return Values{net.builder.Add(
+                compose::DescribeResize(ResizeMethod::Linear, image, {height, width}, false, halfPixel), {in[0]})};
+        };
+        return Case{{image}, build, 8, -1, 1, random.OneIn(4)};
+    });
+}
+
+/// Rows of 2 KiB or a multiple of that, and elements of 8 bytes, are transposed a square of cache lines at a time.
+TEST_P(LongTail, TransposesOfWholeLines)
+{
+    CheckExactly(10, {"copy", nullptr}, [](Random& random) {
+        const bool isWide = random.OneIn(3);
+        TensorShape shape = {random.Between(1, 2), random.Between(16, 70), isWide ? random.Between(8, 70) : 512};
+        if (random.OneIn(2))
+            std::swap(shape[1], shape[2]);
+        return ExactCase{{{shape, isWide ? DataType::Signed64 : DataType::Signed32}},
+                         AllOutputs(TransposeDescriptor{{0, 2, 1}})};
+    });
+}
+
 TEST_P(LongTail, EveryOtherElement)
 {
     CheckExactly(16, {"copy", nullptr}, [](Random& random) {
@@ -169,11 +210,14 @@ TEST_P(LongTail, EveryOtherElement)
 
 TEST_P(LongTail, OneRowByAMatrixThatVaries)
 {
-    Check(10, {"unpacked gemm", nullptr}, [](Random& random) {
+    Check(16, {"unpacked gemm", nullptr}, [](Random& random) {
         const unsigned matrices = random.Between(1, 3);
         const unsigned depth = random.Between(1, 90);
-        return Case{
-            {{matrices, 1, depth}, {matrices, depth, random.Between(16, 200)}}, AllOutputs(MatMulDescriptor{}), 16};
+        const unsigned columns = random.OneIn(2) ? random.Between(16, 200) : random.Between(500, 2300);
+        const auto build = [](Net& net, const Values& in) {
+            return Values{net.Relu(net.Layer(MatMulDescriptor{}, in))};
+        };
+        return Case{{{matrices, 1, depth}, {matrices, depth, columns}}, build, 16};
     });
 }
 
@@ -239,6 +283,30 @@ TEST_P(LongTail, GroupsOfBytesWithSeveralResults)
             return Values{product, net.Layer(BinaryDescriptor{}, {product, gate}, {infos[1]})};
         };
         return ExactCase{{infos[0], infos[1]}, build};
+    });
+}
+
+/// The steps between the conversions are exact, so the bytes must be CpuRef's.
+TEST_P(LongTail, GroupsBetweenBytes)
+{
+    CheckExactly(30, {"group of", nullptr}, [](Random& random) {
+        const TensorShape shape = random.OneIn(6) ? TensorShape{3, 2, 5000} : random.Shape(3);
+        const auto anyBytes = [&] {
+            return random.OneIn(2) ? random.Quantized(shape, random.ByteType(), 100)
+                                   : TensorInfo(shape, random.OneIn(2) ? DataType::Unsigned8 : DataType::Signed8);
+        };
+        TensorShape other = shape;
+        other[random.Between(0, 2)] = 1;
+        const Infos bytes = {anyBytes(), anyBytes(), anyBytes()};
+        const auto build = [bytes, returnsToFloats = random.OneIn(2)](Net& net, const Values& in) {
+            const auto toFloats = [&](ValueId x) { return compose::Convert(net.builder, x, DataType::Float32); };
+            const ValueId sum = net.Layer(BinaryDescriptor{}, {toFloats(in[0]), in[1]});
+            const ValueId first = compose::Convert(net.builder, sum, bytes[1]);
+            const ValueId product =
+                net.Layer(BinaryDescriptor{BinaryFunction::Mul}, {returnsToFloats ? toFloats(first) : sum, in[1]});
+            return Values{first, compose::Convert(net.builder, product, bytes[2])};
+        };
+        return ExactCase{{bytes[0], F32(other)}, build};
     });
 }
 
@@ -321,6 +389,24 @@ TEST_P(LongTail, ReductionsOfIntegers)
         return ExactCase{
             {info},
             AllOutputs(ReduceDescriptor{functions[random.Between(0, 3)], {axis == 0, random.OneIn(2), axis == 2}})};
+    });
+}
+
+TEST_P(LongTail, ReductionsOfLongRowsOfInt32)
+{
+    for (const ReduceFunction function : {ReduceFunction::Sum, ReduceFunction::Max, ReduceFunction::Min})
+        CheckExactly(4, {"scalar reduce", nullptr}, [function](Random& random) {
+            return ExactCase{{{{random.Between(1, 70), random.Between(32, 150)}, DataType::Signed32}},
+                             AllOutputs(ReduceDescriptor{function, {false, true}})};
+        });
+}
+
+TEST_P(LongTail, RunningSumsSideBySide)
+{
+    Check(12, {"running sum", nullptr}, [](Random& random) {
+        const TensorShape shape = {random.Between(1, 2), random.Between(2, 19), random.Between(16, 600)};
+        return Case{{shape},        AllOutputs(CumSumDescriptor{1, random.OneIn(2), random.OneIn(2)}), 0, -1, 1,
+                    random.OneIn(4)};
     });
 }
 

@@ -1,7 +1,9 @@
 #include "backends/reference/PortableMath.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <numbers>
 
@@ -47,12 +49,13 @@ double Log(double x)
         return std::numeric_limits<double>::quiet_NaN();
     if (!std::isfinite(x))
         return x;
-    int n = 0;
-    const double fraction = std::frexp(x, &n);
-    const int doublings = fraction < std::numbers::sqrt2 / 2 ? 1 : 0;
-    n -= doublings;
+    // x = m * 2^n, where m is in [sqrt(1/2), sqrt(2)). A denormal is first scaled until it has an exponent.
+    const bool isDenormal = x < std::numeric_limits<double>::min();
+    const auto bits = std::bit_cast<std::int64_t>(isDenormal ? x * 0x1p54 : x);
+    const std::int64_t exponent = (bits - std::bit_cast<std::int64_t>(std::numbers::sqrt2 / 2)) >> 52;
+    const auto m = std::bit_cast<double>(bits - exponent * (std::int64_t{1} << 52));
+    const auto n = static_cast<double>(exponent - (isDenormal ? 54 : 0));
     // log(m) = 2 * atanh(s)
-    const double m = fraction * (1 + doublings);
     const double s = (m - 1) / (m + 1);
     double series = 0;
 #pragma GCC unroll 11

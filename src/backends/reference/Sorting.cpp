@@ -3,8 +3,10 @@
 #include "backends/reference/Kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
+#include <memory>
 #include <type_traits>
 
 namespace ulna::reference
@@ -70,25 +72,30 @@ void CopyElement(const ConstTensor& input, std::int64_t from, const Tensor& outp
     std::copy_n(Data<std::byte>(input) + from * size, size, Data<std::byte>(output) + to * size);
 }
 
-/// Computed in float32, as every format does, so that an overlap near its threshold falls on the same side of it.
-float IntersectionOverUnion(const float* a, const float* b)
+/// A box with its corners in order. It is computed in float32, as every format does, so that an overlap near its
+/// threshold falls on the same side of it.
+struct Box
 {
-    float areaA = 1;
-    float areaB = 1;
-    float intersection = 1;
-    for (int axis = 0; axis < 2; ++axis)
+    explicit Box(const float* corners)
+        : low{std::min(corners[0], corners[2]), std::min(corners[1], corners[3])},
+          high{std::max(corners[2], corners[0]), std::max(corners[3], corners[1])},
+          area((high[0] - low[0]) * (high[1] - low[1]))
+    {}
+
+    float IntersectionOverUnion(const Box& other) const
     {
-        const float lowA = std::min(a[axis], a[axis + 2]);
-        const float highA = std::max(a[axis + 2], a[axis]);
-        const float lowB = std::min(b[axis], b[axis + 2]);
-        const float highB = std::max(b[axis + 2], b[axis]);
-        areaA *= highA - lowA;
-        areaB *= highB - lowB;
-        const float low = std::max(lowA, lowB);
-        intersection *= std::max(std::min(highA, highB), low) - low;
+        const auto shared = [&](int axis) {
+            const float from = std::max(low[axis], other.low[axis]);
+            return std::max(std::min(high[axis], other.high[axis]), from) - from;
+        };
+        const float intersection = shared(0) * shared(1);
+        return intersection != 0 && area > 0 && other.area > 0 ? intersection / (area + other.area - intersection) : 0;
     }
-    return areaA > 0 && areaB > 0 ? intersection / (areaA + areaB - intersection) : 0;
-}
+
+    std::array<float, 2> low;
+    std::array<float, 2> high;
+    float area;
+};
 
 struct Candidate
 {
@@ -106,16 +113,19 @@ struct Candidate
 unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const float* scores, std::int32_t* taken,
                   float* takenScores)
 {
-    const auto box = [&](std::int64_t index) { return Data<float>(inputs[0]) + 4 * index; };
     const float mostOverlap = *Data<float>(inputs[2]);
     const float leastScore = *Data<float>(inputs[3]);
     const float sigma = *Data<float>(inputs[4]);
     const auto passes = [&](float score) { return layer.keepsEqualScore ? score >= leastScore : score > leastScore; };
 
     const unsigned boxes = inputs[0].GetShape()[0];
-    thread_local std::vector<Candidate> heap;
+    // Behind a pointer, so that the loops do not look up the thread's storage each time.
+    thread_local const auto kept = std::make_unique<std::pair<std::vector<Candidate>, std::vector<Box>>>();
+    auto& [heap, takenBoxes] = *kept;
     heap.clear();
     heap.reserve(boxes);
+    takenBoxes.clear();
+    takenBoxes.reserve(std::min(boxes, layer.limit));
     for (unsigned k = 0; k < boxes; ++k)
     {
         if (passes(scores[k]))
@@ -134,16 +144,18 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
         Candidate best = heap.back();
         heap.pop_back();
         const float before = best.score;
+        const Box box(Data<float>(inputs[0]) + 4 * std::int64_t{best.index});
         bool stays = true;
         for (; stays && best.compared < count; ++best.compared)
         {
-            const float overlap = IntersectionOverUnion(box(best.index), box(taken[best.compared]));
+            const float overlap = box.IntersectionOverUnion(takenBoxes[best.compared]);
             if (sigma > 0)
                 best.score *= std::exp(-0.5F / sigma * overlap * overlap);
             stays = passes(best.score) && !(layer.keepsEqualOverlap ? overlap > mostOverlap : overlap >= mostOverlap);
         }
         if (stays && best.score == before)
         {
+            takenBoxes.push_back(box);
             taken[count] = best.index;
             takenScores[count++] = best.score;
         }

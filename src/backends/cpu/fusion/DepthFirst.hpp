@@ -49,9 +49,10 @@ protected:
 
 /// For a depthwise convolution or a pooling.
 std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const FusedOp& op);
-/// A float depthwise convolution with the op's window, but the caller's weights, bias and epilogue.
-std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights,
-                                                ConstantPtr bias, const Epilogue& epilogue);
+/// The bare sums of a float depthwise convolution, with the op's window and the caller's weights. It takes a whole
+/// vector at each pixel, however few the channels are. So a vector must be readable from each input pixel on, and the
+/// result's pixels must be at least that far apart.
+std::unique_ptr<RowLayer> MakeDepthwiseSums(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights);
 /// For a unary or binary layer, whose input `source` has the result's shape. Any other is its side operand.
 std::unique_ptr<RowLayer> MakeElementwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, std::size_t source);
 /// About how long such a layer takes. It is 0 for any other layer, and for a function that has no kernel.

@@ -24,14 +24,15 @@ bool CanBeInGroup(const Layer& layer)
     if (kind != LayerKind::Unary && kind != LayerKind::Binary && kind != LayerKind::Reduce &&
         kind != LayerKind::Convert)
         return false;
-    if (!AllTensors(layer, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; }))
+    const bool converts = ConvertsBytes(layer);
+    if (!converts && !AllTensors(layer, [](const TensorInfo& info) { return info.GetDataType() == DataType::Float32; }))
         return kind != LayerKind::Reduce && IsQuantizedLayer(layer) && RunsOnBytes(layer, {});
     const TensorShape& shape = layer.GetInputs()[0].info.GetShape();
     if (!AllTensors(layer, &TensorInfo::GetNumElements) || shape.GetNumDimensions() == MaxNumOfTensorDimensions)
         return false;
     const auto* reduce = layer.As<ReduceDescriptor>();
     if (!reduce)
-        return FunctionOf(layer).name;
+        return converts || FunctionOf(layer).name;
     const unsigned length = shape.GetNumDimensions() > 0 ? *(shape.end() - 1) : 0;
     return reduce->function <= ReduceFunction::Min && length > 1 && length <= MostReducedLength &&
            layer.GetOutputs()[0].info.GetShape() == WithRowsReduced(shape);
@@ -72,7 +73,7 @@ private:
             return false;
         const TensorInfo& domain = DomainOf(m_Layers[m_Run.front()]);
         const TensorInfo& own = DomainOf(layer);
-        if (own.IsQuantized() != domain.IsQuantized())
+        if (IsQuantizedLayer(layer) != IsQuantizedLayer(m_Layers[m_Run.front()]))
             return false;
         // A layer on the rows' results must follow from a reduction.
         return own.GetShape() == domain.GetShape() ||

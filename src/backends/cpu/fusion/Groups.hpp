@@ -1,7 +1,7 @@
 // A *group* is a connected set of elementwise layers on tensors of one shape, all in float32 or all in quantized bytes.
 // It runs in one pass over memory: a block of elements goes through all its layers while it is in L1, and the values
-// between them never exist as tensors. It may branch, and have several outputs. A float32 group may also reduce its
-// rows, and compute on those results, as a log-softmax does:
+// between them never exist as tensors. It may branch, and have several outputs. A float32 group may convert from
+// and to bytes, and may reduce its rows and compute on those results, as a log-softmax does:
 //
 //     x -> [max of each row] -> [x - max] -> [exp] -> [sum of each row] -> [log] -> [x - max - log]
 //

@@ -197,6 +197,19 @@ struct PeakSearch
     int* indices;
 };
 
+/// The running sums of some lines that lie side by side, each of which is kept in double.
+struct RunningSums
+{
+    float* output;
+    Size outputStep; ///< From one term of a line to its next. Both steps may be negative.
+    const float* input;
+    Size inputStep;
+    Size length;
+    Size lines;     ///< At most MaxRunningSums.
+    bool exclusive; ///< Whether a sum leaves out its own term.
+};
+constexpr Size MaxRunningSums = 256;
+
 /// An output pixel of a resize lies `weight` of the way between two input pixels, given as offsets.
 struct ResizeTap
 {
@@ -326,6 +339,9 @@ struct PlaneRun
     Size outputStride; ///< From one filter's plane to the next.
     Size pixels;       ///< At least a vector.
     Epilogue epilogue;
+    /// A plane that a single filter's sums start from, in place of a bias. It is not the output.
+    const float* earlierSums = nullptr;
+    const float* divisors = nullptr; ///< A plane that a pool's sums are divided by.
 };
 
 /// The discrete Fourier transforms of as many lines as a vector has lanes. Each buffer has length + 1 elements, of
@@ -394,6 +410,7 @@ struct Kernels
     double (*reduceRow[3])(const float* row, Size length, double start);
     RowKernel reduceRows[3]; ///< Reduces each row to one element.
     RowKernel averageRows;
+    void (*runningSums)(const RunningSums&);
     void (*argMax)(const PeakSearch<float>&);
     void (*argMin)(const PeakSearch<float>&);
 

@@ -53,6 +53,11 @@ struct TypedMaskKernels
     MaskKernel sign = nullptr;
     MaskKernel sqrt = nullptr;
 
+    // These give one element for the whole row, which is not empty.
+    MaskKernel sumOfRow = nullptr;
+    MaskKernel maxOfRow = nullptr;
+    MaskKernel minOfRow = nullptr;
+
     // Of Booleans, or of each bit of integers.
     MaskKernel logicalAnd = nullptr;
     MaskKernel logicalOr = nullptr;

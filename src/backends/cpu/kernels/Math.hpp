@@ -89,11 +89,20 @@ ULNA_INLINE Vec ExpLessOne(Vec x)
     return Fma(scale, excess, scale - Splat(1));
 }
 
-/// Past 10 the result is 1 to the last bit.
+/// With exp(2 x) = scale * (1 + 2 excess), it is (exp(2 x) - 1) / (exp(2 x) + 1). Past 10 that is 1 to the last bit.
+/// A loop over it is bound by latency, so it is written for a short chain of steps and not through ExpLessOne().
 ULNA_INLINE Vec Tanh(Vec x)
 {
-    const Vec lessOne = ExpLessOne(x + x);
-    return lessOne / (lessOne + Splat(2));
+    const Vec bounded = ClampTo(x, Splat(-10), Splat(10));
+    const Vec shifter = Splat(ExponentShifter + 1);
+    const Vec shifted = Fma(bounded, Splat(2 * Log2OfE), shifter);
+    // ln(2) / 2 in one part is enough, since the result depends ever less on the rest as x grows.
+    const Vec rest = Fma(shifted - shifter, Splat(-0.346573590F), bounded);
+    const Vec square = rest * rest;
+    const Vec higher = Fma(square, Splat(2.0F / 45), Polynomial(rest, 1.0F / 3, 2.0F / 15));
+    const Vec excess = Fma(square, Fma(square, higher, Polynomial(rest, 1.0F, 2.0F / 3)), rest);
+    const Vec scale = ShiftIntoExponent(shifted);
+    return Fma(scale, excess, Polynomial(scale, -0.5F, 0.5F)) / Fma(scale, excess, Polynomial(scale, 0.5F, 0.5F));
 }
 
 ULNA_INLINE Vec Log(Vec x)

@@ -59,6 +59,13 @@ ByteCoding CodingOf(const TensorInfo& info)
     return {flip, static_cast<int>(std::int64_t{info.GetQuantizationOffset()} + flip)};
 }
 
+TensorInfo IntegerSideOf(const Layer& convert)
+{
+    const TensorInfo& input = convert.GetInputs()[0].info;
+    const TensorInfo& side = input.GetDataType() == DataType::Float32 ? convert.GetOutputs()[0].info : input;
+    return side.IsQuantized() ? side : TensorInfo(side.GetShape(), side.GetDataType());
+}
+
 std::optional<std::size_t> FindConstantElement(const Layer& layer)
 {
     for (std::size_t side = layer.GetKind() == LayerKind::Binary ? 2 : 0; side-- > 0;)

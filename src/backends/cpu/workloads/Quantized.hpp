@@ -17,6 +17,10 @@ bool IsPerTensorQuantized(const TensorInfo& info);
 /// Of an 8-bit type, quantized or plain.
 ByteCoding CodingOf(const TensorInfo& info);
 
+/// The side of a Convert that is not float32. A plain integer may carry quantization parameters, which mean nothing and
+/// are replaced.
+TensorInfo IntegerSideOf(const Layer& convert);
+
 /// Whether all of a layer's inputs and outputs have a property.
 template <typename Predicate>
 bool AllTensors(const Layer& layer, const Predicate& holds)

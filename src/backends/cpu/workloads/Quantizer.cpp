@@ -6,6 +6,27 @@
 
 namespace ulna::cpu
 {
+namespace
+{
+
+constexpr Size FewBytes = 4;
+
+/// A line of a few bytes is quicker without vectors. The low bits of a key rank the earlier of equals higher.
+template <Size Length>
+void FindPeaksOfFew(const PeakSearch<Byte> search, Byte flip)
+{
+    for (Size line = 0; line < search.lines; ++line)
+    {
+        Size best = 0;
+#pragma GCC unroll 4
+        for (Size i = 0; i < Length; ++i)
+            best = std::max(best, (search.input[line * search.lineStride + i * search.step] ^ flip) * FewBytes +
+                                      FewBytes - 1 - i);
+        search.indices[line] = static_cast<int>(~best & (FewBytes - 1));
+    }
+}
+
+} // namespace
 
 Quantizer::Quantizer(const IntegerKernels& kernels, const TensorInfo& info)
     : m_Kernels(kernels), m_Size(GetDataTypeSize(info.GetDataType())), m_Result{CodingOf(info)}
@@ -29,21 +50,8 @@ void Quantizer::FindExtremes(bool isMax, const PeakSearch<Byte>& search) const
     // Inverting every bit reverses the order.
     const int reversal = isMax ? 0 : ~0;
     const auto byteFlip = static_cast<Byte>(m_Result.coding.flip ^ reversal);
-    // A line of a few bytes is quicker without vectors. The low bits of a key rank the earlier of equals higher.
-    constexpr Size fewBytes = 4;
-    if (m_Size == 1 && search.length <= fewBytes)
-    {
-        const PeakSearch<Byte> own = search;
-        for (Size line = 0; line < own.lines; ++line)
-        {
-            Size best = 0;
-            for (Size i = 0; i < own.length; ++i)
-                best = std::max(best, (own.input[line * own.lineStride + i * own.step] ^ byteFlip) * fewBytes +
-                                          fewBytes - 1 - i);
-            own.indices[line] = static_cast<int>(~best & (fewBytes - 1));
-        }
-        return;
-    }
+    if (m_Size == 1 && search.length >= 2 && search.length <= FewBytes)
+        return std::array{FindPeaksOfFew<2>, FindPeaksOfFew<3>, FindPeaksOfFew<4>}[search.length - 2](search, byteFlip);
     if (m_Size == 1 && search.step == 1)
         return m_Kernels.findPeaks(search, byteFlip);
     const auto scan = [&]<typename T>(T, int flip) {

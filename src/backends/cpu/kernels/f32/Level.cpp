@@ -78,6 +78,7 @@ constexpr Kernels ListKernels()
         .reduceRow = {ReduceRow<Sum>, ReduceRow<Max>, ReduceRow<Min>},
         .reduceRows = {ReduceRows<Sum>, ReduceRows<Max>, ReduceRows<Min>},
         .averageRows = ReduceRows<Sum, true>,
+        .runningSums = AddUpLines,
         .argMax = FindPeaks<Max>,
         .argMin = FindPeaks<Min>,
 #define ULNA_ENTRY(Function, member, name, cycles, kernel) .member = kernel,

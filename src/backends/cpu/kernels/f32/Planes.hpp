@@ -32,7 +32,8 @@ void ConvolveFilters(const PlaneRun& argument, Size first)
         Vec sums[Filters * Count];
         ULNA_UNROLL
         for (Size i = 0; i < Filters * Count; ++i)
-            sums[i] = Splat(run.bias ? run.bias[first + i / Count] : 0);
+            sums[i] = Filters == 1 && run.earlierSums ? Load(run.earlierSums + x + i * Lanes)
+                                                      : Splat(run.bias ? run.bias[first + i / Count] : 0);
         const float* weights = run.weights + first;
         const float* input = run.input + x;
         for (Size k = 0; k < run.depth; ++k, weights += run.filters)
@@ -85,9 +86,12 @@ template <Reduction R>
 void PoolPlanes(const PlaneRun& argument)
 {
     const PlaneRun run = argument;
-    ForEachPlaneTile<4>(run.pixels, [&]<Size Count>(Size x) __attribute__((always_inline)) {
+    ForEachPlaneTile<6>(run.pixels, [&]<Size Count>(Size x) __attribute__((always_inline)) {
         Accumulator<R, false> totals[Count];
-        for (Size k = 0; k < run.depth; ++k)
+        ULNA_UNROLL
+        for (Size v = 0; v < Count; ++v)
+            totals[v].total = Load(run.input + run.offsets[0] + x + v * Lanes);
+        for (Size k = 1; k < run.depth; ++k)
         {
             ULNA_UNROLL
             for (Size v = 0; v < Count; ++v)
@@ -95,7 +99,9 @@ void PoolPlanes(const PlaneRun& argument)
         }
         ULNA_UNROLL
         for (Size v = 0; v < Count; ++v)
-            Store(run.output + x + v * Lanes, totals[v].total);
+            Store(run.output + x + v * Lanes, R == Reduction::Sum && run.divisors
+                                                  ? totals[v].total / Load(run.divisors + x + v * Lanes)
+                                                  : totals[v].total);
     });
 }
 

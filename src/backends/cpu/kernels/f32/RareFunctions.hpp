@@ -39,7 +39,10 @@ ULNA_INLINE Vec Asin(Vec x) { return WithSignOf(x, AngleOf(Magnitude(x), OtherSi
 
 ULNA_INLINE Vec Acos(Vec x)
 {
-    const Vec angle = AngleOf(OtherSide(x), Magnitude(x));
+    // A minimax fit of acos(x) / sqrt(1 - x) from 0 to 1, with a relative error of 3e-8.
+    const Vec angle = SquareRoot(Splat(1) - Magnitude(x)) * Polynomial(Magnitude(x), HalfPi, -0.214603129F,
+                                                                       0.0890364896F, -0.0504807228F, 0.0316967075F,
+                                                                       -0.0181960895F, 0.00743687931F, -0.00147298151F);
     return IfLess(x, Splat(0), Splat(2 * HalfPi) - angle, angle);
 }
 

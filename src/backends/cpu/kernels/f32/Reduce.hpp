@@ -1,6 +1,6 @@
-// Sums, maxima and minima of floats along a row, and the index of an extreme. float/ReduceGrid.hpp has those across
-// channels. A sum is kept in double. There are 4 registers of accumulators, so that no addition waits for the one
-// before, and the lanes are merged at the end. A NaN reaches the result.
+// Sums, maxima and minima of floats along a row, running sums, and the index of an extreme. float/ReduceGrid.hpp has
+// those across channels. A sum is kept in double. There are 4 registers of accumulators, so that no addition waits for
+// the one before, and the lanes are merged at the end. A NaN reaches the result.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -74,6 +74,31 @@ void ReduceRows(const RowBlock& argument)
         const double total = block.length < Lanes ? MergeEach<R>(Identity<R>, row, block.length)
                                                   : ReduceRow<R>(row, block.length, Identity<R>);
         block.output[r * block.outputStride] = static_cast<float>(total * scale);
+    }
+}
+
+/// It takes a few terms of all the lines at a time, so that it reads and writes nearly in order.
+inline void AddUpLines(const RunningSums& argument)
+{
+    const RunningSums sums = argument;
+    constexpr Size termsAtOnce = 4;
+    double carried[MaxRunningSums];
+    for (Size first = 0; first < sums.length; first += termsAtOnce)
+    {
+        for (Size line = 0; line < sums.lines; line += Lanes)
+        {
+            DoubleSum total;
+            if (first > 0)
+                total.Restore(carried + line);
+            for (Size i = first; i < Least(first + termsAtOnce, sums.length); ++i)
+            {
+                const DoubleSum before = total;
+                total.Add(LoadUpTo(sums.input + i * sums.inputStep + line, sums.lines - line));
+                StoreUpTo(sums.output + i * sums.outputStep + line, sums.exclusive ? before.Round() : total.Round(),
+                          sums.lines - line);
+            }
+            total.Save(carried + line);
+        }
     }
 }
 

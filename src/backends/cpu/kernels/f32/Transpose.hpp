@@ -11,7 +11,8 @@
 //     c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2      registers with the lower half.
 //     d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
 //
-// Copies are bound by memory, so every level uses the compiler's 16-byte vectors.
+// Transposes are bound by memory, and gain nothing from more than the compiler's 16-byte vectors. Runs and every other
+// element take 32 bytes at a time, where the level's vectors are that wide.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -24,6 +25,10 @@ namespace movement
 using Byte = unsigned char;
 using Bytes = Byte __attribute__((vector_size(16)));
 using Words = unsigned __attribute__((vector_size(16)));
+using Longs = unsigned long long __attribute__((vector_size(16)));
+using WideWords = unsigned __attribute__((vector_size(32)));
+
+constexpr Size LineBytes = 64; ///< Of a cache.
 
 template <typename V>
 constexpr Size Width = sizeof(V{}[0]);
@@ -50,6 +55,12 @@ ULNA_INLINE void Zip(Words a, Words b, Words& low, Words& high)
     high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
 }
 
+ULNA_INLINE void Zip(Longs a, Longs b, Longs& low, Longs& high)
+{
+    low = __builtin_shufflevector(a, b, 0, 2);
+    high = __builtin_shufflevector(a, b, 1, 3);
+}
+
 ULNA_INLINE void Zip(Bytes a, Bytes b, Bytes& low, Bytes& high)
 {
     low = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
@@ -60,6 +71,12 @@ ULNA_INLINE void Unzip(Words low, Words high, Words& a, Words& b)
 {
     a = __builtin_shufflevector(low, high, 0, 2, 4, 6);
     b = __builtin_shufflevector(low, high, 1, 3, 5, 7);
+}
+
+ULNA_INLINE void Unzip(WideWords low, WideWords high, WideWords& a, WideWords& b)
+{
+    a = __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14);
+    b = __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15);
 }
 
 ULNA_INLINE void Unzip(Bytes low, Bytes high, Bytes& a, Bytes& b)
@@ -112,7 +129,7 @@ void TransposeByTiles(const CopyBlock& argument)
     const CopyBlock block = argument;
     constexpr Size vectors = Rows * Columns / Count<V>;
     // Rows are taken a strip at a time, which fills each line of the result before it moves on.
-    constexpr Size strip = Rows < Count<V> ? Rows : 64 / Width<V>;
+    constexpr Size strip = Rows < Count<V> ? Rows : LineBytes / Width<V>;
     const Size rows = block.size[0];
     const Size columns = block.size[1];
     for (Size matrix = 0; matrix < block.size[2]; ++matrix)
@@ -140,6 +157,57 @@ void TransposeByTiles(const CopyBlock& argument)
             }
         }
     }
+}
+
+/// For rows that lie a large power of two apart. Those share a set of the cache, which would evict each line before
+/// the tiles above came back for the rest of it. So a square of whole lines is read, transposed on the stack, and
+/// written as whole lines.
+template <typename V>
+void TransposeByLines(const CopyBlock& argument)
+{
+    const CopyBlock block = argument;
+    constexpr Size side = LineBytes / Width<V>;
+    constexpr Size across = side / Count<V>;
+    for (Size matrix = 0; matrix < block.size[2]; ++matrix)
+    {
+        for (Size top = 0; top < block.size[0]; top += side)
+        {
+            for (Size left = 0; left < block.size[1]; left += side)
+            {
+                const Size row = Least(top, block.size[0] - side);
+                const Size column = Least(left, block.size[1] - side);
+                const Byte* source =
+                    block.from + matrix * block.fromStride[2] + row * block.fromStride[0] + column * Width<V>;
+                V lines[side][across];
+                for (Size down = 0; down < across; ++down, source += Count<V> * block.fromStride[0])
+                {
+                    ULNA_UNROLL
+                    for (Size part = 0; part < across; ++part)
+                    {
+                        V tile[Count<V>];
+                        ULNA_UNROLL
+                        for (Size k = 0; k < Count<V>; ++k)
+                            tile[k] = Read<V>(source + k * block.fromStride[0] + part * Size{sizeof(V)});
+                        Flip<Count<V>, Count<V>>(tile);
+                        ULNA_UNROLL
+                        for (Size k = 0; k < Count<V>; ++k)
+                            lines[part * Count<V> + k][down] = tile[k];
+                    }
+                }
+                Byte* target = block.to + matrix * block.toStride[2] + column * block.toStride[1] + row * Width<V>;
+                for (Size k = 0; k < side; ++k, target += block.toStride[1])
+                    __builtin_memcpy(target, lines[k], LineBytes);
+            }
+        }
+    }
+}
+
+template <typename V>
+ULNA_INLINE bool SuitsLines(const CopyBlock& block)
+{
+    constexpr Size setsApart = 2048; // A first cache has 4 KiB in each way, so such rows share two of its sets at most.
+    return Least(block.size[0], block.size[1]) * Width<V> >= LineBytes &&
+           (Width<V> == 8 || block.fromStride[0] % setsApart == 0 || block.toStride[1] % setsApart == 0);
 }
 
 using CopyKernel = void (*)(const CopyBlock&);
@@ -204,7 +272,7 @@ void CopyShortRuns(const CopyBlock& block)
         Size done = 0;
         do
             Write(to + done, Read<T>(from + done));
-        while (sizeof(T) == sizeof(Bytes) && (done += sizeof(T)) < last);
+        while (sizeof(T) >= sizeof(Bytes) && (done += sizeof(T)) < last);
         Write(to + last, Read<T>(from + last));
     });
 }
@@ -263,6 +331,10 @@ void CopyEveryOther(const CopyBlock& block)
 inline CopyKernel FindCopy(const CopyBlock& block)
 {
     const Size width = block.width;
+    const auto holdsWide = [](Size bytes) { return Lanes >= Count<WideWords> && bytes > Size{sizeof(WideWords)}; };
+    if (block.toStride[0] == width && block.fromStride[1] == width &&
+        (width == 4 ? SuitsLines<Words>(block) : width == 8 && SuitsLines<Longs>(block)))
+        return width == 4 ? TransposeByLines<Words> : TransposeByLines<Longs>;
     if (block.toStride[0] == width && (width == 1 || width == 4))
     {
         if (block.fromStride[0] == 0 && block.size[0] * width >= Size{sizeof(Bytes)})
@@ -271,13 +343,16 @@ inline CopyKernel FindCopy(const CopyBlock& block)
             kernel && block.fromStride[1] == width)
             return kernel;
         if (block.fromStride[0] == 2 * width && block.size[0] * width > Size{sizeof(Bytes)})
-            return width == 1 ? CopyEveryOther<Bytes> : CopyEveryOther<Words>;
+            return width == 1                         ? CopyEveryOther<Bytes>
+                   : holdsWide(block.size[0] * width) ? CopyEveryOther<WideWords>
+                                                      : CopyEveryOther<Words>;
     }
     if (width >= 8)
-        return width == 8     ? CopyElements<unsigned long long>
-               : width <= 16  ? CopyShortRuns<unsigned long long>
-               : width <= 256 ? CopyShortRuns<Bytes>
-                              : CopyLongRuns;
+        return width == 8         ? CopyElements<unsigned long long>
+               : width <= 16      ? CopyShortRuns<unsigned long long>
+               : width > 256      ? CopyLongRuns
+               : holdsWide(width) ? CopyShortRuns<WideWords>
+                                  : CopyShortRuns<Bytes>;
     return width == 1   ? CopyElements<Byte>
            : width == 4 ? CopyElements<unsigned>
            : width < 4  ? CopyShortRuns<unsigned short>

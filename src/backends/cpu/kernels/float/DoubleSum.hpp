@@ -15,6 +15,11 @@ public:
         m_Low += WidenLow(x);
         m_High += WidenHigh(x);
     }
+    ULNA_INLINE void Add(const DoubleSum& other)
+    {
+        m_Low += other.m_Low;
+        m_High += other.m_High;
+    }
     ULNA_INLINE Vec Round(double scale = 1) const
     {
         return Narrow(m_Low * static_cast<float>(scale), m_High * static_cast<float>(scale));
@@ -44,6 +49,12 @@ private:
         m_High = m_High + hn::PromoteTo(Doubles(), hn::UpperHalf(Half(), x));
     }
 
+    ULNA_INLINE void Add(const DoubleSum& other)
+    {
+        m_Low = m_Low + other.m_Low;
+        m_High = m_High + other.m_High;
+    }
+
     /// Multiplies in double, so a mean that float32 can hold comes out exact even though 1 / n is not.
     ULNA_INLINE Vec Round(double scale = 1) const
     {
@@ -66,6 +77,7 @@ private:
     void Save(double* to) const { __builtin_memcpy(to, &m_Lanes, sizeof m_Lanes); }
 
     void Add(Vec x) { m_Lanes += __builtin_convertvector(__builtin_bit_cast(Floats, x), Doubles); }
+    void Add(const DoubleSum& other) { m_Lanes += other.m_Lanes; }
     Vec Round(double scale = 1) const
     {
         return __builtin_bit_cast(Vec, __builtin_convertvector(m_Lanes * scale, Floats));

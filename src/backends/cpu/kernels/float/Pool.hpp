@@ -70,12 +70,77 @@ inline Size MaxPoolThreeByThree(const WindowRow& argument, Size first)
     return end;
 }
 
+/// The widest window that AverageByColumns() takes. It keeps the sums of twice as many columns.
+constexpr Size MostAveragedColumns = 24;
+
+/// Averages of the pixels [begin, end), in `Vectors` vectors of channels from `c` on.
+template <Size Vectors>
+ULNA_INLINE void AverageVectorsByColumns(const WindowRow& row, Size begin, Size end, Size c, DoubleSum* columns)
+{
+    const Size origin = begin * row.stride - row.padLeft;
+    const Size last = Least((end - 1) * row.stride - row.padLeft + row.width, row.inputWidth);
+    for (Size x = Most(origin, 0); x < last; ++x)
+    {
+        DoubleSum sums[Vectors];
+        for (Size y = 0; y < row.rows; ++y)
+        {
+            ULNA_UNROLL
+            for (Size v = 0; v < Vectors; ++v)
+                sums[v].Add(Load(RowOf(row, y) + x * row.pixelStride + c + v * Lanes));
+        }
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+            columns[(x - origin) * Vectors + v] = sums[v];
+    }
+    for (Size x = begin; x < end; ++x)
+    {
+        const TapRange taps = TapsAt(row, x);
+        DoubleSum sums[Vectors];
+        for (Size tap = taps.begin; tap < taps.end; ++tap)
+        {
+            ULNA_UNROLL
+            for (Size v = 0; v < Vectors; ++v)
+                sums[v].Add(columns[(taps.first + tap - origin) * Vectors + v]);
+        }
+        const double scale = 1 / static_cast<double>(Most(row.rows * (taps.end - taps.begin), 1));
+        ULNA_UNROLL
+        for (Size v = 0; v < Vectors; ++v)
+            Store(row.output + x * row.outputStride + c + v * Lanes, sums[v].Round(scale));
+    }
+}
+
+/// Large windows that overlap share the sums of their columns. It needs a full vector of channels, and no dilation.
+inline void AverageByColumns(const WindowRow& argument)
+{
+    const WindowRow row = argument;
+    constexpr Size most = 4; // An accumulator of doubles takes two registers.
+    // In a union, they are not cleared. Only what is written is read.
+    union Columns {
+        ULNA_INLINE Columns() {} // NOLINT(modernize-use-equals-default)
+        DoubleSum sums[2 * MostAveragedColumns * most];
+    } columns;
+    const Size together = (2 * MostAveragedColumns - row.width) / row.stride + 1;
+    for (Size x = 0; x < row.outputWidth; x += together)
+    {
+        const Size end = Least(x + together, row.outputWidth);
+        Size c = 0;
+        for (; c + most * Lanes <= row.channels; c += most * Lanes)
+            AverageVectorsByColumns<most>(row, x, end, c, columns.sums);
+        for (; c < row.channels; c += Lanes)
+            AverageVectorsByColumns<1>(row, x, end, VectorStart(c, row.channels), columns.sums);
+    }
+}
+
 template <Reduction R, bool InDouble = false>
 void Pool(const WindowRow& argument)
 {
     if constexpr (R == Reduction::Sum && !InDouble)
     {
-        if (IsFloat16 || argument.rows * argument.width > FewTaps)
+        const bool isLarge = argument.rows * argument.width > FewTaps;
+        if (isLarge && argument.outputWidth > 2 && 2 * argument.stride <= argument.width && argument.dilation == 1 &&
+            argument.width <= MostAveragedColumns && argument.channels >= Lanes)
+            return AverageByColumns(argument);
+        if (IsFloat16 || isLarge)
             return Pool<R, true>(argument);
     }
     const WindowRow row = argument; // A copy, since the compiler must assume that any store may change the argument.

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/MaskKernels.hpp"
-#include "backends/cpu/kernels/Vector.hpp"
+#include "backends/cpu/kernels/int/Bytes.hpp"
 
 ULNA_BEGIN_KERNELS
 namespace masks
@@ -58,17 +58,16 @@ private:
     Size m_IndexMask;
 };
 
-/// Stores formula(d, index) along a row, where `d` is a tag for lanes of `Widest`.
+/// Stores formula(d, index) along a row from `index` on, where `d` is a tag for lanes of `Widest`.
 template <typename Widest, typename Formula>
-HWY_INLINE void ForEachVector(void* output, Size length, const Formula& formula)
+HWY_INLINE void ForEachVector(void* output, Size length, const Formula& formula, Size index = 0)
 {
-    const auto step = [&](auto d, Size index) HWY_ATTR {
-        const auto result = formula(d, index);
-        const hn::DFromV<decltype(formula(d, index))> stored;
-        hn::StoreU(result, stored, static_cast<hn::TFromD<decltype(stored)>*>(output) + index);
+    const auto step = [&](auto d, Size at) HWY_ATTR {
+        const auto result = formula(d, at);
+        const hn::DFromV<decltype(formula(d, at))> stored;
+        hn::StoreU(result, stored, static_cast<hn::TFromD<decltype(stored)>*>(output) + at);
     };
     constexpr auto lanes = static_cast<Size>(hn::MaxLanes(hn::ScalableTag<Widest>()));
-    Size index = 0;
     for (; index + lanes <= length; index += lanes)
         step(hn::ScalableTag<Widest>(), index);
     for (; index < length; ++index)
@@ -121,13 +120,34 @@ HWY_INLINE auto CastIntegers(V x)
         return hn::PromoteTo(to, x);
 }
 
-/// Bytes that are 1 where the mask holds, or with `Negated` where it does not.
+/// As ForEachVector(), for a formula that gives integers from 0 to 255 in lanes as wide as `Widest`. It stores bytes.
+/// Four vectors of 32 bits narrow to one of bytes in fewer steps than each would by itself.
+template <typename Widest, typename Formula>
+HWY_INLINE void ForEachByte(void* output, Size length, const Formula& formula)
+{
+    Size index = 0;
+#ifdef ULNA_LANES
+    if constexpr (sizeof(Widest) == sizeof(I32))
+    {
+        const auto ints = [&](Size v) HWY_ATTR {
+            return hn::BitCast(IntTag(), formula(hn::ScalableTag<Widest>(), index + v * Lanes));
+        };
+        for (; index + ByteLanes <= length; index += ByteLanes)
+            Store(static_cast<U8*>(output) + index,
+                  Unscramble(Narrow(Narrow(ints(0), ints(1)), Narrow(ints(2), ints(3)))));
+    }
+#endif
+    ForEachVector<Widest>(
+        output, length, [&](auto d, Size i) HWY_ATTR { return CastIntegers<U8>(formula(d, i)); }, index);
+}
+
+/// Integers that are 1 where the mask holds, or with `Negated` where it does not.
 template <bool Negated = false, typename D, typename M>
 HWY_INLINE auto ToBooleans(D d, M mask)
 {
-    const auto bytes = CastIntegers<U8>(hn::BitCast(hn::RebindToUnsigned<D>(), hn::VecFromMask(d, mask)));
-    const auto one = hn::Set(hn::Rebind<U8, D>(), 1);
-    return Negated ? hn::AndNot(bytes, one) : hn::And(bytes, one);
+    const hn::RebindToUnsigned<D> bits;
+    const auto holds = hn::BitCast(bits, hn::VecFromMask(d, mask));
+    return Negated ? hn::AndNot(holds, hn::Set(bits, 1)) : hn::And(holds, hn::Set(bits, 1));
 }
 
 /// Any byte but 0 becomes 1.
@@ -151,7 +171,7 @@ void Compare(void* output, const MaskInput* inputs, Size length)
 {
     const Reader<T> left(inputs[0]);
     const Reader<T> right(inputs[1]);
-    ForEachVector<T>(output, length, [&](auto d, Size i) HWY_ATTR {
+    ForEachByte<T>(output, length, [&](auto d, Size i) HWY_ATTR {
         auto a = left(d, i);
         auto b = right(d, i);
         if constexpr (hwy::IsSame<T, U8>())
@@ -187,8 +207,8 @@ template <typename T, bool IsZero = false>
 void TestZero(void* output, const MaskInput* inputs, Size length)
 {
     const Reader<T> input(inputs[0]);
-    ForEachVector<T>(output, length,
-                     [&](auto d, Size i) HWY_ATTR { return ToBooleans<!IsZero>(d, hn::Eq(input(d, i), hn::Zero(d))); });
+    ForEachByte<T>(output, length,
+                   [&](auto d, Size i) HWY_ATTR { return ToBooleans<!IsZero>(d, hn::Eq(input(d, i), hn::Zero(d))); });
 }
 
 template <typename From, typename To>
@@ -217,19 +237,22 @@ template <typename To>
 void ConvertFloats(void* output, const MaskInput* inputs, Size length)
 {
     const Reader<float> input(inputs[0]);
-    ForEachVector<float>(output, length, [&](auto d, Size i) HWY_ATTR {
-        const hn::Rebind<I32, decltype(d)> integers;
+    const auto number = [&](auto d, Size i) HWY_ATTR {
         const auto x = input(d, i);
-        const auto whole = hn::ConvertTo(integers, hn::IfThenElseZero(hn::Eq(x, x), x)); // This saturates.
-        if constexpr (sizeof(To) == 1)
-        {
-            // Highway 1.0's DemoteTo() does not saturate every int32 to uint8.
-            const auto raised = hn::Max(whole, hn::Set(integers, hwy::LimitsMin<To>()));
-            return CastIntegers<To>(hn::Min(raised, hn::Set(integers, hwy::LimitsMax<To>())));
-        }
-        else
-            return whole;
-    });
+        return hn::IfThenElseZero(hn::Eq(x, x), x);
+    };
+    if constexpr (sizeof(To) == 1)
+        ForEachByte<float>(output, length, [&](auto d, Size i) HWY_ATTR {
+            const auto raised = hn::Max(number(d, i), hn::Set(d, hwy::LimitsMin<To>()));
+            const auto whole = hn::Trunc(hn::Min(raised, hn::Set(d, hwy::LimitsMax<To>())));
+            // Adding 1.5 * 2^23 leaves a whole number in the low bits.
+            const hn::Rebind<I32, decltype(d)> integers;
+            return hn::And(hn::BitCast(integers, hn::Add(whole, hn::Set(d, 0x1.8p23F))), hn::Set(integers, 255));
+        });
+    else
+        ForEachVector<float>(output, length, [&](auto d, Size i) HWY_ATTR {
+            return hn::ConvertTo(hn::Rebind<I32, decltype(d)>(), number(d, i)); // This saturates.
+        });
 }
 
 inline void ConvertFloatsToInt64(void* output, const MaskInput* inputs, Size length)
@@ -269,7 +292,8 @@ void Apply(void* output, const MaskInput* inputs, Size length)
     const Reader<T> a(inputs[0]);
     const Reader<T> b(inputs[1]);
     if constexpr (O == Operator::Multiply && sizeof(T) == 8)
-        ForEachElement(output, length, [&](Size i, Size lane) { return a.Element(i, lane) * b.Element(i, lane); });
+        ForEachElement<I64, Lanes >= 8>(output, length,
+                                        [&](Size i, Size lane) { return a.Element(i, lane) * b.Element(i, lane); });
     else
         ForEachVector<T>(output, length, [&](auto d, Size i) HWY_ATTR {
             if constexpr (O == Operator::Add)

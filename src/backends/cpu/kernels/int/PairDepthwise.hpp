@@ -169,8 +169,9 @@ ULNA_END_KERNELS
 
 #else
 
-ULNA_BEGIN_KERNELS
+namespace ulna::cpu::ULNA_LEVEL
+{
 constexpr const DotDepthwiseKernels* PairDepthwise = nullptr;
-ULNA_END_KERNELS
+}
 
 #endif

@@ -26,6 +26,30 @@ void Map(void* output, const MaskInput* inputs, Size length)
     });
 }
 
+/// Merges a row into one element, from `Start`, by a `Function` for which the order does not matter.
+template <typename T, auto Function, T Start>
+void Fold(void* output, const MaskInput* inputs, Size length)
+{
+    constexpr auto lanes = static_cast<Size>(hn::MaxLanes(hn::ScalableTag<T>()));
+    const Reader<T> row(inputs[0]);
+    T totals[lanes];
+    for (T& total : totals)
+        total = Start;
+    Size index = 0;
+    for (; index + lanes <= length; index += lanes)
+    {
+#pragma GCC unroll 1 // Unrolled first, it would not be vectorised.
+        for (Size lane = 0; lane < lanes; ++lane)
+            totals[lane] = Function(totals[lane], row.Element(index, lane));
+    }
+    T result = Start;
+    for (const T total : totals)
+        result = Function(result, total);
+    for (; index < length; ++index)
+        result = Function(result, row.Element(index, 0));
+    __builtin_memcpy(output, &result, sizeof result);
+}
+
 template <typename T>
 struct Whole
 {
@@ -33,6 +57,7 @@ struct Whole
     using Bits = hwy::MakeUnsigned<T>;
 
     static HWY_INLINE T Negate(T x) { return static_cast<T>(Bits{0} - static_cast<Bits>(x)); }
+    static HWY_INLINE T Add(T a, T b) { return static_cast<T>(static_cast<Bits>(a) + static_cast<Bits>(b)); }
     static HWY_INLINE T Abs(T x) { return x < 0 ? Negate(x) : x; }
     static HWY_INLINE T Sign(T x) { return T{x > 0} - T{x < 0}; }
     static HWY_INLINE T Max(T a, T b) { return a < b ? b : a; }
@@ -128,6 +153,9 @@ constexpr MaskKernels ListAllKernels()
     MaskKernels kernels = ListKernels();
     Whole<I32>::List(kernels.int32);
     Whole<I64>::List(kernels.int64);
+    kernels.int32.sumOfRow = Fold<I32, Whole<I32>::Add, 0>;
+    kernels.int32.maxOfRow = Fold<I32, Whole<I32>::Max, INT32_MIN>;
+    kernels.int32.minOfRow = Fold<I32, Whole<I32>::Min, INT32_MAX>;
     kernels.int16.toFloat32 = Map<std::int16_t, Cast<std::int16_t, float>>;
     kernels.float16.toFloat32 = WidenHalves;
     kernels.float32.toFloat16 = NarrowToHalves;

@@ -221,11 +221,12 @@ private:
                          float value)
     {
         std::fill(plane, plane + y.begin * pitch, value);
-        for (Size row = y.begin; (x.begin > 0 || x.end < columns) && row < y.end; ++row)
+        // The padding of a row is a few pixels, so it is written column by column.
+        for (Size k = 0, margin = columns - (x.end - x.begin); k < margin; ++k)
         {
-            // The padding is a few pixels, which take less time than a call to memset.
-            for (Size k = 0, margin = columns - (x.end - x.begin); k < margin; ++k)
-                plane[row * pitch + (k < x.begin ? k : k - x.begin + x.end)] = value;
+            float* column = plane + (k < x.begin ? k : k - x.begin + x.end);
+            for (Size row = y.begin, end = y.end; row < end; ++row)
+                column[row * pitch] = value;
         }
         std::fill(plane + y.end * pitch, plane + rows * pitch, value);
     }
@@ -249,7 +250,8 @@ private:
             const Inside down(y.rows, firstOf(y.rows.window, block.y, plane / pass.x.planes % pass.y.planes),
                               z.rows.IsInside(depth) ? rows : 0);
             const Inside across(x.rows, firstOf(x.rows.window, block.x, plane % pass.x.planes), columns);
-            for (Size c = 0; c < channels; ++c)
+            const bool isPadded = down.end - down.begin < rows || across.end - across.begin < columns;
+            for (Size c = 0; isPadded && c < channels; ++c)
                 PadPlane(planes + c * channelFloats, pass.pitch, rows, columns, down, across, m_Padding);
             if (down.begin == down.end || across.begin == across.end)
                 continue;
@@ -275,8 +277,8 @@ private:
         if (m_Averages)
             FillPlanes(pass, block, nullptr, 1, planes + block.groups * groupFloats);
         const auto* packed = static_cast<const float*>(m_Packed.get());
-        for (Size k = 0; k < groups; ++k)
-        {
+        float* counts = results + block.groups * pass.planeFloats;
+        const auto runGroup = [&](Size k, const float* divisors) {
             const Size filter = (block.group + k) * m_Filters;
             m_Kernel({.input = planes + k * groupFloats,
                       .offsets = pass.offsets.data(),
@@ -287,10 +289,12 @@ private:
                       .output = results + k * m_Filters * pass.planeFloats,
                       .outputStride = pass.planeFloats,
                       .pixels = pixels,
-                      .epilogue = m_Epilogue});
-        }
-        if (float* counts = results + block.groups * pass.planeFloats; m_Averages)
+                      .epilogue = m_Epilogue,
+                      .divisors = divisors});
+        };
+        if (m_Averages)
         {
+            runGroup(block.groups, nullptr);
             m_Kernels.unary.clamp({.rows = 1,
                                    .length = pixels,
                                    .output = counts,
@@ -299,9 +303,9 @@ private:
                                    .aStride = 0,
                                    .alpha = 1,
                                    .beta = NoEpilogue.high});
-            m_Kernels.binary.div({block.groups, pixels, results, pass.planeFloats, results, pass.planeFloats, counts, 0,
-                                  false, false, NoEpilogue.low, NoEpilogue.high});
         }
+        for (Size k = 0; k < block.groups; ++k)
+            runGroup(k, m_Averages ? counts : nullptr);
         const auto& [z, y, x] = pass.phase->axes;
         CopyGrid(m_Kernels,
                  output + block.image * m_Out.image + (z.start + block.z * z.step) * m_Out.pixel[0] +

@@ -20,7 +20,7 @@ public:
 
     ByteDepthwise(const Setup& setup, Requantizer requantizer)
         : IntegerDepthwise(setup, std::move(requantizer)), m_Shape(setup.op.head, m_Kernels),
-          m_Layer(MakeDepthwiseRowLayer(*this, setup.op, WeightsAsFloats(setup.op), nullptr, NoEpilogue))
+          m_Layer(MakeDepthwiseSums(*this, setup.op, WeightsAsFloats(setup.op)))
     {
         if (setup.op.slots.size() == 4)
             m_ZeroPointSlot = setup.op.Slot(2);
@@ -59,13 +59,15 @@ private:
                               });
     }
 
-    Size SumRow() const { return m_Out.width * m_Shape.bufferPixelStride; }
+    /// The sums of each pixel take at least a vector.
+    Size SumPixel() const { return std::max(m_Shape.bufferPixelStride, GetKernels(m_Out.channels).lanes); }
+    Size SumRow() const { return m_Out.width * SumPixel(); }
 
     bool Adapt(const Layer& layer) override
     {
         IntegerDepthwise::Adapt(layer);
         m_Shape.Adapt(PartsOf(layer)[0]);
-        // Each row has slack for what widening spills.
+        // Each row has slack for what widening spills, and for the vector of its last pixel.
         m_Shape.bufferRowStride += WidenedSlack;
         m_BufferBytes = RoundUp(m_Shape.BufferBytes(), CacheLineBytes);
         ReserveThreadScratch(m_BufferBytes + (m_Shape.rowsAtOnce * SumRow() + WidenedSlack) * FloatSize);
@@ -80,7 +82,7 @@ private:
         m_InputBytes = static_cast<Size>(SpanBytes(m_InputInfo, InputStrides(0)));
         ByteStrides buffer = m_Shape.BufferStrides();
         buffer[0] = 0;
-        m_Layer->Configure({buffer, ByteStrides{0, SumRow(), m_Shape.bufferPixelStride, 1}, ByteStrides{}});
+        m_Layer->Configure({buffer, ByteStrides{0, SumRow(), SumPixel(), 1}, ByteStrides{}});
     }
 
     void WidenRow(const Byte* source, Size image, Size y, int zeroPoint, float* to) const
@@ -96,7 +98,7 @@ private:
         const MaskKernel convert = GetIntegerKernels().masks.float32.toInt32;
         for (Size row = 0; row < rows; ++row)
         {
-            for (Size x = 0; x < m_Out.width; ++x, sums += m_Shape.bufferPixelStride)
+            for (Size x = 0; x < m_Out.width; ++x, sums += SumPixel())
             {
                 const MaskInput pixel = {sums, false};
                 convert(result + m_Out.OffsetOf(0, row, x), &pixel, m_Out.channels);
@@ -135,7 +137,7 @@ private:
             }
             const bool isOneRun = m_Out.rowStride == m_Out.width * m_Out.pixelStride;
             for (Size row = 0; row < (isOneRun ? 1 : rows); ++row)
-                m_Requantizer.Store(sums + row * SumRow(), m_Shape.bufferPixelStride,
+                m_Requantizer.Store(sums + row * SumRow(), SumPixel(),
                                     {(isOneRun ? rows : 1) * m_Out.width, 0, m_Out.channels,
                                      result + m_Out.OffsetOf(image, y + row), m_Out.pixelStride});
         }

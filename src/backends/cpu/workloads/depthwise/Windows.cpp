@@ -103,9 +103,10 @@ class DepthwiseRowLayer final : public WindowRowLayer
 {
 public:
     DepthwiseRowLayer(const CpuWorkload& owner, const Table& kernels, const FusedOp& op, ConstantPtr weights,
-                      ConstantPtr bias, const Epilogue& epilogue)
+                      ConstantPtr bias, const Epilogue& epilogue, bool hasSlack = false)
         : WindowRowLayer(op), m_Owner(owner), m_Kernels(kernels), m_Weights(std::move(weights)),
-          m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]), m_Epilogue(epilogue)
+          m_Bias(std::move(bias)), m_Channels(op.InputShape(1)[0]),
+          m_ComputedChannels(hasSlack ? std::max(m_Channels, kernels.lanes) : m_Channels), m_Epilogue(epilogue)
     {}
 
 private:
@@ -129,7 +130,7 @@ private:
         const bool slides = (m_X.size == 3 || m_X.size == 5 || m_X.size == 7) &&
                             m_Y.size * m_X.size <= (IsFloat16 ? LongFloat16Sum : LongSum) &&
                             m_X.stride <= (m_X.dilation == 1 && m_X.size < 7 ? 2 : 1) &&
-                            m_Channels >= m_Kernels.lanes &&
+                            m_ComputedChannels >= m_Kernels.lanes &&
                             std::max(m_X.padBefore, m_X.padAfter) <= m_X.size / 2 * m_X.dilation &&
                             head.GetInputs()[0].info.GetShape()[2] >= m_X.dilation;
         m_Phases = slides ? m_X.dilation : 1;
@@ -167,7 +168,8 @@ private:
     void Compute(const RowRange& range) const override
     {
         const auto* packed = static_cast<const T*>(m_Packed.get());
-        ForEachRow<T>(range, [&](const Row& row, Size skipped) {
+        ForEachRow<T>(range, [&](Row row, Size skipped) {
+            row.channels = m_ComputedChannels;
             const DepthwiseWeightsOf<T> weights = {packed, BlockSize(), skipped * m_X.size, m_Epilogue};
             if (m_Kernel == m_Kernels.depthwise)
                 return RunInPieces(row, [&](const Row& piece) { m_Kernel(piece, weights); });
@@ -183,6 +185,7 @@ private:
     const ConstantPtr m_Weights;
     const ConstantPtr m_Bias;
     const Size m_Channels;
+    const Size m_ComputedChannels;
     const Epilogue m_Epilogue;
     DepthwiseKernelOf<T> m_Kernel = nullptr;
     Size m_Phases = 1;
@@ -227,14 +230,14 @@ std::unique_ptr<RowLayer> MakeWindowRowLayer(const CpuWorkload& owner, const Fus
     }
     if (pooling)
         return std::make_unique<PoolingRowLayer<Kernels>>(owner.GetKernels(op.InputShape(0)[3]), op, *pooling);
-    return MakeDepthwiseRowLayer(owner, op, op.Constant(1), op.Constant(2), op.epilogue);
+    return std::make_unique<DepthwiseRowLayer<Kernels>>(owner, owner.GetKernels(op.InputShape(1)[0]), op,
+                                                        op.Constant(1), op.Constant(2), op.epilogue);
 }
 
-std::unique_ptr<RowLayer> MakeDepthwiseRowLayer(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights,
-                                                ConstantPtr bias, const Epilogue& epilogue)
+std::unique_ptr<RowLayer> MakeDepthwiseSums(const CpuWorkload& owner, const FusedOp& op, ConstantPtr weights)
 {
     return std::make_unique<DepthwiseRowLayer<Kernels>>(owner, owner.GetKernels(op.InputShape(1)[0]), op,
-                                                        std::move(weights), std::move(bias), epilogue);
+                                                        std::move(weights), nullptr, NoEpilogue, true);
 }
 
 const char* CheckPooling(const Query& query)

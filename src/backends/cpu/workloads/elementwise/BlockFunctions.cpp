@@ -32,9 +32,54 @@ Function FunctionOf(const Layer& layer)
     return unary ? FindFunction(unary->function) : binary ? FindFunction(binary->function) : Function{};
 }
 
-FloatFunction::FloatFunction(const Kernels& kernels, const IntegerKernels& /*integers*/, Span<Layer> layers)
+bool ConvertsBytes(const Layer& layer)
+{
+    if (layer.GetKind() != LayerKind::Convert)
+        return false;
+    const auto leads = [](const TensorInfo& floats, const TensorInfo& bytes) {
+        const DataType type = bytes.GetDataType();
+        return floats.GetDataType() == DataType::Float32 &&
+               (IsQuantizedByte(bytes) || type == DataType::Unsigned8 || type == DataType::Signed8);
+    };
+    const TensorInfo& input = layer.GetInputs()[0].info;
+    const TensorInfo& output = layer.GetOutputs()[0].info;
+    return leads(input, output) || leads(output, input);
+}
+
+ByteConversion::ByteConversion(const IntegerKernels& integers, const Layer& layer)
+    : m_MakesBytes(layer.GetInputs()[0].info.GetDataType() == DataType::Float32),
+      m_Quantizer(integers, IntegerSideOf(layer)), m_Scale(IntegerSideOf(layer).GetQuantizationScale())
+{
+    const TensorInfo& output = layer.GetOutputs()[0].info;
+    if (m_MakesBytes && !output.IsQuantized())
+        m_Cast =
+            output.GetDataType() == DataType::Signed8 ? integers.masks.float32.toInt8 : integers.masks.float32.toUint8;
+}
+
+void ByteConversion::operator()(const RowBlock& block) const
+{
+    auto* bytes = reinterpret_cast<Byte*>(block.output);
+    if (!m_MakesBytes)
+        m_Quantizer.Read(block.rows, block.length, {block.output, block.outputStride},
+                         {reinterpret_cast<const Byte*>(block.a), block.aStride}, m_Scale);
+    else if (!m_Cast)
+        m_Quantizer.Write(block.rows, block.length, {bytes, block.outputStride}, {block.a, block.aStride}, m_Scale);
+    for (Size r = 0; m_Cast && r < block.rows; ++r)
+    {
+        const MaskInput row = {block.a + r * block.aStride, false};
+        m_Cast(bytes + r * block.outputStride, &row, block.length);
+    }
+}
+
+FloatFunction::FloatFunction(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers)
     : operands{0, layers[0].GetInputs().size() - 1}, m_Lanes(kernels.lanes)
 {
+    if (ConvertsBytes(layers[0]))
+    {
+        m_Name = m_Conversion.emplace(integers, layers[0]).GetName();
+        m_Cycles = 4;
+        return;
+    }
     if (const auto* reduce = layers[0].As<ReduceDescriptor>())
     {
         const Reduction kind = reduce->function == ReduceFunction::Max   ? Reduction::Max
@@ -61,6 +106,8 @@ void FloatFunction::operator()(RowBlock block) const
 {
     constexpr Size manyRows = 32;
     constexpr Size longEnough = 128;
+    if (m_Conversion)
+        return (*m_Conversion)(block);
     block.alpha = m_Alpha;
     block.beta = m_Beta;
     if (operands[1] == 0 || block.rows < manyRows || block.length >= longEnough || block.aIsScalar)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/Float16Kernels.hpp"
-#include "backends/cpu/workloads/Quantized.hpp"
+#include "backends/cpu/workloads/Quantizer.hpp"
 #include "backends/cpu/workloads/elementwise/Function.hpp"
 
 #include <optional>
@@ -14,13 +14,32 @@ namespace ulna::cpu
 /// It has no name if the layer is not elementwise, or has no kernel.
 Function FunctionOf(const Layer& layer);
 
+/// Whether it is a Convert between float32 and bytes, which may be plain or quantized per tensor.
+bool ConvertsBytes(const Layer& layer);
+
+/// A layer that ConvertsBytes(). On the side that has them, a block's pointer and stride are those of bytes.
+class ByteConversion
+{
+public:
+    ByteConversion(const IntegerKernels& integers, const Layer& layer);
+
+    const char* GetName() const { return m_Cast ? "cast" : m_MakesBytes ? "quantize" : "dequantize"; }
+    void operator()(const RowBlock& block) const;
+
+private:
+    bool m_MakesBytes;
+    Quantizer m_Quantizer;
+    float m_Scale;
+    MaskKernel m_Cast = nullptr; ///< To plain bytes, which truncates.
+};
+
 class FloatFunction
 {
 public:
     using Element = float;
 
     /// `layers` is a Unary, or a Binary that a Clamp may follow. It may also be a Reduce over the innermost axis, whose
-    /// block has the input's length.
+    /// block has the input's length, or a ByteConversion.
     FloatFunction(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers);
 
     const char* GetName() const { return m_Name; }
@@ -34,7 +53,8 @@ private:
     friend class Float16Function;
 
     const char* m_Name;
-    RowKernel m_Kernel;
+    RowKernel m_Kernel = nullptr;
+    std::optional<ByteConversion> m_Conversion; ///< In place of that.
     double m_Cycles;
     Size m_Lanes;
     float m_Alpha = NoEpilogue.low;

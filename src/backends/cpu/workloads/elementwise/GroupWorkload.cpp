@@ -23,7 +23,10 @@ public:
         for (const std::vector<Port>* ports : {&group.GetInputs(), &group.GetOutputs()})
         {
             for (const Port& port : *ports)
+            {
                 ids.push_back(port.value);
+                m_Values.push_back({.elementBytes = GetDataTypeSize(port.info.GetDataType())});
+            }
         }
         m_Tensors = ids.size();
         const auto indexOf = [&ids](const Port& port) {
@@ -60,6 +63,7 @@ public:
 
 private:
     using T = typename Bound::Element;
+    using Addresses = std::array<std::byte*, MaxGroupValues>;
     static constexpr Size ElementBytes = sizeof(T);
 
     struct Step
@@ -77,6 +81,7 @@ private:
     {
         Size buffer = 0;
         bool isPerRow = false;
+        Size elementBytes = 0; ///< Of an input or an output. A group of floats may have bytes at either end.
         /// In elements, along each loop, innermost first. Those of a buffer hold within a block.
         std::array<Size, MaxNumOfTensorDimensions + 1> strides = {};
     };
@@ -142,7 +147,8 @@ private:
         std::array<ByteStrides, MaxGroupValues> strides; // Only what is written is read.
         const std::size_t inputs = m_Data.m_Inputs.size();
         for (std::size_t k = 0; k < m_Tensors; ++k)
-            strides[k] = StridesOf(k < inputs ? m_Data.m_Inputs[k] : m_Data.m_Outputs[k - inputs], ElementBytes);
+            strides[k] =
+                StridesOf(k < inputs ? m_Data.m_Inputs[k] : m_Data.m_Outputs[k - inputs], m_Values[k].elementBytes);
         const auto forAll = [this](const auto& holds) {
             bool all = true;
             for (std::size_t k = 0; k < m_Tensors; ++k)
@@ -206,25 +212,27 @@ private:
         }
     }
 
-    void RunBlock(const std::array<T*, MaxGroupValues>& at, Size rows, Size length) const
+    void RunBlock(const Addresses& addresses, Size rows, Size length) const
     {
+        const auto at = [&](std::size_t k) { return reinterpret_cast<T*>(addresses[k]); };
         for (const Step& step : m_Steps)
         {
             const auto [result, a, b] = step.values;
             const auto rowStride = [&](std::size_t k) { return m_Values[k].strides[1]; };
             const auto repeats = [&](std::size_t k) { return m_Values[k].strides[step.joinsRows ? 1 : 0] == 0; };
             const Size own = step.isPerRow && !step.reduces ? 1 : length;
-            step.function({step.joinsRows ? 1 : rows, step.joinsRows ? rows * own : own, at[result], rowStride(result),
-                           at[a], rowStride(a), at[b], rowStride(b), repeats(a), repeats(b)});
+            step.function({step.joinsRows ? 1 : rows, step.joinsRows ? rows * own : own, at(result), rowStride(result),
+                           at(a), rowStride(a), at(b), rowStride(b), repeats(a), repeats(b)});
         }
     }
 
     void Run() const override
     {
-        std::array<T*, MaxGroupValues> starts; // Only what is written is read, here and below.
+        Addresses starts; // Only what is written is read, here and below.
         const std::size_t inputs = m_Data.m_Inputs.size();
         for (std::size_t k = 0; k < m_Tensors; ++k)
-            starts[k] = k < inputs ? const_cast<T*>(Input<T>(static_cast<unsigned>(k))) : Output<T>(k - inputs);
+            starts[k] = k < inputs ? const_cast<std::byte*>(Input<std::byte>(static_cast<unsigned>(k)))
+                                   : Output<std::byte>(k - inputs);
         const Size pieces = m_Length == m_Sizes[0] ? 1 : DivideUp(m_Sizes[0], m_Length);
         const Size bands = m_Sizes[1] <= m_RowsAtOnce ? 1 : DivideUp(m_Sizes[1], m_RowsAtOnce);
         Size blocks = pieces * bands;
@@ -233,25 +241,29 @@ private:
         const double cycles =
             m_CyclesPerElement * static_cast<double>(std::min(m_RowsAtOnce, m_Sizes[1]) * (m_Length + 8));
         Split(blocks, cycles, [&](Size begin, Size end, unsigned thread) {
-            std::array<T*, MaxGroupValues> at;
+            Addresses at;
             for (std::size_t k = m_Tensors; k < m_Values.size(); ++k)
-                at[k] = ThreadScratch<T>(thread) + m_Values[k].buffer * m_BufferElements;
-            for (Size block = begin; block < end; ++block)
+                at[k] = ThreadScratch(thread) + m_Values[k].buffer * m_BufferElements * ElementBytes;
+            const auto countOf = [&](Size level) { return level == 0 ? pieces : level == 1 ? bands : m_Sizes[level]; };
+            const auto stepOf = [&](Size level) { return level == 0 ? m_Length : level == 1 ? m_RowsAtOnce : 1; };
+            std::array<Size, MaxNumOfTensorDimensions + 1> index = {};
+            const auto move = [&](Size level, Size by) {
+                index[level] += by;
+                for (std::size_t k = 0; k < m_Tensors; ++k)
+                    at[k] += by * m_Values[k].strides[level] * m_Values[k].elementBytes;
+            };
+            std::copy_n(starts.begin(), m_Tensors, at.begin());
+            for (Size level = 0, rest = begin; rest > 0; rest /= countOf(level++))
+                move(level, rest % countOf(level) * stepOf(level));
+            for (Size block = begin;;)
             {
-                std::array<Size, MaxNumOfTensorDimensions + 1> index = {};
-                std::copy_n(starts.begin(), m_Tensors, at.begin());
-                Size rest = block;
-                for (unsigned level = 0; rest > 0; ++level)
-                {
-                    const Size count = level == 0 ? pieces : level == 1 ? bands : m_Sizes[level];
-                    index[level] = std::exchange(rest, rest / count) % count *
-                                   (level == 0   ? m_Length
-                                    : level == 1 ? m_RowsAtOnce
-                                                 : 1);
-                    for (std::size_t k = 0; k < m_Tensors; ++k)
-                        at[k] += index[level] * m_Values[k].strides[level];
-                }
                 RunBlock(at, std::min(m_RowsAtOnce, m_Sizes[1] - index[1]), std::min(m_Length, m_Sizes[0] - index[0]));
+                if (++block == end)
+                    return;
+                Size level = 0;
+                for (; index[level] + stepOf(level) >= m_Sizes[level]; ++level)
+                    move(level, -index[level]);
+                move(level, stepOf(level));
             }
         });
     }
@@ -275,8 +287,8 @@ private:
 
 WorkloadPtr MakeGroup(const Setup& setup)
 {
-    return setup.op.Input(0).info.IsQuantized() ? Make<GroupWorkload<ByteFunction>>(setup)
-                                                : Make<GroupWorkload<FloatFunction>>(setup);
+    return IsQuantizedLayer(setup.op.head) ? Make<GroupWorkload<ByteFunction>>(setup)
+                                           : Make<GroupWorkload<FloatFunction>>(setup);
 }
 
 } // namespace

@@ -76,7 +76,7 @@ private:
 class ConvertWorkload final : public BlocksWorkload
 {
 public:
-    explicit ConvertWorkload(const Setup& setup) : BlocksWorkload(setup)
+    explicit ConvertWorkload(const Setup& setup) : BlocksWorkload(setup), m_Info(IntegerSideOf(setup.op.head))
     {
         m_KernelName = m_Quantizes ? "quantize" : m_Quantizer.ElementSize() == 4 ? "int32 to float" : "dequantize";
     }
@@ -98,11 +98,7 @@ private:
     }
 
     const bool m_Quantizes = m_InputInfo.GetDataType() == DataType::Float32;
-    /// Of the integer side. A plain integer may carry quantization parameters, which mean nothing and are replaced.
-    const TensorInfo m_Info = m_Quantizes ? m_OutputInfo
-                              : m_InputInfo.IsQuantized()
-                                  ? m_InputInfo
-                                  : TensorInfo(m_InputInfo.GetShape(), m_InputInfo.GetDataType(), 1, 0);
+    const TensorInfo m_Info; ///< Of the integer side.
     const Quantizer m_Quantizer{GetIntegerKernels(), m_Info};
 };
 

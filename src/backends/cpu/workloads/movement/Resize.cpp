@@ -12,8 +12,9 @@ namespace ulna::cpu
 namespace
 {
 
-/// Floats go straight through a kernel. A quantized linear resize first blends along each input row, into floats, and
-/// then blends two of those rows. Neighbouring output rows share their input rows, so each is blended only once.
+/// Floats mostly go straight through a kernel. A linear resize that is quantized, or that enlarges pixels of less than
+/// a vector, first blends along each input row, into floats, and then blends two of those rows with full vectors.
+/// Neighbouring output rows share their input rows, so each is blended only once.
 class ResizeWorkload final : public CpuWorkload
 {
 public:
@@ -39,7 +40,9 @@ private:
         const Image input(m_InputInfo.GetShape());
         m_RowFloats = RoundUp(std::max<Size>(input.width, m_OutputInfo.GetShape()[2]) * input.channels + ResizeSlack,
                               ResizeSlack);
-        ReserveThreadScratch(m_IsFloat || m_IsNearest ? 0 : ScratchRows * m_RowFloats * FloatSize);
+        m_BlendsRows = !m_IsNearest && (!m_IsFloat || (input.channels < GetKernels(input.channels).lanes &&
+                                                       input.height < m_OutputInfo.GetShape()[1]));
+        ReserveThreadScratch(m_BlendsRows ? ScratchRows * m_RowFloats * FloatSize : 0);
         return true;
     }
 
@@ -71,12 +74,12 @@ private:
             m_ColumnOffsets[x] = m_ColumnTaps[x].low * (m_IsFloat ? FloatSize : 1);
     }
 
-    void FloatRow(Byte* to, const Byte* image, const ResizeTap& tap) const
+    void FloatRow(Byte* to, Size pixelStride, const Byte* image, const ResizeTap& tap) const
     {
         const Kernels& kernels = GetKernels(m_Out.channels);
         (m_IsNearest ? kernels.resizeNearest : kernels.resizeLinear)(
             {reinterpret_cast<const float*>(image + tap.low), reinterpret_cast<const float*>(image + tap.high),
-             tap.weight, m_ColumnTaps.data(), reinterpret_cast<float*>(to), m_Out.pixelStride / FloatSize, m_Out.width,
+             tap.weight, m_ColumnTaps.data(), reinterpret_cast<float*>(to), pixelStride / FloatSize, m_Out.width,
              m_Out.channels});
     }
 
@@ -106,7 +109,11 @@ private:
         if (place == 0 && blends.rows[1].second == source)
             std::swap(blends.rows[0], blends.rows[1]);
         auto& [row, origin] = blends.rows[place];
-        if (std::exchange(origin, source) != source)
+        if (std::exchange(origin, source) == source)
+            return row;
+        if (m_IsFloat)
+            FloatRow(reinterpret_cast<Byte*>(row), m_Out.channels * FloatSize, source, {});
+        else
         {
             m_Stored.Read(m_In.width, m_In.channels, {blends.spare, m_In.channels}, {source, m_In.pixelStride});
             GetIntegerKernels().blendColumns(
@@ -119,6 +126,19 @@ private:
     {
         const float* top = Blended(blends, 0, image + tap.low);
         const float* bottom = tap.high == tap.low ? top : Blended(blends, 1, image + tap.high);
+        if (m_IsFloat)
+        {
+            // A dense row is one pixel of very many channels.
+            const Size pixels = m_Out.pixelStride == m_Out.channels * FloatSize ? m_Out.width : 1;
+            for (Size x = 0; x < m_Out.width; x += pixels)
+            {
+                const ResizeTap own = {x * m_Out.channels, x * m_Out.channels, 0};
+                m_Kernels.resizeLinear({top, bottom, tap.weight, &own,
+                                        reinterpret_cast<float*>(to + x * m_Out.pixelStride), 0, 1,
+                                        pixels * m_Out.channels});
+            }
+            return;
+        }
         if (m_Stored.ElementSize() == 1)
             return GetIntegerKernels().blendRows(
                 {m_Out.width, m_Out.channels, to, m_Out.pixelStride, top, m_Out.channels, 1, m_Stored.Result()}, bottom,
@@ -135,7 +155,7 @@ private:
         const bool isDense = m_Out.pixelStride == m_Out.channels * GetDataTypeSize(m_OutputInfo.GetDataType());
         const auto runRows = [&](Size begin, Size end, unsigned thread) {
             Blends blends = {};
-            if (m_ScratchBytes > 0)
+            if (m_BlendsRows)
             {
                 auto* scratch = ThreadScratch<float>(thread);
                 blends = {scratch, {{{scratch + m_RowFloats, nullptr}, {scratch + 2 * m_RowFloats, nullptr}}}};
@@ -153,10 +173,10 @@ private:
                     m_CopyShort(reinterpret_cast<std::byte*>(to), m_Out.pixelStride,
                                 reinterpret_cast<const std::byte*>(image + tap.low), m_ColumnOffsets.data(),
                                 m_Out.width);
-                else if (m_IsFloat)
-                    FloatRow(to, image, tap);
-                else if (!m_IsNearest)
+                else if (m_BlendsRows)
                     BlendRow(to, image, tap, blends);
+                else if (m_IsFloat)
+                    FloatRow(to, m_Out.pixelStride, image, tap);
                 else
                     CopyRow(to, image + tap.low);
             }
@@ -175,6 +195,7 @@ private:
     Image m_Out;
     /// CpuRef blends the stored numbers, and rounding depends on their size, so the zero point is not taken off.
     const Quantizer m_Stored{GetIntegerKernels(), TensorInfo(m_InputInfo.GetShape(), m_InputInfo.GetDataType(), 1, 0)};
+    bool m_BlendsRows = false;
     Size m_RowFloats = 0;
     std::vector<ResizeTap> m_RowTaps;
     std::vector<ResizeTap> m_ColumnTaps;

@@ -57,6 +57,9 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
             least = DivideUp(least, std::min(m_Loops[2].size, LeastSide));
         if (transposes && (level == 1 || level == 2))
             least = std::max(least, DivideUp(LeastSide, width));
+        // A run that is repeated stays in L1 for several of its copies.
+        if (level == 1 && loop.from == 0)
+            least = std::max<Size>(least, 8);
         loop.pieces = std::max<Size>(loop.size / least, 1);
         bytes *= loop.size / loop.pieces;
         m_Blocks *= loop.pieces;

@@ -1,5 +1,6 @@
-// Running sums, and the reductions that have no vector kernel: those of plain integers and float64, and products. They
-// are typed loops that take their terms in CpuRef's order, and so give its bits.
+// Running sums, and the rarer reductions: those of plain integers and float64, and products. Most are typed loops, and
+// the commonest have vector kernels. All take their floats in CpuRef's order, and so give its bits.
+#include "backends/cpu/kernels/IntegerKernels.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
 #include "backends/reference/Elements.hpp"
 #include "backends/reference/Kernels.hpp"
@@ -13,6 +14,9 @@ namespace
 
 /// Neighbouring results go together, so that no addition waits for the one before.
 constexpr Size ResultsAtOnce = 64;
+
+/// More lines that are contiguous, and so lie far apart, would evict each other from the cache.
+Size LinesAtOnce(Size step) { return step == 1 ? 4 : ResultsAtOnce; }
 
 /// Floats add up in double, and integers wrap around.
 template <typename T>
@@ -41,14 +45,12 @@ public:
     using CpuWorkload::CpuWorkload;
 
 protected:
-    /// Calls body(output, input, count) with the addresses of the first of `count` lines.
+    /// Calls body(output, input, count) with the addresses of the first of `count` lines, which are `most` or fewer.
     template <typename T, typename Result, typename Body>
-    void ForEachBundle(Size termsEach, bool areTermsContiguous, const Body& body) const
+    void ForEachBundle(Size termsEach, Size most, const Body& body) const
     {
         auto* output = Output<Result>();
         const auto* input = Input<T>(0);
-        // More lines that lie far apart would evict each other from the cache.
-        const Size most = areTermsContiguous ? 4 : ResultsAtOnce;
         const Size bundles = DivideUp(m_Lines.RowLength(), most);
         Split(
             m_Lines.Rows() * bundles, static_cast<double>(most * (termsEach + 4)), [&](Size begin, Size end, unsigned) {
@@ -100,27 +102,28 @@ private:
         m_InputStep = from[m_Layer.axis];
     }
 
-    template <typename T>
+    /// With a `Most` of 4, which must then be the count, the sums stay in registers.
+    template <Size Most, typename T>
     void SumLines(T* output, const T* input, Size count) const
     {
         const Size to = m_Lines.ElementStride(0);
         const Size from = m_Lines.ElementStride(1);
         const bool excludes = m_Layer.exclusive;
-        std::array<TotalOf<T>, ResultsAtOnce> sums = {};
+        std::array<TotalOf<T>, Most> sums = {};
         for (Size done = 0; done < m_Length; ++done)
         {
             const Size i = m_Layer.reverse ? m_Length - 1 - done : done;
             T* results = output + i * m_OutputStep;
             const T* terms = input + i * m_InputStep;
-            if (count == ResultsAtOnce && to == 1 && from == 1 && !excludes)
+            if (Most > 4 && count == Most && to == 1 && from == 1 && !excludes)
             {
-                std::array<T, ResultsAtOnce> row; // A copy, which the compiler knows not to overlap the terms.
-                for (Size k = 0; k < ResultsAtOnce; ++k)
+                std::array<T, Most> row; // A copy, which the compiler knows not to overlap the terms.
+                for (Size k = 0; k < Most; ++k)
                     row[k] = static_cast<T>(sums[k] += static_cast<TotalOf<T>>(terms[k]));
                 std::ranges::copy(row, results);
                 continue;
             }
-            ForEachLine(count, [&](Size k) {
+            ForEachLine(Most == 4 ? 4 : count, [&](Size k) {
                 const TotalOf<T> before = sums[k];
                 sums[k] += static_cast<TotalOf<T>>(terms[k * from]);
                 results[k * to] = static_cast<T>(excludes ? before : sums[k]);
@@ -130,9 +133,21 @@ private:
 
     void Run() const override
     {
+        if (m_Type == DataType::Float32 && m_Lines.ElementStride(0) == 1 && m_Lines.ElementStride(1) == 1 &&
+            m_Lines.RowLength() >= m_Kernels.lanes && m_Length > 0)
+        {
+            const Size first = m_Layer.reverse ? m_Length - 1 : 0;
+            const Size sign = m_Layer.reverse ? -1 : 1;
+            return ForEachBundle<float, float>(
+                m_Length / 2, MaxRunningSums, [&](float* to, const float* from, Size count) {
+                    m_Kernels.runningSums({to + first * m_OutputStep, sign * m_OutputStep, from + first * m_InputStep,
+                                           sign * m_InputStep, m_Length, count, m_Layer.exclusive});
+                });
+        }
         VisitPlain(m_Type, [this]<typename T>(T) {
-            ForEachBundle<T, T>(2 * m_Length, m_InputStep == 1,
-                                [this](T* output, const T* input, Size count) { SumLines(output, input, count); });
+            ForEachBundle<T, T>(2 * m_Length, LinesAtOnce(m_InputStep), [this](T* output, const T* input, Size count) {
+                count == 4 ? SumLines<4>(output, input, count) : SumLines<ResultsAtOnce>(output, input, count);
+            });
         });
     }
 
@@ -164,22 +179,36 @@ private:
         const Size length = m_Terms.RowLength();
         const Size step = m_Terms.ElementStride(0);
         const Size apart = m_Lines.ElementStride(1);
-        ForEachBundle<T, Result>(m_Terms.Rows() * length, step == 1, [&](Result* output, const T* input, Size count) {
-            const auto fold = [&]<std::size_t Most>(std::array<Total, Most> totals) {
-                totals.fill(start);
-                for (Size row = 0; row < m_Terms.Rows(); ++row)
-                {
-                    const T* terms = input + m_Terms.OffsetsOfRow(row)[0];
-                    for (Size i = 0; i < length; ++i, terms += step)
-                        ForEachLine(Most == 4 ? 4 : count,
-                                    [&](Size k) { totals[k] = combine(totals[k], terms[k * apart], i); });
-                }
-                ForEachLine(Most == 4 ? 4 : count, [&](Size k) {
-                    output[k * m_Lines.ElementStride(0)] = static_cast<Result>(finish(totals[k]));
-                });
-            };
-            count == 4 ? fold(std::array<Total, 4>{}) : fold(std::array<Total, ResultsAtOnce>{});
-        });
+        ForEachBundle<T, Result>(
+            m_Terms.Rows() * length, LinesAtOnce(step), [&](Result* output, const T* input, Size count) {
+                const auto fold = [&]<std::size_t Most>(std::array<Total, Most> totals) {
+                    totals.fill(start);
+                    for (Size row = 0; row < m_Terms.Rows(); ++row)
+                    {
+                        const T* terms = input + m_Terms.OffsetsOfRow(row)[0];
+                        for (Size i = 0; i < length; ++i, terms += step)
+                            ForEachLine(Most == 4 ? 4 : count,
+                                        [&](Size k) { totals[k] = combine(totals[k], terms[k * apart], i); });
+                    }
+                    ForEachLine(Most == 4 ? 4 : count, [&](Size k) {
+                        output[k * m_Lines.ElementStride(0)] = static_cast<Result>(finish(totals[k]));
+                    });
+                };
+                count == 4 ? fold(std::array<Total, 4>{}) : fold(std::array<Total, ResultsAtOnce>{});
+            });
+    }
+
+    /// Null unless each result has one long, contiguous row of int32.
+    MaskKernel FindRowKernel(ReduceFunction function) const
+    {
+        const TypedMaskKernels& kernels = GetIntegerKernels().masks.int32;
+        if (m_Type != DataType::Signed32 || m_Terms.Rows() != 1 || m_Terms.ElementStride(0) != 1 ||
+            m_Terms.RowLength() < 2 * MaxLanes)
+            return nullptr;
+        return function == ReduceFunction::Sum   ? kernels.sumOfRow
+               : function == ReduceFunction::Max ? kernels.maxOfRow
+               : function == ReduceFunction::Min ? kernels.minOfRow
+                                                 : nullptr;
     }
 
     template <typename T>
@@ -188,7 +217,15 @@ private:
         using Total = TotalOf<T>;
         using Range = std::numeric_limits<T>;
         const auto same = [](auto total) { return total; };
-        if (function == ReduceFunction::Max)
+        if (const MaskKernel kernel = FindRowKernel(function))
+            ForEachBundle<T, T>(m_Terms.RowLength() / 4, ResultsAtOnce, [&](T* output, const T* input, Size count) {
+                for (Size k = 0; k < count; ++k)
+                {
+                    const MaskInput row = {input + k * m_Lines.ElementStride(1), false};
+                    kernel(output + k * m_Lines.ElementStride(0), &row, m_Terms.RowLength());
+                }
+            });
+        else if (function == ReduceFunction::Max)
             Fold<T, T>(
                 Range::has_infinity ? -Range::infinity() : Range::lowest(),
                 [](T total, T x, Size) { return reference::Maximum(total, x); }, same);

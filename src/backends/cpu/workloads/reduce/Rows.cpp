@@ -130,17 +130,19 @@ private:
         const Size stride = m_Loops.RowStride(1);
         std::array<int, MaxRowsAtOnce> extremes; // Only what is written is read.
         m_From.FindExtremes(rises, {input, m_Length, m_From.ElementSize(), rows, stride, extremes.data()});
-        std::array<float, MaxRowsAtOnce> ofRows;
+        std::array<std::int64_t, MaxRowsAtOnce> sums;
         for (Size row = 0; row < rows; ++row, input += stride)
         {
             float* to = results + row * m_Length;
-            const std::int64_t sum =
-                m_HasBytes ? SumRow<IsLog>(to, input, extremes[row], flip, [this](int d) { return m_Terms[d]; })
-                           : SumRow<IsLog>(to, reinterpret_cast<const std::int16_t*>(input), extremes[row], reversal,
-                                           [this](int distance) { return TermAt(distance); });
-            ofRows[row] = IsLog ? static_cast<float>(reference::portable::Log(0x1p-30 * static_cast<double>(sum)))
-                                : 1 / (static_cast<float>(sum) * m_Scale);
+            sums[row] = m_HasBytes ? SumRow<IsLog>(to, input, extremes[row], flip, [this](int d) { return m_Terms[d]; })
+                                   : SumRow<IsLog>(to, reinterpret_cast<const std::int16_t*>(input), extremes[row],
+                                                   reversal, [this](int distance) { return TermAt(distance); });
         }
+        // In a loop of their own, the logarithms of several rows overlap.
+        std::array<float, MaxRowsAtOnce> ofRows;
+        for (Size row = 0; row < rows; ++row)
+            ofRows[row] = IsLog ? static_cast<float>(reference::portable::Log(0x1p-30 * static_cast<double>(sums[row])))
+                                : 1 / (static_cast<float>(sums[row]) * m_Scale);
         if constexpr (IsLog)
         {
             const auto rate = static_cast<float>(-std::abs(m_Rate));
