@@ -202,6 +202,7 @@ void TransposeByLines(const CopyBlock& argument)
     }
 }
 
+/// Elements of 8 bytes have no other tiles, so they always go by lines.
 template <typename V>
 ULNA_INLINE bool SuitsLines(const CopyBlock& block)
 {

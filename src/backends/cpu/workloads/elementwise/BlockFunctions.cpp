@@ -114,7 +114,7 @@ void FloatFunction::operator()(RowBlock block) const
         return m_Kernel(block);
     // The joined row is a whole number of vectors.
     const Size copies = RoundUp(DivideUp(longEnough, block.length), m_Lanes / std::gcd(m_Lanes, block.length));
-    block.rows < 8 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
+    block.rows < 2 * copies ? m_Kernel(block) : RunWithRowsJoined(block, copies, m_Kernel);
 }
 
 Float16Function::Float16Function(const Kernels& kernels, const IntegerKernels& integers, Span<Layer> layers)

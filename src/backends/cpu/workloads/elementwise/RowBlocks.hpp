@@ -41,8 +41,9 @@ void RunWithRowsJoined(ElementRows<T> block, Size copies, const Kernel& kernel)
 
     std::array<T, MaxJoinedLength> repeated; // Only what is written is read.
     auto& same = repeatsA ? block.a : block.b;
-    for (Size k = 0; k < copies; ++k)
-        std::copy_n(same, length, repeated.begin() + k * length);
+    std::copy_n(same, length, repeated.begin());
+    for (Size done = length; done < copies * length; done *= 2)
+        std::copy_n(repeated.begin(), std::min(done, copies * length - done), repeated.begin() + done);
     same = repeated.data();
     const auto run = [&](Size first, Size rows, Size each) {
         ElementRows<T> joined = block;
