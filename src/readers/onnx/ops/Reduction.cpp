@@ -1,4 +1,5 @@
 // The operators that combine the elements along some axes: reductions, scans, softmax and losses.
+#include "graph/compose/Arithmetic.hpp"
 #include "graph/compose/Indexing.hpp"
 #include "graph/compose/Rearrange.hpp"
 #include "readers/onnx/ops/Terms.hpp"
