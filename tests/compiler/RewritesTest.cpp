@@ -111,6 +111,26 @@ TEST(Rewrites, FoldPadsWhereTheyMeanTheSame)
     EXPECT_LEFT("Unary Pad Pooling", net.Layer(maximum, {net.Pad(net.Relu(x), {{0, 2}, {}})}));
 }
 
+TEST(Rewrites, RunPoolsAndResizesOnPlanesWhereThatPays)
+{
+    const auto resized = [](ResizeMethod method, const TensorShape& planes, unsigned side) {
+        const TensorShape image = {planes[0], planes[2], planes[3], planes[1]};
+        const auto layer = compose::DescribeResize(method, image, {side, side + 1}, false, true);
+        return Left([&](Net& net, ValueId x) { return First(net, net.builder.Add(layer, {Last(net, x)})); }, planes);
+    };
+    EXPECT_EQ(resized(ResizeMethod::Nearest, {2, 3, 9, 11}, 4), "Resize");
+    EXPECT_EQ(resized(ResizeMethod::Nearest, {2, 3, 9, 11}, 8), "Transpose Resize Transpose");
+    EXPECT_EQ(resized(ResizeMethod::Nearest, {2, 8, 9, 11}, 4), "Transpose Resize Transpose");
+    EXPECT_EQ(resized(ResizeMethod::Linear, {2, 3, 9, 11}, 4), "Transpose Resize Transpose");
+
+    const auto pool = [](Net& net, ValueId x) {
+        const PoolingDescriptor layer = {PoolingFunction::Max, {2, 3, 2}, {.stride = {1, 1, 2}}};
+        return Turn(net, net.Layer(layer, {Turn(net, x, {0, 2, 3, 4, 1})}), {0, 4, 1, 2, 3});
+    };
+    EXPECT_EQ(Left(pool, {2, 3, 4, 7, 35}), "Pooling Pooling");
+    EXPECT_EQ(Left(pool, {2, 3, 4, 7, 9}), "Transpose Pooling Pooling Transpose");
+}
+
 TEST(Rewrites, FoldFactorsAndTermsIntoGemms)
 {
     const auto norm = [](Net& net, ValueId x) {

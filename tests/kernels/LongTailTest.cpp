@@ -156,6 +156,27 @@ TEST_P(LongTail, MaxPoolOfThreeByThreeAtEveryOtherPixel)
     });
 }
 
+/// Rows so long that they are pooled where they lie, with no copy.
+TEST_P(LongTail, PoolsOfWidePlanes)
+{
+    // With vectors of a few lanes, a few channels fill them.
+    Check(24, {GetParam().name == "portable" ? "pool" : "pool, direct", nullptr}, [](Random& random) {
+        const PerSpatialAxis size = {random.Between(1, 4), random.Between(1, 4), 1};
+        const Window window = {.stride = {random.Between(1, 2), random.Between(1, 2), 1},
+                               .dilation = {random.Between(1, 2), random.Between(1, 2), 1},
+                               .padBefore = {random.Between(0, size[0] - 1), random.Between(0, size[1] / 2)},
+                               .padAfter = {random.Between(0, size[0] - 1), random.Between(0, size[1] / 2)}};
+        const TensorShape planes = {random.Between(1, 2), random.Between(1, 3), random.Between(7, 12),
+                                    random.Between(270, 340)};
+        const PoolingDescriptor layer = {random.OneIn(2) ? PoolingFunction::Max : PoolingFunction::Average, size,
+                                         window};
+        const auto build = [=](Net& net, const Values& in) {
+            return Values{MoveChannels(net, net.Layer(layer, {MoveChannels(net, in[0], 4, true)}), 4, false)};
+        };
+        return Case{{planes}, build, layer.function == PoolingFunction::Max ? 0.0F : 4, -1, 1, random.OneIn(3)};
+    });
+}
+
 TEST_P(LongTail, LargeAveragesThatOverlap)
 {
     Check(12, {"average pool", nullptr}, [](Random& random) {
@@ -404,7 +425,7 @@ TEST_P(LongTail, ReductionsOfLongRowsOfInt32)
 TEST_P(LongTail, RunningSumsSideBySide)
 {
     Check(12, {"running sum", nullptr}, [](Random& random) {
-        const TensorShape shape = {random.Between(1, 2), random.Between(2, 19), random.Between(16, 600)};
+        const TensorShape shape = {random.Between(1, 2), random.Between(2, 19), random.Between(16, 2400)};
         return Case{{shape},        AllOutputs(CumSumDescriptor{1, random.OneIn(2), random.OneIn(2)}), 0, -1, 1,
                     random.OneIn(4)};
     });

@@ -199,7 +199,9 @@ TEST_P(Differential, QuantizedSoftmax)
 TEST_P(Differential, QuantizedLogSoftmax)
 {
     CheckExactly(30, {"quantized log softmax", nullptr}, [](Random& random) {
-        const TensorInfo input = random.Quantized(AnyShape(random), AnyWidth(random), random.OneIn(2) ? 4 : 64);
+        // Rows of two bytes take their logarithms from a table.
+        const TensorShape shape = random.OneIn(3) ? TensorShape{random.Between(1, 700), 2} : AnyShape(random);
+        const TensorInfo input = random.Quantized(shape, AnyWidth(random), random.OneIn(2) ? 4 : 64);
         const TensorInfo result = random.Quantized({}, random.OneIn(4) ? AnyWidth(random) : input.GetDataType(), 32);
         return OneLayer({input}, LogSoftmaxDescriptor{random.OneIn(4) ? -0.5F : 1}, result);
     });

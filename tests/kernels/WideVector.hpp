@@ -52,6 +52,11 @@ inline Vec LoadPart(const float* from, Size count)
 inline Vec Load(const float* from) { return LoadPart(from, Lanes); }
 inline void Store(float* to, const Vec& x) { StorePart(to, x, Lanes); }
 
+inline Vec EveryOther(Vec low, Vec high)
+{
+    return Each([&](Size i) { return 2 * i < Lanes ? low.lanes[2 * i] : high.lanes[2 * i - Lanes + 1]; });
+}
+
 constexpr bool ConvertsFloat16 = true;
 
 inline Vec LoadFloat16(const void* from)

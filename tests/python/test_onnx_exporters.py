@@ -21,6 +21,14 @@ def test_an_empty_embedding_bag_has_a_mean_of_zero(ulna):
     g.check(ulna)
 
 
+def test_boxes_rank_by_score_of_either_sign_and_then_by_index(ulna):
+    g = Graph()
+    apart = np.float32([[[2 * k, 0, 2 * k + 1, 1] for k in range(9)]])
+    scores = np.float32([[[-1, 0.0, 3, -0.0, -1e-40, 3, -2, 0.0, 1e-40]]])
+    g.output(g.op("NonMaxSuppression", g.input(apart), g.input(scores), np.array([9]), np.float32([0.3])))
+    g.check(ulna)
+
+
 def test_boxes_are_suppressed_once_though_their_count_is_a_graph_break(ulna):
     g = Graph()
     boxes, scores = g.input(RNG.random((1, 30, 4), np.float32)), g.input(RNG.random((1, 2, 30), np.float32))

@@ -134,6 +134,20 @@ def test_max_pool_indices_of_large_images_are_found_in_strips():
     assert check(g, ([uniform(1, 1, height, width)] for height, width in [(1200, 900), (1500, 811), (1302, 7)])) == 1
 
 
+@pytest.mark.parametrize("name", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("pad", [0, 1])
+def test_a_volume_that_is_pooled_by_planes_may_shrink(name, pad):
+    g = Graph()
+    x = open_input(g, "batch", 3, "depth", "height", "width")
+    g.output(g.op(name, x, kernel_shape=[2, 3, 3], strides=[2, 1, 2], pads=[pad] * 6))
+    sizes = [(2, 6, 9, 151), (3, 5, 7, 8), (2, 4, 12, 70), (2, 7, 5, 33)]
+    assert check(g, ([uniform(batch, 3, *rest)] for batch, *rest in sizes)) == 1
+
+
+def test_a_nearest_resize_that_picks_from_planes_follows_the_sizes():
+    check_one_compile(make_image_model("Resize", None, np.array([1, 1, 0.5, 0.25], "f4"), mode="nearest"))
+
+
 def test_max_unpool():
     g = Graph()
     x, window = open_input(g, "batch", 4, "height", "width"), {"kernel_shape": [2, 2], "strides": [2, 2]}

@@ -99,14 +99,20 @@ struct Box
 
 struct Candidate
 {
-    float score;
-    std::int32_t index;
-    unsigned compared; ///< How many of the taken boxes its score accounts for.
-
-    bool operator<(const Candidate& other) const
+    /// The score is not NaN.
+    Candidate(float itsScore, std::int32_t index, unsigned boxesCompared) : score(itsScore), compared(boxesCompared)
     {
-        return score != other.score ? score < other.score : index > other.index;
+        const std::int64_t magnitude = std::bit_cast<std::int32_t>(std::abs(score));
+        rank = (score < 0 ? -magnitude : magnitude) * 0x100000000 + (INT32_MAX - index);
     }
+
+    std::int32_t Index() const { return INT32_MAX - static_cast<std::int32_t>(rank & INT32_MAX); }
+    bool operator<(const Candidate& other) const { return rank < other.rank; }
+
+    /// Orders by the score, and then by the lower index, in one comparison that needs no branch.
+    std::int64_t rank;
+    float score;
+    unsigned compared; ///< How many of the taken boxes its score accounts for.
 };
 
 /// Takes the boxes of one class, and returns how many.
@@ -129,7 +135,7 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
     for (unsigned k = 0; k < boxes; ++k)
     {
         if (passes(scores[k]))
-            heap.push_back({scores[k], static_cast<std::int32_t>(k), 0});
+            heap.emplace_back(scores[k], static_cast<std::int32_t>(k), 0);
     }
     std::make_heap(heap.begin(), heap.end());
 
@@ -144,7 +150,7 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
         Candidate best = heap.back();
         heap.pop_back();
         const float before = best.score;
-        const Box box(Data<float>(inputs[0]) + 4 * std::int64_t{best.index});
+        const Box box(Data<float>(inputs[0]) + 4 * std::int64_t{best.Index()});
         bool stays = true;
         for (; stays && best.compared < count; ++best.compared)
         {
@@ -156,12 +162,12 @@ unsigned Suppress(const NonMaxSuppressionDescriptor& layer, Inputs inputs, const
         if (stays && best.score == before)
         {
             takenBoxes.push_back(box);
-            taken[count] = best.index;
+            taken[count] = best.Index();
             takenScores[count++] = best.score;
         }
         else if (stays)
         {
-            heap.push_back(best);
+            heap.emplace_back(best.score, best.Index(), best.compared);
             std::push_heap(heap.begin(), heap.end());
         }
     }

@@ -2,10 +2,10 @@
 //
 // A term is never folded into the layer after it. (x - mean) * W is exactly 0 where x equals the mean, and x * W - mean
 // * W is not. The constants cannot tell us how much that matters, because any later layer may scale the error up.
-#include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Numerics.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
 #include "compiler/rewrites/WeightOnly.hpp"
+#include "compiler/rewrites/layout/Movable.hpp"
 #include "graph/compose/Compose.hpp"
 
 #include <algorithm>

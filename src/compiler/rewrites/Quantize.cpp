@@ -1,7 +1,7 @@
 // Rules that turn dequantize -> float layer -> quantize (the QDQ pattern) into an integer layer. The integer layer
 // rounds once where the float one rounded at each operation, so a result near a tie may differ by one quantized unit.
 #include "compiler/rewrites/Dequantize.hpp"
-#include "compiler/rewrites/Movable.hpp"
+#include "compiler/rewrites/layout/Movable.hpp"
 #include "graph/compose/Compose.hpp"
 
 #include <cmath>

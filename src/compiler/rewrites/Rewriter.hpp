@@ -197,6 +197,7 @@ Span<Rule> DequantizingRules();
 Span<Rule> QuantizingRules();
 Span<Rule> PaddingRules();
 Span<Rule> FoldingRules();
+Span<Rule> PlaneRules();
 Span<Rule> LiftingRules();
 Span<Rule> SwappingRules();
 

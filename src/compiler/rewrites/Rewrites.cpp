@@ -23,7 +23,8 @@ void Rewrite(SymGraph& graph, const RewriteOptions& options, rewrites::IPatchObs
     rewriter.Sweep({SimplifyingRules(), DequantizingRules(), QuantizingRules(), RecognizingRules()});
     // Folding comes late, because a factor that is already in the weights can no longer be recognised as part of a
     // pattern, and such weights can no longer be treated as integers.
-    rewriter.Sweep({SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules()});
+    rewriter.Sweep(
+        {SimplifyingRules(), SlicingRules(), RearrangingRules(), PaddingRules(), FoldingRules(), PlaneRules()});
     // Lifting and swapping come last, because their reshapes would separate layers that other rules match together.
     rewriter.Sweep({LiftingRules(), SwappingRules(), options.extraRules});
     graph = std::move(rewriter).Finish();

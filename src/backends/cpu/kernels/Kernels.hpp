@@ -208,7 +208,7 @@ struct RunningSums
     Size lines;     ///< At most MaxRunningSums.
     bool exclusive; ///< Whether a sum leaves out its own term.
 };
-constexpr Size MaxRunningSums = 256;
+constexpr Size MaxRunningSums = 1024;
 
 /// An output pixel of a resize lies `weight` of the way between two input pixels, given as offsets.
 struct ResizeTap
@@ -344,6 +344,20 @@ struct PlaneRun
     const float* divisors = nullptr; ///< A plane that a pool's sums are divided by.
 };
 
+/// Some output rows of a pool over one channel whose pixels are contiguous, at a stride of 1 or 2 along them. The
+/// windows of all the rows have equally many rows inside the image.
+struct PlaneWindows
+{
+    WindowRow first;
+    Size outputRows;
+    // From one output row to the next.
+    Size inputStep;
+    Size outputStep;
+    /// The windows [begin, end) of a row lie within the image's width. They fill a vector at least.
+    Size begin;
+    Size end;
+};
+
 /// The discrete Fourier transforms of as many lines as a vector has lanes. Each buffer has length + 1 elements, of
 /// which each is a vector of real parts and then one of imaginary parts.
 struct FourierRun
@@ -396,6 +410,8 @@ struct Kernels
     void (*convolvePlanes)(const PlaneRun&);
     void (*maxOfPlanes)(const PlaneRun&);
     void (*sumOfPlanes)(const PlaneRun&);
+    void (*maxPoolOfPlane)(const PlaneWindows&);
+    void (*averagePoolOfPlane)(const PlaneWindows&);
     void (*resizeNearest)(const ResizeRow&);
     void (*resizeLinear)(const ResizeRow&);
     void (*copy)(const CopyBlock&);

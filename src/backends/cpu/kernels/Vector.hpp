@@ -44,6 +44,16 @@ HWY_INLINE Vec SumOfLanes(Vec x) { return hn::SumOfLanes(Tag(), x); }
 HWY_INLINE Vec MaxOfLanes(Vec x) { return hn::MaxOfLanes(Tag(), x); }
 HWY_INLINE float FirstLane(Vec x) { return hn::GetLane(x); }
 
+/// The even lanes of `low`, and then the odd lanes of `high`. If `high` was loaded Lanes - 1 floats after `low`, those
+/// are every other float, and nothing past the last of them was read.
+HWY_INLINE Vec EveryOther(Vec low, Vec high)
+{
+    std::int32_t order[Lanes];
+    for (Size i = 0; i < Lanes; ++i)
+        order[i] = static_cast<std::int32_t>(2 * i < Lanes ? 2 * i : 2 * i - Lanes + 1);
+    return hn::TableLookupLanes(hn::OddEven(high, low), hn::SetTableIndices(Tag(), order));
+}
+
 /// One byte for each lane, as numbers.
 HWY_INLINE Vec LoadBytes(const unsigned char* from)
 {

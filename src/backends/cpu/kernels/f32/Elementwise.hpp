@@ -65,9 +65,12 @@ ULNA_INLINE Vec GeluTanh(Vec x)
 ULNA_INLINE Vec Erf(Vec x)
 {
     // Near 0, where taking the tails from 1 would cancel, Taylor's series errs by 3e-8.
-    const Vec series = Polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+    constexpr float slope = 1.12837917F; // 2 / sqrt(pi)
+    const Vec series = Polynomial(x * x, slope, -slope / 3, slope / 10, -slope / 42, slope / 216, -slope / 1320);
     const Vec magnitude = Fma(NormalTail(x * Splat(1.41421356F)), Splat(-2), Splat(1));
-    return IfLess(Magnitude(x), Splat(0.5F), x * Splat(1.12837917F) * series, Sign(x) * magnitude);
+    // From 0.5 on, this is the sign.
+    const Vec sign = ClampTo(x + x, Splat(-1), Splat(1));
+    return IfLess(Magnitude(x), Splat(0.5F), x * series, sign * magnitude);
 }
 
 ULNA_INLINE Vec Softplus(Vec x)

@@ -68,6 +68,8 @@ constexpr Kernels ListKernels()
         .convolvePlanes = ConvolvePlanes,
         .maxOfPlanes = PoolPlanes<Max>,
         .sumOfPlanes = PoolPlanes<Sum>,
+        .maxPoolOfPlane = PoolPlaneRows<Max>,
+        .averagePoolOfPlane = PoolPlaneRows<Sum>,
         .resizeNearest = Resize<false>,
         .resizeLinear = Resize<true>,
         .copy = movement::Copy,

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/f32/Reduce.hpp"
+#include "backends/cpu/kernels/float/Depthwise.hpp"
 
 ULNA_BEGIN_KERNELS
 
@@ -103,6 +104,67 @@ void PoolPlanes(const PlaneRun& argument)
                                                   ? totals[v].total / Load(run.divisors + x + v * Lanes)
                                                   : totals[v].total);
     });
+}
+
+/// `Count` vectors of a row's windows from `x` on, which lie inside the image. At a stride of 2, it pools at every
+/// pixel and then drops half of the results, which takes one shuffle for each vector and not one for each tap.
+template <Reduction R, Size Stride, Size Count>
+ULNA_INLINE void PoolVectorsOfRow(const WindowRow& row, Size x, Vec divisor)
+{
+    Accumulator<R, false> totals[Count * Stride];
+    for (Size y = 0; y < row.rows; ++y)
+    {
+        const float* pixels = row.input + (y * row.rowStride + x * Stride - row.padLeft);
+        for (Size tap = 0; tap < row.width; ++tap, pixels += row.dilation)
+        {
+            ULNA_UNROLL
+            for (Size v = 0; v < Count * Stride; ++v)
+                totals[v].Add(Load(pixels + v * Lanes - v % Stride));
+        }
+    }
+    ULNA_UNROLL
+    for (Size v = 0; v < Count; ++v)
+    {
+        const Vec first = totals[v * Stride].total;
+        const Vec total = Stride == 1 ? first : EveryOther(first, totals[v * Stride + Stride - 1].total);
+        Store(row.output + x + v * Lanes, R == Reduction::Sum ? total / divisor : total);
+    }
+}
+
+/// A window that reaches into the padding.
+template <Reduction R>
+ULNA_INLINE float PoolAtEdge(const WindowRow& row, Size x)
+{
+    const TapRange taps = TapsAt(row, x);
+    Accumulator<R, false> window;
+    for (Size y = 0; y < row.rows; ++y)
+    {
+        for (Size tap = taps.begin; tap < taps.end; ++tap)
+            window.Add(Splat(row.input[y * row.rowStride + taps.first + tap * row.dilation]));
+    }
+    const auto count = static_cast<float>(Most(row.rows * (taps.end - taps.begin), 1));
+    return R == Reduction::Sum ? FirstLane(window.total) / count : FirstLane(window.total);
+}
+
+template <Reduction R>
+void PoolPlaneRows(const PlaneWindows& argument)
+{
+    const PlaneWindows run = argument;
+    WindowRow row = run.first;
+    const Vec divisor = Splat(static_cast<float>(Most(row.rows * row.width, 1)));
+    for (Size y = 0; y < run.outputRows; ++y)
+    {
+        row.input = run.first.input + y * run.inputStep;
+        row.output = run.first.output + y * run.outputStep;
+        ForEachPlaneTile<2>(run.end - run.begin, [&]<Size Count>(Size x) __attribute__((always_inline)) {
+            row.stride == 1 ? PoolVectorsOfRow<R, 1, Count>(row, run.begin + x, divisor)
+                            : PoolVectorsOfRow<R, 2, Count>(row, run.begin + x, divisor);
+        });
+        for (Size x = 0; x < run.begin; ++x)
+            row.output[x] = PoolAtEdge<R>(row, x);
+        for (Size x = run.end; x < row.outputWidth; ++x)
+            row.output[x] = PoolAtEdge<R>(row, x);
+    }
 }
 
 ULNA_END_KERNELS

@@ -90,7 +90,17 @@ inline void AddUpLines(const RunningSums& argument)
             DoubleSum total;
             if (first > 0)
                 total.Restore(carried + line);
-            for (Size i = first; i < Least(first + termsAtOnce, sums.length); ++i)
+            Size i = first;
+            if (!sums.exclusive && line + Lanes <= sums.lines && first + termsAtOnce <= sums.length)
+            {
+                ULNA_UNROLL
+                for (Size k = 0; k < termsAtOnce; ++k, ++i)
+                {
+                    total.Add(sums.input + i * sums.inputStep + line);
+                    Store(sums.output + i * sums.outputStep + line, total.Round());
+                }
+            }
+            for (; i < Least(first + termsAtOnce, sums.length); ++i)
             {
                 const DoubleSum before = total;
                 total.Add(LoadUpTo(sums.input + i * sums.inputStep + line, sums.lines - line));

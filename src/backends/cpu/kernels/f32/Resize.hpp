@@ -18,14 +18,15 @@ ULNA_INLINE Vec Mix(Vec low, Vec high, float weight)
     return weight == 0 ? low : IfEqual(low, high, low, Fma(high, Splat(weight), low * Splat(1 - weight)));
 }
 
-/// The pixels [first, last), as if they had so many channels.
-template <bool Linear>
+/// The pixels [first, last), as if they had so many channels. For pixels of one vector, looking for neighbours that
+/// could share their mixes takes longer than the mixes.
+template <bool Linear, bool Shares = Linear>
 ULNA_INLINE void ResizePixels(const ResizeRow& row, Size first, Size last, Size channels)
 {
     for (Size end = 0; first < last; first = end)
     {
         const ResizeTap tap = row.taps[first];
-        for (end = first + 1; Linear && end < last && row.taps[end].low == tap.low && row.taps[end].high == tap.high;)
+        for (end = first + 1; Shares && end < last && row.taps[end].low == tap.low && row.taps[end].high == tap.high;)
             ++end;
         for (Size next = 0; next < channels; next += Lanes)
         {
@@ -54,7 +55,7 @@ void Resize(const ResizeRow& argument)
         const Size limit = row.taps[row.outputWidth - 1].high + row.channels - Lanes;
         for (whole = Most(row.outputWidth - Lanes, 0); whole > 0 && row.taps[whole - 1].high > limit;)
             --whole;
-        ResizePixels<Linear>(row, 0, whole, Lanes);
+        ResizePixels<Linear, false>(row, 0, whole, Lanes);
     }
     ResizePixels<Linear>(row, whole, row.outputWidth, row.channels);
 }

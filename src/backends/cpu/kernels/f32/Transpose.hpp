@@ -11,8 +11,8 @@
 //     c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2      registers with the lower half.
 //     d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
 //
-// Transposes are bound by memory, and gain nothing from more than the compiler's 16-byte vectors. Runs and every other
-// element take 32 bytes at a time, where the level's vectors are that wide.
+// Transposes are bound by memory, and gain nothing from more than the compiler's 16-byte vectors. Runs, fills and every
+// other element take 32 bytes at a time, where the level's vectors are that wide.
 #pragma once
 
 #include "backends/cpu/kernels/Math.hpp"
@@ -296,12 +296,12 @@ inline CopyBlock RowsOf(const CopyBlock& block)
 }
 
 /// Repeats one T along the first axis, for at least a vector.
-template <typename T>
+template <typename T, typename V = Words>
 void Fill(const CopyBlock& block)
 {
-    const Size last = block.size[0] * block.width - Size{sizeof(Bytes)};
+    const Size last = block.size[0] * block.width - Size{sizeof(V)};
     ForEachRun(RowsOf(block), [last](Byte* to, const Byte* from) {
-        const Words pattern = Words{} + ~0U / static_cast<T>(~0U) * Read<T>(from);
+        const V pattern = V{} + ~0U / static_cast<T>(~0U) * Read<T>(from);
         for (Size done = 0; done < last; done += sizeof pattern)
             Write(to + done, pattern);
         Write(to + last, pattern);
@@ -333,13 +333,15 @@ inline CopyKernel FindCopy(const CopyBlock& block)
 {
     const Size width = block.width;
     const auto holdsWide = [](Size bytes) { return Lanes >= Count<WideWords> && bytes > Size{sizeof(WideWords)}; };
-    if (block.toStride[0] == width && block.fromStride[1] == width &&
+    if (block.toStride[0] == width && block.fromStride[0] != 0 && block.fromStride[1] == width &&
         (width == 4 ? SuitsLines<Words>(block) : width == 8 && SuitsLines<Longs>(block)))
         return width == 4 ? TransposeByLines<Words> : TransposeByLines<Longs>;
     if (block.toStride[0] == width && (width == 1 || width == 4))
     {
         if (block.fromStride[0] == 0 && block.size[0] * width >= Size{sizeof(Bytes)})
-            return width == 1 ? Fill<Byte> : Fill<unsigned>;
+            return width == 1                         ? Fill<Byte>
+                   : holdsWide(block.size[0] * width) ? Fill<unsigned, WideWords>
+                                                      : Fill<unsigned>;
         if (const CopyKernel kernel = width == 1 ? FindTranspose<Bytes>(block) : FindTranspose<Words>(block);
             kernel && block.fromStride[1] == width)
             return kernel;

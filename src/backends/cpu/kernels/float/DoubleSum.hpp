@@ -9,6 +9,17 @@ ULNA_BEGIN_KERNELS
 class DoubleSum
 {
 public:
+    /// Adds a vector in memory. Loading its halves one by one saves the shuffle that would part them.
+    ULNA_INLINE void Add(const Real* from)
+    {
+#if defined(ULNA_LANES) && !defined(ULNA_FLOAT16)
+        m_Low = m_Low + hn::PromoteTo(Doubles(), hn::LoadU(Half(), from));
+        m_High = m_High + hn::PromoteTo(Doubles(), hn::LoadU(Half(), from + Lanes / 2));
+#else
+        Add(Load(from));
+#endif
+    }
+
 #if defined(ULNA_FLOAT16)
     ULNA_INLINE void Add(Vec x)
     {

@@ -86,7 +86,7 @@ ULNA_INLINE void AverageVectorsByColumns(const WindowRow& row, Size begin, Size 
         {
             ULNA_UNROLL
             for (Size v = 0; v < Vectors; ++v)
-                sums[v].Add(Load(RowOf(row, y) + x * row.pixelStride + c + v * Lanes));
+                sums[v].Add(RowOf(row, y) + x * row.pixelStride + c + v * Lanes);
         }
         ULNA_UNROLL
         for (Size v = 0; v < Vectors; ++v)

@@ -7,9 +7,11 @@
 //
 // With a stride, each remainder of the rows and of the columns has a plane of its own, so that the kernel's pixels are
 // contiguous. So does each tap along the depth of a volume. The copies take any strides, so they absorb a transpose
-// from channels-first before the layer, and one back after it.
+// from channels-first before the layer, and one back after it. A pool whose input and output are planes already may
+// need no copy: see DirectPool.hpp.
 #include "backends/common/Denormals.hpp"
 #include "backends/cpu/workloads/Workloads.hpp"
+#include "backends/cpu/workloads/conv/DirectPool.hpp"
 #include "backends/cpu/workloads/conv/Phases.hpp"
 #include "backends/cpu/workloads/conv/PlanarChoice.hpp"
 #include "backends/cpu/workloads/movement/GridCopy.hpp"
@@ -95,7 +97,6 @@ private:
             m_Averages = pooling->function == PoolingFunction::Average;
             m_Kernel = m_Averages ? m_Kernels.sumOfPlanes : m_Kernels.maxOfPlanes;
             m_Padding = m_Averages ? 0 : NoEpilogue.low;
-            m_KernelName = m_Averages ? "planar average pool" : "planar max pool";
             return;
         }
         m_Phases.emplace(op);
@@ -114,6 +115,13 @@ private:
         m_Groups = m_Phases ? m_Phases->Groups() : input[3];
         m_Channels = m_Phases ? m_Phases->Channels() : 1;
         m_Filters = m_Phases ? m_Phases->Columns() : 1;
+        if (!m_Phases)
+        {
+            const bool hasPlanes = (m_Head > 0 && m_HasPlanarOutput) || m_Groups == 1;
+            m_SuitsDirectPool = hasPlanes && DirectPool::Suits(m_Pool.axes[2].rows, m_Kernels);
+            m_KernelName = m_Averages ? "planar average pool" : "planar max pool";
+            m_KernelName += m_SuitsDirectPool ? ", direct" : "";
+        }
         // Interleaved pixels are copied a cache line at a time.
         const Size line = CacheLineBytes / FloatSize;
         m_GroupsAtOnce =
@@ -214,6 +222,16 @@ private:
         };
         m_In = arrange(InputStrides(0, FloatSize), m_Head > 0);
         m_Out = arrange(OutputStrides(FloatSize), m_HasPlanarOutput);
+        m_DirectPool.reset();
+        const auto& [z, y, x] = m_Pool.axes;
+        if (m_SuitsDirectPool && m_In.pixel[2] == 1 && m_Out.pixel[2] == 1)
+            m_DirectPool = DirectPool{.averages = m_Averages,
+                                      .images = m_InputInfo.GetShape()[0],
+                                      .channels = m_Groups,
+                                      .y = y.rows,
+                                      .x = x.rows,
+                                      .from = {m_In.image, m_In.channel, m_In.pixel[1]},
+                                      .to = {m_Out.image, m_Out.channel, m_Out.pixel[1]}};
     }
 
     /// Writes `value` to the places of a plane that lie outside the image.
@@ -322,6 +340,8 @@ private:
         const DenormalMode mode(m_FlushRule.Flushes());
         const float* input = Input(0);
         float* output = Output();
+        if (m_DirectPool)
+            return m_DirectPool->Run(*this, input, output);
         const Size chunks = DivideUp(m_Groups, m_GroupsAtOnce);
         for (const Pass& pass : m_Passes)
         {
@@ -372,6 +392,8 @@ private:
     float m_Padding = 0;
     std::optional<Phases> m_Phases; ///< Of a convolution.
     Phase m_Pool = {};
+    bool m_SuitsDirectPool = false;
+    std::optional<DirectPool> m_DirectPool; ///< Set if it suits, and the rows turn out to be contiguous.
     Size m_Groups = 0;
     // Of one group.
     Size m_Channels = 0;

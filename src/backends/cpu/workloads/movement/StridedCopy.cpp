@@ -39,10 +39,10 @@ StridedCopy::StridedCopy(const TensorShape& shape, Size elementSize, const ByteS
     }
     m_Depth = std::max(m_Depth, LoopsPerBlock);
 
-    // A block walks the result's innermost loop and then the source's.
+    // A block walks the result's innermost loop and then the source's. A broadcast along the first is no transpose.
     const Size width = m_Loops[0].size;
     const auto innermost = std::ranges::find(m_Loops.begin() + 2, m_Loops.begin() + m_Depth, width, &Loop::from);
-    const bool transposes = innermost != m_Loops.begin() + m_Depth;
+    const bool transposes = m_Loops[1].from != 0 && innermost != m_Loops.begin() + m_Depth;
     if (transposes)
         std::rotate(m_Loops.begin() + 2, innermost, innermost + 1);
 

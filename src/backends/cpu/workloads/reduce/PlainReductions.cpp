@@ -138,11 +138,12 @@ private:
         {
             const Size first = m_Layer.reverse ? m_Length - 1 : 0;
             const Size sign = m_Layer.reverse ? -1 : 1;
-            return ForEachBundle<float, float>(
-                m_Length / 2, MaxRunningSums, [&](float* to, const float* from, Size count) {
-                    m_Kernels.runningSums({to + first * m_OutputStep, sign * m_OutputStep, from + first * m_InputStep,
-                                           sign * m_InputStep, m_Length, count, m_Layer.exclusive});
-                });
+            // Wide bundles read memory in order, but each thread should have one.
+            const Size most = std::min(RoundUp(DivideUp(m_Lines.RowLength(), Threads()), MaxLanes), MaxRunningSums);
+            return ForEachBundle<float, float>(m_Length / 2, most, [&](float* to, const float* from, Size count) {
+                m_Kernels.runningSums({to + first * m_OutputStep, sign * m_OutputStep, from + first * m_InputStep,
+                                       sign * m_InputStep, m_Length, count, m_Layer.exclusive});
+            });
         }
         VisitPlain(m_Type, [this]<typename T>(T) {
             ForEachBundle<T, T>(2 * m_Length, LinesAtOnce(m_InputStep), [this](T* output, const T* input, Size count) {

@@ -77,6 +77,8 @@ public:
     {
         for (std::size_t distance = 0; m_HasBytes && distance < m_Terms.size(); ++distance)
             m_Terms[distance] = TermAt(static_cast<int>(distance));
+        for (std::size_t distance = 0; m_HasBytes && m_IsLog && distance < m_Terms.size(); ++distance)
+            m_LogsOfPairs[distance] = LogOfSum(std::int64_t{m_Terms[0]} + m_Terms[distance]);
     }
 
 private:
@@ -95,6 +97,11 @@ private:
     {
         return reference::Saturate<std::int32_t>(
             std::rint(0x1p30 * reference::portable::Exp(-std::abs(m_Rate) * distance)));
+    }
+
+    static float LogOfSum(std::int64_t sum)
+    {
+        return static_cast<float>(reference::portable::Log(0x1p-30 * static_cast<double>(sum)));
     }
 
     /// Writes the row's terms, or for a logarithm its distances, and returns the sum of the terms.
@@ -140,9 +147,11 @@ private:
         }
         // In a loop of their own, the logarithms of several rows overlap.
         std::array<float, MaxRowsAtOnce> ofRows;
-        for (Size row = 0; row < rows; ++row)
-            ofRows[row] = IsLog ? static_cast<float>(reference::portable::Log(0x1p-30 * static_cast<double>(sums[row])))
-                                : 1 / (static_cast<float>(sums[row]) * m_Scale);
+        const bool hasPairs = IsLog && m_HasBytes && m_Length == 2;
+        for (Size row = 0; hasPairs && row < rows; ++row)
+            ofRows[row] = m_LogsOfPairs[static_cast<int>(results[2 * row] + results[2 * row + 1])];
+        for (Size row = 0; !hasPairs && row < rows; ++row)
+            ofRows[row] = IsLog ? LogOfSum(sums[row]) : 1 / (static_cast<float>(sums[row]) * m_Scale);
         if constexpr (IsLog)
         {
             const auto rate = static_cast<float>(-std::abs(m_Rate));
@@ -175,6 +184,7 @@ private:
     const float m_Scale = m_OutputInfo.GetQuantizationScale();
     Size m_RowsAtOnce = 0;
     std::array<std::int32_t, 256> m_Terms = {};
+    std::array<float, 256> m_LogsOfPairs = {}; ///< Of the sum of a row of two bytes, by their distance.
 };
 
 class DynamicQuantizeWorkload final : public CpuWorkload

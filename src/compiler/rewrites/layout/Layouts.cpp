@@ -9,8 +9,8 @@
 // plan is greedy and can lose, so a cautious plan that is never worse than the model is made as well. Each connected
 // region of movable layers takes the cheaper of the two.
 #include "base/PooledMap.hpp"
-#include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
+#include "compiler/rewrites/layout/Movable.hpp"
 
 #include <algorithm>
 #include <unordered_map>

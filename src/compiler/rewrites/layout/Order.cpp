@@ -1,4 +1,4 @@
-#include "compiler/rewrites/Order.hpp"
+#include "compiler/rewrites/layout/Order.hpp"
 
 #include "graph/compose/Compose.hpp"
 

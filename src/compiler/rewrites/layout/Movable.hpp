@@ -1,7 +1,7 @@
 // Movable layers are those that can compute in a different memory layout from the model's, such as elementwise layers.
 #pragma once
 
-#include "compiler/rewrites/Order.hpp"
+#include "compiler/rewrites/layout/Order.hpp"
 
 namespace ulna::rewrites
 {

@@ -1,8 +1,8 @@
 // Rules that lift 1-D depthwise convolutions, poolings and resizes to 2-D, because backends have their fast per-channel
 // kernels only for images. A 1-D signal becomes an image of one row. A 3-D volume is pooled or resized in two passes:
 // first each plane as an image, and then along the depth as a 1-D signal.
-#include "compiler/rewrites/Order.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
+#include "compiler/rewrites/layout/Order.hpp"
 #include "graph/compose/Compose.hpp"
 
 namespace ulna::rewrites

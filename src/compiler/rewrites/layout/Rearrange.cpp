@@ -1,7 +1,7 @@
 // Rules that collapse chains of reshapes and transposes, and take them out of the way of other layers.
 #include "compiler/rewrites/Algebra.hpp"
-#include "compiler/rewrites/Movable.hpp"
 #include "compiler/rewrites/Rewriter.hpp"
+#include "compiler/rewrites/layout/Movable.hpp"
 #include "graph/compose/Compose.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "compiler/rewrites/Movable.hpp"
+#include "compiler/rewrites/layout/Movable.hpp"
 
 #include "compiler/rewrites/Rewriter.hpp"
 
