@@ -119,6 +119,25 @@ TEST_P(LongTail, TransposedConvolutionToFewChannels)
     });
 }
 
+/// Their phases share one copy of the planes, but for those that an output of another size leaves shorter.
+TEST_P(LongTail, TransposedFiltersAsLargeAsTheirStride)
+{
+    Check(8, {GetParam().name == "portable" ? "planar|gemm|overlap add" : "planar", nullptr}, [](Random& random) {
+        const unsigned stride = random.Between(2, 3);
+        const TensorShape planes = {random.Between(1, 2), random.Between(2, 6), random.Between(6, 40), 50};
+        const TransposedConvolutionDescriptor layer = {
+            {.stride = {stride, stride, 1}},
+            1,
+            {planes[2] * stride - random.Between(0, 1), 50 * stride - random.Between(0, 1), 1}};
+        const auto build = [=](Net& net, const Values& in) {
+            Random draw(stride);
+            const ValueId weights = UniformConstant(net, {1, stride, stride, planes[1]}, draw);
+            return Values{net.Layer(layer, {MoveChannels(net, in[0], 4, true), weights})};
+        };
+        return Case{{planes}, build, 8};
+    });
+}
+
 /// As ONNX Runtime's dynamic quantizer writes them.
 TEST_P(LongTail, DepthwiseConvolutionOfPlainBytes)
 {

@@ -272,3 +272,12 @@ def test_parameters_that_do_not_fit(ulna, name, operands, attributes, message):
     g = Draw()
     g.output(g.op(name, g.data("uint8", 4, 4), *operands, **attributes))
     assert message in ulna.error("inspect", g.save(ulna.folder / "model.onnx"))
+
+
+@pytest.mark.parametrize(("dtype", "zero"), [("int8", 0), ("int8", -3), ("uint8", 127)])
+def test_scales_along_an_axis_with_one_zero_point_round_ties_to_even_and_saturate(ulna, dtype, zero):
+    g = Graph()
+    scales = np.float32([0.5, 2, 0.3])
+    steps = np.arange(-300, 300, dtype=np.float32) / 2
+    g.output(g.op("QuantizeLinear", g.input(scales[:, None] * steps), scales, np.full(3, zero, dtype), axis=0))
+    g.check(ulna, atol=0)

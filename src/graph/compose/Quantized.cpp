@@ -54,6 +54,12 @@ std::optional<std::int32_t> FindCommonByte(const GraphBuilder& builder, ValueId 
     return type == DataType::Signed8 ? std::int32_t{static_cast<std::int8_t>(*bytes)} : std::int32_t{*bytes};
 }
 
+/// Offsets that are expanded from blocks are as many as the values, which is too many to read while lowering.
+bool AreExpanded(const GraphBuilder& builder, ValueId offsets, ValueId values)
+{
+    return builder.Rank(offsets) > 1 && Same(builder.Shape(offsets), builder.Shape(values));
+}
+
 /// Returns the 8-bit quantized type that expresses these parameters, if there is one. Only constants (weights) get a
 /// per-channel type, because few layers accept one.
 std::optional<SymInfo> FindType(const GraphBuilder& builder, ValueId value, const Quantization& quantization)
@@ -151,9 +157,7 @@ ValueId Dequantize(GraphBuilder& builder, const Quantized& value)
     if (const std::optional<SymInfo> type = FindType(builder, value.stored, value.quantization))
         return ToFloat(builder, Bitcast(builder, value.stored, *type));
     ValueId centered = ToFloat(builder, value.stored);
-    // Offsets that are expanded from blocks are as many as the weights, which is too many to read here.
-    const bool areExpanded = builder.Rank(offset) > 1 && Same(builder.Shape(offset), builder.Shape(value.stored));
-    if (areExpanded || FindCommonByte(builder, offset) != 0)
+    if (AreExpanded(builder, offset, value.stored) || FindCommonByte(builder, offset) != 0)
         centered = Binary(builder, BinaryFunction::Sub, centered, ToFloat(builder, offset));
     return Binary(builder, BinaryFunction::Mul, centered, scale);
 }
@@ -163,8 +167,16 @@ ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quant
     RequireFits(builder, quantization, builder.Shape(value));
     if (const std::optional<SymInfo> type = FindType(builder, value, quantization))
         return Stored(builder, Convert(builder, value, *type));
-    return RoundAndOffset(builder, Binary(builder, BinaryFunction::Div, value, quantization.scale),
-                          quantization.offset);
+    const ValueId centered = Binary(builder, BinaryFunction::Div, value, quantization.scale);
+    // With one zero point, the rest is one conversion, by a scale of 1.
+    if (builder.Type(centered) == DataType::Float32 && !builder.GetConstant(value) &&
+        !AreExpanded(builder, quantization.offset, value))
+    {
+        const ValueId one = Scalar(builder, TensorInfo({}, DataType::Float32), 1);
+        if (const std::optional<SymInfo> type = FindType(builder, centered, {one, quantization.offset}))
+            return Stored(builder, Convert(builder, centered, *type));
+    }
+    return RoundAndOffset(builder, centered, quantization.offset);
 }
 
 ValueId ExpandBlocks(GraphBuilder& builder, ValueId value, unsigned axis, std::int64_t block, const Dim& size)

@@ -17,6 +17,7 @@
 #include "backends/cpu/workloads/movement/GridCopy.hpp"
 
 #include <numeric>
+#include <tuple>
 
 namespace ulna::cpu
 {
@@ -52,6 +53,16 @@ struct Inside
     Size end;
     Size position; ///< Of the first, in the image.
 };
+
+/// Whether two phases slide the same windows over the image, as all do where the filter's size is the stride.
+bool SharePlanes(const Phase& a, const Phase& b)
+{
+    const auto geometryOf = [](const PhaseAxis& axis) {
+        const WindowAxis& window = axis.rows.window;
+        return std::tuple(window.size, window.stride, window.dilation, window.padBefore, axis.rows.outputSize);
+    };
+    return std::ranges::equal(a.axes, b.axes, {}, geometryOf, geometryOf);
+}
 
 std::size_t HeadOf(const Layer& layer) { return PartsOf(layer)[0].GetKind() == LayerKind::Transpose ? 1 : 0; }
 
@@ -282,6 +293,7 @@ private:
         }
     }
 
+    /// With no input, the planes already hold the block's.
     void RunBlock(const Pass& pass, const Block& block, const float* input, float* output, float* planes) const
     {
         const Size groupFloats = m_Channels * pass.planesEach * pass.planeFloats;
@@ -290,8 +302,9 @@ private:
         // An average has one more group, of ones, whose sums count each window's pixels.
         const Size groups = block.groups + m_Averages;
         float* results = planes + groups * groupFloats;
-        FillPlanes(pass, block, input + block.image * m_In.image + block.group * m_Channels * m_In.channel,
-                   block.groups * m_Channels, planes);
+        if (input)
+            FillPlanes(pass, block, input + block.image * m_In.image + block.group * m_Channels * m_In.channel,
+                       block.groups * m_Channels, planes);
         if (m_Averages)
             FillPlanes(pass, block, nullptr, 1, planes + block.groups * groupFloats);
         const auto* packed = static_cast<const float*>(m_Packed.get());
@@ -343,15 +356,19 @@ private:
         if (m_DirectPool)
             return m_DirectPool->Run(*this, input, output);
         const Size chunks = DivideUp(m_Groups, m_GroupsAtOnce);
-        for (const Pass& pass : m_Passes)
+        for (std::size_t first = 0, last = 0; first < m_Passes.size(); first = last)
         {
+            const Pass& pass = m_Passes[first];
+            while (last < m_Passes.size() && SharePlanes(*pass.phase, *m_Passes[last].phase))
+                ++last;
             const std::array<PhaseAxis, 3>& axes = pass.phase->axes;
             const Size height = axes[1].rows.outputSize;
             const Size width = axes[2].rows.outputSize;
             const Size bands = DivideUp(height, pass.y.block);
             const Size pieces = DivideUp(width, pass.x.block);
             const Size blocks = m_InputInfo.GetShape()[0] * axes[0].rows.outputSize * bands * pieces;
-            const Size stepsEach = m_Filters * std::ssize(pass.offsets) + PlanesOfGroup(pass) * m_Kernels.lanes / 2;
+            const Size stepsEach = static_cast<Size>(last - first) * m_Filters * std::ssize(pass.offsets) +
+                                   PlanesOfGroup(pass) * m_Kernels.lanes / 2;
             const auto cycles = static_cast<double>(m_GroupsAtOnce * pass.planeFloats * stepsEach) /
                                 static_cast<double>(m_Kernels.lanes);
             Split(blocks * chunks, cycles, [&](Size begin, Size end, unsigned thread) {
@@ -363,11 +380,17 @@ private:
                     const Size x = place % pieces * pass.x.block;
                     const Size y = place / pieces % bands * pass.y.block;
                     const Size slice = place / pieces / bands;
-                    RunBlock(pass,
-                             {slice / axes[0].rows.outputSize, slice % axes[0].rows.outputSize, y,
-                              std::min(pass.y.block, height - y), x, std::min(pass.x.block, width - x), group,
-                              std::min(m_GroupsAtOnce, m_Groups - group)},
-                             input, output, ThreadScratch<float>(thread));
+                    const Block block = {slice / axes[0].rows.outputSize,
+                                         slice % axes[0].rows.outputSize,
+                                         y,
+                                         std::min(pass.y.block, height - y),
+                                         x,
+                                         std::min(pass.x.block, width - x),
+                                         group,
+                                         std::min(m_GroupsAtOnce, m_Groups - group)};
+                    for (std::size_t k = first; k < last; ++k)
+                        RunBlock(m_Passes[k], block, k == first ? input : nullptr, output,
+                                 ThreadScratch<float>(thread));
                 }
             });
         }

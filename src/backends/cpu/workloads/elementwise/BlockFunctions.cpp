@@ -102,7 +102,7 @@ FloatFunction::FloatFunction(const Kernels& kernels, const IntegerKernels& integ
     }
 }
 
-void FloatFunction::operator()(RowBlock block) const
+void FloatFunction::operator()(RowBlock&& block) const
 {
     constexpr Size manyRows = 32;
     constexpr Size longEnough = 128;

@@ -44,7 +44,9 @@ public:
 
     const char* GetName() const { return m_Name; }
     double CyclesPerElement() const { return m_Cycles / static_cast<double>(m_Lanes); }
-    void operator()(RowBlock block) const;
+    /// It uses up the block. A copy would load what was just stored in narrower pieces, and so wait for all the stores
+    /// of the call before.
+    void operator()(RowBlock&& block) const;
 
     /// Which of the head's inputs are the block's `a` and `b`.
     std::array<std::size_t, 2> operands;

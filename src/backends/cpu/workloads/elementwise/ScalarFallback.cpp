@@ -88,14 +88,15 @@ void VisitNumber(DataType type, const Visit& visit)
     type == DataType::Boolean ? visit(bool{}) : reference::VisitStorage(type, visit);
 }
 
-template <typename Wide>
-void Widen(DataType type, ScalarSource from, Size count, Wide* to)
+/// Stores adjust(element) for each element.
+template <typename Wide, typename Adjust = std::identity>
+void Widen(DataType type, ScalarSource from, Size count, Wide* to, Adjust adjust = {})
 {
     VisitNumber(type, [=]<typename T>(T) {
         // A caller's Boolean may be any byte.
         using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
         for (Size i = 0; i < count; ++i)
-            to[i] = static_cast<Wide>(+static_cast<T>(ElementOf<Stored>(from, i)));
+            to[i] = adjust(static_cast<Wide>(+static_cast<T>(ElementOf<Stored>(from, i))));
     });
 }
 
@@ -190,18 +191,19 @@ private:
         Piece<Wide> a;
         Piece<Wide> b;
         const bool hasTwo = m_Data.m_Inputs.size() > 1;
-        Widen(m_From, sources[0], count, a.data());
-        if (hasTwo)
-            Widen(m_From, sources[1], count, b.data());
-        if constexpr (std::is_same_v<Wide, double>)
+        for (std::size_t k = 0; k < m_Data.m_Inputs.size(); ++k)
         {
-            for (std::size_t k = 0; IsQuantizedType(m_From) && k < m_Data.m_Inputs.size(); ++k)
+            Wide* piece = (k == 0 ? a : b).data();
+            if constexpr (std::is_same_v<Wide, double>)
             {
-                Piece<Wide>& piece = k == 0 ? a : b;
-                const auto [scale, offset] = m_Quantizations[k];
-                std::transform(piece.begin(), piece.begin() + count, piece.begin(),
-                               [scale, offset](double q) { return (q - offset) * scale; });
+                if (IsQuantizedType(m_From))
+                {
+                    Widen(m_From, sources[k], count, piece,
+                          [terms = m_Quantizations[k]](double q) { return (q - terms.second) * terms.first; });
+                    continue;
+                }
             }
+            Widen(m_From, sources[k], count, piece);
         }
         if (const auto* compare = m_Operation.As<CompareDescriptor>())
             return Compare<Wide>(compare->function, {reinterpret_cast<const std::byte*>(a.data()), sizeof(Wide)},
