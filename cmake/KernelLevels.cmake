@@ -7,7 +7,8 @@ function(ulna_add_kernels target name level)
   add_library(${name} OBJECT ${ARG_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${name} PRIVATE ULNA_LEVEL=${level})
-  target_compile_options(${name} PRIVATE -ffp-contract=off ${ARG_OPTIONS})
+  # A short loop that straddles two cache lines takes twice as long, so its speed would depend on where it is linked.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -falign-loops=32 ${ARG_OPTIONS})
   # With its defaults, GCC keeps some of a tile's accumulators on the stack.
   target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:${name}>)
