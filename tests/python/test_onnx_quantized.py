@@ -281,3 +281,21 @@ def test_scales_along_an_axis_with_one_zero_point_round_ties_to_even_and_saturat
     steps = np.arange(-300, 300, dtype=np.float32) / 2
     g.output(g.op("QuantizeLinear", g.input(scales[:, None] * steps), scales, np.full(3, zero, dtype), axis=0))
     g.check(ulna, atol=0)
+
+
+@pytest.mark.parametrize("zero", [0, 5])
+def test_requantizing_along_an_axis_does_not_merge_the_scales(ulna, zero):
+    """Every other value is next to a tie, and the two roundings before it decide on which side."""
+    g = Draw()
+    scales, zeros = g.random.uniform(0.01, 0.1, 16).astype(np.float32), np.full(16, zero, np.int8)
+    reals = g.op("DequantizeLinear", g.data("int8", 16, 256), scales, zeros, axis=0)
+    g.output(g.op("QuantizeLinear", reals, 2 * scales, zeros, axis=0))
+    g.check(ulna)
+
+
+@pytest.mark.parametrize("zero", [0, 5])
+def test_quantizing_along_an_axis_makes_zero_of_nan(ulna, zero):
+    g = Graph()
+    nans = g.input(np.full((2, 40), np.nan, np.float32))
+    g.output(g.op("QuantizeLinear", nans, np.float32([0.5, 2]), np.full(2, zero, np.int8), axis=0))
+    np.testing.assert_array_equal(g.run(ulna)[0], np.zeros((2, 40), np.int8), strict=True)

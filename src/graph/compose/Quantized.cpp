@@ -168,13 +168,14 @@ ValueId Quantize(GraphBuilder& builder, ValueId value, const Quantization& quant
     if (const std::optional<SymInfo> type = FindType(builder, value, quantization))
         return Stored(builder, Convert(builder, value, *type));
     const ValueId centered = Binary(builder, BinaryFunction::Div, value, quantization.scale);
-    // With one zero point, the rest is one conversion, by a scale of 1.
+    // With no zero point, quantizing by a scale of 1 is a quicker way to saturate. The Round must stay a layer of its
+    // own, since that keeps the rewrites from regrouping the division, which would move ties.
     if (builder.Type(centered) == DataType::Float32 && !builder.GetConstant(value) &&
-        !AreExpanded(builder, quantization.offset, value))
+        !AreExpanded(builder, quantization.offset, value) && FindCommonByte(builder, quantization.offset) == 0)
     {
-        const ValueId one = Scalar(builder, TensorInfo({}, DataType::Float32), 1);
-        if (const std::optional<SymInfo> type = FindType(builder, centered, {one, quantization.offset}))
-            return Stored(builder, Convert(builder, centered, *type));
+        const bool isSigned = builder.Type(quantization.offset) == DataType::Signed8;
+        const SymInfo type(builder.Shape(centered), isSigned ? DataType::QAsymmS8 : DataType::QAsymmU8, 1, 0);
+        return Stored(builder, Convert(builder, Unary(builder, UnaryFunction::Round, centered), type));
     }
     return RoundAndOffset(builder, centered, quantization.offset);
 }
