@@ -41,7 +41,7 @@ find_package(Threads REQUIRED)
 
 # Helpers that keep no state and call only what libulna exports. They are part of libulna, and the Arm NN libraries and
 # the Python extension link their own copies of what they use. tests/python/test_layering.py lists their headers.
-file(GLOB stateless_sources CONFIGURE_DEPENDS src/graph/compose/*.cpp)
+file(GLOB stateless_sources CONFIGURE_DEPENDS src/graph/compose/*.cpp src/readers/armnn/ops/*.cpp)
 foreach(source base/Format graph/compose/vision/Detection tensor/Layout tensor/Strides)
   list(APPEND stateless_sources ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
 endforeach()
@@ -65,11 +65,11 @@ target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BO
 target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
 ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp xxhash.h kissfft/kissfft.hh)
 ulna_precompile(ulna <fmt/core.h>)
-ulna_unite(ulna src/readers/onnx/file/Message.cpp src/readers/tflite/file/Table.cpp
+ulna_unite(ulna src/readers/onnx/file/Message.cpp src/readers/flatbuffer/Table.cpp
   src/readers/onnx/ops/Elementwise.cpp) # The names of its functions are also those of reductions.
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ulna PROPERTIES EXPORT_NAME Ulna VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-ulna_limit_exports(ulna)
+ulna_limit_exports(ulna Exports.map)
 ulna_add_native_levels(ulna)
 
 include(cmake/ImageLibraries.cmake)

@@ -3,11 +3,11 @@
 
 # For libulna and the Arm NN libraries. The standard library's templates ignore hidden visibility, so a version script
 # drops those too. A use of a symbol that no library exports fails here, and not when a program starts.
-function(ulna_limit_exports target)
+function(ulna_limit_exports target map)
   if(NOT BUILD_SHARED_LIBS)
     return()
   endif()
-  set(script ${PROJECT_SOURCE_DIR}/cmake/Exports.map)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/${map})
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-Bsymbolic-functions)
   target_link_options(${target} PRIVATE LINKER:--build-id) # It tells a cache of packed weights which code wrote it.
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})

@@ -1,6 +1,7 @@
 // All that a program needs to build a network and run it.
 #pragma once
 
+#include <armnn/BackendHelper.hpp>
 #include <armnn/BackendId.hpp>
 #include <armnn/BackendRegistry.hpp>
 #include <armnn/Descriptors.hpp>

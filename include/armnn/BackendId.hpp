@@ -9,11 +9,14 @@
 #include <unordered_set>
 #include <vector>
 
-template <>
-struct std::hash<ulna::BackendId>
+namespace std
 {
-    std::size_t operator()(const ulna::BackendId& id) const noexcept { return std::hash<std::string>()(id.Get()); }
+template <>
+struct hash<ulna::BackendId>
+{
+    size_t operator()(const ulna::BackendId& id) const noexcept { return hash<string>()(id.Get()); }
 };
+} // namespace std
 
 // Operators are looked up in the namespace of their operands.
 namespace ulna

@@ -7,7 +7,6 @@
 #include <initializer_list>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 namespace armnn
@@ -21,25 +20,25 @@ public:
     class Var
     {
     public:
-        explicit Var(bool value) : m_Value(value) {}
-        explicit Var(int value) : m_Value(value) {}
-        explicit Var(unsigned value) : m_Value(value) {}
-        explicit Var(float value) : m_Value(value) {}
-        explicit Var(std::string value) : m_Value(std::move(value)) {}
+        explicit Var(bool value) : m_Type(Type::Bool), m_Number(value ? 1 : 0) {}
+        explicit Var(int value) : m_Type(Type::Int), m_Number(value) {}
+        explicit Var(unsigned value) : m_Type(Type::Unsigned), m_Number(value) {}
+        explicit Var(float value) : m_Type(Type::Float), m_Number(static_cast<double>(value)) {}
+        explicit Var(std::string value) : m_Type(Type::String), m_Text(std::move(value)) {}
         explicit Var(const char* value) : Var(std::string(value ? value : "")) {}
 
-        bool IsBool() const { return std::holds_alternative<bool>(m_Value); }
-        bool IsInt() const { return std::holds_alternative<int>(m_Value); }
-        bool IsUnsignedInt() const { return std::holds_alternative<unsigned>(m_Value); }
-        bool IsFloat() const { return std::holds_alternative<float>(m_Value); }
-        bool IsString() const { return std::holds_alternative<std::string>(m_Value); }
+        bool IsBool() const { return m_Type == Type::Bool; }
+        bool IsInt() const { return m_Type == Type::Int; }
+        bool IsUnsignedInt() const { return m_Type == Type::Unsigned; }
+        bool IsFloat() const { return m_Type == Type::Float; }
+        bool IsString() const { return m_Type == Type::String; }
 
         /// These throw InvalidArgumentException if it holds another type.
-        bool AsBool() const { return As<bool>(); }
-        int AsInt() const { return As<int>(); }
-        unsigned AsUnsignedInt() const { return As<unsigned>(); }
-        float AsFloat() const { return As<float>(); }
-        std::string AsString() const { return As<std::string>(); }
+        bool AsBool() const { return Expect(Type::Bool).m_Number > 0; }
+        int AsInt() const { return static_cast<int>(Expect(Type::Int).m_Number); }
+        unsigned AsUnsignedInt() const { return static_cast<unsigned>(Expect(Type::Unsigned).m_Number); }
+        float AsFloat() const { return static_cast<float>(Expect(Type::Float).m_Number); }
+        std::string AsString() const { return Expect(Type::String).m_Text; }
 
         std::string ToString() const
         {
@@ -53,15 +52,24 @@ public:
         }
 
     private:
-        template <typename T>
-        const T& As() const
+        enum class Type
         {
-            if (const T* value = std::get_if<T>(&m_Value))
-                return *value;
-            throw InvalidArgumentException("the option holds a value of another type");
+            Bool,
+            Int,
+            Unsigned,
+            Float,
+            String,
+        };
+
+        const Var& Expect(Type type) const
+        {
+            ConditionalThrow<InvalidArgumentException>(m_Type == type, "the option holds a value of another type");
+            return *this;
         }
 
-        std::variant<bool, int, unsigned, float, std::string> m_Value;
+        Type m_Type;
+        double m_Number = 0; ///< It holds each of the four kinds of number exactly.
+        std::string m_Text;
     };
 
     class BackendOption
@@ -109,6 +117,20 @@ void ParseOptions(const std::vector<BackendOptions>& groups, const BackendId& ba
         for (std::size_t k = 0; group.GetBackendId() == backend && k < group.GetOptionCount(); ++k)
             visit(group.GetOption(k).GetName(), group.GetOption(k).GetValue());
     }
+}
+
+/// These three give `otherwise` for an option of another type.
+inline bool ParseBooleanBackendOption(const BackendOptions::Var& value, bool otherwise)
+{
+    return value.IsBool() ? value.AsBool() : otherwise;
+}
+inline int ParseIntBackendOption(const BackendOptions::Var& value, int otherwise)
+{
+    return value.IsInt() ? value.AsInt() : otherwise;
+}
+inline std::string ParseStringBackendOption(const BackendOptions::Var& value, const std::string& otherwise)
+{
+    return value.IsString() ? value.AsString() : otherwise;
 }
 
 } // namespace armnn

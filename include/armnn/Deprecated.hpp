@@ -11,5 +11,6 @@
 #define ARMNN_DEPRECATED [[deprecated]]
 #define ARMNN_DEPRECATED_MSG(message) [[deprecated(message)]]
 #define ARMNN_DEPRECATED_MSG_REMOVAL_DATE(message, release) [[deprecated(message ". It goes in " release)]]
+#define ARMNN_DEPRECATED_MSG_CHANGE_DATE(message, release) [[deprecated(message ". It changes in " release)]]
 #define ARMNN_DEPRECATED_ENUM ARMNN_DEPRECATED
 #define ARMNN_DEPRECATED_ENUM_MSG(message) ARMNN_DEPRECATED_MSG(message)

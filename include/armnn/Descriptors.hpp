@@ -6,6 +6,7 @@
 #include <ulna/Export.hpp>
 
 #include <cstdint>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -228,7 +229,8 @@ struct ULNA_API Convolution2dDescriptor : BaseDescriptor
     DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-/// In either layout the weights are [1, H, W, I * M], or [M, I, H, W] as they were before release 21.08.
+/// In either layout the weights are [1, H, W, I * M], [1, I * M, H, W] as the Compute Library has them, or [M, I, H, W]
+/// as they were before release 21.08.
 struct ULNA_API DepthwiseConvolution2dDescriptor : BaseDescriptor
 {
     bool operator==(const DepthwiseConvolution2dDescriptor& other) const;
@@ -454,6 +456,10 @@ struct ULNA_API StridedSliceDescriptor : BaseDescriptor
     {}
     bool operator==(const StridedSliceDescriptor& other) const;
 
+    /// Where the slice of one axis starts and stops in a tensor of that shape, after the masks and within its bounds.
+    int GetStartForAxis(const TensorShape& shape, unsigned axis) const;
+    int GetStopForAxis(const TensorShape& shape, unsigned axis, int start) const;
+
     std::vector<int> m_Begin;
     std::vector<int> m_End;
     std::vector<int> m_Stride;
@@ -664,7 +670,7 @@ struct ULNA_API ViewsDescriptor : BaseDescriptor
 private:
     OriginsDescriptor m_Origins;
     OriginsDescriptor m_Sizes;
-    std::optional<std::int32_t> m_Axis;
+    Optional<std::int32_t> m_Axis;
 };
 using SplitterDescriptor = ViewsDescriptor;
 

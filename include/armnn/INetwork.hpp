@@ -3,6 +3,7 @@
 
 #include <armnn/Descriptors.hpp>
 #include <armnn/IStrategy.hpp>
+#include <armnn/Logging.hpp>
 #include <armnn/LstmParams.hpp>
 #include <armnn/Optimizer.hpp>
 #include <armnn/Optional.hpp>
@@ -90,7 +91,7 @@ public:
     virtual std::vector<TensorShape> InferOutputShapes(const std::vector<TensorShape>& inputShapes) const = 0;
     virtual void ExecuteStrategy(IStrategy& strategy) const = 0;
 
-    /// Neither has any effect: each primitive goes to the first backend in the list that takes it.
+    /// Neither moves the layer: each primitive goes to the first backend in the list that takes it.
     virtual void BackendSelectionHint(Optional<BackendId> backend) = 0;
     virtual void SetBackendId(const BackendId& backend) = 0;
 
@@ -109,12 +110,13 @@ class ULNA_API INetwork
 public:
     static INetworkPtr Create();
     static INetwork* CreateRaw() { return Create().release(); }
-    /// The options "InferAndValidate" and "AllowExpandedDims" count as those of the optimizer do.
+    /// The option "InferAndValidate" counts as that of the optimizer does.
     static INetworkPtr Create(const std::vector<BackendOptions>& options);
     static INetwork* CreateRaw(const std::vector<BackendOptions>& options) { return Create(options).release(); }
     static void Destroy(INetwork* network);
 
-    /// Visits the inputs first and the outputs last, and each layer after those that it reads.
+    /// Visits the inputs first and the outputs last, and each layer after those that it reads. A parsed network is
+    /// shown as Arm NN's layers, with a StandIn for each primitive that has none.
     void ExecuteStrategy(IStrategy& strategy) const;
     /// Logs each layer.
     Status PrintGraph() const;
@@ -199,7 +201,8 @@ public:
     {
         return Add(LayerType::DetectionPostProcess, descriptor, name, {&anchors});
     }
-    /// The blob comes from Precompile(). The backend has no effect.
+    /// The blob comes from Precompile() or, within OptimizeSubgraphView(), is the backend's own. The backend has no
+    /// effect.
     IConnectableLayer* AddPrecompiledLayer(const PreCompiledDescriptor& descriptor, CompiledBlobPtr blob,
                                            const Optional<BackendId>& backend, const char* name = nullptr);
 

@@ -5,6 +5,7 @@
 
 #include <iostream>
 #include <memory>
+#include <vector>
 
 namespace armnn
 {
@@ -33,7 +34,7 @@ public:
     void AnalyzeEventsAndWriteResults(std::ostream& stream) const;
 
 private:
-    friend class LoadedNetwork;
+    friend class EventLog;
     friend class ProfilerManager;
     std::shared_ptr<EventLog> m_Log;
 };

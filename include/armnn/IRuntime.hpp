@@ -2,11 +2,14 @@
 #pragma once
 
 #include <armnn/BackendOptions.hpp>
+#include <armnn/IAsyncExecutionCallback.hpp>
 #include <armnn/INetwork.hpp>
 #include <armnn/IProfiler.hpp>
+#include <armnn/IWorkingMemHandle.hpp>
 #include <armnn/Tensor.hpp>
 #include <armnn/TypesUtils.hpp>
 #include <armnn/backends/ICustomAllocator.hpp>
+#include <armnn/backends/IMemoryOptimizerStrategy.hpp>
 #include <ulna/Export.hpp>
 
 #include <cstdint>
@@ -17,13 +20,6 @@
 
 namespace armnn
 {
-
-using NetworkId = int;
-
-/// Programs name it in using-directives. The asynchronous API that it held is gone from Arm NN too.
-namespace experimental
-{
-}
 
 /// Buffers are used in place whatever this says. With the source Malloc, one that is misaligned is an error and is not
 /// copied. With DmaBuf, a tensor's memory is a pointer to the `int` descriptor.
@@ -117,11 +113,11 @@ public:
             std::string m_OutgoingCaptureFile;
             std::string m_IncomingCaptureFile;
             bool m_FileOnly = false;
-            std::uint32_t m_CapturePeriod = 10000;
+            std::uint32_t m_CapturePeriod = LOWEST_CAPTURE_PERIOD;
             std::string m_FileFormat = "binary";
         };
 
-        std::string m_DynamicBackendsPath; ///< A folder of Ulna's plug-ins.
+        std::string m_DynamicBackendsPath; ///< A folder of plug-ins: Ulna's, or Arm NN's built against Ulna.
         std::vector<BackendOptions> m_BackendOptions;
         /// A network's arena comes from the allocator of the first of its backends that runs on the CPU and has one.
         std::map<BackendId, std::shared_ptr<ICustomAllocator>> m_CustomAllocatorMap;
@@ -133,6 +129,7 @@ public:
         // These have no effect.
         bool m_EnableGpuProfiling = false;
         ExternalProfilingOptions m_ProfilingOptions;
+        std::map<BackendId, std::shared_ptr<IMemoryOptimizerStrategy>> m_MemoryOptimizerStrategyMap;
     };
 
     static IRuntimePtr Create(const CreationOptions& options) { return {CreateRaw(options), Destroy}; }
@@ -159,6 +156,14 @@ public:
                                    const OutputTensors& outputTensors,
                                    const std::vector<ImportedInputId>& preImportedInputIds = {},
                                    const std::vector<ImportedOutputId>& preImportedOutputIds = {}) = 0;
+
+    /// Null for an unknown network. Runs that have different handles go on at once: see IWorkingMemHandle.
+    virtual std::unique_ptr<IWorkingMemHandle> CreateWorkingMemHandle(NetworkId networkId) = 0;
+    /// As EnqueueWorkload(), for the handle's network.
+    virtual Status Execute(IWorkingMemHandle& handle, const InputTensors& inputTensors,
+                           const OutputTensors& outputTensors,
+                           const std::vector<ImportedInputId>& preImportedInputIds = {},
+                           const std::vector<ImportedOutputId>& preImportedOutputIds = {}) = 0;
 
     /// Null for an unknown network. For one, the members below throw InvalidArgumentException.
     virtual std::shared_ptr<IProfiler> GetProfiler(NetworkId networkId) const = 0;

@@ -4,7 +4,9 @@
 #include <armnn/Utils.hpp>
 #include <ulna/Export.hpp>
 
+#include <algorithm>
 #include <atomic>
+#include <cctype>
 #include <memory>
 #include <mutex>
 #include <sstream>
@@ -46,7 +48,9 @@ class ULNA_API ScopedRecord
 public:
     /// With no logger, it drops what it is given.
     explicit ScopedRecord(const Logger* logger) : m_Logger(logger) {}
-    ScopedRecord(const ScopedRecord&) = delete;
+    ScopedRecord(ScopedRecord&& other) noexcept
+        : m_Logger(std::exchange(other.m_Logger, nullptr)), m_Text(std::move(other.m_Text))
+    {}
     ScopedRecord& operator=(const ScopedRecord&) = delete;
     ~ScopedRecord();
 
@@ -80,7 +84,7 @@ private:
     void Write(const std::string& text) const;
 
     LogSeverity m_Level;
-    std::atomic<bool> m_Enabled = true;
+    std::atomic<bool> m_Enabled{true};
     mutable std::mutex m_Mutex;
     std::vector<std::shared_ptr<LogSink>> m_Sinks;
 };

@@ -30,12 +30,19 @@ struct LstmTensors : LstmGateTensors<T>
     const T& GetOutputLayerNormWeights() const { return this->Deref(m_OutputLayerNormWeights); }
 
     /// The gates' tensors, and then those above in their order.
-    std::vector<const T*> GetAll() const
+    std::vector<const T*> GetAll() const { return this->Gather(*this, ListMembers()); }
+    void SetAll(const std::vector<const T*>& all) { this->Scatter(*this, ListMembers(), all); }
+
+private:
+    static std::vector<const T * LstmTensors::*> ListMembers()
     {
-        std::vector<const T*> all = LstmGateTensors<T>::GetAll();
-        all.insert(all.end(), {m_CellToInputWeights, m_CellToForgetWeights, m_CellToOutputWeights, m_ProjectionWeights,
-                               m_ProjectionBias, m_InputLayerNormWeights, m_ForgetLayerNormWeights,
-                               m_CellLayerNormWeights, m_OutputLayerNormWeights});
+        using Self = LstmTensors;
+        const auto gates = LstmGateTensors<T>::ListMembers();
+        std::vector<const T * Self::*> all(gates.begin(), gates.end());
+        all.insert(all.end(),
+                   {&Self::m_CellToInputWeights, &Self::m_CellToForgetWeights, &Self::m_CellToOutputWeights,
+                    &Self::m_ProjectionWeights, &Self::m_ProjectionBias, &Self::m_InputLayerNormWeights,
+                    &Self::m_ForgetLayerNormWeights, &Self::m_CellLayerNormWeights, &Self::m_OutputLayerNormWeights});
         return all;
     }
 };

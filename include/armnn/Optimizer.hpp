@@ -19,7 +19,7 @@ class INetwork;
 class IProfiler;
 class IStrategy;
 
-/// Only m_Debug, m_ProfilingEnabled, the two about shapes, and some model options change anything here.
+/// docs/armnn.md lists the ones that change nothing here.
 struct ULNA_API OptimizerOptions
 {
     OptimizerOptions() = default;

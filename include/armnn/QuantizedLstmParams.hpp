@@ -38,26 +38,47 @@ struct LstmGateTensors
     const T& GetOutputGateBias() const { return Deref(m_OutputGateBias); }
 
     /// In the order above.
-    std::vector<const T*> GetAll() const
-    {
-        return {m_InputToInputWeights,
-                m_InputToForgetWeights,
-                m_InputToCellWeights,
-                m_InputToOutputWeights,
-                m_RecurrentToInputWeights,
-                m_RecurrentToForgetWeights,
-                m_RecurrentToCellWeights,
-                m_RecurrentToOutputWeights,
-                m_InputGateBias,
-                m_ForgetGateBias,
-                m_CellBias,
-                m_OutputGateBias};
-    }
+    std::vector<const T*> GetAll() const { return Gather(*this, ListMembers()); }
+    void SetAll(const std::vector<const T*>& all) { Scatter(*this, ListMembers(), all); }
 
     static const T& Deref(const T* tensor)
     {
         ConditionalThrow<InvalidArgumentException>(tensor != nullptr, "the LSTM has no such tensor");
         return *tensor;
+    }
+
+protected:
+    static std::vector<const T * LstmGateTensors::*> ListMembers()
+    {
+        using Self = LstmGateTensors;
+        return {&Self::m_InputToInputWeights,
+                &Self::m_InputToForgetWeights,
+                &Self::m_InputToCellWeights,
+                &Self::m_InputToOutputWeights,
+                &Self::m_RecurrentToInputWeights,
+                &Self::m_RecurrentToForgetWeights,
+                &Self::m_RecurrentToCellWeights,
+                &Self::m_RecurrentToOutputWeights,
+                &Self::m_InputGateBias,
+                &Self::m_ForgetGateBias,
+                &Self::m_CellBias,
+                &Self::m_OutputGateBias};
+    }
+
+    template <typename Self>
+    static std::vector<const T*> Gather(const Self& self, const std::vector<const T * Self::*>& members)
+    {
+        std::vector<const T*> all;
+        all.reserve(members.size());
+        for (const auto member : members)
+            all.push_back(self.*member);
+        return all;
+    }
+    template <typename Self>
+    static void Scatter(Self& self, const std::vector<const T * Self::*>& members, const std::vector<const T*>& all)
+    {
+        for (std::size_t k = 0; k < members.size(); ++k)
+            self.*members[k] = all.at(k);
     }
 };
 

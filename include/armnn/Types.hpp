@@ -6,7 +6,6 @@
 #include <armnn/Exceptions.hpp>
 #include <ulna/Export.hpp>
 #include <ulna/TensorInfo.hpp>
-#include <ulna/backends/IWorkload.hpp>
 
 #include <array>
 #include <chrono>
@@ -14,25 +13,39 @@
 #include <functional>
 #include <initializer_list>
 
+namespace ulna
+{
+class ITensorHandle;
+}
+
 // Releases have had it under each of these names, and in namespace armnn.
 using ulna::LayerGuid;
-namespace arm::pipe
+namespace arm
+{
+namespace pipe
 {
 using ProfilingGuid = ulna::LayerGuid;
 }
-namespace armnn::profiling
+} // namespace arm
+
+namespace armnn
+{
+
+namespace profiling
 {
 using arm::pipe::ProfilingGuid;
 }
 
-namespace armnn
+/// The asynchronous API. Programs also name its classes without this.
+namespace experimental
 {
+}
+using namespace experimental;
 
 using ulna::CheckFlag;
 using ulna::Combine;
 using ulna::DataLayout;
 using ulna::DataType;
-using ulna::DebugCallbackFunction;
 using ulna::Dimensionality;
 using ulna::ITensorHandle;
 using ulna::LayerGuid;
@@ -40,6 +53,12 @@ using ulna::MaxNumOfTensorDimensions;
 using ulna::MemorySource;
 using ulna::MemorySourceFlags;
 
+constexpr unsigned LOWEST_CAPTURE_PERIOD = 10000; ///< In microseconds.
+/// How many jobs of one priority a Threadpool runs before it takes one of a lower priority.
+constexpr unsigned EXPIRE_RATE = 3;
+
+using DebugCallbackFunction = std::function<void(LayerGuid guid, unsigned slot, ITensorHandle* handle)>;
+using NetworkId = int;
 using LayerBindingId = int;
 using ImportedInputId = unsigned;
 using ImportedOutputId = unsigned;
@@ -198,6 +217,19 @@ enum class ProfilingDetailsMethod
     DetailsOnly,
 };
 
+enum class QosExecPriority
+{
+    Low,
+    Medium,
+    High,
+};
+
+enum class MemBlockStrategyType
+{
+    SingleAxisPacking,
+    MultiAxisPacking,
+};
+
 enum class BackendCapability
 {
     NonConstWeights,
@@ -232,6 +264,18 @@ enum class LayerType
 // clang-format on
 
 ULNA_API const char* GetLayerTypeAsCString(LayerType type);
+
+/// The base of IBackendInternal. Ulna's own backends derive from ulna::IBackend instead.
+class ULNA_API IBackend
+{
+public:
+    virtual const BackendId& GetId() const = 0;
+
+protected:
+    virtual ~IBackend() = default;
+};
+using IBackendSharedPtr = std::shared_ptr<IBackend>;
+using IBackendUniquePtr = std::unique_ptr<IBackend, void (*)(IBackend*)>;
 
 /// The backends that a runtime can use.
 class ULNA_API IDeviceSpec

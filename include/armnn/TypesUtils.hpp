@@ -8,7 +8,6 @@
 #include <cmath>
 #include <limits>
 #include <ostream>
-#include <string_view>
 #include <type_traits>
 
 namespace ulna
@@ -98,7 +97,17 @@ constexpr const char* GetDataLayoutName(DataLayout value)
 
 inline std::ostream& operator<<(std::ostream& stream, Status status) { return stream << GetStatusAsCString(status); }
 
-constexpr bool StrEqual(std::string_view a, std::string_view b) { return a == b; }
+constexpr const char* GetMemBlockStrategyTypeName(MemBlockStrategyType value)
+{
+    return detail::NameOf(value, {"SingleAxisPacking", "MultiAxisPacking"});
+}
+
+constexpr bool StrEqual(const char* a, const char* b)
+{
+    for (; *a != '\0' && *a == *b; ++a)
+        ++b;
+    return *a == *b;
+}
 
 /// Undefined for any other text.
 constexpr Compute ParseComputeDevice(const char* text)
@@ -107,6 +116,8 @@ constexpr Compute ParseComputeDevice(const char* text)
         return Compute::CpuAcc;
     if (StrEqual(text, "CpuRef"))
         return Compute::CpuRef;
+    if (StrEqual(text, "TosaRef"))
+        return Compute::TosaRef;
     return StrEqual(text, "GpuAcc") ? Compute::GpuAcc : Compute::Undefined;
 }
 
@@ -117,7 +128,7 @@ using ulna::IsQuantizedType;
 template <typename T>
 constexpr bool IsQuantizedType()
 {
-    return std::is_integral_v<T>;
+    return std::is_integral<T>::value;
 }
 
 constexpr bool IsQuantized8BitType(DataType type)
@@ -131,8 +142,8 @@ Stored Quantize(float value, float scale, std::int32_t offset)
 {
     ConditionalThrow<InvalidArgumentException>(scale != 0 && !std::isnan(value), "cannot quantize NaN, or to scale 0");
     using Limits = std::numeric_limits<Stored>;
-    return static_cast<Stored>(
-        std::clamp<double>(double{std::round(value / scale)} + offset, Limits::min(), Limits::max()));
+    const double level = static_cast<double>(std::round(value / scale)) + offset;
+    return static_cast<Stored>(std::min<double>(std::max<double>(level, Limits::min()), Limits::max()));
 }
 
 template <typename Stored>

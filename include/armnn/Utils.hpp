@@ -6,7 +6,7 @@
 #include <iostream>
 #include <string>
 
-#define ARMNN_FALLTHROUGH [[fallthrough]]
+#define ARMNN_FALLTHROUGH __attribute__((fallthrough))
 
 namespace armnn
 {

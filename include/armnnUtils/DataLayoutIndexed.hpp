@@ -2,6 +2,7 @@
 
 #include <armnn/Tensor.hpp>
 #include <armnn/Types.hpp>
+#include <armnn/utility/Assert.hpp>
 
 namespace armnnUtils
 {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <armnn/backends/IBackendInternal.hpp>
 #include <armnn/backends/WorkloadFactory.hpp>
 #include <neon/NeonTensorHandleFactory.hpp>
 #include <ulna/Export.hpp>
@@ -11,16 +12,21 @@ namespace armnn
 class ULNA_API NeonWorkloadFactory : public IWorkloadFactory
 {
 public:
-    explicit NeonWorkloadFactory(const std::shared_ptr<NeonMemoryManager>& memory);
+    NeonWorkloadFactory(const std::shared_ptr<NeonMemoryManager>& memory,
+                        const IBackendInternal::IBackendSpecificModelContextPtr& /*context*/ = nullptr)
+        : NeonWorkloadFactory(memory, BackendId(Compute::CpuAcc))
+    {}
 
-    const BackendId& GetBackendId() const override { return m_Primitives->GetBackendId(); }
+    const BackendId& GetBackendId() const override { return m_Backend; }
 
-    /// For a layer of a network, whose slots have their infos. `dataType` stands in for the type of its floats.
-    static bool IsLayerSupported(const IConnectableLayer& layer, Optional<DataType> dataType, std::string& reason);
-    /// For a primitive, which CpuAcc itself must take.
-    static bool IsLayerSupported(const ulna::Layer& layer, Optional<DataType> dataType, std::string& reason);
+    static bool IsLayerSupported(const IConnectableLayer& layer, Optional<DataType> dataType, std::string& reason,
+                                 const ModelOptions& options = {})
+    {
+        return IWorkloadFactory::IsLayerSupported(Compute::CpuAcc, layer, std::move(dataType), reason, options);
+    }
 
-    using IWorkloadFactory::CreateWorkload;
+    /// The workload copies the descriptor's weights. Throws InvalidArgumentException if the descriptor is of another
+    /// type or does not suit `info`, and UnimplementedException for a layer that cannot run.
     std::unique_ptr<IWorkload> CreateWorkload(LayerType type, const QueueDescriptor& descriptor,
                                               const WorkloadInfo& info) const override;
 
@@ -30,7 +36,11 @@ public:
     {
         return m_Handles.CreateSubTensorHandle(parent, shape, origin);
     }
-    using IWorkloadFactory::CreateTensorHandle;
+    std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info,
+                                                      bool isMemoryManaged = true) const override
+    {
+        return m_Handles.CreateTensorHandle(info, isMemoryManaged);
+    }
     std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout,
                                                       bool isMemoryManaged = true) const override
     {
@@ -38,11 +48,14 @@ public:
     }
 
 protected:
-    Selection Select(const ulna::Layer& layer) const override;
+    /// For another of Ulna's backends.
+    NeonWorkloadFactory(const std::shared_ptr<NeonMemoryManager>& memory, BackendId backend)
+        : m_Handles(memory), m_Backend(std::move(backend))
+    {}
 
 private:
     NeonTensorHandleFactory m_Handles;
-    std::shared_ptr<const ulna::IWorkloadFactory> m_Primitives;
+    BackendId m_Backend;
 };
 
 } // namespace armnn

@@ -46,7 +46,8 @@ struct UnsupportedOperator
     std::vector<std::string> layers; ///< Where the model uses it.
 };
 
-/// A parsed model file. It never changes; copies share the file and the packed weights, and any thread may use one.
+/// A parsed TFLite, ONNX or .armnn file. It never changes; copies share the file and the packed weights, and any thread
+/// may use one.
 class ULNA_API Model
 {
 public:
@@ -64,8 +65,9 @@ public:
     ///     auto bytes = std::make_shared<std::vector<char>>(Download());
     ///     Model model = Model::FromBorrowedBytes(bytes->data(), bytes->size(), bytes);
     ///
-    /// Pass a null `owner` for bytes that outlive those anyway, such as an array in the program. A TFLite model must
-    /// start at a multiple of 4 bytes, or this throws InvalidArgumentException. An ONNX model may start anywhere.
+    /// Pass a null `owner` for bytes that outlive those anyway, such as an array in the program. A TFLite or .armnn
+    /// model must start at a multiple of 4 bytes, or this throws InvalidArgumentException. An ONNX model may start
+    /// anywhere.
     static Model FromBorrowedBytes(const void* bytes, std::size_t size, const std::shared_ptr<const void>& owner,
                                    const std::string& name = "model", const Limits& limits = {});
 

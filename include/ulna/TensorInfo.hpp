@@ -6,13 +6,13 @@
 #pragma once
 
 #include <ulna/Export.hpp>
+#include <ulna/OptionalAxis.hpp>
 #include <ulna/Types.hpp>
 
 #include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +40,7 @@ public:
 
     // A declared shape may leave its sizes, or its rank, to be inferred. An unspecified size reads as 0. Backends never
     // see one.
+    /// As in Arm NN, Dimensionality::Scalar gives the shape [1].
     explicit TensorShape(Dimensionality dimensionality);
     /// Every size is 0 until it is set.
     explicit TensorShape(unsigned numDimensions, bool specified = true);
@@ -53,7 +54,8 @@ public:
     void SetDimensionSize(unsigned axis, unsigned size);
 
     unsigned GetNumDimensions() const { return m_Rank; }
-    /// Throws InvalidArgumentException past 2^56, which leaves room to count bytes and offsets in 64 bits.
+    /// Throws InvalidArgumentException past 2^56, which leaves room to count bytes and offsets in 64 bits. Of a
+    /// declared shape it multiplies the sizes that are specified, and gives 0 if none is.
     std::uint64_t GetNumElements() const;
 
     unsigned operator[](unsigned axis) const { return m_Sizes[Checked(axis)]; }
@@ -80,6 +82,7 @@ private:
     unsigned m_Rank = 0;
     std::uint8_t m_OpenAxes = 0; ///< One bit for each.
     bool m_IsRankOpen = false;
+    bool m_IsDeclaredScalar = false;
 };
 
 /// The bytes from one element to the next along each axis, outermost first. Entries past the rank are 0.
@@ -123,8 +126,8 @@ public:
     bool HasPerAxisQuantization() const { return m_Scales || m_QuantizationDim; }
     std::int32_t GetQuantizationOffset() const { return m_Offset; }
     void SetQuantizationOffset(std::int32_t offset) { m_Offset = offset; }
-    std::optional<unsigned> GetQuantizationDim() const { return m_QuantizationDim; }
-    void SetQuantizationDim(std::optional<unsigned> dim) { m_QuantizationDim = dim; }
+    OptionalAxis GetQuantizationDim() const { return m_QuantizationDim; }
+    void SetQuantizationDim(OptionalAxis dim) { m_QuantizationDim = dim; }
 
     bool IsConstant() const { return m_IsConstant; }
     void SetConstant(bool isConstant = true) { m_IsConstant = isConstant; }
@@ -140,7 +143,7 @@ private:
     float m_Scale = 1.0F;
     std::int32_t m_Offset = 0;
     bool m_IsConstant = false;
-    std::optional<unsigned> m_QuantizationDim;
+    OptionalAxis m_QuantizationDim;
     std::shared_ptr<const std::vector<float>> m_Scales; ///< Shared, since infos are copied often. Null for one scale.
 };
 

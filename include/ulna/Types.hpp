@@ -71,10 +71,12 @@ enum class MemorySource : std::uint32_t
 
 using MemorySourceFlags = unsigned;
 
-template <typename... Sources>
-constexpr MemorySourceFlags Combine(Sources... sources)
+constexpr MemorySourceFlags Combine() { return 0; }
+
+template <typename Source, typename... Others>
+constexpr MemorySourceFlags Combine(Source source, Others... others)
 {
-    return (0U | ... | static_cast<MemorySourceFlags>(sources));
+    return static_cast<MemorySourceFlags>(source) | Combine(others...);
 }
 
 constexpr bool CheckFlag(MemorySourceFlags flags, MemorySource source) { return (flags & Combine(source)) != 0; }
@@ -85,6 +87,7 @@ enum class Compute
     CpuRef,
     CpuAcc,
     GpuAcc,
+    TosaRef,
 };
 
 ULNA_API const char* GetComputeDeviceAsCString(Compute compute);

@@ -44,6 +44,7 @@ bool AreSameFile(int descriptor, int other);
 /// On failure, returns null and puts the reason in `error`. A library is never unloaded, because objects that it
 /// created may still be in use.
 void* OpenLibrary(const std::string& path, std::string& error);
+/// A null library stands for the program and all that it links to.
 void* FindSymbol(void* library, const char* name);
 /// The folder that holds the shared libulna. Empty if the library is linked statically.
 std::string GetLibraryFolder();

@@ -16,6 +16,11 @@
 #include <map>
 #include <optional>
 
+namespace armnn::layers
+{
+struct LayerGraph;
+}
+
 namespace ulna::internal
 {
 
@@ -90,6 +95,21 @@ using LowerModel = std::function<std::vector<ValueId>(GraphBuilder& builder, Spa
 ULNA_API Model BuildModel(std::string name, std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs,
                           LowerModel lower);
 
+/// A TFLite model whose buffers have offsets, which count from `weights`. That memory must outlive the model.
+ULNA_API Model BuildTfLiteModel(std::string name, std::vector<std::byte> flatBuffer, const void* weights,
+                                std::uint64_t weightsSize);
+
+/// What a model is lowered to, for the shapes that it declares.
+struct Primitives
+{
+    std::vector<Layer> layers; ///< In running order.
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+};
+
+/// Throws UnimplementedException if the model has state or a graph break, and so is not one graph.
+ULNA_API Primitives ListPrimitives(const Model& model, bool rewritten);
+
 // Deriving one model from another. Both functions change only the main graph, and share the original's weights.
 
 /// Declares the named inputs with these shapes, and the outputs with the shapes that result, unless only a run can tell
@@ -123,6 +143,7 @@ enum class FileFormat
 {
     TfLite,
     Onnx,
+    Armnn,
 };
 
 struct FileInfo
@@ -137,6 +158,9 @@ struct FileInfo
 ULNA_API FileInfo GetFileInfo(const Model& model);
 /// `to` must have room for FileInfo::size bytes. Throws RuntimeException if the file has changed since it was opened.
 ULNA_API void CopyFile(const Model& model, void* to);
+
+/// The layers of an .armnn file, which live as long as the model. Null for another format.
+ULNA_API const armnn::layers::LayerGraph* GetArmnnLayers(const Model& model);
 
 /// An input or output of a subgraph, with its index among that subgraph's tensors.
 struct SubgraphPort
@@ -198,8 +222,10 @@ ULNA_API TfLiteFile ReadTfLiteFile(const Model& model);
 
 // Running.
 
-/// For NeonWorkloadFactory, which makes CpuAcc's workloads without an engine.
-ULNA_API std::shared_ptr<IBackend> CreateCpuAccBackend();
+/// The Arm NN library exports a function of this type and name, by which the loader adapts a plug-in that is written
+/// for Arm NN. It takes the plug-in's BackendFactory, and gives null if that makes no such backend.
+using AdaptPlugin = IBackend*(void* (*factory)());
+constexpr const char* AdaptPluginName = "UlnaAdaptArmnnPlugin";
 
 /// Between these two calls, a fork() on any other thread waits. Put them around a lock that a forked child may need,
 /// since the thread that holds it does not exist in the child. Pairs may nest.

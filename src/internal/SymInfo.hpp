@@ -106,8 +106,8 @@ public:
     bool HasPerAxisQuantization() const { return m_Scalar.HasPerAxisQuantization(); }
     std::int32_t GetQuantizationOffset() const { return m_Scalar.GetQuantizationOffset(); }
     void SetQuantizationOffset(std::int32_t offset) { m_Scalar.SetQuantizationOffset(offset); }
-    std::optional<unsigned> GetQuantizationDim() const { return m_Scalar.GetQuantizationDim(); }
-    void SetQuantizationDim(std::optional<unsigned> dim) { m_Scalar.SetQuantizationDim(dim); }
+    OptionalAxis GetQuantizationDim() const { return m_Scalar.GetQuantizationDim(); }
+    void SetQuantizationDim(OptionalAxis dim) { m_Scalar.SetQuantizationDim(dim); }
     void SetConstant(bool isConstant = true) { m_Scalar.SetConstant(isConstant); }
 
     bool IsTypeSpaceMatch(const SymInfo& other) const { return m_Scalar.IsTypeSpaceMatch(other.m_Scalar); }

@@ -47,6 +47,7 @@ private:
         std::shared_ptr<IBackend> backend;
         std::string file;
     };
+    static constexpr int BuiltInCount = 2; ///< They are the first entries.
     std::vector<Entry> m_Entries;
     std::vector<std::string> m_Warnings;
     std::vector<std::string> m_SeenFiles; ///< With links resolved, so that `.so`, `.so.1` and `.so.1.0` count once.

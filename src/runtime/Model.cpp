@@ -3,6 +3,7 @@
 #include "base/Fork.hpp"
 #include "base/Format.hpp"
 #include "readers/Impostors.hpp"
+#include "readers/armnn/Reader.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
@@ -20,13 +21,15 @@ std::unique_ptr<const FrontEnd> Parse(const platform::Bytes& file, const std::op
 {
     if (tflite::Recognise(file))
         return tflite::Read(file);
+    if (armnn_file::Recognise(file))
+        return armnn_file::Read(file);
     if (onnx::Recognise(file))
         return onnx::Read(file, path);
     RefuseImpostor(file);
     if (file.size < 8)
         Throw<ParseException>("the file has only {} bytes: it is truncated, or not a model", file.size);
-    throw ParseException(
-        "this is not a TFLite model, which has TFL3 at byte 4, nor an ONNX one, which starts with its version");
+    throw ParseException("this is not a TFLite model, which has TFL3 at byte 4, nor an ONNX one, which starts with its "
+                         "version, nor an .armnn file");
 }
 
 /// What need not be read before a plan does. For a file that is no model, the first page tells all.
@@ -35,6 +38,8 @@ std::vector<platform::ByteRange> FindWeights(platform::FileImage& file)
     const platform::Bytes start = {{std::shared_ptr<void>(), file.GetData()}, file.GetSize()};
     if (tflite::Recognise(start))
         return tflite::FindWeights(file);
+    if (armnn_file::Recognise(start))
+        return armnn_file::FindWeights(file);
     if (onnx::Recognise(start))
         return onnx::FindWeights(file);
     return {{0, file.GetSize()}};
@@ -80,11 +85,10 @@ platform::Bytes BorrowFromCaller(const void* bytes, std::size_t size, const std:
     // FlatBuffers reads its 32-bit offsets in place. Every other value is copied out if it is misaligned.
     constexpr std::uintptr_t alignment = 4;
     if (const std::uintptr_t excess = reinterpret_cast<std::uintptr_t>(bytes) % alignment;
-        excess != 0 && tflite::Recognise(file))
-        Throw<InvalidArgumentException>(
-            "a TFLite model that is read in place must start at a multiple of {} bytes, but "
-            "its address is {} past one: align it, or copy it with Model::FromBytes()",
-            alignment, excess);
+        excess != 0 && (tflite::Recognise(file) || armnn_file::Recognise(file)))
+        Throw<InvalidArgumentException>("{} model that is read in place must start at a multiple of {} bytes, but "
+                                        "its address is {} past one: align it, or copy it with Model::FromBytes()",
+                                        tflite::Recognise(file) ? "a TFLite" : "an .armnn", alignment, excess);
     return file;
 }
 

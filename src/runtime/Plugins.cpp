@@ -1,6 +1,7 @@
 // The part of BackendRegistry that finds and loads plug-ins.
 #include "base/File.hpp"
 #include "base/Format.hpp"
+#include "internal/Interface.hpp"
 #include "runtime/BackendRegistry.hpp"
 
 #include <ulna/backends/Plugin.hpp>
@@ -60,6 +61,15 @@ Function* Lookup(void* library, const char* name)
     if (!symbol)
         Throw<RuntimeException>("it does not export {}", name);
     return reinterpret_cast<Function*>(symbol);
+}
+
+/// Arm NN's own interface has version 1.0. A plug-in that is written for it needs the Arm NN library, which either it
+/// or the program links to. Null if neither does.
+internal::AdaptPlugin* FindArmnnAdapter(void* library)
+{
+    void* own = platform::FindSymbol(library, internal::AdaptPluginName);
+    return reinterpret_cast<internal::AdaptPlugin*>(own ? own
+                                                        : platform::FindSymbol(nullptr, internal::AdaptPluginName));
 }
 
 } // namespace
@@ -122,17 +132,27 @@ void BackendRegistry::LoadPlugin(const std::string& file)
     std::uint32_t major = 0;
     std::uint32_t minor = 0;
     Lookup<decltype(::GetVersion)>(library, "GetVersion")(&major, &minor);
-    if (major != BackendApiMajor || minor > BackendApiMinor)
+    const auto refuseVersion = [&] {
         Throw<RuntimeException>(
             "it was built for version {}.{} of the backend interface, and this Ulna has {}.{}: rebuild it", major,
             minor, BackendApiMajor, BackendApiMinor);
+    };
+    internal::AdaptPlugin* adapt = major == 1 && minor == 0 ? FindArmnnAdapter(library) : nullptr;
+    if (!adapt && (major != BackendApiMajor || minor > BackendApiMinor))
+        refuseVersion();
 
     const char* id = Lookup<decltype(::GetBackendId)>(library, "GetBackendId")();
     if (!id || *id == '\0')
         throw RuntimeException("its GetBackendId gives no id");
+    // Arm NN's API gives an engine the backends of its plug-ins itself, with options that have types.
+    const auto isGiven = [&](const Entry& entry) { return entry.file.empty() && entry.backend->GetId() == id; };
+    if (adapt && std::any_of(m_Entries.begin() + BuiltInCount, m_Entries.end(), isGiven))
+        return;
     RequireFree(id);
-    std::shared_ptr<IBackend> backend(
-        static_cast<IBackend*>(Lookup<decltype(::BackendFactory)>(library, "BackendFactory")()));
+    const auto factory = Lookup<decltype(::BackendFactory)>(library, "BackendFactory");
+    std::shared_ptr<IBackend> backend(adapt ? adapt(factory) : static_cast<IBackend*>(factory()));
+    if (!backend && adapt)
+        refuseVersion();
     if (!backend)
         throw RuntimeException("its BackendFactory gives null");
     if (backend->GetId() != BackendId(id))

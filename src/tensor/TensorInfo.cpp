@@ -20,8 +20,13 @@ TensorShape::TensorShape(unsigned numDimensions, const unsigned* sizes)
         Append(sizes[axis]);
 }
 
-TensorShape::TensorShape(Dimensionality dimensionality) : m_IsRankOpen(dimensionality == Dimensionality::NotSpecified)
-{}
+TensorShape::TensorShape(Dimensionality dimensionality)
+    : m_IsRankOpen(dimensionality == Dimensionality::NotSpecified),
+      m_IsDeclaredScalar(dimensionality == Dimensionality::Scalar)
+{
+    if (m_IsDeclaredScalar)
+        Append(1);
+}
 
 TensorShape::TensorShape(unsigned numDimensions, bool specified)
 {
@@ -49,6 +54,8 @@ TensorShape::TensorShape(std::initializer_list<unsigned> sizes, std::initializer
 
 Dimensionality TensorShape::GetDimensionality() const
 {
+    if (m_IsDeclaredScalar && m_Rank == 1 && m_Sizes[0] == 1)
+        return Dimensionality::Scalar;
     if (m_Rank > 0)
         return Dimensionality::Specified;
     return m_IsRankOpen ? Dimensionality::NotSpecified : Dimensionality::Scalar;
@@ -74,10 +81,11 @@ std::uint64_t TensorShape::GetNumElements() const
     // Zero sizes count as 1 for the limit, so that the strides of an empty tensor cannot overflow either.
     constexpr std::uint64_t limit = std::uint64_t{1} << 56;
     std::uint64_t count = 1;
-    bool empty = false;
-    for (const unsigned size : *this)
+    bool empty = m_IsRankOpen || (m_Rank > 0 && !IsAtLeastOneDimensionSpecified());
+    for (unsigned axis = 0; axis < m_Rank; ++axis)
     {
-        empty |= size == 0;
+        const unsigned size = m_Sizes[axis];
+        empty |= size == 0 && (m_OpenAxes >> axis & 1U) == 0;
         if (__builtin_mul_overflow(count, std::max(size, 1U), &count) || count > limit)
             Throw<InvalidArgumentException>("a tensor of shape {} is too large: the limit is 2^56 elements", *this);
     }

@@ -68,6 +68,7 @@ const char* GetComputeDeviceAsCString(Compute compute)
         case Compute::CpuRef: return "CpuRef";
         case Compute::CpuAcc: return "CpuAcc";
         case Compute::GpuAcc: return "GpuAcc";
+        case Compute::TosaRef: return "TosaRef";
         default: return "Unknown";
     }
 }

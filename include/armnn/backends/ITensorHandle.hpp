@@ -1,4 +1,5 @@
 #pragma once
 
 #include <armnn/Tensor.hpp>
+#include <armnn/utility/IgnoreUnused.hpp>
 #include <ulna/backends/ITensorHandle.hpp>

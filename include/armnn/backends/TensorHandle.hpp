@@ -3,6 +3,8 @@
 
 #include <armnn/TypesUtils.hpp>
 #include <armnn/backends/ITensorHandle.hpp>
+#include <armnn/utility/Assert.hpp>
+#include <armnnUtils/CompatibleTypes.hpp>
 #include <ulna/Export.hpp>
 
 namespace armnn
@@ -86,6 +88,34 @@ class ULNA_API ConstPassthroughTensorHandle : public ConstTensorHandle
 {
 public:
     ConstPassthroughTensorHandle(const TensorInfo& info, const void* memory) : ConstTensorHandle(info, memory) {}
+};
+
+/// Maps a handle, and unmaps it when it is destroyed.
+class ManagedConstTensorHandle
+{
+public:
+    explicit ManagedConstTensorHandle(std::shared_ptr<ConstTensorHandle> handle) : m_Handle(std::move(handle)) {}
+    ManagedConstTensorHandle(const ManagedConstTensorHandle&) = delete;
+    ManagedConstTensorHandle& operator=(const ManagedConstTensorHandle&) = delete;
+    ~ManagedConstTensorHandle() { Unmap(); }
+
+    const void* Map(bool blocking = true)
+    {
+        ConditionalThrow<NullPointerException>(m_Handle != nullptr, "cannot map a null tensor handle");
+        m_IsMapped = true;
+        return m_Handle->Map(blocking);
+    }
+    void Unmap()
+    {
+        if (std::exchange(m_IsMapped, false))
+            m_Handle->Unmap();
+    }
+    bool IsMapped() const { return m_IsMapped; }
+    const TensorInfo& GetTensorInfo() const { return m_Handle->GetTensorInfo(); }
+
+private:
+    std::shared_ptr<ConstTensorHandle> m_Handle;
+    bool m_IsMapped = false;
 };
 
 // Their names before release 21.05.

@@ -29,16 +29,30 @@ struct QueuedLayer
     /// In the order of the layer's Add...Layer. Empty if they come as inputs.
     std::vector<const ConstTensorHandle*> constants = {};
     std::vector<ViewOrigin> origins = {};
-    const void* object = nullptr;
+    void* object = nullptr;
 };
 
-struct ULNA_API QueueDescriptor : ulna::QueueDescriptor
+struct ULNA_API QueueDescriptor
 {
     virtual ~QueueDescriptor() = default;
     /// Throws InvalidArgumentException, unless it is one of those below.
     virtual QueuedLayer GetLayer() const;
 
-    bool m_AllowExpandedDims = false;
+    /// These two throw InvalidArgumentException, for a backend's own descriptors.
+    void ValidateInputsOutputs(const std::string& name, unsigned inputs, unsigned outputs) const;
+    void ValidateTensorNumDimensions(const TensorInfo& tensor, const std::string& name, unsigned rank,
+                                     const std::string& tensorName) const;
+
+    template <typename T>
+    const T* GetAdditionalInformation() const
+    {
+        return static_cast<const T*>(m_AdditionalInfoObject);
+    }
+
+    std::vector<ITensorHandle*> m_Inputs;
+    std::vector<ITensorHandle*> m_Outputs;
+    void* m_AdditionalInfoObject = nullptr; ///< Ulna neither sets nor reads it.
+    bool m_AllowExpandedDims = false;       ///< Only ValidateTensorNumDimensions() needs it.
 
 protected:
     /// Throws InvalidArgumentException unless the handles suit `info`, and that suits the layer.
@@ -62,7 +76,8 @@ struct Nothing
 
 struct Weights
 {
-    const ConstTensorHandle* m_Weight = nullptr; ///< If null, the weights and the bias are inputs 1 and 2.
+    /// These count only if there is one input. Otherwise the weights and the bias are inputs 1 and 2.
+    const ConstTensorHandle* m_Weight = nullptr;
     const ConstTensorHandle* m_Bias = nullptr;
     void AddTo(QueuedLayer& layer) const
     {
@@ -108,7 +123,7 @@ struct Views
 
 struct Object
 {
-    void* m_PreCompiledObject = nullptr; ///< From Precompile().
+    void* m_PreCompiledObject = nullptr; ///< From Precompile(), or a backend's own.
     void AddTo(QueuedLayer& layer) const { layer.object = m_PreCompiledObject; }
 };
 
@@ -141,7 +156,7 @@ ARMNN_QUEUE(Addition) ARMNN_QUEUE(Cast) ARMNN_QUEUE(ConvertFp16ToFp32) ARMNN_QUE
 ARMNN_QUEUE(Dequantize) ARMNN_QUEUE(Division) ARMNN_QUEUE(Floor) ARMNN_QUEUE(GatherNd) ARMNN_QUEUE(Maximum)
 ARMNN_QUEUE(MemCopy) ARMNN_QUEUE(MemImport) ARMNN_QUEUE(Merge) ARMNN_QUEUE(Minimum) ARMNN_QUEUE(Multiplication)
 ARMNN_QUEUE(Prelu) ARMNN_QUEUE(Quantize) ARMNN_QUEUE(Rank) ARMNN_QUEUE(ReverseV2) ARMNN_QUEUE(Shape)
-ARMNN_QUEUE(Subtraction) ARMNN_QUEUE(Switch)
+ARMNN_QUEUE(Subtraction) ARMNN_QUEUE(Switch) ARMNN_QUEUE(Map) ARMNN_QUEUE(Unmap)
 #undef ARMNN_QUEUE
 
 #define ARMNN_QUEUE(Name) using Name##QueueDescriptor = LayerQueueDescriptor<LayerType::Name, Name##Descriptor>;
@@ -180,15 +195,18 @@ ARMNN_QUEUE(UnidirectionalSequenceLstm, Lstm, Lstm<LstmTensors>)
 using OutputQueueDescriptor = MemCopyQueueDescriptor;
 
 // Older names, for one operation of a layer above.
-template <typename Queue, auto Operation>
+template <typename Queue, typename Enum, Enum Operation>
 struct ULNA_API FixedQueueDescriptor : Queue
 {
     FixedQueueDescriptor() { this->m_Parameters.m_Operation = Operation; }
 };
-using AbsQueueDescriptor = FixedQueueDescriptor<ElementwiseUnaryQueueDescriptor, UnaryOperation::Abs>;
-using RsqrtQueueDescriptor = FixedQueueDescriptor<ElementwiseUnaryQueueDescriptor, UnaryOperation::Rsqrt>;
-using EqualQueueDescriptor = FixedQueueDescriptor<ComparisonQueueDescriptor, ComparisonOperation::Equal>;
-using GreaterQueueDescriptor = FixedQueueDescriptor<ComparisonQueueDescriptor, ComparisonOperation::Greater>;
+using AbsQueueDescriptor = FixedQueueDescriptor<ElementwiseUnaryQueueDescriptor, UnaryOperation, UnaryOperation::Abs>;
+using RsqrtQueueDescriptor =
+    FixedQueueDescriptor<ElementwiseUnaryQueueDescriptor, UnaryOperation, UnaryOperation::Rsqrt>;
+using EqualQueueDescriptor =
+    FixedQueueDescriptor<ComparisonQueueDescriptor, ComparisonOperation, ComparisonOperation::Equal>;
+using GreaterQueueDescriptor =
+    FixedQueueDescriptor<ComparisonQueueDescriptor, ComparisonOperation, ComparisonOperation::Greater>;
 using MergerQueueDescriptor = ConcatQueueDescriptor;
 using ResizeBilinearQueueDescriptor = LayerQueueDescriptor<LayerType::Resize, ResizeBilinearDescriptor>;
 

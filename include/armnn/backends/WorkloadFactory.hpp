@@ -4,52 +4,73 @@
 #include <armnn/backends/ITensorHandleFactory.hpp>
 #include <armnn/backends/Workload.hpp>
 #include <ulna/Export.hpp>
-#include <ulna/backends/IWorkloadFactory.hpp>
+
+// clang-format off
+/// The layer types that have a Create<Name>.
+#define ARMNN_CREATED_LAYERS(X) \
+    X(Activation) X(Addition) X(ArgMinMax) X(BatchMatMul) X(BatchNormalization) X(BatchToSpaceNd) X(BroadcastTo) \
+    X(Cast) X(ChannelShuffle) X(Comparison) X(Concat) X(Constant) X(ConvertFp16ToFp32) X(ConvertFp32ToFp16) \
+    X(Convolution2d) X(Convolution3d) X(Debug) X(DepthToSpace) X(DepthwiseConvolution2d) X(Dequantize) \
+    X(DetectionPostProcess) X(Division) X(ElementwiseBinary) X(ElementwiseUnary) X(FakeQuantization) X(Fill) \
+    X(Floor) X(FullyConnected) X(Fused) X(Gather) X(GatherNd) X(Input) X(InstanceNormalization) \
+    X(L2Normalization) X(LogSoftmax) X(LogicalBinary) X(Lstm) X(Maximum) X(Mean) X(MemCopy) X(MemImport) \
+    X(Merge) X(Minimum) X(Multiplication) X(Normalization) X(Output) X(Pad) X(Permute) X(Pooling2d) X(Pooling3d) \
+    X(PreCompiled) X(Prelu) X(QLstm) X(Quantize) X(QuantizedLstm) X(Rank) X(Reduce) X(Reshape) X(Resize) \
+    X(ReverseV2) X(ScatterNd) X(Shape) X(Slice) X(Softmax) X(SpaceToBatchNd) X(SpaceToDepth) X(Splitter) \
+    X(Stack) X(StridedSlice) X(Subtraction) X(Switch) X(Tile) X(Transpose) X(TransposeConvolution2d) \
+    X(UnidirectionalSequenceLstm)
+// clang-format on
 
 namespace armnn
 {
 
-/// A factory that takes Arm NN's layers as well as Ulna's primitives.
-class ULNA_API IWorkloadFactory : public ulna::IWorkloadFactory
+/// Makes one backend's workloads. A subclass overrides CreateWorkload(), as since release 22.02, or the Create<Name>
+/// functions, as before it. By default each calls the other, and a layer that neither handles gives null.
+class ULNA_API IWorkloadFactory
 {
 public:
-    using ulna::IWorkloadFactory::CreateWorkload;
-    /// The workload copies the descriptor's weights. Throws InvalidArgumentException if the descriptor is of another
-    /// type or does not suit `info`, and UnimplementedException for a layer that cannot run.
+    virtual ~IWorkloadFactory() = default;
+
+    virtual const BackendId& GetBackendId() const = 0;
+    virtual void AfterWorkloadsCreated() {}
+
+    /// Whether the backend takes a layer of a network, whose slots have their infos. `dataType` stands in for the type
+    /// of its floats.
+    static bool IsLayerSupported(const BackendId& backend, const IConnectableLayer& layer, Optional<DataType> dataType,
+                                 std::string& reason, const ModelOptions& options = {});
+    /// The same, for the backend that IConnectableLayer::SetBackendId() was given, or else CpuAcc.
+    static bool IsLayerSupported(const IConnectableLayer& layer, Optional<DataType> dataType, std::string& reason,
+                                 const ModelOptions& options = {});
+
+    // For a backend that has no tensor handle factory.
+    virtual bool SupportsSubTensors() const = 0;
+    virtual std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle& parent, const TensorShape& shape,
+                                                                 const unsigned* origin) const = 0;
+    virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info,
+                                                              bool isMemoryManaged = true) const = 0;
+    virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout layout,
+                                                              bool isMemoryManaged = true) const = 0;
+
+    /// `descriptor` is that type's own.
     virtual std::unique_ptr<IWorkload> CreateWorkload(LayerType type, const QueueDescriptor& descriptor,
-                                                      const WorkloadInfo& info) const = 0;
+                                                      const WorkloadInfo& info) const;
 
     // clang-format off
-#define ARMNN_CREATE(Name) \
-    std::unique_ptr<IWorkload> Create##Name(const Name##QueueDescriptor& descriptor, const WorkloadInfo& info) const \
-    { return Create(descriptor, info); }
-    ARMNN_CREATE(Abs) ARMNN_CREATE(Activation) ARMNN_CREATE(Addition) ARMNN_CREATE(ArgMinMax)
-    ARMNN_CREATE(BatchMatMul) ARMNN_CREATE(BatchNormalization) ARMNN_CREATE(BatchToSpaceNd) ARMNN_CREATE(BroadcastTo)
-    ARMNN_CREATE(Cast) ARMNN_CREATE(ChannelShuffle) ARMNN_CREATE(Comparison) ARMNN_CREATE(Concat)
-    ARMNN_CREATE(Constant) ARMNN_CREATE(ConvertFp16ToFp32) ARMNN_CREATE(ConvertFp32ToFp16) ARMNN_CREATE(Convolution2d)
-    ARMNN_CREATE(Convolution3d) ARMNN_CREATE(Debug) ARMNN_CREATE(DepthToSpace) ARMNN_CREATE(DepthwiseConvolution2d)
-    ARMNN_CREATE(Dequantize) ARMNN_CREATE(DetectionPostProcess) ARMNN_CREATE(Division) ARMNN_CREATE(ElementwiseBinary)
-    ARMNN_CREATE(ElementwiseUnary) ARMNN_CREATE(Equal) ARMNN_CREATE(FakeQuantization) ARMNN_CREATE(Fill)
-    ARMNN_CREATE(Floor) ARMNN_CREATE(FullyConnected) ARMNN_CREATE(Fused) ARMNN_CREATE(Gather) ARMNN_CREATE(GatherNd)
-    ARMNN_CREATE(Greater) ARMNN_CREATE(Input) ARMNN_CREATE(InstanceNormalization) ARMNN_CREATE(L2Normalization)
-    ARMNN_CREATE(LogSoftmax) ARMNN_CREATE(LogicalBinary) ARMNN_CREATE(Lstm) ARMNN_CREATE(Maximum) ARMNN_CREATE(Mean)
-    ARMNN_CREATE(MemCopy) ARMNN_CREATE(MemImport) ARMNN_CREATE(Merge) ARMNN_CREATE(Merger) ARMNN_CREATE(Minimum)
-    ARMNN_CREATE(Multiplication) ARMNN_CREATE(Normalization) ARMNN_CREATE(Output) ARMNN_CREATE(Pad)
-    ARMNN_CREATE(Permute) ARMNN_CREATE(Pooling2d) ARMNN_CREATE(Pooling3d) ARMNN_CREATE(PreCompiled)
-    ARMNN_CREATE(Prelu) ARMNN_CREATE(QLstm) ARMNN_CREATE(Quantize) ARMNN_CREATE(QuantizedLstm) ARMNN_CREATE(Rank)
-    ARMNN_CREATE(Reduce) ARMNN_CREATE(Reshape) ARMNN_CREATE(Resize) ARMNN_CREATE(ResizeBilinear)
-    ARMNN_CREATE(ReverseV2) ARMNN_CREATE(Rsqrt) ARMNN_CREATE(ScatterNd) ARMNN_CREATE(Shape) ARMNN_CREATE(Slice)
-    ARMNN_CREATE(Softmax) ARMNN_CREATE(SpaceToBatchNd) ARMNN_CREATE(SpaceToDepth) ARMNN_CREATE(Splitter)
-    ARMNN_CREATE(Stack) ARMNN_CREATE(StridedSlice) ARMNN_CREATE(Subtraction) ARMNN_CREATE(Switch) ARMNN_CREATE(Tile)
-    ARMNN_CREATE(Transpose) ARMNN_CREATE(TransposeConvolution2d) ARMNN_CREATE(UnidirectionalSequenceLstm)
+#define ARMNN_CREATE_AS(Name, Type) \
+    virtual std::unique_ptr<IWorkload> Create##Name(const Name##QueueDescriptor& descriptor, \
+                                                    const WorkloadInfo& info) const \
+    { return CreateByType(LayerType::Type, descriptor, info); }
+#define ARMNN_CREATE(Name) ARMNN_CREATE_AS(Name, Name)
+    ARMNN_CREATED_LAYERS(ARMNN_CREATE)
+    ARMNN_CREATE_AS(Abs, ElementwiseUnary) ARMNN_CREATE_AS(Rsqrt, ElementwiseUnary) ARMNN_CREATE_AS(Equal, Comparison)
+    ARMNN_CREATE_AS(Greater, Comparison) ARMNN_CREATE_AS(Merger, Concat) ARMNN_CREATE_AS(ResizeBilinear, Resize)
 #undef ARMNN_CREATE
+#undef ARMNN_CREATE_AS
 
 private:
     // clang-format on
-    std::unique_ptr<IWorkload> Create(const QueueDescriptor& descriptor, const WorkloadInfo& info) const
-    {
-        return CreateWorkload(descriptor.GetLayer().type, descriptor, info);
-    }
+    std::unique_ptr<IWorkload> CreateByType(LayerType type, const QueueDescriptor& descriptor,
+                                            const WorkloadInfo& info) const;
 };
 
 } // namespace armnn

@@ -3,6 +3,7 @@
 #include <armnn/utility/Assert.hpp>
 
 #include <limits>
+#include <type_traits>
 
 namespace armnn
 {

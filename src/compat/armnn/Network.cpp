@@ -1,7 +1,9 @@
 #include "compat/armnn/Network.hpp"
 
+#include "compat/armnn/HostConstants.hpp"
 #include "compat/armnn/Precompile.hpp"
 #include "compat/armnn/SingleLayer.hpp"
+#include "compat/armnn/raise/RaiseNetwork.hpp"
 
 #include <armnn/BackendOptions.hpp>
 #include <armnn/Logging.hpp>
@@ -34,6 +36,15 @@ const TensorInfo& InputSlot::GetTensorInfo() const
     return info ? *info : source->GetTensorInfo();
 }
 
+void InputSlot::Reconnect(OutputSlot* newSource)
+{
+    if (source)
+        std::erase(source->readers, this);
+    source = newSource;
+    if (source)
+        source->readers.push_back(this);
+}
+
 LayerGuid OutputSlot::GetOwningLayerGuid() const { return owner.guid; }
 const IConnectableLayer& OutputSlot::GetOwningIConnectableLayer() const { return owner; }
 IConnectableLayer& OutputSlot::GetOwningIConnectableLayer() { return owner; }
@@ -53,8 +64,7 @@ int OutputSlot::Connect(IInputSlot& destination)
     if (reader.source || &reader.owner.network != &owner.network)
         Throw<InvalidArgumentException>("{}: input slot {} {}", reader.owner.spec.Describe(), reader.index,
                                         reader.source ? "is connected already" : "is of another network");
-    readers.push_back(&reader);
-    reader.source = this;
+    reader.Reconnect(this);
     return static_cast<int>(readers.size() - 1);
 }
 
@@ -160,99 +170,97 @@ NetworkLayer& NetworkImpl::AddInputOrOutput(LayerType type, LayerBindingId id, c
 void NetworkImpl::RequireEditable() const
 {
     if (parsed)
-        Throw<UnimplementedException>("{}: a parsed network cannot be changed", parsed->GetName());
+        Throw<UnimplementedException>("{}: a parsed network cannot be changed", parsed->model.GetName());
 }
 
-std::vector<const NetworkLayer*> NetworkImpl::Find(LayerType type) const
+layers::LayerGraph DescribeLayers(ulna::Span<const NetworkLayer*> list)
 {
-    std::vector<const NetworkLayer*> found;
-    for (const auto& layer : layers)
+    std::map<const NetworkLayer*, std::size_t> places;
+    for (const NetworkLayer* layer : list)
+        places.emplace(layer, places.size());
+    layers::LayerGraph graph;
+    std::map<const ConstTensorHandle*, ulna::ConstantPtr> constants; // Layers that share a tensor pack it once.
+    for (const NetworkLayer* layer : list)
     {
-        if (layer->spec.type == type)
-            found.push_back(layer.get());
+        layers::GraphLayer described = {layer->spec, {}, layer->GetDeclared(), layer->binding, layer->guid};
+        // The program may have replaced the constant tensors since it added the layer.
+        for (std::size_t slot = 0; slot < layer->tensors.size(); ++slot)
+        {
+            const auto [known, isNew] = constants.try_emplace(layer->tensors[slot].get());
+            if (isNew)
+                known->second = ShareConstant(layer->tensors[slot], graph.layers.size(), slot);
+            described.spec.constants[slot] = known->second;
+        }
+        for (const InputSlot& slot : layer->inputs)
+        {
+            const auto source = slot.source ? places.find(&slot.source->owner) : places.end();
+            described.inputs.push_back(
+                {source == places.end() ? layers::SlotRef() : layers::SlotRef{source->second, slot.source->index},
+                 slot.info});
+        }
+        graph.Add(std::move(described));
     }
-    return found;
+    return graph;
+}
+
+layers::LayerGraph NetworkImpl::Describe() const
+{
+    std::vector<const NetworkLayer*> list;
+    for (const auto& layer : layers)
+        list.push_back(layer.get());
+    return DescribeLayers(list);
+}
+
+void NetworkImpl::AddLayers(const layers::LayerGraph& graph)
+{
+    const std::size_t first = layers.size();
+    for (const layers::GraphLayer& given : graph.layers)
+    {
+        NetworkLayer& layer = AddLayer(given.spec);
+        layer.guid = given.guid != 0 ? given.guid : layer.guid;
+        layer.binding = given.binding;
+        if (given.spec.type == LayerType::Input || given.spec.type == LayerType::Output)
+            m_Bindings.emplace(given.spec.type, given.binding);
+        for (const ulna::ConstantPtr& constant : given.spec.constants)
+            layer.tensors.push_back(HoldConstant(constant));
+        for (OutputSlot& slot : layer.outputs)
+            slot.info = given.outputs[slot.index];
+    }
+    for (std::size_t k = 0; k < graph.layers.size(); ++k)
+    {
+        for (InputSlot& slot : layers[first + k]->inputs)
+        {
+            const auto& [source, info] = graph.layers[k].inputs[slot.index];
+            slot.info = info;
+            if (source.IsConnected())
+                slot.Reconnect(&layers[first + source.layer]->outputs[source.slot]);
+        }
+    }
 }
 
 std::vector<const NetworkLayer*> NetworkImpl::Sort() const
 {
-    enum class Mark
-    {
-        None,
-        Open,
-        Done,
-    };
-    std::vector<Mark> marks(layers.size());
     std::vector<const NetworkLayer*> sorted;
-    // A depth-first search with an explicit stack, because recursing down a long chain of layers could overflow the
-    // thread's stack.
-    const auto place = [&](const NetworkLayer& start) {
-        std::vector<std::pair<const NetworkLayer*, std::size_t>> path;
-        const auto enter = [&](const NetworkLayer& layer) {
-            if (marks[layer.index] == Mark::Open)
-                Throw<GraphValidationException>("{}: it is part of a cycle", layer.spec.Describe());
-            if (marks[layer.index] == Mark::Done)
-                return;
-            marks[layer.index] = Mark::Open;
-            path.emplace_back(&layer, 0);
-        };
-        for (enter(start); !path.empty();)
-        {
-            auto& [layer, next] = path.back();
-            if (next == layer->inputs.size())
-            {
-                marks[layer->index] = Mark::Done;
-                sorted.push_back(layer);
-                path.pop_back();
-            }
-            else if (const OutputSlot* source = layer->inputs[next++].source)
-                enter(source->owner);
-        }
-    };
-    for (const NetworkLayer* input : Find(LayerType::Input))
-        place(*input);
-    for (const auto& layer : layers)
-    {
-        if (layer->spec.type != LayerType::Output)
-            place(*layer);
-    }
-    for (const NetworkLayer* output : Find(LayerType::Output))
-        place(*output);
+    for (const std::size_t index : Describe().FindOrder())
+        sorted.push_back(layers[index].get());
     return sorted;
 }
 
-std::shared_ptr<NetworkImpl> NetworkImpl::Copy() const
+const NetworkImpl& NetworkImpl::GetRaised() const
 {
-    auto copy = std::make_shared<NetworkImpl>();
-    std::vector<NetworkLayer*> copies(layers.size());
-    std::map<const ConstTensorHandle*, ulna::ConstantPtr> constants; // Layers that share a tensor pack it once.
-    for (const NetworkLayer* layer : Sort())
-    {
-        NetworkLayer& twin = copy->AddLayer(layer->spec);
-        copies[layer->index] = &twin;
-        twin.guid = layer->guid;
-        twin.binding = layer->binding;
-        twin.tensors = layer->tensors;
-        // The program may have replaced the constant tensors since it added the layer.
-        for (std::size_t slot = 0; slot < twin.tensors.size(); ++slot)
+    std::call_once(m_Raising, [this] {
+        try
         {
-            const auto [known, isNew] = constants.try_emplace(twin.tensors[slot].get());
-            if (isNew)
-                known->second = layers::ShareConstant(twin.tensors[slot], layer->index, slot);
-            twin.spec.constants[slot] = known->second;
+            auto raised = std::make_unique<NetworkImpl>();
+            raised->AddLayers(RaiseParsed(*parsed, Describe(), WithoutLayer::StandIn));
+            m_Raised = std::move(raised);
         }
-        for (const OutputSlot& slot : layer->outputs)
-            twin.outputs[slot.index].info = slot.info;
-        for (const InputSlot& slot : layer->inputs)
+        catch (const UnimplementedException& error)
         {
-            twin.inputs[slot.index].info = slot.info;
-            if (slot.source)
-                copies[slot.source->owner.index]->outputs[slot.source->index].Connect(twin.inputs[slot.index]);
+            ARMNN_LOG(info) << parsed->model.GetName() << " is shown as one layer, since " << error.what();
         }
-    }
-    copy->options = options;
-    copy->parsed = parsed;
-    return copy;
+    });
+    return m_Raised ? *m_Raised : *this;
 }
 
 INetworkPtr INetwork::Create() { return {new NetworkImpl, Destroy}; }
@@ -260,14 +268,10 @@ INetworkPtr INetwork::Create() { return {new NetworkImpl, Destroy}; }
 INetworkPtr INetwork::Create(const std::vector<BackendOptions>& options)
 {
     INetworkPtr network = Create();
-    const auto read = [&](const char* group, const char* name, bool& flag) {
-        ParseOptions(options, group, [&](const std::string& key, const BackendOptions::Var& value) {
-            if (key == name)
-                flag = value.AsBool();
-        });
-    };
-    read("ShapeInferenceMethod", "InferAndValidate", NetworkImpl::Of(*network).options.inferShapes);
-    read("AllowExpandedDims", "AllowExpandedDims", NetworkImpl::Of(*network).options.allowExpandedDims);
+    ParseOptions(options, "ShapeInferenceMethod", [&](const std::string& key, const BackendOptions::Var& value) {
+        if (key == "InferAndValidate")
+            NetworkImpl::Of(*network).infersShapes = value.AsBool();
+    });
     return network;
 }
 
@@ -275,7 +279,8 @@ void INetwork::Destroy(INetwork* network) { delete static_cast<NetworkImpl*>(net
 
 void INetwork::ExecuteStrategy(IStrategy& strategy) const
 {
-    for (const NetworkLayer* layer : NetworkImpl::Of(*this).Sort())
+    const NetworkImpl& network = NetworkImpl::Of(*this);
+    for (const NetworkLayer* layer : (network.parsed ? network.GetRaised() : network).Sort())
         layer->ExecuteStrategy(strategy);
 }
 
@@ -306,6 +311,8 @@ IConnectableLayer* INetwork::AddPrecompiledLayer(const PreCompiledDescriptor& de
 {
     layers::LayerSpec spec(LayerType::PreCompiled, descriptor, name ? name : "");
     spec.precompiled = FindPrecompiled(blob.get());
+    if (blob)
+        spec.object = std::move(blob);
     return &NetworkImpl::Of(*this).AddLayer(std::move(spec));
 }
 
@@ -321,9 +328,7 @@ IConnectableLayer* INetwork::Add(LayerType type, const BaseDescriptor& descripto
         tensors.push_back(isGiven ? std::make_shared<ScopedTensorHandle>(*constant) : nullptr);
         spec.constants.push_back(ulna::WithContext(
             [&] { return spec.Describe(); },
-            [&] {
-                return layers::ShareConstant(tensors.back(), NetworkImpl::Of(*this).layers.size(), tensors.size() - 1);
-            }));
+            [&] { return ShareConstant(tensors.back(), NetworkImpl::Of(*this).layers.size(), tensors.size() - 1); }));
     }
     NetworkLayer& layer = NetworkImpl::Of(*this).AddLayer(std::move(spec));
     layer.tensors = std::move(tensors);

@@ -1,9 +1,12 @@
 // The implementations of INetwork, IConnectableLayer and the slots.
 #pragma once
 
-#include "compat/armnn/Resolve.hpp"
-#include "compat/armnn/layers/Layers.hpp"
+#include "readers/armnn/ops/LayerGraph.hpp"
 
+#include <armnn/INetwork.hpp>
+#include <ulna/Model.hpp>
+
+#include <mutex>
 #include <set>
 
 namespace armnn
@@ -25,6 +28,9 @@ struct InputSlot final : IInputSlot
     const TensorInfo& GetTensorInfo() const override;
     bool IsTensorInfoSet() const override;
     bool IsTensorInfoOverridden() const override { return info.has_value(); }
+
+    /// Leaves its source for this one, which may be null, or of another network.
+    void Reconnect(OutputSlot* newSource);
 
     NetworkLayer& owner;
     unsigned index;
@@ -79,7 +85,7 @@ public:
     std::vector<TensorShape> InferOutputShapes(const std::vector<TensorShape>& inputShapes) const override;
     void ExecuteStrategy(IStrategy& strategy) const override;
     void BackendSelectionHint(Optional<BackendId>) override {}
-    void SetBackendId(const BackendId&) override {}
+    void SetBackendId(const BackendId& id) override { backend = id; }
 
     layers::Declared GetDeclared() const;
 
@@ -88,6 +94,7 @@ public:
     layers::LayerSpec spec;
     LayerGuid guid;
     LayerBindingId binding = 0;
+    BackendId backend = Compute::CpuAcc; ///< Only IWorkloadFactory::IsLayerSupported() reads it.
     /// The handles that hold the memory of the spec's constants.
     std::vector<std::shared_ptr<ConstTensorHandle>> tensors;
     // These two vectors are never resized, so pointers to slots stay valid.
@@ -96,6 +103,17 @@ public:
 
 private:
     unsigned Checked(unsigned slot, bool isInput) const;
+};
+
+/// The layers as plain data, in the same order. A slot that reads a layer outside the list is not connected.
+layers::LayerGraph DescribeLayers(ulna::Span<const NetworkLayer*> list);
+
+/// The model behind a network that a parser made.
+struct ParsedModel
+{
+    ulna::Model model;
+    /// As written, such a model has a Transpose on each side of each convolution.
+    bool isChannelsFirst;
 };
 
 class NetworkImpl final : public INetwork
@@ -109,18 +127,25 @@ public:
     /// Throws UnimplementedException if the network wraps a parsed model.
     void RequireEditable() const;
 
+    /// Adds the graph's layers, with handles on their constants.
+    void AddLayers(const layers::LayerGraph& graph);
+    layers::LayerGraph Describe() const;
+
     /// The layers in the order in which ExecuteStrategy() visits them. Throws GraphValidationException for a cycle.
     std::vector<const NetworkLayer*> Sort() const;
-    /// A copy whose layers are in the order of Sort(). It shares descriptors and constants with this network.
-    std::shared_ptr<NetworkImpl> Copy() const;
-    /// The Input layers or the Output layers, in the order in which they were added.
-    std::vector<const NetworkLayer*> Find(LayerType type) const;
 
     std::vector<std::unique_ptr<NetworkLayer>> layers;
-    ResolveOptions options;
-    std::optional<ulna::Model> parsed;
+    bool infersShapes = false; ///< An output slot may lack its info, or some sizes.
+    /// For a network that a parser made. Its layers are then the inputs, one PreCompiled layer, and the outputs.
+    std::optional<ParsedModel> parsed;
 
 private:
+    /// A parsed network as Arm NN's layers. It is made on first use, because it holds all the weights in memory.
+    const NetworkImpl& GetRaised() const;
+
+    friend class INetwork;
+    mutable std::once_flag m_Raising;
+    mutable std::unique_ptr<NetworkImpl> m_Raised;
     std::set<std::pair<LayerType, LayerBindingId>> m_Bindings;
 };
 

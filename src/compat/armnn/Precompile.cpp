@@ -1,6 +1,9 @@
 #include "compat/armnn/Precompile.hpp"
 
-#include "compat/armnn/Network.hpp"
+#include "compat/armnn/HostConstants.hpp"
+#include "compat/armnn/Resolve.hpp"
+
+#include <ulna/backends/Workload.hpp>
 
 #include <map>
 #include <mutex>
@@ -15,7 +18,7 @@ namespace
 struct Blobs
 {
     std::mutex mutex;
-    std::map<const void*, std::shared_ptr<const NetworkImpl>> networks;
+    std::map<const void*, std::shared_ptr<const layers::LayerGraph>> networks;
 };
 
 const std::shared_ptr<Blobs>& GetBlobs()
@@ -30,8 +33,15 @@ CompiledBlobPtr Precompile(const INetwork& network)
 {
     if (NetworkImpl::Of(network).parsed)
         throw UnimplementedException("a parsed network cannot be precompiled");
-    auto resolved = std::static_pointer_cast<const NetworkImpl>(Resolve(network, {}).layers);
-    void* address = const_cast<NetworkImpl*>(resolved.get());
+    auto resolved = std::make_shared<layers::LayerGraph>(*Resolve(network, {}).graph);
+    // Its constants will lie beside those of other networks, whose identities count layers from 0 too.
+    constexpr std::uint64_t pastEveryIndex = std::uint64_t{1} << 63;
+    for (layers::GraphLayer& layer : resolved->layers)
+    {
+        for (ulna::ConstantPtr& constant : layer.spec.constants)
+            constant = ShareConstant(HoldConstant(constant), pastEveryIndex + ulna::NewLayerGuid(), 0);
+    }
+    void* address = resolved.get();
     const std::scoped_lock lock(GetBlobs()->mutex);
     GetBlobs()->networks.emplace(address, std::move(resolved));
     return {address, [blobs = GetBlobs()](const void* blob) {
@@ -40,7 +50,7 @@ CompiledBlobPtr Precompile(const INetwork& network)
             }};
 }
 
-std::shared_ptr<const NetworkImpl> FindPrecompiled(const void* blob)
+std::shared_ptr<const layers::LayerGraph> FindPrecompiled(const void* blob)
 {
     Blobs& blobs = *GetBlobs();
     const std::scoped_lock lock(blobs.mutex);

@@ -5,9 +5,12 @@
 namespace armnn
 {
 
-class NetworkImpl;
+namespace layers
+{
+struct LayerGraph;
+}
 
 /// The network behind a live blob of Precompile(), or null for any other pointer.
-std::shared_ptr<const NetworkImpl> FindPrecompiled(const void* blob);
+std::shared_ptr<const layers::LayerGraph> FindPrecompiled(const void* blob);
 
 } // namespace armnn

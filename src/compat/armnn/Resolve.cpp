@@ -1,7 +1,6 @@
 #include "compat/armnn/Resolve.hpp"
 
-#include "compat/armnn/LowerNetwork.hpp"
-#include "compat/armnn/Network.hpp"
+#include "readers/armnn/ops/LowerNetwork.hpp"
 
 namespace armnn
 {
@@ -10,120 +9,86 @@ namespace
 
 using namespace layers;
 
-void CheckSlots(const NetworkLayer& layer, bool inferShapes)
+/// Checks that each slot that is read has its shape, unless that is to be inferred.
+void RequireShapes(const LayerGraph& graph, bool inferShapes)
 {
-    for (const InputSlot& slot : layer.inputs)
-        Require(slot.source, "{}: input slot {} is not connected", layer.spec.Describe(), slot.index);
-    const bool isInput = layer.spec.type == LayerType::Input;
-    if (layer.spec.type == LayerType::Constant || (inferShapes && !isInput))
-        return;
-    for (const OutputSlot& slot : layer.outputs)
+    const auto require = [&](SlotRef slot) {
+        const LayerSpec& layer = graph.layers[slot.layer].spec;
+        if (!graph.GetInfo({slot}).GetShape().AreAllDimensionsSpecified() && layer.type != LayerType::Constant)
+            Throw<LayerValidationException>(
+                "{}: the TensorInfo of output slot {} is not set, or lacks a size{}", layer.Describe(), slot.slot,
+                layer.type == LayerType::Input ? "" : ": set it, or ask for InferAndValidate");
+    };
+    for (std::size_t k = 0; k < graph.layers.size(); ++k)
     {
-        if ((isInput || !slot.readers.empty()) && !slot.GetTensorInfo().GetShape().AreAllDimensionsSpecified())
-            Throw<LayerValidationException>("{}: the TensorInfo of output slot {} is not set, or lacks a size{}",
-                                            layer.spec.Describe(), slot.index,
-                                            isInput ? "" : ": set it, or ask for InferAndValidate");
+        if (graph.layers[k].spec.type == LayerType::Input)
+            require({k, 0});
+        for (const Connection& input : graph.layers[k].inputs)
+        {
+            if (!inferShapes)
+                require(input.source);
+        }
     }
 }
 
 /// Lowers the network once. That validates every layer, and gives each output slot its inferred info.
-void InferInfos(NetworkImpl& network)
+void InferInfos(LayerGraph& graph)
 {
     const std::unique_ptr<GraphBuilder> builder = ulna::internal::CreateGraphBuilder();
     Results inputs;
-    for (const NetworkLayer* input : network.Find(LayerType::Input))
-        inputs.push_back(builder->AddInput(*input->outputs[0].info, input->spec.name));
-    const std::vector<Results> slots = LowerNetwork(*builder, network, inputs).slots;
-    for (const auto& layer : network.layers)
+    for (const GraphLayer* input : graph.Find(LayerType::Input))
+        inputs.push_back(builder->AddInput(*input->outputs[0], input->spec.name));
+    const std::vector<Results> slots = LowerNetwork(*builder, graph, inputs).slots;
+    for (std::size_t layer = 0; layer < slots.size(); ++layer)
     {
-        for (std::size_t k = 0; k < slots[layer->index].size(); ++k)
+        for (std::size_t k = 0; k < slots[layer].size(); ++k)
         {
-            std::optional<TensorInfo>& info = layer->outputs[k].info;
-            const TensorInfo found = builder->Info(slots[layer->index][k]);
-            info = ulna::rules::WithShape(info.value_or(found), found.GetShape());
+            std::optional<TensorInfo>& info = graph.layers[layer].outputs[k];
+            const TensorInfo found = builder->Info(slots[layer][k]);
+            if (!info)
+                info = found;
+            else if (!info->GetShape().AreAllDimensionsSpecified())
+                info->SetShape(found.GetShape());
         }
     }
 }
 
-struct SlotNames
-{
-    std::vector<std::vector<std::string>> byLayer;
-    std::map<std::string, SlotId> slots = {}; ///< This and the next are as in ResolvedNetwork.
-    std::vector<std::string> watched = {};
-};
-
-/// Gives each output slot a unique name. The engine identifies tensors by name, but layer names may be empty or repeat.
-SlotNames NameSlots(const NetworkImpl& network)
-{
-    SlotNames names = {std::vector<std::vector<std::string>>(network.layers.size())};
-    for (const auto& layer : network.layers)
-    {
-        for (const OutputSlot& slot : layer->outputs)
-        {
-            std::string name = layer->spec.name.empty() ? GetLayerTypeAsCString(layer->spec.type) : layer->spec.name;
-            if (layer->outputs.size() > 1)
-                name += Format(":{}", slot.index);
-            while (!names.slots.emplace(name, SlotId{layer->guid, slot.index}).second)
-                name += Format("#{}", layer->index);
-            if (layer->spec.type == LayerType::Debug)
-                names.watched.push_back(name);
-            names.byLayer[layer->index].push_back(std::move(name));
-        }
-    }
-    return names;
-}
-
-std::vector<LayerBindingId> Bindings(const NetworkImpl& network, LayerType type)
+std::vector<LayerBindingId> Bindings(const LayerGraph& graph, LayerType type)
 {
     std::vector<LayerBindingId> ids;
-    for (const NetworkLayer* layer : network.Find(type))
+    for (const GraphLayer* layer : graph.Find(type))
         ids.push_back(layer->binding);
     return ids;
-}
-
-ulna::Model MakeNetworkModel(std::shared_ptr<const NetworkImpl> network, std::vector<std::vector<std::string>> names)
-{
-    std::vector<ulna::TensorSpec> inputs;
-    std::vector<ulna::TensorSpec> outputs;
-    for (const NetworkLayer* input : network->Find(LayerType::Input))
-        inputs.push_back({names[input->index][0], input->outputs[0].GetTensorInfo()});
-    for (const NetworkLayer* output : network->Find(LayerType::Output))
-        outputs.push_back({output->spec.name, output->inputs[0].GetTensorInfo()});
-    const auto lower = [network = std::move(network), names = std::move(names)](GraphBuilder& builder,
-                                                                                Span<ValueId> values) {
-        LoweredNetwork lowered = LowerNetwork(builder, *network, values);
-        for (std::size_t layer = 0; layer < names.size(); ++layer)
-        {
-            for (std::size_t k = 0; k < lowered.slots[layer].size(); ++k)
-                builder.Name(lowered.slots[layer][k], names[layer][k]);
-        }
-        return std::move(lowered.outputs);
-    };
-    return ulna::internal::BuildModel("network", std::move(inputs), std::move(outputs), lower);
 }
 
 } // namespace
 
 ResolvedNetwork Resolve(const INetwork& network, const ResolveOptions& options)
 {
-    const std::shared_ptr<NetworkImpl> copy = NetworkImpl::Of(network).Copy();
-    const std::vector<LayerBindingId> inputIds = Bindings(*copy, LayerType::Input);
-    const std::vector<LayerBindingId> outputIds = Bindings(*copy, LayerType::Output);
-    if (const std::optional<ulna::Model>& parsed = copy->parsed)
-        return {*parsed, inputIds, outputIds, copy, {}, {}};
+    const NetworkImpl& given = NetworkImpl::Of(network);
+    const auto graph = std::make_shared<LayerGraph>(given.Describe());
+    graph->Sort();
+    const std::vector<LayerBindingId> inputIds = Bindings(*graph, LayerType::Input);
+    const std::vector<LayerBindingId> outputIds = Bindings(*graph, LayerType::Output);
+    if (given.parsed)
+        return {given.parsed->model, inputIds, outputIds, graph, given.parsed};
 
-    copy->options = {options.inferShapes || copy->options.inferShapes,
-                     options.allowExpandedDims || copy->options.allowExpandedDims, options.keepEverySlot};
-    for (const auto& layer : copy->layers)
-        CheckSlots(*layer, copy->options.inferShapes);
-    InferInfos(*copy);
-    SlotNames names = NameSlots(*copy);
-    return {MakeNetworkModel(copy, std::move(names.byLayer)),
-            inputIds,
-            outputIds,
-            copy,
-            std::move(names.slots),
-            std::move(names.watched)};
+    graph->RequireConnected();
+    RequireShapes(*graph, options.inferShapes || given.infersShapes);
+    InferInfos(*graph);
+    const SlotNames names = NameSlots(*graph);
+    auto [inputs, outputs, lower] = MakeProgram(graph, names, options.keepEverySlot);
+    ResolvedNetwork resolved = {
+        ulna::internal::BuildModel("network", std::move(inputs), std::move(outputs), std::move(lower)), inputIds,
+        outputIds, graph};
+    for (std::size_t k = 0; k < names.size(); ++k)
+    {
+        for (unsigned slot = 0; slot < names[k].size(); ++slot)
+            resolved.slots[names[k][slot]] = {graph->layers[k].guid, slot};
+        if (graph->layers[k].spec.type == LayerType::Debug)
+            resolved.watched.push_back(names[k][0]);
+    }
+    return resolved;
 }
 
 } // namespace armnn

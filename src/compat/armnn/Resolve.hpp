@@ -1,8 +1,7 @@
 // From an INetwork to the Model that runs it.
 #pragma once
 
-#include <armnn/INetwork.hpp>
-#include <ulna/Model.hpp>
+#include "compat/armnn/Network.hpp"
 
 #include <map>
 #include <string>
@@ -12,9 +11,8 @@ namespace armnn
 
 struct ResolveOptions
 {
-    bool inferShapes = false;       ///< An output slot may lack its info, or some sizes.
-    bool allowExpandedDims = false; ///< A slot's shape may differ from the inferred one in sizes of 1.
-    bool keepEverySlot = false;     ///< Even a layer that changes nothing gets a tensor of its own, for debugging.
+    bool inferShapes = false;   ///< An output slot may lack its info, or some sizes.
+    bool keepEverySlot = false; ///< Even a layer that changes nothing gets a tensor of its own, for debugging.
 };
 
 struct SlotId
@@ -31,13 +29,14 @@ struct ResolvedNetwork
     /// and those have no id.
     std::vector<LayerBindingId> inputIds;
     std::vector<LayerBindingId> outputIds;
-    /// A copy of the network with the same guids, in which every slot has its info.
-    std::shared_ptr<const INetwork> layers;
+    /// The network's layers, sorted, with the same guids. Every slot that an output depends on has its info.
+    std::shared_ptr<const layers::LayerGraph> graph;
+    std::optional<ParsedModel> parsed = {}; ///< As in the network.
     /// Maps the name of a tensor in the model to the output slot that it stands for, including those of Input layers.
     /// Tensors that are not listed are intermediate results within a layer. It is empty for a parsed network.
-    std::map<std::string, SlotId> slots;
+    std::map<std::string, SlotId> slots = {};
     /// The names of the tensors that pass through Debug layers.
-    std::vector<std::string> watched;
+    std::vector<std::string> watched = {};
 };
 
 /// Checks the network and infers its shapes. Throws GraphValidationException for a cycle, LayerValidationException

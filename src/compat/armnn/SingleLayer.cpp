@@ -1,7 +1,5 @@
 #include "compat/armnn/SingleLayer.hpp"
 
-#include <ulna/Engine.hpp>
-
 namespace armnn
 {
 
@@ -14,7 +12,7 @@ std::vector<TensorInfo> SingleLayer::Infer() const
     for (const TensorInfo& input : inputs)
         operands.push_back(builder->AddInput(input, {}));
     std::vector<TensorInfo> infos;
-    for (const ValueId result : Lower(*builder, spec, operands, outputs, allowExpandedDims))
+    for (const ValueId result : Lower(*builder, spec, operands, outputs))
         infos.push_back(builder->Info(result));
     return infos;
 }
@@ -38,23 +36,9 @@ ulna::Model SingleLayer::MakeModel() const
         return specs;
     };
     const auto lower = [layer = *this](GraphBuilder& builder, Span<ValueId> operands) {
-        return Lower(builder, layer.spec, operands, layer.outputs, layer.allowExpandedDims);
+        return Lower(builder, layer.spec, operands, layer.outputs);
     };
     return ulna::internal::BuildModel(spec.Describe(), name("input", inputs), name("output", Infer()), lower);
-}
-
-std::string SingleLayer::FindUnsupportedReason(const std::vector<BackendId>& backends) const
-{
-    try
-    {
-        Validate();
-        ulna::Engine(MakeModel(), {.threads = 1, .backends = backends}).Inspect(inputs);
-        return {};
-    }
-    catch (const Exception& error)
-    {
-        return error.what();
-    }
 }
 
 } // namespace armnn

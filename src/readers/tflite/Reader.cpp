@@ -63,7 +63,7 @@ unsigned FindResizableAxes(const FileTensor& tensor)
 class TfLiteFrontEnd final : public FrontEnd
 {
 public:
-    explicit TfLiteFrontEnd(const platform::Bytes& bytes) : m_File(ParseFile(bytes))
+    TfLiteFrontEnd(const platform::Bytes& bytes, const platform::Bytes* weights) : m_File(ParseFile(bytes, weights))
     {
         // The main graph goes by the names of its signature, if it has one.
         const auto own = std::ranges::find(m_File.signatures, 0U, &FileSignature::subgraph);
@@ -154,6 +154,9 @@ bool Recognise(const platform::Bytes& file)
     return file.size >= 8 && std::memcmp(file.data.get() + 4, "TFL3", 4) == 0;
 }
 
-std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file) { return std::make_unique<TfLiteFrontEnd>(file); }
+std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const platform::Bytes* weights)
+{
+    return std::make_unique<TfLiteFrontEnd>(file, weights);
+}
 
 } // namespace ulna::tflite

@@ -1,6 +1,7 @@
 // The part of the internal interface that tells about a model's file.
 #include "internal/Interface.hpp"
 
+#include "readers/armnn/Reader.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
 #include "readers/tflite/file/ModelFile.hpp"
@@ -40,7 +41,8 @@ TfLiteFile::Tensor TakeTensor(tflite::FileTensor& tensor)
 FileInfo GetFileInfo(const Model& model)
 {
     const ModelState& state = ModelState::Of(model);
-    return {.format = tflite::Recognise(state.file) ? FileFormat::TfLite : FileFormat::Onnx,
+    const FileFormat other = GetArmnnLayers(model) ? FileFormat::Armnn : FileFormat::Onnx;
+    return {.format = tflite::Recognise(state.file) ? FileFormat::TfLite : other,
             .size = state.file.size,
             .externalDigest = onnx::GetExternalDigest(*state.frontEnd)[0]};
 }
@@ -49,6 +51,11 @@ void CopyFile(const Model& model, void* to)
 {
     const platform::Bytes& file = ModelState::Of(model).file;
     platform::CopyBytes(file, {0, file.size}, to);
+}
+
+const armnn::layers::LayerGraph* GetArmnnLayers(const Model& model)
+{
+    return armnn_file::GetLayers(*ModelState::Of(model).frontEnd);
 }
 
 std::vector<SubgraphPorts> ListSubgraphs(const Model& model)

@@ -1,11 +1,13 @@
 // Building a model, and deriving one from another. All but Model::WithCarry() is part of the internal interface.
 #include "internal/Interface.hpp"
 
-#include "backends/cpu/CpuBackend.hpp"
 #include "backends/reference/RefBackend.hpp"
 #include "base/Format.hpp"
+#include "compiler/rewrites/Rewrites.hpp"
+#include "graph/ir/Specialise.hpp"
 #include "graph/program/Carry.hpp"
 #include "graph/program/Stage.hpp"
+#include "readers/tflite/Reader.hpp"
 #include "runtime/ModelState.hpp"
 #include "runtime/state/State.hpp"
 
@@ -58,10 +60,16 @@ void DeclareInputShape(Entry& entry, const std::string& name, const TensorShape&
     Declare(*input, info);
 }
 
-/// Lowers the main graph to find its outputs, because the shapes that a file declares are often stale or missing.
-void DeclareOutputs(Program& program)
+/// The main graph's first stage, for the shapes that its inputs declare.
+struct FirstStage
 {
-    Entry& entry = program.entries.front();
+    Stage stage;
+    std::vector<std::int64_t> parameters;
+};
+
+FirstStage LowerFirstStage(const Program& program)
+{
+    const Entry& entry = program.entries.front();
     std::vector<TensorShape> shapes;
     for (const TensorSpec& input : entry.inputs)
         shapes.push_back(input.info.GetShape());
@@ -69,7 +77,15 @@ void DeclareOutputs(Program& program)
     StageStart start = {entry, Cursor::AtStart(program, entry, shapes, state.GetInfos()), {}};
     for (const Dim& size : start.cursor.ListSizes())
         start.parameters.push_back(size.Pin());
-    const Stage stage = LowerStage(program, std::move(start), reference::Evaluate);
+    std::vector<std::int64_t> parameters = start.parameters;
+    return {LowerStage(program, std::move(start), reference::Evaluate), std::move(parameters)};
+}
+
+/// Lowers the main graph to find its outputs, because the shapes that a file declares are often stale or missing.
+void DeclareOutputs(Program& program)
+{
+    Entry& entry = program.entries.front();
+    const Stage stage = LowerFirstStage(program).stage;
     for (std::size_t k = 0; !stage.handover.graphBreak && k < entry.outputs.size(); ++k)
         Declare(entry.outputs[k], stage.graph.values[stage.graph.outputs[k]].info);
 }
@@ -101,11 +117,51 @@ Instruction ToInstruction(const Conversion& conversion, LocalId from, LocalId to
 
 std::unique_ptr<GraphBuilder> CreateGraphBuilder() { return std::make_unique<GraphRecorder>(reference::Evaluate); }
 
-std::shared_ptr<IBackend> CreateCpuAccBackend() { return cpu::CreateBackend(); }
-
 Model BuildModel(std::string name, std::vector<TensorSpec> inputs, std::vector<TensorSpec> outputs, LowerModel lower)
 {
     return ToModel(std::move(name), MakeSimpleProgram(std::move(inputs), std::move(outputs), std::move(lower)));
+}
+
+Model BuildTfLiteModel(std::string name, std::vector<std::byte> flatBuffer, const void* weights,
+                       std::uint64_t weightsSize)
+{
+    const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(flatBuffer));
+    const platform::Bytes outside = {{std::shared_ptr<void>(), static_cast<const std::byte*>(weights)}, weightsSize};
+    return ModelState::Wrap({std::move(name), tflite::Read({{owner, owner->data()}, owner->size()}, &outside)});
+}
+
+Primitives ListPrimitives(const Model& model, bool rewritten)
+{
+    RequireSupported(model);
+    const Program& program = ModelState::Of(model).frontEnd->GetProgram();
+    if (!program.variables.empty())
+        Throw<UnimplementedException>("it keeps '{}' from one run to the next", program.variables.front().name);
+    auto [stage, parameters] = LowerFirstStage(program);
+    if (stage.handover.graphBreak)
+        throw UnimplementedException(stage.handover.graphBreak->reason);
+    if (rewritten)
+        Rewrite(stage.graph, {.folder = reference::Evaluate});
+    stage.graph.Compact();
+    stage.graph.env->SetFrozen(true);
+    SizeValues sizes(*stage.graph.env);
+    if (!sizes.Bind(parameters))
+        throw RuntimeException("a model's sizes fail the guards that were made for them");
+    const Graph graph = Specialise(stage.graph, sizes, SizeLayers::Fold, reference::Evaluate);
+
+    Primitives primitives;
+    for (const Node& node : graph.nodes)
+        primitives.layers.push_back(graph.MakeLayer(node));
+    // The graph's inputs are only those of the model that it reads. The others get ids that no layer has.
+    for (const TensorSpec& input : model.GetInputs())
+        primitives.inputs.push_back({static_cast<ValueId>(graph.values.size() + primitives.inputs.size()), input.info});
+    for (std::size_t k = 0; k < stage.callersInputs.size(); ++k)
+    {
+        if (const std::optional<std::size_t>& input = stage.callersInputs[k])
+            primitives.inputs[*input].value = graph.inputs[k];
+    }
+    for (const ValueId output : graph.outputs)
+        primitives.outputs.push_back({output, graph.values[output].info});
+    return primitives;
 }
 
 Model FixShapes(const Model& model, const std::map<std::string, TensorShape>& inputShapes)

@@ -151,6 +151,17 @@ std::vector<unsigned> Bindings<AnyTensor>::Import(const Given& given, MemorySour
 }
 
 template <typename AnyTensor>
+typename Bindings<AnyTensor>::Given Bindings<AnyTensor>::WithImported(const Given& given,
+                                                                      const std::vector<unsigned>& importedIds)
+{
+    Given all;
+    for (const unsigned importedId : importedIds)
+        all.emplace_back(GetImported(importedId).id, *GetImported(importedId).imported);
+    all.insert(all.end(), given.begin(), given.end());
+    return all;
+}
+
+template <typename AnyTensor>
 void Bindings<AnyTensor>::ClearImported(const std::vector<unsigned>& importedIds)
 {
     for (const unsigned importedId : importedIds)

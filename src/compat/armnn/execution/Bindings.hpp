@@ -31,6 +31,8 @@ public:
     void RequireInRange() const;
 
     std::vector<unsigned> Import(const Given& given, MemorySource source);
+    /// Adds the imported tensors of those ids to a list, in front.
+    Given WithImported(const Given& given, const std::vector<unsigned>& importedIds);
     void ClearImported(const std::vector<unsigned>& importedIds);
 
 private:

@@ -1,11 +1,10 @@
 #include "compat/armnn/execution/DeviceSpec.hpp"
 
 #include "base/Format.hpp"
+#include "compat/armnn/backends/Registry.hpp"
 #include "compat/armnn/execution/BackendOptions.hpp"
 
-#include <armnn/BackendRegistry.hpp>
 #include <armnn/Logging.hpp>
-#include <ulna/Backends.hpp>
 
 #include <algorithm>
 
@@ -13,31 +12,6 @@ namespace armnn
 {
 namespace
 {
-
-BackendIdVector FindBackends(ulna::EngineOptions options)
-{
-    // Options can decide whether a backend is available, but ListBackends() refuses options for an unknown backend. So
-    // we first find out which backends exist.
-    if (!options.backendOptions.empty())
-    {
-        BackendIdVector existing;
-        for (const ulna::BackendStatus& backend : ulna::ListBackends(options.backendPath).backends)
-            existing.push_back(backend.id);
-        KeepOptionsOf(existing, options);
-    }
-    const ulna::BackendList list = ulna::ListBackends(options.backendPath, options.backendOptions);
-    for (const std::string& warning : list.warnings)
-        ARMNN_LOG(warning) << warning;
-    BackendIdVector ids;
-    for (const ulna::BackendStatus& backend : list.backends)
-    {
-        if (backend.unavailableReason.empty())
-            ids.push_back(backend.id);
-        else
-            ARMNN_LOG(info) << "backend " << backend.id << " is unavailable: " << backend.unavailableReason;
-    }
-    return ids;
-}
 
 bool CanUse(const BackendId& backend, ICustomAllocator& allocator)
 {
@@ -66,7 +40,7 @@ DeviceSpec::DeviceSpec(IRuntime::CreationOptions options) : m_Options(std::move(
     {
         if (!allocator)
             ulna::Throw<InvalidArgumentException>("the custom allocator of {} is null", backend);
-        if (!CanUse(backend, *allocator))
+        if (!CanUse(backend, *allocator) && std::ranges::count(ListForeignBackends(), backend) == 0)
             ARMNN_LOG(warning) << "the custom allocator of " << backend << " is not used: only CpuAcc and CpuRef "
                                << "take one, and its source must be Malloc";
     }
@@ -80,6 +54,7 @@ const BackendIdSet& DeviceSpec::GetSupportedBackends() const
     std::call_once(m_Search, [this] {
         const BackendIdVector ids = FindBackends(Complete({}));
         m_Backends = {ids.begin(), ids.end()};
+        std::ranges::copy(ListForeignBackends(), std::inserter(m_Backends, m_Backends.end()));
     });
     return m_Backends;
 }
@@ -102,14 +77,17 @@ ulna::EngineOptions DeviceSpec::Complete(ulna::EngineOptions options) const
     return options;
 }
 
-BackendRegistry::BackendRegistry() : m_Ids(FindBackends({})) {}
-
-std::string BackendRegistry::GetBackendIdsAsString() const { return ulna::Join(m_Ids); }
-
-BackendRegistry& BackendRegistryInstance()
+std::shared_ptr<IBackendContext> DeviceSpec::GetContext(IBackendInternal& backend) const
 {
-    static BackendRegistry registry;
-    return registry;
+    const BackendId& id = backend.GetId();
+    const auto allocator = m_Options.m_CustomAllocatorMap.find(id);
+    if (std::string reason; allocator != m_Options.m_CustomAllocatorMap.end() &&
+                            !backend.UseCustomMemoryAllocator(allocator->second, reason))
+        ulna::Throw<RuntimeException>("backend {} refuses its custom allocator: {}", id, reason);
+    const std::scoped_lock lock(m_Mutex);
+    if (!m_Contexts.contains(id))
+        m_Contexts[id] = backend.CreateBackendContext(m_Options);
+    return m_Contexts[id];
 }
 
 } // namespace armnn

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <armnn/IRuntime.hpp>
+#include <armnn/backends/IBackendInternal.hpp>
 #include <ulna/Engine.hpp>
 
 #include <mutex>
@@ -20,10 +20,16 @@ public:
     /// Adds the runtime's settings to one network's. Where both have a setting, the network's is kept.
     ulna::EngineOptions Complete(ulna::EngineOptions options) const;
 
+    /// Offers a backend that is written for Arm NN the runtime's allocator for it. Returns the one context that the
+    /// runtime has for such backends, which may be null.
+    std::shared_ptr<IBackendContext> GetContext(IBackendInternal& backend) const;
+
 private:
     IRuntime::CreationOptions m_Options;
     mutable std::once_flag m_Search;
     mutable BackendIdSet m_Backends;
+    mutable std::mutex m_Mutex; ///< Guards the next member.
+    mutable std::map<BackendId, std::shared_ptr<IBackendContext>> m_Contexts;
 };
 
 } // namespace armnn

@@ -1,31 +1,16 @@
 #include "compat/armnn/execution/EventLog.hpp"
 
+#include "compat/armnn/execution/EventNames.hpp"
 #include "compat/armnn/execution/Json.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <limits>
-#include <map>
 
 namespace armnn
 {
-namespace
-{
 
 using ulna::Format;
-
-/// Names an event as Arm NN does, because tools recognise the backend by its prefix:
-/// "conv1_NeonConvolution2dWorkload_Execute".
-std::string NameEvent(const ulna::WorkloadReport& workload)
-{
-    static const std::map<std::string, std::string> prefixes = {
-        {"CpuAcc", "Neon"}, {"CpuRef", "Ref"}, {"GpuAcc", "Cl"}};
-    const auto prefix = prefixes.find(workload.backend);
-    return Format("{}_{}{}Workload_Execute", ulna::Join(workload.origins, "+"),
-                  prefix == prefixes.end() ? workload.backend : prefix->second, workload.originType);
-}
-
-} // namespace
 
 std::int64_t EventLog::Now()
 {
@@ -36,6 +21,13 @@ bool EventLog::IsEmpty() const
 {
     const std::scoped_lock lock(m_Mutex);
     return m_Calls.occurrences.empty();
+}
+
+void EventLog::AddOnce(Event& event, Interval call)
+{
+    const std::scoped_lock lock(m_Mutex);
+    if (m_Enabled)
+        event.occurrences = {call};
 }
 
 void EventLog::AddWorkload(const ulna::ProfileEvent& event)
@@ -79,17 +71,24 @@ std::string EventLog::OpenObject(const std::string& key, const Event& event, std
 void EventLog::WriteJson(std::ostream& stream) const
 {
     const std::scoped_lock lock(m_Mutex);
-    stream << "{\n\t\"ArmNN\": {\n";
+    // The runs have the first numbers, whether or not the other two events were recorded.
+    std::vector<std::string> sections;
+    std::size_t number = 2 + m_Workloads.size();
+    for (const auto& [key, event] :
+         {std::pair("optimize_measurements", &m_Optimizing), std::pair("loaded_network_measurements", &m_Loading)})
+    {
+        if (!event->occurrences.empty())
+            sections.push_back(OpenObject(key, *event, ++number, 2) + "\n\t\t}");
+    }
     if (!m_Calls.occurrences.empty())
     {
-        stream << OpenObject("inference_measurements", m_Calls, 1, 2) << ",\n"
-               << OpenObject(m_Executions.name, m_Executions, 2, 3);
-        std::size_t number = 2;
-        for (const Event& workload : m_Workloads)
-            stream << ",\n" << OpenObject(workload.name, workload, ++number, 4) << "\n\t\t\t\t}";
-        stream << "\n\t\t\t}\n\t\t}\n";
+        std::string& runs = sections.emplace_back(OpenObject("inference_measurements", m_Calls, 1, 2) + ",\n" +
+                                                  OpenObject(m_Executions.name, m_Executions, 2, 3));
+        for (std::size_t k = 0; k < m_Workloads.size(); ++k)
+            runs += ",\n" + OpenObject(m_Workloads[k].name, m_Workloads[k], 3 + k, 4) + "\n\t\t\t\t}";
+        runs += "\n\t\t\t}\n\t\t}";
     }
-    stream << "\t}\n}\n";
+    stream << "{\n\t\"ArmNN\": {\n" << ulna::Join(sections, ",\n") << (sections.empty() ? "" : "\n") << "\t}\n}\n";
 }
 
 void EventLog::WriteTable(std::ostream& stream) const
@@ -113,8 +112,8 @@ void EventLog::WriteTable(std::ostream& stream) const
     };
     const std::scoped_lock lock(m_Mutex);
     stream << "Event Stats - Name | Avg (ms) | Min (ms) | Max (ms) | Total (ms) | Count\n";
-    writeRow(m_Calls);
-    writeRow(m_Executions);
+    for (const Event* event : {&m_Optimizing, &m_Loading, &m_Calls, &m_Executions})
+        writeRow(*event);
     std::ranges::for_each(m_Workloads, writeRow);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <armnn/IProfiler.hpp>
 #include <ulna/Profile.hpp>
 
 #include <atomic>
@@ -20,6 +21,8 @@ public:
         std::int64_t stopNs;
     };
 
+    static EventLog& Of(IProfiler& profiler) { return *profiler.m_Log; }
+
     /// On the clock of ulna::ProfileEvent.
     static std::int64_t Now();
 
@@ -27,6 +30,9 @@ public:
     bool IsEnabled() const { return m_Enabled; }
     bool IsEmpty() const;
 
+    /// These two count only while it is enabled.
+    void AddOptimizing(Interval call) { AddOnce(m_Optimizing, call); }
+    void AddLoading(Interval call) { AddOnce(m_Loading, call); }
     void AddWorkload(const ulna::ProfileEvent& event);
     /// A call of EnqueueWorkload, and the part of it in which the engine ran.
     void AddRun(Interval call, Interval execution);
@@ -42,10 +48,13 @@ private:
         std::vector<Interval> occurrences = {};
     };
 
+    void AddOnce(Event& event, Interval call);
     static std::string OpenObject(const std::string& key, const Event& event, std::size_t number, std::size_t depth);
 
     std::atomic<bool> m_Enabled = false;
     mutable std::mutex m_Mutex;
+    Event m_Optimizing = {"Optimizer"};
+    Event m_Loading = {"LoadedNetwork"};
     Event m_Calls = {"EnqueueWorkload"};
     Event m_Executions = {"Execute"};
     std::vector<Event> m_Workloads; ///< In the order in which they first ran.

@@ -31,55 +31,86 @@ private:
 
 } // namespace
 
-LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const INetworkProperties& properties)
-    : m_Network(std::move(network)),
-      m_Inputs(m_Network->GetNetwork().inputIds, m_Network->GetNetwork().model.GetInputs(), properties.m_InputSource,
-               true),
+LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const INetworkProperties& properties,
+                             Contexts contexts, std::optional<ulna::Engine> engine)
+    : m_Contexts(std::move(contexts)), m_Network(std::move(network)), m_Properties(properties),
+      m_Clone(std::move(engine)), m_Inputs(m_Network->GetNetwork().inputIds, m_Network->GetNetwork().model.GetInputs(),
+                                           properties.m_InputSource, true),
       m_Outputs(m_Network->GetNetwork().outputIds, m_Network->GetNetwork().model.GetOutputs(),
                 properties.m_OutputSource, m_Network->KnowsOutputShapes())
 {
-    if (properties.m_ProfilingEnabled)
+    if (properties.m_ProfilingEnabled && !m_Clone)
         GetProfiler()->EnableProfiling(true);
     ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
     if (m_Network->ShowsEveryTensor() || !m_Network->GetNetwork().watched.empty())
     {
         m_Debugger.emplace(m_Network->GetNetwork(), m_Network->ShowsEveryTensor());
-        m_Network->GetEngine().SetDebugCallback([this](const ulna::DebugEvent& event) { m_Debugger->Show(event); });
+        GetEngine().SetDebugCallback([this](const ulna::DebugEvent& event) { m_Debugger->Show(event); });
     }
 }
 
-/// The engine has a callback only while the profiler is enabled, so that other runs pay nothing for it.
-void LoadedNetwork::FollowProfiler(EventLog& log)
+std::unique_ptr<LoadedNetwork> LoadedNetwork::Clone()
 {
+    const NetworkLock lock(m_Mutex);
+    auto clone = std::make_unique<LoadedNetwork>(m_Network, m_Properties, m_Contexts, GetEngine().Clone());
+    clone->SetDebugCallback(m_DebugCallback);
+    return clone;
+}
+
+void LoadedNetwork::AddImported(InputTensors& inputs, OutputTensors& outputs,
+                                const std::vector<ImportedInputId>& inputIds,
+                                const std::vector<ImportedOutputId>& outputIds)
+{
+    const NetworkLock lock(m_Mutex);
+    inputs = m_Inputs.WithImported(inputs, inputIds);
+    outputs = m_Outputs.WithImported(outputs, outputIds);
+}
+
+/// The engine has a callback only while the profiler is enabled, so that other runs pay nothing for it.
+void LoadedNetwork::FollowProfiler()
+{
+    ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
+    EventLog& log = EventLog::Of(*GetProfiler());
     if (m_IsProfiled == log.IsEnabled())
         return;
     m_IsProfiled = !m_IsProfiled;
     if (m_IsProfiled)
-        m_Network->GetEngine().SetProfileCallback([&log](const ulna::ProfileEvent& event) { log.AddWorkload(event); });
+        GetEngine().SetProfileCallback([&log](const ulna::ProfileEvent& event) { log.AddWorkload(event); });
     else
-        m_Network->GetEngine().SetProfileCallback({});
+        GetEngine().SetProfileCallback({});
+}
+
+std::int64_t LoadedNetwork::ReadClock() const { return m_IsProfiled ? EventLog::Now() : 0; }
+
+template <typename Action>
+void LoadedNetwork::Observe(std::int64_t called, const std::vector<ConstTensor>& inputs, const Action& run)
+{
+    if (m_Debugger)
+        m_Debugger->BeginRun(inputs);
+    const std::int64_t started = ReadClock();
+    run();
+    const std::int64_t finished = ReadClock();
+    if (m_IsProfiled)
+        EventLog::Of(*GetProfiler()).AddRun({called, finished}, {started, finished});
 }
 
 void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs,
                         const std::vector<ImportedInputId>& inputIds, const std::vector<ImportedOutputId>& outputIds)
 {
     const NetworkLock lock(m_Mutex);
-    ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
-    EventLog& log = *GetProfiler()->m_Log;
-    FollowProfiler(log);
-    const auto now = [this] { return m_IsProfiled ? EventLog::Now() : 0; };
-
-    const std::int64_t called = now();
+    FollowProfiler();
+    const std::int64_t called = ReadClock();
     const std::vector<ConstTensor>& boundInputs = m_Inputs.Bind(inputs, inputIds);
     const std::vector<Tensor>& boundOutputs = m_Outputs.Bind(outputs, outputIds);
-    if (m_Debugger)
-        m_Debugger->BeginRun(boundInputs);
-    const std::int64_t started = now();
-    m_Network->GetEngine().Run(boundInputs, boundOutputs);
-    const std::int64_t finished = now();
-    if (m_IsProfiled)
-        log.AddRun({called, finished}, {started, finished});
+    Observe(called, boundInputs, [&] { GetEngine().Run(boundInputs, boundOutputs); });
     m_Outputs.RequireInRange();
+}
+
+void LoadedNetwork::RunEngine(const std::vector<ConstTensor>& inputs, const std::function<void()>& run)
+{
+    const NetworkLock lock(m_Mutex);
+    FollowProfiler();
+    Observe(ReadClock(), inputs, run);
 }
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)
@@ -109,6 +140,7 @@ void LoadedNetwork::ClearImportedOutputs(const std::vector<ImportedOutputId>& id
 void LoadedNetwork::SetDebugCallback(const DebugCallbackFunction& callback)
 {
     const NetworkLock lock(m_Mutex);
+    m_DebugCallback = callback;
     if (m_Debugger)
         m_Debugger->SetCallback(callback);
 }

@@ -1,5 +1,8 @@
 #include "base/Format.hpp"
+#include "compat/armnn/backends/EngineBackend.hpp"
+#include "compat/armnn/backends/Registry.hpp"
 #include "compat/armnn/execution/BackendOptions.hpp"
+#include "compat/armnn/execution/EventLog.hpp"
 #include "compat/armnn/execution/OptimizedNetwork.hpp"
 
 #include <armnn/Logging.hpp>
@@ -25,7 +28,8 @@ std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences,
     std::vector<BackendId> chosen;
     for (const BackendId& backend : preferences)
     {
-        if (backend.IsCpuAcc() || backend.IsCpuRef() || deviceSpec.GetSupportedBackends().contains(backend))
+        if (backend.IsCpuAcc() || backend.IsCpuRef() || std::ranges::count(ListForeignBackends(), backend) > 0 ||
+            deviceSpec.GetSupportedBackends().contains(backend))
             chosen.push_back(backend);
         else
             ARMNN_LOG(info) << "backend " << backend << " is not available, and is passed over";
@@ -37,11 +41,7 @@ std::vector<BackendId> ChooseBackends(const std::vector<BackendId>& preferences,
                                               ulna::Join(preferences),
                                               ulna::Join(std::set<BackendId>(available.begin(), available.end())));
     }
-    // Ulna's CpuAcc and GpuAcc support fewer layers than Arm NN's, so CpuRef has to run the rest.
-    const auto isAccelerated = [](const BackendId& backend) { return backend.IsCpuAcc() || backend.IsGpuAcc(); };
-    if (std::ranges::any_of(chosen, isAccelerated) && std::ranges::none_of(chosen, &BackendId::IsCpuRef))
-        chosen.emplace_back(Compute::CpuRef);
-    return chosen;
+    return WithFallback(std::move(chosen));
 }
 
 bool IsSet(const ModelOptions& options, const char* group, const char* key)
@@ -58,8 +58,6 @@ ResolveOptions GetResolveOptions(const OptimizerOptionsOpaque& options)
     const ModelOptions model = options.GetModelOptions();
     return {.inferShapes = options.GetShapeInferenceMethod() == ShapeInferenceMethod::InferAndValidate ||
                            IsSet(model, "ShapeInferenceMethod", "InferAndValidate"),
-            .allowExpandedDims =
-                options.GetAllowExpandedDims() || IsSet(model, "AllowExpandedDims", "AllowExpandedDims"),
             .keepEverySlot = options.GetDebugEnabled()};
 }
 
@@ -77,8 +75,7 @@ std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::ve
     try
     {
         return std::make_unique<OptimizedNetwork>(Resolve(network, GetResolveOptions(options)), std::move(engine),
-                                                  options.GetDebugEnabled(),
-                                                  dynamic_cast<const DeviceSpec*>(&deviceSpec));
+                                                  options, dynamic_cast<const DeviceSpec*>(&deviceSpec));
     }
     catch (const UnimplementedException& error)
     {
@@ -94,8 +91,10 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
 {
     try
     {
+        const std::int64_t start = EventLog::Now();
         std::unique_ptr<OptimizedNetwork> optimized = Compile(network, backendPreferences, deviceSpec, options);
         optimized->GetProfiler()->EnableProfiling(options.GetProfilingEnabled());
+        EventLog::Of(*optimized->GetProfiler()).AddOptimizing({start, EventLog::Now()});
         for (const std::string& warning : optimized->GetEngine().GetWarnings())
             Report(messages, LogSeverity::Warning, warning);
         return {optimized.release(), IOptimizedNetwork::Destroy};

@@ -1,6 +1,7 @@
 #include "compat/armnn/execution/OptimizedNetwork.hpp"
 
 #include "base/Format.hpp"
+#include "compat/armnn/backends/Registry.hpp"
 #include "compat/armnn/execution/BackendOptions.hpp"
 
 #include <armnn/Logging.hpp>
@@ -68,12 +69,19 @@ private:
 
 } // namespace
 
-OptimizedNetwork::OptimizedNetwork(ResolvedNetwork network, ulna::EngineOptions options, bool showsEveryTensor,
-                                   const DeviceSpec* runtime)
+OptimizedNetwork::OptimizedNetwork(ResolvedNetwork network, ulna::EngineOptions options,
+                                   const OptimizerOptionsOpaque& given, const DeviceSpec* runtime)
     : m_Guid(ulna::NewLayerGuid()), m_Network(std::move(network)), m_Options(std::move(options)),
-      m_ShowsEveryTensor(showsEveryTensor)
+      m_ShowsEveryTensor(given.GetDebugEnabled())
 {
-    m_Options.keepIntermediates = showsEveryTensor || !m_Network.watched.empty();
+    m_Options.keepIntermediates = m_ShowsEveryTensor || !m_Network.watched.empty();
+    for (const BackendId& id : std::set(m_Options.backends.begin(), m_Options.backends.end()))
+    {
+        if (IBackendInternalUniquePtr backend = CreateForeignBackend(id))
+            m_Options.customBackends.push_back(m_Adapted.emplace_back(std::make_shared<AdaptedBackend>(
+                std::move(backend),
+                ForeignOptions{given.GetModelOptions(), given.GetImportEnabled(), given.GetExportEnabled()})));
+    }
     Compile(runtime);
 }
 
@@ -85,13 +93,46 @@ std::vector<TensorInfo> OptimizedNetwork::GetInputInfos() const
     return infos;
 }
 
-void OptimizedNetwork::Compile(const DeviceSpec* runtime)
+ulna::EngineOptions OptimizedNetwork::CompleteOptions(const DeviceSpec* runtime) const
 {
     ulna::EngineOptions options = runtime ? runtime->Complete(m_Options) : m_Options;
-    KeepOptionsOf(options.backends, options);
+    const std::vector<BackendId>& backends = options.backends;
+    // An OpenCL device that is a CPU is far slower than CpuAcc, and a program that lists GpuAcc first expects a GPU.
+    if (std::ranges::any_of(std::ranges::find_if(backends, &BackendId::IsGpuAcc), backends.end(), &BackendId::IsCpuAcc))
+        options.backendOptions.try_emplace("GpuAcc.device", "gpu");
+    // An adapted backend has its options already, with their types.
+    std::vector<BackendId> own = backends;
+    for (const auto& adapted : m_Adapted)
+        std::erase(own, adapted->GetId());
+    KeepOptionsOf(own, options);
     options.allowResize = true; // Bindings checks each tensor's size, by Arm NN's rules.
-    m_Engine = std::make_unique<ulna::Engine>(m_Network.model, options);
-    m_KnowsOutputShapes = m_Engine->KnowsOutputInfos(GetInputInfos());
+    return options;
+}
+
+void OptimizedNetwork::Compile(const DeviceSpec* runtime)
+{
+    const auto countFailures = [this] {
+        std::size_t count = 0;
+        for (const auto& adapted : m_Adapted)
+            count += adapted->CountFailures();
+        return count;
+    };
+    // The layers that a backend fails to optimize go to the next backend when we compile again.
+    for (bool isDone = false; !isDone;)
+    {
+        const std::size_t failures = countFailures();
+        try
+        {
+            m_Engine = std::make_unique<ulna::Engine>(m_Network.model, CompleteOptions(runtime));
+            m_KnowsOutputShapes = m_Engine->KnowsOutputInfos(GetInputInfos());
+            isDone = true;
+        }
+        catch (const UnimplementedException&)
+        {
+            if (countFailures() == failures)
+                throw;
+        }
+    }
     if (runtime)
         m_Runtime = runtime->weak_from_this();
 }
@@ -100,6 +141,23 @@ void OptimizedNetwork::MoveTo(const DeviceSpec& runtime)
 {
     if (m_Runtime.lock().get() != &runtime)
         Compile(&runtime);
+    const std::scoped_lock lock(m_Mutex);
+    m_Shown = nullptr;
+}
+
+void OptimizedNetwork::ExecuteStrategy(IStrategy& strategy) const
+{
+    std::unique_lock lock(m_Mutex);
+    if (!m_Shown)
+    {
+        auto shown = std::make_shared<NetworkImpl>();
+        shown->AddLayers(*m_Network.graph);
+        shown->parsed = m_Network.parsed;
+        m_Shown = std::move(shown);
+    }
+    const std::shared_ptr<const NetworkImpl> shown = m_Shown;
+    lock.unlock();
+    shown->ExecuteStrategy(strategy);
 }
 
 Status OptimizedNetwork::PrintGraph() const
@@ -112,7 +170,7 @@ Status OptimizedNetwork::PrintGraph() const
 Status OptimizedNetwork::SerializeToDot(std::ostream& stream) const
 {
     const ulna::PlanReport plan = m_Engine->Inspect(GetInputInfos());
-    const std::string& first = m_Options.backends.front().Get();
+    const std::string first = plan.layers.empty() ? m_Options.backends.front().Get() : plan.layers.front().backend;
     Drawing drawing(plan);
     for (const std::size_t input : plan.inputs)
         drawing.Add("Input", plan.values[input].name, first, {}, {input});

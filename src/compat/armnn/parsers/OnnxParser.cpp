@@ -69,7 +69,7 @@ private:
         m_Inputs = model.GetInputs();
         m_Outputs = model.GetOutputs();
         m_Outputs.resize(parsed.GetOutputs().size()); // The range checks are not the program's to bind.
-        return WrapModel(model, Enumerate(m_Inputs), Enumerate(m_Outputs));
+        return WrapModel(model, FileFormat::Onnx, Enumerate(m_Inputs), Enumerate(m_Outputs));
     }
 
     Specs m_Inputs;

@@ -13,10 +13,10 @@ using ulna::Throw;
 
 ulna::Model RequireFormat(ulna::Model model, FileFormat format)
 {
-    const bool isTfLite = ulna::internal::GetFileInfo(model).format == FileFormat::TfLite;
-    if (isTfLite != (format == FileFormat::TfLite))
+    if (const FileFormat found = ulna::internal::GetFileInfo(model).format; found != format)
         Throw<ParseException>("{}: this is {} model: read it with {}", model.GetName(),
-                              isTfLite ? "a TFLite" : "an ONNX", isTfLite ? "armnnTfLiteParser" : "armnnOnnxParser");
+                              detail::NameOf(found, {"a TFLite", "an ONNX", "an .armnn"}),
+                              detail::NameOf(found, {"armnnTfLiteParser", "armnnOnnxParser", "armnnDeserializer"}));
     return model;
 }
 
@@ -57,7 +57,7 @@ BindingPointInfo MakeBinding(LayerBindingId id, TensorInfo info, bool isInput)
     return {id, std::move(info)};
 }
 
-INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
+INetworkPtr WrapModel(const ulna::Model& model, FileFormat format, const std::vector<LayerBindingId>& inputIds,
                       const std::vector<LayerBindingId>& outputIds)
 {
     INetworkPtr network = INetwork::Create();
@@ -84,7 +84,7 @@ INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId
         slot.info = spec.info;
         slot.Connect(addInputOrOutput(LayerType::Output, spec, outputIds[slot.index]).inputs[0]);
     }
-    impl.parsed = model;
+    impl.parsed = {model, format == FileFormat::Onnx};
     return network;
 }
 

@@ -1,5 +1,5 @@
-// What the two parsers share. Each parser is a library of its own, so the Arm NN library exports these functions to
-// them.
+// What the parsers and the delegate share. Each is a library of its own, so the Arm NN library exports these functions
+// to them.
 #pragma once
 
 #include "internal/Interface.hpp"
@@ -14,7 +14,7 @@ namespace armnn::internal
 
 using ulna::internal::FileFormat;
 
-/// These two also throw ParseException if the model has the other format.
+/// These two also throw ParseException if the model has another format.
 ULNA_API ulna::Model ReadModel(const char* path, FileFormat format);
 /// Copies the bytes, because Arm NN lets the caller free them as soon as the parser returns.
 ULNA_API ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format);
@@ -33,7 +33,7 @@ ULNA_API BindingPointInfo MakeBinding(LayerBindingId id, TensorInfo info, bool i
 
 /// Makes a read-only network that stands for a parsed model: Input layers, one PreCompiled layer, and Output layers.
 /// There is one id for each input and output of the model, except its range checks.
-ULNA_API INetworkPtr WrapModel(const ulna::Model& model, const std::vector<LayerBindingId>& inputIds,
+ULNA_API INetworkPtr WrapModel(const ulna::Model& model, FileFormat format, const std::vector<LayerBindingId>& inputIds,
                                const std::vector<LayerBindingId>& outputIds);
 
 } // namespace armnn::internal

@@ -97,7 +97,7 @@ private:
             m_Subgraphs.push_back(
                 {DescribeSide(index, inputs, model.GetInputs()), DescribeSide(index, outputs, model.GetOutputs())});
         }
-        return WrapModel(model, m_Subgraphs[0].inputs.ids, m_Subgraphs[0].outputs.ids);
+        return WrapModel(model, FileFormat::TfLite, m_Subgraphs[0].inputs.ids, m_Subgraphs[0].outputs.ids);
     }
 
     const Subgraph& GetSubgraph(std::size_t index) const

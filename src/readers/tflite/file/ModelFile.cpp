@@ -87,8 +87,8 @@ void RequireSound(bool condition, std::string_view pattern, const Args&... args)
 class Parser
 {
 public:
-    explicit Parser(const platform::Bytes& bytes)
-        : m_Bytes(bytes), m_Model(Table::Root(bytes.data.get(), bytes.size)),
+    Parser(const platform::Bytes& bytes, const platform::Bytes& weights)
+        : m_Bytes(bytes), m_Weights(weights), m_Model(Table::Root(bytes.data.get(), bytes.size)),
           m_Buffers(m_Model.Children(model::Buffers)), m_Codes(m_Model.Children(model::OperatorCodes))
     {}
 
@@ -372,6 +372,7 @@ private:
         const std::string_view inside = m_Buffers[index].Bytes(buffer::Data);
         auto offset = m_Buffers[index].Scalar<std::uint64_t>(buffer::Offset);
         auto size = m_Buffers[index].Scalar<std::uint64_t>(buffer::Size);
+        const platform::Bytes& holder = offset <= 1 ? m_Bytes : m_Weights;
         // The writer puts 1 as the offset of a buffer that it has not placed after the flatbuffer.
         if (offset <= 1)
         {
@@ -380,20 +381,21 @@ private:
                                : static_cast<std::uint64_t>(reinterpret_cast<const std::byte*>(inside.data()) -
                                                             m_Bytes.data.get());
         }
-        if (offset > m_Bytes.size || size > m_Bytes.size - offset)
-            Throw<ParseException>("the file is truncated: '{}' lies past its {} bytes", result.name, m_Bytes.size);
+        if (offset > holder.size || size > holder.size - offset)
+            Throw<ParseException>("the file is truncated: '{}' lies past its {} bytes", result.name, holder.size);
         if (sparsity)
             result.constant =
                 WithContext([&] { return Format("tensor '{}'", result.name); },
-                            [&] { return MakeSparseConstant(result.info, sparsity, m_Bytes, offset, size); });
+                            [&] { return MakeSparseConstant(result.info, sparsity, holder, offset, size); });
         if (sparsity || size == 0)
             return;
         RequireSound(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info,
                      size);
-        result.constant = MakeModelConstant(result.info, m_Bytes, offset);
+        result.constant = MakeModelConstant(result.info, holder, offset);
     }
 
     const platform::Bytes& m_Bytes;
+    const platform::Bytes& m_Weights;
     Table m_Model;
     std::vector<Table> m_Buffers;
     std::vector<Table> m_Codes;
@@ -408,6 +410,9 @@ bool FileQuantization::HasChannelZeroPoints() const
     return std::ranges::adjacent_find(zeroPoints, std::not_equal_to()) != zeroPoints.end();
 }
 
-ModelFile ParseFile(const platform::Bytes& bytes) { return Parser(bytes).Parse(); }
+ModelFile ParseFile(const platform::Bytes& bytes, const platform::Bytes* weights)
+{
+    return Parser(bytes, weights ? *weights : bytes).Parse();
+}
 
 } // namespace ulna::tflite

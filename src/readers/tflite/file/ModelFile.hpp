@@ -3,10 +3,12 @@
 
 #include "base/Platform.hpp"
 #include "graph/ir/Graph.hpp"
-#include "readers/tflite/file/Table.hpp"
+#include "readers/flatbuffer/Table.hpp"
 
 namespace ulna::tflite
 {
+
+using flatbuffer::Table;
 
 /// Stands for an optional input that is left out.
 constexpr std::int32_t NoTensor = -1;
@@ -96,7 +98,7 @@ struct ModelFile
     std::vector<FileSignature> signatures = {};
 };
 
-/// Throws ParseException.
-ModelFile ParseFile(const platform::Bytes& bytes);
+/// Throws ParseException. If `weights` is given, the buffers that have an offset lie in that, and not in `bytes`.
+ModelFile ParseFile(const platform::Bytes& bytes, const platform::Bytes* weights = nullptr);
 
 } // namespace ulna::tflite

@@ -15,6 +15,9 @@
 
 namespace ulna::tflite
 {
+
+using flatbuffer::Table;
+
 namespace
 {
 

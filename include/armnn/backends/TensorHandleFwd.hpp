@@ -1,0 +1,4 @@
+// Programs include this by name.
+#pragma once
+
+#include <armnn/backends/TensorHandle.hpp>
