@@ -29,7 +29,8 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 
 all:
 	@$(CONFIGURE)
-	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_plugins armnn armnnTfLiteParser armnnOnnxParser
+	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_plugins armnn armnnTfLiteParser armnnOnnxParser \
+		armnnDelegate
 
 install: all
 	cmake --install $(BUILD) --prefix $(abspath $(PREFIX))

@@ -1,4 +1,4 @@
-# Arm NN's API: three libraries over libulna, and the package behind find_package(Armnn).
+# Arm NN's API: four libraries over libulna, and the package behind find_package(Armnn).
 include(CMakePackageConfigHelpers)
 
 function(ulna_add_armnn_library target exported)
@@ -25,6 +25,12 @@ foreach(parser TfLiteParser OnnxParser)
   target_link_libraries(armnn${parser} PUBLIC armnn)
 endforeach()
 
+file(GLOB sources CONFIGURE_DEPENDS src/compat/tflite/*.cpp)
+ulna_add_armnn_library(armnnDelegate armnnDelegate ${sources})
+ulna_use_headers(armnnDelegate flatbuffers/flatbuffers.h)
+ulna_unite(armnnDelegate)
+target_link_libraries(armnnDelegate PUBLIC armnn)
+
 # Programs link with -larmnn alone, but its value types are libulna's, and a linker does not look for symbols in the
 # libraries that a library needs. So the file that it finds is a script that names both. Arm NN's libraries for its files
 # and its utilities are part of the same library here, so they are the same script.
@@ -48,4 +54,5 @@ string(REGEX MATCH "[0-9.]+" armnn_version "${armnn_version}")
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Armnn)
 install(EXPORT ArmnnTargets NAMESPACE Armnn:: DESTINATION ${package})
 write_basic_package_version_file(ArmnnConfigVersion.cmake VERSION ${armnn_version} COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/ArmnnDelegateConfig.cmake DESTINATION ${package}Delegate)
 install(FILES cmake/ArmnnConfig.cmake ${PROJECT_BINARY_DIR}/ArmnnConfigVersion.cmake DESTINATION ${package})

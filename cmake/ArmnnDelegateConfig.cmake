@@ -1,0 +1,7 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Armnn HINTS ${CMAKE_CURRENT_LIST_DIR}/../Armnn)
+if(NOT TARGET ArmnnDelegate::ArmnnDelegate)
+  add_library(ArmnnDelegate::ArmnnDelegate INTERFACE IMPORTED)
+  target_link_libraries(ArmnnDelegate::ArmnnDelegate INTERFACE Armnn::armnnDelegate)
+endif()
+set(ARMNN_DELEGATE_LIBRARIES ArmnnDelegate::ArmnnDelegate)

@@ -1,0 +1,4 @@
+// Programs include this by name, with or without its folder.
+#pragma once
+
+#include <armnnDelegate/DelegateOptions.hpp>

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "compat/tflite/NodeGroup.hpp"
+#include "compat/tflite/Session.hpp"
+
+#include <map>
+#include <set>
+
+namespace armnnDelegate
+{
+
+/// Which nodes of one subgraph the delegate takes. The interpreter then joins them into as few partitions as it can.
+class Claim
+{
+public:
+    /// It takes each node that the session's backends can run by itself, with the shapes that its tensors have now.
+    Claim(abi::Context& context, const Session& session);
+
+    /// Their number and then their indices, which is the layout of an IntArray.
+    const abi::IntArray* GetNodes() const { return reinterpret_cast<const abi::IntArray*>(m_Taken.data()); }
+    /// The indices of the other nodes, by the reason for leaving them.
+    const std::map<std::string, std::vector<int>>& GetLeft() const { return m_Left; }
+
+    NodeGroup MakeGroup(const abi::DelegateParams& partition) const;
+
+private:
+    void Consider(int index, const Session& session);
+    void FindNeededOutside(std::span<const int> plan);
+    /// Adds a node after the nodes that compute its weights.
+    void AddWithWeights(int index, std::set<int>& added, std::vector<Operator>& operators) const;
+
+    abi::Context& m_Context;
+    std::vector<int> m_Taken = {0};
+    std::map<int, Operator> m_Operators; ///< Of the nodes that it takes.
+    std::map<std::string, std::vector<int>> m_Left;
+    /// Weights that a node computes from constants, as DEQUANTIZE does from float16, each with that node. Every
+    /// partition that reads one has the node too, so that it can pack the weight once.
+    std::map<int, int> m_Weights;
+    std::set<int> m_NeededOutside; ///< The tensors that the caller, or a node that is left, reads.
+};
+
+} // namespace armnnDelegate

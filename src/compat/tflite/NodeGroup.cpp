@@ -1,0 +1,266 @@
+#include "compat/tflite/NodeGroup.hpp"
+
+#include "base/Format.hpp"
+#include "internal/Interface.hpp"
+
+#include <map>
+#include <set>
+
+namespace armnnDelegate
+{
+namespace
+{
+
+using ulna::flatbuffer::TableWriter;
+using Offset = TableWriter::Offset;
+
+// Field numbers in TFLite's schema.
+// clang-format off
+namespace model { enum { Version, OperatorCodes, Subgraphs, Buffers = 4 }; }
+namespace subgraph { enum { Tensors, Inputs, Outputs, Operators }; }
+namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, Sparsity = 6, Signature }; }
+namespace buffer { enum { Offset = 1, Size }; }
+namespace quantization { enum { Scale = 2, ZeroPoint, DetailsType, Dimension = 6 }; }
+namespace sparsity { enum { TraversalOrder, BlockMap, Dimensions }; }
+namespace dimension { enum { Format, DenseSize, SegmentsType, Segments, IndicesType, Indices }; }
+namespace code { enum { Custom = 1, Version, Builtin }; }
+namespace op { enum { Code, Inputs, Outputs, OptionsType, Options, CustomOptions, Intermediates = 8 }; }
+// clang-format on
+
+/// From the interpreter's number for a type to the schema's. Any that is newer than Ulna gives one that it refuses.
+std::uint8_t ToSchemaType(int type)
+{
+    constexpr std::array<std::uint8_t, 11> first = {255, 0, 2, 3, 4, 5, 6, 7, 8, 9, 1};
+    return type < std::ssize(first) ? first.at(static_cast<std::size_t>(type)) : static_cast<std::uint8_t>(type - 1);
+}
+
+/// Writes a TFLite file without its weights, whose buffers have offsets from the lowest address that any has.
+class ModelWriter
+{
+public:
+    ModelWriter(const abi::Context& context, const NodeGroup& group) : m_Context(context), m_Group(group)
+    {
+        for (const Operator& node : group.operators)
+        {
+            for (const std::vector<int>* side : {&node.inputs, &node.outputs, &node.intermediates})
+                std::ranges::for_each(*side, std::bind_front(&ModelWriter::Include, this));
+        }
+    }
+
+    ulna::Model Write()
+    {
+        std::vector<Offset> tensors;
+        for (const int index : m_Tensors)
+            tensors.push_back(WriteTensor(m_Context.tensors[index]));
+        std::vector<Offset> operators;
+        for (const Operator& node : m_Group.operators)
+            operators.push_back(WriteOperator(node));
+        const std::array graphs = {Table()
+                                       .Vector(subgraph::Tensors, tensors)
+                                       .Vector(subgraph::Inputs, Renumber(m_Group.inputs))
+                                       .Vector(subgraph::Outputs, Renumber(m_Group.outputs))
+                                       .Vector(subgraph::Operators, operators)
+                                       .Finish()};
+        m_Builder.Finish(Table()
+                             .Scalar(model::Version, 3)
+                             .Vector(model::OperatorCodes, m_Codes)
+                             .Vector(model::Subgraphs, graphs)
+                             .Vector(model::Buffers, m_Buffers)
+                             .Finish());
+        const auto* bytes = reinterpret_cast<const std::byte*>(m_Builder.GetBufferPointer());
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the weights need not be parts of one object.
+        const auto* weights = reinterpret_cast<const void*>(m_Low);
+        return ulna::internal::BuildTfLiteModel("the delegated nodes", {bytes, bytes + m_Builder.GetSize()}, weights,
+                                                m_High - std::min(m_Low, m_High));
+    }
+
+private:
+    TableWriter Table() { return TableWriter(m_Builder); }
+
+    void Include(int index)
+    {
+        if (index < 0 || !m_Places.try_emplace(index, static_cast<int>(m_Tensors.size())).second)
+            return;
+        m_Tensors.push_back(index);
+        if (const abi::Tensor& tensor = m_Context.tensors[index]; IsConstant(tensor))
+        {
+            // The offsets 0 and 1 would mean that the data are within the file.
+            constexpr std::uintptr_t margin = 16;
+            m_Low = std::min(m_Low, reinterpret_cast<std::uintptr_t>(tensor.data) - margin);
+            m_High = std::max(m_High, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.bytes);
+        }
+    }
+
+    std::vector<int> Renumber(std::vector<int> indices) const
+    {
+        for (int& index : indices)
+            index = index < 0 ? index : m_Places.at(index);
+        return indices;
+    }
+
+    Offset WriteQuantization(const abi::Tensor& given)
+    {
+        const auto [kind, parameters] = given.quantization;
+        if (kind == abi::QuantizationKind::None || !parameters)
+            return {};
+        if (kind != abi::QuantizationKind::Affine)
+            throw ulna::UnimplementedException("an operator on tensors that are quantized in blocks");
+        const auto& affine = *static_cast<const abi::AffineQuantization*>(parameters);
+        const std::span<const int> zeroPoints = View(affine.zeroPoints);
+        return Table()
+            .Vector(quantization::Scale, View(affine.scales))
+            .Vector(quantization::ZeroPoint, std::vector<std::int64_t>(zeroPoints.begin(), zeroPoints.end()))
+            .Scalar(quantization::Dimension, affine.axis)
+            .Finish();
+    }
+
+    Offset WriteSparsity(const abi::Sparsity& given)
+    {
+        constexpr std::uint8_t int32Vector = 1;
+        const auto wrap = [&](const abi::IntArray* numbers) { return Table().Vector(0, View(numbers)).Finish(); };
+        std::vector<Offset> dimensions;
+        for (const abi::SparseDimension& own :
+             std::span(given.dimensions, static_cast<std::size_t>(given.dimensionCount)))
+        {
+            TableWriter table = Table();
+            table.Scalar(dimension::Format, static_cast<std::uint8_t>(own.format));
+            if (own.format == 0)
+                table.Scalar(dimension::DenseSize, own.denseSize);
+            else
+                table.Scalar(dimension::SegmentsType, int32Vector)
+                    .Child(dimension::Segments, wrap(own.segments))
+                    .Scalar(dimension::IndicesType, int32Vector)
+                    .Child(dimension::Indices, wrap(own.indices));
+            dimensions.push_back(table.Finish());
+        }
+        return Table()
+            .Vector(sparsity::TraversalOrder, View(given.traversalOrder))
+            .Vector(sparsity::BlockMap, View(given.blockMap))
+            .Vector(sparsity::Dimensions, dimensions)
+            .Finish();
+    }
+
+    Offset WriteTensor(const abi::Tensor& given)
+    {
+        TableWriter table = Table();
+        table.Vector(tensor::Shape, View(given.sizes))
+            .Scalar(tensor::Type, ToSchemaType(given.type))
+            .String(tensor::Name, given.name ? given.name : "")
+            .Child(tensor::Quantization, WriteQuantization(given))
+            .Vector(tensor::Signature, View(given.signature));
+        if (!IsConstant(given))
+            return table.Finish();
+        table.Scalar(tensor::Buffer, static_cast<std::uint32_t>(m_Buffers.size()));
+        if (given.sparsity)
+            table.Child(tensor::Sparsity, WriteSparsity(*given.sparsity));
+        m_Buffers.push_back(
+            Table()
+                .Scalar(buffer::Offset, std::uint64_t{reinterpret_cast<std::uintptr_t>(given.data) - m_Low})
+                .Scalar(buffer::Size, std::uint64_t{given.bytes})
+                .Finish());
+        return table.Finish();
+    }
+
+    Offset WriteOperator(const Operator& node)
+    {
+        TableWriter table = Table();
+        table.Scalar(op::Code, static_cast<std::uint32_t>(m_Codes.size()))
+            .Vector(op::Inputs, Renumber(node.inputs))
+            .Vector(op::Outputs, Renumber(node.outputs))
+            .Vector(op::Intermediates, Renumber(node.intermediates))
+            .Vector(op::CustomOptions, node.customOptions);
+        m_Codes.push_back(Table()
+                              .String(code::Custom, node.customName)
+                              .Scalar(code::Version, node.version)
+                              .Scalar(code::Builtin, node.code)
+                              .Finish());
+        if (node.options && node.options->GetMember() != 0)
+        {
+            TableWriter options = Table();
+            node.options->Write(options);
+            table.Scalar(op::OptionsType, node.options->GetMember()).Child(op::Options, options.Finish());
+        }
+        return table.Finish();
+    }
+
+    const abi::Context& m_Context;
+    const NodeGroup& m_Group;
+    std::vector<int> m_Tensors;  ///< The context's index of each of the file's tensors.
+    std::map<int, int> m_Places; ///< The reverse.
+    std::uintptr_t m_Low = UINTPTR_MAX;
+    std::uintptr_t m_High = 0;
+    flatbuffers::FlatBufferBuilder m_Builder;
+    std::vector<Offset> m_Codes;
+    std::vector<Offset> m_Buffers = {Table().Finish()}; ///< The first stands for no data.
+};
+
+std::vector<int> Copy(const abi::IntArray* array) { return {View(array).begin(), View(array).end()}; }
+
+} // namespace
+
+bool IsConstant(const abi::Tensor& tensor) { return tensor.allocation == abi::Allocation::ReadOnly && tensor.data; }
+
+ulna::TensorShape GetShape(const abi::Tensor& tensor)
+{
+    ulna::TensorShape shape;
+    for (const int size : View(tensor.sizes))
+        shape.Append(size);
+    return shape;
+}
+
+Operator::Operator(abi::Context& context, int index)
+{
+    abi::Node* node = nullptr;
+    abi::Registration* kernel = nullptr;
+    if (context.getNodeAndRegistration(&context, index, &node, &kernel) != abi::Status::Ok)
+        ulna::Throw<ulna::RuntimeException>("the interpreter does not describe its node {}", index);
+    code = kernel->builtinCode;
+    // The interpreter offers the delegate each subgraph that these call, by itself.
+    static const std::map<std::int32_t, const char*> control = {{118, "IF"},
+                                                                {119, "WHILE"},
+                                                                {129, "CALL_ONCE"},
+                                                                {142, "VAR_HANDLE"},
+                                                                {143, "READ_VARIABLE"},
+                                                                {144, "ASSIGN_VARIABLE"},
+                                                                {206, "STABLEHLO_COMPOSITE"}};
+    if (control.contains(code))
+        ulna::Throw<ulna::UnimplementedException>("{} (the interpreter keeps the subgraphs and the variables)",
+                                                  control.at(code));
+    if (code == abi::DelegateCode)
+        throw ulna::UnimplementedException("the node of another delegate");
+    inputs = Copy(node->inputs);
+    outputs = Copy(node->outputs);
+    intermediates = Copy(node->intermediates);
+    // The kernel of a custom operator that the interpreter lacks has no version.
+    version = std::max(kernel->version, 1);
+    if (code != abi::CustomCode)
+    {
+        options.emplace(code, version, node->builtinOptions);
+        return;
+    }
+    customName = kernel->customName ? kernel->customName : "";
+    const auto* bytes = static_cast<const std::uint8_t*>(node->customOptions);
+    customOptions.assign(bytes, bytes + node->customOptionsSize);
+}
+
+NodeGroup::NodeGroup(const abi::Context& context, std::vector<Operator> members, std::span<const int> results)
+    : operators(std::move(members)), outputs(results.begin(), results.end())
+{
+    std::set<int> known;
+    for (const Operator& node : operators)
+    {
+        for (const int input : node.inputs)
+        {
+            if (input < 0 || IsConstant(context.tensors[input]) || !known.insert(input).second)
+                continue;
+            inputs.push_back(input);
+            if (context.tensors[input].isVariable && std::ranges::count(outputs, input) == 0)
+                outputs.push_back(input);
+        }
+        known.insert(node.outputs.begin(), node.outputs.end());
+    }
+}
+
+ulna::Model NodeGroup::MakeModel(const abi::Context& context) const { return ModelWriter(context, *this).Write(); }
+
+} // namespace armnnDelegate

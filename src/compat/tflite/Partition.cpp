@@ -1,0 +1,142 @@
+#include "compat/tflite/Partition.hpp"
+
+#include "base/Format.hpp"
+#include "compat/armnn/execution/DirectRuns.hpp"
+
+#include <cstdlib>
+
+namespace armnnDelegate
+{
+namespace
+{
+
+void Resize(abi::Context& context, abi::Tensor& tensor, const ulna::TensorShape& shape)
+{
+    const bool needsMemory = tensor.allocation == abi::Allocation::Dynamic && !tensor.data;
+    if (tensor.sizes && GetShape(tensor) == shape && !needsMemory)
+        return;
+    if (!std::ranges::all_of(shape, [](unsigned size) { return std::in_range<int>(size); }))
+        ulna::Throw<ulna::RuntimeException>("the interpreter cannot hold a tensor of the shape {}", shape);
+    auto* sizes = static_cast<int*>(std::malloc((1 + shape.GetNumDimensions()) * sizeof(int)));
+    if (!sizes)
+        throw std::bad_alloc();
+    sizes[0] = static_cast<int>(shape.GetNumDimensions());
+    std::ranges::copy(shape, sizes + 1);
+    if (context.resizeTensor(&context, &tensor, reinterpret_cast<abi::IntArray*>(sizes)) != abi::Status::Ok)
+        ulna::Throw<ulna::RuntimeException>("the interpreter did not give a tensor the shape {}", shape);
+}
+
+/// The tensor's memory, after a check that it has room.
+void* GetMemory(const abi::Tensor& tensor, const ulna::TensorInfo& info)
+{
+    if (info.GetNumBytes() > 0 && (!tensor.data || tensor.bytes < info.GetNumBytes()))
+        ulna::Throw<ulna::RuntimeException>("the interpreter has no memory for '{}', which is {}",
+                                            tensor.name ? tensor.name : "", info);
+    return tensor.data;
+}
+
+void CopyBytes(const ulna::ConstTensor& from, void* to)
+{
+    std::copy_n(static_cast<const std::byte*>(from.GetMemoryArea()), from.GetNumBytes(), static_cast<std::byte*>(to));
+}
+
+} // namespace
+
+void Partition::Unload()
+{
+    if (const std::optional<armnn::NetworkId> network = std::exchange(m_Network, {}))
+        m_Session->GetRuntime().UnloadNetwork(*network);
+}
+
+bool Partition::Adapt(abi::Context& context)
+{
+    // A model takes other sizes, but not other ranks.
+    for (std::size_t k = 0; m_Network && k < m_Group.inputs.size(); ++k)
+    {
+        if (View(context.tensors[m_Group.inputs[k]].sizes).size() != m_InputInfos[k].GetNumDimensions())
+            Unload();
+    }
+    if (!m_Network)
+    {
+        const ulna::Model model = m_Group.MakeModel(context);
+        // Python's interpreter says 1 by default, and Arm NN's delegate then uses every CPU.
+        m_Network = m_Session->Load(
+            model, context.recommendedThreads > 1 ? static_cast<unsigned>(context.recommendedThreads) : 0);
+        m_Engine = &armnn::internal::GetEngine(m_Session->GetRuntime(), *m_Network);
+        m_InputInfos.clear();
+        for (const ulna::TensorSpec& input : model.GetInputs())
+            m_InputInfos.push_back(input.info);
+    }
+    m_States.resize(m_InputInfos.size());
+    for (std::size_t k = 0; k < m_InputInfos.size(); ++k)
+    {
+        const abi::Tensor& tensor = context.tensors[m_Group.inputs[k]];
+        m_InputInfos[k].SetShape(GetShape(tensor));
+        if (tensor.isVariable && (!m_States[k].GetMemoryArea() || m_States[k].GetInfo() != m_InputInfos[k]))
+            m_States[k] = ulna::OwnedTensor(m_InputInfos[k]);
+    }
+    if (!m_Engine->KnowsOutputInfos(m_InputInfos))
+        return false;
+    m_OutputInfos = m_Engine->GetOutputInfos(m_InputInfos);
+    return true;
+}
+
+void Partition::Prepare(abi::Context& context)
+{
+    const auto isDynamic = [&](int tensor) { return context.tensors[tensor].allocation == abi::Allocation::Dynamic; };
+    m_IsDynamic = std::ranges::any_of(m_Group.inputs, isDynamic) || !Adapt(context);
+    for (std::size_t k = 0; k < m_Group.outputs.size(); ++k)
+    {
+        abi::Tensor& tensor = context.tensors[m_Group.outputs[k]];
+        if (!m_IsDynamic)
+            Resize(context, tensor, m_OutputInfos[k].GetShape());
+        else if (!tensor.isVariable && !isDynamic(m_Group.outputs[k]))
+        {
+            tensor.allocation = abi::Allocation::Dynamic;
+            tensor.data = nullptr;
+        }
+    }
+}
+
+void Partition::BindInputs(const abi::Context& context)
+{
+    m_Inputs.clear();
+    for (std::size_t k = 0; k < m_InputInfos.size(); ++k)
+    {
+        const abi::Tensor& tensor = context.tensors[m_Group.inputs[k]];
+        m_Inputs.emplace_back(m_InputInfos[k], GetMemory(tensor, m_InputInfos[k]));
+        if (tensor.isVariable)
+        {
+            CopyBytes(m_Inputs.back(), m_States[k].GetMemoryArea());
+            m_Inputs.back() = m_States[k];
+        }
+    }
+}
+
+void Partition::Invoke(abi::Context& context)
+{
+    const bool knowsShapes = !m_IsDynamic || Adapt(context);
+    BindInputs(context);
+    const auto place = [&](std::size_t k, const ulna::TensorInfo& info) {
+        abi::Tensor& tensor = context.tensors[m_Group.outputs[k]];
+        if (m_IsDynamic)
+            Resize(context, tensor, info.GetShape());
+        return GetMemory(tensor, info);
+    };
+    if (knowsShapes)
+    {
+        m_Outputs.clear();
+        for (const ulna::TensorInfo& info : m_OutputInfos)
+            m_Outputs.emplace_back(info, place(m_Outputs.size(), info));
+        armnn::internal::RunEngine(m_Session->GetRuntime(), *m_Network, m_Inputs,
+                                   [this] { m_Engine->Run(m_Inputs, m_Outputs); });
+        return;
+    }
+    std::vector<ulna::OwnedTensor> results;
+    armnn::internal::RunEngine(m_Session->GetRuntime(), *m_Network, m_Inputs,
+                               [&] { results = m_Engine->Run(m_Inputs); });
+    for (std::size_t k = 0; k < results.size(); ++k)
+        CopyBytes(results[k], place(k, results[k].GetInfo()));
+}
+
+} // namespace armnnDelegate
