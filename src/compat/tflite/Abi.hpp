@@ -37,7 +37,7 @@ std::span<const Element> View(const Array<Element>* array)
 enum class Allocation : int
 {
     ReadOnly = 1, ///< In the model's file.
-    Dynamic = 4,  ///< Its shape is known only in a run, and ResizeTensor allocates it.
+    Dynamic = 4,  ///< Its shape is known only in a run, and ResizeTensor allocates it, for free() to release.
 };
 
 enum class QuantizationKind : int

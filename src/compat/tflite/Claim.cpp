@@ -1,7 +1,25 @@
 #include "compat/tflite/Claim.hpp"
 
+#include "internal/Interface.hpp"
+
 namespace armnnDelegate
 {
+namespace
+{
+
+/// Returns the model with the output shapes that result. Throws if the backends cannot run it.
+ulna::Model Check(const ulna::Model& model, const Session& session)
+{
+    // The list has the model's inputs and outputs first, and only the operator's own entry names it.
+    if (!model.GetUnsupportedOperators().empty())
+        throw ulna::UnimplementedException(model.GetUnsupportedOperators().back().name);
+    // This comes first because it fails quietly, where Optimize() logs an error.
+    ulna::Model fixed = ulna::internal::FixShapes(model, {});
+    session.Try(model);
+    return fixed;
+}
+
+} // namespace
 
 Claim::Claim(abi::Context& context, const Session& session) : m_Context(context)
 {
@@ -17,7 +35,11 @@ Claim::Claim(abi::Context& context, const Session& session) : m_Context(context)
         }
         catch (const ulna::Exception& error)
         {
-            m_Left[error.what()].push_back(index);
+            // The reader's messages start with the model's name, which is wrong for a node that is not delegated.
+            std::string reason = error.what();
+            if (const std::string prefix = std::string(GroupName) + ": "; reason.starts_with(prefix))
+                reason.erase(0, prefix.size());
+            m_Left[reason].push_back(index);
         }
     }
     m_Taken[0] = static_cast<int>(m_Taken.size() - 1);
@@ -39,7 +61,7 @@ void Claim::Consider(int index, const Session& session)
             readsOnlyWeights = false;
     }
     operators.push_back(node);
-    session.Try(NodeGroup(m_Context, std::move(operators), node.outputs).MakeModel(m_Context));
+    Validate(NodeGroup(m_Context, std::move(operators), node.outputs), session);
 
     // Converters leave only a few such nodes in a row. A longer chain would cost time for each of its readers.
     constexpr std::size_t longestChain = 8;
@@ -50,6 +72,79 @@ void Claim::Consider(int index, const Session& session)
     }
     m_Operators.emplace(index, std::move(node));
     m_Taken.push_back(index);
+}
+
+void Claim::Validate(const NodeGroup& group, const Session& session)
+{
+    const Operator& node = group.operators.back();
+    try
+    {
+        const ulna::Model fixed = Check(group.MakeModel(m_Context, m_Inferred), session);
+        for (std::size_t k = 0; k < node.outputs.size(); ++k)
+            m_Inferred[node.outputs[k]] = fixed.GetOutputs().at(k).info.GetShape();
+    }
+    catch (const ulna::Exception&)
+    {
+        // A converter writes 1 for an open size, which need not suit the node. Taking the node unchecked would make
+        // the whole model fail if the obstacle is another, so it gets one more try, with better sizes.
+        const Shapes guessed = GuessOpenSizes(node);
+        if (guessed.empty())
+            throw;
+        const std::exception_ptr first = std::current_exception();
+        try
+        {
+            Check(group.MakeModel(m_Context, guessed), session);
+        }
+        catch (const ulna::Exception&)
+        {
+            std::rethrow_exception(first);
+        }
+    }
+}
+
+ulna::TensorShape Claim::GetBestShape(int tensor) const
+{
+    const auto found = m_Inferred.find(tensor);
+    return found != m_Inferred.end() ? found->second : GetShape(m_Context.tensors[tensor]);
+}
+
+Shapes Claim::GuessOpenSizes(const Operator& node) const
+{
+    // Axes count from the last, as in broadcasting. That also pairs an input's channels with its weights' depth.
+    const auto getFixedSize = [&](int tensor, unsigned fromLast) -> std::optional<unsigned> {
+        if (tensor < 0)
+            return {};
+        const ulna::TensorShape shape = GetBestShape(tensor);
+        const std::span<const int> signature = View(m_Context.tensors[tensor].signature);
+        if (fromLast >= shape.GetNumDimensions())
+            return {};
+        const unsigned axis = shape.GetNumDimensions() - 1 - fromLast;
+        const bool isOpen = signature.size() == shape.GetNumDimensions() && signature[axis] < 0;
+        return isOpen ? std::nullopt : std::optional(shape[axis]);
+    };
+    const auto guessSize = [&](unsigned fromLast) {
+        for (const int other : node.inputs)
+        {
+            if (const std::optional<unsigned> size = getFixedSize(other, fromLast))
+                return *size;
+        }
+        constexpr unsigned largerThanMostWindows = 32;
+        return largerThanMostWindows;
+    };
+    Shapes shapes;
+    bool hasOpenSize = false;
+    for (const int input : node.inputs)
+    {
+        if (input < 0 || !shapes.try_emplace(input).second)
+            continue;
+        for (unsigned fromLast = GetBestShape(input).GetNumDimensions(); fromLast-- > 0;)
+        {
+            const std::optional<unsigned> size = getFixedSize(input, fromLast);
+            hasOpenSize |= !size;
+            shapes[input].Append(size ? *size : guessSize(fromLast));
+        }
+    }
+    return hasOpenSize ? shapes : Shapes();
 }
 
 void Claim::AddWithWeights(int index, std::set<int>& added, std::vector<Operator>& operators) const

@@ -13,7 +13,8 @@ namespace armnnDelegate
 class Claim
 {
 public:
-    /// It takes each node that the session's backends can run by itself, with the shapes that its tensors have now.
+    /// It takes each node that the session's backends can run by itself, with the shapes that follow from the
+    /// subgraph's inputs. The interpreter has not inferred those yet, and the file's own may be stale or missing.
     Claim(abi::Context& context, const Session& session);
 
     /// Their number and then their indices, which is the layout of an IntArray.
@@ -25,6 +26,11 @@ public:
 
 private:
     void Consider(int index, const Session& session);
+    /// Throws if the backends cannot run the node, which is the group's last.
+    void Validate(const NodeGroup& group, const Session& session);
+    ulna::TensorShape GetBestShape(int tensor) const;
+    /// Shapes for the node's inputs, in which an open size is that of another input. Empty if no size is open.
+    Shapes GuessOpenSizes(const Operator& node) const;
     void FindNeededOutside(std::span<const int> plan);
     /// Adds a node after the nodes that compute its weights.
     void AddWithWeights(int index, std::set<int>& added, std::vector<Operator>& operators) const;
@@ -33,6 +39,7 @@ private:
     std::vector<int> m_Taken = {0};
     std::map<int, Operator> m_Operators; ///< Of the nodes that it takes.
     std::map<std::string, std::vector<int>> m_Left;
+    Shapes m_Inferred; ///< For the outputs of the nodes that it takes.
     /// Weights that a node computes from constants, as DEQUANTIZE does from float16, each with that node. Every
     /// partition that reads one has the node too, so that it can pack the weight once.
     std::map<int, int> m_Weights;

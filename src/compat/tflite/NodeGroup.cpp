@@ -34,11 +34,14 @@ std::uint8_t ToSchemaType(int type)
     return type < std::ssize(first) ? first.at(static_cast<std::size_t>(type)) : static_cast<std::uint8_t>(type - 1);
 }
 
+std::vector<int> Copy(const abi::IntArray* array) { return {View(array).begin(), View(array).end()}; }
+
 /// Writes a TFLite file without its weights, whose buffers have offsets from the lowest address that any has.
 class ModelWriter
 {
 public:
-    ModelWriter(const abi::Context& context, const NodeGroup& group) : m_Context(context), m_Group(group)
+    ModelWriter(const abi::Context& context, const NodeGroup& group, const Shapes& assumed)
+        : m_Context(context), m_Group(group), m_Assumed(assumed)
     {
         for (const Operator& node : group.operators)
         {
@@ -51,7 +54,7 @@ public:
     {
         std::vector<Offset> tensors;
         for (const int index : m_Tensors)
-            tensors.push_back(WriteTensor(m_Context.tensors[index]));
+            tensors.push_back(WriteTensor(index));
         std::vector<Offset> operators;
         for (const Operator& node : m_Group.operators)
             operators.push_back(WriteOperator(node));
@@ -70,7 +73,7 @@ public:
         const auto* bytes = reinterpret_cast<const std::byte*>(m_Builder.GetBufferPointer());
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the weights need not be parts of one object.
         const auto* weights = reinterpret_cast<const void*>(m_Low);
-        return ulna::internal::BuildTfLiteModel("the delegated nodes", {bytes, bytes + m_Builder.GetSize()}, weights,
+        return ulna::internal::BuildTfLiteModel(std::string(GroupName), {bytes, bytes + m_Builder.GetSize()}, weights,
                                                 m_High - std::min(m_Low, m_High));
     }
 
@@ -140,10 +143,14 @@ private:
             .Finish();
     }
 
-    Offset WriteTensor(const abi::Tensor& given)
+    Offset WriteTensor(int index)
     {
+        const abi::Tensor& given = m_Context.tensors[index];
+        std::vector<int> sizes = Copy(given.sizes);
+        if (const auto found = m_Assumed.find(index); found != m_Assumed.end())
+            sizes.assign(found->second.begin(), found->second.end());
         TableWriter table = Table();
-        table.Vector(tensor::Shape, View(given.sizes))
+        table.Vector(tensor::Shape, sizes)
             .Scalar(tensor::Type, ToSchemaType(given.type))
             .String(tensor::Name, given.name ? given.name : "")
             .Child(tensor::Quantization, WriteQuantization(given))
@@ -185,6 +192,7 @@ private:
 
     const abi::Context& m_Context;
     const NodeGroup& m_Group;
+    const Shapes& m_Assumed;
     std::vector<int> m_Tensors;  ///< The context's index of each of the file's tensors.
     std::map<int, int> m_Places; ///< The reverse.
     std::uintptr_t m_Low = UINTPTR_MAX;
@@ -193,8 +201,6 @@ private:
     std::vector<Offset> m_Codes;
     std::vector<Offset> m_Buffers = {Table().Finish()}; ///< The first stands for no data.
 };
-
-std::vector<int> Copy(const abi::IntArray* array) { return {View(array).begin(), View(array).end()}; }
 
 } // namespace
 
@@ -261,6 +267,9 @@ NodeGroup::NodeGroup(const abi::Context& context, std::vector<Operator> members,
     }
 }
 
-ulna::Model NodeGroup::MakeModel(const abi::Context& context) const { return ModelWriter(context, *this).Write(); }
+ulna::Model NodeGroup::MakeModel(const abi::Context& context, const Shapes& assumed) const
+{
+    return ModelWriter(context, *this, assumed).Write();
+}
 
 } // namespace armnnDelegate

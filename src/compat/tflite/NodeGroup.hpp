@@ -6,6 +6,7 @@
 
 #include <ulna/Model.hpp>
 
+#include <map>
 #include <optional>
 
 namespace armnnDelegate
@@ -30,13 +31,20 @@ struct Operator
 bool IsConstant(const abi::Tensor& tensor);
 ulna::TensorShape GetShape(const abi::Tensor& tensor);
 
+/// By the context's index of a tensor.
+using Shapes = std::map<int, ulna::TensorShape>;
+
+/// What the reader's messages call the model of a NodeGroup.
+constexpr std::string_view GroupName = "the delegated nodes";
+
 struct NodeGroup
 {
     /// The operators are in running order. `results` are the tensors of theirs that something else reads.
     NodeGroup(const abi::Context& context, std::vector<Operator> members, std::span<const int> results);
 
-    /// For the shapes that the inputs have now. It reads the weights where the interpreter has them.
-    ulna::Model MakeModel(const abi::Context& context) const;
+    /// For the shapes that the inputs have now, but for those in `assumed`. It reads the weights where the interpreter
+    /// has them.
+    ulna::Model MakeModel(const abi::Context& context, const Shapes& assumed = {}) const;
 
     std::vector<Operator> operators;
     /// The model's. The interpreter keeps the variable tensors, such as an LSTM's state, so that it can reset them.

@@ -138,8 +138,9 @@ BuiltinOptions::BuiltinOptions(std::int32_t code, int version, const void* parse
             const int value = kind == Flag ? reader.Next<std::uint8_t>() : reader.Next<int>() - (kind == Mode ? 1 : 0);
             // Either the file understates the version, or this is the padding of an older interpreter's allocation.
             if (version < since && value != 0)
-                ulna::Throw<ulna::UnimplementedException>("builtin operator {} with an option of version {}", code,
-                                                          since);
+                ulna::Throw<ulna::UnimplementedException>(
+                    "builtin operator {} has version {}, but an option that came with version {}", code, version,
+                    since);
             m_Bytes.emplace_back(field, static_cast<std::uint8_t>(value));
         }
     }

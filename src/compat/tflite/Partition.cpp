@@ -12,7 +12,8 @@ namespace
 
 void Resize(abi::Context& context, abi::Tensor& tensor, const ulna::TensorShape& shape)
 {
-    const bool needsMemory = tensor.allocation == abi::Allocation::Dynamic && !tensor.data;
+    const bool isDynamic = tensor.allocation == abi::Allocation::Dynamic;
+    const bool needsMemory = isDynamic && !tensor.data;
     if (tensor.sizes && GetShape(tensor) == shape && !needsMemory)
         return;
     if (!std::ranges::all_of(shape, [](unsigned size) { return std::in_range<int>(size); }))
@@ -24,6 +25,9 @@ void Resize(abi::Context& context, abi::Tensor& tensor, const ulna::TensorShape&
     std::ranges::copy(shape, sizes + 1);
     if (context.resizeTensor(&context, &tensor, reinterpret_cast<abi::IntArray*>(sizes)) != abi::Status::Ok)
         ulna::Throw<ulna::RuntimeException>("the interpreter did not give a tensor the shape {}", shape);
+    // Python's get_tensor() refuses a tensor that has memory but no bytes.
+    if (isDynamic && tensor.bytes == 0)
+        std::free(std::exchange(tensor.data, nullptr));
 }
 
 /// The tensor's memory, after a check that it has room.

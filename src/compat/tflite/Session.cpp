@@ -49,8 +49,6 @@ IOptimizedNetworkPtr Session::Optimize(const ulna::Model& model, const Optimizer
 
 void Session::Try(const ulna::Model& model) const
 {
-    if (!model.GetUnsupportedOperators().empty())
-        throw UnimplementedException(model.GetUnsupportedOperators().front().name);
     OptimizerOptionsOpaque options;
     options.AddModelOption(AskForThreads(1));
     for (const BackendOptions& group : m_Options.GetOptimizerOptions().GetModelOptions())
