@@ -322,6 +322,17 @@ def test_a_variable_tensor_lasts_until_it_is_reset(split):
         delegated.reset_all_variables()
 
 
+def test_a_subgraph_that_the_interpreter_cannot_partition_is_left(capfd):
+    model = Model()
+    g = model.main
+    variable = g.tensor([3], isVariable=True)
+    total = add(g, g.input([3]), variable)
+    g.op("MUL", [total, f32(2)], table("MulOptions"), variable)
+    g.output(total)
+    assert_agrees(model, delegate(), *[[whole(3)]] * 3)
+    assert warnings(capfd) == ["nodes 0, 1: the interpreter cannot partition their subgraph"]
+
+
 @pytest.mark.parametrize("form", ["float32", "qint8"])
 @pytest.mark.parametrize("operator", ["UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF"])
 def test_recurrent_state_is_carried_and_reset(operator, form):

@@ -43,7 +43,15 @@ Claim::Claim(abi::Context& context, const Session& session) : m_Context(context)
         }
     }
     m_Taken[0] = static_cast<int>(m_Taken.size() - 1);
-    if (!m_Weights.empty())
+    abi::DelegateParams* partitions = nullptr;
+    int count = 0;
+    // It fails if a node's output is a variable tensor that an earlier node reads, which looks like a cycle.
+    if (m_Taken[0] > 0 && context.previewPartitions(&context, GetNodes(), &partitions, &count) != abi::Status::Ok)
+    {
+        m_Left["the interpreter cannot partition their subgraph"].assign(m_Taken.begin() + 1, m_Taken.end());
+        m_Taken = {0};
+    }
+    else if (!m_Weights.empty())
         FindNeededOutside(plan);
 }
 
