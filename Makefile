@@ -116,6 +116,8 @@ test-clang:
 		tests/python/test_demo.py tests/python/test_packages.py
 	find include -type f | xargs -P $(JOBS) -I HEADER clang++-19 -std=c++17 -pedantic -Wall -Wextra -Wshadow -Werror \
 		-fsyntax-only -Iinclude -include HEADER -x c++ /dev/null
+	find include -type f ! -path 'include/ulna/*' ! -path 'include/arm_compute/*' | xargs -P $(JOBS) -I HEADER clang++-19 \
+		-std=c++14 -pedantic -Wall -Wextra -Wshadow -Werror -fsyntax-only -Iinclude -include HEADER -x c++ /dev/null
 
 # The compiler, the runtime and the readers on bad files, under ASan and UBSan.
 test-sanitized-subset:
@@ -130,7 +132,8 @@ test-sanitized:
 	@scripts/setup build test sanitize
 	@scripts/python-env $(VENV) tests/python/requirements.txt
 	@$(call CONFIGURE_SANITIZED,address)
-	@cmake --build $(BUILD)/address --parallel $(JOBS) --target ulna_cli ulna_calls ulna_tests ulna_kernel_tests ulna_fuzzers
+	@cmake --build $(BUILD)/address --parallel $(JOBS) --target ulna_cli ulna_calls ulna_tests ulna_kernel_tests ulna_fuzzers \
+		ulna_armnn_tests ulna_armnn_layers
 	@$(call CONFIGURE_SANITIZED,thread)
 	@cmake --build $(BUILD)/thread --parallel $(JOBS) --target ulna_thread_tests ulna_kernel_tests
 	scripts/test-sanitized $(BUILD) $(VENV)/bin/python $(JOBS)

@@ -161,7 +161,7 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         CLI::App* command = app.add_subcommand(name, help);
         command->callback([&options, action] { options.command = action; });
         if (action != Backends)
-            command->add_option("MODEL", options.model, "A TFLite or ONNX file")->type_name("")->required();
+            command->add_option("MODEL", options.model, "A TFLite, ONNX or .armnn file")->type_name("")->required();
         AddSharedOptions(*command, options, backends);
         if (action != Backends)
             AddLimitOptions(*command, options.limits);

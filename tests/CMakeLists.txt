@@ -75,6 +75,18 @@ ulna_link_internals(ulna_operators)
 
 add_executable(ulna_armnn_layers programs/ArmnnLayers.cpp)
 target_link_libraries(ulna_armnn_layers PRIVATE armnn)
+target_compile_definitions(ulna_armnn_layers PRIVATE ULNA_MIRROR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/mirror")
+
+add_executable(ulna_armnn_convert clients/convert.cpp)
+target_link_libraries(ulna_armnn_convert PRIVATE armnnTfLiteParser armnnOnnxParser)
+
+if(BUILD_SHARED_LIBS)
+  add_library(ulna_mirror MODULE clients/mirror_backend.cpp)
+  target_link_libraries(ulna_mirror PRIVATE armnn)
+  set_target_properties(ulna_mirror PROPERTIES PREFIX "" OUTPUT_NAME Test_Mirror_backend LIBRARY_OUTPUT_DIRECTORY mirror
+    CXX_VISIBILITY_PRESET default)
+  add_dependencies(ulna_armnn_layers ulna_mirror)
+endif()
 
 if(ULNA_SANITIZE STREQUAL address)
   add_subdirectory(fuzz)

@@ -68,3 +68,12 @@ inline bool IsCapabilitySupported(const BackendId& backend, BackendCapability ca
 ULNA_API unsigned GetNumberOfCacheFiles(const BackendId& backend);
 
 } // namespace armnn
+
+// For calls without a namespace, whose arguments have types that are Ulna's own.
+namespace ulna
+{
+using armnn::GetCapability;
+using armnn::GetILayerSupportByBackendId;
+using armnn::GetNumberOfCacheFiles;
+using armnn::HasCapability;
+} // namespace ulna

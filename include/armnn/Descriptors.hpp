@@ -699,3 +699,9 @@ struct ULNA_API PreCompiledDescriptor : BaseDescriptor
 };
 
 } // namespace armnn
+
+// For calls without a namespace, whose arguments have types that are Ulna's own.
+namespace ulna
+{
+using armnn::CreateDescriptorForConcatenation;
+} // namespace ulna

@@ -99,7 +99,8 @@ public:
 class IRuntime;
 using IRuntimePtr = std::unique_ptr<IRuntime, void (*)(IRuntime*)>;
 
-/// Any thread may call any member. Different networks run at once, and runs of one network take turns.
+/// Any thread may call any member. Different networks run at once. Runs of one network take turns, unless they have
+/// different working memory handles.
 class ULNA_API IRuntime
 {
 public:

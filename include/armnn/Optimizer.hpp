@@ -43,6 +43,7 @@ struct ULNA_API OptimizerOptions
     bool m_ReduceFp32ToFp16 = false;
     /// Each run shows every layer's outputs to the debug callback or, without one, on standard output.
     bool m_Debug = false;
+    /// The same, but each tensor goes to a file in ArmNNIntermediateLayerOutputs, in the temporary folder.
     bool m_DebugToFile = false;
     bool m_ReduceFp32ToBf16 = false;
     ShapeInferenceMethod m_shapeInferenceMethod = ShapeInferenceMethod::ValidateOnly;

@@ -159,3 +159,10 @@ inline void VerifyTensorInfoDataType(const TensorInfo& info, DataType type)
 }
 
 } // namespace armnn
+
+// For calls without a namespace, whose arguments have types that are Ulna's own.
+namespace ulna
+{
+using armnn::GetDataLayoutName;
+using armnn::VerifyTensorInfoDataType;
+} // namespace ulna

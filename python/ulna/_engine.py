@@ -256,7 +256,7 @@ def load(
     precision: DTypeLike = Options.precision,
     cache_folder: Path | None = None,
 ) -> Engine:
-    """Loads a TFLite or ONNX model.
+    """Loads a TFLite, ONNX or .armnn model.
 
     Args:
         model: The file's path or content. If the file is written to, a call that needs it raises RunError. A `bytes`

@@ -1,64 +1,19 @@
 // Building networks, and workloads apart from them. What each layer computes is in test_armnn_layers.py.
-#include <armnn/ArmNN.hpp>
+#include "armnn/Networks.hpp"
+
 #include <armnn/BackendHelper.hpp>
 #include <neon/NeonWorkloadFactory.hpp>
-
-#include <gtest/gtest.h>
 
 namespace armnn
 {
 namespace
 {
 
-using Floats = std::vector<float>;
-const TensorInfo Pair({2}, DataType::Float32);
-
-/// Sets the source's info, and returns the layer.
-IConnectableLayer* Join(IOutputSlot& source, IConnectableLayer* layer, unsigned slot = 0, const TensorInfo& info = Pair)
-{
-    source.SetTensorInfo(info);
-    source.Connect(layer->GetInputSlot(slot));
-    return layer;
-}
-
-IOutputSlot& Out(IConnectableLayer* layer, unsigned slot = 0) { return layer->GetOutputSlot(slot); }
-
 template <typename Error>
 void ExpectError(const std::function<void()>& action, const std::string& words)
 {
-    try
-    {
-        action();
-        ADD_FAILURE() << "nothing was thrown for: " << words;
-    }
-    catch (const Error& error)
-    {
-        EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
-    }
+    EXPECT_REFUSAL(Error, words, action());
 }
-
-class ArmnnNetwork : public testing::Test
-{
-protected:
-    IOptimizedNetworkPtr Optimized() const { return Optimize(*net, {"CpuAcc", "CpuRef"}, runtime->GetDeviceSpec()); }
-
-    /// The inputs have the ids from 0, and the one output has the id 0.
-    Floats Run(const std::vector<Floats>& inputs) const
-    {
-        NetworkId id = 0;
-        EXPECT_EQ(runtime->LoadNetwork(id, Optimized()), Status::Success);
-        InputTensors tensors;
-        for (LayerBindingId k = 0; k < std::ssize(inputs); ++k)
-            tensors.emplace_back(k, ConstTensor(runtime->GetInputTensorInfo(id, k), inputs[tensors.size()]));
-        const TensorInfo info = runtime->GetOutputTensorInfo(id, 0);
-        Floats result(info.GetNumElements());
-        EXPECT_EQ(runtime->EnqueueWorkload(id, tensors, {{0, Tensor(info, result.data())}}), Status::Success);
-        return result;
-    }
-
-    IRuntimePtr runtime = IRuntime::Create({});
-    INetworkPtr net = INetwork::Create();
-};
 
 TEST_F(ArmnnNetwork, NamesTheLayerAtFault)
 {
@@ -237,6 +192,14 @@ TEST_F(ArmnnWorkload, RunsAPrecompiledNetwork)
     EXPECT_EQ(Run({data}), (Floats{-2, 2}));
 }
 
+TEST_F(ArmnnWorkload, AHandleRefusesANullPointer)
+{
+    const std::unique_ptr<ITensorHandle> handle = NeonWorkloadFactory(nullptr).CreateTensorHandle(Pair, false);
+    handle->Allocate();
+    EXPECT_REFUSAL(InvalidArgumentException, "from a null pointer", handle->CopyInFrom(nullptr));
+    EXPECT_REFUSAL(InvalidArgumentException, "to a null pointer", handle->CopyOutTo(nullptr));
+}
+
 TEST_F(ArmnnNetwork, SaysWhatIsSupported)
 {
     std::string reason;
@@ -250,7 +213,8 @@ TEST_F(ArmnnNetwork, SaysWhatIsSupported)
     EXPECT_FALSE(GetILayerSupportByBackendId("Nowhere").IsBackendRegistered());
     EXPECT_FALSE(GetILayerSupportByBackendId("Nowhere").IsFloorSupported(Pair, Pair));
     EXPECT_TRUE(HasMatchingCapability({"ConstantTensorsAsInputs", true}, Compute::CpuRef));
-    EXPECT_FALSE(IsCapabilitySupported("CpuRef", BackendCapability::AsyncExecution));
+    EXPECT_TRUE(IsCapabilitySupported("CpuRef", BackendCapability::AsyncExecution));
+    EXPECT_FALSE(HasMatchingCapability({"ProtectedContentAllocation", true}, Compute::CpuRef));
 
     IConnectableLayer* floor = Join(Out(net->AddInputLayer(0)), net->AddFloorLayer());
     EXPECT_TRUE(NeonWorkloadFactory::IsLayerSupported(*floor, DataType::Float16, reason)) << reason;

@@ -1,8 +1,7 @@
 // Optimize() and IRuntime, as a program that misuses them or shares them between threads finds them.
+#include "armnn/Networks.hpp"
 #include "support/Allocations.hpp"
-#include "support/Expect.hpp"
 
-#include <armnn/ArmNN.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
 
 #include <filesystem>
@@ -12,8 +11,6 @@ namespace armnn
 {
 namespace
 {
-
-using Floats = std::vector<float>;
 
 const TensorInfo Row({1, 4}, DataType::Float32);
 

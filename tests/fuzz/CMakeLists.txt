@@ -9,8 +9,11 @@ target_link_options(ulna_fuzzed_cli INTERFACE -fsanitize=fuzzer)
 target_compile_options(ulna_fuzzed_cli PRIVATE ${ULNA_FUZZED_OPTIONS})
 ulna_use_headers(ulna_fuzzed_cli fmt/core.h)
 
-add_executable(ulna_fuzz_tflite TfLiteFuzzer.cpp)
-target_link_libraries(ulna_fuzz_tflite PRIVATE ulna_fuzzing)
+# These two differ only in their seeds.
+foreach(kind tflite armnn)
+  add_executable(ulna_fuzz_${kind} FlatBufferFuzzer.cpp)
+  target_link_libraries(ulna_fuzz_${kind} PRIVATE ulna_fuzzing)
+endforeach()
 
 add_executable(ulna_fuzz_onnx OnnxFuzzer.cpp)
 target_link_libraries(ulna_fuzz_onnx PRIVATE ulna_fuzzing)
@@ -20,4 +23,4 @@ add_executable(ulna_fuzz_npy NpyFuzzer.cpp)
 target_link_libraries(ulna_fuzz_npy PRIVATE ulna_fuzzed_cli)
 ulna_use_headers(ulna_fuzz_npy protozero/pbf_writer.hpp)
 
-add_custom_target(ulna_fuzzers DEPENDS ulna_fuzz_tflite ulna_fuzz_onnx ulna_fuzz_npy)
+add_custom_target(ulna_fuzzers DEPENDS ulna_fuzz_tflite ulna_fuzz_armnn ulna_fuzz_onnx ulna_fuzz_npy)

@@ -1,7 +1,7 @@
 """Writes the fuzzers' first inputs: seeds.py OUTPUT [FOLDER...]
 
-They are the tests' TFLite cases, ONNX's node tests, some arrays, and the small models that tests have left in the
-folders. It needs tests/python in PYTHONPATH.
+They are the tests' TFLite and Arm NN cases, ONNX's node tests, some arrays, and the small models that tests have left in
+the folders. It needs tests/python in PYTHONPATH.
 """
 
 import hashlib
@@ -11,8 +11,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import armnn_cases
 import numpy as np
 import onnx
+from armnn_layers import serialize
 from onnx_node_cases import load_node_cases
 from operator_cases import CASES, Case, load_cases
 
@@ -27,6 +29,12 @@ def tflite_cases() -> Iterator[bytes]:
             case = Case(operator, seed, form)
             drawing.draw(case)
             yield case.model.to_bytes()
+
+
+def armnn_files() -> Iterator[bytes]:
+    for case in armnn_cases.CASES:
+        for dtype in case.types[::2]:
+            yield serialize(case, dtype)
 
 
 def onnx_cases() -> Iterator[bytes]:
@@ -59,7 +67,8 @@ def left_in(folders: list[Path], kind: str) -> Iterator[bytes]:
 
 def main() -> None:
     output, *folders = map(Path, sys.argv[1:])
-    for kind, made in ("tflite", tflite_cases()), ("onnx", onnx_cases()), ("npy", arrays()):
+    kinds = {"tflite": tflite_cases(), "armnn": armnn_files(), "onnx": onnx_cases(), "npy": arrays()}
+    for kind, made in kinds.items():
         (output / kind).mkdir(parents=True, exist_ok=True)
         # The tests' own arrays are many and alike.
         for content in itertools.chain(made, left_in(folders, kind) if kind != "npy" else []):

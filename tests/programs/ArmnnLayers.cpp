@@ -4,11 +4,16 @@
 //     set FIELD COUNT NUMBER...
 //     input|constant|output TYPE IS_CONSTANT RANK SIZE... COUNT SCALE... AXIS OFFSET HEX|-
 //     absent                                                  (a constant that is left out)
-// "How" is a backend, with CpuRef behind it; "infer", which leaves the shapes out; or "workload".
+//     save PATH                                               (where "file" leaves its file)
+// "How" is a backend, with CpuRef behind it; "infer", which leaves the shapes out; "file", which serializes the network
+// and reads it back; or "workload".
 // The answer is "ok" and the bytes of each output, or "error" and the message.
 #include <armnn/ArmNN.hpp>
+#include <armnnDeserializer/IDeserializer.hpp>
+#include <armnnSerializer/ISerializer.hpp>
 #include <neon/NeonWorkloadFactory.hpp>
 
+#include <fstream>
 #include <iostream>
 #include <list>
 #include <map>
@@ -23,6 +28,7 @@ using Numbers = std::vector<double>;
 struct Request
 {
     std::string how;
+    std::string path;
     std::map<std::string, Numbers> fields;
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
@@ -185,6 +191,17 @@ IConnectableLayer* AddLayer(Descriptor d, const Request& request, const Add& add
     return nullptr;
 }
 
+INetworkPtr ThroughFile(const Request& request, const INetwork& network)
+{
+    const auto serializer = armnnSerializer::ISerializer::Create();
+    serializer->Serialize(network);
+    std::stringstream file;
+    serializer->SaveSerializedToStream(file);
+    if (!request.path.empty())
+        std::ofstream(request.path, std::ios::binary) << file.str();
+    return armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinary(file);
+}
+
 void RunNetwork(const Request& request, INetwork& network, IConnectableLayer& layer)
 {
     const bool infers = request.how == "infer";
@@ -212,16 +229,24 @@ void RunNetwork(const Request& request, INetwork& network, IConnectableLayer& la
         layer.GetOutputSlot(k).Connect(network.AddOutputLayer(outputs.back().first)->GetInputSlot(0));
     }
 
-    static const IRuntimePtr runtime = IRuntime::Create(IRuntime::CreationOptions());
+    static const IRuntimePtr runtime = [] {
+        IRuntime::CreationOptions creation;
+        creation.m_DynamicBackendsPath = ULNA_MIRROR_FOLDER;
+        return IRuntime::Create(creation);
+    }();
     OptimizerOptions options;
     options.m_shapeInferenceMethod =
         infers ? ShapeInferenceMethod::InferAndValidate : ShapeInferenceMethod::ValidateOnly;
+    const bool namesBackend = !infers && request.how != "file";
     std::vector<BackendId> backends = {Compute::CpuRef};
-    if (request.how == "CpuAcc")
-        backends.insert(backends.begin(), Compute::CpuAcc);
+    if (namesBackend && request.how != "CpuRef")
+        backends.emplace(backends.begin(), request.how);
+    if (runtime->GetDeviceSpec().GetSupportedBackends().count(backends[0]) == 0)
+        throw std::runtime_error("no backend " + request.how);
+    const INetworkPtr read = request.how == "file" ? ThroughFile(request, network) : INetworkPtr(nullptr, nullptr);
     NetworkId id = 0;
     std::string why = "it did not run";
-    if (runtime->LoadNetwork(id, Optimize(network, backends, runtime->GetDeviceSpec(), options), why) !=
+    if (runtime->LoadNetwork(id, Optimize(read ? *read : network, backends, runtime->GetDeviceSpec(), options), why) !=
             Status::Success ||
         runtime->EnqueueWorkload(id, inputs, outputs) != Status::Success)
         throw std::runtime_error(why);
@@ -313,6 +338,8 @@ std::string Answer(std::istream& words)
             Numbers& field = request.fields[Read<std::string>(words)];
             field = ReadList<double>(words);
         }
+        else if (word == "save")
+            request.path = Read<std::string>(words);
         else if (word == "input" || word == "output")
             (word == "input" ? request.inputs : request.outputs).push_back(ReadTensor(words, request));
         else

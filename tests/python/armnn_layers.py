@@ -1,6 +1,7 @@
 """One case of one of Arm NN's layers, in each type, and the program that runs it."""
 
 import subprocess
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -103,8 +104,8 @@ class LayerError(Exception):
     pass
 
 
-def run(how, layer, fields, inputs, constants, outputs):
-    words = [how, layer]
+def run(how, layer, fields, inputs, constants, outputs, save=None):
+    words = [how, layer, *(["save", save] if save else [])]
     for name, value in fields.items():
         words += ["set", name, np.size(value), *np.ravel(value).astype(float)]
     for role, tensors in ("input", inputs), ("constant", constants), ("output", outputs):
@@ -122,3 +123,10 @@ def run(how, layer, fields, inputs, constants, outputs):
         np.frombuffer(bytes.fromhex(data), like.stored.dtype).reshape(like.stored.shape)
         for data, like in zip(answer.split()[1:], outputs, strict=True)
     ]
+
+
+def serialize(case, dtype):
+    """The bytes of an .armnn file of that layer alone."""
+    with tempfile.NamedTemporaryFile() as file:
+        run("file", case.layer, case.fields, *case.tensors(dtype), save=file.name)
+        return file.read()

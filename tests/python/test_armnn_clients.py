@@ -16,7 +16,7 @@ from onnx_builder import Graph
 from oracle import run_litert
 from small_models import difference
 from tflite_builder import Model, quantization, schema, table
-from tool import DEMO, ROOT
+from tool import DEMO, PROGRAM, ROOT
 
 CLIENTS = ROOT / "tests" / "clients"
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
@@ -25,7 +25,11 @@ LIBRARIES = {
     "binding_types": ["-larmnn", "-larmnnOnnxParser", "-larmnnTfLiteParser"],
     "import_profile_debug": ["-larmnn"],
     "workload_factory": ["-larmnn"],
+    "convert": ["-larmnn", "-larmnnSerializer", "-larmnnOnnxParser", "-larmnnTfLiteParser"],
+    "delegate_options": ["-larmnnDelegate", "-larmnn"],
 }
+# Those that need nothing newer of their own.
+CXX14 = {"convert", "delegate_options"}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +39,16 @@ def built(tmp_path_factory):
     lib = next(prefix().rglob("libarmnn.*")).parent
 
     def compile_plainly(name):
-        flags = ["-std=c++17", *WARNINGS, "-MD", "-I", prefix() / "include", "-L", lib, f"-Wl,-rpath,{lib}"]
+        flags = [
+            f"-std=c++{14 if name in CXX14 else 17}",
+            *WARNINGS,
+            "-MD",
+            "-I",
+            prefix() / "include",
+            "-L",
+            lib,
+            f"-Wl,-rpath,{lib}",
+        ]
         call(COMPILER, *flags, CLIENTS / f"{name}.cpp", "-o", folder / name, *LIBRARIES[name])
 
     def compile_with_cmake():
@@ -58,6 +71,30 @@ def test_a_program_uses_nothing_of_another_arm_nn(built, name):
         ours = [Path(file) for file in files if re.search(r"armnn|arm_compute|/neon/|libulna", file)]
         assert ours
         assert [file for file in ours if not file.is_relative_to(prefix())] == []
+
+
+def test_all_of_arm_nns_headers_are_cxx14(tmp_path):
+    include = prefix() / "include"
+    headers = [h for h in include.rglob("*.hpp") if h.relative_to(include).parts[0] not in ("ulna", "arm_compute")]
+    assert len(headers) > 80
+    (tmp_path / "all.cpp").write_text("".join(f'#include "{header}"\n' for header in headers))
+    call(COMPILER, "-std=c++14", "-pedantic", *WARNINGS, "-fsyntax-only", "-I", include, tmp_path / "all.cpp")
+
+
+def test_the_delegates_entry_points(built):
+    call(built / "delegate_options")
+
+
+@pytest.mark.skipif((PROGRAM.parent / "libulna.a").exists(), reason="a static library cannot serve a plug-in")
+def test_a_plug_in_runs_a_converted_model(built, ulna, tmp_path):
+    lib = next(prefix().rglob("libarmnn.*")).parent
+    flags = ["-std=c++14", *WARNINGS, "-shared", "-fPIC", "-I", prefix() / "include", "-L", lib, f"-Wl,-rpath,{lib}"]
+    call(COMPILER, *flags, CLIENTS / "mirror_backend.cpp", "-o", tmp_path / "Test_Mirror_backend.so", "-larmnn")
+    call(built / "convert", difference().save(tmp_path / "m.tflite"), tmp_path / "m.armnn")
+    inputs = [f32([[5, 7, 12]]), f32([[1, 2, 3]])]
+    outputs = ulna.run(tmp_path / "m.armnn", inputs, "--backend-path", tmp_path, "--backends", "Mirror")
+    for got, expected in zip(outputs, run_litert((tmp_path / "m.tflite").read_bytes(), inputs), strict=True):
+        np.testing.assert_array_equal(got, expected)
 
 
 def test_import_profile_and_debug(built):

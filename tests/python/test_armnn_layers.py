@@ -1,4 +1,4 @@
-"""Each of Arm NN's layers, in a network on each backend and as a workload, against NumPy."""
+"""Each of Arm NN's layers against NumPy: in a network on each backend, as a workload, and read back from a file."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from armnn_cases import CASES
-from armnn_layers import LayerError, run
+from armnn_layers import NHWC, LayerError, Typed, run
 from tool import ROOT
 
 LAYERS = sorted({case.layer for case in CASES})
@@ -30,7 +30,7 @@ def check(case, dtype, how):
 def test_layer(layer):
     for case in CASES:
         for dtype in case.types if case.layer == layer else ():
-            for how in "CpuRef", "CpuAcc", "workload":
+            for how in "CpuRef", "CpuAcc", "Mirror", "workload", "file":
                 check(case, dtype, how)
             if case.infers and dtype == case.types[0]:
                 check(case, dtype, "infer")
@@ -45,6 +45,36 @@ def test_a_wrong_output_shape_is_refused_by_name(how):
         outputs[-1] = replace(outputs[-1], stored=np.concatenate([outputs[-1].stored] * 2))
         with pytest.raises(LayerError, match=r"layer '(it)?' \("):
             run(how, case.layer, case.fields, inputs, constants, outputs)
+
+
+def test_a_reshape_or_resize_workload_follows_its_output():
+    x = np.arange(4, dtype=np.float32).reshape(1, 2, 2, 1)
+    doubled = x.repeat(2, 1).repeat(2, 2)
+    fields = {"Method": 1, "DataLayout": NHWC, "TargetHeight": 9, "TargetWidth": 1}
+    np.testing.assert_array_equal(run("workload", "Resize", fields, [Typed(x)], [], [Typed(doubled)])[0], doubled)
+    np.testing.assert_array_equal(run("workload", "Reshape", {}, [Typed(x)], [], [Typed(x.ravel())])[0], x.ravel())
+
+
+@pytest.mark.parametrize("how", ["CpuAcc", "workload", "file"])
+def test_declared_shapes_may_differ_by_sizes_of_one(how):
+    x = np.float32([[1.5, -2.5, 3]])
+    for shape in [3], [1, 1, 3], [3, 1]:
+        (got,) = run(how, "Floor", {}, [Typed(x)], [], [Typed(x.reshape(shape))])
+        np.testing.assert_array_equal(got.ravel(), [1, -3, 3])
+
+
+def test_padding_with_a_zero_that_the_type_cannot_hold_is_refused():
+    x = Typed(np.uint8([[[[3]]]]), 1.0, -5)
+    fields = {"PoolType": 2, "PoolWidth": 2, "PoolHeight": 1, "PadLeft": 1, "PaddingMethod": 0, "DataLayout": NHWC}
+    with pytest.raises(LayerError, match="cannot have the zero point -5"):
+        run("CpuAcc", "Pooling2d", fields, [x], [], [x])
+
+
+def test_a_shrunk_axis_takes_one_element():
+    x = np.zeros((2, 3), np.float32)
+    fields = {"Begin": [0, 0], "End": [2, 3], "Stride": [1, 1], "ShrinkAxisMask": 1}
+    with pytest.raises(LayerError, match="shrinks axis 0"):
+        run("CpuAcc", "StridedSlice", fields, [Typed(x)], [], [Typed(x[0])])
 
 
 def test_every_layer_type_has_a_case():

@@ -27,6 +27,8 @@ INTERFACE = {SOURCE / f"internal/{name}.hpp" for name in ("Interface", "Dim", "S
 STATELESS = {
     *SOURCE.glob("graph/compose/*.hpp"),
     SOURCE / "graph/compose/vision/Detection.hpp",
+    *SOURCE.glob("readers/armnn/ops/*.hpp"),
+    SOURCE / "readers/armnn/file/Schema.hpp",
     SOURCE / "graph/layers/Rules.hpp",
     SOURCE / "tensor/Layout.hpp",
     SOURCE / "tensor/Storage.hpp",
@@ -91,6 +93,7 @@ def test_other_interfaces_see_only_public_headers_the_internal_interface_and_sta
 
 def test_stateless_helpers_see_no_more_than_that():
     sources = {header.with_suffix(".cpp") for header in STATELESS} | set(SOURCE.glob("graph/compose/*.cpp"))
+    sources |= set(SOURCE.glob("readers/armnn/ops/*.cpp"))
     pairs = [(file, header) for file in STATELESS | sources if file.exists() for header in list_includes(file)]
     allowed = {*INTERFACE, *STATELESS, *list_code("include")}
     assert [(file, header) for file, header in pairs if header not in allowed] == []
@@ -111,6 +114,8 @@ def test_the_graph_and_the_compiler_name_no_format(folder):
 def test_no_source_folder_has_too_many_files():
     paths = (path for top in ("cli", "include", "python", "src") for path in (ROOT / top).rglob("*"))
     counts = Counter(path.parent for path in paths if path.is_file() and path.suffix != ".pyc")
+    # Arm NN decides which headers lie there.
+    del counts[PUBLIC / "armnn"]
     assert {folder: count for folder, count in counts.items() if count > MAX_FILES} == {}
 
 

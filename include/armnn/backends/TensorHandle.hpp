@@ -126,3 +126,9 @@ using PassthroughCpuTensorHandle = PassthroughTensorHandle;
 using ConstPassthroughCpuTensorHandle = ConstPassthroughTensorHandle;
 
 } // namespace armnn
+
+// For calls without a namespace, whose arguments have types that are Ulna's own.
+namespace ulna
+{
+using armnn::GetUnpaddedTensorStrides;
+} // namespace ulna

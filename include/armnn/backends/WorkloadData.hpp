@@ -133,7 +133,7 @@ struct Watched : Nothing
     LayerGuid m_Guid = 0;
     std::string m_LayerName;
     unsigned m_SlotIndex = 0;
-    bool m_LayerOutputToFile = false; ///< It has no effect.
+    bool m_LayerOutputToFile = false; ///< As OptimizerOptions::m_DebugToFile.
 };
 
 } // namespace queued
@@ -214,3 +214,9 @@ using ResizeBilinearQueueDescriptor = LayerQueueDescriptor<LayerType::Resize, Re
 inline DataType GetBiasDataType(DataType data) { return IsQuantizedType(data) ? DataType::Signed32 : data; }
 
 } // namespace armnn
+
+// For calls without a namespace, whose arguments have types that are Ulna's own.
+namespace ulna
+{
+using armnn::GetBiasDataType;
+} // namespace ulna

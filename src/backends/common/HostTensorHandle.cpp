@@ -222,6 +222,8 @@ void HostTensorHandle::Unmap() const
 
 void HostTensorHandle::CopyInFrom(const void* memory)
 {
+    if (!memory && m_Info.GetNumElements() > 0)
+        Throw<InvalidArgumentException>("cannot copy {} from a null pointer", m_Info);
     DmaBufMapping* mapping = m_Root->m_Mapping.get();
     if (mapping && !mapping->IsWritable())
         Throw<RuntimeException>("cannot write to a handle for {}: its descriptor is read-only", m_Info);
@@ -234,6 +236,8 @@ void HostTensorHandle::CopyInFrom(const void* memory)
 
 void HostTensorHandle::CopyOutTo(void* memory) const
 {
+    if (!memory && m_Info.GetNumElements() > 0)
+        Throw<InvalidArgumentException>("cannot copy {} to a null pointer", m_Info);
     DmaBufMapping* mapping = m_Root->m_Mapping.get();
     const ScopedCpuAccess access(mapping, DmaBufMapping::Access::Read);
     CopyStrided(m_Info, memory, DenseStrides(m_Info), mapping ? GetFirstElement() : Map(), GetByteStrides());

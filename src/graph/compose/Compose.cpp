@@ -136,6 +136,8 @@ ValueId Binary(GraphBuilder& builder, BinaryFunction function, ValueId a, ValueI
 
 ValueId Zero(GraphBuilder& builder, const SymInfo& like)
 {
+    if (like.IsQuantized())
+        rules::RequireStorableOffset(like);
     // Every supported CPU is little-endian, so the first bytes hold the offset at any width.
     const std::int64_t stored = like.IsQuantized() ? like.GetQuantizationOffset() : 0;
     return builder.AddConstant(like.WithShape({}), &stored);

@@ -10,16 +10,6 @@ namespace
 
 bool IsQuantizedBytes(const SymInfo& info) { return info.IsQuantized() && info.GetDataType() != DataType::QSymmS4; }
 
-/// Requires a zero point that the type can store. Kernels size their accumulators by the type's width, which bounds an
-/// element minus its zero point only if this holds.
-void RequireStorableOffset(const SymInfo& info)
-{
-    const std::int32_t count = 1 << (8 * GetDataTypeSize(info.GetDataType()));
-    const std::int32_t least = info.GetDataType() == DataType::QAsymmU8 ? 0 : -count / 2;
-    const std::int32_t offset = info.GetQuantizationOffset();
-    Require(offset >= least && offset < least + count, "{} cannot have the zero point {}", info, offset);
-}
-
 bool AreOfOneWideType(Inputs inputs)
 {
     using enum DataType;

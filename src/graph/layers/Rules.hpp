@@ -30,6 +30,16 @@ inline void RequireInputs(Inputs inputs, std::size_t least, std::size_t most)
     Require(inputs.size() <= most, "expects at most {} inputs, but has {}", most, inputs.size());
 }
 
+/// Requires a zero point that the quantized type can store. Otherwise no element stands for 0, and an element minus the
+/// zero point outgrows the type's width, by which kernels size their accumulators.
+inline void RequireStorableOffset(const SymInfo& info)
+{
+    const std::int32_t count = 1 << (8 * GetDataTypeSize(info.GetDataType()));
+    const std::int32_t least = info.GetDataType() == DataType::QAsymmU8 ? 0 : -count / 2;
+    const std::int32_t offset = info.GetQuantizationOffset();
+    Require(offset >= least && offset < least + count, "{} cannot have the zero point {}", info, offset);
+}
+
 inline void RequireFloat32(Inputs inputs)
 {
     for (const SymInfo& input : inputs)

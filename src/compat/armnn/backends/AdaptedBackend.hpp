@@ -28,7 +28,7 @@ public:
     std::vector<ulna::Substitution> OptimizeSubgraph(const ulna::Subgraph& subgraph,
                                                      const ulna::WorkloadContext& context) const override;
 
-    IBackendInternal& GetBackend() const { return *m_Given->backend; }
+    const std::shared_ptr<IBackendInternal>& GetBackend() const { return m_Given->backend; }
     /// See ForeignBackend::Optimize().
     std::size_t CountFailures() const { return m_Given->CountFailures(); }
     /// Makes the backend's own workloads now, for the plans that exist. Otherwise a plan's first run does.

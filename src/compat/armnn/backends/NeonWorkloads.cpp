@@ -8,6 +8,7 @@
 #include "compat/armnn/backends/Queues.hpp"
 #include "compat/armnn/execution/Debugger.hpp"
 
+#include <armnnUtils/DataLayoutIndexed.hpp>
 #include <ulna/Engine.hpp>
 #include <ulna/backends/HostMemory.hpp>
 
@@ -25,9 +26,28 @@ struct HandleQueue
     void Validate(const WorkloadInfo& /*info*/) const {}
 };
 
+/// Arm NN's workloads of these two types take the result's sizes from their output, whatever the descriptor says.
+void FollowOutput(SingleLayer& layer)
+{
+    if (layer.outputs.size() != 1)
+        return;
+    const TensorShape& shape = layer.outputs[0]->GetShape();
+    if (layer.spec.type == LayerType::Reshape)
+        layer.spec.parameters = std::make_shared<ReshapeDescriptor>(shape);
+    else if (layer.spec.type == LayerType::Resize && shape.GetNumDimensions() == 4)
+    {
+        const auto resize = std::make_shared<ResizeDescriptor>(layer.spec.Get<ResizeDescriptor>());
+        const armnnUtils::DataLayoutIndexed axes(resize->m_DataLayout);
+        resize->m_TargetHeight = shape[axes.GetHeightIndex()];
+        resize->m_TargetWidth = shape[axes.GetWidthIndex()];
+        layer.spec.parameters = resize;
+    }
+}
+
 ulna::Model MakeWorkloadModel(const QueueDescriptor& descriptor, const WorkloadInfo& info)
 {
     SingleLayer layer = DescribeQueue(descriptor, info);
+    FollowOutput(layer);
     layer.Validate();
     std::size_t slot = 0;
     for (ulna::ConstantPtr& constant : layer.spec.constants)
@@ -116,7 +136,9 @@ public:
             return m_Callback(m_Watched.m_Guid, m_Watched.m_SlotIndex, m_Data.m_Inputs[0]);
         const ulna::OwnedTensor dense(m_Info.m_InputTensorInfos[0]);
         m_Data.m_Inputs[0]->CopyOutTo(dense.GetMemoryArea());
-        PrintTensor(m_Watched.m_LayerName, {m_Watched.m_Guid, m_Watched.m_SlotIndex}, dense);
+        const std::string& name = m_Watched.m_LayerName;
+        PrintTensor(name, {m_Watched.m_Guid, m_Watched.m_SlotIndex}, dense,
+                    m_Watched.m_LayerOutputToFile ? std::optional(name) : std::nullopt);
     }
 
 private:

@@ -126,6 +126,12 @@ const std::vector<AnyTensor>& Bindings<AnyTensor>::Bind(const Given& given, cons
 }
 
 template <typename AnyTensor>
+bool Bindings<AnyTensor>::HasMisaligned() const
+{
+    return std::ranges::any_of(m_Tensors, [](const AnyTensor& tensor) { return IsMisaligned(tensor); });
+}
+
+template <typename AnyTensor>
 std::vector<unsigned> Bindings<AnyTensor>::Import(const Given& given, MemorySource source)
 {
     source = source == MemorySource::Undefined ? m_Source : source;

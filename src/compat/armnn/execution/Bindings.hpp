@@ -27,6 +27,9 @@ public:
     /// The result is in the model's order, and is valid until the next call. This allocates nothing.
     const std::vector<AnyTensor>& Bind(const Given& given, const std::vector<unsigned>& importedIds);
 
+    /// Whether the engine has to copy any of the tensors that were bound last.
+    bool HasMisaligned() const;
+
     /// After a run, throws InvalidArgumentException if a range check has failed.
     void RequireInRange() const;
 

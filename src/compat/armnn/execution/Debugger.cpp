@@ -4,7 +4,12 @@
 
 #include <ulna/backends/Reference.hpp>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 
 namespace armnn
@@ -42,20 +47,54 @@ std::string Nest(const std::vector<double>& elements, const TensorShape& shape)
     return elements.empty() ? "[]" : text;
 }
 
+/// Arm NN fixes the folder's name, and anyone can write beside it. So we refuse one that is a link, or another user's.
+std::filesystem::path MakeDebugFolder()
+{
+    std::error_code error;
+    std::filesystem::path folder = std::filesystem::temp_directory_path(error) / "ArmNNIntermediateLayerOutputs";
+    struct stat status = {};
+    if (error || (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0 ||
+        !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        ulna::Throw<RuntimeException>("cannot debug to files: {} is not a folder of this user's", folder.string());
+    return folder;
+}
+
+/// A layer's name may be any text, so we escape it as a URL does. One that is too long ends in its hash.
+std::string ToFileName(const std::string& stem)
+{
+    constexpr std::size_t longest = 200;
+    std::string name;
+    for (const unsigned char letter : stem)
+    {
+        const bool isPlain = letter < 128 && (std::isalnum(letter) != 0 || letter == '_' || letter == '-');
+        name += isPlain ? std::string(1, static_cast<char>(letter)) : Format("%{:02X}", unsigned{letter});
+    }
+    if (name.size() > longest)
+        name = Format("{}~{:x}", name.substr(0, longest), std::hash<std::string>()(stem));
+    return name + ".numpy";
+}
+
 } // namespace
 
-void PrintTensor(const std::string& layerName, SlotId slot, const ConstTensor& tensor)
+void PrintTensor(const std::string& layerName, SlotId slot, const ConstTensor& tensor,
+                 const std::optional<std::string>& stem)
 {
     const std::vector<double> elements = ReadElements(tensor);
     const auto [low, high] = elements.empty() ? std::ranges::minmax_result<double>{} : std::ranges::minmax(elements);
-    std::cout << Format("{{ \"layerGuid\": {}, \"layerName\": {}, \"outputSlot\": {}, \"shape\": [{}], \"min\": {:g}, "
-                        "\"max\": {:g}, \"data\": {} }}\n",
-                        slot.layer, Quote(layerName), slot.slot, ulna::Join(tensor.GetShape()), low, high,
-                        Nest(elements, tensor.GetShape()));
+    const std::string line =
+        Format("{{ \"layerGuid\": {}, \"layerName\": {}, \"outputSlot\": {}, \"shape\": [{}], \"min\": {:g}, "
+               "\"max\": {:g}, \"data\": {} }}\n",
+               slot.layer, Quote(layerName), slot.slot, ulna::Join(tensor.GetShape()), low, high,
+               Nest(elements, tensor.GetShape()));
+    if (!stem)
+        std::cout << line;
+    else if (const std::filesystem::path path = MakeDebugFolder() / ToFileName(*stem);
+             !(std::ofstream(path) << line << std::flush))
+        ulna::Throw<RuntimeException>("cannot write {}", path.string());
 }
 
-Debugger::Debugger(const ResolvedNetwork& network, bool showsEveryTensor)
-    : m_Network(network), m_ShowsEveryTensor(showsEveryTensor)
+Debugger::Debugger(const ResolvedNetwork& network, bool showsEveryTensor, bool writesFiles)
+    : m_Network(network), m_ShowsEveryTensor(showsEveryTensor), m_WritesFiles(writesFiles)
 {}
 
 void Debugger::BeginRun(const std::vector<ConstTensor>& inputs)
@@ -88,7 +127,8 @@ void Debugger::Show(const ulna::DebugEvent& event)
     if (m_Callback)
         m_Callback(slot.layer, slot.slot, &copy);
     else
-        PrintTensor(event.layerName, slot, ConstTensor(copy.GetTensorInfo(), copy.Map()));
+        PrintTensor(event.layerName, slot, ConstTensor(copy.GetTensorInfo(), copy.Map()),
+                    m_WritesFiles ? std::optional(event.tensorName) : std::nullopt);
 }
 
 } // namespace armnn

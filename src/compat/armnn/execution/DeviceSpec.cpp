@@ -77,16 +77,22 @@ ulna::EngineOptions DeviceSpec::Complete(ulna::EngineOptions options) const
     return options;
 }
 
-std::shared_ptr<IBackendContext> DeviceSpec::GetContext(IBackendInternal& backend) const
+void DeviceSpec::OfferAllocator(IBackendInternal& backend) const
 {
     const BackendId& id = backend.GetId();
     const auto allocator = m_Options.m_CustomAllocatorMap.find(id);
     if (std::string reason; allocator != m_Options.m_CustomAllocatorMap.end() &&
                             !backend.UseCustomMemoryAllocator(allocator->second, reason))
         ulna::Throw<RuntimeException>("backend {} refuses its custom allocator: {}", id, reason);
+}
+
+std::shared_ptr<IBackendContext> DeviceSpec::GetContext(const std::shared_ptr<IBackendInternal>& backend) const
+{
+    const BackendId& id = backend->GetId();
     const std::scoped_lock lock(m_Mutex);
     if (!m_Contexts.contains(id))
-        m_Contexts[id] = backend.CreateBackendContext(m_Options);
+        m_Contexts[id] = {backend->CreateBackendContext(m_Options).release(),
+                          [backend](IBackendContext* context) { delete context; }};
     return m_Contexts[id];
 }
 

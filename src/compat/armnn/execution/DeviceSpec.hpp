@@ -20,9 +20,10 @@ public:
     /// Adds the runtime's settings to one network's. Where both have a setting, the network's is kept.
     ulna::EngineOptions Complete(ulna::EngineOptions options) const;
 
-    /// Offers a backend that is written for Arm NN the runtime's allocator for it. Returns the one context that the
-    /// runtime has for such backends, which may be null.
-    std::shared_ptr<IBackendContext> GetContext(IBackendInternal& backend) const;
+    /// Offers a backend that is written for Arm NN the runtime's allocator for it, if there is one.
+    void OfferAllocator(IBackendInternal& backend) const;
+    /// The one context that the runtime has for such backends, which may be null. It keeps the backend that made it.
+    std::shared_ptr<IBackendContext> GetContext(const std::shared_ptr<IBackendInternal>& backend) const;
 
 private:
     IRuntime::CreationOptions m_Options;

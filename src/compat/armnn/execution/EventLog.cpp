@@ -39,11 +39,32 @@ void EventLog::AddWorkload(const ulna::ProfileEvent& event)
     m_Workloads[entry->second].occurrences.push_back({event.startNs, event.startNs + event.durationNs});
 }
 
-void EventLog::AddRun(Interval call, Interval execution)
+void EventLog::AddRun(Interval call, Interval execution, Transfers transfers)
 {
     const std::scoped_lock lock(m_Mutex);
     m_Calls.occurrences.push_back(call);
     m_Executions.occurrences.push_back(execution);
+    Interval work = {execution.stopNs, execution.startNs};
+    for (const Event& workload : m_Workloads)
+    {
+        if (const Interval last = workload.occurrences.back();
+            last.startNs >= execution.startNs && last.stopNs <= execution.stopNs)
+            work = {std::min(work.startNs, last.startNs), std::max(work.stopNs, last.stopNs)};
+    }
+    if (transfers.copiesInputs)
+        m_InputCopies.occurrences.push_back({execution.startNs, work.startNs});
+    if (transfers.copiesOutputs || transfers.exports)
+        (transfers.copiesOutputs ? m_OutputCopies : m_Exports).occurrences.push_back({work.stopNs, execution.stopNs});
+}
+
+std::vector<const EventLog::Event*> EventLog::ListSteps() const
+{
+    std::vector<const Event*> steps = {&m_InputCopies};
+    for (const Event& workload : m_Workloads)
+        steps.push_back(&workload);
+    steps.insert(steps.end(), {&m_OutputCopies, &m_Exports});
+    std::erase_if(steps, [](const Event* step) { return step->occurrences.empty(); });
+    return steps;
 }
 
 /// The start of the event's JSON object, without its children and its closing brace. Each key ends in a number that
@@ -73,7 +94,8 @@ void EventLog::WriteJson(std::ostream& stream) const
     const std::scoped_lock lock(m_Mutex);
     // The runs have the first numbers, whether or not the other two events were recorded.
     std::vector<std::string> sections;
-    std::size_t number = 2 + m_Workloads.size();
+    const std::vector<const Event*> steps = ListSteps();
+    std::size_t number = 2 + steps.size();
     for (const auto& [key, event] :
          {std::pair("optimize_measurements", &m_Optimizing), std::pair("loaded_network_measurements", &m_Loading)})
     {
@@ -84,8 +106,8 @@ void EventLog::WriteJson(std::ostream& stream) const
     {
         std::string& runs = sections.emplace_back(OpenObject("inference_measurements", m_Calls, 1, 2) + ",\n" +
                                                   OpenObject(m_Executions.name, m_Executions, 2, 3));
-        for (std::size_t k = 0; k < m_Workloads.size(); ++k)
-            runs += ",\n" + OpenObject(m_Workloads[k].name, m_Workloads[k], 3 + k, 4) + "\n\t\t\t\t}";
+        for (std::size_t k = 0; k < steps.size(); ++k)
+            runs += ",\n" + OpenObject(steps[k]->name, *steps[k], 3 + k, 4) + "\n\t\t\t\t}";
         runs += "\n\t\t\t}\n\t\t}";
     }
     stream << "{\n\t\"ArmNN\": {\n" << ulna::Join(sections, ",\n") << (sections.empty() ? "" : "\n") << "\t}\n}\n";
@@ -114,7 +136,8 @@ void EventLog::WriteTable(std::ostream& stream) const
     stream << "Event Stats - Name | Avg (ms) | Min (ms) | Max (ms) | Total (ms) | Count\n";
     for (const Event* event : {&m_Optimizing, &m_Loading, &m_Calls, &m_Executions})
         writeRow(*event);
-    std::ranges::for_each(m_Workloads, writeRow);
+    for (const Event* step : ListSteps())
+        writeRow(*step);
 }
 
 } // namespace armnn

@@ -21,6 +21,14 @@ public:
         std::int64_t stopNs;
     };
 
+    /// How a run reached the caller's tensors. By default it uses them in place, which is no event.
+    struct Transfers
+    {
+        bool copiesInputs = false;
+        bool copiesOutputs = false;
+        bool exports = false; ///< The program asked for its outputs to be written in place.
+    };
+
     static EventLog& Of(IProfiler& profiler) { return *profiler.m_Log; }
 
     /// On the clock of ulna::ProfileEvent.
@@ -34,8 +42,9 @@ public:
     void AddOptimizing(Interval call) { AddOnce(m_Optimizing, call); }
     void AddLoading(Interval call) { AddOnce(m_Loading, call); }
     void AddWorkload(const ulna::ProfileEvent& event);
-    /// A call of EnqueueWorkload, and the part of it in which the engine ran.
-    void AddRun(Interval call, Interval execution);
+    /// A call of EnqueueWorkload, and the part of it in which the engine ran. A transfer's event is the part of that
+    /// before the first workload, or after the last.
+    void AddRun(Interval call, Interval execution, Transfers transfers);
 
     void WriteJson(std::ostream& stream) const;
     void WriteTable(std::ostream& stream) const;
@@ -48,6 +57,8 @@ private:
         std::vector<Interval> occurrences = {};
     };
 
+    /// The transfers that have occurred, and the workloads between them.
+    std::vector<const Event*> ListSteps() const;
     void AddOnce(Event& event, Interval call);
     static std::string OpenObject(const std::string& key, const Event& event, std::size_t number, std::size_t depth);
 
@@ -57,6 +68,9 @@ private:
     Event m_Loading = {"LoadedNetwork"};
     Event m_Calls = {"EnqueueWorkload"};
     Event m_Executions = {"Execute"};
+    Event m_InputCopies = {"CopyMemGeneric_Execute"};
+    Event m_OutputCopies = {"CopyMemGeneric_Execute"};
+    Event m_Exports = {"SyncMemGeneric_Execute"};
     std::vector<Event> m_Workloads; ///< In the order in which they first ran.
     std::unordered_map<ulna::LayerGuid, std::size_t> m_Indices;
 };

@@ -1,6 +1,5 @@
 #include "compat/armnn/execution/LoadedNetwork.hpp"
 
-#include "compat/armnn/execution/EventLog.hpp"
 #include "internal/Interface.hpp"
 
 namespace armnn
@@ -29,6 +28,15 @@ private:
     std::mutex& m_Mutex;
 };
 
+/// Whether two Output layers read one slot, so that the second needs a copy.
+bool RepeatsAnOutput(const layers::LayerGraph& graph)
+{
+    std::set<std::pair<std::size_t, unsigned>> sources;
+    return !std::ranges::all_of(graph.Find(LayerType::Output), [&](const layers::GraphLayer* output) {
+        return sources.emplace(output->inputs[0].source.layer, output->inputs[0].source.slot).second;
+    });
+}
+
 } // namespace
 
 LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const INetworkProperties& properties,
@@ -44,7 +52,7 @@ LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const IN
     ProfilerManager::GetInstance().RegisterProfiler(GetProfiler().get());
     if (m_Network->ShowsEveryTensor() || !m_Network->GetNetwork().watched.empty())
     {
-        m_Debugger.emplace(m_Network->GetNetwork(), m_Network->ShowsEveryTensor());
+        m_Debugger.emplace(m_Network->GetNetwork(), m_Network->ShowsEveryTensor(), m_Network->DebugsToFiles());
         GetEngine().SetDebugCallback([this](const ulna::DebugEvent& event) { m_Debugger->Show(event); });
     }
 }
@@ -83,7 +91,8 @@ void LoadedNetwork::FollowProfiler()
 std::int64_t LoadedNetwork::ReadClock() const { return m_IsProfiled ? EventLog::Now() : 0; }
 
 template <typename Action>
-void LoadedNetwork::Observe(std::int64_t called, const std::vector<ConstTensor>& inputs, const Action& run)
+void LoadedNetwork::Observe(std::int64_t called, const std::vector<ConstTensor>& inputs, EventLog::Transfers transfers,
+                            const Action& run)
 {
     if (m_Debugger)
         m_Debugger->BeginRun(inputs);
@@ -91,7 +100,7 @@ void LoadedNetwork::Observe(std::int64_t called, const std::vector<ConstTensor>&
     run();
     const std::int64_t finished = ReadClock();
     if (m_IsProfiled)
-        EventLog::Of(*GetProfiler()).AddRun({called, finished}, {started, finished});
+        EventLog::Of(*GetProfiler()).AddRun({called, finished}, {started, finished}, transfers);
 }
 
 void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs,
@@ -102,7 +111,11 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
     const std::int64_t called = ReadClock();
     const std::vector<ConstTensor>& boundInputs = m_Inputs.Bind(inputs, inputIds);
     const std::vector<Tensor>& boundOutputs = m_Outputs.Bind(outputs, outputIds);
-    Observe(called, boundInputs, [&] { GetEngine().Run(boundInputs, boundOutputs); });
+    const EventLog::Transfers transfers = {
+        .copiesInputs = m_IsProfiled && m_Inputs.HasMisaligned(),
+        .copiesOutputs = m_IsProfiled && (m_Outputs.HasMisaligned() || RepeatsAnOutput(*m_Network->GetNetwork().graph)),
+        .exports = m_Properties.m_OutputSource != MemorySource::Undefined || !outputIds.empty()};
+    Observe(called, boundInputs, transfers, [&] { GetEngine().Run(boundInputs, boundOutputs); });
     m_Outputs.RequireInRange();
 }
 
@@ -110,7 +123,7 @@ void LoadedNetwork::RunEngine(const std::vector<ConstTensor>& inputs, const std:
 {
     const NetworkLock lock(m_Mutex);
     FollowProfiler();
-    Observe(ReadClock(), inputs, run);
+    Observe(ReadClock(), inputs, {}, run);
 }
 
 std::vector<ImportedInputId> LoadedNetwork::ImportInputs(const InputTensors& inputs, MemorySource source)

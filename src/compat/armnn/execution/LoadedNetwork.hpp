@@ -2,6 +2,7 @@
 
 #include "compat/armnn/execution/Bindings.hpp"
 #include "compat/armnn/execution/Debugger.hpp"
+#include "compat/armnn/execution/EventLog.hpp"
 #include "compat/armnn/execution/OptimizedNetwork.hpp"
 
 #include <mutex>
@@ -48,7 +49,8 @@ private:
     void FollowProfiler();
     /// `called` is when the call began, if it is profiled.
     template <typename Action>
-    void Observe(std::int64_t called, const std::vector<ConstTensor>& inputs, const Action& run);
+    void Observe(std::int64_t called, const std::vector<ConstTensor>& inputs, EventLog::Transfers transfers,
+                 const Action& run);
     std::int64_t ReadClock() const;
 
     std::mutex m_Mutex;

@@ -58,7 +58,7 @@ ResolveOptions GetResolveOptions(const OptimizerOptionsOpaque& options)
     const ModelOptions model = options.GetModelOptions();
     return {.inferShapes = options.GetShapeInferenceMethod() == ShapeInferenceMethod::InferAndValidate ||
                            IsSet(model, "ShapeInferenceMethod", "InferAndValidate"),
-            .keepEverySlot = options.GetDebugEnabled()};
+            .keepEverySlot = options.GetDebugEnabled() || options.GetDebugToFileEnabled()};
 }
 
 std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::vector<BackendId>& preferences,
@@ -66,8 +66,6 @@ std::unique_ptr<OptimizedNetwork> Compile(const INetwork& network, const std::ve
 {
     if (options.GetReduceFp32ToBf16())
         ARMNN_LOG(info) << "reducing float32 to bfloat16 has no effect in Ulna";
-    if (options.GetDebugToFileEnabled())
-        ARMNN_LOG(info) << "debugging to files has no effect in Ulna: use IRuntime::RegisterDebugCallback()";
     ulna::EngineOptions engine = {.backends = ChooseBackends(preferences, deviceSpec)};
     ApplyBackendOptions(options.GetModelOptions(), engine);
     if (options.GetReduceFp32ToFp16())

@@ -72,15 +72,20 @@ private:
 OptimizedNetwork::OptimizedNetwork(ResolvedNetwork network, ulna::EngineOptions options,
                                    const OptimizerOptionsOpaque& given, const DeviceSpec* runtime)
     : m_Guid(ulna::NewLayerGuid()), m_Network(std::move(network)), m_Options(std::move(options)),
-      m_ShowsEveryTensor(given.GetDebugEnabled())
+      m_ShowsEveryTensor(given.GetDebugEnabled() || given.GetDebugToFileEnabled()),
+      m_DebugsToFiles(given.GetDebugToFileEnabled())
 {
     m_Options.keepIntermediates = m_ShowsEveryTensor || !m_Network.watched.empty();
     for (const BackendId& id : std::set(m_Options.backends.begin(), m_Options.backends.end()))
     {
-        if (IBackendInternalUniquePtr backend = CreateForeignBackend(id))
-            m_Options.customBackends.push_back(m_Adapted.emplace_back(std::make_shared<AdaptedBackend>(
-                std::move(backend),
-                ForeignOptions{given.GetModelOptions(), given.GetImportEnabled(), given.GetExportEnabled()})));
+        IBackendInternalUniquePtr backend = CreateForeignBackend(id);
+        if (!backend)
+            continue;
+        if (runtime)
+            runtime->OfferAllocator(*backend);
+        m_Options.customBackends.push_back(m_Adapted.emplace_back(std::make_shared<AdaptedBackend>(
+            std::move(backend),
+            ForeignOptions{given.GetModelOptions(), given.GetImportEnabled(), given.GetExportEnabled()})));
     }
     Compile(runtime);
 }

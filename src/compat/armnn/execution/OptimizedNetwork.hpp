@@ -33,6 +33,7 @@ public:
     const std::vector<std::shared_ptr<AdaptedBackend>>& GetAdaptedBackends() const { return m_Adapted; }
     bool KnowsOutputShapes() const { return m_KnowsOutputShapes; }
     bool ShowsEveryTensor() const { return m_ShowsEveryTensor; }
+    bool DebugsToFiles() const { return m_DebugsToFiles; }
 
 private:
     ulna::EngineOptions CompleteOptions(const DeviceSpec* runtime) const;
@@ -43,6 +44,7 @@ private:
     ResolvedNetwork m_Network;
     ulna::EngineOptions m_Options; ///< The network's own, without the runtime's settings.
     bool m_ShowsEveryTensor;
+    bool m_DebugsToFiles;
     std::vector<std::shared_ptr<AdaptedBackend>> m_Adapted;
     mutable std::mutex m_Mutex;                   ///< Guards the next member.
     mutable std::shared_ptr<NetworkImpl> m_Shown; ///< What ExecuteStrategy() shows, once it has been called.

@@ -31,7 +31,8 @@ ulna::Model ReadModel(const char* path, FileFormat format)
 
 ulna::Model ReadModel(const std::vector<std::uint8_t>& bytes, FileFormat format)
 {
-    if (bytes.empty())
+    // Arm NN's parsers take this for the caller's fault, and its deserializer for the file's.
+    if (bytes.empty() && format != FileFormat::Armnn)
         throw InvalidArgumentException("the model has no bytes");
     return RequireFormat(ulna::Model::FromBytes(bytes.data(), bytes.size()), format);
 }

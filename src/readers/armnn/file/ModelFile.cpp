@@ -355,7 +355,8 @@ private:
         RequireSound(info.GetShape().AreAllDimensionsSpecified() && data.size() == info.GetNumBytes(),
                      "its constant is {}, but has {} bytes", info, data.size());
         const auto offset = data.empty() ? 0 : reinterpret_cast<const std::byte*>(data.data()) - m_Bytes.data.get();
-        return MakeModelConstant(info, m_Bytes, static_cast<std::uint64_t>(offset));
+        // A model's constants all have the flag, so we take it off again where it tells the order of weights.
+        return armnn::layers::WithInfo(MakeModelConstant(info, m_Bytes, static_cast<std::uint64_t>(offset)), info);
     }
 
     void ParseConstants(const Table& table, GraphLayer& layer)

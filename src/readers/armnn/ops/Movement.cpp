@@ -86,6 +86,10 @@ Results StridedSlice(const Call& call)
     const auto sizes = [](const std::vector<int>& list) { return std::vector<ulna::Dim>(list.begin(), list.end()); };
     const std::vector<std::int64_t> steps(layer.m_Stride.begin(), layer.m_Stride.end());
     const auto bits = [](std::int32_t mask) { return static_cast<std::uint32_t>(mask); };
+    for (std::size_t axis = 0; axis < std::min({layer.m_Begin.size(), layer.m_End.size(), std::size_t{32}}); ++axis)
+        Require((bits(layer.m_ShrinkAxisMask) >> axis & 1) == 0 || layer.m_Begin[axis] < 0 ||
+                    layer.m_End[axis] <= std::int64_t{layer.m_Begin[axis]} + 1,
+                "it shrinks axis {}, but takes more than one element of it", axis);
     const compose::Subscript index = {
         sizes(layer.m_Begin),      sizes(layer.m_End),          steps,
         bits(layer.m_BeginMask),   bits(layer.m_EndMask),       bits(layer.m_EllipsisMask),

@@ -136,8 +136,10 @@ Results SequenceLstm(const Call& call)
     const bool isInteger =
         IsQuantized8BitType(builder.Type(call.Input(0))) && builder.Type(call.Input(2)) == DataType::QSymmS16;
     const compose::RecurrentValues next = RunLstm(call, layer, call.Input(0), isInteger);
-    if (call.declared[0] && call.declared[0]->GetNumDimensions() == 3 &&
-        (call.declared.size() == 1 || !call.declared[2]))
+    const auto hasShape = [&](std::size_t slot) {
+        return slot < call.declared.size() && call.declared[slot] && call.declared[slot]->GetNumDimensions() > 0;
+    };
+    if (hasShape(0) && call.declared[0]->GetNumDimensions() == 3 && !hasShape(2))
         return {ConvertOutput(call, next.sequence, 0, 1)};
 
     Require(call.declared.size() == 3, "its only output must be a sequence");
