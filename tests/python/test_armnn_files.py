@@ -13,11 +13,11 @@ STORED = Path(__file__).parent / "stored" / "layers.npz"
 
 def write(builder, value):
     """A list is a table's fields in order: None is absent, an int has 32 bits, bytes are one byte, and a tuple is the
-    struct of a connection. A set of tables is a dict's values."""
+    struct of a connection. A vector of tables is a dict's values."""
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):
-        return builder.CreateNumpyVector(value.ravel().view(np.int32))
+        return builder.CreateNumpyVector(value.ravel())
     if isinstance(value, dict):
         tables = [write(builder, table) for table in value.values()]
         builder.StartVector(4, len(tables), 4)
@@ -44,7 +44,7 @@ X = np.random.default_rng(0).random((1, 4, 4, 3), "f4")
 WEIGHTS = np.random.default_rng(1).random((3, 3, 3), "f4")  # Height, width and channel: the shape fits either order.
 
 
-def depthwise_file(path, versions, source=0, input_shape=X.shape):
+def depthwise_file(path, versions, source=0, input_shape=X.shape, constant=None):
     """The weights are within the layer, as before they became inputs."""
 
     def info(shape):
@@ -54,10 +54,14 @@ def depthwise_file(path, versions, source=0, input_shape=X.shape):
         inputs = {k: [k, (layer, 0)] for k, layer in enumerate(sources)}
         return [index, name, 0, inputs, {k: [k, info(shape)] for k, shape in enumerate(shapes)}]
 
-    has_ids, is_channels_last = versions[:2] if versions else (0, 0)
+    has_ids, is_channels_last = [*(versions or []), 0, 0][:2]
     weights = np.ascontiguousarray(WEIGHTS if is_channels_last else WEIGHTS.transpose(2, 0, 1))
     descriptor = [0, 0, 0, 0, 1, 1, None, None, None, b"\x00"]
-    convolution = [base(1, "conv", [source], [(1, 2, 2, 3)]), descriptor, [info((1, 3, 3, 3)), b"\x03", [weights]]]
+    convolution = [
+        base(1, "conv", [source], [(1, 2, 2, 3)]),
+        descriptor,
+        constant or [info((1, 3, 3, 3)), b"\x03", [weights]],
+    ]
     layers = {
         "x": [bytes([INPUT]), [[base(0, "x", [], [input_shape]), 5]]],
         "conv": [bytes([DEPTHWISE]), convolution],
@@ -71,11 +75,23 @@ def depthwise_file(path, versions, source=0, input_shape=X.shape):
     return path
 
 
+def convolve(weights):
+    return np.einsum("nyxchw,hwc->nyxc", np.lib.stride_tricks.sliding_window_view(X, (3, 3), (1, 2)), weights)
+
+
 @pytest.mark.parametrize("versions", [None, [0, 0, 0], [1, 0, 0], [1, 1, 0]], ids=str)
 def test_each_older_version_of_the_format(ulna, tmp_path, versions):
-    expected = np.einsum("nyxchw,hwc->nyxc", np.lib.stride_tricks.sliding_window_view(X, (3, 3), (1, 2)), WEIGHTS)
     (got,) = ulna.run(depthwise_file(tmp_path / "m.armnn", versions), [X])
-    np.testing.assert_allclose(got, expected, 1e-6)
+    np.testing.assert_allclose(got, convolve(WEIGHTS), 1e-6)
+
+
+def test_int8_weights_as_release_20_08_wrote_them(ulna, tmp_path):
+    """Their scales are said to lie along an axis of size 1, and their data has no member of its union."""
+    stored, scales = np.int8(WEIGHTS * 100), np.float32([0.5, 0.25, 2])
+    info = [np.int32([1, 3, 3, 3]), b"\x08", None, None, scales, 0]
+    constant = [info, None, [np.ascontiguousarray(stored.transpose(2, 0, 1))]]
+    (got,) = ulna.run(depthwise_file(tmp_path / "m.armnn", [1], constant=constant), [X])
+    np.testing.assert_allclose(got, convolve(stored * scales), 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +101,7 @@ def test_each_older_version_of_the_format(ulna, tmp_path, versions):
         ({"source": 1}, "cycle"),
         ({"source": 9}, "'conv'"),
         ({"input_shape": [1] * 9}, "has rank 9"),
-        ({"input_shape": [2**30] * 4}, "--max-"),
+        ({"input_shape": [2**30] * 4}, "too large"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(ulna, tmp_path, fault, message):

@@ -169,11 +169,14 @@ Operand RaiseMatMul(Raiser& raiser, bool transposeB)
         return raiser.Add(choices, matrices, WithShape(output, asMatrix(output.GetShape())));
     }
     Raiser::Need(!hasBias || !output.IsQuantized(), "a quantized batch of products with a bias");
-    const Operand product = raiser.Add({batched}, {inputs[0], inputs[1]}, output);
+    // Arm NN's backends want operands of one rank.
+    const auto atFullRank = [&](const Operand& matrices) {
+        return raiser.Reshape(matrices, ulna::compose::RaiseRank(matrices.Shape(), output.GetNumDimensions()));
+    };
+    const Operand product = raiser.Add({batched}, {atFullRank(inputs[0]), atFullRank(inputs[1])}, output);
     if (!hasBias)
         return product;
-    const TensorShape row = ulna::compose::RaiseRank(inputs[2].Shape(), output.GetNumDimensions());
-    return raiser.Binary(BinaryOperation::Add, product, raiser.Reshape(inputs[2], row), output);
+    return raiser.Binary(BinaryOperation::Add, product, atFullRank(inputs[2]), output);
 }
 
 template <typename Descriptor>

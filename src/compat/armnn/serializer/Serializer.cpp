@@ -72,15 +72,24 @@ void CompleteLayer(GraphLayer& layer)
     if (layer.spec.type == LayerType::Constant && !layer.outputs[0] && constants[0])
         layer.outputs[0] = constants[0]->GetInfo();
     // As in LstmTensors::GetAll().
+    constexpr std::size_t inputToInput = 0;
+    constexpr std::size_t cellToInput = 12;
     constexpr std::size_t projection = 15;
     constexpr std::size_t projectionBias = 16;
-    if (constants.size() > projectionBias && constants[projection] && !constants[projectionBias])
-    {
+    const auto addZeros = [&](std::size_t vector, std::size_t matrix) {
+        if (!constants[matrix] || constants[vector])
+            return;
         const DataType type = layer.spec.type == LayerType::QLstm ? DataType::Signed32 : DataType::Float32;
-        const TensorInfo info({constants[projection]->GetInfo().GetShape()[0]}, type, 1, 0, true);
-        constants[projectionBias] = ulna::internal::GenerateConstant(
+        const TensorInfo info({constants[matrix]->GetInfo().GetShape()[0]}, type, 1, 0, true);
+        constants[vector] = ulna::internal::GenerateConstant(
             info, "zeros", [info](void* to) { std::memset(to, 0, info.GetNumBytes()); });
-    }
+    };
+    if (constants.size() <= projectionBias)
+        return;
+    addZeros(projectionBias, projection);
+    // It reads this peephole's weights for any Lstm that has an input gate.
+    if (layer.spec.type == LayerType::Lstm)
+        addZeros(cellToInput, inputToInput);
 }
 
 LayerGraph PrepareForFile(const NetworkImpl& network)

@@ -293,7 +293,7 @@ private:
         return shape;
     }
 
-    TensorInfo ParseInfo(const Table& table)
+    TensorInfo ParseInfo(const Table& table, bool isOldDepthwise = false)
     {
         TensorInfo info(ParseShape(table), Decode<DataType>(table.Enum(schema::info::Type)),
                         table.Scalar<float>(schema::info::Scale, 1), table.Int(schema::info::Offset),
@@ -302,9 +302,13 @@ private:
         if (scales.empty())
             return info;
         const auto axis = table.Scalar<std::uint32_t>(schema::info::QuantizationDim);
+        // Weights [M, I, H, W] name axis 0, but have a scale for each of the M * I output channels.
+        const TensorShape& shape = info.GetShape();
+        const bool spansTwoAxes =
+            isOldDepthwise && shape.GetNumDimensions() == 4 && std::uint64_t{shape[0]} * shape[1] == scales.size();
         // The scales of a bias mean nothing, and some files give them the axis of the weights.
-        RequireSound(scales.size() == 1 || !info.IsQuantized() ||
-                         (axis < info.GetNumDimensions() && info.GetShape()[axis] == scales.size()),
+        RequireSound(scales.size() == 1 || !info.IsQuantized() || spansTwoAxes ||
+                         (axis < info.GetNumDimensions() && shape[axis] == scales.size()),
                      "{} has {} scales along axis {}", info, scales.size(), axis);
         info.SetQuantizationScales(scales);
         info.SetQuantizationDim(axis);
@@ -342,13 +346,16 @@ private:
               });
     }
 
-    ConstantPtr ParseConstant(const Table& table, bool isFlagged)
+    ConstantPtr ParseConstant(const Table& table, bool isOldDepthwise)
     {
         if (!table)
             return nullptr;
-        TensorInfo info = ParseInfo(table.Child(schema::constant::Info));
-        info.SetConstant(isFlagged);
-        const auto member = static_cast<unsigned>(table.Enum(schema::constant::DataMember));
+        TensorInfo info = ParseInfo(table.Child(schema::constant::Info), isOldDepthwise);
+        info.SetConstant(!isOldDepthwise); // See HasChannelsFirstWeights().
+        auto member = static_cast<unsigned>(table.Enum(schema::constant::DataMember));
+        // Release 20.08 stores the bytes of a QAsymmS8 tensor, but leaves the union's member unset.
+        if (member == 0 && info.GetDataType() == DataType::QAsymmS8)
+            member = 1;
         RequireSound(member >= 1 && member <= schema::DataMembers, "its constant {} has no data", info);
         const std::string_view data =
             table.Child(schema::constant::Data).Bytes(schema::WrappedVector, schema::GetElementSize(member));
@@ -367,13 +374,12 @@ private:
         const bool isProduct = order.size() == 2;
         if (isProduct && layer.inputs.size() > 1)
             return;
-        // See HasChannelsFirstWeights().
-        const bool isFlagged = layer.spec.type != LayerType::DepthwiseConvolution2d ||
-                               m_Versions.Int(schema::versions::WeightsLayout) == 1;
+        const bool isOldDepthwise = layer.spec.type == LayerType::DepthwiseConvolution2d &&
+                                    m_Versions.Int(schema::versions::WeightsLayout) == 0;
         const Table tensors = holder < 0 ? table : table.Child(holder);
         layer.spec.constants.resize(order.size());
         for (std::size_t k = 0; k < order.size(); ++k)
-            layer.spec.constants[order[k]] = ParseConstant(tensors.Child(first + static_cast<int>(k)), isFlagged);
+            layer.spec.constants[order[k]] = ParseConstant(tensors.Child(first + static_cast<int>(k)), isOldDepthwise);
         RequireSound(holder >= 0 || order.empty() || layer.spec.constants[0], "its constant is missing");
     }
 
