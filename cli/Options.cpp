@@ -173,6 +173,9 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
                     "Write output_K.npy here, or FILE/output_K.npy for a folder's files")
         ->type_name("DIR")
         ->check(CheckNotEmpty);
+    run->add_option("--layers", options.layerFolder, "Write each layer's results here, as layer_K.npy, and list them")
+        ->type_name("DIR")
+        ->check(CheckNotEmpty);
     run->add_option("--labels", options.labels, "Name the best five classes from this file, one name to a line")
         ->type_name("FILE")
         ->check(CheckNotEmpty);
@@ -254,6 +257,7 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv)
     // The engine's switch covers all inputs, but --shape frees only the one that it names. So the Inputs class checks
     // the fixed sizes itself, and its error can name the file and the option.
     options.engine.allowResize = true;
+    options.engine.keepIntermediates = !options.layerFolder.empty();
     if (options.command != Backends)
         WarnOfIdleBackendOptions(options.engine);
     return options;

@@ -39,6 +39,7 @@ struct Options
     EngineOptions engine;
 
     std::string outputFolder;
+    std::string layerFolder; ///< Where `run` writes every intermediate tensor.
     std::string labels;
     std::string dot;
     std::string trace;

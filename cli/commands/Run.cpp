@@ -69,6 +69,12 @@ void PrintSummary(std::size_t index, const std::string& name, const Tensor& tens
     PrintLine("  values{}{}", values, shown < count ? " ..." : "");
 }
 
+void AddArray(PendingFiles& files, const std::string& path, const ConstTensor& tensor)
+{
+    const std::string_view elements(static_cast<const char*>(tensor.GetMemoryArea()), tensor.GetNumBytes());
+    files.Add(path, {EncodeNpyHeader(tensor.GetInfo()), elements});
+}
+
 /// What all the runs of one command share.
 class Runner
 {
@@ -79,6 +85,8 @@ public:
     {
         Warn(m_Engine.GetWarnings());
         m_Inputs.RequireFiles();
+        if (!options.layerFolder.empty() && !m_Inputs.GetFolders().empty())
+            Fail("--layers is for one run: give each input a file, not a folder");
         if (!options.labels.empty())
             m_Labels.emplace(options.labels);
     }
@@ -101,11 +109,28 @@ private:
         if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine); infos && m_Labels)
             m_Labels->RequireFit(m_Model.GetName(), *infos);
         CreateOutputFolder();
+        if (!m_Options.layerFolder.empty())
+            CollectLayers();
         const std::vector<OwnedTensor> outputs = Infer();
         RequireLabelsFit(outputs);
         // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
         Write(outputs, m_Options.outputFolder);
+        m_LayerFiles.Commit();
+        for (const std::string& line : m_LayerLines)
+            PrintLine("{}", line);
         PrintSummaries(outputs);
+    }
+
+    /// The files are numbered in running order, since a model's names may be any text.
+    void CollectLayers()
+    {
+        CreateFolder(m_Options.layerFolder);
+        m_Engine.SetDebugCallback([this](const DebugEvent& event) {
+            const std::string file = Format("layer_{}.npy", m_LayerLines.size());
+            AddArray(m_LayerFiles, Format("{}/{}", m_Options.layerFolder, file), event.tensor);
+            m_LayerLines.push_back(
+                Format("{} '{}': {}", file, event.tensorName, DescribeTensor(event.tensor.GetInfo())));
+        });
     }
 
     /// A file that cannot be read or run gets an error, and the rest still run. An error that every file would get,
@@ -190,11 +215,7 @@ private:
         CreateFolder(folder);
         PendingFiles files;
         for (std::size_t k = 0; k < outputs.size(); ++k)
-        {
-            const OwnedTensor& output = outputs[k];
-            const std::string_view elements(static_cast<const char*>(output.GetMemoryArea()), output.GetNumBytes());
-            files.Add(Format("{}/output_{}.npy", folder, k), {EncodeNpyHeader(output.GetInfo()), elements});
-        }
+            AddArray(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
         files.Commit();
     }
 
@@ -228,6 +249,8 @@ private:
     Engine m_Engine;
     Inputs m_Inputs;
     std::optional<Labels> m_Labels;
+    PendingFiles m_LayerFiles;
+    std::vector<std::string> m_LayerLines;
 };
 
 } // namespace

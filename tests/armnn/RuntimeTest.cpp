@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <future>
+#include <sstream>
 
 namespace armnn
 {
@@ -54,6 +55,25 @@ protected:
     INetworkPtr network = INetwork::Create();
     IRuntimePtr runtime = IRuntime::Create({});
 };
+
+TEST_F(ArmnnRuntime, CpuAccIsPreferredToAnOpenClDeviceThatIsACpu)
+{
+    Chain({Negate()});
+    const auto usesGpuAcc = [&](const std::vector<BackendId>& backends, const char* device) {
+        OptimizerOptionsOpaque options;
+        if (device)
+            options.AddModelOption(BackendOptions("GpuAcc", {{"device", device}}));
+        std::ostringstream dot;
+        Optimize(*network, backends, runtime->GetDeviceSpec(), options)->SerializeToDot(dot);
+        return dot.str().find("GpuAcc") != std::string::npos;
+    };
+    if (!runtime->GetDeviceSpec().GetSupportedBackends().contains(Compute::GpuAcc) ||
+        usesGpuAcc({Compute::GpuAcc, Compute::CpuAcc}, "gpu"))
+        GTEST_SKIP() << "it needs an OpenCL device, and no GPU";
+    EXPECT_FALSE(usesGpuAcc({Compute::GpuAcc, Compute::CpuAcc}, nullptr));
+    EXPECT_TRUE(usesGpuAcc({Compute::GpuAcc, Compute::CpuAcc}, "cpu"));
+    EXPECT_TRUE(usesGpuAcc({Compute::GpuAcc}, nullptr));
+}
 
 TEST_F(ArmnnRuntime, GpuAccTakesTheCacheAndTuningOptions)
 {
