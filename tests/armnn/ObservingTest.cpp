@@ -30,6 +30,7 @@ protected:
                   Status::Success);
         std::ostringstream text;
         runtime->GetProfiler(id)->Print(text);
+        runtime->GetProfiler(id)->EnableProfiling(false); // Otherwise unloading prints it.
         return text.str();
     }
 };

@@ -1,7 +1,7 @@
 """Writes the fuzzers' first inputs: seeds.py OUTPUT [FOLDER...]
 
-They are the tests' TFLite and Arm NN cases, ONNX's node tests, some arrays, and the small models that tests have left in
-the folders. It needs tests/python in PYTHONPATH.
+They are the tests' TFLite and Arm NN cases, ONNX's node tests, some arrays, and the small models that tests have left
+in the folders. It needs tests/python in PYTHONPATH.
 """
 
 import hashlib

@@ -109,7 +109,7 @@ def test_a_bad_file_is_refused_with_its_cause(ulna, tmp_path, fault, message):
 
 
 def test_files_that_ulna_has_written_still_run(ulna, tmp_path):
-    """The archive has a file for each layer, with its inputs and NumPy's outputs. Add to it, but change nothing in it."""
+    """The archive has a file for each layer, with its inputs and NumPy's outputs. Change nothing that is in it."""
     stored = np.load(STORED)
 
     def tensors(prefix):
