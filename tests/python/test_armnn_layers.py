@@ -70,6 +70,13 @@ def test_padding_with_a_zero_that_the_type_cannot_hold_is_refused():
         run("CpuAcc", "Pooling2d", fields, [x], [], [x])
 
 
+def test_a_zero_point_that_would_overflow_is_refused():
+    wild, real = Typed(np.uint8([93]), 1.0, -(2**31)), Typed(np.float32([0]))
+    for layer, x, y in ("Dequantize", wild, real), ("Quantize", real, wild):
+        with pytest.raises(LayerError, match="cannot have the zero point -2147483648"):
+            run("file", layer, {}, [x], [], [y])
+
+
 def test_a_shrunk_axis_takes_one_element():
     x = np.zeros((2, 3), np.float32)
     fields = {"Begin": [0, 0], "End": [2, 3], "Stride": [1, 1], "ShrinkAxisMask": 1}

@@ -10,6 +10,8 @@
 #include <armnn/backends/ITensorHandle.hpp>
 #include <ulna/backends/Reference.hpp>
 
+#include <span>
+
 namespace armnnUtils
 {
 namespace

@@ -63,6 +63,13 @@ void RequireUsableScale(const TensorInfo& info)
         Require(scale > 0 && std::isfinite(scale), "{} cannot have the scale {}", info, scale);
 }
 
+/// Arm NN takes a zero point that the type cannot hold. We bound it, so that subtracting it cannot overflow.
+void RequireUsableOffset(const TensorInfo& info)
+{
+    Require(!info.IsQuantized() || std::in_range<std::int16_t>(info.GetQuantizationOffset()),
+            "{} cannot have the zero point {}", info, info.GetQuantizationOffset());
+}
+
 TensorShape Squeezed(const TensorShape& shape)
 {
     TensorShape squeezed;
@@ -216,6 +223,10 @@ Results Lower(GraphBuilder& builder, const LayerSpec& layer, Span<ValueId> opera
             if (constant)
                 call.inputs.back() = builder.AddConstant(WithInfo(constant, Canonical(constant->GetInfo())));
         }
+        for (const std::optional<ValueId>& input : call.inputs)
+            RequireUsableOffset(input ? TensorInfo(builder.Info(*input)) : TensorInfo());
+        for (const std::optional<TensorInfo>& output : declared)
+            RequireUsableOffset(output.value_or(TensorInfo()));
         Results results = LowerByRule(std::move(call));
         Require(results.size() <= declared.size(), "it gives {} outputs, not {}", results.size(), declared.size());
         for (std::size_t k = 0; k < results.size(); ++k)
