@@ -63,9 +63,10 @@ target_compile_features(ulna PUBLIC cxx_std_17)
 target_compile_definitions(ulna PRIVATE ULNA_VERSION="${PROJECT_VERSION}" $<$<BOOL:${BUILD_SHARED_LIBS}>:ULNA_SHARED>)
 # Results must not depend on whether the compiler fuses a multiply and an add. Kernels ask for that by name.
 target_compile_options(ulna PRIVATE -ffp-contract=off -fno-semantic-interposition ${ULNA_FUZZED_OPTIONS})
-ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp xxhash.h kissfft/kissfft.hh)
+ulna_use_headers(ulna fmt/core.h flatbuffers/flatbuffers.h protozero/pbf_reader.hpp xxhash.h kissfft/kissfft.hh
+  stb/stb_image.h)
 ulna_precompile(ulna <fmt/core.h>)
-ulna_unite(ulna src/readers/onnx/file/Message.cpp src/readers/flatbuffer/Table.cpp
+ulna_unite(ulna src/readers/onnx/file/Message.cpp src/readers/flatbuffer/Table.cpp src/readers/metadata/PackedFiles.cpp
   src/readers/onnx/ops/Elementwise.cpp) # The names of its functions are also those of reductions.
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ulna PROPERTIES EXPORT_NAME Ulna VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

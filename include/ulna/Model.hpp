@@ -3,6 +3,7 @@
 #include <ulna/Exceptions.hpp>
 #include <ulna/Export.hpp>
 #include <ulna/Limits.hpp>
+#include <ulna/Metadata.hpp>
 #include <ulna/TensorInfo.hpp>
 
 #include <cstddef>
@@ -90,6 +91,12 @@ public:
     const std::vector<TensorSpec>& GetOutputs(std::string_view signature = {}) const;
     /// If this is not empty, Engine refuses the model.
     const std::vector<UnsupportedOperator>& GetUnsupportedOperators() const;
+
+    /// Parses what the file says of its labels, normalization and origin. Throws ParseException if that is damaged,
+    /// which does not keep the model from running.
+    Metadata ReadMetadata(std::string_view signature = {}) const;
+    /// The content of one of Metadata::files. Throws InvalidArgumentException for any other name.
+    std::string ReadPackedFile(std::string_view name) const;
 
 private:
     friend struct ModelState;

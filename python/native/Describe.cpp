@@ -114,6 +114,32 @@ nb::dict Describe(const TensorSpec& spec)
                     "signature_aliases"_a = nb::tuple(DescribeEach(spec.signatureAliases)));
 }
 
+nb::dict Describe(const TensorMetadata& tensor)
+{
+    const BoxFormat& box = tensor.boxFormat;
+    const nb::object boxFormat = nb::make_tuple(ToString(box.kind), nb::tuple(ListNumbers(box.order)), box.isInPixels);
+    return MakeDict("name"_a = Describe(tensor.name), "description"_a = Describe(tensor.description),
+                    "role"_a = ToString(tensor.role), "mean"_a = nb::tuple(ListNumbers(tensor.mean)),
+                    "std"_a = nb::tuple(ListNumbers(tensor.deviation)),
+                    "labels"_a = nb::tuple(DescribeEach(tensor.labels)), "label_file"_a = Describe(tensor.labelFile),
+                    "score_threshold"_a = tensor.scoreThreshold ? nb::cast(*tensor.scoreThreshold) : nb::none(),
+                    "box_format"_a = tensor.role == TensorRole::Boxes ? boxFormat : nb::none());
+}
+
+nb::dict Describe(const Metadata& metadata)
+{
+    nb::dict properties;
+    for (const auto& [key, value] : metadata.properties)
+        properties[Describe(key)] = Describe(value);
+    return MakeDict("name"_a = Describe(metadata.name), "description"_a = Describe(metadata.description),
+                    "graph_description"_a = Describe(metadata.graphDescription),
+                    "version"_a = Describe(metadata.version), "author"_a = Describe(metadata.author),
+                    "license"_a = Describe(metadata.license), "producer"_a = Describe(metadata.producer),
+                    "domain"_a = Describe(metadata.domain), "properties"_a = properties,
+                    "inputs"_a = DescribeEach(metadata.inputs), "outputs"_a = DescribeEach(metadata.outputs),
+                    "files"_a = nb::tuple(DescribeEach(metadata.files)));
+}
+
 nb::dict Describe(const PlanReport& plan, const std::vector<PlanReport>& laterStages)
 {
     nb::dict fields = MakeDict("inputs"_a = DescribeValues(plan, plan.inputs));

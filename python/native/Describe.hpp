@@ -18,6 +18,8 @@ namespace nb = nanobind;
 /// Text from a model need not be valid UTF-8. Invalid bytes become U+FFFD.
 nb::str Describe(const std::string& text);
 nb::dict Describe(const TensorSpec& spec);
+nb::dict Describe(const TensorMetadata& tensor);
+nb::dict Describe(const Metadata& metadata);
 nb::dict Describe(const PlanReport& plan, const std::vector<PlanReport>& laterStages);
 nb::dict Describe(const CompileStats& stats);
 nb::dict Describe(const WorkloadReport& workload);

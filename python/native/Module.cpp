@@ -120,11 +120,20 @@ void BindModel(nb::module_& module)
         internal::CopyFile(model, PyBytes_AsString(content.ptr()));
         return content;
     };
+    const auto readMetadata = [](const Model& model, std::size_t entry) {
+        return Describe(model.ReadMetadata(ListEntryKeys(model).at(entry)));
+    };
+    const auto readPackedFile = [](const Model& model, const std::string& name) {
+        const std::string content = model.ReadPackedFile(name);
+        return nb::bytes(content.data(), content.size());
+    };
     nb::class_<Model>(module, "Model")
         .def_static("load", load)
         .def_static("borrow", BorrowModel, nb::arg(), nb::arg().none(), nb::arg())
         .def("name", [](const Model& model) { return Describe(model.GetName()); })
         .def("with_carry", &Model::WithCarry)
+        .def("metadata", readMetadata)
+        .def("packed_file", readPackedFile)
         .def("content", getContent)
         .def("external_digest", [](const Model& model) { return internal::GetFileInfo(model).externalDigest; })
         .def("entries", DescribeEntries);

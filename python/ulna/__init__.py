@@ -19,6 +19,7 @@ from ._errors import (
     RunError,
     UnsupportedError,
 )
+from ._metadata import BoxFormat, Metadata, TensorMetadata
 from ._options import Limits
 from ._reports import CompileStats, Inspection, Profile
 from ._tensors import Quantization, TensorSpec
@@ -27,6 +28,7 @@ __version__ = _core.version()
 
 __all__ = [
     "BackendStatus",
+    "BoxFormat",
     "CancelledError",
     "CompileStats",
     "Engine",
@@ -36,11 +38,13 @@ __all__ = [
     "InvalidArgumentError",
     "LimitExceededError",
     "Limits",
+    "Metadata",
     "ParseError",
     "Profile",
     "Quantization",
     "RunError",
     "Signature",
+    "TensorMetadata",
     "TensorSpec",
     "UnsupportedError",
     "list_backends",

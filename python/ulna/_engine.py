@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._errors import InvalidArgumentError, RunError
+from ._metadata import Metadata, make_metadata
 from ._options import (
     DEFAULT_BACKENDS,
     Limits,
@@ -54,6 +56,11 @@ class Signature:
     @property
     def outputs(self) -> list[TensorSpec]:
         return list(self._outputs)
+
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        """The file's labels, normalization and origin. If those are damaged, only this raises ParseError."""
+        return make_metadata(self._native.model().metadata(self._entry))
 
     def run(self, /, *arrays: Any, **named: Any) -> list[Array]:
         """Returns new arrays, in the order of `outputs`.
@@ -195,6 +202,10 @@ class Engine(Signature):
     def compile_stats(self) -> CompileStats:
         """What this engine and its signatures have spent so far on adapting to their inputs' sizes."""
         return CompileStats(**self._native.compile_stats())
+
+    def read_packed_file(self, name: str) -> bytes:
+        """The content of one of `metadata.files`."""
+        return self._model.packed_file(name)
 
     def clone(self) -> Engine:
         """A parallel stream with its own threads and fresh state, which shares this one's packed weights."""

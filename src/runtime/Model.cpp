@@ -186,4 +186,25 @@ const std::vector<UnsupportedOperator>& Model::GetUnsupportedOperators() const
     return m_State->frontEnd->GetUnsupported();
 }
 
+Metadata Model::ReadMetadata(std::string_view signature) const
+{
+    const Entry& entry = FindEntry(*this, signature);
+    const budget::Scope scope(&m_State->account);
+    Metadata metadata = WithContext([&] { return GetName() + ": its metadata"; },
+                                    [&] { return m_State->frontEnd->ReadMetadata(entry); });
+    metadata.inputs.resize(entry.inputs.size());
+    metadata.outputs.resize(entry.outputs.size());
+    return metadata;
+}
+
+std::string Model::ReadPackedFile(std::string_view name) const
+{
+    const budget::Scope scope(&m_State->account);
+    std::optional<std::string> content =
+        WithContext([&] { return GetName(); }, [&] { return m_State->frontEnd->ReadPackedFile(name); });
+    if (!content)
+        Throw<InvalidArgumentException>("{}: it has no packed file '{}'", GetName(), name);
+    return std::move(*content);
+}
+
 } // namespace ulna

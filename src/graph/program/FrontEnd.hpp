@@ -15,6 +15,11 @@ public:
     const Program& GetProgram() const { return m_Program; }
     const std::vector<UnsupportedOperator>& GetUnsupported() const { return m_Unsupported; }
 
+    /// `entry` is one of the program's. The lists of inputs and outputs may be left empty.
+    virtual Metadata ReadMetadata(const Entry& /*entry*/) const { return {}; }
+    /// Nothing if there is no such file.
+    virtual std::optional<std::string> ReadPackedFile(std::string_view /*name*/) const { return std::nullopt; }
+
 protected:
     void NoteUnsupported(const std::string& name, const std::string& layer)
     {

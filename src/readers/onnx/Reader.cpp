@@ -40,6 +40,7 @@ public:
     }
 
     const ModelFile& GetFile() const { return m_File; }
+    Metadata ReadMetadata(const Entry& /*entry*/) const override { return ParseMetadata(m_File.bytes); }
 
 private:
     /// Unlike an input, an output need not declare its type.

@@ -1,7 +1,9 @@
 #include "readers/tflite/Reader.hpp"
 
+#include "readers/metadata/PackedFiles.hpp"
 #include "readers/tflite/Lower.hpp"
 #include "readers/tflite/Unsupported.hpp"
+#include "readers/tflite/file/Metadata.hpp"
 #include "readers/tflite/ops/Control.hpp"
 #include "readers/tflite/ops/Operators.hpp"
 #include "readers/tflite/ops/RowUpdates.hpp"
@@ -87,6 +89,13 @@ public:
             reach(entry.routine);
         for (std::size_t next = 0; next < control.GetCalled().size();)
             reach(control.GetCalled()[next++]);
+    }
+
+    Metadata ReadMetadata(const Entry& entry) const override { return tflite::ReadMetadata(m_File, entry.routine); }
+
+    std::optional<std::string> ReadPackedFile(std::string_view name) const override
+    {
+        return PackedFiles(m_File.bytes).Read(name);
     }
 
 private:

@@ -19,6 +19,19 @@ namespace ulna::internal
 namespace
 {
 
+/// `tensors` describes `all`, or is empty. The result describes `kept`.
+std::vector<TensorMetadata> PickByName(const std::vector<TensorMetadata>& tensors, const std::vector<TensorSpec>& all,
+                                       const std::vector<TensorSpec>& kept)
+{
+    std::vector<TensorMetadata> picked;
+    for (const TensorSpec& spec : kept)
+    {
+        const auto k = static_cast<std::size_t>(std::ranges::find(all, spec.name, &TensorSpec::name) - all.begin());
+        picked.push_back(k < tensors.size() ? tensors[k] : TensorMetadata());
+    }
+    return picked;
+}
+
 /// A program that no reader made.
 class GivenProgram final : public FrontEnd
 {
@@ -26,6 +39,23 @@ public:
     GivenProgram(Program program, std::optional<Model> original) : m_Original(std::move(original))
     {
         m_Program = std::move(program);
+    }
+
+    /// The original's, for those of its inputs and outputs that are left.
+    Metadata ReadMetadata(const Entry& entry) const override
+    {
+        if (!m_Original)
+            return {};
+        const Entry& whole = FindEntry(*m_Original, entry.signature);
+        Metadata metadata = ModelState::Of(*m_Original).frontEnd->ReadMetadata(whole);
+        metadata.inputs = PickByName(metadata.inputs, whole.inputs, entry.inputs);
+        metadata.outputs = PickByName(metadata.outputs, whole.outputs, entry.outputs);
+        return metadata;
+    }
+
+    std::optional<std::string> ReadPackedFile(std::string_view name) const override
+    {
+        return m_Original ? ModelState::Of(*m_Original).frontEnd->ReadPackedFile(name) : std::nullopt;
     }
 
 private:

@@ -14,9 +14,18 @@ namespace
 
 // The numbers of the fields that Ulna reads.
 // clang-format off
-struct ModelProto { enum : Message::Field { IrVersion = 1, Graph = 7, Opsets = 8, Functions = 25 }; };
+struct ModelProto
+{
+    enum : Message::Field { IrVersion = 1, Producer = 2, Domain = 4, Version = 5, Description = 6, Graph = 7,
+                            Opsets = 8, Properties = 14, Functions = 25 };
+};
+struct PropertyProto { enum : Message::Field { Key = 1, Value = 2 }; };
 struct OpsetProto { enum : Message::Field { Domain = 1, Version = 2 }; };
-struct GraphProto { enum : Message::Field { Nodes = 1, Initializers = 5, Inputs = 11, Outputs = 12, Sparse = 15 }; };
+struct GraphProto
+{
+    enum : Message::Field { Nodes = 1, Name = 2, Initializers = 5, Description = 10, Inputs = 11, Outputs = 12,
+                            Sparse = 15 };
+};
 struct ValueInfoProto { enum : Message::Field { Name = 1, Type = 2 }; };
 struct TypeProto { enum : Message::Field { Tensor = 1, Sequence = 4, Map = 5, Opaque = 7, Sparse = 8, Optional = 9 }; };
 struct TensorTypeProto { enum : Message::Field { ElementType = 1, Shape = 2 }; };
@@ -225,6 +234,22 @@ ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::strin
     for (const auto& [location, external] : parser.GetTensors().GetExternalFiles())
         file.externalFiles.push_back(external);
     return file;
+}
+
+Metadata ParseMetadata(const platform::Bytes& bytes)
+{
+    const Message model({reinterpret_cast<const char*>(bytes.data.get()), bytes.size});
+    const Message graph = model.Child(ModelProto::Graph);
+    Metadata metadata = {.name = std::string(graph.Text(GraphProto::Name)),
+                         .description = std::string(model.Text(ModelProto::Description)),
+                         .graphDescription = std::string(graph.Text(GraphProto::Description)),
+                         .version =
+                             model.Has(ModelProto::Version) ? std::to_string(model.Integer(ModelProto::Version)) : "",
+                         .producer = std::string(model.Text(ModelProto::Producer)),
+                         .domain = std::string(model.Text(ModelProto::Domain))};
+    for (const Message& property : model.Children(ModelProto::Properties))
+        metadata.properties[std::string(property.Text(PropertyProto::Key))] = property.Text(PropertyProto::Value);
+    return metadata;
 }
 
 } // namespace ulna::onnx

@@ -73,6 +73,8 @@ struct ModelFile
 
 /// `path` is needed only for external data. Throws ParseException.
 ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::string>& path);
+/// Throws ParseException.
+Metadata ParseMetadata(const platform::Bytes& bytes);
 
 /// Sorts `nodes`, drops the unused ones, and fills `captures`. Throws ParseException if the nodes form a cycle.
 void SortNodes(FileGraph& graph);
