@@ -92,13 +92,23 @@ void AddSharedOptions(CLI::App& command, Options& options, std::vector<std::stri
         ->check(CheckDim);
     command.add_flag("--allow-resize", options.allowResize,
                      "Let arrays have other sizes than those that the model fixes");
-    addList("--mean", options.normalization.mean, "M|R,G,B", "An image's pixels, 0 to 255, become (pixel - mean) / std")
+    addList("--mean", options.image.mean, "M|R,G,B", "An image's pixels, 0 to 255, become (pixel - mean) / std")
         ->delimiter(',')
         ->check(CheckFinite);
-    addList("--std", options.normalization.deviation, "S|R,G,B", "If below 1, both are for pixels from 0 to 1")
+    addList("--std", options.image.deviation, "S|R,G,B", "If below 1, both are for pixels from 0 to 1")
         ->delimiter(',')
         ->check(CheckFinite)
         ->check(CheckPositive);
+    command
+        .add_option_function<std::string>(
+            "--fit",
+            [&options](const std::string& name) {
+                options.image.fit = name == "crop" ? Fit::Crop : name == "letterbox" ? Fit::Letterbox : Fit::Stretch;
+            },
+            "For an image of other proportions: stretch (the default), crop or letterbox")
+        ->check(CLI::IsMember({"stretch", "crop", "letterbox"}).description(""))
+        ->type_name("HOW");
+    command.add_flag("--bgr", options.image.isBgr, "Give the model blue first; --mean and --std then list B,G,R");
     command.add_option("--signature", options.signature, "Which of the model's functions (default: its main graph)")
         ->type_name("KEY");
     addPairs("--carry", options.carry, "OUTPUT=INPUT",
@@ -168,7 +178,7 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         return command;
     };
 
-    CLI::App* run = add("run", Run, "Run a model on its inputs and summarise its outputs");
+    CLI::App* run = add("run", Run, "Run a model on its inputs, and tell or draw what it finds");
     run->add_option("-o,--output", options.outputFolder,
                     "Write output_K.npy here, or FILE/output_K.npy for a folder's files")
         ->type_name("DIR")
@@ -176,9 +186,19 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
     run->add_option("--layers", options.layerFolder, "Write each layer's results here, as layer_K.npy, and list them")
         ->type_name("DIR")
         ->check(CheckNotEmpty);
-    run->add_option("--labels", options.labels, "Name the best five classes from this file, one name to a line")
+    run->add_option("--labels", options.labels, "Name the classes from this file, one to a line (default: the model's)")
         ->type_name("FILE")
         ->check(CheckNotEmpty);
+    run->add_option("--draw", options.drawing, "Draw the boxes or the mask on the image; for a folder, give a folder")
+        ->type_name("FILE.png")
+        ->check(CheckNotEmpty);
+    run->add_option_function<float>(
+           "--threshold", [&options](float score) { options.threshold = score; },
+           "The least score of a box (default: the model's, or 0.5, or for YOLO 0.25)")
+        ->type_name("SCORE")
+        ->check(CheckFinite)
+        ->check(CLI::Range(0.0, 1.0).description(""));
+    run->add_flag("--json", options.json, "Print the classes, boxes or mask as JSON");
 
     AddTimingOptions(*add("bench", Bench, "Time a model"), options);
 

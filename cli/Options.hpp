@@ -2,9 +2,11 @@
 #pragma once
 
 #include <ulna/Engine.hpp>
+#include <ulna/Frame.hpp>
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,13 +17,16 @@ namespace ulna::cli
 constexpr int ExitError = 1;
 constexpr int ExitUsage = 2;
 
-/// What --mean and --std give for images: nothing, one number, or one for each channel.
-struct Normalization
+/// How an image becomes an input, as far as the user says.
+struct ImageOptions
 {
+    /// From --mean and --std: nothing, one number, or one for each channel.
     std::vector<float> mean;
     std::vector<float> deviation;
+    std::optional<Fit> fit;
+    bool isBgr = false;
 
-    bool IsGiven() const { return !mean.empty() || !deviation.empty(); }
+    bool HasNormalization() const { return !mean.empty() || !deviation.empty(); }
 };
 
 struct Options
@@ -35,12 +40,14 @@ struct Options
     bool allowResize = false;                 ///< For every input, as --shape does for one.
     std::map<std::string, std::string> carry; ///< For Model::WithCarry().
     Limits limits;
-    Normalization normalization;
+    ImageOptions image;
     EngineOptions engine;
 
     std::string outputFolder;
     std::string layerFolder; ///< Where `run` writes every intermediate tensor.
     std::string labels;
+    std::string drawing;            ///< Where `run` draws its answer.
+    std::optional<float> threshold; ///< The least score of a detection.
     std::string dot;
     std::string trace;
     std::string html;

@@ -35,6 +35,7 @@ Inspection Examine(const Options& options)
     inspection.outputs = model.GetOutputs(options.signature);
     inspection.unsupported = model.GetUnsupportedOperators();
     inspection.signatures = model.GetSignatures();
+    inspection.metadata = inputs.GetMetadata();
     if (!inspection.unsupported.empty())
         return inspection;
     Engine engine(model, options.engine);
@@ -76,6 +77,55 @@ void PrintSpecs(const char* title, const std::vector<TensorSpec>& specs, const P
         rows.push_back({std::to_string(rows.size()), spec.name + alias, DescribeSpec(spec, value)});
     }
     PrintLine("{}:", title);
+    PrintTable(rows);
+}
+
+/// "image; (x - 127.5) / 127.5"
+std::string DescribeMetadata(const TensorMetadata& tensor)
+{
+    std::vector<std::string> parts;
+    if (tensor.role != TensorRole::Unknown)
+        parts.emplace_back(ToString(tensor.role));
+    if (!tensor.mean.empty() || !tensor.deviation.empty())
+        parts.push_back(DescribeFormula({tensor.mean, tensor.deviation}, "x"));
+    if (!tensor.labels.empty())
+        parts.push_back(
+            Format("{} in {}: {}", Count(tensor.labels.size(), "label"), tensor.labelFile, JoinFew(tensor.labels, 4)));
+    if (tensor.scoreThreshold)
+        parts.push_back(Format("threshold {}", *tensor.scoreThreshold));
+    return Join(parts, "; ");
+}
+
+/// A long text is cut short. The JSON has all of it.
+void PrintMetadata(const Metadata& metadata)
+{
+    Rows rows;
+    const auto add = [&](const std::string& key, const std::string& text) {
+        const auto shorten = [](const std::string& whole, std::size_t most) {
+            // A character of several bytes is not split.
+            while (most > 0 && most < whole.size() && (whole[most] & 0xC0) == 0x80)
+                --most;
+            return whole.size() <= most ? whole : whole.substr(0, most) + "...";
+        };
+        if (!text.empty())
+            rows.push_back({shorten(key, 40), shorten(text, 160)});
+    };
+    add("name", metadata.name);
+    add("description", metadata.description.empty() ? metadata.graphDescription : metadata.description);
+    add("version", metadata.version);
+    add("author", metadata.author);
+    add("license", metadata.license);
+    add("producer", metadata.producer);
+    add("domain", metadata.domain);
+    for (std::size_t k = 0; k < metadata.inputs.size(); ++k)
+        add(Format("input {}", k), DescribeMetadata(metadata.inputs[k]));
+    for (std::size_t k = 0; k < metadata.outputs.size(); ++k)
+        add(Format("output {}", k), DescribeMetadata(metadata.outputs[k]));
+    add("packed files", Join(metadata.files));
+    for (const auto& [key, text] : metadata.properties)
+        add(Format("'{}'", key), text);
+    if (!rows.empty())
+        PrintLine("Metadata:");
     PrintTable(rows);
 }
 
@@ -191,6 +241,7 @@ void PrintWords(const Inspection& inspection)
         PrintLine("Assumed sizes, which --dim overrides: {}", DescribeSizes(inspection.assumedSizes));
     PrintSpecs("Inputs", inspection.inputs, inspection.plan, inspection.plan.inputs);
     PrintSpecs("Outputs", inspection.outputs, inspection.plan, inspection.plan.outputs);
+    PrintMetadata(inspection.metadata);
     if (!inspection.unsupported.empty())
     {
         PrintUnsupported(inspection.unsupported);

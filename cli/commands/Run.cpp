@@ -1,73 +1,28 @@
+#include "answers/Drawing.hpp"
+#include "answers/Interpreter.hpp"
 #include "commands/Commands.hpp"
-#include "io/Elements.hpp"
 #include "io/Files.hpp"
 #include "io/Folders.hpp"
 #include "io/Inputs.hpp"
-#include "io/Labels.hpp"
+#include "io/images/Image.hpp"
+#include "report/Outputs.hpp"
 #include "report/Progress.hpp"
+#include "report/Results.hpp"
 #include "report/Text.hpp"
 
 #include <ulna/Npy.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <iterator>
+#include <filesystem>
 #include <new>
 #include <optional>
+#include <utility>
 
 namespace ulna::cli
 {
 namespace
 {
-
-/// NaNs are counted apart, so that one of them does not hide the range of the rest.
-std::string DescribeRange(const Tensor& tensor)
-{
-    const std::uint64_t count = tensor.GetNumElements();
-    std::uint64_t numbers = 0;
-    std::uint64_t lowest = 0;
-    std::uint64_t highest = 0;
-    double low = 0;
-    double high = 0;
-    double sum = 0;
-    for (std::uint64_t k = 0; k < count; ++k)
-    {
-        const double value = GetReal(tensor, k);
-        if (std::isnan(value))
-            continue;
-        if (numbers == 0 || value < low)
-        {
-            low = value;
-            lowest = k;
-        }
-        if (numbers == 0 || value > high)
-        {
-            high = value;
-            highest = k;
-        }
-        sum += value;
-        ++numbers;
-    }
-    if (numbers == 0)
-        return "all values are NaN";
-    return Format("min {}, max {}, mean {:.6g}{}", DescribeElement(tensor, lowest), DescribeElement(tensor, highest),
-                  sum / static_cast<double>(numbers), numbers < count ? ", and " + Count(count - numbers, "NaN") : "");
-}
-
-void PrintSummary(std::size_t index, const std::string& name, const Tensor& tensor)
-{
-    PrintLine("output {} '{}': {}", index, name, DescribeTensor(tensor.GetInfo()));
-    const std::uint64_t count = tensor.GetNumElements();
-    if (count == 0)
-        return;
-    const std::uint64_t shown = std::min<std::uint64_t>(count, 8);
-    std::string values;
-    for (std::uint64_t k = 0; k < shown; ++k)
-        values += ' ' + DescribeElement(tensor, k);
-    PrintLine("  {}", DescribeRange(tensor));
-    PrintLine("  values{}{}", values, shown < count ? " ..." : "");
-}
 
 void AddArray(PendingFiles& files, const std::string& path, const ConstTensor& tensor)
 {
@@ -81,14 +36,12 @@ class Runner
 public:
     explicit Runner(const Options& options)
         : m_Options(options), m_Model(LoadModel(options)), m_Engine(m_Model, options.engine),
-          m_Inputs(Inputs::WithFolders(m_Model, options))
+          m_Inputs(Inputs::WithFolders(m_Model, options)), m_Interpreter(options, m_Inputs)
     {
         Warn(m_Engine.GetWarnings());
         m_Inputs.RequireFiles();
         if (!options.layerFolder.empty() && !m_Inputs.GetFolders().empty())
             Fail("--layers is for one run: give each input a file, not a folder");
-        if (!options.labels.empty())
-            m_Labels.emplace(options.labels);
     }
 
     void Run()
@@ -96,7 +49,7 @@ public:
         const std::vector<std::string>& warnings = m_Engine.GetWarnings();
         const auto shown = std::ssize(warnings);
         if (const std::vector<std::string> folders = m_Inputs.GetFolders(); !folders.empty())
-            RunItems(ListItems(folders, m_Options.outputFolder));
+            RunItems(ListItems(folders, {m_Options.outputFolder, m_Options.drawing}));
         else
             RunOnce();
         Warn({warnings.begin() + shown, warnings.end()});
@@ -106,19 +59,27 @@ private:
     void RunOnce()
     {
         // The run may be long, so everything that can be checked is checked before it.
-        if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine); infos && m_Labels)
-            m_Labels->RequireFit(m_Model.GetName(), *infos);
+        if (!m_Options.drawing.empty() && !HasExtension(m_Options.drawing, {".png"}))
+            Fail("--draw writes a PNG, so its file's name must end in .png, which '{}' does not", m_Options.drawing);
+        RequireDrawable(m_Options.drawing);
+        if (const std::optional<std::vector<TensorInfo>> infos = m_Inputs.Compile(m_Engine))
+            m_Interpreter.CheckEarly(*infos);
         CreateOutputFolder();
         if (!m_Options.layerFolder.empty())
             CollectLayers();
         const std::vector<OwnedTensor> outputs = Infer();
-        RequireLabelsFit(outputs);
+        const Answer answer = m_Interpreter.Interpret(outputs);
         // The files come first, so that a reader such as `head` cannot cut them short by closing the pipe.
-        Write(outputs, m_Options.outputFolder);
+        Write(outputs, answer, m_Options.outputFolder, m_Options.drawing);
         m_LayerFiles.Commit();
+        if (m_Options.json)
+        {
+            std::puts(ToJson(MakeResult(outputs, answer, "")).c_str());
+            return;
+        }
         for (const std::string& line : m_LayerLines)
             PrintLine("{}", line);
-        PrintSummaries(outputs);
+        PrintOutputs(m_Model.GetOutputs(m_Options.signature), outputs, answer);
     }
 
     /// The files are numbered in running order, since a model's names may be any text.
@@ -145,6 +106,7 @@ private:
         CreateOutputFolder();
         ProgressBar progress(items.size());
         std::size_t failures = 0;
+        std::vector<RunResult> results;
         for (std::size_t k = 0; k < items.size(); ++k)
         {
             progress.Show(k);
@@ -156,11 +118,16 @@ private:
                 ++failures;
                 continue;
             }
-            RequireLabelsFit(*outputs);
-            Write(*outputs, Format("{}/{}", m_Options.outputFolder, items[k].name));
-            PrintItem(items[k], *outputs);
+            const Answer answer = m_Interpreter.Interpret(*outputs);
+            Write(*outputs, answer, Format("{}/{}", m_Options.outputFolder, items[k].name), NameDrawing(items[k]));
+            if (m_Options.json)
+                results.push_back(MakeResult(*outputs, answer, items[k].files[0]));
+            else
+                PrintItem(items[k], *outputs, answer);
             std::fflush(stdout);
         }
+        if (m_Options.json)
+            std::puts(ToJson(results).c_str());
         if (failures > 0)
             Fail("{} of {} failed", failures, Count(items.size(), "run"));
     }
@@ -175,6 +142,7 @@ private:
                 progress.Hide();
                 Note(notes);
             }
+            RequireDrawable(NameDrawing(item));
             if (m_Options.carry.empty())
                 m_Engine.ResetState();
             m_Inputs.Compile(m_Engine);
@@ -194,12 +162,32 @@ private:
 
     std::vector<OwnedTensor> Infer() { return m_Engine.RunSignature(m_Options.signature, m_Inputs.GetTensors()); }
 
-    void RequireLabelsFit(const std::vector<OwnedTensor>& outputs) const
+    std::string NameDrawing(const FolderItem& item) const { return Format("{}/{}.png", m_Options.drawing, item.name); }
+
+    const Picture& GetPicture() const
     {
-        std::vector<TensorInfo> infos(outputs.size());
-        std::ranges::transform(outputs, infos.begin(), [](const Tensor& output) { return output.GetInfo(); });
-        if (m_Labels)
-            m_Labels->RequireFit(m_Model.GetName(), infos);
+        const Picture* picture = m_Inputs.FindPicture();
+        if (!picture)
+            Fail("--draw needs a picture to draw on: give -i a JPEG, a PNG or a WebP");
+        return *picture;
+    }
+
+    void RequireDrawable(const std::string& path) const
+    {
+        std::error_code isMissing;
+        if (!m_Options.drawing.empty() && std::filesystem::equivalent(GetPicture().path, path, isMissing))
+            Fail("--draw would write over the picture {}: give it another name", path);
+    }
+
+    RunResult MakeResult(const std::vector<OwnedTensor>& outputs, Answer answer, const std::string& file) const
+    {
+        RunResult result = {file, m_Model.GetOutputs(m_Options.signature), std::move(answer)};
+        for (std::size_t k = 0; k < outputs.size(); ++k)
+            result.outputs[k] = {result.outputs[k].name, outputs[k].GetInfo()};
+        // A folder's results are all kept until the end, and JSON has no use for the cells.
+        if (result.answer.mask)
+            result.answer.mask->classes = std::vector<std::int32_t>();
+        return result;
     }
 
     void CreateOutputFolder() const
@@ -208,47 +196,38 @@ private:
             CreateFolder(m_Options.outputFolder);
     }
 
-    void Write(const std::vector<OwnedTensor>& outputs, const std::string& folder) const
+    void Write(const std::vector<OwnedTensor>& outputs, const Answer& answer, const std::string& folder,
+               const std::string& drawing) const
     {
-        if (m_Options.outputFolder.empty())
-            return;
-        CreateFolder(folder);
         PendingFiles files;
-        for (std::size_t k = 0; k < outputs.size(); ++k)
-            AddArray(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
+        if (!m_Options.drawing.empty() && answer.scene)
+        {
+            if (const std::filesystem::path parent = std::filesystem::path(drawing).parent_path(); !parent.empty())
+                CreateFolder(parent);
+            files.Add(drawing, {Draw(GetPicture().image->GetFrame(), *answer.scene, answer)});
+        }
+        if (!m_Options.outputFolder.empty())
+        {
+            CreateFolder(folder);
+            for (std::size_t k = 0; k < outputs.size(); ++k)
+                AddArray(files, Format("{}/output_{}.npy", folder, k), outputs[k]);
+        }
         files.Commit();
     }
 
-    void PrintSummaries(const std::vector<OwnedTensor>& outputs) const
+    void PrintItem(const FolderItem& item, const std::vector<OwnedTensor>& outputs, const Answer& answer) const
     {
-        for (std::size_t k = 0; k < outputs.size(); ++k)
-        {
-            PrintSummary(k, m_Model.GetOutputs(m_Options.signature)[k].name, outputs[k]);
-            if (m_Labels)
-                m_Labels->PrintBest(outputs[k]);
-        }
-    }
-
-    /// With labels, each file gets one line of output, which suits grep and sort.
-    void PrintItem(const FolderItem& item, const std::vector<OwnedTensor>& outputs) const
-    {
-        if (!m_Labels)
-        {
-            PrintLine("{}:", item.files[0]);
-            PrintSummaries(outputs);
-            return;
-        }
-        std::vector<std::string> winners;
-        for (const Tensor& output : outputs)
-            std::ranges::move(m_Labels->NameWinners(output), std::back_inserter(winners));
-        PrintLine("{}: {}", item.files[0], Join(winners, "; "));
+        const std::string line = DescribeBriefly(answer);
+        PrintLine("{}:{}{}", item.files[0], line.empty() ? "" : " ", line);
+        if (line.empty())
+            PrintOutputs(m_Model.GetOutputs(m_Options.signature), outputs, answer);
     }
 
     const Options& m_Options;
     Model m_Model;
     Engine m_Engine;
     Inputs m_Inputs;
-    std::optional<Labels> m_Labels;
+    Interpreter m_Interpreter;
     PendingFiles m_LayerFiles;
     std::vector<std::string> m_LayerLines;
 };

@@ -144,14 +144,13 @@ std::string DescribeElement(const Tensor& tensor, std::uint64_t index)
     return VisitElements(tensor, describe);
 }
 
-OwnedTensor ToFloats(const Tensor& floats, DataType type)
+OwnedTensor ToFloat32(const Tensor& tensor)
 {
-    OwnedTensor result(TensorInfo(floats.GetShape(), type));
-    const auto fill = [&, count = floats.GetNumElements()]<typename Stored>(Stored* stored) {
-        for (std::uint64_t k = 0; k < count; ++k)
-            stored[k] = static_cast<Stored>(GetReal(floats, k));
-    };
-    VisitElements(result, fill);
+    OwnedTensor result(TensorInfo(tensor.GetShape(), DataType::Float32));
+    auto* const values = static_cast<float*>(result.GetMemoryArea());
+    const std::uint64_t count = tensor.GetNumElements();
+    for (std::uint64_t k = 0; k < count; ++k)
+        values[k] = static_cast<float>(GetReal(tensor, k));
     return result;
 }
 

@@ -15,8 +15,8 @@ double GetReal(const Tensor& tensor, std::uint64_t index);
 /// Like GetReal, but as text, in which integers are exact and a complex number has both parts.
 std::string DescribeElement(const Tensor& tensor, std::uint64_t index);
 
-/// Rounds to nearest, ties to even. The input and `type` are both floating-point.
-OwnedTensor ToFloats(const Tensor& floats, DataType type);
+/// The real values of any tensor, rounded to nearest.
+OwnedTensor ToFloat32(const Tensor& tensor);
 
 struct Quantized
 {
@@ -25,8 +25,7 @@ struct Quantized
     bool hasNan = false;       ///< If set, the conversion stopped early.
 };
 
-/// Rounds to nearest, ties to even. `info` has integers of at most 32 bits, and the shape of `floats`.
-/// Its scale and zero point are applied even if its type is not a quantized one.
+/// Rounds to nearest, ties to even. `info` is quantized, and has the shape of `floats`.
 Quantized Quantize(const Tensor& floats, const TensorInfo& info);
 
 /// Floats in -1..1, quantized values over their whole range, and 0 or 1 for the rest, which may be indices.

@@ -2,7 +2,9 @@
 
 #include "report/Text.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cerrno>
 #include <filesystem>
 #include <memory>
@@ -96,6 +98,12 @@ void CreateFolder(const std::string& path)
     fs::create_directories(path, error);
     if (error)
         Fail("{}: cannot create the folder: {}", path, error.message());
+}
+
+bool HasExtension(std::string path, std::initializer_list<std::string_view> extensions)
+{
+    std::ranges::transform(path, path.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+    return std::ranges::any_of(extensions, [&](std::string_view extension) { return path.ends_with(extension); });
 }
 
 bool Exists(const std::string& path)

@@ -34,6 +34,8 @@ void WriteFile(const std::string& path, std::initializer_list<std::string_view> 
 /// Creates its parents too. It may exist already.
 void CreateFolder(const std::string& path);
 
+/// In either case. Each extension is in lower case, with its dot.
+bool HasExtension(std::string path, std::initializer_list<std::string_view> extensions);
 bool Exists(const std::string& path);
 bool IsFolder(const std::string& path);
 

@@ -8,7 +8,6 @@
 #include <ulna/Npy.hpp>
 
 #include <algorithm>
-#include <cctype>
 #include <climits>
 #include <cstring>
 
@@ -16,12 +15,6 @@ namespace ulna::cli
 {
 namespace
 {
-
-bool HasExtension(std::string path, std::initializer_list<std::string_view> extensions)
-{
-    std::ranges::transform(path, path.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    return std::ranges::any_of(extensions, [&](std::string_view extension) { return path.ends_with(extension); });
-}
 
 bool IsRaw(const std::string& path) { return HasExtension(path, {".bin", ".raw"}); }
 
@@ -71,13 +64,18 @@ Fitted FitArray(const Target& target, const OwnedTensor& array, const std::strin
     info.SetShape(tensor.GetShape());
     if (tensor.GetDataType() == DataType::Float64 && info.GetDataType() == DataType::Float32)
     {
-        tensor = ToFloats(tensor, DataType::Float32);
+        tensor = ToFloat32(tensor);
         fitted.changes.emplace_back("converted float64 to float32");
     }
     else if (IsFloatType(tensor.GetDataType()) && info.IsQuantized())
     {
         fitted.changes.push_back(Format("quantized it to {}", DescribeTensor(info)));
-        fitted.RoundTo(info, target);
+        const auto [quantized, clipped, hasNan] = Quantize(tensor, info);
+        if (hasNan)
+            target.Refuse(fitted.source + " with a NaN, which cannot be quantized");
+        tensor = quantized;
+        if (clipped > 0)
+            fitted.changes.push_back(Format("clipped {} of {}", clipped, Count(info.GetNumElements(), "value")));
     }
     else if (std::strcmp(GetStorageName(tensor.GetDataType()), GetStorageName(info.GetDataType())) != 0)
         target.Refuse(fitted.source);
@@ -119,16 +117,6 @@ void Target::Refuse(const std::string& found) const
     Fail("{}: input '{}' expects {}, but {}", modelName, Escape(spec.name), ToString(spec), found);
 }
 
-void Fitted::RoundTo(const TensorInfo& info, const Target& target)
-{
-    const auto [quantized, clipped, hasNan] = Quantize(tensor, info);
-    if (hasNan)
-        target.Refuse(source + " with a NaN, which cannot be quantized");
-    tensor = quantized;
-    if (clipped > 0)
-        changes.push_back(Format("clipped {} of {}", clipped, Count(info.GetNumElements(), "value")));
-}
-
 bool HasInputExtension(const std::string& path)
 {
     return IsRaw(path) || HasExtension(path, {".npy", ".jpg", ".jpeg", ".png", ".webp"});
@@ -141,8 +129,7 @@ Fitted FitFile(const Target& target, const std::string& path)
         return FitRaw(target, file, path);
     if (!Image::Recognises(file))
         return FitArray(target, NamingFile(path, [&] { return DecodeArray(file); }), path);
-    const Image image(path, file);
-    return FitImage(target, image, Format("{} is {}", path, image.Describe()));
+    return FitImage(target, std::make_shared<Image>(path, file), path);
 }
 
 } // namespace ulna::cli

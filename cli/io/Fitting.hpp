@@ -2,7 +2,9 @@
 #pragma once
 
 #include "Options.hpp"
+#include "io/Ultralytics.hpp"
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,10 +20,22 @@ struct Target
     const std::string& modelName;
     const TensorSpec& spec;
     const std::optional<TensorShape>& shape; ///< From --shape. It has the input's rank.
-    const Normalization& normalization;
+    const ImageOptions& options;
+    const TensorMetadata& metadata;
+    const UltralyticsInfo& yolo;
 
     /// Throws "MODEL: input 'x' expects ..., but " and what was found.
     [[noreturn]] void Refuse(const std::string& found) const;
+};
+
+/// An image, and where it lies in the input that it became.
+struct Picture
+{
+    std::shared_ptr<const Image> image;
+    std::string path;
+    std::string layout; ///< Of the input, as is the shape.
+    TensorShape shape;
+    FrameMapping mapping;
 };
 
 struct Fitted
@@ -29,10 +43,7 @@ struct Fitted
     OwnedTensor tensor;                    ///< With the input's type and quantization.
     std::string source;                    ///< "cat.npy holds uint8 [224,224,3]"
     std::vector<std::string> changes = {}; ///< What was done to it, in order: "added a batch dimension".
-    bool isImage = false;
-
-    /// Rounds `tensor`, which holds floats, to the integers of `info`, and notes any that are clipped.
-    void RoundTo(const TensorInfo& info, const Target& target);
+    std::optional<Picture> picture = {};
 };
 
 /// Whether the name has the extension of a format that FitFile reads.
@@ -41,7 +52,7 @@ bool HasInputExtension(const std::string& path);
 /// A raw file is recognised by its extension, and every other format by its content.
 Fitted FitFile(const Target& target, const std::string& path);
 
-/// Resizes the image, lays it out and scales its values. `source` is as in Fitted.
-Fitted FitImage(const Target& target, const Image& image, const std::string& source);
+/// Resizes the image, lays it out and scales its values.
+Fitted FitImage(const Target& target, const std::shared_ptr<const Image>& image, const std::string& path);
 
 } // namespace ulna::cli

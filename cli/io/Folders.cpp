@@ -34,7 +34,7 @@ bool AreSame(const fs::path& a, const fs::path& b)
 }
 
 /// Links to files count as files. Links to folders are not followed, since they may form a cycle.
-void Walk(const fs::path& folder, const std::string& prefix, const fs::path& excluded, Listing& listing)
+void Walk(const fs::path& folder, const std::string& prefix, const OutputFolders& excluded, Listing& listing)
 {
     std::error_code error;
     std::error_code ignored;
@@ -46,7 +46,7 @@ void Walk(const fs::path& folder, const std::string& prefix, const fs::path& exc
             continue;
         if (fs::is_directory(next->symlink_status(ignored)))
         {
-            if (!AreSame(next->path(), excluded))
+            if (!AreSame(next->path(), excluded.arrays) && !AreSame(next->path(), excluded.drawings))
                 Walk(next->path(), name + '/', excluded, listing);
         }
         // Reading a pipe or a device might never end. A broken link is kept, so that its run tells what is wrong.
@@ -59,12 +59,14 @@ void Walk(const fs::path& folder, const std::string& prefix, const fs::path& exc
         Fail("{}: cannot read the folder: {}", folder.string(), error.message());
 }
 
-std::vector<Entry> List(const std::string& folder, const std::string& outputFolder)
+std::vector<Entry> List(const std::string& folder, const OutputFolders& outputs)
 {
-    if (AreSame(folder, outputFolder))
+    if (AreSame(folder, outputs.arrays))
         Fail("{}: -o needs a folder other than that of the inputs, since it makes a folder of each one's name", folder);
+    if (AreSame(folder, outputs.drawings))
+        Fail("{}: --draw needs a folder other than that of the inputs, or its pictures would become inputs", folder);
     Listing listing;
-    Walk(folder, "", outputFolder, listing);
+    Walk(folder, "", outputs, listing);
     constexpr const char* kinds = ".jpg, .jpeg, .png, .webp, .npy, .bin or .raw";
     if (listing.inputs.empty())
         Fail("{}: the folder has no {} file", folder, kinds);
@@ -79,15 +81,15 @@ std::string PathOf(const std::string& folder, const Entry& entry) { return fs::p
 
 } // namespace
 
-std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const std::string& outputFolder)
+std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const OutputFolders& outputs)
 {
-    const std::vector<Entry> leaders = List(folders[0], outputFolder);
+    const std::vector<Entry> leaders = List(folders[0], outputs);
     std::vector<FolderItem> items;
     for (const Entry& entry : leaders)
         items.push_back({entry.name, {PathOf(folders[0], entry)}});
     for (std::size_t k = 1; k < folders.size(); ++k)
     {
-        const std::vector<Entry> partners = List(folders[k], outputFolder);
+        const std::vector<Entry> partners = List(folders[k], outputs);
         const auto [leader, partner] = std::ranges::mismatch(leaders, partners, {}, &Entry::stem, &Entry::stem);
         constexpr const char* unpaired = "{} has no file of its name in {}: folders for several inputs must match";
         if (leader != leaders.end() && (partner == partners.end() || leader->stem < partner->stem))

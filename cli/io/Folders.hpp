@@ -7,6 +7,13 @@
 namespace ulna::cli
 {
 
+/// Where a command writes. Either may be empty.
+struct OutputFolders
+{
+    std::string arrays;
+    std::string drawings;
+};
+
 struct FolderItem
 {
     std::string name;               ///< The path of its first file within that file's folder: "cats/tom.jpg".
@@ -15,7 +22,7 @@ struct FolderItem
 
 /// Finds the input files in the folders and below them, sorted by name, and warns of other files. Files in different
 /// folders make one run if their names differ at most in the extension. Hidden files are skipped, and so is
-/// `outputFolder`, which may hold earlier results. Throws if a folder has no input file.
-std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const std::string& outputFolder);
+/// `outputs`, which may hold earlier results. Throws if a folder has no input file.
+std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const OutputFolders& outputs);
 
 } // namespace ulna::cli

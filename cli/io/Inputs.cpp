@@ -2,7 +2,6 @@
 
 #include "io/Elements.hpp"
 #include "io/Files.hpp"
-#include "io/Fitting.hpp"
 #include "report/Text.hpp"
 
 #include <algorithm>
@@ -114,9 +113,10 @@ std::optional<TensorShape> ParseSizes(std::string_view text)
 
 Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
     : m_Model(model), m_Signature(options.signature), m_Specs(model.GetInputs(m_Signature)),
-      m_Normalization(options.normalization), m_AllowsResize(options.allowResize),
+      m_ImageOptions(options.image), m_AllowsResize(options.allowResize),
       m_Dims(ReadDims(model.GetName(), m_Specs, options.dims))
 {
+    ReadMetadata();
     const auto files = Assign(model, m_Specs, "-i", options.inputs, true);
     const auto shapes = Assign(model, m_Specs, "--shape", options.shapes, false);
     for (std::size_t k = 0; k < files.size(); ++k)
@@ -137,6 +137,31 @@ Inputs::Inputs(const Model& model, const Options& options, bool takesFolders)
     FillOpenSizes();
     if (GetFolders().empty())
         Note(TakeNotes());
+}
+
+void Inputs::ReadMetadata()
+{
+    try
+    {
+        m_Metadata = m_Model.ReadMetadata(m_Signature);
+        m_Yolo = ReadUltralyticsInfo(m_Model, m_Metadata);
+    }
+    catch (const Exception& error)
+    {
+        Tell("warning", Format("{}; going on without it", error.what()));
+        m_Metadata.inputs.resize(m_Specs.size());
+        m_Metadata.outputs.resize(m_Model.GetOutputs(m_Signature).size());
+    }
+}
+
+const Picture* Inputs::FindPicture() const
+{
+    for (const Input& input : m_Inputs)
+    {
+        if (input.picture)
+            return &*input.picture;
+    }
+    return nullptr;
 }
 
 std::vector<std::string> Inputs::GetFolders() const
@@ -163,8 +188,10 @@ std::vector<std::string> Inputs::LoadItem(const std::vector<std::string>& files)
 
 std::vector<std::string> Inputs::TakeNotes()
 {
-    constexpr const char* unused = "--mean and --std apply only to images, and not to arrays or raw elements";
-    if (m_Normalization.IsGiven() && std::ranges::none_of(m_Inputs, &Input::isImage) && m_Noted.insert(unused).second)
+    constexpr const char* unused =
+        "--mean, --std, --fit and --bgr apply only to images, and not to arrays or raw elements";
+    const bool isGiven = m_ImageOptions.HasNormalization() || m_ImageOptions.fit || m_ImageOptions.isBgr;
+    if (isGiven && !FindPicture() && m_Noted.insert(unused).second)
         m_Notes.emplace_back(unused);
     return std::exchange(m_Notes, {});
 }
@@ -250,8 +277,10 @@ void Inputs::Load(std::size_t index, const std::string& path)
 {
     Input& input = m_Inputs[index];
     const std::string name = Escape(m_Specs[index].name);
+    input.picture.reset(); // So that two large images are not held at once.
     const TensorSpec sized = FixSizes(m_Specs[index], m_Dims);
-    const Fitted fitted = FitFile({m_Model.GetName(), sized, input.shape, m_Normalization}, path);
+    const Fitted fitted =
+        FitFile({m_Model.GetName(), sized, input.shape, m_ImageOptions, m_Metadata.inputs[index], m_Yolo}, path);
     RequireDims(m_Specs[index], fitted.tensor.GetShape(), fitted.source);
     if (input.shape && *input.shape != fitted.tensor.GetShape())
         Fail("{}: --shape gives {} for input '{}', but {}", m_Model.GetName(), SpellSizes(*input.shape), name,
@@ -262,7 +291,7 @@ void Inputs::Load(std::size_t index, const std::string& path)
     input.info = fitted.tensor.GetInfo();
     input.tensor = fitted.tensor;
     input.source = fitted.source;
-    input.isImage = fitted.isImage;
+    input.picture = fitted.picture;
     const std::string done = Format("for input '{}', {}", name, Join(fitted.changes, "; "));
     if (!fitted.changes.empty() && m_Noted.insert(done).second)
         m_Notes.push_back(Format("{}; {}", fitted.source, done));

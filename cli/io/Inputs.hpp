@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Options.hpp"
+#include "io/Fitting.hpp"
 #include "io/OpenSizes.hpp"
 
 #include <optional>
@@ -33,6 +34,12 @@ public:
     void RequireFiles() const;
 
     std::vector<TensorInfo> GetInfos() const;
+    /// That of the first input whose file is an image, or null.
+    const Picture* FindPicture() const;
+
+    /// These two are empty, after a warning, if the model's metadata is damaged.
+    const Metadata& GetMetadata() const { return m_Metadata; }
+    const UltralyticsInfo& GetUltralyticsInfo() const { return m_Yolo; }
 
     /// Has the engine compile for these sizes, and gives its outputs unless only a run can tell them. If it refuses,
     /// the error names the files too. It is also an error if the model leaves a size open, and nothing gives it.
@@ -53,15 +60,16 @@ private:
         std::string folder = {};
         std::optional<OwnedTensor> tensor = {};
         std::string source = {}; ///< "cat.npy holds uint8 [224,224,3]". Empty if there is no file.
-        bool isImage = false;
+        std::optional<Picture> picture = {};
         bool isGiven = false; ///< A file or --shape has set its sizes.
     };
 
     Inputs(const Model& model, const Options& options, bool takesFolders);
 
+    void ReadMetadata();
     TensorShape ParseShape(const TensorSpec& spec, const std::string& sizes) const;
     void Load(std::size_t index, const std::string& path);
-    /// Returns the pending notes, and adds one the first time that --mean or --std finds no image to apply to.
+    /// Returns the pending notes, and adds one the first time that an option for images finds no image to apply to.
     std::vector<std::string> TakeNotes();
     /// An input that is not given takes its open sizes from those of the same name in the others.
     void FillOpenSizes();
@@ -77,7 +85,9 @@ private:
     Model m_Model;
     std::string m_Signature;
     std::vector<TensorSpec> m_Specs;
-    Normalization m_Normalization;
+    ImageOptions m_ImageOptions;
+    Metadata m_Metadata;
+    UltralyticsInfo m_Yolo;
     bool m_AllowsResize;
     NamedSizes m_Dims;  ///< From --dim.
     NamedSizes m_Known; ///< From --dim, --shape and the files.

@@ -1,4 +1,4 @@
-// The only file that compiles nlohmann-json.
+// The results of the commands, as JSON.
 #include "report/Results.hpp"
 #include "report/Text.hpp"
 
@@ -55,6 +55,90 @@ Json FromSpec(const TensorSpec& spec)
                                                              : Json(info.GetQuantizationScale());
         json["zero_point"] = info.GetQuantizationOffset();
     }
+    return json;
+}
+
+Json FromClass(const ScoredClass& scored, const char* scoreKey = "score")
+{
+    return {{"class", scored.index}, {"label", FromTextIfAny(scored.label)}, {scoreKey, scored.score}};
+}
+
+Json FromDetection(const Detection& detection)
+{
+    Json json = FromClass(detection.scored);
+    for (const double side : detection.box)
+        json["box"].push_back(std::round(side * 100) / 100);
+    return json;
+}
+
+Json FromRunResult(const RunResult& result)
+{
+    const Answer& answer = result.answer;
+    Json json = Json::object();
+    if (!result.file.empty())
+        json["file"] = result.file;
+    if (answer.scene)
+        json.update(Json{{"width", answer.scene->width}, {"height", answer.scene->height}});
+    for (const Ranking& ranking : answer.rankings)
+    {
+        for (const ScoredClass& scored : ranking.best)
+        {
+            json["classes"].push_back(FromClass(scored));
+            json["classes"].back().update(Json{{"output", ranking.output}, {"item", ranking.item}});
+        }
+    }
+    if (answer.detections)
+        json["detections"] = ListOf(*answer.detections, FromDetection);
+    else if (answer.mask)
+        json["segments"] =
+            ListOf(answer.segments, [](const ScoredClass& segment) { return FromClass(segment, "share"); });
+    json["outputs"] = ListOf(result.outputs, FromSpec);
+    return json;
+}
+
+/// Leaves out what the file does not say.
+Json WithoutEmpty(const Json& all)
+{
+    Json kept = Json::object();
+    for (const auto& [key, value] : all.items())
+    {
+        if (!value.empty() && value != "")
+            kept[key] = value;
+    }
+    return kept;
+}
+
+Json FromTensorMetadata(const TensorMetadata& tensor)
+{
+    const BoxFormat& box = tensor.boxFormat;
+    const Json boxFormat = {{"kind", ToString(box.kind)}, {"order", box.order}, {"in_pixels", box.isInPixels}};
+    return WithoutEmpty({{"name", tensor.name},
+                         {"description", tensor.description},
+                         {"role", tensor.role == TensorRole::Unknown ? "" : ToString(tensor.role)},
+                         {"mean", tensor.mean},
+                         {"std", tensor.deviation},
+                         {"score_threshold", tensor.scoreThreshold ? Json(*tensor.scoreThreshold) : Json()},
+                         {"box_format", tensor.role == TensorRole::Boxes ? boxFormat : Json()},
+                         {"label_file", tensor.labelFile},
+                         {"labels", tensor.labels}});
+}
+
+Json FromMetadata(const Metadata& metadata)
+{
+    Json json = WithoutEmpty({{"name", metadata.name},
+                              {"description", metadata.description},
+                              {"graph_description", metadata.graphDescription},
+                              {"version", metadata.version},
+                              {"author", metadata.author},
+                              {"license", metadata.license},
+                              {"producer", metadata.producer},
+                              {"domain", metadata.domain},
+                              {"files", metadata.files}});
+    // An ordered object searches its keys in turn, so a long list is handed over whole.
+    if (!metadata.properties.empty())
+        json["properties"] = Json::object_t(metadata.properties.begin(), metadata.properties.end());
+    json["inputs"] = ListOf(metadata.inputs, FromTensorMetadata);
+    json["outputs"] = ListOf(metadata.outputs, FromTensorMetadata);
     return json;
 }
 
@@ -246,6 +330,10 @@ Json FromLayerCheck(const LayerCheck& check)
 
 } // namespace
 
+std::string ToJson(const RunResult& result) { return Dump(FromRunResult(result)); }
+
+std::string ToJson(const std::vector<RunResult>& results) { return Dump(ListOf(results, FromRunResult)); }
+
 std::string ToJson(const Timing& timing)
 {
     Json json = {
@@ -270,6 +358,7 @@ std::string ToJson(const Inspection& inspection)
         {"outputs", FromSpecs(inspection.outputs, plan, plan.outputs)},
         {"assumed_sizes", inspection.assumedSizes},
         {"signatures", inspection.signatures},
+        {"metadata", FromMetadata(inspection.metadata)},
         {"unsupported",
          ListOf(inspection.unsupported, [](const UnsupportedOperator& missing) { return missing.name; })},
     };

@@ -1,6 +1,8 @@
 // The results of the commands, before they are formatted as text, JSON or a drawing.
 #pragma once
 
+#include "answers/Answer.hpp"
+
 #include <ulna/Model.hpp>
 #include <ulna/PlanReport.hpp>
 #include <ulna/Profile.hpp>
@@ -15,6 +17,13 @@
 
 namespace ulna::cli
 {
+
+struct RunResult
+{
+    std::string file; ///< Empty unless it is one of a folder's.
+    std::vector<TensorSpec> outputs;
+    Answer answer;
+};
 
 struct Timing
 {
@@ -35,6 +44,7 @@ struct Inspection
     std::vector<TensorSpec> outputs;
     std::vector<UnsupportedOperator> unsupported;
     std::vector<std::string> signatures;
+    Metadata metadata;
     PlanReport plan; ///< Empty if any operator is unsupported.
     std::vector<PlanReport> laterStages;
     std::map<std::string, unsigned> assumedSizes; ///< The open sizes that the user did not give.
@@ -97,6 +107,8 @@ struct Verification
 inline bool IsView(const PlanReport::Layer& layer) { return layer.kernel == "view"; }
 
 /// ASCII text, in which bytes that are not UTF-8 have become U+FFFD.
+std::string ToJson(const RunResult& result);
+std::string ToJson(const std::vector<RunResult>& results);
 std::string ToJson(const Timing& timing);
 std::string ToJson(const Inspection& inspection);
 std::string ToJson(const ModelProfile& profile);

@@ -154,6 +154,23 @@ std::string DescribeTensor(const TensorInfo& info)
                   info.GetQuantizationOffset());
 }
 
+std::string DescribeFormula(const Normalization& normalization, std::string_view operand)
+{
+    const auto list = [](const std::vector<float>& values) {
+        std::vector<std::string> words;
+        for (const float value : values)
+            words.push_back(Format("{}", value));
+        return words.size() == 1 ? words[0] : Format("[{}]", JoinFew(words, 8, ","));
+    };
+    std::string formula =
+        normalization.unit == 1 ? std::string(operand) : Format("{} / {}", operand, normalization.unit);
+    if (!normalization.mean.empty())
+        formula = Format(normalization.deviation.empty() ? "{} - {}" : "({} - {})", formula, list(normalization.mean));
+    if (!normalization.deviation.empty())
+        formula += " / " + list(normalization.deviation);
+    return formula;
+}
+
 std::string DescribeValue(const PlanReport::Value& value)
 {
     const std::string concrete = ToString(value.info);

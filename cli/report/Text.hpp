@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ulna/Exceptions.hpp>
+#include <ulna/Frame.hpp>
 #include <ulna/PlanReport.hpp>
 #include <ulna/TensorInfo.hpp>
 
@@ -75,6 +76,8 @@ std::string Count(std::uint64_t count, std::string_view noun);
 std::string DescribeBytes(std::uint64_t bytes);
 /// "uint8 [1,10], scale 0.5, zero point 128"
 std::string DescribeTensor(const TensorInfo& info);
+/// "(pixel / 255 - [0.485,0.456,0.406]) / 0.225"
+std::string DescribeFormula(const Normalization& normalization, std::string_view operand = "pixel");
 /// In the model's own symbols where it has any: "float32 [batch,384]"
 std::string DescribeValue(const PlanReport::Value& value);
 /// "3, taking 1.25 ms"

@@ -190,6 +190,7 @@ NB_MODULE(_core, module)
     BindModel(module);
     BindTfLiteFile(module);
     BindEngine(module);
+    BindFrames(module);
     module.def("backends", DescribeBackends);
     module.def("cpu_level", ulna::GetCpuLevel);
     module.def("version", ulna::GetLibraryVersion);

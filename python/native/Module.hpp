@@ -11,5 +11,6 @@ namespace ulna::python
 std::string ToPath(const nanobind::bytes& bytes);
 
 void BindEngine(nanobind::module_& module);
+void BindFrames(nanobind::module_& module);
 
 } // namespace ulna::python

@@ -19,6 +19,7 @@ from ._errors import (
     RunError,
     UnsupportedError,
 )
+from ._frames import FrameConverter, FrameMapping
 from ._metadata import BoxFormat, Metadata, TensorMetadata
 from ._options import Limits
 from ._reports import CompileStats, Inspection, Profile
@@ -34,6 +35,8 @@ __all__ = [
     "Engine",
     "Error",
     "FileError",
+    "FrameConverter",
+    "FrameMapping",
     "Inspection",
     "InvalidArgumentError",
     "LimitExceededError",

@@ -1,6 +1,7 @@
 """The private extension. An entry is the position of one of Model.entries(), and paths are bytes."""
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any, final
 
 from ._reports import Inspection
@@ -87,6 +88,42 @@ class Engine:
     def copy_state_from(self, other: Engine, /) -> None: ...
     def threads(self) -> int: ...
     def warnings(self) -> list[str]: ...
+
+# Their members have the names that FrameConverter takes.
+class Fit(Enum): ...  # type: ignore[misc]
+class PixelFormat(Enum): ...  # type: ignore[misc]
+class YuvEncoding(Enum): ...  # type: ignore[misc]
+
+@final
+class FrameConverter:
+    def __init__(
+        self,
+        model: Model,
+        entry: int,
+        input: int,
+        shape: Sequence[int],
+        fit: Fit,
+        mean_std_unit: tuple[Sequence[float], Sequence[float], float] | None,
+        bgr: bool,
+        antialias: bool,
+        padding: float,
+        layout: str,
+        /,
+    ) -> None: ...
+    def layout(self) -> str: ...
+    def convert(
+        self,
+        pixels: Array,
+        width: int,
+        height: int,
+        format: PixelFormat,
+        chroma: Array | None,
+        encoding: YuvEncoding,
+        out: Array,
+        item: int,
+        /,
+    ) -> tuple[float, float, float, float]:
+        """Gives the fields of a FrameMapping. It trusts the planes to have the rows that the format needs."""
 
 def backends(backend_path: bytes, backend_options: dict[str, str], /) -> tuple[list[dict[str, Any]], list[str]]:
     """Each backend, and a warning for each plug-in that did not load."""

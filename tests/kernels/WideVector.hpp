@@ -57,6 +57,13 @@ inline Vec EveryOther(Vec low, Vec high)
     return Each([&](Size i) { return 2 * i < Lanes ? low.lanes[2 * i] : high.lanes[2 * i - Lanes + 1]; });
 }
 
+template <int Count>
+void StoreInterleaved(float* to, const Vec (&x)[Count])
+{
+    for (Size i = 0; i < Count * Lanes; ++i)
+        to[i] = x[i % Count].lanes[i / Count];
+}
+
 constexpr bool ConvertsFloat16 = true;
 
 inline Vec LoadFloat16(const void* from)

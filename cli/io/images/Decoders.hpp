@@ -1,4 +1,4 @@
-// One decoder for each picture format, each a thin layer over that format's library.
+// One decoder for each picture format, and PNG's encoder. Each is a thin layer over that format's library.
 #pragma once
 
 #include <csetjmp>
@@ -23,7 +23,6 @@ struct ImageSize
     unsigned channels = 0; ///< 1 for grey, 2 for grey and alpha, 3 for RGB and 4 for RGBA.
 
     std::size_t CountPixels() const { return std::size_t{width} * height; }
-    std::size_t CountSamples() const { return CountPixels() * channels; }
 };
 
 /// A picture as its file stores it, before any EXIF rotation.
@@ -53,6 +52,9 @@ Bitmap DecodeJpeg(std::string_view file);
 Bitmap DecodePng(std::string_view file);
 /// Gives the first frame of an animation.
 Bitmap DecodeWebP(std::string_view file);
+
+/// The file of an 8-bit RGB picture, whose rows have no gaps.
+std::string EncodePng(const std::uint8_t* pixels, unsigned width, unsigned height);
 
 [[noreturn]] void FailDecoding(const char* format, std::string_view reason);
 

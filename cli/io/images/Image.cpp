@@ -2,13 +2,10 @@
 
 #include "report/Text.hpp"
 
-#define STB_IMAGE_RESIZE_IMPLEMENTATION
 #include <libexif/exif-data.h>
-#include <stb/stb_image_resize.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <new>
 #include <utility>
@@ -52,79 +49,30 @@ unsigned ReadOrientation(std::string exif)
     return orientation >= 1 && orientation <= 8 ? orientation : 1;
 }
 
-/// Gives grey, RGB or RGBA. Grey is the luma of ITU-R BT.601. Alpha is dropped and not blended, or added as opaque.
-template <typename Sample>
-std::vector<Sample> ConvertChannels(const Sample* pixel, const ImageSize& from, unsigned channels)
-{
-    const bool isGrey = from.channels < 3;
-    const bool hasAlpha = from.channels % 2 == 0;
-    std::vector<Sample> converted(from.CountPixels() * channels);
-    for (auto to = converted.begin(); to != converted.end(); pixel += from.channels)
-    {
-        const Sample red = pixel[0];
-        const Sample green = pixel[isGrey ? 0 : 1];
-        const Sample blue = pixel[isGrey ? 0 : 2];
-        if (channels == 1)
-        {
-            *to++ = static_cast<Sample>((299 * red + 587 * green + 114 * blue + 500) / 1000);
-            continue;
-        }
-        *to++ = red;
-        *to++ = green;
-        *to++ = blue;
-        if (channels == 4)
-            *to++ = hasAlpha ? pixel[from.channels - 1] : std::numeric_limits<Sample>::max();
-    }
-    return converted;
-}
-
-/// Alpha is resized like any other channel.
-template <typename Sample>
-std::vector<float> Resize(const Sample* samples, const ImageSize& from, const ImageSize& to)
-{
-    std::vector<Sample> resized;
-    if (from.width != to.width || from.height != to.height)
-    {
-        resized.resize(to.CountSamples());
-        if (!stbir_resize(samples, static_cast<int>(from.width), static_cast<int>(from.height), 0, resized.data(),
-                          static_cast<int>(to.width), static_cast<int>(to.height), 0,
-                          sizeof(Sample) == 1 ? STBIR_TYPE_UINT8 : STBIR_TYPE_UINT16, static_cast<int>(to.channels),
-                          STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE,
-                          STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr))
-            throw std::bad_alloc();
-        samples = resized.data();
-    }
-    constexpr float step = sizeof(Sample) == 1 ? 1 : 65535.0F / 255;
-    std::vector<float> pixels(to.CountSamples());
-    std::transform(samples, samples + pixels.size(), pixels.begin(), [](Sample sample) { return sample / step; });
-    return pixels;
-}
-
-template <typename Sample>
-std::vector<float> ConvertAndResize(const Bitmap& stored, const ImageSize& to)
-{
-    const auto* samples = static_cast<const Sample*>(stored.samples.get());
-    const ImageSize from = {stored.size.width, stored.size.height, to.channels};
-    if (stored.size.channels == to.channels)
-        return Resize(samples, from, to);
-    return Resize(ConvertChannels(samples, stored.size, to.channels).data(), from, to);
-}
-
-std::vector<float> TurnUpright(const std::vector<float>& pixels, const ImageSize& stored, unsigned orientation)
+/// `orientation` is EXIF's number, from 1 for upright to 8. Grey and alpha become RGBA, which a Frame can describe.
+Bitmap TurnUpright(const Bitmap& stored, unsigned orientation)
 {
     const bool isSideways = orientation >= 5;
     const bool mirrorsColumns = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
     const bool mirrorsRows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-    std::vector<float> upright(pixels.size());
-    const float* pixel = pixels.data();
-    for (std::size_t row = 0; row < stored.height; ++row)
+    const auto [width, height, channels] = stored.size;
+    const unsigned repeats = channels == 2 ? 2 : 0;
+    Bitmap upright(stored.format, {isSideways ? height : width, isSideways ? width : height, channels + repeats},
+                   stored.has16Bits);
+    const std::size_t sampleBytes = stored.has16Bits ? 2 : 1;
+    const std::size_t pixelBytes = channels * sampleBytes;
+    for (std::size_t row = 0; row < height; ++row)
     {
-        for (std::size_t column = 0; column < stored.width; ++column, pixel += stored.channels)
+        const std::uint8_t* pixel = stored.GetRow(row);
+        for (std::size_t column = 0; column < width; ++column, pixel += pixelBytes)
         {
-            const std::size_t y = mirrorsRows ? stored.height - 1 - row : row;
-            const std::size_t x = mirrorsColumns ? stored.width - 1 - column : column;
-            const std::size_t place = isSideways ? x * stored.height + y : y * stored.width + x;
-            std::copy_n(pixel, stored.channels, &upright[place * stored.channels]);
+            const std::size_t y = mirrorsRows ? height - 1 - row : row;
+            const std::size_t x = mirrorsColumns ? width - 1 - column : column;
+            std::uint8_t* to =
+                upright.GetRow(isSideways ? x : y) + (isSideways ? y : x) * (channels + repeats) * sampleBytes;
+            for (unsigned k = 0; k < repeats; ++k)
+                to = std::copy_n(pixel, sampleBytes, to);
+            std::copy_n(pixel, pixelBytes, to);
         }
     }
     return upright;
@@ -134,20 +82,23 @@ std::vector<float> TurnUpright(const std::vector<float>& pixels, const ImageSize
 
 bool Image::Recognises(std::string_view file) { return FindDecoder(file) != nullptr; }
 
-Image::Image(std::string path, std::string_view file)
-    : m_Path(std::move(path)), m_Stored(NamingFile(m_Path, [&] { return FindDecoder(file)(file); })),
-      m_Orientation(ReadOrientation(m_Stored.exif))
-{}
-
-std::vector<float> Image::GetPixels(const ImageSize& size) const
+Image::Image(const std::string& path, std::string_view file)
+    : m_Pixels(NamingFile(path, [&] { return FindDecoder(file)(file); }))
 {
-    if (size.CountPixels() == 0 || size.CountPixels() > MaxPixels)
-        Fail("{}: cannot resize it to {}x{}: an image may have from one to {} million pixels", m_Path, size.width,
-             size.height, MaxPixels / 1'000'000);
-    // The picture is rotated last, when it is usually far smaller.
-    const ImageSize resized = IsSideways() ? ImageSize{size.height, size.width, size.channels} : size;
-    const auto convert = m_Stored.has16Bits ? ConvertAndResize<std::uint16_t> : ConvertAndResize<std::uint8_t>;
-    return TurnUpright(convert(m_Stored, resized), resized, m_Orientation);
+    const unsigned orientation = ReadOrientation(m_Pixels.exif);
+    m_Description = m_Pixels.Describe(orientation >= 5);
+    m_IsStoredUpright = orientation == 1;
+    if (!m_IsStoredUpright || m_Pixels.size.channels == 2)
+        m_Pixels = TurnUpright(m_Pixels, orientation);
+}
+
+Frame Image::GetFrame() const
+{
+    using enum PixelFormat;
+    const unsigned channels = m_Pixels.size.channels;
+    const PixelFormat narrow = channels == 1 ? Grey : channels == 3 ? Rgb : Rgba;
+    const PixelFormat wide = channels == 1 ? Grey16 : channels == 3 ? Rgb16 : Rgba16;
+    return {m_Pixels.samples.get(), GetWidth(), GetHeight(), m_Pixels.has16Bits ? wide : narrow};
 }
 
 } // namespace ulna::cli

@@ -3,9 +3,10 @@
 
 #include "io/images/Decoders.hpp"
 
+#include <ulna/Frame.hpp>
+
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace ulna::cli
 {
@@ -18,26 +19,22 @@ public:
     static bool Recognises(std::string_view file);
 
     /// Decodes a file that Recognises() accepts. Errors name `path`.
-    Image(std::string path, std::string_view file);
+    Image(const std::string& path, std::string_view file);
 
-    unsigned GetWidth() const { return IsSideways() ? m_Stored.size.height : m_Stored.size.width; }
-    unsigned GetHeight() const { return IsSideways() ? m_Stored.size.width : m_Stored.size.height; }
-    /// 1 for grey, 2 for grey and alpha, 3 for RGB and 4 for RGBA.
-    unsigned GetChannels() const { return m_Stored.size.channels; }
-    bool IsStoredUpright() const { return m_Orientation == 1; }
+    unsigned GetWidth() const { return m_Pixels.size.width; }
+    unsigned GetHeight() const { return m_Pixels.size.height; }
+    bool HasAlpha() const { return m_Pixels.size.channels == 4; }
+    bool IsStoredUpright() const { return m_IsStoredUpright; }
     /// "a 640x480 RGB JPEG"
-    std::string Describe() const { return m_Stored.Describe(IsSideways()); }
+    const std::string& Describe() const { return m_Description; }
 
-    /// The upright picture at this size and with 1, 3 or 4 channels. Samples run from 0 to 255 whatever the file's bit
-    /// depth. Resizing is bilinear, and averages where it shrinks.
-    std::vector<float> GetPixels(const ImageSize& size) const;
+    /// Valid as long as this object is.
+    Frame GetFrame() const;
 
 private:
-    bool IsSideways() const { return m_Orientation >= 5; }
-
-    std::string m_Path;
-    Bitmap m_Stored;
-    unsigned m_Orientation; ///< EXIF's number, from 1 for upright to 8.
+    Bitmap m_Pixels; ///< Upright, and grey, RGB or RGBA.
+    std::string m_Description;
+    bool m_IsStoredUpright = true;
 };
 
 } // namespace ulna::cli

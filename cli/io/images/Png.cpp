@@ -1,5 +1,7 @@
 #include "io/images/Decoders.hpp"
 
+#include "report/Text.hpp"
+
 #include <png.h>
 
 #include <bit>
@@ -100,6 +102,21 @@ Bitmap DecodePng(std::string_view file)
     if (png_get_eXIf_1(reader.png, reader.info, &exifBytes, &exif) != 0)
         bitmap.exif.assign(exif, exif + exifBytes);
     return bitmap;
+}
+
+std::string EncodePng(const std::uint8_t* pixels, unsigned width, unsigned height)
+{
+    png_image image = {};
+    image.version = PNG_IMAGE_VERSION;
+    image.width = width;
+    image.height = height;
+    image.format = PNG_FORMAT_RGB;
+    png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+    std::string file(size, '\0');
+    if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels, 0, nullptr) == 0)
+        Fail("cannot encode a {}x{} PNG: {}", width, height, static_cast<const char*>(image.message));
+    file.resize(size);
+    return file;
 }
 
 } // namespace ulna::cli

@@ -373,6 +373,7 @@ struct FourierRun
 };
 
 struct AttentionKernels;
+struct FrameKernels;
 
 /// All the kernels of one level.
 struct Kernels
@@ -437,6 +438,7 @@ struct Kernels
     void (*sumPicks)(const WeightedPicks&);
     void (*normalize)(const RowBlock&, const NormalizationTerms&);
     const AttentionKernels* attention;
+    const FrameKernels* frames;
 
     // Only the copy of this table that serves a precision of float16 has one of these two. See KernelsForFloat16().
     const Float16Kernels* float16 = nullptr;

@@ -54,6 +54,16 @@ HWY_INLINE Vec EveryOther(Vec low, Vec high)
     return hn::TableLookupLanes(hn::OddEven(high, low), hn::SetTableIndices(Tag(), order));
 }
 
+/// The first lane of each of 3 or 4 vectors, then the second of each, and so on.
+template <int Count>
+HWY_INLINE void StoreInterleaved(float* to, const Vec (&x)[Count])
+{
+    if constexpr (Count == 3)
+        hn::StoreInterleaved3(x[0], x[1], x[2], Tag(), to);
+    else
+        hn::StoreInterleaved4(x[0], x[1], x[2], x[3], Tag(), to);
+}
+
 /// One byte for each lane, as numbers.
 HWY_INLINE Vec LoadBytes(const unsigned char* from)
 {

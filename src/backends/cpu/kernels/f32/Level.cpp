@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/f32/BlockGemm.hpp"
 #include "backends/cpu/kernels/f32/Elementwise.hpp"
 #include "backends/cpu/kernels/f32/Fourier.hpp"
+#include "backends/cpu/kernels/f32/Frame.hpp"
 #include "backends/cpu/kernels/f32/Gates.hpp"
 #include "backends/cpu/kernels/f32/Gemv.hpp"
 #include "backends/cpu/kernels/f32/Normalize.hpp"
@@ -92,6 +93,7 @@ constexpr Kernels ListKernels()
         .sumPicks = SumPicks,
         .normalize = Normalize,
         .attention = &AttentionTable,
+        .frames = &frame::Table,
     };
 }
 

@@ -1,4 +1,4 @@
-#include "io/Labels.hpp"
+#include "answers/Labels.hpp"
 
 #include "io/Elements.hpp"
 #include "io/Files.hpp"
@@ -14,19 +14,25 @@
 namespace ulna::cli
 {
 
-Labels::Labels(std::string path) : m_Path(std::move(path))
+Labels Labels::Read(const std::string& path)
 {
-    const std::string text = ReadFile(m_Path);
-    m_Names = NamingFile(m_Path, [&] { return ParseLabels(text); });
-    if (m_Names.empty())
-        Fail("{}: the file has no labels", m_Path);
+    const std::string text = ReadFile(path);
+    std::vector<std::string> names = NamingFile(path, [&] { return ParseLabels(text); });
+    if (names.empty())
+        Fail("{}: the file has no labels", path);
+    return {path, std::move(names)};
+}
+
+ScoredClass Labels::Name(std::size_t index, double score) const
+{
+    return {index, index < m_Names.size() ? m_Names[index] : "", score};
 }
 
 bool Labels::Fits(const TensorInfo& output) const
 {
     const std::uint64_t count = output.GetNumElements();
     const std::uint64_t batch = output.GetNumDimensions() > 1 ? output.GetShape()[0] : 1;
-    return count == m_Names.size() || count == batch * m_Names.size();
+    return !m_Names.empty() && (count == m_Names.size() || count == batch * m_Names.size());
 }
 
 void Labels::RequireFit(const std::string& modelName, const std::vector<TensorInfo>& outputs) const
@@ -45,18 +51,19 @@ void Labels::RequireFit(const std::string& modelName, const std::vector<TensorIn
     }
     if (const auto blank = std::ranges::find(m_Names, ""); blank != m_Names.end())
         hint = Format("; line {} is blank, and counts as a label", blank - m_Names.begin() + 1);
-    Fail("{} has {}, one to a line, but no output of {} has that many classes: it gives {}{}", m_Path,
+    Fail("{} has {}, one to a line, but no output of {} has that many classes: it gives {}{}", m_Source,
          Count(m_Names.size(), "label"), modelName, Join(found), hint);
 }
 
-std::uint64_t Labels::CountItems(const Tensor& output) const
+void Labels::RequireCount(std::size_t classes) const
 {
-    return Fits(output.GetInfo()) ? output.GetNumElements() / m_Names.size() : 0;
+    if (!m_Names.empty() && m_Names.size() != classes)
+        Fail("{} has {}, but the model has {} {}", m_Source, Count(m_Names.size(), "label"), classes,
+             classes == 1 ? "class" : "classes");
 }
 
-std::vector<std::string> Labels::Rank(const Tensor& output, std::uint64_t item, std::size_t count) const
+std::vector<ScoredClass> Labels::Rank(const Tensor& output, std::size_t item, std::size_t classes) const
 {
-    const std::size_t classes = m_Names.size();
     const auto score = [&](std::size_t k) { return GetReal(output, item * classes + k); };
     // NaN ranks last, and a tie goes to the lower class.
     const auto rank = [&](std::size_t k) {
@@ -64,32 +71,11 @@ std::vector<std::string> Labels::Rank(const Tensor& output, std::uint64_t item, 
     };
     std::vector<std::size_t> order(classes);
     std::iota(order.begin(), order.end(), 0);
-    std::vector<std::string> best(std::min(count, classes));
+    std::vector<ScoredClass> best(std::min<std::size_t>(5, classes));
     std::ranges::partial_sort(order, order.begin() + std::ssize(best), {}, rank);
     for (std::size_t place = 0; place < best.size(); ++place)
-        best[place] = Format("{} (class {})  {:.4f}", m_Names[order[place]], order[place], score(order[place]));
+        best[place] = Name(order[place], score(order[place]));
     return best;
-}
-
-void Labels::PrintBest(const Tensor& output) const
-{
-    const std::uint64_t items = CountItems(output);
-    for (std::uint64_t item = 0; item < items; ++item)
-    {
-        if (items > 1)
-            PrintLine("  batch item {}:", item);
-        std::size_t place = 0;
-        for (const std::string& line : Rank(output, item, 5))
-            PrintLine("  {}. {}", ++place, line);
-    }
-}
-
-std::vector<std::string> Labels::NameWinners(const Tensor& output) const
-{
-    std::vector<std::string> winners(CountItems(output));
-    for (std::size_t item = 0; item < winners.size(); ++item)
-        winners[item] = Rank(output, item, 1).front();
-    return winners;
 }
 
 } // namespace ulna::cli

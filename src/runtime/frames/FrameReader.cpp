@@ -1,0 +1,173 @@
+#include "runtime/frames/FrameReader.hpp"
+
+#include "base/Format.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+namespace ulna::frames
+{
+namespace
+{
+
+static_assert(std::endian::native == std::endian::little, "a pixel's first channel is the low byte of its word");
+
+struct FormatTraits
+{
+    const char* name;
+    unsigned channels;
+    unsigned pixelBytes; ///< In the first plane.
+};
+
+const FormatTraits& GetTraits(PixelFormat format)
+{
+    static constexpr std::array<FormatTraits, 11> inOrder = {{{"RGB", 3, 3},
+                                                              {"BGR", 3, 3},
+                                                              {"RGBA", 4, 4},
+                                                              {"BGRA", 4, 4},
+                                                              {"grey", 1, 1},
+                                                              {"NV12", 3, 1},
+                                                              {"NV21", 3, 1},
+                                                              {"YUYV", 3, 2},
+                                                              {"16-bit grey", 1, 2},
+                                                              {"16-bit RGB", 3, 6},
+                                                              {"16-bit RGBA", 4, 8}}};
+    const auto index = static_cast<std::size_t>(format);
+    if (index >= inOrder.size())
+        Throw<InvalidArgumentException>("there is no pixel format {}", static_cast<int>(format));
+    return inOrder[index];
+}
+
+cpu::YuvMatrix MakeYuvMatrix(YuvEncoding encoding, bool isVFirst)
+{
+    const bool isBt601 = encoding == YuvEncoding::Bt601 || encoding == YuvEncoding::Bt601Full;
+    const bool isFull = encoding == YuvEncoding::Bt601Full || encoding == YuvEncoding::Bt709Full;
+    // The standard gives the shares of red and blue in Y. U and V are then blue and red less Y, each scaled to its
+    // range.
+    const float red = isBt601 ? 0.299F : 0.2126F;
+    const float blue = isBt601 ? 0.114F : 0.0722F;
+    const float green = 1 - red - blue;
+    const float range = isFull ? 1 : 255.0F / 224;
+    const float u = 2 * (1 - blue) * range;
+    const float v = 2 * (1 - red) * range;
+    cpu::YuvMatrix matrix = {.black = isFull ? 0.0F : 16.0F,
+                             .gain = isFull ? 1 : 255.0F / 219,
+                             .first = {0, -u * blue / green, u},
+                             .second = {v, -v * red / green, 0}};
+    if (isVFirst)
+        std::swap(matrix.first, matrix.second);
+    return matrix;
+}
+
+template <typename Word>
+std::uint32_t LoadWord(const std::uint8_t* from)
+{
+    Word word = 0;
+    std::memcpy(&word, from, sizeof word);
+    return word;
+}
+
+/// Plain loads, since a vector gather is no quicker on AMD's cores and Arm has none.
+template <typename Read>
+void GatherEach(Span<unsigned> columns, unsigned shift, std::uint32_t* words, const Read read)
+{
+    const std::size_t count = columns.size();
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < count; ++k)
+        words[k] = read(std::size_t{columns[k] + shift});
+}
+
+} // namespace
+
+FrameReader::FrameReader(const Frame& frame) : m_Frame(frame), m_Channels(GetTraits(frame.format).channels)
+{
+    const FormatTraits& traits = GetTraits(frame.format);
+    const auto require = [&](bool holds, const char* need) {
+        if (!holds)
+            Throw<InvalidArgumentException>("a {}x{} {} frame {}", frame.width, frame.height, traits.name, need);
+    };
+    const bool hasTwoPlanes = frame.format == PixelFormat::Nv12 || frame.format == PixelFormat::Nv21;
+    const bool isYuv = hasTwoPlanes || frame.format == PixelFormat::Yuyv;
+    require(frame.width > 0 && frame.height > 0, "has no pixels");
+    require(frame.data != nullptr, "has a null pointer for its pixels");
+    require(!isYuv || frame.width % 2 == 0, "must have an even width");
+    require(!hasTwoPlanes || frame.height % 2 == 0, "must have an even height");
+
+    const std::uint64_t rowBytes = std::uint64_t{frame.width} * traits.pixelBytes;
+    const auto settle = [&](std::size_t& pitch, std::uint64_t otherwise) {
+        const std::uint64_t wanted = pitch == 0 ? otherwise : pitch;
+        if (wanted < rowBytes)
+            Throw<InvalidArgumentException>("a row of {} {} pixels takes {} bytes, but the frame's pitch is {}",
+                                            frame.width, traits.name, rowBytes, pitch);
+        require(wanted <= std::uint64_t{PTRDIFF_MAX} / frame.height, "has a pitch that is negative, or too large");
+        pitch = static_cast<std::size_t>(wanted);
+    };
+    settle(m_Frame.pitch, rowBytes);
+    if (hasTwoPlanes)
+    {
+        settle(m_Frame.chromaPitch, m_Frame.pitch);
+        if (!frame.chroma)
+            m_Frame.chroma = static_cast<const std::uint8_t*>(frame.data) + m_Frame.pitch * frame.height;
+    }
+    if (isYuv)
+        m_Yuv = MakeYuvMatrix(frame.encoding, frame.format == PixelFormat::Nv21);
+}
+
+Span<float> FrameReader::GetPartWeights() const
+{
+    static constexpr std::array<float, 1> whole = {1};
+    static constexpr std::array<float, 2> lowAndHigh = {1.0F / 257, 256.0F / 257};
+    return GetTraits(m_Frame.format).pixelBytes == 2 * m_Channels ? Span<float>(lowAndHigh.data(), lowAndHigh.size())
+                                                                  : Span<float>(whole.data(), whole.size());
+}
+
+void FrameReader::Gather(unsigned row, Span<unsigned> columns, unsigned shift, unsigned part,
+                         std::uint32_t* words) const
+{
+    const std::uint8_t* const line = static_cast<const std::uint8_t*>(m_Frame.data) + row * m_Frame.pitch;
+    switch (m_Frame.format)
+    {
+        case PixelFormat::Rgb:
+        case PixelFormat::Bgr:
+        {
+            // One load takes a pixel and the byte after it, which the last pixel of a row does not have.
+            std::size_t count = columns.size();
+            const std::uint8_t* const last = line + 3 * std::size_t{m_Frame.width - 1};
+            for (; count > 0 && columns[count - 1] + shift == m_Frame.width - 1; --count)
+                words[count - 1] = LoadWord<std::uint16_t>(last) | LoadWord<std::uint8_t>(last + 2) << 16;
+            return GatherEach({columns.begin(), count}, shift, words,
+                              [=](std::size_t x) { return LoadWord<std::uint32_t>(line + 3 * x); });
+        }
+        case PixelFormat::Rgba:
+        case PixelFormat::Bgra:
+            return GatherEach(columns, shift, words,
+                              [=](std::size_t x) { return LoadWord<std::uint32_t>(line + 4 * x); });
+        case PixelFormat::Grey: return GatherEach(columns, shift, words, [=](std::size_t x) { return line[x]; });
+        case PixelFormat::Nv12:
+        case PixelFormat::Nv21:
+        {
+            const std::uint8_t* const chroma =
+                static_cast<const std::uint8_t*>(m_Frame.chroma) + row / 2 * m_Frame.chromaPitch;
+            return GatherEach(columns, shift, words, [=](std::size_t x) {
+                return line[x] | LoadWord<std::uint16_t>(chroma + x / 2 * 2) << 8;
+            });
+        }
+        case PixelFormat::Yuyv:
+            return GatherEach(columns, shift, words, [=](std::size_t x) {
+                const std::uint32_t pair = LoadWord<std::uint32_t>(line + x / 2 * 4);
+                return line[2 * x] | (pair & 0xFF00U) | pair >> 24 << 16;
+            });
+        case PixelFormat::Grey16:
+        case PixelFormat::Rgb16:
+        case PixelFormat::Rgba16:
+            return GatherEach(columns, shift, words, [=, channels = std::size_t{m_Channels}](std::size_t x) {
+                std::uint32_t word = 0;
+                for (std::size_t c = 0; c < channels; ++c)
+                    word |= LoadWord<std::uint8_t>(line + 2 * (x * channels + c) + part) << 8 * c;
+                return word;
+            });
+    }
+}
+
+} // namespace ulna::frames
