@@ -24,7 +24,8 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Unoptimised -DULNA_BUILD_TESTS=ON $(CMAKE_FLAGS)
 
 .PHONY: all install deb setup package demo test test-all test-hub test-litert-torch test-wheel test-ray test-clang \
-	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-sweep bench-kernels bench-gpu model-arm clean
+	test-sanitized test-sanitized-subset fuzz lint bench bench-served bench-decode bench-sweep \
+	bench-frames bench-kernels bench-gpu model-arm clean
 .NOTPARALLEL:
 
 all:
@@ -164,6 +165,10 @@ bench-decode: package
 # Each primitive by itself, over many shapes and types.
 bench-sweep: package
 	PYTHONPATH=$(abspath $(BUILD))/python bench/run sweep $(ARGS)
+
+# A camera's frame made into an input, beside OpenCV.
+bench-frames: package
+	PYTHONPATH=$(abspath $(BUILD))/python bench/run frames
 
 bench-kernels:
 	@scripts/setup build bench

@@ -55,7 +55,7 @@ endif()
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS
   support/*.cpp tensor/*.cpp graph/*.cpp compiler/*.cpp backends/*.cpp runtime/*.cpp)
 ulna_add_tests(ulna_tests ${unit_tests})
-set_source_files_properties(runtime/BorrowedBytesTest.cpp runtime/SafetyTest.cpp
+set_source_files_properties(runtime/BorrowedBytesTest.cpp runtime/FrameConverterTest.cpp runtime/SafetyTest.cpp
   PROPERTIES COMPILE_DEFINITIONS ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/fashion.tflite")
 
 file(GLOB armnn_tests CONFIGURE_DEPENDS armnn/*.cpp)

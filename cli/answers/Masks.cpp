@@ -163,10 +163,15 @@ std::optional<Answer> ReadMask(const Evidence& evidence, const Scene& scene)
     {
         const Labels& labels = evidence.labels[k];
         const std::optional<Grid> grid = FindGrid(evidence.outputs[k], scene);
-        // Many outputs that are no mask have such a shape, so it is not read unless labels or the user say that it is.
-        const bool hasLabels =
-            grid && labels.GetCount() > 0 && (grid->channels == 1 || grid->channels == labels.GetCount());
-        if (!grid || labels.Fits(evidence.outputs[k].GetInfo()) || !(evidence.isWanted || hasLabels))
+        if (!grid || labels.Fits(evidence.outputs[k].GetInfo()))
+            continue;
+        // Many outputs that are no mask have such a shape, so it is read only if labels or the user say that it is one,
+        // or if it is what an arg-max over channels gives.
+        const bool hasLabels = labels.GetCount() > 0 && (grid->channels == 1 || grid->channels == labels.GetCount());
+        const DataType type = grid->tensor.GetDataType();
+        const bool isArgMax =
+            grid->tensor.GetNumDimensions() == 3 && (type == DataType::Signed32 || type == DataType::Signed64);
+        if (!evidence.isWanted && !hasLabels && !isArgMax)
             continue;
         if (const std::optional<Coding> coding = FindCoding(*grid, hasLabels))
         {

@@ -190,8 +190,9 @@ std::size_t CountScoredClasses(const CandidateTable& table, std::size_t extras, 
 
 bool HasNmsForm(const CandidateTable& table, std::size_t extras, const Evidence& evidence)
 {
-    const bool hasFields =
-        evidence.yolo.task == "pose" ? table.CountFields() >= NmsFields : table.CountFields() == NmsFields + extras;
+    const std::size_t fields = table.CountFields();
+    const bool hasKeypoints = evidence.yolo.task == "pose" && fields > NmsFields && fields < table.CountCandidates();
+    const bool hasFields = hasKeypoints || fields == NmsFields + extras;
     return hasFields && (evidence.isWanted || !evidence.yolo.task.empty()) &&
            table.All(BoxFields, BoxFields + 1, IsScore) && table.All(BoxFields + 1, NmsFields, IsClassNumber);
 }

@@ -201,9 +201,9 @@ def test_damaged_exif_data_turns_nothing(give, exif):
 def test_resizing_is_bilinear_and_averages(give, width, height):
     picture = Image.fromarray(np.random.default_rng(1).integers(0, 256, (120, 160, 3), np.uint8))
     got, said = give(identity([1, height, width, 3], "int32"), encode(picture))
-    # Pillow rounds after each of its two passes. At the border it drops the taps outside, where stb repeats a pixel.
+    # Pillow rounds after each of its two passes.
     expected = np.asarray(picture.resize((width, height), Image.BILINEAR))
-    np.testing.assert_allclose(got[0, 1:-1, 1:-1], expected[1:-1, 1:-1], atol=1)
+    np.testing.assert_allclose(got[0], expected, atol=1)
     assert f"resized it to {width}x{height}" in said
 
 
@@ -270,6 +270,24 @@ def test_what_pixels_become(give, dtype, scale, options, expected, formula):
     assert formula in said
 
 
+def test_a_crop_takes_the_middle(give):
+    got, said = give(identity([1, 10, 10, 3], "uint8"), encode(RGB), "--fit", "crop")
+    np.testing.assert_array_equal(got[0], RGB[:, 2:12])
+    assert "cropped and resized it to 10x10" in said
+
+
+def test_a_letterbox_has_grey_bars_that_are_normalized_too(give):
+    got, said = give(identity([1, 15, 14, 3]), encode(RGB), "--fit", "letterbox", "--mean", 100)
+    np.testing.assert_array_equal(got[0], np.pad(RGB, [(2, 3), (0, 0), (0, 0)], constant_values=114) - np.float32(100))
+    assert "letterboxed it in 14x15" in said
+
+
+def test_bgr_reverses_the_channels_and_the_mean_follows_the_model(give):
+    got, said = give(identity(PIXELS.shape), encode(RGB), "--bgr", "--mean", "1,2,3")
+    np.testing.assert_array_equal(got, PIXELS[..., ::-1] - np.float32([1, 2, 3]))
+    assert "NHWC, BGR" in said
+
+
 @pytest.mark.parametrize(
     ("model", "options", "status", "cause"),
     [
@@ -281,6 +299,7 @@ def test_what_pixels_become(give, dtype, scale, options, expected, formula):
         (declaring(["h", "w", 3]), "--shape 99999x99999x3", 1, "200 million pixels"),
         (declaring([8, 8, 3]), "--mean 1,2", 1, "--mean gives 2 values for its 3 channels"),
         (declaring([8, 8, 3]), "--std 1,0,1", 2, "'0' is not a number above 0"),
+        (declaring([8, 8, 3]), "--fit zoom", 2, "--fit"),
         (declaring([8, 8, 3]), "--mean nan", 2, "'nan' is not a finite number"),
     ],
 )

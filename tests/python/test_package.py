@@ -301,8 +301,8 @@ def test_the_public_names_are_these():
         return " ".join(name for name in dir(scope) if not name.startswith("_"))
 
     assert public(ulna) == " ".join(sorted(ulna.__all__))
-    members = "cancel clone compile_stats copy_state_from inputs inspect outputs profile reset_state run run_named"
-    assert public(ulna.load(MODEL)) == members + " signatures threads"
+    members = "cancel clone compile_stats copy_state_from inputs inspect metadata outputs profile read_packed_file"
+    assert public(ulna.load(MODEL)) == members + " reset_state run run_named signatures threads"
     manual = (ROOT / "docs" / "python.md").read_text()
     assert [name for name in ulna.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
 
@@ -313,7 +313,8 @@ def test_the_stubs_name_all_that_the_extension_has():
 
     def declared(body):
         named = [getattr(node, "name", None) or node.target.id for node in body if isinstance(node, DECLARATIONS)]
-        return set(named) - {"__init__"}
+        members = [node.targets[0].id for node in body if isinstance(node, ast.Assign)]
+        return {*named, *members} - {"__init__"}
 
     stubs = ast.parse(Path(ulna.__file__).with_name("_core.pyi").read_text()).body
     assert declared(stubs) == public(ulna._core)
