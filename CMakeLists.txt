@@ -87,6 +87,7 @@ install(TARGETS ulna_cli)
 
 add_custom_target(ulna_plugins)
 include(cmake/Armnn.cmake)
+include(cmake/TfLiteC.cmake)
 include(cmake/OpenCl.cmake)
 include(cmake/Tosa.cmake)
 include(cmake/Install.cmake)

@@ -30,7 +30,7 @@ CONFIGURE_SANITIZED = CXX=clang++-19 cmake -S . -B $(BUILD)/$(1) -G Ninja --log-
 all:
 	@$(CONFIGURE)
 	@cmake --build $(BUILD) --parallel $(JOBS) --target ulna_cli ulna_plugins armnn armnnTfLiteParser armnnOnnxParser \
-		armnnDelegate
+		armnnDelegate tensorflowlite_c
 
 install: all
 	cmake --install $(BUILD) --prefix $(abspath $(PREFIX))

@@ -28,6 +28,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS src/compat/tflite/*.cpp)
 ulna_add_armnn_library(armnnDelegate armnnDelegate ${sources})
 ulna_use_headers(armnnDelegate flatbuffers/flatbuffers.h)
+target_include_directories(armnnDelegate PRIVATE include/ulna_tflite)
 ulna_unite(armnnDelegate)
 target_link_libraries(armnnDelegate PUBLIC armnn)
 

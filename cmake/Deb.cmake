@@ -9,7 +9,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "The ulna tool, the C++ library with its headers and plug-ins, and the\nlibraries that give it Arm NN's API.")
+  "The ulna tool, the C++ library with its headers and plug-ins, and the\nlibraries that give it Arm NN's API and TensorFlow Lite's C API.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # GpuAcc opens the OpenCL library by name, so dpkg-shlibdeps does not see it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, opencl-icd")

@@ -1,10 +1,11 @@
 # Everything is compiled with hidden visibility, so a shared library exports only what ULNA_API marks.
 # In a static build nothing is hidden from the linker, and these functions have little to do.
 
-# For libulna and the Arm NN libraries. The standard library's templates ignore hidden visibility, so a version script
-# drops those too. A use of a symbol that no library exports fails here, and not when a program starts.
+# For each library that programs link with. The standard library's templates ignore hidden visibility, so a version
+# script drops those too. A use of a symbol that no library exports fails here, and not when a program starts.
 function(ulna_limit_exports target map)
-  if(NOT BUILD_SHARED_LIBS)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL STATIC_LIBRARY)
     return()
   endif()
   set(script ${PROJECT_SOURCE_DIR}/cmake/${map})
@@ -25,18 +26,25 @@ function(ulna_use_interface target)
   endif()
 endfunction()
 
-# For a test or a benchmark that uses libulna's hidden functions. It links the library's object files in place of the
-# library, so nothing is compiled twice.
-function(ulna_link_internals program)
-  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+# Links libulna's object files in place of the library, so the target has its own copy and nothing is compiled twice.
+function(ulna_link_objects target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   if(NOT BUILD_SHARED_LIBS)
-    target_link_libraries(${program} PRIVATE ulna)
+    target_link_libraries(${target} PRIVATE ulna)
     return()
   endif()
   get_target_property(objects ulna SOURCES)
   list(FILTER objects INCLUDE REGEX "^\\$<TARGET_OBJECTS:")
-  target_sources(${program} PRIVATE $<TARGET_OBJECTS:ulna> ${objects})
-  target_link_libraries(${program} PRIVATE $<TARGET_PROPERTY:ulna,LINK_LIBRARIES>)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:ulna> ${objects})
+  target_link_libraries(${target} PRIVATE $<TARGET_PROPERTY:ulna,LINK_LIBRARIES>)
+endfunction()
+
+# For a test or a benchmark that uses libulna's hidden functions.
+function(ulna_link_internals program)
+  ulna_link_objects(${program})
+  if(NOT BUILD_SHARED_LIBS)
+    return()
+  endif()
   # The program also takes the library's soname, and exports what the library does. The loader then binds a plug-in to
   # the program, and never loads libulna beside it, which would give the process two copies of all global state.
   set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)

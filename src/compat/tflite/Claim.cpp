@@ -21,10 +21,10 @@ ulna::Model Check(const ulna::Model& model, const Session& session)
 
 } // namespace
 
-Claim::Claim(abi::Context& context, const Session& session) : m_Context(context)
+Claim::Claim(TfLiteContext& context, const Session& session) : m_Context(context)
 {
-    abi::IntArray* order = nullptr;
-    if (context.getExecutionPlan(&context, &order) != abi::Status::Ok)
+    TfLiteIntArray* order = nullptr;
+    if (context.GetExecutionPlan(&context, &order) != kTfLiteOk)
         throw ulna::RuntimeException("the interpreter does not give its execution plan");
     const std::vector plan(View(order).begin(), View(order).end());
     for (const int index : plan)
@@ -43,10 +43,10 @@ Claim::Claim(abi::Context& context, const Session& session) : m_Context(context)
         }
     }
     m_Taken[0] = static_cast<int>(m_Taken.size() - 1);
-    abi::DelegateParams* partitions = nullptr;
+    TfLiteDelegateParams* partitions = nullptr;
     int count = 0;
     // It fails if a node's output is a variable tensor that an earlier node reads, which looks like a cycle.
-    if (m_Taken[0] > 0 && context.previewPartitions(&context, GetNodes(), &partitions, &count) != abi::Status::Ok)
+    if (m_Taken[0] > 0 && context.PreviewDelegatePartitioning(&context, GetNodes(), &partitions, &count) != kTfLiteOk)
     {
         m_Left["the interpreter cannot partition their subgraph"].assign(m_Taken.begin() + 1, m_Taken.end());
         m_Taken = {0};
@@ -123,7 +123,7 @@ Shapes Claim::GuessOpenSizes(const Operator& node) const
         if (tensor < 0)
             return {};
         const ulna::TensorShape shape = GetBestShape(tensor);
-        const std::span<const int> signature = View(m_Context.tensors[tensor].signature);
+        const std::span<const int> signature = View(m_Context.tensors[tensor].dims_signature);
         if (fromLast >= shape.GetNumDimensions())
             return {};
         const unsigned axis = shape.GetNumDimensions() - 1 - fromLast;
@@ -172,31 +172,31 @@ void Claim::FindNeededOutside(std::span<const int> plan)
     // A context does not list the subgraph's outputs. But they are those of a partition that has all the nodes.
     std::vector<int> all = {static_cast<int>(plan.size())};
     all.insert(all.end(), plan.begin(), plan.end());
-    abi::DelegateParams* partitions = nullptr;
+    TfLiteDelegateParams* partitions = nullptr;
     int count = 0;
-    if (m_Context.previewPartitions(&m_Context, reinterpret_cast<const abi::IntArray*>(all.data()), &partitions,
-                                    &count) != abi::Status::Ok)
+    if (m_Context.PreviewDelegatePartitioning(&m_Context, reinterpret_cast<const TfLiteIntArray*>(all.data()),
+                                              &partitions, &count) != kTfLiteOk)
         throw ulna::RuntimeException("the interpreter does not tell its partitions");
-    for (const abi::DelegateParams& partition : std::span(partitions, static_cast<std::size_t>(count)))
-        m_NeededOutside.insert(View(partition.outputs).begin(), View(partition.outputs).end());
+    for (const TfLiteDelegateParams& partition : std::span(partitions, static_cast<std::size_t>(count)))
+        m_NeededOutside.insert(View(partition.output_tensors).begin(), View(partition.output_tensors).end());
     for (const int index : plan)
     {
-        abi::Node* node = nullptr;
-        abi::Registration* kernel = nullptr;
+        TfLiteNode* node = nullptr;
+        TfLiteRegistration* kernel = nullptr;
         if (!m_Operators.contains(index) &&
-            m_Context.getNodeAndRegistration(&m_Context, index, &node, &kernel) == abi::Status::Ok)
+            m_Context.GetNodeAndRegistration(&m_Context, index, &node, &kernel) == kTfLiteOk)
             m_NeededOutside.insert(View(node->inputs).begin(), View(node->inputs).end());
     }
 }
 
-NodeGroup Claim::MakeGroup(const abi::DelegateParams& partition) const
+NodeGroup Claim::MakeGroup(const TfLiteDelegateParams& partition) const
 {
     std::set<int> added;
     std::vector<Operator> operators;
-    for (const int index : View(partition.nodes))
+    for (const int index : View(partition.nodes_to_replace))
         AddWithWeights(index, added, operators);
     std::vector<int> results;
-    std::ranges::copy_if(View(partition.outputs), std::back_inserter(results),
+    std::ranges::copy_if(View(partition.output_tensors), std::back_inserter(results),
                          [&](int tensor) { return !m_Weights.contains(tensor) || m_NeededOutside.contains(tensor); });
     return {m_Context, std::move(operators), results};
 }

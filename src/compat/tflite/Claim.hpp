@@ -15,14 +15,14 @@ class Claim
 public:
     /// It takes each node that the session's backends can run by itself, with the shapes that follow from the
     /// subgraph's inputs. The interpreter has not inferred those yet, and the file's own may be stale or missing.
-    Claim(abi::Context& context, const Session& session);
+    Claim(TfLiteContext& context, const Session& session);
 
     /// Their number and then their indices, which is the layout of an IntArray.
-    const abi::IntArray* GetNodes() const { return reinterpret_cast<const abi::IntArray*>(m_Taken.data()); }
+    const TfLiteIntArray* GetNodes() const { return reinterpret_cast<const TfLiteIntArray*>(m_Taken.data()); }
     /// The indices of the other nodes, by the reason for leaving them.
     const std::map<std::string, std::vector<int>>& GetLeft() const { return m_Left; }
 
-    NodeGroup MakeGroup(const abi::DelegateParams& partition) const;
+    NodeGroup MakeGroup(const TfLiteDelegateParams& partition) const;
 
 private:
     void Consider(int index, const Session& session);
@@ -35,7 +35,7 @@ private:
     /// Adds a node after the nodes that compute its weights.
     void AddWithWeights(int index, std::set<int>& added, std::vector<Operator>& operators) const;
 
-    abi::Context& m_Context;
+    TfLiteContext& m_Context;
     std::vector<int> m_Taken = {0};
     std::map<int, Operator> m_Operators; ///< Of the nodes that it takes.
     std::map<std::string, std::vector<int>> m_Left;

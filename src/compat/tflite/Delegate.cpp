@@ -10,9 +10,11 @@ namespace armnnDelegate
 namespace
 {
 
+using ulna::tflite_abi::Padded;
+
 struct OwnDelegate
 {
-    TfLiteDelegate interface;
+    Padded<TfLiteDelegate> interface;
     std::shared_ptr<Session> session;
 };
 
@@ -20,37 +22,37 @@ struct OwnDelegate
 thread_local const Claim* replacing = nullptr;
 
 template <typename Action>
-abi::Status Guard(abi::Context* context, const Action& action) noexcept
+TfLiteStatus Guard(TfLiteContext* context, const Action& action) noexcept
 {
     try
     {
         action();
-        return abi::Status::Ok;
+        return kTfLiteOk;
     }
     catch (const std::exception& error)
     {
-        context->reportError(context, "Ulna's delegate: %s", error.what());
-        return abi::Status::Error;
+        context->ReportError(context, "Ulna's delegate: %s", error.what());
+        return kTfLiteError;
     }
 }
 
-void* InitKernel(abi::Context* context, const char* buffer, std::size_t /*size*/)
+void* InitKernel(TfLiteContext* context, const char* buffer, std::size_t /*size*/)
 {
-    const auto& params = *reinterpret_cast<const abi::DelegateParams*>(buffer);
+    const auto& params = *reinterpret_cast<const TfLiteDelegateParams*>(buffer);
     Partition* partition = nullptr;
     Guard(context, [&] {
         armnn::ConditionalThrow<armnn::RuntimeException>(replacing != nullptr, "a partition is made outside Prepare");
         partition =
-            new Partition(static_cast<OwnDelegate*>(params.delegate->data)->session, replacing->MakeGroup(params));
+            new Partition(static_cast<OwnDelegate*>(params.delegate->data_)->session, replacing->MakeGroup(params));
     });
     return partition;
 }
 
-template <void (Partition::*Step)(abi::Context&)>
-abi::Status CallKernel(abi::Context* context, abi::Node* node)
+template <void (Partition::*Step)(TfLiteContext&)>
+TfLiteStatus CallKernel(TfLiteContext* context, TfLiteNode* node)
 {
-    auto* partition = static_cast<Partition*>(node->userData);
-    return partition ? Guard(context, [&] { (partition->*Step)(*context); }) : abi::Status::Error;
+    auto* partition = static_cast<Partition*>(node->user_data);
+    return partition ? Guard(context, [&] { (partition->*Step)(*context); }) : kTfLiteError;
 }
 
 void ReportLeftNodes(const Claim& claim, const Session& session)
@@ -71,30 +73,38 @@ void ReportLeftNodes(const Claim& claim, const Session& session)
         session.Log(armnn::LogSeverity::Warning, "Ulna's delegate leaves to the interpreter " + line);
 }
 
-abi::Status PrepareDelegate(abi::Context* context, TfLiteDelegate* delegate)
+/// Has the interpreter replace the nodes with kernels of ours, one for each partition.
+TfLiteStatus ReplaceNodes(TfLiteContext* context, const TfLiteIntArray* nodes, TfLiteDelegate* delegate)
 {
-    constexpr abi::Registration kernel = {
-        .init = InitKernel,
-        .free = [](abi::Context*, void* partition) { delete static_cast<Partition*>(partition); },
-        .prepare = CallKernel<&Partition::Prepare>,
-        .invoke = CallKernel<&Partition::Invoke>,
-        .describe = nullptr,
-        .builtinCode = abi::DelegateCode,
-        .customName = "TfLiteArmNnDelegate",
-        .version = 1,
-        .later = {},
-    };
+    Padded<TfLiteRegistration> kernel;
+    kernel.known.init = InitKernel;
+    kernel.known.free = [](TfLiteContext*, void* partition) { delete static_cast<Partition*>(partition); };
+    kernel.known.prepare = CallKernel<&Partition::Prepare>;
+    kernel.known.invoke = CallKernel<&Partition::Invoke>;
+    kernel.known.builtin_code = kTfLiteBuiltinDelegate;
+    kernel.known.custom_name = "TfLiteArmNnDelegate";
+    kernel.known.version = 1;
+    // The kernel is passed by value, so a newer interpreter gets the padding only if the function's type has it.
+    using Replace =
+        TfLiteStatus (*)(TfLiteContext*, Padded<TfLiteRegistration>, const TfLiteIntArray*, TfLiteDelegate*);
+    const auto replace =
+        reinterpret_cast<Replace>(reinterpret_cast<void*>(context->ReplaceNodeSubsetsWithDelegateKernels));
+    return replace(context, kernel, nodes, delegate);
+}
+
+TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* delegate)
+{
     return Guard(context, [&] {
-        const Session& session = *static_cast<OwnDelegate*>(delegate->data)->session;
+        const Session& session = *static_cast<OwnDelegate*>(delegate->data_)->session;
         const Claim claim(*context, session);
         ReportLeftNodes(claim, session);
         session.Log(armnn::LogSeverity::Info, ulna::Format("Ulna's delegate takes {} nodes", claim.GetNodes()->size));
         if (claim.GetNodes()->size == 0)
             return;
         replacing = &claim;
-        const abi::Status status = context->replaceNodes(context, kernel, claim.GetNodes(), delegate);
+        const TfLiteStatus status = ReplaceNodes(context, claim.GetNodes(), delegate);
         replacing = nullptr;
-        armnn::ConditionalThrow<armnn::RuntimeException>(status == abi::Status::Ok,
+        armnn::ConditionalThrow<armnn::RuntimeException>(status == kTfLiteOk,
                                                          "the interpreter did not replace its nodes");
     });
 }
@@ -104,16 +114,17 @@ abi::Status PrepareDelegate(abi::Context* context, TfLiteDelegate* delegate)
 TfLiteDelegate* TfLiteArmnnDelegateCreate(const DelegateOptions& options)
 {
     auto* own = new OwnDelegate{{}, std::make_shared<Session>(options)};
-    own->interface.data = own;
-    own->interface.prepare = PrepareDelegate;
-    own->interface.flags = abi::AllowsDynamicTensors;
-    return &own->interface;
+    TfLiteDelegate& delegate = own->interface.known;
+    delegate.data_ = own;
+    delegate.Prepare = PrepareDelegate;
+    delegate.flags = kTfLiteDelegateFlagsAllowDynamicTensors;
+    return &delegate;
 }
 
 void TfLiteArmnnDelegateDelete(TfLiteDelegate* delegate)
 {
     if (delegate)
-        delete static_cast<OwnDelegate*>(delegate->data);
+        delete static_cast<OwnDelegate*>(delegate->data_);
 }
 
 } // namespace armnnDelegate

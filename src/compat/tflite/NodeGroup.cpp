@@ -34,13 +34,13 @@ std::uint8_t ToSchemaType(int type)
     return type < std::ssize(first) ? first.at(static_cast<std::size_t>(type)) : static_cast<std::uint8_t>(type - 1);
 }
 
-std::vector<int> Copy(const abi::IntArray* array) { return {View(array).begin(), View(array).end()}; }
+std::vector<int> Copy(const TfLiteIntArray* array) { return {View(array).begin(), View(array).end()}; }
 
 /// Writes a TFLite file without its weights, whose buffers have offsets from the lowest address that any has.
 class ModelWriter
 {
 public:
-    ModelWriter(const abi::Context& context, const NodeGroup& group, const Shapes& assumed)
+    ModelWriter(const TfLiteContext& context, const NodeGroup& group, const Shapes& assumed)
         : m_Context(context), m_Group(group), m_Assumed(assumed)
     {
         for (const Operator& node : group.operators)
@@ -85,12 +85,12 @@ private:
         if (index < 0 || !m_Places.try_emplace(index, static_cast<int>(m_Tensors.size())).second)
             return;
         m_Tensors.push_back(index);
-        if (const abi::Tensor& tensor = m_Context.tensors[index]; IsConstant(tensor))
+        if (const TfLiteTensor& tensor = m_Context.tensors[index]; IsConstant(tensor))
         {
             // The offsets 0 and 1 would mean that the data are within the file.
             constexpr std::uintptr_t margin = 16;
-            m_Low = std::min(m_Low, reinterpret_cast<std::uintptr_t>(tensor.data) - margin);
-            m_High = std::max(m_High, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.bytes);
+            m_Low = std::min(m_Low, reinterpret_cast<std::uintptr_t>(tensor.data.data) - margin);
+            m_High = std::max(m_High, reinterpret_cast<std::uintptr_t>(tensor.data.data) + tensor.bytes);
         }
     }
 
@@ -101,52 +101,52 @@ private:
         return indices;
     }
 
-    Offset WriteQuantization(const abi::Tensor& given)
+    Offset WriteQuantization(const TfLiteTensor& given)
     {
         const auto [kind, parameters] = given.quantization;
-        if (kind == abi::QuantizationKind::None || !parameters)
+        if (kind == kTfLiteNoQuantization || !parameters)
             return {};
-        if (kind != abi::QuantizationKind::Affine)
+        if (kind != kTfLiteAffineQuantization)
             throw ulna::UnimplementedException("an operator on tensors that are quantized in blocks");
-        const auto& affine = *static_cast<const abi::AffineQuantization*>(parameters);
-        const std::span<const int> zeroPoints = View(affine.zeroPoints);
+        const auto& affine = *static_cast<const TfLiteAffineQuantization*>(parameters);
+        const std::span<const int> zeroPoints = View(affine.zero_point);
         return Table()
-            .Vector(quantization::Scale, View(affine.scales))
+            .Vector(quantization::Scale, View(affine.scale))
             .Vector(quantization::ZeroPoint, std::vector<std::int64_t>(zeroPoints.begin(), zeroPoints.end()))
-            .Scalar(quantization::Dimension, affine.axis)
+            .Scalar(quantization::Dimension, affine.quantized_dimension)
             .Finish();
     }
 
-    Offset WriteSparsity(const abi::Sparsity& given)
+    Offset WriteSparsity(const TfLiteSparsity& given)
     {
         constexpr std::uint8_t int32Vector = 1;
-        const auto wrap = [&](const abi::IntArray* numbers) { return Table().Vector(0, View(numbers)).Finish(); };
+        const auto wrap = [&](const TfLiteIntArray* numbers) { return Table().Vector(0, View(numbers)).Finish(); };
         std::vector<Offset> dimensions;
-        for (const abi::SparseDimension& own :
-             std::span(given.dimensions, static_cast<std::size_t>(given.dimensionCount)))
+        for (const TfLiteDimensionMetadata& own :
+             std::span(given.dim_metadata, static_cast<std::size_t>(given.dim_metadata_size)))
         {
             TableWriter table = Table();
             table.Scalar(dimension::Format, static_cast<std::uint8_t>(own.format));
-            if (own.format == 0)
-                table.Scalar(dimension::DenseSize, own.denseSize);
+            if (own.format == kTfLiteDimDense)
+                table.Scalar(dimension::DenseSize, own.dense_size);
             else
                 table.Scalar(dimension::SegmentsType, int32Vector)
-                    .Child(dimension::Segments, wrap(own.segments))
+                    .Child(dimension::Segments, wrap(own.array_segments))
                     .Scalar(dimension::IndicesType, int32Vector)
-                    .Child(dimension::Indices, wrap(own.indices));
+                    .Child(dimension::Indices, wrap(own.array_indices));
             dimensions.push_back(table.Finish());
         }
         return Table()
-            .Vector(sparsity::TraversalOrder, View(given.traversalOrder))
-            .Vector(sparsity::BlockMap, View(given.blockMap))
+            .Vector(sparsity::TraversalOrder, View(given.traversal_order))
+            .Vector(sparsity::BlockMap, View(given.block_map))
             .Vector(sparsity::Dimensions, dimensions)
             .Finish();
     }
 
     Offset WriteTensor(int index)
     {
-        const abi::Tensor& given = m_Context.tensors[index];
-        std::vector<int> sizes = Copy(given.sizes);
+        const TfLiteTensor& given = m_Context.tensors[index];
+        std::vector<int> sizes = Copy(given.dims);
         if (const auto found = m_Assumed.find(index); found != m_Assumed.end())
             sizes.assign(found->second.begin(), found->second.end());
         TableWriter table = Table();
@@ -154,7 +154,7 @@ private:
             .Scalar(tensor::Type, ToSchemaType(given.type))
             .String(tensor::Name, given.name ? given.name : "")
             .Child(tensor::Quantization, WriteQuantization(given))
-            .Vector(tensor::Signature, View(given.signature));
+            .Vector(tensor::Signature, View(given.dims_signature));
         if (!IsConstant(given))
             return table.Finish();
         table.Scalar(tensor::Buffer, static_cast<std::uint32_t>(m_Buffers.size()));
@@ -162,7 +162,7 @@ private:
             table.Child(tensor::Sparsity, WriteSparsity(*given.sparsity));
         m_Buffers.push_back(
             Table()
-                .Scalar(buffer::Offset, std::uint64_t{reinterpret_cast<std::uintptr_t>(given.data) - m_Low})
+                .Scalar(buffer::Offset, std::uint64_t{reinterpret_cast<std::uintptr_t>(given.data.data) - m_Low})
                 .Scalar(buffer::Size, std::uint64_t{given.bytes})
                 .Finish());
         return table.Finish();
@@ -190,7 +190,7 @@ private:
         return table.Finish();
     }
 
-    const abi::Context& m_Context;
+    const TfLiteContext& m_Context;
     const NodeGroup& m_Group;
     const Shapes& m_Assumed;
     std::vector<int> m_Tensors;  ///< The context's index of each of the file's tensors.
@@ -204,52 +204,53 @@ private:
 
 } // namespace
 
-bool IsConstant(const abi::Tensor& tensor) { return tensor.allocation == abi::Allocation::ReadOnly && tensor.data; }
+bool IsConstant(const TfLiteTensor& tensor) { return tensor.allocation_type == kTfLiteMmapRo && tensor.data.data; }
 
-ulna::TensorShape GetShape(const abi::Tensor& tensor)
+ulna::TensorShape GetShape(const TfLiteTensor& tensor)
 {
     ulna::TensorShape shape;
-    for (const int size : View(tensor.sizes))
+    for (const int size : View(tensor.dims))
         shape.Append(size);
     return shape;
 }
 
-Operator::Operator(abi::Context& context, int index)
+Operator::Operator(TfLiteContext& context, int index)
 {
-    abi::Node* node = nullptr;
-    abi::Registration* kernel = nullptr;
-    if (context.getNodeAndRegistration(&context, index, &node, &kernel) != abi::Status::Ok)
+    TfLiteNode* node = nullptr;
+    TfLiteRegistration* kernel = nullptr;
+    if (context.GetNodeAndRegistration(&context, index, &node, &kernel) != kTfLiteOk)
         ulna::Throw<ulna::RuntimeException>("the interpreter does not describe its node {}", index);
-    code = kernel->builtinCode;
+    code = kernel->builtin_code;
     // The interpreter offers the delegate each subgraph that these call, by itself.
-    static const std::map<std::int32_t, const char*> control = {{118, "IF"},
-                                                                {119, "WHILE"},
-                                                                {129, "CALL_ONCE"},
-                                                                {142, "VAR_HANDLE"},
-                                                                {143, "READ_VARIABLE"},
-                                                                {144, "ASSIGN_VARIABLE"},
-                                                                {206, "STABLEHLO_COMPOSITE"}};
+    static const std::map<std::int32_t, const char*> control = {
+        {kTfLiteBuiltinIf, "IF"},
+        {kTfLiteBuiltinWhile, "WHILE"},
+        {kTfLiteBuiltinCallOnce, "CALL_ONCE"},
+        {kTfLiteBuiltinVarHandle, "VAR_HANDLE"},
+        {kTfLiteBuiltinReadVariable, "READ_VARIABLE"},
+        {kTfLiteBuiltinAssignVariable, "ASSIGN_VARIABLE"},
+        {kTfLiteBuiltinStablehloComposite, "STABLEHLO_COMPOSITE"}};
     if (control.contains(code))
         ulna::Throw<ulna::UnimplementedException>("{} (the interpreter keeps the subgraphs and the variables)",
                                                   control.at(code));
-    if (code == abi::DelegateCode)
+    if (code == kTfLiteBuiltinDelegate)
         throw ulna::UnimplementedException("the node of another delegate");
     inputs = Copy(node->inputs);
     outputs = Copy(node->outputs);
     intermediates = Copy(node->intermediates);
     // The kernel of a custom operator that the interpreter lacks has no version.
     version = std::max(kernel->version, 1);
-    if (code != abi::CustomCode)
+    if (code != kTfLiteBuiltinCustom)
     {
-        options.emplace(code, version, node->builtinOptions);
+        options.emplace(code, version, node->builtin_data);
         return;
     }
-    customName = kernel->customName ? kernel->customName : "";
-    const auto* bytes = static_cast<const std::uint8_t*>(node->customOptions);
-    customOptions.assign(bytes, bytes + node->customOptionsSize);
+    customName = kernel->custom_name ? kernel->custom_name : "";
+    const auto* bytes = static_cast<const std::uint8_t*>(node->custom_initial_data);
+    customOptions.assign(bytes, bytes + node->custom_initial_data_size);
 }
 
-NodeGroup::NodeGroup(const abi::Context& context, std::vector<Operator> members, std::span<const int> results)
+NodeGroup::NodeGroup(const TfLiteContext& context, std::vector<Operator> members, std::span<const int> results)
     : operators(std::move(members)), outputs(results.begin(), results.end())
 {
     std::set<int> known;
@@ -260,14 +261,14 @@ NodeGroup::NodeGroup(const abi::Context& context, std::vector<Operator> members,
             if (input < 0 || IsConstant(context.tensors[input]) || !known.insert(input).second)
                 continue;
             inputs.push_back(input);
-            if (context.tensors[input].isVariable && std::ranges::count(outputs, input) == 0)
+            if (context.tensors[input].is_variable && std::ranges::count(outputs, input) == 0)
                 outputs.push_back(input);
         }
         known.insert(node.outputs.begin(), node.outputs.end());
     }
 }
 
-ulna::Model NodeGroup::MakeModel(const abi::Context& context, const Shapes& assumed) const
+ulna::Model NodeGroup::MakeModel(const TfLiteContext& context, const Shapes& assumed) const
 {
     return ModelWriter(context, *this, assumed).Write();
 }

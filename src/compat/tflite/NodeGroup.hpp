@@ -12,11 +12,13 @@
 namespace armnnDelegate
 {
 
+using ulna::tflite_abi::View;
+
 /// A copy of what the interpreter tells about one node. Tensors are indices into the context's.
 struct Operator
 {
     /// Throws UnimplementedException for a node that only the interpreter can run.
-    Operator(abi::Context& context, int index);
+    Operator(TfLiteContext& context, int index);
 
     std::int32_t code = 0;
     int version = 1;
@@ -28,8 +30,8 @@ struct Operator
     std::vector<std::uint8_t> customOptions;
 };
 
-bool IsConstant(const abi::Tensor& tensor);
-ulna::TensorShape GetShape(const abi::Tensor& tensor);
+bool IsConstant(const TfLiteTensor& tensor);
+ulna::TensorShape GetShape(const TfLiteTensor& tensor);
 
 /// By the context's index of a tensor.
 using Shapes = std::map<int, ulna::TensorShape>;
@@ -40,11 +42,11 @@ constexpr std::string_view GroupName = "the delegated nodes";
 struct NodeGroup
 {
     /// The operators are in running order. `results` are the tensors of theirs that something else reads.
-    NodeGroup(const abi::Context& context, std::vector<Operator> members, std::span<const int> results);
+    NodeGroup(const TfLiteContext& context, std::vector<Operator> members, std::span<const int> results);
 
     /// For the shapes that the inputs have now, but for those in `assumed`. It reads the weights where the interpreter
     /// has them.
-    ulna::Model MakeModel(const abi::Context& context, const Shapes& assumed = {}) const;
+    ulna::Model MakeModel(const TfLiteContext& context, const Shapes& assumed = {}) const;
 
     std::vector<Operator> operators;
     /// The model's. The interpreter keeps the variable tensors, such as an LSTM's state, so that it can reset them.

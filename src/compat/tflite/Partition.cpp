@@ -10,11 +10,11 @@ namespace armnnDelegate
 namespace
 {
 
-void Resize(abi::Context& context, abi::Tensor& tensor, const ulna::TensorShape& shape)
+void Resize(TfLiteContext& context, TfLiteTensor& tensor, const ulna::TensorShape& shape)
 {
-    const bool isDynamic = tensor.allocation == abi::Allocation::Dynamic;
-    const bool needsMemory = isDynamic && !tensor.data;
-    if (tensor.sizes && GetShape(tensor) == shape && !needsMemory)
+    const bool isDynamic = tensor.allocation_type == kTfLiteDynamic;
+    const bool needsMemory = isDynamic && !tensor.data.data;
+    if (tensor.dims && GetShape(tensor) == shape && !needsMemory)
         return;
     if (!std::ranges::all_of(shape, [](unsigned size) { return std::in_range<int>(size); }))
         ulna::Throw<ulna::RuntimeException>("the interpreter cannot hold a tensor of the shape {}", shape);
@@ -23,20 +23,20 @@ void Resize(abi::Context& context, abi::Tensor& tensor, const ulna::TensorShape&
         throw std::bad_alloc();
     sizes[0] = static_cast<int>(shape.GetNumDimensions());
     std::ranges::copy(shape, sizes + 1);
-    if (context.resizeTensor(&context, &tensor, reinterpret_cast<abi::IntArray*>(sizes)) != abi::Status::Ok)
+    if (context.ResizeTensor(&context, &tensor, reinterpret_cast<TfLiteIntArray*>(sizes)) != kTfLiteOk)
         ulna::Throw<ulna::RuntimeException>("the interpreter did not give a tensor the shape {}", shape);
     // Python's get_tensor() refuses a tensor that has memory but no bytes.
     if (isDynamic && tensor.bytes == 0)
-        std::free(std::exchange(tensor.data, nullptr));
+        std::free(std::exchange(tensor.data.data, nullptr));
 }
 
 /// The tensor's memory, after a check that it has room.
-void* GetMemory(const abi::Tensor& tensor, const ulna::TensorInfo& info)
+void* GetMemory(const TfLiteTensor& tensor, const ulna::TensorInfo& info)
 {
-    if (info.GetNumBytes() > 0 && (!tensor.data || tensor.bytes < info.GetNumBytes()))
+    if (info.GetNumBytes() > 0 && (!tensor.data.data || tensor.bytes < info.GetNumBytes()))
         ulna::Throw<ulna::RuntimeException>("the interpreter has no memory for '{}', which is {}",
                                             tensor.name ? tensor.name : "", info);
-    return tensor.data;
+    return tensor.data.data;
 }
 
 void CopyBytes(const ulna::ConstTensor& from, void* to)
@@ -52,12 +52,12 @@ void Partition::Unload()
         m_Session->GetRuntime().UnloadNetwork(*network);
 }
 
-bool Partition::Adapt(abi::Context& context)
+bool Partition::Adapt(TfLiteContext& context)
 {
     // A model takes other sizes, but not other ranks.
     for (std::size_t k = 0; m_Network && k < m_Group.inputs.size(); ++k)
     {
-        if (View(context.tensors[m_Group.inputs[k]].sizes).size() != m_InputInfos[k].GetNumDimensions())
+        if (View(context.tensors[m_Group.inputs[k]].dims).size() != m_InputInfos[k].GetNumDimensions())
             Unload();
     }
     if (!m_Network)
@@ -65,7 +65,7 @@ bool Partition::Adapt(abi::Context& context)
         const ulna::Model model = m_Group.MakeModel(context);
         // Python's interpreter says 1 by default, and Arm NN's delegate then uses every CPU.
         m_Network = m_Session->Load(
-            model, context.recommendedThreads > 1 ? static_cast<unsigned>(context.recommendedThreads) : 0);
+            model, context.recommended_num_threads > 1 ? static_cast<unsigned>(context.recommended_num_threads) : 0);
         m_Engine = &armnn::internal::GetEngine(m_Session->GetRuntime(), *m_Network);
         m_InputInfos.clear();
         for (const ulna::TensorSpec& input : model.GetInputs())
@@ -74,9 +74,9 @@ bool Partition::Adapt(abi::Context& context)
     m_States.resize(m_InputInfos.size());
     for (std::size_t k = 0; k < m_InputInfos.size(); ++k)
     {
-        const abi::Tensor& tensor = context.tensors[m_Group.inputs[k]];
+        const TfLiteTensor& tensor = context.tensors[m_Group.inputs[k]];
         m_InputInfos[k].SetShape(GetShape(tensor));
-        if (tensor.isVariable && (!m_States[k].GetMemoryArea() || m_States[k].GetInfo() != m_InputInfos[k]))
+        if (tensor.is_variable && (!m_States[k].GetMemoryArea() || m_States[k].GetInfo() != m_InputInfos[k]))
             m_States[k] = ulna::OwnedTensor(m_InputInfos[k]);
     }
     if (!m_Engine->KnowsOutputInfos(m_InputInfos))
@@ -85,31 +85,31 @@ bool Partition::Adapt(abi::Context& context)
     return true;
 }
 
-void Partition::Prepare(abi::Context& context)
+void Partition::Prepare(TfLiteContext& context)
 {
-    const auto isDynamic = [&](int tensor) { return context.tensors[tensor].allocation == abi::Allocation::Dynamic; };
+    const auto isDynamic = [&](int tensor) { return context.tensors[tensor].allocation_type == kTfLiteDynamic; };
     m_IsDynamic = std::ranges::any_of(m_Group.inputs, isDynamic) || !Adapt(context);
     for (std::size_t k = 0; k < m_Group.outputs.size(); ++k)
     {
-        abi::Tensor& tensor = context.tensors[m_Group.outputs[k]];
+        TfLiteTensor& tensor = context.tensors[m_Group.outputs[k]];
         if (!m_IsDynamic)
             Resize(context, tensor, m_OutputInfos[k].GetShape());
-        else if (!tensor.isVariable && !isDynamic(m_Group.outputs[k]))
+        else if (!tensor.is_variable && !isDynamic(m_Group.outputs[k]))
         {
-            tensor.allocation = abi::Allocation::Dynamic;
-            tensor.data = nullptr;
+            tensor.allocation_type = kTfLiteDynamic;
+            tensor.data.data = nullptr;
         }
     }
 }
 
-void Partition::BindInputs(const abi::Context& context)
+void Partition::BindInputs(const TfLiteContext& context)
 {
     m_Inputs.clear();
     for (std::size_t k = 0; k < m_InputInfos.size(); ++k)
     {
-        const abi::Tensor& tensor = context.tensors[m_Group.inputs[k]];
+        const TfLiteTensor& tensor = context.tensors[m_Group.inputs[k]];
         m_Inputs.emplace_back(m_InputInfos[k], GetMemory(tensor, m_InputInfos[k]));
-        if (tensor.isVariable)
+        if (tensor.is_variable)
         {
             CopyBytes(m_Inputs.back(), m_States[k].GetMemoryArea());
             m_Inputs.back() = m_States[k];
@@ -117,12 +117,12 @@ void Partition::BindInputs(const abi::Context& context)
     }
 }
 
-void Partition::Invoke(abi::Context& context)
+void Partition::Invoke(TfLiteContext& context)
 {
     const bool knowsShapes = !m_IsDynamic || Adapt(context);
     BindInputs(context);
     const auto place = [&](std::size_t k, const ulna::TensorInfo& info) {
-        abi::Tensor& tensor = context.tensors[m_Group.outputs[k]];
+        TfLiteTensor& tensor = context.tensors[m_Group.outputs[k]];
         if (m_IsDynamic)
             Resize(context, tensor, info.GetShape());
         return GetMemory(tensor, info);

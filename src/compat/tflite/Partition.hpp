@@ -21,14 +21,14 @@ public:
 
     /// The interpreter calls this whenever an input may have a new shape. It gives the outputs their shapes, or makes
     /// them dynamic if only a run can tell those.
-    void Prepare(abi::Context& context);
-    void Invoke(abi::Context& context);
+    void Prepare(TfLiteContext& context);
+    void Invoke(TfLiteContext& context);
 
 private:
     /// Follows the shapes that the inputs have now, and returns whether that tells the outputs' shapes.
-    bool Adapt(abi::Context& context);
+    bool Adapt(TfLiteContext& context);
     void Unload();
-    void BindInputs(const abi::Context& context);
+    void BindInputs(const TfLiteContext& context);
 
     std::shared_ptr<Session> m_Session;
     NodeGroup m_Group;

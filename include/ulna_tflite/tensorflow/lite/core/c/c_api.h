@@ -1,0 +1,4 @@
+// TensorFlow Lite has this header in two folders.
+#pragma once
+
+#include "../../c/c_api.h"
