@@ -22,7 +22,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ulna", "
 GCC_ONLY = {"-fira-region=one", "-fno-schedule-insns", "-fpch-preprocess"}
 GCC_ONLY |= {"-Wno-subobject-linkage", "-Wno-maybe-uninitialized"}
 # For sources that projects of their own build, such as the example plug-in, and for the fuzzers.
-PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}", f"-I{ROOT / 'cli'}"]
+PLAIN_FLAGS = ["-std=c++20", f"-I{ROOT / 'include'}", f"-I{ROOT / 'include/ulna_tflite'}", f"-I{ROOT / 'cli'}"]
 
 
 def output_of(*command: str) -> str:

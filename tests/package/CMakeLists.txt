@@ -16,3 +16,6 @@ target_link_libraries(with_ulna PRIVATE Ulna::Ulna)
 
 add_executable(with_armnn WithArmnn.cpp)
 target_link_libraries(with_armnn PRIVATE Armnn::Armnn Armnn::armnnTfLiteParser)
+
+add_executable(with_tflite_c WithTfLiteC.cpp)
+target_link_libraries(with_tflite_c PRIVATE Ulna::TfLiteC)

@@ -134,3 +134,12 @@ def accumulator() -> Model:
     scaled.output(add(scaled, mul(scaled, read(scaled, "total", kind), gain), offset))
     sign(scaled, "scale", ["gain", "offset"], ["y"])
     return model
+
+
+def recurrent() -> Model:
+    """Has its state in a variable tensor."""
+    model = Model()
+    g = model.main
+    inputs = [g.input([1, 2]), f32([[1, 2], [3, 4]]), f32([[1, 0], [1, 1]]), f32([0, 1])]
+    g.output(g.op("RNN", [*inputs, g.tensor([1, 2], isVariable=True)], table("RNNOptions"), g.tensor([1, 2])))
+    return model

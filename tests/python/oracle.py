@@ -23,3 +23,18 @@ def run_litert(model: bytes, inputs: Sequence[np.ndarray], *, reference: bool = 
 def relative_error(got: np.ndarray, expected: np.ndarray) -> float:
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     return float(np.linalg.norm(got.astype(np.float64) - expected) / np.linalg.norm(expected))
+
+
+def assert_alike(ours, theirs):
+    """Compares what a script saw under Ulna with what it saw under LiteRT: any nest of lists, dicts and arrays."""
+    assert type(ours) is type(theirs)
+    if isinstance(theirs, dict):
+        assert_alike(list(ours.items()), list(theirs.items()))
+    elif isinstance(theirs, list | tuple):
+        for pair in zip(ours, theirs, strict=True):
+            assert_alike(*pair)
+    elif isinstance(theirs, np.ndarray):
+        # float32's roundings, in sums of some thousands of terms. Integers are thus equal.
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5, strict=True)
+    else:
+        assert ours == theirs

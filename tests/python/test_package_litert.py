@@ -5,32 +5,19 @@ import pytest
 import small_models
 import ulna.litert
 from ai_edge_litert import interpreter as litert
-from control_models import accumulator, f32, ring_buffer
+from control_models import accumulator, f32, recurrent, ring_buffer
 from onnx_builder import Graph
-from tflite_builder import Model, quantization, table
+from oracle import assert_alike
+from tflite_builder import Model, quantization
 from tool import DEMO
 
 MODEL = DEMO / "fashion.tflite"
 IMAGES = np.random.default_rng(0).random((3, 28, 28, 1), np.float32)
 
 
-def assert_same(ours, theirs):
-    assert type(ours) is type(theirs)
-    if isinstance(theirs, dict):
-        assert_same(list(ours.items()), list(theirs.items()))
-    elif isinstance(theirs, list | tuple):
-        for pair in zip(ours, theirs, strict=True):
-            assert_same(*pair)
-    elif isinstance(theirs, np.ndarray):
-        # float32's roundings, in sums of some thousands of terms. Integers are thus equal.
-        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5, strict=True)
-    else:
-        assert ours == theirs
-
-
 def agree(script):
     """A script is a generator of what it sees."""
-    assert_same(list(script(ulna.litert)), list(script(litert)))
+    assert_alike(list(script(ulna.litert)), list(script(litert)))
 
 
 def outcome(action, *arguments, **keywords):
@@ -102,15 +89,6 @@ def test_signature_runners():
         yield outcome(add), outcome(add, y=f32([1, 1])), outcome(add, x=np.ones(2))
 
     agree(script)
-
-
-def recurrent() -> Model:
-    """Has its state in a variable tensor."""
-    model = Model()
-    g = model.main
-    inputs = [g.input([1, 2]), f32([[1, 2], [3, 4]]), f32([[1, 0], [1, 1]]), f32([0, 1])]
-    g.output(g.op("RNN", [*inputs, g.tensor([1, 2], isVariable=True)], table("RNNOptions"), g.tensor([1, 2])))
-    return model
 
 
 @pytest.mark.parametrize("model, shape", [(recurrent(), (1, 2)), (ring_buffer(quantized=False), (1, 4))])

@@ -31,12 +31,15 @@ def moved(tmp_path_factory):
 def test_find_package(moved, tmp_path):
     call("cmake", "-S", CONSUMER, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={moved}")
     call("cmake", "--build", tmp_path)
-    for program in "with_ulna", "with_armnn":
+    for program in "with_ulna", "with_armnn", "with_tflite_c":
         check_scores(tmp_path / program)
         assert str(prefix()) not in call("ldd", tmp_path / program)
 
 
-@pytest.mark.parametrize(("package", "source"), [("ulna", "WithUlna.cpp"), ("armnn", "WithArmnn.cpp")])
+@pytest.mark.parametrize(
+    ("package", "source"),
+    [("ulna", "WithUlna.cpp"), ("armnn", "WithArmnn.cpp"), ("tensorflowlite_c", "WithTfLiteC.cpp")],
+)
 def test_pkg_config(moved, tmp_path, package, source):
     folder = next(moved.rglob("pkgconfig"))
     flags = call("env", f"PKG_CONFIG_LIBDIR={folder}", "pkg-config", "--cflags", "--libs", package)

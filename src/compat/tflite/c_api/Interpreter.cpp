@@ -11,7 +11,7 @@ Interpreter::Interpreter(TfLiteModel model, const TfLiteInterpreterOptions& opti
     : m_Model(std::move(model)), m_Reporter(options.reporter), m_CanCancel(options.canCancel)
 {
     if (options.threads < -1)
-        Throw<InvalidArgumentException>("the number of threads is {}, but must be at least -1", options.threads);
+        m_Reporter.Warn(Format("the number of threads cannot be {}, so it is 1", options.threads).c_str());
     RefuseOrWarnOfKernels(options);
     m_Options.threads = static_cast<unsigned>(std::max(options.threads, 1));
     m_Options.allowResize = true; // A Subgraph holds each input to the sizes that the program has given it.
