@@ -1,5 +1,6 @@
 #include "compat/tflite/c_api/Interpreter.hpp"
 
+#include "compat/tflite/c_api/FixedPoint.hpp"
 #include "compat/tflite/c_api/Xnnpack.hpp"
 
 #include <algorithm>
@@ -15,6 +16,8 @@ Interpreter::Interpreter(TfLiteModel model, const TfLiteInterpreterOptions& opti
     RefuseOrWarnOfKernels(options);
     m_Options.threads = static_cast<unsigned>(std::max(options.threads, 1));
     m_Options.allowResize = true; // A Subgraph holds each input to the sizes that the program has given it.
+    if (m_Model.isTfLite)
+        UseFixedPointIfCheap(m_Model.model, m_Options);
     for (const TfLiteDelegate* delegate : options.delegates)
         m_Options = WithSettingsOf(delegate);
     try
@@ -53,6 +56,7 @@ EngineOptions Interpreter::WithSettingsOf(const TfLiteDelegate* delegate) const
         m_Reporter.Warn("Ulna runs the whole model on the CPU, and will not call the program's delegate");
         return options;
     }
+    options.backends = EngineOptions().backends; // XNNPACK rounds as these do, and not in fixed point.
     options.threads = std::max(options.threads, static_cast<unsigned>(std::max(xnnpack->num_threads, 1)));
     if (xnnpack->flags & TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16)
         options.precision = DataType::Float16;
@@ -62,7 +66,8 @@ EngineOptions Interpreter::WithSettingsOf(const TfLiteDelegate* delegate) const
 void Interpreter::AddDelegate(const TfLiteDelegate* delegate)
 {
     const EngineOptions options = WithSettingsOf(delegate);
-    if (m_Engine && (options.threads != m_Options.threads || options.precision != m_Options.precision))
+    if (m_Engine && (options.threads != m_Options.threads || options.precision != m_Options.precision ||
+                     options.backends != m_Options.backends))
     {
         Engine engine(m_Model.model, options);
         engine.CopyStateFrom(*m_Engine);

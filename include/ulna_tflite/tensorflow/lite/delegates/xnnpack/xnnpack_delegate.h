@@ -1,5 +1,6 @@
 // The XNNPACK delegate's interface, for programs that ask for it. Ulna has no XNNPACK, and always runs its own kernels.
 // It follows two of the delegate's settings: the number of threads, and TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16.
+// With the delegate, tiny int8 models also round as XNNPACK does, and not in fixed point.
 #pragma once
 
 #include "../../c/common.h"
