@@ -474,6 +474,18 @@ def test_the_number_of_threads_follows_the_options_and_the_delegate():
                 assert len(set(os.listdir("/proc/self/task")) - before) == threads - 1
 
 
+@pytest.mark.parametrize(("flags", "precision"), [(3, "float32"), (7, "float16")])
+def test_the_xnnpack_delegate_chooses_the_precision(ulna, flags, precision):
+    model, weights = Model(), np.random.default_rng(0).random((512, 512), "f4")
+    inputs = [model.main.input([1, 512]), weights, None]
+    model.main.output(model.main.op("FULLY_CONNECTED", inputs, table("FullyConnectedOptions"), version=6))
+    [expected] = ulna.run(model.save(ulna.folder / "model.tflite"), [weights[:1]], "--precision", precision)
+    delegate = Handle(OURS, "XNNPackDelegate", OURS.XNNPackDelegateCreate(c.byref(c_api.XnnpackOptions(flags=flags))))
+    with delegate, Session(OURS, model, AddDelegate=[delegate.pointer]) as it:
+        it.AllocateTensors()
+        np.testing.assert_array_equal(it.run(weights[:1])[0], expected)
+
+
 def test_a_later_delegate_keeps_the_state_and_the_buffers():
     options = c_api.XnnpackOptions(num_threads=2)
     delegate = Handle(OURS, "XNNPackDelegate", OURS.XNNPackDelegateCreate(c.byref(options)))
