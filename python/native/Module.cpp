@@ -11,6 +11,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <cctype>
 
@@ -153,6 +154,13 @@ void BindTfLiteFile(nb::module_& module)
         .def("constant", readConstant);
 }
 
+nb::tuple DescribeOnnxInputs(const Model& model)
+{
+    const internal::OnnxInputs inputs = internal::ListOnnxInputs(model);
+    return nb::make_tuple(ListOf(inputs.denotations, DescribeEach<std::string>), DescribeEach(inputs.overridable),
+                          DescribeEach(inputs.initializers));
+}
+
 nb::tuple DescribeBackends(const nb::bytes& backendPath, const std::map<std::string, std::string>& backendOptions)
 {
     const BackendList list = ListBackends(ToPath(backendPath), backendOptions);
@@ -181,6 +189,8 @@ NB_MODULE(_core, module)
     BindModel(module);
     BindTfLiteFile(module);
     BindEngine(module);
+    module.def("onnx_inputs", DescribeOnnxInputs);
+    module.def("open_onnx_inputs", ulna::internal::OpenOnnxInputs);
     module.def("backends", DescribeBackends);
     module.def("cpu_level", ulna::GetCpuLevel);
     module.def("version", ulna::GetLibraryVersion);

@@ -89,5 +89,11 @@ class Engine:
 def backends(backend_path: bytes, backend_options: dict[str, str], /) -> tuple[list[dict[str, Any]], list[str]]:
     """Each backend, and a warning for each plug-in that did not load."""
 
+def onnx_inputs(model: Model, /) -> tuple[list[list[str]], list[dict[str, Any]], list[str]]:
+    """The denotations of each input's axes, the overridable initializers, and the names of all initializers."""
+
+def open_onnx_inputs(model: Model, names: Sequence[str], /) -> Model:
+    """Makes each name an input of any shape. Those that were initializers come last, in this order."""
+
 def cpu_level() -> str: ...
 def version() -> str: ...

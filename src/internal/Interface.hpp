@@ -220,6 +220,23 @@ struct TfLiteFile
 /// For a TFLite model.
 ULNA_API TfLiteFile ReadTfLiteFile(const Model& model);
 
+/// What an ONNX file says about its main graph's inputs, beyond Model::GetInputs().
+struct OnnxInputs
+{
+    /// For each input and axis, what it stands for, such as "DATA_BATCH", or nothing.
+    std::vector<std::vector<std::string>> denotations;
+    /// The initializers that the file also lists as inputs. Each is a default, for which a caller may give a value.
+    std::vector<TensorSpec> overridable;
+    std::vector<std::string> initializers; ///< The names of all.
+};
+
+/// Throws ParseException for a model of another format.
+ULNA_API OnnxInputs ListOnnxInputs(const Model& model);
+
+/// The same ONNX model, in which each name is an input that takes any shape. Those that were initializers come after
+/// the model's own inputs, in the order of `names`. It shares the original's weights.
+ULNA_API Model OpenOnnxInputs(const Model& model, const std::vector<std::string>& names);
+
 // Running.
 
 /// The Arm NN library exports a function of this type and name, by which the loader adapts a plug-in that is written

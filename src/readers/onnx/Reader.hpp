@@ -2,6 +2,7 @@
 
 #include "base/File.hpp"
 #include "graph/program/FrontEnd.hpp"
+#include "internal/Interface.hpp"
 
 namespace ulna::onnx
 {
@@ -21,5 +22,9 @@ std::unique_ptr<const FrontEnd> Read(const platform::Bytes& file, const std::opt
 ConstantId GetExternalDigest(const FrontEnd& frontEnd);
 /// The files that hold its external data, in the order of their names.
 std::vector<platform::Bytes> GetExternalFiles(const FrontEnd& frontEnd);
+
+// See the functions of the same names in the internal interface.
+internal::OnnxInputs ListOnnxInputs(const FrontEnd& frontEnd);
+std::unique_ptr<const FrontEnd> OpenOnnxInputs(const FrontEnd& frontEnd, const std::vector<std::string>& names);
 
 } // namespace ulna::onnx

@@ -1,6 +1,7 @@
 // The part of the internal interface that tells about a model's file.
 #include "internal/Interface.hpp"
 
+#include "base/Format.hpp"
 #include "readers/armnn/Reader.hpp"
 #include "readers/onnx/Reader.hpp"
 #include "readers/tflite/Reader.hpp"
@@ -80,6 +81,25 @@ TfLiteFile ReadTfLiteFile(const Model& model)
     for (const tflite::FileSignature& signature : parsed.signatures)
         file.signatures.push_back({signature.key, signature.subgraph, signature.inputs, signature.outputs});
     return file;
+}
+
+OnnxInputs ListOnnxInputs(const Model& model)
+{
+    return WithContext([&] { return model.GetName(); },
+                       [&] { return onnx::ListOnnxInputs(*ModelState::Of(model).frontEnd); });
+}
+
+Model OpenOnnxInputs(const Model& model, const std::vector<std::string>& names)
+{
+    const ModelState& state = ModelState::Of(model);
+    const budget::Scope scope(&state.account);
+    const auto open = [&] { return onnx::OpenOnnxInputs(*state.frontEnd, names); };
+    return ModelState::Wrap({.name = state.name,
+                             .frontEnd = WithContext([&] { return state.name; }, open),
+                             .account = state.account,
+                             .weights = state.weights,
+                             .file = state.file,
+                             .cache = state.cache});
 }
 
 } // namespace ulna::internal

@@ -21,7 +21,7 @@ struct ValueInfoProto { enum : Message::Field { Name = 1, Type = 2 }; };
 struct TypeProto { enum : Message::Field { Tensor = 1, Sequence = 4, Map = 5, Opaque = 7, Sparse = 8, Optional = 9 }; };
 struct TensorTypeProto { enum : Message::Field { ElementType = 1, Shape = 2 }; };
 struct ShapeProto { enum : Message::Field { Dimensions = 1 }; };
-struct DimensionProto { enum : Message::Field { Size = 1, Name = 2 }; };
+struct DimensionProto { enum : Message::Field { Size = 1, Name = 2, Denotation = 3 }; };
 struct NodeProto
 {
     enum : Message::Field { Inputs = 1, Outputs = 2, Name = 3, Type = 4, Attributes = 5, Domain = 7, Overload = 8 };
@@ -100,6 +100,8 @@ FileValue ReadValue(const Message& message)
         value.unsupportedReason = Format("rank-{}", dimensions.size());
     else if (tensor.Has(TensorTypeProto::Shape))
         WithContext([&] { return Format("'{}'", value.name); }, [&] { ReadDimensions(dimensions, value.spec); });
+    for (const Message& dimension : dimensions)
+        value.denotations.push_back(dimension.Text(DimensionProto::Denotation));
     return value;
 }
 
@@ -123,8 +125,8 @@ public:
 
         for (const Message& input : message.Children(GraphProto::Inputs))
         {
-            if (!std::ranges::binary_search(initialized, input.Text(ValueInfoProto::Name)))
-                graph.inputs.push_back(ReadValue(input));
+            const bool isInitialized = std::ranges::binary_search(initialized, input.Text(ValueInfoProto::Name));
+            (isInitialized ? graph.initializedInputs : graph.inputs).push_back(ReadValue(input));
         }
         for (const Message& output : message.Children(GraphProto::Outputs))
             graph.outputs.push_back(ReadValue(output));
@@ -219,6 +221,9 @@ ModelFile ParseFile(const platform::Bytes& bytes, const std::optional<std::strin
 
     Parser parser(file, path);
     file.graph = parser.ReadGraph(model.Child(ModelProto::Graph), 0);
+    // Before IR version 4, every initializer had to be listed as an input, so that did not mark it as a default.
+    if (model.Integer(ModelProto::IrVersion) < 4)
+        file.graph.initializedInputs.clear();
     for (const Message& function : model.Children(ModelProto::Functions))
         parser.ReadFunction(function);
     file.externalDigest = parser.GetTensors().GetExternalDigest();

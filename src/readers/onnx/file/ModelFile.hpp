@@ -21,6 +21,8 @@ struct FileValue
     bool isSequence = false;
     /// If a caller cannot pass such a value, its kind: "sequence" or "string", for example.
     std::string unsupportedReason = {};
+    /// What each axis stands for, such as "DATA_BATCH". Most files leave these empty.
+    std::vector<std::string_view> denotations = {};
 };
 
 struct FileNode
@@ -44,6 +46,8 @@ struct FileGraph
     std::vector<FileNode> nodes;
     /// The names that it or its subgraphs read from the graphs around it.
     std::vector<std::string_view> captures;
+    /// What the file lists as inputs although they have initializers.
+    std::vector<FileValue> initializedInputs;
 };
 
 /// The version of each domain.

@@ -297,8 +297,9 @@ platform::Bytes TensorReader::OpenExternal(const std::string& location) const
         Throw<FileNotFoundException>("{}; it is missing, and belongs in the model's folder", error.what());
     }
     // A download cache such as Hugging Face's makes both the model and its data symbolic links into one other folder.
-    const bool isWithin = file.starts_with(FolderOf(platform::ResolvePath(*m_Path))) ||
-                          file.starts_with(platform::ResolvePath(folder + '.') + '/');
+    // That is tried second, because a model that is restored from its bytes need not have a file.
+    const bool isWithin = file.starts_with(platform::ResolvePath(folder + '.') + '/') ||
+                          file.starts_with(FolderOf(platform::ResolvePath(*m_Path)));
     if (!isWithin)
         throw ParseException("it must lie within the model's folder, but a link leads out of that");
     return platform::LoadFileStart(file);
