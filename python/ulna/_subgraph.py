@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +16,17 @@ from ._tensors import Array
 
 class Subgraph:
     def __init__(
-        self, file: _core.TfLiteFile, index: int, engine: _core.Engine, entry: int | None, keeps_all: bool
+        self,
+        file: _core.TfLiteFile,
+        index: int,
+        engine: _core.Engine,
+        entry: int | None,
+        get_keeping_engine: Callable[[], _core.Engine] | None,
     ) -> None:
-        """`entry` is None for a subgraph that only the model's own branches and loops run."""
-        self._file, self._index, self._engine, self._entry, self._keeps_all = file, index, engine, entry, keeps_all
+        """`entry` is None for a subgraph that only the model's own branches and loops run. `get_keeping_engine` gives
+        an engine that keeps intermediate tensors, and is None if `engine` itself does."""
+        self._file, self._index, self._engine, self._entry = file, index, engine, entry
+        self._get_keeping_engine, self._keeps_all = get_keeping_engine, get_keeping_engine is None
         declared = file.subgraphs()[index]
         self.inputs: list[int] = declared["inputs"]
         self.outputs: list[int] = declared["outputs"]
@@ -28,6 +35,8 @@ class Subgraph:
         self._input_shapes = {k: tuple(file.tensor(index, k)["shape"]) for k in self.inputs}
         self._values: dict[int, Array] = {}
         self._is_allocated = False
+        self._has_last_inputs = False  # Whether the inputs still hold what the last run read.
+        self._recomputed: dict[int, Array] | None = None
 
     def details(self, index: int) -> dict[str, Any]:
         declared = self._declared(index)
@@ -87,7 +96,7 @@ class Subgraph:
             k: np.zeros(shape, self._declared(k)["dtype"]) for k, shape in (shapes | self._input_shapes).items()
         }
         self.reset_variable_tensors()
-        self._is_allocated = True
+        self._is_allocated, self._has_last_inputs = True, False
 
     def reset_variable_tensors(self) -> None:
         """LiteRT never resets resource variables, so a model that has only those keeps its state."""
@@ -108,6 +117,12 @@ class Subgraph:
 
     def view(self, index: int) -> Array:
         """A view of the tensor's memory. Writing to an input's view changes what the next run reads."""
+        if operator.index(index) in self._input_shapes:
+            self._has_last_inputs = False
+        return self.read(index)
+
+    def read(self, index: int) -> Array:
+        """The tensor's memory, for a caller that does not write to it."""
         index = operator.index(index)
         if self._is_allocated and index in self._values:
             return self._values[index]
@@ -116,20 +131,38 @@ class Subgraph:
             return constant
         if not self._is_allocated:
             raise ValueError(f"tensor {name} has no data: call allocate_tensors() first")
-        if self._keeps_all:
-            raise ValueError(f"tensor {name} has no data: no layer has computed it, or its name is not its own")
-        raise ValueError(f"tensor {name} is not kept: pass experimental_preserve_all_tensors=True to Interpreter")
+        if not self._keeps_all:
+            if not self._has_last_inputs or self._has_state:
+                raise ValueError(
+                    f"tensor {name} is not kept: pass experimental_preserve_all_tensors=True to Interpreter"
+                )
+            if index in (recomputed := self._recompute()):
+                return recomputed[index]
+        raise ValueError(f"tensor {name} has no data: no layer has computed it, or its name is not its own")
+
+    def _recompute(self) -> dict[int, Array]:
+        """Repeats the last run, and keeps its intermediate tensors.
+
+        In LiteRT, a tensor whose memory no later layer has reused can be read without being preserved, and programs
+        such as birdnetlib take their embeddings that way. Ulna's plan may never have held that tensor.
+        """
+        if self._recomputed is None:
+            assert self._get_keeping_engine and self._entry is not None
+            _, kept = self._get_keeping_engine().run_and_keep(self._entry, tuple(self._values[k] for k in self.inputs))
+            self._recomputed = self._index_intermediates(kept)
+        return self._recomputed
 
     def invoke(self) -> None:
         if not self._is_allocated or self._entry is None:
             raise RuntimeError("the model is not ready: call allocate_tensors() first, and again after a resize")
         values = self._values
         arrays = tuple([values[k] for k in self.inputs])
+        self._has_last_inputs, self._recomputed = False, None
         try:
             if self._keeps_all:
                 outputs, kept = self._engine.run_and_keep(self._entry, arrays)
                 values = self._values = dict(zip(self.inputs, arrays, strict=True))
-                values.update((k, kept[name]) for name, k in self._intermediates.items() if name in kept)
+                values.update(self._index_intermediates(kept))
             else:
                 outputs = self._engine.run(self._entry, arrays)
         except Error as error:
@@ -137,6 +170,19 @@ class Subgraph:
                 raise
             raise RunError(str(error)) from None
         values.update(zip(self.outputs, outputs, strict=True))
+        self._has_last_inputs = True
+
+    def _index_intermediates(self, kept: dict[str, Array]) -> dict[int, Array]:
+        return {k: kept[name] for name, k in self._intermediates.items() if name in kept}
+
+    @cached_property
+    def _has_state(self) -> bool:
+        """Whether the model has variable tensors, or resources, which are the tensors that have no numeric type."""
+        return any(
+            declared["has_variable_tensors"]
+            or any(self._file.tensor(subgraph, k)["dtype"] is None for k in range(declared["tensor_count"]))
+            for subgraph, declared in enumerate(self._file.subgraphs())
+        )
 
     @cached_property
     def _intermediates(self) -> dict[str, int]:

@@ -10,9 +10,10 @@ one thread at a time.
 from __future__ import annotations
 
 import enum
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ._options import DEFAULT_BACKENDS, Options, Path, split_backends
 from ._subgraph import Subgraph
 from ._tensors import Array
 
-__all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
+__all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
 
 
 class OpResolverType(enum.Enum):
@@ -72,7 +73,7 @@ class SignatureRunner:
         for index, array in arrays.items():
             self._graph.set(index, array)
         self._graph.invoke()
-        return {name: self._graph.view(index).copy() for name, index in self._outputs.items()}
+        return {name: self._graph.read(index).copy() for name, index in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return {name: self._graph.details(index) for name, index in self._inputs.items()}
@@ -108,11 +109,14 @@ class Interpreter:
             raise InvalidArgumentError(str(error)) from None
         file = _core.TfLiteFile(model)
         engine = options.make_engine(model)
+        keeping = (
+            None if keeps_all else functools.cache(lambda: replace(options, keep_intermediates=True).make_engine(model))
+        )
 
         signatures = [signature for signature in file.signatures() if signature["key"]]
         self._signatures = {signature["key"]: signature for signature in sorted(signatures, key=lambda s: s["key"])}
         entries = {signature["subgraph"]: k + 1 for k, signature in enumerate(signatures)} | {0: 0}
-        self._graphs = [Subgraph(file, k, engine, entries.get(k), keeps_all) for k in range(len(file.subgraphs()))]
+        self._graphs = [Subgraph(file, k, engine, entries.get(k), keeping) for k in range(len(file.subgraphs()))]
         self._main = self._graphs[0]
 
     def allocate_tensors(self) -> None:
@@ -141,8 +145,8 @@ class Interpreter:
         self._main.invoke()
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        """A copy of an input, an output or a constant, or of any tensor with `experimental_preserve_all_tensors`."""
-        return self._graph(subgraph_index).view(tensor_index).copy()
+        """A copy. Without `experimental_preserve_all_tensors`, an intermediate tensor costs a second run."""
+        return self._graph(subgraph_index).read(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's present memory, with no copy. Keep the function, and not its result."""
@@ -171,16 +175,37 @@ class Interpreter:
     def num_subgraphs(self) -> int:
         return len(self._graphs)
 
+    # LiteRT's private methods that programs call, for want of public ones.
+
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> dict[str, Any]:
+        return self._graph(subgraph_index).details(tensor_index)
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return {
+            key: {side: dict(sorted(signature[side].items())) for side in ("inputs", "outputs")}
+            for key, signature in self._signatures.items()
+        }
+
     def _graph(self, index: int) -> Subgraph:
         if not 0 <= index < len(self._graphs):
             raise ValueError(f"there is no subgraph {index}: the model has {len(self._graphs)}")
         return self._graphs[index]
 
 
+class InterpreterWithCustomOps(Interpreter):
+    """An Interpreter, as long as there is no custom operator to register."""
+
+    def __init__(self, custom_op_registerers: Sequence[Any] | None = None, **keywords: Any) -> None:
+        if custom_op_registerers:
+            raise ValueError(f"cannot register the custom operators of {[*custom_op_registerers]}: they are for LiteRT")
+        super().__init__(**keywords)
+
+
 def _choose_options(
     delegates: Sequence[Delegate], threads: int | None, resolver: OpResolverType, keeps_all: bool
 ) -> Options:
-    if not isinstance(resolver, OpResolverType):
+    # By name, because under ulna.dropin an installed TensorFlow keeps its own enumeration.
+    if type(resolver).__name__ != "OpResolverType":
         raise ValueError(f"{resolver!r} is not one of ulna.litert.OpResolverType")
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ValueError(f"num_threads must be an int of at least 1, but is {threads!r}")
@@ -191,7 +216,7 @@ def _choose_options(
         backends += delegate.backends
         threads = threads if delegate.threads is None else delegate.threads
     # What a delegate refuses falls to the built-in kernels.
-    backends += ["CpuRef"] if resolver is OpResolverType.BUILTIN_REF else DEFAULT_BACKENDS
+    backends += ["CpuRef"] if resolver.name == "BUILTIN_REF" else DEFAULT_BACKENDS
     return Options(
         threads=1 if threads is None else threads,
         backends=tuple(dict.fromkeys(backends)),
