@@ -61,6 +61,7 @@ public:
     }
 
     const ModelFile& GetFile() const { return m_File; }
+    Metadata ReadMetadata(const Entry& /*entry*/) const override { return ParseMetadata(m_File.bytes); }
 
     std::unique_ptr<const FrontEnd> Open(const std::vector<std::string>& names) const
     {
