@@ -300,7 +300,8 @@ def test_the_public_names_are_these():
     def public(scope):
         return " ".join(name for name in dir(scope) if not name.startswith("_"))
 
-    assert public(ulna) == " ".join(sorted(ulna.__all__))
+    # The sub-package is an attribute only once some test has imported it.
+    assert public(ulna).replace(" onnxruntime", "") == " ".join(sorted(ulna.__all__))
     members = "cancel clone compile_stats copy_state_from inputs inspect outputs profile reset_state run run_named"
     assert public(ulna.load(MODEL)) == members + " signatures threads"
     manual = (ROOT / "docs" / "python.md").read_text()

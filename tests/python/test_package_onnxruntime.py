@@ -337,6 +337,17 @@ def test_bytes_with_a_folder_of_external_data(tmp_path):
     agree(script)
 
 
+def test_a_saved_model_must_find_its_external_data(tmp_path):
+    ort, path = ulna.onnxruntime, tmp_path / "model.onnx"
+    onnx.save(two_outputs(), path, save_as_external_data=True, location="weights", size_threshold=0)
+    beside, elsewhere = tmp_path / "copy.onnx", tmp_path / "other" / "copy.onnx"
+    elsewhere.parent.mkdir()
+    session = ort.InferenceSession(path, make_options(ort, optimized_model_filepath=str(beside)))
+    assert_same(ort.InferenceSession(beside).run(None, FEED), session.run(None, FEED))
+    assert outcome(ort.InferenceSession, path, make_options(ort, optimized_model_filepath=str(elsewhere)))[0] == "Fail"
+    assert not elsewhere.exists()
+
+
 def test_ort_values():
     def script(ort):
         array = X.copy()

@@ -64,6 +64,7 @@ class Runner:
             try:
                 results = self._pool.run(arrays, indices, (), options)  # type: ignore[arg-type]
             except RAISED:
+                # The checks tell which kind of error it is, or find a variant that takes this feed.
                 pool, checked = self._prepare(feed)
                 if pool is self._pool:
                     raise
@@ -128,18 +129,15 @@ class Runner:
             raise make_error(InvalidArgument, f"Invalid input name: {name}. The model has {self._names}")
         array = _convert(value, spec)
         if array.dtype != spec.dtype and array.dtype.name != spec.dtype.name:
-            expected, found = name_type(spec.dtype.name), name_type(array.dtype.name)
-            raise make_error(InvalidArgument, f"input '{name}' must be {expected}, but is {found}: use astype()")
-        if spec.shape and (
-            array.ndim != len(spec.shape)
-            or any(isinstance(a, int) and a != b for a, b in zip(spec.shape, array.shape, strict=True))
-        ):
-            fault = "rank" if array.ndim != len(spec.shape) else "dimensions"
-            raise make_error(
-                InvalidArgument,
-                f"input '{name}' has invalid {fault}: it must be {[*spec.shape]}, but is {[*array.shape]}",
-            )
-        return array
+            problem = f"must be {name_type(spec.dtype.name)}, but is {name_type(array.dtype.name)}: use astype()"
+        elif spec.shape and array.ndim != len(spec.shape):
+            problem = f"has an invalid rank: it must be {[*spec.shape]}, but is {[*array.shape]}"
+        elif spec.shape and any(isinstance(a, int) and a != b for a, b in zip(spec.shape, array.shape, strict=True)):
+            problem = f"has invalid dimensions: it must be {[*spec.shape]}, but is {[*array.shape]}"
+        else:
+            return array
+        # This replaces the engine's own error, if the fast path has raised one.
+        raise make_error(InvalidArgument, f"input '{name}' {problem}") from None
 
 
 def _convert(value: Any, spec: TensorSpec) -> Array:
