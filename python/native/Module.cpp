@@ -198,6 +198,7 @@ NB_MODULE(_core, module)
     BindModel(module);
     BindTfLiteFile(module);
     BindEngine(module);
+    BindFrames(module);
     module.def("onnx_inputs", DescribeOnnxInputs);
     module.def("open_onnx_inputs", ulna::internal::OpenOnnxInputs);
     module.def("backends", DescribeBackends);
