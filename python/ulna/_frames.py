@@ -58,6 +58,10 @@ def _choose(kind: type[_Choice], what: str, name: str) -> _Choice:
     return kind[name]
 
 
+def _list_numbers(given: ArrayLike | None) -> list[float]:
+    return [] if given is None else [float(x) for x in np.ravel(np.asarray(given, float))]
+
+
 def _as_plane(array: Array) -> Array:
     """The array itself if it is rows with a pitch, as a slice of a larger frame is, and otherwise a copy."""
     if array.size and array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes and array.flags.aligned:
@@ -122,7 +126,6 @@ class FrameConverter:
         spec = engine.inputs[position]
         self.shape = _close_sizes(spec) if shape is None else tuple(map(operator.index, shape))
         self.dtype = spec.dtype
-        means, stds = ([] if x is None else np.asarray(x, float).ravel().tolist() for x in (mean, std))
         is_given = mean is not None or std is not None or unit is not None
         self._native = _core.FrameConverter(
             engine._native.model(),
@@ -130,7 +133,7 @@ class FrameConverter:
             position,
             self.shape,
             _choose(_core.Fit, "fit", fit),
-            (means, stds, 1.0 if unit is None else float(unit)) if is_given else None,
+            (_list_numbers(mean), _list_numbers(std), 1.0 if unit is None else float(unit)) if is_given else None,
             bool(bgr),
             bool(antialias),
             float(padding),

@@ -26,7 +26,7 @@ def relative_error(got: np.ndarray, expected: np.ndarray) -> float:
 
 
 def assert_alike(ours, theirs):
-    """Compares what a script saw under Ulna with what it saw under LiteRT: any nest of lists, dicts and arrays."""
+    """Compares what a script saw under Ulna with what it saw under a peer: any nest of lists, dicts and arrays."""
     assert type(ours) is type(theirs)
     if isinstance(theirs, dict):
         assert_alike(list(ours.items()), list(theirs.items()))

@@ -68,19 +68,31 @@ std::uint32_t LoadWord(const std::uint8_t* from)
     return word;
 }
 
-/// Plain loads, since a vector gather is no quicker on AMD's cores and Arm has none.
-template <typename Read>
-void GatherEach(Span<unsigned> columns, unsigned shift, std::uint32_t* words, const Read read)
+/// Reads the blocks [first, last). makeReader(row, shift) gives the function that reads one tap of each, from its
+/// column. These are plain loads, since a vector gather is no quicker on AMD's cores and Arm has none.
+template <typename MakeReader>
+void GatherEach(const TapBlocks& blocks, std::size_t first, std::size_t last, std::uint32_t* words, std::size_t stride,
+                const MakeReader& makeReader)
 {
-    const std::size_t count = columns.size();
-#pragma GCC unroll 4
-    for (std::size_t k = 0; k < count; ++k)
-        words[k] = read(std::size_t{columns[k] + shift});
+    const auto upperLeft = makeReader(blocks.rows[0], blocks.shifts[0]);
+    const auto upperRight = makeReader(blocks.rows[0], blocks.shifts[1]);
+    const auto lowerLeft = makeReader(blocks.rows[1], blocks.shifts[0]);
+    const auto lowerRight = makeReader(blocks.rows[1], blocks.shifts[1]);
+    const unsigned* const columns = blocks.columns.begin();
+    for (std::size_t k = first; k < last; ++k)
+    {
+        const std::size_t x = columns[k];
+        words[k] = upperLeft(x);
+        words[k + stride] = upperRight(x);
+        words[k + 2 * stride] = lowerLeft(x);
+        words[k + 3 * stride] = lowerRight(x);
+    }
 }
 
 } // namespace
 
-FrameReader::FrameReader(const Frame& frame) : m_Frame(frame), m_Channels(GetTraits(frame.format).channels)
+FrameReader::FrameReader(const Frame& frame)
+    : m_Frame(frame), m_Channels(GetTraits(frame.format).channels), m_PixelBytes(GetTraits(frame.format).pixelBytes)
 {
     const FormatTraits& traits = GetTraits(frame.format);
     const auto require = [&](bool holds, const char* need) {
@@ -118,54 +130,70 @@ Span<float> FrameReader::GetPartWeights() const
 {
     static constexpr std::array<float, 1> whole = {1};
     static constexpr std::array<float, 2> lowAndHigh = {1.0F / 257, 256.0F / 257};
-    return GetTraits(m_Frame.format).pixelBytes == 2 * m_Channels ? Span<float>(lowAndHigh.data(), lowAndHigh.size())
-                                                                  : Span<float>(whole.data(), whole.size());
+    return m_PixelBytes == 2 * m_Channels ? Span<float>(lowAndHigh.data(), lowAndHigh.size())
+                                          : Span<float>(whole.data(), whole.size());
 }
 
-void FrameReader::Gather(unsigned row, Span<unsigned> columns, unsigned shift, unsigned part,
-                         std::uint32_t* words) const
+const std::uint8_t* FrameReader::Locate(std::size_t row, std::size_t column) const
 {
-    const std::uint8_t* const line = static_cast<const std::uint8_t*>(m_Frame.data) + row * m_Frame.pitch;
+    return static_cast<const std::uint8_t*>(m_Frame.data) + row * m_Frame.pitch + column * m_PixelBytes;
+}
+
+void FrameReader::Gather(const TapBlocks& blocks, std::uint32_t* words, std::size_t stride) const
+{
+    const std::size_t count = blocks.columns.size();
+    const auto gatherAll = [&](const auto& makeReader) { GatherEach(blocks, 0, count, words, stride, makeReader); };
+    // For a format whose pixels are each on their own, read(line, column) takes a line that starts at the shift.
+    const auto shifting = [this](auto read) {
+        return [this, read](std::size_t row, std::size_t shift) {
+            return [line = Locate(row, shift), read](std::size_t x) { return read(line, x); };
+        };
+    };
+    using Line = const std::uint8_t*;
     switch (m_Frame.format)
     {
         case PixelFormat::Rgb:
         case PixelFormat::Bgr:
         {
             // One load takes a pixel and the byte after it, which the last pixel of a row does not have.
-            std::size_t count = columns.size();
-            const std::uint8_t* const last = line + 3 * std::size_t{m_Frame.width - 1};
-            for (; count > 0 && columns[count - 1] + shift == m_Frame.width - 1; --count)
-                words[count - 1] = LoadWord<std::uint16_t>(last) | LoadWord<std::uint8_t>(last + 2) << 16;
-            return GatherEach({columns.begin(), count}, shift, words,
-                              [=](std::size_t x) { return LoadWord<std::uint32_t>(line + 3 * x); });
+            std::size_t inner = count;
+            while (inner > 0 && blocks.columns[inner - 1] + blocks.shifts[1] == m_Frame.width - 1)
+                --inner;
+            GatherEach(blocks, 0, inner, words, stride,
+                       shifting([](Line line, std::size_t x) { return LoadWord<std::uint32_t>(line + 3 * x); }));
+            return GatherEach(blocks, inner, count, words, stride, shifting([](Line line, std::size_t x) {
+                                  return LoadWord<std::uint16_t>(line + 3 * x) |
+                                         LoadWord<std::uint8_t>(line + 3 * x + 2) << 16;
+                              }));
         }
         case PixelFormat::Rgba:
         case PixelFormat::Bgra:
-            return GatherEach(columns, shift, words,
-                              [=](std::size_t x) { return LoadWord<std::uint32_t>(line + 4 * x); });
-        case PixelFormat::Grey: return GatherEach(columns, shift, words, [=](std::size_t x) { return line[x]; });
-        case PixelFormat::Nv12:
-        case PixelFormat::Nv21:
-        {
-            const std::uint8_t* const chroma =
-                static_cast<const std::uint8_t*>(m_Frame.chroma) + row / 2 * m_Frame.chromaPitch;
-            return GatherEach(columns, shift, words, [=](std::size_t x) {
-                return line[x] | LoadWord<std::uint16_t>(chroma + x / 2 * 2) << 8;
-            });
-        }
-        case PixelFormat::Yuyv:
-            return GatherEach(columns, shift, words, [=](std::size_t x) {
-                const std::uint32_t pair = LoadWord<std::uint32_t>(line + x / 2 * 4);
-                return line[2 * x] | (pair & 0xFF00U) | pair >> 24 << 16;
-            });
+            return gatherAll(shifting([](Line line, std::size_t x) { return LoadWord<std::uint32_t>(line + 4 * x); }));
+        case PixelFormat::Grey: return gatherAll(shifting([](Line line, std::size_t x) { return line[x]; }));
         case PixelFormat::Grey16:
         case PixelFormat::Rgb16:
         case PixelFormat::Rgba16:
-            return GatherEach(columns, shift, words, [=, channels = std::size_t{m_Channels}](std::size_t x) {
-                std::uint32_t word = 0;
-                for (std::size_t c = 0; c < channels; ++c)
-                    word |= LoadWord<std::uint8_t>(line + 2 * (x * channels + c) + part) << 8 * c;
-                return word;
+            return gatherAll(
+                shifting([channels = std::size_t{m_Channels}, part = blocks.part](Line line, std::size_t x) {
+                    std::uint32_t word = 0;
+                    for (std::size_t c = 0; c < channels; ++c)
+                        word |= LoadWord<std::uint8_t>(line + 2 * (x * channels + c) + part) << 8 * c;
+                    return word;
+                }));
+        case PixelFormat::Nv12:
+        case PixelFormat::Nv21:
+            return gatherAll([this](std::size_t row, std::size_t shift) {
+                const Line chroma = static_cast<Line>(m_Frame.chroma) + row / 2 * m_Frame.chromaPitch;
+                return [=, luma = Locate(row, 0)](std::size_t x) {
+                    return luma[x + shift] | LoadWord<std::uint16_t>(chroma + (x + shift) / 2 * 2) << 8;
+                };
+            });
+        case PixelFormat::Yuyv:
+            return gatherAll([this](std::size_t row, std::size_t shift) {
+                return [=, line = Locate(row, 0)](std::size_t x) {
+                    const std::uint32_t pair = LoadWord<std::uint32_t>(line + (x + shift) / 2 * 4);
+                    return line[2 * (x + shift)] | (pair & 0xFF00U) | pair >> 24 << 16;
+                };
             });
     }
 }

@@ -1,6 +1,6 @@
 // The input is made one row at a time, in buffers that stay in the first cache:
 //
-//     frame --gather--> a word for each pixel --add each tap--> planes of floats --finish--> the input's row
+//     frame --gather--> a word for each tap --weigh and add--> planes of floats --finish--> the input's row
 //
 // Only the pixels under the filter's taps are read, so a plain bilinear resize costs the same for any size of frame.
 #include "runtime/frames/Resample.hpp"
@@ -57,7 +57,7 @@ public:
                                 m_Options.normalization.value_or(Normalization()))),
           m_Reader(frame), m_Placements(Place(frame, converter.GetSize('W'), converter.GetSize('H'), m_Options.fit)),
           m_Columns(m_Placements[0], m_Options.antialias), m_Rows(m_Placements[1], m_Options.antialias),
-          m_PlaneStride(m_Width + cpu::MaxLanes), m_Words(m_PlaneStride), m_Planes(4 * m_PlaneStride),
+          m_PlaneStride(m_Width + cpu::MaxLanes), m_Words(4 * m_PlaneStride),
           m_Finished(m_Type == DataType::Float32 ? 0 : m_Width * m_Channels)
     {}
 
@@ -66,13 +66,13 @@ public:
         const auto [across, down] = m_Placements;
         const std::vector<float> bar = MakeStartingPlanes(false);
         const std::vector<float> picture = MakeStartingPlanes(true);
+        m_Planes = picture;
         for (std::size_t y = 0; y < m_Height; ++y)
         {
             const bool isInPicture = y >= down.inputStart && y < down.inputStart + down.inputCount;
-            m_Planes = isInPicture ? picture : bar;
             if (isInPicture)
-                SumRow(y - down.inputStart);
-            WriteRow(y, static_cast<std::byte*>(output));
+                SumRow(y - down.inputStart, picture.data());
+            WriteRow(y, isInPicture ? m_Planes.data() : bar.data(), static_cast<std::byte*>(output));
         }
         return {static_cast<float>(across.GetScale()), static_cast<float>(down.GetScale()),
                 static_cast<float>(across.GetOffset()), static_cast<float>(down.GetOffset())};
@@ -89,45 +89,58 @@ private:
         return planes;
     }
 
-    void SumRow(std::size_t row)
+    /// Leaves the sums in m_Planes. They start from `earlier`.
+    void SumRow(std::size_t row, const float* earlier)
     {
         const cpu::FrameKernels& kernels = *m_Level.kernels->frames;
-        const cpu::FrameKernels::AddTap add = m_Reader.GetYuvMatrix()       ? kernels.addYuv
-                                              : m_Reader.GetChannels() == 1 ? kernels.addGrey
-                                              : m_Reader.GetChannels() == 3 ? kernels.addColour
-                                                                            : kernels.addColourAndAlpha;
-        cpu::FrameTap tap = {.pixels = reinterpret_cast<const unsigned char*>(m_Words.data()),
-                             .distances = m_Columns.distances.data(),
-                             .gains = m_Columns.gains.data(),
-                             .shift = 0,
-                             .rowWeight = 0,
-                             .yuv = m_Reader.GetYuvMatrix(),
-                             .planes = &m_Planes[m_Placements[0].inputStart],
-                             .planeStride = static_cast<cpu::Size>(m_PlaneStride),
-                             .count = std::ssize(m_Columns.firsts)};
+        const cpu::FrameKernels::AddTaps add = m_Reader.GetYuvMatrix()       ? kernels.addYuv
+                                               : m_Reader.GetChannels() == 1 ? kernels.addGrey
+                                               : m_Reader.GetChannels() == 3 ? kernels.addColour
+                                                                             : kernels.addColourAndAlpha;
         const Span<float> parts = m_Reader.GetPartWeights();
-        for (unsigned down = 0; down < m_Rows.taps; ++down)
+        const unsigned top = m_Rows.firsts[row];
+        const unsigned nextTop = m_Rows.firsts[std::min(row + 1, m_Rows.firsts.size() - 1)];
+        const Placement& across = m_Placements[0];
+        const std::size_t aheadStep = 2 * m_Reader.GetPixelBytes() * across.frameCount / across.inputCount;
+        // After an odd count of taps, a block reads the last one again, and gives it no weight.
+        constexpr float outOfReach = 1e9;
+        for (unsigned upper = 0; upper < m_Rows.taps; upper += 2)
         {
-            const float rowWeight = m_Rows.GetWeight(row, down);
-            for (unsigned across = 0; rowWeight > 0 && across < m_Columns.taps; ++across)
+            const unsigned lower = std::min(upper + 1, m_Rows.taps - 1);
+            const float upperWeight = m_Rows.GetWeight(row, upper);
+            const float lowerWeight = lower > upper ? m_Rows.GetWeight(row, lower) : 0;
+            for (unsigned left = 0; left < m_Columns.taps; left += 2)
             {
-                tap.shift = m_Columns.GetShift(across);
+                const unsigned right = std::min(left + 1, m_Columns.taps - 1);
                 for (unsigned part = 0; part < parts.size(); ++part)
                 {
-                    m_Reader.Gather(m_Rows.firsts[row] + down, m_Columns.firsts, across, part, m_Words.data());
-                    tap.rowWeight = rowWeight * parts[part];
-                    add(tap);
+                    m_Reader.Gather({m_Columns.firsts, {left, right}, {top + upper, top + lower}, part}, m_Words.data(),
+                                    m_PlaneStride);
+                    add({.pixels = reinterpret_cast<const unsigned char*>(m_Words.data()),
+                         .distances = m_Columns.distances.data(),
+                         .gains = m_Columns.gains.data(),
+                         .shifts = {m_Columns.GetShift(left), right > left ? m_Columns.GetShift(right) : outOfReach},
+                         .rowWeights = {upperWeight * parts[part], lowerWeight * parts[part]},
+                         .yuv = m_Reader.GetYuvMatrix(),
+                         .earlier = earlier + across.inputStart,
+                         .planes = &m_Planes[across.inputStart],
+                         .stride = static_cast<cpu::Size>(m_PlaneStride),
+                         .count = std::ssize(m_Columns.firsts),
+                         .ahead = {m_Reader.Locate(nextTop + upper, across.frameStart),
+                                   m_Reader.Locate(nextTop + lower, across.frameStart)},
+                         .aheadStep = static_cast<cpu::Size>(aheadStep)});
+                    earlier = m_Planes.data();
                 }
             }
         }
     }
 
-    void WriteRow(std::size_t y, std::byte* output)
+    void WriteRow(std::size_t y, const float* planes, std::byte* output)
     {
         const bool isGrey = m_Reader.GetChannels() == 1;
         const bool swapsColours = m_Reader.IsBgr() != (m_Options.isBgr && m_Channels > 1);
         const auto plane = [&](std::size_t colour) {
-            return &m_Planes[(isGrey ? 0 : swapsColours ? 2 - colour : colour) * m_PlaneStride];
+            return &planes[(isGrey ? 0 : swapsColours ? 2 - colour : colour) * m_PlaneStride];
         };
         // The row is one run of elements, or if the channels are planar, a run in each.
         const std::size_t runs = m_IsPlanar ? m_Channels : 1;
@@ -137,7 +150,7 @@ private:
         };
         const bool isDirect = m_Finished.empty();
         const std::size_t runStride = isDirect ? m_Height * runLength : runLength;
-        m_Level.kernels->frames->finish({.planes = {plane(0), plane(1), plane(2), &m_Planes[3 * m_PlaneStride]},
+        m_Level.kernels->frames->finish({.planes = {plane(0), plane(1), plane(2), &planes[3 * m_PlaneStride]},
                                          .channels = static_cast<cpu::Size>(m_Channels),
                                          .takesLuma = m_Channels == 1 && !isGrey,
                                          .count = static_cast<cpu::Size>(m_Width),

@@ -19,20 +19,28 @@ struct YuvMatrix
     float second[3];
 };
 
-/// One tap of a triangle filter, for each pixel x of a row:
+/// A block of 2 x 2 taps of a triangle filter, for each pixel x of a row. For the block's row r and column k:
 ///
-///     planes[c][x] += max(1 - |distances[x] + shift|, 0) * gains[x] * rowWeight * pixels[x][c]
-struct FrameTap
+///     weight = max(1 - |distances[x] + shifts[k]|, 0) * gains[x] * rowWeights[r]
+///     planes[c][x] = earlier[c][x] + the sum of weight * pixels[2 * r + k][x][c]
+///
+/// A plain bilinear resize has one such block.
+struct FrameTaps
 {
-    const unsigned char* pixels; ///< Four bytes each, whatever the channels.
+    const unsigned char* pixels; ///< Four lists, with four bytes for each pixel whatever its channels.
     const float* distances;
-    const float* gains; ///< 0 past the last pixel, so that the planes keep their values there.
-    float shift;
-    float rowWeight;
+    const float* gains; ///< 0 past the last pixel, so that the planes get `earlier` there.
+    float shifts[2];
+    float rowWeights[2];
     const YuvMatrix* yuv; ///< For the kernel that turns each pixel into RGB first.
+    const float* earlier; ///< It may be `planes`.
     float* planes;
-    Size planeStride;
+    Size stride; ///< From one plane to the next, and from one list of pixels to the next, in their elements.
     Size count;
+    /// Two rows of the frame that a later block needs, and the bytes along them for each two pixels of this row. They
+    /// are prefetched: a resize skips rows, which the CPU does not foresee.
+    const unsigned char* ahead[2];
+    Size aheadStep;
 };
 
 /// A pixel becomes (pixel / unit - mean) / deviation. For an integer type, that value then becomes
@@ -62,9 +70,9 @@ struct FrameRow
 
 struct FrameKernels
 {
-    using AddTap = void (*)(const FrameTap&);
+    using AddTaps = void (*)(const FrameTaps&);
 
-    AddTap addGrey, addColour, addColourAndAlpha, addYuv;
+    AddTaps addGrey, addColour, addColourAndAlpha, addYuv;
     void (*finish)(const FrameRow&, const PixelScaling&);
 };
 

@@ -1,6 +1,6 @@
 // A frame's pixels become a row of a model's input, with vectors along the row. FrameKernels.hpp has the formulas.
 //
-// The caller has gathered one tap of each output pixel into a 32-bit word, so a channel is a masked load:
+// The caller has gathered each tap of each output pixel into a 32-bit word, so a channel is a masked load:
 //
 //     pixels:  R G B . | R G B . | ...   ->   planes:  R R R ...
 //                                                      G G G ...
@@ -20,34 +20,55 @@ namespace frame
 /// LoadField() leaves a byte with its place value, which this factor takes off.
 constexpr float Unshift[4] = {1, 0x1p-8F, 0x1p-16F, 1};
 
-template <int Channels, bool IsYuv = false>
-void AddTap(const FrameTap& argument)
+/// From Y and two of chroma, each with its place value.
+ULNA_INLINE void YuvToRgb(Vec (&values)[3], const YuvMatrix& yuv)
 {
-    const FrameTap tap = argument;
-    const YuvMatrix yuv = IsYuv ? *tap.yuv : YuvMatrix();
-    for (Size x = 0; x < tap.count; x += Lanes)
+    const Vec y = AtLeast(Fma(values[0], Splat(yuv.gain), Splat(-yuv.black * yuv.gain)), Splat(0));
+    const Vec first = Fma(values[1], Splat(Unshift[1]), Splat(-128));
+    const Vec second = Fma(values[2], Splat(Unshift[2]), Splat(-128));
+    ULNA_UNROLL
+    for (int c = 0; c < 3; ++c)
+        values[c] =
+            ClampTo(Fma(first, Splat(yuv.first[c]), Fma(second, Splat(yuv.second[c]), y)), Splat(0), Splat(255));
+}
+
+template <int Channels, bool IsYuv = false>
+void AddTaps(const FrameTaps& argument)
+{
+    const FrameTaps taps = argument;
+    const YuvMatrix yuv = IsYuv ? *taps.yuv : YuvMatrix();
+    for (Size x = 0; x < taps.count; x += Lanes)
     {
-        const Vec nearness = Splat(1) - Magnitude(Load(tap.distances + x) + Splat(tap.shift));
-        const Vec weight = AtLeast(nearness, Splat(0)) * Load(tap.gains + x) * Splat(tap.rowWeight);
-        Vec values[Channels];
-        ULNA_UNROLL
-        for (int c = 0; c < Channels; ++c)
-            values[c] = LoadField<8>(tap.pixels + 4 * x, c) * Splat(Unshift[c]);
-        if constexpr (IsYuv)
+        if (x + Lanes <= taps.count)
         {
-            const Vec y = AtLeast(values[0] - Splat(yuv.black), Splat(0)) * Splat(yuv.gain);
-            const Vec first = values[1] - Splat(128);
-            const Vec second = values[2] - Splat(128);
+            ULNA_UNROLL
+            for (Size pair = 0; pair < Lanes / 2; ++pair)
+            {
+                __builtin_prefetch(taps.ahead[0] + (x / 2 + pair) * taps.aheadStep);
+                __builtin_prefetch(taps.ahead[1] + (x / 2 + pair) * taps.aheadStep);
+            }
+        }
+        Vec sums[Channels];
+        ULNA_UNROLL
+        for (int tap = 0; tap < 4; ++tap)
+        {
+            const Vec nearness = Splat(1) - Magnitude(Load(taps.distances + x) + Splat(taps.shifts[tap % 2]));
+            const Vec weight = AtLeast(nearness, Splat(0)) * Load(taps.gains + x) * Splat(taps.rowWeights[tap / 2]);
+            Vec values[Channels];
             ULNA_UNROLL
             for (int c = 0; c < Channels; ++c)
-                values[c] = ClampTo(Fma(first, Splat(yuv.first[c]), Fma(second, Splat(yuv.second[c]), y)), Splat(0),
-                                    Splat(255));
+                values[c] = LoadField<8>(taps.pixels + 4 * (tap * taps.stride + x), c);
+            if constexpr (IsYuv)
+                YuvToRgb(values, yuv);
+            ULNA_UNROLL
+            for (int c = 0; c < Channels; ++c)
+                sums[c] = tap == 0 ? weight * values[c] : Fma(weight, values[c], sums[c]);
         }
         ULNA_UNROLL
         for (int c = 0; c < Channels; ++c)
         {
-            float* sum = tap.planes + c * tap.planeStride + x;
-            Store(sum, Fma(weight, values[c], Load(sum)));
+            const Size at = c * taps.stride + x;
+            Store(taps.planes + at, Fma(sums[c], Splat(IsYuv ? 1 : Unshift[c]), Load(taps.earlier + at)));
         }
     }
 }
@@ -116,7 +137,7 @@ inline void FinishRow(const FrameRow& givenRow, const PixelScaling& givenScaling
         FinishChannels<4>(row, scaling);
 }
 
-constexpr FrameKernels Table = {AddTap<1>, AddTap<3>, AddTap<4>, AddTap<3, true>, FinishRow};
+constexpr FrameKernels Table = {AddTaps<1>, AddTaps<3>, AddTaps<4>, AddTaps<3, true>, FinishRow};
 
 } // namespace frame
 
