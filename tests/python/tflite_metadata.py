@@ -1,4 +1,4 @@
-"""Adds TFLITE_METADATA and packed files to a model. A table is a dictionary from its fields' numbers to their values."""
+"""Adds TFLITE_METADATA and packed files to a model. A table is a dictionary from field numbers to values."""
 
 import io
 import zipfile

@@ -2,6 +2,7 @@
 
 #include "base/Format.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -79,13 +80,19 @@ void GatherEach(const TapBlocks& blocks, std::size_t first, std::size_t last, st
     const auto lowerLeft = makeReader(blocks.rows[1], blocks.shifts[0]);
     const auto lowerRight = makeReader(blocks.rows[1], blocks.shifts[1]);
     const unsigned* const columns = blocks.columns.begin();
-    for (std::size_t k = first; k < last; ++k)
+    // Stores bound the speed, so each takes two words. An odd count reads its last column twice.
+    for (std::size_t k = first; k < last; k += 2)
     {
         const std::size_t x = columns[k];
-        words[k] = upperLeft(x);
-        words[k + stride] = upperRight(x);
-        words[k + 2 * stride] = lowerLeft(x);
-        words[k + 3 * stride] = lowerRight(x);
+        const std::size_t next = columns[std::min(k + 1, last - 1)];
+        const auto gather = [&](std::uint32_t* to, const auto& read) {
+            const std::uint64_t pair = std::uint64_t{read(x)} | std::uint64_t{read(next)} << 32;
+            std::memcpy(to, &pair, sizeof pair);
+        };
+        gather(words + k, upperLeft);
+        gather(words + k + stride, upperRight);
+        gather(words + k + 2 * stride, lowerLeft);
+        gather(words + k + 3 * stride, lowerRight);
     }
 }
 

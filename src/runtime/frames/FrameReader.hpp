@@ -39,7 +39,7 @@ public:
 
     /// A sample of 16 bits is read as two parts of 8. Their weighted sum runs from 0 to 255.
     Span<float> GetPartWeights() const;
-    /// Writes four lists of words, `stride` apart, in the order of cpu::FrameTaps::pixels.
+    /// Writes four lists of words, `stride` apart, in the order of cpu::FrameTaps::pixels. Each has room for one more.
     void Gather(const TapBlocks& blocks, std::uint32_t* words, std::size_t stride) const;
 
 private:

@@ -74,13 +74,11 @@ void AddTaps(const FrameTaps& argument)
 }
 
 /// It divides, and does not multiply by a reciprocal, so that a result has the bits that NumPy's formula gives.
-ULNA_INLINE Vec Scale(Vec pixel, const PixelScaling& scaling, int channel)
+ULNA_INLINE Vec Scale(Vec pixel, const PixelScaling& scaling, int channel, bool hasUnit)
 {
-    if (scaling.unit != 1)
+    if (hasUnit)
         pixel = pixel / Splat(scaling.unit);
-    pixel = pixel - Splat(scaling.mean[channel]);
-    if (scaling.deviation[channel] != 1)
-        pixel = pixel / Splat(scaling.deviation[channel]);
+    pixel = (pixel - Splat(scaling.mean[channel])) / Splat(scaling.deviation[channel]);
     if (!scaling.isInteger)
         return pixel;
     const Vec stored = RoundToEven(pixel / Splat(scaling.scale[channel])) + Splat(scaling.zeroPoint);
@@ -90,6 +88,7 @@ ULNA_INLINE Vec Scale(Vec pixel, const PixelScaling& scaling, int channel)
 template <int Channels>
 ULNA_INLINE void FinishChannels(const FrameRow& row, const PixelScaling& scaling)
 {
+    const bool hasUnit = scaling.unit != 1;
     for (Size x = 0; x < row.count; x += Lanes)
     {
         const Size left = row.count - x;
@@ -105,7 +104,7 @@ ULNA_INLINE void FinishChannels(const FrameRow& row, const PixelScaling& scaling
                 values[c] =
                     Fma(values[c] - green, Splat(0.299F), Fma(Load(row.planes[2] + x) - green, Splat(0.114F), green));
             }
-            values[c] = Scale(values[c], scaling, c);
+            values[c] = Scale(values[c], scaling, c, hasUnit);
         }
         if constexpr (Channels > 1)
         {
