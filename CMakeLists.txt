@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Ulna VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Inference engine for TFLite and ONNX models")
+project(Ulna VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Inference engine for TFLite, ONNX and .armnn models")
 
 option(ULNA_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(ULNA_BUILD_BENCHMARKS "Build the kernels' benchmarks, which need Google Benchmark" OFF)

@@ -25,10 +25,12 @@ std::vector<Labels> ChooseLabels(const Options& options, const Inputs& inputs)
     const std::vector<TensorMetadata>& outputs = inputs.GetMetadata().outputs;
     if (!options.labels.empty())
         return std::vector(outputs.size(), Labels::Read(options.labels));
-    const std::vector<std::string>& yoloNames = inputs.GetUltralyticsInfo().names;
+    const std::string source = options.model + ": its metadata";
+    if (const std::vector<std::string>& names = inputs.GetUltralyticsInfo().names; !names.empty())
+        return std::vector(outputs.size(), Labels(source, names));
     std::vector<Labels> labels;
     for (const TensorMetadata& output : outputs)
-        labels.emplace_back(options.model + ": its metadata", yoloNames.empty() ? output.labels : yoloNames);
+        labels.emplace_back(source, output.labels);
     return labels;
 }
 

@@ -14,6 +14,10 @@
 namespace ulna::cli
 {
 
+Labels::Labels(std::string source, std::vector<std::string> names)
+    : m_Source(std::move(source)), m_Names(std::make_shared<const std::vector<std::string>>(std::move(names)))
+{}
+
 Labels Labels::Read(const std::string& path)
 {
     const std::string text = ReadFile(path);
@@ -25,14 +29,14 @@ Labels Labels::Read(const std::string& path)
 
 ScoredClass Labels::Name(std::size_t index, double score) const
 {
-    return {index, index < m_Names.size() ? m_Names[index] : "", score};
+    return {index, index < m_Names->size() ? (*m_Names)[index] : "", score};
 }
 
 bool Labels::Fits(const TensorInfo& output) const
 {
     const std::uint64_t count = output.GetNumElements();
     const std::uint64_t batch = output.GetNumDimensions() > 1 ? output.GetShape()[0] : 1;
-    return !m_Names.empty() && (count == m_Names.size() || count == batch * m_Names.size());
+    return !m_Names->empty() && (count == m_Names->size() || count == batch * m_Names->size());
 }
 
 void Labels::RequireFit(const std::string& modelName, const std::vector<TensorInfo>& outputs) const
@@ -44,21 +48,21 @@ void Labels::RequireFit(const std::string& modelName, const std::vector<TensorIn
         if (Fits(output))
             return;
         found.push_back(ToString(output));
-        if (output.GetNumElements() == m_Names.size() + 1)
+        if (output.GetNumElements() == m_Names->size() + 1)
             hint = "; if class 0 is the background, add a first line for it";
-        if (output.GetNumElements() + 1 == m_Names.size())
-            hint = Format("; if line 1, '{}', is a heading or the background, remove it", m_Names[0]);
+        if (output.GetNumElements() + 1 == m_Names->size())
+            hint = Format("; if line 1, '{}', is a heading or the background, remove it", (*m_Names)[0]);
     }
-    if (const auto blank = std::ranges::find(m_Names, ""); blank != m_Names.end())
-        hint = Format("; line {} is blank, and counts as a label", blank - m_Names.begin() + 1);
+    if (const auto blank = std::ranges::find(*m_Names, ""); blank != m_Names->end())
+        hint = Format("; line {} is blank, and counts as a label", blank - m_Names->begin() + 1);
     Fail("{} has {}, one to a line, but no output of {} has that many classes: it gives {}{}", m_Source,
-         Count(m_Names.size(), "label"), modelName, Join(found), hint);
+         Count(m_Names->size(), "label"), modelName, Join(found), hint);
 }
 
 void Labels::RequireCount(std::size_t classes) const
 {
-    if (!m_Names.empty() && m_Names.size() != classes)
-        Fail("{} has {}, but the model has {} {}", m_Source, Count(m_Names.size(), "label"), classes,
+    if (!m_Names->empty() && m_Names->size() != classes)
+        Fail("{} has {}, but the model has {} {}", m_Source, Count(m_Names->size(), "label"), classes,
              classes == 1 ? "class" : "classes");
 }
 

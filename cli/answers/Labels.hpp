@@ -3,20 +3,20 @@
 
 #include "answers/Answer.hpp"
 
+#include <memory>
+
 namespace ulna::cli
 {
 
 class Labels
 {
 public:
-    Labels() = default;
-    /// `source` names them in messages.
-    Labels(std::string source, std::vector<std::string> names) : m_Source(std::move(source)), m_Names(std::move(names))
-    {}
+    /// `source` names them in messages. Copies share the names.
+    Labels(std::string source, std::vector<std::string> names);
     /// Reads a file as ParseLabels() does. Throws if it has no label.
     static Labels Read(const std::string& path);
 
-    std::size_t GetCount() const { return m_Names.size(); }
+    std::size_t GetCount() const { return m_Names->size(); }
     /// A class that is past the last label gets no name.
     ScoredClass Name(std::size_t index, double score) const;
 
@@ -32,7 +32,7 @@ public:
 
 private:
     std::string m_Source;
-    std::vector<std::string> m_Names;
+    std::shared_ptr<const std::vector<std::string>> m_Names;
 };
 
 } // namespace ulna::cli

@@ -146,8 +146,11 @@ Fitted FitImage(const Target& target, const std::shared_ptr<const Image>& image,
     TensorInfo info = target.spec.info;
     info.SetShape(layout.shape);
 
-    FrameOptions options = {
-        .fit = ChooseFit(target), .isBgr = target.options.isBgr, .antialias = true, .layout = std::string(layout.axes)};
+    // Ultralytics' detectors are trained on pictures that OpenCV has resized, which does not average.
+    FrameOptions options = {.fit = ChooseFit(target),
+                            .isBgr = target.options.isBgr,
+                            .antialias = target.yolo.task.empty() || target.yolo.task == "classify",
+                            .layout = std::string(layout.axes)};
     if (target.options.HasNormalization())
         options.normalization = ReadGivenNormalization(target, layout.Get('C'));
     const FrameConverter converter = [&] {

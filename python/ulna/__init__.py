@@ -1,9 +1,10 @@
-"""Runs TFLite and ONNX models.
+"""Runs TFLite, ONNX and .armnn models.
 
     engine = ulna.load("model.tflite", threads=2)
     outputs = engine.run(array)
 
-`ulna.litert` has the interface of LiteRT's Interpreter.
+`ulna.litert` has the interface of LiteRT's Interpreter, and `ulna.onnxruntime` that of ONNX Runtime. Importing
+`ulna.dropin` puts them in the place of those packages.
 """
 
 from . import _core, litert

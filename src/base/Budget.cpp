@@ -77,7 +77,8 @@ void Charge::Refund() noexcept
 void CheckRank(const std::string& tensor, unsigned rank)
 {
     if (const unsigned limit = GetLimits().maxRank; rank > limit)
-        Refuse(Format("'{}' has rank {}", tensor, rank), limit, "maxRank", "max-rank");
+        Refuse(Format("{} has rank {}", tensor.empty() ? "a tensor" : Format("'{}'", tensor), rank), limit, "maxRank",
+               "max-rank");
 }
 
 void CheckLayers(std::uint64_t layers)

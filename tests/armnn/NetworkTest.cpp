@@ -9,45 +9,39 @@ namespace armnn
 namespace
 {
 
-template <typename Error>
-void ExpectError(const std::function<void()>& action, const std::string& words)
-{
-    EXPECT_REFUSAL(Error, words, action());
-}
-
 TEST_F(ArmnnNetwork, NamesTheLayerAtFault)
 {
     const auto optimize = [&] { Optimized(); };
     IConnectableLayer* x = net->AddInputLayer(0);
     IConnectableLayer* sum = Join(Out(x), net->AddAdditionLayer("sum"));
     Out(sum).Connect(net->AddOutputLayer(0)->GetInputSlot(0));
-    ExpectError<LayerValidationException>(optimize, "'sum' (Addition): input slot 1 is not connected");
+    EXPECT_REFUSAL(LayerValidationException, "'sum' (Addition): input slot 1 is not connected", optimize());
     Out(sum).Connect(sum->GetInputSlot(1));
-    ExpectError<GraphValidationException>(optimize, "'sum' (Addition): it is part of a cycle");
-    ExpectError<InvalidArgumentException>([&] { Join(Out(x), sum, 1); }, "input slot 1 is connected already");
+    EXPECT_REFUSAL(GraphValidationException, "'sum' (Addition): it is part of a cycle", optimize());
+    EXPECT_REFUSAL(InvalidArgumentException, "input slot 1 is connected already", Join(Out(x), sum, 1));
     Out(sum).Disconnect(sum->GetInputSlot(1));
     Join(Out(x), sum, 1);
-    ExpectError<LayerValidationException>(optimize, "'sum' (Addition): the TensorInfo of output slot 0 is not set");
+    EXPECT_REFUSAL(LayerValidationException, "'sum' (Addition): the TensorInfo of output slot 0 is not set",
+                   optimize());
     Out(sum).SetTensorInfo({{3}, DataType::Float32});
-    ExpectError<LayerValidationException>(optimize, "declared as float32 [3], but its inputs give float32 [2]");
+    EXPECT_REFUSAL(LayerValidationException, "declared as float32 [3], but its inputs give float32 [2]", optimize());
     Out(sum).SetTensorInfo(Pair);
     EXPECT_EQ(Run({{1, 2}}), (Floats{2, 4}));
 
-    ExpectError<InvalidArgumentException>([&] { sum->GetInputSlot(2); }, "'sum' (Addition): it has 2 input slots");
-    ExpectError<InvalidArgumentException>([&] { net->AddInputLayer(0, "twin"); }, "'twin' (Input)");
-    ExpectError<InvalidArgumentException>([&] { Join(Out(x), INetwork::Create()->AddFloorLayer()); },
-                                          "another network");
-    ExpectError<InvalidArgumentException>([&] { net->AddConstantLayer({Pair, nullptr}, "hole"); }, "'hole'");
+    EXPECT_REFUSAL(InvalidArgumentException, "'sum' (Addition): it has 2 input slots", sum->GetInputSlot(2));
+    EXPECT_REFUSAL(InvalidArgumentException, "'twin' (Input)", net->AddInputLayer(0, "twin"));
+    EXPECT_REFUSAL(InvalidArgumentException, "another network", Join(Out(x), INetwork::Create()->AddFloorLayer()));
+    EXPECT_REFUSAL(InvalidArgumentException, "'hole'", net->AddConstantLayer({Pair, nullptr}, "hole"));
     FullyConnectedDescriptor biased;
     biased.m_BiasEnabled = true;
     const Floats weights = {1, 2};
-    ExpectError<InvalidArgumentException>(
-        [&] { net->AddFullyConnectedLayer(biased, ConstTensor(Pair, weights), EmptyOptional(), "fc"); }, "'fc'");
+    EXPECT_REFUSAL(InvalidArgumentException, "'fc'",
+                   net->AddFullyConnectedLayer(biased, ConstTensor(Pair, weights), EmptyOptional(), "fc"));
 
     IConnectableLayer* unknown = Join(Out(x), net->AddStandInLayer({1, 1}, "unknown"));
     EXPECT_EQ(Run({{1, 2}}), (Floats{2, 4}));
     Join(Out(unknown), net->AddOutputLayer(1));
-    ExpectError<InvalidArgumentException>(optimize, "'unknown' (StandIn)");
+    EXPECT_REFUSAL(InvalidArgumentException, "'unknown' (StandIn)", optimize());
 }
 
 TEST_F(ArmnnNetwork, CopiesWeightsAndInfersShapes)
@@ -87,7 +81,7 @@ TEST_F(ArmnnNetwork, RefusesViewsThatDoNotTile)
         origins.SetViewOriginCoord(1, 0, origin);
         IOutputSlot& x = Out(net->AddInputLayer(0));
         Join(Out(Join(x, Join(x, net->AddConcatLayer(origins)), 1)), net->AddOutputLayer(0));
-        ExpectError<LayerValidationException>([&] { Optimized(); }, words);
+        EXPECT_REFUSAL(LayerValidationException, words, Optimized());
     }
     const std::vector<TensorShape> shapes = {{1, 2}, {1, 3}};
     EXPECT_EQ(CreateDescriptorForConcatenation(shapes.begin(), shapes.end(), 1).GetViewOrigin(1)[1], 2U);
@@ -137,7 +131,7 @@ TEST_F(ArmnnWorkload, CopiesImportsAndShows)
     EXPECT_TRUE(factory.CreateInput(copy, info) && factory.CreateOutput(copy, info));
     EXPECT_EQ(Execute(LayerType::Output, copy), data);
     EXPECT_NE(output->Map(), data.data());
-    ExpectError<InvalidArgumentException>([&] { Execute(LayerType::Floor, copy); }, "queue descriptor of a MemCopy");
+    EXPECT_REFUSAL(InvalidArgumentException, "queue descriptor of a MemCopy", Execute(LayerType::Floor, copy));
 
     DebugQueueDescriptor debug;
     debug.m_Guid = 7;
@@ -158,7 +152,7 @@ TEST_F(ArmnnWorkload, RefusesAHandleOfNarrowerElements)
 {
     output = factory.CreateTensorHandle(TensorInfo(Pair.GetShape(), DataType::Float16));
     FloorQueueDescriptor floor;
-    ExpectError<InvalidArgumentException>([&] { Execute(LayerType::Floor, floor); }, "2 bytes apart cannot hold");
+    EXPECT_REFUSAL(InvalidArgumentException, "2 bytes apart cannot hold", Execute(LayerType::Floor, floor));
 }
 
 TEST_F(ArmnnWorkload, SplitsAtTheQueuesOwnOrigins)
@@ -182,7 +176,7 @@ TEST_F(ArmnnWorkload, RunsAPrecompiledNetwork)
     net = INetwork::Create();
     PreCompiledQueueDescriptor queue;
     queue.m_PreCompiledObject = &queue;
-    ExpectError<UnimplementedException>([&] { Execute(LayerType::PreCompiled, queue); }, "Precompile()");
+    EXPECT_REFUSAL(UnimplementedException, "Precompile()", Execute(LayerType::PreCompiled, queue));
     queue.m_PreCompiledObject = blob.get();
     EXPECT_EQ(Execute(LayerType::PreCompiled, queue), (Floats{-2, 2}));
     EXPECT_TRUE(factory.CreatePreCompiled(queue, {{Pair}, {Pair}, "it"}));

@@ -124,6 +124,17 @@ catch (const Exception&)
     return false;
 }
 
+void TryMetadata(const Model& model)
+try
+{
+    for (const std::string& name : model.ReadMetadata().files)
+        model.ReadPackedFile(name);
+}
+catch (const Exception&)
+{
+    // The model may still run.
+}
+
 } // namespace
 
 std::int64_t OtherInteger(Random& random, std::int64_t old)
@@ -141,6 +152,7 @@ void RunModel(const std::uint8_t* data, std::size_t size)
 try
 {
     const Model model = Model::FromBytes(data, size, "model", SmallLimits);
+    TryMetadata(model);
     std::vector<std::string> signatures = model.GetSignatures();
     signatures.resize(std::min<std::size_t>(signatures.size(), 3));
     signatures.emplace_back();

@@ -8,6 +8,7 @@ import hashlib
 import io
 import itertools
 import sys
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,8 @@ import onnx
 from armnn_layers import serialize
 from onnx_node_cases import load_node_cases
 from operator_cases import CASES, Case, load_cases
+from small_models import identity
+from tflite_metadata import AXIS_LABELS, CENTER, describe, pack, tensor_metadata
 
 # In a larger file most mutations would only change a weight.
 MOST_BYTES = 8192
@@ -29,6 +32,11 @@ def tflite_cases() -> Iterator[bytes]:
             case = Case(operator, seed, form)
             drawing.draw(case)
             yield case.model.to_bytes()
+    image = tensor_metadata("image", image=True, mean=[1, 2, 3], std=[4])
+    boxes = tensor_metadata(box=(CENTER, [1, 0, 3, 2], True), threshold=0.5, files=[("labels", AXIS_LABELS, "en")])
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        labels = "".join(f"{k}: class {k * k}\n" for k in range(40))
+        yield pack(describe(identity([1, 2, 2, 3]), [image], [boxes]), {"labels": labels}, method)
 
 
 def armnn_files() -> Iterator[bytes]:

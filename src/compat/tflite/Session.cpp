@@ -50,6 +50,7 @@ IOptimizedNetworkPtr Session::Optimize(const ulna::Model& model, const Optimizer
 void Session::Try(const ulna::Model& model) const
 {
     OptimizerOptionsOpaque options;
+    options.SetReduceFp32ToFp16(m_Options.GetOptimizerOptions().GetReduceFp32ToFp16());
     options.AddModelOption(AskForThreads(1));
     for (const BackendOptions& group : m_Options.GetOptimizerOptions().GetModelOptions())
         options.AddModelOption(group);

@@ -45,7 +45,8 @@ LoadedNetwork::LoadedNetwork(std::shared_ptr<OptimizedNetwork> network, const IN
       m_Clone(std::move(engine)), m_Inputs(m_Network->GetNetwork().inputIds, m_Network->GetNetwork().model.GetInputs(),
                                            properties.m_InputSource, true),
       m_Outputs(m_Network->GetNetwork().outputIds, m_Network->GetNetwork().model.GetOutputs(),
-                properties.m_OutputSource, m_Network->KnowsOutputShapes())
+                properties.m_OutputSource, m_Network->KnowsOutputShapes()),
+      m_RepeatsAnOutput(RepeatsAnOutput(*m_Network->GetNetwork().graph))
 {
     if (properties.m_ProfilingEnabled && !m_Clone)
         GetProfiler()->EnableProfiling(true);
@@ -113,7 +114,7 @@ void LoadedNetwork::Run(const InputTensors& inputs, const OutputTensors& outputs
     const std::vector<Tensor>& boundOutputs = m_Outputs.Bind(outputs, outputIds);
     const EventLog::Transfers transfers = {
         .copiesInputs = m_IsProfiled && m_Inputs.HasMisaligned(),
-        .copiesOutputs = m_IsProfiled && (m_Outputs.HasMisaligned() || RepeatsAnOutput(*m_Network->GetNetwork().graph)),
+        .copiesOutputs = m_IsProfiled && (m_Outputs.HasMisaligned() || m_RepeatsAnOutput),
         .exports = m_Properties.m_OutputSource != MemorySource::Undefined || !outputIds.empty()};
     Observe(called, boundInputs, transfers, [&] { GetEngine().Run(boundInputs, boundOutputs); });
     m_Outputs.RequireInRange();

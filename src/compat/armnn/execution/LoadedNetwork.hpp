@@ -60,6 +60,7 @@ private:
     std::optional<ulna::Engine> m_Clone;
     Bindings<ConstTensor> m_Inputs;
     Bindings<Tensor> m_Outputs;
+    bool m_RepeatsAnOutput;
     std::optional<Debugger> m_Debugger;
     DebugCallbackFunction m_DebugCallback;
     bool m_IsProfiled = false;

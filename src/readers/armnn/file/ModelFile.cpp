@@ -61,7 +61,7 @@ private:
 
 TensorShape ToShape(const std::vector<unsigned>& sizes)
 {
-    budget::CheckRank("a tensor", static_cast<unsigned>(sizes.size()));
+    budget::CheckRank("", static_cast<unsigned>(sizes.size()));
     return {static_cast<unsigned>(sizes.size()), sizes.data()};
 }
 
