@@ -198,7 +198,7 @@ void AddCommands(CLI::App& app, Options& options, std::vector<std::string>& back
         ->type_name("SCORE")
         ->check(CheckFinite)
         ->check(CLI::Range(0.0, 1.0).description(""));
-    run->add_flag("--json", options.json, "Print the classes, boxes or mask as JSON");
+    run->add_flag("--json", options.json, "Print the classes, boxes or mask as JSON")->excludes("--layers");
 
     AddTimingOptions(*add("bench", Bench, "Time a model"), options);
 

@@ -95,8 +95,11 @@ std::optional<Answer> ReadTfLiteDetections(const Evidence& evidence, const Scene
         return std::nullopt;
     const std::vector<OwnedTensor>& outputs = evidence.outputs;
     const float threshold = evidence.threshold.value_or(evidence.metadata[at->scores].scoreThreshold.value_or(0.5F));
-    // Some writers attach the labels to the scores.
-    const Labels& labels = evidence.labels[evidence.labels[at->classes].GetCount() > 0 ? at->classes : at->scores];
+    // Some files attach the labels to another of the outputs.
+    const auto hasNames = [](const Labels& some) { return some.GetCount() > 0; };
+    const auto other = std::ranges::find_if(evidence.labels, hasNames);
+    const Labels& own = evidence.labels[at->classes];
+    const Labels& labels = hasNames(own) || other == evidence.labels.end() ? own : *other;
     std::vector<Detection> detections;
     for (std::uint64_t k = 0; k < CountValid(outputs, *at); ++k)
     {

@@ -6,6 +6,7 @@ import zipfile
 import cv2
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from onnx import helper
 from onnx_builder import Graph
 from PIL import Image
@@ -97,6 +98,26 @@ def test_the_metadatas_roles_box_format_labels_and_threshold(detect, box, first)
     ]
     model = tflite_giving(SSD["score"], boxes, SSD["number of detections"], SSD["category"])
     assert detect(describe(model, outputs=outputs, files={"names": "cat\ndog"})) == [("cat", FOUND[0][1])]
+
+
+def test_the_detection_operator_outranks_metadata_in_another_order(detect):
+    model = Model()
+    g = model.main
+    g.input([1, 64, 64, 3])
+    settings = {"max_detections": 2, "max_classes_per_detection": 1, "num_classes": 2, "nms_iou_threshold": 0.5}
+    settings |= {"nms_score_threshold": 0.1} | {f"{axis}_scale": 1.0 for axis in "xyhw"}
+    anchors, scores = np.float32([[0.5, 0.1875, 0.5, 0.125]]), np.float32([[[0, 0.2, 0.9]]])
+    results = [g.tensor() for _ in range(4)]
+    g.operator(
+        "TFLite_Detection_PostProcess",
+        [np.zeros((1, 1, 4), "f4"), scores, anchors],
+        results,
+        custom=True,
+        customOptions=list(flexbuffers.Dumps(settings)),
+    )
+    g.output(*(results[k] for k in (2, 0, 3, 1)))
+    stale = [tensor_metadata(name, files=[("names", VALUE_LABELS, "")] * (name == "category")) for name in SSD]
+    assert detect(describe(model, outputs=stale, files={"names": "cat\ndog"})) == [("dog", FOUND[0][1])]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_an_image_library_that_is_not_installed_is_built_from_its_release(tmp_pa
     (sources / "exif-data.h").write_text("#include <libexif/_stdint.h>\n")
     (sources / "exif-data.c").write_text("#include <config.h>\n#include <libexif/exif-data.h>\nuint8_t marker;\n")
     options = "-DULNA_LIBRARY_exif=", f"-DFETCHCONTENT_SOURCE_DIR_ULNA_EXIF={sources.parent}"
-    words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "cli/io/images/Image.cpp")]
+    words = configure_as_a_part(tmp_path / "build", *options)[str(ROOT / "cli/Options.cpp")]
     call("cmake", "--build", tmp_path / "build", "--target", "ulna_exif_release")
     (built,) = tmp_path.glob("build/**/fetched/exif")
     assert str(built / "include") in words and (built / "include/libexif/exif-data.h").is_file()
