@@ -17,7 +17,6 @@
 #include <filesystem>
 #include <new>
 #include <optional>
-#include <utility>
 
 namespace ulna::cli
 {

@@ -60,7 +60,7 @@ void Convert(const OwnedTensor& array)
 {
     if (IsFloatType(array.GetDataType()))
     {
-        cli::ToFloats(array, DataType::Float32);
+        cli::ToFloat32(array);
         cli::Quantize(array, TensorInfo(array.GetShape(), DataType::QAsymmS8, 0.5F, -3));
     }
     if (array.GetNumElements() > 0)

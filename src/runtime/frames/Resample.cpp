@@ -2,7 +2,7 @@
 //
 //     frame --gather--> a word for each tap --weigh and add--> planes of floats --finish--> the input's row
 //
-// Only the pixels under the filter's taps are read, so a plain bilinear resize costs the same for any size of frame.
+// Only the pixels under the filter's taps are read, so plain bilinear work does not grow with the frame.
 #include "runtime/frames/Resample.hpp"
 
 #include "backends/cpu/kernels/IntegerKernels.hpp"
