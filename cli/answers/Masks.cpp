@@ -42,10 +42,10 @@ std::optional<Grid> FindGrid(const Tensor& output, const Scene& scene)
 {
     const TensorShape& shape = output.GetShape();
     const unsigned rank = shape.GetNumDimensions();
+    if (rank < 2 || rank > 4)
+        return std::nullopt;
     for (const bool isChannelsFirst : {scene.isChannelsFirst, !scene.isChannelsFirst})
     {
-        if (rank < 2 || rank > 4)
-            break;
         const unsigned rows = rank == 4 && !isChannelsFirst ? 1 : rank - 2;
         const unsigned channels = rank < 4 ? 1 : shape[isChannelsFirst ? 1 : 3];
         if (const Grid grid = {output, shape[rows], shape[rows + 1], channels, isChannelsFirst}; grid.Covers(scene))

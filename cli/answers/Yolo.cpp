@@ -197,6 +197,28 @@ bool HasNmsForm(const CandidateTable& table, std::size_t extras, const Evidence&
            table.All(BoxFields, BoxFields + 1, IsScore) && table.All(BoxFields + 1, NmsFields, IsClassNumber);
 }
 
+struct Form
+{
+    CandidateTable table;
+    std::size_t classes; ///< 0 if the NMS is built in.
+};
+
+std::optional<Form> FindForm(const Tensor& output, std::size_t extras, const Evidence& evidence, const Labels& labels,
+                             const Scene& scene)
+{
+    const CandidateTable byField = {output, true};
+    const CandidateTable byCandidate = {output, false};
+    // A model of two classes has six fields without the NMS too, but its scores are not whole numbers.
+    if (HasNmsForm(byCandidate, extras, evidence))
+        return Form{byCandidate, 0};
+    for (const CandidateTable& table : {byField, byCandidate})
+    {
+        if (const std::size_t classes = CountScoredClasses(table, extras, evidence, labels, scene); classes > 0)
+            return Form{table, classes};
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 std::optional<Answer> ReadYolo(const Evidence& evidence, const Scene& scene)
@@ -213,19 +235,13 @@ std::optional<Answer> ReadYolo(const Evidence& evidence, const Scene& scene)
     const Prototypes prototypes = {outputs.size() == 2 ? &outputs[1 - main] : nullptr, scene.isChannelsFirst};
     const Labels& labels = evidence.labels[main];
 
-    const CandidateTable byField = {outputs[main], true};
-    const CandidateTable byCandidate = {outputs[main], false};
-    // A model of two classes has six fields without the NMS too, but its scores are not whole numbers.
-    const bool hasNms = HasNmsForm(byCandidate, prototypes.GetCount(), evidence);
-    const std::size_t first = hasNms ? 0 : CountScoredClasses(byField, prototypes.GetCount(), evidence, labels, scene);
-    const std::size_t classes =
-        hasNms || first > 0 ? first : CountScoredClasses(byCandidate, prototypes.GetCount(), evidence, labels, scene);
-    if (!hasNms && classes == 0)
+    const std::optional<Form> form = FindForm(outputs[main], prototypes.GetCount(), evidence, labels, scene);
+    if (!form)
         return std::nullopt;
-    if (!hasNms)
+    const auto& [table, classes] = *form;
+    if (classes > 0)
         labels.RequireCount(classes);
 
-    const CandidateTable& table = first > 0 ? byField : byCandidate;
     Answer answer = {.threshold = evidence.threshold.value_or(0.25F),
                      .reading = Format("output {} as YOLO's boxes and scores", main)};
     const std::vector<Candidate> candidates = ListCandidates(table, classes, answer.threshold, scene);

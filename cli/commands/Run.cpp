@@ -173,8 +173,7 @@ private:
 
     void RequireDrawable(const std::string& path) const
     {
-        std::error_code isMissing;
-        if (!m_Options.drawing.empty() && std::filesystem::equivalent(GetPicture().path, path, isMissing))
+        if (!m_Options.drawing.empty() && AreSame(GetPicture().path, path))
             Fail("--draw would write over the picture {}: give it another name", path);
     }
 

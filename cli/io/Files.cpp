@@ -118,4 +118,10 @@ bool IsFolder(const std::string& path)
     return fs::is_directory(path, ignored);
 }
 
+bool AreSame(const std::string& a, const std::string& b)
+{
+    std::error_code ignored;
+    return fs::equivalent(a, b, ignored);
+}
+
 } // namespace ulna::cli

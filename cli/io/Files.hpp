@@ -38,5 +38,7 @@ void CreateFolder(const std::string& path);
 bool HasExtension(std::string path, std::initializer_list<std::string_view> extensions);
 bool Exists(const std::string& path);
 bool IsFolder(const std::string& path);
+/// Whether both paths lead to one file or folder, which exists.
+bool AreSame(const std::string& a, const std::string& b);
 
 } // namespace ulna::cli

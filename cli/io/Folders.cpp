@@ -1,5 +1,6 @@
 #include "io/Folders.hpp"
 
+#include "io/Files.hpp"
 #include "io/Fitting.hpp"
 #include "report/Text.hpp"
 
@@ -26,12 +27,6 @@ struct Listing
     std::vector<Entry> inputs;
     std::vector<std::string> others;
 };
-
-bool AreSame(const fs::path& a, const fs::path& b)
-{
-    std::error_code ignored;
-    return fs::equivalent(a, b, ignored);
-}
 
 /// Links to files count as files. Links to folders are not followed, since they may form a cycle.
 void Walk(const fs::path& folder, const std::string& prefix, const OutputFolders& excluded, Listing& listing)

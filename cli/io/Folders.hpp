@@ -21,7 +21,7 @@ struct FolderItem
 };
 
 /// Finds the input files in the folders and below them, sorted by name, and warns of other files. Files in different
-/// folders make one run if their names differ at most in the extension. Hidden files are skipped, and so is
+/// folders make one run if their names differ at most in the extension. Hidden files are skipped, and so are the
 /// `outputs`, which may hold earlier results. Throws if a folder has no input file.
 std::vector<FolderItem> ListItems(const std::vector<std::string>& folders, const OutputFolders& outputs);
 

@@ -12,7 +12,7 @@ namespace
 
 using Value = nlohmann::json;
 
-/// A model with 20,000 classes has a tenth of this. It bounds the time that a hostile entry takes.
+/// Room for 20,000 classes at 200 bytes each. It bounds the time that a hostile entry takes.
 constexpr std::size_t MaxLiteralBytes = 4 << 20;
 
 /// Copies the string that starts at `at`, in JSON's quotes and escapes. Returns the position after it.

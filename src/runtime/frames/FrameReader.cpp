@@ -70,7 +70,7 @@ std::uint32_t LoadWord(const std::uint8_t* from)
 }
 
 /// Reads the blocks [first, last). makeReader(row, shift) gives the function that reads one tap of each, from its
-/// column. These are plain loads, since a vector gather is no quicker on AMD's cores and Arm has none.
+/// column. These are plain loads, since NEON and SSE have no vector gather.
 template <typename MakeReader>
 void GatherEach(const TapBlocks& blocks, std::size_t first, std::size_t last, std::uint32_t* words, std::size_t stride,
                 const MakeReader& makeReader)

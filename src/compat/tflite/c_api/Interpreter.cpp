@@ -16,7 +16,8 @@ Interpreter::Interpreter(TfLiteModel model, const TfLiteInterpreterOptions& opti
     RefuseOrWarnOfKernels(options);
     m_Options.threads = static_cast<unsigned>(std::max(options.threads, 1));
     m_Options.allowResize = true; // A Subgraph holds each input to the sizes that the program has given it.
-    if (m_Model.isTfLite)
+    // The trial compiles the model, and XNNPACK's settings would only undo its result.
+    if (m_Model.isTfLite && std::ranges::none_of(options.delegates, FindXnnpackOptions))
         UseFixedPointIfCheap(m_Model.model, m_Options);
     for (const TfLiteDelegate* delegate : options.delegates)
         m_Options = WithSettingsOf(delegate);

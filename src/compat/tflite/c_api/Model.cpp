@@ -23,7 +23,7 @@ TfLiteFile::Tensor DescribeTensor(const TensorSpec& spec)
     {
         tensor.scales = spec.info.GetQuantizationScales();
         tensor.zeroPoints.assign(tensor.scales.size(), spec.info.GetQuantizationOffset());
-        tensor.quantizedAxis = spec.info.GetQuantizationDim() ? spec.info.GetQuantizationDim().value() : 0;
+        tensor.quantizedAxis = spec.info.GetQuantizationDim().value_or(0);
     }
     return tensor;
 }

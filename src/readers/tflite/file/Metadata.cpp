@@ -4,6 +4,7 @@
 #include "base/Budget.hpp"
 #include "base/Format.hpp"
 #include "readers/metadata/PackedFiles.hpp"
+#include "readers/tflite/file/Buffers.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -15,8 +16,7 @@ namespace
 
 // Field numbers and enums, in the model's schema and then in the metadata's.
 // clang-format off
-namespace outer { enum { Description = 3, Buffers, Entries = 6 }; enum { EntryName, EntryBuffer };
-                  enum { BufferData, BufferOffset, BufferSize }; }
+namespace outer { enum { Description = 3, Buffers, Entries = 6 }; enum { EntryName, EntryBuffer }; }
 namespace about_model { enum { Name, Description, Version, Subgraphs, Author, License }; }
 namespace about_graph { enum { Name, Description, Inputs, Outputs }; }
 namespace about_tensor { enum { Name, Description, Content = 3, ProcessUnits, Files = 6 }; }
@@ -100,7 +100,7 @@ public:
             const auto buffer = entry.Scalar<std::uint32_t>(outer::EntryBuffer);
             if (buffer >= buffers.size())
                 Throw<ParseException>("'{}' is in buffer {}, and there is none", name, buffer);
-            const std::string bytes = ReadBuffer(buffers[buffer]);
+            const std::string bytes = ReadBuffer(buffers[buffer], name);
             // A version is padded with nulls.
             const std::string_view text(bytes.data(), bytes.find_last_not_of('\0') + 1);
             const auto isBinary = [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; };
@@ -131,21 +131,9 @@ private:
     }
 
     /// A large buffer is not loaded with the rest of the file, so it is copied out as weights are.
-    std::string ReadBuffer(const Table& buffer)
+    std::string ReadBuffer(const Table& buffer, std::string_view name)
     {
-        const platform::Bytes& file = m_File.bytes;
-        platform::ByteRange range = {buffer.Scalar<std::uint64_t>(outer::BufferOffset),
-                                     buffer.Scalar<std::uint64_t>(outer::BufferSize)};
-        if (range.offset <= 1)
-        {
-            const std::string_view inside = buffer.Bytes(outer::BufferData);
-            if (inside.empty())
-                return {};
-            range = {static_cast<std::uint64_t>(reinterpret_cast<const std::byte*>(inside.data()) - file.data.get()),
-                     inside.size()};
-        }
-        if (range.offset > file.size || range.size > file.size - range.offset)
-            Throw<ParseException>("the file is truncated: an entry lies past its {} bytes", file.size);
+        const auto [file, range] = LocateBuffer(buffer, m_File.bytes, m_File.bytes, name);
         Spend(range.size);
         std::string bytes(range.size, '\0');
         platform::CopyBytes(file, range, bytes.data());

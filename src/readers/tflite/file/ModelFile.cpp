@@ -5,6 +5,7 @@
 #include "base/Rounding.hpp"
 #include "graph/ir/Constants.hpp"
 #include "graph/ir/PackedIntegers.hpp"
+#include "readers/tflite/file/Buffers.hpp"
 #include "readers/tflite/file/Builtins.hpp"
 #include "readers/tflite/file/Sparsity.hpp"
 
@@ -24,7 +25,6 @@ namespace tensor_map { enum { Name, Tensor }; }
 namespace subgraph { enum { Tensors, Inputs, Outputs, Operators }; }
 namespace tensor { enum { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, Signature,
                           ExternalBuffer = 10 }; }
-namespace buffer { enum { Data, Offset, Size }; }
 namespace quantization { enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, Dimension }; }
 namespace blockwise { enum { Scales, ZeroPoints, BlockSize, BlockShape }; }
 namespace code { enum { DeprecatedBuiltin, Custom, Version, Builtin }; }
@@ -369,29 +369,17 @@ private:
         if (index == 0 && !sparsity)
             return;
         RequireSound(index < m_Buffers.size(), "'{}' is in buffer {}, and there is none", result.name, index);
-        const std::string_view inside = m_Buffers[index].Bytes(buffer::Data);
-        auto offset = m_Buffers[index].Scalar<std::uint64_t>(buffer::Offset);
-        auto size = m_Buffers[index].Scalar<std::uint64_t>(buffer::Size);
-        const platform::Bytes& holder = offset <= 1 ? m_Bytes : m_Weights;
-        // The writer puts 1 as the offset of a buffer that it has not placed after the flatbuffer.
-        if (offset <= 1)
-        {
-            size = inside.size();
-            offset = size == 0 ? 0
-                               : static_cast<std::uint64_t>(reinterpret_cast<const std::byte*>(inside.data()) -
-                                                            m_Bytes.data.get());
-        }
-        if (offset > holder.size || size > holder.size - offset)
-            Throw<ParseException>("the file is truncated: '{}' lies past its {} bytes", result.name, holder.size);
+        const BufferPlace place = LocateBuffer(m_Buffers[index], m_Bytes, m_Weights, result.name);
+        const std::uint64_t size = place.range.size;
         if (sparsity)
-            result.constant =
-                WithContext([&] { return Format("tensor '{}'", result.name); },
-                            [&] { return MakeSparseConstant(result.info, sparsity, holder, offset, size); });
+            result.constant = WithContext(
+                [&] { return Format("tensor '{}'", result.name); },
+                [&] { return MakeSparseConstant(result.info, sparsity, place.holder, place.range.offset, size); });
         if (sparsity || size == 0)
             return;
         RequireSound(size >= result.info.GetNumBytes(), "'{}' is {}, but has only {} bytes", result.name, result.info,
                      size);
-        result.constant = MakeModelConstant(result.info, holder, offset);
+        result.constant = MakeModelConstant(result.info, place.holder, place.range.offset);
     }
 
     const platform::Bytes& m_Bytes;
